@@ -1,0 +1,86 @@
+package reference
+
+import (
+	"iter"
+
+	"github.com/pipe/pipe/internal/program"
+	"github.com/pipe/pipe/internal/tensor"
+)
+
+// indices yields each element's position in row order, with its index on every axis.
+func indices(shape tensor.Shape) iter.Seq2[int, []int] {
+	return func(yield func(int, []int) bool) {
+		index := make([]int, len(shape))
+		for at := range shape.Size() {
+			for axis, rest := len(shape)-1, at; axis >= 0; axis-- {
+				index[axis], rest = rest%shape[axis], rest/shape[axis]
+			}
+			if !yield(at, index) {
+				return
+			}
+		}
+	}
+}
+
+func slice(op program.Slice, input tensor.Tensor, shape tensor.Shape) []float64 {
+	x, y := load(input), make([]float64, shape.Size())
+	for at, index := range indices(shape) {
+		from, inside := 0, true
+		for axis, i := range index {
+			i += op.Start[axis]
+			inside = inside && i >= 0 && i < input.Shape[axis]
+			from = from*input.Shape[axis] + i
+		}
+		if inside {
+			y[at] = x[from]
+		}
+	}
+	return y
+}
+
+func concat(in []tensor.Tensor) (y []float64) {
+	parts := make([][]float64, len(in))
+	for i, t := range in {
+		parts[i] = load(t)
+	}
+	for row := range len(parts[0]) / in[0].Shape.Last() {
+		for i, t := range in {
+			width := t.Shape.Last()
+			y = append(y, parts[i][row*width:][:width]...)
+		}
+	}
+	return y
+}
+
+func transpose(input tensor.Tensor) []float64 {
+	x, y := load(input), make([]float64, input.Shape.Size())
+	rows, columns := input.Shape[len(input.Shape)-2], input.Shape.Last()
+	for at, i := range indices(tensor.Shape{len(x) / (rows * columns), rows, columns}) {
+		y[(i[0]*columns+i[2])*rows+i[1]] = x[at]
+	}
+	return y
+}
+
+func gather(table, rows tensor.Tensor) []float64 {
+	values, width := load(table), table.Shape[1]
+	y := make([]float64, rows.Shape.Size()*width)
+	for i, row := range tensor.View[int32](rows.Data) {
+		if row >= 0 && int(row) < table.Shape[0] {
+			copy(y[i*width:], values[int(row)*width:][:width])
+		}
+	}
+	return y
+}
+
+func scatter(input, rows tensor.Tensor, shape tensor.Shape) []float64 {
+	values, width := load(input), shape[1]
+	table := make([]float64, shape.Size())
+	for i, row := range tensor.View[int32](rows.Data) {
+		if row >= 0 && int(row) < shape[0] {
+			for j := range width {
+				table[int(row)*width+j] += values[i*width+j]
+			}
+		}
+	}
+	return table
+}
