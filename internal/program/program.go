@@ -18,7 +18,8 @@ const (
 	Arena Region = iota
 	// State holds what lasts between runs: weights, the optimizer's slots, counters and running totals.
 	State
-	// Input is the slot in which a batch arrived. Programs only read it.
+	// Input belongs to one batch. It starts with the batch's fields, which programs only read; when a program is
+	// Split, the values that pass between its pieces follow them.
 	Input
 	// Regions is the number of regions.
 	Regions
@@ -52,10 +53,16 @@ func (v Value) In(regions *[Regions][]byte) tensor.Tensor {
 
 // Instr applies an op. No output overlaps an input, except where the op says so.
 type Instr struct {
-	Op       Op
-	In, Out  []Value
+	Op      Op
+	In, Out []Value
+	Origin
+}
+
+// Origin says what an instruction is for.
+type Origin struct {
 	Layer    string // the layer, loss or metric that it belongs to
-	Backward bool   // whether it is part of the gradient
+	Stage    int    // the pipeline stage that runs it
+	Backward bool   // whether it runs on the way back from the last stage to the first, as gradients do
 }
 
 // Program is a list of instructions that run in order.

@@ -1,0 +1,122 @@
+package autodiff
+
+import (
+	"math"
+
+	"github.com/pipe/pipe/internal/program"
+	"github.com/pipe/pipe/internal/reference"
+	"github.com/pipe/pipe/internal/tensor"
+)
+
+// Apply applies an opcode to each element of its arguments, whose shapes must broadcast.
+func Apply(code program.Opcode, args ...*Node) *Node {
+	if simpler := simplify(code, args); simpler != nil {
+		return simpler
+	}
+	shapes := make([]tensor.Shape, len(args))
+	rules := make([]rule, len(args))
+	for i, arg := range args {
+		shapes[i] = arg.Shape
+		if partial := partials(code)[i]; partial != nil {
+			rules[i] = func(dy, y *Node) *Node { return partial(dy, y, args).sumTo(arg.Shape) }
+		}
+	}
+	shape, err := tensor.Broadcast(shapes...)
+	if err != nil {
+		panic(err)
+	}
+	return apply(program.Map{Formula: program.Apply(code)}, shape, args, rules...)
+}
+
+// simplify folds constants, and leaves out adding 0 and multiplying by 1. It gives nil if it can do neither.
+func simplify(code program.Opcode, args []*Node) *Node {
+	var values [3]float32
+	constant, all := false, true
+	for i, arg := range args {
+		values[i], constant = arg.Constant()
+		all = all && constant
+	}
+	switch {
+	case all:
+		return args[0].graph.Scalar(float64(reference.Eval(code, values[0], values[1], values[2])))
+	case !constant:
+		return nil
+	case (code == program.Add || code == program.Sub) && values[1] == 0,
+		(code == program.Mul || code == program.Div || code == program.Pow) && values[1] == 1:
+		return args[0].Cast(tensor.Float32)
+	case code == program.Pow && values[1] == 2:
+		return args[0].Square()
+	}
+	return nil
+}
+
+// partial is the gradient of one of the arguments x, before it is summed over the axes that it was broadcast along.
+type partial func(dy, y *Node, x []*Node) *Node
+
+// partials holds each opcode's gradients. Comparisons, Floor and Digamma have none.
+func partials(code program.Opcode) [3]partial {
+	slope := func(f func(y, x *Node) *Node) [3]partial {
+		return [3]partial{func(dy, y *Node, x []*Node) *Node { return dy.Mul(f(y, x[0])) }}
+	}
+	same := func(dy, _ *Node, _ []*Node) *Node { return dy }
+	negated := func(dy, _ *Node, _ []*Node) *Node { return dy.To(program.Neg) }
+
+	switch code {
+	case program.Neg:
+		return [3]partial{negated}
+	case program.Abs:
+		return slope(func(_, x *Node) *Node { return x.Like(0).Less(x).Sub(x.Less(x.Like(0))) })
+	case program.Sqrt:
+		return slope(func(y, _ *Node) *Node { return y.Like(0.5).Div(y) })
+	case program.Exp:
+		return slope(func(y, _ *Node) *Node { return y })
+	case program.Log:
+		return [3]partial{func(dy, _ *Node, x []*Node) *Node { return dy.Div(x[0]) }}
+	case program.Cos:
+		return slope(func(_, x *Node) *Node { return x.Plus(math.Pi / 2).To(program.Cos) })
+	case program.Tanh:
+		return slope(func(y, _ *Node) *Node { return y.Square().From(1) })
+	case program.Sigmoid:
+		return slope(func(y, _ *Node) *Node { return y.Mul(y.From(1)) })
+	case program.Softplus:
+		return slope(func(_, x *Node) *Node { return x.To(program.Sigmoid) })
+	case program.Erf:
+		return slope(func(_, x *Node) *Node { return x.Square().Times(-1).To(program.Exp).Times(2 / math.SqrtPi) })
+	case program.Lgamma:
+		return slope(func(_, x *Node) *Node { return x.To(program.Digamma) })
+	case program.ReLU: // Reading the result, not the argument, lets a product keep only what its epilogue stores.
+		return [3]partial{func(dy, y *Node, _ []*Node) *Node { return dy.Gate(y) }}
+	case program.Add:
+		return [3]partial{same, same}
+	case program.Sub:
+		return [3]partial{same, negated}
+	case program.Mul:
+		return [3]partial{
+			func(dy, _ *Node, x []*Node) *Node { return dy.Mul(x[1]) },
+			func(dy, _ *Node, x []*Node) *Node { return dy.Mul(x[0]) },
+		}
+	case program.Div:
+		return [3]partial{
+			func(dy, _ *Node, x []*Node) *Node { return dy.Div(x[1]) },
+			func(dy, y *Node, x []*Node) *Node { return dy.Mul(y).Div(x[1]).To(program.Neg) },
+		}
+	case program.Pow:
+		return [3]partial{
+			func(dy, _ *Node, x []*Node) *Node { return dy.Mul(x[1]).Mul(Apply(program.Pow, x[0], x[1].Plus(-1))) },
+			func(dy, y *Node, x []*Node) *Node { return dy.Mul(y).Mul(x[0].To(program.Log)).Gate(x[0]) },
+		}
+	case program.Min, program.Max: // A tie goes to the first argument.
+		return [3]partial{
+			func(dy, y *Node, x []*Node) *Node { return dy.Gate(y.Equal(x[0])) },
+			func(dy, y *Node, x []*Node) *Node { return dy.Gate(y.NotEqual(x[0])) },
+		}
+	case program.Gate:
+		return [3]partial{func(dy, _ *Node, x []*Node) *Node { return dy.Gate(x[1]) }}
+	case program.Where:
+		return [3]partial{
+			1: func(dy, _ *Node, x []*Node) *Node { return x[0].Where(dy, dy.Like(0)) },
+			2: func(dy, _ *Node, x []*Node) *Node { return x[0].Where(dy.Like(0), dy) },
+		}
+	}
+	return [3]partial{}
+}
