@@ -1,0 +1,130 @@
+package devicetest
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/pipe/pipe/internal/program"
+	"github.com/pipe/pipe/internal/tensor"
+)
+
+var epilogues = []program.Epilogue{{}, {Bias: true, ReLU: true}, {Gate: true}, {Bias: true}, {Bias: true, ReLU: true, Gate: true}}
+
+// nextEpilogue takes the epilogues in turn.
+func (t *table) nextEpilogue() program.Epilogue { return epilogues[len(t.cases)%len(epilogues)] }
+
+// operands makes the two factors of a product, and what its epilogue reads.
+func (t *table) operands(e program.Epilogue, a, b, out tensor.Shape) []tensor.Tensor {
+	in := []tensor.Tensor{t.Signed(a...), t.Signed(b...)}
+	if e.Bias {
+		in = append(in, t.Signed(out.Last()))
+	}
+	if e.Gate {
+		in = append(in, t.Spoiled(10, out...))
+	}
+	return in
+}
+
+func (t *table) matMuls() {
+	matrix := func(batch tensor.Shape, rows, columns int, transposed bool) tensor.Shape {
+		if transposed {
+			rows, columns = columns, rows
+		}
+		return append(append(tensor.Shape{}, batch...), rows, columns)
+	}
+	for _, c := range []struct {
+		batchA, batchB tensor.Shape
+		m, k, n        int
+	}{
+		{m: 1, k: 1, n: 1}, {m: 1, k: 70, n: 33}, {m: 37, k: 300, n: 10}, {m: 67, k: 35, n: 131},
+		{tensor.Shape{2, 3}, tensor.Shape{2, 3}, 9, 17, 21},
+		{tensor.Shape{3}, nil, 13, 5, 19},
+		{nil, tensor.Shape{3}, 13, 5, 19},
+	} {
+		batch, _ := tensor.Broadcast(c.batchA, c.batchB)
+		out := matrix(batch, c.m, c.n, false)
+		for i, note := range []string{"a·b", "aᵀ·b", "a·bᵀ", "aᵀ·bᵀ"} {
+			op := program.MatMul{TransposeA: i&1 != 0, TransposeB: i&2 != 0, Epilogue: t.nextEpilogue()}
+			a, b := matrix(c.batchA, c.m, c.k, op.TransposeA), matrix(c.batchB, c.k, c.n, op.TransposeB)
+			t.add(op, note, summed, out, t.operands(op.Epilogue, a, b, out)...)
+		}
+	}
+	op, out := program.MatMul{Epilogue: program.Epilogue{ReLU: true}}, tensor.Shape{9, 21}
+	in := t.operands(op.Epilogue, tensor.Shape{9, 5}, tensor.Shape{5, 21}, out)
+	in[0].Float32s()[7] = float32(math.NaN())
+	t.add(op, "NaN", summed, out, in...)
+}
+
+// window is a square window.
+func window(size, stride, dilation, pad int) program.Window {
+	return program.Window{Size: [2]int{size, size}, Stride: [2]int{stride, stride}, Dilation: [2]int{dilation, dilation}, Pad: [2]int{pad, pad}}
+}
+
+var oblong = program.Window{Size: [2]int{2, 3}, Stride: [2]int{1, 2}, Dilation: [2]int{1, 1}, Pad: [2]int{0, 1}}
+
+func describe(w program.Window) string {
+	return fmt.Sprintf("%d×%d stride %d pad %d", w.Size[0], w.Size[1], w.Stride[1], w.Pad[1])
+}
+
+func (t *table) convolutions() {
+	for _, c := range []struct {
+		window program.Window
+		groups int
+		x, y   tensor.Shape
+	}{
+		{window(3, 1, 1, 0), 1, tensor.Shape{2, 11, 9, 1}, tensor.Shape{2, 9, 7, 32}},
+		{window(3, 1, 1, 1), 1, tensor.Shape{2, 9, 13, 3}, tensor.Shape{2, 9, 13, 7}},
+		{window(3, 1, 1, 1), 1, tensor.Shape{2, 13, 10, 16}, tensor.Shape{2, 13, 10, 32}},
+		{window(3, 1, 1, 0), 1, tensor.Shape{1, 11, 12, 35}, tensor.Shape{1, 9, 10, 19}},
+		{window(1, 1, 1, 0), 1, tensor.Shape{3, 5, 7, 17}, tensor.Shape{3, 5, 7, 2}},
+		{window(2, 2, 1, 0), 1, tensor.Shape{2, 10, 6, 16}, tensor.Shape{2, 5, 3, 20}},
+		{window(3, 2, 1, 0), 1, tensor.Shape{2, 10, 8, 5}, tensor.Shape{2, 5, 4, 9}}, // padded only at the far end
+		{window(1, 2, 1, 0), 1, tensor.Shape{1, 8, 7, 6}, tensor.Shape{1, 4, 4, 5}},
+		{window(5, 3, 1, 2), 1, tensor.Shape{1, 11, 10, 3}, tensor.Shape{1, 4, 4, 18}},
+		{window(3, 1, 2, 2), 1, tensor.Shape{1, 9, 8, 4}, tensor.Shape{1, 9, 8, 5}},
+		{window(3, 1, 1, 1), 19, tensor.Shape{2, 7, 6, 19}, tensor.Shape{2, 7, 6, 19}},
+		{window(3, 2, 1, 1), 4, tensor.Shape{2, 7, 7, 4}, tensor.Shape{2, 4, 4, 8}},
+		{oblong, 2, tensor.Shape{2, 6, 9, 6}, tensor.Shape{2, 5, 5, 10}},
+	} {
+		note := fmt.Sprintf("%s dilation %d groups %d", describe(c.window), c.window.Dilation[0], c.groups)
+		kernel := tensor.Shape{c.window.Size[0], c.window.Size[1], c.x[3] / c.groups, c.y[3]}
+		op := program.Conv{Window: c.window, Groups: c.groups, Epilogue: t.nextEpilogue()}
+		t.add(op, note, transformed, c.y, t.operands(op.Epilogue, c.x, kernel, c.y)...)
+		op.Epilogue = t.nextEpilogue()
+		t.add(program.ConvInputGrad(op), note, transformed, c.x, t.operands(op.Epilogue, c.y, kernel, c.x)...)
+		t.add(program.ConvKernelGrad{Window: c.window, Groups: c.groups}, note, transformed, kernel, t.Signed(c.x...), t.Signed(c.y...))
+	}
+}
+
+func (t *table) pools() {
+	for _, c := range []struct {
+		window program.Window
+		x, y   tensor.Shape
+	}{
+		{window(2, 2, 1, 0), tensor.Shape{2, 8, 6, 32}, tensor.Shape{2, 4, 3, 32}},
+		{window(2, 2, 1, 0), tensor.Shape{2, 7, 9, 19}, tensor.Shape{2, 3, 4, 19}}, // a row and a column are left out
+		{window(2, 2, 1, 0), tensor.Shape{1, 7, 9, 3}, tensor.Shape{1, 4, 5, 3}},
+		{window(3, 2, 1, 1), tensor.Shape{2, 9, 10, 21}, tensor.Shape{2, 5, 5, 21}},
+		{window(3, 1, 1, 1), tensor.Shape{1, 5, 6, 1}, tensor.Shape{1, 5, 6, 1}},
+		{window(2, 3, 1, 0), tensor.Shape{1, 9, 8, 5}, tensor.Shape{1, 3, 3, 5}},
+		{oblong, tensor.Shape{2, 6, 9, 6}, tensor.Shape{2, 5, 5, 6}},
+	} {
+		note := describe(c.window)
+		t.add(program.Pool{Window: c.window}, note, exact, c.y, t.Spoiled(20, c.x...))
+		t.add(program.Pool{Window: c.window, Average: true}, note, summed, c.y, t.Signed(c.x...))
+		t.add(program.MaxPoolGrad{Window: c.window}, note, summed, c.x, t.Spoiled(2, c.x...), t.Signed(c.y...))
+		t.add(program.MaxPoolGrad{Window: c.window, Gate: true}, note, summed, c.x, t.Spoiled(5, c.x...), t.Signed(c.y...))
+		t.add(program.AvgPoolGrad{Window: c.window}, note, summed, c.x, t.Signed(c.y...))
+	}
+}
+
+func (t *table) resizes() {
+	for _, c := range [][2]tensor.Shape{
+		{{2, 5, 7, 19}, {2, 10, 14, 19}},
+		{{1, 11, 9, 3}, {1, 4, 13, 3}},
+		{{2, 1, 6, 1}, {2, 3, 6, 1}},
+	} {
+		t.add(program.Resize{}, fmt.Sprintf("to %v from", c[1]), summed, c[1], t.Signed(c[0]...))
+		t.add(program.ResizeGrad{}, fmt.Sprintf("to %v from", c[0]), summed, c[0], t.Signed(c[1]...))
+	}
+}
