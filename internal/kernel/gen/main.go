@@ -23,7 +23,10 @@ type output struct {
 	emit      func(*target) // called for each target
 }
 
-var outputs = []output{}
+var outputs = []output{
+	{"gemm", "product", emitProducts},
+	{"gemm", "pack", emitPacking},
+}
 
 func main() {
 	for _, out := range outputs {

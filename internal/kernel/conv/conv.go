@@ -1,0 +1,49 @@
+// Package conv runs convolutions on the CPU, in all three passes.
+//
+// Each pass has a direct form, which serves every shape, and a Winograd form for 3×3 kernels. Both are made of
+// gemm.Products. The order of each sum depends on the shapes alone.
+package conv
+
+import (
+	"fmt"
+
+	"github.com/pipe/pipe/internal/kernel/isa"
+	"github.com/pipe/pipe/internal/kernel/team"
+	"github.com/pipe/pipe/internal/program"
+	"github.com/pipe/pipe/internal/tensor"
+)
+
+// Plan is one pass of a convolution at fixed shapes. One goroutine runs it at a time.
+type Plan interface {
+	// Name says which kernel the plan runs.
+	Name() string
+	// ScratchLen is the number of float32s that Run needs for itself.
+	ScratchLen() int
+	// Run computes out. Scratch starts on a cache line; bias and gate are read only if the op has them.
+	Run(t *team.Team, out, a, b, bias, gate, scratch []float32)
+}
+
+// New plans a Conv, ConvInputGrad or ConvKernelGrad for teams of up to the given number of threads.
+func New(level isa.Level, threads int, op program.Op, a, b, out tensor.Shape) Plan {
+	p := newProblem(level, threads, op, a, b, out)
+	_, kernelGrad := op.(program.ConvKernelGrad)
+	if kernelGrad {
+		return newDirectGrad(p)
+	}
+	return newDirect(p)
+}
+
+func newProblem(level isa.Level, threads int, op program.Op, a, b, out tensor.Shape) problem {
+	p := problem{level: level, threads: max(threads, 1)}
+	switch op := op.(type) {
+	case program.Conv:
+		p.Conv, p.src, p.dst = op, newImages(a), newImages(out)
+	case program.ConvInputGrad:
+		p.Conv, p.src, p.dst, p.transposed = program.Conv(op), newImages(a), newImages(out), true
+	case program.ConvKernelGrad:
+		p.Window, p.Groups, p.src, p.dst = op.Window, op.Groups, newImages(a), newImages(b)
+	default:
+		panic(fmt.Sprintf("conv: %T is not a convolution", op))
+	}
+	return p
+}

@@ -1,0 +1,159 @@
+package conv
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"runtime"
+	"testing"
+
+	"github.com/pipe/pipe/internal/kernel/gemm/gemmtest"
+	"github.com/pipe/pipe/internal/kernel/isa"
+	"github.com/pipe/pipe/internal/program"
+	"github.com/pipe/pipe/internal/tensor"
+)
+
+const directTolerance = 3e-6
+
+// layer is a convolution from x to y.
+type layer struct {
+	program.Conv
+	x, y images
+}
+
+var passNames = []string{"forward", "input", "kernel"}
+
+// pass fills the operands of one of the passes in passNames.
+func (l layer) pass(r *rand.Rand, pass int) gemmtest.Case {
+	x, y := tensor.Shape{l.x.n, l.x.h, l.x.w, l.x.c}, tensor.Shape{l.y.n, l.y.h, l.y.w, l.y.c}
+	kernel := tensor.Shape{l.Size[0], l.Size[1], l.x.c / l.Groups, l.y.c}
+	switch pass {
+	case 0:
+		return gemmtest.NewCase(r, l.Conv, l.Epilogue, x, kernel, y)
+	case 1:
+		return gemmtest.NewCase(r, program.ConvInputGrad(l.Conv), l.Epilogue, y, kernel, x)
+	}
+	return gemmtest.NewCase(r, program.ConvKernelGrad{Window: l.Window, Groups: l.Groups}, program.Epilogue{}, x, y, kernel)
+}
+
+// square is a layer whose two axes are alike.
+func square(n, side, channels, filters, size, stride, pad, groups int) layer {
+	both := func(n int) [2]int { return [2]int{n, n} }
+	window := program.Window{Size: both(size), Stride: both(stride), Dilation: both(1), Pad: both(pad)}
+	out := (side+2*pad-size)/stride + 1
+	return layer{program.Conv{Window: window, Groups: groups}, images{n, side, side, channels}, images{n, out, out, filters}}
+}
+
+// randomLayer has any window, and sizes up to the given ones. Some of its windows lie wholly outside the image.
+func randomLayer(r *rand.Rand, side, groups, channels, filters int) layer {
+	upTo := func(n int) int { return 1 + r.IntN(n) }
+	l := layer{Conv: program.Conv{Groups: upTo(groups), Epilogue: gemmtest.RandomEpilogue(r)}}
+	var in, out [2]int
+	for axis := range 2 {
+		l.Size[axis], l.Stride[axis], l.Dilation[axis], l.Pad[axis] = upTo(4), upTo(upTo(4)), upTo(upTo(4)), r.IntN(4)
+		in[axis] = upTo(side)
+		out[axis] = max(1, in[axis]/l.Stride[axis]+r.IntN(4)-2)
+	}
+	n := upTo(3)
+	l.x, l.y = images{n, in[0], in[1], l.Groups * upTo(channels)}, images{n, out[0], out[1], l.Groups * upTo(filters)}
+	return l
+}
+
+func plan(c gemmtest.Case, level isa.Level, threads int) gemmtest.Plan {
+	return New(level, threads, c.Op, c.A.Shape, c.B.Shape, c.Out.Shape)
+}
+
+func planDirect(c gemmtest.Case, level isa.Level, threads int) gemmtest.Plan {
+	p := newProblem(level, threads, c.Op, c.A.Shape, c.B.Shape, c.Out.Shape)
+	if _, ok := c.Op.(program.ConvKernelGrad); ok {
+		return newDirectGrad(p)
+	}
+	return newDirect(p)
+}
+
+func TestDirectMatchesReference(t *testing.T) {
+	for name, limits := range map[string]struct{ side, groups, channels, filters int }{
+		"few channels":  {16, 1, 3, 80},
+		"few filters":   {16, 1, 80, 3},
+		"many channels": {4, 1, 300, 150},
+		"many pixels":   {60, 1, 6, 6},
+		"groups":        {10, 4, 6, 20},
+		"depthwise":     {14, 70, 1, 1},
+		"wide":          {4, 600, 1, 1},
+		"multiplier":    {10, 20, 1, 3},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := rand.New(rand.NewPCG(1, 1))
+			for i := range 45 {
+				l := randomLayer(r, limits.side, limits.groups, limits.channels, limits.filters)
+				l.pass(r, i%3).Check(t, planDirect, directTolerance)
+			}
+		})
+	}
+}
+
+func TestDirectPropagatesNaN(t *testing.T) {
+	r := rand.New(rand.NewPCG(2, 2))
+	for i := range 60 {
+		c := randomLayer(r, 8, 3, 4, 20).pass(r, i%3)
+		for _, operand := range []tensor.Tensor{c.A, c.B, c.Gate} {
+			operand.Float32s()[r.IntN(operand.Shape.Size())] = float32(math.NaN())
+		}
+		c.Check(t, planDirect, directTolerance)
+	}
+}
+
+func TestRunAllocatesNothing(t *testing.T) {
+	r := rand.New(rand.NewPCG(3, 3))
+	for _, l := range []layer{square(4, 24, 32, 32, 3, 1, 1, 1), square(4, 24, 3, 70, 3, 2, 1, 1), square(1, 8, 20, 20, 3, 1, 1, 20)} {
+		for pass, name := range passNames {
+			c := l.pass(r, pass)
+			for _, level := range isa.Supported() {
+				if p := plan(c, level, 1); c.Allocations(p) != 0 {
+					t.Errorf("%s allocates in the %s pass", p.Name(), name)
+				}
+			}
+		}
+	}
+}
+
+func BenchmarkConv(b *testing.B) {
+	for _, model := range []struct {
+		name   string
+		layers []layer
+	}{
+		{"cnn", []layer{square(128, 28, 1, 32, 3, 1, 0, 1), square(128, 13, 32, 64, 3, 1, 0, 1)}},
+		{"unet", []layer{
+			square(4, 128, 1, 16, 3, 1, 1, 1), square(4, 128, 16, 16, 3, 1, 1, 1), square(4, 128, 32, 16, 3, 1, 1, 1),
+			square(4, 64, 32, 32, 3, 1, 1, 1), square(4, 32, 64, 64, 3, 1, 1, 1), square(4, 32, 128, 64, 3, 1, 1, 1),
+			square(4, 16, 128, 128, 3, 1, 1, 1), square(4, 128, 16, 32, 2, 2, 0, 1), square(4, 128, 16, 2, 1, 1, 0, 1),
+		}},
+		{"classic", []layer{
+			square(1, 392, 64, 64, 3, 1, 0, 1), square(1, 200, 128, 128, 3, 1, 0, 1), square(1, 138, 256, 256, 3, 1, 0, 1),
+			square(1, 66, 512, 512, 3, 1, 0, 1), square(1, 30, 1024, 1024, 3, 1, 0, 1), square(1, 104, 256, 512, 2, 2, 0, 1),
+		}},
+		{"resnet", []layer{
+			square(32, 64, 3, 64, 7, 2, 3, 1), square(32, 16, 64, 64, 3, 1, 1, 1), square(32, 16, 64, 128, 3, 2, 1, 1),
+			square(32, 8, 128, 128, 3, 1, 1, 1), square(32, 4, 256, 256, 3, 1, 1, 1), square(32, 4, 256, 512, 3, 2, 1, 1),
+			square(32, 2, 512, 512, 3, 1, 1, 1),
+		}},
+		{"mobile", []layer{
+			square(32, 32, 96, 96, 3, 1, 1, 96), square(32, 8, 512, 512, 3, 2, 1, 512), square(32, 32, 96, 24, 1, 1, 0, 1),
+		}},
+	} {
+		for _, l := range model.layers {
+			for pass, name := range passNames {
+				b.Run(fmt.Sprintf("%s/%d,%d-%d,%dby%d/%s", model.name, l.x.h, l.x.c, l.y.c, l.Size[0], l.Stride[0], name), l.benchmark(pass))
+			}
+		}
+	}
+}
+
+// benchmark counts the multiplications of the direct form, whichever form runs.
+func (l layer) benchmark(pass int) func(*testing.B) {
+	return func(b *testing.B) {
+		l.Epilogue = program.Epilogue{Bias: pass == 0, ReLU: pass == 0, Gate: pass == 1}
+		c, threads := l.pass(rand.New(rand.NewPCG(4, 4)), pass), runtime.GOMAXPROCS(0)
+		c.Time(b, plan(c, isa.Best(), threads), threads, l.y.pixels()*l.y.c*l.Size[0]*l.Size[1]*l.x.c/l.Groups)
+	}
+}

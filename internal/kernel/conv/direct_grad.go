@@ -1,0 +1,89 @@
+package conv
+
+import (
+	"github.com/pipe/pipe/internal/kernel/gemm"
+	"github.com/pipe/pipe/internal/kernel/team"
+)
+
+// gradBlockPixels is the most pixels of dy in a packed panel.
+const gradBlockPixels = 512
+
+// directGrad computes the gradient of the kernel by the definition. A chunk sums, over one part of the pixels, the
+// gradient of some channels and a panel of filters at every tap.
+type directGrad struct {
+	problem
+	regions  regions
+	blocks   blocks
+	panels   panels
+	depth    gemm.Split // of the channels
+	parts    parts      // of the blocks
+	operands gemm.Operands
+}
+
+func newDirectGrad(p problem) *directGrad {
+	d := &directGrad{problem: p, regions: p.regions(), panels: p.panels(), blocks: p.blocks(gradBlockPixels)}
+	d.depth = gemm.SplitBy(p.channels(), panelDepth/p.taps(), gemm.Line)
+	d.parts = p.parts(d.blocks.count(), d.panels.count()*d.depth.Count)
+	return d
+}
+
+func (d *directGrad) Name() string { return d.directName() }
+
+func (d *directGrad) ScratchLen() int { return d.parts.scratchLen() + d.threads*d.panelLen() }
+
+func (d *directGrad) panelLen() int {
+	return d.blocks.images.Longest() * d.blocks.rows.Longest() * d.dst.w * d.panels.stride()
+}
+
+func (d *directGrad) Run(t *team.Team, grad, x, dy, _, _, scratch []float32) {
+	d.operands = gemm.Operands{A: x, B: dy, Scratch: d.parts.start(grad, scratch)}
+	t.Run(d.parts.Count*d.depth.Count*d.panels.count(), d)
+	d.parts.add(t)
+}
+
+func (d *directGrad) Do(chunk, worker int) {
+	panel := d.panel(d.panels, chunk%d.panels.count())
+	chunk /= d.panels.count()
+	channels, part := d.depth.At(chunk%d.depth.Count), chunk/d.depth.Count
+	grad, tapLen := d.parts.sum(part)[channels.From*d.dst.c+panel.dst:], d.channels()*d.dst.c
+	perChannel := gemm.Axis{Len: channels.Len, A: 1, C: d.dst.c}
+
+	zeros := gemm.Product{A: d.operands.A, C: grad, Cols: panel.filters.Len, Sum: noTerms}
+	runNest(d.level, zeros, nest{gemm.Once, {Len: d.taps(), C: tapLen}, {Len: channels.Len, C: d.dst.c}})
+
+	for i, blocks := 0, d.parts.At(part); i < blocks.Len; i++ {
+		block := d.blocks.at(blocks.From + i)
+		dy, first := d.packGrad(block, panel, worker)
+		d.eachRegion(d.regions, block, func(r region) {
+			if !r.hasTaps() {
+				return
+			}
+			product := gemm.Product{
+				A: d.operands.A[r.src+panel.src+channels.From:], B: dy.Data[(r.dst-first)*dy.Stride:], C: grad[r.tap*tapLen:],
+				Cols: panel.filters.Len, Sum: r.pixels, Lanewise: d.depthwise(), Add: true,
+			}
+			for i := range product.Sum {
+				product.Sum[i].B *= dy.Stride
+			}
+			rows := nest{r.taps[0], r.taps[1], perChannel}
+			rows[0].C *= tapLen
+			rows[1].C *= tapLen
+			runNest(d.level, product, rows)
+		})
+	}
+}
+
+// packGrad gives dy [pixels, filters] at a block and a panel, with its rows together, and the block's first pixel.
+func (d *directGrad) packGrad(b block, p panel, worker int) (dy gemm.Matrix, first int) {
+	first = d.dst.pixel(b.images.From, b.rows.From, 0)
+	dy = gemm.Matrix{
+		Data: d.operands.B[first*d.dst.c+p.dst:],
+		Rows: b.images.Len * b.rows.Len * d.dst.w, Cols: p.filters.Len, Stride: d.dst.c,
+	}
+	if stride := d.panels.stride(); dy.Stride > stride {
+		packed := d.operands.Scratch[worker*d.panelLen():]
+		dy.Pack(d.level, packed, stride)
+		dy.Data, dy.Stride = packed, stride
+	}
+	return dy, first
+}

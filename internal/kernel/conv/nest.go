@@ -1,0 +1,55 @@
+package conv
+
+import (
+	"github.com/pipe/pipe/internal/kernel/gemm"
+	"github.com/pipe/pipe/internal/kernel/isa"
+)
+
+// nest is three loops, outermost first.
+type nest = [3]gemm.Axis
+
+// noTerms is the sum of nothing.
+var noTerms = nest{{}, gemm.Once, gemm.Once}
+
+// runNest runs a product whose rows lie along three axes.
+func runNest(level isa.Level, p gemm.Product, rows nest) {
+	rows, p.Sum = arrange(rows), arrange(p.Sum)
+	p.Rows = rows[2]
+	a, c, finish := p.A, p.C, p.Finish
+	for i := range rows[0].Len {
+		for j := range rows[1].Len {
+			offset := i*rows[0].C + j*rows[1].C
+			p.A, p.C, p.Finish = a[i*rows[0].A+j*rows[1].A:], c[offset:], finish.At(offset, 0)
+			p.Run(level)
+		}
+	}
+}
+
+// longLoop is the length at which the cost of starting a loop hardly shows.
+const longLoop = 10
+
+// arrange makes the innermost loop long. It joins loops that continue one another, and then, if the innermost is
+// still short, swaps it with the longest.
+func arrange(axes nest) nest {
+	joined, last := nest{gemm.Once, gemm.Once, gemm.Once}, 2
+	for i := 2; i >= 0; i-- {
+		switch axis, inner := axes[i], &joined[last]; {
+		case axis.Len == 0:
+			return noTerms
+		case axis.Len == 1:
+		case inner.Len == 1:
+			*inner = axis
+		case axis.A == inner.A*inner.Len && axis.B == inner.B*inner.Len && axis.C == inner.C*inner.Len:
+			inner.Len *= axis.Len
+		default:
+			last--
+			joined[last] = axis
+		}
+	}
+	for i := 1; i >= 0; i-- {
+		if joined[2].Len < min(longLoop, joined[i].Len) {
+			joined[2], joined[i] = joined[i], joined[2]
+		}
+	}
+	return joined
+}

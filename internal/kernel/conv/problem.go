@@ -1,0 +1,115 @@
+package conv
+
+import (
+	"github.com/pipe/pipe/internal/kernel/gemm"
+	"github.com/pipe/pipe/internal/kernel/isa"
+	"github.com/pipe/pipe/internal/program"
+	"github.com/pipe/pipe/internal/tensor"
+)
+
+// images is the shape of a batch of images.
+type images struct{ n, h, w, c int }
+
+func newImages(s tensor.Shape) images { return images{s[0], s[1], s[2], s[3]} }
+
+func (s images) pixels() int { return s.n * s.h * s.w }
+
+// pixel is the number of a pixel in the batch.
+func (s images) pixel(n, y, x int) int { return (n*s.h+y)*s.w + x }
+
+// problem is a convolution from src to dst. Channels are those of src, and filters those of dst.
+//
+// The gradient of the input is the transposed problem, from dy to dx, whose kernel is mirrored and has its last
+// two axes swapped. The gradient of the kernel has x as src and dy as dst.
+type problem struct {
+	program.Conv
+	src, dst   images
+	transposed bool
+	level      isa.Level
+	threads    int
+}
+
+func (p *problem) taps() int { return p.Size[0] * p.Size[1] }
+
+// channels and filters count those in one group.
+func (p *problem) channels() int { return p.src.c / p.Groups }
+func (p *problem) filters() int  { return p.dst.c / p.Groups }
+
+func (p *problem) kernelLen() int { return p.taps() * p.channels() * p.dst.c }
+
+// work is the number of multiplications in the direct form.
+func (p *problem) work() int {
+	if p.transposed {
+		return p.src.pixels() * p.kernelLen()
+	}
+	return p.dst.pixels() * p.kernelLen()
+}
+
+func (p *problem) depthwise() bool { return p.Groups > 1 && p.channels() == 1 && p.filters() == 1 }
+
+// weights is the matrix [channels, filters] of one tap in one group. If the problem is depthwise, it is one row
+// that spans all groups.
+func (p *problem) weights(kernel []float32, tap, group int) gemm.Matrix {
+	m := gemm.Matrix{Rows: p.channels(), Cols: p.filters(), Stride: p.dst.c}
+	groupLen := m.Cols
+	if p.transposed {
+		tap, groupLen, m.Stride, m.Transposed = p.taps()-1-tap, m.Rows, p.src.c, true
+	}
+	if p.depthwise() {
+		m.Cols, m.Transposed = p.dst.c, false
+	}
+	m.Data = kernel[tap*p.kernelLen()/p.taps()+group*groupLen:]
+	return m
+}
+
+// depthwiseWidth is the most channels in a panel of a depthwise problem. It is wide, to read whole pixels.
+const depthwiseWidth = 256
+
+// panels cuts the filters of each group into those that are computed together.
+type panels struct {
+	groups int
+	gemm.Split
+}
+
+func (p *problem) panels() panels {
+	if p.depthwise() {
+		return panels{1, gemm.SplitBy(p.dst.c, depthwiseWidth, gemm.PanelWidth(p.level))}
+	}
+	return panels{p.Groups, gemm.SplitBy(p.filters(), 0, gemm.PanelWidth(p.level))}
+}
+
+func (s panels) count() int { return s.groups * s.Count }
+
+// stride is the distance between the rows of a packed panel.
+func (s panels) stride() int { return gemm.WholeLines(s.Longest()) }
+
+// panel is some filters of one group.
+type panel struct {
+	group   int
+	filters gemm.Span // in the group
+	src     int       // the first channel that they read
+	dst     int       // the first of them, counted over all groups
+}
+
+func (p *problem) panel(s panels, i int) panel {
+	group, filters := i/s.Count, s.At(i%s.Count)
+	if p.depthwise() {
+		return panel{0, filters, filters.From, filters.From}
+	}
+	return panel{group, filters, group * p.channels(), group*p.filters() + filters.From}
+}
+
+// blocks cuts dst into consecutive pixels: some whole images, or some rows of one.
+type blocks struct{ images, rows gemm.Split }
+
+func (p *problem) blocks(pixels int) blocks {
+	return blocks{gemm.SplitBy(p.dst.n, pixels/(p.dst.h*p.dst.w), 1), gemm.SplitBy(p.dst.h, pixels/p.dst.w, 1)}
+}
+
+func (s blocks) count() int { return s.images.Count * s.rows.Count }
+
+type block struct{ images, rows gemm.Span }
+
+func (s blocks) at(i int) block {
+	return block{s.images.At(i / s.rows.Count), s.rows.At(i % s.rows.Count)}
+}

@@ -1,0 +1,133 @@
+// Package gemmtest checks and times the plans of packages gemm and conv.
+package gemmtest
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/pipe/pipe/internal/kernel/isa"
+	"github.com/pipe/pipe/internal/kernel/team"
+	"github.com/pipe/pipe/internal/program"
+	"github.com/pipe/pipe/internal/reference"
+	"github.com/pipe/pipe/internal/tensor"
+)
+
+// Plan is what both packages make.
+type Plan interface {
+	Name() string
+	ScratchLen() int
+	Run(t *team.Team, out, a, b, bias, gate, scratch []float32)
+}
+
+// Planner plans a case. It may give nil for a level that it does not serve.
+type Planner func(c Case, level isa.Level, threads int) Plan
+
+// Case is an op with its operands.
+type Case struct {
+	Op                    program.Op
+	Epilogue              program.Epilogue
+	A, B, Bias, Gate, Out tensor.Tensor
+}
+
+// NewCase fills the operands of op, which has the given epilogue, with random values.
+func NewCase(r *rand.Rand, op program.Op, e program.Epilogue, a, b, out tensor.Shape) Case {
+	random := func(shape ...int) tensor.Tensor {
+		values := guarded(tensor.Shape(shape).Size())
+		for i := range values {
+			values[i] = 2*r.Float32() - 1
+		}
+		return tensor.Of(values, shape...)
+	}
+	return Case{op, e, random(a...), random(b...), random(out.Last()), random(out...), random(out...)}
+}
+
+// RandomEpilogue has each step half of the time.
+func RandomEpilogue(r *rand.Rand) program.Epilogue {
+	return program.Epilogue{Bias: r.IntN(2) == 0, ReLU: r.IntN(2) == 0, Gate: r.IntN(2) == 0}
+}
+
+// Check compares plans with the reference, at every level. The tolerance is a share of the largest output, or of 1.
+// It also checks that the number of threads changes no bit.
+func (c Case) Check(t *testing.T, planner Planner, tolerance float64) {
+	t.Helper()
+	want := c.reference()
+	for _, level := range isa.Supported() {
+		plan := planner(c, level, 1)
+		if plan == nil {
+			continue
+		}
+		got := c.result(t, plan, 1)
+		if i := firstWrong(got, want, tolerance); i >= 0 {
+			t.Fatalf("%s, %#v on %v and %v: element %d is %v, want %v", plan.Name(), c.Op, c.A.Shape, c.B.Shape, i, got[i], want[i])
+		}
+		for _, threads := range []int{2, 5} {
+			if again := c.result(t, planner(c, level, threads), threads); !slices.Equal(tensor.Bytes(again), tensor.Bytes(got)) {
+				t.Fatalf("%s, %#v on %v and %v: %d threads change the result", plan.Name(), c.Op, c.A.Shape, c.B.Shape, threads)
+			}
+		}
+	}
+}
+
+// Allocations counts those in a run of the plan for one thread.
+func (c Case) Allocations(plan Plan) float64 {
+	alone, scratch := team.New(1), guarded(plan.ScratchLen())
+	return testing.AllocsPerRun(1, func() { c.run(plan, alone, c.Out.Float32s(), scratch) })
+}
+
+// Time reports the speed of a plan that stands for so many multiplications.
+func (c Case) Time(b *testing.B, plan Plan, threads, multiplications int) {
+	workers, scratch := team.New(threads), guarded(plan.ScratchLen())
+	defer workers.Close()
+	c.run(plan, workers, c.Out.Float32s(), scratch)
+	for b.Loop() {
+		c.run(plan, workers, c.Out.Float32s(), scratch)
+	}
+	b.ReportMetric(2*float64(multiplications)*float64(b.N)/float64(b.Elapsed().Nanoseconds()), "GFLOP/s")
+}
+
+func (c Case) reference() []float32 {
+	in := []tensor.Tensor{c.A, c.B}
+	if c.Epilogue.Bias {
+		in = append(in, c.Bias)
+	}
+	if c.Epilogue.Gate {
+		in = append(in, c.Gate)
+	}
+	reference.Run(c.Op, in, []tensor.Tensor{c.Out})
+	return c.Out.Float32s()
+}
+
+func (c Case) run(plan Plan, workers *team.Team, out, scratch []float32) {
+	plan.Run(workers, out, c.A.Float32s(), c.B.Float32s(), c.Bias.Float32s(), c.Gate.Float32s(), scratch)
+}
+
+func (c Case) result(t *testing.T, plan Plan, threads int) []float32 {
+	t.Helper()
+	workers := team.New(threads)
+	defer workers.Close()
+	out, scratch := guarded(c.Out.Shape.Size()), guarded(plan.ScratchLen())
+	c.run(plan, workers, out, scratch)
+	if !intact(out) || !intact(scratch) {
+		t.Fatalf("%s, %#v on %v and %v: wrote out of bounds", plan.Name(), c.Op, c.A.Shape, c.B.Shape)
+	}
+	return out
+}
+
+// firstWrong is the first index at which got is not close to want, or -1.
+func firstWrong(got, want []float32, tolerance float64) int {
+	largest := 1.0
+	for _, w := range want {
+		if size := math.Abs(float64(w)); size > largest {
+			largest = size
+		}
+	}
+	for i := range want {
+		g, w := float64(got[i]), float64(want[i])
+		if math.IsNaN(g) != math.IsNaN(w) || math.Abs(g-w) > tolerance*largest {
+			return i
+		}
+	}
+	return -1
+}

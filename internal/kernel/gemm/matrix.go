@@ -1,0 +1,41 @@
+package gemm
+
+import "github.com/pipe/pipe/internal/kernel/isa"
+
+// Matrix is a view of Rows×Cols values. Its rows start Stride apart or, if it is Transposed, its columns do.
+type Matrix struct {
+	Data               []float32
+	Rows, Cols, Stride int
+	Transposed         bool
+}
+
+// steps gives the distances to the next row and to the next column.
+func (m Matrix) steps() (row, col int) {
+	if m.Transposed {
+		return 1, m.Stride
+	}
+	return m.Stride, 1
+}
+
+// Part is a view of some rows and columns.
+func (m Matrix) Part(rows, cols Span) Matrix {
+	row, col := m.steps()
+	return Matrix{m.Data[rows.From*row+cols.From*col:], rows.Len, cols.Len, m.Stride, m.Transposed}
+}
+
+// Pack copies m into rows that start stride apart, as the B of a Product wants them.
+func (m Matrix) Pack(level isa.Level, dst []float32, stride int) {
+	dst = dst[:(m.Rows-1)*stride+m.Cols]
+	rows, cols := m.packVectors(level, dst, stride)
+	m.packValues(dst, stride, Span{0, rows}, Span{cols, m.Cols - cols})
+	m.packValues(dst, stride, Span{rows, m.Rows - rows}, Span{0, m.Cols})
+}
+
+func (m Matrix) packValues(dst []float32, stride int, rows, cols Span) {
+	rowStep, colStep := m.steps()
+	for col := cols.From; col < cols.End(); col++ {
+		for row := rows.From; row < rows.End(); row++ {
+			dst[row*stride+col] = m.Data[row*rowStep+col*colStep]
+		}
+	}
+}

@@ -1,0 +1,35 @@
+package gemm
+
+import "github.com/pipe/pipe/internal/kernel/isa"
+
+// Axis is a loop of Len steps. Each step moves by so many elements in a product's A, B and C.
+type Axis struct{ Len, A, B, C int }
+
+// Once is the axis of a loop that is not needed.
+var Once = Axis{Len: 1}
+
+// Product is the one kernel behind matrix products and convolutions. For each row i and column j it computes
+//
+//	C[i·Rows.C + j] = Σ A[i·Rows.A + a] · B[b + j]
+//
+// where a and b run over the three nested axes of Sum. So A is read in place under any layout, and the windows of
+// a convolution need no copy. The assembly checks no bounds.
+type Product struct {
+	A, B, C  []float32
+	Rows     Axis // B does not move
+	Cols     int
+	Sum      [3]Axis // outermost first, and C does not move; only the first may be empty
+	Lanewise bool    // column j reads A at j too, as a depthwise convolution does
+	Add      bool    // the sum is added to what C holds
+	Finish
+}
+
+// Lanes is the number of float32s in a vector.
+func Lanes(level isa.Level) int {
+	return [isa.Levels]int{isa.Portable: 4, isa.AVX2: 8, isa.AVX512: 16}[level]
+}
+
+// PanelWidth is the number of columns that a Product computes in one pass over A.
+func PanelWidth(level isa.Level) int {
+	return [isa.Levels]int{isa.Portable: portableWidth, isa.AVX2: 16, isa.AVX512: 64}[level]
+}
