@@ -1,0 +1,146 @@
+package schema
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"reflect"
+	"regexp"
+	"strings"
+
+	"github.com/pipe/pipe/schema/internal/tree"
+)
+
+// errReported stands for an error that is among the faults already.
+var errReported = errors.New("reported already")
+
+// decoder reads nodes into Go values, replacing $ references as it meets them.
+type decoder struct {
+	catalog Catalog // for the Raws that it makes
+	scope   *scope
+	faults  *Faults
+
+	visited   int  // counts towards tree.MaxNodes
+	inDefault bool // the nodes come from a tag, not from the user
+}
+
+// decode reads n into a Go value of form f. Messages call it by the given name.
+func (d *decoder) decode(f form, n *tree.Node, into reflect.Value, name string) *value {
+	n = d.resolve(f, n)
+	v := &value{pos: n.Pos, name: name, written: !d.inDefault}
+	d.decodeAs(f, n, into, v)
+	return v
+}
+
+// resolve replaces the references in a scalar, unless f leaves that for later.
+func (d *decoder) resolve(f form, n *tree.Node) *tree.Node {
+	if _, deferred := required(f).(rawForm); deferred {
+		return n
+	}
+	return d.scope.resolve(n)
+}
+
+// decodeAs reads a resolved node into v, and reports its errors.
+func (d *decoder) decodeAs(f form, n *tree.Node, into reflect.Value, v *value) {
+	err := d.try(f, n, into, v)
+	if err == nil {
+		return
+	}
+	if !errors.Is(err, errReported) {
+		d.errorf(v, n, "%s %v", subject(v.name), err)
+	}
+	v.broken, v.doubtful, v.failed = true, true, true
+	if f, ok := f.(defaulted); ok {
+		f.fillDefaults(d, into, v)
+	}
+	// Diff must still see what was written, since a block's argument is an error outside its block.
+	v.form, v.items, v.keys, v.members = nil, nil, nil, nil
+	if d.spend(n, n.Size()) {
+		v.copy(d.scope.resolveAll(n))
+	}
+}
+
+func (d *decoder) try(f form, n *tree.Node, into reflect.Value, v *value) error {
+	switch {
+	case !d.spend(n, n.Weight()):
+		return errReported
+	case n.Kind == tree.Invalid:
+		d.faults.report(n)
+		return errReported
+	case !f.fits(n):
+		return mismatch(f, n)
+	}
+	v.shape = n.Kind
+	return f.decode(d, n, into, v)
+}
+
+// spend counts nodes towards the limit, which variables could otherwise multiply, and reports whether it holds.
+func (d *decoder) spend(n *tree.Node, nodes int) bool {
+	if d.visited <= tree.MaxNodes {
+		if d.visited += nodes; d.visited > tree.MaxNodes {
+			d.faults.Errorf(Place{pos: n.Pos}, tree.TooLarge)
+		}
+	}
+	return d.visited <= tree.MaxNodes
+}
+
+// errorf reports an error at a node that is part of v.
+func (d *decoder) errorf(v *value, at *tree.Node, format string, args ...any) {
+	v.broken = true
+	message := fmt.Sprintf(format, args...)
+	if at.Via != "" {
+		message += " (" + at.Via + ")"
+	}
+	d.faults.Errorf(Place{pos: at.Pos}, "%s", message)
+}
+
+func subject(name string) string { return cmp.Or(name, "the spec") }
+
+func mismatch(f form, n *tree.Node) error {
+	hint := spacingHint(n)
+	if near := nearest(n.Text, wordsOf(f)); near != "" {
+		hint = Suggest(near, []string{near})
+	}
+	return fmt.Errorf("needs %s, not %s%s", f.describe(), show(n), hint)
+}
+
+// wordsOf returns the fixed words that f takes.
+func wordsOf(f form) []string {
+	if f, ok := required(f).(interface{ words() []string }); ok {
+		return f.words()
+	}
+	return nil
+}
+
+var gluedPair = regexp.MustCompile(`^[a-z_][a-z_0-9]+:[^\s/\\]`)
+
+// spacingHint ends a message about a scalar, such as size:64, that was meant to be a mapping.
+func spacingHint(n *tree.Node) string {
+	if n.Quoted || !gluedPair.MatchString(n.Text) {
+		return ""
+	}
+	return fmt.Sprintf("; a colon needs a space after it: %q", strings.Replace(clip(n.Text), ":", ": ", 1))
+}
+
+// show names a node in a message.
+func show(n *tree.Node) string {
+	switch {
+	case n.Kind == tree.Null:
+		return "an empty value"
+	case n.Kind == tree.List:
+		return fmt.Sprintf("a list of %d", len(n.Items))
+	case n.Kind == tree.Map:
+		return "a mapping"
+	case parseNumber(n.Text) != nil:
+		return clip(n.Text)
+	}
+	return fmt.Sprintf("%q", clip(n.Text))
+}
+
+func clip(text string) string {
+	const longest = 80
+	if len(text) <= longest {
+		return text
+	}
+	return strings.ToValidUTF8(text[:longest], "") + "…"
+}

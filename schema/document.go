@@ -1,0 +1,109 @@
+package schema
+
+import (
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/pipe/pipe/schema/internal/tree"
+)
+
+// Document is a resolved spec.
+type Document struct {
+	root *value
+	vars *scope
+}
+
+// Root returns the place of the whole spec.
+func (d *Document) Root() Place { return d.root.place() }
+
+// YAML returns a spec that stands alone and loads to the same values: what was written or recorded, with
+// shorthands expanded, references replaced and paths absolute. A [Raw] is kept as it was written, relative paths
+// included, along with the variables that it mentions.
+func (d *Document) YAML() []byte {
+	w := writer{needed: map[string]bool{}}
+	root := w.node(d.root)
+
+	var vars []tree.Pair
+	for _, name := range slices.Sorted(maps.Keys(w.needed)) {
+		if d.vars.owner(name) != nil {
+			vars = append(vars, pair(name, d.vars.lookup(name, tree.Pos{}).Rewrite(freeze)))
+		}
+	}
+	if len(vars) > 0 {
+		root = root.With(tree.NewText(tree.Pos{}, varsKey), tree.NewMap(tree.Pos{}, vars...))
+	}
+	return tree.Format(root)
+}
+
+// writer turns values back into nodes.
+type writer struct {
+	needed map[string]bool // the variables that Raws mention
+}
+
+func (w writer) node(v *value) *tree.Node {
+	switch {
+	case v.deferred != nil:
+		mentions(v.deferred.node, w.needed)
+		return v.deferred.node.Rewrite(freeze)
+	case v.kind == "":
+		return w.content(v)
+	}
+	switch options := w.content(v); {
+	case options.Kind == tree.Map && len(options.Pairs) == 0:
+		return tree.NewText(v.pos, escape(v.kind))
+	case v.unnamed && len(options.Pairs) == 1:
+		return options.Pairs[0].Value
+	default:
+		return tree.Wrap(v.kind, options)
+	}
+}
+
+// content is node without a component's kind.
+func (w writer) content(v *value) *tree.Node {
+	switch v.shape {
+	case tree.List:
+		items := make([]*tree.Node, len(v.items))
+		for i, item := range v.items {
+			items[i] = w.node(item)
+		}
+		return tree.NewList(v.pos, items...)
+	case tree.Map:
+		var pairs []tree.Pair
+		for _, key := range v.keys {
+			if member := v.members[key]; member.isGiven() {
+				pairs = append(pairs, pair(key, w.node(member)))
+			}
+		}
+		return tree.NewMap(v.pos, pairs...)
+	}
+	return &tree.Node{Kind: v.shape, Text: escape(v.text), Quoted: v.quoted}
+}
+
+// isGiven reports whether v holds anything but defaults.
+func (v *value) isGiven() bool {
+	return v.written || v.recorded || slices.ContainsFunc(v.keys, func(key string) bool { return v.members[key].isGiven() })
+}
+
+func pair(key string, n *tree.Node) tree.Pair {
+	return tree.Pair{Key: tree.NewText(n.Pos, key), Value: n}
+}
+
+// freeze rewrites a leaf so that it means the same when it is read again in another environment.
+func freeze(leaf *tree.Node) *tree.Node {
+	frozen := *leaf
+	if leaf.Literal {
+		frozen.Text = escape(leaf.Text)
+		return &frozen
+	}
+	frozen.Text = reference.ReplaceAllStringFunc(leaf.Text, func(match string) string {
+		if name, ok := strings.CutPrefix(match, "${env:"); ok {
+			if text, set := os.LookupEnv(strings.TrimSuffix(name, "}")); set {
+				return escape(text)
+			}
+		}
+		return match
+	})
+	return &frozen
+}

@@ -1,0 +1,165 @@
+package schema
+
+import (
+	"fmt"
+	"reflect"
+
+	"github.com/pipe/pipe/schema/internal/tree"
+)
+
+// structForm is a struct of options.
+type structForm struct {
+	declared
+	*layout
+	shorthand string // the key that a scalar or a list sets, or ""
+}
+
+// newStructForm takes a pointer to a struct rather than its type, since its shorthand may depend on its state.
+func newStructForm(catalog Catalog, pointer any) structForm {
+	t := reflect.TypeOf(pointer)
+	if t == nil || t.Kind() != reflect.Pointer || t.Elem().Kind() != reflect.Struct {
+		panic(fmt.Sprintf("schema: options must be a pointer to a struct, not %T", pointer))
+	}
+	f := structForm{declared: declared{catalog: catalog, typ: t.Elem()}, layout: layoutOf(t.Elem())}
+	if s, ok := pointer.(interface{ Shorthand() string }); ok {
+		f.shorthand = s.Shorthand()
+	} else if len(f.options) > 0 {
+		f.shorthand = f.options[0].name
+	}
+	return f
+}
+
+func (f structForm) optionForm(o *option) form {
+	return declared{catalog: f.catalog, limits: limits{}.with(o.field.Tag)}.formOf(o.field.Type)
+}
+
+func (f structForm) restForm() mapForm { return f.optionForm(f.rest).(mapForm) }
+
+func (f structForm) member(key string) form {
+	if o := f.find(key); o != nil {
+		return f.optionForm(o)
+	}
+	if f.rest != nil {
+		return f.restForm().member(key)
+	}
+	return nil
+}
+
+func (f structForm) describe() string {
+	switch {
+	case len(f.options) > 0:
+		return fmt.Sprintf("a mapping such as {%s: …}", f.options[0].name)
+	case f.rest != nil:
+		return "a mapping"
+	}
+	return "no options"
+}
+
+func (f structForm) fits(n *tree.Node) bool { return f.expand(n).Kind == tree.Map }
+
+func (f structForm) expand(n *tree.Node) *tree.Node {
+	switch isMap := n.Kind == tree.Map; {
+	case n.Kind == tree.Null, isMap && len(n.Pairs) == 0:
+		if f.bare != "" { // so that an option added later is not taken for the bare one
+			return tree.Wrap(f.bare, &tree.Node{Pos: n.Pos})
+		}
+		return tree.NewMap(n.Pos)
+	case isMap && f.bare != "" && n.Get(f.bare) == nil:
+		return tree.Wrap(f.bare, n)
+	case !isMap && f.shorthand != "":
+		return tree.Wrap(f.shorthand, n)
+	}
+	return n
+}
+
+func (f structForm) decode(d *decoder, n *tree.Node, into reflect.Value, v *value) error {
+	n = f.expand(n)
+	f.begin(into, v)
+	others := f.otherPairs(n)
+	misspelt := map[string]bool{}
+	if f.rest == nil {
+		for _, p := range others {
+			d.errorf(v, p.Key, "%s", f.unknownKey(v.name, p.Key.Text))
+			v.doubtful = true
+			misspelt[nearest(p.Key.Text, f.names())] = true
+		}
+	}
+	for _, o := range f.options {
+		member := f.decodeOption(d, &o, n.Get(o.name), into, v)
+		if o.required && !member.written && !member.failed {
+			member.broken, member.doubtful = true, true
+			if !misspelt[o.name] {
+				d.faults.Errorf(v.place(), "%s needs %q; give %s", subject(v.name), o.name, f.optionForm(&o).describe())
+			}
+		}
+		v.add(o.name, member)
+	}
+	if f.rest != nil {
+		f.restForm().decodePairs(d, others, into.FieldByIndex(f.rest.field.Index), v)
+	}
+	if checker, ok := into.Addr().Interface().(interface{ Check(*Faults) }); ok && !v.broken {
+		before := len(d.faults.errors)
+		checker.Check(d.faults)
+		v.broken = len(d.faults.errors) > before
+	}
+	return nil
+}
+
+func (f structForm) fillDefaults(d *decoder, into reflect.Value, v *value) {
+	f.begin(into, v)
+	for _, o := range f.options {
+		v.add(o.name, f.decodeOption(d, &o, nil, into, v))
+	}
+}
+
+func (f structForm) begin(into reflect.Value, v *value) {
+	v.shape, v.form = tree.Map, f
+	f.fillPlaces(into, v)
+}
+
+// otherPairs returns the pairs of n that name no option.
+func (f structForm) otherPairs(n *tree.Node) []tree.Pair {
+	var others []tree.Pair
+	for _, p := range n.Pairs {
+		if f.find(p.Key.Text) == nil {
+			others = append(others, p)
+		}
+	}
+	return others
+}
+
+func (f structForm) unknownKey(owner, key string) string {
+	hint := Suggest(key, f.names())
+	if hint == "" {
+		hint = ", which takes no options; remove it"
+	}
+	return fmt.Sprintf("unknown key %q in %s%s", clip(key), subject(owner), hint)
+}
+
+// decodeOption reads one option of the struct that into and owner stand for. The node is nil if it is absent.
+func (f structForm) decodeOption(d *decoder, o *option, n *tree.Node, into reflect.Value, owner *value) *value {
+	form, field, name := f.optionForm(o), into.FieldByIndex(o.field.Index), owner.nameOf(o.name)
+	if n != nil {
+		n = d.resolve(form, n)
+	}
+	fill := func() *value {
+		defaults := decoder{catalog: d.catalog, faults: d.faults, inDefault: true}
+		if o.preset != nil {
+			placed := o.preset.Rewrite(func(leaf *tree.Node) *tree.Node { return leaf.At(owner.pos) })
+			return defaults.decode(form, placed.At(owner.pos), field, name)
+		}
+		v := &value{pos: owner.pos, name: name, broken: owner.doubtful, doubtful: owner.doubtful}
+		if form, ok := form.(defaulted); ok {
+			form.fillDefaults(&defaults, field, v)
+		}
+		return v
+	}
+	if n.IsAbsent() {
+		return fill()
+	}
+	v := d.decode(form, n, field, name)
+	if _, filled := form.(defaulted); v.failed && !filled {
+		fill()
+	}
+	return v
+}

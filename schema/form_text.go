@@ -1,0 +1,116 @@
+package schema
+
+import (
+	"encoding"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pipe/pipe/schema/internal/tree"
+)
+
+var booleans = map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}
+
+type boolForm struct{ declared }
+
+func (boolForm) describe() string { return "true or false" }
+
+func (boolForm) fits(n *tree.Node) bool {
+	_, ok := booleans[strings.ToLower(n.Text)]
+	return ok
+}
+
+func (boolForm) decode(_ *decoder, n *tree.Node, into reflect.Value, v *value) error {
+	into.SetBool(booleans[strings.ToLower(n.Text)])
+	v.text = strconv.FormatBool(into.Bool())
+	return nil
+}
+
+// textForm is a string or a TextUnmarshaler. It takes any scalar's text, unless it has choices.
+type textForm struct {
+	declared
+	choices []string
+}
+
+func newTextForm(d declared) textForm {
+	if lister, ok := reflect.New(d.typ).Interface().(interface{ Choices() []string }); ok && d.limits.enum == nil {
+		return textForm{d, lister.Choices()}
+	}
+	return textForm{d, d.limits.enum}
+}
+
+func (f textForm) words() []string { return f.choices }
+
+func (f textForm) describe() string {
+	switch len(f.choices) {
+	case 0:
+		return "text"
+	case 1, 2:
+		return strings.Join(f.choices, " or ")
+	}
+	return "one of " + strings.Join(f.choices, ", ")
+}
+
+func (f textForm) fits(n *tree.Node) bool {
+	return n.Kind == tree.Scalar && (len(f.choices) == 0 || slices.Contains(f.choices, n.Text))
+}
+
+func (f textForm) decode(d *decoder, n *tree.Node, into reflect.Value, v *value) error {
+	v.text, v.quoted = n.Text, true
+	parser, ok := into.Addr().Interface().(encoding.TextUnmarshaler)
+	if !ok {
+		into.SetString(n.Text)
+	} else if err := parser.UnmarshalText([]byte(n.Text)); err != nil {
+		into.SetZero()
+		d.errorf(v, n, "%s: %v", subject(v.name), err)
+		return errReported
+	}
+	return nil
+}
+
+// A scheme has two letters or more, so that a Windows drive is not one.
+var schemePrefix = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]+://`)
+
+type pathForm struct{ declared }
+
+func (pathForm) describe() string { return "a path" }
+
+func (pathForm) fits(n *tree.Node) bool { return n.Kind == tree.Scalar }
+
+func (pathForm) decode(_ *decoder, n *tree.Node, into reflect.Value, v *value) error {
+	if err := checkPath(n.Text); err != nil {
+		return err
+	}
+	v.text, v.quoted = startAt(n.Dir, n.Text), true
+	into.SetString(v.text)
+	return nil
+}
+
+func checkPath(path string) error {
+	if path == "" {
+		return errors.New("needs a path, not empty text")
+	}
+	if scheme := schemePrefix.FindString(path); scheme != "" {
+		return fmt.Errorf("starts with %s, and such paths are reserved; copy the data here and give a local path", clip(scheme))
+	}
+	return nil
+}
+
+// startAt returns a path that is relative to dir as one that is not.
+func startAt(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	file, _, _ := strings.Cut(path, "#")
+	joined := filepath.Join(dir, file)
+	if file == "" || os.IsPathSeparator(file[len(file)-1]) {
+		joined = strings.TrimSuffix(joined, string(filepath.Separator)) + string(filepath.Separator)
+	}
+	return joined + path[len(file):]
+}

@@ -1,0 +1,101 @@
+package tree
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"unicode/utf16"
+)
+
+// Source is a piece of YAML and where it came from.
+type Source struct {
+	name   string
+	dir    string
+	lines  []string
+	inline bool // not a file, so its lines and columns would help nobody
+}
+
+// Inline returns a source that is not a file, such as an argument. Relative paths in it start at dir.
+func Inline(name, dir, text string) *Source {
+	return &Source{name: name, dir: dir, lines: splitLines(text), inline: true}
+}
+
+// ReadFile reads a file of UTF-8, or of UTF-16 with a byte order mark.
+func ReadFile(path string) (*Source, error) {
+	dir, err := filepath.Abs(filepath.Dir(path))
+	if err != nil {
+		return nil, err
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, MaxBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > MaxBytes {
+		return nil, errors.New("it is larger than 4 MiB, the limit for a spec")
+	}
+	return &Source{name: path, dir: dir, lines: splitLines(decodeText(data))}, nil
+}
+
+func decodeText(data []byte) string {
+	var order binary.ByteOrder
+	switch {
+	case bytes.HasPrefix(data, []byte{0xff, 0xfe}):
+		order = binary.LittleEndian
+	case bytes.HasPrefix(data, []byte{0xfe, 0xff}):
+		order = binary.BigEndian
+	default:
+		return strings.TrimPrefix(string(data), "\ufeff")
+	}
+	units := make([]uint16, len(data)/2-1)
+	for i := range units {
+		units[i] = order.Uint16(data[2+2*i:])
+	}
+	return string(utf16.Decode(units))
+}
+
+func splitLines(text string) []string {
+	return strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n")
+}
+
+// line returns a line by its number from 1, or "" if there is none.
+func (s *Source) line(number int) string {
+	if number < 1 || number > len(s.lines) {
+		return ""
+	}
+	return s.lines[number-1]
+}
+
+// Pos is the position of the source as a whole.
+func (s *Source) Pos() Pos { return Pos{File: s.name} }
+
+func (s *Source) pos(line, column, width int) Pos {
+	if s.inline {
+		return s.Pos()
+	}
+	return Pos{File: s.name, Line: line, Column: column, Width: width, Text: s.line(line)}
+}
+
+// Pos is where a node was written. Lines and columns count from 1, and are 0 where there are none.
+type Pos struct {
+	File         string
+	Line, Column int
+	Width        int    // in characters; it may run past the line's end
+	Text         string // the whole line
+}
+
+func (p Pos) String() string {
+	if p.Line == 0 {
+		return p.File
+	}
+	return fmt.Sprintf("%s:%d:%d", p.File, p.Line, p.Column)
+}

@@ -1,0 +1,72 @@
+package schema
+
+import (
+	"fmt"
+	"math/big"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// A relation is one way of bounding a number.
+type relation struct {
+	tag     string
+	phrase  string
+	keyword string // in JSON Schema
+	holds   func(number, bound float64) bool
+}
+
+var relations = []relation{
+	{"min", "at least", "minimum", func(n, bound float64) bool { return n >= bound }},
+	{"above", "above", "exclusiveMinimum", func(n, bound float64) bool { return n > bound }},
+	{"max", "at most", "maximum", func(n, bound float64) bool { return n <= bound }},
+	{"below", "below", "exclusiveMaximum", func(n, bound float64) bool { return n < bound }},
+}
+
+type bound struct {
+	relation
+	text string
+}
+
+func (b bound) number(parse func(string) *big.Rat) float64 {
+	exact := parse(b.text)
+	if exact == nil {
+		panic(fmt.Sprintf("schema: cannot read the tag %s:%q", b.tag, b.text))
+	}
+	number, _ := exact.Float64()
+	return number
+}
+
+// limits are what tags say about the scalars in an option.
+type limits struct {
+	bounds []bound
+	enum   []string
+}
+
+// with returns l narrowed by a field's tags.
+func (l limits) with(tag reflect.StructTag) limits {
+	l.bounds = slices.Clip(l.bounds)
+	for _, r := range relations {
+		if text, ok := tag.Lookup(r.tag); ok {
+			l.bounds = append(l.bounds, bound{r, text})
+		}
+	}
+	if enum, ok := tag.Lookup("enum"); ok {
+		l.enum = strings.Split(enum, ",")
+	}
+	return l
+}
+
+// allow compares the number once rounded, since 1e-999 is not above 0 by the time it is used.
+func (l limits) allow(exact *big.Rat, parse func(string) *big.Rat) bool {
+	number, _ := exact.Float64()
+	return !slices.ContainsFunc(l.bounds, func(b bound) bool { return !b.holds(number, b.number(parse)) })
+}
+
+func (l limits) describe() string {
+	phrases := make([]string, len(l.bounds))
+	for i, b := range l.bounds {
+		phrases[i] = b.phrase + " " + b.text
+	}
+	return strings.Join(phrases, " and ")
+}

@@ -1,0 +1,79 @@
+package schema
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Suggest ends a message about a word that is not among the choices. It returns `; did you mean "x"?` if a
+// choice is near, else "; use one of a, b, c" (cut when long), or "" if there are no choices.
+func Suggest(word string, choices []string) string {
+	const longest = 24
+	switch near := nearest(word, choices); {
+	case near != "":
+		return fmt.Sprintf("; did you mean %q?", near)
+	case len(choices) == 0:
+		return ""
+	case len(choices) > longest:
+		return fmt.Sprintf("; use one of %s and %d more", strings.Join(choices[:longest], ", "), len(choices)-longest)
+	}
+	return "; use one of " + strings.Join(choices, ", ")
+}
+
+// nearest returns the choice that word most likely stands for, or "".
+func nearest(word string, choices []string) string {
+	const longestName = 64
+	word = strings.ToLower(word)
+	if len(word) > longestName {
+		return ""
+	}
+	best, least := "", max(1, len(word)/3)+1
+	for _, choice := range choices {
+		if len(choice) > longestName {
+			continue
+		}
+		// Replacing the whole of a very short name is no slip of the finger.
+		if d := distance(word, strings.ToLower(choice)); d < least && d < max(len(word), len(choice)) {
+			best, least = choice, d
+		}
+	}
+	if best != "" {
+		return best
+	}
+	// Other tools' names are often longer or shorter by a word: kernel_size, use_bias, conv.
+	for _, choice := range choices {
+		if len(choice) > len(best) && (isEndOf(word, choice) || isEndOf(choice, word)) {
+			if best != "" && isEndOf(word, choice) {
+				return "" // it is part of several
+			}
+			best = choice
+		}
+	}
+	return best
+}
+
+func isEndOf(part, whole string) bool {
+	return len(part) >= 4 && (strings.HasPrefix(whole, part) || strings.HasSuffix(whole, part))
+}
+
+// distance counts the insertions, deletions, replacements and swaps of neighbours that turn a into b.
+func distance(a, b string) int {
+	cost := make([][]int, len(a)+1) // cost[i][j] is the distance from a[:i] to b[:j]
+	for i := range cost {
+		cost[i] = make([]int, len(b)+1)
+		for j := range cost[i] {
+			switch {
+			case i == 0 || j == 0:
+				cost[i][j] = i + j
+			case a[i-1] == b[j-1]:
+				cost[i][j] = cost[i-1][j-1]
+			default:
+				cost[i][j] = 1 + min(cost[i-1][j], cost[i][j-1], cost[i-1][j-1])
+				if i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1] {
+					cost[i][j] = min(cost[i][j], 1+cost[i-2][j-2])
+				}
+			}
+		}
+	}
+	return cost[len(a)][len(b)]
+}

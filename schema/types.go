@@ -1,0 +1,55 @@
+package schema
+
+// List is written as a list or as one value alone. A plain slice needs a list.
+type List[T any] []T
+
+func (List[T]) takesLone() {}
+
+// Entry is a key and its value. Its Place is that of the key; At and Item go into the value.
+type Entry[T any] struct {
+	Place
+	Name  string
+	Value T
+}
+
+// Map is a mapping with free keys, in the order written.
+type Map[T any] []Entry[T]
+
+func (Map[T]) hasFreeKeys() {}
+
+// Get returns the value of a key, and whether it is there.
+func (m Map[T]) Get(name string) (T, bool) {
+	for _, entry := range m {
+		if entry.Name == name {
+			return entry.Value, true
+		}
+	}
+	var zero T
+	return zero, false
+}
+
+// Names returns the keys in order.
+func (m Map[T]) Names() []string {
+	names := make([]string, len(m))
+	for i, entry := range m {
+		names[i] = entry.Name
+	}
+	return names
+}
+
+// Size2D is written as [height, width] or as one number for both. Bounds apply to each.
+type Size2D struct{ H, W int }
+
+// Auto is a count, or 0 for `auto`. Bounds apply to the count.
+type Auto int
+
+// Path is an absolute path. A relative one starts at the file where its first character was written, or at the
+// working directory if it comes from an argument. A final slash and a #key are kept; scheme:// is refused.
+type Path string
+
+// Union is a type that may be written in several forms.
+type Union interface {
+	// Forms returns pointers to the value's own fields. The first whose type fits the node is decoded into.
+	// Bounds and enum tags on such a field apply to it alone.
+	Forms() []any
+}
