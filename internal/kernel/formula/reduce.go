@@ -1,0 +1,156 @@
+package formula
+
+import (
+	"math"
+
+	"github.com/pipe/pipe/internal/kernel"
+	"github.com/pipe/pipe/internal/kernel/vec"
+	"github.com/pipe/pipe/internal/program"
+	"github.com/pipe/pipe/internal/tensor"
+)
+
+// shortAxis is the length below which a last axis fills vectors so badly that transposing pays.
+const shortAxis = 24
+
+// reduction folds a formula over [outer, folded, inner].
+type reduction struct {
+	*interpreter
+	fold                 program.Fold
+	outer, folded, inner int
+	out                  tensor.DType
+	staging, work, done  int // places of registers: for the formula's values, for the fold, and for its results
+}
+
+// Reduce plans a program.Reduce.
+func Reduce(m kernel.Machine, op program.Reduce, in []tensor.Type, out tensor.DType) kernel.Plan {
+	p := newInterpreter(m.Kernels, op.Formula, newTiling(op.Shape, in, op.From, op.To), in)
+	r := &reduction{interpreter: p, fold: op.Fold, out: out}
+	r.outer, r.folded, r.inner = op.Split()
+	r.staging, r.work, r.done = p.reserve(p.blockLen()), p.reserve(p.blockLen()), p.reserve(p.blockLen())
+	if p.stepLen >= r.folded*r.inner {
+		return kernel.Plan{Name: "fold in blocks", ScratchLen: m.Threads * p.scratchLen, Run: kernel.Parallel(p.blocks, 2*p.cost, r.withinBlocks)}
+	}
+	return r.planAcrossBlocks(m)
+}
+
+// withinBlocks serves where each block holds all the values of its results.
+func (r *reduction) withinBlocks(call *kernel.Call, from, to, worker int) {
+	var c cursor
+	c.start(r.interpreter, call, worker)
+	for number := from; number < to; number++ {
+		b := r.block(number)
+		values, results := c.evaluate(b, c.register(r.staging, b.len)), c.register(r.done, b.len/r.folded)
+		inner := r.inner
+		if inner == 1 && r.folded < shortAxis {
+			columns := c.register(r.work, b.len)
+			r.kernels.Transpose(columns, values, vec.Rows{Count: len(results), Width: r.folded, DstStride: len(results), SrcStride: r.folded})
+			values, inner = columns, len(results)
+		}
+		r.kernels.Fold(r.fold, results, values, r.folded, inner)
+		r.kernels.Narrow(call.Out[0][b.at/r.folded*r.out.Size():], results, r.out)
+	}
+}
+
+// stacks serves where the values of a result lie in several blocks. Seen as [outer, depth, columns], the blocks
+// along depth form a stack that has the same results. A stack is cut into pieces, each of which is combined
+// element by element and then folded. If there are several pieces, a second reduction folds theirs.
+//
+// So a sum is a tree, whose shape depends on the tensor's alone.
+type stacks struct {
+	*reduction
+	depth, columns   int
+	pieces, pieceLen int
+}
+
+func (r *reduction) planAcrossBlocks(m kernel.Machine) kernel.Plan {
+	s := &stacks{reduction: r, depth: r.blocks / r.outer, columns: 1, pieceLen: 16}
+	if r.stepLen < r.inner { // A block is part of a row, so a piece has as many results as a block has values.
+		s.depth, s.columns, s.pieceLen = r.folded, r.blocks/(r.outer*r.folded), 64
+	}
+	if r.fold == program.ArgMax {
+		s.pieceLen = s.depth
+	}
+	s.pieces = kernel.Chunks(s.depth, s.pieceLen)
+	plan := kernel.Plan{
+		Name: "fold across blocks", ScratchLen: m.Threads * r.scratchLen,
+		Run: kernel.Parallel(r.outer*s.pieces*s.columns, min(s.pieceLen, s.depth)*r.cost, s.foldPieces),
+	}
+	if s.pieces > 1 {
+		plan = s.thenFoldPartials(m, plan)
+	}
+	return plan
+}
+
+// thenFoldPartials sends the results of first to the start of the scratch, and reduces them.
+func (s *stacks) thenFoldPartials(m kernel.Machine, first kernel.Plan) kernel.Plan {
+	shape := tensor.Shape{s.outer, s.pieces, s.inner}
+	op := program.Reduce{Fold: s.fold, Formula: program.Identity(), Shape: shape, From: 1, To: 2}
+	second, size := Reduce(m, op, []tensor.Type{{DType: tensor.Float32, Shape: shape}}, s.out), shape.Size()
+	s.out = tensor.Float32
+	run := func(c *kernel.Call) {
+		out, partials := c.Out[0], tensor.Bytes(c.Scratch[:size])
+		c.Out[0], c.Scratch = partials, c.Scratch[kernel.Pad(size):]
+		first.Run(c)
+		c.In, c.Out[0] = append(c.In[:0], partials), out
+		second.Run(c)
+	}
+	return kernel.Plan{Name: "fold as a tree", ScratchLen: kernel.Pad(size) + max(first.ScratchLen, second.ScratchLen), Run: run}
+}
+
+func (s *stacks) foldPieces(call *kernel.Call, from, to, worker int) {
+	var c cursor
+	c.start(s.interpreter, call, worker)
+	for unit := from; unit < to; unit++ {
+		row, column := unit/s.columns, unit%s.columns // row counts along [outer, pieces]
+		level := row % s.pieces * s.pieceLen
+		top, count := (row/s.pieces*s.depth+level)*s.columns+column, min(s.pieceLen, s.depth-level)
+		b := s.block(top)
+		results := c.register(s.done, min(b.len, s.inner))
+		if s.fold == program.ArgMax {
+			s.findLargest(&c, results, top, count)
+		} else {
+			s.combine(&c, results, top, count)
+		}
+		s.kernels.Narrow(call.Out[0][(row*s.inner+b.at%s.inner)*s.out.Size():], results, s.out)
+	}
+}
+
+// folds gives each fold as an opcode, with the value that it leaves others unchanged by.
+var folds = [...]struct {
+	code    program.Opcode
+	neutral float32
+}{
+	program.Sum:      {program.Add, 0},
+	program.Largest:  {program.Max, float32(math.Inf(-1))},
+	program.Smallest: {program.Min, float32(math.Inf(1))},
+}
+
+// combine folds count blocks of a stack, from block top down.
+func (s *stacks) combine(c *cursor, results []float32, top, count int) {
+	total, combine := c.register(s.work, s.blockLen()), s.kernels.Binary[folds[s.fold].code]
+	s.kernels.Fill(total, folds[s.fold].neutral)
+	for i := range count {
+		b := s.block(top + i*s.columns)
+		combine(total[:b.len], total, c.evaluate(b, c.register(s.staging, b.len)))
+	}
+	s.kernels.Fold(s.fold, results, total, max(len(total)/s.inner, 1), len(results))
+}
+
+// findLargest is combine for ArgMax, over a whole stack.
+func (s *stacks) findLargest(c *cursor, results []float32, top, count int) {
+	largest := c.register(s.work, len(results))
+	s.kernels.Fill(largest, folds[program.Largest].neutral)
+	clear(results)
+	position, j := 0, 0
+	for i := range count {
+		b := s.block(top + i*s.columns)
+		for _, v := range c.evaluate(b, c.register(s.staging, b.len)) {
+			if v > largest[j] {
+				largest[j], results[j] = v, float32(position)
+			}
+			if j++; j == len(results) {
+				position, j = position+1, 0
+			}
+		}
+	}
+}

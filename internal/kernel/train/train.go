@@ -1,0 +1,54 @@
+// Package train plans the ops that only training needs: random numbers, running totals and optimizer steps.
+package train
+
+import (
+	"github.com/pipe/pipe/internal/kernel"
+	"github.com/pipe/pipe/internal/kernel/vec"
+	"github.com/pipe/pipe/internal/program"
+	"github.com/pipe/pipe/internal/tensor"
+)
+
+// line is the elements in a cache line, which is the least that two threads divide between them.
+const line = 16
+
+// Random plans a program.Random.
+func Random(m kernel.Machine, op program.Random, out tensor.Shape) kernel.Plan {
+	size, each := out.Size(), out.Size()/out[0]
+	run := kernel.Parallel(kernel.Chunks(size, line), 2*line, func(c *kernel.Call, from, to, _ int) {
+		step, place := tensor.View[int32](c.In[0])[0], tensor.View[int32](c.In[1])[0]
+		key := op.Key.With(int(step))
+		for at, end := from*line, min(to*line, size); at < end; {
+			sample := at / each
+			next := min((sample+1)*each, end)
+			m.Uniform(c.Output(0)[at:next], key.With(int(place)+sample), at%each)
+			at = next
+		}
+	})
+	return kernel.Plan{Name: "splitmix", Run: run}
+}
+
+// Accumulate plans a program.Accumulate.
+func Accumulate() kernel.Plan {
+	return kernel.Plan{Name: "add in float64", Run: func(c *kernel.Call) {
+		totals := tensor.View[float64](c.Out[0])
+		for i, v := range c.Input(0) {
+			totals[i] += float64(v)
+		}
+	}}
+}
+
+// Update plans a program.Update.
+func Update(m kernel.Machine, op program.Update, weights tensor.Shape) kernel.Plan {
+	size := weights.Size()
+	update := kernel.Parallel(kernel.Chunks(size, line), 2*line, func(c *kernel.Call, from, to, _ int) {
+		from, to = from*line, min(to*line, size)
+		step := vec.Step{Rate: c.Input(1)[0], Scale: c.Input(2)[0], Decay: c.Input(3)[0]}
+		state := func(i int) []float32 { return c.Output(min(i, len(c.Out)-1))[from:to] }
+		m.Update(&op, step, state(0), c.Input(0)[from:to], state(1), state(2))
+	})
+	return kernel.Plan{Name: "fused update", Run: func(c *kernel.Call) {
+		if apply := c.Input(4)[0]; apply != 0 {
+			update(c)
+		}
+	}}
+}

@@ -1,0 +1,5 @@
+package vec
+
+import "github.com/pipe/pipe/internal/kernel/isa"
+
+func useAssembly(*[isa.Levels]Kernels) {}

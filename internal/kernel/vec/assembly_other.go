@@ -1,0 +1,7 @@
+//go:build !amd64
+
+package vec
+
+import "github.com/pipe/pipe/internal/kernel/isa"
+
+func useAssembly(*[isa.Levels]Kernels) {}

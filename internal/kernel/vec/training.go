@@ -1,0 +1,74 @@
+package vec
+
+import (
+	"github.com/pipe/pipe/internal/program"
+	"github.com/pipe/pipe/internal/random"
+)
+
+// Uniform sets dst[i] to key.Float32(start+i).
+func (k *Kernels) Uniform(dst []float32, key random.Key, start int) {
+	k.uniform(dst, uint64(key), start)
+}
+
+func uniformGo(dst []float32, key uint64, start int) {
+	for i := range dst {
+		dst[i] = random.Key(key).Float32(start + i)
+	}
+}
+
+// Step holds the numbers of one optimizer step that change from run to run.
+type Step struct{ Rate, Scale, Decay float32 }
+
+// Update applies op to the weights w and to the rule's slots, in one pass. It ignores slots that the rule lacks,
+// which must still be as long as w.
+//
+// The moments of a weight whose gradient stays 0 decay into the denormals, on which many processors stall for a
+// hundred cycles. So Update flushes them to 0.
+func (k *Kernels) Update(op *program.Update, step Step, w, gradient, slot0, slot1 []float32) {
+	k.update[op.Rule](w, first(gradient, len(w)), first(slot0, len(w)), first(slot1, len(w)),
+		step.Rate, step.Scale, step.Decay, float32(op.Beta1), float32(1-op.Beta1), float32(1-op.Beta2), float32(op.Epsilon))
+}
+
+// updateFunc takes rest1 = 1-Beta1 and rest2 = 1-Beta2, since float32 would lose digits in those differences.
+type updateFunc func(w, gradient, slot0, slot1 []float32, rate, scale, decay, beta1, rest1, rest2, epsilon float32)
+
+var updateGo = [...]updateFunc{
+	program.SGD: func(w, gradient, _, _ []float32, rate, scale, decay, _, _, _, _ float32) {
+		for i, g := range gradient {
+			w[i] = w[i] - decay*w[i] - rate*(g*scale)
+		}
+	},
+	program.Momentum: func(w, gradient, v, _ []float32, rate, scale, decay, beta1, _, _, _ float32) {
+		for i, g := range gradient {
+			v[i] = flush(beta1*v[i] - rate*(g*scale))
+			w[i] = w[i] - decay*w[i] + v[i]
+		}
+	},
+	program.Nesterov: func(w, gradient, v, _ []float32, rate, scale, decay, beta1, _, _, _ float32) {
+		for i, g := range gradient {
+			descent := rate * (g * scale)
+			v[i] = flush(beta1*v[i] - descent)
+			w[i] = w[i] - decay*w[i] + (beta1*v[i] - descent)
+		}
+	},
+	program.Adam: func(w, gradient, m, v []float32, rate, scale, decay, _, rest1, rest2, epsilon float32) {
+		for i, g := range gradient {
+			g *= scale
+			m[i] = flush(m[i] + rest1*(g-m[i]))
+			v[i] = flush(v[i] + rest2*(g*g-v[i]))
+			w[i] = w[i] - decay*w[i] - rate*m[i]/(sqrt(v[i])+epsilon)
+		}
+	},
+	program.RMSProp: func(w, gradient, v, _ []float32, rate, scale, decay, _, _, rest2, epsilon float32) {
+		for i, g := range gradient {
+			g *= scale
+			v[i] = flush(v[i] + rest2*(g*g-v[i]))
+			w[i] = w[i] - decay*w[i] - rate*g/sqrt(v[i]+epsilon)
+		}
+	},
+}
+
+func flush(v float32) float32 {
+	const smallestNormal = 0x1p-126
+	return only(!(abs(v) < smallestNormal), v)
+}
