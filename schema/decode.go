@@ -56,7 +56,9 @@ func (d *decoder) decodeAs(f form, n *tree.Node, into reflect.Value, v *value) {
 	// Diff must still see what was written, since a block's argument is an error outside its block.
 	v.form, v.items, v.keys, v.members = nil, nil, nil, nil
 	if d.spend(n, n.Size()) {
-		v.copy(d.scope.resolveAll(n))
+		if resolved := d.scope.resolveAll(n); d.spend(n, resolved.Size()) {
+			v.copy(resolved)
+		}
 	}
 }
 
@@ -72,6 +74,15 @@ func (d *decoder) try(f form, n *tree.Node, into reflect.Value, v *value) error 
 	}
 	v.shape = n.Kind
 	return f.decode(d, n, into, v)
+}
+
+// check runs a struct's own checks, unless they could only repeat an error.
+func (d *decoder) check(options reflect.Value, v *value) {
+	if checker, ok := reflect.TypeAssert[interface{ Check(*Faults) }](options.Addr()); ok && !v.broken {
+		before := len(d.faults.errors)
+		checker.Check(d.faults)
+		v.broken = len(d.faults.errors) > before
+	}
 }
 
 // spend counts nodes towards the limit, which variables could otherwise multiply, and reports whether it holds.

@@ -26,8 +26,10 @@ func (f listForm) item() form { return f.formOf(f.typ.Elem()) }
 
 func (f listForm) isArray() bool { return f.typ.Kind() == reflect.Array }
 
-func (f listForm) describe() string {
-	switch item := f.item().describe(); {
+func (f listForm) describe() string { return f.describeWith(f.item().describe()) }
+
+func (f listForm) describeWith(item string) string {
+	switch {
 	case f.takesLone:
 		return item + ", or a list of them"
 	case f.isArray():

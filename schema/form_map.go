@@ -14,7 +14,9 @@ func (f mapForm) member(string) form {
 	return f.formOf(field.Type)
 }
 
-func (f mapForm) describe() string { return "a mapping (each value " + f.member("").describe() + ")" }
+func (f mapForm) describe() string { return f.describeWith(f.member("").describe()) }
+
+func (mapForm) describeWith(value string) string { return "a mapping (each value " + value + ")" }
 
 func (mapForm) fits(n *tree.Node) bool { return n.Kind == tree.Map }
 

@@ -52,19 +52,20 @@ func parseDuration(text string) *big.Rat {
 
 // A quantity is a way of writing numbers.
 type quantity struct {
-	what    string
-	pattern string
-	parse   func(text string) *big.Rat // nil for text of another sort
-	spell   func(v reflect.Value) string
-	zero    string // a word that stands for 0, whatever the bounds
+	what     string
+	jsonType string // of a bare number; "" if only 0 may be one
+	pattern  string
+	parse    func(text string) *big.Rat // nil for text of another sort
+	spell    func(v reflect.Value) string
+	zero     string // a word that stands for 0, whatever the bounds
 }
 
 var (
-	integers = &quantity{what: "a whole number", pattern: numberPattern, parse: parseNumber, spell: spellInteger}
-	counts   = &quantity{what: "a whole number", pattern: numberPattern, parse: parseNumber, spell: spellInteger, zero: "auto"}
-	reals    = &quantity{what: "a number", pattern: numberPattern, parse: parseNumber, spell: spellReal}
+	integers = &quantity{what: "a whole number", jsonType: "integer", pattern: numberPattern, parse: parseNumber, spell: spellInteger}
+	counts   = &quantity{what: "a whole number", jsonType: "integer", pattern: numberPattern, parse: parseNumber, spell: spellInteger, zero: "auto"}
+	reals    = &quantity{what: "a number", jsonType: "number", pattern: numberPattern, parse: parseNumber, spell: spellReal}
 	amounts  = &quantity{
-		what: "a size such as 200MB or 8GiB", pattern: amountPattern, parse: parseBytes,
+		what: "a size such as 200MB or 8GiB", jsonType: "integer", pattern: amountPattern, parse: parseBytes,
 		spell: func(v reflect.Value) string { return Bytes(v.Int()).exact() },
 	}
 	durations = &quantity{

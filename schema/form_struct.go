@@ -75,8 +75,7 @@ func (f structForm) expand(n *tree.Node) *tree.Node {
 func (f structForm) decode(d *decoder, n *tree.Node, into reflect.Value, v *value) error {
 	n = f.expand(n)
 	f.begin(into, v)
-	others := f.otherPairs(n)
-	misspelt := map[string]bool{}
+	others, misspelt := f.otherPairs(n), map[string]bool{}
 	if f.rest == nil {
 		for _, p := range others {
 			d.errorf(v, p.Key, "%s", f.unknownKey(v.name, p.Key.Text))
@@ -85,8 +84,8 @@ func (f structForm) decode(d *decoder, n *tree.Node, into reflect.Value, v *valu
 		}
 	}
 	for _, o := range f.options {
-		member := f.decodeOption(d, &o, n.Get(o.name), into, v)
-		if o.required && !member.written && !member.failed {
+		member, given := f.decodeOption(d, &o, n.Get(o.name), into, v)
+		if o.required && !given {
 			member.broken, member.doubtful = true, true
 			if !misspelt[o.name] {
 				d.faults.Errorf(v.place(), "%s needs %q; give %s", subject(v.name), o.name, f.optionForm(&o).describe())
@@ -97,18 +96,14 @@ func (f structForm) decode(d *decoder, n *tree.Node, into reflect.Value, v *valu
 	if f.rest != nil {
 		f.restForm().decodePairs(d, others, into.FieldByIndex(f.rest.field.Index), v)
 	}
-	if checker, ok := into.Addr().Interface().(interface{ Check(*Faults) }); ok && !v.broken {
-		before := len(d.faults.errors)
-		checker.Check(d.faults)
-		v.broken = len(d.faults.errors) > before
-	}
+	d.check(into, v)
 	return nil
 }
 
 func (f structForm) fillDefaults(d *decoder, into reflect.Value, v *value) {
 	f.begin(into, v)
 	for _, o := range f.options {
-		v.add(o.name, f.decodeOption(d, &o, nil, into, v))
+		v.add(o.name, f.fillOption(d, &o, into, v))
 	}
 }
 
@@ -136,30 +131,30 @@ func (f structForm) unknownKey(owner, key string) string {
 	return fmt.Sprintf("unknown key %q in %s%s", clip(key), subject(owner), hint)
 }
 
-// decodeOption reads one option of the struct that into and owner stand for. The node is nil if it is absent.
-func (f structForm) decodeOption(d *decoder, o *option, n *tree.Node, into reflect.Value, owner *value) *value {
-	form, field, name := f.optionForm(o), into.FieldByIndex(o.field.Index), owner.nameOf(o.name)
-	if n != nil {
-		n = d.resolve(form, n)
+// decodeOption reads one option, from a node that may be nil, into the struct that into and owner stand for.
+func (f structForm) decodeOption(d *decoder, o *option, n *tree.Node, into reflect.Value, owner *value) (v *value, given bool) {
+	form := f.optionForm(o)
+	if n == nil || d.resolve(form, n).Kind == tree.Null {
+		return f.fillOption(d, o, into, owner), false
 	}
-	fill := func() *value {
-		defaults := decoder{catalog: d.catalog, faults: d.faults, inDefault: true}
-		if o.preset != nil {
-			placed := o.preset.Rewrite(func(leaf *tree.Node) *tree.Node { return leaf.At(owner.pos) })
-			return defaults.decode(form, placed.At(owner.pos), field, name)
-		}
-		v := &value{pos: owner.pos, name: name, broken: owner.doubtful, doubtful: owner.doubtful}
-		if form, ok := form.(defaulted); ok {
-			form.fillDefaults(&defaults, field, v)
-		}
-		return v
-	}
-	if n.IsAbsent() {
-		return fill()
-	}
-	v := d.decode(form, n, field, name)
+	v = d.decode(form, n, into.FieldByIndex(o.field.Index), owner.nameOf(o.name))
 	if _, filled := form.(defaulted); v.failed && !filled {
-		fill()
+		f.fillOption(d, o, into, owner)
+	}
+	return v, true
+}
+
+// fillOption gives an option its default, placed where the struct is.
+func (f structForm) fillOption(d *decoder, o *option, into reflect.Value, owner *value) *value {
+	form, field, name := f.optionForm(o), into.FieldByIndex(o.field.Index), owner.nameOf(o.name)
+	defaults := &decoder{catalog: d.catalog, faults: d.faults, inDefault: true}
+	if o.preset != nil {
+		placed := o.preset.Rewrite(func(leaf *tree.Node) *tree.Node { return leaf.At(owner.pos) })
+		return defaults.decode(form, placed.At(owner.pos), field, name)
+	}
+	v := &value{pos: owner.pos, name: name, broken: owner.doubtful, doubtful: owner.doubtful}
+	if form, ok := form.(defaulted); ok {
+		form.fillDefaults(defaults, field, v)
 	}
 	return v
 }

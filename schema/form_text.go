@@ -39,7 +39,7 @@ type textForm struct {
 }
 
 func newTextForm(d declared) textForm {
-	if lister, ok := reflect.New(d.typ).Interface().(interface{ Choices() []string }); ok && d.limits.enum == nil {
+	if lister, ok := reflect.TypeAssert[interface{ Choices() []string }](reflect.New(d.typ)); ok && d.limits.enum == nil {
 		return textForm{d, lister.Choices()}
 	}
 	return textForm{d, d.limits.enum}
@@ -63,7 +63,7 @@ func (f textForm) fits(n *tree.Node) bool {
 
 func (f textForm) decode(d *decoder, n *tree.Node, into reflect.Value, v *value) error {
 	v.text, v.quoted = n.Text, true
-	parser, ok := into.Addr().Interface().(encoding.TextUnmarshaler)
+	parser, ok := reflect.TypeAssert[encoding.TextUnmarshaler](into.Addr())
 	if !ok {
 		into.SetString(n.Text)
 	} else if err := parser.UnmarshalText([]byte(n.Text)); err != nil {

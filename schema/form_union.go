@@ -51,16 +51,18 @@ func takes(f form, n *tree.Node) bool {
 	case structForm:
 		return n.Kind == tree.Map || f.shorthand != "" && takes(f.member(f.shorthand), n)
 	case textForm:
-		parser, ok := reflect.New(f.typ).Interface().(encoding.TextUnmarshaler)
+		parser, ok := reflect.TypeAssert[encoding.TextUnmarshaler](reflect.New(f.typ))
 		return f.fits(n) && (!ok || parser.UnmarshalText([]byte(n.Text)) == nil)
 	}
 	return f.fits(n)
 }
 
-func (f unionForm) describe() string {
+func (f unionForm) describe() string { return f.describeWith(form.describe) }
+
+func (f unionForm) describeWith(describe func(form) string) string {
 	var forms []string
 	for _, alternative := range f.alternatives() {
-		forms = append(forms, alternative.describe())
+		forms = append(forms, describe(alternative))
 	}
 	return strings.Join(forms, ", or ")
 }

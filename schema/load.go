@@ -17,6 +17,10 @@ const (
 	extendsKey    = "extends"
 	varsKey       = "vars"
 	ignoredPrefix = "x-"
+
+	extendsDoc = "A spec that this one is merged over."
+	varsDoc    = "Values for `$name` and `${name}`."
+	ignoredDoc = "Ignored: a place for anchors."
 )
 
 // Load reads the spec at path, resolves it, and decodes it strictly into the struct *into, reporting every fault.

@@ -18,6 +18,8 @@ type option struct {
 	preset   *tree.Node // the default, or nil
 }
 
+func (o *option) doc() string { return o.field.Tag.Get("doc") }
+
 // layout is what the tags of a struct declare.
 type layout struct {
 	options []option

@@ -42,9 +42,9 @@ func nearest(word string, choices []string) string {
 	}
 	// Other tools' names are often longer or shorter by a word: kernel_size, use_bias, conv.
 	for _, choice := range choices {
-		if len(choice) > len(best) && (isEndOf(word, choice) || isEndOf(choice, word)) {
-			if best != "" && isEndOf(word, choice) {
-				return "" // it is part of several
+		if isEndOf(word, choice) || isEndOf(choice, word) {
+			if best != "" {
+				return "" // no better than another
 			}
 			best = choice
 		}

@@ -35,7 +35,12 @@ type value struct {
 func (v *value) place() Place { return Place{v.pos, v} }
 
 // nameOf names a member or an item.
-func (v *value) nameOf(key string) string { return joinPath(v.name, key) }
+func (v *value) nameOf(key string) string {
+	if v.unnamed {
+		return v.name
+	}
+	return joinPath(v.name, key)
+}
 
 func joinPath(path, key string) string {
 	if path == "" {
