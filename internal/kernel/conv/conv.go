@@ -7,6 +7,7 @@ package conv
 import (
 	"fmt"
 
+	"github.com/pipe/pipe/internal/kernel/gemm"
 	"github.com/pipe/pipe/internal/kernel/isa"
 	"github.com/pipe/pipe/internal/kernel/team"
 	"github.com/pipe/pipe/internal/program"
@@ -25,12 +26,7 @@ type Plan interface {
 
 // New plans a Conv, ConvInputGrad or ConvKernelGrad for teams of up to the given number of threads.
 func New(level isa.Level, threads int, op program.Op, a, b, out tensor.Shape) Plan {
-	p := newProblem(level, threads, op, a, b, out)
-	_, kernelGrad := op.(program.ConvKernelGrad)
-	if kernelGrad {
-		return newDirectGrad(p)
-	}
-	return newDirect(p)
+	return newProblem(level, threads, op, a, b, out).cheapest()
 }
 
 func newProblem(level isa.Level, threads int, op program.Op, a, b, out tensor.Shape) problem {
@@ -41,9 +37,9 @@ func newProblem(level isa.Level, threads int, op program.Op, a, b, out tensor.Sh
 	case program.ConvInputGrad:
 		p.Conv, p.src, p.dst, p.transposed = program.Conv(op), newImages(a), newImages(out), true
 	case program.ConvKernelGrad:
-		p.Window, p.Groups, p.src, p.dst = op.Window, op.Groups, newImages(a), newImages(b)
+		p.Window, p.Groups, p.src, p.dst, p.kernelGrad = op.Window, op.Groups, newImages(a), newImages(b), true
 	default:
 		panic(fmt.Sprintf("conv: %T is not a convolution", op))
 	}
-	return p
+	return p.within(gemm.Span{Len: p.dst.h}, gemm.Span{Len: p.dst.w})
 }

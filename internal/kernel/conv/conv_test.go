@@ -13,7 +13,7 @@ import (
 	"github.com/pipe/pipe/internal/tensor"
 )
 
-const directTolerance = 3e-6
+const directTolerance, winogradTolerance = 3e-6, 1e-5
 
 // layer is a convolution from x to y.
 type layer struct {
@@ -64,11 +64,58 @@ func plan(c gemmtest.Case, level isa.Level, threads int) gemmtest.Plan {
 }
 
 func planDirect(c gemmtest.Case, level isa.Level, threads int) gemmtest.Plan {
-	p := newProblem(level, threads, c.Op, c.A.Shape, c.B.Shape, c.Out.Shape)
-	if _, ok := c.Op.(program.ConvKernelGrad); ok {
-		return newDirectGrad(p)
+	return newProblem(level, threads, c.Op, c.A.Shape, c.B.Shape, c.Out.Shape).directPlan()
+}
+
+func planWinograd(c gemmtest.Case, level isa.Level, threads int) gemmtest.Plan {
+	if p := newProblem(level, threads, c.Op, c.A.Shape, c.B.Shape, c.Out.Shape); p.suitsWinograd() {
+		return p.winogradPlan()
 	}
-	return newDirect(p)
+	return nil
+}
+
+func TestWinogradMatchesReference(t *testing.T) {
+	for name, limits := range map[string]struct{ cases, side, channels, filters int }{
+		"small":         {60, 12, 40, 40},
+		"many tiles":    {6, 70, 12, 12},
+		"many channels": {6, 8, 300, 20},
+		"many filters":  {6, 8, 20, 300},
+		"large kernel":  {3, 3, 700, 700},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := rand.New(rand.NewPCG(5, 5))
+			large := func(n int) int { return n - r.IntN(n/2) }
+			for i := range limits.cases {
+				l := square(1+r.IntN(3), 1, 8+large(limits.channels), 8+large(limits.filters), 3, 1, 1, 1)
+				l.Epilogue, l.Pad = gemmtest.RandomEpilogue(r), [2]int{r.IntN(4), r.IntN(4)}
+				l.x.h, l.x.w, l.y.h, l.y.w = large(limits.side), large(limits.side), large(limits.side), large(limits.side)
+				l.pass(r, i%3).Check(t, planWinograd, winogradTolerance)
+			}
+		})
+	}
+}
+
+func TestChosenFormMatchesReference(t *testing.T) {
+	r := rand.New(rand.NewPCG(6, 6))
+	for _, test := range []struct {
+		layer layer
+		pass  int
+		plans int
+		form  string
+	}{
+		{square(2, 12, 32, 32, 3, 1, 1, 1), 0, 1, "winograd"},
+		{square(2, 13, 32, 32, 3, 1, 1, 1), 2, 1, "winograd"},
+		{square(2, 13, 32, 32, 3, 1, 0, 1), 1, 3, "winograd"}, // and a row and a column that are direct
+		{square(2, 2, 32, 32, 3, 1, 1, 1), 0, 1, "direct"},
+		{square(2, 2, 32, 32, 3, 1, 1, 1), 2, 1, "direct"},
+	} {
+		test.layer.Epilogue = program.Epilogue{Bias: true, Gate: true}
+		c := test.layer.pass(r, test.pass)
+		c.Check(t, plan, winogradTolerance)
+		if got := plan(c, isa.AVX512, 1).(sequence); len(got) != test.plans || got.Name() != test.form+" avx512" {
+			t.Errorf("%#v on %v: %d plans, led by %s; want %d, led by %s", c.Op, c.A.Shape, len(got), got.Name(), test.plans, test.form)
+		}
+	}
 }
 
 func TestDirectMatchesReference(t *testing.T) {
@@ -154,6 +201,6 @@ func (l layer) benchmark(pass int) func(*testing.B) {
 	return func(b *testing.B) {
 		l.Epilogue = program.Epilogue{Bias: pass == 0, ReLU: pass == 0, Gate: pass == 1}
 		c, threads := l.pass(rand.New(rand.NewPCG(4, 4)), pass), runtime.GOMAXPROCS(0)
-		c.Time(b, plan(c, isa.Best(), threads), threads, l.y.pixels()*l.y.c*l.Size[0]*l.Size[1]*l.x.c/l.Groups)
+		c.Time(b, plan(c, isa.Best(), threads), threads, l.y.n*l.y.h*l.y.w*l.y.c*l.Size[0]*l.Size[1]*l.x.c/l.Groups)
 	}
 }

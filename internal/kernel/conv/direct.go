@@ -30,7 +30,7 @@ func newDirect(p problem) *direct {
 	if p.transposed {
 		phases = p.Stride[0] * p.Stride[1]
 	}
-	pixels := gemm.CeilDiv(p.dst.pixels(), gemm.CeilDiv(gemm.Chunks(p.threads, p.work()), d.panels.count()))
+	pixels := gemm.CeilDiv(p.pixels(), gemm.CeilDiv(gemm.Chunks(p.threads, p.work()), d.panels.count()))
 	d.blocks = p.blocks(min(max(pixels, minBlockPixels*phases), maxBlockPixels*phases))
 	return d
 }

@@ -23,7 +23,7 @@ type directGrad struct {
 func newDirectGrad(p problem) *directGrad {
 	d := &directGrad{problem: p, regions: p.regions(), panels: p.panels(), blocks: p.blocks(gradBlockPixels)}
 	d.depth = gemm.SplitBy(p.channels(), panelDepth/p.taps(), gemm.Line)
-	d.parts = p.parts(d.blocks.count(), d.panels.count()*d.depth.Count)
+	d.parts = p.parts(d.blocks.count(), 1, d.panels.count()*d.depth.Count)
 	return d
 }
 

@@ -22,10 +22,10 @@ type parts struct {
 	grad, others []float32
 }
 
-// parts cuts a sum over some blocks, given the number of chunks that the gradient's elements make.
-func (p *problem) parts(blocks, chunks int) parts {
+// parts cuts a sum over some blocks into parts of at least so many, given the number of chunks that the gradient's elements make.
+func (p *problem) parts(blocks, fewest, chunks int) parts {
 	return parts{
-		Split:    gemm.SplitInto(blocks, gemm.Chunks(nominalThreads, p.work())/chunks, 1),
+		Split:    gemm.SplitInto(blocks, min(blocks/fewest, gemm.Chunks(nominalThreads, p.work())/chunks), 1),
 		level:    p.level,
 		elements: gemm.SplitBy(p.kernelLen(), addChunkLen, gemm.PanelWidth(p.level)),
 	}

@@ -12,8 +12,6 @@ type images struct{ n, h, w, c int }
 
 func newImages(s tensor.Shape) images { return images{s[0], s[1], s[2], s[3]} }
 
-func (s images) pixels() int { return s.n * s.h * s.w }
-
 // pixel is the number of a pixel in the batch.
 func (s images) pixel(n, y, x int) int { return (n*s.h+y)*s.w + x }
 
@@ -24,7 +22,9 @@ func (s images) pixel(n, y, x int) int { return (n*s.h+y)*s.w + x }
 type problem struct {
 	program.Conv
 	src, dst   images
+	rows, cols gemm.Span // the part of each image of dst that is computed
 	transposed bool
+	kernelGrad bool
 	level      isa.Level
 	threads    int
 }
@@ -37,12 +37,19 @@ func (p *problem) filters() int  { return p.dst.c / p.Groups }
 
 func (p *problem) kernelLen() int { return p.taps() * p.channels() * p.dst.c }
 
+func (p *problem) pixels() int { return p.dst.n * p.rows.Len * p.cols.Len }
+
 // work is the number of multiplications in the direct form.
 func (p *problem) work() int {
-	if p.transposed {
-		return p.src.pixels() * p.kernelLen()
+	work := p.dst.n * p.channels() * p.dst.c
+	for axis := range 2 {
+		meetings := 0
+		for _, b := range p.bands(axis) {
+			meetings += b.dst.count * b.taps.count
+		}
+		work *= meetings
 	}
-	return p.dst.pixels() * p.kernelLen()
+	return work
 }
 
 func (p *problem) depthwise() bool { return p.Groups > 1 && p.channels() == 1 && p.filters() == 1 }
@@ -99,11 +106,15 @@ func (p *problem) panel(s panels, i int) panel {
 	return panel{group, filters, group * p.channels(), group*p.filters() + filters.From}
 }
 
-// blocks cuts dst into consecutive pixels: some whole images, or some rows of one.
-type blocks struct{ images, rows gemm.Split }
+// blocks cuts the pixels into some whole images, or some rows of one.
+type blocks struct {
+	images, rows gemm.Split
+	firstRow     int
+}
 
 func (p *problem) blocks(pixels int) blocks {
-	return blocks{gemm.SplitBy(p.dst.n, pixels/(p.dst.h*p.dst.w), 1), gemm.SplitBy(p.dst.h, pixels/p.dst.w, 1)}
+	rows := pixels / p.cols.Len
+	return blocks{gemm.SplitBy(p.dst.n, rows/p.rows.Len, 1), gemm.SplitBy(p.rows.Len, rows, 1), p.rows.From}
 }
 
 func (s blocks) count() int { return s.images.Count * s.rows.Count }
@@ -111,5 +122,7 @@ func (s blocks) count() int { return s.images.Count * s.rows.Count }
 type block struct{ images, rows gemm.Span }
 
 func (s blocks) at(i int) block {
-	return block{s.images.At(i / s.rows.Count), s.rows.At(i % s.rows.Count)}
+	b := block{s.images.At(i / s.rows.Count), s.rows.At(i % s.rows.Count)}
+	b.rows.From += s.firstRow
+	return b
 }

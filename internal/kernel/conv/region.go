@@ -14,13 +14,13 @@ type band struct {
 	srcPerTap int // and from one tap to the next
 }
 
-// bands covers the rows (axis 0) or the columns (axis 1) of dst.
+// bands covers the rows (axis 0) or the columns (axis 1) that are computed.
 func (p *problem) bands(axis int) []band {
 	var bands []band
-	step := p.bandAt(axis, 0).dst.step
-	for phase := range step {
-		for at := phase; at < [2]int{p.dst.h, p.dst.w}[axis]; at += step {
-			if next := p.bandAt(axis, at); at == phase || next.taps != bands[len(bands)-1].taps {
+	span, step := [2]gemm.Span{p.rows, p.cols}[axis], p.bandAt(axis, 0).dst.step
+	for first := span.From; first < min(span.From+step, span.End()); first++ {
+		for at := first; at < span.End(); at += step {
+			if next := p.bandAt(axis, at); at == first || next.taps != bands[len(bands)-1].taps {
 				bands = append(bands, next)
 			} else {
 				bands[len(bands)-1].dst.count++

@@ -86,22 +86,41 @@ func (p *Plan) Do(chunk, worker int) {
 	cols := p.cols.At(chunk % p.cols.Count)
 	rows := p.rows.At(chunk / p.cols.Count % p.rows.Count)
 	batch := chunk / p.cols.Count / p.rows.Count
-	a, b := p.a, p.b
-	a.Data, b.Data = p.operands.A[batch*p.aBatch:], p.operands.B[batch*p.bBatch:]
-	scratch, width := p.operands.Scratch[worker*p.panelLen():], PanelWidth(p.level)
+	a, scratch := p.a, p.operands.Scratch[worker*p.panelLen():]
+	a.Data = p.operands.A[batch*p.aBatch:]
 
 	for i := range p.depth.Count {
-		depth := p.depth.At(i)
-		for col := cols.From; col < cols.End(); col += width {
-			offset := (batch*a.Rows+rows.From)*b.Cols + col
-			product := p.product(a.Part(rows, depth), b.Part(depth, Span{col, min(width, cols.End()-col)}), scratch)
+		for col := cols.From; col < cols.End(); col += PanelWidth(p.level) {
+			offset := (batch*a.Rows+rows.From)*p.b.Cols + col
+			product := p.product(a.Part(rows, p.depth.At(i)), p.panel(batch, i, col), scratch)
 			product.C, product.Add = p.operands.Out[offset:], i > 0
 			if i == p.depth.Count-1 {
 				product.Finish = p.operands.At(offset, col)
 			}
+			product.Prefetch(p.level, p.panelAfter(batch, i, col, cols))
 			product.Run(p.level)
 		}
 	}
+}
+
+// panel is the part of b at one span of the depth, from a column on.
+func (p *Plan) panel(batch, depth, col int) Matrix {
+	b := p.b
+	b.Data = p.operands.B[batch*p.bBatch:]
+	return b.Part(p.depth.At(depth), Span{col, min(PanelWidth(p.level), b.Cols-col)})
+}
+
+// panelAfter is the panel that a worker is likely to take next, or an empty one.
+func (p *Plan) panelAfter(batch, depth, col int, cols Span) Matrix {
+	switch next := col + PanelWidth(p.level); {
+	case next < cols.End():
+		return p.panel(batch, depth, next)
+	case depth+1 < p.depth.Count:
+		return p.panel(batch, depth+1, cols.From)
+	case next < p.b.Cols:
+		return p.panel(batch, 0, next)
+	}
+	return Matrix{}
 }
 
 // product describes a times the panel b, which it packs if that is needed or repays the copy.

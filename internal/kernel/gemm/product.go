@@ -22,6 +22,7 @@ type Product struct {
 	Lanewise bool    // column j reads A at j too, as a depthwise convolution does
 	Add      bool    // the sum is added to what C holds
 	Finish
+	ahead ahead
 }
 
 // Lanes is the number of float32s in a vector.

@@ -4,7 +4,7 @@
 #include "textflag.h"
 
 // func dense2AVX2(p *Product, col int)
-// Requires: AVX, CMOV, FMA3
+// Requires: AVX, CMOV, FMA3, MMX+
 TEXT ·dense2AVX2(SB), NOSPLIT, $80-16
 	MOVQ p+0(FP), AX
 	MOVQ col+8(FP), CX
@@ -20,6 +20,32 @@ TEXT ·dense2AVX2(SB), NOSPLIT, $80-16
 	ADDQ CX, 8(SP)
 
 tile:
+	MOVQ    Product_ahead+ahead_rows+0(AX), CX
+	SUBQ    Product_ahead+ahead_done+0(AX), CX
+	JE      fetched
+	CMPQ    CX, Product_ahead+ahead_burst+0(AX)
+	CMOVQGT Product_ahead+ahead_burst+0(AX), CX
+	MOVQ    Product_ahead+ahead_done+0(AX), DX
+	ADDQ    CX, Product_ahead+ahead_done+0(AX)
+	IMULQ   Product_ahead+ahead_stride+0(AX), DX
+	MOVQ    Product_ahead+ahead_data+0(AX), BX
+	LEAQ    (BX)(DX*4), DX
+
+fetchRow:
+	MOVQ $0x00000000, BX
+
+fetchLine:
+	PREFETCHT1 (DX)(BX*4)
+	ADDQ       $0x10, BX
+	CMPQ       BX, Product_ahead+ahead_cols+0(AX)
+	JLT        fetchLine
+	MOVQ       Product_ahead+ahead_stride+0(AX), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	DECQ       CX
+	JNZ        fetchRow
+
+fetched:
 	MOVQ    24(SP), CX
 	CMPQ    CX, $0x06
 	JLE     clear
@@ -400,7 +426,7 @@ stored:
 	RET
 
 // func dense1AVX2(p *Product, col int)
-// Requires: AVX, CMOV, FMA3
+// Requires: AVX, CMOV, FMA3, MMX+
 TEXT ·dense1AVX2(SB), NOSPLIT, $80-16
 	MOVQ    p+0(FP), AX
 	MOVQ    col+8(FP), CX
@@ -424,6 +450,32 @@ TEXT ·dense1AVX2(SB), NOSPLIT, $80-16
 	ADDQ    CX, 8(SP)
 
 tile:
+	MOVQ    Product_ahead+ahead_rows+0(AX), CX
+	SUBQ    Product_ahead+ahead_done+0(AX), CX
+	JE      fetched
+	CMPQ    CX, Product_ahead+ahead_burst+0(AX)
+	CMOVQGT Product_ahead+ahead_burst+0(AX), CX
+	MOVQ    Product_ahead+ahead_done+0(AX), DX
+	ADDQ    CX, Product_ahead+ahead_done+0(AX)
+	IMULQ   Product_ahead+ahead_stride+0(AX), DX
+	MOVQ    Product_ahead+ahead_data+0(AX), BX
+	LEAQ    (BX)(DX*4), DX
+
+fetchRow:
+	MOVQ $0x00000000, BX
+
+fetchLine:
+	PREFETCHT1 (DX)(BX*4)
+	ADDQ       $0x10, BX
+	CMPQ       BX, Product_ahead+ahead_cols+0(AX)
+	JLT        fetchLine
+	MOVQ       Product_ahead+ahead_stride+0(AX), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	DECQ       CX
+	JNZ        fetchRow
+
+fetched:
 	MOVQ    24(SP), CX
 	CMPQ    CX, $0x0c
 	JLE     clear
@@ -1077,7 +1129,7 @@ DATA firstLanes<>+60(SB)/4, $0x00000000
 GLOBL firstLanes<>(SB), RODATA|NOPTR, $64
 
 // func lanewise2AVX2(p *Product, col int)
-// Requires: AVX, CMOV, FMA3
+// Requires: AVX, CMOV, FMA3, MMX+
 TEXT ·lanewise2AVX2(SB), NOSPLIT, $80-16
 	MOVQ p+0(FP), AX
 	MOVQ col+8(FP), CX
@@ -1094,6 +1146,32 @@ TEXT ·lanewise2AVX2(SB), NOSPLIT, $80-16
 	ADDQ CX, (SP)
 
 tile:
+	MOVQ    Product_ahead+ahead_rows+0(AX), CX
+	SUBQ    Product_ahead+ahead_done+0(AX), CX
+	JE      fetched
+	CMPQ    CX, Product_ahead+ahead_burst+0(AX)
+	CMOVQGT Product_ahead+ahead_burst+0(AX), CX
+	MOVQ    Product_ahead+ahead_done+0(AX), DX
+	ADDQ    CX, Product_ahead+ahead_done+0(AX)
+	IMULQ   Product_ahead+ahead_stride+0(AX), DX
+	MOVQ    Product_ahead+ahead_data+0(AX), BX
+	LEAQ    (BX)(DX*4), DX
+
+fetchRow:
+	MOVQ $0x00000000, BX
+
+fetchLine:
+	PREFETCHT1 (DX)(BX*4)
+	ADDQ       $0x10, BX
+	CMPQ       BX, Product_ahead+ahead_cols+0(AX)
+	JLT        fetchLine
+	MOVQ       Product_ahead+ahead_stride+0(AX), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	DECQ       CX
+	JNZ        fetchRow
+
+fetched:
 	MOVQ    24(SP), CX
 	CMPQ    CX, $0x05
 	JLE     clear
@@ -1404,7 +1482,7 @@ stored:
 	RET
 
 // func lanewise1AVX2(p *Product, col int)
-// Requires: AVX, CMOV, FMA3
+// Requires: AVX, CMOV, FMA3, MMX+
 TEXT ·lanewise1AVX2(SB), NOSPLIT, $80-16
 	MOVQ    p+0(FP), AX
 	MOVQ    col+8(FP), CX
@@ -1429,6 +1507,32 @@ TEXT ·lanewise1AVX2(SB), NOSPLIT, $80-16
 	ADDQ    CX, (SP)
 
 tile:
+	MOVQ    Product_ahead+ahead_rows+0(AX), CX
+	SUBQ    Product_ahead+ahead_done+0(AX), CX
+	JE      fetched
+	CMPQ    CX, Product_ahead+ahead_burst+0(AX)
+	CMOVQGT Product_ahead+ahead_burst+0(AX), CX
+	MOVQ    Product_ahead+ahead_done+0(AX), DX
+	ADDQ    CX, Product_ahead+ahead_done+0(AX)
+	IMULQ   Product_ahead+ahead_stride+0(AX), DX
+	MOVQ    Product_ahead+ahead_data+0(AX), BX
+	LEAQ    (BX)(DX*4), DX
+
+fetchRow:
+	MOVQ $0x00000000, BX
+
+fetchLine:
+	PREFETCHT1 (DX)(BX*4)
+	ADDQ       $0x10, BX
+	CMPQ       BX, Product_ahead+ahead_cols+0(AX)
+	JLT        fetchLine
+	MOVQ       Product_ahead+ahead_stride+0(AX), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	DECQ       CX
+	JNZ        fetchRow
+
+fetched:
 	MOVQ    24(SP), CX
 	CMPQ    CX, $0x06
 	JLE     clear
@@ -1751,7 +1855,7 @@ stored:
 	RET
 
 // func dense2AVX512(p *Product, col int)
-// Requires: AVX, AVX512DQ, AVX512F, CMOV
+// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
 TEXT ·dense2AVX512(SB), NOSPLIT, $80-16
 	MOVQ p+0(FP), AX
 	MOVQ col+8(FP), CX
@@ -1767,6 +1871,32 @@ TEXT ·dense2AVX512(SB), NOSPLIT, $80-16
 	ADDQ CX, 8(SP)
 
 tile:
+	MOVQ    Product_ahead+ahead_rows+0(AX), CX
+	SUBQ    Product_ahead+ahead_done+0(AX), CX
+	JE      fetched
+	CMPQ    CX, Product_ahead+ahead_burst+0(AX)
+	CMOVQGT Product_ahead+ahead_burst+0(AX), CX
+	MOVQ    Product_ahead+ahead_done+0(AX), DX
+	ADDQ    CX, Product_ahead+ahead_done+0(AX)
+	IMULQ   Product_ahead+ahead_stride+0(AX), DX
+	MOVQ    Product_ahead+ahead_data+0(AX), BX
+	LEAQ    (BX)(DX*4), DX
+
+fetchRow:
+	MOVQ $0x00000000, BX
+
+fetchLine:
+	PREFETCHT1 (DX)(BX*4)
+	ADDQ       $0x10, BX
+	CMPQ       BX, Product_ahead+ahead_cols+0(AX)
+	JLT        fetchLine
+	MOVQ       Product_ahead+ahead_stride+0(AX), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	DECQ       CX
+	JNZ        fetchRow
+
+fetched:
 	MOVQ    24(SP), CX
 	CMPQ    CX, $0x0c
 	JLE     clear
@@ -2553,7 +2683,7 @@ stored:
 	RET
 
 // func dense1AVX512(p *Product, col int)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV, MMX+
 TEXT ·dense1AVX512(SB), NOSPLIT, $80-16
 	MOVQ    p+0(FP), AX
 	MOVQ    col+8(FP), CX
@@ -2577,6 +2707,32 @@ TEXT ·dense1AVX512(SB), NOSPLIT, $80-16
 	ADDQ    CX, 8(SP)
 
 tile:
+	MOVQ    Product_ahead+ahead_rows+0(AX), CX
+	SUBQ    Product_ahead+ahead_done+0(AX), CX
+	JE      fetched
+	CMPQ    CX, Product_ahead+ahead_burst+0(AX)
+	CMOVQGT Product_ahead+ahead_burst+0(AX), CX
+	MOVQ    Product_ahead+ahead_done+0(AX), DX
+	ADDQ    CX, Product_ahead+ahead_done+0(AX)
+	IMULQ   Product_ahead+ahead_stride+0(AX), DX
+	MOVQ    Product_ahead+ahead_data+0(AX), BX
+	LEAQ    (BX)(DX*4), DX
+
+fetchRow:
+	MOVQ $0x00000000, BX
+
+fetchLine:
+	PREFETCHT1 (DX)(BX*4)
+	ADDQ       $0x10, BX
+	CMPQ       BX, Product_ahead+ahead_cols+0(AX)
+	JLT        fetchLine
+	MOVQ       Product_ahead+ahead_stride+0(AX), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	DECQ       CX
+	JNZ        fetchRow
+
+fetched:
 	MOVQ    24(SP), CX
 	CMPQ    CX, $0x0c
 	JLE     clear
@@ -3134,7 +3290,7 @@ stored:
 	RET
 
 // func lanewise2AVX512(p *Product, col int)
-// Requires: AVX, AVX512DQ, AVX512F, CMOV
+// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
 TEXT ·lanewise2AVX512(SB), NOSPLIT, $80-16
 	MOVQ p+0(FP), AX
 	MOVQ col+8(FP), CX
@@ -3151,6 +3307,32 @@ TEXT ·lanewise2AVX512(SB), NOSPLIT, $80-16
 	ADDQ CX, (SP)
 
 tile:
+	MOVQ    Product_ahead+ahead_rows+0(AX), CX
+	SUBQ    Product_ahead+ahead_done+0(AX), CX
+	JE      fetched
+	CMPQ    CX, Product_ahead+ahead_burst+0(AX)
+	CMOVQGT Product_ahead+ahead_burst+0(AX), CX
+	MOVQ    Product_ahead+ahead_done+0(AX), DX
+	ADDQ    CX, Product_ahead+ahead_done+0(AX)
+	IMULQ   Product_ahead+ahead_stride+0(AX), DX
+	MOVQ    Product_ahead+ahead_data+0(AX), BX
+	LEAQ    (BX)(DX*4), DX
+
+fetchRow:
+	MOVQ $0x00000000, BX
+
+fetchLine:
+	PREFETCHT1 (DX)(BX*4)
+	ADDQ       $0x10, BX
+	CMPQ       BX, Product_ahead+ahead_cols+0(AX)
+	JLT        fetchLine
+	MOVQ       Product_ahead+ahead_stride+0(AX), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	DECQ       CX
+	JNZ        fetchRow
+
+fetched:
 	MOVQ    24(SP), CX
 	CMPQ    CX, $0x05
 	JLE     clear
@@ -3461,7 +3643,7 @@ stored:
 	RET
 
 // func lanewise1AVX512(p *Product, col int)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV, MMX+
 TEXT ·lanewise1AVX512(SB), NOSPLIT, $80-16
 	MOVQ    p+0(FP), AX
 	MOVQ    col+8(FP), CX
@@ -3486,6 +3668,32 @@ TEXT ·lanewise1AVX512(SB), NOSPLIT, $80-16
 	ADDQ    CX, (SP)
 
 tile:
+	MOVQ    Product_ahead+ahead_rows+0(AX), CX
+	SUBQ    Product_ahead+ahead_done+0(AX), CX
+	JE      fetched
+	CMPQ    CX, Product_ahead+ahead_burst+0(AX)
+	CMOVQGT Product_ahead+ahead_burst+0(AX), CX
+	MOVQ    Product_ahead+ahead_done+0(AX), DX
+	ADDQ    CX, Product_ahead+ahead_done+0(AX)
+	IMULQ   Product_ahead+ahead_stride+0(AX), DX
+	MOVQ    Product_ahead+ahead_data+0(AX), BX
+	LEAQ    (BX)(DX*4), DX
+
+fetchRow:
+	MOVQ $0x00000000, BX
+
+fetchLine:
+	PREFETCHT1 (DX)(BX*4)
+	ADDQ       $0x10, BX
+	CMPQ       BX, Product_ahead+ahead_cols+0(AX)
+	JLT        fetchLine
+	MOVQ       Product_ahead+ahead_stride+0(AX), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	DECQ       CX
+	JNZ        fetchRow
+
+fetched:
 	MOVQ    24(SP), CX
 	CMPQ    CX, $0x06
 	JLE     clear
@@ -3808,7 +4016,7 @@ stored:
 	RET
 
 // func dense4AVX512(p *Product, col int)
-// Requires: AVX, AVX512DQ, AVX512F, CMOV
+// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
 TEXT ·dense4AVX512(SB), NOSPLIT, $80-16
 	MOVQ p+0(FP), AX
 	MOVQ col+8(FP), CX
@@ -3824,6 +4032,32 @@ TEXT ·dense4AVX512(SB), NOSPLIT, $80-16
 	ADDQ CX, 8(SP)
 
 tile:
+	MOVQ    Product_ahead+ahead_rows+0(AX), CX
+	SUBQ    Product_ahead+ahead_done+0(AX), CX
+	JE      fetched
+	CMPQ    CX, Product_ahead+ahead_burst+0(AX)
+	CMOVQGT Product_ahead+ahead_burst+0(AX), CX
+	MOVQ    Product_ahead+ahead_done+0(AX), DX
+	ADDQ    CX, Product_ahead+ahead_done+0(AX)
+	IMULQ   Product_ahead+ahead_stride+0(AX), DX
+	MOVQ    Product_ahead+ahead_data+0(AX), BX
+	LEAQ    (BX)(DX*4), DX
+
+fetchRow:
+	MOVQ $0x00000000, BX
+
+fetchLine:
+	PREFETCHT1 (DX)(BX*4)
+	ADDQ       $0x10, BX
+	CMPQ       BX, Product_ahead+ahead_cols+0(AX)
+	JLT        fetchLine
+	MOVQ       Product_ahead+ahead_stride+0(AX), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	DECQ       CX
+	JNZ        fetchRow
+
+fetched:
 	MOVQ    24(SP), CX
 	CMPQ    CX, $0x06
 	JLE     clear

@@ -26,6 +26,8 @@ type output struct {
 var outputs = []output{
 	{"gemm", "product", emitProducts},
 	{"gemm", "pack", emitPacking},
+	{"conv", "transform", emitWinograd},
+	{"resample", "blocks", emitResample},
 }
 
 func main() {
@@ -65,6 +67,7 @@ func (o output) render() (map[string][]byte, error) {
 	if err := pass.Compile.Execute(file); err != nil {
 		return nil, fmt.Errorf("compiling: %w", err)
 	}
+	dropSelfMoves(file)
 	if err := checkRegisters(file); err != nil {
 		return nil, err
 	}

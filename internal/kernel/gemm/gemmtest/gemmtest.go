@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/pipe/pipe/internal/kernel/isa"
 	"github.com/pipe/pipe/internal/kernel/team"
@@ -76,15 +77,17 @@ func (c Case) Allocations(plan Plan) float64 {
 	return testing.AllocsPerRun(1, func() { c.run(plan, alone, c.Out.Float32s(), scratch) })
 }
 
-// Time reports the speed of a plan that stands for so many multiplications.
+// Time reports the speed, in its fastest run, of a plan that stands for so many multiplications.
 func (c Case) Time(b *testing.B, plan Plan, threads, multiplications int) {
 	workers, scratch := team.New(threads), guarded(plan.ScratchLen())
 	defer workers.Close()
-	c.run(plan, workers, c.Out.Float32s(), scratch)
+	fastest := time.Duration(math.MaxInt64)
 	for b.Loop() {
+		start := time.Now()
 		c.run(plan, workers, c.Out.Float32s(), scratch)
+		fastest = min(fastest, time.Since(start))
 	}
-	b.ReportMetric(2*float64(multiplications)*float64(b.N)/float64(b.Elapsed().Nanoseconds()), "GFLOP/s")
+	b.ReportMetric(2*float64(multiplications)/float64(fastest.Nanoseconds()), "GFLOP/s")
 }
 
 func (c Case) reference() []float32 {

@@ -1,0 +1,110 @@
+package conv
+
+import (
+	"slices"
+
+	"github.com/pipe/pipe/internal/kernel/gemm"
+	"github.com/pipe/pipe/internal/kernel/isa"
+	"github.com/pipe/pipe/internal/kernel/team"
+)
+
+// Costs, measured in the time of one multiplication of a large product.
+const (
+	tileCost   = 300 // to transform one channel of a tile, into points or out of them
+	packCost   = 6   // to pack one weight
+	filterCost = 220 // to pack and transform the nine weights of one channel and filter
+)
+
+// cheapest plans the form that costs least. Where the last row or column of tiles would be mostly empty, that is
+// Winograd's for the whole tiles and the direct one for the rest.
+func (p problem) cheapest() Plan {
+	if !p.suitsWinograd() {
+		return p.directPlan()
+	}
+	tiled, least := p.within(gemm.Span{}, gemm.Span{}), p.directCost()
+	for _, rows := range p.tiledSpans(p.dst.h) {
+		for _, cols := range p.tiledSpans(p.dst.w) {
+			option := p.within(rows, cols)
+			cost := option.winogradCost()
+			for _, rest := range option.rest() {
+				cost += rest.directCost() * 3 / 2 // its loops are short
+			}
+			if cost < least {
+				tiled, least = option, cost
+			}
+		}
+	}
+	var plans sequence
+	if tiled.rows.Len > 0 {
+		plans = append(plans, tiled.winogradPlan())
+	}
+	for _, rest := range tiled.rest() {
+		plans = append(plans, rest.directPlan())
+	}
+	return plans
+}
+
+func (p *problem) suitsWinograd() bool {
+	ones := [2]int{1, 1}
+	return p.level != isa.Portable && p.Groups == 1 && min(p.src.c, p.dst.c) >= gemm.Lanes(p.level) &&
+		p.Size == [2]int{kernelSide, kernelSide} && p.Stride == ones && p.Dilation == ones
+}
+
+// tiledSpans lists the parts of an axis of dst that tiles could cover.
+func (p *problem) tiledSpans(size int) []gemm.Span {
+	if p.kernelGrad || size < outputSide { // two plans cannot share a sum
+		return []gemm.Span{{Len: size}}
+	}
+	return []gemm.Span{{Len: size}, {Len: size - size%outputSide}}
+}
+
+func (p problem) within(rows, cols gemm.Span) problem {
+	p.rows, p.cols = rows, cols
+	return p
+}
+
+// rest covers what lies below and to the right of a problem that starts at the corner of dst.
+func (p problem) rest() []problem {
+	below := p.within(gemm.Span{From: p.rows.Len, Len: p.dst.h - p.rows.Len}, gemm.Span{Len: p.dst.w})
+	right := p.within(p.rows, gemm.Span{From: p.cols.Len, Len: p.dst.w - p.cols.Len})
+	return slices.DeleteFunc([]problem{below, right}, func(p problem) bool { return p.pixels() == 0 })
+}
+
+func (p *problem) directCost() int { return p.work() + packCost*p.kernelLen() }
+
+func (p *problem) winogradCost() int {
+	tiling, pairs := p.tiling(), p.src.c*p.dst.c
+	return tiling.count()*(points*pairs+tileCost*(p.src.c+p.dst.c)) + filterCost*pairs
+}
+
+func (p problem) winogradPlan() Plan {
+	if p.kernelGrad {
+		return newWinogradGrad(p)
+	}
+	return newWinograd(p)
+}
+
+func (p problem) directPlan() Plan {
+	if p.kernelGrad {
+		return newDirectGrad(p)
+	}
+	return newDirect(p)
+}
+
+// sequence is plans that each compute a part of the output. The first computes most of it.
+type sequence []Plan
+
+func (s sequence) Name() string { return s[0].Name() }
+
+func (s sequence) ScratchLen() (longest int) {
+	for _, plan := range s {
+		longest = max(longest, plan.ScratchLen())
+	}
+	return longest
+}
+
+func (s sequence) Run(t *team.Team, out, a, b, bias, gate, scratch []float32) {
+	for _, plan := range s {
+		plan.Run(t, out, a, b, bias, gate, scratch)
+	}
+}

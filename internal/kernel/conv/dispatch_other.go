@@ -1,0 +1,9 @@
+//go:build !amd64
+
+package conv
+
+import "github.com/pipe/pipe/internal/kernel/isa"
+
+func (*transform) runVectors(level isa.Level, _ direction, _, _ int) {
+	panic("conv: no Winograd transforms for " + level.String()) // suitsWinograd keeps plans from here
+}

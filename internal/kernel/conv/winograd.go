@@ -1,0 +1,158 @@
+package conv
+
+import (
+	"github.com/pipe/pipe/internal/kernel/gemm"
+	"github.com/pipe/pipe/internal/kernel/team"
+)
+
+const (
+	winogradWidth = 64      // the most filters in a panel
+	maxSharedLen  = 5 << 19 // of the points of all the weights: 10 MiB, which the last cache can hold
+	maxGroup      = 4       // panels that share one transform of the input
+	// Enough tiles make a block to repay reading shared weights, or transforming one's own.
+	minTiles, sharingTiles, owningTiles = 16, 64, 128
+)
+
+// winograd computes dst from 3×3 windows at stride 1. A chunk is a group of panels at a block of tiles.
+// A NaN or an infinity in src makes NaN of the whole tile, not only of the windows that hold it.
+type winograd struct {
+	problem
+	tiling   tiling
+	depth    gemm.Split // of the channels
+	panels   gemm.Split // of the filters
+	groups   gemm.Split // of the panels
+	shared   bool       // the weights are transformed first, for all chunks; otherwise each transforms its own
+	input    stack      // [tiles, channels]
+	weight   stack      // [channels, filters]
+	output   stack      // [tiles, filters]
+	operands gemm.Operands
+}
+
+func newWinograd(p problem) *winograd {
+	w := &winograd{problem: p, tiling: p.tiling()}
+	w.panels = gemm.SplitBy(p.dst.c, winogradWidth, gemm.Line)
+	w.shared = points*p.src.c*p.dst.c <= maxSharedLen && w.tiling.count() > min(owningTiles, minTiles*w.panels.Count*2)
+	chunks := gemm.Chunks(p.threads, p.winogradCost())
+	if w.shared {
+		w.depth = gemm.SplitBy(p.src.c, 2*winogradWidth, gemm.Line)
+		w.tiling.cut(min(max(gemm.CeilDiv(w.tiling.count(), chunks), minTiles), sharingTiles*gemm.CeilDiv(w.depth.Count, 2)), p.threads)
+	} else {
+		w.depth = gemm.SplitBy(p.src.c, winogradWidth, gemm.Line)
+		w.tiling.cut(owningTiles, p.threads)
+	}
+	groups := max(gemm.CeilDiv(w.panels.Count, maxGroup), gemm.CeilDiv(min(chunks, 2*p.threads), w.tiling.blocks()))
+	w.groups = gemm.SplitInto(w.panels.Count, groups, 1)
+	w.input = newStack(w.tiling.longest(), w.depth.Longest())
+	w.weight = newStack(w.depth.Longest(), w.panels.Longest())
+	w.output = newStack(w.tiling.longest(), w.panels.Longest())
+	return w
+}
+
+func (w *winograd) Name() string { return "winograd " + w.level.String() }
+
+func (w *winograd) ScratchLen() int { return w.sharedLen() + w.threads*w.workerLen() }
+
+func (w *winograd) sharedLen() int {
+	if w.shared {
+		return w.depth.Count * w.panels.Count * w.weight.len()
+	}
+	return 0
+}
+
+// workspace is one worker's scratch.
+type workspace struct{ input, outputs, packed, weight []float32 }
+
+// workspaceLens gives the lengths of the fields of a workspace.
+func (w *winograd) workspaceLens() [4]int {
+	lens := [4]int{w.input.len(), w.outputs() * w.output.len(), w.taps() * w.weight.perPoint, w.weight.len()}
+	if w.shared {
+		lens[3] = 0
+	}
+	return lens
+}
+
+// outputs is the number of panels whose sums are unfinished at once.
+func (w *winograd) outputs() int {
+	if w.depth.Count == 1 {
+		return 1
+	}
+	return w.groups.Longest()
+}
+
+func (w *winograd) workerLen() int {
+	lens := w.workspaceLens()
+	return lens[0] + lens[1] + lens[2] + lens[3]
+}
+
+func (w *winograd) workspace(worker int) workspace {
+	var pieces [4][]float32
+	rest := w.operands.Scratch[w.sharedLen()+worker*w.workerLen():]
+	for i, n := range w.workspaceLens() {
+		pieces[i], rest = rest[:n], rest[n:]
+	}
+	return workspace{pieces[0], pieces[1], pieces[2], pieces[3]}
+}
+
+func (w *winograd) Run(t *team.Team, dst, src, kernel, bias, gate, scratch []float32) {
+	w.operands = gemm.Operands{Out: dst, A: src, B: kernel, Scratch: scratch, Finish: gemm.NewFinish(w.Epilogue, bias, gate)}
+	if w.shared {
+		t.Run(w.depth.Count*w.panels.Count, (*sharedWeights)(w))
+	}
+	t.Run(w.tiling.blocks()*w.groups.Count, w)
+}
+
+func (w *winograd) Do(chunk, worker int) {
+	tiles, group := w.tiling.block(chunk%w.tiling.blocks()), w.groups.At(chunk/w.tiling.blocks())
+	space := w.workspace(worker)
+	input := w.input.in(space.input, 0)
+	for i := range w.depth.Count {
+		channels := w.depth.At(i)
+		read := w.tiling.transform(&w.tiling.src, w.operands.A[channels.From:], tiles, input, worker)
+		read.run(w.level, fromInput, channels.Len)
+		for panel := group.From; panel < group.End(); panel++ {
+			filters, output := w.panels.At(panel), w.output.in(space.outputs, panel%w.outputs())
+			product := gemm.Product{
+				Rows: gemm.Axis{Len: tiles.len(), A: input.perRow, C: output.perRow}, Cols: filters.Len, Add: i > 0,
+				Sum: nest{gemm.Once, gemm.Once, {Len: channels.Len, A: 1, B: w.weight.perRow}},
+			}
+			multiply(w.level, product, input, w.weightsAt(i, panel, space), output)
+			if i == w.depth.Count-1 {
+				write := w.tiling.transform(&w.tiling.dst, w.operands.Out[filters.From:], tiles, output, worker)
+				write.finish = transformFinish(w.operands.At(filters.From, filters.From))
+				write.run(w.level, toOutput, filters.Len)
+			}
+		}
+	}
+}
+
+// weightsAt gives the points of the weights at one span of the channels and one panel.
+func (w *winograd) weightsAt(depth, panel int, space workspace) stack {
+	if w.shared {
+		return w.weight.in(w.operands.Scratch, depth*w.panels.Count+panel)
+	}
+	weight := w.weight.in(space.weight, 0)
+	w.transformWeights(depth, panel, space.packed, weight)
+	return weight
+}
+
+// transformWeights packs the taps as the stack's matrices are laid out, and then treats them as one wide tile.
+func (w *winograd) transformWeights(depth, panel int, packed []float32, to stack) {
+	channels := w.depth.At(depth)
+	for tap := range w.taps() {
+		w.weights(w.operands.B, tap, 0).Part(channels, w.panels.At(panel)).Pack(w.level, packed[tap*to.perPoint:], to.perRow)
+	}
+	t := transform{
+		grid: packed, perRow: kernelSide * to.perPoint, perCol: to.perPoint, tiles: []tile{{inside: wholeTile}},
+		points: to.data, perPoint: to.perPoint,
+	}
+	t.run(w.level, fromKernel, channels.Len*to.perRow)
+}
+
+// sharedWeights is the task that transforms all the weights.
+type sharedWeights winograd
+
+func (s *sharedWeights) Do(chunk, worker int) {
+	w := (*winograd)(s)
+	depth, panel, space := chunk/w.panels.Count, chunk%w.panels.Count, w.workspace(worker)
+	w.transformWeights(depth, panel, space.packed, w.weightsAt(depth, panel, space))
+}

@@ -1,0 +1,75 @@
+package conv
+
+import (
+	"github.com/pipe/pipe/internal/kernel/gemm"
+	"github.com/pipe/pipe/internal/kernel/team"
+)
+
+// partBlocks is the fewest blocks that repay transforming their sum back.
+const partBlocks = 2
+
+// winogradGrad computes the gradient of a 3×3 kernel at stride 1. A chunk takes some channels and a panel of filters.
+// It sums the products of the points of x and dy over one part of the tiles, and transforms that sum back.
+type winogradGrad struct {
+	problem
+	tiling   tiling
+	depth    gemm.Split // of the channels
+	panels   gemm.Split // of the filters
+	parts    parts      // of the blocks
+	input    stack      // [tiles, channels]
+	grad     stack      // [tiles, filters]
+	sum      stack      // [channels, filters]
+	operands gemm.Operands
+}
+
+func newWinogradGrad(p problem) *winogradGrad {
+	w := &winogradGrad{problem: p, tiling: p.tiling()}
+	w.panels = gemm.SplitBy(p.dst.c, winogradWidth, gemm.Line)
+	w.depth = gemm.SplitBy(p.src.c, 2*winogradWidth, gemm.Line)
+	w.tiling.cut(sharingTiles, p.threads)
+	w.parts = p.parts(w.tiling.blocks(), partBlocks, w.depth.Count*w.panels.Count)
+	w.input = newStack(w.tiling.longest(), w.depth.Longest())
+	w.grad = newStack(w.tiling.longest(), w.panels.Longest())
+	w.sum = newStack(w.depth.Longest(), w.panels.Longest())
+	return w
+}
+
+func (w *winogradGrad) Name() string { return "winograd " + w.level.String() }
+
+func (w *winogradGrad) ScratchLen() int { return w.parts.scratchLen() + w.threads*w.workerLen() }
+
+func (w *winogradGrad) workerLen() int { return w.input.len() + w.grad.len() + w.sum.len() }
+
+func (w *winogradGrad) Run(t *team.Team, grad, x, dy, _, _, scratch []float32) {
+	w.operands = gemm.Operands{A: x, B: dy, Scratch: w.parts.start(grad, scratch)}
+	t.Run(w.parts.Count*w.depth.Count*w.panels.Count, w)
+	w.parts.add(t)
+}
+
+func (w *winogradGrad) Do(chunk, worker int) {
+	filters := w.panels.At(chunk % w.panels.Count)
+	chunk /= w.panels.Count
+	channels, part := w.depth.At(chunk%w.depth.Count), chunk/w.depth.Count
+	scratch := w.operands.Scratch[worker*w.workerLen():]
+	input, grad, sum := w.input.in(scratch, 0), w.grad.in(scratch[w.input.len():], 0), w.sum.in(scratch[w.input.len()+w.grad.len():], 0)
+
+	for i, blocks := 0, w.parts.At(part); i < blocks.Len; i++ {
+		tiles := w.tiling.block(blocks.From + i)
+		read := w.tiling.transform(&w.tiling.src, w.operands.A[channels.From:], tiles, input, worker)
+		read.run(w.level, fromInput, channels.Len)
+		read = w.tiling.transform(&w.tiling.dst, w.operands.B[filters.From:], tiles, grad, worker)
+		read.run(w.level, fromGrad, filters.Len)
+		product := gemm.Product{
+			Rows: gemm.Axis{Len: channels.Len, A: 1, C: sum.perRow}, Cols: filters.Len, Add: i > 0,
+			Sum: nest{gemm.Once, gemm.Once, {Len: tiles.len(), A: input.perRow, B: grad.perRow}},
+		}
+		multiply(w.level, product, input, grad, sum)
+	}
+
+	tapLen := w.src.c * w.dst.c
+	write := transform{perRow: kernelSide * tapLen, perCol: tapLen, tiles: []tile{{inside: wholeTile}}, perPoint: sum.perPoint}
+	for i := range channels.Len {
+		write.grid, write.points = w.parts.sum(part)[(channels.From+i)*w.dst.c+filters.From:], sum.data[i*sum.perRow:]
+		write.run(w.level, toKernel, filters.Len)
+	}
+}
