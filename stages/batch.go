@@ -1,0 +1,61 @@
+package stages
+
+import (
+	"slices"
+
+	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/schema"
+)
+
+// maxBatchBytes bounds one field of a batch.
+const maxBatchBytes = 64 << 30
+
+type batch struct {
+	Size          int  `spec:"size,required" min:"1" max:"16777216" doc:"Samples in a batch."`
+	DropRemainder bool `spec:"drop_remainder" default:"false" doc:"Whether to drop a last batch that is short."`
+}
+
+func (b *batch) compile(c *compiler, at schema.Place) {
+	if c.batchSize > 0 {
+		c.faults.Errorf(at, "the samples are in batches already; keep one batch stage, and use train.accumulate for larger steps")
+		return
+	}
+	c.dropUnreadable()
+	c.batchSize = b.Size
+	c.checkStackable(at)
+	c.plan.Batch(b.Size, b.DropRemainder)
+	if b.DropRemainder || c.length == Endless {
+		c.batchSizes = []int{b.Size}
+	}
+	if c.length < 0 {
+		return
+	}
+	full, rest := c.length/b.Size, c.length%b.Size
+	if c.length = full; b.DropRemainder {
+		return
+	}
+	if full > 0 {
+		c.batchSizes = []int{b.Size}
+	}
+	if rest > 0 {
+		c.length, c.batchSizes = full+1, append(c.batchSizes, rest)
+	}
+}
+
+// checkStackable reports the fields whose samples do not fit into one tensor.
+func (c *compiler) checkStackable(at schema.Place) {
+	for i, f := range c.ops.Fields {
+		stacked := tensor.Type{DType: f.Type.DType, Shape: slices.Concat([]int{c.batchSize}, f.Type.Shape)}
+		switch {
+		case !f.Type.Shape.Known():
+			c.faults.Errorf(at, "field %q has the shape %v, which differs between samples, so they cannot be batched; "+
+				"give it one size first, with resize, crop_or_pad or a random crop", f.Name, f.Type.Shape)
+		case stacked.Check() != nil || stacked.Bytes() > maxBatchBytes:
+			c.faults.Errorf(at, "a batch of field %q would be %v, over the limit of %v; use a smaller one", f.Name, stacked, schema.Bytes(maxBatchBytes))
+		default:
+			continue
+		}
+		c.ops.Fields = slices.Clone(c.ops.Fields)
+		c.ops.Fields[i].Type = tensor.Type{}
+	}
+}

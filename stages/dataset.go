@@ -1,0 +1,111 @@
+package stages
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/pipe/pipe/stages/internal/flow"
+	"github.com/pipe/pipe/stages/internal/source"
+)
+
+// What a running dataset takes and gives.
+type (
+	// Field is one tensor of a dataset's elements.
+	Field = flow.Field
+	// Options say how to run a dataset.
+	Options = flow.Options
+	// Position is a place between two elements.
+	Position = flow.Position
+	// Iterator gives a dataset's elements, pass after pass.
+	Iterator = flow.Iterator
+	// Batch is one element: a batch, or a single sample if there is no batch stage.
+	Batch = flow.Batch
+	// Receiver provides the memory that batches are written into.
+	Receiver = flow.Receiver
+	// Slot is the memory of one batch.
+	Slot = flow.Slot
+	// Stats says where an iterator's time has gone.
+	Stats = flow.Stats
+	// StageStats is one stage's part of Stats.
+	StageStats = flow.StageStats
+	// Work is the time that a source or an op took within a stage.
+	Work = flow.Work
+	// Span is a stretch of work, for a trace.
+	Span = flow.Span
+)
+
+// The lengths that are not counts.
+const (
+	Unknown = source.Unknown // a pass ends, but nobody can say when without reading it
+	Endless = -2
+)
+
+// Dataset is a checked description of a dataset. Any number of iterators can run it; they share what it caches.
+type Dataset struct {
+	plan       flow.Plan
+	info       source.Info
+	length     int
+	batchSize  int
+	batchSizes []int
+	prefetch   Prefetch
+	measures   []measure
+
+	// What other datasets need of the training set, and it of them.
+	train *Dataset
+	cuts  []cut
+	line  *line
+}
+
+// Fields describes the tensors of each element, in the order of Batch.Fields.
+func (d *Dataset) Fields() []Field {
+	fields, _ := d.plan.Layout()
+	return fields
+}
+
+// BatchSize is the number of samples in a full batch, or 0 if there is no batch stage.
+func (d *Dataset) BatchSize() int { return d.batchSize }
+
+// BatchSizes lists the sizes that batches can have, largest first. It is nil if any up to BatchSize can occur.
+func (d *Dataset) BatchSizes() []int { return slices.Clone(d.batchSizes) }
+
+// SlotBytes is the size of the memory that holds one batch.
+func (d *Dataset) SlotBytes() int {
+	_, bytes := d.plan.Layout()
+	return bytes
+}
+
+// Slots is the most slots that an iterator asks its Receiver for.
+func (d *Dataset) Slots() int { return d.plan.Buffer + 1 }
+
+// Len is the number of elements in a pass, or Unknown or Endless.
+func (d *Dataset) Len() int { return d.length }
+
+// Prefetch says how the dataset works ahead, once its stages are fused.
+func (d *Dataset) Prefetch() Prefetch { return d.prefetch }
+
+// Classes names the numbers in the source's field "label". It is nil if the source has no names for them.
+func (d *Dataset) Classes() []string { return slices.Clone(d.info.Classes) }
+
+// SampleName gives the name of a sample of Batch.Indices: its file if it has one of its own, or else its index.
+func (d *Dataset) SampleName(index int) string { return d.plan.SampleName(index) }
+
+// Describe gives a line for the source and for each stage, as they will run.
+func (d *Dataset) Describe() []string {
+	count := fmt.Sprintf("%s: %d samples", d.plan.Kind, d.info.Len)
+	if d.info.Len == Unknown {
+		count = d.plan.Kind + ": a stream of samples"
+	}
+	return slices.Concat([]string{count}, d.plan.Describe(), []string{d.prefetch.describe(d.plan.Buffer)})
+}
+
+// Open starts an iterator, whose goroutines run until it is closed or ctx ends.
+func (d *Dataset) Open(ctx context.Context, o Options) (*Iterator, error) {
+	if min(o.Start.Pass, o.Start.Element, o.Passes, o.Limit) < 0 {
+		return nil, fmt.Errorf("data.%s: cannot start at %+v with %d passes and a limit of %d", d.plan.Name, o.Start, o.Passes, o.Limit)
+	}
+	if err := d.Measure(ctx); err != nil {
+		return nil, err
+	}
+	return d.plan.Open(ctx, o), nil
+}

@@ -1,0 +1,54 @@
+package flow
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Batch groups samples. Their values come together only at the end of the plan, in a slot.
+func (p *Plan) Batch(size int, dropRemainder bool) {
+	note := fmt.Sprintf("batch: %d", size)
+	if dropRemainder {
+		note += ", dropping the remainder"
+	}
+	p.batchSize = size
+	p.add(note, func(_ *run, in stream) stream { return &batcher{stream: in, size: size, drop: dropRemainder} })
+}
+
+type batcher struct {
+	stream
+	size    int
+	drop    bool
+	parcels parcels
+}
+
+func (b *batcher) read(dst []element) (int, error) {
+	p := b.parcels.get()
+	p.members = slices.Grow(p.members, b.size)[:b.size]
+	n, err := readFull(b.stream, p.members)
+	p.members, dst[0] = p.members[:n], element{parcel: p}
+	if n == b.size || n > 0 && !b.drop && endOfPass(err) {
+		return 1, nil
+	}
+	dst[0].release()
+	return 0, err
+}
+
+// unbatcher undoes a batcher.
+type unbatcher struct {
+	stream
+	batch [1]element
+	left  []element // of the latest batch
+}
+
+func (u *unbatcher) read(dst []element) (int, error) {
+	if len(u.left) == 0 {
+		if _, err := u.stream.read(u.batch[:]); err != nil {
+			return 0, err
+		}
+		u.left = u.batch[0].parcel.members
+	}
+	n := copy(dst, u.left)
+	u.left = u.left[n:]
+	return n, nil
+}

@@ -1,0 +1,117 @@
+package flow
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"sync/atomic"
+	"time"
+)
+
+// Iterator gives a dataset's elements to one goroutine. Only Stats may be called from others.
+type Iterator struct {
+	run      *run
+	feeder   *feeder
+	cancel   context.CancelCauseFunc
+	position Position
+	asked    bool   // a credit has been given for the next result
+	pending  result // taken from the queue, but not finished
+	err      error  // lasting
+
+	returned           time.Time    // when Next last did
+	elements           atomic.Int64 // that it has returned
+	waiting, consuming atomic.Int64 // nanoseconds inside Next, and between calls
+}
+
+var errClosed = errors.New("the iterator is closed")
+
+// Open starts the plan's goroutines, which run until Close or the end of ctx.
+func (p Plan) Open(ctx context.Context, o Options) *Iterator { return p.open(ctx, o, false) }
+
+func (p Plan) open(ctx context.Context, o Options, survey bool) *Iterator {
+	ctx, cancel := context.WithCancelCause(ctx)
+	r := newRun(ctx, &p, o, survey)
+	it := &Iterator{run: r, feeder: newFeeder(r, o), cancel: cancel, position: o.Start}
+	r.goroutines.Go(newTuner(it).tune)
+	return it
+}
+
+// Next releases the last element and gives the next. At the end of a pass it returns io.EOF, and then carries on
+// with the next pass, if there is one. After any other error but that of ctx, it only returns that error.
+func (it *Iterator) Next(ctx context.Context) (*Batch, error) {
+	start := time.Now()
+	if !it.returned.IsZero() {
+		it.consuming.Add(int64(start.Sub(it.returned)))
+	}
+	it.feeder.release(it.feeder.held)
+	b, err := it.next(ctx)
+	it.returned = time.Now()
+	it.waiting.Add(int64(it.returned.Sub(start)))
+	return b, err
+}
+
+func (it *Iterator) next(ctx context.Context) (*Batch, error) {
+	if it.err != nil {
+		return nil, it.err
+	}
+	r, err := it.await(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if r.err != nil && !endOfPass(r.err) {
+		it.err = r.err
+		return nil, r.err
+	}
+	if it.position = r.after; r.err != nil {
+		return nil, io.EOF
+	}
+	it.elements.Add(1)
+	it.feeder.held = r.order
+	return &r.order.batch, nil
+}
+
+// await waits for the next result. If ctx ends first, a later call takes up where this one left off.
+func (it *Iterator) await(ctx context.Context) (result, error) {
+	if err := cmp.Or(ctx.Err(), context.Cause(it.run.ctx)); err != nil {
+		return result{}, err
+	}
+	if !it.asked {
+		it.asked = true
+		it.feeder.credits <- struct{}{}
+	}
+	for {
+		results, done := it.feeder.results, chan struct{}(nil)
+		if it.pending.order != nil {
+			results, done = nil, it.pending.order.done
+		}
+		select {
+		case r, open := <-results:
+			if !open { // The last pass has ended, or the run has.
+				return result{err: cmp.Or(context.Cause(it.run.ctx), io.EOF), after: it.position}, nil
+			}
+			if r.err != nil {
+				it.asked = false
+				return r, nil
+			}
+			it.pending = r
+		case <-done:
+			r := it.pending
+			r.err, it.pending, it.asked = r.order.err, result{}, false
+			return r, nil
+		case <-ctx.Done():
+			return result{}, ctx.Err()
+		case <-it.run.ctx.Done():
+			return result{}, context.Cause(it.run.ctx)
+		}
+	}
+}
+
+// Position is the place after the last element that Next returned. An iterator opened there gives the same rest.
+func (it *Iterator) Position() Position { return it.position }
+
+// Close stops the iterator, and waits for all of its goroutines. It waits for any Reclaim or Publish under way.
+func (it *Iterator) Close() {
+	it.cancel(errClosed)
+	it.run.goroutines.Wait()
+}

@@ -1,0 +1,53 @@
+package flow
+
+import (
+	"fmt"
+)
+
+// forEver is more rounds than any run reaches.
+const forEver = 1 << 40
+
+// Repeat runs the stages so far count times in each pass, or for ever if count is 0. Each round is a pass of its own to them.
+func (p *Plan) Repeat(count int) {
+	note := fmt.Sprintf("repeat: %d", count)
+	if count == 0 {
+		count, note = forEver, "repeat: for ever"
+	}
+	p.rounds *= count
+	p.add(note, func(r *run, in stream) stream {
+		if r.survey {
+			return in
+		}
+		return &repeat{stream: in, run: r, count: count}
+	})
+}
+
+type repeat struct {
+	stream
+	run                *run
+	count, pass, round int
+	yielded            bool // in this round
+}
+
+func (r *repeat) start(pass int) {
+	r.pass = pass
+	r.startRound(0)
+}
+
+func (r *repeat) startRound(round int) {
+	r.round, r.yielded = round, false
+	r.stream.start(r.pass*r.count + round)
+}
+
+func (r *repeat) read(dst []element) (int, error) {
+	for r.run.ctx.Err() == nil {
+		n, err := r.stream.read(dst)
+		r.yielded = r.yielded || n > 0
+		// An empty round ends a repeat without end, which would otherwise spin.
+		if !endOfPass(err) || r.round+1 == r.count || !r.yielded && r.count == forEver {
+			return n, err
+		}
+		r.startRound(r.round + 1)
+	}
+	return 0, r.run.ctx.Err()
+}

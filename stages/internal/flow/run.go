@@ -1,0 +1,97 @@
+package flow
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/pipe/pipe/stages/internal/source"
+)
+
+// Options say how to run a dataset.
+type Options struct {
+	Receiver Receiver // nil for plain host memory
+	Start    Position
+	Passes   int // to run, counting the one that Start lies in; 0 for no end
+	Limit    int // elements in a pass; 0 for all
+	Logger   hclog.Logger
+	// Keep, if set, says which elements of a pass are this process's to make. Next returns the others with
+	// only their Size and Indices. It is called from a goroutine of the iterator.
+	Keep func(element int) bool
+	// Trace, if set, is told of each stretch of work as it ends, by many goroutines at once.
+	Trace func(Span)
+}
+
+// Position is a place between two elements.
+type Position struct {
+	Pass    int `json:"pass"`
+	Element int `json:"element"`
+}
+
+// Span is a stretch of work. Those on one track never overlap.
+type Span struct {
+	Track, Name string
+	Start, End  time.Time
+}
+
+// run is what the stages of one iterator share.
+type run struct {
+	ctx        context.Context
+	plan       *Plan
+	logger     hclog.Logger
+	trace      func(Span)
+	survey     bool // repeats run once
+	goroutines sync.WaitGroup
+	crews      []*crew
+
+	scanning, scans atomic.Int64 // nanoseconds and records, of a source that is a stream
+
+	mu      sync.Mutex
+	skipped map[int]bool
+}
+
+func newRun(ctx context.Context, plan *Plan, o Options, survey bool) *run {
+	r := &run{ctx: ctx, plan: plan, logger: o.Logger, trace: o.Trace, survey: survey, skipped: map[int]bool{}}
+	if r.logger == nil {
+		r.logger = hclog.NewNullLogger()
+	}
+	if r.trace == nil {
+		r.trace = func(Span) {}
+	}
+	return r
+}
+
+// build joins the plan's stages.
+func (r *run) build(limit int) stream {
+	var s stream = &counter{run: r, size: r.plan.Source.Info().Len}
+	if scanned, ok := r.plan.Source.(source.Stream); ok {
+		s = &records{run: r, source: scanned}
+	}
+	for _, stage := range r.plan.stages {
+		s = stage.build(r, s)
+	}
+	if limit > 0 {
+		s = &take{stream: s, count: limit}
+	}
+	return s
+}
+
+func (r *run) scanned(start time.Time, records int) {
+	end := time.Now()
+	r.scanning.Add(int64(end.Sub(start)))
+	r.scans.Add(int64(records))
+	r.trace(Span{Track: r.plan.Kind, Name: "scan", Start: start, End: end})
+}
+
+// skip counts and reports an unreadable sample, the first time that it is met.
+func (r *run) skip(index int, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.skipped[index] {
+		r.skipped[index] = true
+		r.logger.Warn("skipped a sample that cannot be read", "skipped", len(r.skipped), "error", err)
+	}
+}

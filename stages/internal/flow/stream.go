@@ -1,0 +1,141 @@
+package flow
+
+import (
+	"io"
+	"time"
+
+	"github.com/pipe/pipe/stages/internal/source"
+)
+
+// stream is a stage's output. Its order depends on the pass alone, never on how many elements each read asks for.
+// A stage embeds the stream that it reads.
+type stream interface {
+	// start begins a pass, and abandons any other.
+	start(pass int)
+	// read gives at least one element and at most len(dst), or an error: io.EOF from the end of the pass on.
+	read(dst []element) (int, error)
+	// stop ends what start began, such as a goroutine.
+	stop()
+}
+
+// endOfPass tells io.EOF itself from the error of a file that is cut off, which may wrap it.
+func endOfPass(err error) bool { return err == io.EOF }
+
+// readFull fills dst, unless the pass ends or fails first.
+func readFull(s stream, dst []element) (n int, err error) {
+	for n < len(dst) && err == nil {
+		var got int
+		got, err = s.read(dst[n:])
+		n += got
+	}
+	return n, err
+}
+
+// discard drops n elements, using scratch to read them into.
+func discard(s stream, n int, scratch []element) error {
+	for n > 0 {
+		got, err := s.read(scratch[:min(n, len(scratch))])
+		if err != nil {
+			return err
+		}
+		releaseAll(scratch[:got])
+		n -= got
+	}
+	return nil
+}
+
+// readWhere reads until keep has accepted at least one element.
+func readWhere(s stream, dst []element, keep func(element) bool) (kept int, err error) {
+	for kept == 0 && err == nil {
+		var n int
+		n, err = s.read(dst)
+		for _, e := range dst[:n] {
+			if keep(e) {
+				dst[kept], kept = e, kept+1
+			} else {
+				e.release()
+			}
+		}
+	}
+	return kept, err
+}
+
+// counter is the stream of a source with random access: just its indices.
+type counter struct {
+	run              *run
+	pass, next, size int
+}
+
+func (c *counter) start(pass int) { c.pass, c.next = pass, 0 }
+func (c *counter) stop()          {}
+
+func (c *counter) read(dst []element) (int, error) {
+	n := min(len(dst), c.size-c.next)
+	if n == 0 {
+		return 0, io.EOF
+	}
+	if err := c.run.ctx.Err(); err != nil {
+		return 0, err
+	}
+	for i := range n {
+		dst[i] = element{index: c.next + i, pass: c.pass}
+	}
+	c.next += n
+	return n, nil
+}
+
+// records is the stream of a source that can only be scanned.
+type records struct {
+	run        *run
+	source     source.Stream
+	scanner    source.Scanner
+	pass, next int
+	err        error // ends the pass
+	parcels    parcels
+}
+
+func (r *records) start(pass int) {
+	r.stop()
+	r.pass, r.next, r.err = pass, 0, nil
+}
+
+func (r *records) stop() {
+	if r.scanner != nil {
+		_ = r.scanner.Close() // Nothing more is wanted from it, and Next has reported any fault in what was.
+		r.scanner = nil
+	}
+}
+
+func (r *records) read(dst []element) (n int, _ error) {
+	start := time.Now()
+	for ; n < len(dst) && r.err == nil; n++ {
+		p := r.parcels.get()
+		if p.record, r.err = r.scan(p.record[:0]); r.err != nil {
+			r.parcels.put(p)
+			break
+		}
+		dst[n] = element{index: r.next, pass: r.pass, parcel: p}
+		r.next++
+	}
+	r.run.scanned(start, n)
+	switch {
+	case n > 0:
+		return n, nil
+	case endOfPass(r.err):
+		return 0, io.EOF
+	}
+	return 0, r.run.plan.sourceError(r.err)
+}
+
+func (r *records) scan(buffer []byte) (_ []byte, err error) {
+	if err := r.run.ctx.Err(); err != nil {
+		return nil, err
+	}
+	if r.scanner == nil {
+		if r.scanner, err = r.source.Scan(r.run.ctx, r.pass); err != nil {
+			r.scanner = nil
+			return nil, err
+		}
+	}
+	return r.scanner.Next(buffer)
+}

@@ -1,0 +1,71 @@
+package op
+
+import (
+	"github.com/pipe/pipe/internal/kernel/vec"
+	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/stages/internal/sample"
+)
+
+// affine computes x·scale + offset in float32, with one scale and offset, or one for each channel.
+// Where its result is an integer type, it is rounded and held to that type's range.
+type affine struct {
+	pointwise
+	out             tensor.DType
+	channels        int
+	scales, offsets []float32 // with several channels, repeated for a whole run from any channel on
+	scratch         sample.Scratch
+}
+
+func (a *affine) bind(b binding) error {
+	a.out = b.out.DType
+	return a.pointwise.bind(b)
+}
+
+// set takes each channel's scale and offset from of.
+func (a *affine) set(channels int, of func(channel int) (scale, offset float64)) {
+	a.channels, a.scales, a.offsets = channels, a.scales[:0], a.offsets[:0]
+	for c := range channels {
+		scale, offset := of(c)
+		a.scales, a.offsets = append(a.scales, float32(scale)), append(a.offsets, float32(offset))
+	}
+	for channels > 1 && len(a.scales) < channels+runLength/2 {
+		a.scales, a.offsets = append(a.scales, a.scales...), append(a.offsets, a.offsets...)
+	}
+}
+
+func (a *affine) read(dst []byte, from int) []byte {
+	if a.out == tensor.Float32 {
+		a.compute(tensor.View[float32](dst), from)
+		return dst
+	}
+	values := a.scratch.Floats(len(dst) / a.out.Size())
+	a.compute(values, from)
+	vec.ScaleAdd(values, values, 1, 0.5)
+	sample.Convert(dst, a.out, tensor.Bytes(values), tensor.Float32)
+	return dst
+}
+
+func (a *affine) compute(dst []float32, from int) {
+	src := dst
+	switch {
+	case a.in.DType == tensor.Uint8 && a.channels == 1:
+		vec.ScaleAddBytes(dst, a.in.span(from, len(dst)), a.scales[0], a.offsets[0])
+		return
+	case a.in.DType == tensor.Float32:
+		src = tensor.View[float32](a.in.read(tensor.Bytes(dst), from))
+	default:
+		sample.Convert(tensor.Bytes(dst), tensor.Float32, a.in.span(from, len(dst)), a.in.DType)
+	}
+	if a.channels == 1 {
+		vec.ScaleAdd(dst, src, a.scales[0], a.offsets[0])
+		return
+	}
+	phase, period := from%a.channels, len(a.scales)-a.channels
+	for at := 0; at < len(dst); at += period {
+		end := min(at+period, len(dst))
+		vec.MulAdd(dst[at:end], src[at:end], a.scales[phase:], a.offsets[phase:])
+	}
+}
+
+// asFloats is the output of an op that gives float32 in its input's shape.
+func asFloats(t tensor.Type) tensor.Type { return tensor.Type{DType: tensor.Float32, Shape: t.Shape} }

@@ -1,0 +1,173 @@
+package op
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/schema"
+	"github.com/pipe/pipe/stages/internal/sample"
+)
+
+// Compiler follows a dataset's fields through its ops, one list of them after another.
+type Compiler struct {
+	Faults *schema.Faults
+	// Fields are as the ops so far leave them. After a fault, what is no longer known is not checked: the
+	// whole list is nil, or one field's DType is Invalid.
+	Fields []sample.Field
+	// Draws counts the random ops so far.
+	Draws int
+	// Moments are what each normalize so far needs to have measured.
+	Moments []*Moments
+}
+
+// site is an op in a spec, as it applies to one field.
+type site struct {
+	*Compiler
+	schema.Component[Op]
+	step   *step
+	before []sample.Field // the fields that the op finds
+}
+
+// preparer is an Op that has more to do, where it is used, than to give its output's type.
+type preparer interface {
+	prepare(s site) (ok bool)
+}
+
+// Compile checks ops and reports every fault. The chain is of use only if there was none.
+func (c *Compiler) Compile(ops []schema.Component[Op]) Chain {
+	chain := Empty(c.Fields)
+	for _, o := range ops {
+		if o.Value == nil || o.Broken() {
+			c.forget(o)
+		} else if c.Fields != nil {
+			chain.steps = append(chain.steps, c.compileOp(o, len(chain.Kinds))...)
+		}
+		chain.Kinds = append(chain.Kinds, o.Kind)
+	}
+	chain.Out = c.Fields
+	return chain
+}
+
+// Failed reports whether a fault has left a field's type unknown.
+func (c *Compiler) Failed() bool {
+	return c.Fields == nil || slices.ContainsFunc(c.Fields, func(f sample.Field) bool { return f.Type.DType == tensor.Invalid })
+}
+
+// forget stops checking whatever an op that did not decode might have changed.
+func (c *Compiler) forget(o schema.Component[Op]) {
+	if _, makesFields := o.Value.(*expression); makesFields || o.Value == nil {
+		c.Fields = nil
+		return
+	}
+	c.Fields = slices.Clone(c.Fields)
+	for i := range c.Fields {
+		if names := o.Value.fields(); len(names) == 0 || slices.Contains(names, c.Fields[i].Name) {
+			c.Fields[i].Type = tensor.Type{}
+		}
+	}
+}
+
+func (c *Compiler) compileOp(o schema.Component[Op], number int) []step {
+	before := c.Fields
+	c.Fields = slices.Clone(before)
+	var steps []step
+	for _, field := range c.targets(o) {
+		s := step{op: o.Value, number: number, draw: c.Draws, field: field, in: c.Fields[field], inputs: []int{field}}
+		c.Fields[field].Type = site{c, o, &s, before}.output(steps)
+		steps = append(steps, s)
+	}
+	if o.Value.traits()&draws != 0 {
+		c.Draws++
+	}
+	if o.Value.traits()&moves != 0 {
+		c.warnOfStrayMask(o, steps)
+	}
+	return steps
+}
+
+// targets finds the fields that an op names, and adds any that it makes.
+func (c *Compiler) targets(o schema.Component[Op]) []int {
+	names, known := o.Value.fields(), sample.Names(c.Fields)
+	if len(names) == 0 {
+		field := DefaultField(known)
+		switch {
+		case field >= 0:
+			return []int{field}
+		case o.Value.traits()&ambient != 0:
+			return []int{0}
+		}
+		c.Faults.Errorf(o.Place, "%s needs the option field, since none of %s is named image or x", o.Kind, strings.Join(known, ", "))
+		c.forget(o)
+	}
+	var fields []int
+	for i, name := range names {
+		_, makesFields := o.Value.(*expression)
+		switch at, field := o.At("field").Item(i), slices.Index(known, name); {
+		case slices.Index(names, name) < i:
+			c.Faults.Errorf(at, "%s lists the field %q twice", o.Kind, name)
+		case field >= 0:
+			fields = append(fields, field)
+		case makesFields:
+			fields, c.Fields = append(fields, len(c.Fields)), append(c.Fields, sample.Field{Name: name})
+		default:
+			c.Faults.Errorf(at, "there is no field %q%s", name, schema.Suggest(name, known))
+		}
+	}
+	if o.Value.traits()&ambient != 0 {
+		return fields[:min(len(fields), 1)]
+	}
+	return fields
+}
+
+// DefaultField gives the place of the field that is meant where none is named, or -1.
+func DefaultField(names []string) int {
+	if len(names) == 1 {
+		return 0
+	}
+	if i := slices.Index(names, "image"); i >= 0 {
+		return i
+	}
+	return slices.Index(names, "x")
+}
+
+// output gives the type of the step's result, or no type after a fault. The siblings are the op's earlier steps.
+func (s site) output(siblings []step) tensor.Type {
+	if p, ok := s.Value.(preparer); ok && !p.prepare(s) {
+		return tensor.Type{}
+	}
+	if slices.ContainsFunc(s.step.inputs, func(i int) bool { return s.Fields[i].Type.DType == tensor.Invalid }) {
+		return tensor.Type{}
+	}
+	out, err := s.step.op.output(s.step.in)
+	if err == nil && out.Shape.Known() {
+		err = checkSize(out)
+	}
+	if err == nil && len(siblings) > 0 && s.Value.traits()&inPixels != 0 {
+		err = checkSameSize(s.step.in.Type, siblings[0].in.Type)
+	}
+	if err != nil {
+		s.Faults.Errorf(s.Place, "%s of field %q %v", s.Kind, s.step.in.Name, err)
+		return tensor.Type{}
+	}
+	return out
+}
+
+// warnOfStrayMask warns of a random move that parts an image from its mask.
+func (c *Compiler) warnOfStrayMask(o schema.Component[Op], steps []step) {
+	if len(steps) == 0 {
+		return
+	}
+	moved, picture := steps[0].in.Name, DefaultField(sample.Names(c.Fields))
+	for i, f := range c.Fields {
+		_, err := imageOf(f.Type)
+		listed := slices.ContainsFunc(steps, func(s step) bool { return s.field == i })
+		if err == nil && !listed && (holdsClasses(f.Name) || holdsClasses(moved) && i == picture) {
+			c.Faults.Warnf(o.Place, "%s moves %q but not %q, so they will no longer line up; write field: [%s, %s]",
+				o.Kind, moved, f.Name, moved, f.Name)
+		}
+	}
+}
+
+// holdsClasses reports whether a field's name says that it holds class numbers.
+func holdsClasses(name string) bool { return name == "mask" || name == "label" }

@@ -1,0 +1,147 @@
+package op
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/pipe/pipe/internal/expr"
+	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/schema"
+	"github.com/pipe/pipe/stages/internal/sample"
+)
+
+type expression struct {
+	Value expr.Expr `spec:"value,required" doc:"An expression over the fields. It is stored in field, which may be new."`
+	Target
+
+	// These are set on the copy that a dataset uses.
+	inputs []int
+	result tensor.Type
+}
+
+func (e *expression) prepare(s site) bool {
+	if len(e.Field) > 1 {
+		s.Faults.Errorf(s.At("field"), "expr stores its value in one field; write one expr for each")
+		return false
+	}
+	own := *e
+	own.inputs, own.result = compileExpr(&e.Value, s.before, s.At("value"), s.Faults)
+	s.step.op, s.step.inputs = &own, own.inputs
+	return own.result.DType != tensor.Invalid
+}
+
+// Test compiles the condition of a filter into a chain that adds one field, which is zero where the condition fails.
+func (c *Compiler) Test(condition *expr.Expr, at schema.Place) Chain {
+	chain := Empty(c.Fields)
+	if c.Fields == nil {
+		return chain
+	}
+	e, verdict := &expression{Value: *condition}, sample.Field{Name: condition.String()}
+	e.inputs, e.result = compileExpr(condition, c.Fields, at, c.Faults)
+	if shape := e.result.Shape; slices.ContainsFunc(shape, func(n int) bool { return n != 1 }) {
+		c.Faults.Errorf(at, "filter needs one answer for each sample, but this gives %v; reduce it, as in max(mask) > 0", shape)
+	}
+	chain.Out, chain.Kinds = append(slices.Clone(c.Fields), sample.Field{Name: verdict.Name, Type: e.result}), []string{"filter"}
+	chain.steps = []step{{op: e, field: len(c.Fields), in: verdict, inputs: e.inputs}}
+	return chain
+}
+
+// compileExpr finds the fields that e reads and the type that it gives. After a fault, there is no type.
+func compileExpr(e *expr.Expr, fields []sample.Field, at schema.Place, faults *schema.Faults) (inputs []int, result tensor.Type) {
+	var types []tensor.Type
+	for _, name := range e.Names() {
+		if i := sample.Index(fields, name); i < 0 {
+			faults.Errorf(at, "there is no field %q%s", name, schema.Suggest(name, sample.Names(fields)))
+		} else if fields[i].Type.DType != tensor.Invalid {
+			inputs, types = append(inputs, i), append(types, fields[i].Type)
+		}
+	}
+	if len(types) < len(e.Names()) {
+		return nil, tensor.Type{}
+	}
+	result, err := resultType(e, types)
+	if err != nil {
+		faults.Errorf(at, "%v", err)
+	}
+	return inputs, result
+}
+
+// resultType tries two lengths for the unknown axes. The result's axes that differ are unknown too.
+func resultType(e *expr.Expr, types []tensor.Type) (tensor.Type, error) {
+	var results [2]tensor.Type
+	for i, length := range [2]int{5, 7} {
+		trial := slices.Clone(types)
+		for j, t := range trial {
+			for axis, n := range t.Shape {
+				if n == tensor.Unknown {
+					trial[j].Shape = trial[j].Shape.With(axis, length)
+				}
+			}
+		}
+		f, err := compileFor(e, trial)
+		fixed := slices.EqualFunc(trial, types, tensor.Type.Equal)
+		switch {
+		case err != nil && fixed:
+			return tensor.Type{}, err
+		case err != nil:
+			return tensor.Type{}, fmt.Errorf("%w (with %d for each axis whose length varies)", err, length)
+		case fixed:
+			return f.Type(), nil
+		}
+		results[i] = f.Type()
+	}
+	result := results[0]
+	for axis, n := range results[1].Shape {
+		if n != result.Shape[axis] {
+			result.Shape = result.Shape.With(axis, tensor.Unknown)
+		}
+	}
+	return result, nil
+}
+
+func compileFor(e *expr.Expr, types []tensor.Type) (*expr.Func, error) {
+	f, err := e.Compile(func(name string) (tensor.Type, bool) { return types[slices.Index(e.Names(), name)], true })
+	if err != nil {
+		return nil, err
+	}
+	if err := checkSize(f.Type()); err != nil {
+		return nil, fmt.Errorf("the expression %w", err)
+	}
+	return f, nil
+}
+
+func (e *expression) output(sample.Field) (tensor.Type, error) { return e.result, nil }
+
+func (e *expression) newNode(sample.Field) node {
+	return &evaluator{expression: e, values: make([]tensor.Tensor, len(e.inputs)), types: make([]tensor.Type, len(e.inputs))}
+}
+
+// evaluator computes the whole result as it binds, and compiles again whenever an input's size changes.
+type evaluator struct {
+	*expression
+	values []tensor.Tensor
+	types  []tensor.Type
+	runner *expr.Runner
+	buffer sample.Buffer
+}
+
+func (e *evaluator) read(dst []byte, from int) []byte { return e.buffer.Data[4*from:][:len(dst)] }
+
+func (e *evaluator) bind(b binding) error {
+	for i, field := range e.inputs {
+		if e.values[i] = b.runner.fields[field].whole(); !e.values[i].Equal(e.types[i]) {
+			e.types[i], e.runner = e.values[i].Type, nil
+		}
+	}
+	if e.runner == nil {
+		f, err := compileFor(&e.Value, e.types)
+		if err != nil {
+			return fmt.Errorf("does not fit this sample: %w", err)
+		}
+		e.runner = f.NewRunner()
+	}
+	result := e.buffer.Make(e.runner.Type())
+	e.runner.Eval(result, e.values)
+	b.out.Type, b.out.data = result.Type, result.Data
+	return nil
+}

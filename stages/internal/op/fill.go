@@ -1,0 +1,54 @@
+package op
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/schema"
+	"github.com/pipe/pipe/stages/internal/sample"
+)
+
+// Padding is the option of the ops that make pixels which lie outside their input.
+type Padding struct {
+	Fill fill `spec:"fill" default:"0" doc:"The value of pixels from outside the image: a number, or one for each field."`
+}
+
+type fill struct {
+	all     float64
+	byField schema.Map[float64]
+}
+
+func (f *fill) Forms() []any { return []any{&f.all, &f.byField} }
+
+func (f *fill) of(field string) float64 {
+	if value, ok := f.byField.Get(field); ok {
+		return value
+	}
+	return f.all
+}
+
+// checkNames reports the fields that have a fill, but that the op does not work on.
+func (f *fill) checkNames(s site) {
+	for _, entry := range f.byField {
+		s.checkListed(entry.Place, entry.Name)
+	}
+}
+
+func (f *fill) checkType(field string, dtype tensor.DType) error {
+	if value := f.of(field); !sample.Holds(dtype, value) {
+		return fmt.Errorf("cannot fill %v with %v; give each field a fill of its own, as in {%s: 0}", dtype, value, field)
+	}
+	return nil
+}
+
+// checkListed reports a name in one of an op's options that is not among the op's fields.
+func (s site) checkListed(at schema.Place, name string) {
+	listed := s.Value.fields()
+	if len(listed) == 0 {
+		listed = []string{s.step.in.Name}
+	}
+	if !slices.Contains(listed, name) {
+		s.Faults.Errorf(at, "%s does not work on a field %q%s", s.Kind, name, schema.Suggest(name, listed))
+	}
+}

@@ -1,0 +1,102 @@
+package op
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/schema"
+	"github.com/pipe/pipe/stages/internal/sample"
+)
+
+// Moments are the mean and standard deviation that one normalize in one dataset leaves to be measured.
+type Moments struct {
+	Place    schema.Place
+	Field    string
+	Index    int // of the field
+	Channels int // measured apart
+
+	given     *normalize
+	mean, std []float64
+}
+
+func newMoments(s site, given *normalize) *Moments {
+	in := s.step.in
+	m := &Moments{Place: s.Place, Field: in.Name, Channels: in.Type.Shape.Last(), Index: s.step.field, given: given}
+	if greyImage := len(in.Type.Shape) == 2 && in.Name == "image"; greyImage || m.Channels == tensor.Unknown {
+		m.Channels = 1
+	}
+	return m
+}
+
+// Known reports whether the values have been measured or adopted.
+func (m *Moments) Known() bool { return m.mean != nil }
+
+// Adopt takes over the values of the training set's normalize.
+func (m *Moments) Adopt(trained *Moments) { m.set(trained.mean, trained.std) }
+
+// set keeps whichever of the values the spec does not give, and writes them into it.
+func (m *Moments) set(mean, std []float64) {
+	m.mean, m.std = m.given.Mean, m.given.Std
+	if len(m.mean) == 0 {
+		m.mean = mean
+		m.Place.Record("mean", mean)
+	}
+	if len(m.std) == 0 {
+		m.std = std
+		m.Place.Record("std", std)
+	}
+}
+
+// Tally adds up samples for Moments. It sums distances from the first values, so a large mean costs no precision.
+type Tally struct {
+	moments                *Moments
+	count                  int
+	origins, sums, squares []float64
+	scratch                sample.Scratch
+}
+
+// NewTally starts measuring.
+func (m *Moments) NewTally() *Tally {
+	return &Tally{moments: m, sums: make([]float64, m.Channels), squares: make([]float64, m.Channels)}
+}
+
+// Add counts one sample's field.
+func (t *Tally) Add(field tensor.Tensor) {
+	values, channels := t.scratch.Floats(field.Shape.Size()), len(t.sums)
+	sample.Convert(tensor.Bytes(values), tensor.Float32, field.Data, field.DType)
+	for c := range channels {
+		if t.count == 0 {
+			t.origins = append(t.origins, float64(values[c]))
+		}
+		origin, sum, squares := t.origins[c], 0.0, 0.0
+		for i := c; i < len(values); i += channels {
+			d := float64(values[i]) - origin
+			sum, squares = sum+d, squares+d*d
+		}
+		t.sums[c], t.squares[c] = t.sums[c]+sum, t.squares[c]+squares
+	}
+	t.count += len(values) / channels
+}
+
+// Finish gives the Moments their values. A channel that never varies gets a deviation of 1.
+func (t *Tally) Finish() error {
+	if t.count == 0 {
+		return errors.New("no sample reaches it")
+	}
+	mean, std := slices.Clone(t.origins), make([]float64, len(t.sums))
+	for c, sum := range t.sums {
+		shift := sum / float64(t.count)
+		mean[c] += shift
+		if std[c] = math.Sqrt(max(t.squares[c]/float64(t.count)-shift*shift, 0)); std[c] == 0 {
+			std[c] = 1
+		}
+		if math.IsNaN(std[c]) || math.IsInf(std[c], 0) {
+			return fmt.Errorf("channel %d holds NaN or infinity; replace them first, or give mean and std", c)
+		}
+	}
+	t.moments.set(mean, std)
+	return nil
+}

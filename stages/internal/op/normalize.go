@@ -1,0 +1,58 @@
+package op
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/schema"
+	"github.com/pipe/pipe/stages/internal/sample"
+)
+
+type normalize struct {
+	Mean schema.List[float64] `spec:"mean" doc:"One number, or one for each place along the last axis. The default is measured on the training samples."`
+	Std  schema.List[float64] `spec:"std" above:"0" doc:"The standard deviation, in the same way."`
+	Target
+
+	measured *Moments // set on the copy that a dataset uses
+}
+
+func (n *normalize) prepare(s site) bool {
+	if len(n.Mean) > 0 && len(n.Std) > 0 {
+		return true
+	}
+	if len(n.Field) > 1 {
+		s.Faults.Errorf(s.At("field"), "normalize measures one field at a time; write one for each, or give mean and std")
+		return false
+	}
+	own := *n
+	own.measured = newMoments(s, n)
+	s.step.op, s.Moments = &own, append(s.Moments, own.measured)
+	return true
+}
+
+func (n *normalize) output(in sample.Field) (tensor.Type, error) {
+	last := in.Type.Shape.Last()
+	for _, given := range [][]float64{n.Mean, n.Std} {
+		if len(given) > 1 && last != tensor.Unknown && len(given) != last {
+			return tensor.Type{}, fmt.Errorf("has %d numbers for the last axis of %v; give 1 or %d", len(given), in.Type.Shape, last)
+		}
+	}
+	if len(n.Mean) > 1 && len(n.Std) > 1 && len(n.Mean) != len(n.Std) {
+		return tensor.Type{}, errors.New("needs as many numbers in mean as in std")
+	}
+	return asFloats(in.Type), nil
+}
+
+func (n *normalize) newNode(sample.Field) node {
+	mean, std := []float64(n.Mean), []float64(n.Std)
+	if n.measured != nil {
+		mean, std = n.measured.mean, n.measured.std
+	}
+	a := new(affine)
+	a.set(max(len(mean), len(std)), func(c int) (float64, float64) {
+		m, s := mean[c%len(mean)], std[c%len(std)]
+		return 1 / s, -m / s
+	})
+	return a
+}

@@ -1,0 +1,45 @@
+package op
+
+import (
+	"slices"
+
+	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/stages/internal/sample"
+)
+
+type oneHot struct {
+	Classes int `spec:"classes,required" min:"1" doc:"Number of classes. A number outside them gives a row of zeros."`
+	Target
+}
+
+func (o *oneHot) output(in sample.Field) (tensor.Type, error) {
+	shape := in.Type.Shape
+	if len(shape) > 0 && shape.Last() == 1 {
+		shape = shape[:len(shape)-1]
+	}
+	return tensor.Type{DType: tensor.Float32, Shape: slices.Concat(shape, []int{o.Classes})}, nil
+}
+
+func (o *oneHot) newNode(sample.Field) node { return &spreader{classes: o.Classes} }
+
+type spreader struct {
+	in      *Value
+	classes int
+}
+
+func (s *spreader) bind(b binding) error {
+	s.in, b.out.grain, b.out.row = b.in, s.classes, b.in.row*s.classes
+	return nil
+}
+
+func (s *spreader) read(dst []byte, from int) []byte {
+	hot, classes := tensor.View[float32](dst), s.classes
+	numbers := tensor.View[int32](s.in.spanAs(tensor.Int32, from/classes, len(hot)/classes))
+	clear(hot)
+	for i, class := range numbers {
+		if uint(class) < uint(classes) {
+			hot[i*classes+int(class)] = 1
+		}
+	}
+	return dst
+}

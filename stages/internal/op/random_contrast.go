@@ -1,0 +1,53 @@
+package op
+
+import (
+	"fmt"
+
+	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/stages/internal/sample"
+)
+
+type randomContrast struct {
+	Lower float64 `spec:"lower,required" min:"0" doc:"The least factor."`
+	Upper float64 `spec:"upper,required" min:"0" doc:"The greatest factor."`
+	Target
+}
+
+func (*randomContrast) traits() trait               { return draws }
+func (r *randomContrast) newNode(sample.Field) node { return &contraster{options: r} }
+
+func (r *randomContrast) output(in sample.Field) (tensor.Type, error) {
+	if r.Lower > r.Upper {
+		return tensor.Type{}, fmt.Errorf("has lower %v above upper %v", r.Lower, r.Upper)
+	}
+	return sameImage(retouched(in.Type))
+}
+
+type contraster struct {
+	affine
+	options *randomContrast
+	sums    []float64
+}
+
+func (c *contraster) bind(b binding) error {
+	m, err := imageOf(b.in.whole().Type)
+	if err != nil {
+		return err
+	}
+	c.sums = append(c.sums[:0], make([]float64, m.channels)...)
+	for y := range m.height {
+		row := b.in.floats(m.at(y, 0), m.width*m.channels)
+		for channel := range c.sums {
+			var sum float64
+			for i := channel; i < len(row); i += m.channels {
+				sum += float64(row[i])
+			}
+			c.sums[channel] += sum
+		}
+	}
+	factor := c.options.Lower + (c.options.Upper-c.options.Lower)*b.key.Float64(0)
+	c.set(m.channels, func(channel int) (float64, float64) {
+		return factor, (1 - factor) * c.sums[channel] / float64(m.height*m.width)
+	})
+	return c.affine.bind(b)
+}

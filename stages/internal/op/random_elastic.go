@@ -1,0 +1,70 @@
+package op
+
+import (
+	"github.com/pipe/pipe/internal/random"
+	"github.com/pipe/pipe/stages/internal/sample"
+)
+
+type randomElastic struct {
+	Sigma float64 `spec:"sigma,required" min:"0" max:"100000" doc:"Standard deviation of the grid points' shifts, in pixels."`
+	Grid  int     `spec:"grid" default:"3" min:"2" max:"256" doc:"Number of grid points along each side."`
+	Warping
+	Target
+}
+
+func (*randomElastic) traits() trait { return draws | moves | inPixels }
+
+func (e *randomElastic) newNode(in sample.Field) node {
+	return e.newWarp(in, &bending{options: e, points: make([]float32, e.Grid)})
+}
+
+// bending shifts the points of a coarse grid at random, and every pixel by a bicubic blend of them.
+type bending struct {
+	options *randomElastic
+	image
+	points []float32
+	lines  [2][]float32 // the shifts down and across, along each row of the grid: [grid, width]
+}
+
+func (b *bending) draw(m image, key random.Key) {
+	b.image = m
+	grid := b.options.Grid
+	for direction := range b.lines {
+		lines := b.lines[direction][:0]
+		for row := range grid {
+			for i := range b.points {
+				b.points[i] = float32(b.options.Sigma * key.With(direction).Normal(row*grid+i))
+			}
+			for x := range m.width {
+				at, w := spline(x, m.width, grid)
+				lines = append(lines, w[0]*b.points[at[0]]+w[1]*b.points[at[1]]+w[2]*b.points[at[2]]+w[3]*b.points[at[3]])
+			}
+		}
+		b.lines[direction] = lines
+	}
+}
+
+func (b *bending) locate(ys, xs []float32, y, x int) {
+	at, w := spline(y, b.height, b.options.Grid)
+	for direction, places := range [2][]float32{ys, xs} {
+		line := func(i int) []float32 { return b.lines[direction][at[i]*b.width+x:][:len(places)] }
+		l0, l1, l2, l3 := line(0), line(1), line(2), line(3)
+		for i := range places {
+			places[i] = w[0]*l0[i] + w[1]*l1[i] + w[2]*l2[i] + w[3]*l3[i]
+		}
+	}
+	for i := range ys {
+		ys[i], xs[i] = ys[i]+float32(y), xs[i]+float32(x+i)
+	}
+}
+
+// spline gives the grid points around pixel i of n, and their Catmull-Rom weights. The grid's ends are the image's.
+func spline(i, n, grid int) (points [4]int, weights [4]float32) {
+	place := float32(i) * float32(grid-1) / float32(max(n-1, 1))
+	cell := int(place)
+	for j := range points {
+		points[j] = min(max(cell-1+j, 0), grid-1)
+	}
+	t := place - float32(cell)
+	return points, [4]float32{((2-t)*t - 1) * t / 2, ((3*t-5)*t*t + 2) / 2, ((4-3*t)*t + 1) * t / 2, (t - 1) * t * t / 2}
+}

@@ -1,0 +1,56 @@
+package op
+
+import (
+	"github.com/pipe/pipe/internal/kernel/isa"
+	"github.com/pipe/pipe/internal/kernel/resample"
+	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/stages/internal/sample"
+)
+
+type randomFlip struct {
+	Horizontal bool `spec:"horizontal" default:"true" doc:"Whether left and right may swap."`
+	Vertical   bool `spec:"vertical" default:"false" doc:"Whether top and bottom may swap."`
+	Target
+}
+
+func (*randomFlip) traits() trait                               { return draws | moves }
+func (*randomFlip) output(in sample.Field) (tensor.Type, error) { return sameImage(in.Type) }
+func (f *randomFlip) newNode(sample.Field) node                 { return &mirror{options: f} }
+
+type mirror struct {
+	rows
+	options              *randomFlip
+	horizontal, vertical bool
+	reverse              resample.Pick
+	pixels               []int32 // as reverse was planned for
+	pixelSize            int
+}
+
+func (m *mirror) bind(b binding) error {
+	m.start(b, m)
+	m.horizontal = m.options.Horizontal && b.key.Float64(0) < 0.5
+	m.vertical = m.options.Vertical && b.key.Float64(1) < 0.5
+	if !m.horizontal && !m.vertical {
+		b.out.data = b.in.data
+	}
+	return nil
+}
+
+func (m *mirror) row(dst []byte, y, x int) []byte {
+	if m.vertical {
+		y = m.from.height - 1 - y
+	}
+	if !m.horizontal {
+		return m.in.read(dst, m.from.at(y, x))
+	}
+	n := len(dst) / m.from.pixel()
+	if n != len(m.pixels) || m.from.pixel() != m.pixelSize {
+		m.pixels, m.pixelSize = m.pixels[:0], m.from.pixel()
+		for i := range n {
+			m.pixels = append(m.pixels, int32(n-1-i))
+		}
+		m.reverse.Plan(isa.Best(), m.pixels, n, m.pixelSize)
+	}
+	m.reverse.Row(dst, m.in.span(m.from.at(y, m.from.width-x-n), n*m.from.channels))
+	return dst
+}

@@ -1,0 +1,51 @@
+package op
+
+import (
+	"github.com/pipe/pipe/internal/kernel/resample"
+	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/schema"
+	"github.com/pipe/pipe/stages/internal/sample"
+)
+
+type randomRot90 struct{ Target }
+
+func (*randomRot90) traits() trait             { return draws | moves }
+func (*randomRot90) newNode(sample.Field) node { return new(turner) }
+
+// output leaves the size of an image that is not square unknown: it depends on the draw.
+func (*randomRot90) output(in sample.Field) (tensor.Type, error) {
+	if m, err := imageOf(in.Type); err != nil || m.height == m.width {
+		return in.Type, err
+	}
+	return withSize(in.Type, schema.Size2D{H: tensor.Unknown, W: tensor.Unknown})
+}
+
+// turner turns an image anticlockwise. Pixel (y, x) of the result is pixel origin + y·down + x·across of the input.
+type turner struct {
+	rows
+	origin, down, across int
+}
+
+func (t *turner) bind(b binding) (err error) {
+	h, w := b.in.Shape[0], b.in.Shape[1]
+	turns := between(0, 3, b.key.Float64(0))
+	if b.out.Type = b.in.Type; turns%2 == 1 && h != w {
+		b.out.Type, err = withSize(b.in.Type, schema.Size2D{H: w, W: h})
+	}
+	walk := [4][3]int{{0, w, 1}, {w - 1, -1, w}, {h*w - 1, -w, -1}, {(h - 1) * w, 1, -w}}[turns]
+	t.origin, t.down, t.across = walk[0], walk[1], walk[2]
+	t.start(b, t)
+	return err
+}
+
+func (t *turner) row(dst []byte, y, x int) []byte {
+	src, pixel := t.in.whole().Data, t.from.pixel()
+	from := (t.origin + y*t.down + x*t.across) * pixel
+	if t.across == 1 {
+		return src[from:][:len(dst)]
+	}
+	for to := 0; to < len(dst); to, from = to+pixel, from+t.across*pixel {
+		resample.CopyPixel(dst[to:], src[from:], pixel)
+	}
+	return dst
+}

@@ -1,0 +1,40 @@
+package op
+
+import (
+	"math"
+
+	"github.com/pipe/pipe/internal/random"
+	"github.com/pipe/pipe/stages/internal/sample"
+)
+
+type randomRotate struct {
+	Degrees float64 `spec:"degrees,required" min:"0" max:"360" doc:"The greatest angle, in either direction."`
+	Warping
+	Target
+}
+
+func (*randomRotate) traits() trait { return draws | moves }
+
+func (r *randomRotate) newNode(in sample.Field) node {
+	return r.newWarp(in, &rotation{degrees: r.Degrees})
+}
+
+type rotation struct {
+	degrees          float64
+	sin, cos         float64
+	centreY, centreX float64
+}
+
+func (r *rotation) draw(m image, key random.Key) {
+	r.sin, r.cos = math.Sincos((2*key.Float64(0) - 1) * r.degrees * math.Pi / 180)
+	r.centreY, r.centreX = float64(m.height-1)/2, float64(m.width-1)/2
+}
+
+func (r *rotation) locate(ys, xs []float32, y, x int) {
+	dy := float64(y) - r.centreY
+	rowY, rowX := r.centreY+dy*r.cos, r.centreX-dy*r.sin
+	for i := range ys {
+		dx := float64(x+i) - r.centreX
+		ys[i], xs[i] = float32(rowY+dx*r.sin), float32(rowX+dx*r.cos)
+	}
+}

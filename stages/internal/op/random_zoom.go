@@ -1,0 +1,28 @@
+package op
+
+import (
+	"github.com/pipe/pipe/internal/random"
+	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/stages/internal/sample"
+)
+
+type randomZoom struct {
+	Margin float64 `spec:"margin,required" min:"0" below:"0.5" doc:"The greatest share that is cut off a side."`
+	Sampling
+	Target
+}
+
+func (*randomZoom) traits() trait                                 { return draws | moves }
+func (z *randomZoom) output(in sample.Field) (tensor.Type, error) { return sameImage(z.sampled(in)) }
+
+func (z *randomZoom) newNode(in sample.Field) node {
+	return newStretch(z.blends(in.Name), func(m image, key random.Key) (ys, xs interval) {
+		return z.cut(m.height, key.With(0)), z.cut(m.width, key.With(1))
+	})
+}
+
+func (z *randomZoom) cut(n int, key random.Key) interval {
+	most := int(z.Margin * float64(n))
+	before, after := between(0, most, key.Float64(0)), between(0, most, key.Float64(1))
+	return interval{before, n - before - after}
+}

@@ -1,0 +1,113 @@
+package op
+
+import (
+	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/stages/internal/sample"
+)
+
+// runLength is about how many elements pass through a chain at a time: few enough to stay in the nearest cache.
+const runLength = 2048
+
+// Value is a field of the current sample at one point of a chain. Until someone needs all of it, it is computed on request.
+type Value struct {
+	tensor.Type
+	data  []byte // all of it, or nil
+	node  node
+	grain int // the node computes only multiples of this many elements: whole pixels, say
+	row   int // it is fastest on multiples of this many
+
+	watch *stopwatch
+	op    int // the number that the stopwatch knows the node's op by
+
+	store, scratch, converted sample.Scratch
+}
+
+// WriteTo computes the whole value into dst.
+func (v *Value) WriteTo(dst []byte) {
+	if v.data != nil {
+		settle(dst, v.data)
+		return
+	}
+	size := v.DType.Size()
+	run := max(runLength/v.row, 1) * v.row * size
+	for at := 0; at < len(dst); at += run {
+		part := dst[at:min(at+run, len(dst))]
+		settle(part, v.compute(part, at/size))
+	}
+}
+
+// settle copies what a read returned into dst, unless it is there already.
+func settle(dst, result []byte) {
+	if len(dst) > 0 && &dst[0] != &result[0] {
+		copy(dst, result)
+	}
+}
+
+// whole gives all of the value, which is computed only once.
+func (v *Value) whole() tensor.Tensor {
+	if v.data == nil {
+		data := v.store.Bytes(v.Bytes())
+		v.WriteTo(data)
+		v.data = data
+	}
+	return tensor.Tensor{Type: v.Type, Data: v.data}
+}
+
+// read is as a node's, for any position and length.
+func (v *Value) read(dst []byte, from int) []byte {
+	size := v.DType.Size()
+	if v.data == nil && (v.grain == 1 || from%v.grain == 0 && len(dst)%(v.grain*size) == 0) {
+		return v.compute(dst, from)
+	}
+	return v.whole().Data[from*size:][:len(dst)]
+}
+
+func (v *Value) compute(dst []byte, from int) []byte {
+	if !v.watch.running {
+		return v.node.read(dst, from)
+	}
+	caller := v.watch.switchTo(v.op)
+	result := v.node.read(dst, from)
+	v.watch.switchTo(caller)
+	return result
+}
+
+// span reads n elements into the value's own memory, where they stay until the next read.
+func (v *Value) span(from, n int) []byte {
+	size := v.DType.Size()
+	if v.data != nil {
+		return v.data[from*size : (from+n)*size]
+	}
+	return v.read(v.scratch.Bytes(n*size), from)
+}
+
+// spanAs is span, with the elements converted.
+func (v *Value) spanAs(dtype tensor.DType, from, n int) []byte {
+	values := v.span(from, n)
+	if dtype == v.DType {
+		return values
+	}
+	converted := v.converted.Bytes(n * dtype.Size())
+	sample.Convert(converted, dtype, values, v.DType)
+	return converted
+}
+
+func (v *Value) floats(from, n int) []float32 {
+	return tensor.View[float32](v.spanAs(tensor.Float32, from, n))
+}
+
+// comparedAs is the float type that keeps the order of a type's values.
+func comparedAs(dtype tensor.DType) tensor.DType {
+	if dtype == tensor.Float32 || dtype.Size() < 4 {
+		return tensor.Float32
+	}
+	return tensor.Float64
+}
+
+// pointwise is the base of a node whose element i depends only on element i of its input.
+type pointwise struct{ in *Value }
+
+func (p *pointwise) bind(b binding) error {
+	p.in, b.out.row = b.in, b.in.row
+	return nil
+}

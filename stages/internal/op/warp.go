@@ -1,0 +1,93 @@
+package op
+
+import (
+	"github.com/pipe/pipe/internal/kernel/resample"
+	"github.com/pipe/pipe/internal/kernel/vec"
+	"github.com/pipe/pipe/internal/random"
+	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/stages/internal/sample"
+)
+
+// Warping holds the options of the ops that take each pixel from a place of its own.
+type Warping struct {
+	Padding
+	Sampling
+}
+
+func (w *Warping) prepare(s site) bool {
+	w.Fill.checkNames(s)
+	return w.Sampling.prepare(s)
+}
+
+func (w *Warping) output(in sample.Field) (tensor.Type, error) {
+	out := w.sampled(in)
+	if err := w.Fill.checkType(in.Name, out.DType); err != nil {
+		return out, err
+	}
+	return sameImage(out)
+}
+
+func (w *Warping) newWarp(in sample.Field, m motion) node {
+	return &warp{motion: m, blend: w.blends(in.Name), fill: w.Fill.of(in.Name)}
+}
+
+// motion says where the pixels of a result come from.
+type motion interface {
+	draw(m image, key random.Key)
+	// locate gives the places in the input of the pixels of row y from x on. Pixel centres are whole numbers.
+	locate(ys, xs []float32, y, x int)
+}
+
+// A warp's copy of its input has a border of fill, so that no pixel needs a test: places are held to that border.
+const (
+	borderBefore = 1
+	borderAfter  = 2 // blending looks one pixel further
+)
+
+type warp struct {
+	rows
+	motion motion
+	blend  bool
+	fill   float64
+
+	bordered       []byte // in the result's type
+	width          int    // of bordered, in pixels
+	memory, ys, xs sample.Scratch
+}
+
+func (w *warp) bind(b binding) error {
+	w.start(b, w)
+	w.motion.draw(w.from, b.key)
+	pixel, dtype := w.to.pixel(), b.out.DType
+	w.width = borderBefore + w.from.width + borderAfter
+	w.bordered = w.memory.Bytes((borderBefore + w.from.height + borderAfter) * w.width * pixel)
+	done := 0
+	for y := range w.from.height {
+		start := ((y+borderBefore)*w.width + borderBefore) * pixel
+		sample.Fill(w.bordered[done:start], dtype, w.fill)
+		done = start + w.from.width*pixel
+		sample.Convert(w.bordered[start:done], dtype, w.in.span(w.from.at(y, 0), w.from.width*w.from.channels), w.in.DType)
+	}
+	sample.Fill(w.bordered[done:], dtype, w.fill)
+	return nil
+}
+
+func (w *warp) row(dst []byte, y, x int) []byte {
+	n := len(dst) / w.to.pixel()
+	ys, xs := w.ys.Floats(n), w.xs.Floats(n)
+	w.motion.locate(ys, xs, y, x)
+	intoBorder(ys, w.from.height)
+	intoBorder(xs, w.from.width)
+	if w.blend {
+		resample.BlendAt(tensor.View[float32](dst), tensor.View[float32](w.bordered), w.width, w.to.channels, ys, xs)
+	} else {
+		resample.PickAt(dst, w.bordered, w.width, w.to.pixel(), ys, xs)
+	}
+	return dst
+}
+
+// intoBorder turns places along an axis of n pixels into places in the bordered copy.
+func intoBorder(places []float32, n int) {
+	vec.ScaleAdd(places, places, 1, borderBefore)
+	vec.Clip(places, places, 0, float32(borderBefore+n))
+}

@@ -1,0 +1,85 @@
+// Package sample holds the memory that a sample's fields are read into, which is reused from one sample to the next.
+package sample
+
+import (
+	"slices"
+	"time"
+
+	"github.com/pipe/pipe/internal/tensor"
+)
+
+// MaxBytes is the size of the largest field of one sample.
+const MaxBytes = 1 << 30
+
+// Field names one tensor of a sample. An axis whose length differs between samples is tensor.Unknown.
+type Field struct {
+	Name string
+	Type tensor.Type
+}
+
+// Names lists the fields' names, in order.
+func Names(fields []Field) []string {
+	names := make([]string, len(fields))
+	for i, f := range fields {
+		names[i] = f.Name
+	}
+	return names
+}
+
+// Index gives the place of the named field, or -1.
+func Index(fields []Field, name string) int {
+	return slices.IndexFunc(fields, func(f Field) bool { return f.Name == name })
+}
+
+// Sample is a buffer for each field.
+type Sample struct {
+	Fields []Buffer
+	// Waited adds up the time spent asleep on storage. It tells work that more workers would
+	// overlap from work that needs a core.
+	Waited time.Duration
+}
+
+// NoteRead records a read from storage that began at start. Only the time beyond what the
+// operating system's cache would have needed counts as waiting.
+func (s *Sample) NoteRead(start time.Time, bytes int) {
+	cached := 50*time.Microsecond + time.Duration(bytes)*time.Nanosecond
+	s.Waited += max(time.Since(start)-cached, 0)
+}
+
+// Buffer receives one field, through either Make or Borrow.
+type Buffer struct {
+	tensor.Tensor      // the current value
+	Unwanted      bool // nobody will look at the value, so it need not be read
+	place         []byte
+	own           Scratch
+}
+
+// Make gives memory, not zeroed, for the caller to fill with a value of type t.
+// The buffer keeps t's shape, which must not be changed afterwards.
+func (b *Buffer) Make(t tensor.Type) tensor.Tensor {
+	b.Tensor = tensor.Tensor{Type: t, Data: b.place}
+	if n := t.Bytes(); len(b.place) != n {
+		b.Data = b.own.Bytes(n)
+	}
+	return b.Tensor
+}
+
+// Borrow takes t as the value without copying it. Its memory must not change while the sample is in use.
+func (b *Buffer) Borrow(t tensor.Tensor) { b.Tensor = t }
+
+// Place makes Make hand out this memory, such as a sample's place in a batch. Nil undoes it.
+func (b *Buffer) Place(memory []byte) { b.place = memory }
+
+// Scratch is memory that grows to the largest size asked of it. The zero value is ready.
+type Scratch struct{ data []byte }
+
+// Bytes gives n aligned bytes. What they hold survives only until a later call asks for more.
+func (s *Scratch) Bytes(n int) []byte {
+	if n > len(s.data) {
+		s.data = tensor.Alloc(max(n, len(s.data)+len(s.data)/4))
+	}
+	return s.data[:n]
+}
+
+// Floats is Bytes for n float32 values.
+func (s *Scratch) Floats(n int) []float32 { return tensor.View[float32](s.Bytes(4 * n)) }

@@ -1,0 +1,67 @@
+package source
+
+import (
+	"context"
+
+	"github.com/pipe/pipe/internal/random"
+	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/schema"
+	"github.com/pipe/pipe/stages/internal/sample"
+)
+
+type generate struct {
+	Count  int                        `spec:"count,required" min:"1" doc:"Number of samples."`
+	Fields schema.Map[generatedField] `spec:"fields,required" doc:"What each sample holds."`
+}
+
+type generatedField struct {
+	Shape schema.List[int]       `spec:"shape" default:"[]" min:"1" doc:"Shape of one sample's tensor."`
+	DType tensor.DType           `spec:"dtype" default:"float32" doc:"Type of its elements."`
+	Fill  schema.Component[Fill] `spec:"fill" default:"zeros" doc:"Its values."`
+}
+
+func (g *generate) Open(env Env) Source {
+	if len(g.Fields) == 0 {
+		env.Faults.Errorf(env.Place.At("fields"), "generate needs a field, such as {x: {shape: [8], fill: normal}}")
+		return nil
+	}
+	s, ok := &generated{info: Info{Len: g.Count}}, true
+	for _, f := range g.Fields {
+		t := tensor.Type{DType: f.Value.DType, Shape: tensor.Shape(f.Value.Shape)}
+		err := checkSample(t)
+		if err == nil {
+			err = f.Value.Fill.Value.check(t.DType, g.Count)
+		}
+		if err != nil {
+			env.Faults.Errorf(f.Place, "field %q: %v", f.Name, err)
+			ok = false
+		}
+		s.info.Fields = append(s.info.Fields, sample.Field{Name: f.Name, Type: t})
+		s.fills = append(s.fills, f.Value.Fill.Value)
+		s.keys = append(s.keys, env.Key.Named(f.Name))
+	}
+	if !ok {
+		return nil
+	}
+	return s
+}
+
+// generated has no state to read with, so it is its own reader. Its samples are the same in every pass.
+type generated struct {
+	info  Info
+	fills []Fill
+	keys  []random.Key
+}
+
+func (g *generated) Info() Info                                { return g.info }
+func (g *generated) NewReader(context.Context) (Reader, error) { return g, nil }
+func (g *generated) Close() error                              { return nil }
+
+func (g *generated) Read(at Address, into *sample.Sample) error {
+	for i, field := range g.info.Fields {
+		if buffer := &into.Fields[i]; !buffer.Unwanted {
+			g.fills[i].write(buffer.Make(field.Type), at.Index, g.keys[i].With(at.Index))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,53 @@
+package stages
+
+import (
+	"github.com/pipe/pipe/schema"
+	"github.com/pipe/pipe/stages/internal/op"
+)
+
+// Ops is a list of ops in a spec.
+type Ops = schema.List[schema.Component[op.Op]]
+
+type mapStage struct {
+	Ops     Ops         `spec:"ops,required" doc:"The ops, in order."`
+	Workers schema.Auto `spec:"workers" default:"auto" min:"1" max:"4096" doc:"How many samples are worked on at once."`
+}
+
+func (m *mapStage) compile(c *compiler, _ schema.Place) {
+	c.addOps(m.Ops, int(m.Workers))
+	if !c.spec.Fuse {
+		c.plan.Settle()
+		c.runApart(int(m.Workers))
+	}
+}
+
+type mapAndBatch struct {
+	Ops Ops `spec:"ops,required" doc:"The ops, in order."`
+	batch
+	Workers schema.Auto `spec:"workers" default:"auto" min:"1" max:"4096" doc:"How many samples are worked on at once."`
+}
+
+func (m *mapAndBatch) compile(c *compiler, at schema.Place) {
+	c.addOps(m.Ops, int(m.Workers))
+	if m.Size > 0 {
+		m.batch.compile(c, at)
+	}
+}
+
+func (c *compiler) addOps(ops Ops, workers int) {
+	c.dropUnreadable()
+	for i := range ops {
+		draws, measured := c.ops.Draws, len(c.ops.Moments)
+		chain := c.ops.Compile(ops[i : i+1])
+		if len(c.ops.Moments) > measured {
+			c.measures = append(c.measures, measure{Moments: c.ops.Moments[measured], plan: c.plan})
+		}
+		if c.ops.Draws > draws {
+			c.random = append(c.random, written{ops[i].Place, ops[i].Kind})
+		}
+		c.plan.Map(chain, workers)
+	}
+	if c.batchSize > 0 && len(ops) > 0 {
+		c.checkStackable(ops[len(ops)-1].Place)
+	}
+}

@@ -1,0 +1,105 @@
+package stages
+
+import (
+	"cmp"
+	"fmt"
+	"runtime"
+	"slices"
+
+	"github.com/pipe/pipe/schema"
+	"github.com/pipe/pipe/stages/internal/flow"
+)
+
+// Target is where batches wait that have been made ahead.
+type Target int
+
+// The targets.
+const (
+	Nowhere Target = iota // nothing is made before it is asked for
+	Host
+	Device
+)
+
+// Prefetch says how a dataset works ahead of its consumer.
+type Prefetch struct {
+	To     Target
+	Buffer int  // elements; 0 is auto
+	Pinned bool // whether slots on their way to a device are to be in page-locked memory
+}
+
+// describe gives the line for Describe.
+func (p Prefetch) describe(most int) string {
+	buffer := fmt.Sprintf("buffer %d", p.Buffer)
+	if p.Buffer == 0 {
+		buffer = fmt.Sprintf("buffer auto, up to %d", most)
+	}
+	switch {
+	case p.To == Nowhere:
+		return "no prefetch: work starts when it is asked for"
+	case p.To == Host:
+		return "prefetch: " + buffer
+	case p.Pinned:
+		return "prefetch_to_device: " + buffer + ", pinned"
+	}
+	return "prefetch_to_device: " + buffer + ", not pinned"
+}
+
+type prefetch struct {
+	Buffer schema.Auto `spec:"buffer" default:"auto" min:"1" max:"1000000" doc:"How many elements are made ahead."`
+}
+
+// compile moves the prefetch to the end of a fused plan, where the work is.
+func (p *prefetch) compile(c *compiler, _ schema.Place) {
+	buffer := int(p.Buffer)
+	switch {
+	case !c.spec.Fuse && len(c.rest) > 0:
+		c.dropUnreadable()
+		c.plan.Settle()
+		c.plan.Queue(cmp.Or(buffer, c.step(0)), c.step(0))
+	case c.batchSize == 0:
+		c.prefetch.To, c.samplesAhead = Host, c.samplesAhead+buffer
+	default:
+		c.prefetch.To, c.prefetch.Buffer = Host, c.prefetch.Buffer+buffer
+	}
+}
+
+type prefetchToDevice struct {
+	Buffer schema.Auto `spec:"buffer" default:"auto" min:"1" max:"1000000" doc:"How many batches are made ahead."`
+	Pinned bool        `spec:"pinned" default:"true" doc:"Whether they are copied from page-locked memory, which lets the copy overlap other work."`
+}
+
+func (p *prefetchToDevice) compile(c *compiler, at schema.Place) {
+	if len(c.rest) > 0 {
+		c.faults.Errorf(at, "prefetch_to_device must be the last stage, since the others work on the host; move it to the end")
+	}
+	// Its buffer alone counts, so that the device holds no more batches than it names.
+	c.prefetch, c.samplesAhead = Prefetch{To: Device, Buffer: int(p.Buffer), Pinned: p.Pinned}, 0
+}
+
+func prefetches(s schema.Component[stage]) bool {
+	return s.Kind == "prefetch" || s.Kind == "prefetch_to_device"
+}
+
+// runApart gives the latest stage of an unfused plan a goroutine and a queue, if a prefetch lets it work ahead.
+func (c *compiler) runApart(workers int) {
+	if !c.spec.Fuse && slices.ContainsFunc(c.rest, prefetches) {
+		c.plan.Queue(c.step(workers), c.step(workers))
+	}
+}
+
+// step is how many elements a stage with a queue takes on at a time: a batch, or enough samples for its workers.
+func (c *compiler) step(workers int) int {
+	if c.batchSize > 0 {
+		return 1
+	}
+	return max(workers, 16, 2*runtime.GOMAXPROCS(0))
+}
+
+func (c *compiler) finishPrefetch() {
+	size := max(c.batchSize, 1)
+	c.prefetch.Buffer += (c.samplesAhead + size - 1) / size
+	c.plan.Buffer, c.plan.Tuned = c.prefetch.Buffer, c.prefetch.To != Nowhere && c.prefetch.Buffer == 0
+	if c.plan.Tuned {
+		c.plan.Buffer = flow.AutoBuffer(c.ops.Fields, size)
+	}
+}

@@ -1,0 +1,27 @@
+package stages
+
+import "github.com/pipe/pipe/schema"
+
+// maxLength is more elements than any run reaches.
+const maxLength = 1 << 53
+
+type repeat struct {
+	Count *int `spec:"count" min:"1" doc:"Number of rounds. The default is for ever, which needs train.steps_per_epoch."`
+}
+
+func (r *repeat) compile(c *compiler, at schema.Place) {
+	c.shuffled = false
+	if r.Count == nil {
+		c.plan.Repeat(0)
+		c.length = Endless
+		return
+	}
+	if *r.Count > maxLength/max(c.length, 1) {
+		c.faults.Errorf(at.At("count"), "%d rounds are more than can be counted; leave out count to repeat for ever", *r.Count)
+		return
+	}
+	c.plan.Repeat(*r.Count)
+	if c.length > 0 {
+		c.length *= *r.Count
+	}
+}
