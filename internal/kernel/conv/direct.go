@@ -12,6 +12,14 @@ const (
 	minBlockPixels, maxBlockPixels = 128, 1024
 )
 
+// blockScale enlarges the blocks of a problem with so few terms in a sum that starting a block would show.
+func (p *problem) blockScale() int {
+	if p.taps()*p.channels() < 32 && !p.depthwise() {
+		return 4
+	}
+	return 1
+}
+
 // direct computes dst by the definition. A chunk is a panel of filters at a block of pixels. It packs the panel's
 // weights as [taps, channels, filters], and reads the windows where they lie in src.
 type direct struct {
@@ -31,7 +39,7 @@ func newDirect(p problem) *direct {
 		phases = p.Stride[0] * p.Stride[1]
 	}
 	pixels := gemm.CeilDiv(p.pixels(), gemm.CeilDiv(gemm.Chunks(p.threads, p.work()), d.panels.count()))
-	d.blocks = p.blocks(min(max(pixels, minBlockPixels*phases), maxBlockPixels*phases))
+	d.blocks = p.blocks(min(max(pixels, minBlockPixels*phases), maxBlockPixels*max(phases, p.blockScale())))
 	return d
 }
 
@@ -66,7 +74,7 @@ func (d *direct) Do(chunk, worker int) {
 			offset := r.dst*d.dst.c + panel.dst
 			product := gemm.Product{
 				A: d.operands.A[r.src+panel.src+channels.From:], B: packed[r.tap*tapLen:], C: d.operands.Out[offset:],
-				Cols: panel.filters.Len, Lanewise: d.depthwise(), Add: i > 0,
+				Cols: panel.filters.Len, Lanewise: d.depthwise(), Add: i > 0, Cold: true,
 				Sum: nest{2: {Len: channels.Len, A: 1, B: stride}},
 			}
 			for i, taps := range r.taps {

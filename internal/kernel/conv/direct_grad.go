@@ -5,7 +5,7 @@ import (
 	"github.com/pipe/pipe/internal/kernel/team"
 )
 
-// gradBlockPixels is the most pixels of dy in a packed panel.
+// gradBlockPixels keeps a panel of dy in cache while the taps and channels pass it.
 const gradBlockPixels = 512
 
 // directGrad computes the gradient of the kernel by the definition. A chunk sums, over one part of the pixels, the
@@ -21,7 +21,7 @@ type directGrad struct {
 }
 
 func newDirectGrad(p problem) *directGrad {
-	d := &directGrad{problem: p, regions: p.regions(), panels: p.panels(), blocks: p.blocks(gradBlockPixels)}
+	d := &directGrad{problem: p, regions: p.regions(), panels: p.panels(), blocks: p.blocks(gradBlockPixels * p.blockScale())}
 	d.depth = gemm.SplitBy(p.channels(), panelDepth/p.taps(), gemm.Line)
 	d.parts = p.parts(d.blocks.count(), 1, d.panels.count()*d.depth.Count)
 	return d
@@ -81,9 +81,7 @@ func (d *directGrad) packGrad(b block, p panel, worker int) (dy gemm.Matrix, fir
 		Rows: b.images.Len * b.rows.Len * d.dst.w, Cols: p.filters.Len, Stride: d.dst.c,
 	}
 	if stride := d.panels.stride(); dy.Stride > stride {
-		packed := d.operands.Scratch[worker*d.panelLen():]
-		dy.Pack(d.level, packed, stride)
-		dy.Data, dy.Stride = packed, stride
+		dy = dy.Pack(d.level, d.operands.Scratch[worker*d.panelLen():], stride)
 	}
 	return dy, first
 }

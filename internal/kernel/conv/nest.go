@@ -13,7 +13,11 @@ var noTerms = nest{{}, gemm.Once, gemm.Once}
 
 // runNest runs a product whose rows lie along three axes.
 func runNest(level isa.Level, p gemm.Product, rows nest) {
-	rows, p.Sum = arrange(rows), arrange(p.Sum)
+	longRows, longSum := 10, 6 // the lengths at which the cost of starting a loop hardly shows
+	if p.Lanewise {            // it waits on memory, and gains more from reading in order
+		longRows, longSum = 3, 3
+	}
+	rows, p.Sum = arrange(rows, longRows), arrange(p.Sum, longSum)
 	p.Rows = rows[2]
 	a, c, finish := p.A, p.C, p.Finish
 	for i := range rows[0].Len {
@@ -25,12 +29,9 @@ func runNest(level isa.Level, p gemm.Product, rows nest) {
 	}
 }
 
-// longLoop is the length at which the cost of starting a loop hardly shows.
-const longLoop = 10
-
 // arrange makes the innermost loop long. It joins loops that continue one another, and then, if the innermost is
-// still short, swaps it with the longest.
-func arrange(axes nest) nest {
+// not long, swaps it with the longest.
+func arrange(axes nest, long int) nest {
 	joined, last := nest{gemm.Once, gemm.Once, gemm.Once}, 2
 	for i := 2; i >= 0; i-- {
 		switch axis, inner := axes[i], &joined[last]; {
@@ -47,7 +48,7 @@ func arrange(axes nest) nest {
 		}
 	}
 	for i := 1; i >= 0; i-- {
-		if joined[2].Len < min(longLoop, joined[i].Len) {
+		if joined[2].Len < min(long, joined[i].Len) {
 			joined[2], joined[i] = joined[i], joined[2]
 		}
 	}

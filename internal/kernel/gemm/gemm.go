@@ -13,19 +13,16 @@ import (
 )
 
 const (
-	// RowUnit is a multiple of the height of every kernel's tile.
-	RowUnit = 12
-	// maxRows keeps a block of a near the core while the panels pass it.
-	maxRows = 1200
+	// rowUnit is a multiple of the height of every dense kernel's tile.
+	rowUnit = 12
+	// minRows repay packing a panel, and maxRows keep a block of a near the core while the panels pass it.
+	minRows, maxRows = 64, 1200
+	// maxDepth is the most rows in a panel, which then fits the first cache with AVX2, and the second with AVX-512.
+	maxDepth = 512
+	// Each step of a sum reads another line of a transposed a, and those lines may crowd into a few sets of the
+	// cache. So it is packed, in blocks of up to maxPackedRows, if those meet minPackingCols.
+	maxPackedRows, minPackingCols = 408, 128
 )
-
-// panelDepth is the most rows of b in a panel, which fits the first cache with AVX2, and the second with AVX-512.
-func panelDepth(op program.MatMul) int {
-	if op.TransposeA { // each step of the sum then reads another line of a
-		return 256
-	}
-	return 512
-}
 
 // Plan is a program.MatMul at fixed shapes. One goroutine runs it at a time.
 type Plan struct {
@@ -36,6 +33,7 @@ type Plan struct {
 	batches           int
 	aBatch, bBatch    int // elements between matrices, or 0 for a lone one
 	rows, cols, depth Split
+	aStride           int // of a packed block of a, or 0 if a is read in place
 	operands          Operands
 }
 
@@ -48,11 +46,23 @@ func New(level isa.Level, threads int, op program.MatMul, a, b, out tensor.Shape
 	if p.bBatch == 0 && !op.TransposeA { // the batch is one tall matrix
 		p.a.Rows, p.batches = p.a.Rows*p.batches, 1
 	}
-	chunks := CeilDiv(Chunks(threads, out.Size()*p.a.Cols), p.batches)
-	p.depth = SplitBy(p.a.Cols, panelDepth(op), Line)
-	p.cols = SplitInto(p.b.Cols, chunks, PanelWidth(level))
-	p.rows = SplitInto(p.a.Rows, max(CeilDiv(p.a.Rows, maxRows), min(chunks/p.cols.Count, CeilDiv(p.a.Rows, 64))), RowUnit)
+	rows := maxRows
+	if op.TransposeA {
+		rows = maxPackedRows
+	}
+	p.depth = SplitBy(p.a.Cols, maxDepth, Line)
+	p.cut(CeilDiv(Chunks(threads, out.Size()*p.a.Cols), p.batches), CeilDiv(p.a.Rows, rows))
+	if op.TransposeA && p.cols.Longest() >= minPackingCols {
+		p.aStride = WholeLines(p.rows.Longest()) | Line
+	}
 	return p
+}
+
+// cut makes about so many chunks of each output, in at least so many blocks of rows.
+// It cuts columns first, because each block of rows packs b again.
+func (p *Plan) cut(chunks, blocks int) {
+	p.cols = SplitInto(p.b.Cols, CeilDiv(chunks, blocks), PanelWidth(p.level))
+	p.rows = SplitInto(p.a.Rows, max(blocks, min(chunks/p.cols.Count, CeilDiv(p.a.Rows, minRows))), rowUnit)
 }
 
 // layout describes the matrices in a tensor, and gives the distance between them.
@@ -71,9 +81,9 @@ func layout(shape tensor.Shape, transposed bool) (m Matrix, batch int) {
 func (p *Plan) Name() string { return "gemm " + p.level.String() }
 
 // ScratchLen is the number of float32s that Run needs for itself.
-func (p *Plan) ScratchLen() int { return p.threads * p.panelLen() }
+func (p *Plan) ScratchLen() int { return p.threads * p.workerLen() }
 
-func (p *Plan) panelLen() int { return p.depth.Longest() * PanelWidth(p.level) }
+func (p *Plan) workerLen() int { return p.depth.Longest() * (PanelWidth(p.level) + p.aStride) }
 
 // Run computes out. Scratch starts on a cache line; bias and gate are read only if the op has them.
 func (p *Plan) Run(t *team.Team, out, a, b, bias, gate, scratch []float32) {
@@ -86,53 +96,37 @@ func (p *Plan) Do(chunk, worker int) {
 	cols := p.cols.At(chunk % p.cols.Count)
 	rows := p.rows.At(chunk / p.cols.Count % p.rows.Count)
 	batch := chunk / p.cols.Count / p.rows.Count
-	a, scratch := p.a, p.operands.Scratch[worker*p.panelLen():]
-	a.Data = p.operands.A[batch*p.aBatch:]
+	a, b, width := p.a, p.b, PanelWidth(p.level)
+	a.Data, b.Data = p.operands.A[batch*p.aBatch:], p.operands.B[batch*p.bBatch:]
+	scratch := p.operands.Scratch[worker*p.workerLen():]
 
 	for i := range p.depth.Count {
-		for col := cols.From; col < cols.End(); col += PanelWidth(p.level) {
-			offset := (batch*a.Rows+rows.From)*p.b.Cols + col
-			product := p.product(a.Part(rows, p.depth.At(i)), p.panel(batch, i, col), scratch)
-			product.C, product.Add = p.operands.Out[offset:], i > 0
-			if i == p.depth.Count-1 {
-				product.Finish = p.operands.At(offset, col)
+		depth := p.depth.At(i)
+		block := a.Part(rows, depth)
+		if p.aStride > 0 {
+			block = block.transpose().Pack(p.level, scratch[depth.Len*width:], p.aStride).transpose()
+		}
+		for col := cols.From; col < cols.End(); col += width {
+			panel := b.Part(depth, Span{col, min(width, cols.End()-col)})
+			if panel.Transposed || panel.Stride > width && rows.Len > rowUnit {
+				panel = panel.Pack(p.level, scratch, width)
 			}
-			product.Prefetch(p.level, p.panelAfter(batch, i, col, cols))
-			product.Run(p.level)
+			p.multiply(block, panel, batch*a.Rows+rows.From, col, i)
 		}
 	}
 }
 
-// panel is the part of b at one span of the depth, from a column on.
-func (p *Plan) panel(batch, depth, col int) Matrix {
-	b := p.b
-	b.Data = p.operands.B[batch*p.bBatch:]
-	return b.Part(p.depth.At(depth), Span{col, min(PanelWidth(p.level), b.Cols-col)})
-}
-
-// panelAfter is the panel that a worker is likely to take next, or an empty one.
-func (p *Plan) panelAfter(batch, depth, col int, cols Span) Matrix {
-	switch next := col + PanelWidth(p.level); {
-	case next < cols.End():
-		return p.panel(batch, depth, next)
-	case depth+1 < p.depth.Count:
-		return p.panel(batch, depth+1, cols.From)
-	case next < p.b.Cols:
-		return p.panel(batch, 0, next)
+// multiply takes one step, of those along the depth, for the part of the output that starts at row and col.
+func (p *Plan) multiply(a, b Matrix, row, col, step int) {
+	offset := row*p.b.Cols + col
+	perRow, perTerm := a.steps()
+	product := Product{
+		A: a.Data, B: b.Data, C: p.operands.Out[offset:], Add: step > 0, Cold: true,
+		Rows: Axis{Len: a.Rows, A: perRow, C: p.b.Cols}, Cols: b.Cols,
+		Sum: [3]Axis{Once, Once, {Len: a.Cols, A: perTerm, B: b.Stride}},
 	}
-	return Matrix{}
-}
-
-// product describes a times the panel b, which it packs if that is needed or repays the copy.
-func (p *Plan) product(a, b Matrix, scratch []float32) Product {
-	if width := PanelWidth(p.level); b.Transposed || b.Stride > width && a.Rows > RowUnit {
-		b.Pack(p.level, scratch, width)
-		b.Data, b.Stride = scratch, width
+	if step == p.depth.Count-1 {
+		product.Finish = p.operands.At(offset, col)
 	}
-	row, step := a.steps()
-	return Product{
-		A: a.Data, B: b.Data,
-		Rows: Axis{Len: a.Rows, A: row, C: p.b.Cols}, Cols: b.Cols,
-		Sum: [3]Axis{Once, Once, {Len: a.Cols, A: step, B: b.Stride}},
-	}
+	product.Run(p.level)
 }

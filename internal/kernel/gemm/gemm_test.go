@@ -61,6 +61,11 @@ func TestMatchesReference(t *testing.T) {
 	}
 }
 
+func TestPackedBlocksMatchReference(t *testing.T) {
+	c := product{m: 550, k: 270, n: 140, op: program.MatMul{TransposeA: true}}.fill(rand.New(rand.NewPCG(5, 5)))
+	c.Check(t, plan, tolerance)
+}
+
 func TestNaNPropagates(t *testing.T) {
 	r := rand.New(rand.NewPCG(2, 2))
 	for range 40 {
@@ -78,6 +83,18 @@ func TestRunAllocatesNothing(t *testing.T) {
 		if n := c.Allocations(plan(c, level, 1)); n != 0 {
 			t.Errorf("%v: %v allocations", level, n)
 		}
+	}
+}
+
+func BenchmarkPeak(b *testing.B) {
+	for _, level := range isa.Supported() {
+		b.Run(level.String(), func(b *testing.B) {
+			best := 0.0
+			for b.Loop() {
+				best = max(best, gemm.Peak(level))
+			}
+			b.ReportMetric(best, "GFLOP/s")
+		})
 	}
 }
 

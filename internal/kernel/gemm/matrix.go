@@ -17,6 +17,8 @@ func (m Matrix) steps() (row, col int) {
 	return m.Stride, 1
 }
 
+func (m Matrix) transpose() Matrix { return Matrix{m.Data, m.Cols, m.Rows, m.Stride, !m.Transposed} }
+
 // Part is a view of some rows and columns.
 func (m Matrix) Part(rows, cols Span) Matrix {
 	row, col := m.steps()
@@ -24,11 +26,12 @@ func (m Matrix) Part(rows, cols Span) Matrix {
 }
 
 // Pack copies m into rows that start stride apart, as the B of a Product wants them.
-func (m Matrix) Pack(level isa.Level, dst []float32, stride int) {
+func (m Matrix) Pack(level isa.Level, dst []float32, stride int) Matrix {
 	dst = dst[:(m.Rows-1)*stride+m.Cols]
 	rows, cols := m.packVectors(level, dst, stride)
 	m.packValues(dst, stride, Span{0, rows}, Span{cols, m.Cols - cols})
 	m.packValues(dst, stride, Span{rows, m.Rows - rows}, Span{0, m.Cols})
+	return Matrix{Data: dst, Rows: m.Rows, Cols: m.Cols, Stride: stride}
 }
 
 func (m Matrix) packValues(dst []float32, stride int, rows, cols Span) {

@@ -3,28 +3,31 @@
 #include "textflag.h"
 
 // func copyRowsAVX2(dst *float32, src *float32, dstStride int, srcStride int, rows int, cols int)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·copyRowsAVX2(SB), NOSPLIT, $0-48
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVQ cols+40(FP), DX
 	MOVQ dstStride+16(FP), BX
 	MOVQ srcStride+24(FP), SI
-	MOVQ rows+32(FP), DI
+	MOVQ rows+32(FP), R8
 
 row:
-	MOVQ $0x00000000, R8
+	IMUL3Q $0x20, SI, DI
+	ADDQ   CX, DI
+	MOVQ   $0x00000000, R9
 
 vector:
-	VMOVUPS (CX)(R8*4), Y0
-	VMOVUPS Y0, (AX)(R8*4)
-	ADDQ    $0x08, R8
-	CMPQ    R8, DX
-	JLT     vector
-	LEAQ    (CX)(SI*4), CX
-	LEAQ    (AX)(BX*4), AX
-	DECQ    DI
-	JNZ     row
+	PREFETCHT0 (DI)(R9*4)
+	VMOVUPS    (CX)(R9*4), Y0
+	VMOVUPS    Y0, (AX)(R9*4)
+	ADDQ       $0x08, R9
+	CMPQ       R9, DX
+	JLT        vector
+	LEAQ       (CX)(SI*4), CX
+	LEAQ       (AX)(BX*4), AX
+	DECQ       R8
+	JNZ        row
 	VZEROUPPER
 	RET
 
@@ -88,28 +91,31 @@ quad:
 	RET
 
 // func copyRowsAVX512(dst *float32, src *float32, dstStride int, srcStride int, rows int, cols int)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512F, MMX+
 TEXT ·copyRowsAVX512(SB), NOSPLIT, $0-48
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVQ cols+40(FP), DX
 	MOVQ dstStride+16(FP), BX
 	MOVQ srcStride+24(FP), SI
-	MOVQ rows+32(FP), DI
+	MOVQ rows+32(FP), R8
 
 row:
-	MOVQ $0x00000000, R8
+	IMUL3Q $0x20, SI, DI
+	ADDQ   CX, DI
+	MOVQ   $0x00000000, R9
 
 vector:
-	VMOVUPS (CX)(R8*4), Z0
-	VMOVUPS Z0, (AX)(R8*4)
-	ADDQ    $0x10, R8
-	CMPQ    R8, DX
-	JLT     vector
-	LEAQ    (CX)(SI*4), CX
-	LEAQ    (AX)(BX*4), AX
-	DECQ    DI
-	JNZ     row
+	PREFETCHT0 (DI)(R9*4)
+	VMOVUPS    (CX)(R9*4), Z0
+	VMOVUPS    Z0, (AX)(R9*4)
+	ADDQ       $0x10, R9
+	CMPQ       R9, DX
+	JLT        vector
+	LEAQ       (CX)(SI*4), CX
+	LEAQ       (AX)(BX*4), AX
+	DECQ       R8
+	JNZ        row
 	VZEROUPPER
 	RET
 

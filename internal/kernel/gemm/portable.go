@@ -1,52 +1,72 @@
 package gemm
 
-const portableWidth = 16
+// The shape of a tile in the portable path. It is the one that suits NEON's registers.
+const portableHeight, portableWidth = 6, 16
+
+// portableTile holds the sums at some rows and columns.
+type portableTile struct {
+	sums       [portableHeight][portableWidth]float32
+	rows, cols Span
+}
 
 func (p *Product) runPortable() {
 	for col := 0; col < p.Cols; col += portableWidth {
-		for row := range p.Rows.Len {
-			var buffer [portableWidth]float32
-			sums := buffer[:min(portableWidth, p.Cols-col)]
+		for row := 0; row < p.Rows.Len; row += portableHeight {
+			t := portableTile{
+				rows: Span{row, min(portableHeight, p.Rows.Len-row)},
+				cols: Span{col, min(portableWidth, p.Cols-col)},
+			}
 			for i := range p.Sum[0].Len {
 				for j := range p.Sum[1].Len {
-					p.addTerms(sums, row*p.Rows.A+i*p.Sum[0].A+j*p.Sum[1].A, i*p.Sum[0].B+j*p.Sum[1].B, col)
+					a, b := p.A[row*p.Rows.A+i*p.Sum[0].A+j*p.Sum[1].A:], p.B[col+i*p.Sum[0].B+j*p.Sum[1].B:]
+					if !p.addVectors(&t, a, b) {
+						p.addValues(&t, a, b)
+					}
 				}
 			}
-			p.store(sums, row*p.Rows.C+col, col)
+			p.store(&t)
 		}
 	}
 }
 
-// addTerms runs the innermost axis from the offsets a and b.
-func (p *Product) addTerms(sums []float32, a, b, col int) {
+// addValues runs the innermost axis of the sum, from the starts of a and b.
+func (p *Product) addValues(t *portableTile, a, b []float32) {
 	axis := p.Sum[2]
-	for range axis.Len {
-		factors := p.B[b+col:][:len(sums)]
-		if p.Lanewise {
-			for j, value := range p.A[a+col:][:len(sums)] {
-				sums[j] += value * factors[j]
+	for row := range t.rows.Len {
+		sums := t.sums[row][:t.cols.Len]
+		for k := range axis.Len {
+			values, factors := a[row*p.Rows.A+k*axis.A:], b[k*axis.B:][:len(sums)]
+			if p.Lanewise {
+				for j, value := range values[t.cols.From:][:len(sums)] {
+					sums[j] += value * factors[j]
+				}
+				continue
 			}
-		} else {
-			value := p.A[a]
+			value := values[0]
 			for j, factor := range factors {
 				sums[j] += value * factor
 			}
 		}
-		a, b = a+axis.A, b+axis.B
 	}
 }
 
-func (p *Product) store(sums []float32, offset, col int) {
-	for j, sum := range sums {
-		if p.Add {
-			sum += p.C[offset+j]
+func (p *Product) store(t *portableTile) {
+	for row := range t.rows.Len {
+		offset := (t.rows.From+row)*p.Rows.C + t.cols.From
+		for j, sum := range t.sums[row][:t.cols.Len] {
+			if p.Add {
+				sum += p.C[offset+j]
+			}
+			if p.Bias != nil {
+				sum += p.Bias[t.cols.From+j]
+			}
+			if p.ReLU {
+				sum = max(sum, 0)
+			}
+			if p.Gate != nil && !(p.Gate[offset+j] > 0) {
+				sum = 0
+			}
+			p.C[offset+j] = sum
 		}
-		if p.Bias != nil {
-			sum += p.Bias[col+j]
-		}
-		if p.ReLU && sum < 0 || p.Gate != nil && !(p.Gate[offset+j] > 0) {
-			sum = 0
-		}
-		p.C[offset+j] = sum
 	}
 }

@@ -21,8 +21,8 @@ type Product struct {
 	Sum      [3]Axis // outermost first, and C does not move; only the first may be empty
 	Lanewise bool    // column j reads A at j too, as a depthwise convolution does
 	Add      bool    // the sum is added to what C holds
+	Cold     bool    // C and Gate are unlikely to be near the core, and are prefetched
 	Finish
-	ahead ahead
 }
 
 // Lanes is the number of float32s in a vector.

@@ -20,32 +20,6 @@ TEXT ·dense2AVX2(SB), NOSPLIT, $80-16
 	ADDQ CX, 8(SP)
 
 tile:
-	MOVQ    Product_ahead+ahead_rows+0(AX), CX
-	SUBQ    Product_ahead+ahead_done+0(AX), CX
-	JE      fetched
-	CMPQ    CX, Product_ahead+ahead_burst+0(AX)
-	CMOVQGT Product_ahead+ahead_burst+0(AX), CX
-	MOVQ    Product_ahead+ahead_done+0(AX), DX
-	ADDQ    CX, Product_ahead+ahead_done+0(AX)
-	IMULQ   Product_ahead+ahead_stride+0(AX), DX
-	MOVQ    Product_ahead+ahead_data+0(AX), BX
-	LEAQ    (BX)(DX*4), DX
-
-fetchRow:
-	MOVQ $0x00000000, BX
-
-fetchLine:
-	PREFETCHT1 (DX)(BX*4)
-	ADDQ       $0x10, BX
-	CMPQ       BX, Product_ahead+ahead_cols+0(AX)
-	JLT        fetchLine
-	MOVQ       Product_ahead+ahead_stride+0(AX), BX
-	SHLQ       $0x02, BX
-	ADDQ       BX, DX
-	DECQ       CX
-	JNZ        fetchRow
-
-fetched:
 	MOVQ    24(SP), CX
 	CMPQ    CX, $0x06
 	JLE     clear
@@ -56,6 +30,39 @@ fetched:
 	CMOVQGT DX, CX
 
 clear:
+	CMPB Product_Cold+0(AX), $0x00
+	JE   afterCold
+	MOVQ Product_C+0(AX), DX
+	MOVQ 16(SP), BX
+	SHLQ $0x02, BX
+	ADDQ BX, DX
+	MOVQ CX, BX
+
+prefetchC:
+	PREFETCHT0 (DX)
+	MOVQ       Product_Rows+Axis_C+0(AX), SI
+	SHLQ       $0x02, SI
+	ADDQ       SI, DX
+	DECQ       BX
+	JNZ        prefetchC
+	CMPQ       Product_Finish+Finish_Gate+0(AX), $0x00
+	JE         prefetched
+	MOVQ       Product_Finish+Finish_Gate+0(AX), DX
+	MOVQ       16(SP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       CX, BX
+
+prefetchGate:
+	PREFETCHT0 (DX)
+	MOVQ       Product_Rows+Axis_C+0(AX), SI
+	SHLQ       $0x02, SI
+	ADDQ       SI, DX
+	DECQ       BX
+	JNZ        prefetchGate
+
+prefetched:
+afterCold:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -450,32 +457,6 @@ TEXT ·dense1AVX2(SB), NOSPLIT, $80-16
 	ADDQ    CX, 8(SP)
 
 tile:
-	MOVQ    Product_ahead+ahead_rows+0(AX), CX
-	SUBQ    Product_ahead+ahead_done+0(AX), CX
-	JE      fetched
-	CMPQ    CX, Product_ahead+ahead_burst+0(AX)
-	CMOVQGT Product_ahead+ahead_burst+0(AX), CX
-	MOVQ    Product_ahead+ahead_done+0(AX), DX
-	ADDQ    CX, Product_ahead+ahead_done+0(AX)
-	IMULQ   Product_ahead+ahead_stride+0(AX), DX
-	MOVQ    Product_ahead+ahead_data+0(AX), BX
-	LEAQ    (BX)(DX*4), DX
-
-fetchRow:
-	MOVQ $0x00000000, BX
-
-fetchLine:
-	PREFETCHT1 (DX)(BX*4)
-	ADDQ       $0x10, BX
-	CMPQ       BX, Product_ahead+ahead_cols+0(AX)
-	JLT        fetchLine
-	MOVQ       Product_ahead+ahead_stride+0(AX), BX
-	SHLQ       $0x02, BX
-	ADDQ       BX, DX
-	DECQ       CX
-	JNZ        fetchRow
-
-fetched:
 	MOVQ    24(SP), CX
 	CMPQ    CX, $0x0c
 	JLE     clear
@@ -486,6 +467,39 @@ fetched:
 	CMOVQGT DX, CX
 
 clear:
+	CMPB Product_Cold+0(AX), $0x00
+	JE   afterCold
+	MOVQ Product_C+0(AX), DX
+	MOVQ 16(SP), BX
+	SHLQ $0x02, BX
+	ADDQ BX, DX
+	MOVQ CX, BX
+
+prefetchC:
+	PREFETCHT0 (DX)
+	MOVQ       Product_Rows+Axis_C+0(AX), SI
+	SHLQ       $0x02, SI
+	ADDQ       SI, DX
+	DECQ       BX
+	JNZ        prefetchC
+	CMPQ       Product_Finish+Finish_Gate+0(AX), $0x00
+	JE         prefetched
+	MOVQ       Product_Finish+Finish_Gate+0(AX), DX
+	MOVQ       16(SP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       CX, BX
+
+prefetchGate:
+	PREFETCHT0 (DX)
+	MOVQ       Product_Rows+Axis_C+0(AX), SI
+	SHLQ       $0x02, SI
+	ADDQ       SI, DX
+	DECQ       BX
+	JNZ        prefetchGate
+
+prefetched:
+afterCold:
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
@@ -1146,32 +1160,6 @@ TEXT ·lanewise2AVX2(SB), NOSPLIT, $80-16
 	ADDQ CX, (SP)
 
 tile:
-	MOVQ    Product_ahead+ahead_rows+0(AX), CX
-	SUBQ    Product_ahead+ahead_done+0(AX), CX
-	JE      fetched
-	CMPQ    CX, Product_ahead+ahead_burst+0(AX)
-	CMOVQGT Product_ahead+ahead_burst+0(AX), CX
-	MOVQ    Product_ahead+ahead_done+0(AX), DX
-	ADDQ    CX, Product_ahead+ahead_done+0(AX)
-	IMULQ   Product_ahead+ahead_stride+0(AX), DX
-	MOVQ    Product_ahead+ahead_data+0(AX), BX
-	LEAQ    (BX)(DX*4), DX
-
-fetchRow:
-	MOVQ $0x00000000, BX
-
-fetchLine:
-	PREFETCHT1 (DX)(BX*4)
-	ADDQ       $0x10, BX
-	CMPQ       BX, Product_ahead+ahead_cols+0(AX)
-	JLT        fetchLine
-	MOVQ       Product_ahead+ahead_stride+0(AX), BX
-	SHLQ       $0x02, BX
-	ADDQ       BX, DX
-	DECQ       CX
-	JNZ        fetchRow
-
-fetched:
 	MOVQ    24(SP), CX
 	CMPQ    CX, $0x05
 	JLE     clear
@@ -1182,6 +1170,39 @@ fetched:
 	CMOVQGT DX, CX
 
 clear:
+	CMPB Product_Cold+0(AX), $0x00
+	JE   afterCold
+	MOVQ Product_C+0(AX), DX
+	MOVQ 16(SP), BX
+	SHLQ $0x02, BX
+	ADDQ BX, DX
+	MOVQ CX, BX
+
+prefetchC:
+	PREFETCHT0 (DX)
+	MOVQ       Product_Rows+Axis_C+0(AX), SI
+	SHLQ       $0x02, SI
+	ADDQ       SI, DX
+	DECQ       BX
+	JNZ        prefetchC
+	CMPQ       Product_Finish+Finish_Gate+0(AX), $0x00
+	JE         prefetched
+	MOVQ       Product_Finish+Finish_Gate+0(AX), DX
+	MOVQ       16(SP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       CX, BX
+
+prefetchGate:
+	PREFETCHT0 (DX)
+	MOVQ       Product_Rows+Axis_C+0(AX), SI
+	SHLQ       $0x02, SI
+	ADDQ       SI, DX
+	DECQ       BX
+	JNZ        prefetchGate
+
+prefetched:
+afterCold:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -1507,32 +1528,6 @@ TEXT ·lanewise1AVX2(SB), NOSPLIT, $80-16
 	ADDQ    CX, (SP)
 
 tile:
-	MOVQ    Product_ahead+ahead_rows+0(AX), CX
-	SUBQ    Product_ahead+ahead_done+0(AX), CX
-	JE      fetched
-	CMPQ    CX, Product_ahead+ahead_burst+0(AX)
-	CMOVQGT Product_ahead+ahead_burst+0(AX), CX
-	MOVQ    Product_ahead+ahead_done+0(AX), DX
-	ADDQ    CX, Product_ahead+ahead_done+0(AX)
-	IMULQ   Product_ahead+ahead_stride+0(AX), DX
-	MOVQ    Product_ahead+ahead_data+0(AX), BX
-	LEAQ    (BX)(DX*4), DX
-
-fetchRow:
-	MOVQ $0x00000000, BX
-
-fetchLine:
-	PREFETCHT1 (DX)(BX*4)
-	ADDQ       $0x10, BX
-	CMPQ       BX, Product_ahead+ahead_cols+0(AX)
-	JLT        fetchLine
-	MOVQ       Product_ahead+ahead_stride+0(AX), BX
-	SHLQ       $0x02, BX
-	ADDQ       BX, DX
-	DECQ       CX
-	JNZ        fetchRow
-
-fetched:
 	MOVQ    24(SP), CX
 	CMPQ    CX, $0x06
 	JLE     clear
@@ -1543,6 +1538,39 @@ fetched:
 	CMOVQGT DX, CX
 
 clear:
+	CMPB Product_Cold+0(AX), $0x00
+	JE   afterCold
+	MOVQ Product_C+0(AX), DX
+	MOVQ 16(SP), BX
+	SHLQ $0x02, BX
+	ADDQ BX, DX
+	MOVQ CX, BX
+
+prefetchC:
+	PREFETCHT0 (DX)
+	MOVQ       Product_Rows+Axis_C+0(AX), SI
+	SHLQ       $0x02, SI
+	ADDQ       SI, DX
+	DECQ       BX
+	JNZ        prefetchC
+	CMPQ       Product_Finish+Finish_Gate+0(AX), $0x00
+	JE         prefetched
+	MOVQ       Product_Finish+Finish_Gate+0(AX), DX
+	MOVQ       16(SP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       CX, BX
+
+prefetchGate:
+	PREFETCHT0 (DX)
+	MOVQ       Product_Rows+Axis_C+0(AX), SI
+	SHLQ       $0x02, SI
+	ADDQ       SI, DX
+	DECQ       BX
+	JNZ        prefetchGate
+
+prefetched:
+afterCold:
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
@@ -1871,32 +1899,6 @@ TEXT ·dense2AVX512(SB), NOSPLIT, $80-16
 	ADDQ CX, 8(SP)
 
 tile:
-	MOVQ    Product_ahead+ahead_rows+0(AX), CX
-	SUBQ    Product_ahead+ahead_done+0(AX), CX
-	JE      fetched
-	CMPQ    CX, Product_ahead+ahead_burst+0(AX)
-	CMOVQGT Product_ahead+ahead_burst+0(AX), CX
-	MOVQ    Product_ahead+ahead_done+0(AX), DX
-	ADDQ    CX, Product_ahead+ahead_done+0(AX)
-	IMULQ   Product_ahead+ahead_stride+0(AX), DX
-	MOVQ    Product_ahead+ahead_data+0(AX), BX
-	LEAQ    (BX)(DX*4), DX
-
-fetchRow:
-	MOVQ $0x00000000, BX
-
-fetchLine:
-	PREFETCHT1 (DX)(BX*4)
-	ADDQ       $0x10, BX
-	CMPQ       BX, Product_ahead+ahead_cols+0(AX)
-	JLT        fetchLine
-	MOVQ       Product_ahead+ahead_stride+0(AX), BX
-	SHLQ       $0x02, BX
-	ADDQ       BX, DX
-	DECQ       CX
-	JNZ        fetchRow
-
-fetched:
 	MOVQ    24(SP), CX
 	CMPQ    CX, $0x0c
 	JLE     clear
@@ -1907,6 +1909,41 @@ fetched:
 	CMOVQGT DX, CX
 
 clear:
+	CMPB Product_Cold+0(AX), $0x00
+	JE   afterCold
+	MOVQ Product_C+0(AX), DX
+	MOVQ 16(SP), BX
+	SHLQ $0x02, BX
+	ADDQ BX, DX
+	MOVQ CX, BX
+
+prefetchC:
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	MOVQ       Product_Rows+Axis_C+0(AX), SI
+	SHLQ       $0x02, SI
+	ADDQ       SI, DX
+	DECQ       BX
+	JNZ        prefetchC
+	CMPQ       Product_Finish+Finish_Gate+0(AX), $0x00
+	JE         prefetched
+	MOVQ       Product_Finish+Finish_Gate+0(AX), DX
+	MOVQ       16(SP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       CX, BX
+
+prefetchGate:
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	MOVQ       Product_Rows+Axis_C+0(AX), SI
+	SHLQ       $0x02, SI
+	ADDQ       SI, DX
+	DECQ       BX
+	JNZ        prefetchGate
+
+prefetched:
+afterCold:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -2707,32 +2744,6 @@ TEXT ·dense1AVX512(SB), NOSPLIT, $80-16
 	ADDQ    CX, 8(SP)
 
 tile:
-	MOVQ    Product_ahead+ahead_rows+0(AX), CX
-	SUBQ    Product_ahead+ahead_done+0(AX), CX
-	JE      fetched
-	CMPQ    CX, Product_ahead+ahead_burst+0(AX)
-	CMOVQGT Product_ahead+ahead_burst+0(AX), CX
-	MOVQ    Product_ahead+ahead_done+0(AX), DX
-	ADDQ    CX, Product_ahead+ahead_done+0(AX)
-	IMULQ   Product_ahead+ahead_stride+0(AX), DX
-	MOVQ    Product_ahead+ahead_data+0(AX), BX
-	LEAQ    (BX)(DX*4), DX
-
-fetchRow:
-	MOVQ $0x00000000, BX
-
-fetchLine:
-	PREFETCHT1 (DX)(BX*4)
-	ADDQ       $0x10, BX
-	CMPQ       BX, Product_ahead+ahead_cols+0(AX)
-	JLT        fetchLine
-	MOVQ       Product_ahead+ahead_stride+0(AX), BX
-	SHLQ       $0x02, BX
-	ADDQ       BX, DX
-	DECQ       CX
-	JNZ        fetchRow
-
-fetched:
 	MOVQ    24(SP), CX
 	CMPQ    CX, $0x0c
 	JLE     clear
@@ -2743,6 +2754,39 @@ fetched:
 	CMOVQGT DX, CX
 
 clear:
+	CMPB Product_Cold+0(AX), $0x00
+	JE   afterCold
+	MOVQ Product_C+0(AX), DX
+	MOVQ 16(SP), BX
+	SHLQ $0x02, BX
+	ADDQ BX, DX
+	MOVQ CX, BX
+
+prefetchC:
+	PREFETCHT0 (DX)
+	MOVQ       Product_Rows+Axis_C+0(AX), SI
+	SHLQ       $0x02, SI
+	ADDQ       SI, DX
+	DECQ       BX
+	JNZ        prefetchC
+	CMPQ       Product_Finish+Finish_Gate+0(AX), $0x00
+	JE         prefetched
+	MOVQ       Product_Finish+Finish_Gate+0(AX), DX
+	MOVQ       16(SP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       CX, BX
+
+prefetchGate:
+	PREFETCHT0 (DX)
+	MOVQ       Product_Rows+Axis_C+0(AX), SI
+	SHLQ       $0x02, SI
+	ADDQ       SI, DX
+	DECQ       BX
+	JNZ        prefetchGate
+
+prefetched:
+afterCold:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -3307,32 +3351,6 @@ TEXT ·lanewise2AVX512(SB), NOSPLIT, $80-16
 	ADDQ CX, (SP)
 
 tile:
-	MOVQ    Product_ahead+ahead_rows+0(AX), CX
-	SUBQ    Product_ahead+ahead_done+0(AX), CX
-	JE      fetched
-	CMPQ    CX, Product_ahead+ahead_burst+0(AX)
-	CMOVQGT Product_ahead+ahead_burst+0(AX), CX
-	MOVQ    Product_ahead+ahead_done+0(AX), DX
-	ADDQ    CX, Product_ahead+ahead_done+0(AX)
-	IMULQ   Product_ahead+ahead_stride+0(AX), DX
-	MOVQ    Product_ahead+ahead_data+0(AX), BX
-	LEAQ    (BX)(DX*4), DX
-
-fetchRow:
-	MOVQ $0x00000000, BX
-
-fetchLine:
-	PREFETCHT1 (DX)(BX*4)
-	ADDQ       $0x10, BX
-	CMPQ       BX, Product_ahead+ahead_cols+0(AX)
-	JLT        fetchLine
-	MOVQ       Product_ahead+ahead_stride+0(AX), BX
-	SHLQ       $0x02, BX
-	ADDQ       BX, DX
-	DECQ       CX
-	JNZ        fetchRow
-
-fetched:
 	MOVQ    24(SP), CX
 	CMPQ    CX, $0x05
 	JLE     clear
@@ -3343,6 +3361,41 @@ fetched:
 	CMOVQGT DX, CX
 
 clear:
+	CMPB Product_Cold+0(AX), $0x00
+	JE   afterCold
+	MOVQ Product_C+0(AX), DX
+	MOVQ 16(SP), BX
+	SHLQ $0x02, BX
+	ADDQ BX, DX
+	MOVQ CX, BX
+
+prefetchC:
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	MOVQ       Product_Rows+Axis_C+0(AX), SI
+	SHLQ       $0x02, SI
+	ADDQ       SI, DX
+	DECQ       BX
+	JNZ        prefetchC
+	CMPQ       Product_Finish+Finish_Gate+0(AX), $0x00
+	JE         prefetched
+	MOVQ       Product_Finish+Finish_Gate+0(AX), DX
+	MOVQ       16(SP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       CX, BX
+
+prefetchGate:
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	MOVQ       Product_Rows+Axis_C+0(AX), SI
+	SHLQ       $0x02, SI
+	ADDQ       SI, DX
+	DECQ       BX
+	JNZ        prefetchGate
+
+prefetched:
+afterCold:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -3668,32 +3721,6 @@ TEXT ·lanewise1AVX512(SB), NOSPLIT, $80-16
 	ADDQ    CX, (SP)
 
 tile:
-	MOVQ    Product_ahead+ahead_rows+0(AX), CX
-	SUBQ    Product_ahead+ahead_done+0(AX), CX
-	JE      fetched
-	CMPQ    CX, Product_ahead+ahead_burst+0(AX)
-	CMOVQGT Product_ahead+ahead_burst+0(AX), CX
-	MOVQ    Product_ahead+ahead_done+0(AX), DX
-	ADDQ    CX, Product_ahead+ahead_done+0(AX)
-	IMULQ   Product_ahead+ahead_stride+0(AX), DX
-	MOVQ    Product_ahead+ahead_data+0(AX), BX
-	LEAQ    (BX)(DX*4), DX
-
-fetchRow:
-	MOVQ $0x00000000, BX
-
-fetchLine:
-	PREFETCHT1 (DX)(BX*4)
-	ADDQ       $0x10, BX
-	CMPQ       BX, Product_ahead+ahead_cols+0(AX)
-	JLT        fetchLine
-	MOVQ       Product_ahead+ahead_stride+0(AX), BX
-	SHLQ       $0x02, BX
-	ADDQ       BX, DX
-	DECQ       CX
-	JNZ        fetchRow
-
-fetched:
 	MOVQ    24(SP), CX
 	CMPQ    CX, $0x06
 	JLE     clear
@@ -3704,6 +3731,39 @@ fetched:
 	CMOVQGT DX, CX
 
 clear:
+	CMPB Product_Cold+0(AX), $0x00
+	JE   afterCold
+	MOVQ Product_C+0(AX), DX
+	MOVQ 16(SP), BX
+	SHLQ $0x02, BX
+	ADDQ BX, DX
+	MOVQ CX, BX
+
+prefetchC:
+	PREFETCHT0 (DX)
+	MOVQ       Product_Rows+Axis_C+0(AX), SI
+	SHLQ       $0x02, SI
+	ADDQ       SI, DX
+	DECQ       BX
+	JNZ        prefetchC
+	CMPQ       Product_Finish+Finish_Gate+0(AX), $0x00
+	JE         prefetched
+	MOVQ       Product_Finish+Finish_Gate+0(AX), DX
+	MOVQ       16(SP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       CX, BX
+
+prefetchGate:
+	PREFETCHT0 (DX)
+	MOVQ       Product_Rows+Axis_C+0(AX), SI
+	SHLQ       $0x02, SI
+	ADDQ       SI, DX
+	DECQ       BX
+	JNZ        prefetchGate
+
+prefetched:
+afterCold:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -4032,32 +4092,6 @@ TEXT ·dense4AVX512(SB), NOSPLIT, $80-16
 	ADDQ CX, 8(SP)
 
 tile:
-	MOVQ    Product_ahead+ahead_rows+0(AX), CX
-	SUBQ    Product_ahead+ahead_done+0(AX), CX
-	JE      fetched
-	CMPQ    CX, Product_ahead+ahead_burst+0(AX)
-	CMOVQGT Product_ahead+ahead_burst+0(AX), CX
-	MOVQ    Product_ahead+ahead_done+0(AX), DX
-	ADDQ    CX, Product_ahead+ahead_done+0(AX)
-	IMULQ   Product_ahead+ahead_stride+0(AX), DX
-	MOVQ    Product_ahead+ahead_data+0(AX), BX
-	LEAQ    (BX)(DX*4), DX
-
-fetchRow:
-	MOVQ $0x00000000, BX
-
-fetchLine:
-	PREFETCHT1 (DX)(BX*4)
-	ADDQ       $0x10, BX
-	CMPQ       BX, Product_ahead+ahead_cols+0(AX)
-	JLT        fetchLine
-	MOVQ       Product_ahead+ahead_stride+0(AX), BX
-	SHLQ       $0x02, BX
-	ADDQ       BX, DX
-	DECQ       CX
-	JNZ        fetchRow
-
-fetched:
 	MOVQ    24(SP), CX
 	CMPQ    CX, $0x06
 	JLE     clear
@@ -4068,6 +4102,45 @@ fetched:
 	CMOVQGT DX, CX
 
 clear:
+	CMPB Product_Cold+0(AX), $0x00
+	JE   afterCold
+	MOVQ Product_C+0(AX), DX
+	MOVQ 16(SP), BX
+	SHLQ $0x02, BX
+	ADDQ BX, DX
+	MOVQ CX, BX
+
+prefetchC:
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
+	MOVQ       Product_Rows+Axis_C+0(AX), SI
+	SHLQ       $0x02, SI
+	ADDQ       SI, DX
+	DECQ       BX
+	JNZ        prefetchC
+	CMPQ       Product_Finish+Finish_Gate+0(AX), $0x00
+	JE         prefetched
+	MOVQ       Product_Finish+Finish_Gate+0(AX), DX
+	MOVQ       16(SP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       CX, BX
+
+prefetchGate:
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
+	MOVQ       Product_Rows+Axis_C+0(AX), SI
+	SHLQ       $0x02, SI
+	ADDQ       SI, DX
+	DECQ       BX
+	JNZ        prefetchGate
+
+prefetched:
+afterCold:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2

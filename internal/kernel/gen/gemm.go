@@ -57,8 +57,8 @@ func (k *productKernel) emit() {
 	}
 
 	k.Label("tile")
-	k.prefetch()
 	k.chooseHeight(rowsLeft)
+	k.prefetchOutput(offset)
 	k.sums = make([][]reg.Register, k.shape.rows)
 	for row := range k.sums {
 		for range k.shape.vectors {
@@ -85,31 +85,6 @@ func (k *productKernel) remainingColumns(col reg.Register) mask {
 	k.SUBQ(col, n)
 	k.atMost(n, k.lanes)
 	return k.firstLanes(n)
-}
-
-// prefetch draws the next burst of rows into the second cache.
-func (k *productKernel) prefetch() {
-	const cacheLine = 16 // float32s
-	ahead := k.inner("ahead", "ahead")
-	rows := k.get(ahead.field("rows"))
-	k.SUBQ(ahead.field("done"), rows)
-	k.unlessEqual("fetched", func() {
-		k.CMPQ(rows, ahead.field("burst"))
-		k.CMOVQGT(ahead.field("burst"), rows)
-		row := k.get(ahead.field("done"))
-		k.ADDQ(rows, ahead.field("done"))
-		k.IMULQ(ahead.field("stride"), row)
-		k.LEAQ(element(k.get(ahead.field("data")), row), row)
-		k.repeat("fetchRow", rows, func() {
-			col := k.get(operand.U32(0))
-			k.Label("fetchLine")
-			k.PREFETCHT1(element(row, col))
-			k.ADDQ(operand.U8(cacheLine), col)
-			k.CMPQ(col, ahead.field("cols"))
-			k.JLT(operand.LabelRef("fetchLine"))
-			k.advance(row, ahead.field("stride"))
-		})
-	})
 }
 
 func (k *productKernel) atMost(n reg.Register, limit int) {

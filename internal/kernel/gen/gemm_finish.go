@@ -41,6 +41,28 @@ func (k *productKernel) finish(offset operand.Mem) {
 	})
 }
 
+const cacheLine = 64 // bytes
+
+// prefetchOutput draws in what finish will touch, while the sums run.
+func (k *productKernel) prefetchOutput(offset operand.Mem) {
+	prefetch := func(slice operand.Mem, label string) {
+		row := k.get(slice)
+		k.advance(row, offset)
+		k.repeat(label, k.get(k.height), func() {
+			for at := 0; at < k.shape.vectors*k.bytes(); at += cacheLine {
+				k.PREFETCHT0(operand.Mem{Base: row, Disp: at})
+			}
+			k.advance(row, k.rowAxis("C"))
+		})
+	}
+	k.ifFlag("Cold", func() {
+		prefetch(k.field("C"), "prefetchC")
+		gate := k.inner("Finish", "Finish").field("Gate")
+		k.CMPQ(gate, operand.U8(0))
+		k.unlessEqual("prefetched", func() { prefetch(gate, "prefetchGate") })
+	})
+}
+
 // eachRow visits the sums in the tile's height, each with its row in a slice that is laid out as C is.
 func (k *productKernel) eachRow(slice, offset operand.Mem, end string, visit func(row operand.Mem, v int, sum reg.Register)) {
 	pointer, stride := k.get(slice), k.get(k.rowAxis("C"))

@@ -12,13 +12,20 @@ func emitPacking(t *target) {
 	emitTransposeRows(t)
 }
 
+// rowsAhead is how far a copy prefetches. The processor does not foresee short rows that lie far apart.
+const rowsAhead = 8
+
 func emitCopyRows(t *target) {
 	t.function("copyRows", packSignature, "copyRows"+t.suffix+" copies a matrix whose rows are whole vectors.")
 	dst, src, cols := t.param("dst"), t.param("src"), t.param("cols")
 	dstStride, srcStride := t.param("dstStride"), t.param("srcStride")
+	ahead := t.GP64()
 	t.repeat("row", t.param("rows"), func() {
+		t.IMUL3Q(operand.U8(4*rowsAhead), srcStride, ahead)
+		t.ADDQ(src, ahead)
 		col, v := t.get(operand.U32(0)), t.vector()
 		t.Label("vector")
+		t.PREFETCHT0(element(ahead, col))
 		t.VMOVUPS(element(src, col), v)
 		t.VMOVUPS(v, element(dst, col))
 		t.ADDQ(operand.U8(t.lanes), col)
