@@ -1,11 +1,23 @@
 // Package cuda runs programs on NVIDIA GPUs.
+//
+// It needs only the driver, which it loads at run time. Every op has a kernel of the project's own; products go to
+// cuBLASLt and cuDNN where those are installed, once they have agreed with that kernel on the card. A program with
+// its bindings is captured as one CUDA graph, and replayed.
 package cuda
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/pipe/pipe/devices/internal/cuda/cublas"
+	"github.com/pipe/pipe/devices/internal/cuda/cudnn"
+	"github.com/pipe/pipe/devices/internal/cuda/driver"
+	"github.com/pipe/pipe/devices/internal/cuda/kernels"
+	"github.com/pipe/pipe/devices/internal/cuda/kernels/params"
+	"github.com/pipe/pipe/devices/internal/cuda/library"
+	"github.com/pipe/pipe/devices/internal/cuda/native"
 	"github.com/pipe/pipe/internal/device"
 )
 
@@ -20,10 +32,91 @@ type Options struct {
 	Logger hclog.Logger
 }
 
-var errNoDriver = errors.New("libcuda.so.1 cannot be loaded; install NVIDIA's driver")
+// List describes the cards. The error says why there is none.
+func List(o Options) ([]device.Info, error) {
+	s, err := find(o)
+	if err != nil {
+		return nil, err
+	}
+	infos := make([]device.Info, len(s.cards))
+	for i := range infos {
+		infos[i] = s.info(i)
+	}
+	return infos, nil
+}
 
 // Open opens the card with the given index. Each call gives a device of its own.
-func Open(int, Options) (device.Device, error) { return nil, errNoDriver }
+func Open(index int, o Options) (device.Device, error) {
+	s, err := find(o)
+	if err != nil {
+		return nil, err
+	}
+	if index < 0 || index >= len(s.cards) {
+		return nil, fmt.Errorf("there is no GPU with index %d: libcuda sees %d, numbered from 0; set device.index to one that `pipe devices` lists", index, len(s.cards))
+	}
+	if card := s.cards[index]; card.Capability < params.Capability {
+		return nil, fmt.Errorf("the %s has compute capability %s, and the kernels need %s or later; use a newer card, or --device cpu",
+			card.Name, capability(card.Capability), capability(params.Capability))
+	}
+	d, err := newGPU(s, index, library.Policy{TF32: o.TF32, Deterministic: o.Deterministic})
+	if err != nil {
+		return nil, fmt.Errorf("opening cuda:%d: %w", index, err)
+	}
+	return d, nil
+}
 
-// List describes the cards. The error says why there is none.
-func List(Options) ([]device.Info, error) { return nil, errNoDriver }
+// system is what the machine has installed.
+type system struct {
+	driver    driver.Driver
+	version   int
+	cards     []driver.Card
+	libraries []library.Library
+	log       hclog.Logger
+}
+
+func find(o Options) (s system, err error) {
+	if s.log = o.Logger; s.log == nil {
+		s.log = hclog.NewNullLogger()
+	}
+	if s.driver, err = driver.Open(o.DriverPath); err != nil {
+		return s, err
+	}
+	if s.version, err = s.driver.Version(); err != nil {
+		return s, err
+	}
+	if s.version < kernels.OldestDriver {
+		return s, fmt.Errorf("the NVIDIA driver (libcuda) is too old: it supports CUDA %s, and the kernels need %s; update it to release 530 or later",
+			version(s.version), version(kernels.OldestDriver))
+	}
+	if s.cards, err = s.driver.Cards(); err != nil || o.OwnKernels {
+		return s, err
+	}
+	return s, errors.Join(s.load("cuBLASLt", cublas.Load, o.CuBLASPath), s.load("cuDNN", cudnn.Load, o.CuDNNPath))
+}
+
+// load adds a library. Only one that was asked for by its path has to be there.
+func (s *system) load(name string, load func(string) (library.Library, error), path string) error {
+	switch l, err := load(path); {
+	case err == nil:
+		s.libraries = append(s.libraries, l)
+	case path != "":
+		return fmt.Errorf("%w; correct the path of %s, or leave it unset", err, name)
+	case errors.Is(err, native.ErrAbsent):
+		s.log.Debug("a library is not installed, so own kernels take its place", "library", name, "reason", err)
+	default:
+		s.log.Warn("a library is unusable, so own kernels take its place", "library", name, "reason", err)
+	}
+	return nil
+}
+
+func (s *system) info(index int) device.Info {
+	card := s.cards[index]
+	features := []string{"compute capability " + capability(card.Capability), "driver for CUDA " + version(s.version)}
+	for _, l := range s.libraries {
+		features = append(features, l.Name())
+	}
+	return device.Info{Name: fmt.Sprint("cuda:", index), Kind: "cuda", Model: card.Name, Memory: card.Memory, Features: features}
+}
+
+func version(v int) string    { return fmt.Sprintf("%d.%d", v/1000, v%1000/10) }
+func capability(c int) string { return fmt.Sprintf("%d.%d", c/10, c%10) }

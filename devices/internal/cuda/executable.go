@@ -1,0 +1,144 @@
+package cuda
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pipe/pipe/devices/internal/cuda/kernels"
+	"github.com/pipe/pipe/internal/device"
+	"github.com/pipe/pipe/internal/program"
+	"github.com/pipe/pipe/internal/tensor"
+)
+
+type executable struct {
+	gpu          *gpu
+	name         string
+	steps        []step
+	regionBytes  [program.Regions]int
+	scratchBytes int
+}
+
+// step is an instruction with what carries it out.
+type step struct {
+	program.Instr
+	kernels string   // the names of the own kernels
+	product *product // a library's plan, or nil
+	trial   trial    // how to check that plan
+}
+
+// addresses are where a run's memory starts.
+type addresses struct {
+	regions [program.Regions]uintptr
+	scratch uintptr
+}
+
+func (a addresses) call(instr program.Instr) kernels.Call {
+	operands := func(values []program.Value) []kernels.Operand {
+		list := make([]kernels.Operand, len(values))
+		for i, v := range values {
+			list[i] = kernels.Operand{Type: v.Type(), Address: a.regions[v.Region] + uintptr(v.Offset)}
+		}
+		return list
+	}
+	return kernels.Call{Op: instr.Op, In: operands(instr.In), Out: operands(instr.Out), Scratch: a.scratch}
+}
+
+func (d *gpu) Load(p *program.Program) (device.Executable, error) {
+	e := &executable{gpu: d, name: p.Name}
+	spareArena := startsEmpty(p)
+	err := d.change(func() error {
+		for _, instr := range p.Instrs {
+			if err := e.add(instr, spareArena); err != nil {
+				return fmt.Errorf("%v in %q: %w", instr.Op, instr.Layer, err)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+func (e *executable) add(instr program.Instr, spareArena bool) error {
+	own, err := addresses{}.call(instr).Plan()
+	if err != nil {
+		return err
+	}
+	s := step{Instr: instr, kernels: names(own), product: e.gpu.planProduct(instr)}
+	scratch := own.ScratchBytes
+	if s.product != nil {
+		s.trial = newTrial(instr, max(scratch, s.product.ScratchBytes()), spareArena)
+		scratch = s.trial.scratchBytes
+	}
+	e.steps, e.scratchBytes = append(e.steps, s), max(e.scratchBytes, tensor.Align(scratch))
+	for _, v := range slices.Concat(instr.In, instr.Out) {
+		e.regionBytes[v.Region] = max(e.regionBytes[v.Region], v.Offset+v.Bytes())
+	}
+	return nil
+}
+
+func names(p kernels.Plan) string {
+	list := make([]string, len(p.Launches))
+	for i, l := range p.Launches {
+		list[i] = l.Kernel
+	}
+	return strings.Join(slices.Compact(list), "+")
+}
+
+func (e *executable) ScratchBytes() int { return e.scratchBytes }
+
+// Implementations changes if a library's plan fails its check, in the first Run.
+func (e *executable) Implementations() []string {
+	e.gpu.mu.Lock()
+	defer e.gpu.mu.Unlock()
+	list := make([]string, len(e.steps))
+	for i, s := range e.steps {
+		if list[i] = "cuda " + s.kernels; s.usesLibrary() {
+			list[i] = s.product.Name()
+		}
+	}
+	return list
+}
+
+func (e *executable) bind(b device.Bindings) (a addresses, err error) {
+	aligned := func(span device.Span, size int) uintptr {
+		address, spanErr := locate(span, size)
+		if address%tensor.Alignment != 0 {
+			spanErr = fmt.Errorf("a span starts at %d, which is no multiple of %d", span.Offset, tensor.Alignment)
+		}
+		err = cmp.Or(err, spanErr)
+		return address
+	}
+	for region, span := range b.Regions {
+		a.regions[region] = aligned(span, e.regionBytes[region])
+	}
+	a.scratch = aligned(b.Scratch, e.scratchBytes)
+	return a, err
+}
+
+func (s step) usesLibrary() bool { return s.product != nil && s.product.verdict != rejected }
+
+func (s step) queue(on *stream, a addresses) error {
+	call := a.call(s.Instr)
+	if !s.usesLibrary() {
+		return on.launchOwn(call)
+	}
+	if err := s.product.Queue(on, call); err != nil {
+		return err
+	}
+	if _, epilogue := splitEpilogue(s.Op); epilogue != (program.Epilogue{}) {
+		return on.Launch(call.Finish(epilogue))
+	}
+	return nil
+}
+
+func (s *stream) launchOwn(call kernels.Call) error {
+	plan, err := call.Plan()
+	if err != nil {
+		return err
+	}
+	return s.Launch(plan.Launches...)
+}

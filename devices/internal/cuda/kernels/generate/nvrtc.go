@@ -1,0 +1,55 @@
+package main
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/pipe/pipe/devices/internal/cuda/kernels/params"
+	"github.com/pipe/pipe/devices/internal/cuda/native"
+)
+
+type nvrtc struct {
+	Create  func(program *uintptr, source, name string, headers int32, texts, names **byte) native.Status `c:"nvrtcCreateProgram"`
+	Destroy func(program *uintptr) native.Status                                                          `c:"nvrtcDestroyProgram"`
+	Compile func(program uintptr, count int32, options **byte) native.Status                              `c:"nvrtcCompileProgram"`
+	LogSize func(program uintptr, size *int) native.Status                                                `c:"nvrtcGetProgramLogSize"`
+	Log     func(program uintptr, text *byte) native.Status                                               `c:"nvrtcGetProgramLog"`
+	PTXSize func(program uintptr, size *int) native.Status                                                `c:"nvrtcGetPTXSize"`
+	PTX     func(program uintptr, text *byte) native.Status                                               `c:"nvrtcGetPTX"`
+}
+
+func loadNVRTC(folder string) (*nvrtc, error) {
+	compiler := new(nvrtc)
+	return compiler, native.Load(filepath.Join(folder, "lib", "libnvrtc.so.12"), compiler)
+}
+
+// compile gives the PTX of one of the sources, which may include the others. A warning is an error.
+func (n *nvrtc) compile(name string, sources map[string]string) (string, error) {
+	var names, texts []*byte
+	for name, text := range sources {
+		names, texts = append(names, cString(name)), append(texts, cString(text))
+	}
+	var program uintptr
+	if status := n.Create(&program, sources[name], name, int32(len(names)), &texts[0], &names[0]); status != 0 {
+		return "", fmt.Errorf("nvrtcCreateProgram gave status %d", status)
+	}
+	defer n.Destroy(&program)
+
+	options := []*byte{cString("--std=c++17"), cString(fmt.Sprint("--gpu-architecture=compute_", params.Capability))}
+	status := n.Compile(program, int32(len(options)), &options[0])
+	if log := fetch(program, n.LogSize, n.Log); status != 0 || log != "" {
+		return "", fmt.Errorf("status %d\n%s", status, log)
+	}
+	return fetch(program, n.PTXSize, n.PTX), nil
+}
+
+func cString(s string) *byte { return &append([]byte(s), 0)[0] }
+
+func fetch(program uintptr, size func(uintptr, *int) native.Status, read func(uintptr, *byte) native.Status) string {
+	var n int
+	size(program, &n)
+	text := make([]byte, n+1)
+	read(program, &text[0])
+	return strings.TrimRight(string(text), "\x00")
+}

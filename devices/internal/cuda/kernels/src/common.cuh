@@ -1,0 +1,99 @@
+// What every kernel uses: the storage type, indexing, and folding across the threads of a block.
+#pragma once
+
+// Kernels compute in float and convert on each load and store, so this alone decides how activations are kept.
+using Element = float;
+
+using Tensor = Element*;
+using Floats = float*;
+using Doubles = double*;
+using Ints = int*;
+using Bytes = unsigned char*;
+
+#include "params.cuh"
+
+// A host compiler brings its own versions of these.
+#ifdef __CUDACC__
+#define KERNEL(name, Params) \
+  extern "C" __global__ void __launch_bounds__(kThreads, 2) name(const __grid_constant__ Params p)
+#define INFINITY __int_as_float(0x7f800000)
+#define NAN __int_as_float(0x7fffffff)
+
+__device__ inline float from_float16(unsigned short bits) {
+  float value;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+  return value;
+}
+
+__device__ inline unsigned short to_float16(float value) {
+  unsigned short bits;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+  return bits;
+}
+#endif
+
+constexpr unsigned kWholeWarp = 0xffffffff;
+
+// Four neighbours that move in one instruction.
+template <typename T>
+struct alignas(4 * sizeof(T)) Four {
+  T at[4];
+};
+
+struct Division {
+  int quotient, remainder;
+};
+
+__device__ inline Division divide(int n, const Divisor& by) {
+  const int quotient = (__umulhi(n, by.multiplier) + n) >> by.shift;
+  return {quotient, n - quotient * by.value};
+}
+
+// The element that this thread computes, in a kernel that has a thread for each.
+__device__ inline int element_index() { return blockIdx.x * kThreads + threadIdx.x; }
+
+__device__ inline bool within(int i, int length) { return static_cast<unsigned>(i) < static_cast<unsigned>(length); }
+
+struct Position {
+  int n, y, x, c;
+};
+
+__device__ inline Position locate_pixel(int pixel, const Image& image) {
+  const auto [row, x] = divide(pixel, image.width);
+  const auto [n, y] = divide(row, image.height);
+  return {n, y, x, 0};
+}
+
+__device__ inline Position locate(int i, const Image& image) {
+  const auto [pixel, c] = divide(i, image.channels);
+  Position at = locate_pixel(pixel, image);
+  at.c = c;
+  return at;
+}
+
+__device__ inline int offset(const Image& image, const Position& at) {
+  return ((at.n * image.height.value + at.y) * image.width.value + at.x) * image.channels.value + at.c;
+}
+
+// Unlike fmaxf and fminf, these keep NaN.
+__device__ inline float largest(float a, float b) { return a > b || a != a ? a : b; }
+__device__ inline float smallest(float a, float b) { return a < b || a != a ? a : b; }
+__device__ inline float relu(float a) { return a <= 0 ? 0 : a; }
+
+// Gives the value of the thread whose index differs in one bit. The whole block must call it.
+template <typename T>
+__device__ inline T exchange(T value, int bit) {
+  if (bit < kWarp) return __shfl_xor_sync(kWholeWarp, value, bit);
+  __shared__ T values[kThreads];
+  __syncthreads();
+  values[threadIdx.x] = value;
+  __syncthreads();
+  return values[threadIdx.x ^ bit];
+}
+
+// Joins the values of count neighbouring threads, a power of two, in a fixed order. Each of them gets the result.
+template <typename Join>
+__device__ inline float fold_threads(float value, int count, Join join) {
+  for (int bit = 1; bit < count; bit *= 2) value = join(value, exchange(value, bit));
+  return value;
+}

@@ -1,0 +1,67 @@
+// Convolutions as implicit products: the matrix of patches is never stored, but read from the image as needed.
+// A group is one product of the batch.
+#include "product.cuh"
+
+// Splits k into a tap's row and column, and a channel.
+__device__ inline Position locate_tap(int k, const Patches& patches) {
+  const auto [tap, c] = divide(k, patches.to.channels);
+  const auto [y, x] = divide(tap, patches.columns.size);
+  return {0, y, x, c};
+}
+
+__device__ inline int meet(const Axis& axis, int position, int tap) {
+  return position * axis.stride.value - axis.pad + tap * axis.dilation;
+}
+
+template <bool kTransposed>
+struct PatchFactor {
+  const Patches& patches;
+  int group;
+
+  __device__ bool along_depth() const { return !kTransposed; }
+
+  __device__ float at(int line, int k) const {
+    const Position pixel = locate_pixel(kTransposed ? k : line, patches.to);
+    const Position tap = locate_tap(kTransposed ? line : k, patches);
+    const int y = meet(patches.rows, pixel.y, tap.y), x = meet(patches.columns, pixel.x, tap.x);
+    if (!within(y, patches.from.height.value) || !within(x, patches.from.width.value)) return 0;
+    return patches.data[offset(patches.from, {pixel.n, y, x, group * patches.to.channels.value + tap.c})];
+  }
+};
+
+struct FilterFactor {
+  const Filters& filters;
+  const Patches& patches;
+  int group;
+
+  __device__ bool along_depth() const { return filters.filter_stride != 1; }
+
+  __device__ float at(int filter, int k) const {
+    const Position tap = locate_tap(k, patches);
+    return filters.data[group * filters.group_stride + filter * filters.filter_stride + tap.y * filters.row_stride +
+                        tap.x * filters.column_stride + tap.c * filters.channel_stride];
+  }
+};
+
+// The forward pass, and with other strides the gradient of the input.
+template <int kColumns>
+__device__ inline void conv(const Conv& p) {
+  const Tile tile = find_tile(p.product);
+  const auto row_start = [&](int row) {
+    const Position at = locate_pixel(row, p.patches.to);
+    return p.first + at.n * p.image_stride + at.y * p.row_stride + at.x * p.column_stride +
+           tile.batch * p.product.columns;
+  };
+  multiply<kColumns>(p.product, tile, PatchFactor<false>{p.patches, tile.batch},
+                     FilterFactor{p.filters, p.patches, tile.batch}, row_start);
+}
+
+template <int kColumns>
+__device__ inline void conv_kernel_grad(const KernelGrad& p) {
+  const Tile tile = find_tile(p.product);
+  multiply<kColumns>(p.product, tile, PatchFactor<true>{p.patches, tile.batch}, MatrixFactor{p.grad, tile.batch},
+                     [&](int row) { return row * p.grad.depth_stride + tile.batch * p.product.columns; });
+}
+
+PRODUCT_KERNELS(conv, Conv)
+PRODUCT_KERNELS(conv_kernel_grad, KernelGrad)

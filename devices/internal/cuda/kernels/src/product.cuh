@@ -1,0 +1,160 @@
+// The tiled matrix product under matmul and all three passes of a convolution.
+//
+// A block computes kTileRows × kColumns results. It walks the depth a slab at a time through two buffers in shared
+// memory: while one slab is multiplied, the next is on its way from global memory into registers. Each thread keeps
+// its results in registers, in 4 × 4 patches that are spread out so that reads of a slab meet no bank conflict.
+//
+// A factor is any type with:
+//   float at(int line, int k)   its value, where a line is a row of the left factor or a column of the right
+//   bool along_depth()          whether neighbours in memory differ in k, rather than in line
+#pragma once
+
+#include "common.cuh"
+
+__device__ inline float finish(const Result& result, int i, float sum) {
+  if (result.bias) sum += result.bias[divide(i, result.channels).remainder];
+  if (result.relu) sum = relu(sum);
+  return !result.gate || result.gate[i] > 0 ? sum : 0;
+}
+
+// Stores the first count of four sums from position i on. Out of line, since a thread has up to 16 such stores.
+static __device__ __noinline__ void store_sums(const Product& product, int i, int count, Four<float> sums) {
+  const Result& result = product.result;
+  const bool aligned = product.columns % 4 == 0;
+  if (aligned && !result.splits) {
+    Four<Element> values;
+#pragma unroll
+    for (int j = 0; j < 4; j++) values.at[j] = finish(result, i + j, sums.at[j]);
+    *reinterpret_cast<Four<Element>*>(result.out + i) = values;
+    return;
+  }
+#pragma unroll
+  for (int j = 0; j < 4; j++) {
+    if (j >= count) return;
+    if (result.splits) {
+      result.partials[blockIdx.y * result.count + i + j] = sums.at[j];
+    } else {
+      result.out[i + j] = finish(result, i + j, sums.at[j]);
+    }
+  }
+}
+
+// Part of a factor in shared memory, [k][line]. The padding spreads stores along the depth over the banks.
+template <int kLines, int kDepth>
+struct Slab {
+  Four<float> at[kDepth][kLines / 4 + 1];
+};
+
+// One thread's share of a slab on its way to shared memory. Neighbouring threads read neighbours in global memory.
+template <int kLines, int kDepth, typename Factor>
+struct Loader {
+  static constexpr int kEach = kLines * kDepth / kThreads;
+
+  const Factor& factor;
+  int first_line, lines;
+  float values[kEach];
+
+  __device__ int line(int j) const {
+    return factor.along_depth() ? threadIdx.x / kDepth + j * (kThreads / kDepth) : threadIdx.x % kLines;
+  }
+
+  __device__ int depth(int j) const {
+    return factor.along_depth() ? threadIdx.x % kDepth : threadIdx.x / kLines + j * (kThreads / kLines);
+  }
+
+  __device__ void fetch(int first_k, int end_k) {
+#pragma unroll
+    for (int j = 0; j < kEach; j++) {
+      const int l = first_line + line(j), k = first_k + depth(j);
+      values[j] = l < lines && k < end_k ? factor.at(l, k) : 0;
+    }
+  }
+
+  __device__ void deliver(Slab<kLines, kDepth>& slab) const {
+#pragma unroll
+    for (int j = 0; j < kEach; j++) slab.at[depth(j)][line(j) / 4].at[line(j) % 4] = values[j];
+  }
+};
+
+// The part of a product that falls to this block. Blocks that share rows are neighbours, and so share the cache.
+struct Tile {
+  int batch, row, column;
+};
+
+__device__ inline Tile find_tile(const Product& product) {
+  const auto [rest, column] = divide(blockIdx.x, product.column_tiles);
+  const auto [batch, row] = divide(rest, product.row_tiles);
+  return {batch, row, column};
+}
+
+// Computes a tile. row_start(row) is the position in the result of that row's first column.
+template <int kColumns, typename Left, typename Right, typename RowStart>
+__device__ inline void multiply(const Product& product, const Tile& tile, const Left& left, const Right& right,
+                                RowStart row_start) {
+  constexpr int kDepth = 8;
+  constexpr int kAcross = kColumns > 64 ? 2 : 1, kDown = kColumns > 32 ? 2 : 1;  // patches of a thread
+  constexpr int kThreadsAcross = kColumns / 4 / kAcross, kThreadsDown = kTileRows / 4 / kDown;
+  static_assert(kThreadsAcross * kThreadsDown == kThreads, "the patches must cover the tile");
+
+  __shared__ Slab<kTileRows, kDepth> left_slabs[2];
+  __shared__ Slab<kColumns, kDepth> right_slabs[2];
+  Loader<kTileRows, kDepth, Left> left_loader{left, tile.row * kTileRows, product.rows, {}};
+  Loader<kColumns, kDepth, Right> right_loader{right, tile.column * kColumns, product.columns, {}};
+
+  const int across = threadIdx.x % kThreadsAcross, down = threadIdx.x / kThreadsAcross;
+  const int begin = blockIdx.y * product.chunk, end = begin + min(product.chunk, product.depth - begin);
+  Four<float> sums[4 * kDown][kAcross] = {};
+
+  left_loader.fetch(begin, end);
+  right_loader.fetch(begin, end);
+  for (int first = begin, buffer = 0; first < end; first += kDepth, buffer ^= 1) {
+    // One barrier is enough: whoever still reads is in the other buffer.
+    left_loader.deliver(left_slabs[buffer]);
+    right_loader.deliver(right_slabs[buffer]);
+    __syncthreads();
+    left_loader.fetch(first + kDepth, end);
+    right_loader.fetch(first + kDepth, end);
+#pragma unroll
+    for (int k = 0; k < kDepth; k++) {
+      Four<float> a[kDown], b[kAcross];
+#pragma unroll
+      for (int i = 0; i < kDown; i++) a[i] = left_slabs[buffer].at[k][down + i * kThreadsDown];
+#pragma unroll
+      for (int j = 0; j < kAcross; j++) b[j] = right_slabs[buffer].at[k][across + j * kThreadsAcross];
+#pragma unroll
+      for (int i = 0; i < 4 * kDown; i++) {
+#pragma unroll
+        for (int j = 0; j < 4 * kAcross; j++) sums[i][j / 4].at[j % 4] += a[i / 4].at[i % 4] * b[j / 4].at[j % 4];
+      }
+    }
+  }
+
+#pragma unroll
+  for (int i = 0; i < 4 * kDown; i++) {
+    const int row = tile.row * kTileRows + 4 * (down + i / 4 * kThreadsDown) + i % 4;
+#pragma unroll
+    for (int j = 0; j < kAcross; j++) {
+      const int column = tile.column * kColumns + 4 * (across + j * kThreadsAcross);
+      if (row < product.rows && column < product.columns) {
+        store_sums(product, row_start(row) + column, product.columns - column, sums[i][j]);
+      }
+    }
+  }
+}
+
+struct MatrixFactor {
+  const Matrix& matrix;
+  int batch;
+
+  __device__ bool along_depth() const { return matrix.depth_stride == 1; }
+
+  __device__ float at(int line, int k) const {
+    return matrix.data[batch * matrix.batch_stride + line * matrix.line_stride + k * matrix.depth_stride];
+  }
+};
+
+// Defines a product's kernel for each width of tile.
+#define PRODUCT_KERNELS(name, Params)       \
+  KERNEL(name##_32, Params) { name<32>(p); } \
+  KERNEL(name##_64, Params) { name<64>(p); } \
+  KERNEL(name##_128, Params) { name<128>(p); }

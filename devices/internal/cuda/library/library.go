@@ -1,0 +1,41 @@
+// Package library declares what the device needs from one of NVIDIA's libraries of products, and finds their files.
+package library
+
+import (
+	"errors"
+
+	"github.com/pipe/pipe/devices/internal/cuda/driver"
+	"github.com/pipe/pipe/devices/internal/cuda/kernels"
+)
+
+// Policy limits the algorithms that a library may choose. The choice never depends on a timing.
+type Policy struct{ TF32, Deterministic bool }
+
+// Library is a loaded library. Start and all that follows it need the card's context, and one goroutine at a time.
+type Library interface {
+	// Name includes the version.
+	Name() string
+	// Start readies the library for the current context.
+	Start(Policy) error
+	// Plan chooses an algorithm for the bare product of a call's first two inputs, with no epilogue.
+	Plan(kernels.Call) (Plan, error)
+	// Stop frees what Start and Plan made.
+	Stop()
+}
+
+// ErrOtherOp is Plan's error for an op that the library is not for.
+var ErrOtherOp = errors.New("not an op of this library")
+
+// Plan is an algorithm for one op and its shapes.
+type Plan interface {
+	Name() string
+	ScratchBytes() int
+	// Queue adds the work of a call to a stream, which may be capturing.
+	Queue(Queue, kernels.Call) error
+}
+
+// Queue is a stream that also takes the own kernels.
+type Queue interface {
+	Stream() driver.Stream
+	Launch(...kernels.Launch) error
+}

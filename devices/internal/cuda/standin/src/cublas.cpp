@@ -1,0 +1,226 @@
+// A stand-in for libcublasLt: float matrices in column order, multiplied just as their descriptors say.
+#include <cublasLt.h>
+
+#include <cstring>
+
+#include "library.h"
+
+using namespace standin;
+
+struct cublasLtContext {};
+
+namespace {
+
+constexpr size_t kWorkspaceBytes = 1024;
+
+struct Operation {
+  bool tf32;
+  int32_t transpose_a = CUBLAS_OP_N, transpose_b = CUBLAS_OP_N;
+};
+
+struct Layout {
+  long rows, columns, column_stride;
+  int32_t batch = 1;
+  int64_t batch_stride = 0;
+};
+
+struct Preference {
+  uint64_t workspace = 0;
+  uint32_t reductions = CUBLASLT_REDUCTION_SCHEME_MASK, alignments[4] = {256, 256, 256, 256};
+};
+
+// What the heuristic leaves in an algorithm.
+struct Algorithm {
+  uint64_t workspace;
+  uint32_t alignments[4];
+};
+
+// A layout after its transposition.
+struct Matrix {
+  long rows, columns, row_stride, column_stride, batch, batch_stride;
+
+  Matrix(const Layout& l, bool transposed)
+      : rows(transposed ? l.columns : l.rows),
+        columns(transposed ? l.rows : l.columns),
+        row_stride(transposed ? l.column_stride : 1),
+        column_stride(transposed ? 1 : l.column_stride),
+        batch(l.batch),
+        batch_stride(l.batch_stride) {}
+
+  long index(long n, long row, long column) const { return n * batch_stride + row * row_stride + column * column_stride; }
+};
+
+cublasStatus_t blas_call(const char* function, const std::function<void()>& body) {
+  return library_call(function, CUBLAS_STATUS_INVALID_VALUE, CUBLAS_STATUS_EXECUTION_FAILED, body);
+}
+
+template <typename T, typename Handle>
+void create(Handle* handle, const T& object) {
+  *handle = reinterpret_cast<Handle>(adopt(new T(object), typeid(T).name()));
+}
+
+template <typename T>
+T& as(void* handle) {
+  owner(handle, typeid(T).name());
+  return *static_cast<T*>(handle);
+}
+
+template <typename T>
+cublasStatus_t destroy_as(const char* function, void* handle) {
+  return blas_call(function, [&] { destroy(&as<T>(handle), typeid(T).name()); });
+}
+
+template <typename T>
+void assign(T& field, const void* value, size_t bytes) {
+  require(bytes == sizeof field);
+  std::memcpy(&field, value, bytes);
+}
+
+struct Product {
+  bool tf32;
+  Matrix a, b, out;
+
+  Product(const Operation& op, void* a_layout, void* b_layout, void* c_layout, void* d_layout)
+      : tf32(op.tf32),
+        a(as<Layout>(a_layout), op.transpose_a == CUBLAS_OP_T),
+        b(as<Layout>(b_layout), op.transpose_b == CUBLAS_OP_T),
+        out(as<Layout>(d_layout), false) {
+    require(c_layout == d_layout && a.rows == out.rows && b.columns == out.columns && a.columns == b.rows);
+    require(a.batch == out.batch && b.batch == out.batch);
+  }
+
+  void run(CUdeviceptr left, CUdeviceptr right, CUdeviceptr result, const Writer& write) const {
+    for (long n = 0; n < out.batch; n++) {
+      for (long i = 0; i < out.rows; i++) {
+        for (long j = 0; j < out.columns; j++) {
+          double sum = 0;
+          for (long k = 0; k < a.columns; k++) {
+            sum += double{read_factor(left, a.index(n, i, k), tf32)} * read_factor(right, b.index(n, k, j), tf32);
+          }
+          write(result, out.index(n, i, j), sum);
+        }
+      }
+    }
+  }
+};
+
+// Each matrix of the batch must be as aligned as the preference promised.
+CUdeviceptr aligned(const void* pointer, const Matrix& matrix, uint32_t alignment) {
+  const auto address = reinterpret_cast<CUdeviceptr>(pointer);
+  require((address | matrix.batch_stride * sizeof(float)) % alignment == 0);
+  return address;
+}
+
+}  // namespace
+
+size_t cublasLtGetVersion() { return CUBLAS_VERSION; }
+
+const char* cublasLtGetStatusName(cublasStatus_t status) {
+  return status == CUBLAS_STATUS_INVALID_VALUE ? "CUBLAS_STATUS_INVALID_VALUE" : "CUBLAS_STATUS_EXECUTION_FAILED";
+}
+
+cublasStatus_t cublasLtCreate(cublasLtHandle_t* handle) {
+  return blas_call(__func__, [&] { create(handle, cublasLtContext{}); });
+}
+
+cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle) { return destroy_as<cublasLtContext>(__func__, handle); }
+
+cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t* desc, cublasComputeType_t compute, cudaDataType_t scale) {
+  return blas_call(__func__, [&] {
+    require(scale == CUDA_R_32F && (compute == CUBLAS_COMPUTE_32F || compute == CUBLAS_COMPUTE_32F_FAST_TF32));
+    create(desc, Operation{compute == CUBLAS_COMPUTE_32F_FAST_TF32});
+  });
+}
+
+cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t desc, cublasLtMatmulDescAttributes_t name,
+                                              const void* value, size_t bytes) {
+  return blas_call(__func__, [&] {
+    require(name == CUBLASLT_MATMUL_DESC_TRANSA || name == CUBLASLT_MATMUL_DESC_TRANSB);
+    Operation& op = as<Operation>(desc);
+    assign(name == CUBLASLT_MATMUL_DESC_TRANSA ? op.transpose_a : op.transpose_b, value, bytes);
+  });
+}
+
+cublasStatus_t cublasLtMatmulDescDestroy(cublasLtMatmulDesc_t desc) { return destroy_as<Operation>(__func__, desc); }
+
+cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t* layout, cudaDataType type, uint64_t rows,
+                                          uint64_t columns, int64_t stride) {
+  return blas_call(__func__, [&] {
+    require(type == CUDA_R_32F && stride >= static_cast<long>(rows));
+    create(layout, Layout{static_cast<long>(rows), static_cast<long>(columns), stride});
+  });
+}
+
+cublasStatus_t cublasLtMatrixLayoutSetAttribute(cublasLtMatrixLayout_t layout, cublasLtMatrixLayoutAttribute_t name,
+                                                const void* value, size_t bytes) {
+  return blas_call(__func__, [&] {
+    if (name == CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT) return assign(as<Layout>(layout).batch, value, bytes);
+    require(name == CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET);
+    assign(as<Layout>(layout).batch_stride, value, bytes);
+  });
+}
+
+cublasStatus_t cublasLtMatrixLayoutDestroy(cublasLtMatrixLayout_t layout) { return destroy_as<Layout>(__func__, layout); }
+
+cublasStatus_t cublasLtMatmulPreferenceCreate(cublasLtMatmulPreference_t* preference) {
+  return blas_call(__func__, [&] { create(preference, Preference{}); });
+}
+
+cublasStatus_t cublasLtMatmulPreferenceSetAttribute(cublasLtMatmulPreference_t handle,
+                                                    cublasLtMatmulPreferenceAttributes_t name, const void* value,
+                                                    size_t bytes) {
+  return blas_call(__func__, [&] {
+    Preference& preference = as<Preference>(handle);
+    if (name == CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES) return assign(preference.workspace, value, bytes);
+    if (name == CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK) return assign(preference.reductions, value, bytes);
+    require(name >= CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES && name <= CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES);
+    assign(preference.alignments[name - CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES], value, bytes);
+  });
+}
+
+cublasStatus_t cublasLtMatmulPreferenceDestroy(cublasLtMatmulPreference_t preference) {
+  return destroy_as<Preference>(__func__, preference);
+}
+
+cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle, cublasLtMatmulDesc_t desc,
+                                              cublasLtMatrixLayout_t a, cublasLtMatrixLayout_t b,
+                                              cublasLtMatrixLayout_t c, cublasLtMatrixLayout_t d,
+                                              cublasLtMatmulPreference_t preferred, int wanted,
+                                              cublasLtMatmulHeuristicResult_t results[], int* found) {
+  return blas_call(__func__, [&] {
+    as<cublasLtContext>(handle);
+    const Product product(as<Operation>(desc), a, b, c, d);
+    const Preference& preference = as<Preference>(preferred);
+    require(wanted > 0 && preference.workspace >= kWorkspaceBytes);
+    Algorithm algorithm{kWorkspaceBytes, {}};
+    std::copy_n(preference.alignments, 4, algorithm.alignments);
+    results[0] = {{}, kWorkspaceBytes, CUBLAS_STATUS_SUCCESS, 1, {}};
+    std::memcpy(&results[0].algo, &algorithm, sizeof algorithm);
+    *found = 1;
+  });
+}
+
+cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t desc, const void* alpha, const void* a,
+                              cublasLtMatrixLayout_t a_layout, const void* b, cublasLtMatrixLayout_t b_layout,
+                              const void* beta, const void* c, cublasLtMatrixLayout_t c_layout, void* d,
+                              cublasLtMatrixLayout_t d_layout, const cublasLtMatmulAlgo_t* algo, void* workspace,
+                              size_t workspace_bytes, cudaStream_t stream) {
+  return blas_call(__func__, [&] {
+    as<cublasLtContext>(handle);
+    const Product product(as<Operation>(desc), a_layout, b_layout, c_layout, d_layout);
+    Algorithm algorithm;
+    std::memcpy(&algorithm, algo, sizeof algorithm);
+    const auto scratch = reinterpret_cast<CUdeviceptr>(workspace);
+    require(c == d && algorithm.workspace == kWorkspaceBytes && workspace_bytes >= kWorkspaceBytes && scratch % 256 == 0);
+    const CUdeviceptr left = aligned(a, product.a, algorithm.alignments[0]);
+    const CUdeviceptr right = aligned(b, product.b, algorithm.alignments[1]);
+    const CUdeviceptr result = aligned(d, product.out, std::max(algorithm.alignments[2], algorithm.alignments[3]));
+    const Writer write{*static_cast<const float*>(alpha), *static_cast<const float*>(beta)};
+    const auto run = [=] {
+      count(product.tf32 ? "matmuls_tf32" : "matmuls");
+      use_workspace(scratch, workspace_bytes);
+      product.run(left, right, result, write);
+    };
+    submit(own_stream(stream), {"cublasLtMatmul", run});
+  });
+}

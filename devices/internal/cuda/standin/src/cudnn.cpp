@@ -1,0 +1,297 @@
+// A stand-in for libcudnn: graphs of one float convolution, computed just as their descriptors say.
+#include <cudnn.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "library.h"
+
+using namespace standin;
+
+struct cudnnContext {
+  cudaStream_t stream = nullptr;
+};
+
+namespace {
+
+constexpr long kWorkspaceBytes = 1024;
+
+// The heuristic's order puts first the engines that a careful caller must pass over.
+const std::vector<std::vector<cudnnBackendNumericalNote_t>> kEngines = {
+    {CUDNN_NUMERICAL_NOTE_TENSOR_CORE, CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS},
+    {CUDNN_NUMERICAL_NOTE_TENSOR_CORE},
+    {CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC},
+    {},
+};
+
+// Holds copies of the descriptors that it was given, so those may be destroyed.
+struct Descriptor {
+  struct Attribute {
+    cudnnBackendAttributeType_t type;
+    std::string bytes;
+  };
+
+  cudnnBackendDescriptorType_t kind;
+  bool finished = false;
+  long engine = 0;
+  std::map<int, Attribute> attributes{};
+  std::map<int, std::shared_ptr<const Descriptor>> parts{};
+
+  template <typename T = long>
+  std::vector<T> values(int name, size_t count, cudnnBackendAttributeType_t type = CUDNN_TYPE_INT64) const {
+    const auto found = attributes.find(name);
+    require(found != attributes.end() && found->second.type == type && found->second.bytes.size() == count * sizeof(T));
+    std::vector<T> result(count);
+    std::memcpy(result.data(), found->second.bytes.data(), count * sizeof(T));
+    return result;
+  }
+
+  const Descriptor& part(int name) const {
+    require(parts.contains(name));
+    return *parts.at(name);
+  }
+};
+
+struct Tensor {
+  long id, alignment;
+  std::vector<long> axes, strides;  // N, C, H, W
+  CUdeviceptr address = 0;
+
+  explicit Tensor(const Descriptor& d)
+      : id(d.values(CUDNN_ATTR_TENSOR_UNIQUE_ID, 1)[0]),
+        alignment(d.values(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, 1)[0]),
+        axes(d.values(CUDNN_ATTR_TENSOR_DIMENSIONS, 4)),
+        strides(d.values(CUDNN_ATTR_TENSOR_STRIDES, 4)) {
+    require(d.values<int>(CUDNN_ATTR_TENSOR_DATA_TYPE, 1, CUDNN_TYPE_DATA_TYPE)[0] == CUDNN_DATA_FLOAT);
+  }
+
+  long index(const std::array<long, 4>& at) const {
+    return at[0] * strides[0] + at[1] * strides[1] + at[2] * strides[2] + at[3] * strides[3];
+  }
+
+  template <typename Visit>
+  void each(Visit visit) const {
+    for (long i = 0; i < axes[0] * axes[1] * axes[2] * axes[3]; i++) {
+      visit({i / axes[3] / axes[2] / axes[1], i / axes[3] / axes[2] % axes[1], i / axes[3] % axes[2], i % axes[3]});
+    }
+  }
+};
+
+enum Role { kX, kW, kY };
+
+// The attributes of an operation, and which tensor it computes.
+struct Pass {
+  int alpha, beta, window, tensors[3];
+  Role result;
+};
+
+#define PASS(name, x, w, y, result)                                                                \
+  Pass{CUDNN_ATTR_OPERATION_CONVOLUTION_##name##_ALPHA, CUDNN_ATTR_OPERATION_CONVOLUTION_##name##_BETA, \
+       CUDNN_ATTR_OPERATION_CONVOLUTION_##name##_CONV_DESC,                                        \
+       {CUDNN_ATTR_OPERATION_CONVOLUTION_##name##_##x, CUDNN_ATTR_OPERATION_CONVOLUTION_##name##_##w,   \
+        CUDNN_ATTR_OPERATION_CONVOLUTION_##name##_##y},                                            \
+       result}
+
+const std::map<cudnnBackendDescriptorType_t, Pass> kPasses = {
+    {CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR, PASS(FORWARD, X, W, Y, kY)},
+    {CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR, PASS(BWD_DATA, DX, W, DY, kX)},
+    {CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR, PASS(BWD_FILTER, X, DW, DY, kW)},
+};
+
+struct Convolution {
+  Role result;
+  Writer write;
+  std::vector<Tensor> tensors;  // by role
+  std::vector<long> before, strides, dilations;
+
+  explicit Convolution(const Descriptor& op) : Convolution(op, kPasses.at(op.kind)) {}
+
+  Convolution(const Descriptor& op, const Pass& pass)
+      : result(pass.result),
+        write{op.values<float>(pass.alpha, 1, CUDNN_TYPE_FLOAT)[0], op.values<float>(pass.beta, 1, CUDNN_TYPE_FLOAT)[0]} {
+    for (const int name : pass.tensors) tensors.emplace_back(op.part(name));
+    const Descriptor& window = op.part(pass.window);
+    require(window.values<int>(CUDNN_ATTR_CONVOLUTION_CONV_MODE, 1, CUDNN_TYPE_CONVOLUTION_MODE)[0] == CUDNN_CROSS_CORRELATION);
+    require(window.values<int>(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, 1, CUDNN_TYPE_DATA_TYPE)[0] == CUDNN_DATA_FLOAT);
+    const size_t rank = window.values(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, 1)[0];
+    before = window.values(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, rank);
+    strides = window.values(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, rank);
+    dilations = window.values(CUDNN_ATTR_CONVOLUTION_DILATIONS, rank);
+    check_shapes(window.values(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, 2));
+  }
+
+  void check_shapes(const std::vector<long>& after) const {
+    const auto &x = tensors[kX].axes, &w = tensors[kW].axes, &y = tensors[kY].axes;
+    require(before.size() == 2 && x[0] == y[0] && w[0] == y[1] && x[1] % w[1] == 0 && w[0] % (x[1] / w[1]) == 0);
+    for (int a = 0; a < 2; a++) {
+      const long room = x[2 + a] + before[a] + after[a] - (w[2 + a] - 1) * dilations[a] - 1;
+      require(before[a] >= 0 && after[a] >= 0 && room >= 0 && y[2 + a] == room / strides[a] + 1);
+    }
+  }
+
+  // Visits each product, as its positions by role.
+  template <typename Visit>
+  void each_product(Visit visit) const {
+    const Tensor &x = tensors[kX], &w = tensors[kW], &y = tensors[kY];
+    const long channels = w.axes[1], filters_in_group = w.axes[0] / (x.axes[1] / channels);
+    y.each([&](const std::array<long, 4>& at) {
+      for (long tap = 0; tap < w.axes[2] * w.axes[3]; tap++) {
+        const long r = tap / w.axes[3], s = tap % w.axes[3], first = at[1] / filters_in_group * channels;
+        const long row = at[2] * strides[0] - before[0] + r * dilations[0];
+        const long column = at[3] * strides[1] - before[1] + s * dilations[1];
+        if (row < 0 || row >= x.axes[2] || column < 0 || column >= x.axes[3]) continue;
+        for (long c = 0; c < channels; c++) {
+          visit({x.index({at[0], first + c, row, column}), w.index({at[1], c, r, s}), y.index(at)});
+        }
+      }
+    });
+  }
+
+  void run(bool tf32) const {
+    const Tensor& out = tensors[result];
+    const int a = (result + 1) % 3, b = (result + 2) % 3;
+    std::vector<double> sums(out.index({out.axes[0] - 1, out.axes[1] - 1, out.axes[2] - 1, out.axes[3] - 1}) + 1);
+    each_product([&](const std::array<long, 3>& at) {
+      sums[at[result]] += double{read_factor(tensors[a].address, at[a], tf32)} * read_factor(tensors[b].address, at[b], tf32);
+    });
+    out.each([&](const std::array<long, 4>& at) { write(out.address, out.index(at), sums[out.index(at)]); });
+  }
+
+  void bind(const Descriptor& pack) {
+    const auto ids = pack.values(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, 3);
+    const auto addresses = pack.values<CUdeviceptr>(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, 3, CUDNN_TYPE_VOID_PTR);
+    for (Tensor& tensor : tensors) {
+      require(std::count(ids.begin(), ids.end(), tensor.id) == 1);
+      tensor.address = addresses[std::find(ids.begin(), ids.end(), tensor.id) - ids.begin()];
+      require(tensor.address % tensor.alignment == 0);
+    }
+  }
+};
+
+cudnnStatus_t dnn_call(const char* function, const std::function<void()>& body) {
+  return library_call(function, CUDNN_STATUS_BAD_PARAM, CUDNN_STATUS_EXECUTION_FAILED, body);
+}
+
+Descriptor& descriptor(void* handle, bool finished) {
+  owner(handle, "cuDNN descriptor");
+  Descriptor& d = *static_cast<Descriptor*>(handle);
+  require(d.finished == finished);
+  return d;
+}
+
+cudnnContext& context(cudnnHandle_t handle) {
+  require(owner(handle, "cuDNN handle") == current);
+  return *handle;
+}
+
+size_t size_of(cudnnBackendAttributeType_t type) {
+  return type == CUDNN_TYPE_INT64 || type == CUDNN_TYPE_HANDLE || type == CUDNN_TYPE_VOID_PTR ? 8 : 4;
+}
+
+// Fills an empty descriptor with an engine for the graph of another.
+void derive(void* handle, cudnnBackendDescriptorType_t kind, const Descriptor& from, long engine) {
+  Descriptor& d = descriptor(handle, false);
+  require(d.kind == kind);
+  d = {kind, true, engine, {}, from.parts};
+}
+
+// Gives the number of values.
+long get(const Descriptor& d, cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type, long room, void* values) {
+  const auto asks = [&](auto kind, auto attribute, auto of) { return d.kind == kind && name == attribute && type == of; };
+  void** const handles = static_cast<void**>(values);
+  if (asks(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR, CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR)) {
+    const long engines = std::min<long>(room, setting("engines", kEngines.size()));
+    for (long e = 0; e < engines; e++) derive(handles[e], CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, d, e);
+    return engines;
+  }
+  if (asks(CUDNN_BACKEND_ENGINE_DESCRIPTOR, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE)) {
+    const long notes = std::min<long>(room, kEngines[d.engine].size());
+    std::copy_n(kEngines[d.engine].begin(), notes, static_cast<cudnnBackendNumericalNote_t*>(values));
+    return notes;
+  }
+  if (asks(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_TYPE_BACKEND_DESCRIPTOR)) {
+    derive(handles[0], CUDNN_BACKEND_ENGINE_DESCRIPTOR, d, d.engine);
+  } else if (asks(CUDNN_BACKEND_ENGINE_DESCRIPTOR, CUDNN_ATTR_ENGINE_GLOBAL_INDEX, CUDNN_TYPE_INT64)) {
+    *static_cast<long*>(values) = d.engine;
+  } else {
+    require(asks(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64));
+    *static_cast<long*>(values) = kWorkspaceBytes;
+  }
+  return 1;
+}
+
+}  // namespace
+
+size_t cudnnGetVersion() { return CUDNN_VERSION; }
+
+const char* cudnnGetErrorString(cudnnStatus_t status) {
+  return status == CUDNN_STATUS_BAD_PARAM ? "CUDNN_STATUS_BAD_PARAM" : "CUDNN_STATUS_EXECUTION_FAILED";
+}
+
+cudnnStatus_t cudnnCreate(cudnnHandle_t* handle) {
+  return dnn_call(__func__, [&] { *handle = adopt(new cudnnContext, "cuDNN handle"); });
+}
+
+cudnnStatus_t cudnnDestroy(cudnnHandle_t handle) {
+  return dnn_call(__func__, [&] { destroy(handle, "cuDNN handle"); });
+}
+
+cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t stream) {
+  return dnn_call(__func__, [&] { context(handle).stream = stream; });
+}
+
+cudnnStatus_t cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t kind, cudnnBackendDescriptor_t* handle) {
+  return dnn_call(__func__, [&] { *handle = adopt(new Descriptor{kind}, "cuDNN descriptor"); });
+}
+
+cudnnStatus_t cudnnBackendDestroyDescriptor(cudnnBackendDescriptor_t handle) {
+  return dnn_call(__func__, [&] { destroy(static_cast<Descriptor*>(handle), "cuDNN descriptor"); });
+}
+
+cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t handle, cudnnBackendAttributeName_t name,
+                                       cudnnBackendAttributeType_t type, int64_t count, const void* values) {
+  return dnn_call(__func__, [&] {
+    Descriptor& d = descriptor(handle, false);
+    if (type == CUDNN_TYPE_BACKEND_DESCRIPTOR) {
+      require(count == 1);
+      d.parts[name] = std::make_shared<Descriptor>(descriptor(*static_cast<void* const*>(values), true));
+    } else {
+      d.attributes[name] = {type, std::string(static_cast<const char*>(values), count * size_of(type))};
+    }
+  });
+}
+
+cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t handle) {
+  return dnn_call(__func__, [&] {
+    Descriptor& d = descriptor(handle, false);
+    if (kPasses.contains(d.kind)) Convolution{d};
+    if (d.kind == CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR) {
+      require(kPasses.contains(d.part(CUDNN_ATTR_OPERATIONGRAPH_OPS).kind));
+      context(d.values<cudnnHandle_t>(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, 1, CUDNN_TYPE_HANDLE)[0]);
+    }
+    d.finished = true;
+  });
+}
+
+cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t handle, cudnnBackendAttributeName_t name,
+                                       cudnnBackendAttributeType_t type, int64_t room, int64_t* count, void* values) {
+  return dnn_call(__func__, [&] { *count = get(descriptor(handle, true), name, type, room, values); });
+}
+
+cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t plan, cudnnBackendDescriptor_t variant) {
+  return dnn_call(__func__, [&] {
+    const Descriptor& config = descriptor(plan, true).part(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG);
+    const Descriptor& pack = descriptor(variant, true);
+    Convolution convolution(config.part(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH).part(CUDNN_ATTR_OPERATIONGRAPH_OPS));
+    convolution.bind(pack);
+    const auto workspace = pack.values<CUdeviceptr>(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, 1, CUDNN_TYPE_VOID_PTR)[0];
+    const bool tf32 = std::ranges::count(kEngines[config.engine], CUDNN_NUMERICAL_NOTE_TENSOR_CORE) > 0;
+    const auto run = [=] {
+      count(tf32 ? "convolutions_tf32" : "convolutions");
+      use_workspace(workspace, kWorkspaceBytes);
+      convolution.run(tf32);
+    };
+    submit(own_stream(context(handle).stream), {"cudnnBackendExecute", run});
+  });
+}

@@ -1,0 +1,23 @@
+// What a test sets and reads: settings, counters and findings. Safe on any thread.
+#pragma once
+
+#include <string>
+
+namespace standin {
+
+// Settings come from PIPE_STANDIN, and from standinConfigure. Package standin lists them.
+long setting(const std::string& name, long otherwise);
+
+// Counts a call, and gives the status that it was set to fail with, or 0.
+int enter(const std::string& function);
+
+void count(const std::string& name, long amount = 1);
+
+// Records a misuse that a real driver might have let pass.
+void find(const std::string& finding);
+
+// Add lines to the file PIPE_STANDIN_REPORT, if that is set: a word, or the counts since they were last written.
+void report(const std::string& line);
+void report_counts();
+
+}  // namespace standin

@@ -1,0 +1,93 @@
+// Package standin gives tests a libcuda.so.1 that needs no GPU, and stand-ins for cuBLASLt and cuDNN.
+//
+// The driver runs the kernels' own source on the CPU, on another thread than the caller's. It finds what a card
+// would let pass: an access outside an allocation, two streams that use a word with no wait between them, pinned
+// memory refilled before its upload is known to be done, and objects left when a context closes.
+//
+// Its settings are words such as "devices=2", from [Start] or the variable PIPE_STANDIN:
+//
+//	devices, memory, capability   the number of cards (1), the bytes of each (4 GiB), and 10·major + minor (90)
+//	driver                        the CUDA version, as 1000·major + 10·minor
+//	hold=1                        do no work until the host waits for it
+//	fail.NAME=N                   call number N of function NAME fails; the name "kernel" is a kernel as it runs
+//	status                        the code that it fails with (719, a failed launch)
+//	wrong=1                       the libraries give wrong results
+//	engines                       how many of its four engines cuDNN offers
+//
+// It counts the calls of each function by name, and also kernel, synchronous_uploads, synchronous_downloads,
+// and the libraries' matmuls, convolutions, matmuls_tf32 and convolutions_tf32 as they run.
+package standin
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/pipe/pipe/devices/internal/cuda/native"
+	"github.com/pipe/pipe/devices/internal/cuda/pieces"
+)
+
+// Driver is the stand-in, of which a process has one: tests that use it cannot run in parallel.
+type Driver struct {
+	Path string
+
+	t       testing.TB
+	control struct {
+		Configure func(settings string) `c:"standinConfigure"`
+		Count     func(name string) int `c:"standinCount"`
+		Findings  func() string         `c:"standinFindings"`
+	}
+	expected string
+}
+
+// Start builds the driver if need be, and resets it. When the test ends, any finding that was not expected fails it.
+func Start(t testing.TB, settings string) *Driver {
+	t.Helper()
+	d := &Driver{t: t, Path: filepath.Join(build(t, pieces.Headers, "driver"), "libcuda.so.1")}
+	if err := native.Load(d.Path, &d.control); err != nil {
+		t.Fatal(err)
+	}
+	d.control.Configure(settings)
+	t.Cleanup(d.checkFindings)
+	return d
+}
+
+// Libraries gives the paths of the libraries' stand-ins.
+func (d *Driver) Libraries() (cuBLAS, cuDNN string) {
+	folder := filepath.Join(build(d.t, pieces.Libraries, "libraries"), "libraries")
+	return filepath.Join(folder, "libcublasLt.so.12"), filepath.Join(folder, "libcudnn.so.9")
+}
+
+// Configure replaces the settings, and starts the counts again. There must be no findings so far.
+func (d *Driver) Configure(settings string) {
+	d.checkFindings()
+	d.control.Configure(settings)
+}
+
+// Count reads a counter.
+func (d *Driver) Count(name string) int { return d.control.Count(name) }
+
+// Expect makes the test fail unless some finding has this text.
+func (d *Driver) Expect(finding string) { d.expected = finding }
+
+func (d *Driver) checkFindings() {
+	findings := d.control.Findings()
+	if (findings == "") != (d.expected == "") || !strings.Contains(findings, d.expected) {
+		d.t.Errorf("the stand-in found %q, want %q", findings, d.expected)
+	}
+}
+
+func build(t testing.TB, needs pieces.Piece, target string) (folder string) {
+	t.Helper()
+	_, here, _, _ := runtime.Caller(0)
+	command := exec.Command(filepath.Join(filepath.Dir(here), "build"), filepath.Dir(needs.Need(t)), target)
+	command.Stderr = os.Stderr
+	output, err := command.Output()
+	if err != nil {
+		t.Fatal("building the stand-in: ", err)
+	}
+	return strings.TrimSpace(string(output))
+}

@@ -1,0 +1,146 @@
+package cuda
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/pipe/pipe/devices/internal/cuda/driver"
+	"github.com/pipe/pipe/devices/internal/cuda/kernels"
+	"github.com/pipe/pipe/devices/internal/cuda/kernels/params"
+	"github.com/pipe/pipe/internal/device"
+)
+
+// stream is a device.Stream, and a library.Queue.
+type stream struct {
+	gpu    *gpu
+	handle driver.Stream
+}
+
+func (d *gpu) NewStream() (device.Stream, error) {
+	s := &stream{gpu: d}
+	if err := d.change(func() (err error) { s.handle, err = d.addStream(); return err }); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func (d *gpu) addStream() (driver.Stream, error) {
+	handle, err := d.driver.NewStream()
+	if err == nil {
+		d.streams = append(d.streams, handle)
+	}
+	return handle, err
+}
+
+// at queues work on the first size bytes of a span, if there are any.
+func (s *stream) at(span device.Span, size int, queue func(address uintptr) error) error {
+	address, err := locate(span, size)
+	if err != nil || size == 0 {
+		return err
+	}
+	return s.gpu.call(func() error { return queue(address) })
+}
+
+func (s *stream) Upload(dst device.Span, src []byte) error {
+	return s.at(dst, len(src), func(to uintptr) error { return s.gpu.driver.Upload(s.handle, to, src) })
+}
+
+func (s *stream) Download(dst []byte, src device.Span) error {
+	return s.at(src, len(dst), func(from uintptr) error { return s.gpu.driver.Download(s.handle, dst, from) })
+}
+
+// Copy also works between cards, whose addresses are all in one space.
+func (s *stream) Copy(dst, src device.Span) error {
+	from, err := locate(src, src.Size)
+	if err != nil {
+		return err
+	}
+	return s.at(dst, src.Size, func(to uintptr) error { return s.gpu.driver.Copy(s.handle, to, from, src.Size) })
+}
+
+func (s *stream) Fill(dst device.Span, word uint32) error {
+	return s.at(dst, dst.Size, func(to uintptr) error { return s.gpu.driver.Fill(s.handle, to, word, dst.Size/4) })
+}
+
+func (s *stream) Run(ctx context.Context, exe device.Executable, b *device.Bindings) error {
+	e, ok := exe.(*executable)
+	if !ok || e.gpu != s.gpu {
+		return errors.New("the program was loaded on another device")
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return s.gpu.call(func() error {
+		graph, err := s.graph(ctx, run{e, *b})
+		if err != nil {
+			return err
+		}
+		return s.gpu.driver.LaunchGraph(s.handle, graph)
+	})
+}
+
+func (s *stream) Sync() error {
+	return s.gpu.call(func() error { return s.gpu.driver.SyncStream(s.handle) })
+}
+
+func (s *stream) Stream() driver.Stream { return s.handle }
+
+// Launch needs the card's context.
+func (s *stream) Launch(launches ...kernels.Launch) error {
+	for _, l := range launches {
+		if err := s.gpu.driver.Launch(s.handle, s.gpu.functions[l.Kernel], l.Grid, params.Threads, l.Params); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *stream) Record(e device.Event) error {
+	return s.gpu.callWith(e, func(handle driver.Event) error { return s.gpu.driver.Record(s.handle, handle) })
+}
+
+func (s *stream) Wait(e device.Event) error {
+	return s.gpu.callWith(e, func(handle driver.Event) error { return s.gpu.driver.Wait(s.handle, handle) })
+}
+
+type event struct {
+	gpu    *gpu
+	handle driver.Event
+}
+
+func (d *gpu) NewEvent() (device.Event, error) {
+	e := &event{gpu: d}
+	err := d.change(func() (err error) {
+		if e.handle, err = d.driver.NewEvent(); err == nil {
+			d.events = append(d.events, e.handle)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+// callWith is call on the handle of an event.
+func (d *gpu) callWith(e device.Event, f func(driver.Event) error) error {
+	own, ok := e.(*event)
+	if !ok || own.gpu.closed.Load() {
+		return errors.New("the event is not of an open CUDA device")
+	}
+	return d.call(func() error { return f(own.handle) })
+}
+
+func (e *event) Sync() error {
+	return e.gpu.call(func() error { return e.gpu.driver.SyncEvent(e.handle) })
+}
+
+func (e *event) Since(earlier device.Event) (time.Duration, error) {
+	var milliseconds float64
+	err := e.gpu.callWith(earlier, func(from driver.Event) (err error) {
+		milliseconds, err = e.gpu.driver.Milliseconds(from, e.handle)
+		return err
+	})
+	return time.Duration(milliseconds * float64(time.Millisecond)), err
+}
