@@ -6,6 +6,8 @@
 package formula
 
 import (
+	"slices"
+
 	"github.com/pipe/pipe/internal/kernel"
 	"github.com/pipe/pipe/internal/kernel/vec"
 	"github.com/pipe/pipe/internal/program"
@@ -144,11 +146,11 @@ func (c *cursor) evaluate(b block, dst []float32) []float32 {
 // enter finds a line in the inputs, and computes its steady terms.
 func (c *cursor) enter(line int) {
 	c.line, c.starts = line, [program.MaxInputs]int{}
-	for a := len(c.before) - 1; a >= 0; a-- {
-		for i, stride := range c.before[a].strides {
-			c.starts[i] += line % c.before[a].n * stride
+	for _, a := range slices.Backward(c.before) {
+		for i, stride := range a.strides {
+			c.starts[i] += line % a.n * stride
 		}
-		line /= c.before[a].n
+		line /= a.n
 	}
 	for i := range c.steady {
 		t, n := &c.steady[i], c.blockLen()

@@ -24,6 +24,13 @@ type output struct {
 }
 
 var outputs = []output{
+	{"vec", "opcodes", emitOpcodes},
+	{"vec", "slices", emitSlices},
+	{"vec", "convert", emitConversions},
+	{"vec", "rows", emitRows},
+	{"vec", "fold", emitFolds},
+	{"vec", "pool", emitPooling},
+	{"vec", "training", emitTraining},
 	{"gemm", "product", emitProducts},
 	{"gemm", "pack", emitPacking},
 	{"conv", "transform", emitWinograd},

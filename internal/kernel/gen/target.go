@@ -6,6 +6,7 @@ import (
 
 	"github.com/mmcloughlin/avo/attr"
 	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/gotypes"
 	"github.com/mmcloughlin/avo/ir"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
@@ -19,6 +20,7 @@ type target struct {
 	lanes     int    // float32s in a vector
 	registers int    // vector registers
 	tables    map[string]operand.Mem
+	labels    int // how many newLabel has made
 }
 
 const (
@@ -28,7 +30,10 @@ const (
 
 func targets(ctx *build.Context) []*target {
 	tables := map[string]operand.Mem{}
-	return []*target{{ctx, avx2Suffix, 8, avx2Registers, tables}, {ctx, "AVX512", 16, 32, tables}}
+	return []*target{
+		{Context: ctx, suffix: avx2Suffix, lanes: 8, registers: avx2Registers, tables: tables},
+		{Context: ctx, suffix: "AVX512", lanes: 16, registers: 32, tables: tables},
+	}
 }
 
 func (t *target) avx512() bool { return t.lanes == 16 }
@@ -53,6 +58,21 @@ func (t *target) ret() {
 
 // param loads an integer or pointer parameter into a new register.
 func (t *target) param(name string) reg.Register { return t.Load(t.Param(name), t.GP64()) }
+
+// argument is the place of a parameter on the stack, which the function may overwrite.
+func (t *target) argument(c gotypes.Component) operand.Mem {
+	resolved, err := c.Resolve()
+	if err != nil {
+		panic(err)
+	}
+	return resolved.Addr
+}
+
+// newLabel makes a name unique.
+func (t *target) newLabel(name string) string {
+	t.labels++
+	return fmt.Sprint(name, t.labels)
+}
 
 // vector is a new virtual register of the full width.
 func (t *target) vector() reg.VecVirtual {
@@ -128,13 +148,14 @@ func (t *target) store(from reg.Register, m mask, to operand.Mem) {
 	}
 }
 
-// predicate is a comparison of floats. All but notEqual and unordered are false if either side is NaN.
+// predicate is a comparison of floats. All but notEqual, notLessEqual and unordered are false if either side is NaN.
 type predicate uint8
 
 const (
 	equal        predicate = 0x00
 	unordered    predicate = 0x03
 	notEqual     predicate = 0x04
+	notLessEqual predicate = 0x16
 	less         predicate = 0x11
 	lessEqual    predicate = 0x12
 	greaterEqual predicate = 0x1d

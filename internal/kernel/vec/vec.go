@@ -1,10 +1,12 @@
 // Package vec holds the vector routines that kernels and input ops are built from, at every level of the
 // instruction set. They run on the calling goroutine, and allocate nothing.
 //
-// An element's result never depends on its position, or on the length or alignment of its slice.
+// The result of an elementwise routine never depends on the element's position, or on its slice's length or alignment.
 package vec
 
 import (
+	"slices"
+
 	"github.com/pipe/pipe/internal/kernel/isa"
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/tensor"
@@ -15,8 +17,8 @@ type Kernels struct {
 	// Unary, Binary and Where apply an opcode at each element of dst. Each argument is at least as long as dst, and
 	// may be dst, or else is one element that stands for all.
 	//
-	// Functions are within 4 ulp, except that negative Lgamma and Digamma are differences of larger terms, so near
-	// their roots only the absolute error is small.
+	// Functions are within 4 ulp, and Lgamma within 6. But Digamma, and Lgamma below -½, are differences of larger
+	// terms: near their roots, only the absolute error is small.
 	Unary  [program.Opcodes]func(dst, a []float32)
 	Binary [program.Opcodes]func(dst, a, b []float32)
 	Where  func(dst, a, b, c []float32)
@@ -77,4 +79,4 @@ func portable() Kernels {
 }
 
 // first is s[:n], but panics if that would reach past the length of s.
-func first[T any](s []T, n int) []T { return s[:len(s):len(s)][:n] }
+func first[T any](s []T, n int) []T { return slices.Clip(s)[:n] }

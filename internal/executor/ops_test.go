@@ -1,0 +1,217 @@
+package executor
+
+import (
+	"bytes"
+	"context"
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/pipe/pipe/internal/kernel/isa"
+	"github.com/pipe/pipe/internal/kernel/team"
+	"github.com/pipe/pipe/internal/kernel/trial"
+	"github.com/pipe/pipe/internal/program"
+	"github.com/pipe/pipe/internal/random"
+	"github.com/pipe/pipe/internal/tensor"
+)
+
+var (
+	exact  = trial.Tolerance{}
+	summed = trial.Tolerance{Limit: 2e-6, Floor: 1}
+)
+
+// TestOps checks random instances of each op against the reference at every level, and that the size of the team
+// changes no bit. Products have such tests in their own packages.
+func TestOps(t *testing.T) {
+	teams := []*team.Team{team.New(1), team.New(3)}
+	defer teams[1].Close()
+	for name, makeTrial := range map[string]func(*draws) trial.Trial{
+		"map": (*draws).mapping, "reduce": (*draws).reduction, "log softmax": (*draws).logSoftmax,
+		"pool": (*draws).pooling, "resize": (*draws).resizing,
+		"slice": (*draws).slice, "concat": (*draws).concat, "transpose": (*draws).transpose, "lookup": (*draws).lookup,
+		"random": (*draws).random, "update": (*draws).update,
+	} {
+		t.Run(name, rapid.MakeCheck(func(t *rapid.T) {
+			c := makeTrial(&draws{t, trial.Data{Key: random.Key(rapid.Uint64().Draw(t, "seed"))}})
+			p, _ := c.Program()
+			for _, level := range isa.Supported() {
+				alone, together := run(t, c, teams[0], level), run(t, c, teams[1], level)
+				if distance := c.Distance(alone); distance > c.Limit {
+					t.Fatalf("%v: error %g in %+v: %v", level, distance, c.Op, p)
+				}
+				if !slices.EqualFunc(alone[:], together[:], bytes.Equal) {
+					t.Fatalf("%v: the team's size changes %v", level, p)
+				}
+			}
+		}))
+	}
+}
+
+func run(t rapid.TB, c trial.Trial, workers *team.Team, level isa.Level) *[program.Regions][]byte {
+	p, regions := c.Program()
+	exe, err := Load(p, workers, level)
+	if err == nil {
+		err = exe.Run(context.Background(), regions, trial.Poisoned(exe.ScratchBytes()))
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return regions
+}
+
+// draws makes random trials.
+type draws struct {
+	t *rapid.T
+	trial.Data
+}
+
+func (d *draws) between(low, high int) int { return rapid.IntRange(low, high).Draw(d.t, "n") }
+func (d *draws) coin() bool                { return d.between(0, 1) == 1 }
+
+func oneOf[T any](d *draws, choices ...T) T { return choices[d.between(0, len(choices)-1)] }
+
+// shape has axes around the sizes of vectors and blocks, and enough elements for several chunks.
+func (d *draws) shape(rank int) tensor.Shape {
+	shape, room := make(tensor.Shape, rank), 40000
+	for i := range shape {
+		shape[i] = min(oneOf(d, 1, 2, 3, 7, 15, 31, 63, 200, 1023, 2500, 17000)+d.between(0, 2), room)
+		room /= shape[i]
+	}
+	return rapid.Permutation(shape).Draw(d.t, "shape")
+}
+
+func float32Trial(op program.Op, tolerance trial.Tolerance, out tensor.Shape, in ...tensor.Tensor) trial.Trial {
+	return trial.Trial{Op: op, In: in, Out: trial.Blank(tensor.Float32, out...), Tolerance: tolerance}
+}
+
+func (d *draws) dtype() tensor.DType {
+	if d.coin() {
+		return tensor.DType(d.between(int(tensor.Bool), int(tensor.BFloat16)))
+	}
+	return tensor.Float32
+}
+
+// operands gives small whole numbers of any type, in shapes that broadcast to full.
+func (d *draws) operands(full tensor.Shape) (in []tensor.Tensor) {
+	for range d.between(1, 4) {
+		shape := slices.Clone(full)
+		for axis := range shape {
+			shape[axis] = oneOf(d, shape[axis], shape[axis], 1)
+		}
+		shape = shape[oneOf(d, 0, 0, d.between(0, len(shape))):]
+		in = append(in, d.Whole(-2, 3, shape...).As(d.dtype()))
+	}
+	return in
+}
+
+// formula gives small whole numbers from such operands, so that every result and every sum is exact.
+func (d *draws) formula(inputs, depth int) program.Formula {
+	if depth == 0 {
+		return oneOf(d, trial.Input(d.between(0, inputs-1)), trial.Input(inputs-1), program.Constant(2))
+	}
+	code := oneOf(d, program.Add, program.Sub, program.Max, program.Neg, program.Less, program.Gate, program.Where)
+	args := make([]program.Formula, code.Arity())
+	for i := range args {
+		args[i] = d.formula(inputs, d.between(0, depth-1))
+	}
+	return trial.Call(code, args...)
+}
+
+func (d *draws) mapping() trial.Trial {
+	shape := d.shape(d.between(0, 5))
+	in, out := d.operands(shape), trial.Blank(d.dtype(), shape...)
+	op := program.Map{Formula: d.formula(len(in), d.between(0, 3))}
+	return trial.Trial{Op: op, In: in, Out: out, InPlace: in[0].Equal(out[0].Type) && d.coin()}
+}
+
+func (d *draws) reduction() trial.Trial {
+	op := program.Reduce{Fold: program.Fold(d.between(0, int(program.ArgMax))), Shape: d.shape(d.between(1, 4))}
+	op.From = d.between(0, len(op.Shape)-1)
+	op.To = d.between(op.From, len(op.Shape))
+	outer, folded, inner := op.Split()
+	in := oneOf(d, d.operands(op.Shape), []tensor.Tensor{d.Spoiled(folded, op.Shape...)}, []tensor.Tensor{d.Whole(-50, 50, op.Shape...)})
+	op.Formula = d.formula(len(in), d.between(0, 2))
+	return trial.Trial{Op: op, In: in, Out: trial.Blank(d.dtype(), outer*inner)}
+}
+
+func (d *draws) logSoftmax() trial.Trial {
+	shape := d.shape(2)
+	return float32Trial(program.LogSoftmax{}, summed, shape, oneOf(d, d.Uniform(-9, 9, shape...), d.Spoiled(2*shape[1], shape...)))
+}
+
+func (d *draws) image() tensor.Shape {
+	return tensor.Shape{d.between(1, 3), d.between(1, 14), d.between(1, 14), oneOf(d, 1, 3, 8, 16, 32, 53)}
+}
+
+func (d *draws) pooling() trial.Trial {
+	x, w := d.image(), program.Window{Dilation: [2]int{1, 1}}
+	y, tiles := slices.Clone(x), d.coin()
+	for axis := range 2 {
+		w.Size[axis] = d.between(1, 4)
+		if w.Stride[axis], w.Pad[axis] = w.Size[axis], d.between(0, w.Size[axis]-1); !tiles {
+			w.Stride[axis] = d.between(1, 4)
+		}
+		touching := (x[1+axis]-1+w.Pad[axis])/w.Stride[axis] + 1
+		y[1+axis] = max(touching-d.between(0, 2), 1)
+	}
+	return oneOf(d,
+		float32Trial(program.Pool{Window: w}, exact, y, d.Spoiled(20, x...)),
+		float32Trial(program.Pool{Window: w, Average: true}, summed, y, d.Signed(x...)),
+		float32Trial(program.MaxPoolGrad{Window: w, Gate: d.coin()}, exact, x, d.Spoiled(2, x...), d.Spoiled(50, y...)),
+		float32Trial(program.AvgPoolGrad{Window: w}, summed, x, d.Signed(y...)))
+}
+
+func (d *draws) resizing() trial.Trial {
+	x := d.image()
+	y := tensor.Shape{x[0], d.between(1, 20), d.between(1, 20), x[3]}
+	return oneOf(d, float32Trial(program.Resize{}, summed, y, d.Signed(x...)), float32Trial(program.ResizeGrad{}, summed, x, d.Uniform(0, 1, y...)))
+}
+
+func (d *draws) slice() trial.Trial {
+	in := d.shape(d.between(0, 4))
+	op, out := program.Slice{Start: make([]int, len(in))}, slices.Clone(in)
+	for axis, n := range in {
+		if d.coin() {
+			op.Start[axis], out[axis] = d.between(-3, n), d.between(1, n+1)
+		}
+	}
+	return float32Trial(op, exact, out, d.Signed(in...))
+}
+
+func (d *draws) concat() trial.Trial {
+	var in []tensor.Tensor
+	out := tensor.Shape{d.between(1, 300), 0}
+	for range d.between(1, 4) {
+		in = append(in, d.Signed(out[0], d.between(1, 90)))
+		out[1] += in[len(in)-1].Shape[1]
+	}
+	return float32Trial(program.Concat{}, exact, out, in...)
+}
+
+func (d *draws) transpose() trial.Trial {
+	s := d.shape(3)
+	return float32Trial(program.Transpose{}, exact, tensor.Shape{s[0], s[2], s[1]}, d.Signed(s...))
+}
+
+func (d *draws) lookup() trial.Trial {
+	rows := d.shape(2)
+	table := tensor.Shape{d.between(1, 1+40000/rows[1]), rows[1]}
+	indices := d.Whole(-1, float32(table[0]+1), rows[0]).As(tensor.Int32)
+	return oneOf(d,
+		float32Trial(program.Gather{}, exact, rows, d.Signed(table...), indices),
+		float32Trial(program.Scatter{}, exact, table, d.Whole(-9, 9, rows...), indices))
+}
+
+func (d *draws) random() trial.Trial {
+	return float32Trial(program.Random{Key: d.Key}, exact, d.shape(2), d.Whole(0, 1e6).As(tensor.Int32), d.Whole(0, 99).As(tensor.Int32))
+}
+
+func (d *draws) update() trial.Trial {
+	op := program.Update{Rule: program.Rule(d.between(0, int(program.RMSProp))), Beta1: 0.9, Beta2: 0.999, Epsilon: 1e-7}
+	n := d.shape(2).Size()
+	in := []tensor.Tensor{d.Signed(n), d.Uniform(0, 0.1), d.Uniform(0, 2), d.Uniform(0, 0.1), d.Whole(0, 4)}
+	state := []tensor.Tensor{d.Signed(n), d.Uniform(0, 1, n), d.Uniform(0.1, 1, n)}
+	slots := map[program.Rule]int{program.Momentum: 1, program.Nesterov: 1, program.Adam: 2, program.RMSProp: 1}[op.Rule]
+	return trial.Trial{Op: op, In: in, Out: state[:1+slots], Tolerance: summed}
+}

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+// extent is a number of elements to sweep over, with the mask of those beyond the last whole vector.
+type extent struct {
+	n    operand.Op
+	tail mask // nil if n is a multiple of the lanes
+}
+
+func (t *target) extentOf(n operand.Op) extent {
+	rest := t.get(n)
+	t.ANDQ(operand.U8(t.lanes-1), rest)
+	return extent{n, t.firstLanes(rest)}
+}
+
+// sweep emits body for each part of an extent: unroll vectors at a time, then one, then the masked tail.
+func (t *target) sweep(e extent, unroll int, body func(*calc)) {
+	index, left := t.GP64(), t.get(e.n)
+	t.XORL(index.As32(), index.As32())
+	for _, width := range []int{unroll, 1}[:min(unroll, 2)] {
+		step, loop, done := operand.U32(width*t.lanes), t.newLabel("sweep"), t.newLabel("swept")
+		t.CMPQ(left, step)
+		t.JLT(operand.LabelRef(done))
+		t.Label(loop)
+		body(&calc{target: t, width: width, index: index})
+		t.ADDQ(step, index)
+		t.SUBQ(step, left)
+		t.CMPQ(left, step)
+		t.JGE(operand.LabelRef(loop))
+		t.Label(done)
+	}
+	if e.tail != nil {
+		t.TESTQ(left, left)
+		t.unlessEqual(t.newLabel("done"), func() { body(&calc{target: t, width: 1, index: index, tail: e.tail}) })
+	}
+}
+
+// times runs body a number of times that is at least 1.
+func (t *target) times(count operand.Op, body func()) {
+	t.repeat(t.newLabel("loop"), t.get(count), body)
+}
+
+// data loads the pointer of a slice parameter.
+func (t *target) data(name string) reg.Register { return t.Load(t.Param(name).Base(), t.GP64()) }
+
+// length is the place of a slice parameter's length.
+func (t *target) length(name string) operand.Mem { return t.argument(t.Param(name).Len()) }
+
+// number is the place of a scalar parameter.
+func (t *target) number(name string) operand.Mem { return t.argument(t.Param(name)) }
+
+// read gives the current elements of the floats at base.
+func (c *calc) read(base reg.Register) value { return c.readAt(element(base, c.index)) }
+
+func (c *calc) readAt(from operand.Mem) value {
+	return c.each(func(i int, to reg.VecVirtual) { c.load(from.Offset(i*c.bytes()), c.tail, to) })
+}
+
+// write sets the current elements of the floats at base.
+func (c *calc) write(base reg.Register, v value) { c.writeAt(element(base, c.index), v) }
+
+func (c *calc) writeAt(to operand.Mem, v value) {
+	for i := range v {
+		c.store(v[i], c.tail, to.Offset(i*c.bytes()))
+	}
+}
+
+// address is a new pointer to the current element of the floats at base.
+func (c *calc) address(base reg.Register) reg.Register {
+	pointer := c.GP64()
+	c.LEAQ(element(base, c.index), pointer)
+	return pointer
+}

@@ -1,0 +1,124 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+// rule is an optimizer. It updates its slots, and gives the weights that follow w under the gradient g.
+type rule struct {
+	name string
+	emit func(c *calc, w, g value, slot0, slot1 reg.Register) value
+}
+
+var rules = []rule{
+	{"sgd", func(c *calc, w, g value, _, _ reg.Register) value { return c.subMul(w, c.scalar("rate"), g) }},
+	{"momentum", func(c *calc, w, g value, v, _ reg.Register) value { return c.add(w, c.velocity(v, g)) }},
+	{"nesterov", func(c *calc, w, g value, v, _ reg.Register) value { return c.add(w, c.push(c.velocity(v, g), g)) }},
+	{"adam", func(c *calc, w, g value, m, v reg.Register) value {
+		mean, square := c.average(m, g, "rest1"), c.average(v, c.mul(g, g), "rest2")
+		return c.subMul(w, c.scalar("rate"), c.div(mean, c.add(c.sqrt(square), c.scalar("epsilon"))))
+	}},
+	{"rmsProp", func(c *calc, w, g value, v, _ reg.Register) value {
+		square := c.average(v, c.mul(g, g), "rest2")
+		return c.subMul(w, c.scalar("rate"), c.div(g, c.sqrt(c.add(square, c.scalar("epsilon")))))
+	}},
+}
+
+// push is beta1·v - rate·g.
+func (c *calc) push(v, g value) value {
+	return c.subMul(c.mul(c.scalar("beta1"), v), c.scalar("rate"), g)
+}
+
+// velocity pushes a slot, and gives its new value.
+func (c *calc) velocity(slot reg.Register, g value) value {
+	v := c.push(c.read(slot), g)
+	c.write(slot, v)
+	return v
+}
+
+// average moves a slot part of the way to x, and gives its new value.
+func (c *calc) average(slot reg.Register, x value, part string) value {
+	old := c.read(slot)
+	mean := c.mulAdd(c.scalar(part), c.sub(x, old), old)
+	c.write(slot, mean)
+	return mean
+}
+
+func emitTraining(t *target) {
+	for _, r := range rules {
+		t.function(r.name, "(w, gradient, slot0, slot1 []float32, rate, scale, decay, beta1, rest1, rest2, epsilon float32)")
+		weights, gradient, slot0, slot1 := t.data("w"), t.data("gradient"), t.data("slot0"), t.data("slot1")
+		t.withoutDenormals(func() {
+			t.sweep(t.extentOf(t.length("w")), 2, func(c *calc) {
+				w, g := c.read(weights), c.mul(c.read(gradient), c.scalar("scale"))
+				c.write(weights, r.emit(c, c.subMul(w, c.scalar("decay"), w), g, slot0, slot1))
+			})
+		})
+		t.ret()
+	}
+	emitUniform(t)
+}
+
+// withoutDenormals runs body with denormal operands and results taken as 0. The mode belongs to the thread, but Go
+// never takes a thread from a goroutine that is in assembly.
+func (t *target) withoutDenormals(body func()) {
+	const flushResults, zeroOperands = 1 << 15, 1 << 6
+	modes, mode := t.AllocLocal(8), t.GP32()
+	saved, flushing := modes, modes.Offset(4)
+	t.VSTMXCSR(saved)
+	t.MOVL(saved, mode)
+	t.ORL(operand.U32(flushResults|zeroOperands), mode)
+	t.MOVL(mode, flushing)
+	t.VLDMXCSR(flushing)
+	body()
+	t.VLDMXCSR(saved)
+}
+
+// emitUniform repeats package random: number i is the top 24 bits of mix(key + (i+1)·golden). The last step of mix
+// leaves those bits alone. One vector of 64-bit states serves the even lanes, and another the odd.
+func emitUniform(t *target) {
+	const golden = 0x9e3779b97f4a7c15
+	t.function("uniform", "(dst []float32, key uint64, start int)")
+	pair := &calc{target: t, width: 2}
+	origin, first := t.get(operand.U64(golden)), t.vector()
+	t.IMULQ(t.number("start"), origin)
+	t.ADDQ(origin, t.number("key"))
+	t.VPBROADCASTQ(t.number("key"), first)
+	states := pair.each(func(parity int, to reg.VecVirtual) {
+		var steps []uint32
+		for i := parity; i < 16; i += 2 {
+			step := uint64(i+1) * golden
+			steps = append(steps, uint32(step), uint32(step>>32))
+		}
+		t.VPADDQ(t.table(fmt.Sprint("steps", parity), steps...), first, to)
+	})
+	dst := t.data("dst")
+	t.sweep(t.extentOf(t.length("dst")), 1, func(c *calc) {
+		z := pair.times64(pair.xor(states, pair.immediate(t.VPSRLQ, states, 30)), 0xbf58476d1ce4e5b9)
+		z = pair.times64(pair.xor(z, pair.immediate(t.VPSRLQ, z, 27)), 0x94d049bb133111eb)
+		top := pair.immediate(t.VPSRLQ, z, 40)
+		c.write(dst, c.scaled(c.unary(c.VCVTDQ2PS, c.or(top, c.immediate(c.VPSLLQ, top[1:], 32))), 0x1p-24))
+		pair.assign(states, pair.binary(t.VPADDQ, states, pair.bits64(uint64(t.lanes)*golden)))
+	})
+	t.ret()
+}
+
+func (c *calc) bits64(word uint64) value {
+	v := c.vector()
+	c.VPBROADCASTQ(c.table(fmt.Sprintf("q%016x", word), uint32(word), uint32(word>>32)), v)
+	return slices.Repeat(value{v}, c.width)
+}
+
+// times64 multiplies 64-bit lanes. AVX2 has only products of their low halves.
+func (c *calc) times64(a value, k uint64) value {
+	low := c.bits64(k)
+	if c.avx512() {
+		return c.binary(c.VPMULLQ, a, low)
+	}
+	crossed := c.binary(c.VPADDQ, c.binary(c.VPMULUDQ, c.immediate(c.VPSRLQ, a, 32), low), c.binary(c.VPMULUDQ, a, c.bits64(k>>32)))
+	return c.binary(c.VPADDQ, c.binary(c.VPMULUDQ, a, low), c.immediate(c.VPSLLQ, crossed, 32))
+}
