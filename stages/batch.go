@@ -44,7 +44,7 @@ func (b *batch) compile(c *compiler, at schema.Place) {
 
 // checkStackable reports the fields whose samples do not fit into one tensor.
 func (c *compiler) checkStackable(at schema.Place) {
-	for i, f := range c.ops.Fields {
+	for _, f := range c.ops.Fields {
 		stacked := tensor.Type{DType: f.Type.DType, Shape: slices.Concat([]int{c.batchSize}, f.Type.Shape)}
 		switch {
 		case !f.Type.Shape.Known():
@@ -55,7 +55,6 @@ func (c *compiler) checkStackable(at schema.Place) {
 		default:
 			continue
 		}
-		c.ops.Fields = slices.Clone(c.ops.Fields)
-		c.ops.Fields[i].Type = tensor.Type{}
+		c.ops.Forget(f.Name)
 	}
 }

@@ -70,7 +70,8 @@ func (c *compiler) compileStage(s schema.Component[stage]) {
 	switch s.Value.(type) {
 	case *mapStage, *mapAndBatch: // Their ops are checked one by one.
 	case nil:
-		c.ops.Fields, c.length = nil, Unknown
+		c.length = Unknown
+		c.ops.Forget()
 		return
 	default:
 		if s.Broken() {

@@ -13,8 +13,8 @@ type mapStage struct {
 	Workers schema.Auto `spec:"workers" default:"auto" min:"1" max:"4096" doc:"How many samples are worked on at once."`
 }
 
-func (m *mapStage) compile(c *compiler, _ schema.Place) {
-	c.addOps(m.Ops, int(m.Workers))
+func (m *mapStage) compile(c *compiler, at schema.Place) {
+	c.addOps(m.Ops, int(m.Workers), at)
 	if !c.spec.Fuse {
 		c.plan.Settle()
 		c.runApart(int(m.Workers))
@@ -28,13 +28,16 @@ type mapAndBatch struct {
 }
 
 func (m *mapAndBatch) compile(c *compiler, at schema.Place) {
-	c.addOps(m.Ops, int(m.Workers))
+	c.addOps(m.Ops, int(m.Workers), at)
 	if m.Size > 0 {
 		m.batch.compile(c, at)
 	}
 }
 
-func (c *compiler) addOps(ops Ops, workers int) {
+func (c *compiler) addOps(ops Ops, workers int, at schema.Place) {
+	if len(ops) == 0 && at.Broken() {
+		c.ops.Forget()
+	}
 	c.dropUnreadable()
 	for i := range ops {
 		draws, measured := c.ops.Draws, len(c.ops.Moments)

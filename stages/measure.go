@@ -35,7 +35,8 @@ func (c *compiler) matchMoments() {
 		case left[j].Channels != m.Channels:
 			c.faults.Errorf(m.Place, "field %q has %d channels here, but data.train measures %d", m.Field, m.Channels, left[j].Channels)
 		default:
-			m.trained, left = left[j].Moments, slices.Delete(left, j, j+1)
+			m.trained = left[j].Moments
+			left = slices.Delete(left, j, j+1)
 		}
 	}
 }

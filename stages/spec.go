@@ -62,3 +62,7 @@ func (s Spec) WithPrefetch(p Prefetch) Spec {
 	s.Stages = append(s.Stages, last)
 	return s
 }
+
+// DefaultField gives the place of the field that is meant where a spec names none: the only one, else image, else x.
+// It is -1 if there is none.
+func DefaultField(names []string) int { return op.DefaultField(names) }

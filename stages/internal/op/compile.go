@@ -39,7 +39,7 @@ func (c *Compiler) Compile(ops []schema.Component[Op]) Chain {
 	chain := Empty(c.Fields)
 	for _, o := range ops {
 		if o.Value == nil || o.Broken() {
-			c.forget(o)
+			c.passOver(o)
 		} else if c.Fields != nil {
 			chain.steps = append(chain.steps, c.compileOp(o, len(chain.Kinds))...)
 		}
@@ -54,17 +54,25 @@ func (c *Compiler) Failed() bool {
 	return c.Fields == nil || slices.ContainsFunc(c.Fields, func(f sample.Field) bool { return f.Type.DType == tensor.Invalid })
 }
 
-// forget stops checking whatever an op that did not decode might have changed.
-func (c *Compiler) forget(o schema.Component[Op]) {
-	if _, makesFields := o.Value.(*expression); makesFields || o.Value == nil {
-		c.Fields = nil
+// Forget stops checking the types of the named fields, or of all, which something faulty might have changed.
+func (c *Compiler) Forget(names ...string) {
+	c.Fields = slices.Clone(c.Fields)
+	for i := range c.Fields {
+		if len(names) == 0 || slices.Contains(names, c.Fields[i].Name) {
+			c.Fields[i].Type = tensor.Type{}
+		}
+	}
+}
+
+// passOver goes on after an op that did not decode.
+func (c *Compiler) passOver(o schema.Component[Op]) {
+	if o.Value == nil || c.Fields == nil {
+		c.Forget()
 		return
 	}
 	c.Fields = slices.Clone(c.Fields)
-	for i := range c.Fields {
-		if names := o.Value.fields(); len(names) == 0 || slices.Contains(names, c.Fields[i].Name) {
-			c.Fields[i].Type = tensor.Type{}
-		}
+	for _, field := range c.targets(o) {
+		c.Fields[field].Type = tensor.Type{}
 	}
 }
 
@@ -98,7 +106,7 @@ func (c *Compiler) targets(o schema.Component[Op]) []int {
 			return []int{0}
 		}
 		c.Faults.Errorf(o.Place, "%s needs the option field, since none of %s is named image or x", o.Kind, strings.Join(known, ", "))
-		c.forget(o)
+		c.Forget()
 	}
 	var fields []int
 	for i, name := range names {
