@@ -18,6 +18,9 @@ const (
 // cheapest plans the form that costs least. Where the last row or column of tiles would be mostly empty, that is
 // Winograd's for the whole tiles and the direct one for the rest.
 func (p problem) cheapest() Plan {
+	if factor := p.mergeFactor(); factor > 1 {
+		return newMerged(p, factor)
+	}
 	if !p.suitsWinograd() {
 		return p.directPlan()
 	}

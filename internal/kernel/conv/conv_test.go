@@ -76,11 +76,11 @@ func planWinograd(c gemmtest.Case, level isa.Level, threads int) gemmtest.Plan {
 
 func TestWinogradMatchesReference(t *testing.T) {
 	for name, limits := range map[string]struct{ cases, side, channels, filters int }{
-		"small":         {60, 12, 40, 40},
-		"many tiles":    {6, 70, 12, 12},
-		"many channels": {6, 8, 300, 20},
-		"many filters":  {6, 8, 20, 300},
-		"large kernel":  {3, 3, 700, 700},
+		"small":          {60, 12, 40, 40},
+		"many tiles":     {6, 70, 12, 12},
+		"many channels":  {6, 8, 300, 20},
+		"many filters":   {6, 8, 20, 300},
+		"shared weights": {2, 36, 140, 10},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := rand.New(rand.NewPCG(5, 5))
@@ -139,6 +139,13 @@ func TestDirectMatchesReference(t *testing.T) {
 	}
 }
 
+func TestMergedGroupsMatchReference(t *testing.T) {
+	r := rand.New(rand.NewPCG(7, 7))
+	for i := range 60 {
+		randomLayer(r, 8, 24, 5, 5).pass(r, i%3).Check(t, plan, directTolerance)
+	}
+}
+
 func TestDirectPropagatesNaN(t *testing.T) {
 	r := rand.New(rand.NewPCG(2, 2))
 	for i := range 60 {
@@ -152,7 +159,10 @@ func TestDirectPropagatesNaN(t *testing.T) {
 
 func TestRunAllocatesNothing(t *testing.T) {
 	r := rand.New(rand.NewPCG(3, 3))
-	for _, l := range []layer{square(4, 24, 32, 32, 3, 1, 1, 1), square(4, 24, 3, 70, 3, 2, 1, 1), square(1, 8, 20, 20, 3, 1, 1, 20)} {
+	for _, l := range []layer{
+		square(4, 24, 32, 32, 3, 1, 1, 1), square(4, 24, 3, 70, 3, 2, 1, 1), square(1, 8, 20, 20, 3, 1, 1, 20),
+		square(1, 8, 20, 20, 3, 1, 1, 10),
+	} {
 		for pass, name := range passNames {
 			c := l.pass(r, pass)
 			for _, level := range isa.Supported() {

@@ -7,10 +7,13 @@ import (
 
 const (
 	winogradWidth = 64      // the most filters in a panel
+	maxGroup      = 4       // the most panels that share one transform of the input
 	maxSharedLen  = 5 << 19 // of the points of all the weights: 10 MiB, which the last cache can hold
-	maxGroup      = 4       // panels that share one transform of the input
-	// Enough tiles make a block to repay reading shared weights, or transforming one's own.
-	minTiles, sharingTiles, owningTiles = 16, 64, 128
+
+	// A block's tiles repay reading the shared weights, or transforming them anew, and its points stay in cache.
+	minBlockTiles, blockTiles, unsharedBlockTiles = 16, 64, 128
+	// Unshared weights are written just before they are read, so fewer of them keep to the second cache.
+	blockChannels, unsharedBlockChannels = 128, 64
 )
 
 // winograd computes dst from 3×3 windows at stride 1. A chunk is a group of panels at a block of tiles.
@@ -30,22 +33,28 @@ type winograd struct {
 
 func newWinograd(p problem) *winograd {
 	w := &winograd{problem: p, tiling: p.tiling()}
-	w.panels = gemm.SplitBy(p.dst.c, winogradWidth, gemm.Line)
-	w.shared = points*p.src.c*p.dst.c <= maxSharedLen && w.tiling.count() > min(owningTiles, minTiles*w.panels.Count*2)
-	chunks := gemm.Chunks(p.threads, p.winogradCost())
-	if w.shared {
-		w.depth = gemm.SplitBy(p.src.c, 2*winogradWidth, gemm.Line)
-		w.tiling.cut(min(max(gemm.CeilDiv(w.tiling.count(), chunks), minTiles), sharingTiles*gemm.CeilDiv(w.depth.Count, 2)), p.threads)
-	} else {
-		w.depth = gemm.SplitBy(p.src.c, winogradWidth, gemm.Line)
-		w.tiling.cut(owningTiles, p.threads)
-	}
-	groups := max(gemm.CeilDiv(w.panels.Count, maxGroup), gemm.CeilDiv(min(chunks, 2*p.threads), w.tiling.blocks()))
-	w.groups = gemm.SplitInto(w.panels.Count, groups, 1)
+	w.cut()
 	w.input = newStack(w.tiling.longest(), w.depth.Longest())
 	w.weight = newStack(w.depth.Longest(), w.panels.Longest())
 	w.output = newStack(w.tiling.longest(), w.panels.Longest())
 	return w
+}
+
+// cut chooses the chunks. Only the cut of the channels changes a sum, and the number of threads has no say in it.
+func (w *winograd) cut() {
+	tiles, chunks := w.tiling.count(), gemm.Chunks(w.threads, w.winogradCost())
+	w.panels = gemm.SplitBy(w.dst.c, winogradWidth, gemm.Line)
+	w.shared = points*w.src.c*w.dst.c <= maxSharedLen && tiles > min(unsharedBlockTiles, 2*minBlockTiles*w.panels.Count)
+	if w.shared {
+		w.depth = gemm.SplitBy(w.src.c, blockChannels, gemm.Line)
+		w.tiling.cut(min(max(gemm.CeilDiv(tiles, chunks), minBlockTiles), blockTiles*min(w.depth.Count, 2)), w.threads)
+	} else {
+		w.depth = gemm.SplitBy(w.src.c, unsharedBlockChannels, gemm.Line)
+		w.tiling.cut(unsharedBlockTiles, w.threads)
+	}
+	// Each group transforms the input again, so there are only as many as keep the threads busy.
+	groups := gemm.CeilDiv(min(chunks, 2*w.threads), w.tiling.blocks())
+	w.groups = gemm.SplitInto(w.panels.Count, max(groups, gemm.CeilDiv(w.panels.Count, maxGroup)), 1)
 }
 
 func (w *winograd) Name() string { return "winograd " + w.level.String() }

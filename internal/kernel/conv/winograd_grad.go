@@ -25,8 +25,8 @@ type winogradGrad struct {
 func newWinogradGrad(p problem) *winogradGrad {
 	w := &winogradGrad{problem: p, tiling: p.tiling()}
 	w.panels = gemm.SplitBy(p.dst.c, winogradWidth, gemm.Line)
-	w.depth = gemm.SplitBy(p.src.c, 2*winogradWidth, gemm.Line)
-	w.tiling.cut(sharingTiles, p.threads)
+	w.depth = gemm.SplitBy(p.src.c, blockChannels, gemm.Line)
+	w.tiling.cut(blockTiles, p.threads)
 	w.parts = p.parts(w.tiling.blocks(), partBlocks, w.depth.Count*w.panels.Count)
 	w.input = newStack(w.tiling.longest(), w.depth.Longest())
 	w.grad = newStack(w.tiling.longest(), w.panels.Longest())

@@ -62,7 +62,16 @@ func New(level isa.Level, threads int, op program.MatMul, a, b, out tensor.Shape
 // It cuts columns first, because each block of rows packs b again.
 func (p *Plan) cut(chunks, blocks int) {
 	p.cols = SplitInto(p.b.Cols, CeilDiv(chunks, blocks), PanelWidth(p.level))
-	p.rows = SplitInto(p.a.Rows, max(blocks, min(chunks/p.cols.Count, CeilDiv(p.a.Rows, minRows))), rowUnit)
+	more := chunks / p.cols.Count
+	if p.needsPacking() {
+		more = min(more, CeilDiv(p.a.Rows, minRows))
+	}
+	p.rows = SplitInto(p.a.Rows, max(blocks, more), rowUnit)
+}
+
+// needsPacking reports whether the rows of a panel of b lie apart, and are read often enough for that to matter.
+func (p *Plan) needsPacking() bool {
+	return p.b.Transposed || p.b.Stride > PanelWidth(p.level) && p.a.Rows > rowUnit
 }
 
 // layout describes the matrices in a tensor, and gives the distance between them.
@@ -108,7 +117,7 @@ func (p *Plan) Do(chunk, worker int) {
 		}
 		for col := cols.From; col < cols.End(); col += width {
 			panel := b.Part(depth, Span{col, min(width, cols.End()-col)})
-			if panel.Transposed || panel.Stride > width && rows.Len > rowUnit {
+			if p.needsPacking() {
 				panel = panel.Pack(p.level, scratch, width)
 			}
 			p.multiply(block, panel, batch*a.Rows+rows.From, col, i)
