@@ -1,2 +1,124 @@
-// Package picture reads TIFF, PNG and JPEG images as tensors, and writes PNG.
+// Package picture reads TIFF, PNG and JPEG images as tensors of shape [height, width, channels], and writes PNG.
+// A file's format is told by its content.
 package picture
+
+import (
+	"fmt"
+
+	"github.com/pipe/pipe/internal/format/jpeg"
+	"github.com/pipe/pipe/internal/format/raster"
+	"github.com/pipe/pipe/internal/format/tiff"
+	"github.com/pipe/pipe/internal/tensor"
+)
+
+// Page says which of a file's images is meant.
+type Page = tiff.Page
+
+// Only is the Page of a file that must have no other.
+var Only Page
+
+// Pages lists the images in f. For a file with one, it gives Only.
+func Pages(f raster.File) ([]Page, error) {
+	kind, err := sniff(f)
+	if err != nil || kind != tiffFile {
+		return []Page{Only}, err
+	}
+	pages, err := tiff.Pages(f)
+	if len(pages) == 1 {
+		pages[0] = Only
+	}
+	return pages, err
+}
+
+// Options say what to make of the pixels.
+type Options struct {
+	// Channels is 1 to 4 for grey, grey and alpha, RGB or RGBA, or 0 for the file's own.
+	Channels int
+	// PaletteAsGrey makes one channel of a palette image its shades of grey, and not its indices.
+	PaletteAsGrey bool
+	// EXIF turns and mirrors an image as its file says.
+	EXIF bool
+	JPEG jpeg.Decoder
+}
+
+// Decoder decodes one image after another, on one goroutine, and keeps its memory for the next.
+type Decoder struct {
+	options Options
+	tiff    tiff.Decoder
+	file    raster.Buffer
+	steps   [2]raster.Buffer // each step reads one and writes the other
+}
+
+// NewDecoder gives a Decoder, which holds nothing that needs closing.
+func NewDecoder(o Options) *Decoder { return &Decoder{options: o, tiff: tiff.Decoder{JPEG: o.JPEG}} }
+
+// Type gives the type that Decode would, from the headers alone.
+func (d *Decoder) Type(f raster.File, page Page) (tensor.Type, error) {
+	m, err := d.open(f, page, headerBytes)
+	if err != nil {
+		return tensor.Type{}, err
+	}
+	steps, err := d.options.steps(m.Header)
+	if err != nil || len(steps) == 0 {
+		return m.Type, err
+	}
+	return steps[len(steps)-1].result, nil
+}
+
+// Decode gives an image, in memory that it gets from one call of alloc. That memory need not be zeroed.
+// For a file in memory, f is a *bytes.Reader.
+func (d *Decoder) Decode(f raster.File, page Page, alloc func(tensor.Type) tensor.Tensor) (tensor.Tensor, error) {
+	m, err := d.open(f, page, f.Size())
+	if err != nil {
+		return tensor.Tensor{}, err
+	}
+	steps, err := d.options.steps(m.Header)
+	if err != nil {
+		return tensor.Tensor{}, err
+	}
+	memory := func(step int, t tensor.Type) tensor.Tensor {
+		if step == len(steps) {
+			return alloc(t)
+		}
+		return d.steps[step%2].Make(t)
+	}
+	pixels := memory(0, m.Type)
+	if err := m.decode(pixels); err != nil {
+		return tensor.Tensor{}, err
+	}
+	for i, s := range steps {
+		next := memory(i+1, s.result)
+		s.apply(next, pixels)
+		pixels = next
+	}
+	return pixels, nil
+}
+
+// step is one change to decoded pixels.
+type step struct {
+	result tensor.Type
+	apply  func(dst, src tensor.Tensor)
+}
+
+func (o Options) steps(h raster.Header) (steps []step, err error) {
+	t := h.Type
+	if h.Palette != nil && (o.Channels > 1 || o.Channels == 1 && o.PaletteAsGrey) {
+		if t, err = raster.NewType(tensor.Uint8, t.Shape[0], t.Shape[1], 4); err != nil {
+			return nil, err
+		}
+		steps = append(steps, step{t, func(dst, src tensor.Tensor) { raster.LookUp(dst, src, h.Palette) }})
+	}
+	if o.Channels != 0 && o.Channels != t.Shape[2] {
+		if t.Shape[2] > 4 {
+			return nil, fmt.Errorf("its %d channels are neither grey nor RGB, so they cannot become %d; remove channels", t.Shape[2], o.Channels)
+		}
+		if t, err = raster.NewType(t.DType, t.Shape[0], t.Shape[1], o.Channels); err != nil {
+			return nil, err
+		}
+		steps = append(steps, step{t, raster.ConvertChannels})
+	}
+	if o.EXIF && !h.Orientation.Upright() {
+		steps = append(steps, step{h.Orientation.Type(t), h.Orientation.Apply})
+	}
+	return steps, nil
+}

@@ -13,11 +13,6 @@ import (
 	"github.com/pipe/pipe/internal/tensor"
 )
 
-const pngSignature = "\x89PNG\r\n\x1a\n"
-
-// pngColourTypes gives PNG's colour type for each number of channels, from 1.
-var pngColourTypes = []byte{0, 4, 2, 6}
-
 // CheckPNG reports why a tensor of this type cannot be a PNG, if it cannot. Its height and width may be unknown.
 func CheckPNG(t tensor.Type) error {
 	switch {

@@ -27,6 +27,7 @@ const (
 	tagTileHeight      = 323
 	tagTileOffsets     = 324
 	tagTileBytes       = 325
+	tagInkSet          = 332
 	tagExtraSamples    = 338
 	tagSampleFormat    = 339
 	tagJPEGTables      = 347
@@ -50,7 +51,6 @@ var typeSizes = [...]int{1: 1, 1, 2, 4, 8, 1, 1, 2, 4, 8, 4, 8, 4, 16: 8, 8, 8}
 // The values of tagCompression.
 const (
 	uncompressed = 1
-	faxRuns      = 2
 	faxGroup3    = 3
 	faxGroup4    = 4
 	lzwCoded     = 5
@@ -59,6 +59,13 @@ const (
 	packBits     = 32773
 	oldDeflated  = 32946
 	zstandard    = 50000
+)
+
+// The values of tagPredictor.
+const (
+	noPredictor      = 1
+	integerPredictor = 2
+	floatPredictor   = 3
 )
 
 // The values of tagPhotometric.

@@ -1,0 +1,89 @@
+package jpeg
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/pipe/pipe/internal/format/raster"
+	"github.com/pipe/pipe/internal/tensor"
+)
+
+// Signature is how a JPEG file starts.
+const Signature = "\xff\xd8\xff"
+
+// The markers that matter here. Each follows a byte of 0xff.
+const (
+	firstFrame   = 0xc0
+	huffmanTable = 0xc4
+	arithmetic   = 0xcc
+	lastFrame    = 0xcf
+	firstRestart = 0xd0
+	startOfImage = 0xd8
+	endOfImage   = 0xd9
+	startOfScan  = 0xda
+	exifSegment  = 0xe1
+)
+
+// Header is what comes before a JPEG's pixels.
+type Header struct {
+	tensor.Type        // grey or RGB
+	EXIF        []byte // a TIFF structure, within the file's bytes; nil if there is none
+	components  int
+}
+
+// ReadHeader parses the start of a file. If that does not reach the pixels, the error is raster.ErrCutOff.
+func ReadHeader(data []byte) (Header, error) {
+	var h Header
+	for {
+		marker, body, rest, err := nextSegment(data)
+		data = rest
+		switch {
+		case err != nil:
+			return h, err
+		case marker == startOfScan && h.components > 0:
+			return h, nil
+		case marker == startOfScan || marker == endOfImage:
+			return h, raster.Damaged(errors.New("the JPEG holds no image"))
+		case marker == exifSegment && h.EXIF == nil:
+			if exif, ok := bytes.CutPrefix(body, []byte("Exif\x00\x00")); ok {
+				h.EXIF = exif
+			}
+		case marker >= firstFrame && marker <= lastFrame && marker != huffmanTable && marker != arithmetic:
+			if err := h.readFrame(body); err != nil {
+				return h, err
+			}
+		}
+	}
+}
+
+// nextSegment passes over stray bytes, as decoders do.
+func nextSegment(data []byte) (marker byte, body, rest []byte, err error) {
+	for ; len(data) >= 4; data = data[1:] {
+		marker = data[1]
+		if data[0] != 0xff || marker == 0xff || marker <= 1 || marker >= firstRestart && marker <= startOfImage {
+			continue
+		}
+		end := 2 + max(int(binary.BigEndian.Uint16(data[2:])), 2)
+		if end > len(data) {
+			break
+		}
+		return marker, data[4:end], data[end:], nil
+	}
+	return 0, nil, nil, raster.ErrCutOff
+}
+
+func (h *Header) readFrame(body []byte) (err error) {
+	if len(body) < 6 || h.components > 0 {
+		return raster.Damaged(errors.New("the JPEG's frame header is short or repeated"))
+	}
+	if bits := body[0]; bits != 8 {
+		return fmt.Errorf("a JPEG of %d bits cannot be read; convert it to TIFF or PNG", bits)
+	}
+	if h.components = int(body[5]); h.components != 1 && h.components != 3 && h.components != 4 {
+		return raster.Damaged(fmt.Errorf("the JPEG has %d components", h.components))
+	}
+	h.Type, err = raster.NewType(tensor.Uint8, int(binary.BigEndian.Uint16(body[1:])), int(binary.BigEndian.Uint16(body[3:])), min(h.components, 3))
+	return err
+}

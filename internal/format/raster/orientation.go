@@ -1,0 +1,41 @@
+package raster
+
+import "github.com/pipe/pipe/internal/tensor"
+
+// Orientation is EXIF's number, 1 to 8, for how stored pixels must be turned and mirrored to stand upright.
+// Any other number leaves them alone.
+type Orientation int
+
+// Upright reports whether there is nothing to do.
+func (o Orientation) Upright() bool { return o < 2 || o > 8 }
+
+func (o Orientation) transposes() bool { return o >= 5 && o <= 8 }
+
+// Type gives the type of an image once it stands upright.
+func (o Orientation) Type(t tensor.Type) tensor.Type {
+	if o.transposes() {
+		t.Shape = tensor.Shape{t.Shape[1], t.Shape[0], t.Shape[2]}
+	}
+	return t
+}
+
+// Apply writes src, upright, to dst.
+func (o Orientation) Apply(dst, src tensor.Tensor) {
+	pixel := src.Shape[2] * src.DType.Size()
+	start, down, right := 0, src.Shape[1]*pixel, pixel // in src's bytes, for steps in dst
+	if o == 2 || o == 3 || o == 7 || o == 8 {
+		start, right = down-pixel, -right
+	}
+	if o == 3 || o == 4 || o == 6 || o == 7 {
+		start, down = start+len(src.Data)-down, -down
+	}
+	if o.transposes() {
+		down, right = right, down
+	}
+	out := dst.Data
+	for y := range dst.Shape[0] {
+		for x := range dst.Shape[1] {
+			out = out[copy(out, src.Data[start+y*down+x*right:][:pixel]):]
+		}
+	}
+}

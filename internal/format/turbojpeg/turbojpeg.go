@@ -1,0 +1,51 @@
+// Package turbojpeg decodes JPEG with libturbojpeg, which it loads at run time where that is installed.
+package turbojpeg
+
+import (
+	"sync"
+
+	"github.com/pipe/pipe/internal/tensor"
+)
+
+// From turbojpeg.h.
+const (
+	formatRGB  = 0
+	formatGrey = 6
+
+	accurateDCT   = 4096
+	stopOnWarning = 8192
+	limitScans    = 32768
+)
+
+// Library is a loaded libturbojpeg. Any number of goroutines may use it.
+type Library struct {
+	// File is the name that it was loaded by.
+	File string
+
+	create     func() uintptr
+	destroy    func(handle uintptr) int32
+	decompress func(handle uintptr, data *byte, size uint, pixels *byte, width, pitch, height, format, flags int32) int32
+}
+
+// Load gives the library, or says why there is none. Only the first call looks for it.
+func Load() (*Library, error) { return loadOnce() }
+
+var loadOnce = sync.OnceValues(load)
+
+// Decode writes the image in data to dst, which is uint8 [height, width, 1 or 3]. It reports whether the library
+// found nothing at all amiss: its warnings do not tell a stray byte from a lost half of the image.
+// The library never writes beyond dst's size, whatever the data says.
+func (l *Library) Decode(dst tensor.Tensor, data []byte) bool {
+	// A handle costs a microsecond, and an old one would lend its last image's tables to a file that has none.
+	handle := l.create()
+	if handle == 0 {
+		return false
+	}
+	defer l.destroy(handle)
+	height, width, channels, format := int32(dst.Shape[0]), int32(dst.Shape[1]), int32(dst.Shape[2]), int32(formatRGB)
+	if channels == 1 {
+		format = formatGrey
+	}
+	return l.decompress(handle, &data[0], uint(len(data)), &dst.Data[0], width, width*channels, height, format,
+		accurateDCT|stopOnWarning|limitScans) == 0
+}
