@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/pipe/pipe/internal/kernel"
+	"github.com/pipe/pipe/internal/kernel/isa"
 	"github.com/pipe/pipe/internal/kernel/vec"
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/tensor"
@@ -32,6 +33,7 @@ type term struct {
 	number         int
 	place          int // in the worker's scratch
 	scalar, steady bool
+	kernels        *vec.Kernels
 }
 
 func newInterpreter(k *vec.Kernels, f program.Formula, t tiling, in []tensor.Type) *interpreter {
@@ -72,13 +74,16 @@ func (p *interpreter) reserve(n int) (place int) {
 }
 
 func (p *interpreter) classify(source program.Term, earlier []term) term {
-	t := term{Term: source, number: len(earlier), scalar: true, steady: true}
+	t := term{Term: source, number: len(earlier), scalar: true, steady: true, kernels: p.kernels}
 	if t.Code == program.Load {
 		o := &p.operands[t.Args[0]]
 		t.scalar, t.steady = o.scalar(), o.stride == 0
 	}
 	for _, arg := range t.Args[:t.Code.Arity()] {
 		t.scalar, t.steady = t.scalar && earlier[arg].scalar, t.steady && earlier[arg].steady
+	}
+	if t.scalar && weight(t.Code) <= 1 { // Plain Go gives the same bits, without waiting for a masked store.
+		t.kernels = vec.For(isa.Portable)
 	}
 	return t
 }
@@ -162,7 +167,7 @@ func (c *cursor) enter(line int) {
 }
 
 func (c *cursor) compute(t *term, dst []float32, step, steps int) {
-	switch k, v := c.kernels, &c.values; {
+	switch k, v := t.kernels, &c.values; {
 	case t.Code == program.Load:
 		i := t.Args[0]
 		o := &c.operands[i]

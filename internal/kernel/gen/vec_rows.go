@@ -139,17 +139,26 @@ func (t *target) pickFours(avx2, avx512 operand.U8) instruction {
 }
 
 func emitMix(t *target) {
-	t.function("mix", "(dst, src []float32, offsets []int, weights []float32)")
-	dst, src := t.data("dst"), t.data("src")
-	t.sweep(t.extentOf(t.length("dst")), 4, func(c *calc) {
-		sum, row, offset, weight := c.variable(c.constant(0)), c.address(src), c.data("offsets"), c.data("weights")
-		c.times(c.length("offsets"), func() {
-			term := c.readAt(element(row, c.get(operand.Mem{Base: offset})))
-			c.assign(sum, c.mulAdd(term, c.splat(operand.Mem{Base: weight}), sum))
-			c.ADDQ(operand.U8(8), offset)
-			c.ADDQ(operand.U8(4), weight)
+	t.function("mix", "(dst, src []float32, width int, counts, offsets []int, weights []float32)")
+	dst, src, counts, offsets, weights := t.data("dst"), t.data("src"), t.data("counts"), t.data("offsets"), t.data("weights")
+	width, widthBytes := t.extentOf(t.number("width")), t.inBytes("width")
+	t.repeat("sum", t.length("counts"), func() {
+		count := t.get(operand.Mem{Base: counts})
+		t.sweep(width, 4, func(c *calc) {
+			sum, run, i := c.variable(c.constant(0)), c.address(src), c.get(count)
+			c.TESTQ(i, i)
+			c.unlessEqual(c.newLabel("mixed"), func() {
+				c.repeat(c.newLabel("term"), i, func() { // from the last term to the first
+					term := c.readAt(element(run, c.get(operand.Mem{Base: offsets, Index: i, Scale: 8, Disp: -8})))
+					c.assign(sum, c.mulAdd(term, c.splat(element(weights, i).Offset(-4)), sum))
+				})
+			})
+			c.write(dst, sum)
 		})
-		c.write(dst, sum)
+		t.ADDQ(widthBytes, dst)
+		t.ADDQ(operand.U8(8), counts)
+		t.LEAQ(operand.Mem{Base: offsets, Index: count, Scale: 8}, offsets)
+		t.LEAQ(element(weights, count), weights)
 	})
 	t.ret()
 }

@@ -8,21 +8,15 @@ import (
 	"math"
 
 	"github.com/pipe/pipe/internal/kernel"
+	"github.com/pipe/pipe/internal/kernel/vec"
 	"github.com/pipe/pipe/internal/tensor"
 )
 
-// blend is a row of a sparse matrix.
-type blend struct {
-	offsets []int
-	weights []float32
-}
+// matrix is sparse: it has the terms of each result.
+type matrix [][]vec.Term
 
-func (b *blend) add(offset int, weight float64) {
-	if last := len(b.offsets) - 1; last >= 0 && b.offsets[last] == offset {
-		b.weights[last] += float32(weight)
-	} else {
-		b.offsets, b.weights = append(b.offsets, offset), append(b.weights, float32(weight))
-	}
+func (m matrix) add(result, offset int, weight float64) {
+	m[result] = append(m[result], vec.Term{Offset: offset, Weight: float32(weight)})
 }
 
 // eachWeight visits the entries of the matrix that resizes an axis of length from to length to.
@@ -37,35 +31,37 @@ func eachWeight(from, to int, visit func(in, out int, weight float64)) {
 
 // Forward plans a program.Resize.
 func Forward(m kernel.Machine, x, y tensor.Shape) kernel.Plan {
-	return plan(m, x, y, func(axis, stride int) []blend {
-		blends := make([]blend, y[axis])
-		eachWeight(x[axis], y[axis], func(in, out int, weight float64) { blends[out].add(in*stride, weight) })
-		return blends
+	return plan(m, x, y, func(axis, stride int) matrix {
+		terms := make(matrix, y[axis])
+		eachWeight(x[axis], y[axis], func(in, out int, weight float64) { terms.add(out, in*stride, weight) })
+		return terms
 	})
 }
 
 // Grad plans a program.ResizeGrad.
 func Grad(m kernel.Machine, x, y tensor.Shape) kernel.Plan {
-	return plan(m, y, x, func(axis, stride int) []blend {
-		blends := make([]blend, x[axis])
-		eachWeight(x[axis], y[axis], func(in, out int, weight float64) { blends[in].add(out*stride, weight) })
-		return blends
+	return plan(m, y, x, func(axis, stride int) matrix {
+		terms := make(matrix, x[axis])
+		eachWeight(x[axis], y[axis], func(in, out int, weight float64) { terms.add(in, out*stride, weight) })
+		return terms
 	})
 }
 
-// plan blends rows of src into one in the scratch, and then blends that row's pixels.
-func plan(m kernel.Machine, src, dst tensor.Shape, matrix func(axis, stride int) []blend) kernel.Plan {
+// plan mixes rows of src into one in the scratch, and then mixes that row's pixels.
+func plan(m kernel.Machine, src, dst tensor.Shape, along func(axis, stride int) matrix) kernel.Plan {
 	channels, srcRow, dstRow := src[3], src[2]*src[3], dst[2]*dst[3]
-	rows, columns := matrix(1, srcRow), matrix(2, channels)
+	rows, pixels := make([]vec.Mixes, dst[1]), &vec.Mixes{}
+	for i, terms := range along(1, srcRow) {
+		rows[i].Add(terms)
+	}
+	for _, terms := range along(2, channels) {
+		pixels.Add(terms)
+	}
 	run := kernel.Parallel(dst[0]*dst[1], 2*srcRow+2*dst[2]*kernel.Pad(channels), func(c *kernel.Call, from, to, worker int) {
-		blended := c.ScratchOf(worker, kernel.Pad(srcRow))[:srcRow]
+		mixed := c.ScratchOf(worker, kernel.Pad(srcRow))
 		for row := from; row < to; row++ {
-			image, b := c.Input(0)[row/dst[1]*src[1]*srcRow:], rows[row%dst[1]]
-			m.Mix(blended, image, b.offsets, b.weights)
-			pixels := c.Output(0)[row*dstRow:]
-			for i, b := range columns {
-				m.Mix(pixels[i*channels:][:channels], blended, b.offsets, b.weights)
-			}
+			m.Mix(mixed, c.Input(0)[row/dst[1]*src[1]*srcRow:], srcRow, &rows[row%dst[1]])
+			m.Mix(c.Output(0)[row*dstRow:], mixed, channels, pixels)
 		}
 	})
 	return kernel.Plan{Name: "bilinear", ScratchLen: m.Threads * kernel.Pad(srcRow), Run: run}

@@ -60,7 +60,7 @@ func withFarCos(near func(dst, a []float32)) func(dst, a []float32) {
 	return func(dst, a []float32) {
 		near(dst, a)
 		for i, v := range dst {
-			if abs(v) > 2 {
+			if v < -2 || v > 2 {
 				dst[i] = float32(math.Cos(float64(v)))
 			}
 		}

@@ -4,22 +4,31 @@ import "github.com/pipe/pipe/internal/tensor"
 
 // Widen fills dst from the start of src, whose elements have the given type, as tensor.Convert does.
 func (k *Kernels) Widen(dst []float32, src []byte, dtype tensor.DType) {
-	floats, data := convertGroups(k.widen[dtype], dst, src, dtype)
-	tensor.Convert(floats, data)
+	if floats, data := convertGroups(k.widen[dtype], dst, src, dtype); len(floats) > 0 {
+		tensor.Convert(tensor.Of(floats), typed(data, dtype))
+	}
 }
 
 // Narrow stores src at the start of dst, as elements of the given type, as tensor.Convert does.
 func (k *Kernels) Narrow(dst []byte, src []float32, dtype tensor.DType) {
-	floats, data := convertGroups(k.narrow[dtype], src, dst, dtype)
-	tensor.Convert(data, floats)
+	if dtype == tensor.Float32 {
+		copy(first(tensor.View[float32](dst), len(src)), src)
+	} else if floats, data := convertGroups(k.narrow[dtype], src, dst, dtype); len(floats) > 0 {
+		tensor.Convert(typed(data, dtype), tensor.Of(floats))
+	}
 }
 
 // convertGroups converts the whole groups, if there is a routine for it, and returns what is left.
-func convertGroups(convert func([]float32, []byte), floats []float32, data []byte, dtype tensor.DType) (_, _ tensor.Tensor) {
+func convertGroups(convert func([]float32, []byte), floats []float32, data []byte, dtype tensor.DType) ([]float32, []byte) {
 	data = first(data, len(floats)*dtype.Size())
-	if whole := len(floats) - len(floats)%group; convert != nil && whole > 0 {
-		convert(floats[:whole], data)
-		floats, data = floats[whole:], data[whole*dtype.Size():]
+	whole := len(floats) - len(floats)%group
+	if convert == nil || whole == 0 {
+		return floats, data
 	}
-	return tensor.Of(floats), tensor.Tensor{Type: tensor.Type{DType: dtype}, Data: data}
+	convert(floats[:whole], data)
+	return floats[whole:], data[whole*dtype.Size():]
+}
+
+func typed(data []byte, dtype tensor.DType) tensor.Tensor {
+	return tensor.Tensor{Type: tensor.Type{DType: dtype}, Data: data}
 }

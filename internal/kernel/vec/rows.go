@@ -24,15 +24,6 @@ func (k *Kernels) Transpose(dst, src []float32, r Rows) {
 	k.transpose(dst, src, r.Count, r.Width, r.DstStride, r.SrcStride)
 }
 
-// Mix sets dst to the sum of weights[i] times the row of src that starts at offsets[i]. The offsets ascend.
-func (k *Kernels) Mix(dst, src []float32, offsets []int, weights []float32) {
-	if len(offsets) == 0 {
-		clear(dst)
-		return
-	}
-	k.mix(dst, first(src, offsets[len(offsets)-1]+len(dst)), offsets, first(weights, len(offsets)))
-}
-
 func copyRowsGo(dst, src []float32, rows, width, dstStride, srcStride int) {
 	for row := range rows {
 		copy(dst[row*dstStride:][:width], src[row*srcStride:])
@@ -49,15 +40,6 @@ func transposeGo(dst, src []float32, rows, width, dstStride, srcStride int) {
 	for row := range rows {
 		for column, v := range src[row*srcStride:][:width] {
 			dst[column*dstStride+row] = v
-		}
-	}
-}
-
-func mixGo(dst, src []float32, offsets []int, weights []float32) {
-	clear(dst)
-	for i, offset := range offsets {
-		for j, v := range src[offset:][:len(dst)] {
-			dst[j] += weights[i] * v
 		}
 	}
 }

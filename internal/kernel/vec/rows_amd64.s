@@ -344,102 +344,116 @@ moved16:
 	VZEROUPPER
 	RET
 
-// func mixAVX2(dst []float32, src []float32, offsets []int, weights []float32)
+// func mixAVX2(dst []float32, src []float32, width int, counts []int, offsets []int, weights []float32)
 // Requires: AVX, FMA3
-TEXT ·mixAVX2(SB), NOSPLIT, $0-96
+TEXT ·mixAVX2(SB), NOSPLIT, $0-128
 	MOVQ    dst_base+0(FP), AX
 	MOVQ    src_base+24(FP), CX
-	MOVQ    dst_len+8(FP), DX
-	ANDQ    $0x07, DX
-	LEAQ    firstLanes<>+0(SB), BX
-	NEGQ    DX
-	VMOVUPS 32(BX)(DX*4), Y0
-	MOVQ    dst_len+8(FP), BX
-	XORL    DX, DX
-	CMPQ    BX, $0x00000020
-	JLT     swept22
+	MOVQ    counts_base+56(FP), DX
+	MOVQ    offsets_base+80(FP), BX
+	MOVQ    weights_base+104(FP), SI
+	MOVQ    width+48(FP), DI
+	ANDQ    $0x07, DI
+	LEAQ    firstLanes<>+0(SB), R8
+	NEGQ    DI
+	VMOVUPS 32(R8)(DI*4), Y0
+	MOVQ    width+48(FP), DI
+	SHLQ    $0x02, DI
+
+sum:
+	MOVQ (DX), R8
+	MOVQ width+48(FP), R10
+	XORL R9, R9
+	CMPQ R10, $0x00000020
+	JLT  swept22
 
 sweep21:
 	VXORPS  Y1, Y1, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y1, Y4
-	LEAQ    (CX)(DX*4), SI
-	MOVQ    offsets_base+48(FP), DI
-	MOVQ    weights_base+72(FP), R8
-	MOVQ    offsets_len+56(FP), R9
+	LEAQ    (CX)(R9*4), R11
+	MOVQ    R8, R12
+	TESTQ   R12, R12
+	JE      mixed23
 
-loop23:
-	MOVQ         (DI), R10
-	VMOVUPS      (SI)(R10*4), Y5
-	VMOVUPS      32(SI)(R10*4), Y6
-	VMOVUPS      64(SI)(R10*4), Y7
-	VMOVUPS      96(SI)(R10*4), Y8
-	VBROADCASTSS (R8), Y9
+term24:
+	MOVQ         -8(BX)(R12*8), R13
+	VMOVUPS      (R11)(R13*4), Y5
+	VMOVUPS      32(R11)(R13*4), Y6
+	VMOVUPS      64(R11)(R13*4), Y7
+	VMOVUPS      96(R11)(R13*4), Y8
+	VBROADCASTSS -4(SI)(R12*4), Y9
 	VFMADD231PS  Y5, Y9, Y2
 	VFMADD231PS  Y6, Y9, Y3
 	VFMADD231PS  Y7, Y9, Y4
 	VFMADD231PS  Y8, Y9, Y1
-	ADDQ         $0x08, DI
-	ADDQ         $0x04, R8
-	DECQ         R9
-	JNZ          loop23
-	VMOVUPS      Y2, (AX)(DX*4)
-	VMOVUPS      Y3, 32(AX)(DX*4)
-	VMOVUPS      Y4, 64(AX)(DX*4)
-	VMOVUPS      Y1, 96(AX)(DX*4)
-	ADDQ         $0x00000020, DX
-	SUBQ         $0x00000020, BX
-	CMPQ         BX, $0x00000020
-	JGE          sweep21
+	DECQ         R12
+	JNZ          term24
+
+mixed23:
+	VMOVUPS Y2, (AX)(R9*4)
+	VMOVUPS Y3, 32(AX)(R9*4)
+	VMOVUPS Y4, 64(AX)(R9*4)
+	VMOVUPS Y1, 96(AX)(R9*4)
+	ADDQ    $0x00000020, R9
+	SUBQ    $0x00000020, R10
+	CMPQ    R10, $0x00000020
+	JGE     sweep21
 
 swept22:
-	CMPQ BX, $0x00000008
-	JLT  swept25
+	CMPQ R10, $0x00000008
+	JLT  swept26
 
-sweep24:
+sweep25:
 	VXORPS Y1, Y1, Y1
-	LEAQ   (CX)(DX*4), SI
-	MOVQ   offsets_base+48(FP), DI
-	MOVQ   weights_base+72(FP), R8
-	MOVQ   offsets_len+56(FP), R9
+	LEAQ   (CX)(R9*4), R11
+	MOVQ   R8, R12
+	TESTQ  R12, R12
+	JE     mixed27
 
-loop26:
-	MOVQ         (DI), R10
-	VMOVUPS      (SI)(R10*4), Y2
-	VBROADCASTSS (R8), Y3
+term28:
+	MOVQ         -8(BX)(R12*8), R13
+	VMOVUPS      (R11)(R13*4), Y2
+	VBROADCASTSS -4(SI)(R12*4), Y3
 	VFMADD231PS  Y2, Y3, Y1
-	ADDQ         $0x08, DI
-	ADDQ         $0x04, R8
-	DECQ         R9
-	JNZ          loop26
-	VMOVUPS      Y1, (AX)(DX*4)
-	ADDQ         $0x00000008, DX
-	SUBQ         $0x00000008, BX
-	CMPQ         BX, $0x00000008
-	JGE          sweep24
+	DECQ         R12
+	JNZ          term28
 
-swept25:
-	TESTQ  BX, BX
-	JE     done27
+mixed27:
+	VMOVUPS Y1, (AX)(R9*4)
+	ADDQ    $0x00000008, R9
+	SUBQ    $0x00000008, R10
+	CMPQ    R10, $0x00000008
+	JGE     sweep25
+
+swept26:
+	TESTQ  R10, R10
+	JE     done29
 	VXORPS Y1, Y1, Y1
-	LEAQ   (CX)(DX*4), CX
-	MOVQ   offsets_base+48(FP), BX
-	MOVQ   weights_base+72(FP), SI
-	MOVQ   offsets_len+56(FP), DI
+	LEAQ   (CX)(R9*4), R10
+	MOVQ   R8, R11
+	TESTQ  R11, R11
+	JE     mixed30
 
-loop28:
-	MOVQ         (BX), R8
-	VMASKMOVPS   (CX)(R8*4), Y0, Y2
-	VBROADCASTSS (SI), Y3
+term31:
+	MOVQ         -8(BX)(R11*8), R12
+	VMASKMOVPS   (R10)(R12*4), Y0, Y2
+	VBROADCASTSS -4(SI)(R11*4), Y3
 	VFMADD231PS  Y2, Y3, Y1
-	ADDQ         $0x08, BX
-	ADDQ         $0x04, SI
-	DECQ         DI
-	JNZ          loop28
-	VMASKMOVPS   Y1, Y0, (AX)(DX*4)
+	DECQ         R11
+	JNZ          term31
 
-done27:
+mixed30:
+	VMASKMOVPS Y1, Y0, (AX)(R9*4)
+
+done29:
+	ADDQ DI, AX
+	ADDQ $0x08, DX
+	LEAQ (BX)(R8*8), BX
+	LEAQ (SI)(R8*4), SI
+	DECQ counts_len+64(FP)
+	JNZ  sum
 	VZEROUPPER
 	RET
 
@@ -950,101 +964,115 @@ moved16:
 	VZEROUPPER
 	RET
 
-// func mixAVX512(dst []float32, src []float32, offsets []int, weights []float32)
+// func mixAVX512(dst []float32, src []float32, width int, counts []int, offsets []int, weights []float32)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·mixAVX512(SB), NOSPLIT, $0-96
+TEXT ·mixAVX512(SB), NOSPLIT, $0-128
 	MOVQ  dst_base+0(FP), AX
 	MOVQ  src_base+24(FP), CX
-	MOVQ  dst_len+8(FP), DX
-	ANDQ  $0x0f, DX
-	MOVQ  $-1, BX
-	BZHIQ DX, BX, BX
-	KMOVW BX, K1
-	MOVQ  dst_len+8(FP), BX
-	XORL  DX, DX
-	CMPQ  BX, $0x00000040
-	JLT   swept22
+	MOVQ  counts_base+56(FP), DX
+	MOVQ  offsets_base+80(FP), BX
+	MOVQ  weights_base+104(FP), SI
+	MOVQ  width+48(FP), DI
+	ANDQ  $0x0f, DI
+	MOVQ  $-1, R8
+	BZHIQ DI, R8, R8
+	KMOVW R8, K1
+	MOVQ  width+48(FP), DI
+	SHLQ  $0x02, DI
+
+sum:
+	MOVQ (DX), R8
+	MOVQ width+48(FP), R10
+	XORL R9, R9
+	CMPQ R10, $0x00000040
+	JLT  swept22
 
 sweep21:
 	VXORPS  Z0, Z0, Z0
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
-	LEAQ    (CX)(DX*4), SI
-	MOVQ    offsets_base+48(FP), DI
-	MOVQ    weights_base+72(FP), R8
-	MOVQ    offsets_len+56(FP), R9
+	LEAQ    (CX)(R9*4), R11
+	MOVQ    R8, R12
+	TESTQ   R12, R12
+	JE      mixed23
 
-loop23:
-	MOVQ         (DI), R10
-	VMOVUPS      (SI)(R10*4), Z4
-	VMOVUPS      64(SI)(R10*4), Z5
-	VMOVUPS      128(SI)(R10*4), Z6
-	VMOVUPS      192(SI)(R10*4), Z7
-	VBROADCASTSS (R8), Z8
+term24:
+	MOVQ         -8(BX)(R12*8), R13
+	VMOVUPS      (R11)(R13*4), Z4
+	VMOVUPS      64(R11)(R13*4), Z5
+	VMOVUPS      128(R11)(R13*4), Z6
+	VMOVUPS      192(R11)(R13*4), Z7
+	VBROADCASTSS -4(SI)(R12*4), Z8
 	VFMADD231PS  Z4, Z8, Z1
 	VFMADD231PS  Z5, Z8, Z2
 	VFMADD231PS  Z6, Z8, Z3
 	VFMADD231PS  Z7, Z8, Z0
-	ADDQ         $0x08, DI
-	ADDQ         $0x04, R8
-	DECQ         R9
-	JNZ          loop23
-	VMOVUPS      Z1, (AX)(DX*4)
-	VMOVUPS      Z2, 64(AX)(DX*4)
-	VMOVUPS      Z3, 128(AX)(DX*4)
-	VMOVUPS      Z0, 192(AX)(DX*4)
-	ADDQ         $0x00000040, DX
-	SUBQ         $0x00000040, BX
-	CMPQ         BX, $0x00000040
-	JGE          sweep21
+	DECQ         R12
+	JNZ          term24
+
+mixed23:
+	VMOVUPS Z1, (AX)(R9*4)
+	VMOVUPS Z2, 64(AX)(R9*4)
+	VMOVUPS Z3, 128(AX)(R9*4)
+	VMOVUPS Z0, 192(AX)(R9*4)
+	ADDQ    $0x00000040, R9
+	SUBQ    $0x00000040, R10
+	CMPQ    R10, $0x00000040
+	JGE     sweep21
 
 swept22:
-	CMPQ BX, $0x00000010
-	JLT  swept25
+	CMPQ R10, $0x00000010
+	JLT  swept26
 
-sweep24:
+sweep25:
 	VXORPS Z0, Z0, Z0
-	LEAQ   (CX)(DX*4), SI
-	MOVQ   offsets_base+48(FP), DI
-	MOVQ   weights_base+72(FP), R8
-	MOVQ   offsets_len+56(FP), R9
+	LEAQ   (CX)(R9*4), R11
+	MOVQ   R8, R12
+	TESTQ  R12, R12
+	JE     mixed27
 
-loop26:
-	MOVQ         (DI), R10
-	VMOVUPS      (SI)(R10*4), Z1
-	VBROADCASTSS (R8), Z2
+term28:
+	MOVQ         -8(BX)(R12*8), R13
+	VMOVUPS      (R11)(R13*4), Z1
+	VBROADCASTSS -4(SI)(R12*4), Z2
 	VFMADD231PS  Z1, Z2, Z0
-	ADDQ         $0x08, DI
-	ADDQ         $0x04, R8
-	DECQ         R9
-	JNZ          loop26
-	VMOVUPS      Z0, (AX)(DX*4)
-	ADDQ         $0x00000010, DX
-	SUBQ         $0x00000010, BX
-	CMPQ         BX, $0x00000010
-	JGE          sweep24
+	DECQ         R12
+	JNZ          term28
 
-swept25:
-	TESTQ  BX, BX
-	JE     done27
+mixed27:
+	VMOVUPS Z0, (AX)(R9*4)
+	ADDQ    $0x00000010, R9
+	SUBQ    $0x00000010, R10
+	CMPQ    R10, $0x00000010
+	JGE     sweep25
+
+swept26:
+	TESTQ  R10, R10
+	JE     done29
 	VXORPS Z0, Z0, Z0
-	LEAQ   (CX)(DX*4), CX
-	MOVQ   offsets_base+48(FP), BX
-	MOVQ   weights_base+72(FP), SI
-	MOVQ   offsets_len+56(FP), DI
+	LEAQ   (CX)(R9*4), R10
+	MOVQ   R8, R11
+	TESTQ  R11, R11
+	JE     mixed30
 
-loop28:
-	MOVQ         (BX), R8
-	VMOVUPS.Z    (CX)(R8*4), K1, Z1
-	VBROADCASTSS (SI), Z2
+term31:
+	MOVQ         -8(BX)(R11*8), R12
+	VMOVUPS.Z    (R10)(R12*4), K1, Z1
+	VBROADCASTSS -4(SI)(R11*4), Z2
 	VFMADD231PS  Z1, Z2, Z0
-	ADDQ         $0x08, BX
-	ADDQ         $0x04, SI
-	DECQ         DI
-	JNZ          loop28
-	VMOVUPS      Z0, K1, (AX)(DX*4)
+	DECQ         R11
+	JNZ          term31
 
-done27:
+mixed30:
+	VMOVUPS Z0, K1, (AX)(R9*4)
+
+done29:
+	ADDQ DI, AX
+	ADDQ $0x08, DX
+	LEAQ (BX)(R8*8), BX
+	LEAQ (SI)(R8*4), SI
+	DECQ counts_len+64(FP)
+	JNZ  sum
 	VZEROUPPER
 	RET

@@ -35,7 +35,7 @@ type Kernels struct {
 	widen, narrow [tensor.BFloat16 + 1]func(floats []float32, data []byte) // whole groups only; nil if not faster
 
 	copyRows, fillRows, transpose func(dst, src []float32, rows, width, dstStride, srcStride int)
-	mix                           func(dst, src []float32, offsets []int, weights []float32)
+	mix                           func(dst, src []float32, width int, counts, offsets []int, weights []float32)
 
 	foldRuns    [program.ArgMax + 1]func(dst, src []float32, folded int)
 	foldColumns [program.ArgMax + 1]func(dst, src []float32, outer, folded, inner int)
