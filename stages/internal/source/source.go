@@ -15,6 +15,8 @@ func Registry() schema.Registry[Options] {
 		{Name: "generate", Doc: "Makes up samples: constants or random numbers.", New: func() Options { return new(generate) }},
 		{Name: "shapes", Doc: "Draws coloured shapes on noise, each with its mask and label.", New: func() Options { return new(shapes) }},
 		{Name: "arrays", Doc: "Reads .npy, .npz, safetensors and IDX files; the first axis is the sample.", New: func() Options { return new(arrays) }},
+		{Name: "images", Doc: "Reads TIFF, PNG and JPEG: a stack, a folder or a glob for each field.", New: func() Options { return new(images) }},
+		{Name: "image_folder", Doc: "Reads a folder of images for each class, as the fields image and label.", New: func() Options { return new(imageFolder) }},
 	}}
 }
 

@@ -1,0 +1,110 @@
+package source
+
+import (
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/schema"
+	"github.com/pipe/pipe/stages/internal/sample"
+)
+
+type imageFolder struct {
+	Path     schema.Path `spec:"path,required" doc:"A folder that holds a folder of images for each class."`
+	Channels int         `spec:"channels" default:"3" min:"1" max:"4" doc:"1 for grey, 2 for grey and alpha, 3 for RGB, 4 for RGBA."`
+	Classes  []string    `spec:"classes" doc:"The folders' names, in the order of their labels. The default is the training set's, sorted by name."`
+	FileOptions
+	ImageOptions
+}
+
+func (o *imageFolder) Open(env Env) Source {
+	options, ok := o.picture(env)
+	if !ok {
+		return nil
+	}
+	column := newImageColumn("image", options, o.Channels)
+	classes, labels, err := o.list(env, &column.listing)
+	if err == nil {
+		err = column.probe(o.skips())
+	}
+	if err != nil {
+		env.Faults.Errorf(env.Place.At("path"), "%v", err)
+		return nil
+	}
+	env.Place.Record("classes", classes)
+	s := newImageSource([]*imageColumn{column}, o.FileOptions)
+	s.labels, s.info.Classes, s.info.Paths = labels, classes, []string{string(o.Path)}
+	s.info.Fields = append(s.info.Fields, sample.Field{Name: "label", Type: labelType})
+	return s
+}
+
+var labelType = tensor.Type{DType: tensor.Int64, Shape: tensor.Shape{}}
+
+// list finds the images, class by class, and gives the label of each file.
+func (o *imageFolder) list(env Env, l *listing) (classes []string, labels []int64, err error) {
+	l.root = string(o.Path)
+	strays, folders, err := readFolder(l.root)
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(folders) == 0 {
+		return nil, nil, fmt.Errorf("%s has no folder for each class; for images without classes, use the source images", l.root)
+	}
+	if strays = keepImages(l.root, strays); len(strays) > 0 {
+		env.Faults.Warnf(env.Place.At("path"), "%s lies in no class's folder and is left out%s", filepath.Join(l.root, strays[0]), andOthers(len(strays)-1))
+	}
+	if classes, err = o.classes(env, folders); err != nil {
+		return nil, nil, err
+	}
+	for label, class := range classes {
+		if _, found := slices.BinarySearch(folders, class); !found {
+			continue
+		}
+		files, err := findImages(filepath.Join(l.root, class), "**/*")
+		if err != nil {
+			return nil, nil, err
+		}
+		if len(files) == 0 {
+			env.Faults.Warnf(env.Place.At("path"), "the class folder %s has no images", filepath.Join(l.root, class))
+		}
+		for _, file := range files {
+			l.files, labels = append(l.files, path.Join(class, file)), append(labels, int64(label))
+		}
+	}
+	if len(l.files) == 0 {
+		return nil, nil, fmt.Errorf("the folders in %s hold no TIFF, PNG or JPEG images", l.root)
+	}
+	return classes, labels, nil
+}
+
+// classes gives the names that labels stand for. They are the training set's, so that a class keeps its number
+// in a dataset that lacks some.
+func (o *imageFolder) classes(env Env, folders []string) ([]string, error) {
+	classes, owner := o.Classes, "classes"
+	if classes == nil {
+		return folders, nil
+	}
+	listed := make(map[string]bool, len(classes))
+	for _, class := range classes {
+		if listed[class] {
+			return nil, fmt.Errorf("%s lists %q twice", owner, class)
+		}
+		listed[class] = true
+	}
+	for _, folder := range folders {
+		if !listed[folder] {
+			return nil, fmt.Errorf("the folder %q in %s is not among %s%s", folder, o.Path, owner, schema.Suggest(folder, classes))
+		}
+	}
+	return classes, nil
+}
+
+// andOthers ends a message that names the first of several files.
+func andOthers(n int) string {
+	if n == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" (as are %d more)", n)
+}
