@@ -64,20 +64,24 @@ type tileGrid struct {
 // corner is the first pixel of a tile along one axis.
 func (g *tileGrid) corner(axis, tile int) int { return tile*outputSide - g.pad[axis] }
 
+// prefetchChannels is how many channels are transformed, over all tiles, in the time that memory takes to answer.
+const prefetchChannels = 64
+
 func (g *tileGrid) appendTiles(list []tile, b box) []tile {
 	const firstColumn = 0x01_01_01_01_01_01
+	lead := gemm.CeilDiv(prefetchChannels, g.c) // in tiles
 	for n := b.images.From; n < b.images.End(); n++ {
 		for row := b.rows.From; row < b.rows.End(); row++ {
 			y := g.corner(0, row)
 			rows := g.bitsInside(y, g.h, 8) & firstColumn
 			for col := b.cols.From; col < b.cols.End(); col++ {
 				x := g.corner(1, col)
-				list = append(list, tile{g.pixel(n, y, x) * g.c, rows * g.bitsInside(x, g.w, 1), outputSide * g.c})
+				list = append(list, tile{g.pixel(n, y, x) * g.c, rows * g.bitsInside(x, g.w, 1), lead * outputSide * g.c})
 			}
 		}
 	}
-	for i := range list[1:] {
-		list[i].ahead = list[i+1].offset - list[i].offset
+	for i := range len(list) - lead {
+		list[i].ahead = list[i+lead].offset - list[i].offset
 	}
 	return list
 }

@@ -29,7 +29,7 @@ const (
 type tile struct {
 	offset int    // of the first place, which may be outside
 	inside uint64 // bit 8·row + column
-	ahead  int    // the distance to the next tile, which is prefetched
+	ahead  int    // the distance to a later tile, which is prefetched
 }
 
 const wholeTile = 1<<64 - 1
