@@ -137,30 +137,3 @@ func (n *Node) flatten(t tensor.Tensor) gorgonia.Value {
 	copy(values, t.As(tensor.Float32).Float32s())
 	return dense.New(dense.WithBacking(values))
 }
-
-// Interpret computes nodes on gorgonia's own machine, with no pass and no fast kernel. The leaves are in regions.
-func (g *Graph) Interpret(regions *[program.Regions][]byte, nodes ...*Node) ([]tensor.Tensor, error) {
-	for _, n := range g.nodes {
-		var value tensor.Tensor
-		if constant, ok := n.Constant(); ok {
-			value = tensor.Of([]float32{constant})
-		} else if n.buffer != nil {
-			value = program.Value{Buffer: n.buffer, Shape: n.Shape}.In(regions)
-		} else {
-			continue
-		}
-		if err := gorgonia.Let(n.vertex, n.flatten(value)); err != nil {
-			return nil, err
-		}
-	}
-	machine := gorgonia.NewTapeMachine(g.expr, gorgonia.TraceExec())
-	defer machine.Close()
-	if err := machine.RunAll(); err != nil {
-		return nil, err
-	}
-	results := make([]tensor.Tensor, len(nodes))
-	for i, n := range nodes {
-		results[i] = tensor.Of(n.vertex.Value().Data().([]float32)[:n.Shape.Size()], n.Shape...).As(n.DType)
-	}
-	return results, nil
-}

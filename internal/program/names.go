@@ -19,6 +19,7 @@ func (Transpose) String() string       { return "transpose" }
 func (Gather) String() string          { return "gather" }
 func (Scatter) String() string         { return "scatter" }
 func (Random) String() string          { return "random" }
+func (Round) String() string           { return "round" }
 func (Accumulate) String() string      { return "accumulate" }
 func (u Update) String() string {
 	return [...]string{"sgd", "momentum", "nesterov", "adam", "rmsprop"}[u.Rule]

@@ -11,6 +11,11 @@ import (
 // exactly. An op holds only what the shapes of its operands do not tell.
 //
 // Operands are Float32 unless the op says otherwise, no axis has length 0, and images are [N, H, W, C].
+//
+// Some may instead be narrow, that is Float16 or BFloat16, with one such type in an instruction. A product (MatMul or
+// a convolution) may have both its factors and its gate narrow, and then its output too, or not; a bias never is. The
+// ops that move or pool values, from Pool to Transpose, may have all their operands narrow. Either way the arithmetic
+// is in float32, and each result is rounded once, to the nearest.
 type Op interface {
 	fmt.Stringer
 	op()
@@ -129,6 +134,11 @@ type Scatter struct{}
 // element i of sample n is Key.With(step).With(place+n).Float32(i).
 type Random struct{ Key random.Key }
 
+// Round takes x and the Int32 scalars step and place, and stores x in a narrow type at random, without bias. Element i
+// goes to its neighbour further from zero if Key.With(step).With(place).Float32(i) is below the share of the gap
+// between its neighbours that it has crossed. Beyond the type's largest finite value it rounds to the nearest.
+type Round struct{ Key random.Key }
+
 // Accumulate adds its input to its output, which is Float64 and of the same size.
 type Accumulate struct{}
 
@@ -170,5 +180,6 @@ func (Transpose) op()      {}
 func (Gather) op()         {}
 func (Scatter) op()        {}
 func (Random) op()         {}
+func (Round) op()          {}
 func (Accumulate) op()     {}
 func (Update) op()         {}

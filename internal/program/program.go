@@ -71,6 +71,8 @@ type Program struct {
 	Instrs     []Instr
 	Outputs    []Value // what the host reads after a run
 	ArenaBytes int     // set by Optimize
+	// ScratchLimit, if above 0, has a device pass over any kernel that needs more bytes of scratch for a leaner one.
+	ScratchLimit int
 }
 
 // Commit is the index of the first instruction that changes State, or the program's length.

@@ -48,6 +48,8 @@ func Run(op program.Op, in, out []tensor.Tensor) {
 		store(out[0], scatter(in[0], in[1], out[0].Shape))
 	case program.Random:
 		store(out[0], uniform(op, in[0], in[1], out[0].Shape))
+	case program.Round:
+		round(op, in, out[0])
 	case program.Accumulate:
 		store(out[0], accumulate(in[0], out[0]))
 	case program.Update:

@@ -17,6 +17,28 @@ func uniform(op program.Random, step, place tensor.Tensor, shape tensor.Shape) [
 	return y
 }
 
+func round(op program.Round, in []tensor.Tensor, out tensor.Tensor) {
+	key, widen := op.Key.With(int(load(in[1])[0])).With(int(load(in[2])[0])), tensor.FromFloat16
+	if out.DType == tensor.BFloat16 {
+		widen = tensor.FromBFloat16
+	}
+	magnitude := func(bits uint16) float64 { return math.Abs(float64(widen(bits))) }
+	tensor.Convert(out, in[0])
+	rounded := tensor.View[uint16](out.Data)
+	for i, x := range load(in[0]) {
+		// Both types count their values from zero outwards.
+		x, inner := math.Abs(x), rounded[i]
+		if magnitude(inner) > x {
+			inner--
+		}
+		if gap := magnitude(inner+1) - magnitude(inner); gap > 0 && !math.IsInf(gap, 0) && !math.IsNaN(x) {
+			if rounded[i] = inner; float64(key.Float32(i)) < (x-magnitude(inner))/gap {
+				rounded[i]++
+			}
+		}
+	}
+}
+
 func accumulate(input, output tensor.Tensor) []float64 {
 	totals := load(output)
 	for i, v := range load(input) {

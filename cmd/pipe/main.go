@@ -1,0 +1,86 @@
+// Pipe trains neural networks from a YAML spec. Run "pipe help" for its commands.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/pipe/pipe/pipeline"
+)
+
+// The exit codes. After signal N, the code is 128 + N.
+const (
+	exitFailed = 1 // the run failed
+	exitWrong  = 2 // the spec or the call is wrong
+)
+
+func main() { os.Exit(execute(os.Args[1:])) }
+
+func execute(args []string) int {
+	ctx, stop := untilSignal()
+	defer stop()
+	a := &app{out: printable{os.Stdout}, errs: printable{os.Stderr}}
+	root := a.command()
+	root.SetArgs(args)
+	command, err := root.ExecuteContextC(ctx)
+
+	faults, wrongSpec := errors.AsType[*pipeline.SpecError](err)
+	got, signalled := errors.AsType[signalError](context.Cause(ctx))
+	switch {
+	case err == nil:
+		return 0
+	case errors.Is(err, errInvalid):
+		return exitWrong
+	case wrongSpec:
+		printFaults(a.errs, faults.Errors, faults.Warnings)
+		return exitWrong
+	case signalled:
+		fmt.Fprintln(a.errs, "pipe:", describeStop(err, got))
+		return 128 + int(got)
+	case !a.started:
+		fmt.Fprintf(a.errs, "pipe: %v\nSee '%s --help'.\n", err, command.CommandPath())
+		return exitWrong
+	}
+	fmt.Fprintln(a.errs, "pipe:", err)
+	if errors.Is(err, pipeline.ErrUsage) {
+		return exitWrong
+	}
+	return exitFailed
+}
+
+type signalError syscall.Signal
+
+func (s signalError) Error() string { return "stopped by a signal: " + syscall.Signal(s).String() }
+
+// Is lets code that meets a context's cause see it as the cancellation that it is.
+func (signalError) Is(target error) bool { return target == context.Canceled }
+
+// untilSignal gives a context that SIGINT or SIGTERM ends. A second one ends the process at once.
+func untilSignal() (ctx context.Context, stop func()) {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	signals, done := make(chan os.Signal, 1), make(chan struct{})
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		defer close(done)
+		defer signal.Stop(signals)
+		select {
+		case s := <-signals:
+			cancel(signalError(s.(syscall.Signal)))
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() {
+		cancel(nil)
+		<-done
+	}
+}
+
+// describeStop names the signal, and keeps whatever else went wrong while stopping.
+func describeStop(err error, s signalError) string {
+	return strings.ReplaceAll(err.Error(), context.Canceled.Error(), s.Error())
+}

@@ -1,0 +1,111 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pipe/pipe/pipeline"
+	"github.com/pipe/pipe/schema"
+)
+
+func (a *app) planCommand() *cobra.Command {
+	var probe, ops bool
+	c := &cobra.Command{
+		Use:               "plan SPEC",
+		Short:             "Show the stages, layers, kernels and memory of a run, without running it",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: specFiles,
+		RunE: func(c *cobra.Command, args []string) error {
+			plan, err := a.compile(args[0])
+			if err != nil {
+				return err
+			}
+			e, err := plan.Explain(c.Context(), probe)
+			if err != nil {
+				return err
+			}
+			if a.json {
+				return a.printJSON(e)
+			}
+			a.printPlan(e, ops)
+			return nil
+		},
+	}
+	c.Flags().BoolVar(&probe, "probe", false, "run one step twice on random data, and measure it")
+	c.Flags().BoolVar(&ops, "ops", false, "list every op of a step, with its kernel")
+	return c
+}
+
+func (a *app) printPlan(e *pipeline.Explanation, ops bool) {
+	for _, d := range e.Datasets {
+		fmt.Fprintf(a.out, "data.%s\n  %s\n  batches are %s\n\n", d.Name, strings.Join(d.Stages, "\n  "), d.Arrival)
+	}
+	if len(e.Layers) > 0 {
+		fmt.Fprintf(a.out, "%v%s parameters; %s a batch\n\n", layerTable(e), grouped(e.Parameters), flops(e.FLOPs))
+	}
+	if ops && len(e.Ops) > 0 {
+		fmt.Fprintln(a.out, opTable(e.Ops))
+	}
+	fmt.Fprint(a.out, memoryTable(e.Memory))
+	fit := "It fits"
+	if !e.Fits {
+		fit = "It does not fit"
+	}
+	if e.MaxBatchSize > 0 {
+		fit += "; the largest batch that does is " + grouped(e.MaxBatchSize)
+	}
+	fmt.Fprintln(a.out, fit+".")
+	if p := e.Probe; p != nil {
+		bits := map[bool]string{true: "the same bits", false: "different bits"}[p.Deterministic]
+		fmt.Fprintf(a.out, "A step took %.3g s, with %v at the peak; two of them gave %s.\n", p.StepSeconds, schema.Bytes(p.PeakDeviceBytes), bits)
+	}
+}
+
+func layerTable(e *pipeline.Explanation) *table {
+	kernels := map[string]string{} // of each layer's costliest forward op
+	costs := map[string]int{}
+	for _, op := range e.Ops {
+		if !op.Backward && op.FLOPs > costs[op.Layer] {
+			kernels[op.Layer], costs[op.Layer] = op.Implementation, op.FLOPs
+		}
+	}
+	t := new(table)
+	t.row("layer", "kind", "output", "parameters", "forward", "device", "kernel")
+	for _, l := range e.Layers {
+		t.row(l.Name, l.Kind, l.Shape, grouped(l.Parameters), flops(l.FLOPs), e.Memory[l.Stage].Device, cmp.Or(kernels[l.Name], "-"))
+	}
+	return t
+}
+
+func opTable(ops []pipeline.OpPlan) *table {
+	t := new(table)
+	t.row("layer", "pass", "result", "kernel", "op")
+	for _, op := range ops {
+		t.row(op.Layer, map[bool]string{false: "forward", true: "backward"}[op.Backward], op.Shape, op.Implementation, op.Op)
+	}
+	return t
+}
+
+func memoryTable(devices []pipeline.MemoryPlan) *table {
+	t := new(table)
+	t.row("device", "stage", "weights", "optimizer", "activations", "scratch", "prefetch", "total", "limit")
+	for _, m := range devices {
+		cells := []any{m.Device, m.Stage}
+		for _, bytes := range []int{m.Weights, m.Optimizer, m.Activations, m.Scratch, m.Prefetch, m.Total, m.Limit} {
+			cells = append(cells, schema.Bytes(bytes))
+		}
+		t.row(cells...)
+	}
+	return t
+}
+
+func flops(n int) string {
+	value, prefixes := float64(n), []string{"", "k", "M", "G", "T", "P"}
+	for value >= 999.5 && len(prefixes) > 1 {
+		value, prefixes = value/1000, prefixes[1:]
+	}
+	return fmt.Sprintf("%.3g %sFLOP", value, prefixes[0])
+}

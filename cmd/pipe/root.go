@@ -1,0 +1,71 @@
+package main
+
+import (
+	"io"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/spf13/cobra"
+
+	"github.com/pipe/pipe/pipeline"
+)
+
+// app holds what the commands share.
+type app struct {
+	out, errs io.Writer // results; logs and progress
+
+	options  pipeline.Options
+	logLevel string
+	json     bool
+	progress *progress
+	started  bool // whether the command line was understood
+}
+
+func (a *app) command() *cobra.Command {
+	root := &cobra.Command{
+		Use:               "pipe",
+		Short:             "Train neural networks from a YAML spec",
+		SilenceUsage:      true,
+		SilenceErrors:     true,
+		PersistentPreRunE: a.start,
+	}
+	root.SetOut(a.out)
+	root.SetErr(a.errs)
+	flags := root.PersistentFlags()
+	flags.StringArrayVar(&a.options.Set, "set", nil, "override a value of the spec, as `PATH=VALUE` (repeatable)")
+	flags.StringVar(&a.options.Device, "device", "", "the `KIND` of device: auto, cpu or cuda")
+	flags.StringVar(&a.logLevel, "log-level", "", "the `LEVEL` of logs: debug, info, warn, error or off (default info)")
+	flags.BoolVar(&a.json, "json", false, "print the result as JSON")
+	root.AddCommand(a.runCommand(), a.validateCommand(), a.compareCommand(), a.planCommand(), a.peekCommand(), a.devicesCommand())
+	return root
+}
+
+// start reads the settings, and sets up the logs.
+func (a *app) start(*cobra.Command, []string) error {
+	s, err := loadSettings(a.logLevel)
+	if err != nil {
+		return err
+	}
+	a.progress = newProgress(a.errs, s.level() <= hclog.Info && s.LogFormat == "text")
+	a.options.DefaultDevice, a.options.Runs, a.options.Libraries = s.Device, s.Runs, s.Libraries
+	a.options.Logger = hclog.New(&hclog.LoggerOptions{
+		Level: s.level(), Output: a.progress, JSONFormat: s.LogFormat == "json", TimeFormat: s.timeFormat(),
+	})
+	a.started = true
+	return nil
+}
+
+// compile compiles a spec, and logs its warnings.
+func (a *app) compile(path string) (*pipeline.Plan, error) {
+	plan, err := pipeline.Compile(path, a.options)
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range plan.Warnings() {
+		a.options.Logger.Warn(warning.Error())
+	}
+	return plan, nil
+}
+
+func specFiles(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	return []string{"yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt
+}

@@ -1,0 +1,106 @@
+package devices
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"runtime"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/pipe/pipe/devices/internal/cpu"
+	"github.com/pipe/pipe/devices/internal/cuda"
+	"github.com/pipe/pipe/internal/device"
+)
+
+// Config asks for logical devices: shares of physical ones, each with its own memory and streams.
+type Config struct {
+	Kind    string // CPU or CUDA
+	Count   int
+	Index   int // the first GPU to use
+	Logical int // the shares in each physical device; 0 for one in a GPU, and as many as are needed in the CPU
+	Threads int // of the CPU, for all its shares together; 0 for all that it has
+	Memory  int // a cap for each; 0 for an equal share
+
+	TF32, Deterministic bool
+	Libraries           Libraries
+	Logger              hclog.Logger
+}
+
+// Set is open devices. The memory in each one's Info is what it may use.
+type Set []device.Device
+
+// Close closes them all.
+func (s Set) Close() (err error) {
+	for _, d := range s {
+		err = errors.Join(err, d.Close())
+	}
+	return err
+}
+
+// Open opens c.Count devices. It takes one from each physical device before it takes a second.
+func Open(c Config) (Set, error) {
+	switch c.Kind {
+	case CPU:
+		return openCPU(c)
+	case CUDA:
+		return openCUDA(c)
+	}
+	return nil, fmt.Errorf("%q is not a kind of device; use cpu or cuda", c.Kind)
+}
+
+func openCPU(c Config) (Set, error) {
+	shares := max(c.Logical, c.Count)
+	threads := max(cmp.Or(c.Threads, runtime.GOMAXPROCS(0))/c.Count, 1)
+	var set Set
+	for i := range c.Count {
+		set = append(set, newShare(cpu.Open(threads), i, shares, c.Memory))
+	}
+	return set, nil
+}
+
+func openCUDA(c Config) (Set, error) {
+	options := c.Libraries.cuda(c.Logger)
+	options.TF32, options.Deterministic = c.TF32, c.Deterministic
+	cards, err := cuda.List(options)
+	if err != nil {
+		return nil, err
+	}
+	usable, shares := len(cards)-c.Index, max(c.Logical, 1)
+	if usable < 1 {
+		return nil, fmt.Errorf("there is no GPU %d, as this machine has %d; set device.index below that", c.Index, len(cards))
+	}
+	if usable*shares < c.Count {
+		return nil, fmt.Errorf("the mesh needs %d devices, but there are %d from GPU %d on; set device.logical to %d to split them",
+			c.Count, usable*shares, c.Index, (c.Count+usable-1)/usable)
+	}
+	var set Set
+	for i := range c.Count {
+		card := c.Index + i%usable
+		d, err := cuda.Open(card, options)
+		if err != nil {
+			return nil, errors.Join(err, set.Close())
+		}
+		set = append(set, newShare(d, card*shares+i/usable, shares, c.Memory))
+	}
+	return set, nil
+}
+
+// share is a logical device.
+type share struct {
+	device.Device
+	info Info
+}
+
+func newShare(d device.Device, number, shares, limit int) share {
+	info := d.Info()
+	info.Name = fmt.Sprintf("%s:%d", info.Kind, number)
+	if limit > 0 {
+		info.Memory = min(info.Memory, limit)
+	} else {
+		info.Memory /= shares
+	}
+	return share{d, info}
+}
+
+func (s share) Info() Info { return s.info }

@@ -1,0 +1,237 @@
+// Package pipeline compiles specs, and runs them: it trains, tests and predicts, and compares variants.
+//
+// [Compile] finds every fault that can be found before a run, and gives a [Plan] whose methods do the rest.
+package pipeline
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/pipe/pipe/devices"
+	"github.com/pipe/pipe/pipeline/internal/model"
+	"github.com/pipe/pipe/pipeline/internal/objective"
+	"github.com/pipe/pipe/pipeline/internal/predict"
+	"github.com/pipe/pipe/pipeline/internal/step"
+	"github.com/pipe/pipe/pipeline/internal/train"
+	"github.com/pipe/pipe/schema"
+	"github.com/pipe/pipe/stages"
+)
+
+// Options hold what does not come from the spec. The zero value is ready to use.
+type Options struct {
+	// Set lists overrides, each PATH=VALUE.
+	Set []string
+	// Device is the kind of device, whatever the spec says, and DefaultDevice the kind if it says none.
+	Device, DefaultDevice string
+	Libraries             devices.Libraries
+	// Runs is the folder in which runs get folders of their own. Default: runs.
+	Runs   string
+	Logger hclog.Logger
+}
+
+// SpecError lists what is wrong with a spec.
+type SpecError struct{ Errors, Warnings []schema.Fault }
+
+func (e *SpecError) Error() string {
+	lines := make([]string, len(e.Errors))
+	for i, fault := range e.Errors {
+		lines[i] = fault.Error()
+	}
+	return strings.Join(lines, "\n")
+}
+
+func specError(faults *schema.Faults) error {
+	if len(faults.Errors()) == 0 {
+		return nil
+	}
+	return &SpecError{faults.Errors(), faults.Warnings()}
+}
+
+// ErrUsage matches the errors of calls that are wrong in themselves, as opposed to runs that fail.
+var ErrUsage = errors.New("wrong call")
+
+type usageError struct{ error }
+
+func (usageError) Is(target error) bool { return target == ErrUsage }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// Plan is a spec that has no faults. One goroutine uses it at a time.
+type Plan struct {
+	recipe
+	spec     spec
+	document *schema.Document
+	warnings []schema.Fault
+
+	data      map[string]*stages.Dataset // with nil for one that has faults
+	model     *model.Model
+	objective *objective.Set
+	predict   *predict.Job
+
+	keepsSchedule bool // set once the schedule has the length of the run that is being resumed
+}
+
+// recipe is all that a Plan is compiled from.
+type recipe struct {
+	path      string
+	options   Options
+	overrides []schema.Override
+	prefetch  *stages.Prefetch // replaces the training set's
+	fold      int
+	dataOnly  bool // leaves all but the datasets unchecked
+}
+
+// Compile reads and checks a spec. It reads only the headers of other files, and opens no device.
+// If the spec is at fault, the error is a [*SpecError].
+func Compile(path string, o Options) (*Plan, error) {
+	r, err := newRecipe(path, o)
+	if err != nil {
+		return nil, err
+	}
+	return r.compile()
+}
+
+func newRecipe(path string, o Options) (recipe, error) {
+	if o.Logger == nil {
+		o.Logger = hclog.NewNullLogger()
+	}
+	r := recipe{path: path, options: o}
+	for _, kind := range []string{o.Device, o.DefaultDevice} {
+		if kinds := []string{devices.Auto, devices.CPU, devices.CUDA}; kind != "" && !slices.Contains(kinds, kind) {
+			return r, usagef("%q is not a kind of device%s", kind, schema.Suggest(kind, kinds))
+		}
+	}
+	for _, arg := range o.Set {
+		override, err := schema.ParseOverride(arg)
+		if err != nil {
+			return r, usageError{err}
+		}
+		r.overrides = append(r.overrides, override)
+	}
+	return r, nil
+}
+
+// Warnings lists what is legal in the spec, but likely to be a mistake.
+func (p *Plan) Warnings() []schema.Fault { return p.warnings }
+
+func (r recipe) compile() (*Plan, error) {
+	var faults schema.Faults
+	p := &Plan{recipe: r}
+	if p.document = schema.Load(r.path, &p.spec, catalog(), r.overrides, &faults); p.document == nil {
+		return nil, specError(&faults)
+	}
+	s := &p.spec
+	if s.Name == "" {
+		s.Name = strings.TrimSuffix(filepath.Base(r.path), filepath.Ext(r.path))
+	}
+	s.Record("version", s.Version)
+	s.Record("name", s.Name)
+
+	p.compileData(&faults)
+	if !r.dataOnly {
+		s.checkSections(&faults)
+		p.checkData(&faults)
+		p.compileModel(&faults)
+		p.checkCallbacks(&faults)
+		s.Compare.check(p.testedOutline(), &faults)
+	}
+	if err := specError(&faults); err != nil {
+		return nil, err
+	}
+	p.warnings = faults.Warnings()
+	return p, nil
+}
+
+func (p *Plan) env(name string) stages.Env {
+	return stages.Env{Name: name, Seed: p.spec.Seed, Train: p.data[step.Train]}
+}
+
+func (p *Plan) compileData(faults *schema.Faults) {
+	p.data = map[string]*stages.Dataset{}
+	for _, name := range datasetNames {
+		spec, env, t := p.spec.Data.named(name), p.env(name), p.spec.Train
+		if spec == nil {
+			continue
+		}
+		if name == step.Train && p.prefetch != nil {
+			*spec = spec.WithPrefetch(*p.prefetch)
+		}
+		if p.spec.splits() && (name == step.Train || name == step.Validation) {
+			env.Part = stages.Part{Folds: t.Folds, Fold: p.fold, HeldOut: name == step.Validation, Place: t.At("folds")}
+			if t.Folds == 0 {
+				env.Part.Split, env.Part.Place = t.ValidationSplit, t.At("validation_split")
+			}
+		}
+		p.data[name] = stages.Compile(spec, env, faults)
+	}
+}
+
+// checkData finds the datasets that are sound, but cannot serve their purpose.
+func (p *Plan) checkData(faults *schema.Faults) {
+	for name, data := range p.data {
+		at, tiled := p.spec.Data.At(name).At("stages"), name == step.Predict && p.tile() != nil
+		switch {
+		case data == nil:
+		case data.BatchSize() == 0 && p.spec.Has("model") && !tiled:
+			faults.Errorf(at, "data.%s gives single samples, but a model takes batches; add a stage such as batch: 32", name)
+			p.data[name] = nil
+		case data.Len() == 0:
+			faults.Errorf(at, "data.%s gives no batches; check its take, skip and drop_remainder", name)
+			p.data[name] = nil
+		case data.Len() != stages.Endless:
+		case name == step.Train && p.spec.Train.StepsPerEpoch == 0:
+			faults.Errorf(at, "data.train repeats for ever, so its first epoch would never end; set train.steps_per_epoch, or give repeat a count")
+		case name == step.Validation && p.spec.Train.ValidationBatches == 0:
+			faults.Errorf(at, "data.validation repeats for ever; set train.validation_batches, or remove repeat")
+		case name == step.Test || name == step.Predict:
+			faults.Errorf(at, "data.%s repeats for ever; give repeat a count, or remove it", name)
+		}
+	}
+}
+
+func (p *Plan) compileModel(faults *schema.Faults) {
+	s := &p.spec
+	if s.Model != nil {
+		p.model = model.New(s.Model, s.Seed, faults)
+		p.objective = objective.New(s.Loss, s.Metrics, faults)
+	}
+	var compiled *step.Compiled
+	for _, kind := range s.Device.kinds(p.kind()) {
+		options := s.Device.of(kind)
+		options.check(p.model, faults)
+		if s.Model != nil {
+			compiled = p.compileSteps(options, p.inputs(datasetNames, faults), faults)
+		}
+	}
+	if s.Model == nil {
+		return
+	}
+	if p.model.Whole() {
+		if file := s.Model.Weights; file != nil && !file.Broken() {
+			p.model.CheckFile(file, faults)
+		}
+	}
+	if compiled != nil && s.Predict != nil {
+		p.compilePredict(compiled, faults)
+	}
+}
+
+func (p *Plan) outline() train.Outline {
+	return train.NewOutline(p.objective, p.spec.Data.Has(step.Validation))
+}
+
+func (p *Plan) checkCallbacks(faults *schema.Faults) {
+	if p.spec.Has("model") && (p.spec.At("loss").Broken() || p.spec.At("metrics").Broken() || len(p.spec.Loss) == 0) {
+		return // What the run would report is not known.
+	}
+	for _, c := range p.spec.Callbacks {
+		if verifier, ok := c.Value.(train.Verifier); ok && !c.Broken() {
+			verifier.Verify(p.outline(), faults)
+		}
+	}
+}

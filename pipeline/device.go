@@ -1,0 +1,160 @@
+package pipeline
+
+import (
+	"cmp"
+	"reflect"
+	"strings"
+
+	"github.com/pipe/pipe/devices"
+	"github.com/pipe/pipe/pipeline/internal/model"
+	"github.com/pipe/pipe/pipeline/internal/step"
+	"github.com/pipe/pipe/schema"
+)
+
+// deviceSpec is the device section.
+type deviceSpec struct {
+	Kind string `spec:"kind" default:"auto" enum:"auto,cpu,cuda" doc:"auto is cuda where that works, else cpu. Asking for cuda never falls back."`
+	deviceOptions
+	CPU  *deviceOptions `spec:"cpu" doc:"Any of the options above, for the CPU only."`
+	CUDA *deviceOptions `spec:"cuda" doc:"Any of the options above, for GPUs only."`
+}
+
+func (deviceSpec) Shorthand() string { return "kind" }
+
+type deviceOptions struct {
+	schema.Place
+	Threads       schema.Auto         `spec:"threads" default:"auto" min:"1" max:"4096" doc:"CPU threads for kernels. Logical devices share them, and get at least one each."`
+	Index         int                 `spec:"index" min:"0" doc:"The first GPU to use."`
+	MemoryLimit   schema.Bytes        `spec:"memory_limit" min:"1" doc:"A cap for each logical device. Default: an equal share of the memory."`
+	MemoryGrowth  bool                `spec:"memory_growth" default:"true" doc:"With false, a run takes the whole of memory_limit at its start."`
+	Logical       int                 `spec:"logical" min:"1" max:"1024" doc:"Splits each physical device into this many. Default: 1 for a GPU; for the CPU, what the mesh needs."`
+	Mesh          meshSpec            `spec:"mesh" doc:"Spreads the model over replicas × stages devices."`
+	SplitAfter    schema.List[string] `spec:"split_after" doc:"The layers that end each stage but the last. Default: balanced by FLOPs."`
+	Schedule      string              `spec:"schedule" default:"interleaved" enum:"interleaved,grouped" doc:"grouped keeps about twice as many batches in flight between stages."`
+	Precision     string              `spec:"precision" default:"float32" enum:"float32,tf32" doc:"Of activations. Weights and losses stay float32."`
+	LossScale     lossScale           `spec:"loss_scale" doc:"Multiplies the loss, so that small gradients survive 16 bits: a number, or dynamic. A step that overflows is skipped. Default: dynamic for float16, else none."`
+	CheckNumerics bool                `spec:"check_numerics" doc:"Stops at the first NaN or infinity, and names the layer."`
+	Deterministic bool                `spec:"deterministic" default:"true" doc:"false allows faster kernels that reorder sums."`
+
+	own schema.Place // of the options for one kind, where they have been laid over the rest
+}
+
+func (deviceOptions) Shorthand() string { return "" }
+
+type meshSpec struct {
+	schema.Place
+	Replicas int `spec:"replicas" default:"1" min:"1" max:"65536" doc:"Copies of the model, which each take their own batches of a step."`
+	Stages   int `spec:"stages" default:"1" min:"1" max:"1024" doc:"Devices that each copy's layers are divided over."`
+}
+
+func (meshSpec) Shorthand() string { return "" }
+
+type lossScale struct {
+	Fixed   float64 `above:"0" max:"1e30"`
+	Dynamic string  `enum:"dynamic"`
+}
+
+func (l *lossScale) Forms() []any { return []any{&l.Fixed, &l.Dynamic} }
+
+// kind is the kind of device that is asked for.
+func (p *Plan) kind() string {
+	written := ""
+	if p.spec.Device.Has("kind") {
+		written = p.spec.Device.Kind
+	}
+	return cmp.Or(p.options.Device, written, p.options.DefaultDevice, devices.Auto)
+}
+
+// kinds lists the kinds of device that a run may get, as far as their options differ.
+func (d *deviceSpec) kinds(asked string) []string {
+	switch {
+	case asked != devices.Auto:
+		return []string{asked}
+	case d.CPU == nil && d.CUDA == nil:
+		return []string{devices.CPU}
+	}
+	return []string{devices.CUDA, devices.CPU}
+}
+
+// of gives the options that hold for a kind of device.
+func (d *deviceSpec) of(kind string) deviceOptions {
+	options, own := d.deviceOptions, d.CPU
+	if kind == devices.CUDA {
+		own = d.CUDA
+	}
+	if own != nil {
+		overlay(&options, own, own.Place)
+		options.Mesh = d.Mesh
+		overlay(&options.Mesh, &own.Mesh, own.Mesh.Place)
+		options.own = own.Place
+	}
+	return options
+}
+
+// overlay copies the options that were written at a place.
+func overlay[T any](onto, from *T, at schema.Place) {
+	for field, value := range reflect.ValueOf(from).Elem().Fields() {
+		if key, _, _ := strings.Cut(field.Tag.Get("spec"), ","); key != "" && at.Has(key) {
+			reflect.ValueOf(onto).Elem().FieldByIndex(field.Index).Set(value)
+		}
+	}
+}
+
+// at gives where the option that holds was written.
+func (o deviceOptions) at(key string) schema.Place {
+	if o.own.Has(key) {
+		return o.own.At(key)
+	}
+	return o.At(key)
+}
+
+func (o deviceOptions) count() int { return o.Mesh.Replicas * o.Mesh.Stages }
+
+// check looks for options that contradict each other or the model, which is nil if there is none.
+func (o deviceOptions) check(m *model.Model, faults *schema.Faults) {
+	if !o.MemoryGrowth && o.MemoryLimit == 0 {
+		faults.Errorf(o.at("memory_growth"), "memory_growth: false takes the whole cap at the start, but there is none; set memory_limit")
+	}
+	switch stages := o.Mesh.Stages; {
+	case m == nil && o.count() > 1:
+		faults.Errorf(o.at("mesh"), "a mesh spreads a model, but there is none; remove it")
+	case m == nil:
+	case stages > len(m.Layers):
+		faults.Errorf(o.at("mesh").At("stages"), "%d stages need as many layers, but the model has %d", stages, len(m.Layers))
+	case len(o.SplitAfter) == 0:
+	case stages == 1:
+		faults.Warnf(o.at("split_after"), "split_after has no effect, as the mesh has one stage")
+	case len(o.SplitAfter) != stages-1:
+		faults.Errorf(o.at("split_after"), "%d stages need %d names in split_after, but it has %d", stages, stages-1, len(o.SplitAfter))
+	default:
+		o.checkSplits(m, faults)
+	}
+}
+
+func (o deviceOptions) checkSplits(m *model.Model, faults *schema.Faults) {
+	before := -1
+	for i, name := range o.SplitAfter {
+		position, ok := m.Position(name)
+		switch at := o.at("split_after").Item(i); {
+		case !ok:
+			faults.Errorf(at, "there is no layer %q%s", name, schema.Suggest(name, m.Names()))
+		case position <= before || position == len(m.Layers)-1:
+			faults.Errorf(at, "a split after %s would leave a stage with no layers; name layers in running order, before the last", name)
+		}
+		before = max(before, position)
+	}
+}
+
+func (o deviceOptions) settings(m *model.Model) step.Settings {
+	s := step.Settings{
+		Replicas: o.Mesh.Replicas, Stages: o.Mesh.Stages, CheckNumerics: o.CheckNumerics,
+		LossScale: o.LossScale.Fixed, DynamicLossScale: o.LossScale.Dynamic != "",
+	}
+	if m != nil && s.Stages > 1 {
+		for _, name := range o.SplitAfter {
+			position, _ := m.Position(name)
+			s.SplitAfter = append(s.SplitAfter, position)
+		}
+	}
+	return s
+}

@@ -1,0 +1,154 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sort"
+
+	"github.com/pipe/pipe/internal/program"
+	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/pipeline/internal/mesh"
+	"github.com/pipe/pipe/pipeline/internal/step"
+	"github.com/pipe/pipe/schema"
+	"github.com/pipe/pipe/stages"
+)
+
+// Explanation says what a plan would do on this machine.
+type Explanation struct {
+	Device   string        `json:"device"`
+	Datasets []DatasetPlan `json:"datasets"`
+
+	Layers      []LayerPlan `json:"layers"`
+	Parameters  int         `json:"parameters"`
+	OutputShape []int       `json:"output_shape"` // of one sample
+	// Ops is the program for a full batch of the first dataset, and FLOPs their sum.
+	Ops   []OpPlan `json:"ops"`
+	FLOPs int      `json:"flops"`
+
+	Memory       []MemoryPlan `json:"memory"`
+	DeviceBytes  int          `json:"device_bytes"` // of the fullest device
+	Fits         bool         `json:"fits"`
+	MaxBatchSize int          `json:"max_batch_size"` // 0 if not even one sample fits
+
+	*Probe
+}
+
+type (
+	// LayerPlan describes one layer.
+	LayerPlan = step.Layer
+	// MemoryPlan is the bytes on one device, by what they are for.
+	MemoryPlan = mesh.Usage
+)
+
+// DatasetPlan describes a dataset as it will run.
+type DatasetPlan struct {
+	Name    string   `json:"name"`
+	Stages  []string `json:"stages"` // the source first, after fusing
+	Arrival string   `json:"arrival"`
+	Pinned  bool     `json:"pinned"`
+}
+
+// OpPlan is one instruction of a program.
+type OpPlan struct {
+	Layer          string `json:"layer"`
+	Backward       bool   `json:"backward"`
+	Op             string `json:"op"`
+	Shape          []int  `json:"shape"`
+	FLOPs          int    `json:"flops"`
+	Implementation string `json:"implementation"`
+}
+
+// Explain opens the devices and plans a run on them, without taking their memory. To probe, it then runs a step.
+func (p *Plan) Explain(ctx context.Context, probe bool) (*Explanation, error) {
+	on, err := p.openDevices()
+	if err != nil {
+		return nil, err
+	}
+	e, err := p.explain(on)
+	if err = errors.Join(err, on.Close()); err != nil || !probe || !e.Fits {
+		return e, err
+	}
+	e.Probe, err = p.probe(ctx)
+	return e, err
+}
+
+func (p *Plan) explain(on *machine) (*Explanation, error) {
+	inputs := p.inputs(datasetNames, new(schema.Faults))
+	m, err := p.load(on, inputs)
+	if err != nil {
+		return nil, err
+	}
+	e := p.describe(on, m)
+	e.MaxBatchSize = p.maxBatchSize(on, inputs)
+	return e, nil
+}
+
+func (p *Plan) describe(on *machine, m *mesh.Mesh) *Explanation {
+	e := &Explanation{Device: on.names(), Layers: m.Layers, Memory: m.Memory(), Fits: fits(m)}
+	for _, usage := range e.Memory {
+		e.DeviceBytes = max(e.DeviceBytes, usage.Total)
+	}
+	first := on.Set[0].Info()
+	for _, phase := range m.Phases {
+		demand := m.Demands[phase.Name]
+		e.Datasets = append(e.Datasets, DatasetPlan{phase.Name, p.data[phase.Name].Describe(), demand.Describe(first), demand.Pinned(first)})
+	}
+	if p.model == nil {
+		return e
+	}
+	e.Parameters, e.OutputShape = p.model.Parameters(), m.Layers[len(m.Layers)-1].Shape
+	for _, routine := range []step.Routine{m.Phases[0].Routines[m.Phases[0].Sizes[0]], m.Update} {
+		for _, piece := range routine {
+			e.addOps(m, piece.Forward)
+		}
+		for _, piece := range slices.Backward(routine) {
+			e.addOps(m, piece.Backward)
+		}
+	}
+	return e
+}
+
+func (e *Explanation) addOps(m *mesh.Mesh, p *program.Program) {
+	for i, implementation := range m.Implementations(p) {
+		instr := p.Instrs[i]
+		e.Ops = append(e.Ops, OpPlan{instr.Layer, instr.Backward, instr.Op.String(), append([]int{}, instr.Out[0].Shape...), instr.FLOPs(), implementation})
+		e.FLOPs += instr.FLOPs()
+	}
+}
+
+// maxBatchSize finds the largest batch of the first dataset that fits. Any other whose batches are as large grows and
+// shrinks with it, as when they share a variable; the rest stay as they are.
+func (p *Plan) maxBatchSize(on *machine, inputs []step.Input) int {
+	written := p.data[inputs[0].Name].BatchSize()
+	if written == 0 || inputs[0].Name == step.Predict && p.tile() != nil {
+		return 0
+	}
+	tooLarge := func(size int) bool {
+		resized := slices.Clone(inputs)
+		for i, input := range inputs {
+			if p.data[input.Name].BatchSize() == written && (input.Name != step.Predict || p.tile() == nil) {
+				resized[i] = resize(input, size)
+			}
+		}
+		m, err := p.load(on, resized)
+		return err != nil || !fits(m)
+	}
+	const most = 1 << 30
+	high := written
+	for high < most && !tooLarge(high) {
+		high *= 4
+	}
+	return sort.Search(high, func(size int) bool { return tooLarge(size + 1) })
+}
+
+// resize describes an input with full batches of another size.
+func resize(input step.Input, size int) step.Input {
+	fields := slices.Clone(input.Fields)
+	input.Fields, input.Sizes, input.SlotBytes = fields, []int{size}, 0
+	for i, field := range fields {
+		fields[i] = stages.Field{Name: field.Name, Type: field.Type, Offset: input.SlotBytes}
+		input.SlotBytes += tensor.Align(size * field.Type.Bytes())
+	}
+	return input
+}

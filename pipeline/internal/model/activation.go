@@ -1,0 +1,83 @@
+package model
+
+import (
+	"math"
+
+	"github.com/pipe/pipe/internal/autodiff"
+	"github.com/pipe/pipe/internal/program"
+	"github.com/pipe/pipe/internal/random"
+)
+
+// function names an activation function. The empty name changes nothing.
+type function string
+
+var functions = map[function]func(x node) node{
+	"linear":     func(x node) node { return x },
+	"relu":       func(x node) node { return x.To(program.ReLU) },
+	"relu6":      func(x node) node { return x.To(program.ReLU).AtMost(6) },
+	"leaky_relu": func(x node) node { return x.Like(0).Less(x).Where(x, x.Times(0.2)) },
+	"gelu":       func(x node) node { return x.Mul(x.Times(1 / math.Sqrt2).To(program.Erf).Plus(1).Times(0.5)) },
+	"silu":       func(x node) node { return x.Mul(x.To(program.Sigmoid)) },
+	"sigmoid":    func(x node) node { return x.To(program.Sigmoid) },
+	"tanh":       func(x node) node { return x.To(program.Tanh) },
+	"softmax":    node.Softmax,
+}
+
+func (function) Choices() []string { return choices(functions) }
+
+func (f *function) UnmarshalText(text []byte) error {
+	return choose(f, text, "an activation", functions)
+}
+
+func (f function) apply(x node) node {
+	if f == "" {
+		return x
+	}
+	return functions[f](x)
+}
+
+type activation struct {
+	Function function `spec:"function,required" doc:"leaky_relu has slope 0.2, gelu uses erf, and softmax takes the last axis."`
+	single
+}
+
+func (a *activation) build(_ *builder, in []node) (node, error) {
+	if a.Function == "softmax" {
+		if err := needChannels(in[0]); err != nil {
+			return nil, err
+		}
+	}
+	return a.Function.apply(in[0]), nil
+}
+
+// Squashes gives the activation with which a layer ends if that already makes probabilities, or else "".
+func (n *Net) Squashes(output *autodiff.Node) string {
+	for i, layer := range n.model.Layers {
+		last, ok := layer.primitive.(interface{ activation() function })
+		if ok && n.Layers[i] == output && (last.activation() == "softmax" || last.activation() == "sigmoid") {
+			return string(last.activation())
+		}
+	}
+	return ""
+}
+
+func (a *activation) activation() function { return a.Function }
+func (w weighted) activation() function    { return w.Activation }
+
+type dropout struct {
+	Rate float64 `spec:"rate,required" min:"0" below:"1" doc:"The share of values to zero."`
+	single
+}
+
+func (d *dropout) build(b *builder, in []node) (node, error) {
+	x := in[0]
+	if len(x.Shape) == 0 {
+		return nil, errNoBatch
+	}
+	if !b.Training || d.Rate == 0 {
+		return x, nil
+	}
+	step, place := b.Step()
+	draws := autodiff.Random(random.Seed(b.model.seed).Named("dropout").Named(b.layer.Name), step, place, x.Shape)
+	return x.Mul(autodiff.Apply(program.LessEqual, x.Like(d.Rate), draws).Times(1 / (1 - d.Rate))), nil
+}

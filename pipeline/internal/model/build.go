@@ -1,0 +1,215 @@
+package model
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pipe/pipe/internal/autodiff"
+	"github.com/pipe/pipe/internal/program"
+	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/schema"
+	"github.com/pipe/pipe/stages"
+)
+
+type node = *autodiff.Node
+
+// primitive is a kind of layer that adds nodes to a graph. Its inputs are Float32, unless it is also exact.
+type primitive interface {
+	build(b *builder, in []node) (node, error)
+}
+
+// exact marks a primitive that takes its inputs in their own types.
+type exact interface{ exact() }
+
+// Context is what a model is built against: one batch of one dataset.
+type Context struct {
+	Graph    *autodiff.Graph
+	Dataset  string
+	Fields   map[string]*autodiff.Node // axis 0 is the batch
+	Training bool
+	Memory
+}
+
+// Memory gives the nodes for what lasts between batches.
+type Memory interface {
+	Weight(w *Weight) *autodiff.Node
+	// Step gives the Int32 scalars that dropout depends on: the step's number, and the batch's place in it.
+	Step() (step, place *autodiff.Node)
+	// Stage is the pipeline stage that runs a layer.
+	Stage(layer string) int
+}
+
+// Net is a model in a graph.
+type Net struct {
+	Context
+	// Layers holds the output of each of the model's Layers. After a fault, some are nil.
+	Layers []*autodiff.Node
+	// Moments are the batch's statistics that moving averages follow.
+	Moments []Moment
+	// Ranges must hold for the batch's fields.
+	Ranges []Range
+
+	model  *Model
+	faults *schema.Faults
+	values map[string]node // of the layers so far, and the parameters
+}
+
+// Moment is a statistic of one batch, and the weight that averages it.
+type Moment struct {
+	Average  *Weight
+	Value    *autodiff.Node
+	Momentum float64
+}
+
+// Range says that a field holds whole numbers from 0 to Count-1.
+type Range struct {
+	Field  string
+	Count  int
+	Ignore *int   // one more number that may occur
+	Reader string // what needs it so
+	Advice string // how to allow more
+}
+
+// Build adds the model to a graph.
+func (m *Model) Build(c Context, faults *schema.Faults) *Net {
+	net := &Net{Context: c, model: m, faults: faults, values: map[string]node{}}
+	for _, p := range m.spec.Parameters {
+		net.refuseField(p.Name, "parameter", p.Place)
+		c.Graph.Origin = program.Origin{Layer: p.Name}
+		b := builder{Net: net, layer: &Layer{Name: p.Name, place: p.Place, trainable: true}}
+		net.values[p.Name] = b.run(func() (node, error) { return b.declare(p.Name, p.Value.Init, true, p.Value.Shape), nil })
+	}
+	for _, layer := range m.Layers {
+		c.Graph.Origin = program.Origin{Layer: layer.Name, Stage: c.Stage(layer.Name)}
+		net.refuseField(layer.Name, "layer", layer.place.At("name"))
+		net.values[layer.Name] = net.build(layer)
+		net.Layers = append(net.Layers, net.values[layer.Name])
+	}
+	m.whole = m.whole || !slices.Contains(net.Layers, nil)
+	return net
+}
+
+// Whole reports whether every layer has been built, so that all the Weights are known.
+func (m *Model) Whole() bool { return m.whole }
+
+func (n *Net) refuseField(name, noun string, at schema.Place) {
+	if _, ok := n.Fields[name]; ok {
+		n.faults.Errorf(at, "a %s and a field are both named %q; give the %s another name", noun, name, noun)
+	}
+}
+
+func (n *Net) build(layer *Layer) node {
+	in := make([]node, len(layer.inputs))
+	_, keepTypes := layer.primitive.(exact)
+	for i, input := range layer.inputs {
+		if in[i] = n.read(input); in[i] != nil && !keepTypes {
+			in[i] = in[i].Cast(tensor.Float32)
+		}
+	}
+	if layer.primitive == nil || slices.Contains(in, nil) {
+		return nil
+	}
+	b := builder{Net: n, layer: layer}
+	return b.run(func() (node, error) { return layer.primitive.build(&b, in) })
+}
+
+// Output is the value of the last layer.
+func (n *Net) Output() *autodiff.Node { return n.Layers[len(n.Layers)-1] }
+
+// Find gives the layer, parameter or field that a name in the spec means. It gives nil after a fault.
+func (n *Net) Find(name string, at schema.Place) *autodiff.Node {
+	if layer, ok := n.model.aliases[name]; ok {
+		return n.values[layer]
+	}
+	if name == "output" {
+		return n.Output()
+	}
+	return n.read(reference{name, at})
+}
+
+func (n *Net) read(r reference) node {
+	if r.name == "" {
+		return n.input()
+	}
+	if value, ok := n.values[r.name]; ok {
+		return value
+	}
+	if field, ok := n.Fields[r.name]; ok || n.Fields == nil {
+		return field
+	}
+	_, later := n.model.aliases[r.name]
+	switch {
+	case later || r.name == "output":
+		n.faults.Errorf(r.place, "%q does not come before this layer; a layer can only read earlier ones", r.name)
+	case r.name == "input":
+		n.faults.Errorf(r.place, `outside a block, "input" could mean the model's input or the layer before; write the field's or the layer's name`)
+	default:
+		known := slices.Concat(n.FieldNames(), n.model.spec.Parameters.Names(), n.model.Names())
+		n.faults.Errorf(r.place, "%q is no layer, parameter or field of data.%s%s", r.name, n.Dataset, schema.Suggest(r.name, known))
+	}
+	return nil
+}
+
+// FieldNames lists the fields in order.
+func (c *Context) FieldNames() []string { return slices.Sorted(maps.Keys(c.Fields)) }
+
+func (n *Net) input() node {
+	if n.Fields == nil { // The dataset has faults of its own.
+		return nil
+	}
+	return n.Fields[n.model.InputField(n.Dataset, n.FieldNames(), n.faults)]
+}
+
+// InputField gives the one of a dataset's fields that the model reads, or "" after a fault.
+func (m *Model) InputField(dataset string, fields []string, faults *schema.Faults) string {
+	at := slices.Index(fields, m.spec.Input)
+	if m.spec.Input == "" {
+		at = stages.DefaultField(fields)
+	}
+	if at >= 0 {
+		return fields[at]
+	}
+	if name := m.spec.Input; name != "" {
+		faults.Errorf(m.spec.At("input"), "data.%s has no field %q%s", dataset, name, schema.Suggest(name, fields))
+	} else {
+		faults.Errorf(m.spec.Place, "data.%s has no field image or x; set model.input to one of %s", dataset, strings.Join(fields, ", "))
+	}
+	return ""
+}
+
+// Limit asks that a node hold whole numbers in a range, if it is a field: that is checked before a batch is used.
+func (n *Net) Limit(value *autodiff.Node, r Range) {
+	for name, field := range n.Fields {
+		if field == value {
+			r.Field = name
+			n.Ranges = append(n.Ranges, r)
+		}
+	}
+}
+
+// builder is what one layer builds with.
+type builder struct {
+	*Net
+	layer *Layer
+	err   error // the first fault in declaring a weight
+}
+
+func (b *builder) run(build func() (node, error)) node {
+	out, err := build()
+	if err == nil {
+		err = b.err
+	}
+	if err == nil {
+		err = out.Check()
+	}
+	if err == nil {
+		return out
+	}
+	if b.Dataset != "train" {
+		err = fmt.Errorf("on data.%s, %w", b.Dataset, err)
+	}
+	b.faults.Errorf(b.layer.place, "%s: %v", b.layer.Name, err)
+	return nil
+}

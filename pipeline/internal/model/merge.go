@@ -1,0 +1,84 @@
+package model
+
+import (
+	"fmt"
+
+	"github.com/pipe/pipe/internal/autodiff"
+	"github.com/pipe/pipe/internal/expr"
+	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/schema"
+)
+
+// several holds the options of a layer that merges its inputs.
+type several struct {
+	Inputs []string `spec:"inputs,required" doc:"The layers or fields to read."`
+	named
+}
+
+func (l *several) Check(faults *schema.Faults) {
+	if len(l.Inputs) < 2 {
+		faults.Errorf(l.At("inputs"), "inputs needs two or more names of layers or fields")
+	}
+}
+
+func (l *several) reads(s *scope) []reference {
+	inputs := make([]reference, len(l.Inputs))
+	for i, name := range l.Inputs {
+		inputs[i] = s.resolve(name, l.At("inputs").Item(i))
+	}
+	return inputs
+}
+
+func (l *several) mismatch(in []node, i int, need string) error {
+	return fmt.Errorf("%s is %v and %s is %v, but %s", l.Inputs[0], sample(in[0]), l.Inputs[i], sample(in[i]), need)
+}
+
+type concat struct{ several }
+
+func (c *concat) build(_ *builder, in []node) (node, error) {
+	for i, x := range in {
+		if len(x.Shape) == 1 { // one number a sample, such as a column of a table
+			in[i] = x.Reshape(x.Shape[0], 1)
+		}
+		if len(x.Shape) == 0 || !in[i].Shape.With(-1, 1).Equal(in[0].Shape.With(-1, 1)) {
+			return nil, c.mismatch(in, i, "only the last axis may differ; add a center_crop or a flatten")
+		}
+	}
+	return autodiff.Concat(in...), nil
+}
+
+type add struct{ several }
+
+func (a *add) build(_ *builder, in []node) (node, error) {
+	sum := in[0]
+	for i, x := range in[1:] {
+		if _, err := tensor.Broadcast(sum.Shape, x.Shape); err != nil || len(x.Shape) != len(sum.Shape) {
+			return nil, a.mismatch(in, i+1, "their axes must match; a 1×1 conv2d or a dense layer can change one")
+		}
+		sum = sum.Add(x)
+	}
+	return sum, nil
+}
+
+type expression struct {
+	Value expr.Expr `spec:"value,required" doc:"Axis 0 is the batch. If the layer has an input, the expression calls it input."`
+	single
+}
+
+func (e *expression) reads(s *scope) []reference {
+	var inputs []reference
+	usesInput := false
+	for _, name := range e.Value.Names() {
+		if name == "input" && e.Input != "" {
+			inputs, usesInput = append(inputs, e.single.reads(s)...), true
+		} else {
+			inputs = append(inputs, s.resolve(name, e.At("value")))
+		}
+	}
+	if e.Input != "" && !usesInput {
+		s.faults.Errorf(e.At("input"), `the expression never reads this; write "input" in it, or remove the option`)
+	}
+	return inputs
+}
+
+func (e *expression) build(b *builder, in []node) (node, error) { return e.Value.Build(b.Graph, in) }

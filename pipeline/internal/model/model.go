@@ -1,0 +1,127 @@
+// Package model turns the model section of a spec into a flat list of layers, and adds them to a graph.
+package model
+
+import (
+	"slices"
+
+	"github.com/pipe/pipe/schema"
+)
+
+// Spec is the model section.
+type Spec struct {
+	schema.Place
+	Layers     schema.Later[[]schema.Component[Kind]] `spec:"layers,required" doc:"The layers, in running order. The last is the output."`
+	Input      string                                 `spec:"input" doc:"The field that the first layer reads. Default: the only field, else image or x."`
+	Weights    *WeightsFile                           `spec:"weights" doc:"A safetensors file to start from."`
+	Parameters schema.Map[parameter]                  `spec:"parameters" doc:"Trainable tensors for expressions, by name."`
+	Blocks     schema.Map[block]                      `spec:"blocks" doc:"Kinds of layer made of other layers, by name."`
+}
+
+// Kind is the options of one kind of layer. It is either a primitive or a composite.
+type Kind interface{ common() *named }
+
+// Kinds lists the kinds of layer.
+var Kinds = schema.Registry[Kind]{Noun: "layer", Kinds: []schema.Kind[Kind]{
+	kind[dense]("dense", "Multiplies the last axis by a matrix."),
+	kind[conv2D]("conv2d", "Convolves images."),
+	kind[depthwiseConv2D]("depthwise_conv2d", "Convolves each channel by itself."),
+	kind[conv2DTranspose]("conv2d_transpose", "Enlarges images by a transposed convolution."),
+	kind[maxPool2D]("max_pool2d", "Takes the largest value of each window."),
+	kind[avgPool2D]("avg_pool2d", "Takes the mean of each window, ignoring padding."),
+	kind[globalAvgPool2D]("global_avg_pool2d", "Takes the mean of each channel."),
+	kind[flatten]("flatten", "Makes each sample a vector."),
+	kind[reshape]("reshape", "Gives each sample another shape."),
+	kind[upsample2D]("upsample2d", "Enlarges images by a whole factor."),
+	kind[centerCrop]("center_crop", "Cuts the middle out of images."),
+	kind[concat]("concat", "Joins its inputs along the last axis."),
+	kind[add]("add", "Adds its inputs."),
+	kind[activation]("activation", "Applies an activation function."),
+	kind[dropout]("dropout", "Zeroes random values in training, and scales up the rest."),
+	kind[batchNorm]("batch_norm", "Normalises each channel over the batch."),
+	kind[layerNorm]("layer_norm", "Normalises along the last axis."),
+	kind[groupNorm]("group_norm", "Normalises groups of channels within each sample."),
+	kind[embedding]("embedding", "Looks up a vector for each whole number."),
+	kind[expression]("expr", "Computes an expression of fields, layers and parameters."),
+	kind[unet]("unet", "The classic U-Net."),
+}}
+
+func kind[T any, P interface {
+	*T
+	Kind
+}](name, doc string) schema.Kind[Kind] {
+	return schema.Kind[Kind]{Name: name, Doc: doc, New: func() Kind { return P(new(T)) }}
+}
+
+// named holds the options that every layer has.
+type named struct {
+	schema.Place
+	Name      string `spec:"name" doc:"Default: KIND_N, where N counts the layers of that kind from 0."`
+	Trainable bool   `spec:"trainable" default:"true" doc:"Whether training changes the layer's weights."`
+}
+
+func (n *named) common() *named { return n }
+
+// single holds the options of a layer that has one input.
+type single struct {
+	named
+	Input string `spec:"input" doc:"The layer or field to read. Default: the layer before."`
+}
+
+// plain is for a layer that has no options of its own, and so no shorthand.
+type plain struct{ single }
+
+func (plain) Shorthand() string { return "" }
+
+// Model is a spec whose blocks have been expanded.
+type Model struct {
+	Layers []*Layer
+	// Weights are in the order of their layers. The first Build declares them, and later ones must agree.
+	Weights []*Weight
+
+	spec    *Spec
+	seed    int64
+	whole   bool
+	aliases map[string]string // each name of a layer or a block's instance, to the layer that gives its value
+}
+
+// Layer is one primitive layer.
+type Layer struct {
+	Name, Kind string
+
+	place     schema.Place
+	primitive primitive // nil if its options are wrong
+	inputs    []reference
+	trainable bool
+}
+
+// New expands a spec. The model can be built even after a fault, in order to find more.
+func New(spec *Spec, seed int64, faults *schema.Faults) *Model {
+	m := &Model{spec: spec, seed: seed, aliases: map[string]string{}}
+	top := &scope{expander: newExpander(m, faults), trainable: true}
+	top.addAll(spec.Layers.Raw, nil)
+	return m
+}
+
+// Position gives the index in Layers of the layer with this name, or of the last layer of a block's instance.
+func (m *Model) Position(name string) (int, bool) {
+	at := slices.IndexFunc(m.Layers, func(l *Layer) bool { return l.Name == m.aliases[name] })
+	return at, at >= 0
+}
+
+// Names lists every name that Position knows.
+func (m *Model) Names() []string {
+	names := make([]string, 0, len(m.aliases))
+	for name := range m.aliases {
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	return names
+}
+
+// Parameters counts the numbers in all weights, whether they train or not.
+func (m *Model) Parameters() (count int) {
+	for _, w := range m.Weights {
+		count += w.Shape.Size()
+	}
+	return count
+}

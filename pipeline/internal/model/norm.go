@@ -1,0 +1,75 @@
+package model
+
+import (
+	"fmt"
+
+	"github.com/pipe/pipe/internal/autodiff"
+	"github.com/pipe/pipe/internal/program"
+)
+
+// affine scales and shifts each channel of y, whose last axes, given by shape, hold the channels.
+func (b *builder) affine(y node, channels int, shape ...int) node {
+	gamma, beta := b.weight("gamma", "ones", channels), b.weight("beta", "zeros", channels)
+	return y.Mul(gamma.Reshape(shape...)).Add(beta.Reshape(shape...))
+}
+
+type batchNorm struct {
+	Momentum float64 `spec:"momentum" default:"0.99" min:"0" max:"1" doc:"The share of the moving averages that each batch leaves as it is."`
+	Epsilon  float64 `spec:"epsilon" default:"1e-3" above:"0" doc:"Added to the variance."`
+	single
+}
+
+func (n *batchNorm) build(b *builder, in []node) (node, error) {
+	x := in[0]
+	if err := needChannels(x); err != nil {
+		return nil, err
+	}
+	channels := x.Shape[len(x.Shape)-1:]
+	meanName, varianceName := b.layer.Name+".moving_mean", b.layer.Name+".moving_variance"
+	mean, variance := b.declare(meanName, "zeros", false, channels), b.declare(varianceName, "ones", false, channels)
+
+	var y node
+	if b.Training && b.layer.trainable {
+		y, mean, variance = x.Standardize(n.Epsilon, autodiff.Axes(0, len(x.Shape)-1)...)
+		b.Moments = append(b.Moments,
+			Moment{b.model.weight(meanName), mean.Reshape(channels...), n.Momentum},
+			Moment{b.model.weight(varianceName), variance.Reshape(channels...), n.Momentum})
+	} else {
+		y = x.Sub(mean).Mul(x.Like(1).Div(variance.Plus(n.Epsilon).To(program.Sqrt)))
+	}
+	return b.affine(y, channels[0], channels...), nil
+}
+
+type layerNorm struct {
+	Epsilon float64 `spec:"epsilon" default:"1e-3" above:"0" doc:"Added to the variance."`
+	single
+}
+
+func (n *layerNorm) build(b *builder, in []node) (node, error) {
+	x := in[0]
+	if err := needChannels(x); err != nil {
+		return nil, err
+	}
+	y, _, _ := x.Standardize(n.Epsilon, -1)
+	return b.affine(y, x.Shape.Last(), x.Shape.Last()), nil
+}
+
+type groupNorm struct {
+	Groups  int     `spec:"groups" default:"32" min:"1" doc:"Must divide the channels."`
+	Epsilon float64 `spec:"epsilon" default:"1e-3" above:"0" doc:"Added to the variance."`
+	single
+}
+
+func (n *groupNorm) build(b *builder, in []node) (node, error) {
+	x := in[0]
+	if err := needChannels(x); err != nil {
+		return nil, err
+	}
+	channels := x.Shape.Last()
+	if channels%n.Groups != 0 {
+		return nil, fmt.Errorf("groups is %d, but must divide the %d channels", n.Groups, channels)
+	}
+	grouped := x.Reshape(x.Shape[0], sample(x).Size()/channels, n.Groups, channels/n.Groups)
+	y, _, _ := grouped.Standardize(n.Epsilon, 1, 3)
+	return b.affine(y, channels, grouped.Shape[2:]...).Reshape(x.Shape...), nil
+}

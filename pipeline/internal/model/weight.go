@@ -1,0 +1,140 @@
+package model
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"runtime"
+	"slices"
+	"sync"
+
+	"github.com/pipe/pipe/internal/program"
+	"github.com/pipe/pipe/internal/random"
+	"github.com/pipe/pipe/internal/tensor"
+)
+
+// Weight is a Float32 tensor of the model.
+type Weight struct {
+	Name      string
+	Layer     string
+	Shape     tensor.Shape
+	Trainable bool
+
+	init initializer
+	key  random.Key
+}
+
+// parameter is a weight that the spec declares, for expressions to use.
+type parameter struct {
+	Shape []int       `spec:"shape,required" min:"1" doc:"[] for a scalar."`
+	Init  initializer `spec:"init" default:"zeros" doc:"The values at the start."`
+}
+
+// weight declares one of the layer's trainable tensors.
+func (b *builder) weight(part string, init initializer, shape ...int) node {
+	return b.declare(b.layer.Name+"."+part, init, b.layer.trainable, shape)
+}
+
+// declare always gives a node of the shape asked for, so that layers need not check it. A fault waits in b.err.
+func (b *builder) declare(name string, init initializer, trainable bool, shape tensor.Shape) node {
+	w, t := b.model.weight(name), tensor.Type{DType: tensor.Float32, Shape: shape}
+	switch err := t.Check(); {
+	case err != nil:
+		b.err = err
+	case w == nil:
+		w = &Weight{name, b.layer.Name, shape, trainable, init, random.Seed(b.model.seed).Named("weights").Named(name)}
+		b.model.Weights = append(b.model.Weights, w)
+		return b.Weight(w)
+	case w.Layer != b.layer.Name:
+		b.err = fmt.Errorf("its weight %s has the name of a parameter; rename one", name)
+	case w.Shape.Equal(shape):
+		return b.Weight(w)
+	default:
+		b.err = fmt.Errorf("%s would have shape %v, but for other batches it has %v; give the model inputs of one shape", name, shape, w.Shape)
+	}
+	return b.Graph.Leaf(program.Value{Buffer: &program.Buffer{DType: tensor.Float32}, Shape: shape})
+}
+
+func (m *Model) weight(name string) *Weight {
+	if at := slices.IndexFunc(m.Weights, func(w *Weight) bool { return w.Name == name }); at >= 0 {
+		return m.Weights[at]
+	}
+	return nil
+}
+
+// Initial gives the weight's values before training. They depend only on the seed and the weight's name.
+func (w *Weight) Initial() tensor.Tensor {
+	t := tensor.New(tensor.Float32, w.Shape...)
+	values, draw := t.Float32s(), initializers[w.init](fans(w.Shape))
+	share := max(len(values)/runtime.GOMAXPROCS(0)+1, 1<<14)
+	var workers sync.WaitGroup
+	for first := 0; first < len(values); first += share {
+		workers.Go(func() {
+			for i := first; i < min(first+share, len(values)); i++ {
+				values[i] = float32(draw(2*w.key.Float64(i) - 1))
+			}
+		})
+	}
+	workers.Wait()
+	return t
+}
+
+// fans gives the number of inputs and outputs that meet at each unit, as Keras counts them.
+func fans(shape tensor.Shape) (in, out float64) {
+	if len(shape) < 2 {
+		return float64(shape.Last()), float64(shape.Last())
+	}
+	return float64(shape.Size() / shape.Last()), float64(shape.Size() / shape[len(shape)-2])
+}
+
+// initializer names a distribution of initial weights.
+type initializer string
+
+// distribution turns a number that is uniform on [-1, 1) into a weight.
+type distribution func(u float64) float64
+
+var initializers = map[initializer]func(in, out float64) distribution{
+	"zeros":          func(_, _ float64) distribution { return func(float64) float64 { return 0 } },
+	"ones":           func(_, _ float64) distribution { return func(float64) float64 { return 1 } },
+	"uniform":        func(_, _ float64) distribution { return uniform(0.05 * 0.05 / 3) },
+	"normal":         func(_, _ float64) distribution { return truncatedNormal(0.05 * 0.05) },
+	"glorot_uniform": func(in, out float64) distribution { return uniform(2 / (in + out)) },
+	"glorot_normal":  func(in, out float64) distribution { return truncatedNormal(2 / (in + out)) },
+	"he_uniform":     func(in, _ float64) distribution { return uniform(2 / in) },
+	"he_normal":      func(in, _ float64) distribution { return truncatedNormal(2 / in) },
+	"lecun_uniform":  func(in, _ float64) distribution { return uniform(1 / in) },
+	"lecun_normal":   func(in, _ float64) distribution { return truncatedNormal(1 / in) },
+}
+
+func uniform(variance float64) distribution {
+	limit := math.Sqrt(3 * variance)
+	return func(u float64) float64 { return limit * u }
+}
+
+// truncatedNormal is cut at two standard deviations, and widened to keep its variance.
+func truncatedNormal(variance float64) distribution {
+	const narrowing = 0.87962566103423978 // the standard deviation of a unit normal cut at ±2
+	scale, inside := math.Sqrt(2*variance)/narrowing, math.Erf(math.Sqrt2)
+	return func(u float64) float64 { return scale * math.Erfinv(inside*u) }
+}
+
+func (initializer) Choices() []string { return choices(initializers) }
+
+func (i *initializer) UnmarshalText(text []byte) error {
+	return choose(i, text, "an initializer", initializers)
+}
+
+func choices[K ~string, V any](table map[K]V) (names []string) {
+	for _, name := range slices.Sorted(maps.Keys(table)) {
+		names = append(names, string(name))
+	}
+	return names
+}
+
+func choose[K ~string, V any](into *K, text []byte, noun string, table map[K]V) error {
+	if _, ok := table[K(text)]; !ok {
+		return fmt.Errorf("%q is not %s", text, noun)
+	}
+	*into = K(text)
+	return nil
+}

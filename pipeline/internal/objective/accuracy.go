@@ -1,0 +1,27 @@
+package objective
+
+import "errors"
+
+type accuracy struct{ classifying }
+
+func (a *accuracy) measure(b *batch) (node, error) {
+	return a.over(b, func(l *labelled) (node, error) { return l.perPixel(l.predicted().Equal(l.class)), nil })
+}
+
+type topK struct {
+	K int `spec:"k" default:"5" min:"1" doc:"A class that ties with the k-th counts as among them."`
+	classifying
+}
+
+func (*topK) Shorthand() string { return "k" }
+
+func (t *topK) measure(b *batch) (node, error) {
+	return t.over(b, func(l *labelled) (node, error) {
+		if l.channels() == 1 {
+			return nil, errors.New("the output has one channel; use accuracy")
+		}
+		own := l.logits.Gate(l.oneHot(l.class)).Sum(-1)
+		rank := own.Less(l.logits).Sum(-1)
+		return l.perPixel(rank.Less(rank.Like(float64(t.K))).Gate(own.Equal(own))), nil // NaN is never right
+	})
+}

@@ -1,0 +1,82 @@
+package objective
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/pipe/pipe/internal/program"
+)
+
+// entropic holds the options of the losses that have a cross-entropy in them.
+type entropic struct {
+	classifying
+	ClassWeights []float32 `spec:"class_weights" min:"0" doc:"One for each class. Multiplies each cross-entropy term by that of its target."`
+	weighting
+}
+
+// weights gives the class_weights as a vector, or nil.
+func (e *entropic) weights(l *labelled) (node, error) {
+	switch len(e.ClassWeights) {
+	case 0:
+		return nil, nil
+	case l.classes():
+		return l.constants(fmt.Sprint("class weights ", e.ClassWeights), e.ClassWeights), nil
+	}
+	return nil, fmt.Errorf("class_weights has %d numbers, but there are %d classes; give one for each", len(e.ClassWeights), l.classes())
+}
+
+func (e *entropic) categorical(l *labelled, smoothing float64) (node, error) {
+	weights, err := e.weights(l)
+	if err != nil {
+		return nil, err
+	}
+	truth := l.truth.Times(1 - smoothing).Plus(smoothing / float64(l.channels()))
+	if weights != nil {
+		truth = truth.Mul(l.truth.Mul(weights).Sum(-1))
+	}
+	return l.perPixel(truth.Mul(l.logits.LogSoftmax())).Times(-1), nil
+}
+
+func (e *entropic) binary(l *labelled) (node, error) {
+	weights, err := e.weights(l)
+	if err != nil {
+		return nil, err
+	}
+	// -t·log σ(z) - (1-t)·log σ(-z), in a form that loses nothing when z is large
+	z, t := l.logits, l.truth
+	positive, negative := t.Mul(z.To(program.Neg).To(program.Softplus)), t.From(1).Mul(z.To(program.Softplus))
+	if weights != nil && l.channels() == 1 {
+		negative, positive = negative.Times(float64(e.ClassWeights[0])), positive.Times(float64(e.ClassWeights[1]))
+	}
+	terms := positive.Add(negative)
+	if weights != nil && l.channels() > 1 {
+		terms = terms.Mul(weights)
+	}
+	if l.ignore != nil && l.dense { // Each channel has a target of its own, which may be the number to ignore.
+		kept := t.NotEqual(t.Like(float64(*l.ignore)))
+		return terms.Gate(kept).Total().Div(kept.Total().AtLeast(1)), nil
+	}
+	return l.perPixel(terms).Over(float64(l.channels())), nil
+}
+
+type crossEntropy struct {
+	LabelSmoothing float64 `spec:"label_smoothing" min:"0" max:"1" doc:"s turns a target t into t(1 − s) + s/classes."`
+	entropic
+}
+
+func (*crossEntropy) Shorthand() string { return "label_smoothing" }
+
+var errOneChannel = errors.New("the output has one channel, so its softmax is always 1; use binary_cross_entropy, or a channel for each class")
+
+func (c *crossEntropy) measure(b *batch) (node, error) {
+	return c.over(b, func(l *labelled) (node, error) {
+		if l.channels() == 1 {
+			return nil, errOneChannel
+		}
+		return c.categorical(l, c.LabelSmoothing)
+	})
+}
+
+type binaryCrossEntropy struct{ entropic }
+
+func (c *binaryCrossEntropy) measure(b *batch) (node, error) { return c.over(b, c.binary) }

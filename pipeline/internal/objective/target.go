@@ -1,0 +1,84 @@
+package objective
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pipe/pipe/internal/tensor"
+)
+
+// comparing holds the options of what compares an output with a target.
+type comparing struct {
+	Output string `spec:"output" doc:"The layer to read. Default: the last."`
+	Target string `spec:"target" doc:"The field to compare it with. Default: the one of label, mask and y whose shape fits."`
+	naming
+}
+
+// fit says which targets suit an output.
+type fit struct {
+	shapes func(output tensor.Shape) []tensor.Shape
+	advice string
+}
+
+// alike allows the output's shape, with or without a last axis of 1.
+var alike = fit{advice: "change the last layer, or reshape the field", shapes: func(output tensor.Shape) []tensor.Shape {
+	if len(output) > 1 && output.Last() == 1 {
+		return []tensor.Shape{output, output[:len(output)-1]}
+	}
+	return []tensor.Shape{output, slices.Concat(output, tensor.Shape{1})}
+}}
+
+// classes also allows class numbers.
+var classes = fit{advice: "change the model, or crop or reshape the field", shapes: func(output tensor.Shape) []tensor.Shape {
+	if len(output) == 1 || output.Last() == 1 {
+		return alike.shapes(output)
+	}
+	return []tensor.Shape{output[:len(output)-1], output.With(-1, 1), output}
+}}
+
+// pair finds the output and the target. Both are nil if either has a fault that was reported before.
+func (c *comparing) pair(b *batch, f fit) (output, target node, err error) {
+	if output = b.Find(cmp.Or(c.Output, "output"), c.At("output")); output == nil || b.Fields == nil {
+		return nil, nil, nil
+	}
+	if len(output.Shape) == 0 {
+		return nil, nil, errors.New("the output is a scalar, with no batch axis; use expr: output as the loss")
+	}
+	wanted := f.shapes(output.Shape)
+	candidates := slices.DeleteFunc([]string{"label", "mask", "y"}, func(name string) bool { return b.Fields[name] == nil })
+	if c.Target != "" {
+		candidates = []string{c.Target}
+	}
+
+	var fitting, others []string
+	for _, name := range candidates {
+		candidate := b.Find(name, c.At("target"))
+		if candidate == nil {
+			return nil, nil, nil
+		}
+		if slices.ContainsFunc(wanted, candidate.Shape.Equal) {
+			fitting, target = append(fitting, name), candidate
+		} else {
+			others = append(others, fmt.Sprintf("%s is %v", name, ofSample(candidate.Shape)))
+		}
+	}
+	switch {
+	case len(fitting) == 1:
+		return output.Cast(tensor.Float32), target, nil
+	case len(fitting) > 1:
+		return nil, nil, fmt.Errorf("%s all fit the output; choose one with target", strings.Join(fitting, " and "))
+	case len(others) == 0:
+		return nil, nil, fmt.Errorf("there is no field label, mask or y; set target to one of %v", b.FieldNames())
+	}
+	shapes := make([]string, len(wanted))
+	for i, shape := range wanted {
+		shapes[i] = ofSample(shape).String()
+	}
+	return nil, nil, fmt.Errorf("an output of %v needs a target of %s, but %s; %s",
+		ofSample(output.Shape), strings.Join(shapes, " or "), strings.Join(others, " and "), f.advice)
+}
+
+func ofSample(batch tensor.Shape) tensor.Shape { return batch[min(1, len(batch)):] }

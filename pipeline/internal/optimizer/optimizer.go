@@ -1,0 +1,116 @@
+// Package optimizer holds the update rules and the schedules of the learning rate.
+package optimizer
+
+import (
+	"math"
+
+	"github.com/pipe/pipe/internal/autodiff"
+	"github.com/pipe/pipe/internal/program"
+	"github.com/pipe/pipe/schema"
+)
+
+type node = *autodiff.Node
+
+// Kind is the options of one optimizer.
+type Kind interface {
+	// Rule describes what it does.
+	Rule() Rule
+}
+
+// Rule is all that a step needs to know of an optimizer.
+type Rule struct {
+	program.Update
+	Slots       []string // the tensors that it keeps for each weight
+	Rate        schema.Component[Schedule]
+	ClipNorm    float64 // 0 for none
+	WeightDecay float64
+}
+
+// Kinds lists the optimizers.
+var Kinds = schema.Registry[Kind]{Noun: "optimizer", Kinds: []schema.Kind[Kind]{
+	{Name: "sgd", Doc: "v = momentum·v − rate·g; w += v.", New: func() Kind { return new(sgd) }},
+	{Name: "adam", Doc: "w −= rate·√(1 − β2ᵗ)/(1 − β1ᵗ)·m/(√v + ε).", New: func() Kind { return new(adam) }},
+	{Name: "adamw", Doc: "adam, with weight decay by default.", New: func() Kind { return new(adamW) }},
+	{Name: "rmsprop", Doc: "w −= rate·g/√(v + ε).", New: func() Kind { return new(rmsProp) }},
+}}
+
+// StepSize is the rate that the Update takes for update number t, counted from 1.
+func (r Rule) StepSize(rate, t *autodiff.Node) *autodiff.Node {
+	if r.Rule != program.Adam {
+		return rate
+	}
+	return rate.Mul(warmth(r.Beta2, t).To(program.Sqrt)).Div(warmth(r.Beta1, t))
+}
+
+// warmth is 1 - βᵗ. Subtracting would lose half of float32's digits, so it uses 1 - e⁻²ˣ = 2·tanh x/(1 + tanh x).
+func warmth(beta float64, t node) node {
+	tanh := t.Times(-math.Log(beta) / 2).To(program.Tanh)
+	return tanh.Times(2).Div(tanh.Plus(1))
+}
+
+type clipping struct {
+	ClipNorm float64 `spec:"clip_norm" above:"0" doc:"Scales a step's whole gradient down to at most this L2 norm."`
+}
+
+type decaying struct {
+	WeightDecay float64 `spec:"weight_decay" min:"0" doc:"Each step first takes rate·weight_decay·w off every trainable tensor."`
+}
+
+type sgd struct {
+	LearningRate schema.Component[Schedule] `spec:"learning_rate" default:"0.01" doc:"A number or a schedule."`
+	Momentum     float64                    `spec:"momentum" min:"0" max:"1" doc:"The share of the velocity that each step keeps."`
+	Nesterov     bool                       `spec:"nesterov" doc:"Steps by momentum·v − rate·g in place of v."`
+	clipping
+	decaying
+}
+
+func (o *sgd) Rule() Rule {
+	r := Rule{program.Update{Beta1: o.Momentum}, nil, o.LearningRate, o.ClipNorm, o.WeightDecay}
+	if o.Momentum > 0 {
+		r.Rule, r.Slots = program.Momentum, []string{"velocity"}
+		if o.Nesterov {
+			r.Rule = program.Nesterov
+		}
+	}
+	return r
+}
+
+type moments struct {
+	LearningRate schema.Component[Schedule] `spec:"learning_rate" default:"1e-3" doc:"A number or a schedule."`
+	Beta1        float64                    `spec:"beta1" default:"0.9" min:"0" below:"1" doc:"The momentum of the gradient's average, m."`
+	Beta2        float64                    `spec:"beta2" default:"0.999" min:"0" below:"1" doc:"The momentum of its square's average, v."`
+	Epsilon      float64                    `spec:"epsilon" default:"1e-7" above:"0" doc:"Added to √v."`
+	clipping
+}
+
+func (o *moments) rule(weightDecay float64) Rule {
+	update := program.Update{Rule: program.Adam, Beta1: o.Beta1, Beta2: o.Beta2, Epsilon: o.Epsilon}
+	return Rule{update, []string{"m", "v"}, o.LearningRate, o.ClipNorm, weightDecay}
+}
+
+type adam struct {
+	moments
+	decaying
+}
+
+func (o *adam) Rule() Rule { return o.rule(o.WeightDecay) }
+
+type adamW struct {
+	moments
+	WeightDecay float64 `spec:"weight_decay" default:"0.004" min:"0" doc:"Each step first takes rate·weight_decay·w off every trainable tensor."`
+}
+
+func (o *adamW) Rule() Rule { return o.rule(o.WeightDecay) }
+
+type rmsProp struct {
+	LearningRate schema.Component[Schedule] `spec:"learning_rate" default:"1e-3" doc:"A number or a schedule."`
+	Rho          float64                    `spec:"rho" default:"0.9" min:"0" below:"1" doc:"The momentum of the squared gradient's average, v."`
+	Epsilon      float64                    `spec:"epsilon" default:"1e-7" above:"0" doc:"Added to v."`
+	clipping
+	decaying
+}
+
+func (o *rmsProp) Rule() Rule {
+	update := program.Update{Rule: program.RMSProp, Beta2: o.Rho, Epsilon: o.Epsilon}
+	return Rule{update, []string{"v"}, o.LearningRate, o.ClipNorm, o.WeightDecay}
+}

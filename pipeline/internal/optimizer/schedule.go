@@ -1,0 +1,132 @@
+package optimizer
+
+import (
+	"math"
+	"slices"
+
+	"github.com/pipe/pipe/internal/autodiff"
+	"github.com/pipe/pipe/internal/program"
+	"github.com/pipe/pipe/schema"
+)
+
+// Schedule gives the learning rate. It is computed on the device, which alone knows whether a step was skipped.
+type Schedule interface {
+	// After is the rate after t updates.
+	After(t *autodiff.Node) *autodiff.Node
+}
+
+// Schedules lists the kinds of schedule.
+var Schedules = schema.Registry[Schedule]{Noun: "schedule", Scalar: "constant", Kinds: []schema.Kind[Schedule]{
+	{Name: "constant", New: func() Schedule { return new(constant) }},
+	{Name: "exponential_decay", Doc: "initial·decay_rate^(step/decay_steps).", New: func() Schedule { return new(exponentialDecay) }},
+	{Name: "cosine_decay", Doc: "Rises from 0 to initial, then falls along half a cosine.", New: func() Schedule { return new(cosineDecay) }},
+	{Name: "piecewise", Doc: "Keeps each value through its boundary.", New: func() Schedule { return new(piecewise) }},
+}}
+
+// RateAfter computes on the host the rate after a number of updates.
+func (r Rule) RateAfter(updates int) float32 {
+	rate, _ := r.Rate.Value.After(autodiff.New().Scalar(float64(updates))).Constant()
+	return rate
+}
+
+// Span makes a decay that was given no length last to the end of a run of this many steps, and writes that into the
+// spec. The steps are 0 if they cannot be known.
+func (r Rule) Span(steps int, faults *schema.Faults) {
+	decay, ok := r.Rate.Value.(interface {
+		span() (length *int, start int)
+	})
+	if !ok {
+		return
+	}
+	switch length, start := decay.span(); {
+	case r.Rate.Has("decay_steps"):
+	case steps == 0:
+		*length = 1
+		faults.Errorf(r.Rate.Place, "the run's length is not known before it starts; give decay_steps, or train.steps_per_epoch")
+	default:
+		*length = max(steps-start, 1)
+		r.Rate.Record("decay_steps", *length)
+	}
+}
+
+// Inherit gives a decay that has no written length that of an earlier run, so that resuming with more epochs does not
+// move the steps already taken along the curve.
+func (r Rule) Inherit(earlier Rule) {
+	own, ok := r.Rate.Value.(decay)
+	if ok && r.Rate.Kind == earlier.Rate.Kind && !r.Rate.Has("decay_steps") {
+		length, _ := own.span()
+		inherited, _ := earlier.Rate.Value.(decay).span()
+		*length = *inherited
+		r.Rate.Record("decay_steps", *length)
+	}
+}
+
+// decay is a schedule that lasts a number of steps, from the step start.
+type decay interface {
+	span() (length *int, start int)
+}
+
+type constant struct {
+	Value float64 `spec:"value,required" min:"0"`
+}
+
+func (c *constant) After(t node) node { return t.Like(c.Value) }
+
+type exponentialDecay struct {
+	Initial    float64 `spec:"initial,required" min:"0" doc:"The rate at step 0."`
+	DecaySteps int     `spec:"decay_steps" min:"1" doc:"The steps in which the rate falls by decay_rate. Default: the run's."`
+	DecayRate  float64 `spec:"decay_rate,required" above:"0" doc:"What the rate is multiplied by."`
+	Staircase  bool    `spec:"staircase" doc:"Falls only at each multiple of decay_steps."`
+}
+
+func (e *exponentialDecay) span() (*int, int) { return &e.DecaySteps, 0 }
+
+func (e *exponentialDecay) After(t node) node {
+	periods := t.Over(float64(e.DecaySteps))
+	if e.Staircase {
+		periods = periods.To(program.Floor)
+	}
+	return t.Like(e.DecayRate).Pow(periods).Times(e.Initial)
+}
+
+type cosineDecay struct {
+	Initial     float64 `spec:"initial,required" min:"0" doc:"The rate at the end of the warm-up."`
+	DecaySteps  int     `spec:"decay_steps" min:"1" doc:"The length of the decay. Default: the run's steps after the warm-up."`
+	Alpha       float64 `spec:"alpha" min:"0" doc:"The final rate, as a share of initial."`
+	WarmupSteps int     `spec:"warmup_steps" min:"0" doc:"The steps before the decay starts."`
+}
+
+func (c *cosineDecay) span() (*int, int) { return &c.DecaySteps, c.WarmupSteps }
+
+func (c *cosineDecay) After(t node) node {
+	warmup := float64(c.WarmupSteps)
+	angle := t.Plus(-warmup).Over(float64(c.DecaySteps)).AtMost(1).Times(math.Pi)
+	share := angle.To(program.Cos).Plus(1).Times((1 - c.Alpha) / 2).Plus(c.Alpha)
+	if warmup > 0 {
+		share = t.Less(t.Like(warmup)).Where(t.Over(warmup), share)
+	}
+	return share.Times(c.Initial)
+}
+
+type piecewise struct {
+	schema.Place
+	Boundaries []int     `spec:"boundaries,required" min:"0" doc:"The last step of each value but the last, rising."`
+	Values     []float64 `spec:"values,required" min:"0" doc:"One more than there are boundaries."`
+}
+
+func (p *piecewise) Check(faults *schema.Faults) {
+	if len(p.Values) != len(p.Boundaries)+1 {
+		faults.Errorf(p.At("values"), "there are %d values, but %d boundaries need %d", len(p.Values), len(p.Boundaries), len(p.Boundaries)+1)
+	}
+	if !slices.IsSorted(p.Boundaries) {
+		faults.Errorf(p.At("boundaries"), "the boundaries must rise; put them in order")
+	}
+}
+
+func (p *piecewise) After(t node) node {
+	rate := t.Like(p.Values[0])
+	for i, boundary := range p.Boundaries {
+		rate = t.Like(float64(boundary)).Less(t).Where(t.Like(p.Values[i+1]), rate)
+	}
+	return rate
+}

@@ -1,0 +1,89 @@
+package predict
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/pipe/pipe/internal/format/picture"
+	"github.com/pipe/pipe/internal/format/tiff"
+	"github.com/pipe/pipe/pipeline/internal/folder"
+)
+
+type tiffWriter struct {
+	draft *folder.Draft
+	pages *tiff.Writer
+}
+
+func newTIFF(_ *Job, path string) (writer, error) {
+	draft, err := folder.NewDraft(path)
+	if err != nil {
+		return nil, err
+	}
+	return &tiffWriter{draft, tiff.NewWriter(draft)}, nil
+}
+
+func (w *tiffWriter) write(p prediction) error { return w.pages.WritePage(p.result) }
+
+func (w *tiffWriter) finish(err error) error {
+	if err == nil {
+		err = w.pages.Close()
+	}
+	return w.draft.Finish(err)
+}
+
+// pngWriter fills a hidden folder, which takes its name once it is whole.
+type pngWriter struct {
+	path, draft string
+	taken       map[string]bool
+}
+
+func newPNGs(_ *Job, path string) (writer, error) {
+	path = filepath.Clean(path)
+	draft := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".part")
+	if err := os.RemoveAll(draft); err != nil {
+		return nil, err
+	}
+	return &pngWriter{path, draft, map[string]bool{}}, os.MkdirAll(draft, 0o777)
+}
+
+func (w *pngWriter) write(p prediction) error {
+	file, err := os.Create(filepath.Join(w.draft, w.name(p.sample)))
+	if err != nil {
+		return err
+	}
+	buffer := bufio.NewWriter(file)
+	if err = picture.WritePNG(buffer, p.result); err == nil {
+		err = buffer.Flush()
+	}
+	return errors.Join(err, file.Close())
+}
+
+// name gives a file name that follows the sample's, holds no path, and has not been used, even in another case.
+func (w *pngWriter) name(sample string) string {
+	stem := filepath.Base(filepath.FromSlash(sample))
+	stem = strings.TrimSuffix(stem, filepath.Ext(stem))
+	name := stem + ".png"
+	for n := 2; w.taken[strings.ToLower(name)]; n++ {
+		name = fmt.Sprintf("%s-%d.png", stem, n)
+	}
+	w.taken[strings.ToLower(name)] = true
+	return name
+}
+
+// finish moves the files one by one if the folder is there already, so that it replaces nothing but their names.
+func (w *pngWriter) finish(err error) error {
+	if err == nil && os.Rename(w.draft, w.path) != nil {
+		var files []os.DirEntry
+		files, err = os.ReadDir(w.draft)
+		for _, file := range files {
+			if err == nil {
+				err = os.Rename(filepath.Join(w.draft, file.Name()), filepath.Join(w.path, file.Name()))
+			}
+		}
+	}
+	return errors.Join(err, os.RemoveAll(w.draft))
+}

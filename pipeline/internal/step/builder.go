@@ -1,0 +1,125 @@
+package step
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/pipe/pipe/internal/autodiff"
+	"github.com/pipe/pipe/internal/program"
+	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/pipeline/internal/model"
+	"github.com/pipe/pipe/schema"
+)
+
+type node = *autodiff.Node
+
+// builder makes one graph. It is the model's Memory.
+type builder struct {
+	*Compiled
+	g      *autodiff.Graph
+	leaves map[*Entry]node
+}
+
+func (c *Compiled) newBuilder() *builder { return &builder{c, autodiff.New(), map[*Entry]node{}} }
+
+func floats(shape ...int) tensor.Type  { return tensor.Type{DType: tensor.Float32, Shape: shape} }
+func doubles(shape ...int) tensor.Type { return tensor.Type{DType: tensor.Float64, Shape: shape} }
+
+func (b *builder) leaf(e *Entry) node {
+	if b.leaves[e] == nil {
+		b.leaves[e] = b.g.Leaf(e.Value)
+	}
+	return b.leaves[e]
+}
+
+func (b *builder) Stage(layer string) int { return b.stageOf[layer] }
+
+func (b *builder) weightEntry(w *model.Weight) *Entry {
+	return b.State.declare(w.Name, Weight, b.Stage(w.Layer), floats(w.Shape...))
+}
+
+func (b *builder) Weight(w *model.Weight) node {
+	e := b.weightEntry(w)
+	if b.leaves[e] == nil && w.Trainable {
+		b.leaves[e] = b.g.Variable(e.Value)
+	}
+	return b.leaf(e)
+}
+
+func (b *builder) Step() (step, place node) { return b.fromHost(StepNumber), b.fromHost(SamplePlace) }
+
+func (b *builder) fromHost(name string) node {
+	return b.leaf(b.State.declare(name, Constant, program.Everywhere, tensor.Type{DType: tensor.Int32}))
+}
+
+func (b *builder) constant(name string, values []float32) node {
+	return b.leaf(b.State.declare("constant/"+name, Constant, program.Everywhere, floats(len(values)), values...))
+}
+
+// counter declares a scalar of the last stage, where the loss is known.
+func (b *builder) counter(name string, t tensor.Type, initial ...float32) *Entry {
+	return b.State.declare(name, Counter, b.Stages-1, t, initial...)
+}
+
+// atEnd makes what follows run on the last stage.
+func (b *builder) atEnd(purpose string) {
+	b.g.Origin = program.Origin{Layer: purpose, Stage: b.Stages - 1}
+}
+
+// atLayer makes what follows run on a layer's stage, on the way to the last stage or on the way back.
+func (b *builder) atLayer(layer string, back bool) {
+	b.g.Origin = program.Origin{Layer: layer, Stage: b.Stage(layer), Backward: back}
+}
+
+// forward is one batch, run through the model and measured.
+type forward struct {
+	*model.Net
+	samples  int
+	loss     node
+	measures []node
+}
+
+func (b *builder) forward(in Input, size int, faults *schema.Faults) *forward {
+	c := model.Context{Graph: b.g, Dataset: in.Name, Training: in.Name == Train, Memory: b}
+	if in.Fields != nil {
+		c.Fields = map[string]node{}
+	}
+	for _, field := range in.Fields {
+		shape := slices.Concat(tensor.Shape{size}, field.Type.Shape)
+		buffer := &program.Buffer{Name: field.Name, Region: program.Input, DType: field.Type.DType, Len: shape.Size(), Offset: field.Offset}
+		c.Fields[field.Name] = b.g.Leaf(program.Value{Buffer: buffer, Shape: shape})
+	}
+	f := &forward{Net: b.Model.Build(c, faults), samples: size}
+	b.atEnd("output")
+	if in.Name != Predict {
+		f.loss, f.measures = b.Objective.Build(f.Net, size, b.constant, faults)
+	}
+	return f
+}
+
+// compile makes the routine for one batch. It gives nil after a fault.
+func (c *Compiled) compile(phase *Phase, size int, faults *schema.Faults) Routine {
+	b := c.newBuilder()
+	f := b.forward(phase.Input, size, faults)
+	if len(faults.Errors()) > 0 {
+		return nil
+	}
+	if len(phase.Routines) == 0 {
+		phase.Ranges, phase.Output = f.Ranges, f.Output().Shape
+	}
+
+	var outputs []node
+	switch sums := b.measurements(f); phase.Name {
+	case Train:
+		if err := b.train(phase, f, sums); err != nil {
+			faults.Errorf(schema.Place{}, "%v", err)
+			return nil
+		}
+	case Predict:
+		outputs = append(outputs, f.Output().Cast(tensor.Float32))
+		fallthrough
+	default:
+		b.addToTotals(phase, sums, b.g.Scalar(1))
+	}
+	return c.finish(b.g.Lower(fmt.Sprintf("%s, batch of %d", phase.Name, size), outputs...), phase.SlotBytes)
+}

@@ -1,0 +1,160 @@
+// Package step compiles a model, its objective and its optimizer into the programs that devices run.
+//
+// Everything that a batch leaves behind is a sum: of gradients, of metrics, of statistics. So a step of many batches
+// on many replicas is a batch program that adds to the Pending entries, one addition over the replicas, and an update
+// program. Until the update, a step can be abandoned without trace. A step of one batch on one device is a single
+// program.
+package step
+
+import (
+	"fmt"
+
+	"github.com/pipe/pipe/internal/program"
+	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/pipeline/internal/model"
+	"github.com/pipe/pipe/pipeline/internal/objective"
+	"github.com/pipe/pipe/pipeline/internal/optimizer"
+	"github.com/pipe/pipe/schema"
+	"github.com/pipe/pipe/stages"
+)
+
+// The names of the datasets, each of which has its own programs.
+const (
+	Train      = "train"
+	Validation = "validation"
+	Test       = "test"
+	Predict    = "predict"
+)
+
+// Job is what to compile.
+type Job struct {
+	Model     *model.Model // nil to drain the inputs
+	Objective *objective.Set
+	Optimizer *optimizer.Rule // nil if the spec's is missing or wrong
+	Inputs    []Input
+	Settings
+}
+
+// Input describes the batches of one dataset.
+type Input struct {
+	Name      string
+	Fields    []stages.Field // nil if the dataset has faults
+	Sizes     []int          // of the batches that are known to occur, the largest first
+	SlotBytes int
+}
+
+// Settings are the options of a run that change its programs.
+type Settings struct {
+	Accumulate, Replicas, Stages int
+	SplitAfter                   []int   // positions in the model's layers, rising; nil to balance the stages
+	LossScale                    float64 // 0 for none
+	DynamicLossScale             bool
+	CheckNumerics                bool
+	Passes                       program.Options
+}
+
+// BatchesPerStep is the number of batches in a step that is not cut short.
+func (s Settings) BatchesPerStep() int { return s.Accumulate * s.Replicas }
+
+// Routine is a program, as each stage's piece of it.
+type Routine []*program.Piece
+
+// Compiled holds the programs of a job.
+type Compiled struct {
+	Job
+	State  State
+	Phases []*Phase
+	// Update ends a step. It is nil if the training batch's routine does that itself.
+	Update Routine
+	// Layers describes the model's layers on the first input.
+	Layers []Layer
+
+	stageOf map[string]int
+}
+
+// Phase holds the programs for one dataset.
+type Phase struct {
+	Input
+	// Routines has one for each batch size. Compiled.Routine adds any that could not be foreseen.
+	Routines map[int]Routine
+	Ranges   []model.Range
+	Output   tensor.Shape // of a full batch
+	// Samples counts the samples so far, and Totals holds a sum for each of the objective's measures.
+	Samples *Entry
+	Totals  []*Entry
+	// Flags count the values that were not finite, in the order in which they are computed.
+	Flags []Flag
+}
+
+// Flag is what check_numerics keeps for one place.
+type Flag struct {
+	*Entry
+	Place string // such as "the output of dense_0"
+}
+
+// Compile gives nil if there are faults, its own or earlier ones.
+func Compile(job Job, faults *schema.Faults) *Compiled {
+	if job.Model == nil {
+		return compileDrain(job)
+	}
+	layers := survey(job, faults)
+	if len(faults.Errors()) > 0 {
+		return nil
+	}
+	c := newCompiled(job)
+	c.Layers = layers
+	c.assignStages()
+	for _, input := range job.Inputs {
+		phase := &Phase{Input: input, Routines: map[int]Routine{}}
+		c.Phases = append(c.Phases, phase)
+		for _, size := range input.Sizes {
+			if phase.Routines[size] = c.compile(phase, size, faults); phase.Routines[size] == nil {
+				return nil
+			}
+		}
+	}
+	c.State.layOut(job.Stages)
+	return c
+}
+
+// compileDrain is for a job that only reads its batches, and so has no programs.
+func compileDrain(job Job) *Compiled {
+	c := newCompiled(job)
+	for _, input := range job.Inputs {
+		c.Phases = append(c.Phases, &Phase{Input: input})
+	}
+	c.State.layOut(job.Stages)
+	return c
+}
+
+func newCompiled(job Job) *Compiled {
+	return &Compiled{Job: job, State: State{byName: map[string]*Entry{}}}
+}
+
+// Phase gives the phase of a dataset, or nil.
+func (c *Compiled) Phase(name string) *Phase {
+	for _, phase := range c.Phases {
+		if phase.Name == name {
+			return phase
+		}
+	}
+	return nil
+}
+
+// Routine gives the routine for a batch of a size, which it compiles if need be.
+func (c *Compiled) Routine(phase *Phase, size int) (Routine, error) {
+	if phase.Routines[size] == nil {
+		var faults schema.Faults
+		routine := c.compile(phase, size, &faults)
+		if routine == nil {
+			return nil, fmt.Errorf("a batch of %d samples does not suit the model: %w", size, faults.Errors()[0])
+		}
+		phase.Routines[size] = routine
+	}
+	return phase.Routines[size], nil
+}
+
+func (c *Compiled) finish(p *program.Program, fieldBytes int) Routine {
+	program.Optimize(p, c.Passes)
+	return program.Split(p, c.Stages, fieldBytes, c.State.owner)
+}

@@ -1,0 +1,120 @@
+package step
+
+import (
+	"github.com/pipe/pipe/internal/program"
+	"github.com/pipe/pipe/internal/tensor"
+)
+
+// train adds the backward pass, and then either the update or the additions to the Pending entries.
+func (b *builder) train(phase *Phase, f *forward, s *sums) error {
+	b.atEnd("loss")
+	s.batches = b.sum("batches", b.g.Scalar(1))
+	alone := b.BatchesPerStep() == 1 && b.Stages == 1
+	if err := b.differentiate(f, s, alone); err != nil {
+		return err
+	}
+	for _, moment := range f.Moments {
+		b.atLayer(moment.Average.Layer, false)
+		row := moment.Value.Reshape(1, moment.Value.Shape.Size())
+		if !alone {
+			row = row.Gate(b.batchNumbers().Equal(b.fromHost(BatchPlace)))
+		}
+		s.moments, s.averages = append(s.moments, b.sum("moment of "+moment.Average.Name, row)), append(s.averages, moment)
+	}
+	if alone {
+		b.update(phase, s, b.g.Scalar(1))
+		return nil
+	}
+
+	update := b.newBuilder()
+	for _, sum := range s.all() {
+		pending := b.State.declare("pending/"+sum.name, Pending, sum.origin.Stage, floats(sum.value.Shape...))
+		b.g.Origin = sum.origin
+		b.g.Store(pending.Value, b.leaf(pending).Add(sum.value))
+		sum.value = update.leaf(pending)
+	}
+	if b.Update == nil {
+		update.update(phase, s, s.samples.value)
+		b.Update = b.finish(update.g.Lower("update"), 0)
+	}
+	return nil
+}
+
+func (b *builder) differentiate(f *forward, s *sums, alone bool) error {
+	var variables []node
+	for _, w := range b.Model.Weights {
+		if w.Trainable {
+			s.weights, variables = append(s.weights, w), append(variables, b.Weight(w))
+		}
+	}
+	gradients, err := b.g.Gradients(f.loss, b.lossScale(), variables)
+	if err != nil {
+		return err
+	}
+	for i, w := range s.weights {
+		b.atLayer(w.Layer, true)
+		gradient := gradients[i]
+		if gradient == nil { // Weight decay still acts on it.
+			gradient = b.g.Scalar(0).Broadcast(w.Shape)
+		}
+		if !alone {
+			gradient = gradient.Times(float64(f.samples))
+		}
+		s.gradients = append(s.gradients, b.sum("gradient of "+w.Name, gradient))
+	}
+	return nil
+}
+
+// batchNumbers is a column that counts the batches of a step from 0.
+func (b *builder) batchNumbers() node {
+	numbers := make([]float32, b.BatchesPerStep())
+	for i := range numbers {
+		numbers[i] = float32(i)
+	}
+	return b.constant("batch numbers", numbers).Reshape(len(numbers), 1)
+}
+
+// moveAverages moves each average as if once for each batch, in order, unless going is 0. After k batches,
+// m = μᵏ·m + Σ (1-μ)·μ^(k-1-j)·row j.
+func (b *builder) moveAverages(s *sums, going node) {
+	for i, moment := range s.averages {
+		b.atLayer(moment.Average.Layer, true)
+		average, rows, batches := b.weightEntry(moment.Average), s.moments[i].value, s.batches.value
+		old, momentum := b.leaf(average), b.g.Scalar(moment.Momentum)
+		if b.BatchesPerStep() > 1 {
+			rows = rows.Mul(momentum.Pow(batches.Plus(-1).Sub(b.batchNumbers()).AtLeast(0))).Sum(0)
+		}
+		moved := old.Mul(momentum.Pow(batches)).Add(rows.Reshape(old.Shape...).Times(1 - moment.Momentum))
+		b.g.Store(average.Value, going.Where(moved, old))
+	}
+}
+
+// The dynamic loss scale starts high, halves at each overflow, and doubles after a long run without one.
+const (
+	firstLossScale = 1 << 15
+	calmSteps      = 2000
+)
+
+func (b *builder) scalesLoss() bool { return b.LossScale > 0 || b.DynamicLossScale }
+
+func (b *builder) lossScale() node {
+	switch {
+	case b.DynamicLossScale:
+		return b.leaf(b.counter(LossScale, floats(), firstLossScale))
+	case b.LossScale > 0:
+		return b.g.Scalar(b.LossScale)
+	}
+	return b.g.Scalar(1)
+}
+
+func (b *builder) adaptLossScale(overflow node) {
+	scale, good := b.lossScale(), b.counter(goodSteps, tensor.Type{DType: tensor.Int32})
+	run := b.leaf(good).Plus(1).Gate(overflow.From(1))
+	calm := run.Equal(run.Like(calmSteps))
+	b.g.Store(good.Value, run.Gate(calm.From(1)))
+	b.g.Store(b.State.Find(LossScale).Value, overflow.Where(scale.Times(0.5), scale.Mul(calm.Plus(1)).AtMost(1<<60)))
+}
+
+func (b *builder) count(name string, value node) {
+	b.g.Effect(program.Accumulate{}, []node{value}, b.counter(name, doubles()).Value)
+}

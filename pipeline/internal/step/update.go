@@ -1,0 +1,80 @@
+package step
+
+import (
+	"slices"
+
+	"github.com/pipe/pipe/internal/program"
+)
+
+// update ends a step, from the sums of its batches. The gradients are too large by the loss scale and by weight.
+func (b *builder) update(phase *Phase, s *sums, weight node) {
+	rule := b.Optimizer
+	norm := b.gradientNorm(s)
+	if b.CheckNumerics {
+		for i, gradient := range slices.Backward(s.gradients) {
+			b.atLayer(s.weights[i].Layer, false)
+			s.flags = append(s.flags, b.sum("the "+gradient.name, gradient.value.NotFinite().Total()))
+		}
+	}
+
+	b.atEnd("optimizer")
+	halted, badLoss := b.counter(Halted, floats()), s.measures[0].value.NotFinite()
+	overflow := b.g.Scalar(0)
+	if b.scalesLoss() {
+		overflow = norm.NotFinite().Gate(badLoss.From(1))
+	}
+	watching := b.leaf(halted).Add(overflow).Less(b.g.Scalar(1))
+	trouble := b.leaf(halted).Add(badLoss)
+	for _, flag := range s.flags {
+		trouble = trouble.Add(flag.value.Gate(watching))
+	}
+	going := trouble.Equal(b.g.Scalar(0))
+	apply := going.Gate(overflow.From(1))
+
+	updates := b.leaf(b.counter(Updates, doubles()))
+	rate := b.leaf(b.counter(RateFactor, floats(), 1)).Mul(rule.Rate.Value.After(updates))
+	scale := b.g.Scalar(1).Div(weight.Mul(b.lossScale()))
+	if limit := rule.ClipNorm; limit > 0 {
+		scale = scale.Mul(b.g.Scalar(limit).Div(norm.Mul(scale).AtLeast(limit)))
+	}
+	decay := b.g.Scalar(0)
+	if rule.WeightDecay > 0 {
+		decay = rate.Times(rule.WeightDecay)
+	}
+	b.applyGradients(s, rule.StepSize(rate, updates.Plus(1)), scale, decay, apply)
+	b.moveAverages(s, going)
+
+	b.addToTotals(phase, s, watching)
+	b.atEnd("optimizer")
+	b.count(Updates, apply)
+	b.g.Store(halted.Value, going.From(1))
+	if b.scalesLoss() {
+		b.count(Skipped, going.Gate(overflow))
+	}
+	if b.DynamicLossScale {
+		b.adaptLossScale(overflow)
+	}
+}
+
+// gradientNorm is the L2 norm of all gradients together. If nothing reads it, it is dropped as dead.
+func (b *builder) gradientNorm(s *sums) node {
+	squares := b.g.Scalar(0)
+	for i, gradient := range s.gradients {
+		b.atLayer(s.weights[i].Layer, false)
+		own := gradient.value.Square().Total()
+		b.atEnd("optimizer")
+		squares = own.Add(squares)
+	}
+	return squares.To(program.Sqrt)
+}
+
+func (b *builder) applyGradients(s *sums, scalars ...node) {
+	for i, w := range s.weights {
+		b.atLayer(w.Layer, true)
+		tensors := []program.Value{b.weightEntry(w).Value}
+		for _, slot := range b.Optimizer.Slots {
+			tensors = append(tensors, b.State.declare("optimizer/"+w.Name+"/"+slot, Slot, b.Stage(w.Layer), floats(w.Shape...)).Value)
+		}
+		b.g.Effect(b.Optimizer.Update, append([]node{s.gradients[i].value}, scalars...), tensors...)
+	}
+}

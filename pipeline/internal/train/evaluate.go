@@ -1,0 +1,73 @@
+package train
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/pipe/pipe/pipeline/internal/record"
+	"github.com/pipe/pipe/pipeline/internal/step"
+	"github.com/pipe/pipe/stages"
+)
+
+// Evaluate measures the model on one pass over a dataset, and puts a prefix on the metrics' names.
+func (r *Run) Evaluate(ctx context.Context, name, prefix string, o stages.Options) (record.Values, error) {
+	phase := r.Mesh.Phase(name)
+	if err := r.clear(phase); err != nil {
+		return nil, err
+	}
+	o.Passes = 1
+	reader, err := r.Read(ctx, name, o)
+	if err != nil {
+		return nil, err
+	}
+	defer reader.Close()
+	if err := r.Mesh.Run(ctx, phase, reader.Next, nil); err != nil {
+		return nil, err
+	}
+	if reader.samples == 0 {
+		return nil, noBatches(name)
+	}
+	if err := r.Mesh.Wait(); err != nil {
+		return nil, err
+	}
+	if err := r.CheckNumerics(phase); err != nil {
+		return nil, fmt.Errorf("data.%s: %w", name, err)
+	}
+	return r.measures(phase, len(phase.Totals), prefix)
+}
+
+// measures gives the first count of the objective's measures, over the phase's batches so far.
+func (r *Run) measures(phase *step.Phase, count int, prefix string) (values record.Values, err error) {
+	samples, err := r.Mesh.Numbers(phase.Samples)
+	if err != nil {
+		return nil, err
+	}
+	for i, m := range r.Mesh.Objective.Measures[:count] {
+		totals, err := r.Mesh.Numbers(phase.Totals[i])
+		if err != nil {
+			return nil, err
+		}
+		values.Set(prefix+m.Name, m.Value(totals, samples[0]))
+	}
+	return values, nil
+}
+
+func (r *Run) clear(phase *step.Phase) error {
+	return r.Mesh.Zero(append([]*step.Entry{phase.Samples}, phase.Totals...)...)
+}
+
+// CheckNumerics names the first place at which a phase has met a value that is not finite, if it keeps track.
+func (r *Run) CheckNumerics(phase *step.Phase) error {
+	for _, flag := range phase.Flags {
+		if count, err := r.Mesh.Numbers(flag.Entry); err != nil {
+			return err
+		} else if count[0] > 0 {
+			return fmt.Errorf("%s has NaN or infinite values (%.0f of them); check its inputs, or lower the learning rate", flag.Place, count[0])
+		}
+	}
+	return nil
+}
+
+func noBatches(dataset string) error {
+	return fmt.Errorf("data.%s gives no batches; check its filter, take, skip and drop_remainder", dataset)
+}

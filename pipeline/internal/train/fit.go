@@ -1,0 +1,150 @@
+package train
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/pipe/pipe/pipeline/internal/checkpoint"
+	"github.com/pipe/pipe/pipeline/internal/folder"
+	"github.com/pipe/pipe/pipeline/internal/record"
+	"github.com/pipe/pipe/pipeline/internal/step"
+	"github.com/pipe/pipe/stages"
+)
+
+// Fit trains to the end of the last epoch: from a checkpoint, or with nil from the weights that the mesh has.
+// If ctx ends, it abandons the step in flight, and saves a checkpoint of the one before.
+func (r *Run) Fit(ctx context.Context, from *checkpoint.Checkpoint) (err error) {
+	defer r.closeHooks(&err)
+	if err := r.start(from); err != nil {
+		return err
+	}
+	if err = r.epochs(ctx); ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+		return errors.Join(err, r.SaveInterrupted())
+	} else if err != nil {
+		return err
+	}
+	return r.each(func(h Hooks) error { return call(h.End) })
+}
+
+func (r *Run) epochs(ctx context.Context) error {
+	p := &r.Progress
+	if len(p.History) >= r.Spec.Epochs || p.Stopped {
+		return nil
+	}
+	options := stages.Options{Start: p.Position}
+	if r.Spec.StepsPerEpoch == 0 {
+		options.Passes = r.Spec.Epochs - len(p.History)
+	}
+	reader, err := r.Read(ctx, step.Train, options)
+	if err != nil {
+		return err
+	}
+	reader.first = func(batch *stages.Batch) {
+		r.Log.Info("the first batch arrived", "samples", batch.Size, "how", r.Mesh.Demands[step.Train].Describe(r.Mesh.Devices()[0]))
+	}
+	defer func() {
+		r.Timing.Input = reader.Stats()
+		reader.Close()
+	}()
+	for len(p.History) < r.Spec.Epochs && !p.Stopped {
+		if err := r.steps(ctx, reader); err != nil {
+			return err
+		}
+		if err := r.endEpoch(ctx, reader); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// steps takes the steps that are left of an epoch.
+func (r *Run) steps(ctx context.Context, reader *Reader) error {
+	p, clock := &r.Progress, r.startClock(reader)
+	for r.Spec.StepsPerEpoch == 0 || p.EpochSteps < r.Spec.StepsPerEpoch {
+		if err := r.step(ctx, reader, clock); err != nil {
+			return err
+		}
+		if reader.passEnd && r.Spec.StepsPerEpoch == 0 {
+			break
+		}
+	}
+	err := r.wait()
+	r.LastEpoch = clock.stop()
+	return err
+}
+
+// step takes one step, unless the pass ends first.
+func (r *Run) step(ctx context.Context, reader *Reader, clock *clock) error {
+	p, first := &r.Progress, reader.Position().Element == 0
+	reader.quota = r.Mesh.BatchesPerStep()
+	switch batches, err := r.Mesh.Step(ctx, p.Steps, reader.Next); {
+	case err == nil && batches == 0 && first:
+		return noBatches(step.Train)
+	case err != nil || batches == 0:
+		return err
+	}
+	p.Steps, p.EpochSteps, p.Position = p.Steps+1, p.EpochSteps+1, reader.position
+
+	if p.EpochSteps%r.Spec.StepsPerExecution == 0 || r.Data[step.Train].Prefetch().To == stages.Nowhere {
+		if err := r.wait(); err != nil {
+			return err
+		}
+	}
+	if err := r.each(func(h Hooks) error { return call(h.Step) }); err != nil || r.keep == 0 {
+		return err
+	}
+	if err := r.wait(); err != nil {
+		return err
+	}
+	return clock.without(r.saveIfDue)
+}
+
+// endEpoch validates, reports, and calls the callbacks. Until validation is over, the run's state stays as it was.
+func (r *Run) endEpoch(ctx context.Context, reader *Reader) (err error) {
+	p := &r.Progress
+	epoch := record.Epoch{Epoch: len(p.History) + 1, Step: p.Steps, LearningRate: math.NaN()}
+	if r.Mesh.Model != nil {
+		if err := r.measureEpoch(ctx, &epoch); err != nil {
+			return err
+		}
+	}
+	r.Log.Info(fmt.Sprintf("epoch %d/%d", epoch.Epoch, r.Spec.Epochs), append([]any{"step", epoch.Step}, epoch.Metrics.Pairs()...)...)
+	if err := r.each(func(h Hooks) error { return tell(h.Epoch, epoch) }); err != nil {
+		return err
+	}
+	if epoch.LearningRate, err = r.Rate(); err != nil {
+		return err
+	}
+
+	p.History, p.EpochSteps, p.Position = append(p.History, epoch), 0, reader.Position()
+	if r.Folder != "" {
+		if err := folder.Append(r.Folder.Path(folder.Metrics), lines(epoch)); err != nil {
+			return err
+		}
+	}
+	if err := r.each(func(h Hooks) error { return tell(h.Written, epoch) }); err != nil {
+		return err
+	}
+	return r.saveIfDue()
+}
+
+func (r *Run) measureEpoch(ctx context.Context, epoch *record.Epoch) (err error) {
+	phase := r.Mesh.Phase(step.Train)
+	if epoch.LearningRate, err = r.Rate(); err != nil {
+		return err
+	}
+	if epoch.Metrics, err = r.measures(phase, len(phase.Totals), ""); err != nil {
+		return err
+	}
+	if r.Data[step.Validation] != nil && (epoch.Epoch%r.Spec.ValidationEvery == 0 || epoch.Epoch == r.Spec.Epochs) {
+		options := stages.Options{Start: stages.Position{Pass: epoch.Epoch - 1}, Limit: r.Spec.ValidationBatches}
+		validation, err := r.Evaluate(ctx, step.Validation, "val_", options)
+		if err != nil {
+			return err
+		}
+		epoch.Metrics.Merge(validation)
+	}
+	return r.clear(phase)
+}

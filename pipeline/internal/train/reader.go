@@ -1,0 +1,114 @@
+package train
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"time"
+
+	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/pipeline/internal/model"
+	"github.com/pipe/pipe/pipeline/internal/step"
+	"github.com/pipe/pipe/stages"
+)
+
+// Reader hands a dataset's batches to the mesh, once it has checked their class numbers.
+type Reader struct {
+	*stages.Iterator
+	phase  *step.Phase
+	fields []stages.Field
+	tracer *tracer
+	first  func(*stages.Batch) // is shown the first batch
+
+	quota    int             // the batches that Next may still give
+	passEnd  bool            // whether Next last met the end of a pass
+	position stages.Position // after the last batch given
+	samples  int
+	waited   time.Duration
+	numbers  []float32
+}
+
+// Read opens a dataset for the mesh.
+func (r *Run) Read(ctx context.Context, name string, o stages.Options) (*Reader, error) {
+	o.Receiver, o.Logger = r.Mesh.Receiver(name), r.Log
+	if r.tracer.to.Load() != nil && name == step.Train {
+		o.Trace = func(s stages.Span) { r.tracer.span(s.Track, s.Name, s.Start, s.End) }
+	}
+	it, err := r.Data[name].Open(ctx, o)
+	if err != nil {
+		return nil, err
+	}
+	return &Reader{Iterator: it, phase: r.Mesh.Phase(name), fields: r.Data[name].Fields(), tracer: &r.tracer, quota: math.MaxInt}, nil
+}
+
+// Next gives nil at the end of a pass.
+func (r *Reader) Next(ctx context.Context) (*stages.Batch, error) {
+	if r.passEnd = false; r.quota == 0 {
+		return nil, nil
+	}
+	start := time.Now()
+	batch, err := r.Iterator.Next(ctx)
+	end := time.Now()
+	r.waited += end.Sub(start)
+	r.tracer.span("training loop", "wait for input", start, end)
+	if r.passEnd = errors.Is(err, io.EOF); r.passEnd {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := r.check(batch); err != nil {
+		batch.Release()
+		return nil, err
+	}
+	if r.quota--; r.first != nil {
+		r.first(batch)
+		r.first = nil
+	}
+	r.position, r.samples = r.Position(), r.samples+batch.Size
+	return batch, nil
+}
+
+func (r *Reader) check(batch *stages.Batch) error {
+	for i, field := range batch.Fields {
+		var last *model.Range
+		for _, limit := range r.phase.Ranges {
+			if limit.Field != r.fields[i].Name || last != nil && covers(limit, *last) {
+				continue
+			}
+			last = &limit
+			if at, value := r.outside(field, limit); at >= 0 {
+				sample := batch.Indices[at/(field.Shape.Size()/batch.Size)]
+				return fmt.Errorf("data.%s: the %s of sample %d holds %v, but %s takes whole numbers from 0 to %d; %s",
+					r.phase.Name, limit.Field, sample, value, limit.Reader, limit.Count-1, limit.Advice)
+			}
+		}
+	}
+	return nil
+}
+
+// covers reports whether a allows every number that b does.
+func covers(a, b model.Range) bool {
+	return a.Count >= b.Count && (b.Ignore == nil || a.Ignore != nil && *a.Ignore == *b.Ignore)
+}
+
+// outside finds the first value of t that a range does not allow, or gives -1.
+func (r *Reader) outside(t tensor.Tensor, limit model.Range) (at int, value float32) {
+	size := t.Shape.Size()
+	if len(r.numbers) < size {
+		r.numbers = make([]float32, size)
+	}
+	tensor.Convert(tensor.Of(r.numbers[:size]), t)
+	count, ignore := float32(limit.Count), float32(math.NaN())
+	if limit.Ignore != nil {
+		ignore = float32(*limit.Ignore)
+	}
+	for at, value := range r.numbers[:size] {
+		if allowed := value >= 0 && value < count && value == float32(int32(value)); !allowed && value != ignore {
+			return at, value
+		}
+	}
+	return -1, 0
+}

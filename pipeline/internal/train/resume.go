@@ -1,0 +1,148 @@
+package train
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/pipe/pipe/internal/format/safetensors"
+	"github.com/pipe/pipe/pipeline/internal/checkpoint"
+	"github.com/pipe/pipe/pipeline/internal/folder"
+	"github.com/pipe/pipe/pipeline/internal/record"
+	"github.com/pipe/pipe/pipeline/internal/step"
+)
+
+// saved is the progress in a checkpoint.
+type saved struct {
+	Progress
+	Callbacks map[string]json.RawMessage `json:"callbacks"`
+}
+
+// callbackKey tells a callback from the others, by its kind, so that a resumed run may add or drop some.
+func (r *Run) callbackKey(i int) string {
+	number := 0
+	for _, earlier := range r.Callbacks[:i] {
+		if earlier.Kind == r.Callbacks[i].Kind {
+			number++
+		}
+	}
+	return fmt.Sprintf("callback/%s_%d/", r.Callbacks[i].Kind, number)
+}
+
+// start starts the callbacks, and puts the state of a checkpoint back.
+func (r *Run) start(from *checkpoint.Checkpoint) error {
+	var progress saved
+	if from == nil {
+		from = &checkpoint.Checkpoint{}
+	} else if err := json.Unmarshal(from.Progress, &progress); err != nil {
+		return fmt.Errorf("reading the checkpoint's progress: %w", err)
+	}
+	r.Progress = progress.Progress
+	for _, t := range from.Tensors {
+		// The spec may have dropped an option, such as check_numerics, and with it some state.
+		if r.Mesh.State.Find(t.Name) != nil {
+			if err := r.set(t); err != nil {
+				return fmt.Errorf("in the checkpoint, %w", err)
+			}
+		}
+	}
+	if r.Folder != "" {
+		if err := folder.WriteBytes(r.Folder.Path(folder.Metrics), lines(r.Progress.History...)); err != nil {
+			return err
+		}
+	}
+	if err := r.startCallbacks(); err != nil {
+		return err
+	}
+	for i, hooks := range r.hooks {
+		key := r.callbackKey(i)
+		if state, ok := progress.Callbacks[key]; ok && hooks.State != nil {
+			if err := json.Unmarshal(state, hooks.State); err != nil {
+				return fmt.Errorf("reading the checkpoint's state of %s: %w", r.Callbacks[i].Kind, err)
+			}
+		}
+		for _, t := range from.Tensors {
+			if name, ok := strings.CutPrefix(t.Name, key); ok && hooks.Tensors != nil {
+				*hooks.Tensors = append(*hooks.Tensors, safetensors.Named{Name: name, Tensor: t.Tensor})
+			}
+		}
+	}
+	*from = checkpoint.Checkpoint{} // It is as large as the model, and the run may be long.
+	return nil
+}
+
+func (r *Run) set(t safetensors.Named) error {
+	e := r.Mesh.State.Find(t.Name)
+	if e == nil || !e.Type().Equal(t.Type) {
+		return fmt.Errorf("the model has no tensor %s of %v", t.Name, t.Type)
+	}
+	return r.Mesh.Write(e, t.Data)
+}
+
+func lines(epochs ...record.Epoch) (text []byte) {
+	for _, epoch := range epochs {
+		line, _ := epoch.MarshalJSON() // Every number has a form in JSON.
+		text = append(append(text, line...), '\n')
+	}
+	return text
+}
+
+// Checkpoint asks for a checkpoint once every callback has had its turn, and for all but the newest keep to go.
+func (r *Run) Checkpoint(keep int) { r.keep = max(r.keep, keep) }
+
+func (r *Run) saveIfDue() error {
+	keep := r.keep
+	if r.keep = 0; keep == 0 {
+		return nil
+	}
+	if err := r.save(); err != nil {
+		return err
+	}
+	return checkpoint.Full(r.Folder).Prune(r.Progress.Steps, keep)
+}
+
+// SaveInterrupted saves a checkpoint of the last step that was queued.
+func (r *Run) SaveInterrupted() error {
+	if r.Folder == "" {
+		return nil
+	}
+	if err := r.wait(); err != nil {
+		return err
+	}
+	if err := r.save(); err != nil {
+		return err
+	}
+	r.Log.Info("saved a checkpoint; carry on with --resume", "step", r.Progress.Steps, "out", string(r.Folder))
+	return nil
+}
+
+func (r *Run) save() (err error) {
+	var c checkpoint.Checkpoint
+	for _, e := range r.Mesh.State.Entries {
+		if e.Role <= step.Counter {
+			t, err := r.Mesh.Read(e)
+			if err != nil {
+				return err
+			}
+			c.Tensors = append(c.Tensors, safetensors.Named{Name: e.Name, Tensor: t})
+		}
+	}
+	progress := saved{r.Progress, map[string]json.RawMessage{}}
+	for i, hooks := range r.hooks {
+		key := r.callbackKey(i)
+		if hooks.State != nil {
+			if progress.Callbacks[key], err = json.Marshal(hooks.State); err != nil {
+				return fmt.Errorf("saving the state of %s: %w", r.Callbacks[i].Kind, err)
+			}
+		}
+		if hooks.Tensors != nil {
+			for _, t := range *hooks.Tensors {
+				c.Tensors = append(c.Tensors, safetensors.Named{Name: key + t.Name, Tensor: t.Tensor})
+			}
+		}
+	}
+	if c.Progress, err = json.Marshal(progress); err != nil {
+		return err
+	}
+	return checkpoint.Save(checkpoint.Full(r.Folder).Path(r.Progress.Steps), c)
+}

@@ -1,0 +1,118 @@
+package train
+
+import (
+	"math"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/pipe/pipe/internal/format/safetensors"
+	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/pipeline/internal/checkpoint"
+	"github.com/pipe/pipe/pipeline/internal/folder"
+	"github.com/pipe/pipe/pipeline/internal/mesh"
+	"github.com/pipe/pipe/pipeline/internal/model"
+	"github.com/pipe/pipe/pipeline/internal/record"
+	"github.com/pipe/pipe/pipeline/internal/step"
+	"github.com/pipe/pipe/schema"
+	"github.com/pipe/pipe/stages"
+)
+
+// Run is the training of one model.
+type Run struct {
+	Spec      Spec
+	Mesh      *mesh.Mesh
+	Data      map[string]*stages.Dataset
+	Callbacks []schema.Component[Callback]
+	Folder    folder.Folder // empty to write nothing
+	Log       hclog.Logger
+	Report    func(Status) // after each wait for the device; may be nil
+
+	// Progress is where the run stands, and Timing what this process has measured of it.
+	Progress Progress
+	Timing   Timing
+	// LastEpoch is the Timing of the epoch that ended last.
+	LastEpoch Timing
+
+	hooks  []Hooks
+	tracer tracer
+	keep   int // above 0 when a checkpoint is due: how many to keep
+}
+
+// Progress is the part of a run's state that is on the host.
+type Progress struct {
+	Steps      int             `json:"steps"`
+	EpochSteps int             `json:"epoch_steps"` // of the epoch under way
+	Position   stages.Position `json:"position"`    // after the last batch of the last step
+	Stopped    bool            `json:"stopped"`     // by a callback
+	History    []record.Epoch  `json:"history"`
+}
+
+// Status says how far an epoch has come.
+type Status struct {
+	Epoch, Epochs int
+	Step, Steps   int     // in the epoch; Steps is 0 if it is not known
+	Loss          float64 // so far in the epoch; NaN where there is no model
+}
+
+// Stop ends training after the epoch that has just ended.
+func (r *Run) Stop() { r.Progress.Stopped = true }
+
+// Weights gives the model's tensors. They may be the device's own memory, so they hold only until the next step.
+func (r *Run) Weights() (weights []safetensors.Named, err error) {
+	for _, w := range r.Mesh.Model.Weights {
+		t, err := r.Mesh.Read(r.Mesh.State.Find(w.Name))
+		if err != nil {
+			return nil, err
+		}
+		weights = append(weights, safetensors.Named{Name: w.Name, Tensor: t})
+	}
+	return weights, nil
+}
+
+// SaveWeights writes the model's tensors to a file.
+func (r *Run) SaveWeights(path string) error {
+	weights, err := r.Weights()
+	if err != nil {
+		return err
+	}
+	return checkpoint.SaveWeights(path, weights)
+}
+
+// SetWeights replaces some of the model's tensors.
+func (r *Run) SetWeights(weights []safetensors.Named) error {
+	for _, w := range weights {
+		if err := r.set(w); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// LoadWeights replaces all the model's tensors with those of a file, or with nil by their initial values.
+func (r *Run) LoadWeights(file *model.WeightsFile) error {
+	return r.Mesh.Model.Load(file, func(w *model.Weight, t tensor.Tensor) error {
+		return r.Mesh.Write(r.Mesh.State.Find(w.Name), t.Data)
+	})
+}
+
+// Rate gives the learning rate of the next update, or NaN if there is no model.
+func (r *Run) Rate() (float64, error) {
+	if r.Mesh.Model == nil {
+		return math.NaN(), nil
+	}
+	updates, err := r.Mesh.Number(step.Updates)
+	if err != nil {
+		return 0, err
+	}
+	factor, err := r.Mesh.Number(step.RateFactor)
+	return float64(r.Mesh.Optimizer.RateAfter(int(updates)) * float32(factor)), err
+}
+
+// ScaleRate multiplies all later learning rates.
+func (r *Run) ScaleRate(by float64) error {
+	factor, err := r.Mesh.Number(step.RateFactor)
+	if err != nil {
+		return err
+	}
+	return r.Mesh.Write(r.Mesh.State.Find(step.RateFactor), tensor.Bytes([]float32{float32(factor * by)}))
+}

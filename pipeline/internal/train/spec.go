@@ -1,0 +1,34 @@
+// Package train runs the loops that train and evaluate a model, and calls the callbacks.
+package train
+
+import (
+	"time"
+
+	"github.com/pipe/pipe/schema"
+	"github.com/pipe/pipe/stages"
+)
+
+// Spec is the train section.
+type Spec struct {
+	schema.Place
+	Epochs            int           `spec:"epochs" default:"1" min:"1" doc:"An epoch is one pass over the data, or steps_per_epoch steps."`
+	StepsPerEpoch     int           `spec:"steps_per_epoch" min:"1" doc:"Cuts a stream that carries on across epochs into epochs of this many steps."`
+	Accumulate        int           `spec:"accumulate" default:"1" min:"1" max:"65536" doc:"The batches that each replica adds to one step."`
+	StepsPerExecution int           `spec:"steps_per_execution" default:"1" min:"1" doc:"The steps queued between waits for the device. It never changes results."`
+	ValidationEvery   int           `spec:"validation_every" default:"1" min:"1" doc:"The epochs between validations. The last is always validated."`
+	ValidationBatches int           `spec:"validation_batches" min:"1" doc:"Validates on only the first this many batches."`
+	ValidationSplit   float64       `spec:"validation_split" above:"0" below:"1" doc:"Holds out this share of the train source for validation."`
+	Folds             int           `spec:"folds" min:"2" max:"1000" doc:"Cross-validates over the train source."`
+	StepTime          time.Duration `spec:"step_time" doc:"With no model, stands for an accelerator that takes this long over each batch."`
+}
+
+// Shorthand gives none: a bare number could mean steps as well as epochs.
+func (Spec) Shorthand() string { return "" }
+
+// EpochSteps is the number of steps in each epoch, or 0 if only running can tell.
+func (s Spec) EpochSteps(data *stages.Dataset, batchesPerStep int) int {
+	if s.StepsPerEpoch > 0 || data.Len() < 0 {
+		return s.StepsPerEpoch
+	}
+	return (data.Len() + batchesPerStep - 1) / batchesPerStep
+}

@@ -1,0 +1,102 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"hash/crc64"
+	"time"
+
+	"github.com/pipe/pipe/internal/random"
+	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/pipeline/internal/step"
+	"github.com/pipe/pipe/stages"
+)
+
+// Probe is what running one step twice on random data showed.
+type Probe struct {
+	PeakDeviceBytes int     `json:"peak_device_bytes"`
+	StepSeconds     float64 `json:"step_seconds"` // of the second
+	Deterministic   bool    `json:"deterministic"`
+}
+
+func (p *Plan) probe(ctx context.Context) (result *Probe, err error) {
+	if p.model == nil {
+		return nil, usagef("--probe runs a step of the model, but the spec has none")
+	}
+	s, err := p.open(datasetNames...)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, s.Close()) }()
+	phase := s.Mesh.Phases[0]
+	slot, err := s.Mesh.Receiver(phase.Name).NewSlot(phase.SlotBytes)
+	if err != nil {
+		return nil, err
+	}
+	first, _, err := s.probeOnce(ctx, phase, slot)
+	if err != nil {
+		return nil, err
+	}
+	second, elapsed, err := s.probeOnce(ctx, phase, slot)
+	return &Probe{s.Mesh.Peak(), elapsed.Seconds(), first == second}, err
+}
+
+// probeOnce runs a step from the start, and gives a checksum of all that it left behind.
+func (s *session) probeOnce(ctx context.Context, phase *step.Phase, slot stages.Slot) (sum uint64, elapsed time.Duration, err error) {
+	host, err := slot.Reclaim()
+	if err != nil {
+		return 0, 0, err
+	}
+	fillRandomly(host, phase)
+	if err := errors.Join(s.Mesh.Reset(), s.loadStart(), slot.Publish(), s.Mesh.Wait()); err != nil {
+		return 0, 0, err
+	}
+
+	hash, left := crc64.New(crc64.MakeTable(crc64.ECMA)), s.Mesh.BatchesPerStep()
+	next := func(context.Context) (*stages.Batch, error) {
+		if left--; left < 0 {
+			return nil, nil
+		}
+		return &stages.Batch{Size: phase.Sizes[0], Slot: slot}, nil
+	}
+	start := time.Now()
+	switch phase.Name {
+	case step.Train:
+		_, err = s.Mesh.Step(ctx, 0, next)
+	case step.Predict:
+		err = s.Mesh.Run(ctx, phase, next, func(_ []int, output tensor.Tensor) error {
+			_, err := hash.Write(output.Data)
+			return err
+		})
+	default:
+		err = s.Mesh.Run(ctx, phase, next, nil)
+	}
+	if err = errors.Join(err, s.Mesh.Wait()); err != nil {
+		return 0, 0, err
+	}
+	elapsed = time.Since(start)
+
+	for _, e := range s.Mesh.State.Entries {
+		if e.Role <= step.Total {
+			t, err := s.Mesh.Read(e)
+			if err != nil {
+				return 0, 0, err
+			}
+			hash.Write(t.Data)
+		}
+	}
+	return hash.Sum64(), elapsed, nil
+}
+
+// fillRandomly makes a batch of numbers from [0, 1), or for whole numbers of 0 and 1, which any class or index allows.
+func fillRandomly(slot []byte, phase *step.Phase) {
+	for _, field := range phase.Fields {
+		values, key := make([]float32, phase.Sizes[0]*field.Type.Shape.Size()), random.Seed(0).Named(field.Name)
+		for i := range values {
+			if values[i] = key.Float32(i); !field.Type.DType.IsFloat() {
+				values[i] *= 2
+			}
+		}
+		tensor.Convert(tensor.Tensor{Type: field.Type, Data: slot[field.Offset:][:len(values)*field.Type.DType.Size()]}, tensor.Of(values))
+	}
+}

@@ -1,0 +1,122 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/pipe/pipe/pipeline/internal/folder"
+	"github.com/pipe/pipe/pipeline/internal/step"
+	"github.com/pipe/pipe/schema"
+)
+
+// reusesRun reports whether the job adds a test or predictions to an earlier run.
+func (j *job) reusesRun() bool { return j.revisit && j.Only != "" && j.Only != step.Train }
+
+// checkFolder makes sure that the job may use its folder, and would lose nothing there. It creates nothing.
+func (j *job) checkFolder(ctx context.Context) (err error) {
+	if j.revisit = j.folder.HoldsRun(); j.revisit {
+		if !j.Resume && !j.reusesRun() {
+			return usagef("%s holds a run already; carry it on with --resume, or choose another --out", j.folder)
+		}
+		if err := j.lock(); err != nil {
+			return err
+		}
+		if j.earlier, err = readSummary(j.folder); err != nil {
+			return err
+		}
+		if err := j.checkSameSpec(ctx); err != nil {
+			return err
+		}
+	}
+	if !j.does(step.Predict) || j.predict.Save == "" {
+		return nil
+	}
+	path := j.predict.Path(j.folder)
+	if j.spec.Train.Folds > 0 && filepath.IsAbs(j.predict.Save) {
+		return usagef("each fold predicts, so predict.save must be relative to its folder; %s is not", path)
+	}
+	if _, err := os.Lstat(path); err == nil && (!j.Resume || !j.revisit) {
+		return usagef("%s exists already; move it away, or change predict.save", path)
+	}
+	return nil
+}
+
+func (j *job) lock() (err error) {
+	if j.unlock == nil {
+		j.unlock, err = j.folder.Lock()
+	}
+	if errors.Is(err, folder.ErrBusy) {
+		return usageError{err}
+	}
+	return err
+}
+
+func (j *job) release() error {
+	if j.unlock == nil {
+		return nil
+	}
+	return j.unlock()
+}
+
+// claim creates the folder, and writes the spec into it.
+func (j *job) claim() error {
+	if j.claimed {
+		return nil
+	}
+	if j.parent != nil {
+		if err := j.parent.claim(); err != nil {
+			return err
+		}
+	}
+	if err := j.lock(); err != nil {
+		return err
+	}
+	if !j.revisit && j.folder.HoldsRun() {
+		return usagef("another process has just used %s; choose another --out", j.folder)
+	}
+	if j.claimed = true; j.reusesRun() {
+		return nil
+	}
+	return folder.WriteBytes(j.folder.Path(folder.Spec), j.document.YAML())
+}
+
+// harmless matches the options that may change between the visits to a run.
+var harmless = regexp.MustCompile(`^(train\.epochs|callbacks|device|predict|compare|data\.predict)(\.|$)` +
+	`|\.workers$|\.stages\.\d+\.prefetch(_to_device)?(\.|$)`)
+
+// checkSameSpec refuses a spec that does not describe the run in the folder.
+func (j *job) checkSameSpec(ctx context.Context) error {
+	var stored spec
+	var faults schema.Faults
+	path := j.folder.Path(folder.Spec)
+	document := schema.Load(path, &stored, catalog(), nil, &faults)
+	if err := specError(&faults); err != nil {
+		return usagef("cannot tell which run %s holds: %w", j.folder, errors.New(err.Error()))
+	}
+	if own := j.spec.Optimizer.Value; own != nil && stored.Optimizer.Value != nil {
+		own.Rule().Inherit(stored.Optimizer.Value.Rule())
+		j.keepsSchedule = true
+	}
+	if j.spec.Train.Folds == 0 || j.parent != nil { // Each fold measures its own.
+		if err := j.measure(ctx); err != nil {
+			return err
+		}
+	}
+
+	sameStep := j.earlier == nil || slices.ContainsFunc(j.spec.Device.kinds(j.kind()), func(kind string) bool {
+		return j.spec.Train.Accumulate*j.spec.Device.of(kind).Mesh.Replicas == j.earlier.BatchesPerStep
+	})
+	changes := slices.DeleteFunc(j.document.Diff(document), func(path string) bool {
+		return harmless.MatchString(path) || path == "train.accumulate" && sameStep ||
+			j.Only == step.Test && (path == "data.test" || strings.HasPrefix(path, "data.test."))
+	})
+	if len(changes) > 0 {
+		return usagef("the spec differs from %s in %s; undo that, or start a new run with another --out", path, strings.Join(changes, ", "))
+	}
+	return nil
+}

@@ -1,0 +1,151 @@
+package pipeline
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pipe/pipe/devices"
+	"github.com/pipe/pipe/pipeline/internal/mesh"
+	"github.com/pipe/pipe/pipeline/internal/predict"
+	"github.com/pipe/pipe/pipeline/internal/step"
+	"github.com/pipe/pipe/pipeline/internal/train"
+	"github.com/pipe/pipe/schema"
+)
+
+// machine is the devices that a plan asks for, open.
+type machine struct {
+	devices.Set
+	options deviceOptions
+	reason  string // for the kind
+}
+
+func (p *Plan) openDevices() (*machine, error) {
+	kind, reason := devices.Choose(p.kind(), p.options.Libraries)
+	o := p.spec.Device.of(kind)
+	set, err := devices.Open(devices.Config{
+		Kind: kind, Count: o.count(), Index: o.Index, Logical: o.Logical, Threads: int(o.Threads), Memory: int(o.MemoryLimit),
+		TF32: o.Precision == "tf32", Deterministic: o.Deterministic, Libraries: p.options.Libraries, Logger: p.options.Logger,
+	})
+	return &machine{set, o, reason}, err
+}
+
+// load compiles the programs for some inputs, and loads them on the devices. It takes no memory there.
+func (p *Plan) load(on *machine, inputs []step.Input) (*mesh.Mesh, error) {
+	var faults schema.Faults
+	compiled := p.compileSteps(on.options, inputs, &faults)
+	if compiled == nil {
+		return nil, specError(&faults)
+	}
+	options := mesh.Options{
+		Demands: map[string]mesh.Demand{}, Grouped: on.options.Schedule == "grouped",
+		WholeCap: !on.options.MemoryGrowth, StepTime: p.spec.Train.StepTime,
+	}
+	for _, input := range inputs {
+		data := p.data[input.Name]
+		options.Demands[input.Name] = mesh.Demand{Slots: data.Slots(), SlotBytes: input.SlotBytes, Prefetch: data.Prefetch()}
+		if input.Name == step.Predict && p.tile() != nil {
+			options.Demands[input.Name] = predict.TileDemand(input)
+		}
+	}
+	return mesh.New(compiled, on.Set, options)
+}
+
+// session is a plan that is ready to run on its devices.
+type session struct {
+	*machine
+	train.Run
+}
+
+// open takes the devices and the memory for the named datasets. The model has no weights yet.
+func (p *Plan) open(datasets ...string) (_ *session, err error) {
+	on, err := p.openDevices()
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, on.Close())
+		}
+	}()
+	inputs := p.inputs(datasets, new(schema.Faults))
+	m, err := p.load(on, inputs)
+	if err != nil {
+		return nil, err
+	}
+	if !fits(m) {
+		return nil, p.shortfall(on, m, inputs)
+	}
+	s := &session{on, train.Run{Spec: p.spec.Train, Mesh: m, Data: p.data, Log: p.options.Logger}}
+	return s, m.Allocate()
+}
+
+func overfull(u mesh.Usage) bool { return u.Total > u.Limit }
+
+func fits(m *mesh.Mesh) bool { return !slices.ContainsFunc(m.Memory(), overfull) }
+
+// shortfall explains why a mesh does not fit.
+func (p *Plan) shortfall(on *machine, m *mesh.Mesh, inputs []step.Input) error {
+	usages := m.Memory()
+	u := usages[slices.IndexFunc(usages, overfull)]
+	var remedies []string
+	if size := p.maxBatchSize(on, inputs); size > 0 {
+		remedies = append(remedies, fmt.Sprintf("batches of at most %d (train.accumulate keeps the step's size)", size))
+	}
+	if u.Prefetch > u.Total/10 {
+		remedies = append(remedies, "a smaller prefetch buffer")
+	}
+	if p.model != nil {
+		remedies = append(remedies, "more stages in device.mesh")
+	}
+	if on.options.MemoryLimit > 0 {
+		remedies = append(remedies, "a higher device.memory_limit")
+	}
+	return fmt.Errorf("the run does not fit on %s: it needs %v, which is %v more than the %v that it may use; try %s",
+		u.Device, size(u.Total), size(u.Total-u.Limit), size(u.Limit), strings.Join(append(remedies, "smaller samples"), ", or "))
+}
+
+func size(bytes int) schema.Bytes { return schema.Bytes(bytes) }
+
+// loadStart gives the model the weights that the spec starts from.
+func (s *session) loadStart() error {
+	if s.Mesh.Model == nil {
+		return nil
+	}
+	return s.LoadWeights(s.Mesh.Model.Start())
+}
+
+func (m *machine) names() string {
+	names := make([]string, len(m.Set))
+	for i, d := range m.Set {
+		names[i] = d.Info().Name
+	}
+	return strings.Join(names, ",")
+}
+
+// bottleneck names what limited a stretch of training, and what would help.
+func (s *session) bottleneck(t train.Timing) (name, advice string) {
+	consumer := ""
+	if s.Mesh.Model != nil {
+		consumer = "model"
+	} else if s.Spec.StepTime > 0 {
+		consumer = "step_time"
+	}
+	return t.Bottleneck(consumer, s.Data[step.Train].Prefetch())
+}
+
+// announce logs the devices, the layers and their stages.
+func (s *session) announce() {
+	for _, d := range s.Set {
+		info := d.Info()
+		s.Log.Info("device", "name", info.Name, "model", info.Model, "features", strings.Join(info.Features, ", "), "why", s.reason)
+	}
+	for _, layer := range s.Mesh.Layers {
+		pairs := []any{"name", layer.Name, "output", layer.Shape.String(), "parameters", layer.Parameters}
+		if s.Mesh.Stages > 1 {
+			pairs = append(pairs, "stage", layer.Stage, "device", s.Set[layer.Stage].Info().Name)
+		}
+		s.Log.Info("layer", pairs...)
+	}
+}

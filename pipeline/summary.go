@@ -1,0 +1,146 @@
+package pipeline
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/pipe/pipe/pipeline/internal/folder"
+	"github.com/pipe/pipe/pipeline/internal/predict"
+	"github.com/pipe/pipe/pipeline/internal/record"
+)
+
+// folderVersion is the version of a run folder's format.
+const folderVersion = 1
+
+// The statuses of a run. One that says Running when no process holds its folder was killed.
+const (
+	Running     = "running"
+	Completed   = "completed"
+	Interrupted = "interrupted"
+	Failed      = "failed"
+)
+
+// Metrics is named numbers, in the order in which they are reported.
+type Metrics = record.Values
+
+// Summary is the outcome of a run, as in its summary.json.
+type Summary struct {
+	FormatVersion int    `json:"format_version"`
+	Status        string `json:"status"`
+	Error         string `json:"error,omitempty"`
+	Name          string `json:"name"`
+	Dir           string `json:"dir"`
+	Device        string `json:"device"`
+	Parameters    int    `json:"parameters"`
+
+	Epochs         int  `json:"epochs"`
+	Steps          int  `json:"steps"`
+	BatchesPerStep int  `json:"batches_per_step"`
+	SkippedSteps   int  `json:"skipped_steps,omitempty"` // for overflow
+	StoppedEarly   bool `json:"stopped_early,omitempty"`
+
+	// Metrics holds the last value of each. With folds it holds their means, and MetricsStd their sample deviations.
+	Metrics    Metrics   `json:"metrics"`
+	MetricsStd Metrics   `json:"metrics_std,omitempty"`
+	Folds      []Metrics `json:"folds,omitempty"`
+
+	// These measure the training that the last process did, without validation.
+	SamplesPerSecond float64 `json:"samples_per_second"`
+	InputWaitShare   float64 `json:"input_wait_share"`
+	Bottleneck       string  `json:"bottleneck"`
+	Suggestion       string  `json:"suggestion,omitempty"`
+	Input            *Tuning `json:"input,omitempty"`
+
+	PlannedDeviceBytes int `json:"planned_device_bytes"`
+	PeakDeviceBytes    int `json:"peak_device_bytes"`
+
+	Predictions string          `json:"predictions,omitempty"` // where they were saved
+	Benchmark   *PredictedSpeed `json:"benchmark,omitempty"`
+}
+
+// PredictedSpeed is what predict.benchmark measured.
+type PredictedSpeed = predict.Speed
+
+// Tuning says how the training set's stages ran.
+type Tuning struct {
+	Buffer         int           `json:"buffer"`
+	SkippedSamples int           `json:"skipped_samples"`
+	Stages         []StageTuning `json:"stages"`
+}
+
+// StageTuning is the workers that a stage ended with, and where its time went.
+type StageTuning struct {
+	Name           string  `json:"name"`
+	Workers        int     `json:"workers"`
+	BusySeconds    float64 `json:"busy_seconds"` // added up over the workers
+	StarvedSeconds float64 `json:"starved_seconds"`
+	BlockedSeconds float64 `json:"blocked_seconds"`
+}
+
+func (s *Summary) write(f folder.Folder) error { return folder.WriteJSON(f.Path(folder.Summary), s) }
+
+// readSummary gives nil if the folder has none.
+func readSummary(f folder.Folder) (*Summary, error) {
+	if !f.Has(folder.Summary) {
+		return nil, nil
+	}
+	s := new(Summary)
+	text, err := os.ReadFile(f.Path(folder.Summary))
+	if err == nil {
+		err = json.Unmarshal(text, s)
+	}
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("reading %s: %w; if it is damaged, remove it", f.Path(folder.Summary), err)
+	case s.FormatVersion > folderVersion:
+		return nil, usagef("a newer release of pipe wrote %s; use that one", f)
+	}
+	return s, nil
+}
+
+// noteTraining records what a session's training did.
+func (s *Summary) noteTraining(from *session) {
+	p, t := from.Progress, from.Timing
+	s.Epochs, s.Steps, s.StoppedEarly = len(p.History), p.Steps, p.Stopped
+	s.Metrics.Merge(record.Last(p.History))
+	if t.Samples == 0 {
+		return
+	}
+	s.SamplesPerSecond, s.InputWaitShare = t.Rate(), t.WaitShare()
+	s.Bottleneck, s.Suggestion = from.bottleneck(t)
+	s.Input = &Tuning{Buffer: t.Input.Buffer, SkippedSamples: t.Input.Skipped}
+	for _, stage := range t.Input.Stages {
+		s.Input.Stages = append(s.Input.Stages,
+			StageTuning{stage.Name, stage.Workers, stage.Busy.Seconds(), stage.Starved.Seconds(), stage.Blocked.Seconds()})
+	}
+}
+
+// summarizeFolds joins the summaries of the folds so far. What cannot be added or averaged is the last fold's.
+func summarizeFolds(folds []*Summary) *Summary {
+	s := *folds[len(folds)-1]
+	s.Epochs, s.Steps, s.SkippedSteps, s.Metrics, s.Predictions, s.StoppedEarly = 0, 0, 0, nil, "", true
+	for _, fold := range folds {
+		s.Epochs, s.Steps, s.SkippedSteps = s.Epochs+fold.Epochs, s.Steps+fold.Steps, s.SkippedSteps+fold.SkippedSteps
+		s.StoppedEarly = s.StoppedEarly && fold.StoppedEarly
+		if fold.Status == Completed {
+			s.Folds = append(s.Folds, fold.Metrics)
+		}
+	}
+	for _, metric := range folds[0].Metrics {
+		var values []float64
+		for _, fold := range s.Folds {
+			if value, ok := fold.Get(metric.Name); ok {
+				values = append(values, value)
+			}
+		}
+		if len(values) > 0 {
+			mean, deviation := stat.MeanStdDev(values, nil)
+			s.Metrics.Set(metric.Name, mean)
+			s.MetricsStd.Set(metric.Name, deviation)
+		}
+	}
+	return &s
+}
