@@ -71,7 +71,7 @@ func TestOpsGiveTheirExactMeanings(t *testing.T) {
 		{"random_contrast: {lower: 2, upper: 2}", tensor.Of(f{1, 10, 3, 30}, 1, 2, 2), "float32 [1, 2, 2]", f{0, 0, 4, 40}},
 		{"random_contrast: {lower: 2, upper: 2}", grid, "uint8 [2, 3]", f{0, 1, 3, 5, 7, 9}},
 	} {
-		if got := apply(t, c.ops, c.in, 1)[0]; got.Type.String() != c.typed || !near(floats(got), c.want, 1e-6) {
+		if got := apply(t, c.ops, c.in, 1)[0]; got.String() != c.typed || !near(floats(got), c.want, 1e-6) {
 			t.Errorf("%s: got %v %v, want %s %v", c.ops, got.Type, floats(got), c.typed, c.want)
 		}
 	}
@@ -89,7 +89,7 @@ func TestRandomOpsReachEachOfTheirOutcomes(t *testing.T) {
 	} {
 		var got []string
 		for _, out := range apply(t, ops, tensor.Of([]uint8{1, 2, 3, 4, 5, 6}, 2, 3), 60) {
-			got = append(got, fmt.Sprint(out.Data))
+			got = append(got, fmt.Sprint(floats(out)))
 		}
 		if slices.Sort(got); !slices.Equal(slices.Compact(slices.Clone(got)), want) {
 			t.Errorf("%s gives %v, want %v", ops, slices.Compact(got), want)
@@ -192,7 +192,7 @@ func TestFusingAChainOfOpsChangesNoBit(t *testing.T) {
 		"identity", "cast: uint8", "cast: float16", "cast: int64", "clip: {min: 3, max: 200}", "rescale: {scale: 1/3, offset: 1}",
 		"normalize: {mean: [1, 2, 3], std: [3, 5, 7]}", "threshold: 100", "argmax, one_hot: 3", "expr: image - mean(image) / 9",
 		"reshape: [-1, 1, 3], crop_or_pad: [420, 1], reshape: [20, 21, 3]", "reshape: [-1, 3], crop_or_pad: [90, 6], reshape: [10, 18, 3]",
-		"resize: [41, 59]", "resize: [13, 22]", "resize: {size: [27, 45], method: nearest}", "resize: {size: [9, 30], antialias: true}",
+		"resize: [200, 230]", "resize: [41, 59]", "resize: [13, 22]", "resize: {size: [27, 45], method: nearest}", "resize: {size: [9, 30], antialias: true}",
 		"resize: {size: 25, keep_aspect: true}", "crop_or_pad: [11, 50]", "crop_or_pad: {size: [44, 7], fill: 1}",
 		"random_flip: {vertical: true}", "random_crop: {size: 19, padding: 9}", "random_resized_crop: 31", "random_zoom: 0.3",
 		"random_zoom: {margin: 0.3, nearest: image}", "random_rot90", "random_rotate: 40", "random_elastic: {sigma: 2, nearest: image}",

@@ -18,7 +18,7 @@ var badFiles = map[string]string{
 
 func TestHeaderGivesTypeAndShape(t *testing.T) {
 	h, err := ReadHeader(strings.NewReader(images))
-	if err != nil || h.Type.String() != "uint8 [60000, 28, 28]" || h.Size != len(images) {
+	if err != nil || h.String() != "uint8 [60000, 28, 28]" || h.Size != len(images) {
 		t.Errorf("got %+v, %v", h, err)
 	}
 }

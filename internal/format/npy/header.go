@@ -111,7 +111,7 @@ func parseDType(code string) (tensor.DType, error) {
 
 func parseShape(tuple string) (tensor.Shape, error) {
 	shape := tensor.Shape{}
-	for _, axis := range strings.Fields(strings.ReplaceAll(tuple, ",", " ")) {
+	for axis := range strings.FieldsSeq(strings.ReplaceAll(tuple, ",", " ")) {
 		n, err := strconv.Atoi(strings.TrimSuffix(axis, "L")) // Python 2 marks long integers.
 		if err != nil || n < 0 {
 			return nil, fmt.Errorf("the .npy header is damaged: %.20q is not the length of an axis", axis)

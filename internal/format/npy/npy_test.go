@@ -51,7 +51,7 @@ func TestHeadersOfOtherWritersAreRead(t *testing.T) {
 	for version := range byte(3) {
 		data := file(version+1, `{"shape":(7L,2L),"fortran_order":True,"descr":">f8"}`)
 		h, err := ReadHeader(bytes.NewReader(data))
-		if err != nil || h.Type.String() != "float64 [7, 2]" || !h.BigEndian || !h.Fortran || h.Size != len(data) {
+		if err != nil || h.String() != "float64 [7, 2]" || !h.BigEndian || !h.Fortran || h.Size != len(data) {
 			t.Errorf("version %d: got %+v, %v", version+1, h, err)
 		}
 	}
@@ -97,7 +97,7 @@ func TestZipHoldsEachArrayUnderItsName(t *testing.T) {
 		t.Fatal(err)
 	}
 	h, err := ReadHeader(entry)
-	if values, _ := io.ReadAll(entry); err != nil || h.Type.String() != "uint8 [2]" || string(values) != "\x04\x05" {
+	if values, _ := io.ReadAll(entry); err != nil || h.String() != "uint8 [2]" || string(values) != "\x04\x05" {
 		t.Errorf("got %v %v, %v", h.Type, values, err)
 	}
 }

@@ -35,6 +35,7 @@ var outputs = []output{
 	{"gemm", "pack", emitPacking},
 	{"conv", "transform", emitWinograd},
 	{"resample", "blocks", emitResample},
+	{"feed", "routines", emitFeed},
 }
 
 func main() {

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/pipe/pipe/stages/internal/sample"
 )
 
 // taskTime is about how long a task should take: enough to dwarf the cost of waking a worker and of timing it.
@@ -88,7 +90,7 @@ func (c *crew) retires(id int) bool {
 
 // submit queues the n samples of a job.
 func (c *crew) submit(j *job, n int) error {
-	j.errs = append(j.errs[:0], make([]error, n)...)
+	j.errs = sample.Zeroed(j.errs, n)
 	j.left.Store(int64(n))
 	step := 1
 	if each := c.meter.begin(n); each > 0 {

@@ -112,7 +112,10 @@ func (f *feeder) next(at Position, fresh bool) (*order, error) {
 	if err := o.layOut(); err != nil {
 		return nil, err
 	}
-	return o, f.crew.submit(&o.job, len(o.samples))
+	if err := f.crew.submit(&o.job, len(o.samples)); err != nil {
+		return nil, err
+	}
+	return o, nil
 }
 
 // seek replays the order of a pass up to a position. In a fused plan that makes no values but those a filter needs.

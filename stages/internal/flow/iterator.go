@@ -90,7 +90,7 @@ func (it *Iterator) await(ctx context.Context) (result, error) {
 			if !open { // The last pass has ended, or the run has.
 				return result{err: cmp.Or(context.Cause(it.run.ctx), io.EOF), after: it.position}, nil
 			}
-			if r.err != nil {
+			if r.order == nil {
 				it.asked = false
 				return r, nil
 			}

@@ -107,7 +107,7 @@ func (s *sifter) judgeAll(elements []element) error {
 			s.samples = append(s.samples, &members[j])
 		}
 	}
-	s.stays = append(s.stays[:0], make([]bool, len(s.samples))...)
+	s.stays = sample.Zeroed(s.stays, len(s.samples))
 	if err := s.crew.submit(&s.job, len(s.samples)); err != nil {
 		return err
 	}

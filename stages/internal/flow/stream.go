@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"errors"
 	"io"
 	"time"
 
@@ -18,8 +19,7 @@ type stream interface {
 	stop()
 }
 
-// endOfPass tells io.EOF itself from the error of a file that is cut off, which may wrap it.
-func endOfPass(err error) bool { return err == io.EOF }
+func endOfPass(err error) bool { return errors.Is(err, io.EOF) }
 
 // readFull fills dst, unless the pass ends or fails first.
 func readFull(s stream, dst []element) (n int, err error) {

@@ -23,7 +23,7 @@ func (t *triangles) plan(from, to int) {
 	scale := float64(from) / float64(to)
 	radius := max(scale, 1)
 	t.from, t.to, t.covers, t.stride = from, to, t.covers[:0], 2*int(math.Ceil(radius))+1
-	t.weights = append(t.weights[:0], make([]float32, to*t.stride)...)
+	t.weights = sample.Zeroed(t.weights, to*t.stride)
 	for i := range to {
 		centre := (float64(i)+0.5)*scale - 0.5
 		first, last := max(int(math.Ceil(centre-radius)), 0), min(int(math.Floor(centre+radius)), from-1)

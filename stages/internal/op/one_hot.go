@@ -3,6 +3,8 @@ package op
 import (
 	"slices"
 
+	"github.com/pipe/pipe/internal/kernel/feed"
+	"github.com/pipe/pipe/internal/kernel/isa"
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/stages/internal/sample"
 )
@@ -20,11 +22,14 @@ func (o *oneHot) output(in sample.Field) (tensor.Type, error) {
 	return tensor.Type{DType: tensor.Float32, Shape: slices.Concat(shape, []int{o.Classes})}, nil
 }
 
-func (o *oneHot) newNode(sample.Field) node { return &spreader{classes: o.Classes} }
+func (o *oneHot) newNode(sample.Field) node {
+	return &spreader{classes: o.Classes, kernel: feed.NewOneHot(isa.Best(), o.Classes)}
+}
 
 type spreader struct {
 	in      *Value
 	classes int
+	kernel  *feed.OneHot
 }
 
 func (s *spreader) bind(b binding) error {
@@ -33,13 +38,7 @@ func (s *spreader) bind(b binding) error {
 }
 
 func (s *spreader) read(dst []byte, from int) []byte {
-	hot, classes := tensor.View[float32](dst), s.classes
-	numbers := tensor.View[int32](s.in.spanAs(tensor.Int32, from/classes, len(hot)/classes))
-	clear(hot)
-	for i, class := range numbers {
-		if uint(class) < uint(classes) {
-			hot[i*classes+int(class)] = 1
-		}
-	}
+	hot := tensor.View[float32](dst)
+	s.kernel.Apply(hot, tensor.View[int32](s.in.spanAs(tensor.Int32, from/s.classes, len(hot)/s.classes)))
 	return dst
 }

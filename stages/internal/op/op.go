@@ -17,36 +17,29 @@ import (
 // Registry lists the kinds of op.
 func Registry() schema.Registry[Op] {
 	return schema.Registry[Op]{Noun: "op", Kinds: []schema.Kind[Op]{
-		kind[identity]("identity", "Changes nothing."),
-		kind[delay]("delay", "Sleeps for each sample, to stand for slow storage."),
-		kind[cast]("cast", "Changes the element type. On the way to an integer, values are cut towards zero."),
-		kind[reshape]("reshape", "Gives the same values another shape."),
-		kind[clip]("clip", "Holds values to a range."),
-		kind[rescale]("rescale", "Gives x·scale + offset, as float32."),
-		kind[normalize]("normalize", "Gives (x − mean) / std, as float32."),
-		kind[resize]("resize", "Scales an image to a size."),
-		kind[cropOrPad]("crop_or_pad", "Centres an image in a fixed frame, cutting or filling each axis."),
-		kind[threshold]("threshold", "Gives 1 where the value is at least `at`, else 0, as int32."),
-		kind[oneHot]("one_hot", "Turns class numbers into float32 rows of zeros and a one."),
-		kind[argmax]("argmax", "Gives the place of the greatest value along the last axis, as int32."),
-		kind[expression]("expr", "Computes an expression over the fields, as float32."),
-		kind[randomFlip]("random_flip", "Mirrors half of the images."),
-		kind[randomCrop]("random_crop", "Cuts a piece of fixed size from a random place."),
-		kind[randomResizedCrop]("random_resized_crop", "Cuts a piece of random area and proportions, and resizes it."),
-		kind[randomZoom]("random_zoom", "Cuts a random share off each side, and resizes back."),
-		kind[randomRot90]("random_rot90", "Turns an image by 0 to 3 quarter turns."),
-		kind[randomRotate]("random_rotate", "Turns an image about its centre by a random angle."),
-		kind[randomElastic]("random_elastic", "Bends an image smoothly."),
-		kind[randomBrightness]("random_brightness", "Adds one random amount to every value."),
-		kind[randomContrast]("random_contrast", "Scales each channel about its mean by one random factor."),
+		{Name: "identity", Doc: "Changes nothing.", New: func() Op { return new(identity) }},
+		{Name: "delay", Doc: "Sleeps for each sample, to stand for slow storage.", New: func() Op { return new(delay) }},
+		{Name: "cast", Doc: "Changes the element type. On the way to an integer, values are cut towards zero.", New: func() Op { return new(cast) }},
+		{Name: "reshape", Doc: "Gives the same values another shape.", New: func() Op { return new(reshape) }},
+		{Name: "clip", Doc: "Holds values to a range.", New: func() Op { return new(clip) }},
+		{Name: "rescale", Doc: "Gives x·scale + offset, as float32.", New: func() Op { return new(rescale) }},
+		{Name: "normalize", Doc: "Gives (x − mean) / std, as float32.", New: func() Op { return new(normalize) }},
+		{Name: "resize", Doc: "Scales an image to a size.", New: func() Op { return new(resize) }},
+		{Name: "crop_or_pad", Doc: "Centres an image in a fixed frame, cutting or filling each axis.", New: func() Op { return new(cropOrPad) }},
+		{Name: "threshold", Doc: "Gives 1 where the value is at least `at`, else 0, as int32.", New: func() Op { return new(threshold) }},
+		{Name: "one_hot", Doc: "Turns class numbers into float32 rows of zeros and a one.", New: func() Op { return new(oneHot) }},
+		{Name: "argmax", Doc: "Gives the place of the greatest value along the last axis, as int32.", New: func() Op { return new(argmax) }},
+		{Name: "expr", Doc: "Computes an expression over the fields, as float32.", New: func() Op { return new(expression) }},
+		{Name: "random_flip", Doc: "Mirrors half of the images.", New: func() Op { return new(randomFlip) }},
+		{Name: "random_crop", Doc: "Cuts a piece of fixed size from a random place.", New: func() Op { return new(randomCrop) }},
+		{Name: "random_resized_crop", Doc: "Cuts a piece of random area and proportions, and resizes it.", New: func() Op { return new(randomResizedCrop) }},
+		{Name: "random_zoom", Doc: "Cuts a random share off each side, and resizes back.", New: func() Op { return new(randomZoom) }},
+		{Name: "random_rot90", Doc: "Turns an image by 0 to 3 quarter turns.", New: func() Op { return new(randomRot90) }},
+		{Name: "random_rotate", Doc: "Turns an image about its centre by a random angle.", New: func() Op { return new(randomRotate) }},
+		{Name: "random_elastic", Doc: "Bends an image smoothly.", New: func() Op { return new(randomElastic) }},
+		{Name: "random_brightness", Doc: "Adds one random amount to every value.", New: func() Op { return new(randomBrightness) }},
+		{Name: "random_contrast", Doc: "Scales each channel about its mean by one random factor.", New: func() Op { return new(randomContrast) }},
 	}}
-}
-
-func kind[T any, P interface {
-	*T
-	Op
-}](name, doc string) schema.Kind[Op] {
-	return schema.Kind[Op]{Name: name, Doc: doc, New: func() Op { return P(new(T)) }}
 }
 
 // Op is an op's options. It is applied to each of its fields apart.

@@ -34,7 +34,7 @@ func (c *contraster) bind(b binding) error {
 	if err != nil {
 		return err
 	}
-	c.sums = append(c.sums[:0], make([]float64, m.channels)...)
+	c.sums = sample.Zeroed(c.sums, m.channels)
 	for y := range m.height {
 		row := b.in.floats(m.at(y, 0), m.width*m.channels)
 		for channel := range c.sums {

@@ -1,6 +1,7 @@
 package op
 
 import (
+	"github.com/pipe/pipe/internal/kernel/vec"
 	"github.com/pipe/pipe/internal/random"
 	"github.com/pipe/pipe/stages/internal/sample"
 )
@@ -23,7 +24,7 @@ type bending struct {
 	options *randomElastic
 	image
 	points []float32
-	lines  [2][]float32 // the shifts down and across, along each row of the grid: [grid, width]
+	lines  [2][]float32 // [grid, width]: along each row of the grid, the shifts down, and the shifted columns
 }
 
 func (b *bending) draw(m image, key random.Key) {
@@ -37,25 +38,24 @@ func (b *bending) draw(m image, key random.Key) {
 			}
 			for x := range m.width {
 				at, w := spline(x, m.width, grid)
-				lines = append(lines, w[0]*b.points[at[0]]+w[1]*b.points[at[1]]+w[2]*b.points[at[2]]+w[3]*b.points[at[3]])
+				shift := w[0]*b.points[at[0]] + w[1]*b.points[at[1]] + w[2]*b.points[at[2]] + w[3]*b.points[at[3]]
+				lines = append(lines, shift+float32(direction*x))
 			}
 		}
 		b.lines[direction] = lines
 	}
 }
 
-func (b *bending) locate(ys, xs []float32, y, x int) {
+func (b *bending) locate(ys, xs []float32, y int, columns []float32) {
 	at, w := spline(y, b.height, b.options.Grid)
 	for direction, places := range [2][]float32{ys, xs} {
-		line := func(i int) []float32 { return b.lines[direction][at[i]*b.width+x:][:len(places)] }
-		l0, l1, l2, l3 := line(0), line(1), line(2), line(3)
-		for i := range places {
-			places[i] = w[0]*l0[i] + w[1]*l1[i] + w[2]*l2[i] + w[3]*l3[i]
-		}
+		// A running mean: each line moves it by that line's share of the weight so far. The middle two outweigh the rest.
+		line := func(i int) []float32 { return b.lines[direction][at[i]*b.width+int(columns[0]):] }
+		vec.Lerp(places, line(1), line(2), w[2]/(w[1]+w[2]))
+		vec.Lerp(places, places, line(0), w[0]/(w[0]+w[1]+w[2]))
+		vec.Lerp(places, places, line(3), w[3])
 	}
-	for i := range ys {
-		ys[i], xs[i] = ys[i]+float32(y), xs[i]+float32(x+i)
-	}
+	vec.ScaleAdd(ys, ys, 1, float32(y))
 }
 
 // spline gives the grid points around pixel i of n, and their Catmull-Rom weights. The grid's ends are the image's.

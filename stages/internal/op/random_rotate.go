@@ -3,6 +3,7 @@ package op
 import (
 	"math"
 
+	"github.com/pipe/pipe/internal/kernel/vec"
 	"github.com/pipe/pipe/internal/random"
 	"github.com/pipe/pipe/stages/internal/sample"
 )
@@ -30,11 +31,8 @@ func (r *rotation) draw(m image, key random.Key) {
 	r.centreY, r.centreX = float64(m.height-1)/2, float64(m.width-1)/2
 }
 
-func (r *rotation) locate(ys, xs []float32, y, x int) {
+func (r *rotation) locate(ys, xs []float32, y int, columns []float32) {
 	dy := float64(y) - r.centreY
-	rowY, rowX := r.centreY+dy*r.cos, r.centreX-dy*r.sin
-	for i := range ys {
-		dx := float64(x+i) - r.centreX
-		ys[i], xs[i] = float32(rowY+dx*r.sin), float32(rowX+dx*r.cos)
-	}
+	vec.ScaleAdd(ys, columns, float32(r.sin), float32(r.centreY+dy*r.cos-r.centreX*r.sin))
+	vec.ScaleAdd(xs, columns, float32(r.cos), float32(r.centreX-dy*r.sin-r.centreX*r.cos))
 }

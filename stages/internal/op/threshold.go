@@ -1,6 +1,8 @@
 package op
 
 import (
+	"github.com/pipe/pipe/internal/kernel/feed"
+	"github.com/pipe/pipe/internal/kernel/isa"
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/stages/internal/sample"
 )
@@ -14,27 +16,21 @@ func (*threshold) output(in sample.Field) (tensor.Type, error) {
 	return tensor.Type{DType: tensor.Int32, Shape: in.Type.Shape}, nil
 }
 
-func (t *threshold) newNode(in sample.Field) node {
-	if comparedAs(in.Type.DType) == tensor.Float32 {
-		return &comparer[float32]{at: float32(t.At)}
-	}
-	return &comparer[float64]{at: t.At}
+func (t *threshold) newNode(sample.Field) node {
+	return &comparer{at: t.At, narrow: feed.NewThreshold(isa.Best(), float32(t.At))}
 }
 
-type comparer[T float32 | float64] struct {
+type comparer struct {
 	pointwise
-	at T
+	at     float64
+	narrow *feed.Threshold
 }
 
-func (c *comparer[T]) read(dst []byte, from int) []byte {
-	flags, at := tensor.View[int32](dst), c.at
-	values := tensor.View[T](c.in.spanAs(comparedAs(c.in.DType), from, len(flags)))
-	for i, v := range values[:len(flags)] {
-		var flag int32
-		if v >= at {
-			flag = 1
-		}
-		flags[i] = flag
+func (c *comparer) read(dst []byte, from int) []byte {
+	if flags := tensor.View[int32](dst); comparedAs(c.in.DType) == tensor.Float32 {
+		c.narrow.Apply(flags, c.in.floats(from, len(flags)))
+	} else {
+		feed.AtLeast(flags, tensor.View[float64](c.in.spanAs(tensor.Float64, from, len(flags))), c.at)
 	}
 	return dst
 }

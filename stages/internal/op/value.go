@@ -1,6 +1,10 @@
 package op
 
 import (
+	"iter"
+
+	"github.com/pipe/pipe/internal/kernel/feed"
+	"github.com/pipe/pipe/internal/kernel/isa"
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/stages/internal/sample"
 )
@@ -22,17 +26,42 @@ type Value struct {
 	store, scratch, converted sample.Scratch
 }
 
-// WriteTo computes the whole value into dst.
+// WriteTo computes the whole value into dst, which is not expected to be read soon.
 func (v *Value) WriteTo(dst []byte) {
+	switch {
+	case v.data != nil && len(dst) > 0 && &dst[0] == &v.data[0]:
+	case len(dst) < sample.Large:
+		v.fill(dst)
+	case v.data != nil:
+		feed.Stream(isa.Best(), dst, v.data)
+	default:
+		for part, from := range v.runs(dst) {
+			feed.Stream(isa.Best(), part, v.compute(v.scratch.Bytes(len(part)), from))
+		}
+	}
+}
+
+// fill computes the whole value in place.
+func (v *Value) fill(dst []byte) {
 	if v.data != nil {
-		settle(dst, v.data)
+		copy(dst, v.data)
 		return
 	}
-	size := v.DType.Size()
-	run := max(runLength/v.row, 1) * v.row * size
-	for at := 0; at < len(dst); at += run {
-		part := dst[at:min(at+run, len(dst))]
-		settle(part, v.compute(part, at/size))
+	for part, from := range v.runs(dst) {
+		settle(part, v.compute(part, from))
+	}
+}
+
+// runs cuts memory for the whole value into runs, each with the position of its first element.
+func (v *Value) runs(dst []byte) iter.Seq2[[]byte, int] {
+	return func(yield func([]byte, int) bool) {
+		size := v.DType.Size()
+		run := max(runLength/v.row, 1) * v.row * size
+		for at := 0; at < len(dst); at += run {
+			if !yield(dst[at:min(at+run, len(dst))], at/size) {
+				return
+			}
+		}
 	}
 }
 
@@ -47,7 +76,7 @@ func settle(dst, result []byte) {
 func (v *Value) whole() tensor.Tensor {
 	if v.data == nil {
 		data := v.store.Bytes(v.Bytes())
-		v.WriteTo(data)
+		v.fill(data)
 		v.data = data
 	}
 	return tensor.Tensor{Type: v.Type, Data: v.data}

@@ -34,8 +34,9 @@ func (w *Warping) newWarp(in sample.Field, m motion) node {
 // motion says where the pixels of a result come from.
 type motion interface {
 	draw(m image, key random.Key)
-	// locate gives the places in the input of the pixels of row y from x on. Pixel centres are whole numbers.
-	locate(ys, xs []float32, y, x int)
+	// locate gives the places in the input of some pixels of row y, whose columns are consecutive.
+	// Pixel centres are whole numbers.
+	locate(ys, xs []float32, y int, columns []float32)
 }
 
 // A warp's copy of its input has a border of fill, so that no pixel needs a test: places are held to that border.
@@ -50,14 +51,18 @@ type warp struct {
 	blend  bool
 	fill   float64
 
-	bordered       []byte // in the result's type
-	width          int    // of bordered, in pixels
+	bordered       []byte    // in the result's type
+	width          int       // of bordered, in pixels
+	columns        []float32 // 0, 1, 2, …
 	memory, ys, xs sample.Scratch
 }
 
 func (w *warp) bind(b binding) error {
 	w.start(b, w)
 	w.motion.draw(w.from, b.key)
+	for len(w.columns) < w.to.width {
+		w.columns = append(w.columns, float32(len(w.columns)))
+	}
 	pixel, dtype := w.to.pixel(), b.out.DType
 	w.width = borderBefore + w.from.width + borderAfter
 	w.bordered = w.memory.Bytes((borderBefore + w.from.height + borderAfter) * w.width * pixel)
@@ -75,7 +80,7 @@ func (w *warp) bind(b binding) error {
 func (w *warp) row(dst []byte, y, x int) []byte {
 	n := len(dst) / w.to.pixel()
 	ys, xs := w.ys.Floats(n), w.xs.Floats(n)
-	w.motion.locate(ys, xs, y, x)
+	w.motion.locate(ys, xs, y, w.columns[x:x+n])
 	intoBorder(ys, w.from.height)
 	intoBorder(xs, w.from.width)
 	if w.blend {

@@ -3,33 +3,44 @@ package sample
 import (
 	"math"
 
+	"github.com/pipe/pipe/internal/kernel/feed"
+	"github.com/pipe/pipe/internal/kernel/isa"
 	"github.com/pipe/pipe/internal/kernel/vec"
 	"github.com/pipe/pipe/internal/tensor"
 )
 
-// Convert stores the elements in src, of type from, in dst as type to.
+// Large is the size from which a field is written past the caches: a batch of them would not stay there anyway.
+const Large = 512 << 10
+
+var kernels = vec.For(isa.Best())
+
+// Convert stores the elements in src, of type from, at the start of dst as type to, as tensor.Convert does.
 func Convert(dst []byte, to tensor.DType, src []byte, from tensor.DType) {
-	if from == tensor.Uint8 && to == tensor.Float32 {
-		vec.ScaleAddBytes(tensor.View[float32](dst), src, 1, 0)
-		return
+	switch {
+	case to == from:
+		copy(dst, src)
+	case to == tensor.Float32:
+		kernels.Widen(tensor.View[float32](dst)[:len(src)/from.Size()], src, from)
+	case from == tensor.Float32:
+		kernels.Narrow(dst, tensor.View[float32](src), to)
+	default:
+		tensor.Convert(tensor.Tensor{Type: tensor.Type{DType: to}, Data: dst}, tensor.Tensor{Type: tensor.Type{DType: from}, Data: src})
 	}
-	tensor.Convert(tensor.Tensor{Type: tensor.Type{DType: to}, Data: dst}, tensor.Tensor{Type: tensor.Type{DType: from}, Data: src})
 }
 
 // Fill sets every element of dst to value.
 func Fill(dst []byte, dtype tensor.DType, value float64) {
+	level := isa.Portable
 	switch {
-	case len(dst) == 0:
-	case dtype == tensor.Float32:
-		vec.Fill(tensor.View[float32](dst), float32(value))
-	default:
-		const cached = 4096 // Copies come from a stretch short enough to stay in the nearest cache.
-		done := dtype.Size()
-		Convert(dst[:done], dtype, tensor.Bytes([]float64{value}), tensor.Float64)
-		for done < len(dst) {
-			done += copy(dst[done:], dst[:min(done, cached)])
-		}
+	case len(dst) >= Large:
+		level = isa.Best()
+	case math.Float64bits(value) == 0 || len(dst) == 0:
+		clear(dst)
+		return
 	}
+	first := tensor.Tensor{Type: tensor.Type{DType: dtype}, Data: dst[:dtype.Size()]}
+	tensor.Convert(first, tensor.Of([]float64{value}))
+	feed.Spread(level, dst, dtype.Size())
 }
 
 // Holds reports whether dtype can store value: exactly if it is an integer type, else up to rounding.

@@ -83,3 +83,10 @@ func (s *Scratch) Bytes(n int) []byte {
 
 // Floats is Bytes for n float32 values.
 func (s *Scratch) Floats(n int) []float32 { return tensor.View[float32](s.Bytes(4 * n)) }
+
+// Zeroed gives n zero values, in the memory of s if it has room.
+func Zeroed[T any](s []T, n int) []T {
+	s = slices.Grow(s[:0], n)[:n]
+	clear(s)
+	return s
+}
