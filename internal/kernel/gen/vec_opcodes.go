@@ -104,6 +104,6 @@ func (t *target) sliceOrScalar(name string, unroll int) func(*calc) value {
 	return func(c *calc) value {
 		index := c.get(c.index)
 		c.ANDQ(moves, index)
-		return c.readAt(element(base, index))
+		return c.readAhead(element(base, index))
 	}
 }

@@ -50,7 +50,7 @@ func (w windows) in(image string, offset reg.Register) operand.Mem {
 
 // eachValue visits the values of x in the window.
 func (w windows) eachValue(visit func(value)) {
-	w.eachTap(func(offset reg.Register) { visit(w.readAt(w.in("x", offset))) })
+	w.eachTap(func(offset reg.Register) { visit(w.readAhead(w.in("x", offset))) })
 }
 
 // spread adds a gradient to each tap of dx, or overwrites the tap with it.
@@ -59,6 +59,7 @@ func (w windows) spread(gradient func(offset reg.Register) value) {
 		v, dx := w.variable(gradient(offset)), w.in("dx", offset)
 		w.CMPB(w.number("add"), operand.U8(0))
 		w.unlessEqual(w.newLabel("store"), func() { w.assign(v, w.add(v, w.readAt(dx))) })
+		w.prefetch(dx)
 		w.writeAt(dx, v)
 	})
 }

@@ -8,7 +8,7 @@ import (
 const rowsSignature = "(dst, src []float32, rows, width, dstStride, srcStride int)"
 
 func emitRows(t *target) {
-	t.eachRow("copyRows", (*calc).read)
+	t.eachRow("copyRows", func(c *calc, src reg.Register) value { return c.readAhead(element(src, c.index)) })
 	t.eachRow("fillRows", func(c *calc, src reg.Register) value { return c.splat(operand.Mem{Base: src}) })
 	emitTranspose(t)
 	emitMix(t)

@@ -60,6 +60,21 @@ func (c *calc) readAt(from operand.Mem) value {
 	return c.each(func(i int, to reg.VecVirtual) { c.load(from.Offset(i*c.bytes()), c.tail, to) })
 }
 
+// readAhead is readAt for a tensor that is probably not in the cache.
+func (c *calc) readAhead(from operand.Mem) value {
+	c.prefetch(from)
+	return c.readAt(from)
+}
+
+// prefetch asks for the memory that lies a page after a step's. The processor's own prefetcher falls behind on
+// strided taps, and rests while a formula computes on a block; a page ahead is the next block.
+func (c *calc) prefetch(at operand.Mem) {
+	const page, cacheLine = 4096, 64
+	for offset := 0; offset < c.width*c.bytes(); offset += cacheLine {
+		c.PREFETCHT0(at.Offset(page + offset))
+	}
+}
+
 // write sets the current elements of the floats at base.
 func (c *calc) write(base reg.Register, v value) { c.writeAt(element(base, c.index), v) }
 

@@ -3,7 +3,7 @@
 #include "textflag.h"
 
 // func negAVX2(dst []float32, a []float32)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·negAVX2(SB), $96-48
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -32,6 +32,7 @@ slice1:
 sweep2:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
 	VMOVUPS      (AX)(DI*4), Y1
 	VMOVUPS      32(AX)(DI*4), Y2
 	VBROADCASTSS x80000000<>+0(SB), Y3
@@ -51,6 +52,7 @@ swept3:
 sweep4:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
 	VMOVUPS      (AX)(DI*4), Y1
 	VBROADCASTSS x80000000<>+0(SB), Y2
 	VXORPS       Y2, Y1, Y1
@@ -65,6 +67,7 @@ swept5:
 	JE           done6
 	MOVQ         BX, SI
 	ANDQ         CX, SI
+	PREFETCHT0   4096(AX)(SI*4)
 	VMASKMOVPS   (AX)(SI*4), Y0, Y1
 	VBROADCASTSS x80000000<>+0(SB), Y2
 	VXORPS       Y2, Y1, Y1
@@ -96,7 +99,7 @@ DATA x80000000<>+0(SB)/4, $0x80000000
 GLOBL x80000000<>(SB), RODATA|NOPTR, $4
 
 // func absAVX2(dst []float32, a []float32)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·absAVX2(SB), $96-48
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -125,6 +128,7 @@ slice7:
 sweep8:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
 	VMOVUPS      (AX)(DI*4), Y1
 	VMOVUPS      32(AX)(DI*4), Y2
 	VBROADCASTSS x7fffffff<>+0(SB), Y3
@@ -144,6 +148,7 @@ swept9:
 sweep10:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
 	VMOVUPS      (AX)(DI*4), Y1
 	VBROADCASTSS x7fffffff<>+0(SB), Y2
 	VANDPS       Y2, Y1, Y1
@@ -158,6 +163,7 @@ swept11:
 	JE           done12
 	MOVQ         BX, SI
 	ANDQ         CX, SI
+	PREFETCHT0   4096(AX)(SI*4)
 	VMASKMOVPS   (AX)(SI*4), Y0, Y1
 	VBROADCASTSS x7fffffff<>+0(SB), Y2
 	VANDPS       Y2, Y1, Y1
@@ -171,7 +177,7 @@ DATA x7fffffff<>+0(SB)/4, $0x7fffffff
 GLOBL x7fffffff<>(SB), RODATA|NOPTR, $4
 
 // func floorAVX2(dst []float32, a []float32)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·floorAVX2(SB), $96-48
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -198,39 +204,42 @@ slice13:
 	JLT     swept15
 
 sweep14:
-	MOVQ     BX, DI
-	ANDQ     CX, DI
-	VMOVUPS  (AX)(DI*4), Y1
-	VMOVUPS  32(AX)(DI*4), Y2
-	VROUNDPS $0x09, Y1, Y1
-	VROUNDPS $0x09, Y2, Y2
-	VMOVUPS  Y1, (DX)(BX*4)
-	VMOVUPS  Y2, 32(DX)(BX*4)
-	ADDQ     $0x00000010, BX
-	SUBQ     $0x00000010, SI
-	CMPQ     SI, $0x00000010
-	JGE      sweep14
+	MOVQ       BX, DI
+	ANDQ       CX, DI
+	PREFETCHT0 4096(AX)(DI*4)
+	VMOVUPS    (AX)(DI*4), Y1
+	VMOVUPS    32(AX)(DI*4), Y2
+	VROUNDPS   $0x09, Y1, Y1
+	VROUNDPS   $0x09, Y2, Y2
+	VMOVUPS    Y1, (DX)(BX*4)
+	VMOVUPS    Y2, 32(DX)(BX*4)
+	ADDQ       $0x00000010, BX
+	SUBQ       $0x00000010, SI
+	CMPQ       SI, $0x00000010
+	JGE        sweep14
 
 swept15:
 	CMPQ SI, $0x00000008
 	JLT  swept17
 
 sweep16:
-	MOVQ     BX, DI
-	ANDQ     CX, DI
-	VMOVUPS  (AX)(DI*4), Y1
-	VROUNDPS $0x09, Y1, Y1
-	VMOVUPS  Y1, (DX)(BX*4)
-	ADDQ     $0x00000008, BX
-	SUBQ     $0x00000008, SI
-	CMPQ     SI, $0x00000008
-	JGE      sweep16
+	MOVQ       BX, DI
+	ANDQ       CX, DI
+	PREFETCHT0 4096(AX)(DI*4)
+	VMOVUPS    (AX)(DI*4), Y1
+	VROUNDPS   $0x09, Y1, Y1
+	VMOVUPS    Y1, (DX)(BX*4)
+	ADDQ       $0x00000008, BX
+	SUBQ       $0x00000008, SI
+	CMPQ       SI, $0x00000008
+	JGE        sweep16
 
 swept17:
 	TESTQ      SI, SI
 	JE         done18
 	MOVQ       BX, SI
 	ANDQ       CX, SI
+	PREFETCHT0 4096(AX)(SI*4)
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VROUNDPS   $0x09, Y1, Y1
 	VMASKMOVPS Y1, Y0, (DX)(BX*4)
@@ -240,7 +249,7 @@ done18:
 	RET
 
 // func sqrtAVX2(dst []float32, a []float32)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·sqrtAVX2(SB), $96-48
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -267,39 +276,42 @@ slice19:
 	JLT     swept21
 
 sweep20:
-	MOVQ    BX, DI
-	ANDQ    CX, DI
-	VMOVUPS (AX)(DI*4), Y1
-	VMOVUPS 32(AX)(DI*4), Y2
-	VSQRTPS Y1, Y1
-	VSQRTPS Y2, Y2
-	VMOVUPS Y1, (DX)(BX*4)
-	VMOVUPS Y2, 32(DX)(BX*4)
-	ADDQ    $0x00000010, BX
-	SUBQ    $0x00000010, SI
-	CMPQ    SI, $0x00000010
-	JGE     sweep20
+	MOVQ       BX, DI
+	ANDQ       CX, DI
+	PREFETCHT0 4096(AX)(DI*4)
+	VMOVUPS    (AX)(DI*4), Y1
+	VMOVUPS    32(AX)(DI*4), Y2
+	VSQRTPS    Y1, Y1
+	VSQRTPS    Y2, Y2
+	VMOVUPS    Y1, (DX)(BX*4)
+	VMOVUPS    Y2, 32(DX)(BX*4)
+	ADDQ       $0x00000010, BX
+	SUBQ       $0x00000010, SI
+	CMPQ       SI, $0x00000010
+	JGE        sweep20
 
 swept21:
 	CMPQ SI, $0x00000008
 	JLT  swept23
 
 sweep22:
-	MOVQ    BX, DI
-	ANDQ    CX, DI
-	VMOVUPS (AX)(DI*4), Y1
-	VSQRTPS Y1, Y1
-	VMOVUPS Y1, (DX)(BX*4)
-	ADDQ    $0x00000008, BX
-	SUBQ    $0x00000008, SI
-	CMPQ    SI, $0x00000008
-	JGE     sweep22
+	MOVQ       BX, DI
+	ANDQ       CX, DI
+	PREFETCHT0 4096(AX)(DI*4)
+	VMOVUPS    (AX)(DI*4), Y1
+	VSQRTPS    Y1, Y1
+	VMOVUPS    Y1, (DX)(BX*4)
+	ADDQ       $0x00000008, BX
+	SUBQ       $0x00000008, SI
+	CMPQ       SI, $0x00000008
+	JGE        sweep22
 
 swept23:
 	TESTQ      SI, SI
 	JE         done24
 	MOVQ       BX, SI
 	ANDQ       CX, SI
+	PREFETCHT0 4096(AX)(SI*4)
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VSQRTPS    Y1, Y1
 	VMASKMOVPS Y1, Y0, (DX)(BX*4)
@@ -309,7 +321,7 @@ done24:
 	RET
 
 // func expAVX2(dst []float32, a []float32)
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·expAVX2(SB), $96-48
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -338,6 +350,7 @@ slice25:
 sweep26:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
 	VMOVUPS      (AX)(DI*4), Y1
 	VMOVUPS      32(AX)(DI*4), Y2
 	VBROADCASTSS xc2d20000<>+0(SB), Y3
@@ -412,6 +425,7 @@ swept27:
 sweep28:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
 	VMOVUPS      (AX)(DI*4), Y1
 	VBROADCASTSS xc2d20000<>+0(SB), Y2
 	VMAXPS       Y1, Y2, Y1
@@ -459,6 +473,7 @@ swept29:
 	JE           done30
 	MOVQ         BX, SI
 	ANDQ         CX, SI
+	PREFETCHT0   4096(AX)(SI*4)
 	VMASKMOVPS   (AX)(SI*4), Y0, Y1
 	VBROADCASTSS xc2d20000<>+0(SB), Y2
 	VMAXPS       Y1, Y2, Y1
@@ -538,7 +553,7 @@ DATA x0000007f<>+0(SB)/4, $0x0000007f
 GLOBL x0000007f<>(SB), RODATA|NOPTR, $4
 
 // func logAVX2(dst []float32, a []float32)
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·logAVX2(SB), $96-48
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -567,6 +582,7 @@ slice31:
 sweep32:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
 	VMOVUPS      (AX)(DI*4), Y1
 	VMOVUPS      32(AX)(DI*4), Y2
 	VBROADCASTSS x00800000<>+0(SB), Y3
@@ -660,6 +676,7 @@ swept33:
 sweep34:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
 	VMOVUPS      (AX)(DI*4), Y1
 	VBROADCASTSS x00800000<>+0(SB), Y2
 	VCMPPS       $0x11, Y2, Y1, Y2
@@ -720,6 +737,7 @@ swept35:
 	JE           done36
 	MOVQ         BX, SI
 	ANDQ         CX, SI
+	PREFETCHT0   4096(AX)(SI*4)
 	VMASKMOVPS   (AX)(SI*4), Y0, Y1
 	VBROADCASTSS x00800000<>+0(SB), Y2
 	VCMPPS       $0x11, Y2, Y1, Y2
@@ -830,7 +848,7 @@ DATA xbf000000<>+0(SB)/4, $0xbf000000
 GLOBL xbf000000<>(SB), RODATA|NOPTR, $4
 
 // func nearCosAVX2(dst []float32, a []float32)
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·nearCosAVX2(SB), $64-48
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -858,6 +876,7 @@ slice37:
 sweep38:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
 	VMOVUPS      (AX)(DI*4), Y1
 	VBROADCASTSS x7fffffff<>+0(SB), Y2
 	VANDPS       Y2, Y1, Y2
@@ -905,6 +924,7 @@ swept39:
 	JE           done40
 	MOVQ         BX, SI
 	ANDQ         CX, SI
+	PREFETCHT0   4096(AX)(SI*4)
 	VMASKMOVPS   (AX)(SI*4), Y0, Y1
 	VBROADCASTSS x7fffffff<>+0(SB), Y2
 	VANDPS       Y2, Y1, Y2
@@ -978,7 +998,7 @@ DATA x47800000<>+0(SB)/4, $0x47800000
 GLOBL x47800000<>(SB), RODATA|NOPTR, $4
 
 // func tanhAVX2(dst []float32, a []float32)
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·tanhAVX2(SB), $96-48
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -1007,6 +1027,7 @@ slice41:
 sweep42:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
 	VMOVUPS      (AX)(DI*4), Y1
 	VMOVUPS      32(AX)(DI*4), Y2
 	VBROADCASTSS x7fffffff<>+0(SB), Y3
@@ -1082,6 +1103,7 @@ swept43:
 sweep44:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
 	VMOVUPS      (AX)(DI*4), Y1
 	VBROADCASTSS x7fffffff<>+0(SB), Y2
 	VANDPS       Y2, Y1, Y2
@@ -1130,6 +1152,7 @@ swept45:
 	JE           done46
 	MOVQ         BX, SI
 	ANDQ         CX, SI
+	PREFETCHT0   4096(AX)(SI*4)
 	VMASKMOVPS   (AX)(SI*4), Y0, Y1
 	VBROADCASTSS x7fffffff<>+0(SB), Y2
 	VANDPS       Y2, Y1, Y2
@@ -1180,7 +1203,7 @@ DATA x40000000<>+0(SB)/4, $0x40000000
 GLOBL x40000000<>(SB), RODATA|NOPTR, $4
 
 // func sigmoidAVX2(dst []float32, a []float32)
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·sigmoidAVX2(SB), $96-48
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -1209,6 +1232,7 @@ slice47:
 sweep48:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
 	VMOVUPS      (AX)(DI*4), Y1
 	VMOVUPS      32(AX)(DI*4), Y2
 	VBROADCASTSS x80000000<>+0(SB), Y3
@@ -1297,6 +1321,7 @@ swept49:
 sweep50:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
 	VMOVUPS      (AX)(DI*4), Y1
 	VBROADCASTSS x80000000<>+0(SB), Y2
 	VORPS        Y2, Y1, Y2
@@ -1353,6 +1378,7 @@ swept51:
 	JE           done52
 	MOVQ         BX, SI
 	ANDQ         CX, SI
+	PREFETCHT0   4096(AX)(SI*4)
 	VMASKMOVPS   (AX)(SI*4), Y0, Y1
 	VBROADCASTSS x80000000<>+0(SB), Y2
 	VORPS        Y2, Y1, Y2
@@ -1405,7 +1431,7 @@ done52:
 	RET
 
 // func softplusAVX2(dst []float32, a []float32)
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·softplusAVX2(SB), $96-48
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -1434,6 +1460,7 @@ slice53:
 sweep54:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
 	VMOVUPS      (AX)(DI*4), Y1
 	VMOVUPS      32(AX)(DI*4), Y2
 	VBROADCASTSS x80000000<>+0(SB), Y3
@@ -1539,6 +1566,7 @@ swept55:
 sweep56:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
 	VMOVUPS      (AX)(DI*4), Y1
 	VBROADCASTSS x80000000<>+0(SB), Y2
 	VORPS        Y2, Y1, Y2
@@ -1605,6 +1633,7 @@ swept57:
 	JE           done58
 	MOVQ         BX, SI
 	ANDQ         CX, SI
+	PREFETCHT0   4096(AX)(SI*4)
 	VMASKMOVPS   (AX)(SI*4), Y0, Y1
 	VBROADCASTSS x80000000<>+0(SB), Y2
 	VORPS        Y2, Y1, Y2
@@ -1679,7 +1708,7 @@ DATA x3daaaa70<>+0(SB)/4, $0x3daaaa70
 GLOBL x3daaaa70<>(SB), RODATA|NOPTR, $4
 
 // func erfAVX2(dst []float32, a []float32)
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·erfAVX2(SB), $64-48
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -1707,6 +1736,7 @@ slice59:
 sweep60:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
 	VMOVUPS      (AX)(DI*4), Y1
 	VBROADCASTSS x7fffffff<>+0(SB), Y2
 	VANDPS       Y2, Y1, Y2
@@ -1801,6 +1831,7 @@ swept61:
 	JE           done62
 	MOVQ         BX, SI
 	ANDQ         CX, SI
+	PREFETCHT0   4096(AX)(SI*4)
 	VMASKMOVPS   (AX)(SI*4), Y0, Y1
 	VBROADCASTSS x7fffffff<>+0(SB), Y2
 	VANDPS       Y2, Y1, Y2
@@ -1942,7 +1973,7 @@ DATA xbfecbfe0<>+0(SB)/4, $0xbfecbfe0
 GLOBL xbfecbfe0<>(SB), RODATA|NOPTR, $4
 
 // func lgammaAVX2(dst []float32, a []float32)
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·lgammaAVX2(SB), $64-48
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -1970,6 +2001,7 @@ slice63:
 sweep64:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
 	VMOVUPS      (AX)(DI*4), Y1
 	VBROADCASTSS xcb800000<>+0(SB), Y2
 	VMAXPS       Y1, Y2, Y1
@@ -2159,6 +2191,7 @@ swept65:
 	JE           done66
 	MOVQ         BX, SI
 	ANDQ         CX, SI
+	PREFETCHT0   4096(AX)(SI*4)
 	VMASKMOVPS   (AX)(SI*4), Y0, Y1
 	VBROADCASTSS xcb800000<>+0(SB), Y2
 	VMAXPS       Y1, Y2, Y1
@@ -2413,7 +2446,7 @@ DATA xbfd28d33<>+0(SB)/4, $0xbfd28d33
 GLOBL xbfd28d33<>(SB), RODATA|NOPTR, $4
 
 // func digammaAVX2(dst []float32, a []float32)
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·digammaAVX2(SB), $64-48
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -2441,6 +2474,7 @@ slice67:
 sweep68:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
 	VMOVUPS      (AX)(DI*4), Y1
 	VXORPS       Y2, Y2, Y2
 	VCMPPS       $0x11, Y2, Y1, Y2
@@ -2568,6 +2602,7 @@ swept69:
 	JE           done70
 	MOVQ         BX, SI
 	ANDQ         CX, SI
+	PREFETCHT0   4096(AX)(SI*4)
 	VMASKMOVPS   (AX)(SI*4), Y0, Y1
 	VXORPS       Y2, Y2, Y2
 	VCMPPS       $0x11, Y2, Y1, Y2
@@ -2733,7 +2768,7 @@ DATA x4035cad9<>+0(SB)/4, $0x4035cad9
 GLOBL x4035cad9<>(SB), RODATA|NOPTR, $4
 
 // func reluAVX2(dst []float32, a []float32)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·reluAVX2(SB), $96-48
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -2760,44 +2795,47 @@ slice71:
 	JLT     swept73
 
 sweep72:
-	MOVQ    BX, DI
-	ANDQ    CX, DI
-	VMOVUPS (AX)(DI*4), Y1
-	VMOVUPS 32(AX)(DI*4), Y2
-	VXORPS  Y3, Y3, Y3
-	VCMPPS  $0x16, Y3, Y1, Y4
-	VCMPPS  $0x16, Y3, Y2, Y3
-	VANDPS  Y1, Y4, Y1
-	VANDPS  Y2, Y3, Y2
-	VMOVUPS Y1, (DX)(BX*4)
-	VMOVUPS Y2, 32(DX)(BX*4)
-	ADDQ    $0x00000010, BX
-	SUBQ    $0x00000010, SI
-	CMPQ    SI, $0x00000010
-	JGE     sweep72
+	MOVQ       BX, DI
+	ANDQ       CX, DI
+	PREFETCHT0 4096(AX)(DI*4)
+	VMOVUPS    (AX)(DI*4), Y1
+	VMOVUPS    32(AX)(DI*4), Y2
+	VXORPS     Y3, Y3, Y3
+	VCMPPS     $0x16, Y3, Y1, Y4
+	VCMPPS     $0x16, Y3, Y2, Y3
+	VANDPS     Y1, Y4, Y1
+	VANDPS     Y2, Y3, Y2
+	VMOVUPS    Y1, (DX)(BX*4)
+	VMOVUPS    Y2, 32(DX)(BX*4)
+	ADDQ       $0x00000010, BX
+	SUBQ       $0x00000010, SI
+	CMPQ       SI, $0x00000010
+	JGE        sweep72
 
 swept73:
 	CMPQ SI, $0x00000008
 	JLT  swept75
 
 sweep74:
-	MOVQ    BX, DI
-	ANDQ    CX, DI
-	VMOVUPS (AX)(DI*4), Y1
-	VXORPS  Y2, Y2, Y2
-	VCMPPS  $0x16, Y2, Y1, Y2
-	VANDPS  Y1, Y2, Y1
-	VMOVUPS Y1, (DX)(BX*4)
-	ADDQ    $0x00000008, BX
-	SUBQ    $0x00000008, SI
-	CMPQ    SI, $0x00000008
-	JGE     sweep74
+	MOVQ       BX, DI
+	ANDQ       CX, DI
+	PREFETCHT0 4096(AX)(DI*4)
+	VMOVUPS    (AX)(DI*4), Y1
+	VXORPS     Y2, Y2, Y2
+	VCMPPS     $0x16, Y2, Y1, Y2
+	VANDPS     Y1, Y2, Y1
+	VMOVUPS    Y1, (DX)(BX*4)
+	ADDQ       $0x00000008, BX
+	SUBQ       $0x00000008, SI
+	CMPQ       SI, $0x00000008
+	JGE        sweep74
 
 swept75:
 	TESTQ      SI, SI
 	JE         done76
 	MOVQ       BX, SI
 	ANDQ       CX, SI
+	PREFETCHT0 4096(AX)(SI*4)
 	VMASKMOVPS (AX)(SI*4), Y0, Y1
 	VXORPS     Y2, Y2, Y2
 	VCMPPS     $0x16, Y2, Y1, Y2
@@ -2809,7 +2847,7 @@ done76:
 	RET
 
 // func addAVX2(dst []float32, a []float32, b []float32)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·addAVX2(SB), $192-72
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -2849,49 +2887,55 @@ slice78:
 	JLT     swept80
 
 sweep79:
-	MOVQ    DI, R9
-	ANDQ    CX, R9
-	VMOVUPS (AX)(R9*4), Y1
-	VMOVUPS 32(AX)(R9*4), Y2
-	MOVQ    DI, R9
-	ANDQ    BX, R9
-	VMOVUPS (DX)(R9*4), Y3
-	VMOVUPS 32(DX)(R9*4), Y4
-	VADDPS  Y3, Y1, Y1
-	VADDPS  Y4, Y2, Y2
-	VMOVUPS Y1, (SI)(DI*4)
-	VMOVUPS Y2, 32(SI)(DI*4)
-	ADDQ    $0x00000010, DI
-	SUBQ    $0x00000010, R8
-	CMPQ    R8, $0x00000010
-	JGE     sweep79
+	MOVQ       DI, R9
+	ANDQ       CX, R9
+	PREFETCHT0 4096(AX)(R9*4)
+	VMOVUPS    (AX)(R9*4), Y1
+	VMOVUPS    32(AX)(R9*4), Y2
+	MOVQ       DI, R9
+	ANDQ       BX, R9
+	PREFETCHT0 4096(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y3
+	VMOVUPS    32(DX)(R9*4), Y4
+	VADDPS     Y3, Y1, Y1
+	VADDPS     Y4, Y2, Y2
+	VMOVUPS    Y1, (SI)(DI*4)
+	VMOVUPS    Y2, 32(SI)(DI*4)
+	ADDQ       $0x00000010, DI
+	SUBQ       $0x00000010, R8
+	CMPQ       R8, $0x00000010
+	JGE        sweep79
 
 swept80:
 	CMPQ R8, $0x00000008
 	JLT  swept82
 
 sweep81:
-	MOVQ    DI, R9
-	ANDQ    CX, R9
-	VMOVUPS (AX)(R9*4), Y1
-	MOVQ    DI, R9
-	ANDQ    BX, R9
-	VMOVUPS (DX)(R9*4), Y2
-	VADDPS  Y2, Y1, Y1
-	VMOVUPS Y1, (SI)(DI*4)
-	ADDQ    $0x00000008, DI
-	SUBQ    $0x00000008, R8
-	CMPQ    R8, $0x00000008
-	JGE     sweep81
+	MOVQ       DI, R9
+	ANDQ       CX, R9
+	PREFETCHT0 4096(AX)(R9*4)
+	VMOVUPS    (AX)(R9*4), Y1
+	MOVQ       DI, R9
+	ANDQ       BX, R9
+	PREFETCHT0 4096(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y2
+	VADDPS     Y2, Y1, Y1
+	VMOVUPS    Y1, (SI)(DI*4)
+	ADDQ       $0x00000008, DI
+	SUBQ       $0x00000008, R8
+	CMPQ       R8, $0x00000008
+	JGE        sweep81
 
 swept82:
 	TESTQ      R8, R8
 	JE         done83
 	MOVQ       DI, R8
 	ANDQ       CX, R8
+	PREFETCHT0 4096(AX)(R8*4)
 	VMASKMOVPS (AX)(R8*4), Y0, Y1
 	MOVQ       DI, AX
 	ANDQ       BX, AX
+	PREFETCHT0 4096(DX)(AX*4)
 	VMASKMOVPS (DX)(AX*4), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (SI)(DI*4)
@@ -2901,7 +2945,7 @@ done83:
 	RET
 
 // func subAVX2(dst []float32, a []float32, b []float32)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·subAVX2(SB), $192-72
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -2941,49 +2985,55 @@ slice85:
 	JLT     swept87
 
 sweep86:
-	MOVQ    DI, R9
-	ANDQ    CX, R9
-	VMOVUPS (AX)(R9*4), Y1
-	VMOVUPS 32(AX)(R9*4), Y2
-	MOVQ    DI, R9
-	ANDQ    BX, R9
-	VMOVUPS (DX)(R9*4), Y3
-	VMOVUPS 32(DX)(R9*4), Y4
-	VSUBPS  Y3, Y1, Y1
-	VSUBPS  Y4, Y2, Y2
-	VMOVUPS Y1, (SI)(DI*4)
-	VMOVUPS Y2, 32(SI)(DI*4)
-	ADDQ    $0x00000010, DI
-	SUBQ    $0x00000010, R8
-	CMPQ    R8, $0x00000010
-	JGE     sweep86
+	MOVQ       DI, R9
+	ANDQ       CX, R9
+	PREFETCHT0 4096(AX)(R9*4)
+	VMOVUPS    (AX)(R9*4), Y1
+	VMOVUPS    32(AX)(R9*4), Y2
+	MOVQ       DI, R9
+	ANDQ       BX, R9
+	PREFETCHT0 4096(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y3
+	VMOVUPS    32(DX)(R9*4), Y4
+	VSUBPS     Y3, Y1, Y1
+	VSUBPS     Y4, Y2, Y2
+	VMOVUPS    Y1, (SI)(DI*4)
+	VMOVUPS    Y2, 32(SI)(DI*4)
+	ADDQ       $0x00000010, DI
+	SUBQ       $0x00000010, R8
+	CMPQ       R8, $0x00000010
+	JGE        sweep86
 
 swept87:
 	CMPQ R8, $0x00000008
 	JLT  swept89
 
 sweep88:
-	MOVQ    DI, R9
-	ANDQ    CX, R9
-	VMOVUPS (AX)(R9*4), Y1
-	MOVQ    DI, R9
-	ANDQ    BX, R9
-	VMOVUPS (DX)(R9*4), Y2
-	VSUBPS  Y2, Y1, Y1
-	VMOVUPS Y1, (SI)(DI*4)
-	ADDQ    $0x00000008, DI
-	SUBQ    $0x00000008, R8
-	CMPQ    R8, $0x00000008
-	JGE     sweep88
+	MOVQ       DI, R9
+	ANDQ       CX, R9
+	PREFETCHT0 4096(AX)(R9*4)
+	VMOVUPS    (AX)(R9*4), Y1
+	MOVQ       DI, R9
+	ANDQ       BX, R9
+	PREFETCHT0 4096(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y2
+	VSUBPS     Y2, Y1, Y1
+	VMOVUPS    Y1, (SI)(DI*4)
+	ADDQ       $0x00000008, DI
+	SUBQ       $0x00000008, R8
+	CMPQ       R8, $0x00000008
+	JGE        sweep88
 
 swept89:
 	TESTQ      R8, R8
 	JE         done90
 	MOVQ       DI, R8
 	ANDQ       CX, R8
+	PREFETCHT0 4096(AX)(R8*4)
 	VMASKMOVPS (AX)(R8*4), Y0, Y1
 	MOVQ       DI, AX
 	ANDQ       BX, AX
+	PREFETCHT0 4096(DX)(AX*4)
 	VMASKMOVPS (DX)(AX*4), Y0, Y2
 	VSUBPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (SI)(DI*4)
@@ -2993,7 +3043,7 @@ done90:
 	RET
 
 // func mulAVX2(dst []float32, a []float32, b []float32)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·mulAVX2(SB), $192-72
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -3033,49 +3083,55 @@ slice92:
 	JLT     swept94
 
 sweep93:
-	MOVQ    DI, R9
-	ANDQ    CX, R9
-	VMOVUPS (AX)(R9*4), Y1
-	VMOVUPS 32(AX)(R9*4), Y2
-	MOVQ    DI, R9
-	ANDQ    BX, R9
-	VMOVUPS (DX)(R9*4), Y3
-	VMOVUPS 32(DX)(R9*4), Y4
-	VMULPS  Y3, Y1, Y1
-	VMULPS  Y4, Y2, Y2
-	VMOVUPS Y1, (SI)(DI*4)
-	VMOVUPS Y2, 32(SI)(DI*4)
-	ADDQ    $0x00000010, DI
-	SUBQ    $0x00000010, R8
-	CMPQ    R8, $0x00000010
-	JGE     sweep93
+	MOVQ       DI, R9
+	ANDQ       CX, R9
+	PREFETCHT0 4096(AX)(R9*4)
+	VMOVUPS    (AX)(R9*4), Y1
+	VMOVUPS    32(AX)(R9*4), Y2
+	MOVQ       DI, R9
+	ANDQ       BX, R9
+	PREFETCHT0 4096(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y3
+	VMOVUPS    32(DX)(R9*4), Y4
+	VMULPS     Y3, Y1, Y1
+	VMULPS     Y4, Y2, Y2
+	VMOVUPS    Y1, (SI)(DI*4)
+	VMOVUPS    Y2, 32(SI)(DI*4)
+	ADDQ       $0x00000010, DI
+	SUBQ       $0x00000010, R8
+	CMPQ       R8, $0x00000010
+	JGE        sweep93
 
 swept94:
 	CMPQ R8, $0x00000008
 	JLT  swept96
 
 sweep95:
-	MOVQ    DI, R9
-	ANDQ    CX, R9
-	VMOVUPS (AX)(R9*4), Y1
-	MOVQ    DI, R9
-	ANDQ    BX, R9
-	VMOVUPS (DX)(R9*4), Y2
-	VMULPS  Y2, Y1, Y1
-	VMOVUPS Y1, (SI)(DI*4)
-	ADDQ    $0x00000008, DI
-	SUBQ    $0x00000008, R8
-	CMPQ    R8, $0x00000008
-	JGE     sweep95
+	MOVQ       DI, R9
+	ANDQ       CX, R9
+	PREFETCHT0 4096(AX)(R9*4)
+	VMOVUPS    (AX)(R9*4), Y1
+	MOVQ       DI, R9
+	ANDQ       BX, R9
+	PREFETCHT0 4096(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y2
+	VMULPS     Y2, Y1, Y1
+	VMOVUPS    Y1, (SI)(DI*4)
+	ADDQ       $0x00000008, DI
+	SUBQ       $0x00000008, R8
+	CMPQ       R8, $0x00000008
+	JGE        sweep95
 
 swept96:
 	TESTQ      R8, R8
 	JE         done97
 	MOVQ       DI, R8
 	ANDQ       CX, R8
+	PREFETCHT0 4096(AX)(R8*4)
 	VMASKMOVPS (AX)(R8*4), Y0, Y1
 	MOVQ       DI, AX
 	ANDQ       BX, AX
+	PREFETCHT0 4096(DX)(AX*4)
 	VMASKMOVPS (DX)(AX*4), Y0, Y2
 	VMULPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (SI)(DI*4)
@@ -3085,7 +3141,7 @@ done97:
 	RET
 
 // func divAVX2(dst []float32, a []float32, b []float32)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·divAVX2(SB), $192-72
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -3125,49 +3181,55 @@ slice99:
 	JLT     swept101
 
 sweep100:
-	MOVQ    DI, R9
-	ANDQ    CX, R9
-	VMOVUPS (AX)(R9*4), Y1
-	VMOVUPS 32(AX)(R9*4), Y2
-	MOVQ    DI, R9
-	ANDQ    BX, R9
-	VMOVUPS (DX)(R9*4), Y3
-	VMOVUPS 32(DX)(R9*4), Y4
-	VDIVPS  Y3, Y1, Y1
-	VDIVPS  Y4, Y2, Y2
-	VMOVUPS Y1, (SI)(DI*4)
-	VMOVUPS Y2, 32(SI)(DI*4)
-	ADDQ    $0x00000010, DI
-	SUBQ    $0x00000010, R8
-	CMPQ    R8, $0x00000010
-	JGE     sweep100
+	MOVQ       DI, R9
+	ANDQ       CX, R9
+	PREFETCHT0 4096(AX)(R9*4)
+	VMOVUPS    (AX)(R9*4), Y1
+	VMOVUPS    32(AX)(R9*4), Y2
+	MOVQ       DI, R9
+	ANDQ       BX, R9
+	PREFETCHT0 4096(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y3
+	VMOVUPS    32(DX)(R9*4), Y4
+	VDIVPS     Y3, Y1, Y1
+	VDIVPS     Y4, Y2, Y2
+	VMOVUPS    Y1, (SI)(DI*4)
+	VMOVUPS    Y2, 32(SI)(DI*4)
+	ADDQ       $0x00000010, DI
+	SUBQ       $0x00000010, R8
+	CMPQ       R8, $0x00000010
+	JGE        sweep100
 
 swept101:
 	CMPQ R8, $0x00000008
 	JLT  swept103
 
 sweep102:
-	MOVQ    DI, R9
-	ANDQ    CX, R9
-	VMOVUPS (AX)(R9*4), Y1
-	MOVQ    DI, R9
-	ANDQ    BX, R9
-	VMOVUPS (DX)(R9*4), Y2
-	VDIVPS  Y2, Y1, Y1
-	VMOVUPS Y1, (SI)(DI*4)
-	ADDQ    $0x00000008, DI
-	SUBQ    $0x00000008, R8
-	CMPQ    R8, $0x00000008
-	JGE     sweep102
+	MOVQ       DI, R9
+	ANDQ       CX, R9
+	PREFETCHT0 4096(AX)(R9*4)
+	VMOVUPS    (AX)(R9*4), Y1
+	MOVQ       DI, R9
+	ANDQ       BX, R9
+	PREFETCHT0 4096(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y2
+	VDIVPS     Y2, Y1, Y1
+	VMOVUPS    Y1, (SI)(DI*4)
+	ADDQ       $0x00000008, DI
+	SUBQ       $0x00000008, R8
+	CMPQ       R8, $0x00000008
+	JGE        sweep102
 
 swept103:
 	TESTQ      R8, R8
 	JE         done104
 	MOVQ       DI, R8
 	ANDQ       CX, R8
+	PREFETCHT0 4096(AX)(R8*4)
 	VMASKMOVPS (AX)(R8*4), Y0, Y1
 	MOVQ       DI, AX
 	ANDQ       BX, AX
+	PREFETCHT0 4096(DX)(AX*4)
 	VMASKMOVPS (DX)(AX*4), Y0, Y2
 	VDIVPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (SI)(DI*4)
@@ -3177,7 +3239,7 @@ done104:
 	RET
 
 // func powAVX2(dst []float32, a []float32, b []float32)
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·powAVX2(SB), $128-72
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -3217,9 +3279,11 @@ slice106:
 sweep107:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
+	PREFETCHT0   4096(AX)(R9*4)
 	VMOVUPS      (AX)(R9*4), Y1
 	MOVQ         DI, R9
 	ANDQ         BX, R9
+	PREFETCHT0   4096(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Y2
 	VBROADCASTSS x7fffffff<>+0(SB), Y3
 	VANDPS       Y3, Y1, Y3
@@ -3378,9 +3442,11 @@ swept108:
 	JE           done109
 	MOVQ         DI, R8
 	ANDQ         CX, R8
+	PREFETCHT0   4096(AX)(R8*4)
 	VMASKMOVPS   (AX)(R8*4), Y0, Y1
 	MOVQ         DI, AX
 	ANDQ         BX, AX
+	PREFETCHT0   4096(DX)(AX*4)
 	VMASKMOVPS   (DX)(AX*4), Y0, Y2
 	VBROADCASTSS x7fffffff<>+0(SB), Y3
 	VANDPS       Y3, Y1, Y3
@@ -3553,7 +3619,7 @@ DATA x43000000<>+0(SB)/4, $0x43000000
 GLOBL x43000000<>(SB), RODATA|NOPTR, $4
 
 // func minAVX2(dst []float32, a []float32, b []float32)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·minAVX2(SB), $192-72
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -3593,55 +3659,61 @@ slice111:
 	JLT     swept113
 
 sweep112:
-	MOVQ    DI, R9
-	ANDQ    CX, R9
-	VMOVUPS (AX)(R9*4), Y1
-	VMOVUPS 32(AX)(R9*4), Y2
-	MOVQ    DI, R9
-	ANDQ    BX, R9
-	VMOVUPS (DX)(R9*4), Y3
-	VMOVUPS 32(DX)(R9*4), Y4
-	VMINPS  Y1, Y3, Y5
-	VMINPS  Y2, Y4, Y6
-	VMINPS  Y3, Y1, Y1
-	VMINPS  Y4, Y2, Y2
-	VORPS   Y1, Y5, Y1
-	VORPS   Y2, Y6, Y2
-	VMOVUPS Y1, (SI)(DI*4)
-	VMOVUPS Y2, 32(SI)(DI*4)
-	ADDQ    $0x00000010, DI
-	SUBQ    $0x00000010, R8
-	CMPQ    R8, $0x00000010
-	JGE     sweep112
+	MOVQ       DI, R9
+	ANDQ       CX, R9
+	PREFETCHT0 4096(AX)(R9*4)
+	VMOVUPS    (AX)(R9*4), Y1
+	VMOVUPS    32(AX)(R9*4), Y2
+	MOVQ       DI, R9
+	ANDQ       BX, R9
+	PREFETCHT0 4096(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y3
+	VMOVUPS    32(DX)(R9*4), Y4
+	VMINPS     Y1, Y3, Y5
+	VMINPS     Y2, Y4, Y6
+	VMINPS     Y3, Y1, Y1
+	VMINPS     Y4, Y2, Y2
+	VORPS      Y1, Y5, Y1
+	VORPS      Y2, Y6, Y2
+	VMOVUPS    Y1, (SI)(DI*4)
+	VMOVUPS    Y2, 32(SI)(DI*4)
+	ADDQ       $0x00000010, DI
+	SUBQ       $0x00000010, R8
+	CMPQ       R8, $0x00000010
+	JGE        sweep112
 
 swept113:
 	CMPQ R8, $0x00000008
 	JLT  swept115
 
 sweep114:
-	MOVQ    DI, R9
-	ANDQ    CX, R9
-	VMOVUPS (AX)(R9*4), Y1
-	MOVQ    DI, R9
-	ANDQ    BX, R9
-	VMOVUPS (DX)(R9*4), Y2
-	VMINPS  Y1, Y2, Y3
-	VMINPS  Y2, Y1, Y1
-	VORPS   Y1, Y3, Y1
-	VMOVUPS Y1, (SI)(DI*4)
-	ADDQ    $0x00000008, DI
-	SUBQ    $0x00000008, R8
-	CMPQ    R8, $0x00000008
-	JGE     sweep114
+	MOVQ       DI, R9
+	ANDQ       CX, R9
+	PREFETCHT0 4096(AX)(R9*4)
+	VMOVUPS    (AX)(R9*4), Y1
+	MOVQ       DI, R9
+	ANDQ       BX, R9
+	PREFETCHT0 4096(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y2
+	VMINPS     Y1, Y2, Y3
+	VMINPS     Y2, Y1, Y1
+	VORPS      Y1, Y3, Y1
+	VMOVUPS    Y1, (SI)(DI*4)
+	ADDQ       $0x00000008, DI
+	SUBQ       $0x00000008, R8
+	CMPQ       R8, $0x00000008
+	JGE        sweep114
 
 swept115:
 	TESTQ      R8, R8
 	JE         done116
 	MOVQ       DI, R8
 	ANDQ       CX, R8
+	PREFETCHT0 4096(AX)(R8*4)
 	VMASKMOVPS (AX)(R8*4), Y0, Y1
 	MOVQ       DI, AX
 	ANDQ       BX, AX
+	PREFETCHT0 4096(DX)(AX*4)
 	VMASKMOVPS (DX)(AX*4), Y0, Y2
 	VMINPS     Y1, Y2, Y3
 	VMINPS     Y2, Y1, Y1
@@ -3653,7 +3725,7 @@ done116:
 	RET
 
 // func maxAVX2(dst []float32, a []float32, b []float32)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·maxAVX2(SB), $192-72
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -3695,10 +3767,12 @@ slice118:
 sweep119:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
+	PREFETCHT0   4096(AX)(R9*4)
 	VMOVUPS      (AX)(R9*4), Y1
 	VMOVUPS      32(AX)(R9*4), Y2
 	MOVQ         DI, R9
 	ANDQ         BX, R9
+	PREFETCHT0   4096(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Y3
 	VMOVUPS      32(DX)(R9*4), Y4
 	VBROADCASTSS x80000000<>+0(SB), Y5
@@ -3730,9 +3804,11 @@ swept120:
 sweep121:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
+	PREFETCHT0   4096(AX)(R9*4)
 	VMOVUPS      (AX)(R9*4), Y1
 	MOVQ         DI, R9
 	ANDQ         BX, R9
+	PREFETCHT0   4096(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Y2
 	VBROADCASTSS x80000000<>+0(SB), Y3
 	VXORPS       Y3, Y1, Y1
@@ -3754,9 +3830,11 @@ swept122:
 	JE           done123
 	MOVQ         DI, R8
 	ANDQ         CX, R8
+	PREFETCHT0   4096(AX)(R8*4)
 	VMASKMOVPS   (AX)(R8*4), Y0, Y1
 	MOVQ         DI, AX
 	ANDQ         BX, AX
+	PREFETCHT0   4096(DX)(AX*4)
 	VMASKMOVPS   (DX)(AX*4), Y0, Y2
 	VBROADCASTSS x80000000<>+0(SB), Y3
 	VXORPS       Y3, Y1, Y1
@@ -3774,7 +3852,7 @@ done123:
 	RET
 
 // func lessAVX2(dst []float32, a []float32, b []float32)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·lessAVX2(SB), $192-72
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -3816,10 +3894,12 @@ slice125:
 sweep126:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
+	PREFETCHT0   4096(AX)(R9*4)
 	VMOVUPS      (AX)(R9*4), Y1
 	VMOVUPS      32(AX)(R9*4), Y2
 	MOVQ         DI, R9
 	ANDQ         BX, R9
+	PREFETCHT0   4096(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Y3
 	VMOVUPS      32(DX)(R9*4), Y4
 	VCMPPS       $0x11, Y3, Y1, Y1
@@ -3841,9 +3921,11 @@ swept127:
 sweep128:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
+	PREFETCHT0   4096(AX)(R9*4)
 	VMOVUPS      (AX)(R9*4), Y1
 	MOVQ         DI, R9
 	ANDQ         BX, R9
+	PREFETCHT0   4096(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Y2
 	VCMPPS       $0x11, Y2, Y1, Y1
 	VBROADCASTSS x3f800000<>+0(SB), Y2
@@ -3859,9 +3941,11 @@ swept129:
 	JE           done130
 	MOVQ         DI, R8
 	ANDQ         CX, R8
+	PREFETCHT0   4096(AX)(R8*4)
 	VMASKMOVPS   (AX)(R8*4), Y0, Y1
 	MOVQ         DI, AX
 	ANDQ         BX, AX
+	PREFETCHT0   4096(DX)(AX*4)
 	VMASKMOVPS   (DX)(AX*4), Y0, Y2
 	VCMPPS       $0x11, Y2, Y1, Y1
 	VBROADCASTSS x3f800000<>+0(SB), Y2
@@ -3873,7 +3957,7 @@ done130:
 	RET
 
 // func lessEqualAVX2(dst []float32, a []float32, b []float32)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·lessEqualAVX2(SB), $192-72
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -3915,10 +3999,12 @@ slice132:
 sweep133:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
+	PREFETCHT0   4096(AX)(R9*4)
 	VMOVUPS      (AX)(R9*4), Y1
 	VMOVUPS      32(AX)(R9*4), Y2
 	MOVQ         DI, R9
 	ANDQ         BX, R9
+	PREFETCHT0   4096(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Y3
 	VMOVUPS      32(DX)(R9*4), Y4
 	VCMPPS       $0x12, Y3, Y1, Y1
@@ -3940,9 +4026,11 @@ swept134:
 sweep135:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
+	PREFETCHT0   4096(AX)(R9*4)
 	VMOVUPS      (AX)(R9*4), Y1
 	MOVQ         DI, R9
 	ANDQ         BX, R9
+	PREFETCHT0   4096(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Y2
 	VCMPPS       $0x12, Y2, Y1, Y1
 	VBROADCASTSS x3f800000<>+0(SB), Y2
@@ -3958,9 +4046,11 @@ swept136:
 	JE           done137
 	MOVQ         DI, R8
 	ANDQ         CX, R8
+	PREFETCHT0   4096(AX)(R8*4)
 	VMASKMOVPS   (AX)(R8*4), Y0, Y1
 	MOVQ         DI, AX
 	ANDQ         BX, AX
+	PREFETCHT0   4096(DX)(AX*4)
 	VMASKMOVPS   (DX)(AX*4), Y0, Y2
 	VCMPPS       $0x12, Y2, Y1, Y1
 	VBROADCASTSS x3f800000<>+0(SB), Y2
@@ -3972,7 +4062,7 @@ done137:
 	RET
 
 // func equalAVX2(dst []float32, a []float32, b []float32)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·equalAVX2(SB), $192-72
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -4014,10 +4104,12 @@ slice139:
 sweep140:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
+	PREFETCHT0   4096(AX)(R9*4)
 	VMOVUPS      (AX)(R9*4), Y1
 	VMOVUPS      32(AX)(R9*4), Y2
 	MOVQ         DI, R9
 	ANDQ         BX, R9
+	PREFETCHT0   4096(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Y3
 	VMOVUPS      32(DX)(R9*4), Y4
 	VCMPPS       $0x00, Y3, Y1, Y1
@@ -4039,9 +4131,11 @@ swept141:
 sweep142:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
+	PREFETCHT0   4096(AX)(R9*4)
 	VMOVUPS      (AX)(R9*4), Y1
 	MOVQ         DI, R9
 	ANDQ         BX, R9
+	PREFETCHT0   4096(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Y2
 	VCMPPS       $0x00, Y2, Y1, Y1
 	VBROADCASTSS x3f800000<>+0(SB), Y2
@@ -4057,9 +4151,11 @@ swept143:
 	JE           done144
 	MOVQ         DI, R8
 	ANDQ         CX, R8
+	PREFETCHT0   4096(AX)(R8*4)
 	VMASKMOVPS   (AX)(R8*4), Y0, Y1
 	MOVQ         DI, AX
 	ANDQ         BX, AX
+	PREFETCHT0   4096(DX)(AX*4)
 	VMASKMOVPS   (DX)(AX*4), Y0, Y2
 	VCMPPS       $0x00, Y2, Y1, Y1
 	VBROADCASTSS x3f800000<>+0(SB), Y2
@@ -4071,7 +4167,7 @@ done144:
 	RET
 
 // func notEqualAVX2(dst []float32, a []float32, b []float32)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·notEqualAVX2(SB), $192-72
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -4113,10 +4209,12 @@ slice146:
 sweep147:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
+	PREFETCHT0   4096(AX)(R9*4)
 	VMOVUPS      (AX)(R9*4), Y1
 	VMOVUPS      32(AX)(R9*4), Y2
 	MOVQ         DI, R9
 	ANDQ         BX, R9
+	PREFETCHT0   4096(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Y3
 	VMOVUPS      32(DX)(R9*4), Y4
 	VCMPPS       $0x04, Y3, Y1, Y1
@@ -4138,9 +4236,11 @@ swept148:
 sweep149:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
+	PREFETCHT0   4096(AX)(R9*4)
 	VMOVUPS      (AX)(R9*4), Y1
 	MOVQ         DI, R9
 	ANDQ         BX, R9
+	PREFETCHT0   4096(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Y2
 	VCMPPS       $0x04, Y2, Y1, Y1
 	VBROADCASTSS x3f800000<>+0(SB), Y2
@@ -4156,9 +4256,11 @@ swept150:
 	JE           done151
 	MOVQ         DI, R8
 	ANDQ         CX, R8
+	PREFETCHT0   4096(AX)(R8*4)
 	VMASKMOVPS   (AX)(R8*4), Y0, Y1
 	MOVQ         DI, AX
 	ANDQ         BX, AX
+	PREFETCHT0   4096(DX)(AX*4)
 	VMASKMOVPS   (DX)(AX*4), Y0, Y2
 	VCMPPS       $0x04, Y2, Y1, Y1
 	VBROADCASTSS x3f800000<>+0(SB), Y2
@@ -4170,7 +4272,7 @@ done151:
 	RET
 
 // func gateAVX2(dst []float32, a []float32, b []float32)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·gateAVX2(SB), $192-72
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -4210,54 +4312,60 @@ slice153:
 	JLT     swept155
 
 sweep154:
-	MOVQ    DI, R9
-	ANDQ    CX, R9
-	VMOVUPS (AX)(R9*4), Y1
-	VMOVUPS 32(AX)(R9*4), Y2
-	MOVQ    DI, R9
-	ANDQ    BX, R9
-	VMOVUPS (DX)(R9*4), Y3
-	VMOVUPS 32(DX)(R9*4), Y4
-	VXORPS  Y5, Y5, Y5
-	VCMPPS  $0x1e, Y5, Y3, Y3
-	VCMPPS  $0x1e, Y5, Y4, Y4
-	VANDPS  Y1, Y3, Y1
-	VANDPS  Y2, Y4, Y2
-	VMOVUPS Y1, (SI)(DI*4)
-	VMOVUPS Y2, 32(SI)(DI*4)
-	ADDQ    $0x00000010, DI
-	SUBQ    $0x00000010, R8
-	CMPQ    R8, $0x00000010
-	JGE     sweep154
+	MOVQ       DI, R9
+	ANDQ       CX, R9
+	PREFETCHT0 4096(AX)(R9*4)
+	VMOVUPS    (AX)(R9*4), Y1
+	VMOVUPS    32(AX)(R9*4), Y2
+	MOVQ       DI, R9
+	ANDQ       BX, R9
+	PREFETCHT0 4096(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y3
+	VMOVUPS    32(DX)(R9*4), Y4
+	VXORPS     Y5, Y5, Y5
+	VCMPPS     $0x1e, Y5, Y3, Y3
+	VCMPPS     $0x1e, Y5, Y4, Y4
+	VANDPS     Y1, Y3, Y1
+	VANDPS     Y2, Y4, Y2
+	VMOVUPS    Y1, (SI)(DI*4)
+	VMOVUPS    Y2, 32(SI)(DI*4)
+	ADDQ       $0x00000010, DI
+	SUBQ       $0x00000010, R8
+	CMPQ       R8, $0x00000010
+	JGE        sweep154
 
 swept155:
 	CMPQ R8, $0x00000008
 	JLT  swept157
 
 sweep156:
-	MOVQ    DI, R9
-	ANDQ    CX, R9
-	VMOVUPS (AX)(R9*4), Y1
-	MOVQ    DI, R9
-	ANDQ    BX, R9
-	VMOVUPS (DX)(R9*4), Y2
-	VXORPS  Y3, Y3, Y3
-	VCMPPS  $0x1e, Y3, Y2, Y2
-	VANDPS  Y1, Y2, Y1
-	VMOVUPS Y1, (SI)(DI*4)
-	ADDQ    $0x00000008, DI
-	SUBQ    $0x00000008, R8
-	CMPQ    R8, $0x00000008
-	JGE     sweep156
+	MOVQ       DI, R9
+	ANDQ       CX, R9
+	PREFETCHT0 4096(AX)(R9*4)
+	VMOVUPS    (AX)(R9*4), Y1
+	MOVQ       DI, R9
+	ANDQ       BX, R9
+	PREFETCHT0 4096(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y2
+	VXORPS     Y3, Y3, Y3
+	VCMPPS     $0x1e, Y3, Y2, Y2
+	VANDPS     Y1, Y2, Y1
+	VMOVUPS    Y1, (SI)(DI*4)
+	ADDQ       $0x00000008, DI
+	SUBQ       $0x00000008, R8
+	CMPQ       R8, $0x00000008
+	JGE        sweep156
 
 swept157:
 	TESTQ      R8, R8
 	JE         done158
 	MOVQ       DI, R8
 	ANDQ       CX, R8
+	PREFETCHT0 4096(AX)(R8*4)
 	VMASKMOVPS (AX)(R8*4), Y0, Y1
 	MOVQ       DI, AX
 	ANDQ       BX, AX
+	PREFETCHT0 4096(DX)(AX*4)
 	VMASKMOVPS (DX)(AX*4), Y0, Y2
 	VXORPS     Y3, Y3, Y3
 	VCMPPS     $0x1e, Y3, Y2, Y2
@@ -4269,7 +4377,7 @@ done158:
 	RET
 
 // func whereAVX2(dst []float32, a []float32, b []float32, c []float32)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·whereAVX2(SB), $288-96
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -4322,64 +4430,73 @@ slice161:
 	JLT     swept163
 
 sweep162:
-	MOVQ      R9, R11
-	ANDQ      CX, R11
-	VMOVUPS   (AX)(R11*4), Y1
-	VMOVUPS   32(AX)(R11*4), Y2
-	MOVQ      R9, R11
-	ANDQ      BX, R11
-	VMOVUPS   (DX)(R11*4), Y3
-	VMOVUPS   32(DX)(R11*4), Y4
-	MOVQ      R9, R11
-	ANDQ      DI, R11
-	VMOVUPS   (SI)(R11*4), Y5
-	VMOVUPS   32(SI)(R11*4), Y6
-	VXORPS    Y7, Y7, Y7
-	VCMPPS    $0x04, Y7, Y1, Y1
-	VCMPPS    $0x04, Y7, Y2, Y2
-	VBLENDVPS Y1, Y3, Y5, Y1
-	VBLENDVPS Y2, Y4, Y6, Y2
-	VMOVUPS   Y1, (R8)(R9*4)
-	VMOVUPS   Y2, 32(R8)(R9*4)
-	ADDQ      $0x00000010, R9
-	SUBQ      $0x00000010, R10
-	CMPQ      R10, $0x00000010
-	JGE       sweep162
+	MOVQ       R9, R11
+	ANDQ       CX, R11
+	PREFETCHT0 4096(AX)(R11*4)
+	VMOVUPS    (AX)(R11*4), Y1
+	VMOVUPS    32(AX)(R11*4), Y2
+	MOVQ       R9, R11
+	ANDQ       BX, R11
+	PREFETCHT0 4096(DX)(R11*4)
+	VMOVUPS    (DX)(R11*4), Y3
+	VMOVUPS    32(DX)(R11*4), Y4
+	MOVQ       R9, R11
+	ANDQ       DI, R11
+	PREFETCHT0 4096(SI)(R11*4)
+	VMOVUPS    (SI)(R11*4), Y5
+	VMOVUPS    32(SI)(R11*4), Y6
+	VXORPS     Y7, Y7, Y7
+	VCMPPS     $0x04, Y7, Y1, Y1
+	VCMPPS     $0x04, Y7, Y2, Y2
+	VBLENDVPS  Y1, Y3, Y5, Y1
+	VBLENDVPS  Y2, Y4, Y6, Y2
+	VMOVUPS    Y1, (R8)(R9*4)
+	VMOVUPS    Y2, 32(R8)(R9*4)
+	ADDQ       $0x00000010, R9
+	SUBQ       $0x00000010, R10
+	CMPQ       R10, $0x00000010
+	JGE        sweep162
 
 swept163:
 	CMPQ R10, $0x00000008
 	JLT  swept165
 
 sweep164:
-	MOVQ      R9, R11
-	ANDQ      CX, R11
-	VMOVUPS   (AX)(R11*4), Y1
-	MOVQ      R9, R11
-	ANDQ      BX, R11
-	VMOVUPS   (DX)(R11*4), Y2
-	MOVQ      R9, R11
-	ANDQ      DI, R11
-	VMOVUPS   (SI)(R11*4), Y3
-	VXORPS    Y4, Y4, Y4
-	VCMPPS    $0x04, Y4, Y1, Y1
-	VBLENDVPS Y1, Y2, Y3, Y1
-	VMOVUPS   Y1, (R8)(R9*4)
-	ADDQ      $0x00000008, R9
-	SUBQ      $0x00000008, R10
-	CMPQ      R10, $0x00000008
-	JGE       sweep164
+	MOVQ       R9, R11
+	ANDQ       CX, R11
+	PREFETCHT0 4096(AX)(R11*4)
+	VMOVUPS    (AX)(R11*4), Y1
+	MOVQ       R9, R11
+	ANDQ       BX, R11
+	PREFETCHT0 4096(DX)(R11*4)
+	VMOVUPS    (DX)(R11*4), Y2
+	MOVQ       R9, R11
+	ANDQ       DI, R11
+	PREFETCHT0 4096(SI)(R11*4)
+	VMOVUPS    (SI)(R11*4), Y3
+	VXORPS     Y4, Y4, Y4
+	VCMPPS     $0x04, Y4, Y1, Y1
+	VBLENDVPS  Y1, Y2, Y3, Y1
+	VMOVUPS    Y1, (R8)(R9*4)
+	ADDQ       $0x00000008, R9
+	SUBQ       $0x00000008, R10
+	CMPQ       R10, $0x00000008
+	JGE        sweep164
 
 swept165:
 	TESTQ      R10, R10
 	JE         done166
 	MOVQ       R9, R10
 	ANDQ       CX, R10
+	PREFETCHT0 4096(AX)(R10*4)
 	VMASKMOVPS (AX)(R10*4), Y0, Y1
 	MOVQ       R9, AX
 	ANDQ       BX, AX
+	PREFETCHT0 4096(DX)(AX*4)
 	VMASKMOVPS (DX)(AX*4), Y0, Y2
 	MOVQ       R9, AX
 	ANDQ       DI, AX
+	PREFETCHT0 4096(SI)(AX*4)
 	VMASKMOVPS (SI)(AX*4), Y0, Y3
 	VXORPS     Y4, Y4, Y4
 	VCMPPS     $0x04, Y4, Y1, Y1
@@ -4391,7 +4508,7 @@ done166:
 	RET
 
 // func negAVX512(dst []float32, a []float32)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·negAVX512(SB), $320-48
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -4422,6 +4539,10 @@ slice1:
 sweep2:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
+	PREFETCHT0   4160(AX)(DI*4)
+	PREFETCHT0   4224(AX)(DI*4)
+	PREFETCHT0   4288(AX)(DI*4)
 	VMOVUPS      (AX)(DI*4), Z0
 	VMOVUPS      64(AX)(DI*4), Z1
 	VMOVUPS      128(AX)(DI*4), Z2
@@ -4447,6 +4568,7 @@ swept3:
 sweep4:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
 	VMOVUPS      (AX)(DI*4), Z0
 	VBROADCASTSS x80000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
@@ -4461,6 +4583,7 @@ swept5:
 	JE           done6
 	MOVQ         BX, SI
 	ANDQ         CX, SI
+	PREFETCHT0   4096(AX)(SI*4)
 	VMOVUPS.Z    (AX)(SI*4), K1, Z0
 	VBROADCASTSS x80000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
@@ -4471,7 +4594,7 @@ done6:
 	RET
 
 // func absAVX512(dst []float32, a []float32)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·absAVX512(SB), $320-48
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -4502,6 +4625,10 @@ slice7:
 sweep8:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
+	PREFETCHT0   4160(AX)(DI*4)
+	PREFETCHT0   4224(AX)(DI*4)
+	PREFETCHT0   4288(AX)(DI*4)
 	VMOVUPS      (AX)(DI*4), Z0
 	VMOVUPS      64(AX)(DI*4), Z1
 	VMOVUPS      128(AX)(DI*4), Z2
@@ -4527,6 +4654,7 @@ swept9:
 sweep10:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
 	VMOVUPS      (AX)(DI*4), Z0
 	VBROADCASTSS x7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
@@ -4541,6 +4669,7 @@ swept11:
 	JE           done12
 	MOVQ         BX, SI
 	ANDQ         CX, SI
+	PREFETCHT0   4096(AX)(SI*4)
 	VMOVUPS.Z    (AX)(SI*4), K1, Z0
 	VBROADCASTSS x7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
@@ -4551,7 +4680,7 @@ done12:
 	RET
 
 // func floorAVX512(dst []float32, a []float32)
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·floorAVX512(SB), $320-48
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -4582,6 +4711,10 @@ slice13:
 sweep14:
 	MOVQ        BX, DI
 	ANDQ        CX, DI
+	PREFETCHT0  4096(AX)(DI*4)
+	PREFETCHT0  4160(AX)(DI*4)
+	PREFETCHT0  4224(AX)(DI*4)
+	PREFETCHT0  4288(AX)(DI*4)
 	VMOVUPS     (AX)(DI*4), Z0
 	VMOVUPS     64(AX)(DI*4), Z1
 	VMOVUPS     128(AX)(DI*4), Z2
@@ -4606,6 +4739,7 @@ swept15:
 sweep16:
 	MOVQ        BX, DI
 	ANDQ        CX, DI
+	PREFETCHT0  4096(AX)(DI*4)
 	VMOVUPS     (AX)(DI*4), Z0
 	VRNDSCALEPS $0x09, Z0, Z0
 	VMOVUPS     Z0, (DX)(BX*4)
@@ -4619,6 +4753,7 @@ swept17:
 	JE          done18
 	MOVQ        BX, SI
 	ANDQ        CX, SI
+	PREFETCHT0  4096(AX)(SI*4)
 	VMOVUPS.Z   (AX)(SI*4), K1, Z0
 	VRNDSCALEPS $0x09, Z0, Z0
 	VMOVUPS     Z0, K1, (DX)(BX*4)
@@ -4628,7 +4763,7 @@ done18:
 	RET
 
 // func sqrtAVX512(dst []float32, a []float32)
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·sqrtAVX512(SB), $320-48
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -4657,55 +4792,61 @@ slice19:
 	JLT   swept21
 
 sweep20:
-	MOVQ    BX, DI
-	ANDQ    CX, DI
-	VMOVUPS (AX)(DI*4), Z0
-	VMOVUPS 64(AX)(DI*4), Z1
-	VMOVUPS 128(AX)(DI*4), Z2
-	VMOVUPS 192(AX)(DI*4), Z3
-	VSQRTPS Z0, Z0
-	VSQRTPS Z1, Z1
-	VSQRTPS Z2, Z2
-	VSQRTPS Z3, Z3
-	VMOVUPS Z0, (DX)(BX*4)
-	VMOVUPS Z1, 64(DX)(BX*4)
-	VMOVUPS Z2, 128(DX)(BX*4)
-	VMOVUPS Z3, 192(DX)(BX*4)
-	ADDQ    $0x00000040, BX
-	SUBQ    $0x00000040, SI
-	CMPQ    SI, $0x00000040
-	JGE     sweep20
+	MOVQ       BX, DI
+	ANDQ       CX, DI
+	PREFETCHT0 4096(AX)(DI*4)
+	PREFETCHT0 4160(AX)(DI*4)
+	PREFETCHT0 4224(AX)(DI*4)
+	PREFETCHT0 4288(AX)(DI*4)
+	VMOVUPS    (AX)(DI*4), Z0
+	VMOVUPS    64(AX)(DI*4), Z1
+	VMOVUPS    128(AX)(DI*4), Z2
+	VMOVUPS    192(AX)(DI*4), Z3
+	VSQRTPS    Z0, Z0
+	VSQRTPS    Z1, Z1
+	VSQRTPS    Z2, Z2
+	VSQRTPS    Z3, Z3
+	VMOVUPS    Z0, (DX)(BX*4)
+	VMOVUPS    Z1, 64(DX)(BX*4)
+	VMOVUPS    Z2, 128(DX)(BX*4)
+	VMOVUPS    Z3, 192(DX)(BX*4)
+	ADDQ       $0x00000040, BX
+	SUBQ       $0x00000040, SI
+	CMPQ       SI, $0x00000040
+	JGE        sweep20
 
 swept21:
 	CMPQ SI, $0x00000010
 	JLT  swept23
 
 sweep22:
-	MOVQ    BX, DI
-	ANDQ    CX, DI
-	VMOVUPS (AX)(DI*4), Z0
-	VSQRTPS Z0, Z0
-	VMOVUPS Z0, (DX)(BX*4)
-	ADDQ    $0x00000010, BX
-	SUBQ    $0x00000010, SI
-	CMPQ    SI, $0x00000010
-	JGE     sweep22
+	MOVQ       BX, DI
+	ANDQ       CX, DI
+	PREFETCHT0 4096(AX)(DI*4)
+	VMOVUPS    (AX)(DI*4), Z0
+	VSQRTPS    Z0, Z0
+	VMOVUPS    Z0, (DX)(BX*4)
+	ADDQ       $0x00000010, BX
+	SUBQ       $0x00000010, SI
+	CMPQ       SI, $0x00000010
+	JGE        sweep22
 
 swept23:
-	TESTQ     SI, SI
-	JE        done24
-	MOVQ      BX, SI
-	ANDQ      CX, SI
-	VMOVUPS.Z (AX)(SI*4), K1, Z0
-	VSQRTPS   Z0, Z0
-	VMOVUPS   Z0, K1, (DX)(BX*4)
+	TESTQ      SI, SI
+	JE         done24
+	MOVQ       BX, SI
+	ANDQ       CX, SI
+	PREFETCHT0 4096(AX)(SI*4)
+	VMOVUPS.Z  (AX)(SI*4), K1, Z0
+	VSQRTPS    Z0, Z0
+	VMOVUPS    Z0, K1, (DX)(BX*4)
 
 done24:
 	VZEROUPPER
 	RET
 
 // func expAVX512(dst []float32, a []float32)
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·expAVX512(SB), $320-48
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -4736,6 +4877,10 @@ slice25:
 sweep26:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
+	PREFETCHT0   4160(AX)(DI*4)
+	PREFETCHT0   4224(AX)(DI*4)
+	PREFETCHT0   4288(AX)(DI*4)
 	VMOVUPS      (AX)(DI*4), Z0
 	VMOVUPS      64(AX)(DI*4), Z1
 	VMOVUPS      128(AX)(DI*4), Z2
@@ -4826,6 +4971,7 @@ swept27:
 sweep28:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
 	VMOVUPS      (AX)(DI*4), Z0
 	VBROADCASTSS xc2d20000<>+0(SB), Z1
 	VMAXPS       Z0, Z1, Z0
@@ -4863,6 +5009,7 @@ swept29:
 	JE           done30
 	MOVQ         BX, SI
 	ANDQ         CX, SI
+	PREFETCHT0   4096(AX)(SI*4)
 	VMOVUPS.Z    (AX)(SI*4), K1, Z0
 	VBROADCASTSS xc2d20000<>+0(SB), Z1
 	VMAXPS       Z0, Z1, Z0
@@ -4896,7 +5043,7 @@ done30:
 	RET
 
 // func logAVX512(dst []float32, a []float32)
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·logAVX512(SB), $320-48
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -4927,6 +5074,10 @@ slice31:
 sweep32:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
+	PREFETCHT0   4160(AX)(DI*4)
+	PREFETCHT0   4224(AX)(DI*4)
+	PREFETCHT0   4288(AX)(DI*4)
 	VMOVUPS      (AX)(DI*4), Z0
 	VMOVUPS      64(AX)(DI*4), Z1
 	VMOVUPS      128(AX)(DI*4), Z2
@@ -5025,6 +5176,7 @@ swept33:
 sweep34:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
 	VMOVUPS      (AX)(DI*4), Z0
 	VGETMANTPS   $0x0f, Z0, Z1
 	VGETEXPPS    Z0, Z0
@@ -5064,6 +5216,7 @@ swept35:
 	JE           done36
 	MOVQ         BX, SI
 	ANDQ         CX, SI
+	PREFETCHT0   4096(AX)(SI*4)
 	VMOVUPS.Z    (AX)(SI*4), K1, Z0
 	VGETMANTPS   $0x0f, Z0, Z1
 	VGETEXPPS    Z0, Z0
@@ -5099,7 +5252,7 @@ done36:
 	RET
 
 // func nearCosAVX512(dst []float32, a []float32)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·nearCosAVX512(SB), $192-48
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -5128,6 +5281,8 @@ slice37:
 sweep38:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
+	PREFETCHT0   4160(AX)(DI*4)
 	VMOVUPS      (AX)(DI*4), Z0
 	VMOVUPS      64(AX)(DI*4), Z1
 	VBROADCASTSS x7fffffff<>+0(SB), Z2
@@ -5203,6 +5358,7 @@ swept39:
 sweep40:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
 	VMOVUPS      (AX)(DI*4), Z0
 	VBROADCASTSS x7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -5250,6 +5406,7 @@ swept41:
 	JE           done42
 	MOVQ         BX, SI
 	ANDQ         CX, SI
+	PREFETCHT0   4096(AX)(SI*4)
 	VMOVUPS.Z    (AX)(SI*4), K1, Z0
 	VBROADCASTSS x7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -5293,7 +5450,7 @@ done42:
 	RET
 
 // func tanhAVX512(dst []float32, a []float32)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·tanhAVX512(SB), $320-48
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -5324,6 +5481,10 @@ slice43:
 sweep44:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
+	PREFETCHT0   4160(AX)(DI*4)
+	PREFETCHT0   4224(AX)(DI*4)
+	PREFETCHT0   4288(AX)(DI*4)
 	VMOVUPS      (AX)(DI*4), Z0
 	VMOVUPS      64(AX)(DI*4), Z1
 	VMOVUPS      128(AX)(DI*4), Z2
@@ -5449,6 +5610,7 @@ swept45:
 sweep46:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
 	VMOVUPS      (AX)(DI*4), Z0
 	VBROADCASTSS x7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -5497,6 +5659,7 @@ swept47:
 	JE           done48
 	MOVQ         BX, SI
 	ANDQ         CX, SI
+	PREFETCHT0   4096(AX)(SI*4)
 	VMOVUPS.Z    (AX)(SI*4), K1, Z0
 	VBROADCASTSS x7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -5541,7 +5704,7 @@ done48:
 	RET
 
 // func sigmoidAVX512(dst []float32, a []float32)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·sigmoidAVX512(SB), $320-48
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -5572,6 +5735,10 @@ slice49:
 sweep50:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
+	PREFETCHT0   4160(AX)(DI*4)
+	PREFETCHT0   4224(AX)(DI*4)
+	PREFETCHT0   4288(AX)(DI*4)
 	VMOVUPS      (AX)(DI*4), Z0
 	VMOVUPS      64(AX)(DI*4), Z1
 	VMOVUPS      128(AX)(DI*4), Z2
@@ -5689,6 +5856,7 @@ swept51:
 sweep52:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
 	VMOVUPS      (AX)(DI*4), Z0
 	VBROADCASTSS x80000000<>+0(SB), Z1
 	VORPS        Z1, Z0, Z1
@@ -5735,6 +5903,7 @@ swept53:
 	JE           done54
 	MOVQ         BX, SI
 	ANDQ         CX, SI
+	PREFETCHT0   4096(AX)(SI*4)
 	VMOVUPS.Z    (AX)(SI*4), K1, Z0
 	VBROADCASTSS x80000000<>+0(SB), Z1
 	VORPS        Z1, Z0, Z1
@@ -5777,7 +5946,7 @@ done54:
 	RET
 
 // func softplusAVX512(dst []float32, a []float32)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·softplusAVX512(SB), $320-48
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -5808,6 +5977,10 @@ slice55:
 sweep56:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
+	PREFETCHT0   4160(AX)(DI*4)
+	PREFETCHT0   4224(AX)(DI*4)
+	PREFETCHT0   4288(AX)(DI*4)
 	VMOVUPS      (AX)(DI*4), Z0
 	VMOVUPS      64(AX)(DI*4), Z1
 	VMOVUPS      128(AX)(DI*4), Z2
@@ -5953,6 +6126,7 @@ swept57:
 sweep58:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
 	VMOVUPS      (AX)(DI*4), Z0
 	VBROADCASTSS x80000000<>+0(SB), Z1
 	VORPS        Z1, Z0, Z1
@@ -6009,6 +6183,7 @@ swept59:
 	JE           done60
 	MOVQ         BX, SI
 	ANDQ         CX, SI
+	PREFETCHT0   4096(AX)(SI*4)
 	VMOVUPS.Z    (AX)(SI*4), K1, Z0
 	VBROADCASTSS x80000000<>+0(SB), Z1
 	VORPS        Z1, Z0, Z1
@@ -6061,7 +6236,7 @@ done60:
 	RET
 
 // func erfAVX512(dst []float32, a []float32)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·erfAVX512(SB), $192-48
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -6090,6 +6265,8 @@ slice61:
 sweep62:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
+	PREFETCHT0   4160(AX)(DI*4)
 	VMOVUPS      (AX)(DI*4), Z0
 	VMOVUPS      64(AX)(DI*4), Z1
 	VBROADCASTSS x7fffffff<>+0(SB), Z2
@@ -6221,6 +6398,7 @@ swept63:
 sweep64:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
 	VMOVUPS      (AX)(DI*4), Z0
 	VBROADCASTSS x7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -6305,6 +6483,7 @@ swept65:
 	JE           done66
 	MOVQ         BX, SI
 	ANDQ         CX, SI
+	PREFETCHT0   4096(AX)(SI*4)
 	VMOVUPS.Z    (AX)(SI*4), K1, Z0
 	VBROADCASTSS x7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -6385,7 +6564,7 @@ done66:
 	RET
 
 // func lgammaAVX512(dst []float32, a []float32)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·lgammaAVX512(SB), $192-48
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -6414,6 +6593,8 @@ slice67:
 sweep68:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
+	PREFETCHT0   4160(AX)(DI*4)
 	VMOVUPS      (AX)(DI*4), Z0
 	VMOVUPS      64(AX)(DI*4), Z1
 	VBROADCASTSS xcb800000<>+0(SB), Z2
@@ -6658,6 +6839,7 @@ swept69:
 sweep70:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
 	VMOVUPS      (AX)(DI*4), Z0
 	VBROADCASTSS xcb800000<>+0(SB), Z1
 	VMAXPS       Z0, Z1, Z0
@@ -6809,6 +6991,7 @@ swept71:
 	JE           done72
 	MOVQ         BX, SI
 	ANDQ         CX, SI
+	PREFETCHT0   4096(AX)(SI*4)
 	VMOVUPS.Z    (AX)(SI*4), K1, Z0
 	VBROADCASTSS xcb800000<>+0(SB), Z1
 	VMAXPS       Z0, Z1, Z0
@@ -6956,7 +7139,7 @@ done72:
 	RET
 
 // func digammaAVX512(dst []float32, a []float32)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·digammaAVX512(SB), $192-48
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -6985,6 +7168,8 @@ slice73:
 sweep74:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
+	PREFETCHT0   4160(AX)(DI*4)
 	VMOVUPS      (AX)(DI*4), Z0
 	VMOVUPS      64(AX)(DI*4), Z1
 	VXORPS       Z2, Z2, Z2
@@ -7157,6 +7342,7 @@ swept75:
 sweep76:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
 	VMOVUPS      (AX)(DI*4), Z0
 	VXORPS       Z1, Z1, Z1
 	VCMPPS       $0x11, Z1, Z0, K2
@@ -7264,6 +7450,7 @@ swept77:
 	JE           done78
 	MOVQ         BX, SI
 	ANDQ         CX, SI
+	PREFETCHT0   4096(AX)(SI*4)
 	VMOVUPS.Z    (AX)(SI*4), K1, Z0
 	VXORPS       Z1, Z1, Z1
 	VCMPPS       $0x11, Z1, Z0, K2
@@ -7367,7 +7554,7 @@ done78:
 	RET
 
 // func reluAVX512(dst []float32, a []float32)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·reluAVX512(SB), $320-48
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -7396,64 +7583,70 @@ slice79:
 	JLT   swept81
 
 sweep80:
-	MOVQ      BX, DI
-	ANDQ      CX, DI
-	VMOVUPS   (AX)(DI*4), Z0
-	VMOVUPS   64(AX)(DI*4), Z1
-	VMOVUPS   128(AX)(DI*4), Z2
-	VMOVUPS   192(AX)(DI*4), Z3
-	VXORPS    Z4, Z4, Z4
-	VCMPPS    $0x16, Z4, Z0, K2
-	VCMPPS    $0x16, Z4, Z1, K3
-	VCMPPS    $0x16, Z4, Z2, K4
-	VCMPPS    $0x16, Z4, Z3, K5
-	VMOVUPS.Z Z0, K2, Z0
-	VMOVUPS.Z Z1, K3, Z1
-	VMOVUPS.Z Z2, K4, Z2
-	VMOVUPS.Z Z3, K5, Z3
-	VMOVUPS   Z0, (DX)(BX*4)
-	VMOVUPS   Z1, 64(DX)(BX*4)
-	VMOVUPS   Z2, 128(DX)(BX*4)
-	VMOVUPS   Z3, 192(DX)(BX*4)
-	ADDQ      $0x00000040, BX
-	SUBQ      $0x00000040, SI
-	CMPQ      SI, $0x00000040
-	JGE       sweep80
+	MOVQ       BX, DI
+	ANDQ       CX, DI
+	PREFETCHT0 4096(AX)(DI*4)
+	PREFETCHT0 4160(AX)(DI*4)
+	PREFETCHT0 4224(AX)(DI*4)
+	PREFETCHT0 4288(AX)(DI*4)
+	VMOVUPS    (AX)(DI*4), Z0
+	VMOVUPS    64(AX)(DI*4), Z1
+	VMOVUPS    128(AX)(DI*4), Z2
+	VMOVUPS    192(AX)(DI*4), Z3
+	VXORPS     Z4, Z4, Z4
+	VCMPPS     $0x16, Z4, Z0, K2
+	VCMPPS     $0x16, Z4, Z1, K3
+	VCMPPS     $0x16, Z4, Z2, K4
+	VCMPPS     $0x16, Z4, Z3, K5
+	VMOVUPS.Z  Z0, K2, Z0
+	VMOVUPS.Z  Z1, K3, Z1
+	VMOVUPS.Z  Z2, K4, Z2
+	VMOVUPS.Z  Z3, K5, Z3
+	VMOVUPS    Z0, (DX)(BX*4)
+	VMOVUPS    Z1, 64(DX)(BX*4)
+	VMOVUPS    Z2, 128(DX)(BX*4)
+	VMOVUPS    Z3, 192(DX)(BX*4)
+	ADDQ       $0x00000040, BX
+	SUBQ       $0x00000040, SI
+	CMPQ       SI, $0x00000040
+	JGE        sweep80
 
 swept81:
 	CMPQ SI, $0x00000010
 	JLT  swept83
 
 sweep82:
-	MOVQ      BX, DI
-	ANDQ      CX, DI
-	VMOVUPS   (AX)(DI*4), Z0
-	VXORPS    Z1, Z1, Z1
-	VCMPPS    $0x16, Z1, Z0, K2
-	VMOVUPS.Z Z0, K2, Z0
-	VMOVUPS   Z0, (DX)(BX*4)
-	ADDQ      $0x00000010, BX
-	SUBQ      $0x00000010, SI
-	CMPQ      SI, $0x00000010
-	JGE       sweep82
+	MOVQ       BX, DI
+	ANDQ       CX, DI
+	PREFETCHT0 4096(AX)(DI*4)
+	VMOVUPS    (AX)(DI*4), Z0
+	VXORPS     Z1, Z1, Z1
+	VCMPPS     $0x16, Z1, Z0, K2
+	VMOVUPS.Z  Z0, K2, Z0
+	VMOVUPS    Z0, (DX)(BX*4)
+	ADDQ       $0x00000010, BX
+	SUBQ       $0x00000010, SI
+	CMPQ       SI, $0x00000010
+	JGE        sweep82
 
 swept83:
-	TESTQ     SI, SI
-	JE        done84
-	MOVQ      BX, SI
-	ANDQ      CX, SI
-	VMOVUPS.Z (AX)(SI*4), K1, Z0
-	VXORPS    Z1, Z1, Z1
-	VCMPPS    $0x16, Z1, Z0, K2
-	VMOVUPS.Z Z0, K2, Z0
-	VMOVUPS   Z0, K1, (DX)(BX*4)
+	TESTQ      SI, SI
+	JE         done84
+	MOVQ       BX, SI
+	ANDQ       CX, SI
+	PREFETCHT0 4096(AX)(SI*4)
+	VMOVUPS.Z  (AX)(SI*4), K1, Z0
+	VXORPS     Z1, Z1, Z1
+	VCMPPS     $0x16, Z1, Z0, K2
+	VMOVUPS.Z  Z0, K2, Z0
+	VMOVUPS    Z0, K1, (DX)(BX*4)
 
 done84:
 	VZEROUPPER
 	RET
 
 // func addAVX512(dst []float32, a []float32, b []float32)
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·addAVX512(SB), $640-72
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -7497,67 +7690,79 @@ slice86:
 	JLT   swept88
 
 sweep87:
-	MOVQ    DI, R9
-	ANDQ    CX, R9
-	VMOVUPS (AX)(R9*4), Z0
-	VMOVUPS 64(AX)(R9*4), Z1
-	VMOVUPS 128(AX)(R9*4), Z2
-	VMOVUPS 192(AX)(R9*4), Z3
-	MOVQ    DI, R9
-	ANDQ    BX, R9
-	VMOVUPS (DX)(R9*4), Z4
-	VMOVUPS 64(DX)(R9*4), Z5
-	VMOVUPS 128(DX)(R9*4), Z6
-	VMOVUPS 192(DX)(R9*4), Z7
-	VADDPS  Z4, Z0, Z0
-	VADDPS  Z5, Z1, Z1
-	VADDPS  Z6, Z2, Z2
-	VADDPS  Z7, Z3, Z3
-	VMOVUPS Z0, (SI)(DI*4)
-	VMOVUPS Z1, 64(SI)(DI*4)
-	VMOVUPS Z2, 128(SI)(DI*4)
-	VMOVUPS Z3, 192(SI)(DI*4)
-	ADDQ    $0x00000040, DI
-	SUBQ    $0x00000040, R8
-	CMPQ    R8, $0x00000040
-	JGE     sweep87
+	MOVQ       DI, R9
+	ANDQ       CX, R9
+	PREFETCHT0 4096(AX)(R9*4)
+	PREFETCHT0 4160(AX)(R9*4)
+	PREFETCHT0 4224(AX)(R9*4)
+	PREFETCHT0 4288(AX)(R9*4)
+	VMOVUPS    (AX)(R9*4), Z0
+	VMOVUPS    64(AX)(R9*4), Z1
+	VMOVUPS    128(AX)(R9*4), Z2
+	VMOVUPS    192(AX)(R9*4), Z3
+	MOVQ       DI, R9
+	ANDQ       BX, R9
+	PREFETCHT0 4096(DX)(R9*4)
+	PREFETCHT0 4160(DX)(R9*4)
+	PREFETCHT0 4224(DX)(R9*4)
+	PREFETCHT0 4288(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z4
+	VMOVUPS    64(DX)(R9*4), Z5
+	VMOVUPS    128(DX)(R9*4), Z6
+	VMOVUPS    192(DX)(R9*4), Z7
+	VADDPS     Z4, Z0, Z0
+	VADDPS     Z5, Z1, Z1
+	VADDPS     Z6, Z2, Z2
+	VADDPS     Z7, Z3, Z3
+	VMOVUPS    Z0, (SI)(DI*4)
+	VMOVUPS    Z1, 64(SI)(DI*4)
+	VMOVUPS    Z2, 128(SI)(DI*4)
+	VMOVUPS    Z3, 192(SI)(DI*4)
+	ADDQ       $0x00000040, DI
+	SUBQ       $0x00000040, R8
+	CMPQ       R8, $0x00000040
+	JGE        sweep87
 
 swept88:
 	CMPQ R8, $0x00000010
 	JLT  swept90
 
 sweep89:
-	MOVQ    DI, R9
-	ANDQ    CX, R9
-	VMOVUPS (AX)(R9*4), Z0
-	MOVQ    DI, R9
-	ANDQ    BX, R9
-	VMOVUPS (DX)(R9*4), Z1
-	VADDPS  Z1, Z0, Z0
-	VMOVUPS Z0, (SI)(DI*4)
-	ADDQ    $0x00000010, DI
-	SUBQ    $0x00000010, R8
-	CMPQ    R8, $0x00000010
-	JGE     sweep89
+	MOVQ       DI, R9
+	ANDQ       CX, R9
+	PREFETCHT0 4096(AX)(R9*4)
+	VMOVUPS    (AX)(R9*4), Z0
+	MOVQ       DI, R9
+	ANDQ       BX, R9
+	PREFETCHT0 4096(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z1
+	VADDPS     Z1, Z0, Z0
+	VMOVUPS    Z0, (SI)(DI*4)
+	ADDQ       $0x00000010, DI
+	SUBQ       $0x00000010, R8
+	CMPQ       R8, $0x00000010
+	JGE        sweep89
 
 swept90:
-	TESTQ     R8, R8
-	JE        done91
-	MOVQ      DI, R8
-	ANDQ      CX, R8
-	VMOVUPS.Z (AX)(R8*4), K1, Z0
-	MOVQ      DI, AX
-	ANDQ      BX, AX
-	VMOVUPS.Z (DX)(AX*4), K1, Z1
-	VADDPS    Z1, Z0, Z0
-	VMOVUPS   Z0, K1, (SI)(DI*4)
+	TESTQ      R8, R8
+	JE         done91
+	MOVQ       DI, R8
+	ANDQ       CX, R8
+	PREFETCHT0 4096(AX)(R8*4)
+	VMOVUPS.Z  (AX)(R8*4), K1, Z0
+	MOVQ       DI, AX
+	ANDQ       BX, AX
+	PREFETCHT0 4096(DX)(AX*4)
+	VMOVUPS.Z  (DX)(AX*4), K1, Z1
+	VADDPS     Z1, Z0, Z0
+	VMOVUPS    Z0, K1, (SI)(DI*4)
 
 done91:
 	VZEROUPPER
 	RET
 
 // func subAVX512(dst []float32, a []float32, b []float32)
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·subAVX512(SB), $640-72
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -7601,67 +7806,79 @@ slice93:
 	JLT   swept95
 
 sweep94:
-	MOVQ    DI, R9
-	ANDQ    CX, R9
-	VMOVUPS (AX)(R9*4), Z0
-	VMOVUPS 64(AX)(R9*4), Z1
-	VMOVUPS 128(AX)(R9*4), Z2
-	VMOVUPS 192(AX)(R9*4), Z3
-	MOVQ    DI, R9
-	ANDQ    BX, R9
-	VMOVUPS (DX)(R9*4), Z4
-	VMOVUPS 64(DX)(R9*4), Z5
-	VMOVUPS 128(DX)(R9*4), Z6
-	VMOVUPS 192(DX)(R9*4), Z7
-	VSUBPS  Z4, Z0, Z0
-	VSUBPS  Z5, Z1, Z1
-	VSUBPS  Z6, Z2, Z2
-	VSUBPS  Z7, Z3, Z3
-	VMOVUPS Z0, (SI)(DI*4)
-	VMOVUPS Z1, 64(SI)(DI*4)
-	VMOVUPS Z2, 128(SI)(DI*4)
-	VMOVUPS Z3, 192(SI)(DI*4)
-	ADDQ    $0x00000040, DI
-	SUBQ    $0x00000040, R8
-	CMPQ    R8, $0x00000040
-	JGE     sweep94
+	MOVQ       DI, R9
+	ANDQ       CX, R9
+	PREFETCHT0 4096(AX)(R9*4)
+	PREFETCHT0 4160(AX)(R9*4)
+	PREFETCHT0 4224(AX)(R9*4)
+	PREFETCHT0 4288(AX)(R9*4)
+	VMOVUPS    (AX)(R9*4), Z0
+	VMOVUPS    64(AX)(R9*4), Z1
+	VMOVUPS    128(AX)(R9*4), Z2
+	VMOVUPS    192(AX)(R9*4), Z3
+	MOVQ       DI, R9
+	ANDQ       BX, R9
+	PREFETCHT0 4096(DX)(R9*4)
+	PREFETCHT0 4160(DX)(R9*4)
+	PREFETCHT0 4224(DX)(R9*4)
+	PREFETCHT0 4288(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z4
+	VMOVUPS    64(DX)(R9*4), Z5
+	VMOVUPS    128(DX)(R9*4), Z6
+	VMOVUPS    192(DX)(R9*4), Z7
+	VSUBPS     Z4, Z0, Z0
+	VSUBPS     Z5, Z1, Z1
+	VSUBPS     Z6, Z2, Z2
+	VSUBPS     Z7, Z3, Z3
+	VMOVUPS    Z0, (SI)(DI*4)
+	VMOVUPS    Z1, 64(SI)(DI*4)
+	VMOVUPS    Z2, 128(SI)(DI*4)
+	VMOVUPS    Z3, 192(SI)(DI*4)
+	ADDQ       $0x00000040, DI
+	SUBQ       $0x00000040, R8
+	CMPQ       R8, $0x00000040
+	JGE        sweep94
 
 swept95:
 	CMPQ R8, $0x00000010
 	JLT  swept97
 
 sweep96:
-	MOVQ    DI, R9
-	ANDQ    CX, R9
-	VMOVUPS (AX)(R9*4), Z0
-	MOVQ    DI, R9
-	ANDQ    BX, R9
-	VMOVUPS (DX)(R9*4), Z1
-	VSUBPS  Z1, Z0, Z0
-	VMOVUPS Z0, (SI)(DI*4)
-	ADDQ    $0x00000010, DI
-	SUBQ    $0x00000010, R8
-	CMPQ    R8, $0x00000010
-	JGE     sweep96
+	MOVQ       DI, R9
+	ANDQ       CX, R9
+	PREFETCHT0 4096(AX)(R9*4)
+	VMOVUPS    (AX)(R9*4), Z0
+	MOVQ       DI, R9
+	ANDQ       BX, R9
+	PREFETCHT0 4096(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z1
+	VSUBPS     Z1, Z0, Z0
+	VMOVUPS    Z0, (SI)(DI*4)
+	ADDQ       $0x00000010, DI
+	SUBQ       $0x00000010, R8
+	CMPQ       R8, $0x00000010
+	JGE        sweep96
 
 swept97:
-	TESTQ     R8, R8
-	JE        done98
-	MOVQ      DI, R8
-	ANDQ      CX, R8
-	VMOVUPS.Z (AX)(R8*4), K1, Z0
-	MOVQ      DI, AX
-	ANDQ      BX, AX
-	VMOVUPS.Z (DX)(AX*4), K1, Z1
-	VSUBPS    Z1, Z0, Z0
-	VMOVUPS   Z0, K1, (SI)(DI*4)
+	TESTQ      R8, R8
+	JE         done98
+	MOVQ       DI, R8
+	ANDQ       CX, R8
+	PREFETCHT0 4096(AX)(R8*4)
+	VMOVUPS.Z  (AX)(R8*4), K1, Z0
+	MOVQ       DI, AX
+	ANDQ       BX, AX
+	PREFETCHT0 4096(DX)(AX*4)
+	VMOVUPS.Z  (DX)(AX*4), K1, Z1
+	VSUBPS     Z1, Z0, Z0
+	VMOVUPS    Z0, K1, (SI)(DI*4)
 
 done98:
 	VZEROUPPER
 	RET
 
 // func mulAVX512(dst []float32, a []float32, b []float32)
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·mulAVX512(SB), $640-72
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -7705,67 +7922,79 @@ slice100:
 	JLT   swept102
 
 sweep101:
-	MOVQ    DI, R9
-	ANDQ    CX, R9
-	VMOVUPS (AX)(R9*4), Z0
-	VMOVUPS 64(AX)(R9*4), Z1
-	VMOVUPS 128(AX)(R9*4), Z2
-	VMOVUPS 192(AX)(R9*4), Z3
-	MOVQ    DI, R9
-	ANDQ    BX, R9
-	VMOVUPS (DX)(R9*4), Z4
-	VMOVUPS 64(DX)(R9*4), Z5
-	VMOVUPS 128(DX)(R9*4), Z6
-	VMOVUPS 192(DX)(R9*4), Z7
-	VMULPS  Z4, Z0, Z0
-	VMULPS  Z5, Z1, Z1
-	VMULPS  Z6, Z2, Z2
-	VMULPS  Z7, Z3, Z3
-	VMOVUPS Z0, (SI)(DI*4)
-	VMOVUPS Z1, 64(SI)(DI*4)
-	VMOVUPS Z2, 128(SI)(DI*4)
-	VMOVUPS Z3, 192(SI)(DI*4)
-	ADDQ    $0x00000040, DI
-	SUBQ    $0x00000040, R8
-	CMPQ    R8, $0x00000040
-	JGE     sweep101
+	MOVQ       DI, R9
+	ANDQ       CX, R9
+	PREFETCHT0 4096(AX)(R9*4)
+	PREFETCHT0 4160(AX)(R9*4)
+	PREFETCHT0 4224(AX)(R9*4)
+	PREFETCHT0 4288(AX)(R9*4)
+	VMOVUPS    (AX)(R9*4), Z0
+	VMOVUPS    64(AX)(R9*4), Z1
+	VMOVUPS    128(AX)(R9*4), Z2
+	VMOVUPS    192(AX)(R9*4), Z3
+	MOVQ       DI, R9
+	ANDQ       BX, R9
+	PREFETCHT0 4096(DX)(R9*4)
+	PREFETCHT0 4160(DX)(R9*4)
+	PREFETCHT0 4224(DX)(R9*4)
+	PREFETCHT0 4288(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z4
+	VMOVUPS    64(DX)(R9*4), Z5
+	VMOVUPS    128(DX)(R9*4), Z6
+	VMOVUPS    192(DX)(R9*4), Z7
+	VMULPS     Z4, Z0, Z0
+	VMULPS     Z5, Z1, Z1
+	VMULPS     Z6, Z2, Z2
+	VMULPS     Z7, Z3, Z3
+	VMOVUPS    Z0, (SI)(DI*4)
+	VMOVUPS    Z1, 64(SI)(DI*4)
+	VMOVUPS    Z2, 128(SI)(DI*4)
+	VMOVUPS    Z3, 192(SI)(DI*4)
+	ADDQ       $0x00000040, DI
+	SUBQ       $0x00000040, R8
+	CMPQ       R8, $0x00000040
+	JGE        sweep101
 
 swept102:
 	CMPQ R8, $0x00000010
 	JLT  swept104
 
 sweep103:
-	MOVQ    DI, R9
-	ANDQ    CX, R9
-	VMOVUPS (AX)(R9*4), Z0
-	MOVQ    DI, R9
-	ANDQ    BX, R9
-	VMOVUPS (DX)(R9*4), Z1
-	VMULPS  Z1, Z0, Z0
-	VMOVUPS Z0, (SI)(DI*4)
-	ADDQ    $0x00000010, DI
-	SUBQ    $0x00000010, R8
-	CMPQ    R8, $0x00000010
-	JGE     sweep103
+	MOVQ       DI, R9
+	ANDQ       CX, R9
+	PREFETCHT0 4096(AX)(R9*4)
+	VMOVUPS    (AX)(R9*4), Z0
+	MOVQ       DI, R9
+	ANDQ       BX, R9
+	PREFETCHT0 4096(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z1
+	VMULPS     Z1, Z0, Z0
+	VMOVUPS    Z0, (SI)(DI*4)
+	ADDQ       $0x00000010, DI
+	SUBQ       $0x00000010, R8
+	CMPQ       R8, $0x00000010
+	JGE        sweep103
 
 swept104:
-	TESTQ     R8, R8
-	JE        done105
-	MOVQ      DI, R8
-	ANDQ      CX, R8
-	VMOVUPS.Z (AX)(R8*4), K1, Z0
-	MOVQ      DI, AX
-	ANDQ      BX, AX
-	VMOVUPS.Z (DX)(AX*4), K1, Z1
-	VMULPS    Z1, Z0, Z0
-	VMOVUPS   Z0, K1, (SI)(DI*4)
+	TESTQ      R8, R8
+	JE         done105
+	MOVQ       DI, R8
+	ANDQ       CX, R8
+	PREFETCHT0 4096(AX)(R8*4)
+	VMOVUPS.Z  (AX)(R8*4), K1, Z0
+	MOVQ       DI, AX
+	ANDQ       BX, AX
+	PREFETCHT0 4096(DX)(AX*4)
+	VMOVUPS.Z  (DX)(AX*4), K1, Z1
+	VMULPS     Z1, Z0, Z0
+	VMOVUPS    Z0, K1, (SI)(DI*4)
 
 done105:
 	VZEROUPPER
 	RET
 
 // func divAVX512(dst []float32, a []float32, b []float32)
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·divAVX512(SB), $640-72
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -7809,67 +8038,79 @@ slice107:
 	JLT   swept109
 
 sweep108:
-	MOVQ    DI, R9
-	ANDQ    CX, R9
-	VMOVUPS (AX)(R9*4), Z0
-	VMOVUPS 64(AX)(R9*4), Z1
-	VMOVUPS 128(AX)(R9*4), Z2
-	VMOVUPS 192(AX)(R9*4), Z3
-	MOVQ    DI, R9
-	ANDQ    BX, R9
-	VMOVUPS (DX)(R9*4), Z4
-	VMOVUPS 64(DX)(R9*4), Z5
-	VMOVUPS 128(DX)(R9*4), Z6
-	VMOVUPS 192(DX)(R9*4), Z7
-	VDIVPS  Z4, Z0, Z0
-	VDIVPS  Z5, Z1, Z1
-	VDIVPS  Z6, Z2, Z2
-	VDIVPS  Z7, Z3, Z3
-	VMOVUPS Z0, (SI)(DI*4)
-	VMOVUPS Z1, 64(SI)(DI*4)
-	VMOVUPS Z2, 128(SI)(DI*4)
-	VMOVUPS Z3, 192(SI)(DI*4)
-	ADDQ    $0x00000040, DI
-	SUBQ    $0x00000040, R8
-	CMPQ    R8, $0x00000040
-	JGE     sweep108
+	MOVQ       DI, R9
+	ANDQ       CX, R9
+	PREFETCHT0 4096(AX)(R9*4)
+	PREFETCHT0 4160(AX)(R9*4)
+	PREFETCHT0 4224(AX)(R9*4)
+	PREFETCHT0 4288(AX)(R9*4)
+	VMOVUPS    (AX)(R9*4), Z0
+	VMOVUPS    64(AX)(R9*4), Z1
+	VMOVUPS    128(AX)(R9*4), Z2
+	VMOVUPS    192(AX)(R9*4), Z3
+	MOVQ       DI, R9
+	ANDQ       BX, R9
+	PREFETCHT0 4096(DX)(R9*4)
+	PREFETCHT0 4160(DX)(R9*4)
+	PREFETCHT0 4224(DX)(R9*4)
+	PREFETCHT0 4288(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z4
+	VMOVUPS    64(DX)(R9*4), Z5
+	VMOVUPS    128(DX)(R9*4), Z6
+	VMOVUPS    192(DX)(R9*4), Z7
+	VDIVPS     Z4, Z0, Z0
+	VDIVPS     Z5, Z1, Z1
+	VDIVPS     Z6, Z2, Z2
+	VDIVPS     Z7, Z3, Z3
+	VMOVUPS    Z0, (SI)(DI*4)
+	VMOVUPS    Z1, 64(SI)(DI*4)
+	VMOVUPS    Z2, 128(SI)(DI*4)
+	VMOVUPS    Z3, 192(SI)(DI*4)
+	ADDQ       $0x00000040, DI
+	SUBQ       $0x00000040, R8
+	CMPQ       R8, $0x00000040
+	JGE        sweep108
 
 swept109:
 	CMPQ R8, $0x00000010
 	JLT  swept111
 
 sweep110:
-	MOVQ    DI, R9
-	ANDQ    CX, R9
-	VMOVUPS (AX)(R9*4), Z0
-	MOVQ    DI, R9
-	ANDQ    BX, R9
-	VMOVUPS (DX)(R9*4), Z1
-	VDIVPS  Z1, Z0, Z0
-	VMOVUPS Z0, (SI)(DI*4)
-	ADDQ    $0x00000010, DI
-	SUBQ    $0x00000010, R8
-	CMPQ    R8, $0x00000010
-	JGE     sweep110
+	MOVQ       DI, R9
+	ANDQ       CX, R9
+	PREFETCHT0 4096(AX)(R9*4)
+	VMOVUPS    (AX)(R9*4), Z0
+	MOVQ       DI, R9
+	ANDQ       BX, R9
+	PREFETCHT0 4096(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z1
+	VDIVPS     Z1, Z0, Z0
+	VMOVUPS    Z0, (SI)(DI*4)
+	ADDQ       $0x00000010, DI
+	SUBQ       $0x00000010, R8
+	CMPQ       R8, $0x00000010
+	JGE        sweep110
 
 swept111:
-	TESTQ     R8, R8
-	JE        done112
-	MOVQ      DI, R8
-	ANDQ      CX, R8
-	VMOVUPS.Z (AX)(R8*4), K1, Z0
-	MOVQ      DI, AX
-	ANDQ      BX, AX
-	VMOVUPS.Z (DX)(AX*4), K1, Z1
-	VDIVPS    Z1, Z0, Z0
-	VMOVUPS   Z0, K1, (SI)(DI*4)
+	TESTQ      R8, R8
+	JE         done112
+	MOVQ       DI, R8
+	ANDQ       CX, R8
+	PREFETCHT0 4096(AX)(R8*4)
+	VMOVUPS.Z  (AX)(R8*4), K1, Z0
+	MOVQ       DI, AX
+	ANDQ       BX, AX
+	PREFETCHT0 4096(DX)(AX*4)
+	VMOVUPS.Z  (DX)(AX*4), K1, Z1
+	VDIVPS     Z1, Z0, Z0
+	VMOVUPS    Z0, K1, (SI)(DI*4)
 
 done112:
 	VZEROUPPER
 	RET
 
 // func powAVX512(dst []float32, a []float32, b []float32)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·powAVX512(SB), $384-72
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -7911,10 +8152,14 @@ slice114:
 sweep115:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
+	PREFETCHT0   4096(AX)(R9*4)
+	PREFETCHT0   4160(AX)(R9*4)
 	VMOVUPS      (AX)(R9*4), Z0
 	VMOVUPS      64(AX)(R9*4), Z1
 	MOVQ         DI, R9
 	ANDQ         BX, R9
+	PREFETCHT0   4096(DX)(R9*4)
+	PREFETCHT0   4160(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z2
 	VMOVUPS      64(DX)(R9*4), Z3
 	VBROADCASTSS x7fffffff<>+0(SB), Z4
@@ -8127,9 +8372,11 @@ swept116:
 sweep117:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
+	PREFETCHT0   4096(AX)(R9*4)
 	VMOVUPS      (AX)(R9*4), Z0
 	MOVQ         DI, R9
 	ANDQ         BX, R9
+	PREFETCHT0   4096(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z1
 	VBROADCASTSS x7fffffff<>+0(SB), Z2
 	VANDPS       Z2, Z0, Z2
@@ -8257,9 +8504,11 @@ swept118:
 	JE           done119
 	MOVQ         DI, R8
 	ANDQ         CX, R8
+	PREFETCHT0   4096(AX)(R8*4)
 	VMOVUPS.Z    (AX)(R8*4), K1, Z0
 	MOVQ         DI, AX
 	ANDQ         BX, AX
+	PREFETCHT0   4096(DX)(AX*4)
 	VMOVUPS.Z    (DX)(AX*4), K1, Z1
 	VBROADCASTSS x7fffffff<>+0(SB), Z2
 	VANDPS       Z2, Z0, Z2
@@ -8383,7 +8632,7 @@ done119:
 	RET
 
 // func minAVX512(dst []float32, a []float32, b []float32)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·minAVX512(SB), $640-72
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -8427,79 +8676,91 @@ slice121:
 	JLT   swept123
 
 sweep122:
-	MOVQ    DI, R9
-	ANDQ    CX, R9
-	VMOVUPS (AX)(R9*4), Z0
-	VMOVUPS 64(AX)(R9*4), Z1
-	VMOVUPS 128(AX)(R9*4), Z2
-	VMOVUPS 192(AX)(R9*4), Z3
-	MOVQ    DI, R9
-	ANDQ    BX, R9
-	VMOVUPS (DX)(R9*4), Z4
-	VMOVUPS 64(DX)(R9*4), Z5
-	VMOVUPS 128(DX)(R9*4), Z6
-	VMOVUPS 192(DX)(R9*4), Z7
-	VMINPS  Z0, Z4, Z8
-	VMINPS  Z1, Z5, Z9
-	VMINPS  Z2, Z6, Z10
-	VMINPS  Z3, Z7, Z11
-	VMINPS  Z4, Z0, Z0
-	VMINPS  Z5, Z1, Z1
-	VMINPS  Z6, Z2, Z2
-	VMINPS  Z7, Z3, Z3
-	VORPS   Z0, Z8, Z0
-	VORPS   Z1, Z9, Z1
-	VORPS   Z2, Z10, Z2
-	VORPS   Z3, Z11, Z3
-	VMOVUPS Z0, (SI)(DI*4)
-	VMOVUPS Z1, 64(SI)(DI*4)
-	VMOVUPS Z2, 128(SI)(DI*4)
-	VMOVUPS Z3, 192(SI)(DI*4)
-	ADDQ    $0x00000040, DI
-	SUBQ    $0x00000040, R8
-	CMPQ    R8, $0x00000040
-	JGE     sweep122
+	MOVQ       DI, R9
+	ANDQ       CX, R9
+	PREFETCHT0 4096(AX)(R9*4)
+	PREFETCHT0 4160(AX)(R9*4)
+	PREFETCHT0 4224(AX)(R9*4)
+	PREFETCHT0 4288(AX)(R9*4)
+	VMOVUPS    (AX)(R9*4), Z0
+	VMOVUPS    64(AX)(R9*4), Z1
+	VMOVUPS    128(AX)(R9*4), Z2
+	VMOVUPS    192(AX)(R9*4), Z3
+	MOVQ       DI, R9
+	ANDQ       BX, R9
+	PREFETCHT0 4096(DX)(R9*4)
+	PREFETCHT0 4160(DX)(R9*4)
+	PREFETCHT0 4224(DX)(R9*4)
+	PREFETCHT0 4288(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z4
+	VMOVUPS    64(DX)(R9*4), Z5
+	VMOVUPS    128(DX)(R9*4), Z6
+	VMOVUPS    192(DX)(R9*4), Z7
+	VMINPS     Z0, Z4, Z8
+	VMINPS     Z1, Z5, Z9
+	VMINPS     Z2, Z6, Z10
+	VMINPS     Z3, Z7, Z11
+	VMINPS     Z4, Z0, Z0
+	VMINPS     Z5, Z1, Z1
+	VMINPS     Z6, Z2, Z2
+	VMINPS     Z7, Z3, Z3
+	VORPS      Z0, Z8, Z0
+	VORPS      Z1, Z9, Z1
+	VORPS      Z2, Z10, Z2
+	VORPS      Z3, Z11, Z3
+	VMOVUPS    Z0, (SI)(DI*4)
+	VMOVUPS    Z1, 64(SI)(DI*4)
+	VMOVUPS    Z2, 128(SI)(DI*4)
+	VMOVUPS    Z3, 192(SI)(DI*4)
+	ADDQ       $0x00000040, DI
+	SUBQ       $0x00000040, R8
+	CMPQ       R8, $0x00000040
+	JGE        sweep122
 
 swept123:
 	CMPQ R8, $0x00000010
 	JLT  swept125
 
 sweep124:
-	MOVQ    DI, R9
-	ANDQ    CX, R9
-	VMOVUPS (AX)(R9*4), Z0
-	MOVQ    DI, R9
-	ANDQ    BX, R9
-	VMOVUPS (DX)(R9*4), Z1
-	VMINPS  Z0, Z1, Z2
-	VMINPS  Z1, Z0, Z0
-	VORPS   Z0, Z2, Z0
-	VMOVUPS Z0, (SI)(DI*4)
-	ADDQ    $0x00000010, DI
-	SUBQ    $0x00000010, R8
-	CMPQ    R8, $0x00000010
-	JGE     sweep124
+	MOVQ       DI, R9
+	ANDQ       CX, R9
+	PREFETCHT0 4096(AX)(R9*4)
+	VMOVUPS    (AX)(R9*4), Z0
+	MOVQ       DI, R9
+	ANDQ       BX, R9
+	PREFETCHT0 4096(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z1
+	VMINPS     Z0, Z1, Z2
+	VMINPS     Z1, Z0, Z0
+	VORPS      Z0, Z2, Z0
+	VMOVUPS    Z0, (SI)(DI*4)
+	ADDQ       $0x00000010, DI
+	SUBQ       $0x00000010, R8
+	CMPQ       R8, $0x00000010
+	JGE        sweep124
 
 swept125:
-	TESTQ     R8, R8
-	JE        done126
-	MOVQ      DI, R8
-	ANDQ      CX, R8
-	VMOVUPS.Z (AX)(R8*4), K1, Z0
-	MOVQ      DI, AX
-	ANDQ      BX, AX
-	VMOVUPS.Z (DX)(AX*4), K1, Z1
-	VMINPS    Z0, Z1, Z2
-	VMINPS    Z1, Z0, Z0
-	VORPS     Z0, Z2, Z0
-	VMOVUPS   Z0, K1, (SI)(DI*4)
+	TESTQ      R8, R8
+	JE         done126
+	MOVQ       DI, R8
+	ANDQ       CX, R8
+	PREFETCHT0 4096(AX)(R8*4)
+	VMOVUPS.Z  (AX)(R8*4), K1, Z0
+	MOVQ       DI, AX
+	ANDQ       BX, AX
+	PREFETCHT0 4096(DX)(AX*4)
+	VMOVUPS.Z  (DX)(AX*4), K1, Z1
+	VMINPS     Z0, Z1, Z2
+	VMINPS     Z1, Z0, Z0
+	VORPS      Z0, Z2, Z0
+	VMOVUPS    Z0, K1, (SI)(DI*4)
 
 done126:
 	VZEROUPPER
 	RET
 
 // func maxAVX512(dst []float32, a []float32, b []float32)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·maxAVX512(SB), $640-72
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -8545,12 +8806,20 @@ slice128:
 sweep129:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
+	PREFETCHT0   4096(AX)(R9*4)
+	PREFETCHT0   4160(AX)(R9*4)
+	PREFETCHT0   4224(AX)(R9*4)
+	PREFETCHT0   4288(AX)(R9*4)
 	VMOVUPS      (AX)(R9*4), Z0
 	VMOVUPS      64(AX)(R9*4), Z1
 	VMOVUPS      128(AX)(R9*4), Z2
 	VMOVUPS      192(AX)(R9*4), Z3
 	MOVQ         DI, R9
 	ANDQ         BX, R9
+	PREFETCHT0   4096(DX)(R9*4)
+	PREFETCHT0   4160(DX)(R9*4)
+	PREFETCHT0   4224(DX)(R9*4)
+	PREFETCHT0   4288(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z4
 	VMOVUPS      64(DX)(R9*4), Z5
 	VMOVUPS      128(DX)(R9*4), Z6
@@ -8598,9 +8867,11 @@ swept130:
 sweep131:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
+	PREFETCHT0   4096(AX)(R9*4)
 	VMOVUPS      (AX)(R9*4), Z0
 	MOVQ         DI, R9
 	ANDQ         BX, R9
+	PREFETCHT0   4096(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z1
 	VBROADCASTSS x80000000<>+0(SB), Z2
 	VXORPS       Z2, Z0, Z0
@@ -8622,9 +8893,11 @@ swept132:
 	JE           done133
 	MOVQ         DI, R8
 	ANDQ         CX, R8
+	PREFETCHT0   4096(AX)(R8*4)
 	VMOVUPS.Z    (AX)(R8*4), K1, Z0
 	MOVQ         DI, AX
 	ANDQ         BX, AX
+	PREFETCHT0   4096(DX)(AX*4)
 	VMOVUPS.Z    (DX)(AX*4), K1, Z1
 	VBROADCASTSS x80000000<>+0(SB), Z2
 	VXORPS       Z2, Z0, Z0
@@ -8642,7 +8915,7 @@ done133:
 	RET
 
 // func lessAVX512(dst []float32, a []float32, b []float32)
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·lessAVX512(SB), $640-72
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -8688,12 +8961,20 @@ slice135:
 sweep136:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
+	PREFETCHT0   4096(AX)(R9*4)
+	PREFETCHT0   4160(AX)(R9*4)
+	PREFETCHT0   4224(AX)(R9*4)
+	PREFETCHT0   4288(AX)(R9*4)
 	VMOVUPS      (AX)(R9*4), Z0
 	VMOVUPS      64(AX)(R9*4), Z1
 	VMOVUPS      128(AX)(R9*4), Z2
 	VMOVUPS      192(AX)(R9*4), Z3
 	MOVQ         DI, R9
 	ANDQ         BX, R9
+	PREFETCHT0   4096(DX)(R9*4)
+	PREFETCHT0   4160(DX)(R9*4)
+	PREFETCHT0   4224(DX)(R9*4)
+	PREFETCHT0   4288(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z4
 	VMOVUPS      64(DX)(R9*4), Z5
 	VMOVUPS      128(DX)(R9*4), Z6
@@ -8723,9 +9004,11 @@ swept137:
 sweep138:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
+	PREFETCHT0   4096(AX)(R9*4)
 	VMOVUPS      (AX)(R9*4), Z0
 	MOVQ         DI, R9
 	ANDQ         BX, R9
+	PREFETCHT0   4096(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z1
 	VCMPPS       $0x11, Z1, Z0, K2
 	VBROADCASTSS x3f800000<>+0(SB), Z0
@@ -8741,9 +9024,11 @@ swept139:
 	JE           done140
 	MOVQ         DI, R8
 	ANDQ         CX, R8
+	PREFETCHT0   4096(AX)(R8*4)
 	VMOVUPS.Z    (AX)(R8*4), K1, Z0
 	MOVQ         DI, AX
 	ANDQ         BX, AX
+	PREFETCHT0   4096(DX)(AX*4)
 	VMOVUPS.Z    (DX)(AX*4), K1, Z1
 	VCMPPS       $0x11, Z1, Z0, K2
 	VBROADCASTSS x3f800000<>+0(SB), Z0
@@ -8755,7 +9040,7 @@ done140:
 	RET
 
 // func lessEqualAVX512(dst []float32, a []float32, b []float32)
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·lessEqualAVX512(SB), $640-72
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -8801,12 +9086,20 @@ slice142:
 sweep143:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
+	PREFETCHT0   4096(AX)(R9*4)
+	PREFETCHT0   4160(AX)(R9*4)
+	PREFETCHT0   4224(AX)(R9*4)
+	PREFETCHT0   4288(AX)(R9*4)
 	VMOVUPS      (AX)(R9*4), Z0
 	VMOVUPS      64(AX)(R9*4), Z1
 	VMOVUPS      128(AX)(R9*4), Z2
 	VMOVUPS      192(AX)(R9*4), Z3
 	MOVQ         DI, R9
 	ANDQ         BX, R9
+	PREFETCHT0   4096(DX)(R9*4)
+	PREFETCHT0   4160(DX)(R9*4)
+	PREFETCHT0   4224(DX)(R9*4)
+	PREFETCHT0   4288(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z4
 	VMOVUPS      64(DX)(R9*4), Z5
 	VMOVUPS      128(DX)(R9*4), Z6
@@ -8836,9 +9129,11 @@ swept144:
 sweep145:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
+	PREFETCHT0   4096(AX)(R9*4)
 	VMOVUPS      (AX)(R9*4), Z0
 	MOVQ         DI, R9
 	ANDQ         BX, R9
+	PREFETCHT0   4096(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z1
 	VCMPPS       $0x12, Z1, Z0, K2
 	VBROADCASTSS x3f800000<>+0(SB), Z0
@@ -8854,9 +9149,11 @@ swept146:
 	JE           done147
 	MOVQ         DI, R8
 	ANDQ         CX, R8
+	PREFETCHT0   4096(AX)(R8*4)
 	VMOVUPS.Z    (AX)(R8*4), K1, Z0
 	MOVQ         DI, AX
 	ANDQ         BX, AX
+	PREFETCHT0   4096(DX)(AX*4)
 	VMOVUPS.Z    (DX)(AX*4), K1, Z1
 	VCMPPS       $0x12, Z1, Z0, K2
 	VBROADCASTSS x3f800000<>+0(SB), Z0
@@ -8868,7 +9165,7 @@ done147:
 	RET
 
 // func equalAVX512(dst []float32, a []float32, b []float32)
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·equalAVX512(SB), $640-72
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -8914,12 +9211,20 @@ slice149:
 sweep150:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
+	PREFETCHT0   4096(AX)(R9*4)
+	PREFETCHT0   4160(AX)(R9*4)
+	PREFETCHT0   4224(AX)(R9*4)
+	PREFETCHT0   4288(AX)(R9*4)
 	VMOVUPS      (AX)(R9*4), Z0
 	VMOVUPS      64(AX)(R9*4), Z1
 	VMOVUPS      128(AX)(R9*4), Z2
 	VMOVUPS      192(AX)(R9*4), Z3
 	MOVQ         DI, R9
 	ANDQ         BX, R9
+	PREFETCHT0   4096(DX)(R9*4)
+	PREFETCHT0   4160(DX)(R9*4)
+	PREFETCHT0   4224(DX)(R9*4)
+	PREFETCHT0   4288(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z4
 	VMOVUPS      64(DX)(R9*4), Z5
 	VMOVUPS      128(DX)(R9*4), Z6
@@ -8949,9 +9254,11 @@ swept151:
 sweep152:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
+	PREFETCHT0   4096(AX)(R9*4)
 	VMOVUPS      (AX)(R9*4), Z0
 	MOVQ         DI, R9
 	ANDQ         BX, R9
+	PREFETCHT0   4096(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z1
 	VCMPPS       $0x00, Z1, Z0, K2
 	VBROADCASTSS x3f800000<>+0(SB), Z0
@@ -8967,9 +9274,11 @@ swept153:
 	JE           done154
 	MOVQ         DI, R8
 	ANDQ         CX, R8
+	PREFETCHT0   4096(AX)(R8*4)
 	VMOVUPS.Z    (AX)(R8*4), K1, Z0
 	MOVQ         DI, AX
 	ANDQ         BX, AX
+	PREFETCHT0   4096(DX)(AX*4)
 	VMOVUPS.Z    (DX)(AX*4), K1, Z1
 	VCMPPS       $0x00, Z1, Z0, K2
 	VBROADCASTSS x3f800000<>+0(SB), Z0
@@ -8981,7 +9290,7 @@ done154:
 	RET
 
 // func notEqualAVX512(dst []float32, a []float32, b []float32)
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·notEqualAVX512(SB), $640-72
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -9027,12 +9336,20 @@ slice156:
 sweep157:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
+	PREFETCHT0   4096(AX)(R9*4)
+	PREFETCHT0   4160(AX)(R9*4)
+	PREFETCHT0   4224(AX)(R9*4)
+	PREFETCHT0   4288(AX)(R9*4)
 	VMOVUPS      (AX)(R9*4), Z0
 	VMOVUPS      64(AX)(R9*4), Z1
 	VMOVUPS      128(AX)(R9*4), Z2
 	VMOVUPS      192(AX)(R9*4), Z3
 	MOVQ         DI, R9
 	ANDQ         BX, R9
+	PREFETCHT0   4096(DX)(R9*4)
+	PREFETCHT0   4160(DX)(R9*4)
+	PREFETCHT0   4224(DX)(R9*4)
+	PREFETCHT0   4288(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z4
 	VMOVUPS      64(DX)(R9*4), Z5
 	VMOVUPS      128(DX)(R9*4), Z6
@@ -9062,9 +9379,11 @@ swept158:
 sweep159:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
+	PREFETCHT0   4096(AX)(R9*4)
 	VMOVUPS      (AX)(R9*4), Z0
 	MOVQ         DI, R9
 	ANDQ         BX, R9
+	PREFETCHT0   4096(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z1
 	VCMPPS       $0x04, Z1, Z0, K2
 	VBROADCASTSS x3f800000<>+0(SB), Z0
@@ -9080,9 +9399,11 @@ swept160:
 	JE           done161
 	MOVQ         DI, R8
 	ANDQ         CX, R8
+	PREFETCHT0   4096(AX)(R8*4)
 	VMOVUPS.Z    (AX)(R8*4), K1, Z0
 	MOVQ         DI, AX
 	ANDQ         BX, AX
+	PREFETCHT0   4096(DX)(AX*4)
 	VMOVUPS.Z    (DX)(AX*4), K1, Z1
 	VCMPPS       $0x04, Z1, Z0, K2
 	VBROADCASTSS x3f800000<>+0(SB), Z0
@@ -9094,7 +9415,7 @@ done161:
 	RET
 
 // func gateAVX512(dst []float32, a []float32, b []float32)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·gateAVX512(SB), $640-72
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -9138,76 +9459,88 @@ slice163:
 	JLT   swept165
 
 sweep164:
-	MOVQ      DI, R9
-	ANDQ      CX, R9
-	VMOVUPS   (AX)(R9*4), Z0
-	VMOVUPS   64(AX)(R9*4), Z1
-	VMOVUPS   128(AX)(R9*4), Z2
-	VMOVUPS   192(AX)(R9*4), Z3
-	MOVQ      DI, R9
-	ANDQ      BX, R9
-	VMOVUPS   (DX)(R9*4), Z4
-	VMOVUPS   64(DX)(R9*4), Z5
-	VMOVUPS   128(DX)(R9*4), Z6
-	VMOVUPS   192(DX)(R9*4), Z7
-	VXORPS    Z8, Z8, Z8
-	VCMPPS    $0x1e, Z8, Z4, K2
-	VCMPPS    $0x1e, Z8, Z5, K3
-	VCMPPS    $0x1e, Z8, Z6, K4
-	VCMPPS    $0x1e, Z8, Z7, K5
-	VMOVUPS.Z Z0, K2, Z0
-	VMOVUPS.Z Z1, K3, Z1
-	VMOVUPS.Z Z2, K4, Z2
-	VMOVUPS.Z Z3, K5, Z3
-	VMOVUPS   Z0, (SI)(DI*4)
-	VMOVUPS   Z1, 64(SI)(DI*4)
-	VMOVUPS   Z2, 128(SI)(DI*4)
-	VMOVUPS   Z3, 192(SI)(DI*4)
-	ADDQ      $0x00000040, DI
-	SUBQ      $0x00000040, R8
-	CMPQ      R8, $0x00000040
-	JGE       sweep164
+	MOVQ       DI, R9
+	ANDQ       CX, R9
+	PREFETCHT0 4096(AX)(R9*4)
+	PREFETCHT0 4160(AX)(R9*4)
+	PREFETCHT0 4224(AX)(R9*4)
+	PREFETCHT0 4288(AX)(R9*4)
+	VMOVUPS    (AX)(R9*4), Z0
+	VMOVUPS    64(AX)(R9*4), Z1
+	VMOVUPS    128(AX)(R9*4), Z2
+	VMOVUPS    192(AX)(R9*4), Z3
+	MOVQ       DI, R9
+	ANDQ       BX, R9
+	PREFETCHT0 4096(DX)(R9*4)
+	PREFETCHT0 4160(DX)(R9*4)
+	PREFETCHT0 4224(DX)(R9*4)
+	PREFETCHT0 4288(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z4
+	VMOVUPS    64(DX)(R9*4), Z5
+	VMOVUPS    128(DX)(R9*4), Z6
+	VMOVUPS    192(DX)(R9*4), Z7
+	VXORPS     Z8, Z8, Z8
+	VCMPPS     $0x1e, Z8, Z4, K2
+	VCMPPS     $0x1e, Z8, Z5, K3
+	VCMPPS     $0x1e, Z8, Z6, K4
+	VCMPPS     $0x1e, Z8, Z7, K5
+	VMOVUPS.Z  Z0, K2, Z0
+	VMOVUPS.Z  Z1, K3, Z1
+	VMOVUPS.Z  Z2, K4, Z2
+	VMOVUPS.Z  Z3, K5, Z3
+	VMOVUPS    Z0, (SI)(DI*4)
+	VMOVUPS    Z1, 64(SI)(DI*4)
+	VMOVUPS    Z2, 128(SI)(DI*4)
+	VMOVUPS    Z3, 192(SI)(DI*4)
+	ADDQ       $0x00000040, DI
+	SUBQ       $0x00000040, R8
+	CMPQ       R8, $0x00000040
+	JGE        sweep164
 
 swept165:
 	CMPQ R8, $0x00000010
 	JLT  swept167
 
 sweep166:
-	MOVQ      DI, R9
-	ANDQ      CX, R9
-	VMOVUPS   (AX)(R9*4), Z0
-	MOVQ      DI, R9
-	ANDQ      BX, R9
-	VMOVUPS   (DX)(R9*4), Z1
-	VXORPS    Z2, Z2, Z2
-	VCMPPS    $0x1e, Z2, Z1, K2
-	VMOVUPS.Z Z0, K2, Z0
-	VMOVUPS   Z0, (SI)(DI*4)
-	ADDQ      $0x00000010, DI
-	SUBQ      $0x00000010, R8
-	CMPQ      R8, $0x00000010
-	JGE       sweep166
+	MOVQ       DI, R9
+	ANDQ       CX, R9
+	PREFETCHT0 4096(AX)(R9*4)
+	VMOVUPS    (AX)(R9*4), Z0
+	MOVQ       DI, R9
+	ANDQ       BX, R9
+	PREFETCHT0 4096(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z1
+	VXORPS     Z2, Z2, Z2
+	VCMPPS     $0x1e, Z2, Z1, K2
+	VMOVUPS.Z  Z0, K2, Z0
+	VMOVUPS    Z0, (SI)(DI*4)
+	ADDQ       $0x00000010, DI
+	SUBQ       $0x00000010, R8
+	CMPQ       R8, $0x00000010
+	JGE        sweep166
 
 swept167:
-	TESTQ     R8, R8
-	JE        done168
-	MOVQ      DI, R8
-	ANDQ      CX, R8
-	VMOVUPS.Z (AX)(R8*4), K1, Z0
-	MOVQ      DI, AX
-	ANDQ      BX, AX
-	VMOVUPS.Z (DX)(AX*4), K1, Z1
-	VXORPS    Z2, Z2, Z2
-	VCMPPS    $0x1e, Z2, Z1, K2
-	VMOVUPS.Z Z0, K2, Z0
-	VMOVUPS   Z0, K1, (SI)(DI*4)
+	TESTQ      R8, R8
+	JE         done168
+	MOVQ       DI, R8
+	ANDQ       CX, R8
+	PREFETCHT0 4096(AX)(R8*4)
+	VMOVUPS.Z  (AX)(R8*4), K1, Z0
+	MOVQ       DI, AX
+	ANDQ       BX, AX
+	PREFETCHT0 4096(DX)(AX*4)
+	VMOVUPS.Z  (DX)(AX*4), K1, Z1
+	VXORPS     Z2, Z2, Z2
+	VCMPPS     $0x1e, Z2, Z1, K2
+	VMOVUPS.Z  Z0, K2, Z0
+	VMOVUPS    Z0, K1, (SI)(DI*4)
 
 done168:
 	VZEROUPPER
 	RET
 
 // func whereAVX512(dst []float32, a []float32, b []float32, c []float32)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·whereAVX512(SB), $960-96
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
@@ -9266,87 +9599,105 @@ slice171:
 	JLT   swept173
 
 sweep172:
-	MOVQ      R9, R11
-	ANDQ      CX, R11
-	VMOVUPS   (AX)(R11*4), Z0
-	VMOVUPS   64(AX)(R11*4), Z1
-	VMOVUPS   128(AX)(R11*4), Z2
-	VMOVUPS   192(AX)(R11*4), Z3
-	MOVQ      R9, R11
-	ANDQ      BX, R11
-	VMOVUPS   (DX)(R11*4), Z4
-	VMOVUPS   64(DX)(R11*4), Z5
-	VMOVUPS   128(DX)(R11*4), Z6
-	VMOVUPS   192(DX)(R11*4), Z7
-	MOVQ      R9, R11
-	ANDQ      DI, R11
-	VMOVUPS   (SI)(R11*4), Z8
-	VMOVUPS   64(SI)(R11*4), Z9
-	VMOVUPS   128(SI)(R11*4), Z10
-	VMOVUPS   192(SI)(R11*4), Z11
-	VXORPS    Z12, Z12, Z12
-	VCMPPS    $0x04, Z12, Z0, K2
-	VCMPPS    $0x04, Z12, Z1, K3
-	VCMPPS    $0x04, Z12, Z2, K4
-	VCMPPS    $0x04, Z12, Z3, K5
-	VMOVAPS   Z8, Z0
-	VBLENDMPS Z4, Z0, K2, Z0
-	VMOVAPS   Z9, Z1
-	VBLENDMPS Z5, Z1, K3, Z1
-	VMOVAPS   Z10, Z2
-	VBLENDMPS Z6, Z2, K4, Z2
-	VMOVAPS   Z11, Z3
-	VBLENDMPS Z7, Z3, K5, Z3
-	VMOVUPS   Z0, (R8)(R9*4)
-	VMOVUPS   Z1, 64(R8)(R9*4)
-	VMOVUPS   Z2, 128(R8)(R9*4)
-	VMOVUPS   Z3, 192(R8)(R9*4)
-	ADDQ      $0x00000040, R9
-	SUBQ      $0x00000040, R10
-	CMPQ      R10, $0x00000040
-	JGE       sweep172
+	MOVQ       R9, R11
+	ANDQ       CX, R11
+	PREFETCHT0 4096(AX)(R11*4)
+	PREFETCHT0 4160(AX)(R11*4)
+	PREFETCHT0 4224(AX)(R11*4)
+	PREFETCHT0 4288(AX)(R11*4)
+	VMOVUPS    (AX)(R11*4), Z0
+	VMOVUPS    64(AX)(R11*4), Z1
+	VMOVUPS    128(AX)(R11*4), Z2
+	VMOVUPS    192(AX)(R11*4), Z3
+	MOVQ       R9, R11
+	ANDQ       BX, R11
+	PREFETCHT0 4096(DX)(R11*4)
+	PREFETCHT0 4160(DX)(R11*4)
+	PREFETCHT0 4224(DX)(R11*4)
+	PREFETCHT0 4288(DX)(R11*4)
+	VMOVUPS    (DX)(R11*4), Z4
+	VMOVUPS    64(DX)(R11*4), Z5
+	VMOVUPS    128(DX)(R11*4), Z6
+	VMOVUPS    192(DX)(R11*4), Z7
+	MOVQ       R9, R11
+	ANDQ       DI, R11
+	PREFETCHT0 4096(SI)(R11*4)
+	PREFETCHT0 4160(SI)(R11*4)
+	PREFETCHT0 4224(SI)(R11*4)
+	PREFETCHT0 4288(SI)(R11*4)
+	VMOVUPS    (SI)(R11*4), Z8
+	VMOVUPS    64(SI)(R11*4), Z9
+	VMOVUPS    128(SI)(R11*4), Z10
+	VMOVUPS    192(SI)(R11*4), Z11
+	VXORPS     Z12, Z12, Z12
+	VCMPPS     $0x04, Z12, Z0, K2
+	VCMPPS     $0x04, Z12, Z1, K3
+	VCMPPS     $0x04, Z12, Z2, K4
+	VCMPPS     $0x04, Z12, Z3, K5
+	VMOVAPS    Z8, Z0
+	VBLENDMPS  Z4, Z0, K2, Z0
+	VMOVAPS    Z9, Z1
+	VBLENDMPS  Z5, Z1, K3, Z1
+	VMOVAPS    Z10, Z2
+	VBLENDMPS  Z6, Z2, K4, Z2
+	VMOVAPS    Z11, Z3
+	VBLENDMPS  Z7, Z3, K5, Z3
+	VMOVUPS    Z0, (R8)(R9*4)
+	VMOVUPS    Z1, 64(R8)(R9*4)
+	VMOVUPS    Z2, 128(R8)(R9*4)
+	VMOVUPS    Z3, 192(R8)(R9*4)
+	ADDQ       $0x00000040, R9
+	SUBQ       $0x00000040, R10
+	CMPQ       R10, $0x00000040
+	JGE        sweep172
 
 swept173:
 	CMPQ R10, $0x00000010
 	JLT  swept175
 
 sweep174:
-	MOVQ      R9, R11
-	ANDQ      CX, R11
-	VMOVUPS   (AX)(R11*4), Z0
-	MOVQ      R9, R11
-	ANDQ      BX, R11
-	VMOVUPS   (DX)(R11*4), Z1
-	MOVQ      R9, R11
-	ANDQ      DI, R11
-	VMOVUPS   (SI)(R11*4), Z2
-	VXORPS    Z3, Z3, Z3
-	VCMPPS    $0x04, Z3, Z0, K2
-	VMOVAPS   Z2, Z0
-	VBLENDMPS Z1, Z0, K2, Z0
-	VMOVUPS   Z0, (R8)(R9*4)
-	ADDQ      $0x00000010, R9
-	SUBQ      $0x00000010, R10
-	CMPQ      R10, $0x00000010
-	JGE       sweep174
+	MOVQ       R9, R11
+	ANDQ       CX, R11
+	PREFETCHT0 4096(AX)(R11*4)
+	VMOVUPS    (AX)(R11*4), Z0
+	MOVQ       R9, R11
+	ANDQ       BX, R11
+	PREFETCHT0 4096(DX)(R11*4)
+	VMOVUPS    (DX)(R11*4), Z1
+	MOVQ       R9, R11
+	ANDQ       DI, R11
+	PREFETCHT0 4096(SI)(R11*4)
+	VMOVUPS    (SI)(R11*4), Z2
+	VXORPS     Z3, Z3, Z3
+	VCMPPS     $0x04, Z3, Z0, K2
+	VMOVAPS    Z2, Z0
+	VBLENDMPS  Z1, Z0, K2, Z0
+	VMOVUPS    Z0, (R8)(R9*4)
+	ADDQ       $0x00000010, R9
+	SUBQ       $0x00000010, R10
+	CMPQ       R10, $0x00000010
+	JGE        sweep174
 
 swept175:
-	TESTQ     R10, R10
-	JE        done176
-	MOVQ      R9, R10
-	ANDQ      CX, R10
-	VMOVUPS.Z (AX)(R10*4), K1, Z0
-	MOVQ      R9, AX
-	ANDQ      BX, AX
-	VMOVUPS.Z (DX)(AX*4), K1, Z1
-	MOVQ      R9, AX
-	ANDQ      DI, AX
-	VMOVUPS.Z (SI)(AX*4), K1, Z2
-	VXORPS    Z3, Z3, Z3
-	VCMPPS    $0x04, Z3, Z0, K2
-	VMOVAPS   Z2, Z0
-	VBLENDMPS Z1, Z0, K2, Z0
-	VMOVUPS   Z0, K1, (R8)(R9*4)
+	TESTQ      R10, R10
+	JE         done176
+	MOVQ       R9, R10
+	ANDQ       CX, R10
+	PREFETCHT0 4096(AX)(R10*4)
+	VMOVUPS.Z  (AX)(R10*4), K1, Z0
+	MOVQ       R9, AX
+	ANDQ       BX, AX
+	PREFETCHT0 4096(DX)(AX*4)
+	VMOVUPS.Z  (DX)(AX*4), K1, Z1
+	MOVQ       R9, AX
+	ANDQ       DI, AX
+	PREFETCHT0 4096(SI)(AX*4)
+	VMOVUPS.Z  (SI)(AX*4), K1, Z2
+	VXORPS     Z3, Z3, Z3
+	VCMPPS     $0x04, Z3, Z0, K2
+	VMOVAPS    Z2, Z0
+	VBLENDMPS  Z1, Z0, K2, Z0
+	VMOVUPS    Z0, K1, (R8)(R9*4)
 
 done176:
 	VZEROUPPER

@@ -3,7 +3,7 @@
 #include "textflag.h"
 
 // func maxPoolAVX2(y []float32, x []float32, count int, channels int, step int, height int, width int, rowStride int, factor float32)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·maxPoolAVX2(SB), NOSPLIT, $0-100
 	MOVQ    $0x00000000, AX
 	MOVQ    channels+56(FP), CX
@@ -34,27 +34,28 @@ loop3:
 	MOVQ width+80(FP), R11
 
 loop4:
-	MOVQ      x_base+24(FP), R12
-	VMOVUPS   (R12)(R10*1), Y3
-	VMOVUPS   32(R12)(R10*1), Y4
-	VCMPPS    $0x03, Y3, Y3, Y5
-	VCMPPS    $0x03, Y4, Y4, Y6
-	VMAXPS    Y2, Y3, Y2
-	VMAXPS    Y1, Y4, Y1
-	VBLENDVPS Y5, Y3, Y2, Y2
-	VBLENDVPS Y6, Y4, Y1, Y1
-	ADDQ      CX, R10
-	DECQ      R11
-	JNZ       loop4
-	ADDQ      DX, R8
-	DECQ      R9
-	JNZ       loop3
-	VMOVUPS   Y2, (BX)(SI*4)
-	VMOVUPS   Y1, 32(BX)(SI*4)
-	ADDQ      $0x00000010, SI
-	SUBQ      $0x00000010, DI
-	CMPQ      DI, $0x00000010
-	JGE       sweep1
+	MOVQ       x_base+24(FP), R12
+	PREFETCHT0 4096(R12)(R10*1)
+	VMOVUPS    (R12)(R10*1), Y3
+	VMOVUPS    32(R12)(R10*1), Y4
+	VCMPPS     $0x03, Y3, Y3, Y5
+	VCMPPS     $0x03, Y4, Y4, Y6
+	VMAXPS     Y2, Y3, Y2
+	VMAXPS     Y1, Y4, Y1
+	VBLENDVPS  Y5, Y3, Y2, Y2
+	VBLENDVPS  Y6, Y4, Y1, Y1
+	ADDQ       CX, R10
+	DECQ       R11
+	JNZ        loop4
+	ADDQ       DX, R8
+	DECQ       R9
+	JNZ        loop3
+	VMOVUPS    Y2, (BX)(SI*4)
+	VMOVUPS    Y1, 32(BX)(SI*4)
+	ADDQ       $0x00000010, SI
+	SUBQ       $0x00000010, DI
+	CMPQ       DI, $0x00000010
+	JGE        sweep1
 
 swept2:
 	CMPQ DI, $0x00000008
@@ -70,22 +71,23 @@ loop7:
 	MOVQ width+80(FP), R11
 
 loop8:
-	MOVQ      x_base+24(FP), R12
-	VMOVUPS   (R12)(R10*1), Y2
-	VCMPPS    $0x03, Y2, Y2, Y3
-	VMAXPS    Y1, Y2, Y1
-	VBLENDVPS Y3, Y2, Y1, Y1
-	ADDQ      CX, R10
-	DECQ      R11
-	JNZ       loop8
-	ADDQ      DX, R8
-	DECQ      R9
-	JNZ       loop7
-	VMOVUPS   Y1, (BX)(SI*4)
-	ADDQ      $0x00000008, SI
-	SUBQ      $0x00000008, DI
-	CMPQ      DI, $0x00000008
-	JGE       sweep5
+	MOVQ       x_base+24(FP), R12
+	PREFETCHT0 4096(R12)(R10*1)
+	VMOVUPS    (R12)(R10*1), Y2
+	VCMPPS     $0x03, Y2, Y2, Y3
+	VMAXPS     Y1, Y2, Y1
+	VBLENDVPS  Y3, Y2, Y1, Y1
+	ADDQ       CX, R10
+	DECQ       R11
+	JNZ        loop8
+	ADDQ       DX, R8
+	DECQ       R9
+	JNZ        loop7
+	VMOVUPS    Y1, (BX)(SI*4)
+	ADDQ       $0x00000008, SI
+	SUBQ       $0x00000008, DI
+	CMPQ       DI, $0x00000008
+	JGE        sweep5
 
 swept6:
 	TESTQ        DI, DI
@@ -100,6 +102,7 @@ loop10:
 
 loop11:
 	MOVQ       x_base+24(FP), R11
+	PREFETCHT0 4096(R11)(R9*1)
 	VMASKMOVPS (R11)(R9*1), Y0, Y2
 	VCMPPS     $0x03, Y2, Y2, Y3
 	VMAXPS     Y1, Y2, Y1
@@ -144,7 +147,7 @@ DATA xff800000<>+0(SB)/4, $0xff800000
 GLOBL xff800000<>(SB), RODATA|NOPTR, $4
 
 // func avgPoolAVX2(y []float32, x []float32, count int, channels int, step int, height int, width int, rowStride int, factor float32)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·avgPoolAVX2(SB), NOSPLIT, $0-100
 	MOVQ    $0x00000000, AX
 	MOVQ    channels+56(FP), CX
@@ -176,6 +179,7 @@ loop14:
 
 loop15:
 	MOVQ         x_base+24(FP), R12
+	PREFETCHT0   4096(R12)(R10*1)
 	VMOVUPS      (R12)(R10*1), Y3
 	VMOVUPS      32(R12)(R10*1), Y4
 	VADDPS       Y3, Y2, Y2
@@ -211,6 +215,7 @@ loop18:
 
 loop19:
 	MOVQ         x_base+24(FP), R12
+	PREFETCHT0   4096(R12)(R10*1)
 	VMOVUPS      (R12)(R10*1), Y2
 	VADDPS       Y2, Y1, Y1
 	ADDQ         CX, R10
@@ -240,6 +245,7 @@ loop21:
 
 loop22:
 	MOVQ         x_base+24(FP), R11
+	PREFETCHT0   4096(R11)(R9*1)
 	VMASKMOVPS   (R11)(R9*1), Y0, Y2
 	VADDPS       Y2, Y1, Y1
 	ADDQ         CX, R9
@@ -263,7 +269,7 @@ done20:
 	RET
 
 // func avgPoolGradAVX2(dx []float32, dy []float32, x []float32, count int, channels int, step int, height int, width int, rowStride int, factor float32, add bool)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·avgPoolGradAVX2(SB), NOSPLIT, $0-125
 	MOVQ    $0x00000000, AX
 	MOVQ    channels+80(FP), CX
@@ -308,18 +314,19 @@ loop26:
 	VADDPS  Y6, Y4, Y4
 
 store27:
-	VMOVUPS Y3, (R12)(R10*1)
-	VMOVUPS Y4, 32(R12)(R10*1)
-	ADDQ    CX, R10
-	DECQ    R11
-	JNZ     loop26
-	ADDQ    DX, R8
-	DECQ    R9
-	JNZ     loop25
-	ADDQ    $0x00000010, SI
-	SUBQ    $0x00000010, DI
-	CMPQ    DI, $0x00000010
-	JGE     sweep23
+	PREFETCHT0 4096(R12)(R10*1)
+	VMOVUPS    Y3, (R12)(R10*1)
+	VMOVUPS    Y4, 32(R12)(R10*1)
+	ADDQ       CX, R10
+	DECQ       R11
+	JNZ        loop26
+	ADDQ       DX, R8
+	DECQ       R9
+	JNZ        loop25
+	ADDQ       $0x00000010, SI
+	SUBQ       $0x00000010, DI
+	CMPQ       DI, $0x00000010
+	JGE        sweep23
 
 swept24:
 	CMPQ DI, $0x00000008
@@ -345,17 +352,18 @@ loop31:
 	VADDPS  Y3, Y2, Y2
 
 store32:
-	VMOVUPS Y2, (R12)(R10*1)
-	ADDQ    CX, R10
-	DECQ    R11
-	JNZ     loop31
-	ADDQ    DX, R8
-	DECQ    R9
-	JNZ     loop30
-	ADDQ    $0x00000008, SI
-	SUBQ    $0x00000008, DI
-	CMPQ    DI, $0x00000008
-	JGE     sweep28
+	PREFETCHT0 4096(R12)(R10*1)
+	VMOVUPS    Y2, (R12)(R10*1)
+	ADDQ       CX, R10
+	DECQ       R11
+	JNZ        loop31
+	ADDQ       DX, R8
+	DECQ       R9
+	JNZ        loop30
+	ADDQ       $0x00000008, SI
+	SUBQ       $0x00000008, DI
+	CMPQ       DI, $0x00000008
+	JGE        sweep28
 
 swept29:
 	TESTQ        DI, DI
@@ -379,6 +387,7 @@ loop35:
 	VADDPS     Y3, Y2, Y2
 
 store36:
+	PREFETCHT0 4096(R10)(R8*1)
 	VMASKMOVPS Y2, Y0, (R10)(R8*1)
 	ADDQ       CX, R8
 	DECQ       R9
@@ -398,7 +407,7 @@ done33:
 	RET
 
 // func maxPoolGradAVX2(dx []float32, dy []float32, x []float32, count int, channels int, step int, height int, width int, rowStride int, factor float32, add bool)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·maxPoolGradAVX2(SB), NOSPLIT, $0-125
 	MOVQ    $0x00000000, AX
 	MOVQ    channels+80(FP), CX
@@ -431,6 +440,7 @@ loop39:
 
 loop40:
 	MOVQ         x_base+48(FP), R12
+	PREFETCHT0   4096(R12)(R10*1)
 	VMOVUPS      (R12)(R10*1), Y4
 	VMOVUPS      32(R12)(R10*1), Y5
 	VMAXPS       Y3, Y4, Y3
@@ -476,18 +486,19 @@ loop42:
 	VADDPS  Y9, Y7, Y7
 
 store43:
-	VMOVUPS Y6, (R12)(R10*1)
-	VMOVUPS Y7, 32(R12)(R10*1)
-	ADDQ    CX, R10
-	DECQ    R11
-	JNZ     loop42
-	ADDQ    DX, R8
-	DECQ    R9
-	JNZ     loop41
-	ADDQ    $0x00000010, SI
-	SUBQ    $0x00000010, DI
-	CMPQ    DI, $0x00000010
-	JGE     sweep37
+	PREFETCHT0 4096(R12)(R10*1)
+	VMOVUPS    Y6, (R12)(R10*1)
+	VMOVUPS    Y7, 32(R12)(R10*1)
+	ADDQ       CX, R10
+	DECQ       R11
+	JNZ        loop42
+	ADDQ       DX, R8
+	DECQ       R9
+	JNZ        loop41
+	ADDQ       $0x00000010, SI
+	SUBQ       $0x00000010, DI
+	CMPQ       DI, $0x00000010
+	JGE        sweep37
 
 swept38:
 	CMPQ DI, $0x00000008
@@ -505,6 +516,7 @@ loop46:
 
 loop47:
 	MOVQ         x_base+48(FP), R12
+	PREFETCHT0   4096(R12)(R10*1)
 	VMOVUPS      (R12)(R10*1), Y3
 	VMAXPS       Y2, Y3, Y2
 	ADDQ         CX, R10
@@ -538,17 +550,18 @@ loop49:
 	VADDPS  Y5, Y4, Y4
 
 store50:
-	VMOVUPS Y4, (R12)(R10*1)
-	ADDQ    CX, R10
-	DECQ    R11
-	JNZ     loop49
-	ADDQ    DX, R8
-	DECQ    R9
-	JNZ     loop48
-	ADDQ    $0x00000008, SI
-	SUBQ    $0x00000008, DI
-	CMPQ    DI, $0x00000008
-	JGE     sweep44
+	PREFETCHT0 4096(R12)(R10*1)
+	VMOVUPS    Y4, (R12)(R10*1)
+	ADDQ       CX, R10
+	DECQ       R11
+	JNZ        loop49
+	ADDQ       DX, R8
+	DECQ       R9
+	JNZ        loop48
+	ADDQ       $0x00000008, SI
+	SUBQ       $0x00000008, DI
+	CMPQ       DI, $0x00000008
+	JGE        sweep44
 
 swept45:
 	TESTQ        DI, DI
@@ -564,6 +577,7 @@ loop52:
 
 loop53:
 	MOVQ         x_base+48(FP), R11
+	PREFETCHT0   4096(R11)(R9*1)
 	VMASKMOVPS   (R11)(R9*1), Y0, Y3
 	VMAXPS       Y2, Y3, Y2
 	ADDQ         CX, R9
@@ -597,6 +611,7 @@ loop55:
 	VADDPS     Y5, Y4, Y4
 
 store56:
+	PREFETCHT0 4096(R10)(R8*1)
 	VMASKMOVPS Y4, Y0, (R10)(R8*1)
 	ADDQ       CX, R8
 	DECQ       R9
@@ -616,7 +631,7 @@ done51:
 	RET
 
 // func maxPoolAVX512(y []float32, x []float32, count int, channels int, step int, height int, width int, rowStride int, factor float32)
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·maxPoolAVX512(SB), NOSPLIT, $0-100
 	MOVQ  $0x00000000, AX
 	MOVQ  channels+56(FP), CX
@@ -647,27 +662,29 @@ loop3:
 	MOVQ width+80(FP), R11
 
 loop4:
-	MOVQ      x_base+24(FP), R12
-	VMOVUPS   (R12)(R10*1), Z2
-	VMOVUPS   64(R12)(R10*1), Z3
-	VCMPPS    $0x03, Z2, Z2, K2
-	VCMPPS    $0x03, Z3, Z3, K3
-	VMAXPS    Z1, Z2, Z1
-	VMAXPS    Z0, Z3, Z0
-	VBLENDMPS Z2, Z1, K2, Z1
-	VBLENDMPS Z3, Z0, K3, Z0
-	ADDQ      CX, R10
-	DECQ      R11
-	JNZ       loop4
-	ADDQ      DX, R8
-	DECQ      R9
-	JNZ       loop3
-	VMOVUPS   Z1, (BX)(SI*4)
-	VMOVUPS   Z0, 64(BX)(SI*4)
-	ADDQ      $0x00000020, SI
-	SUBQ      $0x00000020, DI
-	CMPQ      DI, $0x00000020
-	JGE       sweep1
+	MOVQ       x_base+24(FP), R12
+	PREFETCHT0 4096(R12)(R10*1)
+	PREFETCHT0 4160(R12)(R10*1)
+	VMOVUPS    (R12)(R10*1), Z2
+	VMOVUPS    64(R12)(R10*1), Z3
+	VCMPPS     $0x03, Z2, Z2, K2
+	VCMPPS     $0x03, Z3, Z3, K3
+	VMAXPS     Z1, Z2, Z1
+	VMAXPS     Z0, Z3, Z0
+	VBLENDMPS  Z2, Z1, K2, Z1
+	VBLENDMPS  Z3, Z0, K3, Z0
+	ADDQ       CX, R10
+	DECQ       R11
+	JNZ        loop4
+	ADDQ       DX, R8
+	DECQ       R9
+	JNZ        loop3
+	VMOVUPS    Z1, (BX)(SI*4)
+	VMOVUPS    Z0, 64(BX)(SI*4)
+	ADDQ       $0x00000020, SI
+	SUBQ       $0x00000020, DI
+	CMPQ       DI, $0x00000020
+	JGE        sweep1
 
 swept2:
 	CMPQ DI, $0x00000010
@@ -683,22 +700,23 @@ loop7:
 	MOVQ width+80(FP), R11
 
 loop8:
-	MOVQ      x_base+24(FP), R12
-	VMOVUPS   (R12)(R10*1), Z1
-	VCMPPS    $0x03, Z1, Z1, K2
-	VMAXPS    Z0, Z1, Z0
-	VBLENDMPS Z1, Z0, K2, Z0
-	ADDQ      CX, R10
-	DECQ      R11
-	JNZ       loop8
-	ADDQ      DX, R8
-	DECQ      R9
-	JNZ       loop7
-	VMOVUPS   Z0, (BX)(SI*4)
-	ADDQ      $0x00000010, SI
-	SUBQ      $0x00000010, DI
-	CMPQ      DI, $0x00000010
-	JGE       sweep5
+	MOVQ       x_base+24(FP), R12
+	PREFETCHT0 4096(R12)(R10*1)
+	VMOVUPS    (R12)(R10*1), Z1
+	VCMPPS     $0x03, Z1, Z1, K2
+	VMAXPS     Z0, Z1, Z0
+	VBLENDMPS  Z1, Z0, K2, Z0
+	ADDQ       CX, R10
+	DECQ       R11
+	JNZ        loop8
+	ADDQ       DX, R8
+	DECQ       R9
+	JNZ        loop7
+	VMOVUPS    Z0, (BX)(SI*4)
+	ADDQ       $0x00000010, SI
+	SUBQ       $0x00000010, DI
+	CMPQ       DI, $0x00000010
+	JGE        sweep5
 
 swept6:
 	TESTQ        DI, DI
@@ -712,18 +730,19 @@ loop10:
 	MOVQ width+80(FP), R10
 
 loop11:
-	MOVQ      x_base+24(FP), R11
-	VMOVUPS.Z (R11)(R9*1), K1, Z1
-	VCMPPS    $0x03, Z1, Z1, K2
-	VMAXPS    Z0, Z1, Z0
-	VBLENDMPS Z1, Z0, K2, Z0
-	ADDQ      CX, R9
-	DECQ      R10
-	JNZ       loop11
-	ADDQ      DX, DI
-	DECQ      R8
-	JNZ       loop10
-	VMOVUPS   Z0, K1, (BX)(SI*4)
+	MOVQ       x_base+24(FP), R11
+	PREFETCHT0 4096(R11)(R9*1)
+	VMOVUPS.Z  (R11)(R9*1), K1, Z1
+	VCMPPS     $0x03, Z1, Z1, K2
+	VMAXPS     Z0, Z1, Z0
+	VBLENDMPS  Z1, Z0, K2, Z0
+	ADDQ       CX, R9
+	DECQ       R10
+	JNZ        loop11
+	ADDQ       DX, DI
+	DECQ       R8
+	JNZ        loop10
+	VMOVUPS    Z0, K1, (BX)(SI*4)
 
 done9:
 	ADDQ CX, BX
@@ -736,7 +755,7 @@ done9:
 	RET
 
 // func avgPoolAVX512(y []float32, x []float32, count int, channels int, step int, height int, width int, rowStride int, factor float32)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·avgPoolAVX512(SB), NOSPLIT, $0-100
 	MOVQ  $0x00000000, AX
 	MOVQ  channels+56(FP), CX
@@ -768,6 +787,8 @@ loop14:
 
 loop15:
 	MOVQ         x_base+24(FP), R12
+	PREFETCHT0   4096(R12)(R10*1)
+	PREFETCHT0   4160(R12)(R10*1)
 	VMOVUPS      (R12)(R10*1), Z2
 	VMOVUPS      64(R12)(R10*1), Z3
 	VADDPS       Z2, Z1, Z1
@@ -803,6 +824,7 @@ loop18:
 
 loop19:
 	MOVQ         x_base+24(FP), R12
+	PREFETCHT0   4096(R12)(R10*1)
 	VMOVUPS      (R12)(R10*1), Z1
 	VADDPS       Z1, Z0, Z0
 	ADDQ         CX, R10
@@ -832,6 +854,7 @@ loop21:
 
 loop22:
 	MOVQ         x_base+24(FP), R11
+	PREFETCHT0   4096(R11)(R9*1)
 	VMOVUPS.Z    (R11)(R9*1), K1, Z1
 	VADDPS       Z1, Z0, Z0
 	ADDQ         CX, R9
@@ -855,7 +878,7 @@ done20:
 	RET
 
 // func avgPoolGradAVX512(dx []float32, dy []float32, x []float32, count int, channels int, step int, height int, width int, rowStride int, factor float32, add bool)
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·avgPoolGradAVX512(SB), NOSPLIT, $0-125
 	MOVQ  $0x00000000, AX
 	MOVQ  channels+80(FP), CX
@@ -900,18 +923,20 @@ loop26:
 	VADDPS  Z5, Z3, Z3
 
 store27:
-	VMOVUPS Z2, (R12)(R10*1)
-	VMOVUPS Z3, 64(R12)(R10*1)
-	ADDQ    CX, R10
-	DECQ    R11
-	JNZ     loop26
-	ADDQ    DX, R8
-	DECQ    R9
-	JNZ     loop25
-	ADDQ    $0x00000020, SI
-	SUBQ    $0x00000020, DI
-	CMPQ    DI, $0x00000020
-	JGE     sweep23
+	PREFETCHT0 4096(R12)(R10*1)
+	PREFETCHT0 4160(R12)(R10*1)
+	VMOVUPS    Z2, (R12)(R10*1)
+	VMOVUPS    Z3, 64(R12)(R10*1)
+	ADDQ       CX, R10
+	DECQ       R11
+	JNZ        loop26
+	ADDQ       DX, R8
+	DECQ       R9
+	JNZ        loop25
+	ADDQ       $0x00000020, SI
+	SUBQ       $0x00000020, DI
+	CMPQ       DI, $0x00000020
+	JGE        sweep23
 
 swept24:
 	CMPQ DI, $0x00000010
@@ -937,17 +962,18 @@ loop31:
 	VADDPS  Z2, Z1, Z1
 
 store32:
-	VMOVUPS Z1, (R12)(R10*1)
-	ADDQ    CX, R10
-	DECQ    R11
-	JNZ     loop31
-	ADDQ    DX, R8
-	DECQ    R9
-	JNZ     loop30
-	ADDQ    $0x00000010, SI
-	SUBQ    $0x00000010, DI
-	CMPQ    DI, $0x00000010
-	JGE     sweep28
+	PREFETCHT0 4096(R12)(R10*1)
+	VMOVUPS    Z1, (R12)(R10*1)
+	ADDQ       CX, R10
+	DECQ       R11
+	JNZ        loop31
+	ADDQ       DX, R8
+	DECQ       R9
+	JNZ        loop30
+	ADDQ       $0x00000010, SI
+	SUBQ       $0x00000010, DI
+	CMPQ       DI, $0x00000010
+	JGE        sweep28
 
 swept29:
 	TESTQ        DI, DI
@@ -971,13 +997,14 @@ loop35:
 	VADDPS    Z2, Z1, Z1
 
 store36:
-	VMOVUPS Z1, K1, (R10)(R8*1)
-	ADDQ    CX, R8
-	DECQ    R9
-	JNZ     loop35
-	ADDQ    DX, SI
-	DECQ    DI
-	JNZ     loop34
+	PREFETCHT0 4096(R10)(R8*1)
+	VMOVUPS    Z1, K1, (R10)(R8*1)
+	ADDQ       CX, R8
+	DECQ       R9
+	JNZ        loop35
+	ADDQ       DX, SI
+	DECQ       DI
+	JNZ        loop34
 
 done33:
 	ADDQ CX, BX
@@ -990,7 +1017,7 @@ done33:
 	RET
 
 // func maxPoolGradAVX512(dx []float32, dy []float32, x []float32, count int, channels int, step int, height int, width int, rowStride int, factor float32, add bool)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·maxPoolGradAVX512(SB), NOSPLIT, $0-125
 	MOVQ  $0x00000000, AX
 	MOVQ  channels+80(FP), CX
@@ -1023,6 +1050,8 @@ loop39:
 
 loop40:
 	MOVQ         x_base+48(FP), R12
+	PREFETCHT0   4096(R12)(R10*1)
+	PREFETCHT0   4160(R12)(R10*1)
 	VMOVUPS      (R12)(R10*1), Z3
 	VMOVUPS      64(R12)(R10*1), Z4
 	VMAXPS       Z2, Z3, Z2
@@ -1068,18 +1097,20 @@ loop42:
 	VADDPS    Z8, Z6, Z6
 
 store43:
-	VMOVUPS Z5, (R12)(R10*1)
-	VMOVUPS Z6, 64(R12)(R10*1)
-	ADDQ    CX, R10
-	DECQ    R11
-	JNZ     loop42
-	ADDQ    DX, R8
-	DECQ    R9
-	JNZ     loop41
-	ADDQ    $0x00000020, SI
-	SUBQ    $0x00000020, DI
-	CMPQ    DI, $0x00000020
-	JGE     sweep37
+	PREFETCHT0 4096(R12)(R10*1)
+	PREFETCHT0 4160(R12)(R10*1)
+	VMOVUPS    Z5, (R12)(R10*1)
+	VMOVUPS    Z6, 64(R12)(R10*1)
+	ADDQ       CX, R10
+	DECQ       R11
+	JNZ        loop42
+	ADDQ       DX, R8
+	DECQ       R9
+	JNZ        loop41
+	ADDQ       $0x00000020, SI
+	SUBQ       $0x00000020, DI
+	CMPQ       DI, $0x00000020
+	JGE        sweep37
 
 swept38:
 	CMPQ DI, $0x00000010
@@ -1097,6 +1128,7 @@ loop46:
 
 loop47:
 	MOVQ         x_base+48(FP), R12
+	PREFETCHT0   4096(R12)(R10*1)
 	VMOVUPS      (R12)(R10*1), Z2
 	VMAXPS       Z1, Z2, Z1
 	ADDQ         CX, R10
@@ -1130,17 +1162,18 @@ loop49:
 	VADDPS    Z4, Z3, Z3
 
 store50:
-	VMOVUPS Z3, (R12)(R10*1)
-	ADDQ    CX, R10
-	DECQ    R11
-	JNZ     loop49
-	ADDQ    DX, R8
-	DECQ    R9
-	JNZ     loop48
-	ADDQ    $0x00000010, SI
-	SUBQ    $0x00000010, DI
-	CMPQ    DI, $0x00000010
-	JGE     sweep44
+	PREFETCHT0 4096(R12)(R10*1)
+	VMOVUPS    Z3, (R12)(R10*1)
+	ADDQ       CX, R10
+	DECQ       R11
+	JNZ        loop49
+	ADDQ       DX, R8
+	DECQ       R9
+	JNZ        loop48
+	ADDQ       $0x00000010, SI
+	SUBQ       $0x00000010, DI
+	CMPQ       DI, $0x00000010
+	JGE        sweep44
 
 swept45:
 	TESTQ        DI, DI
@@ -1156,6 +1189,7 @@ loop52:
 
 loop53:
 	MOVQ         x_base+48(FP), R11
+	PREFETCHT0   4096(R11)(R9*1)
 	VMOVUPS.Z    (R11)(R9*1), K1, Z2
 	VMAXPS       Z1, Z2, Z1
 	ADDQ         CX, R9
@@ -1189,13 +1223,14 @@ loop55:
 	VADDPS    Z4, Z3, Z3
 
 store56:
-	VMOVUPS Z3, K1, (R10)(R8*1)
-	ADDQ    CX, R8
-	DECQ    R9
-	JNZ     loop55
-	ADDQ    DX, SI
-	DECQ    DI
-	JNZ     loop54
+	PREFETCHT0 4096(R10)(R8*1)
+	VMOVUPS    Z3, K1, (R10)(R8*1)
+	ADDQ       CX, R8
+	DECQ       R9
+	JNZ        loop55
+	ADDQ       DX, SI
+	DECQ       DI
+	JNZ        loop54
 
 done51:
 	ADDQ CX, BX

@@ -3,7 +3,7 @@
 #include "textflag.h"
 
 // func copyRowsAVX2(dst []float32, src []float32, rows int, width int, dstStride int, srcStride int)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·copyRowsAVX2(SB), NOSPLIT, $0-80
 	MOVQ    dst_base+0(FP), AX
 	MOVQ    src_base+24(FP), CX
@@ -26,34 +26,38 @@ loop1:
 	JLT  swept3
 
 sweep2:
-	VMOVUPS (CX)(R8*4), Y1
-	VMOVUPS 32(CX)(R8*4), Y2
-	VMOVUPS 64(CX)(R8*4), Y3
-	VMOVUPS 96(CX)(R8*4), Y4
-	VMOVUPS Y1, (AX)(R8*4)
-	VMOVUPS Y2, 32(AX)(R8*4)
-	VMOVUPS Y3, 64(AX)(R8*4)
-	VMOVUPS Y4, 96(AX)(R8*4)
-	ADDQ    $0x00000020, R8
-	SUBQ    $0x00000020, R9
-	CMPQ    R9, $0x00000020
-	JGE     sweep2
+	PREFETCHT0 4096(CX)(R8*4)
+	PREFETCHT0 4160(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Y1
+	VMOVUPS    32(CX)(R8*4), Y2
+	VMOVUPS    64(CX)(R8*4), Y3
+	VMOVUPS    96(CX)(R8*4), Y4
+	VMOVUPS    Y1, (AX)(R8*4)
+	VMOVUPS    Y2, 32(AX)(R8*4)
+	VMOVUPS    Y3, 64(AX)(R8*4)
+	VMOVUPS    Y4, 96(AX)(R8*4)
+	ADDQ       $0x00000020, R8
+	SUBQ       $0x00000020, R9
+	CMPQ       R9, $0x00000020
+	JGE        sweep2
 
 swept3:
 	CMPQ R9, $0x00000008
 	JLT  swept5
 
 sweep4:
-	VMOVUPS (CX)(R8*4), Y1
-	VMOVUPS Y1, (AX)(R8*4)
-	ADDQ    $0x00000008, R8
-	SUBQ    $0x00000008, R9
-	CMPQ    R9, $0x00000008
-	JGE     sweep4
+	PREFETCHT0 4096(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Y1
+	VMOVUPS    Y1, (AX)(R8*4)
+	ADDQ       $0x00000008, R8
+	SUBQ       $0x00000008, R9
+	CMPQ       R9, $0x00000008
+	JGE        sweep4
 
 swept5:
 	TESTQ      R9, R9
 	JE         done6
+	PREFETCHT0 4096(CX)(R8*4)
 	VMASKMOVPS (CX)(R8*4), Y0, Y1
 	VMASKMOVPS Y1, Y0, (AX)(R8*4)
 
@@ -458,7 +462,7 @@ done29:
 	RET
 
 // func copyRowsAVX512(dst []float32, src []float32, rows int, width int, dstStride int, srcStride int)
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·copyRowsAVX512(SB), NOSPLIT, $0-80
 	MOVQ  dst_base+0(FP), AX
 	MOVQ  src_base+24(FP), CX
@@ -481,36 +485,42 @@ loop1:
 	JLT  swept3
 
 sweep2:
-	VMOVUPS (CX)(R8*4), Z0
-	VMOVUPS 64(CX)(R8*4), Z1
-	VMOVUPS 128(CX)(R8*4), Z2
-	VMOVUPS 192(CX)(R8*4), Z3
-	VMOVUPS Z0, (AX)(R8*4)
-	VMOVUPS Z1, 64(AX)(R8*4)
-	VMOVUPS Z2, 128(AX)(R8*4)
-	VMOVUPS Z3, 192(AX)(R8*4)
-	ADDQ    $0x00000040, R8
-	SUBQ    $0x00000040, R9
-	CMPQ    R9, $0x00000040
-	JGE     sweep2
+	PREFETCHT0 4096(CX)(R8*4)
+	PREFETCHT0 4160(CX)(R8*4)
+	PREFETCHT0 4224(CX)(R8*4)
+	PREFETCHT0 4288(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z0
+	VMOVUPS    64(CX)(R8*4), Z1
+	VMOVUPS    128(CX)(R8*4), Z2
+	VMOVUPS    192(CX)(R8*4), Z3
+	VMOVUPS    Z0, (AX)(R8*4)
+	VMOVUPS    Z1, 64(AX)(R8*4)
+	VMOVUPS    Z2, 128(AX)(R8*4)
+	VMOVUPS    Z3, 192(AX)(R8*4)
+	ADDQ       $0x00000040, R8
+	SUBQ       $0x00000040, R9
+	CMPQ       R9, $0x00000040
+	JGE        sweep2
 
 swept3:
 	CMPQ R9, $0x00000010
 	JLT  swept5
 
 sweep4:
-	VMOVUPS (CX)(R8*4), Z0
-	VMOVUPS Z0, (AX)(R8*4)
-	ADDQ    $0x00000010, R8
-	SUBQ    $0x00000010, R9
-	CMPQ    R9, $0x00000010
-	JGE     sweep4
+	PREFETCHT0 4096(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z0
+	VMOVUPS    Z0, (AX)(R8*4)
+	ADDQ       $0x00000010, R8
+	SUBQ       $0x00000010, R9
+	CMPQ       R9, $0x00000010
+	JGE        sweep4
 
 swept5:
-	TESTQ     R9, R9
-	JE        done6
-	VMOVUPS.Z (CX)(R8*4), K1, Z0
-	VMOVUPS   Z0, K1, (AX)(R8*4)
+	TESTQ      R9, R9
+	JE         done6
+	PREFETCHT0 4096(CX)(R8*4)
+	VMOVUPS.Z  (CX)(R8*4), K1, Z0
+	VMOVUPS    Z0, K1, (AX)(R8*4)
 
 done6:
 	ADDQ DX, AX
