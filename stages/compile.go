@@ -97,7 +97,11 @@ func (c *compiler) openSource() (found bool) {
 	case given.Value == nil:
 		c.faults.Errorf(c.spec.Place, "data.%s needs a source, such as {arrays: {x: data.npy}}", c.env.Name)
 	default:
-		setup.Source = given.Value.Open(source.Env{Place: given.Place, Faults: c.faults, Key: c.key("source")})
+		env := source.Env{Place: given.Place, Faults: c.faults, Key: c.key("source")}
+		if c.train != nil {
+			env.Classes = c.train.info.Classes
+		}
+		setup.Source = given.Value.Open(env)
 	}
 	if found = setup.Source != nil; !found {
 		setup.Source = missingSource{}

@@ -87,6 +87,9 @@ func (d *Dataset) Prefetch() Prefetch { return d.prefetch }
 // Classes names the numbers in the source's field "label". It is nil if the source has no names for them.
 func (d *Dataset) Classes() []string { return slices.Clone(d.info.Classes) }
 
+// Decoder names what decodes the source's JPEG images, "go" or "turbo", whose pixels differ. It is empty if there are none.
+func (d *Dataset) Decoder() string { return d.info.Decoder }
+
 // SampleName gives the name of a sample of Batch.Indices: its file if it has one of its own, or else its index.
 func (d *Dataset) SampleName(index int) string { return d.plan.SampleName(index) }
 

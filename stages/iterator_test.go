@@ -201,6 +201,14 @@ func TestSampleThatAnOpCannotTakeIsNamed(t *testing.T) {
 	wantError(t, err, "sample 5.png", `random_crop of field "image" cannot cut [9, 9] out of [8, 11, 3]`)
 }
 
+func TestImageOfAnUnexpectedSizeIsResizedOrNamed(t *testing.T) {
+	const source = "{photos: {count: 4, hasty: true}}"
+	wantError(t, failure(t, dataset(t, source, "batch: 2", true)), "sample 1.png is uint8 [9, 10, 3]", "add a resize")
+	if got := indices(firstPass(t, dataset(t, source, "map: [resize: [8, 9]], batch: 2", true))); !slices.Equal(got, upTo(4)) {
+		t.Errorf("got %v", got)
+	}
+}
+
 func TestFilterThatKeepsNothingOfAnEndlessStreamFails(t *testing.T) {
 	wantError(t, failure(t, dataset(t, numbers(5), "repeat, filter: x > 9, batch: 4096", true)), "in a row")
 }

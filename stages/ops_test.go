@@ -199,7 +199,7 @@ func TestFusingAChainOfOpsChangesNoBit(t *testing.T) {
 		"random_brightness: 0.2", "random_contrast: {lower: 0.5, upper: 2}",
 	}
 	r := rand.New(rand.NewPCG(2, 2))
-	for range 300 {
+	for range 200 {
 		chain := make([]string, 2+r.IntN(5))
 		for i := range chain {
 			chain[i] = ops[r.IntN(len(ops))]

@@ -193,3 +193,12 @@ func TestOnlyWhatIsNeededIsRead(t *testing.T) {
 		}
 	}
 }
+
+func TestSourceIsToldWhichPixelsACropKeeps(t *testing.T) {
+	for ops, want := range map[string]int64{"delay: 0s, random_crop: [2, 3], random_flip": 6, "random_flip, crop_or_pad: 2": 8 * 9} {
+		d := dataset(t, "{photos: 1}", "map: ["+ops+"]", true)
+		if firstPass(t, d); d.plan.Source.(*photos).pixels.Load() != want {
+			t.Errorf("%s: %d pixels were read, want %d", ops, d.plan.Source.(*photos).pixels.Load(), want)
+		}
+	}
+}

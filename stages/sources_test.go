@@ -3,6 +3,7 @@ package stages
 import (
 	"context"
 	"fmt"
+	"image"
 	"io"
 	"slices"
 	"sync/atomic"
@@ -27,8 +28,9 @@ type photos struct {
 	Skip    bool          `spec:"skip"`
 	Stream  bool          `spec:"stream"`
 	Takes   time.Duration `spec:"takes"`
+	Hasty   bool          `spec:"hasty"` // it takes the first image's size for that of all
 
-	reads atomic.Int64 // of images
+	reads, pixels atomic.Int64 // of images
 }
 
 func (p *photos) Open(source.Env) source.Source {
@@ -39,8 +41,12 @@ func (p *photos) Open(source.Env) source.Source {
 }
 
 func (p *photos) Info() source.Info {
+	shape := tensor.Shape{tensor.Unknown, tensor.Unknown, 3}
+	if p.Hasty {
+		shape = tensor.Shape{8, 9, 3}
+	}
 	return source.Info{Len: p.Count, SkipErrors: p.Skip, Fields: []sample.Field{
-		{Name: "image", Type: tensor.Type{DType: tensor.Uint8, Shape: tensor.Shape{tensor.Unknown, tensor.Unknown, 3}}},
+		{Name: "image", Type: tensor.Type{DType: tensor.Uint8, Shape: shape}},
 		{Name: "label", Type: tensor.Type{DType: tensor.Int32}},
 	}}
 }
@@ -66,9 +72,16 @@ func (p *photos) Read(at source.Address, into *sample.Sample) error {
 	start := time.Now()
 	time.Sleep(p.Takes)
 	into.NoteRead(start, 0)
-	pixels := into.Fields[0].Make(tensor.Type{DType: tensor.Uint8, Shape: tensor.Shape{8 + index%5, 9 + index%3, 3}}).Data
-	for i := range pixels {
-		pixels[i] = byte(i*7 + index)
+	height, width := 8+index%5, 9+index%3
+	picture, window := into.Fields[0].Make(tensor.Type{DType: tensor.Uint8, Shape: tensor.Shape{height, width, 3}}), image.Rect(0, 0, width, height)
+	if into.Fields[0].Window != nil {
+		window = into.Fields[0].Window(picture.Type)
+	}
+	p.pixels.Add(int64(window.Dx() * window.Dy()))
+	for i := range picture.Data {
+		if image.Pt(i/3%width, i/3/width).In(window) {
+			picture.Data[i] = byte(i*7 + index)
+		}
 	}
 	return nil
 }

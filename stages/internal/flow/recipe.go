@@ -2,9 +2,12 @@ package flow
 
 import (
 	"fmt"
+	"image"
 	"strings"
 	"time"
 
+	"github.com/pipe/pipe/internal/random"
+	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/stages/internal/op"
 	"github.com/pipe/pipe/stages/internal/sample"
 	"github.com/pipe/pipe/stages/internal/source"
@@ -111,6 +114,7 @@ type maker struct {
 	loader loader
 	runner *op.Runner
 	in     sample.Sample
+	key    random.Key      // of the current sample
 	direct []int           // the fields that no op changes, and that can be loaded straight into their places
 	out    []sample.Buffer // for callers that have no buffers of their own
 
@@ -127,6 +131,9 @@ func (r recipe) newMaker(run *run) (*maker, error) {
 	m.in.Fields, m.out = make([]sample.Buffer, len(r.chain.In)), make([]sample.Buffer, len(r.chain.Out))
 	for i := range m.in.Fields {
 		m.in.Fields[i].Unwanted = r.needed != nil && !r.needed[i]
+		if window := r.chain.Window(i); window != nil && run.plan.Fuse {
+			m.in.Fields[i].Window = func(t tensor.Type) image.Rectangle { return window(t, m.key) }
+		}
 		if r.makes(i) && r.chain.Keeps(i) && r.chain.Out[i].Type.Shape.Known() {
 			m.direct = append(m.direct, i)
 		}
@@ -139,10 +146,11 @@ func (m *maker) make(e element, out []sample.Buffer) error {
 	for _, i := range m.direct {
 		m.in.Fields[i].Place(out[i].Make(m.chain.Out[i].Type).Data)
 	}
+	m.key = m.run.plan.Key.With(e.pass).With(e.index)
 	if err := m.load(e); err != nil {
 		return err
 	}
-	values, err := m.runner.Bind(m.run.ctx, &m.in, m.run.plan.Key.With(e.pass).With(e.index))
+	values, err := m.runner.Bind(m.run.ctx, &m.in, m.key)
 	if err != nil {
 		return fmt.Errorf("data.%s: map: sample %s: %w", m.run.plan.Name, m.run.plan.SampleName(e.index), err)
 	}

@@ -42,7 +42,12 @@ type Batch struct {
 }
 
 // Release lets the batch's memory be filled again, as soon as its slot can be reclaimed.
-func (b *Batch) Release() { b.order.feeder.release(b.order) }
+// It does nothing for a Batch that no iterator made.
+func (b *Batch) Release() {
+	if b.order != nil {
+		b.order.feeder.release(b.order)
+	}
+}
 
 // order is the making of one Batch, and is used again for later ones.
 type order struct {
@@ -106,7 +111,17 @@ func (o *order) makeMember(m *maker, i int) error {
 	for j := range m.out {
 		m.out[j].Place(o.fields[j].Row(i).Data)
 	}
-	return m.make(o.samples[i], m.out)
+	if err := m.make(o.samples[i], m.out); err != nil {
+		return err
+	}
+	// A source of many files promises a size after looking at only some of them.
+	for j, f := range o.feeder.fields {
+		if got, plan := m.out[j].Type, m.run.plan; !got.Equal(f.Type) {
+			return fmt.Errorf("data.%s: batch: field %q of sample %s is %v, but the others are %v; add a resize or a crop_or_pad",
+				plan.Name, f.Name, plan.SampleName(o.samples[i].index), got, f.Type)
+		}
+	}
+	return nil
 }
 
 func (o *order) makeSample(m *maker, _ int) error {

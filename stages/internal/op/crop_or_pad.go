@@ -1,6 +1,7 @@
 package op
 
 import (
+	"github.com/pipe/pipe/internal/random"
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages/internal/sample"
@@ -25,29 +26,31 @@ func (c *cropOrPad) output(in sample.Field) (tensor.Type, error) {
 }
 
 func (c *cropOrPad) newNode(in sample.Field) node {
-	// Division towards zero puts the odd row or column at the end, whether it is cut or added.
-	return &frame{fill: c.Fill.of(in.Name), corner: func(f *frame, _ binding) (top, left int) {
-		return (f.from.height - f.to.height) / 2, (f.from.width - f.to.width) / 2
-	}}
+	return &frame{window: c.window, fill: c.Fill.of(in.Name)}
 }
 
-// frame shows a rectangle of its input, which may reach outside it.
+// window divides towards zero, which puts the odd row or column at the end, whether it is cut or added.
+func (c *cropOrPad) window(m image, _ random.Key) (ys, xs interval) {
+	return interval{(m.height - c.Size.H) / 2, c.Size.H}, interval{(m.width - c.Size.W) / 2, c.Size.W}
+}
+
+// frame shows a window of its input at its own size.
 type frame struct {
 	rows
-	corner    func(f *frame, b binding) (top, left int)
-	top, left int
-	fill      float64
+	window window
+	ys, xs interval
+	fill   float64
 }
 
 func (f *frame) bind(b binding) error {
 	f.start(b, f)
-	f.top, f.left = f.corner(f, b)
+	f.ys, f.xs = f.window(f.from, b.key)
 	return nil
 }
 
 func (f *frame) row(dst []byte, y, x int) []byte {
 	pixel := f.from.pixel()
-	y, x = y+f.top, x+f.left
+	y, x = y+f.ys.first, x+f.xs.first
 	first, end := max(x, 0), min(x+len(dst)/pixel, f.from.width)
 	if y < 0 || y >= f.from.height || first >= end {
 		sample.Fill(dst, f.in.DType, f.fill)

@@ -3,6 +3,7 @@ package op
 import (
 	"fmt"
 
+	"github.com/pipe/pipe/internal/random"
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages/internal/sample"
@@ -37,8 +38,11 @@ func (c *randomCrop) output(in sample.Field) (tensor.Type, error) {
 }
 
 func (c *randomCrop) newNode(in sample.Field) node {
-	return &frame{fill: c.Fill.of(in.Name), corner: func(f *frame, b binding) (top, left int) {
-		return between(-c.Border.H, f.from.height+c.Border.H-c.Size.H, b.key.Float64(0)),
-			between(-c.Border.W, f.from.width+c.Border.W-c.Size.W, b.key.Float64(1))
-	}}
+	return &frame{window: c.window, fill: c.Fill.of(in.Name)}
+}
+
+func (c *randomCrop) window(m image, key random.Key) (ys, xs interval) {
+	top := between(-c.Border.H, m.height+c.Border.H-c.Size.H, key.Float64(0))
+	left := between(-c.Border.W, m.width+c.Border.W-c.Size.W, key.Float64(1))
+	return interval{top, c.Size.H}, interval{left, c.Size.W}
 }

@@ -15,10 +15,10 @@ type randomZoom struct {
 func (*randomZoom) traits() trait                                 { return draws | moves }
 func (z *randomZoom) output(in sample.Field) (tensor.Type, error) { return sameImage(z.sampled(in)) }
 
-func (z *randomZoom) newNode(in sample.Field) node {
-	return newStretch(z.blends(in.Name), func(m image, key random.Key) (ys, xs interval) {
-		return z.cut(m.height, key.With(0)), z.cut(m.width, key.With(1))
-	})
+func (z *randomZoom) newNode(in sample.Field) node { return newStretch(z.blends(in.Name), z.window) }
+
+func (z *randomZoom) window(m image, key random.Key) (ys, xs interval) {
+	return z.cut(m.height, key.With(0)), z.cut(m.width, key.With(1))
 }
 
 func (z *randomZoom) cut(n int, key random.Key) interval {

@@ -7,7 +7,6 @@ import (
 	"github.com/pipe/pipe/internal/kernel/isa"
 	"github.com/pipe/pipe/internal/kernel/resample"
 	"github.com/pipe/pipe/internal/kernel/vec"
-	"github.com/pipe/pipe/internal/random"
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages/internal/sample"
@@ -36,12 +35,6 @@ func (s Sampling) prepare(at site) bool {
 	}
 	return true
 }
-
-// interval is a range of rows or columns.
-type interval struct{ first, n int }
-
-// window chooses the part of an image that is stretched over the result.
-type window func(m image, key random.Key) (ys, xs interval)
 
 // axis maps the pixels of the result onto an interval, centre to centre.
 // It computes in float32, as TensorFlow does, so that pixels on a boundary fall to the same side.

@@ -2,6 +2,7 @@
 package sample
 
 import (
+	"image"
 	"slices"
 	"time"
 
@@ -50,8 +51,11 @@ func (s *Sample) NoteRead(start time.Time, bytes int) {
 type Buffer struct {
 	tensor.Tensor      // the current value
 	Unwanted      bool // nobody will look at the value, so it need not be read
-	place         []byte
-	own           Scratch
+	// Window, if set, gives the only pixels of an image of type t that will be looked at. The others may hold anything.
+	Window func(t tensor.Type) image.Rectangle
+
+	place []byte
+	own   Scratch
 }
 
 // Make gives memory, not zeroed, for the caller to fill with a value of type t.

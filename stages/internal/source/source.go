@@ -28,9 +28,10 @@ type Options interface {
 
 // Env is what opening a source needs beside its options.
 type Env struct {
-	Place  schema.Place // of the options
-	Faults *schema.Faults
-	Key    random.Key // of the seed and the dataset
+	Place   schema.Place // of the options
+	Faults  *schema.Faults
+	Key     random.Key // of the seed and the dataset
+	Classes []string   // the training set's, when another dataset is opened
 }
 
 // Unknown is the length of a Stream that cannot tell it without being read.
@@ -42,6 +43,7 @@ type Info struct {
 	Len        int
 	Classes    []string // the names of the numbers in the field "label", if it has any
 	Paths      []string // what the spec named; two sources of one kind with equal Paths hold the same samples
+	Decoder    string   // of JPEG images, "go" or "turbo"; empty if the source decodes none
 	SkipErrors bool     // a sample that cannot be read is left out
 }
 
