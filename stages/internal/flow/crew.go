@@ -10,8 +10,12 @@ import (
 	"github.com/pipe/pipe/stages/internal/sample"
 )
 
-// taskTime is about how long a task should take: enough to dwarf the cost of waking a worker and of timing it.
-const taskTime = 200 * time.Microsecond
+const (
+	// taskTime is about how long a task should take: enough to dwarf the cost of waking a worker and of timing it.
+	taskTime   = 200 * time.Microsecond
+	probePause = 5 * time.Millisecond // the least between a worker's probes
+	clockCost  = 50 * time.Nanosecond
+)
 
 // job is some samples for a crew to make, in any order.
 type job struct {
@@ -162,16 +166,15 @@ func (w *worker) prepare() (err error) {
 	return err
 }
 
-// probe makes a sample while timing each op. That can double its cost, so probes take a 200th of the time at most.
+// probe makes a sample while timing each op. Probes are spaced so that reading the clock takes a 200th of the time at most.
 func (w *worker) probe(j *job, i int) error {
 	clear(w.spent)
 	start := time.Now()
-	w.maker.runner.Time(w.spent)
+	w.maker.runner.StartTiming(w.spent)
 	err := j.do(w.maker, i)
-	w.maker.runner.Time(nil)
-	took := time.Since(start)
-	w.nextProbe = start.Add(200 * took)
-	w.meter.countProbe(w.spent, took-w.maker.loading)
+	readings := w.maker.runner.StopTiming()
+	w.meter.countProbe(w.spent, time.Since(start)-w.maker.loading)
+	w.nextProbe = start.Add(probePause + 200*time.Duration(readings)*clockCost)
 	return err
 }
 

@@ -71,9 +71,9 @@ func (c *crew) stats() StageStats {
 	if _, copies := c.recipe.origin.(carried); !copies {
 		s.Parts, rest = []Work{{c.recipe.origin.String(), true, m.loading}}, rest-m.loading
 	}
-	scale := float64(rest) / float64(max(m.probed, 1))
+	scale := float64(rest) / float64(max(m.probes, 1))
 	for i, kind := range c.recipe.chain.Kinds {
-		share := time.Duration(scale * float64(m.ops[i]))
+		share := time.Duration(scale * m.shares[i])
 		s.Parts, rest = append(s.Parts, Work{Name: kind, Busy: share}), rest-share
 	}
 	s.Parts = append(s.Parts, Work{Name: "copy", Busy: max(rest, 0)})
@@ -89,15 +89,17 @@ type meter struct {
 	each                  time.Duration // a sample's time, of late
 	largestJob            int
 
-	ops    []time.Duration // in the samples probed
-	probed time.Duration   // those samples' whole time after loading
+	// Each op's share of a probed sample's time after loading, added up. As a share, a sample that
+	// met cold memory or lost its core counts no more than any other.
+	shares []float64
+	probes int
 
 	jobs          int // under way
 	idleSince     time.Time
 	idle, starved time.Duration
 }
 
-func (m *meter) init(ops int) { m.ops, m.idleSince = make([]time.Duration, ops), time.Now() }
+func (m *meter) init(ops int) { m.shares, m.idleSince = make([]float64, ops), time.Now() }
 
 // begin notes a job of n samples, and says how long each is likely to take, or 0.
 func (m *meter) begin(n int) time.Duration {
@@ -134,9 +136,9 @@ func (m *meter) countProbe(ops []time.Duration, total time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for i, spent := range ops {
-		m.ops[i] += spent
+		m.shares[i] += float64(spent) / float64(max(total, spent, 1))
 	}
-	m.probed += total
+	m.probes++
 }
 
 // read reads from the stage before, and counts as starved whatever part of that time the crew had no job.

@@ -131,8 +131,8 @@ func (t *tuner) sizeCrew(c *crew, h *crewHistory) {
 		cores: cores, room: min(largestJob*c.depth, max(budget/scratch, cores), max(maxWorkers, cores)),
 	}
 	h.busy, h.asleep = busy, asleep
-	// Starting a worker costs memory, so a crew shrinks only when it is far too large.
-	if want, size := h.load.workers(), int(c.size.Load()); want > size || want <= size/2 {
+	// Starting a worker costs memory, so a crew shrinks only when it is far too large, or crowds the cores.
+	if want, size := h.load.workers(), int(c.size.Load()); want > size || want <= size/2 || want <= cores && size > cores {
 		c.resize(want)
 	}
 }

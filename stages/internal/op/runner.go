@@ -84,20 +84,27 @@ func (r *Runner) bindStep(ctx context.Context, i int, key random.Key) (err error
 	return nil
 }
 
-// Time has the runner add the time that each op takes to spent, until it is called with nil.
+// StartTiming has the runner add the time that each op takes to spent.
 // That slows a chain down, so it is for the odd sample only.
-func (r *Runner) Time(spent []time.Duration) {
-	r.watch = stopwatch{running: spent != nil, spent: spent, current: noOp}
+func (r *Runner) StartTiming(spent []time.Duration) {
+	r.watch = stopwatch{running: true, spent: spent, current: noOp}
+}
+
+// StopTiming says how often the clock was read.
+func (r *Runner) StopTiming() int {
+	r.watch.running = false
+	return r.watch.readings
 }
 
 const noOp = -1
 
 // stopwatch shares out time among ops that call each other.
 type stopwatch struct {
-	running bool
-	spent   []time.Duration
-	current int
-	since   time.Time
+	running  bool
+	spent    []time.Duration
+	current  int
+	since    time.Time
+	readings int
 }
 
 // switchTo charges the time so far to the current op, which it returns.
@@ -106,6 +113,6 @@ func (w *stopwatch) switchTo(op int) int {
 	if previous != noOp {
 		w.spent[previous] += now.Sub(w.since)
 	}
-	w.current, w.since = op, now
+	w.current, w.since, w.readings = op, now, w.readings+1
 	return previous
 }
