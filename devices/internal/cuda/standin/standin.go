@@ -15,7 +15,7 @@
 //	engines                       how many of its four engines cuDNN offers
 //
 // It counts the calls of each function by name, and also kernel, synchronous_uploads, synchronous_downloads,
-// and the libraries' matmuls, convolutions, matmuls_tf32 and convolutions_tf32 as they run.
+// peak_bytes (of one card), and the libraries' matmuls, convolutions, matmuls_tf32 and convolutions_tf32 as they run.
 package standin
 
 import (
@@ -32,8 +32,6 @@ import (
 
 // Driver is the stand-in, of which a process has one: tests that use it cannot run in parallel.
 type Driver struct {
-	Path string
-
 	t       testing.TB
 	control struct {
 		Configure func(settings string) `c:"standinConfigure"`
@@ -43,11 +41,12 @@ type Driver struct {
 	expected string
 }
 
-// Start builds the driver if need be, and resets it. When the test ends, any finding that was not expected fails it.
+// Start builds the driver if need be, loads it, so that it is the libcuda.so.1 of the process, and resets it.
+// When the test ends, any finding that was not expected fails it.
 func Start(t testing.TB, settings string) *Driver {
 	t.Helper()
-	d := &Driver{t: t, Path: filepath.Join(build(t, pieces.Headers, "driver"), "libcuda.so.1")}
-	if err := native.Load(d.Path, &d.control); err != nil {
+	d := &Driver{t: t}
+	if err := native.Load(filepath.Join(build(t, pieces.Headers, "driver"), "libcuda.so.1"), &d.control); err != nil {
 		t.Fatal(err)
 	}
 	d.control.Configure(settings)

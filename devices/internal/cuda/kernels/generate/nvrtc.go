@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/pipe/pipe/devices/internal/cuda/kernels/params"
@@ -41,8 +42,11 @@ func (n *nvrtc) compile(name string, sources map[string]string) (string, error) 
 	if log := fetch(program, n.LogSize, n.Log); status != 0 || log != "" {
 		return "", fmt.Errorf("status %d\n%s", status, log)
 	}
-	return fetch(program, n.PTXSize, n.PTX), nil
+	return callNumber.ReplaceAllString(fetch(program, n.PTXSize, n.PTX), ""), nil
 }
+
+// callNumber is a comment that depends on what the process has compiled before.
+var callNumber = regexp.MustCompile(` // callseq .*`)
 
 func cString(s string) *byte { return &append([]byte(s), 0)[0] }
 

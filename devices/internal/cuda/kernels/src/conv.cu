@@ -9,10 +9,6 @@ __device__ inline Position locate_tap(int k, const Patches& patches) {
   return {0, y, x, c};
 }
 
-__device__ inline int meet(const Axis& axis, int position, int tap) {
-  return position * axis.stride.value - axis.pad + tap * axis.dilation;
-}
-
 template <bool kTransposed>
 struct PatchFactor {
   const Patches& patches;
@@ -20,12 +16,17 @@ struct PatchFactor {
 
   __device__ bool along_depth() const { return !kTransposed; }
 
-  __device__ float at(int line, int k) const {
+  // The index is a part for the pixel plus a part for the tap, one of which stays the same along the depth.
+  __device__ Source at(int line, int k) const {
     const Position pixel = locate_pixel(kTransposed ? k : line, patches.to);
     const Position tap = locate_tap(kTransposed ? line : k, patches);
-    const int y = meet(patches.rows, pixel.y, tap.y), x = meet(patches.columns, pixel.x, tap.x);
-    if (!within(y, patches.from.height.value) || !within(x, patches.from.width.value)) return 0;
-    return patches.data[offset(patches.from, {pixel.n, y, x, group * patches.to.channels.value + tap.c})];
+    const Axis &rows = patches.rows, &columns = patches.columns;
+    const Position corner{pixel.n, pixel.y * rows.stride.value - rows.pad, pixel.x * columns.stride.value - columns.pad,
+                          group * patches.to.channels.value};
+    const Position step{0, tap.y * rows.dilation, tap.x * columns.dilation, tap.c};
+    const bool row_inside = within(corner.y + step.y, patches.from.height.value);
+    const bool column_inside = within(corner.x + step.x, patches.from.width.value);
+    return {patches.data, offset(patches.from, corner) + offset(patches.from, step), row_inside && column_inside};
   }
 };
 
@@ -36,10 +37,10 @@ struct FilterFactor {
 
   __device__ bool along_depth() const { return filters.filter_stride != 1; }
 
-  __device__ float at(int filter, int k) const {
+  __device__ Source at(int filter, int k) const {
     const Position tap = locate_tap(k, patches);
-    return filters.data[group * filters.group_stride + filter * filters.filter_stride + tap.y * filters.row_stride +
-                        tap.x * filters.column_stride + tap.c * filters.channel_stride];
+    const int of_tap = tap.y * filters.row_stride + tap.x * filters.column_stride + tap.c * filters.channel_stride;
+    return {filters.data, group * filters.group_stride + filter * filters.filter_stride + of_tap, true};
   }
 };
 

@@ -5,7 +5,7 @@
 // its results in registers, in 4 × 4 patches that are spread out so that reads of a slab meet no bank conflict.
 //
 // A factor is any type with:
-//   float at(int line, int k)   its value, where a line is a row of the left factor or a column of the right
+//   Source at(int line, int k)  where a value is; a line is a row of the left factor or a column of the right
 //   bool along_depth()          whether neighbours in memory differ in k, rather than in line
 #pragma once
 
@@ -39,6 +39,14 @@ static __device__ __noinline__ void store_sums(const Product& product, int i, in
   }
 }
 
+// A place to load from, unless the value is padding. It is worked out with no branch, even past a factor's edges, so
+// the compiler can share the arithmetic among a thread's loads and move most of it out of the loop.
+struct Source {
+  const Element* data;
+  int index;
+  bool inside;
+};
+
 // Part of a factor in shared memory, [k][line]. The padding spreads stores along the depth over the banks.
 template <int kLines, int kDepth>
 struct Slab {
@@ -66,7 +74,8 @@ struct Loader {
 #pragma unroll
     for (int j = 0; j < kEach; j++) {
       const int l = first_line + line(j), k = first_k + depth(j);
-      values[j] = l < lines && k < end_k ? factor.at(l, k) : 0;
+      const Source source = factor.at(l, k);
+      values[j] = source.inside & (l < lines) & (k < end_k) ? source.data[source.index] : Element(0);
     }
   }
 
@@ -148,8 +157,8 @@ struct MatrixFactor {
 
   __device__ bool along_depth() const { return matrix.depth_stride == 1; }
 
-  __device__ float at(int line, int k) const {
-    return matrix.data[batch * matrix.batch_stride + line * matrix.line_stride + k * matrix.depth_stride];
+  __device__ Source at(int line, int k) const {
+    return {matrix.data, batch * matrix.batch_stride + line * matrix.line_stride + k * matrix.depth_stride, true};
   }
 };
 

@@ -23,13 +23,6 @@ CUresult fill(const char* function, CUdeviceptr dst, T value, size_t count, CUst
   });
 }
 
-// Keeps the counter peak_bytes at the most that one card has held.
-void count_peak() {
-  static size_t peak = 0;
-  if (current->bytes > peak) count("peak_bytes", current->bytes - peak);
-  peak = std::max(peak, current->bytes);
-}
-
 }  // namespace
 
 CUresult cuMemGetInfo(size_t* free, size_t* total) {
@@ -45,7 +38,7 @@ CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
     require(bytes <= card_bytes() - current->bytes, CUDA_ERROR_OUT_OF_MEMORY);
     *address = allocate(current, bytes);
     adopt(reinterpret_cast<void*>(*address), "memory");
-    count_peak();
+    count_up_to("peak_bytes", current->bytes);
   });
 }
 

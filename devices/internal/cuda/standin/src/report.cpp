@@ -43,6 +43,13 @@ void count(const std::string& name, long amount) {
   unreported[name] += amount;
 }
 
+void count_up_to(const std::string& name, long level) {
+  const std::lock_guard lock(mutex);
+  const long rise = std::max(level - counts[name], 0L);
+  counts[name] += rise;
+  unreported[name] += rise;
+}
+
 int enter(const std::string& function) {
   const std::string name = function.substr(0, function.find("_v2"));
   count(name);

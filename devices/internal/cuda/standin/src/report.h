@@ -13,10 +13,13 @@ int enter(const std::string& function);
 
 void count(const std::string& name, long amount = 1);
 
+// Keeps a counter at the highest level that it was given.
+void count_up_to(const std::string& name, long level);
+
 // Records a misuse that a real driver might have let pass.
 void find(const std::string& finding);
 
-// Add lines to the file PIPE_STANDIN_REPORT, if that is set: a word, or the counts since they were last written.
+// These add to the file PIPE_STANDIN_REPORT, if that is set: a line, or the counts since they were last written.
 void report(const std::string& line);
 void report_counts();
 

@@ -1,0 +1,49 @@
+package cublas
+
+import (
+	_ "embed"
+	"testing"
+
+	"github.com/pipe/pipe/devices/internal/cuda/library"
+	"github.com/pipe/pipe/devices/internal/cuda/pieces"
+	"github.com/pipe/pipe/devices/internal/cuda/probe"
+	"github.com/pipe/pipe/internal/program"
+	"github.com/pipe/pipe/internal/tensor"
+)
+
+//go:embed constants.go
+var constants string
+
+func realLibrary(t *testing.T) string { return pieces.Libraries.Need(t, "lib/libcublasLt.so.12") }
+
+func TestMatchesHeader(t *testing.T) {
+	err := probe.Binding{
+		Library: realLibrary(t), Header: "cublasLt.h",
+		Include: []string{pieces.Libraries.Need(t, pieces.Target, "include"), pieces.Headers.Need(t, pieces.Target, "include")},
+		API:     new(api), Constants: constants, Structs: map[string]any{"cublasLtMatmulHeuristicResult_t": choice{}},
+	}.Check()
+	if err != nil {
+		t.Error(err)
+	}
+}
+
+// The real library checks each attribute's name and size with no card. Choosing an algorithm needs one.
+func TestRealLibraryTakesTheDescriptors(t *testing.T) {
+	loaded, err := Load(realLibrary(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	l := loaded.(*cublas)
+	defer l.Stop()
+	for _, l.policy = range []library.Policy{{TF32: true}, {Deterministic: true}} {
+		p := &plan{cublas: l}
+		if _, err := p.describe(program.MatMul{TransposeA: true}, tensor.Shape{2, 5, 3}, tensor.Shape{5, 4}, tensor.Shape{2, 3, 4}); err != nil {
+			t.Error(err)
+		}
+	}
+	var layout uintptr
+	create := func(layout *uintptr) status { return l.c.LayoutCreate(layout, real32, 1, 1, 1) }
+	if l.create(&layout, create, l.c.LayoutDestroy, with(l.c.LayoutSet, batchStride, int32(1))) == nil {
+		t.Error("the library took an attribute of the wrong size")
+	}
+}
