@@ -15,15 +15,17 @@ const Signature = "\xff\xd8\xff"
 
 // The markers that matter here. Each follows a byte of 0xff.
 const (
-	firstFrame   = 0xc0
-	huffmanTable = 0xc4
-	arithmetic   = 0xcc
-	lastFrame    = 0xcf
-	firstRestart = 0xd0
-	startOfImage = 0xd8
-	endOfImage   = 0xd9
-	startOfScan  = 0xda
-	exifSegment  = 0xe1
+	firstFrame      = 0xc0
+	extendedFrame   = 0xc1
+	huffmanTable    = 0xc4
+	arithmetic      = 0xcc
+	lastFrame       = 0xcf
+	firstRestart    = 0xd0
+	startOfImage    = 0xd8
+	endOfImage      = 0xd9
+	startOfScan     = 0xda
+	restartInterval = 0xdd
+	exifSegment     = 0xe1
 )
 
 // Header is what comes before a JPEG's pixels.
@@ -31,14 +33,15 @@ type Header struct {
 	tensor.Type        // grey or RGB
 	EXIF        []byte // a TIFF structure, within the file's bytes; nil if there is none
 	components  int
+	size        int // bytes before the coded blocks
 }
 
 // ReadHeader parses the start of a file. If that does not reach the pixels, the error is raster.ErrCutOff.
 func ReadHeader(data []byte) (Header, error) {
 	var h Header
 	for {
-		marker, body, rest, err := nextSegment(data)
-		data = rest
+		marker, body, rest, err := nextSegment(data[h.size:])
+		h.size = len(data) - len(rest)
 		switch {
 		case err != nil:
 			return h, err

@@ -42,19 +42,37 @@ func (d Decoder) String() string {
 }
 
 // Decode writes the image in data, whose header is h, to dst, which has h's type.
-// Go's decoder takes CMYK, and has the last word on a file that libturbojpeg has any doubt about.
+// Go's decoder has the last word on a file that libturbojpeg has any doubt about.
 func (d Decoder) Decode(dst tensor.Tensor, data []byte, h Header) error {
-	if d.turbo != nil && h.components <= 3 && d.turbo.Decode(dst, data) {
+	if d.turbo != nil && d.decodeTurbo(dst, data, h) {
 		return nil
 	}
 	if bytes.Count(data, []byte{0xff, startOfScan}) > maxScans {
 		return fmt.Errorf("the JPEG is over the limit of %d scans", maxScans)
 	}
 	m, err := jpeg.Decode(bytes.NewReader(data))
-	if errors.Is(err, jpeg.FormatError("short Huffman data")) {
+	switch {
+	case errors.Is(err, jpeg.FormatError("short Huffman data")):
 		return raster.ErrCutOff
-	} else if err != nil {
+	case err != nil && d.turbo == nil:
+		return fmt.Errorf("%w; if other programs read it, use decoder: turbo", raster.Damaged(err))
+	case err != nil:
 		return raster.Damaged(err)
 	}
 	return raster.FromImage(dst, m)
+}
+
+func (d Decoder) decodeTurbo(dst tensor.Tensor, data []byte, h Header) bool {
+	if h.components <= 3 {
+		return d.turbo.Decode(dst, data)
+	}
+	inks := tensor.New(tensor.Uint8, h.Shape.With(2, 4)...)
+	if !d.turbo.Decode(inks, data) {
+		return false
+	}
+	for i := range inks.Data { // In a JPEG, 255 is no ink.
+		inks.Data[i] ^= 0xff
+	}
+	raster.FromCMYK(dst, inks)
+	return true
 }

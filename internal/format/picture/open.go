@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"image"
 	"io"
 
 	"github.com/pipe/pipe/internal/format/jpeg"
@@ -18,7 +19,7 @@ const headerBytes = 32 << 10
 // opened is an image whose header has been read.
 type opened struct {
 	raster.Header
-	decode func(dst tensor.Tensor) error
+	decode func(dst tensor.Tensor, wanted image.Rectangle) error
 }
 
 // open reads a page's header. A PNG or a JPEG is read into memory, up to want bytes if its header ends within those,
@@ -64,7 +65,7 @@ func (d *Decoder) openTIFF(f raster.File, page Page) (opened, error) {
 	if err != nil {
 		return opened{}, err
 	}
-	return opened{m.Header, func(dst tensor.Tensor) error { return d.tiff.Decode(dst, m) }}, nil
+	return opened{m.Header, func(dst tensor.Tensor, _ image.Rectangle) error { return d.tiff.Decode(dst, m) }}, nil
 }
 
 func (d *Decoder) openJPEG(data []byte, fileSize int) (opened, error) {
@@ -72,7 +73,9 @@ func (d *Decoder) openJPEG(data []byte, fileSize int) (opened, error) {
 	if err != nil {
 		return opened{}, err
 	}
-	m := opened{raster.Header{Type: h.Type}, func(dst tensor.Tensor) error { return d.options.JPEG.Decode(dst, data, h) }}
+	m := opened{raster.Header{Type: h.Type}, func(dst tensor.Tensor, wanted image.Rectangle) error {
+		return d.cropper.Decode(d.options.JPEG, dst, data, h, wanted)
+	}}
 	if h.EXIF != nil {
 		m.Orientation = tiff.Orientation(bytes.NewReader(h.EXIF))
 	}

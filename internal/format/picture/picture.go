@@ -4,6 +4,7 @@ package picture
 
 import (
 	"fmt"
+	"image"
 
 	"github.com/pipe/pipe/internal/format/jpeg"
 	"github.com/pipe/pipe/internal/format/raster"
@@ -45,6 +46,7 @@ type Options struct {
 type Decoder struct {
 	options Options
 	tiff    tiff.Decoder
+	cropper jpeg.Cropper
 	file    raster.Buffer
 	steps   [2]raster.Buffer // each step reads one and writes the other
 }
@@ -58,23 +60,30 @@ func (d *Decoder) Type(f raster.File, page Page) (tensor.Type, error) {
 	if err != nil {
 		return tensor.Type{}, err
 	}
-	steps, err := d.options.steps(m.Header)
-	if err != nil || len(steps) == 0 {
-		return m.Type, err
-	}
-	return steps[len(steps)-1].result, nil
+	_, result, err := d.options.steps(m.Header)
+	return result, err
 }
 
 // Decode gives an image, in memory that it gets from one call of alloc. That memory need not be zeroed.
 // For a file in memory, f is a *bytes.Reader.
 func (d *Decoder) Decode(f raster.File, page Page, alloc func(tensor.Type) tensor.Tensor) (tensor.Tensor, error) {
+	return d.DecodeWindow(f, page, alloc, nil)
+}
+
+// DecodeWindow is Decode for a caller that looks only at the pixels that window, if not nil, gives for an image of
+// that type. Those are the same; the others may hold anything.
+func (d *Decoder) DecodeWindow(f raster.File, page Page, alloc func(tensor.Type) tensor.Tensor, window func(tensor.Type) image.Rectangle) (tensor.Tensor, error) {
 	m, err := d.open(f, page, f.Size())
 	if err != nil {
 		return tensor.Tensor{}, err
 	}
-	steps, err := d.options.steps(m.Header)
+	steps, result, err := d.options.steps(m.Header)
 	if err != nil {
 		return tensor.Tensor{}, err
+	}
+	wanted := image.Rect(0, 0, m.Shape[1], m.Shape[0])
+	if window != nil {
+		wanted = d.options.orientation(m.Header).Stored(window(result), m.Type)
 	}
 	memory := func(step int, t tensor.Type) tensor.Tensor {
 		if step == len(steps) {
@@ -83,7 +92,7 @@ func (d *Decoder) Decode(f raster.File, page Page, alloc func(tensor.Type) tenso
 		return d.steps[step%2].Make(t)
 	}
 	pixels := memory(0, m.Type)
-	if err := m.decode(pixels); err != nil {
+	if err := m.decode(pixels, wanted); err != nil {
 		return tensor.Tensor{}, err
 	}
 	for i, s := range steps {
@@ -100,25 +109,34 @@ type step struct {
 	apply  func(dst, src tensor.Tensor)
 }
 
-func (o Options) steps(h raster.Header) (steps []step, err error) {
-	t := h.Type
+// steps lists what is to be done to a decoded image, and gives the type of the outcome.
+func (o Options) steps(h raster.Header) (steps []step, t tensor.Type, err error) {
+	t = h.Type
 	if h.Palette != nil && (o.Channels > 1 || o.Channels == 1 && o.PaletteAsGrey) {
 		if t, err = raster.NewType(tensor.Uint8, t.Shape[0], t.Shape[1], 4); err != nil {
-			return nil, err
+			return nil, t, err
 		}
 		steps = append(steps, step{t, func(dst, src tensor.Tensor) { raster.LookUp(dst, src, h.Palette) }})
 	}
 	if o.Channels != 0 && o.Channels != t.Shape[2] {
 		if t.Shape[2] > 4 {
-			return nil, fmt.Errorf("its %d channels are neither grey nor RGB, so they cannot become %d; remove channels", t.Shape[2], o.Channels)
+			return nil, t, fmt.Errorf("its %d channels are neither grey nor RGB, so they cannot become %d; remove channels", t.Shape[2], o.Channels)
 		}
 		if t, err = raster.NewType(t.DType, t.Shape[0], t.Shape[1], o.Channels); err != nil {
-			return nil, err
+			return nil, t, err
 		}
 		steps = append(steps, step{t, raster.ConvertChannels})
 	}
-	if o.EXIF && !h.Orientation.Upright() {
-		steps = append(steps, step{h.Orientation.Type(t), h.Orientation.Apply})
+	if turn := o.orientation(h); !turn.Upright() {
+		t = turn.Type(t)
+		steps = append(steps, step{t, turn.Apply})
 	}
-	return steps, nil
+	return steps, t, nil
+}
+
+func (o Options) orientation(h raster.Header) raster.Orientation {
+	if !o.EXIF {
+		return 0
+	}
+	return h.Orientation
 }

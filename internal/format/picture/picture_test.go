@@ -209,6 +209,23 @@ func TestBothJPEGDecodersGiveThePicture(t *testing.T) {
 	}
 }
 
+func TestWindowOfATurnedJPEGHasTheWholeImagesPixels(t *testing.T) {
+	window := image.Rect(3, 20, 17, 41)
+	for orientation := range byte(9) {
+		file, o := withSegment(jpegOf(gradient(90, 130)), append([]byte("Exif\x00\x00"), exif(orientation)...)), Options{EXIF: true, Channels: 1}
+		want, _ := decode(t, file, o)
+		got, err := NewDecoder(o).DecodeWindow(bytes.NewReader(file), Only, new(raster.Buffer).Make, func(tensor.Type) image.Rectangle { return window })
+		if err != nil || same(got, want) {
+			t.Fatalf("orientation %d: the whole image was decoded, or %v", orientation, err)
+		}
+		for y := window.Min.Y; y < window.Max.Y; y++ {
+			if !bytes.Equal(got.Row(y).Data[window.Min.X:window.Max.X], want.Row(y).Data[window.Min.X:window.Max.X]) {
+				t.Fatalf("orientation %d: row %d differs", orientation, y)
+			}
+		}
+	}
+}
+
 func TestStackListsItsPagesAndIsNotTakenForOneImage(t *testing.T) {
 	second := tensor.Of([]int16{-1, 2}, 1, 2, 1)
 	file := tiffOf(t, tensor.New(tensor.Int16, 3, 3), second)
@@ -227,7 +244,7 @@ func TestStackListsItsPagesAndIsNotTakenForOneImage(t *testing.T) {
 func TestFileThatIsCutOffAnywhereIsRefused(t *testing.T) {
 	for _, decoder := range decoders() {
 		for _, file := range [][]byte{jpegOf(gradient(20, 20)), palettePNG()} {
-			for n := range len(file) {
+			for n := range file {
 				if _, err := decode(t, file[:n], Options{JPEG: decoder}); err == nil {
 					t.Fatalf("%v read %d of %d bytes without an error", decoder, n, len(file))
 				}
@@ -283,24 +300,4 @@ func FuzzDecode(f *testing.F) {
 			_, _ = decode(t, file, Options{Channels: int(channels % 5), EXIF: true, JPEG: decoder}) // It checks the type.
 		}
 	})
-}
-
-// BenchmarkJPEG decodes a photo-sized image with about as much detail as a photo has.
-func BenchmarkJPEG(b *testing.B) {
-	m, random := gradient(375, 500), rand.New(rand.NewPCG(1, 2))
-	for i := range m.Pix {
-		m.Pix[i] = m.Pix[i]/2 + uint8(random.IntN(24))
-	}
-	file := bytes.NewReader(jpegOf(m))
-	for _, decoder := range decoders() {
-		b.Run(decoder.String(), func(b *testing.B) {
-			d, pixels := NewDecoder(Options{JPEG: decoder}), new(raster.Buffer)
-			b.ReportAllocs()
-			for b.Loop() {
-				if _, err := d.Decode(file, Only, pixels.Make); err != nil {
-					b.Fatal(err)
-				}
-			}
-		})
-	}
 }

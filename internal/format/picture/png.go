@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"image"
 	"image/png"
 	"math"
 	"slices"
@@ -32,7 +33,7 @@ func openPNG(data []byte, fileSize int) (opened, error) {
 		return opened{}, raster.Damaged(errors.New("the PNG has no header"))
 	}
 	bits, dtype, channels := int(header[8]), tensor.Uint8, slices.Index(pngColourTypes, header[9])+1
-	m := opened{decode: func(dst tensor.Tensor) error { return decodePNG(dst, data) }}
+	m := opened{decode: func(dst tensor.Tensor, _ image.Rectangle) error { return decodePNG(dst, data) }}
 	if header[9] == pngPaletted {
 		channels, m.Palette = 1, pngPalette(chunks["PLTE"], chunks["tRNS"])
 	} else if bits == 16 {

@@ -1,6 +1,10 @@
 package raster
 
-import "github.com/pipe/pipe/internal/tensor"
+import (
+	"image"
+
+	"github.com/pipe/pipe/internal/tensor"
+)
 
 // Orientation is EXIF's number, 1 to 8, for how stored pixels must be turned and mirrored to stand upright.
 // Any other number leaves them alone.
@@ -9,7 +13,9 @@ type Orientation int
 // Upright reports whether there is nothing to do.
 func (o Orientation) Upright() bool { return o < 2 || o > 8 }
 
-func (o Orientation) transposes() bool { return o >= 5 && o <= 8 }
+func (o Orientation) transposes() bool      { return o >= 5 && o <= 8 }
+func (o Orientation) reversesColumns() bool { return o == 2 || o == 3 || o == 7 || o == 8 }
+func (o Orientation) reversesRows() bool    { return o == 3 || o == 4 || o == 6 || o == 7 }
 
 // Type gives the type of an image once it stands upright.
 func (o Orientation) Type(t tensor.Type) tensor.Type {
@@ -19,14 +25,28 @@ func (o Orientation) Type(t tensor.Type) tensor.Type {
 	return t
 }
 
+// Stored gives where a part of the upright image lies in the stored one, which has type t.
+func (o Orientation) Stored(part image.Rectangle, t tensor.Type) image.Rectangle {
+	if o.transposes() {
+		part = image.Rect(part.Min.Y, part.Min.X, part.Max.Y, part.Max.X)
+	}
+	if o.reversesColumns() {
+		part.Min.X, part.Max.X = t.Shape[1]-part.Max.X, t.Shape[1]-part.Min.X
+	}
+	if o.reversesRows() {
+		part.Min.Y, part.Max.Y = t.Shape[0]-part.Max.Y, t.Shape[0]-part.Min.Y
+	}
+	return part
+}
+
 // Apply writes src, upright, to dst.
 func (o Orientation) Apply(dst, src tensor.Tensor) {
 	pixel := src.Shape[2] * src.DType.Size()
 	start, down, right := 0, src.Shape[1]*pixel, pixel // in src's bytes, for steps in dst
-	if o == 2 || o == 3 || o == 7 || o == 8 {
+	if o.reversesColumns() {
 		start, right = down-pixel, -right
 	}
-	if o == 3 || o == 4 || o == 6 || o == 7 {
+	if o.reversesRows() {
 		start, down = start+len(src.Data)-down, -down
 	}
 	if o.transposes() {

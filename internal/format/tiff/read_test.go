@@ -226,7 +226,7 @@ func compressedFiles() (files [][]byte) {
 
 func TestFileThatIsCutOffAnywhereIsRefused(t *testing.T) {
 	for _, file := range compressedFiles() {
-		for n := range len(file) {
+		for n := range file {
 			if _, err := readAll(new(Decoder), file[:n]); err == nil {
 				t.Fatalf("%d of %d bytes were read without an error", n, len(file))
 			}

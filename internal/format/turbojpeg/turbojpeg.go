@@ -9,13 +9,13 @@ import (
 
 // From turbojpeg.h.
 const (
-	formatRGB  = 0
-	formatGrey = 6
-
 	accurateDCT   = 4096
 	stopOnWarning = 8192
 	limitScans    = 32768
 )
+
+// pixelFormats gives the library's numbers for grey, RGB and CMYK, by their channels.
+var pixelFormats = [...]int32{1: 6, 3: 0, 4: 11}
 
 // Library is a loaded libturbojpeg. Any number of goroutines may use it.
 type Library struct {
@@ -32,7 +32,7 @@ func Load() (*Library, error) { return loadOnce() }
 
 var loadOnce = sync.OnceValues(load)
 
-// Decode writes the image in data to dst, which is uint8 [height, width, 1 or 3]. It reports whether the library
+// Decode writes the image in data to dst, which is uint8 [height, width, 1, 3 or 4]. It reports whether the library
 // found nothing at all amiss: its warnings do not tell a stray byte from a lost half of the image.
 // The library never writes beyond dst's size, whatever the data says.
 func (l *Library) Decode(dst tensor.Tensor, data []byte) bool {
@@ -42,10 +42,7 @@ func (l *Library) Decode(dst tensor.Tensor, data []byte) bool {
 		return false
 	}
 	defer l.destroy(handle)
-	height, width, channels, format := int32(dst.Shape[0]), int32(dst.Shape[1]), int32(dst.Shape[2]), int32(formatRGB)
-	if channels == 1 {
-		format = formatGrey
-	}
-	return l.decompress(handle, &data[0], uint(len(data)), &dst.Data[0], width, width*channels, height, format,
+	height, width, channels := int32(dst.Shape[0]), int32(dst.Shape[1]), int32(dst.Shape[2])
+	return l.decompress(handle, &data[0], uint(len(data)), &dst.Data[0], width, width*channels, height, pixelFormats[channels],
 		accurateDCT|stopOnWarning|limitScans) == 0
 }

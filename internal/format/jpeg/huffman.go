@@ -1,0 +1,181 @@
+package jpeg
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"math/bits"
+)
+
+const (
+	lookAhead     = 12 // bits that index a table
+	maxCodeBits   = 16
+	blockSize     = 64            // coefficients
+	maxBlockBytes = blockSize * 4 // a code and its value have fewer than 32 bits
+
+	endOfBlock = 0x00
+	zeroRun    = 0xf0
+
+	maxDCBits = 11
+	maxACBits = 10
+)
+
+// table is a Huffman table. A symbol's low four bits count the bits of value that follow its code. In a table of AC
+// coefficients, its high four count the zeros before that value.
+type table struct {
+	spec    []byte                   // as the file has it: the number of codes of each length, then their symbols
+	short   [1 << lookAhead]symbol   // by the next bits
+	long    []symbol                 // by the next maxCodeBits, inverted: the longest codes start with the most ones
+	strides [1 << lookAhead]progress // of an AC table
+	sizes   [maxDCBits + 1]code      // of a DC table, by symbol
+}
+
+// symbol is what a code stands for. A length of 0 means that there is no such code.
+type symbol struct{ length, value uint8 }
+
+type code struct {
+	symbol
+	bits uint16
+}
+
+// progress counts a block's bits and its coefficients in one number, so that one addition takes a step.
+type progress uint32
+
+const (
+	coefficient progress = 1 << 16
+	full                 = blockSize * coefficient
+	ended                = 2 * full // an endOfBlock has been passed
+)
+
+func (p progress) bits() int { return int(p % coefficient) }
+
+// stride is the progress that an AC symbol and its value make.
+func (s symbol) stride() progress {
+	if s.value == endOfBlock {
+		return progress(s.length) + ended
+	}
+	return progress(s.length+s.value&15) + progress(s.value>>4+1)*coefficient
+}
+
+// define builds the table, unless it is the last image's. It reports whether the codes fit their lengths.
+func (t *table) define(spec []byte, ac bool) bool {
+	if bytes.Equal(spec, t.spec) {
+		return true
+	}
+	*t = table{long: t.long[:0]}
+	next, values := 0, spec[maxCodeBits:]
+	for i, count := range spec[:maxCodeBits] {
+		length := uint8(i + 1)
+		if next+int(count) >= 1<<length {
+			return false
+		}
+		for _, value := range values[:count] {
+			t.add(code{symbol{length, value}, uint16(next)}, ac)
+			next++
+		}
+		next, values = 2*next, values[count:]
+	}
+	if ac {
+		for i := range t.strides {
+			t.strides[i] = t.strideOf(i)
+		}
+	}
+	t.spec = bytes.Clone(spec)
+	return true
+}
+
+// add leaves out the symbols that a sequential image of 8 bits never uses, since decoders disagree about those.
+func (t *table) add(c code, ac bool) {
+	switch size := c.value & 15; {
+	case !ac && c.value <= maxDCBits:
+		t.sizes[c.value] = c
+	case !ac || size > maxACBits || size == 0 && c.value != endOfBlock && c.value != zeroRun:
+		return
+	}
+	if c.length > lookAhead {
+		spare := maxCodeBits - c.length
+		last := int(^(c.bits << spare))
+		t.long = append(t.long, make([]symbol, max(last+1-len(t.long), 0))...)
+		for i := range 1 << spare {
+			t.long[last-i] = c.symbol
+		}
+		return
+	}
+	spare := lookAhead - c.length
+	for i := range 1 << spare {
+		t.short[int(c.bits)<<spare+i] = c.symbol
+	}
+}
+
+// strideOf adds up the AC symbols whose codes lie within these lookAhead bits. If there is none it gives a full block.
+func (t *table) strideOf(index int) (p progress) {
+	for p.bits() < lookAhead && p < ended {
+		s := t.short[index<<p.bits()%len(t.short)]
+		if s.length == 0 || p.bits()+int(s.length) > lookAhead || (p+s.stride())&full != 0 {
+			break
+		}
+		p += s.stride()
+	}
+	return cmp.Or(p, full)
+}
+
+// decode gives the symbol whose code is at the top of word.
+func (t *table) decode(word uint64) symbol {
+	if s := t.short[word>>(64-lookAhead)]; s.length != 0 {
+		return s
+	}
+	if i := int(^word >> (64 - maxCodeBits)); i < len(t.long) {
+		return t.long[i]
+	}
+	return symbol{}
+}
+
+// difference gives the DC difference at the top of word, which starts with s's code.
+func (s symbol) difference(word uint64) int {
+	// A value whose first bit is 0 is negative, and is stored plus 2ⁿ − 1.
+	word <<= s.length & 63
+	negative := int(^word >> 63)
+	return int(word>>(64-s.value)) - negative*(1<<(s.value&63)-1)
+}
+
+// writeDC reports whether the table has a code for a difference of this size.
+func (t *table) writeDC(w *bitWriter, difference int) bool {
+	size := bits.Len(uint(max(difference, -difference)))
+	if size > maxDCBits || t.sizes[size].length == 0 {
+		return false
+	}
+	if difference < 0 {
+		difference += 1<<size - 1
+	}
+	w.write(uint64(t.sizes[size].bits)<<size|uint64(difference), int(t.sizes[size].length)+size)
+	return true
+}
+
+// skipAC gives the position after the rest of a block, or -1. The word has the next maxCodeBits or more.
+// Nearly all of a crop's time is spent here.
+func (t *table) skipAC(data []byte, at int, word uint64) int {
+	block := (*[maxBlockBytes + 8]byte)(data[at>>3:]) // A byte can index this without a check.
+	peek := func(p progress, skip progress) uint64 {
+		i := int(uint8(p >> 3))
+		return binary.BigEndian.Uint64(block[i:i+8]) << ((p&7 + skip) & 63)
+	}
+	for p := coefficient + progress(at&7); ; {
+		stride := t.strides[word>>(64-lookAhead)]
+		if p+stride < full {
+			word, p = peek(p, stride), p+stride // Loading from the old position lets the load overlap the look-up.
+			continue
+		}
+		if (p+stride)&full == 0 { // It ended within the block.
+			return at&^7 + (p + stride).bits()
+		}
+		// A full block has no endOfBlock, so the stride may reach into the next. Take one symbol.
+		s := t.decode(word)
+		switch p += s.stride(); {
+		case s.length == 0 || p&^ended >= full+coefficient:
+			return -1
+		case p >= full:
+			return at&^7 + p.bits()
+		}
+		word = peek(p, 0)
+	}
+}
