@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"os"
 
 	"github.com/pipe/pipe/internal/format/picture"
@@ -51,7 +50,7 @@ func (c *imageColumn) probe(skip bool) error {
 	decoder := picture.NewDecoder(c.options)
 	var found []probed
 	var unreadable error
-	for i := range spread(len(c.images)) {
+	for _, i := range spread(len(c.images)) {
 		p := probed{storedImage: c.images[i]}
 		err := withFile(c.path(p.file), func(f raster.File) (err error) {
 			p.Type, err = decoder.Type(f, p.page)
@@ -70,11 +69,12 @@ func (c *imageColumn) probe(skip bool) error {
 }
 
 // spread gives up to `probes` numbers below n, evenly apart.
-func spread(n int) iter.Seq[int] {
-	return func(yield func(int) bool) {
-		for i, count := 0, min(n, probes); i < count && yield(i*n/count); i++ {
-		}
+func spread(n int) []int {
+	numbers := make([]int, min(n, probes))
+	for i := range numbers {
+		numbers[i] = i * n / len(numbers)
 	}
+	return numbers
 }
 
 // listPages opens every file only if one of a few is a stack. A stack that this misses is refused when it is read.
@@ -87,7 +87,7 @@ func (c *imageColumn) listPages() {
 		return pages
 	}
 	stacks := map[int][]picture.Page{}
-	for file := range spread(len(c.files)) {
+	for _, file := range spread(len(c.files)) {
 		if pages := pagesOf(file); len(pages) > 1 {
 			stacks[file] = pages
 		}

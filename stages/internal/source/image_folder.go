@@ -83,8 +83,13 @@ func (o *imageFolder) list(env Env, l *listing) (classes []string, labels []int6
 // in a dataset that lacks some.
 func (o *imageFolder) classes(env Env, folders []string) ([]string, error) {
 	classes, owner := o.Classes, "classes"
-	if classes == nil {
+	switch {
+	case classes == nil && env.Classes == nil:
 		return folders, nil
+	case classes == nil:
+		classes, owner = env.Classes, "the training set's classes"
+	case env.Classes != nil && !slices.Equal(classes, env.Classes):
+		env.Faults.Warnf(env.Place.At("classes"), "these classes differ from the training set's, so labels will mean other things")
 	}
 	listed := make(map[string]bool, len(classes))
 	for _, class := range classes {

@@ -20,7 +20,7 @@ type imageSource struct {
 }
 
 func newImageSource(columns []*imageColumn, o FileOptions) *imageSource {
-	info := Info{Len: len(columns[0].images), SkipErrors: o.skips()}
+	info := Info{Len: len(columns[0].images), SkipErrors: o.skips(), Decoder: columns[0].options.JPEG.String()}
 	for _, c := range columns {
 		info.Fields = append(info.Fields, c.Field)
 	}
@@ -75,10 +75,10 @@ func (r *imageReader) Read(at Address, into *sample.Sample) error {
 }
 
 func (r *imageReader) readImage(field int, image storedImage, into *sample.Sample) error {
-	c, start := r.columns[field], time.Now()
+	c, buffer, start := r.columns[field], &into.Fields[field], time.Now()
 	return withFile(c.path(image.file), func(f raster.File) error {
 		into.NoteRead(start, 0)
-		pixels, err := r.decoders[field].Decode(timedFile{f, into}, image.page, into.Fields[field].Make)
+		pixels, err := r.decoders[field].DecodeWindow(timedFile{f, into}, image.page, buffer.Make, buffer.Window)
 		if err != nil {
 			return err
 		}
