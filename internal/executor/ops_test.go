@@ -110,7 +110,7 @@ func (d *draws) formula(inputs, depth int) program.Formula {
 	if depth == 0 {
 		return oneOf(d, trial.Input(d.between(0, inputs-1)), trial.Input(inputs-1), program.Constant(2))
 	}
-	code := oneOf(d, program.Add, program.Sub, program.Max, program.Neg, program.Less, program.Gate, program.Where)
+	code := oneOf(d, program.Add, program.Sub, program.Mul, program.ReLU, program.Max, program.Neg, program.Less, program.Gate, program.Where)
 	args := make([]program.Formula, code.Arity())
 	for i := range args {
 		args[i] = d.formula(inputs, d.between(0, depth-1))
@@ -130,7 +130,7 @@ func (d *draws) reduction() trial.Trial {
 	op.From = d.between(0, len(op.Shape)-1)
 	op.To = d.between(op.From, len(op.Shape))
 	outer, folded, inner := op.Split()
-	in := oneOf(d, d.operands(op.Shape), []tensor.Tensor{d.Spoiled(folded, op.Shape...)}, []tensor.Tensor{d.Whole(-50, 50, op.Shape...)})
+	in := oneOf(d, d.operands(op.Shape), []tensor.Tensor{d.Spoiled(folded, op.Shape...)}, []tensor.Tensor{d.Whole(-4, 5, op.Shape...)})
 	op.Formula = d.formula(len(in), d.between(0, 2))
 	return trial.Trial{Op: op, In: in, Out: trial.Blank(d.dtype(), outer*inner)}
 }

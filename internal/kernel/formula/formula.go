@@ -1,13 +1,11 @@
 // Package formula runs elementwise formulas, reductions and the log-softmax.
 //
-// A formula is interpreted a block at a time, with one vector routine for each term, so that its intermediate
-// values stay in the first-level cache. A term that is one number over a block is computed as one number, and a
-// term that is the same for a whole line of blocks is computed once.
+// A formula is interpreted a block at a time, with one vector routine for each term or chain of cheap terms, so
+// that its intermediate values stay in the first-level cache. A term that is one number over a block is computed
+// as one number, and a term that is the same for a whole line of blocks is computed once.
 package formula
 
 import (
-	"slices"
-
 	"github.com/pipe/pipe/internal/kernel"
 	"github.com/pipe/pipe/internal/kernel/isa"
 	"github.com/pipe/pipe/internal/kernel/vec"
@@ -21,10 +19,12 @@ type interpreter struct {
 	kernels         *vec.Kernels
 	operands        []operand
 	steady, varying []term // computed for each line, and for each block
-	result          term
-	spare           int // place of a register that any term may use for a moment
-	scratchLen      int // for each worker
-	cost            int // of a block
+	result          int    // the number of the last term
+	spare           int    // the place of a register that any term may use for a moment
+	scratchLen      int    // for each worker
+	cost            int    // of a block
+	cursors         []cursor
+	runs            int
 }
 
 // term is a program.Term with a register.
@@ -34,52 +34,40 @@ type term struct {
 	place          int // in the worker's scratch
 	scalar, steady bool
 	kernels        *vec.Kernels
+	start          int        // with links, the term that they start from
+	links          []vec.Link // if any, they compute the term
+	absorbed       bool       // it is a link of a later term's chain
 }
 
-func newInterpreter(k *vec.Kernels, f program.Formula, t tiling, in []tensor.Type) *interpreter {
-	p := &interpreter{tiling: t, kernels: k, cost: t.blockLen()}
+// previous is an input that gives what the destination of a block held before.
+const previous = -1
+
+func newInterpreter(m kernel.Machine, f program.Formula, t tiling, in []tensor.Type) *interpreter {
+	p := &interpreter{tiling: t, kernels: m.Kernels, result: len(f) - 1, cost: t.blockLen(), cursors: newCursors(m.Threads, len(f))}
 	for i, input := range in {
 		p.operands = append(p.operands, newOperand(&t, i, input.DType))
 	}
-	registers, count := f.Registers()
-	size := kernel.Pad(t.blockLen())
-	shared := p.reserve(count * size)
-	p.spare = p.reserve(size)
 	terms := make([]term, len(f))
 	for i := range f {
-		next := p.classify(f[i], terms[:i])
-		switch {
-		case next.scalar:
-			next.place = p.reserve(1)
-		case next.steady:
-			next.place = p.reserve(size)
-		default:
-			next.place = shared + registers[i]*size
-			p.cost += t.blockLen() * weight(next.Code) / 2
-		}
-		if terms[i] = next; next.steady {
-			p.steady = append(p.steady, next)
-		} else {
-			p.varying = append(p.varying, next)
-		}
+		terms[i] = p.classify(f[i], terms[:i])
 	}
-	p.result = terms[len(f)-1]
+	linkChains(terms)
+	for _, t := range terms {
+		p.schedule(t)
+	}
+	p.spare = p.reserve(t.blockLen())
 	return p
-}
-
-// reserve finds a place for n elements in each worker's scratch.
-func (p *interpreter) reserve(n int) (place int) {
-	place, p.scratchLen = p.scratchLen, p.scratchLen+kernel.Pad(n)
-	return place
 }
 
 func (p *interpreter) classify(source program.Term, earlier []term) term {
 	t := term{Term: source, number: len(earlier), scalar: true, steady: true, kernels: p.kernels}
 	if t.Code == program.Load {
-		o := &p.operands[t.Args[0]]
-		t.scalar, t.steady = o.scalar(), o.stride == 0
+		t.scalar, t.steady = false, false
+		if input := t.Args[0]; input != previous {
+			t.scalar, t.steady = p.operands[input].scalar(), p.operands[input].stride == 0
+		}
 	}
-	for _, arg := range t.Args[:t.Code.Arity()] {
+	for _, arg := range t.args() {
 		t.scalar, t.steady = t.scalar && earlier[arg].scalar, t.steady && earlier[arg].steady
 	}
 	if t.scalar && weight(t.Code) <= 1 { // Plain Go gives the same bits, without waiting for a masked store.
@@ -88,98 +76,90 @@ func (p *interpreter) classify(source program.Term, earlier []term) term {
 	return t
 }
 
+func (t *term) args() []int { return t.Args[:t.Code.Arity()] }
+
+// linkChains makes each cheap term carry on the chain of an argument that nothing else reads.
+func linkChains(terms []term) {
+	readers := make([]int, len(terms))
+	for _, t := range terms {
+		for _, arg := range t.args() {
+			readers[arg]++
+		}
+	}
+	for i := range terms {
+		t := &terms[i]
+		if t.scalar || t.steady {
+			continue
+		}
+		for position, arg := range t.args() {
+			action, ok := vec.ActionOf(t.Code, position)
+			link := vec.Link{Action: action, Operand: t.args()[len(t.args())-1-position]}
+			if from := &terms[arg]; ok && from.links != nil && readers[arg] == 1 {
+				if t.Code.Arity() == 1 {
+					link.Operand = from.start // any that exists
+				}
+				t.start, t.links, from.absorbed = from.start, append(from.links, link), true
+				break
+			} else if ok && t.links == nil {
+				t.start, t.links = arg, []vec.Link{link}
+			}
+		}
+	}
+}
+
+// schedule gives a term its register, and its turn.
+func (p *interpreter) schedule(t term) {
+	if !t.scalar && !t.steady {
+		p.cost += p.blockLen() * weight(t.Code) / 4
+	}
+	switch {
+	case t.absorbed:
+		return
+	case t.scalar:
+		t.place = p.reserve(1)
+	default:
+		t.place = p.reserve(p.blockLen())
+	}
+	if t.steady {
+		p.steady = append(p.steady, t)
+	} else {
+		p.varying = append(p.varying, t)
+	}
+}
+
+// reserve finds a place for n elements in each worker's scratch.
+func (p *interpreter) reserve(n int) (place int) {
+	place, p.scratchLen = p.scratchLen, p.scratchLen+kernel.Pad(n)
+	return place
+}
+
 // weight is roughly the time of an opcode, in additions.
 func weight(code program.Opcode) int {
 	switch code {
 	case program.Load:
 		return 0
 	case program.Lgamma, program.Digamma, program.Pow:
-		return 16
+		return 32
 	case program.Sqrt, program.Div, program.Exp, program.Log, program.Cos, program.Tanh, program.Sigmoid, program.Softplus, program.Erf:
-		return 4
+		return 6
 	}
 	return 1
 }
 
-// cursor is one worker's state while it evaluates blocks.
-type cursor struct {
-	*interpreter
-	in      [][]byte
-	scratch []float32
-	line    int                    // whose steady terms are in values
-	starts  [program.MaxInputs]int // of that line in each input
-	values  [program.MaxTerms][]float32
-}
-
-// block is the place of a block: its elements from at to at+len-1.
-type block struct{ at, len, line, step, steps int }
-
-func (c *cursor) start(p *interpreter, call *kernel.Call, worker int) {
-	c.interpreter, c.in, c.scratch, c.line = p, call.In, call.ScratchOf(worker, p.scratchLen), -1
-}
-
-func (t *tiling) block(number int) block {
-	line, step := number/t.perLine, number%t.perLine*t.steps
-	steps := min(t.steps, t.cut.n-step)
-	return block{(line*t.cut.n + step) * t.stepLen, steps * t.stepLen, line, step, steps}
-}
-
-// register is the block-sized memory at a place.
-func (c *cursor) register(place, n int) []float32 { return c.scratch[place : place+n] }
-
-// evaluate gives the formula's values over a block. They are in dst, unless they already lie elsewhere.
-func (c *cursor) evaluate(b block, dst []float32) []float32 {
-	if b.line != c.line {
-		c.enter(b.line)
-	}
-	for i := range c.varying {
-		t := &c.varying[i]
-		to := dst
-		if t.number != c.result.number {
-			to = c.register(t.place, b.len)
+// plan spreads units of work over the team, and gives each worker a cursor. No register may be reserved after it.
+func (p *interpreter) plan(name string, units, cost int, do func(c *cursor, out []byte, unit int)) kernel.Plan {
+	loop := kernel.Parallel(units, cost, func(call *kernel.Call, from, to, worker int) {
+		c := &p.cursors[worker]
+		if c.run != p.runs {
+			c.interpreter, c.run, c.line = p, p.runs, -1
+			c.in, c.scratch = call.In, call.ScratchOf(worker, p.scratchLen)
 		}
-		c.compute(t, to, b.step, b.steps)
-	}
-	result := c.values[c.result.number]
-	if len(result) < b.len {
-		c.kernels.Fill(dst, result[0])
-		return dst
-	}
-	return result[:b.len]
-}
-
-// enter finds a line in the inputs, and computes its steady terms.
-func (c *cursor) enter(line int) {
-	c.line, c.starts = line, [program.MaxInputs]int{}
-	for _, a := range slices.Backward(c.before) {
-		for i, stride := range a.strides {
-			c.starts[i] += line % a.n * stride
+		for unit := from; unit < to; unit++ {
+			do(c, call.Out[0], unit)
 		}
-		line /= a.n
-	}
-	for i := range c.steady {
-		t, n := &c.steady[i], c.blockLen()
-		if t.scalar {
-			n = 1
-		}
-		c.compute(t, c.register(t.place, n), 0, c.steps)
-	}
-}
-
-func (c *cursor) compute(t *term, dst []float32, step, steps int) {
-	switch k, v := t.kernels, &c.values; {
-	case t.Code == program.Load:
-		i := t.Args[0]
-		o := &c.operands[i]
-		dst = o.load(k, dst, c.scratch[c.spare:], c.in[i], c.starts[i]+step*o.stride, steps)
-	case t.Code == program.Const:
-		dst[0] = t.Value
-	case t.Code.Arity() == 1:
-		k.Unary[t.Code](dst, v[t.Args[0]])
-	case t.Code.Arity() == 2:
-		k.Binary[t.Code](dst, v[t.Args[0]], v[t.Args[1]])
-	default:
-		k.Where(dst, v[t.Args[0]], v[t.Args[1]], v[t.Args[2]])
-	}
-	c.values[t.number] = dst
+	})
+	return kernel.Plan{Name: name, ScratchLen: len(p.cursors) * p.scratchLen, Run: func(call *kernel.Call) {
+		p.runs++
+		loop(call)
+	}}
 }

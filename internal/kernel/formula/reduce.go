@@ -2,6 +2,7 @@ package formula
 
 import (
 	"math"
+	"slices"
 
 	"github.com/pipe/pipe/internal/kernel"
 	"github.com/pipe/pipe/internal/kernel/vec"
@@ -23,32 +24,34 @@ type reduction struct {
 
 // Reduce plans a program.Reduce.
 func Reduce(m kernel.Machine, op program.Reduce, in []tensor.Type, out tensor.DType) kernel.Plan {
-	p := newInterpreter(m.Kernels, op.Formula, newTiling(op.Shape, in, op.From, op.To), in)
-	r := &reduction{interpreter: p, fold: op.Fold, out: out}
+	t, f := newTiling(op.Shape, in, op.From, op.To), op.Formula
+	r := &reduction{fold: op.Fold, out: out}
 	r.outer, r.folded, r.inner = op.Split()
-	r.staging, r.work, r.done = p.reserve(p.blockLen()), p.reserve(p.blockLen()), p.reserve(p.blockLen())
-	if p.stepLen >= r.folded*r.inner {
-		return kernel.Plan{Name: "fold in blocks", ScratchLen: m.Threads * p.scratchLen, Run: kernel.Parallel(p.blocks, 2*p.cost, r.withinBlocks)}
+	within := t.stepLen >= r.folded*r.inner
+	if !within && op.Fold != program.ArgMax {
+		f = append(slices.Clip(f), // which folds each block into the one before
+			program.Term{Code: program.Load, Args: [3]int{previous}},
+			program.Term{Code: folds[op.Fold].code, Args: [3]int{len(f) - 1, len(f)}})
+	}
+	r.interpreter = newInterpreter(m, f, t, in)
+	r.staging, r.work, r.done = r.reserve(t.blockLen()), r.reserve(t.blockLen()), r.reserve(t.blockLen())
+	if within {
+		return r.plan("fold in blocks", r.blocks, 2*r.cost, r.foldBlock)
 	}
 	return r.planAcrossBlocks(m)
 }
 
-// withinBlocks serves where each block holds all the values of its results.
-func (r *reduction) withinBlocks(call *kernel.Call, from, to, worker int) {
-	var c cursor
-	c.start(r.interpreter, call, worker)
-	for number := from; number < to; number++ {
-		b := r.block(number)
-		values, results := c.evaluate(b, c.register(r.staging, b.len)), c.register(r.done, b.len/r.folded)
-		inner := r.inner
-		if inner == 1 && r.folded < shortAxis {
-			columns := c.register(r.work, b.len)
-			r.kernels.Transpose(columns, values, vec.Rows{Count: len(results), Width: r.folded, DstStride: len(results), SrcStride: r.folded})
-			values, inner = columns, len(results)
-		}
-		r.kernels.Fold(r.fold, results, values, r.folded, inner)
-		r.kernels.Narrow(call.Out[0][b.at/r.folded*r.out.Size():], results, r.out)
+// foldBlock serves where each block holds all the values of its results.
+func (r *reduction) foldBlock(c *cursor, out []byte, number int) {
+	b, inner := r.block(number), r.inner
+	values, results := c.evaluate(b, c.register(r.staging, b.len)), c.register(r.done, b.len/r.folded)
+	if inner == 1 && r.folded < shortAxis {
+		columns := c.register(r.work, b.len)
+		r.kernels.Transpose(columns, values, vec.Rows{Count: len(results), Width: r.folded, DstStride: len(results), SrcStride: r.folded})
+		values, inner = columns, len(results)
 	}
+	r.kernels.Fold(r.fold, results, values, r.folded, inner)
+	r.kernels.Narrow(out[b.at/r.folded*r.out.Size():], results, r.out)
 }
 
 // stacks serves where the values of a result lie in several blocks. Seen as [outer, depth, columns], the blocks
@@ -71,10 +74,7 @@ func (r *reduction) planAcrossBlocks(m kernel.Machine) kernel.Plan {
 		s.pieceLen = s.depth
 	}
 	s.pieces = kernel.Chunks(s.depth, s.pieceLen)
-	plan := kernel.Plan{
-		Name: "fold across blocks", ScratchLen: m.Threads * r.scratchLen,
-		Run: kernel.Parallel(r.outer*s.pieces*s.columns, min(s.pieceLen, s.depth)*r.cost, s.foldPieces),
-	}
+	plan := r.plan("fold across blocks", r.outer*s.pieces*s.columns, min(s.pieceLen, s.depth)*r.cost, s.foldPiece)
 	if s.pieces > 1 {
 		plan = s.thenFoldPartials(m, plan)
 	}
@@ -97,22 +97,18 @@ func (s *stacks) thenFoldPartials(m kernel.Machine, first kernel.Plan) kernel.Pl
 	return kernel.Plan{Name: "fold as a tree", ScratchLen: kernel.Pad(size) + max(first.ScratchLen, second.ScratchLen), Run: run}
 }
 
-func (s *stacks) foldPieces(call *kernel.Call, from, to, worker int) {
-	var c cursor
-	c.start(s.interpreter, call, worker)
-	for unit := from; unit < to; unit++ {
-		row, column := unit/s.columns, unit%s.columns // row counts along [outer, pieces]
-		level := row % s.pieces * s.pieceLen
-		top, count := (row/s.pieces*s.depth+level)*s.columns+column, min(s.pieceLen, s.depth-level)
-		b := s.block(top)
-		results := c.register(s.done, min(b.len, s.inner))
-		if s.fold == program.ArgMax {
-			s.findLargest(&c, results, top, count)
-		} else {
-			s.combine(&c, results, top, count)
-		}
-		s.kernels.Narrow(call.Out[0][(row*s.inner+b.at%s.inner)*s.out.Size():], results, s.out)
+func (s *stacks) foldPiece(c *cursor, out []byte, number int) {
+	row, column := number/s.columns, number%s.columns // row counts along [outer, pieces]
+	level := row % s.pieces * s.pieceLen
+	top, count := (row/s.pieces*s.depth+level)*s.columns+column, min(s.pieceLen, s.depth-level)
+	b := s.block(top)
+	results := c.register(s.done, min(b.len, s.inner))
+	if s.fold == program.ArgMax {
+		s.findLargest(c, results, top, count)
+	} else {
+		s.combine(c, results, top, count)
 	}
+	s.kernels.Narrow(out[(row*s.inner+b.at%s.inner)*s.out.Size():], results, s.out)
 }
 
 // folds gives each fold as an opcode, with the value that it leaves others unchanged by.
@@ -127,11 +123,11 @@ var folds = [...]struct {
 
 // combine folds count blocks of a stack, from block top down.
 func (s *stacks) combine(c *cursor, results []float32, top, count int) {
-	total, combine := c.register(s.work, s.blockLen()), s.kernels.Binary[folds[s.fold].code]
+	total := c.register(s.work, s.blockLen())
 	s.kernels.Fill(total, folds[s.fold].neutral)
 	for i := range count {
 		b := s.block(top + i*s.columns)
-		combine(total[:b.len], total, c.evaluate(b, c.register(s.staging, b.len)))
+		c.evaluate(b, total[:b.len])
 	}
 	s.kernels.Fold(s.fold, results, total, max(len(total)/s.inner, 1), len(results))
 }

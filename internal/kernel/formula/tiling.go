@@ -77,3 +77,12 @@ func mergeAxes(shape tensor.Shape, in []tensor.Type, borders []int) []axis {
 	}
 	return axes
 }
+
+// block is the place of a block: len elements from at on, which are some steps along the cut of a line.
+type block struct{ at, len, line, step, steps int }
+
+func (t *tiling) block(number int) block {
+	line, step := number/t.perLine, number%t.perLine*t.steps
+	steps := min(t.steps, t.cut.n-step)
+	return block{(line*t.cut.n + step) * t.stepLen, steps * t.stepLen, line, step, steps}
+}

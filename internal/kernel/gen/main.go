@@ -25,6 +25,7 @@ type output struct {
 
 var outputs = []output{
 	{"vec", "opcodes", emitOpcodes},
+	{"vec", "chain", emitChain},
 	{"vec", "slices", emitSlices},
 	{"vec", "convert", emitConversions},
 	{"vec", "rows", emitRows},

@@ -169,3 +169,6 @@ func (c *calc) larger(a, b value) value { return c.choose(c.test(b, unordered, b
 func (c *calc) smaller(a, b value) value {
 	return c.or(c.atMost(a, b), c.atMost(b, a)) // they differ only at NaN and between zeros
 }
+
+func (c *calc) relu(a value) value     { return c.only(c.is(a, notLessEqual, 0), a) }
+func (c *calc) gated(a, b value) value { return c.only(c.is(b, greater, 0), a) }

@@ -40,7 +40,7 @@ var opcodes = []opcode{
 	ofOne("erf", true, (*calc).erf),
 	ofOne("lgamma", true, (*calc).lgamma),
 	ofOne("digamma", true, (*calc).digamma),
-	ofOne("relu", false, func(c *calc, a value) value { return c.only(c.is(a, notLessEqual, 0), a) }),
+	ofOne("relu", false, (*calc).relu),
 	ofTwo("add", false, (*calc).add),
 	ofTwo("sub", false, (*calc).sub),
 	ofTwo("mul", false, (*calc).mul),
@@ -52,7 +52,7 @@ var opcodes = []opcode{
 	comparison("lessEqual", lessEqual),
 	comparison("equal", equal),
 	comparison("notEqual", notEqual),
-	ofTwo("gate", false, func(c *calc, a, b value) value { return c.only(c.is(b, greater, 0), a) }),
+	ofTwo("gate", false, (*calc).gated),
 	{"where", 3, false, func(c *calc, args []value) value { return c.choose(c.is(args[0], notEqual, 0), args[1], args[2]) }},
 }
 

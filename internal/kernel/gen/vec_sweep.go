@@ -17,11 +17,11 @@ func (t *target) extentOf(n operand.Op) extent {
 	return extent{n, t.firstLanes(rest)}
 }
 
-// sweep emits body for each part of an extent: unroll vectors at a time, then one, then the masked tail.
+// sweep emits body for each part of an extent: unroll vectors at a time, then fewer, then the masked tail.
 func (t *target) sweep(e extent, unroll int, body func(*calc)) {
 	index, left := t.GP64(), t.get(e.n)
 	t.XORL(index.As32(), index.As32())
-	for _, width := range []int{unroll, 1}[:min(unroll, 2)] {
+	for width := unroll; width > 0; width = narrower(width) {
 		step, loop, done := operand.U32(width*t.lanes), t.newLabel("sweep"), t.newLabel("swept")
 		t.CMPQ(left, step)
 		t.JLT(operand.LabelRef(done))
@@ -38,6 +38,9 @@ func (t *target) sweep(e extent, unroll int, body func(*calc)) {
 		t.unlessEqual(t.newLabel("done"), func() { body(&calc{target: t, width: 1, index: index, tail: e.tail}) })
 	}
 }
+
+// narrower is the width that takes what a wider step leaves, in at most three steps.
+func narrower(width int) int { return (width + 2) / 4 }
 
 // times runs body a number of times that is at least 1.
 func (t *target) times(count operand.Op, body func()) {

@@ -53,6 +53,7 @@ func (k *Kernels) useOpcodes(wide bool) {
 	k.Binary[program.NotEqual] = pick(wide, notEqualAVX2, notEqualAVX512)
 	k.Binary[program.Gate] = pick(wide, gateAVX2, gateAVX512)
 	k.Where = pick(wide, whereAVX2, whereAVX512)
+	k.chain = pick(wide, chainAVX2, chainAVX512)
 }
 
 // withFarCos completes a cosine that hands back, unchanged, the arguments that are too large for it to reduce.

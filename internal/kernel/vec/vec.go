@@ -25,6 +25,8 @@ type Kernels struct {
 
 	// The rest may be assembly that checks no bounds, so they are called through wrappers that do.
 
+	chain func(dst []float32, operands [][]float32, start int, links []Link)
+
 	fill          func(dst []float32, value float32)
 	scaleAdd      func(dst, src []float32, scale, offset float32)
 	scaleAddBytes func(dst []float32, src []uint8, scale, offset float32) // whole groups only
@@ -69,7 +71,7 @@ func makeLevels() *[isa.Levels]Kernels {
 
 func portable() Kernels {
 	return Kernels{
-		Unary: unaryGo, Binary: binaryGo, Where: whereGo,
+		Unary: unaryGo, Binary: binaryGo, Where: whereGo, chain: chainGo,
 		fill: fillGo, scaleAdd: scaleAddGo[float32], scaleAddBytes: scaleAddGo[uint8], mulAdd: mulAddGo, clip: clipGo, lerp: lerpGo,
 		copyRows: copyRowsGo, fillRows: fillRowsGo, transpose: transposeGo, mix: mixGo,
 		foldRuns: foldRunsGo, foldColumns: foldColumnsGo,

@@ -1,0 +1,94 @@
+package formula
+
+import (
+	"slices"
+
+	"github.com/pipe/pipe/internal/program"
+)
+
+// cursor is one worker's state while it evaluates blocks.
+type cursor struct {
+	*interpreter
+	run     int // that the other fields belong to
+	in      [][]byte
+	scratch []float32
+	line    int                    // whose steady terms are in values
+	starts  [program.MaxInputs]int // of that line in each input
+	values  [][]float32            // of each term
+	_       [64]byte               // keeps other workers off these cache lines
+}
+
+func newCursors(workers, terms int) []cursor {
+	const gap = 3 // slices in a cache line
+	cursors, values := make([]cursor, workers), make([][]float32, workers*(terms+gap))
+	for i := range cursors {
+		cursors[i].values = values[i*(terms+gap):][:terms]
+	}
+	return cursors
+}
+
+// register is the first n elements at a place.
+func (c *cursor) register(place, n int) []float32 { return c.scratch[place : place+n] }
+
+// evaluate gives the formula's values over a block. They are in dst, unless they already lie elsewhere.
+func (c *cursor) evaluate(b block, dst []float32) []float32 {
+	if b.line != c.line {
+		c.enter(b.line)
+	}
+	for i := range c.varying {
+		switch t := &c.varying[i]; {
+		case t.Code == program.Load && t.Args[0] == previous:
+			c.values[t.number] = dst
+		case t.scalar:
+			c.compute(t, c.register(t.place, 1), b.step, b.steps)
+		case t.number == c.result:
+			c.compute(t, dst, b.step, b.steps)
+		default:
+			c.compute(t, c.register(t.place, b.len), b.step, b.steps)
+		}
+	}
+	result := c.values[c.result]
+	if len(result) < b.len {
+		c.kernels.Fill(dst, result[0])
+		return dst
+	}
+	return result[:b.len]
+}
+
+// enter finds a line in the inputs, and computes its steady terms.
+func (c *cursor) enter(line int) {
+	c.line, c.starts = line, [program.MaxInputs]int{}
+	for _, a := range slices.Backward(c.before) {
+		for i, stride := range a.strides {
+			c.starts[i] += line % a.n * stride
+		}
+		line /= a.n
+	}
+	for i := range c.steady {
+		t, n := &c.steady[i], c.blockLen()
+		if t.scalar {
+			n = 1
+		}
+		c.compute(t, c.register(t.place, n), 0, c.steps)
+	}
+}
+
+func (c *cursor) compute(t *term, dst []float32, step, steps int) {
+	switch k, v := t.kernels, c.values; {
+	case t.Code == program.Load:
+		i := t.Args[0]
+		o := &c.operands[i]
+		dst = o.load(k, dst, c.scratch[c.spare:], c.in[i], c.starts[i]+step*o.stride, steps)
+	case len(t.links) > 1:
+		k.Chain(dst, v, t.start, t.links)
+	case t.Code == program.Const:
+		dst[0] = t.Value
+	case t.Code.Arity() == 1:
+		k.Unary[t.Code](dst, v[t.Args[0]])
+	case t.Code.Arity() == 2:
+		k.Binary[t.Code](dst, v[t.Args[0]], v[t.Args[1]])
+	default:
+		k.Where(dst, v[t.Args[0]], v[t.Args[1]], v[t.Args[2]])
+	}
+	c.values[t.number] = dst
+}
