@@ -1,15 +1,33 @@
 package stages
 
-import "github.com/pipe/pipe/schema"
+import (
+	"slices"
 
-type cache struct{}
+	"github.com/pipe/pipe/schema"
+	"github.com/pipe/pipe/stages/internal/cachefile"
+)
 
-func (*cache) compile(c *compiler, at schema.Place) {
+type cache struct {
+	Path schema.Path `spec:"path" doc:"A file to keep it in, for later runs too. It is rebuilt when the source or an earlier stage changes. The default is memory."`
+}
+
+func (s *cache) compile(c *compiler, at schema.Place) {
 	c.dropUnreadable()
 	c.needEnd(at, "cache", "put cache before repeat")
 	for _, r := range c.random {
 		c.faults.Warnf(r.at, "%s comes before cache, so every pass repeats the first one's draws; move it after cache", r.kind)
 	}
-	c.plan.Cache()
 	c.random, c.shuffled, c.streamed = nil, false, false
+	path := string(s.Path)
+	if path == "" {
+		c.plan.Cache()
+		return
+	}
+	if slices.Contains(c.cacheFiles, path) || c.train != nil && slices.Contains(c.train.cacheFiles, path) {
+		c.faults.Errorf(at.At("path"), "another cache is kept in %s; give each a file of its own", path)
+	} else if err := cachefile.CheckPath(path); err != nil {
+		c.faults.Errorf(at.At("path"), "%v", err)
+	}
+	c.cacheFiles = append(c.cacheFiles, path)
+	c.plan.CacheFile(path, c.stamper())
 }

@@ -47,7 +47,7 @@ type written struct {
 // Compile checks a dataset from its files' headers on, and reports every fault. After an error it returns nil.
 func Compile(spec *Spec, env Env, faults *schema.Faults) *Dataset {
 	before := len(faults.Errors())
-	c := &compiler{Dataset: &Dataset{train: env.Train}, spec: spec, env: env, faults: faults}
+	c := &compiler{Dataset: &Dataset{train: env.Train, source: spec.Source}, spec: spec, env: env, faults: faults}
 	c.trainFailed = env.Train == nil && before > 0
 	found := c.openSource()
 	for i, s := range spec.Stages {
@@ -92,7 +92,7 @@ func (c *compiler) openSource() (found bool) {
 	case c.env.Part.HeldOut && given.Kind != "":
 		c.faults.Errorf(given.Place, "data.%s takes its samples from data.train, because of validation_split or folds; remove its source", c.env.Name)
 	case c.env.Part.HeldOut && c.train != nil:
-		setup.Kind, setup.Source = c.train.plan.Kind, c.train.plan.Source
+		c.source, setup.Kind, setup.Source = c.train.source, c.train.plan.Kind, c.train.plan.Source
 	case c.env.Part.HeldOut && c.trainFailed || given.Broken():
 	case given.Value == nil:
 		c.faults.Errorf(c.spec.Place, "data.%s needs a source, such as {arrays: {x: data.npy}}", c.env.Name)

@@ -53,7 +53,6 @@ func TestFaultsOfSourcesLeaveTheStagesChecked(t *testing.T) {
 		"{arrays: {x: gone.npy}}":            "gone.npy does not exist",
 		"{generate: {count: 2, fields: {}}}": "needs a field",
 		"{generate: {count: 300, fields: {x: {dtype: uint8, fill: index}}}}": "uint8 cannot hold 299",
-		"{generate: {count: 2, fields: {x: {dtype: int32, fill: uniform}}}}": "use the fill integers",
 		"{generate: {count: 2, fields: {x: {fill: nrmal}}}}":                 `did you mean "normal"`,
 		"{generate: {count: 2, fields: {x: [99999, 99999]}}}":                "over the limit",
 	} {

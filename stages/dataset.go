@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages/internal/flow"
 	"github.com/pipe/pipe/stages/internal/source"
 )
@@ -52,9 +53,11 @@ type Dataset struct {
 	measures   []measure
 
 	// What other datasets need of the training set, and it of them.
-	train *Dataset
-	cuts  []cut
-	line  *line
+	train      *Dataset
+	source     schema.Component[source.Options]
+	cacheFiles []string
+	cuts       []cut
+	line       *line
 }
 
 // Fields describes the tensors of each element, in the order of Batch.Fields.

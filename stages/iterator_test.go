@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -224,5 +225,28 @@ func TestSteadyStateAllocatesNothing(t *testing.T) {
 		if n := testing.AllocsPerRun(100, func() { _, _ = it.Next(t.Context()) }); n > 0 {
 			t.Errorf("%s: %v allocations a batch", stages, n)
 		}
+	}
+}
+
+func TestMemoryAtPass20IsThatOfPass2(t *testing.T) {
+	const stages = "cache, shuffle, map: {ops: [random_flip, resize: 64], workers: 2}, batch: 8, prefetch: 2"
+	for _, fuse := range []bool{true, false} {
+		synctest.Test(t, func(t *testing.T) {
+			it := open(t, dataset(t, "{shapes: {count: 80, size: 96}}", stages, fuse), Options{})
+			heapAfter := func(passes int) float64 {
+				for range passes {
+					for len(readPass(t, it, 1)) > 0 {
+						synctest.Wait() // Every queue fills, as behind a slow model.
+					}
+				}
+				var m runtime.MemStats
+				runtime.GC()
+				runtime.ReadMemStats(&m)
+				return float64(m.HeapAlloc)
+			}
+			if early, late := heapAfter(2), heapAfter(18); late > 1.1*early {
+				t.Errorf("with fuse %v the heap grew from %v to %v bytes", fuse, early, late)
+			}
+		})
 	}
 }

@@ -61,3 +61,9 @@ func TestShapesMasksAgreeWithTheirImagesAndLabels(t *testing.T) {
 		t.Errorf("%d of the classes %q occur", len(labels), d.Classes())
 	}
 }
+
+func TestUniformFractionsAsIntegersGetAWarning(t *testing.T) {
+	d := load(t, spec("{generate: {count: 2, fields: {x: {dtype: int32, fill: uniform}}}}", "", true), nil)
+	d.mustCompile(t, Part{})
+	wantFaults(t, d.faults.Warnings(), "use the fill integers")
+}

@@ -4,6 +4,7 @@ import (
 	"io"
 	"sync"
 
+	"github.com/pipe/pipe/stages/internal/cachefile"
 	"github.com/pipe/pipe/stages/internal/sample"
 )
 
@@ -31,6 +32,7 @@ type cache struct {
 // entry is one cached sample.
 type entry struct {
 	index, pass int
+	stored      *cachefile.Entry // in a file; the rest is for a cache in memory
 
 	mu     sync.Mutex
 	origin element         // what to make it from, until that is done

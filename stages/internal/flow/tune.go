@@ -126,9 +126,13 @@ func (t *tuner) sizeCrew(c *crew, h *crewHistory) {
 		return
 	}
 	cores, scratch := runtime.GOMAXPROCS(0), sampleBytes(c.recipe.chain.In)+sampleBytes(c.recipe.chain.Out)
+	depth := c.depth
+	if t.elements < 2 { // Until the consumer's pace is known, aim no further than the first buffer.
+		depth = min(depth, firstBuffer)
+	}
 	h.load = load{
 		busy: fade(h.load.busy, busy-h.busy), asleep: fade(h.load.asleep, asleep-h.asleep), consuming: t.recent,
-		cores: cores, room: min(largestJob*c.depth, max(budget/scratch, cores), max(maxWorkers, cores)),
+		cores: cores, room: min(largestJob*depth, max(budget/scratch, cores), max(maxWorkers, cores)),
 	}
 	h.busy, h.asleep = busy, asleep
 	// Starting a worker costs memory, so a crew shrinks only when it is far too large, or crowds the cores.

@@ -15,22 +15,22 @@ type Padding struct {
 }
 
 type fill struct {
-	all     float64
-	byField schema.Map[float64]
+	All     float64
+	ByField schema.Map[float64]
 }
 
-func (f *fill) Forms() []any { return []any{&f.all, &f.byField} }
+func (f *fill) Forms() []any { return []any{&f.All, &f.ByField} }
 
 func (f *fill) of(field string) float64 {
-	if value, ok := f.byField.Get(field); ok {
+	if value, ok := f.ByField.Get(field); ok {
 		return value
 	}
-	return f.all
+	return f.All
 }
 
 // checkNames reports the fields that have a fill, but that the op does not work on.
 func (f *fill) checkNames(s site) {
-	for _, entry := range f.byField {
+	for _, entry := range f.ByField {
 		s.checkListed(entry.Place, entry.Name)
 	}
 }

@@ -34,6 +34,9 @@ func newMoments(s site, given *normalize) *Moments {
 // Known reports whether the values have been measured or adopted.
 func (m *Moments) Known() bool { return m.mean != nil }
 
+// Values gives the mean and the deviation, once they are Known.
+func (m *Moments) Values() [2][]float64 { return [2][]float64{m.mean, m.std} }
+
 // Adopt takes over the values of the training set's normalize.
 func (m *Moments) Adopt(trained *Moments) { m.set(trained.mean, trained.std) }
 

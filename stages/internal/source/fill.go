@@ -52,12 +52,9 @@ type uniform struct {
 	High float64 `spec:"high" default:"1" doc:"Values stay below this."`
 }
 
-func (u *uniform) check(dtype tensor.DType, _ int) error {
+func (u *uniform) check(tensor.DType, int) error {
 	if u.Low >= u.High {
 		return fmt.Errorf("uniform needs low below high, got %v and %v", u.Low, u.High)
-	}
-	if !dtype.IsFloat() && u.Low > -1 && u.High <= 1 {
-		return fmt.Errorf("uniform values between %v and %v are all 0 as %v; use the fill integers", u.Low, u.High, dtype)
 	}
 	return nil
 }

@@ -36,6 +36,9 @@ func (g *generate) Open(env Env) Source {
 			env.Faults.Errorf(f.Place, "field %q: %v", f.Name, err)
 			ok = false
 		}
+		if u, is := f.Value.Fill.Value.(*uniform); is && !t.DType.IsFloat() && u.Low > -1 && u.High <= 1 {
+			env.Faults.Warnf(f.Place, "field %q is %v, which cannot tell values between %v and %v apart; use the fill integers", f.Name, t.DType, u.Low, u.High)
+		}
 		s.info.Fields = append(s.info.Fields, sample.Field{Name: f.Name, Type: t})
 		s.fills = append(s.fills, f.Value.Fill.Value)
 		s.keys = append(s.keys, env.Key.Named(f.Name))
