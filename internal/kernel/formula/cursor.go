@@ -40,11 +40,11 @@ func (c *cursor) evaluate(b block, dst []float32) []float32 {
 		case t.Code == program.Load && t.Args[0] == previous:
 			c.values[t.number] = dst
 		case t.scalar:
-			c.compute(t, c.register(t.place, 1), b.step, b.steps)
+			c.compute(t, c.register(t.place, 1), b.step)
 		case t.number == c.result:
-			c.compute(t, dst, b.step, b.steps)
+			c.compute(t, dst, b.step)
 		default:
-			c.compute(t, c.register(t.place, b.len), b.step, b.steps)
+			c.compute(t, c.register(t.place, b.len), b.step)
 		}
 	}
 	result := c.values[c.result]
@@ -69,16 +69,16 @@ func (c *cursor) enter(line int) {
 		if t.scalar {
 			n = 1
 		}
-		c.compute(t, c.register(t.place, n), 0, c.steps)
+		c.compute(t, c.register(t.place, n), 0)
 	}
 }
 
-func (c *cursor) compute(t *term, dst []float32, step, steps int) {
+func (c *cursor) compute(t *term, dst []float32, step int) {
 	switch k, v := t.kernels, c.values; {
 	case t.Code == program.Load:
 		i := t.Args[0]
 		o := &c.operands[i]
-		dst = o.load(k, dst, c.scratch[c.spare:], c.in[i], c.starts[i]+step*o.stride, steps)
+		dst = o.load(k, dst, c.scratch[c.spare:], c.in[i], c.starts[i]+step*o.stride, c.stepsFrom(step))
 	case len(t.links) > 1:
 		k.Chain(dst, v, t.start, t.links)
 	case t.Code == program.Const:

@@ -78,11 +78,14 @@ func mergeAxes(shape tensor.Shape, in []tensor.Type, borders []int) []axis {
 	return axes
 }
 
-// block is the place of a block: len elements from at on, which are some steps along the cut of a line.
-type block struct{ at, len, line, step, steps int }
+// block is the place of a block: len elements from at on, which start at a step along the cut of a line.
+// With a fifth field it would be copied through memory, behind the last block's stores.
+type block struct{ at, len, line, step int }
 
 func (t *tiling) block(number int) block {
 	line, step := number/t.perLine, number%t.perLine*t.steps
-	steps := min(t.steps, t.cut.n-step)
-	return block{(line*t.cut.n + step) * t.stepLen, steps * t.stepLen, line, step, steps}
+	return block{(line*t.cut.n + step) * t.stepLen, t.stepsFrom(step) * t.stepLen, line, step}
 }
+
+// stepsFrom is the number of steps in the block that starts at step.
+func (t *tiling) stepsFrom(step int) int { return min(t.steps, t.cut.n-step) }

@@ -153,7 +153,7 @@ type sleeper struct {
 
 const (
 	spinTime      = 300 * time.Microsecond // a few times the cost of parking and waking a thread
-	pollsPerYield = 2000                   // a few microseconds
+	pollsPerYield = 200                    // a few microseconds
 )
 
 // await returns once ready holds. Whoever makes it hold must then call wake.
@@ -177,6 +177,7 @@ func poll(ready func() bool) bool {
 		if ready() {
 			return true
 		}
+		pause()
 	}
 	return false
 }
