@@ -23,7 +23,10 @@ import (
 
 // Options are the choices that hold for a whole device.
 type Options struct {
-	TF32          bool // lets the libraries round the factors of products to tf32, for tensor cores
+	// TF32 lets the libraries round more than an op says, where their tensor cores need it: float32 factors to
+	// tf32, and a convolution of narrow factors to their type before its bias is added or it is widened.
+	TF32 bool
+
 	Deterministic bool // keeps to kernels that give the same bits each time
 	OwnKernels    bool // never use the libraries
 

@@ -35,6 +35,7 @@ type feed struct {
 	copier, compute device.Stream
 	exe             device.Executable
 	slots           [2]slot
+	state           [regionBytes]byte
 }
 
 type slot struct {
@@ -85,7 +86,8 @@ func (f *feed) steps(count, skip int) (err error) {
 	for n := range count {
 		err = cmp.Or(err, f.step(n, skip))
 	}
-	return cmp.Or(err, f.copier.Sync(), f.compute.Sync())
+	state := f.slots[0].bindings.Regions[program.State]
+	return cmp.Or(err, f.compute.Download(f.state[:], state), f.copier.Sync(), f.compute.Sync())
 }
 
 func TestSteadyStepOnlyReplays(t *testing.T) {
@@ -141,6 +143,19 @@ func TestCopiesBetweenDevices(t *testing.T) {
 		if !bytes.Equal(got, wave()) {
 			t.Errorf("cuda:%d got other bytes", index)
 		}
+	}
+}
+
+func TestDownloadsOfAnySizeKeepTheirOrder(t *testing.T) {
+	d := ownKernels(t, "hold=1").open(0)
+	s, span := must(d.NewStream()), alloc(d, 100_000)
+	got, want := make([]byte, span.Size), make([]byte, span.Size)
+	for i, size := range []int{40_000, 100_000, 40_000, 30_000, 8, 4} {
+		check(t, s.Fill(span, uint32(i+1)*0x01010101), s.Download(got[:size], span.Slice(0, size)))
+		copy(want, bytes.Repeat([]byte{byte(i + 1)}, size))
+	}
+	if check(t, s.Sync()); !bytes.Equal(got, want) {
+		t.Error("a later download lost to an earlier one")
 	}
 }
 

@@ -16,6 +16,7 @@ type executable struct {
 	gpu          *gpu
 	name         string
 	steps        []step
+	scratchLimit int
 	regionBytes  [program.Regions]int
 	scratchBytes int
 }
@@ -23,9 +24,8 @@ type executable struct {
 // step is an instruction with what carries it out.
 type step struct {
 	program.Instr
-	kernels string   // the names of the own kernels
-	product *product // a library's plan, or nil
-	trial   trial    // how to check that plan
+	kernels string // the names of the own kernels
+	delegation
 }
 
 // addresses are where a run's memory starts.
@@ -34,7 +34,7 @@ type addresses struct {
 	scratch uintptr
 }
 
-func (a addresses) call(instr program.Instr) kernels.Call {
+func (e *executable) call(instr program.Instr, a addresses) kernels.Call {
 	operands := func(values []program.Value) []kernels.Operand {
 		list := make([]kernels.Operand, len(values))
 		for i, v := range values {
@@ -42,11 +42,11 @@ func (a addresses) call(instr program.Instr) kernels.Call {
 		}
 		return list
 	}
-	return kernels.Call{Op: instr.Op, In: operands(instr.In), Out: operands(instr.Out), Scratch: a.scratch}
+	return kernels.Call{Op: instr.Op, In: operands(instr.In), Out: operands(instr.Out), Scratch: a.scratch, ScratchLimit: e.scratchLimit}
 }
 
 func (d *gpu) Load(p *program.Program) (device.Executable, error) {
-	e := &executable{gpu: d, name: p.Name}
+	e := &executable{gpu: d, name: p.Name, scratchLimit: p.ScratchLimit}
 	spareArena := startsEmpty(p)
 	err := d.change(func() error {
 		for _, instr := range p.Instrs {
@@ -63,17 +63,14 @@ func (d *gpu) Load(p *program.Program) (device.Executable, error) {
 }
 
 func (e *executable) add(instr program.Instr, spareArena bool) error {
-	own, err := addresses{}.call(instr).Plan()
+	call := e.call(instr, addresses{})
+	own, err := call.Plan()
 	if err != nil {
 		return err
 	}
-	s := step{Instr: instr, kernels: names(own), product: e.gpu.planProduct(instr)}
-	scratch := own.ScratchBytes
-	if s.product != nil {
-		s.trial = newTrial(instr, max(scratch, s.product.ScratchBytes()), spareArena)
-		scratch = s.trial.scratchBytes
-	}
-	e.steps, e.scratchBytes = append(e.steps, s), max(e.scratchBytes, tensor.Align(scratch))
+	s := step{instr, names(own), e.gpu.delegate(instr, call, spareArena)}
+	e.steps = append(e.steps, s)
+	e.scratchBytes = max(e.scratchBytes, tensor.Align(own.ScratchBytes), s.scratchBytes)
 	for _, v := range slices.Concat(instr.In, instr.Out) {
 		e.regionBytes[v.Region] = max(e.regionBytes[v.Region], v.Offset+v.Bytes())
 	}
@@ -119,20 +116,11 @@ func (e *executable) bind(b device.Bindings) (a addresses, err error) {
 	return a, err
 }
 
-func (s step) usesLibrary() bool { return s.product != nil && s.product.verdict != rejected }
-
-func (s step) queue(on *stream, a addresses) error {
-	call := a.call(s.Instr)
-	if !s.usesLibrary() {
-		return on.launchOwn(call)
+func (s step) queue(on *stream, call kernels.Call) error {
+	if s.usesLibrary() {
+		return s.queueProduct(on, call)
 	}
-	if err := s.product.Queue(on, call); err != nil {
-		return err
-	}
-	if _, epilogue := splitEpilogue(s.Op); epilogue != (program.Epilogue{}) {
-		return on.Launch(call.Finish(epilogue))
-	}
-	return nil
+	return on.launchOwn(call)
 }
 
 func (s *stream) launchOwn(call kernels.Call) error {

@@ -82,7 +82,7 @@ func TestAnyCallMayFail(t *testing.T) {
 	calls := map[string]int{}
 	for _, name := range []string{
 		"cuDeviceGetName", "cuModuleLoadData", "cuModuleGetFunction", "cuStreamCreate", "cuMemAlloc", "cuMemsetD8Async",
-		"cuMemsetD32Async", "cuMemcpyHtoDAsync", "cuMemcpyDtoHAsync", "cuLaunchKernel", "kernel", "cuStreamBeginCapture",
+		"cuMemHostAlloc", "cuMemcpyHtoDAsync", "cuMemcpyDtoHAsync", "cuLaunchKernel", "kernel", "cuStreamBeginCapture",
 		"cuGraphInstantiateWithFlags", "cuGraphLaunch", "cublasLtCreate", "cublasLtMatrixLayoutCreate",
 		"cublasLtMatmulAlgoGetHeuristic", "cublasLtMatmul", "cudnnCreate", "cudnnBackendFinalize",
 		"cudnnBackendGetAttribute", "cudnnBackendExecute",

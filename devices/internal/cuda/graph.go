@@ -39,14 +39,14 @@ func (s *stream) prepare(ctx context.Context, r run) (driver.Graph, error) {
 	}
 	for _, step := range r.exe.steps {
 		if step.product != nil && step.product.verdict == unchecked {
-			if err := cmp.Or(s.check(step, a), ctx.Err()); err != nil {
+			if err := cmp.Or(s.check(step, r.exe.call(step.Instr, a)), ctx.Err()); err != nil {
 				return 0, err
 			}
 		}
 	}
 	return s.gpu.capture(func(on *stream) error {
 		for _, step := range r.exe.steps {
-			if err := step.queue(on, a); err != nil {
+			if err := step.queue(on, r.exe.call(step.Instr, a)); err != nil {
 				return fmt.Errorf("%v in %q: %w", step.Op, step.Layer, err)
 			}
 		}
@@ -59,7 +59,7 @@ func (d *gpu) capture(queue func(*stream) error) (driver.Graph, error) {
 	if err := d.driver.BeginCapture(d.setup); err != nil {
 		return 0, err
 	}
-	queueErr := queue(&stream{d, d.setup})
+	queueErr := queue(&stream{gpu: d, handle: d.setup})
 	graph, err := d.driver.EndCapture(d.setup)
 	if queueErr != nil && err == nil {
 		err = d.driver.DestroyGraph(graph)

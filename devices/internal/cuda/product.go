@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/pipe/pipe/devices/internal/cuda/kernels"
 	"github.com/pipe/pipe/devices/internal/cuda/library"
 	"github.com/pipe/pipe/internal/program"
 )
@@ -40,30 +41,22 @@ func splitEpilogue(op program.Op) (bare program.Op, e program.Epilogue) {
 	return nil, e
 }
 
-// planProduct gives nil if no library takes the instruction.
-func (d *gpu) planProduct(instr program.Instr) *product {
-	bare, _ := splitEpilogue(instr.Op)
-	if bare == nil {
-		return nil
+// planProduct gives the plan for a bare product. With no plan and no error, no library is for it.
+func (d *gpu) planProduct(call kernels.Call) (*product, error) {
+	key := fmt.Sprintf("%#v %v %v %v %d", call.Op, call.In[0].Type, call.In[1].Type, call.Out[0].Type, call.ScratchLimit)
+	if p, known := d.products[key]; known {
+		return p, nil
 	}
-	key := fmt.Sprintf("%#v %v %v %v", bare, instr.In[0].Type(), instr.In[1].Type(), instr.Out[0].Type())
-	if _, known := d.products[key]; !known {
-		d.products[key] = d.askLibraries(instr)
-	}
-	return d.products[key]
-}
-
-func (d *gpu) askLibraries(instr program.Instr) *product {
 	for _, l := range d.libraries {
-		plan, err := l.Plan(addresses{}.call(instr))
-		if err == nil {
-			return &product{Plan: plan}
-		}
-		if !errors.Is(err, library.ErrOtherOp) {
-			d.warnOfFallback(instr, err)
+		switch plan, err := l.Plan(call); {
+		case err == nil:
+			d.products[key] = &product{Plan: plan}
+			return d.products[key], nil
+		case !errors.Is(err, library.ErrOtherOp):
+			return nil, err
 		}
 	}
-	return nil
+	return nil, nil
 }
 
 func (d *gpu) warnOfFallback(instr program.Instr, reason error) {

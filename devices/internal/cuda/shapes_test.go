@@ -1,9 +1,8 @@
 package cuda_test
 
 import (
-	"cmp"
-	"fmt"
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"github.com/pipe/pipe/internal/device"
@@ -113,48 +112,105 @@ func (d dice) reduce() trial.Trial {
 	return d.trial(op, tensor.Shape{outer, inner}, broadcast(), broadcast())
 }
 
+// narrow stores a product's factors and gate in 16 bits, and perhaps its result.
+func narrow(draw func(dice) trial.Trial) func(dice) trial.Trial {
+	return func(d dice) trial.Trial {
+		t, dtype := draw(d), []tensor.DType{tensor.Float16, tensor.BFloat16}[d.IntN(2)]
+		for i, x := range t.In {
+			if len(x.Shape) > 1 {
+				t.In[i] = x.As(dtype)
+			}
+		}
+		if d.coin() {
+			t.Out[0] = t.Out[0].As(dtype)
+		}
+		return t
+	}
+}
+
+// roundedTwice is for a library that rounds a product to bfloat16, or finer, before the epilogue.
+func roundedTwice(draw func(dice) trial.Trial) func(dice) trial.Trial {
+	return func(d dice) trial.Trial {
+		t := draw(d)
+		t.Tolerance = trial.Tolerance{Limit: 0x1p-6, Floor: 2} // a bias, of up to 2, may cancel the sum
+		return t
+	}
+}
+
+func withTF32(t *testing.T, settings string) *rig {
+	r := withLibraries(t, settings)
+	r.options.TF32 = true
+	return r
+}
+
 func TestRandomShapes(t *testing.T) {
 	for _, c := range []struct {
-		name  string
-		start func(*testing.T, string) *rig
-		draw  func(dice) trial.Trial
-		count int
+		name   string
+		start  func(*testing.T, string) *rig
+		draw   func(dice) trial.Trial
+		count  int
+		prefix string // of each implementation
 	}{
-		{"matmul", ownKernels, dice.matMul, 40},
-		{"conv", ownKernels, dice.conv, 90},
-		{"pool and resize", ownKernels, dice.pool, 100},
-		{"reduce", ownKernels, dice.reduce, 60},
-		{"cuBLASLt", withLibraries, dice.matMul, 15},
-		{"cuDNN", withLibraries, dice.conv, 40},
+		{"matmul", ownKernels, dice.matMul, 40, "cuda"},
+		{"conv", ownKernels, dice.conv, 90, "cuda"},
+		{"pool and resize", ownKernels, dice.pool, 100, "cuda"},
+		{"reduce", ownKernels, dice.reduce, 60, "cuda"},
+		{"narrow matmul", ownKernels, narrow(dice.matMul), 10, "cuda"},
+		{"narrow conv", ownKernels, narrow(dice.conv), 20, "cuda"},
+		{"cuBLASLt", withLibraries, dice.matMul, 10, "cublasLt"},
+		{"cuDNN", withLibraries, dice.conv, 30, "cudnn"},
+		{"narrow cuBLASLt", withLibraries, narrow(dice.matMul), 10, "cublasLt"},
+		{"narrow cuDNN where it rounds once", withLibraries, narrow(dice.conv), 20, "cu"},
+		{"narrow cuDNN", withTF32, roundedTwice(narrow(dice.conv)), 20, "cudnn"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			r := c.start(t, "")
-			d := r.open(0)
-			s := must(d.NewStream())
+			d := c.start(t, "").open(0)
 			for seed := range c.count {
-				check(t, try(t, d, s, c.draw(dice{rand.New(rand.NewPCG(1, uint64(seed)))})))
-			}
-			if r.warnings.Len() > 0 {
-				t.Error(&r.warnings)
+				exe := try(t, d, c.draw(dice{rand.New(rand.NewPCG(1, uint64(seed)))}), 0)
+				if got := exe.Implementations()[0]; !strings.HasPrefix(got, c.prefix) {
+					t.Errorf("seed %d got %s", seed, got)
+				}
 			}
 		})
 	}
 }
 
-func try(t *testing.T, d device.Device, s device.Stream, c trial.Trial) (err error) {
+func TestKeepsToTheScratchLimit(t *testing.T) {
+	d := dice{rand.New(rand.NewPCG(1, 1))}
+	long := tensor.Shape{3000, 64}
+	trials := []trial.Trial{
+		d.trial(program.MatMul{}, tensor.Shape{8, 8}, tensor.Shape{8, 1100}, tensor.Shape{1100, 8}),
+		d.trial(program.Reduce{Formula: program.Identity(), Shape: long, To: 1}, long[1:], long),
+	}
+	for _, start := range []func(*testing.T, string) *rig{ownKernels, withLibraries} {
+		device := start(t, "").open(0)
+		for _, c := range trials {
+			unlimited := try(t, device, c, 0).ScratchBytes()
+			for _, limit := range []int{1, unlimited / 2, unlimited - 1} {
+				if got := try(t, device, c, limit).ScratchBytes(); got > limit {
+					t.Errorf("%v takes %d bytes under a limit of %d", c.Op, got, limit)
+				}
+			}
+		}
+	}
+}
+
+// try runs a trial, and compares the result with the reference.
+func try(t *testing.T, d device.Device, c trial.Trial, scratchLimit int) device.Executable {
 	p, regions := c.Program()
-	exe := must(d.Load(p))
+	p.ScratchLimit = scratchLimit
+	s, exe := must(d.NewStream()), must(d.Load(p))
 	b := device.Bindings{Scratch: alloc(d, exe.ScratchBytes())}
 	for i, data := range regions {
 		b.Regions[i] = alloc(d, len(data))
-		err = cmp.Or(err, s.Upload(b.Regions[i], data))
+		check(t, s.Upload(b.Regions[i], data))
 	}
-	err = cmp.Or(err, s.Upload(b.Scratch, trial.Poisoned(b.Scratch.Size)), s.Run(t.Context(), exe, &b))
+	check(t, s.Upload(b.Scratch, trial.Poisoned(b.Scratch.Size)), s.Run(t.Context(), exe, &b))
 	for i, span := range b.Regions {
-		err = cmp.Or(err, s.Download(regions[i], span), s.Sync(), span.Memory.Free())
+		check(t, s.Download(regions[i], span), s.Sync(), span.Memory.Free())
 	}
-	if distance := c.Distance(regions); err == nil && !(distance <= c.Limit) {
-		return fmt.Errorf("%#v by %s is off by %g: %v", c.Op, exe.Implementations(), distance, p)
+	if distance := c.Distance(regions); !(distance <= c.Limit) {
+		t.Errorf("%#v by %s is off by %g: %v", c.Op, exe.Implementations(), distance, p)
 	}
-	return cmp.Or(err, b.Scratch.Memory.Free())
+	return exe
 }

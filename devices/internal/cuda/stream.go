@@ -3,7 +3,6 @@ package cuda
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/pipe/pipe/devices/internal/cuda/driver"
 	"github.com/pipe/pipe/devices/internal/cuda/kernels"
@@ -15,10 +14,22 @@ import (
 type stream struct {
 	gpu    *gpu
 	handle driver.Stream
+
+	// A copy to ordinary memory would block, so small downloads wait in pinned memory until Sync.
+	staging []byte // its length is the part in use
+	staged  []download
 }
 
+type download struct{ dst, src []byte }
+
+const stagingBytes = 64 << 10
+
 func (d *gpu) NewStream() (device.Stream, error) {
-	s := &stream{gpu: d}
+	staging, err := d.AllocPinned(stagingBytes)
+	if err != nil {
+		return nil, err
+	}
+	s := &stream{gpu: d, staging: staging.Host()[:0]}
 	if err := d.change(func() (err error) { s.handle, err = d.addStream(); return err }); err != nil {
 		return nil, err
 	}
@@ -47,7 +58,20 @@ func (s *stream) Upload(dst device.Span, src []byte) error {
 }
 
 func (s *stream) Download(dst []byte, src device.Span) error {
-	return s.at(src, len(dst), func(from uintptr) error { return s.gpu.driver.Download(s.handle, dst, from) })
+	if len(s.staged) > 0 && len(s.staging)+len(dst) > stagingBytes {
+		if err := s.Sync(); err != nil {
+			return err
+		}
+	}
+	return s.at(src, len(dst), func(from uintptr) error {
+		to := dst
+		if used := len(s.staging); len(dst) <= stagingBytes {
+			s.staging = s.staging[:used+len(dst)]
+			to = s.staging[used:]
+			s.staged = append(s.staged, download{dst, to})
+		}
+		return s.gpu.driver.Download(s.handle, to, from)
+	})
 }
 
 // Copy also works between cards, whose addresses are all in one space.
@@ -81,7 +105,15 @@ func (s *stream) Run(ctx context.Context, exe device.Executable, b *device.Bindi
 }
 
 func (s *stream) Sync() error {
-	return s.gpu.call(func() error { return s.gpu.driver.SyncStream(s.handle) })
+	if err := s.gpu.call(func() error { return s.gpu.driver.SyncStream(s.handle) }); err != nil {
+		return err
+	}
+	for _, d := range s.staged {
+		copy(d.dst, d.src)
+	}
+	clear(s.staged)
+	s.staging, s.staged = s.staging[:0], s.staged[:0]
+	return nil
 }
 
 func (s *stream) Stream() driver.Stream { return s.handle }
@@ -102,45 +134,4 @@ func (s *stream) Record(e device.Event) error {
 
 func (s *stream) Wait(e device.Event) error {
 	return s.gpu.callWith(e, func(handle driver.Event) error { return s.gpu.driver.Wait(s.handle, handle) })
-}
-
-type event struct {
-	gpu    *gpu
-	handle driver.Event
-}
-
-func (d *gpu) NewEvent() (device.Event, error) {
-	e := &event{gpu: d}
-	err := d.change(func() (err error) {
-		if e.handle, err = d.driver.NewEvent(); err == nil {
-			d.events = append(d.events, e.handle)
-		}
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	return e, nil
-}
-
-// callWith is call on the handle of an event.
-func (d *gpu) callWith(e device.Event, f func(driver.Event) error) error {
-	own, ok := e.(*event)
-	if !ok || own.gpu.closed.Load() {
-		return errors.New("the event is not of an open CUDA device")
-	}
-	return d.call(func() error { return f(own.handle) })
-}
-
-func (e *event) Sync() error {
-	return e.gpu.call(func() error { return e.gpu.driver.SyncEvent(e.handle) })
-}
-
-func (e *event) Since(earlier device.Event) (time.Duration, error) {
-	var milliseconds float64
-	err := e.gpu.callWith(earlier, func(from driver.Event) (err error) {
-		milliseconds, err = e.gpu.driver.Milliseconds(from, e.handle)
-		return err
-	})
-	return time.Duration(milliseconds * float64(time.Millisecond)), err
 }

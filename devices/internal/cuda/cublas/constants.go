@@ -3,6 +3,8 @@ package cublas
 // A test compares each of these with the name in its comment, in cublasLt.h.
 const (
 	real32       = 0  // CUDA_R_32F
+	real16       = 2  // CUDA_R_16F
+	realBrain    = 14 // CUDA_R_16BF
 	compute32    = 68 // CUBLAS_COMPUTE_32F
 	computeTF32  = 77 // CUBLAS_COMPUTE_32F_FAST_TF32
 	plain        = 0  // CUBLAS_OP_N

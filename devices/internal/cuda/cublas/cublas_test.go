@@ -36,9 +36,12 @@ func TestRealLibraryTakesTheDescriptors(t *testing.T) {
 	l := loaded.(*cublas)
 	defer l.Stop()
 	for _, l.policy = range []library.Policy{{TF32: true}, {Deterministic: true}} {
-		p := &plan{cublas: l}
-		if _, err := p.describe(program.MatMul{TransposeA: true}, tensor.Shape{2, 5, 3}, tensor.Shape{5, 4}, tensor.Shape{2, 3, 4}); err != nil {
-			t.Error(err)
+		for dtype := range dataTypes {
+			of := func(shape ...int) tensor.Type { return tensor.Type{DType: dtype, Shape: shape} }
+			p := &plan{cublas: l, factors: dtype}
+			if _, err := p.describe(program.MatMul{TransposeA: true}, of(2, 5, 3), of(5, 4), of(2, 3, 4), 1<<20); err != nil {
+				t.Error(err)
+			}
 		}
 	}
 	var layout uintptr

@@ -17,6 +17,7 @@ const workspaceLimit = 32 << 20
 type plan struct {
 	*cublas
 	desc, left, right, out uintptr
+	factors                tensor.DType
 	choice                 choice
 }
 
@@ -25,9 +26,8 @@ func (l *cublas) Plan(call kernels.Call) (library.Plan, error) {
 	if !ok {
 		return nil, library.ErrOtherOp
 	}
-	p := &plan{cublas: l}
-	a, b, out := call.In[0].Shape, call.In[1].Shape, call.Out[0].Shape
-	preference, err := p.describe(op, a, b, out)
+	p := &plan{cublas: l, factors: call.In[0].DType}
+	preference, err := p.describe(op, call.In[0].Type, call.In[1].Type, call.Out[0].Type, call.ScratchLimit)
 	if err != nil {
 		return nil, err
 	}
@@ -43,15 +43,15 @@ func (l *cublas) Plan(call kernels.Call) (library.Plan, error) {
 }
 
 // describe creates the plan's descriptors, and one of its preferences.
-func (p *plan) describe(op program.MatMul, a, b, out tensor.Shape) (preference uintptr, err error) {
-	if len(b) == 2 && !op.TransposeA {
-		a, out = oneMatrix(a), oneMatrix(out)
+func (p *plan) describe(op program.MatMul, a, b, out tensor.Type, room int) (preference uintptr, err error) {
+	if len(b.Shape) == 2 && !op.TransposeA {
+		a.Shape, out.Shape = oneMatrix(a.Shape), oneMatrix(out.Shape)
 	}
-	batch := out[:len(out)-2].Size()
+	batch := out.Shape.Size() / matrixSize(out.Shape)
 	err = cmp.Or(
 		p.operation(op),
 		p.layout(&p.left, b, batch), p.layout(&p.right, a, batch), p.layout(&p.out, out, batch),
-		p.prefer(&preference, a, b, out))
+		p.prefer(&preference, a, b, out, room))
 	return preference, err
 }
 
@@ -62,7 +62,7 @@ func matrixSize(s tensor.Shape) int { return s[len(s)-2:].Size() }
 
 func (p *plan) operation(op program.MatMul) error {
 	compute := int32(compute32)
-	if p.policy.TF32 {
+	if p.policy.TF32 && p.factors == tensor.Float32 {
 		compute = computeTF32
 	}
 	form := map[bool]int32{false: plain, true: transposed}
@@ -71,40 +71,40 @@ func (p *plan) operation(op program.MatMul) error {
 		with(p.c.DescSet, transposeB, form[op.TransposeA]))
 }
 
-func (p *plan) layout(layout *uintptr, shape tensor.Shape, batch int) error {
+var dataTypes = map[tensor.DType]int32{tensor.Float32: real32, tensor.Float16: real16, tensor.BFloat16: realBrain}
+
+func (p *plan) layout(layout *uintptr, t tensor.Type, batch int) error {
+	shape := t.Shape
 	rows, columns, stride := shape.Last(), shape[len(shape)-2], 0
 	if shape.Size() > matrixSize(shape) {
 		stride = matrixSize(shape)
 	}
-	create := func(layout *uintptr) status { return p.c.LayoutCreate(layout, real32, rows, columns, rows) }
+	create := func(layout *uintptr) status { return p.c.LayoutCreate(layout, dataTypes[t.DType], rows, columns, rows) }
 	return p.create(layout, create, p.c.LayoutDestroy,
 		with(p.c.LayoutSet, batchCount, int32(batch)),
 		with(p.c.LayoutSet, batchStride, int64(stride)))
 }
 
-func (p *plan) prefer(preference *uintptr, a, b, out tensor.Shape) error {
+func (p *plan) prefer(preference *uintptr, a, b, out tensor.Type, room int) error {
 	// Each row of each matrix of a batch starts on this boundary.
-	alignment := func(s tensor.Shape) int32 {
-		bytes := s.Last()*tensor.Float32.Size() | tensor.Alignment
+	alignment := func(t tensor.Type) int32 {
+		bytes := t.Shape.Last()*t.DType.Size() | tensor.Alignment
 		return int32(bytes & -bytes)
 	}
 	set := p.c.PreferenceSet
 	attributes := []attribute{
-		with(set, maxWorkspace, int64(workspaceLimit)),
+		with(set, maxWorkspace, int64(min(room, workspaceLimit))),
 		with(set, alignmentA, alignment(b)), with(set, alignmentB, alignment(a)),
 		with(set, alignmentC, alignment(out)), with(set, alignmentD, alignment(out)),
 	}
-	if p.policy.Deterministic {
+	if p.policy.Deterministic || out.DType != tensor.Float32 { // the other ways add parts in the output itself
 		attributes = append(attributes, with(set, reductions, int32(reduceApart)))
 	}
 	return p.create(preference, p.c.PreferenceCreate, p.c.PreferenceDestroy, attributes...)
 }
 
 func (p *plan) Name() string {
-	if p.policy.TF32 {
-		return "cublasLt tf32"
-	}
-	return "cublasLt"
+	return library.Name("cublasLt", p.factors, p.policy.TF32 || p.factors != tensor.Float32)
 }
 
 func (p *plan) ScratchBytes() int { return p.choice.WorkspaceSize }

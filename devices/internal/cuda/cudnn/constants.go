@@ -89,6 +89,8 @@ const (
 // Values of attributes.
 const (
 	float            = 0 // CUDNN_DATA_FLOAT
+	half             = 2 // CUDNN_DATA_HALF
+	bfloat           = 9 // CUDNN_DATA_BFLOAT16
 	crossCorrelation = 1 // CUDNN_CROSS_CORRELATION
 	lastResort       = 2 // CUDNN_HEUR_MODE_FALLBACK
 	bestFirst        = 3 // CUDNN_HEUR_MODE_A

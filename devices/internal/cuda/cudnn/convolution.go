@@ -64,19 +64,21 @@ func (b *builder) graph(c convolution) uintptr {
 		with(convolutionDilation, ofInt64, c.window.Dilation[:]...),
 		with(convolutionStride, ofInt64, c.window.Stride[:]...))
 	operation := b.describe(c.pass.kind,
-		with(c.pass.x, ofDescriptor, b.tensor(idX, c.x.Shape)),
-		with(c.pass.w, ofDescriptor, b.tensor(idW, tensor.Shape{w[3], w[0], w[1], w[2]})),
-		with(c.pass.y, ofDescriptor, b.tensor(idY, c.y.Shape)),
+		with(c.pass.x, ofDescriptor, b.tensor(idX, c.x.DType, c.x.Shape)),
+		with(c.pass.w, ofDescriptor, b.tensor(idW, c.w.DType, tensor.Shape{w[3], w[0], w[1], w[2]})),
+		with(c.pass.y, ofDescriptor, b.tensor(idY, c.y.DType, c.y.Shape)),
 		with(c.pass.convolution, ofDescriptor, window),
 		with(c.pass.alpha, ofFloat, float32(1)),
 		with(c.pass.beta, ofFloat, float32(0)))
 	return b.describe(graphKind, append([]attribute{with(graphOperations, ofDescriptor, operation)}, b.cardOfGraph...)...)
 }
 
+var dataTypes = map[tensor.DType]int32{tensor.Float32: float, tensor.Float16: half, tensor.BFloat16: bfloat}
+
 // tensor describes a dense NHWC tensor. cuDNN lists axes as NCHW, whatever their strides.
-func (b *builder) tensor(id int, s tensor.Shape) uintptr {
+func (b *builder) tensor(id int, dtype tensor.DType, s tensor.Shape) uintptr {
 	return b.describe(tensorKind,
-		with(tensorType, ofDataType, int32(float)),
+		with(tensorType, ofDataType, dataTypes[dtype]),
 		with(tensorAxes, ofInt64, s[0], s[3], s[1], s[2]),
 		with(tensorStrides, ofInt64, s[1:].Size(), 1, s[2:].Size(), s[3]),
 		with(tensorID, ofInt64, id),

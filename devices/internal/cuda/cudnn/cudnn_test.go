@@ -61,16 +61,18 @@ func forH100(t *testing.T, policy library.Policy) *cudnn {
 	return l
 }
 
+const room = 256 << 20
+
 type layer struct {
 	x, y                        tensor.Shape
 	size, stride, dilation, pad int
 	groups                      int
 }
 
-func (c layer) passes() []kernels.Call {
+func (c layer) passes(dtype tensor.DType) []kernels.Call {
 	operands := func(shapes ...tensor.Shape) (list []kernels.Operand) {
 		for _, s := range shapes {
-			list = append(list, kernels.Operand{Type: tensor.Type{DType: tensor.Float32, Shape: s}})
+			list = append(list, kernels.Operand{Type: tensor.Type{DType: dtype, Shape: s}})
 		}
 		return list
 	}
@@ -78,9 +80,9 @@ func (c layer) passes() []kernels.Call {
 	w := program.Window{Size: both(c.size), Stride: both(c.stride), Dilation: both(c.dilation), Pad: both(c.pad)}
 	kernel := tensor.Shape{c.size, c.size, c.x[3] / c.groups, c.y[3]}
 	return []kernels.Call{
-		{Op: program.Conv{Window: w, Groups: c.groups}, In: operands(c.x, kernel), Out: operands(c.y)},
-		{Op: program.ConvInputGrad{Window: w, Groups: c.groups}, In: operands(c.y, kernel), Out: operands(c.x)},
-		{Op: program.ConvKernelGrad{Window: w, Groups: c.groups}, In: operands(c.x, c.y), Out: operands(kernel)},
+		{Op: program.Conv{Window: w, Groups: c.groups}, In: operands(c.x, kernel), Out: operands(c.y), ScratchLimit: room},
+		{Op: program.ConvInputGrad{Window: w, Groups: c.groups}, In: operands(c.y, kernel), Out: operands(c.x), ScratchLimit: room},
+		{Op: program.ConvKernelGrad{Window: w, Groups: c.groups}, In: operands(c.x, c.y), Out: operands(kernel), ScratchLimit: room},
 	}
 }
 
@@ -97,17 +99,22 @@ func TestRealLibraryPlansForAnH100(t *testing.T) {
 		"dilated":         {shape{8, 32, 32, 32}, shape{8, 32, 32, 32}, 3, 1, 2, 2, 1},
 		"depthwise":       {shape{8, 32, 32, 32}, shape{8, 32, 32, 32}, 3, 1, 1, 1, 32},
 	}
-	for _, policy := range []library.Policy{{Deterministic: true}, {TF32: true, Deterministic: true}} {
-		l := forH100(t, policy)
+	for _, c := range []struct {
+		dtype       tensor.DType
+		tf32        bool
+		tensorCores string // what the deepest layer's plans must name
+	}{{tensor.Float32, false, ""}, {tensor.Float32, true, "tf32"}, {tensor.Float16, false, "float16"}, {tensor.BFloat16, false, "bfloat16"}} {
+		l := forH100(t, library.Policy{TF32: c.tf32, Deterministic: true})
 		for name, layer := range layers {
-			for _, call := range layer.passes() {
+			for _, call := range layer.passes(c.dtype) {
 				p, err := l.Plan(call)
 				if err != nil {
-					t.Errorf("%s, %v, %+v: %v", name, call.Op, policy, err)
+					t.Errorf("%s, %v, %+v: %v", name, call.Op, c, err)
 					continue
 				}
-				if tf32 := strings.HasSuffix(p.Name(), "tf32"); tf32 != policy.TF32 && (tf32 || name == "U-Net, deepest") {
-					t.Errorf("%s, %v, %+v: it got %s", name, call.Op, policy, p.Name())
+				named := strings.Join(strings.Fields(p.Name())[3:], "")
+				if p.ScratchBytes() > room || named != c.tensorCores && (named != "" || name == "U-Net, deepest") {
+					t.Errorf("%s, %v, %+v: it got %s, with %d bytes", name, call.Op, c, p.Name(), p.ScratchBytes())
 				}
 			}
 		}
@@ -116,7 +123,7 @@ func TestRealLibraryPlansForAnH100(t *testing.T) {
 
 func TestRealLibraryRefusesAWrongShape(t *testing.T) {
 	wrong := layer{tensor.Shape{1, 8, 8, 8}, tensor.Shape{1, 5, 5, 8}, 3, 1, 1, 0, 1}
-	if _, err := forH100(t, library.Policy{}).Plan(wrong.passes()[0]); err == nil || !strings.Contains(err.Error(), "BAD_PARAM") {
+	if _, err := forH100(t, library.Policy{}).Plan(wrong.passes(tensor.Float32)[0]); err == nil || !strings.Contains(err.Error(), "BAD_PARAM") {
 		t.Errorf("the error is %v", err)
 	}
 }

@@ -2,7 +2,6 @@ package cudnn
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -12,17 +11,15 @@ import (
 )
 
 const (
-	workspaceLimit = 256 << 20
-	mostConfigs    = 64 // of a heuristic's, that are looked at
-	mostNotes      = 16
+	mostConfigs = 64 // of a heuristic's, that are looked at
+	mostNotes   = 16
 )
 
 // plan keeps the kernel, in cuDNN's layout, at the start of scratch. The workspace follows.
 type plan struct {
 	*cudnn
+	name                        string
 	descriptor                  uintptr
-	engine                      int
-	tensorCores                 bool
 	kernelBytes, workspaceBytes int
 }
 
@@ -32,19 +29,21 @@ func (l *cudnn) Plan(call kernels.Call) (library.Plan, error) {
 	if !ok {
 		return nil, library.ErrOtherOp
 	}
+	if call.Out[0].DType != call.In[0].DType {
+		return nil, library.ErrNarrowOnly
+	}
 	b := &builder{cudnn: l}
 	graph := b.graph(c)
 	for _, mode := range []int32{bestFirst, lastResort} {
 		for _, config := range b.configs(graph, mode) {
-			if p := l.try(config); p != nil {
+			if p := l.try(config, c.w.Type, call.ScratchLimit); p != nil {
 				l.plans = append(l.plans, b)
-				p.kernelBytes = tensor.Align(c.w.Bytes())
 				return p, nil
 			}
 		}
 	}
 	b.destroy()
-	return nil, cmp.Or(b.err, errors.New("cuDNN has no engine for these shapes"))
+	return nil, cmp.Or(b.err, fmt.Errorf("cuDNN has no engine for these shapes within %d bytes of scratch", call.ScratchLimit))
 }
 
 func (b *builder) configs(graph uintptr, mode int32) []uintptr {
@@ -60,16 +59,17 @@ func (b *builder) configs(graph uintptr, mode int32) []uintptr {
 }
 
 // try gives the plan of an engine's configuration, or nil if it is not allowed or does not build.
-func (l *cudnn) try(config uintptr) *plan {
+func (l *cudnn) try(config uintptr, kernel tensor.Type, room int) *plan {
 	b := &builder{cudnn: l}
 	engine := b.empty(engineKind)
 	read(b, config, configEngine, ofDescriptor, []uintptr{engine})
 	notes := read(b, engine, engineNotes, ofNote, make([]int32, mostNotes))
-	if !slices.ContainsFunc(notes, l.forbids) {
-		p := &plan{cudnn: l, engine: b.readInt(engine, engineIndex), tensorCores: slices.Contains(notes, tensorCores)}
+	if !slices.ContainsFunc(notes, func(note int32) bool { return l.forbids(note, kernel.DType) }) {
+		name := library.Name(fmt.Sprint("cudnn engine ", b.readInt(engine, engineIndex)), kernel.DType, slices.Contains(notes, tensorCores))
+		p := &plan{cudnn: l, name: name, kernelBytes: tensor.Align(kernel.Bytes())}
 		p.descriptor = b.describe(planKind, append([]attribute{with(planConfig, ofDescriptor, config)}, l.cardOfPlan...)...)
 		p.workspaceBytes = b.readInt(p.descriptor, planWorkspace)
-		if b.err == nil && p.workspaceBytes <= workspaceLimit {
+		if b.err == nil && p.ScratchBytes() <= room {
 			l.plans = append(l.plans, b)
 			return p
 		}
@@ -78,22 +78,17 @@ func (l *cudnn) try(config uintptr) *plan {
 	return nil
 }
 
-func (l *cudnn) forbids(note int32) bool {
+func (l *cudnn) forbids(note int32, factors tensor.DType) bool {
 	switch note {
 	case tensorCores:
-		return !l.policy.TF32
+		return !l.policy.TF32 && factors == tensor.Float32
 	case nondeterministic:
 		return l.policy.Deterministic
 	}
 	return note == narrowsInputs || note == narrowsSums
 }
 
-func (p *plan) Name() string {
-	if p.tensorCores {
-		return fmt.Sprintf("cudnn engine %d tf32", p.engine)
-	}
-	return fmt.Sprintf("cudnn engine %d", p.engine)
-}
+func (p *plan) Name() string { return p.name }
 
 func (p *plan) ScratchBytes() int { return p.kernelBytes + p.workspaceBytes }
 

@@ -5,14 +5,19 @@ package driver
 
 import "unsafe"
 
-// The driver's handles. The zero of each is no handle.
 type (
-	Context  uintptr
-	Stream   uintptr
-	Event    uintptr
-	Module   uintptr
+	// Context is the driver's state for one card.
+	Context uintptr
+	// Stream is a queue of work.
+	Stream uintptr
+	// Event is a point in a stream.
+	Event uintptr
+	// Module is loaded PTX.
+	Module uintptr
+	// Function is a kernel of a module.
 	Function uintptr
-	Graph    uintptr // ready to launch
+	// Graph is captured work, ready to launch.
+	Graph uintptr
 )
 
 // Card is a physical device.

@@ -17,7 +17,7 @@ func patches(w program.Window, groups int, x Operand, y tensor.Shape) params.Pat
 func (c Call) conv(op program.Conv) Plan {
 	x, kernel, y := c.In[0], c.In[1], c.Out[0].Shape
 	channels, filters := kernel.Shape[2], y[3]
-	p := product{batch: op.Groups, rows: y[:3].Size(), columns: filters / op.Groups, depth: kernel.Shape[:3].Size()}
+	p := c.product(op.Groups, y[:3].Size(), filters/op.Groups, kernel.Shape[:3].Size())
 	result := c.result(op.Epilogue, p.splits())
 	return finished(result, launchProduct("conv", p, result, params.Conv{
 		Product: p.params(result),
@@ -32,7 +32,7 @@ func (c Call) conv(op program.Conv) Plan {
 
 func (c Call) convKernelGrad(op program.ConvKernelGrad) Plan {
 	x, dy, kernel := c.In[0], c.In[1], c.Out[0].Shape
-	p := product{batch: op.Groups, rows: kernel[:3].Size(), columns: kernel[3] / op.Groups, depth: dy.Shape[:3].Size()}
+	p := c.product(op.Groups, kernel[:3].Size(), kernel[3]/op.Groups, dy.Shape[:3].Size())
 	result := c.result(program.Epilogue{}, p.splits())
 	return finished(result, launchProduct("conv_kernel_grad", p, result, params.KernelGrad{
 		Product: p.params(result),
@@ -90,10 +90,7 @@ func (c Call) convInputGrad(op program.ConvInputGrad) Plan {
 
 func (c Call) phaseProduct(op program.ConvInputGrad, row, column phase) product {
 	dy, dx := c.In[0].Shape, c.Out[0].Shape
-	return product{
-		batch: op.Groups, rows: dx[0] * row.positions * column.positions,
-		columns: dx[3] / op.Groups, depth: row.taps * column.taps * dy[3] / op.Groups,
-	}
+	return c.product(op.Groups, dx[0]*row.positions*column.positions, dx[3]/op.Groups, row.taps*column.taps*dy[3]/op.Groups)
 }
 
 func (c Call) launchPhase(op program.ConvInputGrad, row, column phase, result params.Result) Launch {
@@ -106,12 +103,12 @@ func (c Call) launchPhase(op program.ConvInputGrad, row, column phase, result pa
 		Pad:      [2]int{row.pad, column.pad},
 	}
 	filters, tapSize := kernel.Shape[3], kernel.Shape[2:].Size()
-	firstTap := (row.firstTap*op.Size[1] + column.firstTap) * tapSize * kernel.DType.Size()
+	kernel.Address += uintptr((row.firstTap*op.Size[1] + column.firstTap) * tapSize * kernel.DType.Size())
 	return launchProduct("conv", p, result, params.Conv{
 		Product: p.params(result),
 		Patches: patches(window, op.Groups, dy, tensor.Shape{dx[0], row.positions, column.positions, dx[3]}),
 		Filters: params.Filters{
-			Data:        kernel.tensor() + params.Tensor(firstTap),
+			Data:        kernel.tensor(),
 			GroupStride: int32(filters / op.Groups), FilterStride: int32(filters), ChannelStride: 1,
 			RowStride: int32(row.tapStep * op.Size[1] * tapSize), ColumnStride: int32(column.tapStep * tapSize),
 		},

@@ -82,15 +82,15 @@ func (r reduction) blocks() (outer, inner int) {
 	return ceilDiv(r.outer, params.Threads/across/along), ceilDiv(r.inner, across)
 }
 
-// chunk is how many values one block folds. A long fold with few results is cut up, so that it fills the card.
-func (r reduction) chunk() int {
+// chunks is the number of parts to cut the fold into. A long one with few results would leave most of the card idle.
+func (r reduction) chunks() int {
 	const wantedBlocks, leastPerThread = 1024, 16
 	if r.fold == program.ArgMax {
-		return r.folded
+		return 1
 	}
 	_, along := r.threads()
 	outer, inner := r.blocks()
-	return max(ceilDiv(r.folded, ceilDiv(wantedBlocks, outer*inner)), along*leastPerThread)
+	return min(wantedBlocks/(outer*inner), r.folded/(along*leastPerThread))
 }
 
 func (r reduction) launch(formula params.Formula, out Operand, chunk int) Launch {
@@ -108,8 +108,9 @@ func (r reduction) launch(formula params.Formula, out Operand, chunk int) Launch
 func (c Call) reduce(op program.Reduce) Plan {
 	first := reduction{fold: op.Fold}
 	first.outer, first.folded, first.inner = op.Split()
-	formula, chunk := encode(op.Formula, c.In, op.Shape), first.chunk()
-	if chunk >= first.folded {
+	formula := encode(op.Formula, c.In, op.Shape)
+	chunk := ceilDiv(first.folded, max(c.partsThatFit(first.chunks(), first.outer*first.inner), 1))
+	if chunk == first.folded {
 		return planOf(first.launch(formula, c.Out[0], chunk))
 	}
 	second := reduction{op.Fold, first.outer, ceilDiv(first.folded, chunk), first.inner}

@@ -36,6 +36,8 @@ type Call struct {
 	Op      program.Op
 	In, Out []Operand
 	Scratch uintptr
+	// ScratchLimit, if above 0, is the most scratch that the call may use.
+	ScratchLimit int
 }
 
 // Plan is what carries out a Call.
@@ -86,6 +88,8 @@ func (c Call) Plan() (Plan, error) {
 		return c.scatter(), nil
 	case program.Random:
 		return c.random(op), nil
+	case program.Round:
+		return c.round(op), nil
 	case program.Accumulate:
 		return c.accumulate(), nil
 	case program.Update:
@@ -116,9 +120,19 @@ func (c Call) check() error {
 	return nil
 }
 
-func (o Operand) size() int             { return o.Shape.Size() }
-func (o Operand) tensor() params.Tensor { return params.Tensor(o.Address) }
+func (o Operand) size() int { return o.Shape.Size() }
+func (o Operand) tensor() params.Tensor {
+	return params.Tensor{Data: params.Bytes(o.Address), Type: o.DType}
+}
 func (o Operand) floats() params.Floats { return params.Floats(o.Address) }
+
+// partsThatFit limits a number of parts, each of which leaves count partial results in scratch.
+func (c Call) partsThatFit(parts, count int) int {
+	if c.ScratchLimit > 0 {
+		return min(parts, c.ScratchLimit/tensor.Align(count*tensor.Float32.Size()))
+	}
+	return parts
+}
 
 func planOf(launches ...Launch) Plan { return Plan{Launches: launches} }
 

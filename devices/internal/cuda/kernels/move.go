@@ -42,7 +42,7 @@ func Transpose(to uintptr, x Operand) Launch {
 	rows, columns := x.Shape[len(x.Shape)-2], x.Shape.Last()
 	rowTiles, columnTiles := ceilDiv(rows, params.TransposeTile), ceilDiv(columns, params.TransposeTile)
 	return launch("transpose", x.size()/(rows*columns)*rowTiles*columnTiles, params.Transpose{
-		X: x.tensor(), Y: params.Tensor(to), Rows: int32(rows), Columns: int32(columns),
+		X: x.tensor(), Y: Operand{x.Type, to}.tensor(), Rows: int32(rows), Columns: int32(columns),
 		RowTiles: params.By(rowTiles), ColumnTiles: params.By(columnTiles),
 	})
 }

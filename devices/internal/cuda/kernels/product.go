@@ -9,9 +9,21 @@ import (
 )
 
 // product is the size of a batch of matrix products.
-type product struct{ batch, rows, columns, depth int }
+type product struct {
+	batch, rows, columns, depth int
+	narrow                      bool
+}
 
-func (p product) tileColumns() int { return min(max(powerOfTwo(p.columns), 32), 128) }
+func (c Call) product(batch, rows, columns, depth int) product {
+	return product{batch, rows, columns, depth, c.In[0].DType != tensor.Float32}
+}
+
+func (p product) tileColumns() int {
+	if p.narrow {
+		return 64
+	}
+	return min(max(powerOfTwo(p.columns), 32), 128)
+}
 
 func (p product) tiles() (rows, columns int) {
 	return ceilDiv(p.rows, params.TileRows), ceilDiv(p.columns, p.tileColumns())
@@ -22,14 +34,11 @@ func (p product) blocks() int {
 	return p.batch * rows * columns
 }
 
-// splits is the number of parts to cut the depth into, or 0. A deep product with few tiles, such as the gradient of
-// a convolution's kernel, would otherwise leave most of the card idle.
+// splits is the number of parts to cut the depth into, if above 1. A deep product with few tiles, such as the
+// gradient of a convolution's kernel, would otherwise leave most of the card idle.
 func (p product) splits() int {
 	const wantedBlocks, leastDepth = 512, 256
-	if n := min(wantedBlocks/p.blocks(), p.depth/leastDepth); n > 1 {
-		return n
-	}
-	return 0
+	return min(wantedBlocks/p.blocks(), p.depth/leastDepth)
 }
 
 func (p product) params(result params.Result) params.Product {
@@ -44,18 +53,24 @@ func (p product) params(result params.Result) params.Product {
 
 func launchProduct[P any](name string, p product, result params.Result, args P) Launch {
 	l := launch(fmt.Sprintf("%s_%d", name, p.tileColumns()), p.blocks(), args)
+	if p.narrow {
+		l.Kernel += "_narrow"
+	}
 	l.Grid[1] = max(int(result.Splits), 1)
 	return l
 }
 
 func (c Call) result(e program.Epilogue, splits int) params.Result {
 	out := c.Out[0]
+	if splits = c.partsThatFit(splits, out.size()); splits == 1 {
+		splits = 0
+	}
 	result := params.Result{
-		Out: out.tensor(), Partials: params.Floats(c.Scratch), Relu: e.ReLU,
+		Out: out.tensor(), Partials: params.Tensor{Data: params.Bytes(c.Scratch), Type: tensor.Float32}, Relu: e.ReLU,
 		Channels: params.By(out.Shape.Last()), Count: int32(out.size()), Splits: int32(splits),
 	}
 	if e.Bias {
-		result.Bias = c.In[2].tensor()
+		result.Bias = c.In[2].floats()
 	}
 	if e.Gate {
 		result.Gate = c.In[len(c.In)-1].tensor()
@@ -75,13 +90,18 @@ func finish(result params.Result) Launch {
 	return launch("finish_product", blocksFor(int(result.Count)), result)
 }
 
-// Finish applies an epilogue, in one pass, to the bare product that a library left in the call's output.
-func (c Call) Finish(e program.Epilogue) Launch { return finish(c.result(e, 0)) }
+// Finish makes the call's output, in one pass, from the bare product that a library left in sums, which may be that
+// very output.
+func (c Call) Finish(e program.Epilogue, sums Operand) Launch {
+	result := c.result(e, 0)
+	result.Partials, result.Splits = sums.tensor(), 1
+	return finish(result)
+}
 
 func (c Call) matMul(op program.MatMul) Plan {
 	a, b, out := c.In[0], c.In[1], c.Out[0].Shape
-	p := product{rows: out[len(out)-2], columns: out.Last()}
-	p.batch, p.depth = out.Size()/(p.rows*p.columns), a.Shape[len(a.Shape)-2:].Size()/p.rows
+	rows, columns := out[len(out)-2], out.Last()
+	p := c.product(out.Size()/(rows*columns), rows, columns, a.Shape[len(a.Shape)-2:].Size()/rows)
 	if b.size() == p.depth*p.columns && a.size() == p.batch*p.rows*p.depth && !op.TransposeA {
 		p.batch, p.rows = 1, p.batch*p.rows // one tall matrix fills its tiles better
 	}

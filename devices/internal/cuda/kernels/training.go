@@ -14,6 +14,14 @@ func (c Call) random(op program.Random) Plan {
 	}))
 }
 
+func (c Call) round(op program.Round) Plan {
+	x := c.In[0]
+	return planOf(launch("round_at_random", blocksFor(x.size()), params.Round{
+		X: x.tensor(), Y: c.Out[0].tensor(), Step: params.Ints(c.In[1].Address), Place: params.Ints(c.In[2].Address),
+		Key: uint64(op.Key), Count: int32(x.size()),
+	}))
+}
+
 // Noise fills y from [-1, 1).
 func Noise(y Operand, key random.Key) Launch {
 	return launch("noise", blocksFor(y.size()), params.Noise{Y: y.tensor(), Key: uint64(key), Count: int32(y.size())})

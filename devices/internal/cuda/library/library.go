@@ -6,6 +6,7 @@ import (
 
 	"github.com/pipe/pipe/devices/internal/cuda/driver"
 	"github.com/pipe/pipe/devices/internal/cuda/kernels"
+	"github.com/pipe/pipe/internal/tensor"
 )
 
 // Policy limits the algorithms that a library may choose. The choice never depends on a timing.
@@ -17,14 +18,28 @@ type Library interface {
 	Name() string
 	// Start readies the library for the current context.
 	Start(Policy) error
-	// Plan chooses an algorithm for the bare product of a call's first two inputs, with no epilogue.
+	// Plan chooses an algorithm for a product with no epilogue, within the call's ScratchLimit, which is set.
 	Plan(kernels.Call) (Plan, error)
 	// Stop frees what Start and Plan made.
 	Stop()
 }
 
-// ErrOtherOp is Plan's error for an op that the library is not for.
-var ErrOtherOp = errors.New("not an op of this library")
+// Plan's errors for calls that the library is not for.
+var (
+	ErrOtherOp    = errors.New("not an op of this library")
+	ErrNarrowOnly = errors.New("narrow factors give only a narrow result")
+)
+
+// Name is that of a plan, with the type that its tensor cores multiply, if it uses them.
+func Name(algorithm string, factors tensor.DType, tensorCores bool) string {
+	switch {
+	case !tensorCores:
+		return algorithm
+	case factors == tensor.Float32:
+		return algorithm + " tf32"
+	}
+	return algorithm + " " + factors.String()
+}
 
 // Plan is an algorithm for one op and its shapes.
 type Plan interface {

@@ -26,15 +26,19 @@ template <size_t kBytes>
 struct Pointer {
   template <typename T>
   static constexpr bool to() {
-    if constexpr (std::is_void_v<T>) return true;
-    else return sizeof(T) == kBytes;
+    if constexpr (std::is_void_v<T>)
+      return true;
+    else
+      return sizeof(T) == kBytes;
   }
   template <typename T>
-  static constexpr bool fits = std::is_pointer_v<T> && to<std::remove_pointer_t<T>>();
+  static constexpr bool fits = std::is_pointer_v<T>&& to<std::remove_pointer_t<T>>();
 };
 
 template <typename GoResult, typename... Go, typename Result, typename... C>
 constexpr bool matches(Result (*)(C...)) {
-  if constexpr (sizeof...(Go) != sizeof...(C)) return false;
-  else return GoResult::template fits<Result> && (Go::template fits<C> && ...);
+  if constexpr (sizeof...(Go) != sizeof...(C))
+    return false;
+  else
+    return GoResult::template fits<Result> && (Go::template fits<C> && ...);
 }

@@ -15,7 +15,7 @@
 //	engines                       how many of its four engines cuDNN offers
 //
 // It counts the calls of each function by name, and also kernel, synchronous_uploads, synchronous_downloads,
-// peak_bytes (of one card), and the libraries' matmuls, convolutions, matmuls_tf32 and convolutions_tf32 as they run.
+// peak_bytes (of one card), and the libraries' matmuls and convolutions as they run.
 package standin
 
 import (

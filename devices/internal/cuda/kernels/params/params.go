@@ -9,14 +9,22 @@ import (
 	"github.com/pipe/pipe/internal/tensor"
 )
 
-// Addresses in device memory, by what they point to.
 type (
-	Tensor  uintptr // elements of the type that activations are stored in
-	Floats  uintptr
+	// Bytes is an address in device memory.
+	Bytes uintptr
+	// Floats is the address of float32s.
+	Floats uintptr
+	// Doubles is the address of float64s.
 	Doubles uintptr
-	Ints    uintptr
-	Bytes   uintptr
+	// Ints is the address of int32s.
+	Ints uintptr
 )
+
+// Tensor is floats of 32 bits or of 16. Kernels compute in float32, and convert on each load and store.
+type Tensor struct {
+	Data Bytes
+	Type tensor.DType
+}
 
 // Capability is the oldest compute capability that the kernels run on, as 10·major + minor.
 const Capability = 70
@@ -35,7 +43,7 @@ const (
 // All lists the kernels' arguments.
 var All = []any{
 	Map{}, Reduce{}, LogSoftmax{}, MatMul{}, Conv{}, KernelGrad{}, Result{}, Pool{}, Resize{},
-	Slice{}, Place{}, Transpose{}, Lookup{}, Random{}, Noise{}, Accumulate{}, Update{},
+	Slice{}, Place{}, Transpose{}, Lookup{}, Random{}, Round{}, Noise{}, Accumulate{}, Update{},
 }
 
 // Divisor divides numbers below 2³¹ by Value, as (high32(n·Multiplier) + n) >> Shift. A GPU has no divide instruction.
@@ -108,13 +116,13 @@ type LogSoftmax struct {
 }
 
 // Result is where the Count elements of a product go. With Splits, each part of the depth leaves its sums in
-// Partials [Splits, Count], for another kernel to add and finish. Bias and Gate may be null.
+// Partials [Splits, Count], for another kernel to add and finish. Gate may be null, and Bias too.
 type Result struct {
-	Out, Bias, Gate Tensor
-	Partials        Floats
-	Channels        Divisor
-	Count, Splits   int32
-	Relu            bool
+	Out, Gate, Partials Tensor
+	Bias                Floats
+	Channels            Divisor
+	Count, Splits       int32
+	Relu                bool
 }
 
 // Product is a batch of [Rows, Depth] × [Depth, Columns]. Each row of the grid sums Chunk of the depth.
@@ -231,6 +239,14 @@ type Random struct {
 	Step, Place Ints
 	Key         uint64
 	Each        Divisor
+	Count       int32
+}
+
+// Round stores X in Y's narrow type, at random.
+type Round struct {
+	X, Y        Tensor
+	Step, Place Ints
+	Key         uint64
 	Count       int32
 }
 

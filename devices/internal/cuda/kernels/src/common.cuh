@@ -1,10 +1,6 @@
-// What every kernel uses: the storage type, indexing, and folding across the threads of a block.
+// What every kernel uses: loads and stores, indexing, and folding across the threads of a block.
 #pragma once
 
-// Kernels compute in float and convert on each load and store, so this alone decides how activations are kept.
-using Element = float;
-
-using Tensor = Element*;
 using Floats = float*;
 using Doubles = double*;
 using Ints = int*;
@@ -39,6 +35,38 @@ template <typename T>
 struct alignas(4 * sizeof(T)) Four {
   T at[4];
 };
+
+template <typename T>
+__device__ inline T& element(Bytes data, int i) {
+  return reinterpret_cast<T*>(data)[i];
+}
+
+__device__ inline bool is_narrow(DType type) { return type != DType::kFloat32; }
+
+// The value of the bits of a float of any width.
+__device__ inline float widen(DType type, unsigned bits) {
+  return type == DType::kFloat16 ? from_float16(bits) : __uint_as_float(bits << (type == DType::kBfloat16 ? 16 : 0));
+}
+
+// Rounds to the nearest, ties to even.
+__device__ inline unsigned short narrow(DType type, float value) {
+  if (type == DType::kFloat16) return to_float16(value);
+  const unsigned bits = __float_as_uint(value);
+  return value != value ? (bits >> 16) | 0x40 : (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
+}
+
+// All threads take the same side of these branches.
+__device__ inline float get(const Tensor& t, int i) {
+  return is_narrow(t.type) ? widen(t.type, element<unsigned short>(t.data, i)) : element<float>(t.data, i);
+}
+
+__device__ inline void set(const Tensor& t, int i, float value) {
+  if (is_narrow(t.type)) {
+    element<unsigned short>(t.data, i) = narrow(t.type, value);
+  } else {
+    element<float>(t.data, i) = value;
+  }
+}
 
 struct Division {
   int quotient, remainder;

@@ -14,6 +14,7 @@ struct PatchFactor {
   const Patches& patches;
   int group;
 
+  __device__ const Tensor& data() const { return patches.data; }
   __device__ bool along_depth() const { return !kTransposed; }
 
   // The index is a part for the pixel plus a part for the tap, one of which stays the same along the depth.
@@ -26,7 +27,7 @@ struct PatchFactor {
     const Position step{0, tap.y * rows.dilation, tap.x * columns.dilation, tap.c};
     const bool row_inside = within(corner.y + step.y, patches.from.height.value);
     const bool column_inside = within(corner.x + step.x, patches.from.width.value);
-    return {patches.data, offset(patches.from, corner) + offset(patches.from, step), row_inside && column_inside};
+    return {offset(patches.from, corner) + offset(patches.from, step), row_inside && column_inside};
   }
 };
 
@@ -35,17 +36,18 @@ struct FilterFactor {
   const Patches& patches;
   int group;
 
+  __device__ const Tensor& data() const { return filters.data; }
   __device__ bool along_depth() const { return filters.filter_stride != 1; }
 
   __device__ Source at(int filter, int k) const {
     const Position tap = locate_tap(k, patches);
     const int of_tap = tap.y * filters.row_stride + tap.x * filters.column_stride + tap.c * filters.channel_stride;
-    return {filters.data, group * filters.group_stride + filter * filters.filter_stride + of_tap, true};
+    return {group * filters.group_stride + filter * filters.filter_stride + of_tap, true};
   }
 };
 
 // The forward pass, and with other strides the gradient of the input.
-template <int kColumns>
+template <int kColumns, typename Bits>
 __device__ inline void conv(const Conv& p) {
   const Tile tile = find_tile(p.product);
   const auto row_start = [&](int row) {
@@ -53,15 +55,15 @@ __device__ inline void conv(const Conv& p) {
     return p.first + at.n * p.image_stride + at.y * p.row_stride + at.x * p.column_stride +
            tile.batch * p.product.columns;
   };
-  multiply<kColumns>(p.product, tile, PatchFactor<false>{p.patches, tile.batch},
-                     FilterFactor{p.filters, p.patches, tile.batch}, row_start);
+  multiply<kColumns, Bits>(p.product, tile, PatchFactor<false>{p.patches, tile.batch},
+                           FilterFactor{p.filters, p.patches, tile.batch}, row_start);
 }
 
-template <int kColumns>
+template <int kColumns, typename Bits>
 __device__ inline void conv_kernel_grad(const KernelGrad& p) {
   const Tile tile = find_tile(p.product);
-  multiply<kColumns>(p.product, tile, PatchFactor<true>{p.patches, tile.batch}, MatrixFactor{p.grad, tile.batch},
-                     [&](int row) { return row * p.grad.depth_stride + tile.batch * p.product.columns; });
+  multiply<kColumns, Bits>(p.product, tile, PatchFactor<true>{p.patches, tile.batch}, MatrixFactor{p.grad, tile.batch},
+                           [&](int row) { return row * p.grad.depth_stride + tile.batch * p.product.columns; });
 }
 
 PRODUCT_KERNELS(conv, Conv)

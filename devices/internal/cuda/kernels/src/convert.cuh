@@ -3,18 +3,6 @@
 
 #include "common.cuh"
 
-__device__ inline float from_bfloat16(unsigned short bits) { return __uint_as_float(static_cast<unsigned>(bits) << 16); }
-
-__device__ inline unsigned short to_bfloat16(float value) {
-  const unsigned bits = __float_as_uint(value);
-  return value != value ? (bits >> 16) | 0x40 : (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
-}
-
-template <typename T>
-__device__ inline T& element(Bytes data, int i) {
-  return reinterpret_cast<T*>(data)[i];
-}
-
 template <typename T>
 __device__ inline void saturate(T& out, float value, long long low, long long high) {
   if (value >= static_cast<float>(high)) {
@@ -37,10 +25,8 @@ static __device__ __noinline__ float load_as(DType type, Bytes data, int i) {
     case DType::kInt16: return element<short>(data, i);
     case DType::kInt32: return element<int>(data, i);
     case DType::kInt64: return element<long long>(data, i);
-    case DType::kFloat16: return from_float16(element<unsigned short>(data, i));
-    case DType::kBfloat16: return from_bfloat16(element<unsigned short>(data, i));
     case DType::kFloat64: return element<double>(data, i);
-    default: return element<float>(data, i);
+    default: return get({data, type}, i);
   }
 }
 
@@ -55,10 +41,8 @@ static __device__ __noinline__ void store_as(DType type, Bytes data, int i, floa
     case DType::kInt16: saturate(element<short>(data, i), value, -0x8000, 0x7fff); break;
     case DType::kInt32: saturate(element<int>(data, i), value, -0x80000000LL, 0x7fffffff); break;
     case DType::kInt64: saturate(element<long long>(data, i), value, -kLargest - 1, kLargest); break;
-    case DType::kFloat16: element<unsigned short>(data, i) = to_float16(value); break;
-    case DType::kBfloat16: element<unsigned short>(data, i) = to_bfloat16(value); break;
     case DType::kFloat64: element<double>(data, i) = value; break;
-    default: element<float>(data, i) = value;
+    default: set({data, type}, i, value);
   }
 }
 

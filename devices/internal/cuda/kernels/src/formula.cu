@@ -19,7 +19,11 @@ struct Folding {
   int position;
 
   __device__ explicit Folding(Fold how)
-      : fold(how), value(how == Fold::kSum ? 0 : how == Fold::kMin ? INFINITY : -INFINITY), position(0) {}
+      : fold(how),
+        value(how == Fold::kSum   ? 0
+              : how == Fold::kMin ? INFINITY
+                                  : -INFINITY),
+        position(0) {}
 
   __device__ void take(float other, int at) {
     if (fold == Fold::kSum) {
@@ -71,12 +75,12 @@ KERNEL(log_softmax, LogSoftmax) {
   const int first = threadIdx.x % p.along, columns = row < p.rows ? p.columns : 0, base = row * columns;
 
   float most = -INFINITY;
-  for (int c = first; c < columns; c += p.along) most = largest(most, p.x[base + c]);
+  for (int c = first; c < columns; c += p.along) most = largest(most, get(p.x, base + c));
   most = fold_threads(most, p.along, largest);
 
   float total = 0;
-  for (int c = first; c < columns; c += p.along) total += expf(p.x[base + c] - most);
+  for (int c = first; c < columns; c += p.along) total += expf(get(p.x, base + c) - most);
   const float log_total = logf(fold_threads(total, p.along, [](float a, float b) { return a + b; }));
 
-  for (int c = first; c < columns; c += p.along) p.y[base + c] = p.x[base + c] - most - log_total;
+  for (int c = first; c < columns; c += p.along) set(p.y, base + c, get(p.x, base + c) - most - log_total);
 }

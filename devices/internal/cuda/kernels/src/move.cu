@@ -9,26 +9,26 @@ KERNEL(slice, Slice) {
     const Cut& axis = p.axes[a];
     const auto [outer, position] = divide(rest, axis.length);
     if (!within(position + axis.start, axis.from)) {
-      p.y[i] = 0;
+      set(p.y, i, 0);
       return;
     }
     from += (position + axis.start) * stride;
     stride *= axis.from;
     rest = outer;
   }
-  p.y[i] = p.x[from];
+  set(p.y, i, get(p.x, from));
 }
 
 KERNEL(place, Place) {
   const int i = element_index();
   if (i >= p.count) return;
   const auto [row, column] = divide(i, p.width);
-  p.y[row * p.stride + p.first + column] = p.x[i];
+  set(p.y, row * p.stride + p.first + column, get(p.x, i));
 }
 
 // A tile goes through shared memory, so that both the loads and the stores run along rows.
 KERNEL(transpose, Transpose) {
-  __shared__ Element tile[kTransposeTile][kTransposeTile + 1];  // the padding puts a column on all banks
+  __shared__ float tile[kTransposeTile][kTransposeTile + 1];  // the padding puts a column on all banks
   const auto [rest, column_tile] = divide(blockIdx.x, p.column_tiles);
   const auto [batch, row_tile] = divide(rest, p.row_tiles);
   const int row = row_tile * kTransposeTile, column = column_tile * kTransposeTile;
@@ -37,13 +37,13 @@ KERNEL(transpose, Transpose) {
 
   for (int down = first; down < kTransposeTile; down += kStep) {
     if (row + down < p.rows && column + across < p.columns) {
-      tile[down][across] = p.x[(batch * p.rows + row + down) * p.columns + column + across];
+      tile[down][across] = get(p.x, (batch * p.rows + row + down) * p.columns + column + across);
     }
   }
   __syncthreads();
   for (int down = first; down < kTransposeTile; down += kStep) {
     if (column + down < p.columns && row + across < p.rows) {
-      p.y[(batch * p.columns + column + down) * p.rows + row + across] = tile[across][down];
+      set(p.y, (batch * p.columns + column + down) * p.rows + row + across, tile[across][down]);
     }
   }
 }
@@ -53,7 +53,7 @@ KERNEL(gather, Lookup) {
   if (i >= p.count * p.width.value) return;
   const auto [row, column] = divide(i, p.width);
   const int entry = p.indices[row];
-  p.rows[i] = within(entry, p.entries) ? p.table[entry * p.width.value + column] : Element(0);
+  set(p.rows, i, within(entry, p.entries) ? get(p.table, entry * p.width.value + column) : 0);
 }
 
 // A warp owns an entry of the table. It searches the indices a warp's width at a time and adds the rows that match
@@ -72,13 +72,13 @@ KERNEL(scatter, Lookup) {
         const int row = first + __ffs(matches) - 1;
 #pragma unroll
         for (int j = 0; j < kEach; j++) {
-          if (column(j) < width) sums[j] += p.rows[row * width + column(j)];
+          if (column(j) < width) sums[j] += get(p.rows, row * width + column(j));
         }
       }
     }
 #pragma unroll
     for (int j = 0; j < kEach; j++) {
-      if (column(j) < width) p.table[entry * width + column(j)] = sums[j];
+      if (column(j) < width) set(p.table, entry * width + column(j), sums[j]);
     }
   }
 }

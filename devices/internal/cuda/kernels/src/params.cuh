@@ -134,6 +134,12 @@ struct Reduce {
 };
 static_assert(sizeof(Reduce) == 1656);
 
+struct Tensor {
+  Bytes data;
+  DType type;
+};
+static_assert(sizeof(Tensor) == 16);
+
 struct LogSoftmax {
   Tensor x;
   Tensor y;
@@ -141,19 +147,19 @@ struct LogSoftmax {
   int columns;
   int along;
 };
-static_assert(sizeof(LogSoftmax) == 32);
+static_assert(sizeof(LogSoftmax) == 48);
 
 struct Result {
   Tensor out;
-  Tensor bias;
   Tensor gate;
-  Floats partials;
+  Tensor partials;
+  Floats bias;
   Divisor channels;
   int count;
   int splits;
   bool relu;
 };
-static_assert(sizeof(Result) == 56);
+static_assert(sizeof(Result) == 80);
 
 struct Product {
   Result result;
@@ -164,7 +170,7 @@ struct Product {
   Divisor row_tiles;
   Divisor column_tiles;
 };
-static_assert(sizeof(Product) == 96);
+static_assert(sizeof(Product) == 120);
 
 struct Matrix {
   Tensor data;
@@ -172,14 +178,14 @@ struct Matrix {
   int line_stride;
   int depth_stride;
 };
-static_assert(sizeof(Matrix) == 24);
+static_assert(sizeof(Matrix) == 32);
 
 struct MatMul {
   Product product;
   Matrix a;
   Matrix b;
 };
-static_assert(sizeof(MatMul) == 144);
+static_assert(sizeof(MatMul) == 184);
 
 struct Image {
   Divisor height;
@@ -203,7 +209,7 @@ struct Patches {
   Axis rows;
   Axis columns;
 };
-static_assert(sizeof(Patches) == 144);
+static_assert(sizeof(Patches) == 152);
 
 struct Filters {
   Tensor data;
@@ -213,7 +219,7 @@ struct Filters {
   int column_stride;
   int channel_stride;
 };
-static_assert(sizeof(Filters) == 32);
+static_assert(sizeof(Filters) == 40);
 
 struct Conv {
   Product product;
@@ -224,14 +230,14 @@ struct Conv {
   int row_stride;
   int column_stride;
 };
-static_assert(sizeof(Conv) == 288);
+static_assert(sizeof(Conv) == 328);
 
 struct KernelGrad {
   Product product;
   Patches patches;
   Matrix grad;
 };
-static_assert(sizeof(KernelGrad) == 264);
+static_assert(sizeof(KernelGrad) == 304);
 
 struct Pool {
   Tensor x;
@@ -245,7 +251,7 @@ struct Pool {
   bool average;
   bool gate;
 };
-static_assert(sizeof(Pool) == 168);
+static_assert(sizeof(Pool) == 192);
 
 struct Resize {
   Tensor x;
@@ -254,7 +260,7 @@ struct Resize {
   Image to;
   int count;
 };
-static_assert(sizeof(Resize) == 96);
+static_assert(sizeof(Resize) == 112);
 
 struct Cut {
   Divisor length;
@@ -270,7 +276,7 @@ struct Slice {
   int rank;
   int count;
 };
-static_assert(sizeof(Slice) == 184);
+static_assert(sizeof(Slice) == 200);
 
 struct Place {
   Tensor x;
@@ -280,7 +286,7 @@ struct Place {
   int stride;
   int count;
 };
-static_assert(sizeof(Place) == 40);
+static_assert(sizeof(Place) == 56);
 
 struct Transpose {
   Tensor x;
@@ -290,7 +296,7 @@ struct Transpose {
   Divisor row_tiles;
   Divisor column_tiles;
 };
-static_assert(sizeof(Transpose) == 48);
+static_assert(sizeof(Transpose) == 64);
 
 struct Lookup {
   Tensor table;
@@ -300,7 +306,7 @@ struct Lookup {
   int entries;
   int count;
 };
-static_assert(sizeof(Lookup) == 48);
+static_assert(sizeof(Lookup) == 64);
 
 struct Random {
   Tensor y;
@@ -310,14 +316,24 @@ struct Random {
   Divisor each;
   int count;
 };
-static_assert(sizeof(Random) == 48);
+static_assert(sizeof(Random) == 56);
+
+struct Round {
+  Tensor x;
+  Tensor y;
+  Ints step;
+  Ints place;
+  unsigned long long key;
+  int count;
+};
+static_assert(sizeof(Round) == 64);
 
 struct Noise {
   Tensor y;
   unsigned long long key;
   int count;
 };
-static_assert(sizeof(Noise) == 24);
+static_assert(sizeof(Noise) == 32);
 
 struct Accumulate {
   Floats x;

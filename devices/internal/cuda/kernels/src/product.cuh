@@ -5,6 +5,7 @@
 // its results in registers, in 4 × 4 patches that are spread out so that reads of a slab meet no bank conflict.
 //
 // A factor is any type with:
+//   const Tensor& data()        its elements
 //   Source at(int line, int k)  where a value is; a line is a row of the left factor or a column of the right
 //   bool along_depth()          whether neighbours in memory differ in k, rather than in line
 #pragma once
@@ -14,35 +15,36 @@
 __device__ inline float finish(const Result& result, int i, float sum) {
   if (result.bias) sum += result.bias[divide(i, result.channels).remainder];
   if (result.relu) sum = relu(sum);
-  return !result.gate || result.gate[i] > 0 ? sum : 0;
+  return !result.gate.data || get(result.gate, i) > 0 ? sum : 0;
 }
 
 // Stores the first count of four sums from position i on. Out of line, since a thread has up to 16 such stores.
 static __device__ __noinline__ void store_sums(const Product& product, int i, int count, Four<float> sums) {
   const Result& result = product.result;
-  const bool aligned = product.columns % 4 == 0;
-  if (aligned && !result.splits) {
-    Four<Element> values;
-#pragma unroll
-    for (int j = 0; j < 4; j++) values.at[j] = finish(result, i + j, sums.at[j]);
-    *reinterpret_cast<Four<Element>*>(result.out + i) = values;
-    return;
-  }
+  const Tensor& to = result.splits ? result.partials : result.out;
 #pragma unroll
   for (int j = 0; j < 4; j++) {
-    if (j >= count) return;
-    if (result.splits) {
-      result.partials[blockIdx.y * result.count + i + j] = sums.at[j];
-    } else {
-      result.out[i + j] = finish(result, i + j, sums.at[j]);
+    if (!result.splits && j < count) sums.at[j] = finish(result, i + j, sums.at[j]);
+  }
+  i += blockIdx.y * result.count;
+  if (product.columns % 4 != 0) {
+#pragma unroll
+    for (int j = 0; j < 4; j++) {
+      if (j < count) set(to, i + j, sums.at[j]);
     }
+  } else if (is_narrow(to.type)) {
+    Four<unsigned short> values;
+#pragma unroll
+    for (int j = 0; j < 4; j++) values.at[j] = narrow(to.type, sums.at[j]);
+    element<Four<unsigned short>>(to.data, i / 4) = values;
+  } else {
+    element<Four<float>>(to.data, i / 4) = sums;
   }
 }
 
 // A place to load from, unless the value is padding. It is worked out with no branch, even past a factor's edges, so
 // the compiler can share the arithmetic among a thread's loads and move most of it out of the loop.
 struct Source {
-  const Element* data;
   int index;
   bool inside;
 };
@@ -54,13 +56,13 @@ struct Slab {
 };
 
 // One thread's share of a slab on its way to shared memory. Neighbouring threads read neighbours in global memory.
-template <int kLines, int kDepth, typename Factor>
+template <int kLines, int kDepth, typename Bits, typename Factor>
 struct Loader {
   static constexpr int kEach = kLines * kDepth / kThreads;
 
-  const Factor& factor;
+  Factor factor;
   int first_line, lines;
-  float values[kEach];
+  unsigned bits[kEach];  // converted only on delivery, so that nothing waits for the loads before then
 
   __device__ int line(int j) const {
     return factor.along_depth() ? threadIdx.x / kDepth + j * (kThreads / kDepth) : threadIdx.x % kLines;
@@ -75,13 +77,14 @@ struct Loader {
     for (int j = 0; j < kEach; j++) {
       const int l = first_line + line(j), k = first_k + depth(j);
       const Source source = factor.at(l, k);
-      values[j] = source.inside & (l < lines) & (k < end_k) ? source.data[source.index] : Element(0);
+      bits[j] = source.inside & (l < lines) & (k < end_k) ? element<Bits>(factor.data().data, source.index) : 0;
     }
   }
 
   __device__ void deliver(Slab<kLines, kDepth>& slab) const {
+    const DType type = sizeof(Bits) == sizeof(float) ? DType::kFloat32 : factor.data().type;
 #pragma unroll
-    for (int j = 0; j < kEach; j++) slab.at[depth(j)][line(j) / 4].at[line(j) % 4] = values[j];
+    for (int j = 0; j < kEach; j++) slab.at[depth(j)][line(j) / 4].at[line(j) % 4] = widen(type, bits[j]);
   }
 };
 
@@ -96,8 +99,9 @@ __device__ inline Tile find_tile(const Product& product) {
   return {batch, row, column};
 }
 
-// Computes a tile. row_start(row) is the position in the result of that row's first column.
-template <int kColumns, typename Left, typename Right, typename RowStart>
+// Computes a tile, from factors as wide as Bits.
+// row_start(row) is the position in the result of that row's first column.
+template <int kColumns, typename Bits, typename Left, typename Right, typename RowStart>
 __device__ inline void multiply(const Product& product, const Tile& tile, const Left& left, const Right& right,
                                 RowStart row_start) {
   constexpr int kDepth = 8;
@@ -107,8 +111,8 @@ __device__ inline void multiply(const Product& product, const Tile& tile, const 
 
   __shared__ Slab<kTileRows, kDepth> left_slabs[2];
   __shared__ Slab<kColumns, kDepth> right_slabs[2];
-  Loader<kTileRows, kDepth, Left> left_loader{left, tile.row * kTileRows, product.rows, {}};
-  Loader<kColumns, kDepth, Right> right_loader{right, tile.column * kColumns, product.columns, {}};
+  Loader<kTileRows, kDepth, Bits, Left> left_loader{left, tile.row * kTileRows, product.rows, {}};
+  Loader<kColumns, kDepth, Bits, Right> right_loader{right, tile.column * kColumns, product.columns, {}};
 
   const int across = threadIdx.x % kThreadsAcross, down = threadIdx.x / kThreadsAcross;
   const int begin = blockIdx.y * product.chunk, end = begin + min(product.chunk, product.depth - begin);
@@ -155,15 +159,18 @@ struct MatrixFactor {
   const Matrix& matrix;
   int batch;
 
+  __device__ const Tensor& data() const { return matrix.data; }
   __device__ bool along_depth() const { return matrix.depth_stride == 1; }
 
   __device__ Source at(int line, int k) const {
-    return {matrix.data, batch * matrix.batch_stride + line * matrix.line_stride + k * matrix.depth_stride, true};
+    return {batch * matrix.batch_stride + line * matrix.line_stride + k * matrix.depth_stride, true};
   }
 };
 
-// Defines a product's kernel for each width of tile.
-#define PRODUCT_KERNELS(name, Params)       \
-  KERNEL(name##_32, Params) { name<32>(p); } \
-  KERNEL(name##_64, Params) { name<64>(p); } \
-  KERNEL(name##_128, Params) { name<128>(p); }
+// Defines a product's kernels: one for each width of tile, and one for narrow factors. A test of the factors' width
+// inside the loop would keep the compiler from moving the indexing out of it.
+#define PRODUCT_KERNELS(name, Params)                    \
+  KERNEL(name##_32, Params) { name<32, unsigned>(p); }   \
+  KERNEL(name##_64, Params) { name<64, unsigned>(p); }   \
+  KERNEL(name##_128, Params) { name<128, unsigned>(p); } \
+  KERNEL(name##_64_narrow, Params) { name<64, unsigned short>(p); }

@@ -21,12 +21,27 @@ KERNEL(random_uniform, Random) {
   const int i = element_index();
   if (i >= p.count) return;
   const auto [sample, position] = divide(i, p.each);
-  p.y[i] = uniform(child(child(p.key, *p.step), static_cast<long long>(*p.place) + sample), position);
+  set(p.y, i, uniform(child(child(p.key, *p.step), static_cast<long long>(*p.place) + sample), position));
+}
+
+// Both narrow types count their values from zero outwards.
+KERNEL(round_at_random, Round) {
+  const int i = element_index();
+  if (i >= p.count) return;
+  const auto magnitude = [&](unsigned short bits) { return fabsf(widen(p.y.type, bits)); };
+  const float x = get(p.x, i);
+  unsigned short bits = narrow(p.y.type, x);
+  const unsigned short inner = bits - (magnitude(bits) > fabsf(x));
+  const float gap = magnitude(inner + 1) - magnitude(inner);
+  if (gap > 0 && gap < INFINITY && x == x) {
+    bits = inner + (uniform(child(child(p.key, *p.step), *p.place), i) < (fabsf(x) - magnitude(inner)) / gap);
+  }
+  element<unsigned short>(p.y.data, i) = bits;
 }
 
 KERNEL(noise, Noise) {
   const int i = element_index();
-  if (i < p.count) p.y[i] = 2 * uniform(p.key, i) - 1;
+  if (i < p.count) set(p.y, i, 2 * uniform(p.key, i) - 1);
 }
 
 KERNEL(accumulate, Accumulate) {

@@ -45,10 +45,10 @@ KERNEL(pool, Pool) {
   const Area area(p, window);
   float result = p.average ? 0 : -INFINITY;
   each_pixel(window, area.rows, area.columns, [&](const Position& at) {
-    const float value = p.x[offset(p.from, at)];
+    const float value = get(p.x, offset(p.from, at));
     result = p.average ? result + value : largest(result, value);
   });
-  p.y[i] = p.average ? result / area.size() : result;
+  set(p.y, i, p.average ? result / area.size() : result);
 }
 
 // The offset of the first largest value in a window.
@@ -58,7 +58,7 @@ __device__ inline int winner(const Pool& p, const Position& window) {
   float most = -INFINITY;
   each_pixel(window, area.rows, area.columns, [&](const Position& at) {
     const int i = offset(p.from, at);
-    const float value = p.x[i];
+    const float value = get(p.x, i);
     if (value > most) {
       most = value;
       best = i;
@@ -72,10 +72,10 @@ KERNEL(pool_grad, Pool) {
   if (i >= p.count) return;
   const Position at = locate(i, p.from);
   float sum = 0;
-  if (!p.gate || p.x[i] > 0) {
+  if (!p.gate || get(p.x, i) > 0) {
     const Range rows = covering(p.rows, at.y, p.to.height), columns = covering(p.columns, at.x, p.to.width);
     each_pixel(at, rows, columns, [&](const Position& window) {
-      const float grad = p.y[offset(p.to, window)];
+      const float grad = get(p.y, offset(p.to, window));
       if (p.average) {
         sum += grad / Area(p, window).size();
       } else if (winner(p, window) == i) {
@@ -83,7 +83,7 @@ KERNEL(pool_grad, Pool) {
       }
     });
   }
-  p.dx[i] = sum;
+  set(p.dx, i, sum);
 }
 
 // The two positions of the source that a resized one blends. Whole numbers keep the weights exact in large images.
@@ -109,10 +109,10 @@ KERNEL(resize, Resize) {
   const Position at = locate(i, p.to);
   const Blend row(at.y, p.from.height, p.to.height), column(at.x, p.from.width, p.to.width);
   const auto blend_row = [&](int y) {
-    return (1 - column.share) * p.x[offset(p.from, {at.n, y, column.low, at.c})] +
-           column.share * p.x[offset(p.from, {at.n, y, column.high, at.c})];
+    return (1 - column.share) * get(p.x, offset(p.from, {at.n, y, column.low, at.c})) +
+           column.share * get(p.x, offset(p.from, {at.n, y, column.high, at.c}));
   };
-  p.y[i] = (1 - row.share) * blend_row(row.low) + row.share * blend_row(row.high);
+  set(p.y, i, (1 - row.share) * blend_row(row.low) + row.share * blend_row(row.high));
 }
 
 // A range that holds every resized position whose centre is within a pixel of the source's.
@@ -129,7 +129,8 @@ KERNEL(resize_grad, Resize) {
   float sum = 0;
   each_pixel(at, rows, columns, [&](const Position& reader) {
     const Blend row(reader.y, p.from.height, p.to.height), column(reader.x, p.from.width, p.to.width);
-    if (row.reads(at.y) && column.reads(at.x)) sum += row.weight(at.y) * column.weight(at.x) * p.y[offset(p.to, reader)];
+    if (row.reads(at.y) && column.reads(at.x))
+      sum += row.weight(at.y) * column.weight(at.x) * get(p.y, offset(p.to, reader));
   });
-  p.x[i] = sum;
+  set(p.x, i, sum);
 }

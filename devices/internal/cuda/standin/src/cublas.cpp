@@ -1,4 +1,4 @@
-// A stand-in for libcublasLt: float matrices in column order, multiplied just as their descriptors say.
+// A stand-in for libcublasLt: matrices in column order, multiplied just as their descriptors say.
 #include <cublasLt.h>
 
 #include <cstring>
@@ -18,7 +18,11 @@ struct Operation {
   int32_t transpose_a = CUBLAS_OP_N, transpose_b = CUBLAS_OP_N;
 };
 
+const std::map<cudaDataType, Type> kTypes = {
+    {CUDA_R_32F, Type::kFloat}, {CUDA_R_16F, Type::kHalf}, {CUDA_R_16BF, Type::kBfloat}};
+
 struct Layout {
+  Type type;
   long rows, columns, column_stride;
   int32_t batch = 1;
   int64_t batch_stride = 0;
@@ -36,18 +40,27 @@ struct Algorithm {
 };
 
 // A layout after its transposition.
-struct Matrix {
+struct Matrix : Array {
   long rows, columns, row_stride, column_stride, batch, batch_stride;
 
   Matrix(const Layout& l, bool transposed)
-      : rows(transposed ? l.columns : l.rows),
+      : Array{l.type},
+        rows(transposed ? l.columns : l.rows),
         columns(transposed ? l.rows : l.columns),
         row_stride(transposed ? l.column_stride : 1),
         column_stride(transposed ? 1 : l.column_stride),
         batch(l.batch),
         batch_stride(l.batch_stride) {}
 
-  long index(long n, long row, long column) const { return n * batch_stride + row * row_stride + column * column_stride; }
+  long index(long n, long row, long column) const {
+    return n * batch_stride + row * row_stride + column * column_stride;
+  }
+
+  // Each matrix of the batch must be as aligned as the preference promised.
+  void bind(const void* pointer, uint32_t alignment) {
+    address = reinterpret_cast<CUdeviceptr>(pointer);
+    require((address | batch_stride * element_bytes()) % alignment == 0);
+  }
 };
 
 cublasStatus_t blas_call(const char* function, const std::function<void()>& body) {
@@ -87,29 +100,23 @@ struct Product {
         out(as<Layout>(d_layout), false) {
     require(c_layout == d_layout && a.rows == out.rows && b.columns == out.columns && a.columns == b.rows);
     require(a.batch == out.batch && b.batch == out.batch);
+    require(a.type == b.type && (out.type == a.type || out.type == Type::kFloat) && (!tf32 || a.type == Type::kFloat));
   }
 
-  void run(CUdeviceptr left, CUdeviceptr right, CUdeviceptr result, const Writer& write) const {
+  void run(const Writer& write) const {
     for (long n = 0; n < out.batch; n++) {
       for (long i = 0; i < out.rows; i++) {
         for (long j = 0; j < out.columns; j++) {
           double sum = 0;
           for (long k = 0; k < a.columns; k++) {
-            sum += double{read_factor(left, a.index(n, i, k), tf32)} * read_factor(right, b.index(n, k, j), tf32);
+            sum += a.get(a.index(n, i, k), tf32) * b.get(b.index(n, k, j), tf32);
           }
-          write(result, out.index(n, i, j), sum);
+          write(out, out.index(n, i, j), sum);
         }
       }
     }
   }
 };
-
-// Each matrix of the batch must be as aligned as the preference promised.
-CUdeviceptr aligned(const void* pointer, const Matrix& matrix, uint32_t alignment) {
-  const auto address = reinterpret_cast<CUdeviceptr>(pointer);
-  require((address | matrix.batch_stride * sizeof(float)) % alignment == 0);
-  return address;
-}
 
 }  // namespace
 
@@ -146,8 +153,8 @@ cublasStatus_t cublasLtMatmulDescDestroy(cublasLtMatmulDesc_t desc) { return des
 cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t* layout, cudaDataType type, uint64_t rows,
                                           uint64_t columns, int64_t stride) {
   return blas_call(__func__, [&] {
-    require(type == CUDA_R_32F && stride >= static_cast<long>(rows));
-    create(layout, Layout{static_cast<long>(rows), static_cast<long>(columns), stride});
+    require(kTypes.contains(type) && stride >= static_cast<long>(rows));
+    create(layout, Layout{kTypes.at(type), static_cast<long>(rows), static_cast<long>(columns), stride});
   });
 }
 
@@ -160,7 +167,9 @@ cublasStatus_t cublasLtMatrixLayoutSetAttribute(cublasLtMatrixLayout_t layout, c
   });
 }
 
-cublasStatus_t cublasLtMatrixLayoutDestroy(cublasLtMatrixLayout_t layout) { return destroy_as<Layout>(__func__, layout); }
+cublasStatus_t cublasLtMatrixLayoutDestroy(cublasLtMatrixLayout_t layout) {
+  return destroy_as<Layout>(__func__, layout);
+}
 
 cublasStatus_t cublasLtMatmulPreferenceCreate(cublasLtMatmulPreference_t* preference) {
   return blas_call(__func__, [&] { create(preference, Preference{}); });
@@ -191,10 +200,10 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle, cublasLtM
     as<cublasLtContext>(handle);
     const Product product(as<Operation>(desc), a, b, c, d);
     const Preference& preference = as<Preference>(preferred);
-    require(wanted > 0 && preference.workspace >= kWorkspaceBytes);
-    Algorithm algorithm{kWorkspaceBytes, {}};
+    require(wanted > 0);
+    Algorithm algorithm{std::min(preference.workspace, kWorkspaceBytes), {}};
     std::copy_n(preference.alignments, 4, algorithm.alignments);
-    results[0] = {{}, kWorkspaceBytes, CUBLAS_STATUS_SUCCESS, 1, {}};
+    results[0] = {{}, algorithm.workspace, CUBLAS_STATUS_SUCCESS, 1, {}};
     std::memcpy(&results[0].algo, &algorithm, sizeof algorithm);
     *found = 1;
   });
@@ -207,19 +216,19 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t desc
                               size_t workspace_bytes, cudaStream_t stream) {
   return blas_call(__func__, [&] {
     as<cublasLtContext>(handle);
-    const Product product(as<Operation>(desc), a_layout, b_layout, c_layout, d_layout);
+    Product product(as<Operation>(desc), a_layout, b_layout, c_layout, d_layout);
     Algorithm algorithm;
     std::memcpy(&algorithm, algo, sizeof algorithm);
     const auto scratch = reinterpret_cast<CUdeviceptr>(workspace);
-    require(c == d && algorithm.workspace == kWorkspaceBytes && workspace_bytes >= kWorkspaceBytes && scratch % 256 == 0);
-    const CUdeviceptr left = aligned(a, product.a, algorithm.alignments[0]);
-    const CUdeviceptr right = aligned(b, product.b, algorithm.alignments[1]);
-    const CUdeviceptr result = aligned(d, product.out, std::max(algorithm.alignments[2], algorithm.alignments[3]));
+    require(c == d && workspace_bytes >= algorithm.workspace && scratch % 256 == 0);
+    product.a.bind(a, algorithm.alignments[0]);
+    product.b.bind(b, algorithm.alignments[1]);
+    product.out.bind(d, std::max(algorithm.alignments[2], algorithm.alignments[3]));
     const Writer write{*static_cast<const float*>(alpha), *static_cast<const float*>(beta)};
     const auto run = [=] {
-      count(product.tf32 ? "matmuls_tf32" : "matmuls");
+      count("matmuls");
       use_workspace(scratch, workspace_bytes);
-      product.run(left, right, result, write);
+      product.run(write);
     };
     submit(own_stream(stream), {"cublasLtMatmul", run});
   });

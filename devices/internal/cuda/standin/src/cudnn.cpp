@@ -1,4 +1,4 @@
-// A stand-in for libcudnn: graphs of one float convolution, computed just as their descriptors say.
+// A stand-in for libcudnn: graphs of one convolution, computed just as their descriptors say.
 #include <cudnn.h>
 
 #include <algorithm>
@@ -53,18 +53,19 @@ struct Descriptor {
   }
 };
 
-struct Tensor {
+const std::map<int, Type> kTypes = {
+    {CUDNN_DATA_FLOAT, Type::kFloat}, {CUDNN_DATA_HALF, Type::kHalf}, {CUDNN_DATA_BFLOAT16, Type::kBfloat}};
+
+struct Tensor : Array {
   long id, alignment;
   std::vector<long> axes, strides;  // N, C, H, W
-  CUdeviceptr address = 0;
 
   explicit Tensor(const Descriptor& d)
-      : id(d.values(CUDNN_ATTR_TENSOR_UNIQUE_ID, 1)[0]),
+      : Array{kTypes.at(d.values<int>(CUDNN_ATTR_TENSOR_DATA_TYPE, 1, CUDNN_TYPE_DATA_TYPE)[0])},
+        id(d.values(CUDNN_ATTR_TENSOR_UNIQUE_ID, 1)[0]),
         alignment(d.values(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, 1)[0]),
         axes(d.values(CUDNN_ATTR_TENSOR_DIMENSIONS, 4)),
-        strides(d.values(CUDNN_ATTR_TENSOR_STRIDES, 4)) {
-    require(d.values<int>(CUDNN_ATTR_TENSOR_DATA_TYPE, 1, CUDNN_TYPE_DATA_TYPE)[0] == CUDNN_DATA_FLOAT);
-  }
+        strides(d.values(CUDNN_ATTR_TENSOR_STRIDES, 4)) {}
 
   long index(const std::array<long, 4>& at) const {
     return at[0] * strides[0] + at[1] * strides[1] + at[2] * strides[2] + at[3] * strides[3];
@@ -86,12 +87,14 @@ struct Pass {
   Role result;
 };
 
-#define PASS(name, x, w, y, result)                                                                \
-  Pass{CUDNN_ATTR_OPERATION_CONVOLUTION_##name##_ALPHA, CUDNN_ATTR_OPERATION_CONVOLUTION_##name##_BETA, \
-       CUDNN_ATTR_OPERATION_CONVOLUTION_##name##_CONV_DESC,                                        \
-       {CUDNN_ATTR_OPERATION_CONVOLUTION_##name##_##x, CUDNN_ATTR_OPERATION_CONVOLUTION_##name##_##w,   \
-        CUDNN_ATTR_OPERATION_CONVOLUTION_##name##_##y},                                            \
-       result}
+#define PASS(name, x, w, y, result)                                                                    \
+  Pass {                                                                                               \
+    CUDNN_ATTR_OPERATION_CONVOLUTION_##name##_ALPHA, CUDNN_ATTR_OPERATION_CONVOLUTION_##name##_BETA,   \
+        CUDNN_ATTR_OPERATION_CONVOLUTION_##name##_CONV_DESC,                                           \
+        {CUDNN_ATTR_OPERATION_CONVOLUTION_##name##_##x, CUDNN_ATTR_OPERATION_CONVOLUTION_##name##_##w, \
+         CUDNN_ATTR_OPERATION_CONVOLUTION_##name##_##y},                                               \
+        result                                                                                         \
+  }
 
 const std::map<cudnnBackendDescriptorType_t, Pass> kPasses = {
     {CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR, PASS(FORWARD, X, W, Y, kY)},
@@ -109,10 +112,13 @@ struct Convolution {
 
   Convolution(const Descriptor& op, const Pass& pass)
       : result(pass.result),
-        write{op.values<float>(pass.alpha, 1, CUDNN_TYPE_FLOAT)[0], op.values<float>(pass.beta, 1, CUDNN_TYPE_FLOAT)[0]} {
+        write{op.values<float>(pass.alpha, 1, CUDNN_TYPE_FLOAT)[0],
+              op.values<float>(pass.beta, 1, CUDNN_TYPE_FLOAT)[0]} {
     for (const int name : pass.tensors) tensors.emplace_back(op.part(name));
+    require(tensors[kX].type == tensors[kW].type && tensors[kX].type == tensors[kY].type);
     const Descriptor& window = op.part(pass.window);
-    require(window.values<int>(CUDNN_ATTR_CONVOLUTION_CONV_MODE, 1, CUDNN_TYPE_CONVOLUTION_MODE)[0] == CUDNN_CROSS_CORRELATION);
+    require(window.values<int>(CUDNN_ATTR_CONVOLUTION_CONV_MODE, 1, CUDNN_TYPE_CONVOLUTION_MODE)[0] ==
+            CUDNN_CROSS_CORRELATION);
     require(window.values<int>(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, 1, CUDNN_TYPE_DATA_TYPE)[0] == CUDNN_DATA_FLOAT);
     const size_t rank = window.values(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, 1)[0];
     before = window.values(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, rank);
@@ -148,14 +154,14 @@ struct Convolution {
     });
   }
 
-  void run(bool tf32) const {
+  void run(bool tensor_cores) const {
     const Tensor& out = tensors[result];
     const int a = (result + 1) % 3, b = (result + 2) % 3;
     std::vector<double> sums(out.index({out.axes[0] - 1, out.axes[1] - 1, out.axes[2] - 1, out.axes[3] - 1}) + 1);
     each_product([&](const std::array<long, 3>& at) {
-      sums[at[result]] += double{read_factor(tensors[a].address, at[a], tf32)} * read_factor(tensors[b].address, at[b], tf32);
+      sums[at[result]] += tensors[a].get(at[a], tensor_cores) * tensors[b].get(at[b], tensor_cores);
     });
-    out.each([&](const std::array<long, 4>& at) { write(out.address, out.index(at), sums[out.index(at)]); });
+    out.each([&](const std::array<long, 4>& at) { write(out, out.index(at), sums[out.index(at)]); });
   }
 
   void bind(const Descriptor& pack) {
@@ -197,8 +203,11 @@ void derive(void* handle, cudnnBackendDescriptorType_t kind, const Descriptor& f
 }
 
 // Gives the number of values.
-long get(const Descriptor& d, cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type, long room, void* values) {
-  const auto asks = [&](auto kind, auto attribute, auto of) { return d.kind == kind && name == attribute && type == of; };
+long get(const Descriptor& d, cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type, long room,
+         void* values) {
+  const auto asks = [&](auto kind, auto attribute, auto of) {
+    return d.kind == kind && name == attribute && type == of;
+  };
   void** const handles = static_cast<void**>(values);
   if (asks(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR, CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR)) {
     const long engines = std::min<long>(room, setting("engines", kEngines.size()));
@@ -279,18 +288,19 @@ cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t handle, cudnnBac
   return dnn_call(__func__, [&] { *count = get(descriptor(handle, true), name, type, room, values); });
 }
 
-cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t plan, cudnnBackendDescriptor_t variant) {
+cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t plan,
+                                  cudnnBackendDescriptor_t variant) {
   return dnn_call(__func__, [&] {
     const Descriptor& config = descriptor(plan, true).part(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG);
     const Descriptor& pack = descriptor(variant, true);
     Convolution convolution(config.part(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH).part(CUDNN_ATTR_OPERATIONGRAPH_OPS));
     convolution.bind(pack);
     const auto workspace = pack.values<CUdeviceptr>(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, 1, CUDNN_TYPE_VOID_PTR)[0];
-    const bool tf32 = std::ranges::count(kEngines[config.engine], CUDNN_NUMERICAL_NOTE_TENSOR_CORE) > 0;
+    const bool tensor_cores = std::ranges::count(kEngines[config.engine], CUDNN_NUMERICAL_NOTE_TENSOR_CORE) > 0;
     const auto run = [=] {
-      count(tf32 ? "convolutions_tf32" : "convolutions");
+      count("convolutions");
       use_workspace(workspace, kWorkspaceBytes);
-      convolution.run(tf32);
+      convolution.run(tensor_cores);
     };
     submit(own_stream(context(handle).stream), {"cudnnBackendExecute", run});
   });

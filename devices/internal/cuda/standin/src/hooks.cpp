@@ -18,7 +18,7 @@ inline void check(const void* address, size_t bytes, size_t alignment, Access ac
 
 }  // namespace
 
-#define HOOKS(bytes)                                                                                   \
+#define HOOKS(bytes)                                                                                 \
   extern "C" void __tsan_read##bytes(void* address) { check(address, bytes, bytes, Access::kRead); } \
   extern "C" void __tsan_write##bytes(void* address) { check(address, bytes, bytes, Access::kWrite); }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <bit>
+#include <cmath>
 
 #include "call.h"
 #include "memory.h"
@@ -28,19 +29,52 @@ void destroy(T* object, const std::string& kind) {
   delete object;
 }
 
-// A factor as a product sees it: tensor cores keep 10 bits of its mantissa.
-inline float read_factor(CUdeviceptr base, long index, bool tf32) {
-  const float value = *reach<float>(base + index * sizeof(float), 1, Access::kRead);
-  return tf32 && value == value ? std::bit_cast<float>((std::bit_cast<unsigned>(value) + 0x1000) & ~0x1fffU) : value;
-}
+enum class Type { kFloat, kHalf, kBfloat };
+
+// Elements in device memory.
+struct Array {
+  Type type = Type::kFloat;
+  CUdeviceptr address = 0;
+
+  size_t element_bytes() const { return type == Type::kFloat ? 4 : 2; }
+
+  template <typename T>
+  T& at(long index, Access access) const {
+    return *reach<T>(address + index * sizeof(T), 1, access);
+  }
+
+  // Tensor cores keep 10 bits of a float's mantissa.
+  double get(long index, bool tensor_cores = false) const {
+    if (type == Type::kHalf) return at<_Float16>(index, Access::kRead);
+    if (type == Type::kBfloat) return std::bit_cast<float>(uint32_t{at<uint16_t>(index, Access::kRead)} << 16);
+    const float value = at<float>(index, Access::kRead);
+    return tensor_cores ? rounded(value, 13) : value;
+  }
+
+  void set(long index, float value) const {
+    if (type == Type::kHalf) {
+      at<_Float16>(index, Access::kWrite) = static_cast<_Float16>(value);
+    } else if (type == Type::kBfloat) {
+      at<uint16_t>(index, Access::kWrite) = std::bit_cast<uint32_t>(rounded(value, 16)) >> 16;
+    } else {
+      at<float>(index, Access::kWrite) = value;
+    }
+  }
+
+  // Drops bits of the mantissa, to the nearest and ties to even.
+  static float rounded(float value, int dropped) {
+    if (std::isnan(value)) return NAN;
+    const auto bits = std::bit_cast<uint32_t>(value);
+    return std::bit_cast<float>((bits + (1 << (dropped - 1)) - 1 + ((bits >> dropped) & 1)) >> dropped << dropped);
+  }
+};
 
 // Stores alpha·sum + beta·old, or with the setting wrong something else.
 struct Writer {
   float alpha, beta, error = setting("wrong", 0);
 
-  void operator()(CUdeviceptr base, long index, double sum) const {
-    float& out = *reach<float>(base + index * sizeof(float), 1, Access::kWrite);
-    out = alpha * sum + (beta == 0 ? 0 : beta * out) + error;
+  void operator()(const Array& out, long index, double sum) const {
+    out.set(index, alpha * sum + (beta == 0 ? 0 : beta * out.get(index)) + error);
   }
 };
 

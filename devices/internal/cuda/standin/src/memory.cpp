@@ -102,7 +102,8 @@ const View& open_view(uintptr_t host, size_t bytes, Access access, bool copy) {
     throw Failure{CUDA_ERROR_ILLEGAL_ADDRESS, describe(access, bytes) + " on another card"};
   }
   Trace& own = allocation.traces[job->stream];
-  if (!own.words) own.words.reset(static_cast<Trace::Ticks*>(calloc(allocation.bytes / kWord + 1, sizeof(Trace::Ticks))));
+  if (!own.words)
+    own.words.reset(static_cast<Trace::Ticks*>(calloc(allocation.bytes / kWord + 1, sizeof(Trace::Ticks))));
   own.latest = job_tick;
   View view{found->first, allocation.bytes, own.words.get(), {}};
   for (const auto& [stream, trace] : allocation.traces) {
@@ -193,8 +194,8 @@ void release_all(CUcontext context) {
 void note_upload(CUstream stream, const void* host, size_t bytes) {
   if (containing(pinned_memory, reinterpret_cast<uintptr_t>(host), bytes)->second.downloaded_to) return;
   const std::string_view source(static_cast<const char*>(host), bytes);
-  uploads.push_back({stream->context, stream->number, stream->clock[stream->number], source,
-                     std::hash<std::string_view>()(source)});
+  uploads.push_back(
+      {stream->context, stream->number, stream->clock[stream->number], source, std::hash<std::string_view>()(source)});
 }
 
 void note_download(const void* host) {

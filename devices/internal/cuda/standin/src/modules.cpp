@@ -56,7 +56,8 @@ std::unique_ptr<CUmod_st> parse(const std::string& ptx) {
     } else {
       std::sscanf(line, ".maxntid %u", &function->most_threads);
     }
-    require(function->param_bytes <= kMostParamBytes && function->shared_bytes <= kMostSharedBytes, CUDA_ERROR_INVALID_PTX);
+    require(function->param_bytes <= kMostParamBytes && function->shared_bytes <= kMostSharedBytes,
+            CUDA_ERROR_INVALID_PTX);
   }
   require(!module->functions.empty(), CUDA_ERROR_INVALID_PTX);
   return module;

@@ -120,9 +120,10 @@ void submit(CUstream stream, std::shared_ptr<const std::vector<Work>> works) {
   changed.notify_all();
 }
 
-void synchronize(Clock clock) {
-  await(clock);
-  host.join(clock);
+void synchronize(const Clock& clock) {
+  const Clock reached = clock;  // another thread may record over it meanwhile
+  await(reached);
+  host.join(reached);
   check_uploads();
 }
 

@@ -58,7 +58,7 @@ void submit(CUstream stream, Work work);
 void submit(CUstream stream, std::shared_ptr<const std::vector<Work>> works);
 
 // Waits for the jobs that a clock covers, and orders all later calls after them.
-void synchronize(Clock clock);
+void synchronize(const Clock& clock);
 
 // Waits for all jobs so far, but orders nothing: a program must not rely on the waits that a driver happens to make.
 void drain();
