@@ -1,0 +1,78 @@
+package report
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+)
+
+// Confusion counts how often each class was taken for each other.
+type Confusion struct {
+	names  []string // of the classes, where known
+	counts map[outcome]int
+}
+
+type outcome struct{ Actual, Predicted int }
+
+// Beyond maxClasses a matrix cannot be read, and the commonest mistakes take its place.
+const (
+	maxClasses  = 24
+	maxMistakes = 12
+)
+
+// Named reports whether the classes have names.
+func (c *Confusion) Named() bool { return c.names != nil }
+
+// Name gives a class's name, or else its number.
+func (c *Confusion) Name(class int) string {
+	if class >= 0 && class < len(c.names) {
+		return c.names[class]
+	}
+	return strconv.Itoa(class)
+}
+
+// Classes lists those that occur, or none if they are too many for a matrix.
+func (c *Confusion) Classes() []int {
+	present := map[int]bool{}
+	for o := range c.counts {
+		present[o.Actual], present[o.Predicted] = true, true
+	}
+	if len(present) > maxClasses {
+		return nil
+	}
+	return slices.Sorted(maps.Keys(present))
+}
+
+type cell struct {
+	Count   int
+	Percent float64 // of its row
+	Right   bool
+}
+
+// Row gives the predictions for one actual class.
+func (c *Confusion) Row(actual int) []cell {
+	var cells []cell
+	total := 0
+	for _, predicted := range c.Classes() {
+		count := c.counts[outcome{actual, predicted}]
+		cells, total = append(cells, cell{Count: count, Right: predicted == actual}), total+count
+	}
+	for i := range cells {
+		cells[i].Percent = share(float64(cells[i].Count), float64(max(total, 1)))
+	}
+	return cells
+}
+
+// Mistakes lists the commonest wrong predictions.
+func (c *Confusion) Mistakes() *Table {
+	wrong := slices.DeleteFunc(slices.Collect(maps.Keys(c.counts)), func(o outcome) bool { return o.Actual == o.Predicted })
+	slices.SortFunc(wrong, func(a, b outcome) int {
+		return cmp.Or(c.counts[b]-c.counts[a], a.Actual-b.Actual, a.Predicted-b.Predicted)
+	})
+	t := &Table{Head: []string{"actual", "mistaken for", "times"}, Numbers: 2}
+	for _, o := range wrong[:min(len(wrong), maxMistakes)] {
+		t.Add(c.Name(o.Actual), c.Name(o.Predicted), strconv.Itoa(c.counts[o]))
+	}
+	return t
+}

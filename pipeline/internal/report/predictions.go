@@ -1,0 +1,92 @@
+package report
+
+import (
+	"math"
+	"slices"
+
+	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/pipeline/internal/sheet"
+)
+
+// Prediction is one sample's output, beside what it should have been.
+type Prediction struct {
+	Name           string
+	Output, Target tensor.Tensor // both Float32
+	Image          tensor.Tensor // set if the output is a mask over it
+}
+
+// The most predictions that are drawn one by one.
+const (
+	maxPoints = 1000
+	maxMasks  = 9
+)
+
+// Scatter plots outputs against targets of the same size.
+func Scatter(predictions []Prediction) Chart {
+	var series Series
+	// Taking values at even intervals covers every sample.
+	stride, seen := (len(predictions)*predictions[0].Output.Shape.Size()-1)/maxPoints+1, 0
+	for _, p := range predictions {
+		for i, target := range p.Target.Float32s() {
+			if seen++; seen%stride == 0 {
+				series.Add(float64(target), float64(p.Output.Float32s()[i]))
+			}
+		}
+	}
+	return Chart{Title: "Output against target", XLabel: "target", Series: []Series{series}, Scatter: true}
+}
+
+// classes gives the class of each pixel of the target and of the output, which is logits. One channel stands for two classes.
+func (p Prediction) classes() (actual, predicted []int32) {
+	channels := p.Output.Shape.Last()
+	pixels := p.Output.Shape.Size() / channels
+	for values := range slices.Chunk(p.Output.Float32s(), channels) {
+		if channels == 1 {
+			values = []float32{0, values[0]}
+		}
+		predicted = append(predicted, argMax(values))
+	}
+	for values := range slices.Chunk(p.Target.Float32s(), p.Target.Shape.Size()/pixels) {
+		if len(values) == 1 {
+			actual = append(actual, int32(math.Round(float64(values[0]))))
+		} else {
+			actual = append(actual, argMax(values))
+		}
+	}
+	return actual, predicted
+}
+
+func argMax(values []float32) int32 { return int32(max(slices.Index(values, slices.Max(values)), 0)) }
+
+// Confuse counts the classes of predictions, but for targets of the class to ignore, which may be nil.
+func Confuse(predictions []Prediction, names []string, ignore *int) *Confusion {
+	c := &Confusion{names: names, counts: map[outcome]int{}}
+	for _, p := range predictions {
+		actual, predicted := p.classes()
+		for i, class := range actual {
+			if ignore == nil || int(class) != *ignore {
+				c.counts[outcome{int(class), int(predicted[i])}]++
+			}
+		}
+	}
+	return c
+}
+
+// Masks lays the targets of the first predictions over their images, and then their outputs.
+func Masks(predictions []Prediction) ([]Picture, error) {
+	pictures, samples := []Picture{{Title: "Targets"}, {Title: "Predictions"}}, [2][]sheet.Sample{}
+	for _, p := range predictions[:min(len(predictions), maxMasks)] {
+		actual, predicted := p.classes()
+		for i, classes := range [][]int32{actual, predicted} {
+			fields := []sheet.Field{{Name: "image", Tensor: p.Image}, {Name: "mask", Tensor: tensor.Of(classes, p.Output.Shape[:2]...)}}
+			samples[i] = append(samples[i], sheet.Sample{Fields: fields, Caption: p.Name})
+		}
+	}
+	for i := range pictures {
+		var err error
+		if pictures[i].Image, err = sheet.Draw(samples[i]); err != nil {
+			return nil, err
+		}
+	}
+	return pictures, nil
+}
