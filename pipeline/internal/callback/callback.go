@@ -17,6 +17,7 @@ var Kinds = schema.Registry[train.Callback]{Noun: "callback", Kinds: []schema.Ki
 	{Name: "checkpoint", Doc: "Saves checkpoints, and the best weights as checkpoints/best.safetensors.", New: func() train.Callback { return new(saver) }},
 	{Name: "early_stopping", Doc: "Ends training when a metric stops improving.", New: func() train.Callback { return new(earlyStopping) }},
 	{Name: "reduce_lr_on_plateau", Doc: "Lowers the learning rate when a metric stops improving.", New: func() train.Callback { return new(plateau) }},
+	{Name: "tensorboard", Doc: "Writes each epoch's metrics to tensorboard/, for TensorBoard.", New: func() train.Callback { return new(tensorboard) }},
 	{Name: "csv_logger", Doc: "Writes each epoch's metrics to metrics.csv.", New: func() train.Callback { return new(csvLogger) }},
 	{Name: "profile", Doc: "Writes the first steps to trace.json, in Chrome's trace format.", New: func() train.Callback { return new(Profile) }},
 }}

@@ -1,0 +1,98 @@
+package onnx
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/pipe/pipe/internal/program"
+	"github.com/pipe/pipe/internal/tensor"
+)
+
+// value is a tensor of the graph. Its axes that depend on the size of the batch are Unknown.
+type value struct {
+	name string
+	tensor.Type
+}
+
+// graph gathers the parts of a GraphProto.
+type graph struct {
+	fields  map[string]tensor.Type
+	weights map[string]tensor.Tensor
+
+	nodes, initializers, inputs []message
+
+	values map[*program.Buffer]value
+	batch  string // an input, whose first axis is the batch
+	layer  string // that is being translated
+	err    error
+}
+
+func (g *graph) refuse(format string, args ...any) string {
+	g.err = errors.Join(g.err, fmt.Errorf(format, args...))
+	return ""
+}
+
+// node adds a node, and gives the name of its output.
+func (g *graph) node(op string, inputs []string, attributes ...message) string {
+	name := fmt.Sprintf("%s/%s_%d", g.layer, op, len(g.nodes))
+	g.nodes = append(g.nodes, nodeProto(op, inputs, name, attributes...))
+	return name
+}
+
+func (g *graph) apply(op string, inputs ...string) string { return g.node(op, inputs) }
+
+func (g *graph) constant(t tensor.Tensor) string {
+	name := fmt.Sprintf("%s/constant_%d", g.layer, len(g.initializers))
+	g.initializers = append(g.initializers, tensorProto(name, t))
+	return name
+}
+
+func (g *graph) scalar(number float32) string { return g.constant(tensor.Of([]float32{number})) }
+
+func (g *graph) list(numbers ...int) string {
+	wide := make([]int64, len(numbers))
+	for i, n := range numbers {
+		wide[i] = int64(n)
+	}
+	return g.constant(tensor.Of(wide, len(wide)))
+}
+
+// free gives the type of a value, from its twins in the two programs.
+func free(small, large program.Value) tensor.Type {
+	shape := slices.Clone(small.Shape)
+	for axis := range shape {
+		if shape[axis] != large.Shape[axis] {
+			shape[axis] = tensor.Unknown
+		}
+	}
+	return tensor.Type{DType: small.DType, Shape: shape}
+}
+
+// read gives an operand in the shape in which it is wanted.
+func (g *graph) read(small, large program.Value) value {
+	wanted := free(small, large)
+	v, known := g.values[small.Buffer]
+	if !known {
+		v = g.declare(small.Buffer)
+		g.values[small.Buffer] = v
+	}
+	if v.Shape.Equal(wanted.Shape) {
+		return v
+	}
+	if axis := slices.Index(wanted.Shape, tensor.Unknown); axis >= 0 && !wanted.Shape[axis+1:].Known() {
+		g.refuse("it reshapes a tensor in which two axes grow with the batch; ONNX can leave only one of them free")
+	}
+	return value{g.apply("Reshape", v.name, g.list(wanted.Shape...)), wanted} // To ONNX too, -1 is a length to infer.
+}
+
+// declare adds an input or a weight to the graph.
+func (g *graph) declare(b *program.Buffer) value {
+	if b.Region == program.State {
+		g.initializers = append(g.initializers, tensorProto(b.Name, g.weights[b.Name]))
+		return value{b.Name, g.weights[b.Name].Type}
+	}
+	t := tensor.Type{DType: b.DType, Shape: slices.Concat(tensor.Shape{tensor.Unknown}, g.fields[b.Name].Shape)}
+	g.inputs, g.batch = append(g.inputs, valueInfoProto(b.Name, t)), b.Name
+	return value{b.Name, t}
+}
