@@ -1,0 +1,143 @@
+package csv
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+
+	"github.com/pipe/pipe/internal/format/table"
+)
+
+// The header must lie within this start of the text.
+const (
+	headerBytes = 16 << 20
+	headerRows  = 100
+)
+
+// Sniff finds the header and the separator from the start of a text. The header is the row that names the
+// wanted columns, so whatever stands above it does no harm. Decimal is zero where the numbers are to tell.
+func Sniff(text io.Reader, wanted []Column, decimal table.Mark) (*Format, error) {
+	var best candidate
+	var start bytes.Buffer
+	for size := int64(64 << 10); best.matches < len(wanted) && size <= headerBytes; size *= 16 {
+		_, err := io.CopyN(&start, text, size-int64(start.Len()))
+		if err != nil && !errors.Is(err, io.EOF) {
+			return nil, err
+		}
+		whole := err != nil
+		if err := checkText(start.Bytes()); err != nil {
+			return nil, err
+		}
+		var rows int
+		if best, rows = findHeader(start.Bytes(), whole, wanted); whole || rows == headerRows {
+			break
+		}
+	}
+	return best.format(wanted, decimal)
+}
+
+func checkText(start []byte) error {
+	switch has := func(magic string) bool { return bytes.HasPrefix(start, []byte(magic)) }; {
+	case has("PK\x03\x04"), has("\xd0\xcf\x11\xe0"):
+		return errors.New("this is a workbook or an archive, not text; save the sheet as CSV")
+	case has("PAR1") && bytes.IndexByte(start, 0) >= 0:
+		return errors.New("this is a Parquet file; use the source parquet")
+	case bytes.IndexByte(start[:min(len(start), 32)], 0) >= 0:
+		return errors.New("this is not text in UTF-8, UTF-16 or Windows-1252")
+	}
+	return nil
+}
+
+// candidate is a row that may be the header, if the file has this separator.
+type candidate struct {
+	separator separator
+	names     []string
+	end       table.Span // of nothing, at the start of the next row
+	matches   int        // of wanted columns
+	named     int        // cells that are not empty
+}
+
+// beats prefers a row of several names to a title that happens to be a column's name, and else the earlier row.
+func (c candidate) beats(other candidate) bool {
+	return cmp.Or(
+		cmp.Compare(c.matches, other.matches),
+		cmp.Compare(min(c.named, 2), min(other.named, 2)),
+		cmp.Compare(other.end.Start, c.end.Start),
+		cmp.Compare(len(c.names), len(other.names)),
+	) > 0
+}
+
+// hint is the first line with which a file can tell Excel its separator.
+var hint = regexp.MustCompile(`^"?(?i:sep)=([\t -~])"?[,;\t ]*[\r\n]`)
+
+const bom = "\ufeff"
+
+// findHeader tries each separator on the first rows, and tells how many it saw.
+func findHeader(start []byte, whole bool, wanted []Column) (best candidate, rows int) {
+	text := bytes.TrimPrefix(start, []byte(bom))
+	separators := []separator{',', ';', '\t', '|'}
+	if match := hint.FindSubmatch(text); match != nil && match[1][0] != '"' {
+		separators = []separator{separator(match[1][0])}
+	}
+	for _, s := range append(separators, lone) {
+		l := newLines(bytes.NewReader(text), s)
+		for n := 1; n <= headerRows && l.scan() && (whole || l.next.Start < int64(len(text))); n++ {
+			c := newCandidate(l, wanted)
+			if c.end.Start += int64(len(start) - len(text)); c.beats(best) {
+				best = c
+			}
+			rows = max(rows, n)
+			if c.matches == len(wanted) && c.named > 1 {
+				break
+			}
+		}
+	}
+	return best, rows
+}
+
+func newCandidate(l *lines, wanted []Column) candidate {
+	c := candidate{separator: l.separator, end: l.next}
+	if len(l.cells) == 1 {
+		c.separator = lone
+	}
+	for _, cell := range l.cells {
+		name, _ := clean(cell) // A cell with stray quotes names nothing.
+		if c.names = append(c.names, string(name)); len(name) > 0 {
+			c.named++
+		}
+	}
+	header := table.NewHeader(c.names)
+	for _, column := range wanted {
+		if header.Has(column.Name) {
+			c.matches++
+		}
+	}
+	return c
+}
+
+func (c candidate) format(wanted []Column, decimal table.Mark) (*Format, error) {
+	switch {
+	case c.named == 0:
+		return nil, errors.New("there is no header; the file must start with a row that names its columns")
+	case len(c.names) > table.MaxColumns:
+		return nil, fmt.Errorf("the header is over the limit of %d columns", table.MaxColumns)
+	}
+	f := &Format{separator: c.separator, body: c.end, wanted: wanted, width: len(c.names), decimal: decimal}
+	f.named = len(c.names)
+	for c.names[f.named-1] == "" {
+		f.named--
+	}
+	header := table.NewHeader(c.names)
+	for _, column := range wanted {
+		place, err := header.Find(column.Name)
+		if err != nil {
+			return nil, err
+		}
+		f.places = append(f.places, place)
+		f.named = max(f.named, place+1)
+	}
+	return f, nil
+}

@@ -1,0 +1,113 @@
+// Package parquet turns the wanted columns of a Parquet file into records, one for each row.
+//
+// A row cannot be had without decoding a whole page of each column, so a file is only ever read in order.
+package parquet
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/parquet-go/parquet-go"
+)
+
+// Reader gives a file's rows as the content that Format reads.
+type Reader struct {
+	file    *parquet.File
+	data    *io.SectionReader
+	columns []column
+	groups  []parquet.RowGroup // yet to be started
+	left    int64              // rows of the current group
+	record  []byte
+	unread  bytes.Buffer
+}
+
+// Open reads a file's footer, and finds the wanted columns.
+func Open(data *io.SectionReader, wanted []string) (_ *Reader, err error) {
+	defer catch(&err)
+	if err := checkFooter(data); err != nil {
+		return nil, err
+	}
+	file, err := parquet.OpenFile(data, data.Size(), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
+	if err != nil {
+		return nil, damaged(err)
+	}
+	r := &Reader{file: file, data: data, groups: file.RowGroups()}
+	r.columns, err = findColumns(file, wanted)
+	return r, err
+}
+
+// Len is the number of rows that the footer declares.
+func (r *Reader) Len() int {
+	rows := 0
+	for _, group := range r.file.RowGroups() {
+		rows += int(min(max(group.NumRows(), 0), 1<<40))
+	}
+	return rows
+}
+
+// IsList reports whether a wanted column holds a list in each row. Lists of lists are flattened.
+func (r *Reader) IsList(column int) bool { return r.columns[column].leaf.MaxRepetitionLevel() > 0 }
+
+func (r *Reader) Read(p []byte) (_ int, err error) {
+	defer catch(&err)
+	for r.unread.Len() < len(p) && err == nil {
+		err = r.nextRow()
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		return 0, err
+	}
+	return r.unread.Read(p)
+}
+
+func (r *Reader) nextRow() error {
+	for r.left <= 0 {
+		if err := r.nextGroup(); err != nil {
+			return err
+		}
+	}
+	r.left--
+	r.record = append(r.record[:0], make([]byte, lengthBytes)...)
+	for i := range r.columns {
+		var err error
+		if r.record, err = r.columns[i].appendRow(r.record); err != nil {
+			return fmt.Errorf("column %q: %w", r.columns[i].name, err)
+		}
+	}
+	binary.LittleEndian.PutUint32(r.record, uint32(len(r.record)-lengthBytes))
+	r.unread.Write(r.record)
+	return nil
+}
+
+func (r *Reader) nextGroup() error {
+	for i := range r.columns {
+		if err := r.columns[i].finish(); err != nil {
+			return fmt.Errorf("column %q: %w", r.columns[i].name, err)
+		}
+	}
+	if len(r.groups) == 0 {
+		return io.EOF
+	}
+	group, described := r.groups[0], r.file.Metadata().RowGroups[len(r.file.RowGroups())-len(r.groups)]
+	r.groups, r.left = r.groups[1:], group.NumRows()
+	for i := 0; i < len(r.columns) && r.left > 0; i++ {
+		c := &r.columns[i]
+		if err := checkPages(r.data, &described.Columns[c.leaf.Index()].MetaData); err != nil {
+			return fmt.Errorf("column %q: %w", c.name, err)
+		}
+		c.pages = group.ColumnChunks()[c.leaf.Index()].Pages()
+	}
+	return nil
+}
+
+// damaged does not wrap, so that an io.EOF in the middle of a file is never taken for its end.
+func damaged(cause any) error { return fmt.Errorf("the file is damaged: %v", cause) }
+
+// catch turns the panics that parquet-go has for some damaged files into an error.
+func catch(err *error) {
+	if cause := recover(); cause != nil {
+		*err = damaged(cause)
+	}
+}

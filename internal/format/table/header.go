@@ -1,0 +1,64 @@
+package table
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
+)
+
+// NoColumnError is the error of a name that a file lacks.
+type NoColumnError struct {
+	Noun  string // what the format calls a column
+	Name  string
+	Names []string // that the file has
+}
+
+func (e *NoColumnError) Error() string { return fmt.Sprintf("there is no %s %q", e.Noun, e.Name) }
+
+// Header finds columns by name.
+type Header struct {
+	names  []string
+	places map[string][]int // by folded name
+}
+
+// NewHeader indexes the names of a table's columns.
+func NewHeader(names []string) Header {
+	h := Header{names: names, places: make(map[string][]int, len(names))}
+	for i, name := range names {
+		key := fold(name)
+		h.places[key] = append(h.places[key], i)
+	}
+	return h
+}
+
+// Has reports whether any column matches name.
+func (h Header) Has(name string) bool { return len(h.places[fold(name)]) > 0 }
+
+// Find gives the place of the column with that name, or else of the one that differs only in case and in
+// the spaces, underscores and hyphens between its words.
+func (h Header) Find(name string) (int, error) {
+	near := h.places[fold(name)]
+	var exact []int
+	for _, i := range near {
+		if h.names[i] == name {
+			exact = append(exact, i)
+		}
+	}
+	switch {
+	case len(exact) == 1:
+		return exact[0], nil
+	case len(near) == 1:
+		return near[0], nil
+	case len(near) == 0:
+		return 0, &NoColumnError{Noun: "column", Name: name, Names: h.names}
+	}
+	return 0, fmt.Errorf("%q could be column %d (%q) or column %d (%q); rename one of them",
+		name, near[0]+1, h.names[near[0]], near[1]+1, h.names[near[1]])
+}
+
+func fold(name string) string {
+	name = strings.ToLower(norm.NFKC.String(name))
+	return strings.Join(strings.FieldsFunc(name, func(r rune) bool { return unicode.IsSpace(r) || r == '_' || r == '-' }), " ")
+}

@@ -1,0 +1,158 @@
+// Package webdataset reads tars in which neighbouring files with one name, up to its first dot, make a sample.
+package webdataset
+
+import (
+	"archive/tar"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"path"
+	"strings"
+
+	"github.com/pipe/pipe/internal/format/table"
+)
+
+// block is the size that a tar pads each file to.
+const block = 512
+
+// Format is the table.Format whose columns are the files with these extensions.
+type Format []string
+
+func (Format) Split(content io.Reader) iter.Seq2[table.Span, error] {
+	return func(yield func(table.Span, error) bool) {
+		var sample table.Span
+		var key string
+		for m, err := range members(content) {
+			if err == nil && m.key != key {
+				if sample.Number > 0 && !yield(sample, nil) {
+					return
+				}
+				key, sample = m.key, table.Span{Start: m.header, Number: sample.Number + 1}
+			}
+			if err == nil && m.end-sample.Start > table.MaxRecordBytes {
+				err = table.ErrLongRecord
+			}
+			if err != nil {
+				yield(sample, err)
+				return
+			}
+			sample.Size = int32(m.end - sample.Start)
+		}
+		if sample.Number > 0 {
+			yield(sample, nil)
+		}
+	}
+}
+
+func (f Format) Parse(record []byte, row *table.Row) error {
+	row.Reset(len(f))
+	var key string
+	var extensions []string
+	for m, err := range members(io.MultiReader(bytes.NewReader(record), bytes.NewReader(trailer[:]))) {
+		if err != nil {
+			return err
+		}
+		key, extensions = m.key, append(extensions, m.extension)
+		for i, wanted := range f {
+			if strings.EqualFold(wanted, m.extension) && m.end <= int64(len(record)) {
+				row.Add(i, table.Cell{Kind: table.Bytes, Data: record[m.start:m.end]})
+			}
+		}
+	}
+	for i, cells := range row.Columns {
+		if len(cells) == 0 {
+			return fmt.Errorf("%q: %w", key, &table.NoColumnError{Noun: "file next to it with the extension", Name: f[i], Names: extensions})
+		}
+	}
+	return nil
+}
+
+// trailer pads a record, and ends it as a tar.
+var trailer [3 * block]byte
+
+// member is a file of a sample.
+type member struct {
+	key, extension     string
+	header, start, end int64
+}
+
+// members passes over folders, and files that are hidden or have no extension.
+func members(content io.Reader) iter.Seq2[member, error] {
+	return func(yield func(member, error) bool) {
+		c := &counter{Reader: content}
+		archive := tar.NewReader(c)
+		for header := int64(0); ; {
+			h, err := archive.Next()
+			if err != nil {
+				if err = explain(err, header, c.position); err != nil {
+					yield(member{}, err)
+				}
+				return
+			}
+			m := member{header: header, start: c.position, end: c.position}
+			if h.Typeflag == tar.TypeReg {
+				m.end += min(h.Size, table.MaxRecordBytes+1)
+			}
+			header = (m.end + block - 1) / block * block
+			folder, name := path.Split(h.Name)
+			stem, extension, dotted := strings.Cut(name, ".")
+			if m.key, m.extension = folder+stem, extension; stem == "" || !dotted || h.Typeflag == tar.TypeDir {
+				continue
+			}
+			if err = checkPlain(h); !yield(m, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// explain words the error that came at position, of the header that starts at header. It is nil for a proper end.
+func explain(err error, header, position int64) error {
+	switch {
+	case errors.Is(err, io.EOF) && position > header:
+		return nil
+	case errors.Is(err, io.EOF): // Package tar accepts an archive without the zeros that end it.
+		return io.ErrUnexpectedEOF
+	case header == 0 && (errors.Is(err, tar.ErrHeader) || errors.Is(err, io.ErrUnexpectedEOF)):
+		return errors.New("this is not a tar file, plain or gzipped")
+	case errors.Is(err, tar.ErrHeader):
+		return fmt.Errorf("the file is damaged at byte %d", header)
+	}
+	return err
+}
+
+// checkPlain refuses a file whose bytes do not follow its header as they are.
+func checkPlain(h *tar.Header) error {
+	plain := h.Typeflag == tar.TypeReg
+	for key := range h.PAXRecords {
+		plain = plain && !strings.HasPrefix(key, "GNU.sparse.")
+	}
+	if !plain {
+		return fmt.Errorf("%q is a link or a sparse file; pack it with tar --dereference --hard-dereference, and without --sparse", h.Name)
+	}
+	return nil
+}
+
+// counter knows its position in a stream.
+type counter struct {
+	io.Reader
+	position int64
+}
+
+func (c *counter) Read(p []byte) (int, error) {
+	n, err := c.Reader.Read(p)
+	c.position += int64(n)
+	return n, err
+}
+
+// Seek lets package tar pass over a file's bytes. Where it fails, tar reads them.
+func (c *counter) Seek(offset int64, whence int) (_ int64, err error) {
+	seeker, ok := c.Reader.(io.Seeker)
+	if !ok {
+		return 0, errors.ErrUnsupported
+	}
+	c.position, err = seeker.Seek(offset, whence)
+	return c.position, err
+}
