@@ -55,7 +55,7 @@ func withRestarts() []byte {
 // compare fails unless decoding a window and decoding everything have the same outcome. It reports whether the file was cropped.
 func compare(t interface{ Fatalf(string, ...any) }, c *Cropper, file []byte, window image.Rectangle) bool {
 	h, err := ReadHeader(file)
-	if err != nil || raster.CheckClaim(h.Bytes(), len(file), BestRatio) != nil {
+	if err != nil || h.Bytes() > 1<<17 { // A damaged size would only slow the test.
 		return false
 	}
 	window = window.Intersect(image.Rect(0, 0, h.Shape[1], h.Shape[0]))

@@ -15,18 +15,22 @@ const Signature = "\xff\xd8\xff"
 
 // The markers that matter here. Each follows a byte of 0xff.
 const (
-	firstFrame      = 0xc0
-	extendedFrame   = 0xc1
-	huffmanTable    = 0xc4
-	arithmetic      = 0xcc
-	lastFrame       = 0xcf
-	firstRestart    = 0xd0
-	startOfImage    = 0xd8
-	endOfImage      = 0xd9
-	startOfScan     = 0xda
-	restartInterval = 0xdd
-	exifSegment     = 0xe1
+	firstFrame       = 0xc0
+	extendedFrame    = 0xc1
+	progressiveFrame = 0xc2
+	huffmanTable     = 0xc4
+	arithmetic       = 0xcc
+	lastFrame        = 0xcf
+	firstRestart     = 0xd0
+	startOfImage     = 0xd8
+	endOfImage       = 0xd9
+	startOfScan      = 0xda
+	restartInterval  = 0xdd
+	exifSegment      = 0xe1
 )
+
+// maxProgressivePixels is lower than the general limit, because all coefficients are held at once, in up to 16 bytes a pixel.
+const maxProgressivePixels = raster.MaxPixels / 4
 
 // Header is what comes before a JPEG's pixels.
 type Header struct {
@@ -54,7 +58,7 @@ func ReadHeader(data []byte) (Header, error) {
 				h.EXIF = exif
 			}
 		case marker >= firstFrame && marker <= lastFrame && marker != huffmanTable && marker != arithmetic:
-			if err := h.readFrame(body); err != nil {
+			if err := h.readFrame(marker, body); err != nil {
 				return h, err
 			}
 		}
@@ -77,7 +81,7 @@ func nextSegment(data []byte) (marker byte, body, rest []byte, err error) {
 	return 0, nil, nil, raster.ErrCutOff
 }
 
-func (h *Header) readFrame(body []byte) (err error) {
+func (h *Header) readFrame(marker byte, body []byte) (err error) {
 	if len(body) < 6 || h.components > 0 {
 		return raster.Damaged(errors.New("the JPEG's frame header is short or repeated"))
 	}
@@ -88,5 +92,8 @@ func (h *Header) readFrame(body []byte) (err error) {
 		return raster.Damaged(fmt.Errorf("the JPEG has %d components", h.components))
 	}
 	h.Type, err = raster.NewType(tensor.Uint8, int(binary.BigEndian.Uint16(body[1:])), int(binary.BigEndian.Uint16(body[3:])), min(h.components, 3))
+	if err == nil && marker%4 == progressiveFrame%4 && h.Shape[0]*h.Shape[1] > maxProgressivePixels {
+		return fmt.Errorf("a progressive JPEG of %d×%d is over the limit of %d pixels; save it as baseline", h.Shape[0], h.Shape[1], maxProgressivePixels)
+	}
 	return err
 }

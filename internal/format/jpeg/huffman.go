@@ -62,61 +62,80 @@ func (t *table) define(spec []byte, ac bool) bool {
 	if bytes.Equal(spec, t.spec) {
 		return true
 	}
-	*t = table{long: t.long[:0]}
+	codes, ok := listCodes(spec, ac)
+	if !ok {
+		return false
+	}
+	*t = table{spec: bytes.Clone(spec), long: t.long[:0]}
+	for _, c := range codes {
+		if t.add(c); !ac {
+			t.sizes[c.value] = c
+		}
+	}
+	if ac {
+		fillStrides(t.strides[:], codes, 0)
+	}
+	return true
+}
+
+// listCodes gives a table's codes, shortest first. It leaves out the symbols that a sequential image
+// of 8 bits never uses, since decoders disagree about those.
+func listCodes(spec []byte, ac bool) (codes []code, ok bool) {
 	next, values := 0, spec[maxCodeBits:]
+	codes = make([]code, 0, len(values))
 	for i, count := range spec[:maxCodeBits] {
 		length := uint8(i + 1)
 		if next+int(count) >= 1<<length {
-			return false
+			return nil, false
 		}
 		for _, value := range values[:count] {
-			t.add(code{symbol{length, value}, uint16(next)}, ac)
+			usualAC := value&15 >= 1 && value&15 <= maxACBits || value == endOfBlock || value == zeroRun
+			if ac && usualAC || !ac && value <= maxDCBits {
+				codes = append(codes, code{symbol{length, value}, uint16(next)})
+			}
 			next++
 		}
 		next, values = 2*next, values[count:]
 	}
-	if ac {
-		for i := range t.strides {
-			t.strides[i] = t.strideOf(i)
-		}
-	}
-	t.spec = bytes.Clone(spec)
-	return true
+	return codes, true
 }
 
-// add leaves out the symbols that a sequential image of 8 bits never uses, since decoders disagree about those.
-func (t *table) add(c code, ac bool) {
-	switch size := c.value & 15; {
-	case !ac && c.value <= maxDCBits:
-		t.sizes[c.value] = c
-	case !ac || size > maxACBits || size == 0 && c.value != endOfBlock && c.value != zeroRun:
+func (t *table) add(c code) {
+	if c.length <= lookAhead {
+		share := len(t.short) >> c.length
+		fill(t.short[int(c.bits)*share:][:share], c.symbol)
 		return
 	}
-	if c.length > lookAhead {
-		spare := maxCodeBits - c.length
-		last := int(^(c.bits << spare))
-		t.long = append(t.long, make([]symbol, max(last+1-len(t.long), 0))...)
-		for i := range 1 << spare {
-			t.long[last-i] = c.symbol
+	share := 1 << (maxCodeBits - c.length)
+	end := 1<<maxCodeBits - int(c.bits)*share
+	t.long = append(t.long, make([]symbol, max(end-len(t.long), 0))...)
+	fill(t.long[end-share:end], c.symbol)
+}
+
+// fillStrides gives each pattern of the bits that index dst the progress of all the whole codes in it, added to p.
+// Where there is none at all it gives a full block, which stops a walk.
+func fillStrides(dst []progress, codes []code, p progress) {
+	fill(dst, cmp.Or(p, full))
+	for _, c := range codes {
+		share := len(dst) >> c.length
+		if share == 0 || p >= ended {
+			return
 		}
-		return
-	}
-	spare := lookAhead - c.length
-	for i := range 1 << spare {
-		t.short[int(c.bits)<<spare+i] = c.symbol
+		if further := p + c.stride(); further&full == 0 {
+			// What follows is the same whatever the value's bits are.
+			part, after := dst[int(c.bits)*share:][:share], max(share>>(c.value&15), 1)
+			fillStrides(part[:after], codes, further)
+			for n := after; n < share; n *= 2 {
+				copy(part[n:], part[:n])
+			}
+		}
 	}
 }
 
-// strideOf adds up the AC symbols whose codes lie within these lookAhead bits. If there is none it gives a full block.
-func (t *table) strideOf(index int) (p progress) {
-	for p.bits() < lookAhead && p < ended {
-		s := t.short[index<<p.bits()%len(t.short)]
-		if s.length == 0 || p.bits()+int(s.length) > lookAhead || (p+s.stride())&full != 0 {
-			break
-		}
-		p += s.stride()
+func fill[T any](dst []T, value T) {
+	for i := range dst {
+		dst[i] = value
 	}
-	return cmp.Or(p, full)
 }
 
 // decode gives the symbol whose code is at the top of word.

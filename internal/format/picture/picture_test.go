@@ -266,15 +266,17 @@ func badFiles(t testing.TB) map[string][]byte {
 		return file
 	}
 	return map[string][]byte{
-		"the file is empty":    {},
-		`starts with "<html>"`: []byte("<html>"),
-		"a WebP image":         []byte("RIFF\x00\x00\x00\x00WEBPVP8 "),
-		"over the limit":       claiming("\x7f\xff\xff\xff"),
-		"cut off":              claiming("\x00\x00\x30\x00"),
-		"ends too soon":        patched(5, "\x30\x00\x30\x00"),
-		"12 bits":              patched(4, "\x0c"),
-		"its 5 channels":       tiffOf(t, tensor.New(tensor.Uint8, 1, 1, 5)),
-		"1000 scans":           append(photo[:len(photo)-9:len(photo)-9], bytes.Repeat([]byte{0xff, 0xda}, 1001)...),
+		"the file is empty":          {},
+		`starts with "<html>"`:       []byte("<html>"),
+		"a WebP image":               []byte("RIFF\x00\x00\x00\x00WEBPVP8 "),
+		"over the limit":             claiming("\x7f\xff\xff\xff"),
+		"cut off":                    claiming("\x00\x00\x20\x00"),
+		"a uint8 PNG of 12288×12288": claiming("\x00\x00\x30\x00"),
+		"ends too soon":              patched(5, "\x30\x00\x30\x00"),
+		"save it as baseline":        patched(1, "\xc2\x00\x11\x08\x30\x00\x30\x00"),
+		"12 bits":                    patched(4, "\x0c"),
+		"its 5 channels":             tiffOf(t, tensor.New(tensor.Uint8, 1, 1, 5)),
+		"1000 scans":                 append(photo[:len(photo)-9:len(photo)-9], bytes.Repeat([]byte{0xff, 0xda}, 1001)...),
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"image"
 	"image/png"
 	"math"
@@ -17,6 +18,9 @@ import (
 const (
 	pngSignature = "\x89PNG\r\n\x1a\n"
 	pngPaletted  = 3
+
+	// maxPNGPixels, halved for 16 bits, is below the general limit because image/png makes its own copy, as RGBA.
+	maxPNGPixels = raster.MaxPixels / 2
 )
 
 // pngColourTypes gives PNG's colour type for each number of channels, from 1.
@@ -45,6 +49,9 @@ func openPNG(data []byte, fileSize int) (opened, error) {
 	m.Type, err = raster.NewType(dtype, int(binary.BigEndian.Uint32(header[4:])), int(binary.BigEndian.Uint32(header)), channels)
 	if err != nil {
 		return opened{}, err
+	}
+	if most := maxPNGPixels / dtype.Size(); m.Shape[0]*m.Shape[1] > most {
+		return opened{}, fmt.Errorf("a %v PNG of %d×%d is over the limit of %d pixels; convert it to TIFF", dtype, m.Shape[0], m.Shape[1], most)
 	}
 	return m, raster.CheckClaim(m.Shape.Size()*max(bits, 1)/8, fileSize, raster.DeflateRatio)
 }

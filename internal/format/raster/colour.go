@@ -21,8 +21,8 @@ func White(dtype tensor.DType) float64 {
 // MapPixels computes each pixel of dst from the same pixel of src. Integers are rounded, and held to their range.
 // The two may be one tensor.
 func MapPixels(dst, src tensor.Tensor, compute func(out, in []float64)) {
-	const block = 256
 	from, to := src.Shape[2], dst.Shape[2]
+	block := max(1024/from, 1) // pixels
 	in, out := make([]float64, block*from), make([]float64, block*to)
 	part := func(t tensor.Tensor, first, n int) tensor.Tensor {
 		pixel := t.Shape[2] * t.DType.Size()

@@ -84,18 +84,21 @@ func readChunks(d *directory, l *layout, shift int) []chunk {
 		d.fail(damaged("it lists too few of its %d strips or tiles", count))
 		return nil
 	}
-	chunks := make([]chunk, count)
+	chunks, total := make([]chunk, count), 0
 	for i := range chunks {
 		c := chunk{offset: offsets[i] + shift, plane: i / perPlane, top: i % perPlane / across * l.chunkHeight, left: i % across * l.chunkWidth}
 		c.rows = min(l.chunkHeight, l.height-c.top)
 		if c.size = l.chunkBytes(c.rows); i < len(sizes) && (l.compression != uncompressed || sizes[i] < c.size) {
 			c.size = sizes[i]
 		}
-		if !d.holds(c.offset, c.size) {
+		if !d.holds(c.offset, c.size) || raster.CheckClaim(l.chunkBytes(c.rows), c.size, methods[l.compression].bestRatio) != nil {
 			d.fail(raster.ErrCutOff)
+			return nil
 		}
-		d.fail(raster.CheckClaim(l.chunkBytes(c.rows), c.size, methods[l.compression].bestRatio))
-		chunks[i] = c
+		chunks[i], total = c, total+c.size
+	}
+	if total > int(d.Size())+raster.MaxBytes { // Equal tiles may share their bytes, but not so as to take for ever.
+		d.fail(damaged("its strips or tiles overlap"))
 	}
 	return chunks
 }

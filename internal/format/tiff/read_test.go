@@ -190,6 +190,9 @@ func badFiles() map[string][]byte {
 		"over the limit of 268435456": plain.file(grey(1<<31, 1<<31, 8, nil, []byte{1})),
 		"over the limit of 1 GiB":     plain.file(grey(1<<14, 1<<14, 64, nil, []byte{1})),
 		"cut off":                     plain.file(grey(1<<14, 1<<14, 8, tags{tagCompression: ints(deflated)}, make([]byte, 1000))),
+		"tiles overlap": plain.file(grey(1<<13, 1, 8, tags{
+			tagCompression: ints(packBits), tagRowsPerStrip: ints(1), tagStripOffsets: make([]int, 1<<13), tagStripBytes: slices.Repeat(ints(1<<18), 1<<13),
+		}, make([]byte, 1<<18))),
 		"counts 9999 pages":           imageJStack("9999"),
 		"only the first of its pages": with(8, tags{tagDescription: []byte(`{"shape": [9, 2, 2], "truncated": true}`)}),
 		"not a thumbnail":             with(8, tags{tagSubfileType: ints(1)}),
