@@ -2,8 +2,6 @@ package executor
 
 import (
 	"errors"
-	"fmt"
-	"slices"
 
 	"github.com/pipe/pipe/internal/kernel"
 	"github.com/pipe/pipe/internal/kernel/conv"
@@ -15,39 +13,58 @@ import (
 	"github.com/pipe/pipe/internal/kernel/resize"
 	"github.com/pipe/pipe/internal/kernel/team"
 	"github.com/pipe/pipe/internal/kernel/train"
-	"github.com/pipe/pipe/internal/kernel/vec"
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/tensor"
 )
 
+// machine is what kernels are chosen for.
+type machine struct {
+	kernel.Machine
+	level        isa.Level
+	scratchLimit int // bytes, or 0 for none
+}
+
 // choose plans the kernel of an instruction.
-func choose(instr program.Instr, level isa.Level, threads int) (kernel.Plan, error) {
-	if err := check(instr); err != nil {
+func (m machine) choose(instr program.Instr) (kernel.Plan, error) {
+	stored, err := check(instr)
+	switch {
+	case err != nil:
 		return kernel.Plan{}, err
+	case stored != tensor.Float32:
+		return m.chooseWidened(instr, stored)
 	}
-	in, out := instr.In, instr.Out[0]
-	switch op := instr.Op.(type) {
+	in := make([]tensor.Type, len(instr.In))
+	for i, v := range instr.In {
+		in[i] = v.Type()
+	}
+	return m.chooseKernel(instr.Op, in, instr.Out[0].Type())
+}
+
+// chooseKernel plans an op whose operands need no widening.
+func (m machine) chooseKernel(op program.Op, in []tensor.Type, out tensor.Type) (kernel.Plan, error) {
+	convolution := func() conv.Plan { return conv.New(m.level, m.Threads, op, in[0].Shape, in[1].Shape, out.Shape) }
+	switch op := op.(type) {
 	case program.MatMul:
-		return adapt(gemm.New(level, threads, op, in[0].Shape, in[1].Shape, out.Shape), op.Epilogue), nil
+		return adapt(gemm.New(m.level, m.Threads, op, in[0].Shape, in[1].Shape, out.Shape), op.Epilogue), nil
 	case program.Conv:
-		return adapt(conv.New(level, threads, op, in[0].Shape, in[1].Shape, out.Shape), op.Epilogue), nil
+		return adapt(convolution(), op.Epilogue), nil
 	case program.ConvInputGrad:
-		return adapt(conv.New(level, threads, op, in[0].Shape, in[1].Shape, out.Shape), op.Epilogue), nil
+		return adapt(convolution(), op.Epilogue), nil
 	case program.ConvKernelGrad:
-		return adapt(conv.New(level, threads, op, in[0].Shape, in[1].Shape, out.Shape), program.Epilogue{}), nil
+		return adapt(convolution(), program.Epilogue{}), nil
 	}
-	plan, err := chooseVector(kernel.Machine{Kernels: vec.For(level), Threads: threads}, instr.Op, in, out)
-	plan.Name += " " + level.String()
+	plan, err := chooseVector(m.Machine, op, in, out)
+	plan.Name += " " + m.level.String()
 	return plan, err
 }
 
 // chooseVector plans the ops that are not products.
-func chooseVector(m kernel.Machine, op program.Op, in []program.Value, out program.Value) (kernel.Plan, error) {
+func chooseVector(m kernel.Machine, op program.Op, in []tensor.Type, out tensor.Type) (kernel.Plan, error) {
 	switch op := op.(type) {
 	case program.Map:
-		return formula.Map(m, op, types(in), out.Type()), nil
+		return formula.Map(m, op, in, out), nil
 	case program.Reduce:
-		return formula.Reduce(m, op, types(in), out.DType), nil
+		return formula.Reduce(m, op, in, out.DType), nil
 	case program.LogSoftmax:
 		return formula.LogSoftmax(m, in[0].Shape), nil
 	case program.Pool:
@@ -72,20 +89,14 @@ func chooseVector(m kernel.Machine, op program.Op, in []program.Value, out progr
 		return move.Scatter(m, out.Shape, in[1].Shape), nil
 	case program.Random:
 		return train.Random(m, op, out.Shape), nil
+	case program.Round:
+		return train.Round(m, op, out), nil
 	case program.Accumulate:
 		return train.Accumulate(), nil
 	case program.Update:
 		return train.Update(m, op, out.Shape), nil
 	}
 	return kernel.Plan{}, errors.New("the CPU has no kernel for it")
-}
-
-func types(values []program.Value) []tensor.Type {
-	all := make([]tensor.Type, len(values))
-	for i, v := range values {
-		all[i] = v.Type()
-	}
-	return all
 }
 
 // product is a planned matrix product or convolution.
@@ -106,40 +117,4 @@ func adapt(p product, e program.Epilogue) kernel.Plan {
 		}
 		p.Run(c.Team, c.Output(0), c.Input(0), c.Input(1), bias, gate, c.Scratch)
 	}}
-}
-
-// check refuses operands that a kernel would misread.
-func check(instr program.Instr) error {
-	for i, v := range slices.Concat(instr.In, instr.Out) {
-		if v.Len == 0 || v.Len != v.Shape.Size() {
-			return fmt.Errorf("operand %d has shape %v over %d elements", i, v.Shape, v.Len)
-		}
-		if want := operandType(instr.Op, i); want != anyType && v.DType != want {
-			return fmt.Errorf("operand %d is %v, and must be %v", i, v.DType, want)
-		}
-	}
-	return nil
-}
-
-const anyType = tensor.Invalid
-
-// operandType is the element type of operand i, counted through the inputs and then the outputs.
-func operandType(op program.Op, i int) tensor.DType {
-	switch op.(type) {
-	case program.Map, program.Reduce:
-		return anyType
-	case program.Gather, program.Scatter:
-		if i == 1 {
-			return tensor.Int32
-		}
-	case program.Random:
-		if i < 2 {
-			return tensor.Int32
-		}
-	case program.Accumulate:
-		if i == 1 {
-			return tensor.Float64
-		}
-	}
-	return tensor.Float32
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/pipe/pipe/internal/kernel"
 	"github.com/pipe/pipe/internal/kernel/isa"
 	"github.com/pipe/pipe/internal/kernel/team"
+	"github.com/pipe/pipe/internal/kernel/vec"
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/tensor"
 )
@@ -40,9 +41,10 @@ func Load(p *program.Program, t *team.Team, level isa.Level) (*Executable, error
 		return nil, fmt.Errorf("this processor cannot run %v kernels; its best are %v", level, isa.Best())
 	}
 	e := &Executable{name: p.Name, commit: p.Commit(), call: kernel.Call{Team: t}}
+	m := machine{kernel.Machine{Kernels: vec.For(level), Threads: t.Size()}, level, p.ScratchLimit}
 	var operands int
 	for i, instr := range p.Instrs {
-		plan, err := choose(instr, level, t.Size())
+		plan, err := m.choose(instr)
 		if err != nil {
 			return nil, fmt.Errorf("program %q, instruction %d (%v): %w", p.Name, i, instr.Op, err)
 		}

@@ -58,9 +58,9 @@ func TestCancellingLeavesStateWholeOrUntouched(t *testing.T) {
 func TestLoadRefusesOperandsThatItWouldMisread(t *testing.T) {
 	floats, bytes := tensor.New(tensor.Float32, 2, 2), tensor.New(tensor.Uint8, 2, 2)
 	for want, c := range map[string]trial.Trial{
-		"operand 0 is uint8, and must be float32": float32Trial(program.Transpose{}, exact, floats.Shape, bytes),
-		"operand 1 is float32, and must be int32": float32Trial(program.Gather{}, exact, tensor.Shape{2, 2, 2}, floats, floats),
-		"operand 0 has shape [0]":                 float32Trial(program.Map{Formula: program.Constant(1)}, exact, tensor.Shape{0}),
+		"operand 0 is uint8, and must be one of [float32]": float32Trial(program.Transpose{}, exact, floats.Shape, bytes),
+		"operand 1 is float32, and must be one of [int32]": float32Trial(program.Gather{}, exact, tensor.Shape{2, 2, 2}, floats, floats),
+		"operand 0 has shape [0]":                          float32Trial(program.Map{Formula: program.Constant(1)}, exact, tensor.Shape{0}),
 	} {
 		p, _ := c.Program()
 		if _, err := Load(p, team.New(1), isa.Best()); err == nil || !strings.Contains(err.Error(), want) {
@@ -97,7 +97,10 @@ func workloads() map[string]trial.Trial {
 	two := program.Window{Size: [2]int{2, 2}, Stride: [2]int{2, 2}, Dilation: [2]int{1, 1}}
 	image, pooled, pixels := d.Signed(4, 128, 128, 16), d.Signed(4, 64, 64, 16), d.Signed(65536, 2)
 	one, weights := tensor.Of([]float32{1}), d.Uniform(0, 1, 784*512)
+	halves, _ := float32Trial(program.Pool{Window: two}, exact, pooled.Shape, image).Narrowed(tensor.Float16, false)
 	return map[string]trial.Trial{
+		"pool float16":    halves,
+		"round":           d.Rounding(tensor.Float16, 1<<20),
 		"scalar":          formula(affine, nil, one, one, one),
 		"channels":        formula(affine, image.Shape, image, d.Signed(16), d.Signed(16)),
 		"per pixel":       formula(affine, pixels.Shape, pixels, d.Signed(65536, 1), one),

@@ -22,7 +22,7 @@ var (
 )
 
 // TestOps checks random instances of each op against the reference at every level, and that the size of the team
-// changes no bit. Products have such tests in their own packages.
+// changes no bit. Products in float32 have such tests in their own packages.
 func TestOps(t *testing.T) {
 	teams := []*team.Team{team.New(1), team.New(3)}
 	defer teams[1].Close()
@@ -30,7 +30,8 @@ func TestOps(t *testing.T) {
 		"map": (*draws).mapping, "reduce": (*draws).reduction, "log softmax": (*draws).logSoftmax,
 		"pool": (*draws).pooling, "resize": (*draws).resizing,
 		"slice": (*draws).slice, "concat": (*draws).concat, "transpose": (*draws).transpose, "lookup": (*draws).lookup,
-		"random": (*draws).random, "update": (*draws).update,
+		"random": (*draws).random, "update": (*draws).update, "round": (*draws).round,
+		"narrow moves": (*draws).narrowMove, "narrow products": (*draws).narrowProduct,
 	} {
 		t.Run(name, rapid.MakeCheck(func(t *rapid.T) {
 			c := makeTrial(&draws{t, trial.Data{Key: random.Key(rapid.Uint64().Draw(t, "seed"))}})

@@ -52,17 +52,19 @@ type Body func(c *Call, from, to, worker int)
 // chunkCost is a few microseconds of work: enough to repay handing it to another core.
 const chunkCost = 1 << 14
 
-// Parallel spreads a loop over the team. The cost of a unit is the number of elements that could be copied in its time.
+// For spreads a loop over the team. The cost of a unit is the number of elements that could be copied in its time.
+func (c *Call) For(units, cost int, body Body) {
+	if units*cost <= chunkCost {
+		body(c, 0, units, 0)
+		return
+	}
+	c.loop = loop{c, body, units, Chunks(chunkCost, cost)}
+	c.Team.Run(Chunks(units, c.loop.step), &c.loop)
+}
+
+// Parallel is the Run of a plan that is one loop.
 func Parallel(units, cost int, body Body) func(*Call) {
-	step := Chunks(chunkCost, cost)
-	if step >= units {
-		return func(c *Call) { body(c, 0, units, 0) }
-	}
-	chunks := Chunks(units, step)
-	return func(c *Call) {
-		c.loop = loop{c, body, units, step}
-		c.Team.Run(chunks, &c.loop)
-	}
+	return func(c *Call) { c.For(units, cost, body) }
 }
 
 type loop struct {

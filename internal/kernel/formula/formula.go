@@ -98,7 +98,8 @@ func linkChains(terms []term) {
 				if t.Code.Arity() == 1 {
 					link.Operand = from.start // any that exists
 				}
-				t.start, t.links, from.absorbed = from.start, append(from.links, link), true
+				t.start, t.links, from.absorbed = from.start, from.links, true
+				t.links = append(t.links, link)
 				break
 			} else if ok && t.links == nil {
 				t.start, t.links = arg, []vec.Link{link}

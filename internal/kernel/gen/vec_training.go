@@ -61,6 +61,21 @@ func emitTraining(t *target) {
 		t.ret()
 	}
 	emitUniform(t)
+	emitDither(t)
+}
+
+// emitDither counts each value in steps of its power of two, and rounds that count up if its die is below the fraction.
+func emitDither(t *target) {
+	const exponent = 0x7f800000
+	t.elementwise("dither", "(dst, x []float32, steps, smallest, largest float32)", func(c *calc, read func(string) value) value {
+		x := read("x")
+		power := c.atLeast(c.and(x, c.bits(exponent)), c.scalar("smallest"))
+		count := c.mul(c.div(c.abs(x), power), c.scalar("steps"))
+		whole := c.floor(count)
+		whole = c.add(whole, c.only(c.test(read("dst"), less, c.sub(count, whole)), c.constant(1)))
+		rounded := c.or(c.mul(c.div(whole, c.scalar("steps")), power), c.sign(x))
+		return c.choose(c.test(c.abs(x), lessEqual, c.scalar("largest")), rounded, x)
+	})
 }
 
 // withoutDenormals runs body with denormal operands and results taken as 0. The mode belongs to the thread, but Go

@@ -15,17 +15,35 @@ const line = 16
 func Random(m kernel.Machine, op program.Random, out tensor.Shape) kernel.Plan {
 	size, each := out.Size(), out.Size()/out[0]
 	run := kernel.Parallel(kernel.Chunks(size, line), 2*line, func(c *kernel.Call, from, to, _ int) {
-		step, place := tensor.View[int32](c.In[0])[0], tensor.View[int32](c.In[1])[0]
-		key := op.Key.With(int(step))
+		key, place := op.Key.With(integer(c.In[0])), integer(c.In[1])
 		for at, end := from*line, min(to*line, size); at < end; {
 			sample := at / each
 			next := min((sample+1)*each, end)
-			m.Uniform(c.Output(0)[at:next], key.With(int(place)+sample), at%each)
+			m.Uniform(c.Output(0)[at:next], key.With(place+sample), at%each)
 			at = next
 		}
 	})
 	return kernel.Plan{Name: "splitmix", Run: run}
 }
+
+// Round plans a program.Round.
+func Round(m kernel.Machine, op program.Round, out tensor.Type) kernel.Plan {
+	const block = 1024
+	size := out.Shape.Size()
+	run := kernel.Parallel(kernel.Chunks(size, block), 4*block, func(c *kernel.Call, from, to, worker int) {
+		key := op.Key.With(integer(c.In[1])).With(integer(c.In[2]))
+		for at := from * block; at < min(to*block, size); at += block {
+			values := c.ScratchOf(worker, block)[:min(block, size-at)]
+			m.Uniform(values, key, at)
+			m.Dither(values, c.Input(0)[at:], out.DType)
+			m.Narrow(c.Out[0][at*out.DType.Size():], values, out.DType)
+		}
+	})
+	return kernel.Plan{Name: "stochastic rounding", ScratchLen: m.Threads * block, Run: run}
+}
+
+// integer reads an Int32 scalar.
+func integer(data []byte) int { return int(tensor.View[int32](data)[0]) }
 
 // Accumulate plans a program.Accumulate.
 func Accumulate() kernel.Plan {

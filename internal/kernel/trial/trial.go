@@ -17,6 +17,7 @@ type Trial struct {
 	In, Out []tensor.Tensor // Out holds what is there before the op runs
 	InPlace bool            // the first output is the first input's buffer
 	Tolerance
+	ScratchLimit int
 }
 
 // Tolerance bounds |got - want| / max(|want|, floor). Infinities and NaN must always match.
@@ -53,7 +54,9 @@ func (t Trial) Program() (*program.Program, *[program.Regions][]byte) {
 	if t.InPlace {
 		instr.Out[0] = instr.In[0]
 	}
-	return &program.Program{Name: t.Op.String(), Instrs: []program.Instr{instr}, ArenaBytes: len(regions[program.Arena])}, &regions
+	p := &program.Program{Name: t.Op.String(), Instrs: []program.Instr{instr}}
+	p.ArenaBytes, p.ScratchLimit = len(regions[program.Arena]), t.ScratchLimit
+	return p, &regions
 }
 
 // Distance is the largest error in regions after the Program has run over them, to be held against Limit.

@@ -111,6 +111,7 @@ func (k *Kernels) useOthers(wide bool) {
 	k.maxPoolGrad = pick(wide, maxPoolGradAVX2, maxPoolGradAVX512)
 	k.avgPoolGrad = pick(wide, avgPoolGradAVX2, avgPoolGradAVX512)
 	k.uniform = pick(wide, uniformAVX2, uniformAVX512)
+	k.dither = pick(wide, ditherAVX2, ditherAVX512)
 	k.update[program.SGD] = pick(wide, sgdAVX2, sgdAVX512)
 	k.update[program.Momentum] = pick(wide, momentumAVX2, momentumAVX512)
 	k.update[program.Nesterov] = pick(wide, nesterovAVX2, nesterovAVX512)

@@ -1,8 +1,11 @@
 package vec
 
 import (
+	"math"
+
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/random"
+	"github.com/pipe/pipe/internal/tensor"
 )
 
 // Uniform sets dst[i] to key.Float32(start+i).
@@ -13,6 +16,33 @@ func (k *Kernels) Uniform(dst []float32, key random.Key, start int) {
 func uniformGo(dst []float32, key uint64, start int) {
 	for i := range dst {
 		dst[i] = random.Key(key).Float32(start + i)
+	}
+}
+
+// Dither rounds x to Float16 or BFloat16 as program.Round does, but leaves the results as float32. They replace
+// dice, which holds a uniform number for each. Values beyond the type's finite range stay as they are.
+func (k *Kernels) Dither(dice, x []float32, dtype tensor.DType) {
+	if x = first(x, len(dice)); dtype == tensor.Float16 {
+		k.dither(dice, x, 0x1p10, 0x1p-14, 65504)
+	} else {
+		k.dither(dice, x, 0x1p7, 0x1p-126, 0x1.fep127)
+	}
+}
+
+// ditherGo is for a type with so many steps from each power of two to the next, down to the smallest normal number.
+// Every operation in it is exact.
+func ditherGo(dice, x []float32, steps, smallest, largest float32) {
+	const exponent = 0x7f800000
+	for i, v := range x {
+		if !(abs(v) <= largest) {
+			dice[i] = v
+			continue
+		}
+		power := max(math.Float32frombits(math.Float32bits(v)&exponent), smallest)
+		count := abs(v) / power * steps
+		whole := float32(int32(count))
+		whole += only(dice[i] < count-whole, 1)
+		dice[i] = float32(math.Copysign(float64(whole/steps*power), float64(v)))
 	}
 }
 

@@ -21,6 +21,9 @@ func rmsPropAVX2(w []float32, gradient []float32, slot0 []float32, slot1 []float
 func uniformAVX2(dst []float32, key uint64, start int)
 
 //go:noescape
+func ditherAVX2(dst []float32, x []float32, steps float32, smallest float32, largest float32)
+
+//go:noescape
 func sgdAVX512(w []float32, gradient []float32, slot0 []float32, slot1 []float32, rate float32, scale float32, decay float32, beta1 float32, rest1 float32, rest2 float32, epsilon float32)
 
 //go:noescape
@@ -37,3 +40,6 @@ func rmsPropAVX512(w []float32, gradient []float32, slot0 []float32, slot1 []flo
 
 //go:noescape
 func uniformAVX512(dst []float32, key uint64, start int)
+
+//go:noescape
+func ditherAVX512(dst []float32, x []float32, steps float32, smallest float32, largest float32)

@@ -794,6 +794,169 @@ DATA qf1bbcdcbfa53e0a8<>+0(SB)/4, $0xfa53e0a8
 DATA qf1bbcdcbfa53e0a8<>+4(SB)/4, $0xf1bbcdcb
 GLOBL qf1bbcdcbfa53e0a8<>(SB), RODATA|NOPTR, $8
 
+// func ditherAVX2(dst []float32, x []float32, steps float32, smallest float32, largest float32)
+// Requires: AVX
+TEXT ·ditherAVX2(SB), NOSPLIT, $0-60
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    dst_len+8(FP), CX
+	ANDQ    $0x07, CX
+	LEAQ    firstLanes<>+0(SB), DX
+	NEGQ    CX
+	VMOVUPS 32(DX)(CX*4), Y0
+	MOVQ    dst_len+8(FP), DX
+	XORL    CX, CX
+	CMPQ    DX, $0x00000010
+	JLT     swept30
+
+sweep29:
+	MOVQ         x_base+24(FP), BX
+	VMOVUPS      (BX)(CX*4), Y1
+	VMOVUPS      32(BX)(CX*4), Y2
+	VBROADCASTSS x7f800000<>+0(SB), Y3
+	VANDPS       Y3, Y1, Y4
+	VANDPS       Y3, Y2, Y3
+	VBROADCASTSS smallest+52(FP), Y5
+	VMAXPS       Y4, Y5, Y4
+	VMAXPS       Y3, Y5, Y3
+	VBROADCASTSS x7fffffff<>+0(SB), Y5
+	VANDPS       Y5, Y1, Y6
+	VANDPS       Y5, Y2, Y5
+	VDIVPS       Y4, Y6, Y6
+	VDIVPS       Y3, Y5, Y5
+	VBROADCASTSS steps+48(FP), Y7
+	VMULPS       Y7, Y6, Y6
+	VMULPS       Y7, Y5, Y5
+	VROUNDPS     $0x09, Y6, Y7
+	VROUNDPS     $0x09, Y5, Y8
+	MOVQ         dst_base+0(FP), BX
+	VMOVUPS      (BX)(CX*4), Y9
+	VMOVUPS      32(BX)(CX*4), Y10
+	VSUBPS       Y7, Y6, Y6
+	VSUBPS       Y8, Y5, Y5
+	VCMPPS       $0x11, Y6, Y9, Y6
+	VCMPPS       $0x11, Y5, Y10, Y5
+	VBROADCASTSS x3f800000<>+0(SB), Y9
+	VANDPS       Y9, Y6, Y6
+	VANDPS       Y9, Y5, Y5
+	VADDPS       Y6, Y7, Y6
+	VADDPS       Y5, Y8, Y5
+	VBROADCASTSS steps+48(FP), Y7
+	VDIVPS       Y7, Y6, Y6
+	VDIVPS       Y7, Y5, Y5
+	VMULPS       Y4, Y6, Y4
+	VMULPS       Y3, Y5, Y3
+	VBROADCASTSS x80000000<>+0(SB), Y5
+	VANDPS       Y5, Y1, Y6
+	VANDPS       Y5, Y2, Y5
+	VORPS        Y6, Y4, Y4
+	VORPS        Y5, Y3, Y3
+	VBROADCASTSS x7fffffff<>+0(SB), Y5
+	VANDPS       Y5, Y1, Y6
+	VANDPS       Y5, Y2, Y5
+	VBROADCASTSS largest+56(FP), Y7
+	VCMPPS       $0x12, Y7, Y6, Y6
+	VCMPPS       $0x12, Y7, Y5, Y5
+	VBLENDVPS    Y6, Y4, Y1, Y1
+	VBLENDVPS    Y5, Y3, Y2, Y2
+	VMOVUPS      Y1, (AX)(CX*4)
+	VMOVUPS      Y2, 32(AX)(CX*4)
+	ADDQ         $0x00000010, CX
+	SUBQ         $0x00000010, DX
+	CMPQ         DX, $0x00000010
+	JGE          sweep29
+
+swept30:
+	CMPQ DX, $0x00000008
+	JLT  swept32
+
+sweep31:
+	MOVQ         x_base+24(FP), BX
+	VMOVUPS      (BX)(CX*4), Y1
+	VBROADCASTSS x7f800000<>+0(SB), Y2
+	VANDPS       Y2, Y1, Y2
+	VBROADCASTSS smallest+52(FP), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS x7fffffff<>+0(SB), Y3
+	VANDPS       Y3, Y1, Y3
+	VDIVPS       Y2, Y3, Y3
+	VBROADCASTSS steps+48(FP), Y4
+	VMULPS       Y4, Y3, Y3
+	VROUNDPS     $0x09, Y3, Y4
+	MOVQ         dst_base+0(FP), BX
+	VMOVUPS      (BX)(CX*4), Y5
+	VSUBPS       Y4, Y3, Y3
+	VCMPPS       $0x11, Y3, Y5, Y3
+	VBROADCASTSS x3f800000<>+0(SB), Y5
+	VANDPS       Y5, Y3, Y3
+	VADDPS       Y3, Y4, Y3
+	VBROADCASTSS steps+48(FP), Y4
+	VDIVPS       Y4, Y3, Y3
+	VMULPS       Y2, Y3, Y2
+	VBROADCASTSS x80000000<>+0(SB), Y3
+	VANDPS       Y3, Y1, Y3
+	VORPS        Y3, Y2, Y2
+	VBROADCASTSS x7fffffff<>+0(SB), Y3
+	VANDPS       Y3, Y1, Y3
+	VBROADCASTSS largest+56(FP), Y4
+	VCMPPS       $0x12, Y4, Y3, Y3
+	VBLENDVPS    Y3, Y2, Y1, Y1
+	VMOVUPS      Y1, (AX)(CX*4)
+	ADDQ         $0x00000008, CX
+	SUBQ         $0x00000008, DX
+	CMPQ         DX, $0x00000008
+	JGE          sweep31
+
+swept32:
+	TESTQ        DX, DX
+	JE           done33
+	MOVQ         x_base+24(FP), DX
+	VMASKMOVPS   (DX)(CX*4), Y0, Y1
+	VBROADCASTSS x7f800000<>+0(SB), Y2
+	VANDPS       Y2, Y1, Y2
+	VBROADCASTSS smallest+52(FP), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS x7fffffff<>+0(SB), Y3
+	VANDPS       Y3, Y1, Y3
+	VDIVPS       Y2, Y3, Y3
+	VBROADCASTSS steps+48(FP), Y4
+	VMULPS       Y4, Y3, Y3
+	VROUNDPS     $0x09, Y3, Y4
+	MOVQ         dst_base+0(FP), DX
+	VMASKMOVPS   (DX)(CX*4), Y0, Y5
+	VSUBPS       Y4, Y3, Y3
+	VCMPPS       $0x11, Y3, Y5, Y3
+	VBROADCASTSS x3f800000<>+0(SB), Y5
+	VANDPS       Y5, Y3, Y3
+	VADDPS       Y3, Y4, Y3
+	VBROADCASTSS steps+48(FP), Y4
+	VDIVPS       Y4, Y3, Y3
+	VMULPS       Y2, Y3, Y2
+	VBROADCASTSS x80000000<>+0(SB), Y3
+	VANDPS       Y3, Y1, Y3
+	VORPS        Y3, Y2, Y2
+	VBROADCASTSS x7fffffff<>+0(SB), Y3
+	VANDPS       Y3, Y1, Y3
+	VBROADCASTSS largest+56(FP), Y4
+	VCMPPS       $0x12, Y4, Y3, Y3
+	VBLENDVPS    Y3, Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (AX)(CX*4)
+
+done33:
+	VZEROUPPER
+	RET
+
+DATA x7f800000<>+0(SB)/4, $0x7f800000
+GLOBL x7f800000<>(SB), RODATA|NOPTR, $4
+
+DATA x7fffffff<>+0(SB)/4, $0x7fffffff
+GLOBL x7fffffff<>(SB), RODATA|NOPTR, $4
+
+DATA x3f800000<>+0(SB)/4, $0x3f800000
+GLOBL x3f800000<>(SB), RODATA|NOPTR, $4
+
+DATA x80000000<>+0(SB)/4, $0x80000000
+GLOBL x80000000<>(SB), RODATA|NOPTR, $4
+
 // func sgdAVX512(w []float32, gradient []float32, slot0 []float32, slot1 []float32, rate float32, scale float32, decay float32, beta1 float32, rest1 float32, rest2 float32, epsilon float32)
 // Requires: AVX, AVX512F, BMI2
 TEXT ·sgdAVX512(SB), NOSPLIT, $8-124
@@ -1460,3 +1623,194 @@ done28:
 DATA qe3779b97f4a7c150<>+0(SB)/4, $0xf4a7c150
 DATA qe3779b97f4a7c150<>+4(SB)/4, $0xe3779b97
 GLOBL qe3779b97f4a7c150<>(SB), RODATA|NOPTR, $8
+
+// func ditherAVX512(dst []float32, x []float32, steps float32, smallest float32, largest float32)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·ditherAVX512(SB), NOSPLIT, $0-60
+	MOVQ  dst_base+0(FP), AX
+	MOVQ  dst_len+8(FP), CX
+	ANDQ  $0x0f, CX
+	MOVQ  $-1, DX
+	BZHIQ CX, DX, DX
+	KMOVW DX, K1
+	MOVQ  dst_len+8(FP), DX
+	XORL  CX, CX
+	CMPQ  DX, $0x00000040
+	JLT   swept30
+
+sweep29:
+	MOVQ         x_base+24(FP), BX
+	VMOVUPS      (BX)(CX*4), Z0
+	VMOVUPS      64(BX)(CX*4), Z1
+	VMOVUPS      128(BX)(CX*4), Z2
+	VMOVUPS      192(BX)(CX*4), Z3
+	VBROADCASTSS x7f800000<>+0(SB), Z4
+	VANDPS       Z4, Z0, Z5
+	VANDPS       Z4, Z1, Z6
+	VANDPS       Z4, Z2, Z7
+	VANDPS       Z4, Z3, Z4
+	VBROADCASTSS smallest+52(FP), Z8
+	VMAXPS       Z5, Z8, Z5
+	VMAXPS       Z6, Z8, Z6
+	VMAXPS       Z7, Z8, Z7
+	VMAXPS       Z4, Z8, Z4
+	VBROADCASTSS x7fffffff<>+0(SB), Z8
+	VANDPS       Z8, Z0, Z9
+	VANDPS       Z8, Z1, Z10
+	VANDPS       Z8, Z2, Z11
+	VANDPS       Z8, Z3, Z8
+	VDIVPS       Z5, Z9, Z9
+	VDIVPS       Z6, Z10, Z10
+	VDIVPS       Z7, Z11, Z11
+	VDIVPS       Z4, Z8, Z8
+	VBROADCASTSS steps+48(FP), Z12
+	VMULPS       Z12, Z9, Z9
+	VMULPS       Z12, Z10, Z10
+	VMULPS       Z12, Z11, Z11
+	VMULPS       Z12, Z8, Z8
+	VRNDSCALEPS  $0x09, Z9, Z12
+	VRNDSCALEPS  $0x09, Z10, Z13
+	VRNDSCALEPS  $0x09, Z11, Z14
+	VRNDSCALEPS  $0x09, Z8, Z15
+	MOVQ         dst_base+0(FP), BX
+	VMOVUPS      (BX)(CX*4), Z16
+	VMOVUPS      64(BX)(CX*4), Z17
+	VMOVUPS      128(BX)(CX*4), Z18
+	VMOVUPS      192(BX)(CX*4), Z19
+	VSUBPS       Z12, Z9, Z9
+	VSUBPS       Z13, Z10, Z10
+	VSUBPS       Z14, Z11, Z11
+	VSUBPS       Z15, Z8, Z8
+	VCMPPS       $0x11, Z9, Z16, K2
+	VCMPPS       $0x11, Z10, Z17, K3
+	VCMPPS       $0x11, Z11, Z18, K4
+	VCMPPS       $0x11, Z8, Z19, K5
+	VBROADCASTSS x3f800000<>+0(SB), Z8
+	VMOVUPS.Z    Z8, K2, Z9
+	VMOVUPS.Z    Z8, K3, Z10
+	VMOVUPS.Z    Z8, K4, Z11
+	VMOVUPS.Z    Z8, K5, Z8
+	VADDPS       Z9, Z12, Z9
+	VADDPS       Z10, Z13, Z10
+	VADDPS       Z11, Z14, Z11
+	VADDPS       Z8, Z15, Z8
+	VBROADCASTSS steps+48(FP), Z12
+	VDIVPS       Z12, Z9, Z9
+	VDIVPS       Z12, Z10, Z10
+	VDIVPS       Z12, Z11, Z11
+	VDIVPS       Z12, Z8, Z8
+	VMULPS       Z5, Z9, Z5
+	VMULPS       Z6, Z10, Z6
+	VMULPS       Z7, Z11, Z7
+	VMULPS       Z4, Z8, Z4
+	VBROADCASTSS x80000000<>+0(SB), Z8
+	VANDPS       Z8, Z0, Z9
+	VANDPS       Z8, Z1, Z10
+	VANDPS       Z8, Z2, Z11
+	VANDPS       Z8, Z3, Z8
+	VORPS        Z9, Z5, Z5
+	VORPS        Z10, Z6, Z6
+	VORPS        Z11, Z7, Z7
+	VORPS        Z8, Z4, Z4
+	VBROADCASTSS x7fffffff<>+0(SB), Z8
+	VANDPS       Z8, Z0, Z9
+	VANDPS       Z8, Z1, Z10
+	VANDPS       Z8, Z2, Z11
+	VANDPS       Z8, Z3, Z8
+	VBROADCASTSS largest+56(FP), Z12
+	VCMPPS       $0x12, Z12, Z9, K2
+	VCMPPS       $0x12, Z12, Z10, K3
+	VCMPPS       $0x12, Z12, Z11, K4
+	VCMPPS       $0x12, Z12, Z8, K5
+	VBLENDMPS    Z5, Z0, K2, Z0
+	VBLENDMPS    Z6, Z1, K3, Z1
+	VBLENDMPS    Z7, Z2, K4, Z2
+	VBLENDMPS    Z4, Z3, K5, Z3
+	VMOVUPS      Z0, (AX)(CX*4)
+	VMOVUPS      Z1, 64(AX)(CX*4)
+	VMOVUPS      Z2, 128(AX)(CX*4)
+	VMOVUPS      Z3, 192(AX)(CX*4)
+	ADDQ         $0x00000040, CX
+	SUBQ         $0x00000040, DX
+	CMPQ         DX, $0x00000040
+	JGE          sweep29
+
+swept30:
+	CMPQ DX, $0x00000010
+	JLT  swept32
+
+sweep31:
+	MOVQ         x_base+24(FP), BX
+	VMOVUPS      (BX)(CX*4), Z0
+	VBROADCASTSS x7f800000<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z1
+	VBROADCASTSS smallest+52(FP), Z2
+	VMAXPS       Z1, Z2, Z1
+	VBROADCASTSS x7fffffff<>+0(SB), Z2
+	VANDPS       Z2, Z0, Z2
+	VDIVPS       Z1, Z2, Z2
+	VBROADCASTSS steps+48(FP), Z3
+	VMULPS       Z3, Z2, Z2
+	VRNDSCALEPS  $0x09, Z2, Z3
+	MOVQ         dst_base+0(FP), BX
+	VMOVUPS      (BX)(CX*4), Z4
+	VSUBPS       Z3, Z2, Z2
+	VCMPPS       $0x11, Z2, Z4, K2
+	VBROADCASTSS x3f800000<>+0(SB), Z2
+	VMOVUPS.Z    Z2, K2, Z2
+	VADDPS       Z2, Z3, Z2
+	VBROADCASTSS steps+48(FP), Z3
+	VDIVPS       Z3, Z2, Z2
+	VMULPS       Z1, Z2, Z1
+	VBROADCASTSS x80000000<>+0(SB), Z2
+	VANDPS       Z2, Z0, Z2
+	VORPS        Z2, Z1, Z1
+	VBROADCASTSS x7fffffff<>+0(SB), Z2
+	VANDPS       Z2, Z0, Z2
+	VBROADCASTSS largest+56(FP), Z3
+	VCMPPS       $0x12, Z3, Z2, K2
+	VBLENDMPS    Z1, Z0, K2, Z0
+	VMOVUPS      Z0, (AX)(CX*4)
+	ADDQ         $0x00000010, CX
+	SUBQ         $0x00000010, DX
+	CMPQ         DX, $0x00000010
+	JGE          sweep31
+
+swept32:
+	TESTQ        DX, DX
+	JE           done33
+	MOVQ         x_base+24(FP), DX
+	VMOVUPS.Z    (DX)(CX*4), K1, Z0
+	VBROADCASTSS x7f800000<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z1
+	VBROADCASTSS smallest+52(FP), Z2
+	VMAXPS       Z1, Z2, Z1
+	VBROADCASTSS x7fffffff<>+0(SB), Z2
+	VANDPS       Z2, Z0, Z2
+	VDIVPS       Z1, Z2, Z2
+	VBROADCASTSS steps+48(FP), Z3
+	VMULPS       Z3, Z2, Z2
+	VRNDSCALEPS  $0x09, Z2, Z3
+	MOVQ         dst_base+0(FP), DX
+	VMOVUPS.Z    (DX)(CX*4), K1, Z4
+	VSUBPS       Z3, Z2, Z2
+	VCMPPS       $0x11, Z2, Z4, K2
+	VBROADCASTSS x3f800000<>+0(SB), Z2
+	VMOVUPS.Z    Z2, K2, Z2
+	VADDPS       Z2, Z3, Z2
+	VBROADCASTSS steps+48(FP), Z3
+	VDIVPS       Z3, Z2, Z2
+	VMULPS       Z1, Z2, Z1
+	VBROADCASTSS x80000000<>+0(SB), Z2
+	VANDPS       Z2, Z0, Z2
+	VORPS        Z2, Z1, Z1
+	VBROADCASTSS x7fffffff<>+0(SB), Z2
+	VANDPS       Z2, Z0, Z2
+	VBROADCASTSS largest+56(FP), Z3
+	VCMPPS       $0x12, Z3, Z2, K2
+	VBLENDMPS    Z1, Z0, K2, Z0
+	VMOVUPS      Z0, K1, (AX)(CX*4)
+
+done33:
+	VZEROUPPER
+	RET

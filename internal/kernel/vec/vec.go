@@ -47,6 +47,7 @@ type Kernels struct {
 
 	update  [program.RMSProp + 1]updateFunc
 	uniform func(dst []float32, key uint64, start int)
+	dither  func(dice, x []float32, steps, smallest, largest float32)
 }
 
 // group is a number of elements that fills whole vectors at every level.
@@ -76,7 +77,7 @@ func portable() Kernels {
 		copyRows: copyRowsGo, fillRows: fillRowsGo, transpose: transposeGo, mix: mixGo,
 		foldRuns: foldRunsGo, foldColumns: foldColumnsGo,
 		maxPool: maxPoolGo, avgPool: avgPoolGo, maxPoolGrad: maxPoolGradGo, avgPoolGrad: avgPoolGradGo,
-		update: updateGo, uniform: uniformGo,
+		update: updateGo, uniform: uniformGo, dither: ditherGo,
 	}
 }
 

@@ -1,0 +1,154 @@
+package executor
+
+import (
+	"slices"
+
+	"github.com/pipe/pipe/internal/kernel"
+	"github.com/pipe/pipe/internal/program"
+	"github.com/pipe/pipe/internal/tensor"
+)
+
+// piece is an op on a consecutive part of each operand: the inputs, then the output.
+type piece struct {
+	op      program.Op
+	shapes  []tensor.Shape
+	offsets []int // elements
+}
+
+// cutter divides an instruction into pieces: along the first axis, and then into bands along the second.
+type cutter struct {
+	op     program.Op
+	shapes []tensor.Shape
+	whole  []bool // operands that every piece takes whole. If the output is one, it is the sum of the pieces'.
+	items  int    // the length of the others' first axis
+}
+
+func newCutter(instr program.Instr) *cutter {
+	c := &cutter{op: instr.Op}
+	for _, v := range slices.Concat(instr.In, instr.Out) {
+		c.shapes, c.whole = append(c.shapes, v.Shape), append(c.whole, false)
+	}
+	last := len(c.shapes) - 1
+	switch op := instr.Op.(type) {
+	case program.MatMul:
+		c.epilogue(op.Epilogue)
+		c.matMul(op)
+	case program.Conv:
+		c.epilogue(op.Epilogue)
+		c.whole[1] = true
+	case program.ConvInputGrad:
+		c.epilogue(op.Epilogue)
+		c.whole[1] = true
+	case program.ConvKernelGrad:
+		c.whole[last] = true
+	case program.Concat:
+		c.flatten(1)
+	case program.Transpose:
+		c.flatten(2)
+	case program.Slice:
+		if len(op.Start) == 0 || op.Start[0] != 0 || c.shapes[0][0] != c.shapes[last][0] {
+			c.op = program.Slice{Start: append([]int{0}, op.Start...)}
+			c.flatten(len(op.Start))
+		}
+	}
+	c.items = c.shapes[slices.Index(c.whole, false)][0]
+	return c
+}
+
+func (c *cutter) epilogue(e program.Epilogue) {
+	if e.Bias {
+		c.whole[2] = true
+	}
+	if last := len(c.shapes) - 1; e.Gate {
+		c.shapes[last-1] = c.shapes[last]
+	}
+}
+
+// flatten joins all but the last few axes of the operands that are cut into one.
+func (c *cutter) flatten(keep int) {
+	for i, shape := range c.shapes {
+		if at := len(shape) - keep; !c.whole[i] {
+			c.shapes[i] = append(tensor.Shape{shape[:at].Size()}, shape[at:]...)
+		}
+	}
+}
+
+func (c *cutter) matMul(op program.MatMul) {
+	loneA, loneB := len(c.shapes[0]) == 2, len(c.shapes[1]) == 2
+	switch {
+	case loneB && !op.TransposeA: // by rows
+		c.whole[1] = true
+		c.flatten(1)
+	case loneA && loneB && !op.TransposeB && op.Epilogue == program.Epilogue{}: // along the sum, as for a weight's gradient
+		c.whole[2] = true
+	default: // by matrices
+		c.whole[0], c.whole[1] = loneA, loneB
+		c.flatten(2)
+	}
+}
+
+// sizes gives the elements in the operands that are cut, and in those that are not.
+func (c *cutter) sizes() (cut, whole int) {
+	for i, shape := range c.shapes {
+		if c.whole[i] {
+			whole += shape.Size()
+		} else {
+			cut += shape.Size()
+		}
+	}
+	return cut, whole
+}
+
+// pieces cuts the instruction so that each piece has about so many elements, beside the whole operands.
+func (c *cutter) pieces(elements int) (pieces []piece) {
+	size, _ := c.sizes()
+	each := size / c.items
+	if rows, band := c.bands(); each > elements && rows > 1 {
+		for item := range c.items {
+			for _, s := range divide(rows, rows*elements/each) {
+				op, spans := band(s)
+				pieces = append(pieces, c.piece(op, span{item, item + 1}, spans))
+			}
+		}
+		return pieces
+	}
+	for _, items := range divide(c.items, elements/each) {
+		pieces = append(pieces, c.piece(c.op, items, nil))
+	}
+	return pieces
+}
+
+// span is the indices from from to to-1.
+type span struct{ from, to int }
+
+// within holds a span to an axis of length n. It leaves at least one index, since no axis may be empty.
+func (s span) within(n int) span {
+	from := min(max(s.from, 0), n-1)
+	return span{from, max(min(s.to, n), from+1)}
+}
+
+// divide cuts n into even spans that are no longer than most, or 1.
+func divide(n, most int) (spans []span) {
+	step := kernel.Chunks(n, kernel.Chunks(n, max(most, 1)))
+	for from := 0; from < n; from += step {
+		spans = append(spans, span{from, min(from+step, n)})
+	}
+	return spans
+}
+
+// piece takes some items, and of each operand the given rows, or all if rows is nil.
+func (c *cutter) piece(op program.Op, items span, rows func(operand int) span) piece {
+	p := piece{op, slices.Clone(c.shapes), make([]int, len(c.shapes))}
+	for i, shape := range c.shapes {
+		if c.whole[i] {
+			continue
+		}
+		p.shapes[i], p.offsets[i] = shape.With(0, items.to-items.from), items.from*shape[1:].Size()
+		if rows != nil {
+			s := rows(i)
+			p.shapes[i][1] = s.to - s.from
+			p.offsets[i] += s.from * shape[2:].Size()
+		}
+	}
+	return p
+}
