@@ -6,6 +6,7 @@ package conv
 
 import (
 	"fmt"
+	"math"
 
 	"github.com/pipe/pipe/internal/kernel/gemm"
 	"github.com/pipe/pipe/internal/kernel/isa"
@@ -24,13 +25,32 @@ type Plan interface {
 	Run(t *team.Team, out, a, b, bias, gate, scratch []float32)
 }
 
-// New plans a Conv, ConvInputGrad or ConvKernelGrad for teams of up to the given number of threads.
+// New plans a Conv, ConvInputGrad or ConvKernelGrad for a team of the given number of threads.
 func New(level isa.Level, threads int, op program.Op, a, b, out tensor.Shape) Plan {
-	return newProblem(level, threads, op, a, b, out).cheapest()
+	return NewWithin(0, level, threads, op, a, b, out)
+}
+
+// NewWithin is New with a limit, if that is above 0, on the bytes of scratch. It takes the cheapest form that fits
+// on one thread, so that the number of threads changes no bit, and then as many threads as fit. If nothing fits,
+// it gives the plan that needs least.
+func NewWithin(limit int, level isa.Level, threads int, op program.Op, a, b, out tensor.Shape) Plan {
+	p := newProblem(level, 1, op, a, b, out)
+	if limit > 0 {
+		p.room = limit / tensor.Float32.Size()
+	}
+	form := problem.cheapest
+	if form(p).ScratchLen() > p.room {
+		form = problem.directPlan
+	}
+	for p.threads = max(threads, 1); ; p.threads-- {
+		if plan := form(p); plan.ScratchLen() <= p.room || p.threads == 1 {
+			return plan
+		}
+	}
 }
 
 func newProblem(level isa.Level, threads int, op program.Op, a, b, out tensor.Shape) problem {
-	p := problem{level: level, threads: max(threads, 1)}
+	p := problem{level: level, room: math.MaxInt, crew: crew{threads: threads}}
 	switch op := op.(type) {
 	case program.Conv:
 		p.Conv, p.src, p.dst = op, newImages(a), newImages(out)

@@ -118,6 +118,22 @@ func TestChosenFormMatchesReference(t *testing.T) {
 	}
 }
 
+func TestScratchKeepsToLimit(t *testing.T) {
+	r := rand.New(rand.NewPCG(8, 8))
+	for pass := range passNames {
+		c := square(2, 32, 32, 32, 3, 1, 1, 1).pass(r, pass)
+		for limit, form := range map[int]string{100 << 10: "direct", 1200 << 10: "winograd"} {
+			limited := func(c gemmtest.Case, level isa.Level, threads int) gemmtest.Plan {
+				return NewWithin(limit, level, threads, c.Op, c.A.Shape, c.B.Shape, c.Out.Shape)
+			}
+			if p := limited(c, isa.AVX512, 64); p.Name() != form+" avx512" || 4*p.ScratchLen() > limit {
+				t.Errorf("%T within %d bytes: %s takes %d; want %s", c.Op, limit, p.Name(), 4*p.ScratchLen(), form)
+			}
+			c.Check(t, limited, winogradTolerance)
+		}
+	}
+}
+
 func TestDirectMatchesReference(t *testing.T) {
 	for name, limits := range map[string]struct{ side, groups, channels, filters int }{
 		"few channels":  {16, 1, 3, 80},

@@ -24,8 +24,10 @@ type parts struct {
 
 // parts cuts a sum over some blocks into parts of at least so many, given the number of chunks that the gradient's elements make.
 func (p *problem) parts(blocks, fewest, chunks int) parts {
+	count := min(blocks/fewest, gemm.Chunks(nominalThreads, p.work())/chunks)
+	count = min(count, 1+p.room/2/p.kernelLen()) // half the room is for the workers
 	return parts{
-		Split:    gemm.SplitInto(blocks, min(blocks/fewest, gemm.Chunks(nominalThreads, p.work())/chunks), 1),
+		Split:    gemm.SplitInto(blocks, count, 1),
 		level:    p.level,
 		elements: gemm.SplitBy(p.kernelLen(), addChunkLen, gemm.PanelWidth(p.level)),
 	}

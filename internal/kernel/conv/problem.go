@@ -26,7 +26,8 @@ type problem struct {
 	transposed bool
 	kernelGrad bool
 	level      isa.Level
-	threads    int
+	room       int // the float32s of scratch that may be used
+	crew
 }
 
 func (p *problem) taps() int { return p.Size[0] * p.Size[1] }

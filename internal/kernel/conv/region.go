@@ -1,6 +1,10 @@
 package conv
 
-import "github.com/pipe/pipe/internal/kernel/gemm"
+import (
+	"sort"
+
+	"github.com/pipe/pipe/internal/kernel/gemm"
+)
 
 // run is a sequence of evenly spaced numbers.
 type run struct{ first, count, step int }
@@ -19,12 +23,18 @@ func (p *problem) bands(axis int) []band {
 	var bands []band
 	span, step := [2]gemm.Span{p.rows, p.cols}[axis], p.bandAt(axis, 0).dst.step
 	for first := span.From; first < min(span.From+step, span.End()); first++ {
-		for at := first; at < span.End(); at += step {
-			if next := p.bandAt(axis, at); at == first || next.taps != bands[len(bands)-1].taps {
-				bands = append(bands, next)
-			} else {
-				bands[len(bands)-1].dst.count++
+		for at := first; at < span.End(); {
+			next := p.bandAt(axis, at)
+			if next.taps.count > 0 { // the positions that meet the same taps are consecutive
+				differs := func(i int) bool { return p.bandAt(axis, at+i*step).taps != next.taps }
+				next.dst.count = sort.Search(gemm.CeilDiv(span.End()-at, step), differs)
 			}
+			if last := len(bands) - 1; at > first && next.taps == bands[last].taps {
+				bands[last].dst.count += next.dst.count
+			} else {
+				bands = append(bands, next)
+			}
+			at += next.dst.count * step
 		}
 	}
 	return bands

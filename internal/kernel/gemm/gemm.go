@@ -19,9 +19,9 @@ const (
 	minRows, maxRows = 64, 1200
 	// maxDepth is the most rows in a panel, which then fits the first cache with AVX2, and the second with AVX-512.
 	maxDepth = 512
-	// Each step of a sum reads another line of a transposed a, and those lines may crowd into a few sets of the
-	// cache. So it is packed, in blocks of up to maxPackedRows, if those meet minPackingCols.
-	maxPackedRows, minPackingCols = 408, 128
+	// Each step of a sum reads another line of a transposed a. If those are many, or are a multiple of
+	// crowdedStride apart and so share a few sets of the cache, they are packed for minPackingCols or more.
+	maxPackedRows, crowdedStride, minPackingCols = 408, 1024, 128
 )
 
 // Plan is a program.MatMul at fixed shapes. One goroutine runs it at a time.
@@ -52,7 +52,8 @@ func New(level isa.Level, threads int, op program.MatMul, a, b, out tensor.Shape
 	}
 	p.depth = SplitBy(p.a.Cols, maxDepth, Line)
 	p.cut(CeilDiv(Chunks(threads, out.Size()*p.a.Cols), p.batches), CeilDiv(p.a.Rows, rows))
-	if op.TransposeA && p.cols.Longest() >= minPackingCols {
+	crowded := p.depth.Longest() > maxDepth/2 || p.a.Stride%crowdedStride == 0
+	if op.TransposeA && crowded && p.cols.Longest() >= minPackingCols {
 		p.aStride = WholeLines(p.rows.Longest()) | Line
 	}
 	return p

@@ -62,7 +62,7 @@ func TestMatchesReference(t *testing.T) {
 }
 
 func TestPackedBlocksMatchReference(t *testing.T) {
-	c := product{m: 550, k: 270, n: 140, op: program.MatMul{TransposeA: true}}.fill(rand.New(rand.NewPCG(5, 5)))
+	c := product{m: 420, k: 540, n: 140, op: program.MatMul{TransposeA: true}}.fill(rand.New(rand.NewPCG(5, 5)))
 	c.Check(t, plan, tolerance)
 }
 
