@@ -32,7 +32,7 @@ struct Pointer {
       return sizeof(T) == kBytes;
   }
   template <typename T>
-  static constexpr bool fits = std::is_pointer_v<T>&& to<std::remove_pointer_t<T>>();
+  static constexpr bool fits = std::is_pointer_v<T> && to<std::remove_pointer_t<T>>();
 };
 
 template <typename GoResult, typename... Go, typename Result, typename... C>

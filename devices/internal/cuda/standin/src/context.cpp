@@ -71,8 +71,7 @@ CUcontext owner(const void* object, const std::string& kind) {
 using namespace standin;
 
 CUresult cuGetErrorName(CUresult error, const char** name) {
-#define NAMED(code) \
-  { code, #code }
+#define NAMED(code) {code, #code}
   static const std::map<CUresult, const char*> names = {
       NAMED(CUDA_ERROR_INVALID_VALUE),
       NAMED(CUDA_ERROR_OUT_OF_MEMORY),
