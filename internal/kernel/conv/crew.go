@@ -12,7 +12,8 @@ type crew struct {
 	shares  gemm.Split // of the task's chunks
 }
 
-func (c *crew) run(t *team.Team, chunks int, task team.Task) {
+// spread is Team.Run with workers numbered below c.threads.
+func (c *crew) spread(t *team.Team, chunks int, task team.Task) {
 	if t.Size() <= c.threads {
 		t.Run(chunks, task)
 		return

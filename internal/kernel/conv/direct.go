@@ -58,7 +58,7 @@ func (d *direct) panelLen() int { return d.taps() * d.depth.Longest() * d.panels
 
 func (d *direct) Run(t *team.Team, dst, src, kernel, bias, gate, scratch []float32) {
 	d.operands = gemm.Operands{Out: dst, A: src, B: kernel, Scratch: scratch, Finish: gemm.NewFinish(d.Epilogue, bias, gate)}
-	d.crew.run(t, d.blocks.count()*d.panels.count(), d)
+	d.spread(t, d.blocks.count()*d.panels.count(), d)
 }
 
 func (d *direct) Do(chunk, worker int) {

@@ -37,7 +37,7 @@ func (d *directGrad) panelLen() int {
 
 func (d *directGrad) Run(t *team.Team, grad, x, dy, _, _, scratch []float32) {
 	d.operands = gemm.Operands{A: x, B: dy, Scratch: d.parts.start(grad, scratch)}
-	d.crew.run(t, d.parts.Count*d.depth.Count*d.panels.count(), d)
+	d.spread(t, d.parts.Count*d.depth.Count*d.panels.count(), d)
 	d.parts.add(t)
 }
 

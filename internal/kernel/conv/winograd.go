@@ -105,9 +105,9 @@ func (w *winograd) workspace(worker int) workspace {
 func (w *winograd) Run(t *team.Team, dst, src, kernel, bias, gate, scratch []float32) {
 	w.operands = gemm.Operands{Out: dst, A: src, B: kernel, Scratch: scratch, Finish: gemm.NewFinish(w.Epilogue, bias, gate)}
 	if w.shared {
-		w.crew.run(t, w.depth.Count*w.panels.Count, (*sharedWeights)(w))
+		w.spread(t, w.depth.Count*w.panels.Count, (*sharedWeights)(w))
 	}
-	w.crew.run(t, w.tiling.blocks()*w.groups.Count, w)
+	w.spread(t, w.tiling.blocks()*w.groups.Count, w)
 }
 
 func (w *winograd) Do(chunk, worker int) {

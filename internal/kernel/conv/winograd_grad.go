@@ -42,7 +42,7 @@ func (w *winogradGrad) workerLen() int { return w.input.len() + w.grad.len() + w
 
 func (w *winogradGrad) Run(t *team.Team, grad, x, dy, _, _, scratch []float32) {
 	w.operands = gemm.Operands{A: x, B: dy, Scratch: w.parts.start(grad, scratch)}
-	w.crew.run(t, w.parts.Count*w.depth.Count*w.panels.Count, w)
+	w.spread(t, w.parts.Count*w.depth.Count*w.panels.Count, w)
 	w.parts.add(t)
 }
 
