@@ -97,9 +97,10 @@ func (c *compiler) openSource() (found bool) {
 	case given.Value == nil:
 		c.faults.Errorf(c.spec.Place, "data.%s needs a source, such as {arrays: {x: data.npy}}", c.env.Name)
 	default:
-		env := source.Env{Place: given.Place, Faults: c.faults, Key: c.key("source")}
+		env := source.Env{Place: given.Place, Faults: c.faults, Key: c.key("source"), Seed: c.env.Seed}
+		env.Training = c.env.Name == "train" || c.trainFailed
 		if c.train != nil {
-			env.Classes = c.train.info.Classes
+			env.Classes, env.Train = c.train.info.Classes, c.train.plan.Source
 		}
 		setup.Source = given.Value.Open(env)
 	}
@@ -111,6 +112,10 @@ func (c *compiler) openSource() (found bool) {
 	_, c.streamed = setup.Source.(source.Stream)
 	c.length, c.unreadable = c.info.Len, c.info.SkipErrors
 	c.selectPart()
+	if c.info.Kept != nil {
+		c.plan.Select("missing: skip", c.info.Kept)
+		c.thin()
+	}
 	return found
 }
 

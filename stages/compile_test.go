@@ -113,3 +113,11 @@ func TestMapThenBatchIsTheSamePlanAsMapAndBatch(t *testing.T) {
 		t.Errorf("with fuse false, got\n%s", got)
 	}
 }
+
+func TestOtherBatchSizesCanBePlannedWithoutCompilingAgain(t *testing.T) {
+	const source = "{shapes: {count: 9000, size: 64}}"
+	got, want := dataset(t, source, "batch: 7, prefetch", true).WithBatchSize(1000), dataset(t, source, "batch: 1000, prefetch", true)
+	if got.SlotBytes() != want.SlotBytes() || got.Slots() != want.Slots() || !slices.Equal(got.BatchSizes(), want.BatchSizes()) {
+		t.Errorf("got %d slots of %d bytes, want %d of %d", got.Slots(), got.SlotBytes(), want.Slots(), want.SlotBytes())
+	}
+}

@@ -51,6 +51,8 @@ type Dataset struct {
 	batchSizes []int
 	prefetch   Prefetch
 	measures   []measure
+	prepared   bool                                  // the source has been, if it is a Preparer
+	part       func(context.Context) ([]bool, error) // marks the source's samples, if there is a Part
 
 	// What other datasets need of the training set, and it of them.
 	train      *Dataset
@@ -71,6 +73,14 @@ func (d *Dataset) BatchSize() int { return d.batchSize }
 
 // BatchSizes lists the sizes that batches can have, largest first. It is nil if any up to BatchSize can occur.
 func (d *Dataset) BatchSizes() []int { return slices.Clone(d.batchSizes) }
+
+// WithBatchSize describes the dataset as it would be with batches of another size, all of them full. The result is
+// for planning memory, and must not be opened.
+func (d *Dataset) WithBatchSize(size int) *Dataset {
+	resized := *d
+	resized.plan, resized.batchSize, resized.batchSizes = d.plan.Resized(size), size, []int{size}
+	return &resized
+}
 
 // SlotBytes is the size of the memory that holds one batch.
 func (d *Dataset) SlotBytes() int {

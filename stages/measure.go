@@ -8,6 +8,7 @@ import (
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/stages/internal/flow"
 	"github.com/pipe/pipe/stages/internal/op"
+	"github.com/pipe/pipe/stages/internal/source"
 )
 
 // measure is a normalize that leaves values to be measured.
@@ -45,6 +46,9 @@ func (c *compiler) matchMoments() {
 // them in it. It reads the training samples once for each. Open calls it; once it has succeeded, it does nothing more.
 // It writes to the spec's document, so no two calls for one spec may overlap.
 func (d *Dataset) Measure(ctx context.Context) error {
+	if err := d.prepare(ctx); err != nil {
+		return err
+	}
 	for _, m := range d.measures {
 		switch {
 		case m.Known():
@@ -59,6 +63,24 @@ func (d *Dataset) Measure(ctx context.Context) error {
 			}
 		}
 	}
+	return nil
+}
+
+// prepare lets a source index its files and measure its classes. The training set's goes first: others share or adopt it.
+func (d *Dataset) prepare(ctx context.Context) error {
+	p, ok := d.plan.Source.(source.Preparer)
+	if !ok || d.prepared {
+		return nil
+	}
+	if d.train != nil {
+		if err := d.train.prepare(ctx); err != nil {
+			return err
+		}
+	}
+	if err := p.Prepare(ctx, d.part); err != nil {
+		return fmt.Errorf("data.%s: source %s: %w", d.plan.Name, d.plan.Kind, err)
+	}
+	d.info, d.prepared = d.plan.Source.Info(), true
 	return nil
 }
 

@@ -64,14 +64,15 @@ func (c *compiler) selectPart() {
 		c.line = c.train.line
 	}
 	line := c.line
-	c.plan.Select(p.String(), func(ctx context.Context) ([]bool, error) {
+	c.part = func(ctx context.Context) ([]bool, error) {
 		indices, err := line.indices(ctx)
 		marks := make([]bool, len(indices))
 		for j, index := range indices {
 			marks[index] = p.HeldOut == (p.heldOut(j+1, len(indices)) > p.heldOut(j, len(indices)))
 		}
 		return marks, err
-	})
+	}
+	c.plan.Select(p.String(), c.part)
 }
 
 // line is a source's samples, by class and then at random.

@@ -22,7 +22,7 @@ func (c *compiler) stamper() func() cachefile.Stamp {
 	before, measures := slices.DeleteFunc(slices.Clone(before), prefetches), slices.Clone(c.measures)
 	return func() cachefile.Stamp {
 		sum := sha256.New()
-		writeOptions(sum, reflect.ValueOf([]any{c.env.Name, c.env.Seed, c.env.Part, c.source, c.info.Classes, c.info.Decoder, before}))
+		writeOptions(sum, reflect.ValueOf([]any{c.env.Name, c.env.Seed, c.env.Part, c.source, c.info.Classes, c.info.Measured, c.info.Decoder, before}))
 		for _, m := range measures {
 			fmt.Fprintln(sum, m.Values())
 		}

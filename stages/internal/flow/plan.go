@@ -91,6 +91,14 @@ func (p *Plan) Layout() (fields []Field, slotBytes int) {
 	return fields, slotBytes
 }
 
+// Resized gives a plan whose Layout and Buffer are those for batches of another size.
+func (p Plan) Resized(size int) Plan {
+	if p.batchSize = size; p.Tuned {
+		p.Buffer = AutoBuffer(p.recipe.chain.Out, size)
+	}
+	return p
+}
+
 // lastName is the name of the stage that makes the elements for the consumer.
 func (p *Plan) lastName() string {
 	switch mapped := len(p.recipe.chain.Kinds) > 0; {

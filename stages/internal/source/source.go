@@ -28,10 +28,13 @@ type Options interface {
 
 // Env is what opening a source needs beside its options.
 type Env struct {
-	Place   schema.Place // of the options
-	Faults  *schema.Faults
-	Key     random.Key // of the seed and the dataset
-	Classes []string   // the training set's, when another dataset is opened
+	Place    schema.Place // of the options
+	Faults   *schema.Faults
+	Key      random.Key // of the seed and the dataset
+	Classes  []string   // the training set's, when another dataset is opened
+	Train    Source     // likewise
+	Training bool       // what the spec leaves open is measured on this source
+	Seed     int64      // the spec's
 }
 
 // Unknown is the length of a Stream that cannot tell it without being read.
@@ -45,6 +48,10 @@ type Info struct {
 	Paths      []string // what the spec named; two sources of one kind with equal Paths hold the same samples
 	Decoder    string   // of JPEG images, "go" or "turbo"; empty if the source decodes none
 	SkipErrors bool     // a sample that cannot be read is left out
+	// Kept, if set, marks the samples that the spec does not leave out. It is called after any Prepare.
+	Kept func(context.Context) ([]bool, error)
+	// Measured is what Prepare has found that the samples' values depend on.
+	Measured [][]string
 }
 
 // Source gives samples by number, to any number of readers at once. It may also be a Namer or a Stream.
@@ -71,6 +78,13 @@ type Address struct {
 // Namer is a Source whose samples have names, such as their files.
 type Namer interface {
 	Name(index int) string
+}
+
+// Preparer is a Source that reads its files through before the first sample. Its Info may then know its Len and Classes.
+type Preparer interface {
+	// Prepare does nothing more once it has succeeded. Training marks the samples to measure on, and may read
+	// the source; it is nil for all of them.
+	Prepare(ctx context.Context, training func(context.Context) ([]bool, error)) error
 }
 
 // Stream is a Source that can only be read from its start, in order.
