@@ -15,7 +15,6 @@ import (
 	"github.com/pipe/pipe/pipeline/internal/record"
 	"github.com/pipe/pipe/pipeline/internal/report"
 	"github.com/pipe/pipe/pipeline/internal/step"
-	"github.com/pipe/pipe/schema"
 )
 
 // writeReport writes the page of a job whose summary is complete. Predictions that are added to a run change nothing on it.
@@ -26,7 +25,7 @@ func (j *job) writeReport(ctx context.Context) (err error) {
 			return nil
 		}
 		// The page describes the whole run, of which this job has loaded only a part.
-		if m, err = j.load(j.machine, j.inputs(datasetNames, new(schema.Faults))); err != nil {
+		if m, err = j.load(j.machine, datasetNames); err != nil {
 			return err
 		}
 	}

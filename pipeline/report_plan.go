@@ -44,7 +44,7 @@ func layerSection(plan *Explanation) report.Section {
 	for _, l := range plan.Layers {
 		table.Add(l.Name, l.Kind, plan.Memory[l.Stage].Device, l.Shape.String(), strconv.Itoa(l.Parameters), report.Short(float64(l.FLOPs)))
 	}
-	text := fmt.Sprintf("The model has %d parameters, and a batch takes %s FLOPs.", plan.Parameters, report.Short(float64(plan.FLOPs)))
+	text := fmt.Sprintf("The model has %s parameters, and a batch takes %s FLOPs.", report.Short(float64(plan.Parameters)), report.Short(float64(plan.FLOPs)))
 	return report.Section{Title: "Layers", Text: text, Table: table}
 }
 

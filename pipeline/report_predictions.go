@@ -55,7 +55,10 @@ func (j *job) predictionSection(ctx context.Context) report.Section {
 	default:
 		section.Charts = []report.Chart{report.Scatter(predictions)}
 	}
-	section.Text = fmt.Sprintf("These are of the first %d samples of data.%s.", len(predictions), p.phase.Name)
+	section.Text = fmt.Sprintf("These come from the first %d samples of data.%s.", len(predictions), p.phase.Name)
+	if p.image >= 0 {
+		section.Text += " Each class but the first has a colour, and the table counts pixels."
+	}
 	return section
 }
 

@@ -55,13 +55,18 @@ func (a axis) Ticks() (ticks []float64) {
 	return ticks
 }
 
-// Short writes a number to at most five digits, with a letter for its thousands from 10,000 on.
-func Short(value float64) string {
+// Short writes a number to at most four digits, with a letter for its thousands from 10,000 on.
+func Short(value float64) string { return format(value, 4) }
+
+// tick has enough digits to tell the ticks of any axis apart.
+func tick(value float64) string { return format(value, 6) }
+
+func format(value float64, digits int) string {
 	prefixes := []string{"", "k", "M", "G", "T"}
-	if size := math.Abs(value); size >= 1e4 && size < 1e15 {
+	if size := math.Abs(value); size >= 9999.5 && size < 1e15 {
 		for math.Abs(value) >= 1000 {
 			value, prefixes = value/1000, prefixes[1:]
 		}
 	}
-	return strconv.FormatFloat(value, 'g', 5, 64) + prefixes[0]
+	return strconv.FormatFloat(value, 'g', digits, 64) + prefixes[0]
 }

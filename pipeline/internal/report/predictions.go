@@ -72,13 +72,23 @@ func Confuse(predictions []Prediction, names []string, ignore *int) *Confusion {
 	return c
 }
 
+// grey adds up the channels of an image, so that every colour in its picture is a mask's.
+func grey(image tensor.Tensor) tensor.Tensor {
+	sums := tensor.New(tensor.Float32, image.Shape[:2]...)
+	for i, value := range image.As(tensor.Float32).Float32s() {
+		sums.Float32s()[i/image.Shape[2]] += value
+	}
+	return sums
+}
+
 // Masks lays the targets of the first predictions over their images, and then their outputs.
 func Masks(predictions []Prediction) ([]Picture, error) {
 	pictures, samples := []Picture{{Title: "Targets"}, {Title: "Predictions"}}, [2][]sheet.Sample{}
 	for _, p := range predictions[:min(len(predictions), maxMasks)] {
 		actual, predicted := p.classes()
+		image := grey(p.Image)
 		for i, classes := range [][]int32{actual, predicted} {
-			fields := []sheet.Field{{Name: "image", Tensor: p.Image}, {Name: "mask", Tensor: tensor.Of(classes, p.Output.Shape[:2]...)}}
+			fields := []sheet.Field{{Name: "image", Tensor: image}, {Name: "mask", Tensor: tensor.Of(classes, p.Output.Shape[:2]...)}}
 			samples[i] = append(samples[i], sheet.Sample{Fields: fields, Caption: p.Name})
 		}
 	}

@@ -72,7 +72,7 @@ var files embed.FS
 
 // Write writes the page as HTML.
 func (p *Page) Write(w io.Writer) error {
-	t, err := template.New("page.html").Funcs(template.FuncMap{"colour": colour, "short": Short}).ParseFS(files, "*")
+	t, err := template.New("page.html").Funcs(template.FuncMap{"colour": colour, "short": Short, "tick": tick}).ParseFS(files, "*")
 	if err != nil {
 		return err
 	}
