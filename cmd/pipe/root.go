@@ -24,6 +24,7 @@ func (a *app) command() *cobra.Command {
 	root := &cobra.Command{
 		Use:               "pipe",
 		Short:             "Train neural networks from a YAML spec",
+		Version:           version(),
 		SilenceUsage:      true,
 		SilenceErrors:     true,
 		PersistentPreRunE: a.start,
@@ -35,8 +36,32 @@ func (a *app) command() *cobra.Command {
 	flags.StringVar(&a.options.Device, "device", "", "the `KIND` of device: auto, cpu or cuda")
 	flags.StringVar(&a.logLevel, "log-level", "", "the `LEVEL` of logs: debug, info, warn, error or off (default info)")
 	flags.BoolVar(&a.json, "json", false, "print the result as JSON")
-	root.AddCommand(a.runCommand(), a.validateCommand(), a.compareCommand(), a.planCommand(), a.peekCommand(), a.devicesCommand())
+	root.AddCommand(
+		a.runCommand(), a.validateCommand(), a.compareCommand(), a.planCommand(), a.peekCommand(), a.devicesCommand(),
+		a.initCommand(), a.exportCommand(), a.schemaCommand(), a.versionCommand(),
+	)
+	completeFlags(root)
 	return root
+}
+
+// flagValues lists what shells offer after a flag, in place of files.
+var flagValues = map[string][]string{
+	"device":    {"auto", "cpu", "cuda"},
+	"log-level": {"debug", "info", "warn", "error", "off"},
+	"only":      {"train", "test", "predict"},
+	"data":      {"train", "validation", "test", "predict"},
+	"prefetch":  {"none,host", "none,device", "none,host,device"},
+	"set":       nil,
+}
+
+func completeFlags(c *cobra.Command) {
+	for name, values := range flagValues {
+		// This fails only for a flag that the command lacks, or has from its parent.
+		_ = c.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
+	}
+	for _, sub := range c.Commands() {
+		completeFlags(sub)
+	}
 }
 
 // start reads the settings, and sets up the logs.
