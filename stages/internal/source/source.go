@@ -17,6 +17,11 @@ func Registry() schema.Registry[Options] {
 		{Name: "arrays", Doc: "Reads .npy, .npz, safetensors and IDX files; the first axis is the sample.", New: func() Options { return new(arrays) }},
 		{Name: "images", Doc: "Reads TIFF, PNG and JPEG: a stack, a folder or a glob for each field.", New: func() Options { return new(images) }},
 		{Name: "image_folder", Doc: "Reads a folder of images for each class, as the fields image and label.", New: func() Options { return new(imageFolder) }},
+		{Name: "csv", Doc: "Reads columns of a table of text, as spreadsheets save it.", New: func() Options { return new(csvOptions) }},
+		{Name: "parquet", Doc: "Reads columns of Parquet files.", New: func() Options { return new(parquetOptions) }},
+		{Name: "tfrecord", Doc: "Reads features of tf.train.Example records.", New: func() Options { return new(tfrecordOptions) }},
+		{Name: "webdataset", Doc: "Reads tars in which the files of one name make a sample.", New: func() Options { return new(webdatasetOptions) }},
+		{Name: "command", Doc: "Runs a program that writes samples as .npy records, once for each pass.", New: func() Options { return new(command) }},
 	}}
 }
 

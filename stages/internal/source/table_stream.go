@@ -1,0 +1,53 @@
+package source
+
+import (
+	"context"
+	"encoding/binary"
+	"io"
+	"iter"
+
+	"github.com/pipe/pipe/internal/format/table"
+	"github.com/pipe/pipe/stages/internal/sample"
+)
+
+// tableStream is a tableSource whose files are too large to be unpacked for random access.
+// Each of its records travels behind its file's number and its own.
+type tableStream struct{ *tableSource }
+
+func (s tableStream) Scan(ctx context.Context, _ int) (Scanner, error) {
+	next, stop := iter.Pull2(readRecords(ctx, s.files))
+	return tableScanner{next, stop}, nil
+}
+
+type tableScanner struct {
+	next func() (record, error, bool) //nolint:revive,staticcheck // The order is that of iter.Pull2.
+	stop func()
+}
+
+func (s tableScanner) Next(buffer []byte) ([]byte, error) {
+	rec, err, ok := s.next()
+	if !ok {
+		return buffer, io.EOF
+	}
+	buffer = binary.LittleEndian.AppendUint32(buffer, uint32(rec.file))
+	buffer = binary.LittleEndian.AppendUint32(buffer, rec.Number)
+	return append(buffer, rec.data...), err
+}
+
+func (s tableScanner) Close() error {
+	s.stop()
+	return nil
+}
+
+func (s tableStream) NewReader(context.Context) (Reader, error) {
+	return streamReader{s.newRowReader()}, nil
+}
+
+type streamReader struct{ *rowReader }
+
+func (streamReader) Close() error { return nil }
+
+func (r streamReader) Read(at Address, into *sample.Sample) error {
+	file, number := binary.LittleEndian.Uint32(at.Record), binary.LittleEndian.Uint32(at.Record[4:])
+	return r.read(record{int(file), table.Span{Number: number}, at.Record[8:]}, into)
+}
