@@ -42,7 +42,9 @@ func (m machine) choose(instr program.Instr) (kernel.Plan, error) {
 
 // chooseKernel plans an op whose operands need no widening.
 func (m machine) chooseKernel(op program.Op, in []tensor.Type, out tensor.Type) (kernel.Plan, error) {
-	convolution := func() conv.Plan { return conv.New(m.level, m.Threads, op, in[0].Shape, in[1].Shape, out.Shape) }
+	convolution := func() conv.Plan {
+		return conv.NewWithin(m.scratchLimit, m.level, m.Threads, op, in[0].Shape, in[1].Shape, out.Shape)
+	}
 	switch op := op.(type) {
 	case program.MatMul:
 		return adapt(gemm.New(m.level, m.Threads, op, in[0].Shape, in[1].Shape, out.Shape), op.Epilogue), nil

@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"reflect"
 	"slices"
 
 	"github.com/pipe/pipe/internal/kernel"
@@ -8,11 +9,13 @@ import (
 	"github.com/pipe/pipe/internal/tensor"
 )
 
-// piece is an op on a consecutive part of each operand: the inputs, then the output.
+// piece is an op on a consecutive part of each operand: the inputs, then the output. It is repeated along the first
+// axis, so the number of pieces does not grow with the batch.
 type piece struct {
-	op      program.Op
-	shapes  []tensor.Shape
-	offsets []int // elements
+	op               program.Op
+	shapes           []tensor.Shape
+	offsets, strides []int // elements to the first repeat, and from each to the next
+	repeats          int
 }
 
 // cutter divides an instruction into pieces: along the first axis, and then into bands along the second.
@@ -104,19 +107,23 @@ func (c *cutter) pieces(elements int) (pieces []piece) {
 	size, _ := c.sizes()
 	each := size / c.items
 	if rows, band := c.bands(); each > elements && rows > 1 {
-		for item := range c.items {
-			for _, s := range divide(rows, rows*elements/each) {
-				op, spans := band(s)
-				pieces = append(pieces, c.piece(op, span{item, item + 1}, spans))
-			}
+		step := evenStep(rows, rows*elements/each)
+		for from := 0; from < rows; from += step {
+			op, spans := band(span{from, min(from+step, rows)})
+			pieces = append(pieces, c.piece(op, span{0, 1}, c.items, spans))
 		}
 		return pieces
 	}
-	for _, items := range divide(c.items, elements/each) {
-		pieces = append(pieces, c.piece(c.op, items, nil))
+	step := evenStep(c.items, elements/each)
+	pieces = append(pieces, c.piece(c.op, span{0, step}, c.items/step, nil))
+	if rest := c.items % step; rest > 0 {
+		pieces = append(pieces, c.piece(c.op, span{c.items - rest, c.items}, 1, nil))
 	}
 	return pieces
 }
+
+// evenStep is the step, of up to most but at least 1, that cuts n into the fewest and most even parts.
+func evenStep(n, most int) int { return kernel.Chunks(n, kernel.Chunks(n, max(most, 1))) }
 
 // span is the indices from from to to-1.
 type span struct{ from, to int }
@@ -127,23 +134,15 @@ func (s span) within(n int) span {
 	return span{from, max(min(s.to, n), from+1)}
 }
 
-// divide cuts n into even spans that are no longer than most, or 1.
-func divide(n, most int) (spans []span) {
-	step := kernel.Chunks(n, kernel.Chunks(n, max(most, 1)))
-	for from := 0; from < n; from += step {
-		spans = append(spans, span{from, min(from+step, n)})
-	}
-	return spans
-}
-
 // piece takes some items, and of each operand the given rows, or all if rows is nil.
-func (c *cutter) piece(op program.Op, items span, rows func(operand int) span) piece {
-	p := piece{op, slices.Clone(c.shapes), make([]int, len(c.shapes))}
+func (c *cutter) piece(op program.Op, items span, repeats int, rows func(operand int) span) piece {
+	p := piece{op, slices.Clone(c.shapes), make([]int, len(c.shapes)), make([]int, len(c.shapes)), repeats}
 	for i, shape := range c.shapes {
 		if c.whole[i] {
 			continue
 		}
 		p.shapes[i], p.offsets[i] = shape.With(0, items.to-items.from), items.from*shape[1:].Size()
+		p.strides[i] = p.shapes[i].Size()
 		if rows != nil {
 			s := rows(i)
 			p.shapes[i][1] = s.to - s.from
@@ -151,4 +150,9 @@ func (c *cutter) piece(op program.Op, items span, rows func(operand int) span) p
 		}
 	}
 	return p
+}
+
+// alike reports whether one kernel serves both pieces.
+func (p *piece) alike(q *piece) bool {
+	return slices.EqualFunc(p.shapes, q.shapes, tensor.Shape.Equal) && reflect.DeepEqual(p.op, q.op)
 }

@@ -9,8 +9,12 @@ import (
 	"github.com/pipe/pipe/internal/tensor"
 )
 
-// pieceElements is enough for a piece to keep several threads busy, and little beside the tensors that it saves.
-const pieceElements = 1 << 19
+const (
+	// pieceElements is enough for a piece to keep several threads busy, and little beside the tensors that it saves.
+	pieceElements = 1 << 19
+	// leastElements is where a limit on the scratch stops making pieces smaller.
+	leastElements = 1 << 8
+)
 
 // widened runs a float32 kernel on 16-bit operands, by converting a piece of them at a time in the scratch.
 type widened struct {
@@ -35,7 +39,7 @@ func (m machine) chooseWidened(instr program.Instr, narrow tensor.DType) (kernel
 	_, shared := c.sizes()
 	elements := max(pieceElements, 4*shared) // each piece reads all the weights again
 	if m.scratchLimit > 0 {
-		elements = min(elements, m.scratchLimit/tensor.Float32.Size()/2)
+		elements = min(elements, max(m.scratchLimit/tensor.Float32.Size()/2, leastElements))
 	}
 	w := &widened{machine: m, pieces: c.pieces(elements), whole: c.whole, operand: make([][]byte, len(c.shapes))}
 	for _, v := range slices.Concat(instr.In, instr.Out) {
@@ -53,28 +57,28 @@ func (m machine) chooseWidened(instr program.Instr, narrow tensor.DType) (kernel
 	return kernel.Plan{Name: fmt.Sprintf("%s from %v", w.plans[0].Name, narrow), ScratchLen: w.rest + scratchLen, Run: w.run}, nil
 }
 
-// planPieces plans each kind of piece once, and gives the most scratch that any needs.
+// planPieces gives the most scratch that the kernel of any piece needs.
 func (w *widened) planPieces() (scratchLen int, err error) {
-	planned := map[string]kernel.Plan{}
-	for _, p := range w.pieces {
-		key := fmt.Sprintf("%#v %v", p.op, p.shapes)
-		plan, ok := planned[key]
-		if !ok {
+	var plan kernel.Plan
+	for i, p := range w.pieces {
+		if i == 0 || !p.alike(&w.pieces[i-1]) {
 			operands := make([]tensor.Type, len(p.shapes))
-			for i, shape := range p.shapes {
-				operands[i] = tensor.Type{DType: tensor.Float32, Shape: shape}
+			for j, shape := range p.shapes {
+				operands[j] = tensor.Type{DType: tensor.Float32, Shape: shape}
 			}
 			if plan, err = w.chooseKernel(p.op, operands[:len(operands)-1], operands[len(operands)-1]); err != nil {
 				return 0, err
 			}
 		}
-		planned[key], w.plans, scratchLen = plan, append(w.plans, plan), max(scratchLen, plan.ScratchLen)
+		w.plans, scratchLen = append(w.plans, plan), max(scratchLen, plan.ScratchLen)
 	}
 	return scratchLen, nil
 }
 
 // summed reports whether the output is the sum of several pieces' results.
-func (w *widened) summed() bool { return w.whole[len(w.whole)-1] && len(w.pieces) > 1 }
+func (w *widened) summed() bool {
+	return w.whole[len(w.whole)-1] && (len(w.pieces) > 1 || w.pieces[0].repeats > 1)
+}
 
 func (w *widened) placeSlots() {
 	reserve := func(operand int, needed bool) {
@@ -118,35 +122,41 @@ func (w *widened) transfer(c *kernel.Call, loop kernel.Body, to, from []byte, n 
 }
 
 func (w *widened) run(c *kernel.Call) {
-	last := len(w.dtypes) - 1
 	for i := range w.pieces {
-		p := &w.pieces[i]
-		for j, data := range c.In {
-			stored, floats, n := w.find(c, p, j, data)
-			if w.operand[j] = floats; w.dtypes[j] != tensor.Float32 && (i == 0 || !w.whole[j]) {
-				w.transfer(c, w.widen, floats, stored, n)
-			}
-		}
-		stored, floats, n := w.find(c, p, last, c.Out[0])
-		adds := w.summed() && i > 0
-		if w.operand[last] = floats; adds {
-			w.operand[last] = tensor.Bytes(c.Scratch[w.slots[last+1]:][:n])
-		}
-		w.inner.Team, w.inner.In, w.inner.Out, w.inner.Scratch = c.Team, w.operand[:last], w.operand[last:], c.Scratch[w.rest:]
-		w.plans[i].Run(&w.inner)
-		if adds {
-			w.transfer(c, w.add, floats, w.operand[last], n)
-		}
-		if w.dtypes[last] != tensor.Float32 && (!w.summed() || i == len(w.pieces)-1) {
-			w.transfer(c, w.narrow, stored, floats, n)
+		for repeat := range w.pieces[i].repeats {
+			w.runPiece(c, i, repeat)
 		}
 	}
 }
 
+func (w *widened) runPiece(c *kernel.Call, i, repeat int) {
+	p, out := &w.pieces[i], len(w.dtypes)-1
+	first, last := i == 0 && repeat == 0, i == len(w.pieces)-1 && repeat == p.repeats-1
+	for j, data := range c.In {
+		stored, floats, n := w.find(c, p, repeat, j, data)
+		if w.operand[j] = floats; w.dtypes[j] != tensor.Float32 && (first || !w.whole[j]) {
+			w.transfer(c, w.widen, floats, stored, n)
+		}
+	}
+	stored, floats, n := w.find(c, p, repeat, out, c.Out[0])
+	adds := w.whole[out] && !first
+	if w.operand[out] = floats; adds {
+		w.operand[out] = tensor.Bytes(c.Scratch[w.slots[out+1]:][:n])
+	}
+	w.inner.Team, w.inner.In, w.inner.Out, w.inner.Scratch = c.Team, w.operand[:out], w.operand[out:], c.Scratch[w.rest:]
+	w.plans[i].Run(&w.inner)
+	if adds {
+		w.transfer(c, w.add, floats, w.operand[out], n)
+	}
+	if w.dtypes[out] != tensor.Float32 && (last || !w.whole[out]) {
+		w.transfer(c, w.narrow, stored, floats, n)
+	}
+}
+
 // find gives a piece's n elements of an operand: where they are stored, and where the kernel sees them as float32.
-func (w *widened) find(c *kernel.Call, p *piece, operand int, data []byte) (stored, floats []byte, n int) {
+func (w *widened) find(c *kernel.Call, p *piece, repeat, operand int, data []byte) (stored, floats []byte, n int) {
 	dtype, n := w.dtypes[operand], p.shapes[operand].Size()
-	stored = data[p.offsets[operand]*dtype.Size():][:n*dtype.Size()]
+	stored = data[(p.offsets[operand]+repeat*p.strides[operand])*dtype.Size():][:n*dtype.Size()]
 	if dtype == tensor.Float32 {
 		return stored, stored, n
 	}

@@ -47,7 +47,7 @@ func (c *calc) withOperand(number operand.Mem, n reg.Register, body func(vector 
 	base := c.get(header)
 	c.CMPQ(header.Offset(8), n)
 	c.JLT(operand.LabelRef(scalar))
-	c.prefetch(element(base, c.index))
+	c.prefetch(element(base, c.index), 4)
 	body(func(i int) value { return one.readAt(element(base, c.index).Offset(i * c.bytes())) })
 	c.JMP(operand.LabelRef(done))
 	c.Label(scalar)

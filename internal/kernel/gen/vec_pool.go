@@ -59,7 +59,7 @@ func (w windows) spread(gradient func(offset reg.Register) value) {
 		v, dx := w.variable(gradient(offset)), w.in("dx", offset)
 		w.CMPB(w.number("add"), operand.U8(0))
 		w.unlessEqual(w.newLabel("store"), func() { w.assign(v, w.add(v, w.readAt(dx))) })
-		w.prefetch(dx)
+		w.prefetch(dx, 4)
 		w.writeAt(dx, v)
 	})
 }

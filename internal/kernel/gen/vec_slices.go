@@ -53,6 +53,7 @@ func (c *calc) packed(base reg.Register, size, i int) operand.Mem {
 
 // readAs reads whole vectors of elements of the given size, with an instruction that makes each 32 bits.
 func (c *calc) readAs(widen instruction, base reg.Register, size int) value {
+	c.prefetch(c.packed(base, size, 0), size)
 	return c.each(func(i int, to reg.VecVirtual) { widen(c.packed(base, size, i), to) })
 }
 

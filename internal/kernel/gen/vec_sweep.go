@@ -65,15 +65,16 @@ func (c *calc) readAt(from operand.Mem) value {
 
 // readAhead is readAt for a tensor that is probably not in the cache.
 func (c *calc) readAhead(from operand.Mem) value {
-	c.prefetch(from)
+	c.prefetch(from, 4)
 	return c.readAt(from)
 }
 
-// prefetch asks for the memory that lies a page after a step's. The processor's own prefetcher falls behind on
+// prefetch asks for the memory that lies a page after a step's elements of the given size.
+// The processor's own prefetcher falls behind on
 // strided taps, and rests while a formula computes on a block; a page ahead is the next block.
-func (c *calc) prefetch(at operand.Mem) {
+func (c *calc) prefetch(at operand.Mem, size int) {
 	const page, cacheLine = 4096, 64
-	for offset := 0; offset < c.width*c.bytes(); offset += cacheLine {
+	for offset := 0; offset < c.width*c.lanes*size; offset += cacheLine {
 		c.PREFETCHT0(at.Offset(page + offset))
 	}
 }

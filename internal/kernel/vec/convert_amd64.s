@@ -3,7 +3,7 @@
 #include "textflag.h"
 
 // func widenUint8AVX2(floats []float32, data []byte)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·widenUint8AVX2(SB), NOSPLIT, $0-48
 	MOVQ floats_base+0(FP), AX
 	MOVQ data_base+24(FP), CX
@@ -13,36 +13,38 @@ TEXT ·widenUint8AVX2(SB), NOSPLIT, $0-48
 	JLT  swept2
 
 sweep1:
-	VPMOVZXBD (CX)(DX*1), Y0
-	VPMOVZXBD 8(CX)(DX*1), Y1
-	VCVTDQ2PS Y0, Y0
-	VCVTDQ2PS Y1, Y1
-	VMOVUPS   Y0, (AX)(DX*4)
-	VMOVUPS   Y1, 32(AX)(DX*4)
-	ADDQ      $0x00000010, DX
-	SUBQ      $0x00000010, BX
-	CMPQ      BX, $0x00000010
-	JGE       sweep1
+	PREFETCHT0 4096(CX)(DX*1)
+	VPMOVZXBD  (CX)(DX*1), Y0
+	VPMOVZXBD  8(CX)(DX*1), Y1
+	VCVTDQ2PS  Y0, Y0
+	VCVTDQ2PS  Y1, Y1
+	VMOVUPS    Y0, (AX)(DX*4)
+	VMOVUPS    Y1, 32(AX)(DX*4)
+	ADDQ       $0x00000010, DX
+	SUBQ       $0x00000010, BX
+	CMPQ       BX, $0x00000010
+	JGE        sweep1
 
 swept2:
 	CMPQ BX, $0x00000008
 	JLT  swept4
 
 sweep3:
-	VPMOVZXBD (CX)(DX*1), Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, (AX)(DX*4)
-	ADDQ      $0x00000008, DX
-	SUBQ      $0x00000008, BX
-	CMPQ      BX, $0x00000008
-	JGE       sweep3
+	PREFETCHT0 4096(CX)(DX*1)
+	VPMOVZXBD  (CX)(DX*1), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVUPS    Y0, (AX)(DX*4)
+	ADDQ       $0x00000008, DX
+	SUBQ       $0x00000008, BX
+	CMPQ       BX, $0x00000008
+	JGE        sweep3
 
 swept4:
 	VZEROUPPER
 	RET
 
 // func widenInt8AVX2(floats []float32, data []byte)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·widenInt8AVX2(SB), NOSPLIT, $0-48
 	MOVQ floats_base+0(FP), AX
 	MOVQ data_base+24(FP), CX
@@ -52,36 +54,38 @@ TEXT ·widenInt8AVX2(SB), NOSPLIT, $0-48
 	JLT  swept6
 
 sweep5:
-	VPMOVSXBD (CX)(DX*1), Y0
-	VPMOVSXBD 8(CX)(DX*1), Y1
-	VCVTDQ2PS Y0, Y0
-	VCVTDQ2PS Y1, Y1
-	VMOVUPS   Y0, (AX)(DX*4)
-	VMOVUPS   Y1, 32(AX)(DX*4)
-	ADDQ      $0x00000010, DX
-	SUBQ      $0x00000010, BX
-	CMPQ      BX, $0x00000010
-	JGE       sweep5
+	PREFETCHT0 4096(CX)(DX*1)
+	VPMOVSXBD  (CX)(DX*1), Y0
+	VPMOVSXBD  8(CX)(DX*1), Y1
+	VCVTDQ2PS  Y0, Y0
+	VCVTDQ2PS  Y1, Y1
+	VMOVUPS    Y0, (AX)(DX*4)
+	VMOVUPS    Y1, 32(AX)(DX*4)
+	ADDQ       $0x00000010, DX
+	SUBQ       $0x00000010, BX
+	CMPQ       BX, $0x00000010
+	JGE        sweep5
 
 swept6:
 	CMPQ BX, $0x00000008
 	JLT  swept8
 
 sweep7:
-	VPMOVSXBD (CX)(DX*1), Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, (AX)(DX*4)
-	ADDQ      $0x00000008, DX
-	SUBQ      $0x00000008, BX
-	CMPQ      BX, $0x00000008
-	JGE       sweep7
+	PREFETCHT0 4096(CX)(DX*1)
+	VPMOVSXBD  (CX)(DX*1), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVUPS    Y0, (AX)(DX*4)
+	ADDQ       $0x00000008, DX
+	SUBQ       $0x00000008, BX
+	CMPQ       BX, $0x00000008
+	JGE        sweep7
 
 swept8:
 	VZEROUPPER
 	RET
 
 // func widenUint16AVX2(floats []float32, data []byte)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·widenUint16AVX2(SB), NOSPLIT, $0-48
 	MOVQ floats_base+0(FP), AX
 	MOVQ data_base+24(FP), CX
@@ -91,36 +95,38 @@ TEXT ·widenUint16AVX2(SB), NOSPLIT, $0-48
 	JLT  swept10
 
 sweep9:
-	VPMOVZXWD (CX)(DX*2), Y0
-	VPMOVZXWD 16(CX)(DX*2), Y1
-	VCVTDQ2PS Y0, Y0
-	VCVTDQ2PS Y1, Y1
-	VMOVUPS   Y0, (AX)(DX*4)
-	VMOVUPS   Y1, 32(AX)(DX*4)
-	ADDQ      $0x00000010, DX
-	SUBQ      $0x00000010, BX
-	CMPQ      BX, $0x00000010
-	JGE       sweep9
+	PREFETCHT0 4096(CX)(DX*2)
+	VPMOVZXWD  (CX)(DX*2), Y0
+	VPMOVZXWD  16(CX)(DX*2), Y1
+	VCVTDQ2PS  Y0, Y0
+	VCVTDQ2PS  Y1, Y1
+	VMOVUPS    Y0, (AX)(DX*4)
+	VMOVUPS    Y1, 32(AX)(DX*4)
+	ADDQ       $0x00000010, DX
+	SUBQ       $0x00000010, BX
+	CMPQ       BX, $0x00000010
+	JGE        sweep9
 
 swept10:
 	CMPQ BX, $0x00000008
 	JLT  swept12
 
 sweep11:
-	VPMOVZXWD (CX)(DX*2), Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, (AX)(DX*4)
-	ADDQ      $0x00000008, DX
-	SUBQ      $0x00000008, BX
-	CMPQ      BX, $0x00000008
-	JGE       sweep11
+	PREFETCHT0 4096(CX)(DX*2)
+	VPMOVZXWD  (CX)(DX*2), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVUPS    Y0, (AX)(DX*4)
+	ADDQ       $0x00000008, DX
+	SUBQ       $0x00000008, BX
+	CMPQ       BX, $0x00000008
+	JGE        sweep11
 
 swept12:
 	VZEROUPPER
 	RET
 
 // func widenInt16AVX2(floats []float32, data []byte)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·widenInt16AVX2(SB), NOSPLIT, $0-48
 	MOVQ floats_base+0(FP), AX
 	MOVQ data_base+24(FP), CX
@@ -130,36 +136,38 @@ TEXT ·widenInt16AVX2(SB), NOSPLIT, $0-48
 	JLT  swept14
 
 sweep13:
-	VPMOVSXWD (CX)(DX*2), Y0
-	VPMOVSXWD 16(CX)(DX*2), Y1
-	VCVTDQ2PS Y0, Y0
-	VCVTDQ2PS Y1, Y1
-	VMOVUPS   Y0, (AX)(DX*4)
-	VMOVUPS   Y1, 32(AX)(DX*4)
-	ADDQ      $0x00000010, DX
-	SUBQ      $0x00000010, BX
-	CMPQ      BX, $0x00000010
-	JGE       sweep13
+	PREFETCHT0 4096(CX)(DX*2)
+	VPMOVSXWD  (CX)(DX*2), Y0
+	VPMOVSXWD  16(CX)(DX*2), Y1
+	VCVTDQ2PS  Y0, Y0
+	VCVTDQ2PS  Y1, Y1
+	VMOVUPS    Y0, (AX)(DX*4)
+	VMOVUPS    Y1, 32(AX)(DX*4)
+	ADDQ       $0x00000010, DX
+	SUBQ       $0x00000010, BX
+	CMPQ       BX, $0x00000010
+	JGE        sweep13
 
 swept14:
 	CMPQ BX, $0x00000008
 	JLT  swept16
 
 sweep15:
-	VPMOVSXWD (CX)(DX*2), Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, (AX)(DX*4)
-	ADDQ      $0x00000008, DX
-	SUBQ      $0x00000008, BX
-	CMPQ      BX, $0x00000008
-	JGE       sweep15
+	PREFETCHT0 4096(CX)(DX*2)
+	VPMOVSXWD  (CX)(DX*2), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVUPS    Y0, (AX)(DX*4)
+	ADDQ       $0x00000008, DX
+	SUBQ       $0x00000008, BX
+	CMPQ       BX, $0x00000008
+	JGE        sweep15
 
 swept16:
 	VZEROUPPER
 	RET
 
 // func widenInt32AVX2(floats []float32, data []byte)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·widenInt32AVX2(SB), NOSPLIT, $0-48
 	MOVQ floats_base+0(FP), AX
 	MOVQ data_base+24(FP), CX
@@ -169,36 +177,38 @@ TEXT ·widenInt32AVX2(SB), NOSPLIT, $0-48
 	JLT  swept18
 
 sweep17:
-	VMOVUPS   (CX)(DX*4), Y0
-	VMOVUPS   32(CX)(DX*4), Y1
-	VCVTDQ2PS Y0, Y0
-	VCVTDQ2PS Y1, Y1
-	VMOVUPS   Y0, (AX)(DX*4)
-	VMOVUPS   Y1, 32(AX)(DX*4)
-	ADDQ      $0x00000010, DX
-	SUBQ      $0x00000010, BX
-	CMPQ      BX, $0x00000010
-	JGE       sweep17
+	PREFETCHT0 4096(CX)(DX*4)
+	VMOVUPS    (CX)(DX*4), Y0
+	VMOVUPS    32(CX)(DX*4), Y1
+	VCVTDQ2PS  Y0, Y0
+	VCVTDQ2PS  Y1, Y1
+	VMOVUPS    Y0, (AX)(DX*4)
+	VMOVUPS    Y1, 32(AX)(DX*4)
+	ADDQ       $0x00000010, DX
+	SUBQ       $0x00000010, BX
+	CMPQ       BX, $0x00000010
+	JGE        sweep17
 
 swept18:
 	CMPQ BX, $0x00000008
 	JLT  swept20
 
 sweep19:
-	VMOVUPS   (CX)(DX*4), Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, (AX)(DX*4)
-	ADDQ      $0x00000008, DX
-	SUBQ      $0x00000008, BX
-	CMPQ      BX, $0x00000008
-	JGE       sweep19
+	PREFETCHT0 4096(CX)(DX*4)
+	VMOVUPS    (CX)(DX*4), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVUPS    Y0, (AX)(DX*4)
+	ADDQ       $0x00000008, DX
+	SUBQ       $0x00000008, BX
+	CMPQ       BX, $0x00000008
+	JGE        sweep19
 
 swept20:
 	VZEROUPPER
 	RET
 
 // func widenFloat16AVX2(floats []float32, data []byte)
-// Requires: AVX, F16C
+// Requires: AVX, F16C, MMX+
 TEXT ·widenFloat16AVX2(SB), NOSPLIT, $0-48
 	MOVQ floats_base+0(FP), AX
 	MOVQ data_base+24(FP), CX
@@ -208,33 +218,35 @@ TEXT ·widenFloat16AVX2(SB), NOSPLIT, $0-48
 	JLT  swept22
 
 sweep21:
-	VCVTPH2PS (CX)(DX*2), Y0
-	VCVTPH2PS 16(CX)(DX*2), Y1
-	VMOVUPS   Y0, (AX)(DX*4)
-	VMOVUPS   Y1, 32(AX)(DX*4)
-	ADDQ      $0x00000010, DX
-	SUBQ      $0x00000010, BX
-	CMPQ      BX, $0x00000010
-	JGE       sweep21
+	PREFETCHT0 4096(CX)(DX*2)
+	VCVTPH2PS  (CX)(DX*2), Y0
+	VCVTPH2PS  16(CX)(DX*2), Y1
+	VMOVUPS    Y0, (AX)(DX*4)
+	VMOVUPS    Y1, 32(AX)(DX*4)
+	ADDQ       $0x00000010, DX
+	SUBQ       $0x00000010, BX
+	CMPQ       BX, $0x00000010
+	JGE        sweep21
 
 swept22:
 	CMPQ BX, $0x00000008
 	JLT  swept24
 
 sweep23:
-	VCVTPH2PS (CX)(DX*2), Y0
-	VMOVUPS   Y0, (AX)(DX*4)
-	ADDQ      $0x00000008, DX
-	SUBQ      $0x00000008, BX
-	CMPQ      BX, $0x00000008
-	JGE       sweep23
+	PREFETCHT0 4096(CX)(DX*2)
+	VCVTPH2PS  (CX)(DX*2), Y0
+	VMOVUPS    Y0, (AX)(DX*4)
+	ADDQ       $0x00000008, DX
+	SUBQ       $0x00000008, BX
+	CMPQ       BX, $0x00000008
+	JGE        sweep23
 
 swept24:
 	VZEROUPPER
 	RET
 
 // func widenBFloat16AVX2(floats []float32, data []byte)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·widenBFloat16AVX2(SB), NOSPLIT, $0-48
 	MOVQ floats_base+0(FP), AX
 	MOVQ data_base+24(FP), CX
@@ -244,29 +256,31 @@ TEXT ·widenBFloat16AVX2(SB), NOSPLIT, $0-48
 	JLT  swept26
 
 sweep25:
-	VPMOVZXWD (CX)(DX*2), Y0
-	VPMOVZXWD 16(CX)(DX*2), Y1
-	VPSLLD    $0x10, Y0, Y0
-	VPSLLD    $0x10, Y1, Y1
-	VMOVUPS   Y0, (AX)(DX*4)
-	VMOVUPS   Y1, 32(AX)(DX*4)
-	ADDQ      $0x00000010, DX
-	SUBQ      $0x00000010, BX
-	CMPQ      BX, $0x00000010
-	JGE       sweep25
+	PREFETCHT0 4096(CX)(DX*2)
+	VPMOVZXWD  (CX)(DX*2), Y0
+	VPMOVZXWD  16(CX)(DX*2), Y1
+	VPSLLD     $0x10, Y0, Y0
+	VPSLLD     $0x10, Y1, Y1
+	VMOVUPS    Y0, (AX)(DX*4)
+	VMOVUPS    Y1, 32(AX)(DX*4)
+	ADDQ       $0x00000010, DX
+	SUBQ       $0x00000010, BX
+	CMPQ       BX, $0x00000010
+	JGE        sweep25
 
 swept26:
 	CMPQ BX, $0x00000008
 	JLT  swept28
 
 sweep27:
-	VPMOVZXWD (CX)(DX*2), Y0
-	VPSLLD    $0x10, Y0, Y0
-	VMOVUPS   Y0, (AX)(DX*4)
-	ADDQ      $0x00000008, DX
-	SUBQ      $0x00000008, BX
-	CMPQ      BX, $0x00000008
-	JGE       sweep27
+	PREFETCHT0 4096(CX)(DX*2)
+	VPMOVZXWD  (CX)(DX*2), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VMOVUPS    Y0, (AX)(DX*4)
+	ADDQ       $0x00000008, DX
+	SUBQ       $0x00000008, BX
+	CMPQ       BX, $0x00000008
+	JGE        sweep27
 
 swept28:
 	VZEROUPPER
@@ -567,7 +581,7 @@ DATA x00400000<>+0(SB)/4, $0x00400000
 GLOBL x00400000<>(SB), RODATA|NOPTR, $4
 
 // func widenUint8AVX512(floats []float32, data []byte)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512F, MMX+
 TEXT ·widenUint8AVX512(SB), NOSPLIT, $0-48
 	MOVQ floats_base+0(FP), AX
 	MOVQ data_base+24(FP), CX
@@ -577,36 +591,38 @@ TEXT ·widenUint8AVX512(SB), NOSPLIT, $0-48
 	JLT  swept2
 
 sweep1:
-	VPMOVZXBD (CX)(DX*1), Z0
-	VPMOVZXBD 16(CX)(DX*1), Z1
-	VCVTDQ2PS Z0, Z0
-	VCVTDQ2PS Z1, Z1
-	VMOVUPS   Z0, (AX)(DX*4)
-	VMOVUPS   Z1, 64(AX)(DX*4)
-	ADDQ      $0x00000020, DX
-	SUBQ      $0x00000020, BX
-	CMPQ      BX, $0x00000020
-	JGE       sweep1
+	PREFETCHT0 4096(CX)(DX*1)
+	VPMOVZXBD  (CX)(DX*1), Z0
+	VPMOVZXBD  16(CX)(DX*1), Z1
+	VCVTDQ2PS  Z0, Z0
+	VCVTDQ2PS  Z1, Z1
+	VMOVUPS    Z0, (AX)(DX*4)
+	VMOVUPS    Z1, 64(AX)(DX*4)
+	ADDQ       $0x00000020, DX
+	SUBQ       $0x00000020, BX
+	CMPQ       BX, $0x00000020
+	JGE        sweep1
 
 swept2:
 	CMPQ BX, $0x00000010
 	JLT  swept4
 
 sweep3:
-	VPMOVZXBD (CX)(DX*1), Z0
-	VCVTDQ2PS Z0, Z0
-	VMOVUPS   Z0, (AX)(DX*4)
-	ADDQ      $0x00000010, DX
-	SUBQ      $0x00000010, BX
-	CMPQ      BX, $0x00000010
-	JGE       sweep3
+	PREFETCHT0 4096(CX)(DX*1)
+	VPMOVZXBD  (CX)(DX*1), Z0
+	VCVTDQ2PS  Z0, Z0
+	VMOVUPS    Z0, (AX)(DX*4)
+	ADDQ       $0x00000010, DX
+	SUBQ       $0x00000010, BX
+	CMPQ       BX, $0x00000010
+	JGE        sweep3
 
 swept4:
 	VZEROUPPER
 	RET
 
 // func widenInt8AVX512(floats []float32, data []byte)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512F, MMX+
 TEXT ·widenInt8AVX512(SB), NOSPLIT, $0-48
 	MOVQ floats_base+0(FP), AX
 	MOVQ data_base+24(FP), CX
@@ -616,36 +632,38 @@ TEXT ·widenInt8AVX512(SB), NOSPLIT, $0-48
 	JLT  swept6
 
 sweep5:
-	VPMOVSXBD (CX)(DX*1), Z0
-	VPMOVSXBD 16(CX)(DX*1), Z1
-	VCVTDQ2PS Z0, Z0
-	VCVTDQ2PS Z1, Z1
-	VMOVUPS   Z0, (AX)(DX*4)
-	VMOVUPS   Z1, 64(AX)(DX*4)
-	ADDQ      $0x00000020, DX
-	SUBQ      $0x00000020, BX
-	CMPQ      BX, $0x00000020
-	JGE       sweep5
+	PREFETCHT0 4096(CX)(DX*1)
+	VPMOVSXBD  (CX)(DX*1), Z0
+	VPMOVSXBD  16(CX)(DX*1), Z1
+	VCVTDQ2PS  Z0, Z0
+	VCVTDQ2PS  Z1, Z1
+	VMOVUPS    Z0, (AX)(DX*4)
+	VMOVUPS    Z1, 64(AX)(DX*4)
+	ADDQ       $0x00000020, DX
+	SUBQ       $0x00000020, BX
+	CMPQ       BX, $0x00000020
+	JGE        sweep5
 
 swept6:
 	CMPQ BX, $0x00000010
 	JLT  swept8
 
 sweep7:
-	VPMOVSXBD (CX)(DX*1), Z0
-	VCVTDQ2PS Z0, Z0
-	VMOVUPS   Z0, (AX)(DX*4)
-	ADDQ      $0x00000010, DX
-	SUBQ      $0x00000010, BX
-	CMPQ      BX, $0x00000010
-	JGE       sweep7
+	PREFETCHT0 4096(CX)(DX*1)
+	VPMOVSXBD  (CX)(DX*1), Z0
+	VCVTDQ2PS  Z0, Z0
+	VMOVUPS    Z0, (AX)(DX*4)
+	ADDQ       $0x00000010, DX
+	SUBQ       $0x00000010, BX
+	CMPQ       BX, $0x00000010
+	JGE        sweep7
 
 swept8:
 	VZEROUPPER
 	RET
 
 // func widenUint16AVX512(floats []float32, data []byte)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512F, MMX+
 TEXT ·widenUint16AVX512(SB), NOSPLIT, $0-48
 	MOVQ floats_base+0(FP), AX
 	MOVQ data_base+24(FP), CX
@@ -655,36 +673,38 @@ TEXT ·widenUint16AVX512(SB), NOSPLIT, $0-48
 	JLT  swept10
 
 sweep9:
-	VPMOVZXWD (CX)(DX*2), Z0
-	VPMOVZXWD 32(CX)(DX*2), Z1
-	VCVTDQ2PS Z0, Z0
-	VCVTDQ2PS Z1, Z1
-	VMOVUPS   Z0, (AX)(DX*4)
-	VMOVUPS   Z1, 64(AX)(DX*4)
-	ADDQ      $0x00000020, DX
-	SUBQ      $0x00000020, BX
-	CMPQ      BX, $0x00000020
-	JGE       sweep9
+	PREFETCHT0 4096(CX)(DX*2)
+	VPMOVZXWD  (CX)(DX*2), Z0
+	VPMOVZXWD  32(CX)(DX*2), Z1
+	VCVTDQ2PS  Z0, Z0
+	VCVTDQ2PS  Z1, Z1
+	VMOVUPS    Z0, (AX)(DX*4)
+	VMOVUPS    Z1, 64(AX)(DX*4)
+	ADDQ       $0x00000020, DX
+	SUBQ       $0x00000020, BX
+	CMPQ       BX, $0x00000020
+	JGE        sweep9
 
 swept10:
 	CMPQ BX, $0x00000010
 	JLT  swept12
 
 sweep11:
-	VPMOVZXWD (CX)(DX*2), Z0
-	VCVTDQ2PS Z0, Z0
-	VMOVUPS   Z0, (AX)(DX*4)
-	ADDQ      $0x00000010, DX
-	SUBQ      $0x00000010, BX
-	CMPQ      BX, $0x00000010
-	JGE       sweep11
+	PREFETCHT0 4096(CX)(DX*2)
+	VPMOVZXWD  (CX)(DX*2), Z0
+	VCVTDQ2PS  Z0, Z0
+	VMOVUPS    Z0, (AX)(DX*4)
+	ADDQ       $0x00000010, DX
+	SUBQ       $0x00000010, BX
+	CMPQ       BX, $0x00000010
+	JGE        sweep11
 
 swept12:
 	VZEROUPPER
 	RET
 
 // func widenInt16AVX512(floats []float32, data []byte)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512F, MMX+
 TEXT ·widenInt16AVX512(SB), NOSPLIT, $0-48
 	MOVQ floats_base+0(FP), AX
 	MOVQ data_base+24(FP), CX
@@ -694,36 +714,38 @@ TEXT ·widenInt16AVX512(SB), NOSPLIT, $0-48
 	JLT  swept14
 
 sweep13:
-	VPMOVSXWD (CX)(DX*2), Z0
-	VPMOVSXWD 32(CX)(DX*2), Z1
-	VCVTDQ2PS Z0, Z0
-	VCVTDQ2PS Z1, Z1
-	VMOVUPS   Z0, (AX)(DX*4)
-	VMOVUPS   Z1, 64(AX)(DX*4)
-	ADDQ      $0x00000020, DX
-	SUBQ      $0x00000020, BX
-	CMPQ      BX, $0x00000020
-	JGE       sweep13
+	PREFETCHT0 4096(CX)(DX*2)
+	VPMOVSXWD  (CX)(DX*2), Z0
+	VPMOVSXWD  32(CX)(DX*2), Z1
+	VCVTDQ2PS  Z0, Z0
+	VCVTDQ2PS  Z1, Z1
+	VMOVUPS    Z0, (AX)(DX*4)
+	VMOVUPS    Z1, 64(AX)(DX*4)
+	ADDQ       $0x00000020, DX
+	SUBQ       $0x00000020, BX
+	CMPQ       BX, $0x00000020
+	JGE        sweep13
 
 swept14:
 	CMPQ BX, $0x00000010
 	JLT  swept16
 
 sweep15:
-	VPMOVSXWD (CX)(DX*2), Z0
-	VCVTDQ2PS Z0, Z0
-	VMOVUPS   Z0, (AX)(DX*4)
-	ADDQ      $0x00000010, DX
-	SUBQ      $0x00000010, BX
-	CMPQ      BX, $0x00000010
-	JGE       sweep15
+	PREFETCHT0 4096(CX)(DX*2)
+	VPMOVSXWD  (CX)(DX*2), Z0
+	VCVTDQ2PS  Z0, Z0
+	VMOVUPS    Z0, (AX)(DX*4)
+	ADDQ       $0x00000010, DX
+	SUBQ       $0x00000010, BX
+	CMPQ       BX, $0x00000010
+	JGE        sweep15
 
 swept16:
 	VZEROUPPER
 	RET
 
 // func widenInt32AVX512(floats []float32, data []byte)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512F, MMX+
 TEXT ·widenInt32AVX512(SB), NOSPLIT, $0-48
 	MOVQ floats_base+0(FP), AX
 	MOVQ data_base+24(FP), CX
@@ -733,29 +755,32 @@ TEXT ·widenInt32AVX512(SB), NOSPLIT, $0-48
 	JLT  swept18
 
 sweep17:
-	VMOVUPS   (CX)(DX*4), Z0
-	VMOVUPS   64(CX)(DX*4), Z1
-	VCVTDQ2PS Z0, Z0
-	VCVTDQ2PS Z1, Z1
-	VMOVUPS   Z0, (AX)(DX*4)
-	VMOVUPS   Z1, 64(AX)(DX*4)
-	ADDQ      $0x00000020, DX
-	SUBQ      $0x00000020, BX
-	CMPQ      BX, $0x00000020
-	JGE       sweep17
+	PREFETCHT0 4096(CX)(DX*4)
+	PREFETCHT0 4160(CX)(DX*4)
+	VMOVUPS    (CX)(DX*4), Z0
+	VMOVUPS    64(CX)(DX*4), Z1
+	VCVTDQ2PS  Z0, Z0
+	VCVTDQ2PS  Z1, Z1
+	VMOVUPS    Z0, (AX)(DX*4)
+	VMOVUPS    Z1, 64(AX)(DX*4)
+	ADDQ       $0x00000020, DX
+	SUBQ       $0x00000020, BX
+	CMPQ       BX, $0x00000020
+	JGE        sweep17
 
 swept18:
 	CMPQ BX, $0x00000010
 	JLT  swept20
 
 sweep19:
-	VMOVUPS   (CX)(DX*4), Z0
-	VCVTDQ2PS Z0, Z0
-	VMOVUPS   Z0, (AX)(DX*4)
-	ADDQ      $0x00000010, DX
-	SUBQ      $0x00000010, BX
-	CMPQ      BX, $0x00000010
-	JGE       sweep19
+	PREFETCHT0 4096(CX)(DX*4)
+	VMOVUPS    (CX)(DX*4), Z0
+	VCVTDQ2PS  Z0, Z0
+	VMOVUPS    Z0, (AX)(DX*4)
+	ADDQ       $0x00000010, DX
+	SUBQ       $0x00000010, BX
+	CMPQ       BX, $0x00000010
+	JGE        sweep19
 
 swept20:
 	VZEROUPPER
@@ -804,7 +829,7 @@ swept24:
 	RET
 
 // func widenFloat16AVX512(floats []float32, data []byte)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512F, MMX+
 TEXT ·widenFloat16AVX512(SB), NOSPLIT, $0-48
 	MOVQ floats_base+0(FP), AX
 	MOVQ data_base+24(FP), CX
@@ -814,33 +839,35 @@ TEXT ·widenFloat16AVX512(SB), NOSPLIT, $0-48
 	JLT  swept26
 
 sweep25:
-	VCVTPH2PS (CX)(DX*2), Z0
-	VCVTPH2PS 32(CX)(DX*2), Z1
-	VMOVUPS   Z0, (AX)(DX*4)
-	VMOVUPS   Z1, 64(AX)(DX*4)
-	ADDQ      $0x00000020, DX
-	SUBQ      $0x00000020, BX
-	CMPQ      BX, $0x00000020
-	JGE       sweep25
+	PREFETCHT0 4096(CX)(DX*2)
+	VCVTPH2PS  (CX)(DX*2), Z0
+	VCVTPH2PS  32(CX)(DX*2), Z1
+	VMOVUPS    Z0, (AX)(DX*4)
+	VMOVUPS    Z1, 64(AX)(DX*4)
+	ADDQ       $0x00000020, DX
+	SUBQ       $0x00000020, BX
+	CMPQ       BX, $0x00000020
+	JGE        sweep25
 
 swept26:
 	CMPQ BX, $0x00000010
 	JLT  swept28
 
 sweep27:
-	VCVTPH2PS (CX)(DX*2), Z0
-	VMOVUPS   Z0, (AX)(DX*4)
-	ADDQ      $0x00000010, DX
-	SUBQ      $0x00000010, BX
-	CMPQ      BX, $0x00000010
-	JGE       sweep27
+	PREFETCHT0 4096(CX)(DX*2)
+	VCVTPH2PS  (CX)(DX*2), Z0
+	VMOVUPS    Z0, (AX)(DX*4)
+	ADDQ       $0x00000010, DX
+	SUBQ       $0x00000010, BX
+	CMPQ       BX, $0x00000010
+	JGE        sweep27
 
 swept28:
 	VZEROUPPER
 	RET
 
 // func widenBFloat16AVX512(floats []float32, data []byte)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512F, MMX+
 TEXT ·widenBFloat16AVX512(SB), NOSPLIT, $0-48
 	MOVQ floats_base+0(FP), AX
 	MOVQ data_base+24(FP), CX
@@ -850,29 +877,31 @@ TEXT ·widenBFloat16AVX512(SB), NOSPLIT, $0-48
 	JLT  swept30
 
 sweep29:
-	VPMOVZXWD (CX)(DX*2), Z0
-	VPMOVZXWD 32(CX)(DX*2), Z1
-	VPSLLD    $0x10, Z0, Z0
-	VPSLLD    $0x10, Z1, Z1
-	VMOVUPS   Z0, (AX)(DX*4)
-	VMOVUPS   Z1, 64(AX)(DX*4)
-	ADDQ      $0x00000020, DX
-	SUBQ      $0x00000020, BX
-	CMPQ      BX, $0x00000020
-	JGE       sweep29
+	PREFETCHT0 4096(CX)(DX*2)
+	VPMOVZXWD  (CX)(DX*2), Z0
+	VPMOVZXWD  32(CX)(DX*2), Z1
+	VPSLLD     $0x10, Z0, Z0
+	VPSLLD     $0x10, Z1, Z1
+	VMOVUPS    Z0, (AX)(DX*4)
+	VMOVUPS    Z1, 64(AX)(DX*4)
+	ADDQ       $0x00000020, DX
+	SUBQ       $0x00000020, BX
+	CMPQ       BX, $0x00000020
+	JGE        sweep29
 
 swept30:
 	CMPQ BX, $0x00000010
 	JLT  swept32
 
 sweep31:
-	VPMOVZXWD (CX)(DX*2), Z0
-	VPSLLD    $0x10, Z0, Z0
-	VMOVUPS   Z0, (AX)(DX*4)
-	ADDQ      $0x00000010, DX
-	SUBQ      $0x00000010, BX
-	CMPQ      BX, $0x00000010
-	JGE       sweep31
+	PREFETCHT0 4096(CX)(DX*2)
+	VPMOVZXWD  (CX)(DX*2), Z0
+	VPSLLD     $0x10, Z0, Z0
+	VMOVUPS    Z0, (AX)(DX*4)
+	ADDQ       $0x00000010, DX
+	SUBQ       $0x00000010, BX
+	CMPQ       BX, $0x00000010
+	JGE        sweep31
 
 swept32:
 	VZEROUPPER

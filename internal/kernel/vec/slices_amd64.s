@@ -334,7 +334,7 @@ done25:
 	RET
 
 // func scaleAddBytesAVX2(dst []float32, src []uint8, scale float32, offset float32)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·scaleAddBytesAVX2(SB), NOSPLIT, $0-56
 	MOVQ dst_base+0(FP), AX
 	MOVQ src_base+24(FP), CX
@@ -344,6 +344,7 @@ TEXT ·scaleAddBytesAVX2(SB), NOSPLIT, $0-56
 	JLT  swept27
 
 sweep26:
+	PREFETCHT0   4096(CX)(DX*1)
 	VPMOVZXBD    (CX)(DX*1), Y0
 	VPMOVZXBD    8(CX)(DX*1), Y1
 	VCVTDQ2PS    Y0, Y0
@@ -366,6 +367,7 @@ swept27:
 	JLT  swept29
 
 sweep28:
+	PREFETCHT0   4096(CX)(DX*1)
 	VPMOVZXBD    (CX)(DX*1), Y0
 	VCVTDQ2PS    Y0, Y0
 	VBROADCASTSS scale+48(FP), Y1
@@ -738,7 +740,7 @@ done25:
 	RET
 
 // func scaleAddBytesAVX512(dst []float32, src []uint8, scale float32, offset float32)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512F, MMX+
 TEXT ·scaleAddBytesAVX512(SB), NOSPLIT, $0-56
 	MOVQ dst_base+0(FP), AX
 	MOVQ src_base+24(FP), CX
@@ -748,6 +750,7 @@ TEXT ·scaleAddBytesAVX512(SB), NOSPLIT, $0-56
 	JLT  swept27
 
 sweep26:
+	PREFETCHT0   4096(CX)(DX*1)
 	VPMOVZXBD    (CX)(DX*1), Z0
 	VPMOVZXBD    16(CX)(DX*1), Z1
 	VPMOVZXBD    32(CX)(DX*1), Z2
@@ -780,6 +783,7 @@ swept27:
 	JLT  swept29
 
 sweep28:
+	PREFETCHT0   4096(CX)(DX*1)
 	VPMOVZXBD    (CX)(DX*1), Z0
 	VCVTDQ2PS    Z0, Z0
 	VBROADCASTSS scale+48(FP), Z1
