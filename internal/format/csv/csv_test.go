@@ -1,0 +1,84 @@
+package csv
+
+import (
+	"bytes"
+	"encoding/csv"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+	"testing/iotest"
+	"unicode/utf8"
+
+	"pgregory.net/rapid"
+
+	"github.com/pipe/pipe/internal/format/table"
+)
+
+// read gives the columns a and b of each row. The text arrives byte by byte, so that every row straddles two reads.
+func read(text []byte) (rows [][]string, _ error) {
+	f, err := Sniff(bytes.NewReader(text), []Column{{Name: "a", Numeric: true}, {Name: "b"}}, 0)
+	if err != nil {
+		return nil, err
+	}
+	var content io.Reader = bytes.NewReader(text)
+	if len(text) < 1000 {
+		content = iotest.OneByteReader(content)
+	}
+	var row table.Row
+	for span, err := range f.Split(content) {
+		if err == nil {
+			err = f.Parse(text[span.Start:][:span.Size], &row)
+		}
+		if err != nil {
+			return rows, err
+		}
+		rows = append(rows, []string{row.Columns[0][0].String(), row.Columns[1][0].String()})
+	}
+	return rows, nil
+}
+
+func TestWhatEncodingCSVWritesIsReadBack(t *testing.T) {
+	cell := rapid.StringMatching(`[xé"][x,;|" \t\n]{0,4}[x"]`)
+	rapid.Check(t, func(t *rapid.T) {
+		want := rapid.SliceOfN(rapid.SliceOfN(cell, 2, 2), 0, 5).Draw(t, "rows")
+		var text bytes.Buffer
+		w := csv.NewWriter(&text)
+		w.Comma = rapid.SampledFrom([]rune(",;|\t")).Draw(t, "separator")
+		if err := w.WriteAll(append([][]string{{"a", "b"}}, want...)); err != nil {
+			t.Fatal(err)
+		}
+		if got, err := read(text.Bytes()); err != nil || !slices.EqualFunc(got, want, slices.Equal) {
+			t.Fatalf("%q: got %q and the error %v", &text, got, err)
+		}
+	})
+}
+
+func TestAWideHeaderIsFound(t *testing.T) {
+	gap := strings.Repeat("pixel,", 20_000)
+	got, err := read([]byte("a," + gap + "b\n1," + gap + "2\n"))
+	if err != nil || len(got) != 1 || !slices.Equal(got[0], []string{"1", "2"}) {
+		t.Errorf("got %q and the error %v", got, err)
+	}
+}
+
+func FuzzSniff(f *testing.F) {
+	for _, seed := range []string{
+		"a,b\n1,2\n", "\ufeffTitle\r\n\r\nA;\"b\"\r\n1.234,5;\"x\"\"\"\r\nTotal;3", "sep=:\ra:b\r1:\xfc\r::\r",
+		"\xff\xfea\x00\t\x00b\x00\n\x001\x00\t\x002\x00", "b|a|\n\"x\ny\"| 1,234 |\n\"", "sep=a\na\n",
+	} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		text, err := io.ReadAll(FromUTF16(bytes.NewReader(data)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		rows, _ := read(text) // The rows before a fault count too.
+		for _, cell := range slices.Concat(rows...) {
+			if !utf8.ValidString(cell) || cell != strings.TrimSpace(cell) {
+				t.Errorf("the cell %q is not trimmed UTF-8", cell)
+			}
+		}
+	})
+}
