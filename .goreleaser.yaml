@@ -20,3 +20,6 @@ archives:
 
 checksum:
   name_template: checksums.txt
+
+release:
+  github: {owner: pipe, name: pipe}

@@ -30,7 +30,8 @@ const (
 type preview struct {
 	objective.Pairing
 	phase         *step.Phase
-	target, image int // among the fields; image is -1 unless the output is a mask
+	names         []string // of the target's classes, where known
+	target, image int      // among the fields; image is -1 unless the output is a mask
 }
 
 // predictionSection never fails a run that has done its work: it says what went wrong instead.
@@ -51,7 +52,7 @@ func (j *job) predictionSection(ctx context.Context) report.Section {
 	case len(predictions) == 0:
 		return report.Section{}
 	case p.Classes:
-		section.Confusion = report.Confuse(predictions, j.classes(), p.Ignore)
+		section.Confusion = report.Confuse(predictions, p.names, p.Ignore)
 	default:
 		section.Charts = []report.Chart{report.Scatter(predictions)}
 	}
@@ -97,6 +98,9 @@ func (p *Plan) newPreview(phase *step.Phase, pairing objective.Pairing) *preview
 	// With a target for each channel, a sample has no one class.
 	if v.target < 0 || output.Last() > 1 && p.spec.Loss[0].Kind == "binary_cross_entropy" {
 		return nil
+	}
+	if target := names[v.target]; target == "label" || target == "mask" {
+		v.names = p.classes()
 	}
 	input := slices.Index(names, p.model.InputField(phase.Name, names, new(schema.Faults)))
 	if pairing.Classes && len(output) == 3 && input >= 0 && len(phase.Fields[input].Type.Shape) == 3 {

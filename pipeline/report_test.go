@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/pipeline"
 )
 
@@ -66,6 +67,16 @@ func TestEachKindOfRunHasItsReport(t *testing.T) {
 	folds := p.run("train.folds=2", "data.validation.source=null")
 	folds.wantInReport("fold-1", "deviation", "<polyline")
 	project{t, folds.path("fold-0")}.wantInReport("samples of data.validation")
+}
+
+func TestNoProgramIsStartedForTheReport(t *testing.T) {
+	if _, err := exec.LookPath("cat"); err != nil {
+		t.Skip("there is no cat to stand for a generator")
+	}
+	p := newProject(t, "data: {train: {source: {command: {run: [cat, $file, $file], fields: [{name: x, shape: [1], dtype: float32}, "+
+		"{name: y, shape: [1], dtype: float32}]}}, stages: [{batch: 1}]}}\nmodel: [{dense: 1}]\nloss: mse\noptimizer: sgd")
+	p.array("record", tensor.Of([]float32{1}, 1))
+	p.run("vars.file="+p.path("record.npy")).wantInReport("Curves", "no Sample predictions")
 }
 
 func TestATestThatIsAddedLaterReachesTheReport(t *testing.T) {

@@ -6,16 +6,16 @@ import (
 	"strconv"
 )
 
-// axis runs between round numbers. Places on it are percentages, so a plot fills any width and its text keeps its size.
-type axis struct{ low, high, step float64 }
+// Axis runs between round numbers. Places on it are percentages, so a plot fills any width and its text keeps its size.
+type Axis struct{ low, high, step float64 }
 
 func finite(value float64) bool { return !math.IsNaN(value) && !math.IsInf(value, 0) }
 
 // newAxis spans the finite values in a few steps, none of them less than leastStep.
-func newAxis(values []float64, leastStep float64) axis {
+func newAxis(values []float64, leastStep float64) Axis {
 	values = slices.DeleteFunc(slices.Clone(values), func(v float64) bool { return !finite(v) })
 	if len(values) == 0 {
-		return axis{0, 1, 1}
+		return Axis{0, 1, 1}
 	}
 	low, high := slices.Min(values), slices.Max(values)
 	span := max(high-low, math.Abs(high)/1000)
@@ -23,7 +23,7 @@ func newAxis(values []float64, leastStep float64) axis {
 		span = 1
 	}
 	step := max(roundUp(span/5), leastStep)
-	a := axis{math.Floor(low/step) * step, math.Ceil(high/step) * step, step}
+	a := Axis{math.Floor(low/step) * step, math.Ceil(high/step) * step, step}
 	if a.low == a.high {
 		a.low, a.high = a.low-step, a.high+step
 	}
@@ -42,13 +42,13 @@ func roundUp(value float64) float64 {
 }
 
 // Along is the place of a value from the left, and Down from the top.
-func (a axis) Along(value float64) float64 { return share(value-a.low, a.high-a.low) }
-func (a axis) Down(value float64) float64  { return share(a.high-value, a.high-a.low) }
+func (a Axis) Along(value float64) float64 { return share(value-a.low, a.high-a.low) }
+func (a Axis) Down(value float64) float64  { return share(a.high-value, a.high-a.low) }
 
 func share(part, whole float64) float64 { return math.Round(1e4*part/whole) / 100 }
 
 // Ticks lists the values that get a label.
-func (a axis) Ticks() (ticks []float64) {
+func (a Axis) Ticks() (ticks []float64) {
 	for n := math.Round(a.low / a.step); n <= math.Round(a.high/a.step); n++ {
 		ticks = append(ticks, n*a.step+0) // Adding 0 turns -0 into 0.
 	}

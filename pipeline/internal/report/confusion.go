@@ -44,19 +44,20 @@ func (c *Confusion) Classes() []int {
 	return slices.Sorted(maps.Keys(present))
 }
 
-type cell struct {
+// Cell is one count of a matrix.
+type Cell struct {
 	Count   int
 	Percent float64 // of its row
 	Right   bool
 }
 
 // Row gives the predictions for one actual class.
-func (c *Confusion) Row(actual int) []cell {
-	var cells []cell
+func (c *Confusion) Row(actual int) []Cell {
+	var cells []Cell
 	total := 0
 	for _, predicted := range c.Classes() {
 		count := c.counts[outcome{actual, predicted}]
-		cells, total = append(cells, cell{Count: count, Right: predicted == actual}), total+count
+		cells, total = append(cells, Cell{Count: count, Right: predicted == actual}), total+count
 	}
 	for i := range cells {
 		cells[i].Percent = share(float64(cells[i].Count), float64(max(total, 1)))

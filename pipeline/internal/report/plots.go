@@ -30,7 +30,7 @@ func (s *Series) Add(x, y float64) {
 }
 
 // Axes gives the horizontal axis and the vertical one.
-func (c Chart) Axes() (axes struct{ X, Y axis }) {
+func (c Chart) Axes() (axes struct{ X, Y Axis }) {
 	var xs, ys []float64
 	for _, s := range c.Series {
 		for _, p := range s.Points {
@@ -65,7 +65,7 @@ func (i Interval) Drawn() bool { return finite(i.Low) && finite(i.High) }
 func (p Intervals) Marked() bool { return !math.IsNaN(p.Mark) }
 
 // Axis spans all that is drawn.
-func (p Intervals) Axis() axis {
+func (p Intervals) Axis() Axis {
 	values := []float64{p.Mark}
 	for _, row := range p.Rows {
 		values = append(append(values, row.Low, row.High), row.Trials...)
@@ -86,18 +86,19 @@ type Bar struct {
 	Labels []string
 }
 
-type segment struct{ Start, Width float64 }
+// Segment is a stretch of a Bar.
+type Segment struct{ Start, Width float64 }
 
 // Segments gives the place of each part, in percent.
-func (b Bar) Segments() []segment {
+func (b Bar) Segments() []Segment {
 	total := 0.0
 	for _, value := range b.Values {
 		total += value
 	}
-	segments, start := make([]segment, len(b.Values)), 0.0
+	segments, start := make([]Segment, len(b.Values)), 0.0
 	for i, value := range b.Values {
 		if total > 0 {
-			segments[i] = segment{share(start, total), share(value, total)}
+			segments[i] = Segment{share(start, total), share(value, total)}
 		}
 		start += value
 	}
