@@ -87,23 +87,31 @@ func linkChains(terms []term) {
 		}
 	}
 	for i := range terms {
-		t := &terms[i]
-		if t.scalar || t.steady {
+		if t := &terms[i]; !t.scalar && !t.steady {
+			t.link(terms, readers)
+		}
+	}
+}
+
+// link carries on an argument's chain if it can, or else starts one.
+func (t *term) link(terms []term, readers []int) {
+	args := t.args()
+	for position, arg := range args {
+		action, ok := vec.ActionOf(t.Code, position)
+		if !ok {
 			continue
 		}
-		for position, arg := range t.args() {
-			action, ok := vec.ActionOf(t.Code, position)
-			link := vec.Link{Action: action, Operand: t.args()[len(t.args())-1-position]}
-			if from := &terms[arg]; ok && from.links != nil && readers[arg] == 1 {
-				if t.Code.Arity() == 1 {
-					link.Operand = from.start // any that exists
-				}
-				t.start, t.links, from.absorbed = from.start, from.links, true
-				t.links = append(t.links, link)
-				break
-			} else if ok && t.links == nil {
-				t.start, t.links = arg, []vec.Link{link}
-			}
+		t.start, t.links = arg, nil
+		from := &terms[arg]
+		if from.absorbed = from.links != nil && readers[arg] == 1; from.absorbed {
+			t.start, t.links = from.start, from.links
+		}
+		operand := t.start // a link that ignores its operand still needs one that has a value
+		if len(args) == 2 {
+			operand = args[1-position]
+		}
+		if t.links = append(t.links, vec.Link{Action: action, Operand: operand}); from.absorbed {
+			return
 		}
 	}
 }

@@ -69,9 +69,8 @@ func (c *calc) readAhead(from operand.Mem) value {
 	return c.readAt(from)
 }
 
-// prefetch asks for the memory that lies a page after a step's elements of the given size.
-// The processor's own prefetcher falls behind on
-// strided taps, and rests while a formula computes on a block; a page ahead is the next block.
+// prefetch asks for the memory that lies a page after a step's elements of the given size. The processor's own
+// prefetcher falls behind on strided taps, and rests while a formula computes; a page ahead is the next block.
 func (c *calc) prefetch(at operand.Mem, size int) {
 	const page, cacheLine = 4096, 64
 	for offset := 0; offset < c.width*c.lanes*size; offset += cacheLine {
