@@ -1,0 +1,49 @@
+# Gives each pixel of a drawn picture its class, with a small U-Net. It needs no files:
+#   pipe peek examples/segment.yaml --save batch.png    # what the model will see
+#   pipe run examples/segment.yaml
+version: 1
+seed: 1
+vars: {count: 2048, size: 32}
+
+x-scale: &scale
+  map:
+    - rescale: 1/255
+
+data:
+  train:
+    source:
+      shapes: {count: $count, size: $size}
+    stages:
+      - shuffle
+      - *scale
+      - map:
+          - random_flip: {field: [image, mask]} # one draw for both, so the mask moves with its image
+      - batch: 16
+      - prefetch_to_device
+  validation:
+    source:
+      shapes: {count: 128, size: $size}
+    stages: [*scale, batch: 32]
+  predict:
+    source:
+      shapes: {count: 8, size: $size}
+    stages: [*scale, batch: 8]
+
+model:
+  layers:
+    - unet: {classes: 10, filters: [16, 32, 64], padding: same, norm: group}
+loss: {dice_ce: {target: mask}}
+metrics: [accuracy, iou]
+optimizer:
+  adam:
+    learning_rate:
+      cosine_decay: {initial: 5e-3, warmup_steps: 20}
+train: {epochs: 5}
+callbacks: [throughput]
+
+predict:
+  save: masks # a folder of PNGs, in the run's folder
+  ops:
+    - argmax
+    - rescale: 25 # spreads the ten classes over greys that can be told apart
+    - cast: uint8
