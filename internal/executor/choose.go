@@ -43,7 +43,7 @@ func (m machine) choose(instr program.Instr) (kernel.Plan, error) {
 // chooseKernel plans an op whose operands need no widening.
 func (m machine) chooseKernel(op program.Op, in []tensor.Type, out tensor.Type) (kernel.Plan, error) {
 	convolution := func() conv.Plan {
-		return conv.NewWithin(m.scratchLimit, m.level, m.Threads, op, in[0].Shape, in[1].Shape, out.Shape)
+		return conv.New(m.level, m.Threads, m.scratchLimit, op, in[0].Shape, in[1].Shape, out.Shape)
 	}
 	switch op := op.(type) {
 	case program.MatMul:

@@ -26,14 +26,10 @@ type Plan interface {
 }
 
 // New plans a Conv, ConvInputGrad or ConvKernelGrad for a team of the given number of threads.
-func New(level isa.Level, threads int, op program.Op, a, b, out tensor.Shape) Plan {
-	return NewWithin(0, level, threads, op, a, b, out)
-}
-
-// NewWithin is New with a limit, if that is above 0, on the bytes of scratch. It takes the cheapest form that fits
-// on one thread, so that the number of threads changes no bit, and then as many threads as fit. If nothing fits,
-// it gives the plan that needs least.
-func NewWithin(limit int, level isa.Level, threads int, op program.Op, a, b, out tensor.Shape) Plan {
+//
+// A limit above 0 bounds the bytes of scratch. New takes the cheapest form that fits on one thread, so that the
+// number of threads changes no bit, and then as many threads as fit. If nothing fits, it gives the leanest plan.
+func New(level isa.Level, threads, limit int, op program.Op, a, b, out tensor.Shape) Plan {
 	p := newProblem(level, 1, op, a, b, out)
 	if limit > 0 {
 		p.room = limit / tensor.Float32.Size()

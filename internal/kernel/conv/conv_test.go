@@ -60,7 +60,7 @@ func randomLayer(r *rand.Rand, side, groups, channels, filters int) layer {
 }
 
 func plan(c gemmtest.Case, level isa.Level, threads int) gemmtest.Plan {
-	return New(level, threads, c.Op, c.A.Shape, c.B.Shape, c.Out.Shape)
+	return New(level, threads, 0, c.Op, c.A.Shape, c.B.Shape, c.Out.Shape)
 }
 
 func planDirect(c gemmtest.Case, level isa.Level, threads int) gemmtest.Plan {
@@ -124,7 +124,7 @@ func TestScratchKeepsToLimit(t *testing.T) {
 		c := square(2, 32, 32, 32, 3, 1, 1, 1).pass(r, pass)
 		for limit, form := range map[int]string{100 << 10: "direct", 1200 << 10: "winograd"} {
 			limited := func(c gemmtest.Case, level isa.Level, threads int) gemmtest.Plan {
-				return NewWithin(limit, level, threads, c.Op, c.A.Shape, c.B.Shape, c.Out.Shape)
+				return New(level, threads, limit, c.Op, c.A.Shape, c.B.Shape, c.Out.Shape)
 			}
 			if p := limited(c, isa.AVX512, 64); p.Name() != form+" avx512" || 4*p.ScratchLen() > limit {
 				t.Errorf("%T within %d bytes: %s takes %d; want %s", c.Op, limit, p.Name(), 4*p.ScratchLen(), form)
