@@ -29,6 +29,7 @@ type Libraries struct {
 	CUDA       string `koanf:"cuda"`
 	CuBLAS     string `koanf:"cublas"`
 	CuDNN      string `koanf:"cudnn"`
+	MPI        string `koanf:"mpi"`
 	OwnKernels bool   `koanf:"own_kernels"` // loads neither cuBLAS nor cuDNN
 }
 
@@ -69,5 +70,5 @@ func SelfTest(ctx context.Context, info Info, libraries Libraries, log hclog.Log
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, set.Close()) }()
-	return devicetest.Check(ctx, set[0])
+	return devicetest.Check(ctx, set[0].(device.Device))
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/pipe/pipe/devices/internal/collective"
 	"github.com/pipe/pipe/devices/internal/cpu"
 	"github.com/pipe/pipe/devices/internal/cuda"
 	"github.com/pipe/pipe/internal/device"
@@ -27,8 +28,16 @@ type Config struct {
 	Logger              hclog.Logger
 }
 
-// Set is open devices. The memory in each one's Info is what it may use.
-type Set []device.Device
+// Device is an open device. The memory in its Info is what it may use.
+//
+// Within this module it is also a device.Device, which is kept out of the API so that the form of programs can change.
+type Device interface {
+	Info() Info
+	Close() error
+}
+
+// Set is open devices.
+type Set []Device
 
 // Close closes them all.
 func (s Set) Close() (err error) {
@@ -39,6 +48,7 @@ func (s Set) Close() (err error) {
 }
 
 // Open opens c.Count devices. It takes one from each physical device before it takes a second.
+// The ranks on one machine take theirs in turn, and share its threads.
 func Open(c Config) (Set, error) {
 	switch c.Kind {
 	case CPU:
@@ -51,7 +61,7 @@ func Open(c Config) (Set, error) {
 
 func openCPU(c Config) (Set, error) {
 	shares := max(c.Logical, c.Count)
-	threads := max(cmp.Or(c.Threads, runtime.GOMAXPROCS(0))/c.Count, 1)
+	threads := max(cmp.Or(c.Threads, runtime.GOMAXPROCS(0)/collective.Launched().LocalSize)/c.Count, 1)
 	var set Set
 	for i := range c.Count {
 		set = append(set, newShare(cpu.Open(threads), i, shares, c.Memory))
@@ -70,12 +80,13 @@ func openCUDA(c Config) (Set, error) {
 	if usable < 1 {
 		return nil, fmt.Errorf("there is no GPU %d, as this machine has %d; set device.index below that", c.Index, len(cards))
 	}
-	if usable*shares < c.Count {
+	launch := collective.Launched()
+	if needed := c.Count * launch.LocalSize; usable*shares < needed {
 		return nil, fmt.Errorf("the mesh needs %d devices, but there are %d from GPU %d on; set device.logical to %d to split them",
-			c.Count, usable*shares, c.Index, (c.Count+usable-1)/usable)
+			needed, usable*shares, c.Index, (needed+usable-1)/usable)
 	}
 	var set Set
-	for i := range c.Count {
+	for i := launch.LocalRank * c.Count; len(set) < c.Count; i++ {
 		card := c.Index + i%usable
 		d, err := cuda.Open(card, options)
 		if err != nil {

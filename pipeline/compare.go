@@ -107,7 +107,7 @@ func Compare(ctx context.Context, paths []string, o Options, c CompareOptions) (
 	if r.Dir == "" {
 		return r, nil
 	}
-	return r, folder.WriteJSON(filepath.Join(r.Dir, comparisonFile), r)
+	return r, errors.Join(folder.WriteJSON(filepath.Join(r.Dir, comparisonFile), r), r.writePage(filepath.Join(r.Dir, folder.Report)))
 }
 
 // subfolder is where a variant's files go.

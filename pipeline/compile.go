@@ -32,6 +32,8 @@ type Options struct {
 	// Runs is the folder in which runs get folders of their own. Default: runs.
 	Runs   string
 	Logger hclog.Logger
+	// Kinds adds sources, ops and callbacks, from [stages.NewSource], [stages.NewOp] and [NewCallback].
+	Kinds schema.Catalog
 }
 
 // SpecError lists what is wrong with a spec.
@@ -73,17 +75,21 @@ type Plan struct {
 	objective *objective.Set
 	predict   *predict.Job
 
-	keepsSchedule bool // set once the schedule has the length of the run that is being resumed
+	// These give a schedule with no length of its own the run's.
+	passBatches    int // where they had to be counted
+	inheritedSteps int // of the run that is resumed, so that more epochs do not move its steps along the curve
 }
 
 // recipe is all that a Plan is compiled from.
 type recipe struct {
 	path      string
+	text      []byte // stands for the file, unless it is nil
 	options   Options
 	overrides []schema.Override
 	prefetch  *stages.Prefetch // replaces the training set's
 	fold      int
-	dataOnly  bool // leaves all but the datasets unchecked
+	world     *devices.World // has one rank until Run joins the others
+	dataOnly  bool           // leaves all but the datasets unchecked
 }
 
 // Compile reads and checks a spec. It reads only the headers of other files, and opens no device.
@@ -96,11 +102,22 @@ func Compile(path string, o Options) (*Plan, error) {
 	return r.compile()
 }
 
+// CompileText is [Compile] for a spec in memory, in YAML or JSON. The path is where it is taken to lie: faults name it,
+// and relative paths start at its folder.
+func CompileText(path string, text []byte, o Options) (*Plan, error) {
+	r, err := newRecipe(path, o)
+	if err != nil {
+		return nil, err
+	}
+	r.text = append([]byte{}, text...)
+	return r.compile()
+}
+
 func newRecipe(path string, o Options) (recipe, error) {
 	if o.Logger == nil {
 		o.Logger = hclog.NewNullLogger()
 	}
-	r := recipe{path: path, options: o}
+	r := recipe{path: path, options: o, world: devices.Alone()}
 	for _, kind := range []string{o.Device, o.DefaultDevice} {
 		if kinds := []string{devices.Auto, devices.CPU, devices.CUDA}; kind != "" && !slices.Contains(kinds, kind) {
 			return r, usagef("%q is not a kind of device%s", kind, schema.Suggest(kind, kinds))
@@ -116,13 +133,15 @@ func newRecipe(path string, o Options) (recipe, error) {
 	return r, nil
 }
 
+func (r recipe) catalog() schema.Catalog { return append(catalog(), r.options.Kinds...) }
+
 // Warnings lists what is legal in the spec, but likely to be a mistake.
 func (p *Plan) Warnings() []schema.Fault { return p.warnings }
 
 func (r recipe) compile() (*Plan, error) {
 	var faults schema.Faults
 	p := &Plan{recipe: r}
-	if p.document = schema.Load(r.path, &p.spec, catalog(), r.overrides, &faults); p.document == nil {
+	if p.document = schema.LoadText(r.path, r.text, &p.spec, r.catalog(), r.overrides, &faults); p.document == nil {
 		return nil, specError(&faults)
 	}
 	s := &p.spec

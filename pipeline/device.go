@@ -6,6 +6,9 @@ import (
 	"strings"
 
 	"github.com/pipe/pipe/devices"
+	"github.com/pipe/pipe/internal/random"
+	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/pipeline/internal/mesh"
 	"github.com/pipe/pipe/pipeline/internal/model"
 	"github.com/pipe/pipe/pipeline/internal/step"
 	"github.com/pipe/pipe/schema"
@@ -23,27 +26,33 @@ func (deviceSpec) Shorthand() string { return "kind" }
 
 type deviceOptions struct {
 	schema.Place
-	Threads       schema.Auto         `spec:"threads" default:"auto" min:"1" max:"4096" doc:"CPU threads for kernels. Logical devices share them, and get at least one each."`
-	Index         int                 `spec:"index" min:"0" doc:"The first GPU to use."`
-	MemoryLimit   schema.Bytes        `spec:"memory_limit" min:"1" doc:"A cap for each logical device. Default: an equal share of the memory."`
-	MemoryGrowth  bool                `spec:"memory_growth" default:"true" doc:"With false, a run takes the whole of memory_limit at its start."`
-	Logical       int                 `spec:"logical" min:"1" max:"1024" doc:"Splits each physical device into this many. Default: 1 for a GPU; for the CPU, what the mesh needs."`
-	Mesh          meshSpec            `spec:"mesh" doc:"Spreads the model over replicas × stages devices."`
-	SplitAfter    schema.List[string] `spec:"split_after" doc:"The layers that end each stage but the last. Default: balanced by FLOPs."`
-	Schedule      string              `spec:"schedule" default:"interleaved" enum:"interleaved,grouped" doc:"grouped keeps about twice as many batches in flight between stages."`
-	Precision     string              `spec:"precision" default:"float32" enum:"float32,tf32" doc:"Of activations. Weights and losses stay float32."`
-	LossScale     lossScale           `spec:"loss_scale" doc:"Multiplies the loss, so that small gradients survive 16 bits: a number, or dynamic. A step that overflows is skipped. Default: dynamic for float16, else none."`
-	CheckNumerics bool                `spec:"check_numerics" doc:"Stops at the first NaN or infinity, and names the layer."`
-	Deterministic bool                `spec:"deterministic" default:"true" doc:"false allows faster kernels that reorder sums."`
+	Threads            schema.Auto          `spec:"threads" default:"auto" min:"1" max:"4096" doc:"CPU threads for kernels. Logical devices share them, and get at least one each."`
+	Index              int                  `spec:"index" min:"0" doc:"The first GPU to use."`
+	MemoryLimit        schema.Bytes         `spec:"memory_limit" min:"1" doc:"A cap for each logical device. Default: an equal share of the memory."`
+	MemoryGrowth       bool                 `spec:"memory_growth" default:"true" doc:"With false, a run takes the whole of memory_limit at its start."`
+	Logical            int                  `spec:"logical" min:"1" max:"1024" doc:"Splits each physical device into this many. Default: 1 for a GPU; for the CPU, what the mesh needs."`
+	Mesh               meshSpec             `spec:"mesh" doc:"Spreads the model over replicas × stages devices."`
+	SplitAfter         schema.List[string]  `spec:"split_after" doc:"The layers that end each stage but the last. Default: balanced by FLOPs."`
+	Schedule           string               `spec:"schedule" default:"interleaved" enum:"interleaved,grouped" doc:"grouped keeps about twice as many batches in flight between stages."`
+	Precision          string               `spec:"precision" default:"float32" enum:"float32,tf32,float16,bfloat16" doc:"Of activations. Weights and losses stay float32."`
+	LossScale          lossScale            `spec:"loss_scale" doc:"Multiplies the loss, so that small gradients survive 16 bits: a number, or dynamic. A step that overflows is skipped. Default: dynamic for float16, else none."`
+	Partials           string               `spec:"partials" default:"float32" enum:"float32,float16,bfloat16" doc:"The narrowest type that products may be summed in. Both devices use float32."`
+	StochasticRounding bool                 `spec:"stochastic_rounding" doc:"In training, rounds to 16 bits at random, without bias."`
+	Recompute          bool                 `spec:"recompute" doc:"Computes activations again in the backward pass, to save memory. It changes no result."`
+	Workspace          schema.List[float64] `spec:"workspace" default:"0.6" min:"0" max:"1" doc:"The share of the memory left after tensors that kernels may use as scratch; or a list, one for each stage."`
+	OptimizeFor        string               `spec:"optimize_for" default:"speed" enum:"speed,balanced,memory" doc:"balanced also holds scratch to a quarter of the activations; memory takes the leanest kernels."`
+	CheckNumerics      bool                 `spec:"check_numerics" doc:"Stops at the first NaN or infinity, and names the layer."`
+	Deterministic      bool                 `spec:"deterministic" default:"true" doc:"false allows faster kernels that reorder sums."`
 
-	own schema.Place // of the options for one kind, where they have been laid over the rest
+	ranks int
+	own   schema.Place // of the options for one kind, where they have been laid over the rest
 }
 
 func (deviceOptions) Shorthand() string { return "" }
 
 type meshSpec struct {
 	schema.Place
-	Replicas int `spec:"replicas" default:"1" min:"1" max:"65536" doc:"Copies of the model, which each take their own batches of a step."`
+	Replicas int `spec:"replicas" min:"1" max:"65536" doc:"Copies of the model, which each take their own batches of a step. Default: one for each MPI rank."`
 	Stages   int `spec:"stages" default:"1" min:"1" max:"1024" doc:"Devices that each copy's layers are divided over."`
 }
 
@@ -88,6 +97,8 @@ func (d *deviceSpec) of(kind string) deviceOptions {
 		overlay(&options.Mesh, &own.Mesh, own.Mesh.Place)
 		options.own = own.Place
 	}
+	_, options.ranks = devices.Rank()
+	options.Mesh.Replicas = cmp.Or(options.Mesh.Replicas, options.ranks)
 	return options
 }
 
@@ -108,15 +119,49 @@ func (o deviceOptions) at(key string) schema.Place {
 	return o.At(key)
 }
 
-func (o deviceOptions) count() int { return o.Mesh.Replicas * o.Mesh.Stages }
+// count is the number of devices that this process drives.
+func (o deviceOptions) count() int { return o.Mesh.Replicas / o.ranks * o.Mesh.Stages }
+
+func (o deviceOptions) narrow() tensor.DType {
+	return map[string]tensor.DType{"float16": tensor.Float16, "bfloat16": tensor.BFloat16}[o.Precision]
+}
+
+// scratchLimit is what kernels may use beside a device's tensors.
+func (o deviceOptions) scratchLimit(u mesh.Usage) int {
+	limit := int(o.Workspace[min(u.Stage, len(o.Workspace)-1)] * float64(u.Limit-u.Total))
+	switch o.OptimizeFor {
+	case "balanced":
+		return min(limit, u.Activations/4)
+	case "memory":
+		return 0
+	}
+	return limit
+}
 
 // check looks for options that contradict each other or the model, which is nil if there is none.
 func (o deviceOptions) check(m *model.Model, faults *schema.Faults) {
 	if !o.MemoryGrowth && o.MemoryLimit == 0 {
 		faults.Errorf(o.at("memory_growth"), "memory_growth: false takes the whole cap at the start, but there is none; set memory_limit")
 	}
+	if o.Mesh.Replicas%o.ranks != 0 {
+		faults.Errorf(o.at("mesh").At("replicas"), "%d replicas cannot be shared by %d ranks; use a multiple of that", o.Mesh.Replicas, o.ranks)
+	}
+	if n := len(o.Workspace); n != 1 && n != o.Mesh.Stages {
+		if o.Mesh.Stages > 1 || n == 0 {
+			faults.Errorf(o.at("workspace"), "workspace has %d shares for %d stages; give one, or one for each", n, o.Mesh.Stages)
+		} else {
+			faults.Warnf(o.at("workspace"), "only the first share counts, as the mesh has one stage")
+		}
+	}
+	if o.StochasticRounding && o.narrow() == tensor.Invalid {
+		faults.Warnf(o.at("stochastic_rounding"), "stochastic_rounding has no effect, as precision is %s", o.Precision)
+	}
+	o.checkMesh(m, faults)
+}
+
+func (o deviceOptions) checkMesh(m *model.Model, faults *schema.Faults) {
 	switch stages := o.Mesh.Stages; {
-	case m == nil && o.count() > 1:
+	case m == nil && o.Mesh.Replicas*stages > 1:
 		faults.Errorf(o.at("mesh"), "a mesh spreads a model, but there is none; remove it")
 	case m == nil:
 	case stages > len(m.Layers):
@@ -145,10 +190,14 @@ func (o deviceOptions) checkSplits(m *model.Model, faults *schema.Faults) {
 	}
 }
 
-func (o deviceOptions) settings(m *model.Model) step.Settings {
+func (o deviceOptions) settings(m *model.Model, seed int64) step.Settings {
 	s := step.Settings{
 		Replicas: o.Mesh.Replicas, Stages: o.Mesh.Stages, CheckNumerics: o.CheckNumerics,
-		LossScale: o.LossScale.Fixed, DynamicLossScale: o.LossScale.Dynamic != "",
+		LossScale: o.LossScale.Fixed, DynamicLossScale: o.LossScale.Dynamic != "" || o.LossScale.Fixed == 0 && o.narrow() == tensor.Float16,
+		Narrow: o.narrow(), Recompute: o.Recompute,
+	}
+	if o.StochasticRounding && s.Narrow != tensor.Invalid {
+		s.Dice = new(random.Seed(seed).Named("rounding"))
 	}
 	if m != nil && s.Stages > 1 {
 		for _, name := range o.SplitAfter {

@@ -4,14 +4,10 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sort"
 
 	"github.com/pipe/pipe/internal/program"
-	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/pipeline/internal/mesh"
 	"github.com/pipe/pipe/pipeline/internal/step"
-	"github.com/pipe/pipe/schema"
-	"github.com/pipe/pipe/stages"
 )
 
 // Explanation says what a plan would do on this machine.
@@ -25,6 +21,10 @@ type Explanation struct {
 	// Ops is the program for a full batch of the first dataset, and FLOPs their sum.
 	Ops   []OpPlan `json:"ops"`
 	FLOPs int      `json:"flops"`
+
+	// Precision is what activations are stored in, and Partials what products are summed in.
+	Precision string `json:"precision"`
+	Partials  string `json:"partials"`
 
 	Memory       []MemoryPlan `json:"memory"`
 	DeviceBytes  int          `json:"device_bytes"` // of the fullest device
@@ -74,18 +74,17 @@ func (p *Plan) Explain(ctx context.Context, probe bool) (*Explanation, error) {
 }
 
 func (p *Plan) explain(on *machine) (*Explanation, error) {
-	inputs := p.inputs(datasetNames, new(schema.Faults))
-	m, err := p.load(on, inputs)
+	m, err := p.load(on, datasetNames)
 	if err != nil {
 		return nil, err
 	}
 	e := p.describe(on, m)
-	e.MaxBatchSize = p.maxBatchSize(on, inputs)
+	e.MaxBatchSize = p.maxBatchSize(on, m.Phases[0].Name, datasetNames)
 	return e, nil
 }
 
 func (p *Plan) describe(on *machine, m *mesh.Mesh) *Explanation {
-	e := &Explanation{Device: on.names(), Layers: m.Layers, Memory: m.Memory(), Fits: fits(m)}
+	e := &Explanation{Device: on.names(), Layers: m.Layers, Memory: m.Memory(), Fits: fits(m), Precision: on.options.Precision, Partials: "float32"}
 	for _, usage := range e.Memory {
 		e.DeviceBytes = max(e.DeviceBytes, usage.Total)
 	}
@@ -115,40 +114,4 @@ func (e *Explanation) addOps(m *mesh.Mesh, p *program.Program) {
 		e.Ops = append(e.Ops, OpPlan{instr.Layer, instr.Backward, instr.Op.String(), append([]int{}, instr.Out[0].Shape...), instr.FLOPs(), implementation})
 		e.FLOPs += instr.FLOPs()
 	}
-}
-
-// maxBatchSize finds the largest batch of the first dataset that fits. Any other whose batches are as large grows and
-// shrinks with it, as when they share a variable; the rest stay as they are.
-func (p *Plan) maxBatchSize(on *machine, inputs []step.Input) int {
-	written := p.data[inputs[0].Name].BatchSize()
-	if written == 0 || inputs[0].Name == step.Predict && p.tile() != nil {
-		return 0
-	}
-	tooLarge := func(size int) bool {
-		resized := slices.Clone(inputs)
-		for i, input := range inputs {
-			if p.data[input.Name].BatchSize() == written && (input.Name != step.Predict || p.tile() == nil) {
-				resized[i] = resize(input, size)
-			}
-		}
-		m, err := p.load(on, resized)
-		return err != nil || !fits(m)
-	}
-	const most = 1 << 30
-	high := written
-	for high < most && !tooLarge(high) {
-		high *= 4
-	}
-	return sort.Search(high, func(size int) bool { return tooLarge(size + 1) })
-}
-
-// resize describes an input with full batches of another size.
-func resize(input step.Input, size int) step.Input {
-	fields := slices.Clone(input.Fields)
-	input.Fields, input.Sizes, input.SlotBytes = fields, []int{size}, 0
-	for i, field := range fields {
-		fields[i] = stages.Field{Name: field.Name, Type: field.Type, Offset: input.SlotBytes}
-		input.SlotBytes += tensor.Align(size * field.Type.Bytes())
-	}
-	return input
 }

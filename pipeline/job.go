@@ -1,15 +1,18 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 
+	"github.com/pipe/pipe/pipeline/internal/callback"
 	"github.com/pipe/pipe/pipeline/internal/checkpoint"
 	"github.com/pipe/pipe/pipeline/internal/folder"
 	"github.com/pipe/pipe/pipeline/internal/model"
 	"github.com/pipe/pipe/pipeline/internal/predict"
 	"github.com/pipe/pipe/pipeline/internal/step"
+	"github.com/pipe/pipe/pipeline/internal/train"
 	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages"
 )
@@ -34,6 +37,9 @@ func (j *job) does(phase string) bool {
 	return j.data[phase] != nil && (j.Only == "" || j.Only == phase)
 }
 
+// writes reports whether this rank is the one that writes files and predicts. The others only read the folder.
+func (j *job) writes() bool { return j.world.Rank == 0 }
+
 func (j *job) run(ctx context.Context) (_ *Summary, err error) {
 	defer func() { err = errors.Join(err, j.release()) }()
 	if err := j.checkFolder(ctx); err != nil {
@@ -42,6 +48,11 @@ func (j *job) run(ctx context.Context) (_ *Summary, err error) {
 	if j.Resume && j.finished() {
 		j.Plan.options.Logger.Info("the run has finished already", "out", string(j.folder))
 		return j.earlier, nil
+	}
+	if j.does(step.Train) {
+		if err := j.countBatches(ctx); err != nil {
+			return nil, err
+		}
 	}
 	datasets := slices.DeleteFunc(slices.Clone(datasetNames), func(name string) bool {
 		return !j.does(name) && (name != step.Validation || !j.does(step.Train))
@@ -68,6 +79,13 @@ func (j *job) begin(ctx context.Context) error {
 	if err := j.measure(ctx); err != nil {
 		return err
 	}
+	if _, err := j.world.Any(false); err != nil { // Every rank has now seen the folder as it was.
+		return err
+	}
+	if !j.writes() {
+		j.summary, j.Callbacks = new(Summary), slices.DeleteFunc(slices.Clone(j.spec.Callbacks), callback.OnlyWatches)
+		return nil
+	}
 	if err := j.claim(); err != nil {
 		return err
 	}
@@ -79,6 +97,10 @@ func (j *job) begin(ctx context.Context) error {
 	j.summary = &Summary{
 		FormatVersion: folderVersion, Status: Running, Name: j.spec.Name, Dir: string(j.folder), Device: plan.Device,
 		Parameters: plan.Parameters, BatchesPerStep: j.Mesh.BatchesPerStep(), PlannedDeviceBytes: plan.DeviceBytes,
+		Model: j.signature(),
+	}
+	for _, phase := range j.Mesh.Phases {
+		j.summary.Decoder = cmp.Or(j.summary.Decoder, j.data[phase.Name].Decoder())
 	}
 	return j.summary.write(j.folder)
 }
@@ -100,13 +122,16 @@ func (j *job) end(ctx context.Context, err error) error {
 	s := j.summary
 	if s != j.earlier {
 		s.Status, s.PeakDeviceBytes = Completed, j.Mesh.Peak()
-		if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+		if train.Interrupted(err) {
 			s.Status = Interrupted
 		} else if err != nil {
 			s.Status, s.Error = Failed, err.Error()
 		}
 	}
-	return errors.Join(err, s.write(j.folder))
+	if !j.writes() {
+		return err
+	}
+	return errors.Join(err, j.writeReport(ctx), s.write(j.folder))
 }
 
 func (j *job) phases(ctx context.Context) (err error) {
@@ -115,7 +140,7 @@ func (j *job) phases(ctx context.Context) (err error) {
 			return err
 		}
 		defer func() {
-			if ctx.Err() != nil && errors.Is(err, ctx.Err()) { // Predicting may have put other weights in place.
+			if train.Interrupted(err) && j.writes() { // Predicting may have put other weights in place.
 				err = errors.Join(err, j.loadLast(), j.SaveInterrupted())
 			}
 		}()
@@ -125,7 +150,7 @@ func (j *job) phases(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if j.does(step.Predict) {
+	if j.does(step.Predict) && j.writes() {
 		return j.predictAll(ctx)
 	}
 	return nil
@@ -151,7 +176,7 @@ func (j *job) train(ctx context.Context) (err error) {
 	if j.summary.Bottleneck != "" {
 		j.Log.Info("bottleneck: "+j.summary.Bottleneck, "advice", j.summary.Suggestion)
 	}
-	if j.Plan.model == nil {
+	if j.Plan.model == nil || !j.writes() {
 		return nil
 	}
 	skipped, err := j.Mesh.Number(step.Skipped)
@@ -216,11 +241,7 @@ func (j *job) predictAll(ctx context.Context) (err error) {
 }
 
 func (j *job) savePredictions(ctx context.Context) error {
-	for _, name := range slices.Backward(datasetNames) {
-		if data := j.data[name]; data != nil && data.Classes() != nil {
-			j.predict.Classes = data.Classes()
-		}
-	}
+	j.predict.Classes = j.classes()
 	samples, err := j.predict.Write(ctx, &j.session.Run)
 	if err == nil {
 		j.summary.Predictions = j.predict.Path(j.folder)

@@ -47,7 +47,7 @@ func (j *job) checkFolder(ctx context.Context) (err error) {
 }
 
 func (j *job) lock() (err error) {
-	if j.unlock == nil {
+	if j.unlock == nil && j.writes() {
 		j.unlock, err = j.folder.Lock()
 	}
 	if errors.Is(err, folder.ErrBusy) {
@@ -86,7 +86,7 @@ func (j *job) claim() error {
 }
 
 // harmless matches the options that may change between the visits to a run.
-var harmless = regexp.MustCompile(`^(train\.epochs|callbacks|device|predict|compare|data\.predict)(\.|$)` +
+var harmless = regexp.MustCompile(`^(name|train\.epochs|callbacks|device|predict|compare|data\.predict)(\.|$)` +
 	`|\.workers$|\.stages\.\d+\.prefetch(_to_device)?(\.|$)`)
 
 // checkSameSpec refuses a spec that does not describe the run in the folder.
@@ -94,13 +94,13 @@ func (j *job) checkSameSpec(ctx context.Context) error {
 	var stored spec
 	var faults schema.Faults
 	path := j.folder.Path(folder.Spec)
-	document := schema.Load(path, &stored, catalog(), nil, &faults)
+	document := schema.Load(path, &stored, j.catalog(), nil, &faults)
 	if err := specError(&faults); err != nil {
 		return usagef("cannot tell which run %s holds: %w", j.folder, errors.New(err.Error()))
 	}
-	if own := j.spec.Optimizer.Value; own != nil && stored.Optimizer.Value != nil {
-		own.Rule().Inherit(stored.Optimizer.Value.Rule())
-		j.keepsSchedule = true
+	if own := j.spec.Optimizer.Value; own != nil && own.Rule().Open() && stored.Optimizer.Value != nil {
+		j.inheritedSteps = stored.Optimizer.Value.Rule().Steps()
+		own.Rule().Span(j.inheritedSteps)
 	}
 	if j.spec.Train.Folds == 0 || j.parent != nil { // Each fold measures its own.
 		if err := j.measure(ctx); err != nil {

@@ -12,6 +12,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/pipe/pipe/devices"
 	"github.com/pipe/pipe/pipeline/internal/folder"
 	"github.com/pipe/pipe/pipeline/internal/step"
 	"github.com/pipe/pipe/pipeline/internal/train"
@@ -37,6 +38,8 @@ var phases = []string{step.Train, step.Test, step.Predict}
 
 // Run trains, tests and predicts, as far as the spec has datasets for each. If ctx ends, it saves a checkpoint and
 // returns ctx's error. Once a run has started, it gives a summary even with an error.
+//
+// Under mpirun, each rank must call it, once; after an error, the process must exit.
 func (p *Plan) Run(ctx context.Context, o RunOptions) (*Summary, error) {
 	switch {
 	case o.Only != "" && !slices.Contains(phases, o.Only):
@@ -48,8 +51,23 @@ func (p *Plan) Run(ctx context.Context, o RunOptions) (*Summary, error) {
 	case o.Resume && o.Only != "" && o.Only != step.Train:
 		return nil, usagef("--resume carries on training, which --only %s leaves out; drop one of them", o.Only)
 	}
-	dir, err := filepath.Abs(cmp.Or(o.Out, p.newFolder()))
+	world, err := devices.Join(p.options.Libraries)
 	if err != nil {
+		return nil, err
+	}
+	p.world = world
+	summary, err := p.runIn(ctx, cmp.Or(o.Out, p.newFolder()), o)
+	if err == nil || train.Interrupted(err) {
+		err = errors.Join(err, world.Leave())
+	}
+	return summary, err
+}
+
+func (p *Plan) runIn(ctx context.Context, dir string, o RunOptions) (_ *Summary, err error) {
+	if dir, err = filepath.Abs(dir); err != nil {
+		return nil, err
+	}
+	if dir, err = p.world.Share(dir); err != nil {
 		return nil, err
 	}
 	if p.spec.Train.Folds > 0 {
@@ -107,8 +125,8 @@ func (p *Plan) runFolds(ctx context.Context, dir folder.Folder, o RunOptions) (s
 		if summary.Dir = string(dir); err == nil && i < len(folds)-1 {
 			summary.Status = Running
 		}
-		if whole.claimed || i == len(folds)-1 && (whole.earlier == nil || whole.earlier.Status != Completed) {
-			err = errors.Join(err, summary.write(dir))
+		if whole.claimed || whole.writes() && i == len(folds)-1 && (whole.earlier == nil || whole.earlier.Status != Completed) {
+			err = errors.Join(err, writeFoldsReport(dir, summary, done), summary.write(dir))
 		}
 		if err != nil {
 			return summary, err

@@ -2,8 +2,6 @@ package pipeline
 
 import (
 	"errors"
-	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/pipe/pipe/devices"
@@ -26,20 +24,22 @@ func (p *Plan) openDevices() (*machine, error) {
 	o := p.spec.Device.of(kind)
 	set, err := devices.Open(devices.Config{
 		Kind: kind, Count: o.count(), Index: o.Index, Logical: o.Logical, Threads: int(o.Threads), Memory: int(o.MemoryLimit),
-		TF32: o.Precision == "tf32", Deterministic: o.Deterministic, Libraries: p.options.Libraries, Logger: p.options.Logger,
+		TF32: o.Precision != "float32", Deterministic: o.Deterministic, Libraries: p.options.Libraries, Logger: p.options.Logger,
 	})
 	return &machine{set, o, reason}, err
 }
 
-// load compiles the programs for some inputs, and loads them on the devices. It takes no memory there.
-func (p *Plan) load(on *machine, inputs []step.Input) (*mesh.Mesh, error) {
+// sketch compiles the programs for some datasets, and plans their tensors on the devices. It chooses no kernels.
+func (p *Plan) sketch(on *machine, datasets []string) (*mesh.Mesh, error) {
 	var faults schema.Faults
+	inputs := p.inputs(datasets, &faults)
 	compiled := p.compileSteps(on.options, inputs, &faults)
 	if compiled == nil {
 		return nil, specError(&faults)
 	}
 	options := mesh.Options{
 		Demands: map[string]mesh.Demand{}, Grouped: on.options.Schedule == "grouped",
+		World: p.world, ScratchLimit: on.options.scratchLimit,
 		WholeCap: !on.options.MemoryGrowth, StepTime: p.spec.Train.StepTime,
 	}
 	for _, input := range inputs {
@@ -52,6 +52,15 @@ func (p *Plan) load(on *machine, inputs []step.Input) (*mesh.Mesh, error) {
 	return mesh.New(compiled, on.Set, options)
 }
 
+// load is sketch with the kernels chosen, and so with all of the memory planned. It takes none.
+func (p *Plan) load(on *machine, datasets []string) (*mesh.Mesh, error) {
+	m, err := p.sketch(on, datasets)
+	if err != nil {
+		return nil, err
+	}
+	return m, m.Load()
+}
+
 // session is a plan that is ready to run on its devices.
 type session struct {
 	*machine
@@ -60,6 +69,9 @@ type session struct {
 
 // open takes the devices and the memory for the named datasets. The model has no weights yet.
 func (p *Plan) open(datasets ...string) (_ *session, err error) {
+	if _, ranks := devices.Rank(); ranks != p.world.Size {
+		return nil, usagef("only pipe run can share its work among %d ranks; start this without mpirun", ranks)
+	}
 	on, err := p.openDevices()
 	if err != nil {
 		return nil, err
@@ -69,44 +81,16 @@ func (p *Plan) open(datasets ...string) (_ *session, err error) {
 			err = errors.Join(err, on.Close())
 		}
 	}()
-	inputs := p.inputs(datasets, new(schema.Faults))
-	m, err := p.load(on, inputs)
+	m, err := p.load(on, datasets)
 	if err != nil {
 		return nil, err
 	}
 	if !fits(m) {
-		return nil, p.shortfall(on, m, inputs)
+		return nil, p.shortfall(on, m, datasets)
 	}
 	s := &session{on, train.Run{Spec: p.spec.Train, Mesh: m, Data: p.data, Log: p.options.Logger}}
 	return s, m.Allocate()
 }
-
-func overfull(u mesh.Usage) bool { return u.Total > u.Limit }
-
-func fits(m *mesh.Mesh) bool { return !slices.ContainsFunc(m.Memory(), overfull) }
-
-// shortfall explains why a mesh does not fit.
-func (p *Plan) shortfall(on *machine, m *mesh.Mesh, inputs []step.Input) error {
-	usages := m.Memory()
-	u := usages[slices.IndexFunc(usages, overfull)]
-	var remedies []string
-	if size := p.maxBatchSize(on, inputs); size > 0 {
-		remedies = append(remedies, fmt.Sprintf("batches of at most %d (train.accumulate keeps the step's size)", size))
-	}
-	if u.Prefetch > u.Total/10 {
-		remedies = append(remedies, "a smaller prefetch buffer")
-	}
-	if p.model != nil {
-		remedies = append(remedies, "more stages in device.mesh")
-	}
-	if on.options.MemoryLimit > 0 {
-		remedies = append(remedies, "a higher device.memory_limit")
-	}
-	return fmt.Errorf("the run does not fit on %s: it needs %v, which is %v more than the %v that it may use; try %s",
-		u.Device, size(u.Total), size(u.Total-u.Limit), size(u.Limit), strings.Join(append(remedies, "smaller samples"), ", or "))
-}
-
-func size(bytes int) schema.Bytes { return schema.Bytes(bytes) }
 
 // loadStart gives the model the weights that the spec starts from.
 func (s *session) loadStart() error {

@@ -1,6 +1,10 @@
 package pipeline
 
 import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
 	"slices"
 
 	"github.com/pipe/pipe/internal/tensor"
@@ -35,16 +39,37 @@ func (p *Plan) inputs(names []string, faults *schema.Faults) (inputs []step.Inpu
 
 // compileSteps makes the programs for some inputs. It gives nil after any fault.
 func (p *Plan) compileSteps(device deviceOptions, inputs []step.Input, faults *schema.Faults) *step.Compiled {
-	job := step.Job{Model: p.model, Objective: p.objective, Inputs: inputs, Settings: device.settings(p.model)}
+	job := step.Job{Model: p.model, Objective: p.objective, Inputs: inputs, Settings: device.settings(p.model, p.spec.Seed)}
 	job.Accumulate = p.spec.Train.Accumulate
 	if kind := p.spec.Optimizer.Value; kind != nil && !p.spec.Optimizer.Broken() {
-		rule := kind.Rule()
-		job.Optimizer = &rule
-		if data := p.data[step.Train]; data != nil && !p.keepsSchedule {
-			rule.Span(p.spec.Train.Epochs*p.spec.Train.EpochSteps(data, job.BatchesPerStep()), faults)
+		job.Optimizer = new(kind.Rule())
+		if job.Optimizer.Open() && p.data[step.Train] != nil {
+			batches := max(p.data[step.Train].Len(), p.passBatches)
+			job.Optimizer.Span(cmp.Or(p.inheritedSteps, p.spec.Train.Epochs*p.spec.Train.EpochSteps(batches, job.BatchesPerStep())))
 		}
 	}
 	return step.Compile(job, faults)
+}
+
+// countBatches makes a pass over the training set, if the schedule needs its length and nothing else can tell it.
+func (p *Plan) countBatches(ctx context.Context) error {
+	data, kind := p.data[step.Train], p.spec.Optimizer.Value
+	if kind == nil || !kind.Rule().Open() || data.Len() != stages.Unknown || p.spec.Train.StepsPerEpoch > 0 || p.inheritedSteps > 0 {
+		return nil
+	}
+	p.options.Logger.Info("counting the training set's batches, as the schedule has no decay_steps")
+	it, err := data.Open(ctx, stages.Options{Passes: 1, Keep: func(int) bool { return false }})
+	if err != nil {
+		return err
+	}
+	defer it.Close()
+	for p.passBatches = 0; ; p.passBatches++ {
+		if _, err := it.Next(ctx); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
 }
 
 func (p *Plan) tile() *predict.Tile {

@@ -28,13 +28,14 @@ type Metrics = record.Values
 
 // Summary is the outcome of a run, as in its summary.json.
 type Summary struct {
-	FormatVersion int    `json:"format_version"`
-	Status        string `json:"status"`
-	Error         string `json:"error,omitempty"`
-	Name          string `json:"name"`
-	Dir           string `json:"dir"`
-	Device        string `json:"device"`
-	Parameters    int    `json:"parameters"`
+	FormatVersion int        `json:"format_version"`
+	Status        string     `json:"status"`
+	Error         string     `json:"error,omitempty"`
+	Name          string     `json:"name"`
+	Dir           string     `json:"dir"`
+	Device        string     `json:"device"`
+	Parameters    int        `json:"parameters"`
+	Model         *Signature `json:"model,omitempty"`
 
 	Epochs         int  `json:"epochs"`
 	Steps          int  `json:"steps"`
@@ -53,6 +54,9 @@ type Summary struct {
 	Bottleneck       string  `json:"bottleneck"`
 	Suggestion       string  `json:"suggestion,omitempty"`
 	Input            *Tuning `json:"input,omitempty"`
+
+	// Decoder is what decoded JPEG images, go or turbo, whose pixels differ slightly.
+	Decoder string `json:"decoder,omitempty"`
 
 	PlannedDeviceBytes int `json:"planned_device_bytes"`
 	PeakDeviceBytes    int `json:"peak_device_bytes"`
@@ -98,6 +102,7 @@ func readSummary(f folder.Folder) (*Summary, error) {
 	case s.FormatVersion > folderVersion:
 		return nil, usagef("a newer release of pipe wrote %s; use that one", f)
 	}
+	s.Dir = string(f) // It may have been moved.
 	return s, nil
 }
 

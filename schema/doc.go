@@ -12,6 +12,7 @@
 //	spec:"size"           the option's name
 //	spec:"size,required"  it must be given
 //	spec:"fields,bare"    a mapping without this key is short for {fields: that}
+//	spec:",inline"        on a struct: its options stand in its place, as an embedded one's do
 //	spec:",rest"          on a Map: it takes every key that no other option has
 //	default:"[1, 2]"      YAML, decoded like any value
 //	doc:"…"               for the JSON Schema and the reference

@@ -27,7 +27,12 @@ const (
 // It handles the top-level keys extends, vars and x-… itself. The overrides apply in order.
 // It returns nil if the file, or one that it extends, could not be read or parsed.
 func Load(path string, into any, catalog Catalog, overrides []Override, faults *Faults) *Document {
-	files := readChain(path, faults)
+	return LoadText(path, nil, into, catalog, overrides, faults)
+}
+
+// LoadText is [Load] as if the file held text, unless that is nil.
+func LoadText(path string, text []byte, into any, catalog Catalog, overrides []Override, faults *Faults) *Document {
+	files := readChain(path, text, faults)
 	if files == nil {
 		return nil
 	}
@@ -56,11 +61,11 @@ func body(file *tree.Node) *tree.Node {
 }
 
 // readChain returns the mappings of a spec and of all that it extends, the deepest base first; or nil.
-func readChain(path string, faults *Faults) []*tree.Node {
+func readChain(path string, text []byte, faults *Faults) []*tree.Node {
 	var files []*tree.Node
 	var paths []string
 	for at := (Place{pos: tree.Pos{File: path}}); ; {
-		file := readFile(path, at, faults)
+		file := readFile(path, text, at, faults)
 		if file == nil {
 			return nil
 		}
@@ -74,13 +79,13 @@ func readChain(path string, faults *Faults) []*tree.Node {
 			faults.report(base)
 			return nil
 		}
-		path, at = base.Text, Place{pos: base.Pos}
+		path, text, at = base.Text, nil, Place{pos: base.Pos}
 	}
 }
 
 // readFile returns a file's mapping, or nil. If it cannot be read, the fault is at the place that named it.
-func readFile(path string, at Place, faults *Faults) *tree.Node {
-	source, err := tree.ReadFile(path)
+func readFile(path string, text []byte, at Place, faults *Faults) *tree.Node {
+	source, err := tree.Read(path, text)
 	if err != nil {
 		if pathError, ok := errors.AsType[*fs.PathError](err); ok {
 			err = pathError.Err

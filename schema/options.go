@@ -44,6 +44,8 @@ func (l *layout) addFields(t reflect.Type, index []int) {
 	for field := range t.Fields() {
 		field.Index = slices.Concat(index, field.Index)
 		switch tag, tagged := field.Tag.Lookup("spec"); {
+		case tag == ",inline": // for a type parameter, which cannot be embedded
+			l.addFields(field.Type, field.Index)
 		case tagged:
 			l.addOption(field, tag)
 		case field.Type == reflect.TypeFor[Place]() && field.IsExported():

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pipe/pipe/devices"
+	"github.com/pipe/pipe/internal/format/turbojpeg"
 	"github.com/pipe/pipe/pipeline"
 	"github.com/pipe/pipe/schema"
 )
@@ -16,6 +17,7 @@ import (
 type inventory struct {
 	Devices  []devices.Info `json:"devices"`
 	NoGPU    string         `json:"no_gpu,omitempty"` // why
+	JPEG     string         `json:"jpeg"`             // the library that decodes it, or why there is none
 	SelfTest []opCheck      `json:"selftest,omitempty"`
 }
 
@@ -45,6 +47,11 @@ func (a *app) devicesCommand() *cobra.Command {
 
 func (a *app) devices(ctx context.Context, selfTest bool) error {
 	var found inventory
+	if library, err := turbojpeg.Load(); err != nil {
+		found.JPEG = err.Error()
+	} else {
+		found.JPEG = library.File
+	}
 	infos, noGPU := devices.List(a.options.Libraries)
 	if noGPU != nil {
 		if found.NoGPU = noGPU.Error(); a.options.Device == devices.CUDA {
@@ -111,6 +118,7 @@ func (a *app) printInventory(found inventory) {
 	if found.NoGPU != "" {
 		fmt.Fprintln(a.out, "no GPU:", found.NoGPU)
 	}
+	fmt.Fprintln(a.out, "JPEG:", found.JPEG)
 	if found.SelfTest == nil {
 		return
 	}

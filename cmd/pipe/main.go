@@ -5,11 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"strings"
 	"syscall"
+	"time"
 
+	"github.com/pipe/pipe/devices"
 	"github.com/pipe/pipe/pipeline"
 )
 
@@ -25,9 +28,19 @@ func execute(args []string) int {
 	ctx, stop := untilSignal()
 	defer stop()
 	a := &app{out: printable{os.Stdout}, errs: printable{os.Stderr}}
+	rank, _ := devices.Rank()
+	if rank > 0 {
+		a.out, a.errs = io.Discard, io.Discard
+	}
 	root := a.command()
 	root.SetArgs(args)
 	command, err := root.ExecuteContextC(ctx)
+
+	if rank > 0 && err != nil && !errors.Is(err, context.Canceled) {
+		// If rank 0 has the same fault, it tells of it, and the launcher ends this process in the meantime.
+		time.Sleep(time.Second)
+		a.errs, err = printable{os.Stderr}, fmt.Errorf("rank %d: %w", rank, err)
+	}
 
 	faults, wrongSpec := errors.AsType[*pipeline.SpecError](err)
 	got, signalled := errors.AsType[signalError](context.Cause(ctx))

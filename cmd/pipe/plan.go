@@ -44,7 +44,8 @@ func (a *app) printPlan(e *pipeline.Explanation, ops bool) {
 		fmt.Fprintf(a.out, "data.%s\n  %s\n  batches are %s\n\n", d.Name, strings.Join(d.Stages, "\n  "), d.Arrival)
 	}
 	if len(e.Layers) > 0 {
-		fmt.Fprintf(a.out, "%v%s parameters; %s a batch\n\n", layerTable(e), grouped(e.Parameters), flops(e.FLOPs))
+		fmt.Fprintf(a.out, "%v%s parameters; %s a batch, in %s, with products summed in %s\n\n",
+			layerTable(e), grouped(e.Parameters), flops(e.FLOPs), e.Precision, e.Partials)
 	}
 	if ops && len(e.Ops) > 0 {
 		fmt.Fprintln(a.out, opTable(e.Ops))

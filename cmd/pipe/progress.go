@@ -24,7 +24,7 @@ type progress struct {
 const quietTime = 10 * time.Second
 
 func newProgress(logs io.Writer, wanted bool) *progress {
-	return &progress{logs: logs, terminal: wanted && term.IsTerminal(int(os.Stderr.Fd())), lastLine: time.Now()}
+	return &progress{logs: logs, terminal: wanted && logs != io.Discard && term.IsTerminal(int(os.Stderr.Fd())), lastLine: time.Now()}
 }
 
 // Write writes a line of the log.

@@ -105,10 +105,17 @@ func partials(code program.Opcode) [3]partial {
 			func(dy, _ *Node, x []*Node) *Node { return dy.Mul(x[1]).Mul(Apply(program.Pow, x[0], x[1].Plus(-1))) },
 			func(dy, y *Node, x []*Node) *Node { return dy.Mul(y).Mul(x[0].To(program.Log)).Gate(x[0]) },
 		}
-	case program.Min, program.Max: // A tie goes to the first argument.
+	case program.Min, program.Max:
+		// A tie goes to the first argument. The result may have been rounded to 16 bits, so it cannot tell which won.
+		second := func(x []*Node) *Node {
+			if code == program.Min {
+				return x[1].Less(x[0])
+			}
+			return x[0].Less(x[1])
+		}
 		return [3]partial{
-			func(dy, y *Node, x []*Node) *Node { return dy.Gate(y.Equal(x[0])) },
-			func(dy, y *Node, x []*Node) *Node { return dy.Gate(y.NotEqual(x[0])) },
+			func(dy, _ *Node, x []*Node) *Node { return dy.Gate(second(x).From(1)) },
+			func(dy, _ *Node, x []*Node) *Node { return dy.Gate(second(x)) },
 		}
 	case program.Gate:
 		return [3]partial{func(dy, _ *Node, x []*Node) *Node { return dy.Gate(x[1]) }}

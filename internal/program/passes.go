@@ -1,11 +1,21 @@
 package program
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/pipe/pipe/internal/tensor"
+)
 
 // Options steer Optimize.
 type Options struct {
 	// Plain leaves out the optional passes, which gives a reference for them.
 	Plain bool
+	// Narrow, if set, is the type in which the model's activations and their gradients are stored.
+	Narrow tensor.DType
+	// Dice, if set, rounds them at random.
+	Dice *Dice
+	// Recompute computes activations again in the backward pass, where that needs less memory than keeping them.
+	Recompute bool
 }
 
 type pass struct {
@@ -20,6 +30,8 @@ var passes = []pass{
 	{name: "fold transposes", run: foldTransposes, optional: true},
 	{name: "fuse epilogues", run: fuseEpilogues, optional: true},
 	{name: "fuse elementwise", run: fuseElementwise, optional: true},
+	{name: "narrow", run: narrow},
+	{name: "recompute", run: recompute},
 	{name: "plan memory", run: planMemory}, // last: every pass above changes lifetimes
 }
 

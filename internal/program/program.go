@@ -63,6 +63,7 @@ type Origin struct {
 	Layer    string // the layer, loss or metric that it belongs to
 	Stage    int    // the pipeline stage that runs it
 	Backward bool   // whether it runs on the way back from the last stage to the first, as gradients do
+	Model    bool   // whether it is a layer's own work, which may be done in 16 bits
 }
 
 // Program is a list of instructions that run in order.

@@ -45,3 +45,12 @@ func (m *monitoring) observe(w *watch, e record.Epoch, margin float64) (measured
 	w.Best, w.Wait = (*record.Float)(&value), 0
 	return true, true
 }
+
+// OnlyWatches reports whether training goes the same way without a callback, so that one rank can run it alone.
+func OnlyWatches(c schema.Component[train.Callback]) bool {
+	switch c.Value.(type) {
+	case *earlyStopping, *plateau:
+		return false
+	}
+	return true
+}

@@ -3,6 +3,7 @@ package mesh
 import (
 	"time"
 
+	"github.com/pipe/pipe/devices"
 	"github.com/pipe/pipe/internal/device"
 )
 
@@ -32,7 +33,8 @@ type span struct {
 	start, end device.Event
 }
 
-func newLane(d device.Device, track string) (*lane, error) {
+func newLane(open devices.Device, track string) (*lane, error) {
+	d := open.(device.Device)
 	stream, err := d.NewStream()
 	return &lane{Stream: stream, device: d, track: track}, err
 }

@@ -99,6 +99,7 @@ func (m *Mesh) makeFeeds(training, others device.Span) {
 // prepare loads a piece that was not foreseen, such as that for the last batch after a filter. It nearly always fits
 // in the memory of a full batch; if a kernel that is chosen for it needs more, it gets more.
 func (u *unit) prepare(piece *program.Piece) error {
+	u.reserve(piece)
 	if err := u.load(piece); err != nil {
 		return err
 	}

@@ -2,8 +2,11 @@
 package mesh
 
 import (
+	"maps"
+	"slices"
 	"time"
 
+	"github.com/pipe/pipe/devices"
 	"github.com/pipe/pipe/internal/device"
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/pipeline/internal/step"
@@ -12,10 +15,13 @@ import (
 
 // Options describe how a mesh runs.
 type Options struct {
+	World    *devices.World
 	Demands  map[string]Demand // by dataset
 	Grouped  bool              // the grouped schedule, in place of the interleaved one
 	WholeCap bool              // take all of each device's memory, and not just what the plan needs
-	StepTime time.Duration     // how long each batch holds a mesh that has no model
+	// ScratchLimit gives the bytes that kernels may use on a device, from all else that it holds.
+	ScratchLimit func(Usage) int
+	StepTime     time.Duration // how long each batch holds a mesh that has no model
 }
 
 // Mesh is devices with a compiled job loaded on them. One goroutine uses it at a time.
@@ -28,15 +34,14 @@ type Mesh struct {
 	feeds    map[string]*feed
 }
 
-// New loads a job's programs on devices, of which the first Stages make the first replica. It allocates no memory:
-// Memory tells what Allocate will take.
-func New(c *step.Compiled, devices []device.Device, o Options) (*Mesh, error) {
+// New plans a job's tensors on devices, of which the first Stages make the first replica. Load and Allocate follow.
+func New(c *step.Compiled, set devices.Set, o Options) (*Mesh, error) {
 	m := &Mesh{Compiled: c, Options: o, feeds: map[string]*feed{}, copies: &copier{}}
 	var err error
-	if m.copies.lane, err = newLane(devices[0], "copies to "+devices[0].Info().Name); err != nil {
+	if m.copies.lane, err = newLane(set[0], "copies to "+set[0].Info().Name); err != nil {
 		return nil, err
 	}
-	for i, d := range devices {
+	for i, d := range set {
 		u := &unit{stage: i % c.Stages, state: &c.State, loaded: map[*program.Program]device.Executable{}}
 		if u.lane, err = newLane(d, d.Info().Name); err != nil {
 			return nil, err
@@ -45,23 +50,30 @@ func New(c *step.Compiled, devices []device.Device, o Options) (*Mesh, error) {
 			m.replicas = append(m.replicas, m.units[i+1-c.Stages:i+1])
 		}
 	}
-	routines := []step.Routine{c.Update}
-	for _, phase := range c.Phases {
-		for _, size := range phase.Sizes {
-			routines = append(routines, phase.Routines[size])
-		}
-	}
-	for _, routine := range routines {
-		if err := m.load(routine); err != nil {
-			return nil, err
+	for _, u := range m.units {
+		for _, routine := range m.routines() {
+			u.reserve(routine[u.stage])
 		}
 	}
 	return m, nil
 }
 
-func (m *Mesh) load(routine step.Routine) error {
+func (m *Mesh) routines() (routines []step.Routine) {
+	for _, phase := range m.Phases {
+		routines = slices.AppendSeq(routines, maps.Values(phase.Routines))
+	}
+	if m.Update != nil {
+		routines = append(routines, m.Update)
+	}
+	return routines
+}
+
+// Load chooses the kernels. It allocates no memory: Memory then tells what Allocate will take.
+func (m *Mesh) Load() error {
+	usages := m.Memory()
 	for _, u := range m.units {
-		if routine != nil {
+		u.scratchLimit = max(m.ScratchLimit(usages[u.stage]), 1) // the first replica's, so that all get the same kernels
+		for _, routine := range m.routines() {
 			if err := u.load(routine[u.stage]); err != nil {
 				return err
 			}

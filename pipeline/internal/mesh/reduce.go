@@ -1,37 +1,81 @@
 package mesh
 
 import (
+	"context"
+	"errors"
+	"fmt"
+
 	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/pipeline/internal/step"
 )
 
-// addReplicas gives each replica the sum of all replicas' Pending entries, added in the order of the replicas.
+// Keeps reports whether an element of a pass goes to one of this rank's replicas.
+func (m *Mesh) Keeps(element int) bool { return element%m.Replicas/len(m.replicas) == m.World.Rank }
+
+// errOtherRank stops the ranks that a signal has not reached yet.
+var errOtherRank = fmt.Errorf("another rank was stopped: %w", context.Canceled)
+
+// Agree takes the outcome of this rank's share of some work, and has all ranks stop if one was interrupted.
+// Any other error ends this process, and so the job.
+func (m *Mesh) Agree(outcome error) error {
+	if outcome != nil && !errors.Is(outcome, context.Canceled) {
+		return outcome
+	}
+	stopped, err := m.World.Any(outcome != nil)
+	if err == nil && stopped && outcome == nil {
+		return errOtherRank
+	}
+	return errors.Join(outcome, err)
+}
+
+// addReplicas gives each replica the sum of all replicas' Pending entries: first of this rank's, in order, and then
+// of all ranks'.
 func (m *Mesh) addReplicas() error {
-	if len(m.replicas) == 1 {
+	if m.Replicas == 1 {
 		return nil
 	}
 	for stage := range m.Stages {
-		size := m.State.Pending[stage].Size
-		if size == 0 {
+		if m.State.Pending[stage].Size == 0 {
 			continue
 		}
-		sum, part := make([]float32, size/4), tensor.Alloc(size)
-		for _, replica := range m.replicas {
-			u := replica[stage]
-			if err := u.Download(part, u.pending()); err != nil {
-				return err
-			}
-			if err := u.Sync(); err != nil {
-				return err
-			}
-			for i, value := range tensor.View[float32](part) {
-				sum[i] += value
+		first := m.replicas[0][stage]
+		sum, err := first.fetch(first.pending(), &first.staging)
+		for _, replica := range m.replicas[1:] {
+			if err == nil {
+				err = replica[stage].addPendingTo(tensor.View[float32](sum))
 			}
 		}
+		if err == nil {
+			err = m.World.Sum(tensor.Of(tensor.View[float32](sum)))
+		}
 		for _, replica := range m.replicas {
-			if err := replica[stage].Upload(replica[stage].pending(), tensor.Bytes(sum)); err != nil {
-				return err
+			if u := replica[stage]; err == nil && (u != first || u.staging != nil) {
+				err = u.Upload(u.pending(), sum)
 			}
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+func (u *unit) addPendingTo(sum []float32) error {
+	part, err := u.fetch(u.pending(), &u.staging)
+	if err == nil {
+		for i, value := range tensor.View[float32](part) {
+			sum[i] += value
+		}
+	}
+	return err
+}
+
+// Sum gives an entry's value over the whole mesh. The replicas hold their own shares of a Total, so for one of those
+// every rank must call it.
+func (m *Mesh) Sum(e *step.Entry) ([]float64, error) {
+	sum, err := m.Numbers(e)
+	if err != nil || e.Role != step.Total {
+		return sum, err
+	}
+	return sum, m.World.Sum(tensor.Of(sum))
 }

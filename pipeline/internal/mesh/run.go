@@ -28,15 +28,15 @@ func (m *Mesh) Step(ctx context.Context, number int, next Batches) (batches int,
 		}
 	}
 	batches, err = m.run(ctx, m.Phase(step.Train), number, next, nil)
-	if err != nil || batches == 0 || m.Update == nil {
+	if err = m.Agree(err); err != nil || batches == 0 || m.Update == nil {
 		return batches, err
+	}
+	if err := m.addReplicas(); err != nil {
+		return 0, err
 	}
 	ctx = context.WithoutCancel(ctx) // Every device must update, or none.
 	if len(m.units) == 1 {
 		return batches, m.units[0].run(ctx, m.Update[0].Forward, device.Span{})
-	}
-	if err := m.addReplicas(); err != nil {
-		return 0, err
 	}
 	return batches, m.update(ctx)
 }
@@ -71,6 +71,9 @@ func (m *Mesh) runAlone(ctx context.Context, phase *step.Phase, batch *stages.Ba
 	if m.Model == nil {
 		return m.drain(ctx, batch)
 	}
+	if batch.Slot == nil { // It is another rank's.
+		return nil
+	}
 	routine, err := m.Routine(phase, batch.Size)
 	if err != nil {
 		return err
@@ -91,17 +94,11 @@ func (m *Mesh) runAlone(ctx context.Context, phase *step.Phase, batch *stages.Ba
 
 // deliver hands a program's output to a sink.
 func (u *unit) deliver(output program.Value, input device.Span, indices []int, sink Sink) error {
-	if cap(u.output) < output.Bytes() {
-		u.output = tensor.Alloc(output.Bytes())
-	}
-	t := tensor.Tensor{Type: output.Type(), Data: u.output[:output.Bytes()]}
-	if err := u.Download(t.Data, u.find(output.Buffer, input)); err != nil {
+	data, err := u.fetch(u.find(output.Buffer, input), &u.staging)
+	if err != nil {
 		return err
 	}
-	if err := u.settle(); err != nil {
-		return err
-	}
-	return sink(indices, t)
+	return sink(indices, tensor.Tensor{Type: output.Type(), Data: data})
 }
 
 // drain takes a batch that no model reads.

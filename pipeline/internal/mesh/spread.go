@@ -43,9 +43,12 @@ func (m *Mesh) spread(ctx context.Context, phase *step.Phase, number int, next B
 				closeAll(firsts)
 				return nil
 			}
-			t := &trip{at: at, sink: sink, turn: turn, delivered: make(chan struct{})}
-			err = m.admit(ctx, t, phase, batch, firsts[at.batch%len(firsts)])
-			at.sample, turn = at.sample+batch.Size, t.delivered
+			if batch.Slot != nil { // It is this rank's.
+				t := &trip{at: at, sink: sink, turn: turn, delivered: make(chan struct{})}
+				err = m.admit(ctx, t, phase, batch, firsts[at.batch%len(firsts)])
+				turn = t.delivered
+			}
+			at.sample += batch.Size
 			batch.Release()
 			if err != nil {
 				return err

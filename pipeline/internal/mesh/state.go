@@ -1,6 +1,7 @@
 package mesh
 
 import (
+	"github.com/pipe/pipe/internal/device"
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/pipeline/internal/step"
@@ -52,46 +53,46 @@ func (m *Mesh) Zero(entries ...*step.Entry) error {
 	return nil
 }
 
-// Read gives an entry as it is after all queued work. The replicas agree on every entry but a Total, which Read adds
-// up. The result may be the device's own memory, so it holds only until the mesh is next used.
-func (m *Mesh) Read(e *step.Entry) (tensor.Tensor, error) {
-	first, err := m.replicas[0][e.Stage].read(e)
-	if err != nil || e.Role != step.Total {
-		return first, err
-	}
-	sum := first.Clone()
-	totals := tensor.View[float64](sum.Data)
-	for _, replica := range m.replicas[1:] {
-		part, err := replica[e.Stage].read(e)
-		if err != nil {
-			return sum, err
-		}
-		for i, value := range tensor.View[float64](part.Data) {
-			totals[i] += value
-		}
-	}
-	return sum, nil
-}
+// Read gives the first replica's copy of an entry, as it is after all queued work. The result may be the device's own
+// memory, so it holds only until the mesh is next used.
+func (m *Mesh) Read(e *step.Entry) (tensor.Tensor, error) { return m.replicas[0][e.Stage].read(e) }
 
 func (u *unit) read(e *step.Entry) (tensor.Tensor, error) {
-	span := u.entry(e)
-	if host := span.Memory.Host(); host != nil {
-		return tensor.Tensor{Type: e.Type(), Data: host[span.Offset:][:span.Size]}, u.Sync()
-	}
-	t := tensor.New(e.DType, e.Shape...)
-	if err := u.Download(t.Data, span); err != nil {
-		return t, err
-	}
-	return t, u.Sync()
+	data, err := u.fetch(u.entry(e), new([]byte))
+	return tensor.Tensor{Type: e.Type(), Data: data}, err
 }
 
-// Numbers is Read, as float64.
-func (m *Mesh) Numbers(e *step.Entry) ([]float64, error) {
-	t, err := m.Read(e)
-	if err != nil {
+// fetch gives the bytes of a span once all queued work is done: its own if the host can address them, and otherwise a
+// copy in staging, which it grows if need be.
+func (u *unit) fetch(span device.Span, staging *[]byte) ([]byte, error) {
+	if host := span.Memory.Host(); host != nil {
+		return host[span.Offset:][:span.Size], u.settle()
+	}
+	if len(*staging) < span.Size {
+		*staging = tensor.Alloc(span.Size)
+	}
+	if err := u.Download((*staging)[:span.Size], span); err != nil {
 		return nil, err
 	}
-	return tensor.View[float64](t.As(tensor.Float64).Data), nil
+	return (*staging)[:span.Size], u.settle()
+}
+
+// Numbers gives a copy of an entry as float64. It adds up the shares that this rank's replicas hold of a Total.
+func (m *Mesh) Numbers(e *step.Entry) ([]float64, error) {
+	replicas, numbers := m.replicas[:1], make([]float64, e.Len)
+	if e.Role == step.Total {
+		replicas = m.replicas
+	}
+	for _, replica := range replicas {
+		t, err := replica[e.Stage].read(e)
+		if err != nil {
+			return nil, err
+		}
+		for i, value := range tensor.View[float64](t.As(tensor.Float64).Data) {
+			numbers[i] += value
+		}
+	}
+	return numbers, nil
 }
 
 // Number gives the scalar of a name, or 0 if the job has none.

@@ -16,30 +16,36 @@ type unit struct {
 	state  *step.State
 	loaded map[*program.Program]device.Executable
 
-	needs    needs
-	bindings device.Bindings
-	frames   []device.Span // one for each batch in flight; none where programs run straight on a batch's slot
-	output   []byte        // the last predictions
+	needs        needs
+	scratchLimit int
+	bindings     device.Bindings
+	frames       []device.Span // one for each batch in flight; none where programs run straight on a batch's slot
+	staging      []byte        // on the host, for a device whose memory it cannot address
 }
 
 // needs is the memory that the loaded programs take, in bytes.
 type needs struct{ arena, scratch, frame int }
 
-// load prepares a piece, and notes what it needs.
+// reserve notes the memory that a piece's tensors need.
+func (u *unit) reserve(piece *program.Piece) {
+	u.needs.arena = max(u.needs.arena, piece.Forward.ArenaBytes, piece.Backward.ArenaBytes)
+	u.needs.frame = max(u.needs.frame, piece.FrameBytes)
+}
+
+// load chooses a piece's kernels, and notes the memory that they need.
 func (u *unit) load(piece *program.Piece) error {
-	for _, p := range []*program.Program{piece.Forward, piece.Backward} {
+	for _, p := range [...]*program.Program{piece.Forward, piece.Backward} {
 		if len(p.Instrs) == 0 || u.loaded[p] != nil {
 			continue
 		}
-		executable, err := u.device.Load(p)
+		limited := *p
+		limited.ScratchLimit = u.scratchLimit
+		executable, err := u.device.Load(&limited)
 		if err != nil {
 			return fmt.Errorf("loading the program for %s on %s: %w", p.Name, u.track, err)
 		}
-		u.loaded[p] = executable
-		u.needs.arena = max(u.needs.arena, p.ArenaBytes)
-		u.needs.scratch = max(u.needs.scratch, executable.ScratchBytes())
+		u.loaded[p], u.needs.scratch = executable, max(u.needs.scratch, executable.ScratchBytes())
 	}
-	u.needs.frame = max(u.needs.frame, piece.FrameBytes)
 	return nil
 }
 

@@ -82,7 +82,7 @@ func (m *Model) Build(c Context, faults *schema.Faults) *Net {
 		net.values[p.Name] = b.run(func() (node, error) { return b.declare(p.Name, p.Value.Init, true, p.Value.Shape), nil })
 	}
 	for _, layer := range m.Layers {
-		c.Graph.Origin = program.Origin{Layer: layer.Name, Stage: c.Stage(layer.Name)}
+		c.Graph.Origin = program.Origin{Layer: layer.Name, Stage: c.Stage(layer.Name), Model: true}
 		net.refuseField(layer.Name, "layer", layer.place.At("name"))
 		net.values[layer.Name] = net.build(layer)
 		net.Layers = append(net.Layers, net.values[layer.Name])

@@ -17,6 +17,13 @@ type comparing struct {
 	naming
 }
 
+func (c *comparing) targets() []string {
+	if c.Target == "" {
+		return []string{"label", "mask", "y"}
+	}
+	return []string{c.Target}
+}
+
 // fit says which targets suit an output.
 type fit struct {
 	shapes func(output tensor.Shape) []tensor.Shape
@@ -48,10 +55,7 @@ func (c *comparing) pair(b *batch, f fit) (output, target node, err error) {
 		return nil, nil, errors.New("the output is a scalar, with no batch axis; use expr: output as the loss")
 	}
 	wanted := f.shapes(output.Shape)
-	candidates := slices.DeleteFunc([]string{"label", "mask", "y"}, func(name string) bool { return b.Fields[name] == nil })
-	if c.Target != "" {
-		candidates = []string{c.Target}
-	}
+	candidates := slices.DeleteFunc(c.targets(), func(name string) bool { return c.Target == "" && b.Fields[name] == nil })
 
 	var fitting, others []string
 	for _, name := range candidates {

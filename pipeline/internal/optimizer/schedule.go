@@ -29,36 +29,26 @@ func (r Rule) RateAfter(updates int) float32 {
 	return rate
 }
 
-// Span makes a decay that was given no length last to the end of a run of this many steps, and writes that into the
-// spec. The steps are 0 if they cannot be known.
-func (r Rule) Span(steps int, faults *schema.Faults) {
-	decay, ok := r.Rate.Value.(interface {
-		span() (length *int, start int)
-	})
-	if !ok {
-		return
-	}
-	switch length, start := decay.span(); {
-	case r.Rate.Has("decay_steps"):
-	case steps == 0:
-		*length = 1
-		faults.Errorf(r.Rate.Place, "the run's length is not known before it starts; give decay_steps, or train.steps_per_epoch")
-	default:
-		*length = max(steps-start, 1)
-		r.Rate.Record("decay_steps", *length)
-	}
+// Open reports whether the schedule is a decay that was given no length, and so lasts to the end of the run.
+func (r Rule) Open() bool {
+	_, decays := r.Rate.Value.(decay)
+	return decays && !r.Rate.Has("decay_steps")
 }
 
-// Inherit gives a decay that has no written length that of an earlier run, so that resuming with more epochs does not
-// move the steps already taken along the curve.
-func (r Rule) Inherit(earlier Rule) {
-	own, ok := r.Rate.Value.(decay)
-	if ok && r.Rate.Kind == earlier.Rate.Kind && !r.Rate.Has("decay_steps") {
-		length, _ := own.span()
-		inherited, _ := earlier.Rate.Value.(decay).span()
-		*length = *inherited
-		r.Rate.Record("decay_steps", *length)
+// Span fits an Open schedule to a run of this many steps, and writes its length into the spec.
+func (r Rule) Span(steps int) {
+	length, start := r.Rate.Value.(decay).span()
+	*length = max(steps-start, 1)
+	r.Rate.Record("decay_steps", *length)
+}
+
+// Steps is the step at which a decay ends, or 0 for another schedule.
+func (r Rule) Steps() int {
+	if decay, ok := r.Rate.Value.(decay); ok {
+		length, start := decay.span()
+		return start + *length
 	}
+	return 0
 }
 
 // decay is a schedule that lasts a number of steps, from the step start.

@@ -30,7 +30,7 @@ type prediction struct {
 }
 
 func formatOf(path string) (format, error) {
-	switch extension := strings.ToLower(filepath.Ext(path)); extension {
+	switch suffix := strings.ToLower(filepath.Ext(path)); suffix {
 	case ".npy":
 		return format{func(tensor.Type) error { return nil }, newNPY}, nil
 	case ".csv":
@@ -40,6 +40,6 @@ func formatOf(path string) (format, error) {
 	case "":
 		return format{picture.CheckPNG, newPNGs}, nil
 	default:
-		return format{}, fmt.Errorf("predictions cannot be saved as %s; use .npy, .csv or .tif, or a folder's name for PNGs", extension)
+		return format{}, fmt.Errorf("predictions cannot be saved as %s; use .npy, .csv or .tif, or a folder's name for PNGs", suffix)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/pipe/pipe/internal/format/picture"
@@ -63,9 +64,9 @@ func (w *pngWriter) write(p prediction) error {
 }
 
 // name gives a file name that follows the sample's, holds no path, and has not been used, even in another case.
+// A sample is named like 7, cat/1.jpg or stack.tif#3, which give 7.png, cat_1.png and stack_3.png.
 func (w *pngWriter) name(sample string) string {
-	stem := filepath.Base(filepath.FromSlash(sample))
-	stem = strings.TrimSuffix(stem, filepath.Ext(stem))
+	stem := unsafeInName.ReplaceAllString(extension.ReplaceAllString(sample, "$1"), "_")
 	name := stem + ".png"
 	for n := 2; w.taken[strings.ToLower(name)]; n++ {
 		name = fmt.Sprintf("%s-%d.png", stem, n)
@@ -73,6 +74,11 @@ func (w *pngWriter) name(sample string) string {
 	w.taken[strings.ToLower(name)] = true
 	return name
 }
+
+var (
+	extension    = regexp.MustCompile(`\.\w+(#\d+)?$`)
+	unsafeInName = regexp.MustCompile(`[/\\:#\pC]`)
+)
 
 // finish moves the files one by one if the folder is there already, so that it replaces nothing but their names.
 func (w *pngWriter) finish(err error) error {

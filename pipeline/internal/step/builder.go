@@ -48,8 +48,10 @@ func (b *builder) Weight(w *model.Weight) node {
 
 func (b *builder) Step() (step, place node) { return b.fromHost(StepNumber), b.fromHost(SamplePlace) }
 
-func (b *builder) fromHost(name string) node {
-	return b.leaf(b.State.declare(name, Constant, program.Everywhere, tensor.Type{DType: tensor.Int32}))
+func (b *builder) fromHost(name string) node { return b.leaf(b.hostScalar(name)) }
+
+func (b *builder) hostScalar(name string) *Entry {
+	return b.State.declare(name, Constant, program.Everywhere, tensor.Type{DType: tensor.Int32})
 }
 
 func (b *builder) constant(name string, values []float32) node {
@@ -109,17 +111,29 @@ func (c *Compiled) compile(phase *Phase, size int, faults *schema.Faults) Routin
 	}
 
 	var outputs []node
-	switch sums := b.measurements(f); phase.Name {
-	case Train:
+	if phase.Name == Predict {
+		outputs = append(outputs, f.Output().Cast(tensor.Float32))
+	}
+	if sums := b.measurements(f); phase.Name == Train {
 		if err := b.train(phase, f, sums); err != nil {
 			faults.Errorf(schema.Place{}, "%v", err)
 			return nil
 		}
-	case Predict:
-		outputs = append(outputs, f.Output().Cast(tensor.Float32))
-		fallthrough
-	default:
+	} else if !phase.preview {
 		b.addToTotals(phase, sums, b.g.Scalar(1))
 	}
-	return c.finish(b.g.Lower(fmt.Sprintf("%s, batch of %d", phase.Name, size), outputs...), phase.SlotBytes)
+	return c.finish(b.g.Lower(fmt.Sprintf("%s, batch of %d", phase.Name, size), outputs...), phase.SlotBytes, b.passes(phase))
+}
+
+func (b *builder) passes(phase *Phase) program.Options {
+	o := program.Options{Narrow: b.Narrow, Recompute: b.Recompute}
+	if b.Dice != nil && phase.Name == Train {
+		o.Dice = &program.Dice{Key: *b.Dice, Step: b.hostScalar(StepNumber).Value, Place: b.hostScalar(SamplePlace).Value}
+	}
+	return o
+}
+
+func (c *Compiled) finish(p *program.Program, fieldBytes int, o program.Options) Routine {
+	program.Optimize(p, o)
+	return program.Split(p, c.Stages, fieldBytes, c.State.owner)
 }

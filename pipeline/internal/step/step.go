@@ -10,6 +10,7 @@ import (
 	"fmt"
 
 	"github.com/pipe/pipe/internal/program"
+	"github.com/pipe/pipe/internal/random"
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/pipeline/internal/model"
 	"github.com/pipe/pipe/pipeline/internal/objective"
@@ -50,7 +51,9 @@ type Settings struct {
 	LossScale                    float64 // 0 for none
 	DynamicLossScale             bool
 	CheckNumerics                bool
-	Passes                       program.Options
+	Narrow                       tensor.DType // of activations, if they have 16 bits
+	Dice                         *random.Key  // rounds them at random in training
+	Recompute                    bool
 }
 
 // BatchesPerStep is the number of batches in a step that is not cut short.
@@ -84,6 +87,8 @@ type Phase struct {
 	Totals  []*Entry
 	// Flags count the values that were not finite, in the order in which they are computed.
 	Flags []Flag
+
+	preview bool
 }
 
 // Flag is what check_numerics keeps for one place.
@@ -141,6 +146,14 @@ func (c *Compiled) Phase(name string) *Phase {
 	return nil
 }
 
+// Preview gives a phase that only predicts, from the batches of another. It needs no State but the weights, and its
+// routines are compiled when they are first asked for.
+func (c *Compiled) Preview(of *Phase) *Phase {
+	preview := &Phase{Input: of.Input, Routines: map[int]Routine{}, preview: true}
+	preview.Name = Predict
+	return preview
+}
+
 // Routine gives the routine for a batch of a size, which it compiles if need be.
 func (c *Compiled) Routine(phase *Phase, size int) (Routine, error) {
 	if phase.Routines[size] == nil {
@@ -152,9 +165,4 @@ func (c *Compiled) Routine(phase *Phase, size int) (Routine, error) {
 		phase.Routines[size] = routine
 	}
 	return phase.Routines[size], nil
-}
-
-func (c *Compiled) finish(p *program.Program, fieldBytes int) Routine {
-	program.Optimize(p, c.Passes)
-	return program.Split(p, c.Stages, fieldBytes, c.State.owner)
 }

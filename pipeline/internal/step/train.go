@@ -35,7 +35,7 @@ func (b *builder) train(phase *Phase, f *forward, s *sums) error {
 	}
 	if b.Update == nil {
 		update.update(phase, s, s.samples.value)
-		b.Update = b.finish(update.g.Lower("update"), 0)
+		b.Update = b.finish(update.g.Lower("update"), 0, program.Options{})
 	}
 	return nil
 }

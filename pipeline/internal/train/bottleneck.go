@@ -24,7 +24,7 @@ func (t Timing) Bottleneck(consumer string, prefetch stages.Prefetch) (name, adv
 	name, remedy := "op "+part.Name, "move it before a cache stage if it is not random, or make the images smaller first"
 	switch {
 	case part.Source:
-		name, remedy = "source "+part.Name, "add a cache stage, or use faster storage"
+		name, remedy = "source "+part.Name, "add a cache stage, or if it reads files, use faster storage"
 	case part.Name == "copy":
 		name, remedy = "stage "+stage.Name, "keep the data in a narrower type, which the model casts by itself"
 	}

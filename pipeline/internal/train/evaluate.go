@@ -15,13 +15,13 @@ func (r *Run) Evaluate(ctx context.Context, name, prefix string, o stages.Option
 	if err := r.clear(phase); err != nil {
 		return nil, err
 	}
-	o.Passes = 1
+	o.Passes, o.Keep = 1, r.keeps()
 	reader, err := r.Read(ctx, name, o)
 	if err != nil {
 		return nil, err
 	}
 	defer reader.Close()
-	if err := r.Mesh.Run(ctx, phase, reader.Next, nil); err != nil {
+	if err := r.Mesh.Agree(r.Mesh.Run(ctx, phase, reader.Next, nil)); err != nil {
 		return nil, err
 	}
 	if reader.samples == 0 {
@@ -38,12 +38,12 @@ func (r *Run) Evaluate(ctx context.Context, name, prefix string, o stages.Option
 
 // measures gives the first count of the objective's measures, over the phase's batches so far.
 func (r *Run) measures(phase *step.Phase, count int, prefix string) (values record.Values, err error) {
-	samples, err := r.Mesh.Numbers(phase.Samples)
+	samples, err := r.Mesh.Sum(phase.Samples)
 	if err != nil {
 		return nil, err
 	}
 	for i, m := range r.Mesh.Objective.Measures[:count] {
-		totals, err := r.Mesh.Numbers(phase.Totals[i])
+		totals, err := r.Mesh.Sum(phase.Totals[i])
 		if err != nil {
 			return nil, err
 		}

@@ -20,7 +20,7 @@ func (r *Run) Fit(ctx context.Context, from *checkpoint.Checkpoint) (err error) 
 	if err := r.start(from); err != nil {
 		return err
 	}
-	if err = r.epochs(ctx); ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+	if err = r.epochs(ctx); Interrupted(err) {
 		return errors.Join(err, r.SaveInterrupted())
 	} else if err != nil {
 		return err
@@ -28,12 +28,17 @@ func (r *Run) Fit(ctx context.Context, from *checkpoint.Checkpoint) (err error) 
 	return r.each(func(h Hooks) error { return call(h.End) })
 }
 
+// Interrupted reports whether an error is that a context has ended, on this rank or another.
+func Interrupted(err error) bool {
+	return errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
+}
+
 func (r *Run) epochs(ctx context.Context) error {
 	p := &r.Progress
 	if len(p.History) >= r.Spec.Epochs || p.Stopped {
 		return nil
 	}
-	options := stages.Options{Start: p.Position}
+	options := stages.Options{Start: p.Position, Keep: r.keeps()}
 	if r.Spec.StepsPerEpoch == 0 {
 		options.Passes = r.Spec.Epochs - len(p.History)
 	}
@@ -112,6 +117,9 @@ func (r *Run) endEpoch(ctx context.Context, reader *Reader) (err error) {
 	}
 	r.Log.Info(fmt.Sprintf("epoch %d/%d", epoch.Epoch, r.Spec.Epochs), append([]any{"step", epoch.Step}, epoch.Metrics.Pairs()...)...)
 	if err := r.each(func(h Hooks) error { return tell(h.Epoch, epoch) }); err != nil {
+		return err
+	}
+	if p.Stopped, err = r.Mesh.World.Any(p.Stopped); err != nil {
 		return err
 	}
 	if epoch.LearningRate, err = r.Rate(); err != nil {

@@ -43,6 +43,14 @@ func (r *Run) Read(ctx context.Context, name string, o stages.Options) (*Reader,
 	return &Reader{Iterator: it, phase: r.Mesh.Phase(name), fields: r.Data[name].Fields(), tracer: &r.tracer, quota: math.MaxInt}, nil
 }
 
+// keeps gives the stages.Options.Keep with which ranks share a dataset.
+func (r *Run) keeps() func(element int) bool {
+	if r.Mesh.World.Size == 1 {
+		return nil
+	}
+	return r.Mesh.Keeps
+}
+
 // Next gives nil at the end of a pass.
 func (r *Reader) Next(ctx context.Context) (*stages.Batch, error) {
 	if r.passEnd = false; r.quota == 0 {

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/pipe/pipe/schema"
-	"github.com/pipe/pipe/stages"
 )
 
 // Spec is the train section.
@@ -25,10 +24,11 @@ type Spec struct {
 // Shorthand gives none: a bare number could mean steps as well as epochs.
 func (Spec) Shorthand() string { return "" }
 
-// EpochSteps is the number of steps in each epoch, or 0 if only running can tell.
-func (s Spec) EpochSteps(data *stages.Dataset, batchesPerStep int) int {
-	if s.StepsPerEpoch > 0 || data.Len() < 0 {
+// EpochSteps is the number of steps in each epoch. It is 0 if that takes the batches in a pass, and they are negative
+// since they are not known.
+func (s Spec) EpochSteps(passBatches, batchesPerStep int) int {
+	if s.StepsPerEpoch > 0 || passBatches < 0 {
 		return s.StepsPerEpoch
 	}
-	return (data.Len() + batchesPerStep - 1) / batchesPerStep
+	return (passBatches + batchesPerStep - 1) / batchesPerStep
 }

@@ -22,7 +22,7 @@ func (r *Run) wait() error {
 	}
 	status := Status{
 		Epoch: len(r.Progress.History) + 1, Epochs: r.Spec.Epochs, Loss: math.NaN(),
-		Step: r.Progress.EpochSteps, Steps: r.Spec.EpochSteps(r.Data[step.Train], r.Mesh.BatchesPerStep()),
+		Step: r.Progress.EpochSteps, Steps: r.Spec.EpochSteps(r.Data[step.Train].Len(), r.Mesh.BatchesPerStep()),
 	}
 	if r.Mesh.Model != nil {
 		loss, err := r.measures(r.Mesh.Phase(step.Train), 1, "")

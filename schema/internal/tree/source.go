@@ -25,18 +25,12 @@ func Inline(name, dir, text string) *Source {
 	return &Source{name: name, dir: dir, lines: splitLines(text), inline: true}
 }
 
-// ReadFile reads a file of UTF-8, or of UTF-16 with a byte order mark.
-func ReadFile(path string) (*Source, error) {
+// Read reads a file of UTF-8, or of UTF-16 with a byte order mark. If data is not nil, it stands for the contents.
+func Read(path string, data []byte) (*Source, error) {
 	dir, err := filepath.Abs(filepath.Dir(path))
-	if err != nil {
-		return nil, err
+	if err == nil && data == nil {
+		data, err = readStart(path)
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, MaxBytes+1))
 	if err != nil {
 		return nil, err
 	}
@@ -44,6 +38,16 @@ func ReadFile(path string) (*Source, error) {
 		return nil, errors.New("it is larger than 4 MiB, the limit for a spec")
 	}
 	return &Source{name: path, dir: dir, lines: splitLines(decodeText(data))}, nil
+}
+
+// readStart reads enough of a file to tell whether it is too large.
+func readStart(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, MaxBytes+1))
 }
 
 func decodeText(data []byte) string {

@@ -1,0 +1,88 @@
+package main
+
+import (
+	"math"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/pipe/pipe/internal/format/safetensors"
+)
+
+// mpirun gives the command line that starts ranks. With PIPE_REQUIRE_MPI set, a missing launcher is a failure.
+func mpirun(t *testing.T, ranks int, args []string) []string {
+	if _, err := exec.LookPath("mpirun"); err != nil && os.Getenv("PIPE_REQUIRE_MPI") == "" {
+		t.Skip("needs mpirun")
+	}
+	for _, name := range []string{"OMPI_ALLOW_RUN_AS_ROOT", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "OMPI_MCA_rmaps_base_oversubscribe"} {
+		t.Setenv(name, "1")
+	}
+	t.Setenv("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe")
+	return slices.Concat([]string{"mpirun", "-n", strconv.Itoa(ranks)}, args)
+}
+
+func (w workshop) weights(out string) (values []float32) {
+	w.Helper()
+	file, err := safetensors.Open(filepath.Join(w.dir, out, "weights.safetensors"))
+	if err != nil {
+		w.Fatal(err)
+	}
+	defer file.Close()
+	for _, name := range file.Names() {
+		t, err := file.Read(name)
+		if err != nil {
+			w.Fatal(err)
+		}
+		values = append(values, t.Float32s()...)
+	}
+	return values
+}
+
+func (w workshop) wantNearWeights(out, other string) {
+	w.Helper()
+	if got, want := w.weights(out), w.weights(other); !slices.EqualFunc(got, want, func(a, b float32) bool { return math.Abs(float64(a-b)) < 1e-4 }) {
+		w.Errorf("the weights are %v, want %v", got[:4], want[:4])
+	}
+}
+
+func TestRanksTrainAsOneProcessDoes(t *testing.T) {
+	w := workshop{t, t.TempDir()}
+	log := w.run(mpirun(t, 2, w.args("ranks", "train.accumulate=2"))...)
+	alone := w.run(w.args("alone", "train.accumulate=4")...)
+	w.wantNearWeights("ranks", "alone")
+	validated := func(log string) string { return log[strings.LastIndex(log, "val_accuracy"):][:20] }
+	if strings.Count(log, "epoch 8/8") != 1 || validated(log) != validated(alone) {
+		t.Errorf("the ranks print\n%s\nand one process\n%s", log, alone)
+	}
+}
+
+func TestAFailedRankEndsTheJobWhichResumesOnAnotherNumberOfRanks(t *testing.T) {
+	w := workshop{t, t.TempDir()}
+	// Rank 1 notes its process number, and then becomes pipe.
+	note := `if [ "${OMPI_COMM_WORLD_RANK:-$PMI_RANK}" = 1 ]; then echo $$ >"$0"; fi; exec "$@"`
+	pidFile := filepath.Join(w.dir, "pid")
+	args := slices.Concat([]string{"sh", "-c", note, pidFile}, w.args("ranks", "train.accumulate=1", "train.epochs=1000"))
+	c, output := w.start(mpirun(t, 2, args)...)
+	if !appears(filepath.Join(w.dir, "ranks", "metrics.jsonl")) {
+		t.Fatal("the job never began")
+	}
+	w.run("sh", "-c", `kill -KILL $(cat "$0")`, pidFile)
+	if err := c.Wait(); err == nil {
+		t.Fatalf("the job succeeded:\n%s", output)
+	}
+
+	text, err := os.ReadFile(filepath.Join(w.dir, "ranks", "metrics.jsonl"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	epochs := "train.epochs=" + strconv.Itoa(strings.Count(string(text), "\n")+2)
+	if log := w.run(w.args("ranks", epochs)...); !strings.Contains(log, "resuming") {
+		t.Errorf("the run did not resume:\n%s", log)
+	}
+	w.run(w.args("alone", epochs)...)
+	w.wantNearWeights("ranks", "alone")
+}

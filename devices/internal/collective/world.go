@@ -1,0 +1,138 @@
+package collective
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unsafe"
+
+	"github.com/pipe/pipe/internal/tensor"
+)
+
+// World is all the ranks of a job. Each must make the same calls in the same order, from one goroutine at a time.
+// With one rank it needs no library.
+type World struct {
+	Launch
+	mpi *library
+}
+
+// handles are the constants that differ between the two binary interfaces that MPI libraries have.
+type handles struct{ world, float32, float64, byte, sum, inPlace uintptr }
+
+// mpichHandles are integers. Open MPI's are the addresses of symbols.
+var mpichHandles = handles{0x44000000, 0x4c00040a, 0x4c00080b, 0x4c00010d, 0x58000003, ^uintptr(0)}
+
+type library struct {
+	handles
+	initThread func(argc, argv unsafe.Pointer, required int32, provided *int32) int32
+	commSize   func(comm uintptr, size *int32) int32
+	allReduce  func(send uintptr, receive unsafe.Pointer, count int32, datatype, op, comm uintptr) int32
+	broadcast  func(buffer unsafe.Pointer, count int32, datatype uintptr, root int32, comm uintptr) int32
+	finalize   func() int32
+}
+
+// threadSerialized lets any thread call MPI, one at a time, as a goroutine moves between them.
+const threadSerialized = 2
+
+// Join connects to the other ranks. The library is a file's path, or "" for the launcher's own. A process can join once.
+func Join(path string) (*World, error) {
+	w := &World{Launch: Launched()}
+	if w.Size == 1 {
+		return w, nil
+	}
+	names := w.libraries
+	if path != "" {
+		names = []string{path}
+	}
+	var err error
+	for _, name := range names {
+		if w.mpi, err = load(name); err == nil {
+			path = name
+			break
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("a launcher started %d ranks, but none of %s can be loaded (%w); set PIPE_LIBRARIES_MPI to the launcher's library",
+			w.Size, strings.Join(names, ", "), err)
+	}
+	var provided, size int32
+	if err := errors.Join(check("MPI_Init_thread", w.mpi.initThread(nil, nil, threadSerialized, &provided)),
+		check("MPI_Comm_size", w.mpi.commSize(w.mpi.world, &size))); err != nil {
+		return nil, err
+	}
+	// With another MPI's launcher, each process would quietly be a whole job.
+	if int(size) != w.Size {
+		return nil, fmt.Errorf("the launcher started %d ranks, but %s sees %d, so they are of different MPIs; set PIPE_LIBRARIES_MPI to the launcher's library",
+			w.Size, path, size)
+	}
+	return w, nil
+}
+
+func check(call string, code int32) error {
+	if code != 0 {
+		return fmt.Errorf("%s failed with code %d", call, code)
+	}
+	return nil
+}
+
+// chunkBytes keeps each call's count inside an int32.
+const chunkBytes = 1 << 30
+
+// Sum replaces a Float32 or Float64 tensor with the sum of all ranks'.
+func (w *World) Sum(t tensor.Tensor) error {
+	if w.mpi == nil {
+		return nil
+	}
+	datatype := w.mpi.float32
+	if t.DType == tensor.Float64 {
+		datatype = w.mpi.float64
+	}
+	for part := range slices.Chunk(t.Data, chunkBytes) {
+		code := w.mpi.allReduce(w.mpi.inPlace, unsafe.Pointer(&part[0]), int32(len(part)/t.DType.Size()), datatype, w.mpi.sum, w.mpi.world)
+		if code != 0 {
+			return check("MPI_Allreduce", code)
+		}
+	}
+	return nil
+}
+
+// Any reports whether the flag is set on any rank. No rank returns before all have called.
+func (w *World) Any(flag bool) (bool, error) {
+	if w.mpi == nil {
+		return flag, nil
+	}
+	count := []float32{0}
+	if flag {
+		count[0] = 1
+	}
+	err := w.Sum(tensor.Of(count))
+	return count[0] > 0, err
+}
+
+// Share gives every rank the text of rank 0.
+func (w *World) Share(text string) (string, error) {
+	if w.mpi == nil {
+		return text, nil
+	}
+	length := []float64{0}
+	if w.Rank == 0 {
+		length[0] = float64(len(text))
+	}
+	if err := w.Sum(tensor.Of(length)); err != nil {
+		return "", err
+	}
+	buffer := make([]byte, int(length[0])+1)
+	copy(buffer, text)
+	code := w.mpi.broadcast(unsafe.Pointer(&buffer[0]), int32(len(buffer)), w.mpi.byte, 0, w.mpi.world)
+	return string(buffer[:len(buffer)-1]), check("MPI_Bcast", code)
+}
+
+// Leave waits for the other ranks to leave too. A rank that has failed must exit without it, since they may be waiting
+// for it elsewhere; the launcher then ends them.
+func (w *World) Leave() error {
+	if w.mpi == nil {
+		return nil
+	}
+	return check("MPI_Finalize", w.mpi.finalize())
+}

@@ -1,0 +1,126 @@
+package pipeline_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"time"
+
+	"github.com/pipe/pipe/pipeline"
+	"github.com/pipe/pipe/schema"
+	"github.com/pipe/pipe/stages"
+)
+
+// runIn runs a plan in a folder that it then removes.
+func runIn(plan *pipeline.Plan) *pipeline.Summary {
+	dir, err := os.MkdirTemp("", "example")
+	if err != nil {
+		log.Fatal(err)
+	}
+	summary, err := plan.Run(context.Background(), pipeline.RunOptions{Out: dir})
+	if err := errors.Join(err, os.RemoveAll(dir)); err != nil {
+		log.Fatal(err)
+	}
+	return summary
+}
+
+func ExampleCompile() {
+	plan, err := pipeline.Compile("../examples/mesh.yaml", pipeline.Options{Set: []string{"train.epochs=3"}, Device: "cpu"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	summary := runIn(plan)
+	fmt.Println(summary.Status, summary.Steps, summary.Device)
+	// Output: completed 24 cpu:0,cpu:1,cpu:2,cpu:3
+}
+
+func ExampleSpecError() {
+	_, err := pipeline.CompileText("typo.yaml", []byte("data: {train: {source: {shapes: 10}, stages: [shufle]}}"), pipeline.Options{})
+	if faults, ok := errors.AsType[*pipeline.SpecError](err); ok {
+		fmt.Println(faults.Errors[0].Column, faults.Errors[0].Message)
+	}
+	// Output: 47 unknown stage "shufle"; did you mean "shuffle"?
+}
+
+func ExampleCompare() {
+	result, err := pipeline.Compare(context.Background(), []string{"../examples/mesh.yaml"}, pipeline.Options{Device: "cpu"},
+		pipeline.CompareOptions{Prefetch: []string{"none", "host:2"}, Trials: 2, TrialTime: time.Millisecond})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(result.SameBatches, result.Variants[1].Name)
+	// Output: true host:2
+}
+
+// line is a source of points on y = slope·x.
+type line struct {
+	Slope float32 `spec:"slope,required" doc:"What y is, as a multiple of x."`
+}
+
+func (line) Describe() ([]stages.SampleField, int, error) {
+	number := stages.Type{DType: stages.Float32, Shape: []int{1}}
+	return []stages.SampleField{{Name: "x", Type: number}, {Name: "y", Type: number}}, 16, nil
+}
+
+func (l line) Read(index int, fields []stages.Tensor) error {
+	x := float32(index) / 8
+	stages.Elements[float32](fields[0])[0], stages.Elements[float32](fields[1])[0] = x, l.Slope*x
+	return nil
+}
+
+// shift is an op that adds a number.
+type shift struct {
+	By float32 `spec:"by" default:"1"`
+}
+
+func (shift) Output(in stages.Type) (stages.Type, error) {
+	if in.DType != stages.Float32 {
+		return in, fmt.Errorf("needs float32, not %v; add a cast", in.DType)
+	}
+	return in, nil
+}
+
+func (s shift) Apply(dst, src stages.Tensor) error {
+	for i, value := range stages.Elements[float32](src) {
+		stages.Elements[float32](dst)[i] = value + s.By
+	}
+	return nil
+}
+
+// goodEnough is a callback that stops training at a loss.
+type goodEnough struct {
+	Loss float64 `spec:"loss,required" min:"0"`
+}
+
+func (g goodEnough) AfterEpoch(_ string, epochs []pipeline.Epoch) (bool, error) {
+	loss, _ := epochs[len(epochs)-1].Metrics.Get("loss")
+	return loss < g.Loss, nil
+}
+
+func Example_ownKinds() {
+	plan, err := pipeline.CompileText("line.yaml", []byte(`
+data:
+  train:
+    source: {line: 2}
+    stages: [{map: [{shift: {by: 3, field: y}}]}, {batch: 4}]
+model: {layers: [{dense: 1}]}
+loss: mse
+metrics: [{expr: {name: intercept, value: mean(output - 2 * x)}}]
+optimizer: {sgd: 0.1}
+train: {epochs: 1000}
+callbacks: [{good_enough: 1e-6}]
+`), pipeline.Options{Device: "cpu", Kinds: schema.Catalog{
+		stages.NewSource[line]("line", "Points on a line."),
+		stages.NewOp[shift]("shift", "Adds a number."),
+		pipeline.NewCallback[goodEnough]("good_enough", "Stops at a loss."),
+	}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	summary := runIn(plan)
+	intercept, _ := summary.Metrics.Get("intercept")
+	fmt.Printf("stopped early: %v; intercept: %.2f\n", summary.StoppedEarly, intercept)
+	// Output: stopped early: true; intercept: 3.00
+}

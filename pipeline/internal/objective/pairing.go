@@ -1,0 +1,32 @@
+package objective
+
+// Pairing is what a loss or a metric compares the last layer with.
+type Pairing struct {
+	Targets []string // fields, of which the one whose shape fits is meant
+	Classes bool     // whether the output is logits of classes
+	Ignore  *int
+}
+
+// Pairing describes the first loss or metric that compares the last layer with a target.
+func (s *Set) Pairing() (Pairing, bool) {
+	for _, m := range s.Measures {
+		for _, part := range m.parts {
+			if c, ok := part.(interface{ pairing() (Pairing, bool) }); ok {
+				if pairing, last := c.pairing(); last {
+					return pairing, true
+				}
+			}
+		}
+	}
+	return Pairing{}, false
+}
+
+func (c *comparing) pairing() (p Pairing, last bool) {
+	return Pairing{Targets: c.targets()}, c.Output == "" || c.Output == "output"
+}
+
+func (c *classifying) pairing() (p Pairing, last bool) {
+	p, last = c.comparing.pairing()
+	p.Classes, p.Ignore = true, c.Ignore
+	return p, last
+}

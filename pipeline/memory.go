@@ -1,0 +1,80 @@
+package pipeline
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"sort"
+	"strings"
+
+	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/pipeline/internal/mesh"
+	"github.com/pipe/pipe/pipeline/internal/step"
+	"github.com/pipe/pipe/schema"
+)
+
+func overfull(u mesh.Usage) bool { return u.Total > u.Limit }
+
+func fits(m *mesh.Mesh) bool { return !slices.ContainsFunc(m.Memory(), overfull) }
+
+// shortfall explains why a mesh does not fit.
+func (p *Plan) shortfall(on *machine, m *mesh.Mesh, datasets []string) error {
+	usages := m.Memory()
+	u := usages[slices.IndexFunc(usages, overfull)]
+	var remedies []string
+	if size := p.maxBatchSize(on, m.Phases[0].Name, datasets); size > 0 {
+		remedies = append(remedies, fmt.Sprintf("batches of at most %d (train.accumulate keeps the step's size)", size))
+	}
+	if u.Prefetch > u.Total/10 {
+		remedies = append(remedies, "a smaller prefetch buffer")
+	}
+	if p.model != nil {
+		if !on.options.Recompute && u.Activations > u.Total/3 && m.Phases[0].Name == step.Train {
+			remedies = append(remedies, "device.recompute: true")
+		}
+		if on.options.narrow() == tensor.Invalid && u.Activations > u.Total/3 {
+			remedies = append(remedies, "device.precision: bfloat16")
+		}
+		remedies = append(remedies, "more stages in device.mesh")
+	}
+	if on.options.MemoryLimit > 0 {
+		remedies = append(remedies, "a higher device.memory_limit")
+	}
+	return fmt.Errorf("the run does not fit on %s: it needs %v, which is %v more than the %v that it may use; try %s",
+		u.Device, size(u.Total), size(u.Total-u.Limit), size(u.Limit), strings.Join(append(remedies, "smaller samples"), ", or "))
+}
+
+func size(bytes int) schema.Bytes { return schema.Bytes(bytes) }
+
+// maxBatchSize finds the largest batch of the first dataset that fits. Any other whose batches are as large grows and
+// shrinks with it, as when they share a variable; the rest stay as they are.
+func (p *Plan) maxBatchSize(on *machine, first string, datasets []string) int {
+	written := p.data[first].BatchSize()
+	if written == 0 || first == step.Predict && p.tile() != nil {
+		return 0
+	}
+	tooLarge := func(size int, plan func(*Plan, *machine, []string) (*mesh.Mesh, error)) bool {
+		resized := *p
+		resized.data = maps.Clone(p.data)
+		for name, data := range p.data {
+			if data.BatchSize() == written {
+				resized.data[name] = data.WithBatchSize(size)
+			}
+		}
+		m, err := plan(&resized, on, datasets)
+		return err != nil || !fits(m)
+	}
+	// Choosing kernels is the slow part, so the tensors alone first give a bound, which scratch lowers only a little.
+	const most = 1 << 24
+	bound := gallop(most, func(size int) bool { return tooLarge(size+1, (*Plan).sketch) })
+	return bound - gallop(bound, func(less int) bool { return !tooLarge(bound-less, (*Plan).load) })
+}
+
+// gallop gives the first number below limit for which f is true, or limit. Its cost grows with the answer's logarithm.
+func gallop(limit int, f func(int) bool) int {
+	low, high := 0, 0
+	for high < limit && !f(high) {
+		low, high = high+1, min(2*high+1, limit)
+	}
+	return low + sort.Search(high-low, func(i int) bool { return f(low + i) })
+}

@@ -1,0 +1,109 @@
+package pipeline_test
+
+import (
+	"fmt"
+	"math"
+	"testing"
+
+	"github.com/pipe/pipe/pipeline"
+)
+
+const capped = `
+vars: {batch: 2}
+x-data: &data
+  source: {shapes: {count: 200, size: 96}}
+  stages: [{batch: $batch}]
+data: {train: *data, validation: *data}
+model:
+  layers: [{unet: {classes: 10, filters: [16, 32, 64], padding: same}}]
+loss: cross_entropy
+optimizer: adam
+train: {steps_per_epoch: 1, validation_batches: 1}
+device: {memory_limit: 200MB}
+`
+
+func (p project) explain(set ...string) *pipeline.Explanation {
+	p.Helper()
+	e, err := p.compile(set...).Explain(p.Context(), false)
+	p.check(err)
+	return e
+}
+
+func TestTheLargestBatchThatFitsRunsAndOneMoreIsRefused(t *testing.T) {
+	p := newProject(t, capped)
+	for _, stages := range []string{"[{batch: $batch}]", "[{batch: $batch}, prefetch_to_device]"} {
+		set := []string{"device.memory_limit=60MB", "data.train.stages=" + stages}
+		largest := p.explain(set...).MaxBatchSize
+		r := p.run(append(set, fmt.Sprint("vars.batch=", largest))...)
+		if peak, plan := r.PeakDeviceBytes, r.PlannedDeviceBytes; peak > plan || peak < plan*98/100 || plan > 60e6 || len(r.column("val_loss")) != 1 {
+			t.Errorf("batches of %d peak at %d bytes, with %d planned", largest, peak, plan)
+		}
+		_, err := p.compile(append(set, fmt.Sprint("vars.batch=", largest+1))...).Run(t.Context(), pipeline.RunOptions{Out: p.path("never")})
+		wantError(t, err, fmt.Sprintf("try batches of at most %d ", largest))
+	}
+}
+
+func TestWithoutGrowthARunTakesItsWholeCap(t *testing.T) {
+	if r := newProject(t, capped).run("device.memory_growth=false"); r.PeakDeviceBytes != 200e6 {
+		t.Errorf("it takes %d bytes", r.PeakDeviceBytes)
+	}
+}
+
+func TestRecomputingAndSixteenBitsSaveMemory(t *testing.T) {
+	p := newProject(t, capped)
+	batch := fmt.Sprint("vars.batch=", p.explain().MaxBatchSize)
+	plain := float64(p.explain(batch).DeviceBytes)
+	for set, most := range map[string]float64{"device.recompute=true": 0.7, "device.precision=float16": 0.65} {
+		if share := float64(p.explain(batch, set).DeviceBytes) / plain; share > most {
+			t.Errorf("with %s and %s the run needs %.2f of the memory, more than %v", set, batch, share, most)
+		} else {
+			t.Logf("%s, %s: %.2f", set, batch, share)
+		}
+	}
+}
+
+func TestScratchKeepsToItsWorkspace(t *testing.T) {
+	p := newProject(t, capped)
+	wide := []string{"model.layers.0.unet.filters=[64, 256]", "vars.batch=1"}
+	free := p.explain(wide...).Memory[0].Scratch
+	for _, set := range []string{"device.workspace=0", "device.optimize_for=memory"} {
+		if lean := p.explain(append(wide, set)...).Memory[0].Scratch; lean >= free {
+			t.Errorf("with %s kernels take %d bytes, and otherwise %d", set, lean, free)
+		}
+	}
+}
+
+func TestSixteenBitsTrainNearlyAsThirtyTwoDo(t *testing.T) {
+	p := newProject(t, segmenter)
+	want, seen := p.run(), map[string]bool{}
+	seen[want.read("weights.safetensors")] = true
+	for set, tolerance := range map[string]float64{
+		"device={precision: float16, loss_scale: 128}":                               0.002,
+		"device={precision: bfloat16}":                                               0.02,
+		"device={precision: float16, loss_scale: 128, stochastic_rounding: true}":    0.002,
+		"device={precision: bfloat16, stochastic_rounding: true, mesh: {stages: 2}}": 0.02,
+	} {
+		got := p.run(set)
+		if !near(got.column("loss"), want.column("loss"), tolerance) || seen[got.read("weights.safetensors")] {
+			t.Errorf("with %s the losses are %v, and in float32 %v; or the weights are another run's", set, got.column("loss"), want.column("loss"))
+		}
+		seen[got.read("weights.safetensors")] = true
+		p.run(set, "device.recompute=true", "device.threads=3").wantSameBits(got)
+	}
+}
+
+func TestDiceOfAFullMaskIsFiniteInFloat16(t *testing.T) {
+	r := newProject(t, `
+data:
+  train:
+    source: {generate: {count: 1, fields: {image: {shape: [512, 512, 1], fill: ones}, mask: {shape: [512, 512], dtype: uint8, fill: ones}}}}
+    stages: [{batch: 1}]
+model: {layers: [{conv2d: {filters: 2, kernel: 1, init: zeros}}]}
+loss: dice_loss
+optimizer: sgd
+device: {precision: float16}
+`).run()
+	if want := 1 - (0+1/1.25)/2; math.Abs(r.metric("loss")-want) > 1e-4 || r.SkippedSteps > 0 {
+		t.Errorf("the loss is %v, want %v; %d steps were skipped", r.metric("loss"), want, r.SkippedSteps)
+	}
+}

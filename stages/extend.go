@@ -1,0 +1,54 @@
+package stages
+
+import (
+	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/schema"
+	"github.com/pipe/pipe/stages/internal/op"
+	"github.com/pipe/pipe/stages/internal/sample"
+	"github.com/pipe/pipe/stages/internal/source"
+)
+
+type (
+	// Tensor is a dense, row-major array: its Type, and its bytes in Data.
+	Tensor = tensor.Tensor
+	// Type is a tensor's DType and Shape. An axis is -1 while its length may differ between samples.
+	Type = tensor.Type
+	// SampleField names one tensor of a source's samples.
+	SampleField = sample.Field
+)
+
+// The types of a tensor's elements.
+const (
+	Bool, Uint8, Uint16, Uint32 = tensor.Bool, tensor.Uint8, tensor.Uint16, tensor.Uint32
+	Int8, Int16, Int32, Int64   = tensor.Int8, tensor.Int16, tensor.Int32, tensor.Int64
+	Float16, Float32, Float64   = tensor.Float16, tensor.Float32, tensor.Float64
+)
+
+// Elements gives a tensor's memory as a slice. T must be the tensor's own type, or uint16 for Float16.
+func Elements[T tensor.Element](t Tensor) []T { return tensor.View[T](t.Data) }
+
+// Source is a source of one's own: a struct whose tagged fields are its options, as package schema describes.
+type Source interface {
+	// Describe gives the fields, whose shapes are fixed, and the number of samples. It should be quick.
+	Describe() (fields []SampleField, count int, err error)
+	// Read fills each field of a sample, always alike. Many goroutines call it at once.
+	Read(index int, fields []Tensor) error
+}
+
+// NewSource declares a kind of source. It also gets the option on_error.
+func NewSource[T Source](name, doc string) schema.AnyRegistry {
+	return schema.Registry[source.Options]{Kinds: []schema.Kind[source.Options]{{Name: name, Doc: doc, New: source.NewCustom[T]}}}
+}
+
+// Op is an op of one's own: a struct whose tagged fields are its options, as package schema describes.
+type Op interface {
+	// Output gives the type of the result, or says why the op cannot take this input.
+	Output(in Type) (Type, error)
+	// Apply fills dst from one field of one sample, which it must not change. Many goroutines call it at once.
+	Apply(dst, src Tensor) error
+}
+
+// NewOp declares a kind of op. It also gets the option field.
+func NewOp[T Op](name, doc string) schema.AnyRegistry {
+	return schema.Registry[op.Op]{Kinds: []schema.Kind[op.Op]{{Name: name, Doc: doc, New: op.NewCustom[T]}}}
+}
