@@ -1,0 +1,93 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"time"
+)
+
+const (
+	fewestExtra  = 3                     // the epochs after the first that a measurement has at least
+	pollPeriod   = 10 * time.Millisecond // rare enough to take no time from the contender
+	shortestSpan = 10 * pollPeriod       // below this, polling would decide the figure
+)
+
+// A method says how long, and how often, to measure.
+type method struct {
+	rounds int
+	span   time.Duration
+}
+
+// A runner runs one contender on one workload, at a size.
+type runner func(size int) (trace, error)
+
+// measure takes one more measurement for r: the time that epochs after the first add to a run.
+// It makes the run longer until they fill half the span.
+func (m method) measure(w workload, run runner, r *result) error {
+	extra, most := fewestExtra, w.largest()-1
+	if n := len(r.seconds); n > 0 {
+		extra = min(max(extra, int(math.Round(m.span.Seconds()/r.seconds[n-1]))), most)
+	}
+	for {
+		took, t, err := timeExtra(w, run, extra)
+		switch {
+		case err != nil:
+			return err
+		case took < max(m.span/2, shortestSpan) && extra < most:
+			growth := float64(max(m.span, 2*shortestSpan)) / float64(max(took, shortestSpan))
+			extra = min(int(math.Ceil(float64(extra)*growth)), most)
+		case took < shortestSpan:
+			return fmt.Errorf("%d more epochs took no time; are its lines written as epochs end?", extra)
+		default:
+			r.seconds = append(r.seconds, took.Seconds()/float64(extra))
+			r.peak, r.loss = max(r.peak, t.peak), t.loss
+			return nil
+		}
+	}
+}
+
+// timeExtra is the time that extra epochs or images take, with the trace of the run that had them.
+func timeExtra(w workload, run runner, extra int) (time.Duration, trace, error) {
+	long, err := run(1 + extra)
+	switch {
+	case err != nil:
+		return 0, long, err
+	case w.predicts:
+		short, err := run(1)
+		return long.wall - short.wall, long, err
+	case len(long.epochs) != 1+extra:
+		return 0, long, fmt.Errorf("it reported %d of %d epochs", len(long.epochs), 1+extra)
+	}
+	return long.epochs[extra] - long.epochs[0], long, nil
+}
+
+// A result is one contender's measurements on one workload. The zero value is that of one that took no part.
+type result struct {
+	samples int
+	seconds []float64 // for that many samples, in each round
+	peak    int64
+	loss    *float64
+	failed  bool
+}
+
+// rate is the median of the samples a second, or 0 if there is none.
+func (r result) rate() float64 {
+	if len(r.seconds) == 0 {
+		return 0
+	}
+	return float64(r.samples) / median(r.seconds)
+}
+
+// String gives the rate, and its spread if there were several rounds.
+func (r result) String() string {
+	if r.failed {
+		return "failed"
+	}
+	return figure(r.rate()) + spread(r.seconds)
+}
+
+func median(values []float64) float64 {
+	sorted, n := slices.Sorted(slices.Values(values)), len(values)
+	return (sorted[(n-1)/2] + sorted[n/2]) / 2
+}

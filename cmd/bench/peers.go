@@ -1,0 +1,72 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+)
+
+// A peer is a framework that pipe is raced against.
+type peer struct {
+	name     string
+	id       string // names its script and its environment
+	variable string // names its interpreter
+	module   string // in Python
+	conda    string // its package
+
+	python, version string // once it is found
+}
+
+var (
+	torch      = peer{name: "PyTorch", id: "torch", variable: "TORCH_PYTHON", module: "torch", conda: "pytorch-cpu=2.13"}
+	tensorFlow = peer{name: "TensorFlow", id: "tf", variable: "TF_PYTHON", module: "tensorflow", conda: "tensorflow-cpu=2.19.1"}
+)
+
+func (p peer) runs(w workload) bool { return p.id == torch.id || !w.torchOnly }
+
+// findPeers keeps the peers that can be imported, and makes a note of each other one.
+func (b *bench) findPeers(ctx context.Context) (err error) {
+	if !b.prints("race") {
+		return nil
+	}
+	for _, p := range []peer{torch, tensorFlow} {
+		if p.python = os.Getenv(p.variable); b.install != "" {
+			if p.python, err = b.installPeer(ctx, p); err != nil {
+				return err
+			}
+		}
+		if p.python == "" {
+			b.notes = append(b.notes, fmt.Sprintf("%s is left out: set %s, or use -install.", p.name, p.variable))
+			continue
+		}
+		script := fmt.Sprintf("import numpy, PIL, %s as peer; print(peer.__version__)", p.module)
+		if p.version, err = output(exec.CommandContext(ctx, p.python, "-c", script)); err != nil {
+			fmt.Fprintln(b.log, err)
+			b.notes = append(b.notes, fmt.Sprintf("%s is left out: its Python cannot import %s, numpy and PIL.", p.name, p.module))
+			continue
+		}
+		b.peers = append(b.peers, p)
+	}
+	return ctx.Err()
+}
+
+// installPeer makes the peer's environment unless it is there, and gives its interpreter.
+func (b *bench) installPeer(ctx context.Context, p peer) (python string, err error) {
+	prefix, err := filepath.Abs(filepath.Join(b.install, p.id))
+	if err != nil {
+		return "", err
+	}
+	python, complete := filepath.Join(prefix, "bin", "python"), filepath.Join(prefix, ".complete")
+	if exists(complete) {
+		return python, nil
+	}
+	fmt.Fprintln(b.log, "installing", p.name, "in", prefix)
+	create := exec.CommandContext(ctx, "micromamba", "create", "--yes", "--quiet", "--prefix", prefix,
+		"--override-channels", "--channel", "conda-forge", "python=3.12", "numpy", "pillow", p.conda)
+	if _, err := output(create); err != nil {
+		return "", fmt.Errorf("installing %s: %w", p.name, err)
+	}
+	return python, os.WriteFile(complete, nil, 0o666)
+}

@@ -1,0 +1,86 @@
+package main
+
+import (
+	"fmt"
+	"path/filepath"
+	"strconv"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// A workload is specs/NAME.yaml, and the function of that name in the peers' scripts.
+// The size of a run is its number of epochs, or of images if it only predicts.
+type workload struct {
+	name      string
+	data      *dataset // nil if it reads no files
+	predicts  bool
+	torchOnly bool
+}
+
+func (w workload) String() string { return w.name }
+
+var unet = workload{name: "unet", data: isbi}
+
+var workloads = []workload{
+	{name: "feed"},
+	{name: "lgamma"},
+	{name: "augment", data: isbi},
+	{name: "jpeg", data: photos},
+	{name: "mlp", data: fashion},
+	{name: "cnn", data: fashion},
+	unet,
+	{name: "unet-infer", data: isbi, predicts: true},
+	{name: "resnet18", torchOnly: true},
+	{name: "depthwise", torchOnly: true},
+	{name: "odd", torchOnly: true},
+	{name: "batch1", torchOnly: true},
+}
+
+func (w workload) spec() string { return "specs/" + w.name + ".yaml" }
+
+// samples is what one more epoch or image adds to a run.
+func (w workload) samples() (int, error) {
+	text, err := files.ReadFile(w.spec())
+	if err != nil {
+		return 0, err
+	}
+	var spec struct{ Vars struct{ Samples int } }
+	err = yaml.Unmarshal(text, &spec)
+	return spec.Vars.Samples, err
+}
+
+// largest is the size of the longest run.
+func (w workload) largest() int {
+	if w.predicts {
+		return stackPages
+	}
+	return 1000
+}
+
+// pipeRun is the command line that runs a spec on the CPU.
+func (b *bench) pipeRun(spec string, sets ...string) []string {
+	args := []string{b.pipe, "run", spec, "--device", "cpu"}
+	for _, set := range sets {
+		args = append(args, "--set", set)
+	}
+	return args
+}
+
+// pipeOn is pipe as a contender, with some of the workload's spec overridden.
+func (b *bench) pipeOn(w workload, name string, sets ...string) contender {
+	knob := "train.epochs"
+	if w.predicts {
+		knob = "vars.images"
+	}
+	return contender{name: name, env: b.dataVariables(), command: func(size, _ int) []string {
+		return append(b.pipeRun(filepath.Join(b.dir, w.spec()), sets...), "--set", fmt.Sprint(knob, "=", size))
+	}}
+}
+
+// peerOn is a peer's script as a contender.
+func (b *bench) peerOn(w workload, p peer) contender {
+	script := filepath.Join(b.dir, "peers", p.id+"_peer.py")
+	return contender{name: p.name, env: b.dataVariables(), command: func(size, samples int) []string {
+		return []string{p.python, "-B", script, w.name, "--samples", strconv.Itoa(samples), "--epochs", strconv.Itoa(size)}
+	}}
+}
