@@ -51,7 +51,6 @@ func TestSuite(t *testing.T) {
 		t.Run(level.String(), func(t *testing.T) {
 			d, _ := openFor(t, 3, level)
 			devicetest.Test(t, d)
-			devicetest.TestNarrow(t, d)
 		})
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/pipe/pipe/internal/device"
 	"github.com/pipe/pipe/internal/kernel/trial"
@@ -21,15 +22,14 @@ type Row struct {
 
 // Check runs every op on d, on ragged shapes and special values, and compares it with the reference.
 // If the device fails, it returns the rows so far with the error.
-func Check(ctx context.Context, d device.Device) ([]Row, error) { return check(ctx, d, cases()) }
-
-func check(ctx context.Context, d device.Device, cases []opCase) ([]Row, error) {
+func Check(ctx context.Context, d device.Device) ([]Row, error) {
 	stream, err := d.NewStream()
 	if err != nil {
 		return nil, err
 	}
 	var rows []Row
-	for _, c := range cases {
+	float32s := cases()
+	for _, c := range slices.Concat(float32s, narrowCases(float32s)) {
 		row, err := c.check(ctx, d, stream)
 		if err != nil {
 			return rows, fmt.Errorf("%s, %s: %w", c.op, c.name, err)
@@ -45,27 +45,20 @@ type Reporter interface {
 	Errorf(format string, args ...any)
 }
 
-// Test runs the whole suite on d, but for what TestNarrow covers.
+// Test runs the whole suite on d.
 func Test(t Reporter, d device.Device) {
-	test(t, d, cases())
-	for _, b := range behaviours {
-		if err := withRig(t.Context(), d, b.check); err != nil {
-			t.Errorf("%s: %v", b.name, err)
-		}
-	}
-}
-
-// TestNarrow runs the ops that take 16-bit operands.
-func TestNarrow(t Reporter, d device.Device) { test(t, d, narrowCases(cases())) }
-
-func test(t Reporter, d device.Device, cases []opCase) {
-	rows, err := check(t.Context(), d, cases)
+	rows, err := Check(t.Context(), d)
 	if err != nil {
 		t.Errorf("%v", err)
 	}
 	for _, row := range rows {
 		if !row.OK {
 			t.Errorf("%s, %s (%s): error %.3g is above %.3g", row.Op, row.Case, row.Implementation, row.Error, row.Limit)
+		}
+	}
+	for _, b := range behaviours {
+		if err := withRig(t.Context(), d, b.check); err != nil {
+			t.Errorf("%s: %v", b.name, err)
 		}
 	}
 }
