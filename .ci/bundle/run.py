@@ -15,7 +15,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-PIPE = str(HERE / "pipe")
+WORK = Path(tempfile.gettempdir()) / f"pipe-gpu-{os.getpid()}"
+PIPE = str(WORK / "pipe")
 TOTAL_SECONDS = 460
 LAST_CHARACTERS = 12_000  # of each part's output, that the report keeps
 OWN_KERNELS = {"PIPE_LIBRARIES_OWN_KERNELS": "true"}
@@ -56,12 +57,12 @@ def checks() -> list[Part]:
     return [Part(f"{name}, {path}", 60, commands[name], paths[path]) for name in commands for path in paths]
 
 
-def races(work: Path, sizes: dict[str, Vars], precision: str) -> list[Part]:
+def races(sizes: dict[str, Vars], precision: str) -> list[Part]:
     parts = []
     for net, variables in sizes.items():
         samples, rounds = variables["samples"], variables["rounds"]
         assert isinstance(samples, int) and isinstance(rounds, int)
-        ours, theirs = work / f"{net}-{precision}", work / f"{net}-{precision}.jsonl"
+        ours, theirs = WORK / f"{net}-{precision}", WORK / f"{net}-{precision}.jsonl"
         command = pipe_run(net, variables, ours, f"device.precision={precision}", "device.deterministic=false")
         peer = [sys.executable, str(HERE / "torch_peer.py"), net, precision, json.dumps(variables), str(theirs)]
         parts += [
@@ -71,15 +72,13 @@ def races(work: Path, sizes: dict[str, Vars], precision: str) -> list[Part]:
     return parts
 
 
-def sanitized(work: Path) -> list[Part]:
-    if not (sanitizer := shutil.which("compute-sanitizer")):
-        sanitizer = str(work / "compute-sanitizer")
-        subprocess.run(["tar", "-xzf", HERE / "sanitizer.tar.gz", "-C", work], check=False)
+def sanitized() -> list[Part]:
+    sanitizer = shutil.which("compute-sanitizer") or str(WORK / "compute-sanitizer")
     return [
         Part(
             f"compute-sanitizer, {tool}",
             45,
-            [sanitizer, "--tool", tool, "--error-exitcode", "1", *pipe_run("unet", SMALL["unet"], work / tool)],
+            [sanitizer, "--tool", tool, "--error-exitcode", "1", *pipe_run("unet", SMALL["unet"], WORK / tool)],
             OWN_KERNELS,
         )
         for tool in ["memcheck", "racecheck"]
@@ -88,6 +87,7 @@ def sanitized(work: Path) -> list[Part]:
 
 def comparison(small: bool) -> Part:
     command = [PIPE, "compare", str(HERE / "prefetch-ab.yaml"), "--device=cuda", "--prefetch=none,host,device"]
+    command.append(f"--out={WORK / 'compare'}")
     if small:
         command += ["--trials=2", "--set=vars.batch=2", "--set=data.train.source.generate.fields.x.shape=[4, 8]"]
     return Part("compare, the prefetch example", 45, command)
@@ -142,15 +142,16 @@ def main() -> int:
     summary = f"# pipe {(HERE / 'version').read_text().strip()}{', scaled down' if options.small else ''}\n\n"
     summary += "| part | outcome | seconds |\n|---|---|---|\n"
     details, failed = "", False
-    with tempfile.TemporaryDirectory() as folder:
-        work = Path(folder)
+    WORK.mkdir(mode=0o700)
+    try:
+        subprocess.run(["tar", "-xzf", HERE / "programs.tar.gz", "-C", WORK], check=True)
         for part in [
             Part("devices", 20, [PIPE, "devices"]),
             *checks(),
-            *races(work, sizes, "tf32"),
-            *sanitized(work),
+            *races(sizes, "tf32"),
+            *sanitized(),
             comparison(options.small),
-            *races(work, sizes, "float32"),
+            *races(sizes, "float32"),
         ]:
             start = time.monotonic()
             outcome, output = perform(part, deadline)
@@ -159,6 +160,8 @@ def main() -> int:
             summary += f"| {part.title} | {outcome} | {time.monotonic() - start:.0f} |\n"
             details += f"\n## {part.title}\n\n```\n$ {' '.join(part.command)}\n{output}```\n"
             options.report.write_text(summary + details)
+    finally:
+        shutil.rmtree(WORK)
     print(f"The report is {options.report}")
     return int(failed)
 

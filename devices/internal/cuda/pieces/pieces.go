@@ -46,7 +46,7 @@ func (p Piece) Need(t testing.TB, path ...string) string {
 		t.Fatal(err)
 	}
 	if err != nil {
-		t.Skip("skipped: ", err)
+		t.Skip(err)
 	}
 	return filepath.Join(folder, filepath.Join(path...))
 }
