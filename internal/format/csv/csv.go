@@ -14,6 +14,9 @@ import (
 	"github.com/pipe/pipe/internal/format/table"
 )
 
+// maxBlankRows in a row is twice what a spreadsheet can hold.
+const maxBlankRows = 1 << 21
+
 // Column is one that is wanted.
 type Column struct {
 	Name    string
@@ -42,11 +45,15 @@ func (f *Format) Split(text io.Reader) iter.Seq2[table.Span, error] {
 			return
 		}
 		l, lessons := newLines(text, f.separator), learner{Format: f}
-		for l.next = f.body; l.scan(); {
-			if f.blank(l.cells) {
-				continue
-			}
-			if lessons.see(l); !yield(l.span, nil) {
+		l.next = f.body
+		for blanks := 0; l.scan(); {
+			if !f.blank(l.cells) {
+				blanks = 0
+				if lessons.see(l); !yield(l.span, nil) {
+					return
+				}
+			} else if blanks++; blanks > maxBlankRows {
+				yield(l.span, fmt.Errorf("line %d: the blank rows up to here are over the limit of %d", l.span.Number, maxBlankRows))
 				return
 			}
 		}

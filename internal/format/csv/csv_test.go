@@ -15,18 +15,14 @@ import (
 	"github.com/pipe/pipe/internal/format/table"
 )
 
-// read gives the columns a and b of each row. The text arrives byte by byte, so that every row straddles two reads.
+// read gives the columns a and b of each row.
 func read(text []byte) (rows [][]string, _ error) {
 	f, err := Sniff(bytes.NewReader(text), []Column{{Name: "a", Numeric: true}, {Name: "b"}}, 0)
 	if err != nil {
 		return nil, err
 	}
-	var content io.Reader = bytes.NewReader(text)
-	if len(text) < 1000 {
-		content = iotest.OneByteReader(content)
-	}
 	var row table.Row
-	for span, err := range f.Split(content) {
+	for span, err := range f.Split(iotest.OneByteReader(bytes.NewReader(text))) {
 		if err == nil {
 			err = f.Parse(text[span.Start:][:span.Size], &row)
 		}
@@ -59,6 +55,24 @@ func TestAWideHeaderIsFound(t *testing.T) {
 	got, err := read([]byte("a," + gap + "b\n1," + gap + "2\n"))
 	if err != nil || len(got) != 1 || !slices.Equal(got[0], []string{"1", "2"}) {
 		t.Errorf("got %q and the error %v", got, err)
+	}
+}
+
+func TestARowCanStraddleTheBufferAnywhere(t *testing.T) {
+	const row = "1,\"x\"\"\"\r\n"
+	for shift := range len(row) {
+		got, err := read([]byte("a,b\r\n" + strings.Repeat(" ", shift) + strings.Repeat(row, 8000)))
+		if err != nil || len(got) != 8000 || slices.ContainsFunc(got, func(cells []string) bool { return cells[1] != `x"` }) {
+			t.Errorf("shifted by %d: got %d rows and the error %v", shift, len(got), err)
+		}
+	}
+}
+
+func TestEndlessRowsAreRefused(t *testing.T) {
+	for _, filler := range []string{",", "\n"} {
+		if _, err := read([]byte("a,b\n" + strings.Repeat(filler, maxBlankRows+1))); err == nil || !strings.Contains(err.Error(), "over the limit") {
+			t.Errorf("%q: got the error %v", filler, err)
+		}
 	}
 }
 

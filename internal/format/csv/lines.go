@@ -45,20 +45,21 @@ func (s separator) cut(text []byte) (cell, rest []byte) {
 func endsLine(b byte) bool { return b == '\n' || b == '\r' }
 
 // cells appends the cells of text's first row, as they are written. The rest starts with the row's line end.
+// It gives up at one cell over the limit.
 func (s separator) cells(into [][]byte, text []byte) (cells [][]byte, rest []byte) {
 	for {
 		cell, rest := s.cut(text)
-		if len(into) <= table.MaxColumns {
-			into = append(into, cell)
-		}
-		if len(rest) == 0 || endsLine(rest[0]) {
+		if into = append(into, cell); len(rest) == 0 || endsLine(rest[0]) || len(into) > table.MaxColumns {
 			return into, rest
 		}
 		text = rest[1:]
 	}
 }
 
-var errQuote = errors.New(`a cell opens a quote that does not close at its end; inside quotes, write " as ""`)
+var (
+	errQuote = errors.New(`a cell opens a quote that does not close at its end; inside quotes, write " as ""`)
+	errWide  = fmt.Errorf("the row is over the limit of %d columns", table.MaxColumns)
+)
 
 // clean gives the text of a cell in UTF-8, without its quotes and the spaces round it.
 // What is not UTF-8 is taken for Windows-1252.
@@ -85,6 +86,9 @@ func clean(cell []byte) ([]byte, error) {
 // filled is the number of cells up to the last that is not empty.
 func filled(cells [][]byte) int {
 	for n := len(cells); n > 0; n-- {
+		if len(cells[n-1]) == 0 {
+			continue
+		}
 		if text, err := clean(cells[n-1]); len(text) > 0 || err != nil {
 			return n
 		}
@@ -103,15 +107,30 @@ type lines struct {
 }
 
 func newLines(text io.Reader, s separator) *lines {
-	l := &lines{scanner: bufio.NewScanner(text), separator: s, next: table.Span{Number: 1}}
+	l := &lines{scanner: bufio.NewScanner(fullReader{text}), separator: s, next: table.Span{Number: 1}}
 	l.scanner.Buffer(make([]byte, 64<<10), maxLineBytes)
 	l.scanner.Split(l.split)
 	return l
 }
 
+// fullReader fills the scanner's buffer. A row is split anew after each read, so short ones would take quadratic time.
+type fullReader struct{ io.Reader }
+
+func (r fullReader) Read(p []byte) (n int, err error) {
+	for n < len(p) && err == nil {
+		var got int
+		got, err = r.Reader.Read(p[n:])
+		n += got
+	}
+	return n, err
+}
+
 func (l *lines) split(data []byte, atEOF bool) (advance int, row []byte, _ error) {
 	var rest []byte
 	l.cells, rest = l.separator.cells(l.cells[:0], data)
+	if len(l.cells) > table.MaxColumns {
+		return 0, nil, errWide
+	}
 	if len(data) == 0 || len(rest) < len("\r\n") && !atEOF {
 		return 0, nil, nil
 	}
@@ -133,8 +152,12 @@ func (l *lines) scan() bool {
 }
 
 func (l *lines) err() error {
-	if errors.Is(l.scanner.Err(), bufio.ErrTooLong) {
+	switch err := l.scanner.Err(); {
+	case errors.Is(err, bufio.ErrTooLong):
 		return fmt.Errorf("line %d: the row is over the limit of 64 MiB; look there for a quote that is never closed", l.next.Number)
+	case errors.Is(err, errWide):
+		return fmt.Errorf("line %d: %w", l.next.Number, err)
+	default:
+		return err
 	}
-	return l.scanner.Err()
 }

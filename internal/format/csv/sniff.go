@@ -119,11 +119,8 @@ func newCandidate(l *lines, wanted []Column) candidate {
 }
 
 func (c candidate) format(wanted []Column, decimal table.Mark) (*Format, error) {
-	switch {
-	case c.named == 0:
-		return nil, errors.New("there is no header; the file must start with a row that names its columns")
-	case len(c.names) > table.MaxColumns:
-		return nil, fmt.Errorf("the header is over the limit of %d columns", table.MaxColumns)
+	if c.named == 0 {
+		return nil, fmt.Errorf("there is no header: a row that names the columns, at most %d of them, within the first 16 MiB", table.MaxColumns)
 	}
 	f := &Format{separator: c.separator, body: c.end, wanted: wanted, width: len(c.names), decimal: decimal}
 	f.named = len(c.names)

@@ -1,4 +1,4 @@
-// Package tfrecord reads TFRecord files of tf.train.Example messages.
+// Package tfrecord reads TFRecord files of tf.train.Example messages, and frames records of any kind.
 package tfrecord
 
 import (
@@ -24,6 +24,13 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 // checksum is TensorFlow's masked CRC-32C.
 func checksum(data []byte) uint32 {
 	return bits.RotateLeft32(crc32.Checksum(data, castagnoli), -15) + 0xa282ead8
+}
+
+// Frame gives the record that holds data.
+func Frame(data []byte) []byte {
+	record := binary.LittleEndian.AppendUint64(make([]byte, 0, headBytes+len(data)+sumBytes), uint64(len(data)))
+	record = binary.LittleEndian.AppendUint32(record, checksum(record))
+	return binary.LittleEndian.AppendUint32(append(record, data...), checksum(data))
 }
 
 // Sniff reports whether a file starts with a record. Its first bytes alone can look like anything, even gzip.

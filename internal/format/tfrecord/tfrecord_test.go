@@ -2,18 +2,12 @@ package tfrecord
 
 import (
 	"bytes"
-	"encoding/binary"
 	"io"
 	"slices"
 	"testing"
 
 	"github.com/pipe/pipe/internal/format/table"
 )
-
-func frame(data []byte) []byte {
-	summed := func(b []byte) []byte { return binary.LittleEndian.AppendUint32(slices.Clone(b), checksum(b)) }
-	return append(summed(binary.LittleEndian.AppendUint64(nil, uint64(len(data)))), summed(data)...)
-}
 
 // Each is an Example whose feature x is a list of two values.
 var examples = map[string][]string{
@@ -26,7 +20,7 @@ var examples = map[string][]string{
 func TestEveryKindOfListIsRead(t *testing.T) {
 	for example, want := range examples {
 		var row table.Row
-		err := Format{"x"}.Parse(frame([]byte(example))[headBytes:], &row)
+		err := Format{"x"}.Parse(Frame([]byte(example))[headBytes:], &row)
 		if err != nil || !slices.EqualFunc(row.Columns[0], want, func(c table.Cell, s string) bool { return c.String() == s }) {
 			t.Errorf("%q: got %v and the error %v, want %q", example, row.Columns, err, want)
 		}
@@ -47,10 +41,10 @@ func split(content io.Reader) (spans []table.Span, failed bool) {
 func FuzzRecords(f *testing.F) {
 	for example := range examples {
 		f.Add([]byte(example))
-		f.Add(bytes.Repeat(frame([]byte(example)), 2))
+		f.Add(bytes.Repeat(Frame([]byte(example)), 2))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		file := append(frame(data), data...)
+		file := append(Frame(data), data...)
 		sought, failed := split(bytes.NewReader(file))
 		if read, failedToo := split(bytes.NewBuffer(file)); len(read) == 0 || !slices.Equal(read, sought) || failed != failedToo {
 			t.Fatalf("seeking finds %v, and reading %v", sought, read)
