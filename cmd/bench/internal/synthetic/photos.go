@@ -43,7 +43,7 @@ func photo(rng *rand.Rand) *image.RGBA {
 		paintDisc(m, image.Pt(rng.IntN(width), rng.IntN(height)), 10+rng.IntN(90), color.RGBA{shade(), shade(), shade(), 255})
 	}
 
-	light, tint := texture(rng, width, height, 1, 128, 1+0.4*rng.Float64()), texture(rng, width, height, 4, 128, 1.4)
+	light, tint := texture(rng, width, height, 1, 128, 0.93+0.4*rng.Float64()), texture(rng, width, height, 4, 128, 1.4)
 	for channel := range 3 {
 		cast := 12 * rng.NormFloat64()
 		for i := range light {
