@@ -6,7 +6,6 @@
 # The weights, the class names and normalize's values come from that run, so give the same vars as it had. The
 # predictions.csv in its folder has a row for each photo: the file, its class, and each class's probability.
 extends: resnet.yaml
-name: resnet # as in that run
 vars: {new: unsorted}
 
 data:

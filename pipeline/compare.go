@@ -92,7 +92,7 @@ func Compare(ctx context.Context, paths []string, o Options, c CompareOptions) (
 			r.Dir = first.newFolder()
 		}
 	}
-	if dir := folder.Folder(r.Dir); r.Dir != "" && (dir.HoldsRun() || dir.Has(comparisonFile)) {
+	if dir := folder.Folder(r.Dir); r.Dir != "" && (dir.Occupant() != "" || dir.Has(comparisonFile)) {
 		return nil, usagef("%s holds results already; choose another --out", dir)
 	}
 

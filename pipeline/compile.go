@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/pipe/pipe/devices"
+	"github.com/pipe/pipe/pipeline/internal/callback"
 	"github.com/pipe/pipe/pipeline/internal/model"
 	"github.com/pipe/pipe/pipeline/internal/objective"
 	"github.com/pipe/pipe/pipeline/internal/predict"
@@ -177,6 +178,10 @@ func (p *Plan) compileData(faults *schema.Faults) {
 		if spec == nil {
 			continue
 		}
+		if name == step.Validation && !spec.Has("source") && (t.At("folds").Broken() || t.At("validation_split").Broken()) {
+			p.data[name] = nil
+			continue
+		}
 		if name == step.Train && p.prefetch != nil {
 			*spec = spec.WithPrefetch(*p.prefetch)
 		}
@@ -253,4 +258,5 @@ func (p *Plan) checkCallbacks(faults *schema.Faults) {
 			verifier.Verify(p.outline(), faults)
 		}
 	}
+	callback.CheckOneBest(p.spec.Callbacks, faults)
 }

@@ -84,7 +84,7 @@ func (s *session) digest(batch *stages.Batch) (digests []digest, err error) {
 		if received != nil {
 			t = tensor.Tensor{Type: t.Type, Data: received[field.Offset:][:len(t.Data)]}
 		}
-		digests = append(digests, digest{field.Name, t.Type.String(), sha256.Sum256(t.Data)})
+		digests = append(digests, digest{field.Name, t.String(), sha256.Sum256(t.Data)})
 	}
 	return digests, nil
 }

@@ -89,7 +89,7 @@ func (j *job) begin(ctx context.Context) error {
 	if err := j.claim(); err != nil {
 		return err
 	}
-	j.Folder, j.Callbacks, j.Report = j.folder, j.spec.Callbacks, j.RunOptions.Progress
+	j.Folder, j.Callbacks, j.Report = j.folder, j.spec.Callbacks, j.Progress
 	if j.summary = j.earlier; j.reusesRun() && j.earlier != nil {
 		return nil
 	}
@@ -98,6 +98,9 @@ func (j *job) begin(ctx context.Context) error {
 		FormatVersion: folderVersion, Status: Running, Name: j.spec.Name, Dir: string(j.folder), Device: plan.Device,
 		Parameters: plan.Parameters, BatchesPerStep: j.Mesh.BatchesPerStep(), PlannedDeviceBytes: plan.DeviceBytes,
 		Model: j.signature(),
+	}
+	if j.parent != nil {
+		j.summary.Fold = &j.fold
 	}
 	for _, phase := range j.Mesh.Phases {
 		j.summary.Decoder = cmp.Or(j.summary.Decoder, j.data[phase.Name].Decoder())
@@ -176,11 +179,13 @@ func (j *job) train(ctx context.Context) (err error) {
 	if j.summary.Bottleneck != "" {
 		j.Log.Info("bottleneck: "+j.summary.Bottleneck, "advice", j.summary.Suggestion)
 	}
-	if j.Plan.model == nil || !j.writes() {
+	if j.model == nil || !j.writes() {
 		return nil
 	}
 	skipped, err := j.Mesh.Number(step.Skipped)
-	j.summary.SkippedSteps = int(skipped)
+	if j.summary.SkippedSteps = int(skipped); 2*j.summary.SkippedSteps > j.summary.Steps {
+		j.Log.Warn("most steps overflowed and were skipped; lower device.loss_scale", "skipped", j.summary.SkippedSteps, "steps", j.summary.Steps)
+	}
 	return errors.Join(err, j.SaveWeights(j.folder.Path(folder.Weights)))
 }
 
@@ -211,7 +216,7 @@ func (j *job) loadLast() error {
 	if j.revisit && j.data[step.Train] != nil {
 		return usagef("the run in %s has no final weights; finish it with --resume", j.folder)
 	}
-	if j.Plan.model.Start() == nil && (j.does(step.Test) || j.predict.Save != "") {
+	if j.model.Start() == nil && (j.does(step.Test) || j.predict.Save != "") {
 		j.Log.Warn("the model has not been trained, so it has its initial weights; set model.weights, or name a run with --out")
 	}
 	return j.loadStart()

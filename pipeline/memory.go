@@ -25,6 +25,9 @@ func (p *Plan) shortfall(on *machine, m *mesh.Mesh, datasets []string) error {
 	if size := p.maxBatchSize(on, m.Phases[0].Name, datasets); size > 0 {
 		remedies = append(remedies, fmt.Sprintf("batches of at most %d (train.accumulate keeps the step's size)", size))
 	}
+	if p.tile() != nil {
+		remedies = append(remedies, "a smaller predict.tile")
+	}
 	if u.Prefetch > u.Total/10 {
 		remedies = append(remedies, "a smaller prefetch buffer")
 	}

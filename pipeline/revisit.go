@@ -18,29 +18,54 @@ import (
 func (j *job) reusesRun() bool { return j.revisit && j.Only != "" && j.Only != step.Train }
 
 // checkFolder makes sure that the job may use its folder, and would lose nothing there. It creates nothing.
-func (j *job) checkFolder(ctx context.Context) (err error) {
-	if j.revisit = j.folder.HoldsRun(); j.revisit {
-		if !j.Resume && !j.reusesRun() {
-			return usagef("%s holds a run already; carry it on with --resume, or choose another --out", j.folder)
-		}
-		if err := j.lock(); err != nil {
-			return err
-		}
-		if j.earlier, err = readSummary(j.folder); err != nil {
-			return err
-		}
-		if err := j.checkSameSpec(ctx); err != nil {
+func (j *job) checkFolder(ctx context.Context) error {
+	if err := folder.CheckParents(j.folder.Path(folder.Spec)); err != nil {
+		return usagef("%w; choose another --out", err)
+	}
+	occupant := j.folder.Occupant()
+	switch j.revisit = occupant != ""; {
+	case !j.revisit && j.parent != nil && j.parent.reusesRun():
+		return usagef("%s has not been trained; finish the run with --resume", j.folder)
+	case !j.revisit:
+	case !j.folder.IsRun():
+		return usagef("%s has a %s that no run wrote, which this one would replace; choose another --out", j.folder, occupant)
+	case !j.Resume && !j.reusesRun():
+		return usagef("%s holds a run already; carry it on with --resume, or choose another --out", j.folder)
+	default:
+		if err := j.checkEarlierRun(ctx); err != nil {
 			return err
 		}
 	}
-	if !j.does(step.Predict) || j.predict.Save == "" {
-		return nil
+	if j.does(step.Predict) && j.predict.Save != "" {
+		return j.checkSave(j.predict.Path(j.folder))
 	}
-	path := j.predict.Path(j.folder)
-	if j.spec.Train.Folds > 0 && filepath.IsAbs(j.predict.Save) {
+	return nil
+}
+
+func (j *job) checkEarlierRun(ctx context.Context) (err error) {
+	if err := j.lock(); err != nil {
+		return err
+	}
+	if j.earlier, err = readSummary(j.folder); err != nil {
+		return err
+	}
+	if j.earlier != nil && j.earlier.Fold != nil && j.parent == nil {
+		return usagef("%s is one fold of a run; give --out %s for them all, or take its weights with model.weights", j.folder, filepath.Dir(string(j.folder)))
+	}
+	return j.checkSameSpec(ctx)
+}
+
+// checkSave makes sure that predictions can be saved. Only a resumed run replaces those that are there: its own.
+func (j *job) checkSave(path string) error {
+	if err := folder.CheckParents(path); err != nil {
+		return usagef("%w; change predict.save", err)
+	}
+	switch _, err := os.Lstat(path); {
+	case j.spec.Train.Folds > 0 && filepath.IsAbs(j.predict.Save):
 		return usagef("each fold predicts, so predict.save must be relative to its folder; %s is not", path)
-	}
-	if _, err := os.Lstat(path); err == nil && (!j.Resume || !j.revisit) {
+	case j.folder.Reserves(path):
+		return usagef("the run itself writes %s; change predict.save", path)
+	case err == nil && (!j.Resume || !j.revisit):
 		return usagef("%s exists already; move it away, or change predict.save", path)
 	}
 	return nil
@@ -76,7 +101,7 @@ func (j *job) claim() error {
 	if err := j.lock(); err != nil {
 		return err
 	}
-	if !j.revisit && j.folder.HoldsRun() {
+	if !j.revisit && j.folder.Occupant() != "" {
 		return usagef("another process has just used %s; choose another --out", j.folder)
 	}
 	if j.claimed = true; j.reusesRun() {

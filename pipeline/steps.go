@@ -43,9 +43,14 @@ func (p *Plan) compileSteps(device deviceOptions, inputs []step.Input, faults *s
 	job.Accumulate = p.spec.Train.Accumulate
 	if kind := p.spec.Optimizer.Value; kind != nil && !p.spec.Optimizer.Broken() {
 		job.Optimizer = new(kind.Rule())
-		if job.Optimizer.Open() && p.data[step.Train] != nil {
-			batches := max(p.data[step.Train].Len(), p.passBatches)
-			job.Optimizer.Span(cmp.Or(p.inheritedSteps, p.spec.Train.Epochs*p.spec.Train.EpochSteps(batches, job.BatchesPerStep())))
+		if data := p.data[step.Train]; data != nil {
+			steps := p.spec.Train.Epochs * p.spec.Train.EpochSteps(cmp.Or(p.passBatches, data.Len()), job.BatchesPerStep())
+			if job.Optimizer.Open() {
+				job.Optimizer.Span(cmp.Or(p.inheritedSteps, steps))
+			}
+			if steps > 0 && job.Optimizer.Warmup() >= steps {
+				faults.Warnf(job.Optimizer.Rate.At("warmup_steps"), "the run's %d steps end before the warm-up does; shorten it", steps)
+			}
 		}
 	}
 	return step.Compile(job, faults)

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"gonum.org/v1/gonum/stat"
 
@@ -33,6 +35,7 @@ type Summary struct {
 	Error         string     `json:"error,omitempty"`
 	Name          string     `json:"name"`
 	Dir           string     `json:"dir"`
+	Fold          *int       `json:"fold,omitempty"` // its number, if the run is one
 	Device        string     `json:"device"`
 	Parameters    int        `json:"parameters"`
 	Model         *Signature `json:"model,omitempty"`
@@ -126,7 +129,8 @@ func (s *Summary) noteTraining(from *session) {
 // summarizeFolds joins the summaries of the folds so far. What cannot be added or averaged is the last fold's.
 func summarizeFolds(folds []*Summary) *Summary {
 	s := *folds[len(folds)-1]
-	s.Epochs, s.Steps, s.SkippedSteps, s.Metrics, s.Predictions, s.StoppedEarly = 0, 0, 0, nil, "", true
+	s.Fold, s.Epochs, s.Steps, s.SkippedSteps, s.Metrics, s.StoppedEarly = nil, 0, 0, 0, nil, true
+	s.Predictions = strings.Replace(s.Predictions, s.Dir, filepath.Join(filepath.Dir(s.Dir), "fold-*"), 1)
 	for _, fold := range folds {
 		s.Epochs, s.Steps, s.SkippedSteps = s.Epochs+fold.Epochs, s.Steps+fold.Steps, s.SkippedSteps+fold.SkippedSteps
 		s.StoppedEarly = s.StoppedEarly && fold.StoppedEarly

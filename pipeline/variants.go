@@ -81,6 +81,8 @@ func variantsOf(paths []string, o Options, prefetch []string) (variants []varian
 		variants, err = first.prefetchVariants(prefetch)
 	case len(first.spec.Compare.Variants) > 0:
 		variants, err = first.writtenVariants()
+	case first.spec.Compare.Monitor != "":
+		return nil, usagef("compare.monitor compares a metric between variants, but there are none; add compare.variants")
 	default:
 		variants, err = first.prefetchVariants([]string{"none", "device"})
 	}

@@ -2,7 +2,9 @@ package schema
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strconv"
 	"strings"
@@ -103,6 +105,11 @@ func (f *Faults) report(nodes ...*tree.Node) {
 }
 
 func newFault(at Place, format string, args ...any) Fault {
+	for i, arg := range args {
+		if missing, ok := arg.(*fs.PathError); ok && errors.Is(missing, fs.ErrNotExist) {
+			args[i] = missing.Path + " does not exist; check the path"
+		}
+	}
 	return Fault{Position: at.Position(), Message: printable(fmt.Sprintf(format, args...))}
 }
 

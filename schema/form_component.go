@@ -87,6 +87,12 @@ func (f componentForm) unknownKind(name *tree.Node) string {
 	if hint == "" {
 		hint = Suggest(name.Text, f.names())
 	}
+	for _, other := range f.catalog {
+		if noun := other.nounOf(name.Text); noun != "" && nearest(name.Text, f.names()) == "" {
+			hint = fmt.Sprintf(", which is a kind of %s%s", noun, hint)
+			break
+		}
+	}
 	if f.scalar != nil && nearest(name.Text, f.names()) == "" {
 		hint += ", or a number"
 	}

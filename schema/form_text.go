@@ -96,6 +96,9 @@ func checkPath(path string) error {
 	if path == "" {
 		return errors.New("needs a path, not empty text")
 	}
+	if strings.HasPrefix(path, "~/") {
+		return errors.New("starts with ~, which only a shell expands; write ${env:HOME} in its place")
+	}
 	if scheme := schemePrefix.FindString(path); scheme != "" {
 		return fmt.Errorf("starts with %s, and such paths are reserved; copy the data here and give a local path", clip(scheme))
 	}

@@ -1,6 +1,9 @@
 package schema
 
-import "reflect"
+import (
+	"reflect"
+	"slices"
+)
 
 // Kind declares one kind of component. T is an interface, and New returns a pointer to a fresh options struct.
 type Kind[T any] struct {
@@ -20,6 +23,8 @@ type Registry[T any] struct {
 type AnyRegistry interface {
 	// addTo adds the registry's kinds to r if they are of its type.
 	addTo(r *registry)
+	// nounOf gives the registry's noun if it has a kind of this name, or else "".
+	nounOf(name string) string
 }
 
 // Catalog holds the registries of a spec. Those of the same type are joined.
@@ -57,6 +62,13 @@ type registry struct {
 type kind struct {
 	name, doc string
 	create    func() any
+}
+
+func (r Registry[T]) nounOf(name string) string {
+	if name != r.Scalar && slices.ContainsFunc(r.Kinds, func(k Kind[T]) bool { return k.Name == name }) {
+		return r.Noun
+	}
+	return ""
 }
 
 func (r Registry[T]) addTo(all *registry) {

@@ -2,6 +2,7 @@ package schema
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -20,12 +21,21 @@ func Suggest(word string, choices []string) string {
 	return "; use one of " + strings.Join(choices, ", ")
 }
 
+// elsewhere holds the words of other tools that look nothing like ours, or more like another of ours.
+var elsewhere = map[string]string{
+	"gpu": "cuda", "lr": "learning_rate", "fp16": "float16", "bf16": "bfloat16", "half": "float16", "float": "float32",
+	"linear": "dense", "out_channels": "filters", "out_features": "units", "strides": "stride", "ignore_index": "ignore",
+}
+
 // nearest returns the choice that word most likely stands for, or "".
 func nearest(word string, choices []string) string {
 	const longestName = 64
 	word = strings.ToLower(word)
 	if len(word) > longestName {
 		return ""
+	}
+	if ours := elsewhere[word]; ours != "" && slices.Contains(choices, ours) {
+		return ours
 	}
 	best, least := "", max(1, len(word)/3)+1
 	for _, choice := range choices {

@@ -85,6 +85,8 @@ func (c *compiler) compileStage(s schema.Component[stage]) {
 	}
 }
 
+var orSplit = map[string]string{"validation": "; or set train.validation_split"}
+
 // openSource starts the plan, with a source of no fields if there is none to be had.
 func (c *compiler) openSource() (found bool) {
 	setup := flow.Setup{Name: c.env.Name, Kind: c.spec.Source.Kind, Key: c.key("ops"), Fuse: c.spec.Fuse}
@@ -95,7 +97,7 @@ func (c *compiler) openSource() (found bool) {
 		c.source, setup.Kind, setup.Source = c.train.source, c.train.plan.Kind, c.train.plan.Source
 	case c.env.Part.HeldOut && c.trainFailed || given.Broken():
 	case given.Value == nil:
-		c.faults.Errorf(c.spec.Place, "data.%s needs a source, such as {arrays: {x: data.npy}}", c.env.Name)
+		c.faults.Errorf(c.spec.Place, "data.%s needs a source, such as {arrays: {x: data.npy}}%s", c.env.Name, orSplit[c.env.Name])
 	default:
 		env := source.Env{Place: given.Place, Faults: c.faults, Key: c.key("source"), Seed: c.env.Seed}
 		env.Training = c.env.Name == "train" || c.trainFailed

@@ -19,9 +19,17 @@ type (
 
 // The types of a tensor's elements.
 const (
-	Bool, Uint8, Uint16, Uint32 = tensor.Bool, tensor.Uint8, tensor.Uint16, tensor.Uint32
-	Int8, Int16, Int32, Int64   = tensor.Int8, tensor.Int16, tensor.Int32, tensor.Int64
-	Float16, Float32, Float64   = tensor.Float16, tensor.Float32, tensor.Float64
+	Bool    = tensor.Bool
+	Uint8   = tensor.Uint8
+	Uint16  = tensor.Uint16
+	Uint32  = tensor.Uint32
+	Int8    = tensor.Int8
+	Int16   = tensor.Int16
+	Int32   = tensor.Int32
+	Int64   = tensor.Int64
+	Float16 = tensor.Float16
+	Float32 = tensor.Float32
+	Float64 = tensor.Float64
 )
 
 // Elements gives a tensor's memory as a slice. T must be the tensor's own type, or uint16 for Float16.

@@ -18,7 +18,7 @@ func (a *app) compareCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:               "compare SPEC [SPEC2]",
 		Short:             "A/B test prefetch strategies, a spec's variants, or two specs",
-		Args:              cobra.RangeArgs(1, 2),
+		Args:              specs(2),
 		ValidArgsFunction: specFiles,
 		RunE: func(c *cobra.Command, args []string) error {
 			result, err := pipeline.Compare(c.Context(), args, a.options, o)

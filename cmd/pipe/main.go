@@ -14,6 +14,7 @@ import (
 
 	"github.com/pipe/pipe/devices"
 	"github.com/pipe/pipe/pipeline"
+	"github.com/pipe/pipe/schema"
 )
 
 // The exit codes. After signal N, the code is 128 + N.
@@ -50,6 +51,9 @@ func execute(args []string) int {
 	case errors.Is(err, errInvalid):
 		return exitWrong
 	case wrongSpec:
+		if a.json {
+			_ = a.printJSON(validation{Errors: faults.Errors, Warnings: append([]schema.Fault{}, faults.Warnings...)}) // They also go to stderr.
+		}
 		printFaults(a.errs, faults.Errors, faults.Warnings)
 		return exitWrong
 	case signalled:

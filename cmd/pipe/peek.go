@@ -20,7 +20,7 @@ func (a *app) peekCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "peek SPEC",
 		Short: "Show or save the first elements of a dataset",
-		Args: cobra.MatchAll(cobra.ExactArgs(1), func(*cobra.Command, []string) error {
+		Args: cobra.MatchAll(specs(1), func(*cobra.Command, []string) error {
 			if limit < 1 {
 				return errors.New("--count must be at least 1")
 			}

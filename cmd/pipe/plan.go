@@ -16,7 +16,7 @@ func (a *app) planCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:               "plan SPEC",
 		Short:             "Show the stages, layers, kernels and memory of a run, without running it",
-		Args:              cobra.ExactArgs(1),
+		Args:              specs(1),
 		ValidArgsFunction: specFiles,
 		RunE: func(c *cobra.Command, args []string) error {
 			plan, err := a.compile(args[0])

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"io"
 
 	"github.com/hashicorp/go-hclog"
@@ -89,6 +90,16 @@ func (a *app) compile(path string) (*pipeline.Plan, error) {
 		a.options.Logger.Warn(warning.Error())
 	}
 	return plan, nil
+}
+
+// specs asks for a spec, and allows up to most of them.
+func specs(most int) cobra.PositionalArgs {
+	return func(c *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return fmt.Errorf("%s needs a spec; pipe init prints one to start from", c.Name())
+		}
+		return cobra.MaximumNArgs(most)(c, args)
+	}
 }
 
 func specFiles(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {

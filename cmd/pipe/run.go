@@ -16,7 +16,7 @@ func (a *app) runCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:               "run SPEC",
 		Short:             "Train, test and predict, as far as the spec has datasets for each",
-		Args:              cobra.ExactArgs(1),
+		Args:              specs(1),
 		ValidArgsFunction: specFiles,
 		RunE: func(c *cobra.Command, args []string) error {
 			plan, err := a.compile(args[0])

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/spf13/cobra"
 
@@ -23,7 +24,7 @@ func (a *app) validateCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:               "validate SPEC...",
 		Short:             "Find every fault in specs, without running them",
-		Args:              cobra.MinimumNArgs(1),
+		Args:              specs(math.MaxInt),
 		ValidArgsFunction: specFiles,
 		RunE:              func(_ *cobra.Command, args []string) error { return a.validate(args) },
 	}

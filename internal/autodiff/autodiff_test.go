@@ -4,7 +4,7 @@ import (
 	"math"
 	"testing"
 
-	. "github.com/pipe/pipe/internal/autodiff" //nolint:revive,staticcheck // The cases read as formulas.
+	. "github.com/pipe/pipe/internal/autodiff" //nolint:revive // The cases read as formulas.
 	"github.com/pipe/pipe/internal/executor"
 	"github.com/pipe/pipe/internal/kernel/isa"
 	"github.com/pipe/pipe/internal/kernel/team"

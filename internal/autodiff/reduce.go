@@ -97,7 +97,7 @@ func (n *Node) folded(axes []int) tensor.Shape {
 
 // fold reduces n to shape, with one instruction for each run of neighbouring axes. No gradient flows through it.
 func (n *Node) fold(fold program.Fold, shape tensor.Shape) *Node {
-	for from := 0; from < len(shape); from++ {
+	for from := range shape {
 		if shape[from] == n.Shape[from] {
 			continue
 		}

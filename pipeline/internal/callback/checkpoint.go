@@ -73,3 +73,14 @@ func SavesBest(c schema.Component[train.Callback]) bool {
 	_, ok := c.Value.(*saver)
 	return ok
 }
+
+// CheckOneBest refuses callbacks that would write the best weights by different measures.
+func CheckOneBest(callbacks []schema.Component[train.Callback], faults *schema.Faults) {
+	var first *saver
+	for _, c := range callbacks {
+		s, ok := c.Value.(*saver)
+		if first = cmp.Or(first, s); ok && (s.metric != first.metric || s.goal != first.goal) {
+			faults.Errorf(c.Place, "a run has one best.safetensors, which an earlier checkpoint chooses by %s; monitor the same", first.metric)
+		}
+	}
+}

@@ -4,10 +4,10 @@ package folder
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/gofrs/flock"
 )
@@ -25,6 +25,8 @@ const (
 	lockFile = ".lock"
 )
 
+var own = []string{Spec, Metrics, Summary, Weights, Report, Checkpoints}
+
 // Folder is the path of a run's folder.
 type Folder string
 
@@ -34,12 +36,35 @@ func (f Folder) Path(name string) string { return filepath.Join(string(f), filep
 // Has reports whether a file is there.
 func (f Folder) Has(name string) bool {
 	_, err := os.Lstat(f.Path(name))
-	return !errors.Is(err, fs.ErrNotExist)
+	return err == nil
 }
 
-// HoldsRun reports whether a new run would overwrite anything.
-func (f Folder) HoldsRun() bool {
-	return slices.ContainsFunc([]string{Spec, Metrics, Summary, Weights, Report, Checkpoints}, f.Has)
+// Occupant names a file that a new run would overwrite, or gives "".
+func (f Folder) Occupant() string {
+	if at := slices.IndexFunc(own, f.Has); at >= 0 {
+		return own[at]
+	}
+	return ""
+}
+
+// IsRun reports whether a run has used the folder, as opposed to someone whose files have the same names.
+func (f Folder) IsRun() bool { return f.Has(lockFile) || f.Has(Summary) }
+
+// Reserves reports whether a path is one that a run or its callbacks write in the folder.
+func (f Folder) Reserves(path string) bool {
+	relative, err := filepath.Rel(string(f), path)
+	top, _, _ := strings.Cut(filepath.ToSlash(relative), "/")
+	return err == nil && slices.Contains(slices.Concat(own, []string{".", "metrics.csv", "trace.json", "tensorboard"}), top)
+}
+
+// CheckParents fails if a file stands where a folder would have to be made for a path.
+func CheckParents(path string) error {
+	for dir := filepath.Dir(path); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if info, err := os.Stat(dir); err == nil && !info.IsDir() {
+			return fmt.Errorf("%s is a file, not a folder", dir)
+		}
+	}
+	return nil
 }
 
 // ErrBusy is the cause when another process holds a folder.

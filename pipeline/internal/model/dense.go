@@ -43,7 +43,10 @@ type embedding struct {
 func (*embedding) exact() {}
 
 func (e *embedding) build(b *builder, in []node) (node, error) {
-	b.Limit(in[0], Range{Count: e.Vocabulary, Reader: b.layer.Name, Advice: "raise its vocabulary"})
+	if len(in[0].Shape) == 0 {
+		return nil, errNoBatch
+	}
+	b.Limit(in[0], Range{Count: e.Vocabulary, Reader: b.layer.Name, Advice: "give it whole numbers, or raise its vocabulary"})
 	return b.weight("embeddings", "uniform", e.Vocabulary, e.Size).Gather(in[0]), nil
 }
 

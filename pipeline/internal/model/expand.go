@@ -28,10 +28,11 @@ type expander struct {
 	model  *Model
 	faults *schema.Faults
 	blocks schema.Registry[Kind]
+	used   map[string]bool // kinds of layer
 }
 
 func newExpander(m *Model, faults *schema.Faults) *expander {
-	e := &expander{model: m, faults: faults, blocks: schema.Registry[Kind]{Noun: Kinds.Noun}}
+	e := &expander{model: m, faults: faults, blocks: schema.Registry[Kind]{Noun: Kinds.Noun}, used: map[string]bool{}}
 	for _, b := range m.spec.Blocks {
 		if slices.ContainsFunc(Kinds.Kinds, func(k schema.Kind[Kind]) bool { return k.Name == b.Name }) {
 			faults.Errorf(b.Place, "%q is already a kind of layer; give the block another name", b.Name)
@@ -87,6 +88,7 @@ func (s *scope) add(c schema.Component[Kind]) {
 	name := s.claim(c, options.Name)
 	layer := &Layer{Name: name, Kind: c.Kind, place: c.Place, trainable: s.trainable && options.Trainable}
 	before := len(s.model.Layers)
+	s.used[c.Kind] = true
 
 	if c.Value != nil && !c.Broken() {
 		layer.inputs = c.Value.(reader).reads(s)

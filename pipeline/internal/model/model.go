@@ -99,8 +99,19 @@ func New(spec *Spec, seed int64, faults *schema.Faults) *Model {
 	m := &Model{spec: spec, seed: seed, aliases: map[string]string{}}
 	top := &scope{expander: newExpander(m, faults), trainable: true}
 	top.addAll(spec.Layers.Raw, nil)
+	if at, ok := m.Position("output"); ok && at < len(m.Layers)-1 {
+		faults.Errorf(m.Layers[at].place.At("name"), `the name "output" is kept for the last layer; choose another`)
+	}
+	for _, b := range spec.Blocks {
+		if !top.used[b.Name] && !spec.Layers.Broken() {
+			faults.Warnf(b.Place, "no layer uses the block %s, so it has not been checked", b.Name)
+		}
+	}
 	return m
 }
+
+// Place is where the model was written.
+func (m *Model) Place() schema.Place { return m.spec.Place }
 
 // Position gives the index in Layers of the layer with this name, or of the last layer of a block's instance.
 func (m *Model) Position(name string) (int, bool) {

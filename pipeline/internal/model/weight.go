@@ -11,6 +11,7 @@ import (
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/random"
 	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/schema"
 )
 
 // Weight is a Float32 tensor of the model.
@@ -19,6 +20,7 @@ type Weight struct {
 	Layer     string
 	Shape     tensor.Shape
 	Trainable bool
+	Place     schema.Place // of its layer
 
 	init initializer
 	key  random.Key
@@ -42,7 +44,7 @@ func (b *builder) declare(name string, init initializer, trainable bool, shape t
 	case err != nil:
 		b.err = err
 	case w == nil:
-		w = &Weight{name, b.layer.Name, shape, trainable, init, random.Seed(b.model.seed).Named("weights").Named(name)}
+		w = &Weight{name, b.layer.Name, shape, trainable, b.layer.place, init, random.Seed(b.model.seed).Named("weights").Named(name)}
 		b.model.Weights = append(b.model.Weights, w)
 		return b.Weight(w)
 	case w.Layer != b.layer.Name:

@@ -20,8 +20,11 @@ func (t *topK) measure(b *batch) (node, error) {
 		if l.channels() == 1 {
 			return nil, errors.New("the output has one channel; use accuracy")
 		}
+		if t.K >= l.channels() {
+			l.faults.Warnf(t.At("k"), "every one of the %d classes is among the top %d, so top_k is always 1; lower k", l.channels(), t.K)
+		}
 		own := l.logits.Gate(l.oneHot(l.class)).Sum(-1)
 		rank := own.Less(l.logits).Sum(-1)
-		return l.perPixel(rank.Less(rank.Like(float64(t.K))).Gate(own.Equal(own))), nil // NaN is never right
+		return l.perPixel(rank.Less(rank.Like(float64(t.K))).Gate(own.NotFinite().From(1))), nil
 	})
 }

@@ -7,6 +7,9 @@ import (
 	"github.com/pipe/pipe/pipeline/internal/model"
 )
 
+// maxClasses is how far float32 counts exactly.
+const maxClasses = 1 << 24
+
 // classifying holds the options of what compares logits with classes.
 type classifying struct {
 	comparing
@@ -38,6 +41,9 @@ func (c *classifying) over(b *batch, f func(l *labelled) (node, error)) (node, e
 		b.faults.Warnf(c.Place, "%s takes logits, but its layer ends in %s; remove that activation", b.kind, squash)
 	}
 	samples, channels := output.Shape[0], ofSample(output.Shape).Last()
+	if channels > maxClasses {
+		return nil, fmt.Errorf("the output has %d classes, over the limit of %d; make the last layer smaller", channels, maxClasses)
+	}
 	pixels := ofSample(output.Shape).Size() / channels
 	l := &labelled{batch: b, ignore: c.Ignore, logits: output.Reshape(samples, pixels, channels)}
 

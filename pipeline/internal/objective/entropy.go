@@ -16,10 +16,10 @@ type entropic struct {
 
 // weights gives the class_weights as a vector, or nil.
 func (e *entropic) weights(l *labelled) (node, error) {
-	switch len(e.ClassWeights) {
-	case 0:
+	switch {
+	case !e.Has("class_weights"):
 		return nil, nil
-	case l.classes():
+	case len(e.ClassWeights) == l.classes():
 		return l.constants(fmt.Sprint("class weights ", e.ClassWeights), e.ClassWeights), nil
 	}
 	return nil, fmt.Errorf("class_weights has %d numbers, but there are %d classes; give one for each", len(e.ClassWeights), l.classes())

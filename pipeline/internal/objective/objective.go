@@ -113,8 +113,8 @@ type Set struct {
 	kinds    map[Metric]string
 }
 
-// New gathers the losses and metrics of a spec. Where the loss has several parts, or a name, each part is reported
-// too, without its weight.
+// New gathers the losses and metrics of a spec. Where the loss has several parts, or a name, each part that its
+// name tells apart is reported too, without its weight.
 func New(losses []schema.Component[Loss], metrics []schema.Component[Metric], faults *schema.Faults) *Set {
 	s := &Set{kinds: map[Metric]string{}}
 	total := Measure{Name: "loss", Goal: Lower, whole: true}
@@ -135,8 +135,9 @@ func New(losses []schema.Component[Loss], metrics []schema.Component[Metric], fa
 			s.add(Measure{Name: cmp.Or(c.Value.common().Name, c.Kind), Goal: goalOf(c.Value), parts: []Metric{c.Value}, whole: true}, faults)
 		}
 	}
-	for _, part := range parts {
-		if named := part.parts[0].common().Name != ""; named && part.Name != "loss" || len(losses) > 1 && !s.has(part.Name) {
+	for i, part := range parts {
+		alike := slices.ContainsFunc(slices.Concat(parts[:i], parts[i+1:]), func(other Measure) bool { return other.Name == part.Name })
+		if named := part.parts[0].common().Name != ""; named && part.Name != "loss" || len(losses) > 1 && !alike && !s.has(part.Name) {
 			s.add(part, faults)
 		}
 	}

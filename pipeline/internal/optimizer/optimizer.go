@@ -57,11 +57,18 @@ type decaying struct {
 }
 
 type sgd struct {
+	schema.Place
 	LearningRate schema.Component[Schedule] `spec:"learning_rate" default:"0.01" doc:"A number or a schedule."`
 	Momentum     float64                    `spec:"momentum" min:"0" max:"1" doc:"The share of the velocity that each step keeps."`
 	Nesterov     bool                       `spec:"nesterov" doc:"Steps by momentum·v − rate·g in place of v."`
 	clipping
 	decaying
+}
+
+func (o *sgd) Check(faults *schema.Faults) {
+	if o.Nesterov && o.Momentum == 0 {
+		faults.Warnf(o.At("nesterov"), "nesterov has no effect without momentum; set that too, such as to 0.9")
+	}
 }
 
 func (o *sgd) Rule() Rule {

@@ -42,6 +42,14 @@ func (r Rule) Span(steps int) {
 	r.Rate.Record("decay_steps", *length)
 }
 
+// Warmup is the number of steps before a decay starts.
+func (r Rule) Warmup() (steps int) {
+	if decay, ok := r.Rate.Value.(decay); ok {
+		_, steps = decay.span()
+	}
+	return steps
+}
+
 // Steps is the step at which a decay ends, or 0 for another schedule.
 func (r Rule) Steps() int {
 	if decay, ok := r.Rate.Value.(decay); ok {

@@ -37,7 +37,7 @@ func (w *npyWriter) write(p prediction) error {
 	if w.count++; w.count == 1 {
 		w.sample = p.result.Type
 	}
-	if !p.result.Type.Equal(w.sample) {
+	if !p.result.Equal(w.sample) {
 		return fmt.Errorf("a .npy holds samples of one shape, but %s gives %v and the first gave %v; add a resize to predict.ops, or save a .tif",
 			p.sample, p.result.Shape, w.sample.Shape)
 	}

@@ -78,11 +78,10 @@ func Compile(spec *Spec, data *stages.Dataset, output tensor.Shape, env stages.E
 		faults.Errorf(at, "paths that start with a scheme are reserved; give a file's path")
 	default:
 		var err error
-		if job.format, err = formatOf(spec.Save); err == nil {
-			err = job.format.check(job.ops.Type())
-		}
-		if err != nil {
+		if job.format, err = formatOf(spec.Save); err != nil {
 			faults.Errorf(at, "%v", err)
+		} else if err := job.format.check(job.ops.Type()); err != nil {
+			faults.Errorf(at, "%v; a .npy file takes any type", err)
 		}
 	}
 	return job

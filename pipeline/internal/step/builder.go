@@ -76,6 +76,7 @@ func (b *builder) atLayer(layer string, back bool) {
 // forward is one batch, run through the model and measured.
 type forward struct {
 	*model.Net
+	faults   *schema.Faults
 	samples  int
 	loss     node
 	measures []node
@@ -91,7 +92,7 @@ func (b *builder) forward(in Input, size int, faults *schema.Faults) *forward {
 		buffer := &program.Buffer{Name: field.Name, Region: program.Input, DType: field.Type.DType, Len: shape.Size(), Offset: field.Offset}
 		c.Fields[field.Name] = b.g.Leaf(program.Value{Buffer: buffer, Shape: shape})
 	}
-	f := &forward{Net: b.Model.Build(c, faults), samples: size}
+	f := &forward{Net: b.Model.Build(c, faults), faults: faults, samples: size}
 	b.atEnd("output")
 	if in.Name != Predict {
 		f.loss, f.measures = b.Objective.Build(f.Net, size, b.constant, faults)

@@ -51,10 +51,14 @@ func (b *builder) differentiate(f *forward, s *sums, alone bool) error {
 	if err != nil {
 		return err
 	}
+	if len(variables) == 0 {
+		f.faults.Warnf(b.Model.Place(), "the model has no trainable weights, so training changes nothing")
+	}
 	for i, w := range s.weights {
 		b.atLayer(w.Layer, true)
 		gradient := gradients[i]
 		if gradient == nil { // Weight decay still acts on it.
+			f.faults.Warnf(w.Place, "%s has no effect on the loss, so it learns nothing; is an add or a concat missing?", w.Layer)
 			gradient = b.g.Scalar(0).Broadcast(w.Shape)
 		}
 		if !alone {

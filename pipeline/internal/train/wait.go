@@ -49,7 +49,7 @@ func (r *Run) whyHalted() error {
 		return fmt.Errorf("step %d: %w", number, err)
 	}
 	advice := "lower the learning rate, set clip_norm, or look for NaN in the data"
-	if !r.Mesh.Settings.CheckNumerics {
+	if !r.Mesh.CheckNumerics {
 		advice += "; device.check_numerics: true finds the layer"
 	}
 	return fmt.Errorf("step %d: the loss is NaN or infinite; %s", number, advice)
