@@ -64,7 +64,7 @@ func TestRowsAreReadFromEitherKindOfPage(t *testing.T) {
 
 func TestAFooterCannotClaimMoreThanItHolds(t *testing.T) {
 	const footer = "\x15\x02\x19\xfc\xff\xff\xff\xff\x07" // A schema of 2³¹ − 1 columns.
-	if _, err := read(t, []byte(magic + footer + "\x09\x00\x00\x00" + magic)); err == nil || !strings.Contains(err.Error(), "damaged") {
+	if _, err := read(t, []byte(magic+footer+"\x09\x00\x00\x00"+magic)); err == nil || !strings.Contains(err.Error(), "damaged") {
 		t.Errorf("got the error %v", err)
 	}
 }

@@ -50,6 +50,9 @@ func (Format) Split(content io.Reader) iter.Seq2[table.Span, error] {
 			if errors.Is(err, io.EOF) {
 				return
 			}
+			if errors.Is(err, io.ErrUnexpectedEOF) && span.Number == 1 {
+				err = errors.New("the file is cut off, or is not a TFRecord file")
+			}
 			if err == nil {
 				span.Start += int64(span.Size) + headBytes
 				span.Size, err = passData(content, head[:], span.Number == 1)

@@ -70,6 +70,9 @@ func (p *fieldProbe) typeOf(cell table.Cell, file string) (t tensor.Type, err er
 		return tensor.Type{DType: dtype, Shape: tensor.Shape{len(cell.Data) / dtype.Size()}}, nil
 	case asNpy:
 		h, err := npy.ReadHeader(bytes.NewReader(cell.Data))
+		if err == nil && h.Bytes() > len(cell.Data)-h.Size {
+			err = fmt.Errorf("the array is cut off: it is too short for %v", h.Type)
+		}
 		return h.Type, err
 	}
 	err = withImage(cell, file, func(f raster.File) error {

@@ -53,6 +53,8 @@ func TestFaultyTarsAreNamed(t *testing.T) {
 	} {
 		wantRefusal(t, webdatasetOf("label: cls"), files{"a.tar": content}, "a.tar", want)
 	}
+	claim := npyOf(tensor.Tensor{Type: tensor.Type{DType: tensor.Float32, Shape: tensor.Shape{100_000, 100_000}}})
+	wantRefusal(t, webdatasetOf("x: npy"), files{"a.tar": tarOf(t, "a.npy", claim)}, "a.tar, sample 1", "cut off")
 }
 
 func TestTarsResumeExactly(t *testing.T) {
