@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"image"
 	"path/filepath"
+	"runtime"
 	"testing"
 
 	"github.com/pipe/pipe/pipeline"
@@ -38,4 +39,23 @@ func BenchmarkImageFolderRun(b *testing.B) {
 			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*count), "ns/file")
 		})
 	}
+}
+
+// BenchmarkHeapOverEpochs gives the live heap of a whole run, with validation and callbacks, at epochs 2 and 20.
+func BenchmarkHeapOverEpochs(b *testing.B) {
+	j := job{b, "segment.yaml", b.TempDir()}
+	heap := map[int]float64{}
+	measure := func(p pipeline.Progress) {
+		var memory runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&memory)
+		heap[p.Epoch] = float64(memory.HeapAlloc)
+	}
+	for b.Loop() {
+		plan := j.compile("vars={count: 32, size: 16}", "train.epochs=20", "callbacks=[checkpoint, csv_logger, tensorboard]")
+		_, err := plan.Run(b.Context(), pipeline.RunOptions{Out: b.TempDir(), Progress: measure})
+		j.check(err)
+	}
+	b.ReportMetric(heap[2], "B-at-epoch-2")
+	b.ReportMetric(heap[20], "B-at-epoch-20")
 }

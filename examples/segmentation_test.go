@@ -97,7 +97,7 @@ func goesFromFoldsToPredictedTIFFs(j job) {
 
 	j.write("read.yaml", []byte("data: {train: {source: {images: {mask: $stack}}}}"))
 	for fold, metrics := range summary.Folds {
-		j.wantAtLeast(metrics, "val_dice", 0.1)
+		j.wantAtLeast(metrics, "val_dice", 0.1) // One step teaches nothing; this catches a NaN from float16.
 		stack := j.path("run", fmt.Sprint("fold-", fold), "predictions", "test-masks.tif")
 		pages, err := pipeline.Peek(j.Context(), j.path("read.yaml"), options([]string{"vars.stack=" + stack}), "train", 3)
 		j.check(err)
