@@ -5,6 +5,7 @@
 //	go run ./cmd/bench -sections race -workloads mlp,cnn
 //
 // Without -install, TORCH_PYTHON and TF_PYTHON name the peers' interpreters. The peers and peak memory need Linux.
+// The mesh section passes its environment to mpirun, and Open MPI refuses to run as root unless that allows it.
 //
 // A workload is specs/NAME.yaml, and the same work in the scripts under peers, all in float32. No contender may keep
 // what a stage made for the next epoch, unless the spec says cache; the peers do hold Fashion-MNIST in memory.
