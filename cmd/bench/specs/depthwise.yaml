@@ -3,6 +3,8 @@ extends: resnet18.yaml
 vars: {samples: 384}
 model:
   blocks:
+    basic: null
+    down: null
     separable:
       params: [filters, stride]
       layers:

@@ -2,6 +2,7 @@
 extends: resnet18.yaml
 vars: {samples: 1984, batch: 31, size: 45}
 model:
+  blocks: null
   layers:
     - conv2d: {filters: 19, activation: relu}
     - max_pool2d: 2
