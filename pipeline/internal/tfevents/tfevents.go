@@ -2,14 +2,12 @@
 package tfevents
 
 import (
-	"encoding/binary"
-	"hash/crc32"
 	"math"
-	"math/bits"
 	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/pipe/pipe/internal/format/tfrecord"
 	"github.com/pipe/pipe/pipeline/internal/record"
 )
 
@@ -26,7 +24,7 @@ const (
 
 // Header is the record that starts a file.
 func Header(now time.Time) []byte {
-	return frame(appendField(newEvent(now), eventFileVersion, []byte("brain.Event:2")))
+	return tfrecord.Frame(appendField(newEvent(now), eventFileVersion, []byte("brain.Event:2")))
 }
 
 // Scalars is the record that adds a point to the curve of each of the values.
@@ -37,7 +35,7 @@ func Scalars(now time.Time, step int, values record.Values) []byte {
 		summary = appendField(summary, summaryValue, protowire.AppendFixed32(value, math.Float32bits(float32(v.Value))))
 	}
 	event := protowire.AppendVarint(protowire.AppendTag(newEvent(now), eventStep, protowire.VarintType), uint64(step))
-	return frame(appendField(event, eventSummary, summary))
+	return tfrecord.Frame(appendField(event, eventSummary, summary))
 }
 
 func newEvent(now time.Time) []byte {
@@ -47,13 +45,4 @@ func newEvent(now time.Time) []byte {
 
 func appendField(message []byte, field protowire.Number, value []byte) []byte {
 	return protowire.AppendBytes(protowire.AppendTag(message, field, protowire.BytesType), value)
-}
-
-// frame gives an event's length and then the event, each followed by its checksum.
-func frame(event []byte) (framed []byte) {
-	for _, part := range [][]byte{binary.LittleEndian.AppendUint64(nil, uint64(len(event))), event} {
-		sum := crc32.Checksum(part, crc32.MakeTable(crc32.Castagnoli))
-		framed = binary.LittleEndian.AppendUint32(append(framed, part...), bits.RotateLeft32(sum, -15)+0xa282ead8)
-	}
-	return framed
 }
