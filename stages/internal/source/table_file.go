@@ -54,7 +54,7 @@ func listFiles(location string) ([]string, error) {
 		}
 	}
 	if len(files) == 0 {
-		return nil, fmt.Errorf("%s gives no files", location)
+		return nil, fmt.Errorf("%s matches no files", location)
 	}
 	return files, nil
 }
