@@ -20,7 +20,7 @@ func (s tableStream) Scan(ctx context.Context, _ int) (Scanner, error) {
 }
 
 type tableScanner struct {
-	next func() (record, error, bool) //nolint:staticcheck // The order is that of iter.Pull2.
+	next func() (record, error, bool)
 	stop func()
 }
 
