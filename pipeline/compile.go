@@ -14,6 +14,7 @@ import (
 
 	"github.com/pipe/pipe/devices"
 	"github.com/pipe/pipe/pipeline/internal/callback"
+	"github.com/pipe/pipe/pipeline/internal/folder"
 	"github.com/pipe/pipe/pipeline/internal/model"
 	"github.com/pipe/pipe/pipeline/internal/objective"
 	"github.com/pipe/pipe/pipeline/internal/predict"
@@ -72,6 +73,7 @@ type Plan struct {
 	warnings []schema.Fault
 
 	data      map[string]*stages.Dataset // with nil for one that has faults
+	trained   *stages.Dataset            // stands for the training set of the finished run, if there is one
 	model     *model.Model
 	objective *objective.Set
 	predict   *predict.Job
@@ -90,7 +92,9 @@ type recipe struct {
 	prefetch  *stages.Prefetch // replaces the training set's
 	fold      int
 	world     *devices.World // has one rank until Run joins the others
-	dataOnly  bool           // leaves all but the datasets unchecked
+	finished  folder.Folder  // a run that only one phase is added to
+	only      string
+	dataOnly  bool // leaves all but the datasets unchecked
 }
 
 // Compile reads and checks a spec. It reads only the headers of other files, and opens no device.
@@ -111,6 +115,19 @@ func CompileText(path string, text []byte, o Options) (*Plan, error) {
 		return nil, err
 	}
 	r.text = append([]byte{}, text...)
+	return r.compile()
+}
+
+// CompileFor is [Compile] for one run. If that only adds a test or predictions to a finished run, what was measured on
+// the training data comes from the run's folder, and the other datasets need not exist any more.
+func CompileFor(path string, o Options, run RunOptions) (*Plan, error) {
+	r, err := newRecipe(path, o)
+	if err != nil {
+		return nil, err
+	}
+	if run.Out != "" && (run.Only == step.Test || run.Only == step.Predict) {
+		r.finished, r.only = folder.Folder(run.Out), run.Only
+	}
 	return r.compile()
 }
 
@@ -152,6 +169,9 @@ func (r recipe) compile() (*Plan, error) {
 	s.Record("version", s.Version)
 	s.Record("name", s.Name)
 
+	if err := p.recall(); err != nil {
+		return nil, err
+	}
 	p.compileData(&faults)
 	if !r.dataOnly {
 		s.checkSections(&faults)
@@ -165,57 +185,6 @@ func (r recipe) compile() (*Plan, error) {
 	}
 	p.warnings = faults.Warnings()
 	return p, nil
-}
-
-func (p *Plan) env(name string) stages.Env {
-	return stages.Env{Name: name, Seed: p.spec.Seed, Train: p.data[step.Train]}
-}
-
-func (p *Plan) compileData(faults *schema.Faults) {
-	p.data = map[string]*stages.Dataset{}
-	for _, name := range datasetNames {
-		spec, env, t := p.spec.Data.named(name), p.env(name), p.spec.Train
-		if spec == nil {
-			continue
-		}
-		if name == step.Validation && !spec.Has("source") && (t.At("folds").Broken() || t.At("validation_split").Broken()) {
-			p.data[name] = nil
-			continue
-		}
-		if name == step.Train && p.prefetch != nil {
-			*spec = spec.WithPrefetch(*p.prefetch)
-		}
-		if p.spec.splits() && (name == step.Train || name == step.Validation) {
-			env.Part = stages.Part{Folds: t.Folds, Fold: p.fold, HeldOut: name == step.Validation, Place: t.At("folds")}
-			if t.Folds == 0 {
-				env.Part.Split, env.Part.Place = t.ValidationSplit, t.At("validation_split")
-			}
-		}
-		p.data[name] = stages.Compile(spec, env, faults)
-	}
-}
-
-// checkData finds the datasets that are sound, but cannot serve their purpose.
-func (p *Plan) checkData(faults *schema.Faults) {
-	for name, data := range p.data {
-		at, tiled := p.spec.Data.At(name).At("stages"), name == step.Predict && p.tile() != nil
-		switch {
-		case data == nil:
-		case data.BatchSize() == 0 && p.spec.Has("model") && !tiled:
-			faults.Errorf(at, "data.%s gives single samples, but a model takes batches; add a stage such as batch: 32", name)
-			p.data[name] = nil
-		case data.Len() == 0:
-			faults.Errorf(at, "data.%s gives no batches; check its take, skip and drop_remainder", name)
-			p.data[name] = nil
-		case data.Len() != stages.Endless:
-		case name == step.Train && p.spec.Train.StepsPerEpoch == 0:
-			faults.Errorf(at, "data.train repeats for ever, so its first epoch would never end; set train.steps_per_epoch, or give repeat a count")
-		case name == step.Validation && p.spec.Train.ValidationBatches == 0:
-			faults.Errorf(at, "data.validation repeats for ever; set train.validation_batches, or remove repeat")
-		case name == step.Test || name == step.Predict:
-			faults.Errorf(at, "data.%s repeats for ever; give repeat a count, or remove it", name)
-		}
-	}
 }
 
 func (p *Plan) compileModel(faults *schema.Faults) {
@@ -236,7 +205,7 @@ func (p *Plan) compileModel(faults *schema.Faults) {
 		return
 	}
 	if p.model.Whole() {
-		if file := s.Model.Weights; file != nil && !file.Broken() {
+		if file := s.Model.Weights; file != nil && !file.Broken() && p.trained == nil {
 			p.model.CheckFile(file, faults)
 		}
 	}

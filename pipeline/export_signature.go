@@ -5,13 +5,14 @@ import (
 
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/schema"
+	"github.com/pipe/pipe/stages"
 )
 
 // Signature is what a run knew of its model from its data, so that the model can be built again without them.
 type Signature struct {
 	Dataset string      `json:"dataset"` // whose samples have these fields
 	Fields  []FieldType `json:"fields"`
-	Classes []string    `json:"classes,omitempty"`
+	stages.Findings
 }
 
 // FieldType describes a field of one sample.
@@ -29,7 +30,11 @@ func (p *Plan) signature() *Signature {
 	}
 	inputs := p.inputs(datasetNames, new(schema.Faults))
 	last := inputs[len(inputs)-1]
-	s := &Signature{Dataset: last.Name, Classes: p.classes()}
+	s := &Signature{Dataset: last.Name}
+	if train := p.env(last.Name).Train; train != nil {
+		s.Findings = train.Findings()
+	}
+	s.Classes = p.classes()
 	for _, field := range last.Fields {
 		s.Fields = append(s.Fields, FieldType{field.Name, field.Type.DType, append([]int{}, field.Type.Shape...)})
 	}
@@ -38,6 +43,9 @@ func (p *Plan) signature() *Signature {
 
 // classes gives the names of the classes, from the first dataset that has any.
 func (p *Plan) classes() []string {
+	if p.trained != nil && p.trained.Classes() != nil {
+		return p.trained.Classes()
+	}
 	named := slices.IndexFunc(datasetNames, func(name string) bool { return p.data[name] != nil && p.data[name].Classes() != nil })
 	if named < 0 {
 		return nil

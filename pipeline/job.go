@@ -108,18 +108,6 @@ func (j *job) begin(ctx context.Context) error {
 	return j.summary.write(j.folder)
 }
 
-// measure finds the values that the spec leaves to the data.
-func (p *Plan) measure(ctx context.Context) error {
-	for _, name := range datasetNames {
-		if data := p.data[name]; data != nil {
-			if err := data.Measure(ctx); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
 // end writes the summary. Adding a test or predictions to an earlier run never changes how that one ended.
 func (j *job) end(ctx context.Context, err error) error {
 	s := j.summary
@@ -213,7 +201,7 @@ func (j *job) loadLast() error {
 	if j.folder.Has(folder.Weights) {
 		return j.loadFile(j.folder.Path(folder.Weights))
 	}
-	if j.revisit && j.data[step.Train] != nil {
+	if j.revisit && j.spec.Data.Has(step.Train) {
 		return usagef("the run in %s has no final weights; finish it with --resume", j.folder)
 	}
 	if j.model.Start() == nil && (j.does(step.Test) || j.predict.Save != "") {

@@ -3,6 +3,7 @@ package pipeline_test
 import (
 	"fmt"
 	"math"
+	"runtime"
 	"testing"
 
 	"github.com/pipe/pipe/pipeline"
@@ -105,5 +106,24 @@ device: {precision: float16}
 `).run()
 	if want := 1 - (0+1/1.25)/2; math.Abs(r.metric("loss")-want) > 1e-4 || r.SkippedSteps > 0 {
 		t.Errorf("the loss is %v, want %v; %d steps were skipped", r.metric("loss"), want, r.SkippedSteps)
+	}
+}
+
+func TestASteadyStepAllocatesNothing(t *testing.T) {
+	const from, to = 50, 250
+	p := newProject(t, segmenter)
+	var before, after runtime.MemStats
+	o := pipeline.RunOptions{Out: p.path("run"), Progress: func(at pipeline.Progress) {
+		switch at.Step {
+		case from:
+			runtime.ReadMemStats(&before)
+		case to:
+			runtime.ReadMemStats(&after)
+		}
+	}}
+	p.runWith(o, "data.train.source.shapes.count=600", "vars.batch=2", "train.epochs=1")
+	// The runtime and the tuner make a few objects of their own now and then.
+	if made := after.Mallocs - before.Mallocs; before.Mallocs == 0 || made >= to-from {
+		t.Errorf("%d steps made %d objects", to-from, made)
 	}
 }

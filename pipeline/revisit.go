@@ -114,6 +114,9 @@ func (j *job) claim() error {
 var harmless = regexp.MustCompile(`^(name|train\.epochs|callbacks|device|predict|compare|data\.predict)(\.|$)` +
 	`|\.workers$|\.stages\.\d+\.prefetch(_to_device)?(\.|$)`)
 
+// measured matches the options that a run may have taken from its training data.
+var measured = regexp.MustCompile(`^data\..*\.(normalize\.(mean|std)|classes)(\.\d+)?$`)
+
 // checkSameSpec refuses a spec that does not describe the run in the folder.
 func (j *job) checkSameSpec(ctx context.Context) error {
 	var stored spec
@@ -137,9 +140,12 @@ func (j *job) checkSameSpec(ctx context.Context) error {
 		return j.spec.Train.Accumulate*j.spec.Device.of(kind).Mesh.Replicas == j.earlier.BatchesPerStep
 	})
 	changes := slices.DeleteFunc(j.document.Diff(document), func(path string) bool {
-		return harmless.MatchString(path) || path == "train.accumulate" && sameStep ||
+		return harmless.MatchString(path) || j.trained != nil && measured.MatchString(path) || path == "train.accumulate" && sameStep ||
 			j.Only == step.Test && (path == "data.test" || strings.HasPrefix(path, "data.test."))
 	})
+	if len(changes) > 0 && !slices.ContainsFunc(changes, func(path string) bool { return !measured.MatchString(path) }) {
+		return usagef("%s is not what it was in %s, so the training data have changed; put them back, or start a new run", changes[0], path)
+	}
 	if len(changes) > 0 {
 		return usagef("the spec differs from %s in %s; undo that, or start a new run with another --out", path, strings.Join(changes, ", "))
 	}

@@ -114,7 +114,7 @@ func (p *Plan) runFolds(ctx context.Context, dir folder.Folder, o RunOptions) (s
 	var done []*Summary
 	for i := range folds {
 		p.options.Logger.Info("fold", "number", i, "of", len(folds))
-		fold := &job{Plan: folds[i], RunOptions: o, folder: folder.Folder(dir.Path(fmt.Sprint("fold-", i))), parent: whole}
+		fold := &job{Plan: folds[i], RunOptions: o, folder: dir.Fold(i), parent: whole}
 		folds[i] = nil // Its caches go when it ends.
 		result, err := fold.run(ctx)
 		if result == nil {

@@ -27,7 +27,7 @@ func (p *Plan) inputs(names []string, faults *schema.Faults) (inputs []step.Inpu
 		case name == step.Predict && p.tile() != nil:
 			inputs = append(inputs, p.tileInput(0, faults))
 		default:
-			input := step.Input{Name: name, Fields: data.Fields(), Sizes: data.BatchSizes(), SlotBytes: data.SlotBytes()}
+			input := step.Input{Name: name, Fields: data.Fields(), Sizes: data.BatchSizes(), SlotBytes: data.SlotBytes(), Classes: len(data.Classes())}
 			if input.Sizes == nil {
 				input.Sizes = []int{data.BatchSize()}
 			}

@@ -20,6 +20,7 @@ func (s *cache) compile(c *compiler, at schema.Place) {
 	c.random, c.shuffled, c.streamed = nil, false, false
 	path := string(s.Path)
 	if path == "" {
+		c.needRoom("cache", c.elementBytes(), "give it a path, to keep it in a file")
 		c.plan.Cache()
 		return
 	}
@@ -30,4 +31,14 @@ func (s *cache) compile(c *compiler, at schema.Place) {
 	}
 	c.cacheFiles = append(c.cacheFiles, path)
 	c.plan.CacheFile(path, c.stamper())
+}
+
+// elementBytes is the size of an element's fields, as far as their shapes are known.
+func (c *compiler) elementBytes() (bytes int) {
+	for _, f := range c.ops.Fields {
+		if f.Type.Shape.Known() {
+			bytes += f.Type.Bytes() * max(c.batchSize, 1)
+		}
+	}
+	return bytes
 }

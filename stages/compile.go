@@ -1,12 +1,14 @@
 package stages
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/pipe/pipe/internal/random"
 	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages/internal/flow"
 	"github.com/pipe/pipe/stages/internal/op"
+	"github.com/pipe/pipe/stages/internal/sample"
 	"github.com/pipe/pipe/stages/internal/source"
 )
 
@@ -162,5 +164,15 @@ func (c *compiler) patience() int {
 func (c *compiler) needEnd(at schema.Place, what, fix string) {
 	if c.length == Endless {
 		c.faults.Errorf(at, "%s needs a whole pass, but an earlier repeat never ends; %s", what, fix)
+	}
+}
+
+// indexBytes is about what a stage that reorders or selects a whole pass holds for each element.
+const indexBytes = 32
+
+// needRoom keeps a stage from running where what it holds for each element of a pass could never fit.
+func (c *compiler) needRoom(what string, bytes int, fix string) {
+	if err := sample.CheckRoom(c.length, bytes); err != nil && c.tooLarge == nil {
+		c.tooLarge = fmt.Errorf("data.%s: %s: %w; %s", c.env.Name, what, err, fix)
 	}
 }

@@ -51,6 +51,7 @@ type Dataset struct {
 	batchSizes []int
 	prefetch   Prefetch
 	measures   []measure
+	tooLarge   error                                 // for this machine, which only running finds fault with
 	prepared   bool                                  // the source has been, if it is a Preparer
 	part       func(context.Context) ([]bool, error) // marks the source's samples, if there is a Part
 

@@ -46,6 +46,9 @@ func (c *compiler) matchMoments() {
 // them in it. It reads the training samples once for each. Open calls it; once it has succeeded, it does nothing more.
 // It writes to the spec's document, so no two calls for one spec may overlap.
 func (d *Dataset) Measure(ctx context.Context) error {
+	if d.tooLarge != nil {
+		return d.tooLarge
+	}
 	if err := d.prepare(ctx); err != nil {
 		return err
 	}

@@ -50,6 +50,7 @@ func (c *compiler) selectPart() {
 	if p.Split == 0 && p.Folds == 0 {
 		return
 	}
+	c.needRoom("holding samples out", indexBytes, "give data.validation a source of its own")
 	if n := c.length; n > 0 {
 		held := p.heldOut(n, n)
 		if held == 0 || held == n || p.Folds > n {

@@ -22,6 +22,7 @@ func (s *shuffle) compile(c *compiler, at schema.Place) {
 		size = streamBuffer
 	default:
 		c.needEnd(at, "shuffle", "put shuffle before repeat, or give it a buffer")
+		c.needRoom("shuffle", indexBytes, "give it a buffer")
 	}
 	// A fixed order is the same in every dataset, so that take in one and skip in another never overlap.
 	key := random.Seed(c.env.Seed).Named("fixed order")

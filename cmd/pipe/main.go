@@ -77,23 +77,32 @@ func (s signalError) Error() string { return "stopped by a signal: " + syscall.S
 // Is lets code that meets a context's cause see it as the cancellation that it is.
 func (signalError) Is(target error) bool { return target == context.Canceled }
 
-// untilSignal gives a context that SIGINT or SIGTERM ends. A second one ends the process at once.
+// untilSignal gives a context that a signal ends. Later ones are swallowed while the checkpoint is saved, since
+// supervisors often send two; but another Ctrl-C, after a moment, ends the process at once.
 func untilSignal() (ctx context.Context, stop func()) {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	signals, done := make(chan os.Signal, 1), make(chan struct{})
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
 	go func() {
 		defer close(done)
-		defer signal.Stop(signals)
-		select {
-		case s := <-signals:
-			cancel(signalError(s.(syscall.Signal)))
-		case <-ctx.Done():
+		var first time.Time
+		for s := range signals {
+			if first.IsZero() {
+				first = time.Now()
+				cancel(signalError(s.(syscall.Signal)))
+			} else if s == os.Interrupt && time.Since(first) > time.Second {
+				os.Exit(128 + int(syscall.SIGINT))
+			}
 		}
 	}()
 	return ctx, func() {
-		cancel(nil)
+		signal.Stop(signals)
+		close(signals)
 		<-done
+		cancel(nil)
 	}
 }
 

@@ -99,7 +99,7 @@ func TestASignalEndsARunWhoseWorkersAreAsleep(t *testing.T) {
 		if !appears(filepath.Join(w.dir, "run", "metrics.csv")) {
 			t.Fatal("the run never began")
 		}
-		if err := errors.Join(c.Process.Signal(signal), c.Wait()); c.ProcessState.ExitCode() != 128+int(signal) {
+		if err := errors.Join(c.Process.Signal(signal), c.Process.Signal(signal), c.Wait()); c.ProcessState.ExitCode() != 128+int(signal) {
 			t.Errorf("after %v: %v\n%s", signal, err, output)
 		}
 		if !appears(filepath.Join(w.dir, "run", "checkpoints", "step-00000000.safetensors")) {

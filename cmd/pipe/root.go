@@ -81,8 +81,8 @@ func (a *app) start(*cobra.Command, []string) error {
 }
 
 // compile compiles a spec, and logs its warnings.
-func (a *app) compile(path string) (*pipeline.Plan, error) {
-	plan, err := pipeline.Compile(path, a.options)
+func (a *app) compile(path string, run pipeline.RunOptions) (*pipeline.Plan, error) {
+	plan, err := pipeline.CompileFor(path, a.options, run)
 	if err != nil {
 		return nil, err
 	}

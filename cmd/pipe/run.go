@@ -19,7 +19,7 @@ func (a *app) runCommand() *cobra.Command {
 		Args:              specs(1),
 		ValidArgsFunction: specFiles,
 		RunE: func(c *cobra.Command, args []string) error {
-			plan, err := a.compile(args[0])
+			plan, err := a.compile(args[0], o)
 			if err != nil {
 				return err
 			}

@@ -115,7 +115,7 @@ func reduction(fold func(x value, axes ...int) value) *function {
 			}
 			axis := int(written)
 			if axis < -rank || axis >= rank {
-				return nil, fmt.Errorf("shape %v has no axis %d", x[0].Shape, axis)
+				return nil, fmt.Errorf("shape %v has no axis %d; to compare with a number, use maximum or minimum", x[0].Shape, axis)
 			}
 			if axis = (axis + rank) % rank; slices.Contains(axes, axis) {
 				return nil, fmt.Errorf("axis %d is given twice", axis)

@@ -33,6 +33,9 @@ type Folder string
 // Path gives the path of a file in the folder.
 func (f Folder) Path(name string) string { return filepath.Join(string(f), filepath.FromSlash(name)) }
 
+// Fold gives the folder of one fold of a cross-validation.
+func (f Folder) Fold(number int) Folder { return Folder(f.Path(fmt.Sprint("fold-", number))) }
+
 // Has reports whether a file is there.
 func (f Folder) Has(name string) bool {
 	_, err := os.Lstat(f.Path(name))

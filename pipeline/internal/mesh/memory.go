@@ -66,7 +66,7 @@ func (m *Mesh) Allocate() error {
 		}
 		memory, err := u.device.Alloc(max(bytes, 1))
 		if err != nil {
-			return fmt.Errorf("%s: %w", usage.Device, err)
+			return fmt.Errorf("%s: %w; pipe plan shows what takes it, and a smaller batch needs less", usage.Device, err)
 		}
 		used := 0
 		take := func(size int) device.Span {

@@ -95,15 +95,19 @@ func (m *Mesh) Numbers(e *step.Entry) ([]float64, error) {
 	return numbers, nil
 }
 
-// Number gives the scalar of a name, or 0 if the job has none.
+// Number gives the Float32 or Float64 scalar of a name, or 0 if the job has none. It allocates nothing.
 func (m *Mesh) Number(name string) (float64, error) {
 	e := m.State.Find(name)
 	if e == nil {
 		return 0, nil
 	}
-	numbers, err := m.Numbers(e)
-	if err != nil {
+	u := m.replicas[0][e.Stage]
+	data, err := u.fetch(u.entry(e), &u.staging)
+	switch {
+	case err != nil:
 		return 0, err
+	case e.DType == tensor.Float32:
+		return float64(tensor.View[float32](data)[0]), nil
 	}
-	return numbers[0], nil
+	return tensor.View[float64](data)[0], nil
 }

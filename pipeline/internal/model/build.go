@@ -28,6 +28,7 @@ type Context struct {
 	Graph    *autodiff.Graph
 	Dataset  string
 	Fields   map[string]*autodiff.Node // axis 0 is the batch
+	Classes  int                       // that the field label has names for; 0 if it has none
 	Training bool
 	Memory
 }
@@ -182,11 +183,15 @@ func (m *Model) InputField(dataset string, fields []string, faults *schema.Fault
 // Limit asks that a node hold whole numbers in a range, if it is a field: that is checked before a batch is used.
 func (n *Net) Limit(value *autodiff.Node, r Range) {
 	for name, field := range n.Fields {
-		if field == value {
-			r.Field = name
+		if r.Field = name; field == value && !slices.ContainsFunc(n.Ranges, r.covers) {
 			n.Ranges = append(n.Ranges, r)
 		}
 	}
+}
+
+// covers reports whether r allows every value that another range does, so that checking the other is enough.
+func (r Range) covers(other Range) bool {
+	return r.Field == other.Field && r.Count >= other.Count && (other.Ignore == nil || r.Ignore != nil && *r.Ignore == *other.Ignore)
 }
 
 // builder is what one layer builds with.

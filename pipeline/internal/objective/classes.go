@@ -47,6 +47,11 @@ func (c *classifying) over(b *batch, f func(l *labelled) (node, error)) (node, e
 	pixels := ofSample(output.Shape).Size() / channels
 	l := &labelled{batch: b, ignore: c.Ignore, logits: output.Reshape(samples, pixels, channels)}
 
+	// Only the run can be sure, since a filter or an op may leave fewer.
+	if target == b.Fields["label"] && b.Classes > l.classes() && c.Ignore == nil {
+		b.faults.Warnf(c.Place, "the source has %d classes, but the output has %d; unless a stage leaves fewer, give the last layer %[1]d", b.Classes, l.classes())
+	}
+
 	given := target.Reshape(samples, pixels, target.Shape.Size()/(samples*pixels))
 	numbers := given
 	l.dense = given.Shape.Last() == channels

@@ -73,7 +73,8 @@ func header(named bool, values int) []string {
 // class names the class that logits stand for, if there is a logit for each name, or one for two.
 func (w *csvWriter) class(output tensor.Tensor) (name string, ok bool) {
 	switch logits := output.Float32s(); {
-	case len(logits) == len(w.classes):
+	case len(logits) == len(w.classes), len(output.Shape) == 1 && len(logits) > len(w.classes) && len(w.classes) > 0:
+		logits = logits[:len(w.classes)]
 		return w.classes[max(slices.Index(logits, slices.Max(logits)), 0)], true
 	case len(logits) != 1 || len(w.classes) != 2:
 		return "", false

@@ -83,7 +83,7 @@ type forward struct {
 }
 
 func (b *builder) forward(in Input, size int, faults *schema.Faults) *forward {
-	c := model.Context{Graph: b.g, Dataset: in.Name, Training: in.Name == Train, Memory: b}
+	c := model.Context{Graph: b.g, Dataset: in.Name, Classes: in.Classes, Training: in.Name == Train, Memory: b}
 	if in.Fields != nil {
 		c.Fields = map[string]node{}
 	}

@@ -42,6 +42,7 @@ type Input struct {
 	Fields    []stages.Field // nil if the dataset has faults
 	Sizes     []int          // of the batches that are known to occur, the largest first
 	SlotBytes int
+	Classes   int // that the field label has names for; 0 if it has none
 }
 
 // Settings are the options of a run that change its programs.

@@ -33,16 +33,16 @@ func (r *Run) Evaluate(ctx context.Context, name, prefix string, o stages.Option
 	if err := r.CheckNumerics(phase); err != nil {
 		return nil, fmt.Errorf("data.%s: %w", name, err)
 	}
-	return r.measures(phase, len(phase.Totals), prefix)
+	return r.measures(phase, prefix)
 }
 
-// measures gives the first count of the objective's measures, over the phase's batches so far.
-func (r *Run) measures(phase *step.Phase, count int, prefix string) (values record.Values, err error) {
+// measures gives the objective's measures, over the phase's batches so far.
+func (r *Run) measures(phase *step.Phase, prefix string) (values record.Values, err error) {
 	samples, err := r.Mesh.Sum(phase.Samples)
 	if err != nil {
 		return nil, err
 	}
-	for i, m := range r.Mesh.Objective.Measures[:count] {
+	for i, m := range r.Mesh.Objective.Measures {
 		totals, err := r.Mesh.Sum(phase.Totals[i])
 		if err != nil {
 			return nil, err

@@ -84,7 +84,7 @@ func (r *Run) steps(ctx context.Context, reader *Reader) error {
 func (r *Run) step(ctx context.Context, reader *Reader, clock *clock) error {
 	p, first := &r.Progress, reader.Position().Element == 0
 	reader.quota = r.Mesh.BatchesPerStep()
-	switch batches, err := r.Mesh.Step(ctx, p.Steps, reader.Next); {
+	switch batches, err := r.Mesh.Step(ctx, p.Steps, reader.next); {
 	case err == nil && batches == 0 && first:
 		return noBatches(step.Train)
 	case err != nil || batches == 0:
@@ -143,7 +143,7 @@ func (r *Run) measureEpoch(ctx context.Context, epoch *record.Epoch) (err error)
 	if epoch.LearningRate, err = r.Rate(); err != nil {
 		return err
 	}
-	if epoch.Metrics, err = r.measures(phase, len(phase.Totals), ""); err != nil {
+	if epoch.Metrics, err = r.measures(phase, ""); err != nil {
 		return err
 	}
 	if r.Data[step.Validation] != nil && (epoch.Epoch%r.Spec.ValidationEvery == 0 || epoch.Epoch == r.Spec.Epochs) {

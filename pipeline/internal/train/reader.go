@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/pipeline/internal/mesh"
 	"github.com/pipe/pipe/pipeline/internal/model"
 	"github.com/pipe/pipe/pipeline/internal/step"
 	"github.com/pipe/pipe/stages"
@@ -18,6 +19,7 @@ import (
 type Reader struct {
 	*stages.Iterator
 	phase  *step.Phase
+	next   mesh.Batches // Next, bound once, so that a step allocates nothing
 	fields []stages.Field
 	tracer *tracer
 	first  func(*stages.Batch) // is shown the first batch
@@ -40,7 +42,9 @@ func (r *Run) Read(ctx context.Context, name string, o stages.Options) (*Reader,
 	if err != nil {
 		return nil, err
 	}
-	return &Reader{Iterator: it, phase: r.Mesh.Phase(name), fields: r.Data[name].Fields(), tracer: &r.tracer, quota: math.MaxInt}, nil
+	reader := &Reader{Iterator: it, phase: r.Mesh.Phase(name), fields: r.Data[name].Fields(), tracer: &r.tracer, quota: math.MaxInt}
+	reader.next = reader.Next
+	return reader, nil
 }
 
 // keeps gives the stages.Options.Keep with which ranks share a dataset.
@@ -81,12 +85,10 @@ func (r *Reader) Next(ctx context.Context) (*stages.Batch, error) {
 
 func (r *Reader) check(batch *stages.Batch) error {
 	for i, field := range batch.Fields {
-		var last *model.Range
 		for _, limit := range r.phase.Ranges {
-			if limit.Field != r.fields[i].Name || last != nil && covers(limit, *last) {
+			if limit.Field != r.fields[i].Name {
 				continue
 			}
-			last = &limit
 			if at, value := r.outside(field, limit); at >= 0 {
 				sample := batch.Indices[at/(field.Shape.Size()/batch.Size)]
 				return fmt.Errorf("data.%s: the %s of sample %d holds %v, but %s takes whole numbers from 0 to %d; %s",
@@ -95,11 +97,6 @@ func (r *Reader) check(batch *stages.Batch) error {
 		}
 	}
 	return nil
-}
-
-// covers reports whether a allows every number that b does.
-func covers(a, b model.Range) bool {
-	return a.Count >= b.Count && (b.Ignore == nil || a.Ignore != nil && *a.Ignore == *b.Ignore)
 }
 
 // outside finds the first value of t that a range does not allow, or gives -1.

@@ -2,6 +2,7 @@ package train
 
 import (
 	"math"
+	"strconv"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -105,7 +106,12 @@ func (r *Run) Rate() (float64, error) {
 		return 0, err
 	}
 	factor, err := r.Mesh.Number(step.RateFactor)
-	return float64(r.Mesh.Optimizer.RateAfter(int(updates)) * float32(factor)), err
+	if err != nil {
+		return 0, err
+	}
+	// The shortest decimal that gives the device's float32 is the one that the spec is likely to have: 0.01.
+	rate := r.Mesh.Optimizer.RateAfter(int(updates)) * float32(factor)
+	return strconv.ParseFloat(strconv.FormatFloat(float64(rate), 'g', -1, 32), 64)
 }
 
 // ScaleRate multiplies all later learning rates.

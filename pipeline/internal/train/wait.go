@@ -1,6 +1,7 @@
 package train
 
 import (
+	"errors"
 	"fmt"
 	"math"
 
@@ -24,12 +25,13 @@ func (r *Run) wait() error {
 		Epoch: len(r.Progress.History) + 1, Epochs: r.Spec.Epochs, Loss: math.NaN(),
 		Step: r.Progress.EpochSteps, Steps: r.Spec.EpochSteps(r.Data[step.Train].Len(), r.Mesh.BatchesPerStep()),
 	}
-	if r.Mesh.Model != nil {
-		loss, err := r.measures(r.Mesh.Phase(step.Train), 1, "")
-		if err != nil {
+	if phase := r.Mesh.Phase(step.Train); r.Mesh.Model != nil {
+		sum, sumErr := r.Mesh.Number(phase.Totals[0].Name)
+		samples, err := r.Mesh.Number(phase.Samples.Name)
+		if err = errors.Join(sumErr, err); err != nil {
 			return err
 		}
-		status.Loss = float64(loss[0].Value)
+		status.Loss = sum / samples
 	}
 	r.Report(status)
 	return nil

@@ -31,6 +31,11 @@ func newMoments(s site, given *normalize) *Moments {
 	return m
 }
 
+// KnownMoments are values that an earlier run measured, for others to adopt.
+func KnownMoments(field string, channels int, mean, std []float64) *Moments {
+	return &Moments{Field: field, Channels: channels, mean: mean, std: std}
+}
+
 // Known reports whether the values have been measured or adopted.
 func (m *Moments) Known() bool { return m.mean != nil }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/pipe/pipe/internal/format/npy"
 	"github.com/pipe/pipe/internal/format/safetensors"
 	"github.com/pipe/pipe/schema"
+	"github.com/pipe/pipe/stages/internal/sample"
 )
 
 // maxDeflateRatio is the most that deflate can shrink its input by.
@@ -192,6 +193,10 @@ func (a *array) check() error {
 	case !a.onDemand() && a.Bytes() > maxLoadedBytes:
 		return fmt.Errorf("a compressed or Fortran-ordered array is held in memory, and %v is over the limit of %v; "+
 			"save it uncompressed and in C order", schema.Bytes(a.Bytes()), schema.Bytes(maxLoadedBytes))
+	case !a.onDemand():
+		if err := sample.CheckRoom(1, a.Bytes()); err != nil {
+			return fmt.Errorf("%w; save it uncompressed and in C order, and it is read on demand", err)
+		}
 	}
 	return checkSample(a.row())
 }

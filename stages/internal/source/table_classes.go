@@ -64,7 +64,7 @@ func (v *vocabulary) explainUnlisted(name string) string {
 
 // trainedClasses finds the vocabulary of the training set's field with the same name, or else with the same columns.
 func trainedClasses(train Source, f *tableField) *vocabulary {
-	source, ok := train.(interface{ tableFields() []*tableField })
+	source, ok := train.(tabular)
 	if !ok {
 		return nil
 	}

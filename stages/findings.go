@@ -1,0 +1,41 @@
+package stages
+
+import (
+	"github.com/pipe/pipe/stages/internal/op"
+	"github.com/pipe/pipe/stages/internal/source"
+)
+
+// Findings is all that other datasets take from the training set. It can be stored as JSON, so that a model can be used
+// where its training data are not.
+type Findings struct {
+	Classes []string          `json:"classes,omitempty"`
+	Moments []FieldMoments    `json:"moments,omitempty"`
+	Columns []source.Numbered `json:"columns,omitempty"`
+}
+
+// FieldMoments is what one normalize measured.
+type FieldMoments struct {
+	Field    string    `json:"field"`
+	Channels int       `json:"channels"`
+	Mean     []float64 `json:"mean"`
+	Std      []float64 `json:"std"`
+}
+
+// Findings gives what Measure has found.
+func (d *Dataset) Findings() Findings {
+	f := Findings{Classes: d.Classes(), Columns: source.NumberedFields(d.plan.Source)}
+	for _, m := range d.measures {
+		f.Moments = append(f.Moments, FieldMoments{m.Field, m.Channels, m.Values()[0], m.Values()[1]})
+	}
+	return f
+}
+
+// Train gives a dataset that can only stand for the training set, as Env.Train.
+func (f Findings) Train() *Dataset {
+	d := &Dataset{info: source.Info{Classes: f.Classes}}
+	d.plan.Source = source.Remember(f.Columns)
+	for _, m := range f.Moments {
+		d.measures = append(d.measures, measure{Moments: op.KnownMoments(m.Field, m.Channels, m.Mean, m.Std)})
+	}
+	return d
+}

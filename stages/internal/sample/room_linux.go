@@ -1,0 +1,21 @@
+package sample
+
+import (
+	"math"
+
+	"golang.org/x/sys/unix"
+)
+
+// room is the machine's memory and swap, or half of any cap on the address space: the runtime reserves much of the rest.
+func room() int {
+	bytes := uint64(math.MaxInt)
+	var system unix.Sysinfo_t
+	if unix.Sysinfo(&system) == nil {
+		bytes = (system.Totalram + system.Totalswap) * uint64(system.Unit)
+	}
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_AS, &limit) == nil {
+		bytes = min(bytes, limit.Cur/2)
+	}
+	return int(bytes)
+}

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package sample
+
+import "math"
+
+func room() int { return math.MaxInt }
