@@ -29,12 +29,16 @@ type Libraries struct {
 	CUDA       string `koanf:"cuda"`
 	CuBLAS     string `koanf:"cublas"`
 	CuDNN      string `koanf:"cudnn"`
+	NCCL       string `koanf:"nccl"` // or "none", to add replicas' gradients on the host
 	MPI        string `koanf:"mpi"`
 	OwnKernels bool   `koanf:"own_kernels"` // loads neither cuBLAS nor cuDNN
 }
 
 func (l Libraries) cuda(log hclog.Logger) cuda.Options {
-	return cuda.Options{DriverPath: l.CUDA, CuBLASPath: l.CuBLAS, CuDNNPath: l.CuDNN, OwnKernels: l.OwnKernels, Deterministic: true, Logger: log}
+	return cuda.Options{
+		DriverPath: l.CUDA, CuBLASPath: l.CuBLAS, CuDNNPath: l.CuDNN, NCCLPath: l.NCCL,
+		OwnKernels: l.OwnKernels, Deterministic: true, Logger: log,
+	}
 }
 
 // List describes the CPU, and then each GPU. The error says why there is no GPU.

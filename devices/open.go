@@ -64,7 +64,7 @@ func openCPU(c Config) (Set, error) {
 	threads := max(cmp.Or(c.Threads, runtime.GOMAXPROCS(0)/collective.Launched().LocalSize)/c.Count, 1)
 	var set Set
 	for i := range c.Count {
-		set = append(set, newShare(cpu.Open(threads), i, shares, c.Memory))
+		set = append(set, newShare(cpu.Open(threads), newLinker(c, 0), i, shares, c.Memory))
 	}
 	return set, nil
 }
@@ -92,7 +92,7 @@ func openCUDA(c Config) (Set, error) {
 		if err != nil {
 			return nil, errors.Join(err, set.Close())
 		}
-		set = append(set, newShare(d, card*shares+i/usable, shares, c.Memory))
+		set = append(set, newShare(d, newLinker(c, usable), card*shares+i/usable, shares, c.Memory))
 	}
 	return set, nil
 }
@@ -100,10 +100,11 @@ func openCUDA(c Config) (Set, error) {
 // share is a logical device.
 type share struct {
 	device.Device
+	device.Linker
 	info Info
 }
 
-func newShare(d device.Device, number, shares, limit int) share {
+func newShare(d device.Device, l linker, number, shares, limit int) share {
 	info := d.Info()
 	info.Name = fmt.Sprintf("%s:%d", info.Kind, number)
 	if limit > 0 {
@@ -111,7 +112,7 @@ func newShare(d device.Device, number, shares, limit int) share {
 	} else {
 		info.Memory /= shares
 	}
-	return share{d, info}
+	return share{d, l, info}
 }
 
 func (s share) Info() Info { return s.info }

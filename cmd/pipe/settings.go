@@ -33,7 +33,8 @@ type settings struct {
 // defaults has every key. Each can also be set as PIPE_KEY, in capitals and with _ for the dot.
 var defaults = map[string]any{
 	"log_level": "info", "log_format": "text", "device": devices.Auto, "runs": "runs",
-	"libraries.cuda": "", "libraries.cublas": "", "libraries.cudnn": "", "libraries.mpi": "", "libraries.own_kernels": false,
+	"libraries.cuda": "", "libraries.cublas": "", "libraries.cudnn": "", "libraries.nccl": "", "libraries.mpi": "",
+	"libraries.own_kernels": false,
 }
 
 // loadSettings lays the settings file over the defaults, the environment over that, and a log level over all.

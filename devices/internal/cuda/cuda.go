@@ -18,6 +18,7 @@ import (
 	"github.com/pipe/pipe/devices/internal/cuda/kernels/params"
 	"github.com/pipe/pipe/devices/internal/cuda/library"
 	"github.com/pipe/pipe/devices/internal/cuda/native"
+	"github.com/pipe/pipe/devices/internal/cuda/nccl"
 	"github.com/pipe/pipe/internal/device"
 )
 
@@ -28,12 +29,15 @@ type Options struct {
 	TF32 bool
 
 	Deterministic bool // keeps to kernels that give the same bits each time
-	OwnKernels    bool // never use the libraries
+	OwnKernels    bool // never use cuBLASLt or cuDNN
 
-	DriverPath, CuBLASPath, CuDNNPath string // files to load; an empty one is searched for
+	DriverPath, CuBLASPath, CuDNNPath, NCCLPath string // files to load; an empty one is searched for
 
 	Logger hclog.Logger
 }
+
+// NoNCCL is the NCCLPath that leaves NCCL unloaded.
+const NoNCCL = "none"
 
 // List describes the cards. The error says why there is none.
 func List(o Options) ([]device.Info, error) {
@@ -74,6 +78,8 @@ type system struct {
 	version   int
 	cards     []driver.Card
 	libraries []library.Library
+	nccl      *nccl.Library
+	whyNoNCCL error
 	log       hclog.Logger
 }
 
@@ -91,7 +97,10 @@ func find(o Options) (s system, err error) {
 		return s, fmt.Errorf("the NVIDIA driver (libcuda) is too old: it supports CUDA %s, and the kernels need %s; update it to release 530 or later",
 			version(s.version), version(kernels.OldestDriver))
 	}
-	if s.cards, err = s.driver.Cards(); err != nil || o.OwnKernels {
+	if s.cards, err = s.driver.Cards(); err != nil {
+		return s, err
+	}
+	if err := s.loadNCCL(o.NCCLPath); err != nil || o.OwnKernels {
 		return s, err
 	}
 	return s, errors.Join(s.load("cuBLASLt", cublas.Load, o.CuBLASPath), s.load("cuDNN", cudnn.Load, o.CuDNNPath))
@@ -112,11 +121,26 @@ func (s *system) load(name string, load func(string) (library.Library, error), p
 	return nil
 }
 
+// loadNCCL fails only for a file that was asked for by its path.
+func (s *system) loadNCCL(path string) error {
+	if path == NoNCCL {
+		s.whyNoNCCL = errors.New("libraries.nccl is " + NoNCCL)
+		return nil
+	}
+	if s.nccl, s.whyNoNCCL = nccl.Load(path); s.whyNoNCCL != nil && path != "" {
+		return fmt.Errorf("%w; correct the path of NCCL, or leave it unset", s.whyNoNCCL)
+	}
+	return nil
+}
+
 func (s *system) info(index int) device.Info {
 	card := s.cards[index]
 	features := []string{"compute capability " + capability(card.Capability), "driver for CUDA " + version(s.version)}
 	for _, l := range s.libraries {
 		features = append(features, l.Name())
+	}
+	if s.nccl != nil {
+		features = append(features, s.nccl.Name())
 	}
 	return device.Info{Name: fmt.Sprint("cuda:", index), Kind: "cuda", Model: card.Name, Memory: card.Memory, Features: features}
 }

@@ -33,6 +33,7 @@ type gpu struct {
 	memories   map[*memory]struct{}
 	graphs     map[run]driver.Graph
 	products   map[string]*product
+	members    []*member // of groups
 	held, peak int
 }
 
@@ -124,6 +125,9 @@ func (d *gpu) Close() error {
 func (d *gpu) destroy() (err error) {
 	for _, s := range d.streams {
 		err = cmp.Or(err, d.driver.SyncStream(s))
+	}
+	for _, m := range d.members {
+		err = cmp.Or(err, m.leave())
 	}
 	for _, graph := range d.graphs {
 		err = cmp.Or(err, d.driver.DestroyGraph(graph))

@@ -4,6 +4,7 @@ package mesh
 import (
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/pipe/pipe/devices"
@@ -32,11 +33,14 @@ type Mesh struct {
 	units    []*unit
 	copies   *copier
 	feeds    map[string]*feed
+	// groups gives what adds up each stage's replicas on their devices, or none. The first call makes them.
+	groups func() ([]device.Group, error)
 }
 
 // New plans a job's tensors on devices, of which the first Stages make the first replica. Load and Allocate follow.
 func New(c *step.Compiled, set devices.Set, o Options) (*Mesh, error) {
 	m := &Mesh{Compiled: c, Options: o, feeds: map[string]*feed{}, copies: &copier{}}
+	m.groups = sync.OnceValues(m.link)
 	var err error
 	if m.copies.lane, err = newLane(set[0], "copies to "+set[0].Info().Name); err != nil {
 		return nil, err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/pipe/pipe/internal/device"
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/pipeline/internal/step"
 )
@@ -28,12 +29,42 @@ func (m *Mesh) Agree(outcome error) error {
 	return errors.Join(outcome, err)
 }
 
-// addReplicas gives each replica the sum of all replicas' Pending entries: first of this rank's, in order, and then
-// of all ranks'.
+// addReplicas gives each replica the sum of all replicas' Pending entries.
 func (m *Mesh) addReplicas() error {
 	if m.Replicas == 1 {
 		return nil
 	}
+	groups, err := m.groups()
+	if err != nil {
+		return err
+	}
+	if groups == nil {
+		return m.addOnHost()
+	}
+	for _, group := range groups {
+		// A device would wait for ever for one that has failed, and two sums at once on a card can block each other.
+		if len(m.units) > 1 {
+			if err := m.Wait(); err != nil {
+				return err
+			}
+		}
+		if err := group.Sum(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *Mesh) link() ([]device.Group, error) {
+	stages := make([][]device.Member, m.Stages)
+	for _, u := range m.units {
+		stages[u.stage] = append(stages[u.stage], device.Member{Stream: u.Stream, Span: u.pending()})
+	}
+	return m.units[0].device.(device.Linker).Link(m.World, stages)
+}
+
+// addOnHost adds first this rank's replicas, in order, and then all ranks'.
+func (m *Mesh) addOnHost() error {
 	for stage := range m.Stages {
 		if m.State.Pending[stage].Size == 0 {
 			continue

@@ -16,6 +16,7 @@ const (
 	NVRTC     Piece = "nvrtc"
 	Headers   Piece = "headers"   // of the driver, with its stub library and ptxas
 	Libraries Piece = "libraries" // cuBLASLt and cuDNN, with their headers
+	NCCL      Piece = "nccl"
 )
 
 // Target is the folder of a piece that holds include and lib.

@@ -77,6 +77,8 @@ func describe(t reflect.Type) string {
 		return "AnyPointer"
 	case reflect.String:
 		return "Pointer<1>"
+	case reflect.Struct:
+		return fmt.Sprintf("Struct<%d>", t.Size())
 	case reflect.Pointer:
 		return fmt.Sprintf("Pointer<%d>", t.Elem().Size())
 	}

@@ -17,6 +17,12 @@ struct Integer {
   static constexpr bool fits = is_integer<T> && sizeof(T) == kBytes;
 };
 
+template <size_t kBytes>
+struct Struct {
+  template <typename T>
+  static constexpr bool fits = std::is_class_v<T> && sizeof(T) == kBytes;
+};
+
 struct AnyPointer {
   template <typename T>
   static constexpr bool fits = std::is_pointer_v<T>;

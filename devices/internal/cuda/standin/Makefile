@@ -13,9 +13,10 @@ KERNEL_FLAGS := -x c++ -include src/dialect.h -mfma -mf16c -fno-exceptions -fno-
 DRIVER := context copies grid hooks memory modules queue report streams
 OBJECTS := $(DRIVER:%=$(OUT)/%.o) $(patsubst $(KERNELS)/%.cu,$(OUT)/%.cu.o,$(wildcard $(KERNELS)/*.cu))
 
-.PHONY: driver libraries
+.PHONY: driver libraries nccl
 driver: $(OUT)/libcuda.so.1
 libraries: $(OUT)/libraries/libcublasLt.so.12 $(OUT)/libraries/libcudnn.so.9
+nccl: $(OUT)/nccl/libnccl.so.2
 
 $(OUT)/libcuda.so.1: $(OBJECTS)
 	$(CXX) $(LDFLAGS) -Wl,-soname,libcuda.so.1,--version-script,src/exports.map $^ -o $@
@@ -28,7 +29,8 @@ $(OUT)/%.cu.o: $(KERNELS)/%.cu
 
 $(OUT)/libraries/libcublasLt.so.12: src/cublas.cpp
 $(OUT)/libraries/libcudnn.so.9: src/cudnn.cpp
-$(OUT)/libraries/%: $(OUT)/libcuda.so.1
+$(OUT)/nccl/libnccl.so.2: src/nccl.cpp
+$(OUT)/libraries/libcublasLt.so.12 $(OUT)/libraries/libcudnn.so.9 $(OUT)/nccl/libnccl.so.2: $(OUT)/libcuda.so.1
 	mkdir -p $(@D)
-	$(CXX) $(CXXFLAGS) -isystem $(PIECES)/libraries/include -isystem $(PIECES)/libraries/$(TARGET)/include \
-		$(LDFLAGS) -Wl,-soname,$(@F),-rpath,'$$ORIGIN/..' $(filter %.cpp,$^) $< -o $@
+	$(CXX) $(CXXFLAGS) -isystem $(PIECES)/$(notdir $(@D))/include -isystem $(PIECES)/$(notdir $(@D))/$(TARGET)/include \
+		$(LDFLAGS) -Wl,-soname,$(@F),-rpath,'$$ORIGIN/..' $(filter %.cpp,$^) $(OUT)/libcuda.so.1 -o $@

@@ -1,4 +1,4 @@
-// Package standin gives tests a libcuda.so.1 that needs no GPU, and stand-ins for cuBLASLt and cuDNN.
+// Package standin gives tests a libcuda.so.1 that needs no GPU, and stand-ins for cuBLASLt, cuDNN and NCCL.
 //
 // The driver runs the kernels' own source on the CPU, on another thread than the caller's. It finds what a card
 // would let pass: an access outside an allocation, two streams that use a word with no wait between them, pinned
@@ -15,7 +15,8 @@
 //	engines                       how many of its four engines cuDNN offers
 //
 // It counts the calls of each function by name, and also kernel, synchronous_uploads, synchronous_downloads,
-// peak_bytes (of one card), and the libraries' matmuls and convolutions as they run.
+// peak_bytes (of one card), and the libraries' matmuls and convolutions as they run. NCCL_ALGO=VALUE counts the
+// members that joined NCCL with that in the environment.
 package standin
 
 import (
@@ -58,6 +59,11 @@ func Start(t testing.TB, settings string) *Driver {
 func (d *Driver) Libraries() (cuBLAS, cuDNN string) {
 	folder := filepath.Join(build(d.t, pieces.Libraries, "libraries"), "libraries")
 	return filepath.Join(folder, "libcublasLt.so.12"), filepath.Join(folder, "libcudnn.so.9")
+}
+
+// NCCL gives the path of NCCL's stand-in.
+func (d *Driver) NCCL() string {
+	return filepath.Join(build(d.t, pieces.NCCL, "nccl"), "nccl", "libnccl.so.2")
 }
 
 // Configure replaces the settings, and starts the counts again. There must be no findings so far.
