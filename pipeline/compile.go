@@ -198,7 +198,9 @@ func (p *Plan) compileModel(faults *schema.Faults) {
 		options := s.Device.of(kind)
 		options.check(p.model, faults)
 		if s.Model != nil {
-			compiled = p.compileSteps(options, p.inputs(datasetNames, faults), faults)
+			job := p.stepJob(options, datasetNames, faults)
+			job.CheckOnly = true
+			compiled = step.Compile(job, faults)
 		}
 	}
 	if s.Model == nil {

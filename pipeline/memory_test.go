@@ -109,6 +109,22 @@ device: {precision: float16}
 	}
 }
 
+func TestMemoryAtEpochTwentyIsThatOfEpochTwo(t *testing.T) {
+	p, live := newProject(t, segmenter), map[int]uint64{}
+	o := pipeline.RunOptions{Out: p.path("run"), Progress: func(at pipeline.Progress) {
+		if at.Step == 3 && (at.Epoch == 2 || at.Epoch == 20) {
+			var stats runtime.MemStats
+			runtime.GC()
+			runtime.GC() // The first only moves what is pooled aside.
+			runtime.ReadMemStats(&stats)
+			live[at.Epoch] = stats.HeapAlloc
+		}
+	}}
+	if p.runWith(o, "train.epochs=20", "callbacks=[checkpoint, csv_logger]"); live[2] == 0 || live[20] > live[2]*11/10 {
+		t.Errorf("the heap holds %d bytes in epoch 2, and %d in epoch 20", live[2], live[20])
+	}
+}
+
 func TestASteadyStepAllocatesNothing(t *testing.T) {
 	const from, to = 50, 250
 	p := newProject(t, segmenter)

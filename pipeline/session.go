@@ -32,8 +32,7 @@ func (p *Plan) openDevices() (*machine, error) {
 // sketch compiles the programs for some datasets, and plans their tensors on the devices. It chooses no kernels.
 func (p *Plan) sketch(on *machine, datasets []string) (*mesh.Mesh, error) {
 	var faults schema.Faults
-	inputs := p.inputs(datasets, &faults)
-	compiled := p.compileSteps(on.options, inputs, &faults)
+	compiled := step.Compile(p.stepJob(on.options, datasets, &faults), &faults)
 	if compiled == nil {
 		return nil, specError(&faults)
 	}
@@ -42,7 +41,7 @@ func (p *Plan) sketch(on *machine, datasets []string) (*mesh.Mesh, error) {
 		World: p.world, ScratchLimit: on.options.scratchLimit,
 		WholeCap: !on.options.MemoryGrowth, StepTime: p.spec.Train.StepTime,
 	}
-	for _, input := range inputs {
+	for _, input := range compiled.Inputs {
 		data := p.data[input.Name]
 		options.Demands[input.Name] = mesh.Demand{Slots: data.Slots(), SlotBytes: input.SlotBytes, Prefetch: data.Prefetch()}
 		if input.Name == step.Predict && p.tile() != nil {

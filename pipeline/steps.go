@@ -37,9 +37,9 @@ func (p *Plan) inputs(names []string, faults *schema.Faults) (inputs []step.Inpu
 	return inputs
 }
 
-// compileSteps makes the programs for some inputs. It gives nil after any fault.
-func (p *Plan) compileSteps(device deviceOptions, inputs []step.Input, faults *schema.Faults) *step.Compiled {
-	job := step.Job{Model: p.model, Objective: p.objective, Inputs: inputs, Settings: device.settings(p.model, p.spec.Seed)}
+// stepJob describes the programs for some datasets.
+func (p *Plan) stepJob(device deviceOptions, datasets []string, faults *schema.Faults) step.Job {
+	job := step.Job{Model: p.model, Objective: p.objective, Inputs: p.inputs(datasets, faults), Settings: device.settings(p.model, p.spec.Seed)}
 	job.Accumulate = p.spec.Train.Accumulate
 	if kind := p.spec.Optimizer.Value; kind != nil && !p.spec.Optimizer.Broken() {
 		job.Optimizer = new(kind.Rule())
@@ -53,7 +53,7 @@ func (p *Plan) compileSteps(device deviceOptions, inputs []step.Input, faults *s
 			}
 		}
 	}
-	return step.Compile(job, faults)
+	return job
 }
 
 // countBatches makes a pass over the training set, if the schedule needs its length and nothing else can tell it.

@@ -135,6 +135,9 @@ func (b *builder) passes(phase *Phase) program.Options {
 }
 
 func (c *Compiled) finish(p *program.Program, fieldBytes int, o program.Options) Routine {
+	if c.CheckOnly {
+		return Routine{}
+	}
 	program.Optimize(p, o)
 	return program.Split(p, c.Stages, fieldBytes, c.State.owner)
 }

@@ -33,6 +33,8 @@ type Job struct {
 	Objective *objective.Set
 	Optimizer *optimizer.Rule // nil if the spec's is missing or wrong
 	Inputs    []Input
+	// CheckOnly stops once the graphs are built, after which nothing can be at fault. The routines are then empty.
+	CheckOnly bool
 	Settings
 }
 
