@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"runtime"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/pipe/pipe/devices/internal/collective"
 	"github.com/pipe/pipe/devices/internal/cpu"
 	"github.com/pipe/pipe/devices/internal/cuda"
+	"github.com/pipe/pipe/internal/cores"
 	"github.com/pipe/pipe/internal/device"
 )
 
@@ -61,7 +61,7 @@ func Open(c Config) (Set, error) {
 
 func openCPU(c Config) (Set, error) {
 	shares := max(c.Logical, c.Count)
-	threads := max(cmp.Or(c.Threads, runtime.GOMAXPROCS(0)/collective.Launched().LocalSize)/c.Count, 1)
+	threads := max(cmp.Or(c.Threads, cores.Count()/collective.Launched().LocalSize)/c.Count, 1)
 	var set Set
 	for i := range c.Count {
 		set = append(set, newShare(cpu.Open(threads), newLinker(c, 0), i, shares, c.Memory))

@@ -3,9 +3,9 @@ package stages
 import (
 	"cmp"
 	"fmt"
-	"runtime"
 	"slices"
 
+	"github.com/pipe/pipe/internal/cores"
 	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages/internal/flow"
 )
@@ -92,7 +92,7 @@ func (c *compiler) step(workers int) int {
 	if c.batchSize > 0 {
 		return 1
 	}
-	return max(workers, 16, 2*runtime.GOMAXPROCS(0))
+	return max(workers, 16, 2*cores.Count())
 }
 
 func (c *compiler) finishPrefetch() {

@@ -3,9 +3,9 @@ package cpu
 
 import (
 	"errors"
-	"runtime"
 	"sync"
 
+	"github.com/pipe/pipe/internal/cores"
 	"github.com/pipe/pipe/internal/device"
 	"github.com/pipe/pipe/internal/executor"
 	"github.com/pipe/pipe/internal/kernel/isa"
@@ -30,7 +30,7 @@ func Open(threads int) device.Device { return open(threads, isa.Best()) }
 
 func open(threads int, level isa.Level) *processor {
 	if threads <= 0 {
-		threads = runtime.GOMAXPROCS(0)
+		threads = cores.Count()
 	}
 	return &processor{level: level, team: team.New(threads)}
 }

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"runtime"
 	"slices"
 	"sync"
 
+	"github.com/pipe/pipe/internal/cores"
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/random"
 	"github.com/pipe/pipe/internal/tensor"
@@ -68,7 +68,7 @@ func (m *Model) weight(name string) *Weight {
 func (w *Weight) Initial() tensor.Tensor {
 	t := tensor.New(tensor.Float32, w.Shape...)
 	values, draw := t.Float32s(), initializers[w.init](fans(w.Shape))
-	share := max(len(values)/runtime.GOMAXPROCS(0)+1, 1<<14)
+	share := max(len(values)/cores.Count()+1, 1<<14)
 	var workers sync.WaitGroup
 	for first := 0; first < len(values); first += share {
 		workers.Go(func() {

@@ -2,8 +2,8 @@ package train
 
 import (
 	"fmt"
-	"runtime"
 
+	"github.com/pipe/pipe/internal/cores"
 	"github.com/pipe/pipe/stages"
 )
 
@@ -29,7 +29,7 @@ func (t Timing) Bottleneck(consumer string, prefetch stages.Prefetch) (name, adv
 		name, remedy = "stage "+stage.Name, "keep the data in a narrower type, which the model casts by itself"
 	}
 	sleepy := stage.Asleep > stage.Busy/2
-	if !stage.Tuned && stage.Name != "scan" && (sleepy || stage.Workers < runtime.GOMAXPROCS(0)) {
+	if !stage.Tuned && stage.Name != "scan" && (sleepy || stage.Workers < cores.Count()) {
 		remedy = "raise workers, or set it to auto"
 	}
 	if !overlaps && consumer != "" {

@@ -2,11 +2,11 @@ package flow
 
 import (
 	"fmt"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/pipe/pipe/internal/cores"
 	"github.com/pipe/pipe/stages/internal/sample"
 )
 
@@ -63,7 +63,7 @@ func (r *run) newCrew(name string, recipe recipe, depth int) *crew {
 	if recipe.workers > 0 {
 		c.resize(recipe.workers)
 	} else {
-		c.resize(runtime.GOMAXPROCS(0))
+		c.resize(cores.Count())
 	}
 	return c
 }

@@ -7,6 +7,8 @@ import (
 	"io"
 	"sync/atomic"
 	"time"
+
+	"github.com/pipe/pipe/internal/cores"
 )
 
 // Iterator gives a dataset's elements to one goroutine. Only Stats may be called from others.
@@ -34,6 +36,12 @@ func (p Plan) open(ctx context.Context, o Options, survey bool) *Iterator {
 	r := newRun(ctx, &p, o, survey)
 	it := &Iterator{run: r, feeder: newFeeder(r, o), cancel: cancel, position: o.Start}
 	r.goroutines.Go(newTuner(it).tune)
+	if p.Source.Info().Decoder == "turbo" {
+		r.goroutines.Go(func() {
+			defer cores.Spare()()
+			<-ctx.Done()
+		})
+	}
 	return it
 }
 

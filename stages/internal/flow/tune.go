@@ -2,9 +2,9 @@ package flow
 
 import (
 	"math"
-	"runtime"
 	"time"
 
+	"github.com/pipe/pipe/internal/cores"
 	"github.com/pipe/pipe/stages/internal/sample"
 )
 
@@ -125,7 +125,7 @@ func (t *tuner) sizeCrew(c *crew, h *crewHistory) {
 	if busy == h.busy {
 		return
 	}
-	cores, scratch := runtime.GOMAXPROCS(0), sampleBytes(c.recipe.chain.In)+sampleBytes(c.recipe.chain.Out)
+	cores, scratch := cores.Count(), sampleBytes(c.recipe.chain.In)+sampleBytes(c.recipe.chain.Out)
 	depth := c.depth
 	if t.elements < 2 { // Until the consumer's pace is known, aim no further than the first buffer.
 		depth = min(depth, firstBuffer)
