@@ -31,11 +31,11 @@ func fakeMain(args []string) int {
 		fmt.Fprintln(os.Stderr, "the fake cannot count to", args[0])
 		return 3
 	}
-	var lines string
+	var lines []byte
 	for epoch := range epochs {
-		lines += fmt.Sprintf("{\"loss\": %d.5}\n", epoch)
+		lines = fmt.Appendf(lines, "{\"loss\": %d.5}\n", epoch)
 	}
-	if os.WriteFile(filepath.Join(args[2], "metrics.jsonl"), []byte(lines+`{"lo`), 0o666) != nil {
+	if os.WriteFile(filepath.Join(args[2], "metrics.jsonl"), append(lines, `{"lo`...), 0o666) != nil {
 		return 1
 	}
 	return 0

@@ -95,11 +95,11 @@ func (a *album) expect(s Source, want string) {
 	for i := 0; i == 0 || i < s.Info().Len; i++ {
 		fields, err := a.read(s, i)
 		a.check(err)
-		line := s.(Namer).Name(i)
+		words := []string{s.(Namer).Name(i)}
 		for _, f := range fields {
-			line += fmt.Sprint(" ", f.Data[0])
+			words = append(words, fmt.Sprint(f.Data[0]))
 		}
-		got = append(got, line)
+		got = append(got, strings.Join(words, " "))
 	}
 	if got := strings.Join(got, ", "); got != want {
 		a.Errorf("got %s, want %s", got, want)
