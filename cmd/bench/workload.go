@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"strconv"
 
-	"go.yaml.in/yaml/v3"
+	"gopkg.in/yaml.v3"
 )
 
 // A workload is specs/NAME.yaml, and the function of that name in the peers' scripts.
