@@ -1,7 +1,7 @@
 // Package gemm multiplies matrices on the CPU, and lends its kernel to convolutions.
 //
-// A chunk of work is some rows and columns of one output. It copies a panel of b into its worker's scratch, where
-// that stays in cache, and runs the rows of a past it. Workers share nothing, and the order of each sum depends
+// A chunk of work is some rows and columns of one output. It copies a few panels of b into its worker's scratch, where
+// they stay in cache, and runs strips of a past them. Workers share nothing, and the order of each sum depends
 // on the shapes alone.
 package gemm
 
@@ -19,6 +19,9 @@ const (
 	minRows, maxRows = 64, 1200
 	// maxDepth is the most rows in a panel, which then fits the first cache with AVX2, and the second with AVX-512.
 	maxDepth = 512
+	// AVX2's panels are so narrow that fetching a from the last cache for each would show. So several share a strip
+	// of a, and together they fit a second cache of 512 KiB.
+	maxPanels, stripRows = 8, 48
 	// Each step of a sum reads another line of a transposed a. If those are many, or are a multiple of
 	// crowdedStride apart and so share a few sets of the cache, they are packed for minPackingCols or more.
 	maxPackedRows, crowdedStride, minPackingCols = 408, 1024, 128
@@ -33,6 +36,7 @@ type Plan struct {
 	batches           int
 	aBatch, bBatch    int // elements between matrices, or 0 for a lone one
 	rows, cols, depth Split
+	panels            int // of b that are packed at once
 	aStride           int // of a packed block of a, or 0 if a is read in place
 	operands          Operands
 }
@@ -52,6 +56,9 @@ func New(level isa.Level, threads int, op program.MatMul, a, b, out tensor.Shape
 	}
 	p.depth = SplitBy(p.a.Cols, maxDepth, Line)
 	p.cut(CeilDiv(Chunks(threads, out.Size()*p.a.Cols), p.batches), CeilDiv(p.a.Rows, rows))
+	if p.panels = 1; level == isa.AVX2 && p.needsPacking() && p.rows.Longest() > stripRows {
+		p.panels = min(maxPanels, CeilDiv(p.cols.Longest(), PanelWidth(level)))
+	}
 	crowded := p.depth.Longest() > maxDepth/2 || p.a.Stride%crowdedStride == 0
 	if op.TransposeA && crowded && p.cols.Longest() >= minPackingCols {
 		p.aStride = WholeLines(p.rows.Longest()) | Line
@@ -93,7 +100,7 @@ func (p *Plan) Name() string { return "gemm " + p.level.String() }
 // ScratchLen is the number of float32s that Run needs for itself.
 func (p *Plan) ScratchLen() int { return p.threads * p.workerLen() }
 
-func (p *Plan) workerLen() int { return p.depth.Longest() * (PanelWidth(p.level) + p.aStride) }
+func (p *Plan) workerLen() int { return p.depth.Longest() * (p.panels*PanelWidth(p.level) + p.aStride) }
 
 // Run computes out. Scratch starts on a cache line; bias and gate are read only if the op has them.
 func (p *Plan) Run(t *team.Team, out, a, b, bias, gate, scratch []float32) {
@@ -106,7 +113,7 @@ func (p *Plan) Do(chunk, worker int) {
 	cols := p.cols.At(chunk % p.cols.Count)
 	rows := p.rows.At(chunk / p.cols.Count % p.rows.Count)
 	batch := chunk / p.cols.Count / p.rows.Count
-	a, b, width := p.a, p.b, PanelWidth(p.level)
+	a, b, width := p.a, p.b, p.panels*PanelWidth(p.level)
 	a.Data, b.Data = p.operands.A[batch*p.aBatch:], p.operands.B[batch*p.bBatch:]
 	scratch := p.operands.Scratch[worker*p.workerLen():]
 
@@ -117,11 +124,31 @@ func (p *Plan) Do(chunk, worker int) {
 			block = block.transpose().Pack(p.level, scratch[depth.Len*width:], p.aStride).transpose()
 		}
 		for col := cols.From; col < cols.End(); col += width {
-			panel := b.Part(depth, Span{col, min(width, cols.End()-col)})
-			if p.needsPacking() {
-				panel = panel.Pack(p.level, scratch, width)
-			}
-			p.multiply(block, panel, batch*a.Rows+rows.From, col, i)
+			p.sweep(block, b.Part(depth, Span{col, min(width, cols.End()-col)}), scratch, batch*a.Rows+rows.From, col, i)
+		}
+	}
+}
+
+// sweep is multiply for a b of up to p.panels, which it packs.
+func (p *Plan) sweep(a, b Matrix, scratch []float32, row, col, step int) {
+	var room [maxPanels]Matrix
+	panels, width, depth := room[:0], PanelWidth(p.level), Span{Len: b.Rows}
+	for from := 0; from < b.Cols; from += width {
+		panel := b.Part(depth, Span{from, min(width, b.Cols-from)})
+		if p.needsPacking() {
+			panel = panel.Pack(p.level, scratch[from*depth.Len:], width)
+		}
+		panels = append(panels, panel)
+	}
+	if len(panels) == 1 {
+		p.multiply(a, panels[0], row, col, step)
+		return
+	}
+	strips := SplitBy(a.Rows, stripRows, rowUnit)
+	for i := range strips.Count {
+		strip := strips.At(i)
+		for j, panel := range panels {
+			p.multiply(a.Part(strip, depth), panel, row+strip.From, col+j*width, step)
 		}
 	}
 }
