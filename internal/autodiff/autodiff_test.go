@@ -37,8 +37,8 @@ func window(size, stride, dilation, pad int) program.Window {
 	return program.Window{Size: [2]int{size, size}, Stride: [2]int{stride, 1}, Dilation: [2]int{1, dilation}, Pad: [2]int{pad, pad}}
 }
 
-func standardized(x *Node, axes ...int) *Node {
-	y, _, _ := x.Standardize(1e-2, axes...)
+func standardized(x, gain *Node, axes ...int) *Node {
+	y, _, _ := x.Standardize(gain, 1e-2, axes...)
 	return y
 }
 
@@ -56,8 +56,8 @@ var functions = []function{
 	{"max", shapes{{2, 3, 2}}, func(x ...*Node) *Node { return x[0].Extreme(program.Largest, 0, 2) }},
 	{"min", shapes{{3, 3}}, func(x ...*Node) *Node { return x[0].Extreme(program.Smallest, 1) }},
 	{"softmax", shapes{{3, 5}}, func(x ...*Node) *Node { return x[0].Softmax() }},
-	{"standardize the batch", shapes{{3, 2, 4}}, func(x ...*Node) *Node { return standardized(x[0], 0, 1) }},
-	{"standardize groups", shapes{{2, 3, 2, 2}}, func(x ...*Node) *Node { return standardized(x[0], 1, 3) }},
+	{"standardize the batch", shapes{{3, 2, 4}, {4}}, func(x ...*Node) *Node { return standardized(x[0], x[1], 0, 1) }},
+	{"standardize groups", shapes{{2, 3, 2, 2}}, func(x ...*Node) *Node { return standardized(x[0], x[0].Like(1), 1, 3) }},
 	{"broadcast", shapes{{2, 1, 3}}, func(x ...*Node) *Node { return x[0].Broadcast(tensor.Shape{2, 4, 3}).Reshape(8, 3) }},
 	{"slice", shapes{{2, 5, 4}}, func(x ...*Node) *Node { return x[0].Slice([]int{0, 1, -1}, tensor.Shape{2, 3, 6}) }},
 	{"concat", shapes{{2, 3}, {2, 1}}, func(x ...*Node) *Node { return Concat(x[0], x[1], x[0]) }},

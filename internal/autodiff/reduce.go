@@ -61,18 +61,23 @@ func (n *Node) LogSoftmax() *Node {
 // Softmax works along the last axis.
 func (n *Node) Softmax() *Node { return n.LogSoftmax().To(program.Exp) }
 
-// Standardize shifts and scales n to mean 0 and variance 1 along the given axes, with epsilon added to the variance.
+// Standardize shifts and scales n to mean 0 and deviation gain along the given axes, with epsilon added to the variance.
 // It also gives the mean and the biased variance, through which no gradient flows.
-func (n *Node) Standardize(epsilon float64, axes ...int) (y, mean, variance *Node) {
+//
+// The gain may not vary along those axes. So the sums in n's gradient are those in the gradients of the gain and of a
+// bias that follows, and are computed once.
+func (n *Node) Standardize(gain *Node, epsilon float64, axes ...int) (y, mean, variance *Node) {
 	x := n.detach()
 	mean = x.Mean(axes...)
 	centred := x.Sub(mean)
 	variance = centred.Square().Mean(axes...)
-	scale := n.Like(1).Div(variance.Plus(epsilon).To(program.Sqrt))
-	y = centred.Mul(scale).with(n, func(dy, y *Node) *Node {
-		return dy.Sub(dy.Mean(axes...)).Sub(y.Mul(dy.Mul(y).Mean(axes...))).Mul(scale)
-	})
-	return y, mean, variance
+	spread := variance.Plus(epsilon)
+	scale := gain.Div(spread.To(program.Sqrt))
+	toGain := func(dy, _ *Node) *Node { return dy }
+	toN := func(dy, _ *Node) *Node {
+		return dy.Sub(dy.Mean(axes...)).Sub(centred.Mul(dy.Mul(centred).Mean(axes...).Div(spread))).Mul(scale)
+	}
+	return apply(nil, n.Shape, []*Node{centred.Mul(scale), n}, toGain, toN), mean, variance
 }
 
 // sumTo undoes a broadcast from shape.

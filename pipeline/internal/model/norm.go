@@ -27,17 +27,18 @@ func (n *batchNorm) build(b *builder, in []node) (node, error) {
 	channels := x.Shape[len(x.Shape)-1:]
 	meanName, varianceName := b.layer.Name+".moving_mean", b.layer.Name+".moving_variance"
 	mean, variance := b.declare(meanName, "zeros", false, channels), b.declare(varianceName, "ones", false, channels)
+	gamma, beta := b.weight("gamma", "ones", channels...), b.weight("beta", "zeros", channels...)
 
 	var y node
 	if b.Training && b.layer.trainable {
-		y, mean, variance = x.Standardize(n.Epsilon, autodiff.Axes(0, len(x.Shape)-1)...)
+		y, mean, variance = x.Standardize(gamma, n.Epsilon, autodiff.Axes(0, len(x.Shape)-1)...)
 		b.Moments = append(b.Moments,
 			Moment{b.model.weight(meanName), mean.Reshape(channels...), n.Momentum},
 			Moment{b.model.weight(varianceName), variance.Reshape(channels...), n.Momentum})
 	} else {
-		y = x.Sub(mean).Mul(x.Like(1).Div(variance.Plus(n.Epsilon).To(program.Sqrt)))
+		y = x.Sub(mean).Mul(gamma.Div(variance.Plus(n.Epsilon).To(program.Sqrt)))
 	}
-	return b.affine(y, channels[0], channels...), nil
+	return y.Add(beta), nil
 }
 
 type layerNorm struct {
@@ -50,7 +51,7 @@ func (n *layerNorm) build(b *builder, in []node) (node, error) {
 	if err := needChannels(x); err != nil {
 		return nil, err
 	}
-	y, _, _ := x.Standardize(n.Epsilon, -1)
+	y, _, _ := x.Standardize(x.Like(1), n.Epsilon, -1)
 	return b.affine(y, x.Shape.Last(), x.Shape.Last()), nil
 }
 
@@ -70,6 +71,6 @@ func (n *groupNorm) build(b *builder, in []node) (node, error) {
 		return nil, fmt.Errorf("groups is %d, but must divide the %d channels", n.Groups, channels)
 	}
 	grouped := x.Reshape(x.Shape[0], sample(x).Size()/channels, n.Groups, channels/n.Groups)
-	y, _, _ := grouped.Standardize(n.Epsilon, 1, 3)
+	y, _, _ := grouped.Standardize(x.Like(1), n.Epsilon, 1, 3)
 	return b.affine(y, channels, grouped.Shape[2:]...).Reshape(x.Shape...), nil
 }
