@@ -26,7 +26,7 @@ func (b *bench) kernels(ctx context.Context) error {
 		peaks = append(peaks, peak(n, each))
 		columns, peakRow = append(columns, threads(n), "of peak"), append(peakRow, figure(peaks[i]), "")
 	}
-	b.table("GFLOP/s. Convolutions are counted as direct, so Winograd's form can pass the peak.", append(columns, "form")...)
+	b.table("GFLOP/s, each the best of many calls. Convolutions are counted as direct, so Winograd's form can pass the peak.", append(columns, "form")...)
 	b.row(append(peakRow, isa.Best().String())...)
 
 	for _, k := range mainKernels() {
@@ -48,7 +48,7 @@ func peak(n int, span time.Duration) (total float64) {
 	peaks := make([]float64, n)
 	var group sync.WaitGroup
 	for i := range peaks {
-		group.Go(func() { peaks[i] = medianOver(span, func() float64 { return gemm.Peak(isa.Best()) }) })
+		group.Go(func() { peaks[i] = bestOver(span, func() float64 { return gemm.Peak(isa.Best()) }) })
 	}
 	group.Wait()
 	for _, p := range peaks {
@@ -57,7 +57,7 @@ func peak(n int, span time.Duration) (total float64) {
 	return total
 }
 
-// gigaflops is the kernel's median speed on random operands.
+// gigaflops is the kernel's best speed on random operands.
 func (k kernel) gigaflops(threads int, span time.Duration) float64 {
 	workers, plan := team.New(threads), k.plan(threads)
 	defer workers.Close()
@@ -71,14 +71,15 @@ func (k kernel) gigaflops(threads int, span time.Duration) float64 {
 		return 2 * float64(k.multiplications) / float64(max(time.Since(start), 1))
 	}
 	once() // maps the pages
-	return medianOver(span, once)
+	return bestOver(span, once)
 }
 
-// medianOver measures again and again until the span has passed.
-func medianOver(span time.Duration, measure func() float64) float64 {
-	start, values := time.Now(), []float64{measure()}
+// bestOver measures again and again until the span has passed. A median would make the peak itself low on a shared
+// machine, and so flatter the kernels.
+func bestOver(span time.Duration, measure func() float64) float64 {
+	start, best := time.Now(), measure()
 	for time.Since(start) < span {
-		values = append(values, measure())
+		best = max(best, measure())
 	}
-	return median(values)
+	return best
 }
