@@ -44,6 +44,24 @@ func TestTheLargestBatchThatFitsRunsAndOneMoreIsRefused(t *testing.T) {
 	}
 }
 
+func TestABatchOfAnUnforeseenSizeKeepsToThePlan(t *testing.T) {
+	p := newProject(t, `
+data:
+  train:
+    source: {generate: {count: 7, fields: {x: {shape: [13, 20, 8], fill: normal}, n: {fill: index}}}}
+    stages: [{filter: n >= 0}, {batch: 4}]
+model:
+  layers: [{conv2d: {filters: 16, padding: same}}]
+loss: {expr: mean(output)}
+optimizer: sgd
+`)
+	for _, threads := range []string{"1", "2", "3"} {
+		if r := p.run("device.threads=" + threads); r.PeakDeviceBytes != r.PlannedDeviceBytes {
+			t.Errorf("%s threads peak at %d bytes, with %d planned", threads, r.PeakDeviceBytes, r.PlannedDeviceBytes)
+		}
+	}
+}
+
 func TestWithoutGrowthARunTakesItsWholeCap(t *testing.T) {
 	if r := newProject(t, capped).run("device.memory_growth=false"); r.PeakDeviceBytes != 200e6 {
 		t.Errorf("it takes %d bytes", r.PeakDeviceBytes)

@@ -29,7 +29,7 @@ func (p *Plan) inputs(names []string, faults *schema.Faults) (inputs []step.Inpu
 		default:
 			input := step.Input{Name: name, Fields: data.Fields(), Sizes: data.BatchSizes(), SlotBytes: data.SlotBytes(), Classes: len(data.Classes())}
 			if input.Sizes == nil {
-				input.Sizes = []int{data.BatchSize()}
+				input.Sizes, input.AnySize = []int{data.BatchSize()}, true
 			}
 			inputs = append(inputs, input)
 		}

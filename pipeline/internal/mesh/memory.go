@@ -96,8 +96,16 @@ func (m *Mesh) makeFeeds(training, others device.Span) {
 	}
 }
 
-// prepare loads a piece that was not foreseen, such as that for the last batch after a filter. It nearly always fits
-// in the memory of a full batch; if a kernel that is chosen for it needs more, it gets more.
+// reserveForAnySize plans scratch for the pieces that will be loaded later, and holds their kernels to it. A shorter
+// batch may get a kernel that needs more than the full one's. The limit cannot be what those need, since that varies
+// with the threads, and the choice of kernels must not.
+func (u *unit) reserveForAnySize() {
+	u.scratchLimit = min(u.scratchLimit, max(4<<20, u.needs.arena/16))
+	u.needs.scratch = max(u.needs.scratch, u.scratchLimit)
+}
+
+// prepare loads a piece that was not foreseen, such as that for the last batch after a filter. If even its leanest
+// kernels do not fit in the plan, it gets more memory.
 func (u *unit) prepare(piece *program.Piece) error {
 	u.reserve(piece)
 	if err := u.load(piece); err != nil {

@@ -82,6 +82,9 @@ func (m *Mesh) Load() error {
 				return err
 			}
 		}
+		if slices.ContainsFunc(m.Phases, func(p *step.Phase) bool { return p.AnySize }) {
+			u.reserveForAnySize()
+		}
 	}
 	return nil
 }

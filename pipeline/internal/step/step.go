@@ -43,6 +43,7 @@ type Input struct {
 	Name      string
 	Fields    []stages.Field // nil if the dataset has faults
 	Sizes     []int          // of the batches that are known to occur, the largest first
+	AnySize   bool           // any smaller batch may occur too
 	SlotBytes int
 	Classes   int // that the field label has names for; 0 if it has none
 }
