@@ -45,15 +45,3 @@ func (k Key) Float64(i int) float64 { return float64(int64(k.Uint64(i)>>11)) * 0
 func (k Key) Normal(i int) float64 {
 	return math.Sqrt2 * math.Erfinv((float64(int64(k.Uint64(i)>>12))+0.5)*0x1p-51-1)
 }
-
-// Source walks along a key's sequence. It is a math/rand/v2 Source.
-type Source struct {
-	Key  Key
-	next int
-}
-
-// Uint64 gives the next number.
-func (s *Source) Uint64() uint64 {
-	s.next++
-	return s.Key.Uint64(s.next - 1)
-}

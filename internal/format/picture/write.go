@@ -19,9 +19,9 @@ func CheckPNG(t tensor.Type) error {
 	case len(t.Shape) != 2 && len(t.Shape) != 3 || slices.Contains(t.Shape, 0):
 		return fmt.Errorf("a PNG is [height, width] or [height, width, channels], not %v", t.Shape)
 	case t.Shape[2:].Last() < 1 || t.Shape[2:].Last() > len(pngColourTypes):
-		return fmt.Errorf("a PNG has 1 to 4 channels, which %v does not; add an argmax, or save as .tif or .npy", t.Shape)
+		return fmt.Errorf("a PNG has 1 to 4 channels, which %v does not; add an argmax, or save as .tif", t.Shape)
 	case t.DType != tensor.Uint8 && t.DType != tensor.Uint16:
-		return fmt.Errorf("a PNG holds uint8 or uint16, not %v; add a cast, or save as .tif or .npy", t.DType)
+		return fmt.Errorf("a PNG holds uint8 or uint16, not %v; add a cast, or save as .tif", t.DType)
 	}
 	return nil
 }
