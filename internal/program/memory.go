@@ -2,6 +2,7 @@ package program
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/pipe/pipe/internal/tensor"
@@ -24,15 +25,36 @@ func planMemory(p *Program, _ Options) {
 		func(a, b *block) int { return cmp.Compare(b.last-b.first, a.last-a.first) },
 		func(a, b *block) int { return cmp.Compare(b.size*(b.last-b.first), a.size*(a.last-a.first)) },
 	}
-	for i, order := range orders {
+	p.ArenaBytes = math.MaxInt
+	live := p.LiveBytes()
+	for _, order := range orders {
 		slices.SortStableFunc(blocks, order)
-		if bytes := place(blocks); i == 0 || bytes < p.ArenaBytes {
-			p.ArenaBytes = bytes
-			for _, block := range blocks {
-				for _, b := range block.buffers {
-					b.Offset = block.offset
-				}
+		for range promotions {
+			if bytes := place(blocks); bytes < p.ArenaBytes {
+				p.adopt(blocks, bytes)
 			}
+			if p.ArenaBytes <= live+live/100 {
+				return
+			}
+			promoteHighest(blocks)
+		}
+	}
+}
+
+// promotions is how often an order is tried, each time with the block that reached highest placed first.
+const promotions = 4
+
+func promoteHighest(blocks []*block) {
+	highest := slices.MaxFunc(blocks, func(a, b *block) int { return cmp.Compare(a.offset+a.size, b.offset+b.size) })
+	copy(blocks[1:], blocks[:slices.Index(blocks, highest)])
+	blocks[0] = highest
+}
+
+func (p *Program) adopt(blocks []*block, bytes int) {
+	p.ArenaBytes = bytes
+	for _, block := range blocks {
+		for _, b := range block.buffers {
+			b.Offset = block.offset
 		}
 	}
 }

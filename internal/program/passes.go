@@ -32,6 +32,7 @@ var passes = []pass{
 	{name: "fuse elementwise", run: fuseElementwise, optional: true},
 	{name: "narrow", run: narrow},
 	{name: "recompute", run: recompute},
+	{name: "crop early", run: cropEarly, optional: true},
 	{name: "plan memory", run: planMemory}, // last: every pass above changes lifetimes
 }
 

@@ -116,6 +116,17 @@ func TestADenseLayerIsOneProductEachWay(t *testing.T) {
 	}
 }
 
+func TestOnlyWhatACropKeepsWaitsForIt(t *testing.T) {
+	n := newNet(0)
+	skip := n.variable(64, 16).MatMul(n.variable(16, 64))
+	below := skip.Sum(0).Reshape(64, 1).MatMul(n.variable(1, 64)).Slice([]int{0, 0}, tensor.Shape{8, 8})
+	p := n.Lower("test", autodiff.Concat(below, skip.Slice([]int{28, 28}, tensor.Shape{8, 8})))
+	program.Optimize(p, program.Options{})
+	if both := 2 * skip.Bytes(); p.ArenaBytes >= both {
+		t.Errorf("the arena holds both large tensors, in\n%v", p)
+	}
+}
+
 // hourglass is a U-Net, whose lifetimes nest and differ in size.
 func (n *net) hourglass(x node, levels int) node {
 	conv := func(x node, filters int) node {

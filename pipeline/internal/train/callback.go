@@ -118,8 +118,11 @@ func (o Outline) Goal(who, metric, mode string, at schema.Place, faults *schema.
 		faults.Errorf(at.At("monitor"), "%s monitors %q, but nothing is validated; add data.validation, or monitor one of %s",
 			who, metric, strings.Join(o.Names, ", "))
 	case !reported:
-		faults.Errorf(at.At("monitor"), "%s monitors %q, which this run never reports (it has %s)%s",
-			who, metric, strings.Join(o.Names, ", "), schema.Suggest(metric, o.Names))
+		names, advice := strings.Join(o.Names, ", "), schema.Suggest(metric, o.Names)
+		if !strings.Contains(advice, names) {
+			advice = " (it has " + names + ")" + advice
+		}
+		faults.Errorf(at.At("monitor"), "%s monitors %q, which this run never reports%s", who, metric, advice)
 	case mode == "min":
 		return objective.Lower
 	case mode == "max":

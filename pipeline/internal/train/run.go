@@ -2,6 +2,7 @@ package train
 
 import (
 	"math"
+	"runtime/debug"
 	"strconv"
 
 	"github.com/hashicorp/go-hclog"
@@ -91,9 +92,15 @@ func (r *Run) SetWeights(weights []safetensors.Named) error {
 
 // LoadWeights replaces all the model's tensors with those of a file, or with nil by their initial values.
 func (r *Run) LoadWeights(file *model.WeightsFile) error {
-	return r.Mesh.Model.Load(file, func(w *model.Weight, t tensor.Tensor) error {
+	copied := 0
+	err := r.Mesh.Model.Load(file, func(w *model.Weight, t tensor.Tensor) error {
+		copied += len(t.Data)
 		return r.Mesh.Write(r.Mesh.State.Find(w.Name), t.Data)
 	})
+	if copied > 16<<20 { // Steps allocate nothing, so Go would keep the copies' memory for minutes.
+		debug.FreeOSMemory()
+	}
+	return err
 }
 
 // Rate gives the learning rate of the next update, or NaN if there is no model.
