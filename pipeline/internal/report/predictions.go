@@ -21,6 +21,9 @@ const (
 	maxMasks  = 9
 )
 
+// maxMaskSide is the longest side that a mask is drawn from. Drawing takes many times an image's own memory.
+const maxMaskSide = 400
+
 // Scatter plots outputs against targets of the same size.
 func Scatter(predictions []Prediction) Chart {
 	var series Series
@@ -40,6 +43,7 @@ func Scatter(predictions []Prediction) Chart {
 func (p Prediction) classes() (actual, predicted []int32) {
 	channels := p.Output.Shape.Last()
 	pixels := p.Output.Shape.Size() / channels
+	actual, predicted = make([]int32, 0, pixels), make([]int32, 0, pixels)
 	for values := range slices.Chunk(p.Output.Float32s(), channels) {
 		if channels == 1 {
 			values = []float32{0, values[0]}
@@ -81,14 +85,28 @@ func grey(image tensor.Tensor) tensor.Tensor {
 	return sums
 }
 
+// thin keeps one row and column in every step.
+func thin(image tensor.Tensor, step int) tensor.Tensor {
+	kept := tensor.New(image.DType, image.Shape.With(0, (image.Shape[0]-1)/step+1).With(1, (image.Shape[1]-1)/step+1)...)
+	for y := range kept.Shape[0] {
+		from, to := image.Row(y*step), kept.Row(y)
+		for x := range kept.Shape[1] {
+			copy(to.Row(x).Data, from.Row(x*step).Data)
+		}
+	}
+	return kept
+}
+
 // Masks lays the targets of the first predictions over their images, and then their outputs.
 func Masks(predictions []Prediction) ([]Picture, error) {
 	pictures, samples := []Picture{{Title: "Targets"}, {Title: "Predictions"}}, [2][]sheet.Sample{}
 	for _, p := range predictions[:min(len(predictions), maxMasks)] {
 		actual, predicted := p.classes()
-		image := grey(p.Image)
+		step := (slices.Max(p.Image.Shape[:2])-1)/maxMaskSide + 1
+		image := grey(thin(p.Image, step))
 		for i, classes := range [][]int32{actual, predicted} {
-			fields := []sheet.Field{{Name: "image", Tensor: image}, {Name: "mask", Tensor: tensor.Of(classes, p.Output.Shape[:2]...)}}
+			mask := thin(tensor.Of(classes, p.Output.Shape[:2]...), step)
+			fields := []sheet.Field{{Name: "image", Tensor: image}, {Name: "mask", Tensor: mask}}
 			samples[i] = append(samples[i], sheet.Sample{Fields: fields, Caption: p.Name})
 		}
 	}
