@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"image"
+	"image/png"
 	"io"
 	"os"
 	"path/filepath"
@@ -66,6 +68,22 @@ func BenchmarkParquetEpoch(b *testing.B) {
 			var out bytes.Buffer
 			must(b, parquet.Write(&out, rows, parquet.Compression(&parquet.Snappy)))
 			benchmarkEpoch(b, writeSpec(b, epochSpec(parquetOf(benchmarkFields)), files{"t.parquet": out.String()}), count)
+		})
+	}
+}
+
+func BenchmarkImageFolderEpoch(b *testing.B) {
+	var file bytes.Buffer
+	must(b, png.Encode(&file, image.NewGray(image.Rect(0, 0, 16, 16))))
+	for _, count := range []int{10_000, 100_000} {
+		b.Run(fmt.Sprint(count), func(b *testing.B) {
+			path := writeSpec(b, epochSpec("{image_folder: photos}"), nil)
+			for i := range count {
+				class := filepath.Join(filepath.Dir(path), "photos", fmt.Sprint(i%10))
+				must(b, os.MkdirAll(class, 0o777))
+				must(b, os.WriteFile(filepath.Join(class, fmt.Sprint(i, ".png")), file.Bytes(), 0o666))
+			}
+			benchmarkEpoch(b, path, count)
 		})
 	}
 }
