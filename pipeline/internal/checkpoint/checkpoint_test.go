@@ -45,7 +45,7 @@ func load(t *testing.T, dir string, data []byte) (checkpoint.Checkpoint, error) 
 
 func isSample(c checkpoint.Checkpoint) bool {
 	return bytes.Equal(c.Progress, sample.Progress) && slices.EqualFunc(c.Tensors, sample.Tensors, func(a, b safetensors.Named) bool {
-		return a.Name == b.Name && a.Type.Equal(b.Type) && bytes.Equal(a.Data, b.Data)
+		return a.Name == b.Name && a.Equal(b.Type) && bytes.Equal(a.Data, b.Data)
 	})
 }
 
