@@ -97,10 +97,10 @@ func (m *Mesh) makeFeeds(training, others device.Span) {
 }
 
 // reserveForAnySize plans scratch for the pieces that will be loaded later, and holds their kernels to it. A shorter
-// batch may get a kernel that needs more than the full one's. The limit cannot be what those need, since that varies
-// with the threads, and the choice of kernels must not.
+// batch may get a kernel that needs more than the full one's. The limit is fixed, since what those need varies with
+// the threads, and the arena with recomputing, and neither may change the choice of kernels.
 func (u *unit) reserveForAnySize() {
-	u.scratchLimit = min(u.scratchLimit, max(4<<20, u.needs.arena/16))
+	u.scratchLimit = min(u.scratchLimit, 16<<20)
 	u.needs.scratch = max(u.needs.scratch, u.scratchLimit)
 }
 
