@@ -1,0 +1,101 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// ErrNotPlainFile is Find's error for a pipe, a socket or a device.
+var ErrNotPlainFile = errors.New("is not a plain file")
+
+// Listing is the files that a path in a spec stands for.
+type Listing struct {
+	Root    string   // a folder that exists
+	Pattern string   // the glob that was matched below Root; empty if the path named one file
+	Files   []string // relative to Root, with forward slashes
+}
+
+// Path returns the full path of Files[i].
+func (l *Listing) Path(i int) string { return filepath.Join(l.Root, filepath.FromSlash(l.Files[i])) }
+
+// Find expands a path that names a file, a folder or a glob. A folder stands for the files directly in it.
+// The part of a path that exists is never taken for a glob. An empty folder or a glob without matches is not an error.
+func Find(ctx context.Context, location string) (Listing, error) {
+	l := Listing{Root: location, Pattern: "*"}
+	info, err := Stat(ctx, location)
+	switch {
+	case err != nil:
+		if l.Root, l.Pattern = splitGlob(ctx, location); !IsGlob(l.Pattern) {
+			return Listing{}, err
+		}
+	case info.Mode().IsRegular():
+		return Listing{Root: filepath.Dir(location), Files: []string{filepath.Base(location)}}, nil
+	case !info.IsDir():
+		return Listing{}, fmt.Errorf("%s %w", location, ErrNotPlainFile)
+	}
+	l.Files, err = Glob(ctx, l.Root, l.Pattern)
+	return l, err
+}
+
+// IsGlob reports whether a pattern has a wildcard.
+func IsGlob(pattern string) bool { return strings.ContainsAny(pattern, "*?[") }
+
+// splitGlob cuts a path after the deepest folder that exists.
+func splitGlob(ctx context.Context, location string) (root, pattern string) {
+	for root = location; root != filepath.Dir(root); {
+		root, pattern = filepath.Dir(root), path.Join(filepath.Base(root), pattern)
+		if _, err := Stat(ctx, root); err == nil {
+			break
+		}
+	}
+	return root, pattern
+}
+
+// Glob returns the files below root that match a pattern, relative to root, in natural order: 2.png before 10.png.
+//
+// The syntax is that of path.Match, and ** stands for any depth of folders. Braces are ordinary characters. The case of
+// a file's extension is ignored, so that *.jpg also finds a camera's .JPG. What List leaves out never matches.
+func Glob(ctx context.Context, root, pattern string) ([]string, error) {
+	if _, err := path.Match(pattern, ""); err != nil {
+		return nil, fmt.Errorf("%q is not a glob: %w", pattern, err)
+	}
+	if path.Base(pattern) == "**" {
+		pattern += "/*"
+	}
+	// doublestar finds every file in the matching folders. Their names are matched here, where an extension's case
+	// can be ignored.
+	folders, name := path.Split(escapeExtraSyntax.Replace(pattern))
+	candidates := folders + "*"
+	if path.Base(folders) == "**" { // A final ** gives the same files as **/*, and lists each folder only once.
+		candidates = path.Clean(folders)
+	}
+	var files []string
+	err := doublestar.GlobWalk(newTree(ctx, root), candidates, func(file string, entry fs.DirEntry) error {
+		if doublestar.MatchUnvalidated(name, entry.Name()) || doublestar.MatchUnvalidated(lowerExtension(name), lowerExtension(entry.Name())) {
+			files = append(files, file)
+		}
+		return nil
+	}, doublestar.WithFilesOnly(), doublestar.WithFailOnIOErrors())
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(files, compareNaturally)
+	return slices.Compact(files), nil
+}
+
+// escapeExtraSyntax escapes what is special to doublestar but not to path.Match. The first three pairs keep what is
+// already escaped as it is.
+var escapeExtraSyntax = strings.NewReplacer(`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, `{`, `\{`, `}`, `\}`, `[!`, `[\!`)
+
+func lowerExtension(name string) string {
+	extension := path.Ext(name)
+	return strings.TrimSuffix(name, extension) + strings.ToLower(extension)
+}
