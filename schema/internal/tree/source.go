@@ -1,15 +1,15 @@
 package tree
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"strings"
-	"unicode/utf16"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // Source is a piece of YAML and where it came from.
@@ -37,7 +37,11 @@ func Read(path string, data []byte) (*Source, error) {
 	if len(data) > MaxBytes {
 		return nil, errors.New("it is larger than 4 MiB, the limit for a spec")
 	}
-	return &Source{name: path, dir: dir, lines: splitLines(decodeText(data))}, nil
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, err
+	}
+	return &Source{name: path, dir: dir, lines: splitLines(string(text))}, nil
 }
 
 // readStart reads enough of a file to tell whether it is too large.
@@ -48,23 +52,6 @@ func readStart(path string) ([]byte, error) {
 	}
 	defer file.Close()
 	return io.ReadAll(io.LimitReader(file, MaxBytes+1))
-}
-
-func decodeText(data []byte) string {
-	var order binary.ByteOrder
-	switch {
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}):
-		order = binary.LittleEndian
-	case bytes.HasPrefix(data, []byte{0xfe, 0xff}):
-		order = binary.BigEndian
-	default:
-		return strings.TrimPrefix(string(data), "\ufeff")
-	}
-	units := make([]uint16, len(data)/2-1)
-	for i := range units {
-		units[i] = order.Uint16(data[2+2*i:])
-	}
-	return string(utf16.Decode(units))
 }
 
 func splitLines(text string) []string {
