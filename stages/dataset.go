@@ -54,6 +54,7 @@ type Dataset struct {
 	tooLarge   error                                 // for this machine, which only running finds fault with
 	prepared   bool                                  // the source has been, if it is a Preparer
 	part       func(context.Context) ([]bool, error) // marks the source's samples, if there is a Part
+	viewOf     *Dataset                              // if DeferScaling made this one
 
 	// What other datasets need of the training set, and it of them.
 	train      *Dataset
@@ -113,7 +114,7 @@ func (d *Dataset) Describe() []string {
 	if d.info.Len == Unknown {
 		count = d.plan.Kind + ": a stream of samples"
 	}
-	return slices.Concat([]string{count}, d.plan.Describe(), []string{d.prefetch.describe(d.plan.Buffer)})
+	return slices.Concat([]string{count}, d.plan.Describe(), []string{d.prefetch.describe(d.plan.Buffer)}, d.plan.DescribeDeferred())
 }
 
 // Open starts an iterator, whose goroutines run until it is closed or ctx ends.

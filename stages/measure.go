@@ -46,6 +46,11 @@ func (c *compiler) matchMoments() {
 // them in it. It reads the training samples once for each. Open calls it; once it has succeeded, it does nothing more.
 // It writes to the spec's document, so no two calls for one spec may overlap.
 func (d *Dataset) Measure(ctx context.Context) error {
+	if d.viewOf != nil {
+		err := d.viewOf.Measure(ctx)
+		d.info = d.viewOf.info
+		return err
+	}
 	if d.tooLarge != nil {
 		return d.tooLarge
 	}

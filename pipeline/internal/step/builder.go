@@ -90,7 +90,7 @@ func (b *builder) forward(in Input, size int, faults *schema.Faults) *forward {
 	for _, field := range in.Fields {
 		shape := slices.Concat(tensor.Shape{size}, field.Type.Shape)
 		buffer := &program.Buffer{Name: field.Name, Region: program.Input, DType: field.Type.DType, Len: shape.Size(), Offset: field.Offset}
-		c.Fields[field.Name] = b.g.Leaf(program.Value{Buffer: buffer, Shape: shape})
+		c.Fields[field.Name] = b.scaled(b.g.Leaf(program.Value{Buffer: buffer, Shape: shape}), field)
 	}
 	f := &forward{Net: b.Model.Build(c, faults), faults: faults, samples: size}
 	b.atEnd("output")

@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/pipe/pipe/internal/random"
 	"github.com/pipe/pipe/internal/tensor"
@@ -34,6 +35,7 @@ type Plan struct {
 	recipe    recipe // what remains to be done for the elements that the last stage gives
 	rounds    int    // the product of the repeats' counts
 	batchSize int
+	deferred  []op.Deferred // for each field, after DeferScaling
 }
 
 type stage struct {
@@ -80,12 +82,44 @@ type Field struct {
 	Name   string
 	Type   tensor.Type // of one sample
 	Offset int         // in a batch's slot: a multiple of tensor.Alignment, and the same for a short batch
+	// Scalings turn the field's uint8 values into the float32 ones that its ops describe. Only the view that
+	// DeferScaling gives has any.
+	Scalings []op.Scaling
+}
+
+// Scale applies the field's Scalings in place, to the values of whole samples.
+func (f Field) Scale(values []float32) {
+	for _, s := range f.Scalings {
+		scales, offsets := s.Factors()
+		for i, v := range values {
+			values[i] = float32(v*scales[i%s.Channels]) + offsets[i%s.Channels] // The conversion forbids a fused multiply-add.
+		}
+	}
+}
+
+// DeferScaling gives a plan that leaves the last scalings of uint8 fields to its consumer.
+func (p Plan) DeferScaling() Plan {
+	p.recipe.chain, p.deferred = p.recipe.chain.DeferScaling(p.Name)
+	return p
+}
+
+// DescribeDeferred gives a line for each field that the consumer scales.
+func (p *Plan) DescribeDeferred() (lines []string) {
+	for i, d := range p.deferred {
+		if len(d.Kinds) > 0 {
+			lines = append(lines, fmt.Sprintf("%s is uploaded as uint8, and the device does its %s", p.recipe.chain.Out[i].Name, strings.Join(d.Kinds, " and ")))
+		}
+	}
+	return lines
 }
 
 // Layout gives the fields, and the size of a slot that holds a batch of them.
 func (p *Plan) Layout() (fields []Field, slotBytes int) {
-	for _, f := range p.recipe.chain.Out {
+	for i, f := range p.recipe.chain.Out {
 		fields = append(fields, Field{Name: f.Name, Type: f.Type, Offset: slotBytes})
+		if p.deferred != nil {
+			fields[i].Scalings = p.deferred[i].Scalings
+		}
 		slotBytes += tensor.Align(p.batchSize * f.Type.Bytes())
 	}
 	return fields, slotBytes

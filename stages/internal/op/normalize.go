@@ -45,14 +45,23 @@ func (n *normalize) output(in sample.Field) (tensor.Type, error) {
 }
 
 func (n *normalize) newNode(sample.Field) node {
-	mean, std := []float64(n.Mean), []float64(n.Std)
-	if n.measured != nil {
-		mean, std = n.measured.mean, n.measured.std
-	}
+	mean, std := n.moments()
 	a := new(affine)
-	a.set(max(len(mean), len(std)), func(c int) (float64, float64) {
-		m, s := mean[c%len(mean)], std[c%len(std)]
-		return 1 / s, -m / s
-	})
+	a.set(max(len(mean), len(std)), n.factors)
 	return a
+}
+
+func (n *normalize) moments() (mean, std []float64) {
+	if n.measured != nil {
+		return n.measured.mean, n.measured.std
+	}
+	return n.Mean, n.Std
+}
+
+func (n *normalize) perChannel() bool { return len(n.Mean) != 1 || len(n.Std) != 1 }
+
+func (n *normalize) factors(channel int) (scale, offset float64) {
+	mean, std := n.moments()
+	m, s := mean[channel%len(mean)], std[channel%len(std)]
+	return 1 / s, -m / s
 }

@@ -15,6 +15,10 @@ func (*rescale) output(in sample.Field) (tensor.Type, error) { return asFloats(i
 
 func (r *rescale) newNode(sample.Field) node {
 	a := new(affine)
-	a.set(1, func(int) (float64, float64) { return r.Scale, r.Offset })
+	a.set(1, r.factors)
 	return a
 }
+
+func (*rescale) perChannel() bool { return false }
+
+func (r *rescale) factors(int) (scale, offset float64) { return r.Scale, r.Offset }
