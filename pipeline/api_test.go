@@ -79,7 +79,7 @@ func TestTheExportedAPIIsAsPromised(t *testing.T) {
 		}
 	}
 	slices.Sort(a.lines)
-	p := project{t, "testdata"}
+	p := project{t, "testdata", "cpu"}
 	if flag.Lookup("update").Value.String() == "true" {
 		p.check(os.WriteFile(p.path("api.txt"), []byte(strings.Join(a.lines, "\n")+"\n"), 0o666))
 	}

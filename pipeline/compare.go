@@ -87,7 +87,7 @@ func Compare(ctx context.Context, paths []string, o Options, c CompareOptions) (
 		return nil, usagef("with compare.monitor each variant trains once, in full, so there are no trials to set")
 	}
 	for _, v := range variants {
-		r.Variants = append(r.Variants, VariantResult{Name: v.name, Stages: v.data[step.Train].Describe()})
+		r.Variants = append(r.Variants, VariantResult{Name: v.name})
 		if r.Dir == "" && (r.Monitor != "" || v.profile() != nil) {
 			r.Dir = first.newFolder()
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/pipeline/internal/step"
+	"github.com/pipe/pipe/pipeline/internal/train"
 	"github.com/pipe/pipe/stages"
 )
 
@@ -41,6 +42,7 @@ func (r *Comparison) compareBatches(ctx context.Context, variants []variant) err
 		err := v.withSession(func(s *session) error {
 			demand, first, result := s.Mesh.Demands[step.Train], s.Set[0].Info(), &r.Variants[i]
 			result.Device, result.Pinned, result.Arrival = s.names(), demand.Pinned(first), demand.Describe(first)
+			result.Stages = s.Data[step.Train].Describe()
 			reader, err := s.Read(ctx, step.Train, stages.Options{Passes: 1})
 			if err != nil {
 				return err
@@ -84,6 +86,7 @@ func (s *session) digest(batch *stages.Batch) (digests []digest, err error) {
 		if received != nil {
 			t = tensor.Tensor{Type: t.Type, Data: received[field.Offset:][:len(t.Data)]}
 		}
+		t = train.Scaled(field, t)
 		digests = append(digests, digest{field.Name, t.String(), sha256.Sum256(t.Data)})
 	}
 	return digests, nil

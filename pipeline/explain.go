@@ -25,6 +25,8 @@ type Explanation struct {
 	// Precision is what activations are stored in, and Partials what products are summed in.
 	Precision string `json:"precision"`
 	Partials  string `json:"partials"`
+	// Advice lists changes to the spec that would make the run faster, or make it fit.
+	Advice []string `json:"advice,omitempty"`
 
 	Memory       []MemoryPlan `json:"memory"`
 	DeviceBytes  int          `json:"device_bytes"` // of the fullest device
@@ -80,18 +82,23 @@ func (p *Plan) explain(on *machine) (*Explanation, error) {
 	}
 	e := p.describe(on, m)
 	e.MaxBatchSize = p.maxBatchSize(on, m.Phases[0].Name, datasetNames)
+	for _, advice := range []string{on.precisionAdvice(m), oversubscription(on, m)} {
+		if advice != "" {
+			e.Advice = append(e.Advice, advice)
+		}
+	}
 	return e, nil
 }
 
 func (p *Plan) describe(on *machine, m *mesh.Mesh) *Explanation {
-	e := &Explanation{Device: on.names(), Layers: m.Layers, Memory: m.Memory(), Fits: fits(m), Precision: on.options.Precision, Partials: "float32"}
+	e := &Explanation{Device: on.names(), Layers: m.Layers, Memory: m.Memory(), Fits: m.Fits(), Precision: on.options.Precision, Partials: "float32"}
 	for _, usage := range e.Memory {
 		e.DeviceBytes = max(e.DeviceBytes, usage.Total)
 	}
 	first := on.Set[0].Info()
 	for _, phase := range m.Phases {
 		demand := m.Demands[phase.Name]
-		e.Datasets = append(e.Datasets, DatasetPlan{phase.Name, p.data[phase.Name].Describe(), demand.Describe(first), demand.Pinned(first)})
+		e.Datasets = append(e.Datasets, DatasetPlan{phase.Name, p.dataFor(on)[phase.Name].Describe(), demand.Describe(first), demand.Pinned(first)})
 	}
 	if p.model == nil {
 		return e

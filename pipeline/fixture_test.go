@@ -22,12 +22,13 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // project is a folder with a spec in it.
 type project struct {
 	*testing.T
-	dir string
+	dir    string
+	device string
 }
 
 func newProject(t *testing.T, spec string) project {
 	t.Helper()
-	p := project{t, t.TempDir()}
+	p := project{t, t.TempDir(), "cpu"}
 	p.check(os.WriteFile(p.path("spec.yaml"), []byte(spec), 0o666))
 	return p
 }
@@ -52,7 +53,7 @@ func (p project) array(name string, t tensor.Tensor) {
 
 func (p project) compile(set ...string) *pipeline.Plan {
 	p.Helper()
-	plan, err := pipeline.Compile(p.path("spec.yaml"), pipeline.Options{Set: set, Device: "cpu"})
+	plan, err := pipeline.Compile(p.path("spec.yaml"), pipeline.Options{Set: set, Device: p.device})
 	p.check(err)
 	return plan
 }
@@ -72,7 +73,7 @@ func (p project) runWith(o pipeline.RunOptions, set ...string) result {
 	p.Helper()
 	summary, err := p.compile(set...).Run(p.Context(), o)
 	p.check(err)
-	return result{project{p.T, summary.Dir}, summary}
+	return result{project{p.T, summary.Dir, "cpu"}, summary}
 }
 
 func (p project) read(name string) string {

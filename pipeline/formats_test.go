@@ -17,7 +17,7 @@ func TestRunsOfEveryFormatResume(t *testing.T) {
 	}
 	for _, sample := range samples {
 		t.Run(filepath.Base(sample), func(t *testing.T) {
-			p := project{t, t.TempDir()}
+			p := project{t, t.TempDir(), "cpu"}
 			p.check(os.CopyFS(p.dir, os.DirFS(sample)))
 			stored := p.read("metrics.jsonl")
 			// A run that began again would not show the stored epochs' bits, nor take so few steps.

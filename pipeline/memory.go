@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,12 +16,28 @@ import (
 
 func overfull(u mesh.Usage) bool { return u.Total > u.Limit }
 
-func fits(m *mesh.Mesh) bool { return !slices.ContainsFunc(m.Memory(), overfull) }
+// oversubscription explains that the caps of logical devices add up to more than their card has, or gives "".
+func oversubscription(on *machine, m *mesh.Mesh) string {
+	card := m.Oversubscribed()
+	if card == nil || on.options.MemoryGrowth {
+		return ""
+	}
+	return fmt.Sprintf("with memory_growth: false, %d logical devices take %v of %s, which has %v; set device.memory_limit to %v or less, or remove memory_growth",
+		card.Sharers, size(card.Needs), card.Name, size(card.Memory), size(card.Memory*9/10/card.Sharers>>20<<20))
+}
 
 // shortfall explains why a mesh does not fit.
 func (p *Plan) shortfall(on *machine, m *mesh.Mesh, datasets []string) error {
 	usages := m.Memory()
-	u := usages[slices.IndexFunc(usages, overfull)]
+	if why := oversubscription(on, m); why != "" {
+		return errors.New("the run does not fit: " + why)
+	}
+	u, card := usages[0], m.Oversubscribed()
+	if card != nil {
+		u.Device, u.Total, u.Limit = card.Name, card.Needs, card.Memory
+	} else {
+		u = usages[slices.IndexFunc(usages, overfull)]
+	}
 	var remedies []string
 	if size := p.maxBatchSize(on, m.Phases[0].Name, datasets); size > 0 {
 		remedies = append(remedies, fmt.Sprintf("batches of at most %d (train.accumulate keeps the step's size)", size))
@@ -40,7 +57,7 @@ func (p *Plan) shortfall(on *machine, m *mesh.Mesh, datasets []string) error {
 		}
 		remedies = append(remedies, "more stages in device.mesh")
 	}
-	if on.options.MemoryLimit > 0 {
+	if on.options.MemoryLimit > 0 && card == nil {
 		remedies = append(remedies, "a higher device.memory_limit")
 	}
 	return fmt.Errorf("the run does not fit on %s: it needs %v, which is %v more than the %v that it may use; try %s",
@@ -65,7 +82,7 @@ func (p *Plan) maxBatchSize(on *machine, first string, datasets []string) int {
 			}
 		}
 		m, err := plan(&resized, on, datasets)
-		return err != nil || !fits(m)
+		return err != nil || !m.Fits()
 	}
 	// Choosing kernels is the slow part, so the tensors alone first give a bound, which scratch lowers only a little.
 	const most = 1 << 24

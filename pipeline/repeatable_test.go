@@ -20,7 +20,7 @@ func TestBitsDoNotDependOnHowTheWorkIsDone(t *testing.T) {
 		"device.recompute=true",
 		"device.check_numerics=true",
 	} {
-		t.Run(set, func(t *testing.T) { project{t, p.dir}.run(set).wantSameBits(want) })
+		t.Run(set, func(t *testing.T) { project{t, p.dir, "cpu"}.run(set).wantSameBits(want) })
 	}
 	if p.run("seed=6").read("weights.safetensors") == want.read("weights.safetensors") {
 		t.Error("another seed gives the same weights")
@@ -38,7 +38,7 @@ func TestAMeshTrainsAsOneDeviceDoes(t *testing.T) {
 		"device.mesh={replicas:\t2,stages:\t3} train.accumulate=2 device.split_after=[net.enc0.pool,net.dec0.up]",
 	} {
 		t.Run(set, func(t *testing.T) {
-			got := project{t, p.dir}.run(strings.Split(set, " ")...)
+			got := project{t, p.dir, "cpu"}.run(strings.Split(set, " ")...)
 			got.wantWeightsNear(want, 1e-5)
 			for _, key := range []string{"step", "loss", "val_loss", "val_accuracy"} {
 				if !near(got.column(key), want.column(key), 1e-5) {

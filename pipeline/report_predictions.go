@@ -41,7 +41,7 @@ func (j *job) predictionSection(ctx context.Context) report.Section {
 		return report.Section{}
 	}
 	section := report.Section{Title: "Sample predictions"}
-	predictions, err := p.run(ctx, &train.Run{Mesh: j.Mesh, Data: j.data, Log: hclog.NewNullLogger()})
+	predictions, err := p.run(ctx, &train.Run{Mesh: j.Mesh, Data: j.session.Data, Log: hclog.NewNullLogger()})
 	if err == nil && len(predictions) > 0 && p.image >= 0 {
 		section.Pictures, err = report.Masks(predictions)
 	}
@@ -150,9 +150,9 @@ func (p *preview) run(ctx context.Context, run *train.Run) ([]report.Prediction,
 // sample copies what a prediction needs from a batch.
 func (p *preview) sample(data *stages.Dataset, batch *stages.Batch, i int) report.Prediction {
 	s := report.Prediction{Name: filepath.Base(data.SampleName(batch.Indices[i]))}
-	s.Target = batch.Fields[p.target].Row(i).Clone().As(tensor.Float32)
+	s.Target = train.Scaled(data.Fields()[p.target], batch.Fields[p.target].Row(i)).As(tensor.Float32)
 	if p.image >= 0 {
-		s.Image = batch.Fields[p.image].Row(i).Clone()
+		s.Image = train.Scaled(data.Fields()[p.image], batch.Fields[p.image].Row(i)).Clone()
 	}
 	return s
 }

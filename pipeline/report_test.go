@@ -66,7 +66,7 @@ func TestEachKindOfRunHasItsReport(t *testing.T) {
 
 	folds := p.run("train.folds=2", "data.validation.source=null")
 	folds.wantInReport("fold-1", "deviation", "<polyline")
-	project{t, folds.path("fold-0")}.wantInReport("samples of data.validation")
+	project{t, folds.path("fold-0"), "cpu"}.wantInReport("samples of data.validation")
 }
 
 func TestNoProgramIsStartedForTheReport(t *testing.T) {
@@ -91,11 +91,11 @@ func TestStoppedAndFailedRunsHaveReports(t *testing.T) {
 	defer stop()
 	_, err := p.compile().Run(ctx, pipeline.RunOptions{Out: p.path("stopped"), Progress: func(pipeline.Progress) { stop() }})
 	wantError(t, err, "canceled")
-	project{t, p.path("stopped")}.wantInReport("Interrupted on cpu:0", "--resume", "no Sample predictions")
+	project{t, p.path("stopped"), "cpu"}.wantInReport("Interrupted on cpu:0", "--resume", "no Sample predictions")
 
 	_, err = p.compile("model.layers.2.dense=2").Run(t.Context(), pipeline.RunOptions{Out: p.path("failed")})
 	wantError(t, err, "whole numbers from 0 to 1")
-	project{t, p.path("failed")}.wantInReport("Failed on cpu:0", "whole numbers from 0 to 1", "Layers", "no Sample predictions")
+	project{t, p.path("failed"), "cpu"}.wantInReport("Failed on cpu:0", "whole numbers from 0 to 1", "Layers", "no Sample predictions")
 }
 
 // comparisonPage compares the classifier with a variant of it, and gives the folder of the results.
@@ -105,7 +105,7 @@ func comparisonPage(t *testing.T, c pipeline.CompareOptions, set ...string) proj
 	c.Out = p.path("results")
 	result, err := pipeline.Compare(t.Context(), []string{p.path("spec.yaml")}, pipeline.Options{Device: "cpu", Set: set}, c)
 	p.check(err)
-	page := project{t, c.Out}
+	page := project{t, c.Out, "cpu"}
 	page.wantInReport(result.Verdict, "adam against sgd", "same batches", "rescale", "written in place")
 	return page
 }

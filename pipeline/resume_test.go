@@ -78,7 +78,7 @@ func TestADamagedCheckpointIsNamedAndTheOneBeforeItUsed(t *testing.T) {
 		p.check(err)
 		summary, err := plan.Run(t.Context(), pipeline.RunOptions{Out: p.path(name), Resume: true})
 		p.check(err)
-		result{project{t, summary.Dir}, summary}.wantSameBits(p.run())
+		result{project{t, summary.Dir, "cpu"}, summary}.wantSameBits(p.run())
 		_, after, warned := strings.Cut(log.String(), "damaged checkpoint: file="+p.path(newest))
 		if !warned || !strings.Contains(after, "step-00000004") {
 			t.Errorf("with a checkpoint that was %s, the log is\n%s", name, &log)

@@ -10,6 +10,7 @@ import (
 	"github.com/pipe/pipe/pipeline/internal/step"
 	"github.com/pipe/pipe/pipeline/internal/train"
 	"github.com/pipe/pipe/schema"
+	"github.com/pipe/pipe/stages"
 )
 
 // machine is the devices that a plan asks for, open.
@@ -29,9 +30,24 @@ func (p *Plan) openDevices() (*machine, error) {
 	return &machine{set, o, reason}, err
 }
 
+// dataFor gives the datasets as the devices take them. A model on a GPU scales uint8 fields itself.
+func (p *Plan) dataFor(on *machine) map[string]*stages.Dataset {
+	if p.model == nil || on.Set[0].Info().Kind != devices.CUDA {
+		return p.data
+	}
+	views := map[string]*stages.Dataset{}
+	for name, data := range p.data {
+		views[name] = data.DeferScaling()
+	}
+	return views
+}
+
 // sketch compiles the programs for some datasets, and plans their tensors on the devices. It chooses no kernels.
 func (p *Plan) sketch(on *machine, datasets []string) (*mesh.Mesh, error) {
 	var faults schema.Faults
+	fed := *p
+	fed.data = p.dataFor(on)
+	p = &fed
 	compiled := step.Compile(p.stepJob(on.options, datasets, &faults), &faults)
 	if compiled == nil {
 		return nil, specError(&faults)
@@ -84,10 +100,10 @@ func (p *Plan) open(datasets ...string) (_ *session, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if !fits(m) {
+	if !m.Fits() {
 		return nil, p.shortfall(on, m, datasets)
 	}
-	s := &session{on, train.Run{Spec: p.spec.Train, Mesh: m, Data: p.data, Log: p.options.Logger}}
+	s := &session{on, train.Run{Spec: p.spec.Train, Mesh: m, Data: p.dataFor(on), Log: p.options.Logger}}
 	return s, m.Allocate()
 }
 
@@ -123,6 +139,9 @@ func (s *session) announce() {
 	for _, d := range s.Set {
 		info := d.Info()
 		s.Log.Info("device", "name", info.Name, "model", info.Model, "features", strings.Join(info.Features, ", "), "why", s.reason)
+	}
+	if advice := s.precisionAdvice(s.Mesh); advice != "" {
+		s.Log.Info(advice)
 	}
 	for _, layer := range s.Mesh.Layers {
 		pairs := []any{"name", layer.Name, "output", layer.Shape.String(), "parameters", layer.Parameters}

@@ -59,6 +59,9 @@ func (a *app) printPlan(e *pipeline.Explanation, ops bool) {
 		fit += "; the largest batch that does is " + grouped(e.MaxBatchSize)
 	}
 	fmt.Fprintln(a.out, fit+".")
+	for _, advice := range e.Advice {
+		fmt.Fprintf(a.out, "Advice: %s.\n", advice)
+	}
 	if p := e.Probe; p != nil {
 		bits := map[bool]string{true: "the same bits", false: "different bits"}[p.Deterministic]
 		fmt.Fprintf(a.out, "A step took %.3g s, with %v at the peak; two of them gave %s.\n", p.StepSeconds, schema.Bytes(p.PeakDeviceBytes), bits)

@@ -34,6 +34,7 @@ optimizer:
     learning_rate:
       cosine_decay: {initial: 5e-3, warmup_steps: 50}
 train: {epochs: 6, validation_split: 0.125}
+device: {precision: tf32}   # lets a GPU use its tensor cores; a CPU computes in float32
 callbacks:
   - throughput
   - checkpoint: {monitor: val_iou, best_only: true}

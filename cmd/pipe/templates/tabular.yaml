@@ -37,5 +37,6 @@ loss: mse
 metrics: [mae]
 optimizer: adam
 train: {epochs: 30, validation_split: 0.2}
+device: {precision: tf32}   # lets a GPU use its tensor cores; a CPU computes in float32
 callbacks:
   - early_stopping: {patience: 3, restore_best: true}

@@ -2,6 +2,7 @@ package mesh
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/pipe/pipe/internal/device"
 	"github.com/pipe/pipe/internal/program"
@@ -43,6 +44,43 @@ func (m *Mesh) Memory() []Usage {
 		usages[i] = usage
 	}
 	return usages
+}
+
+// Fits reports whether each device has room for its share of the plan, and each card for all its logical devices.
+func (m *Mesh) Fits() bool {
+	return !slices.ContainsFunc(m.Memory(), func(u Usage) bool { return u.Total > u.Limit }) && m.Oversubscribed() == nil
+}
+
+// Card is a physical device, and what the logical devices on it will take.
+type Card struct {
+	device.Info
+	Sharers int // the logical devices, those of other ranks included
+	Needs   int // bytes
+}
+
+// logical is a share of a physical device.
+type logical interface {
+	Physical() (whole device.Info, sharers int)
+}
+
+// Oversubscribed gives a card whose logical devices together take more memory than it has, or nil. Of the devices of
+// other ranks it knows only the caps, so it counts them only if they take those.
+func (m *Mesh) Oversubscribed() *Card {
+	needs := map[string]int{}
+	for i, usage := range m.Memory() {
+		share, ok := m.units[i].device.(logical)
+		if !ok {
+			continue
+		}
+		whole, sharers := share.Physical()
+		if needs[whole.Name] += usage.Total; m.WholeCap {
+			needs[whole.Name] = sharers * usage.Limit
+		}
+		if sharers > 1 && needs[whole.Name] > whole.Memory {
+			return &Card{whole, sharers, needs[whole.Name]}
+		}
+	}
+	return nil
 }
 
 // slotBytes is the memory for batches. The training set's stay in use while one of the others is read.

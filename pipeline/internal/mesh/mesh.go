@@ -33,6 +33,7 @@ type Mesh struct {
 	units    []*unit
 	copies   *copier
 	feeds    map[string]*feed
+	late     *lateRead // made on first use
 	// groups gives what adds up each stage's replicas on their devices, or none. The first call makes them.
 	groups func() ([]device.Group, error)
 }

@@ -1,10 +1,13 @@
 package mesh
 
 import (
+	"cmp"
+
 	"github.com/pipe/pipe/internal/device"
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/pipeline/internal/step"
+	"github.com/pipe/pipe/stages"
 )
 
 // Reset puts State back as it was after Allocate.
@@ -33,6 +36,21 @@ func (m *Mesh) Write(e *step.Entry, data []byte) error {
 	for _, u := range m.units {
 		if e.On(u.stage) {
 			if err := u.Upload(u.entry(e), data); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// SetScalings gives the devices the factors of the scalings that a dataset leaves to them. It must have been measured.
+func (m *Mesh) SetScalings(fields []stages.Field) error {
+	for _, field := range fields {
+		for _, scaling := range field.Scalings {
+			scales, offsets := scaling.Factors()
+			scalesName, offsetsName := step.ScalingEntries(scaling.Name)
+			err := cmp.Or(m.Write(m.State.Find(scalesName), tensor.Bytes(scales)), m.Write(m.State.Find(offsetsName), tensor.Bytes(offsets)))
+			if err != nil {
 				return err
 			}
 		}
@@ -103,11 +121,16 @@ func (m *Mesh) Number(name string) (float64, error) {
 	}
 	u := m.replicas[0][e.Stage]
 	data, err := u.fetch(u.entry(e), &u.staging)
-	switch {
-	case err != nil:
+	if err != nil {
 		return 0, err
-	case e.DType == tensor.Float32:
-		return float64(tensor.View[float32](data)[0]), nil
 	}
-	return tensor.View[float64](data)[0], nil
+	return scalar(e, data), nil
+}
+
+// scalar decodes a Float32 or Float64 entry.
+func scalar(e *step.Entry, data []byte) float64 {
+	if e.DType == tensor.Float32 {
+		return float64(tensor.View[float32](data)[0])
+	}
+	return tensor.View[float64](data)[0]
 }

@@ -100,7 +100,7 @@ func (j *Job) newTiler(ctx context.Context, run *train.Run, done func(int, tenso
 	if t.slot, err = run.Mesh.Receiver(step.Predict).NewSlot(phase.SlotBytes); err != nil {
 		return nil, err
 	}
-	t.images, err = j.Data.Open(ctx, stages.Options{Passes: 1, Logger: run.Log})
+	t.images, err = run.Open(ctx, step.Predict, stages.Options{Passes: 1, Logger: run.Log})
 	t.batched = j.Data.BatchSize() > 0
 	return t, err
 }

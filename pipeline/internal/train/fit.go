@@ -1,6 +1,7 @@
 package train
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -85,17 +86,17 @@ func (r *Run) step(ctx context.Context, reader *Reader, clock *clock) error {
 	p, first := &r.Progress, reader.Position().Element == 0
 	reader.quota = r.Mesh.BatchesPerStep()
 	switch batches, err := r.Mesh.Step(ctx, p.Steps, reader.next); {
-	case err == nil && batches == 0 && first:
-		return noBatches(step.Train)
-	case err != nil || batches == 0:
-		return err
+	case err != nil: // If an earlier step has halted, that happened first.
+		return cmp.Or(r.finishCheck(), err)
+	case batches == 0 && first:
+		return cmp.Or(r.finishCheck(), noBatches(step.Train))
+	case batches == 0:
+		return nil
 	}
 	p.Steps, p.EpochSteps, p.Position = p.Steps+1, p.EpochSteps+1, reader.position
 
-	if p.EpochSteps%r.Spec.StepsPerExecution == 0 || r.Data[step.Train].Prefetch().To == stages.Nowhere {
-		if err := r.wait(); err != nil {
-			return err
-		}
+	if err := r.afterStep(); err != nil {
+		return err
 	}
 	if err := r.each(func(h Hooks) error { return call(h.Step) }); err != nil || r.keep == 0 {
 		return err

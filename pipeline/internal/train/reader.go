@@ -38,13 +38,33 @@ func (r *Run) Read(ctx context.Context, name string, o stages.Options) (*Reader,
 	if r.tracer.to.Load() != nil && name == step.Train {
 		o.Trace = func(s stages.Span) { r.tracer.span(s.Track, s.Name, s.Start, s.End) }
 	}
-	it, err := r.Data[name].Open(ctx, o)
+	it, err := r.Open(ctx, name, o)
 	if err != nil {
 		return nil, err
 	}
 	reader := &Reader{Iterator: it, phase: r.Mesh.Phase(name), fields: r.Data[name].Fields(), tracer: &r.tracer, quota: math.MaxInt}
 	reader.next = reader.Next
 	return reader, nil
+}
+
+// Open starts an iterator over a dataset, and tells the devices how to scale the fields that it leaves unscaled.
+func (r *Run) Open(ctx context.Context, name string, o stages.Options) (*stages.Iterator, error) {
+	if err := r.Data[name].Measure(ctx); err != nil {
+		return nil, err
+	}
+	if err := r.Mesh.SetScalings(r.Mesh.Phase(name).Fields); err != nil {
+		return nil, err
+	}
+	return r.Data[name].Open(ctx, o)
+}
+
+// Scaled gives the values of a field as the model sees them. It may be t itself.
+func Scaled(field stages.Field, t tensor.Tensor) tensor.Tensor {
+	if len(field.Scalings) > 0 {
+		t = t.As(tensor.Float32)
+		field.Scale(t.Float32s())
+	}
+	return t
 }
 
 // keeps gives the stages.Options.Keep with which ranks share a dataset.
@@ -89,7 +109,7 @@ func (r *Reader) check(batch *stages.Batch) error {
 			if limit.Field != r.fields[i].Name {
 				continue
 			}
-			if at, value := r.outside(field, limit); at >= 0 {
+			if at, value := r.outside(r.fields[i], field, limit); at >= 0 {
 				sample := batch.Indices[at/(field.Shape.Size()/batch.Size)]
 				return fmt.Errorf("data.%s: the %s of sample %d holds %v, but %s takes whole numbers from 0 to %d; %s",
 					r.phase.Name, limit.Field, sample, value, limit.Reader, limit.Count-1, limit.Advice)
@@ -100,12 +120,13 @@ func (r *Reader) check(batch *stages.Batch) error {
 }
 
 // outside finds the first value of t that a range does not allow, or gives -1.
-func (r *Reader) outside(t tensor.Tensor, limit model.Range) (at int, value float32) {
+func (r *Reader) outside(field stages.Field, t tensor.Tensor, limit model.Range) (at int, value float32) {
 	size := t.Shape.Size()
 	if len(r.numbers) < size {
 		r.numbers = make([]float32, size)
 	}
 	tensor.Convert(tensor.Of(r.numbers[:size]), t)
+	field.Scale(r.numbers[:size])
 	count, ignore := float32(limit.Count), float32(math.NaN())
 	if limit.Ignore != nil {
 		ignore = float32(*limit.Ignore)

@@ -27,7 +27,7 @@ type Run struct {
 	Callbacks []schema.Component[Callback]
 	Folder    folder.Folder // empty to write nothing
 	Log       hclog.Logger
-	Report    func(Status) // after each wait for the device; may be nil
+	Report    func(Status) // after each check of the device; may be nil
 
 	// Progress is where the run stands, and Timing what this process has measured of it.
 	Progress Progress
@@ -36,6 +36,7 @@ type Run struct {
 	LastEpoch Timing
 
 	hooks  []Hooks
+	check  lateCheck
 	tracer tracer
 	keep   int // above 0 when a checkpoint is due: how many to keep
 }
@@ -61,6 +62,9 @@ func (r *Run) Stop() { r.Progress.Stopped = true }
 
 // Weights gives the model's tensors. They may be the device's own memory, so they hold only until the next step.
 func (r *Run) Weights() (weights []safetensors.Named, err error) {
+	if err := r.finishCheck(); err != nil { // A callback must not save the weights of a step that halted.
+		return nil, err
+	}
 	for _, w := range r.Mesh.Model.Weights {
 		t, err := r.Mesh.Read(r.Mesh.State.Find(w.Name))
 		if err != nil {

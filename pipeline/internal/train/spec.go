@@ -13,7 +13,7 @@ type Spec struct {
 	Epochs            int           `spec:"epochs" default:"1" min:"1" doc:"An epoch is one pass over the data, or steps_per_epoch steps."`
 	StepsPerEpoch     int           `spec:"steps_per_epoch" min:"1" doc:"Cuts a stream that carries on across epochs into epochs of this many steps."`
 	Accumulate        int           `spec:"accumulate" default:"1" min:"1" max:"65536" doc:"The batches that each replica adds to one step."`
-	StepsPerExecution int           `spec:"steps_per_execution" default:"1" min:"1" doc:"The steps queued between waits for the device. It never changes results."`
+	StepsPerExecution int           `spec:"steps_per_execution" default:"1" min:"1" doc:"The steps between checks of the loss, which also move the progress bar. It never changes results."`
 	ValidationEvery   int           `spec:"validation_every" default:"1" min:"1" doc:"The epochs between validations. The last is always validated."`
 	ValidationBatches int           `spec:"validation_batches" min:"1" doc:"Validates on only the first this many batches."`
 	ValidationSplit   float64       `spec:"validation_split" above:"0" below:"1" doc:"Holds out this share of the train source for validation."`

@@ -1,0 +1,177 @@
+package pipeline_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/pipe/pipe/devices"
+	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/pipeline"
+)
+
+// newCUDAProject skips the test unless there is a GPU, or the stand-in for one:
+//
+//	.ci/with-standin --libraries go test ./pipeline -run OnCUDA
+func newCUDAProject(t *testing.T, spec string) (p project, card devices.Info) {
+	t.Helper()
+	infos, err := devices.List(devices.Libraries{})
+	if err != nil {
+		t.Skip(err)
+	}
+	p = newProject(t, spec)
+	p.device = devices.CUDA
+	return p, infos[1]
+}
+
+// scaled can upload uint8 in every dataset. Its target is a mask of 0 and 255, which is valid only once it is scaled.
+const scaled = `
+x-ops: &ops [{rescale: {field: [x, y], scale: 1/255}}, normalize]
+data:
+  train:
+    source: {arrays: {x: x.npy, y: y.npy}}
+    stages: [cache, shuffle, {map: *ops}, {batch: 2}, prefetch_to_device]
+  validation:
+    source: {arrays: {x: x.npy, y: y.npy}}
+    stages: [{map: *ops}, {batch: 3}]
+  predict:
+    source: {arrays: {x: x.npy}}
+    stages: [{map: [{rescale: 1/255}, normalize]}]
+model:
+  layers:
+    - conv2d: {name: first, filters: 3, kernel: 3, padding: same}
+    - add: [first, x]
+    - conv2d: {filters: 2, kernel: 1}
+loss: {cross_entropy: {target: y}}
+optimizer: sgd
+predict: {save: out.npy, tile: {size: 4}}
+`
+
+// scaledOnHost ends each dataset's ops with one that changes no value, so that the scaling is no longer last.
+var scaledOnHost = []string{
+	"data.train.stages.2.map=[{rescale: {field: [x, y], scale: 1/255}}, normalize, {cast: {field: [x, y], dtype: float32}}]",
+	"data.validation.stages.0.map=[{rescale: {field: [x, y], scale: 1/255}}, normalize, {cast: {field: [x, y], dtype: float32}}]",
+	"data.predict.stages.0.map=[{rescale: 1/255}, normalize, {cast: float32}]",
+}
+
+func newScaledProject(t *testing.T) project {
+	t.Helper()
+	p, _ := newCUDAProject(t, scaled)
+	x, y := tensor.New(tensor.Uint8, 3, 6, 6, 3), tensor.New(tensor.Uint8, 3, 6, 6)
+	for i := range x.Data {
+		x.Data[i], y.Data[i/3] = uint8(i*i/7), uint8(i/5%2*255)
+	}
+	p.array("x", x)
+	p.array("y", y)
+	return p
+}
+
+func TestOnCUDAScalingOnTheCardGivesTheSameBits(t *testing.T) {
+	p := newScaledProject(t)
+	for _, device := range []string{"{}", "{logical: 4, mesh: {replicas: 2, stages: 2}}"} {
+		set := []string{"device=" + device}
+		card, host := p.run(set...), p.run(append(set, scaledOnHost...)...)
+		card.wantSameBits(host)
+		if card.read("out.npy") != host.read("out.npy") {
+			t.Errorf("%s: the predictions differ", device)
+		}
+		samples := func(r result) string {
+			_, rest, _ := strings.Cut(r.read("report.html"), ">Sample predictions</h2>")
+			section, _, _ := strings.Cut(rest, "</section>")
+			return section
+		}
+		if !strings.Contains(samples(card), "data:image") || samples(card) != samples(host) {
+			t.Errorf("%s: the reports' samples differ", device)
+		}
+		if card.PeakDeviceBytes != card.PlannedDeviceBytes {
+			t.Errorf("%s: the peak is %d bytes, with %d planned", device, card.PeakDeviceBytes, card.PlannedDeviceBytes)
+		}
+	}
+	card, host := p.explain(), p.explain(scaledOnHost...)
+	for _, d := range card.Datasets {
+		if !slices.Contains(d.Stages, "x is uploaded as uint8, and the device does its rescale and normalize") {
+			t.Errorf("data.%s runs as %q", d.Name, d.Stages)
+		}
+	}
+	if got, floats := card.Memory[0].Prefetch, host.Memory[0].Prefetch; 2*got > floats {
+		t.Errorf("batches take %d bytes, and %d in float32", got, floats)
+	}
+}
+
+func TestOnCUDAVariantsThatScaleInEitherPlaceGetTheSameBatches(t *testing.T) {
+	p := newScaledProject(t)
+	path, value, _ := strings.Cut(scaledOnHost[0], "=")
+	o := pipeline.Options{Device: devices.CUDA, Set: []string{fmt.Sprintf("compare.variants={card: {}, host: {%s: %s}}", path, value)}}
+	c, err := pipeline.Compare(t.Context(), []string{p.path("spec.yaml")}, o, pipeline.CompareOptions{Trials: 2, TrialTime: 1})
+	p.check(err)
+	if !c.SameBatches || c.BatchesCompared != 2 || len(c.Variants[0].Stages) != len(c.Variants[1].Stages)+2 {
+		t.Errorf("got %+v", c)
+	}
+}
+
+// halting has a loss that is not finite in step 3, and a label that is refused in step 4.
+const halting = `
+vars: {pole: 2}
+data:
+  train:
+    source: {generate: {count: 8, fields: {x: {shape: [1], fill: index}}}}
+    stages: [{map: [{expr: {field: label, value: "9 * sum(x == ${pole} + 1)"}}]}, {batch: 1}, prefetch_to_device]
+model:
+  layers: [{dense: {units: 2, init: zeros}}]
+loss: [{expr: "sum(output + 1 / (x - ${pole}))"}]
+optimizer: sgd
+`
+
+// outcome is all that a user can see of how a run went.
+func (p project) outcome(set ...string) string {
+	p.Helper()
+	var seen strings.Builder
+	dir := filepath.Join(p.TempDir(), "run")
+	summary, err := p.compile(set...).Run(context.Background(), pipeline.RunOptions{Out: dir, Progress: func(at pipeline.Progress) {
+		fmt.Fprintf(&seen, "%d/%d %.4g\n", at.Step, at.Steps, at.Loss)
+	}})
+	fmt.Fprintln(&seen, summary.Status, summary.Steps, err)
+	files, _ := os.ReadDir(filepath.Join(dir, "checkpoints"))
+	fmt.Fprintln(&seen, files)
+	return seen.String()
+}
+
+// The CPU is checked after each step, and a GPU a step late.
+func TestOnCUDAALateCheckChangesNothingThatUsersSee(t *testing.T) {
+	gpu, _ := newCUDAProject(t, halting)
+	cpu := gpu
+	cpu.device = devices.CPU
+	for want, set := range map[string][]string{
+		"failed 3 step 3: the loss is NaN": nil,
+		"failed 4 step 3: the loss is NaN": {"train.steps_per_execution=2"},
+		"failed 8 step 8: the loss is NaN": {"vars.pole=7"},
+		"failed 2 step 2: the loss is NaN": {"vars.pole=1", "callbacks=[{checkpoint: {every_steps: 1}}]"},
+		"failed 5 step 5: the loss is NaN": {"vars.pole=4", "callbacks=[{checkpoint: {every_steps: 1, weights_only: true}}]"},
+		"failed 6 step 6: the loss is NaN": {"vars.pole=5", `loss=[{expr: "sum(output + 1 / (x - 5))"}, cross_entropy]`},
+		"completed 16 <nil>":               {"vars.pole=100", "train.epochs=2"},
+	} {
+		if got, onCPU := gpu.outcome(set...), cpu.outcome(set...); got != onCPU || !strings.Contains(got, want) {
+			t.Errorf("with %q, want %q; the GPU gives\n%s\nand the CPU\n%s", set, want, got, onCPU)
+		}
+	}
+}
+
+func TestOnCUDAFloat32IsAdvisedAgainst(t *testing.T) {
+	p, card := newCUDAProject(t, halting)
+	if !slices.ContainsFunc(card.Features, func(f string) bool { return strings.HasPrefix(f, "cuBLAS") }) {
+		t.Skip("there is no cuBLASLt")
+	}
+	if advice := p.explain().Advice; len(advice) != 1 || !strings.Contains(advice[0], "set device.precision to") {
+		t.Errorf("float32 gets the advice %q", advice)
+	}
+	if advice := p.explain("device.precision=float16").Advice; advice != nil {
+		t.Errorf("float16 gets the advice %q", advice)
+	}
+	if p.device = devices.CPU; p.explain().Advice != nil {
+		t.Error("the CPU gets advice")
+	}
+}
