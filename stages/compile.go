@@ -1,6 +1,7 @@
 package stages
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -106,7 +107,7 @@ func (c *compiler) openSource() (found bool) {
 		if c.train != nil {
 			env.Classes, env.Train = c.train.info.Classes, c.train.plan.Source
 		}
-		setup.Source = given.Value.Open(env)
+		setup.Source = given.Value.Open(context.Background(), env)
 	}
 	if found = setup.Source != nil; !found {
 		setup.Source = missingSource{}

@@ -3,6 +3,7 @@ package stages
 import (
 	"github.com/pipe/pipe/stages/internal/op"
 	"github.com/pipe/pipe/stages/internal/source"
+	"github.com/pipe/pipe/stages/internal/source/tables"
 )
 
 // Findings is all that other datasets take from the training set. It can be stored as JSON, so that a model can be used
@@ -10,7 +11,7 @@ import (
 type Findings struct {
 	Classes []string          `json:"classes,omitempty"`
 	Moments []FieldMoments    `json:"moments,omitempty"`
-	Columns []source.Numbered `json:"columns,omitempty"`
+	Columns []tables.Numbered `json:"columns,omitempty"`
 }
 
 // FieldMoments is what one normalize measured.
@@ -23,7 +24,7 @@ type FieldMoments struct {
 
 // Findings gives what Measure has found.
 func (d *Dataset) Findings() Findings {
-	f := Findings{Classes: d.Classes(), Columns: source.NumberedFields(d.plan.Source)}
+	f := Findings{Classes: d.Classes(), Columns: tables.NumberedFields(d.plan.Source)}
 	for _, m := range d.measures {
 		f.Moments = append(f.Moments, FieldMoments{m.Field, m.Channels, m.Values()[0], m.Values()[1]})
 	}
@@ -33,7 +34,7 @@ func (d *Dataset) Findings() Findings {
 // Train gives a dataset that can only stand for the training set, as Env.Train.
 func (f Findings) Train() *Dataset {
 	d := &Dataset{info: source.Info{Classes: f.Classes}}
-	d.plan.Source = source.Remember(f.Columns)
+	d.plan.Source = tables.Remember(f.Columns)
 	for _, m := range f.Moments {
 		d.measures = append(d.measures, measure{Moments: op.KnownMoments(m.Field, m.Channels, m.Mean, m.Std)})
 	}

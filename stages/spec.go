@@ -11,6 +11,7 @@ import (
 	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages/internal/op"
 	"github.com/pipe/pipe/stages/internal/source"
+	"github.com/pipe/pipe/stages/internal/source/synthetic"
 )
 
 // Spec describes a dataset. Decode it with the registries of Catalog.
@@ -26,7 +27,7 @@ func (Spec) Shorthand() string { return "" }
 
 // Catalog lists the sources, stages and ops.
 func Catalog() schema.Catalog {
-	return schema.Catalog{source.Registry(), source.Fills(), op.Registry(), schema.Registry[stage]{Noun: "stage", Kinds: []schema.Kind[stage]{
+	return schema.Catalog{sources(), synthetic.Fills(), op.Registry(), schema.Registry[stage]{Noun: "stage", Kinds: []schema.Kind[stage]{
 		{Name: "map", Doc: "Applies ops to each sample.", New: func() stage { return new(mapStage) }},
 		{Name: "batch", Doc: "Stacks samples along a new first axis.", New: func() stage { return new(batch) }},
 		{Name: "map_and_batch", Doc: "A map and a batch that are always fused.", New: func() stage { return new(mapAndBatch) }},

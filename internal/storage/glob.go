@@ -23,6 +23,9 @@ type Listing struct {
 	Files   []string // relative to Root, with forward slashes
 }
 
+// IsOneFile reports whether the path named a file, and not a folder or a glob.
+func (l *Listing) IsOneFile() bool { return l.Pattern == "" }
+
 // Path returns the full path of Files[i].
 func (l *Listing) Path(i int) string { return filepath.Join(l.Root, filepath.FromSlash(l.Files[i])) }
 

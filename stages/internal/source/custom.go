@@ -8,52 +8,52 @@ import (
 	"github.com/pipe/pipe/stages/internal/sample"
 )
 
-// Indexed is a source from outside, which gives any sample by its number.
-type Indexed interface {
+// Custom is a source that a Go program defines. It can read any sample by its index.
+type Custom interface {
 	Describe() (fields []sample.Field, count int, err error)
 	Read(index int, fields []tensor.Tensor) error
 }
 
 // NewCustom makes a source whose options are those of T, and on_error.
-func NewCustom[T Indexed]() Options { return new(custom[T]) }
+func NewCustom[T Custom]() Options { return new(customOptions[T]) }
 
-type custom[T Indexed] struct {
+type customOptions[T Custom] struct {
 	Own T `spec:",inline"`
 	FileOptions
 }
 
-func (c *custom[T]) Open(env Env) Source {
+func (c *customOptions[T]) Open(_ context.Context, env Env) Source {
 	fields, count, err := c.Own.Describe()
 	if err == nil && (len(fields) == 0 || count < 1) {
 		err = errors.New("the source has no fields, or no samples")
 	}
 	for _, field := range fields {
 		if err == nil {
-			err = checkSample(field.Type)
+			err = CheckSampleSize(field.Type)
 		}
 	}
 	if err != nil {
 		env.Faults.Errorf(env.Place, "%v", err)
 		return nil
 	}
-	return &indexed{own: c.Own, info: Info{Fields: fields, Len: count, SkipErrors: c.skips()}}
+	return &customSource{own: c.Own, info: Info{Fields: fields, Len: count, SkipErrors: c.SkipsErrors()}}
 }
 
-// indexed is both the source and, with tensors of its own, each reader.
-type indexed struct {
-	own     Indexed
+// customSource is both the source and its readers. Each reader is a copy with its own list of tensors.
+type customSource struct {
+	own     Custom
 	info    Info
 	tensors []tensor.Tensor
 }
 
-func (s *indexed) Info() Info   { return s.info }
-func (s *indexed) Close() error { return nil }
+func (s *customSource) Info() Info   { return s.info }
+func (s *customSource) Close() error { return nil }
 
-func (s *indexed) NewReader(context.Context) (Reader, error) {
-	return &indexed{s.own, s.info, make([]tensor.Tensor, len(s.info.Fields))}, nil
+func (s *customSource) NewReader(context.Context) (Reader, error) {
+	return &customSource{s.own, s.info, make([]tensor.Tensor, len(s.info.Fields))}, nil
 }
 
-func (s *indexed) Read(at Address, into *sample.Sample) error {
+func (s *customSource) Read(at Address, into *sample.Sample) error {
 	for i, field := range s.info.Fields {
 		s.tensors[i] = into.Fields[i].Make(field.Type)
 	}

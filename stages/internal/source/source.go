@@ -1,48 +1,40 @@
-// Package source holds the components that a dataset's samples come from.
+// Package source defines what a dataset's source is: the counterpart of PyTorch's Dataset, or of its IterableDataset when
+// it is a Stream. The packages below it implement the kinds of source, and it holds the little that they share.
+//
+// Sources reach files only through package storage.
 package source
 
 import (
 	"context"
 
 	"github.com/pipe/pipe/internal/random"
+	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages/internal/sample"
 )
 
-// Registry lists the kinds of source.
-func Registry() schema.Registry[Options] {
-	return schema.Registry[Options]{Noun: "source", Kinds: []schema.Kind[Options]{
-		{Name: "generate", Doc: "Makes up samples: constants or random numbers.", New: func() Options { return new(generate) }},
-		{Name: "shapes", Doc: "Draws coloured shapes on noise, each with its mask and label.", New: func() Options { return new(shapes) }},
-		{Name: "arrays", Doc: "Reads .npy, .npz, safetensors and IDX files; the first axis is the sample.", New: func() Options { return new(arrays) }},
-		{Name: "images", Doc: "Reads TIFF, PNG and JPEG: a stack, a folder or a glob for each field.", New: func() Options { return new(images) }},
-		{Name: "image_folder", Doc: "Reads a folder of images for each class, as the fields image and label.", New: func() Options { return new(imageFolder) }},
-		{Name: "csv", Doc: "Reads columns of a table of text, as spreadsheets save it.", New: func() Options { return new(csvOptions) }},
-		{Name: "parquet", Doc: "Reads columns of Parquet files.", New: func() Options { return new(parquetOptions) }},
-		{Name: "tfrecord", Doc: "Reads features of tf.train.Example records.", New: func() Options { return new(tfrecordOptions) }},
-		{Name: "webdataset", Doc: "Reads tars in which the files of one name make a sample.", New: func() Options { return new(webdatasetOptions) }},
-		{Name: "command", Doc: "Runs a program that writes samples as .npy records, once for each pass.", New: func() Options { return new(command) }},
-	}}
-}
-
 // Options is a source as a spec describes it.
 type Options interface {
-	// Open reads headers only, and keeps no file open. It reports every fault, and then returns nil.
-	Open(env Env) Source
+	// Open checks the options against the files. It reads only headers, and keeps no file open.
+	// If it finds faults, it reports all of them to env.Faults and returns nil.
+	Open(ctx context.Context, env Env) Source
 }
 
 // Env is what opening a source needs beside its options.
 type Env struct {
-	Place    schema.Place // of the options
+	Place    schema.Place // where the options stand in the spec
 	Faults   *schema.Faults
-	Key      random.Key // of the seed and the dataset
-	Classes  []string   // the training set's, when another dataset is opened
-	Train    Source     // likewise
-	Training bool       // what the spec leaves open is measured on this source
-	Seed     int64      // the spec's
+	Key      random.Key // derived from the seed and the dataset's name
+	Classes  []string   // the training set's classes, when another dataset is being opened
+	Train    Source     // the training set's source, when another dataset is being opened
+	Training bool       // whether this is the source on which values such as `classes: auto` are measured
+	Seed     int64      // the spec's seed
 }
 
-// Unknown is the length of a Stream that cannot tell it without being read.
+// LabelType is the type of a class number.
+var LabelType = tensor.Type{DType: tensor.Int64, Shape: tensor.Shape{}}
+
+// Unknown is the length of a source that has to be read through to be counted.
 const Unknown = -1
 
 // Info is what is known of a source before any sample is read.
@@ -51,22 +43,23 @@ type Info struct {
 	Len        int
 	Classes    []string // the names of the numbers in the field "label", if it has any
 	Paths      []string // what the spec named; two sources of one kind with equal Paths hold the same samples
-	Decoder    string   // of JPEG images, "go" or "turbo"; empty if the source decodes none
-	SkipErrors bool     // a sample that cannot be read is left out
+	Decoder    string   // the JPEG decoder, "go" or "turbo"; empty if the source decodes no images
+	SkipErrors bool     // whether a sample that cannot be read is left out
 	// Kept, if set, marks the samples that the spec does not leave out. It is called after any Prepare.
 	Kept func(context.Context) ([]bool, error)
-	// Measured is what Prepare has found that the samples' values depend on.
+	// Measured is the lists of classes that Prepare found. The samples' values depend on them, so a cache file does too.
 	Measured [][]string
 }
 
-// Source gives samples by number, to any number of readers at once. It may also be a Namer or a Stream.
+// Source provides samples by index, to any number of readers at once. It may also be a Namer, a Preparer or a Stream.
 type Source interface {
 	Info() Info
-	// NewReader is called by each worker before its first sample. Its error ends the run.
+	// NewReader is called by each worker before its first sample. The context lasts as long as the reader does.
+	// An error ends the run.
 	NewReader(ctx context.Context) (Reader, error)
 }
 
-// Reader belongs to one goroutine.
+// Reader reads samples for one goroutine.
 type Reader interface {
 	// Read fills each wanted buffer, in the order of Info.Fields, with a value of that field's type.
 	// Its error names the file, and is one that `on_error: skip` may pass over.
@@ -77,7 +70,7 @@ type Reader interface {
 // Address says which sample to read.
 type Address struct {
 	Index  int
-	Record []byte // what a Stream's Scanner gave for it
+	Record []byte // the sample's undecoded bytes, if the source is a Stream
 }
 
 // Namer is a Source whose samples have names, such as their files.
@@ -87,8 +80,8 @@ type Namer interface {
 
 // Preparer is a Source that reads its files through before the first sample. Its Info may then know its Len and Classes.
 type Preparer interface {
-	// Prepare does nothing more once it has succeeded. Training marks the samples to measure on, and may read
-	// the source; it is nil for all of them.
+	// Prepare does nothing more once it has succeeded. The function training marks the samples that values are
+	// measured on, and may itself read the source. If it is nil, all samples are used.
 	Prepare(ctx context.Context, training func(context.Context) ([]bool, error)) error
 }
 
@@ -104,11 +97,3 @@ type Scanner interface {
 	Next(buffer []byte) ([]byte, error)
 	Close() error
 }
-
-// FileOptions are shared by the sources that read files. Embed them last.
-type FileOptions struct {
-	OnError string `spec:"on_error" default:"fail" enum:"fail,skip" doc:"Whether a sample that cannot be read ends the run, or is counted and left out."`
-}
-
-// skips gives Info.SkipErrors.
-func (o FileOptions) skips() bool { return o.OnError == "skip" }

@@ -1,0 +1,100 @@
+package images
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/pipe/pipe/internal/format/picture"
+	"github.com/pipe/pipe/internal/format/raster"
+	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/stages/internal/sample"
+	"github.com/pipe/pipe/stages/internal/source"
+)
+
+// imageSource reads each image from its file when it is asked for.
+type imageSource struct {
+	info    source.Info
+	columns []*column
+	labels  []int64 // the class of each file of the first column, if the source has the field label
+}
+
+func newImageSource(columns []*column, o source.FileOptions) *imageSource {
+	info := source.Info{Len: len(columns[0].images), SkipErrors: o.SkipsErrors(), Decoder: columns[0].options.JPEG.String()}
+	for _, c := range columns {
+		info.Fields = append(info.Fields, c.field)
+	}
+	return &imageSource{info: info, columns: columns}
+}
+
+func (s *imageSource) Info() source.Info { return s.info }
+
+// Name returns the path of a sample's file, relative to the folder that the spec names. It uses the field "image", or
+// else the first field. A page is named like a.tif#3, or by its number alone if the field is a single file.
+func (s *imageSource) Name(index int) string {
+	c := s.columns[max(sample.Index(s.info.Fields, "image"), 0)]
+	switch image := c.images[index]; {
+	case image.page == picture.Only:
+		return c.listing.Files[image.file]
+	case c.listing.IsOneFile():
+		return strconv.Itoa(index)
+	default:
+		return c.listing.Files[image.file] + "#" + strconv.Itoa(image.number)
+	}
+}
+
+func (s *imageSource) NewReader(ctx context.Context) (source.Reader, error) {
+	r := &imageReader{ctx: ctx, source: s}
+	for _, c := range s.columns {
+		r.decoders = append(r.decoders, picture.NewDecoder(c.options))
+	}
+	return r, nil
+}
+
+type imageReader struct {
+	ctx      context.Context
+	source   *imageSource
+	decoders []*picture.Decoder
+}
+
+func (*imageReader) Close() error { return nil }
+
+func (r *imageReader) Read(at source.Address, into *sample.Sample) error {
+	for i, c := range r.source.columns {
+		if into.Fields[i].Unwanted {
+			continue
+		}
+		if err := r.readImage(i, c.images[at.Index], into); err != nil {
+			return fmt.Errorf("%s: %w", c.describe(c.images[at.Index]), err)
+		}
+	}
+	if r.source.labels != nil {
+		label := into.Fields[len(r.source.columns)].Make(source.LabelType)
+		tensor.View[int64](label.Data)[0] = r.source.labels[r.source.columns[0].images[at.Index].file]
+	}
+	return nil
+}
+
+func (r *imageReader) readImage(field int, image storedImage, into *sample.Sample) error {
+	c, buffer, start := r.source.columns[field], &into.Fields[field], time.Now()
+	return source.WithImageFile(r.ctx, c.listing.Path(image.file), func(f raster.File) error {
+		into.NoteRead(start, 0)
+		pixels, err := r.decoders[field].DecodeWindow(timedFile{f, into}, image.page, buffer.Make, buffer.Window)
+		if err != nil {
+			return err
+		}
+		return c.checkPixels(pixels.Type)
+	})
+}
+
+// timedFile records in a sample how long each read takes.
+type timedFile struct {
+	raster.File
+	sample *sample.Sample
+}
+
+func (f timedFile) ReadAt(p []byte, offset int64) (int, error) {
+	defer f.sample.NoteRead(time.Now(), len(p))
+	return f.File.ReadAt(p, offset)
+}

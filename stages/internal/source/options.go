@@ -1,0 +1,30 @@
+package source
+
+import (
+	"github.com/pipe/pipe/internal/format/jpeg"
+	"github.com/pipe/pipe/internal/format/picture"
+)
+
+// FileOptions are the options of every source that reads files. Embed them after the source's own.
+type FileOptions struct {
+	OnError string `spec:"on_error" default:"fail" enum:"fail,skip" doc:"Whether a sample that cannot be read ends the run, or is counted and left out."`
+}
+
+// SkipsErrors is the value for Info.SkipErrors.
+func (o FileOptions) SkipsErrors() bool { return o.OnError == "skip" }
+
+// ImageOptions are the options of every source that decodes images. Embed them after the source's own.
+type ImageOptions struct {
+	Decoder string `spec:"decoder" default:"auto" enum:"auto,go,turbo" doc:"What decodes JPEG: libturbojpeg, Go's slower decoder, or the first where it is installed. Their pixels differ a little."`
+	EXIF    bool   `spec:"exif" default:"true" doc:"Whether an image is turned and mirrored as its file says."`
+}
+
+// DecoderOptions returns the options of a decoder that keeps each file's own channels.
+// It reports a JPEG decoder that is not installed, and then returns false.
+func (o ImageOptions) DecoderOptions(env Env) (options picture.Options, ok bool) {
+	decoder, err := jpeg.Choose(o.Decoder)
+	if err != nil {
+		env.Faults.Errorf(env.Place.At("decoder"), "%v", err)
+	}
+	return picture.Options{EXIF: o.EXIF, JPEG: decoder}, err == nil
+}
