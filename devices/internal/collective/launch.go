@@ -4,6 +4,7 @@ package collective
 import (
 	"os"
 	"strconv"
+	"sync/atomic"
 )
 
 // Launch is a process's place among those that a launcher started.
@@ -11,7 +12,8 @@ type Launch struct {
 	Rank, Size           int
 	LocalRank, LocalSize int // among those on this machine
 
-	libraries []string // that go with the launcher, the likeliest first
+	libraries  []string // that go with the launcher, the likeliest first
+	knowsLocal bool     // whether the launcher gave LocalRank and LocalSize
 }
 
 var (
@@ -28,15 +30,25 @@ var launchers = []struct {
 	{[4]string{"PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"}, mpich},
 }
 
+// joined is the process's place once it has joined the others, which it can do only once.
+var joined atomic.Pointer[Launch]
+
 // Launched reads the launcher's variables. A process that was started alone is rank 0 of 1.
+//
+// Some launchers, such as Slurm's srun, do not say which ranks share a machine. Until Join has found that out, the
+// process counts as alone on its machine.
 func Launched() Launch {
+	if launch := joined.Load(); launch != nil {
+		return *launch
+	}
 	for _, launcher := range launchers {
 		var numbers [4]int
 		for i, name := range launcher.variables {
 			numbers[i], _ = strconv.Atoi(os.Getenv(name)) // One that is not set counts as 0.
 		}
 		if numbers[1] > 1 {
-			return Launch{numbers[0], numbers[1], numbers[2], max(numbers[3], 1), launcher.libraries}
+			knowsLocal := os.Getenv(launcher.variables[2]) != "" && numbers[3] > 0
+			return Launch{numbers[0], numbers[1], numbers[2], max(numbers[3], 1), launcher.libraries, knowsLocal}
 		}
 	}
 	return Launch{Size: 1, LocalSize: 1}

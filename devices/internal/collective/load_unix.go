@@ -5,6 +5,7 @@ package collective
 import (
 	"errors"
 	"os"
+	"runtime"
 
 	"github.com/ebitengine/purego"
 )
@@ -14,6 +15,8 @@ func load(name string) (*library, error) {
 	if err := os.Setenv("OMPI_MCA_opal_signal", ""); err != nil {
 		return nil, err
 	}
+	runtime.LockOSThread() // The loader keeps the reason for a failure in the thread that failed.
+	defer runtime.UnlockOSThread()
 	handle, err := purego.Dlopen(name, purego.RTLD_NOW|purego.RTLD_GLOBAL)
 	if err != nil {
 		return nil, err

@@ -1,10 +1,8 @@
 package collective
 
 import (
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"unsafe"
 
 	"github.com/pipe/pipe/internal/tensor"
@@ -14,7 +12,8 @@ import (
 // With one rank it needs no library.
 type World struct {
 	Launch
-	mpi *library
+	mpi      *library
+	finalize func() error
 }
 
 // handles are the constants that differ between the two binary interfaces that MPI libraries have.
@@ -30,43 +29,6 @@ type library struct {
 	allReduce  func(send uintptr, receive unsafe.Pointer, count int32, datatype, op, comm uintptr) int32
 	broadcast  func(buffer unsafe.Pointer, count int32, datatype uintptr, root int32, comm uintptr) int32
 	finalize   func() int32
-}
-
-// threadSerialized lets any thread call MPI, one at a time, as a goroutine moves between them.
-const threadSerialized = 2
-
-// Join connects to the other ranks. The library is a file's path, or "" for the launcher's own. A process can join once.
-func Join(path string) (*World, error) {
-	w := &World{Launch: Launched()}
-	if w.Size == 1 {
-		return w, nil
-	}
-	names := w.libraries
-	if path != "" {
-		names = []string{path}
-	}
-	var err error
-	for _, name := range names {
-		if w.mpi, err = load(name); err == nil {
-			path = name
-			break
-		}
-	}
-	if err != nil {
-		return nil, fmt.Errorf("a launcher started %d ranks, but none of %s can be loaded (%w); set PIPE_LIBRARIES_MPI to the launcher's library",
-			w.Size, strings.Join(names, ", "), err)
-	}
-	var provided, size int32
-	if err := errors.Join(check("MPI_Init_thread", w.mpi.initThread(nil, nil, threadSerialized, &provided)),
-		check("MPI_Comm_size", w.mpi.commSize(w.mpi.world, &size))); err != nil {
-		return nil, err
-	}
-	// With another MPI's launcher, each process would quietly be a whole job.
-	if int(size) != w.Size {
-		return nil, fmt.Errorf("the launcher started %d ranks, but %s sees %d, so they are of different MPIs; set PIPE_LIBRARIES_MPI to the launcher's library",
-			w.Size, path, size)
-	}
-	return w, nil
 }
 
 func check(call string, code int32) error {
@@ -134,5 +96,5 @@ func (w *World) Leave() error {
 	if w.mpi == nil {
 		return nil
 	}
-	return check("MPI_Finalize", w.mpi.finalize())
+	return w.finalize()
 }
