@@ -38,6 +38,19 @@ func Load(path string, api any) error {
 	return nil
 }
 
+// Locate loads a library, and gives the path at which the loader found it. The library must define the function.
+func Locate(path, function string) (string, error) {
+	library, err := open(path)
+	if err != nil {
+		return "", fmt.Errorf("%s %w (%w)", path, ErrAbsent, err)
+	}
+	address, err := symbol(library, function)
+	if err != nil {
+		return "", fmt.Errorf("%s has no function %s", path, function)
+	}
+	return fileAt(address)
+}
+
 func bind(field any, address uintptr) {
 	switch f := field.(type) {
 	case *func(uintptr) Status:
