@@ -23,6 +23,8 @@ type Config struct {
 	Threads int // of the CPU, for all its shares together; 0 for all that it has
 	Memory  int // a cap for each; 0 for an equal share
 
+	HalfPartials bool // lets a GPU's libraries add up the parts of a 16-bit product in 16 bits
+
 	TF32, Deterministic bool
 	Libraries           Libraries
 	Logger              hclog.Logger
@@ -60,18 +62,20 @@ func Open(c Config) (Set, error) {
 }
 
 func openCPU(c Config) (Set, error) {
-	shares := max(c.Logical, c.Count)
-	threads := max(cmp.Or(c.Threads, cores.Count()/collective.Launched().LocalSize)/c.Count, 1)
+	shares, ranks := max(c.Logical, c.Count), collective.Launched().LocalSize
+	threads := max(cmp.Or(c.Threads, cores.Count()/ranks)/c.Count, 1)
 	var set Set
 	for i := range c.Count {
-		set = append(set, newShare(cpu.Open(threads), newLinker(c, 0), i, shares, c.Memory))
+		s := newShare(cpu.Open(threads), newLinker(c, 0), i, shares, c.Memory)
+		s.sharers = c.Count * ranks
+		set = append(set, s)
 	}
 	return set, nil
 }
 
 func openCUDA(c Config) (Set, error) {
 	options := c.Libraries.cuda(c.Logger)
-	options.TF32, options.Deterministic = c.TF32, c.Deterministic
+	options.TF32, options.HalfPartials, options.Deterministic = c.TF32, c.HalfPartials, c.Deterministic
 	cards, err := cuda.List(options)
 	if err != nil {
 		return nil, err
@@ -81,7 +85,8 @@ func openCUDA(c Config) (Set, error) {
 		return nil, fmt.Errorf("there is no GPU %d, as this machine has %d; set device.index below that", c.Index, len(cards))
 	}
 	launch := collective.Launched()
-	if needed := c.Count * launch.LocalSize; usable*shares < needed {
+	needed := c.Count * launch.LocalSize
+	if usable*shares < needed {
 		return nil, fmt.Errorf("the mesh needs %d devices, but there are %d from GPU %d on; set device.logical to %d to split them",
 			needed, usable*shares, c.Index, (needed+usable-1)/usable)
 	}
@@ -92,7 +97,9 @@ func openCUDA(c Config) (Set, error) {
 		if err != nil {
 			return nil, errors.Join(err, set.Close())
 		}
-		set = append(set, newShare(d, newLinker(c, usable), card*shares+i/usable, shares, c.Memory))
+		s := newShare(d, newLinker(c, usable), card*shares+i/usable, shares, c.Memory)
+		s.sharers = (needed - i%usable + usable - 1) / usable
+		set = append(set, s)
 	}
 	return set, nil
 }
@@ -101,7 +108,8 @@ func openCUDA(c Config) (Set, error) {
 type share struct {
 	device.Device
 	device.Linker
-	info Info
+	info    Info
+	sharers int
 }
 
 func newShare(d device.Device, l linker, number, shares, limit int) share {
@@ -112,7 +120,10 @@ func newShare(d device.Device, l linker, number, shares, limit int) share {
 	} else {
 		info.Memory /= shares
 	}
-	return share{d, l, info}
+	return share{Device: d, Linker: l, info: info}
 }
 
 func (s share) Info() Info { return s.info }
+
+// Physical describes the whole processor, and counts the logical devices that this machine's ranks open on it.
+func (s share) Physical() (whole Info, sharers int) { return s.Device.Info(), s.sharers }

@@ -36,7 +36,7 @@ type deviceOptions struct {
 	Schedule           string               `spec:"schedule" default:"interleaved" enum:"interleaved,grouped" doc:"grouped keeps about twice as many batches in flight between stages."`
 	Precision          string               `spec:"precision" default:"float32" enum:"float32,tf32,float16,bfloat16" doc:"Of activations. Weights and losses stay float32."`
 	LossScale          lossScale            `spec:"loss_scale" doc:"Multiplies the loss, so that small gradients survive 16 bits: a number, or dynamic. A step that overflows is skipped. Default: dynamic for float16, else none."`
-	Partials           string               `spec:"partials" default:"float32" enum:"float32,float16,bfloat16" doc:"The narrowest type that products may be summed in. Both devices use float32."`
+	Partials           string               `spec:"partials" default:"float32" enum:"float32,float16,bfloat16" doc:"With the same 16-bit type as precision, cuBLASLt and cuDNN may add up the parts of a product in that type. All other sums are float32."`
 	StochasticRounding bool                 `spec:"stochastic_rounding" doc:"In training, rounds to 16 bits at random, without bias."`
 	Recompute          bool                 `spec:"recompute" doc:"Computes activations again in the backward pass, to save memory. It changes no result."`
 	Workspace          schema.List[float64] `spec:"workspace" default:"0.6" min:"0" max:"1" doc:"The share of the memory left after tensors that kernels may use as scratch; or a list, one for each stage."`
@@ -126,6 +126,10 @@ func (o deviceOptions) narrow() tensor.DType {
 	return map[string]tensor.DType{"float16": tensor.Float16, "bfloat16": tensor.BFloat16}[o.Precision]
 }
 
+func (o deviceOptions) halfPartials() bool {
+	return o.Partials != "float32" && o.Partials == o.Precision
+}
+
 // scratchLimit is what kernels may use beside a device's tensors.
 func (o deviceOptions) scratchLimit(u mesh.Usage) int {
 	limit := int(o.Workspace[min(u.Stage, len(o.Workspace)-1)] * float64(u.Limit-u.Total))
@@ -155,6 +159,9 @@ func (o deviceOptions) check(m *model.Model, faults *schema.Faults) {
 	}
 	if o.StochasticRounding && o.narrow() == tensor.Invalid {
 		faults.Warnf(o.at("stochastic_rounding"), "stochastic_rounding has no effect, as precision is %s", o.Precision)
+	}
+	if o.Partials != "float32" && !o.halfPartials() {
+		faults.Warnf(o.at("partials"), "partials: %s has no effect, as precision is %s; give both the same type", o.Partials, o.Precision)
 	}
 	o.checkMesh(m, faults)
 }

@@ -22,7 +22,7 @@ type Explanation struct {
 	Ops   []OpPlan `json:"ops"`
 	FLOPs int      `json:"flops"`
 
-	// Precision is what activations are stored in, and Partials what products are summed in.
+	// Precision is what activations are stored in, and Partials the narrowest type that products may be summed in.
 	Precision string `json:"precision"`
 	Partials  string `json:"partials"`
 	// Advice lists changes to the spec that would make the run faster, or make it fit.
@@ -91,7 +91,7 @@ func (p *Plan) explain(on *machine) (*Explanation, error) {
 }
 
 func (p *Plan) describe(on *machine, m *mesh.Mesh) *Explanation {
-	e := &Explanation{Device: on.names(), Layers: m.Layers, Memory: m.Memory(), Fits: m.Fits(), Precision: on.options.Precision, Partials: "float32"}
+	e := &Explanation{Device: on.names(), Layers: m.Layers, Memory: m.Memory(), Fits: m.Fits(), Precision: on.options.Precision, Partials: on.partials()}
 	for _, usage := range e.Memory {
 		e.DeviceBytes = max(e.DeviceBytes, usage.Total)
 	}

@@ -2,9 +2,11 @@ package pipeline
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/pipe/pipe/devices"
+	"github.com/pipe/pipe/internal/device"
 	"github.com/pipe/pipe/pipeline/internal/mesh"
 	"github.com/pipe/pipe/pipeline/internal/predict"
 	"github.com/pipe/pipe/pipeline/internal/step"
@@ -25,9 +27,22 @@ func (p *Plan) openDevices() (*machine, error) {
 	o := p.spec.Device.of(kind)
 	set, err := devices.Open(devices.Config{
 		Kind: kind, Count: o.count(), Index: o.Index, Logical: o.Logical, Threads: int(o.Threads), Memory: int(o.MemoryLimit),
-		TF32: o.Precision != "float32", Deterministic: o.Deterministic, Libraries: p.options.Libraries, Logger: p.options.Logger,
+		TF32: o.Precision != "float32", HalfPartials: o.halfPartials(), Deterministic: o.Deterministic,
+		Libraries: p.options.Libraries, Logger: p.options.Logger,
 	})
-	return &machine{set, o, reason}, err
+	on := &machine{set, o, reason}
+	if err == nil && o.halfPartials() && on.partials() != o.Partials {
+		p.options.Logger.Warn("device.partials has no effect, as only a GPU's cuBLASLt and cuDNN can sum in 16 bits", "device", on.names())
+	}
+	return on, err
+}
+
+// partials is the narrowest type that the devices may sum a product in.
+func (m *machine) partials() string {
+	if slices.Contains(m.Set[0].Info().Features, device.HalfPartials) {
+		return m.options.Partials
+	}
+	return "float32"
 }
 
 // dataFor gives the datasets as the devices take them. A model on a GPU scales uint8 fields itself.

@@ -11,13 +11,10 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/pipe/pipe/devices/internal/cuda/cublas"
-	"github.com/pipe/pipe/devices/internal/cuda/cudnn"
 	"github.com/pipe/pipe/devices/internal/cuda/driver"
 	"github.com/pipe/pipe/devices/internal/cuda/kernels"
 	"github.com/pipe/pipe/devices/internal/cuda/kernels/params"
 	"github.com/pipe/pipe/devices/internal/cuda/library"
-	"github.com/pipe/pipe/devices/internal/cuda/native"
 	"github.com/pipe/pipe/devices/internal/cuda/nccl"
 	"github.com/pipe/pipe/internal/device"
 )
@@ -27,6 +24,9 @@ type Options struct {
 	// TF32 lets the libraries round more than an op says, where their tensor cores need it: float32 factors to
 	// tf32, and a convolution of narrow factors to their type before its bias is added or it is widened.
 	TF32 bool
+
+	// HalfPartials lets the libraries add up the parts of a 16-bit product in 16 bits.
+	HalfPartials bool
 
 	Deterministic bool // keeps to kernels that give the same bits each time
 	OwnKernels    bool // never use cuBLASLt or cuDNN
@@ -65,7 +65,7 @@ func Open(index int, o Options) (device.Device, error) {
 		return nil, fmt.Errorf("the %s has compute capability %s, and the kernels need %s or later; use a newer card, or --device cpu",
 			card.Name, capability(card.Capability), capability(params.Capability))
 	}
-	d, err := newGPU(s, index, library.Policy{TF32: o.TF32, Deterministic: o.Deterministic})
+	d, err := newGPU(s, index, library.Policy{TF32: o.TF32, HalfPartials: o.HalfPartials, Deterministic: o.Deterministic})
 	if err != nil {
 		return nil, fmt.Errorf("opening cuda:%d: %w", index, err)
 	}
@@ -103,22 +103,7 @@ func find(o Options) (s system, err error) {
 	if err := s.loadNCCL(o.NCCLPath); err != nil || o.OwnKernels {
 		return s, err
 	}
-	return s, errors.Join(s.load("cuBLASLt", cublas.Load, o.CuBLASPath), s.load("cuDNN", cudnn.Load, o.CuDNNPath))
-}
-
-// load adds a library. Only one that was asked for by its path has to be there.
-func (s *system) load(name string, load func(string) (library.Library, error), path string) error {
-	switch l, err := load(path); {
-	case err == nil:
-		s.libraries = append(s.libraries, l)
-	case path != "":
-		return fmt.Errorf("%w; correct the path of %s, or leave it unset", err, name)
-	case errors.Is(err, native.ErrAbsent):
-		s.log.Debug("a library is not installed, so own kernels take its place", "library", name, "reason", err)
-	default:
-		s.log.Warn("a library is unusable, so own kernels take its place", "library", name, "reason", err)
-	}
-	return nil
+	return s, s.loadLibraries(o)
 }
 
 // loadNCCL fails only for a file that was asked for by its path.

@@ -108,7 +108,13 @@ func (d *gpu) change(f func() error) error {
 	return d.call(f)
 }
 
-func (d *gpu) Info() device.Info { return d.info(d.index) }
+func (d *gpu) Info() device.Info {
+	info := d.info(d.index)
+	if d.policy.HalfPartials && len(d.libraries) > 0 {
+		info.Features = append(info.Features, device.HalfPartials)
+	}
+	return info
+}
 
 func (d *gpu) Close() error {
 	d.mu.Lock()

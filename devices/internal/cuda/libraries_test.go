@@ -20,7 +20,7 @@ func TestSuiteThroughLibraries(t *testing.T) {
 }
 
 func TestChoiceOfImplementation(t *testing.T) {
-	own, exact := []string{"cuda conv_32", "cuda matmul_32"}, []string{"cudnn engine 3", "cublasLt"}
+	own, exact := []string{"cuda conv_32", "cuda matmul_32"}, []string{"cudnn engine 5", "cublasLt"}
 	for _, c := range []struct {
 		name, settings string
 		adjust         func(*cuda.Options)
@@ -28,11 +28,11 @@ func TestChoiceOfImplementation(t *testing.T) {
 		warning        string
 	}{
 		{name: "float32", want: exact},
-		{name: "any order of sums", adjust: func(o *cuda.Options) { o.Deterministic = false }, want: []string{"cudnn engine 2", "cublasLt"}},
-		{name: "tf32", adjust: func(o *cuda.Options) { o.TF32 = true }, want: []string{"cudnn engine 1 tf32", "cublasLt tf32"}},
+		{name: "any order of sums", adjust: func(o *cuda.Options) { o.Deterministic = false }, want: []string{"cudnn engine 4", "cublasLt"}},
+		{name: "tf32", adjust: func(o *cuda.Options) { o.TF32 = true }, want: []string{"cudnn engine 3 tf32", "cublasLt tf32"}},
 		{name: "own kernels", adjust: func(o *cuda.Options) { o.OwnKernels = true }, want: own},
 		{name: "wrong results", settings: "wrong=1", want: own, warning: "differs from the own kernel"},
-		{name: "no engine", settings: "engines=3", want: []string{own[0], exact[1]}, warning: "no engine"},
+		{name: "no engine", settings: "engines=5", want: []string{own[0], exact[1]}, warning: "no engine"},
 		{name: "no start", settings: "fail.cublasLtCreate=1", want: []string{exact[0], own[1]}, warning: "does not start"},
 		{name: "no capture", settings: "fail.cudnnBackendExecute=2", want: []string{own[0], exact[1]}, warning: "when convolving"},
 	} {

@@ -10,10 +10,17 @@ import (
 	"github.com/pipe/pipe/devices/internal/cuda/library"
 )
 
-// Load loads cuBLASLt from a file, or if path is empty searches for it.
-func Load(path string) (library.Library, error) {
+// File is the name of the cuBLASLt that goes with a major version of CUDA.
+func File(cuda int) string { return fmt.Sprint("libcublasLt.so.", cuda) }
+
+// Load loads cuBLASLt from a file. If path is empty, it searches for the one of each major version of CUDA in turn.
+func Load(path string, cudas ...int) (library.Library, error) {
+	var names []string
+	for _, cuda := range cudas {
+		names = append(names, File(cuda))
+	}
 	l := new(cublas)
-	if err := library.Load(&l.c, path, "libcublasLt.so.13", "libcublasLt.so.12"); err != nil {
+	if _, err := library.Load(&l.c, path, names...); err != nil {
 		return nil, err
 	}
 	return l, nil

@@ -29,13 +29,18 @@ func TestMatchesHeader(t *testing.T) {
 
 // The real library checks each attribute's name and size with no card. Choosing an algorithm needs one.
 func TestRealLibraryTakesTheDescriptors(t *testing.T) {
-	loaded, err := Load(realLibrary(t))
+	t.Run("CUDA 12", func(t *testing.T) { takesTheDescriptors(t, realLibrary(t)) })
+	t.Run("CUDA 13", func(t *testing.T) { takesTheDescriptors(t, pieces.Libraries13.Need(t, "lib", File(13))) })
+}
+
+func takesTheDescriptors(t *testing.T, path string) {
+	loaded, err := Load(path)
 	if err != nil {
 		t.Fatal(err)
 	}
 	l := loaded.(*cublas)
 	defer l.Stop()
-	for _, l.policy = range []library.Policy{{TF32: true}, {Deterministic: true}} {
+	for _, l.policy = range []library.Policy{{TF32: true}, {Deterministic: true}, {HalfPartials: true}} {
 		for dtype := range dataTypes {
 			of := func(shape ...int) tensor.Type { return tensor.Type{DType: dtype, Shape: shape} }
 			p := &plan{cublas: l, factors: dtype}
@@ -48,5 +53,17 @@ func TestRealLibraryTakesTheDescriptors(t *testing.T) {
 	create := func(layout *uintptr) status { return l.c.LayoutCreate(layout, real32, 1, 1, 1) }
 	if l.create(&layout, create, l.c.LayoutDestroy, with(l.c.LayoutSet, batchStride, int32(1))) == nil {
 		t.Error("the library took an attribute of the wrong size")
+	}
+}
+
+func TestPartsAreAddedIn16BitsOnlyIfThatIsAllowed(t *testing.T) {
+	for policy, want := range map[library.Policy]int32{
+		{}:                   reduceInFloat32,
+		{HalfPartials: true}: reduceInFloat32 | reduceInOutputType | reduceInPlace,
+		{HalfPartials: true, Deterministic: true}: reduceInFloat32 | reduceInOutputType,
+	} {
+		if got := (&plan{cublas: &cublas{policy: policy}}).reductionSchemes(tensor.BFloat16); got != want {
+			t.Errorf("with %+v, the mask of reduction schemes is %b, want %b", policy, got, want)
+		}
 	}
 }

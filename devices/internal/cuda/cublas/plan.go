@@ -94,13 +94,22 @@ func (p *plan) prefer(preference *uintptr, a, b, out tensor.Type, room int) erro
 	set := p.c.PreferenceSet
 	attributes := []attribute{
 		with(set, maxWorkspace, int64(min(room, workspaceLimit))),
+		with(set, reductions, p.reductionSchemes(out.DType)),
 		with(set, alignmentA, alignment(b)), with(set, alignmentB, alignment(a)),
 		with(set, alignmentC, alignment(out)), with(set, alignmentD, alignment(out)),
 	}
-	if p.policy.Deterministic || out.DType != tensor.Float32 { // the other ways add parts in the output itself
-		attributes = append(attributes, with(set, reductions, int32(reduceApart)))
-	}
 	return p.create(preference, p.c.PreferenceCreate, p.c.PreferenceDestroy, attributes...)
+}
+
+// reductionSchemes gives the ways in which the parts of a split product may be added up.
+func (p *plan) reductionSchemes(out tensor.DType) int32 {
+	switch {
+	case out != tensor.Float32 && !p.policy.HalfPartials:
+		return reduceInFloat32
+	case p.policy.Deterministic:
+		return reduceInFloat32 | reduceInOutputType
+	}
+	return reduceInFloat32 | reduceInOutputType | reduceInPlace
 }
 
 func (p *plan) Name() string {

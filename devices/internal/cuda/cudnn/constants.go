@@ -69,8 +69,9 @@ const (
 	packAddresses = 1001 // CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS
 	packWorkspace = 1003 // CUDNN_ATTR_VARIANT_PACK_WORKSPACE
 
-	engineIndex = 1301 // CUDNN_ATTR_ENGINE_GLOBAL_INDEX
-	engineNotes = 1303 // CUDNN_ATTR_ENGINE_NUMERICAL_NOTE
+	engineIndex     = 1301 // CUDNN_ATTR_ENGINE_GLOBAL_INDEX
+	engineNotes     = 1303 // CUDNN_ATTR_ENGINE_NUMERICAL_NOTE
+	engineBehaviour = 1305 // CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE
 )
 
 // Types of attribute.
@@ -84,6 +85,7 @@ const (
 	ofHeuristic  = 8  // CUDNN_TYPE_HEUR_MODE
 	ofNote       = 11 // CUDNN_TYPE_NUMERICAL_NOTE
 	ofDescriptor = 15 // CUDNN_TYPE_BACKEND_DESCRIPTOR
+	ofBehaviour  = 19 // CUDNN_TYPE_BEHAVIOR_NOTE
 )
 
 // Values of attributes.
@@ -96,7 +98,9 @@ const (
 	bestFirst        = 3 // CUDNN_HEUR_MODE_A
 
 	tensorCores      = 0 // CUDNN_NUMERICAL_NOTE_TENSOR_CORE
-	narrowsInputs    = 1 // CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS
-	narrowsSums      = 2 // CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION
+	roundsInputs     = 1 // CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS
+	roundsPartials   = 2 // CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION
 	nondeterministic = 4 // CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC
+
+	compilesAtRunTime = 0 // CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION
 )

@@ -14,6 +14,7 @@ type status = native.Status
 // api is libcudnn.
 type api struct {
 	GetVersion     func() int                          `c:"cudnnGetVersion"`
+	GetCUDAVersion func() int                          `c:"cudnnGetCudartVersion"`
 	GetErrorString func(code status) string            `c:"cudnnGetErrorString"`
 	Create         func(handle *uintptr) status        `c:"cudnnCreate"`
 	Destroy        func(handle uintptr) status         `c:"cudnnDestroy"`
@@ -26,15 +27,6 @@ type api struct {
 
 	Set func(descriptor uintptr, name, of int32, count int, values unsafe.Pointer) status            `c:"cudnnBackendSetAttribute"`
 	Get func(descriptor uintptr, name, of int32, room int, count *int, values unsafe.Pointer) status `c:"cudnnBackendGetAttribute"`
-}
-
-// Load loads cuDNN from a file, or if path is empty searches for it.
-func Load(path string) (library.Library, error) {
-	l := new(cudnn)
-	if err := library.Load(&l.c, path, "libcudnn.so.9"); err != nil {
-		return nil, err
-	}
-	return l, nil
 }
 
 type cudnn struct {

@@ -2,11 +2,14 @@ package cudnn
 
 import (
 	_ "embed"
+	"fmt"
+	"os"
 	"strings"
 	"testing"
 
 	"github.com/pipe/pipe/devices/internal/cuda/kernels"
 	"github.com/pipe/pipe/devices/internal/cuda/library"
+	"github.com/pipe/pipe/devices/internal/cuda/native"
 	"github.com/pipe/pipe/devices/internal/cuda/pieces"
 	"github.com/pipe/pipe/devices/internal/cuda/probe"
 	"github.com/pipe/pipe/internal/program"
@@ -35,8 +38,25 @@ func TestMatchesHeader(t *testing.T) {
 	}
 }
 
-// forH100 gives the real library, planning from a card's properties in place of a handle.
-func forH100(t *testing.T, policy library.Policy) *cudnn {
+// eachVersion runs a test on each real cuDNN.
+func eachVersion(t *testing.T, test func(*testing.T, *cudnn)) {
+	for _, piece := range []pieces.Piece{pieces.Libraries, pieces.Libraries13} {
+		t.Run(string(piece), func(t *testing.T) {
+			path, stub := piece.Need(t, "lib/libcudnn.so.9"), pieces.Headers.Need(t, pieces.Target, "lib/stubs/libcuda.so")
+			if !probe.InChild(t) {
+				return
+			}
+			// With no libcuda at all, cuDNN would hide the engines that compile at run time.
+			if err := native.Load(stub, new(struct{})); err != nil {
+				t.Fatal(err)
+			}
+			test(t, forH100(t, path))
+		})
+	}
+}
+
+// forH100 gives a real library, planning from a card's properties in place of a handle.
+func forH100(t *testing.T, path string) *cudnn {
 	const (
 		propertiesKind      = 38   // CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR
 		propertiesJSON      = 2702 // CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION
@@ -44,7 +64,7 @@ func forH100(t *testing.T, policy library.Policy) *cudnn {
 		planProperties      = 407  // CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP
 		ofChar              = 24   // CUDNN_TYPE_CHAR
 	)
-	loaded, err := Load(realLibrary(t))
+	loaded, _, err := Load(path)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -54,7 +74,7 @@ func forH100(t *testing.T, policy library.Policy) *cudnn {
 	if b.err != nil {
 		t.Fatal(b.err)
 	}
-	l.policy, l.plans = policy, []*builder{b}
+	l.plans = []*builder{b}
 	l.cardOfHeuristic = []attribute{with(heuristicProperties, ofDescriptor, card)}
 	l.cardOfPlan = []attribute{with(planProperties, ofDescriptor, card)}
 	t.Cleanup(l.Stop)
@@ -86,7 +106,14 @@ func (c layer) passes(dtype tensor.DType) []kernels.Call {
 	}
 }
 
-func TestRealLibraryPlansForAnH100(t *testing.T) {
+// stem is the first convolution of a ResNet.
+func stem(batch, channels int) layer {
+	return layer{tensor.Shape{batch, 224, 224, channels}, tensor.Shape{batch, 112, 112, 64}, 7, 2, 1, 2, 1}
+}
+
+func TestRealLibraryPlansForAnH100(t *testing.T) { eachVersion(t, plansEveryLayer) }
+
+func plansEveryLayer(t *testing.T, l *cudnn) {
 	type shape = tensor.Shape
 	layers := map[string]layer{
 		"U-Net, first":    {shape{4, 572, 572, 1}, shape{4, 570, 570, 64}, 3, 1, 1, 0, 1},
@@ -104,7 +131,7 @@ func TestRealLibraryPlansForAnH100(t *testing.T) {
 		tf32        bool
 		tensorCores string // what the deepest layer's plans must name
 	}{{tensor.Float32, false, ""}, {tensor.Float32, true, "tf32"}, {tensor.Float16, false, "float16"}, {tensor.BFloat16, false, "bfloat16"}} {
-		l := forH100(t, library.Policy{TF32: c.tf32, Deterministic: true})
+		l.policy = library.Policy{TF32: c.tf32, Deterministic: true}
 		for name, layer := range layers {
 			for _, call := range layer.passes(c.dtype) {
 				p, err := l.Plan(call)
@@ -122,8 +149,35 @@ func TestRealLibraryPlansForAnH100(t *testing.T) {
 }
 
 func TestRealLibraryRefusesAWrongShape(t *testing.T) {
-	wrong := layer{tensor.Shape{1, 8, 8, 8}, tensor.Shape{1, 5, 5, 8}, 3, 1, 1, 0, 1}
-	if _, err := forH100(t, library.Policy{}).Plan(wrong.passes(tensor.Float32)[0]); err == nil || !strings.Contains(err.Error(), "BAD_PARAM") {
-		t.Errorf("the error is %v", err)
-	}
+	eachVersion(t, func(t *testing.T, l *cudnn) {
+		wrong := layer{tensor.Shape{1, 8, 8, 8}, tensor.Shape{1, 5, 5, 8}, 3, 1, 1, 0, 1}
+		if _, err := l.Plan(wrong.passes(tensor.Float32)[0]); err == nil || !strings.Contains(err.Error(), "BAD_PARAM") {
+			t.Errorf("the error is %v", err)
+		}
+	})
+}
+
+// For a depthwise convolution in 16 bits, cuDNN's first choice compiles at run time.
+func TestEnginesThatCompileAtRunTimeArePassedOver(t *testing.T) {
+	eachVersion(t, func(t *testing.T, l *cudnn) {
+		call := layer{tensor.Shape{8, 32, 32, 32}, tensor.Shape{8, 32, 32, 32}, 3, 1, 1, 1, 32}.passes(tensor.BFloat16)[0]
+		b := &builder{cudnn: l}
+		defer b.destroy()
+		c, _ := convolutionOf(call)
+		first := b.empty(engineKind)
+		read(b, b.configs(b.graph(c), bestFirst)[0], configEngine, ofDescriptor, []uintptr{first})
+		if b.precompiled(first) || b.err != nil {
+			t.Fatalf("this test does not see an engine that compiles at run time (%v)", b.err)
+		}
+		p, err := l.Plan(call)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if p.Name() == fmt.Sprint("cudnn engine ", b.readInt(first, engineIndex)) {
+			t.Errorf("it got %s", p.Name())
+		}
+		if maps, err := os.ReadFile("/proc/self/maps"); err != nil || strings.Contains(string(maps), "libnvrtc-builtins") {
+			t.Errorf("NVRTC has compiled something (%v)", err)
+		}
+	})
 }

@@ -64,7 +64,7 @@ func (l *cudnn) try(config uintptr, kernel tensor.Type, room int) *plan {
 	engine := b.empty(engineKind)
 	read(b, config, configEngine, ofDescriptor, []uintptr{engine})
 	notes := read(b, engine, engineNotes, ofNote, make([]int32, mostNotes))
-	if !slices.ContainsFunc(notes, func(note int32) bool { return l.forbids(note, kernel.DType) }) {
+	if b.precompiled(engine) && !slices.ContainsFunc(notes, func(note int32) bool { return l.forbids(note, kernel.DType) }) {
 		name := library.Name(fmt.Sprint("cudnn engine ", b.readInt(engine, engineIndex)), kernel.DType, slices.Contains(notes, tensorCores))
 		p := &plan{cudnn: l, name: name, kernelBytes: tensor.Align(kernel.Bytes())}
 		p.descriptor = b.describe(planKind, append([]attribute{with(planConfig, ofDescriptor, config)}, l.cardOfPlan...)...)
@@ -78,14 +78,21 @@ func (l *cudnn) try(config uintptr, kernel tensor.Type, room int) *plan {
 	return nil
 }
 
+// precompiled reports whether an engine can do without NVRTC, which may be absent, and takes seconds for each plan.
+func (b *builder) precompiled(engine uintptr) bool {
+	return !slices.Contains(read(b, engine, engineBehaviour, ofBehaviour, make([]int32, mostNotes)), compilesAtRunTime)
+}
+
 func (l *cudnn) forbids(note int32, factors tensor.DType) bool {
 	switch note {
 	case tensorCores:
 		return !l.policy.TF32 && factors == tensor.Float32
 	case nondeterministic:
 		return l.policy.Deterministic
+	case roundsPartials:
+		return !l.policy.HalfPartials || factors == tensor.Float32
 	}
-	return note == narrowsInputs || note == narrowsSums
+	return note == roundsInputs
 }
 
 func (p *plan) Name() string { return p.name }

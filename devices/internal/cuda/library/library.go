@@ -10,7 +10,11 @@ import (
 )
 
 // Policy limits the algorithms that a library may choose. The choice never depends on a timing.
-type Policy struct{ TF32, Deterministic bool }
+type Policy struct {
+	TF32          bool // float32 factors may be rounded to tf32, for tensor cores
+	HalfPartials  bool // the parts of a split 16-bit product may be added up in 16 bits
+	Deterministic bool // sums must have the same order in each run
+}
 
 // Library is a loaded library. Start and all that follows it need the card's context, and one goroutine at a time.
 type Library interface {

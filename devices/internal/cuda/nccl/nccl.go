@@ -24,7 +24,7 @@ type Comm uintptr
 // Load loads NCCL from a file, or if path is empty searches for it.
 func Load(path string) (*Library, error) {
 	l := new(Library)
-	if err := library.Load(&l.c, path, "libnccl.so.2"); err != nil {
+	if _, err := library.Load(&l.c, path, "libnccl.so.2"); err != nil {
 		return nil, err
 	}
 	if err := l.check("telling its version", l.c.GetVersion(&l.version)); err != nil {

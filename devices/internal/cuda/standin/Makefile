@@ -16,6 +16,8 @@ OBJECTS := $(DRIVER:%=$(OUT)/%.o) $(patsubst $(KERNELS)/%.cu,$(OUT)/%.cu.o,$(wil
 .PHONY: driver libraries nccl
 driver: $(OUT)/libcuda.so.1
 libraries: $(OUT)/libraries/libcublasLt.so.12 $(OUT)/libraries/libcudnn.so.9
+	for part in graph heuristic engines_precompiled engines_runtime_compiled; do \
+		ln -sf libcudnn.so.9 $(OUT)/libraries/libcudnn_$$part.so.9; done
 nccl: $(OUT)/nccl/libnccl.so.2
 
 $(OUT)/libcuda.so.1: $(OBJECTS)

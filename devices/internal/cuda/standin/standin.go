@@ -12,7 +12,7 @@
 //	fail.NAME=N                   call number N of function NAME fails; the name "kernel" is a kernel as it runs
 //	status                        the code that it fails with (719, a failed launch)
 //	wrong=1                       the libraries give wrong results
-//	engines                       how many of its four engines cuDNN offers
+//	engines                       how many of its six engines cuDNN offers
 //
 // It counts the calls of each function by name, and also kernel, synchronous_uploads, synchronous_downloads,
 // peak_bytes (of one card), and the libraries' matmuls and convolutions as they run. NCCL_ALGO=VALUE counts the

@@ -16,10 +16,13 @@ struct cudnnContext {
 namespace {
 
 constexpr long kWorkspaceBytes = 1024;
+constexpr long kCompilingEngine = 0;
 
 // The heuristic's order puts first the engines that a careful caller must pass over.
 const std::vector<std::vector<cudnnBackendNumericalNote_t>> kEngines = {
+    {},  // kCompilingEngine
     {CUDNN_NUMERICAL_NOTE_TENSOR_CORE, CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS},
+    {CUDNN_NUMERICAL_NOTE_TENSOR_CORE, CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION},
     {CUDNN_NUMERICAL_NOTE_TENSOR_CORE},
     {CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC},
     {},
@@ -219,6 +222,10 @@ long get(const Descriptor& d, cudnnBackendAttributeName_t name, cudnnBackendAttr
     std::copy_n(kEngines[d.engine].begin(), notes, static_cast<cudnnBackendNumericalNote_t*>(values));
     return notes;
   }
+  if (asks(CUDNN_BACKEND_ENGINE_DESCRIPTOR, CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE)) {
+    *static_cast<cudnnBackendBehaviorNote_t*>(values) = CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION;
+    return d.engine == kCompilingEngine;
+  }
   if (asks(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_TYPE_BACKEND_DESCRIPTOR)) {
     derive(handles[0], CUDNN_BACKEND_ENGINE_DESCRIPTOR, d, d.engine);
   } else if (asks(CUDNN_BACKEND_ENGINE_DESCRIPTOR, CUDNN_ATTR_ENGINE_GLOBAL_INDEX, CUDNN_TYPE_INT64)) {
@@ -233,6 +240,8 @@ long get(const Descriptor& d, cudnnBackendAttributeName_t name, cudnnBackendAttr
 }  // namespace
 
 size_t cudnnGetVersion() { return CUDNN_VERSION; }
+
+size_t cudnnGetCudartVersion() { return CUDART_VERSION; }
 
 const char* cudnnGetErrorString(cudnnStatus_t status) {
   return status == CUDNN_STATUS_BAD_PARAM ? "CUDNN_STATUS_BAD_PARAM" : "CUDNN_STATUS_EXECUTION_FAILED";
