@@ -1,3 +1,3 @@
-// Package examples holds specs to run and to copy. Its only code is their tests, which run each one on small files that
-// they make themselves.
+// Package examples holds specs to run and to copy. Its only code is their tests, which run each spec on small files
+// that they generate.
 package examples

@@ -1,7 +1,9 @@
-# Sorts 28×28 pictures of clothes into ten classes (Xiao, Rasul and Vollgraf, 2017).
+# Classifies Fashion-MNIST's 28×28 pictures of clothes into ten classes (Xiao, Rasul and Vollgraf, 2017).
 #
-# On Debian and Ubuntu: apt install dataset-fashion-mnist
-# Elsewhere, take the four .gz files from https://github.com/zalandoresearch/fashion-mnist, and add
+#   pipe run examples/fashion-mnist.yaml
+#
+# On Debian and Ubuntu, get the data with: apt install dataset-fashion-mnist
+# Elsewhere, download the four .gz files from https://github.com/zalandoresearch/fashion-mnist, and add
 # --set vars.dir=THEIR/FOLDER
 version: 1
 seed: 7

@@ -1,4 +1,6 @@
-# Trains on samples that another program makes up. It needs Python 3:  pipe run examples/generator.yaml
+# Trains on samples that another program generates. It needs Python 3:
+#
+#   pipe run examples/generator.yaml
 version: 1
 seed: 1
 
@@ -17,7 +19,7 @@ data:
     source:
       command: {run: [python3, generator.py, validation, 512], fields: *fields}
     stages:
-      - cache # keeps the first pass, so that every epoch is judged on the same waves
+      - cache # keeps the first pass, so that every epoch is validated on the same samples
       - batch: 256
 
 model:

@@ -1,4 +1,6 @@
-# Names the shape in a drawn picture. It needs no files:  pipe run examples/quickstart.yaml
+# Trains a small CNN to classify the shape in a synthetic picture. It needs no files:
+#
+#   pipe run examples/quickstart.yaml
 version: 1
 seed: 1
 

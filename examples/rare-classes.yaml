@@ -25,7 +25,7 @@ data:
       - *prepare
       - map:
           - random_flip: {field: [image, mask]}
-          # The corners that a rotation uncovers are not background, so they are marked as unlabelled.
+          # A rotation leaves empty corners. They are not background, so fill marks them as unlabelled.
           - random_rotate: {field: [image, mask], degrees: 30, fill: {mask: $unlabelled}}
       - batch: 8
       - prefetch_to_device
@@ -38,7 +38,7 @@ model:
 loss:
   cross_entropy: {class_weights: [1, 5, 10], ignore: $unlabelled}
 metrics:
-  # Calling every pixel background scores a high accuracy, but an iou of a third at most.
+  # A model that predicts only background gets a high accuracy, but an iou of at most 1/3.
   - accuracy: {ignore: $unlabelled}
   - iou: {ignore: $unlabelled}
 optimizer:

@@ -1,4 +1,4 @@
-# Trains a ResNet-18 (He, Zhang, Ren and Sun, 2015) on photos of any sizes, kept in a folder for each class:
+# Trains a ResNet-18 (He, Zhang, Ren and Sun, 2015) on photos of any size, with one folder for each class:
 #
 #   photos/cat/0001.jpg
 #   photos/dog/rex.png
@@ -17,10 +17,10 @@ data:
       - map:
           - random_resized_crop: {size: $size, scale: [0.35, 1]}
           - random_flip
-          - normalize # measured on the training photos, and written into the run's spec.yaml
+          - normalize # its mean and std are measured on the training photos, and saved in the run's spec.yaml
       - batch: $batch
       - prefetch_to_device
-  validation: # has no source of its own: validation_split holds its photos out of train's
+  validation: # needs no source, because validation_split holds out some of the training photos
     stages:
       - map:
           - resize: {size: $size, keep_aspect: true, antialias: true}
@@ -35,7 +35,7 @@ model:
       layers:
         - conv2d: {name: conv, filters: $filters, kernel: $kernel, stride: $stride, padding: same, bias: false, init: he_normal}
         - batch_norm: {name: norm, momentum: 0.9, epsilon: 1e-5}
-    basic: # keeps the shape
+    basic: # a residual block that keeps the shape
       params: [filters]
       layers:
         - conv_norm: {name: first, filters: $filters, kernel: 3, stride: 1}
@@ -43,7 +43,7 @@ model:
         - conv_norm: {name: second, filters: $filters, kernel: 3, stride: 1}
         - add: [input, second]
         - activation: relu
-    down: # halves the height and width, so its shortcut needs a convolution too
+    down: # a residual block that halves the height and width, so its shortcut needs a convolution too
       params: [filters]
       layers:
         - conv_norm: {name: first, filters: $filters, kernel: 3, stride: 2}

@@ -1,5 +1,6 @@
-# Gives each pixel of a drawn picture its class, with a small U-Net. It needs no files:
-#   pipe peek examples/segment.yaml --save batch.png    # what the model will see
+# Trains a small U-Net to segment synthetic pictures, giving each pixel a class. It needs no files:
+#
+#   pipe peek examples/segment.yaml --save batch.png    # shows what the model will see
 #   pipe run examples/segment.yaml
 version: 1
 seed: 1
@@ -17,7 +18,7 @@ data:
       - shuffle
       - *scale
       - map:
-          - random_flip: {field: [image, mask]} # one draw for both, so the mask moves with its image
+          - random_flip: {field: [image, mask]} # flips the image and its mask together
       - batch: 16
       - prefetch_to_device
   validation:
@@ -45,5 +46,5 @@ predict:
   save: masks # a folder of PNGs, in the run's folder
   ops:
     - argmax
-    - rescale: 25 # spreads the ten classes over greys that can be told apart
+    - rescale: 25 # turns the ten class numbers into visibly different greys
     - cast: uint8

@@ -1,17 +1,19 @@
-# Tells which customers leave, from a table with text columns and gaps:
+# Predicts which customers will leave, from a table with categorical columns and missing values:
 #
 #   age,monthly_fee,months,plan,region,left
 #   34,29.90,12,basic,North,no
 #   ,54.50,3,family,,yes
 #
-# Put in the names of your own columns, and:  pipe run examples/table.yaml --set vars.file=customers.csv
+# Change the column names to your own, and then run:
+#
+#   pipe run examples/table.yaml --set vars.file=customers.csv
 version: 1
 seed: 1
 vars: {file: customers.csv}
 
 x-features: &features
   numbers: {columns: [age, monthly_fee, months], missing: -1}
-  # Classes count up from 0. A gap, or a value that training never saw, takes the embedding's last row.
+  # Categories are numbered from 0. An empty cell, or a category that training never saw, uses the embedding's last row.
   plan: {columns: plan, dtype: int32, classes: auto, missing: 63}
   region: {columns: region, dtype: int32, classes: auto, missing: 63}
 
@@ -26,7 +28,7 @@ data:
         path: $file
         fields:
           <<: *features
-          # Sorted, "yes" is class 1: the one that precision, recall and f1 are about.
+          # The classes are sorted, so "yes" is class 1, which precision, recall and f1 treat as positive.
           label: {columns: left, dtype: int64, classes: auto, missing: skip}
     stages: [shuffle, *prepare, batch: 64]
   validation:

@@ -1,15 +1,16 @@
-# Graphcore's U-Net recipe for ISBI 2012, which finds membranes in electron micrographs: 5 folds of 2,100 updates, for
-# which they report a Dice of 0.8917. At full size it is work for a GPU.
+# Graphcore's U-Net recipe for ISBI 2012, which segments membranes in electron micrographs. It trains 5 folds of 2,100
+# updates each, for which Graphcore reports a Dice score of 0.8917. At full size it needs a GPU.
 #
-# The data are by Cardona and others (2010, PLoS Biology 8(10): e1000502), for non-commercial use. Take train-volume.tif,
-# train-labels.tif and test-volume.tif from https://downloads.imagej.net/ISBI-2012-challenge.zip, and:
+# The data are by Cardona and others (2010, PLoS Biology 8(10): e1000502), for non-commercial use. Get train-volume.tif,
+# train-labels.tif and test-volume.tif from https://downloads.imagej.net/ISBI-2012-challenge.zip, and then run:
+#
 #   pipe run examples/unet-isbi.yaml --set vars.dir=THEIR/FOLDER
 version: 1
 name: unet-isbi
 seed: 0
 vars: {dir: isbi2012}
 
-x-image: &image               # 512 -> 388, padded to 572, so that the 388 output covers the page
+x-image: &image               # resizes 512 to 388 and pads to 572, so that the 388×388 output covers the whole image
   map:
     - rescale: {scale: 2/255, offset: -1}
     - resize: 388
@@ -74,7 +75,7 @@ predict:
   ops:
     - argmax
     - resize: 512
-    - rescale: {scale: 255, offset: 0.5}   # the offset rounds, as PIL does; cast cuts
+    - rescale: {scale: 255, offset: 0.5}   # cast truncates, so adding 0.5 rounds as PIL does
     - cast: uint8
 
 device:
