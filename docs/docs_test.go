@@ -6,56 +6,88 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/pipe/pipe/pipeline"
 )
 
-func pages(t *testing.T) map[string]string {
-	paths, err := filepath.Glob("*.md")
-	if err != nil {
-		t.Fatal(err)
-	}
+// pages gives the text of each file that matches a pattern, by its path.
+func pages(t *testing.T, patterns ...string) map[string]string {
+	t.Helper()
 	texts := map[string]string{}
-	for _, path := range append(paths, "../README.md", "../examples/README.md") {
-		text, err := os.ReadFile(path)
-		if err != nil {
-			t.Fatal(err)
+	for _, pattern := range patterns {
+		paths, _ := filepath.Glob(pattern)
+		if len(paths) == 0 {
+			t.Fatalf("nothing matches %s", pattern)
 		}
-		texts[path] = string(text)
+		for _, path := range paths {
+			texts[path] = read(t, path)
+		}
 	}
 	return texts
 }
 
+func read(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return strings.ReplaceAll(string(text), "\r\n", "\n")
+}
+
+func write(t *testing.T, path, text string) {
+	t.Helper()
+	if err := os.WriteFile(path, []byte(text), 0o666); err != nil {
+		t.Fatal(err)
+	}
+}
+
 var (
-	link  = regexp.MustCompile(`\]\(([^):# ]+)(#[^)]*)?\)`)
-	block = regexp.MustCompile("(?s)```yaml\n(.*?)```")
-	// absent matches the faults that come only of a snippet's being part of a spec, or of its files' not being here.
-	absent = regexp.MustCompile(`does not exist|no such file|gives no TIFF|matches no|needs "?data|has no (loss|optimizer)|is not used, as|there is no(ne| layer)|cannot read .*base.yaml|no model`)
+	link        = regexp.MustCompile(`\]\(([^):# ]*)(?:#([^)]*))?\)`)
+	heading     = regexp.MustCompile(`(?m)^#+ (.*)$`)
+	punctuation = regexp.MustCompile(`[^\pL\pN_ -]`)
+	codeBlock   = regexp.MustCompile("(?s)```(\\w*)\n(.*?)```")
+	// incomplete matches the errors that a snippet has only because it is part of a spec, or its files are not here.
+	incomplete = regexp.MustCompile(`does not exist|no such file|gives no TIFF|matches no|needs "?data|has no (loss|optimizer)|is not used, as|there is no(ne| layer)|no model`)
 )
 
+// anchors gives the names by which GitHub links to a page's headings.
+func anchors(page string) []string {
+	var names []string
+	for _, match := range heading.FindAllStringSubmatch(codeBlock.ReplaceAllString(page, ""), -1) {
+		names = append(names, strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(match[1]), ""), " ", "-"))
+	}
+	return names
+}
+
 func TestLinksLeadSomewhere(t *testing.T) {
-	for path, text := range pages(t) {
-		for _, match := range link.FindAllStringSubmatch(text, -1) {
-			if _, err := os.Stat(filepath.Join(filepath.Dir(path), match[1])); err != nil {
+	for path, text := range pages(t, "*.md", "guides/*.md", "../README.md", "../examples/README.md") {
+		for _, match := range link.FindAllStringSubmatch(codeBlock.ReplaceAllString(text, ""), -1) {
+			target, anchor := path, match[2]
+			if match[1] != "" {
+				target = filepath.Join(filepath.Dir(path), match[1])
+			}
+			if _, err := os.Stat(target); err != nil {
 				t.Errorf("%s: %v", path, err)
+			} else if anchor != "" && !slices.Contains(anchors(read(t, target)), anchor) {
+				t.Errorf("%s: %s has no heading #%s", path, target, anchor)
 			}
 		}
 	}
 }
 
-func TestSpecsAreValid(t *testing.T) {
+func TestSnippetsAreValid(t *testing.T) {
 	dir := t.TempDir()
-	first := block.FindStringSubmatch(pages(t)["tutorial.md"])[1]
-	for name, text := range map[string]string{"first.yaml": first, "base.yaml": "seed: 1"} {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o666); err != nil {
-			t.Fatal(err)
-		}
-	}
-	for path, text := range pages(t) {
-		for _, match := range block.FindAllStringSubmatch(text, -1) {
-			snippet := match[1]
+	write(t, filepath.Join(dir, "base.yaml"), "seed: 1")
+	for path, text := range pages(t, "*.md", "../README.md") {
+		for _, match := range codeBlock.FindAllStringSubmatch(text, -1) {
+			language, snippet := match[1], match[2]
+			if language != "yaml" {
+				continue
+			}
 			whole := strings.Contains(snippet, "shapes:")
 			if strings.HasPrefix(snippet, "source:") {
 				snippet = "data:\n  train:\n    " + strings.ReplaceAll(snippet, "\n", "\n    ")
@@ -63,7 +95,7 @@ func TestSpecsAreValid(t *testing.T) {
 			_, err := pipeline.CompileText(filepath.Join(dir, "snippet.yaml"), []byte(snippet), pipeline.Options{})
 			if failure, ok := errors.AsType[*pipeline.SpecError](err); ok {
 				for _, fault := range failure.Errors {
-					if whole || !absent.MatchString(fault.Message) {
+					if whole || !incomplete.MatchString(fault.Message) {
 						t.Errorf("%s: %s\n%s", path, fault.Message, fault.Excerpt())
 					}
 				}
