@@ -1,14 +1,13 @@
-"""Trains the net of cnn.yaml or unet.yaml in eager PyTorch, as a careful user would.
+"""Trains the net of resnet.yaml, unet.yaml or cnn.yaml in PyTorch, as a careful user would.
 
-    torch_peer.py cnn|unet PRECISION VARS METRICS_FILE
-
-VARS is the spec's vars as JSON. A line is added to the file when each epoch has finished on the device.
+The data stays on the card, which favours PyTorch: pipe uploads every batch.
 """
 
+import argparse
 import json
-import sys
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -59,35 +58,78 @@ class UNet(nn.Module):
         return self.head(x)
 
 
-def main(name: str, precision: str, variables: str, metrics: str) -> None:
-    v = json.loads(variables)
-    on_card = torch.cuda.is_available()
+def conv_norm(channels: int, filters: int, kernel: int, stride: int) -> list[nn.Module]:
+    return [nn.Conv2d(channels, filters, kernel, stride, kernel // 2, bias=False), nn.BatchNorm2d(filters)]
+
+
+class Residual(nn.Module):
+    def __init__(self, channels: int, filters: int, stride: int) -> None:
+        super().__init__()
+        self.branch = nn.Sequential(
+            *conv_norm(channels, filters, 3, stride), nn.ReLU(inplace=True), *conv_norm(filters, filters, 3, 1)
+        )
+        self.shortcut = nn.Sequential(*conv_norm(channels, filters, 1, stride)) if stride > 1 else nn.Identity()
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.branch(x).add_(self.shortcut(x)).relu_()
+
+
+def resnet(widths: list[int], classes: int) -> nn.Module:
+    layers = [*conv_norm(3, widths[0], 7, 2), nn.ReLU(inplace=True), nn.MaxPool2d(3, 2, 1)]
+    for i, (channels, filters) in enumerate(pairwise([widths[0], *widths])):
+        layers += [Residual(channels, filters, 2 if i else 1), Residual(filters, filters, 1)]
+    return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(widths[-1], classes))
+
+
+def workload(net: str, v: dict[str, Any]) -> tuple[nn.Module, Tensor, Tensor]:
+    """Gives the model, the images as [samples, height, width, channels], and the labels."""
+    n = v["samples"]
+    if net == "resnet":
+        model = resnet([v[f"width{i}"] for i in range(1, 5)], v["classes"])
+        return model, torch.rand(n, v["size"], v["size"], 3), torch.randint(v["classes"], (n,))
+    if net == "unet":
+        return UNet(v["filters"]), torch.rand(n, v["size"], v["size"], 1), torch.randint(2, (n, v["mask"], v["mask"]))
+    return cnn(), torch.rand(n, 28, 28, 1), torch.randint(10, (n,))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("net", choices=["resnet", "unet", "cnn"])
+    parser.add_argument("precision", choices=["tf32", "bfloat16"])
+    parser.add_argument("variables", type=json.loads, help="the spec's vars, as JSON")
+    parser.add_argument("metrics", type=Path, help="gains a line when each epoch has finished on the device")
+    parser.add_argument("--compile", action="store_true")
+    options = parser.parse_args()
+    v, on_card = options.variables, torch.cuda.is_available()
     device = torch.device("cuda" if on_card else "cpu")
     torch.backends.cudnn.benchmark = True
-    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = precision == "tf32"
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = True
 
-    if name == "cnn":
-        model, size, labels = cnn(), 28, torch.randint(10, (v["samples"],))
-    else:
-        model, size, labels = UNet(v["filters"]), v["size"], torch.randint(2, (v["samples"], v["mask"], v["mask"]))
-    images = torch.rand(v["samples"], size, size, 1)
-    if on_card:
-        images, labels = images.pin_memory(), labels.pin_memory()
-    batches = list(zip(images.permute(0, 3, 1, 2).split(v["batch"]), labels.split(v["batch"]), strict=True))
+    model, images, labels = workload(options.net, v)
+    images, labels = images.to(device).permute(0, 3, 1, 2), labels.to(device)
+    batches = list(zip(images.split(v["batch"]), labels.split(v["batch"]), strict=True))
     model.to(device, memory_format=torch.channels_last)
-    optimizer = torch.optim.Adam(model.parameters(), lr=1e-4, fused=on_card)
+    rule = torch.optim.AdamW if options.net == "resnet" else torch.optim.Adam
+    optimizer = rule(model.parameters(), lr=1e-4, fused=on_card)
     print(f"PyTorch {torch.__version__} on {device}, {sum(p.numel() for p in model.parameters())} parameters")
 
+    def loss_of(x: Tensor, y: Tensor) -> Tensor:
+        with torch.autocast(device.type, torch.bfloat16, enabled=options.precision == "bfloat16"):
+            return nn.functional.cross_entropy(model(x), y)
+
+    # The small net is bound by launches, which that mode replays as a CUDA graph.
+    mode = "reduce-overhead" if options.net == "cnn" else "default"
+    forward = torch.compile(loss_of, mode=mode) if options.compile else loss_of
     for _ in range(EPOCHS):
         for x, y in batches * v["rounds"]:
-            loss = nn.functional.cross_entropy(model(x.to(device, non_blocking=True)), y.to(device, non_blocking=True))
             optimizer.zero_grad()
+            loss = forward(x, y)
             loss.backward()
             optimizer.step()
         line = json.dumps({"loss": loss.item()})
-        with Path(metrics).open("a") as file:
+        with options.metrics.open("a") as file:
             print(line, file=file)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()
