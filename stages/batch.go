@@ -16,36 +16,36 @@ type batch struct {
 }
 
 func (b *batch) compile(c *compiler, at schema.Place) {
-	if c.batchSize > 0 {
+	if c.dataset.batchSize > 0 {
 		c.faults.Errorf(at, "the samples are in batches already; keep one batch stage, and use train.accumulate for larger steps")
 		return
 	}
 	c.dropUnreadable()
-	c.batchSize = b.Size
+	c.dataset.batchSize = b.Size
 	c.checkStackable(at)
-	c.plan.Batch(b.Size, b.DropRemainder)
-	if b.DropRemainder || c.length == Endless {
-		c.batchSizes = []int{b.Size}
+	c.dataset.plan.Batch(b.Size, b.DropRemainder)
+	if b.DropRemainder || c.dataset.length == Endless {
+		c.dataset.batchSizes = []int{b.Size}
 	}
-	if c.length < 0 {
+	if c.dataset.length < 0 {
 		return
 	}
-	full, rest := c.length/b.Size, c.length%b.Size
-	if c.length = full; b.DropRemainder {
+	full, rest := c.dataset.length/b.Size, c.dataset.length%b.Size
+	if c.dataset.length = full; b.DropRemainder {
 		return
 	}
 	if full > 0 {
-		c.batchSizes = []int{b.Size}
+		c.dataset.batchSizes = []int{b.Size}
 	}
 	if rest > 0 {
-		c.length, c.batchSizes = full+1, append(c.batchSizes, rest)
+		c.dataset.length, c.dataset.batchSizes = full+1, append(c.dataset.batchSizes, rest)
 	}
 }
 
 // checkStackable reports the fields whose samples do not fit into one tensor.
 func (c *compiler) checkStackable(at schema.Place) {
 	for _, f := range c.ops.Fields {
-		stacked := tensor.Type{DType: f.Type.DType, Shape: slices.Concat([]int{c.batchSize}, f.Type.Shape)}
+		stacked := tensor.Type{DType: f.Type.DType, Shape: slices.Concat([]int{c.dataset.batchSize}, f.Type.Shape)}
 		switch {
 		case !f.Type.Shape.Known():
 			c.faults.Errorf(at, "field %q has the shape %v, which differs between samples, so they cannot be batched; "+

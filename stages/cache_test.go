@@ -70,6 +70,25 @@ func TestCacheFileFollowsItsSourcesFiles(t *testing.T) {
 	wantError(t, failure(t, train), "x.cache is damaged")
 }
 
+func TestFingerprintCoversEveryFileThatAPathStandsFor(t *testing.T) {
+	root := t.TempDir()
+	file, cache := filepath.Join(root, "a", "b", "1.JPG"), filepath.Join(root, "cache.jpg")
+	if err := os.MkdirAll(filepath.Dir(file), 0o777); err != nil {
+		t.Fatal(err)
+	}
+	for _, path := range []string{file, cache} {
+		if err := os.WriteFile(path, nil, 0o666); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for _, location := range []string{file, root, filepath.Join(root, "**", "*.jpg")} {
+		var got strings.Builder
+		if writeFiles(t.Context(), &got, location, []string{cache}); !strings.HasPrefix(got.String(), file+" ") || strings.Count(got.String(), "\n") != 1 {
+			t.Errorf("%s gives %q", location, &got)
+		}
+	}
+}
+
 func rewrite(t *testing.T, path string, change func([]byte)) {
 	data, err := os.ReadFile(path)
 	if err != nil {

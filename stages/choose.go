@@ -11,10 +11,10 @@ type take struct {
 }
 
 func (t *take) compile(c *compiler, at schema.Place) {
-	c.plan.Take(t.Count)
-	c.noteCut(at, "take")
-	if c.length == Endless || c.length > t.Count {
-		c.length = t.Count
+	c.dataset.plan.Take(t.Count)
+	c.noteSplitStage(at, "take")
+	if c.dataset.length == Endless || c.dataset.length > t.Count {
+		c.dataset.length = t.Count
 	}
 }
 
@@ -23,10 +23,10 @@ type skip struct {
 }
 
 func (s *skip) compile(c *compiler, at schema.Place) {
-	c.plan.Skip(s.Count)
-	c.noteCut(at, "skip")
-	if c.length >= 0 {
-		c.length = max(c.length-s.Count, 0)
+	c.dataset.plan.Skip(s.Count)
+	c.noteSplitStage(at, "skip")
+	if c.dataset.length >= 0 {
+		c.dataset.length = max(c.dataset.length-s.Count, 0)
 	}
 }
 
@@ -40,38 +40,39 @@ func (s *shard) compile(c *compiler, at schema.Place) {
 		c.faults.Errorf(at.At("index"), "%d shards are numbered 0 to %d, so there is no shard %d", s.Count, s.Count-1, s.Index)
 		return
 	}
-	c.plan.Shard(s.Count, s.Index)
-	if c.length > s.Index {
-		c.length = (c.length-s.Index-1)/s.Count + 1
-	} else if c.length >= 0 {
-		c.length = 0
+	c.dataset.plan.Shard(s.Count, s.Index)
+	if c.dataset.length > s.Index {
+		c.dataset.length = (c.dataset.length-s.Index-1)/s.Count + 1
+	} else if c.dataset.length >= 0 {
+		c.dataset.length = 0
 	}
 }
 
-// cut is a take or a skip, which people use to split one source in two.
-type cut struct {
-	written
+// splitStage is a take or a skip, which people use to split one source in two.
+type splitStage struct {
+	stage    stageRef
 	shuffled bool // it keeps other samples in each pass
 }
 
-func (c *compiler) noteCut(at schema.Place, kind string) {
-	c.cuts = append(c.cuts, cut{written{at, kind}, c.shuffled})
+func (c *compiler) noteSplitStage(at schema.Place, kind string) {
+	c.dataset.splitStages = append(c.dataset.splitStages, splitStage{stageRef{at, kind}, c.shuffled})
 }
 
-// warnOfLeak warns of a split that a reshuffle undoes. A lone take after one is a fresh draw for each epoch, and sound.
+// warnOfLeak warns of a take or skip that splits a source after a shuffle whose order changes with each pass.
+// A take that is not part of a split gets no warning: it draws a new subset for each epoch, which is sound.
 func (c *compiler) warnOfLeak() {
-	warn := func(cuts []cut, split bool) {
-		for _, cut := range cuts {
-			if cut.shuffled && (split || cut.kind == "skip") {
-				c.faults.Warnf(cut.at, "%s after a shuffle keeps other samples in each pass, so validation data leaks into training; "+
-					"give the shuffle reshuffle: false, or use train.validation_split", cut.kind)
+	warn := func(stages []splitStage, split bool) {
+		for _, s := range stages {
+			if s.shuffled && (split || s.stage.kind == "skip") {
+				c.faults.Warnf(s.stage.at, "%s after a shuffle keeps other samples in each pass, so validation data leaks into training; "+
+					"give the shuffle reshuffle: false, or use train.validation_split", s.stage.kind)
 			}
 		}
 	}
-	split := c.train != nil && !c.env.Part.HeldOut && len(c.cuts) > 0 &&
-		c.plan.Kind == c.train.plan.Kind && c.info.Len == c.train.info.Len && slices.Equal(c.info.Paths, c.train.info.Paths)
-	warn(c.cuts, split)
+	split := c.dataset.train != nil && !c.env.Part.HeldOut && len(c.dataset.splitStages) > 0 &&
+		c.dataset.plan.Kind == c.dataset.train.plan.Kind && c.dataset.info.Len == c.dataset.train.info.Len && slices.Equal(c.dataset.info.Paths, c.dataset.train.info.Paths)
+	warn(c.dataset.splitStages, split)
 	if split {
-		warn(c.train.cuts, true)
+		warn(c.dataset.train.splitStages, true)
 	}
 }

@@ -23,108 +23,109 @@ type Env struct {
 	Part  Part
 }
 
-// compiler holds what is known after the stages so far. Its Dataset is of use only if no fault was found.
+// compiler holds what is known after the stages so far. Its dataset is valid only if no fault was found.
 type compiler struct {
-	*Dataset
-	spec   *Spec
-	env    Env
-	faults *schema.Faults
-	ops    op.Compiler
-	rest   []schema.Component[stage] // after the current one
+	ctx         context.Context // for reading headers
+	dataset     *Dataset
+	spec        *Spec
+	env         Env
+	faults      *schema.Faults
+	ops         op.Compiler
+	laterStages []schema.Component[stage] // the stages after the current one
 
-	trainFailed  bool // a missing training set is explained by a fault already
-	streamed     bool // the source can only be read in order
-	unreadable   bool // samples that cannot be read have yet to be dropped
-	shuffles     int
-	shuffled     bool      // the order changes with each pass, and no repeat has followed
-	random       []written // the ops and shuffles since the last cache that change with each pass
-	samplesAhead int       // asked for by prefetches before batch
+	trainFailed        bool // the training set is missing because of a fault that has been reported
+	streamed           bool // the source can only be read in order
+	mustDropUnreadable bool // samples that cannot be read have yet to be dropped
+	shuffles           int
+	shuffled           bool       // the order changes with each pass, and no repeat has followed
+	randomStages       []stageRef // the ops and shuffles since the last cache that change with each pass
+	samplesAhead       int        // the samples that prefetch stages before batch ask for
 }
 
-// written is a stage or an op, for a later one to warn of.
-type written struct {
+// stageRef identifies a stage or an op, so that a later stage can warn about it.
+type stageRef struct {
 	at   schema.Place
 	kind string
 }
 
-// Compile checks a dataset from its files' headers on, and reports every fault. After an error it returns nil.
+// Compile checks a dataset's source and stages, reading only the headers of its files, and reports every fault. After an error it returns nil.
 func Compile(spec *Spec, env Env, faults *schema.Faults) *Dataset {
 	before := len(faults.Errors())
-	c := &compiler{Dataset: &Dataset{train: env.Train, source: spec.Source}, spec: spec, env: env, faults: faults}
+	c := &compiler{ctx: context.Background(), dataset: &Dataset{train: env.Train, source: spec.Source}, spec: spec, env: env, faults: faults}
 	c.trainFailed = env.Train == nil && before > 0
 	found := c.openSource()
 	for i, s := range spec.Stages {
-		c.rest = spec.Stages[i+1:]
+		c.laterStages = spec.Stages[i+1:]
 		c.compileStage(s)
 	}
 	c.dropUnreadable()
 	c.finishPrefetch()
 	c.warnOfLeak()
 	c.matchMoments()
-	// The count alone would miss a fault in an anchor that another dataset has reported.
+	// Counting faults is not enough: one in a YAML anchor is reported only for the first dataset that uses the anchor.
 	if !found || spec.Broken() || len(faults.Errors()) > before || c.ops.Failed() {
 		return nil
 	}
-	return c.Dataset
+	return c.dataset
 }
 
 func (c *compiler) compileStage(s schema.Component[stage]) {
-	had := c.length
+	had := c.dataset.length
 	switch s.Value.(type) {
 	case *mapStage, *mapAndBatch: // Their ops are checked one by one.
 	case nil:
-		c.length = Unknown
+		c.dataset.length = Unknown
 		c.ops.Forget()
 		return
 	default:
 		if s.Broken() {
-			c.length = Unknown
+			c.dataset.length = Unknown
 			return
 		}
 	}
 	s.Value.compile(c, s.Place)
-	if c.length == 0 && had != 0 {
+	if c.dataset.length == 0 && had != 0 {
 		c.faults.Errorf(s.Place, "%s leaves nothing of the %d elements that reach it", s.Kind, had)
 	}
 }
 
 var orSplit = map[string]string{"validation": "; or set train.validation_split"}
 
-// openSource starts the plan, with a source of no fields if there is none to be had.
+// openSource starts the plan. If the source cannot be opened, it uses one without fields, so that the stages are still checked.
 func (c *compiler) openSource() (found bool) {
-	setup := flow.Setup{Name: c.env.Name, Kind: c.spec.Source.Kind, Key: c.key("ops"), Fuse: c.spec.Fuse}
-	switch given := c.spec.Source; {
+	kind, opened := c.spec.Source.Kind, source.Source(nil)
+	switch given, train := c.spec.Source, c.env.Train; {
 	case c.env.Part.HeldOut && given.Kind != "":
 		c.faults.Errorf(given.Place, "data.%s takes its samples from data.train, because of validation_split or folds; remove its source", c.env.Name)
-	case c.env.Part.HeldOut && c.train != nil:
-		c.source, setup.Kind, setup.Source = c.train.source, c.train.plan.Kind, c.train.plan.Source
+	case c.env.Part.HeldOut && train != nil:
+		c.dataset.source, kind, opened = train.source, train.plan.Kind, train.plan.Source
 	case c.env.Part.HeldOut && c.trainFailed || given.Broken():
 	case given.Value == nil:
 		c.faults.Errorf(c.spec.Place, "data.%s needs a source, such as {arrays: {x: data.npy}}%s", c.env.Name, orSplit[c.env.Name])
 	default:
 		env := source.Env{Place: given.Place, Faults: c.faults, Key: c.key("source"), Seed: c.env.Seed}
 		env.Training = c.env.Name == "train" || c.trainFailed
-		if c.train != nil {
-			env.Classes, env.Train = c.train.info.Classes, c.train.plan.Source
+		if train != nil {
+			env.Classes, env.Train = train.info.Classes, train.plan.Source
 		}
-		setup.Source = given.Value.Open(context.Background(), env)
+		opened = given.Value.Open(c.ctx, env)
 	}
-	if found = setup.Source != nil; !found {
-		setup.Source = missingSource{}
+	if found = opened != nil; !found {
+		opened = missingSource{}
 	}
-	c.plan, c.info = flow.NewPlan(setup), setup.Source.Info()
-	c.ops = op.Compiler{Faults: c.faults, Fields: c.info.Fields}
-	_, c.streamed = setup.Source.(source.Stream)
-	c.length, c.unreadable = c.info.Len, c.info.SkipErrors
+	c.dataset.plan, c.dataset.info = flow.NewPlan(c.env.Name, kind, opened, c.key("ops"), c.spec.Fuse), opened.Info()
+	c.ops = op.Compiler{Faults: c.faults, Fields: c.dataset.info.Fields}
+	_, c.streamed = opened.(source.Stream)
+	c.dataset.length, c.mustDropUnreadable = c.dataset.info.Len, c.dataset.info.SkipErrors
 	c.selectPart()
-	if c.info.Kept != nil {
-		c.plan.Select("missing: skip", c.info.Kept)
-		c.thin()
+	if c.dataset.info.Kept != nil {
+		c.dataset.plan.Select("missing: skip", c.dataset.info.Kept)
+		c.forgetLength()
 	}
 	return found
 }
 
-// missingSource lets the stages be checked without one.
+// missingSource stands in for a source that could not be opened.
 type missingSource struct{ source.Source }
 
 func (missingSource) Info() source.Info { return source.Info{Len: Unknown} }
@@ -137,33 +138,33 @@ func (c *compiler) key(purpose string) random.Key {
 // dropUnreadable is called before each stage that needs values. The stages before the first of those
 // work on indices alone, and so count unreadable samples too.
 func (c *compiler) dropUnreadable() {
-	if !c.unreadable {
+	if !c.mustDropUnreadable {
 		return
 	}
-	piledUp := slices.ContainsFunc(c.rest, func(s schema.Component[stage]) bool { return s.Kind == "shuffle" })
-	c.plan.DropUnreadable(!piledUp, c.patience())
-	c.unreadable = false
-	c.thin()
+	shuffledLater := slices.ContainsFunc(c.laterStages, func(s schema.Component[stage]) bool { return s.Kind == "shuffle" })
+	c.dataset.plan.DropUnreadable(!shuffledLater, c.maxDropped())
+	c.mustDropUnreadable = false
+	c.forgetLength()
 }
 
-// thin notes that some elements may have been dropped.
-func (c *compiler) thin() {
-	if c.length != Endless {
-		c.length = Unknown
+// forgetLength notes that some elements may have been dropped.
+func (c *compiler) forgetLength() {
+	if c.dataset.length != Endless {
+		c.dataset.length = Unknown
 	}
 }
 
-// patience is how many samples in a row an endless stream may drop before it is taken to keep none.
-func (c *compiler) patience() int {
-	if c.length != Endless {
+// maxDropped is how many consecutive samples an endless stream may drop before that counts as an error.
+func (c *compiler) maxDropped() int {
+	if c.dataset.length != Endless {
 		return 0
 	}
-	return max(1_000_000, 4*c.info.Len)
+	return max(1_000_000, 4*c.dataset.info.Len)
 }
 
-// needEnd refuses a stage that has to see the whole of a pass, where there is no end to it.
+// needEnd refuses a stage that has to see a whole pass, if the pass never ends.
 func (c *compiler) needEnd(at schema.Place, what, fix string) {
-	if c.length == Endless {
+	if c.dataset.length == Endless {
 		c.faults.Errorf(at, "%s needs a whole pass, but an earlier repeat never ends; %s", what, fix)
 	}
 }
@@ -171,9 +172,10 @@ func (c *compiler) needEnd(at schema.Place, what, fix string) {
 // indexBytes is about what a stage that reorders or selects a whole pass holds for each element.
 const indexBytes = 32
 
-// needRoom keeps a stage from running where what it holds for each element of a pass could never fit.
-func (c *compiler) needRoom(what string, bytes int, fix string) {
-	if err := sample.CheckRoom(c.length, bytes); err != nil && c.tooLarge == nil {
-		c.tooLarge = fmt.Errorf("data.%s: %s: %w; %s", c.env.Name, what, err, fix)
+// needMemory checks a stage that holds some bytes for each element of a pass. If they could never fit on this machine,
+// opening the dataset fails. It is not a fault of the spec, which may be meant for a larger machine.
+func (c *compiler) needMemory(what string, bytes int, fix string) {
+	if err := sample.CheckMemory(c.dataset.length, bytes); err != nil && c.dataset.tooLarge == nil {
+		c.dataset.tooLarge = fmt.Errorf("data.%s: %s: %w; %s", c.env.Name, what, err, fix)
 	}
 }

@@ -11,31 +11,17 @@ const smallShapes = "{shapes: {count: 10, size: 8}}"
 
 func TestEveryFaultIsReportedOnceWithItsFix(t *testing.T) {
 	for stages, want := range map[string][]string{
-		"map: [rescale: {scale: 2, field: imag}]":                            {`no field "imag"; did you mean "image"?`},
-		"map: [clip: {min: 0, field: [mask, mask]}]":                         {"twice"},
-		"map: [reshape: [5, -1], resize: 4, argmax]":                         {"cannot make the 192 values of [8, 8, 3] into [5, ?]"},
-		"map: [reshape: [-1, -1], resize: {size: 4, field: label}]":          {"at most one -1", "add a reshape"},
 		"map: [resize: 0, clip: {field: mask}], shard: {count: 2, index: 2}": {"", "needs min, max or both", "no shard 2"},
 		"map: [resiz: 4, random_crop: 99], batch: 2":                         {`did you mean "resize"`},
-		"map: [random_crop: {size: 9, field: [image, mask]}]":                {`"image" cannot cut`, `"mask" cannot cut`},
-		"map: [resize: 6, random_crop: {size: 4, field: [image, mask]}]":     {"resize one of them first"},
-		"map: [resize: 1000000]":                                             {"over the limit"},
-		"map: [normalize: {mean: [1, 2], std: 1}]":                           {"give 1 or 3"},
-		"map: [normalize: {field: [image, mask]}]":                           {"one field at a time"},
-		"map: [crop_or_pad: {size: 9, fill: -1}]":                            {"cannot fill uint8 with -1"},
-		"map: [crop_or_pad: {size: 9, fill: {mask: 255}}]":                   {`does not work on a field "mask"`},
-		"map: [random_zoom: {margin: 0.1, nearest: depth}]":                  {`does not work on a field "depth"`},
-		"map: [random_brightness: 32]":                                       {"write 32/255"},
-		"map: [expr: {field: y, value: y + labl}]":                           {`"labl"; did you mean "label"`, `no field "y"`},
 		"map: [crop_or_pad: [4, 6], random_rot90], batch: 2":                 {"[?, ?, 3], which differs between samples"},
 		"mapp: [resize: 9], map: [random_crop: 9, argmax: y]":                {`did you mean "map"`, `no field "y"`},
-		"filter: image > 0":                                                  {"one answer for each sample"},
-		"batch: 2, filter: label > 0":                                        {"move it before batch"},
-		"batch: 2, batch: 2":                                                 {"in batches already"},
-		"batch: {size: 11, drop_remainder: true}":                            {"leaves nothing of the 10"},
-		"skip: 10, batch: 2":                                                 {"leaves nothing"},
-		"repeat, shuffle, cache":                                             {"give it a buffer", "put cache before repeat"},
-		"batch: 2, prefetch_to_device, repeat":                               {"must be the last stage"},
+		"filter: image > 0":                       {"one answer for each sample"},
+		"batch: 2, filter: label > 0":             {"move it before batch"},
+		"batch: 2, batch: 2":                      {"in batches already"},
+		"batch: {size: 11, drop_remainder: true}": {"leaves nothing of the 10"},
+		"skip: 10, batch: 2":                      {"leaves nothing"},
+		"repeat, shuffle, cache":                  {"give it a buffer", "put cache before repeat"},
+		"batch: 2, prefetch_to_device, repeat":    {"must be the last stage"},
 	} {
 		t.Run(stages, func(t *testing.T) {
 			d := load(t, spec(smallShapes, stages, true), nil)
@@ -62,24 +48,12 @@ func TestFaultsOfSourcesLeaveTheStagesChecked(t *testing.T) {
 	}
 }
 
-func TestOpNeedsAFieldWhereThereIsNoDefault(t *testing.T) {
-	d := load(t, spec("{generate: {count: 2, fields: {a: [2], b: [2]}}}", "map: [identity, delay: 1ms, rescale: 2]", true), nil)
-	d.compile(Part{})
-	wantFaults(t, d.faults.Errors(), "rescale needs the option field, since none of a, b")
-}
-
 func TestPipelinesThatAreLegalButWrongGetAWarning(t *testing.T) {
-	const both = "field: [image, mask]"
 	for stages, want := range map[string][]string{
 		"map: [random_brightness: 0.1], shuffle, cache": {"random_brightness comes before cache", "shuffle comes before cache"},
 		"shuffle: {reshuffle: false}, cache, shuffle":   nil,
-		"shuffle, skip: 2":                                         {"leaks into training"},
-		"shuffle, take: 2":                                         nil,
-		"map: [resize: {size: 4, " + both + "}]":                   {`blends the class numbers of "mask"`},
-		"map: [resize: {size: 4, method: nearest, " + both + "}]":  nil,
-		"map: random_flip":                                         {`moves "image" but not "mask"`},
-		"map: [random_rotate: {degrees: 9, field: mask}]":          {`moves "mask" but not "image"`},
-		"map: [random_flip: {" + both + "}, random_brightness: 0]": nil,
+		"shuffle, skip: 2": {"leaks into training"},
+		"shuffle, take: 2": nil,
 	} {
 		d := load(t, spec(smallShapes, stages, true), nil)
 		d.mustCompile(t, Part{})

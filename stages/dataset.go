@@ -38,30 +38,30 @@ type (
 
 // The lengths that are not counts.
 const (
-	Unknown = source.Unknown // a pass ends, but nobody can say when without reading it
+	Unknown = source.Unknown // a pass ends, but its length is not known until it has been read
 	Endless = -2
 )
 
 // Dataset is a checked description of a dataset. Any number of iterators can run it; they share what it caches.
 type Dataset struct {
-	plan       flow.Plan
-	info       source.Info
-	length     int
-	batchSize  int
-	batchSizes []int
-	prefetch   Prefetch
-	measures   []measure
-	tooLarge   error                                 // for this machine, which only running finds fault with
-	prepared   bool                                  // the source has been, if it is a Preparer
-	part       func(context.Context) ([]bool, error) // marks the source's samples, if there is a Part
-	viewOf     *Dataset                              // if DeferScaling made this one
+	plan         flow.Plan
+	info         source.Info
+	length       int
+	batchSize    int
+	batchSizes   []int
+	prefetch     Prefetch
+	measurements []measurement
+	tooLarge     error                                 // set if a stage needs more memory than this machine has; Measure returns it
+	prepared     bool                                  // whether the source's Prepare has succeeded
+	part         func(context.Context) ([]bool, error) // marks the source's samples, if there is a Part
+	viewOf       *Dataset                              // if DeferScaling made this one
 
-	// What other datasets need of the training set, and it of them.
-	train      *Dataset
-	source     schema.Component[source.Options]
-	cacheFiles []string
-	cuts       []cut
-	line       *line
+	// What a dataset needs in order to be compared with the training set, or to share its samples.
+	train       *Dataset
+	source      schema.Component[source.Options]
+	cacheFiles  []string
+	splitStages []splitStage
+	splitOrder  *stratifiedOrder
 }
 
 // Fields describes the tensors of each element, in the order of Batch.Fields.

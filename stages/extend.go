@@ -35,11 +35,11 @@ const (
 // Elements gives a tensor's memory as a slice. T must be the tensor's own type, or uint16 for Float16.
 func Elements[T tensor.Element](t Tensor) []T { return tensor.View[T](t.Data) }
 
-// Source is a source of one's own: a struct whose tagged fields are its options, as package schema describes.
+// Source is a custom source: a struct whose tagged fields are its options, as package schema describes.
 type Source interface {
 	// Describe gives the fields, whose shapes are fixed, and the number of samples. It should be quick.
 	Describe() (fields []SampleField, count int, err error)
-	// Read fills each field of a sample, always alike. Many goroutines call it at once.
+	// Read fills each field of a sample, with the same values on every call. Many goroutines call it at once.
 	Read(index int, fields []Tensor) error
 }
 
@@ -48,7 +48,7 @@ func NewSource[T Source](name, doc string) schema.AnyRegistry {
 	return schema.Registry[source.Options]{Kinds: []schema.Kind[source.Options]{{Name: name, Doc: doc, New: source.NewCustom[T]}}}
 }
 
-// Op is an op of one's own: a struct whose tagged fields are its options, as package schema describes.
+// Op is a custom op: a struct whose tagged fields are its options, as package schema describes.
 type Op interface {
 	// Output gives the type of the result, or says why the op cannot take this input.
 	Output(in Type) (Type, error)

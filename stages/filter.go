@@ -10,14 +10,14 @@ type filter struct {
 }
 
 func (f *filter) compile(c *compiler, at schema.Place) {
-	if c.batchSize > 0 {
+	if c.dataset.batchSize > 0 {
 		c.faults.Errorf(at, "filter judges single samples; move it before batch")
 		return
 	}
 	c.dropUnreadable()
-	if test := c.ops.Test(&f.Expr, at.At("expr")); test.Out != nil {
-		c.plan.Filter(test, c.ops.Draws == 0, c.patience())
-		c.runApart(0)
+	if test := c.ops.CompileCondition(&f.Expr, at.At("expr")); test.Out != nil {
+		c.dataset.plan.Filter(test, c.ops.RandomOps == 0, c.maxDropped())
+		c.addQueue(0)
 	}
-	c.thin()
+	c.forgetLength()
 }

@@ -25,18 +25,18 @@ type FieldMoments struct {
 // Findings gives what Measure has found.
 func (d *Dataset) Findings() Findings {
 	f := Findings{Classes: d.Classes(), Columns: tables.NumberedFields(d.plan.Source)}
-	for _, m := range d.measures {
-		f.Moments = append(f.Moments, FieldMoments{m.Field, m.Channels, m.Values()[0], m.Values()[1]})
+	for _, m := range d.measurements {
+		f.Moments = append(f.Moments, FieldMoments{m.moments.Field, m.moments.Channels, m.moments.Values()[0], m.moments.Values()[1]})
 	}
 	return f
 }
 
-// Train gives a dataset that can only stand for the training set, as Env.Train.
+// Train returns a stand-in for the training set. It has no samples, and serves only as Env.Train.
 func (f Findings) Train() *Dataset {
 	d := &Dataset{info: source.Info{Classes: f.Classes}}
 	d.plan.Source = tables.Remember(f.Columns)
 	for _, m := range f.Moments {
-		d.measures = append(d.measures, measure{Moments: op.KnownMoments(m.Field, m.Channels, m.Mean, m.Std)})
+		d.measurements = append(d.measurements, measurement{moments: op.KnownMoments(m.Field, m.Channels, m.Mean, m.Std)})
 	}
 	return d
 }

@@ -16,8 +16,8 @@ type mapStage struct {
 func (m *mapStage) compile(c *compiler, at schema.Place) {
 	c.addOps(m.Ops, int(m.Workers), at)
 	if !c.spec.Fuse {
-		c.plan.Settle()
-		c.runApart(int(m.Workers))
+		c.dataset.plan.Materialize()
+		c.addQueue(int(m.Workers))
 	}
 }
 
@@ -40,17 +40,17 @@ func (c *compiler) addOps(ops Ops, workers int, at schema.Place) {
 	}
 	c.dropUnreadable()
 	for i := range ops {
-		draws, measured := c.ops.Draws, len(c.ops.Moments)
+		draws, measured := c.ops.RandomOps, len(c.ops.Moments)
 		chain := c.ops.Compile(ops[i : i+1])
 		if len(c.ops.Moments) > measured {
-			c.measures = append(c.measures, measure{Moments: c.ops.Moments[measured], plan: c.plan})
+			c.dataset.measurements = append(c.dataset.measurements, measurement{moments: c.ops.Moments[measured], plan: c.dataset.plan})
 		}
-		if c.ops.Draws > draws {
-			c.random = append(c.random, written{ops[i].Place, ops[i].Kind})
+		if c.ops.RandomOps > draws {
+			c.randomStages = append(c.randomStages, stageRef{ops[i].Place, ops[i].Kind})
 		}
-		c.plan.Map(chain, workers)
+		c.dataset.plan.Map(chain, workers)
 	}
-	if c.batchSize > 0 && len(ops) > 0 {
+	if c.dataset.batchSize > 0 && len(ops) > 0 {
 		c.checkStackable(ops[len(ops)-1].Place)
 	}
 }

@@ -11,11 +11,11 @@ import (
 	"github.com/pipe/pipe/stages/internal/source"
 )
 
-// measure is a normalize that leaves values to be measured.
-type measure struct {
-	*op.Moments
-	plan    flow.Plan   // up to the normalize
-	trained *op.Moments // whose values it takes, outside the training set
+// measurement is a normalize op whose mean or deviation has to be measured.
+type measurement struct {
+	moments *op.Moments
+	plan    flow.Plan   // the stages before the op
+	trained *op.Moments // outside the training set, the training set's values, which this op takes
 }
 
 // matchMoments pairs each normalize of a field with the training set's, in order.
@@ -23,20 +23,20 @@ func (c *compiler) matchMoments() {
 	if c.env.Name == "train" || c.trainFailed {
 		return
 	}
-	var left []measure
-	if c.train != nil {
-		left = slices.Clone(c.train.measures)
+	var left []measurement
+	if c.dataset.train != nil {
+		left = slices.Clone(c.dataset.train.measurements)
 	}
-	for i := range c.measures {
-		m := &c.measures[i]
-		j := slices.IndexFunc(left, func(t measure) bool { return t.Field == m.Field })
+	for i := range c.dataset.measurements {
+		m := &c.dataset.measurements[i]
+		j := slices.IndexFunc(left, func(t measurement) bool { return t.moments.Field == m.moments.Field })
 		switch {
 		case j < 0:
-			c.faults.Errorf(m.Place, "normalize takes its values from data.train, which measures none for field %q; give mean and std", m.Field)
-		case left[j].Channels != m.Channels:
-			c.faults.Errorf(m.Place, "field %q has %d channels here, but data.train measures %d", m.Field, m.Channels, left[j].Channels)
+			c.faults.Errorf(m.moments.Place, "normalize takes its values from data.train, which measures none for field %q; give mean and std", m.moments.Field)
+		case left[j].moments.Channels != m.moments.Channels:
+			c.faults.Errorf(m.moments.Place, "field %q has %d channels here, but data.train measures %d", m.moments.Field, m.moments.Channels, left[j].moments.Channels)
 		default:
-			m.trained = left[j].Moments
+			m.trained = left[j].moments
 			left = slices.Delete(left, j, j+1)
 		}
 	}
@@ -57,24 +57,25 @@ func (d *Dataset) Measure(ctx context.Context) error {
 	if err := d.prepare(ctx); err != nil {
 		return err
 	}
-	for _, m := range d.measures {
+	for _, m := range d.measurements {
 		switch {
-		case m.Known():
+		case m.moments.Known():
 		case m.trained != nil:
 			if err := d.train.Measure(ctx); err != nil {
 				return err
 			}
-			m.Adopt(m.trained)
+			m.moments.Adopt(m.trained)
 		default:
 			if err := m.run(ctx); err != nil {
-				return fmt.Errorf("measuring field %q for normalize: %w", m.Field, err)
+				return fmt.Errorf("measuring field %q for normalize: %w", m.moments.Field, err)
 			}
 		}
 	}
 	return nil
 }
 
-// prepare lets a source index its files and measure its classes. The training set's goes first: others share or adopt it.
+// prepare lets a source index its files and measure its classes. The training set's source is prepared first,
+// because other datasets share it or take their classes from it.
 func (d *Dataset) prepare(ctx context.Context) error {
 	p, ok := d.plan.Source.(source.Preparer)
 	if !ok || d.prepared {
@@ -92,10 +93,10 @@ func (d *Dataset) prepare(ctx context.Context) error {
 	return nil
 }
 
-func (m measure) run(ctx context.Context) error {
-	tally := m.NewTally()
-	if err := m.plan.Survey(ctx, m.Index, func(_ int, value tensor.Tensor) { tally.Add(value) }); err != nil {
+func (m measurement) run(ctx context.Context) error {
+	sums := m.moments.NewAccumulator()
+	if err := m.plan.VisitField(ctx, m.moments.Index, func(_ int, value tensor.Tensor) { sums.Add(value) }); err != nil {
 		return err
 	}
-	return tally.Finish()
+	return sums.Finish()
 }

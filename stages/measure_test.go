@@ -31,7 +31,7 @@ validation:
 		}
 	}
 	recorded := load(t, string(d.resolved.YAML()), nil)
-	if again, _ := recorded.mustCompile(t, Part{}); len(again.measures) > 0 || strings.Count(string(d.resolved.YAML()), "mean") != 2 {
+	if again, _ := recorded.mustCompile(t, Part{}); len(again.measurements) > 0 || strings.Count(string(d.resolved.YAML()), "mean") != 2 {
 		t.Errorf("the values were not recorded:\n%s", d.resolved.YAML())
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/pipe/pipe/stages/internal/flow"
 )
 
-// Target is where batches wait that have been made ahead.
+// Target is where prefetched batches are kept.
 type Target int
 
 // The targets.
@@ -52,14 +52,14 @@ type prefetch struct {
 func (p *prefetch) compile(c *compiler, _ schema.Place) {
 	buffer := int(p.Buffer)
 	switch {
-	case !c.spec.Fuse && len(c.rest) > 0:
+	case !c.spec.Fuse && len(c.laterStages) > 0:
 		c.dropUnreadable()
-		c.plan.Settle()
-		c.plan.Queue(cmp.Or(buffer, c.step(0)), c.step(0))
-	case c.batchSize == 0:
-		c.prefetch.To, c.samplesAhead = Host, c.samplesAhead+buffer
+		c.dataset.plan.Materialize()
+		c.dataset.plan.Queue(cmp.Or(buffer, c.queueStep(0)), c.queueStep(0))
+	case c.dataset.batchSize == 0:
+		c.dataset.prefetch.To, c.samplesAhead = Host, c.samplesAhead+buffer
 	default:
-		c.prefetch.To, c.prefetch.Buffer = Host, c.prefetch.Buffer+buffer
+		c.dataset.prefetch.To, c.dataset.prefetch.Buffer = Host, c.dataset.prefetch.Buffer+buffer
 	}
 }
 
@@ -69,37 +69,37 @@ type prefetchToDevice struct {
 }
 
 func (p *prefetchToDevice) compile(c *compiler, at schema.Place) {
-	if len(c.rest) > 0 {
+	if len(c.laterStages) > 0 {
 		c.faults.Errorf(at, "prefetch_to_device must be the last stage, since the others work on the host; move it to the end")
 	}
-	// Its buffer alone counts, so that the device holds no more batches than it names.
-	c.prefetch, c.samplesAhead = Prefetch{To: Device, Buffer: int(p.Buffer), Pinned: p.Pinned}, 0
+	// Earlier prefetch stages are ignored, so that the device holds no more batches than this stage asks for.
+	c.dataset.prefetch, c.samplesAhead = Prefetch{To: Device, Buffer: int(p.Buffer), Pinned: p.Pinned}, 0
 }
 
-func prefetches(s schema.Component[stage]) bool {
+func isPrefetch(s schema.Component[stage]) bool {
 	return s.Kind == "prefetch" || s.Kind == "prefetch_to_device"
 }
 
-// runApart gives the latest stage of an unfused plan a goroutine and a queue, if a prefetch lets it work ahead.
-func (c *compiler) runApart(workers int) {
-	if !c.spec.Fuse && slices.ContainsFunc(c.rest, prefetches) {
-		c.plan.Queue(c.step(workers), c.step(workers))
+// addQueue gives the latest stage of an unfused plan a goroutine and a queue, if a prefetch lets it work ahead.
+func (c *compiler) addQueue(workers int) {
+	if !c.spec.Fuse && slices.ContainsFunc(c.laterStages, isPrefetch) {
+		c.dataset.plan.Queue(c.queueStep(workers), c.queueStep(workers))
 	}
 }
 
-// step is how many elements a stage with a queue takes on at a time: a batch, or enough samples for its workers.
-func (c *compiler) step(workers int) int {
-	if c.batchSize > 0 {
+// queueStep is how many elements a stage with a queue takes on at a time: a batch, or enough samples for its workers.
+func (c *compiler) queueStep(workers int) int {
+	if c.dataset.batchSize > 0 {
 		return 1
 	}
 	return max(workers, 16, 2*cores.Count())
 }
 
 func (c *compiler) finishPrefetch() {
-	size := max(c.batchSize, 1)
-	c.prefetch.Buffer += (c.samplesAhead + size - 1) / size
-	c.plan.Buffer, c.plan.Tuned = c.prefetch.Buffer, c.prefetch.To != Nowhere && c.prefetch.Buffer == 0
-	if c.plan.Tuned {
-		c.plan.Buffer = flow.AutoBuffer(c.ops.Fields, size)
+	size := max(c.dataset.batchSize, 1)
+	c.dataset.prefetch.Buffer += (c.samplesAhead + size - 1) / size
+	c.dataset.plan.Buffer, c.dataset.plan.Tuned = c.dataset.prefetch.Buffer, c.dataset.prefetch.To != Nowhere && c.dataset.prefetch.Buffer == 0
+	if c.dataset.plan.Tuned {
+		c.dataset.plan.Buffer = flow.AutoBuffer(c.ops.Fields, size)
 	}
 }

@@ -12,16 +12,16 @@ type repeat struct {
 func (r *repeat) compile(c *compiler, at schema.Place) {
 	c.shuffled = false
 	if r.Count == nil {
-		c.plan.Repeat(0)
-		c.length = Endless
+		c.dataset.plan.Repeat(0)
+		c.dataset.length = Endless
 		return
 	}
-	if *r.Count > maxLength/max(c.length, 1) {
+	if *r.Count > maxLength/max(c.dataset.length, 1) {
 		c.faults.Errorf(at.At("count"), "%d rounds are more than can be counted; leave out count to repeat for ever", *r.Count)
 		return
 	}
-	c.plan.Repeat(*r.Count)
-	if c.length > 0 {
-		c.length *= *r.Count
+	c.dataset.plan.Repeat(*r.Count)
+	if c.dataset.length > 0 {
+		c.dataset.length *= *r.Count
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"github.com/pipe/pipe/schema"
 )
 
-// streamBuffer is the default buffer where elements carry their records.
+// streamBuffer is the default buffer for a source that can only be read in order, whose elements carry their records.
 const streamBuffer = 1024
 
 type shuffle struct {
@@ -22,13 +22,13 @@ func (s *shuffle) compile(c *compiler, at schema.Place) {
 		size = streamBuffer
 	default:
 		c.needEnd(at, "shuffle", "put shuffle before repeat, or give it a buffer")
-		c.needRoom("shuffle", indexBytes, "give it a buffer")
+		c.needMemory("shuffle", indexBytes, "give it a buffer")
 	}
 	// A fixed order is the same in every dataset, so that take in one and skip in another never overlap.
 	key := random.Seed(c.env.Seed).Named("fixed order")
 	if s.Reshuffle {
-		key, c.shuffled, c.random = c.key("shuffle"), true, append(c.random, written{at, "shuffle"})
+		key, c.shuffled, c.randomStages = c.key("shuffle"), true, append(c.randomStages, stageRef{at, "shuffle"})
 	}
-	c.plan.Shuffle(size, key.With(c.shuffles), s.Reshuffle)
+	c.dataset.plan.Shuffle(size, key.With(c.shuffles), s.Reshuffle)
 	c.shuffles++
 }

@@ -1,6 +1,6 @@
-// Package stages turns the description of a dataset into batches: it reads a source, applies ops, and orders, groups
-// and prefetches the samples. What comes out depends only on the description and the seed, never on workers,
-// buffers or fusing.
+// Package stages is the input pipeline: the counterpart of tf.data, or of a PyTorch Dataset with its transforms and
+// DataLoader. It reads a source, applies ops, and shuffles, batches and prefetches the samples. The batches depend only
+// on the spec and the seed, never on workers, buffers or fusing.
 //
 // Compile checks a Spec and gives a Dataset; Open gives an Iterator over it.
 package stages
@@ -50,7 +50,7 @@ type stage interface {
 
 // WithPrefetch returns a copy of s in which p takes the place of every prefetch stage.
 func (s Spec) WithPrefetch(p Prefetch) Spec {
-	s.Stages = slices.DeleteFunc(slices.Clone(s.Stages), prefetches)
+	s.Stages = slices.DeleteFunc(slices.Clone(s.Stages), isPrefetch)
 	last := schema.Component[stage]{Place: s.Place}
 	switch p.To {
 	case Nowhere:
@@ -64,6 +64,6 @@ func (s Spec) WithPrefetch(p Prefetch) Spec {
 	return s
 }
 
-// DefaultField gives the place of the field that is meant where a spec names none: the only one, else image, else x.
+// DefaultField returns the index of the field that is meant where a spec names none: the only one, else image, else x.
 // It is -1 if there is none.
 func DefaultField(names []string) int { return op.DefaultField(names) }

@@ -1,34 +1,35 @@
 // Package cachefile stores the samples of a cache stage on disk, to be read back in any order.
 //
-// A file holds a magic text, a Stamp, a record for each sample, a table of Entry, the number of entries, and the table's
+// A file holds a magic string, a Fingerprint, a record for each sample, a table of Entry, the number of entries, and the table's
 // checksum. A record holds each field's axes and then its values, padded to 8 bytes. All numbers are little-endian.
 package cachefile
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
 	"io/fs"
-	"os"
 	"strings"
 	"time"
 
+	"github.com/pipe/pipe/internal/storage"
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/stages/internal/sample"
 )
 
 const (
 	family  = "pipe cache "
-	magic   = family + "0001\n" // with the version of the layout
+	magic   = family + "0001\n" // the number is the version of the layout
 	word    = 8
-	header  = len(magic) + len(Stamp{})
+	header  = len(magic) + len(Fingerprint{})
 	trailer = 2 * word
 )
 
-// Stamp identifies what a file was made from.
-type Stamp [32]byte
+// Fingerprint is a hash of everything that the cached samples depend on.
+type Fingerprint [32]byte
 
 // Entry describes one record.
 type Entry struct {
@@ -43,8 +44,8 @@ func checksum(data []byte) int64 { return int64(crc32.ChecksumIEEE(data)) }
 func padded(n int) int { return (n + word - 1) &^ (word - 1) }
 
 // CheckPath refuses a path that holds anything but a cache, since a cache that is out of date gets replaced.
-func CheckPath(path string) error {
-	info, err := os.Stat(path)
+func CheckPath(ctx context.Context, path string) error {
+	info, err := storage.Stat(ctx, path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil
@@ -53,33 +54,25 @@ func CheckPath(path string) error {
 	case !info.Mode().IsRegular():
 		return fmt.Errorf("%s is not a file; name a file for the cache", path)
 	}
-	file, err := os.Open(path)
-	if err != nil {
+	return storage.View(ctx, path, func(file *io.SectionReader) error {
+		start, err := io.ReadAll(io.LimitReader(file, int64(len(family))))
+		if err == nil && !strings.HasPrefix(family, string(start)) {
+			return fmt.Errorf("%s exists and is not a cache, so it will not be replaced; name another file", path)
+		}
 		return err
-	}
-	defer file.Close()
-	start, err := io.ReadAll(io.LimitReader(file, int64(len(family))))
-	if err == nil && !strings.HasPrefix(family, string(start)) {
-		return fmt.Errorf("%s exists and is not a cache, so it will not be replaced; name another file", path)
-	}
-	return err
+	})
 }
 
-// ReadTable lists a file's records. It reports false if there is no whole file with this stamp.
-func ReadTable(path string, stamp Stamp) ([]Entry, bool) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, false
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return nil, false
-	}
-	return readTable(file, info.Size(), stamp)
+// ReadTable lists a file's records. It reports false if there is no whole file with this fingerprint.
+func ReadTable(ctx context.Context, path string, fingerprint Fingerprint) (entries []Entry, ok bool) {
+	err := storage.View(ctx, path, func(file *io.SectionReader) error {
+		entries, ok = readTable(file, file.Size(), fingerprint)
+		return nil
+	})
+	return entries, ok && err == nil
 }
 
-func readTable(file io.ReaderAt, size int64, stamp Stamp) ([]Entry, bool) {
+func readTable(file io.ReaderAt, size int64, fingerprint Fingerprint) ([]Entry, bool) {
 	read := func(offset, n int64) []byte {
 		data := make([]byte, n)
 		if _, err := file.ReadAt(data, offset); err != nil {
@@ -88,7 +81,7 @@ func readTable(file io.ReaderAt, size int64, stamp Stamp) ([]Entry, bool) {
 		return data
 	}
 	end := read(size-trailer, trailer)
-	if size < int64(header+trailer) || end == nil || string(read(0, int64(header))) != magic+string(stamp[:]) {
+	if size < int64(header+trailer) || end == nil || string(read(0, int64(header))) != magic+string(fingerprint[:]) {
 		return nil, false
 	}
 	count, entrySize := binary.LittleEndian.Uint64(end), int64(binary.Size(Entry{}))
@@ -110,21 +103,21 @@ func readTable(file io.ReaderAt, size int64, stamp Stamp) ([]Entry, bool) {
 
 // Reader reads records on one goroutine.
 type Reader struct {
-	file   *os.File
+	file   storage.File
 	fields []sample.Field
 	record sample.Scratch
 }
 
 // Open prepares to read samples with these fields.
-func Open(path string, fields []sample.Field) (*Reader, error) {
-	file, err := os.Open(path)
+func Open(ctx context.Context, path string, fields []sample.Field) (*Reader, error) {
+	file, err := storage.Open(ctx, path)
 	if err != nil {
 		return nil, err
 	}
 	return &Reader{file: file, fields: fields}, nil
 }
 
-// Read lends a record's values to a sample, until the next Read.
+// Read points a sample's fields at a record's values, which stay valid until the next Read.
 func (r *Reader) Read(e *Entry, into *sample.Sample) error {
 	record, start := r.record.Bytes(int(e.Size)), time.Now()
 	if _, err := r.file.ReadAt(record, e.Offset); err != nil && !errors.Is(err, io.EOF) {

@@ -18,7 +18,7 @@ var fields = []sample.Field{
 // written gives a file with one sample.
 func written(t testing.TB) []byte {
 	path := filepath.Join(t.TempDir(), "cache")
-	w, err := Create(path, Stamp{1})
+	w, err := Create(t.Context(), path, Fingerprint{1})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -36,13 +36,13 @@ func written(t testing.TB) []byte {
 	return data
 }
 
-func TestOnlyAWholeFileWithTheRightStampHasATable(t *testing.T) {
+func TestOnlyAWholeFileWithTheRightFingerprintHasATable(t *testing.T) {
 	data := written(t)
 	for n := range len(data) + 1 {
-		for _, stamp := range []Stamp{{1}, {2}} {
-			entries, ok := readTable(bytes.NewReader(data[:n]), int64(n), stamp)
-			if ok != (n == len(data) && stamp == Stamp{1}) || ok && entries[0].Index != 7 {
-				t.Errorf("%d of %d bytes with stamp %d: got %v, %v", n, len(data), stamp[0], entries, ok)
+		for _, fingerprint := range []Fingerprint{{1}, {2}} {
+			entries, ok := readTable(bytes.NewReader(data[:n]), int64(n), fingerprint)
+			if ok != (n == len(data) && fingerprint == Fingerprint{1}) || ok && entries[0].Index != 7 {
+				t.Errorf("%d of %d bytes with fingerprint %d: got %v, %v", n, len(data), fingerprint[0], entries, ok)
 			}
 		}
 	}
@@ -51,7 +51,7 @@ func TestOnlyAWholeFileWithTheRightStampHasATable(t *testing.T) {
 func FuzzFile(f *testing.F) {
 	f.Add(written(f))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		entries, _ := readTable(bytes.NewReader(data), int64(len(data)), Stamp{1})
+		entries, _ := readTable(bytes.NewReader(data), int64(len(data)), Fingerprint{1})
 		for _, e := range entries {
 			into := sample.Sample{Fields: make([]sample.Buffer, len(fields))}
 			if decode(data[e.Offset:][:e.Size], fields, &into) && len(into.Fields[0].Data) != into.Fields[0].Bytes() {

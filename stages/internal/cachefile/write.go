@@ -2,24 +2,16 @@ package cachefile
 
 import (
 	"bufio"
+	"context"
 	"encoding/binary"
-	"errors"
-	"os"
-	"path/filepath"
-	"strings"
 
+	"github.com/pipe/pipe/internal/storage"
 	"github.com/pipe/pipe/stages/internal/sample"
 )
 
-const partial = ".partial-"
-
-// Owns reports whether a file is the cache at path, or an unfinished copy of it.
-func Owns(path, file string) bool { return file == path || strings.HasPrefix(file, path+partial) }
-
-// Writer makes a file beside its path, and moves it there only once it is whole.
+// Writer writes a cache file, which appears at its path only once it is complete.
 type Writer struct {
-	path    string
-	file    *os.File
+	file    *storage.PendingFile
 	out     *bufio.Writer // keeps its first error for Flush
 	size    int64
 	entries []Entry
@@ -27,16 +19,16 @@ type Writer struct {
 }
 
 // Create starts a file. Close it, whether or not it was committed.
-func Create(path string, stamp Stamp) (*Writer, error) {
-	if err := errors.Join(CheckPath(path), os.MkdirAll(filepath.Dir(path), 0o755)); err != nil {
+func Create(ctx context.Context, path string, fingerprint Fingerprint) (*Writer, error) {
+	if err := CheckPath(ctx, path); err != nil {
 		return nil, err
 	}
-	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+partial+"*")
+	file, err := storage.Create(ctx, path, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	w := &Writer{path: path, file: file, out: bufio.NewWriterSize(file, 1<<20), size: int64(header)}
-	_, _ = w.out.WriteString(magic + string(stamp[:]))
+	w := &Writer{file: file, out: bufio.NewWriterSize(file, 1<<20), size: int64(header)}
+	_, _ = w.out.WriteString(magic + string(fingerprint[:]))
 	return w, nil
 }
 
@@ -65,14 +57,11 @@ func (w *Writer) Commit() ([]Entry, error) {
 	}
 	_, _ = w.out.Write(table)
 	_ = binary.Write(w.out, binary.LittleEndian, [2]int64{int64(len(w.entries)), checksum(table)})
-	if err := errors.Join(w.out.Flush(), w.file.Sync(), w.file.Close()); err != nil {
+	if err := w.out.Flush(); err != nil {
 		return nil, err
 	}
-	return w.entries, os.Rename(w.file.Name(), w.path)
+	return w.entries, w.file.Commit()
 }
 
-// Close removes what is left of a file that was not committed.
-func (w *Writer) Close() {
-	_ = w.file.Close()
-	_ = os.Remove(w.file.Name())
-}
+// Close removes a file that was not committed.
+func (w *Writer) Close() { w.file.Discard() }

@@ -7,26 +7,26 @@ import (
 
 // Batch groups samples. Their values come together only at the end of the plan, in a slot.
 func (p *Plan) Batch(size int, dropRemainder bool) {
-	note := fmt.Sprintf("batch: %d", size)
+	description := fmt.Sprintf("batch: %d", size)
 	if dropRemainder {
-		note += ", dropping the remainder"
+		description += ", dropping the remainder"
 	}
 	p.batchSize = size
-	p.add(note, func(_ *run, in stream) stream { return &batcher{stream: in, size: size, drop: dropRemainder} })
+	p.add(description, func(_ *run, in stream) stream { return &batcher{stream: in, size: size, drop: dropRemainder} })
 }
 
 type batcher struct {
 	stream
-	size    int
-	drop    bool
-	parcels parcels
+	size     int
+	drop     bool
+	payloads payloadPool
 }
 
 func (b *batcher) read(dst []element) (int, error) {
-	p := b.parcels.get()
-	p.members = slices.Grow(p.members, b.size)[:b.size]
-	n, err := readFull(b.stream, p.members)
-	p.members, dst[0] = p.members[:n], element{parcel: p}
+	p := b.payloads.get()
+	p.samples = slices.Grow(p.samples, b.size)[:b.size]
+	n, err := readFull(b.stream, p.samples)
+	p.samples, dst[0] = p.samples[:n], element{payload: p}
 	if n == b.size || n > 0 && !b.drop && endOfPass(err) {
 		return 1, nil
 	}
@@ -38,7 +38,7 @@ func (b *batcher) read(dst []element) (int, error) {
 type unbatcher struct {
 	stream
 	batch [1]element
-	left  []element // of the latest batch
+	left  []element // the samples of the latest batch that have not been read yet
 }
 
 func (u *unbatcher) read(dst []element) (int, error) {
@@ -46,7 +46,7 @@ func (u *unbatcher) read(dst []element) (int, error) {
 		if _, err := u.stream.read(u.batch[:]); err != nil {
 			return 0, err
 		}
-		u.left = u.batch[0].parcel.members
+		u.left = u.batch[0].payload.samples
 	}
 	n := copy(dst, u.left)
 	u.left = u.left[n:]

@@ -8,13 +8,13 @@ import (
 	"github.com/pipe/pipe/stages/internal/sample"
 )
 
-// Cache replays the first pass of the stages so far, to every run of the plan. It notes their order as it is read,
-// but makes each sample's values only when a worker first needs them, so even a shuffle after it starts at once.
+// Cache replays the first pass of the stages so far, to every run of the plan. It records their order as it is read,
+// but computes each sample's values only when a worker first needs them, so even a shuffle after it starts at once.
 func (p *Plan) Cache() {
-	upstream, shared, rounds := p.recipe, new(cache), p.rounds
-	p.recipe = recipe{origin: cached{upstream}, chain: upstream.then(), workers: upstream.workers}
+	upstream, shared, rounds := p.pending, new(cache), p.rounds
+	p.pending = mapPlan{origin: cached{upstream}, chain: upstream.nextChain(), workers: upstream.workers}
 	p.add("cache: "+upstream.String()+", kept in memory", func(r *run, in stream) stream {
-		if r.survey && rounds != 1 { // A survey leaves out rounds, so what it sees is not the first pass.
+		if r.measuring && rounds != 1 { // Measuring runs a repeat only once, so it must not fill the shared cache.
 			return &replay{stream: in, cache: new(cache)}
 		}
 		return &replay{stream: in, cache: shared, rounds: rounds}
@@ -32,23 +32,23 @@ type cache struct {
 // entry is one cached sample.
 type entry struct {
 	index, pass int
-	stored      *cachefile.Entry // in a file; the rest is for a cache in memory
+	stored      *cachefile.Entry // set for a cache file; the fields below are for a cache in memory
 
 	mu     sync.Mutex
-	origin element         // what to make it from, until that is done
+	origin element         // the element to build the sample from, until fields is set
 	fields []sample.Buffer // never changed once set
 }
 
 // replay reads a cache, and extends it from the stream where it ends early.
 type replay struct {
 	stream
-	cache   *cache
-	rounds  int // of the repeats before the cache
-	pass    int
-	next    int // position in the cache
-	pulled  int // position in the stream, which is never started again
-	started bool
-	parcels parcels
+	cache    *cache
+	rounds   int // the product of the counts of the repeats before the cache
+	pass     int
+	next     int // position in the cache
+	pulled   int // position in the stream, which is never started again
+	started  bool
+	payloads payloadPool
 }
 
 func (r *replay) start(pass int) { r.pass, r.next = pass, 0 }
@@ -77,11 +77,11 @@ func (r *replay) element(entries []entry, batched bool) element {
 	if !batched {
 		return refer(&entries[0])
 	}
-	p := r.parcels.get()
+	p := r.payloads.get()
 	for i := range entries {
-		p.members = append(p.members, refer(&entries[i]))
+		p.samples = append(p.samples, refer(&entries[i]))
 	}
-	return element{parcel: p}
+	return element{payload: p}
 }
 
 func (r *replay) extend(scratch []element) error {
@@ -105,7 +105,7 @@ func (c *cache) from(position int) (listed [][]entry, batched, complete bool) {
 	return c.elements[position:], c.batched, c.complete
 }
 
-// add lists elements from a position on, but for those that another run has listed.
+// add lists elements from a position on, except those that another run has already listed.
 func (c *cache) add(position int, elements []element, ended bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -114,9 +114,9 @@ func (c *cache) add(position int, elements []element, ended bool) {
 			e.release()
 			continue
 		}
-		members := samples(elements, i)
-		entries := make([]entry, len(members))
-		for j, m := range members {
+		batch := samples(elements, i)
+		entries := make([]entry, len(batch))
+		for j, m := range batch {
 			entries[j].index, entries[j].pass, entries[j].origin = m.index, m.pass, m
 		}
 		c.elements, c.batched = append(c.elements, entries), e.isBatch()
@@ -125,7 +125,7 @@ func (c *cache) add(position int, elements []element, ended bool) {
 }
 
 // cached is the origin of samples after a cache.
-type cached struct{ upstream recipe }
+type cached struct{ upstream mapPlan }
 
 func (c cached) String() string { return "cache of " + c.upstream.String() }
 
@@ -133,8 +133,8 @@ func (c cached) open(r *run) (loader, error) { return &cacheLoader{run: r, upstr
 
 type cacheLoader struct {
 	run      *run
-	upstream recipe
-	maker    *maker // made on the first miss, so that a full cache never opens the source
+	upstream mapPlan
+	builder  *sampleBuilder // made on the first miss, so that a full cache never opens the source
 }
 
 func (l *cacheLoader) load(e element, into *sample.Sample) error {
@@ -150,14 +150,14 @@ func (l *cacheLoader) load(e element, into *sample.Sample) error {
 }
 
 func (l *cacheLoader) fill(e *entry, into *sample.Sample) (err error) {
-	if l.maker == nil {
-		if l.maker, err = l.upstream.newMaker(l.run); err != nil {
+	if l.builder == nil {
+		if l.builder, err = l.upstream.newBuilder(l.run); err != nil {
 			return err
 		}
 	}
 	fields := make([]sample.Buffer, len(into.Fields))
-	err = l.maker.make(e.origin, fields)
-	into.Waited += l.maker.takeWaited()
+	err = l.builder.build(e.origin, fields)
+	into.Waited += l.builder.takeWaited()
 	if err != nil {
 		return err
 	}
@@ -167,8 +167,8 @@ func (l *cacheLoader) fill(e *entry, into *sample.Sample) (err error) {
 }
 
 func (l *cacheLoader) close() error {
-	if l.maker == nil {
+	if l.builder == nil {
 		return nil
 	}
-	return l.maker.loader.close()
+	return l.builder.loader.close()
 }

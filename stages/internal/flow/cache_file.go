@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"context"
 	"fmt"
 	"sync"
 
@@ -8,14 +9,14 @@ import (
 	"github.com/pipe/pipe/stages/internal/sample"
 )
 
-// CacheFile is Cache for a file. Before its first element it writes the whole pass, unless the file has the right stamp.
-func (p *Plan) CacheFile(path string, stamp func() cachefile.Stamp) {
-	p.Settle()
-	file := &cacheFile{path: path, stamp: stamp, fields: p.recipe.chain.Out, batched: p.batchSize > 0}
+// CacheFile is Cache for a file. Before its first element it writes the whole pass, unless the file has the right fingerprint.
+func (p *Plan) CacheFile(path string, fingerprint func(context.Context) cachefile.Fingerprint) {
+	p.Materialize()
+	file := &cacheFile{path: path, fingerprint: fingerprint, fields: p.pending.chain.Out, batched: p.batchSize > 0}
 	rounds := p.rounds
-	p.recipe.origin = file
+	p.pending.origin = file
 	p.add("cache: kept in "+path, func(r *run, in stream) stream {
-		if r.survey && rounds != 1 {
+		if r.measuring && rounds != 1 {
 			return in
 		}
 		return &fileReplay{replay: replay{stream: in, cache: &file.cache, rounds: rounds}, run: r, file: file}
@@ -24,15 +25,16 @@ func (p *Plan) CacheFile(path string, stamp func() cachefile.Stamp) {
 
 // cacheFile is the origin of samples after a CacheFile.
 type cacheFile struct {
-	path    string
-	stamp   func() cachefile.Stamp
-	fields  []sample.Field
-	batched bool
+	path        string
+	fingerprint func(context.Context) cachefile.Fingerprint
+	fields      []sample.Field
+	batched     bool
 
 	mu    sync.Mutex
 	cache cache // complete, or empty
 }
 
+// fileReplay is a replay that reads the table of its file, or writes the file, before the first element.
 type fileReplay struct {
 	replay
 	run   *run
@@ -42,7 +44,7 @@ type fileReplay struct {
 
 func (f *fileReplay) read(dst []element) (int, error) {
 	if !f.ready {
-		if err := f.file.list(f.run, f.stream); err != nil {
+		if err := f.file.list(f.run, f.replay.stream); err != nil {
 			return 0, err
 		}
 		f.ready = true
@@ -57,11 +59,11 @@ func (c *cacheFile) list(r *run, in stream) (err error) {
 	if c.cache.complete {
 		return nil
 	}
-	stamp := c.stamp()
-	table, current := cachefile.ReadTable(c.path, stamp)
+	fingerprint := c.fingerprint(r.ctx)
+	table, current := cachefile.ReadTable(r.ctx, c.path, fingerprint)
 	if !current {
 		r.logger.Info("writing the cache", "dataset", r.plan.Name, "path", c.path)
-		if table, err = c.write(r, in, stamp); err != nil {
+		if table, err = c.write(r, in, fingerprint); err != nil {
 			return err
 		}
 	}
@@ -76,8 +78,8 @@ func (c *cacheFile) list(r *run, in stream) (err error) {
 	return nil
 }
 
-func (c *cacheFile) write(r *run, in stream, stamp cachefile.Stamp) ([]cachefile.Entry, error) {
-	w, err := cachefile.Create(c.path, stamp)
+func (c *cacheFile) write(r *run, in stream, fingerprint cachefile.Fingerprint) ([]cachefile.Entry, error) {
+	w, err := cachefile.Create(r.ctx, c.path, fingerprint)
 	if err != nil {
 		return nil, r.plan.cacheError(err)
 	}
@@ -94,7 +96,7 @@ func (c *cacheFile) write(r *run, in stream, stamp cachefile.Stamp) ([]cachefile
 		}
 		for i := range n {
 			for _, s := range samples(elements, i) {
-				if err := w.Add(position+i, s.index, s.pass, s.parcel.fields); err != nil {
+				if err := w.Add(position+i, s.index, s.pass, s.payload.fields); err != nil {
 					return nil, r.plan.cacheError(err)
 				}
 			}
@@ -113,20 +115,23 @@ func (p *Plan) cacheError(err error) error {
 
 func (*cacheFile) String() string { return "cache file" }
 
-func (c *cacheFile) open(r *run) (loader, error) { return &fileLoader{file: c, plan: r.plan}, nil }
+func (c *cacheFile) open(r *run) (loader, error) {
+	return &fileLoader{ctx: r.ctx, file: c, plan: r.plan}, nil
+}
 
 type fileLoader struct {
+	ctx    context.Context
 	file   *cacheFile
 	plan   *Plan
 	reader *cachefile.Reader
 }
 
 func (l *fileLoader) load(e element, into *sample.Sample) (err error) {
-	if e.entry == nil { // A survey has gone round the file.
-		return carried{}.load(e, into)
+	if e.entry == nil { // A measuring run has bypassed the file.
+		return materialized{}.load(e, into)
 	}
 	if l.reader == nil {
-		if l.reader, err = cachefile.Open(l.file.path, l.file.fields); err != nil {
+		if l.reader, err = cachefile.Open(l.ctx, l.file.path, l.file.fields); err != nil {
 			return l.plan.cacheError(err)
 		}
 	}

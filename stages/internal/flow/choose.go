@@ -32,31 +32,31 @@ func (t *take) read(dst []element) (int, error) {
 
 // Skip drops the first count elements of each pass.
 func (p *Plan) Skip(count int) {
-	p.choose(fmt.Sprintf("skip: %d", count), func(position int) bool { return position >= count })
+	p.keepPositions(fmt.Sprintf("skip: %d", count), func(position int) bool { return position >= count })
 }
 
-// Shard keeps every count'th element, starting with number index.
+// Shard keeps one element in every count, starting at position index.
 func (p *Plan) Shard(count, index int) {
-	p.choose(fmt.Sprintf("shard: %d of %d", index, count), func(position int) bool { return position%count == index })
+	p.keepPositions(fmt.Sprintf("shard: %d of %d", index, count), func(position int) bool { return position%count == index })
 }
 
-func (p *Plan) choose(note string, keeps func(position int) bool) {
-	p.add(note, func(_ *run, in stream) stream { return &chooser{stream: in, keeps: keeps} })
+func (p *Plan) keepPositions(description string, keeps func(position int) bool) {
+	p.add(description, func(_ *run, in stream) stream { return &positionFilter{stream: in, keeps: keeps} })
 }
 
-// chooser keeps elements by their position in the pass.
-type chooser struct {
+// positionFilter keeps elements by their position in the pass.
+type positionFilter struct {
 	stream
 	keeps    func(position int) bool
 	position int
 }
 
-func (c *chooser) start(pass int) {
+func (c *positionFilter) start(pass int) {
 	c.stream.start(pass)
 	c.position = 0
 }
 
-func (c *chooser) read(dst []element) (int, error) {
+func (c *positionFilter) read(dst []element) (int, error) {
 	return readWhere(c.stream, dst, func(element) bool {
 		c.position++
 		return c.keeps(c.position - 1)
@@ -64,8 +64,8 @@ func (c *chooser) read(dst []element) (int, error) {
 }
 
 // Select keeps the samples whose indices are marked. It asks for the marks when the first sample is wanted.
-func (p *Plan) Select(note string, marks func(context.Context) ([]bool, error)) {
-	p.add(note, func(r *run, in stream) stream { return &selection{stream: in, run: r, find: marks} })
+func (p *Plan) Select(description string, marks func(context.Context) ([]bool, error)) {
+	p.add(description, func(r *run, in stream) stream { return &selection{stream: in, run: r, find: marks} })
 }
 
 type selection struct {

@@ -1,8 +1,8 @@
-// Package flow runs a dataset.
+// Package flow runs a dataset: it is the counterpart of PyTorch's DataLoader, with its sampler, workers and prefetching.
 //
 // What moves through the stages is not data but elements, which say which sample is meant and in which pass. Stages
-// that only choose and order, such as shuffle and batch, never touch a value. Ops pile up in a recipe, which workers
-// follow at the last moment to write each sample straight into its place in a batch.
+// that only choose and order samples, such as shuffle and batch, never touch a value. The ops of map stages collect in a
+// mapPlan. A pool of workers applies it at the last moment, and writes each sample straight into its place in a batch.
 package flow
 
 import (
@@ -11,37 +11,37 @@ import (
 	"github.com/pipe/pipe/stages/internal/sample"
 )
 
-// element stands for a sample or a batch. Whoever drops one releases it.
+// element stands for a sample or a batch. A stage that drops an element must release it.
 type element struct {
-	index  int // in the source
-	pass   int // each round of a repeat counts as one
-	parcel *parcel
-	entry  *entry // after a cache
+	index   int // the sample's index in the source
+	pass    int // each round of a repeat counts as one
+	payload *payload
+	entry   *entry // set if the element comes from a cache
 }
 
-// parcel is the memory that travels with an element: one of these three.
-type parcel struct {
+// payload is the memory that travels with an element. Only one of record, fields and samples is set.
+type payload struct {
 	record  []byte          // a stream's sample, not yet decoded
 	fields  []sample.Buffer // a sample's values, made by an earlier stage
-	members []element       // a batch's samples
-	home    *parcels
+	samples []element       // a batch's samples
+	pool    *payloadPool
 }
 
-func (e element) isBatch() bool { return e.parcel != nil && len(e.parcel.members) > 0 }
+func (e element) isBatch() bool { return e.payload != nil && len(e.payload.samples) > 0 }
 
-// samples views the samples of elements[i]: a batch's members, or the element itself.
+// samples returns the samples of elements[i] without copying: those of a batch, or the element itself.
 func samples(elements []element, i int) []element {
 	if elements[i].isBatch() {
-		return elements[i].parcel.members
+		return elements[i].payload.samples
 	}
 	return elements[i : i+1]
 }
 
 func (e element) release() {
-	if p := e.parcel; p != nil {
-		releaseAll(p.members)
-		p.members = p.members[:0]
-		p.home.put(p)
+	if p := e.payload; p != nil {
+		releaseAll(p.samples)
+		p.samples = p.samples[:0]
+		p.pool.put(p)
 	}
 }
 
@@ -51,26 +51,26 @@ func releaseAll(elements []element) {
 	}
 }
 
-// parcels recycles the parcels of one stage, which are all about the same size.
-type parcels struct {
+// payloadPool recycles the payloads of one stage, which are all about the same size.
+type payloadPool struct {
 	mu   sync.Mutex
-	free []*parcel
+	free []*payload
 }
 
-func (ps *parcels) get() *parcel {
-	ps.mu.Lock()
-	defer ps.mu.Unlock()
-	last := len(ps.free) - 1
+func (pool *payloadPool) get() *payload {
+	pool.mu.Lock()
+	defer pool.mu.Unlock()
+	last := len(pool.free) - 1
 	if last < 0 {
-		return &parcel{home: ps}
+		return &payload{pool: pool}
 	}
-	p := ps.free[last]
-	ps.free = ps.free[:last]
+	p := pool.free[last]
+	pool.free = pool.free[:last]
 	return p
 }
 
-func (ps *parcels) put(p *parcel) {
-	ps.mu.Lock()
-	defer ps.mu.Unlock()
-	ps.free = append(ps.free, p)
+func (pool *payloadPool) put(p *payload) {
+	pool.mu.Lock()
+	defer pool.mu.Unlock()
+	pool.free = append(pool.free, p)
 }

@@ -14,15 +14,15 @@ import (
 // Iterator gives a dataset's elements to one goroutine. Only Stats may be called from others.
 type Iterator struct {
 	run      *run
-	feeder   *feeder
+	producer *producer
 	cancel   context.CancelCauseFunc
 	position Position
 	asked    bool   // a credit has been given for the next result
 	pending  result // taken from the queue, but not finished
-	err      error  // lasting
+	err      error  // once set, every later Next returns it
 
-	returned           time.Time    // when Next last did
-	elements           atomic.Int64 // that it has returned
+	returned           time.Time    // when Next last returned
+	elements           atomic.Int64 // the number that Next has returned
 	waiting, consuming atomic.Int64 // nanoseconds inside Next, and between calls
 }
 
@@ -31,13 +31,13 @@ var errClosed = errors.New("the iterator is closed")
 // Open starts the plan's goroutines, which run until Close or the end of ctx.
 func (p Plan) Open(ctx context.Context, o Options) *Iterator { return p.open(ctx, o, false) }
 
-func (p Plan) open(ctx context.Context, o Options, survey bool) *Iterator {
+func (p Plan) open(ctx context.Context, o Options, measuring bool) *Iterator {
 	ctx, cancel := context.WithCancelCause(ctx)
-	r := newRun(ctx, &p, o, survey)
-	it := &Iterator{run: r, feeder: newFeeder(r, o), cancel: cancel, position: o.Start}
+	r := newRun(ctx, &p, o, measuring)
+	it := &Iterator{run: r, producer: newProducer(r, o), cancel: cancel, position: o.Start}
 	r.goroutines.Go(newTuner(it).tune)
 	if p.Source.Info().Decoder == "turbo" {
-		r.goroutines.Go(func() {
+		r.goroutines.Go(func() { // libturbojpeg decodes in C; see cores.Spare.
 			defer cores.Spare()()
 			<-ctx.Done()
 		})
@@ -46,13 +46,13 @@ func (p Plan) open(ctx context.Context, o Options, survey bool) *Iterator {
 }
 
 // Next releases the last element and gives the next. At the end of a pass it returns io.EOF, and then carries on
-// with the next pass, if there is one. After any other error but that of ctx, it only returns that error.
+// with the next pass, if there is one. Any other error is final, unless it comes from ctx: later calls return it again.
 func (it *Iterator) Next(ctx context.Context) (*Batch, error) {
 	start := time.Now()
 	if !it.returned.IsZero() {
 		it.consuming.Add(int64(start.Sub(it.returned)))
 	}
-	it.feeder.release(it.feeder.held)
+	it.producer.release(it.producer.held)
 	b, err := it.next(ctx)
 	it.returned = time.Now()
 	it.waiting.Add(int64(it.returned.Sub(start)))
@@ -75,37 +75,37 @@ func (it *Iterator) next(ctx context.Context) (*Batch, error) {
 		return nil, io.EOF
 	}
 	it.elements.Add(1)
-	it.feeder.held = r.order
-	return &r.order.batch, nil
+	it.producer.held = r.job
+	return &r.job.batch, nil
 }
 
-// await waits for the next result. If ctx ends first, a later call takes up where this one left off.
+// await waits for the next result. If ctx ends first, a later call continues where this one stopped.
 func (it *Iterator) await(ctx context.Context) (result, error) {
 	if err := cmp.Or(ctx.Err(), context.Cause(it.run.ctx)); err != nil {
 		return result{}, err
 	}
 	if !it.asked {
 		it.asked = true
-		it.feeder.credits <- struct{}{}
+		it.producer.credits <- struct{}{}
 	}
 	for {
-		results, done := it.feeder.results, chan struct{}(nil)
-		if it.pending.order != nil {
-			results, done = nil, it.pending.order.done
+		results, done := it.producer.results, chan struct{}(nil)
+		if it.pending.job != nil {
+			results, done = nil, it.pending.job.done
 		}
 		select {
 		case r, open := <-results:
 			if !open { // The last pass has ended, or the run has.
 				return result{err: cmp.Or(context.Cause(it.run.ctx), io.EOF), after: it.position}, nil
 			}
-			if r.order == nil {
+			if r.job == nil {
 				it.asked = false
 				return r, nil
 			}
 			it.pending = r
 		case <-done:
 			r := it.pending
-			r.err, it.pending, it.asked = r.order.err, result{}, false
+			r.err, it.pending, it.asked = r.job.err, result{}, false
 			return r, nil
 		case <-ctx.Done():
 			return result{}, ctx.Err()
@@ -115,7 +115,7 @@ func (it *Iterator) await(ctx context.Context) (result, error) {
 	}
 }
 
-// Position is the place after the last element that Next returned. An iterator opened there gives the same rest.
+// Position is the place after the last element that Next returned. An iterator opened there gives the same remaining elements.
 func (it *Iterator) Position() Position { return it.position }
 
 // Close stops the iterator, and waits for all of its goroutines. It waits for any Reclaim or Publish under way.

@@ -15,46 +15,44 @@ import (
 	"github.com/pipe/pipe/stages/internal/source"
 )
 
-// Setup is what a plan starts from.
-type Setup struct {
-	Name   string // of the dataset
-	Kind   string // of its source
-	Source source.Source
-	Key    random.Key // that the ops' draws come from
-	Fuse   bool       // whether a chain of ops makes one pass
-}
-
-// Plan is a dataset's stages, which its methods add one by one. A copy keeps the stages so far.
+// Plan is a dataset's stages, which its methods add one by one. A copy is a snapshot: stages that are added to
+// the original later do not appear in it.
 type Plan struct {
-	Setup
-	// Buffer is the number of elements that are made ahead. With Tuned, it is the most.
+	Name   string // the dataset's name
+	Kind   string // the kind of its source
+	Source source.Source
+	Key    random.Key // the root of the ops' random numbers
+	Fuse   bool       // whether a chain of ops makes one pass over a sample
+
+	// Buffer is the number of elements that are made ahead. If Tuned is set, it is the upper limit for the tuner.
 	Buffer int
 	Tuned  bool
 
 	stages    []stage
-	recipe    recipe // what remains to be done for the elements that the last stage gives
-	rounds    int    // the product of the repeats' counts
+	pending   mapPlan // the loading and the ops that no stage has applied yet
+	rounds    int     // the product of the repeats' counts
 	batchSize int
 	deferred  []op.Deferred // for each field, after DeferScaling
 }
 
 type stage struct {
-	note  string
-	build func(r *run, in stream) stream
+	description string
+	build       func(r *run, in stream) stream
 }
 
 // NewPlan starts a plan that gives the source's samples in order.
-func NewPlan(s Setup) Plan {
-	return Plan{Setup: s, rounds: 1, recipe: recipe{origin: fromSource(s.Kind), chain: op.Empty(s.Source.Info().Fields)}}
+func NewPlan(name, kind string, src source.Source, key random.Key, fuse bool) Plan {
+	pending := mapPlan{origin: fromSource(kind), chain: op.Empty(src.Info().Fields)}
+	return Plan{Name: name, Kind: kind, Source: src, Key: key, Fuse: fuse, rounds: 1, pending: pending}
 }
 
-func (p *Plan) add(note string, build func(r *run, in stream) stream) {
-	p.stages = append(slices.Clip(p.stages), stage{note, build})
+func (p *Plan) add(description string, build func(r *run, in stream) stream) {
+	p.stages = append(slices.Clip(p.stages), stage{description, build})
 }
 
-// Map adds ops to the recipe. Where several maps fuse, they get the most workers that any of them names.
+// Map adds ops to the pending work. When several maps fuse, they get the largest number of workers that any asks for.
 func (p *Plan) Map(chain op.Chain, workers int) {
-	p.recipe.chain, p.recipe.workers = p.recipe.chain.Then(chain), max(p.recipe.workers, workers)
+	p.pending.chain, p.pending.workers = p.pending.chain.Then(chain), max(p.pending.workers, workers)
 }
 
 func (p *Plan) indexed() bool {
@@ -71,7 +69,7 @@ func (p *Plan) SampleName(index int) string {
 }
 
 func (p *Plan) sourceError(err error) error {
-	if errors.Is(err, io.EOF) { // Callers must not take it for the end of a pass.
+	if errors.Is(err, io.EOF) { // Unwrap it, or callers would take it for the end of a pass.
 		err = errors.New(err.Error())
 	}
 	return fmt.Errorf("data.%s: source %s: %w", p.Name, p.Kind, err)
@@ -80,7 +78,7 @@ func (p *Plan) sourceError(err error) error {
 // Field is one tensor of the elements that a dataset gives.
 type Field struct {
 	Name   string
-	Type   tensor.Type // of one sample
+	Type   tensor.Type // the type of one sample
 	Offset int         // in a batch's slot: a multiple of tensor.Alignment, and the same for a short batch
 	// Scalings turn the field's uint8 values into the float32 ones that its ops describe. Only the view that
 	// DeferScaling gives has any.
@@ -99,7 +97,7 @@ func (f Field) Scale(values []float32) {
 
 // DeferScaling gives a plan that leaves the last scalings of uint8 fields to its consumer.
 func (p Plan) DeferScaling() Plan {
-	p.recipe.chain, p.deferred = p.recipe.chain.DeferScaling(p.Name)
+	p.pending.chain, p.deferred = p.pending.chain.DeferScaling(p.Name)
 	return p
 }
 
@@ -107,7 +105,7 @@ func (p Plan) DeferScaling() Plan {
 func (p *Plan) DescribeDeferred() (lines []string) {
 	for i, d := range p.deferred {
 		if len(d.Kinds) > 0 {
-			lines = append(lines, fmt.Sprintf("%s is uploaded as uint8, and the device does its %s", p.recipe.chain.Out[i].Name, strings.Join(d.Kinds, " and ")))
+			lines = append(lines, fmt.Sprintf("%s is uploaded as uint8, and the device does its %s", p.pending.chain.Out[i].Name, strings.Join(d.Kinds, " and ")))
 		}
 	}
 	return lines
@@ -115,7 +113,7 @@ func (p *Plan) DescribeDeferred() (lines []string) {
 
 // Layout gives the fields, and the size of a slot that holds a batch of them.
 func (p *Plan) Layout() (fields []Field, slotBytes int) {
-	for i, f := range p.recipe.chain.Out {
+	for i, f := range p.pending.chain.Out {
 		fields = append(fields, Field{Name: f.Name, Type: f.Type, Offset: slotBytes})
 		if p.deferred != nil {
 			fields[i].Scalings = p.deferred[i].Scalings
@@ -128,14 +126,14 @@ func (p *Plan) Layout() (fields []Field, slotBytes int) {
 // Resized gives a plan whose Layout and Buffer are those for batches of another size.
 func (p Plan) Resized(size int) Plan {
 	if p.batchSize = size; p.Tuned {
-		p.Buffer = AutoBuffer(p.recipe.chain.Out, size)
+		p.Buffer = AutoBuffer(p.pending.chain.Out, size)
 	}
 	return p
 }
 
-// lastName is the name of the stage that makes the elements for the consumer.
-func (p *Plan) lastName() string {
-	switch mapped := len(p.recipe.chain.Kinds) > 0; {
+// finalStageName is the name of the stage that makes the elements for the consumer.
+func (p *Plan) finalStageName() string {
+	switch mapped := len(p.pending.chain.Kinds) > 0; {
 	case mapped && p.batchSize > 0:
 		return "map_and_batch"
 	case mapped:
@@ -150,13 +148,13 @@ func (p *Plan) lastName() string {
 func (p *Plan) Describe() []string {
 	var lines []string
 	for _, s := range p.stages {
-		lines = append(lines, s.note)
+		lines = append(lines, s.description)
 	}
 	how := ""
-	if p.lastName() == "map_and_batch" {
+	if p.finalStageName() == "map_and_batch" {
 		how = ", fused, straight into the batch"
 	}
-	return append(lines, fmt.Sprintf("%s: %v%s; %s", p.lastName(), p.recipe, how, describeWorkers(p.recipe.workers)))
+	return append(lines, fmt.Sprintf("%s: %v%s; %s", p.finalStageName(), p.pending, how, describeWorkers(p.pending.workers)))
 }
 
 func describeWorkers(workers int) string {
@@ -166,13 +164,13 @@ func describeWorkers(workers int) string {
 	return fmt.Sprintf("workers %d", workers)
 }
 
-// Survey shows visit one field of each sample of the first pass, in order, with every repeat left out.
-func (p Plan) Survey(ctx context.Context, field int, visit func(index int, value tensor.Tensor)) error {
+// VisitField calls visit with one field of each sample of the first pass, in order. Every repeat runs only once.
+func (p Plan) VisitField(ctx context.Context, field int, visit func(index int, value tensor.Tensor)) error {
 	if p.batchSize > 0 {
 		p.add("", func(_ *run, in stream) stream { return &unbatcher{stream: in} })
 	}
-	p.recipe, p.batchSize = p.recipe.only(field), 0
-	p.Buffer, p.Tuned = AutoBuffer(p.recipe.chain.Out[field:field+1], 1), false
+	p.pending, p.batchSize = p.pending.only(field), 0
+	p.Buffer, p.Tuned = AutoBuffer(p.pending.chain.Out[field:field+1], 1), false
 	it := p.open(ctx, Options{Passes: 1}, true)
 	defer it.Close()
 	for {
@@ -186,10 +184,11 @@ func (p Plan) Survey(ctx context.Context, field int, visit func(index int, value
 	}
 }
 
-// SurveySource is Survey for a plan with no stage that needs values yet. It passes over what the source says to skip.
-func (p Plan) SurveySource(ctx context.Context, field int, visit func(index int, value tensor.Tensor)) error {
+// VisitSourceField is VisitField for a plan in which no stage needs values yet. With on_error: skip, it leaves out
+// the samples that cannot be read.
+func (p Plan) VisitSourceField(ctx context.Context, field int, visit func(index int, value tensor.Tensor)) error {
 	if p.Source.Info().SkipErrors {
-		p.sift(sieve{recipe: p.recipe.only(field), forgives: true})
+		p.addFilter(filterStage{mapPlan: p.pending.only(field), skipsUnreadable: true})
 	}
-	return p.Survey(ctx, field, visit)
+	return p.VisitField(ctx, field, visit)
 }

@@ -7,15 +7,15 @@ import (
 // forEver is more rounds than any run reaches.
 const forEver = 1 << 40
 
-// Repeat runs the stages so far count times in each pass, or for ever if count is 0. Each round is a pass of its own to them.
+// Repeat runs the stages so far count times in each pass, or for ever if count is 0. Those stages see each round as a new pass.
 func (p *Plan) Repeat(count int) {
-	note := fmt.Sprintf("repeat: %d", count)
+	description := fmt.Sprintf("repeat: %d", count)
 	if count == 0 {
-		count, note = forEver, "repeat: for ever"
+		count, description = forEver, "repeat: for ever"
 	}
 	p.rounds *= count
-	p.add(note, func(r *run, in stream) stream {
-		if r.survey {
+	p.add(description, func(r *run, in stream) stream {
+		if r.measuring {
 			return in
 		}
 		return &repeat{stream: in, run: r, count: count}
@@ -43,7 +43,7 @@ func (r *repeat) read(dst []element) (int, error) {
 	for r.run.ctx.Err() == nil {
 		n, err := r.stream.read(dst)
 		r.yielded = r.yielded || n > 0
-		// An empty round ends a repeat without end, which would otherwise spin.
+		// An empty round ends an endless repeat, which would otherwise spin.
 		if !endOfPass(err) || r.round+1 == r.count || !r.yielded && r.count == forEver {
 			return n, err
 		}

@@ -15,10 +15,10 @@ import (
 type Options struct {
 	Receiver Receiver // nil for plain host memory
 	Start    Position
-	Passes   int // to run, counting the one that Start lies in; 0 for no end
-	Limit    int // elements in a pass; 0 for all
+	Passes   int // the number of passes to run, counting the one that Start lies in; 0 for no end
+	Limit    int // the most elements to take from each pass; 0 for all
 	Logger   hclog.Logger
-	// Keep, if set, says which elements of a pass are this process's to make. Next returns the others with
+	// Keep, if set, says which elements of a pass this process has to build. Next returns the others with
 	// only their Size and Indices. It is called from a goroutine of the iterator.
 	Keep func(element int) bool
 	// Trace, if set, is told of each stretch of work as it ends, by many goroutines at once.
@@ -43,18 +43,18 @@ type run struct {
 	plan       *Plan
 	logger     hclog.Logger
 	trace      func(Span)
-	survey     bool // repeats run once
+	measuring  bool // whether this run measures values, so that each repeat runs only once
 	goroutines sync.WaitGroup
-	crews      []*crew
+	pools      []*workerPool
 
-	scanning, scans atomic.Int64 // nanoseconds and records, of a source that is a stream
+	scanning, scans atomic.Int64 // the nanoseconds spent scanning a stream source, and the records scanned
 
 	mu      sync.Mutex
 	skipped map[int]bool
 }
 
-func newRun(ctx context.Context, plan *Plan, o Options, survey bool) *run {
-	r := &run{ctx: ctx, plan: plan, logger: o.Logger, trace: o.Trace, survey: survey, skipped: map[int]bool{}}
+func newRun(ctx context.Context, plan *Plan, o Options, measuring bool) *run {
+	r := &run{ctx: ctx, plan: plan, logger: o.Logger, trace: o.Trace, measuring: measuring, skipped: map[int]bool{}}
 	if r.logger == nil {
 		r.logger = hclog.NewNullLogger()
 	}
@@ -66,9 +66,9 @@ func newRun(ctx context.Context, plan *Plan, o Options, survey bool) *run {
 
 // build joins the plan's stages.
 func (r *run) build(limit int) stream {
-	var s stream = &counter{run: r, size: r.plan.Source.Info().Len}
+	var s stream = &indexStream{run: r, size: r.plan.Source.Info().Len}
 	if scanned, ok := r.plan.Source.(source.Stream); ok {
-		s = &records{run: r, source: scanned}
+		s = &recordStream{run: r, source: scanned}
 	}
 	for _, stage := range r.plan.stages {
 		s = stage.build(r, s)

@@ -13,16 +13,16 @@ import (
 // Shuffle draws each element at random from the next size, or from all that are left if size is 0.
 // Without reshuffle, every pass has the same order.
 func (p *Plan) Shuffle(size int, key random.Key, reshuffle bool) {
-	note := fmt.Sprintf("shuffle: buffer %d", size)
+	description := fmt.Sprintf("shuffle: buffer %d", size)
 	if size == 0 {
-		size, note = math.MaxInt/2, "shuffle: all"
+		size, description = math.MaxInt/2, "shuffle: all"
 	}
-	p.add(note, func(_ *run, in stream) stream {
+	p.add(description, func(_ *run, in stream) stream {
 		return &shuffle{stream: in, size: size, root: key, reshuffle: reshuffle}
 	})
 }
 
-// shuffle is Fisher and Yates's, over a window that slides along the pass.
+// shuffle is a Fisher-Yates shuffle over a window that slides along the pass.
 type shuffle struct {
 	stream
 	size      int

@@ -35,115 +35,115 @@ func (*hostSlot) Publish() error             { return nil }
 type Batch struct {
 	Size    int
 	Fields  []tensor.Tensor
-	Indices []int // of its samples, in the source
+	Indices []int // the samples' indices in the source
 	Slot    Slot
 
-	order *order
+	job *batchJob
 }
 
 // Release lets the batch's memory be filled again, as soon as its slot can be reclaimed.
 // It does nothing for a Batch that no iterator made.
 func (b *Batch) Release() {
-	if b.order != nil {
-		b.order.feeder.release(b.order)
+	if b.job != nil {
+		b.job.producer.release(b.job)
 	}
 }
 
-// order is the making of one Batch, and is used again for later ones.
-type order struct {
-	job
-	batch   Batch
-	feeder  *feeder
-	element [1]element
-	samples []element
-	fields  []tensor.Tensor
-	slot    Slot            // for a batch
-	buffers []sample.Buffer // for a single sample
-	err     error
-	done    chan struct{}
+// batchJob builds one Batch. It is then reused, with its slot, for later ones.
+type batchJob struct {
+	job      job
+	batch    Batch
+	producer *producer
+	element  [1]element
+	samples  []element
+	fields   []tensor.Tensor
+	slot     Slot            // for a batch
+	buffers  []sample.Buffer // for a single sample
+	err      error
+	done     chan struct{}
 }
 
-func (f *feeder) newOrder() (o *order, err error) {
-	o = &order{feeder: f, fields: make([]tensor.Tensor, len(f.fields)), done: make(chan struct{}, 1)}
-	o.finish = o.publish
-	if f.run.plan.batchSize == 0 {
-		o.do, o.buffers = o.makeSample, make([]sample.Buffer, len(f.fields))
-		return o, nil
+func (p *producer) newJob() (j *batchJob, err error) {
+	j = &batchJob{producer: p, fields: make([]tensor.Tensor, len(p.fields)), done: make(chan struct{}, 1)}
+	j.job.finish = j.publish
+	if p.run.plan.batchSize == 0 {
+		j.job.do, j.buffers = j.buildSingle, make([]sample.Buffer, len(p.fields))
+		return j, nil
 	}
-	o.do = o.makeMember
-	o.slot, err = f.receiver.NewSlot(f.slotBytes)
-	return o, err
+	j.job.do = j.buildIntoBatch
+	j.slot, err = p.receiver.NewSlot(p.slotBytes)
+	return j, err
 }
 
-// accept starts a Batch that says which samples an element holds, and no more.
-func (o *order) accept(e element) {
-	o.element[0] = e
-	o.samples = samples(o.element[:], 0)
-	o.batch = Batch{Size: len(o.samples), Indices: o.batch.Indices[:0], order: o}
-	for _, s := range o.samples {
-		o.batch.Indices = append(o.batch.Indices, s.index)
+// accept starts the Batch for an element, with its Size and Indices but no fields yet.
+func (j *batchJob) accept(e element) {
+	j.element[0] = e
+	j.samples = samples(j.element[:], 0)
+	j.batch = Batch{Size: len(j.samples), Indices: j.batch.Indices[:0], job: j}
+	for _, s := range j.samples {
+		j.batch.Indices = append(j.batch.Indices, s.index)
 	}
 }
 
 // layOut gives the Batch its fields, once its slot is free.
-func (o *order) layOut() error {
-	if o.batch.Fields, o.batch.Slot = o.fields, o.slot; o.slot == nil {
+func (j *batchJob) layOut() error {
+	if j.batch.Fields, j.batch.Slot = j.fields, j.slot; j.slot == nil {
 		return nil
 	}
-	memory, err := o.slot.Reclaim()
+	memory, err := j.slot.Reclaim()
 	if err != nil {
 		return err
 	}
-	if len(memory) < o.feeder.slotBytes {
-		return fmt.Errorf("a slot has %d bytes, but a batch needs %d", len(memory), o.feeder.slotBytes)
+	if len(memory) < j.producer.slotBytes {
+		return fmt.Errorf("a slot has %d bytes, but a batch needs %d", len(memory), j.producer.slotBytes)
 	}
-	for i, f := range o.feeder.fields {
-		t := &o.fields[i]
-		if t.Shape == nil || t.Shape[0] != o.batch.Size {
-			t.Type = tensor.Type{DType: f.Type.DType, Shape: slices.Concat([]int{o.batch.Size}, f.Type.Shape)}
+	for i, f := range j.producer.fields {
+		t := &j.fields[i]
+		if t.Shape == nil || t.Shape[0] != j.batch.Size {
+			t.Type = tensor.Type{DType: f.Type.DType, Shape: slices.Concat([]int{j.batch.Size}, f.Type.Shape)}
 		}
 		t.Data = memory[f.Offset:][:t.Bytes()]
 	}
 	return nil
 }
 
-func (o *order) makeMember(m *maker, i int) error {
-	for j := range m.out {
-		m.out[j].Place(o.fields[j].Row(i).Data)
+func (j *batchJob) buildIntoBatch(b *sampleBuilder, i int) error {
+	for field := range b.out {
+		b.out[field].Place(j.fields[field].Row(i).Data)
 	}
-	if err := m.make(o.samples[i], m.out); err != nil {
+	if err := b.build(j.samples[i], b.out); err != nil {
 		return err
 	}
-	// A source of many files promises a size after looking at only some of them.
-	for j, f := range o.feeder.fields {
-		if got, plan := m.out[j].Type, m.run.plan; !got.Equal(f.Type) {
+	// A source of many files infers a field's size from only some of them, so this sample's may differ.
+	for field, f := range j.producer.fields {
+		if got, plan := b.out[field].Type, b.run.plan; !got.Equal(f.Type) {
 			return fmt.Errorf("data.%s: batch: field %q of sample %s is %v, but the others are %v; add a resize or a crop_or_pad",
-				plan.Name, f.Name, plan.SampleName(o.samples[i].index), got, f.Type)
+				plan.Name, f.Name, plan.SampleName(j.samples[i].index), got, f.Type)
 		}
 	}
 	return nil
 }
 
-func (o *order) makeSample(m *maker, _ int) error {
-	err := m.make(o.samples[0], o.buffers)
-	for i := range o.buffers {
-		o.fields[i] = o.buffers[i].Tensor
+func (j *batchJob) buildSingle(b *sampleBuilder, _ int) error {
+	err := b.build(j.samples[0], j.buffers)
+	for i := range j.buffers {
+		j.fields[i] = j.buffers[i].Tensor
 	}
 	return err
 }
 
-func (o *order) publish() {
-	err := o.firstError()
-	if err == nil && o.slot != nil {
-		o.feeder.publishing.Lock()
-		err = o.slot.Publish()
-		o.feeder.publishing.Unlock()
+func (j *batchJob) publish() {
+	err := j.job.firstError()
+	if err == nil && j.slot != nil {
+		j.producer.publishing.Lock()
+		err = j.slot.Publish()
+		j.producer.publishing.Unlock()
 	}
-	o.end(err)
+	j.end(err)
 }
 
-func (o *order) end(err error) {
-	o.element[0].release()
-	o.err = err
-	o.done <- struct{}{}
+func (j *batchJob) end(err error) {
+	j.element[0].release()
+	j.err = err
+	j.done <- struct{}{}
 }

@@ -9,30 +9,30 @@ import (
 
 // Stats says where an iterator's time has gone since it was opened.
 type Stats struct {
-	Elements int           // that Next has returned
-	Waited   time.Duration // inside Next
+	Elements int           // the number that Next has returned
+	Waited   time.Duration // the time spent inside Next
 	Skipped  int           // unreadable samples, each counted once
-	Buffer   int           // elements made ahead, as now set
-	Stages   []StageStats  // those that touch values, in order; the others take next to no time
+	Buffer   int           // the current number of elements that are prefetched
+	Stages   []StageStats  // the stages that compute values, in order; the others take almost no time
 }
 
 // StageStats describes one stage. At any moment it is working, starved or blocked.
 type StageStats struct {
 	Name    string
-	Workers int // as now set
+	Workers int // the current number
 	Tuned   bool
 	Samples int
 	Busy    time.Duration // added up over the workers
 	Asleep  time.Duration // the part of Busy spent waiting on storage, which more workers would overlap
-	Starved time.Duration // with nothing to do until the stage before it delivered
-	Blocked time.Duration // with nothing to do until the stage after it made room, or asked
-	Parts   []Work        // Busy, shared out by timing some of the samples
+	Starved time.Duration // idle, waiting for the stage before it
+	Blocked time.Duration // idle, waiting for the stage after it to make room or to ask
+	Parts   []Work        // Busy divided among the source and the ops, estimated by timing some samples
 }
 
 // Work is one piece of a stage's work.
 type Work struct {
 	Name   string // an op's kind, "copy", or where the samples are read from
-	Source bool   // whether it is that reading
+	Source bool   // whether this is the reading of samples, and not an op
 	Busy   time.Duration
 }
 
@@ -47,13 +47,13 @@ func (s Stats) Slowest() (StageStats, Work) {
 // Stats gives the figures so far. It may be called after Close.
 func (it *Iterator) Stats() Stats {
 	r := it.run
-	s := Stats{Elements: int(it.elements.Load()), Waited: time.Duration(it.waiting.Load()), Buffer: int(it.feeder.buffer.Load())}
+	s := Stats{Elements: int(it.elements.Load()), Waited: time.Duration(it.waiting.Load()), Buffer: int(it.producer.buffer.Load())}
 	if !r.plan.indexed() {
 		busy := time.Duration(r.scanning.Load())
 		s.Stages = []StageStats{{Name: "scan", Workers: 1, Samples: int(r.scans.Load()), Busy: busy, Parts: []Work{{r.plan.Kind, true, busy}}}}
 	}
-	for _, c := range r.crews {
-		s.Stages = append(s.Stages, c.stats())
+	for _, pool := range r.pools {
+		s.Stages = append(s.Stages, pool.stats())
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -61,18 +61,18 @@ func (it *Iterator) Stats() Stats {
 	return s
 }
 
-func (c *crew) stats() StageStats {
-	m := &c.meter
+func (p *workerPool) stats() StageStats {
+	m := &p.metrics
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	s := StageStats{Name: c.name, Workers: int(c.size.Load()), Tuned: c.recipe.workers == 0, Samples: m.samples,
+	s := StageStats{Name: p.name, Workers: int(p.size.Load()), Tuned: p.mapPlan.workers == 0, Samples: m.samples,
 		Busy: m.busy, Asleep: m.asleep, Starved: m.starved, Blocked: m.idleLocked() - m.starved}
 	rest := m.busy
-	if _, copies := c.recipe.origin.(carried); !copies {
-		s.Parts, rest = []Work{{c.recipe.origin.String(), true, m.loading}}, rest-m.loading
+	if _, copies := p.mapPlan.origin.(materialized); !copies {
+		s.Parts, rest = []Work{{p.mapPlan.origin.String(), true, m.loading}}, rest-m.loading
 	}
-	scale := float64(rest) / float64(max(m.probes, 1))
-	for i, kind := range c.recipe.chain.Kinds {
+	scale := float64(rest) / float64(max(m.profiles, 1))
+	for i, kind := range p.mapPlan.chain.Kinds {
 		share := time.Duration(scale * m.shares[i])
 		s.Parts, rest = append(s.Parts, Work{Name: kind, Busy: share}), rest-share
 	}
@@ -80,36 +80,36 @@ func (c *crew) stats() StageStats {
 	return s
 }
 
-// meter keeps a crew's figures. It is touched once for each task, never for each sample.
-type meter struct {
+// poolMetrics keeps a pool's timings. It is updated once for each task, never for each sample.
+type poolMetrics struct {
 	mu sync.Mutex
 
 	samples               int
 	busy, loading, asleep time.Duration
-	each                  time.Duration // a sample's time, of late
+	perSample             time.Duration // a moving average of the time for one sample
 	largestJob            int
 
-	// Each op's share of a probed sample's time after loading, added up. As a share, a sample that
-	// met cold memory or lost its core counts no more than any other.
-	shares []float64
-	probes int
+	// Each op's share of the time that a profiled sample took after loading, summed over those samples. Using shares
+	// means that a sample slowed by cold memory or by losing its core counts no more than any other.
+	shares   []float64
+	profiles int
 
-	jobs          int // under way
+	jobs          int // the number in progress
 	idleSince     time.Time
 	idle, starved time.Duration
 }
 
-func (m *meter) init(ops int) { m.shares, m.idleSince = make([]float64, ops), time.Now() }
+func (m *poolMetrics) init(ops int) { m.shares, m.idleSince = make([]float64, ops), time.Now() }
 
-// begin notes a job of n samples, and says how long each is likely to take, or 0.
-func (m *meter) begin(n int) time.Duration {
+// begin notes a job of n samples, and returns how long each is likely to take, or 0 if that is not known yet.
+func (m *poolMetrics) begin(n int) time.Duration {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.idle, m.jobs, m.largestJob = m.idleLocked(), m.jobs+1, max(m.largestJob, n)
-	return m.each
+	return m.perSample
 }
 
-func (m *meter) end() {
+func (m *poolMetrics) end() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.jobs--; m.jobs == 0 {
@@ -117,32 +117,32 @@ func (m *meter) end() {
 	}
 }
 
-func (m *meter) idleLocked() time.Duration {
+func (m *poolMetrics) idleLocked() time.Duration {
 	if m.jobs > 0 {
 		return m.idle
 	}
 	return m.idle + time.Since(m.idleSince)
 }
 
-func (m *meter) count(samples int, busy, loading, asleep time.Duration) {
+func (m *poolMetrics) count(samples int, busy, loading, asleep time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.samples, m.busy, m.loading, m.asleep = m.samples+samples, m.busy+busy, m.loading+loading, m.asleep+asleep
 	latest := max(busy/time.Duration(samples), 1)
-	m.each = (cmp.Or(m.each, latest) + latest) / 2
+	m.perSample = (cmp.Or(m.perSample, latest) + latest) / 2
 }
 
-func (m *meter) countProbe(ops []time.Duration, total time.Duration) {
+func (m *poolMetrics) countProfile(ops []time.Duration, total time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for i, spent := range ops {
 		m.shares[i] += float64(spent) / float64(max(total, spent, 1))
 	}
-	m.probes++
+	m.profiles++
 }
 
-// read reads from the stage before, and counts as starved whatever part of that time the crew had no job.
-func (m *meter) read(in stream, dst []element) (int, error) {
+// read reads from the stage before, and counts as starved whatever part of that time the pool had no job.
+func (m *poolMetrics) read(in stream, dst []element) (int, error) {
 	m.mu.Lock()
 	before := m.idleLocked()
 	m.mu.Unlock()

@@ -7,9 +7,9 @@ import (
 
 // BenchmarkCounters does all the counting of a batch that is one task. Compare it with a batch of BenchmarkDrain.
 func BenchmarkCounters(b *testing.B) {
-	var m meter
+	var m poolMetrics
 	m.init(0)
-	in, dst := &counter{run: &run{ctx: b.Context()}, size: 1 << 62}, make([]element, 1)
+	in, dst := &indexStream{run: &run{ctx: b.Context()}, size: 1 << 62}, make([]element, 1)
 	timed := func() time.Duration { return time.Since(time.Now()) }
 	for b.Loop() {
 		_, _ = m.read(in, dst)

@@ -9,11 +9,11 @@ import (
 )
 
 // stream is a stage's output. Its order depends on the pass alone, never on how many elements each read asks for.
-// A stage embeds the stream that it reads.
+// A stage embeds the stream that it reads, and overrides the methods in which it differs.
 type stream interface {
 	// start begins a pass, and abandons any other.
 	start(pass int)
-	// read gives at least one element and at most len(dst), or an error: io.EOF from the end of the pass on.
+	// read gives at least one element and at most len(dst), or an error: io.EOF once the pass has ended.
 	read(dst []element) (int, error)
 	// stop ends what start began, such as a goroutine.
 	stop()
@@ -60,16 +60,16 @@ func readWhere(s stream, dst []element, keep func(element) bool) (kept int, err 
 	return kept, err
 }
 
-// counter is the stream of a source with random access: just its indices.
-type counter struct {
+// indexStream is the stream of a source with random access: just its indices.
+type indexStream struct {
 	run              *run
 	pass, next, size int
 }
 
-func (c *counter) start(pass int) { c.pass, c.next = pass, 0 }
-func (c *counter) stop()          {}
+func (c *indexStream) start(pass int) { c.pass, c.next = pass, 0 }
+func (c *indexStream) stop()          {}
 
-func (c *counter) read(dst []element) (int, error) {
+func (c *indexStream) read(dst []element) (int, error) {
 	n := min(len(dst), c.size-c.next)
 	if n == 0 {
 		return 0, io.EOF
@@ -84,37 +84,37 @@ func (c *counter) read(dst []element) (int, error) {
 	return n, nil
 }
 
-// records is the stream of a source that can only be scanned.
-type records struct {
+// recordStream is the stream of a source that can only be scanned.
+type recordStream struct {
 	run        *run
 	source     source.Stream
 	scanner    source.Scanner
 	pass, next int
 	err        error // ends the pass
-	parcels    parcels
+	payloads   payloadPool
 }
 
-func (r *records) start(pass int) {
+func (r *recordStream) start(pass int) {
 	r.stop()
 	r.pass, r.next, r.err = pass, 0, nil
 }
 
-func (r *records) stop() {
+func (r *recordStream) stop() {
 	if r.scanner != nil {
-		_ = r.scanner.Close() // Nothing more is wanted from it, and Next has reported any fault in what was.
+		_ = r.scanner.Close() // Next has already reported any fault in the records that were used.
 		r.scanner = nil
 	}
 }
 
-func (r *records) read(dst []element) (n int, _ error) {
+func (r *recordStream) read(dst []element) (n int, _ error) {
 	start := time.Now()
 	for ; n < len(dst) && r.err == nil; n++ {
-		p := r.parcels.get()
+		p := r.payloads.get()
 		if p.record, r.err = r.scan(p.record[:0]); r.err != nil {
-			r.parcels.put(p)
+			r.payloads.put(p)
 			break
 		}
-		dst[n] = element{index: r.next, pass: r.pass, parcel: p}
+		dst[n] = element{index: r.next, pass: r.pass, payload: p}
 		r.next++
 	}
 	r.run.scanned(start, n)
@@ -127,7 +127,7 @@ func (r *records) read(dst []element) (n int, _ error) {
 	return 0, r.run.plan.sourceError(r.err)
 }
 
-func (r *records) scan(buffer []byte) (_ []byte, err error) {
+func (r *recordStream) scan(buffer []byte) (_ []byte, err error) {
 	if err := r.run.ctx.Err(); err != nil {
 		return nil, err
 	}

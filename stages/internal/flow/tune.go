@@ -9,20 +9,20 @@ import (
 )
 
 const (
-	// budget is the memory that tuning may spend on slots, and again on each crew's extra workers.
-	budget      = 128 << 20
-	firstBuffer = 2
-	maxBuffer   = 16
-	maxWorkers  = 256
-	// headroom is how many more workers there are than would just keep up on average.
+	// memoryBudget is the memory that tuning may spend on slots, and again on each pool's extra workers.
+	memoryBudget  = 128 << 20
+	initialBuffer = 2
+	maxBuffer     = 16
+	maxWorkers    = 256
+	// headroom is the ratio of the workers started to those that would just keep up on average.
 	headroom = 1.5
-	// The tuner looks often at first, and then less and less.
-	firstLook, slowestLook = 5 * time.Millisecond, 200 * time.Millisecond
+	// The tuner adjusts often at first, and then at growing intervals.
+	firstInterval, maxInterval = 5 * time.Millisecond, 200 * time.Millisecond
 )
 
 // AutoBuffer is the most elements of size samples each that a tuned buffer may hold.
 func AutoBuffer(fields []sample.Field, size int) int {
-	return min(max(budget/(size*sampleBytes(fields))-1, firstBuffer), maxBuffer)
+	return min(max(memoryBudget/(size*sampleBytes(fields))-1, initialBuffer), maxBuffer)
 }
 
 // sampleBytes is the size of a sample, with a guess for fields whose size varies.
@@ -38,17 +38,17 @@ func sampleBytes(fields []sample.Field) int {
 	return bytes
 }
 
-// load is what a crew's size follows from: times of late, over the same elements.
-type load struct {
-	busy, asleep float64 // of the crew's workers together
-	consuming    float64 // of the consumer, outside Next; 0 where input cannot overlap with it
+// poolLoad is the recent timings from which a pool's size is computed. They all cover the same elements.
+type poolLoad struct {
+	busy, asleep float64 // seconds, summed over the pool's workers
+	consuming    float64 // the consumer's seconds outside Next; 0 if input cannot overlap with them
 	cores        int
-	room         int // workers beyond this would have no sample to work on, or no memory
+	maxUseful    int // more workers than this would have no sample to work on, or no memory
 }
 
-// workers is the number that keeps up with the consumer. Workers that compute are held to the number of
-// cores, which they share with the kernels; workers that sleep nine tenths of the time need a tenth of one each.
-func (l load) workers() int {
+// workers returns the number of workers that keeps up with the consumer. Workers that compute are limited to the number
+// of cores, which they share with the kernels. A worker that waits for storage 90% of the time needs only a tenth of a core.
+func (l poolLoad) workers() int {
 	most := float64(l.cores)
 	if asleep := l.asleep / l.busy; asleep > 0.25 {
 		most /= max(1-asleep, 1e-3)
@@ -56,61 +56,61 @@ func (l load) workers() int {
 	if l.consuming > 0 {
 		most = min(most, math.Ceil(headroom*l.busy/l.consuming))
 	}
-	return max(min(int(most), l.room), 1)
+	return max(min(int(most), l.maxUseful), 1)
 }
 
-// tuner sets the sizes that a spec leaves to it. It works them out from measured times and never searches,
-// so it is settled within a batch or two, and noise does not lead it astray.
+// tuner chooses the workers and the buffer where a spec says auto, as tf.data's AUTOTUNE does. It computes them from
+// measured times and does not search, so it converges within a batch or two and is not misled by noise.
 type tuner struct {
 	it    *Iterator
-	crews []crewHistory
+	pools []poolHistory
 
-	last                       time.Time // of the latest look that found progress
-	elements                   int64
-	waiting, consuming, blocks time.Duration // totals at that time
-	recent                     float64       // the consumer's time of late
+	last                        time.Time // when the buffer was last sized
+	elements                    int64
+	waiting, consuming, blocked time.Duration // totals at that time
+	recentConsuming             float64       // a decaying sum of the consumer's seconds
 }
 
-type crewHistory struct {
+type poolHistory struct {
 	busy, asleep time.Duration // totals
-	load         load
+	load         poolLoad
 }
 
 func newTuner(it *Iterator) *tuner {
-	return &tuner{it: it, crews: make([]crewHistory, len(it.run.crews)), last: time.Now()}
+	return &tuner{it: it, pools: make([]poolHistory, len(it.run.pools)), last: time.Now()}
 }
 
 func (t *tuner) tune() {
-	pause := firstLook
+	pause := firstInterval
 	timer := time.NewTimer(pause)
 	defer timer.Stop()
 	for {
 		select {
 		case <-timer.C:
-			t.look()
+			t.adjust()
 		case <-t.it.run.ctx.Done():
 			return
 		}
-		pause = min(pause+pause/4, slowestLook)
+		pause = min(pause+pause/4, maxInterval)
 		timer.Reset(pause)
 	}
 }
 
-// fade adds the latest stretch to a sum in which earlier ones count less and less.
-func fade(sum float64, latest time.Duration) float64 { return 0.75*sum + latest.Seconds() }
+// decay adds the latest interval to an exponentially decaying sum.
+func decay(sum float64, latest time.Duration) float64 { return 0.75*sum + latest.Seconds() }
 
-func (t *tuner) look() {
+func (t *tuner) adjust() {
 	elements, consuming := t.it.elements.Load(), time.Duration(t.it.consuming.Load())
 	if elements > 0 && elements == t.elements {
 		return // The consumer is in the middle of something, and its time is not known yet.
 	}
 	if t.it.run.plan.Buffer > 0 {
-		t.recent = fade(t.recent, consuming-t.consuming)
+		t.recentConsuming = decay(t.recentConsuming, consuming-t.consuming)
 	}
 	t.elements, t.consuming = elements, consuming
-	for i, c := range t.it.run.crews {
-		if c.recipe.workers == 0 {
-			t.sizeCrew(c, &t.crews[i])
+	for i, pool := range t.it.run.pools {
+		if pool.mapPlan.workers == 0 {
+			t.sizePool(pool, &t.pools[i])
 		}
 	}
 	if t.it.run.plan.Tuned {
@@ -118,43 +118,43 @@ func (t *tuner) look() {
 	}
 }
 
-func (t *tuner) sizeCrew(c *crew, h *crewHistory) {
-	c.meter.mu.Lock()
-	busy, asleep, largestJob := c.meter.busy, c.meter.asleep, c.meter.largestJob
-	c.meter.mu.Unlock()
+func (t *tuner) sizePool(pool *workerPool, h *poolHistory) {
+	pool.metrics.mu.Lock()
+	busy, asleep, largestJob := pool.metrics.busy, pool.metrics.asleep, pool.metrics.largestJob
+	pool.metrics.mu.Unlock()
 	if busy == h.busy {
 		return
 	}
-	cores, scratch := cores.Count(), sampleBytes(c.recipe.chain.In)+sampleBytes(c.recipe.chain.Out)
-	depth := c.depth
+	cores, scratch := cores.Count(), sampleBytes(pool.mapPlan.chain.In)+sampleBytes(pool.mapPlan.chain.Out)
+	depth := pool.maxJobs
 	if t.elements < 2 { // Until the consumer's pace is known, aim no further than the first buffer.
-		depth = min(depth, firstBuffer)
+		depth = min(depth, initialBuffer)
 	}
-	h.load = load{
-		busy: fade(h.load.busy, busy-h.busy), asleep: fade(h.load.asleep, asleep-h.asleep), consuming: t.recent,
-		cores: cores, room: min(largestJob*depth, max(budget/scratch, cores), max(maxWorkers, cores)),
+	h.load = poolLoad{
+		busy: decay(h.load.busy, busy-h.busy), asleep: decay(h.load.asleep, asleep-h.asleep), consuming: t.recentConsuming,
+		cores: cores, maxUseful: min(largestJob*depth, max(memoryBudget/scratch, cores), max(maxWorkers, cores)),
 	}
 	h.busy, h.asleep = busy, asleep
-	// Starting a worker costs memory, so a crew shrinks only when it is far too large, or crowds the cores.
-	if want, size := h.load.workers(), int(c.size.Load()); want > size || want <= size/2 || want <= cores && size > cores {
-		c.resize(want)
+	// Starting a worker costs memory, so a pool shrinks only when it is far too large or has more workers than cores.
+	if want, size := h.load.workers(), int(pool.size.Load()); want > size || want <= size/2 || want <= cores && size > cores {
+		pool.resize(want)
 	}
 }
 
-// sizeBuffer keeps enough under way for every worker. It adds one if the consumer has waited although
-// the buffer has also been full: the two sides then keep uneven pace, which a longer queue evens out.
+// sizeBuffer prefetches enough elements to occupy every worker. It adds one more if the consumer has waited although
+// the buffer has also been full, because a longer queue evens out such an uneven pace.
 func (t *tuner) sizeBuffer() {
-	f, now := t.it.feeder, time.Now()
-	m := &f.crew.meter
+	p, now := t.it.producer, time.Now()
+	m := &p.pool.metrics
 	m.mu.Lock()
-	blocks := m.idleLocked() - m.starved
+	blocked := m.idleLocked() - m.starved
 	m.mu.Unlock()
 	waiting, notable := time.Duration(t.it.waiting.Load()), now.Sub(t.last)/20
-	buffer := int(f.buffer.Load())
-	if waiting-t.waiting > notable && blocks-t.blocks > notable {
+	buffer := int(p.buffer.Load())
+	if waiting-t.waiting > notable && blocked-t.blocked > notable {
 		buffer++
 	}
-	size := max(f.run.plan.batchSize, 1)
-	f.grow(min(max(buffer, (int(f.crew.size.Load())+size-1)/size+1), f.run.plan.Buffer))
-	t.last, t.waiting, t.blocks = now, waiting, blocks
+	size := max(p.run.plan.batchSize, 1)
+	p.grow(min(max(buffer, (int(p.pool.size.Load())+size-1)/size+1), p.run.plan.Buffer))
+	t.last, t.waiting, t.blocked = now, waiting, blocked
 }

@@ -7,12 +7,12 @@ import (
 )
 
 // affine computes x·scale + offset in float32, with one scale and offset, or one for each channel.
-// Where its result is an integer type, it is rounded and held to that type's range.
+// Where its result is an integer type, it is rounded and clamped to that type's range.
 type affine struct {
 	pointwise
 	out             tensor.DType
 	channels        int
-	scales, offsets []float32 // with several channels, repeated for a whole run from any channel on
+	scales, offsets []float32 // with several channels, tiled so that a run can start at any channel
 	scratch         sample.Scratch
 }
 
@@ -21,11 +21,11 @@ func (a *affine) bind(b binding) error {
 	return a.pointwise.bind(b)
 }
 
-// set takes each channel's scale and offset from of.
-func (a *affine) set(channels int, of func(channel int) (scale, offset float64)) {
+// set stores the scale and the offset that factors gives for each channel.
+func (a *affine) set(channels int, factors func(channel int) (scale, offset float64)) {
 	a.channels, a.scales, a.offsets = channels, a.scales[:0], a.offsets[:0]
 	for c := range channels {
-		scale, offset := of(c)
+		scale, offset := factors(c)
 		a.scales, a.offsets = append(a.scales, float32(scale)), append(a.offsets, float32(offset))
 	}
 	for channels > 1 && len(a.scales) < channels+runLength/2 {

@@ -19,24 +19,24 @@ func (*argmax) output(in sample.Field) (tensor.Type, error) {
 
 func (*argmax) newNode(in sample.Field) node {
 	if comparedAs(in.Type.DType) == tensor.Float32 {
-		return new(chooser[float32])
+		return new(argmaxNode[float32])
 	}
-	return new(chooser[float64])
+	return new(argmaxNode[float64])
 }
 
-// chooser gives the first of several greatest values.
-type chooser[T float32 | float64] struct {
+// argmaxNode gives the first of several greatest values.
+type argmaxNode[T float32 | float64] struct {
 	in      *Value
 	classes int
 }
 
-func (c *chooser[T]) bind(b binding) error {
+func (c *argmaxNode[T]) bind(b binding) error {
 	c.in, c.classes = b.in, b.in.Shape.Last()
 	b.out.row = max(b.in.row/c.classes, 1)
 	return nil
 }
 
-func (c *chooser[T]) read(dst []byte, from int) []byte {
+func (c *argmaxNode[T]) read(dst []byte, from int) []byte {
 	places := tensor.View[int32](dst)
 	values := tensor.View[T](c.in.spanAs(comparedAs(c.in.DType), from*c.classes, len(places)*c.classes))
 	for i := range places {

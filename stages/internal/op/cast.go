@@ -18,15 +18,15 @@ func (c *cast) newNode(in sample.Field) node {
 	if in.Type.DType == c.DType {
 		return new(alias)
 	}
-	return &converter{to: c.DType}
+	return &castNode{to: c.DType}
 }
 
-type converter struct {
+type castNode struct {
 	pointwise
 	to tensor.DType
 }
 
-func (c *converter) read(dst []byte, from int) []byte {
+func (c *castNode) read(dst []byte, from int) []byte {
 	sample.Convert(dst, c.to, c.in.span(from, len(dst)/c.to.Size()), c.in.DType)
 	return dst
 }

@@ -6,21 +6,21 @@ import (
 	"github.com/pipe/pipe/stages/internal/sample"
 )
 
-// Chain is a list of compiled ops. A field keeps its place throughout, and new fields go last.
+// Chain is a list of compiled ops. A field keeps its index throughout, and new fields go last.
 type Chain struct {
 	In, Out []sample.Field
-	Kinds   []string // of the ops, in order
+	Kinds   []string // the ops' kinds, in order
 	steps   []step
 }
 
 // step is one op applied to one field.
 type step struct {
-	op     Op
-	number int          // of the op, in Kinds
-	draw   int          // of the op, among the dataset's random ops
-	field  int          // the place of the field that it writes
-	in     sample.Field // that field beforehand; a new one has no type
-	inputs []int        // the fields that it reads
+	op          Op
+	number      int          // the op's index in Kinds
+	randomIndex int          // the op's index among the dataset's random ops
+	field       int          // the index of the field that it writes
+	in          sample.Field // that field beforehand; a new one has no type
+	inputs      []int        // the fields that it reads
 }
 
 // Empty is the chain that leaves fields as they are.
@@ -56,5 +56,5 @@ func (c Chain) Only(field int) (Chain, []bool) {
 
 // Keeps reports whether a field comes out with the bytes that it went in with.
 func (c Chain) Keeps(field int) bool {
-	return !slices.ContainsFunc(c.steps, func(s step) bool { return s.field == field && s.op.traits()&passive == 0 })
+	return !slices.ContainsFunc(c.steps, func(s step) bool { return s.field == field && s.op.traits()&keepsBytes == 0 })
 }

@@ -16,7 +16,7 @@ type clip struct {
 	Target
 }
 
-// bounds gives the range that values of a type are held to.
+// bounds gives the range that values of a type are clamped to.
 func (c *clip) bounds(dtype tensor.DType) (low, high float64) {
 	low, high = math.Inf(-1), math.Inf(1)
 	if c.Min != nil {
@@ -46,33 +46,33 @@ func (c *clip) newNode(in sample.Field) node {
 	bounds := tensor.Of([]float64{low, high}, 2)
 	switch in.Type.DType {
 	case tensor.Float32:
-		return newClipper(tensor.Float32, bounds, vec.Clip)
+		return newClipNode(tensor.Float32, bounds, vec.Clip)
 	case tensor.Uint8:
-		return newClipper(tensor.Uint8, bounds, clamp[uint8])
+		return newClipNode(tensor.Uint8, bounds, clamp[uint8])
 	case tensor.Int64:
-		return newClipper(tensor.Int64, bounds, clamp[int64])
+		return newClipNode(tensor.Int64, bounds, clamp[int64])
 	}
-	return newClipper(tensor.Float64, bounds, clamp[float64])
+	return newClipNode(tensor.Float64, bounds, clamp[float64])
 }
 
 type clippable interface {
 	uint8 | int64 | float32 | float64
 }
 
-// clipper works in the type T, which holds every value of its field.
-type clipper[T clippable] struct {
+// clipNode works in the type T, which holds every value of its field.
+type clipNode[T clippable] struct {
 	pointwise
 	dtype     tensor.DType // T's
 	low, high T
 	clamp     func(dst, src []T, low, high T)
 }
 
-func newClipper[T clippable](dtype tensor.DType, bounds tensor.Tensor, clamp func(dst, src []T, low, high T)) node {
+func newClipNode[T clippable](dtype tensor.DType, bounds tensor.Tensor, clamp func(dst, src []T, low, high T)) node {
 	b := tensor.View[T](bounds.As(dtype).Data)
-	return &clipper[T]{dtype: dtype, low: b[0], high: b[1], clamp: clamp}
+	return &clipNode[T]{dtype: dtype, low: b[0], high: b[1], clamp: clamp}
 }
 
-func (c *clipper[T]) read(dst []byte, from int) []byte {
+func (c *clipNode[T]) read(dst []byte, from int) []byte {
 	if c.in.DType == c.dtype {
 		c.clamp(tensor.View[T](dst), tensor.View[T](c.in.read(dst, from)), c.low, c.high)
 		return dst

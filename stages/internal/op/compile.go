@@ -9,37 +9,37 @@ import (
 	"github.com/pipe/pipe/stages/internal/sample"
 )
 
-// Compiler follows a dataset's fields through its ops, one list of them after another.
+// Compiler infers the types of a dataset's fields through its ops, one list of ops after another.
 type Compiler struct {
 	Faults *schema.Faults
-	// Fields are as the ops so far leave them. After a fault, what is no longer known is not checked: the
-	// whole list is nil, or one field's DType is Invalid.
+	// Fields are the output of the ops so far. After a fault, either the whole list is nil or a field's DType is
+	// Invalid, and what is no longer known is not checked.
 	Fields []sample.Field
-	// Draws counts the random ops so far.
-	Draws int
-	// Moments are what each normalize so far needs to have measured.
+	// RandomOps counts the random ops so far.
+	RandomOps int
+	// Moments lists the means and deviations that the normalize ops so far need to have measured.
 	Moments []*Moments
 }
 
-// site is an op in a spec, as it applies to one field.
+// site is one use of an op: its place in a spec, and the field that it is applied to.
 type site struct {
-	*Compiler
-	schema.Component[Op]
-	step   *step
-	before []sample.Field // the fields that the op finds
+	compiler *Compiler
+	op       schema.Component[Op]
+	step     *step
+	before   []sample.Field // the fields before the op
 }
 
-// preparer is an Op that has more to do, where it is used, than to give its output's type.
+// preparer is an Op that has checks or set-up to do at each site, besides giving its output's type.
 type preparer interface {
 	prepare(s site) (ok bool)
 }
 
-// Compile checks ops and reports every fault. The chain is of use only if there was none.
+// Compile checks ops and reports every fault. The chain is valid only if there was none.
 func (c *Compiler) Compile(ops []schema.Component[Op]) Chain {
 	chain := Empty(c.Fields)
 	for _, o := range ops {
 		if o.Value == nil || o.Broken() {
-			c.passOver(o)
+			c.skipBroken(o)
 		} else if c.Fields != nil {
 			chain.steps = append(chain.steps, c.compileOp(o, len(chain.Kinds))...)
 		}
@@ -54,7 +54,8 @@ func (c *Compiler) Failed() bool {
 	return c.Fields == nil || slices.ContainsFunc(c.Fields, func(f sample.Field) bool { return f.Type.DType == tensor.Invalid })
 }
 
-// Forget stops checking the types of the named fields, or of all, which something faulty might have changed.
+// Forget stops checking the types of the named fields, or of all fields if none is named.
+// It is called when something faulty might have changed them.
 func (c *Compiler) Forget(names ...string) {
 	c.Fields = slices.Clone(c.Fields)
 	for i := range c.Fields {
@@ -64,8 +65,8 @@ func (c *Compiler) Forget(names ...string) {
 	}
 }
 
-// passOver goes on after an op that did not decode.
-func (c *Compiler) passOver(o schema.Component[Op]) {
+// skipBroken forgets the types that an op with faulty options might have changed.
+func (c *Compiler) skipBroken(o schema.Component[Op]) {
 	if o.Value == nil || c.Fields == nil {
 		c.Forget()
 		return
@@ -81,15 +82,15 @@ func (c *Compiler) compileOp(o schema.Component[Op], number int) []step {
 	c.Fields = slices.Clone(before)
 	var steps []step
 	for _, field := range c.targets(o) {
-		s := step{op: o.Value, number: number, draw: c.Draws, field: field, in: c.Fields[field], inputs: []int{field}}
+		s := step{op: o.Value, number: number, randomIndex: c.RandomOps, field: field, in: c.Fields[field], inputs: []int{field}}
 		c.Fields[field].Type = site{c, o, &s, before}.output(steps)
 		steps = append(steps, s)
 	}
-	if o.Value.traits()&draws != 0 {
-		c.Draws++
+	if o.Value.traits()&isRandom != 0 {
+		c.RandomOps++
 	}
-	if o.Value.traits()&moves != 0 {
-		c.warnOfStrayMask(o, steps)
+	if o.Value.traits()&isGeometric != 0 {
+		c.warnOfUnalignedMask(o, steps)
 	}
 	return steps
 }
@@ -102,7 +103,7 @@ func (c *Compiler) targets(o schema.Component[Op]) []int {
 		switch {
 		case field >= 0:
 			return []int{field}
-		case o.Value.traits()&ambient != 0:
+		case o.Value.traits()&perSample != 0:
 			return []int{0}
 		}
 		c.Faults.Errorf(o.Place, "%s needs the option field, since none of %s is named image or x", o.Kind, strings.Join(known, ", "))
@@ -122,13 +123,13 @@ func (c *Compiler) targets(o schema.Component[Op]) []int {
 			c.Faults.Errorf(at, "there is no field %q%s", name, schema.Suggest(name, known))
 		}
 	}
-	if o.Value.traits()&ambient != 0 {
+	if o.Value.traits()&perSample != 0 {
 		return fields[:min(len(fields), 1)]
 	}
 	return fields
 }
 
-// DefaultField gives the place of the field that is meant where none is named, or -1.
+// DefaultField returns the index of the field that is meant where none is named, or -1.
 func DefaultField(names []string) int {
 	if len(names) == 1 {
 		return 0
@@ -141,28 +142,28 @@ func DefaultField(names []string) int {
 
 // output gives the type of the step's result, or no type after a fault. The siblings are the op's earlier steps.
 func (s site) output(siblings []step) tensor.Type {
-	if p, ok := s.Value.(preparer); ok && !p.prepare(s) {
+	if p, ok := s.op.Value.(preparer); ok && !p.prepare(s) {
 		return tensor.Type{}
 	}
-	if slices.ContainsFunc(s.step.inputs, func(i int) bool { return s.Fields[i].Type.DType == tensor.Invalid }) {
+	if slices.ContainsFunc(s.step.inputs, func(i int) bool { return s.compiler.Fields[i].Type.DType == tensor.Invalid }) {
 		return tensor.Type{}
 	}
 	out, err := s.step.op.output(s.step.in)
 	if err == nil && out.Shape.Known() {
 		err = checkSize(out)
 	}
-	if err == nil && len(siblings) > 0 && s.Value.traits()&inPixels != 0 {
+	if err == nil && len(siblings) > 0 && s.op.Value.traits()&needsSameSize != 0 {
 		err = checkSameSize(s.step.in.Type, siblings[0].in.Type)
 	}
 	if err != nil {
-		s.Faults.Errorf(s.Place, "%s of field %q %v", s.Kind, s.step.in.Name, err)
+		s.compiler.Faults.Errorf(s.op.Place, "%s of field %q %v", s.op.Kind, s.step.in.Name, err)
 		return tensor.Type{}
 	}
 	return out
 }
 
-// warnOfStrayMask warns of a random move that parts an image from its mask.
-func (c *Compiler) warnOfStrayMask(o schema.Component[Op], steps []step) {
+// warnOfUnalignedMask warns of a random geometric op that moves an image without its mask, or a mask without its image.
+func (c *Compiler) warnOfUnalignedMask(o schema.Component[Op], steps []step) {
 	if len(steps) == 0 {
 		return
 	}

@@ -26,7 +26,7 @@ func (c *cropOrPad) output(in sample.Field) (tensor.Type, error) {
 }
 
 func (c *cropOrPad) newNode(in sample.Field) node {
-	return &frame{window: c.window, fill: c.Fill.of(in.Name)}
+	return &cropNode{window: c.window, fill: c.Fill.of(in.Name)}
 }
 
 // window divides towards zero, which puts the odd row or column at the end, whether it is cut or added.
@@ -34,21 +34,21 @@ func (c *cropOrPad) window(m image, _ random.Key) (ys, xs interval) {
 	return interval{(m.height - c.Size.H) / 2, c.Size.H}, interval{(m.width - c.Size.W) / 2, c.Size.W}
 }
 
-// frame shows a window of its input at its own size.
-type frame struct {
-	rows
+// cropNode copies a window of its input without scaling it, and fills what lies outside the image.
+type cropNode struct {
+	rowwise
 	window window
 	ys, xs interval
 	fill   float64
 }
 
-func (f *frame) bind(b binding) error {
+func (f *cropNode) bind(b binding) error {
 	f.start(b, f)
 	f.ys, f.xs = f.window(f.from, b.key)
 	return nil
 }
 
-func (f *frame) row(dst []byte, y, x int) []byte {
+func (f *cropNode) row(dst []byte, y, x int) []byte {
 	pixel := f.from.pixel()
 	y, x = y+f.ys.first, x+f.xs.first
 	first, end := max(x, 0), min(x+len(dst)/pixel, f.from.width)
@@ -61,7 +61,7 @@ func (f *frame) row(dst []byte, y, x int) []byte {
 	if len(inside) == len(dst) {
 		return values
 	}
-	settle(inside, values)
+	copyResult(inside, values)
 	sample.Fill(dst[:(first-x)*pixel], f.in.DType, f.fill)
 	sample.Fill(dst[(end-x)*pixel:], f.in.DType, f.fill)
 	return dst

@@ -12,22 +12,22 @@ type delay struct {
 	Target
 }
 
-func (*delay) traits() trait                               { return passive | ambient }
+func (*delay) traits() trait                               { return keepsBytes | perSample }
 func (*delay) output(in sample.Field) (tensor.Type, error) { return in.Type, nil }
 
 func (d *delay) newNode(sample.Field) node {
 	timer := time.NewTimer(d.Duration)
 	timer.Stop()
-	return &sleeper{duration: d.Duration, timer: timer}
+	return &delayNode{duration: d.Duration, timer: timer}
 }
 
-type sleeper struct {
+type delayNode struct {
 	alias
 	duration time.Duration
 	timer    *time.Timer
 }
 
-func (s *sleeper) bind(b binding) error {
+func (s *delayNode) bind(b binding) error {
 	start := time.Now()
 	s.timer.Reset(s.duration)
 	select {

@@ -21,28 +21,28 @@ type expression struct {
 
 func (e *expression) prepare(s site) bool {
 	if len(e.Field) > 1 {
-		s.Faults.Errorf(s.At("field"), "expr stores its value in one field; write one expr for each")
+		s.compiler.Faults.Errorf(s.op.At("field"), "expr stores its value in one field; write one expr for each")
 		return false
 	}
-	own := *e
-	own.inputs, own.result = compileExpr(&e.Value, s.before, s.At("value"), s.Faults)
+	own := *e // The options can be shared by several datasets, whose fields differ.
+	own.inputs, own.result = compileExpr(&e.Value, s.before, s.op.At("value"), s.compiler.Faults)
 	s.step.op, s.step.inputs = &own, own.inputs
 	return own.result.DType != tensor.Invalid
 }
 
-// Test compiles the condition of a filter into a chain that adds one field, which is zero where the condition fails.
-func (c *Compiler) Test(condition *expr.Expr, at schema.Place) Chain {
+// CompileCondition compiles the condition of a filter into a chain that adds one field, which is zero where the condition fails.
+func (c *Compiler) CompileCondition(condition *expr.Expr, at schema.Place) Chain {
 	chain := Empty(c.Fields)
 	if c.Fields == nil {
 		return chain
 	}
-	e, verdict := &expression{Value: *condition}, sample.Field{Name: condition.String()}
+	e, output := &expression{Value: *condition}, sample.Field{Name: condition.String()}
 	e.inputs, e.result = compileExpr(condition, c.Fields, at, c.Faults)
 	if shape := e.result.Shape; slices.ContainsFunc(shape, func(n int) bool { return n != 1 }) {
 		c.Faults.Errorf(at, "filter needs one answer for each sample, but this gives %v; reduce it, as in max(mask) > 0", shape)
 	}
-	chain.Out, chain.Kinds = append(slices.Clone(c.Fields), sample.Field{Name: verdict.Name, Type: e.result}), []string{"filter"}
-	chain.steps = []step{{op: e, field: len(c.Fields), in: verdict, inputs: e.inputs}}
+	chain.Out, chain.Kinds = append(slices.Clone(c.Fields), sample.Field{Name: output.Name, Type: e.result}), []string{"filter"}
+	chain.steps = []step{{op: e, field: len(c.Fields), in: output, inputs: e.inputs}}
 	return chain
 }
 
@@ -66,7 +66,8 @@ func compileExpr(e *expr.Expr, fields []sample.Field, at schema.Place, faults *s
 	return inputs, result
 }
 
-// resultType tries two lengths for the unknown axes. The result's axes that differ are unknown too.
+// resultType compiles e with two different lengths for the unknown axes. An axis of the result that differs between
+// the two is unknown too.
 func resultType(e *expr.Expr, types []tensor.Type) (tensor.Type, error) {
 	var results [2]tensor.Type
 	for i, length := range [2]int{5, 7} {
@@ -113,28 +114,28 @@ func compileFor(e *expr.Expr, types []tensor.Type) (*expr.Func, error) {
 func (e *expression) output(sample.Field) (tensor.Type, error) { return e.result, nil }
 
 func (e *expression) newNode(sample.Field) node {
-	return &evaluator{expression: e, values: make([]tensor.Tensor, len(e.inputs)), types: make([]tensor.Type, len(e.inputs))}
+	return &exprNode{options: e, values: make([]tensor.Tensor, len(e.inputs)), types: make([]tensor.Type, len(e.inputs))}
 }
 
-// evaluator computes the whole result as it binds, and compiles again whenever an input's size changes.
-type evaluator struct {
-	*expression
-	values []tensor.Tensor
-	types  []tensor.Type
-	runner *expr.Runner
-	buffer sample.Buffer
+// exprNode computes the whole result as it binds, and compiles again whenever an input's size changes.
+type exprNode struct {
+	options *expression
+	values  []tensor.Tensor
+	types   []tensor.Type
+	runner  *expr.Runner
+	buffer  sample.Buffer
 }
 
-func (e *evaluator) read(dst []byte, from int) []byte { return e.buffer.Data[4*from:][:len(dst)] }
+func (e *exprNode) read(dst []byte, from int) []byte { return e.buffer.Data[4*from:][:len(dst)] }
 
-func (e *evaluator) bind(b binding) error {
-	for i, field := range e.inputs {
-		if e.values[i] = b.runner.fields[field].whole(); !e.values[i].Equal(e.types[i]) {
+func (e *exprNode) bind(b binding) error {
+	for i, field := range e.options.inputs {
+		if e.values[i] = b.runner.fields[field].materialize(); !e.values[i].Equal(e.types[i]) {
 			e.types[i], e.runner = e.values[i].Type, nil
 		}
 	}
 	if e.runner == nil {
-		f, err := compileFor(&e.Value, e.types)
+		f, err := compileFor(&e.options.Value, e.types)
 		if err != nil {
 			return fmt.Errorf("does not fit this sample: %w", err)
 		}

@@ -9,7 +9,7 @@ import (
 	"github.com/pipe/pipe/stages/internal/sample"
 )
 
-// Padding is the option of the ops that make pixels which lie outside their input.
+// Padding is the option of the ops whose result can reach outside their input.
 type Padding struct {
 	Fill fill `spec:"fill" default:"0" doc:"The value of pixels from outside the image: a number, or one for each field."`
 }
@@ -44,11 +44,11 @@ func (f *fill) checkType(field string, dtype tensor.DType) error {
 
 // checkListed reports a name in one of an op's options that is not among the op's fields.
 func (s site) checkListed(at schema.Place, name string) {
-	listed := s.Value.fields()
+	listed := s.op.Value.fields()
 	if len(listed) == 0 {
 		listed = []string{s.step.in.Name}
 	}
 	if !slices.Contains(listed, name) {
-		s.Faults.Errorf(at, "%s does not work on a field %q%s", s.Kind, name, schema.Suggest(name, listed))
+		s.compiler.Faults.Errorf(at, "%s does not work on a field %q%s", s.op.Kind, name, schema.Suggest(name, listed))
 	}
 }

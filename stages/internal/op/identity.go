@@ -7,7 +7,7 @@ import (
 
 type identity struct{ Target }
 
-func (*identity) traits() trait                               { return passive | ambient }
+func (*identity) traits() trait                               { return keepsBytes | perSample }
 func (*identity) output(in sample.Field) (tensor.Type, error) { return in.Type, nil }
 func (*identity) newNode(sample.Field) node                   { return new(alias) }
 

@@ -64,39 +64,39 @@ func checkSize(t tensor.Type) error {
 	return nil
 }
 
-// rowMaker makes an image a row at a time.
-type rowMaker interface {
-	// row is as a node's read, for the pixels of row y from x on.
+// rowReader computes an image a row at a time.
+type rowReader interface {
+	// row is like node.read, for the pixels of row y starting at column x.
 	row(dst []byte, y, x int) []byte
 }
 
-// rows is the base of a node that maps one image to another. It cuts each read into pieces of rows.
-type rows struct {
+// rowwise is the base of a node that maps one image to another. It cuts each read into pieces of rows.
+type rowwise struct {
 	in       *Value
 	from, to image
-	maker    rowMaker
+	reader   rowReader
 }
 
-func (r *rows) start(b binding, maker rowMaker) {
-	r.in, r.maker = b.in, maker
+func (r *rowwise) start(b binding, reader rowReader) {
+	r.in, r.reader = b.in, reader
 	r.from, _ = imageOf(b.in.Type) // The op's output has checked both.
 	r.to, _ = imageOf(b.out.Type)
-	b.out.grain, b.out.row = r.to.channels, r.to.width*r.to.channels
+	b.out.granularity, b.out.row = r.to.channels, r.to.width*r.to.channels
 }
 
-func (r *rows) read(dst []byte, from int) []byte {
+func (r *rowwise) read(dst []byte, from int) []byte {
 	first, pixel := from/r.to.channels, r.to.pixel()
 	y, x := first/r.to.width, first%r.to.width
 	if len(dst) <= (r.to.width-x)*pixel {
-		return r.maker.row(dst, y, x)
+		return r.reader.row(dst, y, x)
 	}
 	for rest := dst; len(rest) > 0; y, x = y+1, 0 {
 		part := rest[:min(len(rest), (r.to.width-x)*pixel)]
-		settle(part, r.maker.row(part, y, x))
+		copyResult(part, r.reader.row(part, y, x))
 		rest = rest[len(part):]
 	}
 	return dst
 }
 
-// between draws a whole number from low to high, both included, given one from [0, 1).
+// between maps a random number in [0, 1) to a whole number from low to high, both included.
 func between(low, high int, unit float64) int { return low + int(unit*float64(high-low+1)) }

@@ -11,12 +11,12 @@ import (
 	"github.com/pipe/pipe/stages/internal/sample"
 )
 
-// Moments are the mean and standard deviation that one normalize in one dataset leaves to be measured.
+// Moments are the mean and standard deviation of one normalize op in one dataset, where the spec omits them.
 type Moments struct {
 	Place    schema.Place
 	Field    string
-	Index    int // of the field
-	Channels int // measured apart
+	Index    int // the field's index
+	Channels int // the number of channels that are measured separately
 
 	given     *normalize
 	mean, std []float64
@@ -24,7 +24,7 @@ type Moments struct {
 
 func newMoments(s site, given *normalize) *Moments {
 	in := s.step.in
-	m := &Moments{Place: s.Place, Field: in.Name, Channels: in.Type.Shape.Last(), Index: s.step.field, given: given}
+	m := &Moments{Place: s.op.Place, Field: in.Name, Channels: in.Type.Shape.Last(), Index: s.step.field, given: given}
 	if greyImage := len(in.Type.Shape) == 2 && in.Name == "image"; greyImage || m.Channels == tensor.Unknown {
 		m.Channels = 1
 	}
@@ -45,7 +45,7 @@ func (m *Moments) Values() [2][]float64 { return [2][]float64{m.mean, m.std} }
 // Adopt takes over the values of the training set's normalize.
 func (m *Moments) Adopt(trained *Moments) { m.set(trained.mean, trained.std) }
 
-// set keeps whichever of the values the spec does not give, and writes them into it.
+// set takes the mean and the deviation unless the spec gives its own, and records what it takes in the spec.
 func (m *Moments) set(mean, std []float64) {
 	m.mean, m.std = m.given.Mean, m.given.Std
 	if len(m.mean) == 0 {
@@ -58,21 +58,21 @@ func (m *Moments) set(mean, std []float64) {
 	}
 }
 
-// Tally adds up samples for Moments. It sums distances from the first values, so a large mean costs no precision.
-type Tally struct {
+// Accumulator adds up samples for Moments. It sums differences from the first sample's values, so a large mean costs no precision.
+type Accumulator struct {
 	moments                *Moments
 	count                  int
 	origins, sums, squares []float64
 	scratch                sample.Scratch
 }
 
-// NewTally starts measuring.
-func (m *Moments) NewTally() *Tally {
-	return &Tally{moments: m, sums: make([]float64, m.Channels), squares: make([]float64, m.Channels)}
+// NewAccumulator starts measuring.
+func (m *Moments) NewAccumulator() *Accumulator {
+	return &Accumulator{moments: m, sums: make([]float64, m.Channels), squares: make([]float64, m.Channels)}
 }
 
 // Add counts one sample's field.
-func (t *Tally) Add(field tensor.Tensor) {
+func (t *Accumulator) Add(field tensor.Tensor) {
 	values, channels := t.scratch.Floats(field.Shape.Size()), len(t.sums)
 	sample.Convert(tensor.Bytes(values), tensor.Float32, field.Data, field.DType)
 	for c := range channels {
@@ -90,7 +90,7 @@ func (t *Tally) Add(field tensor.Tensor) {
 }
 
 // Finish gives the Moments their values. A channel that never varies gets a deviation of 1.
-func (t *Tally) Finish() error {
+func (t *Accumulator) Finish() error {
 	if t.count == 0 {
 		return errors.New("no sample reaches it")
 	}

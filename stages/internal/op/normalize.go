@@ -22,12 +22,12 @@ func (n *normalize) prepare(s site) bool {
 		return true
 	}
 	if len(n.Field) > 1 {
-		s.Faults.Errorf(s.At("field"), "normalize measures one field at a time; write one for each, or give mean and std")
+		s.compiler.Faults.Errorf(s.op.At("field"), "normalize measures one field at a time; write one for each, or give mean and std")
 		return false
 	}
 	own := *n
 	own.measured = newMoments(s, n)
-	s.step.op, s.Moments = &own, append(s.Moments, own.measured)
+	s.step.op, s.compiler.Moments = &own, append(s.compiler.Moments, own.measured)
 	return true
 }
 

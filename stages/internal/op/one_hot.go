@@ -23,21 +23,21 @@ func (o *oneHot) output(in sample.Field) (tensor.Type, error) {
 }
 
 func (o *oneHot) newNode(sample.Field) node {
-	return &spreader{classes: o.Classes, kernel: feed.NewOneHot(isa.Best(), o.Classes)}
+	return &oneHotNode{classes: o.Classes, kernel: feed.NewOneHot(isa.Best(), o.Classes)}
 }
 
-type spreader struct {
+type oneHotNode struct {
 	in      *Value
 	classes int
 	kernel  *feed.OneHot
 }
 
-func (s *spreader) bind(b binding) error {
-	s.in, b.out.grain, b.out.row = b.in, s.classes, b.in.row*s.classes
+func (s *oneHotNode) bind(b binding) error {
+	s.in, b.out.granularity, b.out.row = b.in, s.classes, b.in.row*s.classes
 	return nil
 }
 
-func (s *spreader) read(dst []byte, from int) []byte {
+func (s *oneHotNode) read(dst []byte, from int) []byte {
 	hot := tensor.View[float32](dst)
 	s.kernel.Apply(hot, tensor.View[int32](s.in.spanAs(tensor.Int32, from/s.classes, len(hot)/s.classes)))
 	return dst

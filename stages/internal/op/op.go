@@ -1,8 +1,8 @@
-// Package op holds the ops that a map stage applies to samples.
+// Package op holds the ops that a map stage applies to samples: the counterpart of torchvision's transforms.
 //
 // Ops are lazy. Binding a chain to a sample only fixes each result's type and draws its random numbers. Values are
-// computed when the last op is asked for a run of elements, and asks the op before it for just what it needs.
-// A chain thus makes one pass, a cache-sized run at a time, and whatever a crop drops is never computed.
+// computed when the last op is asked for a run of elements, and it asks the op before it for only what it needs.
+// So a chain makes one pass over a sample, in runs that fit the cache, and what a crop drops is never computed.
 package op
 
 import (
@@ -42,11 +42,11 @@ func Registry() schema.Registry[Op] {
 	}}
 }
 
-// Op is an op's options. It is applied to each of its fields apart.
+// Op is an op's options. It is applied to each of its fields separately.
 type Op interface {
 	fields() []string
 	traits() trait
-	// output gives the type of the result. It is asked again for each size that an unknown axis takes.
+	// output gives the type of the result. It is called again whenever the length of an unknown axis changes.
 	// An error continues the sentence "crop_or_pad of field x".
 	output(in sample.Field) (tensor.Type, error)
 	// newNode makes the state that one worker needs to apply the op to one field.
@@ -57,11 +57,11 @@ type Op interface {
 type trait uint8
 
 const (
-	draws    trait = 1 << iota // it is random
-	moves                      // it moves pixels at random, so an image's mask has to follow
-	inPixels                   // its draws count pixels, so its fields must be of one size
-	passive                    // its result has the same bytes as its input
-	ambient                    // it acts on the sample as a whole, so any one field will do
+	isRandom      trait = 1 << iota // it draws random numbers
+	isGeometric                     // it moves pixels at random, so an image's mask has to follow
+	needsSameSize                   // its random numbers are in pixels, so all its fields must have the same size
+	keepsBytes                      // its result has the same bytes as its input
+	perSample                       // it acts on the sample as a whole, so any one field will do
 )
 
 // Target is the option that every op has. Embed it last: a shorthand sets the first option.
@@ -76,15 +76,15 @@ func (Target) traits() trait      { return 0 }
 type node interface {
 	// bind starts on a sample.
 	bind(b binding) error
-	// read gives as many elements of the result as dst has room for, from a flat position on.
+	// read computes as many elements of the result as fit in dst, starting at the flat index from.
 	// It returns dst, or other memory that already holds them, which stays valid until the next read.
 	read(dst []byte, from int) []byte
 }
 
-// binding is a node's part in one sample.
+// binding is what a node is given for one sample.
 type binding struct {
 	ctx     context.Context
-	in, out *Value     // out has its type already
+	in, out *Value     // out's type is already set
 	key     random.Key // the same for all of an op's fields
 	runner  *Runner
 }

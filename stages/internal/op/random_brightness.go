@@ -13,26 +13,26 @@ type randomBrightness struct {
 	Target
 }
 
-func (*randomBrightness) traits() trait { return draws }
+func (*randomBrightness) traits() trait { return isRandom }
 
 func (r *randomBrightness) output(in sample.Field) (tensor.Type, error) {
 	if w := white(in.Type.DType); w > 1 && r.MaxDelta > 1 {
 		return tensor.Type{}, fmt.Errorf("takes max_delta as a share of white for %v; write %v/%v", in.Type.DType, r.MaxDelta, w)
 	}
-	return retouched(in.Type), nil
+	return colorOutput(in.Type), nil
 }
 
 func (r *randomBrightness) newNode(in sample.Field) node {
-	return &brightener{most: r.MaxDelta * white(in.Type.DType)}
+	return &brightnessNode{maxDelta: r.MaxDelta * white(in.Type.DType)}
 }
 
-type brightener struct {
+type brightnessNode struct {
 	affine
-	most float64
+	maxDelta float64
 }
 
-func (l *brightener) bind(b binding) error {
-	l.set(1, func(int) (float64, float64) { return 1, (2*b.key.Float64(0) - 1) * l.most })
+func (l *brightnessNode) bind(b binding) error {
+	l.set(1, func(int) (float64, float64) { return 1, (2*b.key.Float64(0) - 1) * l.maxDelta })
 	return l.affine.bind(b)
 }
 
@@ -47,8 +47,8 @@ func white(dtype tensor.DType) float64 {
 	return 1
 }
 
-// retouched is the output of an op that changes colours: a stored picture keeps its type, as in tf.image.
-func retouched(t tensor.Type) tensor.Type {
+// colorOutput is the output of an op that changes colours: uint8 and uint16 keep their type, as in tf.image.
+func colorOutput(t tensor.Type) tensor.Type {
 	if white(t.DType) > 1 {
 		return t
 	}

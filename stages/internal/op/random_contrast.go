@@ -13,24 +13,24 @@ type randomContrast struct {
 	Target
 }
 
-func (*randomContrast) traits() trait               { return draws }
-func (r *randomContrast) newNode(sample.Field) node { return &contraster{options: r} }
+func (*randomContrast) traits() trait               { return isRandom }
+func (r *randomContrast) newNode(sample.Field) node { return &contrastNode{options: r} }
 
 func (r *randomContrast) output(in sample.Field) (tensor.Type, error) {
 	if r.Lower > r.Upper {
 		return tensor.Type{}, fmt.Errorf("has lower %v above upper %v", r.Lower, r.Upper)
 	}
-	return sameImage(retouched(in.Type))
+	return sameImage(colorOutput(in.Type))
 }
 
-type contraster struct {
+type contrastNode struct {
 	affine
 	options *randomContrast
 	sums    []float64
 }
 
-func (c *contraster) bind(b binding) error {
-	m, err := imageOf(b.in.whole().Type)
+func (c *contrastNode) bind(b binding) error {
+	m, err := imageOf(b.in.materialize().Type)
 	if err != nil {
 		return err
 	}

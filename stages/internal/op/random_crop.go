@@ -16,7 +16,7 @@ type randomCrop struct {
 	Target
 }
 
-func (*randomCrop) traits() trait { return draws | moves | inPixels }
+func (*randomCrop) traits() trait { return isRandom | isGeometric | needsSameSize }
 
 func (c *randomCrop) prepare(s site) bool {
 	c.Fill.checkNames(s)
@@ -38,7 +38,7 @@ func (c *randomCrop) output(in sample.Field) (tensor.Type, error) {
 }
 
 func (c *randomCrop) newNode(in sample.Field) node {
-	return &frame{window: c.window, fill: c.Fill.of(in.Name)}
+	return &cropNode{window: c.window, fill: c.Fill.of(in.Name)}
 }
 
 func (c *randomCrop) window(m image, key random.Key) (ys, xs interval) {

@@ -13,21 +13,21 @@ type randomElastic struct {
 	Target
 }
 
-func (*randomElastic) traits() trait { return draws | moves | inPixels }
+func (*randomElastic) traits() trait { return isRandom | isGeometric | needsSameSize }
 
 func (e *randomElastic) newNode(in sample.Field) node {
-	return e.newWarp(in, &bending{options: e, points: make([]float32, e.Grid)})
+	return e.newWarp(in, &elasticField{options: e, points: make([]float32, e.Grid)})
 }
 
-// bending shifts the points of a coarse grid at random, and every pixel by a bicubic blend of them.
-type bending struct {
+// elasticField shifts the points of a coarse grid at random, and every pixel by a bicubic blend of them.
+type elasticField struct {
 	options *randomElastic
-	image
-	points []float32
-	lines  [2][]float32 // [grid, width]: along each row of the grid, the shifts down, and the shifted columns
+	image   image
+	points  []float32
+	lines   [2][]float32 // each is [grid, width]: the vertical shifts, and the shifted columns, along each row of the grid
 }
 
-func (b *bending) draw(m image, key random.Key) {
+func (b *elasticField) draw(m image, key random.Key) {
 	b.image = m
 	grid := b.options.Grid
 	for direction := range b.lines {
@@ -46,11 +46,11 @@ func (b *bending) draw(m image, key random.Key) {
 	}
 }
 
-func (b *bending) locate(ys, xs []float32, y int, columns []float32) {
-	at, w := spline(y, b.height, b.options.Grid)
+func (b *elasticField) locate(ys, xs []float32, y int, columns []float32) {
+	at, w := spline(y, b.image.height, b.options.Grid)
 	for direction, places := range [2][]float32{ys, xs} {
 		// A running mean: each line moves it by that line's share of the weight so far. The middle two outweigh the rest.
-		line := func(i int) []float32 { return b.lines[direction][at[i]*b.width+int(columns[0]):] }
+		line := func(i int) []float32 { return b.lines[direction][at[i]*b.image.width+int(columns[0]):] }
 		vec.Lerp(places, line(1), line(2), w[2]/(w[1]+w[2]))
 		vec.Lerp(places, places, line(0), w[0]/(w[0]+w[1]+w[2]))
 		vec.Lerp(places, places, line(3), w[3])

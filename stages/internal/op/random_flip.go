@@ -13,20 +13,20 @@ type randomFlip struct {
 	Target
 }
 
-func (*randomFlip) traits() trait                               { return draws | moves }
+func (*randomFlip) traits() trait                               { return isRandom | isGeometric }
 func (*randomFlip) output(in sample.Field) (tensor.Type, error) { return sameImage(in.Type) }
-func (f *randomFlip) newNode(sample.Field) node                 { return &mirror{options: f} }
+func (f *randomFlip) newNode(sample.Field) node                 { return &flipNode{options: f} }
 
-type mirror struct {
-	rows
+type flipNode struct {
+	rowwise
 	options              *randomFlip
 	horizontal, vertical bool
 	reverse              resample.Pick
-	pixels               []int32 // as reverse was planned for
+	pixels               []int32 // the order of pixels that reverse is set up for
 	pixelSize            int
 }
 
-func (m *mirror) bind(b binding) error {
+func (m *flipNode) bind(b binding) error {
 	m.start(b, m)
 	m.horizontal = m.options.Horizontal && b.key.Float64(0) < 0.5
 	m.vertical = m.options.Vertical && b.key.Float64(1) < 0.5
@@ -36,7 +36,7 @@ func (m *mirror) bind(b binding) error {
 	return nil
 }
 
-func (m *mirror) row(dst []byte, y, x int) []byte {
+func (m *flipNode) row(dst []byte, y, x int) []byte {
 	if m.vertical {
 		y = m.from.height - 1 - y
 	}

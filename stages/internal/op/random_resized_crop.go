@@ -18,7 +18,7 @@ type randomResizedCrop struct {
 	Target
 }
 
-func (*randomResizedCrop) traits() trait { return draws | moves | inPixels }
+func (*randomResizedCrop) traits() trait { return isRandom | isGeometric | needsSameSize }
 
 func (c *randomResizedCrop) output(in sample.Field) (tensor.Type, error) {
 	for _, r := range [][]float64{c.Scale, c.Ratio} {
@@ -30,10 +30,11 @@ func (c *randomResizedCrop) output(in sample.Field) (tensor.Type, error) {
 }
 
 func (c *randomResizedCrop) newNode(in sample.Field) node {
-	return newStretch(c.blends(in.Name), c.window)
+	return newResizeNode(c.interpolates(in.Name), c.window)
 }
 
-// window draws pieces until one fits. After ten it takes the largest central one with proportions in range.
+// window draws crops until one fits, as torchvision does. After ten attempts it takes the largest central crop whose
+// aspect ratio is in range.
 func (c *randomResizedCrop) window(m image, key random.Key) (ys, xs interval) {
 	height, width := float64(m.height), float64(m.width)
 	for attempt := range 10 {

@@ -9,8 +9,8 @@ import (
 
 type randomRot90 struct{ Target }
 
-func (*randomRot90) traits() trait             { return draws | moves }
-func (*randomRot90) newNode(sample.Field) node { return new(turner) }
+func (*randomRot90) traits() trait             { return isRandom | isGeometric }
+func (*randomRot90) newNode(sample.Field) node { return new(rot90Node) }
 
 // output leaves the size of an image that is not square unknown: it depends on the draw.
 func (*randomRot90) output(in sample.Field) (tensor.Type, error) {
@@ -20,13 +20,13 @@ func (*randomRot90) output(in sample.Field) (tensor.Type, error) {
 	return withSize(in.Type, schema.Size2D{H: tensor.Unknown, W: tensor.Unknown})
 }
 
-// turner turns an image anticlockwise. Pixel (y, x) of the result is pixel origin + y·down + x·across of the input.
-type turner struct {
-	rows
+// rot90Node turns an image anticlockwise. Pixel (y, x) of the result is pixel origin + y·down + x·across of the input.
+type rot90Node struct {
+	rowwise
 	origin, down, across int
 }
 
-func (t *turner) bind(b binding) (err error) {
+func (t *rot90Node) bind(b binding) (err error) {
 	h, w := b.in.Shape[0], b.in.Shape[1]
 	turns := between(0, 3, b.key.Float64(0))
 	if b.out.Type = b.in.Type; turns%2 == 1 && h != w {
@@ -38,8 +38,8 @@ func (t *turner) bind(b binding) (err error) {
 	return err
 }
 
-func (t *turner) row(dst []byte, y, x int) []byte {
-	src, pixel := t.in.whole().Data, t.from.pixel()
+func (t *rot90Node) row(dst []byte, y, x int) []byte {
+	src, pixel := t.in.materialize().Data, t.from.pixel()
 	from := (t.origin + y*t.down + x*t.across) * pixel
 	if t.across == 1 {
 		return src[from:][:len(dst)]

@@ -14,7 +14,7 @@ type randomRotate struct {
 	Target
 }
 
-func (*randomRotate) traits() trait { return draws | moves }
+func (*randomRotate) traits() trait { return isRandom | isGeometric }
 
 func (r *randomRotate) newNode(in sample.Field) node {
 	return r.newWarp(in, &rotation{degrees: r.Degrees})

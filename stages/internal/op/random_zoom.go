@@ -12,10 +12,12 @@ type randomZoom struct {
 	Target
 }
 
-func (*randomZoom) traits() trait                                 { return draws | moves }
+func (*randomZoom) traits() trait                                 { return isRandom | isGeometric }
 func (z *randomZoom) output(in sample.Field) (tensor.Type, error) { return sameImage(z.sampled(in)) }
 
-func (z *randomZoom) newNode(in sample.Field) node { return newStretch(z.blends(in.Name), z.window) }
+func (z *randomZoom) newNode(in sample.Field) node {
+	return newResizeNode(z.interpolates(in.Name), z.window)
+}
 
 func (z *randomZoom) window(m image, key random.Key) (ys, xs interval) {
 	return z.cut(m.height, key.With(0)), z.cut(m.width, key.With(1))

@@ -14,7 +14,7 @@ type reshape struct {
 	Target
 }
 
-func (*reshape) traits() trait             { return passive }
+func (*reshape) traits() trait             { return keepsBytes }
 func (*reshape) newNode(sample.Field) node { return new(alias) }
 
 func (r *reshape) output(in sample.Field) (tensor.Type, error) {

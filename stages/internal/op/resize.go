@@ -18,11 +18,11 @@ type resize struct {
 	Target
 }
 
-func (r *resize) blends() bool { return r.Method == "bilinear" }
+func (r *resize) interpolates() bool { return r.Method == "bilinear" }
 
 func (r *resize) prepare(s site) bool {
-	if in := s.step.in; r.blends() && holdsClasses(in.Name) && in.Type.DType != tensor.Invalid && !in.Type.DType.IsFloat() {
-		s.Faults.Warnf(s.Place, "a bilinear resize blends the class numbers of %q into others; give it a resize with method: nearest", in.Name)
+	if in := s.step.in; r.interpolates() && holdsClasses(in.Name) && in.Type.DType != tensor.Invalid && !in.Type.DType.IsFloat() {
+		s.compiler.Faults.Warnf(s.op.Place, "a bilinear resize blends the class numbers of %q into others; give it a resize with method: nearest", in.Name)
 	}
 	return true
 }
@@ -33,7 +33,7 @@ func (r *resize) output(in sample.Field) (tensor.Type, error) {
 		return tensor.Type{}, err
 	}
 	out := in.Type
-	if r.blends() {
+	if r.interpolates() {
 		out = asFloats(out)
 	} else if r.Antialias {
 		return out, errors.New("cannot antialias with the method nearest, which never blends")
@@ -51,9 +51,9 @@ func (r *resize) output(in sample.Field) (tensor.Type, error) {
 
 func (r *resize) newNode(sample.Field) node {
 	if r.Antialias {
-		return new(averager)
+		return new(antialiasNode)
 	}
-	return newStretch(r.blends(), func(m image, _ random.Key) (ys, xs interval) {
+	return newResizeNode(r.interpolates(), func(m image, _ random.Key) (ys, xs interval) {
 		return interval{0, m.height}, interval{0, m.width}
 	})
 }

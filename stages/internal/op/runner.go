@@ -22,11 +22,11 @@ type Runner struct {
 }
 
 type runningStep struct {
-	step
+	step   step
 	node   node
-	inType tensor.Type // the latest input's, which outType is for
+	inType tensor.Type // the type of the latest input, from which outType was computed
 	out    Value
-	// outType is kept apart from out because a node may settle an axis that it leaves unknown.
+	// outType is kept apart from out because a node may set the length of an axis that is unknown in outType.
 	outType tensor.Type
 }
 
@@ -40,7 +40,7 @@ func (c Chain) NewRunner(eager bool) *Runner {
 	return r
 }
 
-// Bind starts on a sample, whose key its random draws come from. The values are valid until the next Bind.
+// Bind starts on a sample, whose random numbers are drawn from key. The values are valid until the next Bind.
 func (r *Runner) Bind(ctx context.Context, s *sample.Sample, key random.Key) ([]*Value, error) {
 	r.sample = s
 	for i := range r.inputs {
@@ -50,7 +50,7 @@ func (r *Runner) Bind(ctx context.Context, s *sample.Sample, key random.Key) ([]
 	}
 	for i := range r.steps {
 		if err := r.bindStep(ctx, i, key); err != nil {
-			return nil, fmt.Errorf("%s of field %q %w", r.kinds[r.steps[i].number], r.steps[i].in.Name, err)
+			return nil, fmt.Errorf("%s of field %q %w", r.kinds[r.steps[i].step.number], r.steps[i].step.in.Name, err)
 		}
 	}
 	return r.fields, nil
@@ -59,33 +59,33 @@ func (r *Runner) Bind(ctx context.Context, s *sample.Sample, key random.Key) ([]
 func (r *Runner) bindStep(ctx context.Context, i int, key random.Key) (err error) {
 	s := &r.steps[i]
 	if r.watch.running {
-		defer r.watch.switchTo(r.watch.switchTo(s.number))
+		defer r.watch.switchTo(r.watch.switchTo(s.step.number))
 	}
-	in := r.fields[s.field]
-	if len(s.inputs) == 1 && s.inputs[0] == s.field && !in.Equal(s.inType) {
-		if s.outType, err = s.op.output(sample.Field{Name: s.in.Name, Type: in.Type}); err != nil {
+	in := r.fields[s.step.field]
+	if len(s.step.inputs) == 1 && s.step.inputs[0] == s.step.field && !in.Equal(s.inType) {
+		if s.outType, err = s.step.op.output(sample.Field{Name: s.step.in.Name, Type: in.Type}); err != nil {
 			return err
 		}
 		s.inType = in.Type
 	}
-	if i > 0 && s.op.traits()&inPixels != 0 && r.steps[i-1].number == s.number {
+	if i > 0 && s.step.op.traits()&needsSameSize != 0 && r.steps[i-1].step.number == s.step.number {
 		if err := checkSameSize(in.Type, r.steps[i-1].inType); err != nil {
 			return err
 		}
 	}
-	s.out.Type, s.out.data, s.out.grain, s.out.row = s.outType, nil, 1, 1
-	if err := s.node.bind(binding{ctx: ctx, in: in, out: &s.out, key: key.With(s.draw), runner: r}); err != nil {
+	s.out.Type, s.out.data, s.out.granularity, s.out.row = s.outType, nil, 1, 1
+	if err := s.node.bind(binding{ctx: ctx, in: in, out: &s.out, key: key.With(s.step.randomIndex), runner: r}); err != nil {
 		return err
 	}
 	if r.eager {
-		s.out.whole()
+		s.out.materialize()
 	}
-	r.fields[s.field] = &s.out
+	r.fields[s.step.field] = &s.out
 	return nil
 }
 
 // StartTiming has the runner add the time that each op takes to spent.
-// That slows a chain down, so it is for the odd sample only.
+// That slows a chain down, so use it only for an occasional sample.
 func (r *Runner) StartTiming(spent []time.Duration) {
 	r.watch = stopwatch{running: true, spent: spent, current: noOp}
 }
@@ -98,7 +98,7 @@ func (r *Runner) StopTiming() int {
 
 const noOp = -1
 
-// stopwatch shares out time among ops that call each other.
+// stopwatch divides time among ops that call each other.
 type stopwatch struct {
 	running  bool
 	spent    []time.Duration

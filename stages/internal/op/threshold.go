@@ -17,18 +17,18 @@ func (*threshold) output(in sample.Field) (tensor.Type, error) {
 }
 
 func (t *threshold) newNode(sample.Field) node {
-	return &comparer{at: t.At, narrow: feed.NewThreshold(isa.Best(), float32(t.At))}
+	return &thresholdNode{at: t.At, kernel: feed.NewThreshold(isa.Best(), float32(t.At))}
 }
 
-type comparer struct {
+type thresholdNode struct {
 	pointwise
 	at     float64
-	narrow *feed.Threshold
+	kernel *feed.Threshold
 }
 
-func (c *comparer) read(dst []byte, from int) []byte {
+func (c *thresholdNode) read(dst []byte, from int) []byte {
 	if flags := tensor.View[int32](dst); comparedAs(c.in.DType) == tensor.Float32 {
-		c.narrow.Apply(flags, c.in.floats(from, len(flags)))
+		c.kernel.Apply(flags, c.in.floats(from, len(flags)))
 	} else {
 		feed.AtLeast(flags, tensor.View[float64](c.in.spanAs(tensor.Float64, from, len(flags))), c.at)
 	}

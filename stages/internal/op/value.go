@@ -12,16 +12,17 @@ import (
 // runLength is about how many elements pass through a chain at a time: few enough to stay in the nearest cache.
 const runLength = 2048
 
-// Value is a field of the current sample at one point of a chain. Until someone needs all of it, it is computed on request.
+// Value is a field of the current sample at one point of a chain. It is computed piece by piece on request,
+// unless an op needs all of it at once.
 type Value struct {
 	tensor.Type
-	data  []byte // all of it, or nil
-	node  node
-	grain int // the node computes only multiples of this many elements: whole pixels, say
-	row   int // it is fastest on multiples of this many
+	data        []byte // the whole value, once it has been materialized
+	node        node
+	granularity int // the node computes only multiples of this many elements, such as whole pixels
+	row         int // the node is fastest on multiples of this many elements
 
 	watch *stopwatch
-	op    int // the number that the stopwatch knows the node's op by
+	op    int // the index of the node's op in the stopwatch
 
 	store, scratch, converted sample.Scratch
 }
@@ -48,7 +49,7 @@ func (v *Value) fill(dst []byte) {
 		return
 	}
 	for part, from := range v.runs(dst) {
-		settle(part, v.compute(part, from))
+		copyResult(part, v.compute(part, from))
 	}
 }
 
@@ -65,15 +66,15 @@ func (v *Value) runs(dst []byte) iter.Seq2[[]byte, int] {
 	}
 }
 
-// settle copies what a read returned into dst, unless it is there already.
-func settle(dst, result []byte) {
+// copyResult copies what a read returned into dst, unless it is there already.
+func copyResult(dst, result []byte) {
 	if len(dst) > 0 && &dst[0] != &result[0] {
 		copy(dst, result)
 	}
 }
 
-// whole gives all of the value, which is computed only once.
-func (v *Value) whole() tensor.Tensor {
+// materialize returns the whole value, which is computed only once.
+func (v *Value) materialize() tensor.Tensor {
 	if v.data == nil {
 		data := v.store.Bytes(v.Bytes())
 		v.fill(data)
@@ -82,13 +83,13 @@ func (v *Value) whole() tensor.Tensor {
 	return tensor.Tensor{Type: v.Type, Data: v.data}
 }
 
-// read is as a node's, for any position and length.
+// read is like node.read, but accepts any position and length.
 func (v *Value) read(dst []byte, from int) []byte {
 	size := v.DType.Size()
-	if v.data == nil && (v.grain == 1 || from%v.grain == 0 && len(dst)%(v.grain*size) == 0) {
+	if v.data == nil && (v.granularity == 1 || from%v.granularity == 0 && len(dst)%(v.granularity*size) == 0) {
 		return v.compute(dst, from)
 	}
-	return v.whole().Data[from*size:][:len(dst)]
+	return v.materialize().Data[from*size:][:len(dst)]
 }
 
 func (v *Value) compute(dst []byte, from int) []byte {
@@ -125,7 +126,7 @@ func (v *Value) floats(from, n int) []float32 {
 	return tensor.View[float32](v.spanAs(tensor.Float32, from, n))
 }
 
-// comparedAs is the float type that keeps the order of a type's values.
+// comparedAs returns the float type in which values of dtype are compared.
 func comparedAs(dtype tensor.DType) tensor.DType {
 	if dtype == tensor.Float32 || dtype.Size() < 4 {
 		return tensor.Float32

@@ -8,7 +8,7 @@ import (
 	"github.com/pipe/pipe/stages/internal/sample"
 )
 
-// Warping holds the options of the ops that take each pixel from a place of its own.
+// Warping holds the options of the ops that sample each output pixel at its own position in the input.
 type Warping struct {
 	Padding
 	Sampling
@@ -27,39 +27,40 @@ func (w *Warping) output(in sample.Field) (tensor.Type, error) {
 	return sameImage(out)
 }
 
-func (w *Warping) newWarp(in sample.Field, m motion) node {
-	return &warp{motion: m, blend: w.blends(in.Name), fill: w.Fill.of(in.Name)}
+func (w *Warping) newWarp(in sample.Field, m displacement) node {
+	return &warpNode{displacement: m, blend: w.interpolates(in.Name), fill: w.Fill.of(in.Name)}
 }
 
-// motion says where the pixels of a result come from.
-type motion interface {
+// displacement says where the pixels of a result come from.
+type displacement interface {
 	draw(m image, key random.Key)
-	// locate gives the places in the input of some pixels of row y, whose columns are consecutive.
+	// locate computes the input coordinates of consecutive pixels of row y.
 	// Pixel centres are whole numbers.
 	locate(ys, xs []float32, y int, columns []float32)
 }
 
-// A warp's copy of its input has a border of fill, so that no pixel needs a test: places are held to that border.
+// A warpNode copies its input into a border of the fill value and clamps coordinates to that border, so that no
+// pixel needs a bounds check.
 const (
 	borderBefore = 1
 	borderAfter  = 2 // blending looks one pixel further
 )
 
-type warp struct {
-	rows
-	motion motion
-	blend  bool
-	fill   float64
+type warpNode struct {
+	rowwise
+	displacement displacement
+	blend        bool
+	fill         float64
 
 	bordered       []byte    // in the result's type
-	width          int       // of bordered, in pixels
+	width          int       // the width of bordered, in pixels
 	columns        []float32 // 0, 1, 2, …
 	memory, ys, xs sample.Scratch
 }
 
-func (w *warp) bind(b binding) error {
+func (w *warpNode) bind(b binding) error {
 	w.start(b, w)
-	w.motion.draw(w.from, b.key)
+	w.displacement.draw(w.from, b.key)
 	for len(w.columns) < w.to.width {
 		w.columns = append(w.columns, float32(len(w.columns)))
 	}
@@ -77,10 +78,10 @@ func (w *warp) bind(b binding) error {
 	return nil
 }
 
-func (w *warp) row(dst []byte, y, x int) []byte {
+func (w *warpNode) row(dst []byte, y, x int) []byte {
 	n := len(dst) / w.to.pixel()
 	ys, xs := w.ys.Floats(n), w.xs.Floats(n)
-	w.motion.locate(ys, xs, y, w.columns[x:x+n])
+	w.displacement.locate(ys, xs, y, w.columns[x:x+n])
 	intoBorder(ys, w.from.height)
 	intoBorder(xs, w.from.width)
 	if w.blend {
@@ -91,7 +92,7 @@ func (w *warp) row(dst []byte, y, x int) []byte {
 	return dst
 }
 
-// intoBorder turns places along an axis of n pixels into places in the bordered copy.
+// intoBorder turns coordinates along an axis of n pixels into coordinates in the bordered copy.
 func intoBorder(places []float32, n int) {
 	vec.ScaleAdd(places, places, 1, borderBefore)
 	vec.Clip(places, places, 0, float32(borderBefore+n))

@@ -22,7 +22,7 @@ type cropper interface {
 // Window gives a function that finds the only pixels of an input field that the chain looks at, from the image's type
 // and the sample's key. It is nil unless the first op that uses the field crops it.
 func (c Chain) Window(field int) func(tensor.Type, random.Key) geometry.Rectangle {
-	i := slices.IndexFunc(c.steps, func(s step) bool { return slices.Contains(s.inputs, field) && s.op.traits()&ambient == 0 })
+	i := slices.IndexFunc(c.steps, func(s step) bool { return slices.Contains(s.inputs, field) && s.op.traits()&perSample == 0 })
 	if i < 0 {
 		return nil
 	}
@@ -32,7 +32,7 @@ func (c Chain) Window(field int) func(tensor.Type, random.Key) geometry.Rectangl
 	}
 	return func(t tensor.Type, key random.Key) geometry.Rectangle {
 		m, _ := imageOf(t) // The op's output has checked the number of axes.
-		ys, xs := first.window(m, key.With(c.steps[i].draw))
+		ys, xs := first.window(m, key.With(c.steps[i].randomIndex))
 		return geometry.Rect(xs.first, ys.first, xs.first+xs.n, ys.first+ys.n).Intersect(geometry.Rect(0, 0, m.width, m.height))
 	}
 }

@@ -9,7 +9,8 @@ import (
 	"github.com/pipe/pipe/internal/tensor"
 )
 
-// Large is the size from which a field is written past the caches: a batch of them would not stay there anyway.
+// Large is the size from which a field is written with non-temporal stores, which bypass the processor's caches.
+// A batch of such fields would not fit in them anyway.
 const Large = 512 << 10
 
 var kernels = vec.For(isa.Best())

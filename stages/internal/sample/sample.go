@@ -27,7 +27,7 @@ func Names(fields []Field) []string {
 	return names
 }
 
-// Index gives the place of the named field, or -1.
+// Index returns the index of the named field, or -1.
 func Index(fields []Field, name string) int {
 	return slices.IndexFunc(fields, func(f Field) bool { return f.Name == name })
 }
@@ -35,8 +35,8 @@ func Index(fields []Field, name string) int {
 // Sample is a buffer for each field.
 type Sample struct {
 	Fields []Buffer
-	// Waited adds up the time spent asleep on storage. It tells work that more workers would
-	// overlap from work that needs a core.
+	// Waited adds up the time spent waiting for storage. The tuner uses it to tell waiting, which more
+	// workers can overlap, from computing, which needs a core.
 	Waited time.Duration
 }
 
@@ -50,8 +50,9 @@ func (s *Sample) NoteRead(start time.Time, bytes int) {
 // Buffer receives one field, through either Make or Borrow.
 type Buffer struct {
 	tensor.Tensor      // the current value
-	Unwanted      bool // nobody will look at the value, so it need not be read
-	// Window, if set, gives the only pixels of an image of type t that will be looked at. The others may hold anything.
+	Unwanted      bool // whether the value is unused, so that the source need not read it
+	// Window, if set, returns the only pixels of an image of type t that will be used.
+	// A decoder may leave the others undefined.
 	Window func(t tensor.Type) image.Rectangle
 
 	place []byte
@@ -77,7 +78,7 @@ func (b *Buffer) Place(memory []byte) { b.place = memory }
 // Scratch is memory that grows to the largest size asked of it. The zero value is ready.
 type Scratch struct{ data []byte }
 
-// Bytes gives n aligned bytes. What they hold survives only until a later call asks for more.
+// Bytes gives n aligned bytes. Their contents are lost when a later call asks for more.
 func (s *Scratch) Bytes(n int) []byte {
 	if n > len(s.data) {
 		s.data = tensor.Alloc(max(n, len(s.data)+len(s.data)/4))

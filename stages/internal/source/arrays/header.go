@@ -195,7 +195,7 @@ func (a *array) check() error {
 		return fmt.Errorf("a compressed or Fortran-ordered array is held in memory, and %v is over the limit of %v; "+
 			"save it uncompressed and in C order", schema.Bytes(a.typ.Bytes()), schema.Bytes(maxLoadedBytes))
 	case !a.onDemand():
-		if err := sample.CheckRoom(1, a.typ.Bytes()); err != nil {
+		if err := sample.CheckMemory(1, a.typ.Bytes()); err != nil {
 			return fmt.Errorf("%w; save it uncompressed and in C order, and it is read on demand", err)
 		}
 	}

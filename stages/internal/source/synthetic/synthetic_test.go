@@ -1,13 +1,34 @@
-package stages
+package synthetic_test
 
 import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/stages"
+	"github.com/pipe/pipe/stages/internal/source/sourcetest"
 )
+
+// elements returns a copy of the fields of each element of a dataset's first pass.
+func elements(t *testing.T, d *stages.Dataset) (pass [][]tensor.Tensor) {
+	t.Helper()
+	it, err := d.Open(t.Context(), stages.Options{Passes: 1})
+	sourcetest.Must(t, err)
+	defer it.Close()
+	for range d.Len() {
+		b, err := it.Next(t.Context())
+		sourcetest.Must(t, err)
+		var fields []tensor.Tensor
+		for _, f := range b.Fields {
+			fields = append(fields, f.Clone())
+		}
+		pass = append(pass, fields)
+	}
+	return pass
+}
 
 func TestGenerateFillsFollowTheirDistributions(t *testing.T) {
 	for fill, want := range map[string]struct{ mean, std, low, high float64 }{
@@ -20,7 +41,7 @@ func TestGenerateFillsFollowTheirDistributions(t *testing.T) {
 	} {
 		for _, dtype := range []string{"float32", "float16"} {
 			source := fmt.Sprintf("{generate: {count: 3, fields: {x: {shape: 5001, dtype: %s, fill: %s}}}}", dtype, fill)
-			values := floats(firstPass(t, dataset(t, source, "batch: 3", true))[0].fields[0])
+			values := elements(t, sourcetest.Dataset(t, source, "batch: 3", nil))[0][0].As(tensor.Float32).Float32s()
 			var mean, squares float64
 			for _, v := range values {
 				mean, squares = mean+float64(v)/15003, squares+float64(v*v)/15003
@@ -33,21 +54,25 @@ func TestGenerateFillsFollowTheirDistributions(t *testing.T) {
 	}
 }
 
-func TestMadeUpSamplesAreFixedButDifferBetweenDatasets(t *testing.T) {
-	for _, source := range []string{smallShapes, "{generate: {count: 4, fields: {x: {shape: 9, fill: normal}}}}"} {
-		train, validation := load(t, fmt.Sprintf("train: {source: %[1]s}\nvalidation: {source: %[1]s}", source), nil).mustCompile(t, Part{})
-		first, later := firstPass(t, train), readPass(t, open(t, train, Options{Start: Position{Pass: 5}}), all)
-		if !slices.EqualFunc(first, later, seen.equal) || first[0].equal(firstPass(t, validation)[0]) {
+func TestSyntheticSamplesAreFixedButDifferBetweenDatasets(t *testing.T) {
+	for _, source := range []string{"{shapes: {count: 10, size: 8}}", "{generate: {count: 4, fields: {x: {shape: 9, fill: normal}}}}"} {
+		d := sourcetest.Load(t, fmt.Sprintf("train: {source: %[1]s}\nvalidation: {source: %[1]s}", source), nil, stages.Part{})
+		read := func(d *stages.Dataset, pass int) []string {
+			samples, err := sourcetest.ReadPass(t, d, stages.Position{Pass: pass})
+			sourcetest.Must(t, err)
+			return samples
+		}
+		if first := read(d.Train, 0); !slices.Equal(first, read(d.Train, 5)) || first[0] == read(d.Validation, 0)[0] {
 			t.Errorf("%s changes between passes, or not between datasets", source)
 		}
 	}
 }
 
 func TestShapesMasksAgreeWithTheirImagesAndLabels(t *testing.T) {
-	d := dataset(t, "{shapes: {count: 100, size: 16}}", "", true)
+	d := sourcetest.Dataset(t, "{shapes: {count: 100, size: 16}}", "", nil)
 	labels := map[byte]bool{}
-	for _, s := range firstPass(t, d) {
-		image, mask, label := s.fields[0].Data, s.fields[1].Data, byte(tensor.View[int64](s.fields[2].Data)[0])
+	for _, s := range elements(t, d) {
+		image, mask, label := s[0].Data, s[1].Data, byte(tensor.View[int64](s[2].Data)[0])
 		if labels[label] = true; slices.Max(mask) != label {
 			t.Fatalf("the label is %d, and the mask holds %d", label, slices.Max(mask))
 		}
@@ -63,7 +88,8 @@ func TestShapesMasksAgreeWithTheirImagesAndLabels(t *testing.T) {
 }
 
 func TestUniformFractionsAsIntegersGetAWarning(t *testing.T) {
-	d := load(t, spec("{generate: {count: 2, fields: {x: {dtype: int32, fill: uniform}}}}", "", true), nil)
-	d.mustCompile(t, Part{})
-	wantFaults(t, d.faults.Warnings(), "use the fill integers")
+	d := sourcetest.Load(t, "train: {source: {generate: {count: 2, fields: {x: {dtype: int32, fill: uniform}}}}}", nil, stages.Part{})
+	if warnings := d.Faults.Warnings(); len(warnings) != 1 || !strings.Contains(warnings[0].Message, "use the fill integers") {
+		t.Errorf("got the warnings %q", warnings)
+	}
 }

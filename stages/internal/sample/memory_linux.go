@@ -6,8 +6,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// room is the machine's memory and swap, or half of any cap on the address space: the runtime reserves much of the rest.
-func room() int {
+// memoryLimit is the machine's memory and swap, or half of the limit on the address space if that is less.
+// Go's runtime reserves much of the other half.
+func memoryLimit() int {
 	bytes := uint64(math.MaxInt)
 	var system unix.Sysinfo_t
 	if unix.Sysinfo(&system) == nil {

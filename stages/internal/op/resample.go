@@ -12,18 +12,18 @@ import (
 	"github.com/pipe/pipe/stages/internal/sample"
 )
 
-// Sampling is the option of the random ops that make pixels which lie between those of their input.
+// Sampling is the option of the random ops that interpolate between pixels.
 type Sampling struct {
 	Nearest schema.List[string] `spec:"nearest" doc:"Fields that take the nearest pixel and keep their type, as mask and label do. The others are blended, to float32."`
 }
 
-func (s Sampling) blends(field string) bool {
+func (s Sampling) interpolates(field string) bool {
 	return !holdsClasses(field) && !slices.Contains(s.Nearest, field)
 }
 
 // sampled is the type of a field once it has been resampled, at the same size.
 func (s Sampling) sampled(in sample.Field) tensor.Type {
-	if s.blends(in.Name) {
+	if s.interpolates(in.Name) {
 		return asFloats(in.Type)
 	}
 	return in.Type
@@ -31,7 +31,7 @@ func (s Sampling) sampled(in sample.Field) tensor.Type {
 
 func (s Sampling) prepare(at site) bool {
 	for i, name := range s.Nearest {
-		at.checkListed(at.At("nearest").Item(i), name)
+		at.checkListed(at.op.At("nearest").Item(i), name)
 	}
 	return true
 }
@@ -39,72 +39,75 @@ func (s Sampling) prepare(at site) bool {
 // axis maps the pixels of the result onto an interval, centre to centre.
 // It computes in float32, as TensorFlow does, so that pixels on a boundary fall to the same side.
 type axis struct {
-	interval
-	scale float32
+	window interval
+	scale  float32
 }
 
 func newAxis(from interval, to int) axis { return axis{from, float32(from.n) / float32(to)} }
 
-func (a axis) nearest(i int) int { return a.first + min(int((float32(i)+0.5)*a.scale), a.n-1) }
+func (a axis) nearest(i int) int {
+	return a.window.first + min(int((float32(i)+0.5)*a.scale), a.window.n-1)
+}
 
 func (a axis) tap(i int) resample.Tap {
 	at := float64(float32((float32(i)+0.5)*a.scale) - 0.5)
 	floor := math.Floor(at)
-	left, right := min(max(int(floor), 0), a.n-1), min(int(math.Ceil(at)), a.n-1)
-	return resample.Tap{Left: int32(a.first + left), Right: int32(a.first + right), Weight: float32(at - floor)}
+	left, right := min(max(int(floor), 0), a.window.n-1), min(int(math.Ceil(at)), a.window.n-1)
+	return resample.Tap{Left: int32(a.window.first + left), Right: int32(a.window.first + right), Weight: float32(at - floor)}
 }
 
-// stretch is the base of the nodes that scale a window of an image. They plan for the columns that are asked
-// for, and keep the latest rows, since neighbouring rows of the result share them.
-type stretch struct {
-	rows
+// resizeBase is the base of the nodes that scale a window of an image. They compute only the columns that are asked
+// for. They cache the latest input rows, since neighbouring rows of the result share them.
+type resizeBase struct {
+	rowwise
 	window window
 	ys, xs axis
-	asked  interval // columns of the result that the plan is for
-	needed interval // columns of the input that those need
-	kept   [2]keptRow
+	asked  interval // the columns of the result that the kernel is set up for
+	needed interval // the columns of the input that those depend on
+	cached [2]cachedRow
 }
 
-type keptRow struct {
+type cachedRow struct {
 	y    int
 	data sample.Scratch
 }
 
-func newStretch(blend bool, w window) node {
+func newResizeNode(blend bool, w window) node {
 	if blend {
-		return &bilinear{stretch: stretch{window: w}}
+		return &bilinearNode{resizeBase: resizeBase{window: w}}
 	}
-	return &nearest{stretch: stretch{window: w}}
+	return &nearestNode{resizeBase: resizeBase{window: w}}
 }
 
-func (s *stretch) start(b binding, maker rowMaker) {
-	s.rows.start(b, maker)
+func (s *resizeBase) start(b binding, reader rowReader) {
+	s.rowwise.start(b, reader)
 	ys, xs := s.window(s.from, b.key)
 	s.ys, s.xs, s.asked = newAxis(ys, s.to.height), newAxis(xs, s.to.width), interval{}
 }
 
-// replan reports whether dst, from column x on, is another range of columns than the latest.
-func (s *stretch) replan(dst []byte, x int) bool {
+// replan reports whether dst, starting at column x, covers other columns than the last read did.
+// If so, it drops the cached rows.
+func (s *resizeBase) replan(dst []byte, x int) bool {
 	asked := interval{x, len(dst) / s.to.pixel()}
 	if asked == s.asked {
 		return false
 	}
-	s.asked, s.kept[0].y, s.kept[1].y = asked, -1, -1
+	s.asked, s.cached[0].y, s.cached[1].y = asked, -1, -1
 	return true
 }
 
-type nearest struct {
-	stretch
+type nearestNode struct {
+	resizeBase
 	pixels []int32
 	pick   resample.Pick
 }
 
-func (n *nearest) bind(b binding) error {
+func (n *nearestNode) bind(b binding) error {
 	n.start(b, n)
 	return nil
 }
 
-func (n *nearest) row(dst []byte, y, x int) []byte {
+func (n *nearestNode) row(dst []byte, y, x int) []byte {
 	if n.replan(dst, x) {
 		first := n.xs.nearest(x)
 		n.pixels = n.pixels[:0]
@@ -114,27 +117,27 @@ func (n *nearest) row(dst []byte, y, x int) []byte {
 		n.needed = interval{first, int(n.pixels[len(n.pixels)-1]) + 1}
 		n.pick.Plan(isa.Best(), n.pixels, n.needed.n, n.from.pixel())
 	}
-	kept := &n.kept[0]
-	picked := kept.data.Bytes(len(dst))
-	if y = n.ys.nearest(y); y != kept.y {
-		kept.y = y
+	cached := &n.cached[0]
+	picked := cached.data.Bytes(len(dst))
+	if y = n.ys.nearest(y); y != cached.y {
+		cached.y = y
 		n.pick.Row(picked, n.in.span(n.from.at(y, n.needed.first), n.needed.n*n.from.channels))
 	}
 	return picked
 }
 
-type bilinear struct {
-	stretch
+type bilinearNode struct {
+	resizeBase
 	taps  []resample.Tap
 	blend resample.Blend
 }
 
-func (l *bilinear) bind(b binding) error {
+func (l *bilinearNode) bind(b binding) error {
 	l.start(b, l)
 	return nil
 }
 
-func (l *bilinear) row(dst []byte, y, x int) []byte {
+func (l *bilinearNode) row(dst []byte, y, x int) []byte {
 	if l.replan(dst, x) {
 		first := l.xs.tap(x).Left
 		l.taps = l.taps[:0]
@@ -150,12 +153,12 @@ func (l *bilinear) row(dst []byte, y, x int) []byte {
 	return dst
 }
 
-// blended gives a row of the input at the result's width. Neighbouring rows never share a place.
-func (l *bilinear) blended(y int) []float32 {
-	kept := &l.kept[y%2]
-	values := kept.data.Floats(l.asked.n * l.to.channels)
-	if y != kept.y {
-		kept.y = y
+// blended gives a row of the input at the result's width. Even and odd rows are cached apart, so both neighbours fit.
+func (l *bilinearNode) blended(y int) []float32 {
+	cached := &l.cached[y%2]
+	values := cached.data.Floats(l.asked.n * l.to.channels)
+	if y != cached.y {
+		cached.y = y
 		l.blend.Row(values, l.in.floats(l.from.at(y, l.needed.first), l.needed.n*l.from.channels))
 	}
 	return values

@@ -1,0 +1,180 @@
+package flow
+
+import (
+	"fmt"
+	"image"
+	"strings"
+	"time"
+
+	"github.com/pipe/pipe/internal/random"
+	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/stages/internal/op"
+	"github.com/pipe/pipe/stages/internal/sample"
+	"github.com/pipe/pipe/stages/internal/source"
+)
+
+// mapPlan says how to compute the values of an element's sample: where to load it from, and which ops to apply.
+type mapPlan struct {
+	origin  origin
+	chain   op.Chain
+	workers int // 0 is auto
+
+	// If needed is set, only the output with the index field is computed, and needed marks the inputs that it depends on.
+	needed []bool
+	field  int
+}
+
+// nextChain returns an empty chain whose input is the plan's output.
+func (p mapPlan) nextChain() op.Chain { return op.Empty(p.chain.Out) }
+
+// only restricts the plan to one output field.
+func (p mapPlan) only(field int) mapPlan {
+	p.chain, p.needed = p.chain.Only(field)
+	p.field = field
+	return p
+}
+
+func (p mapPlan) makes(field int) bool { return p.needed == nil || field == p.field }
+
+// String lists the origin and the ops.
+func (p mapPlan) String() string {
+	return strings.Join(append([]string{p.origin.String()}, p.chain.Kinds...), " → ")
+}
+
+// origin is where samples are loaded from: the source, a cache, or the payloads of their elements.
+type origin interface {
+	fmt.Stringer
+	open(r *run) (loader, error)
+}
+
+// loader is one worker's access to an origin.
+type loader interface {
+	load(e element, into *sample.Sample) error
+	close() error
+}
+
+// fromSource reads each sample from a source of this kind.
+type fromSource string
+
+func (kind fromSource) String() string { return string(kind) }
+
+func (fromSource) open(r *run) (loader, error) {
+	reader, err := r.plan.Source.NewReader(r.ctx)
+	if err != nil {
+		return nil, r.plan.sourceError(err)
+	}
+	return sourceLoader{r.plan, reader}, nil
+}
+
+type sourceLoader struct {
+	plan   *Plan
+	reader source.Reader
+}
+
+// unreadable is the error of a sample that `on_error: skip` passes over.
+type unreadable struct{ error }
+
+func (u unreadable) Unwrap() error { return u.error }
+
+func (l sourceLoader) load(e element, into *sample.Sample) error {
+	at := source.Address{Index: e.index}
+	if e.payload != nil {
+		at.Record = e.payload.record
+	}
+	if err := l.reader.Read(at, into); err != nil {
+		return unreadable{l.plan.sourceError(fmt.Errorf("sample %d: %w", e.index, err))}
+	}
+	return nil
+}
+
+func (l sourceLoader) close() error { return l.reader.Close() }
+
+// materialized is the origin of samples whose values an earlier stage has made.
+type materialized struct{}
+
+func (materialized) String() string              { return "copy" }
+func (c materialized) open(*run) (loader, error) { return c, nil }
+func (materialized) close() error                { return nil }
+
+func (materialized) load(e element, into *sample.Sample) error {
+	borrow(into, e.payload.fields)
+	return nil
+}
+
+func borrow(into *sample.Sample, fields []sample.Buffer) {
+	for i := range fields {
+		into.Fields[i].Borrow(fields[i].Tensor)
+	}
+}
+
+// sampleBuilder carries out a mapPlan for one sample after another, on one goroutine.
+type sampleBuilder struct {
+	mapPlan mapPlan
+	run     *run
+	loader  loader
+	runner  *op.Runner
+	in      sample.Sample
+	key     random.Key      // the root of the current sample's random numbers
+	direct  []int           // the fields that no op changes, and that can be loaded straight into their places
+	out     []sample.Buffer // for callers that have no buffers of their own
+
+	timed   bool          // whether the next sample's loading is timed
+	loading time.Duration // how long it took
+}
+
+func (p mapPlan) newBuilder(run *run) (*sampleBuilder, error) {
+	loader, err := p.origin.open(run)
+	if err != nil {
+		return nil, err
+	}
+	b := &sampleBuilder{mapPlan: p, run: run, loader: loader, runner: p.chain.NewRunner(!run.plan.Fuse)}
+	b.in.Fields, b.out = make([]sample.Buffer, len(p.chain.In)), make([]sample.Buffer, len(p.chain.Out))
+	for i := range b.in.Fields {
+		b.in.Fields[i].Unwanted = p.needed != nil && !p.needed[i]
+		if window := p.chain.Window(i); window != nil && run.plan.Fuse {
+			b.in.Fields[i].Window = func(t tensor.Type) image.Rectangle { return window(t, b.key) }
+		}
+		if p.makes(i) && p.chain.Keeps(i) && p.chain.Out[i].Type.Shape.Known() {
+			b.direct = append(b.direct, i)
+		}
+	}
+	return b, nil
+}
+
+// build writes an element's sample into out.
+func (b *sampleBuilder) build(e element, out []sample.Buffer) error {
+	for _, i := range b.direct {
+		b.in.Fields[i].Place(out[i].Make(b.mapPlan.chain.Out[i].Type).Data)
+	}
+	b.key = b.run.plan.Key.With(e.pass).With(e.index)
+	if err := b.load(e); err != nil {
+		return err
+	}
+	values, err := b.runner.Bind(b.run.ctx, &b.in, b.key)
+	if err != nil {
+		return fmt.Errorf("data.%s: map: sample %s: %w", b.run.plan.Name, b.run.plan.SampleName(e.index), err)
+	}
+	for i, v := range values {
+		if b.mapPlan.makes(i) {
+			v.WriteTo(out[i].Make(v.Type).Data)
+		}
+	}
+	return nil
+}
+
+func (b *sampleBuilder) load(e element) error {
+	if !b.timed {
+		return b.loader.load(e, &b.in)
+	}
+	start := time.Now()
+	err := b.loader.load(e, &b.in)
+	b.timed, b.loading = false, time.Since(start)
+	return err
+}
+
+// takeWaited returns the time spent waiting for storage since the last call.
+func (b *sampleBuilder) takeWaited() time.Duration {
+	waited := b.in.Waited
+	b.in.Waited = 0
+	return waited
+}

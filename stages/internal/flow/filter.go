@@ -1,0 +1,184 @@
+package flow
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/pipe/pipe/stages/internal/op"
+	"github.com/pipe/pipe/stages/internal/sample"
+)
+
+// Materialize computes the values of every sample at this point, instead of leaving that to a later stage.
+func (p *Plan) Materialize() {
+	if _, done := p.pending.origin.(materialized); done && len(p.pending.chain.Kinds) == 0 {
+		return
+	}
+	p.addFilter(filterStage{name: "map", mapPlan: p.pending, materializes: true})
+}
+
+// DropUnreadable leaves out the samples that the source cannot read. With materialize, the values that it reads travel on
+// with the elements. Without it, which keeps a later shuffle from holding them all, it reads each sample once more and
+// remembers only whether that worked.
+func (p *Plan) DropUnreadable(materialize bool, maxDropped int) {
+	s := filterStage{name: "skip unreadable", mapPlan: p.pending, skipsUnreadable: true, materializes: materialize, maxDropped: maxDropped}
+	if !materialize && p.indexed() {
+		s.results = new(filterResults)
+	}
+	p.addFilter(s)
+}
+
+// Filter keeps the samples for which the last field that test gives is not zero. It computes only what the test reads.
+// If the test has the same answer for a sample in every pass, it is asked only once.
+// Unless maxDropped is 0, it is an error for that many samples in a row to fail.
+func (p *Plan) Filter(test op.Chain, sameEachPass bool, maxDropped int) {
+	s := filterStage{name: "filter", mapPlan: p.pending, hasCondition: true, maxDropped: maxDropped}
+	s.mapPlan.chain = s.mapPlan.chain.Then(test)
+	s.mapPlan = s.mapPlan.only(len(test.Out) - 1)
+	if sameEachPass && p.indexed() {
+		s.results = new(filterResults)
+	}
+	p.addFilter(s)
+}
+
+// filterStage describes a stage in the middle of a plan that needs its samples' values, and may drop some samples.
+type filterStage struct {
+	name            string
+	mapPlan         mapPlan
+	materializes    bool // whether the values travel on with the elements
+	hasCondition    bool // whether the plan's one output field says if a sample is kept
+	skipsUnreadable bool // whether an unreadable sample is dropped
+	maxDropped      int
+	results         *filterResults // nil unless a sample has the same result in every pass
+}
+
+func (p *Plan) addFilter(s filterStage) {
+	if s.materializes {
+		p.pending = mapPlan{origin: materialized{}, chain: s.mapPlan.nextChain()}
+	}
+	p.add(fmt.Sprintf("%s: %v; %s", s.name, s.mapPlan, describeWorkers(s.mapPlan.workers)), func(r *run, in stream) stream {
+		f := &filterStream{stream: in, run: r, stage: s, pool: r.newWorkerPool(s.name, s.mapPlan, 1), done: make(chan struct{}, 1)}
+		f.job.do, f.job.finish = f.evaluate, func() { f.done <- struct{}{} }
+		return f
+	})
+}
+
+// filterStream runs a filterStage. It hands the samples of each read to a pool, and waits for all of them.
+type filterStream struct {
+	stream
+	run      *run
+	stage    filterStage
+	pool     *workerPool
+	job      job
+	done     chan struct{}
+	samples  []*element
+	keeps    []bool
+	dropped  int // consecutive samples so far
+	payloads payloadPool
+}
+
+func (s *filterStream) read(dst []element) (kept int, _ error) {
+	for kept == 0 {
+		n, err := s.pool.metrics.read(s.stream, dst)
+		if err == nil {
+			err = s.evaluateAll(dst[:n])
+		}
+		if err != nil {
+			return 0, err
+		}
+		for i, e := range dst[:n] {
+			if e.isBatch() || s.keeps[i] { // Only Materialize ever sees batches.
+				dst[kept], kept, s.dropped = e, kept+1, 0
+				continue
+			}
+			e.release()
+			if s.dropped++; s.dropped == s.stage.maxDropped {
+				return 0, fmt.Errorf("data.%s: %s has dropped %d samples in a row from a stream without end; check that any can pass",
+					s.run.plan.Name, s.stage.name, s.dropped)
+			}
+		}
+	}
+	return kept, nil
+}
+
+func (s *filterStream) evaluateAll(elements []element) error {
+	s.samples = s.samples[:0]
+	for i := range elements {
+		members := samples(elements, i)
+		for j := range members {
+			s.samples = append(s.samples, &members[j])
+		}
+	}
+	s.keeps = sample.Zeroed(s.keeps, len(s.samples))
+	if err := s.pool.submit(&s.job, len(s.samples)); err != nil {
+		return err
+	}
+	select {
+	case <-s.done:
+		return s.job.firstError()
+	case <-s.run.ctx.Done():
+		return s.run.ctx.Err()
+	}
+}
+
+func (s *filterStream) evaluate(b *sampleBuilder, i int) (err error) {
+	e := s.samples[i]
+	if kept, known := s.stage.results.get(e.index); known {
+		s.keeps[i] = kept
+		return nil
+	}
+	if s.stage.materializes {
+		err = s.materialize(b, e)
+	} else {
+		err = b.build(*e, b.out)
+	}
+	if err == nil {
+		s.keeps[i] = !s.stage.hasCondition || b.out[b.mapPlan.field].Float32s()[0] != 0
+	} else if _, skippable := errors.AsType[unreadable](err); skippable && s.stage.skipsUnreadable && s.run.ctx.Err() == nil {
+		s.run.skip(e.index, err)
+	} else {
+		return err
+	}
+	s.stage.results.set(e.index, s.keeps[i])
+	return nil
+}
+
+// materialize puts a sample's values into its element.
+func (s *filterStream) materialize(b *sampleBuilder, e *element) error {
+	p := s.payloads.get()
+	if p.fields == nil {
+		p.fields = make([]sample.Buffer, len(b.out))
+	}
+	err := b.build(*e, p.fields)
+	e.release()
+	e.payload, e.entry = p, nil
+	return err
+}
+
+// filterResults remembers which samples were kept. If it is nil, it remembers nothing.
+type filterResults struct {
+	mu    sync.Mutex
+	known []struct{ evaluated, kept bool }
+}
+
+func (v *filterResults) get(index int) (kept, known bool) {
+	if v == nil {
+		return false, false
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if index >= len(v.known) {
+		return false, false
+	}
+	return v.known[index].kept, v.known[index].evaluated
+}
+
+func (v *filterResults) set(index int, kept bool) {
+	if v == nil {
+		return
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.known = append(v.known, make([]struct{ evaluated, kept bool }, max(index+1-len(v.known), 0))...)
+	v.known[index].evaluated, v.known[index].kept = true, kept
+}

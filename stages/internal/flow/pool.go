@@ -1,0 +1,188 @@
+package flow
+
+import (
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/pipe/pipe/internal/cores"
+	"github.com/pipe/pipe/stages/internal/sample"
+)
+
+const (
+	// taskTime is about how long a task should take. It is long enough that waking a worker and timing it cost little.
+	taskTime        = 200 * time.Microsecond
+	profileInterval = 5 * time.Millisecond // the shortest time between two samples that a worker profiles
+	clockCost       = 50 * time.Nanosecond
+)
+
+// job is a set of samples for a pool to build, in any order.
+type job struct {
+	do     func(b *sampleBuilder, i int) error
+	finish func() // called by the worker that ends the last task
+	errs   []error
+	left   atomic.Int64
+}
+
+// firstError returns the error of the lowest-numbered sample, so that it does not depend on which worker was fastest.
+func (j *job) firstError() error {
+	for _, err := range j.errs {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// task is a range of a job's samples.
+type task struct {
+	job      *job
+	from, to int
+}
+
+// workerPool is the goroutines that carry out one mapPlan. All jobs share one queue of tasks, so a worker moves on to
+// the next job while another is held up by a slow sample.
+type workerPool struct {
+	run     *run
+	name    string
+	mapPlan mapPlan
+	maxJobs int // the most jobs that it can have at once
+	tasks   chan task
+	metrics poolMetrics
+
+	size  atomic.Int64 // the wanted number of workers; those with a higher id exit
+	mu    sync.Mutex
+	alive []bool
+}
+
+func (r *run) newWorkerPool(name string, plan mapPlan, maxJobs int) *workerPool {
+	p := &workerPool{run: r, name: name, mapPlan: plan, maxJobs: maxJobs, tasks: make(chan task, 256)}
+	p.metrics.init(len(plan.chain.Kinds))
+	r.pools = append(r.pools, p)
+	if plan.workers > 0 {
+		p.resize(plan.workers)
+	} else {
+		p.resize(cores.Count())
+	}
+	return p
+}
+
+func (p *workerPool) resize(size int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.size.Store(int64(size))
+	p.alive = append(p.alive, make([]bool, max(size-len(p.alive), 0))...)
+	for id := range size {
+		if !p.alive[id] {
+			p.alive[id] = true
+			p.run.goroutines.Go(func() { p.work(id) })
+		}
+	}
+}
+
+// shouldExit reports whether a worker is no longer wanted, and if so marks it as gone.
+func (p *workerPool) shouldExit(id int) bool {
+	if int64(id) < p.size.Load() {
+		return false
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.alive[id] = int64(id) < p.size.Load()
+	return !p.alive[id]
+}
+
+// submit queues the n samples of a job.
+func (p *workerPool) submit(j *job, n int) error {
+	j.errs = sample.Zeroed(j.errs, n)
+	j.left.Store(int64(n))
+	step := 1
+	if each := p.metrics.begin(n); each > 0 {
+		step = max(int(taskTime/each), 1)
+	}
+	for from := 0; from < n; from += step {
+		select {
+		case p.tasks <- task{j, from, min(from+step, n)}:
+		case <-p.run.ctx.Done():
+			return p.run.ctx.Err()
+		}
+	}
+	return nil
+}
+
+func (p *workerPool) work(id int) {
+	w := worker{pool: p, track: fmt.Sprintf("%s, worker %d", p.name, id), spent: make([]time.Duration, len(p.mapPlan.chain.Kinds))}
+	defer w.close()
+	for !p.shouldExit(id) {
+		select {
+		case t := <-p.tasks:
+			w.perform(t)
+			if t.job.left.Add(int64(t.from-t.to)) == 0 {
+				p.metrics.end()
+				t.job.finish()
+			}
+		case <-p.run.ctx.Done():
+			return
+		}
+	}
+}
+
+// worker is the state of one of a pool's goroutines.
+type worker struct {
+	pool        *workerPool
+	track       string
+	builder     *sampleBuilder // made for the first task
+	spent       []time.Duration
+	nextProfile time.Time
+}
+
+func (w *worker) perform(t task) {
+	if err := w.prepare(); err != nil {
+		t.job.errs[t.from] = err
+		return
+	}
+	start, n := time.Now(), t.to-t.from
+	w.builder.timed, w.builder.loading = true, 0
+	for i := t.from; i < t.to; i++ {
+		if t.job.errs[i] = w.pool.run.ctx.Err(); t.job.errs[i] != nil {
+			return
+		}
+		if i == t.from && start.After(w.nextProfile) {
+			t.job.errs[i] = w.profile(t.job, i)
+		} else {
+			t.job.errs[i] = t.job.do(w.builder, i)
+		}
+	}
+	end := time.Now()
+	busy := end.Sub(start)
+	w.pool.metrics.count(n, busy, min(w.builder.loading*time.Duration(n), busy), w.builder.takeWaited())
+	w.pool.run.trace(Span{Track: w.track, Name: w.pool.name, Start: start, End: end})
+}
+
+func (w *worker) prepare() (err error) {
+	if w.builder == nil {
+		w.builder, err = w.pool.mapPlan.newBuilder(w.pool.run)
+	}
+	return err
+}
+
+// profile builds a sample while timing each op. It spaces such samples so that reading the clock takes at most 0.5% of the time.
+func (w *worker) profile(j *job, i int) error {
+	clear(w.spent)
+	start := time.Now()
+	w.builder.runner.StartTiming(w.spent)
+	err := j.do(w.builder, i)
+	readings := w.builder.runner.StopTiming()
+	w.pool.metrics.countProfile(w.spent, time.Since(start)-w.builder.loading)
+	w.nextProfile = start.Add(profileInterval + 200*time.Duration(readings)*clockCost)
+	return err
+}
+
+func (w *worker) close() {
+	if w.builder == nil {
+		return
+	}
+	if err := w.builder.loader.close(); err != nil {
+		w.pool.run.logger.Warn("could not close the source", "dataset", w.pool.run.plan.Name, "error", err)
+	}
+}

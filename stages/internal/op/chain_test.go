@@ -1,0 +1,76 @@
+package op
+
+import (
+	"bytes"
+	geometry "image"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/pipe/pipe/internal/random"
+	"github.com/pipe/pipe/internal/tensor"
+)
+
+func TestFusingAChainOfOpsChangesNoBit(t *testing.T) {
+	ops := []string{
+		"identity", "cast: uint8", "cast: float16", "cast: int64", "clip: {min: 3, max: 200}", "rescale: {scale: 1/3, offset: 1}",
+		"normalize: {mean: [1, 2, 3], std: [3, 5, 7]}", "threshold: 100", "argmax, one_hot: 3", "expr: image - mean(image) / 9",
+		"reshape: [-1, 1, 3], crop_or_pad: [420, 1], reshape: [20, 21, 3]", "reshape: [-1, 3], crop_or_pad: [90, 6], reshape: [10, 18, 3]",
+		"resize: [200, 230]", "resize: [41, 59]", "resize: [13, 22]", "resize: {size: [27, 45], method: nearest}", "resize: {size: [9, 30], antialias: true}",
+		"resize: {size: 25, keep_aspect: true}", "crop_or_pad: [11, 50]", "crop_or_pad: {size: [44, 7], fill: 1}",
+		"random_flip: {vertical: true}", "random_crop: {size: 19, padding: 9}", "random_resized_crop: 31", "random_zoom: 0.3",
+		"random_zoom: {margin: 0.3, nearest: image}", "random_rot90", "random_rotate: 40", "random_elastic: {sigma: 2, nearest: image}",
+		"random_brightness: 0.2", "random_contrast: {lower: 0.5, upper: 2}",
+	}
+	r := rand.New(rand.NewPCG(2, 2))
+	for range 200 {
+		chain := make([]string, 2+r.IntN(5))
+		for i := range chain {
+			chain[i] = ops[r.IntN(len(ops))]
+		}
+		// Half of the chains are compiled without knowing the image's size.
+		image := noise(tensor.Uint8, 8+r.IntN(30), 9+r.IntN(30), 3)
+		in := field("image", image)
+		if r.IntN(2) == 0 {
+			in.Type.Shape = tensor.Shape{tensor.Unknown, tensor.Unknown, 3}
+		}
+		compiled := mustCompile(t, strings.Join(chain, ", "), in)
+		fused, eager := run(t, compiled, false, 4, image), run(t, compiled, true, 4, image)
+		for i := range fused {
+			if !fused[i][0].Equal(eager[i][0].Type) || !bytes.Equal(fused[i][0].Data, eager[i][0].Data) {
+				t.Fatalf("fusing changes %q on %v", chain, image.Type)
+			}
+		}
+	}
+}
+
+func TestOnlyKeepsWhatOneFieldDependsOn(t *testing.T) {
+	x := tensor.Of([]float32{3}, 1)
+	chain := mustCompile(t, "rescale: {scale: 2, field: [a, b]}, expr: {field: d, value: a + c}, expr: {field: c, value: b}",
+		field("a", x), field("b", x), field("c", x))
+	only, needed := chain.Only(3)
+	got, err := runOnce(t, only.NewRunner(false), 0, x, x, x)
+	if err != nil || !slices.Equal(needed, []bool{true, false, true}) || floats(got[3])[0] != 9 || floats(got[1])[0] != 3 {
+		t.Errorf("it needs %v, and gives %v with the error %v", needed, got, err)
+	}
+}
+
+func TestPixelsOutsideTheWindowDoNotMatter(t *testing.T) {
+	for _, op := range []string{"random_crop: {size: 9, padding: 4}", "crop_or_pad: [5, 40]", "random_resized_crop: 17", "random_zoom: 0.4"} {
+		image := noise(tensor.Uint8, 30, 31, 1)
+		chain := mustCompile(t, op+", random_flip", field("x", image))
+		for i, want := range run(t, chain, false, 20, image) {
+			key, masked := random.Seed(0).With(i), image.Clone()
+			window := chain.Window(0)(image.Type, key)
+			for j := range masked.Data {
+				if !geometry.Pt(j%31, j/31).In(window) {
+					masked.Data[j] = 255
+				}
+			}
+			if got, err := runOnce(t, chain.NewRunner(false), key, masked); err != nil || !bytes.Equal(got[0].Data, want[0].Data) {
+				t.Fatalf("%s reads outside %v, or fails with %v", op, window, err)
+			}
+		}
+	}
+}
