@@ -1,17 +1,17 @@
 # Builds the stand-ins into OUT, with the CUDA pieces in PIECES. The script build runs this.
+# The objects of the interpreter, which take the longest, go to PTX_OUT and outlive changes to the other sources.
 
-KERNELS := ../kernels/src
 TARGET := targets/x86_64-linux
 CXXFLAGS := -std=c++20 -O2 -fPIC -fno-semantic-interposition -Wall -Wextra -Werror \
 	-isystem $(PIECES)/headers/$(TARGET)/include
 LDFLAGS := -shared -Wl,-Bsymbolic,--no-undefined,-z,nodelete
 
-# A GPU fuses multiplies and adds too. The file hooks.cpp answers the sanitizers' calls.
-KERNEL_FLAGS := -x c++ -include src/dialect.h -mfma -mf16c -fno-exceptions -fno-strict-aliasing -Wno-unknown-pragmas \
-	-fsanitize=thread,bounds --param tsan-instrument-func-entry-exit=0
+# The interpreter's loops over lanes become the widest vectors that this machine has. Its results are the same on any.
+PTX_FLAGS := -march=native -mtune=generic -mprefer-vector-width=512 -fvect-cost-model=dynamic -fvisibility=hidden \
+	-ffp-contract=off -fno-math-errno -fno-trapping-math -fno-strict-aliasing -fwrapv
 
-DRIVER := context copies grid hooks memory modules queue report streams
-OBJECTS := $(DRIVER:%=$(OUT)/%.o) $(patsubst $(KERNELS)/%.cu,$(OUT)/%.cu.o,$(wildcard $(KERNELS)/*.cu))
+DRIVER := context copies memory modules queue report streams
+INTERPRETER := $(patsubst src/ptx/%.cpp,$(PTX_OUT)/%.o,$(wildcard src/ptx/*.cpp))
 
 .PHONY: driver libraries nccl
 driver: $(OUT)/libcuda.so.1
@@ -20,14 +20,14 @@ libraries: $(OUT)/libraries/libcublasLt.so.12 $(OUT)/libraries/libcudnn.so.9
 		ln -sf libcudnn.so.9 $(OUT)/libraries/libcudnn_$$part.so.9; done
 nccl: $(OUT)/nccl/libnccl.so.2
 
-$(OUT)/libcuda.so.1: $(OBJECTS)
-	$(CXX) $(LDFLAGS) -Wl,-soname,libcuda.so.1,--version-script,src/exports.map $^ -o $@
+$(OUT)/libcuda.so.1: $(DRIVER:%=$(OUT)/%.o) $(INTERPRETER)
+	$(CXX) $(LDFLAGS) -Wl,-soname,libcuda.so.1 $^ -o $@
 
 $(OUT)/%.o: src/%.cpp
 	$(CXX) $(CXXFLAGS) -c $< -o $@
 
-$(OUT)/%.cu.o: $(KERNELS)/%.cu
-	$(CXX) $(CXXFLAGS) $(KERNEL_FLAGS) -c $< -o $@
+$(PTX_OUT)/%.o: | src/ptx/%.cpp
+	$(CXX) $(CXXFLAGS) $(PTX_FLAGS) -c $| -o $@
 
 $(OUT)/libraries/libcublasLt.so.12: src/cublas.cpp
 $(OUT)/libraries/libcudnn.so.9: src/cudnn.cpp

@@ -1,8 +1,9 @@
 // Package standin gives tests a libcuda.so.1 that needs no GPU, and stand-ins for cuBLASLt, cuDNN and NCCL.
 //
-// The driver runs the kernels' own source on the CPU, on another thread than the caller's. It finds what a card
-// would let pass: an access outside an allocation, two streams that use a word with no wait between them, pinned
-// memory refilled before its upload is known to be done, and objects left when a context closes.
+// The driver interprets the kernels' PTX on the CPU, on another thread than the caller's. It finds what a card
+// would let pass: an access outside an allocation, a race between threads or streams, a barrier that some threads
+// miss, a value that was never written, pinned memory refilled before its upload is known to be done, and objects
+// left when a context closes. The interpreter is in src/ptx, where decoder.h says how to add an instruction.
 //
 // Its settings are words such as "devices=2", from [Start] or the variable PIPE_STANDIN:
 //
@@ -16,7 +17,9 @@
 //
 // It counts the calls of each function by name, and also kernel, synchronous_uploads, synchronous_downloads,
 // peak_bytes (of one card), and the libraries' matmuls and convolutions as they run. NCCL_ALGO=VALUE counts the
-// members that joined NCCL with that in the environment.
+// members that joined NCCL with that in the environment. For each kernel it counts runs.NAME, instructions.NAME
+// (summed over threads), loaded.NAME and stored.NAME (bytes of global memory), and distinct.NAME (those bytes again,
+// but each only once a run).
 package standin
 
 import (

@@ -112,6 +112,12 @@ const View& open_view(uintptr_t host, size_t bytes, Access access, bool copy) {
   return views.emplace_back(std::move(view));
 }
 
+const View& view_of(uintptr_t host, size_t bytes, Access access, bool copy) {
+  const auto holds = [&](const View& view) { return host >= view.start && host + bytes <= view.start + view.bytes; };
+  const auto known = std::find_if(views.begin(), views.end(), holds);
+  return known != views.end() ? *known : open_view(host, bytes, access, copy);
+}
+
 void check_rivals(const View& view, size_t word, Access access) {
   for (const auto& [stream, words] : view.rivals) {
     const bool written = words[word].write > job->clock[stream];
@@ -218,14 +224,15 @@ void watch(const Job& next) {
   views.clear();
 }
 
-bool on_device(uintptr_t host) { return host - space < kSpace; }
+uintptr_t translate(uintptr_t word) { return (word ^ kDeviceBits) - space < kSpace ? word ^ kDeviceBits : word; }
 
-uintptr_t translate(uintptr_t word) { return on_device(word ^ kDeviceBits) ? word ^ kDeviceBits : word; }
+Extent extent_around(uintptr_t host, size_t bytes, Access access) {
+  const View& view = view_of(host, bytes, access, false);
+  return {view.start, view.bytes};
+}
 
 void touch(uintptr_t host, size_t bytes, Access access, bool copy) {
-  const auto holds = [&](const View& view) { return host >= view.start && host + bytes <= view.start + view.bytes; };
-  const auto known = std::find_if(views.begin(), views.end(), holds);
-  const View& view = known != views.end() ? *known : open_view(host, bytes, access, copy);
+  const View& view = view_of(host, bytes, access, copy);
   const size_t offset = host - view.start;
   for (size_t word = offset / kWord; word * kWord < offset + bytes; word++) {
     if (!view.rivals.empty()) check_rivals(view, word, access);

@@ -37,10 +37,15 @@ void watch(const Job& job);
 // Gives the host address of a device address, and leaves any other word as it is.
 uintptr_t translate(uintptr_t word);
 
-// Whether a host address lies where device memory does.
-bool on_device(uintptr_t host);
-
 enum class Access { kRead, kWrite };
+
+struct Extent {
+  uintptr_t start;
+  size_t bytes;
+};
+
+// Gives the allocation that holds the bytes at a host address, and throws if none on this card does.
+Extent extent_around(uintptr_t host, size_t bytes, Access access);
 
 // Throws if the bytes are not all in one allocation, or if another stream's access to them is not ordered before.
 // Only a copy may reach another card.

@@ -75,7 +75,7 @@ std::optional<Failure> run(const Job& job) {
 void serve() {
   sigset_t all;
   sigfillset(&all);
-  pthread_sigmask(SIG_BLOCK, &all, nullptr);  // no handler of the program's may run on a fiber's stack
+  pthread_sigmask(SIG_BLOCK, &all, nullptr);  // the program's handlers expect one of its own threads
   std::unique_lock lock(driver_mutex);
   for (;;) {
     std::optional<Job> job;

@@ -1,8 +1,6 @@
 // Streams and events. One thread does the work of all streams, in any order that their vector clocks allow.
 #pragma once
 
-#include <cuda.h>
-
 #include <chrono>
 #include <deque>
 #include <functional>
@@ -13,20 +11,12 @@
 #include <string>
 #include <vector>
 
+#include "failure.h"
+
 namespace standin {
 
 // Guards all of the driver's state. Every call holds it, except while it waits. Work runs without it.
 extern std::mutex driver_mutex;
-
-// Thrown by a call that fails, and with a finding by work that faults.
-struct Failure {
-  CUresult status;
-  std::string finding{};
-};
-
-inline void require(bool condition, CUresult otherwise = CUDA_ERROR_INVALID_VALUE) {
-  if (!condition) throw Failure{otherwise};
-}
 
 // For each stream, by its number, how many of its jobs are known to come before.
 struct Clock {

@@ -1,0 +1,27 @@
+// Runs a kernel, one block at a time.
+#pragma once
+
+#include "module.h"
+
+namespace standin::ptx {
+
+using Dim3 = std::array<unsigned, 3>;
+
+struct Launch {
+  std::shared_ptr<const Module> module;
+  const Function* kernel;
+  Dim3 grid;
+  unsigned threads;
+  std::string params;
+};
+
+struct Counts {
+  long instructions = 0;        // summed over threads, including those that a predicate turns off
+  long loaded = 0, stored = 0;  // bytes of global memory
+  long distinct = 0;            // the different bytes loaded, plus the different bytes stored
+};
+
+// Throws a Failure at the first fault. Only one thread may run kernels.
+Counts run(const Launch& launch);
+
+}  // namespace standin::ptx
