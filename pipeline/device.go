@@ -201,10 +201,10 @@ func (o deviceOptions) settings(m *model.Model, seed int64) step.Settings {
 	s := step.Settings{
 		Replicas: o.Mesh.Replicas, Stages: o.Mesh.Stages, CheckNumerics: o.CheckNumerics,
 		LossScale: o.LossScale.Fixed, DynamicLossScale: o.LossScale.Dynamic != "" || o.LossScale.Fixed == 0 && o.narrow() == tensor.Float16,
-		Narrow: o.narrow(), Recompute: o.Recompute,
+		Half: o.narrow(), Recompute: o.Recompute,
 	}
-	if o.StochasticRounding && s.Narrow != tensor.Invalid {
-		s.Dice = new(random.Seed(seed).Named("rounding"))
+	if o.StochasticRounding && s.Half != tensor.Invalid {
+		s.StochasticRounding = new(random.Seed(seed).Named("rounding"))
 	}
 	if m != nil && s.Stages > 1 {
 		for _, name := range o.SplitAfter {

@@ -63,7 +63,9 @@ func (p *Plan) sketch(on *machine, datasets []string) (*mesh.Mesh, error) {
 	fed := *p
 	fed.data = p.dataFor(on)
 	p = &fed
-	compiled := step.Compile(p.stepJob(on.options, datasets, &faults), &faults)
+	job := p.stepJob(on.options, datasets, &faults)
+	job.Target = on.Set[0].(device.Device).Target()
+	compiled := step.Compile(job, &faults)
 	if compiled == nil {
 		return nil, specError(&faults)
 	}

@@ -10,8 +10,8 @@ import (
 
 	"github.com/pipe/pipe/internal/kernel/gemm"
 	"github.com/pipe/pipe/internal/kernel/isa"
+	"github.com/pipe/pipe/internal/kernel/optest"
 	"github.com/pipe/pipe/internal/kernel/team"
-	"github.com/pipe/pipe/internal/kernel/trial"
 	"github.com/pipe/pipe/internal/tensor"
 )
 
@@ -61,7 +61,7 @@ func peak(n int, span time.Duration) (total float64) {
 func (k kernel) gigaflops(threads int, span time.Duration) float64 {
 	workers, plan := team.New(threads), k.plan(threads)
 	defer workers.Close()
-	var data trial.Data
+	var data optest.Data
 	a, b := data.Signed(k.a...).Float32s(), data.Signed(k.b...).Float32s()
 	out, scratch := tensor.New(tensor.Float32, k.out...).Float32s(), tensor.New(tensor.Float32, plan.ScratchLen()).Float32s()
 

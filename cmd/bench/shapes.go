@@ -57,7 +57,7 @@ type layer struct {
 func (l layer) passes() []kernel {
 	const taps = 3
 	both := func(n int) [2]int { return [2]int{n, n} }
-	window := program.Window{Size: both(taps), Stride: both(l.stride), Dilation: both(1), Pad: both(l.pad)}
+	window := program.Window2D{Size: both(taps), Stride: both(l.stride), Dilation: both(1), Pad: both(l.pad)}.In3D()
 	side := (l.size+2*l.pad-taps)/l.stride + 1
 	x, y := tensor.Shape{l.batch, l.size, l.size, l.in}, tensor.Shape{l.batch, side, side, l.out}
 	weights := tensor.Shape{taps, taps, l.in, l.out}
@@ -65,8 +65,8 @@ func (l layer) passes() []kernel {
 	name := fmt.Sprintf("%s: conv %d×%d², %d→%d, stride %d, ", l.workload, l.batch, l.size, l.in, l.out, l.stride)
 	work := l.batch * side * side * taps * taps * l.in * l.out
 	return []kernel{
-		{name + "forward", program.Conv{Window: window, Groups: 1}, x, weights, y, work},
-		{name + "input gradient", program.ConvInputGrad{Window: window, Groups: 1}, y, weights, x, work},
-		{name + "kernel gradient", program.ConvKernelGrad{Window: window, Groups: 1}, x, y, weights, work},
+		{name + "forward", program.Conv{Convolution: program.Convolution{Window: window, Groups: 1}}, x, weights, y, work},
+		{name + "input gradient", program.ConvInputGrad{Convolution: program.Convolution{Window: window, Groups: 1}}, y, weights, x, work},
+		{name + "kernel gradient", program.ConvKernelGrad{Convolution: program.Convolution{Window: window, Groups: 1}}, x, y, weights, work},
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/pipe/pipe/internal/kernel/isa"
 	"github.com/pipe/pipe/internal/kernel/team"
 	"github.com/pipe/pipe/internal/program"
+	"github.com/pipe/pipe/internal/program/passes"
 	"github.com/pipe/pipe/internal/random"
 	"github.com/pipe/pipe/internal/reference"
 	"github.com/pipe/pipe/internal/tensor"
@@ -24,7 +25,7 @@ type function struct {
 }
 
 func unary(code program.Opcode, shift float64) function {
-	return function{code.String(), shapes{{3, 5}}, func(x ...*Node) *Node { return x[0].Plus(shift).To(code) }}
+	return function{code.String(), shapes{{3, 5}}, func(x ...*Node) *Node { return x[0].Plus(shift).Apply(code) }}
 }
 
 func binary(code program.Opcode, shift float64) function {
@@ -34,7 +35,7 @@ func binary(code program.Opcode, shift float64) function {
 }
 
 func window(size, stride, dilation, pad int) program.Window {
-	return program.Window{Size: [2]int{size, size}, Stride: [2]int{stride, 1}, Dilation: [2]int{1, dilation}, Pad: [2]int{pad, pad}}
+	return program.NewWindow([]int{size, size}, []int{stride, 1}, []int{1, dilation}, []int{pad, pad})
 }
 
 func standardized(x, gain *Node, axes ...int) *Node {
@@ -47,39 +48,48 @@ var functions = []function{
 	unary(program.Cos, 0), unary(program.Tanh, 0), unary(program.Sigmoid, 0), unary(program.Softplus, 0),
 	unary(program.Erf, 0), unary(program.Lgamma, 2), unary(program.ReLU, 0),
 	binary(program.Add, 0), binary(program.Sub, 0), binary(program.Mul, 0), binary(program.Div, 2), binary(program.Pow, 2),
-	binary(program.Min, 0), binary(program.Max, 0), binary(program.Gate, 0),
+	binary(program.Min, 0), binary(program.Max, 0), binary(program.ReLUGrad, 0),
 	{"where", shapes{{4, 3}, {3}, {4, 1}}, func(x ...*Node) *Node { return x[0].Less(x[1]).Where(x[1], x[2]).Add(x[0]) }},
-	{"fan-out", shapes{{2, 3}}, func(x ...*Node) *Node { return x[0].Mul(x[0]).Add(x[0].To(program.Tanh)).Add(x[0]) }},
-	{"scalar fan-out", shapes{{}}, func(x ...*Node) *Node { return x[0].Square().Add(x[0].To(program.Exp)) }},
+	{"fan-out", shapes{{2, 3}}, func(x ...*Node) *Node { return x[0].Mul(x[0]).Add(x[0].Apply(program.Tanh)).Add(x[0]) }},
+	{"scalar fan-out", shapes{{}}, func(x ...*Node) *Node { return x[0].Square().Add(x[0].Apply(program.Exp)) }},
 	{"sum of apart axes", shapes{{2, 3, 4, 2}}, func(x ...*Node) *Node { return x[0].Sum(0, 2) }},
 	{"mean", shapes{{2, 3, 4}}, func(x ...*Node) *Node { return x[0].Mean(-1) }},
 	{"max", shapes{{2, 3, 2}}, func(x ...*Node) *Node { return x[0].Extreme(program.Largest, 0, 2) }},
 	{"min", shapes{{3, 3}}, func(x ...*Node) *Node { return x[0].Extreme(program.Smallest, 1) }},
 	{"softmax", shapes{{3, 5}}, func(x ...*Node) *Node { return x[0].Softmax() }},
 	{"standardize the batch", shapes{{3, 2, 4}, {4}}, func(x ...*Node) *Node { return standardized(x[0], x[1], 0, 1) }},
-	{"standardize groups", shapes{{2, 3, 2, 2}}, func(x ...*Node) *Node { return standardized(x[0], x[0].Like(1), 1, 3) }},
+	{"standardize groups", shapes{{2, 3, 2, 2}}, func(x ...*Node) *Node { return standardized(x[0], x[0].Const(1), 1, 3) }},
 	{"broadcast", shapes{{2, 1, 3}}, func(x ...*Node) *Node { return x[0].Broadcast(tensor.Shape{2, 4, 3}).Reshape(8, 3) }},
 	{"slice", shapes{{2, 5, 4}}, func(x ...*Node) *Node { return x[0].Slice([]int{0, 1, -1}, tensor.Shape{2, 3, 6}) }},
-	{"concat", shapes{{2, 3}, {2, 1}}, func(x ...*Node) *Node { return Concat(x[0], x[1], x[0]) }},
+	{"concat", shapes{{2, 3}, {2, 1}}, func(x ...*Node) *Node { return Concat(-1, x[0], x[1], x[0]) }},
+	{"concat of rows", shapes{{2, 1, 3}, {2, 4, 3}}, func(x ...*Node) *Node { return Concat(1, x...) }},
+	{"permute", shapes{{2, 3, 4, 2}}, func(x ...*Node) *Node { return x[0].Permute(2, 0, 3, 1) }},
+	{"iota", shapes{{2, 3}}, func(x ...*Node) *Node { return x[0].Mul(x[0].Graph().Iota(3)) }},
+	{"an op that has only a decomposition", shapes{{3, 4, 2}}, func(x ...*Node) *Node {
+		return Concat(1, x[0].Graph().Call(program.Moments{From: 1, To: 2}, nil, x[0])...)
+	}},
+	{"factors stored transposed", shapes{{2, 4, 3}, {5, 4}}, func(x ...*Node) *Node {
+		return x[0].Graph().Call(program.MatMul{TransposeA: true, TransposeB: true}, nil, x...)[0]
+	}},
 	{"gather", shapes{{4, 3}, {5}}, func(x ...*Node) *Node { return x[0].Gather(x[1].Times(2).Plus(2)) }},
 	{"matmul by a matrix", shapes{{2, 3, 4}, {4, 5}}, func(x ...*Node) *Node { return x[0].MatMul(x[1]) }},
 	{"matmul broadcast", shapes{{2, 1, 3, 4}, {3, 5, 4}}, func(x ...*Node) *Node { return x[0].MatMul(x[1].Transpose()) }},
 	{"matmul of a transpose", shapes{{2, 4, 3}}, func(x ...*Node) *Node { return x[0].Transpose().MatMul(x[0]) }},
 	{"dense layers", shapes{{3, 4}, {4, 5}, {5}, {5, 2}}, func(x ...*Node) *Node {
-		return x[0].MatMul(x[1]).Add(x[2]).To(program.ReLU).MatMul(x[3])
+		return x[0].MatMul(x[1]).Add(x[2]).Apply(program.ReLU).MatMul(x[3])
 	}},
-	{"conv", shapes{{2, 5, 6, 4}, {3, 3, 2, 6}}, func(x ...*Node) *Node { return x[0].Conv(x[1], window(3, 2, 2, 1), 2, [2]int{3, 4}) }},
+	{"conv", shapes{{2, 5, 6, 4}, {3, 3, 2, 6}}, func(x ...*Node) *Node { return x[0].Conv(x[1], window(3, 2, 2, 1), 2, []int{3, 4}) }},
 	{"transposed conv", shapes{{1, 3, 3, 2}, {3, 3, 4, 2}}, func(x ...*Node) *Node {
-		return x[0].ConvTranspose(x[1], window(3, 2, 1, 0), 1, [2]int{7, 5})
+		return x[0].ConvTranspose(x[1], window(3, 2, 1, 0), 1, []int{7, 5})
 	}},
 	{"conv, relu and max pool", shapes{{1, 4, 4, 1}, {2, 2, 1, 2}, {2}}, func(x ...*Node) *Node {
-		y := x[0].Conv(x[1], window(2, 1, 1, 0), 1, [2]int{3, 3}).Add(x[2]).To(program.ReLU)
-		return y.Pool(program.Pool{Window: window(2, 1, 1, 0)}, [2]int{2, 2})
+		y := x[0].Conv(x[1], window(2, 1, 1, 0), 1, []int{3, 3}).Add(x[2]).Apply(program.ReLU)
+		return y.Pool(program.Pool{Window: window(2, 1, 1, 0)}, []int{2, 2})
 	}},
 	{"average pool", shapes{{2, 5, 4, 2}}, func(x ...*Node) *Node {
-		return x[0].Pool(program.Pool{Window: window(3, 2, 1, 1), Average: true}, [2]int{3, 4})
+		return x[0].Pool(program.Pool{Window: window(3, 2, 1, 1), Average: true}, []int{3, 4})
 	}},
-	{"resize", shapes{{1, 3, 2, 2}}, func(x ...*Node) *Node { return x[0].Resize([2]int{6, 6}) }},
+	{"resize", shapes{{1, 3, 2, 2}}, func(x ...*Node) *Node { return x[0].Resize([]int{6, 6}) }},
 }
 
 // trial is a function's graph, with a cost that weighs each of its results differently.
@@ -126,9 +136,9 @@ func newTrial(t *testing.T, c function) *trial {
 	return tr
 }
 
-func (tr *trial) compile(o program.Options) *program.Program {
+func (tr *trial) compile(o passes.Options) *program.Program {
 	p := tr.graph.Lower("test", tr.outputs...)
-	program.Optimize(p, o)
+	passes.Optimize(p, o)
 	tr.regions[program.Arena] = tensor.Alloc(p.ArenaBytes)
 	return p
 }
@@ -145,7 +155,7 @@ func TestGradientsMatchFiniteDifferences(t *testing.T) {
 	for _, c := range functions {
 		t.Run(c.name, func(t *testing.T) {
 			tr := newTrial(t, c)
-			p := tr.compile(program.Options{Plain: true})
+			p := tr.compile(passes.Options{Plain: true})
 			run := func() [][]float32 {
 				reference.RunProgram(p, &tr.regions)
 				return tr.results(p)
@@ -175,7 +185,7 @@ func TestOptimizedProgramsMatchGorgoniasMachine(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			p := tr.compile(program.Options{})
+			p := tr.compile(passes.Options{Target: executor.Target()})
 			executable, err := executor.Load(p, team.New(1), isa.Best())
 			if err != nil {
 				t.Fatal(err)

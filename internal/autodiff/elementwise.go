@@ -13,19 +13,27 @@ func Apply(code program.Opcode, args ...*Node) *Node {
 	if simpler := simplify(code, args); simpler != nil {
 		return simpler
 	}
-	shapes := make([]tensor.Shape, len(args))
-	rules := make([]rule, len(args))
-	for i, arg := range args {
-		shapes[i] = arg.Shape
-		if partial := partials(code)[i]; partial != nil {
-			rules[i] = func(dy, y *Node) *Node { return partial(dy, y, args).sumTo(arg.Shape) }
+	return args[0].graph.apply(program.Map{Formula: program.Apply(code)}, nil, args...)
+}
+
+// applyFormula computes a formula term by term, so that each has its own gradient.
+func (g *Graph) applyFormula(f program.Formula, args []*Node) *Node {
+	terms := make([]*Node, len(f))
+	for i, term := range f {
+		switch term.Code {
+		case program.Load:
+			terms[i] = args[term.Args[0]]
+		case program.Const:
+			terms[i] = g.Scalar(float64(term.Value))
+		default:
+			operands := make([]*Node, term.Code.Arity())
+			for j := range operands {
+				operands[j] = terms[term.Args[j]]
+			}
+			terms[i] = Apply(term.Code, operands...)
 		}
 	}
-	shape, err := tensor.Broadcast(shapes...)
-	if err != nil {
-		panic(err)
-	}
-	return apply(program.Map{Formula: program.Apply(code)}, shape, args, rules...)
+	return terms[len(f)-1].Cast(tensor.Float32)
 }
 
 // simplify folds constants, and leaves out adding 0 and multiplying by 1. It gives nil if it can do neither.
@@ -59,33 +67,35 @@ func partials(code program.Opcode) [3]partial {
 		return [3]partial{func(dy, y *Node, x []*Node) *Node { return dy.Mul(f(y, x[0])) }}
 	}
 	same := func(dy, _ *Node, _ []*Node) *Node { return dy }
-	negated := func(dy, _ *Node, _ []*Node) *Node { return dy.To(program.Neg) }
+	negated := func(dy, _ *Node, _ []*Node) *Node { return dy.Apply(program.Neg) }
 
 	switch code {
+	case program.Load:
+		return [3]partial{same}
 	case program.Neg:
 		return [3]partial{negated}
 	case program.Abs:
-		return slope(func(_, x *Node) *Node { return x.Like(0).Less(x).Sub(x.Less(x.Like(0))) })
+		return slope(func(_, x *Node) *Node { return x.Const(0).Less(x).Sub(x.Less(x.Const(0))) })
 	case program.Sqrt:
-		return slope(func(y, _ *Node) *Node { return y.Like(0.5).Div(y) })
+		return slope(func(y, _ *Node) *Node { return y.Const(0.5).Div(y) })
 	case program.Exp:
 		return slope(func(y, _ *Node) *Node { return y })
 	case program.Log:
 		return [3]partial{func(dy, _ *Node, x []*Node) *Node { return dy.Div(x[0]) }}
 	case program.Cos:
-		return slope(func(_, x *Node) *Node { return x.Plus(math.Pi / 2).To(program.Cos) })
+		return slope(func(_, x *Node) *Node { return x.Plus(math.Pi / 2).Apply(program.Cos) })
 	case program.Tanh:
-		return slope(func(y, _ *Node) *Node { return y.Square().From(1) })
+		return slope(func(y, _ *Node) *Node { return y.Square().SubFrom(1) })
 	case program.Sigmoid:
-		return slope(func(y, _ *Node) *Node { return y.Mul(y.From(1)) })
+		return slope(func(y, _ *Node) *Node { return y.Mul(y.SubFrom(1)) })
 	case program.Softplus:
-		return slope(func(_, x *Node) *Node { return x.To(program.Sigmoid) })
+		return slope(func(_, x *Node) *Node { return x.Apply(program.Sigmoid) })
 	case program.Erf:
-		return slope(func(_, x *Node) *Node { return x.Square().Times(-1).To(program.Exp).Times(2 / math.SqrtPi) })
+		return slope(func(_, x *Node) *Node { return x.Square().Times(-1).Apply(program.Exp).Times(2 / math.SqrtPi) })
 	case program.Lgamma:
-		return slope(func(_, x *Node) *Node { return x.To(program.Digamma) })
+		return slope(func(_, x *Node) *Node { return x.Apply(program.Digamma) })
 	case program.ReLU: // Reading the result, not the argument, lets a product keep only what its epilogue stores.
-		return [3]partial{func(dy, y *Node, _ []*Node) *Node { return dy.Gate(y) }}
+		return [3]partial{func(dy, y *Node, _ []*Node) *Node { return dy.Mask(y) }}
 	case program.Add:
 		return [3]partial{same, same}
 	case program.Sub:
@@ -98,12 +108,12 @@ func partials(code program.Opcode) [3]partial {
 	case program.Div:
 		return [3]partial{
 			func(dy, _ *Node, x []*Node) *Node { return dy.Div(x[1]) },
-			func(dy, y *Node, x []*Node) *Node { return dy.Mul(y).Div(x[1]).To(program.Neg) },
+			func(dy, y *Node, x []*Node) *Node { return dy.Mul(y).Div(x[1]).Apply(program.Neg) },
 		}
 	case program.Pow:
 		return [3]partial{
 			func(dy, _ *Node, x []*Node) *Node { return dy.Mul(x[1]).Mul(Apply(program.Pow, x[0], x[1].Plus(-1))) },
-			func(dy, y *Node, x []*Node) *Node { return dy.Mul(y).Mul(x[0].To(program.Log)).Gate(x[0]) },
+			func(dy, y *Node, x []*Node) *Node { return dy.Mul(y).Mul(x[0].Apply(program.Log)).Mask(x[0]) },
 		}
 	case program.Min, program.Max:
 		// A tie goes to the first argument. The result may have been rounded to 16 bits, so it cannot tell which won.
@@ -114,15 +124,15 @@ func partials(code program.Opcode) [3]partial {
 			return x[0].Less(x[1])
 		}
 		return [3]partial{
-			func(dy, _ *Node, x []*Node) *Node { return dy.Gate(second(x).From(1)) },
-			func(dy, _ *Node, x []*Node) *Node { return dy.Gate(second(x)) },
+			func(dy, _ *Node, x []*Node) *Node { return dy.Mask(second(x).SubFrom(1)) },
+			func(dy, _ *Node, x []*Node) *Node { return dy.Mask(second(x)) },
 		}
-	case program.Gate:
-		return [3]partial{func(dy, _ *Node, x []*Node) *Node { return dy.Gate(x[1]) }}
+	case program.ReLUGrad:
+		return [3]partial{func(dy, _ *Node, x []*Node) *Node { return dy.Mask(x[1]) }}
 	case program.Where:
 		return [3]partial{
-			1: func(dy, _ *Node, x []*Node) *Node { return x[0].Where(dy, dy.Like(0)) },
-			2: func(dy, _ *Node, x []*Node) *Node { return x[0].Where(dy.Like(0), dy) },
+			1: func(dy, _ *Node, x []*Node) *Node { return x[0].Where(dy, dy.Const(0)) },
+			2: func(dy, _ *Node, x []*Node) *Node { return x[0].Where(dy.Const(0), dy) },
 		}
 	}
 	return [3]partial{}

@@ -59,7 +59,7 @@ func (g *Graph) gradientOf(n *Node, grad *gorgonia.Node) *Node {
 	if known, ok := g.known[grad]; ok {
 		return known
 	}
-	sum := &Node{Type: floats(n.Shape), op: program.Map{Formula: program.Apply(program.Add)}}
+	sum := &Node{Type: floats(n.Shape), op: program.Map{Formula: program.Apply(program.Add)}, results: []tensor.Type{n.Type}}
 	for terms := g.expr.From(grad.ID()); terms.Next(); {
 		sum.args = append(sum.args, g.gradientOf(n, terms.Node().(*gorgonia.Node)))
 	}
@@ -120,20 +120,35 @@ func (o operation) SymDiff(_ gorgonia.Nodes, _, grad *gorgonia.Node) (gorgonia.N
 
 // Do runs the op's reference, which makes gorgonia's machine an oracle for whole programs.
 func (o operation) Do(values ...gorgonia.Value) (gorgonia.Value, error) {
+	n := o.node
+	if n.op == nil {
+		skip := 0
+		for _, t := range n.args[0].results[:n.result] {
+			skip += t.Shape.Size()
+		}
+		return n.flatten(tensor.Of(values[0].Data().([]float32)[skip:][:n.Shape.Size()], n.Shape...)), nil
+	}
 	in := make([]tensor.Tensor, len(values))
-	for i, arg := range o.node.args {
+	for i, arg := range n.args {
 		in[i] = tensor.Of(values[i].Data().([]float32)[:arg.Shape.Size()], arg.Shape...).As(arg.DType)
 	}
-	out := in[0]
-	if o.node.op != nil {
-		out = tensor.New(o.node.DType, o.node.Shape...)
-		reference.Run(o.node.op, in, []tensor.Tensor{out})
-	}
-	return o.node.flatten(out), nil
+	return n.run(in), nil
 }
 
-func (n *Node) flatten(t tensor.Tensor) gorgonia.Value {
-	values := make([]float32, n.flatLen())
-	copy(values, t.As(tensor.Float32).Float32s())
-	return dense.New(dense.WithBacking(values))
+// run gives the results of n's op, one after the other.
+func (n *Node) run(in []tensor.Tensor) gorgonia.Value {
+	out := []tensor.Tensor{tensor.New(n.DType, n.Shape...)}
+	for _, t := range n.results[1:] {
+		out = append(out, tensor.New(t.DType, t.Shape...))
+	}
+	reference.Run(n.op, in, out)
+	return n.flatten(out...)
+}
+
+func (n *Node) flatten(results ...tensor.Tensor) gorgonia.Value {
+	values := make([]float32, 0, n.flatLen())
+	for _, t := range results {
+		values = append(values, t.As(tensor.Float32).Float32s()...)
+	}
+	return dense.New(dense.WithBacking(values[:n.flatLen()]))
 }

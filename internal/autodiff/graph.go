@@ -1,8 +1,11 @@
-// Package autodiff builds a graph of tensor operations, has gorgonia differentiate it, and lowers the result to a
-// program. Its functions expect operands of fitting shapes: callers check what users wrote.
+// Package autodiff is the counterpart of torch.autograd. It builds a graph of tensor operations, has gorgonia
+// differentiate it, and lowers the result to a program.
+// Its functions expect operands of fitting shapes: callers check what users wrote.
 package autodiff
 
 import (
+	"fmt"
+	"slices"
 	"strconv"
 
 	"gorgonia.org/gorgonia"
@@ -32,11 +35,13 @@ type Node struct {
 	vertex *gorgonia.Node
 	origin program.Origin
 
-	buffer *program.Buffer // of a leaf
-	op     program.Op      // nil for a leaf, and for a view of args[0]
-	args   []*Node
-	rules  []rule // one for each of args, or none
-	learns bool   // whether a gradient can flow from here to a Variable
+	buffer  *program.Buffer // of a leaf
+	op      program.Op      // nil for a leaf, and for a view of args[0]
+	results []tensor.Type   // of op, of which the node itself is the first
+	result  int             // for a view, which of the results of args[0] it shows
+	args    []*Node
+	rules   []rule // one for each of args, or none
+	learns  bool   // whether a gradient can flow from here to a Variable
 }
 
 // rule gives the gradient of one argument from that of the result y. A nil rule lets none through.
@@ -57,7 +62,7 @@ func (g *Graph) Variable(v program.Value) *Node {
 
 // Scalar is a constant.
 func (g *Graph) Scalar(value float64) *Node {
-	return g.add(&Node{Type: floats(nil), op: program.Map{Formula: program.Constant(float32(value))}})
+	return g.apply(program.Map{Formula: program.Constant(float32(value))}, nil)
 }
 
 // Constant gives the value of a node that was computed from Scalars alone.
@@ -70,13 +75,66 @@ func (n *Node) Constant() (value float32, ok bool) {
 
 func floats(shape tensor.Shape) tensor.Type { return tensor.Type{DType: tensor.Float32, Shape: shape} }
 
-// apply is the one constructor of nodes that have arguments.
-func apply(op program.Op, shape tensor.Shape, args []*Node, rules ...rule) *Node {
-	n := &Node{Type: floats(shape), op: op, args: args, rules: rules}
-	for i := range args {
-		n.learns = n.learns || n.passes(i)
+// Call applies any op, and gives its results. Where the op leaves their shape open, it is the one given.
+//
+// An op that has no gradient rule of its own is differentiated through its decomposition.
+func (g *Graph) Call(op program.Op, shape tensor.Shape, args ...*Node) []*Node {
+	composite, ok := op.(program.Composite)
+	if ok && rulesOf(op, args) == nil && slices.ContainsFunc(args, func(arg *Node) bool { return arg.learns }) {
+		return g.decompose(composite, args)
 	}
-	return args[0].graph.add(n)
+	// A vertex of gorgonia's has one value, so each further result is a view that selects it.
+	nodes := []*Node{g.apply(op, shape, args...)}
+	for i, t := range nodes[0].results[1:] {
+		nodes = append(nodes, g.add(&Node{Type: t, args: nodes[:1:1], result: 1 + i}))
+	}
+	return nodes
+}
+
+func (g *Graph) decompose(op program.Composite, args []*Node) []*Node {
+	made := map[*program.Buffer]*Node{}
+	in := make([]program.Value, len(args))
+	for i, arg := range args {
+		in[i] = program.Temporary(arg.Type)
+		made[in[i].Buffer] = arg
+	}
+	find := func(values []program.Value) []*Node {
+		nodes := make([]*Node, len(values))
+		for i, v := range values {
+			nodes[i] = made[v.Buffer].Reshape(v.Shape...)
+		}
+		return nodes
+	}
+	var b program.Builder
+	results := op.Decompose(&b, in)
+	for _, instr := range b.Instrs {
+		if m, ok := instr.Op.(program.Map); ok {
+			made[instr.Out[0].Buffer] = g.applyFormula(m.Formula, find(instr.In)).Broadcast(instr.Out[0].Shape)
+			continue
+		}
+		for i, n := range g.Call(instr.Op, instr.Out[0].Shape, find(instr.In)...) {
+			made[instr.Out[i].Buffer] = n
+		}
+	}
+	return find(results)
+}
+
+// apply makes the node of an op, which is its first result. The op's own rule gives the type.
+func (g *Graph) apply(op program.Op, shape tensor.Shape, args ...*Node) *Node {
+	in := make([]tensor.Type, len(args))
+	for i, arg := range args {
+		in[i] = arg.Type
+	}
+	results, err := op.Results(in, tensor.Type{Shape: shape})
+	if err != nil {
+		panic(fmt.Sprintf("autodiff: %v: %v", op, err))
+	}
+	return g.add(&Node{Type: results[0], op: op, results: results, args: args, rules: rulesOf(op, args)})
+}
+
+// view makes a node that holds the elements of args[0], and whose gradient follows the given rules.
+func view(shape tensor.Shape, args []*Node, rules ...rule) *Node {
+	return args[0].graph.add(&Node{Type: tensor.Type{DType: args[0].DType, Shape: shape}, args: args, rules: rules})
 }
 
 // passes reports whether a gradient flows through argument i.
@@ -91,7 +149,7 @@ func (g *Graph) add(n *Node) *Node {
 	}
 	children := make([]*gorgonia.Node, len(n.args))
 	for i, arg := range n.args {
-		children[i] = arg.vertex
+		children[i], n.learns = arg.vertex, n.learns || n.passes(i)
 	}
 	return g.enter(n, gorgonia.Must(gorgonia.ApplyOp(operation{n, len(g.nodes)}, children...)))
 }
@@ -103,5 +161,12 @@ func (g *Graph) enter(n *Node, vertex *gorgonia.Node) *Node {
 	return n
 }
 
-// flatLen is the length of n's vector in gorgonia, which would take one of a single element for a scalar.
-func (n *Node) flatLen() int { return max(n.Shape.Size(), 2) }
+// flatLen is the length of n's vector in gorgonia, which holds all its results. It is at least 2, since gorgonia would
+// take a vector of one element for a scalar.
+func (n *Node) flatLen() int {
+	length := n.Shape.Size()
+	for i := 1; i < len(n.results); i++ {
+		length += n.results[i].Shape.Size()
+	}
+	return max(length, 2)
+}

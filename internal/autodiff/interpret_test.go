@@ -10,15 +10,16 @@ import (
 // Interpret computes nodes on gorgonia's own machine, with no pass and no fast kernel. The leaves are in regions.
 func (g *Graph) Interpret(regions *[program.Regions][]byte, nodes ...*Node) ([]tensor.Tensor, error) {
 	for _, n := range g.nodes {
-		var value tensor.Tensor
-		if constant, ok := n.Constant(); ok {
-			value = tensor.Of([]float32{constant})
-		} else if n.buffer != nil {
-			value = program.Value{Buffer: n.buffer, Shape: n.Shape}.In(regions)
-		} else {
+		var value gorgonia.Value
+		switch {
+		case n.buffer != nil:
+			value = n.flatten(program.Value{Buffer: n.buffer, Shape: n.Shape}.In(regions))
+		case len(n.args) == 0:
+			value = n.run(nil)
+		default:
 			continue
 		}
-		if err := gorgonia.Let(n.vertex, n.flatten(value)); err != nil {
+		if err := gorgonia.Let(n.vertex, value); err != nil {
 			return nil, err
 		}
 	}

@@ -24,23 +24,29 @@ func (g *Graph) Store(dst program.Value, n *Node) {
 // Lower gives the program that makes the graph's effects and outputs. It has yet to be optimized.
 func (g *Graph) Lower(name string, outputs ...*Node) *program.Program {
 	p := &program.Program{Name: name}
-	buffers := map[*Node]*program.Buffer{}
+	buffers := map[*Node][]*program.Buffer{} // of each node's results
 	values := func(nodes ...*Node) []program.Value {
 		list := make([]program.Value, len(nodes))
 		for i, n := range nodes {
-			list[i] = program.Value{Buffer: buffers[n], Shape: n.Shape}
+			list[i] = program.Value{Buffer: buffers[n][0], Shape: n.Shape}
 		}
 		return list
 	}
 	for _, n := range g.nodes {
 		switch {
 		case n.buffer != nil:
-			buffers[n] = n.buffer
+			buffers[n] = []*program.Buffer{n.buffer}
 		case n.op == nil:
-			buffers[n] = buffers[n.args[0]]
+			buffers[n] = buffers[n.args[0]][n.result:]
 		default:
-			buffers[n] = &program.Buffer{DType: n.DType, Len: n.Shape.Size()}
-			p.Instrs = append(p.Instrs, program.Instr{Op: n.op, In: values(n.args...), Out: values(n), Origin: n.origin})
+			out := []program.Value{program.Temporary(n.Type)}
+			for _, t := range n.results[1:] {
+				out = append(out, program.Temporary(t))
+			}
+			for _, v := range out {
+				buffers[n] = append(buffers[n], v.Buffer)
+			}
+			p.Instrs = append(p.Instrs, program.Instr{Op: n.op, In: values(n.args...), Out: out, Origin: n.origin})
 		}
 	}
 	for _, e := range g.effects {

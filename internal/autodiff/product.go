@@ -12,72 +12,44 @@ func (n *Node) MatMul(m *Node) *Node {
 	a, b := n.Cast(tensor.Float32), m.Cast(tensor.Float32)
 	if len(b.Shape) == 2 { // one tall product, which also sums b's gradient over the batch
 		rows := a.Reshape(a.Shape.Size()/a.Shape.Last(), a.Shape.Last())
-		return product(rows, b, false, false).Reshape(a.Shape.With(-1, b.Shape.Last())...)
+		return product(rows, false, b, false).Reshape(a.Shape.With(-1, b.Shape.Last())...)
 	}
 	batch, err := tensor.Broadcast(a.Shape[:len(a.Shape)-2], b.Shape[:len(b.Shape)-2])
 	if err != nil {
 		panic(err)
 	}
 	stretch := func(x *Node) *Node { return x.Broadcast(slices.Concat(batch, x.Shape[len(x.Shape)-2:])) }
-	return product(stretch(a), stretch(b), false, false)
+	return product(stretch(a), false, stretch(b), false)
 }
 
-// product multiplies tensors that have the same leading axes. Only a plain product has a gradient.
-func product(a, b *Node, transposeA, transposeB bool) *Node {
-	last := len(a.Shape) - 1
-	shape := a.Shape.With(last, b.Shape[last])
-	switch {
-	case transposeA:
-		shape[last-1] = a.Shape[last]
-	case transposeB:
-		shape[last] = b.Shape[last-1]
-	default:
-		return apply(program.MatMul{}, shape, []*Node{a, b},
-			func(dy, _ *Node) *Node { return product(dy, b, false, true) },
-			func(dy, _ *Node) *Node { return product(a, dy, true, false) })
-	}
-	return apply(program.MatMul{TransposeA: transposeA, TransposeB: transposeB}, shape, []*Node{a, b})
+// product multiplies tensors that have the same leading axes.
+func product(a *Node, transposeA bool, b *Node, transposeB bool) *Node {
+	return a.graph.apply(program.MatMul{TransposeA: transposeA, TransposeB: transposeB}, nil, a, b)
 }
 
-// image is the shape of n, a batch of images, with another size and number of channels.
-func (n *Node) image(size [2]int, channels int) tensor.Shape {
-	return tensor.Shape{n.Shape[0], size[0], size[1], channels}
+// resized is the shape of n, a batch of sequences, images or volumes, with another size and number of channels.
+func (n *Node) resized(size []int, channels int) tensor.Shape {
+	return slices.Concat(n.Shape[:1], size, []int{channels})
 }
 
-func (n *Node) size() [2]int { return [2]int{n.Shape[1], n.Shape[2]} }
-
-// Conv convolves images with a kernel [h, w, C/groups, F] into images of the given size.
-func (n *Node) Conv(kernel *Node, w program.Window, groups int, size [2]int) *Node {
-	return apply(program.Conv{Window: w, Groups: groups}, n.image(size, kernel.Shape[3]), []*Node{n, kernel},
-		func(dy, _ *Node) *Node { return dy.ConvTranspose(kernel, w, groups, n.size()) },
-		func(dy, _ *Node) *Node { return kernelGradient(n, dy, w, groups, kernel.Shape) })
+// Conv convolves n with a kernel [taps..., C/groups, F] into a result of the given size.
+func (n *Node) Conv(kernel *Node, w program.Window, groups int, size []int) *Node {
+	op := program.Conv{Convolution: program.Convolution{Window: w, Groups: groups}}
+	return n.graph.apply(op, n.resized(size, kernel.Shape.Last()), n, kernel)
 }
 
-// ConvTranspose is the adjoint of the Conv that takes images of the given size to n's.
-func (n *Node) ConvTranspose(kernel *Node, w program.Window, groups int, size [2]int) *Node {
-	op := program.ConvInputGrad{Window: w, Groups: groups}
-	return apply(op, n.image(size, kernel.Shape[2]*groups), []*Node{n, kernel},
-		func(dy, _ *Node) *Node { return dy.Conv(kernel, w, groups, n.size()) },
-		func(dy, _ *Node) *Node { return kernelGradient(dy, n, w, groups, kernel.Shape) })
+// ConvTranspose is the adjoint of the Conv that takes an input of the given size to n's.
+func (n *Node) ConvTranspose(kernel *Node, w program.Window, groups int, size []int) *Node {
+	op := program.ConvInputGrad{Convolution: program.Convolution{Window: w, Groups: groups}}
+	return n.graph.apply(op, n.resized(size, kernel.Shape[len(kernel.Shape)-2]*groups), n, kernel)
 }
 
-func kernelGradient(x, dy *Node, w program.Window, groups int, shape tensor.Shape) *Node {
-	return apply(program.ConvKernelGrad{Window: w, Groups: groups}, shape, []*Node{x, dy})
-}
-
-// Pool pools images into ones of the given size.
-func (n *Node) Pool(op program.Pool, size [2]int) *Node {
-	return apply(op, n.image(size, n.Shape[3]), []*Node{n}, func(dy, _ *Node) *Node {
-		if op.Average {
-			return apply(program.AvgPoolGrad{Window: op.Window}, n.Shape, []*Node{dy})
-		}
-		return apply(program.MaxPoolGrad{Window: op.Window}, n.Shape, []*Node{n, dy})
-	})
+// Pool pools n into a result of the given size.
+func (n *Node) Pool(op program.Pool, size []int) *Node {
+	return n.graph.apply(op, n.resized(size, n.Shape.Last()), n)
 }
 
 // Resize scales images bilinearly.
-func (n *Node) Resize(size [2]int) *Node {
-	return apply(program.Resize{}, n.image(size, n.Shape[3]), []*Node{n}, func(dy, _ *Node) *Node {
-		return apply(program.ResizeGrad{}, n.Shape, []*Node{dy})
-	})
+func (n *Node) Resize(size []int) *Node {
+	return n.graph.apply(program.Resize{}, n.resized(size, n.Shape.Last()), n)
 }

@@ -1,8 +1,6 @@
 package autodiff
 
 import (
-	"slices"
-
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/tensor"
 )
@@ -18,11 +16,7 @@ func Axes(from, to int) []int {
 
 // Sum adds along the given axes, which stay with length 1. A negative axis counts from the end.
 func (n *Node) Sum(axes ...int) *Node {
-	kept := n.folded(axes)
-	if kept.Equal(n.Shape) {
-		return n.Cast(tensor.Float32)
-	}
-	return n.fold(program.Sum, kept).with(n, func(dy, _ *Node) *Node { return dy.Broadcast(n.Shape) })
+	return n.fold(program.Sum, n.folded(axes))
 }
 
 // Mean is like Sum.
@@ -39,10 +33,14 @@ func (n *Node) Average() *Node { return n.Total().Over(float64(n.Shape.Size())) 
 
 // Extreme is like Sum for the Largest or the Smallest value. Elements that tie share the gradient.
 func (n *Node) Extreme(fold program.Fold, axes ...int) *Node {
-	return n.fold(fold, n.folded(axes)).with(n, func(dy, y *Node) *Node {
-		chosen := n.Equal(y)
-		return chosen.Mul(dy.Div(chosen.Sum(axes...)))
-	})
+	extreme := n.detach().fold(fold, n.folded(axes))
+	return view(extreme.Shape, []*Node{extreme, n}, nil, func(dy, y *Node) *Node { return shareAmongTies(dy, y, n, axes) })
+}
+
+// shareAmongTies is the gradient of y, the largest or the smallest of x along some axes.
+func shareAmongTies(dy, y, x *Node, axes []int) *Node {
+	chosen := x.Equal(y)
+	return chosen.Mul(dy.Div(chosen.Sum(axes...)))
 }
 
 // ArgMax is the position of the largest value along the last axis, which stays with length 1.
@@ -53,13 +51,11 @@ func (n *Node) ArgMax() *Node {
 
 // LogSoftmax works along the last axis.
 func (n *Node) LogSoftmax() *Node {
-	return apply(program.LogSoftmax{}, n.Shape, []*Node{n.Cast(tensor.Float32)}, func(dy, y *Node) *Node {
-		return dy.Sub(y.To(program.Exp).Mul(dy.Sum(-1)))
-	})
+	return n.graph.apply(program.LogSoftmax{}, nil, n.Cast(tensor.Float32))
 }
 
 // Softmax works along the last axis.
-func (n *Node) Softmax() *Node { return n.LogSoftmax().To(program.Exp) }
+func (n *Node) Softmax() *Node { return n.LogSoftmax().Apply(program.Exp) }
 
 // Standardize shifts and scales n to mean 0 and deviation gain along the given axes, with epsilon added to the variance.
 // It also gives the mean and the biased variance, through which no gradient flows.
@@ -68,16 +64,28 @@ func (n *Node) Softmax() *Node { return n.LogSoftmax().To(program.Exp) }
 // bias that follows, and are computed once.
 func (n *Node) Standardize(gain *Node, epsilon float64, axes ...int) (y, mean, variance *Node) {
 	x := n.detach()
-	mean = x.Mean(axes...)
+	mean, variance = x.moments(axes)
 	centred := x.Sub(mean)
-	variance = centred.Square().Mean(axes...)
 	spread := variance.Plus(epsilon)
-	scale := gain.Div(spread.To(program.Sqrt))
+	scale := gain.Div(spread.Apply(program.Sqrt))
 	toGain := func(dy, _ *Node) *Node { return dy }
 	toN := func(dy, _ *Node) *Node {
 		return dy.Sub(dy.Mean(axes...)).Sub(centred.Mul(dy.Mul(centred).Mean(axes...).Div(spread))).Mul(scale)
 	}
-	return apply(nil, n.Shape, []*Node{centred.Mul(scale), n}, toGain, toN), mean, variance
+	return view(n.Shape, []*Node{centred.Mul(scale), n}, toGain, toN), mean, variance
+}
+
+// moments gives the mean and the biased variance along the given axes. One op takes the first run of neighbouring axes,
+// and the law of total variance joins its results along any others.
+func (n *Node) moments(axes []int) (mean, variance *Node) {
+	kept := n.folded(axes)
+	from, to := n.firstFold(kept)
+	parts := n.graph.Call(program.Moments{From: from, To: to}, nil, n)
+	if parts[0].Shape.Equal(kept) {
+		return parts[0], parts[1]
+	}
+	mean = parts[0].Mean(axes...)
+	return mean, parts[1].Add(parts[0].Sub(mean).Square()).Mean(axes...)
 }
 
 // sumTo undoes a broadcast from shape.
@@ -100,22 +108,26 @@ func (n *Node) folded(axes []int) tensor.Shape {
 	return shape
 }
 
-// fold reduces n to shape, with one instruction for each run of neighbouring axes. No gradient flows through it.
+// firstFold gives the first run of neighbouring axes that must be folded to reduce n to shape. It may be empty.
+func (n *Node) firstFold(shape tensor.Shape) (from, to int) {
+	for from < len(shape) && shape[from] == n.Shape[from] {
+		from++
+	}
+	for to = from; to < len(shape) && shape[to] == 1; {
+		to++
+	}
+	return from, to
+}
+
+// fold reduces n to shape, with one instruction for each run of neighbouring axes.
 func (n *Node) fold(fold program.Fold, shape tensor.Shape) *Node {
-	for from := range shape {
-		if shape[from] == n.Shape[from] {
-			continue
-		}
-		to := from + 1
-		for to < len(shape) && shape[to] == 1 {
-			to++
-		}
+	for !n.Shape.Equal(shape) {
+		from, to := n.firstFold(shape)
 		n = n.reduce(fold, from, to)
 	}
 	return n.Cast(tensor.Float32)
 }
 
 func (n *Node) reduce(fold program.Fold, from, to int) *Node {
-	op := program.Reduce{Fold: fold, Formula: program.Identity(), Shape: n.Shape, From: from, To: to}
-	return apply(op, slices.Concat(n.Shape[:from], slices.Repeat(tensor.Shape{1}, to-from), n.Shape[to:]), []*Node{n})
+	return n.graph.apply(program.Reduction(fold, program.Identity(), n.Shape, from, to), nil, n)
 }

@@ -26,6 +26,8 @@ type Device interface {
 	AllocPinned(bytes int) (Memory, error)
 	// PeakBytes is the most that Alloc has had handed out at once.
 	PeakBytes() int
+	// Target tells the compiler's passes which instructions Load takes.
+	Target() program.Target
 	// Load chooses an implementation for each instruction. It takes no memory for tensors.
 	Load(p *program.Program) (Executable, error)
 	NewStream() (Stream, error)
@@ -57,6 +59,15 @@ type Executable interface {
 	ScratchBytes() int
 	// Implementations names the kernel that each instruction got.
 	Implementations() []string
+	Cost() Cost
+	// Sources gives the code of each kernel that was generated for the program, by the kernel's name.
+	Sources() map[string]string
+}
+
+// Cost counts the work in one run of a program.
+type Cost struct {
+	Launches   int // of kernels; a call of a library counts as one
+	BytesMoved int // to and from memory, by all but the matrix products and convolutions
 }
 
 // Bindings say where a run's memory is. A region that the program does not use may be empty.

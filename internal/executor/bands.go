@@ -27,8 +27,9 @@ func (c *cutter) bands() (rows int, band bander) {
 		}
 	case program.ConvKernelGrad:
 		return height(1), func(y span) (program.Op, func(int) span) {
-			x := read(op.Window, y).within(height(0))
-			return program.ConvKernelGrad{Window: shifted(op.Window, x, y), Groups: op.Groups}, except(0, x, y)
+			op, x := op, read(op.Window, y).within(height(0))
+			op.Window = shifted(op.Window, x, y)
+			return op, except(0, x, y)
 		}
 	case program.ConvInputGrad:
 		return height(last), func(x span) (program.Op, func(int) span) {
@@ -37,7 +38,7 @@ func (c *cutter) bands() (rows int, band bander) {
 			return op, except(0, y, x)
 		}
 	case program.MaxPoolGrad:
-		return c.poolGradBands(op.Window, 1, func(w program.Window) program.Op { return program.MaxPoolGrad{Window: w, Gate: op.Gate} })
+		return c.poolGradBands(op.Window, 1, func(w program.Window) program.Op { return program.MaxPoolGrad{Window: w, ReLUGrad: op.ReLUGrad} })
 	case program.AvgPoolGrad:
 		return c.poolGradBands(op.Window, 0, func(w program.Window) program.Op { return program.AvgPoolGrad{Window: w} })
 	case program.Slice:
@@ -55,12 +56,12 @@ func (c *cutter) bands() (rows int, band bander) {
 
 // poolGradBands cuts between windows, unless they overlap. Operand dy is the pooled one.
 func (c *cutter) poolGradBands(w program.Window, dy int, with func(program.Window) program.Op) (rows int, band bander) {
-	if w.Stride[0] < w.Size[0] {
+	if w.Stride[program.Height] < w.Size[program.Height] {
 		return 0, nil
 	}
 	rows, height := c.shapes[dy][1], c.shapes[len(c.shapes)-1][1]
 	return rows, func(y span) (program.Op, func(int) span) {
-		x := span{y.from*w.Stride[0] - w.Pad[0], y.to*w.Stride[0] - w.Pad[0]}.within(height)
+		x := span{y.from*w.Stride[program.Height] - w.Pad[program.Height], y.to*w.Stride[program.Height] - w.Pad[program.Height]}.within(height)
 		if y.to == rows {
 			x.to = height
 		}
@@ -79,20 +80,20 @@ func except(one int, own, rest span) func(operand int) span {
 }
 
 // extent is the rows from a window's first tap to its last.
-func extent(w program.Window) int { return (w.Size[0]-1)*w.Dilation[0] + 1 }
+func extent(w program.Window) int { return (w.Size[program.Height]-1)*w.Dilation[program.Height] + 1 }
 
 // read is the rows of x under the windows of some rows of y.
 func read(w program.Window, y span) span {
-	return span{y.from*w.Stride[0] - w.Pad[0], (y.to-1)*w.Stride[0] - w.Pad[0] + extent(w)}
+	return span{y.from*w.Stride[program.Height] - w.Pad[program.Height], (y.to-1)*w.Stride[program.Height] - w.Pad[program.Height] + extent(w)}
 }
 
 // reading includes all the rows of y whose windows meet some rows of x.
 func reading(w program.Window, x span) span {
-	return span{(x.from + w.Pad[0] - extent(w) + 1) / w.Stride[0], (x.to-1+w.Pad[0])/w.Stride[0] + 1}
+	return span{(x.from + w.Pad[program.Height] - extent(w) + 1) / w.Stride[program.Height], (x.to-1+w.Pad[program.Height])/w.Stride[program.Height] + 1}
 }
 
 // shifted is the window between a band of x and a band of y.
 func shifted(w program.Window, x, y span) program.Window {
-	w.Pad[0] += x.from - y.from*w.Stride[0]
+	w.Pad[program.Height] += x.from - y.from*w.Stride[program.Height]
 	return w
 }

@@ -26,19 +26,22 @@ type machine struct {
 
 // choose plans the kernel of an instruction.
 func (m machine) choose(instr program.Instr) (kernel.Plan, error) {
-	stored, err := check(instr)
-	switch {
+	if err := instr.Verify(); err != nil {
+		return kernel.Plan{}, err
+	}
+	if !supports(&instr) {
+		return kernel.Plan{}, errNoKernel
+	}
+	switch half, err := halfType(instr); {
 	case err != nil:
 		return kernel.Plan{}, err
-	case stored != tensor.Float32:
-		return m.chooseWidened(instr, stored)
+	case half != tensor.Invalid:
+		return m.chooseWidened(instr, half)
 	}
-	in := make([]tensor.Type, len(instr.In))
-	for i, v := range instr.In {
-		in[i] = v.Type()
-	}
-	return m.chooseKernel(instr.Op, in, instr.Out[0].Type())
+	return m.chooseKernel(instr.Op, program.Types(instr.In), instr.Out[0].Type())
 }
+
+var errNoKernel = errors.New("the CPU has no kernel for it")
 
 // chooseKernel plans an op whose operands need no widening.
 func (m machine) chooseKernel(op program.Op, in []tensor.Type, out tensor.Type) (kernel.Plan, error) {
@@ -53,7 +56,7 @@ func (m machine) chooseKernel(op program.Op, in []tensor.Type, out tensor.Type) 
 	case program.ConvInputGrad:
 		return adapt(convolution(), op.Epilogue), nil
 	case program.ConvKernelGrad:
-		return adapt(convolution(), program.Epilogue{}), nil
+		return adapt(convolution(), nil), nil
 	}
 	plan, err := chooseVector(m.Machine, op, in, out)
 	plan.Name += " " + m.level.String()
@@ -82,9 +85,11 @@ func chooseVector(m kernel.Machine, op program.Op, in []tensor.Type, out tensor.
 	case program.Slice:
 		return move.Slice(m, op, in[0].Shape, out.Shape), nil
 	case program.Concat:
-		return move.Concat(m, out.Shape), nil
-	case program.Transpose:
-		return move.Transpose(m, in[0].Shape), nil
+		return move.Concat(m, op, out.Shape), nil
+	case program.Permute:
+		return move.Permute(m, op, in[0].Shape), nil
+	case program.Iota:
+		return move.Iota(op, out.Shape), nil
 	case program.Gather:
 		return move.Gather(in[0].Shape, in[1].Shape), nil
 	case program.Scatter:
@@ -98,25 +103,26 @@ func chooseVector(m kernel.Machine, op program.Op, in []tensor.Type, out tensor.
 	case program.Update:
 		return train.Update(m, op, out.Shape), nil
 	}
-	return kernel.Plan{}, errors.New("the CPU has no kernel for it")
+	return kernel.Plan{}, errNoKernel
 }
 
 // product is a planned matrix product or convolution.
 type product interface {
 	Name() string
 	ScratchLen() int
-	Run(t *team.Team, out, a, b, bias, gate, scratch []float32)
+	Run(t *team.Team, out, a, b, bias, mask, scratch []float32)
 }
 
 func adapt(p product, e program.Epilogue) kernel.Plan {
+	steps, _ := e.Steps()
 	return kernel.Plan{Name: p.Name(), ScratchLen: p.ScratchLen(), Run: func(c *kernel.Call) {
-		var bias, gate []float32
-		if e.Bias {
+		var bias, mask []float32
+		if steps.Bias {
 			bias = c.Input(2)
 		}
-		if e.Gate {
-			gate = c.Input(len(c.In) - 1)
+		if steps.ReLUGrad {
+			mask = c.Input(len(c.In) - 1)
 		}
-		p.Run(c.Team, c.Output(0), c.Input(0), c.Input(1), bias, gate, c.Scratch)
+		p.Run(c.Team, c.Output(0), c.Input(0), c.Input(1), bias, mask, c.Scratch)
 	}}
 }

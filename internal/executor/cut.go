@@ -45,9 +45,12 @@ func newCutter(instr program.Instr) *cutter {
 	case program.ConvKernelGrad:
 		c.whole[last] = true
 	case program.Concat:
-		c.flatten(1)
-	case program.Transpose:
-		c.flatten(2)
+		c.op = program.Concat{Axis: 1}
+		for i, shape := range c.shapes {
+			c.shapes[i] = tensor.Shape{shape[:op.Axis].Size(), shape[op.Axis:].Size()}
+		}
+	case program.Permute:
+		c.permute(op)
 	case program.Slice:
 		if len(op.Start) == 0 || op.Start[0] != 0 || c.shapes[0][0] != c.shapes[last][0] {
 			c.op = program.Slice{Start: append([]int{0}, op.Start...)}
@@ -59,12 +62,21 @@ func newCutter(instr program.Instr) *cutter {
 }
 
 func (c *cutter) epilogue(e program.Epilogue) {
-	if e.Bias {
+	if steps, _ := e.Steps(); steps.Bias {
 		c.whole[2] = true
 	}
-	if last := len(c.shapes) - 1; e.Gate {
-		c.shapes[last-1] = c.shapes[last]
+}
+
+// permute makes the first axis one that stays in place, if need be by adding one of length 1.
+func (c *cutter) permute(op program.Permute) {
+	op, x := op.Simplify(c.shapes[0])
+	if len(x) == 0 || op.Axes[0] != 0 {
+		for i := range op.Axes {
+			op.Axes[i]++
+		}
+		op.Axes, x = slices.Insert(op.Axes, 0, 0), slices.Insert(x, 0, 1)
 	}
+	c.op, c.shapes = op, []tensor.Shape{x, op.Of(x)}
 }
 
 // flatten joins all but the last few axes of the operands that are cut into one.
@@ -82,7 +94,7 @@ func (c *cutter) matMul(op program.MatMul) {
 	case loneB && !op.TransposeA: // by rows
 		c.whole[1] = true
 		c.flatten(1)
-	case loneA && loneB && !op.TransposeB && op.Epilogue == program.Epilogue{}: // along the sum, as for a weight's gradient
+	case loneA && loneB && !op.TransposeB && len(op.Epilogue) == 0: // along the sum, as for a weight's gradient
 		c.whole[2] = true
 	default: // by matrices
 		c.whole[0], c.whole[1] = loneA, loneB

@@ -20,6 +20,7 @@ type Executable struct {
 	commit     int
 	needs      [program.Regions]int // bytes
 	scratchLen int
+	bytesMoved int
 	call       kernel.Call
 }
 
@@ -50,6 +51,9 @@ func Load(p *program.Program, t *team.Team, level isa.Level) (*Executable, error
 		}
 		e.steps = append(e.steps, step{plan, e.locate(instr.In), e.locate(instr.Out)})
 		e.scratchLen = max(e.scratchLen, plan.ScratchLen)
+		if instr.Op.Precision() != program.Product {
+			e.bytesMoved += instr.Bytes()
+		}
 		operands = max(operands, len(instr.In), len(instr.Out))
 	}
 	e.call.In, e.call.Out = make([][]byte, operands), make([][]byte, operands)
@@ -67,6 +71,9 @@ func (e *Executable) locate(values []program.Value) []place {
 
 // ScratchBytes is the working memory that Run needs. It is fastest on a cache line, as tensor.Alloc gives.
 func (e *Executable) ScratchBytes() int { return e.scratchLen * tensor.Float32.Size() }
+
+// Cost gives the number of kernels in a run, and the bytes that those which are not products read and write.
+func (e *Executable) Cost() (kernels, bytesMoved int) { return len(e.steps), e.bytesMoved }
 
 // Implementations names the kernel of each instruction.
 func (e *Executable) Implementations() []string {

@@ -9,8 +9,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/pipe/pipe/internal/kernel/isa"
+	"github.com/pipe/pipe/internal/kernel/optest"
 	"github.com/pipe/pipe/internal/kernel/team"
-	"github.com/pipe/pipe/internal/kernel/trial"
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/random"
 	"github.com/pipe/pipe/internal/tensor"
@@ -57,10 +57,11 @@ func TestCancellingLeavesStateWholeOrUntouched(t *testing.T) {
 
 func TestLoadRefusesOperandsThatItWouldMisread(t *testing.T) {
 	floats, bytes := tensor.New(tensor.Float32, 2, 2), tensor.New(tensor.Uint8, 2, 2)
-	for want, c := range map[string]trial.Trial{
-		"operand 0 is uint8, and must be one of [float32]": float32Trial(program.Transpose{}, exact, floats.Shape, bytes),
-		"operand 1 is float32, and must be one of [int32]": float32Trial(program.Gather{}, exact, tensor.Shape{2, 2, 2}, floats, floats),
-		"operand 0 has shape [0]":                          float32Trial(program.Map{Formula: program.Constant(1)}, exact, tensor.Shape{0}),
+	for want, c := range map[string]optest.Trial{
+		"input 0 is uint8, and must be float32": float32Trial(program.Transpose(2), exact, floats.Shape, bytes),
+		"input 1 is float32, and must be int32": float32Trial(program.Gather{}, exact, tensor.Shape{2, 2, 2}, floats, floats),
+		"the CPU has no kernel":                 float32Trial(program.Pool{Window: program.NewWindow(nil, nil, nil, nil)}, exact, tensor.Shape{1, 2, 2}, tensor.New(tensor.Float32, 1, 2, 2)),
+		"operand 0 has shape [0]":               float32Trial(program.Map{Formula: program.Constant(1)}, exact, tensor.Shape{0}),
 	} {
 		p, _ := c.Program()
 		if _, err := Load(p, team.New(1), isa.Best()); err == nil || !strings.Contains(err.Error(), want) {
@@ -70,10 +71,10 @@ func TestLoadRefusesOperandsThatItWouldMisread(t *testing.T) {
 }
 
 func TestLongSumsAreAccurate(t *testing.T) {
-	data := trial.Data{Key: random.Seed(1)}
+	data := optest.Data{Key: random.Seed(1)}
 	for _, shape := range []tensor.Shape{{1 << 20, 1}, {1 << 18, 3}, {700, 1100}} {
-		op := program.Reduce{Formula: program.Identity(), Shape: shape, To: 1}
-		c := float32Trial(op, trial.Tolerance{Limit: 1e-6}, shape[1:], data.Uniform(0.1, 0.1001, shape...))
+		op := program.Reduction(program.Sum, program.Identity(), shape, 0, 1)
+		c := float32Trial(op, optest.Tolerance{Limit: 1e-6}, shape[1:], data.Uniform(0.1, 0.1001, shape...))
 		for _, level := range isa.Supported() {
 			if distance := c.Distance(run(t, c, team.New(1), level)); distance > c.Limit {
 				t.Errorf("%v: the sum of %v is out by %g", level, shape, distance)
@@ -83,29 +84,29 @@ func TestLongSumsAreAccurate(t *testing.T) {
 }
 
 // workloads are ops at the sizes of small networks.
-func workloads() map[string]trial.Trial {
-	d := trial.Data{Key: random.Seed(2)}
-	x, y, z := trial.Input(0), trial.Input(1), trial.Input(2)
-	formula := func(f program.Formula, out tensor.Shape, in ...tensor.Tensor) trial.Trial {
+func workloads() map[string]optest.Trial {
+	d := optest.Data{Key: random.Seed(2)}
+	x, y, z := optest.Input(0), optest.Input(1), optest.Input(2)
+	formula := func(f program.Formula, out tensor.Shape, in ...tensor.Tensor) optest.Trial {
 		return float32Trial(program.Map{Formula: f}, exact, out, in...)
 	}
-	fold := func(f program.Fold, outer, folded, inner int) trial.Trial {
-		op := program.Reduce{Fold: f, Formula: x, Shape: tensor.Shape{outer, folded, inner}, From: 1, To: 2}
+	fold := func(f program.Fold, outer, folded, inner int) optest.Trial {
+		op := program.Reduction(f, x, tensor.Shape{outer, folded, inner}, 1, 2)
 		return float32Trial(op, exact, tensor.Shape{outer, inner}, d.Signed(op.Shape...))
 	}
-	affine := trial.Call(program.Add, trial.Call(program.Mul, x, y), z)
-	two := program.Window{Size: [2]int{2, 2}, Stride: [2]int{2, 2}, Dilation: [2]int{1, 1}}
+	affine := optest.Call(program.Add, optest.Call(program.Mul, x, y), z)
+	two := program.Window2D{Size: [2]int{2, 2}, Stride: [2]int{2, 2}, Dilation: [2]int{1, 1}}.In3D()
 	image, pooled, pixels := d.Signed(4, 128, 128, 16), d.Signed(4, 64, 64, 16), d.Signed(65536, 2)
 	one, weights := tensor.Of([]float32{1}), d.Uniform(0, 1, 784*512)
-	halves, _ := float32Trial(program.Pool{Window: two}, exact, pooled.Shape, image).Narrowed(tensor.Float16, false)
-	return map[string]trial.Trial{
+	halves, _ := float32Trial(program.Pool{Window: two}, exact, pooled.Shape, image).InHalf(tensor.Float16, false)
+	return map[string]optest.Trial{
 		"pool float16":    halves,
 		"round":           d.Rounding(tensor.Float16, 1<<20),
 		"scalar":          formula(affine, nil, one, one, one),
 		"channels":        formula(affine, image.Shape, image, d.Signed(16), d.Signed(16)),
 		"per pixel":       formula(affine, pixels.Shape, pixels, d.Signed(65536, 1), one),
 		"upsample":        formula(x, tensor.Shape{4, 64, 2, 64, 2, 16}, d.Signed(4, 64, 1, 64, 1, 16)),
-		"lgamma":          formula(trial.Call(program.Lgamma, trial.Call(program.Tanh, x)), image.Shape, image),
+		"lgamma":          formula(optest.Call(program.Lgamma, optest.Call(program.Tanh, x)), image.Shape, image),
 		"sum all":         fold(program.Sum, 1, 1<<20, 1),
 		"sum classes":     fold(program.Sum, 65536, 2, 1),
 		"sum pixels":      fold(program.Sum, 1, 65536, 16),
@@ -116,12 +117,12 @@ func workloads() map[string]trial.Trial {
 		"softmax 10":      float32Trial(program.LogSoftmax{}, exact, tensor.Shape{128, 10}, d.Signed(128, 10)),
 		"softmax 1000":    float32Trial(program.LogSoftmax{}, exact, tensor.Shape{128, 1000}, d.Signed(128, 1000)),
 		"pool":            float32Trial(program.Pool{Window: two}, exact, pooled.Shape, image),
-		"pool gradient":   float32Trial(program.MaxPoolGrad{Window: two, Gate: true}, exact, image.Shape, image, pooled),
+		"pool gradient":   float32Trial(program.MaxPoolGrad{Window: two, ReLUGrad: true}, exact, image.Shape, image, pooled),
 		"resize":          float32Trial(program.Resize{}, exact, image.Shape, pooled),
 		"resize gradient": float32Trial(program.ResizeGrad{}, exact, pooled.Shape, image),
-		"concat":          float32Trial(program.Concat{}, exact, image.Shape.With(3, 32), image, image),
+		"concat":          float32Trial(program.Concat{Axis: 3}, exact, image.Shape.With(3, 32), image, image),
 		"slice":           float32Trial(program.Slice{Start: []int{0, 0, 0, 8}}, exact, image.Shape.With(3, 8), image),
-		"transpose":       float32Trial(program.Transpose{}, exact, tensor.Shape{3, 800, 400}, d.Signed(3, 400, 800)),
+		"transpose":       float32Trial(program.Transpose(3), exact, tensor.Shape{3, 800, 400}, d.Signed(3, 400, 800)),
 		"random":          float32Trial(program.Random{}, exact, image.Shape, one.As(tensor.Int32), one.As(tensor.Int32)),
 		"adam": {
 			Op: program.Update{Rule: program.Adam, Beta1: 0.9, Beta2: 0.999, Epsilon: 1e-7},
@@ -131,7 +132,7 @@ func workloads() map[string]trial.Trial {
 }
 
 // prepare loads a trial for two threads, and gives a function that runs it.
-func prepare(t testing.TB, c trial.Trial) func() {
+func prepare(t testing.TB, c optest.Trial) func() {
 	workers := team.New(2)
 	t.Cleanup(workers.Close)
 	p, regions := c.Program()

@@ -9,16 +9,16 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/pipe/pipe/internal/kernel/isa"
+	"github.com/pipe/pipe/internal/kernel/optest"
 	"github.com/pipe/pipe/internal/kernel/team"
-	"github.com/pipe/pipe/internal/kernel/trial"
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/random"
 	"github.com/pipe/pipe/internal/tensor"
 )
 
 var (
-	exact  = trial.Tolerance{}
-	summed = trial.Tolerance{Limit: 2e-6, Floor: 1}
+	exact  = optest.Tolerance{}
+	summed = optest.Tolerance{Limit: 2e-6, Floor: 1}
 )
 
 // TestOps checks random instances of each op against the reference at every level, and that the size of the team
@@ -26,15 +26,15 @@ var (
 func TestOps(t *testing.T) {
 	teams := []*team.Team{team.New(1), team.New(3)}
 	defer teams[1].Close()
-	for name, makeTrial := range map[string]func(*draws) trial.Trial{
+	for name, makeTrial := range map[string]func(*draws) optest.Trial{
 		"map": (*draws).mapping, "reduce": (*draws).reduction, "log softmax": (*draws).logSoftmax,
 		"pool": (*draws).pooling, "resize": (*draws).resizing,
-		"slice": (*draws).slice, "concat": (*draws).concat, "transpose": (*draws).transpose, "lookup": (*draws).lookup,
+		"slice": (*draws).slice, "concat": (*draws).concat, "permute": (*draws).permute, "iota": (*draws).iota, "lookup": (*draws).lookup,
 		"random": (*draws).random, "update": (*draws).update, "round": (*draws).round,
-		"narrow moves": (*draws).narrowMove, "narrow products": (*draws).narrowProduct,
+		"half moves": (*draws).halfMove, "half products": (*draws).halfProduct,
 	} {
 		t.Run(name, rapid.MakeCheck(func(t *rapid.T) {
-			c := makeTrial(&draws{t, trial.Data{Key: random.Key(rapid.Uint64().Draw(t, "seed"))}})
+			c := makeTrial(&draws{t, optest.Data{Key: random.Key(rapid.Uint64().Draw(t, "seed"))}})
 			p, _ := c.Program()
 			for _, level := range isa.Supported() {
 				alone, together := run(t, c, teams[0], level), run(t, c, teams[1], level)
@@ -49,11 +49,11 @@ func TestOps(t *testing.T) {
 	}
 }
 
-func run(t rapid.TB, c trial.Trial, workers *team.Team, level isa.Level) *[program.Regions][]byte {
+func run(t rapid.TB, c optest.Trial, workers *team.Team, level isa.Level) *[program.Regions][]byte {
 	p, regions := c.Program()
 	exe, err := Load(p, workers, level)
 	if err == nil {
-		err = exe.Run(context.Background(), regions, trial.Poisoned(exe.ScratchBytes()))
+		err = exe.Run(context.Background(), regions, optest.Poisoned(exe.ScratchBytes()))
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -64,7 +64,7 @@ func run(t rapid.TB, c trial.Trial, workers *team.Team, level isa.Level) *[progr
 // draws makes random trials.
 type draws struct {
 	t *rapid.T
-	trial.Data
+	optest.Data
 }
 
 func (d *draws) between(low, high int) int { return rapid.IntRange(low, high).Draw(d.t, "n") }
@@ -82,8 +82,8 @@ func (d *draws) shape(rank int) tensor.Shape {
 	return rapid.Permutation(shape).Draw(d.t, "shape")
 }
 
-func float32Trial(op program.Op, tolerance trial.Tolerance, out tensor.Shape, in ...tensor.Tensor) trial.Trial {
-	return trial.Trial{Op: op, In: in, Out: trial.Blank(tensor.Float32, out...), Tolerance: tolerance}
+func float32Trial(op program.Op, tolerance optest.Tolerance, out tensor.Shape, in ...tensor.Tensor) optest.Trial {
+	return optest.Trial{Op: op, In: in, Out: optest.Blank(tensor.Float32, out...), Tolerance: tolerance}
 }
 
 func (d *draws) dtype() tensor.DType {
@@ -109,34 +109,34 @@ func (d *draws) operands(full tensor.Shape) (in []tensor.Tensor) {
 // formula gives small whole numbers from such operands, so that every result and every sum is exact.
 func (d *draws) formula(inputs, depth int) program.Formula {
 	if depth == 0 {
-		return oneOf(d, trial.Input(d.between(0, inputs-1)), trial.Input(inputs-1), program.Constant(2))
+		return oneOf(d, optest.Input(d.between(0, inputs-1)), optest.Input(inputs-1), program.Constant(2))
 	}
-	code := oneOf(d, program.Add, program.Sub, program.Mul, program.ReLU, program.Max, program.Neg, program.Less, program.Gate, program.Where)
+	code := oneOf(d, program.Add, program.Sub, program.Mul, program.ReLU, program.Max, program.Neg, program.Less, program.ReLUGrad, program.Where)
 	args := make([]program.Formula, code.Arity())
 	for i := range args {
 		args[i] = d.formula(inputs, d.between(0, depth-1))
 	}
-	return trial.Call(code, args...)
+	return optest.Call(code, args...)
 }
 
-func (d *draws) mapping() trial.Trial {
+func (d *draws) mapping() optest.Trial {
 	shape := d.shape(d.between(0, 5))
-	in, out := d.operands(shape), trial.Blank(d.dtype(), shape...)
+	in, out := d.operands(shape), optest.Blank(d.dtype(), shape...)
 	op := program.Map{Formula: d.formula(len(in), d.between(0, 3))}
-	return trial.Trial{Op: op, In: in, Out: out, InPlace: in[0].Equal(out[0].Type) && d.coin()}
+	return optest.Trial{Op: op, In: in, Out: out, InPlace: in[0].Equal(out[0].Type) && d.coin()}
 }
 
-func (d *draws) reduction() trial.Trial {
-	op := program.Reduce{Fold: program.Fold(d.between(0, int(program.ArgMax))), Shape: d.shape(d.between(1, 4))}
+func (d *draws) reduction() optest.Trial {
+	op := program.Reduce{Shape: d.shape(d.between(1, 4))}
 	op.From = d.between(0, len(op.Shape)-1)
 	op.To = d.between(op.From, len(op.Shape))
 	outer, folded, inner := op.Split()
 	in := oneOf(d, d.operands(op.Shape), []tensor.Tensor{d.Spoiled(folded, op.Shape...)}, []tensor.Tensor{d.Whole(-4, 5, op.Shape...)})
-	op.Formula = d.formula(len(in), d.between(0, 2))
-	return trial.Trial{Op: op, In: in, Out: trial.Blank(d.dtype(), outer*inner)}
+	op.Parts = []program.Part{{Fold: program.Fold(d.between(0, int(program.ArgMax))), Formula: d.formula(len(in), d.between(0, 2))}}
+	return optest.Trial{Op: op, In: in, Out: optest.Blank(d.dtype(), outer*inner)}
 }
 
-func (d *draws) logSoftmax() trial.Trial {
+func (d *draws) logSoftmax() optest.Trial {
 	shape := d.shape(2)
 	return float32Trial(program.LogSoftmax{}, summed, shape, oneOf(d, d.Uniform(-9, 9, shape...), d.Spoiled(2*shape[1], shape...)))
 }
@@ -145,8 +145,8 @@ func (d *draws) image() tensor.Shape {
 	return tensor.Shape{d.between(1, 3), d.between(1, 14), d.between(1, 14), oneOf(d, 1, 3, 8, 16, 32, 53)}
 }
 
-func (d *draws) pooling() trial.Trial {
-	x, w := d.image(), program.Window{Dilation: [2]int{1, 1}}
+func (d *draws) pooling() optest.Trial {
+	x, w := d.image(), program.Window2D{Dilation: [2]int{1, 1}}
 	y, tiles := slices.Clone(x), d.coin()
 	for axis := range 2 {
 		w.Size[axis] = d.between(1, 4)
@@ -157,19 +157,19 @@ func (d *draws) pooling() trial.Trial {
 		y[1+axis] = max(touching-d.between(0, 2), 1)
 	}
 	return oneOf(d,
-		float32Trial(program.Pool{Window: w}, exact, y, d.Spoiled(20, x...)),
-		float32Trial(program.Pool{Window: w, Average: true}, summed, y, d.Signed(x...)),
-		float32Trial(program.MaxPoolGrad{Window: w, Gate: d.coin()}, exact, x, d.Spoiled(2, x...), d.Spoiled(50, y...)),
-		float32Trial(program.AvgPoolGrad{Window: w}, summed, x, d.Signed(y...)))
+		float32Trial(program.Pool{Window: w.In3D()}, exact, y, d.Spoiled(20, x...)),
+		float32Trial(program.Pool{Window: w.In3D(), Average: true}, summed, y, d.Signed(x...)),
+		float32Trial(program.MaxPoolGrad{Window: w.In3D(), ReLUGrad: d.coin()}, exact, x, d.Spoiled(2, x...), d.Spoiled(50, y...)),
+		float32Trial(program.AvgPoolGrad{Window: w.In3D()}, summed, x, d.Signed(y...)))
 }
 
-func (d *draws) resizing() trial.Trial {
+func (d *draws) resizing() optest.Trial {
 	x := d.image()
 	y := tensor.Shape{x[0], d.between(1, 20), d.between(1, 20), x[3]}
 	return oneOf(d, float32Trial(program.Resize{}, summed, y, d.Signed(x...)), float32Trial(program.ResizeGrad{}, summed, x, d.Uniform(0, 1, y...)))
 }
 
-func (d *draws) slice() trial.Trial {
+func (d *draws) slice() optest.Trial {
 	in := d.shape(d.between(0, 4))
 	op, out := program.Slice{Start: make([]int, len(in))}, slices.Clone(in)
 	for axis, n := range in {
@@ -180,22 +180,28 @@ func (d *draws) slice() trial.Trial {
 	return float32Trial(op, exact, out, d.Signed(in...))
 }
 
-func (d *draws) concat() trial.Trial {
+func (d *draws) concat() optest.Trial {
 	var in []tensor.Tensor
-	out := tensor.Shape{d.between(1, 300), 0}
+	op := program.Concat{Axis: d.between(0, 2)}
+	out := tensor.Shape{d.between(1, 30), d.between(1, 10), d.between(1, 20)}.With(op.Axis, 0)
 	for range d.between(1, 4) {
-		in = append(in, d.Signed(out[0], d.between(1, 90)))
-		out[1] += in[len(in)-1].Shape[1]
+		in = append(in, d.Signed(out.With(op.Axis, d.between(1, 90))...))
+		out[op.Axis] += in[len(in)-1].Shape[op.Axis]
 	}
-	return float32Trial(program.Concat{}, exact, out, in...)
+	return float32Trial(op, exact, out, in...)
 }
 
-func (d *draws) transpose() trial.Trial {
-	s := d.shape(3)
-	return float32Trial(program.Transpose{}, exact, tensor.Shape{s[0], s[2], s[1]}, d.Signed(s...))
+func (d *draws) permute() optest.Trial {
+	x := d.shape(d.between(0, 5))
+	op := program.Permute{Axes: rapid.Permutation([]int{0, 1, 2, 3, 4}[:len(x)]).Draw(d.t, "axes")}
+	return float32Trial(op, exact, op.Of(x), d.Signed(x...))
 }
 
-func (d *draws) lookup() trial.Trial {
+func (d *draws) iota() optest.Trial {
+	return float32Trial(program.Iota{Axis: d.between(0, 2)}, exact, d.shape(3))
+}
+
+func (d *draws) lookup() optest.Trial {
 	rows := d.shape(2)
 	table := tensor.Shape{d.between(1, 1+40000/rows[1]), rows[1]}
 	indices := d.Whole(-1, float32(table[0]+1), rows[0]).As(tensor.Int32)
@@ -204,15 +210,14 @@ func (d *draws) lookup() trial.Trial {
 		float32Trial(program.Scatter{}, exact, table, d.Whole(-9, 9, rows...), indices))
 }
 
-func (d *draws) random() trial.Trial {
+func (d *draws) random() optest.Trial {
 	return float32Trial(program.Random{Key: d.Key}, exact, d.shape(2), d.Whole(0, 1e6).As(tensor.Int32), d.Whole(0, 99).As(tensor.Int32))
 }
 
-func (d *draws) update() trial.Trial {
+func (d *draws) update() optest.Trial {
 	op := program.Update{Rule: program.Rule(d.between(0, int(program.RMSProp))), Beta1: 0.9, Beta2: 0.999, Epsilon: 1e-7}
 	n := d.shape(2).Size()
 	in := []tensor.Tensor{d.Signed(n), d.Uniform(0, 0.1), d.Uniform(0, 2), d.Uniform(0, 0.1), d.Whole(0, 4)}
 	state := []tensor.Tensor{d.Signed(n), d.Uniform(0, 1, n), d.Uniform(0.1, 1, n)}
-	slots := map[program.Rule]int{program.Momentum: 1, program.Nesterov: 1, program.Adam: 2, program.RMSProp: 1}[op.Rule]
-	return trial.Trial{Op: op, In: in, Out: state[:1+slots], Tolerance: summed}
+	return optest.Trial{Op: op, In: in, Out: state[:1+op.Rule.Slots()], Tolerance: summed}
 }

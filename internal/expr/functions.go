@@ -48,10 +48,10 @@ var operators = map[string]*function{
 var prefixes = map[string]*function{
 	"-": opcode(program.Neg),
 	"+": elementwise(1, func(x []value) value { return x[0] }),
-	"!": elementwise(1, func(x []value) value { return x[0].Equal(x[0].Like(0)) }),
+	"!": elementwise(1, func(x []value) value { return x[0].Equal(x[0].Const(0)) }),
 }
 
-func truth(x value) value { return x.NotEqual(x.Like(0)) }
+func truth(x value) value { return x.NotEqual(x.Const(0)) }
 
 func lookUp(name string) (*function, error) {
 	if f, ok := functions[name]; ok {

@@ -9,6 +9,7 @@ import (
 	"github.com/pipe/pipe/internal/kernel/isa"
 	"github.com/pipe/pipe/internal/kernel/team"
 	"github.com/pipe/pipe/internal/program"
+	"github.com/pipe/pipe/internal/program/passes"
 	"github.com/pipe/pipe/internal/tensor"
 )
 
@@ -44,7 +45,7 @@ func (e *Expr) Compile(typeOf func(name string) (tensor.Type, bool)) (*Func, err
 		return nil, err
 	}
 	f.program = g.Lower(e.String(), result)
-	program.Optimize(f.program, program.Options{})
+	passes.Optimize(f.program, passes.Options{Target: executor.Target()})
 	return f, nil
 }
 

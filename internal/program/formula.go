@@ -1,8 +1,12 @@
 package program
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
+
+	"github.com/pipe/pipe/internal/tensor"
 )
 
 // Opcode is one elementwise float32 operation.
@@ -39,7 +43,7 @@ const (
 	LessEqual
 	Equal
 	NotEqual
-	Gate // a if b > 0, else 0
+	ReLUGrad // a if b > 0, else 0, even where a is NaN
 
 	Where // b if a is not 0, else c
 
@@ -49,7 +53,7 @@ const (
 var opcodeNames = [Opcodes]string{
 	"load", "const", "neg", "abs", "floor", "sqrt", "exp", "log", "cos", "tanh", "sigmoid", "softplus", "erf",
 	"lgamma", "digamma", "relu", "add", "sub", "mul", "div", "pow", "min", "max", "less", "less_equal", "equal",
-	"not_equal", "gate", "where",
+	"not_equal", "relu_grad", "where",
 }
 
 func (c Opcode) String() string { return opcodeNames[c] }
@@ -66,12 +70,6 @@ func (c Opcode) Arity() int {
 	}
 	return 3
 }
-
-// The limits of a formula, which let a GPU kernel take one by value. Fusing stops at them.
-const (
-	MaxInputs = 8
-	MaxTerms  = 48
-)
 
 // Term is one step of a formula.
 type Term struct {
@@ -99,6 +97,31 @@ func Identity() Formula { return Formula{{Code: Load}} }
 
 // Constant is the formula that gives one number, from no input.
 func Constant(value float32) Formula { return Formula{{Code: Const, Value: value}} }
+
+// Equal reports whether two formulas have the same terms in the same order.
+func (f Formula) Equal(g Formula) bool { return slices.Equal(f, g) }
+
+// check makes sure that each term reads only earlier ones, or an input, and that the inputs broadcast to shape.
+func (f Formula) check(in []tensor.Type, shape tensor.Shape) error {
+	if len(f) == 0 {
+		return errors.New("its formula is empty")
+	}
+	for i, term := range f {
+		args, limit := term.Args[:term.Code.Arity()], i
+		if term.Code == Load {
+			args, limit = term.Args[:1], len(in)
+		}
+		if slices.ContainsFunc(args, func(arg int) bool { return arg < 0 || arg >= limit }) {
+			return fmt.Errorf("term %d of its formula reads something that does not exist", i)
+		}
+	}
+	for _, t := range in {
+		if both, err := tensor.Broadcast(t.Shape, shape); err != nil || !both.Equal(shape) {
+			return fmt.Errorf("%v does not broadcast to %v", t.Shape, shape)
+		}
+	}
+	return nil
+}
 
 // Registers gives each term one of count registers, which is reused once the term's last reader has run.
 // A term may get the register of one of its own arguments.

@@ -1,9 +1,11 @@
-// Package program is the form in which every device receives its work: a flat list of coarse instructions over
-// buffers whose sizes and places are all decided before anything runs.
+// Package program is the compiler's intermediate representation, the form in which every device receives its work. Like
+// a traced and flattened PyTorch graph, it is a list of tensor ops, but every buffer's size and place is decided before
+// anything runs. Each op is declared once, by a type that implements [Op].
 package program
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/pipe/pipe/internal/tensor"
@@ -32,6 +34,8 @@ type Buffer struct {
 	DType  tensor.DType
 	Len    int // elements
 	Offset int // bytes into the region, a multiple of tensor.Alignment
+	// Discardable marks State that nobody reads after an abandoned run, such as the sum of a step's gradients so far.
+	Discardable bool
 }
 
 // Bytes is the buffer's size.
@@ -43,6 +47,20 @@ type Value struct {
 	Shape tensor.Shape
 }
 
+// Temporary is a new value in the arena.
+func Temporary(t tensor.Type) Value {
+	return Value{&Buffer{DType: t.DType, Len: t.Shape.Size()}, t.Shape}
+}
+
+// Types gives the type of each value.
+func Types(values []Value) []tensor.Type {
+	types := make([]tensor.Type, len(values))
+	for i, v := range values {
+		types[i] = v.Type()
+	}
+	return types
+}
+
 // Type is the value's element type and shape.
 func (v Value) Type() tensor.Type { return tensor.Type{DType: v.DType, Shape: v.Shape} }
 
@@ -51,11 +69,36 @@ func (v Value) In(regions *[Regions][]byte) tensor.Tensor {
 	return tensor.Tensor{Type: v.Type(), Data: regions[v.Region][v.Offset : v.Offset+v.Bytes()]}
 }
 
-// Instr applies an op. No output overlaps an input, except where the op says so.
+// Instr applies an op. No result overlaps an input, except where the op says so.
+// One that writes to State is called an effect, and makes no temporary.
 type Instr struct {
 	Op      Op
 	In, Out []Value
 	Origin
+}
+
+// FLOPs is what the op counts for these operands.
+func (in *Instr) FLOPs() int { return in.Op.FLOPs(Types(in.In), Types(in.Out)) }
+
+// Bytes is the size of all the operands, counting each buffer among the inputs once.
+func (in *Instr) Bytes() (total int) {
+	for i, v := range in.In {
+		if !slices.ContainsFunc(in.In[:i], func(w Value) bool { return w.Buffer == v.Buffer }) {
+			total += v.Bytes()
+		}
+	}
+	for _, v := range in.Out {
+		total += v.Bytes()
+	}
+	return total
+}
+
+// CanOverwrite reports whether the instruction may store its result in b, one of its inputs.
+func (in *Instr) CanOverwrite(b *Buffer) bool {
+	_, elementwise := in.Op.(Map)
+	return elementwise && !slices.ContainsFunc(in.In, func(v Value) bool {
+		return v.Buffer == b && !v.Type().Equal(in.Out[0].Type())
+	})
 }
 
 // Origin says what an instruction is for.
@@ -71,22 +114,36 @@ type Program struct {
 	Name       string
 	Instrs     []Instr
 	Outputs    []Value // what the host reads after a run
-	ArenaBytes int     // set by Optimize
+	ArenaBytes int     // set when memory is planned
 	// ScratchLimit, if above 0, has a device pass over any kernel that needs more bytes of scratch for a leaner one.
 	ScratchLimit int
 }
 
-// Commit is the index of the first instruction that changes State, or the program's length.
+// Commit is the index of the first instruction that changes State that is not Discardable, or the program's length.
 // A run that is abandoned before it has had no effect; one that reaches it must finish.
 func (p *Program) Commit() int {
 	for i, instr := range p.Instrs {
 		for _, out := range instr.Out {
-			if out.Region == State {
+			if out.Region == State && !out.Discardable {
 				return i
 			}
 		}
 	}
 	return len(p.Instrs)
+}
+
+// LastReads gives the index of the last instruction that reads each buffer. The host reads the Outputs after them all.
+func (p *Program) LastReads() map[*Buffer]int {
+	last := map[*Buffer]int{}
+	for i, instr := range p.Instrs {
+		for _, v := range instr.In {
+			last[v.Buffer] = i
+		}
+	}
+	for _, v := range p.Outputs {
+		last[v.Buffer] = len(p.Instrs)
+	}
+	return last
 }
 
 // String lists the instructions, a line each.

@@ -52,7 +52,7 @@ var binary = [program.Opcodes]func(a, b float64) float64{
 	program.LessEqual: func(a, b float64) float64 { return keepIf(a <= b, 1) },
 	program.Equal:     func(a, b float64) float64 { return keepIf(a == b, 1) },
 	program.NotEqual:  func(a, b float64) float64 { return keepIf(a != b, 1) },
-	program.Gate:      func(a, b float64) float64 { return keepIf(b > 0, a) },
+	program.ReLUGrad:  func(a, b float64) float64 { return keepIf(b > 0, a) },
 }
 
 func keepIf(condition bool, value float64) float64 {

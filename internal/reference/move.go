@@ -38,25 +38,36 @@ func slice(op program.Slice, input tensor.Tensor, shape tensor.Shape) []float64 
 	return y
 }
 
-func concat(in []tensor.Tensor) (y []float64) {
+func positions(op program.Iota, shape tensor.Shape) []float64 {
+	y := make([]float64, shape.Size())
+	for at, index := range indices(shape) {
+		y[at] = float64(index[op.Axis])
+	}
+	return y
+}
+
+func concat(op program.Concat, in []tensor.Tensor) (y []float64) {
 	parts := make([][]float64, len(in))
 	for i, t := range in {
 		parts[i] = load(t)
 	}
-	for row := range len(parts[0]) / in[0].Shape.Last() {
+	for row := range in[0].Shape[:op.Axis].Size() {
 		for i, t := range in {
-			width := t.Shape.Last()
+			width := t.Shape[op.Axis:].Size()
 			y = append(y, parts[i][row*width:][:width]...)
 		}
 	}
 	return y
 }
 
-func transpose(input tensor.Tensor) []float64 {
+func permute(op program.Permute, input tensor.Tensor) []float64 {
 	x, y := load(input), make([]float64, input.Shape.Size())
-	rows, columns := input.Shape[len(input.Shape)-2], input.Shape.Last()
-	for at, i := range indices(tensor.Shape{len(x) / (rows * columns), rows, columns}) {
-		y[(i[0]*columns+i[2])*rows+i[1]] = x[at]
+	for at, index := range indices(op.Of(input.Shape)) {
+		from := 0
+		for i, axis := range op.Axes {
+			from += index[i] * input.Shape[axis+1:].Size()
+		}
+		y[at] = x[from]
 	}
 	return y
 }

@@ -8,8 +8,11 @@ import (
 	"github.com/pipe/pipe/internal/tensor"
 )
 
-func reduce(op program.Reduce, in []tensor.Tensor) []float64 {
-	values := evaluate(op.Formula, in, op.Shape)
+func reduce(op program.Reduce, part program.Part, in []tensor.Tensor) []float64 {
+	values := evaluate(part.Formula, in, op.Shape)
+	if part.Fold == program.Keep {
+		return load(tensor.Of(values, len(values)))
+	}
 	outer, folded, inner := op.Split()
 	result, run := make([]float64, outer*inner), make([]float64, folded)
 	for o := range outer {
@@ -17,7 +20,7 @@ func reduce(op program.Reduce, in []tensor.Tensor) []float64 {
 			for f := range run {
 				run[f] = float64(values[(o*folded+f)*inner+i])
 			}
-			result[o*inner+i] = folds[op.Fold](run)
+			result[o*inner+i] = folds[part.Fold](run)
 		}
 	}
 	return result

@@ -15,21 +15,30 @@ func Run(op program.Op, in, out []tensor.Tensor) {
 	case program.Map:
 		tensor.Convert(out[0], tensor.Of(evaluate(op.Formula, in, out[0].Shape)))
 	case program.Reduce:
-		store(out[0], reduce(op, in))
+		for i, part := range op.Parts {
+			store(out[i], reduce(op, part, in))
+		}
+	case program.Iota:
+		store(out[0], positions(op, out[0].Shape))
 	case program.LogSoftmax:
 		store(out[0], logSoftmax(in[0]))
 	case program.MatMul:
-		store(out[0], finish(op.Epilogue, matMul(op, in[0], in[1], out[0].Shape), in[2:]))
+		finish(out[0], matMul(op, in[0], in[1], out[0].Shape), op.Epilogue, in[2:])
 	case program.Conv:
-		store(out[0], finish(op.Epilogue, conv(op, in[0], in[1], out[0].Shape), in[2:]))
+		finish(out[0], conv(op, in[0], in[1], out[0].Shape), op.Epilogue, in[2:])
 	case program.ConvInputGrad:
-		store(out[0], finish(op.Epilogue, convInputGrad(op, in[0], in[1], out[0].Shape), in[2:]))
+		finish(out[0], convInputGrad(op, in[0], in[1], out[0].Shape), op.Epilogue, in[2:])
 	case program.ConvKernelGrad:
 		store(out[0], convKernelGrad(op, in[0], in[1], out[0].Shape))
 	case program.Pool:
 		store(out[0], pool(op, in[0], out[0].Shape))
 	case program.MaxPoolGrad:
 		store(out[0], maxPoolGrad(op, in[0], in[1]))
+	case program.MaxPoolArgmax:
+		store(out[0], pool(program.Pool{Window: op.Window}, in[0], out[0].Shape))
+		store(out[1], poolArgmax(op, in[0], out[0].Shape))
+	case program.MaxUnpool:
+		store(out[0], maxUnpool(op, in[0], in[1], out[0].Shape))
 	case program.AvgPoolGrad:
 		store(out[0], avgPoolGrad(op, in[0], out[0].Shape))
 	case program.Resize:
@@ -39,9 +48,9 @@ func Run(op program.Op, in, out []tensor.Tensor) {
 	case program.Slice:
 		store(out[0], slice(op, in[0], out[0].Shape))
 	case program.Concat:
-		store(out[0], concat(in))
-	case program.Transpose:
-		store(out[0], transpose(in[0]))
+		store(out[0], concat(op, in))
+	case program.Permute:
+		store(out[0], permute(op, in[0]))
 	case program.Gather:
 		store(out[0], gather(in[0], in[1]))
 	case program.Scatter:
@@ -54,22 +63,50 @@ func Run(op program.Op, in, out []tensor.Tensor) {
 		store(out[0], accumulate(in[0], out[0]))
 	case program.Update:
 		update(op, in, out)
+	case program.Composite:
+		decomposed(op, in, out)
 	default:
 		panic(fmt.Sprintf("reference: unknown op %T", op))
 	}
 }
 
+// decomposed runs an op as the simpler ones that it is declared to equal.
+func decomposed(op program.Composite, in, out []tensor.Tensor) {
+	data := map[*program.Buffer][]byte{}
+	inputs := make([]program.Value, len(in))
+	for i, t := range in {
+		inputs[i] = program.Temporary(t.Type)
+		data[inputs[i].Buffer] = t.Data
+	}
+	find := func(v program.Value) tensor.Tensor {
+		if data[v.Buffer] == nil {
+			data[v.Buffer] = tensor.Alloc(v.Bytes())
+		}
+		return tensor.Tensor{Type: v.Type(), Data: data[v.Buffer]}
+	}
+	var b program.Builder
+	results := op.Decompose(&b, inputs)
+	runAll(b.Instrs, find)
+	for i, result := range results {
+		tensor.Convert(out[i], find(result))
+	}
+}
+
 // RunProgram runs every instruction of p over regions held in host memory.
 func RunProgram(p *program.Program, regions *[program.Regions][]byte) {
-	find := func(values []program.Value) []tensor.Tensor {
-		tensors := make([]tensor.Tensor, len(values))
+	runAll(p.Instrs, func(v program.Value) tensor.Tensor { return v.In(regions) })
+}
+
+func runAll(instrs []program.Instr, find func(program.Value) tensor.Tensor) {
+	tensors := func(values []program.Value) []tensor.Tensor {
+		found := make([]tensor.Tensor, len(values))
 		for i, v := range values {
-			tensors[i] = v.In(regions)
+			found[i] = find(v)
 		}
-		return tensors
+		return found
 	}
-	for _, instr := range p.Instrs {
-		Run(instr.Op, find(instr.In), find(instr.Out))
+	for _, instr := range instrs {
+		Run(instr.Op, tensors(instr.In), tensors(instr.Out))
 	}
 }
 

@@ -16,30 +16,34 @@ type tap struct {
 
 // eachWindow visits every pixel of y with the taps that it meets in x.
 func eachWindow(w program.Window, x, y tensor.Shape, visit func(out int, taps []tap)) {
+	x, y = program.Volume(x), program.Volume(y)
 	var taps []tap
-	for out, at := range indices(y[:3]) {
+	for out, at := range indices(y[:4]) {
 		taps = taps[:0]
 		for number, k := range indices(w.Size[:]) {
-			row := at[1]*w.Stride[0] - w.Pad[0] + k[0]*w.Dilation[0]
-			column := at[2]*w.Stride[1] - w.Pad[1] + k[1]*w.Dilation[1]
-			if row >= 0 && row < x[1] && column >= 0 && column < x[2] {
-				taps = append(taps, tap{number, (at[0]*x[1]+row)*x[2] + column})
+			pixel, inside := at[0], true
+			for axis, length := range x[1:4] {
+				i := at[1+axis]*w.Stride[axis] - w.Pad[axis] + k[axis]*w.Dilation[axis]
+				pixel, inside = pixel*length+i, inside && i >= 0 && i < length
+			}
+			if inside {
+				taps = append(taps, tap{number, pixel})
 			}
 		}
 		visit(out, taps)
 	}
 }
 
-// eachPool visits every element of y with the positions in x that it pools.
-func eachPool(w program.Window, x, y tensor.Shape, visit func(out int, in []int)) {
-	channels := x[3]
+// eachPool visits every element of y with the positions in x that it pools, and their taps.
+func eachPool(w program.Window, x, y tensor.Shape, visit func(out int, in []int, taps []tap)) {
+	channels := x.Last()
 	eachWindow(w, x, y, func(out int, taps []tap) {
 		in := make([]int, len(taps))
 		for c := range channels {
 			for i, tap := range taps {
 				in[i] = tap.pixel*channels + c
 			}
-			visit(out*channels+c, in)
+			visit(out*channels+c, in, taps)
 		}
 	})
 }
@@ -54,7 +58,7 @@ func pick(values []float64, positions []int) []float64 {
 
 func pool(op program.Pool, input tensor.Tensor, shape tensor.Shape) []float64 {
 	x, y := load(input), make([]float64, shape.Size())
-	eachPool(op.Window, input.Shape, shape, func(out int, in []int) {
+	eachPool(op.Window, input.Shape, shape, func(out int, in []int, _ []tap) {
 		if op.Average {
 			y[out] = sum(pick(x, in)) / float64(len(in))
 		} else {
@@ -66,15 +70,39 @@ func pool(op program.Pool, input tensor.Tensor, shape tensor.Shape) []float64 {
 
 func maxPoolGrad(op program.MaxPoolGrad, input, grad tensor.Tensor) []float64 {
 	x, dx, dy := load(input), make([]float64, input.Shape.Size()), load(grad)
-	eachPool(op.Window, input.Shape, grad.Shape, func(out int, in []int) {
+	eachPool(op.Window, input.Shape, grad.Shape, func(out int, in []int, _ []tap) {
 		dx[in[argMax(pick(x, in))]] += dy[out]
 	})
-	return finish(program.Epilogue{Gate: op.Gate}, dx, []tensor.Tensor{input})
+	for i := range dx {
+		dx[i] = keepIf(!op.ReLUGrad || x[i] > 0, dx[i])
+	}
+	return dx
+}
+
+func poolArgmax(op program.MaxPoolArgmax, input tensor.Tensor, shape tensor.Shape) []float64 {
+	x, numbers := load(input), make([]float64, shape.Size())
+	eachPool(op.Window, input.Shape, shape, func(out int, in []int, taps []tap) {
+		numbers[out] = program.NoTap
+		if largest := argMax(pick(x, in)); !op.ReLUGrad || x[in[largest]] > 0 {
+			numbers[out] = float64(taps[largest].number)
+		}
+	})
+	return numbers
+}
+
+func maxUnpool(op program.MaxUnpool, positions, grad tensor.Tensor, shape tensor.Shape) []float64 {
+	numbers, dx, dy := load(positions), make([]float64, shape.Size()), load(grad)
+	eachPool(op.Window, shape, grad.Shape, func(out int, in []int, taps []tap) {
+		for i, tap := range taps {
+			dx[in[i]] += keepIf(tap.number == int(numbers[out]), dy[out])
+		}
+	})
+	return dx
 }
 
 func avgPoolGrad(op program.AvgPoolGrad, grad tensor.Tensor, shape tensor.Shape) []float64 {
 	dx, dy := make([]float64, shape.Size()), load(grad)
-	eachPool(op.Window, shape, grad.Shape, func(out int, in []int) {
+	eachPool(op.Window, shape, grad.Shape, func(out int, in []int, _ []tap) {
 		for _, at := range in {
 			dx[at] += dy[out] / float64(len(in))
 		}

@@ -45,6 +45,8 @@ func (p *processor) Info() device.Info {
 	return device.Info{Name: "cpu:0", Kind: "cpu", Model: model, Memory: memory, Features: features}
 }
 
+func (p *processor) Target() program.Target { return executor.Target() }
+
 func (p *processor) Load(source *program.Program) (device.Executable, error) {
 	exe, err := executor.Load(source, p.team, p.level)
 	if err != nil {
@@ -57,6 +59,13 @@ type executable struct {
 	*executor.Executable
 	owner *processor
 }
+
+func (e *executable) Cost() device.Cost {
+	kernels, bytes := e.Executable.Cost()
+	return device.Cost{Launches: kernels, BytesMoved: bytes}
+}
+
+func (e *executable) Sources() map[string]string { return nil }
 
 func (p *processor) NewStream() (device.Stream, error) { return stream{p}, nil }
 

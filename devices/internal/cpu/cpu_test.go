@@ -9,7 +9,7 @@ import (
 	"github.com/pipe/pipe/devices/internal/devicetest"
 	"github.com/pipe/pipe/internal/device"
 	"github.com/pipe/pipe/internal/kernel/isa"
-	"github.com/pipe/pipe/internal/kernel/trial"
+	"github.com/pipe/pipe/internal/kernel/optest"
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/tensor"
 )
@@ -39,7 +39,7 @@ func span(d device.Device, size int) device.Span {
 
 // sevens loads a program that fills State with sevens.
 func sevens(d device.Device) (device.Executable, *device.Bindings) {
-	p, regions := trial.Trial{Op: program.Map{Formula: program.Constant(7)}, Out: trial.Blank(tensor.Float32, 1<<16)}.Program()
+	p, regions := optest.Trial{Op: program.Map{Formula: program.Constant(7)}, Out: optest.Blank(tensor.Float32, 1<<16)}.Program()
 	exe := must(d.Load(p))
 	b := &device.Bindings{Scratch: span(d, exe.ScratchBytes())}
 	b.Regions[program.State] = span(d, len(regions[program.State]))

@@ -113,7 +113,7 @@ func (g delegation) queueProduct(on *stream, call kernels.Call) error {
 	if err := g.product.Queue(on, bare); err != nil {
 		return err
 	}
-	if _, epilogue := splitEpilogue(call.Op); epilogue != (program.Epilogue{}) || g.sums != call.Out[0].DType {
+	if _, epilogue := splitEpilogue(call.Op); epilogue != (program.Steps{}) || g.sums != call.Out[0].DType {
 		return on.Launch(call.Finish(epilogue, bare.Out[0]))
 	}
 	return nil

@@ -87,6 +87,17 @@ func names(p kernels.Plan) string {
 
 func (e *executable) ScratchBytes() int { return e.scratchBytes }
 
+func (e *executable) Cost() (cost device.Cost) {
+	for _, s := range e.steps {
+		if cost.Launches++; s.Op.Precision() != program.Product {
+			cost.BytesMoved += s.Bytes()
+		}
+	}
+	return cost
+}
+
+func (e *executable) Sources() map[string]string { return nil }
+
 // Implementations changes if a library's plan fails its check, in the first Run.
 func (e *executable) Implementations() []string {
 	e.gpu.mu.Lock()

@@ -6,11 +6,12 @@ import (
 	"github.com/pipe/pipe/internal/autodiff"
 	"github.com/pipe/pipe/internal/device"
 	"github.com/pipe/pipe/internal/program"
+	"github.com/pipe/pipe/internal/program/passes"
 	"github.com/pipe/pipe/internal/tensor"
 )
 
 // classifierStep is a step of SGD on two convolutions with pools and two dense layers, with the bytes of its State.
-func classifierStep(o program.Options) (p *program.Program, stateBytes int) {
+func classifierStep(o passes.Options) (p *program.Program, stateBytes int) {
 	g := autodiff.New()
 	declare := func(shape ...int) program.Value {
 		buffer := &program.Buffer{Region: program.State, DType: tensor.Float32, Len: tensor.Shape(shape).Size(), Offset: stateBytes}
@@ -25,16 +26,16 @@ func classifierStep(o program.Options) (p *program.Program, stateBytes int) {
 		return variables[len(variables)-1]
 	}
 	window := func(size, stride int) program.Window {
-		return program.Window{Size: [2]int{size, size}, Stride: [2]int{stride, stride}, Dilation: [2]int{1, 1}}
+		return program.Window2D{Size: [2]int{size, size}, Stride: [2]int{stride, stride}, Dilation: [2]int{1, 1}}.In3D()
 	}
 
 	x := g.Leaf(declare(2, 14, 14, 1))
 	for _, filters := range []int{4, 8} {
 		side := x.Shape[1] - 2
-		x = x.Conv(weight(3, 3, x.Shape.Last(), filters), window(3, 1), 1, [2]int{side, side}).Add(weight(filters)).To(program.ReLU)
-		x = x.Pool(program.Pool{Window: window(2, 2)}, [2]int{side / 2, side / 2})
+		x = x.Conv(weight(3, 3, x.Shape.Last(), filters), window(3, 1), 1, []int{side, side}).Add(weight(filters)).Apply(program.ReLU)
+		x = x.Pool(program.Pool{Window: window(2, 2)}, []int{side / 2, side / 2})
 	}
-	x = x.Reshape(2, 32).MatMul(weight(32, 16)).Add(weight(16)).To(program.ReLU).MatMul(weight(16, 10)).Add(weight(10))
+	x = x.Reshape(2, 32).MatMul(weight(32, 16)).Add(weight(16)).Apply(program.ReLU).MatMul(weight(16, 10)).Add(weight(10))
 	loss := g.Leaf(declare(2, 10)).Mul(x.LogSoftmax()).Total().Over(-2)
 
 	rate, one, zero := g.Scalar(0.01), g.Scalar(1), g.Scalar(0)
@@ -42,14 +43,14 @@ func classifierStep(o program.Options) (p *program.Program, stateBytes int) {
 		g.Effect(program.Update{Rule: program.SGD}, []*autodiff.Node{gradient, rate, one, zero, one}, weights[i])
 	}
 	p = g.Lower("classifier", loss)
-	program.Optimize(p, o)
+	passes.Optimize(p, o)
 	return p, stateBytes
 }
 
 func TestFusingSavesLaunches(t *testing.T) {
 	r := ownKernels(t, "")
 	d := r.open(0)
-	launches := func(o program.Options) int {
+	launches := func(o passes.Options) int {
 		p, stateBytes := classifierStep(o)
 		exe, s := must(d.Load(p)), must(d.NewStream())
 		b := device.Bindings{Scratch: alloc(d, max(exe.ScratchBytes(), 1))}
@@ -58,7 +59,7 @@ func TestFusingSavesLaunches(t *testing.T) {
 		check(t, s.Run(t.Context(), exe, &b), s.Sync())
 		return r.Count("kernel") - before
 	}
-	plain, fused := launches(program.Options{Plain: true}), launches(program.Options{})
+	plain, fused := launches(passes.Options{Target: d.Target(), Plain: true}), launches(passes.Options{Target: d.Target()})
 	t.Logf("a step runs %d kernels as written, and %d fused", plain, fused)
 	if fused == 0 || fused >= plain {
 		t.Error("fusing saves none")

@@ -12,6 +12,7 @@ import (
 	"github.com/pipe/pipe/devices/internal/cuda/kernels"
 	"github.com/pipe/pipe/devices/internal/cuda/library"
 	"github.com/pipe/pipe/internal/device"
+	"github.com/pipe/pipe/internal/program"
 )
 
 var errClosed = errors.New("the CUDA device is closed")
@@ -114,6 +115,10 @@ func (d *gpu) Info() device.Info {
 		info.Features = append(info.Features, device.HalfPartials)
 	}
 	return info
+}
+
+func (d *gpu) Target() program.Target {
+	return program.Target{Supports: kernels.Supports, MemoryBound: true}
 }
 
 func (d *gpu) Close() error {

@@ -24,21 +24,13 @@ const (
 )
 
 // splitEpilogue separates an op's bare product, which a library may take, from the rest.
-func splitEpilogue(op program.Op) (bare program.Op, e program.Epilogue) {
-	switch op := op.(type) {
-	case program.MatMul:
-		e, op.Epilogue = op.Epilogue, e
-		return op, e
-	case program.Conv:
-		e, op.Epilogue = op.Epilogue, e
-		return op, e
-	case program.ConvInputGrad:
-		e, op.Epilogue = op.Epilogue, e
-		return op, e
-	case program.ConvKernelGrad:
-		return op, e
+func splitEpilogue(op program.Op) (bare program.Op, steps program.Steps) {
+	if op.Precision() != program.Product {
+		return nil, steps
 	}
-	return nil, e
+	epilogue, _ := program.EpilogueOf(op)
+	steps, _ = epilogue.Steps()
+	return program.WithEpilogue(op, nil), steps
 }
 
 // planProduct gives the plan for a bare product. With no plan and no error, no library is for it.

@@ -11,7 +11,7 @@ import (
 	"github.com/pipe/pipe/devices/internal/cuda"
 	"github.com/pipe/pipe/devices/internal/cuda/standin"
 	"github.com/pipe/pipe/internal/device"
-	"github.com/pipe/pipe/internal/kernel/trial"
+	"github.com/pipe/pipe/internal/kernel/optest"
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/reference"
 	"github.com/pipe/pipe/internal/tensor"
@@ -87,8 +87,8 @@ func network() *program.Program {
 	x, hidden := value(program.Input, 0, 2, 4, 4, 3), value(program.Arena, 0, 2, 4, 4, 5)
 	kernel, bias := value(program.State, 0, 3, 3, 3, 5), value(program.State, 1, 5)
 	weights, y := value(program.State, 2, 80, 2), value(program.State, 3, 2, 2)
-	window := program.Window{Size: [2]int{3, 3}, Stride: [2]int{1, 1}, Dilation: [2]int{1, 1}, Pad: [2]int{1, 1}}
-	conv := program.Conv{Window: window, Groups: 1, Epilogue: program.Epilogue{Bias: true, ReLU: true}}
+	window := program.Window2D{Size: [2]int{3, 3}, Stride: [2]int{1, 1}, Dilation: [2]int{1, 1}, Pad: [2]int{1, 1}}.In3D()
+	conv := program.Conv{Convolution: program.Convolution{Window: window, Groups: 1}, Epilogue: program.Steps{Bias: true, ReLU: true}.Epilogue()}
 	return &program.Program{Name: "network", ArenaBytes: regionBytes, Instrs: []program.Instr{
 		{Op: conv, In: []program.Value{x, kernel, bias}, Out: []program.Value{hidden}},
 		{Op: program.MatMul{}, In: []program.Value{{Buffer: hidden.Buffer, Shape: tensor.Shape{2, 80}}, weights}, Out: []program.Value{y}},
@@ -135,5 +135,5 @@ func networkError(state []byte) float64 {
 	regions := [program.Regions][]byte{wave(), wave(), wave()}
 	reference.RunProgram(network(), &regions)
 	floats := func(b []byte) tensor.Tensor { return tensor.Of(tensor.View[float32](b), len(b)/4) }
-	return trial.Tolerance{}.Between(floats(state), floats(regions[program.State]))
+	return optest.Tolerance{}.Between(floats(state), floats(regions[program.State]))
 }

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/pipe/pipe/internal/device"
-	"github.com/pipe/pipe/internal/kernel/trial"
+	"github.com/pipe/pipe/internal/kernel/optest"
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/tensor"
 )
@@ -17,8 +17,8 @@ type dice struct{ *rand.Rand }
 func (d dice) pick(choices ...int) int { return choices[d.IntN(len(choices))] }
 func (d dice) coin() bool              { return d.IntN(2) == 0 }
 
-func (d dice) trial(op program.Op, out tensor.Shape, in ...tensor.Shape) trial.Trial {
-	t := trial.Trial{Op: op, Out: []tensor.Tensor{tensor.New(tensor.Float32, out...)}, Tolerance: trial.Tolerance{Limit: 2e-5}}
+func (d dice) trial(op program.Op, out tensor.Shape, in ...tensor.Shape) optest.Trial {
+	t := optest.Trial{Op: op, Out: []tensor.Tensor{tensor.New(tensor.Float32, out...)}, Tolerance: optest.Tolerance{Limit: 2e-5}}
 	for _, shape := range in {
 		x := tensor.New(tensor.Float32, shape...)
 		for i := range x.Float32s() {
@@ -30,18 +30,18 @@ func (d dice) trial(op program.Op, out tensor.Shape, in ...tensor.Shape) trial.T
 }
 
 // product adds an epilogue's operands.
-func (d dice) product(op func(program.Epilogue) program.Op, out tensor.Shape, in ...tensor.Shape) trial.Trial {
-	e := program.Epilogue{Bias: d.coin(), ReLU: d.coin(), Gate: d.coin()}
+func (d dice) product(op func(program.Epilogue) program.Op, out tensor.Shape, in ...tensor.Shape) optest.Trial {
+	e := program.Steps{Bias: d.coin(), ReLU: d.coin(), ReLUGrad: d.coin()}
 	if e.Bias {
 		in = append(in, tensor.Shape{out.Last()})
 	}
-	if e.Gate {
+	if e.ReLUGrad {
 		in = append(in, out)
 	}
-	return d.trial(op(e), out, in...)
+	return d.trial(op(e.Epilogue()), out, in...)
 }
 
-func (d dice) matMul() trial.Trial {
+func (d dice) matMul() optest.Trial {
 	m, n, k := d.pick(1, 5, 129), d.pick(1, 3, 36, 65, 132), d.pick(1, 7, 16, 530)
 	op := program.MatMul{TransposeA: d.coin(), TransposeB: d.coin()}
 	factor := func(rows, columns int, transposed bool) tensor.Shape {
@@ -55,7 +55,8 @@ func (d dice) matMul() trial.Trial {
 }
 
 // window gives images of x and y that fit it, with padding at the end that may differ from that at the start.
-func (d dice) window(mostDilation int) (w program.Window, x, y tensor.Shape) {
+func (d dice) window(mostDilation int) (_ program.Window, x, y tensor.Shape) {
+	var w program.Window2D
 	x = tensor.Shape{d.pick(1, 2), 0, 0, 0}
 	y = x.With(3, 0)
 	for a := range 2 {
@@ -64,39 +65,41 @@ func (d dice) window(mostDilation int) (w program.Window, x, y tensor.Shape) {
 		w.Pad[a], x[1+a] = d.IntN(reach), reach+d.pick(0, 1, 4, 18)
 		y[1+a] = (x[1+a]+w.Pad[a]+d.IntN(reach)-reach)/w.Stride[a] + 1
 	}
-	return w, x, y
+	return w.In3D(), x, y
 }
 
-func (d dice) conv() trial.Trial {
+func (d dice) conv() optest.Trial {
 	w, x, y := d.window(3)
 	groups, widths := d.pick(1, 1, 2), [][2]int{{1, 1}, {3, 4}, {2, 68}, {66, 3}, {5, 33}, {36, 1}}[d.IntN(6)]
 	x[3], y[3] = groups*widths[0], groups*widths[1]
-	kernel := tensor.Shape{w.Size[0], w.Size[1], widths[0], y[3]}
+	kernel := tensor.Shape{w.Size[program.Height], w.Size[program.Width], widths[0], y[3]}
 	switch d.IntN(3) {
 	case 0:
-		return d.product(func(e program.Epilogue) program.Op { return program.Conv{Window: w, Groups: groups, Epilogue: e} }, y, x, kernel)
+		return d.product(func(e program.Epilogue) program.Op {
+			return program.Conv{Convolution: program.Convolution{Window: w, Groups: groups}, Epilogue: e}
+		}, y, x, kernel)
 	case 1:
 		return d.product(func(e program.Epilogue) program.Op {
-			return program.ConvInputGrad{Window: w, Groups: groups, Epilogue: e}
+			return program.ConvInputGrad{Convolution: program.Convolution{Window: w, Groups: groups}, Epilogue: e}
 		}, x, y, kernel)
 	}
-	return d.trial(program.ConvKernelGrad{Window: w, Groups: groups}, kernel, x, y)
+	return d.trial(program.ConvKernelGrad{Convolution: program.Convolution{Window: w, Groups: groups}}, kernel, x, y)
 }
 
-func (d dice) pool() trial.Trial {
+func (d dice) pool() optest.Trial {
 	w, x, y := d.window(1)
 	x[3], y[3] = 3, 3
 	resized := tensor.Shape{x[0], 1 + d.IntN(40), 1 + d.IntN(40), 3}
-	return []trial.Trial{
+	return []optest.Trial{
 		d.trial(program.Pool{Window: w, Average: d.coin()}, y, x),
-		d.trial(program.MaxPoolGrad{Window: w, Gate: d.coin()}, x, x, y),
+		d.trial(program.MaxPoolGrad{Window: w, ReLUGrad: d.coin()}, x, x, y),
 		d.trial(program.AvgPoolGrad{Window: w}, x, y),
 		d.trial(program.Resize{}, resized, x),
 		d.trial(program.ResizeGrad{}, x, resized),
 	}[d.IntN(5)]
 }
 
-func (d dice) reduce() trial.Trial {
+func (d dice) reduce() optest.Trial {
 	shape := tensor.Shape{d.pick(1, 3), d.pick(1, 2), d.pick(1, 5), d.pick(1, 2), d.pick(1, 4)}
 	shape[d.IntN(len(shape))] = d.pick(33, 300, 5000)
 	broadcast := func() tensor.Shape {
@@ -107,14 +110,14 @@ func (d dice) reduce() trial.Trial {
 		return s
 	}
 	from := d.IntN(len(shape))
-	op := program.Reduce{Fold: program.Fold(d.IntN(4)), Formula: program.Apply(program.Sub), Shape: shape, From: from, To: from + 1 + d.IntN(len(shape)-from)}
+	op := program.Reduction(program.Fold(d.IntN(4)), program.Apply(program.Sub), shape, from, from+1+d.IntN(len(shape)-from))
 	outer, _, inner := op.Split()
 	return d.trial(op, tensor.Shape{outer, inner}, broadcast(), broadcast())
 }
 
 // narrow stores a product's factors and gate in 16 bits, and perhaps its result.
-func narrow(draw func(dice) trial.Trial) func(dice) trial.Trial {
-	return func(d dice) trial.Trial {
+func narrow(draw func(dice) optest.Trial) func(dice) optest.Trial {
+	return func(d dice) optest.Trial {
 		t, dtype := draw(d), []tensor.DType{tensor.Float16, tensor.BFloat16}[d.IntN(2)]
 		for i, x := range t.In {
 			if len(x.Shape) > 1 {
@@ -129,10 +132,10 @@ func narrow(draw func(dice) trial.Trial) func(dice) trial.Trial {
 }
 
 // roundedTwice is for a library that rounds a product to bfloat16, or finer, before the epilogue.
-func roundedTwice(draw func(dice) trial.Trial) func(dice) trial.Trial {
-	return func(d dice) trial.Trial {
+func roundedTwice(draw func(dice) optest.Trial) func(dice) optest.Trial {
+	return func(d dice) optest.Trial {
 		t := draw(d)
-		t.Tolerance = trial.Tolerance{Limit: 0x1p-6, Floor: 2} // a bias, of up to 2, may cancel the sum
+		t.Tolerance = optest.Tolerance{Limit: 0x1p-6, Floor: 2} // a bias, of up to 2, may cancel the sum
 		return t
 	}
 }
@@ -147,7 +150,7 @@ func TestRandomShapes(t *testing.T) {
 	for _, c := range []struct {
 		name   string
 		start  func(*testing.T, string) *rig
-		draw   func(dice) trial.Trial
+		draw   func(dice) optest.Trial
 		count  int
 		prefix string // of each implementation
 	}{
@@ -178,9 +181,9 @@ func TestRandomShapes(t *testing.T) {
 func TestKeepsToTheScratchLimit(t *testing.T) {
 	d := dice{rand.New(rand.NewPCG(1, 1))}
 	long := tensor.Shape{3000, 64}
-	trials := []trial.Trial{
+	trials := []optest.Trial{
 		d.trial(program.MatMul{}, tensor.Shape{8, 8}, tensor.Shape{8, 1100}, tensor.Shape{1100, 8}),
-		d.trial(program.Reduce{Formula: program.Identity(), Shape: long, To: 1}, long[1:], long),
+		d.trial(program.Reduction(program.Sum, program.Identity(), long, 0, 1), long[1:], long),
 	}
 	for _, start := range []func(*testing.T, string) *rig{ownKernels, withLibraries} {
 		device := start(t, "").open(0)
@@ -196,7 +199,7 @@ func TestKeepsToTheScratchLimit(t *testing.T) {
 }
 
 // try runs a trial, and compares the result with the reference.
-func try(t *testing.T, d device.Device, c trial.Trial, scratchLimit int) device.Executable {
+func try(t *testing.T, d device.Device, c optest.Trial, scratchLimit int) device.Executable {
 	p, regions := c.Program()
 	p.ScratchLimit = scratchLimit
 	s, exe := must(d.NewStream()), must(d.Load(p))
@@ -205,7 +208,7 @@ func try(t *testing.T, d device.Device, c trial.Trial, scratchLimit int) device.
 		b.Regions[i] = alloc(d, len(data))
 		check(t, s.Upload(b.Regions[i], data))
 	}
-	check(t, s.Upload(b.Scratch, trial.Poisoned(b.Scratch.Size)), s.Run(t.Context(), exe, &b))
+	check(t, s.Upload(b.Scratch, optest.Poisoned(b.Scratch.Size)), s.Run(t.Context(), exe, &b))
 	for i, span := range b.Regions {
 		check(t, s.Download(regions[i], span), s.Sync(), span.Memory.Free())
 	}

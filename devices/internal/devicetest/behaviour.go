@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/pipe/pipe/internal/device"
-	"github.com/pipe/pipe/internal/kernel/trial"
+	"github.com/pipe/pipe/internal/kernel/optest"
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/tensor"
 )
@@ -135,7 +135,7 @@ func newCounter(r *rig) counter {
 		ArenaBytes: tensor.Alignment,
 	})
 	return counter{exe, r.bind(exe, &[program.Regions][]byte{
-		program.Arena: trial.Poisoned(tensor.Alignment),
+		program.Arena: optest.Poisoned(tensor.Alignment),
 		program.State: make([]byte, 2*tensor.Alignment),
 		program.Input: tensor.Bytes([]float32{1}),
 	})}

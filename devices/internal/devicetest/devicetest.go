@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/pipe/pipe/internal/device"
-	"github.com/pipe/pipe/internal/kernel/trial"
+	"github.com/pipe/pipe/internal/kernel/optest"
 )
 
 // Row is the result of one case.
@@ -29,7 +29,10 @@ func Check(ctx context.Context, d device.Device) ([]Row, error) {
 	}
 	var rows []Row
 	float32s := cases()
-	for _, c := range slices.Concat(float32s, narrowCases(float32s)) {
+	for _, c := range slices.Concat(float32s, halfCases(float32s)) {
+		if p, _ := c.Program(); !d.Target().Takes(&p.Instrs[0]) {
+			continue // The compiler never gives the device such an instruction.
+		}
 		row, err := c.check(ctx, d, stream)
 		if err != nil {
 			return rows, fmt.Errorf("%s, %s: %w", c.op, c.name, err)
@@ -66,7 +69,7 @@ func Test(t Reporter, d device.Device) {
 // opCase is a trial with a name.
 type opCase struct {
 	op, name string
-	trial.Trial
+	optest.Trial
 }
 
 func (c opCase) check(ctx context.Context, d device.Device, stream device.Stream) (Row, error) {

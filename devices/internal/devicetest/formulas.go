@@ -4,15 +4,15 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/pipe/pipe/internal/kernel/trial"
+	"github.com/pipe/pipe/internal/kernel/optest"
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/tensor"
 )
 
-var x, y, z = trial.Input(0), trial.Input(1), trial.Input(2)
+var x, y, z = optest.Input(0), optest.Input(1), optest.Input(2)
 
 func (t *table) opcodes() {
-	special := trial.Special()
+	special := optest.Special()
 	for code := program.Neg; code < program.Opcodes; code++ {
 		tolerance := function
 		switch code {
@@ -35,20 +35,20 @@ func (t *table) opcodes() {
 
 func (t *table) conversions() {
 	op := program.Map{Formula: program.Identity()}
-	values := append(trial.Special(), t.Uniform(-300, 300, 130).Float32s()...)
+	values := append(optest.Special(), t.Uniform(-300, 300, 130).Float32s()...)
 	values = append(values, t.Uniform(-1e5, 1e5, 40).Float32s()...)
 	floats := tensor.Of(values, len(values))
 	for dtype := tensor.Bool; dtype <= tensor.BFloat16; dtype++ {
 		t.add(op, "from "+dtype.String(), exact, floats.Shape, floats.As(dtype))
-		t.addTrial("to "+dtype.String(), trial.Trial{Op: op, In: []tensor.Tensor{floats}, Out: trial.Blank(dtype, len(values))})
+		t.addTrial("to "+dtype.String(), optest.Trial{Op: op, In: []tensor.Tensor{floats}, Out: optest.Blank(dtype, len(values))})
 	}
 }
 
 func (t *table) broadcasts() {
 	// tanh(x·y) + (x·y - exp(z))/2 has a shared term, a constant, and a part that depends on one input alone.
-	product := trial.Call(program.Mul, x, y)
-	rest := trial.Call(program.Div, trial.Call(program.Sub, product, trial.Call(program.Exp, z)), program.Constant(2))
-	op := program.Map{Formula: trial.Call(program.Add, trial.Call(program.Tanh, product), rest)}
+	product := optest.Call(program.Mul, x, y)
+	rest := optest.Call(program.Div, optest.Call(program.Sub, product, optest.Call(program.Exp, z)), program.Constant(2))
+	op := program.Map{Formula: optest.Call(program.Add, optest.Call(program.Tanh, product), rest)}
 	for _, shapes := range [][4]tensor.Shape{ // the output, then the inputs
 		{{}, {}, {}, {}},
 		{{20011}, {20011}, {}, {1}},
@@ -63,9 +63,9 @@ func (t *table) broadcasts() {
 	}
 	t.add(program.Map{Formula: program.Constant(3)}, "constant", exact, tensor.Shape{5, 7})
 	t.add(program.Map{Formula: x}, "broadcast", exact, tensor.Shape{2, 3, 2, 5, 2, 3}, t.Signed(2, 3, 1, 5, 1, 3))
-	t.addTrial("in place", trial.Trial{
+	t.addTrial("in place", optest.Trial{
 		Op: op, In: []tensor.Tensor{t.Signed(67, 33), t.Signed(33), t.Signed(67, 1)},
-		Out: trial.Blank(tensor.Float32, 67, 33), InPlace: true, Tolerance: summed,
+		Out: optest.Blank(tensor.Float32, 67, 33), InPlace: true, Tolerance: summed,
 	})
 	t.add(op, "mixed types", summed, tensor.Shape{67, 5},
 		t.Whole(0, 4, 67, 1).As(tensor.Int64), t.Whole(0, 3, 67, 5).As(tensor.Uint8), t.Signed(5).As(tensor.Float16))
@@ -89,16 +89,56 @@ func (t *table) reductions() {
 		{tensor.Shape{70, 2, 5}, 1, 2},
 	} {
 		note := fmt.Sprintf("axes %d to %d of", c.from, c.to-1)
-		op := program.Reduce{Formula: x, Shape: c.shape, From: c.from, To: c.to}
-		outer, folded, inner := op.Split()
-		out := tensor.Shape{outer * inner}
-		for op.Fold = range program.ArgMax + 1 {
-			t.add(op, note, exact, out, t.Spoiled(2*folded, c.shape...))
+		reduce := func(fold program.Fold, f program.Formula) program.Reduce {
+			return program.Reduction(fold, f, c.shape, c.from, c.to)
 		}
-		op.Fold, op.Formula = program.Sum, trial.Call(program.Mul, x, y)
-		t.add(op, note, summed, out, t.Uniform(0, 1, c.shape...), t.Uniform(0, 1, c.shape.Last()))
-		op.Fold = program.ArgMax
-		t.add(op, note, exact, out, t.Whole(-500, 500, c.shape...), tensor.Of([]int32{-1}))
+		outer, folded, inner := reduce(program.Sum, x).Split()
+		out := tensor.Shape{outer * inner}
+		for fold := range program.ArgMax + 1 {
+			t.add(reduce(fold, x), note, exact, out, t.Spoiled(2*folded, c.shape...))
+		}
+		product := optest.Call(program.Mul, x, y)
+		t.add(reduce(program.Sum, product), note, summed, out, t.Uniform(0, 1, c.shape...), t.Uniform(0, 1, c.shape.Last()))
+		t.add(reduce(program.ArgMax, product), note, exact, out, t.Whole(-500, 500, c.shape...), tensor.Of([]int32{-1}))
+		t.severalParts(reduce(program.Sum, x), note, tensor.Float32)
+		t.severalParts(reduce(program.Sum, x), note, tensor.BFloat16)
+	}
+}
+
+// severalParts is the gradient of a ReLU, which is kept, with two sums and a maximum of it. Whole numbers make them exact.
+func (t *table) severalParts(op program.Reduce, note string, dtype tensor.DType) {
+	masked := optest.Call(program.ReLUGrad, x, y)
+	op.Parts = []program.Part{
+		{Fold: program.Sum, Formula: masked}, {Fold: program.Sum, Formula: optest.Call(program.Mul, masked, optest.Call(program.Sub, y, z))},
+		{Fold: program.Keep, Formula: masked}, {Fold: program.Largest, Formula: x},
+	}
+	in := []tensor.Tensor{t.Whole(-4, 5, op.Shape...).As(dtype), t.Whole(-4, 5, op.Shape...).As(dtype), t.Whole(-2, 3, op.Shape.Last())}
+	c := optest.Of(op, nil, in...)
+	c.Out[2] = c.Out[2].As(dtype)
+	t.addTrial(fmt.Sprintf("in four parts, %v, %s", dtype, note), c)
+}
+
+func (t *table) moments() {
+	for _, c := range []struct {
+		shape    tensor.Shape
+		from, to int
+	}{
+		{tensor.Shape{1, 5}, 0, 1},
+		{tensor.Shape{5, 31, 33, 3}, 0, 3},
+		{tensor.Shape{601, 64}, 0, 1},
+		{tensor.Shape{67, 10}, 1, 2},
+		{tensor.Shape{3, 2504}, 1, 2},
+		{tensor.Shape{3, 143, 4, 8}, 1, 2},
+	} {
+		add := func(note string, tolerance optest.Tolerance, x tensor.Tensor) {
+			trial := optest.Of(program.Moments{From: c.from, To: c.to}, nil, x)
+			trial.Tolerance = tolerance
+			t.addTrial(fmt.Sprintf("%s, axes %d to %d of", note, c.from, c.to-1), trial)
+		}
+		add("float32", summed, t.Uniform(-1, 3, c.shape...))
+		add("bfloat16", summed, t.Uniform(-1, 3, c.shape...).As(tensor.BFloat16))
+		// The means of parts have four digits left below the deviation. The mean of x² would have one.
+		add("far from 0", optest.Tolerance{Limit: 1e-4}, t.Uniform(998, 1002, c.shape...))
 	}
 }
 

@@ -4,22 +4,24 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/pipe/pipe/internal/kernel/optest"
 	"github.com/pipe/pipe/internal/program"
+	"github.com/pipe/pipe/internal/reference"
 	"github.com/pipe/pipe/internal/tensor"
 )
 
-var epilogues = []program.Epilogue{{}, {Bias: true, ReLU: true}, {Gate: true}, {Bias: true}, {Bias: true, ReLU: true, Gate: true}}
+var epilogues = []program.Steps{{}, {Bias: true, ReLU: true}, {ReLUGrad: true}, {Bias: true}, {Bias: true, ReLU: true, ReLUGrad: true}}
 
 // nextEpilogue takes the epilogues in turn.
-func (t *table) nextEpilogue() program.Epilogue { return epilogues[len(t.cases)%len(epilogues)] }
+func (t *table) nextEpilogue() program.Steps { return epilogues[len(t.cases)%len(epilogues)] }
 
 // operands makes the two factors of a product, and what its epilogue reads.
-func (t *table) operands(e program.Epilogue, a, b, out tensor.Shape) []tensor.Tensor {
+func (t *table) operands(e program.Steps, a, b, out tensor.Shape) []tensor.Tensor {
 	in := []tensor.Tensor{t.Signed(a...), t.Signed(b...)}
 	if e.Bias {
 		in = append(in, t.Signed(out.Last()))
 	}
-	if e.Gate {
+	if e.ReLUGrad {
 		in = append(in, t.Spoiled(10, out...))
 	}
 	return in
@@ -44,26 +46,27 @@ func (t *table) matMuls() {
 		batch, _ := tensor.Broadcast(c.batchA, c.batchB)
 		out := matrix(batch, c.m, c.n, false)
 		for i, note := range []string{"a·b", "aᵀ·b", "a·bᵀ", "aᵀ·bᵀ"} {
-			op := program.MatMul{TransposeA: i&1 != 0, TransposeB: i&2 != 0, Epilogue: t.nextEpilogue()}
+			steps := t.nextEpilogue()
+			op := program.MatMul{TransposeA: i&1 != 0, TransposeB: i&2 != 0, Epilogue: steps.Epilogue()}
 			a, b := matrix(c.batchA, c.m, c.k, op.TransposeA), matrix(c.batchB, c.k, c.n, op.TransposeB)
-			t.add(op, note, summed, out, t.operands(op.Epilogue, a, b, out)...)
+			t.add(op, note, summed, out, t.operands(steps, a, b, out)...)
 		}
 	}
-	op, out := program.MatMul{Epilogue: program.Epilogue{ReLU: true}}, tensor.Shape{9, 21}
-	in := t.operands(op.Epilogue, tensor.Shape{9, 5}, tensor.Shape{5, 21}, out)
+	op, out := program.MatMul{Epilogue: program.Steps{ReLU: true}.Epilogue()}, tensor.Shape{9, 21}
+	in := t.operands(program.Steps{}, tensor.Shape{9, 5}, tensor.Shape{5, 21}, out)
 	in[0].Float32s()[7] = float32(math.NaN())
 	t.add(op, "NaN", summed, out, in...)
 }
 
 // window is a square window.
 func window(size, stride, dilation, pad int) program.Window {
-	return program.Window{Size: [2]int{size, size}, Stride: [2]int{stride, stride}, Dilation: [2]int{dilation, dilation}, Pad: [2]int{pad, pad}}
+	return program.Window2D{Size: [2]int{size, size}, Stride: [2]int{stride, stride}, Dilation: [2]int{dilation, dilation}, Pad: [2]int{pad, pad}}.In3D()
 }
 
-var oblong = program.Window{Size: [2]int{2, 3}, Stride: [2]int{1, 2}, Dilation: [2]int{1, 1}, Pad: [2]int{0, 1}}
+var oblong = program.Window2D{Size: [2]int{2, 3}, Stride: [2]int{1, 2}, Dilation: [2]int{1, 1}, Pad: [2]int{0, 1}}.In3D()
 
 func describe(w program.Window) string {
-	return fmt.Sprintf("%d×%d stride %d pad %d", w.Size[0], w.Size[1], w.Stride[1], w.Pad[1])
+	return fmt.Sprintf("%d×%d stride %d pad %d", w.Size[program.Height], w.Size[program.Width], w.Stride[program.Width], w.Pad[program.Width])
 }
 
 func (t *table) convolutions() {
@@ -86,14 +89,19 @@ func (t *table) convolutions() {
 		{window(3, 2, 1, 1), 4, tensor.Shape{2, 7, 7, 4}, tensor.Shape{2, 4, 4, 8}},
 		{oblong, 2, tensor.Shape{2, 6, 9, 6}, tensor.Shape{2, 5, 5, 10}},
 	} {
-		note := fmt.Sprintf("%s dilation %d groups %d", describe(c.window), c.window.Dilation[0], c.groups)
-		kernel := tensor.Shape{c.window.Size[0], c.window.Size[1], c.x[3] / c.groups, c.y[3]}
-		op := program.Conv{Window: c.window, Groups: c.groups, Epilogue: t.nextEpilogue()}
-		t.add(op, note, transformed, c.y, t.operands(op.Epilogue, c.x, kernel, c.y)...)
-		op.Epilogue = t.nextEpilogue()
-		t.add(program.ConvInputGrad(op), note, transformed, c.x, t.operands(op.Epilogue, c.y, kernel, c.x)...)
-		t.add(program.ConvKernelGrad{Window: c.window, Groups: c.groups}, note, transformed, kernel, t.Signed(c.x...), t.Signed(c.y...))
+		note := fmt.Sprintf("%s dilation %d groups %d", describe(c.window), c.window.Dilation[program.Height], c.groups)
+		t.convolution(program.Convolution{Window: c.window, Groups: c.groups}, note, c.x, c.y)
+		t.convolution(program.Convolution{Window: c.window, Groups: c.groups, FiltersFirst: true}, note+" filters first", c.x, c.y)
 	}
+}
+
+// convolution adds all three passes.
+func (t *table) convolution(c program.Convolution, note string, x, y tensor.Shape) {
+	kernel, steps := c.KernelShape(x, y), t.nextEpilogue()
+	t.add(program.Conv{Convolution: c, Epilogue: steps.Epilogue()}, note, transformed, y, t.operands(steps, x, kernel, y)...)
+	steps = t.nextEpilogue()
+	t.add(program.ConvInputGrad{Convolution: c, Epilogue: steps.Epilogue()}, note, transformed, x, t.operands(steps, y, kernel, x)...)
+	t.add(program.ConvKernelGrad{Convolution: c}, note, transformed, kernel, t.Signed(x...), t.Signed(y...))
 }
 
 func (t *table) pools() {
@@ -108,12 +116,21 @@ func (t *table) pools() {
 		{window(3, 1, 1, 1), tensor.Shape{1, 5, 6, 1}, tensor.Shape{1, 5, 6, 1}},
 		{window(2, 3, 1, 0), tensor.Shape{1, 9, 8, 5}, tensor.Shape{1, 3, 3, 5}},
 		{oblong, tensor.Shape{2, 6, 9, 6}, tensor.Shape{2, 5, 5, 6}},
+		{window(3, 2, 1, 0), tensor.Shape{2, 8, 10, 16}, tensor.Shape{2, 4, 5, 16}},
+		{program.NewWindow([]int{3}, []int{2}, []int{1}, []int{1}), tensor.Shape{2, 11, 8}, tensor.Shape{2, 6, 8}},
+		{program.NewWindow([]int{3, 2, 2}, []int{2, 2, 1}, []int{1, 1, 1}, []int{1, 0, 0}), tensor.Shape{2, 5, 4, 3, 8}, tensor.Shape{2, 3, 2, 2, 8}},
 	} {
 		note := describe(c.window)
 		t.add(program.Pool{Window: c.window}, note, exact, c.y, t.Spoiled(20, c.x...))
 		t.add(program.Pool{Window: c.window, Average: true}, note, summed, c.y, t.Signed(c.x...))
 		t.add(program.MaxPoolGrad{Window: c.window}, note, summed, c.x, t.Spoiled(2, c.x...), t.Signed(c.y...))
-		t.add(program.MaxPoolGrad{Window: c.window, Gate: true}, note, summed, c.x, t.Spoiled(5, c.x...), t.Signed(c.y...))
+		t.add(program.MaxPoolGrad{Window: c.window, ReLUGrad: true}, note, summed, c.x, t.Spoiled(5, c.x...), t.Signed(c.y...))
+		for _, masks := range []bool{false, true} {
+			t.addTrial(note, optest.Of(program.MaxPoolArgmax{Window: c.window, ReLUGrad: masks}, c.y, t.Spoiled(5, c.x...)))
+		}
+		positions := optest.Of(program.MaxPoolArgmax{Window: c.window, ReLUGrad: true}, c.y, t.Signed(c.x...))
+		reference.Run(positions.Op, positions.In, positions.Out)
+		t.add(program.MaxUnpool{Window: c.window}, note, summed, c.x, positions.Out[1], t.Signed(c.y...))
 		t.add(program.AvgPoolGrad{Window: c.window}, note, summed, c.x, t.Signed(c.y...))
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"fmt"
 
 	"github.com/pipe/pipe/internal/device"
-	"github.com/pipe/pipe/internal/kernel/trial"
+	"github.com/pipe/pipe/internal/kernel/optest"
 	"github.com/pipe/pipe/internal/program"
 )
 
@@ -108,7 +108,7 @@ func (r *rig) bind(exe device.Executable, regions *[program.Regions][]byte) *dev
 		b.Regions[i] = r.upload(data)
 	}
 	if r.err == nil {
-		b.Scratch = r.upload(trial.Poisoned(exe.ScratchBytes()))
+		b.Scratch = r.upload(optest.Poisoned(exe.ScratchBytes()))
 	}
 	return &b
 }

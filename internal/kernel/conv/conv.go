@@ -47,15 +47,19 @@ func New(level isa.Level, threads, limit int, op program.Op, a, b, out tensor.Sh
 
 func newProblem(level isa.Level, threads int, op program.Op, a, b, out tensor.Shape) problem {
 	p := problem{level: level, room: math.MaxInt, crew: crew{threads: threads}}
+	var c program.Convolution
 	switch op := op.(type) {
 	case program.Conv:
-		p.Conv, p.src, p.dst = op, newImages(a), newImages(out)
+		c, p.src, p.dst = op.Convolution, newImages(a), newImages(out)
 	case program.ConvInputGrad:
-		p.Conv, p.src, p.dst, p.transposed = program.Conv(op), newImages(a), newImages(out), true
+		c, p.src, p.dst, p.transposed = op.Convolution, newImages(a), newImages(out), true
 	case program.ConvKernelGrad:
-		p.Window, p.Groups, p.src, p.dst, p.kernelGrad = op.Window, op.Groups, newImages(a), newImages(b), true
+		c, p.src, p.dst, p.kernelGrad = op.Convolution, newImages(a), newImages(b), true
 	default:
 		panic(fmt.Sprintf("conv: %T is not a convolution", op))
 	}
+	p.Window2D, p.Groups = c.In2D(), c.Groups
+	epilogue, _ := program.EpilogueOf(op)
+	p.Epilogue, _ = epilogue.Steps()
 	return p.within(gemm.Span{Len: p.dst.h}, gemm.Span{Len: p.dst.w})
 }

@@ -17,8 +17,10 @@ const directTolerance, winogradTolerance = 3e-6, 1e-5
 
 // layer is a convolution from x to y.
 type layer struct {
-	program.Conv
-	x, y images
+	program.Window2D
+	Groups   int
+	Epilogue program.Steps
+	x, y     images
 }
 
 var passNames = []string{"forward", "input", "kernel"}
@@ -26,28 +28,29 @@ var passNames = []string{"forward", "input", "kernel"}
 // pass fills the operands of one of the passes in passNames.
 func (l layer) pass(r *rand.Rand, pass int) gemmtest.Case {
 	x, y := tensor.Shape{l.x.n, l.x.h, l.x.w, l.x.c}, tensor.Shape{l.y.n, l.y.h, l.y.w, l.y.c}
+	c := program.Convolution{Window: l.In3D(), Groups: l.Groups}
 	kernel := tensor.Shape{l.Size[0], l.Size[1], l.x.c / l.Groups, l.y.c}
 	switch pass {
 	case 0:
-		return gemmtest.NewCase(r, l.Conv, l.Epilogue, x, kernel, y)
+		return gemmtest.NewCase(r, program.Conv{Convolution: c}, l.Epilogue, x, kernel, y)
 	case 1:
-		return gemmtest.NewCase(r, program.ConvInputGrad(l.Conv), l.Epilogue, y, kernel, x)
+		return gemmtest.NewCase(r, program.ConvInputGrad{Convolution: c}, l.Epilogue, y, kernel, x)
 	}
-	return gemmtest.NewCase(r, program.ConvKernelGrad{Window: l.Window, Groups: l.Groups}, program.Epilogue{}, x, y, kernel)
+	return gemmtest.NewCase(r, program.ConvKernelGrad{Convolution: c}, program.Steps{}, x, y, kernel)
 }
 
 // square is a layer whose two axes are alike.
 func square(n, side, channels, filters, size, stride, pad, groups int) layer {
 	both := func(n int) [2]int { return [2]int{n, n} }
-	window := program.Window{Size: both(size), Stride: both(stride), Dilation: both(1), Pad: both(pad)}
+	window := program.Window2D{Size: both(size), Stride: both(stride), Dilation: both(1), Pad: both(pad)}
 	out := (side+2*pad-size)/stride + 1
-	return layer{program.Conv{Window: window, Groups: groups}, images{n, side, side, channels}, images{n, out, out, filters}}
+	return layer{window, groups, program.Steps{}, images{n, side, side, channels}, images{n, out, out, filters}}
 }
 
 // randomLayer has any window, and sizes up to the given ones. Some of its windows lie wholly outside the image.
 func randomLayer(r *rand.Rand, side, groups, channels, filters int) layer {
 	upTo := func(n int) int { return 1 + r.IntN(n) }
-	l := layer{Conv: program.Conv{Groups: upTo(groups), Epilogue: gemmtest.RandomEpilogue(r)}}
+	l := layer{Groups: upTo(groups), Epilogue: gemmtest.RandomEpilogue(r)}
 	var in, out [2]int
 	for axis := range 2 {
 		l.Size[axis], l.Stride[axis], l.Dilation[axis], l.Pad[axis] = upTo(4), upTo(upTo(4)), upTo(upTo(4)), r.IntN(4)
@@ -109,7 +112,7 @@ func TestChosenFormMatchesReference(t *testing.T) {
 		{square(2, 2, 32, 32, 3, 1, 1, 1), 0, 1, "direct"},
 		{square(2, 2, 32, 32, 3, 1, 1, 1), 2, 1, "direct"},
 	} {
-		test.layer.Epilogue = program.Epilogue{Bias: true, Gate: true}
+		test.layer.Epilogue = program.Steps{Bias: true, ReLUGrad: true}
 		c := test.layer.pass(r, test.pass)
 		c.Check(t, plan, winogradTolerance)
 		if got := plan(c, isa.AVX512, 1).(sequence); len(got) != test.plans || got.Name() != test.form+" avx512" {
@@ -225,7 +228,7 @@ func BenchmarkConv(b *testing.B) {
 // benchmark counts the multiplications of the direct form, whichever form runs.
 func (l layer) benchmark(pass int) func(*testing.B) {
 	return func(b *testing.B) {
-		l.Epilogue = program.Epilogue{Bias: pass == 0, ReLU: pass == 0, Gate: pass == 1}
+		l.Epilogue = program.Steps{Bias: pass == 0, ReLU: pass == 0, ReLUGrad: pass == 1}
 		c, threads := l.pass(rand.New(rand.NewPCG(4, 4)), pass), runtime.GOMAXPROCS(0)
 		c.Time(b, plan(c, isa.Best(), threads), threads, l.y.n*l.y.h*l.y.w*l.y.c*l.Size[0]*l.Size[1]*l.x.c/l.Groups)
 	}

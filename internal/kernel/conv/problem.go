@@ -20,7 +20,9 @@ func (s images) pixel(n, y, x int) int { return (n*s.h+y)*s.w + x }
 // The gradient of the input is the transposed problem, from dy to dx, whose kernel is mirrored and has its last
 // two axes swapped. The gradient of the kernel has x as src and dy as dst.
 type problem struct {
-	program.Conv
+	program.Window2D
+	Groups     int
+	Epilogue   program.Steps
 	src, dst   images
 	rows, cols gemm.Span // the part of each image of dst that is computed
 	transposed bool

@@ -12,17 +12,17 @@ type cursor struct {
 	run     int // that the other fields belong to
 	in      [][]byte
 	scratch []float32
-	line    int                    // whose steady terms are in values
-	starts  [program.MaxInputs]int // of that line in each input
-	values  [][]float32            // of each term
-	_       [64]byte               // keeps other workers off these cache lines
+	line    int         // whose steady terms are in values
+	starts  []int       // of that line in each input
+	values  [][]float32 // of each term
+	_       [64]byte    // keeps other workers off these cache lines
 }
 
-func newCursors(workers, terms int) []cursor {
-	const gap = 3 // slices in a cache line
-	cursors, values := make([]cursor, workers), make([][]float32, workers*(terms+gap))
+func newCursors(workers, terms, inputs int) []cursor {
+	const gap = 8 // words in a cache line
+	cursors := make([]cursor, workers)
 	for i := range cursors {
-		cursors[i].values = values[i*(terms+gap):][:terms]
+		cursors[i].values, cursors[i].starts = make([][]float32, terms, terms+gap), make([]int, inputs, inputs+gap)
 	}
 	return cursors
 }
@@ -57,7 +57,8 @@ func (c *cursor) evaluate(b block, dst []float32) []float32 {
 
 // enter finds a line in the inputs, and computes its steady terms.
 func (c *cursor) enter(line int) {
-	c.line, c.starts = line, [program.MaxInputs]int{}
+	c.line = line
+	clear(c.starts)
 	for _, a := range slices.Backward(c.before) {
 		for i, stride := range a.strides {
 			c.starts[i] += line % a.n * stride

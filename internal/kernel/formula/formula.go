@@ -43,7 +43,7 @@ type term struct {
 const previous = -1
 
 func newInterpreter(m kernel.Machine, f program.Formula, t tiling, in []tensor.Type) *interpreter {
-	p := &interpreter{tiling: t, kernels: m.Kernels, result: len(f) - 1, cost: t.blockLen(), cursors: newCursors(m.Threads, len(f))}
+	p := &interpreter{tiling: t, kernels: m.Kernels, result: len(f) - 1, cost: t.blockLen(), cursors: newCursors(m.Threads, len(f), len(in))}
 	for i, input := range in {
 		p.operands = append(p.operands, newOperand(&t, i, input.DType))
 	}

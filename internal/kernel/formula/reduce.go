@@ -22,16 +22,16 @@ type reduction struct {
 	staging, work, done  int // places of registers: for the formula's values, for the fold, and for its results
 }
 
-// Reduce plans a program.Reduce.
+// Reduce plans a program.Reduce that has one part.
 func Reduce(m kernel.Machine, op program.Reduce, in []tensor.Type, out tensor.DType) kernel.Plan {
-	t, f := newTiling(op.Shape, in, op.From, op.To), op.Formula
-	r := &reduction{fold: op.Fold, out: out}
+	t, f := newTiling(op.Shape, in, op.From, op.To), op.Parts[0].Formula
+	r := &reduction{fold: op.Parts[0].Fold, out: out}
 	r.outer, r.folded, r.inner = op.Split()
 	within := t.stepLen >= r.folded*r.inner
-	if !within && op.Fold != program.ArgMax {
+	if !within && r.fold != program.ArgMax {
 		f = append(slices.Clip(f), // which folds each block into the one before
 			program.Term{Code: program.Load, Args: [3]int{previous}},
-			program.Term{Code: folds[op.Fold].code, Args: [3]int{len(f) - 1, len(f)}})
+			program.Term{Code: folds[r.fold].code, Args: [3]int{len(f) - 1, len(f)}})
 	}
 	r.interpreter = newInterpreter(m, f, t, in)
 	r.staging, r.work, r.done = r.reserve(t.blockLen()), r.reserve(t.blockLen()), r.reserve(t.blockLen())
@@ -84,7 +84,7 @@ func (r *reduction) planAcrossBlocks(m kernel.Machine) kernel.Plan {
 // thenFoldPartials sends the results of first to the start of the scratch, and reduces them.
 func (s *stacks) thenFoldPartials(m kernel.Machine, first kernel.Plan) kernel.Plan {
 	shape := tensor.Shape{s.outer, s.pieces, s.inner}
-	op := program.Reduce{Fold: s.fold, Formula: program.Identity(), Shape: shape, From: 1, To: 2}
+	op := program.Reduction(s.fold, program.Identity(), shape, 1, 2)
 	second, size := Reduce(m, op, []tensor.Type{{DType: tensor.Float32, Shape: shape}}, s.out), shape.Size()
 	s.out = tensor.Float32
 	run := func(c *kernel.Call) {

@@ -31,7 +31,7 @@ const (
 type Plan struct {
 	level             isa.Level
 	threads           int
-	epilogue          program.Epilogue
+	epilogue          program.Steps
 	a, b              Matrix // without data until Run
 	batches           int
 	aBatch, bBatch    int // elements between matrices, or 0 for a lone one
@@ -43,7 +43,8 @@ type Plan struct {
 
 // New plans op for teams of up to the given number of threads.
 func New(level isa.Level, threads int, op program.MatMul, a, b, out tensor.Shape) *Plan {
-	p := &Plan{level: level, threads: max(threads, 1), epilogue: op.Epilogue}
+	p := &Plan{level: level, threads: max(threads, 1)}
+	p.epilogue, _ = op.Epilogue.Steps()
 	p.a, p.aBatch = layout(a, op.TransposeA)
 	p.b, p.bBatch = layout(b, op.TransposeB)
 	p.batches = out.Size() / (p.a.Rows * p.b.Cols)

@@ -39,7 +39,8 @@ func (p product) fill(r *rand.Rand) gemmtest.Case {
 		return tensor.Shape{batch, rows, cols}
 	}
 	a, b := shape(p.aBatch, p.m, p.k, p.op.TransposeA), shape(p.bBatch, p.k, p.n, p.op.TransposeB)
-	return gemmtest.NewCase(r, p.op, p.op.Epilogue, a, b, shape(max(p.aBatch, p.bBatch), p.m, p.n, false))
+	steps, _ := p.op.Epilogue.Steps()
+	return gemmtest.NewCase(r, p.op, steps, a, b, shape(max(p.aBatch, p.bBatch), p.m, p.n, false))
 }
 
 func plan(c gemmtest.Case, level isa.Level, threads int) gemmtest.Plan {
@@ -48,7 +49,7 @@ func plan(c gemmtest.Case, level isa.Level, threads int) gemmtest.Plan {
 
 func randomProduct(r *rand.Rand, m, k, n int) product {
 	batch := 1 + r.IntN(3)
-	op := program.MatMul{TransposeA: r.IntN(2) == 0, TransposeB: r.IntN(2) == 0, Epilogue: gemmtest.RandomEpilogue(r)}
+	op := program.MatMul{TransposeA: r.IntN(2) == 0, TransposeB: r.IntN(2) == 0, Epilogue: gemmtest.RandomEpilogue(r).Epilogue()}
 	return product{batch * r.IntN(2), batch * r.IntN(2), 1 + r.IntN(m), 1 + r.IntN(k), 1 + r.IntN(n), op}
 }
 

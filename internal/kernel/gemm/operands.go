@@ -8,7 +8,7 @@ type Operands struct {
 	Finish
 }
 
-// Finish is a program.Epilogue with its operands. A nil slice leaves out its step.
+// Finish is a program.Steps with its operands. A nil slice leaves out its step.
 type Finish struct {
 	Bias []float32 // one for each column
 	ReLU bool
@@ -16,12 +16,12 @@ type Finish struct {
 }
 
 // NewFinish keeps the operands that e uses.
-func NewFinish(e program.Epilogue, bias, gate []float32) Finish {
+func NewFinish(e program.Steps, bias, gate []float32) Finish {
 	f := Finish{ReLU: e.ReLU}
 	if e.Bias {
 		f.Bias = bias
 	}
-	if e.Gate {
+	if e.ReLUGrad {
 		f.Gate = gate
 	}
 	return f

@@ -9,8 +9,8 @@ import (
 )
 
 // Concat plans a program.Concat.
-func Concat(m kernel.Machine, out tensor.Shape) kernel.Plan {
-	rows, stride := out.Size()/out.Last(), out.Last()
+func Concat(m kernel.Machine, op program.Concat, out tensor.Shape) kernel.Plan {
+	rows, stride := out[:op.Axis].Size(), out[op.Axis:].Size()
 	run := kernel.Parallel(rows, stride, func(c *kernel.Call, from, to, _ int) {
 		dst := c.Output(0)[from*stride:]
 		for i := range c.In {
@@ -22,20 +22,21 @@ func Concat(m kernel.Machine, out tensor.Shape) kernel.Plan {
 	return kernel.Plan{Name: "copy rows", Run: run}
 }
 
-// Transpose plans a program.Transpose. It works in tiles that fit the first-level cache.
-func Transpose(m kernel.Machine, in tensor.Shape) kernel.Plan {
-	const side = 64
-	rows, columns := in[len(in)-2], in.Last()
-	down, across := kernel.Chunks(rows, side), kernel.Chunks(columns, side)
-	tiles := in.Size() / (rows * columns) * down * across
-	run := kernel.Parallel(tiles, 2*min(rows, side)*min(columns, side), func(c *kernel.Call, from, to, _ int) {
-		for tile := from; tile < to; tile++ {
-			matrix, column, row := tile/(down*across)*rows*columns, tile/down%across*side, tile%down*side
-			m.Transpose(c.Output(0)[matrix+column*rows+row:], c.Input(0)[matrix+row*columns+column:],
-				vec.Rows{Count: min(side, rows-row), Width: min(side, columns-column), DstStride: rows, SrcStride: columns})
+// Iota plans a program.Iota.
+func Iota(op program.Iota, out tensor.Shape) kernel.Plan {
+	length, inner := out[op.Axis], out[op.Axis+1:].Size()
+	run := kernel.Parallel(out.Size()/inner, inner, func(c *kernel.Call, from, to, _ int) {
+		y, index := c.Output(0), from%length
+		for at := from * inner; at < to*inner; at += inner {
+			for i := range inner {
+				y[at+i] = float32(index)
+			}
+			if index++; index == length {
+				index = 0
+			}
 		}
 	})
-	return kernel.Plan{Name: "transpose tiles", Run: run}
+	return kernel.Plan{Name: "count", Run: run}
 }
 
 // Gather plans a program.Gather.

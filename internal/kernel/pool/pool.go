@@ -10,7 +10,7 @@ import (
 
 // grid lays windows over images x, one for each pixel of y.
 type grid struct {
-	program.Window
+	program.Window2D
 	x, y     tensor.Shape
 	rowLen   int // of x
 	segments []segment
@@ -22,9 +22,9 @@ type segment struct {
 	x, y int // where it starts in a row of each
 }
 
-func newGrid(w program.Window, x, y tensor.Shape) *grid {
-	channels := x[3]
-	g := &grid{Window: w, x: x, y: y, rowLen: x[2] * channels}
+func newGrid(window program.Window, x, y tensor.Shape) *grid {
+	w, channels := window.In2D(), x[3]
+	g := &grid{Window2D: w, x: x, y: y, rowLen: x[2] * channels}
 	for column := range y[2] {
 		from, to := g.inside(1, column)
 		if last := len(g.segments) - 1; last >= 0 && to-from == w.Size[1] && g.segments[last].Width == w.Size[1] {
@@ -73,7 +73,7 @@ func Forward(m kernel.Machine, op program.Pool, x, y tensor.Shape) kernel.Plan {
 func MaxGrad(m kernel.Machine, op program.MaxPoolGrad, x, y tensor.Shape) kernel.Plan {
 	g := newGrid(op.Window, x, y)
 	return g.backward(func(c *kernel.Call, w vec.Windows, x, y int) {
-		m.MaxPoolGrad(c.Output(0)[x:], c.Input(1)[y:], c.Input(0)[x:], &w, op.Gate, !g.tiles())
+		m.MaxPoolGrad(c.Output(0)[x:], c.Input(1)[y:], c.Input(0)[x:], &w, op.ReLUGrad, !g.tiles())
 	})
 }
 

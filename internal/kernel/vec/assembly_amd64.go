@@ -51,7 +51,7 @@ func (k *Kernels) useOpcodes(wide bool) {
 	k.Binary[program.LessEqual] = pick(wide, lessEqualAVX2, lessEqualAVX512)
 	k.Binary[program.Equal] = pick(wide, equalAVX2, equalAVX512)
 	k.Binary[program.NotEqual] = pick(wide, notEqualAVX2, notEqualAVX512)
-	k.Binary[program.Gate] = pick(wide, gateAVX2, gateAVX512)
+	k.Binary[program.ReLUGrad] = pick(wide, gateAVX2, gateAVX512)
 	k.Where = pick(wide, whereAVX2, whereAVX512)
 	k.chain = pick(wide, chainAVX2, chainAVX512)
 }

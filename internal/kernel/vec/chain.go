@@ -22,7 +22,7 @@ func ActionOf(code program.Opcode, arg int) (action int, ok bool) {
 		return Add, true
 	case code == program.Sub:
 		return Sub + arg, true
-	case code == program.Gate && arg == 0:
+	case code == program.ReLUGrad && arg == 0:
 		return Gate, true
 	}
 	return ReLU, code == program.ReLU

@@ -41,7 +41,7 @@ var binaryGo = [program.Opcodes]func(dst, a, b []float32){
 	program.LessEqual: func(dst, a, b []float32) { apply2(dst, a, b, func(a, b float32) float32 { return only(a <= b, 1) }) },
 	program.Equal:     func(dst, a, b []float32) { apply2(dst, a, b, func(a, b float32) float32 { return only(a == b, 1) }) },
 	program.NotEqual:  func(dst, a, b []float32) { apply2(dst, a, b, func(a, b float32) float32 { return only(a != b, 1) }) },
-	program.Gate:      func(dst, a, b []float32) { apply2(dst, a, b, func(a, b float32) float32 { return only(b > 0, a) }) },
+	program.ReLUGrad:  func(dst, a, b []float32) { apply2(dst, a, b, func(a, b float32) float32 { return only(b > 0, a) }) },
 	program.Pow:       func(dst, a, b []float32) { apply2(dst, a, b, pow) },
 }
 

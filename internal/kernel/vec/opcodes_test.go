@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/pipe/pipe/internal/kernel/isa"
-	"github.com/pipe/pipe/internal/kernel/trial"
+	"github.com/pipe/pipe/internal/kernel/optest"
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/random"
 	"github.com/pipe/pipe/internal/reference"
@@ -32,11 +32,11 @@ func (k *Kernels) apply(code program.Opcode, dst []float32, args [3][]float32) {
 // arguments gives every pair of special values, then floats of every size, then ranges where functions are lively.
 func arguments() (args [3][]float32) {
 	const n = 20000
-	special := append(trial.Special(), 1e-45, -1e-45, 1e-39, math.MaxFloat32, -math.MaxFloat32, 1<<23+1, -1<<23-1, -2.5, 88.72, 88.73, -103.9, -104)
+	special := append(optest.Special(), 1e-45, -1e-45, 1e-39, math.MaxFloat32, -math.MaxFloat32, 1<<23+1, -1<<23-1, -2.5, 88.72, 88.73, -103.9, -104)
 	for i := range len(special) * len(special) {
 		args[0], args[1], args[2] = append(args[0], special[i/len(special)]), append(args[1], special[i%len(special)]), append(args[2], 5)
 	}
-	data := trial.Data{Key: random.Seed(1)}
+	data := optest.Data{Key: random.Seed(1)}
 	for i := range args {
 		for j := range n {
 			args[i] = append(args[i], math.Float32frombits(uint32(data.Key.With(-i).Uint64(j))))
@@ -104,7 +104,7 @@ func sameFloats(a, b []float32) bool {
 
 func TestOpcodesIgnorePositionAndKeepToDst(t *testing.T) {
 	const n = 150
-	data := trial.Data{Key: random.Seed(2)}
+	data := optest.Data{Key: random.Seed(2)}
 	eachLevel(t, func(t *testing.T, k *Kernels) {
 		for code := program.Neg; code < program.Opcodes; code++ {
 			for scalars := range 1 << code.Arity() {
@@ -136,7 +136,7 @@ func TestOpcodesIgnorePositionAndKeepToDst(t *testing.T) {
 }
 
 func BenchmarkOpcodes(b *testing.B) {
-	data := trial.Data{Key: random.Seed(3)}
+	data := optest.Data{Key: random.Seed(3)}
 	dst, x := data.Signed(1024).Float32s(), data.Uniform(0.1, 4, 1024).Float32s()
 	for _, level := range isa.Supported() {
 		for code := program.Neg; code < program.Opcodes; code++ {

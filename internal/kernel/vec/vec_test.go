@@ -7,15 +7,15 @@ import (
 	"testing"
 
 	"github.com/pipe/pipe/internal/kernel/isa"
-	"github.com/pipe/pipe/internal/kernel/trial"
+	"github.com/pipe/pipe/internal/kernel/optest"
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/random"
 	"github.com/pipe/pipe/internal/tensor"
 )
 
 func TestSliceFunctionsRoundEachStep(t *testing.T) {
-	data := trial.Data{Key: random.Seed(4)}
-	a := append(trial.Special(), data.Signed(120).Float32s()...)
+	data := optest.Data{Key: random.Seed(4)}
+	a := append(optest.Special(), data.Signed(120).Float32s()...)
 	b, c, pixels := data.Signed(len(a)).Float32s(), data.Signed(len(a)).Float32s(), data.Whole(0, 256, len(a)).As(tensor.Uint8).Data
 	const scale, offset = float32(2.0 / 255), float32(-0.3)
 	defer func(k *Kernels) { best = k }(best)
@@ -102,7 +102,7 @@ func TestUpdateLeavesNoDenormals(t *testing.T) {
 
 func BenchmarkUpdate(b *testing.B) {
 	const n = 1 << 14
-	data, op := trial.Data{Key: random.Seed(5)}, program.Update{Rule: program.Adam, Beta1: 0.9, Beta2: 0.999, Epsilon: 1e-7}
+	data, op := optest.Data{Key: random.Seed(5)}, program.Update{Rule: program.Adam, Beta1: 0.9, Beta2: 0.999, Epsilon: 1e-7}
 	w, gradient, m, v := data.Signed(n).Float32s(), data.Signed(n).Float32s(), data.Signed(n).Float32s(), data.Uniform(0, 1, n).Float32s()
 	for _, level := range isa.Supported() {
 		b.Run(level.String(), func(b *testing.B) {

@@ -13,13 +13,13 @@ type function string
 
 var functions = map[function]func(x node) node{
 	"linear":     func(x node) node { return x },
-	"relu":       func(x node) node { return x.To(program.ReLU) },
-	"relu6":      func(x node) node { return x.To(program.ReLU).AtMost(6) },
-	"leaky_relu": func(x node) node { return x.Like(0).Less(x).Where(x, x.Times(0.2)) },
-	"gelu":       func(x node) node { return x.Mul(x.Times(1 / math.Sqrt2).To(program.Erf).Plus(1).Times(0.5)) },
-	"silu":       func(x node) node { return x.Mul(x.To(program.Sigmoid)) },
-	"sigmoid":    func(x node) node { return x.To(program.Sigmoid) },
-	"tanh":       func(x node) node { return x.To(program.Tanh) },
+	"relu":       func(x node) node { return x.Apply(program.ReLU) },
+	"relu6":      func(x node) node { return x.Apply(program.ReLU).AtMost(6) },
+	"leaky_relu": func(x node) node { return x.Const(0).Less(x).Where(x, x.Times(0.2)) },
+	"gelu":       func(x node) node { return x.Mul(x.Times(1 / math.Sqrt2).Apply(program.Erf).Plus(1).Times(0.5)) },
+	"silu":       func(x node) node { return x.Mul(x.Apply(program.Sigmoid)) },
+	"sigmoid":    func(x node) node { return x.Apply(program.Sigmoid) },
+	"tanh":       func(x node) node { return x.Apply(program.Tanh) },
 	"softmax":    node.Softmax,
 }
 
@@ -79,5 +79,5 @@ func (d *dropout) build(b *builder, in []node) (node, error) {
 	}
 	step, place := b.Step()
 	draws := autodiff.Random(random.Seed(b.model.seed).Named("dropout").Named(b.layer.Name), step, place, x.Shape)
-	return x.Mul(autodiff.Apply(program.LessEqual, x.Like(d.Rate), draws).Times(1 / (1 - d.Rate))), nil
+	return x.Mul(autodiff.Apply(program.LessEqual, x.Const(d.Rate), draws).Times(1 / (1 - d.Rate))), nil
 }

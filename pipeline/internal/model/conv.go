@@ -66,15 +66,15 @@ func (c *conv2DTranspose) build(b *builder, in []node) (node, error) {
 	if err := needImages(x); err != nil {
 		return nil, err
 	}
-	w := program.Window{Size: pair(c.Kernel), Stride: pair(c.Stride), Dilation: pair(once), Pad: pair(c.Padding.Size)}
-	var size [2]int
-	for axis, length := range x.Shape[1:3] {
+	w := program.NewWindow(pair(c.Kernel), pair(c.Stride), pair(once), pair(c.Padding.Size))
+	var size []int
+	for axis, in := range spatial(x) {
 		overhang := max(w.Size[axis]-w.Stride[axis], 0)
-		size[axis] = length*w.Stride[axis] + overhang - 2*w.Pad[axis]
+		length := in*w.Stride[axis] + overhang - 2*w.Pad[axis]
 		if c.Padding.Mode == "same" {
-			size[axis], w.Pad[axis] = length*w.Stride[axis], overhang/2
+			length, w.Pad[axis] = in*w.Stride[axis], overhang/2
 		}
-		if size[axis] < 1 {
+		if size = append(size, length); length < 1 {
 			return nil, fmt.Errorf("a padding of %d leaves nothing of the output; use less", w.Pad[axis])
 		}
 	}

@@ -44,7 +44,7 @@ func (c *concat) build(_ *builder, in []node) (node, error) {
 			return nil, c.mismatch(in, i, "only the last axis may differ; add a center_crop or a flatten")
 		}
 	}
-	return autodiff.Concat(in...), nil
+	return autodiff.Concat(-1, in...), nil
 }
 
 type add struct{ several }

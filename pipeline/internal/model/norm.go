@@ -36,7 +36,7 @@ func (n *batchNorm) build(b *builder, in []node) (node, error) {
 			Moment{b.model.weight(meanName), mean.Reshape(channels...), n.Momentum},
 			Moment{b.model.weight(varianceName), variance.Reshape(channels...), n.Momentum})
 	} else {
-		y = x.Sub(mean).Mul(gamma.Div(variance.Plus(n.Epsilon).To(program.Sqrt)))
+		y = x.Sub(mean).Mul(gamma.Div(variance.Plus(n.Epsilon).Apply(program.Sqrt)))
 	}
 	return y.Add(beta), nil
 }
@@ -51,7 +51,7 @@ func (n *layerNorm) build(b *builder, in []node) (node, error) {
 	if err := needChannels(x); err != nil {
 		return nil, err
 	}
-	y, _, _ := x.Standardize(x.Like(1), n.Epsilon, -1)
+	y, _, _ := x.Standardize(x.Const(1), n.Epsilon, -1)
 	return b.affine(y, x.Shape.Last(), x.Shape.Last()), nil
 }
 
@@ -71,6 +71,6 @@ func (n *groupNorm) build(b *builder, in []node) (node, error) {
 		return nil, fmt.Errorf("groups is %d, but must divide the %d channels", n.Groups, channels)
 	}
 	grouped := x.Reshape(x.Shape[0], sample(x).Size()/channels, n.Groups, channels/n.Groups)
-	y, _, _ := grouped.Standardize(x.Like(1), n.Epsilon, 1, 3)
+	y, _, _ := grouped.Standardize(x.Const(1), n.Epsilon, 1, 3)
 	return b.affine(y, channels, grouped.Shape[2:]...).Reshape(x.Shape...), nil
 }

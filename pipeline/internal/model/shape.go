@@ -56,7 +56,7 @@ func (u *upsample2D) build(_ *builder, in []node) (node, error) {
 	}
 	n, h, w, c := x.Shape[0], x.Shape[1], x.Shape[2], x.Shape[3]
 	if u.Method == "bilinear" {
-		return x.Resize([2]int{h * u.Size.H, w * u.Size.W}), nil
+		return x.Resize([]int{h * u.Size.H, w * u.Size.W}), nil
 	}
 	repeated := x.Reshape(n*h, 1, w, 1, c).Broadcast(tensor.Shape{n * h, u.Size.H, w, u.Size.W, c})
 	return repeated.Reshape(n, h*u.Size.H, w*u.Size.W, c), nil

@@ -92,5 +92,5 @@ func (j *joinSkip) build(_ *builder, in []node) (node, error) {
 	if err != nil {
 		return nil, err
 	}
-	return autodiff.Concat(in[0], skip), nil
+	return autodiff.Concat(-1, in[0], skip), nil
 }

@@ -23,8 +23,8 @@ func (t *topK) measure(b *batch) (node, error) {
 		if t.K >= l.channels() {
 			l.faults.Warnf(t.At("k"), "every one of the %d classes is among the top %d, so top_k is always 1; lower k", l.channels(), t.K)
 		}
-		own := l.logits.Gate(l.oneHot(l.class)).Sum(-1)
+		own := l.logits.Mask(l.oneHot(l.class)).Sum(-1)
 		rank := own.Less(l.logits).Sum(-1)
-		return l.perPixel(rank.Less(rank.Like(float64(t.K))).Gate(own.NotFinite().From(1))), nil
+		return l.perPixel(rank.Less(rank.Const(float64(t.K))).Mask(own.NotFinite().SubFrom(1))), nil
 	})
 }

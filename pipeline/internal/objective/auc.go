@@ -22,7 +22,7 @@ func (a *auc) measure(b *batch) (node, error) {
 		if l.channels() == 2 {
 			z = z.Mul(l.constants("difference", []float32{-1, 1})).Sum(-1)
 		}
-		squashed := z.Div(z.To(program.Abs).Plus(1))
+		squashed := z.Div(z.Apply(program.Abs).Plus(1))
 		bins := squashed.Plus(1).Times(aucBins / 2).AtMost(aucBins - 1)
 		return l.kept(l.oneHot(l.class)).Scatter(bins.Reshape(z.Shape[:2]...), aucBins), nil
 	})

@@ -57,7 +57,7 @@ func (c *classifying) over(b *batch, f func(l *labelled) (node, error)) (node, e
 	l.dense = given.Shape.Last() == channels
 	switch {
 	case channels == 1:
-		l.truth, l.class = given, given.Like(0.5).Less(given)
+		l.truth, l.class = given, given.Const(0.5).Less(given)
 	case l.dense:
 		numbers = given.ArgMax()
 		l.truth, l.class = given, numbers
@@ -70,7 +70,7 @@ func (c *classifying) over(b *batch, f func(l *labelled) (node, error)) (node, e
 		b.Limit(target, model.Range{Count: l.classes(), Ignore: c.Ignore, Reader: b.kind, Advice: advice})
 	}
 	if c.Ignore != nil {
-		l.valid = numbers.NotEqual(numbers.Like(float64(*c.Ignore)))
+		l.valid = numbers.NotEqual(numbers.Const(float64(*c.Ignore)))
 	}
 	return f(l)
 }
@@ -89,14 +89,14 @@ func (l *labelled) oneHot(class node) node {
 // predicted is the likeliest class of each pixel: [N, P, 1].
 func (l *labelled) predicted() node {
 	if l.channels() == 1 {
-		return l.logits.Like(0).Less(l.logits)
+		return l.logits.Const(0).Less(l.logits)
 	}
 	return l.logits.ArgMax()
 }
 
 func (l *labelled) probabilities() node {
 	if l.channels() == 1 {
-		return l.logits.To(program.Sigmoid)
+		return l.logits.Apply(program.Sigmoid)
 	}
 	return l.logits.Softmax()
 }
@@ -106,7 +106,7 @@ func (l *labelled) kept(x node) node {
 	if l.valid == nil {
 		return x
 	}
-	return x.Gate(l.valid)
+	return x.Mask(l.valid)
 }
 
 // perPixel is the sum of x [N, P, …] over the pixels that count, divided by their number.
@@ -122,5 +122,5 @@ func (l *labelled) keptClasses(count int) node {
 	if l.ignore == nil || *l.ignore < 0 || *l.ignore >= count || count == 1 {
 		return nil
 	}
-	return l.oneHot(l.logits.Like(float64(*l.ignore))).From(1)
+	return l.oneHot(l.logits.Const(float64(*l.ignore))).SubFrom(1)
 }

@@ -13,7 +13,7 @@ func (c *counting) measure(b *batch) (node, error) {
 		if kept := l.keptClasses(l.classes()); kept != nil {
 			given = given.Mul(kept)
 		}
-		return autodiff.Concat(given.Mul(actual).Sum(0, 1), given.Sum(0, 1), actual.Sum(0, 1)).Reshape(3 * l.classes()), nil
+		return autodiff.Concat(-1, given.Mul(actual).Sum(0, 1), given.Sum(0, 1), actual.Sum(0, 1)).Reshape(3 * l.classes()), nil
 	})
 }
 

@@ -23,7 +23,7 @@ type diceLoss struct {
 }
 
 func (d *diceLoss) measure(b *batch) (node, error) {
-	return d.over(b, func(l *labelled) (node, error) { return l.dice().From(1), nil })
+	return d.over(b, func(l *labelled) (node, error) { return l.dice().SubFrom(1), nil })
 }
 
 type diceCrossEntropy struct{ entropic }
@@ -38,6 +38,6 @@ func (d *diceCrossEntropy) measure(b *batch) (node, error) {
 		if err != nil {
 			return nil, err
 		}
-		return entropy.Add(l.dice().From(1)), nil
+		return entropy.Add(l.dice().SubFrom(1)), nil
 	})
 }

@@ -44,7 +44,7 @@ func (e *entropic) binary(l *labelled) (node, error) {
 	}
 	// -t·log σ(z) - (1-t)·log σ(-z), in a form that loses nothing when z is large
 	z, t := l.logits, l.truth
-	positive, negative := t.Mul(z.To(program.Neg).To(program.Softplus)), t.From(1).Mul(z.To(program.Softplus))
+	positive, negative := t.Mul(z.Apply(program.Neg).Apply(program.Softplus)), t.SubFrom(1).Mul(z.Apply(program.Softplus))
 	if weights != nil && l.channels() == 1 {
 		negative, positive = negative.Times(float64(e.ClassWeights[0])), positive.Times(float64(e.ClassWeights[1]))
 	}
@@ -53,8 +53,8 @@ func (e *entropic) binary(l *labelled) (node, error) {
 		terms = terms.Mul(weights)
 	}
 	if l.ignore != nil && l.dense { // Each channel has a target of its own, which may be the number to ignore.
-		kept := t.NotEqual(t.Like(float64(*l.ignore)))
-		return terms.Gate(kept).Total().Div(kept.Total().AtLeast(1)), nil
+		kept := t.NotEqual(t.Const(float64(*l.ignore)))
+		return terms.Mask(kept).Total().Div(kept.Total().AtLeast(1)), nil
 	}
 	return l.perPixel(terms).Over(float64(l.channels())), nil
 }

@@ -33,7 +33,7 @@ type meanAbsoluteError struct{ regression }
 func (*meanAbsoluteError) Shorthand() string { return "" }
 
 func (l *meanAbsoluteError) measure(b *batch) (node, error) {
-	return l.mean(b, func(d node) node { return d.To(program.Abs) })
+	return l.mean(b, func(d node) node { return d.Apply(program.Abs) })
 }
 
 type huber struct {
@@ -43,8 +43,8 @@ type huber struct {
 
 func (l *huber) measure(b *batch) (node, error) {
 	return l.mean(b, func(d node) node {
-		size := d.To(program.Abs)
-		return size.Less(d.Like(l.Delta)).Where(d.Square().Times(0.5), size.Plus(-l.Delta/2).Times(l.Delta))
+		size := d.Apply(program.Abs)
+		return size.Less(d.Const(l.Delta)).Where(d.Square().Times(0.5), size.Plus(-l.Delta/2).Times(l.Delta))
 	})
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/pipe/pipe/internal/autodiff"
 	"github.com/pipe/pipe/internal/program"
+	"github.com/pipe/pipe/internal/program/passes"
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/pipeline/internal/model"
 	"github.com/pipe/pipe/schema"
@@ -54,9 +55,15 @@ func lower(m *model.Model, dataset string, fields map[string]tensor.Type, size i
 		return nil
 	}
 	p := l.Lower("inference", net.Output().Cast(tensor.Float32))
-	program.Optimize(p, program.Options{Plain: true})
+	passes.Optimize(p, passes.Options{Plain: true, Target: target})
 	return p
 }
+
+// target has composite ops decomposed, so that each needs no translation of its own.
+var target = program.Target{Supports: func(instr *program.Instr) bool {
+	_, composite := instr.Op.(program.Composite)
+	return !composite
+}}
 
 // leaves is the Memory of a model that never runs.
 type leaves struct{ *autodiff.Graph }

@@ -2,10 +2,12 @@ package onnx
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/pipe/pipe/internal/autodiff"
 	"github.com/pipe/pipe/internal/program"
+	"github.com/pipe/pipe/internal/reference"
 	"github.com/pipe/pipe/internal/tensor"
 )
 
@@ -17,6 +19,10 @@ func (g *graph) translate(small, large program.Instr) {
 		in[i] = g.read(small.In[i], large.In[i])
 	}
 	out := value{Type: free(small.Out[0], large.Out[0])}
+	if epilogue, _ := program.EpilogueOf(small.Op); len(epilogue) > 0 || len(small.Out) > 1 {
+		g.refuse("ONNX has no operator for %v", small.Op)
+		return
+	}
 	switch op := small.Op.(type) {
 	case program.Map:
 		out.name = g.elementwise(op.Formula, large.Op.(program.Map).Formula, in, out.Type)
@@ -25,7 +31,7 @@ func (g *graph) translate(small, large program.Instr) {
 	case program.LogSoftmax:
 		out.name = g.apply("LogSoftmax", in[0].name)
 	case program.MatMul:
-		out.name = g.apply("MatMul", g.floats(in)...)
+		out.name = g.apply("MatMul", g.factor(in[0], op.TransposeA), g.factor(in[1], op.TransposeB))
 	case program.Conv:
 		out.name = g.conv(op, in[0], in[1], out.Shape)
 	case program.ConvInputGrad:
@@ -35,12 +41,13 @@ func (g *graph) translate(small, large program.Instr) {
 	case program.Resize:
 		out.name = g.resize(in[0], out.Shape)
 	case program.Slice:
-		out.name = g.crop(op, in[0], out.Shape)
+		out.name = g.slice(in[0], small, large)
 	case program.Concat:
-		out.name = g.node("Concat", g.floats(in), attribute("axis", -1))
-	case program.Transpose:
-		last := len(out.Shape) - 1
-		out.name = g.transpose(in[0].name, append(autodiff.Axes(0, last-1), last, last-1)...)
+		out.name = g.node("Concat", g.floats(in), attribute("axis", op.Axis))
+	case program.Permute:
+		out.name = g.transpose(in[0].name, op.Axes...)
+	case program.Iota:
+		out.name = g.iota(op, out.Shape)
 	case program.Gather:
 		out.name = g.apply("Gather", in[0].name, in[1].name)
 	default:
@@ -67,6 +74,53 @@ func (g *graph) transpose(name string, axes ...int) string {
 	return g.node("Transpose", []string{name}, attribute("perm", axes))
 }
 
+// factor gives a matrix as a product multiplies it.
+func (g *graph) factor(x value, transposed bool) string {
+	if transposed {
+		return g.transpose(x.name, program.Transpose(len(x.Shape)).Axes...)
+	}
+	return x.name
+}
+
+// slice cuts what lies inside x, and then pads it with zeros.
+func (g *graph) slice(x value, small, large program.Instr) string {
+	op, twin, out := small.Op.(program.Slice), large.Op.(program.Slice), free(small.Out[0], large.Out[0]).Shape
+	rank := len(out)
+	starts, ends, pads := make([]int, rank), make([]int, rank), make([]int, 2*rank)
+	for axis, start := range op.Start {
+		length := x.Shape[axis]
+		switch fixed := length != tensor.Unknown && out[axis] != tensor.Unknown; {
+		case start == twin.Start[axis] && fixed:
+			starts[axis], ends[axis] = min(max(start, 0), length), min(max(start+out[axis], 0), length)
+			pads[axis] = min(max(-start, 0), out[axis])
+			pads[rank+axis] = out[axis] - pads[axis] - (ends[axis] - starts[axis])
+		case start == 0 && twin.Start[axis] == 0 && whole(small, axis) && whole(large, axis):
+			ends[axis] = math.MaxInt32
+		default:
+			return g.refuse("it cuts or pads an axis that grows with the batch, which cannot be written for a batch of any size")
+		}
+	}
+	cut := g.apply("Slice", x.name, g.list(starts...), g.list(ends...))
+	if slices.Max(pads) == 0 {
+		return cut
+	}
+	return g.apply("Pad", cut, g.list(pads...))
+}
+
+// whole reports whether a Slice keeps the length of an axis.
+func whole(slice program.Instr, axis int) bool {
+	return slice.In[0].Shape[axis] == slice.Out[0].Shape[axis]
+}
+
+func (g *graph) iota(op program.Iota, shape tensor.Shape) string {
+	if !shape.Known() {
+		return g.refuse("it counts along a tensor that grows with the batch, which cannot be written for a batch of any size")
+	}
+	numbers := tensor.New(tensor.Float32, shape...)
+	reference.Run(op, nil, []tensor.Tensor{numbers})
+	return g.constant(numbers)
+}
+
 // The opcodes that are ONNX's operators. Its comparisons give Bool.
 var (
 	operators = map[program.Opcode]string{
@@ -81,6 +135,8 @@ var (
 // elementwise translates a formula of one opcode on the inputs.
 func (g *graph) elementwise(small, large program.Formula, in []value, out tensor.Type) string {
 	switch code := small[len(small)-1].Code; {
+	case len(small) > 1 && !small.Equal(program.Apply(code)):
+		return g.refuse("ONNX has no operator for %v", small)
 	case code == program.Const:
 		return g.number(small[0].Value, large[0].Value)
 	case code == program.Load:
@@ -127,8 +183,8 @@ func (g *graph) convert(x value, to tensor.Type) string {
 }
 
 func (g *graph) reduce(op program.Reduce, x value) string {
-	operator, ok := map[program.Fold]string{program.Sum: "ReduceSum", program.Largest: "ReduceMax", program.Smallest: "ReduceMin"}[op.Fold]
-	if !ok {
+	operator, ok := map[program.Fold]string{program.Sum: "ReduceSum", program.Largest: "ReduceMax", program.Smallest: "ReduceMin"}[op.Parts[0].Fold]
+	if !ok || !op.Parts[0].Formula.Equal(program.Identity()) {
 		return g.refuse("ONNX has no operator for %v", op)
 	}
 	return g.apply(operator, g.floats([]value{x})[0], g.list(autodiff.Axes(op.From, op.To)...))

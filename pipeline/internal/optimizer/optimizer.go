@@ -39,12 +39,12 @@ func (r Rule) StepSize(rate, t *autodiff.Node) *autodiff.Node {
 	if r.Rule != program.Adam {
 		return rate
 	}
-	return rate.Mul(warmth(r.Beta2, t).To(program.Sqrt)).Div(warmth(r.Beta1, t))
+	return rate.Mul(warmth(r.Beta2, t).Apply(program.Sqrt)).Div(warmth(r.Beta1, t))
 }
 
 // warmth is 1 - βᵗ. Subtracting would lose half of float32's digits, so it uses 1 - e⁻²ˣ = 2·tanh x/(1 + tanh x).
 func warmth(beta float64, t node) node {
-	tanh := t.Times(-math.Log(beta) / 2).To(program.Tanh)
+	tanh := t.Times(-math.Log(beta) / 2).Apply(program.Tanh)
 	return tanh.Times(2).Div(tanh.Plus(1))
 }
 

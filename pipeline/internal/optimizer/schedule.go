@@ -68,7 +68,7 @@ type constant struct {
 	Value float64 `spec:"value,required" min:"0"`
 }
 
-func (c *constant) After(t node) node { return t.Like(c.Value) }
+func (c *constant) After(t node) node { return t.Const(c.Value) }
 
 type exponentialDecay struct {
 	Initial    float64 `spec:"initial,required" min:"0" doc:"The rate at step 0."`
@@ -82,9 +82,9 @@ func (e *exponentialDecay) span() (*int, int) { return &e.DecaySteps, 0 }
 func (e *exponentialDecay) After(t node) node {
 	periods := t.Over(float64(e.DecaySteps))
 	if e.Staircase {
-		periods = periods.To(program.Floor)
+		periods = periods.Apply(program.Floor)
 	}
-	return t.Like(e.DecayRate).Pow(periods).Times(e.Initial)
+	return t.Const(e.DecayRate).Pow(periods).Times(e.Initial)
 }
 
 type cosineDecay struct {
@@ -99,9 +99,9 @@ func (c *cosineDecay) span() (*int, int) { return &c.DecaySteps, c.WarmupSteps }
 func (c *cosineDecay) After(t node) node {
 	warmup := float64(c.WarmupSteps)
 	angle := t.Plus(-warmup).Over(float64(c.DecaySteps)).AtMost(1).Times(math.Pi)
-	share := angle.To(program.Cos).Plus(1).Times((1 - c.Alpha) / 2).Plus(c.Alpha)
+	share := angle.Apply(program.Cos).Plus(1).Times((1 - c.Alpha) / 2).Plus(c.Alpha)
 	if warmup > 0 {
-		share = t.Less(t.Like(warmup)).Where(t.Over(warmup), share)
+		share = t.Less(t.Const(warmup)).Where(t.Over(warmup), share)
 	}
 	return share.Times(c.Initial)
 }
@@ -122,9 +122,9 @@ func (p *piecewise) Check(faults *schema.Faults) {
 }
 
 func (p *piecewise) After(t node) node {
-	rate := t.Like(p.Values[0])
+	rate := t.Const(p.Values[0])
 	for i, boundary := range p.Boundaries {
-		rate = t.Like(float64(boundary)).Less(t).Where(t.Like(p.Values[i+1]), rate)
+		rate = t.Const(float64(boundary)).Less(t).Where(t.Const(p.Values[i+1]), rate)
 	}
 	return rate
 }

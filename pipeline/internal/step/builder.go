@@ -6,6 +6,7 @@ import (
 
 	"github.com/pipe/pipe/internal/autodiff"
 	"github.com/pipe/pipe/internal/program"
+	"github.com/pipe/pipe/internal/program/passes"
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/pipeline/internal/model"
 	"github.com/pipe/pipe/schema"
@@ -123,21 +124,21 @@ func (c *Compiled) compile(phase *Phase, size int, faults *schema.Faults) Routin
 	} else if !phase.preview {
 		b.addToTotals(phase, sums, b.g.Scalar(1))
 	}
-	return c.finish(b.g.Lower(fmt.Sprintf("%s, batch of %d", phase.Name, size), outputs...), phase.SlotBytes, b.passes(phase))
+	return c.finish(b.g.Lower(fmt.Sprintf("%s, batch of %d", phase.Name, size), outputs...), phase.SlotBytes, b.optimizations(phase))
 }
 
-func (b *builder) passes(phase *Phase) program.Options {
-	o := program.Options{Narrow: b.Narrow, Recompute: b.Recompute}
-	if b.Dice != nil && phase.Name == Train {
-		o.Dice = &program.Dice{Key: *b.Dice, Step: b.hostScalar(StepNumber).Value, Place: b.hostScalar(SamplePlace).Value}
+func (b *builder) optimizations(phase *Phase) passes.Options {
+	o := passes.Options{Target: b.Target, Half: b.Half, Recompute: b.Recompute}
+	if b.StochasticRounding != nil && phase.Name == Train {
+		o.StochasticRounding = &passes.StochasticRounding{Key: *b.StochasticRounding, Step: b.hostScalar(StepNumber).Value, Place: b.hostScalar(SamplePlace).Value}
 	}
 	return o
 }
 
-func (c *Compiled) finish(p *program.Program, fieldBytes int, o program.Options) Routine {
+func (c *Compiled) finish(p *program.Program, fieldBytes int, o passes.Options) Routine {
 	if c.CheckOnly {
 		return Routine{}
 	}
-	program.Optimize(p, o)
-	return program.Split(p, c.Stages, fieldBytes, c.State.owner)
+	passes.Optimize(p, o)
+	return passes.Split(p, c.Stages, fieldBytes, c.State.owner)
 }

@@ -50,7 +50,7 @@ func (s *State) declare(name string, role Role, stage int, t tensor.Type, initia
 	if e, ok := s.byName[name]; ok {
 		return e
 	}
-	buffer := &program.Buffer{Name: name, Region: program.State, DType: t.DType, Len: t.Shape.Size()}
+	buffer := &program.Buffer{Name: name, Region: program.State, DType: t.DType, Len: t.Shape.Size(), Discardable: role == Pending}
 	e := &Entry{program.Value{Buffer: buffer, Shape: t.Shape}, role, stage, initial}
 	s.Entries, s.byName[name] = append(s.Entries, e), e
 	return e

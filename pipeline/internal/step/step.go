@@ -35,6 +35,7 @@ type Job struct {
 	Inputs    []Input
 	// CheckOnly stops once the graphs are built, after which nothing can be at fault. The routines are then empty.
 	CheckOnly bool
+	Target    program.Target // of the devices that will run the programs
 	Settings
 }
 
@@ -55,8 +56,8 @@ type Settings struct {
 	LossScale                    float64 // 0 for none
 	DynamicLossScale             bool
 	CheckNumerics                bool
-	Narrow                       tensor.DType // of activations, if they have 16 bits
-	Dice                         *random.Key  // rounds them at random in training
+	Half                         tensor.DType // of activations, if they have 16 bits
+	StochasticRounding           *random.Key  // rounds them at random in training
 	Recompute                    bool
 }
 

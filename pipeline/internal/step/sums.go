@@ -68,6 +68,6 @@ func (b *builder) addToTotals(phase *Phase, s *sums, watching node) {
 		phase.Totals = append(phase.Totals, add(measure.name, measure.value))
 	}
 	for _, flag := range s.flags {
-		phase.Flags = append(phase.Flags, Flag{add(flag.name, flag.value.Gate(watching)), flag.name})
+		phase.Flags = append(phase.Flags, Flag{add(flag.name, flag.value.Mask(watching)), flag.name})
 	}
 }

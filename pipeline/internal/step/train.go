@@ -2,6 +2,7 @@ package step
 
 import (
 	"github.com/pipe/pipe/internal/program"
+	"github.com/pipe/pipe/internal/program/passes"
 	"github.com/pipe/pipe/internal/tensor"
 )
 
@@ -17,7 +18,7 @@ func (b *builder) train(phase *Phase, f *forward, s *sums) error {
 		b.atLayer(moment.Average.Layer, false)
 		row := moment.Value.Reshape(1, moment.Value.Shape.Size())
 		if !alone {
-			row = row.Gate(b.batchNumbers().Equal(b.fromHost(BatchPlace)))
+			row = row.Mask(b.batchNumbers().Equal(b.fromHost(BatchPlace)))
 		}
 		s.moments, s.averages = append(s.moments, b.sum("moment of "+moment.Average.Name, row)), append(s.averages, moment)
 	}
@@ -35,7 +36,7 @@ func (b *builder) train(phase *Phase, f *forward, s *sums) error {
 	}
 	if b.Update == nil {
 		update.update(phase, s, s.samples.value)
-		b.Update = b.finish(update.g.Lower("update"), 0, program.Options{})
+		b.Update = b.finish(update.g.Lower("update"), 0, passes.Options{Target: b.Target})
 	}
 	return nil
 }
@@ -113,9 +114,9 @@ func (b *builder) lossScale() node {
 
 func (b *builder) adaptLossScale(overflow node) {
 	scale, good := b.lossScale(), b.counter(goodSteps, tensor.Type{DType: tensor.Int32})
-	run := b.leaf(good).Plus(1).Gate(overflow.From(1))
-	calm := run.Equal(run.Like(calmSteps))
-	b.g.Store(good.Value, run.Gate(calm.From(1)))
+	run := b.leaf(good).Plus(1).Mask(overflow.SubFrom(1))
+	calm := run.Equal(run.Const(calmSteps))
+	b.g.Store(good.Value, run.Mask(calm.SubFrom(1)))
 	b.g.Store(b.State.Find(LossScale).Value, overflow.Where(scale.Times(0.5), scale.Mul(calm.Plus(1)).AtMost(1<<60)))
 }
 

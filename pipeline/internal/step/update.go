@@ -21,15 +21,15 @@ func (b *builder) update(phase *Phase, s *sums, weight node) {
 	halted, badLoss := b.counter(Halted, floats()), s.measures[0].value.NotFinite()
 	overflow := b.g.Scalar(0)
 	if b.scalesLoss() {
-		overflow = norm.NotFinite().Gate(badLoss.From(1))
+		overflow = norm.NotFinite().Mask(badLoss.SubFrom(1))
 	}
 	watching := b.leaf(halted).Add(overflow).Less(b.g.Scalar(1))
 	trouble := b.leaf(halted).Add(badLoss)
 	for _, flag := range s.flags {
-		trouble = trouble.Add(flag.value.Gate(watching))
+		trouble = trouble.Add(flag.value.Mask(watching))
 	}
 	going := trouble.Equal(b.g.Scalar(0))
-	apply := going.Gate(overflow.From(1))
+	apply := going.Mask(overflow.SubFrom(1))
 
 	updates := b.leaf(b.counter(Updates, doubles()))
 	rate := b.leaf(b.counter(RateFactor, floats(), 1)).Mul(rule.Rate.Value.After(updates))
@@ -47,9 +47,9 @@ func (b *builder) update(phase *Phase, s *sums, weight node) {
 	b.addToTotals(phase, s, watching)
 	b.atEnd("optimizer")
 	b.count(Updates, apply)
-	b.g.Store(halted.Value, going.From(1))
+	b.g.Store(halted.Value, going.SubFrom(1))
 	if b.scalesLoss() {
-		b.count(Skipped, going.Gate(overflow))
+		b.count(Skipped, going.Mask(overflow))
 	}
 	if b.DynamicLossScale {
 		b.adaptLossScale(overflow)
@@ -65,7 +65,7 @@ func (b *builder) gradientNorm(s *sums) node {
 		b.atEnd("optimizer")
 		squares = own.Add(squares)
 	}
-	return squares.To(program.Sqrt)
+	return squares.Apply(program.Sqrt)
 }
 
 func (b *builder) applyGradients(s *sums, scalars ...node) {

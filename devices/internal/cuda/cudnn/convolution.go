@@ -25,18 +25,18 @@ const (
 // convolution is a call in cuDNN's terms. The groups follow from the shapes.
 type convolution struct {
 	pass    pass
-	window  program.Window
+	window  program.Window2D
 	x, w, y kernels.Operand
 }
 
 func convolutionOf(call kernels.Call) (c convolution, ok bool) {
 	switch op := call.Op.(type) {
 	case program.Conv:
-		return convolution{forward, op.Window, call.In[0], call.In[1], call.Out[0]}, true
+		return convolution{forward, op.In2D(), call.In[0], call.In[1], call.Out[0]}, true
 	case program.ConvInputGrad:
-		return convolution{inputGrad, op.Window, call.Out[0], call.In[1], call.In[0]}, true
+		return convolution{inputGrad, op.In2D(), call.Out[0], call.In[1], call.In[0]}, true
 	case program.ConvKernelGrad:
-		return convolution{kernelGrad, op.Window, call.In[0], call.Out[0], call.In[1]}, true
+		return convolution{kernelGrad, op.In2D(), call.In[0], call.Out[0], call.In[1]}, true
 	}
 	return c, false
 }

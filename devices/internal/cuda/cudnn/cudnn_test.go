@@ -97,12 +97,12 @@ func (c layer) passes(dtype tensor.DType) []kernels.Call {
 		return list
 	}
 	both := func(n int) [2]int { return [2]int{n, n} }
-	w := program.Window{Size: both(c.size), Stride: both(c.stride), Dilation: both(c.dilation), Pad: both(c.pad)}
+	w := program.Window2D{Size: both(c.size), Stride: both(c.stride), Dilation: both(c.dilation), Pad: both(c.pad)}.In3D()
 	kernel := tensor.Shape{c.size, c.size, c.x[3] / c.groups, c.y[3]}
 	return []kernels.Call{
-		{Op: program.Conv{Window: w, Groups: c.groups}, In: operands(c.x, kernel), Out: operands(c.y), ScratchLimit: room},
-		{Op: program.ConvInputGrad{Window: w, Groups: c.groups}, In: operands(c.y, kernel), Out: operands(c.x), ScratchLimit: room},
-		{Op: program.ConvKernelGrad{Window: w, Groups: c.groups}, In: operands(c.x, c.y), Out: operands(kernel), ScratchLimit: room},
+		{Op: program.Conv{Convolution: program.Convolution{Window: w, Groups: c.groups}}, In: operands(c.x, kernel), Out: operands(c.y), ScratchLimit: room},
+		{Op: program.ConvInputGrad{Convolution: program.Convolution{Window: w, Groups: c.groups}}, In: operands(c.y, kernel), Out: operands(c.x), ScratchLimit: room},
+		{Op: program.ConvKernelGrad{Convolution: program.Convolution{Window: w, Groups: c.groups}}, In: operands(c.x, c.y), Out: operands(kernel), ScratchLimit: room},
 	}
 }
 

@@ -106,14 +106,14 @@ func (r reduction) launch(formula params.Formula, out Operand, chunk int) Launch
 }
 
 func (c Call) reduce(op program.Reduce) Plan {
-	first := reduction{fold: op.Fold}
+	first := reduction{fold: op.Parts[0].Fold}
 	first.outer, first.folded, first.inner = op.Split()
-	formula := encode(op.Formula, c.In, op.Shape)
+	formula := encode(op.Parts[0].Formula, c.In, op.Shape)
 	chunk := ceilDiv(first.folded, max(c.partsThatFit(first.chunks(), first.outer*first.inner), 1))
 	if chunk == first.folded {
 		return planOf(first.launch(formula, c.Out[0], chunk))
 	}
-	second := reduction{op.Fold, first.outer, ceilDiv(first.folded, chunk), first.inner}
+	second := reduction{op.Parts[0].Fold, first.outer, ceilDiv(first.folded, chunk), first.inner}
 	shape := tensor.Shape{second.outer, second.folded, second.inner}
 	partials := Operand{tensor.Type{DType: tensor.Float32, Shape: shape}, c.Scratch}
 	return Plan{ScratchBytes: partials.Bytes(), Launches: []Launch{

@@ -8,6 +8,7 @@ package kernels
 
 import (
 	"fmt"
+	"slices"
 	"unsafe"
 
 	"github.com/pipe/pipe/devices/internal/cuda/kernels/params"
@@ -80,7 +81,7 @@ func (c Call) Plan() (Plan, error) {
 		return c.slice(op), nil
 	case program.Concat:
 		return c.concat(), nil
-	case program.Transpose:
+	case program.Permute:
 		return planOf(Transpose(c.Out[0].Address, c.In[0])), nil
 	case program.Gather:
 		return c.gather(), nil
@@ -96,6 +97,35 @@ func (c Call) Plan() (Plan, error) {
 		return c.update(op), nil
 	}
 	return Plan{}, fmt.Errorf("there is no kernel for %T", c.Op)
+}
+
+// Supports reports whether the own kernels take an instruction.
+func Supports(instr *program.Instr) bool {
+	rank, mixed := len(instr.Out[0].Shape), len(instr.In) > 0 && instr.In[0].DType != instr.Out[0].DType
+	_, simple := instr.SimpleEpilogue()
+	switch op := instr.Op.(type) {
+	case program.Map:
+		return len(instr.In) <= params.MaxInputs && len(op.Formula) <= params.MaxTerms
+	case program.Reduce:
+		return len(instr.In) <= params.MaxInputs && len(op.Parts) == 1 && len(op.Parts[0].Formula) <= params.MaxTerms
+	case program.MatMul:
+		return simple
+	case program.Conv:
+		return simple && rank == 4 && !op.FiltersFirst
+	case program.ConvInputGrad:
+		return simple && rank == 4 && !op.FiltersFirst
+	case program.ConvKernelGrad:
+		return rank == 4 && !op.FiltersFirst
+	case program.Pool, program.MaxPoolGrad, program.AvgPoolGrad:
+		return rank == 4
+	case program.Concat:
+		return op.Axis == rank-1
+	case program.Permute:
+		return !mixed && rank > 1 && slices.Equal(op.Axes, program.Transpose(rank).Axes)
+	case program.Composite, program.Iota, program.MaxPoolArgmax, program.MaxUnpool:
+		return false
+	}
+	return true
 }
 
 // check refuses shapes that the kernels cannot index.

@@ -60,7 +60,8 @@ func launchProduct[P any](name string, p product, result params.Result, args P) 
 	return l
 }
 
-func (c Call) result(e program.Epilogue, splits int) params.Result {
+func (c Call) result(epilogue program.Epilogue, splits int) params.Result {
+	e, _ := epilogue.Steps()
 	out := c.Out[0]
 	if splits = c.partsThatFit(splits, out.size()); splits == 1 {
 		splits = 0
@@ -72,7 +73,7 @@ func (c Call) result(e program.Epilogue, splits int) params.Result {
 	if e.Bias {
 		result.Bias = c.In[2].floats()
 	}
-	if e.Gate {
+	if e.ReLUGrad {
 		result.Gate = c.In[len(c.In)-1].tensor()
 	}
 	return result
@@ -92,8 +93,8 @@ func finish(result params.Result) Launch {
 
 // Finish makes the call's output, in one pass, from the bare product that a library left in sums, which may be that
 // very output.
-func (c Call) Finish(e program.Epilogue, sums Operand) Launch {
-	result := c.result(e, 0)
+func (c Call) Finish(e program.Steps, sums Operand) Launch {
+	result := c.result(e.Epilogue(), 0)
 	result.Partials, result.Splits = sums.tensor(), 1
 	return finish(result)
 }

@@ -10,7 +10,7 @@ func image(s tensor.Shape) params.Image {
 	return params.Image{Height: params.By(s[1]), Width: params.By(s[2]), Channels: params.By(s[3])}
 }
 
-func axis(w program.Window, i int) params.Axis {
+func axis(w program.Window2D, i int) params.Axis {
 	return params.Axis{
 		Size: params.By(w.Size[i]), Stride: params.By(w.Stride[i]), Dilation: int32(w.Dilation[i]), Pad: int32(w.Pad[i]),
 	}
@@ -19,7 +19,7 @@ func axis(w program.Window, i int) params.Axis {
 // pooling completes p for a pool of x into y.
 func (c Call) pooling(kernel string, w program.Window, x, y Operand, p params.Pool) Plan {
 	p.X, p.From, p.Y, p.To = x.tensor(), image(x.Shape), y.tensor(), image(y.Shape)
-	p.Rows, p.Columns, p.Count = axis(w, 0), axis(w, 1), int32(c.Out[0].size())
+	p.Rows, p.Columns, p.Count = axis(w.In2D(), 0), axis(w.In2D(), 1), int32(c.Out[0].size())
 	return planOf(launch(kernel, blocksFor(int(p.Count)), p))
 }
 
@@ -28,7 +28,7 @@ func (c Call) pool(op program.Pool) Plan {
 }
 
 func (c Call) maxPoolGrad(op program.MaxPoolGrad) Plan {
-	return c.pooling("pool_grad", op.Window, c.In[0], c.In[1], params.Pool{Dx: c.Out[0].tensor(), Gate: op.Gate})
+	return c.pooling("pool_grad", op.Window, c.In[0], c.In[1], params.Pool{Dx: c.Out[0].tensor(), Gate: op.ReLUGrad})
 }
 
 func (c Call) avgPoolGrad(op program.AvgPoolGrad) Plan {

@@ -28,12 +28,12 @@ type Planner func(c Case, level isa.Level, threads int) Plan
 // Case is an op with its operands.
 type Case struct {
 	Op                    program.Op
-	Epilogue              program.Epilogue
+	Epilogue              program.Steps
 	A, B, Bias, Gate, Out tensor.Tensor
 }
 
-// NewCase fills the operands of op, which has the given epilogue, with random values.
-func NewCase(r *rand.Rand, op program.Op, e program.Epilogue, a, b, out tensor.Shape) Case {
+// NewCase gives op an epilogue, and fills its operands with random values.
+func NewCase(r *rand.Rand, op program.Op, e program.Steps, a, b, out tensor.Shape) Case {
 	random := func(shape ...int) tensor.Tensor {
 		values := guarded(tensor.Shape(shape).Size())
 		for i := range values {
@@ -41,12 +41,12 @@ func NewCase(r *rand.Rand, op program.Op, e program.Epilogue, a, b, out tensor.S
 		}
 		return tensor.Of(values, shape...)
 	}
-	return Case{op, e, random(a...), random(b...), random(out.Last()), random(out...), random(out...)}
+	return Case{program.WithEpilogue(op, e.Epilogue()), e, random(a...), random(b...), random(out.Last()), random(out...), random(out...)}
 }
 
 // RandomEpilogue has each step half of the time.
-func RandomEpilogue(r *rand.Rand) program.Epilogue {
-	return program.Epilogue{Bias: r.IntN(2) == 0, ReLU: r.IntN(2) == 0, Gate: r.IntN(2) == 0}
+func RandomEpilogue(r *rand.Rand) program.Steps {
+	return program.Steps{Bias: r.IntN(2) == 0, ReLU: r.IntN(2) == 0, ReLUGrad: r.IntN(2) == 0}
 }
 
 // Check compares plans with the reference, at every level. The tolerance is a share of the largest output, or of 1.
@@ -95,7 +95,7 @@ func (c Case) reference() []float32 {
 	if c.Epilogue.Bias {
 		in = append(in, c.Bias)
 	}
-	if c.Epilogue.Gate {
+	if c.Epilogue.ReLUGrad {
 		in = append(in, c.Gate)
 	}
 	reference.Run(c.Op, in, []tensor.Tensor{c.Out})

@@ -21,7 +21,7 @@ func header() string {
 	h.constant("TileRows", params.TileRows)
 	h.constant("TransposeTile", params.TransposeTile)
 	h.constant("Previous", params.Previous)
-	h.constant("MaxTerms", program.MaxTerms)
+	h.constant("MaxTerms", params.MaxTerms)
 	enum(&h, program.Opcodes-1, program.Opcode.String)
 	enum(&h, tensor.BFloat16, tensor.DType.String)
 	enum(&h, program.ArgMax, program.Fold.String)

@@ -36,6 +36,8 @@ const (
 	Lanes         = 4   // elements that a thread takes through a formula together
 	TileRows      = 128 // of a product, in one block
 	TransposeTile = 32
+	MaxInputs     = 8
+	MaxTerms      = 48
 	MaxRank       = 8
 	Previous      = 255 // in place of a register: the result of the term before
 )
@@ -84,8 +86,8 @@ type Term struct {
 
 // Formula is a program.Formula with its inputs.
 type Formula struct {
-	Inputs    [program.MaxInputs]Input
-	Terms     [program.MaxTerms]Term
+	Inputs    [MaxInputs]Input
+	Terms     [MaxTerms]Term
 	TermCount int32
 }
 

@@ -66,7 +66,7 @@ __device__ inline Lanes apply(Opcode code, const Lanes& first, const Lanes& seco
     case Opcode::kLessEqual: return each_lane([&](int l) { return a[l] <= b[l]; });
     case Opcode::kEqual: return each_lane([&](int l) { return a[l] == b[l]; });
     case Opcode::kNotEqual: return each_lane([&](int l) { return a[l] != b[l]; });
-    case Opcode::kGate: return each_lane([&](int l) { return b[l] > 0 ? a[l] : 0; });
+    case Opcode::kReluGrad: return each_lane([&](int l) { return b[l] > 0 ? a[l] : 0; });
     case Opcode::kWhere: return each_lane([&](int l) { return a[l] != 0 ? b[l] : c[l]; });
     default: return each_lane([&](int l) { return apply_long(code, a[l], b[l]); });
   }

@@ -38,7 +38,7 @@ enum class Opcode : unsigned char {
   kLessEqual,
   kEqual,
   kNotEqual,
-  kGate,
+  kReluGrad,
   kWhere,
 };
 

@@ -1,0 +1,66 @@
+package executor
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/pipe/pipe/internal/program"
+	"github.com/pipe/pipe/internal/tensor"
+)
+
+// Target tells the passes what the CPU's kernels take.
+func Target() program.Target { return program.Target{Supports: supports} }
+
+// A formula is interpreted a block at a time, with a block for each term and a stream of memory for each input. Beyond
+// these limits the blocks leave the first-level cache, and two passes are faster than one.
+const (
+	mostInputs = 8
+	mostTerms  = 48
+)
+
+func supports(instr *program.Instr) bool {
+	switch op := instr.Op.(type) {
+	case program.Map:
+		return len(instr.In) <= mostInputs && len(op.Formula) <= mostTerms
+	case program.Reduce:
+		return len(instr.In) <= mostInputs && len(op.Parts) == 1 && len(op.Parts[0].Formula) <= mostTerms
+	case program.MatMul:
+		_, simple := instr.SimpleEpilogue()
+		return simple
+	case program.Conv:
+		return supportsConv(instr, op.Convolution)
+	case program.ConvInputGrad:
+		return supportsConv(instr, op.Convolution)
+	case program.ConvKernelGrad:
+		return supportsConv(instr, op.Convolution)
+	case program.Pool, program.MaxPoolGrad, program.AvgPoolGrad:
+		return onImages(instr)
+	case program.Composite, program.MaxPoolArgmax, program.MaxUnpool:
+		return false
+	}
+	return true
+}
+
+func supportsConv(instr *program.Instr, c program.Convolution) bool {
+	_, simple := instr.SimpleEpilogue()
+	return simple && onImages(instr) && !c.FiltersFirst
+}
+
+func onImages(instr *program.Instr) bool { return len(instr.In[0].Shape) == 4 }
+
+// halfType gives the 16-bit type of the operands that must be converted for a float32 kernel, if there are any.
+func halfType(instr program.Instr) (half tensor.DType, err error) {
+	if precision := instr.Op.Precision(); precision != program.Product && precision != program.Move {
+		return tensor.Invalid, nil
+	}
+	for _, v := range slices.Concat(instr.In, instr.Out) {
+		switch {
+		case !program.IsHalf(v.DType):
+		case half == tensor.Invalid:
+			half = v.DType
+		case half != v.DType:
+			return tensor.Invalid, errors.New("its operands are in both 16-bit types")
+		}
+	}
+	return half, nil
+}

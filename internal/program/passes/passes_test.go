@@ -1,0 +1,180 @@
+package passes_test
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/pipe/pipe/internal/autodiff"
+	"github.com/pipe/pipe/internal/executor"
+	"github.com/pipe/pipe/internal/program"
+	"github.com/pipe/pipe/internal/program/passes"
+	"github.com/pipe/pipe/internal/tensor"
+)
+
+var (
+	cpu = executor.Target()
+	// gpu is like a card with NVIDIA's libraries, whose products take a bias and a ReLU.
+	gpu = program.Target{MemoryBound: true, ConvLibrary: true, MatMulLibrary: true, ChannelMultiple: 8, Supports: func(instr *program.Instr) bool {
+		steps, simple := instr.SimpleEpilogue()
+		return simple && !steps.ReLUGrad
+	}}
+	targets = []program.Target{{}, cpu, gpu}
+)
+
+// eachTangle checks random graphs, for each target in turn.
+func eachTangle(t *testing.T, count, stages int, check func(*net, program.Target, func(passes.Options) *program.Program) error) {
+	t.Parallel()
+	for seed := range count {
+		n := newNet(uint64(seed))
+		n.accumulates = stages > 1 || seed%2 == 0
+		if err := check(n, targets[seed%len(targets)], n.train(t, n.tangle(stages))); err != nil {
+			t.Fatalf("seed %d: %v", seed, err)
+		}
+	}
+}
+
+// The reference rounds each term of a formula to float32, as storing it would. So in float32 no pass may change a bit.
+func TestPassesChangeNoResult(t *testing.T) {
+	eachTangle(t, 300, 1, func(n *net, target program.Target, compile func(passes.Options) *program.Program) error {
+		want := n.run(compile(passes.Options{Plain: true}))
+		for _, recompute := range []bool{false, true} {
+			if p := compile(passes.Options{Target: target, Recompute: recompute}); !slices.Equal(n.run(p), want) {
+				return fmt.Errorf("the results differ, from\n%v", p)
+			}
+		}
+		return nil
+	})
+}
+
+func TestSplittingChangesNoResult(t *testing.T) {
+	const stages = 3
+	eachTangle(t, 120, stages, func(n *net, target program.Target, compile func(passes.Options) *program.Program) error {
+		o := passes.Options{Target: target, Recompute: n.random.IntN(2) == 0, Half: []tensor.DType{tensor.Invalid, tensor.BFloat16}[n.random.IntN(2)]}
+		if p := compile(o); !slices.Equal(n.run(p), n.runInStages(t, compile(o), stages)) {
+			return fmt.Errorf("the results differ, from\n%v", p)
+		}
+		return nil
+	})
+}
+
+// Rounding may flip a ReLU or a pool's choice, so a few graphs are far out. A wrong pass would put most of them out.
+func TestHalfPrecisionStaysCloseToFloat32(t *testing.T) {
+	var distances []float64
+	eachTangle(t, 120, 1, func(n *net, target program.Target, compile func(passes.Options) *program.Program) error {
+		o := passes.Options{Target: target, Half: tensor.Float16}
+		if n.random.IntN(2) == 0 {
+			step := n.declare(tensor.Int32)
+			o.StochasticRounding = &passes.StochasticRounding{Step: step, Place: step}
+		}
+		want, got := n.run(compile(passes.Options{Plain: true})), n.run(compile(o))
+		distances = append(distances, distance(got, want))
+		if o.Recompute = true; !slices.Equal(n.run(compile(o)), got) {
+			return fmt.Errorf("recomputing changes bits, in\n%v", compile(o))
+		}
+		return nil
+	})
+	slices.Sort(distances)
+	if median, high := distances[len(distances)/2], distances[len(distances)*9/10]; !(median > 0 && median < 1e-3 && high < 1e-2) {
+		t.Errorf("the median distance from float32 is %g, and the ninth decile %g", median, high)
+	}
+}
+
+// distance is the L2 norm of the difference, relative to that of want.
+func distance(got, want []float32) float64 {
+	var difference, size float64
+	for i, w := range want {
+		difference, size = math.Hypot(difference, float64(got[i]-w)), math.Hypot(size, float64(w))
+	}
+	return difference / size
+}
+
+func wantInListing(t *testing.T, p *program.Program, counts map[string]int) {
+	t.Helper()
+	for text, want := range counts {
+		if got := strings.Count(p.String(), text); got != want {
+			t.Errorf("%q stands %d times, and not %d, in\n%v", text, got, want, p)
+		}
+	}
+}
+
+func TestADenseLayerIsOneProductEachWay(t *testing.T) {
+	n := newNet(0)
+	hidden := n.variable(8, 3).MatMul(n.variable(3, 5)).Add(n.variable(5)).Apply(program.ReLU)
+	compile := n.train(t, hidden.MatMul(n.variable(2, 5).Transpose()))
+	wantInListing(t, compile(passes.Options{Target: cpu}), map[string]int{"= matmul+bias+relu(": 1, "= matmul+relu_grad(": 1})
+	// A library does not mask its product, so the mask goes with the sum that is the bias's gradient.
+	wantInListing(t, compile(passes.Options{Target: gpu}), map[string]int{"= matmul+bias+relu(": 1, "= sum{relu_grad($0, $1)}+keep{": 1})
+}
+
+func TestATargetMayTakeAnyFormulaAsAnEpilogue(t *testing.T) {
+	n := newNet(0)
+	p := n.Lower("test", n.variable(8, 3).MatMul(n.variable(3, 5)).Mul(n.variable(8, 1)).Apply(program.Tanh))
+	passes.Optimize(p, passes.Options{})
+	wantInListing(t, p, map[string]int{"= matmul+{tanh(mul($0, $1))}(": 1, "\n": 1})
+}
+
+func TestABatchNormReadsItsInputFourTimesInAStep(t *testing.T) {
+	n := newNet(0)
+	x := n.conv(n.variable(4, 8, 8, 16), 32)
+	p := n.train(t, n.conv(n.batchNorm(x).Apply(program.ReLU), 16))(passes.Options{Target: gpu, Half: tensor.BFloat16})
+	passesOver := 0
+	for _, instr := range p.Instrs {
+		for _, v := range slices.Concat(instr.In, instr.Out) {
+			if instr.Op.Precision() != program.Product && v.Shape.Equal(x.Shape) {
+				passesOver++
+			}
+		}
+	}
+	// Forward: x twice, and y. Backward: x and dy twice each, and dx.
+	if passesOver != 8 {
+		t.Errorf("it moves %d tensors of the input's size, and needs only 8, in\n%v", passesOver, p)
+	}
+	// Each weight is converted once, and its gradient once.
+	wantInListing(t, p, map[string]int{"= moments(": 1, "= permute(": 4})
+}
+
+func TestAMaxPoolsGradientNeedsNoInput(t *testing.T) {
+	n := newNet(0)
+	pooled := n.conv(n.variable(1, 8, 8, 3), 4).Apply(program.ReLU).Pool(program.Pool{Window: square(2, 2, 0)}, []int{4, 4})
+	p := n.train(t, pooled)(passes.Options{Target: gpu, Half: tensor.BFloat16})
+	wantInListing(t, p, map[string]int{"= max_pool_argmax+relu_grad(": 1, "= max_unpool(": 1, "[1, 8, 8, 8] = slice(": 1})
+}
+
+func TestASummedGradientIsFreedAsSoonAsItIsMade(t *testing.T) {
+	n := newNet(0)
+	n.accumulates = true
+	x := n.variable(1, 128)
+	for range 8 {
+		x = x.MatMul(n.variable(128, 128))
+	}
+	p := n.train(t, x)(passes.Options{Target: cpu})
+	if gradient := 128 * 128 * 4; p.ArenaBytes >= 2*gradient || p.Commit() != len(p.Instrs) {
+		t.Errorf("the arena has %d bytes for gradients of %d, and the run commits at %d, in\n%v", p.ArenaBytes, gradient, p.Commit(), p)
+	}
+}
+
+func TestOnlyWhatACropKeepsWaitsForIt(t *testing.T) {
+	n := newNet(0)
+	skip := n.variable(64, 16).MatMul(n.variable(16, 64))
+	below := skip.Sum(0).Reshape(64, 1).MatMul(n.variable(1, 64)).Slice([]int{0, 0}, tensor.Shape{8, 8})
+	p := n.Lower("test", autodiff.Concat(-1, below, skip.Slice([]int{28, 28}, tensor.Shape{8, 8})))
+	passes.Optimize(p, passes.Options{Target: cpu})
+	if both := 2 * skip.Bytes(); p.ArenaBytes >= both {
+		t.Errorf("the arena holds both large tensors, in\n%v", p)
+	}
+}
+
+func TestTheArenaIsNearlyAsSmallAsWhatIsLive(t *testing.T) {
+	for levels := range 4 {
+		n := newNet(0)
+		compile := n.train(t, n.hourglass(n.variable(2, 64, 64, 3), levels))
+		for _, o := range []passes.Options{{Target: cpu}, {Target: cpu, Recompute: true}, {Target: cpu, Half: tensor.Float16}} {
+			if p := compile(o); p.ArenaBytes < passes.LiveBytes(p) || p.ArenaBytes > passes.LiveBytes(p)*11/10 {
+				t.Errorf("with %d levels and %+v, the arena has %d bytes, for %d live", levels, o, p.ArenaBytes, passes.LiveBytes(p))
+			}
+		}
+	}
+}

@@ -1,0 +1,77 @@
+package passes
+
+import (
+	"slices"
+
+	"github.com/pipe/pipe/internal/program"
+)
+
+// saveTraffic fuses further for a target on which arithmetic is free beside memory traffic. Each step keeps a change
+// only if the program then moves fewer bytes.
+func saveTraffic(p *program.Program, o Options) {
+	if !o.Target.MemoryBound {
+		return
+	}
+	d := newDataflow(p)
+	for _, step := range []func(int, program.Target){d.inlineEverywhere, d.reduceOnTheWay, d.inlineWhereCheaper} {
+		for i := range slices.Backward(p.Instrs) {
+			if d.inlinable(p.Instrs[i]) && len(p.Instrs[i].In) > 0 {
+				step(i, o.Target)
+			}
+		}
+	}
+	dropDead(p, o)
+}
+
+// inlineEverywhere has every reader compute Map i for itself, so that its result is never stored.
+func (d *dataflow) inlineEverywhere(i int, target program.Target) {
+	producer := d.Instrs[i]
+	readers := d.readersOf(producer.Out[0])
+	fused := d.inlineInto(readers, i, target)
+	saved := producer.Bytes()
+	for j, instr := range fused {
+		saved += d.Instrs[j].Bytes() - instr.Bytes()
+	}
+	if !fast(producer) || len(fused) < len(readers) || saved <= 0 {
+		return
+	}
+	for j, instr := range fused {
+		d.replace(j, instr)
+	}
+	d.remove(i)
+}
+
+// reduceOnTheWay has a Reduce of Map i's result compute and store that result itself. The gradient of a ReLU and that of
+// the bias before it then take one pass.
+func (d *dataflow) reduceOnTheWay(i int, target program.Target) {
+	producer := d.Instrs[i]
+	result := producer.Out[0]
+	for _, j := range d.readersOf(result) {
+		reader := d.Instrs[j]
+		op, ok := reader.Op.(program.Reduce)
+		if !ok || op.Shape.Size() != result.Len || reader.Model != producer.Model {
+			continue
+		}
+		op.Parts = []program.Part{{Fold: program.Keep, Formula: program.Identity()}}
+		kept := []program.Value{{Buffer: result.Buffer, Shape: op.Shape}}
+		both := joinReductions(reader, program.Instr{Op: op, In: kept, Out: kept})
+		if fused, ok := inline(producer, both); ok && d.canJoin(fused, i) && target.Takes(&fused) {
+			fused.Origin = producer.Origin
+			d.remove(j)
+			d.replace(i, fused)
+			return
+		}
+	}
+}
+
+// inlineWhereCheaper has a reader compute Map i for itself if it reads that Map's inputs anyway. The gradient of a
+// normalisation so gets the mask of the ReLU that follows from the input, which it needs in any case.
+func (d *dataflow) inlineWhereCheaper(i int, target program.Target) {
+	if producer := d.Instrs[i]; fast(producer) {
+		for j, instr := range d.inlineInto(d.readersOf(producer.Out[0]), i, target) {
+			if len(largeInputs(instr)) < len(largeInputs(d.Instrs[j])) {
+				d.replace(j, instr)
+			}
+		}
+	}
+}

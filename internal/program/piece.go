@@ -1,0 +1,22 @@
+package program
+
+// Piece is one pipeline stage's share of a program. For each batch, every stage runs Forward, from the first stage
+// to the last, and then Backward, from the last to the first. Other batches may use the stage's arena in between,
+// so whatever must last lies in the batch's own Input region, its frame.
+//
+// The later of two stages makes the copies between them, since the earlier one's frame is held for longer.
+type Piece struct {
+	Pull              []Transfer // before Forward
+	Forward, Backward *Program
+	Push              []Transfer // after Backward
+	FrameBytes        int
+}
+
+// Transfer copies between a buffer in a piece's frame and its twin on an earlier stage.
+type Transfer struct {
+	Own, Twin *Buffer
+	Stage     int // the twin's
+}
+
+// Everywhere is the owner of a State buffer that every stage holds alike.
+const Everywhere = -1
