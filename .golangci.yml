@@ -5,6 +5,7 @@ linters:
     - copyloopvar
     - depguard
     - errorlint
+    - forbidigo
     - gocritic
     - intrange
     - misspell
@@ -43,14 +44,69 @@ linters:
           deny:
             - pkg: github.com/pipe/pipe/pipeline
             - pkg: github.com/pipe/pipe/devices
+        # Within stages: flow, then cachefile, op and source, then sample. No kind of source imports another.
+        stages-internal:
+          files:
+            - "${base-path}/stages/internal/**"
+            - "!$test"
+            - "!${base-path}/stages/internal/source/sourcetest/**"
+          deny:
+            - pkg: github.com/pipe/pipe/stages$
+        below-flow:
+          files:
+            - "${base-path}/stages/internal/{cachefile,op,sample,source}/**"
+          deny:
+            - pkg: github.com/pipe/pipe/stages/internal/flow
+        beside-sources:
+          files:
+            - "${base-path}/stages/internal/{cachefile,op,sample}/**"
+          deny:
+            - pkg: github.com/pipe/pipe/stages/internal/source
+        sources:
+          files:
+            - "${base-path}/stages/internal/source/**"
+            - "!$test"
+          deny:
+            - pkg: github.com/pipe/pipe/stages/internal/cachefile
+            - pkg: github.com/pipe/pipe/stages/internal/op
+            - pkg: github.com/pipe/pipe/stages/internal/source/
+        # The command source needs os for the pipe from its program.
+        files:
+          files:
+            - "${base-path}/stages/**"
+            - "!$test"
+            - "!${base-path}/stages/internal/source/sourcetest/**"
+            - "!${base-path}/stages/internal/source/command/process.go"
+          deny:
+            - pkg: os$
+              desc: reach files through internal/storage
+            - pkg: io/ioutil
+              desc: reach files through internal/storage
+        storage:
+          files:
+            - "$all"
+            - "!${base-path}/internal/storage/**"
+          deny:
+            - pkg: github.com/bmatcuk/doublestar
+              desc: use storage.Find or storage.Glob
+            - pkg: github.com/google/renameio
+              desc: use storage.Create or storage.Write
         gorgonia:
           files: ["$all", "!${base-path}/internal/autodiff/**"]
           deny:
             - pkg: gorgonia.org/gorgonia
               desc: gorgonia stays behind internal/autodiff
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^(filepath\.(Glob|Walk|WalkDir|EvalSymlinks)|safetensors\.Open|zip\.OpenReader)$
+          msg: reach files through internal/storage
   exclusions:
     presets: [std-error-handling]
     rules:
+      # Only the input pipeline must reach files through internal/storage.
+      - path-except: ^stages/
+        linters: [forbidigo]
       # Inside internal, a method that implements a documented interface needs no comment of its own.
       - path: internal/
         linters: [revive]

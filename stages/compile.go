@@ -103,12 +103,12 @@ func (c *compiler) openSource() (found bool) {
 	case given.Value == nil:
 		c.faults.Errorf(c.spec.Place, "data.%s needs a source, such as {arrays: {x: data.npy}}%s", c.env.Name, orSplit[c.env.Name])
 	default:
-		env := source.Env{Place: given.Place, Faults: c.faults, Key: c.key("source"), Seed: c.env.Seed}
+		env := source.Env{Context: c.ctx, Place: given.Place, Faults: c.faults, Key: c.key("source"), Seed: c.env.Seed}
 		env.Training = c.env.Name == "train" || c.trainFailed
 		if train != nil {
 			env.Classes, env.Train = train.info.Classes, train.plan.Source
 		}
-		opened = given.Value.Open(c.ctx, env)
+		opened = given.Value.Open(env)
 	}
 	if found = opened != nil; !found {
 		opened = missingSource{}

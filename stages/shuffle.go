@@ -9,7 +9,7 @@ import (
 const streamBuffer = 1024
 
 type shuffle struct {
-	Buffer    *int `spec:"buffer" min:"1" max:"2000000000" doc:"Each element is drawn from this many. The default is all of them, or 1024 from a source that can only be read in order."`
+	Buffer    *int `spec:"buffer" min:"1" max:"2000000000" doc:"The size of the shuffle buffer. The default is the whole dataset, or 1024 for a source that can only be read in order."`
 	Reshuffle bool `spec:"reshuffle" default:"true" doc:"Whether each pass has an order of its own."`
 }
 

@@ -33,7 +33,7 @@ type photos struct {
 	reads, pixels atomic.Int64 // of images
 }
 
-func (p *photos) Open(context.Context, source.Env) source.Source {
+func (p *photos) Open(source.Env) source.Source {
 	if p.Stream {
 		return photoStream{p}
 	}

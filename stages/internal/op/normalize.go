@@ -10,7 +10,7 @@ import (
 )
 
 type normalize struct {
-	Mean schema.List[float64] `spec:"mean" doc:"One number, or one for each place along the last axis. The default is measured on the training samples."`
+	Mean schema.List[float64] `spec:"mean" doc:"One number, or one for each channel or column (the last axis). The default is measured on the training samples."`
 	Std  schema.List[float64] `spec:"std" above:"0" doc:"The standard deviation, in the same way."`
 	Target
 

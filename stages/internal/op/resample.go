@@ -14,7 +14,7 @@ import (
 
 // Sampling is the option of the random ops that interpolate between pixels.
 type Sampling struct {
-	Nearest schema.List[string] `spec:"nearest" doc:"Fields that take the nearest pixel and keep their type, as mask and label do. The others are blended, to float32."`
+	Nearest schema.List[string] `spec:"nearest" doc:"Fields to sample by nearest neighbour, keeping their type; mask and label always are. Other fields are interpolated, to float32."`
 }
 
 func (s Sampling) interpolates(field string) bool {

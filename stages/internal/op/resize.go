@@ -13,8 +13,8 @@ import (
 type resize struct {
 	Size       schema.Size2D `spec:"size,required" min:"1" doc:"Height and width of the result."`
 	Method     string        `spec:"method" default:"bilinear" enum:"bilinear,nearest" doc:"bilinear gives float32; nearest keeps the type."`
-	Antialias  bool          `spec:"antialias" default:"false" doc:"Whether shrinking averages over every pixel that it passes."`
-	KeepAspect bool          `spec:"keep_aspect" default:"false" doc:"Whether to keep the proportions, and scale until the image just covers size."`
+	Antialias  bool          `spec:"antialias" default:"false" doc:"Whether to average over all source pixels when shrinking."`
+	KeepAspect bool          `spec:"keep_aspect" default:"false" doc:"Whether to keep the aspect ratio, and scale until the image just covers size."`
 	Target
 }
 

@@ -22,7 +22,7 @@ type customOptions[T Custom] struct {
 	FileOptions
 }
 
-func (c *customOptions[T]) Open(_ context.Context, env Env) Source {
+func (c *customOptions[T]) Open(env Env) Source {
 	fields, count, err := c.Own.Describe()
 	if err == nil && (len(fields) == 0 || count < 1) {
 		err = errors.New("the source has no fields, or no samples")

@@ -15,8 +15,8 @@ func (o FileOptions) SkipsErrors() bool { return o.OnError == "skip" }
 
 // ImageOptions are the options of every source that decodes images. Embed them after the source's own.
 type ImageOptions struct {
-	Decoder string `spec:"decoder" default:"auto" enum:"auto,go,turbo" doc:"What decodes JPEG: libturbojpeg, Go's slower decoder, or the first where it is installed. Their pixels differ a little."`
-	EXIF    bool   `spec:"exif" default:"true" doc:"Whether an image is turned and mirrored as its file says."`
+	Decoder string `spec:"decoder" default:"auto" enum:"auto,go,turbo" doc:"The JPEG decoder. auto uses libturbojpeg if it is installed, and otherwise Go's slower one. Their pixels differ slightly."`
+	EXIF    bool   `spec:"exif" default:"true" doc:"Whether to rotate and flip an image as its EXIF orientation says."`
 }
 
 // DecoderOptions returns the options of a decoder that keeps each file's own channels.

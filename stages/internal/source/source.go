@@ -17,12 +17,13 @@ import (
 type Options interface {
 	// Open checks the options against the files. It reads only headers, and keeps no file open.
 	// If it finds faults, it reports all of them to env.Faults and returns nil.
-	Open(ctx context.Context, env Env) Source
+	Open(env Env) Source
 }
 
 // Env is what opening a source needs beside its options.
 type Env struct {
-	Place    schema.Place // where the options stand in the spec
+	Context  context.Context // for the call of Open only
+	Place    schema.Place    // where the options stand in the spec
 	Faults   *schema.Faults
 	Key      random.Key // derived from the seed and the dataset's name
 	Classes  []string   // the training set's classes, when another dataset is being opened

@@ -18,14 +18,14 @@ type options struct {
 	source.FileOptions
 }
 
-func (o *options) Open(ctx context.Context, env source.Env) source.Source {
+func (o *options) Open(env source.Env) source.Source {
 	if len(o.Fields) == 0 {
 		env.Faults.Errorf(env.Place, "arrays needs a field, such as {x: data.npy}")
 		return nil
 	}
 	s := &arraySource{info: source.Info{SkipErrors: o.SkipsErrors()}}
 	for _, f := range o.Fields {
-		if err := s.add(ctx, f.Name, string(f.Value)); err != nil {
+		if err := s.add(env.Context, f.Name, string(f.Value)); err != nil {
 			env.Faults.Errorf(env.Place.At("fields").At(f.Name), "%v", err)
 		}
 	}

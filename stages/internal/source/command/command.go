@@ -26,14 +26,14 @@ type commandField struct {
 	DType tensor.DType     `spec:"dtype" default:"float32" doc:"Type of its elements."`
 }
 
-func (c *options) Open(ctx context.Context, env source.Env) source.Source {
-	s := &commandSource{run: c.Run, dir: c.folder(ctx, env.Place), seed: env.Seed, info: source.Info{Len: source.Unknown}}
+func (c *options) Open(env source.Env) source.Source {
+	s := &commandSource{run: c.Run, dir: c.folder(env.Context, env.Place), seed: env.Seed, info: source.Info{Len: source.Unknown}}
 	ok := true
 	refuse := func(at schema.Place, format string, args ...any) {
 		env.Faults.Errorf(at, format, args...)
 		ok = false
 	}
-	if err := s.findProgram(ctx); err != nil {
+	if err := s.findProgram(env.Context); err != nil {
 		refuse(env.Place.At("run"), "%v", err)
 	}
 	if len(c.Fields) == 0 {
@@ -52,7 +52,7 @@ func (c *options) Open(ctx context.Context, env source.Env) source.Source {
 		return nil
 	}
 	env.Place.Record("dir", s.dir)
-	s.info.Paths = s.files(ctx)
+	s.info.Paths = s.files(env.Context)
 	return s
 }
 

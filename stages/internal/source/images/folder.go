@@ -1,7 +1,6 @@
 package images
 
 import (
-	"context"
 	"fmt"
 	"path"
 	"path/filepath"
@@ -22,15 +21,15 @@ type folderOptions struct {
 	source.ImageOptions
 }
 
-func (o *folderOptions) Open(ctx context.Context, env source.Env) source.Source {
+func (o *folderOptions) Open(env source.Env) source.Source {
 	options, ok := o.DecoderOptions(env)
 	if !ok {
 		return nil
 	}
 	images := newColumn("image", options, o.Channels)
-	classes, labels, err := o.list(ctx, env, &images.listing)
+	classes, labels, err := o.list(env, &images.listing)
 	if err == nil {
-		err = images.probe(ctx, o.SkipsErrors())
+		err = images.probe(env.Context, o.SkipsErrors())
 	}
 	if err != nil {
 		env.Faults.Errorf(env.Place.At("path"), "%v", err)
@@ -44,16 +43,16 @@ func (o *folderOptions) Open(ctx context.Context, env source.Env) source.Source 
 }
 
 // list finds the images, class by class, and gives the label of each file.
-func (o *folderOptions) list(ctx context.Context, env source.Env, l *storage.Listing) (classes []string, labels []int64, err error) {
+func (o *folderOptions) list(env source.Env, l *storage.Listing) (classes []string, labels []int64, err error) {
 	l.Root, l.Pattern = string(o.Path), "*/**"
-	strays, folders, err := storage.List(ctx, l.Root)
+	strays, folders, err := storage.List(env.Context, l.Root)
 	if err != nil {
 		return nil, nil, err
 	}
 	if len(folders) == 0 {
 		return nil, nil, fmt.Errorf("%s has no folder for each class; for images without classes, use the source images", l.Root)
 	}
-	if strays = keepImages(ctx, l.Root, strays); len(strays) > 0 {
+	if strays = keepImages(env.Context, l.Root, strays); len(strays) > 0 {
 		env.Faults.Warnf(env.Place.At("path"), "%s lies in no class's folder and is left out%s", filepath.Join(l.Root, strays[0]), andOthers(len(strays)-1))
 	}
 	if classes, err = o.classes(env, folders); err != nil {
@@ -64,11 +63,11 @@ func (o *folderOptions) list(ctx context.Context, env source.Env, l *storage.Lis
 			continue
 		}
 		folder := filepath.Join(l.Root, class)
-		files, err := storage.Glob(ctx, folder, "**")
+		files, err := storage.Glob(env.Context, folder, "**")
 		if err != nil {
 			return nil, nil, err
 		}
-		if files = keepImages(ctx, folder, files); len(files) == 0 {
+		if files = keepImages(env.Context, folder, files); len(files) == 0 {
 			env.Faults.Warnf(env.Place.At("path"), "the class folder %s has no images", folder)
 		}
 		for _, file := range files {

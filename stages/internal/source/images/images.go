@@ -1,7 +1,6 @@
 package images
 
 import (
-	"context"
 	"fmt"
 	"slices"
 
@@ -21,7 +20,7 @@ type imageField struct {
 	Channels int         `spec:"channels" min:"1" max:"4" doc:"1 for grey, 2 for grey and alpha, 3 for RGB, 4 for RGBA. The default is the files' own, and a palette's indices."`
 }
 
-func (o *fieldOptions) Open(ctx context.Context, env source.Env) source.Source {
+func (o *fieldOptions) Open(env source.Env) source.Source {
 	if len(o.Fields) == 0 {
 		env.Faults.Errorf(env.Place, "images needs a field, such as {image: photos}")
 		return nil
@@ -41,13 +40,13 @@ func (o *fieldOptions) Open(ctx context.Context, env source.Env) source.Source {
 		}
 		return ok
 	}
-	if !each(func(c *column, path string) (err error) { c.listing, err = listImages(ctx, path); return err }) {
+	if !each(func(c *column, path string) (err error) { c.listing, err = listImages(env.Context, path); return err }) {
 		return nil
 	}
 	// The leader is the column whose order the others follow.
 	leader := columns[max(slices.IndexFunc(columns, func(c *column) bool { return !c.listing.IsOneFile() }), 0)]
 	if !each(func(c *column, _ string) error { return c.pairWith(leader) }) ||
-		!each(func(c *column, _ string) error { return c.probe(ctx, o.SkipsErrors()) }) ||
+		!each(func(c *column, _ string) error { return c.probe(env.Context, o.SkipsErrors()) }) ||
 		!each(func(c *column, _ string) error { return c.checkPages(leader) }) {
 		return nil
 	}

@@ -74,7 +74,7 @@ func (a *album) open(text string, trainingClasses ...string) source.Source {
 	if faults := a.faults.Errors(); len(faults) > 0 {
 		a.Fatal(faults)
 	}
-	return spec.Source.Value.Open(a.Context(), source.Env{Place: spec.Source.Place, Faults: &a.faults, Classes: trainingClasses})
+	return spec.Source.Value.Open(source.Env{Context: a.Context(), Place: spec.Source.Place, Faults: &a.faults, Classes: trainingClasses})
 }
 
 func (a *album) read(s source.Source, index int) ([]sample.Buffer, error) {

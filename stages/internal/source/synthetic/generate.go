@@ -21,7 +21,7 @@ type generatedField struct {
 	Fill  schema.Component[Fill] `spec:"fill" default:"zeros" doc:"Its values."`
 }
 
-func (g *generate) Open(_ context.Context, env source.Env) source.Source {
+func (g *generate) Open(env source.Env) source.Source {
 	if len(g.Fields) == 0 {
 		env.Faults.Errorf(env.Place.At("fields"), "generate needs a field, such as {x: {shape: [8], fill: normal}}")
 		return nil

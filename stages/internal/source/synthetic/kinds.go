@@ -9,7 +9,7 @@ import (
 // Kinds lists the sources that this package provides.
 func Kinds() []schema.Kind[source.Options] {
 	return []schema.Kind[source.Options]{
-		{Name: "generate", Doc: "Makes up samples: constants or random numbers.", New: func() source.Options { return new(generate) }},
+		{Name: "generate", Doc: "Generates samples of constants or random numbers.", New: func() source.Options { return new(generate) }},
 		{Name: "shapes", Doc: "Draws coloured shapes on noise, each with its mask and label.", New: func() source.Options { return new(shapes) }},
 	}
 }

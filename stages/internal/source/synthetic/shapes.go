@@ -32,7 +32,7 @@ var outlines = [...]struct {
 	}},
 }
 
-func (s *shapes) Open(_ context.Context, env source.Env) source.Source {
+func (s *shapes) Open(env source.Env) source.Source {
 	info := source.Info{Len: s.Count, Classes: []string{"background"}, Fields: []sample.Field{
 		{Name: "image", Type: tensor.Type{DType: tensor.Uint8, Shape: tensor.Shape{s.Size, s.Size, 3}}},
 		{Name: "mask", Type: tensor.Type{DType: tensor.Uint8, Shape: tensor.Shape{s.Size, s.Size, 1}}},

@@ -1,7 +1,6 @@
 package tables
 
 import (
-	"context"
 	"io"
 	"math"
 
@@ -21,7 +20,7 @@ type csvOptions struct {
 	source.ImageOptions
 }
 
-func (o *csvOptions) Open(ctx context.Context, env source.Env) source.Source {
+func (o *csvOptions) Open(env source.Env) source.Source {
 	fields, ok := columnFields(env, o.Fields)
 	if !ok {
 		return nil
@@ -47,7 +46,7 @@ func (o *csvOptions) Open(ctx context.Context, env source.Env) source.Source {
 	return tableSetup{
 		unit: "line", path: o.Path, fields: fields, describe: describe, maxUnpacked: math.MaxInt64,
 		files: o.FileOptions, images: o.ImageOptions,
-	}.open(ctx, env)
+	}.open(env)
 }
 
 func unpackText(data *io.SectionReader) (text io.Reader, err error) {

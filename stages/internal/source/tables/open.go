@@ -46,7 +46,7 @@ func columnNames(fields []*tableField) []string {
 	return names
 }
 
-func (t tableSetup) open(ctx context.Context, env source.Env) source.Source {
+func (t tableSetup) open(env source.Env) source.Source {
 	if len(t.fields) == 0 {
 		env.Faults.Errorf(env.Place.At("fields"), "fields is empty; name at least one")
 		return nil
@@ -60,12 +60,12 @@ func (t tableSetup) open(ctx context.Context, env source.Env) source.Source {
 	for _, f := range s.fields {
 		f.imageOptions, f.firstColumn, first = options, first, first+len(f.columns)
 	}
-	records, err := s.openFiles(ctx, t)
+	records, err := s.openFiles(env.Context, t)
 	if err != nil {
 		env.Faults.Errorf(env.Place.At("path"), "%v", err)
 		return nil
 	}
-	if !s.probe(ctx, env, records) {
+	if !s.probe(env, records) {
 		return nil
 	}
 	s.fillInfo(options)
@@ -122,7 +122,7 @@ func (s *tableSource) firstRecords(ctx context.Context) ([]record, error) {
 }
 
 // probe finds each field's type from the first records, and reports the first fault of each.
-func (s *tableSource) probe(ctx context.Context, env source.Env, records []record) (ok bool) {
+func (s *tableSource) probe(env source.Env, records []record) (ok bool) {
 	var row table.Row
 	// each tries every record and returns the first error. With on_error: skip, it does so only if all records fail.
 	each := func(try func(file string) error) (first error) {
@@ -149,9 +149,9 @@ func (s *tableSource) probe(ctx context.Context, env source.Env, records []recor
 	ok = true
 	for _, f := range s.fields {
 		p := &fieldProbe{field: f, decoder: picture.NewDecoder(f.imageOptions), values: map[string]bool{}}
-		err := each(func(file string) error { return p.observe(ctx, &row, file) })
+		err := each(func(file string) error { return p.observe(env.Context, &row, file) })
 		if err = cmp.Or(err, p.chooseType()); err == nil && f.decode != asImage {
-			err = each(func(file string) error { return f.read(ctx, &row, file, nil, &p.buffer) })
+			err = each(func(file string) error { return f.read(env.Context, &row, file, nil, &p.buffer) })
 		}
 		if err != nil {
 			env.Faults.Errorf(f.place, "%v", err)

@@ -1,7 +1,6 @@
 package tables
 
 import (
-	"context"
 	"io"
 
 	"github.com/pipe/pipe/internal/format/parquet"
@@ -19,7 +18,7 @@ type parquetOptions struct {
 	source.ImageOptions
 }
 
-func (o *parquetOptions) Open(ctx context.Context, env source.Env) source.Source {
+func (o *parquetOptions) Open(env source.Env) source.Source {
 	fields, ok := columnFields(env, o.Fields)
 	if !ok {
 		return nil
@@ -40,5 +39,5 @@ func (o *parquetOptions) Open(ctx context.Context, env source.Env) source.Source
 	return tableSetup{
 		unit: "row", path: o.Path, fields: fields, describe: describe, maxUnpacked: maxUnpackedParquet,
 		files: o.FileOptions, images: o.ImageOptions,
-	}.open(ctx, env)
+	}.open(env)
 }

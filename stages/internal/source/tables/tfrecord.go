@@ -2,7 +2,6 @@ package tables
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"io"
 	"math"
@@ -29,7 +28,7 @@ type feature struct {
 	Decode string           `spec:"decode" enum:"image,raw" doc:"Whether a feature's bytes are an image, or the values themselves, little-endian."`
 }
 
-func (o *tfrecordOptions) Open(ctx context.Context, env source.Env) source.Source {
+func (o *tfrecordOptions) Open(env source.Env) source.Source {
 	var fields []*tableField
 	for _, spec := range o.Fields {
 		f := &tableField{place: env.Place.At("fields").At(spec.Name)}
@@ -53,7 +52,7 @@ func (o *tfrecordOptions) Open(ctx context.Context, env source.Env) source.Sourc
 	return tableSetup{
 		unit: "record", path: o.Path, fields: fields, describe: describe,
 		files: o.FileOptions, images: o.ImageOptions,
-	}.open(ctx, env)
+	}.open(env)
 }
 
 func (o feature) configure(f *tableField) error {

@@ -1,7 +1,6 @@
 package tables
 
 import (
-	"context"
 	"io"
 	"path"
 	"strings"
@@ -18,7 +17,7 @@ type webdatasetOptions struct {
 	source.ImageOptions
 }
 
-func (o *webdatasetOptions) Open(ctx context.Context, env source.Env) source.Source {
+func (o *webdatasetOptions) Open(env source.Env) source.Source {
 	var fields []*tableField
 	for _, spec := range o.Fields {
 		extension := strings.TrimPrefix(spec.Value, ".")
@@ -38,5 +37,5 @@ func (o *webdatasetOptions) Open(ctx context.Context, env source.Env) source.Sou
 	return tableSetup{
 		unit: "sample", path: o.Path, fields: fields, describe: describe,
 		files: o.FileOptions, images: o.ImageOptions,
-	}.open(ctx, env)
+	}.open(env)
 }
