@@ -37,7 +37,7 @@ func (b Bytes) String() string {
 	return strconv.FormatInt(int64(b), 10) + "B"
 }
 
-// exact spells b so that it reads back as the same amount.
+// exact formats b so that it reads back as the same amount.
 func (b Bytes) exact() string {
 	if back := parseBytes(b.String()); back != nil && back.Cmp(big.NewRat(int64(b), 1)) == 0 {
 		return b.String()

@@ -11,16 +11,16 @@ import (
 	"github.com/pipe/pipe/schema/internal/tree"
 )
 
-// errReported stands for an error that is among the faults already.
+// errReported stands for an error that has already been added to the faults.
 var errReported = errors.New("reported already")
 
 // decoder reads nodes into Go values, replacing $ references as it meets them.
 type decoder struct {
-	catalog Catalog // for the Raws that it makes
+	catalog Catalog // stored in each Raw, which is decoded later
 	scope   *scope
 	faults  *Faults
 
-	visited   int  // counts towards tree.MaxNodes
+	visited   int  // the nodes so far, which tree.MaxNodes limits
 	inDefault bool // the nodes come from a tag, not from the user
 }
 
@@ -34,7 +34,7 @@ func (d *decoder) decode(f form, n *tree.Node, into reflect.Value, name string) 
 
 // resolve replaces the references in a scalar, unless f leaves that for later.
 func (d *decoder) resolve(f form, n *tree.Node) *tree.Node {
-	if _, deferred := required(f).(rawForm); deferred {
+	if _, deferred := withoutPointers(f).(rawForm); deferred {
 		return n
 	}
 	return d.scope.resolve(n)
@@ -49,14 +49,14 @@ func (d *decoder) decodeAs(f form, n *tree.Node, into reflect.Value, v *value) {
 	if !errors.Is(err, errReported) {
 		d.errorf(v, n, "%s %v", subject(v.name), err)
 	}
-	v.broken, v.doubtful, v.failed = true, true, true
+	v.broken, v.membersUnknown, v.failed = true, true, true
 	if f, ok := f.(defaulted); ok {
 		f.fillDefaults(d, into, v)
 	}
 	// Diff must still see what was written, since a block's argument is an error outside its block.
 	v.form, v.items, v.keys, v.members = nil, nil, nil, nil
-	if d.spend(n, n.Size()) {
-		if resolved := d.scope.resolveAll(n); d.spend(n, resolved.Size()) {
+	if d.countNodes(n, n.Size()) {
+		if resolved := d.scope.resolveAll(n); d.countNodes(n, resolved.Size()) {
 			v.copy(resolved)
 		}
 	}
@@ -64,7 +64,7 @@ func (d *decoder) decodeAs(f form, n *tree.Node, into reflect.Value, v *value) {
 
 func (d *decoder) try(f form, n *tree.Node, into reflect.Value, v *value) error {
 	switch {
-	case !d.spend(n, n.Weight()):
+	case !d.countNodes(n, n.Weight()):
 		return errReported
 	case n.Kind == tree.Invalid:
 		d.faults.report(n)
@@ -85,8 +85,9 @@ func (d *decoder) check(options reflect.Value, v *value) {
 	}
 }
 
-// spend counts nodes towards the limit, which variables could otherwise multiply, and reports whether it holds.
-func (d *decoder) spend(n *tree.Node, nodes int) bool {
+// countNodes adds to the number of nodes visited, and reports whether that is still within the limit.
+// Without a limit, variables that use one another could multiply the nodes without end.
+func (d *decoder) countNodes(n *tree.Node, nodes int) bool {
 	if d.visited <= tree.MaxNodes {
 		if d.visited += nodes; d.visited > tree.MaxNodes {
 			d.faults.Errorf(Place{pos: n.Pos}, tree.TooLarge)
@@ -109,32 +110,32 @@ func subject(name string) string { return cmp.Or(name, "the spec") }
 
 func mismatch(f form, n *tree.Node) error {
 	hint := spacingHint(n)
-	if near := nearest(n.Text, wordsOf(f)); near != "" {
+	if near := nearest(n.Text, keywordsOf(f)); near != "" {
 		hint = Suggest(near, []string{near})
 	}
-	return fmt.Errorf("needs %s, not %s%s", f.describe(), show(n), hint)
+	return fmt.Errorf("needs %s, not %s%s", f.describe(), describeNode(n), hint)
 }
 
-// wordsOf returns the fixed words that f takes.
-func wordsOf(f form) []string {
-	if f, ok := required(f).(interface{ words() []string }); ok {
+// keywordsOf returns the fixed words that f takes.
+func keywordsOf(f form) []string {
+	if f, ok := withoutPointers(f).(interface{ words() []string }); ok {
 		return f.words()
 	}
 	return nil
 }
 
-var gluedPair = regexp.MustCompile(`^[a-z_][a-z_0-9]+:[^\s/\\]`)
+var colonWithoutSpace = regexp.MustCompile(`^[a-z_][a-z_0-9]+:[^\s/\\]`)
 
 // spacingHint ends a message about a scalar, such as size:64, that was meant to be a mapping.
 func spacingHint(n *tree.Node) string {
-	if n.Quoted || !gluedPair.MatchString(n.Text) {
+	if n.Quoted || !colonWithoutSpace.MatchString(n.Text) {
 		return ""
 	}
-	return fmt.Sprintf("; a colon needs a space after it: %q", strings.Replace(clip(n.Text), ":", ": ", 1))
+	return fmt.Sprintf("; a colon needs a space after it: %q", strings.Replace(truncate(n.Text), ":", ": ", 1))
 }
 
-// show names a node in a message.
-func show(n *tree.Node) string {
+// describeNode names a node in a message.
+func describeNode(n *tree.Node) string {
 	switch {
 	case n.Kind == tree.Null:
 		return "an empty value"
@@ -143,12 +144,12 @@ func show(n *tree.Node) string {
 	case n.Kind == tree.Map:
 		return "a mapping"
 	case parseNumber(n.Text) != nil:
-		return clip(n.Text)
+		return truncate(n.Text)
 	}
-	return fmt.Sprintf("%q", clip(n.Text))
+	return fmt.Sprintf("%q", truncate(n.Text))
 }
 
-func clip(text string) string {
+func truncate(text string) string {
 	const longest = 80
 	if len(text) <= longest {
 		return text

@@ -15,15 +15,15 @@ func (d *Document) Diff(other *Document) []string { return diff("", d.root, othe
 func diff(path string, a, b *value) []string {
 	a, b = a.comparable(), b.comparable()
 	switch {
-	case a.lone && b.shape == tree.List && !b.lone:
+	case a.single && b.shape == tree.List && !b.single:
 		return diffItems(path, []*value{a}, b.items)
-	case b.lone && a.shape == tree.List && !a.lone:
+	case b.single && a.shape == tree.List && !a.single:
 		return diffItems(path, a.items, []*value{b})
 	case a.kind != b.kind || a.shape != b.shape || a.text != b.text:
 		return []string{path}
 	case a.shape == tree.List:
 		return diffItems(path, a.items, b.items)
-	case a.unnamed && len(diffMembers(path, a, b)) > 0:
+	case a.bareNumber && len(diffMembers(path, a, b)) > 0:
 		return []string{path}
 	case a.kind != "":
 		path = joinPath(path, a.kind)
@@ -31,7 +31,7 @@ func diff(path string, a, b *value) []string {
 	return diffMembers(path, a, b)
 }
 
-// comparable returns v with what is absent or deferred made plain.
+// comparable returns v in a form that can be compared: a Raw is decoded, and an absent value becomes an empty one.
 func (v *value) comparable() *value {
 	if v != nil && v.deferred != nil {
 		v = v.deferred.preview()
@@ -86,7 +86,7 @@ func diffItems(path string, a, b []*value) []string {
 	return paths
 }
 
-// stepsTo counts the items before the first of a kind. If there is none, that is further than any list is long.
+// stepsTo counts the items before the first of a kind. If there is none, it returns more than the length of any list.
 func stepsTo(items []*value, kind string) int {
 	if i := slices.IndexFunc(items, func(v *value) bool { return v.kind == kind }); i >= 0 {
 		return i

@@ -1,4 +1,6 @@
-// Package schema reads YAML specs strictly into Go structs, and reports every fault with its position.
+// Package schema reads YAML specs strictly into Go structs, and reports every fault with its position. It does the job
+// that Hydra and pydantic do together in Python.
+//
 // It knows no component: the structs and a [Catalog] of registries declare what a spec may hold, and the same
 // declarations give defaults, checks, a JSON Schema and reference tables.
 //
@@ -24,8 +26,10 @@
 // (which may list its values with a method Choices() []string), a struct, a pointer (nil where absent), a slice,
 // an array, a [Union], or one of this package's value types. Any other type is a bug in the declaration, and panics.
 //
-// A scalar or a list in place of a struct sets its first option, or the one that a method Shorthand() string
-// names ("" for none). A method Check(*Faults) is called once a struct has decoded without error. A null option
-// is absent, and an absent struct still gets its defaults. After an error a value is left at its default, its
-// Place is Broken, and decoding goes on.
+// A scalar or a list written in place of a struct sets the struct's first option. A method Shorthand() string can
+// name another option, or "" for none.
+//
+// A method Check(*Faults) is called once a struct has decoded without error. A null option is absent, and an absent
+// struct still gets its defaults. After an error, a value is left at its default, its Place is Broken, and decoding
+// goes on.
 package schema

@@ -18,8 +18,9 @@ type Document struct {
 // Root returns the place of the whole spec.
 func (d *Document) Root() Place { return d.root.place() }
 
-// YAML returns a spec that stands alone and loads to the same values: what was written or recorded, with
-// shorthands expanded, references replaced and paths absolute. A [Raw] is kept as it was written, relative paths
+// YAML returns a self-contained spec that loads to the same values. It holds what was written or recorded, with
+// shorthands expanded, references replaced and paths made absolute.
+// A [Raw] is kept as it was written, relative paths
 // included, along with the variables that it mentions.
 func (d *Document) YAML() []byte {
 	w := writer{needed: map[string]bool{}}
@@ -28,7 +29,7 @@ func (d *Document) YAML() []byte {
 	var vars []tree.Pair
 	for _, name := range slices.Sorted(maps.Keys(w.needed)) {
 		if d.vars.owner(name) != nil {
-			vars = append(vars, pair(name, d.vars.lookup(name, tree.Pos{}).Rewrite(freeze)))
+			vars = append(vars, pair(name, d.vars.lookup(name, tree.Pos{}).Rewrite(inlineEnvironment)))
 		}
 	}
 	if len(vars) > 0 {
@@ -46,14 +47,14 @@ func (w writer) node(v *value) *tree.Node {
 	switch {
 	case v.deferred != nil:
 		mentions(v.deferred.node, w.needed)
-		return v.deferred.node.Rewrite(freeze)
+		return v.deferred.node.Rewrite(inlineEnvironment)
 	case v.kind == "":
 		return w.content(v)
 	}
 	switch options := w.content(v); {
 	case options.Kind == tree.Map && len(options.Pairs) == 0:
 		return tree.NewText(v.pos, escape(v.kind))
-	case v.unnamed && len(options.Pairs) == 1:
+	case v.bareNumber && len(options.Pairs) == 1:
 		return options.Pairs[0].Value
 	default:
 		return tree.Wrap(v.kind, options)
@@ -90,8 +91,8 @@ func pair(key string, n *tree.Node) tree.Pair {
 	return tree.Pair{Key: tree.NewText(n.Pos, key), Value: n}
 }
 
-// freeze rewrites a leaf so that it means the same when it is read again in another environment.
-func freeze(leaf *tree.Node) *tree.Node {
+// inlineEnvironment rewrites a leaf so that it means the same when it is read again in another environment.
+func inlineEnvironment(leaf *tree.Node) *tree.Node {
 	frozen := *leaf
 	if leaf.Literal {
 		frozen.Text = escape(leaf.Text)

@@ -13,7 +13,7 @@ import (
 	"github.com/pipe/pipe/schema/internal/tree"
 )
 
-// Position is a spot in a spec. Lines and columns count from 1. Both are 0 for a whole file and for an
+// Position is a location in a spec. Lines and columns count from 1. Both are 0 for a whole file and for an
 // override, whose File is the argument, such as "--set a.b=1".
 type Position struct {
 	File   string `json:"file"`
@@ -38,7 +38,8 @@ func (f Fault) Error() string {
 	return fmt.Sprintf("%v: %s", tree.Pos{File: printable(f.File), Line: f.Line, Column: f.Column}, f.Message)
 }
 
-// Excerpt returns the fault's line with carets under the spot, and no final newline; or "" if it has no line.
+// Excerpt returns the fault's line with carets under the faulty text, and no final newline.
+// It returns "" if the fault has no line.
 func (f Fault) Excerpt() string {
 	const context = 100 // characters shown on each side of the spot
 	line := []rune(strings.Map(visible, strings.TrimRight(f.text, " ")))
@@ -63,7 +64,7 @@ func visible(r rune) rune {
 	return r
 }
 
-// printable writes as an escape each character that a terminal might act on.
+// printable escapes each character that a terminal might act on.
 func printable(text string) string {
 	var out strings.Builder
 	for _, r := range text {

@@ -9,14 +9,14 @@ import (
 	"github.com/pipe/pipe/schema/internal/tree"
 )
 
-// A form is the way in which values of one Go type are written.
+// A form is how values of one Go type are written in YAML. There is one implementation for each family of types.
 type form interface {
 	goType() reflect.Type
 	// describe completes the sentence "x needs …".
 	describe() string
 	// fits reports whether n has the right shape. It may still be wrong in detail.
 	fits(n *tree.Node) bool
-	// decode reads a node that fits into the Go value and into v. An error means that nothing could be made of it.
+	// decode reads a node that fits into the Go value and into v. An error means that no value could be decoded.
 	decode(d *decoder, n *tree.Node, into reflect.Value, v *value) error
 }
 
@@ -34,20 +34,20 @@ type defaulted interface {
 	fillDefaults(d *decoder, into reflect.Value, v *value)
 }
 
-// declared is what every form is made from.
-type declared struct {
+// declaration is the base of every form: a Go type, the limits from its tags, and the catalog of components.
+type declaration struct {
 	catalog Catalog
 	typ     reflect.Type
 	limits  limits
 }
 
-func (d declared) goType() reflect.Type { return d.typ }
+func (d declaration) goType() reflect.Type { return d.typ }
 
-// formOf returns the form of a type that no tags limit.
-func (c Catalog) formOf(t reflect.Type) form { return declared{catalog: c}.formOf(t) }
+// formOf returns the form of a type that has no limits from tags.
+func (c Catalog) formOf(t reflect.Type) form { return declaration{catalog: c}.formOf(t) }
 
 // formOf returns the form of a part of d, to which d's limits apply.
-func (d declared) formOf(t reflect.Type) form {
+func (d declaration) formOf(t reflect.Type) form {
 	d.typ = t
 	switch sample := reflect.New(t).Interface().(type) {
 	case anyRaw:
@@ -56,8 +56,8 @@ func (d declared) formOf(t reflect.Type) form {
 		return componentForm{d, d.catalog.registry(sample.valueType())}
 	case Union:
 		return unionForm{d}
-	case interface{ takesLone() }:
-		return listForm{declared: d, takesLone: true}
+	case interface{ acceptsSingle() }:
+		return listForm{declaration: d, acceptsSingle: true}
 	case interface{ hasFreeKeys() }:
 		return mapForm{d}
 	case *Size2D:
@@ -76,7 +76,7 @@ func (d declared) formOf(t reflect.Type) form {
 	return d.formOfKind()
 }
 
-func (d declared) formOfKind() form {
+func (d declaration) formOfKind() form {
 	switch zero := reflect.Zero(d.typ); {
 	case zero.CanInt(), zero.CanUint():
 		return numberForm{d, integers}
@@ -91,7 +91,7 @@ func (d declared) formOfKind() form {
 	case reflect.Pointer:
 		return pointerForm{d.formOf(d.typ.Elem())}
 	case reflect.Slice, reflect.Array:
-		return listForm{declared: d}
+		return listForm{declaration: d}
 	case reflect.Struct:
 		return newStructForm(d.catalog, reflect.New(d.typ).Interface())
 	}
@@ -112,10 +112,10 @@ func (f pointerForm) decode(d *decoder, n *tree.Node, into reflect.Value, v *val
 	return nil
 }
 
-// required returns f without its pointers.
-func required(f form) form {
+// withoutPointers returns f without its pointers.
+func withoutPointers(f form) form {
 	if pointer, ok := f.(pointerForm); ok {
-		return required(pointer.form)
+		return withoutPointers(pointer.form)
 	}
 	return f
 }

@@ -18,8 +18,8 @@ type indexed interface {
 
 // listForm is a slice, an array or a List.
 type listForm struct {
-	declared
-	takesLone bool
+	declaration
+	acceptsSingle bool
 }
 
 func (f listForm) item() form { return f.formOf(f.typ.Elem()) }
@@ -30,7 +30,7 @@ func (f listForm) describe() string { return f.describeWith(f.item().describe())
 
 func (f listForm) describeWith(item string) string {
 	switch {
-	case f.takesLone:
+	case f.acceptsSingle:
 		return item + ", or a list of them"
 	case f.isArray():
 		return fmt.Sprintf("a list of %d (each %s)", f.typ.Len(), item)
@@ -40,8 +40,8 @@ func (f listForm) describeWith(item string) string {
 }
 
 func (f listForm) words() []string {
-	if f.takesLone {
-		return wordsOf(f.item())
+	if f.acceptsSingle {
+		return keywordsOf(f.item())
 	}
 	return nil
 }
@@ -50,11 +50,11 @@ func (f listForm) fits(n *tree.Node) bool {
 	if n.Kind == tree.List {
 		return !f.isArray() || len(n.Items) == f.typ.Len()
 	}
-	return f.takesLone && f.item().fits(n)
+	return f.acceptsSingle && f.item().fits(n)
 }
 
 func (f listForm) asList(n *tree.Node) *tree.Node {
-	if f.takesLone && n.Kind != tree.List {
+	if f.acceptsSingle && n.Kind != tree.List {
 		return tree.NewList(n.Pos, n)
 	}
 	return n
@@ -66,7 +66,7 @@ func (f listForm) decode(d *decoder, n *tree.Node, into reflect.Value, v *value)
 		into.Set(reflect.MakeSlice(f.typ, len(items), len(items)))
 	}
 	if n.Kind != tree.List {
-		v.lone = true
+		v.single = true
 		d.decodeAs(item, n, into.Index(0), v)
 		return nil
 	}
@@ -80,7 +80,7 @@ func (f listForm) decode(d *decoder, n *tree.Node, into reflect.Value, v *value)
 	return nil
 }
 
-type sizeForm struct{ declared }
+type sizeForm struct{ declaration }
 
 func (f sizeForm) item() form { return f.formOf(reflect.TypeFor[int]()) }
 

@@ -7,7 +7,7 @@ import (
 )
 
 // mapForm is a Map.
-type mapForm struct{ declared }
+type mapForm struct{ declaration }
 
 func (f mapForm) member(string) form {
 	field, _ := f.typ.Elem().FieldByName("Value")

@@ -22,12 +22,12 @@ const (
 	durationPattern = `0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+`
 )
 
-var numberSyntax = regexp.MustCompile(`^` + numberPattern + `$`)
+var numberRegexp = regexp.MustCompile(`^` + numberPattern + `$`)
 
 // parseNumber reads 010, 1e-4, 1_000 or 1/255 exactly, and returns nil for anything else.
 func parseNumber(text string) *big.Rat {
 	const longest = 400
-	if len(text) > longest || !numberSyntax.MatchString(text) {
+	if len(text) > longest || !numberRegexp.MatchString(text) {
 		return nil
 	}
 	above, below, isFraction := strings.Cut(strings.NewReplacer("_", "", " ", "").Replace(text), "/")
@@ -50,38 +50,38 @@ func parseDuration(text string) *big.Rat {
 	return big.NewRat(int64(duration), 1)
 }
 
-// A quantity is a way of writing numbers.
-type quantity struct {
+// A numberSyntax is a way of writing numbers.
+type numberSyntax struct {
 	what     string
 	jsonType string // of a bare number; "" if only 0 may be one
 	pattern  string
 	parse    func(text string) *big.Rat // nil for text of another sort
-	spell    func(v reflect.Value) string
+	format   func(v reflect.Value) string
 	zero     string // a word that stands for 0, whatever the bounds
 }
 
 var (
-	integers = &quantity{what: "a whole number", jsonType: "integer", pattern: numberPattern, parse: parseNumber, spell: spellInteger}
-	counts   = &quantity{what: "a whole number", jsonType: "integer", pattern: numberPattern, parse: parseNumber, spell: spellInteger, zero: "auto"}
-	reals    = &quantity{what: "a number", jsonType: "number", pattern: numberPattern, parse: parseNumber, spell: spellReal}
-	amounts  = &quantity{
+	integers = &numberSyntax{what: "a whole number", jsonType: "integer", pattern: numberPattern, parse: parseNumber, format: formatInteger}
+	counts   = &numberSyntax{what: "a whole number", jsonType: "integer", pattern: numberPattern, parse: parseNumber, format: formatInteger, zero: "auto"}
+	reals    = &numberSyntax{what: "a number", jsonType: "number", pattern: numberPattern, parse: parseNumber, format: formatReal}
+	amounts  = &numberSyntax{
 		what: "a size such as 200MB or 8GiB", jsonType: "integer", pattern: amountPattern, parse: parseBytes,
-		spell: func(v reflect.Value) string { return Bytes(v.Int()).exact() },
+		format: func(v reflect.Value) string { return Bytes(v.Int()).exact() },
 	}
-	durations = &quantity{
+	durations = &numberSyntax{
 		what: "a duration such as 20ms", pattern: durationPattern, parse: parseDuration,
-		spell: func(v reflect.Value) string { return time.Duration(v.Int()).String() },
+		format: func(v reflect.Value) string { return time.Duration(v.Int()).String() },
 	}
 )
 
-func spellInteger(v reflect.Value) string {
+func formatInteger(v reflect.Value) string {
 	if v.CanUint() {
 		return strconv.FormatUint(v.Uint(), 10)
 	}
 	return strconv.FormatInt(v.Int(), 10)
 }
 
-func spellReal(v reflect.Value) string {
+func formatReal(v reflect.Value) string {
 	text := strconv.FormatFloat(v.Float(), 'g', -1, v.Type().Bits())
 	if !strings.Contains(text, ".") {
 		return strings.Replace(text, "e", ".0e", 1) // readers of YAML 1.1 take 1e-07 for a string
@@ -90,46 +90,48 @@ func spellReal(v reflect.Value) string {
 }
 
 type numberForm struct {
-	declared
-	*quantity
+	declaration
+	syntax *numberSyntax
 }
 
 func (f numberForm) describe() string {
-	what := f.what
+	what := f.syntax.what
 	if bounds := f.limits.describe(); bounds != "" {
 		what += " (" + bounds + ")"
 	}
 	return strings.Join(append([]string{what}, f.words()...), " or ")
 }
 
-func (f numberForm) words() []string { return strings.Fields(f.zero) }
+func (f numberForm) words() []string { return strings.Fields(f.syntax.zero) }
 
-func (f numberForm) isZeroWord(n *tree.Node) bool { return f.zero != "" && n.Text == f.zero }
+func (f numberForm) isZeroWord(n *tree.Node) bool {
+	return f.syntax.zero != "" && n.Text == f.syntax.zero
+}
 
 func (f numberForm) fits(n *tree.Node) bool {
-	return n.Kind == tree.Scalar && (f.isZeroWord(n) || f.parse(n.Text) != nil)
+	return n.Kind == tree.Scalar && (f.isZeroWord(n) || f.syntax.parse(n.Text) != nil)
 }
 
 func (f numberForm) decode(_ *decoder, n *tree.Node, into reflect.Value, v *value) error {
 	if f.isZeroWord(n) {
 		into.SetZero()
-		v.text = f.zero
+		v.text = f.syntax.zero
 		return nil
 	}
-	number := f.parse(n.Text)
+	number := f.syntax.parse(n.Text)
 	if !into.CanFloat() && !number.IsInt() {
 		return mismatch(f, n)
 	}
-	if !f.limits.allow(number, f.parse) {
-		return fmt.Errorf("must be %s, not %s", f.limits.describe(), show(n))
+	if !f.limits.allow(number, f.syntax.parse) {
+		return fmt.Errorf("must be %s, not %s", f.limits.describe(), describeNode(n))
 	}
-	if number.Sign() < 0 && (into.CanUint() || f.zero != "") {
-		return fmt.Errorf("must be at least 0, not %s", show(n))
+	if number.Sign() < 0 && (into.CanUint() || f.syntax.zero != "") {
+		return fmt.Errorf("must be at least 0, not %s", describeNode(n))
 	}
 	if !store(number, into) {
-		return fmt.Errorf("cannot hold %s; use a number nearer to 0", show(n))
+		return fmt.Errorf("cannot hold %s; use a number nearer to 0", describeNode(n))
 	}
-	v.text = f.spell(into)
+	v.text = f.syntax.format(into)
 	return nil
 }
 

@@ -17,7 +17,7 @@ import (
 
 var booleans = map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}
 
-type boolForm struct{ declared }
+type boolForm struct{ declaration }
 
 func (boolForm) describe() string { return "true or false" }
 
@@ -34,11 +34,11 @@ func (boolForm) decode(_ *decoder, n *tree.Node, into reflect.Value, v *value) e
 
 // textForm is a string or a TextUnmarshaler. It takes any scalar's text, unless it has choices.
 type textForm struct {
-	declared
+	declaration
 	choices []string
 }
 
-func newTextForm(d declared) textForm {
+func newTextForm(d declaration) textForm {
 	if lister, ok := reflect.TypeAssert[interface{ Choices() []string }](reflect.New(d.typ)); ok && d.limits.enum == nil {
 		return textForm{d, lister.Choices()}
 	}
@@ -77,7 +77,7 @@ func (f textForm) decode(d *decoder, n *tree.Node, into reflect.Value, v *value)
 // A scheme has two letters or more, so that a Windows drive is not one.
 var schemePrefix = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]+://`)
 
-type pathForm struct{ declared }
+type pathForm struct{ declaration }
 
 func (pathForm) describe() string { return "a path" }
 
@@ -87,7 +87,7 @@ func (pathForm) decode(_ *decoder, n *tree.Node, into reflect.Value, v *value) e
 	if err := checkPath(n.Text); err != nil {
 		return err
 	}
-	v.text, v.quoted = startAt(n.Dir, n.Text), true
+	v.text, v.quoted = resolvePath(n.Dir, n.Text), true
 	into.SetString(v.text)
 	return nil
 }
@@ -100,13 +100,13 @@ func checkPath(path string) error {
 		return errors.New("starts with ~, which only a shell expands; write ${env:HOME} in its place")
 	}
 	if scheme := schemePrefix.FindString(path); scheme != "" {
-		return fmt.Errorf("starts with %s, and such paths are reserved; copy the data here and give a local path", clip(scheme))
+		return fmt.Errorf("starts with %s, and such paths are reserved; copy the data here and give a local path", truncate(scheme))
 	}
 	return nil
 }
 
-// startAt returns a path that is relative to dir as one that is not.
-func startAt(dir, path string) string {
+// resolvePath joins a relative path to dir. It keeps a final slash and a #key.
+func resolvePath(dir, path string) string {
 	if filepath.IsAbs(path) {
 		return path
 	}

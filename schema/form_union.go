@@ -10,14 +10,14 @@ import (
 )
 
 // unionForm is a Union.
-type unionForm struct{ declared }
+type unionForm struct{ declaration }
 
 // alternatives returns the forms, in the order of Forms.
 func (f unionForm) alternatives() []form {
 	sample := reflect.New(f.typ)
 	var forms []form
 	for _, pointer := range sample.Interface().(Union).Forms() {
-		target, d := reflect.ValueOf(pointer), f.declared
+		target, d := reflect.ValueOf(pointer), f.declaration
 		d.limits = d.limits.with(tagOf(sample.Elem(), target))
 		forms = append(forms, d.formOf(target.Type().Elem()))
 	}
@@ -39,17 +39,17 @@ func tagOf(owner, pointer reflect.Value) reflect.StructTag {
 // choose returns the first alternative that takes n, and its index; or nil.
 func (f unionForm) choose(n *tree.Node) (form, int) {
 	forms := f.alternatives()
-	if i := slices.IndexFunc(forms, func(alternative form) bool { return takes(alternative, n) }); i >= 0 {
+	if i := slices.IndexFunc(forms, func(alternative form) bool { return accepts(alternative, n) }); i >= 0 {
 		return forms[i], i
 	}
 	return nil, -1
 }
 
-// takes is fits, but looks closer at the forms that fit nearly anything, so that they hide no later one.
-func takes(f form, n *tree.Node) bool {
-	switch f := required(f).(type) {
+// accepts is a stricter fits. A struct or a text fits nearly any node, and would otherwise hide the alternatives after it.
+func accepts(f form, n *tree.Node) bool {
+	switch f := withoutPointers(f).(type) {
 	case structForm:
-		return n.Kind == tree.Map || f.shorthand != "" && takes(f.member(f.shorthand), n)
+		return n.Kind == tree.Map || f.shorthand != "" && accepts(f.member(f.shorthand), n)
 	case textForm:
 		parser, ok := reflect.TypeAssert[encoding.TextUnmarshaler](reflect.New(f.typ))
 		return f.fits(n) && (!ok || parser.UnmarshalText([]byte(n.Text)) == nil)
@@ -70,7 +70,7 @@ func (f unionForm) describeWith(describe func(form) string) string {
 func (f unionForm) words() []string {
 	var words []string
 	for _, alternative := range f.alternatives() {
-		words = append(words, wordsOf(alternative)...)
+		words = append(words, keywordsOf(alternative)...)
 	}
 	return words
 }

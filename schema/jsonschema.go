@@ -57,27 +57,27 @@ func matching(pattern string) object {
 }
 
 type generator struct {
-	defs object
-	refs map[definition]object
-	surroundings
+	defs    object
+	refs    map[definition]object
+	context schemaContext
 }
 
-// surroundings are what a schema depends on besides its type.
-type surroundings struct {
-	open  bool // inside a Later, whose owner may add kinds
-	whole bool // inside a list, which is never merged, so that its required options must be there
+// schemaContext is what a schema depends on besides its type.
+type schemaContext struct {
+	inLater bool // inside a Later, whose owner may add kinds
+	inList  bool // inside a list, which is never merged, so that its required options must be there
 }
 
 // definition identifies a schema that is written once, which also lets a type hold itself.
 type definition struct {
-	typ reflect.Type
-	surroundings
+	typ     reflect.Type
+	context schemaContext
 }
 
 var nonWord = regexp.MustCompile(`\W+`)
 
 func (g generator) define(name string, t reflect.Type, build func() object) object {
-	id := definition{t, g.surroundings}
+	id := definition{t, g.context}
 	if g.refs[id] == nil {
 		stem := nonWord.ReplaceAllString(name, "_")
 		name = stem
@@ -92,7 +92,7 @@ func (g generator) define(name string, t reflect.Type, build func() object) obje
 
 // item returns the schema of a list's item.
 func (g generator) item(f form) object {
-	g.whole = true
+	g.context.inList = true
 	return anyOf(append(g.spellings(f), jsonReference)...)
 }
 
@@ -101,20 +101,20 @@ func (g generator) member(f form) object {
 	return anyOf(append(g.spellings(f), jsonReference, jsonNull)...)
 }
 
-// demanded returns the options of f that cannot be left out here.
-func (g generator) demanded(f structForm) []string {
+// requiredOptions returns the options of f that cannot be left out here.
+func (g generator) requiredOptions(f structForm) []string {
 	var names []string
-	for _, o := range f.options {
-		if o.required && g.whole {
+	for _, o := range f.layout.options {
+		if o.required && g.context.inList {
 			names = append(names, o.name)
 		}
 	}
 	return names
 }
 
-// spellings returns a schema for each way of writing f.
+// spellings returns one schema for each way in which f can be written.
 func (g generator) spellings(f form) []any {
-	switch f := required(f).(type) {
+	switch f := withoutPointers(f).(type) {
 	case boolForm:
 		return []any{object{"type": "boolean"}, object{"enum": []string{"yes", "no", "on", "off"}}}
 	case numberForm:
@@ -132,11 +132,11 @@ func (g generator) spellings(f form) []any {
 	case structForm:
 		return []any{g.define(f.typ.Name(), f.typ, func() object { return anyOf(g.structSpellings(f)...) })}
 	case componentForm:
-		return []any{g.define(f.noun, f.typ, func() object { return anyOf(g.componentSpellings(f)...) })}
+		return []any{g.define(f.registry.noun, f.typ, func() object { return anyOf(g.componentSpellings(f)...) })}
 	case unionForm:
 		return []any{anyOf(g.unionSpellings(f)...)}
 	case rawForm:
-		if g.open = true; f.eventual() != nil {
+		if g.context.inLater = true; f.eventual() != nil {
 			return g.spellings(f.eventual())
 		}
 		return []any{true}
@@ -145,16 +145,16 @@ func (g generator) spellings(f form) []any {
 }
 
 func numberSpellings(f numberForm) []any {
-	spellings := []any{matching(f.pattern)}
-	if f.zero != "" {
-		spellings = append(spellings, object{"const": f.zero})
+	spellings := []any{matching(f.syntax.pattern)}
+	if f.syntax.zero != "" {
+		spellings = append(spellings, object{"const": f.syntax.zero})
 	}
-	if f.jsonType == "" {
+	if f.syntax.jsonType == "" {
 		return append(spellings, object{"const": 0})
 	}
-	number := object{"type": f.jsonType}
+	number := object{"type": f.syntax.jsonType}
 	for _, b := range f.limits.bounds {
-		number[b.keyword] = b.number(f.parse)
+		number[b.relation.keyword] = b.number(f.syntax.parse)
 	}
 	return append([]any{number}, spellings...)
 }
@@ -164,7 +164,7 @@ func (g generator) listSpellings(f listForm) []any {
 	if f.isArray() {
 		list["minItems"], list["maxItems"] = f.typ.Len(), f.typ.Len()
 	}
-	if f.takesLone {
+	if f.acceptsSingle {
 		return append(g.spellings(f.item()), list)
 	}
 	return []any{list}
@@ -180,21 +180,21 @@ func (g generator) unionSpellings(f unionForm) []any {
 
 func (g generator) mapping(f structForm) object {
 	properties := object{}
-	for _, o := range f.options {
+	for _, o := range f.layout.options {
 		property := g.member(f.optionForm(&o))
 		if doc := o.doc(); doc != "" {
 			property["description"] = doc
 		}
-		if o.preset != nil {
-			property["default"] = jsonValue(o.preset)
+		if o.defaultValue != nil {
+			property["default"] = jsonValue(o.defaultValue)
 		}
 		properties[o.name] = property
 	}
 	mapping := object{"type": "object", "properties": properties, "additionalProperties": false}
-	if demanded := g.demanded(f); demanded != nil {
+	if demanded := g.requiredOptions(f); demanded != nil {
 		mapping["required"] = demanded
 	}
-	if f.rest != nil {
+	if f.layout.rest != nil {
 		mapping["additionalProperties"] = g.member(f.restForm().member(""))
 	}
 	return mapping
@@ -202,8 +202,8 @@ func (g generator) mapping(f structForm) object {
 
 func (g generator) structSpellings(f structForm) []any {
 	spellings := []any{g.mapping(f)}
-	if f.bare != "" {
-		spellings = append(spellings, object{"type": "object", "not": object{"required": []string{f.bare}}, "anyOf": g.spellings(f.member(f.bare))})
+	if f.layout.bare != "" {
+		spellings = append(spellings, object{"type": "object", "not": object{"required": []string{f.layout.bare}}, "anyOf": g.spellings(f.member(f.layout.bare))})
 	}
 	if f.shorthand != "" {
 		spellings = append(spellings, object{"not": object{"type": "object"}, "anyOf": g.spellings(f.member(f.shorthand))})
@@ -214,22 +214,22 @@ func (g generator) structSpellings(f structForm) []any {
 func (g generator) componentSpellings(f componentForm) []any {
 	var spellings []any
 	kinds := object{}
-	for _, k := range f.named {
+	for _, k := range f.registry.named {
 		form := f.optionsForm(&k)
 		options := append(g.structSpellings(form), jsonReference)
-		if g.demanded(form) == nil {
+		if g.requiredOptions(form) == nil {
 			options = append(options, jsonNull)
 			spellings = append(spellings, object{"const": k.name, "description": k.doc})
 		}
 		kinds[k.name] = object{"anyOf": options, "description": k.doc}
 	}
-	if f.scalar != nil {
+	if f.registry.scalar != nil {
 		spellings = append(spellings, g.spellings(f.numberForm())...)
 	}
-	if g.open {
+	if g.context.inLater {
 		spellings = append(spellings, object{"type": "string"})
 	}
-	return append(spellings, object{"type": "object", "properties": kinds, "additionalProperties": g.open, "minProperties": 1, "maxProperties": 1})
+	return append(spellings, object{"type": "object", "properties": kinds, "additionalProperties": g.context.inLater, "minProperties": 1, "maxProperties": 1})
 }
 
 // jsonValue returns a default as an editor should offer it.

@@ -24,14 +24,14 @@ var relations = []relation{
 }
 
 type bound struct {
-	relation
-	text string
+	relation relation
+	text     string
 }
 
 func (b bound) number(parse func(string) *big.Rat) float64 {
 	exact := parse(b.text)
 	if exact == nil {
-		panic(fmt.Sprintf("schema: cannot read the tag %s:%q", b.tag, b.text))
+		panic(fmt.Sprintf("schema: cannot read the tag %s:%q", b.relation.tag, b.text))
 	}
 	number, _ := exact.Float64()
 	return number
@@ -43,7 +43,7 @@ type limits struct {
 	enum   []string
 }
 
-// with returns l narrowed by a field's tags.
+// with returns l with the limits of a field's tags added.
 func (l limits) with(tag reflect.StructTag) limits {
 	l.bounds = slices.Clip(l.bounds)
 	for _, r := range relations {
@@ -57,16 +57,16 @@ func (l limits) with(tag reflect.StructTag) limits {
 	return l
 }
 
-// allow compares the number once rounded, since 1e-999 is not above 0 by the time it is used.
+// allow checks the bounds after rounding to float64, since 1e-999 is no longer above 0 when it is used.
 func (l limits) allow(exact *big.Rat, parse func(string) *big.Rat) bool {
 	number, _ := exact.Float64()
-	return !slices.ContainsFunc(l.bounds, func(b bound) bool { return !b.holds(number, b.number(parse)) })
+	return !slices.ContainsFunc(l.bounds, func(b bound) bool { return !b.relation.holds(number, b.number(parse)) })
 }
 
 func (l limits) describe() string {
 	phrases := make([]string, len(l.bounds))
 	for i, b := range l.bounds {
-		phrases[i] = b.phrase + " " + b.text
+		phrases[i] = b.relation.phrase + " " + b.text
 	}
 	return strings.Join(phrases, " and ")
 }

@@ -30,7 +30,7 @@ func Load(path string, into any, catalog Catalog, overrides []Override, faults *
 	return LoadText(path, nil, into, catalog, overrides, faults)
 }
 
-// LoadText is [Load] as if the file held text, unless that is nil.
+// LoadText is like [Load], but takes text as the contents of the file. If text is nil, it reads the file.
 func LoadText(path string, text []byte, into any, catalog Catalog, overrides []Override, faults *Faults) *Document {
 	files := readChain(path, text, faults)
 	if files == nil {
@@ -102,28 +102,28 @@ func readFile(path string, text []byte, at Place, faults *Faults) *tree.Node {
 	case root.Kind == tree.Null:
 		faults.Errorf(Place{pos: tree.Pos{File: path, Line: 1, Column: 1}}, `the spec is empty; write "key: value" lines in it`)
 	default:
-		faults.Errorf(Place{pos: root.Pos}, `a spec is a mapping of "key: value" lines, not %s`, show(root))
+		faults.Errorf(Place{pos: root.Pos}, `a spec is a mapping of "key: value" lines, not %s`, describeNode(root))
 	}
 	return nil
 }
 
 // basePath returns the path that the last file of a chain extends, or an Invalid node.
 func basePath(n *tree.Node, chain []string) *tree.Node {
-	var noVars *scope // they are not known until the whole chain is
+	var noVars *scope // Variables are not known until the whole chain has been read.
 	switch resolved := noVars.resolve(n); {
 	case resolved.Kind == tree.Invalid && n.Kind == tree.Scalar && !strings.Contains(n.Text, "${env:"):
 		return tree.NewInvalid(n.Pos, "extends is read before vars, so it cannot use them; write the path")
 	case resolved.Kind == tree.Invalid:
 		return resolved
 	case resolved.Kind != tree.Scalar:
-		return tree.NewInvalid(n.Pos, "extends needs the path of one spec, not %s", show(n))
+		return tree.NewInvalid(n.Pos, "extends needs the path of one spec, not %s", describeNode(n))
 	default:
 		n = resolved
 	}
 	if err := checkPath(n.Text); err != nil {
 		return tree.NewInvalid(n.Pos, "extends %v", err)
 	}
-	path := startAt(filepath.Dir(chain[len(chain)-1]), n.Text)
+	path := resolvePath(filepath.Dir(chain[len(chain)-1]), n.Text)
 	if i := slices.IndexFunc(chain, func(earlier string) bool { return sameFile(earlier, path) }); i >= 0 {
 		return tree.NewInvalid(n.Pos, "specs form a cycle, %s extends %s; remove one extends", strings.Join(chain[i:], " extends "), path)
 	}

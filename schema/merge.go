@@ -6,19 +6,19 @@ import (
 	"github.com/pipe/pipe/schema/internal/tree"
 )
 
-// merger lays one tree over another, guided by the declared forms.
+// merger merges one tree into another, guided by the declared forms.
 type merger struct {
-	vars   *scope // final already, so that merging can see what shape a $name has
+	vars   *scope // already resolved, so that merging can see the shape of a $name
 	faults *Faults
 }
 
-// merge returns over laid on base, which may be nil.
+// merge returns the result of merging over into base, which may be nil.
 func (m merger) merge(f form, base, over *tree.Node) *tree.Node {
 	if base.IsAbsent() || over.Kind == tree.Null || over.Kind == tree.Invalid {
 		return over
 	}
-	k, ok := narrow(f, m.peek(over)).(keyed)
-	if !ok || !takes(k, m.peek(base)) && isUnion(f) {
+	k, ok := concreteForm(f, m.peek(over)).(keyed)
+	if !ok || !accepts(k, m.peek(base)) && isUnion(f) {
 		return over
 	}
 	below, above := m.expand(k, base), m.expand(k, over)
@@ -42,7 +42,7 @@ func (m merger) mergePairs(f keyed, base, over *tree.Node) *tree.Node {
 		member := f.member(p.Key.Text)
 		switch i, present := index[p.Key.Text]; {
 		case !present && freeKeys && p.Value.Kind == tree.Null:
-		case !present: // a null stays: its key may be misspelt, or it may be an override
+		case !present: // Even a null is kept, since its key may be misspelt or may be the path of an override.
 			pairs = append(pairs, p)
 		case p.Value.Kind == tree.Null:
 			pairs[i].Value = nil
@@ -79,8 +79,8 @@ func (m merger) peek(n *tree.Node) *tree.Node {
 	return n
 }
 
-// expand returns the full form of n. A reference that a shorthand merely wraps is left to be resolved later,
-// when a block's argument may hide the variable.
+// expand returns the full form of n. If a shorthand only wraps a reference, the reference stays unresolved,
+// because a block's argument may later hide the variable.
 func (m merger) expand(f keyed, n *tree.Node) *tree.Node {
 	peeked := m.peek(n)
 	if _, ok := f.(structForm); ok && (peeked.Kind == tree.Scalar || peeked.Kind == tree.List) {
@@ -89,26 +89,26 @@ func (m merger) expand(f keyed, n *tree.Node) *tree.Node {
 	return f.expand(peeked)
 }
 
-// narrow returns the form that f takes when it is written as n.
-func narrow(f form, n *tree.Node) form {
-	switch f := required(f).(type) {
+// concreteForm returns the form that f takes when it is written as n.
+func concreteForm(f form, n *tree.Node) form {
+	switch f := withoutPointers(f).(type) {
 	case rawForm:
 		if eventual := f.eventual(); eventual != nil {
-			return narrow(eventual, n)
+			return concreteForm(eventual, n)
 		}
 	case unionForm:
 		if chosen, _ := f.choose(n); chosen != nil {
-			return narrow(chosen, n)
+			return concreteForm(chosen, n)
 		}
 	case listForm:
-		if f.takesLone && n.Kind != tree.List {
-			return narrow(f.item(), n)
+		if f.acceptsSingle && n.Kind != tree.List {
+			return concreteForm(f.item(), n)
 		}
 	}
-	return required(f)
+	return withoutPointers(f)
 }
 
 func isUnion(f form) bool {
-	_, ok := required(f).(unionForm)
+	_, ok := withoutPointers(f).(unionForm)
 	return ok
 }

@@ -12,10 +12,10 @@ import (
 
 // option is a field with a spec tag.
 type option struct {
-	name     string
-	field    reflect.StructField // its Index starts at the outermost struct
-	required bool
-	preset   *tree.Node // the default, or nil
+	name         string
+	field        reflect.StructField // its Index starts at the outermost struct
+	required     bool
+	defaultValue *tree.Node // the default, or nil
 }
 
 func (o *option) doc() string { return o.field.Tag.Get("doc") }
@@ -58,7 +58,7 @@ func (l *layout) addFields(t reflect.Type, index []int) {
 
 func (l *layout) addOption(field reflect.StructField, tag string) {
 	words := strings.Split(tag, ",")
-	o := option{name: words[0], field: field, preset: parseDefault(field)}
+	o := option{name: words[0], field: field, defaultValue: parseDefault(field)}
 	if !field.IsExported() || l.find(o.name) != nil {
 		panic(fmt.Sprintf("schema: the field %s must be exported, and its option %q declared only once", field.Name, o.name))
 	}

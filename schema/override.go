@@ -11,8 +11,8 @@ import (
 	"github.com/pipe/pipe/schema/internal/tree"
 )
 
-// Override changes one value of a spec. Its path is dotted, numbers in it pick a list's items, and it goes through
-// shorthands as if they were written out. Its value is merged into what is there; null removes the key or item.
+// Override changes one value of a spec. Its path is dotted, and a number in it picks an item of a list. The path treats
+// shorthands as if they were written out. Its value is merged into what is there, and null removes the key or item.
 type Override struct {
 	pos   tree.Pos
 	path  []string
@@ -52,36 +52,36 @@ func newOverride(key, value *tree.Node) (Override, error) {
 	path := strings.Split(strings.TrimSpace(key.Text), ".")
 	switch {
 	case slices.Contains(path, "") || strings.ContainsAny(key.Text, "[]") || len(path) > tree.MaxDepth:
-		return Override{}, fmt.Errorf("%q is not a path; join keys and list positions with dots, as in data.train.stages.0", clip(key.Text))
+		return Override{}, fmt.Errorf("%q is not a path; join keys and list positions with dots, as in data.train.stages.0", truncate(key.Text))
 	case path[0] == extendsKey || strings.HasPrefix(path[0], ignoredPrefix):
-		return Override{}, fmt.Errorf("%s is used up before overrides apply; override the value where it ends up", clip(path[0]))
+		return Override{}, fmt.Errorf("%s is used up before overrides apply; override the value where it ends up", truncate(path[0]))
 	}
 	return Override{key.Pos, path, value}, nil
 }
 
 // setter applies one override.
 type setter struct {
-	merger
-	Override
+	merger   merger
+	override Override
 }
 
-// set returns base changed at the override's path, from a depth on. Base and the result are nil where absent.
+// set applies the override's path, from the given depth on, to base. An absent base or result is nil.
 func (s setter) set(f form, base *tree.Node, depth int) *tree.Node {
 	switch {
-	case depth == len(s.path) && s.value.Kind == tree.Null:
+	case depth == len(s.override.path) && s.override.value.Kind == tree.Null:
 		return nil
-	case depth == len(s.path):
-		return s.merge(f, base, s.value)
+	case depth == len(s.override.path):
+		return s.merger.merge(f, base, s.override.value)
 	case base != nil && base.Kind == tree.Invalid:
 		return base
 	}
-	current := &tree.Node{Pos: s.pos}
+	current := &tree.Node{Pos: s.override.pos}
 	if base != nil {
-		current = s.peek(base)
+		current = s.merger.peek(base)
 	}
-	index, err := strconv.Atoi(s.path[depth])
-	byKey := narrow(f, tree.Wrap(s.path[depth], s.value))
-	list, isList := narrow(f, tree.NewList(s.pos, s.value, s.value)).(indexed)
+	index, err := strconv.Atoi(s.override.path[depth])
+	byKey := concreteForm(f, tree.Wrap(s.override.path[depth], s.override.value))
+	list, isList := concreteForm(f, tree.NewList(s.override.pos, s.override.value, s.override.value)).(indexed)
 	_, isStruct := byKey.(structForm)
 
 	switch k, isKeyed := byKey.(keyed); {
@@ -92,8 +92,8 @@ func (s setter) set(f form, base *tree.Node, depth int) *tree.Node {
 	case current.Kind == tree.List && !isStruct, isList && !isKeyed:
 		return s.refuse(base, "%s is a list; pick an item by its position from 0, as in %[1]s.0", s.upTo(depth))
 	case !isKeyed:
-		return s.refuse(base, "%s is %s, and has no %q inside; set it as a whole", s.upTo(depth), f.describe(), s.path[depth])
-	case isUnion(f) && !takes(k, current):
+		return s.refuse(base, "%s is %s, and has no %q inside; set it as a whole", s.upTo(depth), f.describe(), s.override.path[depth])
+	case isUnion(f) && !accepts(k, current):
 		return s.setKey(k, nil, depth)
 	default:
 		return s.setKey(k, base, depth)
@@ -115,13 +115,13 @@ func (s setter) setItem(item form, base, list *tree.Node, index, depth int) *tre
 }
 
 func (s setter) setKey(f keyed, base *tree.Node, depth int) *tree.Node {
-	full := f.expand(tree.NewMap(s.pos))
+	full := f.expand(tree.NewMap(s.override.pos))
 	if !base.IsAbsent() {
-		if expanded := s.expand(f, base); expanded.Kind == tree.Map {
+		if expanded := s.merger.expand(f, base); expanded.Kind == tree.Map {
 			full = expanded
 		}
 	}
-	key, next := s.path[depth], depth+1
+	key, next := s.override.path[depth], depth+1
 	switch f := f.(type) {
 	case componentForm:
 		return s.setKind(f, base, full, depth)
@@ -129,8 +129,8 @@ func (s setter) setKey(f keyed, base *tree.Node, depth int) *tree.Node {
 		// A path may follow a shorthand as it is written: arrays.image, map.0.
 		if _, err := strconv.Atoi(key); err == nil && f.shorthand != "" {
 			key, next = f.shorthand, depth
-		} else if f.find(key) == nil && f.bare != "" {
-			key, next = f.bare, depth
+		} else if f.layout.find(key) == nil && f.layout.bare != "" {
+			key, next = f.layout.bare, depth
 		} else if f.member(key) == nil {
 			return s.refuse(base, "%s", f.unknownKey(s.upTo(depth), key))
 		}
@@ -140,40 +140,40 @@ func (s setter) setKey(f keyed, base *tree.Node, depth int) *tree.Node {
 	if changed == old {
 		return base
 	}
-	return full.With(tree.NewText(s.pos, key), changed)
+	return full.With(tree.NewText(s.override.pos, key), changed)
 }
 
 // setKind goes through a component, and replaces it if the path names another kind.
 func (s setter) setKind(f componentForm, base, full *tree.Node, depth int) *tree.Node {
-	name := tree.NewText(s.pos, s.path[depth])
+	name := tree.NewText(s.override.pos, s.override.path[depth])
 	old, current := full.Get(name.Text), ""
 	if old == nil && len(full.Pairs) == 1 {
 		current = full.Pairs[0].Key.Text
 	}
-	if k := f.find(current); k != nil && f.find(name.Text) == nil && f.optionsForm(k).find(name.Text) != nil {
+	if k := f.registry.find(current); k != nil && f.registry.find(name.Text) == nil && f.optionsForm(k).layout.find(name.Text) != nil {
 		return s.refuse(base, "%q is an option of %s; write %s", name.Text, current,
-			strings.Join(slices.Insert(slices.Clone(s.path), depth, current), "."))
+			strings.Join(slices.Insert(slices.Clone(s.override.path), depth, current), "."))
 	}
 	switch options := s.set(f.member(name.Text), old, depth+1); {
 	case options == old:
 		return base
 	case options == nil:
-		return full.With(name, tree.NewMap(s.pos))
+		return full.With(name, tree.NewMap(s.override.pos))
 	case old != nil:
 		return full.With(name, options)
 	default:
-		if _, err := strconv.Atoi(s.path[depth-1]); err == nil && current != "" && f.find(name.Text) != nil {
-			s.faults.Warnf(Place{pos: s.pos}, "%s was %s, and is now %s; check the position if you meant to keep it",
+		if _, err := strconv.Atoi(s.override.path[depth-1]); err == nil && current != "" && f.registry.find(name.Text) != nil {
+			s.merger.faults.Warnf(Place{pos: s.override.pos}, "%s was %s, and is now %s; check the position if you meant to keep it",
 				s.upTo(depth), current, name.Text)
 		}
-		return tree.Wrap(name.Text, options).At(s.pos)
+		return tree.Wrap(name.Text, options).At(s.override.pos)
 	}
 }
 
-func (s setter) upTo(depth int) string { return strings.Join(s.path[:depth], ".") }
+func (s setter) upTo(depth int) string { return strings.Join(s.override.path[:depth], ".") }
 
 // refuse reports an override that cannot apply, and returns base unchanged.
 func (s setter) refuse(base *tree.Node, format string, args ...any) *tree.Node {
-	s.faults.Errorf(Place{pos: s.pos}, format, args...)
+	s.merger.faults.Errorf(Place{pos: s.override.pos}, format, args...)
 	return base
 }

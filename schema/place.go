@@ -14,7 +14,7 @@ type Place struct {
 	value *value
 }
 
-// Position returns the spot that a fault at p points to.
+// Position returns the location that a fault at p points to.
 func (p Place) Position() Position {
 	return Position{File: p.pos.File, Line: p.pos.Line, Column: p.pos.Column, width: p.pos.Width, text: p.pos.Text}
 }
@@ -28,14 +28,14 @@ func (p Place) At(key string) Place {
 	member := p.value.members[key]
 	switch {
 	case member == nil:
-		return Place{p.pos, &value{broken: p.value.doubtful, doubtful: p.value.doubtful}}
+		return Place{p.pos, &value{broken: p.value.membersUnknown, membersUnknown: p.value.membersUnknown}}
 	case !member.written:
 		return Place{p.pos, member}
 	}
 	return member.place()
 }
 
-// Item returns the place of a list's item, or p itself for a lone value.
+// Item returns the place of a list's item, or p itself if a single value was written in place of the list.
 func (p Place) Item(i int) Place {
 	if p.value == nil || i < 0 || i >= len(p.value.items) {
 		return p
@@ -65,7 +65,7 @@ func (p Place) Record(key string, option any) {
 	if err != nil {
 		panic(fmt.Sprintf("schema: cannot record %s: %v", key, err))
 	}
-	// Decoding spells the value as it will be spelt when it is read back, so that Diff finds no difference.
+	// Decode the value, so that it is formatted as it will be when it is read back, and Diff finds no difference.
 	recorded := verbatim(n)
 	if f := p.value.form.member(key); f != nil {
 		d := decoder{faults: new(Faults)}

@@ -24,7 +24,7 @@ type deferred struct {
 	name    string
 	scope   *scope
 	catalog Catalog
-	form    form // the eventual one, or nil
+	form    form // the form that a Later declares, or nil
 }
 
 // IsZero reports whether the value is absent.
@@ -55,7 +55,7 @@ func (r Raw) Overrides(faults *Faults) []Override {
 	}
 	n := r.deferred.scope.resolve(r.deferred.node)
 	if n.Kind == tree.Scalar || n.Kind == tree.List {
-		n = tree.NewInvalid(n.Pos, "%s needs a mapping such as {train.epochs: 2}, not %s", r.deferred.name, show(n))
+		n = tree.NewInvalid(n.Pos, "%s needs a mapping such as {train.epochs: 2}, not %s", r.deferred.name, describeNode(n))
 	}
 	faults.report(n)
 	var overrides []Override
@@ -90,12 +90,12 @@ func (*Later[T]) eventualType() reflect.Type { return reflect.TypeFor[T]() }
 
 // rawForm is a Raw or a Later.
 type rawForm struct {
-	declared
+	declaration
 	eventualType reflect.Type
 }
 
 // untyped is the form of a value about which nothing is declared.
-var untyped = rawForm{declared: declared{typ: reflect.TypeFor[Raw]()}}
+var untyped = rawForm{declaration: declaration{typ: reflect.TypeFor[Raw]()}}
 
 // eventual returns the form that a Later declares, or nil.
 func (f rawForm) eventual() form {
@@ -117,7 +117,7 @@ func (rawForm) expand(n *tree.Node) *tree.Node { return n }
 func (rawForm) member(string) form             { return untyped }
 
 func (f rawForm) decode(d *decoder, n *tree.Node, into reflect.Value, v *value) error {
-	if !d.spend(n, n.Size()) {
+	if !d.countNodes(n, n.Size()) {
 		return errReported
 	}
 	v.copy(n)

@@ -10,7 +10,7 @@ import (
 // Reference returns Markdown that documents the specs that [Load] decodes into root, a struct or a pointer to one:
 // a table for each section and for each kind of component. Its headings start at the second level.
 func Reference(root any, catalog Catalog) []byte {
-	m := manual{titles: map[reflect.Type]string{}}
+	m := referenceWriter{titles: map[reflect.Type]string{}}
 	m.printf("## Top level\n\n")
 	m.table("", rootForm(root, catalog))
 	m.printf("| `%s` | a path | | %s |\n| `%s` | a mapping | | %s |\n| `%s…` | any value | | %s |\n",
@@ -24,18 +24,18 @@ func Reference(root any, catalog Catalog) []byte {
 	return m.out.Bytes()
 }
 
-type manual struct {
+type referenceWriter struct {
 	out    bytes.Buffer
-	titles map[reflect.Type]string // of the types met so far
+	titles map[reflect.Type]string // the heading of each type that has been met
 
 	// What has been linked to, and is still to be written.
 	sections   []structForm
 	components []componentForm
 }
 
-func (m *manual) printf(format string, args ...any) { fmt.Fprintf(&m.out, format, args...) }
+func (m *referenceWriter) printf(format string, args ...any) { fmt.Fprintf(&m.out, format, args...) }
 
-func (m *manual) writeSections(heading string) {
+func (m *referenceWriter) writeSections(heading string) {
 	for len(m.sections) > 0 {
 		f := m.sections[0]
 		m.sections = m.sections[1:]
@@ -44,11 +44,11 @@ func (m *manual) writeSections(heading string) {
 	}
 }
 
-func (m *manual) component(f componentForm) {
+func (m *referenceWriter) component(f componentForm) {
 	m.printf("\n## %s\n", m.titles[f.typ])
-	for _, k := range f.named {
-		m.printf("\n### %s (%s)\n\n%s\n", k.name, f.noun, k.doc)
-		if options := f.optionsForm(&k); len(options.options) > 0 {
+	for _, k := range f.registry.named {
+		m.printf("\n### %s (%s)\n\n%s\n", k.name, f.registry.noun, k.doc)
+		if options := f.optionsForm(&k); len(options.layout.options) > 0 {
 			m.printf("\n")
 			m.table(k.name, options)
 			m.writeSections("####")
@@ -56,28 +56,28 @@ func (m *manual) component(f componentForm) {
 	}
 }
 
-func (m *manual) table(path string, f structForm) {
-	if path != "" && f.bare != "" {
-		m.printf("A mapping without `%s` is short for `{%[1]s: that}`.\n\n", f.bare)
+func (m *referenceWriter) table(path string, f structForm) {
+	if path != "" && f.layout.bare != "" {
+		m.printf("A mapping without `%s` is short for `{%[1]s: that}`.\n\n", f.layout.bare)
 	} else if path != "" && f.shorthand != "" {
 		m.printf("A value in place of the options sets `%s`.\n\n", f.shorthand)
 	}
 	m.printf("| option | type | default | meaning |\n|---|---|---|---|\n")
-	for _, o := range f.options {
-		preset := ""
+	for _, o := range f.layout.options {
+		defaultCell := ""
 		if o.required {
-			preset = "required"
-		} else if o.preset != nil {
-			preset = "`" + o.field.Tag.Get("default") + "`"
+			defaultCell = "required"
+		} else if o.defaultValue != nil {
+			defaultCell = "`" + o.field.Tag.Get("default") + "`"
 		}
-		m.row("`"+o.name+"`", m.typeOf(joinPath(path, o.name), f.optionForm(&o)), preset, o.doc())
+		m.row("`"+o.name+"`", m.typeOf(joinPath(path, o.name), f.optionForm(&o)), defaultCell, o.doc())
 	}
-	if f.rest != nil {
-		m.row("any other key", m.typeOf(joinPath(path, "NAME"), f.restForm().member("")), "", f.rest.doc())
+	if f.layout.rest != nil {
+		m.row("any other key", m.typeOf(joinPath(path, "NAME"), f.restForm().member("")), "", f.layout.rest.doc())
 	}
 }
 
-func (m *manual) row(cells ...string) {
+func (m *referenceWriter) row(cells ...string) {
 	for _, cell := range cells {
 		m.printf("| %s ", strings.NewReplacer("|", `\|`, "\n", " ").Replace(cell))
 	}
@@ -85,8 +85,8 @@ func (m *manual) row(cells ...string) {
 }
 
 // typeOf describes the form of the option at a path, with links to the tables of its parts.
-func (m *manual) typeOf(path string, f form) string {
-	switch f := required(f).(type) {
+func (m *referenceWriter) typeOf(path string, f form) string {
+	switch f := withoutPointers(f).(type) {
 	case structForm:
 		if m.titles[f.typ] == "" {
 			m.titles[f.typ], m.sections = path, append(m.sections, f)
@@ -94,7 +94,7 @@ func (m *manual) typeOf(path string, f form) string {
 		return m.link(m.titles[f.typ], f.typ)
 	case componentForm:
 		if m.titles[f.typ] == "" {
-			m.titles[f.typ], m.components = "Kinds of "+f.noun, append(m.components, f)
+			m.titles[f.typ], m.components = "Kinds of "+f.registry.noun, append(m.components, f)
 		}
 		return m.link(f.describe(), f.typ)
 	case listForm:
@@ -111,7 +111,7 @@ func (m *manual) typeOf(path string, f form) string {
 	return f.describe()
 }
 
-func (m *manual) link(text string, t reflect.Type) string {
+func (m *referenceWriter) link(text string, t reflect.Type) string {
 	anchor := strings.NewReplacer(".", "", " ", "-").Replace(strings.ToLower(m.titles[t]))
 	return fmt.Sprintf("[%s](#%s)", text, anchor)
 }

@@ -20,7 +20,7 @@ var (
 	reference = regexp.MustCompile(`\$(\$|\{[^}]*\}?|[\pL_][\pL\pN_]*)`)
 )
 
-// scope holds what $ can name: a spec's variables, or a block's arguments in front of them. A nil scope is empty.
+// scope holds the names that $ can refer to: a spec's variables, or a block's arguments, which hide them. A nil scope is empty.
 //
 // A reference that fails gives an Invalid node, so the error is reported by whoever comes to need the value.
 type scope struct {
@@ -60,7 +60,7 @@ func (s *scope) names() []string {
 func (s *scope) lookup(name string, at tree.Pos) *tree.Node {
 	owner := s.owner(name)
 	if owner == nil {
-		return tree.NewInvalid(at, "unknown variable %q%s", clip(name), s.suggest(name))
+		return tree.NewInvalid(at, "unknown variable %q%s", truncate(name), s.suggest(name))
 	}
 	b := owner.bindings[name]
 	if b.resolved != nil {
@@ -80,7 +80,7 @@ func (s *scope) lookup(name string, at tree.Pos) *tree.Node {
 }
 
 func (s *scope) suggest(name string) string {
-	const mostNames = 1000 // beyond this, searching them for each of as many mistakes would take minutes
+	const mostNames = 1000 // With more, a spec that also has many mistakes would take minutes to check.
 	if s != nil && len(s.bindings) <= mostNames {
 		if near := nearest(name, s.names()); near != "" {
 			return Suggest(near, []string{near})
@@ -99,7 +99,7 @@ func (s *scope) resolveAll(n *tree.Node) *tree.Node {
 		}
 		return leaf
 	})
-	if excess := resolved.Excess(); excess != "" {
+	if excess := resolved.LimitExceeded(); excess != "" {
 		return tree.NewInvalid(n.Pos, "%s", excess)
 	}
 	return resolved
@@ -169,11 +169,11 @@ func (s *scope) piece(match string, n *tree.Node) *tree.Node {
 		if text, ok := os.LookupEnv(variable); ok {
 			return tree.NewText(n.Pos, text)
 		}
-		return tree.NewInvalid(n.Pos, "the environment variable %q is not set; set it, or write the value here", clip(variable))
+		return tree.NewInvalid(n.Pos, "the environment variable %q is not set; set it, or write the value here", truncate(variable))
 	}
 	found := s.lookup(name, n.Pos)
 	if found.Kind != tree.Scalar && found.Kind != tree.Invalid {
-		return tree.NewInvalid(n.Pos, "${%s} is %s, which cannot go inside text; write $%[1]s as the whole value", name, show(found))
+		return tree.NewInvalid(n.Pos, "${%s} is %s, which cannot go inside text; write $%[1]s as the whole value", name, describeNode(found))
 	}
 	return found
 }

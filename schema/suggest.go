@@ -21,8 +21,8 @@ func Suggest(word string, choices []string) string {
 	return "; use one of " + strings.Join(choices, ", ")
 }
 
-// elsewhere holds the words of other tools that look nothing like ours, or more like another of ours.
-var elsewhere = map[string]string{
+// foreignNames maps other frameworks' names to ours, where edit distance would find no name or the wrong one.
+var foreignNames = map[string]string{
 	"gpu": "cuda", "lr": "learning_rate", "fp16": "float16", "bf16": "bfloat16", "half": "float16", "float": "float32",
 	"linear": "dense", "out_channels": "filters", "out_features": "units", "strides": "stride", "ignore_index": "ignore",
 }
@@ -34,7 +34,7 @@ func nearest(word string, choices []string) string {
 	if len(word) > longestName {
 		return ""
 	}
-	if ours := elsewhere[word]; ours != "" && slices.Contains(choices, ours) {
+	if ours := foreignNames[word]; ours != "" && slices.Contains(choices, ours) {
 		return ours
 	}
 	best, least := "", max(1, len(word)/3)+1
@@ -42,8 +42,8 @@ func nearest(word string, choices []string) string {
 		if len(choice) > longestName {
 			continue
 		}
-		// Replacing the whole of a very short name is no slip of the finger.
-		if d := distance(word, strings.ToLower(choice)); d < least && d < max(len(word), len(choice)) {
+		// A typo never replaces every letter of a short name.
+		if d := editDistance(word, strings.ToLower(choice)); d < least && d < max(len(word), len(choice)) {
 			best, least = choice, d
 		}
 	}
@@ -54,7 +54,7 @@ func nearest(word string, choices []string) string {
 	for _, choice := range choices {
 		if isEndOf(word, choice) || isEndOf(choice, word) {
 			if best != "" {
-				return "" // no better than another
+				return "" // Two choices fit equally well.
 			}
 			best = choice
 		}
@@ -66,8 +66,8 @@ func isEndOf(part, whole string) bool {
 	return len(part) >= 4 && (strings.HasPrefix(whole, part) || strings.HasSuffix(whole, part))
 }
 
-// distance counts the insertions, deletions, replacements and swaps of neighbours that turn a into b.
-func distance(a, b string) int {
+// editDistance counts the insertions, deletions, replacements and swaps of neighbours that turn a into b.
+func editDistance(a, b string) int {
 	cost := make([][]int, len(a)+1) // cost[i][j] is the distance from a[:i] to b[:j]
 	for i := range cost {
 		cost[i] = make([]int, len(b)+1)

@@ -3,7 +3,7 @@ package schema
 // List is written as a list or as one value alone. A plain slice needs a list.
 type List[T any] []T
 
-func (List[T]) takesLone() {}
+func (List[T]) acceptsSingle() {}
 
 // Entry is a key and its value. Its Place is that of the key; At and Item go into the value.
 type Entry[T any] struct {
@@ -43,13 +43,13 @@ type Size2D struct{ H, W int }
 // Auto is a count, or 0 for `auto`. Bounds apply to the count.
 type Auto int
 
-// Path is an absolute path. A relative one starts at the file where its first character was written, or at the
-// working directory if it comes from an argument. A final slash and a #key are kept; scheme:// is refused.
+// Path is an absolute path. A relative one is resolved against the folder of the file in which its first character
+// was written, or against the working directory if it comes from an argument. A final slash and a #key are kept; scheme:// is refused.
 type Path string
 
 // Union is a type that may be written in several forms.
 type Union interface {
-	// Forms returns pointers to the value's own fields. The first whose type fits the node is decoded into.
+	// Forms returns pointers to the value's own fields. The value is decoded into the first whose type fits it.
 	// Bounds and enum tags on such a field apply to it alone.
 	Forms() []any
 }

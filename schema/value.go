@@ -6,8 +6,8 @@ import (
 	"github.com/pipe/pipe/schema/internal/tree"
 )
 
-// value is what decoding made of a node: shorthands are expanded, defaults are filled in, and each scalar has
-// one spelling. Places point into a tree of values, and a Document is one.
+// value is what decoding made of a node: shorthands are expanded, defaults are filled in, and each scalar is
+// in a canonical form. Places point into a tree of values, and a Document is one.
 type value struct {
 	shape tree.Kind
 	pos   tree.Pos
@@ -20,23 +20,23 @@ type value struct {
 	members map[string]*value
 	form    keyed // declares the members
 
-	kind     string    // of a component, whose members are its options
-	unnamed  bool      // the component is a bare number
-	lone     bool      // it stands for a List of one
-	deferred *deferred // of a Raw
+	kind       string    // a component's kind; its members are the options
+	bareNumber bool      // the component is a bare number
+	single     bool      // it is a single value written in place of a List
+	deferred   *deferred // set for a Raw
 
-	written  bool // false for a default
-	recorded bool
-	broken   bool // there is an error at or under it
-	doubtful bool // an error leaves it unknown which members were meant to be given
-	failed   bool // nothing could be made of the node
+	written        bool // false for a default
+	recorded       bool
+	broken         bool // there is an error at or under it
+	membersUnknown bool // an error leaves it unknown which members were meant to be given
+	failed         bool // the node could not be decoded at all
 }
 
 func (v *value) place() Place { return Place{v.pos, v} }
 
 // nameOf names a member or an item.
 func (v *value) nameOf(key string) string {
-	if v.unnamed {
+	if v.bareNumber {
 		return v.name
 	}
 	return joinPath(v.name, key)

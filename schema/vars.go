@@ -12,7 +12,7 @@ func resolveVars(files []*tree.Node, overrides []Override, faults *Faults) *scop
 	pairs := mergeVars(files, overrides, faults)
 	for _, p := range pairs {
 		if !variableName.MatchString(p.Key.Text) {
-			faults.Errorf(Place{pos: p.Key.Pos}, "%q cannot name a variable; use letters, digits and _, starting with a letter", clip(p.Key.Text))
+			faults.Errorf(Place{pos: p.Key.Pos}, "%q cannot name a variable; use letters, digits and _, starting with a letter", truncate(p.Key.Text))
 		}
 		vars.bind(p.Key.Text, p.Value, vars)
 	}
@@ -54,12 +54,12 @@ func mergeVars(files []*tree.Node, overrides []Override, faults *Faults) []tree.
 		return nil
 	}
 	if vars.Kind == tree.Scalar || vars.Kind == tree.List {
-		faults.Errorf(Place{pos: vars.Pos}, "vars needs a mapping such as {batch: 32}, not %s", show(vars))
+		faults.Errorf(Place{pos: vars.Pos}, "vars needs a mapping such as {batch: 32}, not %s", describeNode(vars))
 	}
 	return vars.Pairs
 }
 
-// warnIfUnused catches a misspelt name in an override of a variable, which would otherwise change nothing in silence.
+// warnIfUnused catches a misspelt name in an override of a variable, which would otherwise silently change nothing.
 func warnIfUnused(o Override, vars *tree.Node, files []*tree.Node, overrides []Override, faults *Faults) {
 	if len(o.path) < 2 {
 		return

@@ -35,12 +35,12 @@ var sections = []section{
 
 // bench is one run of the benchmark.
 type bench struct {
-	options
+	options  options
 	out, log io.Writer
 	dir      string // holds the embedded files, and the folders of runs
 	data     map[*dataset]folder
 	peers    []peer   // those that were found
-	notes    []string // on those that were not
+	notes    []string // a line for each peer that was not found
 	failed   []string
 }
 
@@ -70,8 +70,8 @@ func run(ctx context.Context, o options, out, log io.Writer) error {
 	return nil
 }
 
-func (b *bench) prints(name string) bool {
-	for _, s := range b.sections {
+func (b *bench) hasSection(name string) bool {
+	for _, s := range b.options.sections {
 		if s.name == name {
 			return true
 		}
@@ -83,7 +83,7 @@ func (b *bench) unpack(context.Context) error { return os.CopyFS(b.dir, files) }
 
 // findPipe builds pipe as a release is built, unless one was named.
 func (b *bench) findPipe(ctx context.Context) error {
-	if b.pipe != "" {
+	if b.options.pipe != "" {
 		return nil
 	}
 	fmt.Fprintln(b.log, "building pipe")
@@ -92,11 +92,11 @@ func (b *bench) findPipe(ctx context.Context) error {
 	if _, err := output(build); err != nil {
 		return fmt.Errorf("%w\nrun this in a clone, or name a binary with -pipe", err)
 	}
-	b.pipe = filepath.Join(b.dir, "pipe")
+	b.options.pipe = filepath.Join(b.dir, "pipe")
 	return nil
 }
 
-// output runs a command for what it prints.
+// output runs a command and returns what it prints.
 func output(c *exec.Cmd) (string, error) {
 	text, err := c.Output()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {

@@ -17,9 +17,9 @@ const (
 // A dataset is a folder of files that workloads read.
 type dataset struct {
 	name     string
-	variable string   // tells specs and scripts its folder
+	variable string   // the environment variable from which specs and scripts read its folder
 	files    []string // what a real copy must have
-	cache    string   // names the generated copy, and must change if that does
+	cache    string   // the generated copy's folder name; change it whenever the generator changes
 	generate func(dir string, count int) error
 	count    int
 }
@@ -53,8 +53,8 @@ func (f folder) origin() string {
 
 // findData finds or generates each dataset that the chosen sections read.
 func (b *bench) findData(context.Context) error {
-	named := map[*dataset]string{isbi: b.isbi, fashion: b.fashion}
-	if b.fashion == "" && exists(debianFashion) {
+	named := map[*dataset]string{isbi: b.options.isbi, fashion: b.options.fashion}
+	if b.options.fashion == "" && exists(debianFashion) {
 		named[fashion] = debianFashion
 	}
 	b.data = map[*dataset]folder{}
@@ -78,15 +78,15 @@ func (b *bench) findData(context.Context) error {
 }
 
 func (b *bench) reads(d *dataset) bool {
-	for _, w := range b.workloads {
-		if w.data == d && (b.prints("race") || b.prints("scaling")) {
+	for _, w := range b.options.workloads {
+		if w.data == d && (b.hasSection("race") || b.hasSection("scaling")) {
 			return true
 		}
 	}
-	return d == unet.data && b.prints("mesh")
+	return d == unet.data && b.hasSection("mesh")
 }
 
-// check gives the absolute path of a real copy.
+// check makes sure that dir holds a real copy, and returns its absolute path.
 func (d *dataset) check(dir string) (string, error) {
 	for _, name := range d.files {
 		if !exists(filepath.Join(dir, name)) {

@@ -13,7 +13,7 @@ import (
 
 // header prints what the figures depend on: the machine, the versions, the data and the method.
 func (b *bench) header(ctx context.Context) error {
-	versions, err := output(exec.CommandContext(ctx, b.pipe, "version"))
+	versions, err := output(exec.CommandContext(ctx, b.options.pipe, "version"))
 	if err != nil {
 		return err
 	}
@@ -33,7 +33,7 @@ func (b *bench) header(ctx context.Context) error {
 		}
 	}
 	lines = append(lines, fmt.Sprintf("Method: -rounds %d -span %v. A figure is the median of the rounds; "+
-		"the spread, in brackets, is (slowest − fastest) / median.", b.rounds, b.span))
+		"the spread, in brackets, is (slowest − fastest) / median.", b.options.method.rounds, b.options.method.span))
 	fmt.Fprintf(b.out, "# Benchmark\n\n- %s\n", strings.Join(lines, "\n- "))
 	return nil
 }

@@ -18,13 +18,13 @@ import (
 // kernels prints the speed of the main kernels beside the processor's peak, on one thread and on all.
 func (b *bench) kernels(ctx context.Context) error {
 	counts := slices.Compact([]int{1, runtime.GOMAXPROCS(0)})
-	each := time.Duration(b.rounds) * b.span / 16 // A kernel is steady at once, and needs far less than a workload.
+	each := time.Duration(b.options.method.rounds) * b.options.method.span / 16 // A kernel needs no warm-up, so it gets far less time than a workload.
 
 	columns, peakRow := []string{"kernel"}, []string{"FMA peak"}
 	var peaks []float64
 	for i, n := range counts {
 		peaks = append(peaks, peak(n, each))
-		columns, peakRow = append(columns, threads(n), "of peak"), append(peakRow, figure(peaks[i]), "")
+		columns, peakRow = append(columns, threads(n), "of peak"), append(peakRow, formatNumber(peaks[i]), "")
 	}
 	b.table("GFLOP/s, each the best of many calls. Convolutions are counted as direct, so Winograd's form can pass the peak.", append(columns, "form")...)
 	b.row(append(peakRow, isa.Best().String())...)
@@ -36,7 +36,7 @@ func (b *bench) kernels(ctx context.Context) error {
 		cells := []string{k.name}
 		for i, n := range counts {
 			speed := k.gigaflops(n, each)
-			cells = append(cells, figure(speed), fmt.Sprintf("%.0f%%", 100*speed/peaks[i]))
+			cells = append(cells, formatNumber(speed), fmt.Sprintf("%.0f%%", 100*speed/peaks[i]))
 		}
 		b.row(append(cells, k.plan(1).Name())...)
 	}
@@ -70,7 +70,7 @@ func (k kernel) gigaflops(threads int, span time.Duration) float64 {
 		plan.Run(workers, out, a, b, nil, nil, scratch)
 		return 2 * float64(k.multiplications) / float64(max(time.Since(start), 1))
 	}
-	once() // maps the pages
+	once() // The first call pays for page faults.
 	return bestOver(span, once)
 }
 

@@ -9,10 +9,10 @@ import (
 	"time"
 )
 
-const launchesInRound = 5
+const launchesPerRound = 5
 
-// firstStepSets make the first line of metrics.jsonl follow the first step. Validation is still planned, but runs later.
-var firstStepSets = []string{"train.steps_per_epoch=1", "train.epochs=2", "train.validation_every=2"}
+// firstStepOverrides make the first line of metrics.jsonl follow the first step. Validation is still planned, but runs later.
+var firstStepOverrides = []string{"train.steps_per_epoch=1", "train.epochs=2", "train.validation_every=2"}
 
 // launch prints how long the quick start takes to finish its first step.
 func (b *bench) launch(ctx context.Context) error {
@@ -22,7 +22,7 @@ func (b *bench) launch(ctx context.Context) error {
 		return ctx.Err()
 	}
 	fmt.Fprintf(b.out, "From launch to the end of the quick start's first step: %s ms%s, the median of %d launches.\n",
-		figure(1000*median(times)), spread(times), len(times))
+		formatNumber(1000*median(times)), spread(times), len(times))
 	return nil
 }
 
@@ -32,8 +32,8 @@ func (b *bench) firstSteps(ctx context.Context) (seconds []float64, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("the quick start is in a clone's examples, so run this in one: %w", err)
 	}
-	p := process{args: b.pipeRun(filepath.Join(clone, "examples", "quickstart.yaml"), firstStepSets...), poll: time.Millisecond}
-	for range 1 + launchesInRound*b.rounds {
+	p := process{args: b.pipeRun(filepath.Join(clone, "examples", "quickstart.yaml"), firstStepOverrides...), poll: time.Millisecond}
+	for range 1 + launchesPerRound*b.options.method.rounds {
 		t, err := p.watch(ctx, b.dir)
 		if err != nil {
 			return nil, err

@@ -8,9 +8,9 @@ import (
 )
 
 const (
-	fewestExtra  = 3                     // the epochs after the first that a measurement has at least
-	pollPeriod   = 10 * time.Millisecond // rare enough to take no time from the contender
-	shortestSpan = 10 * pollPeriod       // below this, polling would decide the figure
+	minExtraEpochs = 3                     // the fewest epochs that a measurement runs after the first
+	pollPeriod     = 10 * time.Millisecond // rare enough to take no time from the contender
+	minSpan        = 10 * pollPeriod       // below this, polling would decide the figure
 )
 
 // A method says how long, and how often, to measure.
@@ -25,7 +25,7 @@ type runner func(size int) (trace, error)
 // measure takes one more measurement for r: the time that epochs after the first add to a run.
 // It makes the run longer until they fill half the span.
 func (m method) measure(w workload, run runner, r *result) error {
-	extra, most := fewestExtra, w.largest()-1
+	extra, most := minExtraEpochs, w.maxSize()-1
 	if n := len(r.seconds); n > 0 {
 		extra = min(max(extra, int(math.Round(m.span.Seconds()/r.seconds[n-1]))), most)
 	}
@@ -34,14 +34,14 @@ func (m method) measure(w workload, run runner, r *result) error {
 		switch {
 		case err != nil:
 			return err
-		case took < max(m.span/2, shortestSpan) && extra < most:
-			growth := float64(max(m.span, 2*shortestSpan)) / float64(max(took, shortestSpan))
+		case took < max(m.span/2, minSpan) && extra < most:
+			growth := float64(max(m.span, 2*minSpan)) / float64(max(took, minSpan))
 			extra = min(int(math.Ceil(float64(extra)*growth)), most)
-		case took < shortestSpan:
+		case took < minSpan:
 			return fmt.Errorf("%d more epochs took no time; are its lines written as epochs end?", extra)
 		default:
 			r.seconds = append(r.seconds, took.Seconds()/float64(extra))
-			r.peak, r.loss = max(r.peak, t.peak), t.loss
+			r.peakMemory, r.loss = max(r.peakMemory, t.peakMemory), t.loss
 			return nil
 		}
 	}
@@ -62,13 +62,13 @@ func timeExtra(w workload, run runner, extra int) (time.Duration, trace, error) 
 	return long.epochs[extra] - long.epochs[0], long, nil
 }
 
-// A result is one contender's measurements on one workload. The zero value is that of one that took no part.
+// A result is one contender's measurements on one workload. It is zero if the contender did not run.
 type result struct {
-	samples int
-	seconds []float64 // for that many samples, in each round
-	peak    int64
-	loss    *float64
-	failed  bool
+	samples    int
+	seconds    []float64 // the time for that many samples, in each round
+	peakMemory int64
+	loss       *float64
+	failed     bool
 }
 
 // rate is the median of the samples a second, or 0 if there is none.
@@ -84,7 +84,7 @@ func (r result) String() string {
 	if r.failed {
 		return "failed"
 	}
-	return figure(r.rate()) + spread(r.seconds)
+	return formatNumber(r.rate()) + spread(r.seconds)
 }
 
 func median(values []float64) float64 {

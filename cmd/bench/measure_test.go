@@ -16,7 +16,7 @@ type scripted struct {
 
 func (s *scripted) run(size int) (trace, error) {
 	s.sizes = append(s.sizes, size)
-	t := trace{wall: s.startUp, peak: int64(size)}
+	t := trace{wall: s.startUp, peakMemory: int64(size)}
 	for range size {
 		t.wall += s.each
 		t.epochs = append(t.epochs, t.wall)
@@ -46,11 +46,11 @@ func TestAMeasurementLeavesOutStartUpAndFillsTheSpan(t *testing.T) {
 			if !slices.Equal(s.sizes, c.sizes) {
 				t.Errorf("it ran at sizes %v, want %v", s.sizes, c.sizes)
 			}
-			if got, want := r.String(), figure(10/c.each.Seconds())+" (0%)"; got != want {
+			if got, want := r.String(), formatNumber(10/c.each.Seconds())+" (0%)"; got != want {
 				t.Errorf("the result is %s, want %s", got, want)
 			}
-			if want := int64(slices.Max(c.sizes)); r.peak != want {
-				t.Errorf("the peak is %d, want that of the longest run, %d", r.peak, want)
+			if want := int64(slices.Max(c.sizes)); r.peakMemory != want {
+				t.Errorf("the peak is %d, want that of the longest run, %d", r.peakMemory, want)
 			}
 		})
 	}

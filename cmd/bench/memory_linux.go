@@ -6,9 +6,9 @@ import (
 	"syscall"
 )
 
-// forgetOwnPeak lowers this process's peak memory to what it needs now. A child shares its parent's memory until it
+// resetOwnPeak lowers this process's peak memory to what it needs now. A child shares its parent's memory until it
 // execs, so Linux starts the child's peak from the parent's.
-func forgetOwnPeak() {
+func resetOwnPeak() {
 	debug.FreeOSMemory()
 	_ = os.WriteFile("/proc/self/clear_refs", []byte("5"), 0) // Without it, a small peak reads too high.
 }

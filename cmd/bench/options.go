@@ -12,22 +12,22 @@ import (
 
 // options are what the command line chooses.
 type options struct {
-	method
+	method        method
 	sections      []section
 	workloads     []workload
 	pipe, install string
 	isbi, fashion string
 }
 
-// parseOptions explains a wrong call on messages, and also returns it as an error.
+// parseOptions prints what is wrong with a command line to messages, and also returns it as an error.
 func parseOptions(args []string, messages io.Writer) (options, error) {
 	o := options{sections: sections, workloads: workloads}
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.SetOutput(messages)
 	flags.Func("sections", "the `list` to print (default "+join(sections)+")", choose(&o.sections))
 	flags.Func("workloads", "the `list` for race and scaling (default "+join(workloads)+")", choose(&o.workloads))
-	flags.IntVar(&o.rounds, "rounds", 3, "the measurements of each figure")
-	flags.DurationVar(&o.span, "span", 4*time.Second, "the steady work that one measurement aims at")
+	flags.IntVar(&o.method.rounds, "rounds", 3, "the measurements of each figure")
+	flags.DurationVar(&o.method.span, "span", 4*time.Second, "the steady work that one measurement aims at")
 	flags.StringVar(&o.pipe, "pipe", "", "the `binary` to time (default: built from this clone)")
 	flags.StringVar(&o.install, "install", "", "a `folder` in which to make the peers from conda-forge, or find them again")
 	flags.StringVar(&o.isbi, "isbi", "", "the `folder` of the ISBI 2012 stacks (default: generated)")
@@ -40,7 +40,7 @@ func parseOptions(args []string, messages io.Writer) (options, error) {
 	switch {
 	case flags.NArg() > 0:
 		err = fmt.Errorf("unexpected argument %q; name workloads with -workloads", flags.Arg(0))
-	case o.rounds < 1 || o.span <= 0:
+	case o.method.rounds < 1 || o.method.span <= 0:
 		err = errors.New("-rounds and -span must be above 0")
 	}
 	if err != nil {

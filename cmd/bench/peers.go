@@ -11,10 +11,10 @@ import (
 // A peer is a framework that pipe is raced against.
 type peer struct {
 	name     string
-	id       string // names its script and its environment
-	variable string // names its interpreter
-	module   string // in Python
-	conda    string // its package
+	id       string // the name of its script and of its conda environment
+	variable string // the environment variable that names its interpreter
+	module   string // its Python module
+	conda    string // its conda package
 
 	python, version string // once it is found
 }
@@ -28,11 +28,11 @@ func (p peer) runs(w workload) bool { return p.id == torch.id || !w.torchOnly }
 
 // findPeers keeps the peers that can be imported, and makes a note of each other one.
 func (b *bench) findPeers(ctx context.Context) (err error) {
-	if !b.prints("race") {
+	if !b.hasSection("race") {
 		return nil
 	}
 	for _, p := range []peer{torch, tensorFlow} {
-		if p.python = os.Getenv(p.variable); b.install != "" {
+		if p.python = os.Getenv(p.variable); b.options.install != "" {
 			if p.python, err = b.installPeer(ctx, p); err != nil {
 				return err
 			}
@@ -54,7 +54,7 @@ func (b *bench) findPeers(ctx context.Context) (err error) {
 
 // installPeer makes the peer's environment unless it is there, and gives its interpreter.
 func (b *bench) installPeer(ctx context.Context, p peer) (python string, err error) {
-	prefix, err := filepath.Abs(filepath.Join(b.install, p.id))
+	prefix, err := filepath.Abs(filepath.Join(b.options.install, p.id))
 	if err != nil {
 		return "", err
 	}

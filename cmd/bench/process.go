@@ -14,15 +14,15 @@ import (
 // A process is a command that takes --out FOLDER, and adds a line to metrics.jsonl there as each epoch ends.
 type process struct {
 	args, env []string
-	poll      time.Duration // between looks at the file
+	poll      time.Duration // how often the file is read
 }
 
-// A trace is what was seen of a process from outside.
+// A trace is what was observed of a process from outside.
 type trace struct {
-	wall   time.Duration
-	epochs []time.Duration // from the launch to each line
-	loss   *float64        // of the first epoch, if it has one
-	peak   int64           // resident bytes, or 0 if that is not known
+	wall       time.Duration
+	epochs     []time.Duration // from the launch to each line
+	loss       *float64        // the first epoch's loss, if it has one
+	peakMemory int64           // resident bytes, or 0 if that is not known
 }
 
 // watch runs the process to its end, in a folder under dir that it then removes.
@@ -40,12 +40,12 @@ func (p process) watch(ctx context.Context, dir string) (trace, error) {
 	c.Cancel = func() error { return c.Process.Signal(os.Interrupt) } // which mpirun passes on to its ranks
 	c.WaitDelay = 5 * time.Second
 
-	forgetOwnPeak()
+	resetOwnPeak()
 	t, err := p.follow(c, filepath.Join(dir, "metrics.jsonl"))
 	if err != nil {
 		return t, fmt.Errorf("%w\n%s", err, tail(log.Bytes()))
 	}
-	t.peak = peakMemory(c.ProcessState)
+	t.peakMemory = peakMemory(c.ProcessState)
 	return t, nil
 }
 

@@ -66,8 +66,8 @@ func TestAChildsPeakMemoryIsItsOwn(t *testing.T) {
 	const ballast = 256 << 20
 	runtime.KeepAlive(slices.Repeat([]byte{1}, ballast))
 	seen, err := fake("1").watch(t.Context(), t.TempDir())
-	if err != nil || seen.peak <= 0 || seen.peak >= ballast {
-		t.Errorf("got a peak of %d and the error %v, want less than the parent's %d", seen.peak, err, ballast)
+	if err != nil || seen.peakMemory <= 0 || seen.peakMemory >= ballast {
+		t.Errorf("got a peak of %d and the error %v, want less than the parent's %d", seen.peakMemory, err, ballast)
 	}
 }
 
@@ -81,7 +81,7 @@ func TestAContestReportsAndDropsAContenderThatFails(t *testing.T) {
 	}
 	var log strings.Builder
 	b := &bench{options: options{method: method{rounds: 2, span: time.Second}}, out: io.Discard, log: &log, dir: t.TempDir()}
-	results, err := b.contest(t.Context(), unet, entrant("2"), entrant("many"))
+	results, err := b.measureInTurns(t.Context(), unet, entrant("2"), entrant("many"))
 	if err != nil || !results[0].failed || !results[1].failed || !slices.Equal(turns, []string{"2", "many"}) {
 		t.Errorf("got %v and the error %v after the turns %v, want each to fail once", results, err, turns)
 	}

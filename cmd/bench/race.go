@@ -16,14 +16,14 @@ func (b *bench) race(ctx context.Context) error {
 	b.table("Samples a second, and peak resident memory. The first epoch's losses should be alike.",
 		slices.Concat([]string{"workload"}, rates, []string{"pipe / faster peer"}, peaks, []string{"pipe / leaner peer", "losses"})...)
 
-	for _, w := range b.workloads {
-		contenders := []contender{b.pipeOn(w, "pipe")}
+	for _, w := range b.options.workloads {
+		contenders := []contender{b.pipeContender(w, "pipe")}
 		for _, p := range b.peers {
 			if p.runs(w) {
-				contenders = append(contenders, b.peerOn(w, p))
+				contenders = append(contenders, b.peerContender(w, p))
 			}
 		}
-		results, err := b.contest(ctx, w, contenders...)
+		results, err := b.measureInTurns(ctx, w, contenders...)
 		if err != nil {
 			return err
 		}
@@ -38,7 +38,7 @@ func (b *bench) race(ctx context.Context) error {
 func raceRow(w workload, results []result) []string {
 	var rates, peaks, losses []string
 	for _, r := range results {
-		rates, peaks = append(rates, r.String()), append(peaks, figure(float64(r.peak)/(1<<20)))
+		rates, peaks = append(rates, r.String()), append(peaks, formatNumber(float64(r.peakMemory)/(1<<20)))
 		if r.loss != nil {
 			losses = append(losses, fmt.Sprintf("%.3f", *r.loss))
 		}
@@ -47,7 +47,7 @@ func raceRow(w workload, results []result) []string {
 	return slices.Concat(
 		[]string{w.name},
 		rates, []string{ratio(results[0].rate(), fastest)},
-		peaks, []string{ratio(float64(results[0].peak), float64(leanest))},
+		peaks, []string{ratio(float64(results[0].peakMemory), float64(leanest))},
 		[]string{strings.Join(losses, ", ")},
 	)
 }
@@ -59,8 +59,8 @@ func best(peers []result) (rate float64, peak int64) {
 			return 0, 0
 		}
 		rate = max(rate, r.rate())
-		if r.peak > 0 && (peak == 0 || r.peak < peak) {
-			peak = r.peak
+		if r.peakMemory > 0 && (peak == 0 || r.peakMemory < peak) {
+			peak = r.peakMemory
 		}
 	}
 	return rate, peak

@@ -10,9 +10,9 @@ import (
 
 func TestARaceRowComparesWithTheBestPeer(t *testing.T) {
 	loss := 0.25
-	pipe := result{samples: 600, seconds: []float64{1.1, 1, 0.8}, peak: 50 << 20, loss: &loss}
-	fast := result{samples: 600, seconds: []float64{1, 3}, peak: 800 << 20, loss: &loss}
-	lean := result{samples: 600, seconds: []float64{400}, peak: 200 << 20}
+	pipe := result{samples: 600, seconds: []float64{1.1, 1, 0.8}, peakMemory: 50 << 20, loss: &loss}
+	fast := result{samples: 600, seconds: []float64{1, 3}, peakMemory: 800 << 20, loss: &loss}
+	lean := result{samples: 600, seconds: []float64{400}, peakMemory: 200 << 20}
 	for want, results := range map[string][]result{
 		"unet|600 (30%)|300 (100%)|1.50|2.00×|50.0|800|200|0.25×|0.250, 0.250": {pipe, fast, lean},
 		"unet|600 (30%)|1.50|–|400.00×|50.0|200|–|0.25×|0.250":                 {pipe, lean, {}},

@@ -16,14 +16,14 @@ func (b *bench) scaling(ctx context.Context) error {
 	}
 	b.table("Samples a second, with GOMAXPROCS limiting the kernels and the input side together.", append(columns, "all / one")...)
 
-	for _, w := range b.workloads {
+	for _, w := range b.options.workloads {
 		var contenders []contender
 		for _, n := range counts {
-			c := b.pipeOn(w, threads(n))
+			c := b.pipeContender(w, threads(n))
 			c.env = slices.Concat(c.env, []string{fmt.Sprint("GOMAXPROCS=", n)})
 			contenders = append(contenders, c)
 		}
-		results, err := b.contest(ctx, w, contenders...)
+		results, err := b.measureInTurns(ctx, w, contenders...)
 		if err != nil {
 			return err
 		}

@@ -20,8 +20,8 @@ func (b *bench) table(caption string, columns ...string) {
 
 func (b *bench) row(cells ...string) { fmt.Fprintf(b.out, "| %s |\n", strings.Join(cells, " | ")) }
 
-// figure has three significant digits, or all those before the point.
-func figure(x float64) string {
+// formatNumber writes three significant digits, or all the digits before the point if there are more.
+func formatNumber(x float64) string {
 	if x <= 0 {
 		return absent
 	}

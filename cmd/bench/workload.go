@@ -49,8 +49,8 @@ func (w workload) samples() (int, error) {
 	return spec.Vars.Samples, err
 }
 
-// largest is the size of the longest run.
-func (w workload) largest() int {
+// maxSize is the size of the longest run.
+func (w workload) maxSize() int {
 	if w.predicts {
 		return stackPages
 	}
@@ -59,26 +59,26 @@ func (w workload) largest() int {
 
 // pipeRun is the command line that runs a spec on the CPU.
 func (b *bench) pipeRun(spec string, sets ...string) []string {
-	args := []string{b.pipe, "run", spec, "--device", "cpu"}
+	args := []string{b.options.pipe, "run", spec, "--device", "cpu"}
 	for _, set := range sets {
 		args = append(args, "--set", set)
 	}
 	return args
 }
 
-// pipeOn is pipe as a contender, with some of the workload's spec overridden.
-func (b *bench) pipeOn(w workload, name string, sets ...string) contender {
-	knob := "train.epochs"
+// pipeContender is pipe as a contender, with some of the workload's spec overridden.
+func (b *bench) pipeContender(w workload, name string, sets ...string) contender {
+	key := "train.epochs"
 	if w.predicts {
-		knob = "vars.images"
+		key = "vars.images"
 	}
 	return contender{name: name, env: b.dataVariables(), command: func(size, _ int) []string {
-		return append(b.pipeRun(filepath.Join(b.dir, w.spec()), sets...), "--set", fmt.Sprint(knob, "=", size))
+		return append(b.pipeRun(filepath.Join(b.dir, w.spec()), sets...), "--set", fmt.Sprint(key, "=", size))
 	}}
 }
 
-// peerOn is a peer's script as a contender.
-func (b *bench) peerOn(w workload, p peer) contender {
+// peerContender is a peer's script as a contender.
+func (b *bench) peerContender(w workload, p peer) contender {
 	script := filepath.Join(b.dir, "peers", p.id+"_peer.py")
 	return contender{name: p.name, env: b.dataVariables(), command: func(size, samples int) []string {
 		return []string{p.python, "-B", script, w.name, "--samples", strconv.Itoa(samples), "--epochs", strconv.Itoa(size)}

@@ -43,7 +43,7 @@ func TestEverySpecIsValidOnGeneratedData(t *testing.T) {
 }
 
 func TestTheQuickStartTakesTheLaunchSettings(t *testing.T) {
-	if _, err := pipeline.Compile("../../examples/quickstart.yaml", pipeline.Options{Set: firstStepSets}); err != nil {
+	if _, err := pipeline.Compile("../../examples/quickstart.yaml", pipeline.Options{Set: firstStepOverrides}); err != nil {
 		t.Error(err)
 	}
 }

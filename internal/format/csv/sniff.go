@@ -11,16 +11,16 @@ import (
 	"github.com/pipe/pipe/internal/format/table"
 )
 
-// The header must lie within this start of the text.
+// The header must lie within this many bytes and rows of the start.
 const (
 	headerBytes = 16 << 20
 	headerRows  = 100
 )
 
 // Sniff finds the header and the separator from the start of a text. The header is the row that names the
-// wanted columns, so whatever stands above it does no harm. Decimal is zero where the numbers are to tell.
+// wanted columns, so any rows above it are ignored. If decimal is zero, the mark is detected from the numbers.
 func Sniff(text io.Reader, wanted []Column, decimal table.Mark) (*Format, error) {
-	var best candidate
+	var best headerCandidate
 	var start bytes.Buffer
 	for size := int64(64 << 10); best.matches < len(wanted) && size <= headerBytes; size *= 16 {
 		_, err := io.CopyN(&start, text, size-int64(start.Len()))
@@ -51,17 +51,18 @@ func checkText(start []byte) error {
 	return nil
 }
 
-// candidate is a row that may be the header, if the file has this separator.
-type candidate struct {
+// headerCandidate is a row that may be the header, if the file has this separator.
+type headerCandidate struct {
 	separator separator
 	names     []string
-	end       table.Span // of nothing, at the start of the next row
-	matches   int        // of wanted columns
+	end       table.Span // an empty span at the start of the next row
+	matches   int        // the number of wanted columns that it names
 	named     int        // cells that are not empty
 }
 
-// beats prefers a row of several names to a title that happens to be a column's name, and else the earlier row.
-func (c candidate) beats(other candidate) bool {
+// beats prefers the row that names more wanted columns. Next it prefers a row of several names to a title that
+// happens to be a column's name, and then the earlier row.
+func (c headerCandidate) beats(other headerCandidate) bool {
 	return cmp.Or(
 		cmp.Compare(c.matches, other.matches),
 		cmp.Compare(min(c.named, 2), min(other.named, 2)),
@@ -75,15 +76,15 @@ var hint = regexp.MustCompile(`^"?(?i:sep)=([\t -~])"?[,;\t ]*[\r\n]`)
 
 const bom = "\ufeff"
 
-// findHeader tries each separator on the first rows, and tells how many it saw.
-func findHeader(start []byte, whole bool, wanted []Column) (best candidate, rows int) {
+// findHeader tries each separator on the first rows, and also returns how many rows it saw.
+func findHeader(start []byte, whole bool, wanted []Column) (best headerCandidate, rows int) {
 	text := bytes.TrimPrefix(start, []byte(bom))
 	separators := []separator{',', ';', '\t', '|'}
 	if match := hint.FindSubmatch(text); match != nil && match[1][0] != '"' {
 		separators = []separator{separator(match[1][0])}
 	}
-	for _, s := range append(separators, lone) {
-		l := newLines(bytes.NewReader(text), s)
+	for _, s := range append(separators, singleColumn) {
+		l := newRowScanner(bytes.NewReader(text), s)
 		for n := 1; n <= headerRows && l.scan() && (whole || l.next.Start < int64(len(text))); n++ {
 			c := newCandidate(l, wanted)
 			if c.end.Start += int64(len(start) - len(text)); c.beats(best) {
@@ -98,13 +99,13 @@ func findHeader(start []byte, whole bool, wanted []Column) (best candidate, rows
 	return best, rows
 }
 
-func newCandidate(l *lines, wanted []Column) candidate {
-	c := candidate{separator: l.separator, end: l.next}
+func newCandidate(l *rowScanner, wanted []Column) headerCandidate {
+	c := headerCandidate{separator: l.separator, end: l.next}
 	if len(l.cells) == 1 {
-		c.separator = lone
+		c.separator = singleColumn
 	}
 	for _, cell := range l.cells {
-		name, _ := clean(cell) // A cell with stray quotes names nothing.
+		name, _ := unquote(cell) // A cell with stray quotes names nothing.
 		if c.names = append(c.names, string(name)); len(name) > 0 {
 			c.named++
 		}
@@ -118,23 +119,23 @@ func newCandidate(l *lines, wanted []Column) candidate {
 	return c
 }
 
-func (c candidate) format(wanted []Column, decimal table.Mark) (*Format, error) {
+func (c headerCandidate) format(wanted []Column, decimal table.Mark) (*Format, error) {
 	if c.named == 0 {
 		return nil, fmt.Errorf("there is no header: a row that names the columns, at most %d of them, within the first 16 MiB", table.MaxColumns)
 	}
-	f := &Format{separator: c.separator, body: c.end, wanted: wanted, width: len(c.names), decimal: decimal}
-	f.named = len(c.names)
-	for c.names[f.named-1] == "" {
-		f.named--
+	f := &Format{separator: c.separator, body: c.end, wanted: wanted, maxCells: len(c.names), decimal: decimal}
+	f.minCells = len(c.names)
+	for c.names[f.minCells-1] == "" {
+		f.minCells--
 	}
 	header := table.NewHeader(c.names)
 	for _, column := range wanted {
-		place, err := header.Find(column.Name)
+		index, err := header.Find(column.Name)
 		if err != nil {
 			return nil, err
 		}
-		f.places = append(f.places, place)
-		f.named = max(f.named, place+1)
+		f.indices = append(f.indices, index)
+		f.minCells = max(f.minCells, index+1)
 	}
 	return f, nil
 }

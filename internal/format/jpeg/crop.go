@@ -8,20 +8,20 @@ import (
 	"github.com/pipe/pipe/internal/tensor"
 )
 
-// Cropper decodes only part of an image, to the very pixels that the whole would have there. It finds where each block's
+// Cropper decodes only part of an image, to exactly the pixels that a full decode gives there. It finds where each block's
 // bits lie, which is several times faster than decoding them, and copies those that are wanted into a smaller JPEG.
 // It keeps its memory for the next image. The zero value is ready.
 type Cropper struct {
 	scan   scan
 	coded  []byte // the whole image's bits
-	ends   []int  // in coded, of the bytes before each restart and before the end
+	ends   []int  // the offset in coded at which each restart interval ends
 	kept   bitWriter
 	file   []byte
 	pixels raster.Buffer
 }
 
-// Decode is as d's, but may leave dst as it was outside the window. Whatever the window, it refuses the same
-// files: it walks through every block, and leaves a file that is irregular in any way to d, whole.
+// Decode is like d.Decode, but may leave dst unchanged outside the window. It refuses the same files whatever the
+// window is, because it walks through every block, and hands any irregular file to d to decode in full.
 func (c *Cropper) Decode(d Decoder, dst tensor.Tensor, data []byte, h Header, window image.Rectangle) error {
 	part, ok := c.crop(data, h, window)
 	if !ok {
@@ -47,9 +47,9 @@ func (c *Cropper) crop(data []byte, h Header, window image.Rectangle) (part imag
 	if c.file = append(c.file[:0], data[:h.size]...); !s.read(c.file) {
 		return part, false
 	}
-	units := s.unitsFor(window, whole.Max)
-	part = image.Rect(units.Min.X*s.unit.X, units.Min.Y*s.unit.Y, units.Max.X*s.unit.X, units.Max.Y*s.unit.Y).Intersect(whole)
-	if !worthCropping(part, whole) || !c.readCoded(data[h.size:]) || !c.keep(units, s.unitsFor(whole, whole.Max).Max) {
+	mcus := s.mcusFor(window, whole.Max)
+	part = image.Rect(mcus.Min.X*s.mcuSize.X, mcus.Min.Y*s.mcuSize.Y, mcus.Max.X*s.mcuSize.X, mcus.Max.Y*s.mcuSize.Y).Intersect(whole)
+	if !worthCropping(part, whole) || !c.readCoded(data[h.size:]) || !c.copyMCUs(mcus, s.mcusFor(whole, whole.Max).Max) {
 		return part, false
 	}
 	binary.BigEndian.PutUint16(s.frame[1:], uint16(part.Dy()))
@@ -59,40 +59,40 @@ func (c *Cropper) crop(data []byte, h Header, window image.Rectangle) (part imag
 	return part, true
 }
 
-// worthCropping allows for the walk, which costs up to a quarter of decoding everything.
+// worthCropping allows for walking through the blocks, which costs up to a quarter of decoding everything.
 func worthCropping(part, whole image.Rectangle) bool {
 	return 4*part.Dx()*part.Dy() < 3*whole.Dx()*whole.Dy()
 }
 
 // readCoded reports whether the data is one scan with its restarts in order, and then the image's end.
 func (c *Cropper) readCoded(data []byte) bool {
-	const longestUnit = (maxUnitBlocks + 1) * maxBlockBytes // A damaged unit may be read this far beyond the end
+	const longestMCU = (maxMCUBlocks + 1) * maxBlockBytes // A damaged MCU may be read this far beyond the end.
 	c.coded, c.ends = c.coded[:0], c.ends[:0]
 	for {
 		var marker byte
 		c.coded, marker, data = unstuff(c.coded, data)
 		if c.ends = append(c.ends, len(c.coded)); marker != firstRestart+byte(len(c.ends)-1)%8 {
-			c.coded = append(c.coded, make([]byte, longestUnit)...)
+			c.coded = append(c.coded, make([]byte, longestMCU)...)
 			return marker == endOfImage
 		}
 	}
 }
 
-// keep walks through a grid of units, and copies the wanted ones to c.kept. It reports whether all the bits were in order.
-func (c *Cropper) keep(wanted image.Rectangle, grid image.Point) bool {
+// copyMCUs walks through a grid of MCUs, and copies the wanted ones to c.kept. It reports whether all the bits were in order.
+func (c *Cropper) copyMCUs(wanted image.Rectangle, grid image.Point) bool {
 	c.kept = bitWriter{data: c.kept.data[:0]}
-	w := walker{coded: c.coded, blocks: c.scan.blocks, out: &c.kept}
-	units, interval := grid.X*grid.Y, c.scan.interval
+	w := mcuWalker{coded: c.coded, blocks: c.scan.blocks, out: &c.kept}
+	mcus, interval := grid.X*grid.Y, c.scan.interval
 	if interval == 0 {
-		interval = units
+		interval = mcus
 	}
-	if len(c.ends) != (units+interval-1)/interval {
+	if len(c.ends) != (mcus+interval-1)/interval {
 		return false
 	}
 	var at image.Point
 	for i, end := range c.ends {
-		for n := range min(interval, units-i*interval) {
-			if !w.unit(at.In(wanted), n == 0 || at.X == wanted.Min.X) || w.at > 8*end {
+		for n := range min(interval, mcus-i*interval) {
+			if !w.skipMCU(at.In(wanted), n == 0 || at.X == wanted.Min.X) || w.at > 8*end {
 				return false
 			}
 			if at.X++; at.X == grid.X {
@@ -106,8 +106,8 @@ func (c *Cropper) keep(wanted image.Rectangle, grid image.Point) bool {
 	return true
 }
 
-// walker goes from unit to unit.
-type walker struct {
+// mcuWalker steps through the coded bits one MCU at a time.
+type mcuWalker struct {
 	coded  []byte
 	blocks []block
 	at     int // bits
@@ -117,9 +117,9 @@ type walker struct {
 	outDC [maxComponents]int
 }
 
-// unit passes one unit, and writes it out if it is kept. At a seam, the unit before it in the output is not the one
-// that its DC differences were taken from, so those are coded anew.
-func (w *walker) unit(kept, seam bool) bool {
+// skipMCU steps over one MCU, and writes it out if it is kept. At a seam, the previous MCU of the output is not the
+// previous MCU of the input, so the DC differences are coded again.
+func (w *mcuWalker) skipMCU(kept, seam bool) bool {
 	start := w.at
 	for _, b := range w.blocks {
 		word := peek(w.coded, w.at)
@@ -144,8 +144,8 @@ func (w *walker) unit(kept, seam bool) bool {
 	return true
 }
 
-// restart moves on to a byte, and reports whether only padding lay before it.
-func (w *walker) restart(end int) bool {
+// restart moves to the byte at end, and reports whether only padding lay before it.
+func (w *mcuWalker) restart(end int) bool {
 	padding := 8*end - w.at
 	w.at, w.dc = 8*end, [maxComponents]int{}
 	return padding < 8

@@ -15,18 +15,18 @@ const Signature = "\xff\xd8\xff"
 
 // The markers that matter here. Each follows a byte of 0xff.
 const (
-	firstFrame       = 0xc0
-	extendedFrame    = 0xc1
-	progressiveFrame = 0xc2
-	huffmanTable     = 0xc4
-	arithmetic       = 0xcc
-	lastFrame        = 0xcf
-	firstRestart     = 0xd0
-	startOfImage     = 0xd8
-	endOfImage       = 0xd9
-	startOfScan      = 0xda
-	restartInterval  = 0xdd
-	exifSegment      = 0xe1
+	firstFrame          = 0xc0
+	extendedFrame       = 0xc1
+	progressiveFrame    = 0xc2
+	defineHuffmanTables = 0xc4
+	arithmetic          = 0xcc
+	lastFrame           = 0xcf
+	firstRestart        = 0xd0
+	startOfImage        = 0xd8
+	endOfImage          = 0xd9
+	startOfScan         = 0xda
+	restartInterval     = 0xdd
+	exifSegment         = 0xe1
 )
 
 // maxProgressivePixels is lower than the general limit, because all coefficients are held at once, in up to 16 bytes a pixel.
@@ -57,7 +57,7 @@ func ReadHeader(data []byte) (Header, error) {
 			if exif, ok := bytes.CutPrefix(body, []byte("Exif\x00\x00")); ok {
 				h.EXIF = exif
 			}
-		case marker >= firstFrame && marker <= lastFrame && marker != huffmanTable && marker != arithmetic:
+		case marker >= firstFrame && marker <= lastFrame && marker != defineHuffmanTables && marker != arithmetic:
 			if err := h.readFrame(marker, body); err != nil {
 				return h, err
 			}
@@ -65,7 +65,7 @@ func ReadHeader(data []byte) (Header, error) {
 	}
 }
 
-// nextSegment passes over stray bytes, as decoders do.
+// nextSegment skips stray bytes, as decoders do.
 func nextSegment(data []byte) (marker byte, body, rest []byte, err error) {
 	for ; len(data) >= 4; data = data[1:] {
 		marker = data[1]

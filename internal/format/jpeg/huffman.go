@@ -20,14 +20,14 @@ const (
 	maxACBits = 10
 )
 
-// table is a Huffman table. A symbol's low four bits count the bits of value that follow its code. In a table of AC
+// huffmanTable is a Huffman table. A symbol's low four bits count the bits of value that follow its code. In a table of AC
 // coefficients, its high four count the zeros before that value.
-type table struct {
+type huffmanTable struct {
 	spec    []byte                   // as the file has it: the number of codes of each length, then their symbols
 	short   [1 << lookAhead]symbol   // by the next bits
 	long    []symbol                 // by the next maxCodeBits, inverted: the longest codes start with the most ones
-	strides [1 << lookAhead]progress // of an AC table
-	sizes   [maxDCBits + 1]code      // of a DC table, by symbol
+	strides [1 << lookAhead]progress // for an AC table: how far the next bits advance through a block
+	sizes   [maxDCBits + 1]code      // for a DC table: the code of each symbol
 }
 
 // symbol is what a code stands for. A length of 0 means that there is no such code.
@@ -38,7 +38,7 @@ type code struct {
 	bits uint16
 }
 
-// progress counts a block's bits and its coefficients in one number, so that one addition takes a step.
+// progress packs the bits and the coefficients read so far in a block into one number, so that one addition advances both.
 type progress uint32
 
 const (
@@ -57,8 +57,8 @@ func (s symbol) stride() progress {
 	return progress(s.length+s.value&15) + progress(s.value>>4+1)*coefficient
 }
 
-// define builds the table, unless it is the last image's. It reports whether the codes fit their lengths.
-func (t *table) define(spec []byte, ac bool) bool {
+// define builds the table, unless the previous image had the same one. It reports whether the codes fit their lengths.
+func (t *huffmanTable) define(spec []byte, ac bool) bool {
 	if bytes.Equal(spec, t.spec) {
 		return true
 	}
@@ -66,7 +66,7 @@ func (t *table) define(spec []byte, ac bool) bool {
 	if !ok {
 		return false
 	}
-	*t = table{spec: bytes.Clone(spec), long: t.long[:0]}
+	*t = huffmanTable{spec: bytes.Clone(spec), long: t.long[:0]}
 	for _, c := range codes {
 		if t.add(c); !ac {
 			t.sizes[c.value] = c
@@ -100,7 +100,7 @@ func listCodes(spec []byte, ac bool) (codes []code, ok bool) {
 	return codes, true
 }
 
-func (t *table) add(c code) {
+func (t *huffmanTable) add(c code) {
 	if c.length <= lookAhead {
 		share := len(t.short) >> c.length
 		fill(t.short[int(c.bits)*share:][:share], c.symbol)
@@ -112,8 +112,8 @@ func (t *table) add(c code) {
 	fill(t.long[end-share:end], c.symbol)
 }
 
-// fillStrides gives each pattern of the bits that index dst the progress of all the whole codes in it, added to p.
-// Where there is none at all it gives a full block, which stops a walk.
+// fillStrides stores, for each bit pattern that indexes dst, p plus the progress of all the complete codes in the pattern.
+// A pattern without any complete code gets a full block, which makes skipAC take its slow path.
 func fillStrides(dst []progress, codes []code, p progress) {
 	fill(dst, cmp.Or(p, full))
 	for _, c := range codes {
@@ -139,7 +139,7 @@ func fill[T any](dst []T, value T) {
 }
 
 // decode gives the symbol whose code is at the top of word.
-func (t *table) decode(word uint64) symbol {
+func (t *huffmanTable) decode(word uint64) symbol {
 	if s := t.short[word>>(64-lookAhead)]; s.length != 0 {
 		return s
 	}
@@ -158,7 +158,7 @@ func (s symbol) difference(word uint64) int {
 }
 
 // writeDC reports whether the table has a code for a difference of this size.
-func (t *table) writeDC(w *bitWriter, difference int) bool {
+func (t *huffmanTable) writeDC(w *bitWriter, difference int) bool {
 	size := bits.Len(uint(max(difference, -difference)))
 	if size > maxDCBits || t.sizes[size].length == 0 {
 		return false
@@ -172,7 +172,7 @@ func (t *table) writeDC(w *bitWriter, difference int) bool {
 
 // skipAC gives the position after the rest of a block, or -1. The word has the next maxCodeBits or more.
 // Nearly all of a crop's time is spent here.
-func (t *table) skipAC(data []byte, at int, word uint64) int {
+func (t *huffmanTable) skipAC(data []byte, at int, word uint64) int {
 	block := (*[maxBlockBytes + 8]byte)(data[at>>3:]) // A byte can index this without a check.
 	peek := func(p progress, skip progress) uint64 {
 		i := int(uint8(p >> 3))

@@ -42,7 +42,7 @@ func (d Decoder) String() string {
 }
 
 // Decode writes the image in data, whose header is h, to dst, which has h's type.
-// Go's decoder has the last word on a file that libturbojpeg has any doubt about.
+// If libturbojpeg reports any error or warning, Go's decoder decodes the file instead.
 func (d Decoder) Decode(dst tensor.Tensor, data []byte, h Header) error {
 	if d.turbo != nil && d.decodeTurbo(dst, data, h) {
 		return nil

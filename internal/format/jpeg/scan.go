@@ -7,34 +7,35 @@ import (
 
 const (
 	blockSide     = 8
-	maxUnitBlocks = 10
+	maxMCUBlocks  = 10
 	maxComponents = 4
 )
 
-// scan is how an image's blocks are coded, if they come in one pass with Huffman codes. They are grouped in units,
-// which run row by row. Each block's DC coefficient is coded as its difference from the last of its component.
+// scan describes the coding of a baseline JPEG: one pass, with Huffman codes. Its blocks are grouped into minimum coded
+// units (MCUs), which run row by row. A block's DC coefficient is coded as the difference from the previous block of
+// the same component.
 type scan struct {
-	tables   [2][4]table // DC and AC
+	tables   [2][4]huffmanTable // DC and AC
 	defined  [2][4]bool
-	blocks   []block     // of a unit
-	unit     image.Point // its size in pixels
-	interval int         // units between restarts, or 0
+	blocks   []block     // the blocks of one MCU
+	mcuSize  image.Point // in pixels
+	interval int         // MCUs between restarts, or 0
 
 	frame, restart []byte // those segments, within the header
 }
 
 type block struct {
 	component int
-	dc, ac    *table
+	dc, ac    *huffmanTable
 }
 
-// read takes in the segments of a header that ReadHeader has passed, and reports whether they describe such a scan.
+// read takes in the segments of a header that ReadHeader has accepted, and reports whether they describe such a scan.
 func (s *scan) read(header []byte) bool {
 	s.defined, s.blocks, s.interval, s.frame, s.restart = [2][4]bool{}, s.blocks[:0], 0, nil, nil
 	for {
 		marker, body, rest, err := nextSegment(header)
 		switch header = rest; {
-		case err != nil || marker == huffmanTable && !s.readTables(body):
+		case err != nil || marker == defineHuffmanTables && !s.readTables(body):
 			return false
 		case marker == firstFrame || marker == extendedFrame:
 			s.frame = body
@@ -66,14 +67,14 @@ func (s *scan) readTables(body []byte) bool {
 	return len(body) == 0
 }
 
-// readComponents lines up the scan's components, each an identifier and its tables' numbers, with the frame's,
-// each an identifier, its blocks across and down a unit, and a quantization table.
+// readComponents matches the scan's components with the frame's. In the scan, a component is an identifier and the
+// numbers of its tables. In the frame, it is an identifier, its blocks across and down an MCU, and a quantization table.
 func (s *scan) readComponents(body []byte) bool {
 	count, components := int(s.frame[5]), s.frame[6:]
 	if len(components) != 3*count || len(body) != 2*count+4 || int(body[0]) != count {
 		return false
 	}
-	s.unit = image.Point{}
+	s.mcuSize = image.Point{}
 	for c := range count {
 		across, down := int(components[3*c+1]>>4), int(components[3*c+1]&15)
 		if count == 1 {
@@ -86,16 +87,16 @@ func (s *scan) readComponents(body []byte) bool {
 		for range across * down {
 			s.blocks = append(s.blocks, block{c, &s.tables[0][dc], &s.tables[1][ac]})
 		}
-		s.unit = image.Pt(max(s.unit.X, across*blockSide), max(s.unit.Y, down*blockSide))
+		s.mcuSize = image.Pt(max(s.mcuSize.X, across*blockSide), max(s.mcuSize.Y, down*blockSide))
 	}
-	return len(s.blocks) <= maxUnitBlocks
+	return len(s.blocks) <= maxMCUBlocks
 }
 
-// unitsFor gives the units that the pixels of a window depend on, in an image of the given size.
-func (s *scan) unitsFor(window image.Rectangle, size image.Point) image.Rectangle {
+// mcusFor returns the MCUs that the pixels of a window depend on, in an image of the given size.
+func (s *scan) mcusFor(window image.Rectangle, size image.Point) image.Rectangle {
 	// Chroma is blended from a neighbour, except in an image that is only a few pixels wide.
 	window = window.Inset(-1)
 	window.Min.X = min(window.Min.X, size.X-2*blockSide)
 	window = window.Intersect(image.Rectangle{Max: size})
-	return image.Rect(window.Min.X/s.unit.X, window.Min.Y/s.unit.Y, (window.Max.X+s.unit.X-1)/s.unit.X, (window.Max.Y+s.unit.Y-1)/s.unit.Y)
+	return image.Rect(window.Min.X/s.mcuSize.X, window.Min.Y/s.mcuSize.Y, (window.Max.X+s.mcuSize.X-1)/s.mcuSize.X, (window.Max.Y+s.mcuSize.Y-1)/s.mcuSize.Y)
 }

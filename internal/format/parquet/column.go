@@ -22,10 +22,10 @@ type column struct {
 	leaf *parquet.Column
 	cell func(parquet.Value) table.Cell
 
-	pages   parquet.Pages // of the current group of rows
+	pages   parquet.Pages // the pages of the current row group
 	page    parquet.Page
 	values  parquet.ValueReader
-	pending []parquet.Value // of the page
+	pending []parquet.Value // values of the page that have not been used yet
 	buffer  []parquet.Value
 }
 
@@ -54,14 +54,14 @@ func findColumns(file *parquet.File, wanted []string) ([]column, error) {
 	return columns, nil
 }
 
-// leaves are the columns that hold values, by the names that people know.
+// leaves are the columns that hold values, under the names that a spec uses for them.
 type leaves struct {
 	names   []string
 	columns []*parquet.Column
 }
 
-// add calls a list's items by the list's name, and a structure's members NAME.MEMBER.
-// A structure with the member "bytes", as Hugging Face stores files, also stands for that.
+// add names a list's items after the list, and a structure's members NAME.MEMBER. Hugging Face stores a file as a
+// structure with the member "bytes", so the structure's own name also stands for that member.
 func (l *leaves) add(name string, c *parquet.Column) {
 	members := c.Columns()
 	switch {
@@ -78,7 +78,8 @@ func (l *leaves) add(name string, c *parquet.Column) {
 	}
 }
 
-// converter gives nil for a type whose numbers mean nothing without their unit, such as a time.
+// converter returns the function that turns a value into a cell.
+// It returns nil for a type whose numbers mean nothing without their unit, such as a time.
 // The type that parquet-go derives covers older files, but lacks some logical types that the schema has, such as float16.
 func converter(t parquet.Type, logical format.LogicalTypeValue) func(parquet.Value) table.Cell {
 	if l := t.LogicalType(); l != nil {
@@ -196,7 +197,7 @@ func (c *column) fill() (more bool, _ error) {
 	return true, nil
 }
 
-// finish ends a group of rows.
+// finish ends a row group.
 func (c *column) finish() error {
 	if c.pages == nil {
 		return nil

@@ -1,6 +1,6 @@
 // Package parquet turns the wanted columns of a Parquet file into records, one for each row.
 //
-// A row cannot be had without decoding a whole page of each column, so a file is only ever read in order.
+// A row cannot be read without decoding a whole page of each column, so a file is only ever read in order.
 package parquet
 
 import (
@@ -26,7 +26,7 @@ type Reader struct {
 
 // Open reads a file's footer, and finds the wanted columns.
 func Open(data *io.SectionReader, wanted []string) (_ *Reader, err error) {
-	defer catch(&err)
+	defer recoverAsError(&err)
 	if err := checkFooter(data); err != nil {
 		return nil, err
 	}
@@ -52,7 +52,7 @@ func (r *Reader) Len() int {
 func (r *Reader) IsList(column int) bool { return r.columns[column].leaf.MaxRepetitionLevel() > 0 }
 
 func (r *Reader) Read(p []byte) (_ int, err error) {
-	defer catch(&err)
+	defer recoverAsError(&err)
 	for r.unread.Len() < len(p) && err == nil {
 		err = r.nextRow()
 	}
@@ -105,8 +105,8 @@ func (r *Reader) nextGroup() error {
 // damaged does not wrap, so that an io.EOF in the middle of a file is never taken for its end.
 func damaged(cause any) error { return fmt.Errorf("the file is damaged: %v", cause) }
 
-// catch turns the panics that parquet-go has for some damaged files into an error.
-func catch(err *error) {
+// recoverAsError turns a panic into an error. parquet-go panics on some damaged files.
+func recoverAsError(err *error) {
 	if cause := recover(); cause != nil {
 		*err = damaged(cause)
 	}

@@ -22,8 +22,8 @@ type opened struct {
 	decode func(dst tensor.Tensor, wanted image.Rectangle) error
 }
 
-// open reads a page's header. A PNG or a JPEG is read into memory, up to want bytes if its header ends within those,
-// and can be decoded only if that was all of it.
+// open reads a page's header. Of a PNG or a JPEG it reads want bytes, or more if the header is longer.
+// The result can be decoded only if the whole file was read.
 func (d *Decoder) open(f raster.File, page Page, want int64) (opened, error) {
 	kind, err := sniff(f)
 	switch {
@@ -79,7 +79,7 @@ func (d *Decoder) openJPEG(data []byte, fileSize int) (opened, error) {
 	if h.EXIF != nil {
 		m.Orientation = tiff.Orientation(bytes.NewReader(h.EXIF))
 	}
-	return m, raster.CheckClaim(h.Bytes(), fileSize, jpeg.BestRatio)
+	return m, raster.CheckExpansion(h.Bytes(), fileSize, jpeg.BestRatio)
 }
 
 type fileKind int
@@ -90,7 +90,7 @@ const (
 	jpegFile
 )
 
-// ErrNotImage is the error of a file that is in no format for images that is known here.
+// ErrNotImage is the error of a file that is not in any known image format.
 var ErrNotImage = errors.New("not a TIFF, PNG or JPEG image")
 
 // otherFormats are recognised only to be named in the error.

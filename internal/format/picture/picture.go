@@ -1,5 +1,5 @@
 // Package picture reads TIFF, PNG and JPEG images as tensors of shape [height, width, channels], and writes PNG.
-// A file's format is told by its content.
+// It is the counterpart of torchvision.io, and detects a file's format from its content.
 package picture
 
 import (
@@ -31,13 +31,13 @@ func Pages(f raster.File) ([]Page, error) {
 	return pages, err
 }
 
-// Options say what to make of the pixels.
+// Options say how to convert the decoded pixels.
 type Options struct {
 	// Channels is 1 to 4 for grey, grey and alpha, RGB or RGBA, or 0 for the file's own.
 	Channels int
-	// PaletteAsGrey makes one channel of a palette image its shades of grey, and not its indices.
+	// PaletteAsGrey makes a palette image that is read as one channel give shades of grey, and not its indices.
 	PaletteAsGrey bool
-	// EXIF turns and mirrors an image as its file says.
+	// EXIF rotates and flips an image as its EXIF orientation says.
 	EXIF bool
 	JPEG jpeg.Decoder
 }
@@ -54,7 +54,7 @@ type Decoder struct {
 // NewDecoder gives a Decoder, which holds nothing that needs closing.
 func NewDecoder(o Options) *Decoder { return &Decoder{options: o, tiff: tiff.Decoder{JPEG: o.JPEG}} }
 
-// Type gives the type that Decode would, from the headers alone.
+// Type returns the type of the result of Decode, from the headers alone.
 func (d *Decoder) Type(f raster.File, page Page) (tensor.Type, error) {
 	m, err := d.open(f, page, headerBytes)
 	if err != nil {
@@ -70,8 +70,8 @@ func (d *Decoder) Decode(f raster.File, page Page, alloc func(tensor.Type) tenso
 	return d.DecodeWindow(f, page, alloc, nil)
 }
 
-// DecodeWindow is Decode for a caller that looks only at the pixels that window, if not nil, gives for an image of
-// that type. Those are the same; the others may hold anything.
+// DecodeWindow is Decode for a caller that needs only part of the image. If window is not nil, it is called with the
+// image's type and returns that part. Pixels outside it are undefined.
 func (d *Decoder) DecodeWindow(f raster.File, page Page, alloc func(tensor.Type) tensor.Tensor, window func(tensor.Type) image.Rectangle) (tensor.Tensor, error) {
 	m, err := d.open(f, page, f.Size())
 	if err != nil {

@@ -53,10 +53,10 @@ func openPNG(data []byte, fileSize int) (opened, error) {
 	if most := maxPNGPixels / dtype.Size(); m.Shape[0]*m.Shape[1] > most {
 		return opened{}, fmt.Errorf("a %v PNG of %d×%d is over the limit of %d pixels; convert it to TIFF", dtype, m.Shape[0], m.Shape[1], most)
 	}
-	return m, raster.CheckClaim(m.Shape.Size()*max(bits, 1)/8, fileSize, raster.DeflateRatio)
+	return m, raster.CheckExpansion(m.Shape.Size()*max(bits, 1)/8, fileSize, raster.DeflateRatio)
 }
 
-// leadingChunks gives the chunks that matter, of those before the pixels.
+// leadingChunks returns the chunks before the pixels that affect decoding.
 func leadingChunks(data []byte) (map[string][]byte, error) {
 	const head, checksum = 8, 4
 	chunks := map[string][]byte{}

@@ -18,7 +18,7 @@ func White(dtype tensor.DType) float64 {
 	}
 }
 
-// MapPixels computes each pixel of dst from the same pixel of src. Integers are rounded, and held to their range.
+// MapPixels computes each pixel of dst from the same pixel of src. Integers are rounded, and clamped to their range.
 // The two may be one tensor.
 func MapPixels(dst, src tensor.Tensor, compute func(out, in []float64)) {
 	from, to := src.Shape[2], dst.Shape[2]

@@ -42,7 +42,7 @@ func (o Orientation) Stored(part image.Rectangle, t tensor.Type) image.Rectangle
 // Apply writes src, upright, to dst.
 func (o Orientation) Apply(dst, src tensor.Tensor) {
 	pixel := src.Shape[2] * src.DType.Size()
-	start, down, right := 0, src.Shape[1]*pixel, pixel // in src's bytes, for steps in dst
+	start, down, right := 0, src.Shape[1]*pixel, pixel // byte offsets in src: of dst's first pixel, and of one step in dst
 	if o.reversesColumns() {
 		start, right = down-pixel, -right
 	}

@@ -50,9 +50,9 @@ func NewType(dtype tensor.DType, height, width, channels int) (tensor.Type, erro
 // DeflateRatio is the best that deflate can compress.
 const DeflateRatio = 1032
 
-// CheckClaim refuses a header that promises more bytes than the stored ones could expand to, at the
+// CheckExpansion refuses a header that promises more bytes than the stored ones could expand to, at the
 // best ratio that their compression can reach. A few bytes thus cannot cause a large allocation.
-func CheckClaim(promised, stored, ratio int) error {
+func CheckExpansion(promised, stored, ratio int) error {
 	if (promised+ratio-1)/ratio > stored {
 		return ErrCutOff
 	}
@@ -70,13 +70,13 @@ func Damaged(err error) error {
 // Buffer is memory that is reused from image to image. The zero value is ready.
 type Buffer []byte
 
-// Bytes gives n bytes, which hold anything.
+// Bytes gives n bytes, which are not zeroed.
 func (b *Buffer) Bytes(n int) []byte {
 	*b = slices.Grow((*b)[:0], n)
 	return (*b)[:n]
 }
 
-// Make gives a tensor of type t, which holds anything.
+// Make gives a tensor of type t, which is not zeroed.
 func (b *Buffer) Make(t tensor.Type) tensor.Tensor {
 	return tensor.Tensor{Type: t, Data: b.Bytes(t.Bytes())}
 }

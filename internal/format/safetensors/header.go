@@ -33,7 +33,7 @@ type entry struct {
 	Offsets [2]int64 `json:"data_offsets"`
 }
 
-// tensorType has the DType Invalid for a type that tensors cannot hold, which is only an error once it is read.
+// tensorType returns the DType Invalid for an unsupported type. That is an error only if the tensor is read.
 func (e entry) tensorType() tensor.Type {
 	for dtype, code := range codes {
 		if code == e.DType {
@@ -43,7 +43,7 @@ func (e entry) tensorType() tensor.Type {
 	return tensor.Type{Shape: e.Shape}
 }
 
-// check holds an entry against the number of bytes that follow the header.
+// check compares an entry with the number of bytes that follow the header.
 func (e entry) check(available int64) error {
 	t, from, to := e.tensorType(), e.Offsets[0], e.Offsets[1]
 	if err := t.Check(); err != nil {

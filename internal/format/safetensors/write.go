@@ -19,7 +19,7 @@ type Named struct {
 
 // Write writes a whole file. The same arguments always give the same bytes.
 func Write(w io.Writer, tensors []Named, metadata map[string]string) error {
-	// The format allows no gaps, so only the widest types going first keeps every tensor aligned.
+	// The format allows no gaps, so the widest types go first to keep every tensor aligned.
 	tensors = slices.Clone(tensors)
 	slices.SortStableFunc(tensors, func(a, b Named) int { return b.DType.Size() - a.DType.Size() })
 	header, err := encodeHeader(tensors, metadata)

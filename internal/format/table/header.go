@@ -12,34 +12,34 @@ import (
 type NoColumnError struct {
 	Noun  string // what the format calls a column
 	Name  string
-	Names []string // that the file has
+	Names []string // the names that the file has
 }
 
 func (e *NoColumnError) Error() string { return fmt.Sprintf("there is no %s %q", e.Noun, e.Name) }
 
 // Header finds columns by name.
 type Header struct {
-	names  []string
-	places map[string][]int // by folded name
+	names   []string
+	indices map[string][]int // by folded name
 }
 
 // NewHeader indexes the names of a table's columns.
 func NewHeader(names []string) Header {
-	h := Header{names: names, places: make(map[string][]int, len(names))}
+	h := Header{names: names, indices: make(map[string][]int, len(names))}
 	for i, name := range names {
 		key := fold(name)
-		h.places[key] = append(h.places[key], i)
+		h.indices[key] = append(h.indices[key], i)
 	}
 	return h
 }
 
 // Has reports whether any column matches name.
-func (h Header) Has(name string) bool { return len(h.places[fold(name)]) > 0 }
+func (h Header) Has(name string) bool { return len(h.indices[fold(name)]) > 0 }
 
-// Find gives the place of the column with that name, or else of the one that differs only in case and in
+// Find returns the index of the column with that name, or else of the one that differs only in case and in
 // the spaces, underscores and hyphens between its words.
 func (h Header) Find(name string) (int, error) {
-	near := h.places[fold(name)]
+	near := h.indices[fold(name)]
 	var exact []int
 	for _, i := range near {
 		if h.names[i] == name {

@@ -63,9 +63,9 @@ var words = map[string]Cell{
 	"-inf": {Kind: Float, Float: math.Inf(-1)}, "-infinity": {Kind: Float, Float: math.Inf(-1)},
 }
 
-// MarkOf gives the only decimal mark with which text is a number. It is zero where either will do or neither;
-// doubtful then tells whether the two give different numbers, as for 1.234.
-func MarkOf(text []byte) (mark Mark, doubtful bool) {
+// MarkOf returns the only decimal mark with which text is a number. It returns zero if both marks work or neither does.
+// In that case, ambiguous reports whether the two marks give different numbers, as they do for 1.234.
+func MarkOf(text []byte) (mark Mark, ambiguous bool) {
 	if !bytes.ContainsAny(text, ".,") {
 		return 0, false
 	}
@@ -80,7 +80,7 @@ func MarkOf(text []byte) (mark Mark, doubtful bool) {
 	return Comma, false
 }
 
-// parseNumber rewrites text as Go spells numbers, and leaves the rest to strconv.
+// parseNumber rewrites text in Go's syntax for numbers, and leaves the rest to strconv.
 func parseNumber(text []byte, mark Mark) (Cell, bool) {
 	plain := make([]byte, 0, 32)
 	if rest, ok := cutAny(text, "-", "−"); ok {

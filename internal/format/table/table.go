@@ -22,7 +22,7 @@ var ErrLongRecord = errors.New("a record is over the limit of 256 MiB, or of 8 m
 // Format is the way in which one file holds rows. It knows which columns are wanted.
 type Format interface {
 	// Split finds the records in a file's content, in order. It ends at the first error.
-	// Where content is an io.Seeker, it may pass over the records without reading them.
+	// Where content is an io.Seeker, it may skip the records without reading them.
 	Split(content io.Reader) iter.Seq2[Span, error]
 	// Parse reads the wanted columns of a record into row, which may then point into the record.
 	// Many goroutines can call it at once.
@@ -33,7 +33,7 @@ type Format interface {
 type Span struct {
 	Start  int64
 	Size   int32
-	Number uint32 // that people know it by, such as its line; from 1
+	Number uint32 // the record's number in messages, such as its line, counted from 1
 }
 
 // Kind says what a Cell holds.
@@ -53,7 +53,7 @@ type Cell struct {
 	Kind  Kind
 	Int   int64
 	Float float64
-	Data  []byte // of Text, in UTF-8, or of Bytes
+	Data  []byte // the contents of Text, in UTF-8, or of Bytes
 }
 
 // String gives the value as text, which is empty for Null.
@@ -70,7 +70,7 @@ func (c Cell) String() string {
 // Row is the wanted columns of one record. Its memory is reused from one record to the next.
 type Row struct {
 	Columns [][]Cell // each holds one cell, or those of a list
-	Decimal Mark     // of the numbers in its Text
+	Decimal Mark     // the decimal mark of numbers in Text cells
 	Scratch [][]byte // for the Format's own use
 }
 

@@ -55,7 +55,7 @@ func (Format) Split(content io.Reader) iter.Seq2[table.Span, error] {
 			}
 			if err == nil {
 				span.Start += int64(span.Size) + headBytes
-				span.Size, err = passData(content, head[:], span.Number == 1)
+				span.Size, err = skipData(content, head[:], span.Number == 1)
 			}
 			if err != nil {
 				yield(span, fmt.Errorf("record %d: %w", span.Number, err))
@@ -68,8 +68,8 @@ func (Format) Split(content io.Reader) iter.Seq2[table.Span, error] {
 	}
 }
 
-// passData moves past the data that follows head, and gives its size with its checksum.
-func passData(content io.Reader, head []byte, first bool) (int32, error) {
+// skipData moves past the data that follows head, and gives its size with its checksum.
+func skipData(content io.Reader, head []byte, first bool) (int32, error) {
 	length := binary.LittleEndian.Uint64(head)
 	switch sound := Sniff(head); {
 	case !sound && first:

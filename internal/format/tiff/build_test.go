@@ -32,11 +32,11 @@ func grey(height, width, bits int, more tags, chunks ...[]byte) testPage {
 
 // builder writes files in ways that Writer does not.
 type builder struct {
-	dialect
+	variant
 	bigEndian bool
 }
 
-var plain = builder{dialect: classic}
+var plain = builder{variant: classic}
 
 func (b builder) number(v, size int) []byte {
 	data := binary.LittleEndian.AppendUint64(nil, uint64(v))[:size]
@@ -51,7 +51,7 @@ func (b builder) file(pages ...testPage) []byte {
 	if b.bigEndian {
 		copy(file, "MM")
 	}
-	if b.dialect == big {
+	if b.variant == big {
 		file = slices.Concat(file, b.number(8, 2), b.number(0, 2))
 	}
 	link := len(file)

@@ -10,7 +10,7 @@ import (
 	"github.com/pipe/pipe/internal/tensor"
 )
 
-// convertColours turns the stored samples into grey with white high, or RGB, with straight alpha.
+// convertColours turns the stored samples into grey in which zero is black, or RGB, with unpremultiplied alpha.
 // They are in dst already, unless they are CMYK.
 func (m *Image) convertColours(dst, stored tensor.Tensor) error {
 	l, d := m.layout, m.directory
@@ -31,7 +31,7 @@ func (m *Image) convertColours(dst, stored tensor.Tensor) error {
 	return d.err
 }
 
-// invert takes each pixel's first sample from white. White is all ones, so that is an exclusive or.
+// invert subtracts each pixel's first sample from white. White is all ones, so that is an exclusive or.
 func (l *layout) invert(t tensor.Tensor) {
 	size, white := t.DType.Size(), l.white()
 	for pixel := range slices.Chunk(t.Data, l.samples*size) {
@@ -55,8 +55,8 @@ func (l *layout) divideByAlpha(t tensor.Tensor, alpha int) {
 	})
 }
 
-// fromYCbCr converts in place. The weights are red's, green's and blue's shares of the luma; the levels are the codes
-// for none and for all of each channel.
+// fromYCbCr converts in place. The weights are red's, green's and blue's shares of the luma; the levels are the stored
+// values of each channel's zero and full scale.
 func fromYCbCr(t tensor.Tensor, weights, levels []float64) {
 	raster.MapPixels(t, t, func(out, in []float64) {
 		luma := (in[0] - levels[0]) * 255 / (levels[1] - levels[0])

@@ -43,12 +43,12 @@ var otherMethods = map[int]string{
 // decompress gives a chunk's rows, each of rowBytes.
 func (d *Decoder) decompress(m *Image, c chunk) (io.Reader, error) {
 	const lowBitFirst = 2
-	var stored io.Reader = io.NewSectionReader(m.directory, int64(c.offset), int64(c.size))
+	var stored io.Reader = io.NewSectionReader(m.directory.file.data, int64(c.offset), int64(c.size))
 	if m.layout.compression == jpegCoded {
 		return d.decodeJPEG(m, c, stored)
 	}
 	if m.directory.int(tagFillOrder, 1) == lowBitFirst {
-		stored = mirroredBytes{stored}
+		stored = bitReverser{stored}
 	}
 	if d.input == nil {
 		d.input = bufio.NewReaderSize(nil, 64<<10)
@@ -68,7 +68,7 @@ func (d *Decoder) decompress(m *Image, c chunk) (io.Reader, error) {
 func (d *Decoder) expand(l *layout, c chunk) (io.Reader, error) {
 	switch l.compression {
 	case packBits:
-		return &runReader{input: d.input}, nil
+		return &packBitsReader{input: d.input}, nil
 	case lzwCoded:
 		return lzw.NewReader(d.input, lzw.MSB, 8), nil
 	case deflated, oldDeflated:
@@ -131,10 +131,10 @@ func (d *Decoder) decodeJPEG(m *Image, c chunk, stored io.Reader) (io.Reader, er
 	return bytes.NewReader(pixels.Data), d.JPEG.Decode(pixels, data, h)
 }
 
-// mirroredBytes reverses the bits of each byte.
-type mirroredBytes struct{ io.Reader }
+// bitReverser reverses the bits of each byte.
+type bitReverser struct{ io.Reader }
 
-func (r mirroredBytes) Read(p []byte) (int, error) {
+func (r bitReverser) Read(p []byte) (int, error) {
 	n, err := r.Reader.Read(p)
 	for i, b := range p[:n] {
 		p[i] = bits.Reverse8(b)
@@ -142,14 +142,14 @@ func (r mirroredBytes) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// runReader undoes PackBits: a signed count n is followed by n+1 bytes, or if negative by one that stands for 1-n.
-type runReader struct {
-	input *bufio.Reader
-	run   []byte // what is left of the latest
-	room  [128]byte
+// packBitsReader undoes PackBits: a count n ≥ 0 is followed by n+1 literal bytes, and n < 0 by one byte to repeat 1-n times.
+type packBitsReader struct {
+	input  *bufio.Reader
+	run    []byte // the unread part of the latest run
+	buffer [128]byte
 }
 
-func (r *runReader) Read(p []byte) (int, error) {
+func (r *packBitsReader) Read(p []byte) (int, error) {
 	for len(r.run) == 0 {
 		if err := r.nextRun(); err != nil {
 			r.run = nil
@@ -161,15 +161,15 @@ func (r *runReader) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-func (r *runReader) nextRun() error {
+func (r *packBitsReader) nextRun() error {
 	code, err := r.input.ReadByte()
 	switch n := int(int8(code)); {
 	case err != nil || n == -128:
 	case n >= 0:
-		r.run = r.room[:n+1]
+		r.run = r.buffer[:n+1]
 		_, err = io.ReadFull(r.input, r.run)
 	default:
-		r.run = r.room[:1-n]
+		r.run = r.buffer[:1-n]
 		code, err = r.input.ReadByte()
 		for i := range r.run {
 			r.run[i] = code

@@ -22,14 +22,14 @@ type Decoder struct {
 
 	row, samples    raster.Buffer // one row, as stored and as elements
 	coded, expanded raster.Buffer // a whole chunk, where it cannot be streamed
-	inks            raster.Buffer
+	cmyk            raster.Buffer
 }
 
 // Decode writes m's pixels to dst, which has m's type.
 func (d *Decoder) Decode(dst tensor.Tensor, m *Image) error {
 	stored := dst
 	if m.layout.photometric == cmyk {
-		stored = d.inks.Make(m.layout.stored)
+		stored = d.cmyk.Make(m.layout.stored)
 	}
 	for _, c := range m.chunks {
 		if err := d.decodeChunk(stored, m, c); err != nil {
@@ -50,7 +50,7 @@ func (d *Decoder) decodeChunk(dst tensor.Tensor, m *Image, c chunk) error {
 		if _, err := io.ReadFull(rows, row); err != nil {
 			return raster.Damaged(err)
 		}
-		l.place(dst.Row(c.top+y).Data, l.toElements(samples, row, m.directory.bigEndian), c)
+		l.place(dst.Row(c.top+y).Data, l.toElements(samples, row, m.directory.file.bigEndian), c)
 	}
 	if methods[l.compression].checksum { // It is checked at the end, which may come after rows of padding.
 		if _, err := io.CopyN(io.Discard, rows, int64(l.chunkBytes(l.chunkHeight-c.rows)+1)); err != nil && !errors.Is(err, io.EOF) {

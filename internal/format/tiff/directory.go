@@ -21,14 +21,14 @@ func HasSignature(head []byte) bool {
 
 // container is a file whose header has been read.
 type container struct {
-	raster.File
-	dialect
+	data      raster.File
+	variant   variant
 	bigEndian bool
 	first     int // the offset of the first directory
 }
 
 func openContainer(f raster.File) (container, error) {
-	c := container{File: f, dialect: classic}
+	c := container{data: f, variant: classic}
 	header, err := c.read(0, min(maxHeaderSize, int(f.Size())))
 	if err != nil {
 		return c, err
@@ -37,24 +37,24 @@ func openContainer(f raster.File) (container, error) {
 		return c, errors.New("not a TIFF file")
 	}
 	if c.bigEndian = header[0] == 'M'; c.number(header[2:4]) == big.version {
-		c.dialect = big
+		c.variant = big
 	}
-	if len(header) < 2*c.offsetSize {
+	if len(header) < 2*c.variant.offsetSize {
 		return c, raster.ErrCutOff
 	}
-	c.first = c.number(header[c.offsetSize:][:c.offsetSize])
+	c.first = c.number(header[c.variant.offsetSize:][:c.variant.offsetSize])
 	return c, nil
 }
 
 // holds reports whether n bytes from an offset on lie within the file.
-func (c container) holds(offset, n int) bool { return n <= int(c.Size())-offset }
+func (c container) holds(offset, n int) bool { return n <= int(c.data.Size())-offset }
 
 func (c container) read(offset, n int) ([]byte, error) {
 	if !c.holds(offset, n) {
 		return nil, raster.ErrCutOff
 	}
 	data := make([]byte, n)
-	if got, err := c.ReadAt(data, int64(offset)); got < n {
+	if got, err := c.data.ReadAt(data, int64(offset)); got < n {
 		if errors.Is(err, io.EOF) {
 			err = raster.ErrCutOff
 		}
@@ -63,7 +63,7 @@ func (c container) read(offset, n int) ([]byte, error) {
 	return data, nil
 }
 
-// number decodes an unsigned integer. One beyond any file's size is cut down, so that sums and small multiples cannot overflow.
+// number decodes an unsigned integer. It caps a value that exceeds any file's size, so that sums and small multiples cannot overflow.
 func (c container) number(data []byte) int {
 	var wide [8]byte
 	copy(wide[:], data)
@@ -75,14 +75,14 @@ func (c container) number(data []byte) int {
 
 // directory is the tags of one image. Its getters keep the first error in err, and then give their fallbacks.
 type directory struct {
-	container
+	file    container
 	entries []byte
 	next    int
 	err     error
 }
 
 func (c container) directory(offset int) (*directory, error) {
-	head, err := c.read(offset, c.countSize)
+	head, err := c.read(offset, c.variant.countSize)
 	if err != nil {
 		return nil, err
 	}
@@ -90,12 +90,12 @@ func (c container) directory(offset int) (*directory, error) {
 	if count > maxEntries {
 		return nil, damaged("a directory claims %d tags", count)
 	}
-	size := count * c.entrySize()
-	body, err := c.read(offset+c.countSize, size+c.offsetSize)
+	size := count * c.variant.entrySize()
+	body, err := c.read(offset+c.variant.countSize, size+c.variant.offsetSize)
 	if err != nil {
 		return nil, err
 	}
-	return &directory{container: c, entries: body[:size], next: c.number(body[size:])}, nil
+	return &directory{file: c, entries: body[:size], next: c.number(body[size:])}, nil
 }
 
 func damaged(format string, args ...any) error {
@@ -110,11 +110,11 @@ func (d *directory) fail(err error) {
 
 // values gives the bytes of up to limit of a tag's values, and their type. A missing tag has none.
 func (d *directory) values(tag, limit int) (data []byte, kind int) {
-	for entry := range slices.Chunk(d.entries, d.entrySize()) {
-		if d.number(entry[:2]) != tag {
+	for entry := range slices.Chunk(d.entries, d.file.variant.entrySize()) {
+		if d.file.number(entry[:2]) != tag {
 			continue
 		}
-		kind, count, field := d.number(entry[2:4]), d.number(entry[4:][:d.offsetSize]), entry[4+d.offsetSize:]
+		kind, count, field := d.file.number(entry[2:4]), d.file.number(entry[4:][:d.file.variant.offsetSize]), entry[4+d.file.variant.offsetSize:]
 		if kind >= len(typeSizes) || typeSizes[kind] == 0 {
 			d.fail(damaged("tag %d has the unknown type %d", tag, kind))
 			break
@@ -123,7 +123,7 @@ func (d *directory) values(tag, limit int) (data []byte, kind int) {
 		if count*typeSizes[kind] <= len(field) {
 			return field[:size], kind
 		}
-		data, err := d.read(d.number(field), size)
+		data, err := d.file.read(d.file.number(field), size)
 		d.fail(err)
 		return data, kind
 	}
@@ -135,7 +135,7 @@ func (d *directory) ints(tag, limit int) []int {
 	data, kind := d.values(tag, limit)
 	values := make([]int, 0, len(data)/typeSizes[kind])
 	for value := range slices.Chunk(data, typeSizes[kind]) {
-		values = append(values, d.number(value))
+		values = append(values, d.file.number(value))
 	}
 	return values
 }
@@ -143,7 +143,7 @@ func (d *directory) ints(tag, limit int) []int {
 // int gives a tag's first value.
 func (d *directory) int(tag, fallback int) int {
 	if data, _ := d.values(tag, 1); len(data) > 0 {
-		return d.number(data)
+		return d.file.number(data)
 	}
 	return fallback
 }
@@ -156,12 +156,12 @@ func (d *directory) fractions(tag int, fallback ...float64) []float64 {
 	}
 	var values []float64
 	for pair := range slices.Chunk(data, typeSizes[kind]) {
-		values = append(values, float64(d.number(pair[:4]))/float64(d.number(pair[4:])))
+		values = append(values, float64(d.file.number(pair[:4]))/float64(d.file.number(pair[4:])))
 	}
 	return values
 }
 
-// Orientation reads that tag from EXIF data, which has a TIFF's structure. Damaged data says nothing.
+// Orientation reads that tag from EXIF data, which has a TIFF's structure. It returns 0 if the data is damaged.
 func Orientation(exif raster.File) raster.Orientation {
 	c, err := openContainer(exif)
 	if err != nil {

@@ -20,7 +20,7 @@ type Image struct {
 type chunk struct {
 	offset, size     int // in the file
 	plane, top, left int
-	rows             int // that lie within the image
+	rows             int // the number of its rows that lie within the image
 }
 
 // Open reads the tags of one of f's Pages.
@@ -91,13 +91,13 @@ func readChunks(d *directory, l *layout, shift int) []chunk {
 		if c.size = l.chunkBytes(c.rows); i < len(sizes) && (l.compression != uncompressed || sizes[i] < c.size) {
 			c.size = sizes[i]
 		}
-		if !d.holds(c.offset, c.size) || raster.CheckClaim(l.chunkBytes(c.rows), c.size, methods[l.compression].bestRatio) != nil {
+		if !d.file.holds(c.offset, c.size) || raster.CheckExpansion(l.chunkBytes(c.rows), c.size, methods[l.compression].bestRatio) != nil {
 			d.fail(raster.ErrCutOff)
 			return nil
 		}
 		chunks[i], total = c, total+c.size
 	}
-	if total > int(d.Size())+raster.MaxBytes { // Equal tiles may share their bytes, but not so as to take for ever.
+	if total > int(d.file.data.Size())+raster.MaxBytes { // Equal tiles may share their bytes, but not so often that decoding never ends.
 		d.fail(damaged("its strips or tiles overlap"))
 	}
 	return chunks

@@ -139,7 +139,7 @@ func (l *layout) readColours(d *directory) error {
 }
 
 func (l *layout) readSubsampling(d *directory) error {
-	if l.compression == jpegCoded && l.planes == 1 { // The JPEG decoder sees to all of it.
+	if l.compression == jpegCoded && l.planes == 1 { // The JPEG decoder upsamples the chroma itself.
 		return nil
 	}
 	l.unitHeight, l.unitWidth = 2, 2

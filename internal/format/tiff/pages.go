@@ -28,14 +28,14 @@ func Pages(f raster.File) ([]Page, error) {
 		return nil, err
 	}
 	var pages []Page
-	seen, room := map[int]bool{}, int(f.Size())
+	seen, bytesLeft := map[int]bool{}, int(f.Size())
 	for offset := c.first; offset != 0; {
 		d, err := c.directory(offset)
 		if err != nil {
 			return nil, fmt.Errorf("after %d pages: %w", len(pages), err)
 		}
-		switch room -= c.countSize + len(d.entries) + c.offsetSize; {
-		case seen[offset] || room < 0:
+		switch bytesLeft -= c.variant.countSize + len(d.entries) + c.variant.offsetSize; {
+		case seen[offset] || bytesLeft < 0:
 			return nil, damaged("its directories loop or overlap")
 		case len(seen) == MaxPages:
 			return nil, errTooManyPages

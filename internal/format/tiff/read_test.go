@@ -32,7 +32,7 @@ func TestEveryWayOfStoringPixelsGivesThemBack(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		side := rapid.IntRange(1, 20)
 		s := storage{
-			builder:     builder{rapid.SampledFrom([]dialect{classic, big}).Draw(t, "dialect"), rapid.Bool().Draw(t, "big-endian")},
+			builder:     builder{rapid.SampledFrom([]variant{classic, big}).Draw(t, "dialect"), rapid.Bool().Draw(t, "big-endian")},
 			compression: rapid.SampledFrom([]int{uncompressed, packBits, lzwCoded, deflated, zstandard}).Draw(t, "compression"),
 			predictor:   noPredictor,
 			planar:      rapid.Bool().Draw(t, "planar"), tiled: rapid.Bool().Draw(t, "tiled"),
@@ -67,7 +67,7 @@ func fromHex(text string) []byte {
 }
 
 func mirrored(data []byte) []byte {
-	out, _ := io.ReadAll(mirroredBytes{bytes.NewReader(data)})
+	out, _ := io.ReadAll(bitReverser{bytes.NewReader(data)})
 	return out
 }
 

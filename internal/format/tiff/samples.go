@@ -6,17 +6,17 @@ import (
 	"github.com/pipe/pipe/internal/tensor"
 )
 
-// toElements turns a decompressed row into elements in the machine's byte order, either in place or in room.
-func (l *layout) toElements(room, row []byte, bigEndian bool) []byte {
+// toElements turns a decompressed row into elements in the machine's byte order, either in place or in scratch.
+func (l *layout) toElements(scratch, row []byte, bigEndian bool) []byte {
 	size, stride := l.stored.DType.Size(), l.chunkSamples()
 	switch {
 	case l.isPacked():
-		l.unpack(room, row, bigEndian)
-		return room
+		l.unpack(scratch, row, bigEndian)
+		return scratch
 	case l.predictor == floatPredictor:
 		accumulate(row, stride)
-		interleave(room, row, size)
-		return room
+		interleave(scratch, row, size)
+		return scratch
 	case bigEndian && size > 1:
 		for element := range slices.Chunk(row, size) {
 			slices.Reverse(element)

@@ -98,8 +98,8 @@ var sampleTypes = map[int][]tensor.DType{
 	floating: {tensor.Float16, tensor.Float32, tensor.Float64},
 }
 
-// dialect is what differs between classic TIFF and BigTIFF.
-type dialect struct {
+// variant is what differs between classic TIFF and BigTIFF.
+type variant struct {
 	version    int
 	countSize  int // bytes in a directory's number of entries
 	offsetSize int // bytes in an offset, and in an entry's count and value
@@ -107,11 +107,11 @@ type dialect struct {
 }
 
 var (
-	classic = dialect{version: 42, countSize: 2, offsetSize: 4, offsetType: typeLong}
-	big     = dialect{version: 43, countSize: 8, offsetSize: 8, offsetType: typeLong8}
+	classic = variant{version: 42, countSize: 2, offsetSize: 4, offsetType: typeLong}
+	big     = variant{version: 43, countSize: 8, offsetSize: 8, offsetType: typeLong8}
 )
 
 // maxHeaderSize is the size of BigTIFF's header. Either header is two offsets long, the second the first directory's.
 const maxHeaderSize = 16
 
-func (d dialect) entrySize() int { return 4 + 2*d.offsetSize }
+func (d variant) entrySize() int { return 4 + 2*d.offsetSize }

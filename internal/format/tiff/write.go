@@ -125,7 +125,7 @@ func (w *Writer) Close() error {
 	return err
 }
 
-func (d dialect) header(firstDirectory int64) []byte {
+func (d variant) header(firstDirectory int64) []byte {
 	header := appendNumber([]byte("II"), int64(d.version), 2)
 	if d == big {
 		header = appendNumber(header, int64(d.offsetSize), 4)
@@ -134,7 +134,7 @@ func (d dialect) header(firstDirectory int64) []byte {
 }
 
 // directories encodes the chain of the pages' directories, each followed by the values that do not fit in it.
-func (d dialect) directories(pages []writtenPage, start int64) []byte {
+func (d variant) directories(pages []writtenPage, start int64) []byte {
 	var out []byte
 	for i, page := range pages {
 		fields := page.fields(d)
@@ -175,7 +175,7 @@ func (f field) encode() (data []byte) {
 
 // fields lists the page's entries, in the order of their tags. Only 1 to 4 channels of uint8 or uint16 are
 // marked as colour and alpha; others are measurements.
-func (p writtenPage) fields(d dialect) []field {
+func (p writtenPage) fields(d variant) []field {
 	channels := channelsOf(p.Type)
 	photometric, extra := blackIsZero, make([]int64, channels-1)
 	if (p.DType == tensor.Uint8 || p.DType == tensor.Uint16) && channels <= 4 {

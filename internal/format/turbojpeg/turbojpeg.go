@@ -33,10 +33,10 @@ func Load() (*Library, error) { return loadOnce() }
 var loadOnce = sync.OnceValues(load)
 
 // Decode writes the image in data to dst, which is uint8 [height, width, 1, 3 or 4]. It reports whether the library
-// found nothing at all amiss: its warnings do not tell a stray byte from a lost half of the image.
+// gave neither an error nor a warning. Its warnings do not distinguish a stray byte from a lost half of the image.
 // The library never writes beyond dst's size, whatever the data says.
 func (l *Library) Decode(dst tensor.Tensor, data []byte) bool {
-	// A handle costs a microsecond, and an old one would lend its last image's tables to a file that has none.
+	// A new handle costs only a microsecond. A reused one would apply the last image's tables to a file that has none.
 	handle := l.create()
 	if handle == 0 {
 		return false

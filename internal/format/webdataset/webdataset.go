@@ -1,4 +1,4 @@
-// Package webdataset reads tars in which neighbouring files with one name, up to its first dot, make a sample.
+// Package webdataset reads WebDataset tars, in which consecutive files whose names agree up to the first dot form a sample.
 package webdataset
 
 import (
@@ -78,10 +78,10 @@ type member struct {
 	header, start, end int64
 }
 
-// members passes over folders, and files that are hidden or have no extension.
+// members lists the files of a tar. It skips folders, and files that are hidden or have no extension.
 func members(content io.Reader) iter.Seq2[member, error] {
 	return func(yield func(member, error) bool) {
-		c := &counter{Reader: content}
+		c := &positionReader{Reader: content}
 		archive := tar.NewReader(c)
 		for header := int64(0); ; {
 			h, err := archive.Next()
@@ -108,7 +108,8 @@ func members(content io.Reader) iter.Seq2[member, error] {
 	}
 }
 
-// explain words the error that came at position, of the header that starts at header. It is nil for a proper end.
+// explain rewords an error that occurred at position, while reading the header at the offset header.
+// It returns nil if the archive ended properly.
 func explain(err error, header, position int64) error {
 	switch {
 	case errors.Is(err, io.EOF) && position > header:
@@ -135,20 +136,20 @@ func checkPlain(h *tar.Header) error {
 	return nil
 }
 
-// counter knows its position in a stream.
-type counter struct {
+// positionReader tracks its position in a stream.
+type positionReader struct {
 	io.Reader
 	position int64
 }
 
-func (c *counter) Read(p []byte) (int, error) {
+func (c *positionReader) Read(p []byte) (int, error) {
 	n, err := c.Reader.Read(p)
 	c.position += int64(n)
 	return n, err
 }
 
-// Seek lets package tar pass over a file's bytes. Where it fails, tar reads them.
-func (c *counter) Seek(offset int64, whence int) (_ int64, err error) {
+// Seek lets package tar skip a file's bytes. Where it fails, tar reads them.
+func (c *positionReader) Seek(offset int64, whence int) (_ int64, err error) {
 	seeker, ok := c.Reader.(io.Seeker)
 	if !ok {
 		return 0, errors.ErrUnsupported

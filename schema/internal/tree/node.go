@@ -1,6 +1,7 @@
 // Package tree reads YAML into immutable trees that keep each value's text and origin, and writes them back.
 //
-// It resolves anchors and merge keys, and gives no scalar a type: that is for whoever knows what is wanted.
+// It resolves anchors and merge keys, but leaves every scalar as text. Package schema converts it once the
+// wanted type is known.
 package tree
 
 import (
@@ -38,7 +39,7 @@ type Node struct {
 	Text    string
 	Quoted  bool   // Text is a string even if it looks like a number
 	Literal bool   // a $ in Text is only a dollar
-	Dir     string // where Text starts if it is a relative path
+	Dir     string // the folder that Text is relative to, if it is a path
 	Items   []*Node
 	Pairs   []Pair
 
@@ -88,14 +89,14 @@ func (n *Node) count(child *Node) {
 	n.depth = max(n.depth, child.depth+1)
 }
 
-// Weight is what n alone counts towards MaxNodes.
+// Weight is the number of nodes that n counts as, without its children.
 func (n *Node) Weight() int { return 1 + len(n.Text)/bytesPerNode }
 
-// Size is what n and all that it holds count towards MaxNodes.
+// Size is the number of nodes that n counts as, with all its descendants.
 func (n *Node) Size() int { return n.Weight() + n.below }
 
-// Excess says which limit n breaks, or returns "".
-func (n *Node) Excess() string {
+// LimitExceeded returns the message for a limit that n exceeds, or "".
+func (n *Node) LimitExceeded() string {
 	switch {
 	case n.depth > MaxDepth:
 		return TooDeep

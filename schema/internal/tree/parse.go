@@ -99,7 +99,7 @@ func (b *builder) build(y *yaml.Node, depth int) *Node {
 	if y.Anchor != "" {
 		b.anchored[y] = n
 	}
-	if excess := n.Excess(); excess != "" && b.fatal == nil {
+	if excess := n.LimitExceeded(); excess != "" && b.fatal == nil {
 		return b.stop(n.Pos, "%s", excess)
 	}
 	return n
@@ -117,8 +117,8 @@ func (b *builder) alias(y *yaml.Node, depth int) *Node {
 }
 
 func (b *builder) content(y *yaml.Node, depth int) *Node {
-	if slip := b.slip(y); slip != nil {
-		return slip
+	if mistake := b.findMistake(y); mistake != nil {
+		return mistake
 	}
 	switch {
 	case y.Kind == yaml.SequenceNode:
@@ -174,7 +174,7 @@ func (b *builder) pair(k, v *yaml.Node, depth int) Pair {
 	case List, Map:
 		key = b.invalid(key.Pos, "a key must be a name, not a list or a mapping; a variable is written $name")
 	}
-	// A block starts on the line below its key, and an omitted value nowhere, so the key is the thing to point at.
+	// A block starts on the line below its key, and an omitted value has no position, so errors point at the key.
 	isBlock := len(v.Content) > 0 && v.Style&yaml.FlowStyle == 0
 	if value.Kind != Invalid && (isBlock || isOmitted(v)) {
 		value = value.At(key.Pos)
@@ -182,7 +182,7 @@ func (b *builder) pair(k, v *yaml.Node, depth int) Pair {
 	return Pair{key, value}
 }
 
-// merged returns the pairs that a merge key brings in, the strongest first.
+// merged returns the pairs that a merge key brings in, in order of precedence.
 func (b *builder) merged(p Pair) []Pair {
 	sources := []*Node{p.Value}
 	if p.Value.Kind == List {

@@ -9,10 +9,10 @@ import (
 )
 
 var (
-	libraryError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
-	startsBang   = regexp.MustCompile(`(^|[:-]\s|[\[,])\s*!`)
-	bareBraces   = regexp.MustCompile(`[\[{][^"']*\$\{`)
-	gluedColon   = regexp.MustCompile(`^[\s-]*\w+:[^\s/]`)
+	libraryError      = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
+	startsBang        = regexp.MustCompile(`(^|[:-]\s|[\[,])\s*!`)
+	bareBraces        = regexp.MustCompile(`[\[{][^"']*\$\{`)
+	colonWithoutSpace = regexp.MustCompile(`^[\s-]*\w+:[^\s/]`)
 )
 
 const (
@@ -20,7 +20,7 @@ const (
 	openFlow  = "did not find expected ',' or "
 )
 
-// advice rewords the library's problems, which it finds by their beginnings.
+// advice rewords the YAML library's errors, which are matched by their prefix.
 var advice = []struct{ problem, message string }{
 	{openQuote, "a quote opened on this line is never closed; close it"},
 	{openFlow, "a comma or a closing bracket is missing; add it, or put quotes round a value that holds one of , : [ ] { }"},
@@ -112,7 +112,7 @@ func explain(problem, line string) string {
 		return `"!" starts a tag; ` + quoteBang
 	case problem != openQuote && bareBraces.MatchString(line):
 		return "inside {} or [], put quotes round a value that holds ${name}"
-	case gluedColon.MatchString(line):
+	case colonWithoutSpace.MatchString(line):
 		return "a colon needs a space after it; add one"
 	}
 	for _, a := range advice {

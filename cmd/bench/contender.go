@@ -12,15 +12,15 @@ type contender struct {
 	env     []string
 }
 
-// contest measures the contenders in turns, with another first in each round, so that a drift in the machine's speed
-// falls on all of them. One that fails is reported, and takes no more turns.
-func (b *bench) contest(ctx context.Context, w workload, contenders ...contender) ([]result, error) {
+// measureInTurns measures the contenders in turns. Each round starts with a different one, so that a drift in the
+// machine's speed affects all alike. A contender that fails is reported, and takes no more turns.
+func (b *bench) measureInTurns(ctx context.Context, w workload, contenders ...contender) ([]result, error) {
 	samples, err := w.samples()
 	if err != nil {
 		return nil, err
 	}
 	results := make([]result, len(contenders))
-	for round := range b.rounds {
+	for round := range b.options.method.rounds {
 		for turn := range contenders {
 			i := (round + turn) % len(contenders)
 			c, r := contenders[i], &results[i]
@@ -28,7 +28,7 @@ func (b *bench) contest(ctx context.Context, w workload, contenders ...contender
 				continue
 			}
 			r.samples = samples
-			err := b.measure(w, func(size int) (trace, error) {
+			err := b.options.method.measure(w, func(size int) (trace, error) {
 				return process{c.command(size, samples), c.env, pollPeriod}.watch(ctx, b.dir)
 			}, r)
 			if ctx.Err() != nil {

@@ -36,12 +36,12 @@ func checkFooter(data *io.SectionReader) error {
 	case size > min(data.Size()-int64(len(end)), maxFooterBytes):
 		return errors.New("the file is damaged, or its footer is over the limit of 256 MiB")
 	}
-	// Passing over every field shows that each list and string is as long as it says.
+	// Skipping every field shows that each list and string is as long as it says.
 	_, err := decode(io.NewSectionReader(data, data.Size()-int64(len(end))-size, size), new(struct{}))
 	return err
 }
 
-// pageHeader is the part of a page's header that memory is allocated by.
+// pageHeader is the part of a page's header that determines how much memory is allocated.
 type pageHeader struct {
 	Unpacked   int32      `thrift:"2,required"`
 	Packed     int32      `thrift:"3,required"`
@@ -54,7 +54,7 @@ type pageValues struct {
 	Count int32 `thrift:"1,required"`
 }
 
-// checkPages walks through the headers of a column's pages in one group of rows.
+// checkPages walks through the headers of a column's pages in one row group.
 func checkPages(data *io.SectionReader, chunk *format.ColumnMetaData) error {
 	at := chunk.DataPageOffset
 	if chunk.DictionaryPageOffset != 0 {

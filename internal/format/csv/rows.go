@@ -19,8 +19,8 @@ const maxLineBytes = 64 << 20
 // separator is the character between cells.
 type separator byte
 
-// lone is the separator of a file with one column, whose cells may hold any of the others.
-const lone separator = '\n'
+// singleColumn is the separator of a file with one column, whose cells may hold any of the others.
+const singleColumn separator = '\n'
 
 // cut takes the first cell off text, as it is written. It stops at a separator, a line's end or the text's.
 // A quote counts only at the start of a cell, so that 5" is plain text.
@@ -45,7 +45,7 @@ func (s separator) cut(text []byte) (cell, rest []byte) {
 func endsLine(b byte) bool { return b == '\n' || b == '\r' }
 
 // cells appends the cells of text's first row, as they are written. The rest starts with the row's line end.
-// It gives up at one cell over the limit.
+// It stops once there is one cell more than the limit.
 func (s separator) cells(into [][]byte, text []byte) (cells [][]byte, rest []byte) {
 	for {
 		cell, rest := s.cut(text)
@@ -61,9 +61,9 @@ var (
 	errWide  = fmt.Errorf("the row is over the limit of %d columns", table.MaxColumns)
 )
 
-// clean gives the text of a cell in UTF-8, without its quotes and the spaces round it.
+// unquote gives the text of a cell in UTF-8, without its quotes and the spaces round it.
 // What is not UTF-8 is taken for Windows-1252.
-func clean(cell []byte) ([]byte, error) {
+func unquote(cell []byte) ([]byte, error) {
 	if !utf8.Valid(cell) {
 		cell, _ = charmap.Windows1252.NewDecoder().Bytes(cell) // Every byte has a meaning.
 	}
@@ -89,31 +89,31 @@ func filled(cells [][]byte) int {
 		if len(cells[n-1]) == 0 {
 			continue
 		}
-		if text, err := clean(cells[n-1]); len(text) > 0 || err != nil {
+		if text, err := unquote(cells[n-1]); len(text) > 0 || err != nil {
 			return n
 		}
 	}
 	return 0
 }
 
-// lines walks through the rows of a text, whose lines end in LF, CRLF or CR.
-type lines struct {
+// rowScanner walks through the rows of a text, whose lines end in LF, CRLF or CR.
+type rowScanner struct {
 	scanner   *bufio.Scanner
 	separator separator
 	next      table.Span
 
-	span  table.Span // of the current row, with its line end
+	span  table.Span // the current row, with its line ending
 	cells [][]byte
 }
 
-func newLines(text io.Reader, s separator) *lines {
-	l := &lines{scanner: bufio.NewScanner(fullReader{text}), separator: s, next: table.Span{Number: 1}}
+func newRowScanner(text io.Reader, s separator) *rowScanner {
+	l := &rowScanner{scanner: bufio.NewScanner(fullReader{text}), separator: s, next: table.Span{Number: 1}}
 	l.scanner.Buffer(make([]byte, 64<<10), maxLineBytes)
 	l.scanner.Split(l.split)
 	return l
 }
 
-// fullReader fills the scanner's buffer. A row is split anew after each read, so short ones would take quadratic time.
+// fullReader fills the scanner's buffer. A row is split again after each read, so short reads would take quadratic time.
 type fullReader struct{ io.Reader }
 
 func (r fullReader) Read(p []byte) (n int, err error) {
@@ -125,7 +125,7 @@ func (r fullReader) Read(p []byte) (n int, err error) {
 	return n, err
 }
 
-func (l *lines) split(data []byte, atEOF bool) (advance int, row []byte, _ error) {
+func (l *rowScanner) split(data []byte, atEOF bool) (advance int, row []byte, _ error) {
 	var rest []byte
 	l.cells, rest = l.separator.cells(l.cells[:0], data)
 	if len(l.cells) > table.MaxColumns {
@@ -140,7 +140,7 @@ func (l *lines) split(data []byte, atEOF bool) (advance int, row []byte, _ error
 	return len(row), row, nil
 }
 
-func (l *lines) scan() bool {
+func (l *rowScanner) scan() bool {
 	if !l.scanner.Scan() {
 		return false
 	}
@@ -151,7 +151,7 @@ func (l *lines) scan() bool {
 	return true
 }
 
-func (l *lines) err() error {
+func (l *rowScanner) err() error {
 	switch err := l.scanner.Err(); {
 	case errors.Is(err, bufio.ErrTooLong):
 		return fmt.Errorf("line %d: the row is over the limit of 64 MiB; look there for a quote that is never closed", l.next.Number)

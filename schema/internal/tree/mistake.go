@@ -15,8 +15,8 @@ const (
 // harmlessTags are those that programs write when they dump YAML.
 var harmlessTags = []string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!seq", "!!map"}
 
-// slip returns an Invalid node if y is valid YAML that cannot be what its writer meant, and else nil.
-func (b *builder) slip(y *yaml.Node) *Node {
+// findMistake returns an Invalid node if y is valid YAML that cannot be what its writer meant, and else nil.
+func (b *builder) findMistake(y *yaml.Node) *Node {
 	switch tagged := y.Style&yaml.TaggedStyle != 0; {
 	case tagged && !slices.Contains(harmlessTags, y.Tag):
 		return b.invalid(b.pos(y), "YAML reads %q as a tag, and specs have none; %s, or use extends to include a file", y.Tag, quoteBang)
@@ -29,7 +29,7 @@ func (b *builder) slip(y *yaml.Node) *Node {
 	if start := splitCall(y); start != nil {
 		return b.invalid(b.pos(start), "inside {} or [], YAML ends %q at the comma; %s", start.Value, quoteComma)
 	}
-	if key := gluedKey(y); key != nil {
+	if key := keyWithoutSpace(y); key != nil {
 		return b.invalid(b.pos(key), "%q needs a space after the colon; write %q", key.Value, strings.Replace(key.Value, ":", ": ", 1))
 	}
 	return nil
@@ -66,8 +66,8 @@ func splitCall(flow *yaml.Node) *yaml.Node {
 
 func openParentheses(text string) int { return strings.Count(text, "(") - strings.Count(text, ")") }
 
-// gluedKey finds the "size:64" of {size:64}, which YAML reads as a key with no value.
-func gluedKey(flow *yaml.Node) *yaml.Node {
+// keyWithoutSpace finds the "size:64" of {size:64}, which YAML reads as a key with no value.
+func keyWithoutSpace(flow *yaml.Node) *yaml.Node {
 	if flow.Kind != yaml.MappingNode {
 		return nil
 	}
