@@ -13,11 +13,12 @@ type Piece string
 
 // The pieces.
 const (
-	NVRTC       Piece = "nvrtc"
-	Headers     Piece = "headers"     // of the driver, with its stub library and ptxas
-	Libraries   Piece = "libraries"   // cuBLASLt and cuDNN, with their headers
-	Libraries13 Piece = "libraries13" // the cuBLASLt and cuDNN that PyTorch 2.11 ships, with no headers
-	NCCL        Piece = "nccl"
+	NVRTC        Piece = "nvrtc"
+	Headers      Piece = "headers"     // of the driver, with its stub library and ptxas
+	Libraries    Piece = "libraries"   // cuBLASLt and cuDNN, with their headers
+	Libraries13  Piece = "libraries13" // the cuBLASLt and cuDNN that PyTorch 2.11 ships, with no headers
+	Disassembler Piece = "nvdisasm"
+	NCCL         Piece = "nccl"
 )
 
 // Target is the folder of a piece that holds include and lib.

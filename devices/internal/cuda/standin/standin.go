@@ -12,14 +12,16 @@
 //	hold=1                        do no work until the host waits for it
 //	fail.NAME=N                   call number N of function NAME fails; the name "kernel" is a kernel as it runs
 //	status                        the code that it fails with (719, a failed launch)
+//	sample=N                      to count what a large program does: run about one in N of a generated kernel's
+//	                              blocks, and no product, store nothing, and scale the counts up to whole grids
 //	wrong=1                       the libraries give wrong results
 //	engines                       how many of its six engines cuDNN offers
 //
-// It counts the calls of each function by name, and also kernel, synchronous_uploads, synchronous_downloads,
+// It counts the calls of each function by name, and also launches (of kernels and by libraries), kernel, synchronous_uploads, synchronous_downloads,
 // peak_bytes (of one card), and the libraries' matmuls and convolutions as they run. NCCL_ALGO=VALUE counts the
 // members that joined NCCL with that in the environment. For each kernel it counts runs.NAME, instructions.NAME
 // (summed over threads), loaded.NAME and stored.NAME (bytes of global memory), and distinct.NAME (those bytes again,
-// but each only once a run).
+// but each only once a run). form.FORM counts the modules that have an instruction such as "add.s32".
 package standin
 
 import (
@@ -38,9 +40,10 @@ import (
 type Driver struct {
 	t       testing.TB
 	control struct {
-		Configure func(settings string) `c:"standinConfigure"`
-		Count     func(name string) int `c:"standinCount"`
-		Findings  func() string         `c:"standinFindings"`
+		Configure func(settings string)  `c:"standinConfigure"`
+		Count     func(name string) int  `c:"standinCount"`
+		Findings  func() string          `c:"standinFindings"`
+		Module    func(index int) string `c:"standinModule"`
 	}
 	expected string
 }
@@ -77,6 +80,14 @@ func (d *Driver) Configure(settings string) {
 
 // Count reads a counter.
 func (d *Driver) Count(name string) int { return d.control.Count(name) }
+
+// Modules gives the PTX of each generated module that has been loaded.
+func (d *Driver) Modules() (texts []string) {
+	for text := d.control.Module(0); text != ""; text = d.control.Module(len(texts)) {
+		texts = append(texts, text)
+	}
+	return texts
+}
 
 // Expect makes the test fail unless some finding has this text.
 func (d *Driver) Expect(finding string) { d.expected = finding }

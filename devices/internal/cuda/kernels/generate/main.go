@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/pipe/pipe/devices/internal/cuda/kernels/params"
+	"github.com/pipe/pipe/devices/internal/cuda/nvrtc"
 	"github.com/pipe/pipe/devices/internal/cuda/pieces"
 )
 
@@ -36,7 +38,7 @@ const (
 
 // generate gives the text of each generated file under root, by its path.
 func generate(root, nvrtcFolder string) (map[string]string, error) {
-	compiler, err := loadNVRTC(nvrtcFolder)
+	compiler, err := nvrtc.Load(nvrtcFolder)
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +50,7 @@ func generate(root, nvrtcFolder string) (map[string]string, error) {
 	files := map[string]string{filepath.Join(root, "src", headerName): sources[headerName]}
 	for name := range sources {
 		if module, found := strings.CutSuffix(name, ".cu"); found {
-			ptx, err := compiler.compile(name, sources)
+			ptx, err := compiler.Compile(name, sources, params.Capability)
 			if err != nil {
 				return nil, fmt.Errorf("compiling %s: %w", name, err)
 			}

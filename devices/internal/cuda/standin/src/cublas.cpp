@@ -230,6 +230,6 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t desc
       use_workspace(scratch, workspace_bytes);
       product.run(write);
     };
-    submit(own_stream(stream), {"cublasLtMatmul", run});
+    submit(own_stream(stream), {"cublasLtMatmul", run, Work::kLibraryCall});
   });
 }

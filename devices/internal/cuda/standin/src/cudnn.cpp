@@ -311,6 +311,6 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
       use_workspace(workspace, kWorkspaceBytes);
       convolution.run(tensor_cores);
     };
-    submit(own_stream(context(handle).stream), {"cudnnBackendExecute", run});
+    submit(own_stream(context(handle).stream), {"cudnnBackendExecute", run, Work::kLibraryCall});
   });
 }

@@ -47,10 +47,10 @@ Allocations::iterator containing(Allocations& all, uintptr_t host, size_t bytes)
   return host + bytes <= found->first + found->second.bytes ? found : all.end();
 }
 
-// New memory holds NaN, so that nothing relies on its contents.
+// New memory holds NaN, so that nothing relies on its contents. But a sampled run leaves it zero, and so unmapped.
 void* poisoned(void* pages, size_t bytes) {
   require(pages != MAP_FAILED, CUDA_ERROR_OUT_OF_MEMORY);
-  return std::memset(pages, 0xff, bytes);
+  return setting("sample", 0) ? pages : std::memset(pages, 0xff, bytes);
 }
 
 struct Upload {

@@ -31,6 +31,7 @@ struct Clock {
 struct Work {
   std::string name;
   std::function<void()> run;
+  enum Kind { kOther, kKernel, kLibraryCall } kind = kOther;
 };
 
 struct Job {

@@ -7,6 +7,7 @@
 #include <iostream>
 #include <map>
 #include <mutex>
+#include <set>
 #include <sstream>
 
 namespace standin {
@@ -28,6 +29,7 @@ Numbers parse(const char* text) {
 std::mutex mutex;
 Numbers settings = parse(std::getenv("PIPE_STANDIN")), counts, unreported;
 std::string findings;
+std::set<std::string> modules;
 
 }  // namespace
 
@@ -69,6 +71,11 @@ void report_counts() {
   unreported.clear();
 }
 
+void keep_module(const std::string& text) {
+  const std::lock_guard lock(mutex);
+  modules.insert(text);
+}
+
 void find(const std::string& finding) {
   std::cerr << "stand-in driver: " + finding + "\n";
   report("finding " + finding);
@@ -76,17 +83,24 @@ void find(const std::string& finding) {
   findings += finding + "\n";
 }
 
-// Replaces the settings, and forgets the counts and findings.
+// Replaces the settings, and forgets the counts, findings and modules.
 extern "C" void standinConfigure(const char* text) {
   const std::lock_guard lock(mutex);
   settings = parse(text);
   counts.clear();
   findings.clear();
+  modules.clear();
 }
 
 extern "C" long standinCount(const char* name) {
   const std::lock_guard lock(mutex);
   return counts[name];
+}
+
+// Gives null past the last.
+extern "C" const char* standinModule(long index) {
+  const std::lock_guard lock(mutex);
+  return index < std::ssize(modules) ? std::next(modules.begin(), index)->c_str() : nullptr;
 }
 
 // A line each, valid until the next finding.

@@ -16,6 +16,9 @@ void count(const std::string& name, long amount = 1);
 // Keeps a counter at the highest level that it was given.
 void count_up_to(const std::string& name, long level);
 
+// Keeps the text of a generated module, for standinModule.
+void keep_module(const std::string& text);
+
 // Records a misuse that a real driver might have let pass.
 void find(const std::string& finding);
 

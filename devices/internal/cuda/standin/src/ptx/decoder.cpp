@@ -69,6 +69,7 @@ Instruction Decoder::decode(std::string_view word) {
   find_rule(word.substr(0, word.find('.'))).decode(*this);
   allow(modifiers_.empty());
   tokens.expect(";");
+  symbols.note_opcode(word);
   if (instruction.rounding != Rounding::kNearest || instruction.flush) {
     instruction.inner = instruction.run;
     instruction.run = run_in_mode;

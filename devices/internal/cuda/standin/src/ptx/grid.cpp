@@ -1,6 +1,7 @@
 #include "grid.h"
 
 #include <algorithm>
+#include <cmath>
 #include <span>
 
 #include "../memory.h"
@@ -33,6 +34,14 @@ void run_block(Block& block) {
   }
 }
 
+// A sample is several runs of blocks, spread over the grid. Neighbours run together because they may read the same
+// bytes, which would otherwise count as distinct.
+bool in_sample(long block, long blocks, long sample) {
+  constexpr long kRun = 32, kFewestRuns = 4;
+  const long stride = std::max(std::min(sample, blocks / kRun / kFewestRuns), 1L);
+  return block / kRun % stride == stride / 2;
+}
+
 template <typename T>
 void grow(std::vector<T>& buffer, size_t size) {
   buffer.resize(std::max(buffer.size(), size));
@@ -40,17 +49,21 @@ void grow(std::vector<T>& buffer, size_t size) {
 
 }  // namespace
 
-Counts run(const Launch& launch) {
+Counts run(const Launch& launch, long sample) {
   static Storage& storage = *new Storage;  // never destroyed, because a kernel may be running when the process ends
   const Module& module = *launch.module;
   grow(storage.shared, module.shared_bytes);
   grow(storage.local, size_t{module.local_bytes} * launch.threads);
   storage.global_shadow.clear();
-  Block block{launch, module, storage, Timeline(launch.threads)};
+  Block block{launch, module, storage, Timeline(launch.threads), sample > 0};
 
   // Backwards, so that a kernel that counts on the order of blocks goes wrong.
   const auto [columns, rows, layers] = launch.grid;
-  for (uint64_t n = uint64_t{columns} * rows * layers; n-- > 0;) {
+  const long blocks = long{columns} * rows * layers;
+  long ran = 0;
+  for (long n = blocks; n-- > 0;) {
+    if (!in_sample(n, blocks, sample)) continue;
+    ran++;
     block.index = {unsigned(n % columns), unsigned(n / columns % rows), unsigned(n / columns / rows)};
     run_block(block);
   }
@@ -60,7 +73,9 @@ Counts run(const Launch& launch) {
     touch(start, bytes, written ? Access::kWrite : Access::kRead);
     block.counts.distinct += bytes;
   }
-  return block.counts;
+  const auto scaled = [&](long count) { return std::lround(static_cast<double>(count) * blocks / ran); };
+  const auto [instructions, loaded, stored, distinct] = block.counts;
+  return {scaled(instructions), scaled(loaded), scaled(stored), scaled(distinct)};
 }
 
 }  // namespace standin::ptx

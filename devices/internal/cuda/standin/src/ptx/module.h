@@ -7,6 +7,7 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -116,7 +117,8 @@ struct Module {
   std::string text;
   int version = 0, target = 0;  // as 10·major + minor
   std::vector<Variable> variables;
-  std::string globals;  // the values of the global variables, which are read-only here
+  std::set<std::string> forms;  // of its instructions, such as "ld.global.v4.b32"
+  std::string globals;          // the values of the global variables, which are read-only here
   uint32_t shared_bytes = 0, local_bytes = 0;
   std::vector<std::unique_ptr<Function>> functions;
 };

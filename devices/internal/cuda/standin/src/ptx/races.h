@@ -65,8 +65,11 @@ class Shadow {
     Page* page = nullptr;
   };
 
-  template <int kBytes>
+  template <int kBytes, bool kWrite>
   void record(const Accesses& accesses, const Timeline& timeline);
+  template <int kBytes, bool kWrite>
+  void record_contiguous(const Accesses& accesses, const Timeline& timeline);
+  Page& page_at(uint64_t address);
   Page* find_page(uint64_t number);
 
   std::unordered_map<uint64_t, Page*> pages_;  // by number

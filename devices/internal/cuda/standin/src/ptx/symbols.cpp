@@ -9,6 +9,16 @@ namespace {
 constexpr uint32_t kMostSharedBytes = 48 << 10, kMostParamBytes = 4096, kMostRows = 1 << 20;
 constexpr uint64_t kWindow = 1 << Variable::kWindowBits;
 
+// A form is a mnemonic with its modifiers. Where the type only gives a size, as in ld.f32 or mov.u32, it becomes .b32.
+std::string form_of(std::string_view opcode) {
+  std::string form(opcode);
+  const std::string_view mnemonic = opcode.substr(0, opcode.find('.'));
+  if (mnemonic != "ld" && mnemonic != "st" && mnemonic != "mov" && mnemonic != "selp") return form;
+  char& kind = form[form.rfind('.') + 1];
+  if (kind == 'u' || kind == 'f' || (kind == 's' && mnemonic != "ld")) kind = 'b';
+  return form;
+}
+
 }  // namespace
 
 std::optional<Type> type_named(std::string_view name) {
@@ -133,6 +143,10 @@ const Function& Symbols::callee(std::string_view name) const {
     if (other->name == name && !other->is_kernel && other.get() != &function()) return *other;
   }
   tokens_.refuse("no function " + std::string(name) + " is defined above");
+}
+
+void Symbols::note_opcode(std::string_view opcode) {
+  if (opcodes_.insert(opcode).second) module_.forms.insert(form_of(opcode));
 }
 
 Operand Symbols::constant(uint64_t bits, bool wide) {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string_view>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "module.h"
 #include "tokens.h"
@@ -42,6 +43,8 @@ class Symbols {
   // Makes the function's next instruction branch to a label, which may come later.
   void branch_to(std::string_view label);
 
+  void note_opcode(std::string_view opcode);
+
   Operand constant(uint64_t bits, bool wide);
   Operand new_rows(bool wide, uint32_t count = 1);
 
@@ -72,6 +75,7 @@ class Symbols {
   Module& module_;
   const Tokens& tokens_;
   std::vector<Scope> scopes_;
+  std::unordered_set<std::string_view> opcodes_;
 
   Names<size_t> labels_;
   std::vector<Branch> branches_;

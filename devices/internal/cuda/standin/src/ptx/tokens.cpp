@@ -9,7 +9,10 @@
 namespace standin::ptx {
 namespace {
 
-bool in_word(char c) { return std::isalnum(c) || c == '_' || c == '.' || c == '%' || c == '$'; }
+bool in_word(char c) {
+  return (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || (c >= 'A' && c <= 'Z') || c == '_' || c == '.' ||
+         c == '%' || c == '$';
+}
 
 size_t token_length(std::string_view text) {
   if (text.empty()) return 0;

@@ -71,7 +71,10 @@ void run_store(Warp& warp, const Instruction& i) {
     const Place place = locate(warp, i, addresses, left, kCount * sizeof(T), true);
     for (int n = 0; n < kCount; n++) {
       const Operand source = i.operands[n + 1];
-      if (place.space == Space::kGlobal) warp.require_defined(source, place.lanes, "a stored value");
+      if (place.space == Space::kGlobal) {
+        warp.require_defined(source, place.lanes, "a stored value");
+        if (warp.block().discards_stores) continue;
+      }
       const Row<uint64_t> values = warp.read_wide(source);
       for_lanes(place.lanes, [&](int lane) { at<T>(place.hosts[lane] + n * sizeof(T)) = values[lane]; });
       if (place.space != Space::kShared) continue;

@@ -1,4 +1,5 @@
-package main
+// Package nvrtc compiles CUDA C++ to PTX with NVIDIA's library, for go generate and for tests. It needs no GPU.
+package nvrtc
 
 import (
 	"fmt"
@@ -6,11 +7,13 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/pipe/pipe/devices/internal/cuda/kernels/params"
 	"github.com/pipe/pipe/devices/internal/cuda/native"
 )
 
-type nvrtc struct {
+// Compiler is the loaded library.
+type Compiler struct{ c api }
+
+type api struct {
 	Create  func(program *uintptr, source, name string, headers int32, texts, names **byte) native.Status `c:"nvrtcCreateProgram"`
 	Destroy func(program *uintptr) native.Status                                                          `c:"nvrtcDestroyProgram"`
 	Compile func(program uintptr, count int32, options **byte) native.Status                              `c:"nvrtcCompileProgram"`
@@ -20,13 +23,16 @@ type nvrtc struct {
 	PTX     func(program uintptr, text *byte) native.Status                                               `c:"nvrtcGetPTX"`
 }
 
-func loadNVRTC(folder string) (*nvrtc, error) {
-	compiler := new(nvrtc)
-	return compiler, native.Load(filepath.Join(folder, "lib", "libnvrtc.so.12"), compiler)
+// Load loads the library from the folder of its piece.
+func Load(folder string) (*Compiler, error) {
+	compiler := new(Compiler)
+	return compiler, native.Load(filepath.Join(folder, "lib", "libnvrtc.so.12"), &compiler.c)
 }
 
-// compile gives the PTX of one of the sources, which may include the others. A warning is an error.
-func (n *nvrtc) compile(name string, sources map[string]string) (string, error) {
+// Compile gives the PTX of one of the sources, which may include the others. A warning is an error.
+// The capability is 10·major + minor.
+func (c *Compiler) Compile(name string, sources map[string]string, capability int, flags ...string) (string, error) {
+	n := &c.c
 	var names, texts []*byte
 	for name, text := range sources {
 		names, texts = append(names, cString(name)), append(texts, cString(text))
@@ -37,7 +43,10 @@ func (n *nvrtc) compile(name string, sources map[string]string) (string, error) 
 	}
 	defer n.Destroy(&program)
 
-	options := []*byte{cString("--std=c++17"), cString(fmt.Sprint("--gpu-architecture=compute_", params.Capability))}
+	options := []*byte{cString("--std=c++17"), cString(fmt.Sprint("--gpu-architecture=compute_", capability))}
+	for _, flag := range flags {
+		options = append(options, cString(flag))
+	}
 	status := n.Compile(program, int32(len(options)), &options[0])
 	if log := fetch(program, n.LogSize, n.Log); status != 0 || log != "" {
 		return "", fmt.Errorf("status %d\n%s", status, log)
