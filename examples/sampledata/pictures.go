@@ -18,7 +18,9 @@ var shapes = []struct {
 	covers func(x, y float64) bool
 }{
 	{"circle", func(x, y float64) bool { return math.Hypot(x, y) < 1 }},
-	{"cross", func(x, y float64) bool { return max(math.Abs(x), math.Abs(y)) < 1 && min(math.Abs(x), math.Abs(y)) < 0.3 }},
+	{"cross", func(x, y float64) bool {
+		return max(math.Abs(x), math.Abs(y)) < 1 && min(math.Abs(x), math.Abs(y)) < 0.3
+	}},
 	{"triangle", func(x, y float64) bool { return y < 1 && 2*math.Abs(x) < y+1 }},
 }
 
