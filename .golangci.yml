@@ -82,6 +82,38 @@ linters:
               desc: reach files through internal/storage
             - pkg: io/ioutil
               desc: reach files through internal/storage
+        # Within pipeline: compare and peek, then run, then infer, report and session, then spec, then result, then the rest.
+        pipeline-commands:
+          files:
+            - "${base-path}/pipeline/internal/**"
+            - "!$test"
+          deny:
+            - pkg: github.com/pipe/pipe/pipeline/internal/compare
+            - pkg: github.com/pipe/pipe/pipeline/internal/peek
+        pipeline-run:
+          files:
+            - "${base-path}/pipeline/internal/**"
+            - "!$test"
+            - "!${base-path}/pipeline/internal/compare/**"
+          deny:
+            - pkg: github.com/pipe/pipe/pipeline/internal/run
+        pipeline-session:
+          files:
+            - "${base-path}/pipeline/internal/**"
+            - "!$test"
+            - "!${base-path}/pipeline/internal/{compare,run}/**"
+          deny:
+            - pkg: github.com/pipe/pipe/pipeline/internal/infer
+            - pkg: github.com/pipe/pipe/pipeline/internal/report
+            - pkg: github.com/pipe/pipe/pipeline/internal/session
+        pipeline-spec:
+          files:
+            - "${base-path}/pipeline/internal/**"
+            - "!$test"
+            - "!${base-path}/pipeline/internal/{compare,peek,run,infer,report,session,spec}/**"
+          deny:
+            - pkg: github.com/pipe/pipe/pipeline/internal/spec
+            - pkg: github.com/pipe/pipe/pipeline/internal/result
         storage:
           files:
             - "$all"

@@ -11,6 +11,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"gopkg.in/yaml.v3"
 
+	"github.com/pipe/pipe/pipeline/internal/spec"
 	"github.com/pipe/pipe/schema"
 )
 
@@ -28,7 +29,7 @@ func TestGeneratedFilesAreCurrent(t *testing.T) {
 	written, _, _ := bytes.Cut(reference, []byte(generatedBelow))
 	for path, want := range map[string][]byte{
 		"../schema/pipe.schema.json": Schema(),
-		referencePath:                slices.Concat(written, []byte(generatedBelow), schema.Reference(new(spec), catalog())),
+		referencePath:                slices.Concat(written, []byte(generatedBelow), schema.Reference(new(spec.Spec), spec.Catalog())),
 	} {
 		if *update {
 			if err := os.WriteFile(path, want, 0o666); err != nil {

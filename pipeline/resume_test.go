@@ -86,16 +86,15 @@ func TestADamagedCheckpointIsNamedAndTheOneBeforeItUsed(t *testing.T) {
 	}
 }
 
-func TestAFullDiskLeavesTheLastCheckpointWhole(t *testing.T) {
-	if _, err := os.Stat("/dev/full"); err != nil {
-		t.Skip("needs /dev/full")
-	}
+func TestAFailedWriteLeavesTheLastCheckpointWhole(t *testing.T) {
 	p := newProject(t, segmenter)
 	set, o := "callbacks=[{checkpoint: {every_steps: 2, keep: 1}}]", pipeline.RunOptions{Out: p.path("run"), Resume: true}
 	p.interrupt(o.Out, 3, set)
-	p.check(os.Symlink("/dev/full", p.path("run/checkpoints/.step-00000004.safetensors.part")))
+	obstacle := p.path("run/checkpoints/step-00000004.safetensors")
+	p.check(os.MkdirAll(obstacle+"/inside", 0o777))
 	_, err := p.compile(set).Run(t.Context(), o)
-	wantError(t, err, "step-00000004.safetensors: no space left on device; free some space and carry on with --resume")
+	wantError(t, err, "step-00000004.safetensors")
+	p.check(os.RemoveAll(obstacle))
 	_, err = checkpoint.Load(p.path("run/checkpoints/step-00000003.safetensors"))
 	p.check(err)
 	p.runWith(o, set).wantSameBits(p.run())

@@ -7,28 +7,61 @@ import (
 	"github.com/pipe/pipe/schema/internal/tree"
 )
 
-// Diff returns the dotted paths at which two documents differ, with defaults and recorded values filled in.
-// Spelling and the order of keys make no difference. In a list, a component that only one document has is given
-// by its position there and its kind, such as data.train.stages.3.prefetch.
-func (d *Document) Diff(other *Document) []string { return diff("", d.root, other.root) }
+// Change is a place at which two documents differ.
+type Change struct {
+	// Path is dotted. In a list, a component that only one document has is given by its position there and its kind,
+	// such as data.train.stages.3.prefetch.
+	Path string
+	// Resume holds the resume tags of the option, and of the options and components around it, the outermost first.
+	Resume []string
+}
 
-func diff(path string, a, b *value) []string {
+// Changes lists the places at which two documents differ, with defaults and recorded values filled in.
+// Spelling and the order of keys make no difference.
+func (d *Document) Changes(other *Document) []Change { return Change{}.diff(d.root, other.root) }
+
+// Diff returns the paths of the [Document.Changes].
+func (d *Document) Diff(other *Document) (paths []string) {
+	for _, c := range d.Changes(other) {
+		paths = append(paths, c.Path)
+	}
+	return paths
+}
+
+// into gives the place one step further down, which may have a tag.
+func (c Change) into(key, tag string) Change {
+	if c.Path = joinPath(c.Path, key); tag != "" {
+		c.Resume = append(slices.Clip(c.Resume), tag)
+	}
+	return c
+}
+
+// resumeTag gives the tag of one of v's options, or with "" that of v's own struct.
+func (v *value) resumeTag(key string) string {
+	if f, ok := v.form.(structForm); ok {
+		return f.layout.resume[key]
+	}
+	return ""
+}
+
+// diff lists the changes at and under c.
+func (c Change) diff(a, b *value) []Change {
 	a, b = a.comparable(), b.comparable()
 	switch {
 	case a.single && b.shape == tree.List && !b.single:
-		return diffItems(path, []*value{a}, b.items)
+		return c.diffItems([]*value{a}, b.items)
 	case b.single && a.shape == tree.List && !a.single:
-		return diffItems(path, a.items, []*value{b})
+		return c.diffItems(a.items, []*value{b})
 	case a.kind != b.kind || a.shape != b.shape || a.text != b.text:
-		return []string{path}
+		return []Change{c}
 	case a.shape == tree.List:
-		return diffItems(path, a.items, b.items)
-	case a.bareNumber && len(diffMembers(path, a, b)) > 0:
-		return []string{path}
+		return c.diffItems(a.items, b.items)
+	case a.bareNumber && len(c.diffMembers(a, b)) > 0:
+		return []Change{c}
 	case a.kind != "":
-		path = joinPath(path, a.kind)
+		c = c.into(a.kind, a.resumeTag(""))
 	}
-	return diffMembers(path, a, b)
+	return c.diffMembers(a, b)
 }
 
 // comparable returns v in a form that can be compared: a Raw is decoded, and an absent value becomes an empty one.
@@ -42,38 +75,38 @@ func (v *value) comparable() *value {
 	return v
 }
 
-func diffMembers(path string, a, b *value) []string {
-	var paths []string
+func (c Change) diffMembers(a, b *value) []Change {
+	var changes []Change
 	for _, key := range a.keys {
-		paths = append(paths, diff(joinPath(path, key), a.members[key], b.members[key])...)
+		changes = append(changes, c.into(key, a.resumeTag(key)).diff(a.members[key], b.members[key])...)
 	}
 	for _, key := range b.keys {
 		if a.members[key] == nil {
-			paths = append(paths, diff(joinPath(path, key), nil, b.members[key])...)
+			changes = append(changes, c.into(key, b.resumeTag(key)).diff(nil, b.members[key])...)
 		}
 	}
-	return paths
+	return changes
 }
 
 // diffItems pairs components by kind, so that an added one does not make all that follow it differ.
-func diffItems(path string, a, b []*value) []string {
+func (c Change) diffItems(a, b []*value) []Change {
 	isComponent := func(v *value) bool { return v.kind != "" }
 	if len(a) != len(b) && !slices.ContainsFunc(slices.Concat(a, b), isComponent) {
-		return []string{path}
+		return []Change{c}
 	}
-	var paths []string
-	itemPath := func(i int) string { return joinPath(path, strconv.Itoa(i)) }
+	var changes []Change
+	item := func(i int) Change { return c.into(strconv.Itoa(i), "") }
 	unpaired := func(items []*value, i int) {
-		if isComponent(items[i]) {
-			paths = append(paths, joinPath(itemPath(i), items[i].kind))
+		if v := items[i]; isComponent(v) {
+			changes = append(changes, item(i).into(v.kind, v.resumeTag("")))
 		} else {
-			paths = append(paths, itemPath(i))
+			changes = append(changes, item(i))
 		}
 	}
 	for i, j := 0, 0; i < len(a) || j < len(b); {
 		switch {
 		case i < len(a) && j < len(b) && a[i].kind == b[j].kind:
-			paths = append(paths, diff(itemPath(i), a[i], b[j])...)
+			changes = append(changes, item(i).diff(a[i], b[j])...)
 			i, j = i+1, j+1
 		case j == len(b), i < len(a) && stepsTo(a[i:], b[j].kind) <= stepsTo(b[j:], a[i].kind):
 			unpaired(a, i)
@@ -83,7 +116,7 @@ func diffItems(path string, a, b []*value) []string {
 			j++
 		}
 	}
-	return paths
+	return changes
 }
 
 // stepsTo counts the items before the first of a kind. If there is none, it returns more than the length of any list.

@@ -21,6 +21,8 @@
 //	min, max              inclusive bounds; on a list or a Map, of each item
 //	above, below          exclusive bounds
 //	enum:"a,b"            the allowed strings
+//	resume:"free"         it may change when a run is resumed; on a field named _, so may the whole component.
+//	                      [Document.Changes] reports the word, and its caller gives it a meaning
 //
 // An option may be a bool, an integer, a float, a string, a [time.Duration], an [encoding.TextUnmarshaler]
 // (which may list its values with a method Choices() []string), a struct, a pointer (nil where absent), a slice,

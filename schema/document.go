@@ -38,6 +38,45 @@ func (d *Document) YAML() []byte {
 	return tree.Format(root)
 }
 
+// Measured is a value that was found for an option which the spec leaves open, such as a mean.
+type Measured struct {
+	Owner Place // of the struct that has the option
+	Key   string
+	Value any
+}
+
+// With returns a copy of d in which each value has been recorded, as [Place.Record] describes. d stays as it is.
+func (d *Document) With(values ...Measured) *Document {
+	copies := map[*value]*value{}
+	root := d.root.clone(copies)
+	for _, m := range values {
+		Place{m.Owner.pos, copies[m.Owner.value]}.Record(m.Key, m.Value)
+	}
+	return &Document{root: root, vars: d.vars}
+}
+
+// clone copies v and all that it holds, and notes each copy under its original.
+func (v *value) clone(copies map[*value]*value) *value {
+	c := *v
+	c.items, c.keys, c.members = slices.Clone(v.items), slices.Clone(v.keys), maps.Clone(v.members)
+	for i, item := range v.items {
+		c.items[i] = item.clone(copies)
+	}
+	for key, member := range v.members {
+		c.members[key] = member.clone(copies)
+	}
+	copies[v] = &c
+	return &c
+}
+
+// Value returns what [Document.YAML] writes at p, as maps, slices, strings, numbers and bools. It is nil if that is nothing.
+func (p Place) Value() any {
+	if p.value == nil || !p.value.isGiven() {
+		return nil
+	}
+	return tree.Plain(writer{needed: map[string]bool{}}.node(p.value))
+}
+
 // writer turns values back into nodes.
 type writer struct {
 	needed map[string]bool // the variables that Raws mention

@@ -1,8 +1,11 @@
 package schema_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/pipe/pipe/schema"
 )
 
 // reload loads the resolved document from another folder.
@@ -102,4 +105,55 @@ func TestDiffSeesVariablesInsideBlocks(t *testing.T) {
 	const text = "vars: {v: 1}\noptimizer: {adam: $v}\nmodel: {layers: [b: {p: $v}], blocks: {b: {layers: [expr: '${p} + ${v}']}}}"
 	equal(t, "paths", load(t, text).doc.Diff(load(t, text, "vars.v=2").doc),
 		[]string{"model.layers.0.b.p", "model.blocks.b.layers.0", "optimizer.adam.learning_rate"})
+}
+
+type tagged struct {
+	schema.Place
+	Rate   float64                        `spec:"rate"`
+	Epochs int                            `spec:"epochs" resume:"free"`
+	Test   *tagged                        `spec:"test" resume:"test"`
+	Stages []schema.Component[taggedKind] `spec:"stages"`
+}
+
+type taggedKind any
+
+type lookAhead struct {
+	_      struct{} `resume:"free"`
+	Buffer int      `spec:"buffer"`
+}
+
+func loadTagged(t *testing.T, text string) (*tagged, *schema.Document) {
+	t.Helper()
+	kinds := schema.Registry[taggedKind]{Noun: "stage", Kinds: []schema.Kind[taggedKind]{
+		{Name: "ahead", New: func() taggedKind { return new(lookAhead) }},
+		{Name: "other", New: func() taggedKind { return new(struct{}) }},
+	}}
+	var faults schema.Faults
+	spec := new(tagged)
+	document := schema.LoadText("spec.yaml", []byte(text), spec, schema.Catalog{kinds}, nil, &faults)
+	if len(faults.Errors()) > 0 {
+		t.Fatal(faults.Errors())
+	}
+	return spec, document
+}
+
+func TestChangesCarryTheResumeTagsAroundThem(t *testing.T) {
+	_, before := loadTagged(t, "{rate: 1, epochs: 1, test: {epochs: 1}, stages: [{ahead: 1}]}")
+	_, after := loadTagged(t, "{rate: 2, epochs: 2, test: {epochs: 2}, stages: [{ahead: 2}, other, ahead]}")
+	const want = "[{rate []} {epochs [free]} {test.epochs [test free]} {stages.0.ahead.buffer [free]} {stages.1.other []} {stages.2.ahead [free]}]"
+	if got := fmt.Sprint(before.Changes(after)); got != want {
+		t.Errorf("the changes are %s, want %s", got, want)
+	}
+}
+
+func TestWithLeavesTheDocumentAsItWas(t *testing.T) {
+	spec, document := loadTagged(t, "stages: [ahead]")
+	before := string(document.YAML())
+	resolved := document.With(schema.Measured{Owner: spec.Stages[0].Place, Key: "buffer", Value: 3})
+	if got := fmt.Sprint(resolved.Root().Value()); got != "map[stages:[map[ahead:map[buffer:3]]]]" {
+		t.Errorf("the copy holds %s", got)
+	}
+	if after := string(document.YAML()); after != before || spec.At("rate").Value() != nil {
+		t.Errorf("the document has become\n%s", after)
+	}
 }

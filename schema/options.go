@@ -26,6 +26,8 @@ type layout struct {
 	bare    string  // the option that a mapping without it stands for
 	rest    *option // takes the keys of no other option
 	places  [][]int // the indices of the Place fields
+	// resume holds the resume tags by option. That of the struct as a whole is under "".
+	resume map[string]string
 }
 
 var layouts sync.Map // from reflect.Type to *layout
@@ -34,7 +36,7 @@ func layoutOf(t reflect.Type) *layout {
 	if known, ok := layouts.Load(t); ok {
 		return known.(*layout)
 	}
-	l := new(layout)
+	l := &layout{resume: map[string]string{}}
 	l.addFields(t, nil)
 	layouts.Store(t, l)
 	return l
@@ -50,6 +52,8 @@ func (l *layout) addFields(t reflect.Type, index []int) {
 			l.addOption(field, tag)
 		case field.Type == reflect.TypeFor[Place]() && field.IsExported():
 			l.places = append(l.places, field.Index)
+		case field.Name == "_":
+			l.resume[""] = field.Tag.Get("resume")
 		case field.Anonymous && field.Type.Kind() == reflect.Struct:
 			l.addFields(field.Type, field.Index)
 		}
@@ -75,7 +79,7 @@ func (l *layout) addOption(field reflect.StructField, tag string) {
 			panic(fmt.Sprintf("schema: the field %s has the unknown flag %q", field.Name, flag))
 		}
 	}
-	l.options = append(l.options, o)
+	l.options, l.resume[o.name] = append(l.options, o), field.Tag.Get("resume")
 }
 
 func parseDefault(field reflect.StructField) *tree.Node {

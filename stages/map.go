@@ -10,7 +10,7 @@ type Ops = schema.List[schema.Component[op.Op]]
 
 type mapStage struct {
 	Ops     Ops         `spec:"ops,required" doc:"The ops, in order."`
-	Workers schema.Auto `spec:"workers" default:"auto" min:"1" max:"4096" doc:"How many samples are worked on at once."`
+	Workers schema.Auto `spec:"workers" resume:"free" default:"auto" min:"1" max:"4096" doc:"How many samples are worked on at once."`
 }
 
 func (m *mapStage) compile(c *compiler, at schema.Place) {
@@ -24,7 +24,7 @@ func (m *mapStage) compile(c *compiler, at schema.Place) {
 type mapAndBatch struct {
 	Ops Ops `spec:"ops,required" doc:"The ops, in order."`
 	batch
-	Workers schema.Auto `spec:"workers" default:"auto" min:"1" max:"4096" doc:"How many samples are worked on at once."`
+	Workers schema.Auto `spec:"workers" resume:"free" default:"auto" min:"1" max:"4096" doc:"How many samples are worked on at once."`
 }
 
 func (m *mapAndBatch) compile(c *compiler, at schema.Place) {

@@ -45,6 +45,7 @@ func (p Prefetch) describe(most int) string {
 }
 
 type prefetch struct {
+	_      struct{}    `resume:"free"`
 	Buffer schema.Auto `spec:"buffer" default:"auto" min:"1" max:"1000000" doc:"How many elements are made ahead."`
 }
 
@@ -64,6 +65,7 @@ func (p *prefetch) compile(c *compiler, _ schema.Place) {
 }
 
 type prefetchToDevice struct {
+	_      struct{}    `resume:"free"`
 	Buffer schema.Auto `spec:"buffer" default:"auto" min:"1" max:"1000000" doc:"How many batches are made ahead."`
 	Pinned bool        `spec:"pinned" default:"true" doc:"Whether they are copied from page-locked memory, which lets the copy overlap other work."`
 }

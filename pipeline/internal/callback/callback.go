@@ -1,4 +1,5 @@
-// Package callback holds the callbacks that a spec can list.
+// Package callback holds the callbacks that a spec can list: checkpoints, early stopping, lowering the learning rate on a
+// plateau, loggers and the profiler. They follow the callbacks of Keras and Lightning.
 package callback
 
 import (
@@ -14,7 +15,7 @@ import (
 // Kinds lists the callbacks.
 var Kinds = schema.Registry[train.Callback]{Noun: "callback", Kinds: []schema.Kind[train.Callback]{
 	{Name: "throughput", Doc: "Logs each epoch's time and samples per second.", New: func() train.Callback { return new(throughput) }},
-	{Name: "checkpoint", Doc: "Saves checkpoints, and the best weights as checkpoints/best.safetensors.", New: func() train.Callback { return new(saver) }},
+	{Name: "checkpoint", Doc: "Saves checkpoints, and the best weights as checkpoints/best.safetensors.", New: func() train.Callback { return new(checkpointer) }},
 	{Name: "early_stopping", Doc: "Ends training when a metric stops improving.", New: func() train.Callback { return new(earlyStopping) }},
 	{Name: "reduce_lr_on_plateau", Doc: "Lowers the learning rate when a metric stops improving.", New: func() train.Callback { return new(plateau) }},
 	{Name: "tensorboard", Doc: "Writes each epoch's metrics to tensorboard/, for TensorBoard.", New: func() train.Callback { return new(tensorboard) }},

@@ -11,25 +11,25 @@ import (
 	"github.com/pipe/pipe/schema"
 )
 
-// saver is the checkpoint callback.
-type saver struct {
+// checkpointer is the checkpoint callback.
+type checkpointer struct {
 	Monitor     string `spec:"monitor" doc:"The metric that decides which weights are best. Default: val_loss, else loss."`
 	BestOnly    bool   `spec:"best_only" doc:"Saves only after the epochs that improve on the best."`
 	WeightsOnly bool   `spec:"weights_only" doc:"Saves the weights alone, which a run cannot resume from."`
-	EverySteps  int    `spec:"every_steps" min:"1" doc:"Also saves after each this many steps."`
+	EverySteps  int    `spec:"every_steps" min:"1" doc:"Also saves every this many steps."`
 	Keep        int    `spec:"keep" default:"3" min:"1" doc:"How many of the newest checkpoints to keep."`
 	monitoring
 }
 
-func (s *saver) Verify(o train.Outline, faults *schema.Faults) {
+func (s *checkpointer) Verify(metrics train.MetricSet, faults *schema.Faults) {
 	metric := "loss"
-	if slices.Contains(o.Names, "val_loss") {
+	if slices.Contains(metrics.Names, "val_loss") {
 		metric = "val_loss"
 	}
-	s.follow("checkpoint", cmp.Or(s.Monitor, metric), o, faults)
+	s.follow("checkpoint", cmp.Or(s.Monitor, metric), metrics, faults)
 }
 
-func (s *saver) Start(run *train.Run) (train.Hooks, error) {
+func (s *checkpointer) Start(run *train.Run) (train.Hooks, error) {
 	save := func() error {
 		if !s.WeightsOnly {
 			run.Checkpoint(s.Keep)
@@ -42,7 +42,7 @@ func (s *saver) Start(run *train.Run) (train.Hooks, error) {
 		return series.Prune(run.Progress.Steps, s.Keep)
 	}
 
-	var best watch
+	var best bestSoFar
 	hooks := train.Hooks{State: &best}
 	hooks.Epoch = func(e record.Epoch) error {
 		_, better := s.observe(&best, e, 0)
@@ -70,15 +70,15 @@ func (s *saver) Start(run *train.Run) (train.Hooks, error) {
 
 // SavesBest reports whether a callback writes the best weights.
 func SavesBest(c schema.Component[train.Callback]) bool {
-	_, ok := c.Value.(*saver)
+	_, ok := c.Value.(*checkpointer)
 	return ok
 }
 
 // CheckOneBest refuses callbacks that would write the best weights by different measures.
 func CheckOneBest(callbacks []schema.Component[train.Callback], faults *schema.Faults) {
-	var first *saver
+	var first *checkpointer
 	for _, c := range callbacks {
-		s, ok := c.Value.(*saver)
+		s, ok := c.Value.(*checkpointer)
 		if first = cmp.Or(first, s); ok && (s.metric != first.metric || s.goal != first.goal) {
 			faults.Errorf(c.Place, "a run has one best.safetensors, which an earlier checkpoint chooses by %s; monitor the same", first.metric)
 		}

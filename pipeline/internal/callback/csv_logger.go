@@ -13,10 +13,10 @@ import (
 // csvLogger needs no quoting, since a metric's name is letters, digits and a few marks.
 type csvLogger struct{ columns []string }
 
-func (l *csvLogger) Verify(o train.Outline, _ *schema.Faults) {
+func (l *csvLogger) Verify(metrics train.MetricSet, _ *schema.Faults) {
 	l.columns = []string{"epoch", "step"}
-	if o.Model {
-		l.columns = append(append(l.columns, "learning_rate"), o.Names...)
+	if metrics.Model {
+		l.columns = append(append(l.columns, "learning_rate"), metrics.Names...)
 	}
 }
 

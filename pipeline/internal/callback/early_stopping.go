@@ -9,18 +9,18 @@ import (
 
 type earlyStopping struct {
 	Monitor     string  `spec:"monitor" default:"val_loss" doc:"The metric to follow."`
-	Patience    int     `spec:"patience" min:"0" doc:"Stops after this many measured epochs in a row, and at least one, with no improvement."`
+	Patience    int     `spec:"patience" min:"0" doc:"Stops after this many evaluated epochs in a row without improvement. 0 acts as 1."`
 	MinDelta    float64 `spec:"min_delta" min:"0" doc:"An improvement must be larger than this."`
 	RestoreBest bool    `spec:"restore_best" doc:"Ends with the best epoch's weights, whether it stops early or not."`
 	monitoring
 }
 
-func (s *earlyStopping) Verify(o train.Outline, faults *schema.Faults) {
-	s.follow("early_stopping", s.Monitor, o, faults)
+func (s *earlyStopping) Verify(metrics train.MetricSet, faults *schema.Faults) {
+	s.follow("early_stopping", s.Monitor, metrics, faults)
 }
 
 func (s *earlyStopping) Start(run *train.Run) (train.Hooks, error) {
-	var best watch
+	var best bestSoFar
 	var weights []safetensors.Named
 	hooks := train.Hooks{State: &best}
 	hooks.Epoch = func(e record.Epoch) (err error) {

@@ -18,21 +18,21 @@ type monitoring struct {
 	goal   objective.Goal
 }
 
-func (m *monitoring) follow(kind, metric string, o train.Outline, faults *schema.Faults) {
-	m.metric, m.goal = metric, o.Goal(kind, metric, m.Mode, m.Place, faults)
+func (m *monitoring) follow(kind, metric string, metrics train.MetricSet, faults *schema.Faults) {
+	m.metric, m.goal = metric, metrics.Goal(kind, metric, m.Mode, m.Place, faults)
 }
 
-// watch is the best that a monitored metric has been.
-type watch struct {
+// bestSoFar is the best that a monitored metric has been.
+type bestSoFar struct {
 	Metric string        `json:"metric"`
 	Best   *record.Float `json:"best"`
 	Wait   int           `json:"wait"` // the measured epochs since then
 }
 
 // observe reports whether an epoch measured the metric, and whether that beat the best by more than margin.
-func (m *monitoring) observe(w *watch, e record.Epoch, margin float64) (measured, better bool) {
+func (m *monitoring) observe(w *bestSoFar, e record.Epoch, margin float64) (measured, better bool) {
 	if w.Metric != m.metric { // A resumed run may follow another.
-		*w = watch{Metric: m.metric}
+		*w = bestSoFar{Metric: m.metric}
 	}
 	value, measured := e.Metrics.Get(m.metric)
 	if !measured {
@@ -46,8 +46,8 @@ func (m *monitoring) observe(w *watch, e record.Epoch, margin float64) (measured
 	return true, true
 }
 
-// OnlyWatches reports whether training goes the same way without a callback, so that one rank can run it alone.
-func OnlyWatches(c schema.Component[train.Callback]) bool {
+// OnlyObserves reports whether training goes the same way without a callback, so that one rank can run it alone.
+func OnlyObserves(c schema.Component[train.Callback]) bool {
 	switch c.Value.(type) {
 	case *earlyStopping, *plateau:
 		return false

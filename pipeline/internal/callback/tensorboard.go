@@ -33,7 +33,7 @@ func (tensorboard) Start(run *train.Run) (train.Hooks, error) {
 	for _, e := range run.Progress.History {
 		events = append(events, epochEvent(e)...)
 	}
-	// A draft would not do: TensorBoard reads every file that has tfevents anywhere in its name.
+	// The file cannot be written under a temporary name, because TensorBoard reads every file that has tfevents anywhere in its name.
 	return train.Hooks{Written: func(e record.Epoch) error { return folder.Append(path, epochEvent(e)) }}, folder.Append(path, events)
 }
 

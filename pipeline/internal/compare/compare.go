@@ -1,88 +1,70 @@
-// Package compare decides whether variants differ in speed, from trials that it has a caller run.
-//
-// Trials go in rounds, each of which runs every variant once. A variant's speed-up in a round is its rate over the
-// baseline's, so whatever drifts slowly drops out; and the order within rounds is balanced, so that what is left of
-// a drift, or of one trial's effect on the next, favours nobody.
+// Package compare carries out pipe compare. It checks that the variants of a spec feed the device the same batches, and
+// then either benchmarks them against each other, with confidence intervals, or trains each in full and compares a
+// metric, as a hyperparameter sweep does.
 package compare
 
 import (
-	"cmp"
 	"context"
-	"math"
-	"slices"
+	"errors"
+	"path/filepath"
+	"time"
 
-	"gonum.org/v1/gonum/stat"
-	"gonum.org/v1/gonum/stat/distuv"
+	"github.com/pipe/pipe/pipeline/internal/folder"
+	"github.com/pipe/pipe/pipeline/internal/report"
+	"github.com/pipe/pipe/pipeline/internal/result"
+	"github.com/pipe/pipe/pipeline/internal/run"
+	"github.com/pipe/pipe/pipeline/internal/spec"
+	"github.com/pipe/pipe/pipeline/internal/usage"
 )
 
-// Confidence is the chance that all of a comparison's intervals hold their true speed-ups.
-const Confidence = 0.95
+// Options say what to compare, and how closely. They are pipeline.CompareOptions, which describes them.
+type Options struct {
+	Prefetch  []string
+	Trials    int
+	TrialTime time.Duration
+	Out       string
+	Progress  func(done, total int)
+}
 
-// Rates holds a rate for each variant and round. Variant 0 is the baseline.
-type Rates [][]float64
+const comparisonFile = "comparison.json"
 
-// Race runs the trials.
-func Race(ctx context.Context, variants, rounds int, trial func(ctx context.Context, variant int) (rate float64, err error)) (Rates, error) {
-	rates := make(Rates, variants)
-	for round := range rounds {
-		for _, variant := range order(variants, round) {
-			rate, err := trial(ctx, variant)
-			if err != nil {
-				return nil, err
-			}
-			rates[variant] = append(rates[variant], rate)
+// Compare measures the variants of one spec, or several specs, against the first. It checks them all before it runs any.
+func Compare(ctx context.Context, paths []string, o spec.Options, c Options) (*result.Comparison, error) {
+	if len(paths) == 0 || c.Trials < 0 || c.Trials == 1 || c.TrialTime < 0 {
+		return nil, usage.Errorf("a comparison needs a spec, and 2 or more --trials for an interval")
+	}
+	variants, err := variantsOf(paths, o, c.Prefetch)
+	if err != nil {
+		return nil, err
+	}
+	first := variants[0].plan
+	for _, warning := range first.Warnings {
+		first.Log().Warn(warning.Error())
+	}
+	r := &result.Comparison{Monitor: first.Spec.Compare.Monitor, Dir: c.Out}
+	if r.Monitor != "" && (c.Trials > 0 || c.TrialTime > 0) {
+		return nil, usage.Errorf("with compare.monitor each variant trains once, in full, so there are no trials to set")
+	}
+	for _, v := range variants {
+		r.Variants = append(r.Variants, result.VariantResult{Name: v.name})
+		if r.Dir == "" && (r.Monitor != "" || v.profile() != nil) {
+			r.Dir = run.NewFolder(first)
 		}
 	}
-	return rates, nil
-}
-
-// order mirrors each even round in the next, which cancels a steady drift, and rotates from one such pair to the next.
-func order(variants, round int) []int {
-	list := make([]int, variants)
-	for i := range list {
-		list[i] = (i + round/2) % variants
+	if dir := folder.Folder(r.Dir); r.Dir != "" && (dir.Occupant() != "" || dir.Has(comparisonFile)) {
+		return nil, usage.Errorf("%s holds results already; choose another --out", dir)
 	}
-	if round%2 == 1 {
-		slices.Reverse(list)
+
+	if err = compareBatches(ctx, r, variants); err == nil && r.Monitor != "" {
+		err = sweep(ctx, r, variants)
+	} else if err == nil {
+		err = timeVariants(ctx, r, variants, c)
 	}
-	return list
-}
-
-// Rate is the geometric mean of a variant's trials.
-func (r Rates) Rate(variant int) float64 { return stat.GeometricMean(r[variant], nil) }
-
-// Interval is a speed-up, with its confidence limits.
-type Interval struct{ Estimate, Low, High float64 }
-
-// SpeedUp compares a variant with another: Student's interval on the logarithms of their ratios in each round,
-// widened by Bonferroni's rule for the number of variants that are compared with the baseline.
-func (r Rates) SpeedUp(variant, over int) Interval {
-	logs := make([]float64, len(r[variant]))
-	for round, rate := range r[variant] {
-		logs[round] = math.Log(rate / r[over][round])
+	if err != nil {
+		return nil, err
 	}
-	mean, deviation := stat.MeanStdDev(logs, nil)
-	n, tail := float64(len(logs)), (1-Confidence)/2/float64(len(r)-1)
-	margin := distuv.StudentsT{Sigma: 1, Nu: n - 1}.Quantile(1-tail) * stat.StdErr(deviation, n)
-	return Interval{math.Exp(mean), math.Exp(mean - margin), math.Exp(mean + margin)}
-}
-
-// Ranking lists the variants from the fastest to the slowest.
-func (r Rates) Ranking() []int {
-	ranking := order(len(r), 0)
-	slices.SortStableFunc(ranking, func(a, b int) int { return cmp.Compare(r.Rate(b), r.Rate(a)) })
-	return ranking
-}
-
-// Winner gives the fastest variant, if it surely beats the baseline; or the baseline, if that surely beats all others.
-func (r Rates) Winner() (variant int, ok bool) {
-	if fastest := r.Ranking()[0]; fastest != 0 {
-		return fastest, r.SpeedUp(fastest, 0).Low > 1
+	if r.Dir == "" {
+		return r, nil
 	}
-	for other := 1; other < len(r); other++ {
-		if r.SpeedUp(other, 0).High >= 1 {
-			return 0, false
-		}
-	}
-	return 0, true
+	return r, errors.Join(folder.WriteJSON(filepath.Join(r.Dir, comparisonFile), r), report.WriteComparison(filepath.Join(r.Dir, folder.Report), r))
 }

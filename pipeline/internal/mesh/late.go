@@ -23,15 +23,15 @@ type lateRead struct {
 // RunsAhead reports whether Step returns before the device has done the step, as a single GPU allows. Only then are
 // StartRead and FinishRead of use.
 func (m *Mesh) RunsAhead() bool {
-	return m.Model != nil && len(m.units) == 1 && m.units[0].bindings.Regions[program.State].Memory.Host() == nil
+	return m.programs.Model != nil && len(m.devices) == 1 && m.devices[0].bindings.Regions[program.State].Memory.Host() == nil
 }
 
 // StartRead queues a download of scalar entries, as the work queued so far leaves them, and does not wait for it.
 // The entries should lie close together, since one copy covers them all. FinishRead must come before another call.
 func (m *Mesh) StartRead(entries []*step.Entry) (err error) {
-	u := m.units[0]
+	d := m.devices[0]
 	if m.late == nil {
-		if m.late, err = newLateRead(u.device); err != nil {
+		if m.late, err = newLateRead(d.device); err != nil {
 			return err
 		}
 	}
@@ -44,9 +44,9 @@ func (m *Mesh) StartRead(entries []*step.Entry) (err error) {
 		r.data = tensor.Alloc(end - r.start)
 	}
 	return cmp.Or(
-		u.Record(r.ready), r.stream.Wait(r.ready),
-		r.stream.Download(r.data, u.bindings.Regions[program.State].Slice(r.start, len(r.data))),
-		r.stream.Record(r.taken), u.Wait(r.taken), // The next step overwrites them.
+		d.stream.Record(r.ready), r.stream.Wait(r.ready),
+		r.stream.Download(r.data, d.bindings.Regions[program.State].Slice(r.start, len(r.data))),
+		r.stream.Record(r.taken), d.stream.Wait(r.taken), // The next step overwrites them.
 	)
 }
 

@@ -25,17 +25,17 @@ type Usage struct {
 
 // Memory plans the memory of each device.
 func (m *Mesh) Memory() []Usage {
-	usages := make([]Usage, len(m.units))
-	for i, u := range m.units {
-		info := u.device.Info()
-		usage := Usage{Device: info.Name, Stage: u.stage, Scratch: tensor.Align(u.needs.scratch), Limit: info.Memory}
-		for _, e := range m.State.Entries {
-			if e.Role == step.Weight && e.On(u.stage) {
+	usages := make([]Usage, len(m.devices))
+	for i, d := range m.devices {
+		info := d.device.Info()
+		usage := Usage{Device: info.Name, Stage: d.stage, Scratch: tensor.Align(d.needs.scratch), Limit: info.Memory}
+		for _, e := range m.programs.State.Entries {
+			if e.Role == step.Weight && e.On(d.stage) {
 				usage.Weights += tensor.Align(e.Bytes())
 			}
 		}
-		usage.Optimizer = m.State.Bytes[u.stage] - usage.Weights
-		usage.Activations = u.needs.arena + m.window(u.stage)*u.needs.frame
+		usage.Optimizer = m.programs.State.Bytes[d.stage] - usage.Weights
+		usage.Activations = d.needs.arena + m.inFlight(d.stage)*d.needs.frame
 		if i == 0 {
 			training, others := m.slotBytes()
 			usage.Prefetch = training + others
@@ -68,12 +68,12 @@ type logical interface {
 func (m *Mesh) Oversubscribed() *Card {
 	needs := map[string]int{}
 	for i, usage := range m.Memory() {
-		share, ok := m.units[i].device.(logical)
+		share, ok := m.devices[i].device.(logical)
 		if !ok {
 			continue
 		}
 		whole, sharers := share.Physical()
-		if needs[whole.Name] += usage.Total; m.WholeCap {
+		if needs[whole.Name] += usage.Total; m.options.Preallocate {
 			needs[whole.Name] = sharers * usage.Limit
 		}
 		if sharers > 1 && needs[whole.Name] > whole.Memory {
@@ -83,10 +83,10 @@ func (m *Mesh) Oversubscribed() *Card {
 	return nil
 }
 
-// slotBytes is the memory for batches. The training set's stay in use while one of the others is read.
+// slotBytes is the memory for batches. The training set keeps its own while another dataset is read, and the others share.
 func (m *Mesh) slotBytes() (training, others int) {
-	for name, demand := range m.Demands {
-		if bytes := demand.deviceBytes(m.units[0].device.Info()); name == step.Train {
+	for name, buffers := range m.options.Inputs {
+		if bytes := buffers.deviceBytes(m.devices[0].device.Info()); name == step.Train {
 			training = bytes
 		} else {
 			others = max(others, bytes)
@@ -98,11 +98,11 @@ func (m *Mesh) slotBytes() (training, others int) {
 // Allocate takes the memory that was planned, in one piece on each device, and sets all of State but the weights.
 func (m *Mesh) Allocate() error {
 	for i, usage := range m.Memory() {
-		u, bytes := m.units[i], usage.Total
-		if m.WholeCap {
+		d, bytes := m.devices[i], usage.Total
+		if m.options.Preallocate {
 			bytes = max(bytes, usage.Limit)
 		}
-		memory, err := u.device.Alloc(max(bytes, 1))
+		memory, err := d.device.Alloc(max(bytes, 1))
 		if err != nil {
 			return fmt.Errorf("%s: %w; pipe plan shows what takes it, and a smaller batch needs less", usage.Device, err)
 		}
@@ -111,63 +111,63 @@ func (m *Mesh) Allocate() error {
 			used += size
 			return device.Span{Memory: memory, Offset: used - size, Size: size}
 		}
-		u.bindings.Regions[program.State] = take(m.State.Bytes[u.stage])
-		u.bindings.Regions[program.Arena] = take(u.needs.arena)
-		u.bindings.Scratch = take(usage.Scratch)
-		for range m.window(u.stage) {
-			u.frames = append(u.frames, take(u.needs.frame))
+		d.bindings.Regions[program.State] = take(m.programs.State.Bytes[d.stage])
+		d.bindings.Regions[program.Arena] = take(d.needs.arena)
+		d.bindings.Scratch = take(usage.Scratch)
+		for range m.inFlight(d.stage) {
+			d.frames = append(d.frames, take(d.needs.frame))
 		}
 		if i == 0 {
 			training, others := m.slotBytes()
-			m.makeFeeds(take(training), take(others))
+			m.makeReceivers(take(training), take(others))
 		}
 	}
 	return m.initialize()
 }
 
-func (m *Mesh) makeFeeds(training, others device.Span) {
-	for name, demand := range m.Demands {
-		m.feeds[name] = &feed{Demand: demand, unit: m.units[0], copies: m.copies, memory: others}
+func (m *Mesh) makeReceivers(training, others device.Span) {
+	for name, buffers := range m.options.Inputs {
+		m.receivers[name] = &batchReceiver{buffers: buffers, device: m.devices[0].device, copies: &m.copies, memory: others}
 		if name == step.Train {
-			m.feeds[name].memory = training
+			m.receivers[name].memory = training
 		}
 	}
 }
 
-// reserveForAnySize plans scratch for the pieces that will be loaded later, and holds their kernels to it. A shorter
-// batch may get a kernel that needs more than the full one's. The limit is fixed, since what those need varies with
-// the threads, and the arena with recomputing, and neither may change the choice of kernels.
-func (u *unit) reserveForAnySize() {
-	u.scratchLimit = min(u.scratchLimit, 16<<20)
-	u.needs.scratch = max(u.needs.scratch, u.scratchLimit)
+// reserveForAnySize sets scratch memory aside for batch sizes that are compiled during the run, since a smaller batch
+// may get a kernel that needs more than the full batch's. The amount is a constant. If it depended on the threads or on
+// recomputing, so would the choice of kernels, and with it the bits of the results.
+func (d *meshDevice) reserveForAnySize() {
+	d.scratchLimit = min(d.scratchLimit, 16<<20)
+	d.needs.scratch = max(d.needs.scratch, d.scratchLimit)
 }
 
-// prepare loads a piece that was not foreseen, such as that for the last batch after a filter. If even its leanest
-// kernels do not fit in the plan, it gets more memory.
-func (u *unit) prepare(piece *program.Piece) error {
-	u.reserve(piece)
-	if err := u.load(piece); err != nil {
+// prepare loads a piece that was not foreseen, such as that for the last batch after a filter. The device gets more
+// memory only when no kernel fits in what was planned.
+func (d *meshDevice) prepare(piece *program.Piece) error {
+	d.reserve(piece)
+	if err := d.load(piece); err != nil {
 		return err
 	}
-	if err := u.widen(&u.bindings.Regions[program.Arena], u.needs.arena); err != nil {
+	if err := d.grow(&d.bindings.Regions[program.Arena], d.needs.arena); err != nil {
 		return err
 	}
-	return u.widen(&u.bindings.Scratch, u.needs.scratch)
+	return d.grow(&d.bindings.Scratch, d.needs.scratch)
 }
 
-func (u *unit) widen(span *device.Span, size int) error {
+func (d *meshDevice) grow(span *device.Span, size int) error {
 	if span.Size >= size {
 		return nil
 	}
-	memory, err := u.device.Alloc(size)
+	memory, err := d.device.Alloc(size)
 	*span = device.Span{Memory: memory, Size: size}
 	return err
 }
 
 // Peak is the most memory that any device has handed out.
 func (m *Mesh) Peak() (most int) {
-	for _, u := range m.units {
-		most = max(most, u.device.PeakBytes())
+	for _, d := range m.devices {
+		most = max(most, d.device.PeakBytes())
 	}
 	return most
 }

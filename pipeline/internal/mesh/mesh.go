@@ -1,4 +1,6 @@
-// Package mesh runs compiled steps on devices: on one, or on replicas of a pipeline of stages.
+// Package mesh runs compiled training and inference steps on devices. It owns their memory and streams, and does the
+// work of PyTorch's DistributedDataParallel and of its pipeline-parallel schedules: a mesh is a number of replicas of
+// the model, each divided over a number of pipeline stages. The common case is one device.
 package mesh
 
 import (
@@ -16,59 +18,58 @@ import (
 
 // Options describe how a mesh runs.
 type Options struct {
-	World    *devices.World
-	Demands  map[string]Demand // by dataset
-	Grouped  bool              // the grouped schedule, in place of the interleaved one
-	WholeCap bool              // take all of each device's memory, and not just what the plan needs
+	World       *devices.World
+	Inputs      map[string]InputBuffers // by dataset
+	Grouped     bool                    // the grouped schedule, in place of the interleaved one
+	Preallocate bool                    // take all the memory that each device may use, and not just what the plan needs
 	// ScratchLimit gives the bytes that kernels may use on a device, from all else that it holds.
 	ScratchLimit func(Usage) int
-	StepTime     time.Duration // how long each batch holds a mesh that has no model
+	StepTime     time.Duration // how long each batch occupies a mesh that has no model
 }
 
-// Mesh is devices with a compiled job loaded on them. One goroutine uses it at a time.
+// Mesh is devices with compiled programs loaded on them. One goroutine uses it at a time.
 type Mesh struct {
-	*step.Compiled
-	Options
-	replicas [][]*unit // by replica, then by stage
-	units    []*unit
-	copies   *copier
-	feeds    map[string]*feed
-	late     *lateRead // made on first use
-	// groups gives what adds up each stage's replicas on their devices, or none. The first call makes them.
+	programs *step.Compiled
+	options  Options
+
+	devices   []*meshDevice
+	replicas  [][]*meshDevice // this rank's, by replica and then by stage
+	copies    copyStream
+	receivers map[string]*batchReceiver
+	late      *lateRead // made on first use
+	// groups gives the all-reduce of each stage, or none if the host must add. The first call makes them.
 	groups func() ([]device.Group, error)
 }
 
-// New plans a job's tensors on devices, of which the first Stages make the first replica. Load and Allocate follow.
-func New(c *step.Compiled, set devices.Set, o Options) (*Mesh, error) {
-	m := &Mesh{Compiled: c, Options: o, feeds: map[string]*feed{}, copies: &copier{}}
+// New plans the programs' tensors on devices, which are given replica by replica. Load and Allocate must follow.
+func New(programs *step.Compiled, set devices.Set, o Options) (*Mesh, error) {
+	m := &Mesh{programs: programs, options: o, receivers: map[string]*batchReceiver{}}
 	m.groups = sync.OnceValues(m.link)
 	var err error
-	if m.copies.lane, err = newLane(set[0], "copies to "+set[0].Info().Name); err != nil {
+	if m.copies.stream, err = newTimedStream(set[0].(device.Device), "copies to "+set[0].Info().Name); err != nil {
 		return nil, err
 	}
-	for i, d := range set {
-		u := &unit{stage: i % c.Stages, state: &c.State, loaded: map[*program.Program]device.Executable{}}
-		if u.lane, err = newLane(d, d.Info().Name); err != nil {
+	for i, open := range set {
+		d := &meshDevice{device: open.(device.Device), stage: i % programs.Stages, state: &programs.State}
+		d.loaded = map[*program.Program]device.Executable{}
+		if d.stream, err = newTimedStream(d.device, open.Info().Name); err != nil {
 			return nil, err
 		}
-		if m.units = append(m.units, u); u.stage == c.Stages-1 {
-			m.replicas = append(m.replicas, m.units[i+1-c.Stages:i+1])
-		}
-	}
-	for _, u := range m.units {
 		for _, routine := range m.routines() {
-			u.reserve(routine[u.stage])
+			d.reserve(routine[d.stage])
 		}
+		m.devices = append(m.devices, d)
 	}
+	m.replicas = slices.Collect(slices.Chunk(m.devices, programs.Stages))
 	return m, nil
 }
 
 func (m *Mesh) routines() (routines []step.Routine) {
-	for _, phase := range m.Phases {
+	for _, phase := range m.programs.Phases {
 		routines = slices.AppendSeq(routines, maps.Values(phase.Routines))
 	}
-	if m.Update != nil {
-		routines = append(routines, m.Update)
+	if m.programs.Update != nil {
+		routines = append(routines, m.programs.Update)
 	}
 	return routines
 }
@@ -76,34 +77,26 @@ func (m *Mesh) routines() (routines []step.Routine) {
 // Load chooses the kernels. It allocates no memory: Memory then tells what Allocate will take.
 func (m *Mesh) Load() error {
 	usages := m.Memory()
-	for _, u := range m.units {
-		u.scratchLimit = max(m.ScratchLimit(usages[u.stage]), 1) // the first replica's, so that all get the same kernels
+	for _, d := range m.devices {
+		// Every replica takes the first one's limit, so that all get the same kernels.
+		d.scratchLimit = max(m.options.ScratchLimit(usages[d.stage]), 1)
 		for _, routine := range m.routines() {
-			if err := u.load(routine[u.stage]); err != nil {
+			if err := d.load(routine[d.stage]); err != nil {
 				return err
 			}
 		}
-		if slices.ContainsFunc(m.Phases, func(p *step.Phase) bool { return p.AnySize }) {
-			u.reserveForAnySize()
+		if slices.ContainsFunc(m.programs.Phases, func(p *step.Phase) bool { return p.AnySize }) {
+			d.reserveForAnySize()
 		}
 	}
 	return nil
 }
 
-// Devices describes the devices, in order.
-func (m *Mesh) Devices() []device.Info {
-	infos := make([]device.Info, len(m.units))
-	for i, u := range m.units {
-		infos[i] = u.device.Info()
-	}
-	return infos
-}
-
-// Implementations names the kernel that each instruction of a program got on the first replica.
-func (m *Mesh) Implementations(p *program.Program) []string {
-	for _, u := range m.replicas[0] {
-		if executable := u.loaded[p]; executable != nil {
-			return executable.Implementations()
+// Executable gives a program as the first replica has loaded it, or nil if it has no instructions.
+func (m *Mesh) Executable(p *program.Program) device.Executable {
+	for _, d := range m.replicas[0] {
+		if executable := d.loaded[p]; executable != nil {
+			return executable
 		}
 	}
 	return nil
@@ -111,15 +104,15 @@ func (m *Mesh) Implementations(p *program.Program) []string {
 
 // Receiver takes a dataset's batches. The iterator that had it before must be closed.
 func (m *Mesh) Receiver(dataset string) stages.Receiver {
-	f := m.feeds[dataset]
-	f.given = 0
-	return f
+	r := m.receivers[dataset]
+	r.given = 0
+	return r
 }
 
 // Wait blocks until all queued work is done.
 func (m *Mesh) Wait() error {
-	for _, u := range m.units {
-		if err := u.settle(); err != nil {
+	for _, d := range m.devices {
+		if err := d.stream.finish(); err != nil {
 			return err
 		}
 	}
@@ -128,20 +121,18 @@ func (m *Mesh) Wait() error {
 
 // Busy is how long the busiest device had worked at the last Wait.
 func (m *Mesh) Busy() (most time.Duration) {
-	for _, u := range m.units {
-		most = max(most, u.busy)
+	for _, d := range m.devices {
+		most = max(most, d.stream.busy)
 	}
 	return most
 }
 
 // Trace sends all later work of the devices to a tracer, or with nil to none.
 func (m *Mesh) Trace(tracer Tracer) error {
-	for _, u := range m.units {
-		if err := u.trace(tracer); err != nil {
+	for _, d := range m.devices {
+		if err := d.stream.trace(tracer); err != nil {
 			return err
 		}
 	}
-	m.copies.Lock()
-	defer m.copies.Unlock()
-	return m.copies.trace(tracer)
+	return m.copies.do(func(s *timedStream) error { return s.trace(tracer) })
 }

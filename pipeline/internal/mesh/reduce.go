@@ -10,8 +10,10 @@ import (
 	"github.com/pipe/pipe/pipeline/internal/step"
 )
 
-// Keeps reports whether an element of a pass goes to one of this rank's replicas.
-func (m *Mesh) Keeps(element int) bool { return element%m.Replicas/len(m.replicas) == m.World.Rank }
+// Keeps reports whether a batch, given by its number in the pass, goes to one of this rank's replicas.
+func (m *Mesh) Keeps(batch int) bool {
+	return batch%m.programs.Replicas/len(m.replicas) == m.options.World.Rank
+}
 
 // errOtherRank stops the ranks that a signal has not reached yet.
 var errOtherRank = fmt.Errorf("another rank was stopped: %w", context.Canceled)
@@ -22,16 +24,16 @@ func (m *Mesh) Agree(outcome error) error {
 	if outcome != nil && !errors.Is(outcome, context.Canceled) {
 		return outcome
 	}
-	stopped, err := m.World.Any(outcome != nil)
+	stopped, err := m.options.World.Any(outcome != nil)
 	if err == nil && stopped && outcome == nil {
 		return errOtherRank
 	}
 	return errors.Join(outcome, err)
 }
 
-// addReplicas gives each replica the sum of all replicas' Pending entries.
-func (m *Mesh) addReplicas() error {
-	if m.Replicas == 1 {
+// allReduce gives each replica the sum of all replicas' Pending entries.
+func (m *Mesh) allReduce() error {
+	if m.programs.Replicas == 1 {
 		return nil
 	}
 	groups, err := m.groups()
@@ -39,11 +41,11 @@ func (m *Mesh) addReplicas() error {
 		return err
 	}
 	if groups == nil {
-		return m.addOnHost()
+		return m.allReduceOnHost()
 	}
 	for _, group := range groups {
 		// A device would wait for ever for one that has failed, and two sums at once on a card can block each other.
-		if len(m.units) > 1 {
+		if len(m.devices) > 1 {
 			if err := m.Wait(); err != nil {
 				return err
 			}
@@ -56,17 +58,17 @@ func (m *Mesh) addReplicas() error {
 }
 
 func (m *Mesh) link() ([]device.Group, error) {
-	stages := make([][]device.Member, m.Stages)
-	for _, u := range m.units {
-		stages[u.stage] = append(stages[u.stage], device.Member{Stream: u.Stream, Span: u.pending()})
+	stages := make([][]device.Member, m.programs.Stages)
+	for _, d := range m.devices {
+		stages[d.stage] = append(stages[d.stage], device.Member{Stream: d.stream.Stream, Span: d.pending()})
 	}
-	return m.units[0].device.(device.Linker).Link(m.World, stages)
+	return m.devices[0].device.(device.Linker).Link(m.options.World, stages)
 }
 
-// addOnHost adds first this rank's replicas, in order, and then all ranks'.
-func (m *Mesh) addOnHost() error {
-	for stage := range m.Stages {
-		if m.State.Pending[stage].Size == 0 {
+// allReduceOnHost adds first this rank's replicas, in order, and then all ranks'.
+func (m *Mesh) allReduceOnHost() error {
+	for stage := range m.programs.Stages {
+		if m.programs.State.Pending[stage].Size == 0 {
 			continue
 		}
 		first := m.replicas[0][stage]
@@ -77,11 +79,11 @@ func (m *Mesh) addOnHost() error {
 			}
 		}
 		if err == nil {
-			err = m.World.Sum(tensor.Of(tensor.View[float32](sum)))
+			err = m.options.World.Sum(tensor.Of(tensor.View[float32](sum)))
 		}
 		for _, replica := range m.replicas {
-			if u := replica[stage]; err == nil && (u != first || u.staging != nil) {
-				err = u.Upload(u.pending(), sum)
+			if d := replica[stage]; err == nil && (d != first || d.staging != nil) {
+				err = d.stream.Upload(d.pending(), sum)
 			}
 		}
 		if err != nil {
@@ -91,8 +93,8 @@ func (m *Mesh) addOnHost() error {
 	return nil
 }
 
-func (u *unit) addPendingTo(sum []float32) error {
-	part, err := u.fetch(u.pending(), &u.staging)
+func (d *meshDevice) addPendingTo(sum []float32) error {
+	part, err := d.fetch(d.pending(), &d.staging)
 	if err == nil {
 		for i, value := range tensor.View[float32](part) {
 			sum[i] += value
@@ -108,5 +110,5 @@ func (m *Mesh) Sum(e *step.Entry) ([]float64, error) {
 	if err != nil || e.Role != step.Total {
 		return sum, err
 	}
-	return sum, m.World.Sum(tensor.Of(sum))
+	return sum, m.options.World.Sum(tensor.Of(sum))
 }

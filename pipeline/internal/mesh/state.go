@@ -3,7 +3,6 @@ package mesh
 import (
 	"cmp"
 
-	"github.com/pipe/pipe/internal/device"
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/pipeline/internal/step"
@@ -12,8 +11,8 @@ import (
 
 // Reset puts State back as it was after Allocate.
 func (m *Mesh) Reset() error {
-	for _, u := range m.units {
-		if err := u.Fill(u.bindings.Regions[program.State], 0); err != nil {
+	for _, d := range m.devices {
+		if err := d.stream.Fill(d.bindings.Regions[program.State], 0); err != nil {
 			return err
 		}
 	}
@@ -21,7 +20,7 @@ func (m *Mesh) Reset() error {
 }
 
 func (m *Mesh) initialize() error {
-	for _, e := range m.State.Entries {
+	for _, e := range m.programs.State.Entries {
 		if e.Initial != nil {
 			if err := m.Write(e, tensor.Bytes(e.Initial)); err != nil {
 				return err
@@ -33,9 +32,9 @@ func (m *Mesh) initialize() error {
 
 // Write sets an entry on every device that holds it.
 func (m *Mesh) Write(e *step.Entry, data []byte) error {
-	for _, u := range m.units {
-		if e.On(u.stage) {
-			if err := u.Upload(u.entry(e), data); err != nil {
+	for _, d := range m.devices {
+		if e.On(d.stage) {
+			if err := d.stream.Upload(d.entry(e), data); err != nil {
 				return err
 			}
 		}
@@ -49,7 +48,7 @@ func (m *Mesh) SetScalings(fields []stages.Field) error {
 		for _, scaling := range field.Scalings {
 			scales, offsets := scaling.Factors()
 			scalesName, offsetsName := step.ScalingEntries(scaling.Name)
-			err := cmp.Or(m.Write(m.State.Find(scalesName), tensor.Bytes(scales)), m.Write(m.State.Find(offsetsName), tensor.Bytes(offsets)))
+			err := cmp.Or(m.Write(m.programs.State.Find(scalesName), tensor.Bytes(scales)), m.Write(m.programs.State.Find(offsetsName), tensor.Bytes(offsets)))
 			if err != nil {
 				return err
 			}
@@ -62,8 +61,8 @@ func (m *Mesh) SetScalings(fields []stages.Field) error {
 func (m *Mesh) Zero(entries ...*step.Entry) error {
 	for _, e := range entries {
 		for _, replica := range m.replicas {
-			u := replica[e.Stage]
-			if err := u.Fill(u.entry(e), 0); err != nil {
+			d := replica[e.Stage]
+			if err := d.stream.Fill(d.entry(e), 0); err != nil {
 				return err
 			}
 		}
@@ -74,26 +73,6 @@ func (m *Mesh) Zero(entries ...*step.Entry) error {
 // Read gives the first replica's copy of an entry, as it is after all queued work. The result may be the device's own
 // memory, so it holds only until the mesh is next used.
 func (m *Mesh) Read(e *step.Entry) (tensor.Tensor, error) { return m.replicas[0][e.Stage].read(e) }
-
-func (u *unit) read(e *step.Entry) (tensor.Tensor, error) {
-	data, err := u.fetch(u.entry(e), new([]byte))
-	return tensor.Tensor{Type: e.Type(), Data: data}, err
-}
-
-// fetch gives the bytes of a span once all queued work is done: its own if the host can address them, and otherwise a
-// copy in staging, which it grows if need be.
-func (u *unit) fetch(span device.Span, staging *[]byte) ([]byte, error) {
-	if host := span.Memory.Host(); host != nil {
-		return host[span.Offset:][:span.Size], u.settle()
-	}
-	if len(*staging) < span.Size {
-		*staging = tensor.Alloc(span.Size)
-	}
-	if err := u.Download((*staging)[:span.Size], span); err != nil {
-		return nil, err
-	}
-	return (*staging)[:span.Size], u.settle()
-}
 
 // Numbers gives a copy of an entry as float64. It adds up the shares that this rank's replicas hold of a Total.
 func (m *Mesh) Numbers(e *step.Entry) ([]float64, error) {
@@ -115,12 +94,12 @@ func (m *Mesh) Numbers(e *step.Entry) ([]float64, error) {
 
 // Number gives the Float32 or Float64 scalar of a name, or 0 if the job has none. It allocates nothing.
 func (m *Mesh) Number(name string) (float64, error) {
-	e := m.State.Find(name)
+	e := m.programs.State.Find(name)
 	if e == nil {
 		return 0, nil
 	}
-	u := m.replicas[0][e.Stage]
-	data, err := u.fetch(u.entry(e), &u.staging)
+	d := m.replicas[0][e.Stage]
+	data, err := d.fetch(d.entry(e), &d.staging)
 	if err != nil {
 		return 0, err
 	}

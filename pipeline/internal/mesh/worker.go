@@ -10,153 +10,157 @@ import (
 	"github.com/pipe/pipe/pipeline/internal/step"
 )
 
-// trip is one batch on its way through a replica's stages and back.
-type trip struct {
+// microBatch is one batch on its way forward through a replica's stages, and back.
+type microBatch struct {
 	routine step.Routine
-	at      place
+	at      batchPosition
 	frames  []device.Span // on each stage that it has reached
 
-	indices         []int
-	sink            Sink
-	turn, delivered chan struct{} // closed when the batch before this one, and this one, have gone to the sink
+	indices []int
+	sink    Sink
+	// Outputs reach the sink in order. These are closed when the previous batch's has, and when this one's has.
+	previous, delivered chan struct{}
 }
 
-// worker drives one unit. It hands a trip on only when its device has finished with it, so no stream ever waits for
-// another device's.
-type worker struct {
-	*unit
-	replica           []*unit
-	free              chan device.Span
-	forward, backward chan *trip
-	before, after     *worker
+// stageWorker drives one device. It hands a micro-batch on only when the device has finished with it, so no stream ever
+// waits for another device's.
+type stageWorker struct {
+	device                      *meshDevice
+	replica                     []*meshDevice
+	freeFrames                  chan device.Span
+	forwardQueue, backwardQueue chan *microBatch
+	previous, next              *stageWorker
 }
 
-// startPipelines starts a worker for each unit, and gives the first of each replica. Closing its forward channel ends
-// them all, once their trips are over.
-func (m *Mesh) startPipelines(ctx context.Context, group *errgroup.Group) (firsts []*worker) {
-	var workers []*worker
-	for i, u := range m.units {
-		room := m.window(0) // No more trips than this are under way, so handing one on never blocks.
-		w := &worker{
-			unit: u, replica: m.replicas[i/m.Stages], free: make(chan device.Span, len(u.frames)),
-			forward: make(chan *trip, room), backward: make(chan *trip, room),
+// startWorkers starts a worker for each device, and gives the first of each replica. Closing that one's forwardQueue
+// ends all of the replica's workers, once their micro-batches are done.
+func (m *Mesh) startWorkers(ctx context.Context, group *errgroup.Group) (firstStages []*stageWorker) {
+	room := m.inFlight(0) // No replica has more micro-batches than this, so handing one on never blocks.
+	for _, replica := range m.replicas {
+		workers := make([]*stageWorker, len(replica))
+		for stage, d := range replica {
+			w := &stageWorker{
+				device: d, replica: replica, freeFrames: make(chan device.Span, len(d.frames)),
+				forwardQueue: make(chan *microBatch, room), backwardQueue: make(chan *microBatch, room),
+			}
+			for _, frame := range d.frames {
+				w.freeFrames <- frame
+			}
+			if workers[stage] = w; stage > 0 {
+				w.previous, workers[stage-1].next = workers[stage-1], w
+			}
 		}
-		for _, frame := range u.frames {
-			w.free <- frame
+		for _, w := range workers {
+			group.Go(func() error { return w.work(ctx) })
 		}
-		if u.stage == 0 {
-			firsts = append(firsts, w)
-		} else {
-			w.before, workers[i-1].after = workers[i-1], w
-		}
-		workers = append(workers, w)
+		firstStages = append(firstStages, workers[0])
 	}
-	for _, w := range workers {
-		group.Go(func() error { return w.work(ctx) })
-	}
-	return firsts
+	return firstStages
 }
 
-// work runs forward passes until the stage's window is full, and from then on one backward pass for each.
-func (w *worker) work(ctx context.Context) error {
+// work runs forward passes until every frame is in use, and from then on one backward pass for each forward pass.
+func (w *stageWorker) work(ctx context.Context) error {
 	held := 0
 	for {
-		t, err := receive(ctx, w.forward)
+		b, err := receive(ctx, w.forwardQueue)
 		if err != nil {
 			return err
 		}
-		if t == nil {
+		if b == nil {
 			break
 		}
-		if err := w.advance(ctx, t); err != nil {
+		if err := w.forward(ctx, b); err != nil {
 			return err
 		}
-		if held++; held == len(w.frames) {
-			if err := w.retire(ctx); err != nil {
+		if held++; held == len(w.device.frames) {
+			if err := w.backward(ctx); err != nil {
 				return err
 			}
 			held--
 		}
 	}
-	if w.after != nil {
-		close(w.after.forward)
+	if w.next != nil {
+		close(w.next.forwardQueue)
 	}
 	for range held {
-		if err := w.retire(ctx); err != nil {
+		if err := w.backward(ctx); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// advance runs a trip's forward pass, and hands it to the next stage; the last hands it back to itself.
-func (w *worker) advance(ctx context.Context, t *trip) error {
-	if len(t.frames) == w.stage {
-		t.frames = append(t.frames, <-w.free) // The window leaves one.
+// forward runs a micro-batch's forward pass, and hands it to the next stage. The last stage hands it back to itself.
+func (w *stageWorker) forward(ctx context.Context, b *microBatch) error {
+	d := w.device
+	if len(b.frames) == d.stage {
+		b.frames = append(b.frames, <-w.freeFrames) // work always leaves one free.
 	}
-	piece, frame := t.routine[w.stage], t.frames[w.stage]
-	if err := w.prepare(piece); err != nil {
+	piece, frame := b.routine[d.stage], b.frames[d.stage]
+	if err := d.prepare(piece); err != nil {
 		return err
 	}
 	for _, transfer := range piece.Pull {
-		own, twin := w.ends(t, transfer)
-		if err := w.Copy(own, twin); err != nil {
+		own, earlier := w.ends(b, transfer)
+		if err := d.stream.Copy(own, earlier); err != nil {
 			return err
 		}
 	}
-	if err := w.announce(t.at); err != nil {
+	if err := d.setPosition(b.at); err != nil {
 		return err
 	}
-	if err := w.run(ctx, piece.Forward, frame); err != nil {
+	if err := d.run(ctx, piece.Forward, frame); err != nil {
 		return err
 	}
-	if err := w.settle(); err != nil {
+	if err := d.stream.finish(); err != nil {
 		return err
 	}
-	if w.after != nil {
-		return send(ctx, w.after.forward, t)
+	if w.next != nil {
+		return send(ctx, w.next.forwardQueue, b)
 	}
-	if t.sink != nil {
-		if _, err := receive(ctx, t.turn); err != nil {
+	if b.sink != nil {
+		if _, err := receive(ctx, b.previous); err != nil {
 			return err
 		}
-		if err := w.deliver(piece.Forward.Outputs[0], frame, t.indices, t.sink); err != nil {
+		if err := d.deliver(piece.Forward.Outputs[0], frame, b.indices, b.sink); err != nil {
 			return err
 		}
-		close(t.delivered)
+		close(b.delivered)
 	}
-	return send(ctx, w.backward, t)
+	return send(ctx, w.backwardQueue, b)
 }
 
-// retire runs the backward pass of the oldest trip, and hands it to the stage before.
-func (w *worker) retire(ctx context.Context) error {
-	t, err := receive(ctx, w.backward)
+// backward runs the backward pass of the oldest micro-batch, and hands it to the previous stage.
+func (w *stageWorker) backward(ctx context.Context) error {
+	b, err := receive(ctx, w.backwardQueue)
 	if err != nil {
 		return err
 	}
-	piece, frame := t.routine[w.stage], t.frames[w.stage]
-	if err := w.announce(t.at); err != nil {
+	d := w.device
+	piece, frame := b.routine[d.stage], b.frames[d.stage]
+	if err := d.setPosition(b.at); err != nil {
 		return err
 	}
-	if err := w.run(ctx, piece.Backward, frame); err != nil {
+	if err := d.run(ctx, piece.Backward, frame); err != nil {
 		return err
 	}
 	for _, transfer := range piece.Push {
-		own, twin := w.ends(t, transfer)
-		if err := w.Copy(twin, own); err != nil {
+		own, earlier := w.ends(b, transfer)
+		if err := d.stream.Copy(earlier, own); err != nil {
 			return err
 		}
 	}
-	if err := w.settle(); err != nil {
+	if err := d.stream.finish(); err != nil {
 		return err
 	}
-	w.free <- frame
-	if w.before != nil {
-		return send(ctx, w.before.backward, t)
+	w.freeFrames <- frame
+	if w.previous != nil {
+		return send(ctx, w.previous.backwardQueue, b)
 	}
 	return nil
 }
 
-func (w *worker) ends(t *trip, transfer program.Transfer) (own, twin device.Span) {
-	return w.find(transfer.Own, t.frames[w.stage]), w.replica[transfer.Stage].find(transfer.Twin, t.frames[transfer.Stage])
+// ends gives the memory on this stage and on the earlier one that a transfer copies between.
+func (w *stageWorker) ends(b *microBatch, transfer program.Transfer) (own, earlier device.Span) {
+	return w.device.find(transfer.Own, b.frames[w.device.stage]), w.replica[transfer.Stage].find(transfer.Twin, b.frames[transfer.Stage])
 }

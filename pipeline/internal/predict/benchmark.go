@@ -39,13 +39,13 @@ func (j *Job) Time(ctx context.Context, run *train.Run) (*Speed, error) {
 		samples++
 		return nil
 	}
-	if err := j.each(ctx, run, (&stopwatch{limit: warmUpBatches}).watch, count); err != nil {
+	if err := j.each(ctx, run, &stopwatch{limit: warmUpBatches}, count); err != nil {
 		return nil, err
 	}
 	samples = 0
 	watch, start := &stopwatch{}, time.Now()
 	for len(watch.millis) < timedBatches || time.Since(start) < timedDuration {
-		if err := j.each(ctx, run, watch.watch, count); err != nil {
+		if err := j.each(ctx, run, watch, count); err != nil {
 			return nil, err
 		}
 		if samples == 0 {
@@ -68,7 +68,8 @@ type stopwatch struct {
 	millis []float64
 }
 
-func (s *stopwatch) watch(next mesh.Batches, sink mesh.Sink) (mesh.Batches, mesh.Sink) {
+// wrap starts the clock when the mesh takes a batch, and stops it when the batch's output comes back.
+func (s *stopwatch) wrap(next mesh.Batches, sink mesh.Sink) (mesh.Batches, mesh.Sink) {
 	enter := func(ctx context.Context) (*stages.Batch, error) {
 		if s.limit > 0 && len(s.starts) == s.limit {
 			return nil, nil

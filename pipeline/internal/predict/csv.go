@@ -13,7 +13,7 @@ import (
 )
 
 type csvWriter struct {
-	draft   *folder.Draft
+	file    *folder.PendingFile
 	rows    *csv.Writer
 	classes []string
 	started bool
@@ -26,9 +26,9 @@ func checkCSV(sample tensor.Type) error {
 	return nil
 }
 
-func newCSV(j *Job, path string) (writer, error) {
-	draft, err := folder.NewDraft(path)
-	return &csvWriter{draft: draft, rows: csv.NewWriter(draft), classes: j.Classes}, err
+func newCSV(path string, classes []string) (writer, error) {
+	file, err := folder.Create(path)
+	return &csvWriter{file: file, rows: csv.NewWriter(file), classes: classes}, err
 }
 
 func (w *csvWriter) write(p prediction) error {
@@ -96,5 +96,5 @@ func (w *csvWriter) finish(err error) error {
 	if w.rows.Flush(); err == nil {
 		err = w.rows.Error()
 	}
-	return w.draft.Finish(err)
+	return w.file.Finish(err)
 }

@@ -13,7 +13,7 @@ import (
 // format is a way to store predictions.
 type format struct {
 	check  func(sample tensor.Type) error
-	create func(j *Job, path string) (writer, error)
+	create func(path string, classes []string) (writer, error)
 }
 
 // writer streams predictions to the disk.

@@ -15,16 +15,16 @@ import (
 )
 
 type tiffWriter struct {
-	draft *folder.Draft
+	file  *folder.PendingFile
 	pages *tiff.Writer
 }
 
-func newTIFF(_ *Job, path string) (writer, error) {
-	draft, err := folder.NewDraft(path)
+func newTIFF(path string, _ []string) (writer, error) {
+	file, err := folder.Create(path)
 	if err != nil {
 		return nil, err
 	}
-	return &tiffWriter{draft, tiff.NewWriter(draft)}, nil
+	return &tiffWriter{file, tiff.NewWriter(file)}, nil
 }
 
 func (w *tiffWriter) write(p prediction) error { return w.pages.WritePage(p.result) }
@@ -33,26 +33,26 @@ func (w *tiffWriter) finish(err error) error {
 	if err == nil {
 		err = w.pages.Close()
 	}
-	return w.draft.Finish(err)
+	return w.file.Finish(err)
 }
 
 // pngWriter fills a hidden folder, which takes its name once it is whole.
 type pngWriter struct {
-	path, draft string
-	taken       map[string]bool
+	path, hidden string
+	taken        map[string]bool
 }
 
-func newPNGs(_ *Job, path string) (writer, error) {
+func newPNGs(path string, _ []string) (writer, error) {
 	path = filepath.Clean(path)
-	draft := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".part")
-	if err := os.RemoveAll(draft); err != nil {
+	hidden := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".part")
+	if err := os.RemoveAll(hidden); err != nil {
 		return nil, err
 	}
-	return &pngWriter{path, draft, map[string]bool{}}, os.MkdirAll(draft, 0o777)
+	return &pngWriter{path, hidden, map[string]bool{}}, os.MkdirAll(hidden, 0o777)
 }
 
 func (w *pngWriter) write(p prediction) error {
-	file, err := os.Create(filepath.Join(w.draft, w.name(p.sample)))
+	file, err := os.Create(filepath.Join(w.hidden, w.name(p.sample)))
 	if err != nil {
 		return err
 	}
@@ -82,14 +82,14 @@ var (
 
 // finish moves the files one by one if the folder is there already, so that it replaces nothing but their names.
 func (w *pngWriter) finish(err error) error {
-	if err == nil && os.Rename(w.draft, w.path) != nil {
+	if err == nil && os.Rename(w.hidden, w.path) != nil {
 		var files []os.DirEntry
-		files, err = os.ReadDir(w.draft)
+		files, err = os.ReadDir(w.hidden)
 		for _, file := range files {
 			if err == nil {
-				err = os.Rename(filepath.Join(w.draft, file.Name()), filepath.Join(w.path, file.Name()))
+				err = os.Rename(filepath.Join(w.hidden, file.Name()), filepath.Join(w.path, file.Name()))
 			}
 		}
 	}
-	return errors.Join(err, os.RemoveAll(w.draft))
+	return errors.Join(err, os.RemoveAll(w.hidden))
 }

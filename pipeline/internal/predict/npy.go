@@ -14,7 +14,7 @@ import (
 
 // npyWriter leaves room for the header, and fills that in once it has counted the samples.
 type npyWriter struct {
-	draft  *folder.Draft
+	file   *folder.PendingFile
 	buffer *bufio.Writer
 	sample tensor.Type
 	count  int
@@ -23,12 +23,12 @@ type npyWriter struct {
 // npyHeaderBytes holds a header of version 1 with any shape that a sample can have.
 const npyHeaderBytes = 512
 
-func newNPY(_ *Job, path string) (writer, error) {
-	draft, err := folder.NewDraft(path)
+func newNPY(path string, _ []string) (writer, error) {
+	file, err := folder.Create(path)
 	if err != nil {
 		return nil, err
 	}
-	w := &npyWriter{draft: draft, buffer: bufio.NewWriter(draft)}
+	w := &npyWriter{file: file, buffer: bufio.NewWriter(file)}
 	_, err = w.buffer.Write(make([]byte, npyHeaderBytes))
 	return w, err
 }
@@ -52,7 +52,7 @@ func (w *npyWriter) finish(err error) error {
 	if err == nil {
 		err = w.writeHeader()
 	}
-	return w.draft.Finish(err)
+	return w.file.Finish(err)
 }
 
 func (w *npyWriter) writeHeader() error {
@@ -68,6 +68,6 @@ func (w *npyWriter) writeHeader() error {
 	copy(header, text.Bytes()[:text.Len()-1])
 	binary.LittleEndian.PutUint16(header[8:], npyHeaderBytes-10)
 	header[npyHeaderBytes-1] = '\n'
-	_, err := w.draft.WriteAt(header, 0)
+	_, err := w.file.WriteAt(header, 0)
 	return err
 }

@@ -1,4 +1,5 @@
-// Package predict runs a dataset through a model, and saves the outputs or times them.
+// Package predict runs a dataset through a model in inference mode, and saves the outputs or measures their speed. It
+// cuts images that are too large into tiles, as MONAI's sliding-window inference does.
 package predict
 
 import (
@@ -56,17 +57,14 @@ func (c *Choice) UnmarshalText(text []byte) error {
 
 // Job is a Spec that has been checked against a model's output.
 type Job struct {
-	*Spec
-	Data    *stages.Dataset
-	Classes []string // the names of the classes, where known
-
+	spec   *Spec
 	ops    *stages.Transform
 	format format
 }
 
 // Compile checks a spec for an output of one sample's shape. It gives nil after a fault.
-func Compile(spec *Spec, data *stages.Dataset, output tensor.Shape, env stages.Env, faults *schema.Faults) *Job {
-	job := &Job{Spec: spec, Data: data}
+func Compile(spec *Spec, output tensor.Shape, env stages.Env, faults *schema.Faults) *Job {
+	job := &Job{spec: spec}
 	job.ops = stages.CompileOps(spec.Ops, "output", tensor.Type{DType: tensor.Float32, Shape: output}, env, faults)
 	switch at := spec.At("save"); {
 	case job.ops == nil:
@@ -95,9 +93,9 @@ func (s *Spec) Path(f folder.Folder) string {
 	return f.Path(s.Save)
 }
 
-// Write predicts each sample once, and saves the results. It counts them.
-func (j *Job) Write(ctx context.Context, run *train.Run) (samples int, err error) {
-	w, err := j.format.create(j, j.Path(run.Folder))
+// Write predicts each sample once, and saves the results. It counts them. The classes name the outputs, and may be nil.
+func (j *Job) Write(ctx context.Context, run *train.Run, path string, classes []string) (samples int, err error) {
+	w, err := j.format.create(path, classes)
 	if err != nil {
 		return 0, err
 	}
@@ -107,7 +105,7 @@ func (j *Job) Write(ctx context.Context, run *train.Run) (samples int, err error
 			return err
 		}
 		samples++
-		return w.write(prediction{j.Data.SampleName(index), output, result})
+		return w.write(prediction{run.Data[step.Predict].SampleName(index), output, result})
 	})
 	if err == nil && samples == 0 {
 		err = errNoSamples
@@ -115,20 +113,17 @@ func (j *Job) Write(ctx context.Context, run *train.Run) (samples int, err error
 	return samples, w.finish(err)
 }
 
-// watcher stands between the mesh and the batches and outputs of a pass.
-type watcher func(mesh.Batches, mesh.Sink) (mesh.Batches, mesh.Sink)
-
-// each makes one pass, and gives f the output for each sample, in order. The watcher may be nil.
-func (j *Job) each(ctx context.Context, run *train.Run, watch watcher, f func(index int, output tensor.Tensor) error) error {
+// each makes one pass, and gives f the output for each sample, in order. The stopwatch may be nil.
+func (j *Job) each(ctx context.Context, run *train.Run, watch *stopwatch, f func(index int, output tensor.Tensor) error) error {
 	var next mesh.Batches
 	var sink mesh.Sink
-	if j.Tile != nil {
-		tiler, err := j.newTiler(ctx, run, f)
+	if j.spec.Tile != nil {
+		tiler, err := newTiler(ctx, j.spec.Tile, run, f)
 		if err != nil {
 			return err
 		}
 		defer tiler.images.Close()
-		next, sink = tiler.next, tiler.take
+		next, sink = tiler.next, tiler.join
 	} else {
 		reader, err := run.Read(ctx, step.Predict, stages.Options{Passes: 1})
 		if err != nil {
@@ -145,9 +140,9 @@ func (j *Job) each(ctx context.Context, run *train.Run, watch watcher, f func(in
 		}
 	}
 	if watch != nil {
-		next, sink = watch(next, sink)
+		next, sink = watch.wrap(next, sink)
 	}
-	phase := run.Mesh.Phase(step.Predict)
+	phase := run.Programs.Phase(step.Predict)
 	if err := run.Mesh.Run(ctx, phase, next, sink); err != nil {
 		return err
 	}

@@ -19,13 +19,13 @@ import (
 // Tile cuts images into pieces, which the model takes one at a time.
 type Tile struct {
 	schema.Place
-	Size    schema.Size2D `spec:"size,required" min:"1" max:"65536" doc:"What the model is given. If its output is smaller, as with valid padding, that is the middle."`
+	Size    schema.Size2D `spec:"size,required" min:"1" max:"65536" doc:"The size of the model's input. If the output is smaller, as with valid padding, it covers the middle of the tile."`
 	Overlap schema.Size2D `spec:"overlap" min:"0" doc:"How far the outputs of neighbours overlap. Each pixel comes from the nearest centre."`
 }
 
-// TileDemand is what tiles need of the device.
-func TileDemand(input step.Input) mesh.Demand {
-	return mesh.Demand{Slots: 1, SlotBytes: input.SlotBytes}
+// TileBuffers is the input memory that tiles need: one slot, for one tile.
+func TileBuffers(input step.Input) mesh.InputBuffers {
+	return mesh.InputBuffers{Slots: 1, SlotBytes: input.SlotBytes}
 }
 
 // Input describes the tiles of a field of images, made larger by extra pixels each way.
@@ -63,19 +63,19 @@ func (a axis) owned(i int) (from, to int) {
 	return from, to
 }
 
-// canvas is one image on its way through the model.
-type canvas struct {
+// tiledImage is one image whose tiles are on their way through the model.
+type tiledImage struct {
 	index         int
 	rows, columns axis
-	cut, joined   int // tiles
+	cut, joined   int // the tiles that have gone to the model, and those that have come back
 	output        tensor.Tensor
 }
 
-func (p *canvas) tiles() int { return p.rows.count() * p.columns.count() }
+func (p *tiledImage) tiles() int { return p.rows.count() * p.columns.count() }
 
 // tiler gives the mesh tiles in place of batches, and joins their outputs.
 type tiler struct {
-	*Tile
+	tile    *Tile
 	images  *stages.Iterator
 	batched bool
 	field   int
@@ -86,22 +86,22 @@ type tiler struct {
 	batch   *stages.Batch // of images
 	used    int           // of its samples
 	image   tensor.Tensor
-	current *canvas
+	current *tiledImage
 
 	mu      sync.Mutex // On a mesh, outputs arrive on another goroutine.
-	waiting []*canvas
+	waiting []*tiledImage
 }
 
-func (j *Job) newTiler(ctx context.Context, run *train.Run, done func(int, tensor.Tensor) error) (t *tiler, err error) {
-	phase := run.Mesh.Phase(step.Predict)
+func newTiler(ctx context.Context, tile *Tile, run *train.Run, done func(int, tensor.Tensor) error) (t *tiler, err error) {
+	phase := run.Programs.Phase(step.Predict)
 	field := phase.Fields[0]
-	t = &tiler{Tile: j.Tile, done: done, in: field.Type, out: tensor.Type{DType: tensor.Float32, Shape: phase.Output[1:]}}
-	t.field = slices.IndexFunc(j.Data.Fields(), func(f stages.Field) bool { return f.Name == field.Name })
+	t = &tiler{tile: tile, done: done, in: field.Type, out: tensor.Type{DType: tensor.Float32, Shape: phase.Output[1:]}}
+	t.field = slices.IndexFunc(run.Data[step.Predict].Fields(), func(f stages.Field) bool { return f.Name == field.Name })
 	if t.slot, err = run.Mesh.Receiver(step.Predict).NewSlot(phase.SlotBytes); err != nil {
 		return nil, err
 	}
 	t.images, err = run.Open(ctx, step.Predict, stages.Options{Passes: 1, Logger: run.Log})
-	t.batched = j.Data.BatchSize() > 0
+	t.batched = run.Data[step.Predict].BatchSize() > 0
 	return t, err
 }
 
@@ -117,15 +117,15 @@ func (t *tiler) next(ctx context.Context) (*stages.Batch, error) {
 	if err != nil {
 		return nil, err
 	}
-	p, pixel := t.current, t.in.Bytes()/(t.Size.H*t.Size.W)
+	p, pixel := t.current, t.in.Bytes()/(t.tile.Size.H*t.tile.Size.W)
 	if len(t.image.Data) != p.rows.length*p.columns.length*pixel {
 		return nil, fmt.Errorf("sample %d is %v, but tiles have %d channels", p.index, t.image.Shape, t.in.Shape.Last())
 	}
 	row, column := p.cut/p.columns.count(), p.cut%p.columns.count()
-	for y := range t.Size.H {
+	for y := range t.tile.Size.H {
 		line := t.image.Row(p.rows.source(row, y)).Data
-		for x := range t.Size.W {
-			copy(tile[(y*t.Size.W+x)*pixel:], line[p.columns.source(column, x)*pixel:][:pixel])
+		for x := range t.tile.Size.W {
+			copy(tile[(y*t.tile.Size.W+x)*pixel:], line[p.columns.source(column, x)*pixel:][:pixel])
 		}
 	}
 	p.cut++
@@ -143,10 +143,10 @@ func (t *tiler) nextImage(ctx context.Context) (err error) {
 		t.image = t.image.Row(t.used)
 	}
 	h, w := t.out.Shape[0], t.out.Shape[1]
-	t.current = &canvas{
+	t.current = &tiledImage{
 		index:   t.batch.Indices[t.used],
-		rows:    axis{t.image.Shape[0], t.Size.H, h, h - t.Overlap.H},
-		columns: axis{t.image.Shape[1], t.Size.W, w, w - t.Overlap.W},
+		rows:    axis{t.image.Shape[0], t.tile.Size.H, h, h - t.tile.Overlap.H},
+		columns: axis{t.image.Shape[1], t.tile.Size.W, w, w - t.tile.Overlap.W},
 	}
 	t.used++
 	t.mu.Lock()
@@ -155,8 +155,8 @@ func (t *tiler) nextImage(ctx context.Context) (err error) {
 	return nil
 }
 
-// take puts a tile's output in its place, and hands on each image that is whole.
-func (t *tiler) take(_ []int, output tensor.Tensor) error {
+// join puts a tile's output in its place, and hands on each image that is whole.
+func (t *tiler) join(_ []int, output tensor.Tensor) error {
 	t.mu.Lock()
 	p := t.waiting[0]
 	if p.joined == p.tiles()-1 {

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
@@ -13,6 +14,42 @@ type Prediction struct {
 	Name           string
 	Output, Target tensor.Tensor // both Float32
 	Image          tensor.Tensor // set if the output is a mask over it
+}
+
+// Samples is the predictions for the first samples of a dataset, or the reason why there are none.
+type Samples struct {
+	Dataset     string
+	Predictions []Prediction
+	Err         error
+
+	Classifies bool     // whether the outputs are logits of classes
+	Classes    []string // their names, where known
+	Ignore     *int     // a class of target that does not count
+}
+
+// sampleSection never fails a run that has done its work: it says what went wrong instead.
+func sampleSection(s *Samples) Section {
+	if s == nil || s.Err == nil && len(s.Predictions) == 0 {
+		return Section{}
+	}
+	section, err := Section{Title: "Sample predictions"}, s.Err
+	if err == nil && s.Predictions[0].Image.Data != nil {
+		section.Pictures, err = Masks(s.Predictions)
+	}
+	switch {
+	case err != nil:
+		section.Text = fmt.Sprintf("None could be made: %v.", err)
+		return section
+	case s.Classifies:
+		section.Confusion = Confuse(s.Predictions, s.Classes, s.Ignore)
+	default:
+		section.Charts = []Chart{Scatter(s.Predictions)}
+	}
+	section.Text = fmt.Sprintf("These come from the first %d samples of data.%s.", len(s.Predictions), s.Dataset)
+	if section.Pictures != nil {
+		section.Text += " Each class but the first has a colour, and the table counts pixels."
+	}
+	return section
 }
 
 // The most predictions that are drawn one by one.

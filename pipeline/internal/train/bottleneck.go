@@ -4,15 +4,27 @@ import (
 	"fmt"
 
 	"github.com/pipe/pipe/internal/cores"
+	"github.com/pipe/pipe/pipeline/internal/step"
 	"github.com/pipe/pipe/stages"
 )
 
-// Bottleneck names what limited a stretch of training, and says what would help. The consumer is what took the
-// batches, such as "model", or "" if nothing held them.
-func (t Timing) Bottleneck(consumer string, prefetch stages.Prefetch) (name, advice string) {
+// Bottleneck names what limited the speed of some of the run's training, and says what would help.
+func (r *Run) Bottleneck(t Timing) (name, advice string) {
+	consumer := ""
+	if r.Programs.Model != nil {
+		consumer = "model"
+	} else if r.Spec.StepTime > 0 {
+		consumer = "step_time"
+	}
+	return bottleneck(t, consumer, r.Data[step.Train].Prefetch())
+}
+
+// bottleneck is given the name of what took the batches, or "" if nothing spent time on them.
+func bottleneck(t Timing, consumer string, prefetch stages.Prefetch) (name, advice string) {
 	wait, overlaps := t.WaitShare(), prefetch.To != stages.Nowhere
 	waited := fmt.Sprintf("the device waited for input %.0f%% of the time", 100*wait)
-	// Overlapped, the slower side hides the other, so any real wait convicts the input. In turn, the larger share does.
+	// With prefetching, the device waits only if the input is the slower of the two. Without, they take turns, and the
+	// one with the larger share of the time is the bottleneck.
 	if len(t.Input.Stages) == 0 || consumer != "" && (wait < 0.1 || !overlaps && wait < 0.5) {
 		if !overlaps && wait >= 0.05 {
 			return consumer, waited + ", which prefetch_to_device as the last stage would hide"
@@ -28,13 +40,17 @@ func (t Timing) Bottleneck(consumer string, prefetch stages.Prefetch) (name, adv
 	case part.Name == "copy":
 		name, remedy = "stage "+stage.Name, "keep the data in a narrower type, which the model casts by itself"
 	}
-	sleepy := stage.Asleep > stage.Busy/2
-	if !stage.Tuned && stage.Name != "scan" && (sleepy || stage.Workers < cores.Count()) {
+	waitsOnStorage := stage.Asleep > stage.Busy/2
+	if !stage.Tuned && stage.Name != "scan" && (waitsOnStorage || stage.Workers < cores.Count()) {
 		remedy = "raise workers, or set it to auto"
 	}
 	if !overlaps && consumer != "" {
 		remedy = "add prefetch_to_device as the last stage; then " + remedy
 	}
 	share := 100 * part.Busy.Seconds() / max(stage.Busy.Seconds(), 1e-9)
-	return name, fmt.Sprintf("%s, and this took %.0f%% of the work of %s on %d workers; %s", waited, share, stage.Name, stage.Workers, remedy)
+	workers := fmt.Sprint(stage.Workers, " workers")
+	if stage.Workers == 1 {
+		workers = "1 worker"
+	}
+	return name, fmt.Sprintf("%s, and this took %.0f%% of the work of %s on %s; %s", waited, share, stage.Name, workers, remedy)
 }

@@ -3,10 +3,8 @@ package train
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/pipe/pipe/internal/format/safetensors"
-	"github.com/pipe/pipe/pipeline/internal/objective"
 	"github.com/pipe/pipe/pipeline/internal/record"
 	"github.com/pipe/pipe/schema"
 )
@@ -35,34 +33,7 @@ type Hooks struct {
 
 // Verifier is a Callback whose options must agree with the rest of the spec.
 type Verifier interface {
-	Verify(Outline, *schema.Faults)
-}
-
-// Outline is what a run will report.
-type Outline struct {
-	Names []string // of the metrics of a validated epoch
-	Goals map[string]objective.Goal
-	Model bool
-}
-
-// NewOutline describes a run that reports measures, and validates if asked to. The set is nil if there is no model.
-func NewOutline(set *objective.Set, validates bool) Outline {
-	o := Outline{Goals: map[string]objective.Goal{}, Model: set != nil}
-	o.Add("", set)
-	if validates {
-		o.Add("val_", set)
-	}
-	return o
-}
-
-// Add lists a set's measures under a prefix.
-func (o *Outline) Add(prefix string, set *objective.Set) {
-	if set == nil {
-		return
-	}
-	for _, m := range set.Measures {
-		o.Names, o.Goals[prefix+m.Name] = append(o.Names, prefix+m.Name), m.Goal
-	}
+	Verify(MetricSet, *schema.Faults)
 }
 
 func (r *Run) startCallbacks() error {
@@ -92,7 +63,7 @@ func (r *Run) each(f func(Hooks) error) error {
 	return nil
 }
 
-func tell(hook func(record.Epoch) error, e record.Epoch) error {
+func callWith(hook func(record.Epoch) error, e record.Epoch) error {
 	if hook == nil {
 		return nil
 	}
@@ -104,31 +75,4 @@ func call(hook func() error) error {
 		return nil
 	}
 	return hook()
-}
-
-// Goal checks that the run reports a metric which something monitors, and says which of its values are better.
-// The mode is auto, min or max, and at is the monitoring options.
-func (o Outline) Goal(who, metric, mode string, at schema.Place, faults *schema.Faults) objective.Goal {
-	goal, reported := o.Goals[metric]
-	_, unvalidated := o.Goals[strings.TrimPrefix(metric, "val_")]
-	switch {
-	case !o.Model:
-		faults.Errorf(at, "%s monitors a metric, but with no model there is none; remove it", who)
-	case !reported && unvalidated:
-		faults.Errorf(at.At("monitor"), "%s monitors %q, but nothing is validated; add data.validation, or monitor one of %s",
-			who, metric, strings.Join(o.Names, ", "))
-	case !reported:
-		names, advice := strings.Join(o.Names, ", "), schema.Suggest(metric, o.Names)
-		if !strings.Contains(advice, names) {
-			advice = " (it has " + names + ")" + advice
-		}
-		faults.Errorf(at.At("monitor"), "%s monitors %q, which this run never reports%s", who, metric, advice)
-	case mode == "min":
-		return objective.Lower
-	case mode == "max":
-		return objective.Higher
-	case goal == objective.Unknown:
-		faults.Errorf(at.At("monitor"), "%s cannot tell which values of the expression %q are better; add mode: min or mode: max", who, metric)
-	}
-	return goal
 }

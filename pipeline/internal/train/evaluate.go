@@ -11,7 +11,7 @@ import (
 
 // Evaluate measures the model on one pass over a dataset, and puts a prefix on the metrics' names.
 func (r *Run) Evaluate(ctx context.Context, name, prefix string, o stages.Options) (record.Values, error) {
-	phase := r.Mesh.Phase(name)
+	phase := r.Programs.Phase(name)
 	if err := r.clear(phase); err != nil {
 		return nil, err
 	}
@@ -42,7 +42,7 @@ func (r *Run) measures(phase *step.Phase, prefix string) (values record.Values, 
 	if err != nil {
 		return nil, err
 	}
-	for i, m := range r.Mesh.Objective.Measures {
+	for i, m := range r.Programs.Objective.Measures {
 		totals, err := r.Mesh.Sum(phase.Totals[i])
 		if err != nil {
 			return nil, err

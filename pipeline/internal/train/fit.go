@@ -47,11 +47,12 @@ func (r *Run) epochs(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	reader.first = func(batch *stages.Batch) {
-		r.Log.Info("the first batch arrived", "samples", batch.Size, "how", r.Mesh.Demands[step.Train].Describe(r.Mesh.Devices()[0]))
+	reader.onFirst = func(batch *stages.Batch) {
+		how, _ := r.Mesh.Arrival(step.Train)
+		r.Log.Info("the first batch arrived", "samples", batch.Size, "how", how)
 	}
 	defer func() {
-		r.Timing.Input = reader.Stats()
+		r.Timing.Input = reader.batches.Stats()
 		reader.Close()
 	}()
 	for len(p.History) < r.Spec.Epochs && !p.Stopped {
@@ -83,8 +84,8 @@ func (r *Run) steps(ctx context.Context, reader *Reader) error {
 
 // step takes one step, unless the pass ends first.
 func (r *Run) step(ctx context.Context, reader *Reader, clock *clock) error {
-	p, first := &r.Progress, reader.Position().Element == 0
-	reader.quota = r.Mesh.BatchesPerStep()
+	p, first := &r.Progress, reader.batches.Position().Element == 0
+	reader.quota = r.Programs.BatchesPerStep()
 	switch batches, err := r.Mesh.Step(ctx, p.Steps, reader.next); {
 	case err != nil: // If an earlier step has halted, that happened first.
 		return cmp.Or(r.finishCheck(), err)
@@ -111,36 +112,36 @@ func (r *Run) step(ctx context.Context, reader *Reader, clock *clock) error {
 func (r *Run) endEpoch(ctx context.Context, reader *Reader) (err error) {
 	p := &r.Progress
 	epoch := record.Epoch{Epoch: len(p.History) + 1, Step: p.Steps, LearningRate: math.NaN()}
-	if r.Mesh.Model != nil {
+	if r.Programs.Model != nil {
 		if err := r.measureEpoch(ctx, &epoch); err != nil {
 			return err
 		}
 	}
 	r.Log.Info(fmt.Sprintf("epoch %d/%d", epoch.Epoch, r.Spec.Epochs), append([]any{"step", epoch.Step}, epoch.Metrics.Pairs()...)...)
-	if err := r.each(func(h Hooks) error { return tell(h.Epoch, epoch) }); err != nil {
+	if err := r.each(func(h Hooks) error { return callWith(h.Epoch, epoch) }); err != nil {
 		return err
 	}
-	if p.Stopped, err = r.Mesh.World.Any(p.Stopped); err != nil {
+	if p.Stopped, err = r.World.Any(p.Stopped); err != nil {
 		return err
 	}
 	if epoch.LearningRate, err = r.Rate(); err != nil {
 		return err
 	}
 
-	p.History, p.EpochSteps, p.Position = append(p.History, epoch), 0, reader.Position()
+	p.History, p.EpochSteps, p.Position = append(p.History, epoch), 0, reader.batches.Position()
 	if r.Folder != "" {
-		if err := folder.Append(r.Folder.Path(folder.Metrics), lines(epoch)); err != nil {
+		if err := folder.Append(r.Folder.Path(folder.Metrics), jsonLines(epoch)); err != nil {
 			return err
 		}
 	}
-	if err := r.each(func(h Hooks) error { return tell(h.Written, epoch) }); err != nil {
+	if err := r.each(func(h Hooks) error { return callWith(h.Written, epoch) }); err != nil {
 		return err
 	}
 	return r.saveIfDue()
 }
 
 func (r *Run) measureEpoch(ctx context.Context, epoch *record.Epoch) (err error) {
-	phase := r.Mesh.Phase(step.Train)
+	phase := r.Programs.Phase(step.Train)
 	if epoch.LearningRate, err = r.Rate(); err != nil {
 		return err
 	}

@@ -17,12 +17,12 @@ import (
 
 // Reader hands a dataset's batches to the mesh, once it has checked their class numbers.
 type Reader struct {
-	*stages.Iterator
-	phase  *step.Phase
-	next   mesh.Batches // Next, bound once, so that a step allocates nothing
-	fields []stages.Field
-	tracer *tracer
-	first  func(*stages.Batch) // is shown the first batch
+	batches *stages.Iterator
+	phase   *step.Phase
+	next    mesh.Batches // Next, bound once, so that a step allocates nothing
+	fields  []stages.Field
+	tracer  *tracer
+	onFirst func(*stages.Batch) // is called with the first batch
 
 	quota    int             // the batches that Next may still give
 	passEnd  bool            // whether Next last met the end of a pass
@@ -42,7 +42,7 @@ func (r *Run) Read(ctx context.Context, name string, o stages.Options) (*Reader,
 	if err != nil {
 		return nil, err
 	}
-	reader := &Reader{Iterator: it, phase: r.Mesh.Phase(name), fields: r.Data[name].Fields(), tracer: &r.tracer, quota: math.MaxInt}
+	reader := &Reader{batches: it, phase: r.Programs.Phase(name), fields: r.Data[name].Fields(), tracer: &r.tracer, quota: math.MaxInt}
 	reader.next = reader.Next
 	return reader, nil
 }
@@ -52,7 +52,7 @@ func (r *Run) Open(ctx context.Context, name string, o stages.Options) (*stages.
 	if err := r.Data[name].Measure(ctx); err != nil {
 		return nil, err
 	}
-	if err := r.Mesh.SetScalings(r.Mesh.Phase(name).Fields); err != nil {
+	if err := r.Mesh.SetScalings(r.Programs.Phase(name).Fields); err != nil {
 		return nil, err
 	}
 	return r.Data[name].Open(ctx, o)
@@ -69,7 +69,7 @@ func Scaled(field stages.Field, t tensor.Tensor) tensor.Tensor {
 
 // keeps gives the stages.Options.Keep with which ranks share a dataset.
 func (r *Run) keeps() func(element int) bool {
-	if r.Mesh.World.Size == 1 {
+	if r.World.Size == 1 {
 		return nil
 	}
 	return r.Mesh.Keeps
@@ -81,7 +81,7 @@ func (r *Reader) Next(ctx context.Context) (*stages.Batch, error) {
 		return nil, nil
 	}
 	start := time.Now()
-	batch, err := r.Iterator.Next(ctx)
+	batch, err := r.batches.Next(ctx)
 	end := time.Now()
 	r.waited += end.Sub(start)
 	r.tracer.span("training loop", "wait for input", start, end)
@@ -95,14 +95,18 @@ func (r *Reader) Next(ctx context.Context) (*stages.Batch, error) {
 		batch.Release()
 		return nil, err
 	}
-	if r.quota--; r.first != nil {
-		r.first(batch)
-		r.first = nil
+	if r.quota--; r.onFirst != nil {
+		r.onFirst(batch)
+		r.onFirst = nil
 	}
-	r.position, r.samples = r.Position(), r.samples+batch.Size
+	r.position, r.samples = r.batches.Position(), r.samples+batch.Size
 	return batch, nil
 }
 
+// Close stops the dataset's workers, and waits for them.
+func (r *Reader) Close() { r.batches.Close() }
+
+// check refuses a batch with a class number or an index that the model or the loss has no place for.
 func (r *Reader) check(batch *stages.Batch) error {
 	for i, field := range batch.Fields {
 		for _, limit := range r.phase.Ranges {

@@ -12,8 +12,8 @@ import (
 	"github.com/pipe/pipe/pipeline/internal/step"
 )
 
-// saved is the progress in a checkpoint.
-type saved struct {
+// savedProgress is the JSON in a checkpoint.
+type savedProgress struct {
 	Progress
 	Callbacks map[string]json.RawMessage `json:"callbacks"`
 }
@@ -31,7 +31,7 @@ func (r *Run) callbackKey(i int) string {
 
 // start starts the callbacks, and puts the state of a checkpoint back.
 func (r *Run) start(from *checkpoint.Checkpoint) error {
-	var progress saved
+	var progress savedProgress
 	if from == nil {
 		from = &checkpoint.Checkpoint{}
 	} else if err := json.Unmarshal(from.Progress, &progress); err != nil {
@@ -40,14 +40,14 @@ func (r *Run) start(from *checkpoint.Checkpoint) error {
 	r.Progress = progress.Progress
 	for _, t := range from.Tensors {
 		// The spec may have dropped an option, such as check_numerics, and with it some state.
-		if r.Mesh.State.Find(t.Name) != nil {
+		if r.Programs.State.Find(t.Name) != nil {
 			if err := r.set(t); err != nil {
 				return fmt.Errorf("in the checkpoint, %w", err)
 			}
 		}
 	}
 	if r.Folder != "" {
-		if err := folder.WriteBytes(r.Folder.Path(folder.Metrics), lines(r.Progress.History...)); err != nil {
+		if err := folder.WriteBytes(r.Folder.Path(folder.Metrics), jsonLines(r.Progress.History...)); err != nil {
 			return err
 		}
 	}
@@ -72,14 +72,14 @@ func (r *Run) start(from *checkpoint.Checkpoint) error {
 }
 
 func (r *Run) set(t safetensors.Named) error {
-	e := r.Mesh.State.Find(t.Name)
+	e := r.Programs.State.Find(t.Name)
 	if e == nil || !e.Type().Equal(t.Type) {
 		return fmt.Errorf("the model has no tensor %s of %v", t.Name, t.Type)
 	}
 	return r.Mesh.Write(e, t.Data)
 }
 
-func lines(epochs ...record.Epoch) (text []byte) {
+func jsonLines(epochs ...record.Epoch) (text []byte) {
 	for _, epoch := range epochs {
 		line, _ := epoch.MarshalJSON() // Every number has a form in JSON.
 		text = append(append(text, line...), '\n')
@@ -87,7 +87,7 @@ func lines(epochs ...record.Epoch) (text []byte) {
 	return text
 }
 
-// Checkpoint asks for a checkpoint once every callback has had its turn, and for all but the newest keep to go.
+// Checkpoint asks for a checkpoint to be saved once every callback has had its turn. Only the newest keep remain.
 func (r *Run) Checkpoint(keep int) { r.keep = max(r.keep, keep) }
 
 func (r *Run) saveIfDue() error {
@@ -118,7 +118,7 @@ func (r *Run) SaveInterrupted() error {
 
 func (r *Run) save() (err error) {
 	var c checkpoint.Checkpoint
-	for _, e := range r.Mesh.State.Entries {
+	for _, e := range r.Programs.State.Entries {
 		if e.Role <= step.Counter {
 			t, err := r.Mesh.Read(e)
 			if err != nil {
@@ -127,7 +127,7 @@ func (r *Run) save() (err error) {
 			c.Tensors = append(c.Tensors, safetensors.Named{Name: e.Name, Tensor: t})
 		}
 	}
-	progress := saved{r.Progress, map[string]json.RawMessage{}}
+	progress := savedProgress{r.Progress, map[string]json.RawMessage{}}
 	for i, hooks := range r.hooks {
 		key := r.callbackKey(i)
 		if hooks.State != nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/pipe/pipe/devices"
 	"github.com/pipe/pipe/internal/format/safetensors"
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/pipeline/internal/checkpoint"
@@ -22,7 +23,9 @@ import (
 // Run is the training of one model.
 type Run struct {
 	Spec      Spec
-	Mesh      *mesh.Mesh
+	Programs  *step.Compiled
+	Mesh      *mesh.Mesh // with the Programs loaded, and its memory allocated
+	World     *devices.World
 	Data      map[string]*stages.Dataset
 	Callbacks []schema.Component[Callback]
 	Folder    folder.Folder // empty to write nothing
@@ -38,7 +41,7 @@ type Run struct {
 	hooks  []Hooks
 	check  lateCheck
 	tracer tracer
-	keep   int // above 0 when a checkpoint is due: how many to keep
+	keep   int // if above 0, a checkpoint is due, and this many are kept
 }
 
 // Progress is the part of a run's state that is on the host.
@@ -65,8 +68,8 @@ func (r *Run) Weights() (weights []safetensors.Named, err error) {
 	if err := r.finishCheck(); err != nil { // A callback must not save the weights of a step that halted.
 		return nil, err
 	}
-	for _, w := range r.Mesh.Model.Weights {
-		t, err := r.Mesh.Read(r.Mesh.State.Find(w.Name))
+	for _, w := range r.Programs.Model.Weights {
+		t, err := r.Mesh.Read(r.Programs.State.Find(w.Name))
 		if err != nil {
 			return nil, err
 		}
@@ -97,9 +100,9 @@ func (r *Run) SetWeights(weights []safetensors.Named) error {
 // LoadWeights replaces all the model's tensors with those of a file, or with nil by their initial values.
 func (r *Run) LoadWeights(file *model.WeightsFile) error {
 	copied := 0
-	err := r.Mesh.Model.Load(file, func(w *model.Weight, t tensor.Tensor) error {
+	err := r.Programs.Model.Load(file, func(w *model.Weight, t tensor.Tensor) error {
 		copied += len(t.Data)
-		return r.Mesh.Write(r.Mesh.State.Find(w.Name), t.Data)
+		return r.Mesh.Write(r.Programs.State.Find(w.Name), t.Data)
 	})
 	if copied > 16<<20 { // Steps allocate nothing, so Go would keep the copies' memory for minutes.
 		debug.FreeOSMemory()
@@ -107,9 +110,17 @@ func (r *Run) LoadWeights(file *model.WeightsFile) error {
 	return err
 }
 
+// LoadInitialWeights gives the model, if there is one, the weights that the spec starts from.
+func (r *Run) LoadInitialWeights() error {
+	if r.Programs.Model == nil {
+		return nil
+	}
+	return r.LoadWeights(r.Programs.Model.Start())
+}
+
 // Rate gives the learning rate of the next update, or NaN if there is no model.
 func (r *Run) Rate() (float64, error) {
-	if r.Mesh.Model == nil {
+	if r.Programs.Model == nil {
 		return math.NaN(), nil
 	}
 	updates, err := r.Mesh.Number(step.Updates)
@@ -121,7 +132,7 @@ func (r *Run) Rate() (float64, error) {
 		return 0, err
 	}
 	// The shortest decimal that gives the device's float32 is the one that the spec is likely to have: 0.01.
-	rate := r.Mesh.Optimizer.RateAfter(int(updates)) * float32(factor)
+	rate := r.Programs.Optimizer.RateAfter(int(updates)) * float32(factor)
 	return strconv.ParseFloat(strconv.FormatFloat(float64(rate), 'g', -1, 32), 64)
 }
 
@@ -131,5 +142,5 @@ func (r *Run) ScaleRate(by float64) error {
 	if err != nil {
 		return err
 	}
-	return r.Mesh.Write(r.Mesh.State.Find(step.RateFactor), tensor.Bytes([]float32{float32(factor * by)}))
+	return r.Mesh.Write(r.Programs.State.Find(step.RateFactor), tensor.Bytes([]float32{float32(factor * by)}))
 }

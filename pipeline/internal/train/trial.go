@@ -8,14 +8,15 @@ import (
 	"github.com/pipe/pipe/stages"
 )
 
-// Stretch is a length of training: at least this long, and at least this many steps.
-type Stretch struct {
+// Length says how long to train: for at least this time, and at least this many steps.
+type Length struct {
 	Time  time.Duration
 	Steps int
 }
 
-// Trial trains for each stretch in turn, on one stream of batches and with no epochs, and times the last.
-func (r *Run) Trial(ctx context.Context, stretches ...Stretch) (last Timing, err error) {
+// Trial is for benchmarks. It trains for each length in turn, on one stream of batches and with no epochs, and times
+// the last length. The earlier ones are its warm-up.
+func (r *Run) Trial(ctx context.Context, lengths ...Length) (last Timing, err error) {
 	defer r.closeHooks(&err)
 	if err := r.startCallbacks(); err != nil {
 		return last, err
@@ -25,9 +26,9 @@ func (r *Run) Trial(ctx context.Context, stretches ...Stretch) (last Timing, err
 		return last, err
 	}
 	defer reader.Close()
-	for _, stretch := range stretches {
-		clock, end := r.startClock(reader), r.Progress.Steps+stretch.Steps
-		for r.Progress.Steps < end || time.Since(clock.start) < stretch.Time {
+	for _, length := range lengths {
+		clock, end := r.startClock(reader), r.Progress.Steps+length.Steps
+		for r.Progress.Steps < end || time.Since(clock.start) < length.Time {
 			if err := r.step(ctx, reader, clock); err != nil {
 				return last, err
 			}
@@ -37,6 +38,6 @@ func (r *Run) Trial(ctx context.Context, stretches ...Stretch) (last Timing, err
 		}
 		last = clock.stop()
 	}
-	last.Input = reader.Stats()
+	last.Input = reader.batches.Stats()
 	return last, nil
 }

@@ -22,6 +22,14 @@ func Format(n *Node) []byte {
 	return out.Bytes()
 }
 
+// Plain returns n as the Go values that a YAML library would read from its Format.
+func Plain(n *Node) (value any) {
+	if err := libraryNode(n).Decode(&value); err != nil {
+		panic(fmt.Sprintf("tree: untagged nodes with distinct keys must decode: %v", err))
+	}
+	return value
+}
+
 func libraryNode(n *Node) *yaml.Node {
 	y := &yaml.Node{Style: yaml.FlowStyle}
 	switch n.Kind {

@@ -10,8 +10,8 @@ import (
 )
 
 type normalize struct {
-	Mean schema.List[float64] `spec:"mean" doc:"One number, or one for each channel or column (the last axis). The default is measured on the training samples."`
-	Std  schema.List[float64] `spec:"std" above:"0" doc:"The standard deviation, in the same way."`
+	Mean schema.List[float64] `spec:"mean" resume:"measured" doc:"One number, or one for each channel or column (the last axis). The default is measured on the training samples."`
+	Std  schema.List[float64] `spec:"std" resume:"measured" above:"0" doc:"The standard deviation, in the same way."`
 	Target
 
 	measured *Moments // set on the copy that a dataset uses

@@ -16,7 +16,7 @@ import (
 type folderOptions struct {
 	Path     schema.Path `spec:"path,required" doc:"A folder that holds a folder of images for each class."`
 	Channels int         `spec:"channels" default:"3" min:"1" max:"4" doc:"1 for grey, 2 for grey and alpha, 3 for RGB, 4 for RGBA."`
-	Classes  []string    `spec:"classes" doc:"The folders' names, in the order of their labels. The default is the training set's, sorted by name."`
+	Classes  []string    `spec:"classes" resume:"measured" doc:"The folders' names, in the order of their labels. The default is the training set's, sorted by name."`
 	source.FileOptions
 	source.ImageOptions
 }

@@ -15,7 +15,7 @@ import (
 type columnField struct {
 	Columns *columnList   `spec:"columns,required" doc:"A column's name gives a scalar, or the column's list. A list of names gives a vector."`
 	DType   *tensor.DType `spec:"dtype" doc:"Type of its elements. The default is float32, an image's own, or uint8 for raw bytes."`
-	Classes *classList    `spec:"classes" doc:"The text values that stand for 0, 1 and so on; or auto for those of the training samples, sorted. Any other counts as missing."`
+	Classes *classList    `spec:"classes" resume:"measured" doc:"The text values that stand for 0, 1 and so on; or auto for those of the training samples, sorted. Any other counts as missing."`
 	Missing *missingRule  `spec:"missing" doc:"The number that stands in for an empty cell, or skip to leave out its row. Without it, an empty cell is an error."`
 	Decode  string        `spec:"decode" enum:"image,raw" doc:"With image, a cell holds an image or the path of one, from the table's folder. With raw, its bytes are the values."`
 }

@@ -1,0 +1,155 @@
+package compare
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pipe/pipe/pipeline/internal/callback"
+	"github.com/pipe/pipe/pipeline/internal/result"
+	"github.com/pipe/pipe/pipeline/internal/session"
+	"github.com/pipe/pipe/pipeline/internal/spec"
+	"github.com/pipe/pipe/pipeline/internal/step"
+	"github.com/pipe/pipe/pipeline/internal/train"
+	"github.com/pipe/pipe/pipeline/internal/usage"
+	"github.com/pipe/pipe/schema"
+	"github.com/pipe/pipe/stages"
+)
+
+// variant is one side of a comparison.
+type variant struct {
+	name string
+	plan *spec.Plan
+}
+
+// CheckVariants compiles each of the variants in a plan's compare section, and gives the faults of them all.
+func CheckVariants(p *spec.Plan) error {
+	_, err := writtenVariants(p)
+	return err
+}
+
+// variantsOf compiles all that a comparison is between.
+func variantsOf(paths []string, o spec.Options, prefetch []string) (variants []variant, err error) {
+	for _, path := range paths {
+		p, err := spec.Compile(path, o)
+		if err != nil {
+			return nil, err
+		}
+		variants = append(variants, variant{p.Spec.Name, p})
+	}
+	switch first := variants[0].plan; {
+	case len(paths) > 1 && len(prefetch) > 0:
+		return nil, usage.Errorf("give either two specs or --prefetch, not both")
+	case len(paths) > 1:
+		for i := range variants {
+			if name := variants[i].name; !spec.VariantName.MatchString(name) || slices.ContainsFunc(variants[:i], func(v variant) bool { return v.name == name }) {
+				variants[i].name = strconv.Itoa(i+1) + "-" + strings.TrimSuffix(filepath.Base(paths[i]), filepath.Ext(paths[i]))
+			}
+		}
+	case len(prefetch) > 0:
+		variants, err = prefetchVariants(first, prefetch)
+	case len(first.Spec.Compare.Variants) > 0:
+		variants, err = writtenVariants(first)
+	case first.Spec.Compare.Monitor != "":
+		return nil, usage.Errorf("compare.monitor compares a metric between variants, but there are none; add compare.variants")
+	default:
+		variants, err = prefetchVariants(first, []string{"none", "device"})
+	}
+	for _, v := range variants {
+		if v.plan.Data[step.Train] == nil {
+			return nil, usage.Errorf("%s has no data.train, so there is nothing to compare", v.name)
+		}
+	}
+	return variants, err
+}
+
+func writtenVariants(p *spec.Plan) (variants []variant, err error) {
+	var all result.SpecError
+	for _, written := range p.Spec.Compare.Variants {
+		var faults schema.Faults
+		r := p.Request
+		r.Overrides = slices.Concat(r.Overrides, written.Value.Overrides(&faults))
+		if err = result.ErrorOf(&faults); err == nil {
+			var compiled *spec.Plan
+			compiled, err = r.Compile()
+			variants = append(variants, variant{written.Name, compiled})
+		}
+		if failure, ok := errors.AsType[*result.SpecError](err); ok {
+			for _, fault := range failure.Errors {
+				fault.Message = "in variant " + written.Name + ": " + fault.Message
+				all.Errors = append(all.Errors, fault)
+			}
+		}
+	}
+	if all.Errors != nil {
+		all.Warnings = p.Warnings
+		return nil, &all
+	}
+	return variants, nil
+}
+
+func prefetchVariants(p *spec.Plan, strategies []string) (variants []variant, err error) {
+	if len(strategies) < 2 {
+		return nil, usage.Errorf("--prefetch needs two or more strategies, such as none,device:4")
+	}
+	for i, strategy := range strategies {
+		r := p.Request
+		if r.Prefetch, err = parseStrategy(strategy); err != nil {
+			return nil, err
+		}
+		compiled, err := r.Compile()
+		if err != nil {
+			return nil, err
+		}
+		if slices.Contains(strategies[:i], strategy) {
+			strategy += "-" + strconv.Itoa(i+1)
+		}
+		variants = append(variants, variant{strategy, compiled})
+	}
+	return variants, nil
+}
+
+const maxBuffer = 1024
+
+func parseStrategy(text string) (*stages.Prefetch, error) {
+	name, buffer, sized := strings.Cut(text, ":")
+	target, known := map[string]stages.Target{"none": stages.Nowhere, "host": stages.Host, "device": stages.Device}[name]
+	count, err := strconv.Atoi(buffer)
+	if !known || sized && (err != nil || count < 1 || count > maxBuffer || target == stages.Nowhere) {
+		return nil, usage.Errorf("%q is not a prefetch strategy; use none, host, host:N, device or device:N, with N from 1 to %d", text, maxBuffer)
+	}
+	return &stages.Prefetch{To: target, Buffer: count, Pinned: target == stages.Device}, nil
+}
+
+// withSession gives f a session of its own for training, so that nothing that one trial tuned helps another.
+func (v variant) withSession(f func(*session.Session) error) error {
+	s, err := session.Open(v.plan, session.Config{Datasets: []string{step.Train}})
+	if err == nil {
+		if err = s.Trainer.LoadInitialWeights(); err == nil {
+			err = f(s)
+		}
+		err = errors.Join(err, s.Close())
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", v.name, err)
+	}
+	return nil
+}
+
+// folder is where the variant's files go, inside the comparison's folder.
+func (v variant) folder(dir string) string {
+	return filepath.Join(dir, strings.ReplaceAll(v.name, ":", "-"))
+}
+
+// profile gives the variant's profile callback, or nil.
+func (v variant) profile() *schema.Component[train.Callback] {
+	for _, c := range v.plan.Spec.Callbacks {
+		if _, ok := c.Value.(*callback.Profile); ok {
+			return &c
+		}
+	}
+	return nil
+}

@@ -1,0 +1,129 @@
+package infer
+
+import (
+	"encoding/json"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/pipeline/internal/folder"
+	"github.com/pipe/pipe/pipeline/internal/model"
+	"github.com/pipe/pipe/pipeline/internal/onnx"
+	"github.com/pipe/pipe/pipeline/internal/result"
+	"github.com/pipe/pipe/pipeline/internal/spec"
+	"github.com/pipe/pipe/pipeline/internal/usage"
+	"github.com/pipe/pipe/schema"
+	"github.com/pipe/pipe/stages"
+)
+
+// Export writes the model of the run in dir to an ONNX file, with the weights that the run would predict with.
+func Export(dir folder.Folder, path string, o spec.Options) (*result.Exported, error) {
+	if !strings.EqualFold(filepath.Ext(path), ".onnx") {
+		return nil, usage.Errorf("a model cannot be saved as %q; give a name that ends in .onnx", path)
+	}
+	var faults schema.Faults
+	m, signature, err := open(dir, o, &faults)
+	if err != nil {
+		return nil, err
+	}
+	fields := map[string]tensor.Type{}
+	for _, field := range signature.Fields {
+		fields[field.Name] = tensor.Type{DType: field.DType, Shape: field.Shape}
+	}
+	graph := onnx.Build(m.Network, signature.Dataset, fields, &faults)
+	if err := result.ErrorOf(&faults); err != nil {
+		return nil, err
+	}
+	source, weights, err := m.readWeights()
+	if err != nil {
+		return nil, err
+	}
+	inputs := slices.DeleteFunc(signature.Fields, func(field result.FieldType) bool { return !graph.Reads(field.Name) })
+	metadata, err := jsonValues(map[string]any{
+		"inputs": inputs, "input_ops": inputOps(m.Spec.Data.Named(signature.Dataset)), "classes": append([]string{}, signature.Classes...),
+	})
+	if err != nil {
+		return nil, err
+	}
+	data, err := graph.Encode(m.Spec.Name, weights, metadata)
+	if err != nil {
+		return nil, usage.Errorf("the model cannot be exported: %w", err)
+	}
+	if err := folder.WriteBytes(path, data); err != nil {
+		return nil, err
+	}
+	output := graph.Output()
+	return &result.Exported{File: path, Weights: source, Inputs: inputs, OutputShape: append([]int{}, output[min(1, len(output)):]...)}, nil
+}
+
+// open reads a run's model from its folder alone. The faults of its layers go to faults.
+func open(dir folder.Folder, o spec.Options, faults *schema.Faults) (*Model, *result.Signature, error) {
+	r, err := spec.NewRequest(dir.Path(folder.Spec), o)
+	if err != nil {
+		return nil, nil, err
+	}
+	summary, err := result.ReadSummary(dir)
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case summary == nil:
+		return nil, nil, usage.Errorf("%s holds no run; name a folder that pipe run wrote", dir)
+	case dir.Has("fold-0"):
+		return nil, nil, usage.Errorf("each fold has a model of its own; name one, such as %s", dir.Fold(0))
+	}
+	s, _ := r.Load(faults)
+	if err := result.ErrorOf(faults); err != nil {
+		return nil, nil, err
+	}
+	if s.Model == nil || summary.Model == nil {
+		return nil, nil, usage.Errorf("the run in %s has no model to export", dir)
+	}
+	return &Model{Folder: dir, Spec: s, Network: model.New(s.Model, s.Seed, faults)}, summary.Model, nil
+}
+
+// readWeights gives the tensors of a model that has been built, and the path that they came from.
+func (m *Model) readWeights() (string, map[string]tensor.Tensor, error) {
+	file, origin := m.Weights(m.predictWeights())
+	weights := map[string]tensor.Tensor{}
+	if origin == Initial && (file == nil || m.Spec.Data.Train != nil) {
+		if len(m.Network.Weights) > 0 {
+			return "", nil, usage.Errorf("the run in %s has no trained weights; finish it with --resume, or name some with --set predict.weights=FILE", m.Folder)
+		}
+		return "", weights, nil
+	}
+	return string(file.Path), weights, m.Network.Load(file, func(w *model.Weight, t tensor.Tensor) error {
+		weights[w.Name] = t
+		return nil
+	})
+}
+
+// inputOps lists the ops that make a dataset's samples. In a stored spec they include all that the run measured.
+func inputOps(dataset *stages.Spec) []any {
+	ops := []any{}
+	if dataset == nil {
+		return ops
+	}
+	for _, stage := range dataset.Stages {
+		switch written := stage.At("ops").Value().(type) {
+		case nil:
+		case []any:
+			ops = append(ops, written...)
+		default: // One op needs no list.
+			ops = append(ops, written)
+		}
+	}
+	return ops
+}
+
+func jsonValues(values map[string]any) (map[string]string, error) {
+	texts := map[string]string{}
+	for key, value := range values {
+		text, err := json.Marshal(value)
+		if err != nil {
+			return nil, err
+		}
+		texts[key] = string(text)
+	}
+	return texts, nil
+}

@@ -1,0 +1,78 @@
+package infer
+
+import (
+	"context"
+
+	"github.com/pipe/pipe/pipeline/internal/predict"
+	"github.com/pipe/pipe/pipeline/internal/record"
+	"github.com/pipe/pipe/pipeline/internal/spec"
+	"github.com/pipe/pipe/pipeline/internal/step"
+	"github.com/pipe/pipe/pipeline/internal/train"
+	"github.com/pipe/pipe/pipeline/internal/usage"
+	"github.com/pipe/pipe/stages"
+)
+
+// Predictor is a Model on devices.
+type Predictor struct {
+	Model   *Model
+	Plan    *spec.Plan
+	Trainer *train.Run
+	// NeedsTraining says that the folder holds an earlier run which trains, so that initial weights would be a mistake.
+	NeedsTraining bool
+	// HasLast says that the devices hold the last weights already, as they do after training.
+	HasLast bool
+}
+
+// Test measures the last weights on data.test.
+func (p *Predictor) Test(ctx context.Context) (record.Values, error) {
+	if err := p.LoadLast(); err != nil {
+		return nil, err
+	}
+	return p.Trainer.Evaluate(ctx, step.Test, "test_", stages.Options{})
+}
+
+// Predict runs data.predict through the weights that the predict section chooses. It saves the outputs and measures
+// their speed, as far as the section asks for each, and gives where they went.
+func (p *Predictor) Predict(ctx context.Context) (saved string, speed *predict.Speed, err error) {
+	section := p.Model.Spec.Predict
+	if err := p.load(section.Weights, section.Save != ""); err != nil {
+		return "", nil, err
+	}
+	if section.Save != "" {
+		path := section.Path(p.Model.Folder)
+		samples, err := p.Plan.Predict.Write(ctx, p.Trainer, path, p.Plan.Classes())
+		if err != nil {
+			return "", nil, err
+		}
+		p.Trainer.Log.Info("saved predictions", "samples", samples, "to", path)
+		saved = path
+	}
+	if section.Benchmark {
+		speed, err = p.Plan.Predict.Time(ctx, p.Trainer)
+	}
+	return saved, speed, err
+}
+
+// LoadLast puts the run's final weights on the devices, or failing that the ones that it starts from.
+func (p *Predictor) LoadLast() error { return p.load(predict.Weights{Choice: predict.Last}, true) }
+
+// load puts weights on the devices. If the outputs matter, as they do not in a benchmark, it warns of untrained ones.
+func (p *Predictor) load(choice predict.Weights, outputsMatter bool) error {
+	file, origin := p.Model.Weights(choice)
+	log, last := p.Trainer.Log, origin == Last || origin == Initial
+	if choice.Choice == predict.Best && last {
+		log.Warn("there is no best checkpoint, so the last weights are used")
+	}
+	switch {
+	case last && p.HasLast:
+		return nil
+	case origin != Initial:
+		log.Info("loading weights", "file", string(file.Path))
+	case p.NeedsTraining:
+		return usage.Errorf("the run in %s has no final weights; finish it with --resume", p.Model.Folder)
+	case file == nil && outputsMatter:
+		log.Warn("the model has not been trained, so it has its initial weights; set model.weights, or name a run with --out")
+	}
+	p.HasLast = last
+	return p.Trainer.LoadWeights(file)
+}

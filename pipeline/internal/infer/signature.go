@@ -1,0 +1,42 @@
+package infer
+
+import (
+	"github.com/pipe/pipe/pipeline/internal/folder"
+	"github.com/pipe/pipe/pipeline/internal/result"
+	"github.com/pipe/pipe/pipeline/internal/spec"
+	"github.com/pipe/pipe/schema"
+	"github.com/pipe/pipe/stages"
+)
+
+// SignatureOf gives what a run must store of its data, so that its model can be used without them. It describes the last
+// of the datasets, which is the most like what the model will meet in use. It gives nil if there is no model.
+func SignatureOf(p *spec.Plan) *result.Signature {
+	if p.Model == nil {
+		return nil
+	}
+	inputs := p.Inputs(p.Data, spec.Datasets, new(schema.Faults))
+	last := inputs[len(inputs)-1]
+	s := &result.Signature{Dataset: last.Name, Findings: p.Findings()}
+	for _, field := range last.Fields {
+		s.Fields = append(s.Fields, result.FieldType{Name: field.Name, DType: field.Type.DType, Shape: append([]int{}, field.Type.Shape...)})
+	}
+	return s
+}
+
+// Compile compiles a spec for one dataset, which it preprocesses with the values that the run in dir measured. The
+// other datasets then need not exist. If dir holds no run, it compiles the whole spec.
+func Compile(r spec.Request, dir folder.Folder, dataset string) (*spec.Plan, error) {
+	r.Only = dataset
+	r.Recall = func(fold int, crossValidated bool) (*stages.Findings, error) {
+		from := dir
+		if crossValidated {
+			from = dir.Fold(fold)
+		}
+		summary, err := result.ReadSummary(from)
+		if summary == nil || summary.Model == nil {
+			return nil, err
+		}
+		return &summary.Model.Findings, nil
+	}
+	return r.Compile()
+}

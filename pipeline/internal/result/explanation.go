@@ -1,0 +1,64 @@
+package result
+
+import (
+	"github.com/pipe/pipe/pipeline/internal/mesh"
+	"github.com/pipe/pipe/pipeline/internal/step"
+)
+
+// Explanation says what a plan would do on this machine.
+type Explanation struct {
+	Device   string        `json:"device"`
+	Datasets []DatasetPlan `json:"datasets"`
+
+	Layers      []LayerPlan `json:"layers"`
+	Parameters  int         `json:"parameters"`
+	OutputShape []int       `json:"output_shape"` // of one sample
+	// Ops is the program for a full batch of the first dataset, and FLOPs their sum.
+	Ops   []OpPlan `json:"ops"`
+	FLOPs int      `json:"flops"`
+
+	// Precision is what activations are stored in, and Partials the narrowest type that products may be summed in.
+	Precision string `json:"precision"`
+	Partials  string `json:"partials"`
+	// Advice lists changes to the spec that would make the run faster, or make it fit.
+	Advice []string `json:"advice,omitempty"`
+
+	Memory       []MemoryPlan `json:"memory"`
+	DeviceBytes  int          `json:"device_bytes"` // of the fullest device
+	Fits         bool         `json:"fits"`
+	MaxBatchSize int          `json:"max_batch_size"` // 0 if not even one sample fits
+
+	*Probe
+}
+
+type (
+	// LayerPlan describes one layer.
+	LayerPlan = step.Layer
+	// MemoryPlan is the bytes on one device, by what they are for.
+	MemoryPlan = mesh.Usage
+)
+
+// DatasetPlan describes a dataset as it will run.
+type DatasetPlan struct {
+	Name    string   `json:"name"`
+	Stages  []string `json:"stages"` // the source first, after fusing
+	Arrival string   `json:"arrival"`
+	Pinned  bool     `json:"pinned"`
+}
+
+// OpPlan is one instruction of a program.
+type OpPlan struct {
+	Layer          string `json:"layer"`
+	Backward       bool   `json:"backward"`
+	Op             string `json:"op"`
+	Shape          []int  `json:"shape"`
+	FLOPs          int    `json:"flops"`
+	Implementation string `json:"implementation"`
+}
+
+// Probe is what running one step twice on random data showed.
+type Probe struct {
+	PeakDeviceBytes int     `json:"peak_device_bytes"`
+	StepSeconds     float64 `json:"step_seconds"` // of the second
+	Deterministic   bool    `json:"deterministic"`
+}

@@ -1,0 +1,74 @@
+package session
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/pipe/pipe/internal/program"
+	"github.com/pipe/pipe/pipeline/internal/result"
+	"github.com/pipe/pipe/pipeline/internal/spec"
+	"github.com/pipe/pipe/pipeline/internal/step"
+)
+
+// Explain opens the devices and plans a run on them, without taking their memory.
+func Explain(p *spec.Plan) (_ *result.Explanation, err error) {
+	pl, err := newPlanner(p, Config{})
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, pl.devices.Close()) }()
+	l, err := pl.load(p.Data, spec.Datasets)
+	if err != nil {
+		return nil, err
+	}
+	e := pl.describe(l)
+	e.MaxBatchSize = pl.maxBatchSize(l.programs.Phases[0].Name, spec.Datasets)
+	for _, advice := range []string{precisionAdvice(pl.devices[0].Info(), e.Precision, e.Layers), pl.oversubscription(l.mesh)} {
+		if advice != "" {
+			e.Advice = append(e.Advice, advice)
+		}
+	}
+	return e, nil
+}
+
+// describe gives all of an Explanation that takes no search.
+func (pl *planner) describe(l *layout) *result.Explanation {
+	e := &result.Explanation{
+		Device: pl.deviceNames(), Layers: l.programs.Layers, Memory: l.mesh.Memory(), Fits: l.mesh.Fits(),
+		Precision: pl.options.Precision, Partials: pl.partials(),
+	}
+	for _, u := range e.Memory {
+		e.DeviceBytes = max(e.DeviceBytes, u.Total)
+	}
+	for _, phase := range l.programs.Phases {
+		arrival, pinned := l.mesh.Arrival(phase.Name)
+		e.Datasets = append(e.Datasets, result.DatasetPlan{Name: phase.Name, Stages: l.data[phase.Name].Describe(), Arrival: arrival, Pinned: pinned})
+	}
+	if pl.plan.Model == nil {
+		return e
+	}
+	e.Parameters, e.OutputShape = pl.plan.Model.Parameters(), e.Layers[len(e.Layers)-1].Shape
+	first := l.programs.Phases[0]
+	for _, p := range slices.Concat(inOrder(first.Routines[first.Sizes[0]]), inOrder(l.programs.Update)) {
+		for i, implementation := range l.mesh.Executable(p).Implementations() {
+			instr := p.Instrs[i]
+			e.Ops = append(e.Ops, result.OpPlan{
+				Layer: instr.Layer, Backward: instr.Backward, Op: instr.Op.String(), Shape: append([]int{}, instr.Out[0].Shape...),
+				FLOPs: instr.FLOPs(), Implementation: implementation,
+			})
+			e.FLOPs += instr.FLOPs()
+		}
+	}
+	return e
+}
+
+// inOrder lists the programs of a routine as one batch meets them: forward through the stages, and back.
+func inOrder(routine step.Routine) (programs []*program.Program) {
+	for _, piece := range routine {
+		programs = append(programs, piece.Forward)
+	}
+	for _, piece := range slices.Backward(routine) {
+		programs = append(programs, piece.Backward)
+	}
+	return slices.DeleteFunc(programs, func(p *program.Program) bool { return len(p.Instrs) == 0 })
+}

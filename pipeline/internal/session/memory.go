@@ -1,0 +1,100 @@
+package session
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sort"
+	"strings"
+
+	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/pipeline/internal/mesh"
+	"github.com/pipe/pipe/pipeline/internal/step"
+	"github.com/pipe/pipe/schema"
+	"github.com/pipe/pipe/stages"
+)
+
+func overfull(u mesh.Usage) bool { return u.Total > u.Limit }
+
+// oversubscription explains that the caps of logical devices add up to more than their card has, or gives "".
+func (pl *planner) oversubscription(m *mesh.Mesh) string {
+	card := m.Oversubscribed()
+	if card == nil || pl.options.MemoryGrowth {
+		return ""
+	}
+	return fmt.Sprintf("with memory_growth: false, %d logical devices take %v of %s, which has %v; set device.memory_limit to %v or less, or remove memory_growth",
+		card.Sharers, size(card.Needs), card.Name, size(card.Memory), size(card.Memory*9/10/card.Sharers>>20<<20))
+}
+
+// shortfall explains why a mesh does not fit.
+func (pl *planner) shortfall(l *layout, datasets []string) error {
+	usages, first := l.mesh.Memory(), l.programs.Phases[0].Name
+	if why := pl.oversubscription(l.mesh); why != "" {
+		return errors.New("the run does not fit: " + why)
+	}
+	u, card := usages[0], l.mesh.Oversubscribed()
+	if card != nil {
+		u.Device, u.Total, u.Limit = card.Name, card.Needs, card.Memory
+	} else {
+		u = usages[slices.IndexFunc(usages, overfull)]
+	}
+	var remedies []string
+	if size := pl.maxBatchSize(first, datasets); size > 0 {
+		remedies = append(remedies, fmt.Sprintf("batches of at most %d (train.accumulate keeps the step's size)", size))
+	}
+	if pl.plan.Tile() != nil {
+		remedies = append(remedies, "a smaller predict.tile")
+	}
+	if u.Prefetch > u.Total/10 {
+		remedies = append(remedies, "a smaller prefetch buffer")
+	}
+	if pl.plan.Model != nil {
+		if !pl.options.Recompute && u.Activations > u.Total/3 && first == step.Train {
+			remedies = append(remedies, "device.recompute: true")
+		}
+		if pl.options.Half() == tensor.Invalid && u.Activations > u.Total/3 {
+			remedies = append(remedies, "device.precision: bfloat16")
+		}
+		remedies = append(remedies, "more stages in device.mesh")
+	}
+	if pl.options.MemoryLimit > 0 && card == nil {
+		remedies = append(remedies, "a higher device.memory_limit")
+	}
+	return fmt.Errorf("the run does not fit on %s: it needs %v, which is %v more than the %v that it may use; try %s",
+		u.Device, size(u.Total), size(u.Total-u.Limit), size(u.Limit), strings.Join(append(remedies, "smaller samples"), ", or "))
+}
+
+func size(bytes int) schema.Bytes { return schema.Bytes(bytes) }
+
+// maxBatchSize finds the largest batch of the first dataset that fits. Any other whose batches are as large grows and
+// shrinks with it, as when they share a variable; the rest stay as they are.
+func (pl *planner) maxBatchSize(first string, datasets []string) int {
+	written := pl.plan.Data[first].BatchSize()
+	if written == 0 || first == step.Predict && pl.plan.Tile() != nil {
+		return 0
+	}
+	tooLarge := func(size int, layOut func(map[string]*stages.Dataset, []string) (*layout, error)) bool {
+		resized := maps.Clone(pl.plan.Data)
+		for name, data := range resized {
+			if data.BatchSize() == written {
+				resized[name] = data.WithBatchSize(size)
+			}
+		}
+		l, err := layOut(resized, datasets)
+		return err != nil || !l.mesh.Fits()
+	}
+	// Choosing kernels is slow, so the first search counts only the tensors. The kernels' scratch lowers its result a little.
+	const most = 1 << 24
+	bound := exponentialSearch(most, func(size int) bool { return tooLarge(size+1, pl.compile) })
+	return bound - exponentialSearch(bound, func(less int) bool { return !tooLarge(bound-less, pl.load) })
+}
+
+// exponentialSearch gives the first number below limit for which f is true, or limit. Its cost grows with the answer's logarithm.
+func exponentialSearch(limit int, f func(int) bool) int {
+	low, high := 0, 0
+	for high < limit && !f(high) {
+		low, high = high+1, min(2*high+1, limit)
+	}
+	return low + sort.Search(high-low, func(i int) bool { return f(low + i) })
+}

@@ -1,0 +1,121 @@
+package spec
+
+import (
+	"path/filepath"
+	"strings"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/pipe/pipe/pipeline/internal/model"
+	"github.com/pipe/pipe/pipeline/internal/objective"
+	"github.com/pipe/pipe/pipeline/internal/predict"
+	"github.com/pipe/pipe/pipeline/internal/result"
+	"github.com/pipe/pipe/pipeline/internal/step"
+	"github.com/pipe/pipe/pipeline/internal/train"
+	"github.com/pipe/pipe/schema"
+	"github.com/pipe/pipe/stages"
+)
+
+// Plan is a spec that has no faults, with the parts that were built to check it. One goroutine uses it at a time.
+type Plan struct {
+	Request  Request
+	Spec     *Spec
+	Document *schema.Document
+	Warnings []schema.Fault
+
+	Data      map[string]*stages.Dataset // while compiling, nil stands for a dataset that has faults
+	Model     *model.Model               // nil if the spec has none, as is Objective
+	Objective *objective.Set
+	Predict   *predict.Job // nil if nothing is predicted
+
+	trained *stages.Dataset // stands for the training set of a stored run
+}
+
+// Compile checks the spec at a path. It reads only the headers of other files. If the spec is at fault, the error is a
+// *result.SpecError.
+func Compile(path string, o Options) (*Plan, error) {
+	r, err := NewRequest(path, o)
+	if err != nil {
+		return nil, err
+	}
+	return r.Compile()
+}
+
+// Compile is the function Compile for any request.
+func (r Request) Compile() (*Plan, error) {
+	var faults schema.Faults
+	s, document := r.Load(&faults)
+	if s == nil {
+		return nil, result.ErrorOf(&faults)
+	}
+	if s.Name == "" {
+		s.Name = strings.TrimSuffix(filepath.Base(r.Path), filepath.Ext(r.Path))
+	}
+	s.Record("version", s.Version)
+	s.Record("name", s.Name)
+
+	p := &Plan{Request: r, Spec: s, Document: document}
+	if err := p.recall(); err != nil {
+		return nil, err
+	}
+	p.compileData(&faults)
+	if !r.DataOnly {
+		s.checkSections(&faults)
+		p.checkData(&faults)
+		p.compileModel(&faults)
+		p.checkCallbacks(&faults)
+		s.Compare.check(p.FinalMetrics(), &faults)
+	}
+	if err := result.ErrorOf(&faults); err != nil {
+		return nil, err
+	}
+	p.Warnings = faults.Warnings()
+	return p, nil
+}
+
+// Log is where the plan's runs log.
+func (p *Plan) Log() hclog.Logger { return p.Request.Options.Logger }
+
+// compileModel builds the model for each kind of device that a run may get, which finds the faults in its shapes.
+func (p *Plan) compileModel(faults *schema.Faults) {
+	s := p.Spec
+	if s.Model != nil {
+		p.Model = model.New(s.Model, s.Seed, faults)
+		p.Objective = objective.New(s.Loss, s.Metrics, faults)
+	}
+	var compiled *step.Compiled
+	for _, kind := range s.Device.Kinds(p.DeviceKind()) {
+		options := s.Device.For(kind)
+		options.check(p.Model, faults)
+		if s.Model != nil {
+			job := p.StepJob(options, p.Inputs(p.Data, Datasets, faults), Length{}, faults)
+			job.CheckOnly = true
+			compiled = step.Compile(job, faults)
+		}
+	}
+	if s.Model == nil {
+		return
+	}
+	if p.Model.Whole() {
+		if file := s.Model.Weights; file != nil && !file.Broken() && p.trained == nil {
+			p.Model.CheckFile(file, faults)
+		}
+	}
+	if compiled != nil && s.Predict != nil && p.Data[step.Predict] != nil {
+		p.compilePredict(compiled, faults)
+	}
+}
+
+// epochMetrics lists what a validated epoch reports.
+func (p *Plan) epochMetrics() train.MetricSet {
+	return train.NewMetricSet(p.Objective, p.Spec.Data.Has(step.Validation))
+}
+
+// FinalMetrics lists what a finished run reports: an epoch's metrics, and the test set's.
+func (p *Plan) FinalMetrics() train.MetricSet {
+	metrics := p.epochMetrics()
+	if p.Spec.Data.Has(step.Test) {
+		metrics.Add("test_", p.Objective)
+	}
+	return metrics
+}

@@ -1,0 +1,58 @@
+package spec
+
+import (
+	"cmp"
+
+	"github.com/pipe/pipe/pipeline/internal/step"
+	"github.com/pipe/pipe/schema"
+	"github.com/pipe/pipe/stages"
+)
+
+// Length holds what the spec and the headers of its data cannot tell of a run's length. A learning-rate schedule with no
+// decay_steps needs it. The zero value leaves the length to them.
+type Length struct {
+	PassBatches int // in one pass over the training set, if they had to be counted
+	// ScheduleSteps is the length of the schedule of the run that is resumed. It keeps more epochs from stretching it.
+	ScheduleSteps int
+}
+
+// Inputs describes the batches of those of the named datasets that are in data, which is the plan's Data or views of it.
+func (p *Plan) Inputs(data map[string]*stages.Dataset, names []string, faults *schema.Faults) (inputs []step.Input) {
+	for _, name := range names {
+		switch d, written := data[name]; {
+		case !written:
+		case d == nil: // It has faults, but the rest can still be checked.
+			inputs = append(inputs, step.Input{Name: name, Sizes: []int{1}})
+		case name == step.Predict && p.Tile() != nil:
+			inputs = append(inputs, p.tileInput(d.Fields(), 0, faults))
+		default:
+			input := step.Input{Name: name, Fields: d.Fields(), Sizes: d.BatchSizes(), SlotBytes: d.SlotBytes(), Classes: len(d.Classes())}
+			if input.Sizes == nil {
+				input.Sizes, input.AnySize = []int{d.BatchSize()}, true
+			}
+			inputs = append(inputs, input)
+		}
+	}
+	return inputs
+}
+
+// StepJob describes the programs that run some inputs on a kind of device.
+func (p *Plan) StepJob(device DeviceOptions, inputs []step.Input, length Length, faults *schema.Faults) step.Job {
+	job := step.Job{Model: p.Model, Objective: p.Objective, Inputs: inputs, Settings: device.settings(p.Model, p.Spec.Seed)}
+	job.Accumulate = p.Spec.Train.Accumulate
+	kind := p.Spec.Optimizer.Value
+	if kind == nil || p.Spec.Optimizer.Broken() {
+		return job
+	}
+	job.Optimizer = new(kind.Rule())
+	if data := p.Data[step.Train]; data != nil {
+		steps := p.Spec.Train.Epochs * p.Spec.Train.EpochSteps(cmp.Or(length.PassBatches, data.Len()), job.BatchesPerStep())
+		if job.Optimizer.Open() {
+			job.Optimizer.Span(cmp.Or(length.ScheduleSteps, steps))
+		}
+		if steps > 0 && job.Optimizer.Warmup() >= steps {
+			faults.Warnf(job.Optimizer.Rate.At("warmup_steps"), "the run's %d steps end before the warm-up does; shorten it", steps)
+		}
+	}
+	return job
+}

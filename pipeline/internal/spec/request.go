@@ -1,0 +1,69 @@
+package spec
+
+import (
+	"slices"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/pipe/pipe/devices"
+	"github.com/pipe/pipe/pipeline/internal/usage"
+	"github.com/pipe/pipe/schema"
+	"github.com/pipe/pipe/stages"
+)
+
+// Options hold what does not come from the spec. They are pipeline.Options, which describes them.
+type Options struct {
+	Set                   []string
+	Device, DefaultDevice string
+	Libraries             devices.Libraries
+	Runs                  string
+	Logger                hclog.Logger
+	Kinds                 schema.Catalog
+}
+
+// Request is all that a Plan is compiled from. A changed copy compiles a variant of the plan, or another fold.
+type Request struct {
+	Path      string
+	Text      []byte // stands for the file, unless it is nil
+	Options   Options
+	Overrides []schema.Override
+	Prefetch  *stages.Prefetch // if set, replaces the training set's
+	Fold      int
+	DataOnly  bool // leaves all but the datasets unchecked
+
+	// Recall, if set, gives what a stored run measured on its training data, or nil if there is no such run. If it
+	// gives any, Only is the one dataset that is compiled. The fold counts only if the run is cross-validated.
+	Recall func(fold int, crossValidated bool) (*stages.Findings, error)
+	Only   string
+}
+
+// NewRequest checks the options, and asks for the spec at a path.
+func NewRequest(path string, o Options) (Request, error) {
+	if o.Logger == nil {
+		o.Logger = hclog.NewNullLogger()
+	}
+	r := Request{Path: path, Options: o}
+	for _, kind := range []string{o.Device, o.DefaultDevice} {
+		if kinds := []string{devices.Auto, devices.CPU, devices.CUDA}; kind != "" && !slices.Contains(kinds, kind) {
+			return r, usage.Errorf("%q is not a kind of device%s", kind, schema.Suggest(kind, kinds))
+		}
+	}
+	for _, arg := range o.Set {
+		override, err := schema.ParseOverride(arg)
+		if err != nil {
+			return r, usage.Wrap(err)
+		}
+		r.Overrides = append(r.Overrides, override)
+	}
+	return r, nil
+}
+
+// Load decodes the spec, and checks each option by itself. It gives nil if the file cannot be read or parsed.
+func (r Request) Load(faults *schema.Faults) (*Spec, *schema.Document) {
+	s := new(Spec)
+	document := schema.LoadText(r.Path, r.Text, s, append(Catalog(), r.Options.Kinds...), r.Overrides, faults)
+	if document == nil {
+		return nil, nil
+	}
+	return s, document
+}
