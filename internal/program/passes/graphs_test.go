@@ -106,41 +106,22 @@ func (n *net) run(p *program.Program) []float32 {
 	return append(tensor.View[float32](regions[program.State]), p.Outputs[0].In(&regions).Float32s()...)
 }
 
-// runInStages is run for a program that is split. Each stage has memory of its own, and a new arena for each direction.
+// runInStages is run for a program that is split.
 func (n *net) runInStages(t *testing.T, p *program.Program, stages int) []float32 {
 	pieces := passes.Split(p, stages, 0, func(b *program.Buffer) int { return n.stageOf[b] })
-	memory := make([][program.Regions][]byte, stages)
-	run := func(stage int, p *program.Program) {
-		if err := p.Verify(); err != nil {
-			t.Fatalf("stage %d: %v, in\n%v", stage, err, p)
-		}
-		memory[stage][program.Arena] = tensor.Alloc(p.ArenaBytes)
-		reference.RunProgram(p, &memory[stage])
+	states := make([][]byte, stages)
+	for stage := range states {
+		states[stage] = slices.Clone(n.state)
 	}
-	bytes := func(stage int, b *program.Buffer) []byte { return memory[stage][b.Region][b.Offset:][:b.Bytes()] }
-
-	var output []float32
-	for stage, piece := range pieces {
-		memory[stage][program.State], memory[stage][program.Input] = slices.Clone(n.state), tensor.Alloc(piece.FrameBytes)
-		for _, transfer := range piece.Pull {
-			copy(bytes(stage, transfer.Own), bytes(transfer.Stage, transfer.Twin))
-		}
-		run(stage, piece.Forward)
-		for _, v := range piece.Forward.Outputs {
-			output = v.In(&memory[stage]).Clone().Float32s()
-		}
-	}
-	for stage, piece := range slices.Backward(pieces) {
-		run(stage, piece.Backward)
-		for _, transfer := range piece.Push {
-			copy(bytes(transfer.Stage, transfer.Twin), bytes(stage, transfer.Own))
-		}
+	outputs, err := reference.RunPieces(pieces, states, nil)
+	if err != nil {
+		t.Fatal(err)
 	}
 	state := slices.Clone(n.state)
 	for b, stage := range n.stageOf {
-		copy(state[b.Offset:], bytes(stage, b))
+		copy(state[b.Offset:], states[stage][b.Offset:][:b.Bytes()])
 	}
-	return append(tensor.View[float32](state), output...)
+	return append(tensor.View[float32](state), outputs[0].Float32s()...)
 }
 
 func square(size, stride, pad int) program.Window {
@@ -178,6 +159,7 @@ func (n *net) tangle(stages int) node {
 		func(x node) node { return autodiff.Concat(1, x, pick()).Slice([]int{0, 3, -1, 0}, x.Shape) },
 		func(x node) node { return x.Permute(0, 2, 1, 3) },
 		node.Softmax,
+		func(x node) node { return x.Sub(x.Extreme(program.Largest, n.random.IntN(4))) },
 		func(x node) node { return n.conv(x, 3).Add(n.shared(3)).Apply(program.ReLU) },
 		func(x node) node { return n.batchNorm(n.conv(x, 3)).Apply(program.ReLU) },
 		func(x node) node { return n.batchNorm(x).Add(n.batchNorm(pick())).Apply(program.ReLU) },

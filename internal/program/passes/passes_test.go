@@ -70,7 +70,9 @@ func TestHalfPrecisionStaysCloseToFloat32(t *testing.T) {
 			o.StochasticRounding = &passes.StochasticRounding{Step: step, Place: step}
 		}
 		want, got := n.run(compile(passes.Options{Plain: true})), n.run(compile(o))
-		distances = append(distances, distance(got, want))
+		if distances = append(distances, distance(got, want)); math.IsNaN(distance(got, want)) {
+			return fmt.Errorf("a result is NaN, from\n%v", compile(o))
+		}
 		if o.Recompute = true; !slices.Equal(n.run(compile(o)), got) {
 			return fmt.Errorf("recomputing changes bits, in\n%v", compile(o))
 		}
@@ -89,6 +91,18 @@ func distance(got, want []float32) float64 {
 		difference, size = math.Hypot(difference, float64(got[i]-w)), math.Hypot(size, float64(w))
 	}
 	return difference / size
+}
+
+// The gradient of a maximum looks for it among the values, so both must be rounded alike.
+func TestTheGradientOfAMaximumFindsItInHalfPrecision(t *testing.T) {
+	for _, target := range targets {
+		n := newNet(0)
+		x := n.conv(n.variable(2, 4, 4, 8), 8).Mul(n.conv(n.variable(2, 4, 4, 8), 8))
+		p := n.train(t, n.conv(x, 8).Add(x.Extreme(program.Largest, 1)))(passes.Options{Target: target, Half: tensor.BFloat16})
+		if slices.ContainsFunc(n.run(p), func(v float32) bool { return math.IsNaN(float64(v)) }) {
+			t.Errorf("a result is NaN, from\n%v", p)
+		}
+	}
 }
 
 func wantInListing(t *testing.T, p *program.Program, counts map[string]int) {

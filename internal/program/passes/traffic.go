@@ -13,7 +13,7 @@ func saveTraffic(p *program.Program, o Options) {
 		return
 	}
 	d := newDataflow(p)
-	for _, step := range []func(int, program.Target){d.inlineEverywhere, d.reduceOnTheWay, d.inlineWhereCheaper} {
+	for _, step := range []func(int, program.Target){d.inlineEverywhere, d.reduceOnTheWay, d.recomputeMasks} {
 		for i := range slices.Backward(p.Instrs) {
 			if d.inlinable(p.Instrs[i]) && len(p.Instrs[i].In) > 0 {
 				step(i, o.Target)
@@ -43,13 +43,17 @@ func (d *dataflow) inlineEverywhere(i int, target program.Target) {
 
 // reduceOnTheWay has a Reduce of Map i's result compute and store that result itself. The gradient of a ReLU and that of
 // the bias before it then take one pass.
+//
+// Only sums may do so. They see the result before it is rounded to 16 bits, and a maximum's gradient would look for that
+// very number among the stored ones.
 func (d *dataflow) reduceOnTheWay(i int, target program.Target) {
 	producer := d.Instrs[i]
 	result := producer.Out[0]
 	for _, j := range d.readersOf(result) {
 		reader := d.Instrs[j]
 		op, ok := reader.Op.(program.Reduce)
-		if !ok || op.Shape.Size() != result.Len || reader.Model != producer.Model {
+		selects := slices.ContainsFunc(op.Parts, func(part program.Part) bool { return part.Fold != program.Sum })
+		if !ok || selects || op.Shape.Size() != result.Len || reader.Model != producer.Model {
 			continue
 		}
 		op.Parts = []program.Part{{Fold: program.Keep, Formula: program.Identity()}}
@@ -64,14 +68,38 @@ func (d *dataflow) reduceOnTheWay(i int, target program.Target) {
 	}
 }
 
-// inlineWhereCheaper has a reader compute Map i for itself if it reads that Map's inputs anyway. The gradient of a
-// normalisation so gets the mask of the ReLU that follows from the input, which it needs in any case.
-func (d *dataflow) inlineWhereCheaper(i int, target program.Target) {
-	if producer := d.Instrs[i]; fast(producer) {
-		for j, instr := range d.inlineInto(d.readersOf(producer.Out[0]), i, target) {
-			if len(largeInputs(instr)) < len(largeInputs(d.Instrs[j])) {
-				d.replace(j, instr)
+// recomputeMasks has a reader that needs only the sign of Map i's result compute it, if it reads that Map's inputs anyway.
+// The gradient of a normalisation so gets the mask of the ReLU that follows from the input, which it needs in any case.
+// Unlike the value, the sign does not depend on whether it was rounded to 16 bits.
+func (d *dataflow) recomputeMasks(i int, target program.Target) {
+	producer := d.Instrs[i]
+	if !fast(producer) {
+		return
+	}
+	result := producer.Out[0]
+	readers := slices.DeleteFunc(d.readersOf(result), func(j int) bool { return !onlyMasksBy(d.Instrs[j], result.Buffer) })
+	for j, instr := range d.inlineInto(readers, i, target) {
+		if len(largeInputs(instr)) < len(largeInputs(d.Instrs[j])) {
+			d.replace(j, instr)
+		}
+	}
+}
+
+// onlyMasksBy reports whether an instruction has formulas, and they read b only as the second argument of a ReLUGrad.
+func onlyMasksBy(instr program.Instr, b *program.Buffer) bool {
+	formulas, _ := formulasOf(instr)
+	for _, f := range formulas {
+		loads := func(term int) bool { return f[term].Code == program.Load && instr.In[f[term].Args[0]].Buffer == b }
+		if loads(len(f) - 1) {
+			return false
+		}
+		for _, term := range f {
+			for position, arg := range term.Args[:term.Code.Arity()] {
+				if loads(arg) && (term.Code != program.ReLUGrad || position != 1) {
+					return false
+				}
 			}
 		}
 	}
+	return formulas != nil
 }
