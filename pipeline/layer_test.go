@@ -53,6 +53,7 @@ var layers = []struct {
 	{"upsample2d: {method: bilinear}", []int{10, 12, 4}, 0},
 	{"center_crop: [2, 3]", []int{2, 3, 4}, 0},
 	{"concat: [stem, x]", []int{5, 6, 6}, 0},
+	{"concat: {inputs: [stem, stem], axis: 0}", []int{10, 6, 4}, 0},
 	{"activation: softmax", []int{5, 6, 4}, 0},
 	{"activation: leaky_relu", []int{5, 6, 4}, 0},
 	{"activation: relu6", []int{5, 6, 4}, 0},

@@ -50,8 +50,8 @@ func (a *activation) build(_ *builder, in []node) (node, error) {
 	return a.Function.apply(in[0]), nil
 }
 
-// Squashes gives the activation with which a layer ends if that already makes probabilities, or else "".
-func (n *Net) Squashes(output *autodiff.Node) string {
+// FinalProbabilities gives the activation with which a layer ends if that already makes probabilities, or else "".
+func (n *Net) FinalProbabilities(output *autodiff.Node) string {
 	for i, layer := range n.model.Layers {
 		last, ok := layer.primitive.(interface{ activation() function })
 		if ok && n.Layers[i] == output && (last.activation() == "softmax" || last.activation() == "sigmoid") {
@@ -65,7 +65,7 @@ func (a *activation) activation() function { return a.Function }
 func (w weighted) activation() function    { return w.Activation }
 
 type dropout struct {
-	Rate float64 `spec:"rate,required" min:"0" below:"1" doc:"The share of values to zero."`
+	Rate float64 `spec:"rate,required" min:"0" below:"1" doc:"The fraction of values to zero."`
 	single
 }
 
@@ -74,10 +74,10 @@ func (d *dropout) build(b *builder, in []node) (node, error) {
 	if len(x.Shape) == 0 {
 		return nil, errNoBatch
 	}
-	if !b.Training || d.Rate == 0 {
+	if !b.net.Batch.Training || d.Rate == 0 {
 		return x, nil
 	}
-	step, place := b.Step()
-	draws := autodiff.Random(random.Seed(b.model.seed).Named("dropout").Named(b.layer.Name), step, place, x.Shape)
+	step, place := b.net.Batch.State.Step()
+	draws := autodiff.Random(random.Seed(b.net.model.seed).Named("dropout").Named(b.layer.Name), step, place, x.Shape)
 	return x.Mul(autodiff.Apply(program.LessEqual, x.Const(d.Rate), draws).Times(1 / (1 - d.Rate))), nil
 }

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -23,18 +24,18 @@ type primitive interface {
 // exact marks a primitive that takes its inputs in their own types.
 type exact interface{ exact() }
 
-// Context is what a model is built against: one batch of one dataset.
-type Context struct {
+// Batch is what a model is built against: one batch of one dataset, in a graph.
+type Batch struct {
 	Graph    *autodiff.Graph
+	State    StateProvider
 	Dataset  string
 	Fields   map[string]*autodiff.Node // axis 0 is the batch
 	Classes  int                       // that the field label has names for; 0 if it has none
 	Training bool
-	Memory
 }
 
-// Memory gives the nodes for what lasts between batches.
-type Memory interface {
+// StateProvider gives the nodes for what lasts between batches.
+type StateProvider interface {
 	Weight(w *Weight) *autodiff.Node
 	// Step gives the Int32 scalars that dropout depends on: the step's number, and the batch's place in it.
 	Step() (step, place *autodiff.Node)
@@ -42,9 +43,9 @@ type Memory interface {
 	Stage(layer string) int
 }
 
-// Net is a model in a graph.
+// Net is a model's forward pass on one batch.
 type Net struct {
-	Context
+	Batch Batch
 	// Layers holds the output of each of the model's Layers. After a fault, some are nil.
 	Layers []*autodiff.Node
 	// Moments are the batch's statistics that moving averages follow.
@@ -74,16 +75,16 @@ type Range struct {
 }
 
 // Build adds the model to a graph.
-func (m *Model) Build(c Context, faults *schema.Faults) *Net {
-	net := &Net{Context: c, model: m, faults: faults, values: map[string]node{}}
+func (m *Model) Build(batch Batch, faults *schema.Faults) *Net {
+	net := &Net{Batch: batch, model: m, faults: faults, values: map[string]node{}}
 	for _, p := range m.spec.Parameters {
 		net.refuseField(p.Name, "parameter", p.Place)
-		c.Graph.Origin = program.Origin{Layer: p.Name}
-		b := builder{Net: net, layer: &Layer{Name: p.Name, place: p.Place, trainable: true}}
+		batch.Graph.Origin = program.Origin{Layer: p.Name}
+		b := builder{net: net, layer: &Layer{Name: p.Name, place: p.Place, trainable: true}}
 		net.values[p.Name] = b.run(func() (node, error) { return b.declare(p.Name, p.Value.Init, true, p.Value.Shape), nil })
 	}
 	for _, layer := range m.Layers {
-		c.Graph.Origin = program.Origin{Layer: layer.Name, Stage: c.Stage(layer.Name), Model: true}
+		batch.Graph.Origin = program.Origin{Layer: layer.Name, Stage: batch.State.Stage(layer.Name), Model: true}
 		net.refuseField(layer.Name, "layer", layer.place.At("name"))
 		net.values[layer.Name] = net.build(layer)
 		net.Layers = append(net.Layers, net.values[layer.Name])
@@ -96,7 +97,7 @@ func (m *Model) Build(c Context, faults *schema.Faults) *Net {
 func (m *Model) Whole() bool { return m.whole }
 
 func (n *Net) refuseField(name, noun string, at schema.Place) {
-	if _, ok := n.Fields[name]; ok {
+	if _, ok := n.Batch.Fields[name]; ok {
 		n.faults.Errorf(at, "a %s and a field are both named %q; give the %s another name", noun, name, noun)
 	}
 }
@@ -112,7 +113,7 @@ func (n *Net) build(layer *Layer) node {
 	if layer.primitive == nil || slices.Contains(in, nil) {
 		return nil
 	}
-	b := builder{Net: n, layer: layer}
+	b := builder{net: n, layer: layer}
 	return b.run(func() (node, error) { return layer.primitive.build(&b, in) })
 }
 
@@ -137,7 +138,7 @@ func (n *Net) read(r reference) node {
 	if value, ok := n.values[r.name]; ok {
 		return value
 	}
-	if field, ok := n.Fields[r.name]; ok || n.Fields == nil {
+	if field, ok := n.Batch.Fields[r.name]; ok || n.Batch.Fields == nil {
 		return field
 	}
 	_, later := n.model.aliases[r.name]
@@ -147,20 +148,20 @@ func (n *Net) read(r reference) node {
 	case r.name == "input":
 		n.faults.Errorf(r.place, `outside a block, "input" could mean the model's input or the layer before; write the field's or the layer's name`)
 	default:
-		known := slices.Concat(n.FieldNames(), n.model.spec.Parameters.Names(), n.model.Names())
-		n.faults.Errorf(r.place, "%q is no layer, parameter or field of data.%s%s", r.name, n.Dataset, schema.Suggest(r.name, known))
+		known := slices.Concat(n.Batch.FieldNames(), n.model.spec.Parameters.Names(), n.model.Names())
+		n.faults.Errorf(r.place, "%q is no layer, parameter or field of data.%s%s", r.name, n.Batch.Dataset, schema.Suggest(r.name, known))
 	}
 	return nil
 }
 
 // FieldNames lists the fields in order.
-func (c *Context) FieldNames() []string { return slices.Sorted(maps.Keys(c.Fields)) }
+func (b Batch) FieldNames() []string { return slices.Sorted(maps.Keys(b.Fields)) }
 
 func (n *Net) input() node {
-	if n.Fields == nil { // The dataset has faults of its own.
+	if n.Batch.Fields == nil { // The dataset has faults of its own.
 		return nil
 	}
-	return n.Fields[n.model.InputField(n.Dataset, n.FieldNames(), n.faults)]
+	return n.Batch.Fields[n.model.InputField(n.Batch.Dataset, n.Batch.FieldNames(), n.faults)]
 }
 
 // InputField gives the one of a dataset's fields that the model reads, or "" after a fault.
@@ -182,7 +183,7 @@ func (m *Model) InputField(dataset string, fields []string, faults *schema.Fault
 
 // Limit asks that a node hold whole numbers in a range, if it is a field: that is checked before a batch is used.
 func (n *Net) Limit(value *autodiff.Node, r Range) {
-	for name, field := range n.Fields {
+	for name, field := range n.Batch.Fields {
 		if r.Field = name; field == value && !slices.ContainsFunc(n.Ranges, r.covers) {
 			n.Ranges = append(n.Ranges, r)
 		}
@@ -196,10 +197,13 @@ func (r Range) covers(other Range) bool {
 
 // builder is what one layer builds with.
 type builder struct {
-	*Net
+	net   *Net
 	layer *Layer
 	err   error // the first fault in declaring a weight
 }
+
+// errReported is for a layer that cannot be built because of a fault that has its own message already.
+var errReported = errors.New("a fault was reported before")
 
 func (b *builder) run(build func() (node, error)) node {
 	out, err := build()
@@ -209,12 +213,12 @@ func (b *builder) run(build func() (node, error)) node {
 	if err == nil {
 		err = out.Check()
 	}
-	if err == nil {
+	if err == nil || errors.Is(err, errReported) {
 		return out
 	}
-	if b.Dataset != "train" {
-		err = fmt.Errorf("on data.%s, %w", b.Dataset, err)
+	if dataset := b.net.Batch.Dataset; dataset != "train" {
+		err = fmt.Errorf("on data.%s, %w", dataset, err)
 	}
-	b.faults.Errorf(b.layer.place, "%s: %v", b.layer.Name, err)
+	b.net.faults.Errorf(b.layer.place, "%s: %v", b.layer.Name, err)
 	return nil
 }

@@ -13,7 +13,7 @@ type conv2D struct {
 	Stride   schema.Size2D `spec:"stride" default:"1" min:"1" max:"65536" doc:"Pixels between windows."`
 	Padding  padding       `spec:"padding" default:"valid" doc:"valid, same, or the zeros to add on both sides."`
 	Dilation schema.Size2D `spec:"dilation" default:"1" min:"1" max:"65536" doc:"Pixels between the taps of a window."`
-	Groups   int           `spec:"groups" default:"1" min:"1" doc:"Splits the channels into this many groups, each convolved apart."`
+	Groups   int           `spec:"groups" default:"1" min:"1" doc:"Splits the channels into this many groups, which are convolved separately."`
 	weighted
 	single
 }

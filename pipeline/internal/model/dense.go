@@ -2,8 +2,10 @@ package model
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/schema"
 )
 
 // weighted holds the options of the layers that multiply by a kernel.
@@ -21,9 +23,31 @@ func (w weighted) finish(b *builder, y node) node {
 }
 
 type dense struct {
-	Units int `spec:"units,required" min:"1" doc:"Length of the output's last axis."`
+	Units int    `spec:"units" min:"1" doc:"The length of the output's last axis. Required, unless tie gives it."`
+	Tie   string `spec:"tie" doc:"An earlier embedding layer, whose table this layer uses, transposed, as its kernel."`
 	weighted
 	single
+
+	tied string // the full name of the layer that Tie names
+}
+
+func (d *dense) Check(faults *schema.Faults) {
+	switch {
+	case d.Tie == "" && !d.Has("units"):
+		faults.Errorf(d.Place, "dense needs units, the length of its output; write dense: 10, for example")
+	case d.Tie != "" && d.Has("init"):
+		faults.Warnf(d.At("init"), "init has no effect with tie, since the kernel is the embedding's table; remove it")
+	}
+}
+
+func (d *dense) reads(s *scope) []reference {
+	if d.Tie != "" {
+		d.tied = s.resolve(d.Tie, d.At("tie")).name
+		if !slices.ContainsFunc(s.model.Layers, func(l *Layer) bool { return l.Name == d.tied && l.Kind == "embedding" }) {
+			s.faults.Errorf(d.At("tie"), "%q is not an embedding layer that comes before this one%s", d.Tie, schema.Suggest(d.Tie, s.model.Names()))
+		}
+	}
+	return d.single.reads(s)
 }
 
 func (d *dense) build(b *builder, in []node) (node, error) {
@@ -31,7 +55,19 @@ func (d *dense) build(b *builder, in []node) (node, error) {
 	if err := needChannels(x); err != nil {
 		return nil, err
 	}
-	return d.finish(b, x.MatMul(b.weight("kernel", d.Init, x.Shape.Last(), d.Units))), nil
+	if d.Tie == "" {
+		return d.finish(b, x.MatMul(b.weight("kernel", d.Init, x.Shape.Last(), d.Units))), nil
+	}
+	switch table := b.sharedWeight(d.tied, "embeddings"); {
+	case table == nil:
+		return nil, errReported
+	case table.Shape[1] != x.Shape.Last():
+		return nil, fmt.Errorf("its input has %d channels, but the vectors of %s have %d; make them equal", x.Shape.Last(), d.Tie, table.Shape[1])
+	case d.Has("units") && d.Units != table.Shape[0]:
+		return nil, fmt.Errorf("units is %d, but the vocabulary of %s is %d; leave units out", d.Units, d.Tie, table.Shape[0])
+	default:
+		return d.finish(b, x.MatMul(table.Transpose())), nil
+	}
 }
 
 type embedding struct {
@@ -46,7 +82,7 @@ func (e *embedding) build(b *builder, in []node) (node, error) {
 	if len(in[0].Shape) == 0 {
 		return nil, errNoBatch
 	}
-	b.Limit(in[0], Range{Count: e.Vocabulary, Reader: b.layer.Name, Advice: "give it whole numbers, or raise its vocabulary"})
+	b.net.Limit(in[0], Range{Count: e.Vocabulary, Reader: b.layer.Name, Advice: "give it whole numbers, or raise its vocabulary"})
 	return b.weight("embeddings", "uniform", e.Vocabulary, e.Size).Gather(in[0]), nil
 }
 

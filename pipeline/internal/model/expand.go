@@ -23,31 +23,29 @@ type reference struct {
 	place schema.Place
 }
 
-// expander holds what all scopes share.
-type expander struct {
-	model  *Model
-	faults *schema.Faults
-	blocks schema.Registry[Kind]
-	used   map[string]bool // kinds of layer
-}
-
-func newExpander(m *Model, faults *schema.Faults) *expander {
-	e := &expander{model: m, faults: faults, blocks: schema.Registry[Kind]{Noun: Kinds.Noun}, used: map[string]bool{}}
+// topScope is the scope of the model's own list of layers.
+func topScope(m *Model, faults *schema.Faults) *scope {
+	s := &scope{model: m, faults: faults, blocks: schema.Registry[Kind]{Noun: Kinds.Noun}, used: map[string]bool{}, trainable: true}
 	for _, b := range m.spec.Blocks {
 		if slices.ContainsFunc(Kinds.Kinds, func(k schema.Kind[Kind]) bool { return k.Name == b.Name }) {
 			faults.Errorf(b.Place, "%q is already a kind of layer; give the block another name", b.Name)
 			continue
 		}
-		e.blocks.Kinds = append(e.blocks.Kinds, schema.Kind[Kind]{Name: b.Name, New: func() Kind {
+		s.blocks.Kinds = append(s.blocks.Kinds, schema.Kind[Kind]{Name: b.Name, New: func() Kind {
 			return &instance{kind: b.Name, block: &b.Value}
 		}})
 	}
-	return e
+	return s
 }
 
 // scope is the model's own list of layers, or the inside of one instance of a composite.
 type scope struct {
-	*expander
+	// All scopes share these.
+	model  *Model
+	faults *schema.Faults
+	blocks schema.Registry[Kind]
+	used   map[string]bool // kinds of layer
+
 	outer     *scope
 	kind      string // of the composite
 	prefix    string
@@ -93,8 +91,7 @@ func (s *scope) add(c schema.Component[Kind]) {
 	if c.Value != nil && !c.Broken() {
 		layer.inputs = c.Value.(reader).reads(s)
 		if kind, ok := c.Value.(composite); ok {
-			input := layer.inputs[0]
-			kind.expand(&scope{s.expander, s, c.Kind, name + ".", layer.trainable, input, input, nil})
+			kind.expand(s.inside(layer))
 		} else {
 			layer.primitive = c.Value.(primitive)
 		}
@@ -104,6 +101,14 @@ func (s *scope) add(c schema.Component[Kind]) {
 	}
 	s.last = reference{name: s.model.Layers[len(s.model.Layers)-1].Name}
 	s.model.aliases[name] = s.last.name
+}
+
+// inside is the scope within an instance of a composite.
+func (s *scope) inside(instance *Layer) *scope {
+	inner := *s
+	inner.outer, inner.kind, inner.prefix, inner.trainable = s, instance.Kind, instance.Name+".", instance.trainable
+	inner.input, inner.last, inner.counts = instance.inputs[0], instance.inputs[0], nil
+	return &inner
 }
 
 // claim gives a layer its full name.

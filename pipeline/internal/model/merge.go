@@ -33,18 +33,34 @@ func (l *several) mismatch(in []node, i int, need string) error {
 	return fmt.Errorf("%s is %v and %s is %v, but %s", l.Inputs[0], sample(in[0]), l.Inputs[i], sample(in[i]), need)
 }
 
-type concat struct{ several }
+type concat struct {
+	several
+	Axis int `spec:"axis" default:"-1" doc:"The axis of a sample to join along, from 0. A negative one counts from the end."`
+}
 
 func (c *concat) build(_ *builder, in []node) (node, error) {
 	for i, x := range in {
-		if len(x.Shape) == 1 { // one number a sample, such as a column of a table
+		switch len(x.Shape) {
+		case 0:
+			return nil, fmt.Errorf("%s is a scalar, with no batch axis", c.Inputs[i])
+		case 1: // one number a sample, such as a column of a table
 			in[i] = x.Reshape(x.Shape[0], 1)
 		}
-		if len(x.Shape) == 0 || !in[i].Shape.With(-1, 1).Equal(in[0].Shape.With(-1, 1)) {
-			return nil, c.mismatch(in, i, "only the last axis may differ; add a center_crop or a flatten")
+	}
+	axes := len(sample(in[0]))
+	if c.Axis < -axes || c.Axis >= axes {
+		return nil, fmt.Errorf("axis is %d, but a sample of %s is %v; use an axis from %d to %d", c.Axis, c.Inputs[0], sample(in[0]), -axes, axes-1)
+	}
+	axis, which := 1+(c.Axis+axes)%axes, fmt.Sprint("axis ", c.Axis)
+	if axis == axes {
+		which = "the last axis"
+	}
+	for i, x := range in {
+		if len(x.Shape) != 1+axes || !x.Shape.With(axis, 1).Equal(in[0].Shape.With(axis, 1)) {
+			return nil, c.mismatch(in, i, "only "+which+" may differ; add a center_crop or a flatten")
 		}
 	}
-	return autodiff.Concat(-1, in...), nil
+	return autodiff.Concat(axis, in...), nil
 }
 
 type add struct{ several }
@@ -81,4 +97,6 @@ func (e *expression) reads(s *scope) []reference {
 	return inputs
 }
 
-func (e *expression) build(b *builder, in []node) (node, error) { return e.Value.Build(b.Graph, in) }
+func (e *expression) build(b *builder, in []node) (node, error) {
+	return e.Value.Build(b.net.Batch.Graph, in)
+}

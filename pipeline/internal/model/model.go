@@ -1,4 +1,5 @@
-// Package model turns the model section of a spec into a flat list of layers, and adds them to a graph.
+// Package model holds the layers, as torch.nn does. It turns the model section of a spec into a flat list of them, and
+// adds their forward pass to a graph.
 package model
 
 import (
@@ -33,7 +34,7 @@ var Kinds = schema.Registry[Kind]{Noun: "layer", Kinds: []schema.Kind[Kind]{
 	kind[reshape]("reshape", "Gives each sample another shape."),
 	kind[upsample2D]("upsample2d", "Enlarges images by a whole factor."),
 	kind[centerCrop]("center_crop", "Cuts the middle out of images."),
-	kind[concat]("concat", "Joins its inputs along the last axis."),
+	kind[concat]("concat", "Joins its inputs along an axis, by default the last."),
 	kind[add]("add", "Adds its inputs."),
 	kind[activation]("activation", "Applies an activation function."),
 	kind[dropout]("dropout", "Zeroes random values in training, and scales up the rest."),
@@ -97,7 +98,7 @@ type Layer struct {
 // New expands a spec. The model can be built even after a fault, in order to find more.
 func New(spec *Spec, seed int64, faults *schema.Faults) *Model {
 	m := &Model{spec: spec, seed: seed, aliases: map[string]string{}}
-	top := &scope{expander: newExpander(m, faults), trainable: true}
+	top := topScope(m, faults)
 	top.addAll(spec.Layers.Raw, nil)
 	if at, ok := m.Position("output"); ok && at < len(m.Layers)-1 {
 		faults.Errorf(m.Layers[at].place.At("name"), `the name "output" is kept for the last layer; choose another`)

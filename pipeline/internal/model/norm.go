@@ -14,7 +14,7 @@ func (b *builder) affine(y node, channels int, shape ...int) node {
 }
 
 type batchNorm struct {
-	Momentum float64 `spec:"momentum" default:"0.99" min:"0" max:"1" doc:"The share of the moving averages that each batch leaves as it is."`
+	Momentum float64 `spec:"momentum" default:"0.99" min:"0" max:"1" doc:"The fraction of the moving averages that is kept at each batch."`
 	Epsilon  float64 `spec:"epsilon" default:"1e-3" above:"0" doc:"Added to the variance."`
 	single
 }
@@ -30,11 +30,11 @@ func (n *batchNorm) build(b *builder, in []node) (node, error) {
 	gamma, beta := b.weight("gamma", "ones", channels...), b.weight("beta", "zeros", channels...)
 
 	var y node
-	if b.Training && b.layer.trainable {
+	if b.net.Batch.Training && b.layer.trainable {
 		y, mean, variance = x.Standardize(gamma, n.Epsilon, autodiff.Axes(0, len(x.Shape)-1)...)
-		b.Moments = append(b.Moments,
-			Moment{b.model.weight(meanName), mean.Reshape(channels...), n.Momentum},
-			Moment{b.model.weight(varianceName), variance.Reshape(channels...), n.Momentum})
+		b.net.Moments = append(b.net.Moments,
+			Moment{b.net.model.weight(meanName), mean.Reshape(channels...), n.Momentum},
+			Moment{b.net.model.weight(varianceName), variance.Reshape(channels...), n.Momentum})
 	} else {
 		y = x.Sub(mean).Mul(gamma.Div(variance.Plus(n.Epsilon).Apply(program.Sqrt)))
 	}

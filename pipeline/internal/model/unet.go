@@ -11,7 +11,7 @@ import (
 type unet struct {
 	Classes int     `spec:"classes,required" min:"1" doc:"Channels of the output."`
 	Filters []int   `spec:"filters" default:"[64, 128, 256, 512, 1024]" min:"1" doc:"Channels at each level, from the top."`
-	Padding padding `spec:"padding" default:"valid" doc:"Of the 3×3 convolutions."`
+	Padding padding `spec:"padding" default:"valid" doc:"The padding of the 3×3 convolutions."`
 	Dropout float64 `spec:"dropout" min:"0" below:"1" doc:"The rate of dropout after the deepest level."`
 	Norm    string  `spec:"norm" default:"none" enum:"none,batch,group" doc:"Goes between each 3×3 convolution and its ReLU. Groups number 32, or the largest power of 2 that divides the channels."`
 	single

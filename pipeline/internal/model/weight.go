@@ -37,24 +37,33 @@ func (b *builder) weight(part string, init initializer, shape ...int) node {
 	return b.declare(b.layer.Name+"."+part, init, b.layer.trainable, shape)
 }
 
+// sharedWeight gives a tensor of an earlier layer, or nil if that has declared none of the name. Its gradient is the sum
+// over all the layers that use it.
+func (b *builder) sharedWeight(layer, part string) node {
+	if w := b.net.model.weight(layer + "." + part); w != nil && w.Layer == layer {
+		return b.net.Batch.State.Weight(w)
+	}
+	return nil
+}
+
 // declare always gives a node of the shape asked for, so that layers need not check it. A fault waits in b.err.
 func (b *builder) declare(name string, init initializer, trainable bool, shape tensor.Shape) node {
-	w, t := b.model.weight(name), tensor.Type{DType: tensor.Float32, Shape: shape}
+	w, t := b.net.model.weight(name), tensor.Type{DType: tensor.Float32, Shape: shape}
 	switch err := t.Check(); {
 	case err != nil:
 		b.err = err
 	case w == nil:
-		w = &Weight{name, b.layer.Name, shape, trainable, b.layer.place, init, random.Seed(b.model.seed).Named("weights").Named(name)}
-		b.model.Weights = append(b.model.Weights, w)
-		return b.Weight(w)
+		w = &Weight{name, b.layer.Name, shape, trainable, b.layer.place, init, random.Seed(b.net.model.seed).Named("weights").Named(name)}
+		b.net.model.Weights = append(b.net.model.Weights, w)
+		return b.net.Batch.State.Weight(w)
 	case w.Layer != b.layer.Name:
 		b.err = fmt.Errorf("its weight %s has the name of a parameter; rename one", name)
 	case w.Shape.Equal(shape):
-		return b.Weight(w)
+		return b.net.Batch.State.Weight(w)
 	default:
 		b.err = fmt.Errorf("%s would have shape %v, but for other batches it has %v; give the model inputs of one shape", name, shape, w.Shape)
 	}
-	return b.Graph.Leaf(program.Value{Buffer: &program.Buffer{DType: tensor.Float32}, Shape: shape})
+	return b.net.Batch.Graph.Leaf(program.Value{Buffer: &program.Buffer{DType: tensor.Float32}, Shape: shape})
 }
 
 func (m *Model) weight(name string) *Weight {
@@ -115,8 +124,8 @@ func uniform(variance float64) distribution {
 
 // truncatedNormal is cut at two standard deviations, and widened to keep its variance.
 func truncatedNormal(variance float64) distribution {
-	const narrowing = 0.87962566103423978 // the standard deviation of a unit normal cut at ±2
-	scale, inside := math.Sqrt(2*variance)/narrowing, math.Erf(math.Sqrt2)
+	const truncatedDeviation = 0.87962566103423978 // the standard deviation of a unit normal cut at ±2
+	scale, inside := math.Sqrt(2*variance)/truncatedDeviation, math.Erf(math.Sqrt2)
 	return func(u float64) float64 { return scale * math.Erfinv(inside*u) }
 }
 

@@ -10,17 +10,17 @@ import (
 // 2/aucBins of each other, and those near ±10 within 0.015.
 const aucBins = 1 << 14
 
-type auc struct{ classifying }
+type auc struct{ classOptions }
 
 // measure counts the pixels of each class in each bin: [aucBins, 2].
 func (a *auc) measure(b *batch) (node, error) {
-	return a.over(b, func(l *labelled) (node, error) {
+	return a.over(b, func(l *classification) (node, error) {
 		if l.classes() != 2 {
 			return nil, fmt.Errorf("the output has %d classes, but a ROC curve needs two; use f1", l.classes())
 		}
 		z := l.logits
 		if l.channels() == 2 {
-			z = z.Mul(l.constants("difference", []float32{-1, 1})).Sum(-1)
+			z = z.Mul(l.batch.constants("difference", []float32{-1, 1})).Sum(-1)
 		}
 		squashed := z.Div(z.Apply(program.Abs).Plus(1))
 		bins := squashed.Plus(1).Times(aucBins / 2).AtMost(aucBins - 1)

@@ -2,34 +2,34 @@ package objective
 
 import "github.com/pipe/pipe/internal/autodiff"
 
-// counting is a metric of the epoch's confusion matrix. It needs only the diagonal and the two margins.
-type counting struct{ classifying }
+// confusionMetric is a metric of the epoch's confusion matrix. It needs only the diagonal and the two margins.
+type confusionMetric struct{ classOptions }
 
-// measure gives three counts for each class: the pixels that are rightly given it, all that are given it, and all
-// that have it.
-func (c *counting) measure(b *batch) (node, error) {
-	return c.over(b, func(l *labelled) (node, error) {
-		given, actual := l.kept(l.oneHot(l.predicted())), l.kept(l.oneHot(l.class))
+// measure gives three counts for each class: the pixels that are correctly predicted to have it, all that are
+// predicted to have it, and all that do.
+func (c *confusionMetric) measure(b *batch) (node, error) {
+	return c.over(b, func(l *classification) (node, error) {
+		predicted, actual := l.kept(l.oneHot(l.predicted())), l.kept(l.oneHot(l.class))
 		if kept := l.keptClasses(l.classes()); kept != nil {
-			given = given.Mul(kept)
+			predicted = predicted.Mul(kept)
 		}
-		return autodiff.Concat(-1, given.Mul(actual).Sum(0, 1), given.Sum(0, 1), actual.Sum(0, 1)).Reshape(3 * l.classes()), nil
+		return autodiff.Concat(-1, predicted.Mul(actual).Sum(0, 1), predicted.Sum(0, 1), actual.Sum(0, 1)).Reshape(3 * l.classes()), nil
 	})
 }
 
-// score judges one class by its counts, as a fraction. One with nothing below the line is 0.
-type score func(right, given, actual float64) (above, below float64)
+// score judges one class by its counts, as a fraction. One whose denominator is 0 counts as 0.
+type score func(correct, predicted, actual float64) (numerator, denominator float64)
 
 // meanOver averages a score over the classes from first on that are in the target or the prediction.
 func (s score) meanOver(counts []float64, first int) float64 {
 	classes := len(counts) / 3
 	var sum, present float64
 	for class := first; class < classes; class++ {
-		right, given, actual := counts[class], counts[classes+class], counts[2*classes+class]
-		if above, below := s(right, given, actual); below > 0 {
-			sum += above / below
+		correct, predicted, actual := counts[class], counts[classes+class], counts[2*classes+class]
+		if numerator, denominator := s(correct, predicted, actual); denominator > 0 {
+			sum += numerator / denominator
 		}
-		if given+actual > 0 {
+		if predicted+actual > 0 {
 			present++
 		}
 	}
@@ -44,26 +44,26 @@ func (s score) positive(counts []float64) float64 {
 	return s.meanOver(counts, 0)
 }
 
-type iou struct{ counting }
+type iou struct{ confusionMetric }
 
 func (*iou) finish(counts []float64) float64 {
-	return score(func(right, given, actual float64) (_, _ float64) { return right, given + actual - right }).meanOver(counts, 0)
+	return score(func(correct, predicted, actual float64) (_, _ float64) { return correct, predicted + actual - correct }).meanOver(counts, 0)
 }
 
-type precision struct{ counting }
+type precision struct{ confusionMetric }
 
 func (*precision) finish(counts []float64) float64 {
-	return score(func(right, given, _ float64) (_, _ float64) { return right, given }).positive(counts)
+	return score(func(correct, predicted, _ float64) (_, _ float64) { return correct, predicted }).positive(counts)
 }
 
-type recall struct{ counting }
+type recall struct{ confusionMetric }
 
 func (*recall) finish(counts []float64) float64 {
-	return score(func(right, _, actual float64) (_, _ float64) { return right, actual }).positive(counts)
+	return score(func(correct, _, actual float64) (_, _ float64) { return correct, actual }).positive(counts)
 }
 
-type f1 struct{ counting }
+type f1 struct{ confusionMetric }
 
 func (*f1) finish(counts []float64) float64 {
-	return score(func(right, given, actual float64) (_, _ float64) { return 2 * right, given + actual }).positive(counts)
+	return score(func(correct, predicted, actual float64) (_, _ float64) { return 2 * correct, predicted + actual }).positive(counts)
 }

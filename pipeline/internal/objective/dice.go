@@ -1,7 +1,7 @@
 package objective
 
 // dice is the soft Dice score. Its sums are in float32 whatever the model's precision.
-func (l *labelled) dice() node {
+func (l *classification) dice() node {
 	const smooth = 1e-6
 	p, t := l.kept(l.probabilities()), l.kept(l.truth)
 	scores := p.Mul(t).Sum(1).Times(2).Plus(smooth).Div(p.Square().Add(t.Square()).Sum(1).Plus(smooth))
@@ -11,25 +11,25 @@ func (l *labelled) dice() node {
 	return scores.Average()
 }
 
-type dice struct{ classifying }
+type dice struct{ classOptions }
 
 func (d *dice) measure(b *batch) (node, error) {
-	return d.over(b, func(l *labelled) (node, error) { return l.dice(), nil })
+	return d.over(b, func(l *classification) (node, error) { return l.dice(), nil })
 }
 
 type diceLoss struct {
-	classifying
-	weighting
+	classOptions
+	weightOption
 }
 
 func (d *diceLoss) measure(b *batch) (node, error) {
-	return d.over(b, func(l *labelled) (node, error) { return l.dice().SubFrom(1), nil })
+	return d.over(b, func(l *classification) (node, error) { return l.dice().SubFrom(1), nil })
 }
 
-type diceCrossEntropy struct{ entropic }
+type diceCrossEntropy struct{ entropyOptions }
 
 func (d *diceCrossEntropy) measure(b *batch) (node, error) {
-	return d.over(b, func(l *labelled) (entropy node, err error) {
+	return d.over(b, func(l *classification) (entropy node, err error) {
 		if l.channels() == 1 {
 			entropy, err = d.binary(l)
 		} else {

@@ -7,25 +7,25 @@ import (
 	"github.com/pipe/pipe/internal/program"
 )
 
-// entropic holds the options of the losses that have a cross-entropy in them.
-type entropic struct {
-	classifying
+// entropyOptions holds the options of the losses that have a cross-entropy in them.
+type entropyOptions struct {
+	classOptions
 	ClassWeights []float32 `spec:"class_weights" min:"0" doc:"One for each class. Multiplies each cross-entropy term by that of its target."`
-	weighting
+	weightOption
 }
 
 // weights gives the class_weights as a vector, or nil.
-func (e *entropic) weights(l *labelled) (node, error) {
+func (e *entropyOptions) weights(l *classification) (node, error) {
 	switch {
 	case !e.Has("class_weights"):
 		return nil, nil
 	case len(e.ClassWeights) == l.classes():
-		return l.constants(fmt.Sprint("class weights ", e.ClassWeights), e.ClassWeights), nil
+		return l.batch.constants(fmt.Sprint("class weights ", e.ClassWeights), e.ClassWeights), nil
 	}
 	return nil, fmt.Errorf("class_weights has %d numbers, but there are %d classes; give one for each", len(e.ClassWeights), l.classes())
 }
 
-func (e *entropic) categorical(l *labelled, smoothing float64) (node, error) {
+func (e *entropyOptions) categorical(l *classification, smoothing float64) (node, error) {
 	weights, err := e.weights(l)
 	if err != nil {
 		return nil, err
@@ -37,7 +37,7 @@ func (e *entropic) categorical(l *labelled, smoothing float64) (node, error) {
 	return l.perPixel(truth.Mul(l.logits.LogSoftmax())).Times(-1), nil
 }
 
-func (e *entropic) binary(l *labelled) (node, error) {
+func (e *entropyOptions) binary(l *classification) (node, error) {
 	weights, err := e.weights(l)
 	if err != nil {
 		return nil, err
@@ -61,7 +61,7 @@ func (e *entropic) binary(l *labelled) (node, error) {
 
 type crossEntropy struct {
 	LabelSmoothing float64 `spec:"label_smoothing" min:"0" max:"1" doc:"s turns a target t into t(1 − s) + s/classes."`
-	entropic
+	entropyOptions
 }
 
 func (*crossEntropy) Shorthand() string { return "label_smoothing" }
@@ -69,7 +69,7 @@ func (*crossEntropy) Shorthand() string { return "label_smoothing" }
 var errOneChannel = errors.New("the output has one channel, so its softmax is always 1; use binary_cross_entropy, or a channel for each class")
 
 func (c *crossEntropy) measure(b *batch) (node, error) {
-	return c.over(b, func(l *labelled) (node, error) {
+	return c.over(b, func(l *classification) (node, error) {
 		if l.channels() == 1 {
 			return nil, errOneChannel
 		}
@@ -77,6 +77,6 @@ func (c *crossEntropy) measure(b *batch) (node, error) {
 	})
 }
 
-type binaryCrossEntropy struct{ entropic }
+type binaryCrossEntropy struct{ entropyOptions }
 
 func (c *binaryCrossEntropy) measure(b *batch) (node, error) { return c.over(b, c.binary) }

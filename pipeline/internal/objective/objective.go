@@ -1,4 +1,5 @@
-// Package objective holds the losses and the metrics: all that compares a model's output with its targets.
+// Package objective holds the losses and the metrics, as torch.nn's loss functions and torchmetrics do: all that compares
+// a model's output with its targets.
 package objective
 
 import (
@@ -17,8 +18,8 @@ type node = *autodiff.Node
 
 // Metric is the options of something that is measured on each batch.
 type Metric interface {
-	common() *naming
-	// measure gives the batch's value, a scalar; for a pooled metric, its counts.
+	common() *nameOption
+	// measure gives the batch's value, a scalar; for an epochMetric, its counts.
 	measure(c *batch) (node, error)
 }
 
@@ -28,15 +29,15 @@ type Loss interface {
 	weight() float64
 }
 
-// pooled is a metric of a whole epoch, which it computes from the sum of the batches' counts.
-type pooled interface {
+// epochMetric is computed over a whole epoch, from the sum of the batches' counts.
+type epochMetric interface {
 	finish(counts []float64) float64
 }
 
 // Losses lists the kinds of loss.
 var Losses = schema.Registry[Loss]{Noun: "loss", Kinds: []schema.Kind[Loss]{
-	{Name: "cross_entropy", Doc: "Of logits and classes; the mean over samples and pixels.", New: func() Loss { return new(crossEntropy) }},
-	{Name: "binary_cross_entropy", Doc: "Of logits and targets from 0 to 1; the mean over all elements.", New: func() Loss { return new(binaryCrossEntropy) }},
+	{Name: "cross_entropy", Doc: "The cross-entropy between logits and target classes, averaged over samples and pixels.", New: func() Loss { return new(crossEntropy) }},
+	{Name: "binary_cross_entropy", Doc: "The cross-entropy between logits and targets from 0 to 1, averaged over all elements.", New: func() Loss { return new(binaryCrossEntropy) }},
 	{Name: "mse", Doc: "The mean squared error.", New: func() Loss { return new(meanSquaredError) }},
 	{Name: "mae", Doc: "The mean absolute error.", New: func() Loss { return new(meanAbsoluteError) }},
 	{Name: "huber", Doc: "Quadratic for errors up to delta, and linear beyond.", New: func() Loss { return new(huber) }},
@@ -47,13 +48,13 @@ var Losses = schema.Registry[Loss]{Noun: "loss", Kinds: []schema.Kind[Loss]{
 
 // Metrics lists the kinds of metric, which include every loss.
 var Metrics = schema.Registry[Metric]{Noun: "metric", Kinds: append([]schema.Kind[Metric]{
-	{Name: "accuracy", Doc: "The share of samples or pixels whose class is predicted.", New: func() Metric { return new(accuracy) }},
-	{Name: "top_k", Doc: "The share whose class is among the k likeliest.", New: func() Metric { return new(topK) }},
+	{Name: "accuracy", Doc: "The fraction of samples or pixels that are classified correctly.", New: func() Metric { return new(accuracy) }},
+	{Name: "top_k", Doc: "The fraction of samples whose class is among the k most likely.", New: func() Metric { return new(topK) }},
 	{Name: "iou", Doc: "Intersection over union in the whole epoch; the mean over the classes present.", New: func() Metric { return new(iou) }},
 	{Name: "dice", Doc: "(2·Σpt + 1e-6) / (Σp² + Σt² + 1e-6) over pixels; the mean over samples and classes.", New: func() Metric { return new(dice) }},
-	{Name: "precision", Doc: "In the whole epoch: of class 1 of two, else the mean over the classes present.", New: func() Metric { return new(precision) }},
-	{Name: "recall", Doc: "In the whole epoch: of class 1 of two, else the mean over the classes present.", New: func() Metric { return new(recall) }},
-	{Name: "f1", Doc: "In the whole epoch: of class 1 of two, else the mean over the classes present.", New: func() Metric { return new(f1) }},
+	{Name: "precision", Doc: "Computed over the whole epoch: for class 1 if there are two classes, and otherwise the mean over the classes present.", New: func() Metric { return new(precision) }},
+	{Name: "recall", Doc: "Computed over the whole epoch: for class 1 if there are two classes, and otherwise the mean over the classes present.", New: func() Metric { return new(recall) }},
+	{Name: "f1", Doc: "Computed over the whole epoch: for class 1 if there are two classes, and otherwise the mean over the classes present.", New: func() Metric { return new(f1) }},
 	{Name: "auc", Doc: "The area under the whole epoch's ROC curve, for two classes.", New: func() Metric { return new(auc) }},
 }, lossesAsMetrics()...)}
 
@@ -64,20 +65,20 @@ func lossesAsMetrics() (kinds []schema.Kind[Metric]) {
 	return kinds
 }
 
-// naming holds the option that every loss and metric has.
-type naming struct {
+// nameOption holds the option that every loss and metric has.
+type nameOption struct {
 	schema.Place
 	Name string `spec:"name" doc:"What it is reported as. Default: its kind."`
 }
 
-func (n *naming) common() *naming { return n }
+func (n *nameOption) common() *nameOption { return n }
 
-// weighting holds the option that every loss has.
-type weighting struct {
+// weightOption holds the option that every loss has.
+type weightOption struct {
 	Weight float64 `spec:"weight" default:"1" doc:"Multiplies the value."`
 }
 
-func (w weighting) weight() float64 { return w.Weight }
+func (w weightOption) weight() float64 { return w.Weight }
 
 // Goal says which values of a measure are better.
 type Goal int
@@ -94,13 +95,13 @@ type Measure struct {
 	Name string
 	Goal Goal
 
-	parts []Metric // summed
-	whole bool     // whether losses among them have their weights
+	parts    []Metric // summed
+	weighted bool     // whether losses among them have their weights
 }
 
 // Value gives an epoch's value from the sum of what Build gave for each of its batches.
 func (m Measure) Value(totals []float64, samples float64) float64 {
-	if p, ok := m.parts[0].(pooled); ok {
+	if p, ok := m.parts[0].(epochMetric); ok {
 		return p.finish(totals)
 	}
 	return totals[0] / samples
@@ -117,7 +118,7 @@ type Set struct {
 // name tells apart is reported too, without its weight.
 func New(losses []schema.Component[Loss], metrics []schema.Component[Metric], faults *schema.Faults) *Set {
 	s := &Set{kinds: map[Metric]string{}}
-	total := Measure{Name: "loss", Goal: Lower, whole: true}
+	total := Measure{Name: "loss", Goal: Lower, weighted: true}
 	var parts []Measure
 	for _, c := range losses {
 		if c.Value != nil && !c.Broken() {
@@ -132,7 +133,7 @@ func New(losses []schema.Component[Loss], metrics []schema.Component[Metric], fa
 	for _, c := range metrics {
 		if c.Value != nil && !c.Broken() {
 			s.kinds[c.Value] = c.Kind
-			s.add(Measure{Name: cmp.Or(c.Value.common().Name, c.Kind), Goal: goalOf(c.Value), parts: []Metric{c.Value}, whole: true}, faults)
+			s.add(Measure{Name: cmp.Or(c.Value.common().Name, c.Kind), Goal: goalOf(c.Value), parts: []Metric{c.Value}, weighted: true}, faults)
 		}
 	}
 	for i, part := range parts {
@@ -178,10 +179,10 @@ type Constants func(name string, values []float32) *autodiff.Node
 // Build measures one batch. It gives the loss, and for each of the Measures what adds up over an epoch's batches.
 // After a fault, some are nil.
 func (s *Set) Build(net *model.Net, samples int, constants Constants, faults *schema.Faults) (loss *autodiff.Node, sums []*autodiff.Node) {
-	b := &batch{Net: net, constants: constants, faults: faults}
+	b := &batch{net: net, constants: constants, faults: faults}
 	values := map[Metric]node{}
 	for _, m := range s.Measures {
-		net.Graph.Origin.Layer = m.Name
+		net.Batch.Graph.Origin.Layer = m.Name
 		for _, part := range m.parts {
 			if _, done := values[part]; !done {
 				values[part] = b.measure(part, s.kinds[part])
@@ -191,7 +192,7 @@ func (s *Set) Build(net *model.Net, samples int, constants Constants, faults *sc
 		if m.Name == "loss" {
 			loss = value
 		}
-		if _, counts := m.parts[0].(pooled); !counts && value != nil {
+		if _, counts := m.parts[0].(epochMetric); !counts && value != nil {
 			value = value.Times(float64(samples))
 		}
 		sums = append(sums, value)
@@ -205,7 +206,7 @@ func (m Measure) sum(values map[Metric]node) (sum node) {
 		if value == nil {
 			return nil
 		}
-		if loss, ok := part.(Loss); ok && m.whole {
+		if loss, ok := part.(Loss); ok && m.weighted {
 			value = value.Times(loss.weight())
 		}
 		if sum != nil {
@@ -218,7 +219,7 @@ func (m Measure) sum(values map[Metric]node) (sum node) {
 
 // batch is what losses and metrics are built against.
 type batch struct {
-	*model.Net
+	net       *model.Net
 	constants Constants
 	faults    *schema.Faults
 	kind      string // of the one being built
@@ -229,8 +230,8 @@ func (b *batch) measure(m Metric, kind string) node {
 	b.kind = kind
 	value, err := m.measure(b)
 	if err != nil {
-		if b.Dataset != "train" {
-			err = fmt.Errorf("on data.%s, %w", b.Dataset, err)
+		if b.net.Batch.Dataset != "train" {
+			err = fmt.Errorf("on data.%s, %w", b.net.Batch.Dataset, err)
 		}
 		b.faults.Errorf(m.common().Place, "%s: %v", kind, err)
 	}

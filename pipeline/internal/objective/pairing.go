@@ -21,12 +21,12 @@ func (s *Set) Pairing() (Pairing, bool) {
 	return Pairing{}, false
 }
 
-func (c *comparing) pairing() (p Pairing, last bool) {
+func (c *targetOptions) pairing() (p Pairing, last bool) {
 	return Pairing{Targets: c.targets()}, c.Output == "" || c.Output == "output"
 }
 
-func (c *classifying) pairing() (p Pairing, last bool) {
-	p, last = c.comparing.pairing()
+func (c *classOptions) pairing() (p Pairing, last bool) {
+	p, last = c.targetOptions.pairing()
 	p.Classes, p.Ignore = true, c.Ignore
 	return p, last
 }

@@ -10,8 +10,8 @@ import (
 
 // regression holds the options of the losses that are the mean of a function of each error.
 type regression struct {
-	comparing
-	weighting
+	targetOptions
+	weightOption
 }
 
 func (r *regression) mean(b *batch, of func(difference node) node) (node, error) {
@@ -52,8 +52,8 @@ type expression struct {
 	Value  expr.Expr `spec:"value,required" doc:"Must give one number for the batch."`
 	Output string    `spec:"output" doc:"The layer that the expression calls output. Default: the last."`
 	Target string    `spec:"target" doc:"The field that the expression calls target."`
-	naming
-	weighting
+	nameOption
+	weightOption
 }
 
 func (e *expression) measure(b *batch) (node, error) {
@@ -69,12 +69,12 @@ func (e *expression) measure(b *batch) (node, error) {
 	}
 	inputs := make([]node, len(names))
 	for i, name := range names {
-		inputs[i] = b.Find(name, e.At("value"))
+		inputs[i] = b.net.Find(name, e.At("value"))
 	}
 	if slices.Contains(inputs, nil) {
 		return nil, nil
 	}
-	value, err := e.Value.Build(b.Graph, inputs)
+	value, err := e.Value.Build(b.net.Batch.Graph, inputs)
 	if err != nil {
 		return nil, err
 	}

@@ -10,14 +10,14 @@ import (
 	"github.com/pipe/pipe/internal/tensor"
 )
 
-// comparing holds the options of what compares an output with a target.
-type comparing struct {
+// targetOptions holds the options of what compares an output with a target.
+type targetOptions struct {
 	Output string `spec:"output" doc:"The layer to read. Default: the last."`
-	Target string `spec:"target" doc:"The field to compare it with. Default: the one of label, mask and y whose shape fits."`
-	naming
+	Target string `spec:"target" doc:"The field to compare it with. Default: whichever of label, mask and y has a matching shape."`
+	nameOption
 }
 
-func (c *comparing) targets() []string {
+func (c *targetOptions) targets() []string {
 	if c.Target == "" {
 		return []string{"label", "mask", "y"}
 	}
@@ -47,19 +47,19 @@ var classes = fit{advice: "change the model, or crop or reshape the field", shap
 }}
 
 // pair finds the output and the target. Both are nil if either has a fault that was reported before.
-func (c *comparing) pair(b *batch, f fit) (output, target node, err error) {
-	if output = b.Find(cmp.Or(c.Output, "output"), c.At("output")); output == nil || b.Fields == nil {
+func (c *targetOptions) pair(b *batch, f fit) (output, target node, err error) {
+	if output = b.net.Find(cmp.Or(c.Output, "output"), c.At("output")); output == nil || b.net.Batch.Fields == nil {
 		return nil, nil, nil
 	}
 	if len(output.Shape) == 0 {
 		return nil, nil, errors.New("the output is a scalar, with no batch axis; use expr: output as the loss")
 	}
 	wanted := f.shapes(output.Shape)
-	candidates := slices.DeleteFunc(c.targets(), func(name string) bool { return c.Target == "" && b.Fields[name] == nil })
+	candidates := slices.DeleteFunc(c.targets(), func(name string) bool { return c.Target == "" && b.net.Batch.Fields[name] == nil })
 
 	var fitting, others []string
 	for _, name := range candidates {
-		candidate := b.Find(name, c.At("target"))
+		candidate := b.net.Find(name, c.At("target"))
 		if candidate == nil {
 			return nil, nil, nil
 		}
@@ -75,7 +75,7 @@ func (c *comparing) pair(b *batch, f fit) (output, target node, err error) {
 	case len(fitting) > 1:
 		return nil, nil, fmt.Errorf("%s all fit the output; choose one with target", strings.Join(fitting, " and "))
 	case len(others) == 0:
-		return nil, nil, fmt.Errorf("there is no field label, mask or y; set target to one of %v", b.FieldNames())
+		return nil, nil, fmt.Errorf("there is no field label, mask or y; set target to one of %v", b.net.Batch.FieldNames())
 	}
 	shapes := make([]string, len(wanted))
 	for i, shape := range wanted {

@@ -46,7 +46,7 @@ func Build(m *model.Model, dataset string, fields map[string]tensor.Type, faults
 // lower gives the program for one batch, with nothing dead in it and nothing fused.
 func lower(m *model.Model, dataset string, fields map[string]tensor.Type, size int, faults *schema.Faults) *program.Program {
 	l := leaves{autodiff.New()}
-	c := model.Context{Graph: l.Graph, Dataset: dataset, Fields: map[string]*autodiff.Node{}, Memory: l}
+	c := model.Batch{Graph: l.Graph, Dataset: dataset, Fields: map[string]*autodiff.Node{}, State: l}
 	for name, t := range fields {
 		c.Fields[name] = l.leaf(name, program.Input, t.DType, slices.Concat(tensor.Shape{size}, t.Shape))
 	}
@@ -65,7 +65,7 @@ var target = program.Target{Supports: func(instr *program.Instr) bool {
 	return !composite
 }}
 
-// leaves is the Memory of a model that never runs.
+// leaves is the StateProvider of a model that never runs.
 type leaves struct{ *autodiff.Graph }
 
 func (l leaves) leaf(name string, region program.Region, dtype tensor.DType, shape tensor.Shape) *autodiff.Node {

@@ -1,4 +1,4 @@
-// Package optimizer holds the update rules and the schedules of the learning rate.
+// Package optimizer holds the update rules and the schedules of the learning rate, as torch.optim does.
 package optimizer
 
 import (
@@ -28,10 +28,10 @@ type Rule struct {
 
 // Kinds lists the optimizers.
 var Kinds = schema.Registry[Kind]{Noun: "optimizer", Kinds: []schema.Kind[Kind]{
-	{Name: "sgd", Doc: "v = momentum·v − rate·g; w += v.", New: func() Kind { return new(sgd) }},
-	{Name: "adam", Doc: "w −= rate·√(1 − β2ᵗ)/(1 − β1ᵗ)·m/(√v + ε).", New: func() Kind { return new(adam) }},
+	{Name: "sgd", Doc: "Stochastic gradient descent: v = momentum·v − rate·g; w += v.", New: func() Kind { return new(sgd) }},
+	{Name: "adam", Doc: "Adam: w −= rate·√(1 − β2ᵗ)/(1 − β1ᵗ)·m/(√v + ε).", New: func() Kind { return new(adam) }},
 	{Name: "adamw", Doc: "adam, with weight decay by default.", New: func() Kind { return new(adamW) }},
-	{Name: "rmsprop", Doc: "w −= rate·g/√(v + ε).", New: func() Kind { return new(rmsProp) }},
+	{Name: "rmsprop", Doc: "RMSProp: w −= rate·g/√(v + ε).", New: func() Kind { return new(rmsProp) }},
 }}
 
 // StepSize is the rate that the Update takes for update number t, counted from 1.
@@ -39,11 +39,11 @@ func (r Rule) StepSize(rate, t *autodiff.Node) *autodiff.Node {
 	if r.Rule != program.Adam {
 		return rate
 	}
-	return rate.Mul(warmth(r.Beta2, t).Apply(program.Sqrt)).Div(warmth(r.Beta1, t))
+	return rate.Mul(biasCorrection(r.Beta2, t).Apply(program.Sqrt)).Div(biasCorrection(r.Beta1, t))
 }
 
-// warmth is 1 - βᵗ. Subtracting would lose half of float32's digits, so it uses 1 - e⁻²ˣ = 2·tanh x/(1 + tanh x).
-func warmth(beta float64, t node) node {
+// biasCorrection is 1 - βᵗ. Subtracting would lose half of float32's digits, so it uses 1 - e⁻²ˣ = 2·tanh x/(1 + tanh x).
+func biasCorrection(beta float64, t node) node {
 	tanh := t.Times(-math.Log(beta) / 2).Apply(program.Tanh)
 	return tanh.Times(2).Div(tanh.Plus(1))
 }
@@ -59,7 +59,7 @@ type decaying struct {
 type sgd struct {
 	schema.Place
 	LearningRate schema.Component[Schedule] `spec:"learning_rate" default:"0.01" doc:"A number or a schedule."`
-	Momentum     float64                    `spec:"momentum" min:"0" max:"1" doc:"The share of the velocity that each step keeps."`
+	Momentum     float64                    `spec:"momentum" min:"0" max:"1" doc:"The fraction of the velocity that each step keeps."`
 	Nesterov     bool                       `spec:"nesterov" doc:"Steps by momentum·v − rate·g in place of v."`
 	clipping
 	decaying
@@ -82,7 +82,7 @@ func (o *sgd) Rule() Rule {
 	return r
 }
 
-type moments struct {
+type adamOptions struct {
 	LearningRate schema.Component[Schedule] `spec:"learning_rate" default:"1e-3" doc:"A number or a schedule."`
 	Beta1        float64                    `spec:"beta1" default:"0.9" min:"0" below:"1" doc:"The momentum of the gradient's average, m."`
 	Beta2        float64                    `spec:"beta2" default:"0.999" min:"0" below:"1" doc:"The momentum of its square's average, v."`
@@ -90,20 +90,20 @@ type moments struct {
 	clipping
 }
 
-func (o *moments) rule(weightDecay float64) Rule {
+func (o *adamOptions) rule(weightDecay float64) Rule {
 	update := program.Update{Rule: program.Adam, Beta1: o.Beta1, Beta2: o.Beta2, Epsilon: o.Epsilon}
 	return Rule{update, []string{"m", "v"}, o.LearningRate, o.ClipNorm, weightDecay}
 }
 
 type adam struct {
-	moments
+	adamOptions
 	decaying
 }
 
 func (o *adam) Rule() Rule { return o.rule(o.WeightDecay) }
 
 type adamW struct {
-	moments
+	adamOptions
 	WeightDecay float64 `spec:"weight_decay" default:"0.004" min:"0" doc:"Each step first takes rate·weight_decay·w off every trainable tensor."`
 }
 

@@ -20,7 +20,7 @@ var Schedules = schema.Registry[Schedule]{Noun: "schedule", Scalar: "constant", 
 	{Name: "constant", New: func() Schedule { return new(constant) }},
 	{Name: "exponential_decay", Doc: "initial·decay_rate^(step/decay_steps).", New: func() Schedule { return new(exponentialDecay) }},
 	{Name: "cosine_decay", Doc: "Rises from 0 to initial, then falls along half a cosine.", New: func() Schedule { return new(cosineDecay) }},
-	{Name: "piecewise", Doc: "Keeps each value through its boundary.", New: func() Schedule { return new(piecewise) }},
+	{Name: "piecewise", Doc: "A constant rate between boundaries. Each value lasts up to and including its boundary.", New: func() Schedule { return new(piecewise) }},
 }}
 
 // RateAfter computes on the host the rate after a number of updates.
@@ -90,7 +90,7 @@ func (e *exponentialDecay) After(t node) node {
 type cosineDecay struct {
 	Initial     float64 `spec:"initial,required" min:"0" doc:"The rate at the end of the warm-up."`
 	DecaySteps  int     `spec:"decay_steps" min:"1" doc:"The length of the decay. Default: the run's steps after the warm-up."`
-	Alpha       float64 `spec:"alpha" min:"0" doc:"The final rate, as a share of initial."`
+	Alpha       float64 `spec:"alpha" min:"0" doc:"The final rate, as a fraction of initial."`
 	WarmupSteps int     `spec:"warmup_steps" min:"0" doc:"The steps before the decay starts."`
 }
 

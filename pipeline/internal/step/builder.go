@@ -14,14 +14,18 @@ import (
 
 type node = *autodiff.Node
 
-// builder makes one graph. It is the model's Memory.
+// builder makes one graph. It is the model's StateProvider.
 type builder struct {
-	*Compiled
-	g      *autodiff.Graph
-	leaves map[*Entry]node
+	job     *Job
+	state   *State
+	stageOf map[string]int // of each layer
+	g       *autodiff.Graph
+	leaves  map[*Entry]node
 }
 
-func (c *Compiled) newBuilder() *builder { return &builder{c, autodiff.New(), map[*Entry]node{}} }
+func (c *Compiled) newBuilder() *builder {
+	return &builder{&c.Job, &c.State, c.stageOf, autodiff.New(), map[*Entry]node{}}
+}
 
 func floats(shape ...int) tensor.Type  { return tensor.Type{DType: tensor.Float32, Shape: shape} }
 func doubles(shape ...int) tensor.Type { return tensor.Type{DType: tensor.Float64, Shape: shape} }
@@ -36,7 +40,7 @@ func (b *builder) leaf(e *Entry) node {
 func (b *builder) Stage(layer string) int { return b.stageOf[layer] }
 
 func (b *builder) weightEntry(w *model.Weight) *Entry {
-	return b.State.declare(w.Name, Weight, b.Stage(w.Layer), floats(w.Shape...))
+	return b.state.declare(w.Name, Weight, b.Stage(w.Layer), floats(w.Shape...))
 }
 
 func (b *builder) Weight(w *model.Weight) node {
@@ -52,21 +56,21 @@ func (b *builder) Step() (step, place node) { return b.fromHost(StepNumber), b.f
 func (b *builder) fromHost(name string) node { return b.leaf(b.hostScalar(name)) }
 
 func (b *builder) hostScalar(name string) *Entry {
-	return b.State.declare(name, Constant, program.Everywhere, tensor.Type{DType: tensor.Int32})
+	return b.state.declare(name, Constant, program.Everywhere, tensor.Type{DType: tensor.Int32})
 }
 
 func (b *builder) constant(name string, values []float32) node {
-	return b.leaf(b.State.declare("constant/"+name, Constant, program.Everywhere, floats(len(values)), values...))
+	return b.leaf(b.state.declare("constant/"+name, Constant, program.Everywhere, floats(len(values)), values...))
 }
 
 // counter declares a scalar of the last stage, where the loss is known.
 func (b *builder) counter(name string, t tensor.Type, initial ...float32) *Entry {
-	return b.State.declare(name, Counter, b.Stages-1, t, initial...)
+	return b.state.declare(name, Counter, b.job.Stages-1, t, initial...)
 }
 
 // atEnd makes what follows run on the last stage.
 func (b *builder) atEnd(purpose string) {
-	b.g.Origin = program.Origin{Layer: purpose, Stage: b.Stages - 1}
+	b.g.Origin = program.Origin{Layer: purpose, Stage: b.job.Stages - 1}
 }
 
 // atLayer makes what follows run on a layer's stage, on the way to the last stage or on the way back.
@@ -76,7 +80,7 @@ func (b *builder) atLayer(layer string, back bool) {
 
 // forward is one batch, run through the model and measured.
 type forward struct {
-	*model.Net
+	net      *model.Net
 	faults   *schema.Faults
 	samples  int
 	loss     node
@@ -84,7 +88,7 @@ type forward struct {
 }
 
 func (b *builder) forward(in Input, size int, faults *schema.Faults) *forward {
-	c := model.Context{Graph: b.g, Dataset: in.Name, Classes: in.Classes, Training: in.Name == Train, Memory: b}
+	c := model.Batch{Graph: b.g, Dataset: in.Name, Classes: in.Classes, Training: in.Name == Train, State: b}
 	if in.Fields != nil {
 		c.Fields = map[string]node{}
 	}
@@ -93,10 +97,10 @@ func (b *builder) forward(in Input, size int, faults *schema.Faults) *forward {
 		buffer := &program.Buffer{Name: field.Name, Region: program.Input, DType: field.Type.DType, Len: shape.Size(), Offset: field.Offset}
 		c.Fields[field.Name] = b.scaled(b.g.Leaf(program.Value{Buffer: buffer, Shape: shape}), field)
 	}
-	f := &forward{Net: b.Model.Build(c, faults), faults: faults, samples: size}
+	f := &forward{net: b.job.Model.Build(c, faults), faults: faults, samples: size}
 	b.atEnd("output")
 	if in.Name != Predict {
-		f.loss, f.measures = b.Objective.Build(f.Net, size, b.constant, faults)
+		f.loss, f.measures = b.job.Objective.Build(f.net, size, b.constant, faults)
 	}
 	return f
 }
@@ -109,18 +113,19 @@ func (c *Compiled) compile(phase *Phase, size int, faults *schema.Faults) Routin
 		return nil
 	}
 	if len(phase.Routines) == 0 {
-		phase.Ranges, phase.Output = f.Ranges, f.Output().Shape
+		phase.Ranges, phase.Output = f.net.Ranges, f.net.Output().Shape
 	}
 
 	var outputs []node
 	if phase.Name == Predict {
-		outputs = append(outputs, f.Output().Cast(tensor.Float32))
+		outputs = append(outputs, f.net.Output().Cast(tensor.Float32))
 	}
 	if sums := b.measurements(f); phase.Name == Train {
-		if err := b.train(phase, f, sums); err != nil {
+		if err := b.backward(f, sums); err != nil {
 			faults.Errorf(schema.Place{}, "%v", err)
 			return nil
 		}
+		c.endStep(b, phase, sums)
 	} else if !phase.preview {
 		b.addToTotals(phase, sums, b.g.Scalar(1))
 	}
@@ -128,9 +133,9 @@ func (c *Compiled) compile(phase *Phase, size int, faults *schema.Faults) Routin
 }
 
 func (b *builder) optimizations(phase *Phase) passes.Options {
-	o := passes.Options{Target: b.Target, Half: b.Half, Recompute: b.Recompute}
-	if b.StochasticRounding != nil && phase.Name == Train {
-		o.StochasticRounding = &passes.StochasticRounding{Key: *b.StochasticRounding, Step: b.hostScalar(StepNumber).Value, Place: b.hostScalar(SamplePlace).Value}
+	o := passes.Options{Target: b.job.Target, Half: b.job.Half, Recompute: b.job.Recompute}
+	if b.job.StochasticRounding != nil && phase.Name == Train {
+		o.StochasticRounding = &passes.StochasticRounding{Key: *b.job.StochasticRounding, Step: b.hostScalar(StepNumber).Value, Place: b.hostScalar(SamplePlace).Value}
 	}
 	return o
 }

@@ -27,7 +27,7 @@ func survey(job Job, faults *schema.Faults) (layers []Layer) {
 		if len(faults.Errors()) > found {
 			break // The other inputs would mostly repeat them.
 		}
-		if layers == nil && !slices.Contains(f.Layers, nil) {
+		if layers == nil && !slices.Contains(f.net.Layers, nil) {
 			layers = b.describe(f)
 		}
 	}
@@ -39,12 +39,12 @@ func (b *builder) describe(f *forward) []Layer {
 	for _, instr := range b.g.Lower("").Instrs {
 		flops[instr.Layer] += instr.FLOPs()
 	}
-	for _, w := range b.Model.Weights {
+	for _, w := range b.job.Model.Weights {
 		parameters[w.Layer] += w.Shape.Size()
 	}
-	layers := make([]Layer, len(f.Layers))
-	for i, l := range b.Model.Layers {
-		shape := f.Layers[i].Shape
+	layers := make([]Layer, len(f.net.Layers))
+	for i, l := range b.job.Model.Layers {
+		shape := f.net.Layers[i].Shape
 		layers[i] = Layer{l.Name, l.Kind, append(tensor.Shape{}, shape[min(1, len(shape)):]...), parameters[l.Name], flops[l.Name], 0}
 	}
 	return layers
@@ -66,7 +66,7 @@ func (c *Compiled) assignStages() {
 	}
 }
 
-// balance cuts costs into runs so that the dearest is as cheap as it can be, and gives where all but the last end.
+// balance cuts costs into runs so that the most expensive is as cheap as it can be, and gives where all but the last end.
 func balance(costs []int, runs int) []int {
 	// cut fills each run up to limit, but leaves a layer for each run after it.
 	cut := func(limit int) (ends []int) {

@@ -23,7 +23,7 @@ func (b *builder) scaled(x node, field stages.Field) node {
 			t = floats()
 		}
 		factor := func(name string, initial float32) node {
-			return b.leaf(b.State.declare(name, Constant, program.Everywhere, t, slices.Repeat([]float32{initial}, s.Channels)...))
+			return b.leaf(b.state.declare(name, Constant, program.Everywhere, t, slices.Repeat([]float32{initial}, s.Channels)...))
 		}
 		scales, offsets := ScalingEntries(s.Name)
 		x = x.Mul(factor(scales, 1)).Add(factor(offsets, 0))

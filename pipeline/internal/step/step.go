@@ -1,4 +1,5 @@
-// Package step compiles a model, its objective and its optimizer into the programs that devices run.
+// Package step compiles the body of a training loop (forward pass, loss, backward pass and optimizer step), and its
+// counterparts for evaluating and predicting, into the programs that devices run.
 //
 // Everything that a batch leaves behind is a sum: of gradients, of metrics, of statistics. So a step of many batches
 // on many replicas is a batch program that adds to the Pending entries, one addition over the replicas, and an update

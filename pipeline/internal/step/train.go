@@ -6,44 +6,50 @@ import (
 	"github.com/pipe/pipe/internal/tensor"
 )
 
-// train adds the backward pass, and then either the update or the additions to the Pending entries.
-func (b *builder) train(phase *Phase, f *forward, s *sums) error {
+// singleBatch reports whether a step is one batch on one device, and so one program.
+func (s Settings) singleBatch() bool { return s.BatchesPerStep() == 1 && s.Stages == 1 }
+
+// backward adds the backward pass, and the other sums that only training has.
+func (b *builder) backward(f *forward, s *sums) error {
 	b.atEnd("loss")
 	s.batches = b.sum("batches", b.g.Scalar(1))
-	alone := b.BatchesPerStep() == 1 && b.Stages == 1
-	if err := b.differentiate(f, s, alone); err != nil {
+	if err := b.differentiate(f, s); err != nil {
 		return err
 	}
-	for _, moment := range f.Moments {
+	for _, moment := range f.net.Moments {
 		b.atLayer(moment.Average.Layer, false)
 		row := moment.Value.Reshape(1, moment.Value.Shape.Size())
-		if !alone {
+		if !b.job.singleBatch() {
 			row = row.Mask(b.batchNumbers().Equal(b.fromHost(BatchPlace)))
 		}
 		s.moments, s.averages = append(s.moments, b.sum("moment of "+moment.Average.Name, row)), append(s.averages, moment)
 	}
-	if alone {
-		b.update(phase, s, b.g.Scalar(1))
-		return nil
-	}
+	return nil
+}
 
-	update := b.newBuilder()
+// endStep adds the update to a batch's graph if that batch is the whole step. Otherwise the batch adds its sums to the
+// Pending entries, and the update is a program of its own.
+func (c *Compiled) endStep(b *builder, phase *Phase, s *sums) {
+	if b.job.singleBatch() {
+		b.update(phase, s, b.g.Scalar(1))
+		return
+	}
+	update := c.newBuilder()
 	for _, sum := range s.all() {
-		pending := b.State.declare("pending/"+sum.name, Pending, sum.origin.Stage, floats(sum.value.Shape...))
+		pending := b.state.declare("pending/"+sum.name, Pending, sum.origin.Stage, floats(sum.value.Shape...))
 		b.g.Origin = sum.origin
 		b.g.Store(pending.Value, b.leaf(pending).Add(sum.value))
 		sum.value = update.leaf(pending)
 	}
-	if b.Update == nil {
+	if c.Update == nil {
 		update.update(phase, s, s.samples.value)
-		b.Update = b.finish(update.g.Lower("update"), 0, passes.Options{Target: b.Target})
+		c.Update = c.finish(update.g.Lower("update"), 0, passes.Options{Target: b.job.Target})
 	}
-	return nil
 }
 
-func (b *builder) differentiate(f *forward, s *sums, alone bool) error {
+func (b *builder) differentiate(f *forward, s *sums) error {
 	var variables []node
-	for _, w := range b.Model.Weights {
+	for _, w := range b.job.Model.Weights {
 		if w.Trainable {
 			s.weights, variables = append(s.weights, w), append(variables, b.Weight(w))
 		}
@@ -53,7 +59,7 @@ func (b *builder) differentiate(f *forward, s *sums, alone bool) error {
 		return err
 	}
 	if len(variables) == 0 {
-		f.faults.Warnf(b.Model.Place(), "the model has no trainable weights, so training changes nothing")
+		f.faults.Warnf(b.job.Model.Place(), "the model has no trainable weights, so training changes nothing")
 	}
 	for i, w := range s.weights {
 		b.atLayer(w.Layer, true)
@@ -62,7 +68,7 @@ func (b *builder) differentiate(f *forward, s *sums, alone bool) error {
 			f.faults.Warnf(w.Place, "%s has no effect on the loss, so it learns nothing; is an add or a concat missing?", w.Layer)
 			gradient = b.g.Scalar(0).Broadcast(w.Shape)
 		}
-		if !alone {
+		if !b.job.singleBatch() {
 			gradient = gradient.Times(float64(f.samples))
 		}
 		s.gradients = append(s.gradients, b.sum("gradient of "+w.Name, gradient))
@@ -72,42 +78,42 @@ func (b *builder) differentiate(f *forward, s *sums, alone bool) error {
 
 // batchNumbers is a column that counts the batches of a step from 0.
 func (b *builder) batchNumbers() node {
-	numbers := make([]float32, b.BatchesPerStep())
+	numbers := make([]float32, b.job.BatchesPerStep())
 	for i := range numbers {
 		numbers[i] = float32(i)
 	}
 	return b.constant("batch numbers", numbers).Reshape(len(numbers), 1)
 }
 
-// moveAverages moves each average as if once for each batch, in order, unless going is 0. After k batches,
+// moveAverages moves each average as if once for each batch, in order, unless healthy is 0. After k batches,
 // m = μᵏ·m + Σ (1-μ)·μ^(k-1-j)·row j.
-func (b *builder) moveAverages(s *sums, going node) {
+func (b *builder) moveAverages(s *sums, healthy node) {
 	for i, moment := range s.averages {
 		b.atLayer(moment.Average.Layer, true)
 		average, rows, batches := b.weightEntry(moment.Average), s.moments[i].value, s.batches.value
 		old, momentum := b.leaf(average), b.g.Scalar(moment.Momentum)
-		if b.BatchesPerStep() > 1 {
+		if b.job.BatchesPerStep() > 1 {
 			rows = rows.Mul(momentum.Pow(batches.Plus(-1).Sub(b.batchNumbers()).AtLeast(0))).Sum(0)
 		}
 		moved := old.Mul(momentum.Pow(batches)).Add(rows.Reshape(old.Shape...).Times(1 - moment.Momentum))
-		b.g.Store(average.Value, going.Where(moved, old))
+		b.g.Store(average.Value, healthy.Where(moved, old))
 	}
 }
 
 // The dynamic loss scale starts high, halves at each overflow, and doubles after a long run without one.
 const (
 	firstLossScale = 1 << 15
-	calmSteps      = 2000
+	growthInterval = 2000
 )
 
-func (b *builder) scalesLoss() bool { return b.LossScale > 0 || b.DynamicLossScale }
+func (b *builder) scalesLoss() bool { return b.job.LossScale > 0 || b.job.DynamicLossScale }
 
 func (b *builder) lossScale() node {
 	switch {
-	case b.DynamicLossScale:
+	case b.job.DynamicLossScale:
 		return b.leaf(b.counter(LossScale, floats(), firstLossScale))
-	case b.LossScale > 0:
-		return b.g.Scalar(b.LossScale)
+	case b.job.LossScale > 0:
+		return b.g.Scalar(b.job.LossScale)
 	}
 	return b.g.Scalar(1)
 }
@@ -115,9 +121,9 @@ func (b *builder) lossScale() node {
 func (b *builder) adaptLossScale(overflow node) {
 	scale, good := b.lossScale(), b.counter(goodSteps, tensor.Type{DType: tensor.Int32})
 	run := b.leaf(good).Plus(1).Mask(overflow.SubFrom(1))
-	calm := run.Equal(run.Const(calmSteps))
-	b.g.Store(good.Value, run.Mask(calm.SubFrom(1)))
-	b.g.Store(b.State.Find(LossScale).Value, overflow.Where(scale.Times(0.5), scale.Mul(calm.Plus(1)).AtMost(1<<60)))
+	grows := run.Equal(run.Const(growthInterval))
+	b.g.Store(good.Value, run.Mask(grows.SubFrom(1)))
+	b.g.Store(b.state.Find(LossScale).Value, overflow.Where(scale.Times(0.5), scale.Mul(grows.Plus(1)).AtMost(1<<60)))
 }
 
 func (b *builder) count(name string, value node) {

@@ -6,11 +6,12 @@ import (
 	"github.com/pipe/pipe/internal/program"
 )
 
-// update ends a step, from the sums of its batches. The gradients are too large by the loss scale and by weight.
-func (b *builder) update(phase *Phase, s *sums, weight node) {
-	rule := b.Optimizer
+// update ends a step, from the sums of its batches. The summed gradients still include the loss scale and the batch
+// weights, so it divides by both. A step whose loss is not finite changes nothing, and sets Halted.
+func (b *builder) update(phase *Phase, s *sums, batchWeights node) {
+	rule := b.job.Optimizer
 	norm := b.gradientNorm(s)
-	if b.CheckNumerics {
+	if b.job.CheckNumerics {
 		for i, gradient := range slices.Backward(s.gradients) {
 			b.atLayer(s.weights[i].Layer, false)
 			s.flags = append(s.flags, b.sum("the "+gradient.name, gradient.value.NotFinite().Total()))
@@ -23,17 +24,18 @@ func (b *builder) update(phase *Phase, s *sums, weight node) {
 	if b.scalesLoss() {
 		overflow = norm.NotFinite().Mask(badLoss.SubFrom(1))
 	}
-	watching := b.leaf(halted).Add(overflow).Less(b.g.Scalar(1))
-	trouble := b.leaf(halted).Add(badLoss)
+	// Values that are not finite count only until the run halts, and not in a step that overflows the loss scale.
+	counted := b.leaf(halted).Add(overflow).Less(b.g.Scalar(1))
+	failures := b.leaf(halted).Add(badLoss)
 	for _, flag := range s.flags {
-		trouble = trouble.Add(flag.value.Mask(watching))
+		failures = failures.Add(flag.value.Mask(counted))
 	}
-	going := trouble.Equal(b.g.Scalar(0))
-	apply := going.Mask(overflow.SubFrom(1))
+	healthy := failures.Equal(b.g.Scalar(0))
+	apply := healthy.Mask(overflow.SubFrom(1))
 
 	updates := b.leaf(b.counter(Updates, doubles()))
 	rate := b.leaf(b.counter(RateFactor, floats(), 1)).Mul(rule.Rate.Value.After(updates))
-	scale := b.g.Scalar(1).Div(weight.Mul(b.lossScale()))
+	scale := b.g.Scalar(1).Div(batchWeights.Mul(b.lossScale()))
 	if limit := rule.ClipNorm; limit > 0 {
 		scale = scale.Mul(b.g.Scalar(limit).Div(norm.Mul(scale).AtLeast(limit)))
 	}
@@ -42,16 +44,16 @@ func (b *builder) update(phase *Phase, s *sums, weight node) {
 		decay = rate.Times(rule.WeightDecay)
 	}
 	b.applyGradients(s, rule.StepSize(rate, updates.Plus(1)), scale, decay, apply)
-	b.moveAverages(s, going)
+	b.moveAverages(s, healthy)
 
-	b.addToTotals(phase, s, watching)
+	b.addToTotals(phase, s, counted)
 	b.atEnd("optimizer")
 	b.count(Updates, apply)
-	b.g.Store(halted.Value, going.SubFrom(1))
+	b.g.Store(halted.Value, healthy.SubFrom(1))
 	if b.scalesLoss() {
-		b.count(Skipped, going.Mask(overflow))
+		b.count(Skipped, healthy.Mask(overflow))
 	}
-	if b.DynamicLossScale {
+	if b.job.DynamicLossScale {
 		b.adaptLossScale(overflow)
 	}
 }
@@ -72,9 +74,9 @@ func (b *builder) applyGradients(s *sums, scalars ...node) {
 	for i, w := range s.weights {
 		b.atLayer(w.Layer, true)
 		tensors := []program.Value{b.weightEntry(w).Value}
-		for _, slot := range b.Optimizer.Slots {
-			tensors = append(tensors, b.State.declare("optimizer/"+w.Name+"/"+slot, Slot, b.Stage(w.Layer), floats(w.Shape...)).Value)
+		for _, slot := range b.job.Optimizer.Slots {
+			tensors = append(tensors, b.state.declare("optimizer/"+w.Name+"/"+slot, Slot, b.Stage(w.Layer), floats(w.Shape...)).Value)
 		}
-		b.g.Effect(b.Optimizer.Update, append([]node{s.gradients[i].value}, scalars...), tensors...)
+		b.g.Effect(b.job.Optimizer.Update, append([]node{s.gradients[i].value}, scalars...), tensors...)
 	}
 }
