@@ -104,10 +104,10 @@ func (w *widened) prepareLoops(half tensor.DType) {
 		return floats[from*line : min(to*line, len(floats))]
 	}
 	w.widen = func(_ *kernel.Call, from, to, _ int) {
-		w.Widen(lines(w.to, from, to), w.from[from*line*half.Size():], half)
+		w.ToFloat32(lines(w.to, from, to), w.from[from*line*half.Size():], half)
 	}
 	w.narrow = func(_ *kernel.Call, from, to, _ int) {
-		w.Narrow(w.to[from*line*half.Size():], lines(w.from, from, to), half)
+		w.FromFloat32(w.to[from*line*half.Size():], lines(w.from, from, to), half)
 	}
 	w.add = func(_ *kernel.Call, from, to, _ int) {
 		total := lines(w.to, from, to)

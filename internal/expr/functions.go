@@ -103,7 +103,7 @@ func matMul(x []value) (value, error) {
 
 var errNotAxis = errors.New("arguments after the first are axes, so they must be whole numbers; maximum and minimum compare two tensors")
 
-// reduction is a function that folds the axes that follow its argument, or all, and drops them.
+// reduction is a function that reduces over the axes listed after its argument, or over all, and drops those axes.
 func reduction(fold func(x value, axes ...int) value) *function {
 	return &function{arity: 1, axes: true, hint: ", and then any axes", build: func(x []value) (value, error) {
 		rank := len(x[0].Shape)

@@ -1,4 +1,5 @@
-// Package expr parses the expressions of a spec, and adds them to a graph or runs them on single samples.
+// Package expr parses the tensor expressions of a spec, such as mean(abs(x - y)), which broadcast as NumPy's do.
+// It adds them to a model's graph, or runs them on single samples in the input pipeline.
 package expr
 
 import (

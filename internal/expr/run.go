@@ -54,11 +54,14 @@ func (f *Func) Type() tensor.Type { return f.program.Outputs[0].Type() }
 
 // Runner evaluates a Func on one goroutine.
 type Runner struct {
-	*Func
+	compiled   *Func
 	executable *executor.Executable
 	regions    [program.Regions][]byte
 	scratch    []byte
 }
+
+// Type is the type of the result.
+func (r *Runner) Type() tensor.Type { return r.compiled.Type() }
 
 // NewRunner allocates all that evaluating f needs.
 func (f *Func) NewRunner() *Runner {
@@ -66,7 +69,7 @@ func (f *Func) NewRunner() *Runner {
 	if err != nil {
 		panic(err) // The executor runs every op that an expression can hold.
 	}
-	r := &Runner{Func: f, executable: executable, scratch: tensor.Alloc(executable.ScratchBytes())}
+	r := &Runner{compiled: f, executable: executable, scratch: tensor.Alloc(executable.ScratchBytes())}
 	r.regions[program.Input] = tensor.Alloc(f.inputBytes)
 	r.regions[program.Arena] = tensor.Alloc(f.program.ArenaBytes)
 	return r
@@ -75,8 +78,8 @@ func (f *Func) NewRunner() *Runner {
 // Eval stores the result in dst. The inputs are in the order of the expression's Names.
 func (r *Runner) Eval(dst tensor.Tensor, inputs []tensor.Tensor) {
 	for i, input := range inputs {
-		copy(r.inputs[i].In(&r.regions).Data, input.Data)
+		copy(r.compiled.inputs[i].In(&r.regions).Data, input.Data)
 	}
 	_ = r.executable.Run(context.Background(), &r.regions, r.scratch) // Only a context that ends makes it fail.
-	tensor.Convert(dst, r.program.Outputs[0].In(&r.regions))
+	tensor.Convert(dst, r.compiled.program.Outputs[0].In(&r.regions))
 }

@@ -8,18 +8,18 @@ import (
 	"github.com/pipe/pipe/internal/kernel/team"
 )
 
-// Costs, measured in the time of one multiplication of a large product.
+// Costs, in units of the time that one multiplication takes in a large matrix product.
 const (
 	tileCost   = 300 // to transform one channel of a tile, into points or out of them
 	packCost   = 6   // to pack one weight
 	filterCost = 220 // to pack and transform the nine weights of one channel and filter
 )
 
-// cheapest plans the form that costs least. Where the last row or column of tiles would be mostly empty, that is
-// Winograd's for the whole tiles and the direct one for the rest.
+// cheapest plans the form that costs least. If the last row or column of tiles would be mostly empty, it uses
+// Winograd's form for the whole tiles and the direct form for the rest.
 func (p problem) cheapest() Plan {
 	if factor := p.mergeFactor(); factor > 1 {
-		return newMerged(p, factor)
+		return newMergedGroups(p, factor)
 	}
 	if !p.suitsWinograd() {
 		return p.directPlan()
@@ -30,7 +30,7 @@ func (p problem) cheapest() Plan {
 			option := p.within(rows, cols)
 			cost := option.winogradCost()
 			for _, rest := range option.rest() {
-				cost += rest.directCost() * 3 / 2 // its loops are short
+				cost += rest.directCost() * 3 / 2 // Its loops are short, and so less efficient.
 			}
 			if cost < least {
 				tiled, least = option, cost
@@ -49,13 +49,13 @@ func (p problem) cheapest() Plan {
 
 func (p *problem) suitsWinograd() bool {
 	ones := [2]int{1, 1}
-	return p.level != isa.Portable && p.Groups == 1 && min(p.src.c, p.dst.c) >= gemm.Lanes(p.level) &&
-		p.Size == [2]int{kernelSide, kernelSide} && p.Stride == ones && p.Dilation == ones
+	return p.level != isa.Portable && p.groups == 1 && min(p.src.c, p.dst.c) >= gemm.Lanes(p.level) &&
+		p.window.Size == [2]int{kernelSide, kernelSide} && p.window.Stride == ones && p.window.Dilation == ones
 }
 
 // tiledSpans lists the parts of an axis of dst that tiles could cover.
 func (p *problem) tiledSpans(size int) []gemm.Span {
-	if p.kernelGrad || size < outputSide { // two plans cannot share a sum
+	if p.kernelGrad || size < outputSide { // A kernel's gradient is one sum, which two plans cannot share.
 		return []gemm.Span{{Len: size}}
 	}
 	return []gemm.Span{{Len: size}, {Len: size - size%outputSide}}
@@ -94,7 +94,7 @@ func (p problem) directPlan() Plan {
 	return newDirect(p)
 }
 
-// sequence is plans that each compute a part of the output. The first computes most of it.
+// sequence is a list of plans that each compute a part of the output. The first computes most of it.
 type sequence []Plan
 
 func (s sequence) Name() string { return s[0].Name() }
@@ -106,8 +106,8 @@ func (s sequence) ScratchLen() (longest int) {
 	return longest
 }
 
-func (s sequence) Run(t *team.Team, out, a, b, bias, gate, scratch []float32) {
+func (s sequence) Run(t *team.Team, out, a, b, bias, reluOutput, scratch []float32) {
 	for _, plan := range s {
-		plan.Run(t, out, a, b, bias, gate, scratch)
+		plan.Run(t, out, a, b, bias, reluOutput, scratch)
 	}
 }

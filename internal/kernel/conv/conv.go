@@ -1,4 +1,5 @@
-// Package conv runs convolutions on the CPU, in all three passes.
+// Package conv runs convolutions on the CPU: the forward pass, and the gradients of the input and of the kernel.
+// It does the job that oneDNN does for PyTorch.
 //
 // Each pass has a direct form, which serves every shape, and a Winograd form for 3×3 kernels. Both are made of
 // gemm.Products. The order of each sum depends on the shapes alone.
@@ -21,32 +22,34 @@ type Plan interface {
 	Name() string
 	// ScratchLen is the number of float32s that Run needs for itself.
 	ScratchLen() int
-	// Run computes out. Scratch starts on a cache line; bias and gate are read only if the op has them.
-	Run(t *team.Team, out, a, b, bias, gate, scratch []float32)
+	// Run computes out. Scratch starts on a cache line; bias and reluOutput are read only if the op's epilogue
+	// adds a bias or applies a ReLU's gradient.
+	Run(t *team.Team, out, a, b, bias, reluOutput, scratch []float32)
 }
 
 // New plans a Conv, ConvInputGrad or ConvKernelGrad for a team of the given number of threads.
 //
-// A limit above 0 bounds the bytes of scratch. New takes the cheapest form that fits on one thread, so that the
-// number of threads changes no bit, and then as many threads as fit. If nothing fits, it gives the leanest plan.
+// A limit above 0 bounds the bytes of scratch. New chooses the cheapest form that fits within it on one thread, so that
+// the number of threads never changes the result. It then uses as many threads as fit. If no form fits, it returns
+// the plan that needs the least scratch.
 func New(level isa.Level, threads, limit int, op program.Op, a, b, out tensor.Shape) Plan {
 	p := newProblem(level, 1, op, a, b, out)
 	if limit > 0 {
-		p.room = limit / tensor.Float32.Size()
+		p.maxScratch = limit / tensor.Float32.Size()
 	}
 	form := problem.cheapest
-	if form(p).ScratchLen() > p.room {
+	if form(p).ScratchLen() > p.maxScratch {
 		form = problem.directPlan
 	}
-	for p.threads = max(threads, 1); ; p.threads-- {
-		if plan := form(p); plan.ScratchLen() <= p.room || p.threads == 1 {
+	for p.workers.threads = max(threads, 1); ; p.workers.threads-- {
+		if plan := form(p); plan.ScratchLen() <= p.maxScratch || p.workers.threads == 1 {
 			return plan
 		}
 	}
 }
 
 func newProblem(level isa.Level, threads int, op program.Op, a, b, out tensor.Shape) problem {
-	p := problem{level: level, room: math.MaxInt, crew: crew{threads: threads}}
+	p := problem{level: level, maxScratch: math.MaxInt, workers: workerPool{threads: threads}}
 	var c program.Convolution
 	switch op := op.(type) {
 	case program.Conv:
@@ -58,8 +61,8 @@ func newProblem(level isa.Level, threads int, op program.Op, a, b, out tensor.Sh
 	default:
 		panic(fmt.Sprintf("conv: %T is not a convolution", op))
 	}
-	p.Window2D, p.Groups = c.In2D(), c.Groups
+	p.window, p.groups = c.In2D(), c.Groups
 	epilogue, _ := program.EpilogueOf(op)
-	p.Epilogue, _ = epilogue.Steps()
+	p.epilogue, _ = epilogue.Steps()
 	return p.within(gemm.Span{Len: p.dst.h}, gemm.Span{Len: p.dst.w})
 }

@@ -169,7 +169,7 @@ func TestDirectPropagatesNaN(t *testing.T) {
 	r := rand.New(rand.NewPCG(2, 2))
 	for i := range 60 {
 		c := randomLayer(r, 8, 3, 4, 20).pass(r, i%3)
-		for _, operand := range []tensor.Tensor{c.A, c.B, c.Gate} {
+		for _, operand := range []tensor.Tensor{c.A, c.B, c.ReLUOutput} {
 			operand.Float32s()[r.IntN(operand.Shape.Size())] = float32(math.NaN())
 		}
 		c.Check(t, planDirect, directTolerance)

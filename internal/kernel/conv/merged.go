@@ -6,13 +6,14 @@ import (
 	"github.com/pipe/pipe/internal/kernel/team"
 )
 
-// merged runs narrow groups as fewer, wider ones, whose kernel has zeros between the groups. The zeros fill lanes
-// that would be idle, and the loops grow long. A NaN or an infinity spreads to the groups that share its vector.
-type merged struct {
-	Plan            // of the wide groups
-	factor     int  // narrow groups in a wide one
+// mergedGroups runs a convolution with many small groups as one with fewer, wider groups,
+// whose kernel has zeros between the groups. The zeros fill vector lanes that would be idle, and the loops grow long.
+// A NaN or an infinity spreads to the groups that share its vector.
+type mergedGroups struct {
+	Plan            // the plan for the wide groups
+	factor     int  // the number of original groups in a wide one
 	kernelGrad bool // the kernel is the output
-	// The narrow kernel is [taps, channels, groups, filters], and the wide one [taps, factor, channels, groups, filters].
+	// The original kernel is [taps, channels, groups, filters], and the wide one [taps, factor, channels, groups, filters].
 	taps, channels, groups, filters int
 }
 
@@ -22,29 +23,29 @@ func (p *problem) mergeFactor() int {
 		return 1
 	}
 	factor := max(gemm.Lanes(p.level)/p.filters(), 1)
-	for p.Groups%factor != 0 {
+	for p.groups%factor != 0 {
 		factor--
 	}
 	return factor
 }
 
-func newMerged(p problem, factor int) *merged {
-	m := &merged{factor: factor, kernelGrad: p.kernelGrad, taps: p.taps(), channels: p.channels(), groups: p.Groups, filters: p.filters()}
+func newMergedGroups(p problem, factor int) *mergedGroups {
+	m := &mergedGroups{factor: factor, kernelGrad: p.kernelGrad, taps: p.taps(), channels: p.channels(), groups: p.groups, filters: p.filters()}
 	if p.transposed {
 		m.channels, m.filters = m.filters, m.channels
 	}
-	p.Groups /= factor
+	p.groups /= factor
 	m.Plan = p.directPlan()
 	return m
 }
 
-func (m *merged) wideLen() int {
+func (m *mergedGroups) wideLen() int {
 	return gemm.WholeLines(m.taps * m.factor * m.channels * m.groups * m.filters)
 }
 
-func (m *merged) ScratchLen() int { return m.wideLen() + m.Plan.ScratchLen() }
+func (m *mergedGroups) ScratchLen() int { return m.wideLen() + m.Plan.ScratchLen() }
 
-func (m *merged) Run(t *team.Team, out, a, b, bias, gate, scratch []float32) {
+func (m *mergedGroups) Run(t *team.Team, out, a, b, bias, reluOutput, scratch []float32) {
 	wide, scratch := scratch[:m.wideLen()], scratch[m.wideLen():]
 	if m.kernelGrad {
 		m.Plan.Run(t, wide, a, b, nil, nil, scratch)
@@ -53,11 +54,11 @@ func (m *merged) Run(t *team.Team, out, a, b, bias, gate, scratch []float32) {
 	}
 	clear(wide)
 	m.eachGroup(func(i, j int) { copy(wide[j:], b[i:][:m.filters]) })
-	m.Plan.Run(t, out, a, wide, bias, gate, scratch)
+	m.Plan.Run(t, out, a, wide, bias, reluOutput, scratch)
 }
 
 // eachGroup visits the filters of each group at each tap and channel, as offsets in both kernels.
-func (m *merged) eachGroup(visit func(narrow, wide int)) {
+func (m *mergedGroups) eachGroup(visit func(original, wide int)) {
 	for tap := range m.taps {
 		for channel := range m.channels {
 			for group := range m.groups {

@@ -20,23 +20,24 @@ func (s images) pixel(n, y, x int) int { return (n*s.h+y)*s.w + x }
 // The gradient of the input is the transposed problem, from dy to dx, whose kernel is mirrored and has its last
 // two axes swapped. The gradient of the kernel has x as src and dy as dst.
 type problem struct {
-	program.Window2D
-	Groups     int
-	Epilogue   program.Steps
+	window     program.Window2D
+	groups     int
+	epilogue   program.Steps
 	src, dst   images
 	rows, cols gemm.Span // the part of each image of dst that is computed
 	transposed bool
 	kernelGrad bool
 	level      isa.Level
-	room       int // the float32s of scratch that may be used
-	crew
+	maxScratch int // the float32s of scratch that may be used
+	workers    workerPool
 }
 
-func (p *problem) taps() int { return p.Size[0] * p.Size[1] }
+// taps is the number of positions in the kernel's window.
+func (p *problem) taps() int { return p.window.Size[0] * p.window.Size[1] }
 
 // channels and filters count those in one group.
-func (p *problem) channels() int { return p.src.c / p.Groups }
-func (p *problem) filters() int  { return p.dst.c / p.Groups }
+func (p *problem) channels() int { return p.src.c / p.groups }
+func (p *problem) filters() int  { return p.dst.c / p.groups }
 
 func (p *problem) kernelLen() int { return p.taps() * p.channels() * p.dst.c }
 
@@ -46,16 +47,16 @@ func (p *problem) pixels() int { return p.dst.n * p.rows.Len * p.cols.Len }
 func (p *problem) work() int {
 	work := p.dst.n * p.channels() * p.dst.c
 	for axis := range 2 {
-		meetings := 0
+		pairs := 0
 		for _, b := range p.bands(axis) {
-			meetings += b.dst.count * b.taps.count
+			pairs += b.dst.count * b.taps.count
 		}
-		work *= meetings
+		work *= pairs
 	}
 	return work
 }
 
-func (p *problem) depthwise() bool { return p.Groups > 1 && p.channels() == 1 && p.filters() == 1 }
+func (p *problem) depthwise() bool { return p.groups > 1 && p.channels() == 1 && p.filters() == 1 }
 
 // weights is the matrix [channels, filters] of one tap in one group. If the problem is depthwise, it is one row
 // that spans all groups.
@@ -75,7 +76,7 @@ func (p *problem) weights(kernel []float32, tap, group int) gemm.Matrix {
 // depthwiseWidth is the most channels in a panel of a depthwise problem. It is wide, to read whole pixels.
 const depthwiseWidth = 256
 
-// panels cuts the filters of each group into those that are computed together.
+// panels divides the filters of each group into panels. A panel is the filters that are computed together.
 type panels struct {
 	groups int
 	gemm.Split
@@ -85,7 +86,7 @@ func (p *problem) panels() panels {
 	if p.depthwise() {
 		return panels{1, gemm.SplitBy(p.dst.c, depthwiseWidth, gemm.PanelWidth(p.level))}
 	}
-	return panels{p.Groups, gemm.SplitBy(p.filters(), 0, gemm.PanelWidth(p.level))}
+	return panels{p.groups, gemm.SplitBy(p.filters(), 0, gemm.PanelWidth(p.level))}
 }
 
 func (s panels) count() int { return s.groups * s.Count }

@@ -6,14 +6,14 @@ import (
 	"github.com/pipe/pipe/internal/kernel/gemm"
 )
 
-// run is a sequence of evenly spaced numbers.
-type run struct{ first, count, step int }
+// progression is a sequence of evenly spaced numbers.
+type progression struct{ first, count, step int }
 
-// band is positions along one axis of dst whose windows have the same taps inside src. A band of rows and a band
-// of columns make a region, in which a convolution is a product with no padding to care for.
+// band is a set of positions along one axis of dst whose windows have the same taps inside src. A band of rows and a
+// band of columns make a region, in which a convolution is a plain product that involves no padding.
 type band struct {
-	dst, taps run
-	src       int // where the first position meets its first tap
+	dst, taps progression
+	src       int // the position in src that the first tap of the first position reads
 	srcPerDst int // how far that moves from one position to the next
 	srcPerTap int // and from one tap to the next
 }
@@ -25,7 +25,7 @@ func (p *problem) bands(axis int) []band {
 	for first := span.From; first < min(span.From+step, span.End()); first++ {
 		for at := first; at < span.End(); {
 			next := p.bandAt(axis, at)
-			if next.taps.count > 0 { // the positions that meet the same taps are consecutive
+			if next.taps.count > 0 { // The positions that use the same taps are consecutive.
 				differs := func(i int) bool { return p.bandAt(axis, at+i*step).taps != next.taps }
 				next.dst.count = sort.Search(gemm.CeilDiv(span.End()-at, step), differs)
 			}
@@ -42,14 +42,14 @@ func (p *problem) bands(axis int) []band {
 
 // bandAt is the band of one position.
 func (p *problem) bandAt(axis, at int) band {
-	stride, dilation := p.Stride[axis], p.Dilation[axis]
-	b := band{dst: run{at, 1, 1}, taps: run{step: 1}, srcPerDst: stride, srcPerTap: dilation}
-	if p.transposed { // only positions a stride apart meet the same taps
+	stride, dilation := p.window.Stride[axis], p.window.Dilation[axis]
+	b := band{dst: progression{at, 1, 1}, taps: progression{step: 1}, srcPerDst: stride, srcPerTap: dilation}
+	if p.transposed { // Only positions a stride apart use the same taps.
 		common := gcd(stride, dilation)
 		b.dst.step, b.taps.step, b.srcPerDst, b.srcPerTap = stride, stride/common, 1, dilation/common
 	}
-	for tap := p.Size[axis] - 1; tap >= 0; tap-- {
-		if src, inside := p.meets(axis, at, tap); inside {
+	for tap := p.window.Size[axis] - 1; tap >= 0; tap-- {
+		if src, inside := p.inputAt(axis, at, tap); inside {
 			b.src, b.taps.first = src, tap
 			b.taps.count++
 		}
@@ -57,15 +57,15 @@ func (p *problem) bandAt(axis, at int) band {
 	return b
 }
 
-// meets gives the position in src that a position in dst meets at a tap, if there is one.
-func (p *problem) meets(axis, at, tap int) (src int, inside bool) {
-	src = at*p.Stride[axis] - p.Pad[axis] + tap*p.Dilation[axis]
+// inputAt returns the position in src that a position in dst reads at a tap, if there is one.
+func (p *problem) inputAt(axis, at, tap int) (src int, inside bool) {
+	src = at*p.window.Stride[axis] - p.window.Pad[axis] + tap*p.window.Dilation[axis]
 	if p.transposed {
-		spread := at + p.Pad[axis] - (p.Size[axis]-1-tap)*p.Dilation[axis]
-		if spread%p.Stride[axis] != 0 {
+		spread := at + p.window.Pad[axis] - (p.window.Size[axis]-1-tap)*p.window.Dilation[axis]
+		if spread%p.window.Stride[axis] != 0 {
 			return 0, false
 		}
-		src = spread / p.Stride[axis]
+		src = spread / p.window.Stride[axis]
 	}
 	return src, src >= 0 && src < [2]int{p.src.h, p.src.w}[axis]
 }
@@ -81,12 +81,12 @@ func gcd(a, b int) int {
 func (b band) within(span gemm.Span) band {
 	before := func(limit int) int { return min(gemm.CeilDiv(max(limit-b.dst.first, 0), b.dst.step), b.dst.count) }
 	skipped := before(span.From)
-	b.dst = run{b.dst.first + skipped*b.dst.step, before(span.End()) - skipped, b.dst.step}
+	b.dst = progression{b.dst.first + skipped*b.dst.step, before(span.End()) - skipped, b.dst.step}
 	b.src += skipped * b.srcPerDst
 	return b
 }
 
-// region is pixels of dst that meet the same taps. Its axes move by elements of src in A, by pixels of dst in B,
+// region is a set of pixels of dst that use the same taps. Its axes step by elements of src in A, by pixels of dst in B,
 // and by taps in C.
 type region struct {
 	pixels        [3]gemm.Axis // images, rows, columns
@@ -106,12 +106,12 @@ func (p *problem) region(images gemm.Span, rows, cols band) region {
 			{Len: cols.dst.count, A: cols.srcPerDst * col, B: cols.dst.step},
 		},
 		taps: [2]gemm.Axis{
-			{Len: rows.taps.count, A: rows.srcPerTap * row, C: rows.taps.step * p.Size[1]},
+			{Len: rows.taps.count, A: rows.srcPerTap * row, C: rows.taps.step * p.window.Size[1]},
 			{Len: cols.taps.count, A: cols.srcPerTap * col, C: cols.taps.step},
 		},
 		src: images.From*p.src.h*row + rows.src*row + cols.src*col,
 		dst: p.dst.pixel(images.From, rows.dst.first, cols.dst.first),
-		tap: rows.taps.first*p.Size[1] + cols.taps.first,
+		tap: rows.taps.first*p.window.Size[1] + cols.taps.first,
 	}
 }
 
@@ -122,7 +122,7 @@ type regions struct{ rows, cols []band }
 
 func (p *problem) regions() regions { return regions{p.bands(0), p.bands(1)} }
 
-// eachRegion covers a block.
+// eachRegion visits the regions that make up a block.
 func (p *problem) eachRegion(all regions, b block, visit func(region)) {
 	for _, rows := range all.rows {
 		if rows = rows.within(b.rows); rows.dst.count == 0 {

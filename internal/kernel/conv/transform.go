@@ -25,9 +25,9 @@ const (
 	toKernel                    // 3×3 of the kernel's gradient
 )
 
-// tile is a square of places in a grid. Those outside the grid read as zero, and are not written.
+// tile is a square of positions in a grid. Those outside the grid read as zero, and are not written.
 type tile struct {
-	offset int    // of the first place, which may be outside
+	offset int    // the offset of the first position, which may be outside the grid
 	inside uint64 // bit 8·row + column
 	ahead  int    // the distance to a later tile, which is prefetched
 }
@@ -41,11 +41,11 @@ type transform struct {
 	tiles             []tile
 	points            []float32
 	perPoint, perTile int
-	finish            transformFinish
+	epilogue          transformEpilogue
 }
 
-// transformFinish makes the fields known to this package's assembly.
-type transformFinish gemm.Finish
+// transformEpilogue declares the fields in this package, so that its assembly can find them in go_asm.h.
+type transformEpilogue gemm.Epilogue
 
 // run transforms some channels, which fill at least one vector.
 func (t *transform) run(level isa.Level, d direction, channels int) {
@@ -56,29 +56,29 @@ func (t *transform) run(level isa.Level, d direction, channels int) {
 	}
 }
 
-// stack is a matrix for each point: [points, rows, columns], with padding.
-type stack struct {
+// matrixStack is a matrix for each point: [points, rows, columns], with padding.
+type matrixStack struct {
 	data             []float32
 	perPoint, perRow int
 }
 
-// newStack lays out a stack, as yet without data. Its matrices are an odd number of cache lines apart, so that
+// newMatrixStack lays out a stack, as yet without data. Its matrices are an odd number of cache lines apart, so that
 // the points of one tile fall in different sets of the cache.
-func newStack(rows, columns int) stack {
+func newMatrixStack(rows, columns int) matrixStack {
 	perRow := gemm.WholeLines(columns)
-	return stack{perPoint: rows*perRow | gemm.Line, perRow: perRow}
+	return matrixStack{perPoint: rows*perRow | gemm.Line, perRow: perRow}
 }
 
-func (s stack) len() int { return points * s.perPoint }
+func (s matrixStack) len() int { return points * s.perPoint }
 
 // in places the stack at a position in an array of stacks.
-func (s stack) in(memory []float32, position int) stack {
+func (s matrixStack) in(memory []float32, position int) matrixStack {
 	s.data = memory[position*s.len():][:s.len()]
 	return s
 }
 
 // multiply runs a product at every point.
-func multiply(level isa.Level, p gemm.Product, a, b, c stack) {
+func multiply(level isa.Level, p gemm.Product, a, b, c matrixStack) {
 	for point := range points {
 		p.A, p.B, p.C = a.data[point*a.perPoint:], b.data[point*b.perPoint:], c.data[point*c.perPoint:]
 		p.Run(level)

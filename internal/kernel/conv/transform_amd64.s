@@ -560,16 +560,16 @@ row:
 	VMOVAPS     Y10, Y6
 	VFMADD231PS Y4, Y7, Y6
 	VXORPS      Y7, Y7, Y7
-	CMPQ        transform_finish+transformFinish_Bias+0(AX), $0x00
+	CMPQ        transform_epilogue+transformEpilogue_Bias+0(AX), $0x00
 	JE          afterBias
-	MOVQ        transform_finish+transformFinish_Bias+0(AX), R11
+	MOVQ        transform_epilogue+transformEpilogue_Bias+0(AX), R11
 	VADDPS      (R11)(BX*4), Y5, Y5
 	VADDPS      (R11)(BX*4), Y8, Y8
 	VADDPS      (R11)(BX*4), Y9, Y9
 	VADDPS      (R11)(BX*4), Y6, Y6
 
 afterBias:
-	CMPB   transform_finish+transformFinish_ReLU+0(AX), $0x00
+	CMPB   transform_epilogue+transformEpilogue_ReLU+0(AX), $0x00
 	JE     afterReLU
 	VMAXPS Y5, Y7, Y5
 	VMAXPS Y8, Y7, Y8
@@ -577,43 +577,43 @@ afterBias:
 	VMAXPS Y6, Y7, Y6
 
 afterReLU:
-	CMPQ       transform_finish+transformFinish_Gate+0(AX), $0x00
-	JE         afterGate
-	MOVQ       transform_finish+transformFinish_Gate+0(AX), R11
+	CMPQ       transform_epilogue+transformEpilogue_ReLUOutput+0(AX), $0x00
+	JE         afterReLUOutput
+	MOVQ       transform_epilogue+transformEpilogue_ReLUOutput+0(AX), R11
 	MOVQ       tile_ahead+0(DX), R12
 	LEAQ       (R11)(DI*4), R11
 	PREFETCHT0 (R11)(R12*4)
 	TESTQ      $0x00000001, R9
-	JE         gated0
+	JE         masked0
 	VCMPPS     $0x11, (R11), Y7, Y10
 	VANDPS     Y5, Y10, Y5
 
-gated0:
+masked0:
 	LEAQ       (R11)(R8*4), R11
 	PREFETCHT0 (R11)(R12*4)
 	TESTQ      $0x00000002, R9
-	JE         gated1
+	JE         masked1
 	VCMPPS     $0x11, (R11), Y7, Y10
 	VANDPS     Y8, Y10, Y8
 
-gated1:
+masked1:
 	LEAQ       (R11)(R8*4), R11
 	PREFETCHT0 (R11)(R12*4)
 	TESTQ      $0x00000004, R9
-	JE         gated2
+	JE         masked2
 	VCMPPS     $0x11, (R11), Y7, Y10
 	VANDPS     Y9, Y10, Y9
 
-gated2:
+masked2:
 	LEAQ       (R11)(R8*4), R11
 	PREFETCHT0 (R11)(R12*4)
 	TESTQ      $0x00000008, R9
-	JE         gated3
+	JE         masked3
 	VCMPPS     $0x11, (R11), Y7, Y7
 	VANDPS     Y6, Y7, Y6
 
-gated3:
-afterGate:
+masked3:
+afterReLUOutput:
 	MOVQ       transform_grid+0(AX), R11
 	MOVQ       tile_ahead+0(DX), R12
 	LEAQ       (R11)(DI*4), R11
@@ -1335,16 +1335,16 @@ row:
 	VMOVAPS     Z10, Z6
 	VFMADD231PS Z4, Z7, Z6
 	VXORPS      Z7, Z7, Z7
-	CMPQ        transform_finish+transformFinish_Bias+0(AX), $0x00
+	CMPQ        transform_epilogue+transformEpilogue_Bias+0(AX), $0x00
 	JE          afterBias
-	MOVQ        transform_finish+transformFinish_Bias+0(AX), R11
+	MOVQ        transform_epilogue+transformEpilogue_Bias+0(AX), R11
 	VADDPS      (R11)(BX*4), Z5, Z5
 	VADDPS      (R11)(BX*4), Z8, Z8
 	VADDPS      (R11)(BX*4), Z9, Z9
 	VADDPS      (R11)(BX*4), Z6, Z6
 
 afterBias:
-	CMPB   transform_finish+transformFinish_ReLU+0(AX), $0x00
+	CMPB   transform_epilogue+transformEpilogue_ReLU+0(AX), $0x00
 	JE     afterReLU
 	VMAXPS Z5, Z7, Z5
 	VMAXPS Z8, Z7, Z8
@@ -1352,43 +1352,43 @@ afterBias:
 	VMAXPS Z6, Z7, Z6
 
 afterReLU:
-	CMPQ       transform_finish+transformFinish_Gate+0(AX), $0x00
-	JE         afterGate
-	MOVQ       transform_finish+transformFinish_Gate+0(AX), R11
+	CMPQ       transform_epilogue+transformEpilogue_ReLUOutput+0(AX), $0x00
+	JE         afterReLUOutput
+	MOVQ       transform_epilogue+transformEpilogue_ReLUOutput+0(AX), R11
 	MOVQ       tile_ahead+0(DX), R12
 	LEAQ       (R11)(DI*4), R11
 	PREFETCHT0 (R11)(R12*4)
 	TESTQ      $0x00000001, R9
-	JE         gated0
+	JE         masked0
 	VCMPPS     $0x11, (R11), Z7, K1
 	VMOVUPS.Z  Z5, K1, Z5
 
-gated0:
+masked0:
 	LEAQ       (R11)(R8*4), R11
 	PREFETCHT0 (R11)(R12*4)
 	TESTQ      $0x00000002, R9
-	JE         gated1
+	JE         masked1
 	VCMPPS     $0x11, (R11), Z7, K1
 	VMOVUPS.Z  Z8, K1, Z8
 
-gated1:
+masked1:
 	LEAQ       (R11)(R8*4), R11
 	PREFETCHT0 (R11)(R12*4)
 	TESTQ      $0x00000004, R9
-	JE         gated2
+	JE         masked2
 	VCMPPS     $0x11, (R11), Z7, K1
 	VMOVUPS.Z  Z9, K1, Z9
 
-gated2:
+masked2:
 	LEAQ       (R11)(R8*4), R11
 	PREFETCHT0 (R11)(R12*4)
 	TESTQ      $0x00000008, R9
-	JE         gated3
+	JE         masked3
 	VCMPPS     $0x11, (R11), Z7, K1
 	VMOVUPS.Z  Z6, K1, Z6
 
-gated3:
-afterGate:
+masked3:
+afterReLUOutput:
 	MOVQ       transform_grid+0(AX), R11
 	MOVQ       tile_ahead+0(DX), R12
 	LEAQ       (R11)(DI*4), R11

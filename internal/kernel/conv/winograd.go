@@ -8,58 +8,60 @@ import (
 const (
 	winogradWidth = 64      // the most filters in a panel
 	maxGroup      = 4       // the most panels that share one transform of the input
-	maxSharedLen  = 5 << 19 // of the points of all the weights: 10 MiB, which the last cache can hold
+	maxSharedLen  = 5 << 19 // the most float32s of transformed weights to share: 10 MiB, which fits the last-level cache
 
-	// A block's tiles repay reading the shared weights, or transforming them anew, and its points stay in cache.
+	// A block has enough tiles to repay reading the shared weights or transforming them again, and few enough that
+	// its points stay in cache.
 	minBlockTiles, blockTiles, unsharedBlockTiles = 16, 64, 128
-	// Unshared weights are written just before they are read, so fewer of them keep to the second cache.
+	// Unshared weights are written just before they are read, so a smaller block keeps them in the L2 cache.
 	blockChannels, unsharedBlockChannels = 128, 64
 )
 
 // winograd computes dst from 3×3 windows at stride 1. A chunk is a group of panels at a block of tiles.
 // A NaN or an infinity in src makes NaN of the whole tile, not only of the windows that hold it.
 type winograd struct {
-	problem
+	problem  problem
 	tiling   tiling
-	depth    gemm.Split // of the channels
-	panels   gemm.Split // of the filters
-	groups   gemm.Split // of the panels
-	shared   bool       // the weights are transformed first, for all chunks; otherwise each transforms its own
-	input    stack      // [tiles, channels]
-	weight   stack      // [channels, filters]
-	output   stack      // [tiles, filters]
+	depth    gemm.Split  // divides the channels
+	panels   gemm.Split  // divides the filters
+	groups   gemm.Split  // divides the panels
+	shared   bool        // the weights are transformed first, for all chunks; otherwise each transforms its own
+	input    matrixStack // [tiles, channels]
+	weight   matrixStack // [channels, filters]
+	output   matrixStack // [tiles, filters]
 	operands gemm.Operands
 }
 
 func newWinograd(p problem) *winograd {
 	w := &winograd{problem: p, tiling: p.tiling()}
 	w.cut()
-	w.input = newStack(w.tiling.longest(), w.depth.Longest())
-	w.weight = newStack(w.depth.Longest(), w.panels.Longest())
-	w.output = newStack(w.tiling.longest(), w.panels.Longest())
+	w.input = newMatrixStack(w.tiling.longest(), w.depth.Longest())
+	w.weight = newMatrixStack(w.depth.Longest(), w.panels.Longest())
+	w.output = newMatrixStack(w.tiling.longest(), w.panels.Longest())
 	return w
 }
 
-// cut chooses the chunks. Only the cut of the channels changes a sum, and the number of threads has no say in it.
+// cut chooses the chunks. Only the division of the channels affects the order of a sum, and it does not depend on
+// the number of threads.
 func (w *winograd) cut() {
-	tiles, chunks := w.tiling.count(), gemm.Chunks(w.threads, w.winogradCost())
-	w.panels = gemm.SplitBy(w.dst.c, winogradWidth, gemm.Line)
-	w.shared = points*w.src.c*w.dst.c <= maxSharedLen && tiles > min(unsharedBlockTiles, 2*minBlockTiles*w.panels.Count)
+	tiles, chunks := w.tiling.count(), gemm.Chunks(w.problem.workers.threads, w.problem.winogradCost())
+	w.panels = gemm.SplitBy(w.problem.dst.c, winogradWidth, gemm.Line)
+	w.shared = points*w.problem.src.c*w.problem.dst.c <= maxSharedLen && tiles > min(unsharedBlockTiles, 2*minBlockTiles*w.panels.Count)
 	if w.shared {
-		w.depth = gemm.SplitBy(w.src.c, blockChannels, gemm.Line)
-		w.tiling.cut(min(max(gemm.CeilDiv(tiles, chunks), minBlockTiles), blockTiles*min(w.depth.Count, 2)), w.threads)
+		w.depth = gemm.SplitBy(w.problem.src.c, blockChannels, gemm.Line)
+		w.tiling.cut(min(max(gemm.CeilDiv(tiles, chunks), minBlockTiles), blockTiles*min(w.depth.Count, 2)), w.problem.workers.threads)
 	} else {
-		w.depth = gemm.SplitBy(w.src.c, unsharedBlockChannels, gemm.Line)
-		w.tiling.cut(unsharedBlockTiles, w.threads)
+		w.depth = gemm.SplitBy(w.problem.src.c, unsharedBlockChannels, gemm.Line)
+		w.tiling.cut(unsharedBlockTiles, w.problem.workers.threads)
 	}
 	// Each group transforms the input again, so there are only as many as keep the threads busy.
-	groups := gemm.CeilDiv(min(chunks, 2*w.threads), w.tiling.blocks())
+	groups := gemm.CeilDiv(min(chunks, 2*w.problem.workers.threads), w.tiling.blocks())
 	w.groups = gemm.SplitInto(w.panels.Count, max(groups, gemm.CeilDiv(w.panels.Count, maxGroup)), 1)
 }
 
-func (w *winograd) Name() string { return "winograd " + w.level.String() }
+func (w *winograd) Name() string { return "winograd " + w.problem.level.String() }
 
-func (w *winograd) ScratchLen() int { return w.sharedLen() + w.threads*w.workerLen() }
+func (w *winograd) ScratchLen() int { return w.sharedLen() + w.problem.workers.threads*w.workerLen() }
 
 func (w *winograd) sharedLen() int {
 	if w.shared {
@@ -73,7 +75,7 @@ type workspace struct{ input, outputs, packed, weight []float32 }
 
 // workspaceLens gives the lengths of the fields of a workspace.
 func (w *winograd) workspaceLens() [4]int {
-	lens := [4]int{w.input.len(), w.outputs() * w.output.len(), w.taps() * w.weight.perPoint, w.weight.len()}
+	lens := [4]int{w.input.len(), w.outputs() * w.output.len(), w.problem.taps() * w.weight.perPoint, w.weight.len()}
 	if w.shared {
 		lens[3] = 0
 	}
@@ -102,12 +104,12 @@ func (w *winograd) workspace(worker int) workspace {
 	return workspace{pieces[0], pieces[1], pieces[2], pieces[3]}
 }
 
-func (w *winograd) Run(t *team.Team, dst, src, kernel, bias, gate, scratch []float32) {
-	w.operands = gemm.Operands{Out: dst, A: src, B: kernel, Scratch: scratch, Finish: gemm.NewFinish(w.Epilogue, bias, gate)}
+func (w *winograd) Run(t *team.Team, dst, src, kernel, bias, reluOutput, scratch []float32) {
+	w.operands = gemm.Operands{Out: dst, A: src, B: kernel, Scratch: scratch, Epilogue: gemm.NewEpilogue(w.problem.epilogue, bias, reluOutput)}
 	if w.shared {
-		w.spread(t, w.depth.Count*w.panels.Count, (*sharedWeights)(w))
+		w.problem.workers.run(t, w.depth.Count*w.panels.Count, (*sharedWeights)(w))
 	}
-	w.spread(t, w.tiling.blocks()*w.groups.Count, w)
+	w.problem.workers.run(t, w.tiling.blocks()*w.groups.Count, w)
 }
 
 func (w *winograd) Do(chunk, worker int) {
@@ -117,25 +119,25 @@ func (w *winograd) Do(chunk, worker int) {
 	for i := range w.depth.Count {
 		channels := w.depth.At(i)
 		read := w.tiling.transform(&w.tiling.src, w.operands.A[channels.From:], tiles, input, worker)
-		read.run(w.level, fromInput, channels.Len)
+		read.run(w.problem.level, fromInput, channels.Len)
 		for panel := group.From; panel < group.End(); panel++ {
 			filters, output := w.panels.At(panel), w.output.in(space.outputs, panel%w.outputs())
 			product := gemm.Product{
-				Rows: gemm.Axis{Len: tiles.len(), A: input.perRow, C: output.perRow}, Cols: filters.Len, Add: i > 0,
-				Sum: nest{gemm.Once, gemm.Once, {Len: channels.Len, A: 1, B: w.weight.perRow}},
+				Rows: gemm.Axis{Len: tiles.len(), A: input.perRow, C: output.perRow}, Cols: filters.Len, Accumulate: i > 0,
+				Sum: loopNest{gemm.Once, gemm.Once, {Len: channels.Len, A: 1, B: w.weight.perRow}},
 			}
-			multiply(w.level, product, input, w.weightsAt(i, panel, space), output)
+			multiply(w.problem.level, product, input, w.weightsAt(i, panel, space), output)
 			if i == w.depth.Count-1 {
 				write := w.tiling.transform(&w.tiling.dst, w.operands.Out[filters.From:], tiles, output, worker)
-				write.finish = transformFinish(w.operands.At(filters.From, filters.From))
-				write.run(w.level, toOutput, filters.Len)
+				write.epilogue = transformEpilogue(w.operands.Epilogue.At(filters.From, filters.From))
+				write.run(w.problem.level, toOutput, filters.Len)
 			}
 		}
 	}
 }
 
 // weightsAt gives the points of the weights at one span of the channels and one panel.
-func (w *winograd) weightsAt(depth, panel int, space workspace) stack {
+func (w *winograd) weightsAt(depth, panel int, space workspace) matrixStack {
 	if w.shared {
 		return w.weight.in(w.operands.Scratch, depth*w.panels.Count+panel)
 	}
@@ -145,16 +147,16 @@ func (w *winograd) weightsAt(depth, panel int, space workspace) stack {
 }
 
 // transformWeights packs the taps as the stack's matrices are laid out, and then treats them as one wide tile.
-func (w *winograd) transformWeights(depth, panel int, packed []float32, to stack) {
+func (w *winograd) transformWeights(depth, panel int, packed []float32, to matrixStack) {
 	channels := w.depth.At(depth)
-	for tap := range w.taps() {
-		w.weights(w.operands.B, tap, 0).Part(channels, w.panels.At(panel)).Pack(w.level, packed[tap*to.perPoint:], to.perRow)
+	for tap := range w.problem.taps() {
+		w.problem.weights(w.operands.B, tap, 0).Part(channels, w.panels.At(panel)).Pack(w.problem.level, packed[tap*to.perPoint:], to.perRow)
 	}
 	t := transform{
 		grid: packed, perRow: kernelSide * to.perPoint, perCol: to.perPoint, tiles: []tile{{inside: wholeTile}},
 		points: to.data, perPoint: to.perPoint,
 	}
-	t.run(w.level, fromKernel, channels.Len*to.perRow)
+	t.run(w.problem.level, fromKernel, channels.Len*to.perRow)
 }
 
 // sharedWeights is the task that transforms all the weights.

@@ -5,20 +5,20 @@ import (
 	"github.com/pipe/pipe/internal/kernel/team"
 )
 
-// partBlocks is the fewest blocks that repay transforming their sum back.
+// partBlocks is the fewest blocks in a part of the sum. Fewer would not repay the inverse transform.
 const partBlocks = 2
 
 // winogradGrad computes the gradient of a 3×3 kernel at stride 1. A chunk takes some channels and a panel of filters.
 // It sums the products of the points of x and dy over one part of the tiles, and transforms that sum back.
 type winogradGrad struct {
-	problem
+	problem  problem
 	tiling   tiling
-	depth    gemm.Split // of the channels
-	panels   gemm.Split // of the filters
-	parts    parts      // of the blocks
-	input    stack      // [tiles, channels]
-	grad     stack      // [tiles, filters]
-	sum      stack      // [channels, filters]
+	depth    gemm.Split  // divides the channels
+	panels   gemm.Split  // divides the filters
+	parts    splitSum    // divides the blocks
+	input    matrixStack // [tiles, channels]
+	grad     matrixStack // [tiles, filters]
+	sum      matrixStack // [channels, filters]
 	operands gemm.Operands
 }
 
@@ -26,23 +26,25 @@ func newWinogradGrad(p problem) *winogradGrad {
 	w := &winogradGrad{problem: p, tiling: p.tiling()}
 	w.panels = gemm.SplitBy(p.dst.c, winogradWidth, gemm.Line)
 	w.depth = gemm.SplitBy(p.src.c, blockChannels, gemm.Line)
-	w.tiling.cut(blockTiles, p.threads)
-	w.parts = p.parts(w.tiling.blocks(), partBlocks, w.depth.Count*w.panels.Count)
-	w.input = newStack(w.tiling.longest(), w.depth.Longest())
-	w.grad = newStack(w.tiling.longest(), w.panels.Longest())
-	w.sum = newStack(w.depth.Longest(), w.panels.Longest())
+	w.tiling.cut(blockTiles, p.workers.threads)
+	w.parts = p.splitSum(w.tiling.blocks(), partBlocks, w.depth.Count*w.panels.Count)
+	w.input = newMatrixStack(w.tiling.longest(), w.depth.Longest())
+	w.grad = newMatrixStack(w.tiling.longest(), w.panels.Longest())
+	w.sum = newMatrixStack(w.depth.Longest(), w.panels.Longest())
 	return w
 }
 
-func (w *winogradGrad) Name() string { return "winograd " + w.level.String() }
+func (w *winogradGrad) Name() string { return "winograd " + w.problem.level.String() }
 
-func (w *winogradGrad) ScratchLen() int { return w.parts.scratchLen() + w.threads*w.workerLen() }
+func (w *winogradGrad) ScratchLen() int {
+	return w.parts.scratchLen() + w.problem.workers.threads*w.workerLen()
+}
 
 func (w *winogradGrad) workerLen() int { return w.input.len() + w.grad.len() + w.sum.len() }
 
 func (w *winogradGrad) Run(t *team.Team, grad, x, dy, _, _, scratch []float32) {
 	w.operands = gemm.Operands{A: x, B: dy, Scratch: w.parts.start(grad, scratch)}
-	w.spread(t, w.parts.Count*w.depth.Count*w.panels.Count, w)
+	w.problem.workers.run(t, w.parts.Count*w.depth.Count*w.panels.Count, w)
 	w.parts.add(t)
 }
 
@@ -56,20 +58,20 @@ func (w *winogradGrad) Do(chunk, worker int) {
 	for i, blocks := 0, w.parts.At(part); i < blocks.Len; i++ {
 		tiles := w.tiling.block(blocks.From + i)
 		read := w.tiling.transform(&w.tiling.src, w.operands.A[channels.From:], tiles, input, worker)
-		read.run(w.level, fromInput, channels.Len)
+		read.run(w.problem.level, fromInput, channels.Len)
 		read = w.tiling.transform(&w.tiling.dst, w.operands.B[filters.From:], tiles, grad, worker)
-		read.run(w.level, fromGrad, filters.Len)
+		read.run(w.problem.level, fromGrad, filters.Len)
 		product := gemm.Product{
-			Rows: gemm.Axis{Len: channels.Len, A: 1, C: sum.perRow}, Cols: filters.Len, Add: i > 0,
-			Sum: nest{gemm.Once, gemm.Once, {Len: tiles.len(), A: input.perRow, B: grad.perRow}},
+			Rows: gemm.Axis{Len: channels.Len, A: 1, C: sum.perRow}, Cols: filters.Len, Accumulate: i > 0,
+			Sum: loopNest{gemm.Once, gemm.Once, {Len: tiles.len(), A: input.perRow, B: grad.perRow}},
 		}
-		multiply(w.level, product, input, grad, sum)
+		multiply(w.problem.level, product, input, grad, sum)
 	}
 
-	tapLen := w.src.c * w.dst.c
+	tapLen := w.problem.src.c * w.problem.dst.c
 	write := transform{perRow: kernelSide * tapLen, perCol: tapLen, tiles: []tile{{inside: wholeTile}}, perPoint: sum.perPoint}
 	for i := range channels.Len {
-		write.grid, write.points = w.parts.sum(part)[(channels.From+i)*w.dst.c+filters.From:], sum.data[i*sum.perRow:]
-		write.run(w.level, toKernel, filters.Len)
+		write.grid, write.points = w.parts.sum(part)[(channels.From+i)*w.problem.dst.c+filters.From:], sum.data[i*sum.perRow:]
+		write.run(w.problem.level, toKernel, filters.Len)
 	}
 }

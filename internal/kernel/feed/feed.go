@@ -1,4 +1,5 @@
-// Package feed holds the vector routines that only the input side needs. Every instruction set gives the same bits.
+// Package feed holds the SIMD routines that only the input pipeline needs: thresholds, one-hot encoding, and
+// non-temporal copies. Every instruction set gives the same bits.
 package feed
 
 import (
@@ -22,8 +23,8 @@ type routines struct {
 
 // Threshold compares values with one number.
 type Threshold struct {
-	routines
-	at float32
+	routines routines
+	at       float32
 }
 
 // NewThreshold prepares to compare with at.
@@ -32,9 +33,9 @@ func NewThreshold(level isa.Level, at float32) *Threshold { return &Threshold{le
 // Apply sets dst[i] to 1 where src[i] is at least the threshold, else 0.
 func (t *Threshold) Apply(dst []int32, src []float32) {
 	done := 0
-	if src = src[:len(dst)]; t.lanes > 0 && len(dst) >= t.lanes {
-		t.atLeast(&dst[0], &src[0], &t.at, len(dst)/t.lanes)
-		done = len(dst) - len(dst)%t.lanes
+	if src = src[:len(dst)]; t.routines.lanes > 0 && len(dst) >= t.routines.lanes {
+		t.routines.atLeast(&dst[0], &src[0], &t.at, len(dst)/t.routines.lanes)
+		done = len(dst) - len(dst)%t.routines.lanes
 	}
 	AtLeast(dst[done:], src[done:], t.at)
 }
@@ -52,8 +53,8 @@ func AtLeast[T float32 | float64](dst []int32, src []T, at T) {
 
 // OneHot turns class numbers into rows of zeros and a one.
 type OneHot struct {
-	routines
-	count int
+	routines routines
+	count    int
 	// Where rows are short, a vector holds several: these are each lane's row and class.
 	pixels  [maxLanes]int32
 	classes [maxLanes]float32
@@ -71,9 +72,9 @@ func NewOneHot(level isa.Level, classes int) *OneHot {
 // Apply writes a row for each number. One that is not a class gives only zeros.
 func (o *OneHot) Apply(dst []float32, numbers []int32) {
 	dst = dst[:len(numbers)*o.count]
-	if rows := o.lanes / o.count; rows > 0 && len(numbers) >= o.lanes {
-		steps := (len(numbers)-o.lanes)/rows + 1 // Each loads a whole vector of numbers.
-		o.oneHot(&dst[0], &numbers[0], &o.pixels[0], &o.classes[0], 4*rows, 4*rows*o.count, steps)
+	if rows := o.routines.lanes / o.count; rows > 0 && len(numbers) >= o.routines.lanes {
+		steps := (len(numbers)-o.routines.lanes)/rows + 1 // Each loads a whole vector of numbers.
+		o.routines.oneHot(&dst[0], &numbers[0], &o.pixels[0], &o.classes[0], 4*rows, 4*rows*o.count, steps)
 		dst, numbers = dst[steps*rows*o.count:], numbers[steps*rows:]
 	}
 	clear(dst)
@@ -94,21 +95,21 @@ func Stream(level isa.Level, dst, src []byte) {
 	copy(dst[head+lines*line:], src[head+lines*line:])
 }
 
-// Spread fills dst with copies of its first element, whose size divides a cache line. It writes as Stream does.
-func Spread(level isa.Level, dst []byte, size int) {
+// Fill fills dst with copies of its first element, whose size divides a cache line. It writes as Stream does.
+func Fill(level isa.Level, dst []byte, size int) {
 	head, lines := splitLines(level, dst)
 	if lines < 2 {
-		spread(dst, size)
+		repeat(dst, size)
 		return
 	}
 	// The first whole line is the pattern for the others, and for what follows them.
-	spread(dst[:head+line], size)
+	repeat(dst[:head+line], size)
 	levels[level].stream(&dst[head+line], &dst[head], 0, lines-1)
 	copy(dst[head+lines*line:], dst[head:head+line])
 }
 
-func spread(dst []byte, done int) {
-	const cached = 4096 // Copies come from a stretch short enough to stay in the nearest cache.
+func repeat(dst []byte, done int) {
+	const cached = 4096 // Copies come from a stretch short enough to stay in the L1 cache.
 	for done < len(dst) {
 		done += copy(dst[done:], dst[:min(done, cached)])
 	}

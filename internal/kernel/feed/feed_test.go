@@ -58,7 +58,7 @@ func TestStreamAndSpreadWriteExactlyTheirRange(t *testing.T) {
 			if Stream(level, got[from:from+n], src); !bytes.Equal(got, framed(src[:n])) {
 				t.Fatalf("%v: Stream of %d bytes to offset %d is wrong", level, n, from)
 			}
-			if Spread(level, got[from:from+n], size); !bytes.Equal(got, framed(bytes.Repeat(src[:size], n/size))) {
+			if Fill(level, got[from:from+n], size); !bytes.Equal(got, framed(bytes.Repeat(src[:size], n/size))) {
 				t.Fatalf("%v: Spread of %d over %d bytes at offset %d is wrong", level, size, n, from)
 			}
 		}

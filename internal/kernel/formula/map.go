@@ -17,7 +17,7 @@ func Map(m kernel.Machine, op program.Map, in []tensor.Type, out tensor.Type) ke
 			dst = tensor.View[float32](bytes)[:b.len]
 		}
 		if values := c.evaluate(b, dst); dtype != tensor.Float32 || &values[0] != &dst[0] {
-			m.Narrow(bytes, values, dtype)
+			m.FromFloat32(bytes, values, dtype)
 		}
 	})
 }

@@ -59,10 +59,10 @@ func (o *operand) load(k *vec.Kernels, dst, spare []float32, data []byte, at, st
 		values = tensor.View[float32](data)[at : at+n]
 	case o.spread == nil:
 		values = dst[:n]
-		k.Widen(values, data[at*o.dtype.Size():], o.dtype)
+		k.ToFloat32(values, data[at*o.dtype.Size():], o.dtype)
 	default:
 		values = spare[:n]
-		k.Widen(values, data[at*o.dtype.Size():], o.dtype)
+		k.ToFloat32(values, data[at*o.dtype.Size():], o.dtype)
 	}
 	if o.spread == nil {
 		return values

@@ -51,7 +51,7 @@ func (r *reduction) foldBlock(c *cursor, out []byte, number int) {
 		values, inner = columns, len(results)
 	}
 	r.kernels.Fold(r.fold, results, values, r.folded, inner)
-	r.kernels.Narrow(out[b.at/r.folded*r.out.Size():], results, r.out)
+	r.kernels.FromFloat32(out[b.at/r.folded*r.out.Size():], results, r.out)
 }
 
 // stacks serves where the values of a result lie in several blocks. Seen as [outer, depth, columns], the blocks
@@ -108,7 +108,7 @@ func (s *stacks) foldPiece(c *cursor, out []byte, number int) {
 	} else {
 		s.combine(c, results, top, count)
 	}
-	s.kernels.Narrow(out[(row*s.inner+b.at%s.inner)*s.out.Size():], results, s.out)
+	s.kernels.FromFloat32(out[(row*s.inner+b.at%s.inner)*s.out.Size():], results, s.out)
 }
 
 // folds gives each fold as an opcode, with the value that it leaves others unchanged by.

@@ -1,4 +1,4 @@
-// Package gemm multiplies matrices on the CPU, and lends its kernel to convolutions.
+// Package gemm multiplies matrices on the CPU, as BLAS's sgemm does. Convolutions use its inner kernel too.
 //
 // A chunk of work is some rows and columns of one output. It copies a few panels of b into its worker's scratch, where
 // they stay in cache, and runs strips of a past them. Workers share nothing, and the order of each sum depends
@@ -15,16 +15,17 @@ import (
 const (
 	// rowUnit is a multiple of the height of every dense kernel's tile.
 	rowUnit = 12
-	// minRows repay packing a panel, and maxRows keep a block of a near the core while the panels pass it.
+	// A block of a has at least minRows, to repay packing a panel, and at most maxRows, to stay in cache.
 	minRows, maxRows = 64, 1200
-	// maxDepth is the most rows in a panel, which then fits the first cache with AVX2, and the second with AVX-512.
+	// maxDepth is the most rows in a panel, which then fits the L1 cache with AVX2, and the L2 cache with AVX-512.
 	maxDepth = 512
-	// AVX2's panels are so narrow that fetching a from the last cache for each would show. So several share a strip
-	// of a, and together they fit a second cache of 512 KiB.
+	// AVX2's panels are so narrow that fetching a from the last-level cache for each would be slow. So several panels
+	// share a strip of a, and together they fit an L2 cache of 512 KiB.
 	maxPanels, stripRows = 8, 48
-	// Each step of a sum reads another line of a transposed a. If those are many, or are a multiple of
-	// crowdedStride apart and so share a few sets of the cache, they are packed for minPackingCols or more.
-	maxPackedRows, crowdedStride, minPackingCols = 408, 1024, 128
+	// If a is transposed, each step of a sum reads another cache line. That is slow if the lines are many, or are a
+	// multiple of aliasingStride apart and so share a few sets of the cache. Then a is packed too, provided that the
+	// output has at least minPackingCols columns.
+	maxPackedRows, aliasingStride, minPackingCols = 408, 1024, 128
 )
 
 // Plan is a program.MatMul at fixed shapes. One goroutine runs it at a time.
@@ -34,10 +35,10 @@ type Plan struct {
 	epilogue          program.Steps
 	a, b              Matrix // without data until Run
 	batches           int
-	aBatch, bBatch    int // elements between matrices, or 0 for a lone one
+	aBatch, bBatch    int // elements between matrices, or 0 if there is only one
 	rows, cols, depth Split
-	panels            int // of b that are packed at once
-	aStride           int // of a packed block of a, or 0 if a is read in place
+	panels            int // the number of panels of b that are packed at once
+	aStride           int // the stride of a packed block of a, or 0 if a is read in place
 	operands          Operands
 }
 
@@ -60,14 +61,14 @@ func New(level isa.Level, threads int, op program.MatMul, a, b, out tensor.Shape
 	if p.panels = 1; level == isa.AVX2 && p.needsPacking() && p.rows.Longest() > stripRows {
 		p.panels = min(maxPanels, CeilDiv(p.cols.Longest(), PanelWidth(level)))
 	}
-	crowded := p.depth.Longest() > maxDepth/2 || p.a.Stride%crowdedStride == 0
-	if op.TransposeA && crowded && p.cols.Longest() >= minPackingCols {
+	thrashes := p.depth.Longest() > maxDepth/2 || p.a.Stride%aliasingStride == 0
+	if op.TransposeA && thrashes && p.cols.Longest() >= minPackingCols {
 		p.aStride = WholeLines(p.rows.Longest()) | Line
 	}
 	return p
 }
 
-// cut makes about so many chunks of each output, in at least so many blocks of rows.
+// cut divides each output into about the given number of chunks, with at least the given number of blocks of rows.
 // It cuts columns first, because each block of rows packs b again.
 func (p *Plan) cut(chunks, blocks int) {
 	p.cols = SplitInto(p.b.Cols, CeilDiv(chunks, blocks), PanelWidth(p.level))
@@ -103,9 +104,9 @@ func (p *Plan) ScratchLen() int { return p.threads * p.workerLen() }
 
 func (p *Plan) workerLen() int { return p.depth.Longest() * (p.panels*PanelWidth(p.level) + p.aStride) }
 
-// Run computes out. Scratch starts on a cache line; bias and gate are read only if the op has them.
-func (p *Plan) Run(t *team.Team, out, a, b, bias, gate, scratch []float32) {
-	p.operands = Operands{out, a, b, scratch, NewFinish(p.epilogue, bias, gate)}
+// Run computes out. Scratch starts on a cache line; bias and reluOutput are read only if the op's epilogue uses them.
+func (p *Plan) Run(t *team.Team, out, a, b, bias, reluOutput, scratch []float32) {
+	p.operands = Operands{out, a, b, scratch, NewEpilogue(p.epilogue, bias, reluOutput)}
 	t.Run(p.batches*p.rows.Count*p.cols.Count, p)
 }
 
@@ -125,15 +126,15 @@ func (p *Plan) Do(chunk, worker int) {
 			block = block.transpose().Pack(p.level, scratch[depth.Len*width:], p.aStride).transpose()
 		}
 		for col := cols.From; col < cols.End(); col += width {
-			p.sweep(block, b.Part(depth, Span{col, min(width, cols.End()-col)}), scratch, batch*a.Rows+rows.From, col, i)
+			p.multiplyPanels(block, b.Part(depth, Span{col, min(width, cols.End()-col)}), scratch, batch*a.Rows+rows.From, col, i)
 		}
 	}
 }
 
-// sweep is multiply for a b of up to p.panels, which it packs.
-func (p *Plan) sweep(a, b Matrix, scratch []float32, row, col, step int) {
-	var room [maxPanels]Matrix
-	panels, width, depth := room[:0], PanelWidth(p.level), Span{Len: b.Rows}
+// multiplyPanels packs b, which is up to p.panels panels wide, and multiplies a by each panel.
+func (p *Plan) multiplyPanels(a, b Matrix, scratch []float32, row, col, step int) {
+	var storage [maxPanels]Matrix
+	panels, width, depth := storage[:0], PanelWidth(p.level), Span{Len: b.Rows}
 	for from := 0; from < b.Cols; from += width {
 		panel := b.Part(depth, Span{from, min(width, b.Cols-from)})
 		if p.needsPacking() {
@@ -154,17 +155,17 @@ func (p *Plan) sweep(a, b Matrix, scratch []float32, row, col, step int) {
 	}
 }
 
-// multiply takes one step, of those along the depth, for the part of the output that starts at row and col.
+// multiply adds one step along the depth to the part of the output that starts at row and col.
 func (p *Plan) multiply(a, b Matrix, row, col, step int) {
 	offset := row*p.b.Cols + col
 	perRow, perTerm := a.steps()
 	product := Product{
-		A: a.Data, B: b.Data, C: p.operands.Out[offset:], Add: step > 0, Cold: true,
+		A: a.Data, B: b.Data, C: p.operands.Out[offset:], Accumulate: step > 0, Prefetch: true,
 		Rows: Axis{Len: a.Rows, A: perRow, C: p.b.Cols}, Cols: b.Cols,
 		Sum: [3]Axis{Once, Once, {Len: a.Cols, A: perTerm, B: b.Stride}},
 	}
 	if step == p.depth.Count-1 {
-		product.Finish = p.operands.At(offset, col)
+		product.Epilogue = p.operands.Epilogue.At(offset, col)
 	}
 	product.Run(p.level)
 }

@@ -71,7 +71,7 @@ func TestNaNPropagates(t *testing.T) {
 	r := rand.New(rand.NewPCG(2, 2))
 	for range 40 {
 		c := randomProduct(r, 20, 20, 100).fill(r)
-		for _, operand := range []tensor.Tensor{c.A, c.B, c.Gate} {
+		for _, operand := range []tensor.Tensor{c.A, c.B, c.ReLUOutput} {
 			operand.Float32s()[r.IntN(operand.Shape.Size())] = float32(math.NaN())
 		}
 		c.Check(t, plan, tolerance)

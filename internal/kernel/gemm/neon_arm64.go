@@ -8,7 +8,7 @@ func (p *Product) addVectors(t *portableTile, a, b []float32) bool {
 		return false
 	}
 	var rows [portableHeight]*float32
-	for i := range rows { // a low tile repeats its last row
+	for i := range rows { // a tile with fewer rows repeats its last row
 		rows[i] = &a[min(i, t.rows.Len-1)*p.Rows.A]
 	}
 	addTileNEON(&t.sums, &rows, &b[0], axis.Len, axis.A, axis.B)

@@ -5,35 +5,35 @@ import "github.com/pipe/pipe/internal/program"
 // Operands are the arguments of a plan's Run, which it keeps where its chunks find them.
 type Operands struct {
 	Out, A, B, Scratch []float32
-	Finish
+	Epilogue           Epilogue
 }
 
-// Finish is a program.Steps with its operands. A nil slice leaves out its step.
-type Finish struct {
-	Bias []float32 // one for each column
-	ReLU bool
-	Gate []float32 // laid out as C is
+// Epilogue is the steps that are fused onto the end of a product: a program.Steps with its operands. A nil slice leaves out its step.
+type Epilogue struct {
+	Bias       []float32 // one for each column
+	ReLU       bool
+	ReLUOutput []float32 // for a ReLU's gradient, the result is zeroed where this is not above 0; laid out as C is
 }
 
-// NewFinish keeps the operands that e uses.
-func NewFinish(e program.Steps, bias, gate []float32) Finish {
-	f := Finish{ReLU: e.ReLU}
+// NewEpilogue keeps the operands that e uses.
+func NewEpilogue(e program.Steps, bias, reluOutput []float32) Epilogue {
+	f := Epilogue{ReLU: e.ReLU}
 	if e.Bias {
 		f.Bias = bias
 	}
 	if e.ReLUGrad {
-		f.Gate = gate
+		f.ReLUOutput = reluOutput
 	}
 	return f
 }
 
-// At is the Finish of the part of the output that starts at an offset, which is in column col.
-func (f Finish) At(offset, col int) Finish {
+// At is the Epilogue of the part of the output that starts at an offset, which is in column col.
+func (f Epilogue) At(offset, col int) Epilogue {
 	if f.Bias != nil {
 		f.Bias = f.Bias[col:]
 	}
-	if f.Gate != nil {
-		f.Gate = f.Gate[offset:]
+	if f.ReLUOutput != nil {
+		f.ReLUOutput = f.ReLUOutput[offset:]
 	}
 	return f
 }

@@ -54,16 +54,16 @@ func (p *Product) store(t *portableTile) {
 	for row := range t.rows.Len {
 		offset := (t.rows.From+row)*p.Rows.C + t.cols.From
 		for j, sum := range t.sums[row][:t.cols.Len] {
-			if p.Add {
+			if p.Accumulate {
 				sum += p.C[offset+j]
 			}
-			if p.Bias != nil {
-				sum += p.Bias[t.cols.From+j]
+			if p.Epilogue.Bias != nil {
+				sum += p.Epilogue.Bias[t.cols.From+j]
 			}
-			if p.ReLU {
+			if p.Epilogue.ReLU {
 				sum = max(sum, 0)
 			}
-			if p.Gate != nil && !(p.Gate[offset+j] > 0) {
+			if p.Epilogue.ReLUOutput != nil && !(p.Epilogue.ReLUOutput[offset+j] > 0) {
 				sum = 0
 			}
 			p.C[offset+j] = sum

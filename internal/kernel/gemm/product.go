@@ -2,7 +2,7 @@ package gemm
 
 import "github.com/pipe/pipe/internal/kernel/isa"
 
-// Axis is a loop of Len steps. Each step moves by so many elements in a product's A, B and C.
+// Axis is a loop of Len steps. Each step moves by the given number of elements in a product's A, B and C.
 type Axis struct{ Len, A, B, C int }
 
 // Once is the axis of a loop that is not needed.
@@ -15,14 +15,14 @@ var Once = Axis{Len: 1}
 // where a and b run over the three nested axes of Sum. So A is read in place under any layout, and the windows of
 // a convolution need no copy. The assembly checks no bounds.
 type Product struct {
-	A, B, C  []float32
-	Rows     Axis // B does not move
-	Cols     int
-	Sum      [3]Axis // outermost first, and C does not move; only the first may be empty
-	Lanewise bool    // column j reads A at j too, as a depthwise convolution does
-	Add      bool    // the sum is added to what C holds
-	Cold     bool    // C and Gate are unlikely to be near the core, and are prefetched
-	Finish
+	A, B, C    []float32
+	Rows       Axis // B does not move
+	Cols       int
+	Sum        [3]Axis // outermost first, and C does not move; only the first may be empty
+	Lanewise   bool    // column j reads A at j too, as a depthwise convolution does
+	Accumulate bool    // the sum is added to what C holds
+	Prefetch   bool    // C and ReLUOutput are unlikely to be in cache, so they are prefetched
+	Epilogue   Epilogue
 }
 
 // Lanes is the number of float32s in a vector.

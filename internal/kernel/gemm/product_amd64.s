@@ -30,8 +30,8 @@ tile:
 	CMOVQGT DX, CX
 
 clear:
-	CMPB Product_Cold+0(AX), $0x00
-	JE   afterCold
+	CMPB Product_Prefetch+0(AX), $0x00
+	JE   afterPrefetch
 	MOVQ Product_C+0(AX), DX
 	MOVQ 16(SP), BX
 	SHLQ $0x02, BX
@@ -45,24 +45,24 @@ prefetchC:
 	ADDQ       SI, DX
 	DECQ       BX
 	JNZ        prefetchC
-	CMPQ       Product_Finish+Finish_Gate+0(AX), $0x00
+	CMPQ       Product_Epilogue+Epilogue_ReLUOutput+0(AX), $0x00
 	JE         prefetched
-	MOVQ       Product_Finish+Finish_Gate+0(AX), DX
+	MOVQ       Product_Epilogue+Epilogue_ReLUOutput+0(AX), DX
 	MOVQ       16(SP), BX
 	SHLQ       $0x02, BX
 	ADDQ       BX, DX
 	MOVQ       CX, BX
 
-prefetchGate:
+prefetchReLUOutput:
 	PREFETCHT0 (DX)
 	MOVQ       Product_Rows+Axis_C+0(AX), SI
 	SHLQ       $0x02, SI
 	ADDQ       SI, DX
 	DECQ       BX
-	JNZ        prefetchGate
+	JNZ        prefetchReLUOutput
 
 prefetched:
-afterCold:
+afterPrefetch:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -262,8 +262,8 @@ below1:
 	JNZ  axis0
 
 summed:
-	CMPB   Product_Add+0(AX), $0x00
-	JE     afterAdd
+	CMPB   Product_Accumulate+0(AX), $0x00
+	JE     afterAccumulate
 	MOVQ   Product_C+0(AX), DX
 	MOVQ   Product_Rows+Axis_C+0(AX), BX
 	MOVQ   16(SP), SI
@@ -298,10 +298,10 @@ summed:
 	VADDPS 32(DX), Y11, Y11
 
 added:
-afterAdd:
-	CMPQ    Product_Finish+Finish_Bias+0(AX), $0x00
+afterAccumulate:
+	CMPQ    Product_Epilogue+Epilogue_Bias+0(AX), $0x00
 	JE      afterBias
-	MOVQ    Product_Finish+Finish_Bias+0(AX), DX
+	MOVQ    Product_Epilogue+Epilogue_Bias+0(AX), DX
 	MOVQ    col+8(FP), BX
 	VMOVUPS (DX)(BX*4), Y12
 	VADDPS  Y12, Y0, Y0
@@ -319,7 +319,7 @@ afterAdd:
 	VADDPS  Y12, Y11, Y11
 
 afterBias:
-	CMPB   Product_Finish+Finish_ReLU+0(AX), $0x00
+	CMPB   Product_Epilogue+Epilogue_ReLU+0(AX), $0x00
 	JE     afterReLU
 	VXORPS Y12, Y12, Y12
 	VMAXPS Y0, Y12, Y0
@@ -336,10 +336,10 @@ afterBias:
 	VMAXPS Y11, Y12, Y11
 
 afterReLU:
-	CMPQ   Product_Finish+Finish_Gate+0(AX), $0x00
-	JE     afterGate
+	CMPQ   Product_Epilogue+Epilogue_ReLUOutput+0(AX), $0x00
+	JE     afterReLUOutput
 	VXORPS Y12, Y12, Y12
-	MOVQ   Product_Finish+Finish_Gate+0(AX), DX
+	MOVQ   Product_Epilogue+Epilogue_ReLUOutput+0(AX), DX
 	MOVQ   Product_Rows+Axis_C+0(AX), BX
 	MOVQ   16(SP), SI
 	SHLQ   $0x02, SI
@@ -349,43 +349,43 @@ afterReLU:
 	VCMPPS $0x11, 32(DX), Y12, Y13
 	VANDPS Y1, Y13, Y1
 	CMPQ   CX, $0x01
-	JE     gated
+	JE     masked
 	LEAQ   (DX)(BX*4), DX
 	VCMPPS $0x11, (DX), Y12, Y13
 	VANDPS Y2, Y13, Y2
 	VCMPPS $0x11, 32(DX), Y12, Y13
 	VANDPS Y3, Y13, Y3
 	CMPQ   CX, $0x02
-	JE     gated
+	JE     masked
 	LEAQ   (DX)(BX*4), DX
 	VCMPPS $0x11, (DX), Y12, Y13
 	VANDPS Y4, Y13, Y4
 	VCMPPS $0x11, 32(DX), Y12, Y13
 	VANDPS Y5, Y13, Y5
 	CMPQ   CX, $0x03
-	JE     gated
+	JE     masked
 	LEAQ   (DX)(BX*4), DX
 	VCMPPS $0x11, (DX), Y12, Y13
 	VANDPS Y6, Y13, Y6
 	VCMPPS $0x11, 32(DX), Y12, Y13
 	VANDPS Y7, Y13, Y7
 	CMPQ   CX, $0x04
-	JE     gated
+	JE     masked
 	LEAQ   (DX)(BX*4), DX
 	VCMPPS $0x11, (DX), Y12, Y13
 	VANDPS Y8, Y13, Y8
 	VCMPPS $0x11, 32(DX), Y12, Y13
 	VANDPS Y9, Y13, Y9
 	CMPQ   CX, $0x05
-	JE     gated
+	JE     masked
 	LEAQ   (DX)(BX*4), DX
 	VCMPPS $0x11, (DX), Y12, Y13
 	VANDPS Y10, Y13, Y10
 	VCMPPS $0x11, 32(DX), Y12, Y12
 	VANDPS Y11, Y12, Y11
 
-gated:
-afterGate:
+masked:
+afterReLUOutput:
 	MOVQ    Product_C+0(AX), DX
 	MOVQ    Product_Rows+Axis_C+0(AX), BX
 	MOVQ    16(SP), SI
@@ -467,8 +467,8 @@ tile:
 	CMOVQGT DX, CX
 
 clear:
-	CMPB Product_Cold+0(AX), $0x00
-	JE   afterCold
+	CMPB Product_Prefetch+0(AX), $0x00
+	JE   afterPrefetch
 	MOVQ Product_C+0(AX), DX
 	MOVQ 16(SP), BX
 	SHLQ $0x02, BX
@@ -482,24 +482,24 @@ prefetchC:
 	ADDQ       SI, DX
 	DECQ       BX
 	JNZ        prefetchC
-	CMPQ       Product_Finish+Finish_Gate+0(AX), $0x00
+	CMPQ       Product_Epilogue+Epilogue_ReLUOutput+0(AX), $0x00
 	JE         prefetched
-	MOVQ       Product_Finish+Finish_Gate+0(AX), DX
+	MOVQ       Product_Epilogue+Epilogue_ReLUOutput+0(AX), DX
 	MOVQ       16(SP), BX
 	SHLQ       $0x02, BX
 	ADDQ       BX, DX
 	MOVQ       CX, BX
 
-prefetchGate:
+prefetchReLUOutput:
 	PREFETCHT0 (DX)
 	MOVQ       Product_Rows+Axis_C+0(AX), SI
 	SHLQ       $0x02, SI
 	ADDQ       SI, DX
 	DECQ       BX
-	JNZ        prefetchGate
+	JNZ        prefetchReLUOutput
 
 prefetched:
-afterCold:
+afterPrefetch:
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
@@ -877,8 +877,8 @@ below1:
 	JNZ  axis0
 
 summed:
-	CMPB       Product_Add+0(AX), $0x00
-	JE         afterAdd
+	CMPB       Product_Accumulate+0(AX), $0x00
+	JE         afterAccumulate
 	MOVQ       Product_C+0(AX), DX
 	MOVQ       Product_Rows+Axis_C+0(AX), BX
 	MOVQ       16(SP), SI
@@ -943,10 +943,10 @@ summed:
 	VADDPS     Y13, Y12, Y12
 
 added:
-afterAdd:
-	CMPQ       Product_Finish+Finish_Bias+0(AX), $0x00
+afterAccumulate:
+	CMPQ       Product_Epilogue+Epilogue_Bias+0(AX), $0x00
 	JE         afterBias
-	MOVQ       Product_Finish+Finish_Bias+0(AX), DX
+	MOVQ       Product_Epilogue+Epilogue_Bias+0(AX), DX
 	MOVQ       col+8(FP), BX
 	VMASKMOVPS (DX)(BX*4), Y0, Y13
 	VADDPS     Y13, Y1, Y1
@@ -963,7 +963,7 @@ afterAdd:
 	VADDPS     Y13, Y12, Y12
 
 afterBias:
-	CMPB   Product_Finish+Finish_ReLU+0(AX), $0x00
+	CMPB   Product_Epilogue+Epilogue_ReLU+0(AX), $0x00
 	JE     afterReLU
 	VXORPS Y13, Y13, Y13
 	VMAXPS Y1, Y13, Y1
@@ -980,10 +980,10 @@ afterBias:
 	VMAXPS Y12, Y13, Y12
 
 afterReLU:
-	CMPQ       Product_Finish+Finish_Gate+0(AX), $0x00
-	JE         afterGate
+	CMPQ       Product_Epilogue+Epilogue_ReLUOutput+0(AX), $0x00
+	JE         afterReLUOutput
 	VXORPS     Y13, Y13, Y13
-	MOVQ       Product_Finish+Finish_Gate+0(AX), DX
+	MOVQ       Product_Epilogue+Epilogue_ReLUOutput+0(AX), DX
 	MOVQ       Product_Rows+Axis_C+0(AX), BX
 	MOVQ       16(SP), SI
 	SHLQ       $0x02, SI
@@ -992,74 +992,74 @@ afterReLU:
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y1, Y14, Y1
 	CMPQ       CX, $0x01
-	JE         gated
+	JE         masked
 	LEAQ       (DX)(BX*4), DX
 	VMASKMOVPS (DX), Y0, Y14
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y2, Y14, Y2
 	CMPQ       CX, $0x02
-	JE         gated
+	JE         masked
 	LEAQ       (DX)(BX*4), DX
 	VMASKMOVPS (DX), Y0, Y14
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y3, Y14, Y3
 	CMPQ       CX, $0x03
-	JE         gated
+	JE         masked
 	LEAQ       (DX)(BX*4), DX
 	VMASKMOVPS (DX), Y0, Y14
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y4, Y14, Y4
 	CMPQ       CX, $0x04
-	JE         gated
+	JE         masked
 	LEAQ       (DX)(BX*4), DX
 	VMASKMOVPS (DX), Y0, Y14
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y5, Y14, Y5
 	CMPQ       CX, $0x05
-	JE         gated
+	JE         masked
 	LEAQ       (DX)(BX*4), DX
 	VMASKMOVPS (DX), Y0, Y14
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y6, Y14, Y6
 	CMPQ       CX, $0x06
-	JE         gated
+	JE         masked
 	LEAQ       (DX)(BX*4), DX
 	VMASKMOVPS (DX), Y0, Y14
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y7, Y14, Y7
 	CMPQ       CX, $0x07
-	JE         gated
+	JE         masked
 	LEAQ       (DX)(BX*4), DX
 	VMASKMOVPS (DX), Y0, Y14
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y8, Y14, Y8
 	CMPQ       CX, $0x08
-	JE         gated
+	JE         masked
 	LEAQ       (DX)(BX*4), DX
 	VMASKMOVPS (DX), Y0, Y14
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y9, Y14, Y9
 	CMPQ       CX, $0x09
-	JE         gated
+	JE         masked
 	LEAQ       (DX)(BX*4), DX
 	VMASKMOVPS (DX), Y0, Y14
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y10, Y14, Y10
 	CMPQ       CX, $0x0a
-	JE         gated
+	JE         masked
 	LEAQ       (DX)(BX*4), DX
 	VMASKMOVPS (DX), Y0, Y14
 	VCMPPS     $0x11, Y14, Y13, Y14
 	VANDPS     Y11, Y14, Y11
 	CMPQ       CX, $0x0b
-	JE         gated
+	JE         masked
 	LEAQ       (DX)(BX*4), DX
 	VMASKMOVPS (DX), Y0, Y14
 	VCMPPS     $0x11, Y14, Y13, Y13
 	VANDPS     Y12, Y13, Y12
 
-gated:
-afterGate:
+masked:
+afterReLUOutput:
 	MOVQ       Product_C+0(AX), DX
 	MOVQ       Product_Rows+Axis_C+0(AX), BX
 	MOVQ       16(SP), SI
@@ -1170,8 +1170,8 @@ tile:
 	CMOVQGT DX, CX
 
 clear:
-	CMPB Product_Cold+0(AX), $0x00
-	JE   afterCold
+	CMPB Product_Prefetch+0(AX), $0x00
+	JE   afterPrefetch
 	MOVQ Product_C+0(AX), DX
 	MOVQ 16(SP), BX
 	SHLQ $0x02, BX
@@ -1185,24 +1185,24 @@ prefetchC:
 	ADDQ       SI, DX
 	DECQ       BX
 	JNZ        prefetchC
-	CMPQ       Product_Finish+Finish_Gate+0(AX), $0x00
+	CMPQ       Product_Epilogue+Epilogue_ReLUOutput+0(AX), $0x00
 	JE         prefetched
-	MOVQ       Product_Finish+Finish_Gate+0(AX), DX
+	MOVQ       Product_Epilogue+Epilogue_ReLUOutput+0(AX), DX
 	MOVQ       16(SP), BX
 	SHLQ       $0x02, BX
 	ADDQ       BX, DX
 	MOVQ       CX, BX
 
-prefetchGate:
+prefetchReLUOutput:
 	PREFETCHT0 (DX)
 	MOVQ       Product_Rows+Axis_C+0(AX), SI
 	SHLQ       $0x02, SI
 	ADDQ       SI, DX
 	DECQ       BX
-	JNZ        prefetchGate
+	JNZ        prefetchReLUOutput
 
 prefetched:
-afterCold:
+afterPrefetch:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -1353,8 +1353,8 @@ below1:
 	JNZ  axis0
 
 summed:
-	CMPB   Product_Add+0(AX), $0x00
-	JE     afterAdd
+	CMPB   Product_Accumulate+0(AX), $0x00
+	JE     afterAccumulate
 	MOVQ   Product_C+0(AX), DX
 	MOVQ   Product_Rows+Axis_C+0(AX), BX
 	MOVQ   16(SP), SI
@@ -1384,10 +1384,10 @@ summed:
 	VADDPS 32(DX), Y9, Y9
 
 added:
-afterAdd:
-	CMPQ    Product_Finish+Finish_Bias+0(AX), $0x00
+afterAccumulate:
+	CMPQ    Product_Epilogue+Epilogue_Bias+0(AX), $0x00
 	JE      afterBias
-	MOVQ    Product_Finish+Finish_Bias+0(AX), DX
+	MOVQ    Product_Epilogue+Epilogue_Bias+0(AX), DX
 	MOVQ    col+8(FP), BX
 	VMOVUPS (DX)(BX*4), Y10
 	VADDPS  Y10, Y0, Y0
@@ -1403,7 +1403,7 @@ afterAdd:
 	VADDPS  Y10, Y9, Y9
 
 afterBias:
-	CMPB   Product_Finish+Finish_ReLU+0(AX), $0x00
+	CMPB   Product_Epilogue+Epilogue_ReLU+0(AX), $0x00
 	JE     afterReLU
 	VXORPS Y10, Y10, Y10
 	VMAXPS Y0, Y10, Y0
@@ -1418,10 +1418,10 @@ afterBias:
 	VMAXPS Y9, Y10, Y9
 
 afterReLU:
-	CMPQ   Product_Finish+Finish_Gate+0(AX), $0x00
-	JE     afterGate
+	CMPQ   Product_Epilogue+Epilogue_ReLUOutput+0(AX), $0x00
+	JE     afterReLUOutput
 	VXORPS Y10, Y10, Y10
-	MOVQ   Product_Finish+Finish_Gate+0(AX), DX
+	MOVQ   Product_Epilogue+Epilogue_ReLUOutput+0(AX), DX
 	MOVQ   Product_Rows+Axis_C+0(AX), BX
 	MOVQ   16(SP), SI
 	SHLQ   $0x02, SI
@@ -1431,36 +1431,36 @@ afterReLU:
 	VCMPPS $0x11, 32(DX), Y10, Y11
 	VANDPS Y1, Y11, Y1
 	CMPQ   CX, $0x01
-	JE     gated
+	JE     masked
 	LEAQ   (DX)(BX*4), DX
 	VCMPPS $0x11, (DX), Y10, Y11
 	VANDPS Y2, Y11, Y2
 	VCMPPS $0x11, 32(DX), Y10, Y11
 	VANDPS Y3, Y11, Y3
 	CMPQ   CX, $0x02
-	JE     gated
+	JE     masked
 	LEAQ   (DX)(BX*4), DX
 	VCMPPS $0x11, (DX), Y10, Y11
 	VANDPS Y4, Y11, Y4
 	VCMPPS $0x11, 32(DX), Y10, Y11
 	VANDPS Y5, Y11, Y5
 	CMPQ   CX, $0x03
-	JE     gated
+	JE     masked
 	LEAQ   (DX)(BX*4), DX
 	VCMPPS $0x11, (DX), Y10, Y11
 	VANDPS Y6, Y11, Y6
 	VCMPPS $0x11, 32(DX), Y10, Y11
 	VANDPS Y7, Y11, Y7
 	CMPQ   CX, $0x04
-	JE     gated
+	JE     masked
 	LEAQ   (DX)(BX*4), DX
 	VCMPPS $0x11, (DX), Y10, Y11
 	VANDPS Y8, Y11, Y8
 	VCMPPS $0x11, 32(DX), Y10, Y10
 	VANDPS Y9, Y10, Y9
 
-gated:
-afterGate:
+masked:
+afterReLUOutput:
 	MOVQ    Product_C+0(AX), DX
 	MOVQ    Product_Rows+Axis_C+0(AX), BX
 	MOVQ    16(SP), SI
@@ -1538,8 +1538,8 @@ tile:
 	CMOVQGT DX, CX
 
 clear:
-	CMPB Product_Cold+0(AX), $0x00
-	JE   afterCold
+	CMPB Product_Prefetch+0(AX), $0x00
+	JE   afterPrefetch
 	MOVQ Product_C+0(AX), DX
 	MOVQ 16(SP), BX
 	SHLQ $0x02, BX
@@ -1553,24 +1553,24 @@ prefetchC:
 	ADDQ       SI, DX
 	DECQ       BX
 	JNZ        prefetchC
-	CMPQ       Product_Finish+Finish_Gate+0(AX), $0x00
+	CMPQ       Product_Epilogue+Epilogue_ReLUOutput+0(AX), $0x00
 	JE         prefetched
-	MOVQ       Product_Finish+Finish_Gate+0(AX), DX
+	MOVQ       Product_Epilogue+Epilogue_ReLUOutput+0(AX), DX
 	MOVQ       16(SP), BX
 	SHLQ       $0x02, BX
 	ADDQ       BX, DX
 	MOVQ       CX, BX
 
-prefetchGate:
+prefetchReLUOutput:
 	PREFETCHT0 (DX)
 	MOVQ       Product_Rows+Axis_C+0(AX), SI
 	SHLQ       $0x02, SI
 	ADDQ       SI, DX
 	DECQ       BX
-	JNZ        prefetchGate
+	JNZ        prefetchReLUOutput
 
 prefetched:
-afterCold:
+afterPrefetch:
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
@@ -1737,8 +1737,8 @@ below1:
 	JNZ  axis0
 
 summed:
-	CMPB       Product_Add+0(AX), $0x00
-	JE         afterAdd
+	CMPB       Product_Accumulate+0(AX), $0x00
+	JE         afterAccumulate
 	MOVQ       Product_C+0(AX), DX
 	MOVQ       Product_Rows+Axis_C+0(AX), BX
 	MOVQ       16(SP), SI
@@ -1773,10 +1773,10 @@ summed:
 	VADDPS     Y7, Y6, Y6
 
 added:
-afterAdd:
-	CMPQ       Product_Finish+Finish_Bias+0(AX), $0x00
+afterAccumulate:
+	CMPQ       Product_Epilogue+Epilogue_Bias+0(AX), $0x00
 	JE         afterBias
-	MOVQ       Product_Finish+Finish_Bias+0(AX), DX
+	MOVQ       Product_Epilogue+Epilogue_Bias+0(AX), DX
 	MOVQ       col+8(FP), BX
 	VMASKMOVPS (DX)(BX*4), Y0, Y7
 	VADDPS     Y7, Y1, Y1
@@ -1787,7 +1787,7 @@ afterAdd:
 	VADDPS     Y7, Y6, Y6
 
 afterBias:
-	CMPB   Product_Finish+Finish_ReLU+0(AX), $0x00
+	CMPB   Product_Epilogue+Epilogue_ReLU+0(AX), $0x00
 	JE     afterReLU
 	VXORPS Y7, Y7, Y7
 	VMAXPS Y1, Y7, Y1
@@ -1798,10 +1798,10 @@ afterBias:
 	VMAXPS Y6, Y7, Y6
 
 afterReLU:
-	CMPQ       Product_Finish+Finish_Gate+0(AX), $0x00
-	JE         afterGate
+	CMPQ       Product_Epilogue+Epilogue_ReLUOutput+0(AX), $0x00
+	JE         afterReLUOutput
 	VXORPS     Y7, Y7, Y7
-	MOVQ       Product_Finish+Finish_Gate+0(AX), DX
+	MOVQ       Product_Epilogue+Epilogue_ReLUOutput+0(AX), DX
 	MOVQ       Product_Rows+Axis_C+0(AX), BX
 	MOVQ       16(SP), SI
 	SHLQ       $0x02, SI
@@ -1810,38 +1810,38 @@ afterReLU:
 	VCMPPS     $0x11, Y8, Y7, Y8
 	VANDPS     Y1, Y8, Y1
 	CMPQ       CX, $0x01
-	JE         gated
+	JE         masked
 	LEAQ       (DX)(BX*4), DX
 	VMASKMOVPS (DX), Y0, Y8
 	VCMPPS     $0x11, Y8, Y7, Y8
 	VANDPS     Y2, Y8, Y2
 	CMPQ       CX, $0x02
-	JE         gated
+	JE         masked
 	LEAQ       (DX)(BX*4), DX
 	VMASKMOVPS (DX), Y0, Y8
 	VCMPPS     $0x11, Y8, Y7, Y8
 	VANDPS     Y3, Y8, Y3
 	CMPQ       CX, $0x03
-	JE         gated
+	JE         masked
 	LEAQ       (DX)(BX*4), DX
 	VMASKMOVPS (DX), Y0, Y8
 	VCMPPS     $0x11, Y8, Y7, Y8
 	VANDPS     Y4, Y8, Y4
 	CMPQ       CX, $0x04
-	JE         gated
+	JE         masked
 	LEAQ       (DX)(BX*4), DX
 	VMASKMOVPS (DX), Y0, Y8
 	VCMPPS     $0x11, Y8, Y7, Y8
 	VANDPS     Y5, Y8, Y5
 	CMPQ       CX, $0x05
-	JE         gated
+	JE         masked
 	LEAQ       (DX)(BX*4), DX
 	VMASKMOVPS (DX), Y0, Y8
 	VCMPPS     $0x11, Y8, Y7, Y7
 	VANDPS     Y6, Y7, Y6
 
-gated:
-afterGate:
+masked:
+afterReLUOutput:
 	MOVQ       Product_C+0(AX), DX
 	MOVQ       Product_Rows+Axis_C+0(AX), BX
 	MOVQ       16(SP), SI
@@ -1909,8 +1909,8 @@ tile:
 	CMOVQGT DX, CX
 
 clear:
-	CMPB Product_Cold+0(AX), $0x00
-	JE   afterCold
+	CMPB Product_Prefetch+0(AX), $0x00
+	JE   afterPrefetch
 	MOVQ Product_C+0(AX), DX
 	MOVQ 16(SP), BX
 	SHLQ $0x02, BX
@@ -1925,25 +1925,25 @@ prefetchC:
 	ADDQ       SI, DX
 	DECQ       BX
 	JNZ        prefetchC
-	CMPQ       Product_Finish+Finish_Gate+0(AX), $0x00
+	CMPQ       Product_Epilogue+Epilogue_ReLUOutput+0(AX), $0x00
 	JE         prefetched
-	MOVQ       Product_Finish+Finish_Gate+0(AX), DX
+	MOVQ       Product_Epilogue+Epilogue_ReLUOutput+0(AX), DX
 	MOVQ       16(SP), BX
 	SHLQ       $0x02, BX
 	ADDQ       BX, DX
 	MOVQ       CX, BX
 
-prefetchGate:
+prefetchReLUOutput:
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	MOVQ       Product_Rows+Axis_C+0(AX), SI
 	SHLQ       $0x02, SI
 	ADDQ       SI, DX
 	DECQ       BX
-	JNZ        prefetchGate
+	JNZ        prefetchReLUOutput
 
 prefetched:
-afterCold:
+afterPrefetch:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -2423,8 +2423,8 @@ below1:
 	JNZ  axis0
 
 summed:
-	CMPB   Product_Add+0(AX), $0x00
-	JE     afterAdd
+	CMPB   Product_Accumulate+0(AX), $0x00
+	JE     afterAccumulate
 	MOVQ   Product_C+0(AX), DX
 	MOVQ   Product_Rows+Axis_C+0(AX), BX
 	MOVQ   16(SP), SI
@@ -2489,10 +2489,10 @@ summed:
 	VADDPS 64(DX), Z23, Z23
 
 added:
-afterAdd:
-	CMPQ    Product_Finish+Finish_Bias+0(AX), $0x00
+afterAccumulate:
+	CMPQ    Product_Epilogue+Epilogue_Bias+0(AX), $0x00
 	JE      afterBias
-	MOVQ    Product_Finish+Finish_Bias+0(AX), DX
+	MOVQ    Product_Epilogue+Epilogue_Bias+0(AX), DX
 	MOVQ    col+8(FP), BX
 	VMOVUPS (DX)(BX*4), Z24
 	VADDPS  Z24, Z0, Z0
@@ -2522,7 +2522,7 @@ afterAdd:
 	VADDPS  Z24, Z23, Z23
 
 afterBias:
-	CMPB   Product_Finish+Finish_ReLU+0(AX), $0x00
+	CMPB   Product_Epilogue+Epilogue_ReLU+0(AX), $0x00
 	JE     afterReLU
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
@@ -2551,10 +2551,10 @@ afterBias:
 	VMAXPS Z23, Z24, Z23
 
 afterReLU:
-	CMPQ      Product_Finish+Finish_Gate+0(AX), $0x00
-	JE        afterGate
+	CMPQ      Product_Epilogue+Epilogue_ReLUOutput+0(AX), $0x00
+	JE        afterReLUOutput
 	VXORPS    Z24, Z24, Z24
-	MOVQ      Product_Finish+Finish_Gate+0(AX), DX
+	MOVQ      Product_Epilogue+Epilogue_ReLUOutput+0(AX), DX
 	MOVQ      Product_Rows+Axis_C+0(AX), BX
 	MOVQ      16(SP), SI
 	SHLQ      $0x02, SI
@@ -2564,85 +2564,85 @@ afterReLU:
 	VCMPPS    $0x11, 64(DX), Z24, K1
 	VMOVUPS.Z Z1, K1, Z1
 	CMPQ      CX, $0x01
-	JE        gated
+	JE        masked
 	LEAQ      (DX)(BX*4), DX
 	VCMPPS    $0x11, (DX), Z24, K1
 	VMOVUPS.Z Z2, K1, Z2
 	VCMPPS    $0x11, 64(DX), Z24, K1
 	VMOVUPS.Z Z3, K1, Z3
 	CMPQ      CX, $0x02
-	JE        gated
+	JE        masked
 	LEAQ      (DX)(BX*4), DX
 	VCMPPS    $0x11, (DX), Z24, K1
 	VMOVUPS.Z Z4, K1, Z4
 	VCMPPS    $0x11, 64(DX), Z24, K1
 	VMOVUPS.Z Z5, K1, Z5
 	CMPQ      CX, $0x03
-	JE        gated
+	JE        masked
 	LEAQ      (DX)(BX*4), DX
 	VCMPPS    $0x11, (DX), Z24, K1
 	VMOVUPS.Z Z6, K1, Z6
 	VCMPPS    $0x11, 64(DX), Z24, K1
 	VMOVUPS.Z Z7, K1, Z7
 	CMPQ      CX, $0x04
-	JE        gated
+	JE        masked
 	LEAQ      (DX)(BX*4), DX
 	VCMPPS    $0x11, (DX), Z24, K1
 	VMOVUPS.Z Z8, K1, Z8
 	VCMPPS    $0x11, 64(DX), Z24, K1
 	VMOVUPS.Z Z9, K1, Z9
 	CMPQ      CX, $0x05
-	JE        gated
+	JE        masked
 	LEAQ      (DX)(BX*4), DX
 	VCMPPS    $0x11, (DX), Z24, K1
 	VMOVUPS.Z Z10, K1, Z10
 	VCMPPS    $0x11, 64(DX), Z24, K1
 	VMOVUPS.Z Z11, K1, Z11
 	CMPQ      CX, $0x06
-	JE        gated
+	JE        masked
 	LEAQ      (DX)(BX*4), DX
 	VCMPPS    $0x11, (DX), Z24, K1
 	VMOVUPS.Z Z12, K1, Z12
 	VCMPPS    $0x11, 64(DX), Z24, K1
 	VMOVUPS.Z Z13, K1, Z13
 	CMPQ      CX, $0x07
-	JE        gated
+	JE        masked
 	LEAQ      (DX)(BX*4), DX
 	VCMPPS    $0x11, (DX), Z24, K1
 	VMOVUPS.Z Z14, K1, Z14
 	VCMPPS    $0x11, 64(DX), Z24, K1
 	VMOVUPS.Z Z15, K1, Z15
 	CMPQ      CX, $0x08
-	JE        gated
+	JE        masked
 	LEAQ      (DX)(BX*4), DX
 	VCMPPS    $0x11, (DX), Z24, K1
 	VMOVUPS.Z Z16, K1, Z16
 	VCMPPS    $0x11, 64(DX), Z24, K1
 	VMOVUPS.Z Z17, K1, Z17
 	CMPQ      CX, $0x09
-	JE        gated
+	JE        masked
 	LEAQ      (DX)(BX*4), DX
 	VCMPPS    $0x11, (DX), Z24, K1
 	VMOVUPS.Z Z18, K1, Z18
 	VCMPPS    $0x11, 64(DX), Z24, K1
 	VMOVUPS.Z Z19, K1, Z19
 	CMPQ      CX, $0x0a
-	JE        gated
+	JE        masked
 	LEAQ      (DX)(BX*4), DX
 	VCMPPS    $0x11, (DX), Z24, K1
 	VMOVUPS.Z Z20, K1, Z20
 	VCMPPS    $0x11, 64(DX), Z24, K1
 	VMOVUPS.Z Z21, K1, Z21
 	CMPQ      CX, $0x0b
-	JE        gated
+	JE        masked
 	LEAQ      (DX)(BX*4), DX
 	VCMPPS    $0x11, (DX), Z24, K1
 	VMOVUPS.Z Z22, K1, Z22
 	VCMPPS    $0x11, 64(DX), Z24, K1
 	VMOVUPS.Z Z23, K1, Z23
 
-gated:
-afterGate:
+masked:
+afterReLUOutput:
 	MOVQ    Product_C+0(AX), DX
 	MOVQ    Product_Rows+Axis_C+0(AX), BX
 	MOVQ    16(SP), SI
@@ -2754,8 +2754,8 @@ tile:
 	CMOVQGT DX, CX
 
 clear:
-	CMPB Product_Cold+0(AX), $0x00
-	JE   afterCold
+	CMPB Product_Prefetch+0(AX), $0x00
+	JE   afterPrefetch
 	MOVQ Product_C+0(AX), DX
 	MOVQ 16(SP), BX
 	SHLQ $0x02, BX
@@ -2769,24 +2769,24 @@ prefetchC:
 	ADDQ       SI, DX
 	DECQ       BX
 	JNZ        prefetchC
-	CMPQ       Product_Finish+Finish_Gate+0(AX), $0x00
+	CMPQ       Product_Epilogue+Epilogue_ReLUOutput+0(AX), $0x00
 	JE         prefetched
-	MOVQ       Product_Finish+Finish_Gate+0(AX), DX
+	MOVQ       Product_Epilogue+Epilogue_ReLUOutput+0(AX), DX
 	MOVQ       16(SP), BX
 	SHLQ       $0x02, BX
 	ADDQ       BX, DX
 	MOVQ       CX, BX
 
-prefetchGate:
+prefetchReLUOutput:
 	PREFETCHT0 (DX)
 	MOVQ       Product_Rows+Axis_C+0(AX), SI
 	SHLQ       $0x02, SI
 	ADDQ       SI, DX
 	DECQ       BX
-	JNZ        prefetchGate
+	JNZ        prefetchReLUOutput
 
 prefetched:
-afterCold:
+afterPrefetch:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -3086,8 +3086,8 @@ below1:
 	JNZ  axis0
 
 summed:
-	CMPB      Product_Add+0(AX), $0x00
-	JE        afterAdd
+	CMPB      Product_Accumulate+0(AX), $0x00
+	JE        afterAccumulate
 	MOVQ      Product_C+0(AX), DX
 	MOVQ      Product_Rows+Axis_C+0(AX), BX
 	MOVQ      16(SP), SI
@@ -3152,10 +3152,10 @@ summed:
 	VADDPS    Z12, Z11, Z11
 
 added:
-afterAdd:
-	CMPQ      Product_Finish+Finish_Bias+0(AX), $0x00
+afterAccumulate:
+	CMPQ      Product_Epilogue+Epilogue_Bias+0(AX), $0x00
 	JE        afterBias
-	MOVQ      Product_Finish+Finish_Bias+0(AX), DX
+	MOVQ      Product_Epilogue+Epilogue_Bias+0(AX), DX
 	MOVQ      col+8(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z12
 	VADDPS    Z12, Z0, Z0
@@ -3172,7 +3172,7 @@ afterAdd:
 	VADDPS    Z12, Z11, Z11
 
 afterBias:
-	CMPB   Product_Finish+Finish_ReLU+0(AX), $0x00
+	CMPB   Product_Epilogue+Epilogue_ReLU+0(AX), $0x00
 	JE     afterReLU
 	VXORPS Z12, Z12, Z12
 	VMAXPS Z0, Z12, Z0
@@ -3189,10 +3189,10 @@ afterBias:
 	VMAXPS Z11, Z12, Z11
 
 afterReLU:
-	CMPQ      Product_Finish+Finish_Gate+0(AX), $0x00
-	JE        afterGate
+	CMPQ      Product_Epilogue+Epilogue_ReLUOutput+0(AX), $0x00
+	JE        afterReLUOutput
 	VXORPS    Z12, Z12, Z12
-	MOVQ      Product_Finish+Finish_Gate+0(AX), DX
+	MOVQ      Product_Epilogue+Epilogue_ReLUOutput+0(AX), DX
 	MOVQ      Product_Rows+Axis_C+0(AX), BX
 	MOVQ      16(SP), SI
 	SHLQ      $0x02, SI
@@ -3201,74 +3201,74 @@ afterReLU:
 	VCMPPS    $0x11, Z13, Z12, K2
 	VMOVUPS.Z Z0, K2, Z0
 	CMPQ      CX, $0x01
-	JE        gated
+	JE        masked
 	LEAQ      (DX)(BX*4), DX
 	VMOVUPS.Z (DX), K1, Z13
 	VCMPPS    $0x11, Z13, Z12, K2
 	VMOVUPS.Z Z1, K2, Z1
 	CMPQ      CX, $0x02
-	JE        gated
+	JE        masked
 	LEAQ      (DX)(BX*4), DX
 	VMOVUPS.Z (DX), K1, Z13
 	VCMPPS    $0x11, Z13, Z12, K2
 	VMOVUPS.Z Z2, K2, Z2
 	CMPQ      CX, $0x03
-	JE        gated
+	JE        masked
 	LEAQ      (DX)(BX*4), DX
 	VMOVUPS.Z (DX), K1, Z13
 	VCMPPS    $0x11, Z13, Z12, K2
 	VMOVUPS.Z Z3, K2, Z3
 	CMPQ      CX, $0x04
-	JE        gated
+	JE        masked
 	LEAQ      (DX)(BX*4), DX
 	VMOVUPS.Z (DX), K1, Z13
 	VCMPPS    $0x11, Z13, Z12, K2
 	VMOVUPS.Z Z4, K2, Z4
 	CMPQ      CX, $0x05
-	JE        gated
+	JE        masked
 	LEAQ      (DX)(BX*4), DX
 	VMOVUPS.Z (DX), K1, Z13
 	VCMPPS    $0x11, Z13, Z12, K2
 	VMOVUPS.Z Z5, K2, Z5
 	CMPQ      CX, $0x06
-	JE        gated
+	JE        masked
 	LEAQ      (DX)(BX*4), DX
 	VMOVUPS.Z (DX), K1, Z13
 	VCMPPS    $0x11, Z13, Z12, K2
 	VMOVUPS.Z Z6, K2, Z6
 	CMPQ      CX, $0x07
-	JE        gated
+	JE        masked
 	LEAQ      (DX)(BX*4), DX
 	VMOVUPS.Z (DX), K1, Z13
 	VCMPPS    $0x11, Z13, Z12, K2
 	VMOVUPS.Z Z7, K2, Z7
 	CMPQ      CX, $0x08
-	JE        gated
+	JE        masked
 	LEAQ      (DX)(BX*4), DX
 	VMOVUPS.Z (DX), K1, Z13
 	VCMPPS    $0x11, Z13, Z12, K2
 	VMOVUPS.Z Z8, K2, Z8
 	CMPQ      CX, $0x09
-	JE        gated
+	JE        masked
 	LEAQ      (DX)(BX*4), DX
 	VMOVUPS.Z (DX), K1, Z13
 	VCMPPS    $0x11, Z13, Z12, K2
 	VMOVUPS.Z Z9, K2, Z9
 	CMPQ      CX, $0x0a
-	JE        gated
+	JE        masked
 	LEAQ      (DX)(BX*4), DX
 	VMOVUPS.Z (DX), K1, Z13
 	VCMPPS    $0x11, Z13, Z12, K2
 	VMOVUPS.Z Z10, K2, Z10
 	CMPQ      CX, $0x0b
-	JE        gated
+	JE        masked
 	LEAQ      (DX)(BX*4), DX
 	VMOVUPS.Z (DX), K1, Z13
 	VCMPPS    $0x11, Z13, Z12, K2
 	VMOVUPS.Z Z11, K2, Z11
 
-gated:
-afterGate:
+masked:
+afterReLUOutput:
 	MOVQ    Product_C+0(AX), DX
 	MOVQ    Product_Rows+Axis_C+0(AX), BX
 	MOVQ    16(SP), SI
@@ -3361,8 +3361,8 @@ tile:
 	CMOVQGT DX, CX
 
 clear:
-	CMPB Product_Cold+0(AX), $0x00
-	JE   afterCold
+	CMPB Product_Prefetch+0(AX), $0x00
+	JE   afterPrefetch
 	MOVQ Product_C+0(AX), DX
 	MOVQ 16(SP), BX
 	SHLQ $0x02, BX
@@ -3377,25 +3377,25 @@ prefetchC:
 	ADDQ       SI, DX
 	DECQ       BX
 	JNZ        prefetchC
-	CMPQ       Product_Finish+Finish_Gate+0(AX), $0x00
+	CMPQ       Product_Epilogue+Epilogue_ReLUOutput+0(AX), $0x00
 	JE         prefetched
-	MOVQ       Product_Finish+Finish_Gate+0(AX), DX
+	MOVQ       Product_Epilogue+Epilogue_ReLUOutput+0(AX), DX
 	MOVQ       16(SP), BX
 	SHLQ       $0x02, BX
 	ADDQ       BX, DX
 	MOVQ       CX, BX
 
-prefetchGate:
+prefetchReLUOutput:
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	MOVQ       Product_Rows+Axis_C+0(AX), SI
 	SHLQ       $0x02, SI
 	ADDQ       SI, DX
 	DECQ       BX
-	JNZ        prefetchGate
+	JNZ        prefetchReLUOutput
 
 prefetched:
-afterCold:
+afterPrefetch:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -3546,8 +3546,8 @@ below1:
 	JNZ  axis0
 
 summed:
-	CMPB   Product_Add+0(AX), $0x00
-	JE     afterAdd
+	CMPB   Product_Accumulate+0(AX), $0x00
+	JE     afterAccumulate
 	MOVQ   Product_C+0(AX), DX
 	MOVQ   Product_Rows+Axis_C+0(AX), BX
 	MOVQ   16(SP), SI
@@ -3577,10 +3577,10 @@ summed:
 	VADDPS 64(DX), Z9, Z9
 
 added:
-afterAdd:
-	CMPQ    Product_Finish+Finish_Bias+0(AX), $0x00
+afterAccumulate:
+	CMPQ    Product_Epilogue+Epilogue_Bias+0(AX), $0x00
 	JE      afterBias
-	MOVQ    Product_Finish+Finish_Bias+0(AX), DX
+	MOVQ    Product_Epilogue+Epilogue_Bias+0(AX), DX
 	MOVQ    col+8(FP), BX
 	VMOVUPS (DX)(BX*4), Z10
 	VADDPS  Z10, Z0, Z0
@@ -3596,7 +3596,7 @@ afterAdd:
 	VADDPS  Z10, Z9, Z9
 
 afterBias:
-	CMPB   Product_Finish+Finish_ReLU+0(AX), $0x00
+	CMPB   Product_Epilogue+Epilogue_ReLU+0(AX), $0x00
 	JE     afterReLU
 	VXORPS Z10, Z10, Z10
 	VMAXPS Z0, Z10, Z0
@@ -3611,10 +3611,10 @@ afterBias:
 	VMAXPS Z9, Z10, Z9
 
 afterReLU:
-	CMPQ      Product_Finish+Finish_Gate+0(AX), $0x00
-	JE        afterGate
+	CMPQ      Product_Epilogue+Epilogue_ReLUOutput+0(AX), $0x00
+	JE        afterReLUOutput
 	VXORPS    Z10, Z10, Z10
-	MOVQ      Product_Finish+Finish_Gate+0(AX), DX
+	MOVQ      Product_Epilogue+Epilogue_ReLUOutput+0(AX), DX
 	MOVQ      Product_Rows+Axis_C+0(AX), BX
 	MOVQ      16(SP), SI
 	SHLQ      $0x02, SI
@@ -3624,36 +3624,36 @@ afterReLU:
 	VCMPPS    $0x11, 64(DX), Z10, K1
 	VMOVUPS.Z Z1, K1, Z1
 	CMPQ      CX, $0x01
-	JE        gated
+	JE        masked
 	LEAQ      (DX)(BX*4), DX
 	VCMPPS    $0x11, (DX), Z10, K1
 	VMOVUPS.Z Z2, K1, Z2
 	VCMPPS    $0x11, 64(DX), Z10, K1
 	VMOVUPS.Z Z3, K1, Z3
 	CMPQ      CX, $0x02
-	JE        gated
+	JE        masked
 	LEAQ      (DX)(BX*4), DX
 	VCMPPS    $0x11, (DX), Z10, K1
 	VMOVUPS.Z Z4, K1, Z4
 	VCMPPS    $0x11, 64(DX), Z10, K1
 	VMOVUPS.Z Z5, K1, Z5
 	CMPQ      CX, $0x03
-	JE        gated
+	JE        masked
 	LEAQ      (DX)(BX*4), DX
 	VCMPPS    $0x11, (DX), Z10, K1
 	VMOVUPS.Z Z6, K1, Z6
 	VCMPPS    $0x11, 64(DX), Z10, K1
 	VMOVUPS.Z Z7, K1, Z7
 	CMPQ      CX, $0x04
-	JE        gated
+	JE        masked
 	LEAQ      (DX)(BX*4), DX
 	VCMPPS    $0x11, (DX), Z10, K1
 	VMOVUPS.Z Z8, K1, Z8
 	VCMPPS    $0x11, 64(DX), Z10, K1
 	VMOVUPS.Z Z9, K1, Z9
 
-gated:
-afterGate:
+masked:
+afterReLUOutput:
 	MOVQ    Product_C+0(AX), DX
 	MOVQ    Product_Rows+Axis_C+0(AX), BX
 	MOVQ    16(SP), SI
@@ -3731,8 +3731,8 @@ tile:
 	CMOVQGT DX, CX
 
 clear:
-	CMPB Product_Cold+0(AX), $0x00
-	JE   afterCold
+	CMPB Product_Prefetch+0(AX), $0x00
+	JE   afterPrefetch
 	MOVQ Product_C+0(AX), DX
 	MOVQ 16(SP), BX
 	SHLQ $0x02, BX
@@ -3746,24 +3746,24 @@ prefetchC:
 	ADDQ       SI, DX
 	DECQ       BX
 	JNZ        prefetchC
-	CMPQ       Product_Finish+Finish_Gate+0(AX), $0x00
+	CMPQ       Product_Epilogue+Epilogue_ReLUOutput+0(AX), $0x00
 	JE         prefetched
-	MOVQ       Product_Finish+Finish_Gate+0(AX), DX
+	MOVQ       Product_Epilogue+Epilogue_ReLUOutput+0(AX), DX
 	MOVQ       16(SP), BX
 	SHLQ       $0x02, BX
 	ADDQ       BX, DX
 	MOVQ       CX, BX
 
-prefetchGate:
+prefetchReLUOutput:
 	PREFETCHT0 (DX)
 	MOVQ       Product_Rows+Axis_C+0(AX), SI
 	SHLQ       $0x02, SI
 	ADDQ       SI, DX
 	DECQ       BX
-	JNZ        prefetchGate
+	JNZ        prefetchReLUOutput
 
 prefetched:
-afterCold:
+afterPrefetch:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -3930,8 +3930,8 @@ below1:
 	JNZ  axis0
 
 summed:
-	CMPB      Product_Add+0(AX), $0x00
-	JE        afterAdd
+	CMPB      Product_Accumulate+0(AX), $0x00
+	JE        afterAccumulate
 	MOVQ      Product_C+0(AX), DX
 	MOVQ      Product_Rows+Axis_C+0(AX), BX
 	MOVQ      16(SP), SI
@@ -3966,10 +3966,10 @@ summed:
 	VADDPS    Z6, Z5, Z5
 
 added:
-afterAdd:
-	CMPQ      Product_Finish+Finish_Bias+0(AX), $0x00
+afterAccumulate:
+	CMPQ      Product_Epilogue+Epilogue_Bias+0(AX), $0x00
 	JE        afterBias
-	MOVQ      Product_Finish+Finish_Bias+0(AX), DX
+	MOVQ      Product_Epilogue+Epilogue_Bias+0(AX), DX
 	MOVQ      col+8(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z6
 	VADDPS    Z6, Z0, Z0
@@ -3980,7 +3980,7 @@ afterAdd:
 	VADDPS    Z6, Z5, Z5
 
 afterBias:
-	CMPB   Product_Finish+Finish_ReLU+0(AX), $0x00
+	CMPB   Product_Epilogue+Epilogue_ReLU+0(AX), $0x00
 	JE     afterReLU
 	VXORPS Z6, Z6, Z6
 	VMAXPS Z0, Z6, Z0
@@ -3991,10 +3991,10 @@ afterBias:
 	VMAXPS Z5, Z6, Z5
 
 afterReLU:
-	CMPQ      Product_Finish+Finish_Gate+0(AX), $0x00
-	JE        afterGate
+	CMPQ      Product_Epilogue+Epilogue_ReLUOutput+0(AX), $0x00
+	JE        afterReLUOutput
 	VXORPS    Z6, Z6, Z6
-	MOVQ      Product_Finish+Finish_Gate+0(AX), DX
+	MOVQ      Product_Epilogue+Epilogue_ReLUOutput+0(AX), DX
 	MOVQ      Product_Rows+Axis_C+0(AX), BX
 	MOVQ      16(SP), SI
 	SHLQ      $0x02, SI
@@ -4003,38 +4003,38 @@ afterReLU:
 	VCMPPS    $0x11, Z7, Z6, K2
 	VMOVUPS.Z Z0, K2, Z0
 	CMPQ      CX, $0x01
-	JE        gated
+	JE        masked
 	LEAQ      (DX)(BX*4), DX
 	VMOVUPS.Z (DX), K1, Z7
 	VCMPPS    $0x11, Z7, Z6, K2
 	VMOVUPS.Z Z1, K2, Z1
 	CMPQ      CX, $0x02
-	JE        gated
+	JE        masked
 	LEAQ      (DX)(BX*4), DX
 	VMOVUPS.Z (DX), K1, Z7
 	VCMPPS    $0x11, Z7, Z6, K2
 	VMOVUPS.Z Z2, K2, Z2
 	CMPQ      CX, $0x03
-	JE        gated
+	JE        masked
 	LEAQ      (DX)(BX*4), DX
 	VMOVUPS.Z (DX), K1, Z7
 	VCMPPS    $0x11, Z7, Z6, K2
 	VMOVUPS.Z Z3, K2, Z3
 	CMPQ      CX, $0x04
-	JE        gated
+	JE        masked
 	LEAQ      (DX)(BX*4), DX
 	VMOVUPS.Z (DX), K1, Z7
 	VCMPPS    $0x11, Z7, Z6, K2
 	VMOVUPS.Z Z4, K2, Z4
 	CMPQ      CX, $0x05
-	JE        gated
+	JE        masked
 	LEAQ      (DX)(BX*4), DX
 	VMOVUPS.Z (DX), K1, Z7
 	VCMPPS    $0x11, Z7, Z6, K2
 	VMOVUPS.Z Z5, K2, Z5
 
-gated:
-afterGate:
+masked:
+afterReLUOutput:
 	MOVQ    Product_C+0(AX), DX
 	MOVQ    Product_Rows+Axis_C+0(AX), BX
 	MOVQ    16(SP), SI
@@ -4102,8 +4102,8 @@ tile:
 	CMOVQGT DX, CX
 
 clear:
-	CMPB Product_Cold+0(AX), $0x00
-	JE   afterCold
+	CMPB Product_Prefetch+0(AX), $0x00
+	JE   afterPrefetch
 	MOVQ Product_C+0(AX), DX
 	MOVQ 16(SP), BX
 	SHLQ $0x02, BX
@@ -4120,15 +4120,15 @@ prefetchC:
 	ADDQ       SI, DX
 	DECQ       BX
 	JNZ        prefetchC
-	CMPQ       Product_Finish+Finish_Gate+0(AX), $0x00
+	CMPQ       Product_Epilogue+Epilogue_ReLUOutput+0(AX), $0x00
 	JE         prefetched
-	MOVQ       Product_Finish+Finish_Gate+0(AX), DX
+	MOVQ       Product_Epilogue+Epilogue_ReLUOutput+0(AX), DX
 	MOVQ       16(SP), BX
 	SHLQ       $0x02, BX
 	ADDQ       BX, DX
 	MOVQ       CX, BX
 
-prefetchGate:
+prefetchReLUOutput:
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
@@ -4137,10 +4137,10 @@ prefetchGate:
 	SHLQ       $0x02, SI
 	ADDQ       SI, DX
 	DECQ       BX
-	JNZ        prefetchGate
+	JNZ        prefetchReLUOutput
 
 prefetched:
-afterCold:
+afterPrefetch:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -4406,8 +4406,8 @@ below1:
 	JNZ  axis0
 
 summed:
-	CMPB   Product_Add+0(AX), $0x00
-	JE     afterAdd
+	CMPB   Product_Accumulate+0(AX), $0x00
+	JE     afterAccumulate
 	MOVQ   Product_C+0(AX), DX
 	MOVQ   Product_Rows+Axis_C+0(AX), BX
 	MOVQ   16(SP), SI
@@ -4454,10 +4454,10 @@ summed:
 	VADDPS 192(DX), Z23, Z23
 
 added:
-afterAdd:
-	CMPQ    Product_Finish+Finish_Bias+0(AX), $0x00
+afterAccumulate:
+	CMPQ    Product_Epilogue+Epilogue_Bias+0(AX), $0x00
 	JE      afterBias
-	MOVQ    Product_Finish+Finish_Bias+0(AX), DX
+	MOVQ    Product_Epilogue+Epilogue_Bias+0(AX), DX
 	MOVQ    col+8(FP), BX
 	VMOVUPS (DX)(BX*4), Z24
 	VADDPS  Z24, Z0, Z0
@@ -4489,7 +4489,7 @@ afterAdd:
 	VADDPS  Z24, Z23, Z23
 
 afterBias:
-	CMPB   Product_Finish+Finish_ReLU+0(AX), $0x00
+	CMPB   Product_Epilogue+Epilogue_ReLU+0(AX), $0x00
 	JE     afterReLU
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
@@ -4518,10 +4518,10 @@ afterBias:
 	VMAXPS Z23, Z24, Z23
 
 afterReLU:
-	CMPQ      Product_Finish+Finish_Gate+0(AX), $0x00
-	JE        afterGate
+	CMPQ      Product_Epilogue+Epilogue_ReLUOutput+0(AX), $0x00
+	JE        afterReLUOutput
 	VXORPS    Z24, Z24, Z24
-	MOVQ      Product_Finish+Finish_Gate+0(AX), DX
+	MOVQ      Product_Epilogue+Epilogue_ReLUOutput+0(AX), DX
 	MOVQ      Product_Rows+Axis_C+0(AX), BX
 	MOVQ      16(SP), SI
 	SHLQ      $0x02, SI
@@ -4535,7 +4535,7 @@ afterReLU:
 	VCMPPS    $0x11, 192(DX), Z24, K1
 	VMOVUPS.Z Z3, K1, Z3
 	CMPQ      CX, $0x01
-	JE        gated
+	JE        masked
 	LEAQ      (DX)(BX*4), DX
 	VCMPPS    $0x11, (DX), Z24, K1
 	VMOVUPS.Z Z4, K1, Z4
@@ -4546,7 +4546,7 @@ afterReLU:
 	VCMPPS    $0x11, 192(DX), Z24, K1
 	VMOVUPS.Z Z7, K1, Z7
 	CMPQ      CX, $0x02
-	JE        gated
+	JE        masked
 	LEAQ      (DX)(BX*4), DX
 	VCMPPS    $0x11, (DX), Z24, K1
 	VMOVUPS.Z Z8, K1, Z8
@@ -4557,7 +4557,7 @@ afterReLU:
 	VCMPPS    $0x11, 192(DX), Z24, K1
 	VMOVUPS.Z Z11, K1, Z11
 	CMPQ      CX, $0x03
-	JE        gated
+	JE        masked
 	LEAQ      (DX)(BX*4), DX
 	VCMPPS    $0x11, (DX), Z24, K1
 	VMOVUPS.Z Z12, K1, Z12
@@ -4568,7 +4568,7 @@ afterReLU:
 	VCMPPS    $0x11, 192(DX), Z24, K1
 	VMOVUPS.Z Z15, K1, Z15
 	CMPQ      CX, $0x04
-	JE        gated
+	JE        masked
 	LEAQ      (DX)(BX*4), DX
 	VCMPPS    $0x11, (DX), Z24, K1
 	VMOVUPS.Z Z16, K1, Z16
@@ -4579,7 +4579,7 @@ afterReLU:
 	VCMPPS    $0x11, 192(DX), Z24, K1
 	VMOVUPS.Z Z19, K1, Z19
 	CMPQ      CX, $0x05
-	JE        gated
+	JE        masked
 	LEAQ      (DX)(BX*4), DX
 	VCMPPS    $0x11, (DX), Z24, K1
 	VMOVUPS.Z Z20, K1, Z20
@@ -4590,8 +4590,8 @@ afterReLU:
 	VCMPPS    $0x11, 192(DX), Z24, K1
 	VMOVUPS.Z Z23, K1, Z23
 
-gated:
-afterGate:
+masked:
+afterReLUOutput:
 	MOVQ    Product_C+0(AX), DX
 	MOVQ    Product_Rows+Axis_C+0(AX), BX
 	MOVQ    16(SP), SI

@@ -6,7 +6,7 @@ type Span struct{ From, Len int }
 // End is the index after the last.
 func (s Span) End() int { return s.From + s.Len }
 
-// Split cuts the indices below Len into Count spans. They start on multiples of Unit, and are otherwise even.
+// Split cuts the indices below Len into Count spans. They start on multiples of Unit, and are otherwise of equal length.
 type Split struct{ Len, Count, Unit int }
 
 // SplitInto cuts n indices into count spans, or as many as there are units.
@@ -42,7 +42,7 @@ func WholeLines(n int) int { return CeilDiv(n, Line) * Line }
 const minChunkWork = 1 << 18
 
 // Chunks is how many chunks to aim for, given the multiplications in all of them.
-// There are several for each thread, so that one that falls behind holds up little.
+// There are several for each thread, so that a thread that falls behind delays the others only briefly.
 func Chunks(threads, work int) int {
 	if threads <= 1 {
 		return 1

@@ -22,8 +22,8 @@ func eachStep(t *target, srcStep, dstStep operand.Op, body func(src, dst operand
 	t.JNZ(operand.LabelRef("step"))
 }
 
-// splatWord is a new vector with one word in every lane.
-func splatWord(t *target, name string, word uint32) reg.Register {
+// broadcastWord is a new vector with one word in every lane.
+func broadcastWord(t *target, name string, word uint32) reg.Register {
 	v := t.vector()
 	t.VPBROADCASTD(t.table(name, word), v)
 	return v
@@ -31,7 +31,7 @@ func splatWord(t *target, name string, word uint32) reg.Register {
 
 func emitAtLeast(t *target) {
 	t.function("atLeast", "(dst *int32, src, at *float32, n int)", "Sets dst[i] to 1 where src[i] ≥ *at, else 0, in n > 0 vectors.")
-	at, one, step := t.vector(), splatWord(t, "integerOne", 1), operand.U8(t.bytes())
+	at, one, step := t.vector(), broadcastWord(t, "integerOne", 1), operand.U8(t.bytes())
 	t.VBROADCASTSS(operand.Mem{Base: t.param("at")}, at)
 	eachStep(t, step, step, func(src, dst operand.Mem) {
 		v := t.vector()
@@ -44,7 +44,7 @@ func emitAtLeast(t *target) {
 func emitOneHot(t *target) {
 	t.function("oneHot", "(dst *float32, src, pixels *int32, classes *float32, srcStep, dstStep, n int)",
 		"In each of n > 0 steps, sets dst[i] to 1 where src[pixels[i]] is classes[i], else 0, for one vector. Steps are in bytes.")
-	pixels, classes, one := t.vector(), t.vector(), splatWord(t, "floatOne", 0x3f800000)
+	pixels, classes, one := t.vector(), t.vector(), broadcastWord(t, "floatOne", 0x3f800000)
 	t.VMOVUPS(operand.Mem{Base: t.param("pixels")}, pixels)
 	t.VMOVUPS(operand.Mem{Base: t.param("classes")}, classes)
 	eachStep(t, t.param("srcStep"), t.param("dstStep"), func(src, dst operand.Mem) {

@@ -28,14 +28,14 @@ func emitProducts(t *target) {
 	}
 	for _, shape := range shapes {
 		doc := fmt.Sprintf("computes up to %d columns from col on, %d rows at a time.", shape.vectors*t.lanes, shape.rows)
-		k := productKernel{record: t.method(shape.name, "Product", doc, "col"), shape: shape}
+		k := productKernel{structPointer: t.method(shape.name, "Product", doc, "col"), shape: shape}
 		k.emit()
 	}
 }
 
 // productKernel emits the function for one shape. A tile of fewer rows has its own innermost loop, and shares the rest.
 type productKernel struct {
-	record
+	structPointer
 	shape   tileShape
 	columns mask             // nil unless the shape is masked
 	height  reg.Register     // rows in this tile
@@ -48,7 +48,7 @@ func (k *productKernel) emit() {
 		k.columns = k.remainingColumns(col)
 	}
 	a, b := k.spill(k.field("A")), k.spill(k.field("B"))
-	offset := k.spill(col) // of the tile, in C and Gate
+	offset := k.spill(col) // the tile's offset in C and in ReLUOutput
 	rowsLeft := k.spill(k.rowAxis("Len"))
 	k.SHLQ(operand.U8(2), col)
 	k.ADDQ(col, b)
@@ -67,7 +67,7 @@ func (k *productKernel) emit() {
 	}
 	k.CMPQ(k.sumAxis(0, "Len"), operand.U8(0))
 	k.unlessEqual("summed", func() { k.sumOver(0, a, b) })
-	k.finish(offset)
+	k.storeWithEpilogue(offset)
 
 	aStep, cStep := k.get(k.rowAxis("A")), k.get(k.rowAxis("C"))
 	k.IMULQ(k.height, aStep)
@@ -93,7 +93,7 @@ func (k *productKernel) atMost(n reg.Register, limit int) {
 	k.CMOVQGT(most, n)
 }
 
-// chooseHeight shares the last rows evenly between two tiles, because a very low tile waits on its own sums.
+// chooseHeight shares the last rows evenly between two tiles, because a tile of very few rows stalls on the latency of its own sums.
 func (k *productKernel) chooseHeight(rowsLeft operand.Mem) {
 	k.height = k.get(rowsLeft)
 	k.CMPQ(k.height, operand.U8(k.shape.rows))

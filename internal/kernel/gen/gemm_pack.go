@@ -12,7 +12,7 @@ func emitPacking(t *target) {
 	emitTransposeRows(t)
 }
 
-// rowsAhead is how far a copy prefetches. The processor does not foresee short rows that lie far apart.
+// rowsAhead is how far a copy prefetches. The hardware prefetcher misses short rows that lie far apart.
 const rowsAhead = 8
 
 func emitCopyRows(t *target) {

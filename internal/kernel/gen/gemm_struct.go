@@ -10,16 +10,16 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// record is a pointer to a Go struct. Its fields are found through go_asm.h, which the compiler writes, so the
+// structPointer is a pointer to a Go struct. Its fields are found through go_asm.h, which the compiler writes, so the
 // assembly follows the struct's declaration.
-type record struct {
+type structPointer struct {
 	*target
 	name    string // of the struct's type
 	pointer reg.Register
 }
 
 // method starts a function whose parameters are a pointer to the named struct, then some ints.
-func (t *target) method(name, structName, doc string, ints ...string) record {
+func (t *target) method(name, structName, doc string, ints ...string) structPointer {
 	named := types.NewNamed(types.NewTypeName(token.NoPos, nil, structName, nil), types.NewStruct(nil, nil), nil)
 	params := []*types.Var{types.NewParam(token.NoPos, nil, "p", types.NewPointer(named))}
 	for _, name := range ints {
@@ -30,17 +30,17 @@ func (t *target) method(name, structName, doc string, ints ...string) record {
 	if file, _ := t.Result(); !slices.Contains(file.Includes, "go_asm.h") { // render reports the error
 		file.Includes = append(file.Includes, "go_asm.h")
 	}
-	return record{t, structName, t.param("p")}
+	return structPointer{t, structName, t.param("p")}
 }
 
 // field is where a field lies. For a slice, that is its pointer.
-func (r record) field(name string) operand.Mem {
+func (r structPointer) field(name string) operand.Mem {
 	return operand.Mem{Symbol: operand.Symbol{Name: r.name + "_" + name}, Base: r.pointer}
 }
 
 // inner is a field that is itself a struct, of the named type.
-func (r record) inner(name, structName string) record {
-	return record{r.target, r.name + "_" + name + "+" + structName, r.pointer}
+func (r structPointer) inner(name, structName string) structPointer {
+	return structPointer{r.target, r.name + "_" + name + "+" + structName, r.pointer}
 }
 
 // get copies a word into a new register.
@@ -78,13 +78,13 @@ func (t *target) repeat(label string, counter operand.Op, body func()) {
 }
 
 // ifFlag runs body if a bool field is true.
-func (r record) ifFlag(name string, body func()) {
+func (r structPointer) ifFlag(name string, body func()) {
 	r.CMPB(r.field(name), operand.U8(0))
 	r.unlessEqual("after"+name, body)
 }
 
 // ifSlice runs body if a slice field is not nil.
-func (r record) ifSlice(name string, body func()) {
+func (r structPointer) ifSlice(name string, body func()) {
 	r.CMPQ(r.field(name), operand.U8(0))
 	r.unlessEqual("after"+name, body)
 }

@@ -6,13 +6,13 @@ import (
 )
 
 // actions are those of package vec, in its order.
-var actions = []func(c *calc, v, x value) value{
-	(*calc).mul,
-	(*calc).add,
-	(*calc).sub,
-	func(c *calc, v, x value) value { return c.sub(x, v) },
-	(*calc).gated,
-	func(c *calc, v, _ value) value { return c.relu(v) },
+var actions = []func(c *vectorOps, v, x value) value{
+	(*vectorOps).mul,
+	(*vectorOps).add,
+	(*vectorOps).sub,
+	func(c *vectorOps, v, x value) value { return c.sub(x, v) },
+	(*vectorOps).reluGrad,
+	func(c *vectorOps, v, _ value) value { return c.relu(v) },
 }
 
 // emitChain emits an interpreter of links, each of which is an action and the number of an operand. It holds
@@ -21,7 +21,7 @@ func emitChain(t *target) {
 	const linkBytes = 16
 	t.function("chain", "(dst []float32, operands [][]float32, start int, links []struct{ Action, Operand int })")
 	dst, n := t.data("dst"), t.get(t.length("dst"))
-	t.sweep(t.extentOf(n), 8, func(c *calc) {
+	t.loopOver(t.extentOf(n), 8, func(c *vectorOps) {
 		v := c.each(func(int, reg.VecVirtual) {})
 		c.withOperand(c.number("start"), n, func(vector func(int) value) {
 			for i := range v {
@@ -39,7 +39,7 @@ func emitChain(t *target) {
 }
 
 // withOperand emits body twice: for an operand of n elements or more, and for a scalar.
-func (c *calc) withOperand(number operand.Mem, n reg.Register, body func(vector func(i int) value)) {
+func (c *vectorOps) withOperand(number operand.Mem, n reg.Register, body func(vector func(i int) value)) {
 	scalar, done, one := c.newLabel("scalar"), c.newLabel("applied"), c.single()
 	words := c.get(number)
 	c.LEAQ(operand.Mem{Base: words, Index: words, Scale: 2}, words) // a slice has three
@@ -51,16 +51,18 @@ func (c *calc) withOperand(number operand.Mem, n reg.Register, body func(vector 
 	body(func(i int) value { return one.readAt(element(base, c.index).Offset(i * c.bytes())) })
 	c.JMP(operand.LabelRef(done))
 	c.Label(scalar)
-	x := one.splat(operand.Mem{Base: base})
+	x := one.broadcast(operand.Mem{Base: base})
 	body(func(int) value { return x })
 	c.Label(done)
 }
 
 // single is the same step, for work on one vector at a time.
-func (c *calc) single() *calc { return &calc{target: c.target, width: 1, index: c.index, tail: c.tail} }
+func (c *vectorOps) single() *vectorOps {
+	return &vectorOps{target: c.target, width: 1, index: c.index, tail: c.tail}
+}
 
 // act applies the action of a number to v.
-func (c *calc) act(number reg.Register, v value, vector func(i int) value) {
+func (c *vectorOps) act(number reg.Register, v value, vector func(i int) value) {
 	done := c.newLabel("acted")
 	for a, action := range actions {
 		next := c.newLabel("action")

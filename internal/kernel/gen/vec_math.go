@@ -40,24 +40,24 @@ const (
 var infinity = math.Inf(1)
 
 // splitExp gives a whole n and a small r for which x = n·ln2 + r.
-func (c *calc) splitExp(x value) (n, r value) {
+func (c *vectorOps) splitExp(x value) (n, r value) {
 	n = c.round(c.scaled(x, math.Log2E))
 	return n, c.subMul(c.subMul(x, n, c.constant(ln2High)), n, c.constant(ln2Low))
 }
 
 // expm1Near0 is exp(r) - 1 for the r of splitExp.
-func (c *calc) expm1Near0(r value) value {
+func (c *vectorOps) expm1Near0(r value) value {
 	rest := fit(4, -0.35, 0.35, func(r float64) float64 { return (math.Expm1(r) - r) / (r * r) })
 	return c.mulAdd(c.mul(r, r), c.polynomial(r, rest), r)
 }
 
 // powerOf2 is 2ⁿ for integers n from -126 to 127.
-func (c *calc) powerOf2(n value) value {
+func (c *vectorOps) powerOf2(n value) value {
 	return c.immediate(c.VPSLLD, c.binary(c.VPADDD, n, c.bits(127)), 23)
 }
 
 // ldexp is x·2ⁿ, for whole floats n of up to twice the exponent's range.
-func (c *calc) ldexp(x, n value) value {
+func (c *vectorOps) ldexp(x, n value) value {
 	if c.avx512() {
 		return c.binary(c.VSCALEFPS, x, n)
 	}
@@ -66,10 +66,10 @@ func (c *calc) ldexp(x, n value) value {
 	return c.mul(c.mul(x, c.powerOf2(half)), c.powerOf2(c.binary(c.VPSUBD, whole, half)))
 }
 
-func (c *calc) exp(x value) value { return c.expOfSum(x, nil) }
+func (c *vectorOps) exp(x value) value { return c.expOfSum(x, nil) }
 
 // expOfSum is exp(x + tiny), where tiny may be nil.
-func (c *calc) expOfSum(x, tiny value) value {
+func (c *vectorOps) expOfSum(x, tiny value) value {
 	n, r := c.splitExp(c.atMost(c.atLeast(x, c.constant(-105)), c.constant(90))) // beyond which it is 0 or infinite
 	if tiny != nil {
 		r = c.add(r, tiny)
@@ -78,7 +78,7 @@ func (c *calc) expOfSum(x, tiny value) value {
 }
 
 // frexp gives x = m·2ᵉ with m from 0.75 to 1.5. Where x is not positive and finite, e + log(m) is log(x).
-func (c *calc) frexp(x value) (m, e value) {
+func (c *vectorOps) frexp(x value) (m, e value) {
 	if c.avx512() {
 		const threeQuartersToThreeHalves, negativeIsNaN = 3, 3 << 2
 		m = c.immediate(c.VGETMANTPS, x, threeQuartersToThreeHalves|negativeIsNaN)
@@ -88,13 +88,13 @@ func (c *calc) frexp(x value) (m, e value) {
 	normal := c.choose(denormal, c.scaled(x, 0x1p23), x)
 	exponent := c.immediate(c.VPSRAD, c.binary(c.VPSUBD, normal, c.constant(0.75)), 23)
 	m = c.binary(c.VPSUBD, normal, c.immediate(c.VPSLLD, exponent, 23))
-	e = c.sub(c.unary(c.VCVTDQ2PS, exponent), c.only(denormal, c.constant(23)))
+	e = c.sub(c.unary(c.VCVTDQ2PS, exponent), c.zeroUnless(denormal, c.constant(23)))
 	e = c.choose(c.is(x, notLessEqual, math.MaxFloat32), x, e)
 	e = c.choose(c.is(x, equal, 0), c.constant(-infinity), e)
 	return m, c.choose(c.is(x, less, 0), c.constant(math.NaN()), e)
 }
 
-func (c *calc) log(x value) value {
+func (c *vectorOps) log(x value) value {
 	m, e := c.frexp(x)
 	f := c.plus(m, -1)
 	rest := fit(8, -0.25, 0.5, func(f float64) float64 { return (math.Log1p(f) - f) / (f * f) })
@@ -102,7 +102,7 @@ func (c *calc) log(x value) value {
 }
 
 // tanh is t/(t+2) for t = exp(2|x|) - 1, with the sign of x.
-func (c *calc) tanh(x value) value {
+func (c *vectorOps) tanh(x value) value {
 	a := c.atMost(c.abs(x), c.constant(10))
 	n, r := c.splitExp(c.add(a, a))
 	scale := c.powerOf2(c.unary(c.VCVTPS2DQ, n))
@@ -110,24 +110,24 @@ func (c *calc) tanh(x value) value {
 	return c.or(c.div(t, c.plus(t, 2)), c.sign(x))
 }
 
-// decay is exp(-|x|), which cannot overflow.
-func (c *calc) decay(x value) value { return c.exp(c.or(x, c.bits(signBit))) }
+// expOfNegAbs is exp(-|x|), which cannot overflow.
+func (c *vectorOps) expOfNegAbs(x value) value { return c.exp(c.or(x, c.bits(signBit))) }
 
-func (c *calc) sigmoid(x value) value {
-	e := c.decay(x)
+func (c *vectorOps) sigmoid(x value) value {
+	e := c.expOfNegAbs(x)
 	return c.div(c.choose(c.is(x, less, 0), e, c.constant(1)), c.plus(e, 1))
 }
 
 // softplus is max(x, 0) + log(1+e) for e = exp(-|x|), where log(1+e) = 2·atanh(e/(2+e)).
-func (c *calc) softplus(x value) value {
-	e := c.decay(x)
+func (c *vectorOps) softplus(x value) value {
+	e := c.expOfNegAbs(x)
 	s := c.div(e, c.mulAdd(e, c.constant(0.5), c.constant(1))) // twice the argument of atanh
 	ratio := fitEven(4, 2.0/3, func(s float64) float64 { return 2 * math.Atanh(s/2) / s })
 	return c.mulAdd(s, c.polynomial(c.mul(s, s), ratio), c.atLeast(x, c.constant(0)))
 }
 
 // erf is a polynomial up to 1, and 1 - exp(polynomial) beyond, until it rounds to 1.
-func (c *calc) erf(x value) value {
+func (c *vectorOps) erf(x value) value {
 	a := c.atMost(c.abs(x), c.constant(4))
 	near := c.mulAdd(a, c.polynomial(c.mul(a, a), fitEven(6, 1, func(a float64) float64 { return math.Erf(a)/a - 1 })), a)
 	logErfc := c.polynomial(c.plus(a, -1), fit(8, 0, 3, func(a float64) float64 { return math.Log(math.Erfc(a + 1)) }))
@@ -138,7 +138,7 @@ func (c *calc) erf(x value) value {
 const cosLimit = 1 << 16
 
 // cos is ±sin(r) for |x| = (n + ½)π + r. It gives x itself beyond cosLimit.
-func (c *calc) cos(x value) value {
+func (c *vectorOps) cos(x value) value {
 	a := c.abs(x)
 	n := c.floor(c.scaled(a, 1/math.Pi))
 	const high, middle = 0x1.921fb6p1, -0x1.777a5cp-24
@@ -153,7 +153,7 @@ func (c *calc) cos(x value) value {
 }
 
 // sinPiOverPi is sin(πz)/π for z from -½ to ½.
-func (c *calc) sinPiOverPi(z value) value {
+func (c *vectorOps) sinPiOverPi(z value) value {
 	rest := fitEven(4, 0.5, func(z float64) float64 { return (math.Sin(math.Pi*z)/math.Pi - z) / (z * z * z) })
 	square := c.mul(z, z)
 	return c.mulAdd(c.mul(z, square), c.polynomial(square, rest), z)
@@ -173,14 +173,14 @@ func logGamma(x float64) float64 {
 //	(y-½)(log(y) - 1) + S(1/y)       beyond, as in Stirling's series
 //
 // which keeps the relative error small at the roots, 1 and 2.
-func (c *calc) lgamma(x value) value {
+func (c *vectorOps) lgamma(x value) value {
 	x = c.atLeast(x, c.constant(-0x1p24)) // from there on, every float is a pole
 	y := c.choose(c.is(x, less, -0.5), c.neg(x), x)
 	z := c.sub(y, c.round(y))
 
 	logarithm := c.log(c.choose(c.is(y, lessEqual, 0.5), c.abs(c.mulAdd(y, y, y)), y))
 	g := c.mul(z, c.polynomial(z, fit(8, -0.5, 0.5, func(z float64) float64 { return logGamma(2+z) / z })))
-	small := c.sub(g, c.only(c.is(y, less, 1.5), logarithm))
+	small := c.sub(g, c.zeroUnless(c.is(y, less, 1.5), logarithm))
 
 	stirling := fit(5, 0, 0.4, func(u float64) float64 { return logGamma(1/u) - (1/u-0.5)*(-math.Log(u)-1) })
 	large := c.mulAdd(c.plus(y, -0.5), c.plus(logarithm, -1), c.polynomial(c.div(c.constant(1), y), stirling))
@@ -192,7 +192,7 @@ func (c *calc) lgamma(x value) value {
 
 // digamma reflects negative x to y = 1-x, by ψ(x) = ψ(y) - π·cot(πx). Then ψ(y) = ψ(y+4) - Σ 1/(y+k) for k < 4,
 // and ψ(w) = log(w) + A(1/w) as in the asymptotic series.
-func (c *calc) digamma(x value) value {
+func (c *vectorOps) digamma(x value) value {
 	reciprocal := func(v value) value { return c.div(c.constant(1), v) }
 	y := c.choose(c.is(x, less, 0), c.sub(c.constant(1), x), x)
 	w := c.plus(y, 4)
@@ -207,11 +207,11 @@ func (c *calc) digamma(x value) value {
 	smooth := fitEven(6, 0.5, func(z float64) float64 { return math.Pi * z / math.Tan(math.Pi*z) / (0.25 - z*z) }) // no root or pole
 	cotangent := c.div(c.mul(c.subMul(c.constant(0.25), z, z), c.polynomial(c.mul(z, z), smooth)), z)
 	cotangent = c.choose(c.is(z, equal, 0), c.constant(math.NaN()), cotangent)
-	return c.sub(psi, c.only(c.is(x, less, 0), cotangent))
+	return c.sub(psi, c.zeroUnless(c.is(x, less, 0), cotangent))
 }
 
-// longLog is log(x) as the sum of two floats. With s = (m-1)/(m+1), log(m) = 2s + s³·P(s²).
-func (c *calc) longLog(x value) (high, low value) {
+// logExtended is log(x) as the sum of two floats. With s = (m-1)/(m+1), log(m) = 2s + s³·P(s²).
+func (c *vectorOps) logExtended(x value) (high, low value) {
 	m, e := c.frexp(x)
 	f, d := c.plus(m, -1), c.plus(m, 1)
 	s := c.div(f, d)
@@ -222,28 +222,28 @@ func (c *calc) longLog(x value) (high, low value) {
 	rest := fitEven(3, 0.2, func(s float64) float64 { return 2 * (math.Atanh(s) - s) / (s * s * s) })
 	low = c.mulAdd(c.mul(s, square), c.polynomial(square, rest), c.mulAdd(e, c.constant(ln2Low), low))
 
-	high, lost := c.longSum(c.scaled(e, ln2High), c.add(s, s))
-	high, low = c.longSum(high, c.add(low, lost))
+	high, lost := c.twoSum(c.scaled(e, ln2High), c.add(s, s))
+	high, low = c.twoSum(high, c.add(low, lost))
 	return c.choose(c.is(c.abs(e), less, infinity), high, e), low
 }
 
-// longSum is a + b with its rounding error. a must be 0, or at least as large as b.
-func (c *calc) longSum(a, b value) (sum, lost value) {
+// twoSum is a + b with its rounding error. a must be 0, or at least as large as b.
+func (c *vectorOps) twoSum(a, b value) (sum, lost value) {
 	sum = c.add(a, b)
 	return sum, c.sub(b, c.sub(sum, a))
 }
 
 // pow is exp(y·log|x|), with C's special cases. exp magnifies the error of its argument, so that has two floats.
-func (c *calc) pow(x, y value) value {
-	high, low := c.longLog(c.abs(x))
+func (c *vectorOps) pow(x, y value) value {
+	high, low := c.logExtended(c.abs(x))
 	product := c.mul(y, high)
 	tiny := c.mulAdd(y, low, c.fused(c.VFMSUB231PS, y, high, product))
-	power := c.expOfSum(product, c.only(c.is(c.abs(product), less, 128), tiny))
+	power := c.expOfSum(product, c.zeroUnless(c.is(c.abs(product), less, 128), tiny))
 	power = c.choose(c.is(c.abs(x), equal, 1), c.constant(1), power)
 	power = c.choose(c.is(y, equal, 0), c.constant(1), power)
 
 	whole, half := c.floor(y), c.scaled(y, 0.5)
-	oddSign := c.only(c.test(whole, equal, y), c.only(c.test(c.floor(half), notEqual, half), c.sign(x)))
-	negativeFinite := c.only(c.is(x, greater, -infinity), c.only(c.is(x, less, 0), c.constant(math.NaN())))
-	return c.or(c.or(power, oddSign), c.only(c.test(whole, notEqual, y), negativeFinite))
+	oddSign := c.zeroUnless(c.test(whole, equal, y), c.zeroUnless(c.test(c.floor(half), notEqual, half), c.sign(x)))
+	negativeFinite := c.zeroUnless(c.is(x, greater, -infinity), c.zeroUnless(c.is(x, less, 0), c.constant(math.NaN())))
+	return c.or(c.or(power, oddSign), c.zeroUnless(c.test(whole, notEqual, y), negativeFinite))
 }

@@ -11,49 +11,49 @@ type opcode struct {
 	name  string
 	arity int
 	long  bool
-	emit  func(c *calc, args []value) value
+	emit  func(c *vectorOps, args []value) value
 }
 
-func ofOne(name string, long bool, f func(*calc, value) value) opcode {
-	return opcode{name, 1, long, func(c *calc, args []value) value { return f(c, args[0]) }}
+func ofOne(name string, long bool, f func(*vectorOps, value) value) opcode {
+	return opcode{name, 1, long, func(c *vectorOps, args []value) value { return f(c, args[0]) }}
 }
 
-func ofTwo(name string, long bool, f func(c *calc, a, b value) value) opcode {
-	return opcode{name, 2, long, func(c *calc, args []value) value { return f(c, args[0], args[1]) }}
+func ofTwo(name string, long bool, f func(c *vectorOps, a, b value) value) opcode {
+	return opcode{name, 2, long, func(c *vectorOps, args []value) value { return f(c, args[0], args[1]) }}
 }
 
 func comparison(name string, p predicate) opcode {
-	return ofTwo(name, false, func(c *calc, a, b value) value { return c.only(c.test(a, p, b), c.constant(1)) })
+	return ofTwo(name, false, func(c *vectorOps, a, b value) value { return c.zeroUnless(c.test(a, p, b), c.constant(1)) })
 }
 
 var opcodes = []opcode{
-	ofOne("neg", false, (*calc).neg),
-	ofOne("abs", false, (*calc).abs),
-	ofOne("floor", false, (*calc).floor),
-	ofOne("sqrt", false, (*calc).sqrt),
-	ofOne("exp", false, (*calc).exp),
-	ofOne("log", false, (*calc).log),
-	ofOne("nearCos", true, (*calc).cos),
-	ofOne("tanh", false, (*calc).tanh),
-	ofOne("sigmoid", false, (*calc).sigmoid),
-	ofOne("softplus", false, (*calc).softplus),
-	ofOne("erf", true, (*calc).erf),
-	ofOne("lgamma", true, (*calc).lgamma),
-	ofOne("digamma", true, (*calc).digamma),
-	ofOne("relu", false, (*calc).relu),
-	ofTwo("add", false, (*calc).add),
-	ofTwo("sub", false, (*calc).sub),
-	ofTwo("mul", false, (*calc).mul),
-	ofTwo("div", false, (*calc).div),
-	ofTwo("pow", true, (*calc).pow),
-	ofTwo("min", false, (*calc).smaller),
-	ofTwo("max", false, func(c *calc, a, b value) value { return c.neg(c.smaller(c.neg(a), c.neg(b))) }), // larger would let -0 beat 0
+	ofOne("neg", false, (*vectorOps).neg),
+	ofOne("abs", false, (*vectorOps).abs),
+	ofOne("floor", false, (*vectorOps).floor),
+	ofOne("sqrt", false, (*vectorOps).sqrt),
+	ofOne("exp", false, (*vectorOps).exp),
+	ofOne("log", false, (*vectorOps).log),
+	ofOne("nearCos", true, (*vectorOps).cos),
+	ofOne("tanh", false, (*vectorOps).tanh),
+	ofOne("sigmoid", false, (*vectorOps).sigmoid),
+	ofOne("softplus", false, (*vectorOps).softplus),
+	ofOne("erf", true, (*vectorOps).erf),
+	ofOne("lgamma", true, (*vectorOps).lgamma),
+	ofOne("digamma", true, (*vectorOps).digamma),
+	ofOne("relu", false, (*vectorOps).relu),
+	ofTwo("add", false, (*vectorOps).add),
+	ofTwo("sub", false, (*vectorOps).sub),
+	ofTwo("mul", false, (*vectorOps).mul),
+	ofTwo("div", false, (*vectorOps).div),
+	ofTwo("pow", true, (*vectorOps).pow),
+	ofTwo("min", false, (*vectorOps).smaller),
+	ofTwo("max", false, func(c *vectorOps, a, b value) value { return c.neg(c.smaller(c.neg(a), c.neg(b))) }), // larger would let -0 beat 0
 	comparison("less", less),
 	comparison("lessEqual", lessEqual),
 	comparison("equal", equal),
 	comparison("notEqual", notEqual),
-	ofTwo("gate", false, (*calc).gated),
-	{"where", 3, false, func(c *calc, args []value) value { return c.choose(c.is(args[0], notEqual, 0), args[1], args[2]) }},
+	ofTwo("reluGrad", false, (*vectorOps).reluGrad),
+	{"where", 3, false, func(c *vectorOps, args []value) value { return c.choose(c.is(args[0], notEqual, 0), args[1], args[2]) }},
 }
 
 func emitOpcodes(t *target) {
@@ -62,12 +62,12 @@ func emitOpcodes(t *target) {
 		t.function(op.name, "(dst, "+strings.Join(names, ", ")+" []float32)")
 		t.Attributes(0) // the frame may be too large to skip the stack check
 		unroll := t.unroll(op.long)
-		var readers []func(*calc) value
+		var readers []func(*vectorOps) value
 		for _, name := range names {
 			readers = append(readers, t.sliceOrScalar(name, unroll))
 		}
 		dst := t.data("dst")
-		t.sweep(t.extentOf(t.length("dst")), unroll, func(c *calc) {
+		t.loopOver(t.extentOf(t.length("dst")), unroll, func(c *vectorOps) {
 			var args []value
 			for _, read := range readers {
 				args = append(args, read(c))
@@ -88,7 +88,7 @@ func (t *target) unroll(long bool) int {
 
 // sliceOrScalar reads a slice parameter. If it is shorter than dst, its first element is spread over a few
 // vectors on the stack, which are read at every step.
-func (t *target) sliceOrScalar(name string, unroll int) func(*calc) value {
+func (t *target) sliceOrScalar(name string, unroll int) func(*vectorOps) value {
 	base, moves, done := t.data(name), t.get(operand.I32(-1)), t.newLabel("slice")
 	t.CMPQ(t.get(t.length(name)), t.length("dst"))
 	t.JGE(operand.LabelRef(done))
@@ -101,7 +101,7 @@ func (t *target) sliceOrScalar(name string, unroll int) func(*calc) value {
 	}
 	t.XORQ(moves, moves)
 	t.Label(done)
-	return func(c *calc) value {
+	return func(c *vectorOps) value {
 		index := c.get(c.index)
 		c.ANDQ(moves, index)
 		return c.readAhead(element(base, index))

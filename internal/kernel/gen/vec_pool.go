@@ -9,7 +9,7 @@ const windowParams = "count, channels, step, height, width, rowStride int, facto
 
 // windows emits code for some channels of one pooling window.
 type windows struct {
-	*calc
+	*vectorOps
 	corner               reg.Register // bytes from the first window to this one
 	pixelBytes, rowBytes reg.Register
 }
@@ -20,8 +20,8 @@ func (t *target) pooling(name, signature, pooled string, body func(w windows, pi
 	w := windows{corner: t.get(operand.U32(0)), pixelBytes: t.inBytes("channels"), rowBytes: t.inBytes("rowStride")}
 	pixel, channels := t.data(pooled), t.extentOf(t.number("channels"))
 	t.repeat("window", t.number("count"), func() {
-		t.sweep(channels, 2, func(c *calc) {
-			w.calc = c
+		t.loopOver(channels, 2, func(c *vectorOps) {
+			w.vectorOps = c
 			body(w, pixel)
 		})
 		t.ADDQ(w.pixelBytes, pixel)
@@ -66,9 +66,9 @@ func (w windows) spread(gradient func(offset reg.Register) value) {
 
 func emitPooling(t *target) {
 	const forward, backward = "(y, x []float32, " + windowParams + ")", "(dx, dy, x []float32, " + windowParams + ", add bool)"
-	t.pooling("maxPool", forward, "y", func(w windows, y reg.Register) { w.write(y, largestFold.over(w.calc, w.eachValue)) })
+	t.pooling("maxPool", forward, "y", func(w windows, y reg.Register) { w.write(y, largestFold.over(w.vectorOps, w.eachValue)) })
 	t.pooling("avgPool", forward, "y", func(w windows, y reg.Register) {
-		w.write(y, w.mul(sumFold.over(w.calc, w.eachValue), w.scalar("factor")))
+		w.write(y, w.mul(sumFold.over(w.vectorOps, w.eachValue), w.scalar("factor")))
 	})
 	t.pooling("avgPoolGrad", backward, "dy", func(w windows, dy reg.Register) {
 		share := w.mul(w.read(dy), w.scalar("factor"))
@@ -77,14 +77,15 @@ func emitPooling(t *target) {
 	t.pooling("maxPoolGrad", backward, "dy", maxPoolGrad)
 }
 
-// maxPoolGrad finds the largest value, then hands the gradient to each tap that has it: the first leaves none.
+// maxPoolGrad finds the largest value, and then gives the remaining gradient to each tap that has that value.
+// The first such tap takes all of it.
 func maxPoolGrad(w windows, dy reg.Register) {
 	lowest := w.constant(-infinity)
-	largest := fold{neutral: -infinity, combine: (*calc).atLeast}.over(w.calc, w.eachValue) // passes NaN over
-	left := w.only(w.test(largest, notLessEqual, w.scalar("factor")), w.read(dy))
+	largest := fold{neutral: -infinity, combine: (*vectorOps).atLeast}.over(w.vectorOps, w.eachValue) // ignores NaN
+	left := w.zeroUnless(w.test(largest, notLessEqual, w.scalar("factor")), w.read(dy))
 	w.spread(func(offset reg.Register) value {
 		x := w.atLeast(lowest, w.readAt(w.in("x", offset)))
-		taken := w.only(w.test(x, equal, largest), left)
+		taken := w.zeroUnless(w.test(x, equal, largest), left)
 		w.assign(left, w.xor(left, taken))
 		return taken
 	})

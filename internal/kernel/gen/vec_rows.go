@@ -8,10 +8,10 @@ import (
 const rowsSignature = "(dst, src []float32, rows, width, dstStride, srcStride int)"
 
 func emitRows(t *target) {
-	t.eachRow("copyRows", func(c *calc, src reg.Register) value { return c.readAhead(element(src, c.index)) })
-	t.eachRow("fillRows", func(c *calc, src reg.Register) value { return c.splat(operand.Mem{Base: src}) })
+	t.eachRow("copyRows", func(c *vectorOps, src reg.Register) value { return c.readAhead(element(src, c.index)) })
+	t.eachRow("fillRows", func(c *vectorOps, src reg.Register) value { return c.broadcast(operand.Mem{Base: src}) })
 	emitTranspose(t)
-	emitMix(t)
+	emitWeightedSum(t)
 }
 
 // inBytes loads a number of float32s as a number of bytes.
@@ -21,12 +21,12 @@ func (t *target) inBytes(name string) reg.Register {
 	return n
 }
 
-func (t *target) eachRow(name string, read func(c *calc, src reg.Register) value) {
+func (t *target) eachRow(name string, read func(c *vectorOps, src reg.Register) value) {
 	t.function(name, rowsSignature)
 	dst, src, dstStride, srcStride := t.data("dst"), t.data("src"), t.inBytes("dstStride"), t.inBytes("srcStride")
 	width := t.extentOf(t.param("width"))
 	t.times(t.number("rows"), func() {
-		t.sweep(width, 4, func(c *calc) { c.write(dst, read(c, src)) })
+		t.loopOver(width, 4, func(c *vectorOps) { c.write(dst, read(c, src)) })
 		t.ADDQ(dstStride, dst)
 		t.ADDQ(srcStride, src)
 	})
@@ -138,19 +138,19 @@ func (t *target) pickFours(avx2, avx512 operand.U8) instruction {
 	}
 }
 
-func emitMix(t *target) {
-	t.function("mix", "(dst, src []float32, width int, counts, offsets []int, weights []float32)")
+func emitWeightedSum(t *target) {
+	t.function("weightedSum", "(dst, src []float32, width int, counts, offsets []int, weights []float32)")
 	dst, src, counts, offsets, weights := t.data("dst"), t.data("src"), t.data("counts"), t.data("offsets"), t.data("weights")
 	width, widthBytes := t.extentOf(t.number("width")), t.inBytes("width")
 	t.repeat("sum", t.length("counts"), func() {
 		count := t.get(operand.Mem{Base: counts})
-		t.sweep(width, 4, func(c *calc) {
+		t.loopOver(width, 4, func(c *vectorOps) {
 			sum, run, i := c.variable(c.constant(0)), c.address(src), c.get(count)
 			c.TESTQ(i, i)
-			c.unlessEqual(c.newLabel("mixed"), func() {
+			c.unlessEqual(c.newLabel("summed"), func() {
 				c.repeat(c.newLabel("term"), i, func() { // from the last term to the first
 					term := c.readAt(element(run, c.get(operand.Mem{Base: offsets, Index: i, Scale: 8, Disp: -8})))
-					c.assign(sum, c.mulAdd(term, c.splat(element(weights, i).Offset(-4)), sum))
+					c.assign(sum, c.mulAdd(term, c.broadcast(element(weights, i).Offset(-4)), sum))
 				})
 			})
 			c.write(dst, sum)

@@ -11,37 +11,39 @@ import (
 // rule is an optimizer. It updates its slots, and gives the weights that follow w under the gradient g.
 type rule struct {
 	name string
-	emit func(c *calc, w, g value, slot0, slot1 reg.Register) value
+	emit func(c *vectorOps, w, g value, slot0, slot1 reg.Register) value
 }
 
 var rules = []rule{
-	{"sgd", func(c *calc, w, g value, _, _ reg.Register) value { return c.subMul(w, c.scalar("rate"), g) }},
-	{"momentum", func(c *calc, w, g value, v, _ reg.Register) value { return c.add(w, c.velocity(v, g)) }},
-	{"nesterov", func(c *calc, w, g value, v, _ reg.Register) value { return c.add(w, c.push(c.velocity(v, g), g)) }},
-	{"adam", func(c *calc, w, g value, m, v reg.Register) value {
-		mean, square := c.average(m, g, "rest1"), c.average(v, c.mul(g, g), "rest2")
+	{"sgd", func(c *vectorOps, w, g value, _, _ reg.Register) value { return c.subMul(w, c.scalar("rate"), g) }},
+	{"momentum", func(c *vectorOps, w, g value, v, _ reg.Register) value { return c.add(w, c.velocity(v, g)) }},
+	{"nesterov", func(c *vectorOps, w, g value, v, _ reg.Register) value {
+		return c.add(w, c.momentumStep(c.velocity(v, g), g))
+	}},
+	{"adam", func(c *vectorOps, w, g value, m, v reg.Register) value {
+		mean, square := c.average(m, g, "oneMinusBeta1"), c.average(v, c.mul(g, g), "oneMinusBeta2")
 		return c.subMul(w, c.scalar("rate"), c.div(mean, c.add(c.sqrt(square), c.scalar("epsilon"))))
 	}},
-	{"rmsProp", func(c *calc, w, g value, v, _ reg.Register) value {
-		square := c.average(v, c.mul(g, g), "rest2")
+	{"rmsProp", func(c *vectorOps, w, g value, v, _ reg.Register) value {
+		square := c.average(v, c.mul(g, g), "oneMinusBeta2")
 		return c.subMul(w, c.scalar("rate"), c.div(g, c.sqrt(c.add(square, c.scalar("epsilon")))))
 	}},
 }
 
-// push is beta1·v - rate·g.
-func (c *calc) push(v, g value) value {
+// momentumStep is beta1·v - rate·g.
+func (c *vectorOps) momentumStep(v, g value) value {
 	return c.subMul(c.mul(c.scalar("beta1"), v), c.scalar("rate"), g)
 }
 
-// velocity pushes a slot, and gives its new value.
-func (c *calc) velocity(slot reg.Register, g value) value {
-	v := c.push(c.read(slot), g)
+// velocity applies momentumStep to a slot, and returns its new value.
+func (c *vectorOps) velocity(slot reg.Register, g value) value {
+	v := c.momentumStep(c.read(slot), g)
 	c.write(slot, v)
 	return v
 }
 
 // average moves a slot part of the way to x, and gives its new value.
-func (c *calc) average(slot reg.Register, x value, part string) value {
+func (c *vectorOps) average(slot reg.Register, x value, part string) value {
 	old := c.read(slot)
 	mean := c.mulAdd(c.scalar(part), c.sub(x, old), old)
 	c.write(slot, mean)
@@ -50,10 +52,10 @@ func (c *calc) average(slot reg.Register, x value, part string) value {
 
 func emitTraining(t *target) {
 	for _, r := range rules {
-		t.function(r.name, "(w, gradient, slot0, slot1 []float32, rate, scale, decay, beta1, rest1, rest2, epsilon float32)")
+		t.function(r.name, "(w, gradient, slot0, slot1 []float32, rate, scale, decay, beta1, oneMinusBeta1, oneMinusBeta2, epsilon float32)")
 		weights, gradient, slot0, slot1 := t.data("w"), t.data("gradient"), t.data("slot0"), t.data("slot1")
 		t.withoutDenormals(func() {
-			t.sweep(t.extentOf(t.length("w")), 2, func(c *calc) {
+			t.loopOver(t.extentOf(t.length("w")), 2, func(c *vectorOps) {
 				w, g := c.read(weights), c.mul(c.read(gradient), c.scalar("scale"))
 				c.write(weights, r.emit(c, c.subMul(w, c.scalar("decay"), w), g, slot0, slot1))
 			})
@@ -61,18 +63,19 @@ func emitTraining(t *target) {
 		t.ret()
 	}
 	emitUniform(t)
-	emitDither(t)
+	emitStochasticRounding(t)
 }
 
-// emitDither counts each value in steps of its power of two, and rounds that count up if its die is below the fraction.
-func emitDither(t *target) {
+// emitStochasticRounding counts each value in steps of its power of two, and rounds that count up if
+// its random number is below the fraction.
+func emitStochasticRounding(t *target) {
 	const exponent = 0x7f800000
-	t.elementwise("dither", "(dst, x []float32, steps, smallest, largest float32)", func(c *calc, read func(string) value) value {
+	t.elementwise("roundStochastically", "(dst, x []float32, steps, smallest, largest float32)", func(c *vectorOps, read func(string) value) value {
 		x := read("x")
 		power := c.atLeast(c.and(x, c.bits(exponent)), c.scalar("smallest"))
 		count := c.mul(c.div(c.abs(x), power), c.scalar("steps"))
 		whole := c.floor(count)
-		whole = c.add(whole, c.only(c.test(read("dst"), less, c.sub(count, whole)), c.constant(1)))
+		whole = c.add(whole, c.zeroUnless(c.test(read("dst"), less, c.sub(count, whole)), c.constant(1)))
 		rounded := c.or(c.mul(c.div(whole, c.scalar("steps")), power), c.sign(x))
 		return c.choose(c.test(c.abs(x), lessEqual, c.scalar("largest")), rounded, x)
 	})
@@ -98,7 +101,7 @@ func (t *target) withoutDenormals(body func()) {
 func emitUniform(t *target) {
 	const golden = 0x9e3779b97f4a7c15
 	t.function("uniform", "(dst []float32, key uint64, start int)")
-	pair := &calc{target: t, width: 2}
+	pair := &vectorOps{target: t, width: 2}
 	origin, first := t.get(operand.U64(golden)), t.vector()
 	t.IMULQ(t.number("start"), origin)
 	t.ADDQ(origin, t.number("key"))
@@ -112,7 +115,7 @@ func emitUniform(t *target) {
 		t.VPADDQ(t.table(fmt.Sprint("steps", parity), steps...), first, to)
 	})
 	dst := t.data("dst")
-	t.sweep(t.extentOf(t.length("dst")), 1, func(c *calc) {
+	t.loopOver(t.extentOf(t.length("dst")), 1, func(c *vectorOps) {
 		z := pair.times64(pair.xor(states, pair.immediate(t.VPSRLQ, states, 30)), 0xbf58476d1ce4e5b9)
 		z = pair.times64(pair.xor(z, pair.immediate(t.VPSRLQ, z, 27)), 0x94d049bb133111eb)
 		top := pair.immediate(t.VPSRLQ, z, 40)
@@ -122,14 +125,14 @@ func emitUniform(t *target) {
 	t.ret()
 }
 
-func (c *calc) bits64(word uint64) value {
+func (c *vectorOps) bits64(word uint64) value {
 	v := c.vector()
 	c.VPBROADCASTQ(c.table(fmt.Sprintf("q%016x", word), uint32(word), uint32(word>>32)), v)
 	return slices.Repeat(value{v}, c.width)
 }
 
 // times64 multiplies 64-bit lanes. AVX2 has only products of their low halves.
-func (c *calc) times64(a value, k uint64) value {
+func (c *vectorOps) times64(a value, k uint64) value {
 	low := c.bits64(k)
 	if c.avx512() {
 		return c.binary(c.VPMULLQ, a, low)

@@ -9,17 +9,17 @@ import (
 
 // tileTransform applies a formula along both axes of a tile, between side×side places of a grid and 6×6 points.
 type tileTransform struct {
-	name      string
-	side      int
-	toPoints  bool
-	finish    bool // the grid takes the epilogue
-	constants []float64
-	formula   func(algebra, line) line
+	name        string
+	side        int
+	toPoints    bool
+	hasEpilogue bool // the grid takes the epilogue
+	constants   []float64
+	formula     func(algebra, line) line
 }
 
 var tileTransforms = []tileTransform{
 	{
-		name: "inputToPoints", side: 6, toPoints: true, formula: algebra.spread,
+		name: "inputToPoints", side: 6, toPoints: true, formula: algebra.transformInput,
 		constants: []float64{pointA, pointB, aSquare, bSquare, aSquare + bSquare},
 	},
 	{
@@ -32,7 +32,7 @@ var tileTransforms = []tileTransform{
 		constants: []float64{pointA, pointB, aSquare, bSquare, scaleA, scaleB},
 	},
 	{
-		name: "pointsToOutput", side: 4, finish: true,
+		name: "pointsToOutput", side: 4, hasEpilogue: true,
 		formula:   func(g algebra, in line) line { return g.gather(in, 4) },
 		constants: []float64{pointA, pointB, aSquare, bSquare, bSquare * pointB},
 	},
@@ -47,32 +47,32 @@ func emitWinograd(t *target) {
 	for _, transform := range tileTransforms {
 		r := t.method(transform.name, "transform", "transforms the whole vectors of channels in [from, to).", "from", "to")
 		t.Attributes(0) // the frame is too large to skip the check of the stack
-		k := transformKernel{record: r, tileTransform: transform, algebra: t.hold(transform.constants...)}
+		k := transformKernel{structPointer: r, transform: transform, algebra: t.hold(transform.constants...)}
 		k.emit()
 	}
 }
 
 // transformKernel emits one transform. It works along the grid's rows, and along the points' columns.
 type transformKernel struct {
-	record
-	tileTransform
-	algebra algebra
-	half    reg.Register // the tile when one axis is done, [side, 6] vectors on the stack
-	tile    record
-	channel reg.Register
-	points  operand.Mem // where this tile's points start
+	structPointer
+	transform tileTransform
+	algebra   algebra
+	half      reg.Register // the tile when one axis is done, [side, 6] vectors on the stack
+	tile      structPointer
+	channel   reg.Register
+	points    operand.Mem // where this tile's points start
 }
 
 func (k *transformKernel) emit() {
 	k.half = k.GP64()
-	k.LEAQ(k.AllocLocal((k.side*winogradPoints+1)*k.bytes()).Offset(k.bytes()-1), k.half)
+	k.LEAQ(k.AllocLocal((k.transform.side*winogradPoints+1)*k.bytes()).Offset(k.bytes()-1), k.half)
 	k.ANDQ(operand.I8(-k.bytes()), k.half)
-	k.tile, k.points = record{k.target, "tile", k.get(k.field("tiles"))}, k.spill(k.field("points"))
+	k.tile, k.points = structPointer{k.target, "tile", k.get(k.field("tiles"))}, k.spill(k.field("points"))
 
 	k.repeat("nextTile", k.spill(k.field("tiles").Offset(8)), func() {
 		k.channel = k.param("from")
 		k.Label("vector")
-		if k.toPoints {
+		if k.transform.toPoints {
 			k.eachGridRow(k.readGrid)
 			k.eachPointColumn(k.writePoints)
 		} else {
@@ -99,7 +99,7 @@ func (k *transformKernel) eachGridRow(body func(gridRow)) {
 	half := k.get(k.half)
 	row := gridRow{k.get(k.tile.field("offset")), k.get(k.field("perCol")), k.get(k.tile.field("inside")), operand.Mem{Base: half}}
 	k.ADDQ(k.channel, row.offset)
-	k.repeat("row", k.get(operand.U32(k.side)), func() {
+	k.repeat("row", k.get(operand.U32(k.transform.side)), func() {
 		body(row)
 		k.ADDQ(k.field("perRow"), row.offset)
 		k.SHRQ(operand.U8(8), row.inside)
@@ -110,7 +110,7 @@ func (k *transformKernel) eachGridRow(body func(gridRow)) {
 // eachInside visits the places of a row that exist, in a slice that is laid out as the grid is.
 func (k *transformKernel) eachInside(row gridRow, slice operand.Mem, label string, visit func(col int, place operand.Mem)) {
 	pointer, ahead := k.get(slice), k.get(k.tile.field("ahead"))
-	for col := range k.side {
+	for col := range k.transform.side {
 		k.LEAQ(element(pointer, []reg.Register{row.offset, row.step}[min(col, 1)]), pointer)
 		k.PREFETCHT0(element(pointer, ahead))
 		k.TESTQ(operand.U32(1<<col), row.inside)
@@ -119,37 +119,37 @@ func (k *transformKernel) eachInside(row gridRow, slice operand.Mem, label strin
 }
 
 func (k *transformKernel) readGrid(row gridRow) {
-	in := make(line, k.side)
+	in := make(line, k.transform.side)
 	for col := range in {
 		in[col] = k.zero()
 	}
 	k.eachInside(row, k.field("grid"), "read", func(col int, place operand.Mem) { k.VMOVUPS(place, in[col]) })
-	k.storeLine(k.formula(k.algebra, in), row.half, 1)
+	k.storeLine(k.transform.formula(k.algebra, in), row.half, 1)
 }
 
 func (k *transformKernel) writeGrid(row gridRow) {
-	out := k.formula(k.algebra, k.loadLine(winogradPoints, row.half, 1))
-	if k.finish {
-		k.finishRow(row, out)
+	out := k.transform.formula(k.algebra, k.loadLine(winogradPoints, row.half, 1))
+	if k.transform.hasEpilogue {
+		k.applyEpilogue(row, out)
 	}
 	k.eachInside(row, k.field("grid"), "written", func(col int, place operand.Mem) { k.VMOVUPS(out[col], place) })
 }
 
-func (k *transformKernel) finishRow(row gridRow, out line) {
-	finish, zero := k.inner("finish", "transformFinish"), k.zero()
-	finish.ifSlice("Bias", func() {
-		bias := element(k.get(finish.field("Bias")), k.channel)
+func (k *transformKernel) applyEpilogue(row gridRow, out line) {
+	epilogue, zero := k.inner("epilogue", "transformEpilogue"), k.zero()
+	epilogue.ifSlice("Bias", func() {
+		bias := element(k.get(epilogue.field("Bias")), k.channel)
 		for _, v := range out {
 			k.VADDPS(bias, v, v)
 		}
 	})
-	finish.ifFlag("ReLU", func() {
+	epilogue.ifFlag("ReLU", func() {
 		for _, v := range out {
-			k.rectify(v, zero)
+			k.applyReLU(v, zero)
 		}
 	})
-	finish.ifSlice("Gate", func() {
-		k.eachInside(row, finish.field("Gate"), "gated", func(col int, place operand.Mem) { k.gate(out[col], place, zero) })
+	epilogue.ifSlice("ReLUOutput", func() {
+		k.eachInside(row, epilogue.field("ReLUOutput"), "masked", func(col int, place operand.Mem) { k.maskByReLU(out[col], place, zero) })
 	})
 }
 
@@ -169,7 +169,7 @@ func (k *transformKernel) eachPointColumn(body func(half operand.Mem, nextPoint 
 }
 
 func (k *transformKernel) writePoints(half operand.Mem, nextPoint func() operand.Mem) {
-	for _, v := range k.formula(k.algebra, k.loadLine(k.side, half, winogradPoints)) {
+	for _, v := range k.transform.formula(k.algebra, k.loadLine(k.transform.side, half, winogradPoints)) {
 		k.VMOVUPS(v, nextPoint())
 	}
 }
@@ -180,7 +180,7 @@ func (k *transformKernel) readPoints(half operand.Mem, nextPoint func() operand.
 		in[i] = k.vector()
 		k.VMOVUPS(nextPoint(), in[i])
 	}
-	k.storeLine(k.formula(k.algebra, in), half, winogradPoints)
+	k.storeLine(k.transform.formula(k.algebra, in), half, winogradPoints)
 }
 
 // loadLine reads n vectors that are step vectors apart.

@@ -10,7 +10,7 @@ import (
 )
 
 // Winograd's F(4,3) multiplies polynomials at the six points 0, ±a, ±b and ∞. With a² = ½ and b² = 2 the
-// powers stay near 1, which rounds several times less than the usual ±1 and ±2 do.
+// powers stay near 1, which gives several times less rounding error than the usual ±1 and ±2 do.
 const (
 	winogradPoints   = 6
 	aSquare, bSquare = 0.5, 2.0
@@ -69,8 +69,8 @@ func (g algebra) times(c float64, x reg.Register) reg.Register {
 	return v
 }
 
-// spread is Bᵀ, for six inputs. A point's row holds the polynomial that vanishes at the other finite points.
-func (g algebra) spread(d line) line {
+// transformInput is Bᵀ, for six inputs. A point's row holds the polynomial that vanishes at the other finite points.
+func (g algebra) transformInput(d line) line {
 	ends := func(d line) reg.Register { return g.plus(g.plus(d[0], 1, d[4]), -(aSquare + bSquare), d[2]) } // a²b² = 1
 	pair := func(point, otherSquare float64) (plus, minus reg.Register) {
 		even, odd := g.plus(d[4], -otherSquare, d[2]), g.plus(d[3], -otherSquare, d[1])
@@ -109,7 +109,7 @@ func (g algebra) gather(m line, n int) line {
 		g.plus(g.plus(m[5], aSquare, oddA), bSquare*pointB, oddB))
 }
 
-// The reciprocal of the value that each of spread's polynomials has at its own point. At 0 and ∞ it is 1.
+// The reciprocal of the value that each of transformInput's polynomials has at its own point. At 0 and ∞ it is 1.
 const (
 	scaleA = 1 / (2 * aSquare * (aSquare - bSquare))
 	scaleB = 1 / (2 * bSquare * (bSquare - aSquare))

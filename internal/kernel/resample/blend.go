@@ -12,7 +12,7 @@ type Tap struct {
 type Blend struct {
 	level       isa.Level
 	inputs      int
-	left, right []int32 // for each output element, as are the weights
+	left, right []int32 // the two inputs of each output element
 	weights     []float32
 	blocks      []block
 	covered     int

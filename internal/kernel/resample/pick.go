@@ -2,7 +2,7 @@ package resample
 
 import "github.com/pipe/pipe/internal/kernel/isa"
 
-// pickLanes is the reach of a byte shuffle.
+// pickLanes is the number of bytes that one shuffle instruction can choose from.
 const pickLanes = 16
 
 // Pick copies chosen pixels of any type from one row to another.

@@ -1,9 +1,10 @@
-// Package resample moves and blends the pixels of an image's row. The work is planned once for all rows, as
+// Package resample does nearest-neighbour and bilinear sampling along the rows of an image, for the input pipeline.
+// The work is planned once for all rows, as
 // blocks of outputs whose inputs lie within one vector, so that a permutation does the job of a slow gather.
 // Every instruction set gives the same bits.
 package resample
 
-// block is one vector of outputs. Lanes whose inputs lie outside the loaded vectors get rubbish,
+// block is one vector of outputs. Lanes whose inputs lie outside the loaded vectors get arbitrary values,
 // which the next block, or the scalar code after the last, overwrites.
 type block struct {
 	dst         int32 // the first output

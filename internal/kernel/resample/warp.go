@@ -1,7 +1,7 @@
 package resample
 
 // BlendAt sets pixel i of dst to the bilinear blend of src at row ys[i] and column xs[i]. Its rows have width pixels.
-// No place is negative, and src reaches one pixel past each in both directions.
+// No coordinate is negative, and src reaches one pixel past each in both directions.
 func BlendAt(dst, src []float32, width, channels int, ys, xs []float32) {
 	down := width * channels
 	for i, y := range ys {

@@ -1,4 +1,5 @@
-// Package resize plans bilinear resizing and its gradient, on images [N, H, W, C].
+// Package resize plans a model's bilinear resizing and its gradient, on images [N, H, W, C]. It is the counterpart of
+// PyTorch's interpolate with align_corners=False.
 //
 // Resizing is a sparse matrix applied along the height and another along the width. The gradient applies their
 // transposes, so both are one kernel, in which each result gathers its own terms.
@@ -47,10 +48,11 @@ func Grad(m kernel.Machine, x, y tensor.Shape) kernel.Plan {
 	})
 }
 
-// plan mixes rows of src into one in the scratch, and then mixes that row's pixels.
+// plan computes each row of dst in two steps: a weighted sum of rows of src, into the scratch, and then weighted
+// sums of that row's pixels.
 func plan(m kernel.Machine, src, dst tensor.Shape, along func(axis, stride int) matrix) kernel.Plan {
 	channels, srcRow, dstRow := src[3], src[2]*src[3], dst[2]*dst[3]
-	rows, pixels := make([]vec.Mixes, dst[1]), &vec.Mixes{}
+	rows, pixels := make([]vec.WeightedSums, dst[1]), &vec.WeightedSums{}
 	for i, terms := range along(1, srcRow) {
 		rows[i].Add(terms)
 	}
@@ -58,10 +60,10 @@ func plan(m kernel.Machine, src, dst tensor.Shape, along func(axis, stride int) 
 		pixels.Add(terms)
 	}
 	run := kernel.Parallel(dst[0]*dst[1], 2*srcRow+2*dst[2]*kernel.Pad(channels), func(c *kernel.Call, from, to, worker int) {
-		mixed := c.ScratchOf(worker, kernel.Pad(srcRow))
+		blended := c.ScratchOf(worker, kernel.Pad(srcRow))
 		for row := from; row < to; row++ {
-			m.Mix(mixed, c.Input(0)[row/dst[1]*src[1]*srcRow:], srcRow, &rows[row%dst[1]])
-			m.Mix(c.Output(0)[row*dstRow:], mixed, channels, pixels)
+			m.WeightedSum(blended, c.Input(0)[row/dst[1]*src[1]*srcRow:], srcRow, &rows[row%dst[1]])
+			m.WeightedSum(c.Output(0)[row*dstRow:], blended, channels, pixels)
 		}
 	})
 	return kernel.Plan{Name: "bilinear", ScratchLen: m.Threads * kernel.Pad(srcRow), Run: run}

@@ -1,4 +1,4 @@
-// Package team spreads the chunks of a kernel over standing workers.
+// Package team is the worker pool of the CPU kernels: the counterpart of PyTorch's intra-op thread pool.
 //
 // Kernels last from microseconds to milliseconds, which is too short to wake a thread for each. So workers spin
 // between tasks, yielding to any goroutine that has work, and park only after a pause.
@@ -21,7 +21,7 @@ type Task interface {
 //
 // One goroutine uses a team at a time, except that a team of one holds no state and may be shared.
 type Team struct {
-	members []member
+	workers []workerState
 	exited  sync.WaitGroup
 	closed  atomic.Bool
 	task    Task          // read only by a worker that holds one of its chunks
@@ -34,10 +34,10 @@ type Team struct {
 // cacheLine keeps apart words that different cores write.
 type cacheLine [128]byte
 
-type member struct {
-	share
-	sleeper
-	_ cacheLine
+type workerState struct {
+	chunks chunkRange
+	waiter waiter
+	_      cacheLine
 }
 
 // New starts a team of n workers, or of one if n is less. Close stops it.
@@ -46,9 +46,9 @@ func New(n int) *Team {
 	if n <= 1 {
 		return t
 	}
-	t.members = make([]member, n)
-	for i := range t.members {
-		t.members[i].bell = make(chan struct{}, 1)
+	t.workers = make([]workerState, n)
+	for i := range t.workers {
+		t.workers[i].waiter.wakeUp = make(chan struct{}, 1)
 	}
 	for worker := 1; worker < n; worker++ {
 		t.exited.Go(func() { t.serve(worker) })
@@ -57,7 +57,7 @@ func New(n int) *Team {
 }
 
 // Size is the number of workers.
-func (t *Team) Size() int { return max(len(t.members), 1) }
+func (t *Team) Size() int { return max(len(t.workers), 1) }
 
 // Close stops the workers and waits for them.
 func (t *Team) Close() {
@@ -71,7 +71,7 @@ func (t *Team) Close() {
 // Run does chunks 0 to chunks-1 of task, and returns when all are done. It allocates nothing if task is a pointer.
 //
 // Each worker starts on its own consecutive share of the chunks, so that one kernel finds the last one's results
-// in the same core's cache, and then takes what others have left. Run never waits for a worker that has not begun.
+// in the same core's cache, and then steals what others have left. Run never waits for a worker that has not begun.
 func (t *Team) Run(chunks int, task Task) {
 	workers := min(t.Size(), chunks)
 	if workers <= 1 {
@@ -83,25 +83,25 @@ func (t *Team) Run(chunks int, task Task) {
 	t.task = task
 	t.pending.Store(int64(chunks))
 	for i := range workers {
-		t.members[i].assign(i*chunks/workers, (i+1)*chunks/workers)
+		t.workers[i].chunks.assign(i*chunks/workers, (i+1)*chunks/workers)
 	}
 	t.announce(workers)
 	t.work(0)
-	t.members[0].await(func() bool { return t.pending.Load() == 0 })
+	t.workers[0].waiter.await(func() bool { return t.pending.Load() == 0 })
 }
 
 // announce starts a round, and wakes the first workers if they are parked.
 func (t *Team) announce(workers int) {
 	t.round.Add(1)
 	for i := 1; i < workers; i++ {
-		t.members[i].wake()
+		t.workers[i].waiter.wake()
 	}
 }
 
 func (t *Team) serve(worker int) {
 	var seen uint64
 	for {
-		t.members[worker].await(func() bool { return t.round.Load() != seen })
+		t.workers[worker].waiter.await(func() bool { return t.round.Load() != seen })
 		if seen = t.round.Load(); t.closed.Load() {
 			return
 		}
@@ -112,25 +112,25 @@ func (t *Team) serve(worker int) {
 // work does chunks until none is unclaimed.
 func (t *Team) work(worker int) {
 	var done int64
-	for i := range t.members {
-		share, own := &t.members[(worker+i)%len(t.members)].share, i == 0
-		for chunk, ok := share.claim(own); ok; chunk, ok = share.claim(own) {
+	for i := range t.workers {
+		chunks, own := &t.workers[(worker+i)%len(t.workers)].chunks, i == 0
+		for chunk, ok := chunks.claim(own); ok; chunk, ok = chunks.claim(own) {
 			t.task.Do(chunk, worker)
 			done++
 		}
 	}
 	if done > 0 && t.pending.Add(-done) == 0 {
-		t.members[0].wake()
+		t.workers[0].waiter.wake()
 	}
 }
 
-// share is a range of unclaimed chunks, with both ends in one word.
-type share struct{ ends atomic.Uint64 }
+// chunkRange is a range of unclaimed chunks, with both ends in one word.
+type chunkRange struct{ ends atomic.Uint64 }
 
-func (s *share) assign(from, to int) { s.ends.Store(uint64(from)<<32 | uint64(to)) }
+func (s *chunkRange) assign(from, to int) { s.ends.Store(uint64(from)<<32 | uint64(to)) }
 
-// claim takes the first chunk for the share's owner, or the last for another worker.
-func (s *share) claim(own bool) (chunk int, ok bool) {
+// claim takes the first chunk for the range's owner, or the last for another worker.
+func (s *chunkRange) claim(own bool) (chunk int, ok bool) {
 	for {
 		ends := s.ends.Load()
 		from, to := int(ends>>32), int(uint32(ends))
@@ -145,10 +145,10 @@ func (s *share) claim(own bool) (chunk int, ok bool) {
 	}
 }
 
-// sleeper lets one goroutine wait for a condition.
-type sleeper struct {
+// waiter lets one goroutine wait for a condition.
+type waiter struct {
 	parked atomic.Bool
-	bell   chan struct{} // holds one ring, which may be stale
+	wakeUp chan struct{} // holds one signal, which may be stale
 }
 
 const (
@@ -157,7 +157,7 @@ const (
 )
 
 // await returns once ready holds. Whoever makes it hold must then call wake.
-func (s *sleeper) await(ready func() bool) {
+func (s *waiter) await(ready func() bool) {
 	if poll(ready) {
 		return
 	}
@@ -167,7 +167,7 @@ func (s *sleeper) await(ready func() bool) {
 		}
 	}
 	for s.parked.Store(true); !ready(); s.parked.Store(true) {
-		<-s.bell
+		<-s.wakeUp
 	}
 	s.parked.Store(false)
 }
@@ -182,10 +182,10 @@ func poll(ready func() bool) bool {
 	return false
 }
 
-func (s *sleeper) wake() {
+func (s *waiter) wake() {
 	if s.parked.Load() && s.parked.Swap(false) {
 		select {
-		case s.bell <- struct{}{}:
+		case s.wakeUp <- struct{}{}:
 		default:
 		}
 	}

@@ -35,8 +35,8 @@ func Round(m kernel.Machine, op program.Round, out tensor.Type) kernel.Plan {
 		for at := from * block; at < min(to*block, size); at += block {
 			values := c.ScratchOf(worker, block)[:min(block, size-at)]
 			m.Uniform(values, key, at)
-			m.Dither(values, c.Input(0)[at:], out.DType)
-			m.Narrow(c.Out[0][at*out.DType.Size():], values, out.DType)
+			m.RoundStochastically(values, c.Input(0)[at:], out.DType)
+			m.FromFloat32(c.Out[0][at*out.DType.Size():], values, out.DType)
 		}
 	})
 	return kernel.Plan{Name: "stochastic rounding", ScratchLen: m.Threads * block, Run: run}

@@ -2,15 +2,16 @@ package vec
 
 import "github.com/pipe/pipe/internal/program"
 
-// The actions are what a link of a chain does to the running value v with its operand x.
+// A chain is a fused sequence of cheap elementwise operations. The actions are what one link of it does to the
+// running value v with its operand x.
 // The assembly tests for them in this order.
 const (
-	Mul     = iota // v·x
-	Add            // v + x
-	Sub            // v - x
-	SubFrom        // x - v
-	Gate           // v if x > 0, else 0
-	ReLU           // ignores x
+	Mul      = iota // v·x
+	Add             // v + x
+	Sub             // v - x
+	SubFrom         // x - v
+	ReLUGrad        // v if x > 0, else 0
+	ReLU            // ignores x
 )
 
 // ActionOf gives the action, if any, that applies an opcode whose argument number arg is the running value.
@@ -23,7 +24,7 @@ func ActionOf(code program.Opcode, arg int) (action int, ok bool) {
 	case code == program.Sub:
 		return Sub + arg, true
 	case code == program.ReLUGrad && arg == 0:
-		return Gate, true
+		return ReLUGrad, true
 	}
 	return ReLU, code == program.ReLU
 }
@@ -58,8 +59,8 @@ func chainGo(dst []float32, operands [][]float32, start int, links []Link) {
 				apply2(v, v, x, func(v, x float32) float32 { return v - x })
 			case SubFrom:
 				apply2(v, v, x, func(v, x float32) float32 { return x - v })
-			case Gate:
-				apply2(v, v, x, func(v, x float32) float32 { return only(x > 0, v) })
+			case ReLUGrad:
+				apply2(v, v, x, func(v, x float32) float32 { return zeroUnless(x > 0, v) })
 			case ReLU:
 				apply1(v, v, func(v float32) float32 { return max(v, 0) })
 			}

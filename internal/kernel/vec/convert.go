@@ -2,18 +2,18 @@ package vec
 
 import "github.com/pipe/pipe/internal/tensor"
 
-// Widen fills dst from the start of src, whose elements have the given type, as tensor.Convert does.
-func (k *Kernels) Widen(dst []float32, src []byte, dtype tensor.DType) {
-	if floats, data := convertGroups(k.widen[dtype], dst, src, dtype); len(floats) > 0 {
+// ToFloat32 fills dst from the start of src, whose elements have the given type, as tensor.Convert does.
+func (k *Kernels) ToFloat32(dst []float32, src []byte, dtype tensor.DType) {
+	if floats, data := convertGroups(k.toFloat32[dtype], dst, src, dtype); len(floats) > 0 {
 		tensor.Convert(tensor.Of(floats), typed(data, dtype))
 	}
 }
 
-// Narrow stores src at the start of dst, as elements of the given type, as tensor.Convert does.
-func (k *Kernels) Narrow(dst []byte, src []float32, dtype tensor.DType) {
+// FromFloat32 stores src at the start of dst, as elements of the given type, as tensor.Convert does.
+func (k *Kernels) FromFloat32(dst []byte, src []float32, dtype tensor.DType) {
 	if dtype == tensor.Float32 {
 		copy(first(tensor.View[float32](dst), len(src)), src)
-	} else if floats, data := convertGroups(k.narrow[dtype], src, dst, dtype); len(floats) > 0 {
+	} else if floats, data := convertGroups(k.fromFloat32[dtype], src, dst, dtype); len(floats) > 0 {
 		tensor.Convert(typed(data, dtype), tensor.Of(floats))
 	}
 }

@@ -3,76 +3,76 @@
 package vec
 
 //go:noescape
-func widenUint8AVX2(floats []float32, data []byte)
+func fromUint8AVX2(floats []float32, data []byte)
 
 //go:noescape
-func widenInt8AVX2(floats []float32, data []byte)
+func fromInt8AVX2(floats []float32, data []byte)
 
 //go:noescape
-func widenUint16AVX2(floats []float32, data []byte)
+func fromUint16AVX2(floats []float32, data []byte)
 
 //go:noescape
-func widenInt16AVX2(floats []float32, data []byte)
+func fromInt16AVX2(floats []float32, data []byte)
 
 //go:noescape
-func widenInt32AVX2(floats []float32, data []byte)
+func fromInt32AVX2(floats []float32, data []byte)
 
 //go:noescape
-func widenFloat16AVX2(floats []float32, data []byte)
+func fromFloat16AVX2(floats []float32, data []byte)
 
 //go:noescape
-func widenBFloat16AVX2(floats []float32, data []byte)
+func fromBFloat16AVX2(floats []float32, data []byte)
 
 //go:noescape
-func narrowBoolAVX2(floats []float32, data []byte)
+func toBoolAVX2(floats []float32, data []byte)
 
 //go:noescape
-func narrowUint8AVX2(floats []float32, data []byte)
+func toUint8AVX2(floats []float32, data []byte)
 
 //go:noescape
-func narrowInt32AVX2(floats []float32, data []byte)
+func toInt32AVX2(floats []float32, data []byte)
 
 //go:noescape
-func narrowFloat16AVX2(floats []float32, data []byte)
+func toFloat16AVX2(floats []float32, data []byte)
 
 //go:noescape
-func narrowBFloat16AVX2(floats []float32, data []byte)
+func toBFloat16AVX2(floats []float32, data []byte)
 
 //go:noescape
-func widenUint8AVX512(floats []float32, data []byte)
+func fromUint8AVX512(floats []float32, data []byte)
 
 //go:noescape
-func widenInt8AVX512(floats []float32, data []byte)
+func fromInt8AVX512(floats []float32, data []byte)
 
 //go:noescape
-func widenUint16AVX512(floats []float32, data []byte)
+func fromUint16AVX512(floats []float32, data []byte)
 
 //go:noescape
-func widenInt16AVX512(floats []float32, data []byte)
+func fromInt16AVX512(floats []float32, data []byte)
 
 //go:noescape
-func widenInt32AVX512(floats []float32, data []byte)
+func fromInt32AVX512(floats []float32, data []byte)
 
 //go:noescape
-func widenInt64AVX512(floats []float32, data []byte)
+func fromInt64AVX512(floats []float32, data []byte)
 
 //go:noescape
-func widenFloat16AVX512(floats []float32, data []byte)
+func fromFloat16AVX512(floats []float32, data []byte)
 
 //go:noescape
-func widenBFloat16AVX512(floats []float32, data []byte)
+func fromBFloat16AVX512(floats []float32, data []byte)
 
 //go:noescape
-func narrowBoolAVX512(floats []float32, data []byte)
+func toBoolAVX512(floats []float32, data []byte)
 
 //go:noescape
-func narrowUint8AVX512(floats []float32, data []byte)
+func toUint8AVX512(floats []float32, data []byte)
 
 //go:noescape
-func narrowInt32AVX512(floats []float32, data []byte)
+func toInt32AVX512(floats []float32, data []byte)
 
 //go:noescape
-func narrowFloat16AVX512(floats []float32, data []byte)
+func toFloat16AVX512(floats []float32, data []byte)
 
 //go:noescape
-func narrowBFloat16AVX512(floats []float32, data []byte)
+func toBFloat16AVX512(floats []float32, data []byte)

@@ -2,9 +2,9 @@
 
 #include "textflag.h"
 
-// func widenUint8AVX2(floats []float32, data []byte)
+// func fromUint8AVX2(floats []float32, data []byte)
 // Requires: AVX, AVX2, MMX+
-TEXT ·widenUint8AVX2(SB), NOSPLIT, $0-48
+TEXT ·fromUint8AVX2(SB), NOSPLIT, $0-48
 	MOVQ floats_base+0(FP), AX
 	MOVQ data_base+24(FP), CX
 	MOVQ floats_len+8(FP), BX
@@ -43,9 +43,9 @@ swept4:
 	VZEROUPPER
 	RET
 
-// func widenInt8AVX2(floats []float32, data []byte)
+// func fromInt8AVX2(floats []float32, data []byte)
 // Requires: AVX, AVX2, MMX+
-TEXT ·widenInt8AVX2(SB), NOSPLIT, $0-48
+TEXT ·fromInt8AVX2(SB), NOSPLIT, $0-48
 	MOVQ floats_base+0(FP), AX
 	MOVQ data_base+24(FP), CX
 	MOVQ floats_len+8(FP), BX
@@ -84,9 +84,9 @@ swept8:
 	VZEROUPPER
 	RET
 
-// func widenUint16AVX2(floats []float32, data []byte)
+// func fromUint16AVX2(floats []float32, data []byte)
 // Requires: AVX, AVX2, MMX+
-TEXT ·widenUint16AVX2(SB), NOSPLIT, $0-48
+TEXT ·fromUint16AVX2(SB), NOSPLIT, $0-48
 	MOVQ floats_base+0(FP), AX
 	MOVQ data_base+24(FP), CX
 	MOVQ floats_len+8(FP), BX
@@ -125,9 +125,9 @@ swept12:
 	VZEROUPPER
 	RET
 
-// func widenInt16AVX2(floats []float32, data []byte)
+// func fromInt16AVX2(floats []float32, data []byte)
 // Requires: AVX, AVX2, MMX+
-TEXT ·widenInt16AVX2(SB), NOSPLIT, $0-48
+TEXT ·fromInt16AVX2(SB), NOSPLIT, $0-48
 	MOVQ floats_base+0(FP), AX
 	MOVQ data_base+24(FP), CX
 	MOVQ floats_len+8(FP), BX
@@ -166,9 +166,9 @@ swept16:
 	VZEROUPPER
 	RET
 
-// func widenInt32AVX2(floats []float32, data []byte)
+// func fromInt32AVX2(floats []float32, data []byte)
 // Requires: AVX, MMX+
-TEXT ·widenInt32AVX2(SB), NOSPLIT, $0-48
+TEXT ·fromInt32AVX2(SB), NOSPLIT, $0-48
 	MOVQ floats_base+0(FP), AX
 	MOVQ data_base+24(FP), CX
 	MOVQ floats_len+8(FP), BX
@@ -207,9 +207,9 @@ swept20:
 	VZEROUPPER
 	RET
 
-// func widenFloat16AVX2(floats []float32, data []byte)
+// func fromFloat16AVX2(floats []float32, data []byte)
 // Requires: AVX, F16C, MMX+
-TEXT ·widenFloat16AVX2(SB), NOSPLIT, $0-48
+TEXT ·fromFloat16AVX2(SB), NOSPLIT, $0-48
 	MOVQ floats_base+0(FP), AX
 	MOVQ data_base+24(FP), CX
 	MOVQ floats_len+8(FP), BX
@@ -245,9 +245,9 @@ swept24:
 	VZEROUPPER
 	RET
 
-// func widenBFloat16AVX2(floats []float32, data []byte)
+// func fromBFloat16AVX2(floats []float32, data []byte)
 // Requires: AVX, AVX2, MMX+
-TEXT ·widenBFloat16AVX2(SB), NOSPLIT, $0-48
+TEXT ·fromBFloat16AVX2(SB), NOSPLIT, $0-48
 	MOVQ floats_base+0(FP), AX
 	MOVQ data_base+24(FP), CX
 	MOVQ floats_len+8(FP), BX
@@ -286,9 +286,9 @@ swept28:
 	VZEROUPPER
 	RET
 
-// func narrowBoolAVX2(floats []float32, data []byte)
+// func toBoolAVX2(floats []float32, data []byte)
 // Requires: AVX, AVX2
-TEXT ·narrowBoolAVX2(SB), NOSPLIT, $0-48
+TEXT ·toBoolAVX2(SB), NOSPLIT, $0-48
 	MOVQ floats_base+0(FP), AX
 	MOVQ data_base+24(FP), CX
 	MOVQ floats_len+8(FP), BX
@@ -344,9 +344,9 @@ swept32:
 DATA x00000001<>+0(SB)/4, $0x00000001
 GLOBL x00000001<>(SB), RODATA|NOPTR, $4
 
-// func narrowUint8AVX2(floats []float32, data []byte)
+// func toUint8AVX2(floats []float32, data []byte)
 // Requires: AVX, AVX2
-TEXT ·narrowUint8AVX2(SB), NOSPLIT, $0-48
+TEXT ·toUint8AVX2(SB), NOSPLIT, $0-48
 	MOVQ floats_base+0(FP), AX
 	MOVQ data_base+24(FP), CX
 	MOVQ floats_len+8(FP), BX
@@ -405,9 +405,9 @@ swept36:
 DATA x437f0000<>+0(SB)/4, $0x437f0000
 GLOBL x437f0000<>(SB), RODATA|NOPTR, $4
 
-// func narrowInt32AVX2(floats []float32, data []byte)
+// func toInt32AVX2(floats []float32, data []byte)
 // Requires: AVX
-TEXT ·narrowInt32AVX2(SB), NOSPLIT, $0-48
+TEXT ·toInt32AVX2(SB), NOSPLIT, $0-48
 	MOVQ floats_base+0(FP), AX
 	MOVQ data_base+24(FP), CX
 	MOVQ floats_len+8(FP), BX
@@ -466,9 +466,9 @@ GLOBL x4f000000<>(SB), RODATA|NOPTR, $4
 DATA x7fffffff<>+0(SB)/4, $0x7fffffff
 GLOBL x7fffffff<>(SB), RODATA|NOPTR, $4
 
-// func narrowFloat16AVX2(floats []float32, data []byte)
+// func toFloat16AVX2(floats []float32, data []byte)
 // Requires: AVX, F16C
-TEXT ·narrowFloat16AVX2(SB), NOSPLIT, $0-48
+TEXT ·toFloat16AVX2(SB), NOSPLIT, $0-48
 	MOVQ floats_base+0(FP), AX
 	MOVQ data_base+24(FP), CX
 	MOVQ floats_len+8(FP), BX
@@ -502,9 +502,9 @@ swept44:
 	VZEROUPPER
 	RET
 
-// func narrowBFloat16AVX2(floats []float32, data []byte)
+// func toBFloat16AVX2(floats []float32, data []byte)
 // Requires: AVX, AVX2
-TEXT ·narrowBFloat16AVX2(SB), NOSPLIT, $0-48
+TEXT ·toBFloat16AVX2(SB), NOSPLIT, $0-48
 	MOVQ floats_base+0(FP), AX
 	MOVQ data_base+24(FP), CX
 	MOVQ floats_len+8(FP), BX
@@ -580,9 +580,9 @@ GLOBL x00007fff<>(SB), RODATA|NOPTR, $4
 DATA x00400000<>+0(SB)/4, $0x00400000
 GLOBL x00400000<>(SB), RODATA|NOPTR, $4
 
-// func widenUint8AVX512(floats []float32, data []byte)
+// func fromUint8AVX512(floats []float32, data []byte)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·widenUint8AVX512(SB), NOSPLIT, $0-48
+TEXT ·fromUint8AVX512(SB), NOSPLIT, $0-48
 	MOVQ floats_base+0(FP), AX
 	MOVQ data_base+24(FP), CX
 	MOVQ floats_len+8(FP), BX
@@ -621,9 +621,9 @@ swept4:
 	VZEROUPPER
 	RET
 
-// func widenInt8AVX512(floats []float32, data []byte)
+// func fromInt8AVX512(floats []float32, data []byte)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·widenInt8AVX512(SB), NOSPLIT, $0-48
+TEXT ·fromInt8AVX512(SB), NOSPLIT, $0-48
 	MOVQ floats_base+0(FP), AX
 	MOVQ data_base+24(FP), CX
 	MOVQ floats_len+8(FP), BX
@@ -662,9 +662,9 @@ swept8:
 	VZEROUPPER
 	RET
 
-// func widenUint16AVX512(floats []float32, data []byte)
+// func fromUint16AVX512(floats []float32, data []byte)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·widenUint16AVX512(SB), NOSPLIT, $0-48
+TEXT ·fromUint16AVX512(SB), NOSPLIT, $0-48
 	MOVQ floats_base+0(FP), AX
 	MOVQ data_base+24(FP), CX
 	MOVQ floats_len+8(FP), BX
@@ -703,9 +703,9 @@ swept12:
 	VZEROUPPER
 	RET
 
-// func widenInt16AVX512(floats []float32, data []byte)
+// func fromInt16AVX512(floats []float32, data []byte)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·widenInt16AVX512(SB), NOSPLIT, $0-48
+TEXT ·fromInt16AVX512(SB), NOSPLIT, $0-48
 	MOVQ floats_base+0(FP), AX
 	MOVQ data_base+24(FP), CX
 	MOVQ floats_len+8(FP), BX
@@ -744,9 +744,9 @@ swept16:
 	VZEROUPPER
 	RET
 
-// func widenInt32AVX512(floats []float32, data []byte)
+// func fromInt32AVX512(floats []float32, data []byte)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·widenInt32AVX512(SB), NOSPLIT, $0-48
+TEXT ·fromInt32AVX512(SB), NOSPLIT, $0-48
 	MOVQ floats_base+0(FP), AX
 	MOVQ data_base+24(FP), CX
 	MOVQ floats_len+8(FP), BX
@@ -786,9 +786,9 @@ swept20:
 	VZEROUPPER
 	RET
 
-// func widenInt64AVX512(floats []float32, data []byte)
+// func fromInt64AVX512(floats []float32, data []byte)
 // Requires: AVX, AVX512DQ
-TEXT ·widenInt64AVX512(SB), NOSPLIT, $0-48
+TEXT ·fromInt64AVX512(SB), NOSPLIT, $0-48
 	MOVQ floats_base+0(FP), AX
 	MOVQ data_base+24(FP), CX
 	MOVQ floats_len+8(FP), BX
@@ -828,9 +828,9 @@ swept24:
 	VZEROUPPER
 	RET
 
-// func widenFloat16AVX512(floats []float32, data []byte)
+// func fromFloat16AVX512(floats []float32, data []byte)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·widenFloat16AVX512(SB), NOSPLIT, $0-48
+TEXT ·fromFloat16AVX512(SB), NOSPLIT, $0-48
 	MOVQ floats_base+0(FP), AX
 	MOVQ data_base+24(FP), CX
 	MOVQ floats_len+8(FP), BX
@@ -866,9 +866,9 @@ swept28:
 	VZEROUPPER
 	RET
 
-// func widenBFloat16AVX512(floats []float32, data []byte)
+// func fromBFloat16AVX512(floats []float32, data []byte)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·widenBFloat16AVX512(SB), NOSPLIT, $0-48
+TEXT ·fromBFloat16AVX512(SB), NOSPLIT, $0-48
 	MOVQ floats_base+0(FP), AX
 	MOVQ data_base+24(FP), CX
 	MOVQ floats_len+8(FP), BX
@@ -907,9 +907,9 @@ swept32:
 	VZEROUPPER
 	RET
 
-// func narrowBoolAVX512(floats []float32, data []byte)
+// func toBoolAVX512(floats []float32, data []byte)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·narrowBoolAVX512(SB), NOSPLIT, $0-48
+TEXT ·toBoolAVX512(SB), NOSPLIT, $0-48
 	MOVQ floats_base+0(FP), AX
 	MOVQ data_base+24(FP), CX
 	MOVQ floats_len+8(FP), BX
@@ -953,9 +953,9 @@ swept36:
 	VZEROUPPER
 	RET
 
-// func narrowUint8AVX512(floats []float32, data []byte)
+// func toUint8AVX512(floats []float32, data []byte)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·narrowUint8AVX512(SB), NOSPLIT, $0-48
+TEXT ·toUint8AVX512(SB), NOSPLIT, $0-48
 	MOVQ floats_base+0(FP), AX
 	MOVQ data_base+24(FP), CX
 	MOVQ floats_len+8(FP), BX
@@ -1002,9 +1002,9 @@ swept40:
 	VZEROUPPER
 	RET
 
-// func narrowInt32AVX512(floats []float32, data []byte)
+// func toInt32AVX512(floats []float32, data []byte)
 // Requires: AVX, AVX512F
-TEXT ·narrowInt32AVX512(SB), NOSPLIT, $0-48
+TEXT ·toInt32AVX512(SB), NOSPLIT, $0-48
 	MOVQ floats_base+0(FP), AX
 	MOVQ data_base+24(FP), CX
 	MOVQ floats_len+8(FP), BX
@@ -1059,9 +1059,9 @@ swept44:
 	VZEROUPPER
 	RET
 
-// func narrowFloat16AVX512(floats []float32, data []byte)
+// func toFloat16AVX512(floats []float32, data []byte)
 // Requires: AVX, AVX512F
-TEXT ·narrowFloat16AVX512(SB), NOSPLIT, $0-48
+TEXT ·toFloat16AVX512(SB), NOSPLIT, $0-48
 	MOVQ floats_base+0(FP), AX
 	MOVQ data_base+24(FP), CX
 	MOVQ floats_len+8(FP), BX
@@ -1095,9 +1095,9 @@ swept48:
 	VZEROUPPER
 	RET
 
-// func narrowBFloat16AVX512(floats []float32, data []byte)
+// func toBFloat16AVX512(floats []float32, data []byte)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·narrowBFloat16AVX512(SB), NOSPLIT, $0-48
+TEXT ·toBFloat16AVX512(SB), NOSPLIT, $0-48
 	MOVQ floats_base+0(FP), AX
 	MOVQ data_base+24(FP), CX
 	MOVQ floats_len+8(FP), BX

@@ -31,18 +31,28 @@ var unaryGo = [program.Opcodes]func(dst, a []float32){
 }
 
 var binaryGo = [program.Opcodes]func(dst, a, b []float32){
-	program.Add:       func(dst, a, b []float32) { apply2(dst, a, b, func(a, b float32) float32 { return a + b }) },
-	program.Sub:       func(dst, a, b []float32) { apply2(dst, a, b, func(a, b float32) float32 { return a - b }) },
-	program.Mul:       func(dst, a, b []float32) { apply2(dst, a, b, func(a, b float32) float32 { return a * b }) },
-	program.Div:       func(dst, a, b []float32) { apply2(dst, a, b, func(a, b float32) float32 { return a / b }) },
-	program.Min:       func(dst, a, b []float32) { apply2(dst, a, b, func(a, b float32) float32 { return min(a, b) }) },
-	program.Max:       func(dst, a, b []float32) { apply2(dst, a, b, func(a, b float32) float32 { return max(a, b) }) },
-	program.Less:      func(dst, a, b []float32) { apply2(dst, a, b, func(a, b float32) float32 { return only(a < b, 1) }) },
-	program.LessEqual: func(dst, a, b []float32) { apply2(dst, a, b, func(a, b float32) float32 { return only(a <= b, 1) }) },
-	program.Equal:     func(dst, a, b []float32) { apply2(dst, a, b, func(a, b float32) float32 { return only(a == b, 1) }) },
-	program.NotEqual:  func(dst, a, b []float32) { apply2(dst, a, b, func(a, b float32) float32 { return only(a != b, 1) }) },
-	program.ReLUGrad:  func(dst, a, b []float32) { apply2(dst, a, b, func(a, b float32) float32 { return only(b > 0, a) }) },
-	program.Pow:       func(dst, a, b []float32) { apply2(dst, a, b, pow) },
+	program.Add: func(dst, a, b []float32) { apply2(dst, a, b, func(a, b float32) float32 { return a + b }) },
+	program.Sub: func(dst, a, b []float32) { apply2(dst, a, b, func(a, b float32) float32 { return a - b }) },
+	program.Mul: func(dst, a, b []float32) { apply2(dst, a, b, func(a, b float32) float32 { return a * b }) },
+	program.Div: func(dst, a, b []float32) { apply2(dst, a, b, func(a, b float32) float32 { return a / b }) },
+	program.Min: func(dst, a, b []float32) { apply2(dst, a, b, func(a, b float32) float32 { return min(a, b) }) },
+	program.Max: func(dst, a, b []float32) { apply2(dst, a, b, func(a, b float32) float32 { return max(a, b) }) },
+	program.Less: func(dst, a, b []float32) {
+		apply2(dst, a, b, func(a, b float32) float32 { return zeroUnless(a < b, 1) })
+	},
+	program.LessEqual: func(dst, a, b []float32) {
+		apply2(dst, a, b, func(a, b float32) float32 { return zeroUnless(a <= b, 1) })
+	},
+	program.Equal: func(dst, a, b []float32) {
+		apply2(dst, a, b, func(a, b float32) float32 { return zeroUnless(a == b, 1) })
+	},
+	program.NotEqual: func(dst, a, b []float32) {
+		apply2(dst, a, b, func(a, b float32) float32 { return zeroUnless(a != b, 1) })
+	},
+	program.ReLUGrad: func(dst, a, b []float32) {
+		apply2(dst, a, b, func(a, b float32) float32 { return zeroUnless(b > 0, a) })
+	},
+	program.Pow: func(dst, a, b []float32) { apply2(dst, a, b, pow) },
 }
 
 func whereGo(dst, a, b, c []float32) {
@@ -75,8 +85,8 @@ func abs(a float32) float32    { return math.Float32frombits(math.Float32bits(a)
 func sqrt(a float32) float32   { return float32(math.Sqrt(float64(a))) }
 func pow(a, b float32) float32 { return float32(math.Pow(float64(a), float64(b))) }
 
-// only is value if the condition holds, else 0. Working on the bits spares a branch that no processor could predict.
-func only(condition bool, value float32) float32 {
+// zeroUnless is value if the condition holds, else 0. Working on the bits spares a branch that no processor could predict.
+func zeroUnless(condition bool, value float32) float32 {
 	bits := math.Float32bits(value)
 	if !condition {
 		bits = 0

@@ -78,7 +78,7 @@ func equalAVX2(dst []float32, a []float32, b []float32)
 func notEqualAVX2(dst []float32, a []float32, b []float32)
 
 //go:noescape
-func gateAVX2(dst []float32, a []float32, b []float32)
+func reluGradAVX2(dst []float32, a []float32, b []float32)
 
 //go:noescape
 func whereAVX2(dst []float32, a []float32, b []float32, c []float32)
@@ -159,7 +159,7 @@ func equalAVX512(dst []float32, a []float32, b []float32)
 func notEqualAVX512(dst []float32, a []float32, b []float32)
 
 //go:noescape
-func gateAVX512(dst []float32, a []float32, b []float32)
+func reluGradAVX512(dst []float32, a []float32, b []float32)
 
 //go:noescape
 func whereAVX512(dst []float32, a []float32, b []float32, c []float32)

@@ -4271,9 +4271,9 @@ done151:
 	VZEROUPPER
 	RET
 
-// func gateAVX2(dst []float32, a []float32, b []float32)
+// func reluGradAVX2(dst []float32, a []float32, b []float32)
 // Requires: AVX, MMX+
-TEXT ·gateAVX2(SB), $192-72
+TEXT ·reluGradAVX2(SB), $192-72
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
 	MOVQ         a_len+32(FP), DX
@@ -9414,9 +9414,9 @@ done161:
 	VZEROUPPER
 	RET
 
-// func gateAVX512(dst []float32, a []float32, b []float32)
+// func reluGradAVX512(dst []float32, a []float32, b []float32)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
-TEXT ·gateAVX512(SB), $640-72
+TEXT ·reluGradAVX512(SB), $640-72
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
 	MOVQ         a_len+32(FP), DX

@@ -68,7 +68,7 @@ func accuracy(code program.Opcode, a float32) (limit float64, floor float32) {
 	case program.Digamma:
 		return 4, 2 + float32(math.Log1p(float64(abs(a))))
 	case program.Lgamma:
-		return 6, only(a < -0.5, 2+abs(a))
+		return 6, zeroUnless(a < -0.5, 2+abs(a))
 	case program.Exp, program.Log, program.Cos, program.Tanh, program.Sigmoid, program.Softplus, program.Erf, program.Pow:
 		return 4, 0
 	}

@@ -11,8 +11,8 @@ type Windows struct {
 	RowStride       int // elements from one row of the image to the next
 }
 
-// A pool routine takes Windows field by field. Its factor is 1/area for a mean, and a gate for the gradient of a
-// maximum: a window whose largest value is at most that gets no gradient.
+// A pool routine takes Windows field by field. Its factor is 1/area for a mean, and a threshold for the gradient
+// of a maximum: a window whose largest value is at most the threshold gets no gradient.
 type (
 	poolFunc     func(y, x []float32, count, channels, step, height, width, rowStride int, factor float32)
 	poolGradFunc func(dx, dy, x []float32, count, channels, step, height, width, rowStride int, factor float32, add bool)
@@ -21,7 +21,7 @@ type (
 func (w *Windows) pooled(y []float32) []float32 { return first(y, w.Count*w.Channels) }
 
 func (w *Windows) image(x []float32) []float32 {
-	return first(x, reach(w.Count, reach(w.Height, w.Width*w.Channels, w.RowStride), w.Step))
+	return first(x, extent(w.Count, extent(w.Height, w.Width*w.Channels, w.RowStride), w.Step))
 }
 
 func (w *Windows) share() float32 { return 1 / float32(w.Height*w.Width) }
@@ -36,16 +36,16 @@ func (k *Kernels) Pool(y, x []float32, w *Windows, average bool) {
 }
 
 // MaxPoolGrad gives dy to the first largest value of each window, and 0 to the others, as program.MaxPoolGrad does.
-// It adds to dx, or else overwrites it.
-func (k *Kernels) MaxPoolGrad(dx, dy, x []float32, w *Windows, gate, add bool) {
+// With reluGrad, a window whose largest value is not above 0 gets no gradient. With add, it adds to dx.
+func (k *Kernels) MaxPoolGrad(dx, dy, x []float32, w *Windows, reluGrad, add bool) {
 	var floor float32
-	if !gate {
+	if !reluGrad {
 		floor = float32(math.NaN()) // nothing is at most this
 	}
 	k.maxPoolGrad(w.image(dx), w.pooled(dy), w.image(x), w.Count, w.Channels, w.Step, w.Height, w.Width, w.RowStride, floor, add)
 }
 
-// AvgPoolGrad shares dy out over each window. It adds to dx, or else overwrites it.
+// AvgPoolGrad divides dy evenly over each window. With add, it adds to dx.
 func (k *Kernels) AvgPoolGrad(dx, dy []float32, w *Windows, add bool) {
 	k.avgPoolGrad(w.image(dx), w.pooled(dy), nil, w.Count, w.Channels, w.Step, w.Height, w.Width, w.RowStride, w.share(), add)
 }
@@ -71,7 +71,7 @@ func avgPoolGo(y, x []float32, count, channels, step, height, width, rowStride i
 func avgPoolGradGo(dx, dy, _ []float32, count, channels, step, height, width, rowStride int, share float32, add bool) {
 	eachTap(count, channels, step, height, width, rowStride, func(out, in int) {
 		for c, v := range dy[out:][:channels] {
-			dx[in+c] = only(add, dx[in+c]) + v*share
+			dx[in+c] = zeroUnless(add, dx[in+c]) + v*share
 		}
 	})
 }
@@ -91,7 +91,7 @@ func maxPoolGradGo(dx, dy, x []float32, count, channels, step, height, width, ro
 					}
 				}
 			}
-			dx[at] += only(!(largest <= floor), dy[window*channels+c])
+			dx[at] += zeroUnless(!(largest <= floor), dy[window*channels+c])
 		}
 	}
 }

@@ -12,7 +12,7 @@ func fillRowsAVX2(dst []float32, src []float32, rows int, width int, dstStride i
 func transposeAVX2(dst []float32, src []float32, rows int, width int, dstStride int, srcStride int)
 
 //go:noescape
-func mixAVX2(dst []float32, src []float32, width int, counts []int, offsets []int, weights []float32)
+func weightedSumAVX2(dst []float32, src []float32, width int, counts []int, offsets []int, weights []float32)
 
 //go:noescape
 func copyRowsAVX512(dst []float32, src []float32, rows int, width int, dstStride int, srcStride int)
@@ -24,4 +24,4 @@ func fillRowsAVX512(dst []float32, src []float32, rows int, width int, dstStride
 func transposeAVX512(dst []float32, src []float32, rows int, width int, dstStride int, srcStride int)
 
 //go:noescape
-func mixAVX512(dst []float32, src []float32, width int, counts []int, offsets []int, weights []float32)
+func weightedSumAVX512(dst []float32, src []float32, width int, counts []int, offsets []int, weights []float32)

@@ -348,9 +348,9 @@ moved16:
 	VZEROUPPER
 	RET
 
-// func mixAVX2(dst []float32, src []float32, width int, counts []int, offsets []int, weights []float32)
+// func weightedSumAVX2(dst []float32, src []float32, width int, counts []int, offsets []int, weights []float32)
 // Requires: AVX, FMA3
-TEXT ·mixAVX2(SB), NOSPLIT, $0-128
+TEXT ·weightedSumAVX2(SB), NOSPLIT, $0-128
 	MOVQ    dst_base+0(FP), AX
 	MOVQ    src_base+24(FP), CX
 	MOVQ    counts_base+56(FP), DX
@@ -379,7 +379,7 @@ sweep21:
 	LEAQ    (CX)(R9*4), R11
 	MOVQ    R8, R12
 	TESTQ   R12, R12
-	JE      mixed23
+	JE      summed23
 
 term24:
 	MOVQ         -8(BX)(R12*8), R13
@@ -395,7 +395,7 @@ term24:
 	DECQ         R12
 	JNZ          term24
 
-mixed23:
+summed23:
 	VMOVUPS Y2, (AX)(R9*4)
 	VMOVUPS Y3, 32(AX)(R9*4)
 	VMOVUPS Y4, 64(AX)(R9*4)
@@ -414,7 +414,7 @@ sweep25:
 	LEAQ   (CX)(R9*4), R11
 	MOVQ   R8, R12
 	TESTQ  R12, R12
-	JE     mixed27
+	JE     summed27
 
 term28:
 	MOVQ         -8(BX)(R12*8), R13
@@ -424,7 +424,7 @@ term28:
 	DECQ         R12
 	JNZ          term28
 
-mixed27:
+summed27:
 	VMOVUPS Y1, (AX)(R9*4)
 	ADDQ    $0x00000008, R9
 	SUBQ    $0x00000008, R10
@@ -438,7 +438,7 @@ swept26:
 	LEAQ   (CX)(R9*4), R10
 	MOVQ   R8, R11
 	TESTQ  R11, R11
-	JE     mixed30
+	JE     summed30
 
 term31:
 	MOVQ         -8(BX)(R11*8), R12
@@ -448,7 +448,7 @@ term31:
 	DECQ         R11
 	JNZ          term31
 
-mixed30:
+summed30:
 	VMASKMOVPS Y1, Y0, (AX)(R9*4)
 
 done29:
@@ -974,9 +974,9 @@ moved16:
 	VZEROUPPER
 	RET
 
-// func mixAVX512(dst []float32, src []float32, width int, counts []int, offsets []int, weights []float32)
+// func weightedSumAVX512(dst []float32, src []float32, width int, counts []int, offsets []int, weights []float32)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·mixAVX512(SB), NOSPLIT, $0-128
+TEXT ·weightedSumAVX512(SB), NOSPLIT, $0-128
 	MOVQ  dst_base+0(FP), AX
 	MOVQ  src_base+24(FP), CX
 	MOVQ  counts_base+56(FP), DX
@@ -1005,7 +1005,7 @@ sweep21:
 	LEAQ    (CX)(R9*4), R11
 	MOVQ    R8, R12
 	TESTQ   R12, R12
-	JE      mixed23
+	JE      summed23
 
 term24:
 	MOVQ         -8(BX)(R12*8), R13
@@ -1021,7 +1021,7 @@ term24:
 	DECQ         R12
 	JNZ          term24
 
-mixed23:
+summed23:
 	VMOVUPS Z1, (AX)(R9*4)
 	VMOVUPS Z2, 64(AX)(R9*4)
 	VMOVUPS Z3, 128(AX)(R9*4)
@@ -1040,7 +1040,7 @@ sweep25:
 	LEAQ   (CX)(R9*4), R11
 	MOVQ   R8, R12
 	TESTQ  R12, R12
-	JE     mixed27
+	JE     summed27
 
 term28:
 	MOVQ         -8(BX)(R12*8), R13
@@ -1050,7 +1050,7 @@ term28:
 	DECQ         R12
 	JNZ          term28
 
-mixed27:
+summed27:
 	VMOVUPS Z0, (AX)(R9*4)
 	ADDQ    $0x00000010, R9
 	SUBQ    $0x00000010, R10
@@ -1064,7 +1064,7 @@ swept26:
 	LEAQ   (CX)(R9*4), R10
 	MOVQ   R8, R11
 	TESTQ  R11, R11
-	JE     mixed30
+	JE     summed30
 
 term31:
 	MOVQ         -8(BX)(R11*8), R12
@@ -1074,7 +1074,7 @@ term31:
 	DECQ         R11
 	JNZ          term31
 
-mixed30:
+summed30:
 	VMOVUPS Z0, K1, (AX)(R9*4)
 
 done29:

@@ -26,7 +26,7 @@ func MulAdd(dst, src, scales, offsets []float32) {
 	best.mulAdd(dst, first(src, len(dst)), first(scales, len(dst)), first(offsets, len(dst)))
 }
 
-// Clip holds src to the range from low to high, and keeps NaN.
+// Clip clamps src to the range from low to high, and keeps NaN.
 func Clip(dst, src []float32, low, high float32) { best.clip(dst, first(src, len(dst)), low, high) }
 
 // Lerp sets dst[i] = a[i] + (b[i] - a[i])·t.

@@ -19,30 +19,32 @@ func uniformGo(dst []float32, key uint64, start int) {
 	}
 }
 
-// Dither rounds x to Float16 or BFloat16 as program.Round does, but leaves the results as float32. They replace
-// dice, which holds a uniform number for each. Values beyond the type's finite range stay as they are.
-func (k *Kernels) Dither(dice, x []float32, dtype tensor.DType) {
-	if x = first(x, len(dice)); dtype == tensor.Float16 {
-		k.dither(dice, x, 0x1p10, 0x1p-14, 65504)
+// RoundStochastically rounds x to Float16 or BFloat16 as program.Round does, but leaves the results as float32. On entry
+// noise holds a uniform random number for each value, and the results overwrite it.
+// Values beyond the type's finite range stay as they are.
+func (k *Kernels) RoundStochastically(noise, x []float32, dtype tensor.DType) {
+	if x = first(x, len(noise)); dtype == tensor.Float16 {
+		k.roundStochastically(noise, x, 0x1p10, 0x1p-14, 65504)
 	} else {
-		k.dither(dice, x, 0x1p7, 0x1p-126, 0x1.fep127)
+		k.roundStochastically(noise, x, 0x1p7, 0x1p-126, 0x1.fep127)
 	}
 }
 
-// ditherGo is for a type with so many steps from each power of two to the next, down to the smallest normal number.
+// roundStochasticallyGo rounds to a type that has the given number of steps from each power of two to the next,
+// down to its smallest normal number.
 // Every operation in it is exact.
-func ditherGo(dice, x []float32, steps, smallest, largest float32) {
+func roundStochasticallyGo(noise, x []float32, steps, smallest, largest float32) {
 	const exponent = 0x7f800000
 	for i, v := range x {
 		if !(abs(v) <= largest) {
-			dice[i] = v
+			noise[i] = v
 			continue
 		}
 		power := max(math.Float32frombits(math.Float32bits(v)&exponent), smallest)
 		count := abs(v) / power * steps
 		whole := float32(int32(count))
-		whole += only(dice[i] < count-whole, 1)
-		dice[i] = float32(math.Copysign(float64(whole/steps*power), float64(v)))
+		whole += zeroUnless(noise[i] < count-whole, 1)
+		noise[i] = float32(math.Copysign(float64(whole/steps*power), float64(v)))
 	}
 }
 
@@ -59,8 +61,8 @@ func (k *Kernels) Update(op *program.Update, step Step, w, gradient, slot0, slot
 		step.Rate, step.Scale, step.Decay, float32(op.Beta1), float32(1-op.Beta1), float32(1-op.Beta2), float32(op.Epsilon))
 }
 
-// updateFunc takes rest1 = 1-Beta1 and rest2 = 1-Beta2, since float32 would lose digits in those differences.
-type updateFunc func(w, gradient, slot0, slot1 []float32, rate, scale, decay, beta1, rest1, rest2, epsilon float32)
+// updateFunc takes oneMinusBeta1 = 1-Beta1 and oneMinusBeta2 = 1-Beta2, since float32 would lose digits in those differences.
+type updateFunc func(w, gradient, slot0, slot1 []float32, rate, scale, decay, beta1, oneMinusBeta1, oneMinusBeta2, epsilon float32)
 
 var updateGo = [...]updateFunc{
 	program.SGD: func(w, gradient, _, _ []float32, rate, scale, decay, _, _, _, _ float32) {
@@ -81,18 +83,18 @@ var updateGo = [...]updateFunc{
 			w[i] = w[i] - decay*w[i] + (beta1*v[i] - descent)
 		}
 	},
-	program.Adam: func(w, gradient, m, v []float32, rate, scale, decay, _, rest1, rest2, epsilon float32) {
+	program.Adam: func(w, gradient, m, v []float32, rate, scale, decay, _, oneMinusBeta1, oneMinusBeta2, epsilon float32) {
 		for i, g := range gradient {
 			g *= scale
-			m[i] = flush(m[i] + rest1*(g-m[i]))
-			v[i] = flush(v[i] + rest2*(g*g-v[i]))
+			m[i] = flush(m[i] + oneMinusBeta1*(g-m[i]))
+			v[i] = flush(v[i] + oneMinusBeta2*(g*g-v[i]))
 			w[i] = w[i] - decay*w[i] - rate*m[i]/(sqrt(v[i])+epsilon)
 		}
 	},
-	program.RMSProp: func(w, gradient, v, _ []float32, rate, scale, decay, _, _, rest2, epsilon float32) {
+	program.RMSProp: func(w, gradient, v, _ []float32, rate, scale, decay, _, _, oneMinusBeta2, epsilon float32) {
 		for i, g := range gradient {
 			g *= scale
-			v[i] = flush(v[i] + rest2*(g*g-v[i]))
+			v[i] = flush(v[i] + oneMinusBeta2*(g*g-v[i]))
 			w[i] = w[i] - decay*w[i] - rate*g/sqrt(v[i]+epsilon)
 		}
 	},
@@ -100,5 +102,5 @@ var updateGo = [...]updateFunc{
 
 func flush(v float32) float32 {
 	const smallestNormal = 0x1p-126
-	return only(!(abs(v) < smallestNormal), v)
+	return zeroUnless(!(abs(v) < smallestNormal), v)
 }

@@ -3,43 +3,43 @@
 package vec
 
 //go:noescape
-func sgdAVX2(w []float32, gradient []float32, slot0 []float32, slot1 []float32, rate float32, scale float32, decay float32, beta1 float32, rest1 float32, rest2 float32, epsilon float32)
+func sgdAVX2(w []float32, gradient []float32, slot0 []float32, slot1 []float32, rate float32, scale float32, decay float32, beta1 float32, oneMinusBeta1 float32, oneMinusBeta2 float32, epsilon float32)
 
 //go:noescape
-func momentumAVX2(w []float32, gradient []float32, slot0 []float32, slot1 []float32, rate float32, scale float32, decay float32, beta1 float32, rest1 float32, rest2 float32, epsilon float32)
+func momentumAVX2(w []float32, gradient []float32, slot0 []float32, slot1 []float32, rate float32, scale float32, decay float32, beta1 float32, oneMinusBeta1 float32, oneMinusBeta2 float32, epsilon float32)
 
 //go:noescape
-func nesterovAVX2(w []float32, gradient []float32, slot0 []float32, slot1 []float32, rate float32, scale float32, decay float32, beta1 float32, rest1 float32, rest2 float32, epsilon float32)
+func nesterovAVX2(w []float32, gradient []float32, slot0 []float32, slot1 []float32, rate float32, scale float32, decay float32, beta1 float32, oneMinusBeta1 float32, oneMinusBeta2 float32, epsilon float32)
 
 //go:noescape
-func adamAVX2(w []float32, gradient []float32, slot0 []float32, slot1 []float32, rate float32, scale float32, decay float32, beta1 float32, rest1 float32, rest2 float32, epsilon float32)
+func adamAVX2(w []float32, gradient []float32, slot0 []float32, slot1 []float32, rate float32, scale float32, decay float32, beta1 float32, oneMinusBeta1 float32, oneMinusBeta2 float32, epsilon float32)
 
 //go:noescape
-func rmsPropAVX2(w []float32, gradient []float32, slot0 []float32, slot1 []float32, rate float32, scale float32, decay float32, beta1 float32, rest1 float32, rest2 float32, epsilon float32)
+func rmsPropAVX2(w []float32, gradient []float32, slot0 []float32, slot1 []float32, rate float32, scale float32, decay float32, beta1 float32, oneMinusBeta1 float32, oneMinusBeta2 float32, epsilon float32)
 
 //go:noescape
 func uniformAVX2(dst []float32, key uint64, start int)
 
 //go:noescape
-func ditherAVX2(dst []float32, x []float32, steps float32, smallest float32, largest float32)
+func roundStochasticallyAVX2(dst []float32, x []float32, steps float32, smallest float32, largest float32)
 
 //go:noescape
-func sgdAVX512(w []float32, gradient []float32, slot0 []float32, slot1 []float32, rate float32, scale float32, decay float32, beta1 float32, rest1 float32, rest2 float32, epsilon float32)
+func sgdAVX512(w []float32, gradient []float32, slot0 []float32, slot1 []float32, rate float32, scale float32, decay float32, beta1 float32, oneMinusBeta1 float32, oneMinusBeta2 float32, epsilon float32)
 
 //go:noescape
-func momentumAVX512(w []float32, gradient []float32, slot0 []float32, slot1 []float32, rate float32, scale float32, decay float32, beta1 float32, rest1 float32, rest2 float32, epsilon float32)
+func momentumAVX512(w []float32, gradient []float32, slot0 []float32, slot1 []float32, rate float32, scale float32, decay float32, beta1 float32, oneMinusBeta1 float32, oneMinusBeta2 float32, epsilon float32)
 
 //go:noescape
-func nesterovAVX512(w []float32, gradient []float32, slot0 []float32, slot1 []float32, rate float32, scale float32, decay float32, beta1 float32, rest1 float32, rest2 float32, epsilon float32)
+func nesterovAVX512(w []float32, gradient []float32, slot0 []float32, slot1 []float32, rate float32, scale float32, decay float32, beta1 float32, oneMinusBeta1 float32, oneMinusBeta2 float32, epsilon float32)
 
 //go:noescape
-func adamAVX512(w []float32, gradient []float32, slot0 []float32, slot1 []float32, rate float32, scale float32, decay float32, beta1 float32, rest1 float32, rest2 float32, epsilon float32)
+func adamAVX512(w []float32, gradient []float32, slot0 []float32, slot1 []float32, rate float32, scale float32, decay float32, beta1 float32, oneMinusBeta1 float32, oneMinusBeta2 float32, epsilon float32)
 
 //go:noescape
-func rmsPropAVX512(w []float32, gradient []float32, slot0 []float32, slot1 []float32, rate float32, scale float32, decay float32, beta1 float32, rest1 float32, rest2 float32, epsilon float32)
+func rmsPropAVX512(w []float32, gradient []float32, slot0 []float32, slot1 []float32, rate float32, scale float32, decay float32, beta1 float32, oneMinusBeta1 float32, oneMinusBeta2 float32, epsilon float32)
 
 //go:noescape
 func uniformAVX512(dst []float32, key uint64, start int)
 
 //go:noescape
-func ditherAVX512(dst []float32, x []float32, steps float32, smallest float32, largest float32)
+func roundStochasticallyAVX512(dst []float32, x []float32, steps float32, smallest float32, largest float32)

@@ -2,7 +2,7 @@
 
 #include "textflag.h"
 
-// func sgdAVX2(w []float32, gradient []float32, slot0 []float32, slot1 []float32, rate float32, scale float32, decay float32, beta1 float32, rest1 float32, rest2 float32, epsilon float32)
+// func sgdAVX2(w []float32, gradient []float32, slot0 []float32, slot1 []float32, rate float32, scale float32, decay float32, beta1 float32, oneMinusBeta1 float32, oneMinusBeta2 float32, epsilon float32)
 // Requires: AVX, FMA3
 TEXT ·sgdAVX2(SB), NOSPLIT, $8-124
 	MOVQ     w_base+0(FP), AX
@@ -108,7 +108,7 @@ DATA firstLanes<>+56(SB)/4, $0x00000000
 DATA firstLanes<>+60(SB)/4, $0x00000000
 GLOBL firstLanes<>(SB), RODATA|NOPTR, $64
 
-// func momentumAVX2(w []float32, gradient []float32, slot0 []float32, slot1 []float32, rate float32, scale float32, decay float32, beta1 float32, rest1 float32, rest2 float32, epsilon float32)
+// func momentumAVX2(w []float32, gradient []float32, slot0 []float32, slot1 []float32, rate float32, scale float32, decay float32, beta1 float32, oneMinusBeta1 float32, oneMinusBeta2 float32, epsilon float32)
 // Requires: AVX, FMA3
 TEXT ·momentumAVX2(SB), NOSPLIT, $8-124
 	MOVQ     w_base+0(FP), AX
@@ -211,7 +211,7 @@ done10:
 	VZEROUPPER
 	RET
 
-// func nesterovAVX2(w []float32, gradient []float32, slot0 []float32, slot1 []float32, rate float32, scale float32, decay float32, beta1 float32, rest1 float32, rest2 float32, epsilon float32)
+// func nesterovAVX2(w []float32, gradient []float32, slot0 []float32, slot1 []float32, rate float32, scale float32, decay float32, beta1 float32, oneMinusBeta1 float32, oneMinusBeta2 float32, epsilon float32)
 // Requires: AVX, FMA3
 TEXT ·nesterovAVX2(SB), NOSPLIT, $8-124
 	MOVQ     w_base+0(FP), AX
@@ -328,7 +328,7 @@ done15:
 	VZEROUPPER
 	RET
 
-// func adamAVX2(w []float32, gradient []float32, slot0 []float32, slot1 []float32, rate float32, scale float32, decay float32, beta1 float32, rest1 float32, rest2 float32, epsilon float32)
+// func adamAVX2(w []float32, gradient []float32, slot0 []float32, slot1 []float32, rate float32, scale float32, decay float32, beta1 float32, oneMinusBeta1 float32, oneMinusBeta2 float32, epsilon float32)
 // Requires: AVX, FMA3
 TEXT ·adamAVX2(SB), NOSPLIT, $8-124
 	MOVQ     w_base+0(FP), AX
@@ -365,7 +365,7 @@ sweep16:
 	VFNMADD231PS Y5, Y2, Y7
 	VMOVUPS      (DX)(SI*4), Y1
 	VMOVUPS      32(DX)(SI*4), Y2
-	VBROADCASTSS rest1+112(FP), Y5
+	VBROADCASTSS oneMinusBeta1+112(FP), Y5
 	VSUBPS       Y1, Y3, Y8
 	VSUBPS       Y2, Y4, Y9
 	VFMADD231PS  Y5, Y8, Y1
@@ -376,7 +376,7 @@ sweep16:
 	VMULPS       Y4, Y4, Y4
 	VMOVUPS      (BX)(SI*4), Y5
 	VMOVUPS      32(BX)(SI*4), Y8
-	VBROADCASTSS rest2+116(FP), Y9
+	VBROADCASTSS oneMinusBeta2+116(FP), Y9
 	VSUBPS       Y5, Y3, Y3
 	VSUBPS       Y8, Y4, Y4
 	VFMADD231PS  Y9, Y3, Y5
@@ -415,13 +415,13 @@ sweep18:
 	VMOVAPS      Y1, Y4
 	VFNMADD231PS Y3, Y1, Y4
 	VMOVUPS      (DX)(SI*4), Y1
-	VBROADCASTSS rest1+112(FP), Y3
+	VBROADCASTSS oneMinusBeta1+112(FP), Y3
 	VSUBPS       Y1, Y2, Y5
 	VFMADD231PS  Y3, Y5, Y1
 	VMOVUPS      Y1, (DX)(SI*4)
 	VMULPS       Y2, Y2, Y2
 	VMOVUPS      (BX)(SI*4), Y3
-	VBROADCASTSS rest2+116(FP), Y5
+	VBROADCASTSS oneMinusBeta2+116(FP), Y5
 	VSUBPS       Y3, Y2, Y2
 	VFMADD231PS  Y5, Y2, Y3
 	VMOVUPS      Y3, (BX)(SI*4)
@@ -449,13 +449,13 @@ swept19:
 	VMOVAPS      Y1, Y4
 	VFNMADD231PS Y3, Y1, Y4
 	VMASKMOVPS   (DX)(SI*4), Y0, Y1
-	VBROADCASTSS rest1+112(FP), Y3
+	VBROADCASTSS oneMinusBeta1+112(FP), Y3
 	VSUBPS       Y1, Y2, Y5
 	VFMADD231PS  Y3, Y5, Y1
 	VMASKMOVPS   Y1, Y0, (DX)(SI*4)
 	VMULPS       Y2, Y2, Y2
 	VMASKMOVPS   (BX)(SI*4), Y0, Y3
-	VBROADCASTSS rest2+116(FP), Y5
+	VBROADCASTSS oneMinusBeta2+116(FP), Y5
 	VSUBPS       Y3, Y2, Y2
 	VFMADD231PS  Y5, Y2, Y3
 	VMASKMOVPS   Y3, Y0, (BX)(SI*4)
@@ -473,7 +473,7 @@ done20:
 	VZEROUPPER
 	RET
 
-// func rmsPropAVX2(w []float32, gradient []float32, slot0 []float32, slot1 []float32, rate float32, scale float32, decay float32, beta1 float32, rest1 float32, rest2 float32, epsilon float32)
+// func rmsPropAVX2(w []float32, gradient []float32, slot0 []float32, slot1 []float32, rate float32, scale float32, decay float32, beta1 float32, oneMinusBeta1 float32, oneMinusBeta2 float32, epsilon float32)
 // Requires: AVX, FMA3
 TEXT ·rmsPropAVX2(SB), NOSPLIT, $8-124
 	MOVQ     w_base+0(FP), AX
@@ -512,7 +512,7 @@ sweep21:
 	VMULPS       Y4, Y4, Y2
 	VMOVUPS      (DX)(BX*4), Y5
 	VMOVUPS      32(DX)(BX*4), Y8
-	VBROADCASTSS rest2+116(FP), Y9
+	VBROADCASTSS oneMinusBeta2+116(FP), Y9
 	VSUBPS       Y5, Y1, Y1
 	VSUBPS       Y8, Y2, Y2
 	VFMADD231PS  Y9, Y1, Y5
@@ -552,7 +552,7 @@ sweep23:
 	VFNMADD231PS Y3, Y1, Y4
 	VMULPS       Y2, Y2, Y1
 	VMOVUPS      (DX)(BX*4), Y3
-	VBROADCASTSS rest2+116(FP), Y5
+	VBROADCASTSS oneMinusBeta2+116(FP), Y5
 	VSUBPS       Y3, Y1, Y1
 	VFMADD231PS  Y5, Y1, Y3
 	VMOVUPS      Y3, (DX)(BX*4)
@@ -581,7 +581,7 @@ swept24:
 	VFNMADD231PS Y3, Y1, Y4
 	VMULPS       Y2, Y2, Y1
 	VMASKMOVPS   (DX)(BX*4), Y0, Y3
-	VBROADCASTSS rest2+116(FP), Y5
+	VBROADCASTSS oneMinusBeta2+116(FP), Y5
 	VSUBPS       Y3, Y1, Y1
 	VFMADD231PS  Y5, Y1, Y3
 	VMASKMOVPS   Y3, Y0, (DX)(BX*4)
@@ -794,9 +794,9 @@ DATA qf1bbcdcbfa53e0a8<>+0(SB)/4, $0xfa53e0a8
 DATA qf1bbcdcbfa53e0a8<>+4(SB)/4, $0xf1bbcdcb
 GLOBL qf1bbcdcbfa53e0a8<>(SB), RODATA|NOPTR, $8
 
-// func ditherAVX2(dst []float32, x []float32, steps float32, smallest float32, largest float32)
+// func roundStochasticallyAVX2(dst []float32, x []float32, steps float32, smallest float32, largest float32)
 // Requires: AVX
-TEXT ·ditherAVX2(SB), NOSPLIT, $0-60
+TEXT ·roundStochasticallyAVX2(SB), NOSPLIT, $0-60
 	MOVQ    dst_base+0(FP), AX
 	MOVQ    dst_len+8(FP), CX
 	ANDQ    $0x07, CX
@@ -957,7 +957,7 @@ GLOBL x3f800000<>(SB), RODATA|NOPTR, $4
 DATA x80000000<>+0(SB)/4, $0x80000000
 GLOBL x80000000<>(SB), RODATA|NOPTR, $4
 
-// func sgdAVX512(w []float32, gradient []float32, slot0 []float32, slot1 []float32, rate float32, scale float32, decay float32, beta1 float32, rest1 float32, rest2 float32, epsilon float32)
+// func sgdAVX512(w []float32, gradient []float32, slot0 []float32, slot1 []float32, rate float32, scale float32, decay float32, beta1 float32, oneMinusBeta1 float32, oneMinusBeta2 float32, epsilon float32)
 // Requires: AVX, AVX512F, BMI2
 TEXT ·sgdAVX512(SB), NOSPLIT, $8-124
 	MOVQ     w_base+0(FP), AX
@@ -1045,7 +1045,7 @@ done5:
 	VZEROUPPER
 	RET
 
-// func momentumAVX512(w []float32, gradient []float32, slot0 []float32, slot1 []float32, rate float32, scale float32, decay float32, beta1 float32, rest1 float32, rest2 float32, epsilon float32)
+// func momentumAVX512(w []float32, gradient []float32, slot0 []float32, slot1 []float32, rate float32, scale float32, decay float32, beta1 float32, oneMinusBeta1 float32, oneMinusBeta2 float32, epsilon float32)
 // Requires: AVX, AVX512F, BMI2
 TEXT ·momentumAVX512(SB), NOSPLIT, $8-124
 	MOVQ     w_base+0(FP), AX
@@ -1148,7 +1148,7 @@ done10:
 	VZEROUPPER
 	RET
 
-// func nesterovAVX512(w []float32, gradient []float32, slot0 []float32, slot1 []float32, rate float32, scale float32, decay float32, beta1 float32, rest1 float32, rest2 float32, epsilon float32)
+// func nesterovAVX512(w []float32, gradient []float32, slot0 []float32, slot1 []float32, rate float32, scale float32, decay float32, beta1 float32, oneMinusBeta1 float32, oneMinusBeta2 float32, epsilon float32)
 // Requires: AVX, AVX512F, BMI2
 TEXT ·nesterovAVX512(SB), NOSPLIT, $8-124
 	MOVQ     w_base+0(FP), AX
@@ -1265,7 +1265,7 @@ done15:
 	VZEROUPPER
 	RET
 
-// func adamAVX512(w []float32, gradient []float32, slot0 []float32, slot1 []float32, rate float32, scale float32, decay float32, beta1 float32, rest1 float32, rest2 float32, epsilon float32)
+// func adamAVX512(w []float32, gradient []float32, slot0 []float32, slot1 []float32, rate float32, scale float32, decay float32, beta1 float32, oneMinusBeta1 float32, oneMinusBeta2 float32, epsilon float32)
 // Requires: AVX, AVX512F, BMI2
 TEXT ·adamAVX512(SB), NOSPLIT, $8-124
 	MOVQ     w_base+0(FP), AX
@@ -1302,7 +1302,7 @@ sweep16:
 	VFNMADD231PS Z4, Z1, Z6
 	VMOVUPS      (DX)(SI*4), Z0
 	VMOVUPS      64(DX)(SI*4), Z1
-	VBROADCASTSS rest1+112(FP), Z4
+	VBROADCASTSS oneMinusBeta1+112(FP), Z4
 	VSUBPS       Z0, Z2, Z7
 	VSUBPS       Z1, Z3, Z8
 	VFMADD231PS  Z4, Z7, Z0
@@ -1313,7 +1313,7 @@ sweep16:
 	VMULPS       Z3, Z3, Z3
 	VMOVUPS      (BX)(SI*4), Z4
 	VMOVUPS      64(BX)(SI*4), Z7
-	VBROADCASTSS rest2+116(FP), Z8
+	VBROADCASTSS oneMinusBeta2+116(FP), Z8
 	VSUBPS       Z4, Z2, Z2
 	VSUBPS       Z7, Z3, Z3
 	VFMADD231PS  Z8, Z2, Z4
@@ -1352,13 +1352,13 @@ sweep18:
 	VMOVAPS      Z0, Z3
 	VFNMADD231PS Z2, Z0, Z3
 	VMOVUPS      (DX)(SI*4), Z0
-	VBROADCASTSS rest1+112(FP), Z2
+	VBROADCASTSS oneMinusBeta1+112(FP), Z2
 	VSUBPS       Z0, Z1, Z4
 	VFMADD231PS  Z2, Z4, Z0
 	VMOVUPS      Z0, (DX)(SI*4)
 	VMULPS       Z1, Z1, Z1
 	VMOVUPS      (BX)(SI*4), Z2
-	VBROADCASTSS rest2+116(FP), Z4
+	VBROADCASTSS oneMinusBeta2+116(FP), Z4
 	VSUBPS       Z2, Z1, Z1
 	VFMADD231PS  Z4, Z1, Z2
 	VMOVUPS      Z2, (BX)(SI*4)
@@ -1386,13 +1386,13 @@ swept19:
 	VMOVAPS      Z0, Z3
 	VFNMADD231PS Z2, Z0, Z3
 	VMOVUPS.Z    (DX)(SI*4), K1, Z0
-	VBROADCASTSS rest1+112(FP), Z2
+	VBROADCASTSS oneMinusBeta1+112(FP), Z2
 	VSUBPS       Z0, Z1, Z4
 	VFMADD231PS  Z2, Z4, Z0
 	VMOVUPS      Z0, K1, (DX)(SI*4)
 	VMULPS       Z1, Z1, Z1
 	VMOVUPS.Z    (BX)(SI*4), K1, Z2
-	VBROADCASTSS rest2+116(FP), Z4
+	VBROADCASTSS oneMinusBeta2+116(FP), Z4
 	VSUBPS       Z2, Z1, Z1
 	VFMADD231PS  Z4, Z1, Z2
 	VMOVUPS      Z2, K1, (BX)(SI*4)
@@ -1410,7 +1410,7 @@ done20:
 	VZEROUPPER
 	RET
 
-// func rmsPropAVX512(w []float32, gradient []float32, slot0 []float32, slot1 []float32, rate float32, scale float32, decay float32, beta1 float32, rest1 float32, rest2 float32, epsilon float32)
+// func rmsPropAVX512(w []float32, gradient []float32, slot0 []float32, slot1 []float32, rate float32, scale float32, decay float32, beta1 float32, oneMinusBeta1 float32, oneMinusBeta2 float32, epsilon float32)
 // Requires: AVX, AVX512F, BMI2
 TEXT ·rmsPropAVX512(SB), NOSPLIT, $8-124
 	MOVQ     w_base+0(FP), AX
@@ -1449,7 +1449,7 @@ sweep21:
 	VMULPS       Z3, Z3, Z1
 	VMOVUPS      (DX)(BX*4), Z4
 	VMOVUPS      64(DX)(BX*4), Z7
-	VBROADCASTSS rest2+116(FP), Z8
+	VBROADCASTSS oneMinusBeta2+116(FP), Z8
 	VSUBPS       Z4, Z0, Z0
 	VSUBPS       Z7, Z1, Z1
 	VFMADD231PS  Z8, Z0, Z4
@@ -1489,7 +1489,7 @@ sweep23:
 	VFNMADD231PS Z2, Z0, Z3
 	VMULPS       Z1, Z1, Z0
 	VMOVUPS      (DX)(BX*4), Z2
-	VBROADCASTSS rest2+116(FP), Z4
+	VBROADCASTSS oneMinusBeta2+116(FP), Z4
 	VSUBPS       Z2, Z0, Z0
 	VFMADD231PS  Z4, Z0, Z2
 	VMOVUPS      Z2, (DX)(BX*4)
@@ -1518,7 +1518,7 @@ swept24:
 	VFNMADD231PS Z2, Z0, Z3
 	VMULPS       Z1, Z1, Z0
 	VMOVUPS.Z    (DX)(BX*4), K1, Z2
-	VBROADCASTSS rest2+116(FP), Z4
+	VBROADCASTSS oneMinusBeta2+116(FP), Z4
 	VSUBPS       Z2, Z0, Z0
 	VFMADD231PS  Z4, Z0, Z2
 	VMOVUPS      Z2, K1, (DX)(BX*4)
@@ -1624,9 +1624,9 @@ DATA qe3779b97f4a7c150<>+0(SB)/4, $0xf4a7c150
 DATA qe3779b97f4a7c150<>+4(SB)/4, $0xe3779b97
 GLOBL qe3779b97f4a7c150<>(SB), RODATA|NOPTR, $8
 
-// func ditherAVX512(dst []float32, x []float32, steps float32, smallest float32, largest float32)
+// func roundStochasticallyAVX512(dst []float32, x []float32, steps float32, smallest float32, largest float32)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·ditherAVX512(SB), NOSPLIT, $0-60
+TEXT ·roundStochasticallyAVX512(SB), NOSPLIT, $0-60
 	MOVQ  dst_base+0(FP), AX
 	MOVQ  dst_len+8(FP), CX
 	ANDQ  $0x0f, CX

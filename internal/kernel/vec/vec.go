@@ -1,5 +1,5 @@
-// Package vec holds the vector routines that kernels and input ops are built from, at every level of the
-// instruction set. They run on the calling goroutine, and allocate nothing.
+// Package vec holds the SIMD routines that kernels and input ops are built from, for each instruction set.
+// They run on the calling goroutine, and allocate nothing.
 //
 // The result of an elementwise routine never depends on the element's position, or on its slice's length or alignment.
 package vec
@@ -34,10 +34,10 @@ type Kernels struct {
 	clip          func(dst, src []float32, low, high float32)
 	lerp          func(dst, a, b []float32, t float32)
 
-	widen, narrow [tensor.BFloat16 + 1]func(floats []float32, data []byte) // whole groups only; nil if not faster
+	toFloat32, fromFloat32 [tensor.BFloat16 + 1]func(floats []float32, data []byte) // whole groups only; nil if not faster
 
 	copyRows, fillRows, transpose func(dst, src []float32, rows, width, dstStride, srcStride int)
-	mix                           func(dst, src []float32, width int, counts, offsets []int, weights []float32)
+	weightedSum                   func(dst, src []float32, width int, counts, offsets []int, weights []float32)
 
 	foldRuns    [program.ArgMax + 1]func(dst, src []float32, folded int)
 	foldColumns [program.ArgMax + 1]func(dst, src []float32, outer, folded, inner int)
@@ -45,9 +45,9 @@ type Kernels struct {
 	maxPool, avgPool         poolFunc
 	maxPoolGrad, avgPoolGrad poolGradFunc
 
-	update  [program.RMSProp + 1]updateFunc
-	uniform func(dst []float32, key uint64, start int)
-	dither  func(dice, x []float32, steps, smallest, largest float32)
+	update              [program.RMSProp + 1]updateFunc
+	uniform             func(dst []float32, key uint64, start int)
+	roundStochastically func(noise, x []float32, steps, smallest, largest float32)
 }
 
 // group is a number of elements that fills whole vectors at every level.
@@ -74,10 +74,10 @@ func portable() Kernels {
 	return Kernels{
 		Unary: unaryGo, Binary: binaryGo, Where: whereGo, chain: chainGo,
 		fill: fillGo, scaleAdd: scaleAddGo[float32], scaleAddBytes: scaleAddGo[uint8], mulAdd: mulAddGo, clip: clipGo, lerp: lerpGo,
-		copyRows: copyRowsGo, fillRows: fillRowsGo, transpose: transposeGo, mix: mixGo,
+		copyRows: copyRowsGo, fillRows: fillRowsGo, transpose: transposeGo, weightedSum: weightedSumGo,
 		foldRuns: foldRunsGo, foldColumns: foldColumnsGo,
 		maxPool: maxPoolGo, avgPool: avgPoolGo, maxPoolGrad: maxPoolGradGo, avgPoolGrad: avgPoolGradGo,
-		update: updateGo, uniform: uniformGo, dither: ditherGo,
+		update: updateGo, uniform: uniformGo, roundStochastically: roundStochasticallyGo,
 	}
 }
 

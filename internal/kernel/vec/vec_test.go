@@ -66,14 +66,14 @@ func TestConversionsMatchTensor(t *testing.T) {
 	eachLevel(t, func(t *testing.T, k *Kernels) {
 		for dtype := tensor.Bool; dtype <= tensor.BFloat16; dtype++ {
 			want, got := floats.As(dtype), tensor.New(dtype, len(values))
-			k.Narrow(got.Data, values, dtype)
+			k.FromFloat32(got.Data, values, dtype)
 			// NaNs may differ in their payloads.
 			if !bytes.Equal(got.Data, want.Data) && (!dtype.IsFloat() || !sameFloats(got.As(tensor.Float32).Float32s(), want.As(tensor.Float32).Float32s())) {
-				t.Errorf("Narrow to %v differs", dtype)
+				t.Errorf("FromFloat32 to %v differs", dtype)
 			}
 			widened := make([]float32, len(values))
-			if k.Widen(widened, want.Data, dtype); !sameFloats(widened, want.As(tensor.Float32).Float32s()) {
-				t.Errorf("Widen from %v differs", dtype)
+			if k.ToFloat32(widened, want.Data, dtype); !sameFloats(widened, want.As(tensor.Float32).Float32s()) {
+				t.Errorf("ToFloat32 from %v differs", dtype)
 			}
 		}
 	})

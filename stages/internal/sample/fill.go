@@ -21,9 +21,9 @@ func Convert(dst []byte, to tensor.DType, src []byte, from tensor.DType) {
 	case to == from:
 		copy(dst, src)
 	case to == tensor.Float32:
-		kernels.Widen(tensor.View[float32](dst)[:len(src)/from.Size()], src, from)
+		kernels.ToFloat32(tensor.View[float32](dst)[:len(src)/from.Size()], src, from)
 	case from == tensor.Float32:
-		kernels.Narrow(dst, tensor.View[float32](src), to)
+		kernels.FromFloat32(dst, tensor.View[float32](src), to)
 	default:
 		tensor.Convert(tensor.Tensor{Type: tensor.Type{DType: to}, Data: dst}, tensor.Tensor{Type: tensor.Type{DType: from}, Data: src})
 	}
@@ -41,7 +41,7 @@ func Fill(dst []byte, dtype tensor.DType, value float64) {
 	}
 	first := tensor.Tensor{Type: tensor.Type{DType: dtype}, Data: dst[:dtype.Size()]}
 	tensor.Convert(first, tensor.Of([]float64{value}))
-	feed.Spread(level, dst, dtype.Size())
+	feed.Fill(level, dst, dtype.Size())
 }
 
 // Holds reports whether dtype can store value: exactly if it is an integer type, else up to rounding.

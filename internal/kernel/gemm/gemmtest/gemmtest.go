@@ -19,7 +19,7 @@ import (
 type Plan interface {
 	Name() string
 	ScratchLen() int
-	Run(t *team.Team, out, a, b, bias, gate, scratch []float32)
+	Run(t *team.Team, out, a, b, bias, reluOutput, scratch []float32)
 }
 
 // Planner plans a case. It may give nil for a level that it does not serve.
@@ -27,9 +27,9 @@ type Planner func(c Case, level isa.Level, threads int) Plan
 
 // Case is an op with its operands.
 type Case struct {
-	Op                    program.Op
-	Epilogue              program.Steps
-	A, B, Bias, Gate, Out tensor.Tensor
+	Op                          program.Op
+	Epilogue                    program.Steps
+	A, B, Bias, ReLUOutput, Out tensor.Tensor
 }
 
 // NewCase gives op an epilogue, and fills its operands with random values.
@@ -96,14 +96,14 @@ func (c Case) reference() []float32 {
 		in = append(in, c.Bias)
 	}
 	if c.Epilogue.ReLUGrad {
-		in = append(in, c.Gate)
+		in = append(in, c.ReLUOutput)
 	}
 	reference.Run(c.Op, in, []tensor.Tensor{c.Out})
 	return c.Out.Float32s()
 }
 
 func (c Case) run(plan Plan, workers *team.Team, out, scratch []float32) {
-	plan.Run(workers, out, c.A.Float32s(), c.B.Float32s(), c.Bias.Float32s(), c.Gate.Float32s(), scratch)
+	plan.Run(workers, out, c.A.Float32s(), c.B.Float32s(), c.Bias.Float32s(), c.ReLUOutput.Float32s(), scratch)
 }
 
 func (c Case) result(t *testing.T, plan Plan, threads int) []float32 {

@@ -5,7 +5,7 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// extent is a number of elements to sweep over, with the mask of those beyond the last whole vector.
+// extent is a number of elements to loop over, with the mask of those beyond the last whole vector.
 type extent struct {
 	n    operand.Op
 	tail mask // nil if n is a multiple of the lanes
@@ -17,16 +17,16 @@ func (t *target) extentOf(n operand.Op) extent {
 	return extent{n, t.firstLanes(rest)}
 }
 
-// sweep emits body for each part of an extent: unroll vectors at a time, then fewer, then the masked tail.
-func (t *target) sweep(e extent, unroll int, body func(*calc)) {
+// loopOver emits body for each part of an extent: unroll vectors at a time, then fewer, then the masked tail.
+func (t *target) loopOver(e extent, unroll int, body func(*vectorOps)) {
 	index, left := t.GP64(), t.get(e.n)
 	t.XORL(index.As32(), index.As32())
-	for width := unroll; width > 0; width = narrower(width) {
+	for width := unroll; width > 0; width = nextWidth(width) {
 		step, loop, done := operand.U32(width*t.lanes), t.newLabel("sweep"), t.newLabel("swept")
 		t.CMPQ(left, step)
 		t.JLT(operand.LabelRef(done))
 		t.Label(loop)
-		body(&calc{target: t, width: width, index: index})
+		body(&vectorOps{target: t, width: width, index: index})
 		t.ADDQ(step, index)
 		t.SUBQ(step, left)
 		t.CMPQ(left, step)
@@ -35,12 +35,12 @@ func (t *target) sweep(e extent, unroll int, body func(*calc)) {
 	}
 	if e.tail != nil {
 		t.TESTQ(left, left)
-		t.unlessEqual(t.newLabel("done"), func() { body(&calc{target: t, width: 1, index: index, tail: e.tail}) })
+		t.unlessEqual(t.newLabel("done"), func() { body(&vectorOps{target: t, width: 1, index: index, tail: e.tail}) })
 	}
 }
 
-// narrower is the width that takes what a wider step leaves, in at most three steps.
-func narrower(width int) int { return (width + 2) / 4 }
+// nextWidth is the width of the next loop, which covers what a wider one leaves in at most three steps.
+func nextWidth(width int) int { return (width + 2) / 4 }
 
 // times runs body a number of times that is at least 1.
 func (t *target) times(count operand.Op, body func()) {
@@ -57,21 +57,21 @@ func (t *target) length(name string) operand.Mem { return t.argument(t.Param(nam
 func (t *target) number(name string) operand.Mem { return t.argument(t.Param(name)) }
 
 // read gives the current elements of the floats at base.
-func (c *calc) read(base reg.Register) value { return c.readAt(element(base, c.index)) }
+func (c *vectorOps) read(base reg.Register) value { return c.readAt(element(base, c.index)) }
 
-func (c *calc) readAt(from operand.Mem) value {
+func (c *vectorOps) readAt(from operand.Mem) value {
 	return c.each(func(i int, to reg.VecVirtual) { c.load(from.Offset(i*c.bytes()), c.tail, to) })
 }
 
 // readAhead is readAt for a tensor that is probably not in the cache.
-func (c *calc) readAhead(from operand.Mem) value {
+func (c *vectorOps) readAhead(from operand.Mem) value {
 	c.prefetch(from, 4)
 	return c.readAt(from)
 }
 
 // prefetch asks for the memory that lies a page after a step's elements of the given size. The processor's own
-// prefetcher falls behind on strided taps, and rests while a formula computes; a page ahead is the next block.
-func (c *calc) prefetch(at operand.Mem, size int) {
+// prefetcher falls behind on strided reads, and is idle while a formula computes. One page ahead is the next block.
+func (c *vectorOps) prefetch(at operand.Mem, size int) {
 	const page, cacheLine = 4096, 64
 	for offset := 0; offset < c.width*c.lanes*size; offset += cacheLine {
 		c.PREFETCHT0(at.Offset(page + offset))
@@ -79,16 +79,16 @@ func (c *calc) prefetch(at operand.Mem, size int) {
 }
 
 // write sets the current elements of the floats at base.
-func (c *calc) write(base reg.Register, v value) { c.writeAt(element(base, c.index), v) }
+func (c *vectorOps) write(base reg.Register, v value) { c.writeAt(element(base, c.index), v) }
 
-func (c *calc) writeAt(to operand.Mem, v value) {
+func (c *vectorOps) writeAt(to operand.Mem, v value) {
 	for i := range v {
 		c.store(v[i], c.tail, to.Offset(i*c.bytes()))
 	}
 }
 
 // address is a new pointer to the current element of the floats at base.
-func (c *calc) address(base reg.Register) reg.Register {
+func (c *vectorOps) address(base reg.Register) reg.Register {
 	pointer := c.GP64()
 	c.LEAQ(element(base, c.index), pointer)
 	return pointer

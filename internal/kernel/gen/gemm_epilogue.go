@@ -5,16 +5,16 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// finish applies the epilogue to the tile at offset, and stores it.
-func (k *productKernel) finish(offset operand.Mem) {
-	finish := k.inner("Finish", "Finish")
-	k.ifFlag("Add", func() {
+// storeWithEpilogue applies the epilogue to the tile at offset, and stores it.
+func (k *productKernel) storeWithEpilogue(offset operand.Mem) {
+	epilogue := k.inner("Epilogue", "Epilogue")
+	k.ifFlag("Accumulate", func() {
 		k.eachRow(k.field("C"), offset, "added", func(row operand.Mem, v int, sum reg.Register) {
 			k.VADDPS(k.source(row, v), sum, sum)
 		})
 	})
-	finish.ifSlice("Bias", func() {
-		row := element(k.get(finish.field("Bias")), k.param("col"))
+	epilogue.ifSlice("Bias", func() {
+		row := element(k.get(epilogue.field("Bias")), k.param("col"))
 		for v := range k.shape.vectors {
 			bias := k.fetch(row, v)
 			for _, sums := range k.sums {
@@ -22,18 +22,18 @@ func (k *productKernel) finish(offset operand.Mem) {
 			}
 		}
 	})
-	finish.ifFlag("ReLU", func() {
+	epilogue.ifFlag("ReLU", func() {
 		zero := k.zero()
 		for _, sums := range k.sums {
 			for _, sum := range sums {
-				k.rectify(sum, zero)
+				k.applyReLU(sum, zero)
 			}
 		}
 	})
-	finish.ifSlice("Gate", func() {
+	epilogue.ifSlice("ReLUOutput", func() {
 		zero := k.zero()
-		k.eachRow(finish.field("Gate"), offset, "gated", func(row operand.Mem, v int, sum reg.Register) {
-			k.gate(sum, k.source(row, v), zero)
+		k.eachRow(epilogue.field("ReLUOutput"), offset, "masked", func(row operand.Mem, v int, sum reg.Register) {
+			k.maskByReLU(sum, k.source(row, v), zero)
 		})
 	})
 	k.eachRow(k.field("C"), offset, "stored", func(row operand.Mem, v int, sum reg.Register) {
@@ -43,7 +43,7 @@ func (k *productKernel) finish(offset operand.Mem) {
 
 const cacheLine = 64 // bytes
 
-// prefetchOutput draws in what finish will touch, while the sums run.
+// prefetchOutput prefetches what storeWithEpilogue will touch, while the sums run.
 func (k *productKernel) prefetchOutput(offset operand.Mem) {
 	prefetch := func(slice operand.Mem, label string) {
 		row := k.get(slice)
@@ -55,11 +55,11 @@ func (k *productKernel) prefetchOutput(offset operand.Mem) {
 			k.advance(row, k.rowAxis("C"))
 		})
 	}
-	k.ifFlag("Cold", func() {
+	k.ifFlag("Prefetch", func() {
 		prefetch(k.field("C"), "prefetchC")
-		gate := k.inner("Finish", "Finish").field("Gate")
-		k.CMPQ(gate, operand.U8(0))
-		k.unlessEqual("prefetched", func() { prefetch(gate, "prefetchGate") })
+		reluOutput := k.inner("Epilogue", "Epilogue").field("ReLUOutput")
+		k.CMPQ(reluOutput, operand.U8(0))
+		k.unlessEqual("prefetched", func() { prefetch(reluOutput, "prefetchReLUOutput") })
 	})
 }
 
@@ -80,10 +80,10 @@ func (k *productKernel) eachRow(slice, offset operand.Mem, end string, visit fun
 	k.Label(end)
 }
 
-// rectify zeroes the negative lanes of v. The order of the operands keeps NaN.
-func (t *target) rectify(v, zero reg.Register) { t.VMAXPS(v, zero, v) }
+// applyReLU zeroes the negative lanes of v. The order of the operands keeps NaN.
+func (t *target) applyReLU(v, zero reg.Register) { t.VMAXPS(v, zero, v) }
 
-// gate zeroes the lanes of v in which by is not above 0.
-func (t *target) gate(v reg.Register, by operand.Op, zero reg.Register) {
+// maskByReLU zeroes the lanes of v in which by is not above 0.
+func (t *target) maskByReLU(v reg.Register, by operand.Op, zero reg.Register) {
 	t.keep(t.compare(zero, less, by), v, v)
 }
