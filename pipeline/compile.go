@@ -5,7 +5,7 @@
 //
 //	pipe validate   Validate
 //	pipe run        CompileFor, Plan.Run
-//	pipe plan       Compile, Plan.Explain
+//	pipe plan       Compile, Plan.Explain, Plan.SaveKernels
 //	pipe compare    Compare
 //	pipe peek       Peek, SaveElements
 //	pipe export     Export

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -20,7 +21,9 @@ import (
 func newCUDAProject(t *testing.T, spec string) (p project, card devices.Info) {
 	t.Helper()
 	infos, err := devices.List(devices.Libraries{})
-	if err != nil {
+	if err != nil && os.Getenv("PIPE_REQUIRE_CUDA") != "" && os.Getenv("PIPE_STANDIN_REPORT") != "" {
+		t.Fatal(err)
+	} else if err != nil {
 		t.Skip(err)
 	}
 	p = newProject(t, spec)
@@ -72,7 +75,7 @@ func newScaledProject(t *testing.T) project {
 
 func TestOnCUDAScalingOnTheCardGivesTheSameBits(t *testing.T) {
 	p := newScaledProject(t)
-	for _, device := range []string{"{}", "{logical: 4, mesh: {replicas: 2, stages: 2}}"} {
+	for _, device := range []string{"{}", "{precision: bfloat16}", "{precision: float16, stochastic_rounding: true}", "{logical: 4, mesh: {replicas: 2, stages: 2}}"} {
 		set := []string{"device=" + device}
 		card, host := p.run(set...), p.run(append(set, scaledOnHost...)...)
 		card.wantSameBits(host)
@@ -173,5 +176,24 @@ func TestOnCUDAFloat32IsAdvisedAgainst(t *testing.T) {
 	}
 	if p.device = devices.CPU; p.explain().Advice != nil {
 		t.Error("the CPU gets advice")
+	}
+}
+
+func TestOnCUDALogicalDevicesMustFitTheirCardTogether(t *testing.T) {
+	p, card := newCUDAProject(t, halting)
+	infos, _ := devices.List(devices.Libraries{})
+	device := func(limit string) string { // The last card is the only one in use.
+		return fmt.Sprintf("device={index: %d, logical: 4, mesh: {replicas: 4}, memory_growth: false, memory_limit: %s, precision: float16}", len(infos)-2, limit)
+	}
+	half := device(fmt.Sprint(card.Memory / 2))
+	e := p.explain(half)
+	if e.Fits || e.MaxBatchSize != 0 || len(e.Advice) != 1 {
+		t.Fatalf("four halves of a card fit: %v, with batches of %d and the advice %q", e.Fits, e.MaxBatchSize, e.Advice)
+	}
+	_, err := p.compile(half).Run(t.Context(), pipeline.RunOptions{Out: p.path("never")})
+	wantError(t, err, e.Advice[0])
+	advised := regexp.MustCompile(`set device.memory_limit to (.+) or less`).FindStringSubmatch(e.Advice[0])
+	if advised == nil || strings.Contains(err.Error(), "batch") || !p.explain(device(advised[1])).Fits {
+		t.Errorf("the advice does not help: %v", err)
 	}
 }

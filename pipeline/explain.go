@@ -17,6 +17,10 @@ func (p *Plan) Explain(ctx context.Context, probe bool) (*Explanation, error) {
 	return e, err
 }
 
+// SaveKernels writes each kernel that is generated for the plan into a folder, as a .ptx file, and gives the files'
+// paths. Only a GPU has generated kernels, so on the CPU the error matches [ErrUsage].
+func (p *Plan) SaveKernels(dir string) ([]string, error) { return session.SaveKernels(p.plan, dir) }
+
 // Explanation says what a plan would do on this machine. It has the Datasets' stages, the model's Layers, the Ops of a
 // step with their kernels, each device's Memory, whether the run Fits, and the MaxBatchSize that would.
 // [result.Explanation] lists every field.

@@ -161,3 +161,20 @@ func TestASteadyStepAllocatesNothing(t *testing.T) {
 		t.Errorf("%d steps made %d objects", to-from, made)
 	}
 }
+
+func TestAStepsCostCoversAllItsBatchesAndReplicas(t *testing.T) {
+	p := newProject(t, classifier)
+	cost := func(set ...string) [2]int {
+		e := p.explain(set...)
+		return [2]int{e.Launches, e.BytesMoved}
+	}
+	two, three := cost("train.accumulate=2"), cost("train.accumulate=3")
+	replicas, staged := cost("device.mesh.replicas=2"), cost("train.accumulate=2", "device.mesh.stages=2")
+	for i, name := range []string{"launches", "bytes"} {
+		batch := three[i] - two[i]
+		update := two[i] - 2*batch
+		if batch <= 0 || update <= 0 || replicas[i] != 2*(batch+update) || staged[i] < two[i]*3/4 {
+			t.Errorf("%s: a batch has %d and the update %d, two replicas %d, and two stages %d", name, batch, update, replicas[i], staged[i])
+		}
+	}
+}

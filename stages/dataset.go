@@ -54,6 +54,7 @@ type Dataset struct {
 	tooLarge     error                                 // set if a stage needs more memory than this machine has; Measure returns it
 	prepared     bool                                  // whether the source's Prepare has succeeded
 	part         func(context.Context) ([]bool, error) // marks the source's samples, if there is a Part
+	reported     bool                                  // whether Measurements has succeeded
 	viewOf       *Dataset                              // if DeferScaling made this one
 
 	// What a dataset needs in order to be compared with the training set, or to share its samples.

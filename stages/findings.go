@@ -22,7 +22,7 @@ type FieldMoments struct {
 	Std      []float64 `json:"std"`
 }
 
-// Findings gives what Measure has found.
+// Findings gives what measuring has found.
 func (d *Dataset) Findings() Findings {
 	f := Findings{Classes: d.Classes(), Columns: tables.NumberedFields(d.plan.Source)}
 	for _, m := range d.measurements {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages/internal/flow"
 	"github.com/pipe/pipe/stages/internal/op"
 	"github.com/pipe/pipe/stages/internal/source"
@@ -42,12 +43,47 @@ func (c *compiler) matchMoments() {
 	}
 }
 
-// Measure finds the values that the spec leaves open, such as those of a normalize without mean and std, and records
-// them in it. It reads the training samples once for each. Open calls it; once it has succeeded, it does nothing more.
-// It writes to the spec's document, so no two calls for one spec may overlap.
+// Measurements gives the values that the spec leaves to the data, such as those of a normalize without mean and std.
+// [schema.Document.With] makes a spec that has them. The first call reads the training samples once for each value, and
+// must not overlap another for the same spec.
+func (d *Dataset) Measurements(ctx context.Context) ([]schema.Measured, error) {
+	if err := d.measure(ctx); err != nil {
+		return nil, err
+	}
+	d.reported = true
+	return d.measured(), nil
+}
+
+// measured lists the values that have been found so far.
+func (d *Dataset) measured() []schema.Measured {
+	values := slices.Clone(d.info.Measured)
+	for _, m := range d.measurements {
+		values = append(values, m.moments.Measured()...)
+	}
+	return values
+}
+
+// Measure finds the dataset's Measurements, and records them in the spec's document, with those that it took from the
+// training set. Open calls it. Once it or Measurements has succeeded, it does nothing, so a caller that asks for the
+// Measurements first keeps its document as it is.
 func (d *Dataset) Measure(ctx context.Context) error {
+	if d.reported {
+		return nil
+	}
+	values, err := d.Measurements(ctx)
+	if err == nil && d.train != nil {
+		values = append(values, d.train.measured()...)
+	}
+	for _, v := range values {
+		v.Owner.Record(v.Key, v.Value)
+	}
+	return err
+}
+
+// measure does nothing once it has succeeded.
+func (d *Dataset) measure(ctx context.Context) error {
 	if d.viewOf != nil {
-		err := d.viewOf.Measure(ctx)
+		err := d.viewOf.measure(ctx)
 		d.info = d.viewOf.info
 		return err
 	}
@@ -61,7 +97,7 @@ func (d *Dataset) Measure(ctx context.Context) error {
 		switch {
 		case m.moments.Known():
 		case m.trained != nil:
-			if err := d.train.Measure(ctx); err != nil {
+			if err := d.train.measure(ctx); err != nil {
 				return err
 			}
 			m.moments.Adopt(m.trained)

@@ -36,6 +36,18 @@ validation:
 	}
 }
 
+func TestMeasurementsLeaveTheSpecAsItIs(t *testing.T) {
+	d := load(t, spec("{arrays: {x: x.npy}}", "map: [normalize: {std: 2}]", true), files{"x": tensor.Of([]float32{1, 3}, 2)})
+	train, _ := d.mustCompile(t, Part{})
+	values, err := train.Measurements(t.Context())
+	if err != nil || len(firstPass(t, train)) != 2 || strings.Contains(string(d.resolved.YAML()), "mean") {
+		t.Errorf("got the error %v, and the spec\n%s", err, d.resolved.YAML())
+	}
+	if resolved := string(d.resolved.With(values...).YAML()); len(values) != 1 || !strings.Contains(resolved, "mean: [2]") {
+		t.Errorf("%d values give the spec\n%s", len(values), resolved)
+	}
+}
+
 func TestNormalizeOutsideTrainingNeedsAPartnerThere(t *testing.T) {
 	d := load(t, fmt.Sprintf("train: {source: %[1]s}\nvalidation: {source: %[1]s, stages: [map: normalize]}", smallShapes), nil)
 	d.compile(Part{})

@@ -13,6 +13,7 @@ import (
 
 func (a *app) planCommand() *cobra.Command {
 	var probe, ops bool
+	var kernels string
 	c := &cobra.Command{
 		Use:               "plan SPEC",
 		Short:             "Show the stages, layers, kernels and memory of a run, without running it",
@@ -22,6 +23,13 @@ func (a *app) planCommand() *cobra.Command {
 			plan, err := a.compile(args[0], pipeline.RunOptions{})
 			if err != nil {
 				return err
+			}
+			if kernels != "" {
+				files, err := plan.SaveKernels(kernels)
+				if err != nil {
+					return err
+				}
+				a.options.Logger.Info("wrote the generated kernels", "files", len(files), "to", kernels)
 			}
 			e, err := plan.Explain(c.Context(), probe)
 			if err != nil {
@@ -36,6 +44,7 @@ func (a *app) planCommand() *cobra.Command {
 	}
 	c.Flags().BoolVar(&probe, "probe", false, "run one step twice on random data, and measure it")
 	c.Flags().BoolVar(&ops, "ops", false, "list every op of a step, with its kernel")
+	c.Flags().StringVar(&kernels, "kernels", "", "on a GPU, write each generated kernel into `DIR`, as a .ptx file")
 	return c
 }
 
@@ -44,8 +53,13 @@ func (a *app) printPlan(e *pipeline.Explanation, ops bool) {
 		fmt.Fprintf(a.out, "data.%s\n  %s\n  batches are %s\n\n", d.Name, strings.Join(d.Stages, "\n  "), d.Arrival)
 	}
 	if len(e.Layers) > 0 {
-		fmt.Fprintf(a.out, "%v%s parameters; %s a batch, in %s, with products summed in %s\n\n",
+		fmt.Fprintf(a.out, "%v%s parameters; %s a batch, in %s, with products summed in %s\n",
 			layerTable(e), grouped(e.Parameters), flops(e.FLOPs), e.Precision, e.Partials)
+		unit := "batch"
+		if e.Datasets[0].Name == "train" {
+			unit = "training step"
+		}
+		fmt.Fprintf(a.out, "A %s launches %s, and moves %v outside its products\n\n", unit, count(e.Launches, "kernel"), schema.Bytes(e.BytesMoved))
 	}
 	if ops && len(e.Ops) > 0 {
 		fmt.Fprintln(a.out, opTable(e.Ops))

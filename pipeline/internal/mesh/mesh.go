@@ -55,7 +55,7 @@ func New(programs *step.Compiled, set devices.Set, o Options) (*Mesh, error) {
 		if d.stream, err = newTimedStream(d.device, open.Info().Name); err != nil {
 			return nil, err
 		}
-		for _, routine := range m.routines() {
+		for _, routine := range m.Routines() {
 			d.reserve(routine[d.stage])
 		}
 		m.devices = append(m.devices, d)
@@ -64,9 +64,12 @@ func New(programs *step.Compiled, set devices.Set, o Options) (*Mesh, error) {
 	return m, nil
 }
 
-func (m *Mesh) routines() (routines []step.Routine) {
+// Routines lists all that the mesh runs: each dataset's routines from the smallest batch up, and then the update.
+func (m *Mesh) Routines() (routines []step.Routine) {
 	for _, phase := range m.programs.Phases {
-		routines = slices.AppendSeq(routines, maps.Values(phase.Routines))
+		for _, size := range slices.Sorted(maps.Keys(phase.Routines)) {
+			routines = append(routines, phase.Routines[size])
+		}
 	}
 	if m.programs.Update != nil {
 		routines = append(routines, m.programs.Update)
@@ -80,7 +83,7 @@ func (m *Mesh) Load() error {
 	for _, d := range m.devices {
 		// Every replica takes the first one's limit, so that all get the same kernels.
 		d.scratchLimit = max(m.options.ScratchLimit(usages[d.stage]), 1)
-		for _, routine := range m.routines() {
+		for _, routine := range m.Routines() {
 			if err := d.load(routine[d.stage]); err != nil {
 				return err
 			}

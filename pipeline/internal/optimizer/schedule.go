@@ -35,11 +35,18 @@ func (r Rule) Open() bool {
 	return decays && !r.Rate.Has("decay_steps")
 }
 
-// Span fits an Open schedule to a run of this many steps, and writes its length into the spec.
-func (r Rule) Span(steps int) {
-	length, start := r.Rate.Value.(decay).span()
-	*length = max(steps-start, 1)
-	r.Rate.Record("decay_steps", *length)
+// Spanning gives a copy of the rule whose Open schedule ends after this many steps.
+func (r Rule) Spanning(steps int) Rule {
+	r.Rate.Value = r.Rate.Value.(decay).lasting(max(steps-r.Warmup(), 1))
+	return r
+}
+
+// Measured gives the length that Spanning chose, if it chose one, for the spec that a run stores.
+func (r Rule) Measured() []schema.Measured {
+	if length := r.Steps() - r.Warmup(); r.Open() && length > 0 {
+		return []schema.Measured{{Owner: r.Rate.Place, Key: "decay_steps", Value: length}}
+	}
+	return nil
 }
 
 // Warmup is the number of steps before a decay starts.
@@ -54,14 +61,16 @@ func (r Rule) Warmup() (steps int) {
 func (r Rule) Steps() int {
 	if decay, ok := r.Rate.Value.(decay); ok {
 		length, start := decay.span()
-		return start + *length
+		return start + length
 	}
 	return 0
 }
 
 // decay is a schedule that lasts a number of steps, from the step start.
 type decay interface {
-	span() (length *int, start int)
+	span() (length, start int)
+	// lasting gives a copy with another length.
+	lasting(length int) Schedule
 }
 
 type constant struct {
@@ -77,7 +86,13 @@ type exponentialDecay struct {
 	Staircase  bool    `spec:"staircase" doc:"Falls only at each multiple of decay_steps."`
 }
 
-func (e *exponentialDecay) span() (*int, int) { return &e.DecaySteps, 0 }
+func (e *exponentialDecay) span() (int, int) { return e.DecaySteps, 0 }
+
+func (e *exponentialDecay) lasting(length int) Schedule {
+	fitted := *e
+	fitted.DecaySteps = length
+	return &fitted
+}
 
 func (e *exponentialDecay) After(t node) node {
 	periods := t.Over(float64(e.DecaySteps))
@@ -94,7 +109,13 @@ type cosineDecay struct {
 	WarmupSteps int     `spec:"warmup_steps" min:"0" doc:"The steps before the decay starts."`
 }
 
-func (c *cosineDecay) span() (*int, int) { return &c.DecaySteps, c.WarmupSteps }
+func (c *cosineDecay) span() (int, int) { return c.DecaySteps, c.WarmupSteps }
+
+func (c *cosineDecay) lasting(length int) Schedule {
+	fitted := *c
+	fitted.DecaySteps = length
+	return &fitted
+}
 
 func (c *cosineDecay) After(t node) node {
 	warmup := float64(c.WarmupSteps)

@@ -16,6 +16,10 @@ type Explanation struct {
 	// Ops is the program for a full batch of the first dataset, and FLOPs their sum.
 	Ops   []OpPlan `json:"ops"`
 	FLOPs int      `json:"flops"`
+	// Launches counts the kernels of a training step, over all its batches, stages and replicas. BytesMoved is what they
+	// read and write outside matrix products and convolutions. With no training set, both are of one batch.
+	Launches   int `json:"launches"`
+	BytesMoved int `json:"bytes_moved"`
 
 	// Precision is what activations are stored in, and Partials the narrowest type that products may be summed in.
 	Precision string `json:"precision"`

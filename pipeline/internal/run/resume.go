@@ -15,7 +15,7 @@ import (
 
 // checkSameSpec refuses a spec that does not describe the run in the folder. It takes over the length of that run's
 // learning-rate schedule.
-func (r *runner) checkSameSpec(ctx context.Context) error {
+func (r *runner) checkSameSpec(ctx context.Context) (err error) {
 	var faults schema.Faults
 	path := r.folder.Path(folder.Spec)
 	stored, storedDocument := spec.Request{Path: path, Options: r.plan.Request.Options}.Load(&faults)
@@ -23,19 +23,20 @@ func (r *runner) checkSameSpec(ctx context.Context) error {
 		// Only the text is kept, because a SpecError would be shown as the faults of the user's own spec.
 		return usage.Errorf("cannot tell which run %s holds: %s", r.folder, err.Error())
 	}
-	if own := r.plan.Spec.Optimizer.Value; own != nil && own.Rule().Open() && stored.Optimizer.Value != nil {
-		r.length.ScheduleSteps = stored.Optimizer.Value.Rule().Steps()
-		own.Rule().Span(r.length.ScheduleSteps)
-	}
+	var measured []schema.Measured
 	if r.plan.Spec.Train.Folds == 0 || r.parent != nil { // Each fold measures its own.
-		if err := r.plan.Measure(ctx); err != nil {
+		if measured, err = r.plan.Measure(ctx); err != nil {
 			return err
 		}
+	}
+	if own, earlier := r.plan.Spec.Optimizer.Value, stored.Optimizer.Value; own != nil && earlier != nil && own.Rule().Open() && !earlier.Rule().Open() {
+		r.length.ScheduleSteps = earlier.Rule().Steps()
+		measured = append(measured, own.Rule().Spanning(r.length.ScheduleSteps).Measured()...)
 	}
 
 	var paths []string
 	onlyMeasured := true
-	for _, change := range r.plan.Document.Changes(storedDocument) {
+	for _, change := range r.plan.Document.With(measured...).Changes(storedDocument) {
 		if !slices.ContainsFunc(change.Resume, r.allows) {
 			paths = append(paths, change.Path)
 			onlyMeasured = onlyMeasured && slices.Contains(change.Resume, spec.ResumeMeasured)

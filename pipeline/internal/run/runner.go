@@ -88,6 +88,9 @@ func countBatches(ctx context.Context, p *spec.Plan) (int, error) {
 		return 0, nil
 	}
 	p.Log().Info("counting the training set's batches, as the schedule has no decay_steps")
+	if _, err := p.Measure(ctx); err != nil { // Open would otherwise measure, and write the values into the spec.
+		return 0, err
+	}
 	it, err := data.Open(ctx, stages.Options{Passes: 1, Keep: func(int) bool { return false }})
 	if err != nil {
 		return 0, err
@@ -104,7 +107,8 @@ func countBatches(ctx context.Context, p *spec.Plan) (int, error) {
 
 // begin writes the first files, and gives the trainer its folder and its callbacks.
 func (r *runner) begin(ctx context.Context) error {
-	if err := r.plan.Measure(ctx); err != nil {
+	measured, err := r.plan.Measure(ctx)
+	if err != nil {
 		return err
 	}
 	if _, err := r.world.Any(false); err != nil { // Every rank has now seen the folder as it was.
@@ -115,7 +119,10 @@ func (r *runner) begin(ctx context.Context) error {
 		r.summary, trainer.Callbacks = new(result.Summary), slices.DeleteFunc(slices.Clone(callbacks), callback.OnlyObserves)
 		return nil
 	}
-	if err := r.claim(r.plan.Document); err != nil {
+	if rule := trainer.Programs.Optimizer; rule != nil {
+		measured = append(measured, rule.Measured()...)
+	}
+	if err := r.claim(r.plan.Document.With(measured...)); err != nil {
 		return err
 	}
 	trainer.Folder, trainer.Callbacks, trainer.Report = r.folder, callbacks, r.options.Progress

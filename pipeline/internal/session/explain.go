@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/pipe/pipe/internal/program"
+	"github.com/pipe/pipe/pipeline/internal/mesh"
 	"github.com/pipe/pipe/pipeline/internal/result"
 	"github.com/pipe/pipe/pipeline/internal/spec"
 	"github.com/pipe/pipe/pipeline/internal/step"
@@ -49,7 +50,14 @@ func (pl *planner) describe(l *layout) *result.Explanation {
 	}
 	e.Parameters, e.OutputShape = pl.plan.Model.Parameters(), e.Layers[len(e.Layers)-1].Shape
 	first := l.programs.Phases[0]
-	for _, p := range slices.Concat(inOrder(first.Routines[first.Sizes[0]]), inOrder(l.programs.Update)) {
+	batch, update := inOrder(first.Routines[first.Sizes[0]]), inOrder(l.programs.Update)
+	if first.Name == step.Train {
+		addCost(e, l.mesh, batch, l.programs.BatchesPerStep())
+		addCost(e, l.mesh, update, l.programs.Replicas)
+	} else {
+		addCost(e, l.mesh, batch, 1)
+	}
+	for _, p := range slices.Concat(batch, update) {
 		for i, implementation := range l.mesh.Executable(p).Implementations() {
 			instr := p.Instrs[i]
 			e.Ops = append(e.Ops, result.OpPlan{
@@ -60,6 +68,14 @@ func (pl *planner) describe(l *layout) *result.Explanation {
 		}
 	}
 	return e
+}
+
+// addCost counts programs that run a number of times in each step.
+func addCost(e *result.Explanation, m *mesh.Mesh, programs []*program.Program, times int) {
+	for _, p := range programs {
+		cost := m.Executable(p).Cost()
+		e.Launches, e.BytesMoved = e.Launches+times*cost.Launches, e.BytesMoved+times*cost.BytesMoved
+	}
 }
 
 // inOrder lists the programs of a routine as one batch meets them: forward through the stages, and back.

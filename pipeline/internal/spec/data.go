@@ -76,16 +76,19 @@ func (p *Plan) recall() error {
 // Recalled reports whether the plan takes its measured values from a stored run, and so reads no training data.
 func (p *Plan) Recalled() bool { return p.trained != nil }
 
-// Measure finds the values that the spec leaves to the data, such as a mean or a list of classes.
-func (p *Plan) Measure(ctx context.Context) error {
+// Measure finds the values that the spec leaves to the data, such as a mean or a list of classes. It reads the data
+// only the first time, and leaves the Document as it is.
+func (p *Plan) Measure(ctx context.Context) (measured []schema.Measured, err error) {
 	for _, name := range Datasets {
 		if data := p.Data[name]; data != nil {
-			if err := data.Measure(ctx); err != nil {
-				return err
+			values, err := data.Measurements(ctx)
+			if err != nil {
+				return nil, err
 			}
+			measured = append(measured, values...)
 		}
 	}
-	return nil
+	return measured, nil
 }
 
 // Findings gives what was measured on the training set, with the names of the classes from any dataset that has them.

@@ -20,7 +20,7 @@ import (
 type Plan struct {
 	Request  Request
 	Spec     *Spec
-	Document *schema.Document
+	Document *schema.Document // the spec as it was written, with names and paths resolved; nothing changes it
 	Warnings []schema.Fault
 
 	Data      map[string]*stages.Dataset // while compiling, nil stands for a dataset that has faults

@@ -48,7 +48,7 @@ func (p *Plan) StepJob(device DeviceOptions, inputs []step.Input, length Length,
 	if data := p.Data[step.Train]; data != nil {
 		steps := p.Spec.Train.Epochs * p.Spec.Train.EpochSteps(cmp.Or(length.PassBatches, data.Len()), job.BatchesPerStep())
 		if job.Optimizer.Open() {
-			job.Optimizer.Span(cmp.Or(length.ScheduleSteps, steps))
+			*job.Optimizer = job.Optimizer.Spanning(cmp.Or(length.ScheduleSteps, steps))
 		}
 		if steps > 0 && job.Optimizer.Warmup() >= steps {
 			faults.Warnf(job.Optimizer.Rate.At("warmup_steps"), "the run's %d steps end before the warm-up does; shorten it", steps)

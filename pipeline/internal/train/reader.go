@@ -49,7 +49,7 @@ func (r *Run) Read(ctx context.Context, name string, o stages.Options) (*Reader,
 
 // Open starts an iterator over a dataset, and tells the devices how to scale the fields that it leaves unscaled.
 func (r *Run) Open(ctx context.Context, name string, o stages.Options) (*stages.Iterator, error) {
-	if err := r.Data[name].Measure(ctx); err != nil {
+	if _, err := r.Data[name].Measurements(ctx); err != nil {
 		return nil, err
 	}
 	if err := r.Mesh.SetScalings(r.Programs.Phase(name).Fields); err != nil {

@@ -45,17 +45,29 @@ func (m *Moments) Values() [2][]float64 { return [2][]float64{m.mean, m.std} }
 // Adopt takes over the values of the training set's normalize.
 func (m *Moments) Adopt(trained *Moments) { m.set(trained.mean, trained.std) }
 
-// set takes the mean and the deviation unless the spec gives its own, and records what it takes in the spec.
+// set takes the mean and the deviation unless the spec gives its own.
 func (m *Moments) set(mean, std []float64) {
 	m.mean, m.std = m.given.Mean, m.given.Std
 	if len(m.mean) == 0 {
 		m.mean = mean
-		m.Place.Record("mean", mean)
 	}
 	if len(m.std) == 0 {
 		m.std = std
-		m.Place.Record("std", std)
 	}
+}
+
+// Measured lists the values that the spec does not give, once they are Known.
+func (m *Moments) Measured() (values []schema.Measured) {
+	if m.given == nil || !m.Known() {
+		return nil
+	}
+	if len(m.given.Mean) == 0 {
+		values = append(values, schema.Measured{Owner: m.Place, Key: "mean", Value: m.mean})
+	}
+	if len(m.given.Std) == 0 {
+		values = append(values, schema.Measured{Owner: m.Place, Key: "std", Value: m.std})
+	}
+	return values
 }
 
 // Accumulator adds up samples for Moments. It sums differences from the first sample's values, so a large mean costs no precision.

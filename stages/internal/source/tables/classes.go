@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/pipe/pipe/internal/format/table"
+	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages/internal/source"
 )
 
@@ -80,7 +81,7 @@ func trainedClasses(train source.Source, f *tableField) *vocabulary {
 
 func (s *tableSource) tableFields() []*tableField { return s.fields }
 
-// resolveClasses gives every `classes: auto` its list, and records that in the spec.
+// resolveClasses gives every `classes: auto` its list, and adds that to the source's Measured values.
 func (s *tableSource) resolveClasses(ctx context.Context, training func(context.Context) ([]bool, error)) error {
 	if err := s.measureClasses(ctx, training); err != nil {
 		return err
@@ -92,8 +93,7 @@ func (s *tableSource) resolveClasses(ctx context.Context, training func(context.
 		if f.classes.trained != nil {
 			f.classes.set(f.classes.trained.names)
 		}
-		f.place.Record("classes", f.classes.names)
-		s.info.Measured = append(s.info.Measured, f.classes.names)
+		s.info.Measured = append(s.info.Measured, schema.Measured{Owner: f.place, Key: "classes", Value: f.classes.names})
 	}
 	s.nameLabels()
 	return nil
