@@ -38,13 +38,14 @@ func (m machine) choose(instr program.Instr) (kernel.Plan, error) {
 	case half != tensor.Invalid:
 		return m.chooseWidened(instr, half)
 	}
-	return m.chooseKernel(instr.Op, program.Types(instr.In), instr.Out[0].Type())
+	return m.chooseKernel(instr.Op, program.Types(instr.In), program.Types(instr.Out))
 }
 
 var errNoKernel = errors.New("the CPU has no kernel for it")
 
 // chooseKernel plans an op whose operands need no widening.
-func (m machine) chooseKernel(op program.Op, in []tensor.Type, out tensor.Type) (kernel.Plan, error) {
+func (m machine) chooseKernel(op program.Op, in, results []tensor.Type) (kernel.Plan, error) {
+	out := results[0]
 	convolution := func() conv.Plan {
 		return conv.New(m.level, m.Threads, m.scratchLimit, op, in[0].Shape, in[1].Shape, out.Shape)
 	}
@@ -58,18 +59,21 @@ func (m machine) chooseKernel(op program.Op, in []tensor.Type, out tensor.Type) 
 	case program.ConvKernelGrad:
 		return adapt(convolution(), nil), nil
 	}
-	plan, err := chooseVector(m.Machine, op, in, out)
+	plan, err := chooseVector(m.Machine, op, in, results)
 	plan.Name += " " + m.level.String()
 	return plan, err
 }
 
 // chooseVector plans the ops that are not products.
-func chooseVector(m kernel.Machine, op program.Op, in []tensor.Type, out tensor.Type) (kernel.Plan, error) {
+func chooseVector(m kernel.Machine, op program.Op, in, results []tensor.Type) (kernel.Plan, error) {
+	out := results[0]
 	switch op := op.(type) {
 	case program.Map:
 		return formula.Map(m, op, in, out), nil
 	case program.Reduce:
-		return formula.Reduce(m, op, in, out.DType), nil
+		return formula.Reduce(m, op, in, results), nil
+	case program.Moments:
+		return formula.Moments(m, op, in[0]), nil
 	case program.LogSoftmax:
 		return formula.LogSoftmax(m, in[0].Shape), nil
 	case program.Pool:

@@ -112,6 +112,8 @@ func workloads() map[string]optest.Trial {
 		"sum pixels":      fold(program.Sum, 1, 65536, 16),
 		"sum batch":       fold(program.Sum, 1, 128, 512),
 		"sum middle":      fold(program.Sum, 32768, 2, 16),
+		"moments":         optest.Of(program.Moments{To: 3}, nil, image),
+		"two sums":        optest.Of(program.Reduce{Shape: image.Shape, To: 3, Parts: []program.Part{{Formula: x}, {Formula: optest.Call(program.Mul, x, y)}}}, nil, image, d.Signed(image.Shape...)),
 		"argmax":          fold(program.ArgMax, 65536, 2, 1),
 		"softmax 2":       float32Trial(program.LogSoftmax{}, exact, pixels.Shape, pixels),
 		"softmax 10":      float32Trial(program.LogSoftmax{}, exact, tensor.Shape{128, 10}, d.Signed(128, 10)),

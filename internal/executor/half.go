@@ -66,7 +66,7 @@ func (w *widened) planPieces() (scratchLen int, err error) {
 			for j, shape := range p.shapes {
 				operands[j] = tensor.Type{DType: tensor.Float32, Shape: shape}
 			}
-			if plan, err = w.chooseKernel(p.op, operands[:len(operands)-1], operands[len(operands)-1]); err != nil {
+			if plan, err = w.chooseKernel(p.op, operands[:len(operands)-1], operands[len(operands)-1:]); err != nil {
 				return 0, err
 			}
 		}

@@ -27,8 +27,9 @@ func TestOps(t *testing.T) {
 	teams := []*team.Team{team.New(1), team.New(3)}
 	defer teams[1].Close()
 	for name, makeTrial := range map[string]func(*draws) optest.Trial{
-		"map": (*draws).mapping, "reduce": (*draws).reduction, "log softmax": (*draws).logSoftmax,
-		"pool": (*draws).pooling, "resize": (*draws).resizing,
+		"map": (*draws).mapping, "reduce": (*draws).reduction, "reduce in parts": (*draws).severalParts, "moments": (*draws).moments,
+		"log softmax": (*draws).logSoftmax,
+		"pool":        (*draws).pooling, "resize": (*draws).resizing,
 		"slice": (*draws).slice, "concat": (*draws).concat, "permute": (*draws).permute, "iota": (*draws).iota, "lookup": (*draws).lookup,
 		"random": (*draws).random, "update": (*draws).update, "round": (*draws).round,
 		"half moves": (*draws).halfMove, "half products": (*draws).halfProduct,
@@ -134,6 +135,30 @@ func (d *draws) reduction() optest.Trial {
 	in := oneOf(d, d.operands(op.Shape), []tensor.Tensor{d.Spoiled(folded, op.Shape...)}, []tensor.Tensor{d.Whole(-4, 5, op.Shape...)})
 	op.Parts = []program.Part{{Fold: program.Fold(d.between(0, int(program.ArgMax))), Formula: d.formula(len(in), d.between(0, 2))}}
 	return optest.Trial{Op: op, In: in, Out: optest.Blank(d.dtype(), outer*inner)}
+}
+
+func (d *draws) severalParts() optest.Trial {
+	c := d.reduction()
+	op := c.Op.(program.Reduce)
+	op.Parts = nil
+	for range d.between(2, 3) {
+		op.Parts = append(op.Parts, program.Part{Fold: oneOf(d, program.Sum, program.Largest, program.Smallest), Formula: d.formula(len(c.In), d.between(0, 2))})
+	}
+	return optest.Of(op, nil, c.In...)
+}
+
+// moments are large, since the kernel takes no others.
+func (d *draws) moments() optest.Trial {
+	channels, mean := oneOf(d, 1, 3, 24, 96, 600, 1024), oneOf[float32](d, 0, 1, 1000)
+	x := d.Uniform(mean-2, mean+3, 1, 1<<17/channels+d.between(1, 70), channels)
+	if d.between(0, 7) == 0 {
+		x = d.Uniform(mean-2, mean+3, x.Shape.With(0, 2)...)
+	}
+	c := optest.Of(program.Moments{From: 1, To: 2}, nil, x.As(oneOf(d, tensor.Float32, tensor.Float16)))
+	if c.Tolerance = summed; mean > 1 {
+		c.Limit = 1e-4 // The mean of a piece has four digits left below the deviation.
+	}
+	return c
 }
 
 func (d *draws) logSoftmax() optest.Trial {

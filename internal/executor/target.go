@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/pipe/pipe/internal/kernel/formula"
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/tensor"
 )
@@ -23,7 +24,11 @@ func supports(instr *program.Instr) bool {
 	case program.Map:
 		return len(instr.In) <= mostInputs && len(op.Formula) <= mostTerms
 	case program.Reduce:
-		return len(instr.In) <= mostInputs && len(op.Parts) == 1 && len(op.Parts[0].Formula) <= mostTerms
+		return len(instr.In) <= mostInputs && !slices.ContainsFunc(op.Parts, func(part program.Part) bool {
+			return len(part.Formula) > mostTerms || part.Fold == program.Keep || part.Fold == program.ArgMax && len(op.Parts) > 1
+		})
+	case program.Moments:
+		return formula.MomentsPay(op, instr.In[0].Shape) && instr.Out[0].DType == tensor.Float32 && instr.Out[1].DType == tensor.Float32
 	case program.MatMul:
 		_, simple := instr.SimpleEpilogue()
 		return simple

@@ -126,6 +126,7 @@ func (t *table) moments() {
 		{tensor.Shape{1, 5}, 0, 1},
 		{tensor.Shape{5, 31, 33, 3}, 0, 3},
 		{tensor.Shape{601, 64}, 0, 1},
+		{tensor.Shape{1371, 96}, 0, 1},
 		{tensor.Shape{67, 10}, 1, 2},
 		{tensor.Shape{3, 2504}, 1, 2},
 		{tensor.Shape{3, 143, 4, 8}, 1, 2},

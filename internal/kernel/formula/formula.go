@@ -1,4 +1,4 @@
-// Package formula runs elementwise formulas, reductions and the log-softmax.
+// Package formula runs elementwise formulas, reductions, moments and the log-softmax on the CPU.
 //
 // A formula is interpreted a block at a time, with one vector routine for each term or chain of cheap terms, so
 // that its intermediate values stay in the first-level cache. A term that is one number over a block is computed
@@ -24,7 +24,6 @@ type interpreter struct {
 	scratchLen      int    // for each worker
 	cost            int    // of a block
 	cursors         []cursor
-	runs            int
 }
 
 // term is a program.Term with a register.
@@ -155,20 +154,35 @@ func weight(code program.Opcode) int {
 	return 1
 }
 
-// plan spreads units of work over the team, and gives each worker a cursor. No register may be reserved after it.
-func (p *interpreter) plan(name string, units, cost int, do func(c *cursor, out []byte, unit int)) kernel.Plan {
-	loop := kernel.Parallel(units, cost, func(call *kernel.Call, from, to, worker int) {
-		c := &p.cursors[worker]
-		if c.run != p.runs {
-			c.interpreter, c.run, c.line = p, p.runs, -1
-			c.in, c.scratch = call.In, call.ScratchOf(worker, p.scratchLen)
+// task is an interpreter with what it does for one unit of work.
+type task struct {
+	interpreter *interpreter
+	do          func(c *cursor, out []byte, unit int)
+}
+
+// plan spreads units of work over the team. There is a task for each result, and they take turns on each unit, so that
+// all but the first find its inputs in the cache. No register may be reserved afterwards.
+func plan(name string, units, cost int, tasks ...task) kernel.Plan {
+	starts := []int{0} // of each task's registers in a worker's scratch
+	for i, t := range tasks {
+		starts = append(starts, starts[i]+t.interpreter.scratchLen)
+	}
+	scratchLen, runs := starts[len(tasks)], 0
+	loop := kernel.Parallel(units, len(tasks)*cost, func(call *kernel.Call, from, to, worker int) {
+		for i, t := range tasks {
+			if c := &t.interpreter.cursors[worker]; c.run != runs {
+				c.interpreter, c.run, c.line = t.interpreter, runs, -1
+				c.in, c.scratch = call.In, call.ScratchOf(worker, scratchLen)[starts[i]:starts[i+1]]
+			}
 		}
 		for unit := from; unit < to; unit++ {
-			do(c, call.Out[0], unit)
+			for i, t := range tasks {
+				t.do(&t.interpreter.cursors[worker], call.Out[i], unit)
+			}
 		}
 	})
-	return kernel.Plan{Name: name, ScratchLen: len(p.cursors) * p.scratchLen, Run: func(call *kernel.Call) {
-		p.runs++
+	return kernel.Plan{Name: name, ScratchLen: len(tasks[0].interpreter.cursors) * scratchLen, Run: func(call *kernel.Call) {
+		runs++
 		loop(call)
 	}}
 }

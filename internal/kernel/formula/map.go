@@ -10,7 +10,7 @@ import (
 func Map(m kernel.Machine, op program.Map, in []tensor.Type, out tensor.Type) kernel.Plan {
 	p := newInterpreter(m, op.Formula, newTiling(out.Shape, in), in)
 	dtype, staging := out.DType, p.reserve(p.blockLen())
-	return p.plan("formula", p.blocks, p.cost, func(c *cursor, out []byte, number int) {
+	return plan("formula", p.blocks, p.cost, task{p, func(c *cursor, out []byte, number int) {
 		b := p.block(number)
 		bytes, dst := out[b.at*dtype.Size():], c.register(staging, b.len)
 		if dtype == tensor.Float32 {
@@ -19,5 +19,5 @@ func Map(m kernel.Machine, op program.Map, in []tensor.Type, out tensor.Type) ke
 		if values := c.evaluate(b, dst); dtype != tensor.Float32 || &values[0] != &dst[0] {
 			m.FromFloat32(bytes, values, dtype)
 		}
-	})
+	}})
 }

@@ -22,23 +22,30 @@ type reduction struct {
 	staging, work, done  int // places of registers: for the formula's values, for the fold, and for its results
 }
 
-// Reduce plans a program.Reduce that has one part.
-func Reduce(m kernel.Machine, op program.Reduce, in []tensor.Type, out tensor.DType) kernel.Plan {
-	t, f := newTiling(op.Shape, in, op.From, op.To), op.Parts[0].Formula
-	r := &reduction{fold: op.Parts[0].Fold, out: out}
-	r.outer, r.folded, r.inner = op.Split()
-	within := t.stepLen >= r.folded*r.inner
-	if !within && r.fold != program.ArgMax {
-		f = append(slices.Clip(f), // which folds each block into the one before
-			program.Term{Code: program.Load, Args: [3]int{previous}},
-			program.Term{Code: folds[r.fold].code, Args: [3]int{len(f) - 1, len(f)}})
+// Reduce plans a program.Reduce that keeps no part. If it has several, none may be an ArgMax.
+func Reduce(m kernel.Machine, op program.Reduce, in, out []tensor.Type) kernel.Plan {
+	t := newTiling(op.Shape, in, op.From, op.To)
+	outer, folded, inner := op.Split()
+	within := t.stepLen >= folded*inner
+	parts := make([]*reduction, len(op.Parts))
+	for i, part := range op.Parts {
+		f := part.Formula
+		if !within && part.Fold != program.ArgMax {
+			f = append(slices.Clip(f), // which folds each block into the one before
+				program.Term{Code: program.Load, Args: [3]int{previous}},
+				program.Term{Code: folds[part.Fold].code, Args: [3]int{len(f) - 1, len(f)}})
+		}
+		p := newInterpreter(m, f, t, in)
+		parts[i] = &reduction{p, part.Fold, outer, folded, inner, out[i].DType, p.reserve(t.blockLen()), p.reserve(t.blockLen()), p.reserve(t.blockLen())}
 	}
-	r.interpreter = newInterpreter(m, f, t, in)
-	r.staging, r.work, r.done = r.reserve(t.blockLen()), r.reserve(t.blockLen()), r.reserve(t.blockLen())
-	if within {
-		return r.plan("fold in blocks", r.blocks, 2*r.cost, r.foldBlock)
+	if !within {
+		return planAcrossBlocks(m, parts)
 	}
-	return r.planAcrossBlocks(m)
+	tasks := make([]task, len(parts))
+	for i, r := range parts {
+		tasks[i] = task{r.interpreter, r.foldBlock}
+	}
+	return plan("fold in blocks", t.blocks, 2*parts[0].cost, tasks...)
 }
 
 // foldBlock serves where each block holds all the values of its results.
@@ -65,7 +72,7 @@ type stacks struct {
 	pieces, pieceLen int
 }
 
-func (r *reduction) planAcrossBlocks(m kernel.Machine) kernel.Plan {
+func newStacks(r *reduction) *stacks {
 	s := &stacks{reduction: r, depth: r.blocks / r.outer, columns: 1, pieceLen: 16}
 	if r.stepLen < r.inner { // A block is part of a row, so a piece has as many results as a block has values.
 		s.depth, s.columns, s.pieceLen = r.folded, r.blocks/(r.outer*r.folded), 64
@@ -74,27 +81,47 @@ func (r *reduction) planAcrossBlocks(m kernel.Machine) kernel.Plan {
 		s.pieceLen = s.depth
 	}
 	s.pieces = kernel.Chunks(s.depth, s.pieceLen)
-	plan := r.plan("fold across blocks", r.outer*s.pieces*s.columns, min(s.pieceLen, s.depth)*r.cost, s.foldPiece)
-	if s.pieces > 1 {
-		plan = s.thenFoldPartials(m, plan)
-	}
-	return plan
+	return s
 }
 
-// thenFoldPartials sends the results of first to the start of the scratch, and reduces them.
-func (s *stacks) thenFoldPartials(m kernel.Machine, first kernel.Plan) kernel.Plan {
-	shape := tensor.Shape{s.outer, s.pieces, s.inner}
-	op := program.Reduction(s.fold, program.Identity(), shape, 1, 2)
-	second, size := Reduce(m, op, []tensor.Type{{DType: tensor.Float32, Shape: shape}}, s.out), shape.Size()
-	s.out = tensor.Float32
-	run := func(c *kernel.Call) {
-		out, partials := c.Out[0], tensor.Bytes(c.Scratch[:size])
-		c.Out[0], c.Scratch = partials, c.Scratch[kernel.Pad(size):]
-		first.Run(c)
-		c.In, c.Out[0] = append(c.In[:0], partials), out
-		second.Run(c)
+func planAcrossBlocks(m kernel.Machine, parts []*reduction) kernel.Plan {
+	var s *stacks // The parts' stacks all have one shape.
+	tasks := make([]task, len(parts))
+	for i, r := range parts {
+		s = newStacks(r)
+		tasks[i] = task{r.interpreter, s.foldPiece}
 	}
-	return kernel.Plan{Name: "fold as a tree", ScratchLen: kernel.Pad(size) + max(first.ScratchLen, second.ScratchLen), Run: run}
+	first := plan("fold across blocks", s.outer*s.pieces*s.columns, min(s.pieceLen, s.depth)*s.cost, tasks...)
+	if s.pieces == 1 {
+		return first
+	}
+	return thenFoldPartials(m, first, parts, tensor.Shape{s.outer, s.pieces, s.inner})
+}
+
+// thenFoldPartials sends the results of first, which have the given shape, to the start of the scratch, and reduces them.
+func thenFoldPartials(m kernel.Machine, first kernel.Plan, parts []*reduction, shape tensor.Shape) kernel.Plan {
+	seconds, scratchLen := make([]kernel.Plan, len(parts)), first.ScratchLen
+	for i, r := range parts {
+		op := program.Reduction(r.fold, program.Identity(), shape, 1, 2)
+		seconds[i] = Reduce(m, op, []tensor.Type{{DType: tensor.Float32, Shape: shape}}, []tensor.Type{{DType: r.out}})
+		r.out, scratchLen = tensor.Float32, max(scratchLen, seconds[i].ScratchLen)
+	}
+	each, partials := kernel.Pad(shape.Size()), make([][]byte, len(parts))
+	run := func(c *kernel.Call) {
+		in, out := c.In, c.Out
+		for i := range partials {
+			partials[i] = tensor.Bytes(c.Scratch[i*each:][:shape.Size()])
+		}
+		rest := c.Scratch[len(parts)*each:]
+		c.Out, c.Scratch = partials, rest
+		first.Run(c)
+		for i, second := range seconds {
+			c.In, c.Out, c.Scratch = partials[i:i+1], out[i:i+1], rest
+			second.Run(c)
+		}
+		c.In, c.Out = in, out
+	}
+	return kernel.Plan{Name: "fold as a tree", ScratchLen: len(parts)*each + scratchLen, Run: run}
 }
 
 func (s *stacks) foldPiece(c *cursor, out []byte, number int) {
