@@ -114,6 +114,23 @@ linters:
           deny:
             - pkg: github.com/pipe/pipe/pipeline/internal/spec
             - pkg: github.com/pipe/pipe/pipeline/internal/result
+        # The passes know the IR and no back end. Neither the IR, its gradients nor the kernels know the passes.
+        passes:
+          files:
+            - "${base-path}/internal/program/**"
+            - "!$test"
+          deny:
+            - pkg: github.com/pipe/pipe/internal/autodiff
+            - pkg: github.com/pipe/pipe/internal/device
+            - pkg: github.com/pipe/pipe/internal/executor
+            - pkg: github.com/pipe/pipe/internal/expr
+            - pkg: github.com/pipe/pipe/internal/kernel
+        below-passes:
+          files:
+            - "${base-path}/internal/{autodiff,kernel,program,reference}/**"
+            - "!$test"
+          deny:
+            - pkg: github.com/pipe/pipe/internal/program/passes
         storage:
           files:
             - "$all"

@@ -20,7 +20,8 @@ var (
 	reference = regexp.MustCompile(`\$(\$|\{[^}]*\}?|[\pL_][\pL\pN_]*)`)
 )
 
-// scope holds the names that $ can refer to: a spec's variables, or a block's arguments, which hide them. A nil scope is empty.
+// scope holds the names that $ can refer to: a spec's variables, or a block's arguments, which hide them.
+// A nil scope is empty.
 //
 // A reference that fails gives an Invalid node, so the error is reported by whoever comes to need the value.
 type scope struct {

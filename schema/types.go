@@ -44,7 +44,8 @@ type Size2D struct{ H, W int }
 type Auto int
 
 // Path is an absolute path. A relative one is resolved against the folder of the file in which its first character
-// was written, or against the working directory if it comes from an argument. A final slash and a #key are kept; scheme:// is refused.
+// was written, or against the working directory if it comes from an argument.
+// A final slash and a #key are kept; scheme:// is refused.
 type Path string
 
 // Union is a type that may be written in several forms.

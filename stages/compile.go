@@ -48,7 +48,8 @@ type stageRef struct {
 	kind string
 }
 
-// Compile checks a dataset's source and stages, reading only the headers of its files, and reports every fault. After an error it returns nil.
+// Compile checks a dataset's source and stages, reading only the headers of its files, and reports every fault.
+// After an error it returns nil.
 func Compile(spec *Spec, env Env, faults *schema.Faults) *Dataset {
 	before := len(faults.Errors())
 	c := &compiler{ctx: context.Background(), dataset: &Dataset{train: env.Train, source: spec.Source}, spec: spec, env: env, faults: faults}
@@ -91,7 +92,8 @@ func (c *compiler) compileStage(s schema.Component[stage]) {
 
 var orSplit = map[string]string{"validation": "; or set train.validation_split"}
 
-// openSource starts the plan. If the source cannot be opened, it uses one without fields, so that the stages are still checked.
+// openSource starts the plan. If the source cannot be opened, it uses one without fields,
+// so that the stages are still checked.
 func (c *compiler) openSource() (found bool) {
 	kind, opened := c.spec.Source.Kind, source.Source(nil)
 	switch given, train := c.spec.Source, c.env.Train; {

@@ -63,7 +63,8 @@ func (c container) read(offset, n int) ([]byte, error) {
 	return data, nil
 }
 
-// number decodes an unsigned integer. It caps a value that exceeds any file's size, so that sums and small multiples cannot overflow.
+// number decodes an unsigned integer. It caps a value that exceeds any file's size,
+// so that sums and small multiples cannot overflow.
 func (c container) number(data []byte) int {
 	var wide [8]byte
 	copy(wide[:], data)

@@ -8,7 +8,8 @@ type Operands struct {
 	Epilogue           Epilogue
 }
 
-// Epilogue is the steps that are fused onto the end of a product: a program.Steps with its operands. A nil slice leaves out its step.
+// Epilogue is the steps that are fused onto the end of a product: a program.Steps with its operands.
+// A nil slice leaves out its step.
 type Epilogue struct {
 	Bias       []float32 // one for each column
 	ReLU       bool

@@ -93,7 +93,8 @@ func (k *productKernel) atMost(n reg.Register, limit int) {
 	k.CMOVQGT(most, n)
 }
 
-// chooseHeight shares the last rows evenly between two tiles, because a tile of very few rows stalls on the latency of its own sums.
+// chooseHeight shares the last rows evenly between two tiles,
+// because a tile of very few rows stalls on the latency of its own sums.
 func (k *productKernel) chooseHeight(rowsLeft operand.Mem) {
 	k.height = k.get(rowsLeft)
 	k.CMPQ(k.height, operand.U8(k.shape.rows))

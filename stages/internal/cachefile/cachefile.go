@@ -1,7 +1,8 @@
 // Package cachefile stores the samples of a cache stage on disk, to be read back in any order.
 //
-// A file holds a magic string, a Fingerprint, a record for each sample, a table of Entry, the number of entries, and the table's
-// checksum. A record holds each field's axes and then its values, padded to 8 bytes. All numbers are little-endian.
+// A file holds a magic string, a Fingerprint, a record for each sample, a table of Entry, the number of entries, and
+// the table's checksum. A record holds each field's axes and then its values, padded to 8 bytes.
+// All numbers are little-endian.
 package cachefile
 
 import (

@@ -44,7 +44,7 @@ type fileReplay struct {
 
 func (f *fileReplay) read(dst []element) (int, error) {
 	if !f.ready {
-		if err := f.file.list(f.run, f.replay.stream); err != nil {
+		if err := f.file.list(f.run, f.stream); err != nil {
 			return 0, err
 		}
 		f.ready = true

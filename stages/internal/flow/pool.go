@@ -166,7 +166,8 @@ func (w *worker) prepare() (err error) {
 	return err
 }
 
-// profile builds a sample while timing each op. It spaces such samples so that reading the clock takes at most 0.5% of the time.
+// profile builds a sample while timing each op.
+// It spaces such samples so that reading the clock takes at most 0.5% of the time.
 func (w *worker) profile(j *job, i int) error {
 	clear(w.spent)
 	start := time.Now()

@@ -6,7 +6,8 @@ import (
 	"sync"
 )
 
-// Queue gives the stages so far a goroutine of their own, which works up to size elements ahead and reads step of them at a time.
+// Queue gives the stages so far a goroutine of their own.
+// It works up to size elements ahead and reads step of them at a time.
 func (p *Plan) Queue(size, step int) {
 	p.add(fmt.Sprintf("queue: %d", size), func(r *run, in stream) stream {
 		return &queue{stream: in, run: r, size: size, scratch: make([]element, step)}

@@ -7,7 +7,8 @@ import (
 // forEver is more rounds than any run reaches.
 const forEver = 1 << 40
 
-// Repeat runs the stages so far count times in each pass, or for ever if count is 0. Those stages see each round as a new pass.
+// Repeat runs the stages so far count times in each pass, or for ever if count is 0.
+// Those stages see each round as a new pass.
 func (p *Plan) Repeat(count int) {
 	description := fmt.Sprintf("repeat: %d", count)
 	if count == 0 {

@@ -30,7 +30,8 @@ func (e *expression) prepare(s site) bool {
 	return own.result.DType != tensor.Invalid
 }
 
-// CompileCondition compiles the condition of a filter into a chain that adds one field, which is zero where the condition fails.
+// CompileCondition compiles the condition of a filter into a chain that adds one field,
+// which is zero where the condition fails.
 func (c *Compiler) CompileCondition(condition *expr.Expr, at schema.Place) Chain {
 	chain := Empty(c.Fields)
 	if c.Fields == nil {

@@ -70,7 +70,8 @@ func (m *Moments) Measured() (values []schema.Measured) {
 	return values
 }
 
-// Accumulator adds up samples for Moments. It sums differences from the first sample's values, so a large mean costs no precision.
+// Accumulator adds up samples for Moments.
+// It sums differences from the first sample's values, so a large mean costs no precision.
 type Accumulator struct {
 	moments                *Moments
 	count                  int

@@ -20,7 +20,7 @@ type options struct {
 }
 
 type commandField struct {
-	schema.Place
+	Place schema.Place
 	Name  string           `spec:"name,required" doc:"The field's name."`
 	Shape schema.List[int] `spec:"shape" default:"[]" min:"1" doc:"Shape of one sample's tensor."`
 	DType tensor.DType     `spec:"dtype" default:"float32" doc:"Type of its elements."`
