@@ -56,7 +56,7 @@ func (d *Dataset) Measurements(ctx context.Context) ([]schema.Measured, error) {
 
 // measured lists the values that have been found so far.
 func (d *Dataset) measured() []schema.Measured {
-	values := slices.Clone(d.info.Measured)
+	values := slices.Clone(d.info.Measurements)
 	for _, m := range d.measurements {
 		values = append(values, m.moments.Measured()...)
 	}

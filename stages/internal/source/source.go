@@ -49,7 +49,9 @@ type Info struct {
 	// Kept, if set, marks the samples that the spec does not leave out. It is called after any Prepare.
 	Kept func(context.Context) ([]bool, error)
 	// Measured is the lists of classes that Prepare found. The samples' values depend on them, so a cache file does too.
-	Measured []schema.Measured
+	Measured [][]string
+	// Measurements is the same lists, each with the option in the spec that it stands for.
+	Measurements []schema.Measured
 }
 
 // Source provides samples by index, to any number of readers at once. It may also be a Namer, a Preparer or a Stream.

@@ -93,7 +93,8 @@ func (s *tableSource) resolveClasses(ctx context.Context, training func(context.
 		if f.classes.trained != nil {
 			f.classes.set(f.classes.trained.names)
 		}
-		s.info.Measured = append(s.info.Measured, schema.Measured{Owner: f.place, Key: "classes", Value: f.classes.names})
+		s.info.Measured = append(s.info.Measured, f.classes.names)
+		s.info.Measurements = append(s.info.Measurements, schema.Measured{Owner: f.place, Key: "classes", Value: f.classes.names})
 	}
 	s.nameLabels()
 	return nil
