@@ -1,16 +1,14 @@
 // Package devices finds and opens the processors that pipe runs on: the CPU, and NVIDIA GPUs.
+//
+// A program needs only [Libraries], [List] and [SelfTest]. The rest, such as [Open] and [World], is how package pipeline
+// reaches the devices: it keeps working, but it cannot run a model by itself.
 package devices
 
 import (
-	"context"
-	"errors"
-	"fmt"
-
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/pipe/pipe/devices/internal/cpu"
 	"github.com/pipe/pipe/devices/internal/cuda"
-	"github.com/pipe/pipe/devices/internal/devicetest"
 	"github.com/pipe/pipe/internal/device"
 )
 
@@ -58,21 +56,4 @@ func Choose(kind string, libraries Libraries) (chosen, reason string) {
 		return CPU, err.Error()
 	}
 	return CUDA, "a GPU is present"
-}
-
-// Check is the result of comparing one kernel with its reference.
-type Check = devicetest.Row
-
-// SelfTest runs every op on a device from List, and compares the results with plain Go's.
-func SelfTest(ctx context.Context, info Info, libraries Libraries, log hclog.Logger) (checks []Check, err error) {
-	c := Config{Kind: info.Kind, Count: 1, Deterministic: true, Libraries: libraries, Logger: log}
-	if _, err := fmt.Sscanf(info.Name, info.Kind+":%d", &c.Index); err != nil {
-		return nil, fmt.Errorf("%q does not name a device", info.Name)
-	}
-	set, err := Open(c)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, set.Close()) }()
-	return devicetest.Check(ctx, set[0].(device.Device))
 }

@@ -21,8 +21,7 @@ import (
 
 // Options are the choices that hold for a whole device.
 type Options struct {
-	// TF32 lets the libraries round more than an op says, where their tensor cores need it: float32 factors to
-	// tf32, and a convolution of narrow factors to their type before its bias is added or it is widened.
+	// TF32 lets the libraries round float32 factors to tf32, for their tensor cores.
 	TF32 bool
 
 	// HalfPartials lets the libraries add up the parts of a 16-bit product in 16 bits.
@@ -30,6 +29,9 @@ type Options struct {
 
 	Deterministic bool // keeps to kernels that give the same bits each time
 	OwnKernels    bool // never use cuBLASLt or cuDNN
+
+	// Strict makes it an error that a library is installed but unusable. Otherwise own kernels take its place.
+	Strict bool
 
 	DriverPath, CuBLASPath, CuDNNPath, NCCLPath string // files to load; an empty one is searched for
 
@@ -80,11 +82,12 @@ type system struct {
 	libraries []library.Library
 	nccl      *nccl.Library
 	whyNoNCCL error
+	strict    bool
 	log       hclog.Logger
 }
 
 func find(o Options) (s system, err error) {
-	if s.log = o.Logger; s.log == nil {
+	if s.strict, s.log = o.Strict, o.Logger; s.log == nil {
 		s.log = hclog.NewNullLogger()
 	}
 	if s.driver, err = driver.Open(o.DriverPath); err != nil {

@@ -104,9 +104,7 @@ func (e *executable) Implementations() []string {
 	defer e.gpu.mu.Unlock()
 	list := make([]string, len(e.steps))
 	for i, s := range e.steps {
-		if list[i] = "cuda " + s.kernels; s.usesLibrary() {
-			list[i] = s.product.Name()
-		}
+		list[i] = s.implementation("cuda " + s.kernels)
 	}
 	return list
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"runtime"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -12,7 +11,6 @@ import (
 	"github.com/pipe/pipe/devices/internal/cuda/kernels"
 	"github.com/pipe/pipe/devices/internal/cuda/library"
 	"github.com/pipe/pipe/internal/device"
-	"github.com/pipe/pipe/internal/program"
 )
 
 var errClosed = errors.New("the CUDA device is closed")
@@ -63,13 +61,9 @@ func (d *gpu) start() (err error) {
 			return err
 		}
 	}
-	d.libraries = slices.DeleteFunc(d.libraries, func(l library.Library) bool {
-		err := l.Start(d.policy)
-		if err != nil {
-			d.log.Warn("a library does not start, so own kernels take its place", "library", l.Name(), "reason", err)
-		}
-		return err != nil
-	})
+	if err := d.startLibraries(); err != nil {
+		return err
+	}
 	d.setup, err = d.addStream()
 	return err
 }
@@ -115,10 +109,6 @@ func (d *gpu) Info() device.Info {
 		info.Features = append(info.Features, device.HalfPartials)
 	}
 	return info
-}
-
-func (d *gpu) Target() program.Target {
-	return program.Target{Supports: kernels.Supports, MemoryBound: true}
 }
 
 func (d *gpu) Close() error {

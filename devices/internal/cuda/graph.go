@@ -38,7 +38,7 @@ func (s *stream) prepare(ctx context.Context, r run) (driver.Graph, error) {
 		return 0, err
 	}
 	for _, step := range r.exe.steps {
-		if step.product != nil && step.product.verdict == unchecked {
+		if step.needsCheck() {
 			if err := cmp.Or(s.check(step, r.exe.call(step.Instr, a)), ctx.Err()); err != nil {
 				return 0, err
 			}

@@ -9,6 +9,7 @@ import (
 	"github.com/pipe/pipe/devices/internal/cuda/cudnn"
 	"github.com/pipe/pipe/devices/internal/cuda/library"
 	"github.com/pipe/pipe/devices/internal/cuda/native"
+	"github.com/pipe/pipe/internal/device"
 )
 
 // loadLibraries adds cuBLASLt and cuDNN. Only one that was asked for by its path has to be there.
@@ -45,7 +46,33 @@ func (s *system) add(name, path string, l library.Library, err error) error {
 	case errors.Is(err, native.ErrAbsent):
 		s.log.Debug("a library is not installed, so own kernels take its place", "library", name, "reason", err)
 	default:
-		s.log.Warn("a library is unusable, so own kernels take its place", "library", name, "reason", err)
+		return s.doWithout(name, "is unusable", err)
 	}
 	return nil
+}
+
+// startLibraries drops those that do not start. It needs the card's context.
+func (d *gpu) startLibraries() (err error) {
+	d.libraries = slices.DeleteFunc(d.libraries, func(l library.Library) bool {
+		failure := l.Start(d.policy)
+		if failure != nil {
+			err = errors.Join(err, d.doWithout(l.Name(), "does not start", failure))
+		}
+		return failure != nil
+	})
+	return err
+}
+
+func (s *system) doWithout(name, problem string, reason error) error {
+	if s.strict {
+		return fmt.Errorf("%s %s: %w", name, problem, reason)
+	}
+	s.log.Warn("a library "+problem+", so own kernels take its place", "library", name, "reason", reason)
+	return nil
+}
+
+// HasBFloat16 reports whether the libraries can multiply bfloat16 on a device from Open.
+func HasBFloat16(d device.Device) bool {
+	g := d.(*gpu)
+	return g.cards[g.index].Capability >= 80
 }

@@ -1,7 +1,6 @@
 package cuda
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/pipe/pipe/devices/internal/cuda/kernels"
@@ -9,48 +8,80 @@ import (
 	"github.com/pipe/pipe/internal/program"
 )
 
-// product is a library's plan. All instructions with its op and shapes share it, and its one check.
+// product is a library's plans for a matmul or a convolution. All instructions with its op and shapes share it, and its
+// one check.
 type product struct {
-	library.Plan
-	verdict verdict
+	routes  []route // the best first. The first is in use, and with none the own kernel is
+	fault   error   // why the library is not used as it should be
+	checked bool
 }
 
-type verdict uint8
+// route is one way to get an instruction's result from a library.
+type route struct {
+	plan library.Plan
+	// thenMap says that the plan is for the bare product, and that a generated kernel applies the epilogue to it in place.
+	thenMap bool
+}
 
-const (
-	unchecked verdict = iota
-	trusted
-	rejected
-)
-
-// splitEpilogue separates an op's bare product, which a library may take, from the rest.
-func splitEpilogue(op program.Op) (bare program.Op, steps program.Steps) {
-	if op.Precision() != program.Product {
-		return nil, steps
+// planProduct plans the whole call if the library has its epilogue built in, and also the bare product, in case the
+// former cannot be had or fails its check.
+func (d *gpu) planProduct(l library.Library, call kernels.Call, builtIn bool) *product {
+	key := fmt.Sprintf("%#v %v %d", call.Op, call.Out[0].Type, call.ScratchLimit)
+	for _, in := range call.In {
+		key += fmt.Sprint(" ", in.Type)
 	}
-	epilogue, _ := program.EpilogueOf(op)
-	steps, _ = epilogue.Steps()
-	return program.WithEpilogue(op, nil), steps
-}
-
-// planProduct gives the plan for a bare product. With no plan and no error, no library is for it.
-func (d *gpu) planProduct(call kernels.Call) (*product, error) {
-	key := fmt.Sprintf("%#v %v %v %v %d", call.Op, call.In[0].Type, call.In[1].Type, call.Out[0].Type, call.ScratchLimit)
 	if p, known := d.products[key]; known {
-		return p, nil
+		return p
 	}
-	for _, l := range d.libraries {
-		switch plan, err := l.Plan(call); {
-		case err == nil:
-			d.products[key] = &product{Plan: plan}
-			return d.products[key], nil
-		case !errors.Is(err, library.ErrOtherOp):
-			return nil, err
+	p := new(product)
+	d.products[key] = p
+	epilogue, _ := program.EpilogueOf(call.Op)
+	if len(epilogue) > 0 && builtIn {
+		if plan, err := l.Plan(call); err == nil {
+			p.routes = append(p.routes, route{plan: plan})
+		} else {
+			d.log.Debug("a generated kernel will apply an epilogue", "op", call.Op.String(), "reason", err)
 		}
 	}
-	return nil, nil
+	if plan, err := l.Plan(bareProduct(call)); err == nil {
+		p.routes = append(p.routes, route{plan: plan, thenMap: len(epilogue) > 0})
+	} else if len(p.routes) == 0 {
+		p.fault = err
+	}
+	return p
 }
 
-func (d *gpu) warnOfFallback(instr program.Instr, reason error) {
-	d.log.Warn("falling back to the own kernel", "op", instr.Op.String(), "layer", instr.Layer, "reason", reason)
+// bareProduct is a call without its epilogue.
+func bareProduct(call kernels.Call) kernels.Call {
+	call.Op, call.In = program.WithEpilogue(call.Op, nil), call.In[:2]
+	return call
+}
+
+// epilogueInPlace is the rest of a call, once its output holds the bare product.
+func epilogueInPlace(call kernels.Call) kernels.Call {
+	epilogue, _ := program.EpilogueOf(call.Op)
+	call.Op, call.In = program.Map{Formula: program.Formula(epilogue)}, append([]kernels.Operand{call.Out[0]}, call.In[2:]...)
+	return call
+}
+
+func (r route) name() string {
+	if r.thenMap {
+		return r.plan.Name() + " + map"
+	}
+	return r.plan.Name()
+}
+
+// queueLibrary queues the library's part of a call.
+func (r route) queueLibrary(on *stream, call kernels.Call) error {
+	if r.thenMap {
+		call = bareProduct(call)
+	}
+	return r.plan.Queue(on.handle, call)
+}
+
+func (r route) queue(on *stream, call kernels.Call) error {
+	if err := r.queueLibrary(on, call); err != nil || !r.thenMap {
+		return err
+	}
+	return on.launchOwn(epilogueInPlace(call))
 }

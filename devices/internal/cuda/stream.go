@@ -10,7 +10,7 @@ import (
 	"github.com/pipe/pipe/internal/device"
 )
 
-// stream is a device.Stream, and a library.Queue.
+// stream is a device.Stream.
 type stream struct {
 	gpu    *gpu
 	handle driver.Stream
@@ -115,8 +115,6 @@ func (s *stream) Sync() error {
 	s.staging, s.staged = s.staging[:0], s.staged[:0]
 	return nil
 }
-
-func (s *stream) Stream() driver.Stream { return s.handle }
 
 // Launch needs the card's context.
 func (s *stream) Launch(launches ...kernels.Launch) error {

@@ -23,16 +23,20 @@ type Row struct {
 // Check runs every op on d, on ragged shapes and special values, and compares it with the reference.
 // If the device fails, it returns the rows so far with the error.
 func Check(ctx context.Context, d device.Device) ([]Row, error) {
+	float32s := cases()
+	return checkCases(ctx, d, slices.DeleteFunc(slices.Concat(float32s, halfCases(float32s)), func(c opCase) bool {
+		p, _ := c.Program()
+		return !d.Target().Takes(&p.Instrs[0]) // The compiler never gives the device such an instruction.
+	}))
+}
+
+func checkCases(ctx context.Context, d device.Device, cases []opCase) ([]Row, error) {
 	stream, err := d.NewStream()
 	if err != nil {
 		return nil, err
 	}
 	var rows []Row
-	float32s := cases()
-	for _, c := range slices.Concat(float32s, halfCases(float32s)) {
-		if p, _ := c.Program(); !d.Target().Takes(&p.Instrs[0]) {
-			continue // The compiler never gives the device such an instruction.
-		}
+	for _, c := range cases {
 		row, err := c.check(ctx, d, stream)
 		if err != nil {
 			return rows, fmt.Errorf("%s, %s: %w", c.op, c.name, err)

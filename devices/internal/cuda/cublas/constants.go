@@ -11,6 +11,8 @@ const (
 	transposed   = 1  // CUBLAS_OP_T
 	transposeA   = 3  // CUBLASLT_MATMUL_DESC_TRANSA
 	transposeB   = 4  // CUBLASLT_MATMUL_DESC_TRANSB
+	epilogue     = 7  // CUBLASLT_MATMUL_DESC_EPILOGUE
+	biasAddress  = 8  // CUBLASLT_MATMUL_DESC_BIAS_POINTER
 	batchCount   = 5  // CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT
 	batchStride  = 6  // CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET
 	maxWorkspace = 1  // CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES
@@ -26,4 +28,12 @@ const (
 	reduceInPlace      = 1 // CUBLASLT_REDUCTION_SCHEME_INPLACE
 	reduceInFloat32    = 2 // CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE
 	reduceInOutputType = 4 // CUBLASLT_REDUCTION_SCHEME_OUTPUT_TYPE
+)
+
+// Epilogues.
+const (
+	noEpilogue       = 1 // CUBLASLT_EPILOGUE_DEFAULT
+	reluEpilogue     = 2 // CUBLASLT_EPILOGUE_RELU
+	biasEpilogue     = 4 // CUBLASLT_EPILOGUE_BIAS
+	reluBiasEpilogue = 6 // CUBLASLT_EPILOGUE_RELU_BIAS
 )

@@ -7,6 +7,7 @@ import (
 	"github.com/pipe/pipe/devices/internal/cuda/library"
 	"github.com/pipe/pipe/devices/internal/cuda/pieces"
 	"github.com/pipe/pipe/devices/internal/cuda/probe"
+	"github.com/pipe/pipe/devices/internal/devicetest"
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/tensor"
 )
@@ -41,11 +42,11 @@ func takesTheDescriptors(t *testing.T, path string) {
 	l := loaded.(*cublas)
 	defer l.Stop()
 	for _, l.policy = range []library.Policy{{TF32: true}, {Deterministic: true}, {HalfPartials: true}} {
-		for dtype := range dataTypes {
-			of := func(shape ...int) tensor.Type { return tensor.Type{DType: dtype, Shape: shape} }
-			p := &plan{cublas: l, factors: dtype}
-			if _, err := p.describe(program.MatMul{TransposeA: true}, of(2, 5, 3), of(5, 4), of(2, 3, 4), 1<<20); err != nil {
-				t.Error(err)
+		for _, p := range []devicetest.Precision{devicetest.Float32, devicetest.Float16, devicetest.BFloat16} {
+			for _, trial := range devicetest.LibraryTrials(program.Target{MatMulLibrary: true}, p) {
+				if _, _, err := l.describe(probe.CallOf(trial)); err != nil {
+					t.Error(trial.Op, err)
+				}
 			}
 		}
 	}
@@ -62,7 +63,7 @@ func TestPartsAreAddedIn16BitsOnlyIfThatIsAllowed(t *testing.T) {
 		{HalfPartials: true}: reduceInFloat32 | reduceInOutputType | reduceInPlace,
 		{HalfPartials: true, Deterministic: true}: reduceInFloat32 | reduceInOutputType,
 	} {
-		if got := (&plan{cublas: &cublas{policy: policy}}).reductionSchemes(tensor.BFloat16); got != want {
+		if got := reductionSchemes(policy, tensor.BFloat16); got != want {
 			t.Errorf("with %+v, the mask of reduction schemes is %b, want %b", policy, got, want)
 		}
 	}

@@ -8,9 +8,9 @@ import (
 
 // builder owns descriptors. After its first error it does nothing, so a description reads straight through.
 type builder struct {
-	*cudnn
-	made []uintptr
-	err  error
+	cudnn *cudnn
+	made  []uintptr
+	err   error
 }
 
 type attribute struct {
@@ -28,7 +28,7 @@ func (b *builder) empty(kind int32) (descriptor uintptr) {
 	if b.err != nil {
 		return 0
 	}
-	if b.err = b.check("creating a descriptor", b.c.CreateDescriptor(kind, &descriptor)); b.err == nil {
+	if b.err = b.cudnn.check("creating a descriptor", b.cudnn.c.CreateDescriptor(kind, &descriptor)); b.err == nil {
 		b.made = append(b.made, descriptor)
 	}
 	return descriptor
@@ -38,11 +38,11 @@ func (b *builder) describe(kind int32, attributes ...attribute) uintptr {
 	descriptor := b.empty(kind)
 	for _, a := range attributes {
 		if b.err == nil {
-			b.err = b.check(fmt.Sprint("setting attribute ", a.name), b.c.Set(descriptor, a.name, a.of, a.count, a.values))
+			b.err = b.cudnn.check(fmt.Sprint("setting attribute ", a.name), b.cudnn.c.Set(descriptor, a.name, a.of, a.count, a.values))
 		}
 	}
 	if b.err == nil {
-		b.err = b.check(fmt.Sprint("finishing a descriptor of kind ", kind), b.c.Finalize(descriptor))
+		b.err = b.cudnn.check(fmt.Sprint("finishing a descriptor of kind ", kind), b.cudnn.c.Finalize(descriptor))
 	}
 	return descriptor
 }
@@ -51,8 +51,8 @@ func (b *builder) describe(kind int32, attributes ...attribute) uintptr {
 func read[T any](b *builder, descriptor uintptr, name, of int32, values []T) []T {
 	var count int
 	if b.err == nil {
-		code := b.c.Get(descriptor, name, of, len(values), &count, unsafe.Pointer(&values[0]))
-		b.err = b.check(fmt.Sprint("reading attribute ", name), code)
+		code := b.cudnn.c.Get(descriptor, name, of, len(values), &count, unsafe.Pointer(&values[0]))
+		b.err = b.cudnn.check(fmt.Sprint("reading attribute ", name), code)
 	}
 	return values[:min(count, len(values))]
 }
@@ -65,7 +65,7 @@ func (b *builder) readInt(descriptor uintptr, name int32) int {
 
 func (b *builder) destroy() {
 	for _, descriptor := range slices.Backward(b.made) {
-		b.c.DestroyDescriptor(descriptor)
+		b.cudnn.c.DestroyDescriptor(descriptor)
 	}
 	b.made = nil
 }

@@ -4,21 +4,27 @@ package cudnn
 
 // Kinds of descriptor.
 const (
-	convolutionKind = 1  // CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR
-	engineKind      = 2  // CUDNN_BACKEND_ENGINE_DESCRIPTOR
-	configKind      = 3  // CUDNN_BACKEND_ENGINECFG_DESCRIPTOR
-	heuristicKind   = 4  // CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR
-	planKind        = 5  // CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR
-	forwardKind     = 10 // CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR
-	kernelGradKind  = 11 // CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR
-	inputGradKind   = 12 // CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR
-	graphKind       = 15 // CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR
-	packKind        = 16 // CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR
-	tensorKind      = 17 // CUDNN_BACKEND_TENSOR_DESCRIPTOR
+	pointwiseKind          = 0  // CUDNN_BACKEND_POINTWISE_DESCRIPTOR
+	convolutionKind        = 1  // CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR
+	engineKind             = 2  // CUDNN_BACKEND_ENGINE_DESCRIPTOR
+	configKind             = 3  // CUDNN_BACKEND_ENGINECFG_DESCRIPTOR
+	heuristicKind          = 4  // CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR
+	planKind               = 5  // CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR
+	forwardKind            = 10 // CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR
+	kernelGradKind         = 11 // CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR
+	inputGradKind          = 12 // CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR
+	pointwiseOperationKind = 13 // CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR
+	graphKind              = 15 // CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR
+	packKind               = 16 // CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR
+	tensorKind             = 17 // CUDNN_BACKEND_TENSOR_DESCRIPTOR
 )
 
 // Attributes.
 const (
+	pointwiseMode = 0 // CUDNN_ATTR_POINTWISE_MODE
+	pointwiseType = 1 // CUDNN_ATTR_POINTWISE_MATH_PREC
+	pointwiseNaN  = 2 // CUDNN_ATTR_POINTWISE_NAN_PROPAGATION
+
 	convolutionType     = 100 // CUDNN_ATTR_CONVOLUTION_COMP_TYPE
 	convolutionMode     = 101 // CUDNN_ATTR_CONVOLUTION_CONV_MODE
 	convolutionDilation = 102 // CUDNN_ATTR_CONVOLUTION_DILATIONS
@@ -56,6 +62,11 @@ const (
 	kernelGradX           = 716 // CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_X
 	kernelGradY           = 717 // CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY
 
+	pointwiseFunction = 750 // CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR
+	pointwiseX        = 751 // CUDNN_ATTR_OPERATION_POINTWISE_XDESC
+	pointwiseB        = 752 // CUDNN_ATTR_OPERATION_POINTWISE_BDESC
+	pointwiseY        = 753 // CUDNN_ATTR_OPERATION_POINTWISE_YDESC
+
 	graphHandle     = 800 // CUDNN_ATTR_OPERATIONGRAPH_HANDLE
 	graphOperations = 801 // CUDNN_ATTR_OPERATIONGRAPH_OPS
 
@@ -64,6 +75,7 @@ const (
 	tensorAxes      = 902 // CUDNN_ATTR_TENSOR_DIMENSIONS
 	tensorStrides   = 903 // CUDNN_ATTR_TENSOR_STRIDES
 	tensorID        = 906 // CUDNN_ATTR_TENSOR_UNIQUE_ID
+	tensorVirtual   = 907 // CUDNN_ATTR_TENSOR_IS_VIRTUAL
 
 	packIDs       = 1000 // CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS
 	packAddresses = 1001 // CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS
@@ -76,26 +88,32 @@ const (
 
 // Types of attribute.
 const (
-	ofHandle     = 0  // CUDNN_TYPE_HANDLE
-	ofDataType   = 1  // CUDNN_TYPE_DATA_TYPE
-	ofInt64      = 3  // CUDNN_TYPE_INT64
-	ofFloat      = 4  // CUDNN_TYPE_FLOAT
-	ofAddress    = 6  // CUDNN_TYPE_VOID_PTR
-	ofMode       = 7  // CUDNN_TYPE_CONVOLUTION_MODE
-	ofHeuristic  = 8  // CUDNN_TYPE_HEUR_MODE
-	ofNote       = 11 // CUDNN_TYPE_NUMERICAL_NOTE
-	ofDescriptor = 15 // CUDNN_TYPE_BACKEND_DESCRIPTOR
-	ofBehaviour  = 19 // CUDNN_TYPE_BEHAVIOR_NOTE
+	ofHandle        = 0  // CUDNN_TYPE_HANDLE
+	ofDataType      = 1  // CUDNN_TYPE_DATA_TYPE
+	ofBool          = 2  // CUDNN_TYPE_BOOLEAN
+	ofInt64         = 3  // CUDNN_TYPE_INT64
+	ofFloat         = 4  // CUDNN_TYPE_FLOAT
+	ofAddress       = 6  // CUDNN_TYPE_VOID_PTR
+	ofMode          = 7  // CUDNN_TYPE_CONVOLUTION_MODE
+	ofHeuristic     = 8  // CUDNN_TYPE_HEUR_MODE
+	ofNaNMode       = 10 // CUDNN_TYPE_NAN_PROPOGATION
+	ofNote          = 11 // CUDNN_TYPE_NUMERICAL_NOTE
+	ofPointwiseMode = 14 // CUDNN_TYPE_POINTWISE_MODE
+	ofDescriptor    = 15 // CUDNN_TYPE_BACKEND_DESCRIPTOR
+	ofBehaviour     = 19 // CUDNN_TYPE_BEHAVIOR_NOTE
 )
 
 // Values of attributes.
 const (
-	float            = 0 // CUDNN_DATA_FLOAT
-	half             = 2 // CUDNN_DATA_HALF
-	bfloat           = 9 // CUDNN_DATA_BFLOAT16
-	crossCorrelation = 1 // CUDNN_CROSS_CORRELATION
-	lastResort       = 2 // CUDNN_HEUR_MODE_FALLBACK
-	bestFirst        = 3 // CUDNN_HEUR_MODE_A
+	float            = 0   // CUDNN_DATA_FLOAT
+	half             = 2   // CUDNN_DATA_HALF
+	bfloat           = 9   // CUDNN_DATA_BFLOAT16
+	crossCorrelation = 1   // CUDNN_CROSS_CORRELATION
+	lastResort       = 2   // CUDNN_HEUR_MODE_FALLBACK
+	bestFirst        = 3   // CUDNN_HEUR_MODE_A
+	add              = 0   // CUDNN_POINTWISE_ADD
+	relu             = 100 // CUDNN_POINTWISE_RELU_FWD
+	keepNaN          = 1   // CUDNN_PROPAGATE_NAN
 
 	tensorCores      = 0 // CUDNN_NUMERICAL_NOTE_TENSOR_CORE
 	roundsInputs     = 1 // CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS

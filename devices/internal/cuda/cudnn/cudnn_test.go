@@ -3,7 +3,9 @@ package cudnn
 import (
 	_ "embed"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,6 +14,7 @@ import (
 	"github.com/pipe/pipe/devices/internal/cuda/native"
 	"github.com/pipe/pipe/devices/internal/cuda/pieces"
 	"github.com/pipe/pipe/devices/internal/cuda/probe"
+	"github.com/pipe/pipe/devices/internal/devicetest"
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/tensor"
 )
@@ -81,28 +84,31 @@ func forH100(t *testing.T, path string) *cudnn {
 	return l
 }
 
-const room = 256 << 20
-
 type layer struct {
 	x, y                        tensor.Shape
 	size, stride, dilation, pad int
 	groups                      int
 }
 
+// passes gives the convolution, its two gradients, and then the convolution with each epilogue.
 func (c layer) passes(dtype tensor.DType) []kernels.Call {
-	operands := func(shapes ...tensor.Shape) (list []kernels.Operand) {
-		for _, s := range shapes {
-			list = append(list, kernels.Operand{Type: tensor.Type{DType: dtype, Shape: s}})
+	call := func(op program.Op, out tensor.Shape, in ...tensor.Shape) kernels.Call {
+		var operands []kernels.Operand
+		for _, s := range append(in, out) {
+			operands = append(operands, kernels.Operand{Type: tensor.Type{DType: dtype, Shape: s}})
 		}
-		return list
+		return kernels.Call{Op: op, In: operands[:len(in)], Out: operands[len(in):]}
 	}
-	both := func(n int) [2]int { return [2]int{n, n} }
-	w := program.Window2D{Size: both(c.size), Stride: both(c.stride), Dilation: both(c.dilation), Pad: both(c.pad)}.In3D()
-	kernel := tensor.Shape{c.size, c.size, c.x[3] / c.groups, c.y[3]}
+	both := func(n int) []int { return []int{n, n} }
+	window := program.NewWindow(both(c.size), both(c.stride), both(c.dilation), both(c.pad))
+	conv := program.Convolution{Window: window, Groups: c.groups, FiltersFirst: true}
+	kernel, bias := conv.KernelShape(c.x, c.y), c.y[3:]
 	return []kernels.Call{
-		{Op: program.Conv{Convolution: program.Convolution{Window: w, Groups: c.groups}}, In: operands(c.x, kernel), Out: operands(c.y), ScratchLimit: room},
-		{Op: program.ConvInputGrad{Convolution: program.Convolution{Window: w, Groups: c.groups}}, In: operands(c.y, kernel), Out: operands(c.x), ScratchLimit: room},
-		{Op: program.ConvKernelGrad{Convolution: program.Convolution{Window: w, Groups: c.groups}}, In: operands(c.x, c.y), Out: operands(kernel), ScratchLimit: room},
+		call(program.Conv{Convolution: conv}, c.y, c.x, kernel),
+		call(program.ConvInputGrad{Convolution: conv}, c.x, c.y, kernel),
+		call(program.ConvKernelGrad{Convolution: conv}, kernel, c.x, c.y),
+		call(program.Conv{Convolution: conv, Epilogue: program.Steps{Bias: true}.Epilogue()}, c.y, c.x, kernel, bias),
+		call(program.Conv{Convolution: conv, Epilogue: program.Steps{Bias: true, ReLU: true}.Epilogue()}, c.y, c.x, kernel, bias),
 	}
 }
 
@@ -111,41 +117,97 @@ func stem(batch, channels int) layer {
 	return layer{tensor.Shape{batch, 224, 224, channels}, tensor.Shape{batch, 112, 112, 64}, 7, 2, 1, 2, 1}
 }
 
-func TestRealLibraryPlansForAnH100(t *testing.T) { eachVersion(t, plansEveryLayer) }
+var precisions = []struct {
+	dtype       tensor.DType
+	tf32        bool
+	tensorCores string // what a plan that uses them names
+	selfTest    devicetest.Precision
+}{
+	{tensor.Float32, false, "", devicetest.Float32},
+	{tensor.Float32, true, "tf32", devicetest.TF32},
+	{tensor.Float16, true, "float16", devicetest.Float16},
+	{tensor.BFloat16, true, "bfloat16", devicetest.BFloat16},
+}
 
-func plansEveryLayer(t *testing.T, l *cudnn) {
+// tensorCoresOf plans a call, and gives the type that it multiplies on tensor cores, if it does.
+func tensorCoresOf(t *testing.T, l *cudnn, call kernels.Call) string {
+	t.Helper()
+	p, err := l.Plan(call)
+	if err != nil {
+		t.Fatalf("%v of %v, with %+v: %v", call.Op, call.In, l.policy, err)
+	}
+	if call.ScratchLimit > 0 && p.ScratchBytes() > max(call.ScratchLimit, leastWorkspace) {
+		t.Errorf("%v of %v takes %d bytes under a limit of %d", call.Op, call.In, p.ScratchBytes(), call.ScratchLimit)
+	}
+	return strings.Join(strings.Fields(p.Name())[3:], "")
+}
+
+func TestRealLibraryPlansForAnH100(t *testing.T) {
 	type shape = tensor.Shape
-	layers := map[string]layer{
-		"U-Net, first":    {shape{4, 572, 572, 1}, shape{4, 570, 570, 64}, 3, 1, 1, 0, 1},
+	wide := map[string]layer{ // These must get tensor cores where they may.
+		"ResNet, stem":    stem(128, 8),
+		"ResNet, halving": {shape{256, 56, 56, 64}, shape{256, 28, 28, 128}, 3, 2, 1, 0, 1},
+		"ResNet, deepest": {shape{256, 7, 7, 512}, shape{256, 7, 7, 512}, 3, 1, 1, 1, 1},
 		"U-Net, widest":   {shape{4, 570, 570, 64}, shape{4, 568, 568, 64}, 3, 1, 1, 0, 1},
 		"U-Net, deepest":  {shape{4, 30, 30, 1024}, shape{4, 28, 28, 1024}, 3, 1, 1, 0, 1},
 		"U-Net, upwards":  {shape{4, 56, 56, 512}, shape{4, 28, 28, 1024}, 2, 2, 1, 0, 1},
-		"U-Net, last":     {shape{4, 388, 388, 64}, shape{4, 388, 388, 2}, 1, 1, 1, 0, 1},
-		"same, 3 colours": {shape{128, 32, 32, 3}, shape{128, 32, 32, 32}, 3, 1, 1, 1, 1},
-		"uneven padding":  {shape{128, 32, 32, 32}, shape{128, 16, 16, 64}, 3, 2, 1, 0, 1},
-		"dilated":         {shape{8, 32, 32, 32}, shape{8, 32, 32, 32}, 3, 1, 2, 2, 1},
-		"depthwise":       {shape{8, 32, 32, 32}, shape{8, 32, 32, 32}, 3, 1, 1, 1, 32},
 	}
-	for _, c := range []struct {
-		dtype       tensor.DType
-		tf32        bool
-		tensorCores string // what the deepest layer's plans must name
-	}{{tensor.Float32, false, ""}, {tensor.Float32, true, "tf32"}, {tensor.Float16, false, "float16"}, {tensor.BFloat16, false, "bfloat16"}} {
-		l.policy = library.Policy{TF32: c.tf32, Deterministic: true}
-		for name, layer := range layers {
-			for _, call := range layer.passes(c.dtype) {
-				p, err := l.Plan(call)
-				if err != nil {
-					t.Errorf("%s, %v, %+v: %v", name, call.Op, c, err)
-					continue
-				}
-				named := strings.Join(strings.Fields(p.Name())[3:], "")
-				if p.ScratchBytes() > room || named != c.tensorCores && (named != "" || name == "U-Net, deepest") {
-					t.Errorf("%s, %v, %+v: it got %s, with %d bytes", name, call.Op, c, p.Name(), p.ScratchBytes())
+	layers := map[string]layer{
+		"ResNet, shortcut": {shape{256, 56, 56, 64}, shape{256, 28, 28, 128}, 1, 2, 1, 0, 1}, // cuDNN's heuristic puts plain engines first
+		"U-Net, first":     {shape{4, 572, 572, 1}, shape{4, 570, 570, 64}, 3, 1, 1, 0, 1},
+		"U-Net, last":      {shape{4, 388, 388, 64}, shape{4, 388, 388, 2}, 1, 1, 1, 0, 1},
+		"same, 3 colours":  {shape{128, 32, 32, 3}, shape{128, 32, 32, 32}, 3, 1, 1, 1, 1},
+		"dilated":          {shape{8, 32, 32, 32}, shape{8, 32, 32, 32}, 3, 1, 2, 2, 1},
+		"depthwise":        {shape{8, 32, 32, 32}, shape{8, 32, 32, 32}, 3, 1, 1, 1, 32},
+	}
+	maps.Copy(layers, wide)
+	eachVersion(t, func(t *testing.T, l *cudnn) {
+		for _, p := range precisions {
+			l.policy = library.Policy{TF32: p.tf32, Deterministic: true}
+			for name, layer := range layers {
+				_, isWide := wide[name]
+				for _, call := range layer.passes(p.dtype) {
+					if got := tensorCoresOf(t, l, call); got != p.tensorCores && (got != "" || isWide) {
+						t.Errorf("%s, %v: its tensor cores multiply %q, want %q", name, call.Op, got, p.tensorCores)
+					}
 				}
 			}
 		}
-	}
+	})
+}
+
+// A self-test that fell back on a sound card would fail there, and one that missed the tensor cores would prove little.
+func TestRealLibraryPlansTheSelfTest(t *testing.T) {
+	eachVersion(t, func(t *testing.T, l *cudnn) {
+		for _, p := range precisions {
+			l.policy = library.Policy{TF32: p.tf32, Deterministic: true}
+			reached := map[string]bool{}
+			for _, trial := range devicetest.LibraryTrials(program.Target{ConvLibrary: true}, p.selfTest) {
+				got := tensorCoresOf(t, l, probe.CallOf(trial))
+				reached[trial.Op.String()] = reached[trial.Op.String()] || got == p.tensorCores
+			}
+			if len(reached) != 5 || slices.Contains(slices.Collect(maps.Values(reached)), false) {
+				t.Errorf("the ops that multiply %q on tensor cores are %v", p.tensorCores, reached)
+			}
+		}
+	})
+}
+
+func TestTensorCoresGetTheScratchThatIsAllowed(t *testing.T) {
+	eachVersion(t, func(t *testing.T, l *cudnn) {
+		l.policy = library.Policy{TF32: true, Deterministic: true}
+		stemKernelGrad := stem(128, 3).passes(tensor.Float32)[2] // Each engine for tensor cores needs over 460 MiB.
+		for limit, want := range map[int]string{256 << 20: "", 1 << 30: "tf32"} {
+			if stemKernelGrad.ScratchLimit = limit; tensorCoresOf(t, l, stemKernelGrad) != want {
+				t.Errorf("within %d bytes, the stem's tensor cores do not multiply %q", limit, want)
+			}
+		}
+		for _, call := range stem(256, 8).passes(tensor.BFloat16) {
+			if call.ScratchLimit = 1; tensorCoresOf(t, l, call) == "" {
+				t.Errorf("with no scratch to spare, %v gets no tensor cores", call.Op)
+			}
+		}
+	})
 }
 
 func TestRealLibraryRefusesAWrongShape(t *testing.T) {
@@ -163,9 +225,8 @@ func TestEnginesThatCompileAtRunTimeArePassedOver(t *testing.T) {
 		call := layer{tensor.Shape{8, 32, 32, 32}, tensor.Shape{8, 32, 32, 32}, 3, 1, 1, 1, 32}.passes(tensor.BFloat16)[0]
 		b := &builder{cudnn: l}
 		defer b.destroy()
-		c, _ := convolutionOf(call)
 		first := b.empty(engineKind)
-		read(b, b.configs(b.graph(c), bestFirst)[0], configEngine, ofDescriptor, []uintptr{first})
+		read(b, b.configs(b.graph(convolutionOf(call)), bestFirst)[0], configEngine, ofDescriptor, []uintptr{first})
 		if b.precompiled(first) || b.err != nil {
 			t.Fatalf("this test does not see an engine that compiles at run time (%v)", b.err)
 		}
@@ -176,7 +237,7 @@ func TestEnginesThatCompileAtRunTimeArePassedOver(t *testing.T) {
 		if p.Name() == fmt.Sprint("cudnn engine ", b.readInt(first, engineIndex)) {
 			t.Errorf("it got %s", p.Name())
 		}
-		if maps, err := os.ReadFile("/proc/self/maps"); err != nil || strings.Contains(string(maps), "libnvrtc-builtins") {
+		if loaded, err := os.ReadFile("/proc/self/maps"); err != nil || strings.Contains(string(loaded), "libnvrtc-builtins") {
 			t.Errorf("NVRTC has compiled something (%v)", err)
 		}
 	})

@@ -1,11 +1,11 @@
-// Package library declares what the device needs from one of NVIDIA's libraries of products, and finds their files.
+// Package library declares what the device needs from cuBLASLt and cuDNN, which multiply matrices and convolve for it
+// as they do for PyTorch. It also finds their files.
 package library
 
 import (
-	"errors"
-
 	"github.com/pipe/pipe/devices/internal/cuda/driver"
 	"github.com/pipe/pipe/devices/internal/cuda/kernels"
+	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/tensor"
 )
 
@@ -16,23 +16,28 @@ type Policy struct {
 	Deterministic bool // sums must have the same order in each run
 }
 
-// Library is a loaded library. Start and all that follows it need the card's context, and one goroutine at a time.
+// Library is a loaded library. Start, Plan and Stop need the card's context, and one goroutine at a time.
 type Library interface {
 	// Name includes the version.
 	Name() string
+	// Epilogues lists those that the library has precompiled kernels for after an op, the empty one among them.
+	// For an op that is not the library's, it lists none.
+	Epilogues(program.Op) []program.Steps
 	// Start readies the library for the current context.
 	Start(Policy) error
-	// Plan chooses an algorithm for a product with no epilogue, within the call's ScratchLimit, which is set.
+	// Plan chooses an algorithm within the call's ScratchLimit. The op must have one of its Epilogues.
 	Plan(kernels.Call) (Plan, error)
 	// Stop frees what Start and Plan made.
 	Stop()
 }
 
-// Plan's errors for calls that the library is not for.
-var (
-	ErrOtherOp    = errors.New("not an op of this library")
-	ErrNarrowOnly = errors.New("narrow factors give only a narrow result")
-)
+// Plan is an algorithm for one op and its shapes.
+type Plan interface {
+	Name() string
+	ScratchBytes() int
+	// Queue makes the library's one call on a stream, which may be capturing.
+	Queue(driver.Stream, kernels.Call) error
+}
 
 // Name is that of a plan, with the type that its tensor cores multiply, if it uses them.
 func Name(algorithm string, factors tensor.DType, tensorCores bool) string {
@@ -45,16 +50,9 @@ func Name(algorithm string, factors tensor.DType, tensorCores bool) string {
 	return algorithm + " " + factors.String()
 }
 
-// Plan is an algorithm for one op and its shapes.
-type Plan interface {
-	Name() string
-	ScratchBytes() int
-	// Queue adds the work of a call to a stream, which may be capturing.
-	Queue(Queue, kernels.Call) error
-}
-
-// Queue is a stream that also takes the own kernels.
-type Queue interface {
-	Stream() driver.Stream
-	Launch(...kernels.Launch) error
+// StepsOf gives the epilogue of a call that a library takes.
+func StepsOf(call kernels.Call) program.Steps {
+	epilogue, _ := program.EpilogueOf(call.Op)
+	steps, _ := epilogue.Steps()
+	return steps
 }

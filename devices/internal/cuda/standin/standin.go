@@ -15,6 +15,9 @@
 //	sample=N                      to count what a large program does: run about one in N of a generated kernel's
 //	                              blocks, and no product, store nothing, and scale the counts up to whole grids
 //	wrong=1                       the libraries give wrong results
+//	wrong_bias=1, lose_nan=1      their epilogues add the first channel's bias to all, or give 0 for a ReLU of NaN
+//	epilogues=0                   they have no kernels with epilogues
+//	workspace                     the bytes that cuDNN's engines for tensor cores need (1024)
 //	engines                       how many of its six engines cuDNN offers
 //
 // It counts the calls of each function by name, and also launches (of kernels and by libraries), kernel, synchronous_uploads, synchronous_downloads,

@@ -16,6 +16,8 @@ constexpr size_t kWorkspaceBytes = 1024;
 struct Operation {
   bool tf32;
   int32_t transpose_a = CUBLAS_OP_N, transpose_b = CUBLAS_OP_N;
+  uint32_t epilogue = CUBLASLT_EPILOGUE_DEFAULT;
+  CUdeviceptr bias = 0;
 };
 
 const std::map<cudaDataType, Type> kTypes = {
@@ -92,6 +94,7 @@ void assign(T& field, const void* value, size_t bytes) {
 struct Product {
   bool tf32;
   Matrix a, b, out;
+  Writer write;
 
   Product(const Operation& op, void* a_layout, void* b_layout, void* c_layout, void* d_layout)
       : tf32(op.tf32),
@@ -101,9 +104,15 @@ struct Product {
     require(c_layout == d_layout && a.rows == out.rows && b.columns == out.columns && a.columns == b.rows);
     require(a.batch == out.batch && b.batch == out.batch);
     require(a.type == b.type && (out.type == a.type || out.type == Type::kFloat) && (!tf32 || a.type == Type::kFloat));
+    require(op.epilogue == CUBLASLT_EPILOGUE_DEFAULT || (op.epilogue & ~CUBLASLT_EPILOGUE_RELU_BIAS) == 0);
+    write.relu = op.epilogue & CUBLASLT_EPILOGUE_RELU;
+    if (op.epilogue & CUBLASLT_EPILOGUE_BIAS) {
+      require(op.bias != 0);  // The heuristic too reads the pointer, for its alignment.
+      write.bias = Array{out.type, op.bias};
+    }
   }
 
-  void run(const Writer& write) const {
+  void run() const {
     for (long n = 0; n < out.batch; n++) {
       for (long i = 0; i < out.rows; i++) {
         for (long j = 0; j < out.columns; j++) {
@@ -111,7 +120,7 @@ struct Product {
           for (long k = 0; k < a.columns; k++) {
             sum += a.get(a.index(n, i, k), tf32) * b.get(b.index(n, k, j), tf32);
           }
-          write(out, out.index(n, i, j), sum);
+          write(out, out.index(n, i, j), i, sum);
         }
       }
     }
@@ -142,8 +151,10 @@ cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t* desc, cublasComput
 cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t desc, cublasLtMatmulDescAttributes_t name,
                                               const void* value, size_t bytes) {
   return blas_call(__func__, [&] {
-    require(name == CUBLASLT_MATMUL_DESC_TRANSA || name == CUBLASLT_MATMUL_DESC_TRANSB);
     Operation& op = as<Operation>(desc);
+    if (name == CUBLASLT_MATMUL_DESC_EPILOGUE) return assign(op.epilogue, value, bytes);
+    if (name == CUBLASLT_MATMUL_DESC_BIAS_POINTER) return assign(op.bias, value, bytes);
+    require(name == CUBLASLT_MATMUL_DESC_TRANSA || name == CUBLASLT_MATMUL_DESC_TRANSB);
     assign(name == CUBLASLT_MATMUL_DESC_TRANSA ? op.transpose_a : op.transpose_b, value, bytes);
   });
 }
@@ -205,7 +216,7 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle, cublasLtM
     std::copy_n(preference.alignments, 4, algorithm.alignments);
     results[0] = {{}, algorithm.workspace, CUBLAS_STATUS_SUCCESS, 1, {}};
     std::memcpy(&results[0].algo, &algorithm, sizeof algorithm);
-    *found = 1;
+    *found = !product.write.fused() || setting("epilogues", 1);
   });
 }
 
@@ -224,11 +235,12 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t desc
     product.a.bind(a, algorithm.alignments[0]);
     product.b.bind(b, algorithm.alignments[1]);
     product.out.bind(d, std::max(algorithm.alignments[2], algorithm.alignments[3]));
-    const Writer write{*static_cast<const float*>(alpha), *static_cast<const float*>(beta)};
+    product.write.alpha = *static_cast<const float*>(alpha);
+    product.write.beta = *static_cast<const float*>(beta);
     const auto run = [=] {
       count("matmuls");
       use_workspace(scratch, workspace_bytes);
-      product.run(write);
+      product.run();
     };
     submit(own_stream(stream), {"cublasLtMatmul", run, Work::kLibraryCall});
   });

@@ -1,9 +1,10 @@
-// A stand-in for libcudnn: graphs of one convolution, computed just as their descriptors say.
+// A stand-in for libcudnn: graphs of a convolution, a bias and a ReLU, computed just as their descriptors say.
 #include <cudnn.h>
 
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <span>
 
 #include "library.h"
 
@@ -15,7 +16,6 @@ struct cudnnContext {
 
 namespace {
 
-constexpr long kWorkspaceBytes = 1024;
 constexpr long kCompilingEngine = 0;
 
 // The heuristic's order puts first the engines that a careful caller must pass over.
@@ -28,6 +28,12 @@ const std::vector<std::vector<cudnnBackendNumericalNote_t>> kEngines = {
     {},
 };
 
+bool uses_tensor_cores(long engine) {
+  return std::ranges::count(kEngines[engine], CUDNN_NUMERICAL_NOTE_TENSOR_CORE) > 0;
+}
+
+long workspace_bytes(long engine) { return uses_tensor_cores(engine) ? setting("workspace", 1024) : 1024; }
+
 // Holds copies of the descriptors that it was given, so those may be destroyed.
 struct Descriptor {
   struct Attribute {
@@ -39,7 +45,7 @@ struct Descriptor {
   bool finished = false;
   long engine = 0;
   std::map<int, Attribute> attributes{};
-  std::map<int, std::shared_ptr<const Descriptor>> parts{};
+  std::map<int, std::vector<std::shared_ptr<const Descriptor>>> parts{};
 
   template <typename T = long>
   std::vector<T> values(int name, size_t count, cudnnBackendAttributeType_t type = CUDNN_TYPE_INT64) const {
@@ -51,8 +57,8 @@ struct Descriptor {
   }
 
   const Descriptor& part(int name) const {
-    require(parts.contains(name));
-    return *parts.at(name);
+    require(parts.contains(name) && parts.at(name).size() == 1);
+    return *parts.at(name)[0];
   }
 };
 
@@ -61,12 +67,14 @@ const std::map<int, Type> kTypes = {
 
 struct Tensor : Array {
   long id, alignment;
+  bool is_virtual;
   std::vector<long> axes, strides;  // N, C, H, W
 
   explicit Tensor(const Descriptor& d)
       : Array{kTypes.at(d.values<int>(CUDNN_ATTR_TENSOR_DATA_TYPE, 1, CUDNN_TYPE_DATA_TYPE)[0])},
         id(d.values(CUDNN_ATTR_TENSOR_UNIQUE_ID, 1)[0]),
         alignment(d.values(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, 1)[0]),
+        is_virtual(d.values<char>(CUDNN_ATTR_TENSOR_IS_VIRTUAL, 1, CUDNN_TYPE_BOOLEAN)[0]),
         axes(d.values(CUDNN_ATTR_TENSOR_DIMENSIONS, 4)),
         strides(d.values(CUDNN_ATTR_TENSOR_STRIDES, 4)) {}
 
@@ -109,16 +117,60 @@ struct Convolution {
   Role result;
   Writer write;
   std::vector<Tensor> tensors;  // by role
+  std::optional<Tensor> bias;
   std::vector<long> before, strides, dilations;
 
-  explicit Convolution(const Descriptor& op) : Convolution(op, kPasses.at(op.kind)) {}
+  // Takes only the graphs that the real library has precompiled engines for.
+  explicit Convolution(const Descriptor& graph) : Convolution(operation(graph, 0), pass_of(operation(graph, 0))) {
+    const size_t count = graph.parts.at(CUDNN_ATTR_OPERATIONGRAPH_OPS).size();
+    require(count == 1 || (count <= 3 && result == kY));
+    if (count > 1) add_bias(operation(graph, 1));
+    if (count > 2) add_relu(operation(graph, 2));
+    for (const Tensor& tensor : tensors) require(!tensor.is_virtual && tensor.type == tensors[kX].type);
+  }
+
+  static const Descriptor& operation(const Descriptor& graph, size_t index) {
+    require(graph.parts.contains(CUDNN_ATTR_OPERATIONGRAPH_OPS));
+    return *graph.parts.at(CUDNN_ATTR_OPERATIONGRAPH_OPS)[index];
+  }
+
+  static const Pass& pass_of(const Descriptor& op) {
+    require(kPasses.contains(op.kind));
+    return kPasses.at(op.kind);
+  }
+
+  // Makes the output of a pointwise operation the new y, and gives its settings.
+  const Descriptor& follow(const Descriptor& op, cudnnPointwiseMode_t mode) {
+    require(op.kind == CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR);
+    const Descriptor& pointwise = op.part(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR);
+    require(pointwise.values<int>(CUDNN_ATTR_POINTWISE_MODE, 1, CUDNN_TYPE_POINTWISE_MODE)[0] == mode);
+    require(pointwise.values<int>(CUDNN_ATTR_POINTWISE_MATH_PREC, 1, CUDNN_TYPE_DATA_TYPE)[0] == CUDNN_DATA_FLOAT);
+    const Tensor in(op.part(CUDNN_ATTR_OPERATION_POINTWISE_XDESC)), out(op.part(CUDNN_ATTR_OPERATION_POINTWISE_YDESC));
+    require(in.id == tensors[kY].id && in.is_virtual && in.type == Type::kFloat && out.axes == tensors[kY].axes);
+    tensors[kY] = out;
+    return pointwise;
+  }
+
+  void add_bias(const Descriptor& op) {
+    follow(op, CUDNN_POINTWISE_ADD);
+    bias.emplace(op.part(CUDNN_ATTR_OPERATION_POINTWISE_BDESC));
+    require(bias->axes == std::vector<long>{1, tensors[kY].axes[1], 1, 1} && bias->strides[1] == 1);
+    require(bias->type == tensors[kX].type && !bias->is_virtual);
+  }
+
+  void add_relu(const Descriptor& op) {
+    const Descriptor& relu = follow(op, CUDNN_POINTWISE_RELU_FWD);
+    write.relu = true;
+    write.keeps_nan =
+        relu.attributes.contains(CUDNN_ATTR_POINTWISE_NAN_PROPAGATION) &&
+        relu.values<int>(CUDNN_ATTR_POINTWISE_NAN_PROPAGATION, 1, CUDNN_TYPE_NAN_PROPOGATION)[0] == CUDNN_PROPAGATE_NAN;
+  }
 
   Convolution(const Descriptor& op, const Pass& pass)
       : result(pass.result),
         write{op.values<float>(pass.alpha, 1, CUDNN_TYPE_FLOAT)[0],
               op.values<float>(pass.beta, 1, CUDNN_TYPE_FLOAT)[0]} {
     for (const int name : pass.tensors) tensors.emplace_back(op.part(name));
-    require(tensors[kX].type == tensors[kW].type && tensors[kX].type == tensors[kY].type);
     const Descriptor& window = op.part(pass.window);
     require(window.values<int>(CUDNN_ATTR_CONVOLUTION_CONV_MODE, 1, CUDNN_TYPE_CONVOLUTION_MODE)[0] ==
             CUDNN_CROSS_CORRELATION);
@@ -164,17 +216,22 @@ struct Convolution {
     each_product([&](const std::array<long, 3>& at) {
       sums[at[result]] += tensors[a].get(at[a], tensor_cores) * tensors[b].get(at[b], tensor_cores);
     });
-    out.each([&](const std::array<long, 4>& at) { write(out, out.index(at), sums[out.index(at)]); });
+    out.each([&](const std::array<long, 4>& at) { write(out, out.index(at), at[1], sums[out.index(at)]); });
   }
 
   void bind(const Descriptor& pack) {
-    const auto ids = pack.values(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, 3);
-    const auto addresses = pack.values<CUdeviceptr>(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, 3, CUDNN_TYPE_VOID_PTR);
-    for (Tensor& tensor : tensors) {
+    const size_t count = bias ? 4 : 3;
+    const auto ids = pack.values(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, count);
+    const auto addresses = pack.values<CUdeviceptr>(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, count, CUDNN_TYPE_VOID_PTR);
+    const auto locate = [&](Tensor& tensor) {
       require(std::count(ids.begin(), ids.end(), tensor.id) == 1);
       tensor.address = addresses[std::find(ids.begin(), ids.end(), tensor.id) - ids.begin()];
       require(tensor.address % tensor.alignment == 0);
-    }
+    };
+    std::ranges::for_each(tensors, locate);
+    if (!bias) return;
+    locate(*bias);
+    write.bias = Array{bias->type, bias->address};
   }
 };
 
@@ -195,6 +252,7 @@ cudnnContext& context(cudnnHandle_t handle) {
 }
 
 size_t size_of(cudnnBackendAttributeType_t type) {
+  if (type == CUDNN_TYPE_BOOLEAN) return 1;
   return type == CUDNN_TYPE_INT64 || type == CUDNN_TYPE_HANDLE || type == CUDNN_TYPE_VOID_PTR ? 8 : 4;
 }
 
@@ -213,6 +271,7 @@ long get(const Descriptor& d, cudnnBackendAttributeName_t name, cudnnBackendAttr
   };
   void** const handles = static_cast<void**>(values);
   if (asks(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR, CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR)) {
+    if (Convolution(d.part(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH)).bias && !setting("epilogues", 1)) return 0;
     const long engines = std::min<long>(room, setting("engines", kEngines.size()));
     for (long e = 0; e < engines; e++) derive(handles[e], CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, d, e);
     return engines;
@@ -232,7 +291,7 @@ long get(const Descriptor& d, cudnnBackendAttributeName_t name, cudnnBackendAttr
     *static_cast<long*>(values) = d.engine;
   } else {
     require(asks(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64));
-    *static_cast<long*>(values) = kWorkspaceBytes;
+    *static_cast<long*>(values) = workspace_bytes(d.part(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG).engine);
   }
   return 1;
 }
@@ -272,8 +331,10 @@ cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t handle, cudnnBac
   return dnn_call(__func__, [&] {
     Descriptor& d = descriptor(handle, false);
     if (type == CUDNN_TYPE_BACKEND_DESCRIPTOR) {
-      require(count == 1);
-      d.parts[name] = std::make_shared<Descriptor>(descriptor(*static_cast<void* const*>(values), true));
+      require(count > 0 && !d.parts.contains(name));
+      for (void* part : std::span(static_cast<void* const*>(values), count)) {
+        d.parts[name].push_back(std::make_shared<Descriptor>(descriptor(part, true)));
+      }
     } else {
       d.attributes[name] = {type, std::string(static_cast<const char*>(values), count * size_of(type))};
     }
@@ -283,9 +344,8 @@ cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t handle, cudnnBac
 cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t handle) {
   return dnn_call(__func__, [&] {
     Descriptor& d = descriptor(handle, false);
-    if (kPasses.contains(d.kind)) Convolution{d};
     if (d.kind == CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR) {
-      require(kPasses.contains(d.part(CUDNN_ATTR_OPERATIONGRAPH_OPS).kind));
+      Convolution{d};
       context(d.values<cudnnHandle_t>(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, 1, CUDNN_TYPE_HANDLE)[0]);
     }
     d.finished = true;
@@ -302,13 +362,14 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
   return dnn_call(__func__, [&] {
     const Descriptor& config = descriptor(plan, true).part(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG);
     const Descriptor& pack = descriptor(variant, true);
-    Convolution convolution(config.part(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH).part(CUDNN_ATTR_OPERATIONGRAPH_OPS));
+    Convolution convolution(config.part(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH));
     convolution.bind(pack);
     const auto workspace = pack.values<CUdeviceptr>(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, 1, CUDNN_TYPE_VOID_PTR)[0];
-    const bool tensor_cores = std::ranges::count(kEngines[config.engine], CUDNN_NUMERICAL_NOTE_TENSOR_CORE) > 0;
+    const bool tensor_cores = uses_tensor_cores(config.engine);
+    const long bytes = workspace_bytes(config.engine);
     const auto run = [=] {
       count("convolutions");
-      use_workspace(workspace, kWorkspaceBytes);
+      use_workspace(workspace, bytes);
       convolution.run(tensor_cores);
     };
     submit(own_stream(context(handle).stream), {"cudnnBackendExecute", run, Work::kLibraryCall});

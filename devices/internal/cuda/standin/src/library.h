@@ -3,6 +3,7 @@
 
 #include <bit>
 #include <cmath>
+#include <optional>
 
 #include "call.h"
 #include "memory.h"
@@ -69,12 +70,20 @@ struct Array {
   }
 };
 
-// Stores alpha·sum + beta·old, or with the setting wrong something else.
+// Stores relu(alpha·sum + beta·old + bias), in which the bias and the ReLU are optional. Settings can spoil it.
 struct Writer {
-  float alpha, beta, error = setting("wrong", 0);
+  float alpha = 1, beta = 0;
+  std::optional<Array> bias{};
+  bool relu = false, keeps_nan = true;
+  const bool wrong = setting("wrong", 0), wrong_bias = setting("wrong_bias", 0), lose_nan = setting("lose_nan", 0);
 
-  void operator()(const Array& out, long index, double sum) const {
-    out.set(index, alpha * sum + (beta == 0 ? 0 : beta * out.get(index)) + error);
+  bool fused() const { return bias || relu; }
+
+  void operator()(const Array& out, long index, long channel, double sum) const {
+    double value = alpha * sum + (beta == 0 ? 0 : beta * out.get(index));
+    if (bias) value += bias->get(wrong_bias ? 0 : channel);
+    if (relu && (value < 0 || (std::isnan(value) && (lose_nan || !keeps_nan)))) value = 0;
+    out.set(index, value + wrong);
   }
 };
 
