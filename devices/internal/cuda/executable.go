@@ -19,12 +19,14 @@ type executable struct {
 	scratchLimit int
 	regionBytes  [program.Regions]int
 	scratchBytes int
+	scratchUsed  int // where the scratch of the step that was added last ends
 }
 
 // step is an instruction with what carries it out.
 type step struct {
 	program.Instr
-	kernels string // the names of the own kernels
+	kernels   string // the names of the own kernels
+	scratchAt int    // where its scratch starts
 	delegation
 }
 
@@ -33,6 +35,9 @@ type addresses struct {
 	regions [program.Regions]uintptr
 	scratch uintptr
 }
+
+// apart stands in for addresses until a program is bound. The kernels depend only on which operands overlap.
+var apart = addresses{[...]uintptr{1 << 44, 2 << 44, 3 << 44}, 4 << 44}
 
 func (e *executable) call(instr program.Instr, a addresses) kernels.Call {
 	operands := func(values []program.Value) []kernels.Operand {
@@ -63,40 +68,42 @@ func (d *gpu) Load(p *program.Program) (device.Executable, error) {
 }
 
 func (e *executable) add(instr program.Instr, spareArena bool) error {
-	call := e.call(instr, addresses{})
+	call := e.call(instr, apart)
 	own, err := call.Plan()
 	if err != nil {
 		return err
 	}
-	s := step{instr, names(own), e.gpu.delegate(instr, call, spareArena)}
+	s := step{instr, names(own), e.placeScratch(instr, own.ScratchBytes), e.gpu.delegate(instr, call, spareArena)}
 	e.steps = append(e.steps, s)
-	e.scratchBytes = max(e.scratchBytes, tensor.Align(own.ScratchBytes), s.scratchBytes)
+	e.scratchBytes = max(e.scratchBytes, e.scratchUsed, s.scratchBytes)
 	for _, v := range slices.Concat(instr.In, instr.Out) {
 		e.regionBytes[v.Region] = max(e.regionBytes[v.Region], v.Offset+v.Bytes())
 	}
 	return nil
 }
 
+// placeScratch gives neighbouring steps different parts of the scratch, if that takes little, so that they can share a launch.
+func (e *executable) placeScratch(instr program.Instr, bytes int) (at int) {
+	room := 2 << 20
+	if e.scratchLimit > 0 {
+		room = min(room, e.scratchLimit)
+	}
+	if instr.Op.Precision() != program.Product && e.scratchUsed+tensor.Align(bytes) <= room {
+		at = e.scratchUsed
+	}
+	e.scratchUsed = at + tensor.Align(bytes)
+	return at
+}
+
 func names(p kernels.Plan) string {
-	list := make([]string, len(p.Launches))
-	for i, l := range p.Launches {
-		list[i] = l.Kernel
+	list := make([]string, len(p.Tasks))
+	for i, t := range p.Tasks {
+		list[i] = t.Name()
 	}
 	return strings.Join(slices.Compact(list), "+")
 }
 
 func (e *executable) ScratchBytes() int { return e.scratchBytes }
-
-func (e *executable) Cost() (cost device.Cost) {
-	for _, s := range e.steps {
-		if cost.Launches++; s.Op.Precision() != program.Product {
-			cost.BytesMoved += s.Bytes()
-		}
-	}
-	return cost
-}
-
-func (e *executable) Sources() map[string]string { return nil }
 
 // Implementations changes if a library's plan fails its check, in the first Run.
 func (e *executable) Implementations() []string {
@@ -123,19 +130,4 @@ func (e *executable) bind(b device.Bindings) (a addresses, err error) {
 	}
 	a.scratch = aligned(b.Scratch, e.scratchBytes)
 	return a, err
-}
-
-func (s step) queue(on *stream, call kernels.Call) error {
-	if s.usesLibrary() {
-		return s.queueProduct(on, call)
-	}
-	return on.launchOwn(call)
-}
-
-func (s *stream) launchOwn(call kernels.Call) error {
-	plan, err := call.Plan()
-	if err != nil {
-		return err
-	}
-	return s.Launch(plan.Launches...)
 }

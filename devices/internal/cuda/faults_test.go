@@ -24,7 +24,6 @@ func TestOpenNamesCauseAndFix(t *testing.T) {
 		cause, fix string
 	}{
 		{"driver=11080", 0, "too old: it supports CUDA 11.8", "update it to release 530"},
-		{"fail.cuModuleLoadData=2 status=222", 0, "too old", "update it"},
 		{"devices=2", 2, "no GPU with index 2", "device.index"},
 		{"devices=2", -1, "no GPU with index -1", "pipe devices"},
 		{"capability=61", 0, "compute capability 6.1", "newer card"},
@@ -37,6 +36,11 @@ func TestOpenNamesCauseAndFix(t *testing.T) {
 			wantError(t, err, c.cause, c.fix)
 		})
 	}
+}
+
+func TestDriverThatCannotReadAKernel(t *testing.T) {
+	_, _, err := runNetwork(t, ownKernels(t, "fail.cuModuleLoadData=2 status=222").open(0))
+	wantError(t, err, "loading the kernel", "too old", "update it")
 }
 
 func TestOldestDriverWorks(t *testing.T) {

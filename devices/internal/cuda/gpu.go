@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 
 	"github.com/pipe/pipe/devices/internal/cuda/driver"
-	"github.com/pipe/pipe/devices/internal/cuda/kernels"
 	"github.com/pipe/pipe/devices/internal/cuda/library"
 	"github.com/pipe/pipe/internal/device"
 )
@@ -18,15 +17,15 @@ var errClosed = errors.New("the CUDA device is closed")
 // gpu is a device.Device. Those on one card share its primary context, and nothing else.
 type gpu struct {
 	system
-	index     int
-	policy    library.Policy
-	context   driver.Context
-	functions map[string]driver.Function
-	setup     driver.Stream // zeroes new memory and captures graphs, under mu
-	closed    atomic.Bool
+	index   int
+	policy  library.Policy
+	context driver.Context
+	setup   driver.Stream // zeroes new memory and captures graphs, under mu
+	closed  atomic.Bool
 
 	mu         sync.Mutex
-	modules    []driver.Module
+	modules    map[string]driver.Module // by their text
+	functions  map[kernel]driver.Function
 	streams    []driver.Stream
 	events     []driver.Event
 	memories   map[*memory]struct{}
@@ -43,7 +42,8 @@ func newGPU(s system, index int, policy library.Policy) (*gpu, error) {
 	}
 	d := &gpu{
 		system: s, index: index, policy: policy, context: context,
-		functions: map[string]driver.Function{},
+		modules:   map[string]driver.Module{},
+		functions: map[kernel]driver.Function{},
 		memories:  map[*memory]struct{}{},
 		graphs:    map[run]driver.Graph{},
 		products:  map[string]*product{},
@@ -56,30 +56,11 @@ func newGPU(s system, index int, policy library.Policy) (*gpu, error) {
 }
 
 func (d *gpu) start() (err error) {
-	for _, m := range kernels.Modules() {
-		if err := d.loadModule(m); err != nil {
-			return err
-		}
-	}
 	if err := d.startLibraries(); err != nil {
 		return err
 	}
 	d.setup, err = d.addStream()
 	return err
-}
-
-func (d *gpu) loadModule(m kernels.Module) error {
-	module, err := d.driver.LoadModule(m.PTX)
-	if err != nil {
-		return err
-	}
-	d.modules = append(d.modules, module)
-	for _, name := range m.Kernels {
-		if d.functions[name], err = d.driver.Function(module, name); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // call runs f with the card's context. A context belongs to an OS thread, so the goroutine keeps to one meanwhile.

@@ -44,10 +44,16 @@ func (s *stream) prepare(ctx context.Context, r run) (driver.Graph, error) {
 			}
 		}
 	}
+	stages := r.exe.schedule(a)
+	for _, stage := range stages {
+		if err := s.gpu.load(stage.launches); err != nil {
+			return 0, err
+		}
+	}
 	return s.gpu.capture(func(on *stream) error {
-		for _, step := range r.exe.steps {
-			if err := step.queue(on, r.exe.call(step.Instr, a)); err != nil {
-				return fmt.Errorf("%v in %q: %w", step.Op, step.Layer, err)
+		for _, stage := range stages {
+			if err := stage.queue(on); err != nil {
+				return err
 			}
 		}
 		return nil

@@ -5,8 +5,6 @@ import (
 	"errors"
 
 	"github.com/pipe/pipe/devices/internal/cuda/driver"
-	"github.com/pipe/pipe/devices/internal/cuda/kernels"
-	"github.com/pipe/pipe/devices/internal/cuda/kernels/params"
 	"github.com/pipe/pipe/internal/device"
 )
 
@@ -113,16 +111,6 @@ func (s *stream) Sync() error {
 	}
 	clear(s.staged)
 	s.staging, s.staged = s.staging[:0], s.staged[:0]
-	return nil
-}
-
-// Launch needs the card's context.
-func (s *stream) Launch(launches ...kernels.Launch) error {
-	for _, l := range launches {
-		if err := s.gpu.driver.Launch(s.handle, s.gpu.functions[l.Kernel], l.Grid, params.Threads, l.Params); err != nil {
-			return err
-		}
-	}
 	return nil
 }
 

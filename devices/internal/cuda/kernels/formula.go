@@ -1,136 +1,131 @@
 package kernels
 
 import (
-	"math/bits"
+	"math"
+	"slices"
+	"strings"
 
-	"github.com/pipe/pipe/devices/internal/cuda/kernels/params"
+	"github.com/pipe/pipe/devices/internal/cuda/ptx"
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/tensor"
 )
 
 func (c Call) mapFormula(op program.Map) Plan {
-	out := c.Out[0]
-	return planOf(launch("map", blocksFor(ceilDiv(out.size(), params.Lanes)), params.Map{
-		Formula: encode(op.Formula, c.In, out.Shape),
-		Out:     params.Bytes(out.Address), Type: out.DType, Count: int32(out.size()),
+	y := c.Out[0]
+	return planOf(c.elementwise(describe("map", op.Formula), streaming(y.size(), c.In, c.Out), func(f frame, i ptx.Int) {
+		f.out[0].Store(i, evaluate(f.b, op.Formula, loadBroadcast(f.b, f.in, c.In, i, y.Shape)))
 	}))
 }
 
-// encode gives the form of a formula over shape that the interpreter reads.
-func encode(f program.Formula, in []Operand, shape tensor.Shape) params.Formula {
-	encoded := params.Formula{TermCount: int32(len(f))}
-	for i, operand := range in {
-		encoded.Inputs[i] = input(operand, shape)
-	}
-	registers, _ := f.Registers()
-	for i, term := range f {
-		t := params.Term{Code: term.Code, Value: term.Value, Keep: params.Previous}
-		t.Args = [3]uint8{params.Previous, params.Previous, params.Previous}
-		if term.Code == program.Load {
-			t.Args[0] = uint8(term.Args[0])
+func (c Call) iota(op program.Iota) Plan {
+	shape := c.Out[0].Shape
+	return planOf(c.elementwise("iota", streaming(shape.Size(), nil, c.Out), func(f frame, i ptx.Int) {
+		f.out[0].Store(i, i.Div(shape[op.Axis+1:].Size()).Mod(shape[op.Axis]).Float())
+	}))
+}
+
+// describe names a task by what it is, and by the last two steps of its formula.
+func describe(kind string, f program.Formula) string {
+	words := []string{kind}
+	for _, term := range slices.Backward(f) {
+		if name := term.Code.String(); term.Code.Arity() > 0 && len(words) < 3 && !slices.Contains(words, name) {
+			words = slices.Insert(words, 1, name)
 		}
-		for j, arg := range term.Args[:term.Code.Arity()] {
-			if arg != i-1 {
-				t.Args[j] = uint8(registers[arg])
-				encoded.Terms[arg].Keep = t.Args[j]
+	}
+	return strings.Join(words, "_")
+}
+
+// loadBroadcast gives each operand's value at element i of a shape to which it is broadcast.
+func loadBroadcast(b *ptx.Builder, tensors []ptx.Tensor, operands []Operand, i ptx.Int, shape tensor.Shape) []ptx.Float {
+	values := make([]ptx.Float, len(operands))
+	for n, x := range operands {
+		values[n] = tensors[n].Load(broadcastIndex(b, i, x.Shape, shape))
+	}
+	return values
+}
+
+// broadcastIndex gives the element of from that element i of to repeats. Each run of axes that from has in full
+// counts as one axis.
+func broadcastIndex(b *ptx.Builder, i ptx.Int, from, to tensor.Shape) ptx.Int {
+	from = slices.Concat(slices.Repeat(tensor.Shape{1}, len(to)-len(from)), from)
+	index := b.Int(0)
+	for end := len(to); end > 0; {
+		start := end
+		for start > 0 && from[start-1] == to[start-1] {
+			start--
+		}
+		if length := to[start:end].Size(); length > 1 {
+			position := i.Div(to[end:].Size())
+			if start > 0 {
+				position = position.Mod(length)
 			}
+			index = index.Add(position.Times(from[end:].Size()))
 		}
-		encoded.Terms[i] = t
+		end = start - 1
 	}
-	return encoded
+	return index
 }
 
-// input says how to read an operand that is broadcast to shape.
-func input(operand Operand, shape tensor.Shape) params.Input {
-	in := params.Input{Data: params.Bytes(operand.Address), Type: operand.DType, Dense: operand.size() == shape.Size()}
-	if in.Dense {
-		return in
-	}
-	strides := operand.Shape.Strides(shape)
-	for end := len(shape); end > 0; end-- {
-		last := end - 1
-		if strides[last] == 0 {
-			continue
+// evaluate computes a formula of some inputs.
+func evaluate(b *ptx.Builder, f program.Formula, inputs []ptx.Float) ptx.Float {
+	values := make([]ptx.Float, len(f))
+	for i, term := range f {
+		switch args := term.Args; {
+		case term.Code == program.Load:
+			values[i] = inputs[args[0]]
+		case term.Code == program.Const:
+			values[i] = b.Float(float64(term.Value))
+		case term.Code == program.Where:
+			values[i] = values[args[0]].Is(0).Select(values[args[2]], values[args[1]])
+		case term.Code.Arity() == 1:
+			values[i] = unary[term.Code](values[args[0]])
+		case term.Code == program.Div && isPowerOfTwo(f[args[1]]):
+			values[i] = values[args[0]].Times(1 / float64(f[args[1]].Value))
+		default:
+			values[i] = binary[term.Code](values[args[0]], values[args[1]])
 		}
-		for end > 1 && (strides[end-2] != 0 || shape[end-2] == 1) {
-			end--
-		}
-		in.Runs[in.RunCount] = params.Run{
-			Inner:  params.By(shape[last+1:].Size()),
-			Length: params.By(shape[end-1 : last+1].Size()),
-			Stride: int32(strides[last]),
-		}
-		in.RunCount++
 	}
-	return in
+	return values[len(f)-1]
 }
 
-// reduction is the layout of params.Reduce.
-type reduction struct {
-	fold                 program.Fold
-	outer, folded, inner int
+// isPowerOfTwo reports whether a term is a constant whose reciprocal is exact.
+func isPowerOfTwo(term program.Term) bool {
+	fraction, exponent := math.Frexp(float64(term.Value))
+	return term.Code == program.Const && fraction == 0.5 && exponent > -126
 }
 
-// threads gives how many threads of a block lie across the inner axis, and along the folded one.
-func (r reduction) threads() (across, along int) {
-	along = min(powerOfTwo(ceilDiv(r.folded, params.Lanes)), params.Threads/min(powerOfTwo(r.inner), params.Warp))
-	return min(powerOfTwo(r.inner), params.Threads/along), along
+var unary = [program.Opcodes]func(ptx.Float) ptx.Float{
+	program.Neg:      ptx.Float.Neg,
+	program.Abs:      ptx.Float.Abs,
+	program.Floor:    ptx.Float.Floor,
+	program.Sqrt:     ptx.Float.Sqrt,
+	program.Exp:      ptx.Float.Exp,
+	program.Log:      ptx.Float.Log,
+	program.Cos:      ptx.Float.Cos,
+	program.Tanh:     ptx.Float.Tanh,
+	program.Sigmoid:  ptx.Float.Sigmoid,
+	program.Softplus: ptx.Float.Softplus,
+	program.Erf:      ptx.Float.Erf,
+	program.Lgamma:   ptx.Float.Lgamma,
+	program.Digamma:  ptx.Float.Digamma,
+	program.ReLU:     func(x ptx.Float) ptx.Float { return x.Max(x.Const(0)) },
 }
 
-func (r reduction) blocks() (outer, inner int) {
-	across, along := r.threads()
-	return ceilDiv(r.outer, params.Threads/across/along), ceilDiv(r.inner, across)
+var binary = [program.Opcodes]func(x, y ptx.Float) ptx.Float{
+	program.Add:       ptx.Float.Add,
+	program.Sub:       ptx.Float.Sub,
+	program.Mul:       ptx.Float.Mul,
+	program.Div:       ptx.Float.Div,
+	program.Pow:       ptx.Float.Pow,
+	program.Min:       ptx.Float.Min,
+	program.Max:       ptx.Float.Max,
+	program.Less:      oneIf(ptx.Float.Less),
+	program.LessEqual: oneIf(ptx.Float.LessEqual),
+	program.Equal:     oneIf(ptx.Float.Equal),
+	program.NotEqual:  oneIf(ptx.Float.NotEqual),
+	program.ReLUGrad:  func(x, y ptx.Float) ptx.Float { return y.Above(0).Keep(x) },
 }
 
-// chunks is the number of parts to cut the fold into. A long one with few results would leave most of the card idle.
-func (r reduction) chunks() int {
-	const wantedBlocks, leastPerThread = 1024, 16
-	if r.fold == program.ArgMax {
-		return 1
-	}
-	_, along := r.threads()
-	outer, inner := r.blocks()
-	return min(wantedBlocks/(outer*inner), r.folded/(along*leastPerThread))
+func oneIf(holds func(x, y ptx.Float) ptx.Bool) func(x, y ptx.Float) ptx.Float {
+	return func(x, y ptx.Float) ptx.Float { return holds(x, y).Keep(x.Const(1)) }
 }
-
-func (r reduction) launch(formula params.Formula, out Operand, chunk int) Launch {
-	across, along := r.threads()
-	outer, inner := r.blocks()
-	l := launch("reduce", outer*inner, params.Reduce{
-		Formula: formula, Out: params.Bytes(out.Address), Type: out.DType, Fold: r.fold,
-		Outer: int32(r.outer), Folded: int32(r.folded), Inner: int32(r.inner),
-		Chunk: int32(chunk), Across: int32(across), Along: int32(along), InnerBlocks: params.By(inner),
-	})
-	l.Grid[1] = ceilDiv(r.folded, chunk)
-	return l
-}
-
-func (c Call) reduce(op program.Reduce) Plan {
-	first := reduction{fold: op.Parts[0].Fold}
-	first.outer, first.folded, first.inner = op.Split()
-	formula := encode(op.Parts[0].Formula, c.In, op.Shape)
-	chunk := ceilDiv(first.folded, max(c.partsThatFit(first.chunks(), first.outer*first.inner), 1))
-	if chunk == first.folded {
-		return planOf(first.launch(formula, c.Out[0], chunk))
-	}
-	second := reduction{op.Parts[0].Fold, first.outer, ceilDiv(first.folded, chunk), first.inner}
-	shape := tensor.Shape{second.outer, second.folded, second.inner}
-	partials := Operand{tensor.Type{DType: tensor.Float32, Shape: shape}, c.Scratch}
-	return Plan{ScratchBytes: partials.Bytes(), Launches: []Launch{
-		first.launch(formula, partials, chunk),
-		second.launch(encode(program.Identity(), []Operand{partials}, shape), c.Out[0], second.folded),
-	}}
-}
-
-func (c Call) logSoftmax() Plan {
-	const perThread = 4
-	x := c.In[0]
-	columns := x.Shape.Last()
-	rows, along := x.size()/columns, min(powerOfTwo(ceilDiv(columns, perThread)), params.Threads)
-	return planOf(launch("log_softmax", blocksFor(rows*along), params.LogSoftmax{
-		X: x.tensor(), Y: c.Out[0].tensor(), Rows: int32(rows), Columns: int32(columns), Along: int32(along),
-	}))
-}
-
-// powerOfTwo is the least that is n or more.
-func powerOfTwo(n int) int { return 1 << bits.Len(uint(n-1)) }

@@ -1,30 +1,23 @@
-// Package kernels holds the project's own CUDA kernels, one or more for every op, and turns an instruction into
-// launches of them. It calls no driver.
+// Package kernels turns a program's instructions into launches of GPU kernels. It calls no driver.
 //
-// How work is split depends on shapes alone, and no kernel uses atomics, so every sum has one order.
+// A [Call] is planned as tasks, and [Merge] packs tasks into as few launches as their dependencies allow. The kernels of
+// matrix products and convolutions are CUDA C++, compiled ahead of time. All others are written as PTX when they are
+// needed, for their very shapes and types.
+//
+// How work is split depends only on shapes and the scratch limit, and no kernel uses atomics, so every sum has one order.
 package kernels
 
 //go:generate go run ./generate
 
 import (
+	"errors"
 	"fmt"
 	"slices"
-	"unsafe"
 
-	"github.com/pipe/pipe/devices/internal/cuda/kernels/params"
+	"github.com/pipe/pipe/devices/internal/cuda/ptx"
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/tensor"
 )
-
-// maxElements leaves room for the threads of a last block to count past the end in 32 bits.
-const maxElements = 1<<31 - 1<<16
-
-// Launch is one call of a kernel, on a grid of blocks of params.Threads threads.
-type Launch struct {
-	Kernel string
-	Grid   [2]int
-	Params unsafe.Pointer // to a struct of package params
-}
 
 // Operand is a tensor in device memory.
 type Operand struct {
@@ -32,7 +25,9 @@ type Operand struct {
 	Address uintptr
 }
 
-// Call is an instruction with its addresses, none of which changes the kernels or the scratch that it needs.
+func (o Operand) size() int { return o.Shape.Size() }
+
+// Call is an instruction with its addresses, none of which changes the tasks or the scratch that it needs.
 type Call struct {
 	Op      program.Op
 	In, Out []Operand
@@ -43,134 +38,155 @@ type Call struct {
 
 // Plan is what carries out a Call.
 type Plan struct {
-	Launches     []Launch
+	Tasks        []Task
 	ScratchBytes int
 }
 
-// Plan chooses the launches.
+// Plan chooses the tasks. It writes no code yet.
 func (c Call) Plan() (Plan, error) {
+	plan := planner(c.Op)
+	if plan == nil {
+		return Plan{}, fmt.Errorf("there is no GPU kernel for %v", c.Op)
+	}
 	if err := c.check(); err != nil {
 		return Plan{}, err
 	}
-	switch op := c.Op.(type) {
-	case program.Map:
-		return c.mapFormula(op), nil
-	case program.Reduce:
-		return c.reduce(op), nil
-	case program.LogSoftmax:
-		return c.logSoftmax(), nil
-	case program.MatMul:
-		return c.matMul(op), nil
-	case program.Conv:
-		return c.conv(op), nil
-	case program.ConvInputGrad:
-		return c.convInputGrad(op), nil
-	case program.ConvKernelGrad:
-		return c.convKernelGrad(op), nil
-	case program.Pool:
-		return c.pool(op), nil
-	case program.MaxPoolGrad:
-		return c.maxPoolGrad(op), nil
-	case program.AvgPoolGrad:
-		return c.avgPoolGrad(op), nil
-	case program.Resize:
-		return resize("resize", c.In[0], c.Out[0], c.Out[0].size()), nil
-	case program.ResizeGrad:
-		return resize("resize_grad", c.Out[0], c.In[0], c.Out[0].size()), nil
-	case program.Slice:
-		return c.slice(op), nil
-	case program.Concat:
-		return c.concat(), nil
-	case program.Permute:
-		return planOf(Transpose(c.Out[0].Address, c.In[0])), nil
-	case program.Gather:
-		return c.gather(), nil
-	case program.Scatter:
-		return c.scatter(), nil
-	case program.Random:
-		return c.random(op), nil
-	case program.Round:
-		return c.round(op), nil
-	case program.Accumulate:
-		return c.accumulate(), nil
-	case program.Update:
-		return c.update(op), nil
-	}
-	return Plan{}, fmt.Errorf("there is no kernel for %T", c.Op)
+	return plan(c), nil
 }
 
-// Supports reports whether the own kernels take an instruction.
+// planner gives the function that plans an op, or nil if the op has no kernel.
+func planner(op program.Op) func(Call) Plan {
+	switch op := op.(type) {
+	case program.Map:
+		return with(op, Call.mapFormula)
+	case program.Iota:
+		return with(op, Call.iota)
+	case program.Reduce:
+		return with(op, Call.reduce)
+	case program.Moments:
+		return with(op, Call.moments)
+	case program.LogSoftmax:
+		return Call.logSoftmax
+	case program.MatMul:
+		return with(op, Call.matMul)
+	case program.Conv:
+		return with(op, Call.conv)
+	case program.ConvInputGrad:
+		return with(op, Call.convInputGrad)
+	case program.ConvKernelGrad:
+		return with(op, Call.convKernelGrad)
+	case program.Pool:
+		return with(op, Call.pool)
+	case program.AvgPoolGrad:
+		return with(op, Call.avgPoolGrad)
+	case program.MaxPoolGrad:
+		return with(op, Call.maxPoolGrad)
+	case program.MaxPoolArgmax:
+		return with(op, Call.maxPoolArgmax)
+	case program.MaxUnpool:
+		return with(op, Call.maxUnpool)
+	case program.Resize:
+		return Call.resize
+	case program.ResizeGrad:
+		return Call.resizeGrad
+	case program.Slice:
+		return with(op, Call.slice)
+	case program.Concat:
+		return with(op, Call.concat)
+	case program.Permute:
+		return with(op, Call.permute)
+	case program.Gather:
+		return Call.gather
+	case program.Scatter:
+		return Call.scatter
+	case program.Random:
+		return with(op, Call.random)
+	case program.Round:
+		return with(op, Call.round)
+	case program.Accumulate:
+		return Call.accumulate
+	case program.Update:
+		return with(op, Call.update)
+	}
+	return nil
+}
+
+func with[Op any](op Op, plan func(Call, Op) Plan) func(Call) Plan {
+	return func(c Call) Plan { return plan(c, op) }
+}
+
+// Supports reports whether an instruction has a kernel, and is small enough for a thread to keep its values in registers.
+// Of a product's epilogues it takes those that the product kernels have built in.
 func Supports(instr *program.Instr) bool {
-	rank, mixed := len(instr.Out[0].Shape), len(instr.In) > 0 && instr.In[0].DType != instr.Out[0].DType
-	_, simple := instr.SimpleEpilogue()
+	const mostInputs, mostTerms, mostParts = 10, 64, 4
 	switch op := instr.Op.(type) {
 	case program.Map:
-		return len(instr.In) <= params.MaxInputs && len(op.Formula) <= params.MaxTerms
+		return len(instr.In) <= mostInputs && len(op.Formula) <= mostTerms
 	case program.Reduce:
-		return len(instr.In) <= params.MaxInputs && len(op.Parts) == 1 && len(op.Parts[0].Formula) <= params.MaxTerms
-	case program.MatMul:
-		return simple
-	case program.Conv:
-		return simple && rank == 4 && !op.FiltersFirst
-	case program.ConvInputGrad:
-		return simple && rank == 4 && !op.FiltersFirst
-	case program.ConvKernelGrad:
-		return rank == 4 && !op.FiltersFirst
-	case program.Pool, program.MaxPoolGrad, program.AvgPoolGrad:
-		return rank == 4
-	case program.Concat:
-		return op.Axis == rank-1
-	case program.Permute:
-		return !mixed && rank > 1 && slices.Equal(op.Axes, program.Transpose(rank).Axes)
-	case program.Composite, program.Iota, program.MaxPoolArgmax, program.MaxUnpool:
-		return false
+		tooLong := func(p program.Part) bool { return len(p.Formula) > mostTerms }
+		return len(instr.In) <= mostInputs && len(op.Parts) <= mostParts && !slices.ContainsFunc(op.Parts, tooLong)
 	}
-	return true
+	_, simple := instr.SimpleEpilogue()
+	return simple && planner(instr.Op) != nil
 }
 
-// check refuses shapes that the kernels cannot index.
+// maxElements leaves room for the threads of a last block to count past the end in 32 bits.
+const maxElements = 1<<31 - 1<<16
+
+// check refuses what the kernels cannot index.
 func (c Call) check() error {
 	var shapes []tensor.Shape
-	if reduce, ok := c.Op.(program.Reduce); ok {
-		shapes = append(shapes, reduce.Shape)
+	for _, operand := range slices.Concat(c.In, c.Out) {
+		if operand.Address%ptx.VectorBytes != 0 {
+			return fmt.Errorf("an operand's address is no multiple of %d", ptx.VectorBytes)
+		}
+		shapes = append(shapes, operand.Shape)
 	}
-	for _, operands := range [][]Operand{c.In, c.Out} {
-		for _, operand := range operands {
-			shapes = append(shapes, operand.Shape)
+	if !c.hasSimpleEpilogue() {
+		return errors.New("the GPU's product kernels do not have this epilogue built in")
+	}
+	switch op := c.Op.(type) {
+	case program.Reduce:
+		shapes = append(shapes, op.Shape)
+	case program.Resize, program.ResizeGrad:
+		if err := checkResize(c.In[0].Shape, c.Out[0].Shape); err != nil {
+			return err
+		}
+	case program.Conv, program.ConvInputGrad, program.ConvKernelGrad:
+		if len(c.In[0].Shape) != 4 {
+			return fmt.Errorf("the GPU convolves only images, and not %v; use --device cpu", c.In[0].Shape)
 		}
 	}
 	for _, shape := range shapes {
 		if shape.Size() > maxElements {
 			return fmt.Errorf("a tensor of shape %v has more than the %d elements that a GPU kernel takes; use a smaller batch", shape, maxElements)
 		}
-		if len(shape) > params.MaxRank {
-			return fmt.Errorf("a tensor of shape %v has more than the %d axes that a GPU kernel takes; reshape it", shape, params.MaxRank)
-		}
 	}
 	return nil
 }
 
-func (o Operand) size() int { return o.Shape.Size() }
-func (o Operand) tensor() params.Tensor {
-	return params.Tensor{Data: params.Bytes(o.Address), Type: o.DType}
+func (c Call) hasSimpleEpilogue() bool {
+	values := func(operands []Operand) (list []program.Value) {
+		for _, x := range operands {
+			list = append(list, program.Value{Shape: x.Shape})
+		}
+		return list
+	}
+	_, simple := (&program.Instr{Op: c.Op, In: values(c.In), Out: values(c.Out)}).SimpleEpilogue()
+	return simple
 }
-func (o Operand) floats() params.Floats { return params.Floats(o.Address) }
 
-// partsThatFit limits a number of parts, each of which leaves count partial results in scratch.
-func (c Call) partsThatFit(parts, count int) int {
+// scratch is a Float32 tensor at an offset in the call's scratch.
+func (c Call) scratch(offset int, shape ...int) Operand {
+	return Operand{tensor.Type{DType: tensor.Float32, Shape: shape}, c.Scratch + uintptr(offset)}
+}
+
+// partsThatFit limits a number of parts, each of which needs some bytes of scratch.
+func (c Call) partsThatFit(parts, bytes int) int {
 	if c.ScratchLimit > 0 {
-		return min(parts, c.ScratchLimit/tensor.Align(count*tensor.Float32.Size()))
+		return min(parts, c.ScratchLimit/bytes)
 	}
 	return parts
 }
 
-func planOf(launches ...Launch) Plan { return Plan{Launches: launches} }
-
-func launch[P any](name string, blocks int, p P) Launch {
-	return Launch{name, [2]int{blocks, 1}, unsafe.Pointer(&p)}
-}
-
-// blocksFor is the number of blocks that have this many threads.
-func blocksFor(threads int) int { return ceilDiv(threads, params.Threads) }
-
-func ceilDiv(a, b int) int { return (a + b - 1) / b }
+func planOf(tasks ...Task) Plan { return Plan{Tasks: tasks} }

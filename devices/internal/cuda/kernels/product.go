@@ -2,8 +2,11 @@ package kernels
 
 import (
 	"fmt"
+	"slices"
+	"unsafe"
 
 	"github.com/pipe/pipe/devices/internal/cuda/kernels/params"
+	"github.com/pipe/pipe/devices/internal/cuda/ptx"
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/tensor"
 )
@@ -11,7 +14,7 @@ import (
 // product is the size of a batch of matrix products.
 type product struct {
 	batch, rows, columns, depth int
-	narrow                      bool
+	half                        bool
 }
 
 func (c Call) product(batch, rows, columns, depth int) product {
@@ -19,7 +22,7 @@ func (c Call) product(batch, rows, columns, depth int) product {
 }
 
 func (p product) tileColumns() int {
-	if p.narrow {
+	if p.half {
 		return 64
 	}
 	return min(max(powerOfTwo(p.columns), 32), 128)
@@ -37,66 +40,78 @@ func (p product) blocks() int {
 // splits is the number of parts to cut the depth into, if above 1. A deep product with few tiles, such as the
 // gradient of a convolution's kernel, would otherwise leave most of the card idle.
 func (p product) splits() int {
-	const wantedBlocks, leastDepth = 512, 256
+	const leastDepth = 256
 	return min(wantedBlocks/p.blocks(), p.depth/leastDepth)
 }
 
-func (p product) params(result params.Result) params.Product {
+func (p product) params(to destination) params.Product {
 	const slabDepth = 8
 	rows, columns := p.tiles()
 	return params.Product{
-		Result: result, Rows: int32(p.rows), Columns: int32(p.columns), Depth: int32(p.depth),
-		Chunk:    int32(ceilDiv(p.depth, max(int(result.Splits), 1)*slabDepth) * slabDepth),
+		Result: to.result, ColumnStride: 1, Rows: int32(p.rows), Columns: int32(p.columns), Depth: int32(p.depth),
+		Chunk:    int32(ceilDiv(p.depth, to.splits*slabDepth) * slabDepth),
 		RowTiles: params.By(rows), ColumnTiles: params.By(columns),
 	}
 }
 
-func launchProduct[P any](name string, p product, result params.Result, args P) Launch {
-	l := launch(fmt.Sprintf("%s_%d", name, p.tileColumns()), p.blocks(), args)
-	if p.narrow {
-		l.Kernel += "_narrow"
+// task runs the one of a module's kernels that suits the product. args points to a struct of package params.
+func (p product) task(module, kind string, to destination, args unsafe.Pointer) Task {
+	name := fmt.Sprintf("%s_%d", kind, p.tileColumns())
+	if p.half {
+		name += "_half"
 	}
-	l.Grid[1] = max(int(result.Splits), 1)
-	return l
+	return Task{name: name, compiled: &Launch{Kernel: name, PTX: module, Grid: [2]int{p.blocks(), to.splits}, Params: args}}
 }
 
-func (c Call) result(epilogue program.Epilogue, splits int) params.Result {
-	e, _ := epilogue.Steps()
+func (o Operand) tensor() params.Tensor {
+	return params.Tensor{Data: params.Bytes(o.Address), Type: o.DType}
+}
+
+// destination is where a product's kernel stores its sums.
+type destination struct {
+	result params.Result
+	splits int
+}
+
+// destination is the call's output, with its epilogue, unless the depth is split. The parts then go to scratch.
+func (c Call) destination(wantedSplits int) destination {
 	out := c.Out[0]
-	if splits = c.partsThatFit(splits, out.size()); splits == 1 {
-		splits = 0
+	to := destination{splits: max(c.partsThatFit(wantedSplits, tensor.Align(c.scratch(0, out.size()).Bytes())), 1)}
+	to.result = params.Result{Out: c.scratch(0).tensor(), Channels: params.By(out.Shape.Last()), Count: int32(out.size())}
+	if to.splits > 1 {
+		return to
 	}
-	result := params.Result{
-		Out: out.tensor(), Partials: params.Tensor{Data: params.Bytes(c.Scratch), Type: tensor.Float32}, Relu: e.ReLU,
-		Channels: params.By(out.Shape.Last()), Count: int32(out.size()), Splits: int32(splits),
+	epilogue, _ := program.EpilogueOf(c.Op)
+	steps, _ := epilogue.Steps()
+	to.result.Out, to.result.Relu = out.tensor(), steps.ReLU
+	if steps.Bias {
+		to.result.Bias = c.In[2].tensor()
 	}
-	if e.Bias {
-		result.Bias = c.In[2].floats()
+	if steps.ReLUGrad {
+		to.result.ReluInput = c.In[len(c.In)-1].tensor()
 	}
-	if e.ReLUGrad {
-		result.Gate = c.In[len(c.In)-1].tensor()
-	}
-	return result
+	return to
 }
 
-// finished adds to a product's launches the one that joins its splits.
-func finished(result params.Result, launches ...Launch) Plan {
-	if result.Splits == 0 {
-		return planOf(launches...)
+// finished follows a product's tasks, if its depth is split, by one that adds the parts and applies the epilogue.
+func (c Call) finished(to destination, tasks ...Task) Plan {
+	if to.splits == 1 {
+		return planOf(tasks...)
 	}
-	return Plan{append(launches, finish(result)), int(result.Splits) * int(result.Count) * tensor.Float32.Size()}
-}
-
-func finish(result params.Result) Launch {
-	return launch("finish_product", blocksFor(int(result.Count)), result)
-}
-
-// Finish makes the call's output, in one pass, from the bare product that a library left in sums, which may be that
-// very output.
-func (c Call) Finish(e program.Steps, sums Operand) Launch {
-	result := c.result(e.Epilogue(), 0)
-	result.Partials, result.Splits = sums.tensor(), 1
-	return finish(result)
+	out, parts := c.Out[0], c.scratch(0, to.splits, c.Out[0].size())
+	r := reduction{
+		name: "join_product", outer: 1, folded: to.splits, inner: out.size(), fold: folds[program.Sum],
+		in:     slices.Concat([]Operand{parts}, c.In[2:]),
+		states: func(f frame, i ptx.Int) []ptx.Float { return []ptx.Float{f.in[0].Load(i)} },
+	}
+	join := r.task(r.layOut(mostPartialsForOneBlock), c.Out, func(f frame, i ptx.Int, sum []ptx.Float) []ptx.Float {
+		if epilogue, _ := program.EpilogueOf(c.Op); len(epilogue) > 0 {
+			inputs := append(sum, loadBroadcast(f.b, f.in[1:], c.In[2:], i, out.Shape)...)
+			return []ptx.Float{evaluate(f.b, program.Formula(epilogue), inputs)}
+		}
+		return sum
+	})
+	return Plan{append(tasks, join), parts.Bytes()}
 }
 
 func (c Call) matMul(op program.MatMul) Plan {
@@ -106,12 +121,12 @@ func (c Call) matMul(op program.MatMul) Plan {
 	if b.size() == p.depth*p.columns && a.size() == p.batch*p.rows*p.depth && !op.TransposeA {
 		p.batch, p.rows = 1, p.batch*p.rows // one tall matrix fills its tiles better
 	}
-	result := c.result(op.Epilogue, p.splits())
-	return finished(result, launchProduct("matmul", p, result, params.MatMul{
-		Product: p.params(result),
+	to := c.destination(p.splits())
+	return c.finished(to, p.task(matMulModule, "matmul", to, unsafe.Pointer(&params.MatMul{
+		Product: p.params(to),
 		A:       matrix(a, p.rows, p.depth, !op.TransposeA),
 		B:       matrix(b, p.columns, p.depth, op.TransposeB),
-	}))
+	})))
 }
 
 // matrix describes a factor that is stored as [..., lines, depth] if depthLast, else as [..., depth, lines].

@@ -54,7 +54,7 @@ func generate(root, nvrtcFolder string) (map[string]string, error) {
 			if err != nil {
 				return nil, fmt.Errorf("compiling %s: %w", name, err)
 			}
-			files[filepath.Join(root, "ptx", module+".ptx")] = notice + ptx
+			files[filepath.Join(root, "compiled", module+".ptx")] = notice + ptx
 		}
 	}
 	return files, nil

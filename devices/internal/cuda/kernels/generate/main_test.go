@@ -18,7 +18,7 @@ func TestGeneratedFilesMatchTheirSource(t *testing.T) {
 			t.Errorf("%s is out of date; run go generate", path)
 		}
 	}
-	embedded, _ := filepath.Glob("../ptx/*")
+	embedded, _ := filepath.Glob("../compiled/*")
 	for _, path := range embedded {
 		if files[path] == "" {
 			t.Errorf("%s has no source; delete it", path)

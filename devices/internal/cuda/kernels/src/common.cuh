@@ -1,19 +1,12 @@
-// What every kernel uses: loads and stores, indexing, and folding across the threads of a block.
+// What the product kernels share: loads, stores and indexing.
 #pragma once
 
-using Floats = float*;
-using Doubles = double*;
-using Ints = int*;
 using Bytes = unsigned char*;
 
 #include "params.cuh"
 
-// A host compiler brings its own versions of these.
-#ifdef __CUDACC__
 #define KERNEL(name, Params) \
   extern "C" __global__ void __launch_bounds__(kThreads, 2) name(const __grid_constant__ Params p)
-#define INFINITY __int_as_float(0x7f800000)
-#define NAN __int_as_float(0x7fffffff)
 
 __device__ inline float from_float16(unsigned short bits) {
   float value;
@@ -26,9 +19,6 @@ __device__ inline unsigned short to_float16(float value) {
   asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
   return bits;
 }
-#endif
-
-constexpr unsigned kWholeWarp = 0xffffffff;
 
 // Four neighbours that move in one instruction.
 template <typename T>
@@ -41,7 +31,7 @@ __device__ inline T& element(Bytes data, int i) {
   return reinterpret_cast<T*>(data)[i];
 }
 
-__device__ inline bool is_narrow(DType type) { return type != DType::kFloat32; }
+__device__ inline bool is_half(DType type) { return type != DType::kFloat32; }
 
 // The value of the bits of a float of any width.
 __device__ inline float widen(DType type, unsigned bits) {
@@ -49,7 +39,7 @@ __device__ inline float widen(DType type, unsigned bits) {
 }
 
 // Rounds to the nearest, ties to even.
-__device__ inline unsigned short narrow(DType type, float value) {
+__device__ inline unsigned short to_half(DType type, float value) {
   if (type == DType::kFloat16) return to_float16(value);
   const unsigned bits = __float_as_uint(value);
   return value != value ? (bits >> 16) | 0x40 : (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
@@ -57,12 +47,12 @@ __device__ inline unsigned short narrow(DType type, float value) {
 
 // All threads take the same side of these branches.
 __device__ inline float get(const Tensor& t, int i) {
-  return is_narrow(t.type) ? widen(t.type, element<unsigned short>(t.data, i)) : element<float>(t.data, i);
+  return is_half(t.type) ? widen(t.type, element<unsigned short>(t.data, i)) : element<float>(t.data, i);
 }
 
 __device__ inline void set(const Tensor& t, int i, float value) {
-  if (is_narrow(t.type)) {
-    element<unsigned short>(t.data, i) = narrow(t.type, value);
+  if (is_half(t.type)) {
+    element<unsigned short>(t.data, i) = to_half(t.type, value);
   } else {
     element<float>(t.data, i) = value;
   }
@@ -77,9 +67,6 @@ __device__ inline Division divide(int n, const Divisor& by) {
   return {quotient, n - quotient * by.value};
 }
 
-// The element that this thread computes, in a kernel that has a thread for each.
-__device__ inline int element_index() { return blockIdx.x * kThreads + threadIdx.x; }
-
 __device__ inline bool within(int i, int length) { return static_cast<unsigned>(i) < static_cast<unsigned>(length); }
 
 struct Position {
@@ -92,36 +79,6 @@ __device__ inline Position locate_pixel(int pixel, const Image& image) {
   return {n, y, x, 0};
 }
 
-__device__ inline Position locate(int i, const Image& image) {
-  const auto [pixel, c] = divide(i, image.channels);
-  Position at = locate_pixel(pixel, image);
-  at.c = c;
-  return at;
-}
-
 __device__ inline int offset(const Image& image, const Position& at) {
   return ((at.n * image.height.value + at.y) * image.width.value + at.x) * image.channels.value + at.c;
-}
-
-// Unlike fmaxf and fminf, these keep NaN.
-__device__ inline float largest(float a, float b) { return a > b || a != a ? a : b; }
-__device__ inline float smallest(float a, float b) { return a < b || a != a ? a : b; }
-__device__ inline float relu(float a) { return a <= 0 ? 0 : a; }
-
-// Gives the value of the thread whose index differs in one bit. The whole block must call it.
-template <typename T>
-__device__ inline T exchange(T value, int bit) {
-  if (bit < kWarp) return __shfl_xor_sync(kWholeWarp, value, bit);
-  __shared__ T values[kThreads];
-  __syncthreads();
-  values[threadIdx.x] = value;
-  __syncthreads();
-  return values[threadIdx.x ^ bit];
-}
-
-// Joins the values of count neighbouring threads, a power of two, in a fixed order. Each of them gets the result.
-template <typename Join>
-__device__ inline float fold_threads(float value, int count, Join join) {
-  for (int bit = 1; bit < count; bit *= 2) value = join(value, exchange(value, bit));
-  return value;
 }

@@ -62,8 +62,9 @@ __device__ inline void conv(const Conv& p) {
 template <int kColumns, typename Bits>
 __device__ inline void conv_kernel_grad(const KernelGrad& p) {
   const Tile tile = find_tile(p.product);
+  const int group_start = tile.batch * p.product.columns * p.product.column_stride;
   multiply<kColumns, Bits>(p.product, tile, PatchFactor<true>{p.patches, tile.batch}, MatrixFactor{p.grad, tile.batch},
-                           [&](int row) { return row * p.grad.depth_stride + tile.batch * p.product.columns; });
+                           [&](int row) { return group_start + row * p.row_stride; });
 }
 
 PRODUCT_KERNELS(conv, Conv)

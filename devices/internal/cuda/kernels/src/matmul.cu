@@ -9,13 +9,3 @@ __device__ inline void matmul(const MatMul& p) {
 }
 
 PRODUCT_KERNELS(matmul, MatMul)
-
-// Adds the parts of a product in order, and applies the epilogue.
-KERNEL(finish_product, Result) {
-  const int i = element_index();
-  if (i >= p.count) return;
-  float sum = 0;
-#pragma unroll 4
-  for (int split = 0; split < p.splits; split++) sum += get(p.partials, split * p.count + i);
-  set(p.out, i, finish(p, i, sum));
-}

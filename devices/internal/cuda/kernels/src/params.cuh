@@ -3,44 +3,7 @@
 #pragma once
 
 constexpr int kThreads = 256;
-constexpr int kWarp = 32;
-constexpr int kLanes = 4;
 constexpr int kTileRows = 128;
-constexpr int kTransposeTile = 32;
-constexpr int kPrevious = 255;
-constexpr int kMaxTerms = 48;
-
-enum class Opcode : unsigned char {
-  kLoad,
-  kConst,
-  kNeg,
-  kAbs,
-  kFloor,
-  kSqrt,
-  kExp,
-  kLog,
-  kCos,
-  kTanh,
-  kSigmoid,
-  kSoftplus,
-  kErf,
-  kLgamma,
-  kDigamma,
-  kRelu,
-  kAdd,
-  kSub,
-  kMul,
-  kDiv,
-  kPow,
-  kMin,
-  kMax,
-  kLess,
-  kLessEqual,
-  kEqual,
-  kNotEqual,
-  kReluGrad,
-  kWhere,
-};
 
 enum class DType : unsigned char {
   kInvalid,
@@ -58,20 +21,11 @@ enum class DType : unsigned char {
   kBfloat16,
 };
 
-enum class Fold : unsigned char {
-  kSum,
-  kMax,
-  kMin,
-  kArgmax,
+struct Tensor {
+  Bytes data;
+  DType type;
 };
-
-enum class Rule : unsigned char {
-  kSgd,
-  kMomentum,
-  kNesterov,
-  kAdam,
-  kRmsprop,
-};
+static_assert(sizeof(Tensor) == 16);
 
 struct Divisor {
   int value;
@@ -80,89 +34,19 @@ struct Divisor {
 };
 static_assert(sizeof(Divisor) == 12);
 
-struct Run {
-  Divisor inner;
-  Divisor length;
-  int stride;
-};
-static_assert(sizeof(Run) == 28);
-
-struct Input {
-  Bytes data;
-  DType type;
-  bool dense;
-  int run_count;
-  Run runs[4];
-};
-static_assert(sizeof(Input) == 128);
-
-struct Term {
-  Opcode code;
-  unsigned char keep;
-  unsigned char args[3];
-  float value;
-};
-static_assert(sizeof(Term) == 12);
-
-struct Formula {
-  Input inputs[8];
-  Term terms[48];
-  int term_count;
-};
-static_assert(sizeof(Formula) == 1608);
-
-struct Map {
-  Formula formula;
-  Bytes out;
-  DType type;
-  int count;
-};
-static_assert(sizeof(Map) == 1624);
-
-struct Reduce {
-  Formula formula;
-  Bytes out;
-  DType type;
-  Fold fold;
-  int outer;
-  int folded;
-  int inner;
-  int chunk;
-  int across;
-  int along;
-  Divisor inner_blocks;
-};
-static_assert(sizeof(Reduce) == 1656);
-
-struct Tensor {
-  Bytes data;
-  DType type;
-};
-static_assert(sizeof(Tensor) == 16);
-
-struct LogSoftmax {
-  Tensor x;
-  Tensor y;
-  int rows;
-  int columns;
-  int along;
-};
-static_assert(sizeof(LogSoftmax) == 48);
-
 struct Result {
   Tensor out;
-  Tensor gate;
-  Tensor partials;
-  Floats bias;
+  Tensor bias;
+  Tensor relu_input;
   Divisor channels;
   int count;
-  int splits;
   bool relu;
 };
-static_assert(sizeof(Result) == 80);
+static_assert(sizeof(Result) == 72);
 
 struct Product {
   Result result;
+  int column_stride;
   int rows;
   int columns;
   int depth;
@@ -236,125 +120,6 @@ struct KernelGrad {
   Product product;
   Patches patches;
   Matrix grad;
+  int row_stride;
 };
-static_assert(sizeof(KernelGrad) == 304);
-
-struct Pool {
-  Tensor x;
-  Tensor y;
-  Tensor dx;
-  Image from;
-  Image to;
-  Axis rows;
-  Axis columns;
-  int count;
-  bool average;
-  bool gate;
-};
-static_assert(sizeof(Pool) == 192);
-
-struct Resize {
-  Tensor x;
-  Tensor y;
-  Image from;
-  Image to;
-  int count;
-};
-static_assert(sizeof(Resize) == 112);
-
-struct Cut {
-  Divisor length;
-  int start;
-  int from;
-};
-static_assert(sizeof(Cut) == 20);
-
-struct Slice {
-  Tensor x;
-  Tensor y;
-  Cut axes[8];
-  int rank;
-  int count;
-};
-static_assert(sizeof(Slice) == 200);
-
-struct Place {
-  Tensor x;
-  Tensor y;
-  Divisor width;
-  int first;
-  int stride;
-  int count;
-};
-static_assert(sizeof(Place) == 56);
-
-struct Transpose {
-  Tensor x;
-  Tensor y;
-  int rows;
-  int columns;
-  Divisor row_tiles;
-  Divisor column_tiles;
-};
-static_assert(sizeof(Transpose) == 64);
-
-struct Lookup {
-  Tensor table;
-  Tensor rows;
-  Ints indices;
-  Divisor width;
-  int entries;
-  int count;
-};
-static_assert(sizeof(Lookup) == 64);
-
-struct Random {
-  Tensor y;
-  Ints step;
-  Ints place;
-  unsigned long long key;
-  Divisor each;
-  int count;
-};
-static_assert(sizeof(Random) == 56);
-
-struct Round {
-  Tensor x;
-  Tensor y;
-  Ints step;
-  Ints place;
-  unsigned long long key;
-  int count;
-};
-static_assert(sizeof(Round) == 64);
-
-struct Noise {
-  Tensor y;
-  unsigned long long key;
-  int count;
-};
-static_assert(sizeof(Noise) == 32);
-
-struct Accumulate {
-  Floats x;
-  Doubles totals;
-  int count;
-};
-static_assert(sizeof(Accumulate) == 24);
-
-struct Update {
-  Floats gradient;
-  Floats rate;
-  Floats scale;
-  Floats decay;
-  Floats apply;
-  Floats weights;
-  Floats slots[2];
-  float beta1;
-  float rest1;
-  float rest2;
-  float epsilon;
-  int count;
-  Rule rule;
-};
-static_assert(sizeof(Update) == 88);
+static_assert(sizeof(KernelGrad) == 312);

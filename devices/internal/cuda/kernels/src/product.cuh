@@ -12,30 +12,31 @@
 
 #include "common.cuh"
 
+// Applies the epilogue to element i. Unlike fmaxf, the ReLU keeps NaN.
 __device__ inline float finish(const Result& result, int i, float sum) {
-  if (result.bias) sum += result.bias[divide(i, result.channels).remainder];
-  if (result.relu) sum = relu(sum);
-  return !result.gate.data || get(result.gate, i) > 0 ? sum : 0;
+  if (result.bias.data) sum += get(result.bias, divide(i, result.channels).remainder);
+  if (result.relu && sum <= 0) sum = 0;
+  return !result.relu_input.data || get(result.relu_input, i) > 0 ? sum : 0;
 }
 
-// Stores the first count of four sums from position i on. Out of line, since a thread has up to 16 such stores.
+// Stores the first count of four columns from position i on. Out of line, since a thread has up to 16 such stores.
 static __device__ __noinline__ void store_sums(const Product& product, int i, int count, Four<float> sums) {
   const Result& result = product.result;
-  const Tensor& to = result.splits ? result.partials : result.out;
+  const Tensor& to = result.out;
 #pragma unroll
   for (int j = 0; j < 4; j++) {
-    if (!result.splits && j < count) sums.at[j] = finish(result, i + j, sums.at[j]);
+    if (j < count) sums.at[j] = finish(result, i + j * product.column_stride, sums.at[j]);
   }
   i += blockIdx.y * result.count;
-  if (product.columns % 4 != 0) {
+  if (product.columns % 4 != 0 || product.column_stride != 1) {
 #pragma unroll
     for (int j = 0; j < 4; j++) {
-      if (j < count) set(to, i + j, sums.at[j]);
+      if (j < count) set(to, i + j * product.column_stride, sums.at[j]);
     }
-  } else if (is_narrow(to.type)) {
+  } else if (is_half(to.type)) {
     Four<unsigned short> values;
 #pragma unroll
-    for (int j = 0; j < 4; j++) values.at[j] = narrow(to.type, sums.at[j]);
+    for (int j = 0; j < 4; j++) values.at[j] = to_half(to.type, sums.at[j]);
     element<Four<unsigned short>>(to.data, i / 4) = values;
   } else {
     element<Four<float>>(to.data, i / 4) = sums;
@@ -149,7 +150,7 @@ __device__ inline void multiply(const Product& product, const Tile& tile, const 
     for (int j = 0; j < kAcross; j++) {
       const int column = tile.column * kColumns + 4 * (across + j * kThreadsAcross);
       if (row < product.rows && column < product.columns) {
-        store_sums(product, row_start(row) + column, product.columns - column, sums[i][j]);
+        store_sums(product, row_start(row) + column * product.column_stride, product.columns - column, sums[i][j]);
       }
     }
   }
@@ -167,10 +168,10 @@ struct MatrixFactor {
   }
 };
 
-// Defines a product's kernels: one for each width of tile, and one for narrow factors. A test of the factors' width
+// Defines a product's kernels: one for each width of tile, and one for 16-bit factors. A test of the factors' width
 // inside the loop would keep the compiler from moving the indexing out of it.
 #define PRODUCT_KERNELS(name, Params)                    \
   KERNEL(name##_32, Params) { name<32, unsigned>(p); }   \
   KERNEL(name##_64, Params) { name<64, unsigned>(p); }   \
   KERNEL(name##_128, Params) { name<128, unsigned>(p); } \
-  KERNEL(name##_64_narrow, Params) { name<64, unsigned short>(p); }
+  KERNEL(name##_64_half, Params) { name<64, unsigned short>(p); }

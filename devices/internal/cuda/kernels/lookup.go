@@ -1,0 +1,46 @@
+package kernels
+
+import (
+	"github.com/pipe/pipe/devices/internal/cuda/ptx"
+	"github.com/pipe/pipe/internal/program"
+)
+
+func (c Call) gather() Plan {
+	entries, width, rows := c.In[0].Shape[0], c.In[0].Shape[1], c.Out[0]
+	t := c.elementwise("gather", c.copying(rows.size()), func(f frame, i ptx.Int) {
+		entry := f.in[1].LoadInt(i.Div(width))
+		f.out[0].Store(i, f.in[0].LoadIf(entry.Within(entries), entry.Times(width).Add(i.Mod(width))))
+	})
+	t.traffic = c.In[1].Bytes() + 2*rows.Bytes()
+	return planOf(t)
+}
+
+// scatter zeroes the table, and then adds each row to its entry. Atomics would add them in any order. Instead each entry
+// belongs to one of a bounded number of owners, whatever the table's size. An owner reads through all the indices, a
+// warp's width at a time, and adds the rows that are its own in order. It has a warp for each stretch of columns.
+func (c Call) scatter() Plan {
+	const mostWarps, warpsInBlock = 2048, ptx.Threads / ptx.Warp
+	entries, width, tokens := c.Out[0].Shape[0], c.Out[0].Shape[1], c.In[1].size()
+	lanes := widthFor(width, vectorWidth(c.Out...))
+	stretches := ceilDiv(width, lanes*ptx.Warp)
+	owners := powerOfTwo(min(entries, tokens, mostWarps/stretches))
+
+	add := c.task("scatter", ceilDiv(owners*stretches, warpsInBlock), func(f frame) {
+		b, rows, indices, table := f.b, f.in[0], f.in[1], f.out[0]
+		warp, thread := b.Block().Times(warpsInBlock).Add(b.Thread().Div(ptx.Warp)), b.Thread().Mod(ptx.Warp)
+		owner, column := warp.Div(stretches), warp.Mod(stretches).Times(ptx.Warp).Add(thread).Times(lanes).Spread(lanes, 1)
+		b.For(ptx.Range{From: b.Int(0), To: b.Int(tokens), Step: ptx.Warp}, func(first ptx.Int) {
+			exists := first.Add(thread).Below(tokens)
+			entry := indices.LoadIntIf(exists, first.Add(thread))
+			owned := exists.And(entry.Within(entries)).And(entry.And(b.Int(owners - 1)).Equal(owner))
+			b.ForEachBit(owned.Ballot(), func(bit ptx.Int) {
+				token, mask := first.Add(bit), column.Within(width)
+				at := indices.LoadInt(token).Times(width).Add(column)
+				table.StoreIf(mask, at, table.LoadIf(mask, at).Add(rows.LoadIf(mask, token.Times(width).Add(column))))
+			})
+		})
+	})
+	add.traffic = c.In[1].Bytes() + 3*c.In[0].Bytes()
+	zero := Call{Out: c.Out}.mapFormula(program.Map{Formula: program.Constant(0)})
+	return planOf(append(zero.Tasks, add)...)
+}
