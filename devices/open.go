@@ -76,6 +76,7 @@ func openCPU(c Config) (Set, error) {
 func openCUDA(c Config) (Set, error) {
 	options := c.Libraries.cuda(c.Logger)
 	options.TF32, options.HalfPartials, options.Deterministic = c.TF32, c.HalfPartials, c.Deterministic
+	options.CheckKernels = true
 	cards, err := cuda.List(options)
 	if err != nil {
 		return nil, err

@@ -8,6 +8,7 @@ package cuda
 import (
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -29,6 +30,10 @@ type Options struct {
 
 	Deterministic bool // keeps to kernels that give the same bits each time
 	OwnKernels    bool // never use cuBLASLt or cuDNN
+
+	// CheckKernels compares a few generated kernels with the reference before the device's first allocation, once for
+	// each build, driver and card.
+	CheckKernels bool
 
 	// Strict makes it an error that a library is installed but unusable. Otherwise own kernels take its place.
 	Strict bool
@@ -70,6 +75,9 @@ func Open(index int, o Options) (device.Device, error) {
 	d, err := newGPU(s, index, library.Policy{TF32: o.TF32, HalfPartials: o.HalfPartials, Deterministic: o.Deterministic})
 	if err != nil {
 		return nil, fmt.Errorf("opening cuda:%d: %w", index, err)
+	}
+	if o.CheckKernels {
+		d.ready = sync.OnceValue(d.checkKernels)
 	}
 	return d, nil
 }

@@ -21,6 +21,7 @@ type gpu struct {
 	policy  library.Policy
 	context driver.Context
 	setup   driver.Stream // zeroes new memory and captures graphs, under mu
+	ready   func() error  // does what must precede the first allocation
 	closed  atomic.Bool
 
 	mu         sync.Mutex
@@ -42,6 +43,7 @@ func newGPU(s system, index int, policy library.Policy) (*gpu, error) {
 	}
 	d := &gpu{
 		system: s, index: index, policy: policy, context: context,
+		ready:     func() error { return nil },
 		modules:   map[string]driver.Module{},
 		functions: map[kernel]driver.Function{},
 		memories:  map[*memory]struct{}{},

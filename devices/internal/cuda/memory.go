@@ -18,6 +18,9 @@ type memory struct {
 }
 
 func (d *gpu) Alloc(bytes int) (device.Memory, error) {
+	if err := d.ready(); err != nil {
+		return nil, err
+	}
 	m := &memory{gpu: d, size: bytes}
 	if err := d.change(m.alloc); err != nil {
 		return nil, err
