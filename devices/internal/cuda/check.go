@@ -112,7 +112,7 @@ func (s *stream) fillWithNoise(step step, call kernels.Call) (err error) {
 	for i := range bias {
 		bias[i] = (2*key.Float32(i) - 1) * float32(math.Sqrt(float64(depth))) / 2
 	}
-	return s.gpu.driver.Upload(s.handle, call.In[2].Address, tensor.Of(bias).As(call.In[2].DType).Data)
+	return s.gpu.driver.Upload(s.handle, call.In[2].Address, tensor.Of(bias, len(bias)).As(call.In[2].DType).Data)
 }
 
 // rehearse runs a route directly, which lets the library load its code, and then over zeros from a graph, as a step will.

@@ -18,9 +18,9 @@ func (m miscompiler) LoadModule(text string) (driver.Module, error) {
 }
 
 // firstAlloc opens a card and allocates a mebibyte on it. It gives the number of kernels that this ran.
-func firstAlloc(t *testing.T, settings string, miscompile bool) (kernels int, err error) {
+func firstAlloc(t *testing.T, standIn *standin.Driver, settings string, miscompile bool) (kernels int, err error) {
 	const bytes = 1 << 20
-	standIn := standin.Start(t, settings)
+	standIn.Configure(settings)
 	d, err := Open(0, Options{OwnKernels: true, CheckKernels: true})
 	if err != nil {
 		t.Fatal(err)
@@ -36,21 +36,23 @@ func firstAlloc(t *testing.T, settings string, miscompile bool) (kernels int, er
 }
 
 func TestKernelsAreCheckedOnceForEachDriverAndCard(t *testing.T) {
+	standIn := standin.Start(t, "")
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 	for _, c := range []struct {
 		settings string
 		checks   bool
 	}{{"", true}, {"", false}, {"driver=12010", true}, {"capability=70", true}, {"capability=70", false}} {
-		if kernels, err := firstAlloc(t, c.settings, false); err != nil || (kernels > 0) != c.checks {
+		if kernels, err := firstAlloc(t, standIn, c.settings, false); err != nil || (kernels > 0) != c.checks {
 			t.Errorf("with %q, %d kernels ran, and the error is %v", c.settings, kernels, err)
 		}
 	}
 }
 
 func TestFailedCheckIsNotRemembered(t *testing.T) {
+	standIn := standin.Start(t, "")
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 	for range 2 {
-		if _, err := firstAlloc(t, "", true); err == nil || !strings.Contains(err.Error(), "wrong results with this driver; update") {
+		if _, err := firstAlloc(t, standIn, "", true); err == nil || !strings.Contains(err.Error(), "wrong results with this driver; update") {
 			t.Errorf("the error is %v", err)
 		}
 	}
@@ -61,9 +63,10 @@ func TestCheckNeedsNoCache(t *testing.T) {
 	if err := os.WriteFile(file, nil, 0o600); err != nil {
 		t.Fatal(err)
 	}
+	standIn := standin.Start(t, "")
 	t.Setenv("XDG_CACHE_HOME", file)
 	for range 2 {
-		if kernels, err := firstAlloc(t, "", false); err != nil || kernels == 0 {
+		if kernels, err := firstAlloc(t, standIn, "", false); err != nil || kernels == 0 {
 			t.Errorf("%d kernels ran, and the error is %v", kernels, err)
 		}
 	}

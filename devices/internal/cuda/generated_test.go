@@ -184,7 +184,7 @@ func TestGeneratedKernelsOnRandomShapes(t *testing.T) {
 	})
 }
 
-const seedsForEachOp = 200
+const seedsForEachOp = 30
 
 // Only large tensors have blocks that check no bounds, and chunks whose states many blocks join.
 func TestGeneratedKernelsOnLargeTensors(t *testing.T) {

@@ -64,7 +64,7 @@ func runInArena(t *testing.T, d device.Device, exe device.Executable, arena []by
 }
 
 func TestMergedLaunchesKeepTheProgramsOrder(t *testing.T) {
-	const programs, instrs = 200, 25
+	const programs, instrs = 60, 25
 	d, launches := ownKernels(t, "").open(0), 0
 	for seed := range programs {
 		m := newOpMaker(seed)

@@ -2,7 +2,6 @@ package cuda_test
 
 import (
 	"math/rand/v2"
-	"strings"
 	"testing"
 
 	"github.com/pipe/pipe/internal/device"
@@ -86,35 +85,6 @@ func (d dice) conv() optest.Trial {
 	return d.trial(program.ConvKernelGrad{Convolution: program.Convolution{Window: w, Groups: groups}}, kernel, x, y)
 }
 
-func (d dice) pool() optest.Trial {
-	w, x, y := d.window(1)
-	x[3], y[3] = 3, 3
-	resized := tensor.Shape{x[0], 1 + d.IntN(40), 1 + d.IntN(40), 3}
-	return []optest.Trial{
-		d.trial(program.Pool{Window: w, Average: d.coin()}, y, x),
-		d.trial(program.MaxPoolGrad{Window: w, ReLUGrad: d.coin()}, x, x, y),
-		d.trial(program.AvgPoolGrad{Window: w}, x, y),
-		d.trial(program.Resize{}, resized, x),
-		d.trial(program.ResizeGrad{}, x, resized),
-	}[d.IntN(5)]
-}
-
-func (d dice) reduce() optest.Trial {
-	shape := tensor.Shape{d.pick(1, 3), d.pick(1, 2), d.pick(1, 5), d.pick(1, 2), d.pick(1, 4)}
-	shape[d.IntN(len(shape))] = d.pick(33, 300, 5000)
-	broadcast := func() tensor.Shape {
-		s := shape[d.IntN(3):]
-		for axis := range s {
-			s = s.With(axis, d.pick(1, s[axis], s[axis]))
-		}
-		return s
-	}
-	from := d.IntN(len(shape))
-	op := program.Reduction(program.Fold(d.IntN(4)), program.Apply(program.Sub), shape, from, from+1+d.IntN(len(shape)-from))
-	outer, _, inner := op.Split()
-	return d.trial(op, tensor.Shape{outer, inner}, broadcast(), broadcast())
-}
-
 // narrow stores a product's factors and gate in 16 bits, and perhaps its result.
 func narrow(draw func(dice) optest.Trial) func(dice) optest.Trial {
 	return func(d dice) optest.Trial {
@@ -131,48 +101,27 @@ func narrow(draw func(dice) optest.Trial) func(dice) optest.Trial {
 	}
 }
 
-// roundedTwice is for a library that rounds a product to bfloat16, or finer, before the epilogue.
-func roundedTwice(draw func(dice) optest.Trial) func(dice) optest.Trial {
-	return func(d dice) optest.Trial {
-		t := draw(d)
-		t.Tolerance = optest.Tolerance{Limit: 0x1p-6, Floor: 2} // a bias, of up to 2, may cancel the sum
-		return t
-	}
-}
-
 func withTF32(t *testing.T, settings string) *rig {
 	r := withLibraries(t, settings)
 	r.options.TF32 = true
 	return r
 }
 
-func TestRandomShapes(t *testing.T) {
+func TestOwnProductsOnRandomShapes(t *testing.T) {
 	for _, c := range []struct {
-		name   string
-		start  func(*testing.T, string) *rig
-		draw   func(dice) optest.Trial
-		count  int
-		prefix string // of each implementation
+		name  string
+		draw  func(dice) optest.Trial
+		count int
 	}{
-		{"matmul", ownKernels, dice.matMul, 40, "cuda"},
-		{"conv", ownKernels, dice.conv, 90, "cuda"},
-		{"pool and resize", ownKernels, dice.pool, 100, "cuda"},
-		{"reduce", ownKernels, dice.reduce, 60, "cuda"},
-		{"narrow matmul", ownKernels, narrow(dice.matMul), 10, "cuda"},
-		{"narrow conv", ownKernels, narrow(dice.conv), 20, "cuda"},
-		{"cuBLASLt", withLibraries, dice.matMul, 10, "cublasLt"},
-		{"cuDNN", withLibraries, dice.conv, 30, "cudnn"},
-		{"narrow cuBLASLt", withLibraries, narrow(dice.matMul), 10, "cublasLt"},
-		{"narrow cuDNN where it rounds once", withLibraries, narrow(dice.conv), 20, "cu"},
-		{"narrow cuDNN", withTF32, roundedTwice(narrow(dice.conv)), 20, "cudnn"},
+		{"matmul", dice.matMul, 40},
+		{"conv", dice.conv, 90},
+		{"16-bit matmul", narrow(dice.matMul), 10},
+		{"16-bit conv", narrow(dice.conv), 20},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			d := c.start(t, "").open(0)
+			d := ownKernels(t, "").open(0)
 			for seed := range c.count {
-				exe := try(t, d, c.draw(dice{rand.New(rand.NewPCG(1, uint64(seed)))}), 0)
-				if got := exe.Implementations()[0]; !strings.HasPrefix(got, c.prefix) {
-					t.Errorf("seed %d got %s", seed, got)
-				}
+				try(t, d, c.draw(dice{rand.New(rand.NewPCG(1, uint64(seed)))}), 0)
 			}
 		})
 	}

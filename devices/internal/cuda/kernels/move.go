@@ -31,6 +31,15 @@ func newCut(op program.Slice, x, y tensor.Shape) cut {
 	return c
 }
 
+// overlap is the number of elements that y takes from x.
+func (c cut) overlap() int {
+	count := 1
+	for axis, start := range c.start {
+		count *= max(min(start+c.y[axis], c.x[axis])-max(start, 0), 0)
+	}
+	return count
+}
+
 // read gives element i of y. The first axis is never cut.
 func (c cut) read(x ptx.Tensor, i ptx.Int, mask ptx.Bool) ptx.Float {
 	at := unravel(i, c.y)
@@ -51,7 +60,7 @@ func (c Call) slice(op program.Slice) Plan {
 	if len(cut.x) == 2 && t.blocks > 1 && max(cut.x[1], cut.y[1]) <= narrowRow && cut.x[1]%vectorWidth(x) != 0 {
 		return planOf(c.sliceNarrowRows(cut))
 	}
-	t.traffic = min(x.size(), y.size())*x.DType.Size() + y.Bytes()
+	t.traffic = cut.overlap()*x.DType.Size() + y.Bytes()
 	return planOf(t)
 }
 
