@@ -34,10 +34,6 @@ func (d *gpu) delegate(instr program.Instr, call kernels.Call, spareArena bool) 
 func (g delegation) needsCheck() bool  { return g.product != nil && !g.product.checked }
 func (g delegation) usesLibrary() bool { return g.product != nil && len(g.product.routes) > 0 }
 
-func (g delegation) queueProduct(on *stream, call kernels.Call) error {
-	return g.product.routes[0].queue(on, call)
-}
-
 const fallbackMark = " (fallback: "
 
 // implementation names what carries the instruction out, given the name of its own kernels.

@@ -58,6 +58,13 @@ struct Matrix : Array {
     return n * batch_stride + row * row_stride + column * column_stride;
   }
 
+  // Reads each value of one matrix once, since the checks of an access are slow. The result is in row order.
+  std::vector<double> read(long n, bool tensor_cores) const {
+    std::vector<double> values(rows * columns);
+    for (long i = 0; i < rows * columns; i++) values[i] = get(index(n, i / columns, i % columns), tensor_cores);
+    return values;
+  }
+
   // Each matrix of the batch must be as aligned as the preference promised.
   void bind(const void* pointer, uint32_t alignment) {
     address = reinterpret_cast<CUdeviceptr>(pointer);
@@ -114,11 +121,12 @@ struct Product {
 
   void run() const {
     for (long n = 0; n < out.batch; n++) {
+      const std::vector<double> left = a.read(n, tf32), right = b.read(n, tf32);
       for (long i = 0; i < out.rows; i++) {
         for (long j = 0; j < out.columns; j++) {
           double sum = 0;
           for (long k = 0; k < a.columns; k++) {
-            sum += a.get(a.index(n, i, k), tf32) * b.get(b.index(n, k, j), tf32);
+            sum += left[i * a.columns + k] * right[k * b.columns + j];
           }
           write(out, out.index(n, i, j), i, sum);
         }

@@ -88,6 +88,15 @@ struct Tensor : Array {
       visit({i / axes[3] / axes[2] / axes[1], i / axes[3] / axes[2] % axes[1], i / axes[3] % axes[2], i % axes[3]});
     }
   }
+
+  long extent() const { return index({axes[0] - 1, axes[1] - 1, axes[2] - 1, axes[3] - 1}) + 1; }
+
+  // Reads each value once, since the checks of an access are slow.
+  std::vector<double> read(bool tensor_cores) const {
+    std::vector<double> values(extent());
+    each([&](const std::array<long, 4>& at) { values[index(at)] = get(index(at), tensor_cores); });
+    return values;
+  }
 };
 
 enum Role { kX, kW, kY };
@@ -212,10 +221,9 @@ struct Convolution {
   void run(bool tensor_cores) const {
     const Tensor& out = tensors[result];
     const int a = (result + 1) % 3, b = (result + 2) % 3;
-    std::vector<double> sums(out.index({out.axes[0] - 1, out.axes[1] - 1, out.axes[2] - 1, out.axes[3] - 1}) + 1);
-    each_product([&](const std::array<long, 3>& at) {
-      sums[at[result]] += tensors[a].get(at[a], tensor_cores) * tensors[b].get(at[b], tensor_cores);
-    });
+    const std::vector<double> left = tensors[a].read(tensor_cores), right = tensors[b].read(tensor_cores);
+    std::vector<double> sums(out.extent());
+    each_product([&](const std::array<long, 3>& at) { sums[at[result]] += left[at[a]] * right[at[b]]; });
     out.each([&](const std::array<long, 4>& at) { write(out, out.index(at), at[1], sums[out.index(at)]); });
   }
 
