@@ -18,7 +18,7 @@ const (
 
 // widened runs a float32 kernel on 16-bit operands, by converting a piece of them at a time in the scratch.
 type widened struct {
-	machine
+	machine machine
 	pieces  []piece
 	plans   []kernel.Plan // of each piece
 	dtypes  []tensor.DType
@@ -30,7 +30,7 @@ type widened struct {
 
 	from, to []byte // of a conversion
 	widen    kernel.Body
-	narrow   kernel.Body
+	round    kernel.Body
 	add      kernel.Body
 }
 
@@ -48,7 +48,7 @@ func (m machine) chooseWidened(instr program.Instr, half tensor.DType) (kernel.P
 	w.placeSlots()
 	w.prepareLoops(half)
 	if m.scratchLimit > 0 {
-		w.scratchLimit = max(m.scratchLimit-w.rest*tensor.Float32.Size(), 1)
+		w.machine.scratchLimit = max(m.scratchLimit-w.rest*tensor.Float32.Size(), 1)
 	}
 	scratchLen, err := w.planPieces()
 	if err != nil {
@@ -66,7 +66,7 @@ func (w *widened) planPieces() (scratchLen int, err error) {
 			for j, shape := range p.shapes {
 				operands[j] = tensor.Type{DType: tensor.Float32, Shape: shape}
 			}
-			if plan, err = w.chooseKernel(p.op, operands[:len(operands)-1], operands[len(operands)-1:]); err != nil {
+			if plan, err = w.machine.chooseKernel(p.op, operands[:len(operands)-1], operands[len(operands)-1:]); err != nil {
 				return 0, err
 			}
 		}
@@ -104,14 +104,14 @@ func (w *widened) prepareLoops(half tensor.DType) {
 		return floats[from*line : min(to*line, len(floats))]
 	}
 	w.widen = func(_ *kernel.Call, from, to, _ int) {
-		w.ToFloat32(lines(w.to, from, to), w.from[from*line*half.Size():], half)
+		w.machine.ToFloat32(lines(w.to, from, to), w.from[from*line*half.Size():], half)
 	}
-	w.narrow = func(_ *kernel.Call, from, to, _ int) {
-		w.FromFloat32(w.to[from*line*half.Size():], lines(w.from, from, to), half)
+	w.round = func(_ *kernel.Call, from, to, _ int) {
+		w.machine.FromFloat32(w.to[from*line*half.Size():], lines(w.from, from, to), half)
 	}
 	w.add = func(_ *kernel.Call, from, to, _ int) {
 		total := lines(w.to, from, to)
-		w.Binary[program.Add](total, total, lines(w.from, from, to))
+		w.machine.Binary[program.Add](total, total, lines(w.from, from, to))
 	}
 }
 
@@ -149,7 +149,7 @@ func (w *widened) runPiece(c *kernel.Call, i, repeat int) {
 		w.transfer(c, w.add, floats, w.operand[out], n)
 	}
 	if w.dtypes[out] != tensor.Float32 && (last || !w.whole[out]) {
-		w.transfer(c, w.narrow, stored, floats, n)
+		w.transfer(c, w.round, stored, floats, n)
 	}
 }
 

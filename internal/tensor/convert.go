@@ -83,9 +83,9 @@ func store[S number](dtype DType, dst []byte, src []S) {
 	case Int64:
 		saturate(View[int64](dst), src, math.MinInt64, math.MaxInt64)
 	case Float16:
-		narrow(View[uint16](dst), src, ToFloat16)
+		toHalf(View[uint16](dst), src, ToFloat16)
 	case BFloat16:
-		narrow(View[uint16](dst), src, ToBFloat16)
+		toHalf(View[uint16](dst), src, ToBFloat16)
 	case Float32:
 		cast(View[float32](dst), src)
 	case Float64:
@@ -100,7 +100,7 @@ func cast[D, S number](dst []D, src []S) {
 	}
 }
 
-func narrow[S number](dst []uint16, src []S, round func(float32) uint16) {
+func toHalf[S number](dst []uint16, src []S, round func(float32) uint16) {
 	for i, v := range src {
 		dst[i] = round(float32(v))
 	}

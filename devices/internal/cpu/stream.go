@@ -15,7 +15,7 @@ import (
 )
 
 // stream does each piece of work at once, on the caller's goroutine. So there is never anything to wait for.
-type stream struct{ *processor }
+type stream struct{ processor *processor }
 
 func (stream) Wait(device.Event) error { return nil }
 func (stream) Sync() error             { return nil }
@@ -69,9 +69,9 @@ func (s stream) Run(ctx context.Context, exe device.Executable, b *device.Bindin
 	if !ok || loaded.owner != s.processor {
 		return errors.New("the program was loaded on another device")
 	}
-	s.running.Lock()
-	defer s.running.Unlock()
-	if s.closed {
+	s.processor.running.Lock()
+	defer s.processor.running.Unlock()
+	if s.processor.closed {
 		return errClosed
 	}
 	scratch, err := bytesOf(b.Scratch)

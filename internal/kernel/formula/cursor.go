@@ -8,14 +8,14 @@ import (
 
 // cursor is one worker's state while it evaluates blocks.
 type cursor struct {
-	*interpreter
-	run     int // that the other fields belong to
-	in      [][]byte
-	scratch []float32
-	line    int         // whose steady terms are in values
-	starts  []int       // of that line in each input
-	values  [][]float32 // of each term
-	_       [64]byte    // keeps other workers off these cache lines
+	interpreter *interpreter
+	run         int // that the other fields belong to
+	in          [][]byte
+	scratch     []float32
+	line        int         // whose steady terms are in values
+	starts      []int       // of that line in each input
+	values      [][]float32 // of each term
+	_           [64]byte    // keeps other workers off these cache lines
 }
 
 func newCursors(workers, terms, inputs int) []cursor {
@@ -35,21 +35,21 @@ func (c *cursor) evaluate(b block, dst []float32) []float32 {
 	if b.line != c.line {
 		c.enter(b.line)
 	}
-	for i := range c.varying {
-		switch t := &c.varying[i]; {
+	for i := range c.interpreter.varying {
+		switch t := &c.interpreter.varying[i]; {
 		case t.Code == program.Load && t.Args[0] == previous:
 			c.values[t.number] = dst
 		case t.scalar:
 			c.compute(t, c.register(t.place, 1), b.step)
-		case t.number == c.result:
+		case t.number == c.interpreter.result:
 			c.compute(t, dst, b.step)
 		default:
 			c.compute(t, c.register(t.place, b.len), b.step)
 		}
 	}
-	result := c.values[c.result]
+	result := c.values[c.interpreter.result]
 	if len(result) < b.len {
-		c.kernels.Fill(dst, result[0])
+		c.interpreter.kernels.Fill(dst, result[0])
 		return dst
 	}
 	return result[:b.len]
@@ -59,14 +59,14 @@ func (c *cursor) evaluate(b block, dst []float32) []float32 {
 func (c *cursor) enter(line int) {
 	c.line = line
 	clear(c.starts)
-	for _, a := range slices.Backward(c.before) {
+	for _, a := range slices.Backward(c.interpreter.before) {
 		for i, stride := range a.strides {
 			c.starts[i] += line % a.n * stride
 		}
 		line /= a.n
 	}
-	for i := range c.steady {
-		t, n := &c.steady[i], c.blockLen()
+	for i := range c.interpreter.steady {
+		t, n := &c.interpreter.steady[i], c.interpreter.blockLen()
 		if t.scalar {
 			n = 1
 		}
@@ -78,8 +78,8 @@ func (c *cursor) compute(t *term, dst []float32, step int) {
 	switch k, v := t.kernels, c.values; {
 	case t.Code == program.Load:
 		i := t.Args[0]
-		o := &c.operands[i]
-		dst = o.load(k, dst, c.scratch[c.spare:], c.in[i], c.starts[i]+step*o.stride, c.stepsFrom(step))
+		o := &c.interpreter.operands[i]
+		dst = o.load(k, dst, c.scratch[c.interpreter.spare:], c.in[i], c.starts[i]+step*o.stride, c.interpreter.stepsFrom(step))
 	case len(t.links) > 1:
 		k.Chain(dst, v, t.start, t.links)
 	case t.Code == program.Const:

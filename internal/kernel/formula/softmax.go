@@ -9,7 +9,7 @@ import (
 
 // softmax works on rows of classes. Subtracting a row's largest value first keeps exp from overflowing.
 type softmax struct {
-	*vec.Kernels
+	kernels       *vec.Kernels
 	rows, classes int
 	batch         int // rows that are done together
 	scratchLen    int
@@ -17,7 +17,7 @@ type softmax struct {
 
 // LogSoftmax plans a program.LogSoftmax.
 func LogSoftmax(m kernel.Machine, shape tensor.Shape) kernel.Plan {
-	s := &softmax{Kernels: m.Kernels, rows: shape.Size() / shape.Last(), classes: shape.Last()}
+	s := &softmax{kernels: m.Kernels, rows: shape.Size() / shape.Last(), classes: shape.Last()}
 	s.batch = min(kernel.Chunks(blockLen, s.classes), s.rows)
 	name, body := "softmax by rows", s.byRows
 	s.scratchLen = kernel.Pad(s.batch) + blockLen
@@ -39,15 +39,15 @@ func (s *softmax) byRows(y, x, scratch []float32) {
 	shifts := scratch[:len(x)/s.classes]
 	subtract := func(dst, src []float32) {
 		for row := range shifts {
-			s.Binary[program.Sub](dst[row*s.classes:][:s.classes], src[row*s.classes:], shifts[row:row+1])
+			s.kernels.Binary[program.Sub](dst[row*s.classes:][:s.classes], src[row*s.classes:], shifts[row:row+1])
 		}
 	}
-	s.Fold(program.Largest, shifts, x, s.classes, 1)
+	s.kernels.Fold(program.Largest, shifts, x, s.classes, 1)
 	subtract(y, x)
 	for row := range shifts {
 		shifts[row] = s.sumOfExps(y[row*s.classes:][:s.classes], scratch[kernel.Pad(s.batch):])
 	}
-	s.Unary[program.Log](shifts, shifts)
+	s.kernels.Unary[program.Log](shifts, shifts)
 	subtract(y, y)
 }
 
@@ -56,8 +56,8 @@ func (s *softmax) sumOfExps(x, scratch []float32) float32 {
 	var total float64
 	for at := 0; at < len(x); at += blockLen {
 		exps := scratch[:min(blockLen, len(x)-at)]
-		s.Unary[program.Exp](exps, x[at:])
-		s.Fold(program.Sum, exps[:1], exps, len(exps), 1)
+		s.kernels.Unary[program.Exp](exps, x[at:])
+		s.kernels.Fold(program.Sum, exps[:1], exps, len(exps), 1)
 		total += float64(exps[0])
 	}
 	return float32(total)
@@ -69,15 +69,15 @@ func (s *softmax) byColumns(y, x, scratch []float32) {
 	columns, shifts := scratch[:len(x)], scratch[len(x):][:rows]
 	subtract := func() {
 		for at := 0; at < len(x); at += rows {
-			s.Binary[program.Sub](columns[at:at+rows], columns[at:], shifts)
+			s.kernels.Binary[program.Sub](columns[at:at+rows], columns[at:], shifts)
 		}
 	}
-	s.Transpose(columns, x, vec.Rows{Count: rows, Width: s.classes, DstStride: rows, SrcStride: s.classes})
-	s.Fold(program.Largest, shifts, columns, s.classes, rows)
+	s.kernels.Transpose(columns, x, vec.Rows{Count: rows, Width: s.classes, DstStride: rows, SrcStride: s.classes})
+	s.kernels.Fold(program.Largest, shifts, columns, s.classes, rows)
 	subtract()
-	s.Unary[program.Exp](y, columns)
-	s.Fold(program.Sum, shifts, y, s.classes, rows)
-	s.Unary[program.Log](shifts, shifts)
+	s.kernels.Unary[program.Exp](y, columns)
+	s.kernels.Fold(program.Sum, shifts, y, s.classes, rows)
+	s.kernels.Unary[program.Log](shifts, shifts)
 	subtract()
-	s.Transpose(y, columns, vec.Rows{Count: s.classes, Width: rows, DstStride: s.classes, SrcStride: rows})
+	s.kernels.Transpose(y, columns, vec.Rows{Count: s.classes, Width: rows, DstStride: s.classes, SrcStride: rows})
 }

@@ -17,7 +17,7 @@ func (c cut) inside(from, to int) (int, int) { return max(from, -c.start), min(t
 
 // slicer sees the output as planes of rows.
 type slicer struct {
-	*vec.Kernels
+	kernels      *vec.Kernels
 	planes       []cut
 	rows, column cut
 	pads         bool
@@ -34,7 +34,7 @@ func Slice(m kernel.Machine, op program.Slice, in, out tensor.Shape) kernel.Plan
 		}
 	}
 	n := len(cuts)
-	s := &slicer{Kernels: m.Kernels, planes: cuts[:n-2], rows: cuts[n-2], column: cuts[n-1]}
+	s := &slicer{kernels: m.Kernels, planes: cuts[:n-2], rows: cuts[n-2], column: cuts[n-1]}
 	s.pads = slices.ContainsFunc(cuts, func(c cut) bool { return c.start < 0 || c.start+c.out > c.in })
 	return kernel.Plan{Name: "copy rows", Run: kernel.Parallel(out.Size()/s.column.out, s.column.out, s.copy)}
 }
@@ -50,7 +50,7 @@ func (s *slicer) copy(c *kernel.Call, from, to, _ int) {
 		if source, ok := s.source(plane); ok && top < bottom && left < right {
 			dst := c.Output(0)[(base+top)*s.column.out+left:]
 			src := c.Input(0)[(source*s.rows.in+s.rows.start+top)*s.column.in+s.column.start+left:]
-			s.CopyRows(dst, src, vec.Rows{Count: bottom - top, Width: right - left, DstStride: s.column.out, SrcStride: s.column.in})
+			s.kernels.CopyRows(dst, src, vec.Rows{Count: bottom - top, Width: right - left, DstStride: s.column.out, SrcStride: s.column.in})
 		}
 	}
 }

@@ -43,7 +43,7 @@ func (r renaming) apply(values []program.Value) {
 // dataflow knows which instructions write and read each buffer. It stays true while a pass changes instructions through
 // replace and remove, which keep every position as it is.
 type dataflow struct {
-	*program.Program
+	program     *program.Program
 	writer      map[*program.Buffer]int   // of each temporary
 	readers     map[*program.Buffer][]int // in order
 	firstEffect int
@@ -60,12 +60,12 @@ func newDataflow(p *program.Program) *dataflow {
 }
 
 func (d *dataflow) replace(i int, instr program.Instr) {
-	for _, v := range d.Instrs[i].In {
+	for _, v := range d.program.Instrs[i].In {
 		if at, found := slices.BinarySearch(d.readers[v.Buffer], i); found {
 			d.readers[v.Buffer] = slices.Delete(d.readers[v.Buffer], at, at+1)
 		}
 	}
-	d.Instrs[i] = instr
+	d.program.Instrs[i] = instr
 	for _, v := range instr.In {
 		if at, found := slices.BinarySearch(d.readers[v.Buffer], i); !found {
 			d.readers[v.Buffer] = slices.Insert(d.readers[v.Buffer], at, i)
@@ -89,23 +89,23 @@ func (d *dataflow) readersOf(v program.Value) []int { return slices.Clone(d.read
 
 // private reports whether v is a temporary that the host does not read.
 func (d *dataflow) private(v program.Value) bool {
-	return v.Region == program.Arena && !holds(d.Outputs, v.Buffer)
+	return v.Region == program.Arena && !holds(d.program.Outputs, v.Buffer)
 }
 
 // canSink reports whether instruction i would give the same result, on the same device, at the later position j.
 func (d *dataflow) canSink(i, j int) bool {
-	moved := d.Instrs[i]
-	if len(moved.In) > 0 && moved.Stage != d.Instrs[j].Stage {
+	moved := d.program.Instrs[i]
+	if len(moved.In) > 0 && moved.Stage != d.program.Instrs[j].Stage {
 		return false
 	}
-	effects := d.Instrs[min(max(i+1, d.firstEffect), j):j]
+	effects := d.program.Instrs[min(max(i+1, d.firstEffect), j):j]
 	return !slices.ContainsFunc(effects, func(effect program.Instr) bool { return overlap(moved.In, effect.Out) })
 }
 
 // canJoin reports whether the temporaries that instr makes could be made by instruction i instead: in the same stage
 // and direction, with every input ready by then.
 func (d *dataflow) canJoin(instr program.Instr, i int) bool {
-	host := d.Instrs[i]
+	host := d.program.Instrs[i]
 	if isEffect(instr) || isEffect(host) || instr.Stage != host.Stage || instr.Backward != host.Backward {
 		return false
 	}

@@ -44,7 +44,7 @@ func (d *dataflow) inlinable(instr program.Instr) bool {
 func (d *dataflow) inlineInto(readers []int, i int, target program.Target) map[int]program.Instr {
 	fused := map[int]program.Instr{}
 	for _, j := range readers {
-		if instr, ok := inline(d.Instrs[i], d.Instrs[j]); ok && target.Takes(&instr) && d.canSink(i, j) {
+		if instr, ok := inline(d.program.Instrs[i], d.program.Instrs[j]); ok && target.Takes(&instr) && d.canSink(i, j) {
 			fused[j] = instr
 		}
 	}

@@ -68,7 +68,7 @@ func (d *dataflow) isActivation(instr program.Instr, i int, half tensor.DType) b
 		return v.DType == half && (v.Len == out.Len || class == program.Move)
 	})
 	for _, j := range d.readersOf(out) {
-		reader := d.Instrs[j]
+		reader := d.program.Instrs[j]
 		if weightGradient := instr.Backward && !reader.Model; weightGradient || precision(reader) == program.Fixed {
 			return false
 		}

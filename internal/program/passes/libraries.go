@@ -12,7 +12,7 @@ func suitLibraries(p *program.Program, o Options) {
 	}
 	r := rewriter{target: o.Target, sources: map[*program.Buffer]*program.Buffer{}}
 	for _, instr := range p.Instrs {
-		r.Origin = instr.Origin
+		r.builder.Origin = instr.Origin
 		switch op := instr.Op.(type) {
 		case program.Conv:
 			r.conv(instr, op.Convolution, func(c program.Convolution) program.Op { op.Convolution = c; return op })
@@ -24,19 +24,19 @@ func suitLibraries(p *program.Program, o Options) {
 			if o.Target.MatMulLibrary {
 				r.convertBias(&instr, instr.Out[0].DType)
 			}
-			r.Instrs = append(r.Instrs, instr)
+			r.builder.Instrs = append(r.builder.Instrs, instr)
 		default:
 			r.noteConversion(instr)
-			r.Instrs = append(r.Instrs, instr)
+			r.builder.Instrs = append(r.builder.Instrs, instr)
 		}
 	}
-	p.Instrs = r.Instrs
+	p.Instrs = r.builder.Instrs
 	dropDead(p, o)
 }
 
 // rewriter is a Builder that knows which 16-bit values are mere copies, so that it can move the originals instead.
 type rewriter struct {
-	program.Builder
+	builder program.Builder
 	target  program.Target
 	sources renaming
 }
@@ -55,7 +55,7 @@ func (r *rewriter) move(op program.Op, x program.Value, shape tensor.Shape) prog
 	if source := r.sources[x.Buffer]; source != nil && source.Region != program.Arena {
 		in[0].Buffer = source
 	}
-	out := r.Emit(op, tensor.Type{Shape: shape}, in...)[0]
+	out := r.builder.Emit(op, tensor.Type{Shape: shape}, in...)[0]
 	out.DType = x.DType
 	return out
 }
@@ -83,7 +83,7 @@ func filtersFirst(rank int) program.Permute {
 // conv adds a convolution or the gradient of its input. The function with gives the same op for another Convolution.
 func (r *rewriter) conv(instr program.Instr, c program.Convolution, with func(program.Convolution) program.Op) {
 	if !r.target.ConvLibrary {
-		r.Instrs = append(r.Instrs, instr)
+		r.builder.Instrs = append(r.builder.Instrs, instr)
 		return
 	}
 	x, kernel, result := instr.In[0], instr.In[1], instr.Out[0]
@@ -94,16 +94,16 @@ func (r *rewriter) conv(instr program.Instr, c program.Convolution, with func(pr
 	instr.Op, instr.In[0], instr.In[1] = with(c), x, r.move(filtersFirst(len(kernel.Shape)), kernel, nil)
 	r.convertBias(&instr, x.DType)
 	if result.DType == x.DType {
-		r.Instrs = append(r.Instrs, instr)
+		r.builder.Instrs = append(r.builder.Instrs, instr)
 		return
 	}
 	instr.Out = []program.Value{twin(result, x.DType)}
-	r.Instrs = append(r.Instrs, instr, convert(result, instr.Out[0], r.Origin))
+	r.builder.Instrs = append(r.builder.Instrs, instr, convert(result, instr.Out[0], r.builder.Origin))
 }
 
 func (r *rewriter) kernelGrad(instr program.Instr, op program.ConvKernelGrad) {
 	if !r.target.ConvLibrary {
-		r.Instrs = append(r.Instrs, instr)
+		r.builder.Instrs = append(r.builder.Instrs, instr)
 		return
 	}
 	x, dy := instr.In[0], instr.In[1]
@@ -112,21 +112,21 @@ func (r *rewriter) kernelGrad(instr program.Instr, op program.ConvKernelGrad) {
 		x = r.padChannels(x, -1)
 	}
 	op.FiltersFirst = true
-	gradient := r.Emit(op, tensor.Type{Shape: op.KernelShape(x.Shape, dy.Shape)}, x, dy)[0]
+	gradient := r.builder.Emit(op, tensor.Type{Shape: op.KernelShape(x.Shape, dy.Shape)}, x, dy)[0]
 	gradient.DType = x.DType
 	rank := len(gradient.Shape)
 	gradient = r.move(filtersFirst(rank).Inverse(), gradient, nil)
 	if padded {
 		r.move(program.Slice{Start: make([]int, rank)}, gradient, instr.Out[0].Shape)
 	}
-	r.Instrs[len(r.Instrs)-1].Out = instr.Out
+	r.builder.Instrs[len(r.builder.Instrs)-1].Out = instr.Out
 }
 
 func (r *rewriter) convertBias(instr *program.Instr, dtype tensor.DType) {
 	for i, v := range instr.In {
 		if isBias(*instr, i) && v.DType != dtype {
 			instr.In[i] = twin(v, dtype)
-			r.Instrs = append(r.Instrs, convert(instr.In[i], v, r.Origin))
+			r.builder.Instrs = append(r.builder.Instrs, convert(instr.In[i], v, r.builder.Origin))
 		}
 	}
 }

@@ -19,13 +19,13 @@ func mergeReductions(p *program.Program, o Options) {
 }
 
 func (d *dataflow) joinEarlierReduction(j int, target program.Target) {
-	later := d.Instrs[j]
+	later := d.program.Instrs[j]
 	for _, shared := range largeInputs(later) {
 		for _, i := range d.readersOf(shared) {
-			if i >= j || !foldAlike(d.Instrs[i], later) || !d.canJoin(later, i) {
+			if i >= j || !foldAlike(d.program.Instrs[i], later) || !d.canJoin(later, i) {
 				continue
 			}
-			if joined := joinReductions(d.Instrs[i], later); target.Takes(&joined) {
+			if joined := joinReductions(d.program.Instrs[i], later); target.Takes(&joined) {
 				d.remove(j)
 				d.replace(i, joined)
 				return

@@ -25,12 +25,12 @@ func saveTraffic(p *program.Program, o Options) {
 
 // inlineEverywhere has every reader compute Map i for itself, so that its result is never stored.
 func (d *dataflow) inlineEverywhere(i int, target program.Target) {
-	producer := d.Instrs[i]
+	producer := d.program.Instrs[i]
 	readers := d.readersOf(producer.Out[0])
 	fused := d.inlineInto(readers, i, target)
 	saved := producer.Bytes()
 	for j, instr := range fused {
-		saved += d.Instrs[j].Bytes() - instr.Bytes()
+		saved += d.program.Instrs[j].Bytes() - instr.Bytes()
 	}
 	if !fast(producer) || len(fused) < len(readers) || saved <= 0 {
 		return
@@ -47,10 +47,10 @@ func (d *dataflow) inlineEverywhere(i int, target program.Target) {
 // Only sums may do so. They see the result before it is rounded to 16 bits, and a maximum's gradient would look for that
 // very number among the stored ones.
 func (d *dataflow) reduceOnTheWay(i int, target program.Target) {
-	producer := d.Instrs[i]
+	producer := d.program.Instrs[i]
 	result := producer.Out[0]
 	for _, j := range d.readersOf(result) {
-		reader := d.Instrs[j]
+		reader := d.program.Instrs[j]
 		op, ok := reader.Op.(program.Reduce)
 		selects := slices.ContainsFunc(op.Parts, func(part program.Part) bool { return part.Fold != program.Sum })
 		if !ok || selects || op.Shape.Size() != result.Len || reader.Model != producer.Model {
@@ -72,14 +72,14 @@ func (d *dataflow) reduceOnTheWay(i int, target program.Target) {
 // The gradient of a normalisation so gets the mask of the ReLU that follows from the input, which it needs in any case.
 // Unlike the value, the sign does not depend on whether it was rounded to 16 bits.
 func (d *dataflow) recomputeMasks(i int, target program.Target) {
-	producer := d.Instrs[i]
+	producer := d.program.Instrs[i]
 	if !fast(producer) {
 		return
 	}
 	result := producer.Out[0]
-	readers := slices.DeleteFunc(d.readersOf(result), func(j int) bool { return !onlyMasksBy(d.Instrs[j], result.Buffer) })
+	readers := slices.DeleteFunc(d.readersOf(result), func(j int) bool { return !onlyMasksBy(d.program.Instrs[j], result.Buffer) })
 	for j, instr := range d.inlineInto(readers, i, target) {
-		if len(largeInputs(instr)) < len(largeInputs(d.Instrs[j])) {
+		if len(largeInputs(instr)) < len(largeInputs(d.program.Instrs[j])) {
 			d.replace(j, instr)
 		}
 	}
