@@ -103,3 +103,10 @@ func TestSnippetsAreValid(t *testing.T) {
 		}
 	}
 }
+
+func TestTheOpThatIsShownIsTheRealOne(t *testing.T) {
+	shown := codeBlock.FindStringSubmatch(read(t, "extending.md"))[2]
+	if !strings.HasSuffix(read(t, "../internal/program/moments.go"), shown) {
+		t.Error("extending.md and moments.go differ")
+	}
+}

@@ -23,9 +23,12 @@ func applyEffectsEarly(p *program.Program, _ Options) {
 
 // lastBefore gives the position of the last instruction before i that matches, or -1.
 func lastBefore(instrs []program.Instr, i int, matches func(program.Instr) bool) int {
-	for i--; i >= 0 && !matches(instrs[i]); i-- {
+	for at, instr := range slices.Backward(instrs[:i]) {
+		if matches(instr) {
+			return at
+		}
 	}
-	return i
+	return -1
 }
 
 // moveUp moves an instruction to an earlier position, and those in between one place on.
