@@ -127,17 +127,23 @@ func (x linear) split(d int) (whole, part linear, scale, rest int) {
 	return whole, part.plus(offset).over(scale), scale, offset % scale
 }
 
-// quotient is x/d for an x from 0 to 2³¹-1. A GPU has no instruction that divides integers, so it multiplies by
-// 2^(31+shift)/d, rounded up, whose error is too small to reach the next whole number.
+// reciprocal gives the numbers for which x/d = high32(x·multiplier) >> shift, for any x below 2³¹ and a d that is no
+// power of two. The multiplier is rounded up, by too little to reach the next whole number.
+func reciprocal(d int) (multiplier, shift int) {
+	shift = bits.Len(uint(d)) - 1
+	return 1<<(32+shift)/d + 1, shift
+}
+
+// quotient is x/d for an x from 0 to 2³¹-1. A GPU has no instruction that divides integers.
 func (b *Builder) quotient(x linear, d int) linear {
 	_, high := x.bounds()
 	if high < d {
 		return linear{}
 	}
-	q, shift := b.operand(x), bits.Len(uint(d-1))
+	q := b.operand(x)
+	multiplier, shift := reciprocal(d)
 	if d != 1<<shift {
-		q = b.compute(bits32, "mul.hi.u32", q, strconv.Itoa(1<<(31+shift)/d+1))
-		shift--
+		q = b.compute(bits32, "mul.hi.u32", q, strconv.Itoa(multiplier))
 	}
 	return variable(b.compute(bits32, "shr.u32", q, immediate(shift)), 0, min(high, math.MaxInt32)/d)
 }
