@@ -160,7 +160,7 @@ func (m opMaker) lookup() optest.Trial {
 	if m.IntN(2) == 0 {
 		return optest.Of(program.Gather{}, nil, m.values(tensor.Float32, table...), indices)
 	}
-	return optest.Of(program.Scatter{}, table, m.values(tensor.Float32, tokens, min(table[1], 5000)), indices)
+	return optest.Of(program.Scatter{}, table, m.values(tensor.Float32, tokens, table[1]), indices)
 }
 
 // onOldAndNewCards runs a test with the instructions of compute capability 7.0, and with those of 9.0.

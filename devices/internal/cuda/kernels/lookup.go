@@ -19,7 +19,7 @@ func (c Call) gather() Plan {
 // belongs to one of a bounded number of owners, whatever the table's size. An owner reads through all the indices, a
 // warp's width at a time, and adds the rows that are its own in order. It has a warp for each stretch of columns.
 func (c Call) scatter() Plan {
-	const mostWarps, warpsInBlock = 2048, ptx.Threads / ptx.Warp
+	const mostWarps, rowsAtOnce, warpsInBlock = 2048, 4, ptx.Threads / ptx.Warp
 	entries, width, tokens := c.Out[0].Shape[0], c.Out[0].Shape[1], c.In[1].size()
 	lanes := widthFor(width, vectorWidth(c.Out...))
 	stretches := ceilDiv(width, lanes*ptx.Warp)
@@ -33,14 +33,42 @@ func (c Call) scatter() Plan {
 			exists := first.Add(thread).Below(tokens)
 			entry := indices.LoadIntIf(exists, first.Add(thread))
 			owned := exists.And(entry.Within(entries)).And(entry.And(b.Int(owners - 1)).Equal(owner))
-			b.ForEachBit(owned.Ballot(), func(bit ptx.Int) {
-				token, mask := first.Add(bit), column.Within(width)
-				at := indices.LoadInt(token).Times(width).Add(column)
-				table.StoreIf(mask, at, table.LoadIf(mask, at).Add(rows.LoadIf(mask, token.Times(width).Add(column))))
+			b.ForBits(owned.Ballot(), rowsAtOnce, func(bits []ptx.Int) {
+				additions := make([]addition, len(bits))
+				for n, bit := range bits {
+					token, found := first.Add(bit), bit.Below(ptx.Warp)
+					a := addition{entry: indices.LoadIntIf(found, token), mask: found.And(column.Within(width))}
+					a.at, a.row = a.entry.Times(width).Add(column), rows.LoadIf(a.mask, token.Times(width).Add(column))
+					additions[n] = a
+				}
+				addInOrder(table, additions)
 			})
 		})
 	})
 	add.traffic = c.In[1].Bytes() + 3*c.In[0].Bytes()
 	zero := Call{Out: c.Out}.mapFormula(program.Map{Formula: program.Constant(0)})
 	return planOf(append(zero.Tasks, add)...)
+}
+
+// addition is a row that is to be added to an entry of a table, at some of its elements, where mask holds.
+type addition struct {
+	entry, at ptx.Int
+	row       ptx.Float
+	mask      ptx.Bool
+}
+
+// addInOrder loads all the entries before it stores any, so that it waits for memory only once. An entry that comes up
+// again takes its sum from the earlier addition.
+func addInOrder(table ptx.Tensor, additions []addition) {
+	sums := make([]ptx.Float, len(additions))
+	for n, a := range additions {
+		sum := table.LoadIf(a.mask, a.at)
+		for earlier := range n {
+			sum = additions[earlier].entry.Equal(a.entry).Select(sums[earlier], sum)
+		}
+		sums[n] = sum.Add(a.row)
+	}
+	for n, a := range additions {
+		table.StoreIf(a.mask, a.at, sums[n])
+	}
 }

@@ -106,7 +106,7 @@ func (c Call) finished(to destination, tasks ...Task) Plan {
 	}
 	join := r.task(r.layOut(mostPartialsForOneBlock), c.Out, func(f frame, i ptx.Int, sum []ptx.Float) []ptx.Float {
 		if epilogue, _ := program.EpilogueOf(c.Op); len(epilogue) > 0 {
-			inputs := append(sum, loadBroadcast(f.b, f.in[1:], c.In[2:], i, out.Shape)...)
+			inputs := slices.Concat(sum, loadBroadcast(f.b, f.in[1:], c.In[2:], i, out.Shape))
 			return []ptx.Float{evaluate(f.b, program.Formula(epilogue), inputs)}
 		}
 		return sum

@@ -58,12 +58,17 @@ func (b *Builder) For(r Range, body func(i Int)) {
 	b.Fold(r, nil, func(i Int, _ []Float) []Float { body(i); return nil })
 }
 
-// ForEachBit runs body with the position of each bit that is set in a mask of one lane, from the lowest up.
-func (b *Builder) ForEachBit(mask Int, body func(bit Int)) {
-	b.Fold(Range{From: b.Int(0), To: mask.onesCount(), Step: 1}, []Float{mask.AsFloat()}, func(_ Int, state []Float) []Float {
+// ForBits runs body with the positions of the bits that are set in a mask of one lane, from the lowest up, count at a
+// time. The last round is filled up with 32s.
+func (b *Builder) ForBits(mask Int, count int, body func(bits []Int)) {
+	b.Fold(Range{From: b.Int(0), To: mask.onesCount(), Step: count}, []Float{mask.AsFloat()}, func(_ Int, state []Float) []Float {
 		left := state[0].Bits()
-		body(left.And(left.Times(-1)).Plus(-1).onesCount())
-		return []Float{left.And(left.Plus(-1)).AsFloat()}
+		body(collect(count, func(int) Int {
+			lowest := left.And(left.Times(-1))
+			left = left.And(left.Plus(-1))
+			return lowest.Plus(-1).onesCount()
+		}))
+		return []Float{left.AsFloat()}
 	})
 }
 

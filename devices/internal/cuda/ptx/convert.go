@@ -60,7 +60,7 @@ func (t Tensor) encodeFloats(values []string) []string {
 	case tensor.Float64:
 		return b.split64(b.computeLanes(bits64, "cvt.f64.f32", values))
 	case tensor.Int64: // Only for this type does PTX not turn NaN into 0.
-		return b.split64(b.computeLanes(bits64, "cvt.rzi.s64.f32", x.Equal(x).Keep(x).lanes))
+		return b.split64(b.computeLanes(bits64, "cvt.rzi.s64.f32", x.isNumber().Keep(x).lanes))
 	case tensor.Uint32:
 		return b.computeLanes(bits32, "cvt.rzi.u32.f32", values)
 	case tensor.Bool:
@@ -137,6 +137,6 @@ func (b *Builder) toHalves(dtype tensor.DType, low, high string) string {
 	const highHalves = "0x7632"
 	x := Float{b, []string{low, high}}
 	odd := b.integer("bfe.u32", x.Bits().operands(), []string{"16"}, []string{"1"})
-	rounded := x.Equal(x).SelectInt(x.Bits().Add(odd).Plus(0x7fff), b.Int(math.MaxInt32)).operands()
+	rounded := x.isNumber().SelectInt(x.Bits().Add(odd).Plus(0x7fff), b.Int(math.MaxInt32)).operands()
 	return b.compute(bits32, "prmt.b32", rounded[0], rounded[1], highHalves)
 }

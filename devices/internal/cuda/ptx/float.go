@@ -158,6 +158,8 @@ func (x Float) Finite() Bool {
 	return Bool{x.b, x.b.computeLanes(predicate, "testp.finite.f32", x.lanes)}
 }
 
+func (x Float) isNumber() Bool { return x.compare("eq", x) }
+
 func (x Float) compare(relation string, y Float) Bool {
 	return Bool{x.b, x.b.computeLanes(predicate, "setp."+relation+".f32", x.lanes, y.lanes)}
 }
