@@ -10,9 +10,9 @@ import (
 	"github.com/pipe/pipe/internal/tensor"
 )
 
-// classifierStep is a step of SGD on two convolutions with pools and two dense layers, with the bytes of its State.
-func classifierStep(o passes.Options) (p *program.Program, stateBytes int) {
-	g := autodiff.New()
+// classifierStep is a step of SGD on two convolutions with pools and two dense layers.
+func classifierStep(o passes.Options) *program.Program {
+	g, stateBytes := autodiff.New(), 0
 	declare := func(shape ...int) program.Value {
 		buffer := &program.Buffer{Region: program.State, DType: tensor.Float32, Len: tensor.Shape(shape).Size(), Offset: stateBytes}
 		stateBytes += tensor.Align(buffer.Bytes())
@@ -42,26 +42,19 @@ func classifierStep(o passes.Options) (p *program.Program, stateBytes int) {
 	for i, gradient := range must(g.Gradients(loss, one, variables)) {
 		g.Effect(program.Update{Rule: program.SGD}, []*autodiff.Node{gradient, rate, one, zero, one}, weights[i])
 	}
-	p = g.Lower("classifier", loss)
+	p := g.Lower("classifier", loss)
 	passes.Optimize(p, o)
-	return p, stateBytes
+	return p
 }
 
-func TestFusingSavesLaunches(t *testing.T) {
-	r := ownKernels(t, "")
-	d := r.open(0)
-	launches := func(o passes.Options) int {
-		p, stateBytes := classifierStep(o)
-		exe, s := must(d.Load(p)), must(d.NewStream())
-		b := device.Bindings{Scratch: alloc(d, max(exe.ScratchBytes(), 1))}
-		b.Regions[program.Arena], b.Regions[program.State] = alloc(d, p.ArenaBytes), alloc(d, stateBytes)
-		before := r.Count("kernel")
-		check(t, s.Run(t.Context(), exe, &b), s.Sync())
-		return r.Count("kernel") - before
+func TestFusingSavesMemoryTraffic(t *testing.T) {
+	d := ownKernels(t, "").open(0)
+	cost := func(o passes.Options) device.Cost {
+		p := classifierStep(o)
+		return must(d.Load(p)).Cost()
 	}
-	plain, fused := launches(passes.Options{Target: d.Target(), Plain: true}), launches(passes.Options{Target: d.Target()})
-	t.Logf("a step runs %d kernels as written, and %d fused", plain, fused)
-	if fused == 0 || fused >= plain {
-		t.Error("fusing saves none")
+	plain, fused := cost(passes.Options{Target: d.Target(), Plain: true}), cost(passes.Options{Target: d.Target()})
+	if fused.BytesMoved > plain.BytesMoved/2 || fused.Launches > plain.Launches {
+		t.Errorf("a step costs %+v as written, and %+v fused", plain, fused)
 	}
 }

@@ -161,7 +161,7 @@ func TestTheCompilerGivesLibrariesOnlyWhatTheyHaveBuiltIn(t *testing.T) {
 	r := withLibraries(t, "")
 	r.options.TF32 = true
 	d := r.open(0)
-	p, _ := classifierStep(passes.Options{Target: d.Target()})
+	p := classifierStep(passes.Options{Target: d.Target()})
 	fused := 0
 	for i, implementation := range must(d.Load(p)).Implementations() {
 		op := p.Instrs[i].Op
@@ -205,12 +205,12 @@ func inLibraryForm(t optest.Trial, dtype tensor.DType) optest.Trial {
 func TestRandomShapesThroughLibraries(t *testing.T) {
 	d := withLibraries(t, "").open(0)
 	for seed := range 48 {
-		draw, library := dice.conv, "cudnn"
+		draw, library := productMaker.conv, "cudnn"
 		if seed%4 == 0 {
-			draw, library = dice.matMul, "cublasLt"
+			draw, library = productMaker.matMul, "cublasLt"
 		}
 		dtype := []tensor.DType{tensor.Float32, tensor.Float16, tensor.BFloat16}[seed%3]
-		trial := inLibraryForm(draw(dice{rand.New(rand.NewPCG(1, uint64(seed)))}), dtype)
+		trial := inLibraryForm(draw(productMaker{rand.New(rand.NewPCG(1, uint64(seed)))}), dtype)
 		if got := try(t, d, trial, 0).Implementations()[0]; !strings.HasPrefix(got, library) || cuda.IsFallback(got) {
 			t.Errorf("seed %d got %s", seed, got)
 		}

@@ -10,13 +10,13 @@ import (
 	"github.com/pipe/pipe/internal/tensor"
 )
 
-// dice draws trials whose shapes reach the kernels' tiles, splits, phases and chunks.
-type dice struct{ *rand.Rand }
+// productMaker draws trials whose shapes reach the kernels' tiles, splits and phases.
+type productMaker struct{ *rand.Rand }
 
-func (d dice) pick(choices ...int) int { return choices[d.IntN(len(choices))] }
-func (d dice) coin() bool              { return d.IntN(2) == 0 }
+func (d productMaker) pick(choices ...int) int { return choices[d.IntN(len(choices))] }
+func (d productMaker) coin() bool              { return d.IntN(2) == 0 }
 
-func (d dice) trial(op program.Op, out tensor.Shape, in ...tensor.Shape) optest.Trial {
+func (d productMaker) trial(op program.Op, out tensor.Shape, in ...tensor.Shape) optest.Trial {
 	t := optest.Trial{Op: op, Out: []tensor.Tensor{tensor.New(tensor.Float32, out...)}, Tolerance: optest.Tolerance{Limit: 2e-5}}
 	for _, shape := range in {
 		x := tensor.New(tensor.Float32, shape...)
@@ -29,7 +29,7 @@ func (d dice) trial(op program.Op, out tensor.Shape, in ...tensor.Shape) optest.
 }
 
 // product adds an epilogue's operands.
-func (d dice) product(op func(program.Epilogue) program.Op, out tensor.Shape, in ...tensor.Shape) optest.Trial {
+func (d productMaker) product(op func(program.Epilogue) program.Op, out tensor.Shape, in ...tensor.Shape) optest.Trial {
 	e := program.Steps{Bias: d.coin(), ReLU: d.coin(), ReLUGrad: d.coin()}
 	if e.Bias {
 		in = append(in, tensor.Shape{out.Last()})
@@ -40,7 +40,7 @@ func (d dice) product(op func(program.Epilogue) program.Op, out tensor.Shape, in
 	return d.trial(op(e.Epilogue()), out, in...)
 }
 
-func (d dice) matMul() optest.Trial {
+func (d productMaker) matMul() optest.Trial {
 	m, n, k := d.pick(1, 5, 129), d.pick(1, 3, 36, 65, 132), d.pick(1, 7, 16, 530)
 	op := program.MatMul{TransposeA: d.coin(), TransposeB: d.coin()}
 	factor := func(rows, columns int, transposed bool) tensor.Shape {
@@ -54,7 +54,7 @@ func (d dice) matMul() optest.Trial {
 }
 
 // window gives images of x and y that fit it, with padding at the end that may differ from that at the start.
-func (d dice) window(mostDilation int) (_ program.Window, x, y tensor.Shape) {
+func (d productMaker) window(mostDilation int) (_ program.Window, x, y tensor.Shape) {
 	var w program.Window2D
 	x = tensor.Shape{d.pick(1, 2), 0, 0, 0}
 	y = x.With(3, 0)
@@ -67,7 +67,7 @@ func (d dice) window(mostDilation int) (_ program.Window, x, y tensor.Shape) {
 	return w.In3D(), x, y
 }
 
-func (d dice) conv() optest.Trial {
+func (d productMaker) conv() optest.Trial {
 	w, x, y := d.window(3)
 	groups, widths := d.pick(1, 1, 2), [][2]int{{1, 1}, {3, 4}, {2, 68}, {66, 3}, {5, 33}, {36, 1}}[d.IntN(6)]
 	x[3], y[3] = groups*widths[0], groups*widths[1]
@@ -85,9 +85,9 @@ func (d dice) conv() optest.Trial {
 	return d.trial(program.ConvKernelGrad{Convolution: program.Convolution{Window: w, Groups: groups}}, kernel, x, y)
 }
 
-// narrow stores a product's factors and gate in 16 bits, and perhaps its result.
-func narrow(draw func(dice) optest.Trial) func(dice) optest.Trial {
-	return func(d dice) optest.Trial {
+// inHalf stores a product's factors and ReLU input in 16 bits, and perhaps its result.
+func inHalf(draw func(productMaker) optest.Trial) func(productMaker) optest.Trial {
+	return func(d productMaker) optest.Trial {
 		t, dtype := draw(d), []tensor.DType{tensor.Float16, tensor.BFloat16}[d.IntN(2)]
 		for i, x := range t.In {
 			if len(x.Shape) > 1 {
@@ -101,34 +101,28 @@ func narrow(draw func(dice) optest.Trial) func(dice) optest.Trial {
 	}
 }
 
-func withTF32(t *testing.T, settings string) *rig {
-	r := withLibraries(t, settings)
-	r.options.TF32 = true
-	return r
-}
-
 func TestOwnProductsOnRandomShapes(t *testing.T) {
 	for _, c := range []struct {
 		name  string
-		draw  func(dice) optest.Trial
+		draw  func(productMaker) optest.Trial
 		count int
 	}{
-		{"matmul", dice.matMul, 40},
-		{"conv", dice.conv, 90},
-		{"16-bit matmul", narrow(dice.matMul), 10},
-		{"16-bit conv", narrow(dice.conv), 20},
+		{"matmul", productMaker.matMul, 40},
+		{"conv", productMaker.conv, 90},
+		{"16-bit matmul", inHalf(productMaker.matMul), 10},
+		{"16-bit conv", inHalf(productMaker.conv), 20},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			d := ownKernels(t, "").open(0)
 			for seed := range c.count {
-				try(t, d, c.draw(dice{rand.New(rand.NewPCG(1, uint64(seed)))}), 0)
+				try(t, d, c.draw(productMaker{rand.New(rand.NewPCG(1, uint64(seed)))}), 0)
 			}
 		})
 	}
 }
 
 func TestKeepsToTheScratchLimit(t *testing.T) {
-	d := dice{rand.New(rand.NewPCG(1, 1))}
+	d := productMaker{rand.New(rand.NewPCG(1, 1))}
 	long := tensor.Shape{3000, 64}
 	trials := []optest.Trial{
 		d.trial(program.MatMul{}, tensor.Shape{8, 8}, tensor.Shape{8, 1100}, tensor.Shape{1100, 8}),
