@@ -13,12 +13,13 @@ import (
 	"github.com/pipe/pipe/devices"
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/pipeline"
+	"github.com/pipe/pipe/pipeline/internal/pipetest"
 )
 
 // newCUDAProject skips the test unless there is a GPU, or the stand-in for one:
 //
 //	.ci/with-standin --libraries go test ./pipeline -run OnCUDA
-func newCUDAProject(t *testing.T, spec string) (p project, card devices.Info) {
+func newCUDAProject(t *testing.T, spec string) (p pipetest.Project, card devices.Info) {
 	t.Helper()
 	infos, err := devices.List(devices.Libraries{})
 	if err != nil && os.Getenv("PIPE_REQUIRE_CUDA") != "" && os.Getenv("PIPE_STANDIN_REPORT") != "" {
@@ -26,8 +27,8 @@ func newCUDAProject(t *testing.T, spec string) (p project, card devices.Info) {
 	} else if err != nil {
 		t.Skip(err)
 	}
-	p = newProject(t, spec)
-	p.device = devices.CUDA
+	p = pipetest.New(t, spec)
+	p.Device = devices.CUDA
 	return p, infos[1]
 }
 
@@ -61,15 +62,15 @@ var scaledOnHost = []string{
 	"data.predict.stages.0.map=[{rescale: 1/255}, normalize, {cast: float32}]",
 }
 
-func newScaledProject(t *testing.T) project {
+func newScaledProject(t *testing.T) pipetest.Project {
 	t.Helper()
 	p, _ := newCUDAProject(t, scaled)
 	x, y := tensor.New(tensor.Uint8, 3, 6, 6, 3), tensor.New(tensor.Uint8, 3, 6, 6)
 	for i := range x.Data {
 		x.Data[i], y.Data[i/3] = uint8(i*i/7), uint8(i/5%2*255)
 	}
-	p.array("x", x)
-	p.array("y", y)
+	p.Array("x", x)
+	p.Array("y", y)
 	return p
 }
 
@@ -77,13 +78,13 @@ func TestOnCUDAScalingOnTheCardGivesTheSameBits(t *testing.T) {
 	p := newScaledProject(t)
 	for _, device := range []string{"{}", "{precision: bfloat16}", "{precision: float16, stochastic_rounding: true}", "{logical: 4, mesh: {replicas: 2, stages: 2}}"} {
 		set := []string{"device=" + device}
-		card, host := p.run(set...), p.run(append(set, scaledOnHost...)...)
-		card.wantSameBits(host)
-		if card.read("out.npy") != host.read("out.npy") {
+		card, host := p.Run(set...), p.Run(append(set, scaledOnHost...)...)
+		card.WantSameBits(host)
+		if card.Read("out.npy") != host.Read("out.npy") {
 			t.Errorf("%s: the predictions differ", device)
 		}
-		samples := func(r result) string {
-			_, rest, _ := strings.Cut(r.read("report.html"), ">Sample predictions</h2>")
+		samples := func(r pipetest.Result) string {
+			_, rest, _ := strings.Cut(r.Read("report.html"), ">Sample predictions</h2>")
 			section, _, _ := strings.Cut(rest, "</section>")
 			return section
 		}
@@ -94,7 +95,7 @@ func TestOnCUDAScalingOnTheCardGivesTheSameBits(t *testing.T) {
 			t.Errorf("%s: the peak is %d bytes, with %d planned", device, card.PeakDeviceBytes, card.PlannedDeviceBytes)
 		}
 	}
-	card, host := p.explain(), p.explain(scaledOnHost...)
+	card, host := p.Explain(), p.Explain(scaledOnHost...)
 	for _, d := range card.Datasets {
 		if !slices.Contains(d.Stages, "x is uploaded as uint8, and the device does its rescale and normalize") {
 			t.Errorf("data.%s runs as %q", d.Name, d.Stages)
@@ -109,8 +110,8 @@ func TestOnCUDAVariantsThatScaleInEitherPlaceGetTheSameBatches(t *testing.T) {
 	p := newScaledProject(t)
 	path, value, _ := strings.Cut(scaledOnHost[0], "=")
 	o := pipeline.Options{Device: devices.CUDA, Set: []string{fmt.Sprintf("compare.variants={card: {}, host: {%s: %s}}", path, value)}}
-	c, err := pipeline.Compare(t.Context(), []string{p.path("spec.yaml")}, o, pipeline.CompareOptions{Trials: 2, TrialTime: 1})
-	p.check(err)
+	c, err := pipeline.Compare(t.Context(), []string{p.Path("spec.yaml")}, o, pipeline.CompareOptions{Trials: 2, TrialTime: 1})
+	p.Check(err)
 	if !c.SameBatches || c.BatchesCompared != 2 || len(c.Variants[0].Stages) != len(c.Variants[1].Stages)+2 {
 		t.Errorf("got %+v", c)
 	}
@@ -130,11 +131,11 @@ optimizer: sgd
 `
 
 // outcome is all that a user can see of how a run went.
-func (p project) outcome(set ...string) string {
-	p.Helper()
+func outcome(p pipetest.Project, set ...string) string {
+	p.T.Helper()
 	var seen strings.Builder
-	dir := filepath.Join(p.TempDir(), "run")
-	summary, err := p.compile(set...).Run(context.Background(), pipeline.RunOptions{Out: dir, Progress: func(at pipeline.Progress) {
+	dir := filepath.Join(p.T.TempDir(), "run")
+	summary, err := p.Compile(set...).Run(context.Background(), pipeline.RunOptions{Out: dir, Progress: func(at pipeline.Progress) {
 		fmt.Fprintf(&seen, "%d/%d %.4g\n", at.Step, at.Steps, at.Loss)
 	}})
 	fmt.Fprintln(&seen, summary.Status, summary.Steps, err)
@@ -147,7 +148,7 @@ func (p project) outcome(set ...string) string {
 func TestOnCUDAALateCheckChangesNothingThatUsersSee(t *testing.T) {
 	gpu, _ := newCUDAProject(t, halting)
 	cpu := gpu
-	cpu.device = devices.CPU
+	cpu.Device = devices.CPU
 	for want, set := range map[string][]string{
 		"failed 3 step 3: the loss is NaN": nil,
 		"failed 4 step 3: the loss is NaN": {"train.steps_per_execution=2"},
@@ -157,7 +158,7 @@ func TestOnCUDAALateCheckChangesNothingThatUsersSee(t *testing.T) {
 		"failed 6 step 6: the loss is NaN": {"vars.pole=5", `loss=[{expr: "sum(output + 1 / (x - 5))"}, cross_entropy]`},
 		"completed 16 <nil>":               {"vars.pole=100", "train.epochs=2"},
 	} {
-		if got, onCPU := gpu.outcome(set...), cpu.outcome(set...); got != onCPU || !strings.Contains(got, want) {
+		if got, onCPU := outcome(gpu, set...), outcome(cpu, set...); got != onCPU || !strings.Contains(got, want) {
 			t.Errorf("with %q, want %q; the GPU gives\n%s\nand the CPU\n%s", set, want, got, onCPU)
 		}
 	}
@@ -168,13 +169,13 @@ func TestOnCUDAFloat32IsAdvisedAgainst(t *testing.T) {
 	if !slices.ContainsFunc(card.Features, func(f string) bool { return strings.HasPrefix(f, "cuBLAS") }) {
 		t.Skip("there is no cuBLASLt")
 	}
-	if advice := p.explain().Advice; len(advice) != 1 || !strings.Contains(advice[0], "set device.precision to") {
+	if advice := p.Explain().Advice; len(advice) != 1 || !strings.Contains(advice[0], "set device.precision to") {
 		t.Errorf("float32 gets the advice %q", advice)
 	}
-	if advice := p.explain("device.precision=float16").Advice; advice != nil {
+	if advice := p.Explain("device.precision=float16").Advice; advice != nil {
 		t.Errorf("float16 gets the advice %q", advice)
 	}
-	if p.device = devices.CPU; p.explain().Advice != nil {
+	if p.Device = devices.CPU; p.Explain().Advice != nil {
 		t.Error("the CPU gets advice")
 	}
 }
@@ -186,14 +187,14 @@ func TestOnCUDALogicalDevicesMustFitTheirCardTogether(t *testing.T) {
 		return fmt.Sprintf("device={index: %d, logical: 4, mesh: {replicas: 4}, memory_growth: false, memory_limit: %s, precision: float16}", len(infos)-2, limit)
 	}
 	half := device(fmt.Sprint(card.Memory / 2))
-	e := p.explain(half)
+	e := p.Explain(half)
 	if e.Fits || e.MaxBatchSize != 0 || len(e.Advice) != 1 {
 		t.Fatalf("four halves of a card fit: %v, with batches of %d and the advice %q", e.Fits, e.MaxBatchSize, e.Advice)
 	}
-	_, err := p.compile(half).Run(t.Context(), pipeline.RunOptions{Out: p.path("never")})
-	wantError(t, err, e.Advice[0])
+	_, err := p.Compile(half).Run(t.Context(), pipeline.RunOptions{Out: p.Path("never")})
+	pipetest.WantError(t, err, e.Advice[0])
 	advised := regexp.MustCompile(`set device.memory_limit to (.+) or less`).FindStringSubmatch(e.Advice[0])
-	if advised == nil || strings.Contains(err.Error(), "batch") || !p.explain(device(advised[1])).Fits {
+	if advised == nil || strings.Contains(err.Error(), "batch") || !p.Explain(device(advised[1])).Fits {
 		t.Errorf("the advice does not help: %v", err)
 	}
 }

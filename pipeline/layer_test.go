@@ -12,6 +12,7 @@ import (
 	"github.com/pipe/pipe/internal/random"
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/pipeline"
+	"github.com/pipe/pipe/pipeline/internal/pipetest"
 )
 
 // oneLayer puts a layer after a convolution, whose update then shows the gradient that the layer passes back.
@@ -65,20 +66,20 @@ var layers = []struct {
 	{"residual: 3", []int{5, 6, 4}, 148},
 }
 
-func (p project) saveWeights(name string, shapes map[string]tensor.Shape, values map[string][]float32) {
+func saveWeights(p pipetest.Project, name string, shapes map[string]tensor.Shape, values map[string][]float32) {
 	var named []safetensors.Named
 	for name, shape := range shapes {
 		named = append(named, safetensors.Named{Name: name, Tensor: tensor.Of(values[name], shape...)})
 	}
-	file, err := os.Create(p.path(name))
-	p.check(err)
-	p.check(safetensors.Write(file, named, nil))
-	p.check(file.Close())
+	file, err := os.Create(p.Path(name))
+	p.Check(err)
+	p.Check(safetensors.Write(file, named, nil))
+	p.Check(file.Close())
 }
 
-func (p project) shapes(name string) map[string]tensor.Shape {
-	file, err := safetensors.Open(p.path(name))
-	p.check(err)
+func shapes(p pipetest.Project, name string) map[string]tensor.Shape {
+	file, err := safetensors.Open(p.Path(name))
+	p.Check(err)
 	defer file.Close()
 	shapes := map[string]tensor.Shape{}
 	for _, name := range file.Names() {
@@ -93,15 +94,15 @@ func TestEachLayersShapeAndGradient(t *testing.T) {
 	const h = 1e-3
 	for _, c := range layers {
 		t.Run(c.layer, func(t *testing.T) {
-			p := newProject(t, fmt.Sprintf(oneLayer, c.layer))
-			plan, err := p.compile().Explain(t.Context(), false)
-			p.check(err)
+			p := pipetest.New(t, fmt.Sprintf(oneLayer, c.layer))
+			plan, err := p.Compile().Explain(t.Context(), false)
+			p.Check(err)
 			if !slices.Equal(plan.OutputShape, c.shape) || plan.Parameters != 16+c.parameters {
 				t.Errorf("the output is %v, with %d parameters; want %v, with %d", plan.OutputShape, plan.Parameters-16, c.shape, c.parameters)
 			}
 
-			initial := p.run("optimizer.sgd=0")
-			start, stepped, slope := initial.weights(), p.run().weights(), 0.0
+			initial := p.Run("optimizer.sgd=0")
+			start, stepped, slope := initial.Weights(), p.Run().Weights(), 0.0
 			lossAt := func(distance float32) float64 {
 				moved := maps.Clone(start)
 				slope = 0
@@ -113,8 +114,8 @@ func TestEachLayersShapeAndGradient(t *testing.T) {
 						slope += float64(direction * (values[i] - stepped[name][i]))
 					}
 				}
-				p.saveWeights("moved.safetensors", initial.shapes("weights.safetensors"), moved)
-				return p.run("model.weights=" + p.path("moved.safetensors")).metric("loss")
+				saveWeights(p, "moved.safetensors", shapes(initial.Project, "weights.safetensors"), moved)
+				return p.Run("model.weights=" + p.Path("moved.safetensors")).Metric("loss")
 			}
 			if want := (lossAt(h) - lossAt(-h)) / (2 * h); !(math.Abs(slope-want) < 3e-4+0.01*math.Abs(want)) || math.Abs(want) < 1e-3 {
 				t.Errorf("the gradient gives a slope of %v, and a finite difference %v", slope, want)
@@ -124,7 +125,7 @@ func TestEachLayersShapeAndGradient(t *testing.T) {
 }
 
 func TestTheClassicUNetHasItsPublishedSize(t *testing.T) {
-	p := newProject(t, `
+	p := pipetest.New(t, `
 data:
   predict:
     source: {generate: {count: 1, fields: {image: {shape: [572, 572, 1], fill: zeros}}}}
@@ -132,8 +133,8 @@ data:
 model: {layers: [{unet: 2}]}
 predict: {benchmark: true}
 `)
-	plan, err := p.compile().Explain(t.Context(), false)
-	p.check(err)
+	plan, err := p.Compile().Explain(t.Context(), false)
+	p.Check(err)
 	if plan.Parameters != 31_030_658 || !slices.Equal(plan.OutputShape, []int{388, 388, 2}) {
 		t.Errorf("it has %d parameters and an output of %v", plan.Parameters, plan.OutputShape)
 	}
@@ -144,7 +145,7 @@ predict: {benchmark: true}
 }
 
 func TestBatchNormsAveragesMoveOnceABatchInOrder(t *testing.T) {
-	p := newProject(t, `
+	p := pipetest.New(t, `
 data:
   train:
     source: {generate: {count: 6, fields: {x: {shape: [1], fill: index}}}}
@@ -154,27 +155,27 @@ loss: {expr: mean(output)}
 optimizer: sgd
 `)
 	for _, set := range []string{"train.accumulate=1", "train.accumulate=4", "device.mesh.replicas=2"} {
-		w := p.run(set).weights() // The batches' means are 0.5, 2.5 and 4.5, and each variance is 0.25.
+		w := p.Run(set).Weights() // The batches' means are 0.5, 2.5 and 4.5, and each variance is 0.25.
 		got := []float32{w["batch_norm_0.moving_mean"][0], w["batch_norm_0.moving_variance"][0]}
-		if want := []float32{0.5/8 + 2.5/4 + 4.5/2, 1.0/8 + 0.25*7/8}; !near(got, want, 1e-6) {
+		if want := []float32{0.5/8 + 2.5/4 + 4.5/2, 1.0/8 + 0.25*7/8}; !pipetest.Near(got, want, 1e-6) {
 			t.Errorf("with %s the averages are %v, want %v", set, got, want)
 		}
 	}
 }
 
 func TestFineTuningKeepsFrozenLayersAndStartsSkippedOnesAfresh(t *testing.T) {
-	p := newProject(t, segmenter)
-	first := p.run()
+	p := pipetest.New(t, pipetest.Segmenter)
+	first := p.Run()
 	set := []string{
-		"model.weights.path=" + first.path("weights.safetensors"), "metrics=null", "loss=cross_entropy",
+		"model.weights.path=" + first.Path("weights.safetensors"), "metrics=null", "loss=cross_entropy",
 		"model.layers=[{unet: {name: net, classes: 12, filters: [4, 8], padding: same, norm: batch, trainable: false}}, {conv2d: {filters: 10, kernel: 1}}]",
 	}
-	_, err := pipeline.Compile(p.path("spec.yaml"), pipeline.Options{Set: set})
-	wantError(t, err, "net.head.kernel has shape [1, 1, 4, 10], but the model's has [1, 1, 4, 12]; to start that layer afresh, add skip: [net.head]")
-	wantError(t, err, `has no ["conv2d_0.kernel" "conv2d_0.bias"]`)
+	_, err := pipeline.Compile(p.Path("spec.yaml"), pipeline.Options{Set: set})
+	pipetest.WantError(t, err, "net.head.kernel has shape [1, 1, 4, 10], but the model's has [1, 1, 4, 12]; to start that layer afresh, add skip: [net.head]")
+	pipetest.WantError(t, err, `has no ["conv2d_0.kernel" "conv2d_0.bias"]`)
 
-	tuned := p.run(append(set, "model.weights.skip=[net.head, conv2d_0]")...).weights()
-	for name, before := range first.weights() {
+	tuned := p.Run(append(set, "model.weights.skip=[net.head, conv2d_0]")...).Weights()
+	for name, before := range first.Weights() {
 		if frozen := name != "net.head.kernel" && name != "net.head.bias"; frozen != slices.Equal(before, tuned[name]) {
 			t.Errorf("%s: kept is %v", name, !frozen)
 		}
@@ -185,7 +186,7 @@ func TestFineTuningKeepsFrozenLayersAndStartsSkippedOnesAfresh(t *testing.T) {
 }
 
 func TestEmbeddingTrainsOnlyTheRowsThatOccur(t *testing.T) {
-	p := newProject(t, `
+	p := pipetest.New(t, `
 data:
   train:
     source: {arrays: {x: x.npy}}
@@ -194,11 +195,11 @@ model: {layers: [{embedding: {vocabulary: 4, size: 1}}]}
 loss: {expr: sum(output)}
 optimizer: {sgd: 1}
 `)
-	p.array("x", tensor.Of([]int64{3, 0, 3, 3}, 2, 2))
-	before, after := p.run("optimizer.sgd=0").weights()["embedding_0.embeddings"], p.run().weights()["embedding_0.embeddings"]
-	if want := []float32{before[0] - 1, before[1], before[2], before[3] - 3}; !near(after, want, 1e-6) {
+	p.Array("x", tensor.Of([]int64{3, 0, 3, 3}, 2, 2))
+	before, after := p.Run("optimizer.sgd=0").Weights()["embedding_0.embeddings"], p.Run().Weights()["embedding_0.embeddings"]
+	if want := []float32{before[0] - 1, before[1], before[2], before[3] - 3}; !pipetest.Near(after, want, 1e-6) {
 		t.Errorf("the table is %v, want %v", after, want)
 	}
-	_, err := p.compile("model.layers.0.embedding.vocabulary=3").Run(t.Context(), pipeline.RunOptions{Out: p.path("short")})
-	wantError(t, err, "the x of sample 0 holds 3, but embedding_0 takes whole numbers from 0 to 2")
+	_, err := p.Compile("model.layers.0.embedding.vocabulary=3").Run(t.Context(), pipeline.RunOptions{Out: p.Path("short")})
+	pipetest.WantError(t, err, "the x of sample 0 holds 3, but embedding_0 takes whole numbers from 0 to 2")
 }

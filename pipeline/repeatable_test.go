@@ -3,11 +3,17 @@ package pipeline_test
 import (
 	"strings"
 	"testing"
+
+	"go.uber.org/goleak"
+
+	"github.com/pipe/pipe/pipeline/internal/pipetest"
 )
 
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
 func TestBitsDoNotDependOnHowTheWorkIsDone(t *testing.T) {
-	p := newProject(t, segmenter)
-	want := p.run()
+	p := pipetest.New(t, pipetest.Segmenter)
+	want := p.Run()
 	for _, set := range []string{
 		"device.threads=1",
 		"device.threads=5",
@@ -20,16 +26,16 @@ func TestBitsDoNotDependOnHowTheWorkIsDone(t *testing.T) {
 		"device.recompute=true",
 		"device.check_numerics=true",
 	} {
-		t.Run(set, func(t *testing.T) { project{t, p.dir, "cpu"}.run(set).wantSameBits(want) })
+		t.Run(set, func(t *testing.T) { pipetest.At(t, p.Path()).Run(set).WantSameBits(want) })
 	}
-	if p.run("seed=6").read("weights.safetensors") == want.read("weights.safetensors") {
+	if p.Run("seed=6").Read("weights.safetensors") == want.Read("weights.safetensors") {
 		t.Error("another seed gives the same weights")
 	}
 }
 
 func TestAMeshTrainsAsOneDeviceDoes(t *testing.T) {
-	p := newProject(t, segmenter)
-	want := p.run("train.accumulate=4")
+	p := pipetest.New(t, pipetest.Segmenter)
+	want := p.Run("train.accumulate=4")
 	for _, set := range []string{
 		"device.mesh.replicas=2 train.accumulate=2",
 		"device.mesh.replicas=4",
@@ -38,11 +44,11 @@ func TestAMeshTrainsAsOneDeviceDoes(t *testing.T) {
 		"device.mesh={replicas:\t2,stages:\t3} train.accumulate=2 device.split_after=[net.enc0.pool,net.dec0.up]",
 	} {
 		t.Run(set, func(t *testing.T) {
-			got := project{t, p.dir, "cpu"}.run(strings.Split(set, " ")...)
-			got.wantWeightsNear(want, 1e-5)
+			got := pipetest.At(t, p.Path()).Run(strings.Split(set, " ")...)
+			got.WantWeightsNear(want, 1e-5)
 			for _, key := range []string{"step", "loss", "val_loss", "val_accuracy"} {
-				if !near(got.column(key), want.column(key), 1e-5) {
-					t.Errorf("%s is %v, want %v", key, got.column(key), want.column(key))
+				if !pipetest.Near(got.Column(key), want.Column(key), 1e-5) {
+					t.Errorf("%s is %v, want %v", key, got.Column(key), want.Column(key))
 				}
 			}
 		})
@@ -63,16 +69,16 @@ train: {epochs: 3}
 `
 
 func TestUnevenBatchesMakeTheSameStepAsOne(t *testing.T) {
-	p := newProject(t, regression)
-	parts := p.run("vars.batch=4", "train.accumulate=3")
-	parts.wantWeightsNear(p.run(), 1e-6)
-	if got := parts.column("learning_rate"); !near(got, []float64{0.05, 0.025, 0.0125}, 1e-7) {
+	p := pipetest.New(t, regression)
+	parts := p.Run("vars.batch=4", "train.accumulate=3")
+	parts.WantWeightsNear(p.Run(), 1e-6)
+	if got := parts.Column("learning_rate"); !pipetest.Near(got, []float64{0.05, 0.025, 0.0125}, 1e-7) {
 		t.Errorf("the schedule gives %v, so it does not count steps", got)
 	}
 }
 
 func TestEvaluationCountsEachSampleOnce(t *testing.T) {
-	p := newProject(t, `
+	p := pipetest.New(t, `
 data:
   test:
     source: {generate: {count: 11, fields: {x: {shape: [1], fill: index}}}}
@@ -81,7 +87,7 @@ model: {layers: [{expr: x * x}]}
 loss: {expr: mean(output)}
 `)
 	for _, replicas := range []string{"1", "2", "3", "4"} {
-		if got := p.run("device.mesh.replicas=" + replicas).metric("test_loss"); got != 35 {
+		if got := p.Run("device.mesh.replicas=" + replicas).Metric("test_loss"); got != 35 {
 			t.Errorf("on %s replicas the mean square of 0 to 10 is %v, not 35", replicas, got)
 		}
 	}

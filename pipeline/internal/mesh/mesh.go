@@ -30,6 +30,7 @@ type Options struct {
 // Mesh is devices with compiled programs loaded on them. One goroutine uses it at a time.
 type Mesh struct {
 	programs *step.Compiled
+	settings step.Settings
 	options  Options
 
 	devices   []*meshDevice
@@ -43,14 +44,14 @@ type Mesh struct {
 
 // New plans the programs' tensors on devices, which are given replica by replica. Load and Allocate must follow.
 func New(programs *step.Compiled, set devices.Set, o Options) (*Mesh, error) {
-	m := &Mesh{programs: programs, options: o, receivers: map[string]*batchReceiver{}}
+	m := &Mesh{programs: programs, settings: programs.Job.Settings, options: o, receivers: map[string]*batchReceiver{}}
 	m.groups = sync.OnceValues(m.link)
 	var err error
 	if m.copies.stream, err = newTimedStream(set[0].(device.Device), "copies to "+set[0].Info().Name); err != nil {
 		return nil, err
 	}
 	for i, open := range set {
-		d := &meshDevice{device: open.(device.Device), stage: i % programs.Stages, state: &programs.State}
+		d := &meshDevice{device: open.(device.Device), stage: i % m.settings.Stages, state: &programs.State}
 		d.loaded = map[*program.Program]device.Executable{}
 		if d.stream, err = newTimedStream(d.device, open.Info().Name); err != nil {
 			return nil, err
@@ -60,7 +61,7 @@ func New(programs *step.Compiled, set devices.Set, o Options) (*Mesh, error) {
 		}
 		m.devices = append(m.devices, d)
 	}
-	m.replicas = slices.Collect(slices.Chunk(m.devices, programs.Stages))
+	m.replicas = slices.Collect(slices.Chunk(m.devices, m.settings.Stages))
 	return m, nil
 }
 

@@ -12,7 +12,7 @@ import (
 
 // Keeps reports whether a batch, given by its number in the pass, goes to one of this rank's replicas.
 func (m *Mesh) Keeps(batch int) bool {
-	return batch%m.programs.Replicas/len(m.replicas) == m.options.World.Rank
+	return batch%m.settings.Replicas/len(m.replicas) == m.options.World.Rank
 }
 
 // errOtherRank stops the ranks that a signal has not reached yet.
@@ -33,7 +33,7 @@ func (m *Mesh) Agree(outcome error) error {
 
 // allReduce gives each replica the sum of all replicas' Pending entries.
 func (m *Mesh) allReduce() error {
-	if m.programs.Replicas == 1 {
+	if m.settings.Replicas == 1 {
 		return nil
 	}
 	groups, err := m.groups()
@@ -58,7 +58,7 @@ func (m *Mesh) allReduce() error {
 }
 
 func (m *Mesh) link() ([]device.Group, error) {
-	stages := make([][]device.Member, m.programs.Stages)
+	stages := make([][]device.Member, m.settings.Stages)
 	for _, d := range m.devices {
 		stages[d.stage] = append(stages[d.stage], device.Member{Stream: d.stream.Stream, Span: d.pending()})
 	}
@@ -67,7 +67,7 @@ func (m *Mesh) link() ([]device.Group, error) {
 
 // allReduceOnHost adds first this rank's replicas, in order, and then all ranks'.
 func (m *Mesh) allReduceOnHost() error {
-	for stage := range m.programs.Stages {
+	for stage := range m.settings.Stages {
 		if m.programs.State.Pending[stage].Size == 0 {
 			continue
 		}

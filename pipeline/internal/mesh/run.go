@@ -67,7 +67,7 @@ func (m *Mesh) run(ctx context.Context, phase *step.Phase, number int, next Batc
 // runOnOneDevice runs a batch on the only device, straight from its slot.
 func (m *Mesh) runOnOneDevice(ctx context.Context, phase *step.Phase, batch *stages.Batch, at batchPosition, sink Sink) error {
 	d := m.devices[0]
-	if m.programs.Model == nil {
+	if m.programs.Job.Model == nil {
 		return m.drain(ctx, batch)
 	}
 	if batch.Slot == nil { // It is another rank's.

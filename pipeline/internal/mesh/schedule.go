@@ -16,12 +16,12 @@ import (
 // The interleaved schedule is 1F1B: a stage holds just enough to keep the later stages busy. The grouped schedule holds
 // about twice as many, which takes more memory but evens out stages of unequal speed.
 func (m *Mesh) inFlight(stage int) int {
-	later := m.programs.Stages - 1 - stage
+	later := m.settings.Stages - 1 - stage
 	switch {
 	case len(m.devices) == 1:
 		return 0
 	case m.options.Grouped:
-		return min(2*later+1, max(m.programs.Accumulate, later+1))
+		return min(2*later+1, max(m.settings.Accumulate, later+1))
 	}
 	return later + 1
 }

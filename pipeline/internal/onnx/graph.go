@@ -7,6 +7,7 @@ import (
 
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/pipeline/internal/dynamic"
 )
 
 // value is a tensor of the graph. Its axes that depend on the size of the batch are Unknown.
@@ -58,20 +59,9 @@ func (g *graph) list(numbers ...int) string {
 	return g.constant(tensor.Of(wide, len(wide)))
 }
 
-// free gives the type of a value, from its twins in the two programs.
-func free(small, large program.Value) tensor.Type {
-	shape := slices.Clone(small.Shape)
-	for axis := range shape {
-		if shape[axis] != large.Shape[axis] {
-			shape[axis] = tensor.Unknown
-		}
-	}
-	return tensor.Type{DType: small.DType, Shape: shape}
-}
-
 // read gives an operand in the shape in which it is wanted.
 func (g *graph) read(small, large program.Value) value {
-	wanted := free(small, large)
+	wanted := dynamic.Type(small, large)
 	v, known := g.values[small.Buffer]
 	if !known {
 		v = g.declare(small.Buffer)

@@ -1,7 +1,6 @@
-// Package onnx translates a model's inference program into ONNX, one instruction at a time.
-//
-// Every shape in a program is fixed. To free the batch axis, the translation reads the programs for two sizes of batch
-// side by side: whatever differs between them depends on that size.
+// Package onnx writes a model as an ONNX file, as torch.onnx.export does. It translates the model's inference program
+// one instruction at a time, and refuses whatever ONNX cannot express. The batch axis is dynamic, so the translation
+// reads the programs for two sizes of batch side by side.
 package onnx
 
 import (
@@ -11,10 +10,10 @@ import (
 	"math"
 	"slices"
 
-	"github.com/pipe/pipe/internal/autodiff"
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/program/passes"
 	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/pipeline/internal/dynamic"
 	"github.com/pipe/pipe/pipeline/internal/model"
 	"github.com/pipe/pipe/schema"
 )
@@ -27,36 +26,33 @@ const outputName = "output"
 
 // Model is a model that has been built for inference.
 type Model struct {
-	fields       map[string]tensor.Type
+	fields       map[string]tensor.Type // of one sample
 	small, large *program.Program
 }
 
 // Build builds a model on the fields of one sample of a dataset. It gives nil after a fault.
 func Build(m *model.Model, dataset string, fields map[string]tensor.Type, faults *schema.Faults) *Model {
-	built := &Model{fields: fields}
-	if built.small = lower(m, dataset, fields, smallBatch, faults); built.small == nil {
+	trace := dynamic.TraceModel(m, dataset, batchOf(smallBatch, fields), batchOf(largeBatch, fields), faults)
+	if trace == nil {
 		return nil
 	}
-	if built.large = lower(m, dataset, fields, largeBatch, faults); built.large == nil {
-		return nil
-	}
-	return built
+	return newModel(trace, fields)
 }
 
-// lower gives the program for one batch, with nothing dead in it and nothing fused.
-func lower(m *model.Model, dataset string, fields map[string]tensor.Type, size int, faults *schema.Faults) *program.Program {
-	l := leaves{autodiff.New()}
-	c := model.Batch{Graph: l.Graph, Dataset: dataset, Fields: map[string]*autodiff.Node{}, State: l}
+func batchOf(size int, fields map[string]tensor.Type) dynamic.Fields {
+	batch := dynamic.Fields{}
 	for name, t := range fields {
-		c.Fields[name] = l.leaf(name, program.Input, t.DType, slices.Concat(tensor.Shape{size}, t.Shape))
+		batch[name] = tensor.Type{DType: t.DType, Shape: slices.Concat(tensor.Shape{size}, t.Shape)}
 	}
-	net := m.Build(c, faults)
-	if len(faults.Errors()) > 0 {
-		return nil
+	return batch
+}
+
+// newModel drops dead instructions, and fuses none, since each must become one of ONNX's operators.
+func newModel(trace *dynamic.Trace, fields map[string]tensor.Type) *Model {
+	for _, p := range []*program.Program{trace.Small, trace.Large} {
+		passes.Optimize(p, passes.Options{Plain: true, Target: target})
 	}
-	p := l.Lower("inference", net.Output().Cast(tensor.Float32))
-	passes.Optimize(p, passes.Options{Plain: true, Target: target})
-	return p
+	return &Model{fields: fields, small: trace.Small, large: trace.Large}
 }
 
 // target has composite ops decomposed, so that each needs no translation of its own.
@@ -64,21 +60,6 @@ var target = program.Target{Supports: func(instr *program.Instr) bool {
 	_, composite := instr.Op.(program.Composite)
 	return !composite
 }}
-
-// leaves is the StateProvider of a model that never runs.
-type leaves struct{ *autodiff.Graph }
-
-func (l leaves) leaf(name string, region program.Region, dtype tensor.DType, shape tensor.Shape) *autodiff.Node {
-	return l.Leaf(program.Value{Buffer: &program.Buffer{Name: name, Region: region, DType: dtype, Len: shape.Size()}, Shape: shape})
-}
-
-func (l leaves) Weight(w *model.Weight) *autodiff.Node {
-	return l.leaf(w.Name, program.State, tensor.Float32, w.Shape)
-}
-
-func (leaves) Step() (step, place *autodiff.Node) { return nil, nil } // Only training has steps.
-
-func (leaves) Stage(string) int { return 0 }
 
 // Reads reports whether the output depends on a field, which is then an input of the graph.
 func (m *Model) Reads(field string) bool {
@@ -89,7 +70,9 @@ func (m *Model) Reads(field string) bool {
 }
 
 // Output is the shape of the output, whose batch axis is Unknown.
-func (m *Model) Output() tensor.Shape { return free(m.small.Outputs[0], m.large.Outputs[0]).Shape }
+func (m *Model) Output() tensor.Shape {
+	return dynamic.Type(m.small.Outputs[0], m.large.Outputs[0]).Shape
+}
 
 // Encode gives the contents of an ONNX file. Its errors name what ONNX cannot express.
 func (m *Model) Encode(name string, weights map[string]tensor.Tensor, metadata map[string]string) ([]byte, error) {

@@ -9,16 +9,17 @@ import (
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/reference"
 	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/pipeline/internal/dynamic"
 )
 
-// translate adds the nodes of an instruction, given as its twins in the two programs.
+// translate adds the nodes of an instruction, given as its counterparts in the two programs.
 func (g *graph) translate(small, large program.Instr) {
 	g.layer = small.Layer
 	in := make([]value, len(small.In))
 	for i := range in {
 		in[i] = g.read(small.In[i], large.In[i])
 	}
-	out := value{Type: free(small.Out[0], large.Out[0])}
+	out := value{Type: dynamic.Type(small.Out[0], large.Out[0])}
 	if epilogue, _ := program.EpilogueOf(small.Op); len(epilogue) > 0 || len(small.Out) > 1 {
 		g.refuse("ONNX has no operator for %v", small.Op)
 		return
@@ -84,17 +85,17 @@ func (g *graph) factor(x value, transposed bool) string {
 
 // slice cuts what lies inside x, and then pads it with zeros.
 func (g *graph) slice(x value, small, large program.Instr) string {
-	op, twin, out := small.Op.(program.Slice), large.Op.(program.Slice), free(small.Out[0], large.Out[0]).Shape
+	op, other, out := small.Op.(program.Slice), large.Op.(program.Slice), dynamic.Type(small.Out[0], large.Out[0]).Shape
 	rank := len(out)
 	starts, ends, pads := make([]int, rank), make([]int, rank), make([]int, 2*rank)
 	for axis, start := range op.Start {
 		length := x.Shape[axis]
 		switch fixed := length != tensor.Unknown && out[axis] != tensor.Unknown; {
-		case start == twin.Start[axis] && fixed:
+		case start == other.Start[axis] && fixed:
 			starts[axis], ends[axis] = min(max(start, 0), length), min(max(start+out[axis], 0), length)
 			pads[axis] = min(max(-start, 0), out[axis])
 			pads[rank+axis] = out[axis] - pads[axis] - (ends[axis] - starts[axis])
-		case start == 0 && twin.Start[axis] == 0 && whole(small, axis) && whole(large, axis):
+		case start == 0 && other.Start[axis] == 0 && whole(small, axis) && whole(large, axis):
 			ends[axis] = math.MaxInt32
 		default:
 			return g.refuse("it cuts or pads an axis that grows with the batch, which cannot be written for a batch of any size")

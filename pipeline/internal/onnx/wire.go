@@ -6,6 +6,9 @@ import (
 	"github.com/pipe/pipe/internal/tensor"
 )
 
+// This file encodes the few messages that an export needs by hand. The Go modules that have ONNX's generated types keep
+// them internal, are no longer released, or need a newer Go than this project does (github.com/gomlx/compute-onnx).
+
 // The versions that files declare, both of ONNX 1.13.
 const (
 	irVersion    = 8

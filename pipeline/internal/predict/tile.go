@@ -28,9 +28,9 @@ func TileBuffers(input step.Input) mesh.InputBuffers {
 	return mesh.InputBuffers{Slots: 1, SlotBytes: input.SlotBytes}
 }
 
-// Input describes the tiles of a field of images, made larger by extra pixels each way.
-func (t *Tile) Input(field stages.Field, extra int) step.Input {
-	field.Offset, field.Type.Shape = 0, tensor.Shape{t.Size.H + extra, t.Size.W + extra, field.Type.Shape.Last()}
+// Input describes the tiles of a field of images.
+func (t *Tile) Input(field stages.Field) step.Input {
+	field.Offset, field.Type.Shape = 0, tensor.Shape{t.Size.H, t.Size.W, field.Type.Shape.Last()}
 	return step.Input{Name: step.Predict, Fields: []stages.Field{field}, Sizes: []int{1}, SlotBytes: field.Type.Bytes()}
 }
 

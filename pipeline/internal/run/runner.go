@@ -119,7 +119,7 @@ func (r *runner) begin(ctx context.Context) error {
 		r.summary, trainer.Callbacks = new(result.Summary), slices.DeleteFunc(slices.Clone(callbacks), callback.OnlyObserves)
 		return nil
 	}
-	if rule := trainer.Programs.Optimizer; rule != nil {
+	if rule := trainer.Programs.Job.Optimizer; rule != nil {
 		measured = append(measured, rule.Measured()...)
 	}
 	if err := r.claim(r.plan.Document.With(measured...)); err != nil {

@@ -17,7 +17,7 @@ func newSummary(p *spec.Plan, s *session.Session, dir folder.Folder) *result.Sum
 	plan, programs := s.Describe(), s.Trainer.Programs
 	summary := &result.Summary{
 		FormatVersion: result.FolderVersion, Status: result.Running, Name: p.Spec.Name, Dir: string(dir), Device: plan.Device,
-		Parameters: plan.Parameters, BatchesPerStep: programs.BatchesPerStep(), PlannedDeviceBytes: plan.DeviceBytes,
+		Parameters: plan.Parameters, BatchesPerStep: programs.Job.Settings.BatchesPerStep(), PlannedDeviceBytes: plan.DeviceBytes,
 		Model: infer.SignatureOf(p),
 	}
 	if p.Spec.Train.Folds > 0 {

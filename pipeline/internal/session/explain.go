@@ -52,8 +52,8 @@ func (pl *planner) describe(l *layout) *result.Explanation {
 	first := l.programs.Phases[0]
 	batch, update := inOrder(first.Routines[first.Sizes[0]]), inOrder(l.programs.Update)
 	if first.Name == step.Train {
-		addCost(e, l.mesh, batch, l.programs.BatchesPerStep())
-		addCost(e, l.mesh, update, l.programs.Replicas)
+		addCost(e, l.mesh, batch, l.programs.Job.Settings.BatchesPerStep())
+		addCost(e, l.mesh, update, l.programs.Job.Settings.Replicas)
 	} else {
 		addCost(e, l.mesh, batch, 1)
 	}

@@ -51,7 +51,7 @@ func probeOnce(ctx context.Context, trainer *train.Run, phase *step.Phase, slot 
 		return 0, 0, err
 	}
 
-	hash, left := crc64.New(crc64.MakeTable(crc64.ECMA)), trainer.Programs.BatchesPerStep()
+	hash, left := crc64.New(crc64.MakeTable(crc64.ECMA)), trainer.Programs.Job.Settings.BatchesPerStep()
 	next := func(context.Context) (*stages.Batch, error) {
 		if left--; left < 0 {
 			return nil, nil

@@ -90,7 +90,7 @@ func (s *Session) Announce() {
 	}
 	for _, layer := range programs.Layers {
 		pairs := []any{"name", layer.Name, "output", layer.Shape.String(), "parameters", layer.Parameters}
-		if programs.Stages > 1 {
+		if programs.Job.Settings.Stages > 1 {
 			pairs = append(pairs, "stage", layer.Stage, "device", set[layer.Stage].Info().Name)
 		}
 		log.Info("layer", pairs...)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/pipeline/internal/callback"
+	"github.com/pipe/pipe/pipeline/internal/dynamic"
 	"github.com/pipe/pipe/pipeline/internal/model"
 	"github.com/pipe/pipe/pipeline/internal/predict"
 	"github.com/pipe/pipe/pipeline/internal/step"
@@ -20,15 +21,15 @@ func (p *Plan) Tile() *predict.Tile {
 	return p.Spec.Predict.Tile
 }
 
-// tileInput describes tiles of the model's input that are larger than the spec's by extra pixels.
-func (p *Plan) tileInput(fields []stages.Field, extra int, faults *schema.Faults) step.Input {
+// tileInput describes the tiles of the one of a dataset's fields that the model reads.
+func (p *Plan) tileInput(fields []stages.Field, faults *schema.Faults) step.Input {
 	names := make([]string, len(fields))
 	for i, field := range fields {
 		names[i] = field.Name
 	}
 	if at := slices.Index(names, p.Model.InputField(step.Predict, names, faults)); at >= 0 {
 		if shape := fields[at].Type.Shape; len(shape) == 3 && shape.Last() != tensor.Unknown {
-			return p.Tile().Input(fields[at], extra)
+			return p.Tile().Input(fields[at])
 		}
 		faults.Errorf(p.Tile().Place, "tile cuts images of [height, width, channels], but %s is %v; add a reshape", names[at], fields[at].Type.Shape)
 	}
@@ -43,7 +44,7 @@ func (p *Plan) compilePredict(compiled *step.Compiled, faults *schema.Faults) {
 	}
 	output := phase.Output[1:]
 	if section.Tile != nil {
-		if !p.checkTile(compiled.Job, output, faults) {
+		if !p.checkTile(phase.Fields[0], output, faults) {
 			return
 		}
 		image := p.Data[step.Predict].Fields()[slices.IndexFunc(p.Data[step.Predict].Fields(), func(f stages.Field) bool {
@@ -61,15 +62,26 @@ func (p *Plan) compilePredict(compiled *step.Compiled, faults *schema.Faults) {
 	}
 }
 
-// checkTile makes sure that a tile's output is the middle of its input, pixel for pixel. A model that crops and one
-// that scales can give the same output, so it tries a larger tile too.
-func (p *Plan) checkTile(job step.Job, output tensor.Shape, faults *schema.Faults) bool {
+// keepsScale reports whether the height and the width of the model's output grow pixel for pixel with its input's. One
+// size of tile cannot tell, since a model that crops and one that scales can give the same output for it.
+func (p *Plan) keepsScale(tile stages.Field) bool {
 	const extra = 3 * 256 // a multiple of any usual stride
-	tile := p.Tile()
-	job.Inputs, job.Stages, job.SplitAfter = []step.Input{p.tileInput(p.Data[step.Predict].Fields(), extra, faults)}, 1, nil
-	larger := step.Compile(job, new(schema.Faults))
-	switch {
-	case len(output) < 2 || larger == nil || !larger.Phases[0].Output[1:].Equal(output.With(0, output[0]+extra).With(1, output[1]+extra)):
+	batchOfOne := func(extra int) dynamic.Fields {
+		shape := tile.Type.Shape
+		return dynamic.Fields{tile.Name: {DType: tile.Type.DType, Shape: tensor.Shape{1, shape[0] + extra, shape[1] + extra, shape[2]}}}
+	}
+	trace := dynamic.TraceModel(p.Model, step.Predict, batchOfOne(0), batchOfOne(extra), new(schema.Faults))
+	if trace == nil {
+		return false
+	}
+	growth := trace.Growth()
+	return len(growth) >= 3 && slices.Equal(growth, slices.Concat([]int{0, extra, extra}, make([]int, len(growth)-3)))
+}
+
+// checkTile makes sure that a tile's output is the middle of its input, pixel for pixel.
+func (p *Plan) checkTile(input stages.Field, output tensor.Shape, faults *schema.Faults) bool {
+	switch tile := p.Tile(); {
+	case !p.keepsScale(input):
 		faults.Errorf(tile.Place, "tile needs a model that gives a pixel for each pixel of images of any size, but this one gives %v", output)
 	case output[0] > tile.Size.H || output[1] > tile.Size.W || (tile.Size.H-output[0])%2 != 0 || (tile.Size.W-output[1])%2 != 0:
 		faults.Errorf(tile.At("size"), "an output of %d×%d cannot be the middle of this tile; choose a size that the model's pools divide", output[0], output[1])

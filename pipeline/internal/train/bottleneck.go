@@ -11,7 +11,7 @@ import (
 // Bottleneck names what limited the speed of some of the run's training, and says what would help.
 func (r *Run) Bottleneck(t Timing) (name, advice string) {
 	consumer := ""
-	if r.Programs.Model != nil {
+	if r.Programs.Job.Model != nil {
 		consumer = "model"
 	} else if r.Spec.StepTime > 0 {
 		consumer = "step_time"

@@ -42,7 +42,7 @@ func (r *Run) measures(phase *step.Phase, prefix string) (values record.Values, 
 	if err != nil {
 		return nil, err
 	}
-	for i, m := range r.Programs.Objective.Measures {
+	for i, m := range r.Programs.Job.Objective.Measures {
 		totals, err := r.Mesh.Sum(phase.Totals[i])
 		if err != nil {
 			return nil, err

@@ -85,7 +85,7 @@ func (r *Run) steps(ctx context.Context, reader *Reader) error {
 // step takes one step, unless the pass ends first.
 func (r *Run) step(ctx context.Context, reader *Reader, clock *clock) error {
 	p, first := &r.Progress, reader.batches.Position().Element == 0
-	reader.quota = r.Programs.BatchesPerStep()
+	reader.quota = r.Programs.Job.Settings.BatchesPerStep()
 	switch batches, err := r.Mesh.Step(ctx, p.Steps, reader.next); {
 	case err != nil: // If an earlier step has halted, that happened first.
 		return cmp.Or(r.finishCheck(), err)
@@ -112,7 +112,7 @@ func (r *Run) step(ctx context.Context, reader *Reader, clock *clock) error {
 func (r *Run) endEpoch(ctx context.Context, reader *Reader) (err error) {
 	p := &r.Progress
 	epoch := record.Epoch{Epoch: len(p.History) + 1, Step: p.Steps, LearningRate: math.NaN()}
-	if r.Programs.Model != nil {
+	if r.Programs.Job.Model != nil {
 		if err := r.measureEpoch(ctx, &epoch); err != nil {
 			return err
 		}

@@ -42,7 +42,7 @@ func (r *Run) afterStep() error {
 }
 
 func (r *Run) checkedEntries() []*step.Entry {
-	if phase := r.Programs.Phase(step.Train); r.check.entries == nil && r.Programs.Model != nil {
+	if phase := r.Programs.Phase(step.Train); r.check.entries == nil && r.Programs.Job.Model != nil {
 		r.check.entries = []*step.Entry{haltedAt: r.Programs.State.Find(step.Halted), lossAt: phase.Totals[0], samplesAt: phase.Samples}
 	}
 	return r.check.entries
@@ -91,9 +91,9 @@ func (r *Run) judge(epochSteps int) error {
 	}
 	status := Status{
 		Epoch: len(r.Progress.History) + 1, Epochs: r.Spec.Epochs, Loss: math.NaN(),
-		Step: epochSteps, Steps: r.Spec.EpochSteps(r.Data[step.Train].Len(), r.Programs.BatchesPerStep()),
+		Step: epochSteps, Steps: r.Spec.EpochSteps(r.Data[step.Train].Len(), r.Programs.Job.Settings.BatchesPerStep()),
 	}
-	if r.Programs.Model != nil {
+	if r.Programs.Job.Model != nil {
 		status.Loss = values[lossAt] / values[samplesAt]
 	}
 	r.Report(status)
@@ -114,7 +114,7 @@ func (r *Run) whyHalted() error {
 		return fmt.Errorf("step %d: %w", number, err)
 	}
 	advice := "lower the learning rate, set clip_norm, or look for NaN in the data"
-	if !r.Programs.CheckNumerics {
+	if !r.Programs.Job.Settings.CheckNumerics {
 		advice += "; device.check_numerics: true finds the layer"
 	}
 	return fmt.Errorf("step %d: the loss is NaN or infinite; %s", number, advice)

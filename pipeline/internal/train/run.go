@@ -68,7 +68,7 @@ func (r *Run) Weights() (weights []safetensors.Named, err error) {
 	if err := r.finishCheck(); err != nil { // A callback must not save the weights of a step that halted.
 		return nil, err
 	}
-	for _, w := range r.Programs.Model.Weights {
+	for _, w := range r.Programs.Job.Model.Weights {
 		t, err := r.Mesh.Read(r.Programs.State.Find(w.Name))
 		if err != nil {
 			return nil, err
@@ -100,7 +100,7 @@ func (r *Run) SetWeights(weights []safetensors.Named) error {
 // LoadWeights replaces all the model's tensors with those of a file, or with nil by their initial values.
 func (r *Run) LoadWeights(file *model.WeightsFile) error {
 	copied := 0
-	err := r.Programs.Model.Load(file, func(w *model.Weight, t tensor.Tensor) error {
+	err := r.Programs.Job.Model.Load(file, func(w *model.Weight, t tensor.Tensor) error {
 		copied += len(t.Data)
 		return r.Mesh.Write(r.Programs.State.Find(w.Name), t.Data)
 	})
@@ -112,15 +112,15 @@ func (r *Run) LoadWeights(file *model.WeightsFile) error {
 
 // LoadInitialWeights gives the model, if there is one, the weights that the spec starts from.
 func (r *Run) LoadInitialWeights() error {
-	if r.Programs.Model == nil {
+	if r.Programs.Job.Model == nil {
 		return nil
 	}
-	return r.LoadWeights(r.Programs.Model.Start())
+	return r.LoadWeights(r.Programs.Job.Model.Start())
 }
 
 // Rate gives the learning rate of the next update, or NaN if there is no model.
 func (r *Run) Rate() (float64, error) {
-	if r.Programs.Model == nil {
+	if r.Programs.Job.Model == nil {
 		return math.NaN(), nil
 	}
 	updates, err := r.Mesh.Number(step.Updates)
@@ -132,7 +132,7 @@ func (r *Run) Rate() (float64, error) {
 		return 0, err
 	}
 	// The shortest decimal that gives the device's float32 is the one that the spec is likely to have: 0.01.
-	rate := r.Programs.Optimizer.RateAfter(int(updates)) * float32(factor)
+	rate := r.Programs.Job.Optimizer.RateAfter(int(updates)) * float32(factor)
 	return strconv.ParseFloat(strconv.FormatFloat(float64(rate), 'g', -1, 32), 64)
 }
 

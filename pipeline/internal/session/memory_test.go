@@ -1,4 +1,4 @@
-package pipeline_test
+package session_test
 
 import (
 	"fmt"
@@ -6,8 +6,13 @@ import (
 	"runtime"
 	"testing"
 
+	"go.uber.org/goleak"
+
 	"github.com/pipe/pipe/pipeline"
+	"github.com/pipe/pipe/pipeline/internal/pipetest"
 )
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 const capped = `
 vars: {batch: 2}
@@ -23,29 +28,22 @@ train: {steps_per_epoch: 1, validation_batches: 1}
 device: {memory_limit: 200MB}
 `
 
-func (p project) explain(set ...string) *pipeline.Explanation {
-	p.Helper()
-	e, err := p.compile(set...).Explain(p.Context(), false)
-	p.check(err)
-	return e
-}
-
 func TestTheLargestBatchThatFitsRunsAndOneMoreIsRefused(t *testing.T) {
-	p := newProject(t, capped)
+	p := pipetest.New(t, capped)
 	for _, stages := range []string{"[{batch: $batch}]", "[{batch: $batch}, prefetch_to_device]"} {
 		set := []string{"device.memory_limit=60MB", "data.train.stages=" + stages}
-		largest := p.explain(set...).MaxBatchSize
-		r := p.run(append(set, fmt.Sprint("vars.batch=", largest))...)
-		if peak, plan := r.PeakDeviceBytes, r.PlannedDeviceBytes; peak > plan || peak < plan*98/100 || plan > 60e6 || len(r.column("val_loss")) != 1 {
+		largest := p.Explain(set...).MaxBatchSize
+		r := p.Run(append(set, fmt.Sprint("vars.batch=", largest))...)
+		if peak, plan := r.PeakDeviceBytes, r.PlannedDeviceBytes; peak > plan || peak < plan*98/100 || plan > 60e6 || len(r.Column("val_loss")) != 1 {
 			t.Errorf("batches of %d peak at %d bytes, with %d planned", largest, peak, plan)
 		}
-		_, err := p.compile(append(set, fmt.Sprint("vars.batch=", largest+1))...).Run(t.Context(), pipeline.RunOptions{Out: p.path("never")})
-		wantError(t, err, fmt.Sprintf("try batches of at most %d ", largest))
+		_, err := p.Compile(append(set, fmt.Sprint("vars.batch=", largest+1))...).Run(t.Context(), pipeline.RunOptions{Out: p.Path("never")})
+		pipetest.WantError(t, err, fmt.Sprintf("try batches of at most %d ", largest))
 	}
 }
 
 func TestABatchOfAnUnforeseenSizeKeepsToThePlan(t *testing.T) {
-	p := newProject(t, `
+	p := pipetest.New(t, `
 data:
   train:
     source: {generate: {count: 7, fields: {x: {shape: [13, 20, 8], fill: normal}, n: {fill: index}}}}
@@ -56,24 +54,24 @@ loss: {expr: mean(output)}
 optimizer: sgd
 `)
 	for _, threads := range []string{"1", "2", "3"} {
-		if r := p.run("device.threads=" + threads); r.PeakDeviceBytes != r.PlannedDeviceBytes {
+		if r := p.Run("device.threads=" + threads); r.PeakDeviceBytes != r.PlannedDeviceBytes {
 			t.Errorf("%s threads peak at %d bytes, with %d planned", threads, r.PeakDeviceBytes, r.PlannedDeviceBytes)
 		}
 	}
 }
 
 func TestWithoutGrowthARunTakesItsWholeCap(t *testing.T) {
-	if r := newProject(t, capped).run("device.memory_growth=false"); r.PeakDeviceBytes != 200e6 {
+	if r := pipetest.New(t, capped).Run("device.memory_growth=false"); r.PeakDeviceBytes != 200e6 {
 		t.Errorf("it takes %d bytes", r.PeakDeviceBytes)
 	}
 }
 
 func TestRecomputingAndSixteenBitsSaveMemory(t *testing.T) {
-	p := newProject(t, capped)
-	batch := fmt.Sprint("vars.batch=", p.explain().MaxBatchSize)
-	plain := float64(p.explain(batch).DeviceBytes)
+	p := pipetest.New(t, capped)
+	batch := fmt.Sprint("vars.batch=", p.Explain().MaxBatchSize)
+	plain := float64(p.Explain(batch).DeviceBytes)
 	for set, most := range map[string]float64{"device.recompute=true": 0.7, "device.precision=float16": 0.65} {
-		if share := float64(p.explain(batch, set).DeviceBytes) / plain; share > most {
+		if share := float64(p.Explain(batch, set).DeviceBytes) / plain; share > most {
 			t.Errorf("with %s and %s the run needs %.2f of the memory, more than %v", set, batch, share, most)
 		} else {
 			t.Logf("%s, %s: %.2f", set, batch, share)
@@ -82,37 +80,37 @@ func TestRecomputingAndSixteenBitsSaveMemory(t *testing.T) {
 }
 
 func TestScratchKeepsToItsWorkspace(t *testing.T) {
-	p := newProject(t, capped)
+	p := pipetest.New(t, capped)
 	wide := []string{"model.layers.0.unet.filters=[64, 256]", "vars.batch=1"}
-	free := p.explain(wide...).Memory[0].Scratch
+	free := p.Explain(wide...).Memory[0].Scratch
 	for _, set := range []string{"device.workspace=0", "device.optimize_for=memory"} {
-		if lean := p.explain(append(wide, set)...).Memory[0].Scratch; lean >= free {
+		if lean := p.Explain(append(wide, set)...).Memory[0].Scratch; lean >= free {
 			t.Errorf("with %s kernels take %d bytes, and otherwise %d", set, lean, free)
 		}
 	}
 }
 
 func TestSixteenBitsTrainNearlyAsThirtyTwoDo(t *testing.T) {
-	p := newProject(t, segmenter)
-	want, seen := p.run(), map[string]bool{}
-	seen[want.read("weights.safetensors")] = true
+	p := pipetest.New(t, pipetest.Segmenter)
+	want, seen := p.Run(), map[string]bool{}
+	seen[want.Read("weights.safetensors")] = true
 	for set, tolerance := range map[string]float64{
 		"device={precision: float16, loss_scale: 128}":                               0.002,
 		"device={precision: bfloat16}":                                               0.02,
 		"device={precision: float16, loss_scale: 128, stochastic_rounding: true}":    0.002,
 		"device={precision: bfloat16, stochastic_rounding: true, mesh: {stages: 2}}": 0.02,
 	} {
-		got := p.run(set)
-		if !near(got.column("loss"), want.column("loss"), tolerance) || seen[got.read("weights.safetensors")] {
-			t.Errorf("with %s the losses are %v, and in float32 %v; or the weights are another run's", set, got.column("loss"), want.column("loss"))
+		got := p.Run(set)
+		if !pipetest.Near(got.Column("loss"), want.Column("loss"), tolerance) || seen[got.Read("weights.safetensors")] {
+			t.Errorf("with %s the losses are %v, and in float32 %v; or the weights are another run's", set, got.Column("loss"), want.Column("loss"))
 		}
-		seen[got.read("weights.safetensors")] = true
-		p.run(set, "device.recompute=true", "device.threads=3").wantSameBits(got)
+		seen[got.Read("weights.safetensors")] = true
+		p.Run(set, "device.recompute=true", "device.threads=3").WantSameBits(got)
 	}
 }
 
 func TestDiceOfAFullMaskIsFiniteInFloat16(t *testing.T) {
-	r := newProject(t, `
+	r := pipetest.New(t, `
 data:
   train:
     source: {generate: {count: 1, fields: {image: {shape: [512, 512, 1], fill: ones}, mask: {shape: [512, 512], dtype: uint8, fill: ones}}}}
@@ -121,15 +119,15 @@ model: {layers: [{conv2d: {filters: 2, kernel: 1, init: zeros}}]}
 loss: dice_loss
 optimizer: sgd
 device: {precision: float16}
-`).run()
-	if want := 1 - (0+1/1.25)/2; math.Abs(r.metric("loss")-want) > 1e-4 || r.SkippedSteps > 0 {
-		t.Errorf("the loss is %v, want %v; %d steps were skipped", r.metric("loss"), want, r.SkippedSteps)
+`).Run()
+	if want := 1 - (0+1/1.25)/2; math.Abs(r.Metric("loss")-want) > 1e-4 || r.SkippedSteps > 0 {
+		t.Errorf("the loss is %v, want %v; %d steps were skipped", r.Metric("loss"), want, r.SkippedSteps)
 	}
 }
 
 func TestMemoryAtEpochTwentyIsThatOfEpochTwo(t *testing.T) {
-	p, live := newProject(t, segmenter), map[int]uint64{}
-	o := pipeline.RunOptions{Out: p.path("run"), Progress: func(at pipeline.Progress) {
+	p, live := pipetest.New(t, pipetest.Segmenter), map[int]uint64{}
+	o := pipeline.RunOptions{Out: p.Path("run"), Progress: func(at pipeline.Progress) {
 		if at.Step == 3 && (at.Epoch == 2 || at.Epoch == 20) {
 			var stats runtime.MemStats
 			runtime.GC()
@@ -138,16 +136,16 @@ func TestMemoryAtEpochTwentyIsThatOfEpochTwo(t *testing.T) {
 			live[at.Epoch] = stats.HeapAlloc
 		}
 	}}
-	if p.runWith(o, "train.epochs=20", "callbacks=[checkpoint, csv_logger]"); live[2] == 0 || live[20] > live[2]*11/10 {
+	if p.RunWith(o, "train.epochs=20", "callbacks=[checkpoint, csv_logger]"); live[2] == 0 || live[20] > live[2]*11/10 {
 		t.Errorf("the heap holds %d bytes in epoch 2, and %d in epoch 20", live[2], live[20])
 	}
 }
 
 func TestASteadyStepAllocatesNothing(t *testing.T) {
 	const from, to = 50, 250
-	p := newProject(t, segmenter)
+	p := pipetest.New(t, pipetest.Segmenter)
 	var before, after runtime.MemStats
-	o := pipeline.RunOptions{Out: p.path("run"), Progress: func(at pipeline.Progress) {
+	o := pipeline.RunOptions{Out: p.Path("run"), Progress: func(at pipeline.Progress) {
 		switch at.Step {
 		case from:
 			runtime.ReadMemStats(&before)
@@ -155,7 +153,7 @@ func TestASteadyStepAllocatesNothing(t *testing.T) {
 			runtime.ReadMemStats(&after)
 		}
 	}}
-	p.runWith(o, "data.train.source.shapes.count=600", "vars.batch=2", "train.epochs=1")
+	p.RunWith(o, "data.train.source.shapes.count=600", "vars.batch=2", "train.epochs=1")
 	// The runtime and the tuner make a few objects of their own now and then.
 	if made := after.Mallocs - before.Mallocs; before.Mallocs == 0 || made >= to-from {
 		t.Errorf("%d steps made %d objects", to-from, made)
@@ -163,9 +161,9 @@ func TestASteadyStepAllocatesNothing(t *testing.T) {
 }
 
 func TestAStepsCostCoversAllItsBatchesAndReplicas(t *testing.T) {
-	p := newProject(t, classifier)
+	p := pipetest.New(t, pipetest.Classifier)
 	cost := func(set ...string) [2]int {
-		e := p.explain(set...)
+		e := p.Explain(set...)
 		return [2]int{e.Launches, e.BytesMoved}
 	}
 	two, three := cost("train.accumulate=2"), cost("train.accumulate=3")

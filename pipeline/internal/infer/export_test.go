@@ -1,37 +1,16 @@
-package pipeline_test
+package infer_test
 
 import (
-	"bytes"
-	"cmp"
-	"encoding/json"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"testing"
 
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/pipeline"
+	"github.com/pipe/pipe/pipeline/internal/pipetest"
+	"github.com/pipe/pipe/pipeline/internal/tooltest"
 )
-
-// python gives a function that runs a script which needs a module, and decodes what it prints.
-func python(t *testing.T, module string) func(into any, args ...string) {
-	t.Helper()
-	program := cmp.Or(os.Getenv("PIPE_PYTHON"), "python3")
-	if exec.CommandContext(t.Context(), program, "-c", "import "+module).Run() != nil {
-		missing(t, "Python's "+module)
-	}
-	return func(into any, args ...string) {
-		t.Helper()
-		var errs bytes.Buffer
-		command := exec.CommandContext(t.Context(), program, args...)
-		command.Stderr = &errs
-		out, err := command.Output()
-		if err != nil || json.Unmarshal(out, into) != nil {
-			t.Fatalf("%s: %v\n%s%s", args[0], err, out, &errs)
-		}
-	}
-}
 
 // exportable trains for a few steps, so that no bias or statistic is as it started, and predicts batches of 5 and 1.
 const exportable = `
@@ -106,24 +85,24 @@ var exportedModels = []struct{ name, shape, model string }{
 // export trains and exports a model, and leaves the batches that it predicted in the run's folder.
 func export(t *testing.T, shape, model string) string {
 	t.Helper()
-	p := newProject(t, exportable+"model:"+model)
+	p := pipetest.New(t, exportable+"model:"+model)
 	set := []string{"vars.shape=" + shape}
-	r := p.run(set...)
-	_, err := pipeline.Export(r.Dir, r.path("model.onnx"), pipeline.Options{})
-	p.check(err)
-	batches, err := pipeline.Peek(t.Context(), p.path("spec.yaml"), pipeline.Options{Set: set}, "predict", 2)
-	p.check(err)
-	p.check(pipeline.SaveElements(r.path("inputs.npz"), batches))
+	r := p.Run(set...)
+	_, err := pipeline.Export(r.Dir, r.Path("model.onnx"), pipeline.Options{})
+	p.Check(err)
+	batches, err := pipeline.Peek(t.Context(), p.Path("spec.yaml"), pipeline.Options{Set: set}, "predict", 2)
+	p.Check(err)
+	p.Check(pipeline.SaveElements(r.Path("inputs.npz"), batches))
 	return r.Dir
 }
 
 func TestONNXRuntimeGivesTheSameOutputs(t *testing.T) {
-	args := []string{filepath.FromSlash("internal/onnx/testdata/compare.py")}
+	args := []string{filepath.FromSlash("../onnx/testdata/compare.py")}
 	for _, m := range exportedModels {
 		args = append(args, export(t, m.shape, m.model)) // Even with no runtime, every layer must be exported.
 	}
 	var distances []float64
-	python(t, "onnx, onnxruntime")(&distances, args...)
+	tooltest.Python(t, "onnx, onnxruntime")(&distances, args...)
 	for i, m := range exportedModels {
 		if t.Logf("%s: %.2g", m.name, distances[i]); distances[i] > 1e-4 {
 			t.Errorf("the outputs of %s differ by %g", m.name, distances[i])
@@ -132,25 +111,25 @@ func TestONNXRuntimeGivesTheSameOutputs(t *testing.T) {
 }
 
 func TestTensorBoardReadsAResumedRun(t *testing.T) {
-	read, p := python(t, "tensorboard"), newProject(t, classifier+"callbacks: [tensorboard, checkpoint]")
-	r := p.runWith(pipeline.RunOptions{Out: p.run().Dir, Resume: true}, "train.epochs=3")
+	read, p := tooltest.Python(t, "tensorboard"), pipetest.New(t, pipetest.Classifier+"callbacks: [tensorboard, checkpoint]")
+	r := p.RunWith(pipeline.RunOptions{Out: p.Run().Dir, Resume: true}, "train.epochs=3")
 	var curves map[string]struct{ Steps, Values []float64 }
-	read(&curves, filepath.FromSlash("internal/tfevents/testdata/read.py"), r.path("tensorboard"))
+	read(&curves, filepath.FromSlash("../tfevents/testdata/read.py"), r.Path("tensorboard"))
 	for _, name := range []string{"learning_rate", "loss", "accuracy", "val_loss", "val_accuracy"} {
-		if got := curves[name]; !slices.Equal(got.Steps, []float64{1, 2, 3}) || !near(got.Values, r.column(name), 1e-6) {
-			t.Errorf("%s is %v, want %v", name, got, r.column(name))
+		if got := curves[name]; !slices.Equal(got.Steps, []float64{1, 2, 3}) || !pipetest.Near(got.Values, r.Column(name), 1e-6) {
+			t.Errorf("%s is %v, want %v", name, got, r.Column(name))
 		}
 	}
 }
 
 func TestExportReadsNoData(t *testing.T) {
-	p := newProject(t, "data: {train: {source: {arrays: {x: x.npy, y: x.npy}}, stages: [{batch: 2}]}}\n"+
+	p := pipetest.New(t, "data: {train: {source: {arrays: {x: x.npy, y: x.npy}}, stages: [{batch: 2}]}}\n"+
 		"model: {layers: [{dense: 3}]}\nloss: mse\noptimizer: sgd")
-	p.array("x", tensor.New(tensor.Uint8, 4, 3))
-	r := p.run()
-	p.check(os.Remove(p.path("x.npy")))
-	e, err := pipeline.Export(r.Dir, p.path("model.onnx"), pipeline.Options{})
-	p.check(err)
+	p.Array("x", tensor.New(tensor.Uint8, 4, 3))
+	r := p.Run()
+	p.Check(os.Remove(p.Path("x.npy")))
+	e, err := pipeline.Export(r.Dir, p.Path("model.onnx"), pipeline.Options{})
+	p.Check(err)
 	if len(e.Inputs) != 1 || e.Inputs[0].Name != "x" || e.Inputs[0].DType != tensor.Uint8 || !slices.Equal(e.OutputShape, []int{3}) {
 		t.Errorf("exported %+v", e)
 	}

@@ -1,0 +1,86 @@
+// Package dynamic finds a model's dynamic axes: those whose lengths follow the size of its input.
+//
+// Every shape in a program is fixed. So the package traces the model twice, on inputs of two sizes, as torch.jit.trace
+// would. Whatever differs between the two programs depends on that size.
+package dynamic
+
+import (
+	"slices"
+
+	"github.com/pipe/pipe/internal/autodiff"
+	"github.com/pipe/pipe/internal/program"
+	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/pipeline/internal/model"
+	"github.com/pipe/pipe/schema"
+)
+
+// Fields gives the type of each field of a batch.
+type Fields map[string]tensor.Type
+
+// Trace is a model's inference program for a small input and for a large one. Neither has been optimized.
+// Weights are their buffers in State, and fields those in Input, under their own names.
+type Trace struct{ Small, Large *program.Program }
+
+// TraceModel builds a model on both inputs. It gives nil if there are faults, its own or earlier ones.
+func TraceModel(m *model.Model, dataset string, small, large Fields, faults *schema.Faults) *Trace {
+	t := new(Trace)
+	if t.Small = lower(m, dataset, small, faults); t.Small == nil {
+		return nil
+	}
+	if t.Large = lower(m, dataset, large, faults); t.Large == nil {
+		return nil
+	}
+	return t
+}
+
+// Type gives the type of a value, from its counterparts in the two programs. Its dynamic axes are tensor.Unknown.
+func Type(small, large program.Value) tensor.Type {
+	shape := slices.Clone(small.Shape)
+	for axis := range shape {
+		if shape[axis] != large.Shape[axis] {
+			shape[axis] = tensor.Unknown
+		}
+	}
+	return tensor.Type{DType: small.DType, Shape: shape}
+}
+
+// Growth gives how much longer each axis of the output is for the large input. It is nil if the number of axes changes.
+func (t *Trace) Growth() []int {
+	small, large := t.Small.Outputs[0].Shape, t.Large.Outputs[0].Shape
+	if len(small) != len(large) {
+		return nil
+	}
+	growth := make([]int, len(small))
+	for axis := range growth {
+		growth[axis] = large[axis] - small[axis]
+	}
+	return growth
+}
+
+func lower(m *model.Model, dataset string, fields Fields, faults *schema.Faults) *program.Program {
+	g := autodiff.New()
+	batch := model.Batch{Graph: g, Dataset: dataset, Fields: map[string]*autodiff.Node{}, State: inferenceState{g}}
+	for name, t := range fields {
+		batch.Fields[name] = leaf(g, name, program.Input, t)
+	}
+	net := m.Build(batch, faults)
+	if len(faults.Errors()) > 0 {
+		return nil
+	}
+	return g.Lower("inference", net.Output().Cast(tensor.Float32))
+}
+
+func leaf(g *autodiff.Graph, name string, region program.Region, t tensor.Type) *autodiff.Node {
+	return g.Leaf(program.Value{Buffer: &program.Buffer{Name: name, Region: region, DType: t.DType, Len: t.Shape.Size()}, Shape: t.Shape})
+}
+
+// inferenceState is the model.StateProvider of a model that never runs.
+type inferenceState struct{ graph *autodiff.Graph }
+
+func (s inferenceState) Weight(w *model.Weight) *autodiff.Node {
+	return leaf(s.graph, w.Name, program.State, tensor.Type{DType: tensor.Float32, Shape: w.Shape})
+}
+
+func (inferenceState) Step() (step, place *autodiff.Node) { return nil, nil } // Only training has steps.
+
+func (inferenceState) Stage(string) int { return 0 }
