@@ -30,12 +30,15 @@ type Libraries struct {
 	NCCL       string `koanf:"nccl"` // or "none", to add replicas' gradients on the host
 	MPI        string `koanf:"mpi"`
 	OwnKernels bool   `koanf:"own_kernels"` // loads neither cuBLAS nor cuDNN
+
+	// KernelTimes, if set, is a CSV file that gains the time of each kernel that a GPU runs. Timing slows the run down.
+	KernelTimes string `koanf:"kernel_times"`
 }
 
 func (l Libraries) cuda(log hclog.Logger) cuda.Options {
 	return cuda.Options{
 		DriverPath: l.CUDA, CuBLASPath: l.CuBLAS, CuDNNPath: l.CuDNN, NCCLPath: l.NCCL,
-		OwnKernels: l.OwnKernels, Deterministic: true, Logger: log,
+		OwnKernels: l.OwnKernels, KernelTimes: l.KernelTimes, Deterministic: true, Logger: log,
 	}
 }
 

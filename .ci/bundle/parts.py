@@ -59,6 +59,7 @@ class Part:
     command: list[str]
     environment: dict[str, str] = field(default_factory=dict)
     needs: tuple[str, ...] = ()  # what its output must mention
+    writes: Path | None = None  # a table that it must add rows to
     log: Path | None = None  # more of its output
     metrics: Path | None = None  # a file that gains a line each epoch, if the part is timed
     samples: int = 0  # in an epoch
@@ -109,7 +110,9 @@ class Schedule:
     def profile(self, w: Workload) -> Part:
         title = f"{w.title}, each kernel's time"
         command = self.run(w, title, "device.deterministic=false", "vars.rounds=2", "train.epochs=2")
-        return Part(title, 30, command, {"PIPE_LIBRARIES_KERNEL_TIMES": str(self.kernel_times(w))})
+        return Part(
+            title, 30, command, {"PIPE_LIBRARIES_KERNEL_TIMES": str(self.kernel_times(w))}, writes=self.kernel_times(w)
+        )
 
     def comparison(self) -> Part:
         command = [self.pipe, "compare", str(HERE / "examples" / "prefetch-ab.yaml"), "--device=cuda"]

@@ -81,4 +81,6 @@ def fault_in(output: str, part: Part) -> str:
         return f"{len(fallbacks)} fell back, the first with: {fallbacks[0]}"
     if missing := [word for word in part.needs if word not in output]:
         return f"there is no {' and no '.join(missing)}"
+    if part.writes and not (part.writes.exists() and part.writes.read_bytes().count(b"\n") > 1):
+        return f"{part.writes.name} has no rows"
     return ""

@@ -38,6 +38,13 @@ class BundleTest(unittest.TestCase):
         self.fake_pipe("echo cuda:0 cuBLASLt 13.1.0")
         self.assertEqual(perform(self.schedule.timings()[0], math.inf).failure, "there is no cuDNN")
 
+    def test_a_profile_must_save_times(self) -> None:
+        part = self.schedule.profile(self.schedule.workloads[0])
+        self.fake_pipe('echo header >"$PIPE_LIBRARIES_KERNEL_TIMES"')
+        self.assertEqual(perform(part, math.inf).failure, "kernels-resnet.csv has no rows")
+        self.fake_pipe('echo row >>"$PIPE_LIBRARIES_KERNEL_TIMES"')
+        self.assertEqual(perform(part, math.inf).outcome, "ok")
+
     def test_a_fallback_that_the_conformance_checker_drops_still_fails(self) -> None:
         self.fake_pipe(f"echo '{WARNING}' >&2")
         shutil.copy(parts.HERE / "logged-pipe", self.work)

@@ -34,7 +34,7 @@ type settings struct {
 var defaults = map[string]any{
 	"log_level": "info", "log_format": "text", "device": devices.Auto, "runs": "runs",
 	"libraries.cuda": "", "libraries.cublas": "", "libraries.cudnn": "", "libraries.nccl": "", "libraries.mpi": "",
-	"libraries.own_kernels": false,
+	"libraries.own_kernels": false, "libraries.kernel_times": "",
 }
 
 // loadSettings lays the settings file over the defaults, the environment over that, and a log level over all.

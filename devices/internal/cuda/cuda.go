@@ -1,8 +1,9 @@
 // Package cuda runs programs on NVIDIA GPUs.
 //
-// It needs only the driver, which it loads at run time. Every op has a kernel of the project's own; products go to
-// cuBLASLt and cuDNN where those are installed, once they have agreed with that kernel on the card. A program with
-// its bindings is captured as one CUDA graph, and replayed.
+// It needs only the driver, which it loads at run time. Much as torch.compile does, it generates kernels for a program's
+// shapes, and leaves matmuls and convolutions to cuBLASLt and cuDNN. Those also have kernels of the project's own,
+// which check each plan of a library's before its first use, and take its place if it is wrong or the library is
+// absent. A program with its bindings is captured as one CUDA graph, and replayed.
 package cuda
 
 import (
@@ -37,6 +38,9 @@ type Options struct {
 
 	// Strict makes it an error that a library is installed but unusable. Otherwise own kernels take its place.
 	Strict bool
+
+	// KernelTimes, if set, is a CSV file to which Close adds the time of each launch. Programs then run more slowly.
+	KernelTimes string
 
 	DriverPath, CuBLASPath, CuDNNPath, NCCLPath string // files to load; an empty one is searched for
 
@@ -75,6 +79,11 @@ func Open(index int, o Options) (device.Device, error) {
 	d, err := newGPU(s, index, library.Policy{TF32: o.TF32, HalfPartials: o.HalfPartials, Deterministic: o.Deterministic})
 	if err != nil {
 		return nil, fmt.Errorf("opening cuda:%d: %w", index, err)
+	}
+	if o.KernelTimes != "" {
+		if d.profiler, err = newProfiler(o.KernelTimes); err != nil {
+			return nil, errors.Join(err, d.Close())
+		}
 	}
 	if o.CheckKernels {
 		d.ready = sync.OnceValue(d.checkKernels)

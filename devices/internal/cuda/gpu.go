@@ -33,6 +33,7 @@ type gpu struct {
 	graphs     map[run]driver.Graph
 	products   map[string]*product
 	members    []*member // of groups
+	profiler   *profiler // nil unless kernels are timed
 	held, peak int
 }
 
@@ -102,6 +103,9 @@ func (d *gpu) Close() error {
 	}
 	err := d.call(d.destroy)
 	d.closed.Store(true)
+	if d.profiler != nil {
+		err = cmp.Or(err, d.profiler.close(d.Info().Name))
+	}
 	return cmp.Or(err, d.driver.Release(d.index))
 }
 

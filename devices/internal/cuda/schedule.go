@@ -36,7 +36,10 @@ func (e *executable) schedule(a addresses) (stages []stage) {
 			call = epilogueInPlace(call)
 		}
 		plan, _ := call.Plan() // Load has planned it already
-		tasks = append(tasks, plan.Tasks...)
+		for _, t := range plan.Tasks {
+			t.Instr = i
+			tasks = append(tasks, t)
+		}
 	}
 	endStage(nil, kernels.Call{})
 	return stages

@@ -94,6 +94,9 @@ func (s *stream) Run(ctx context.Context, exe device.Executable, b *device.Bindi
 		return err
 	}
 	return s.gpu.call(func() error {
+		if s.gpu.profiler != nil {
+			return s.runTimed(ctx, run{e, *b})
+		}
 		graph, err := s.graph(ctx, run{e, *b})
 		if err != nil {
 			return err

@@ -14,6 +14,7 @@ type Launch struct {
 	Generated bool
 	Grid      [2]int
 	Params    unsafe.Pointer
+	Tasks     []Task // that it carries out
 }
 
 // Merge gives launches that have the effect of running the tasks in order, on a card of a given compute capability.
@@ -23,7 +24,9 @@ type Launch struct {
 func Merge(capability int, tasks ...Task) (launches []Launch) {
 	for len(tasks) > 0 {
 		if tasks[0].compiled != nil {
-			launches, tasks = append(launches, *tasks[0].compiled), tasks[1:]
+			l := *tasks[0].compiled
+			l.Tasks = tasks[:1]
+			launches, tasks = append(launches, l), tasks[1:]
 			continue
 		}
 		end := slices.IndexFunc(tasks, func(t Task) bool { return t.compiled != nil })
@@ -133,7 +136,7 @@ func (k *kernel) launch(capability int) Launch {
 		}
 	}
 	m := ptx.NewModule(k.name(), branches...)
-	return Launch{m.Name, m.Text, true, [2]int{m.Blocks, 1}, unsafe.Pointer(&params[0])}
+	return Launch{m.Name, m.Text, true, [2]int{m.Blocks, 1}, unsafe.Pointer(&params[0]), slices.Concat(k.chains...)}
 }
 
 // name is that of the task that moves the most bytes.

@@ -9,6 +9,8 @@ import (
 
 // Task is work that could be one launch: all its blocks may run at once, and in any order.
 type Task struct {
+	Instr int // the caller's number for the instruction that it belongs to
+
 	name     string
 	in, out  []Operand // it may also read out
 	blocks   int
