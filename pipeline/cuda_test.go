@@ -14,12 +14,14 @@ import (
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/pipeline"
 	"github.com/pipe/pipe/pipeline/internal/pipetest"
+	"github.com/pipe/pipe/pipeline/internal/session"
+	"github.com/pipe/pipe/pipeline/internal/spec"
 )
 
 // newCUDAProject skips the test unless there is a GPU, or the stand-in for one:
 //
 //	.ci/with-standin --libraries go test ./pipeline -run OnCUDA
-func newCUDAProject(t *testing.T, spec string) (p pipetest.Project, card devices.Info) {
+func newCUDAProject(t *testing.T, text string) (p pipetest.Project, card devices.Info) {
 	t.Helper()
 	infos, err := devices.List(devices.Libraries{})
 	if err != nil && os.Getenv("PIPE_REQUIRE_CUDA") != "" && os.Getenv("PIPE_STANDIN_REPORT") != "" {
@@ -27,7 +29,7 @@ func newCUDAProject(t *testing.T, spec string) (p pipetest.Project, card devices
 	} else if err != nil {
 		t.Skip(err)
 	}
-	p = pipetest.New(t, spec)
+	p = pipetest.New(t, text)
 	p.Device = devices.CUDA
 	return p, infos[1]
 }
@@ -161,6 +163,21 @@ func TestOnCUDAALateCheckChangesNothingThatUsersSee(t *testing.T) {
 		if got, onCPU := outcome(gpu, set...), outcome(cpu, set...); got != onCPU || !strings.Contains(got, want) {
 			t.Errorf("with %q, want %q; the GPU gives\n%s\nand the CPU\n%s", set, want, got, onCPU)
 		}
+	}
+}
+
+func TestOnCUDATheNextStepIsQueuedBeforeTheHostWaits(t *testing.T) {
+	p, _ := newCUDAProject(t, halting)
+	plan, err := spec.Compile(p.Path("spec.yaml"), spec.Options{Set: []string{"vars.pole=100"}, Device: devices.CUDA})
+	p.Check(err)
+	s, err := session.Open(plan, session.Config{Datasets: spec.Datasets})
+	p.Check(err)
+	defer s.Close()
+	var ahead []int
+	s.Trainer.Report = func(read pipeline.Progress) { ahead = append(ahead, s.Trainer.Progress.Steps-read.Step) }
+	p.Check(s.Trainer.Fit(t.Context(), nil))
+	if want := []int{1, 1, 1, 1, 1, 1, 1, 0, 0}; !slices.Equal(ahead, want) {
+		t.Errorf("at each check the host was %v steps ahead, want %v", ahead, want)
 	}
 }
 

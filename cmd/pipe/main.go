@@ -20,7 +20,7 @@ import (
 // The exit codes. After signal N, the code is 128 + N.
 const (
 	exitFailed = 1 // the run failed
-	exitWrong  = 2 // the spec or the call is wrong
+	exitUsage  = 2 // the spec or the call is wrong
 )
 
 func main() { os.Exit(execute(os.Args[1:])) }
@@ -38,7 +38,8 @@ func execute(args []string) int {
 	command, err := root.ExecuteContextC(ctx)
 
 	if rank > 0 && err != nil && !errors.Is(err, context.Canceled) {
-		// If rank 0 has the same fault, it tells of it, and the launcher ends this process in the meantime.
+		// If rank 0 has the same error, it prints it, and the launcher ends this process during the pause. That keeps
+		// one error from being printed by every rank.
 		time.Sleep(time.Second)
 		a.errs, err = printable{os.Stderr}, fmt.Errorf("rank %d: %w", rank, err)
 	}
@@ -49,23 +50,23 @@ func execute(args []string) int {
 	case err == nil:
 		return 0
 	case errors.Is(err, errInvalid):
-		return exitWrong
+		return exitUsage
 	case wrongSpec:
 		if a.json {
 			_ = a.printJSON(validation{Errors: faults.Errors, Warnings: append([]schema.Fault{}, faults.Warnings...)}) // They also go to stderr.
 		}
 		printFaults(a.errs, faults.Errors, faults.Warnings)
-		return exitWrong
+		return exitUsage
 	case signalled:
 		fmt.Fprintln(a.errs, "pipe:", describeStop(err, got))
 		return 128 + int(got)
 	case !a.started:
 		fmt.Fprintf(a.errs, "pipe: %v\nSee '%s --help'.\n", err, command.CommandPath())
-		return exitWrong
+		return exitUsage
 	}
 	fmt.Fprintln(a.errs, "pipe:", err)
 	if errors.Is(err, pipeline.ErrUsage) {
-		return exitWrong
+		return exitUsage
 	}
 	return exitFailed
 }

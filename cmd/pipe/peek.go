@@ -36,11 +36,11 @@ func (a *app) peekCommand() *cobra.Command {
 			case err != nil:
 				return err
 			case a.json:
-				return a.printJSON(map[string]any{"elements": glance(elements)})
+				return a.printJSON(map[string]any{"elements": summarize(elements)})
 			case save != "":
 				fmt.Fprintf(a.out, "saved %s to %s\n", count(len(elements), "element"), save)
 			default:
-				a.printElements(glance(elements))
+				a.printElements(summarize(elements))
 			}
 			return nil
 		},
@@ -51,53 +51,53 @@ func (a *app) peekCommand() *cobra.Command {
 	return c
 }
 
-type elementGlance struct {
-	Samples []string      `json:"samples"`
-	Fields  []fieldGlance `json:"fields"`
+type elementSummary struct {
+	Samples []string       `json:"samples"`
+	Fields  []fieldSummary `json:"fields"`
 }
 
-type fieldGlance struct {
+type fieldSummary struct {
 	Name  string           `json:"name"`
 	DType string           `json:"dtype"`
 	Shape []int            `json:"shape"`
 	Stats pipeline.Metrics `json:"stats"`
-	first string
+	first string           // the first values, as text
 }
 
-const shown = 8
+const maxShown = 8
 
-func glance(elements []pipeline.Element) []elementGlance {
-	glances := make([]elementGlance, len(elements))
+func summarize(elements []pipeline.Element) []elementSummary {
+	summaries := make([]elementSummary, len(elements))
 	for i, e := range elements {
-		glances[i].Samples = e.Samples
+		summaries[i].Samples = e.Samples
 		for _, field := range e.Fields {
 			values := pipeline.Values(field)
-			g := fieldGlance{Name: field.Name, DType: field.DType.String(), Shape: append([]int{}, field.Shape...)}
-			g.first = abridge(values, func(v float64) string { return strconv.FormatFloat(v, 'g', 4, 64) })
+			s := fieldSummary{Name: field.Name, DType: field.DType.String(), Shape: append([]int{}, field.Shape...)}
+			s.first = abridge(values, func(v float64) string { return strconv.FormatFloat(v, 'g', 4, 64) })
 			if len(values) == 0 {
 				values = []float64{math.NaN()}
 			}
-			g.Stats.Set("min", slices.Min(values))
-			g.Stats.Set("mean", stat.Mean(values, nil))
-			g.Stats.Set("max", slices.Max(values))
-			glances[i].Fields = append(glances[i].Fields, g)
+			s.Stats.Set("min", slices.Min(values))
+			s.Stats.Set("mean", stat.Mean(values, nil))
+			s.Stats.Set("max", slices.Max(values))
+			summaries[i].Fields = append(summaries[i].Fields, s)
 		}
 	}
-	return glances
+	return summaries
 }
 
 func abridge[T any](values []T, format func(T) string) string {
 	var parts []string
-	for _, value := range values[:min(len(values), shown)] {
+	for _, value := range values[:min(len(values), maxShown)] {
 		parts = append(parts, format(value))
 	}
-	if len(values) > shown {
+	if len(values) > maxShown {
 		parts = append(parts, "…")
 	}
 	return strings.Join(parts, " ")
 }
 
-func (a *app) printElements(elements []elementGlance) {
+func (a *app) printElements(elements []elementSummary) {
 	if len(elements) == 0 {
 		fmt.Fprintln(a.out, "the dataset is empty")
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/pipe/pipe/schema"
 )
 
-// printable keeps the text of users' files from giving a terminal orders.
+// printable replaces control characters, so that text from a user's file cannot send escape codes to the terminal.
 type printable struct{ io.Writer }
 
 func (p printable) Write(text []byte) (int, error) {

@@ -20,7 +20,7 @@ type progress struct {
 	lastLine time.Time
 }
 
-// quietTime is how long a log that is not a terminal goes without a sign of life.
+// quietTime is how long a log that is not a terminal may stay silent before progress is written to it.
 const quietTime = 10 * time.Second
 
 func newProgress(logs io.Writer, wanted bool) *progress {

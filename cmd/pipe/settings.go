@@ -37,7 +37,7 @@ var defaults = map[string]any{
 	"libraries.own_kernels": false, "libraries.kernel_times": "",
 }
 
-// loadSettings lays the settings file over the defaults, the environment over that, and a log level over all.
+// loadSettings reads the defaults, the settings file, the environment and the --log-level flag. Each overrides those before it.
 func loadSettings(logLevel string) (s settings, err error) {
 	k := koanf.New(".")
 	if err := k.Load(confmap.Provider(defaults, "."), nil); err != nil {

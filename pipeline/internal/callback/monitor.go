@@ -9,7 +9,7 @@ import (
 	"github.com/pipe/pipe/schema"
 )
 
-// monitoring holds the option, beside monitor, of the callbacks that follow a metric.
+// monitoring is embedded in the options of each callback that follows a metric, and adds the option mode.
 type monitoring struct {
 	schema.Place
 	Mode string `spec:"mode" default:"auto" enum:"auto,min,max" doc:"Which values are better. auto minimises losses, and maximises other metrics."`

@@ -1,5 +1,6 @@
-// Package checkpoint stores all that a run needs to carry on. A checkpoint is a safetensors file whose metadata holds
-// a format version, the run's progress as JSON, and a checksum of that and of every tensor.
+// Package checkpoint saves and loads all that a run needs to resume: the state_dict of the model and of the optimizer,
+// in PyTorch's terms, and the position in the data. A checkpoint is a safetensors file whose metadata holds a format
+// version, the run's progress as JSON, and a checksum of that and of every tensor.
 package checkpoint
 
 import (

@@ -51,7 +51,7 @@ func Compare(ctx context.Context, paths []string, o spec.Options, c Options) (*r
 			r.Dir = run.NewFolder(first)
 		}
 	}
-	if dir := folder.Folder(r.Dir); r.Dir != "" && (dir.Occupant() != "" || dir.Has(comparisonFile)) {
+	if dir := folder.Folder(r.Dir); r.Dir != "" && (dir.ExistingFile() != "" || dir.Has(comparisonFile)) {
 		return nil, usage.Errorf("%s holds results already; choose another --out", dir)
 	}
 

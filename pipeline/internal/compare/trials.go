@@ -41,7 +41,7 @@ func timeVariants(ctx context.Context, r *result.Comparison, variants []variant,
 		row, speedUp := &r.Variants[i], rates.SpeedUp(i, 0)
 		names[i], row.Trials, row.SamplesPerSecond = v.name, rates[i], rates.Rate(i)
 		row.SpeedUp, row.SpeedUpLow, row.SpeedUpHigh = speedUp.Estimate, &speedUp.Low, &speedUp.High
-		if err := ttimeVariants(ctx, r, v, row); err != nil {
+		if err := trace(ctx, r, v, row); err != nil {
 			return err
 		}
 	}
@@ -53,7 +53,7 @@ func timeVariants(ctx context.Context, r *result.Comparison, variants []variant,
 }
 
 // trace runs one more trial, untimed, for a variant that has a profile callback.
-func ttimeVariants(ctx context.Context, r *result.Comparison, v variant, row *result.VariantResult) error {
+func trace(ctx context.Context, r *result.Comparison, v variant, row *result.VariantResult) error {
 	profile := v.profile()
 	if profile == nil {
 		return nil

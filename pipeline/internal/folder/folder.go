@@ -1,4 +1,5 @@
-// Package folder guards a run's folder, and writes its files so that a crash leaves each whole or absent.
+// Package folder names the files in a run's output folder, locks the folder against other processes, and writes files
+// atomically, so that a crash leaves each one complete or absent.
 package folder
 
 import (
@@ -25,7 +26,7 @@ const (
 	lockFile = ".lock"
 )
 
-var own = []string{Spec, Metrics, Summary, Weights, Report, Checkpoints}
+var runFiles = []string{Spec, Metrics, Summary, Weights, Report, Checkpoints}
 
 // Folder is the path of a run's folder.
 type Folder string
@@ -42,10 +43,10 @@ func (f Folder) Has(name string) bool {
 	return err == nil
 }
 
-// Occupant names a file that a new run would overwrite, or gives "".
-func (f Folder) Occupant() string {
-	if at := slices.IndexFunc(own, f.Has); at >= 0 {
-		return own[at]
+// ExistingFile names a file that a new run would overwrite, or gives "".
+func (f Folder) ExistingFile() string {
+	if at := slices.IndexFunc(runFiles, f.Has); at >= 0 {
+		return runFiles[at]
 	}
 	return ""
 }
@@ -57,7 +58,7 @@ func (f Folder) IsRun() bool { return f.Has(lockFile) || f.Has(Summary) }
 func (f Folder) Reserves(path string) bool {
 	relative, err := filepath.Rel(string(f), path)
 	top, _, _ := strings.Cut(filepath.ToSlash(relative), "/")
-	return err == nil && slices.Contains(slices.Concat(own, []string{".", "metrics.csv", "trace.json", "tensorboard"}), top)
+	return err == nil && slices.Contains(slices.Concat(runFiles, []string{".", "metrics.csv", "trace.json", "tensorboard"}), top)
 }
 
 // CheckParents fails if a file stands where a folder would have to be made for a path.

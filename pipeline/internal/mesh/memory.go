@@ -1,6 +1,7 @@
 package mesh
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -53,7 +54,8 @@ func (m *Mesh) Fits() bool {
 
 // Card is a physical device, and what the logical devices on it will take.
 type Card struct {
-	device.Info
+	Name    string
+	Memory  int // bytes
 	Sharers int // the logical devices, those of other ranks included
 	Needs   int // bytes
 }
@@ -66,21 +68,26 @@ type logical interface {
 // Oversubscribed gives a card whose logical devices together take more memory than it has, or nil. Of the devices of
 // other ranks it knows only the caps, so it counts them only if they take those.
 func (m *Mesh) Oversubscribed() *Card {
-	needs := map[string]int{}
+	cards := map[string]*Card{}
+	var full *Card
 	for i, usage := range m.Memory() {
 		share, ok := m.devices[i].device.(logical)
 		if !ok {
 			continue
 		}
 		whole, sharers := share.Physical()
-		if needs[whole.Name] += usage.Total; m.options.Preallocate {
-			needs[whole.Name] = sharers * usage.Limit
+		if cards[whole.Name] == nil {
+			cards[whole.Name] = &Card{Name: whole.Name, Memory: whole.Memory, Sharers: sharers}
 		}
-		if sharers > 1 && needs[whole.Name] > whole.Memory {
-			return &Card{whole, sharers, needs[whole.Name]}
+		card := cards[whole.Name]
+		if card.Needs += usage.Total; m.options.Preallocate {
+			card.Needs = sharers * usage.Limit
+		}
+		if sharers > 1 && card.Needs > card.Memory {
+			full = cmp.Or(full, card)
 		}
 	}
-	return nil
+	return full
 }
 
 // slotBytes is the memory for batches. The training set keeps its own while another dataset is read, and the others share.

@@ -44,7 +44,8 @@ func (m *Mesh) allReduce() error {
 		return m.allReduceOnHost()
 	}
 	for _, group := range groups {
-		// A device would wait for ever for one that has failed, and two sums at once on a card can block each other.
+		// Waiting first finds any device that has failed, for which the others would wait for ever. It also keeps two
+		// all-reduces on one card from blocking each other.
 		if len(m.devices) > 1 {
 			if err := m.Wait(); err != nil {
 				return err

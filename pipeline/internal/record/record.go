@@ -1,4 +1,4 @@
-// Package record holds the numbers that a run reports, and their form in JSON.
+// Package record holds a run's metrics: named numbers in a fixed order, each epoch's line of metrics.jsonl, and their JSON.
 package record
 
 import (

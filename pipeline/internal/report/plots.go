@@ -22,7 +22,7 @@ type Series struct {
 // Point is one value of a Series.
 type Point struct{ X, Y float64 }
 
-// Add appends a point, unless it has no place on any axis.
+// Add appends a point, unless a coordinate is NaN or infinite.
 func (s *Series) Add(x, y float64) {
 	if finite(x) && finite(y) {
 		s.Points = append(s.Points, Point{x, y})
@@ -58,7 +58,7 @@ type Interval struct {
 	Trials              []float64
 }
 
-// Drawn reports whether the row has a place on the axis.
+// Drawn reports whether the row has finite limits, and so can be drawn.
 func (i Interval) Drawn() bool { return finite(i.Low) && finite(i.High) }
 
 // Marked reports whether there is a Mark.

@@ -41,7 +41,7 @@ func sampleSection(s *Samples) Section {
 		section.Text = fmt.Sprintf("None could be made: %v.", err)
 		return section
 	case s.Classifies:
-		section.Confusion = Confuse(s.Predictions, s.Classes, s.Ignore)
+		section.Confusion = NewConfusion(s.Predictions, s.Classes, s.Ignore)
 	default:
 		section.Charts = []Chart{Scatter(s.Predictions)}
 	}
@@ -99,8 +99,8 @@ func (p Prediction) classes() (actual, predicted []int32) {
 
 func argMax(values []float32) int32 { return int32(max(slices.Index(values, slices.Max(values)), 0)) }
 
-// Confuse counts the classes of predictions, but for targets of the class to ignore, which may be nil.
-func Confuse(predictions []Prediction, names []string, ignore *int) *Confusion {
+// NewConfusion counts the classes of predictions, but for targets of the class to ignore, which may be nil.
+func NewConfusion(predictions []Prediction, names []string, ignore *int) *Confusion {
 	c := &Confusion{names: names, counts: map[outcome]int{}}
 	for _, p := range predictions {
 		actual, predicted := p.classes()
@@ -122,8 +122,8 @@ func grey(image tensor.Tensor) tensor.Tensor {
 	return sums
 }
 
-// thin keeps one row and column in every step.
-func thin(image tensor.Tensor, step int) tensor.Tensor {
+// subsample keeps one row and column in every step.
+func subsample(image tensor.Tensor, step int) tensor.Tensor {
 	kept := tensor.New(image.DType, image.Shape.With(0, (image.Shape[0]-1)/step+1).With(1, (image.Shape[1]-1)/step+1)...)
 	for y := range kept.Shape[0] {
 		from, to := image.Row(y*step), kept.Row(y)
@@ -140,9 +140,9 @@ func Masks(predictions []Prediction) ([]Picture, error) {
 	for _, p := range predictions[:min(len(predictions), maxMasks)] {
 		actual, predicted := p.classes()
 		step := (slices.Max(p.Image.Shape[:2])-1)/maxMaskSide + 1
-		image := grey(thin(p.Image, step))
+		image := grey(subsample(p.Image, step))
 		for i, classes := range [][]int32{actual, predicted} {
-			mask := thin(tensor.Of(classes, p.Output.Shape[:2]...), step)
+			mask := subsample(tensor.Of(classes, p.Output.Shape[:2]...), step)
 			fields := []sheet.Field{{Name: "image", Tensor: image}, {Name: "mask", Tensor: mask}}
 			samples[i] = append(samples[i], sheet.Sample{Fields: fields, Caption: p.Name})
 		}

@@ -47,7 +47,7 @@ func prediction(target []float32, channels int, logits ...float32) Prediction {
 }
 
 func TestConfuseReadsEveryKindOfTarget(t *testing.T) {
-	c := Confuse([]Prediction{
+	c := NewConfusion([]Prediction{
 		prediction([]float32{2, 255}, 3, 0, 5, 1, 9, 0, 0), // class numbers, of which one is ignored
 		prediction([]float32{0, 0, 1}, 3, 0, 5, 1),         // one-hot
 		prediction([]float32{1, 1, 0}, 1, 0.1, -0.1, 0),    // one channel

@@ -23,13 +23,13 @@ func (r *runner) checkFolder(ctx context.Context) error {
 	if err := folder.CheckParents(r.folder.Path(folder.Spec)); err != nil {
 		return usage.Errorf("%w; choose another --out", err)
 	}
-	occupant := r.folder.Occupant()
-	switch r.hadRun = occupant != ""; {
+	existing := r.folder.ExistingFile()
+	switch r.hadRun = existing != ""; {
 	case !r.hadRun && r.parent != nil && r.parent.addsToRun():
 		return usage.Errorf("%s has not been trained; finish the run with --resume", r.folder)
 	case !r.hadRun:
 	case !r.folder.IsRun():
-		return usage.Errorf("%s has a %s that no run wrote, which this one would replace; choose another --out", r.folder, occupant)
+		return usage.Errorf("%s has a %s that no run wrote, which this one would replace; choose another --out", r.folder, existing)
 	case !r.options.Resume && !r.addsToRun():
 		return usage.Errorf("%s holds a run already; carry it on with --resume, or choose another --out", r.folder)
 	default:
@@ -102,7 +102,7 @@ func (r *runner) claim(document *schema.Document) error {
 	if err := r.lock(); err != nil {
 		return err
 	}
-	if !r.hadRun && r.folder.Occupant() != "" {
+	if !r.hadRun && r.folder.ExistingFile() != "" {
 		return usage.Errorf("another process has just used %s; choose another --out", r.folder)
 	}
 	if r.claimed = true; r.addsToRun() {

@@ -17,11 +17,15 @@ import (
 
 func overfull(u mesh.Usage) bool { return u.Total > u.Limit }
 
-// oversubscription explains that the caps of logical devices add up to more than their card has, or gives "".
+// oversubscription explains that logical devices together take more than their card has, or gives "".
 func (pl *planner) oversubscription(m *mesh.Mesh) string {
 	card := m.Oversubscribed()
-	if card == nil || pl.options.MemoryGrowth {
+	switch {
+	case card == nil:
 		return ""
+	case pl.options.MemoryGrowth:
+		return fmt.Sprintf("the logical devices together need %v of %s, which has %v; use a smaller batch, or fewer of them",
+			size(card.Needs), card.Name, size(card.Memory))
 	}
 	return fmt.Sprintf("with memory_growth: false, %d logical devices take %v of %s, which has %v; set device.memory_limit to %v or less, or remove memory_growth",
 		card.Sharers, size(card.Needs), card.Name, size(card.Memory), size(card.Memory*9/10/card.Sharers>>20<<20))
@@ -30,15 +34,10 @@ func (pl *planner) oversubscription(m *mesh.Mesh) string {
 // shortfall explains why a mesh does not fit.
 func (pl *planner) shortfall(l *layout, datasets []string) error {
 	usages, first := l.mesh.Memory(), l.programs.Phases[0].Name
-	if why := pl.oversubscription(l.mesh); why != "" {
+	if why := pl.oversubscription(l.mesh); why != "" && (!pl.options.MemoryGrowth || !slices.ContainsFunc(usages, overfull)) {
 		return errors.New("the run does not fit: " + why)
 	}
-	u, card := usages[0], l.mesh.Oversubscribed()
-	if card != nil {
-		u.Device, u.Total, u.Limit = card.Name, card.Needs, card.Memory
-	} else {
-		u = usages[slices.IndexFunc(usages, overfull)]
-	}
+	u := usages[slices.IndexFunc(usages, overfull)]
 	var remedies []string
 	if size := pl.maxBatchSize(first, datasets); size > 0 {
 		remedies = append(remedies, fmt.Sprintf("batches of at most %d (train.accumulate keeps the step's size)", size))
@@ -58,7 +57,7 @@ func (pl *planner) shortfall(l *layout, datasets []string) error {
 		}
 		remedies = append(remedies, "more stages in device.mesh")
 	}
-	if pl.options.MemoryLimit > 0 && card == nil {
+	if pl.options.MemoryLimit > 0 {
 		remedies = append(remedies, "a higher device.memory_limit")
 	}
 	return fmt.Errorf("the run does not fit on %s: it needs %v, which is %v more than the %v that it may use; try %s",

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"runtime"
+	"strings"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -174,5 +175,16 @@ func TestAStepsCostCoversAllItsBatchesAndReplicas(t *testing.T) {
 		if batch <= 0 || update <= 0 || replicas[i] != 2*(batch+update) || staged[i] < two[i]*3/4 {
 			t.Errorf("%s: a batch has %d and the update %d, two replicas %d, and two stages %d", name, batch, update, replicas[i], staged[i])
 		}
+	}
+}
+
+func TestLogicalDevicesThatEachFitMustAlsoFitTogether(t *testing.T) {
+	p := pipetest.New(t, capped)
+	whole := p.Explain("device.memory_limit=null").Memory[0].Limit
+	set := []string{"data.train.source.shapes.count=16000000", "data.validation=null", "train.validation_batches=null", fmt.Sprint("device.memory_limit=", whole)}
+	batch := p.Explain(set...).MaxBatchSize / 2
+	e := p.Explain(append(set, fmt.Sprint("vars.batch=", batch), "device.mesh.replicas=4")...)
+	if e.DeviceBytes > whole || e.Fits || e.MaxBatchSize >= batch*2/3 || len(e.Advice) != 1 || !strings.Contains(e.Advice[0], "together need") {
+		t.Errorf("four devices of %d bytes in %d fit: %v, up to batches of %d, with the advice %q", e.DeviceBytes, whole, e.Fits, e.MaxBatchSize, e.Advice)
 	}
 }

@@ -1,4 +1,5 @@
-// Package sheet draws samples side by side, so that people can see what a model will see.
+// Package sheet draws a grid of samples with their masks and captions, as torchvision's make_grid does, so that
+// people can see what a model will see.
 package sheet
 
 import (
@@ -38,8 +39,8 @@ const (
 )
 
 var (
-	paper = image.NewUniform(color.Gray{Y: 32})
-	ink   = image.NewUniform(color.Gray{Y: 230})
+	background = image.NewUniform(color.Gray{Y: 32})
+	textColour = image.NewUniform(color.Gray{Y: 230})
 )
 
 // Draw gives a contact sheet of each sample's image: the field named image or x, else the first that is shaped like one.
@@ -66,7 +67,7 @@ func Draw(samples []Sample) (image.Image, error) {
 	}
 	step := cell.Add(image.Pt(gap, captionHeight+gap))
 	sheet := image.NewRGBA(image.Rect(0, 0, gap+columns*step.X, gap+(len(views)+columns-1)/columns*step.Y))
-	draw.Draw(sheet, sheet.Rect, paper, image.Point{}, draw.Src)
+	draw.Draw(sheet, sheet.Rect, background, image.Point{}, draw.Src)
 	for i, picture := range pictures {
 		corner := image.Pt(gap+i%columns*step.X, gap+i/columns*step.Y)
 		draw.Draw(sheet, picture.Bounds().Add(corner.Add(cell.Sub(picture.Bounds().Max).Div(2))), picture, image.Point{}, draw.Src)
@@ -85,6 +86,6 @@ func write(sheet draw.Image, text string, corner image.Point, width int) {
 		}
 		text = cut + string(letters[len(letters)-room+len(cut):])
 	}
-	pen := font.Drawer{Dst: sheet, Src: ink, Face: face, Dot: fixed.P(corner.X, corner.Y+face.Height)}
+	pen := font.Drawer{Dst: sheet, Src: textColour, Face: face, Dot: fixed.P(corner.X, corner.Y+face.Height)}
 	pen.DrawString(text)
 }

@@ -20,7 +20,7 @@ func (t Timing) Rate() float64 { return float64(t.Samples) / max(t.Elapsed.Secon
 // WaitShare is the share of the time in which the device waited for input.
 func (t Timing) WaitShare() float64 { return t.Waited.Seconds() / max(t.Elapsed.Seconds(), 1e-9) }
 
-// clock times a stretch of training.
+// clock times a period of training.
 type clock struct {
 	run    *Run
 	reader *Reader
@@ -40,7 +40,7 @@ func (c *clock) without(f func() error) error {
 	return f()
 }
 
-// stop adds the stretch to the run's Timing, and gives it. While the host waits for a batch, a GPU may still be at
+// stop adds the period to the run's Timing, and gives it. While the host waits for a batch, a GPU may still be at
 // work on earlier ones, so the wait counts only as far as the device was idle.
 func (c *clock) stop() Timing {
 	t := Timing{Samples: c.reader.samples, Elapsed: time.Since(c.start)}
