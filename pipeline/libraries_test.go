@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pipe/pipe/pipeline"
+	"github.com/pipe/pipe/pipeline/internal/pipetest"
 )
 
 // twoConvolutions has a kernel of 3×3×8×5 that both the forward pass and the gradient of its input read.
@@ -29,7 +29,7 @@ loss: cross_entropy
 optimizer: sgd
 `
 
-func newLibrariesProject(t *testing.T) project {
+func newLibrariesProject(t *testing.T) pipetest.Project {
 	t.Helper()
 	p, card := newCUDAProject(t, twoConvolutions)
 	if features := strings.Join(card.Features, " "); !strings.Contains(features, "cuDNN") || !strings.Contains(features, "cuBLASLt") {
@@ -38,18 +38,11 @@ func newLibrariesProject(t *testing.T) project {
 	return p
 }
 
-func (p project) explanation(set ...string) *pipeline.Explanation {
-	p.Helper()
-	e, err := p.compile(set...).Explain(p.Context(), false)
-	p.check(err)
-	return e
-}
-
 func TestOptimizingForMemoryKeepsTheLibrariesOnCUDA(t *testing.T) {
 	p := newLibrariesProject(t)
 	for _, set := range []string{"device.optimize_for=memory", "device.optimize_for=balanced", "device.workspace=0"} {
 		products := 0
-		for _, op := range p.explanation(set).Ops {
+		for _, op := range p.Explain(set).Ops {
 			if !strings.HasPrefix(op.Op, "conv") && !strings.HasPrefix(op.Op, "matmul") {
 				continue
 			}
@@ -62,14 +55,14 @@ func TestOptimizingForMemoryKeepsTheLibrariesOnCUDA(t *testing.T) {
 		}
 	}
 	onCPU := p
-	onCPU.device = "cpu"
-	p.run("device.optimize_for=memory").wantWeightsNear(onCPU.run(), 1e-5)
+	onCPU.Device = "cpu"
+	p.Run("device.optimize_for=memory").WantWeightsNear(onCPU.Run(), 1e-5)
 }
 
 func TestPlanTellsWhatProductsAreSummedInOnCUDA(t *testing.T) {
 	p := newLibrariesProject(t)
 	for precision, want := range map[string]string{"float16": "float16", "bfloat16": "float32", "float32": "float32"} {
-		if got := p.explanation("device.partials=float16", "device.precision="+precision).Partials; got != want {
+		if got := p.Explain("device.partials=float16", "device.precision="+precision).Partials; got != want {
 			t.Errorf("in %s, the partials are %s, want %s", precision, got, want)
 		}
 	}
@@ -79,7 +72,7 @@ func TestAWeightIsCastAndPermutedOnceOnCUDA(t *testing.T) {
 	p := newLibrariesProject(t)
 	for _, recompute := range []string{"false", "true"} {
 		var moves []string
-		for _, op := range p.explanation("device.precision=bfloat16", "device.recompute="+recompute).Ops {
+		for _, op := range p.Explain("device.precision=bfloat16", "device.recompute="+recompute).Ops {
 			stored, filtersFirst := slices.Equal(op.Shape, []int{3, 3, 8, 5}), slices.Equal(op.Shape, []int{5, 3, 3, 8})
 			if !op.Backward && stored && strings.HasPrefix(op.Op, "map") || filtersFirst && op.Op != "conv_kernel_grad" {
 				moves = append(moves, op.Op)
