@@ -39,7 +39,8 @@ func NewModule(name string, branches ...Branch) Module {
 		m.first = append(m.first, m.first[i]+branch.Code.blocks)
 	}
 
-	m.printf("(.param .align 8 .b8 params[%d])\n.maxntid %d, 1, 1\n{\n", 8*addresses, Threads)
+	// Without .minnctapersm, the assembler may spill registers so as to fit one more block on a multiprocessor.
+	m.printf("(.param .align 8 .b8 params[%d])\n.maxntid %d, 1, 1\n.minnctapersm 1\n{\n", 8*addresses, Threads)
 	for c, count := range registers {
 		m.printf("\t.reg .%s %s<%d>;\n", classNames[c].declared, classNames[c].prefix, max(count, 1))
 	}
