@@ -20,7 +20,7 @@ var errLosesNaN = errors.New("it turns NaN into a number")
 //
 // It works on the step's own operands, and so needs no memory on the card beyond what was planned.
 func (s *stream) check(step step, call kernels.Call) error {
-	p := step.product
+	p := step.delegation.product
 	if len(p.routes) > 0 {
 		restore, err := s.setAside(step, call)
 		if err != nil {
@@ -32,10 +32,10 @@ func (s *stream) check(step step, call kernels.Call) error {
 	}
 	if p.checked = true; p.fault != nil {
 		instead := "the own kernel"
-		if step.usesLibrary() {
+		if step.delegation.usesLibrary() {
 			instead = "the library's bare product"
 		}
-		s.gpu.log.Warn("falling back to "+instead, "op", step.Op.String(), "layer", step.Layer, "reason", p.fault)
+		s.gpu.log.Warn("falling back to "+instead, "op", step.instr.Op.String(), "layer", step.instr.Layer, "reason", p.fault)
 	}
 	return nil
 }
@@ -43,8 +43,8 @@ func (s *stream) check(step step, call kernels.Call) error {
 // setAside copies to the host those operands that hold something, such as weights and the batch.
 func (s *stream) setAside(step step, call kernels.Call) (restore func() error, err error) {
 	saved, operands := map[uintptr][]byte{}, slices.Concat(call.In, call.Out)
-	for i, v := range slices.Concat(step.In, step.Out) {
-		if address := operands[i].Address; v.Region != program.Arena || !step.spareArena {
+	for i, v := range slices.Concat(step.instr.In, step.instr.Out) {
+		if address := operands[i].Address; v.Region != program.Arena || !step.delegation.spareArena {
 			saved[address] = make([]byte, v.Bytes())
 			err = cmp.Or(err, s.gpu.driver.Download(s.handle, saved[address], address), s.gpu.driver.SyncStream(s.handle))
 		}
@@ -58,7 +58,7 @@ func (s *stream) setAside(step step, call kernels.Call) (restore func() error, e
 }
 
 func (s *stream) dropBadRoutes(step step, call kernels.Call) error {
-	for p := step.product; len(p.routes) > 0; p.routes = p.routes[1:] {
+	for p := step.delegation.product; len(p.routes) > 0; p.routes = p.routes[1:] {
 		r := p.routes[0]
 		fault, err := s.tryOnNoise(r, step, call)
 		if fault == nil && err == nil {
@@ -69,7 +69,7 @@ func (s *stream) dropBadRoutes(step step, call kernels.Call) error {
 			return err
 		case errors.Is(fault, errLosesNaN) && len(p.routes) > 1:
 			// Neither library promises that its epilogues keep NaN, so this is no fault of theirs.
-			s.gpu.log.Debug("a generated kernel will apply an epilogue", "op", step.Op.String(), "reason", fault)
+			s.gpu.log.Debug("a generated kernel will apply an epilogue", "op", step.instr.Op.String(), "reason", fault)
 		default:
 			p.fault = fmt.Errorf("%s: %w", r.plan.Name(), fault)
 		}
@@ -104,10 +104,10 @@ func (s *stream) fillWithNoise(step step, call kernels.Call) (err error) {
 	for i, in := range call.In {
 		err = cmp.Or(err, s.Launch(kernels.Noise(in, key.With(i))))
 	}
-	if steps, simple := step.SimpleEpilogue(); !simple || !steps.Bias || err != nil {
+	if steps, simple := step.instr.SimpleEpilogue(); !simple || !steps.Bias || err != nil {
 		return err
 	}
-	depth := step.FLOPs() / 2 / call.Out[0].Shape.Size()
+	depth := step.instr.FLOPs() / 2 / call.Out[0].Shape.Size()
 	bias := make([]float32, call.In[2].Shape.Size())
 	for i := range bias {
 		bias[i] = (2*key.Float32(i) - 1) * float32(math.Sqrt(float64(depth))) / 2

@@ -24,10 +24,10 @@ type executable struct {
 
 // step is an instruction with what carries it out.
 type step struct {
-	program.Instr
-	kernels   string // the names of the own kernels
-	scratchAt int    // where its scratch starts
-	delegation
+	instr      program.Instr
+	kernels    string // the names of the own kernels
+	scratchAt  int    // where its scratch starts
+	delegation delegation
 }
 
 // addresses are where a run's memory starts.
@@ -75,7 +75,7 @@ func (e *executable) add(instr program.Instr, spareArena bool) error {
 	}
 	s := step{instr, names(own), e.placeScratch(instr, own.ScratchBytes), e.gpu.delegate(instr, call, spareArena)}
 	e.steps = append(e.steps, s)
-	e.scratchBytes = max(e.scratchBytes, e.scratchUsed, s.scratchBytes)
+	e.scratchBytes = max(e.scratchBytes, e.scratchUsed, s.delegation.scratchBytes)
 	for _, v := range slices.Concat(instr.In, instr.Out) {
 		e.regionBytes[v.Region] = max(e.regionBytes[v.Region], v.Offset+v.Bytes())
 	}
@@ -111,7 +111,7 @@ func (e *executable) Implementations() []string {
 	defer e.gpu.mu.Unlock()
 	list := make([]string, len(e.steps))
 	for i, s := range e.steps {
-		list[i] = s.implementation("cuda " + s.kernels)
+		list[i] = s.delegation.implementation("cuda " + s.kernels)
 	}
 	return list
 }

@@ -38,8 +38,8 @@ func (s *stream) prepare(ctx context.Context, r run) (driver.Graph, error) {
 		return 0, err
 	}
 	for _, step := range r.exe.steps {
-		if step.needsCheck() {
-			if err := cmp.Or(s.check(step, r.exe.call(step.Instr, a)), ctx.Err()); err != nil {
+		if step.delegation.needsCheck() {
+			if err := cmp.Or(s.check(step, r.exe.call(step.instr, a)), ctx.Err()); err != nil {
 				return 0, err
 			}
 		}

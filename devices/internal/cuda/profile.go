@@ -133,8 +133,8 @@ func (p *profiler) launchesOf(r run) ([]timedLaunch, error) {
 			add(r.exe.describe(l), func(on *stream) error { return on.launch([]kernels.Launch{l}) })
 		}
 		if s.library != nil {
-			t := &timing{implementation: s.library.product.routes[0].plan.Name(), bytes: s.library.Bytes(), flops: s.library.FLOPs()}
-			t.note(s.library.Instr)
+			t := &timing{implementation: s.library.delegation.product.routes[0].plan.Name(), bytes: s.library.instr.Bytes(), flops: s.library.instr.FLOPs()}
+			t.note(s.library.instr)
 			add(t, stage{library: s.library, call: s.call}.queue)
 		}
 	}
@@ -148,9 +148,9 @@ func (e *executable) describe(l kernels.Launch) *timing {
 	t := &timing{implementation: l.Kernel}
 	for _, task := range l.Tasks {
 		s := e.steps[task.Instr]
-		t.note(s.Instr)
+		t.note(s.instr)
 		if t.bytes += task.BytesMoved(); !l.Generated {
-			t.bytes, t.flops = s.Bytes()/e.ownProducts(s), s.FLOPs()/e.ownProducts(s)
+			t.bytes, t.flops = s.instr.Bytes()/e.ownProducts(s), s.instr.FLOPs()/e.ownProducts(s)
 		}
 	}
 	return t
@@ -158,7 +158,7 @@ func (e *executable) describe(l kernels.Launch) *timing {
 
 // ownProducts counts the launches that multiply in a step, such as one for each phase of a strided input's gradient.
 func (e *executable) ownProducts(s step) (count int) {
-	plan, _ := e.call(s.Instr, apart).Plan() // Load has planned it already
+	plan, _ := e.call(s.instr, apart).Plan() // Load has planned it already
 	for _, l := range e.gpu.merge(plan.Tasks) {
 		if !l.Generated {
 			count++

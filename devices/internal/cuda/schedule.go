@@ -26,11 +26,11 @@ func (e *executable) schedule(a addresses) (stages []stage) {
 		stages, tasks = append(stages, s), nil
 	}
 	for i, s := range e.steps {
-		call := e.call(s.Instr, a)
+		call := e.call(s.instr, a)
 		call.Scratch += uintptr(s.scratchAt)
-		if s.usesLibrary() {
+		if s.delegation.usesLibrary() {
 			endStage(&e.steps[i], call)
-			if !s.product.routes[0].thenMap {
+			if !s.delegation.product.routes[0].thenMap {
 				continue
 			}
 			call = epilogueInPlace(call)
@@ -49,8 +49,8 @@ func (s stage) queue(on *stream) error {
 	if err := on.launch(s.launches); err != nil || s.library == nil {
 		return err
 	}
-	if err := s.library.product.routes[0].queueLibrary(on, s.call); err != nil {
-		return fmt.Errorf("%v in %q: %w", s.library.Op, s.library.Layer, err)
+	if err := s.library.delegation.product.routes[0].queueLibrary(on, s.call); err != nil {
+		return fmt.Errorf("%v in %q: %w", s.library.instr.Op, s.library.instr.Layer, err)
 	}
 	return nil
 }
