@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/pipe/pipe/internal/warning"
+
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/pipe/pipe/devices/internal/collective"
@@ -45,7 +47,7 @@ func (l linker) Link(ranks device.Ranks, stages [][]device.Member) ([]device.Gro
 			return nil, err
 		}
 		if fault != nil {
-			l.log.Warn(onHost+", as NCCL failed its check", "why", fault)
+			l.log.Warn(onHost+", as NCCL failed its check", "why", fault, warning.Key, warning.NCCLFallback)
 			return nil, leave(groups)
 		}
 		linked = append(linked, g)

@@ -40,6 +40,8 @@ type Options struct {
 	Logger hclog.Logger
 	// Kinds adds sources, ops and callbacks, from [stages.NewSource], [stages.NewOp] and [NewCallback].
 	Kinds schema.Catalog
+	// Strict makes an error of each warning that the spec does not allow. One that is found during a run stops that run.
+	Strict bool
 }
 
 // SpecError lists what is wrong with a spec, in its fields Errors and Warnings.

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/schema/internal/tree"
 )
 
@@ -28,6 +29,8 @@ type Position struct {
 type Fault struct {
 	Position
 	Message string `json:"message"`
+	// Name is that of a warning, by which a spec can allow it.
+	Name string `json:"name,omitempty"`
 }
 
 // Error returns "file:line:column: message", without the parts that the fault lacks.
@@ -85,9 +88,16 @@ func (f *Faults) Errorf(at Place, format string, args ...any) {
 	f.errors = append(f.errors, newFault(at, format, args...))
 }
 
-// Warnf adds a warning. Control characters in the message are escaped.
+// Warnf adds a warning that is named "custom". Control characters in the message are escaped.
 func (f *Faults) Warnf(at Place, format string, args ...any) {
-	f.warnings = append(f.warnings, newFault(at, format, args...))
+	f.NamedWarnf(warning.Custom, at, format, args...)
+}
+
+// NamedWarnf is [Faults.Warnf] for a warning that has a name of its own.
+func (f *Faults) NamedWarnf(name string, at Place, format string, args ...any) {
+	fault := newFault(at, format, args...)
+	fault.Name = name
+	f.warnings = append(f.warnings, fault)
 }
 
 // Errors returns the errors, sorted by position and without repeats.

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pipe/pipe/internal/warning"
+
 	"github.com/pipe/pipe/schema/internal/tree"
 )
 
@@ -163,7 +165,7 @@ func (s setter) setKind(f componentForm, base, full *tree.Node, depth int) *tree
 		return full.With(name, options)
 	default:
 		if _, err := strconv.Atoi(s.override.path[depth-1]); err == nil && current != "" && f.registry.find(name.Text) != nil {
-			s.merger.faults.Warnf(Place{pos: s.override.pos}, "%s was %s, and is now %s; check the position if you meant to keep it",
+			s.merger.faults.NamedWarnf(warning.ReplacedItem, Place{pos: s.override.pos}, "%s was %s, and is now %s; check the position if you meant to keep it",
 				s.upTo(depth), current, name.Text)
 		}
 		return tree.Wrap(name.Text, options).At(s.override.pos)

@@ -3,6 +3,8 @@ package schema
 import (
 	"slices"
 
+	"github.com/pipe/pipe/internal/warning"
+
 	"github.com/pipe/pipe/schema/internal/tree"
 )
 
@@ -80,6 +82,6 @@ func warnIfUnused(o Override, vars *tree.Node, files []*tree.Node, overrides []O
 		}
 	}
 	if name := o.path[1]; !used[name] && !slices.Contains(defined, name) {
-		faults.Warnf(Place{pos: o.pos}, "the spec neither defines nor uses the variable %q%s", name, Suggest(name, defined))
+		faults.NamedWarnf(warning.UnusedVariable, Place{pos: o.pos}, "the spec neither defines nor uses the variable %q%s", name, Suggest(name, defined))
 	}
 }

@@ -3,6 +3,8 @@ package stages
 import (
 	"slices"
 
+	"github.com/pipe/pipe/internal/warning"
+
 	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages/internal/cachefile"
 )
@@ -15,7 +17,7 @@ func (s *cache) compile(c *compiler, at schema.Place) {
 	c.dropUnreadable()
 	c.needEnd(at, "cache", "put cache before repeat")
 	for _, r := range c.randomStages {
-		c.faults.Warnf(r.at, "%s comes before cache, so every pass repeats the first one's draws; move it after cache", r.kind)
+		c.faults.NamedWarnf(warning.CachedRandom, r.at, "%s comes before cache, so every pass repeats the first one's draws; move it after cache", r.kind)
 	}
 	c.randomStages, c.shuffled, c.streamed = nil, false, false
 	path := string(s.Path)

@@ -3,6 +3,8 @@ package stages
 import (
 	"slices"
 
+	"github.com/pipe/pipe/internal/warning"
+
 	"github.com/pipe/pipe/schema"
 )
 
@@ -64,7 +66,7 @@ func (c *compiler) warnOfLeak() {
 	warn := func(stages []splitStage, split bool) {
 		for _, s := range stages {
 			if s.shuffled && (split || s.stage.kind == "skip") {
-				c.faults.Warnf(s.stage.at, "%s after a shuffle keeps other samples in each pass, so validation data leaks into training; "+
+				c.faults.NamedWarnf(warning.SplitLeak, s.stage.at, "%s after a shuffle keeps other samples in each pass, so validation data leaks into training; "+
 					"give the shuffle reshuffle: false, or use train.validation_split", s.stage.kind)
 			}
 		}

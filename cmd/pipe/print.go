@@ -38,7 +38,7 @@ func printFaults(w io.Writer, errors, warnings []schema.Fault) {
 		printFault(w, fault)
 	}
 	for _, fault := range warnings {
-		fault.Message = "warning: " + fault.Message
+		fault.Message = fmt.Sprintf("warning: %s [%s]", fault.Message, fault.Name)
 		printFault(w, fault)
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/pipe/pipe/internal/warning"
+
 	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/cobra"
 
@@ -38,7 +40,8 @@ func (a *app) command() *cobra.Command {
 	flags.StringVar(&a.logLevel, "log-level", "", "the `LEVEL` of logs: debug, info, warn, error or off (default info)")
 	flags.BoolVar(&a.json, "json", false, "print the result as JSON")
 	root.AddCommand(
-		a.runCommand(), a.validateCommand(), a.compareCommand(), a.planCommand(), a.peekCommand(), a.devicesCommand(),
+		a.addStrict(a.runCommand()), a.addStrict(a.validateCommand()), a.addStrict(a.compareCommand()),
+		a.planCommand(), a.peekCommand(), a.devicesCommand(),
 		a.initCommand(), a.exportCommand(), a.schemaCommand(), a.versionCommand(),
 	)
 	completeFlags(root)
@@ -86,10 +89,16 @@ func (a *app) compile(path string, run pipeline.RunOptions) (*pipeline.Plan, err
 	if err != nil {
 		return nil, err
 	}
-	for _, warning := range plan.Warnings() {
-		a.options.Logger.Warn(warning.Error())
+	for _, fault := range plan.Warnings() {
+		a.options.Logger.Warn(fault.Error(), warning.Key, fault.Name)
 	}
 	return plan, nil
+}
+
+// addStrict gives a command the flag --strict.
+func (a *app) addStrict(c *cobra.Command) *cobra.Command {
+	c.Flags().BoolVar(&a.options.Strict, "strict", false, "fail on any warning that the spec does not allow")
+	return c
 }
 
 // specs asks for a spec, and allows up to most of them.

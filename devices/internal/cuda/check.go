@@ -8,6 +8,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/pipe/pipe/internal/warning"
+
 	"github.com/pipe/pipe/devices/internal/cuda/kernels"
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/random"
@@ -35,7 +37,7 @@ func (s *stream) check(step step, call kernels.Call) error {
 		if step.delegation.usesLibrary() {
 			instead = "the library's bare product"
 		}
-		s.gpu.log.Warn("falling back to "+instead, "op", step.instr.Op.String(), "layer", step.instr.Layer, "reason", p.fault)
+		s.gpu.log.Warn("falling back to "+instead, "op", step.instr.Op.String(), "layer", step.instr.Layer, "reason", p.fault, warning.Key, warning.LibraryFallback)
 	}
 	return nil
 }

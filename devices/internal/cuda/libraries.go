@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pipe/pipe/internal/warning"
+
 	"github.com/pipe/pipe/devices/internal/cuda/cublas"
 	"github.com/pipe/pipe/devices/internal/cuda/cudnn"
 	"github.com/pipe/pipe/devices/internal/cuda/library"
@@ -67,7 +69,7 @@ func (s *system) doWithout(name, problem string, reason error) error {
 	if s.strict {
 		return fmt.Errorf("%s %s: %w", name, problem, reason)
 	}
-	s.log.Warn("a library "+problem+", so own kernels take its place", "library", name, "reason", reason)
+	s.log.Warn("a library "+problem+", so own kernels take its place", "library", name, "reason", reason, warning.Key, warning.LibraryUnusable)
 	return nil
 }
 

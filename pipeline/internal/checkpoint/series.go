@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/pipe/pipe/internal/warning"
+
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/pipe/pipe/pipeline/internal/folder"
@@ -72,7 +74,7 @@ func (s Series) Newest(log hclog.Logger) (*Checkpoint, error) {
 		case errors.Is(err, ErrNewer), errors.Is(err, fs.ErrPermission):
 			return nil, err
 		}
-		log.Warn("passing over a damaged checkpoint", "file", s.Path(step), "cause", err)
+		log.Warn("passing over a damaged checkpoint", "file", s.Path(step), "cause", err, warning.Key, warning.DamagedCheckpoint)
 	}
 	return nil, nil
 }

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/pipe/pipe/internal/warning"
+
 	"github.com/pipe/pipe/pipeline/internal/folder"
 	"github.com/pipe/pipe/pipeline/internal/report"
 	"github.com/pipe/pipe/pipeline/internal/result"
@@ -38,8 +40,8 @@ func Compare(ctx context.Context, paths []string, o spec.Options, c Options) (*r
 		return nil, err
 	}
 	first := variants[0].plan
-	for _, warning := range first.Warnings {
-		first.Log().Warn(warning.Error())
+	for _, fault := range first.Warnings {
+		first.Log().Warn(fault.Error(), warning.Key, fault.Name)
 	}
 	r := &result.Comparison{Monitor: first.Spec.Compare.Monitor, Dir: c.Out}
 	if r.Monitor != "" && (c.Trials > 0 || c.TrialTime > 0) {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/pipe/pipe/internal/warning"
+
 	"github.com/pipe/pipe/pipeline/internal/result"
 	"github.com/pipe/pipe/pipeline/internal/run"
 	"github.com/pipe/pipe/schema"
@@ -29,7 +31,7 @@ func sweep(ctx context.Context, r *result.Comparison, variants []variant) error 
 			row.SpeedUp = row.SamplesPerSecond / baseline
 		}
 		if err != nil { // A rate that is too high is just what a sweep is there to find.
-			v.plan.Log().Warn("the variant failed", "variant", v.name, "cause", err)
+			v.plan.Log().Warn("the variant failed", "variant", v.name, "cause", err, warning.Key, warning.VariantFailed)
 			row.Error = err.Error()
 		} else if value, ok := summary.Metrics.Get(r.Monitor); ok && !math.IsNaN(value) && !(goal*value <= goal*best) {
 			best, r.Winner = value, &row.Name

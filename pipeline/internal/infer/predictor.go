@@ -3,6 +3,8 @@ package infer
 import (
 	"context"
 
+	"github.com/pipe/pipe/internal/warning"
+
 	"github.com/pipe/pipe/pipeline/internal/predict"
 	"github.com/pipe/pipe/pipeline/internal/record"
 	"github.com/pipe/pipe/pipeline/internal/spec"
@@ -61,7 +63,7 @@ func (p *Predictor) load(choice predict.Weights, outputsMatter bool) error {
 	file, origin := p.Model.Weights(choice)
 	log, last := p.Trainer.Log, origin == Last || origin == Initial
 	if choice.Choice == predict.Best && last {
-		log.Warn("there is no best checkpoint, so the last weights are used")
+		log.Warn("there is no best checkpoint, so the last weights are used", warning.Key, warning.NoBestCheckpoint)
 	}
 	switch {
 	case last && p.HasLast:
@@ -71,7 +73,7 @@ func (p *Predictor) load(choice predict.Weights, outputsMatter bool) error {
 	case p.NeedsTraining:
 		return usage.Errorf("the run in %s has no final weights; finish it with --resume", p.Model.Folder)
 	case file == nil && outputsMatter:
-		log.Warn("the model has not been trained, so it has its initial weights; set model.weights, or name a run with --out")
+		log.Warn("the model has not been trained, so it has its initial weights; set model.weights, or name a run with --out", warning.Key, warning.Untrained)
 	}
 	p.HasLast = last
 	return p.Trainer.LoadWeights(file)

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pipe/pipe/internal/warning"
+
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/schema"
 )
@@ -36,7 +38,7 @@ func (d *dense) Check(faults *schema.Faults) {
 	case d.Tie == "" && !d.Has("units"):
 		faults.Errorf(d.Place, "dense needs units, the length of its output; write dense: 10, for example")
 	case d.Tie != "" && d.Has("init"):
-		faults.Warnf(d.At("init"), "init has no effect with tie, since the kernel is the embedding's table; remove it")
+		faults.NamedWarnf(warning.NoEffect, d.At("init"), "init has no effect with tie, since the kernel is the embedding's table; remove it")
 	}
 }
 

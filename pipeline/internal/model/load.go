@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pipe/pipe/internal/warning"
+
 	"github.com/pipe/pipe/internal/format/safetensors"
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/schema"
@@ -57,7 +59,7 @@ func (m *Model) CheckFile(f *WeightsFile, faults *schema.Faults) {
 		faults.Errorf(at, "the file has no %s; rename the layers to match it, or list them in skip", some(missing))
 	}
 	if len(unused) > 0 {
-		faults.Warnf(at, "the model does not use the file's %s", some(unused))
+		faults.NamedWarnf(warning.UnusedWeights, at, "the model does not use the file's %s", some(unused))
 	}
 }
 

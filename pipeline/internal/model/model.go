@@ -5,6 +5,8 @@ package model
 import (
 	"slices"
 
+	"github.com/pipe/pipe/internal/warning"
+
 	"github.com/pipe/pipe/schema"
 )
 
@@ -105,7 +107,7 @@ func New(spec *Spec, seed int64, faults *schema.Faults) *Model {
 	}
 	for _, b := range spec.Blocks {
 		if !top.used[b.Name] && !spec.Layers.Broken() {
-			faults.Warnf(b.Place, "no layer uses the block %s, so it has not been checked", b.Name)
+			faults.NamedWarnf(warning.UnusedBlock, b.Place, "no layer uses the block %s, so it has not been checked", b.Name)
 		}
 	}
 	return m

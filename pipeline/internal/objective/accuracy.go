@@ -1,6 +1,10 @@
 package objective
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/pipe/pipe/internal/warning"
+)
 
 type accuracy struct{ classOptions }
 
@@ -21,7 +25,7 @@ func (t *topK) measure(b *batch) (node, error) {
 			return nil, errors.New("the output has one channel; use accuracy")
 		}
 		if t.K >= l.channels() {
-			l.batch.faults.Warnf(t.At("k"), "every one of the %d classes is among the top %d, so top_k is always 1; lower k", l.channels(), t.K)
+			l.batch.faults.NamedWarnf(warning.TopKCoversAll, t.At("k"), "every one of the %d classes is among the top %d, so top_k is always 1; lower k", l.channels(), t.K)
 		}
 		own := l.logits.Mask(l.oneHot(l.class)).Sum(-1)
 		rank := own.Less(l.logits).Sum(-1)

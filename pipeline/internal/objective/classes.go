@@ -3,6 +3,8 @@ package objective
 import (
 	"fmt"
 
+	"github.com/pipe/pipe/internal/warning"
+
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/pipeline/internal/model"
 )
@@ -38,7 +40,7 @@ func (c *classOptions) over(b *batch, f func(l *classification) (node, error)) (
 		return nil, err
 	}
 	if activation := b.net.FinalProbabilities(output); activation != "" {
-		b.faults.Warnf(c.Place, "%s takes logits, but its layer ends in %s; remove that activation", b.kind, activation)
+		b.faults.NamedWarnf(warning.NotLogits, c.Place, "%s takes logits, but its layer ends in %s; remove that activation", b.kind, activation)
 	}
 	samples, channels := output.Shape[0], ofSample(output.Shape).Last()
 	if channels > maxClasses {
@@ -49,7 +51,7 @@ func (c *classOptions) over(b *batch, f func(l *classification) (node, error)) (
 
 	// Only the run can be sure, since a filter or an op may leave fewer.
 	if target == b.net.Batch.Fields["label"] && b.net.Batch.Classes > l.classes() && c.Ignore == nil {
-		b.faults.Warnf(c.Place, "the source has %d classes, but the output has %d; unless a stage leaves fewer, give the last layer %[1]d", b.net.Batch.Classes, l.classes())
+		b.faults.NamedWarnf(warning.FewerOutputs, c.Place, "the source has %d classes, but the output has %d; unless a stage leaves fewer, give the last layer %[1]d", b.net.Batch.Classes, l.classes())
 	}
 
 	given := target.Reshape(samples, pixels, target.Shape.Size()/(samples*pixels))

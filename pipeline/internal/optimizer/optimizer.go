@@ -4,6 +4,8 @@ package optimizer
 import (
 	"math"
 
+	"github.com/pipe/pipe/internal/warning"
+
 	"github.com/pipe/pipe/internal/autodiff"
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/schema"
@@ -67,7 +69,7 @@ type sgd struct {
 
 func (o *sgd) Check(faults *schema.Faults) {
 	if o.Nesterov && o.Momentum == 0 {
-		faults.Warnf(o.At("nesterov"), "nesterov has no effect without momentum; set that too, such as to 0.9")
+		faults.NamedWarnf(warning.NoEffect, o.At("nesterov"), "nesterov has no effect without momentum; set that too, such as to 0.9")
 	}
 }
 

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pipe/pipe/internal/warning"
+
 	"github.com/pipe/pipe/internal/format/npy"
 	"github.com/pipe/pipe/internal/format/safetensors"
 	"github.com/pipe/pipe/internal/tensor"
@@ -36,8 +38,8 @@ func Take(ctx context.Context, r spec.Request, dataset string, count int) ([]res
 		present := slices.DeleteFunc(slices.Clone(spec.Datasets), func(name string) bool { return p.Data[name] == nil })
 		return nil, usage.Errorf("the spec has no data.%s to show with --data%s", dataset, schema.Suggest(dataset, present))
 	}
-	for _, warning := range p.Warnings {
-		p.Log().Warn(warning.Error())
+	for _, fault := range p.Warnings {
+		p.Log().Warn(fault.Error(), warning.Key, fault.Name)
 	}
 	return read(ctx, data, stages.Options{Passes: 1, Limit: count, Logger: p.Log()})
 }

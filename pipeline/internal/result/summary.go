@@ -10,6 +10,7 @@ import (
 	"github.com/pipe/pipe/pipeline/internal/predict"
 	"github.com/pipe/pipe/pipeline/internal/record"
 	"github.com/pipe/pipe/pipeline/internal/usage"
+	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages"
 )
 
@@ -56,6 +57,9 @@ type Summary struct {
 	Bottleneck       string  `json:"bottleneck"`
 	Suggestion       string  `json:"suggestion,omitempty"`
 	Input            *Tuning `json:"input,omitempty"`
+
+	// Warnings are those about the spec, and then those that the run found.
+	Warnings []schema.Fault `json:"warnings"`
 
 	// Decoder is what decoded JPEG images, go or turbo, whose pixels differ slightly.
 	Decoder string `json:"decoder,omitempty"`

@@ -62,7 +62,7 @@ func summarizeFolds(folds []*result.Summary) *result.Summary {
 	s.Predictions = strings.Replace(s.Predictions, s.Dir, filepath.Join(filepath.Dir(s.Dir), "fold-*"), 1)
 	for _, fold := range folds {
 		s.Epochs, s.Steps, s.SkippedSteps = s.Epochs+fold.Epochs, s.Steps+fold.Steps, s.SkippedSteps+fold.SkippedSteps
-		s.StoppedEarly = s.StoppedEarly && fold.StoppedEarly
+		s.StoppedEarly, s.Warnings = s.StoppedEarly && fold.StoppedEarly, joinWarnings(s.Warnings, fold.Warnings)
 		if fold.Status == result.Completed {
 			s.Folds = append(s.Folds, fold.Metrics)
 		}

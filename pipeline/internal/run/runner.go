@@ -7,6 +7,8 @@ import (
 	"io"
 	"slices"
 
+	"github.com/pipe/pipe/internal/warning"
+
 	"github.com/pipe/pipe/devices"
 	"github.com/pipe/pipe/pipeline/internal/callback"
 	"github.com/pipe/pipe/pipeline/internal/checkpoint"
@@ -47,7 +49,9 @@ func (r *runner) does(phase string) bool {
 func (r *runner) writes() bool { return r.world.Rank == 0 }
 
 func (r *runner) run(ctx context.Context) (_ *result.Summary, err error) {
-	defer func() { err = errors.Join(err, r.release()) }()
+	ctx, stop := r.plan.Log().Watch(ctx)
+	defer stop()
+	defer func() { err = errors.Join(r.plan.Log().Outcome(err), r.release()) }()
 	if err := r.checkFolder(ctx); err != nil {
 		return nil, err
 	}
@@ -136,6 +140,8 @@ func (r *runner) begin(ctx context.Context) error {
 
 // end writes the report and the summary. Adding a test or predictions to an earlier run never changes how that one ended.
 func (r *runner) end(ctx context.Context, err error) error {
+	err = r.plan.Log().Outcome(err)
+	r.summary.Warnings = joinWarnings(r.summary.Warnings, r.plan.Warnings, r.plan.Log().Warnings())
 	if s := r.summary; s != r.earlier {
 		s.Status, s.PeakDeviceBytes = result.Completed, r.session.Trainer.Mesh.Peak()
 		if train.Interrupted(err) {
@@ -207,7 +213,7 @@ func (r *runner) train(ctx context.Context, trainer *train.Run) (err error) {
 	}
 	skipped, err := trainer.Mesh.Number(step.Skipped)
 	if s.SkippedSteps = int(skipped); 2*s.SkippedSteps > s.Steps {
-		trainer.Log.Warn("most steps overflowed and were skipped; lower device.loss_scale", "skipped", s.SkippedSteps, "steps", s.Steps)
+		trainer.Log.Warn("most steps overflowed and were skipped; lower device.loss_scale", "skipped", s.SkippedSteps, "steps", s.Steps, warning.Key, warning.ManyOverflows)
 	}
 	return errors.Join(err, trainer.SaveWeights(r.folder.Path(folder.Weights)))
 }

@@ -2,6 +2,9 @@ package run
 
 import (
 	"cmp"
+	"slices"
+
+	"github.com/pipe/pipe/schema"
 
 	"github.com/pipe/pipe/pipeline/internal/folder"
 	"github.com/pipe/pipe/pipeline/internal/infer"
@@ -18,7 +21,7 @@ func newSummary(p *spec.Plan, s *session.Session, dir folder.Folder) *result.Sum
 	summary := &result.Summary{
 		FormatVersion: result.FolderVersion, Status: result.Running, Name: p.Spec.Name, Dir: string(dir), Device: plan.Device,
 		Parameters: plan.Parameters, BatchesPerStep: programs.Job.Settings.BatchesPerStep(), PlannedDeviceBytes: plan.DeviceBytes,
-		Model: infer.SignatureOf(p),
+		Model: infer.SignatureOf(p), Warnings: joinWarnings(p.Warnings),
 	}
 	if p.Spec.Train.Folds > 0 {
 		summary.Fold = new(p.Request.Fold)
@@ -27,6 +30,17 @@ func newSummary(p *spec.Plan, s *session.Session, dir folder.Folder) *result.Sum
 		summary.Decoder = cmp.Or(summary.Decoder, p.Data[phase.Name].Decoder())
 	}
 	return summary
+}
+
+// joinWarnings gives each warning once. The result is never nil, so that it is a list in JSON.
+func joinWarnings(lists ...[]schema.Fault) []schema.Fault {
+	joined := []schema.Fault{}
+	for _, fault := range slices.Concat(lists...) {
+		if !slices.ContainsFunc(joined, func(other schema.Fault) bool { return other.Error() == fault.Error() }) {
+			joined = append(joined, fault)
+		}
+	}
+	return joined
 }
 
 // noteTraining adds what a trainer has done to a summary.

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pipe/pipe/internal/warning"
+
 	"github.com/pipe/pipe/devices"
 	"github.com/pipe/pipe/internal/device"
 	"github.com/pipe/pipe/pipeline/internal/mesh"
@@ -48,7 +50,7 @@ func newPlanner(p *spec.Plan, c Config) (*planner, error) {
 	}
 	pl := &planner{plan: p, world: cmp.Or(c.World, devices.Alone()), length: c.Length, devices: set, options: o, reason: reason}
 	if o.HalfPartials() && pl.partials() != o.Partials {
-		p.Log().Warn("device.partials has no effect, as only a GPU's cuBLASLt and cuDNN can sum in 16 bits", "device", pl.deviceNames())
+		p.Log().Warn("device.partials has no effect, as only a GPU's cuBLASLt and cuDNN can sum in 16 bits", "device", pl.deviceNames(), warning.Key, warning.NoEffect)
 	}
 	return pl, nil
 }

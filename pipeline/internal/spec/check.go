@@ -3,6 +3,8 @@ package spec
 import (
 	"slices"
 
+	"github.com/pipe/pipe/internal/warning"
+
 	"github.com/pipe/pipe/pipeline/internal/callback"
 	"github.com/pipe/pipe/pipeline/internal/step"
 	"github.com/pipe/pipe/pipeline/internal/train"
@@ -70,11 +72,11 @@ func (s *Spec) checkValidation(faults *schema.Faults) {
 	case s.splits() && validation == nil:
 		faults.Errorf(s.Data.Place, "the held-out samples need stages of their own; add validation: {stages: [...]} under data")
 	case validation != nil && t.ValidationEvery > t.Epochs:
-		faults.Warnf(t.At("validation_every"), "validation_every is above the %d epochs, so only the last is validated", t.Epochs)
+		faults.NamedWarnf(warning.NoEffect, t.At("validation_every"), "validation_every is above the %d epochs, so only the last is validated", t.Epochs)
 	case validation == nil:
 		for _, key := range []string{"validation_every", "validation_batches"} {
 			if t.Has(key) {
-				faults.Warnf(t.At(key), "%s has no effect, as there is no data.validation", key)
+				faults.NamedWarnf(warning.NoEffect, t.At(key), "%s has no effect, as there is no data.validation", key)
 			}
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"reflect"
 	"strings"
 
+	"github.com/pipe/pipe/internal/warning"
+
 	"github.com/pipe/pipe/devices"
 	"github.com/pipe/pipe/internal/random"
 	"github.com/pipe/pipe/internal/tensor"
@@ -157,14 +159,14 @@ func (o DeviceOptions) check(m *model.Model, faults *schema.Faults) {
 		if o.Mesh.Stages > 1 || n == 0 {
 			faults.Errorf(o.at("workspace"), "workspace has %d shares for %d stages; give one, or one for each", n, o.Mesh.Stages)
 		} else {
-			faults.Warnf(o.at("workspace"), "only the first share counts, as the mesh has one stage")
+			faults.NamedWarnf(warning.NoEffect, o.at("workspace"), "only the first share counts, as the mesh has one stage")
 		}
 	}
 	if o.StochasticRounding && o.Half() == tensor.Invalid {
-		faults.Warnf(o.at("stochastic_rounding"), "stochastic_rounding has no effect, as precision is %s", o.Precision)
+		faults.NamedWarnf(warning.NoEffect, o.at("stochastic_rounding"), "stochastic_rounding has no effect, as precision is %s", o.Precision)
 	}
 	if o.Partials != "float32" && !o.HalfPartials() {
-		faults.Warnf(o.at("partials"), "partials: %s has no effect, as precision is %s; give both the same type", o.Partials, o.Precision)
+		faults.NamedWarnf(warning.NoEffect, o.at("partials"), "partials: %s has no effect, as precision is %s; give both the same type", o.Partials, o.Precision)
 	}
 	o.checkMesh(m, faults)
 }
@@ -178,7 +180,7 @@ func (o DeviceOptions) checkMesh(m *model.Model, faults *schema.Faults) {
 		faults.Errorf(o.at("mesh").At("stages"), "%d stages need as many layers, but the model has %d", stages, len(m.Layers))
 	case len(o.SplitAfter) == 0:
 	case stages == 1:
-		faults.Warnf(o.at("split_after"), "split_after has no effect, as the mesh has one stage")
+		faults.NamedWarnf(warning.NoEffect, o.at("split_after"), "split_after has no effect, as the mesh has one stage")
 	case len(o.SplitAfter) != stages-1:
 		faults.Errorf(o.at("split_after"), "%d stages need %d names in split_after, but it has %d", stages, stages-1, len(o.SplitAfter))
 	default:

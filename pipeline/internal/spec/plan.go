@@ -4,14 +4,13 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/hashicorp/go-hclog"
-
 	"github.com/pipe/pipe/pipeline/internal/model"
 	"github.com/pipe/pipe/pipeline/internal/objective"
 	"github.com/pipe/pipe/pipeline/internal/predict"
 	"github.com/pipe/pipe/pipeline/internal/result"
 	"github.com/pipe/pipe/pipeline/internal/step"
 	"github.com/pipe/pipe/pipeline/internal/train"
+	"github.com/pipe/pipe/pipeline/internal/warninglog"
 	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages"
 )
@@ -28,6 +27,7 @@ type Plan struct {
 	Objective *objective.Set
 	Predict   *predict.Job // nil if nothing is predicted
 
+	log     *warninglog.Logger
 	trained *stages.Dataset // stands for the training set of a stored run
 }
 
@@ -54,7 +54,7 @@ func (r Request) Compile() (*Plan, error) {
 	s.Record("version", s.Version)
 	s.Record("name", s.Name)
 
-	p := &Plan{Request: r, Spec: s, Document: document}
+	p := &Plan{Request: r, Spec: s, Document: document, log: warninglog.New(r.Options.Logger, s.Allow, r.Options.Strict)}
 	if err := p.recall(); err != nil {
 		return nil, err
 	}
@@ -66,15 +66,16 @@ func (r Request) Compile() (*Plan, error) {
 		p.checkCallbacks(&faults)
 		s.Compare.check(p.FinalMetrics(), &faults)
 	}
-	if err := result.ErrorOf(&faults); err != nil {
+	s.checkAllow(&faults)
+	var err error
+	if p.Warnings, err = p.Sift(&faults); err != nil {
 		return nil, err
 	}
-	p.Warnings = faults.Warnings()
 	return p, nil
 }
 
-// Log is where the plan's runs log.
-func (p *Plan) Log() hclog.Logger { return p.Request.Options.Logger }
+// Log is where the plan's runs log. It keeps their warnings.
+func (p *Plan) Log() *warninglog.Logger { return p.log }
 
 // compileModel builds the model for each kind of device that a run may get, which finds the faults in its shapes.
 func (p *Plan) compileModel(faults *schema.Faults) {

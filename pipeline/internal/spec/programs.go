@@ -3,6 +3,8 @@ package spec
 import (
 	"cmp"
 
+	"github.com/pipe/pipe/internal/warning"
+
 	"github.com/pipe/pipe/pipeline/internal/step"
 	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages"
@@ -51,7 +53,7 @@ func (p *Plan) StepJob(device DeviceOptions, inputs []step.Input, length Length,
 			*job.Optimizer = job.Optimizer.Spanning(cmp.Or(length.ScheduleSteps, steps))
 		}
 		if steps > 0 && job.Optimizer.Warmup() >= steps {
-			faults.Warnf(job.Optimizer.Rate.At("warmup_steps"), "the run's %d steps end before the warm-up does; shorten it", steps)
+			faults.NamedWarnf(warning.LongWarmup, job.Optimizer.Rate.At("warmup_steps"), "the run's %d steps end before the warm-up does; shorten it", steps)
 		}
 	}
 	return job

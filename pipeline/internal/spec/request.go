@@ -19,6 +19,7 @@ type Options struct {
 	Runs                  string
 	Logger                hclog.Logger
 	Kinds                 schema.Catalog
+	Strict                bool
 }
 
 // Request is all that a Plan is compiled from. A changed copy compiles a variant of the plan, or another fold.

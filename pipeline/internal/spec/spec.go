@@ -36,6 +36,7 @@ type Spec struct {
 	Predict   *predict.Spec                                   `spec:"predict" resume:"free" doc:"What to do with the model's outputs for data.predict."`
 	Device    Device                                          `spec:"device" resume:"free" doc:"Where and how the model runs."`
 	Compare   Compare                                         `spec:"compare" resume:"free" doc:"What pipe compare compares."`
+	Allow     schema.List[string]                             `spec:"allow" resume:"free" doc:"The names of warnings that are not to be given."`
 }
 
 func (Spec) Shorthand() string { return "" }

@@ -4,6 +4,7 @@ import (
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/program/passes"
 	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/internal/warning"
 )
 
 // singleBatch reports whether a step is one batch on one device, and so one program.
@@ -59,13 +60,13 @@ func (b *builder) differentiate(f *forward, s *sums) error {
 		return err
 	}
 	if len(variables) == 0 {
-		f.faults.Warnf(b.job.Model.Place(), "the model has no trainable weights, so training changes nothing")
+		f.faults.NamedWarnf(warning.NothingToTrain, b.job.Model.Place(), "the model has no trainable weights, so training changes nothing")
 	}
 	for i, w := range s.weights {
 		b.atLayer(w.Layer, true)
 		gradient := gradients[i]
 		if gradient == nil { // Weight decay still acts on it.
-			f.faults.Warnf(w.Place, "%s has no effect on the loss, so it learns nothing; is an add or a concat missing?", w.Layer)
+			f.faults.NamedWarnf(warning.UnreachedWeights, w.Place, "%s has no effect on the loss, so it learns nothing; is an add or a concat missing?", w.Layer)
 			gradient = b.g.Scalar(0).Broadcast(w.Shape)
 		}
 		if !b.job.singleBatch() {

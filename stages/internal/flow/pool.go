@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/pipe/pipe/internal/warning"
+
 	"github.com/pipe/pipe/internal/cores"
 	"github.com/pipe/pipe/stages/internal/sample"
 )
@@ -184,6 +186,6 @@ func (w *worker) close() {
 		return
 	}
 	if err := w.builder.loader.close(); err != nil {
-		w.pool.run.logger.Warn("could not close the source", "dataset", w.pool.run.plan.Name, "error", err)
+		w.pool.run.logger.Warn("could not close the source", "dataset", w.pool.run.plan.Name, "error", err, warning.Key, warning.SourceClose)
 	}
 }

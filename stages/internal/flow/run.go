@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/pipe/pipe/internal/warning"
+
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/pipe/pipe/stages/internal/source"
@@ -92,6 +94,6 @@ func (r *run) skip(index int, err error) {
 	defer r.mu.Unlock()
 	if !r.skipped[index] {
 		r.skipped[index] = true
-		r.logger.Warn("skipped a sample that cannot be read", "skipped", len(r.skipped), "error", err)
+		r.logger.Warn("skipped a sample that cannot be read", "skipped", len(r.skipped), "error", err, warning.Key, warning.SkippedSample)
 	}
 }

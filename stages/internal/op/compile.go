@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pipe/pipe/internal/warning"
+
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages/internal/sample"
@@ -172,7 +174,7 @@ func (c *Compiler) warnOfUnalignedMask(o schema.Component[Op], steps []step) {
 		_, err := imageOf(f.Type)
 		listed := slices.ContainsFunc(steps, func(s step) bool { return s.field == i })
 		if err == nil && !listed && (holdsClasses(f.Name) || holdsClasses(moved) && i == picture) {
-			c.Faults.Warnf(o.Place, "%s moves %q but not %q, so they will no longer line up; write field: [%s, %s]",
+			c.Faults.NamedWarnf(warning.UnpairedMask, o.Place, "%s moves %q but not %q, so they will no longer line up; write field: [%s, %s]",
 				o.Kind, moved, f.Name, moved, f.Name)
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"math"
 
+	"github.com/pipe/pipe/internal/warning"
+
 	"github.com/pipe/pipe/internal/random"
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/schema"
@@ -22,7 +24,7 @@ func (r *resize) interpolates() bool { return r.Method == "bilinear" }
 
 func (r *resize) prepare(s site) bool {
 	if in := s.step.in; r.interpolates() && holdsClasses(in.Name) && in.Type.DType != tensor.Invalid && !in.Type.DType.IsFloat() {
-		s.compiler.Faults.Warnf(s.op.Place, "a bilinear resize blends the class numbers of %q into others; give it a resize with method: nearest", in.Name)
+		s.compiler.Faults.NamedWarnf(warning.BlendedMask, s.op.Place, "a bilinear resize blends the class numbers of %q into others; give it a resize with method: nearest", in.Name)
 	}
 	return true
 }

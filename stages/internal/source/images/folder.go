@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/pipe/pipe/internal/warning"
+
 	"github.com/pipe/pipe/internal/storage"
 	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages/internal/sample"
@@ -53,7 +55,7 @@ func (o *folderOptions) list(env source.Env, l *storage.Listing) (classes []stri
 		return nil, nil, fmt.Errorf("%s has no folder for each class; for images without classes, use the source images", l.Root)
 	}
 	if strays = keepImages(env.Context, l.Root, strays); len(strays) > 0 {
-		env.Faults.Warnf(env.Place.At("path"), "%s lies in no class's folder and is left out%s", filepath.Join(l.Root, strays[0]), andOthers(len(strays)-1))
+		env.Faults.NamedWarnf(warning.StrayFile, env.Place.At("path"), "%s lies in no class's folder and is left out%s", filepath.Join(l.Root, strays[0]), andOthers(len(strays)-1))
 	}
 	if classes, err = o.classes(env, folders); err != nil {
 		return nil, nil, err
@@ -68,7 +70,7 @@ func (o *folderOptions) list(env source.Env, l *storage.Listing) (classes []stri
 			return nil, nil, err
 		}
 		if files = keepImages(env.Context, folder, files); len(files) == 0 {
-			env.Faults.Warnf(env.Place.At("path"), "the class folder %s has no images", folder)
+			env.Faults.NamedWarnf(warning.EmptyClass, env.Place.At("path"), "the class folder %s has no images", folder)
 		}
 		for _, file := range files {
 			l.Files, labels = append(l.Files, path.Join(class, file)), append(labels, int64(label))
@@ -90,7 +92,7 @@ func (o *folderOptions) classes(env source.Env, folders []string) ([]string, err
 	case classes == nil:
 		classes, owner = env.Classes, "the training set's classes"
 	case env.Classes != nil && !slices.Equal(classes, env.Classes):
-		env.Faults.Warnf(env.Place.At("classes"), "these classes differ from the training set's, so labels will mean other things")
+		env.Faults.NamedWarnf(warning.ClassesDiffer, env.Place.At("classes"), "these classes differ from the training set's, so labels will mean other things")
 	}
 	listed := make(map[string]bool, len(classes))
 	for _, class := range classes {

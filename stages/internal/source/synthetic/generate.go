@@ -3,6 +3,8 @@ package synthetic
 import (
 	"context"
 
+	"github.com/pipe/pipe/internal/warning"
+
 	"github.com/pipe/pipe/internal/random"
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/schema"
@@ -38,7 +40,7 @@ func (g *generate) Open(env source.Env) source.Source {
 			ok = false
 		}
 		if u, is := f.Value.Fill.Value.(*uniform); is && !t.DType.IsFloat() && u.Low > -1 && u.High <= 1 {
-			env.Faults.Warnf(f.Place, "field %q is %v, which cannot tell values between %v and %v apart; use the fill integers", f.Name, t.DType, u.Low, u.High)
+			env.Faults.NamedWarnf(warning.CoarseFill, f.Place, "field %q is %v, which cannot tell values between %v and %v apart; use the fill integers", f.Name, t.DType, u.Low, u.High)
 		}
 		s.info.Fields = append(s.info.Fields, sample.Field{Name: f.Name, Type: t})
 		s.fills = append(s.fills, f.Value.Fill.Value)

@@ -8,6 +8,8 @@ import (
 	"io"
 	"slices"
 
+	"github.com/pipe/pipe/internal/warning"
+
 	"github.com/pipe/pipe/internal/format/picture"
 	"github.com/pipe/pipe/internal/format/table"
 	"github.com/pipe/pipe/schema"
@@ -157,7 +159,7 @@ func (s *tableSource) probe(env source.Env, records []record) (ok bool) {
 			env.Faults.Errorf(f.place, "%v", err)
 			ok = false
 		} else if a, b, found := findNearDuplicates(p.values); found {
-			env.Faults.Warnf(f.place, "%.60q and %.60q will be two classes of field %q; if they are one, correct the file", a, b, f.output.Name)
+			env.Faults.NamedWarnf(warning.SimilarClasses, f.place, "%.60q and %.60q will be two classes of field %q; if they are one, correct the file", a, b, f.output.Name)
 		}
 	}
 	return ok

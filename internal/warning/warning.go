@@ -1,0 +1,88 @@
+// Package warning names every warning that pipe gives. Specs list these names under allow, so a name never changes.
+// docs/warnings.md has an example of each.
+//
+// A warning about a spec goes to schema.Faults.NamedWarnf. One that is found later is logged with its name:
+//
+//	log.Warn("…; the fix", warning.Key, warning.SkippedSample)
+package warning
+
+// Key is the key of a warning's name in a log entry.
+const Key = "warning"
+
+var names []string
+
+func declare(name string) string {
+	names = append(names, name)
+	return name
+}
+
+// Names lists all the warnings.
+func Names() []string { return names }
+
+// Warnings about the spec as a whole.
+var (
+	Custom         = declare("custom") // from a kind that was added from Go
+	NoEffect       = declare("no_effect")
+	ReplacedItem   = declare("replaced_item")
+	UnknownWarning = declare("unknown_warning")
+	UnusedVariable = declare("unused_variable")
+)
+
+// Warnings about tables and records.
+var (
+	SimilarClasses = declare("similar_classes")
+)
+
+// Warnings about image files.
+var (
+	EmptyClass = declare("empty_class")
+	StrayFile  = declare("stray_file")
+)
+
+// Warnings about stages and ops.
+var (
+	BlendedMask   = declare("blended_mask")
+	CachedRandom  = declare("cached_random")
+	CoarseFill    = declare("coarse_fill")
+	SkippedSample = declare("skipped_sample")
+	SourceClose   = declare("source_close")
+	UnpairedMask  = declare("unpaired_mask")
+)
+
+// Warnings from comparing datasets, and from reading their samples.
+var (
+	ClassesDiffer = declare("classes_differ")
+	SplitLeak     = declare("split_leak")
+)
+
+// Warnings about the model, its losses and its metrics.
+var (
+	FewerOutputs     = declare("fewer_outputs")
+	NothingToTrain   = declare("nothing_to_train")
+	NotLogits        = declare("not_logits")
+	TopKCoversAll    = declare("top_k_covers_all")
+	UnreachedWeights = declare("unreached_weights")
+	UnusedBlock      = declare("unused_block")
+	UnusedWeights    = declare("unused_weights")
+)
+
+// Warnings about training, checkpoints and sweeps.
+var (
+	DamagedCheckpoint = declare("damaged_checkpoint")
+	LongWarmup        = declare("long_warmup")
+	ManyOverflows     = declare("many_overflows")
+	NoBestCheckpoint  = declare("no_best_checkpoint")
+	VariantFailed     = declare("variant_failed")
+)
+
+// Warnings about predictions.
+var (
+	Untrained = declare("untrained")
+)
+
+// Warnings about devices.
+var (
+	LibraryFallback = declare("library_fallback")
+	LibraryUnusable = declare("library_unusable")
+	NCCLFallback    = declare("nccl_fallback")
+)
