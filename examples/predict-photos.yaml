@@ -17,6 +17,7 @@ data:
       - map:
           - resize: {size: $size, keep_aspect: true, antialias: true}
           - crop_or_pad: $size
+          - cast: uint8
           - normalize
       - batch: $batch
 

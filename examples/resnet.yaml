@@ -25,6 +25,7 @@ data:
       - map:
           - resize: {size: $size, keep_aspect: true, antialias: true}
           - crop_or_pad: $size
+          - cast: uint8 # so that a GPU is sent a quarter of the bytes, and normalizes them itself
           - normalize
       - batch: $batch
 
