@@ -9,14 +9,13 @@ import (
 	"github.com/pipe/pipe/devices/internal/cuda/standin"
 )
 
-func testLibraries(t *testing.T, settings string) ([]devices.Check, error) {
-	var libraries devices.Libraries
+func standIns(t *testing.T, settings string) (libraries devices.Libraries) {
 	libraries.CuBLAS, libraries.CuDNN = standin.Start(t, settings).Libraries()
-	return devices.SelfTestLibraries(t.Context(), libraries)
+	return libraries
 }
 
 func TestSelfTestChecksTensorCores(t *testing.T) {
-	checks, err := testLibraries(t, "")
+	checks, err := devices.SelfTestLibraries(t.Context(), standIns(t, ""))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -40,19 +39,23 @@ func TestSelfTestChecksTensorCores(t *testing.T) {
 
 // The own kernels then give right results, so only the fallback shows.
 func TestSelfTestFailsEveryPlanThatFallsBack(t *testing.T) {
-	checks, err := testLibraries(t, "wrong=1")
-	if err != nil || len(checks) == 0 {
-		t.Fatalf("there are %d checks, and the error is %v", len(checks), err)
+	checks, err := devices.SelfTest(t.Context(), devices.Info{Name: "cuda:0", Kind: devices.CUDA}, standIns(t, "wrong=1"), nil)
+	if err != nil {
+		t.Fatal(err)
 	}
+	outcomes := map[bool]int{}
 	for _, c := range checks {
-		if c.OK || c.Error > c.Limit || !strings.Contains(c.Implementation, "differs from the own kernel") {
+		if outcomes[c.OK]++; c.Error > c.Limit || c.OK == strings.Contains(c.Implementation, "differs from the own kernel") {
 			t.Errorf("%+v", c)
 		}
+	}
+	if outcomes[true] == 0 || outcomes[false] == 0 {
+		t.Errorf("%d cases of own kernels passed, and %d of libraries failed", outcomes[true], outcomes[false])
 	}
 }
 
 func TestSelfTestFailsALibraryThatDoesNotStart(t *testing.T) {
-	if _, err := testLibraries(t, "fail.cudnnCreate=1"); err == nil || !strings.Contains(err.Error(), "cuDNN") {
+	if _, err := devices.SelfTestLibraries(t.Context(), standIns(t, "fail.cudnnCreate=1")); err == nil || !strings.Contains(err.Error(), "cuDNN") {
 		t.Errorf("the error is %v", err)
 	}
 }

@@ -82,7 +82,7 @@ func (a *app) devices(ctx context.Context, selfTest bool) error {
 		a.printInventory(found)
 	}
 	if failures > 0 {
-		return fmt.Errorf("%s failed; please report the table above", count(failures, "case"))
+		return fmt.Errorf("%s failed; please report the output above", count(failures, "case"))
 	}
 	return nil
 }
@@ -94,8 +94,9 @@ func byOp(device string, checks []devices.Check) (ops []opCheck) {
 			at, ops = len(ops), append(ops, opCheck{Device: device, Op: check.Op, Failures: []string{}, share: -1})
 		}
 		op := &ops[at]
-		if op.Cases++; !slices.Contains(op.Kernels, check.Implementation) {
-			op.Kernels = append(op.Kernels, check.Implementation)
+		kernel, _, _ := strings.Cut(check.Implementation, " (") // The reason for a fallback is told with its failure.
+		if op.Cases++; !slices.Contains(op.Kernels, kernel) {
+			op.Kernels = append(op.Kernels, kernel)
 		}
 		if share := check.Error / max(check.Limit, 1e-30); share > op.share {
 			op.share = share
@@ -127,9 +128,14 @@ func (a *app) printInventory(found inventory) {
 	for _, op := range found.SelfTest {
 		result := "ok"
 		if len(op.Failures) > 0 {
-			result = "FAILED: " + strings.Join(op.Failures, "; ")
+			result = fmt.Sprint(len(op.Failures), " FAILED")
 		}
 		t.row(op.Device, op.Op, op.Cases, fmt.Sprintf("%.1e", op.Worst[0].Value), fmt.Sprintf("%.1e", op.Worst[1].Value), result, strings.Join(op.Kernels, ", "))
 	}
 	fmt.Fprint(a.out, "\n", t)
+	for _, op := range found.SelfTest {
+		for _, failure := range op.Failures {
+			fmt.Fprintf(a.out, "FAILED on %s: %s, %s\n", op.Device, op.Op, failure)
+		}
+	}
 }
