@@ -26,7 +26,8 @@ def race(w: Workload, results: list[Result]) -> list[str]:
 
 def slowest_kernels(path: Path) -> str:
     with path.open(newline="") as file:
-        kernels = sorted(csv.DictReader(file), key=lambda k: -float(k["microseconds"]))
+        kernels = [k for k in csv.DictReader(file) if k["program"].startswith("train")]  # A run also predicts.
+    kernels.sort(key=lambda k: -float(k["microseconds"]))
     total = sum(float(k["microseconds"]) for k in kernels)
     rows = []
     for k in kernels[:SLOWEST]:
@@ -34,7 +35,7 @@ def slowest_kernels(path: Path) -> str:
         rates = [f"{int(k['bytes']) / us / 1e3:,.0f}", f"{int(k['flops']) / us / 1e6:,.1f}"]
         rows.append([f"{us:,.1f}", f"{us / max(total, us):.1%}", *rates, k["layer"], k["op"], k["implementation"]])
     header = ["µs", "share", "GB/s", "TFLOP/s", "layer", "op", "implementation"]
-    return f"All {len(kernels)} are in {path.name}, and take {total / 1000:,.2f} ms together.\n\n{table(header, rows)}"
+    return f"A step's {len(kernels)} launches take {total / 1000:,.2f} ms. All are in {path.name}.\n\n{table(header, rows)}"
 
 
 def report(title: str, schedule: Schedule, results: list[Result]) -> str:

@@ -84,7 +84,8 @@ class BundleTest(unittest.TestCase):
         }
         results = [Result(Part(", ".join(key), 1, [sys.executable]), speed=speed) for key, speed in speeds.items()]
         self.schedule.kernel_times(resnet).write_text(
-            "layer,op,implementation,bytes,flops,microseconds\na,map,quick,1000,0,10\nb,map,slow,60000000,0,30\n"
+            "program,layer,op,implementation,bytes,flops,microseconds\n"
+            "train,a,map,quick,1000,0,10\ntrain,b,map,slow,60000000,0,30\npredict,b,map,other,1000,0,50\n"
         )
         text = report("title", self.schedule, results)
         self.assertRegex(text, r"resnet, bfloat16 .* 1\.30× .* met")
