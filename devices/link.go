@@ -16,9 +16,9 @@ import (
 
 // linker is a device.Linker, which uses NCCL where all ranks can.
 type linker struct {
-	collective.Launch
-	cards int // that this machine's devices are dealt over; 0 on the CPU
-	log   hclog.Logger
+	launch collective.Launch
+	cards  int // that this machine's devices are dealt over; 0 on the CPU
+	log    hclog.Logger
 }
 
 func newLinker(c Config, cards int) linker {
@@ -62,7 +62,7 @@ func (l linker) plan(stages [][]device.Member) (groups []*cuda.Group, obstacle e
 		return nil, errors.New("they are on the CPU")
 	}
 	// Device i of the machine is on card i mod cards, and holds stage i mod stages.
-	for apart := 1; apart < len(stages[0])*l.LocalSize; apart++ {
+	for apart := 1; apart < len(stages[0])*l.launch.LocalSize; apart++ {
 		if apart*len(stages)%l.cards == 0 {
 			return nil, errors.New("two replicas share a GPU, which NCCL does not allow")
 		}
@@ -71,7 +71,7 @@ func (l linker) plan(stages [][]device.Member) (groups []*cuda.Group, obstacle e
 		if members[0].Span.Size == 0 {
 			continue
 		}
-		g, err := cuda.NewGroup(members, l.Rank, l.Size)
+		g, err := cuda.NewGroup(members, l.launch.Rank, l.launch.Size)
 		if err != nil {
 			return nil, err
 		}
@@ -86,7 +86,7 @@ func (l linker) plan(stages [][]device.Member) (groups []*cuda.Group, obstacle e
 // start joins a group and checks it. A fault is one that all ranks know of, and can go on from.
 func (l linker) start(ranks device.Ranks, g *cuda.Group) (fault, err error) {
 	var id string
-	if l.Rank == 0 {
+	if l.launch.Rank == 0 {
 		id, fault = g.NewID()
 	}
 	if fault, err = agree(ranks, fault, "NCCL does not start on rank 0"); fault != nil || err != nil {
@@ -99,7 +99,7 @@ func (l linker) start(ranks device.Ranks, g *cuda.Group) (fault, err error) {
 	if fault = g.Join(id); fault == nil {
 		right, fault = g.Check()
 	}
-	if fault != nil && l.Size > 1 { // The other ranks may be waiting inside NCCL, where they cannot be told.
+	if fault != nil && l.launch.Size > 1 { // The other ranks may be waiting inside NCCL, where they cannot be told.
 		return nil, fmt.Errorf("%w; NCCL_DEBUG=WARN shows why, and PIPE_LIBRARIES_NCCL=%s does without it", fault, cuda.NoNCCL)
 	}
 	if fault == nil && !right {

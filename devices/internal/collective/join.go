@@ -48,7 +48,7 @@ func (w *World) join(name string) error {
 		return fmt.Errorf("%s takes calls from only one thread; set PIPE_LIBRARIES_MPI to a library that offers MPI_THREAD_SERIALIZED", name)
 	}
 	var size int32
-	if err := check("MPI_Comm_size", w.mpi.commSize(w.mpi.world, &size)); err != nil {
+	if err := check("MPI_Comm_size", w.mpi.commSize(w.mpi.handles.world, &size)); err != nil {
 		return err
 	}
 	// With another MPI's launcher, each process would quietly be a whole job.

@@ -23,7 +23,7 @@ type handles struct{ world, float32, float64, byte, sum, inPlace uintptr }
 var mpichHandles = handles{0x44000000, 0x4c00040a, 0x4c00080b, 0x4c00010d, 0x58000003, ^uintptr(0)}
 
 type library struct {
-	handles
+	handles    handles
 	initThread func(argc, argv unsafe.Pointer, required int32, provided *int32) int32
 	commSize   func(comm uintptr, size *int32) int32
 	allReduce  func(send uintptr, receive unsafe.Pointer, count int32, datatype, op, comm uintptr) int32
@@ -46,12 +46,12 @@ func (w *World) Sum(t tensor.Tensor) error {
 	if w.mpi == nil {
 		return nil
 	}
-	datatype := w.mpi.float32
+	datatype := w.mpi.handles.float32
 	if t.DType == tensor.Float64 {
-		datatype = w.mpi.float64
+		datatype = w.mpi.handles.float64
 	}
 	for part := range slices.Chunk(t.Data, chunkBytes) {
-		code := w.mpi.allReduce(w.mpi.inPlace, unsafe.Pointer(&part[0]), int32(len(part)/t.DType.Size()), datatype, w.mpi.sum, w.mpi.world)
+		code := w.mpi.allReduce(w.mpi.handles.inPlace, unsafe.Pointer(&part[0]), int32(len(part)/t.DType.Size()), datatype, w.mpi.handles.sum, w.mpi.handles.world)
 		if code != 0 {
 			return check("MPI_Allreduce", code)
 		}
@@ -86,7 +86,7 @@ func (w *World) Share(text string) (string, error) {
 	}
 	buffer := make([]byte, int(length[0])+1)
 	copy(buffer, text)
-	code := w.mpi.broadcast(unsafe.Pointer(&buffer[0]), int32(len(buffer)), w.mpi.byte, 0, w.mpi.world)
+	code := w.mpi.broadcast(unsafe.Pointer(&buffer[0]), int32(len(buffer)), w.mpi.handles.byte, 0, w.mpi.handles.world)
 	return string(buffer[:len(buffer)-1]), check("MPI_Bcast", code)
 }
 

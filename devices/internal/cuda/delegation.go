@@ -24,7 +24,7 @@ func (d *gpu) delegate(instr program.Instr, call kernels.Call, spareArena bool) 
 	if l == nil {
 		return delegation{}
 	}
-	g := delegation{product: d.planProduct(l, call, builtIn(l, &instr)), spareArena: spareArena}
+	g := delegation{product: d.planProduct(l, instr, call), spareArena: spareArena}
 	for _, r := range g.product.routes {
 		g.scratchBytes = max(g.scratchBytes, tensor.Align(r.plan.ScratchBytes()))
 	}

@@ -25,18 +25,15 @@ type route struct {
 
 // planProduct plans the whole call if the library has its epilogue built in, and also the bare product, in case the
 // former cannot be had or fails its check.
-func (d *gpu) planProduct(l library.Library, call kernels.Call, builtIn bool) *product {
-	key := fmt.Sprintf("%#v %v %d", call.Op, call.Out[0].Type, call.ScratchLimit)
-	for _, in := range call.In {
-		key += fmt.Sprint(" ", in.Type)
-	}
+func (d *gpu) planProduct(l library.Library, instr program.Instr, call kernels.Call) *product {
+	key := fmt.Sprintf("%#v %v %v %d", instr.Op, program.Types(instr.In), program.Types(instr.Out), call.ScratchLimit)
 	if p, known := d.products[key]; known {
 		return p
 	}
 	p := new(product)
 	d.products[key] = p
 	epilogue, _ := program.EpilogueOf(call.Op)
-	if len(epilogue) > 0 && builtIn {
+	if len(epilogue) > 0 && builtIn(l, &instr) {
 		if plan, err := l.Plan(call); err == nil {
 			p.routes = append(p.routes, route{plan: plan})
 		} else {

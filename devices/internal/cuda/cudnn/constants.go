@@ -87,6 +87,8 @@ const (
 )
 
 // Types of attribute.
+//
+//nolint:misspell // One name is misspelt in the header.
 const (
 	ofHandle        = 0  // CUDNN_TYPE_HANDLE
 	ofDataType      = 1  // CUDNN_TYPE_DATA_TYPE
