@@ -3,6 +3,7 @@ package stages
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/pipe/pipe/internal/random"
@@ -116,7 +117,7 @@ func (c *compiler) openSource() (found bool) {
 		opened = missingSource{}
 	}
 	c.dataset.plan, c.dataset.info = flow.NewPlan(c.env.Name, kind, opened, c.key("ops"), c.spec.Fuse), opened.Info()
-	c.ops = op.Compiler{Faults: c.faults, Fields: c.dataset.info.Fields}
+	c.ops = op.Compiler{Faults: c.faults, Fields: c.dataset.info.Fields, Ranges: maps.Clone(c.dataset.info.Ranges)}
 	_, c.streamed = opened.(source.Stream)
 	c.dataset.length, c.mustDropUnreadable = c.dataset.info.Len, c.dataset.info.SkipErrors
 	c.selectPart()

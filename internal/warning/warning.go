@@ -47,6 +47,7 @@ var (
 	SkippedSample = declare("skipped_sample")
 	SourceClose   = declare("source_close")
 	UnpairedMask  = declare("unpaired_mask")
+	WrongScale    = declare("wrong_scale")
 )
 
 // Warnings from comparing datasets, and from reading their samples.

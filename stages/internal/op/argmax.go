@@ -17,6 +17,14 @@ func (*argmax) output(in sample.Field) (tensor.Type, error) {
 	return tensor.Type{DType: tensor.Int32, Shape: shape[:len(shape)-1]}, nil
 }
 
+func (*argmax) outputRange(s site, _ sample.Range) sample.Range {
+	classes := s.step.in.Type.Shape.Last()
+	if classes == tensor.Unknown {
+		return sample.Range{}
+	}
+	return sample.Range{High: float64(classes - 1), Basis: sample.Bounds}
+}
+
 func (*argmax) newNode(in sample.Field) node {
 	if comparedAs(in.Type.DType) == tensor.Float32 {
 		return new(argmaxNode[float32])

@@ -41,6 +41,21 @@ func (c *clip) output(in sample.Field) (tensor.Type, error) {
 	return in.Type, nil
 }
 
+func (c *clip) outputRange(s site, in sample.Range) sample.Range {
+	switch low, high := c.bounds(s.step.in.Type.DType); {
+	case in.Strict() && in.Low < in.High && (low >= in.High || high <= in.Low):
+		return s.warnOfScale(in, "clip makes them all the same; give min and max on that scale")
+	case s.unscaledPicture(in) && high <= 1:
+		return s.warnOfScale(in, "clip with a max of %v flattens nearly all of them; move it after the rescale", high)
+	case scaledDown(in) && high == math.MaxUint8:
+		return s.warnOfScale(in, "clip never reaches its max of 255; give min and max on that scale")
+	case !in.Known() && c.Min != nil && c.Max != nil:
+		return sample.Range{Low: low, High: high, Basis: sample.Bounds}
+	default:
+		return in.Clamped(low, high)
+	}
+}
+
 func (c *clip) newNode(in sample.Field) node {
 	low, high := c.bounds(in.Type.DType)
 	bounds := tensor.Of([]float64{low, high}, 2)

@@ -17,6 +17,8 @@ type Compiler struct {
 	// Fields are the output of the ops so far. After a fault, either the whole list is nil or a field's DType is
 	// Invalid, and what is no longer known is not checked.
 	Fields []sample.Field
+	// Ranges has what is known of the fields' values beyond their types, by name. See [Compiler.Range].
+	Ranges map[string]sample.Range
 	// RandomOps counts the random ops so far.
 	RandomOps int
 	// Moments lists the means and deviations that the normalize ops so far need to have measured.
@@ -85,7 +87,9 @@ func (c *Compiler) compileOp(o schema.Component[Op], number int) []step {
 	var steps []step
 	for _, field := range c.targets(o) {
 		s := step{op: o.Value, number: number, randomIndex: c.RandomOps, field: field, in: c.Fields[field], inputs: []int{field}}
-		c.Fields[field].Type = site{c, o, &s, before}.output(steps)
+		at := site{c, o, &s, before}
+		c.Fields[field].Type = at.output(steps)
+		at.carryRange(c.Fields[field])
 		steps = append(steps, s)
 	}
 	if o.Value.traits()&isRandom != 0 {
@@ -173,12 +177,9 @@ func (c *Compiler) warnOfUnalignedMask(o schema.Component[Op], steps []step) {
 	for i, f := range c.Fields {
 		_, err := imageOf(f.Type)
 		listed := slices.ContainsFunc(steps, func(s step) bool { return s.field == i })
-		if err == nil && !listed && (holdsClasses(f.Name) || holdsClasses(moved) && i == picture) {
+		if err == nil && !listed && (sample.HoldsClasses(f.Name) || sample.HoldsClasses(moved) && i == picture) {
 			c.Faults.NamedWarnf(warning.UnpairedMask, o.Place, "%s moves %q but not %q, so they will no longer line up; write field: [%s, %s]",
 				o.Kind, moved, f.Name, moved, f.Name)
 		}
 	}
 }
-
-// holdsClasses reports whether a field's name says that it holds class numbers.
-func holdsClasses(name string) bool { return name == "mask" || name == "label" }

@@ -14,6 +14,20 @@ type Padding struct {
 	Fill fill `spec:"fill" default:"0" doc:"The value of pixels from outside the image: a number, or one for each field."`
 }
 
+func (p *Padding) outputRange(s site, in sample.Range) sample.Range {
+	switch value := p.Fill.of(s.step.in.Name); {
+	case scaledDown(in) && value >= 100:
+		return s.warnOfScale(in, "the fill %v lies far outside them; give it on that scale, or give each field a fill of its own", value)
+	case s.unscaledPicture(in) && isFraction(value):
+		return s.warnOfScale(in, "the fill %v is almost black; give it on that scale", value)
+	case in.Basis == sample.Exact && (value < in.Low || value > in.High):
+		in.Basis = sample.Bounds // The result may have no filled pixel.
+		return in.Including(value, value)
+	default:
+		return in.Including(value, value)
+	}
+}
+
 type fill struct {
 	All     float64
 	ByField schema.Map[float64]

@@ -3,6 +3,7 @@ package op
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/schema"
@@ -42,6 +43,29 @@ func (n *normalize) output(in sample.Field) (tensor.Type, error) {
 		return tensor.Type{}, errors.New("needs as many numbers in mean as in std")
 	}
 	return asFloats(in.Type), nil
+}
+
+func (n *normalize) outputRange(s site, in sample.Range) sample.Range {
+	given := slices.Concat(n.Mean, n.Std)
+	switch {
+	case len(given) == 0:
+	case s.unscaledPicture(in) && slices.Max(given) <= 1 && slices.ContainsFunc(given, isFraction):
+		return s.warnOfScale(in, "normalize's mean and std, which are meant for values up to 1, do not suit it; put rescale: 1/%.5g before it", in.High)
+	case scaledDown(in) && slices.Max(given) >= 25:
+		return s.warnOfScale(in, "normalize's mean and std, which are meant for values up to 255, do not suit it; remove the scaling before it")
+	}
+	switch {
+	case len(given) == 0:
+		return sample.Range{Low: -3, High: 3, Basis: sample.Standardized}
+	case n.measured != nil:
+		return sample.Range{}
+	}
+	out := in.Scaled(n.factors(0))
+	for channel := range max(len(n.Mean), len(n.Std)) {
+		r := in.Scaled(n.factors(channel))
+		out = out.Including(r.Low, r.High)
+	}
+	return out
 }
 
 func (n *normalize) newNode(sample.Field) node {

@@ -22,6 +22,10 @@ func (o *oneHot) output(in sample.Field) (tensor.Type, error) {
 	return tensor.Type{DType: tensor.Float32, Shape: slices.Concat(shape, []int{o.Classes})}, nil
 }
 
+func (o *oneHot) outputRange(site, sample.Range) sample.Range {
+	return sample.Range{High: 1, Basis: sample.Bounds}
+}
+
 func (o *oneHot) newNode(sample.Field) node {
 	return &oneHotNode{classes: o.Classes, kernel: feed.NewOneHot(isa.Best(), o.Classes)}
 }

@@ -61,6 +61,7 @@ const (
 	isGeometric                     // it moves pixels at random, so an image's mask has to follow
 	needsSameSize                   // its random numbers are in pixels, so all its fields must have the same size
 	keepsBytes                      // its result has the same bytes as its input
+	keepsRange                      // its result's values lie between those of its input
 	perSample                       // it acts on the sample as a whole, so any one field will do
 )
 

@@ -22,6 +22,22 @@ func (r *randomBrightness) output(in sample.Field) (tensor.Type, error) {
 	return colorOutput(in.Type), nil
 }
 
+func (r *randomBrightness) outputRange(s site, in sample.Range) sample.Range {
+	dtype := s.step.in.Type.DType
+	delta := r.MaxDelta * white(dtype)
+	out := in.Between(in.Low-delta, in.High+delta)
+	switch {
+	case white(dtype) > 1:
+		return out.Clamped(0, white(dtype))
+	case unscaled(in) && delta > 0 && delta <= 1:
+		return s.warnOfScale(in, "random_brightness with a max_delta of %v changes almost nothing: for %v it is an amount, not a share of white; "+
+			"move it after the rescale, or write %.4g", delta, dtype, delta*in.Magnitude())
+	case scaledDown(in) && delta > 2*(in.High-in.Low):
+		return s.warnOfScale(in, "random_brightness with a max_delta of %v drowns the picture; write a share of that range, such as %v/255", delta, delta)
+	}
+	return out
+}
+
 func (r *randomBrightness) newNode(in sample.Field) node {
 	return &brightnessNode{maxDelta: r.MaxDelta * white(in.Type.DType)}
 }

@@ -23,6 +23,11 @@ func (r *randomContrast) output(in sample.Field) (tensor.Type, error) {
 	return sameImage(colorOutput(in.Type))
 }
 
+func (r *randomContrast) outputRange(s site, in sample.Range) sample.Range {
+	beyond := max(r.Upper-1, 0) * (in.High - in.Low)
+	return in.Between(in.Low-beyond, in.High+beyond).Clamped(sample.Limits(colorOutput(s.step.in.Type).DType))
+}
+
 type contrastNode struct {
 	affine
 	options *randomContrast

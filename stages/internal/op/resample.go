@@ -18,7 +18,7 @@ type Sampling struct {
 }
 
 func (s Sampling) interpolates(field string) bool {
-	return !holdsClasses(field) && !slices.Contains(s.Nearest, field)
+	return !sample.HoldsClasses(field) && !slices.Contains(s.Nearest, field)
 }
 
 // sampled is the type of a field once it has been resampled, at the same size.

@@ -20,10 +20,11 @@ type resize struct {
 	Target
 }
 
+func (*resize) traits() trait        { return keepsRange }
 func (r *resize) interpolates() bool { return r.Method == "bilinear" }
 
 func (r *resize) prepare(s site) bool {
-	if in := s.step.in; r.interpolates() && holdsClasses(in.Name) && in.Type.DType != tensor.Invalid && !in.Type.DType.IsFloat() {
+	if in := s.step.in; r.interpolates() && sample.HoldsClasses(in.Name) && in.Type.DType != tensor.Invalid && !in.Type.DType.IsFloat() {
 		s.compiler.Faults.NamedWarnf(warning.BlendedMask, s.op.Place, "a bilinear resize blends the class numbers of %q into others; give it a resize with method: nearest", in.Name)
 	}
 	return true

@@ -40,7 +40,9 @@ const Unknown = -1
 
 // Info is what is known of a source before any sample is read.
 type Info struct {
-	Fields     []sample.Field
+	Fields []sample.Field
+	// Ranges has the fields, by name, whose values the source knows more of than their types tell.
+	Ranges     map[string]sample.Range
 	Len        int
 	Classes    []string // the names of the numbers in the field "label", if it has any
 	Paths      []string // what the spec named; two sources of one kind with equal Paths hold the same samples

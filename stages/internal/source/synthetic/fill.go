@@ -16,6 +16,7 @@ import (
 type Fill interface {
 	check(dtype tensor.DType, samples int) error
 	write(dst tensor.Tensor, index int, key random.Key)
+	values(samples int) sample.Range
 }
 
 // Fills lists the kinds of Fill.
@@ -34,6 +35,8 @@ type constant struct{ value float64 }
 
 func (*constant) check(tensor.DType, int) error { return nil }
 
+func (c *constant) values(int) sample.Range { return exactly(c.value, c.value) }
+
 func (c *constant) write(dst tensor.Tensor, _ int, _ random.Key) {
 	sample.Fill(dst.Data, dst.DType, c.value)
 }
@@ -43,6 +46,8 @@ type indexFill struct{}
 func (*indexFill) check(dtype tensor.DType, samples int) error {
 	return source.CheckHolds(dtype, samples-1)
 }
+
+func (*indexFill) values(samples int) sample.Range { return exactly(0, float64(samples-1)) }
 
 func (*indexFill) write(dst tensor.Tensor, index int, _ random.Key) {
 	sample.Fill(dst.Data, dst.DType, float64(index))
@@ -60,6 +65,11 @@ func (u *uniform) check(tensor.DType, int) error {
 	return nil
 }
 
+// values stops just below High, as the draws do.
+func (u *uniform) values(int) sample.Range {
+	return exactly(u.Low, float64(math.Nextafter32(float32(u.High), float32(u.Low))))
+}
+
 func (u *uniform) write(dst tensor.Tensor, _ int, key random.Key) {
 	draw(dst, func(i int) float64 { return u.Low + (u.High-u.Low)*float64(key.Float32(i)) })
 }
@@ -70,6 +80,8 @@ type normal struct {
 }
 
 func (*normal) check(tensor.DType, int) error { return nil }
+
+func (*normal) values(int) sample.Range { return sample.Range{} }
 
 func (n *normal) write(dst tensor.Tensor, _ int, key random.Key) {
 	draw(dst, func(i int) float64 { return n.Mean + n.Std*key.Normal(i) })
@@ -87,9 +99,15 @@ func (n *integers) check(dtype tensor.DType, _ int) error {
 	return errors.Join(source.CheckHolds(dtype, n.Low), source.CheckHolds(dtype, n.High-1))
 }
 
+func (n *integers) values(int) sample.Range { return exactly(float64(n.Low), float64(n.High-1)) }
+
 func (n *integers) write(dst tensor.Tensor, _ int, key random.Key) {
 	low, span := float64(n.Low), float64(n.High)-float64(n.Low)
 	draw(dst, func(i int) float64 { return low + math.Floor(span*key.Float64(i)) })
+}
+
+func exactly(low, high float64) sample.Range {
+	return sample.Range{Low: low, High: high, Basis: sample.Exact}
 }
 
 // draw sets element i of dst to value(i).

@@ -2,11 +2,11 @@ package synthetic
 
 import (
 	"context"
-
-	"github.com/pipe/pipe/internal/warning"
+	"math"
 
 	"github.com/pipe/pipe/internal/random"
 	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages/internal/sample"
 	"github.com/pipe/pipe/stages/internal/source"
@@ -28,7 +28,7 @@ func (g *generate) Open(env source.Env) source.Source {
 		env.Faults.Errorf(env.Place.At("fields"), "generate needs a field, such as {x: {shape: [8], fill: normal}}")
 		return nil
 	}
-	s, ok := &generated{info: source.Info{Len: g.Count}}, true
+	s, ok := &generated{info: source.Info{Len: g.Count, Ranges: map[string]sample.Range{}}}, true
 	for _, f := range g.Fields {
 		t := tensor.Type{DType: f.Value.DType, Shape: tensor.Shape(f.Value.Shape)}
 		err := source.CheckSampleSize(t)
@@ -42,7 +42,15 @@ func (g *generate) Open(env source.Env) source.Source {
 		if u, is := f.Value.Fill.Value.(*uniform); is && !t.DType.IsFloat() && u.Low > -1 && u.High <= 1 {
 			env.Faults.NamedWarnf(warning.CoarseFill, f.Place, "field %q is %v, which cannot tell values between %v and %v apart; use the fill integers", f.Name, t.DType, u.Low, u.High)
 		}
-		s.info.Fields = append(s.info.Fields, sample.Field{Name: f.Name, Type: t})
+		field := sample.Field{Name: f.Name, Type: t}
+		s.info.Fields = append(s.info.Fields, field)
+		// A generated picture stands in for real ones, so it keeps the range of its type.
+		if r := f.Value.Fill.Value.values(g.Count); r.Known() && sample.RangeOf(field).Basis != sample.Pixels {
+			if r = r.Clamped(sample.Limits(t.DType)); !t.DType.IsFloat() {
+				r = r.Between(math.Trunc(r.Low), math.Trunc(r.High))
+			}
+			s.info.Ranges[f.Name] = r
+		}
 		s.fills = append(s.fills, f.Value.Fill.Value)
 		s.keys = append(s.keys, env.Key.Named(f.Name))
 	}
