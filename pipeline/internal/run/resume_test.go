@@ -82,7 +82,7 @@ func TestADamagedCheckpointIsNamedAndTheOneBeforeItUsed(t *testing.T) {
 		p.Check(err)
 		summary, err := plan.Run(t.Context(), pipeline.RunOptions{Out: p.Path(name), Resume: true})
 		p.Check(err)
-		pipetest.Result{pipetest.At(t, summary.Dir), summary}.WantSameBits(p.Run())
+		pipetest.Result{Project: pipetest.At(t, summary.Dir), Summary: summary}.WantSameBits(p.Run())
 		_, after, warned := strings.Cut(log.String(), "damaged checkpoint: file="+p.Path(newest))
 		if !warned || !strings.Contains(after, "step-00000004") {
 			t.Errorf("with a checkpoint that was %s, the log is\n%s", name, &log)
