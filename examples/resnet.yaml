@@ -17,6 +17,7 @@ data:
       - map:
           - random_resized_crop: {size: $size, scale: [0.35, 1]}
           - random_flip
+          - cast: uint8 # so that a GPU is sent a quarter of the bytes, and normalizes them itself
           - normalize # its mean and std are measured on the training photos, and saved in the run's spec.yaml
       - batch: $batch
       - prefetch_to_device
@@ -25,7 +26,7 @@ data:
       - map:
           - resize: {size: $size, keep_aspect: true, antialias: true}
           - crop_or_pad: $size
-          - cast: uint8 # so that a GPU is sent a quarter of the bytes, and normalizes them itself
+          - cast: uint8
           - normalize
       - batch: $batch
 
