@@ -13,7 +13,7 @@
 //	fail.NAME=N                   call number N of function NAME fails; the name "kernel" is a kernel as it runs
 //	status                        the code that it fails with (719, a failed launch)
 //	sample=N                      to count what a large program does: run about one in N of a generated kernel's
-//	                              blocks, and no product, store nothing, and scale the counts up to whole grids
+//	                              blocks, compute no product, keep no result, and scale the counts up to whole grids
 //	wrong=1                       the libraries give wrong results
 //	wrong_bias=1, lose_nan=1      their epilogues add the first channel's bias to all, or give 0 for a ReLU of NaN
 //	epilogues=0                   they have no kernels with epilogues

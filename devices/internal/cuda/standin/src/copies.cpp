@@ -19,7 +19,8 @@ CUresult fill(const char* function, CUdeviceptr dst, T value, size_t count, CUst
   return call(function, Needs::kContext, [&] {
     require(dst % sizeof(T) == 0);
     require_allocated(dst, count * sizeof(T));
-    submit(live_stream(stream), {"fill", [=] { std::fill_n(reach<T>(dst, count, Access::kWrite), count, value); }});
+    const size_t filled = sampling() ? 1 : count;
+    submit(live_stream(stream), {"fill", [=] { std::fill_n(reach<T>(dst, filled, Access::kWrite), filled, value); }});
   });
 }
 

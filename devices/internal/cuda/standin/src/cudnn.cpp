@@ -221,6 +221,7 @@ struct Convolution {
   void run(bool tensor_cores) const {
     const Tensor& out = tensors[result];
     const int a = (result + 1) % 3, b = (result + 2) % 3;
+    if (sampling()) return write(out, 0, 0, tensors[a].get(0) * tensors[b].get(0));
     const std::vector<double> left = tensors[a].read(tensor_cores), right = tensors[b].read(tensor_cores);
     std::vector<double> sums(out.extent());
     each_product([&](const std::array<long, 3>& at) { sums[at[result]] += left[at[a]] * right[at[b]]; });

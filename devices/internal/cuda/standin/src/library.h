@@ -89,7 +89,7 @@ struct Writer {
 
 // A library may leave anything in its workspace.
 inline void use_workspace(CUdeviceptr workspace, size_t bytes) {
-  if (bytes) std::fill_n(reach<char>(workspace, bytes, Access::kWrite), bytes, -1);
+  if (bytes && !sampling()) std::fill_n(reach<char>(workspace, bytes, Access::kWrite), bytes, -1);
 }
 
 }  // namespace standin

@@ -47,10 +47,10 @@ Allocations::iterator containing(Allocations& all, uintptr_t host, size_t bytes)
   return host + bytes <= found->first + found->second.bytes ? found : all.end();
 }
 
-// New memory holds NaN, so that nothing relies on its contents. But a sampled run leaves it zero, and so unmapped.
+// New memory holds NaN, so that nothing relies on its contents.
 void* poisoned(void* pages, size_t bytes) {
   require(pages != MAP_FAILED, CUDA_ERROR_OUT_OF_MEMORY);
-  return setting("sample", 0) ? pages : std::memset(pages, 0xff, bytes);
+  return sampling() ? pages : std::memset(pages, 0xff, bytes);
 }
 
 struct Upload {
@@ -216,6 +216,13 @@ void check_uploads() {
     }
     return true;
   });
+}
+
+void zero_all() {
+  const std::lock_guard lock(driver_mutex);
+  for (const auto& [host, allocation] : device_memory) {
+    madvise(reinterpret_cast<void*>(host), allocation.bytes, MADV_DONTNEED);
+  }
 }
 
 void watch(const Job& next) {

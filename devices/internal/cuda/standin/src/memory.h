@@ -31,6 +31,9 @@ void release_all(CUcontext context);
 
 // The rest are for work, as it runs.
 
+// Makes all device memory zero, by unmapping its pages.
+void zero_all();
+
 // Says which job the accesses that follow belong to.
 void watch(const Job& job);
 

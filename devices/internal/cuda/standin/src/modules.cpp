@@ -3,6 +3,7 @@
 #include <sstream>
 
 #include "call.h"
+#include "memory.h"
 #include "proved.h"
 #include "ptx/grid.h"
 #include "ptx/parser.h"
@@ -69,9 +70,11 @@ std::string pack(const ptx::Module& code, const ptx::Function& kernel, void** ar
 
 void execute(const ptx::Launch& launch) {
   if (const int injected = enter("kernel")) throw Failure{static_cast<CUresult>(injected)};
-  const long sample = setting("sample", 0);
-  if (sample && !is_generated(*launch.module)) return;
-  const ptx::Counts counts = ptx::run(launch, sample);
+  if (sampling()) {
+    zero_all();
+    if (!is_generated(*launch.module)) return;
+  }
+  const ptx::Counts counts = ptx::run(launch, setting("sample", 0));
   const std::string& name = launch.kernel->name;
   count("runs." + name);
   count("instructions." + name, counts.instructions);

@@ -63,7 +63,6 @@ std::optional<Job> take_job() {
 std::optional<Failure> run(const Job& job) {
   for (const Work& work : *job.works) {
     if (work.kind != Work::kOther) count("launches");
-    if (work.kind == Work::kLibraryCall && setting("sample", 0)) continue;
     try {
       watch(job);
       work.run();

@@ -8,6 +8,10 @@ namespace standin {
 // Settings come from PIPE_STANDIN, and from standinConfigure. Package standin lists them.
 long setting(const std::string& name, long otherwise);
 
+// A sampled run is for counting what a large program does, and computes next to nothing. Memory stays zero, and so
+// unmapped. A library computes only its first term, which is enough to pass the back end's check that it keeps NaN.
+inline bool sampling() { return setting("sample", 0) > 0; }
+
 // Counts a call, and gives the status that it was set to fail with, or 0.
 int enter(const std::string& function);
 

@@ -1,5 +1,7 @@
 #include "address.h"
 
+#include <algorithm>
+
 #include "../memory.h"
 #include "block.h"
 
@@ -55,6 +57,14 @@ Region region_around(const Block& block, Space space, uint64_t address, int byte
   return {Space::kGlobal, address - (host - extent.start), extent.bytes, extent.start, false};
 }
 
+// What a sampled block uses in place of global memory. It reads about 1 in any float type, because a zero would make
+// the optimizer's update skip its work.
+uintptr_t decoy(bool write) {
+  alignas(16) static const uint32_t ones[] = {0x3f803f80, 0x3f803f80, 0x3f803f80, 0x3f803f80};
+  alignas(16) static uint32_t sink[4];
+  return reinterpret_cast<uintptr_t>(write ? sink : ones);
+}
+
 }  // namespace
 
 Row<uint64_t> addresses_of(const Warp& warp, const Instruction& i, Operand base) {
@@ -91,8 +101,9 @@ Place locate(Warp& warp, const Instruction& i, const Row<uint64_t>& addresses, M
     (write ? block.counts.stored : block.counts.loaded) += bytes * std::popcount(place.lanes);
     block.storage.global_shadow.record({kind, "global", place.hosts, bytes, place.lanes, warp.first_thread()},
                                        block.timeline);
+    if (block.sampled) std::ranges::fill(place.hosts.at, decoy(write));
   } else if (region.space == Space::kShared) {
-    Row<uint64_t> own;  // the same for a generic address as for a shared one
+    Row<uint64_t> own{};  // the same for a generic address as for a shared one
     for (int lane = 0; lane < kLanes; lane++) own[lane] = addresses[lane] & ~Variable::kGenericBit;
     block.storage.shared_shadow.record({kind, "shared", own, bytes, place.lanes, warp.first_thread()}, block.timeline);
   } else if (region.space == Space::kLocal) {

@@ -23,7 +23,7 @@ struct Block {
   const Module& module;
   Storage& storage;
   Timeline timeline;
-  bool discards_stores;
+  bool sampled;
   Dim3 index{};
   size_t call_depth = 0;
   Counts counts{};

@@ -103,7 +103,7 @@ enum Shuffle { kUp, kDown, kButterfly, kIndex };
 void run_shuffle(Warp& warp, const Instruction& i) {
   const auto [members, to, to_in_range, from, distances, limits] = i.operands;
   const Mask readable = warp.active() & warp.defined(from);
-  Row<uint32_t> results;
+  Row<uint32_t> results{};
   Mask in_range = 0, defined = 0;
   for (int lane = 0; lane < kLanes; lane++) {
     const int distance = warp.read<int>(distances)[lane] & 31, limit = warp.read<int>(limits)[lane];

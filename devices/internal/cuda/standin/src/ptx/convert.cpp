@@ -28,7 +28,7 @@ void run_unpack(Warp& warp, const Instruction& i) {
   const int bits = i.type.bits / i.immediate;
   const Row<uint64_t> whole = warp.read_wide(i.operands[i.immediate]);
   for (int n = 0; n < i.immediate; n++) {
-    Row<uint32_t> part;
+    Row<uint32_t> part{};
     for (int lane = 0; lane < kLanes; lane++) part[lane] = whole[lane] >> n * bits;
     warp.write(i.operands[n], part, warp.defined(i.operands[i.immediate]));
   }

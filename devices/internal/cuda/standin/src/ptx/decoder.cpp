@@ -117,7 +117,7 @@ bool Decoder::take(std::string_view modifier) {
 
 int Decoder::take_one_of(std::initializer_list<std::string_view> modifiers) {
   for (const std::string_view& modifier : modifiers) {
-    if (take(modifier)) return &modifier - modifiers.begin();
+    if (take(modifier)) return std::distance(modifiers.begin(), &modifier);
   }
   return -1;
 }

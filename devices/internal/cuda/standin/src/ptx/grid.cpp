@@ -11,12 +11,13 @@
 namespace standin::ptx {
 namespace {
 
+// The last warp runs first, and each runs until it has to wait.
 void run_block(Block& block) {
   const unsigned threads = block.launch.threads;
   const std::span warps(block.storage.warps, (threads + kLanes - 1) / kLanes);
   for (unsigned first = 0; first < threads; first += kLanes) {
     const Mask lanes = threads - first >= kLanes ? kAllLanes : (Mask{1} << (threads - first)) - 1;
-    warps[first / kLanes].start(block, *block.launch.kernel, first, lanes);
+    warps[warps.size() - 1 - first / kLanes].start(block, *block.launch.kernel, first, lanes);
   }
   block.storage.shared_defined.assign(block.module.shared_bytes, false);
   block.storage.shared_shadow.clear();
@@ -37,9 +38,10 @@ void run_block(Block& block) {
 // A sample is several runs of blocks, spread over the grid. Neighbours run together because they may read the same
 // bytes, which would otherwise count as distinct.
 bool in_sample(long block, long blocks, long sample) {
-  constexpr long kRun = 32, kFewestRuns = 4;
-  const long stride = std::max(std::min(sample, blocks / kRun / kFewestRuns), 1L);
-  return block / kRun % stride == stride / 2;
+  constexpr long kLongestRun = 32, kFewestRuns = 16;
+  const long stride = std::max(std::min(sample, blocks / kFewestRuns), 1L);
+  const long run = std::clamp(blocks / stride / kFewestRuns, 1L, kLongestRun);
+  return block / run % stride == stride / 2;
 }
 
 template <typename T>

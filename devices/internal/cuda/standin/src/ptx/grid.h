@@ -23,7 +23,8 @@ struct Counts {
 
 // Throws a Failure at the first fault. Only one thread may run kernels.
 //
-// With a sample of N, about one block in N runs, nothing is stored to global memory, and the counts are scaled up.
+// With a sample of N, about one block in N runs, global memory is neither read nor changed, and the counts are scaled
+// up.
 Counts run(const Launch& launch, long sample);
 
 }  // namespace standin::ptx

@@ -54,7 +54,7 @@ void run_load(Warp& warp, const Instruction& i) {
   }
   for (int n = 0; n < kCount; n++) {
     if (sizeof(T) < 8 && i.operands[n].wide) {
-      Row<uint64_t> extended;
+      Row<uint64_t> extended{};
       for (int lane = 0; lane < kLanes; lane++) extended[lane] = static_cast<T>(values[n][lane]);
       warp.write(i.operands[n], extended, defined[n]);
     } else {
@@ -71,10 +71,7 @@ void run_store(Warp& warp, const Instruction& i) {
     const Place place = locate(warp, i, addresses, left, kCount * sizeof(T), true);
     for (int n = 0; n < kCount; n++) {
       const Operand source = i.operands[n + 1];
-      if (place.space == Space::kGlobal) {
-        warp.require_defined(source, place.lanes, "a stored value");
-        if (warp.block().discards_stores) continue;
-      }
+      if (place.space == Space::kGlobal) warp.require_defined(source, place.lanes, "a stored value");
       const Row<uint64_t> values = warp.read_wide(source);
       for_lanes(place.lanes, [&](int lane) { at<T>(place.hosts[lane] + n * sizeof(T)) = values[lane]; });
       if (place.space != Space::kShared) continue;

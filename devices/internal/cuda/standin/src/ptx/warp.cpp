@@ -42,14 +42,14 @@ void Warp::start(Block& block, const Function& function, unsigned first_thread, 
 Row<uint64_t> Warp::read_wide(Operand operand) const {
   if (operand.wide) return read<uint64_t>(operand);
   const auto& words = read<uint32_t>(operand);
-  Row<uint64_t> values;
+  Row<uint64_t> values{};
   for (int lane = 0; lane < kLanes; lane++) values[lane] = words[lane];
   return values;
 }
 
 void Warp::write_wide(Operand operand, const Row<uint64_t>& values, Mask defined) {
   if (operand.wide) return write(operand, values, defined);
-  Row<uint32_t> words;
+  Row<uint32_t> words{};
   for (int lane = 0; lane < kLanes; lane++) words[lane] = values[lane];
   write(operand, words, defined);
 }
