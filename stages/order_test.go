@@ -202,3 +202,23 @@ func TestSourceIsToldWhichPixelsACropKeeps(t *testing.T) {
 		}
 	}
 }
+
+func TestUnreadableSamplesAreDroppedAtTheSamePointWithoutFusing(t *testing.T) {
+	r := rand.New(rand.NewPCG(3, 3))
+	choices := []string{
+		"prefetch: 2", "prefetch", "prefetch: 3", "take: 9", "skip: 1", "shard: {count: 2, index: 1}", "shuffle", "shuffle: 3",
+		"repeat: 2", "map: identity", "filter: label >= 0", "cache",
+	}
+	for range 300 {
+		source := fmt.Sprintf("{photos: {count: 40, damaged: [0, 3, %d], skip: true, stream: %v}}", r.IntN(40), r.IntN(2) == 0)
+		stages := make([]string, 2+r.IntN(3))
+		for i := range stages {
+			stages[i] = choices[r.IntN(len(choices))]
+		}
+		list := strings.Join(stages, ", ")
+		fused, unfused := firstPass(t, dataset(t, source, list, true)), firstPass(t, dataset(t, source, list, false))
+		if !slices.EqualFunc(fused, unfused, seen.equal) {
+			t.Fatalf("%s | %s: without fusing the samples are %v, want %v", source, list, indices(unfused), indices(fused))
+		}
+	}
+}

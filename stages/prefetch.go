@@ -54,14 +54,23 @@ func (p *prefetch) compile(c *compiler, _ schema.Place) {
 	buffer := int(p.Buffer)
 	switch {
 	case !c.spec.Fuse && len(c.laterStages) > 0:
-		c.dropUnreadable()
-		c.dataset.plan.Materialize()
+		// Reading here would drop unreadable samples before a stage that counts them in a fused plan.
+		if !c.mustDropUnreadable || !c.nextStageTakesIndices() {
+			c.dropUnreadable()
+			c.dataset.plan.Materialize()
+		}
 		c.dataset.plan.Queue(cmp.Or(buffer, c.queueStep(0)), c.queueStep(0))
 	case c.dataset.batchSize == 0:
 		c.dataset.prefetch.To, c.samplesAhead = Host, c.samplesAhead+buffer
 	default:
 		c.dataset.prefetch.To, c.dataset.prefetch.Buffer = Host, c.dataset.prefetch.Buffer+buffer
 	}
+}
+
+// nextStageTakesIndices reports whether the next stage that is not a prefetch only chooses or orders elements.
+func (c *compiler) nextStageTakesIndices() bool {
+	next := slices.IndexFunc(c.laterStages, func(s schema.Component[stage]) bool { return !isPrefetch(s) })
+	return next >= 0 && slices.Contains([]string{"take", "skip", "shard", "shuffle", "repeat"}, c.laterStages[next].Kind)
 }
 
 type prefetchToDevice struct {

@@ -94,6 +94,6 @@ func (r *run) skip(index int, err error) {
 	defer r.mu.Unlock()
 	if !r.skipped[index] {
 		r.skipped[index] = true
-		r.logger.Warn("skipped a sample that cannot be read", "skipped", len(r.skipped), "error", err, warning.Key, warning.SkippedSample)
+		r.logger.Warn("skipped a sample that cannot be read; repair or remove it", "dataset", r.plan.Name, "skipped", len(r.skipped), "error", err, warning.Key, warning.SkippedSample)
 	}
 }
