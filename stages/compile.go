@@ -108,6 +108,9 @@ func (c *compiler) openSource() (found bool) {
 	default:
 		env := source.Env{Context: c.ctx, Place: given.Place, Faults: c.faults, Key: c.key("source"), Seed: c.env.Seed}
 		env.Training = c.env.Name == "train" || c.trainFailed
+		if group := c.env.Part.Group; group != nil {
+			env.Group = group.Name
+		}
 		if train != nil {
 			env.Classes, env.Train = train.info.Classes, train.plan.Source
 		}

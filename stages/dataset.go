@@ -62,7 +62,7 @@ type Dataset struct {
 	source      schema.Component[source.Options]
 	cacheFiles  []string
 	splitStages []splitStage
-	splitOrder  *stratifiedOrder
+	split       *split
 }
 
 // Fields describes the tensors of each element, in the order of Batch.Fields.

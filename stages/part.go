@@ -16,11 +16,12 @@ import (
 )
 
 // Part chooses samples of the training source before any stage. The zero Part is all of them.
-// The choice depends only on the seed and the labels, and each class keeps its share on both sides.
+// The choice depends only on the seed, the labels and the groups, and each class keeps its share on both sides.
 type Part struct {
 	Split       float64 // the share that is held out, if Folds is 0
 	Folds, Fold int     // the number of folds, and the one that is held out, counted from 0
 	HeldOut     bool    // whether the dataset is the held-out samples, or the rest
+	Group       *Group  // if set, whole groups are held out, so the shares are kept only to within a group
 	// Place is where the split was asked for.
 	Place schema.Place
 }
@@ -39,10 +40,14 @@ func (p Part) String() string {
 	if p.HeldOut {
 		side = "only"
 	}
-	if p.Folds > 0 {
-		return fmt.Sprintf("folds: %s fold %d of %d", side, p.Fold, p.Folds)
+	how := ""
+	if p.Group != nil {
+		how = ", grouped by " + cmp.Or(p.Group.Name, p.Group.Match.Pattern)
 	}
-	return fmt.Sprintf("validation_split: %s the held-out %v", side, p.Split)
+	if p.Folds > 0 {
+		return fmt.Sprintf("folds: %s fold %d of %d%s", side, p.Fold, p.Folds, how)
+	}
+	return fmt.Sprintf("validation_split: %s the held-out %v%s", side, p.Split, how)
 }
 
 func (c *compiler) selectPart() {
@@ -53,7 +58,7 @@ func (c *compiler) selectPart() {
 	c.needMemory("holding samples out", indexBytes, "give data.validation a source of its own")
 	if n := c.dataset.length; n > 0 {
 		held := p.heldOut(n, n)
-		if held == 0 || held == n || p.Folds > n {
+		if p.Group == nil && (held == 0 || held == n) || p.Folds > n {
 			c.faults.Errorf(p.Place, "data.train has %d samples, too few to have some on both sides of every split", n)
 			return
 		}
@@ -61,53 +66,90 @@ func (c *compiler) selectPart() {
 			c.dataset.length = held
 		}
 	}
-	if c.dataset.splitOrder = (&stratifiedOrder{plan: c.dataset.plan, key: random.Seed(c.env.Seed).Named("split")}); p.HeldOut && c.dataset.train != nil && c.dataset.train.splitOrder != nil {
-		c.dataset.splitOrder = c.dataset.train.splitOrder
+	if p.HeldOut && c.dataset.train != nil && c.dataset.train.split != nil {
+		c.dataset.split = c.dataset.train.split
+	} else {
+		c.dataset.split = &split{plan: c.dataset.plan, key: random.Seed(c.env.Seed).Named("split")}
+		if p.Group != nil {
+			c.dataset.split.grouper = c.compileGroup(p)
+		}
 	}
-	order := c.dataset.splitOrder
+	if p.Group != nil {
+		c.dataset.length = Unknown
+	}
+	split := c.dataset.split
 	c.dataset.part = func(ctx context.Context) ([]bool, error) {
-		indices, err := order.indices(ctx)
-		marks := make([]bool, len(indices))
-		for j, index := range indices {
-			marks[index] = p.HeldOut == (p.heldOut(j+1, len(indices)) > p.heldOut(j, len(indices)))
+		held, err := split.heldOut(ctx, p)
+		marks := make([]bool, len(held))
+		for i := range marks {
+			marks[i] = held[i] == p.HeldOut
 		}
 		return marks, err
 	}
 	c.dataset.plan.Select(p.String(), c.dataset.part)
 }
 
-// stratifiedOrder sorts a source's samples by class, and at random within each class.
-type stratifiedOrder struct {
-	plan flow.Plan // the source without any stages
-	key  random.Key
+// split holds what both sides of a Part read from their source in order to choose their samples.
+type split struct {
+	plan    flow.Plan // the source without any stages
+	key     random.Key
+	grouper grouper // nil if each sample stands alone
 
-	mu     sync.Mutex
-	sorted []int
+	mu      sync.Mutex
+	sorted  []int // by class, and at random within each class
+	groups  []sampleGroup
+	samples int
 }
 
-func (o *stratifiedOrder) indices(ctx context.Context) ([]int, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.sorted != nil {
-		return o.sorted, nil
+// heldOut marks the held-out samples.
+func (s *split) heldOut(ctx context.Context, p Part) ([]bool, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.samples == 0 {
+		if err := s.read(ctx); err != nil {
+			return nil, err
+		}
 	}
-	classes, err := o.classes(ctx)
+	held := make([]bool, s.samples)
+	if s.grouper != nil {
+		if err := p.checkGroups(len(s.groups)); err != nil {
+			return nil, fmt.Errorf("train.group: %w", err)
+		}
+		p.holdOutGroups(s.groups, s.key, held)
+	}
+	for j, index := range s.sorted {
+		held[index] = p.heldOut(j+1, s.samples) > p.heldOut(j, s.samples)
+	}
+	return held, nil
+}
+
+// read sorts the samples, or else collects their groups.
+func (s *split) read(ctx context.Context) error {
+	classes, err := s.classes(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	o.sorted = make([]int, len(classes))
-	for i := range o.sorted {
-		o.sorted[i] = i
+	if s.grouper != nil {
+		numbers, err := s.grouper(ctx, len(classes))
+		if err != nil {
+			return fmt.Errorf("train.group: %w", err)
+		}
+		s.groups, s.samples = collectGroups(numbers[:min(len(numbers), len(classes))], classes), len(classes)
+		return nil
 	}
-	slices.SortFunc(o.sorted, func(a, b int) int {
-		return cmp.Or(cmp.Compare(classes[a], classes[b]), cmp.Compare(o.key.Uint64(a), o.key.Uint64(b)))
+	s.sorted, s.samples = make([]int, len(classes)), len(classes)
+	for i := range s.sorted {
+		s.sorted[i] = i
+	}
+	slices.SortFunc(s.sorted, func(a, b int) int {
+		return cmp.Or(cmp.Compare(classes[a], classes[b]), cmp.Compare(s.key.Uint64(a), s.key.Uint64(b)))
 	})
-	return o.sorted, nil
+	return nil
 }
 
 // classes gives each sample's label if all are class numbers, and else zeros.
-func (o *stratifiedOrder) classes(ctx context.Context) ([]float64, error) {
-	plan, info := o.plan, o.plan.Source.Info()
+func (s *split) classes(ctx context.Context) ([]float64, error) {
+	plan, info := s.plan, s.plan.Source.Info()
 	field := sample.Index(info.Fields, "label")
 	labelled := field >= 0 && !slices.ContainsFunc(info.Fields[field].Type.Shape, func(n int) bool { return n != 1 })
 	classes := make([]float64, max(info.Len, 0))

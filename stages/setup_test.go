@@ -22,9 +22,10 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // document is the part of a spec that these tests write.
 type document struct {
-	Train      Spec  `spec:"train"`
-	Validation *Spec `spec:"validation"`
-	Ops        Ops   `spec:"ops"`
+	Train      Spec   `spec:"train"`
+	Validation *Spec  `spec:"validation"`
+	Ops        Ops    `spec:"ops"`
+	Group      *Group `spec:"group"`
 
 	resolved *schema.Document
 	faults   schema.Faults

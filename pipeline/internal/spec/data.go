@@ -28,7 +28,7 @@ func (p *Plan) compileData(faults *schema.Faults) {
 			*section = section.WithPrefetch(*p.Request.Prefetch)
 		}
 		if p.Spec.splits() && (name == step.Train || name == step.Validation) {
-			env.Part = stages.Part{Folds: t.Folds, Fold: p.Request.Fold, HeldOut: name == step.Validation, Place: t.At("folds")}
+			env.Part = stages.Part{Folds: t.Folds, Fold: p.Request.Fold, HeldOut: name == step.Validation, Group: t.Group, Place: t.At("folds")}
 			if t.Folds == 0 {
 				env.Part.Split, env.Part.Place = t.ValidationSplit, t.At("validation_split")
 			}
@@ -39,6 +39,9 @@ func (p *Plan) compileData(faults *schema.Faults) {
 
 // checkData finds the datasets that are sound, but cannot serve their purpose.
 func (p *Plan) checkData(faults *schema.Faults) {
+	if t := p.Spec.Train; t.Has("group") && !t.Has("validation_split") && !t.Has("folds") {
+		faults.Errorf(t.At("group"), "group keeps samples on one side of a split, but there is none; add validation_split or folds, or remove this")
+	}
 	for name, data := range p.Data {
 		at, tiled := p.Spec.Data.At(name).At("stages"), name == step.Predict && p.Tile() != nil
 		switch {

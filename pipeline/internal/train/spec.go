@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/pipe/pipe/schema"
+	"github.com/pipe/pipe/stages"
 )
 
 // Spec is the train section.
@@ -19,6 +20,7 @@ type Spec struct {
 	ValidationBatches int           `spec:"validation_batches" min:"1" doc:"Validates on only the first this many batches."`
 	ValidationSplit   float64       `spec:"validation_split" above:"0" below:"1" doc:"Holds out this share of the train source for validation."`
 	Folds             int           `spec:"folds" min:"2" max:"1000" doc:"Cross-validates over the train source."`
+	Group             *stages.Group `spec:"group" doc:"Keeps related samples on one side of validation_split and folds: those that share a file, the value of a field, or the part of their name that a pattern finds."`
 	StepTime          time.Duration `spec:"step_time" doc:"With no model, simulates an accelerator that takes this long for each batch."`
 }
 

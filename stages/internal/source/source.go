@@ -30,6 +30,7 @@ type Env struct {
 	Train    Source     // the training set's source, when another dataset is being opened
 	Training bool       // whether this is the source on which values such as `classes: auto` are measured
 	Seed     int64      // the spec's seed
+	Group    string     // the field that train.group names, whose held-out values never occur in training
 }
 
 // LabelType is the type of a class number.
@@ -56,7 +57,7 @@ type Info struct {
 	Measurements []schema.Measured
 }
 
-// Source provides samples by index, to any number of readers at once. It may also be a Namer, a Preparer or a Stream.
+// Source provides samples by index, to any number of readers at once. It may also be a Namer, a Filer, a Preparer or a Stream.
 type Source interface {
 	Info() Info
 	// NewReader is called by each worker before its first sample. The context lasts as long as the reader does.
@@ -81,6 +82,13 @@ type Address struct {
 // Namer is a Source whose samples have names, such as their files.
 type Namer interface {
 	Name(index int) string
+}
+
+// Filer is a Source whose samples come from a list of files, any number from each.
+type Filer interface {
+	FileCount() int
+	// FileNumbers gives the position in that list of each sample's file.
+	FileNumbers(ctx context.Context) ([]int, error)
 }
 
 // Preparer is a Source that reads its files through before the first sample. Its Info may then know its Len and Classes.

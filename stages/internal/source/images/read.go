@@ -33,7 +33,7 @@ func (s *imageSource) Info() source.Info { return s.info }
 // Name returns the path of a sample's file, relative to the folder that the spec names. It uses the field "image", or
 // else the first field. A page is named like a.tif#3, or by its number alone if the field is a single file.
 func (s *imageSource) Name(index int) string {
-	c := s.columns[max(sample.Index(s.info.Fields, "image"), 0)]
+	c := s.namingColumn()
 	switch image := c.images[index]; {
 	case image.page == picture.Only:
 		return c.listing.Files[image.file]

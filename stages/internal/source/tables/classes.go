@@ -114,7 +114,8 @@ func (s *tableSource) measureClasses(ctx context.Context, training func(context.
 	if err != nil {
 		return err
 	}
-	return s.collectClasses(ctx, fields, marks)
+	// The field that groups the samples keeps the classes of all rows, since each held-out group is a class of its own.
+	return s.collectClasses(ctx, slices.DeleteFunc(fields, func(f *tableField) bool { return f.output.Name == s.group }), marks)
 }
 
 // collectClasses lists the values in the marked rows, or in all.

@@ -57,7 +57,7 @@ func (t tableSetup) open(env source.Env) source.Source {
 	if !ok {
 		return nil
 	}
-	s := &tableSource{unit: t.unit, fields: t.fields, info: source.Info{Paths: []string{string(t.path)}, SkipErrors: t.files.SkipsErrors()}}
+	s := &tableSource{unit: t.unit, group: env.Group, fields: t.fields, info: source.Info{Paths: []string{string(t.path)}, SkipErrors: t.files.SkipsErrors()}}
 	first := 0
 	for _, f := range s.fields {
 		f.imageOptions, f.firstColumn, first = options, first, first+len(f.columns)

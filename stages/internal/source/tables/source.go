@@ -20,6 +20,7 @@ type tableSource struct {
 	files    []*tableFile
 	fields   []*tableField
 	streamed bool
+	group    string // the field that train.group names
 
 	index    *tableIndex
 	prepared bool
