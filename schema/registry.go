@@ -27,7 +27,8 @@ type AnyRegistry interface {
 	nounOf(name string) string
 }
 
-// Catalog holds the registries of a spec. Those of the same type are joined.
+// Catalog holds the registries of a spec. Those of the same type are joined, and a later kind hides an earlier one of
+// its name. So a new built-in kind never breaks a spec or a program that has its own of that name.
 type Catalog []AnyRegistry
 
 // Component is a value written as `kind` or `kind: {options}`. Its Place is that of the kind's name, and At
@@ -83,7 +84,8 @@ func (r Registry[T]) addTo(all *registry) {
 		if k.Name == r.Scalar {
 			all.scalar = &untyped
 		} else {
-			all.named = append(all.named, untyped)
+			hidden := func(earlier kind) bool { return earlier.name == k.Name }
+			all.named = append(slices.DeleteFunc(all.named, hidden), untyped)
 		}
 	}
 }

@@ -112,7 +112,10 @@ func partials(code program.Opcode) [3]partial {
 		}
 	case program.Pow:
 		return [3]partial{
-			func(dy, _ *Node, x []*Node) *Node { return dy.Mul(x[1]).Mul(Apply(program.Pow, x[0], x[1].Plus(-1))) },
+			func(dy, _ *Node, x []*Node) *Node {
+				// x⁰ is 1 everywhere, although 0·x⁻¹ is NaN at 0.
+				return dy.Mul(x[1]).Mul(Apply(program.Pow, x[0], x[1].Plus(-1))).Mask(x[1].NotEqual(dy.Const(0)))
+			},
 			func(dy, y *Node, x []*Node) *Node { return dy.Mul(y).Mul(x[0].Apply(program.Log)).Mask(x[0]) },
 		}
 	case program.Min, program.Max:

@@ -42,6 +42,7 @@ type Node struct {
 	args    []*Node
 	rules   []rule // one for each of args, or none
 	learns  bool   // whether a gradient can flow from here to a Variable
+	ofBatch bool   // whether it is computed from a batch's fields
 }
 
 // rule gives the gradient of one argument from that of the result y. A nil rule lets none through.
@@ -52,8 +53,11 @@ func (n *Node) Graph() *Graph { return n.graph }
 
 // Leaf stands for a value in State or Input.
 func (g *Graph) Leaf(v program.Value) *Node {
-	return g.add(&Node{Type: v.Type(), buffer: v.Buffer})
+	return g.add(&Node{Type: v.Type(), buffer: v.Buffer, ofBatch: v.Region == program.Input})
 }
+
+// OfBatch reports whether n depends on the Input region.
+func (n *Node) OfBatch() bool { return n.ofBatch }
 
 // Variable is a Leaf whose gradient is wanted.
 func (g *Graph) Variable(v program.Value) *Node {
@@ -149,7 +153,7 @@ func (g *Graph) add(n *Node) *Node {
 	}
 	children := make([]*gorgonia.Node, len(n.args))
 	for i, arg := range n.args {
-		children[i], n.learns = arg.vertex, n.learns || n.passes(i)
+		children[i], n.learns, n.ofBatch = arg.vertex, n.learns || n.passes(i), n.ofBatch || arg.ofBatch
 	}
 	return g.enter(n, gorgonia.Must(gorgonia.ApplyOp(operation{n, len(g.nodes)}, children...)))
 }

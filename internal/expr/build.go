@@ -2,6 +2,7 @@ package expr
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/pipe/pipe/internal/autodiff"
 	"github.com/pipe/pipe/internal/tensor"
@@ -9,29 +10,51 @@ import (
 
 // Build adds e to a graph. The inputs stand for its Names, in order. The result is Float32.
 func (e *Expr) Build(g *autodiff.Graph, inputs []*autodiff.Node) (*autodiff.Node, error) {
-	named := map[string]value{}
+	return e.BuildOnBatch(g, inputs, func(string, tensor.Shape, tensor.Shape) {})
+}
+
+// BuildOnBatch is Build for inputs whose first axis is the batch, if they depend on one. It calls misaligned where
+// broadcasting pairs one operand's batch axis with another axis of a second, as [batch, 1] - [batch] does.
+func (e *Expr) BuildOnBatch(g *autodiff.Graph, inputs []*autodiff.Node, misaligned func(text string, a, b tensor.Shape)) (*autodiff.Node, error) {
+	b := builder{g, map[string]operand{}, misaligned}
 	for i, name := range e.names {
-		named[name] = inputs[i]
+		b.named[name] = operand{inputs[i], inputs[i].OfBatch() && len(inputs[i].Shape) > 0}
 	}
-	result, err := e.root.build(g, named)
+	result, err := b.build(e.root)
 	if err != nil {
 		return nil, err
 	}
-	return result.Cast(tensor.Float32), nil
+	return result.value.Cast(tensor.Float32), nil
 }
 
-func (n *node) build(g *autodiff.Graph, named map[string]value) (value, error) {
+type builder struct {
+	graph      *autodiff.Graph
+	named      map[string]operand
+	misaligned func(text string, a, b tensor.Shape)
+}
+
+// operand is a value, and whether its first axis is the batch.
+type operand struct {
+	value   value
+	batched bool
+}
+
+func (b builder) build(n *node) (operand, error) {
 	switch {
 	case n.name != "":
-		return named[n.name], nil
+		return b.named[n.name], nil
 	case n.call == nil:
-		return g.Scalar(n.value), nil
+		return operand{value: b.graph.Scalar(n.value)}, nil
 	}
 	args := make([]value, len(n.args))
+	var batched []tensor.Shape
 	for i, arg := range n.args {
-		var err error
-		if args[i], err = arg.build(g, named); err != nil {
-			return nil, err
+		built, err := b.build(arg)
+		if err != nil {
+			return operand{}, err
+		}
+		if args[i] = built.value; built.batched {
+			batched = append(batched, built.value.Shape)
 		}
 	}
 	result, err := n.call.build(args)
@@ -39,7 +62,26 @@ func (n *node) build(g *autodiff.Graph, named map[string]value) (value, error) {
 		err = result.Check()
 	}
 	if err != nil {
-		return nil, fmt.Errorf("in %s, %w", n.text, err)
+		return operand{}, fmt.Errorf("in %s, %w", n.text, err)
 	}
-	return result, nil
+	for _, shape := range batched {
+		if first := batched[0]; n.call.broadcasts && len(shape) != len(first) && shape[0] == first[0] && first[0] > 1 {
+			b.misaligned(n.text, first, shape)
+		}
+	}
+	return operand{result, len(batched) > 0 && keepsFirstAxis(n.call, args, batched, result.Shape)}, nil
+}
+
+// keepsFirstAxis reports whether the first axis of a call's result is that of its batched arguments.
+func keepsFirstAxis(call *function, args []value, batched []tensor.Shape, result tensor.Shape) bool {
+	if call.axes {
+		return len(args) > 1 && !slices.ContainsFunc(args[1:], func(arg value) bool {
+			axis, _ := arg.Constant()
+			return axis == 0 || int(axis) == -len(args[0].Shape)
+		})
+	}
+	if call == functions["transpose"] && len(result) == 2 {
+		return false
+	}
+	return slices.ContainsFunc(batched, func(shape tensor.Shape) bool { return len(shape) == len(result) && shape[0] == result[0] })
 }

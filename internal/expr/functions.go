@@ -15,10 +15,11 @@ import (
 type value = *autodiff.Node
 
 type function struct {
-	arity int
-	axes  bool   // whether axes may follow the arguments
-	hint  string // for a call with the wrong number of arguments
-	build func(x []value) (value, error)
+	arity      int
+	axes       bool // whether axes may follow the arguments
+	broadcasts bool
+	hint       string // for a call with the wrong number of arguments
+	build      func(x []value) (value, error)
 }
 
 var functions = map[string]*function{
@@ -65,7 +66,7 @@ func opcode(code program.Opcode) *function {
 }
 
 func elementwise(arity int, f func(x []value) value) *function {
-	return &function{arity: arity, build: func(x []value) (value, error) {
+	return &function{arity: arity, broadcasts: true, build: func(x []value) (value, error) {
 		shapes := make([]tensor.Shape, len(x))
 		for i := range x {
 			shapes[i] = x[i].Shape

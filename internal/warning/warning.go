@@ -58,6 +58,11 @@ var (
 
 // Warnings about the model, its losses and its metrics.
 var (
+	BatchBroadcast   = declare("batch_broadcast")
+	InexactMetric    = declare("inexact_metric")
+	NormOfOneValue   = declare("norm_of_one_value")
+	NotProbabilities = declare("not_probabilities")
+	SoftmaxOfOne     = declare("softmax_of_one")
 	FewerOutputs     = declare("fewer_outputs")
 	NothingToTrain   = declare("nothing_to_train")
 	NotLogits        = declare("not_logits")

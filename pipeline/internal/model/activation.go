@@ -3,6 +3,8 @@ package model
 import (
 	"math"
 
+	"github.com/pipe/pipe/internal/warning"
+
 	"github.com/pipe/pipe/internal/autodiff"
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/random"
@@ -29,7 +31,10 @@ func (f *function) UnmarshalText(text []byte) error {
 	return choose(f, text, "an activation", functions)
 }
 
-func (f function) apply(x node) node {
+func (f function) apply(b *builder, x node) node {
+	if f == "softmax" && x.Shape.Last() == 1 {
+		b.net.faults.NamedWarnf(warning.SoftmaxOfOne, b.layer.place, "%s takes the softmax of a single channel, which is always 1; use sigmoid, or no activation", b.layer.Name)
+	}
 	if f == "" {
 		return x
 	}
@@ -41,13 +46,13 @@ type activation struct {
 	single
 }
 
-func (a *activation) build(_ *builder, in []node) (node, error) {
+func (a *activation) build(b *builder, in []node) (node, error) {
 	if a.Function == "softmax" {
 		if err := needChannels(in[0]); err != nil {
 			return nil, err
 		}
 	}
-	return a.Function.apply(in[0]), nil
+	return a.Function.apply(b, in[0]), nil
 }
 
 // FinalProbabilities gives the activation with which a layer ends if that already makes probabilities, or else "".

@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pipe/pipe/internal/expr"
+	"github.com/pipe/pipe/internal/warning"
+
 	"github.com/pipe/pipe/internal/autodiff"
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/tensor"
@@ -30,7 +33,7 @@ type Batch struct {
 	State    StateProvider
 	Dataset  string
 	Fields   map[string]*autodiff.Node // axis 0 is the batch
-	Classes  int                       // that the field label has names for; 0 if it has none
+	Classes  []string                  // the names of the classes in the field label, if it has any
 	Training bool
 }
 
@@ -63,15 +66,6 @@ type Moment struct {
 	Average  *Weight
 	Value    *autodiff.Node
 	Momentum float64
-}
-
-// Range says that a field holds whole numbers from 0 to Count-1.
-type Range struct {
-	Field  string
-	Count  int
-	Ignore *int   // one more number that may occur
-	Reader string // what needs it so
-	Advice string // how to allow more
 }
 
 // Build adds the model to a graph.
@@ -181,18 +175,13 @@ func (m *Model) InputField(dataset string, fields []string, faults *schema.Fault
 	return ""
 }
 
-// Limit asks that a node hold whole numbers in a range, if it is a field: that is checked before a batch is used.
-func (n *Net) Limit(value *autodiff.Node, r Range) {
-	for name, field := range n.Batch.Fields {
-		if r.Field = name; field == value && !slices.ContainsFunc(n.Ranges, r.covers) {
-			n.Ranges = append(n.Ranges, r)
-		}
-	}
-}
-
-// covers reports whether r allows every value that another range does, so that checking the other is enough.
-func (r Range) covers(other Range) bool {
-	return r.Field == other.Field && r.Count >= other.Count && (other.Ignore == nil || r.Ignore != nil && *r.Ignore == *other.Ignore)
+// Evaluate adds an expression to the graph, whose inputs stand for its names. It warns where the expression pairs each
+// sample with every other by broadcasting.
+func (n *Net) Evaluate(e *expr.Expr, inputs []*autodiff.Node, at schema.Place) (*autodiff.Node, error) {
+	return e.BuildOnBatch(n.Batch.Graph, inputs, func(text string, a, b tensor.Shape) {
+		n.faults.NamedWarnf(warning.BatchBroadcast, at, "in %s, broadcasting %v against %v lines the batch axis up with another, "+
+			"so samples are compared with other samples; give both the same number of axes, with a reshape or a sum over the last one", text, a, b)
+	})
 }
 
 // builder is what one layer builds with.

@@ -21,7 +21,7 @@ func (w weighted) finish(b *builder, y node) node {
 	if w.Bias {
 		y = y.Add(b.weight("bias", "zeros", y.Shape.Last()))
 	}
-	return w.Activation.apply(y)
+	return w.Activation.apply(b, y)
 }
 
 type dense struct {

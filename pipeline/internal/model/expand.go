@@ -3,7 +3,6 @@ package model
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/pipe/pipe/internal/expr"
@@ -27,10 +26,6 @@ type reference struct {
 func topScope(m *Model, faults *schema.Faults) *scope {
 	s := &scope{model: m, faults: faults, blocks: schema.Registry[Kind]{Noun: Kinds.Noun}, used: map[string]bool{}, trainable: true}
 	for _, b := range m.spec.Blocks {
-		if slices.ContainsFunc(Kinds.Kinds, func(k schema.Kind[Kind]) bool { return k.Name == b.Name }) {
-			faults.Errorf(b.Place, "%q is already a kind of layer; give the block another name", b.Name)
-			continue
-		}
 		s.blocks.Kinds = append(s.blocks.Kinds, schema.Kind[Kind]{Name: b.Name, New: func() Kind {
 			return &instance{kind: b.Name, block: &b.Value}
 		}})

@@ -98,5 +98,5 @@ func (e *expression) reads(s *scope) []reference {
 }
 
 func (e *expression) build(b *builder, in []node) (node, error) {
-	return e.Value.Build(b.net.Batch.Graph, in)
+	return b.net.Evaluate(&e.Value, in, e.At("value"))
 }

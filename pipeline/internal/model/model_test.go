@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pipe/pipe/internal/warning"
+
 	"github.com/pipe/pipe/internal/kernel/optest"
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/pipeline/internal/step"
@@ -70,6 +72,46 @@ func TestNormalisationsStandardizeTheirGroups(t *testing.T) {
 		r := steptest.New(t, "{loss: {expr: sum(output * pick)}, model: {layers: [{"+layer+"}]}}", data, step.Settings{}, 2)
 		if r.Step(0, 2); math.Abs(r.Measure(0)-want) > 1e-6 {
 			t.Errorf("%s gives %v, want %v", layer, r.Measure(0), want)
+		}
+	}
+}
+
+func TestABlockHidesABuiltInLayer(t *testing.T) {
+	const spec = "{loss: {expr: mean(output)}, model: {blocks: {flatten: {layers: [{dense: 7}]}}, layers: [flatten]}}"
+	r := steptest.New(t, spec, tokens(), step.Settings{}, 3)
+	if layer := r.Compiled.Layers[0]; layer.Name != "flatten_0.dense_0" || len(r.Warnings) > 0 {
+		t.Errorf("the layer is %s, with the warnings %v", layer.Name, r.Warnings)
+	}
+}
+
+func TestLayersThatCannotLearnAreWarnedOf(t *testing.T) {
+	var d optest.Data
+	data := steptest.Data{"x": d.Signed(4, 4), "y": d.Signed(4), "image": d.Signed(4, 2, 2, 4)}
+	for _, c := range []struct {
+		layers string
+		sizes  []int
+		want   string
+	}{
+		{"batch_norm", []int{4}, ""},
+		{"batch_norm", []int{1}, warning.NormOfOneValue},
+		{"batch_norm", []int{3, 1}, warning.NormOfOneValue},
+		{"{batch_norm: {input: image}}", []int{1}, ""},
+		{"{dense: 1}, layer_norm", []int{4}, warning.NormOfOneValue},
+		{"{group_norm: 4}", []int{4}, warning.NormOfOneValue},
+		{"{dense: {units: 1, activation: softmax}}", []int{4}, warning.SoftmaxOfOne},
+		{"{dense: {name: z, units: 1}}, {expr: z - y}", []int{4}, warning.BatchBroadcast},
+		{"{dense: {name: z, units: 4}}, {expr: 'z / sum(z, 1)'}", []int{4}, warning.BatchBroadcast},
+		{"{dense: {name: z, units: 4}}, {expr: 'z - mean(z, 0)'}", []int{4}, ""},
+		{"{dense: {name: z, units: 1}}, {expr: 'z - transpose(z)'}", []int{4}, ""},
+		{"{dense: {name: z, units: 1}}, {expr: 'sum(z, 1) - y'}", []int{4}, ""},
+	} {
+		r := steptest.New(t, "{loss: {expr: mean(output)}, model: {input: x, layers: ["+c.layers+"]}}", data, step.Settings{}, c.sizes...)
+		var got string
+		for _, fault := range r.Warnings {
+			got += fault.Name
+		}
+		if got != c.want {
+			t.Errorf("%s at batches of %v gives %v, want %q", c.layers, c.sizes, r.Warnings, c.want)
 		}
 	}
 }

@@ -3,6 +3,8 @@ package model
 import (
 	"fmt"
 
+	"github.com/pipe/pipe/internal/warning"
+
 	"github.com/pipe/pipe/internal/autodiff"
 	"github.com/pipe/pipe/internal/program"
 )
@@ -11,6 +13,12 @@ import (
 func (b *builder) affine(y node, channels int, shape ...int) node {
 	gamma, beta := b.weight("gamma", "ones", channels), b.weight("beta", "zeros", channels)
 	return y.Mul(gamma.Reshape(shape...)).Add(beta.Reshape(shape...))
+}
+
+// warnOfOneValue is for a normalisation whose mean is of one value.
+func (b *builder) warnOfOneValue(why, fix string) {
+	b.net.faults.NamedWarnf(warning.NormOfOneValue, b.layer.place, "%s (%s) gives beta whatever its input is, since %s, so no layer before it learns from that; %s",
+		b.layer.Name, b.layer.Kind, why, fix)
 }
 
 type batchNorm struct {
@@ -31,6 +39,9 @@ func (n *batchNorm) build(b *builder, in []node) (node, error) {
 
 	var y node
 	if b.net.Batch.Training && b.layer.trainable {
+		if x.Shape.Size() == channels.Size() {
+			b.warnOfOneValue("a batch of one sample gives it a single value for each channel", "use larger batches, and drop_remainder: true if only the last is so short; or use layer_norm")
+		}
 		y, mean, variance = x.Standardize(gamma, n.Epsilon, autodiff.Axes(0, len(x.Shape)-1)...)
 		b.net.Moments = append(b.net.Moments,
 			Moment{b.net.model.weight(meanName), mean.Reshape(channels...), n.Momentum},
@@ -50,6 +61,9 @@ func (n *layerNorm) build(b *builder, in []node) (node, error) {
 	x := in[0]
 	if err := needChannels(x); err != nil {
 		return nil, err
+	}
+	if x.Shape.Last() == 1 {
+		b.warnOfOneValue("its input has a single channel", "remove it, or widen the layer before")
 	}
 	y, _, _ := x.Standardize(x.Const(1), n.Epsilon, -1)
 	return b.affine(y, x.Shape.Last(), x.Shape.Last()), nil
@@ -71,6 +85,9 @@ func (n *groupNorm) build(b *builder, in []node) (node, error) {
 		return nil, fmt.Errorf("groups is %d, but must divide the %d channels", n.Groups, channels)
 	}
 	grouped := x.Reshape(x.Shape[0], sample(x).Size()/channels, n.Groups, channels/n.Groups)
+	if sample(x).Size() == n.Groups {
+		b.warnOfOneValue("each group holds a single value", "use fewer groups")
+	}
 	y, _, _ := grouped.Standardize(x.Const(1), n.Epsilon, 1, 3)
 	return b.affine(y, channels, grouped.Shape[2:]...).Reshape(x.Shape...), nil
 }

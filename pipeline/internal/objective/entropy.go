@@ -25,22 +25,24 @@ func (e *entropyOptions) weights(l *classification) (node, error) {
 	return nil, fmt.Errorf("class_weights has %d numbers, but there are %d classes; give one for each", len(e.ClassWeights), l.classes())
 }
 
-func (e *entropyOptions) categorical(l *classification, smoothing float64) (node, error) {
+func (e *entropyOptions) categorical(l *classification, smoothing float64) (measured, error) {
 	weights, err := e.weights(l)
 	if err != nil {
-		return nil, err
+		return measured{}, err
 	}
 	truth := l.truth.Times(1 - smoothing).Plus(smoothing / float64(l.channels()))
 	if weights != nil {
 		truth = truth.Mul(l.truth.Mul(weights).Sum(-1))
 	}
-	return l.perPixel(truth.Mul(l.logits.LogSoftmax())).Times(-1), nil
+	entropy := l.perTarget(truth.Mul(l.logits.LogSoftmax()))
+	entropy.mean = entropy.mean.Times(-1)
+	return entropy, nil
 }
 
-func (e *entropyOptions) binary(l *classification) (node, error) {
+func (e *entropyOptions) binary(l *classification) (measured, error) {
 	weights, err := e.weights(l)
 	if err != nil {
-		return nil, err
+		return measured{}, err
 	}
 	// -t·log σ(z) - (1-t)·log σ(-z), in a form that loses nothing when z is large
 	z, t := l.logits, l.truth
@@ -53,10 +55,13 @@ func (e *entropyOptions) binary(l *classification) (node, error) {
 		terms = terms.Mul(weights)
 	}
 	if l.ignore != nil && l.dense { // Each channel has a target of its own, which may be the number to ignore.
-		kept := t.NotEqual(t.Const(float64(*l.ignore)))
-		return terms.Mask(kept).Total().Div(kept.Total().AtLeast(1)), nil
+		return l.meanWhere(terms, t.NotEqual(t.Const(float64(*l.ignore)))), nil
 	}
-	return l.perPixel(terms).Over(float64(l.channels())), nil
+	entropy := l.perTarget(terms)
+	if !l.multiLabel { // There each channel is a target already.
+		entropy.mean = entropy.mean.Over(float64(l.channels()))
+	}
+	return entropy, nil
 }
 
 type crossEntropy struct {
@@ -68,10 +73,10 @@ func (*crossEntropy) Shorthand() string { return "label_smoothing" }
 
 var errOneChannel = errors.New("the output has one channel, so its softmax is always 1; use binary_cross_entropy, or a channel for each class")
 
-func (c *crossEntropy) measure(b *batch) (node, error) {
-	return c.over(b, func(l *classification) (node, error) {
+func (c *crossEntropy) measure(b *batch) (measured, error) {
+	return c.over(b, func(l *classification) (measured, error) {
 		if l.channels() == 1 {
-			return nil, errOneChannel
+			return measured{}, errOneChannel
 		}
 		return c.categorical(l, c.LabelSmoothing)
 	})
@@ -79,4 +84,4 @@ func (c *crossEntropy) measure(b *batch) (node, error) {
 
 type binaryCrossEntropy struct{ entropyOptions }
 
-func (c *binaryCrossEntropy) measure(b *batch) (node, error) { return c.over(b, c.binary) }
+func (c *binaryCrossEntropy) measure(b *batch) (measured, error) { return c.over(b, c.binary) }

@@ -18,17 +18,28 @@ type score struct {
 	want   float64
 }
 
-// checkScores measures a model whose output is its input, in batches of 4 and what is left.
-func checkScores(t *testing.T, logits, labels tensor.Tensor, scores []score) {
+// measure measures a model whose output is its input, in batches of 4 and what is left.
+func measure(t *testing.T, loss, metric string, logits, labels tensor.Tensor) objective.Values {
 	samples := logits.Shape[0]
-	sizes := slices.Compact([]int{min(samples, 4), samples % 4})
+	sizes := slices.Compact([]int{min(samples, 4), (samples-1)%4 + 1})
+	spec := fmt.Sprintf("{model: {layers: [{expr: x}]}, loss: %s, metrics: [%s]}", loss, metric)
+	r := steptest.New(t, spec, steptest.Data{"x": logits, "label": labels}, step.Settings{}, sizes...)
+	for first := 0; first < samples; first += 4 {
+		r.Step(first, min(samples-first, 4))
+	}
+	return r.Values(1)
+}
+
+const noLoss = "{expr: {value: 0}}"
+
+func checkScores(t *testing.T, logits, labels tensor.Tensor, scores []score) {
+	checkScoresUnder(t, noLoss, logits, labels, scores)
+}
+
+func checkScoresUnder(t *testing.T, loss string, logits, labels tensor.Tensor, scores []score) {
+	t.Helper()
 	for _, s := range scores {
-		spec := "{model: {layers: [{expr: x}]}, loss: {expr: {value: 0}}, metrics: [" + s.metric + "]}"
-		r := steptest.New(t, spec, steptest.Data{"x": logits, "label": labels}, step.Settings{}, sizes...)
-		for i, size := range sizes {
-			r.Step(4*i, size)
-		}
-		if got := r.Measure(1); !steptest.Near([]float64{got}, []float64{s.want}, 1e-6) {
+		if got := measure(t, loss, s.metric, logits, labels).Value; !steptest.Near([]float64{got}, []float64{s.want}, 1e-6) {
 			t.Errorf("%s = %.7f, want %.7f", s.metric, got, s.want)
 		}
 	}
@@ -42,7 +53,7 @@ func TestScoresOfThreeClasses(t *testing.T) {
 		{"cross_entropy", 1.7190493},
 		{"{cross_entropy: 0.1}", 1.7229381},
 		{"{cross_entropy: {class_weights: [0.5, 2, 1]}}", 2.8538434},
-		{"{cross_entropy: {ignore: 2}}", 2.7894100},
+		{"{cross_entropy: {ignore: 2}}", 2.2471199}, // over the four targets that count, whatever their batches
 		{"binary_cross_entropy", 1.0444988},
 		{"accuracy", 0.5000000},
 		{"{top_k: 2}", 0.6666667},
@@ -79,6 +90,73 @@ func TestDiceLeavesIgnoredPixelsOut(t *testing.T) {
 		{"{accuracy: {ignore: 255}}", 2.0 / 3},
 		{"{iou: {ignore: 255}}", (2.0/3 + 0) / 2},
 	})
+}
+
+func TestEachChannelIsAClassUnderBinaryCrossEntropy(t *testing.T) {
+	// The third label is never true or predicted, so the means leave it out.
+	logits := tensor.Of([]float32{2, 1, -1, 3, -2, -1, -1, 4, -1, -3, 2, -1, 1, -1, -1}, 5, 3)
+	labels := tensor.Of([]uint8{1, 1, 0, 1, 1, 0, 1, 0, 0, 0, 0, 0, 1, 0, 0}, 5, 3)
+	checkScoresUnder(t, "binary_cross_entropy", logits, labels, []score{
+		{"accuracy", 11.0 / 15},
+		{"precision", (1 + 1.0/3) / 2},
+		{"recall", (0.75 + 0.5) / 2},
+		{"f1", (6.0/7 + 0.4) / 2},
+		{"iou", (0.75 + 0.25) / 2},
+		{"auc", (1 + 1.0/6) / 2},
+	})
+	// With a softmax in the loss, a one-hot target has one class a sample, whatever else is measured.
+	checkScoresUnder(t, "[cross_entropy, binary_cross_entropy]", tensor.Of([]float32{2, 1}, 1, 2), tensor.Of([]uint8{1, 0}, 1, 2), []score{{"accuracy", 1}})
+}
+
+func TestScoresOfEachClass(t *testing.T) {
+	// Two samples of four pixels. No pixel is predicted to be background, and class 3 never occurs.
+	predicted, labels := []int{1, 1, 2, 2, 1, 1, 1, 1}, tensor.Of([]uint8{0, 1, 2, 2, 0, 0, 1, 1}, 2, 4)
+	logits := tensor.New(tensor.Float32, 2, 4, 4)
+	for pixel, class := range predicted {
+		logits.Float32s()[4*pixel+class] = 100
+	}
+	checkScores(t, logits, labels, []score{
+		{"hard_dice", (0 + 2.0/3 + 1) / 3},
+		{"{hard_dice: {background: false}}", (2.0/3 + 1) / 2},
+		{"{iou: {background: false}}", (0.5 + 1) / 2},
+		{"{dice: {background: false}}", (2.0/3 + 1 + 1 + 2.0/3 + 1 + 1) / 6}, // An empty class scores 1.
+	})
+	got := measure(t, noLoss, "{iou: {per_class: true}}", logits, labels).PerClass
+	if len(got) != 4 || !slices.Equal(got[:3], []float64{0, 0.5, 1}) || !math.IsNaN(got[3]) {
+		t.Errorf("the classes score %v", got)
+	}
+}
+
+func TestAUCTellsLargeLogitsApartOrSaysThatItCannot(t *testing.T) {
+	labels := tensor.Of([]uint8{0, 1, 0, 1, 1}, 5)
+	for _, c := range []struct {
+		offset, step float32
+		exact        bool
+	}{{0, 0.001, true}, {-7.9, 0.05, true}, {98, 0.1, true}, {-2000, 2, true}, {2000, 0.01, false}, {1e6, 1, false}} {
+		logits := tensor.New(tensor.Float32, 5, 1)
+		for i := range 5 {
+			logits.Float32s()[i] = c.offset + float32(i)*c.step
+		}
+		got := measure(t, noLoss, "auc", logits, labels)
+		if wrong := math.Abs(got.Value - 5.0/6); wrong > got.Error+1e-12 || (got.Error == 0) != c.exact {
+			t.Errorf("logits from %v in steps of %v give %+v", c.offset, c.step, got)
+		}
+	}
+}
+
+func TestR2KeepsItsDigitsFarFromZero(t *testing.T) {
+	for _, offset := range []float32{0, 2000, -40000} {
+		outputs, targets := []float32{1, 5, 2, 5, 4, 5, 4, 5, 7, 5}, []float32{1, 5, 2, 5, 3, 5, 5, 5, 9, 5}
+		for i := range outputs {
+			outputs[i], targets[i] = outputs[i]+offset, targets[i]+offset
+		}
+		// The first output has errors of 6 against a spread of 40. The second is constant, and exact.
+		r2 := measure(t, noLoss, "r2", tensor.Of(outputs, 5, 2), tensor.Of(targets, 5, 2)).Value
+		rmse := measure(t, noLoss, "rmse", tensor.Of(outputs, 5, 2), tensor.Of(targets, 5, 2)).Value
+		if !steptest.Near([]float64{r2, rmse}, []float64{(1 - 6.0/40 + 1) / 2, math.Sqrt(0.6)}, 1e-4) {
+			t.Errorf("around %v, r2 is %v and rmse %v", offset, r2, rmse)
+		}
+	}
 }
 
 // With a rate of 1, a step's update is the gradient, which must match the slope of the loss.

@@ -3,7 +3,7 @@ package objective
 // Pairing is what a loss or a metric compares the last layer with.
 type Pairing struct {
 	Targets []string // fields, of which the one whose shape fits is meant
-	Classes bool     // whether the output is logits of classes
+	Classes bool     // whether the output is logits of classes, of which each sample or pixel has one
 	Ignore  *int
 }
 
@@ -13,6 +13,7 @@ func (s *Set) Pairing() (Pairing, bool) {
 		for _, part := range m.parts {
 			if c, ok := part.(interface{ pairing() (Pairing, bool) }); ok {
 				if pairing, last := c.pairing(); last {
+					pairing.Classes = pairing.Classes && !s.lastIsMultiLabel
 					return pairing, true
 				}
 			}

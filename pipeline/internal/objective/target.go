@@ -71,7 +71,7 @@ func (c *targetOptions) pair(b *batch, f fit) (output, target node, err error) {
 	}
 	switch {
 	case len(fitting) == 1:
-		return output.Cast(tensor.Float32), target, nil
+		return output, target, nil
 	case len(fitting) > 1:
 		return nil, nil, fmt.Errorf("%s all fit the output; choose one with target", strings.Join(fitting, " and "))
 	case len(others) == 0:

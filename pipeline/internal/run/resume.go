@@ -37,7 +37,8 @@ func (r *runner) checkSameSpec(ctx context.Context) (err error) {
 	var paths []string
 	onlyMeasured := true
 	for _, change := range r.plan.Document.With(measured...).Changes(storedDocument) {
-		if !slices.ContainsFunc(change.Resume, r.allows) {
+		// A kind that was added from Go may change its workers without the tag, which it may be older than.
+		if !slices.ContainsFunc(change.Resume, r.allows) && !strings.HasSuffix(change.Path, ".workers") {
 			paths = append(paths, change.Path)
 			onlyMeasured = onlyMeasured && slices.Contains(change.Resume, spec.ResumeMeasured)
 		}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/pipe/pipe/pipeline/internal/result"
+
 	"github.com/pipe/pipe/pipeline/internal/step"
 	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages"
@@ -91,7 +93,11 @@ func (p *Plan) Measure(ctx context.Context) (measured []schema.Measured, err err
 			measured = append(measured, values...)
 		}
 	}
-	return measured, nil
+	var faults schema.Faults
+	if p.Objective != nil { // The classes may have names now.
+		p.checkMonitors(true, &faults)
+	}
+	return measured, result.ErrorOf(&faults)
 }
 
 // Findings gives what was measured on the training set, with the names of the classes from any dataset that has them.

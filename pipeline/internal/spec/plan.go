@@ -63,8 +63,7 @@ func (r Request) Compile() (*Plan, error) {
 		s.checkSections(&faults)
 		p.checkData(&faults)
 		p.compileModel(&faults)
-		p.checkCallbacks(&faults)
-		s.Compare.check(p.FinalMetrics(), &faults)
+		p.checkMonitors(false, &faults)
 	}
 	s.checkAllow(&faults)
 	var err error
@@ -105,6 +104,15 @@ func (p *Plan) compileModel(faults *schema.Faults) {
 	if compiled != nil && s.Predict != nil && p.Data[step.Predict] != nil {
 		p.compilePredict(compiled, faults)
 	}
+}
+
+// checkMonitors checks that the run reports what its callbacks and its sweep watch.
+func (p *Plan) checkMonitors(measured bool, faults *schema.Faults) {
+	if p.Objective != nil {
+		p.Objective.NameClasses(p.Classes(), measured, faults)
+	}
+	p.checkCallbacks(faults)
+	p.Spec.Compare.check(p.FinalMetrics(), faults)
 }
 
 // epochMetrics lists what a validated epoch reports.

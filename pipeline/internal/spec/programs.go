@@ -28,7 +28,7 @@ func (p *Plan) Inputs(data map[string]*stages.Dataset, names []string, faults *s
 		case name == step.Predict && p.Tile() != nil:
 			inputs = append(inputs, p.tileInput(d.Fields(), faults))
 		default:
-			input := step.Input{Name: name, Fields: d.Fields(), Sizes: d.BatchSizes(), SlotBytes: d.SlotBytes(), Classes: len(d.Classes())}
+			input := step.Input{Name: name, Fields: d.Fields(), Sizes: d.BatchSizes(), SlotBytes: d.SlotBytes(), Classes: d.Classes()}
 			if input.Sizes == nil {
 				input.Sizes, input.AnySize = []int{d.BatchSize()}, true
 			}

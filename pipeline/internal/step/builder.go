@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pipe/pipe/pipeline/internal/objective"
+
 	"github.com/pipe/pipe/internal/autodiff"
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/program/passes"
@@ -80,11 +82,11 @@ func (b *builder) atLayer(layer string, back bool) {
 
 // forward is one batch, run through the model and measured.
 type forward struct {
-	net      *model.Net
-	faults   *schema.Faults
-	samples  int
-	loss     node
-	measures []node
+	net     *model.Net
+	faults  *schema.Faults
+	samples int
+	loss    node
+	tallies []objective.Tally
 }
 
 func (b *builder) forward(in Input, size int, faults *schema.Faults) *forward {
@@ -100,7 +102,7 @@ func (b *builder) forward(in Input, size int, faults *schema.Faults) *forward {
 	f := &forward{net: b.job.Model.Build(c, faults), faults: faults, samples: size}
 	b.atEnd("output")
 	if in.Name != Predict {
-		f.loss, f.measures = b.job.Objective.Build(f.net, size, b.constant, faults)
+		f.loss, f.tallies = b.job.Objective.Build(f.net, size, b.constant, faults)
 	}
 	return f
 }

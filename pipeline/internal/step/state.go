@@ -90,8 +90,14 @@ const (
 
 	Updates    = "train/updates"     // Float64: the steps that were not skipped
 	Skipped    = "train/skipped"     // Float64: those that were, for overflow
-	Halted     = "train/halted"      // 1 once a step has met a value that is not finite
+	Halted     = "train/halted"      // 0, until a step meets a value that is not finite: then BadValue or BadGradient
 	RateFactor = "train/rate_factor" // multiplies the schedule
 	LossScale  = "train/loss_scale"
 	goodSteps  = "train/good_steps" // since the loss scale last changed
+)
+
+// The values of Halted.
+const (
+	BadValue    = 1 // in the loss, or at a place that check_numerics watches
+	BadGradient = 2 // although the loss was finite
 )

@@ -47,7 +47,7 @@ type Input struct {
 	Sizes     []int          // of the batches that are known to occur, the largest first
 	AnySize   bool           // any smaller batch may occur too
 	SlotBytes int
-	Classes   int // that the field label has names for; 0 if it has none
+	Classes   []string // the names of the classes in the field label, if it has any
 }
 
 // Settings are the options of a run that change its programs.
@@ -88,13 +88,20 @@ type Phase struct {
 	Routines map[int]Routine
 	Ranges   []model.Range
 	Output   tensor.Shape // of a full batch
-	// Samples counts the samples so far, and Totals holds a sum for each of the objective's measures.
+	// Samples counts the samples so far, and Totals has the sums of each of the objective's measures.
 	Samples *Entry
-	Totals  []*Entry
+	Totals  []MeasureTotal
 	// Flags count the values that were not finite, in the order in which they are computed.
 	Flags []Flag
 
 	preview bool
+}
+
+// MeasureTotal is where one loss or metric adds up.
+type MeasureTotal struct {
+	Sum    *Entry
+	Weight *Entry // the phase's Samples, or else a count of the targets that are not ignored
+	Finish func(sum []float64, weight float64) objective.Values
 }
 
 // Flag is what check_numerics keeps for one place.

@@ -46,6 +46,49 @@ func TestBatchesWeighAsMuchAsTheirSamples(t *testing.T) {
 	}
 }
 
+func TestBatchesWeighAsMuchAsTheirTargetsThatCount(t *testing.T) {
+	data := samples()
+	data["y"] = tensor.Of([]int32{0, 9, 9, 9, 1, 0, 1, 9, 9, 9}, 10) // The last batch has none that count.
+	const model = "model: {layers: [{dense: 4}, {dense: 2}]}\nmetrics: [{accuracy: {ignore: 9}}]\nloss: "
+	for loss, byTargets := range map[string]bool{
+		"{cross_entropy: {ignore: 9, class_weights: [1, 3]}}":                                true,
+		"[{cross_entropy: {ignore: 9}}, {cross_entropy: {ignore: 9, label_smoothing: 0.1}}]": true,
+		"[{cross_entropy: {ignore: 9}}, {expr: mean(output)}]":                               false,
+	} {
+		whole, parts := steptest.New(t, model+loss, data, step.Settings{}, 10), steptest.New(t, model+loss, data, step.Settings{Accumulate: 3, Stages: 2}, 4, 2)
+		whole.Step(0, 10)
+		parts.Step(0, 4, 4, 2)
+		for _, name := range []string{"dense_0.kernel", "dense_1.bias"} {
+			if same := steptest.Near(parts.Get(name), whole.Get(name), 1e-6); same != byTargets {
+				t.Errorf("with %s, %s is %v, and from one batch %v", loss, name, parts.Get(name), whole.Get(name))
+			}
+		}
+		if same := math.Abs(parts.Measure(0)-whole.Measure(0)) < 1e-6; same != byTargets || parts.Measure(1) != whole.Measure(1) {
+			t.Errorf("with %s, the loss is %v and the accuracy %v; from one batch, %v and %v", loss, parts.Measure(0), parts.Measure(1), whole.Measure(0), whole.Measure(1))
+		}
+	}
+}
+
+func TestAGradientThatIsNotFiniteHaltsAndChangesNoWeight(t *testing.T) {
+	const spec = "{model: {layers: [{dense: {units: 2, init: zeros}}, {activation: linear}]}, loss: {expr: sqrt(mean(output * output))}}"
+	for _, settings := range []step.Settings{{}, {Accumulate: 2, Stages: 2}, {Half: tensor.BFloat16}} {
+		r := steptest.New(t, spec, samples(), settings, 5)
+		r.Step(0, 5)
+		r.Step(5, 5)
+		if halted, kernel := r.Get(step.Halted)[0], r.Get("dense_0.kernel"); halted != step.BadGradient || !slices.Equal(kernel, make([]float64, 6)) {
+			t.Errorf("with %+v, halted is %v and the kernel %v", settings, halted, kernel)
+		}
+	}
+}
+
+func TestZeroToThePowerOfZeroHasNoGradient(t *testing.T) {
+	const spec = "{model: {parameters: {p: {shape: [1]}}, layers: [{expr: 'pow(x * p, 0) + pow(p, x * 0) + p'}]}, loss: {expr: mean(output)}}"
+	r := steptest.New(t, spec, samples(), step.Settings{}, 10)
+	if r.Step(0, 10); !steptest.Near(r.Get("p"), []float64{-1}, 1e-6) {
+		t.Errorf("p is %v, want -1", r.Get("p"))
+	}
+}
+
 func TestMovingAveragesMoveOnceForEachBatchInOrder(t *testing.T) {
 	const spec = "{model: {layers: [{batch_norm: {momentum: 0.5}}]}, loss: {expr: mean(output)}}"
 	data := steptest.Data{"x": tensor.Of([]float32{7, 9, 1, 3}, 4, 1)}
@@ -63,7 +106,7 @@ func TestALossThatIsNotFiniteHaltsAndChangesNoWeight(t *testing.T) {
 	r.Step(0, 5)
 	r.Step(5, 5) // sound, but queued behind the other
 	wantSameWeights(t, r, steptest.New(t, regression, data, step.Settings{}, 5))
-	if halted, updates := r.Get(step.Halted)[0], r.Get(step.Updates)[0]; halted != 1 || updates != 0 {
+	if halted, updates := r.Get(step.Halted)[0], r.Get(step.Updates)[0]; halted != step.BadValue || updates != 0 {
 		t.Errorf("halted is %v, after %v updates", halted, updates)
 	}
 }

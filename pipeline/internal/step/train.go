@@ -43,7 +43,7 @@ func (c *Compiled) endStep(b *builder, phase *Phase, s *sums) {
 		sum.value = update.leaf(pending)
 	}
 	if c.Update == nil {
-		update.update(phase, s, s.samples.value)
+		update.update(phase, s, s.loss().weight.value)
 		c.Update = c.finish(update.g.Lower("update"), 0, passes.Options{Target: b.job.Target})
 	}
 }
@@ -70,7 +70,7 @@ func (b *builder) differentiate(f *forward, s *sums) error {
 			gradient = b.g.Scalar(0).Broadcast(w.Shape)
 		}
 		if !b.job.singleBatch() {
-			gradient = gradient.Times(float64(f.samples))
+			gradient = gradient.Mul(s.loss().weight.value)
 		}
 		s.gradients = append(s.gradients, b.sum("gradient of "+w.Name, gradient))
 	}

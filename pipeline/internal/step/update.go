@@ -7,10 +7,10 @@ import (
 )
 
 // update ends a step, from the sums of its batches. The summed gradients still include the loss scale and the batch
-// weights, so it divides by both. A step whose loss is not finite changes nothing, and sets Halted.
+// weights, so it divides by both. A step whose loss or gradient is not finite changes nothing, and sets Halted.
 func (b *builder) update(phase *Phase, s *sums, batchWeights node) {
 	rule := b.job.Optimizer
-	norm := b.gradientNorm(s)
+	norm := b.sumOverGradients(s, node.Square).Apply(program.Sqrt)
 	if b.job.CheckNumerics {
 		for i, gradient := range slices.Backward(s.gradients) {
 			b.atLayer(s.weights[i].Layer, false)
@@ -19,7 +19,7 @@ func (b *builder) update(phase *Phase, s *sums, batchWeights node) {
 	}
 
 	b.atEnd("optimizer")
-	halted, badLoss := b.counter(Halted, floats()), s.measures[0].value.NotFinite()
+	halted, badLoss := b.counter(Halted, floats()), s.loss().sum.value.NotFinite()
 	overflow := b.g.Scalar(0)
 	if b.scalesLoss() {
 		overflow = norm.NotFinite().Mask(badLoss.SubFrom(1))
@@ -30,12 +30,17 @@ func (b *builder) update(phase *Phase, s *sums, batchWeights node) {
 	for _, flag := range s.flags {
 		failures = failures.Add(flag.value.Mask(counted))
 	}
-	healthy := failures.Equal(b.g.Scalar(0))
+	cause := failures.NotEqual(b.g.Scalar(0)).Times(BadValue)
+	if !b.scalesLoss() { // With a loss scale, such a step counts as an overflow.
+		badGradient := b.sumOverGradients(s, func(gradient node) node { return gradient }).NotFinite()
+		cause = cause.Where(cause, badGradient.Times(BadGradient))
+	}
+	healthy := cause.Equal(b.g.Scalar(0))
 	apply := healthy.Mask(overflow.SubFrom(1))
 
 	updates := b.leaf(b.counter(Updates, doubles()))
 	rate := b.leaf(b.counter(RateFactor, floats(), 1)).Mul(rule.Rate.Value.After(updates))
-	scale := b.g.Scalar(1).Div(batchWeights.Mul(b.lossScale()))
+	scale := b.g.Scalar(1).Div(batchWeights.AtLeast(1).Mul(b.lossScale()))
 	if limit := rule.ClipNorm; limit > 0 {
 		scale = scale.Mul(b.g.Scalar(limit).Div(norm.Mul(scale).AtLeast(limit)))
 	}
@@ -49,7 +54,7 @@ func (b *builder) update(phase *Phase, s *sums, batchWeights node) {
 	b.addToTotals(phase, s, counted)
 	b.atEnd("optimizer")
 	b.count(Updates, apply)
-	b.g.Store(halted.Value, healthy.SubFrom(1))
+	b.g.Store(halted.Value, b.leaf(halted).Where(b.leaf(halted), cause))
 	if b.scalesLoss() {
 		b.count(Skipped, healthy.Mask(overflow))
 	}
@@ -58,16 +63,16 @@ func (b *builder) update(phase *Phase, s *sums, batchWeights node) {
 	}
 }
 
-// gradientNorm is the L2 norm of all gradients together. If nothing reads it, it is dropped as dead.
-func (b *builder) gradientNorm(s *sums) node {
-	squares := b.g.Scalar(0)
+// sumOverGradients adds up a function of every element of every gradient. If nothing reads the sum, it is dropped as dead.
+func (b *builder) sumOverGradients(s *sums, of func(node) node) node {
+	total := b.g.Scalar(0)
 	for i, gradient := range s.gradients {
 		b.atLayer(s.weights[i].Layer, false)
-		own := gradient.value.Square().Total()
+		own := of(gradient.value).Total()
 		b.atEnd("optimizer")
-		squares = own.Add(squares)
+		total = own.Add(total)
 	}
-	return squares.Apply(program.Sqrt)
+	return total
 }
 
 func (b *builder) applyGradients(s *sums, scalars ...node) {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/pipe/pipe/internal/warning"
+
 	"github.com/pipe/pipe/pipeline/internal/record"
 	"github.com/pipe/pipe/pipeline/internal/step"
 	"github.com/pipe/pipe/stages"
@@ -38,22 +40,38 @@ func (r *Run) Evaluate(ctx context.Context, name, prefix string, o stages.Option
 
 // measures gives the objective's measures, over the phase's batches so far.
 func (r *Run) measures(phase *step.Phase, prefix string) (values record.Values, err error) {
-	samples, err := r.Mesh.Sum(phase.Samples)
-	if err != nil {
-		return nil, err
-	}
 	for i, m := range r.Programs.Job.Objective.Measures {
-		totals, err := r.Mesh.Sum(phase.Totals[i])
+		total := phase.Totals[i]
+		sum, err := r.Mesh.Sum(total.Sum)
 		if err != nil {
 			return nil, err
 		}
-		values.Set(prefix+m.Name, m.Value(totals, samples[0]))
+		weight, err := r.Mesh.Sum(total.Weight)
+		if err != nil {
+			return nil, err
+		}
+		result := total.Finish(sum, weight[0])
+		values.Set(prefix+m.Name, result.Value)
+		for class, value := range result.PerClass[:min(len(result.PerClass), len(m.PerClass))] {
+			values.Set(prefix+m.PerClass[class], value)
+		}
+		if result.Error > mostError {
+			r.Log.Warn(fmt.Sprintf("%s on data.%s is only approximate, since many logits are too large and too close together for its bins; "+
+				"scale the model's inputs, or lower the learning rate", m.Name, phase.Name), warning.Key, warning.InexactMetric)
+		}
 	}
 	return values, nil
 }
 
+// mostError is how far a metric may be from exact without a warning.
+const mostError = 0.002
+
 func (r *Run) clear(phase *step.Phase) error {
-	return r.Mesh.Zero(append([]*step.Entry{phase.Samples}, phase.Totals...)...)
+	entries := []*step.Entry{phase.Samples}
+	for _, total := range phase.Totals {
+		entries = append(entries, total.Sum, total.Weight)
+	}
+	return r.Mesh.Zero(entries...)
 }
 
 // CheckNumerics names the first place at which a phase has met a value that is not finite, if it keeps track.

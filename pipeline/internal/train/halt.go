@@ -12,7 +12,7 @@ import (
 const (
 	haltedAt = iota
 	lossAt
-	samplesAt
+	weightAt
 )
 
 // lateCheck is a read of the halt flag and the loss that the host has not waited for yet.
@@ -43,7 +43,7 @@ func (r *Run) afterStep() error {
 
 func (r *Run) checkedEntries() []*step.Entry {
 	if phase := r.Programs.Phase(step.Train); r.check.entries == nil && r.Programs.Job.Model != nil {
-		r.check.entries = []*step.Entry{haltedAt: r.Programs.State.Find(step.Halted), lossAt: phase.Totals[0], samplesAt: phase.Samples}
+		r.check.entries = []*step.Entry{haltedAt: r.Programs.State.Find(step.Halted), lossAt: phase.Totals[0].Sum, weightAt: phase.Totals[0].Weight}
 	}
 	return r.check.entries
 }
@@ -94,7 +94,7 @@ func (r *Run) judge(epochSteps int) error {
 		Step: epochSteps, Steps: r.Spec.EpochSteps(r.Data[step.Train].Len(), r.Programs.Job.Settings.BatchesPerStep()),
 	}
 	if r.Programs.Job.Model != nil {
-		status.Loss = values[lossAt] / values[samplesAt]
+		status.Loss = values[lossAt] / values[weightAt]
 	}
 	r.Report(status)
 	return nil
@@ -113,9 +113,13 @@ func (r *Run) whyHalted() error {
 	if err := r.CheckNumerics(r.Programs.Phase(step.Train)); err != nil {
 		return fmt.Errorf("step %d: %w", number, err)
 	}
-	advice := "lower the learning rate, set clip_norm, or look for NaN in the data"
+	what, advice := "the loss is NaN or infinite", "lower the learning rate, set clip_norm, or look for NaN in the data"
+	if r.check.values[haltedAt] == step.BadGradient {
+		what = "the loss is finite, but a gradient is NaN or infinite, so the weights were not updated"
+		advice = "look for a sqrt, log, pow or division at 0, and add a small number there"
+	}
 	if !r.Programs.Job.Settings.CheckNumerics {
 		advice += "; device.check_numerics: true finds the layer"
 	}
-	return fmt.Errorf("step %d: the loss is NaN or infinite; %s", number, advice)
+	return fmt.Errorf("step %d: %s; %s", number, what, advice)
 }

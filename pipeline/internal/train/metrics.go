@@ -9,9 +9,10 @@ import (
 
 // MetricSet lists the metrics that a run will report, so that whatever monitors one can be checked before the run.
 type MetricSet struct {
-	Names []string // of the metrics of a validated epoch
-	Goals map[string]objective.Goal
-	Model bool // whether there is one; without, there are no metrics
+	Names   []string // of the metrics of a validated epoch
+	Goals   map[string]objective.Goal
+	unnamed []string // the metrics whose classes may yet get names
+	Model   bool     // whether there is one; without, there are no metrics
 }
 
 // NewMetricSet lists the losses and metrics of training, and of validation if there is any. The set is nil without a model.
@@ -30,7 +31,12 @@ func (s *MetricSet) Add(prefix string, set *objective.Set) {
 		return
 	}
 	for _, m := range set.Measures {
-		s.Names, s.Goals[prefix+m.Name] = append(s.Names, prefix+m.Name), m.Goal
+		if m.MayBeRenamed {
+			s.unnamed = append(s.unnamed, prefix+m.Name)
+		}
+		for _, name := range append([]string{m.Name}, m.PerClass...) {
+			s.Names, s.Goals[prefix+name] = append(s.Names, prefix+name), m.Goal
+		}
 	}
 }
 
@@ -38,6 +44,11 @@ func (s *MetricSet) Add(prefix string, set *objective.Set) {
 // The mode is auto, min or max, and at is the monitoring options.
 func (s MetricSet) Goal(who, metric, mode string, at schema.Place, faults *schema.Faults) objective.Goal {
 	goal, reported := s.Goals[metric]
+	for _, name := range s.unnamed { // It is checked again once the data has been measured.
+		if !reported && strings.HasPrefix(metric, name+"_") {
+			goal, reported = s.Goals[name], true
+		}
+	}
 	_, unvalidated := s.Goals[strings.TrimPrefix(metric, "val_")]
 	switch {
 	case !s.Model:

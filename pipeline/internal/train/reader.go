@@ -3,19 +3,17 @@ package train
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"math"
 	"time"
 
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/pipeline/internal/mesh"
-	"github.com/pipe/pipe/pipeline/internal/model"
 	"github.com/pipe/pipe/pipeline/internal/step"
 	"github.com/pipe/pipe/stages"
 )
 
-// Reader hands a dataset's batches to the mesh, once it has checked their class numbers.
+// Reader hands a dataset's batches to the mesh, once it has checked their targets and indices.
 type Reader struct {
 	batches *stages.Iterator
 	phase   *step.Phase
@@ -29,7 +27,7 @@ type Reader struct {
 	position stages.Position // after the last batch given
 	samples  int
 	waited   time.Duration
-	numbers  []float32
+	ranges   rangeChecker
 }
 
 // Read opens a dataset for the mesh.
@@ -43,6 +41,7 @@ func (r *Run) Read(ctx context.Context, name string, o stages.Options) (*Reader,
 		return nil, err
 	}
 	reader := &Reader{batches: it, phase: r.Programs.Phase(name), fields: r.Data[name].Fields(), tracer: &r.tracer, quota: math.MaxInt}
+	reader.ranges = rangeChecker{phase: reader.phase, fields: reader.fields, log: r.Log}
 	reader.next = reader.Next
 	return reader, nil
 }
@@ -91,7 +90,7 @@ func (r *Reader) Next(ctx context.Context) (*stages.Batch, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := r.check(batch); err != nil {
+	if err := r.ranges.check(batch); err != nil {
 		batch.Release()
 		return nil, err
 	}
@@ -105,40 +104,3 @@ func (r *Reader) Next(ctx context.Context) (*stages.Batch, error) {
 
 // Close stops the dataset's workers, and waits for them.
 func (r *Reader) Close() { r.batches.Close() }
-
-// check refuses a batch with a class number or an index that the model or the loss has no place for.
-func (r *Reader) check(batch *stages.Batch) error {
-	for i, field := range batch.Fields {
-		for _, limit := range r.phase.Ranges {
-			if limit.Field != r.fields[i].Name {
-				continue
-			}
-			if at, value := r.outside(r.fields[i], field, limit); at >= 0 {
-				sample := batch.Indices[at/(field.Shape.Size()/batch.Size)]
-				return fmt.Errorf("data.%s: the %s of sample %d holds %v, but %s takes whole numbers from 0 to %d; %s",
-					r.phase.Name, limit.Field, sample, value, limit.Reader, limit.Count-1, limit.Advice)
-			}
-		}
-	}
-	return nil
-}
-
-// outside finds the first value of t that a range does not allow, or gives -1.
-func (r *Reader) outside(field stages.Field, t tensor.Tensor, limit model.Range) (at int, value float32) {
-	size := t.Shape.Size()
-	if len(r.numbers) < size {
-		r.numbers = make([]float32, size)
-	}
-	tensor.Convert(tensor.Of(r.numbers[:size]), t)
-	field.Scale(r.numbers[:size])
-	count, ignore := float32(limit.Count), float32(math.NaN())
-	if limit.Ignore != nil {
-		ignore = float32(*limit.Ignore)
-	}
-	for at, value := range r.numbers[:size] {
-		if allowed := value >= 0 && value < count && value == float32(int32(value)); !allowed && value != ignore {
-			return at, value
-		}
-	}
-	return -1, 0
-}

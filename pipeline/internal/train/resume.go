@@ -3,6 +3,7 @@ package train
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/pipe/pipe/internal/format/safetensors"
@@ -46,6 +47,9 @@ func (r *Run) start(from *checkpoint.Checkpoint) error {
 			}
 		}
 	}
+	if err := r.weighOlderTotals(from); err != nil {
+		return err
+	}
 	if r.Folder != "" {
 		if err := folder.WriteBytes(r.Folder.Path(folder.Metrics), jsonLines(r.Progress.History...)); err != nil {
 			return err
@@ -68,6 +72,23 @@ func (r *Run) start(from *checkpoint.Checkpoint) error {
 		}
 	}
 	*from = checkpoint.Checkpoint{} // It is as large as the model, and the run may be long.
+	return nil
+}
+
+// weighOlderTotals is for a checkpoint that has no count of the targets that ignore leaves, as those of the first release
+// have not. Its sums were weighted by their samples, so those stand in for the count.
+func (r *Run) weighOlderTotals(from *checkpoint.Checkpoint) error {
+	find := func(e *step.Entry) int {
+		return slices.IndexFunc(from.Tensors, func(t safetensors.Named) bool { return t.Name == e.Name })
+	}
+	phase := r.Programs.Phase(step.Train)
+	for _, total := range phase.Totals {
+		if samples := find(phase.Samples); samples >= 0 && find(total.Weight) < 0 {
+			if err := r.Mesh.Write(total.Weight, from.Tensors[samples].Data); err != nil {
+				return err
+			}
+		}
+	}
 	return nil
 }
 

@@ -100,15 +100,19 @@ func (r *Trainer) Get(name string) []float64 {
 	e := r.Compiled.State.Find(name)
 	if e == nil {
 		r.t.Fatalf("State has no %s", name)
+		return nil
 	}
 	stored := e.In(&[program.Regions][]byte{program.State: r.states[max(e.Stage, 0)]})
 	return tensor.View[float64](stored.Clone().As(tensor.Float64).Data)
 }
 
 // Measure gives a loss or a metric over all the steps so far.
-func (r *Trainer) Measure(number int) float64 {
-	phase := r.Compiled.Phase(step.Train)
-	return r.Compiled.Job.Objective.Measures[number].Value(r.Get(phase.Totals[number].Name), r.Get(phase.Samples.Name)[0])
+func (r *Trainer) Measure(number int) float64 { return r.Values(number).Value }
+
+// Values is Measure with all that the metric reports.
+func (r *Trainer) Values(number int) objective.Values {
+	total := r.Compiled.Phase(step.Train).Totals[number]
+	return total.Finish(r.Get(total.Sum.Name), r.Get(total.Weight.Name)[0])
 }
 
 // Step takes one step, on consecutive batches of the given sizes from sample first on.
