@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"image"
-	"io"
+	"math"
 
 	"github.com/pipe/pipe/internal/format/jpeg"
 	"github.com/pipe/pipe/internal/format/raster"
@@ -13,7 +13,7 @@ import (
 	"github.com/pipe/pipe/internal/tensor"
 )
 
-// headerBytes is enough for the headers of most PNG and JPEG files.
+// headerBytes is enough for the headers of most files.
 const headerBytes = 32 << 10
 
 // opened is an image whose header has been read.
@@ -22,7 +22,7 @@ type opened struct {
 	decode func(dst tensor.Tensor, wanted image.Rectangle) error
 }
 
-// open reads a page's header. Of a PNG or a JPEG it reads want bytes, or more if the header is longer.
+// open reads a page's header. Unless the file is a TIFF, it reads want bytes, or more if the header is longer.
 // The result can be decoded only if the whole file was read.
 func (d *Decoder) open(f raster.File, page Page, want int64) (opened, error) {
 	kind, err := sniff(f)
@@ -32,17 +32,26 @@ func (d *Decoder) open(f raster.File, page Page, want int64) (opened, error) {
 	case kind == tiffFile:
 		return d.openTIFF(f, page)
 	case f.Size() > raster.MaxBytes:
-		return opened{}, errors.New("the file is over the limit of 1 GiB for a PNG or a JPEG")
+		return opened{}, errors.New("the file is over the limit of 1 GiB for an image that is not a TIFF")
 	}
 	data := d.file.Bytes(int(min(want, f.Size())))
 	if n, err := f.ReadAt(data, 0); n < len(data) {
 		return opened{}, raster.Damaged(err)
 	}
 	var m opened
-	if kind == pngFile {
-		m, err = openPNG(data, int(f.Size()))
-	} else {
-		m, err = d.openJPEG(data, int(f.Size()))
+	switch size := int(f.Size()); kind {
+	case pngFile:
+		m, err = openPNG(data, size)
+	case bmpFile:
+		m, err = openBMP(data, size)
+	case gifFile:
+		m, err = openGIF(data, size)
+	case webpFile:
+		m, err = openWebP(data, size)
+	case pnmFile:
+		m, err = openPNM(data, size)
+	default:
+		m, err = d.openJPEG(data, size)
 	}
 	if errors.Is(err, raster.ErrCutOff) && want < f.Size() {
 		return d.open(f, page, 16*want)
@@ -82,46 +91,21 @@ func (d *Decoder) openJPEG(data []byte, fileSize int) (opened, error) {
 	return m, raster.CheckExpansion(h.Bytes(), fileSize, jpeg.BestRatio)
 }
 
-type fileKind int
-
-const (
-	tiffFile fileKind = iota + 1
-	pngFile
-	jpegFile
-)
-
-// ErrNotImage is the error of a file that is not in any known image format.
-var ErrNotImage = errors.New("not a TIFF, PNG or JPEG image")
-
-// otherFormats are recognised only to be named in the error.
-var otherFormats = []struct {
-	at              int
-	signature, name string
-}{
-	{0, "GIF8", "GIF"}, {8, "WEBP", "WebP"}, {4, "ftyphei", "HEIC"}, {4, "ftypavif", "AVIF"}, {4, "jP  ", "JPEG 2000"}, {0, "BM", "BMP"},
+// copiedType is raster.NewType for a format whose decoder makes a copy of its own, as RGBA. That halves the limit on
+// pixels, and 16 bits halve it again.
+func copiedType(format string, dtype tensor.DType, height, width, channels int) (tensor.Type, error) {
+	t, err := raster.NewType(dtype, height, width, channels)
+	if most := raster.MaxPixels / 2 / dtype.Size(); err == nil && height*width > most {
+		err = fmt.Errorf("a %v %s of %d×%d is over the limit of %d pixels; convert it to TIFF", dtype, format, height, width, most)
+	}
+	return t, err
 }
 
-func sniff(f raster.File) (fileKind, error) {
-	head := make([]byte, 24)
-	n, err := f.ReadAt(head, 0)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return 0, err
+// opaquePalette turns up to 256 RGB colours into RGBA.
+func opaquePalette(colours []byte) []byte {
+	palette := make([]byte, 0, 4*256)
+	for i := range min(len(colours)/3, 256) {
+		palette = append(append(palette, colours[3*i:][:3]...), math.MaxUint8)
 	}
-	has := func(at int, signature string) bool { return bytes.HasPrefix(head[min(at, n):n], []byte(signature)) }
-	switch {
-	case n == 0:
-		return 0, fmt.Errorf("%w: the file is empty", ErrNotImage)
-	case has(0, jpeg.Signature):
-		return jpegFile, nil
-	case has(0, pngSignature):
-		return pngFile, nil
-	case tiff.HasSignature(head[:n]):
-		return tiffFile, nil
-	}
-	for _, other := range otherFormats {
-		if has(other.at, other.signature) {
-			return 0, fmt.Errorf("a %s image cannot be read; convert it to TIFF, PNG or JPEG", other.name)
-		}
-	}
-	return 0, fmt.Errorf("%w: the file starts with %+q", ErrNotImage, head[:n])
+	return palette
 }

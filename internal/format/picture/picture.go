@@ -1,5 +1,5 @@
-// Package picture reads TIFF, PNG and JPEG images as tensors of shape [height, width, channels], and writes PNG.
-// It is the counterpart of torchvision.io, and detects a file's format from its content.
+// Package picture reads TIFF, PNG, JPEG, BMP, GIF, WebP and PNM images as tensors of shape [height, width, channels],
+// and writes PNG. It is the counterpart of torchvision.io, and detects a file's format from its content.
 package picture
 
 import (
@@ -31,6 +31,9 @@ func Pages(f raster.File) ([]Page, error) {
 	return pages, err
 }
 
+// ChannelGroups groups a file's Pages into images, if the file says that they are channels. Otherwise it returns nil.
+func ChannelGroups(f raster.File, pages []Page) [][]Page { return tiff.ChannelGroups(f, pages) }
+
 // Options say how to convert the decoded pixels.
 type Options struct {
 	// Channels is 1 to 4 for grey, grey and alpha, RGB or RGBA, or 0 for the file's own.
@@ -39,7 +42,9 @@ type Options struct {
 	PaletteAsGrey bool
 	// EXIF rotates and flips an image as its EXIF orientation says.
 	EXIF bool
-	JPEG jpeg.Decoder
+	// Missing, if set, replaces NaN, and the value that a file declares to mean no data.
+	Missing *float64
+	JPEG    jpeg.Decoder
 }
 
 // Decoder decodes one image after another, on one goroutine, and keeps its memory for the next.
@@ -49,6 +54,7 @@ type Decoder struct {
 	cropper jpeg.Cropper
 	file    raster.Buffer
 	steps   [2]raster.Buffer // each step reads one and writes the other
+	header  raster.Header
 }
 
 // NewDecoder gives a Decoder, which holds nothing that needs closing.
@@ -60,9 +66,13 @@ func (d *Decoder) Type(f raster.File, page Page) (tensor.Type, error) {
 	if err != nil {
 		return tensor.Type{}, err
 	}
+	d.header = m.Header
 	_, result, err := d.options.steps(m.Header)
 	return result, err
 }
+
+// Header is what the file said of the image that was last given to Type, Decode or DecodeWindow.
+func (d *Decoder) Header() raster.Header { return d.header }
 
 // Decode gives an image, in memory that it gets from one call of alloc. That memory need not be zeroed.
 // For a file in memory, f is a *bytes.Reader.
@@ -77,6 +87,7 @@ func (d *Decoder) DecodeWindow(f raster.File, page Page, alloc func(tensor.Type)
 	if err != nil {
 		return tensor.Tensor{}, err
 	}
+	d.header = m.Header
 	steps, result, err := d.options.steps(m.Header)
 	if err != nil {
 		return tensor.Tensor{}, err
@@ -94,6 +105,9 @@ func (d *Decoder) DecodeWindow(f raster.File, page Page, alloc func(tensor.Type)
 	pixels := memory(0, m.Type)
 	if err := m.decode(pixels, wanted); err != nil {
 		return tensor.Tensor{}, err
+	}
+	if missing := d.options.Missing; missing != nil && (m.NoData != nil || m.DType.IsFloat()) {
+		raster.FillGaps(pixels, m.GapMarker(), *missing)
 	}
 	for i, s := range steps {
 		next := memory(i+1, s.result)

@@ -268,7 +268,7 @@ func badFiles(t testing.TB) map[string][]byte {
 	return map[string][]byte{
 		"the file is empty":          {},
 		`starts with "<html>"`:       []byte("<html>"),
-		"a WebP image":               []byte("RIFF\x00\x00\x00\x00WEBPVP8 "),
+		"a HEIC image":               []byte("\x00\x00\x00\x18ftypheic"),
 		"over the limit":             claiming("\x7f\xff\xff\xff"),
 		"cut off":                    claiming("\x00\x00\x20\x00"),
 		"a uint8 PNG of 12288×12288": claiming("\x00\x00\x30\x00"),

@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"image"
 	"image/png"
-	"math"
 	"slices"
 
 	"github.com/pipe/pipe/internal/format/raster"
@@ -18,9 +16,6 @@ import (
 const (
 	pngSignature = "\x89PNG\r\n\x1a\n"
 	pngPaletted  = 3
-
-	// maxPNGPixels, halved for 16 bits, is below the general limit because image/png makes its own copy, as RGBA.
-	maxPNGPixels = raster.MaxPixels / 2
 )
 
 // pngColourTypes gives PNG's colour type for each number of channels, from 1.
@@ -46,12 +41,9 @@ func openPNG(data []byte, fileSize int) (opened, error) {
 	if exif := chunks["eXIf"]; exif != nil {
 		m.Orientation = tiff.Orientation(bytes.NewReader(exif))
 	}
-	m.Type, err = raster.NewType(dtype, int(binary.BigEndian.Uint32(header[4:])), int(binary.BigEndian.Uint32(header)), channels)
+	m.Type, err = copiedType("PNG", dtype, int(binary.BigEndian.Uint32(header[4:])), int(binary.BigEndian.Uint32(header)), channels)
 	if err != nil {
 		return opened{}, err
-	}
-	if most := maxPNGPixels / dtype.Size(); m.Shape[0]*m.Shape[1] > most {
-		return opened{}, fmt.Errorf("a %v PNG of %d×%d is over the limit of %d pixels; convert it to TIFF", dtype, m.Shape[0], m.Shape[1], most)
 	}
 	return m, raster.CheckExpansion(m.Shape.Size()*max(bits, 1)/8, fileSize, raster.DeflateRatio)
 }
@@ -74,12 +66,9 @@ func leadingChunks(data []byte) (map[string][]byte, error) {
 }
 
 func pngPalette(colours, alphas []byte) []byte {
-	palette := make([]byte, 0, 4*256)
-	for i := range min(len(colours)/3, 256) {
-		palette = append(append(palette, colours[3*i:][:3]...), math.MaxUint8)
-		if i < len(alphas) {
-			palette[4*i+3] = alphas[i]
-		}
+	palette := opaquePalette(colours)
+	for i := range min(len(palette)/4, len(alphas)) {
+		palette[4*i+3] = alphas[i]
 	}
 	return palette
 }

@@ -13,13 +13,15 @@ type Orientation int
 // Upright reports whether there is nothing to do.
 func (o Orientation) Upright() bool { return o < 2 || o > 8 }
 
-func (o Orientation) transposes() bool      { return o >= 5 && o <= 8 }
+// Transposes reports whether height and width swap.
+func (o Orientation) Transposes() bool { return o >= 5 && o <= 8 }
+
 func (o Orientation) reversesColumns() bool { return o == 2 || o == 3 || o == 7 || o == 8 }
 func (o Orientation) reversesRows() bool    { return o == 3 || o == 4 || o == 6 || o == 7 }
 
 // Type gives the type of an image once it stands upright.
 func (o Orientation) Type(t tensor.Type) tensor.Type {
-	if o.transposes() {
+	if o.Transposes() {
 		t.Shape = tensor.Shape{t.Shape[1], t.Shape[0], t.Shape[2]}
 	}
 	return t
@@ -27,7 +29,7 @@ func (o Orientation) Type(t tensor.Type) tensor.Type {
 
 // Stored gives where a part of the upright image lies in the stored one, which has type t.
 func (o Orientation) Stored(part image.Rectangle, t tensor.Type) image.Rectangle {
-	if o.transposes() {
+	if o.Transposes() {
 		part = image.Rect(part.Min.Y, part.Min.X, part.Max.Y, part.Max.X)
 	}
 	if o.reversesColumns() {
@@ -49,7 +51,7 @@ func (o Orientation) Apply(dst, src tensor.Tensor) {
 	if o.reversesRows() {
 		start, down = start+len(src.Data)-down, -down
 	}
-	if o.transposes() {
+	if o.Transposes() {
 		down, right = right, down
 	}
 	out := dst.Data

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"math"
 	"slices"
 
 	"github.com/pipe/pipe/internal/tensor"
@@ -31,6 +33,15 @@ type Header struct {
 	tensor.Type
 	Palette     []byte // if the values are indices, the R, G, B and A of each
 	Orientation Orientation
+	NoData      *float64 // the value that marks a pixel without data, if the file declares one
+}
+
+// GapMarker is the value that stands for no data: the declared one, or else NaN.
+func (h Header) GapMarker() float64 {
+	if h.NoData == nil {
+		return math.NaN()
+	}
+	return *h.NoData
 }
 
 // NewType gives the type of an image, if its size is within the limits.
@@ -63,6 +74,9 @@ func CheckExpansion(promised, stored, ratio int) error {
 func Damaged(err error) error {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return ErrCutOff
+	}
+	if _, ofTheDisk := errors.AsType[*fs.PathError](err); ofTheDisk {
+		return err
 	}
 	return fmt.Errorf("the file is damaged, or in a variant of its format that cannot be read (%w)", err)
 }

@@ -3,6 +3,8 @@ package tiff
 import (
 	"math"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/pipe/pipe/internal/format/raster"
 )
@@ -45,9 +47,23 @@ func Open(f raster.File, page Page) (*Image, error) {
 	case paletted:
 		m.Palette = readPalette(d, 1<<l.bits)
 	}
+	m.NoData = readNoData(*d)
 	m.jpegTables, _ = d.values(tagJPEGTables, 1<<13)
 	m.chunks = readChunks(d, l, page.shift)
 	return m, d.err
+}
+
+// readNoData reads a number that is stored as text. It takes a copy of the directory, so that a damaged tag fails nothing.
+func readNoData(d directory) *float64 {
+	text, _ := d.values(tagNoData, 64)
+	if len(text) == 0 {
+		return nil
+	}
+	value, err := strconv.ParseFloat(strings.Trim(string(text), "\x00 "), 64)
+	if err != nil {
+		return nil
+	}
+	return new(value)
 }
 
 // readPalette turns all the reds, greens and blues, of 16 bits, into RGBA bytes.

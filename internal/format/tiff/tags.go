@@ -35,6 +35,7 @@ const (
 	tagSubsampling     = 530
 	tagReferenceLevels = 532
 	tagDepth           = 32997
+	tagNoData          = 42113 // GDAL's
 )
 
 // The types of a tag's values.
