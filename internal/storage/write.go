@@ -3,6 +3,7 @@ package storage
 import (
 	"bufio"
 	"context"
+	"errors"
 	"io"
 	"io/fs"
 	"os"
@@ -15,6 +16,7 @@ import (
 type PendingFile struct {
 	temporary *temporaryFile
 	path      string
+	unlock    func() // set by CreateLocked
 }
 
 // Create starts a file, and makes any folders above it. The umask applies to perm.
@@ -33,6 +35,30 @@ func Create(ctx context.Context, path string, perm fs.FileMode) (*PendingFile, e
 	return &PendingFile{temporary: temporary, path: path}, nil
 }
 
+// CreateLocked is Create for a large file that no one process owns. It first deletes the temporary files that killed
+// processes left while they were writing path. Those of living processes, which lock theirs, stay.
+func CreateLocked(ctx context.Context, path string, perm fs.FileMode) (*PendingFile, error) {
+	for _, other := range temporariesOf(path) {
+		if unlock, ok, _ := tryLock(other); ok {
+			_ = os.Remove(other) // A file that stays only takes up space.
+			unlock()
+		}
+	}
+	for {
+		file, err := Create(ctx, path, perm)
+		if err != nil {
+			return nil, err
+		}
+		var locked bool
+		file.unlock, locked, err = tryLock(file.temporary.Name())
+		// Where locks do not work, no one deletes the file. Where they do, another process may have just taken it for abandoned.
+		if _, gone := os.Lstat(file.temporary.Name()); !errors.Is(gone, fs.ErrNotExist) && (locked || err != nil) {
+			return file, nil
+		}
+		file.Discard()
+	}
+}
+
 func (f *PendingFile) Write(p []byte) (int, error) { return f.temporary.Write(p) }
 
 func (f *PendingFile) WriteAt(p []byte, offset int64) (int, error) {
@@ -45,8 +71,8 @@ func (f *PendingFile) Seek(offset int64, whence int) (int64, error) {
 
 // Commit puts the file in place of any other of its name. If that fails, it discards the file.
 func (f *PendingFile) Commit() error {
+	defer f.Discard()
 	if err := f.temporary.CloseAtomicallyReplace(); err != nil {
-		f.Discard()
 		return err
 	}
 	return syncFolder(filepath.Dir(f.path))
@@ -55,6 +81,9 @@ func (f *PendingFile) Commit() error {
 // Discard removes the temporary file. After Commit it does nothing, so it can be deferred.
 func (f *PendingFile) Discard() {
 	_ = f.temporary.Cleanup() // The caller has a more useful error to report, and a leftover file is hidden.
+	if f.unlock != nil {
+		f.unlock()
+	}
 }
 
 // Write replaces a file with all that fill writes, or leaves it as it was. It buffers the writes.
@@ -77,13 +106,20 @@ func Write(ctx context.Context, path string, fill func(io.Writer) error) error {
 // RemoveAbandoned deletes the temporary files that killed processes left while they were writing path.
 // Call it before Create, and only if no other process can be writing that path now.
 func RemoveAbandoned(path string) {
+	for _, other := range temporariesOf(path) {
+		_ = os.Remove(other) // A file that stays only takes up space.
+	}
+}
+
+func temporariesOf(path string) (paths []string) {
 	folder := filepath.Dir(path)
 	entries, _ := os.ReadDir(folder) // Create reports a folder that cannot be used.
 	for _, entry := range entries {
 		if isTemporaryOf(filepath.Base(path), entry.Name()) {
-			_ = os.Remove(filepath.Join(folder, entry.Name())) // A file that stays only takes up space.
+			paths = append(paths, filepath.Join(folder, entry.Name()))
 		}
 	}
+	return paths
 }
 
 // isTemporaryOf recognises a dot, the file's name, and a random 63-bit number.

@@ -23,7 +23,7 @@ func Create(ctx context.Context, path string, fingerprint Fingerprint) (*Writer,
 	if err := CheckPath(ctx, path); err != nil {
 		return nil, err
 	}
-	file, err := storage.Create(ctx, path, 0o600)
+	file, err := storage.CreateLocked(ctx, path, 0o600)
 	if err != nil {
 		return nil, err
 	}

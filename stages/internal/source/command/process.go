@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"runtime"
 	"strings"
 	"sync"
 	"time"
@@ -35,13 +36,16 @@ func startProcess(ctx context.Context, program string, arguments []string, dir s
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = dir, input, &p.stderr, gracePeriod
 	cmd.Env = append(cmd.Environ(), environment...)
 	killGroup := inOwnGroup(cmd)
-	if err := cmd.Start(); err != nil {
-		cancel()
-		return nil, err
-	}
-	exited := make(chan error, 1)
+	dieWithThread(cmd)
+	started, exited := make(chan error), make(chan error, 1)
 	go func() {
-		err := cmd.Wait()
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		err := cmd.Start()
+		if started <- err; err != nil {
+			return
+		}
+		err = cmd.Wait()
 		if errors.Is(err, exec.ErrWaitDelay) { // It succeeded, but a child of its own still has its stderr.
 			err = nil
 		} else if err != nil { // Its children would keep the output from ending.
@@ -49,12 +53,18 @@ func startProcess(ctx context.Context, program string, arguments []string, dir s
 		}
 		exited <- err
 	}()
+	if err := <-started; err != nil {
+		cancel()
+		return nil, err
+	}
+	release := tieGroup(cmd.Process.Pid)
 	p.wait = sync.OnceValue(func() error { return <-exited })
 	p.stop = sync.OnceFunc(func() {
 		cancel()
 		if p.wait() == nil {
 			killGroup()
 		}
+		release()
 	})
 	return p, nil
 }
