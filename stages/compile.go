@@ -64,6 +64,7 @@ func Compile(spec *Spec, env Env, faults *schema.Faults) *Dataset {
 	c.finishPrefetch()
 	c.warnOfLeak()
 	c.matchMoments()
+	c.ops.WarnOfExtremeGaps(spec.Source.Place)
 	// Counting faults is not enough: one in a YAML anchor is reported only for the first dataset that uses the anchor.
 	if !found || spec.Broken() || len(faults.Errors()) > before || c.ops.Failed() {
 		return nil
@@ -120,7 +121,7 @@ func (c *compiler) openSource() (found bool) {
 		opened = missingSource{}
 	}
 	c.dataset.plan, c.dataset.info = flow.NewPlan(c.env.Name, kind, opened, c.key("ops"), c.spec.Fuse), opened.Info()
-	c.ops = op.Compiler{Faults: c.faults, Fields: c.dataset.info.Fields, Ranges: maps.Clone(c.dataset.info.Ranges)}
+	c.ops = op.Compiler{Faults: c.faults, Fields: c.dataset.info.Fields, Ranges: maps.Clone(c.dataset.info.Ranges), Gaps: maps.Clone(c.dataset.info.Gaps)}
 	_, c.streamed = opened.(source.Stream)
 	c.dataset.length, c.mustDropUnreadable = c.dataset.info.Len, c.dataset.info.SkipErrors
 	c.selectPart()

@@ -39,6 +39,7 @@ func (c *compiler) addOps(ops Ops, workers int, at schema.Place) {
 		c.ops.Forget()
 	}
 	c.dropUnreadable()
+	c.ops.Batched = c.dataset.batchSize > 0
 	for i := range ops {
 		draws, measured := c.ops.RandomOps, len(c.ops.Moments)
 		chain := c.ops.Compile(ops[i : i+1])

@@ -94,3 +94,13 @@ func Broadcast(shapes ...Shape) (Shape, error) {
 	}
 	return full, nil
 }
+
+// LooksChannelsFirst reports whether s is more likely [channels, height, width], as in PyTorch, than an image that is
+// at most four pixels high and has many channels.
+func (s Shape) LooksChannelsFirst() bool {
+	if len(s) != 3 || !s.Known() {
+		return false
+	}
+	short, long := min(s[1], s[2]), max(s[1], s[2])
+	return s[0] <= 4 && short >= max(6, 2*s[0]) && long <= 4*short
+}

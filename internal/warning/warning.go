@@ -35,19 +35,27 @@ var (
 
 // Warnings about image files.
 var (
-	EmptyClass = declare("empty_class")
-	StrayFile  = declare("stray_file")
+	ChannelPages  = declare("channel_pages")
+	EmptyClass    = declare("empty_class")
+	NoData        = declare("no_data")
+	PaletteImages = declare("palette_images")
+	StrayFile     = declare("stray_file")
+	TurnedImage   = declare("turned_image")
+	UnreadImage   = declare("unread_image")
 )
 
 // Warnings about stages and ops.
 var (
-	BlendedMask   = declare("blended_mask")
-	CachedRandom  = declare("cached_random")
-	CoarseFill    = declare("coarse_fill")
-	SkippedSample = declare("skipped_sample")
-	SourceClose   = declare("source_close")
-	UnpairedMask  = declare("unpaired_mask")
-	WrongScale    = declare("wrong_scale")
+	BlendedMask         = declare("blended_mask")
+	CachedRandom        = declare("cached_random")
+	ChannelsFirst       = declare("channels_first")
+	CoarseFill          = declare("coarse_fill")
+	OutsideClasses      = declare("outside_classes")
+	ReductionAfterBatch = declare("reduction_after_batch")
+	SkippedSample       = declare("skipped_sample")
+	SourceClose         = declare("source_close")
+	UnpairedMask        = declare("unpaired_mask")
+	WrongScale          = declare("wrong_scale")
 )
 
 // Warnings from comparing datasets, and from reading their samples.

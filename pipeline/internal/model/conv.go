@@ -20,6 +20,7 @@ type conv2D struct {
 
 func (c *conv2D) build(b *builder, in []node) (node, error) {
 	x := in[0]
+	b.warnOfChannelsFirst(x, c.Kernel)
 	window, size, err := slide(x, c.Kernel, c.Stride, c.Dilation, c.Padding)
 	if err != nil {
 		return nil, err
@@ -43,6 +44,7 @@ type depthwiseConv2D struct {
 
 func (c *depthwiseConv2D) build(b *builder, in []node) (node, error) {
 	x := in[0]
+	b.warnOfChannelsFirst(x, c.Kernel)
 	window, size, err := slide(x, c.Kernel, c.Stride, once, c.Padding)
 	if err != nil {
 		return nil, err
@@ -63,6 +65,7 @@ type conv2DTranspose struct {
 
 func (c *conv2DTranspose) build(b *builder, in []node) (node, error) {
 	x := in[0]
+	b.warnOfChannelsFirst(x, c.Kernel)
 	if err := needImages(x); err != nil {
 		return nil, err
 	}

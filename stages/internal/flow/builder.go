@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pipe/pipe/internal/random"
+	"github.com/pipe/pipe/internal/storage"
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/stages/internal/op"
 	"github.com/pipe/pipe/stages/internal/sample"
@@ -81,10 +82,14 @@ func (l sourceLoader) load(e element, into *sample.Sample) error {
 	if e.payload != nil {
 		at.Record = e.payload.record
 	}
-	if err := l.reader.Read(at, into); err != nil {
-		return unreadable{l.plan.sourceError(fmt.Errorf("sample %d: %w", e.index, err))}
+	err := l.reader.Read(at, into)
+	if err == nil {
+		return nil
 	}
-	return nil
+	if err = l.plan.sourceError(fmt.Errorf("sample %d: %w", e.index, err)); storage.IsMachineError(err) {
+		return fmt.Errorf("%w; the fault is the machine's, not the sample's, so check the disk and the limits (ulimit), or use fewer workers", err)
+	}
+	return unreadable{err}
 }
 
 func (l sourceLoader) close() error { return l.reader.Close() }
@@ -129,6 +134,7 @@ func (p mapPlan) newBuilder(run *run) (*sampleBuilder, error) {
 	}
 	b := &sampleBuilder{mapPlan: p, run: run, loader: loader, runner: p.chain.NewRunner(!run.plan.Fuse)}
 	b.in.Fields, b.out = make([]sample.Buffer, len(p.chain.In)), make([]sample.Buffer, len(p.chain.Out))
+	b.in.OnWarning = run.warnOnce
 	for i := range b.in.Fields {
 		b.in.Fields[i].Unwanted = p.needed != nil && !p.needed[i]
 		if window := p.chain.Window(i); window != nil && run.plan.Fuse {

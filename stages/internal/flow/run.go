@@ -53,6 +53,7 @@ type run struct {
 
 	mu      sync.Mutex
 	skipped map[int]bool
+	warned  sync.Map // of each warning's name and field
 }
 
 func newRun(ctx context.Context, plan *Plan, o Options, measuring bool) *run {
@@ -86,6 +87,13 @@ func (r *run) scanned(start time.Time, records int) {
 	r.scanning.Add(int64(end.Sub(start)))
 	r.scans.Add(int64(records))
 	r.trace(Span{Track: r.plan.Kind, Name: "scan", Start: start, End: end})
+}
+
+// warnOnce logs a warning from a source or an op, unless it has logged one of that name about that field.
+func (r *run) warnOnce(name, field, message string) {
+	if _, done := r.warned.LoadOrStore([2]string{name, field}, true); !done {
+		r.logger.Warn(message, "dataset", r.plan.Name, warning.Key, name)
+	}
 }
 
 // skip counts and reports an unreadable sample, the first time that it is met.

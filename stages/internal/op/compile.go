@@ -4,9 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pipe/pipe/internal/warning"
-
 	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages/internal/sample"
 )
@@ -19,6 +18,10 @@ type Compiler struct {
 	Fields []sample.Field
 	// Ranges has what is known of the fields' values beyond their types, by name. See [Compiler.Range].
 	Ranges map[string]sample.Range
+	// Gaps finds a field's values that stand for no data. It has only the fields in which no op may have replaced them.
+	Gaps map[string]func() sample.Gaps
+	// Batched says that the ops come after a batch stage.
+	Batched bool
 	// RandomOps counts the random ops so far.
 	RandomOps int
 	// Moments lists the means and deviations that the normalize ops so far need to have measured.
@@ -89,6 +92,9 @@ func (c *Compiler) compileOp(o schema.Component[Op], number int) []step {
 		s := step{op: o.Value, number: number, randomIndex: c.RandomOps, field: field, in: c.Fields[field], inputs: []int{field}}
 		at := site{c, o, &s, before}
 		c.Fields[field].Type = at.output(steps)
+		if c.Fields[field].Type.DType != tensor.Invalid {
+			at.warnOfMistakes()
+		}
 		at.carryRange(c.Fields[field])
 		steps = append(steps, s)
 	}

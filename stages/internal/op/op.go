@@ -21,6 +21,7 @@ func Registry() schema.Registry[Op] {
 		{Name: "delay", Doc: "Sleeps for each sample, to simulate slow storage.", New: func() Op { return new(delay) }},
 		{Name: "cast", Doc: "Changes the element type. Casting to an integer truncates towards zero.", New: func() Op { return new(cast) }},
 		{Name: "reshape", Doc: "Gives the same values another shape.", New: func() Op { return new(reshape) }},
+		{Name: "transpose", Doc: "Reorders the axes, as in moving the channels of an image last.", New: func() Op { return new(transpose) }},
 		{Name: "clip", Doc: "Clamps values to a range.", New: func() Op { return new(clip) }},
 		{Name: "rescale", Doc: "Gives x·scale + offset, as float32.", New: func() Op { return new(rescale) }},
 		{Name: "normalize", Doc: "Gives (x − mean) / std, as float32.", New: func() Op { return new(normalize) }},

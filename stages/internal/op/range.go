@@ -46,11 +46,6 @@ func (s site) warnOfScale(in sample.Range, format string, args ...any) sample.Ra
 	return sample.Range{}
 }
 
-// warnOfNoEffect warns of an op, or one of its options, that changes nothing. The text follows the op's name.
-func (s site) warnOfNoEffect(format string, args ...any) {
-	s.compiler.Faults.NamedWarnf(warning.NoEffect, s.op.Place, "%s %s", s.op.Kind, fmt.Sprintf(format, args...))
-}
-
 // unscaled reports whether values are as large as those that a picture is stored with. Where the range is only that of
 // a type, such as uint16 divided by 4095, the values may well be much smaller.
 func unscaled(r sample.Range) bool {

@@ -104,3 +104,9 @@ func (r Range) String() string {
 	}
 	return fmt.Sprintf("values from %.5g to %.5g", r.Low, r.High)
 }
+
+// Gaps says that some of a field's values stand for no data. The zero value says that none is known to.
+type Gaps struct {
+	File   string  // one that has such values
+	Marker float64 // their value
+}

@@ -38,6 +38,15 @@ type Sample struct {
 	// Waited adds up the time spent waiting for storage. The tuner uses it to tell waiting, which more
 	// workers can overlap, from computing, which needs a core.
 	Waited time.Duration
+	// OnWarning, if set, is told what Warn is.
+	OnWarning func(name, field, message string)
+}
+
+// Warn gives a named warning about what a field of the sample holds. Of those with one name and field, a run logs the first.
+func (s *Sample) Warn(name, field, message string) {
+	if s.OnWarning != nil {
+		s.OnWarning(name, field, message)
+	}
 }
 
 // NoteRead records a read from storage that began at start. Only the time beyond what the

@@ -43,7 +43,10 @@ const Unknown = -1
 type Info struct {
 	Fields []sample.Field
 	// Ranges has the fields, by name, whose values the source knows more of than their types tell.
-	Ranges     map[string]sample.Range
+	Ranges map[string]sample.Range
+	// Gaps has, by a field's name, a function that looks for values that stand for no data. It may read a few samples,
+	// and is only called while the dataset is being compiled.
+	Gaps       map[string]func() sample.Gaps
 	Len        int
 	Classes    []string // the names of the numbers in the field "label", if it has any
 	Paths      []string // what the spec named; two sources of one kind with equal Paths hold the same samples

@@ -18,16 +18,25 @@ const probeCount = 256
 
 // column is one field's images.
 type column struct {
-	field   sample.Field
-	listing storage.Listing
-	options picture.Options
-	images  []storedImage // one for each sample
+	field      sample.Field
+	listing    storage.Listing
+	options    picture.Options
+	colours    *colourTable // set if colours become class numbers
+	joinsPages bool         // whether a file's pages are channels
+
+	// These are set by probe.
+	images        []storedImage // one for each sample
+	probed        []probedImage
+	hasStacks     bool   // whether any file has several pages
+	splitChannels string // a file whose pages are read as samples, though it says that they are channels
 }
 
 type storedImage struct {
-	file   int
-	page   picture.Page
-	number int // the page's number in its file
+	file     int
+	page     picture.Page
+	channels []picture.Page // all its pages, if they are its channels
+	number   int            // its number in its file
+	whole    bool           // whether it is the only image in its file
 }
 
 func newColumn(field string, options picture.Options, channels int) *column {
@@ -38,35 +47,44 @@ func newColumn(field string, options picture.Options, channels int) *column {
 
 // describe names an image for a message.
 func (c *column) describe(image storedImage) string {
-	if image.page == picture.Only {
+	if image.whole {
 		return c.listing.Path(image.file)
 	}
 	return fmt.Sprintf("%s, page %d", c.listing.Path(image.file), image.number)
 }
 
+func (c *column) errorIn(image storedImage, err error) error {
+	return fmt.Errorf("%s: %w", c.describe(image), err)
+}
+
 // probe lists the images in the files, and finds their type from some of the headers.
 // With skip, a file that cannot be read is not an error here: the run counts it later.
 func (c *column) probe(ctx context.Context, skip bool) error {
-	c.listPages(ctx)
-	decoder := picture.NewDecoder(c.options)
-	var found []probedImage
+	if err := c.listPages(ctx); err != nil {
+		return err
+	}
+	decoder := c.newDecoder()
 	var unreadable error
 	for _, i := range evenlySpaced(len(c.images)) {
-		p := probedImage{image: c.images[i]}
+		p := probedImage{index: i, image: c.images[i]}
 		err := source.WithImageFile(ctx, c.listing.Path(p.image.file), func(f raster.File) (err error) {
-			p.typ, err = decoder.Type(f, p.image.page)
+			p.typ, err = decoder.typeOf(f, p.image)
 			return err
 		})
-		if err == nil {
-			found = append(found, p)
-		} else if unreadable == nil {
-			unreadable = fmt.Errorf("%s: %w", c.describe(p.image), err)
+		switch {
+		case err == nil:
+			p.header = decoder.picture.Header()
+			c.probed = append(c.probed, p)
+		case storage.IsMachineError(err):
+			return c.errorIn(p.image, err)
+		case unreadable == nil:
+			unreadable = c.errorIn(p.image, err)
 		}
 	}
-	if unreadable != nil && (!skip || len(found) == 0) {
+	if unreadable != nil && (!skip || len(c.probed) == 0) {
 		return unreadable
 	}
-	return c.chooseType(found, skip)
+	return c.chooseType(c.probed, skip)
 }
 
 // evenlySpaced returns up to probeCount evenly spaced numbers below n.
@@ -78,39 +96,11 @@ func evenlySpaced(n int) []int {
 	return numbers
 }
 
-// listPages makes a sample of each page of each file. Opening every file is slow, so it does that only if one of the
-// probed files has several pages. A multi-page file that this misses is refused when it is read.
-func (c *column) listPages(ctx context.Context) {
-	pagesOf := func(file int) []picture.Page {
-		var pages []picture.Page
-		if source.WithImageFile(ctx, c.listing.Path(file), func(f raster.File) (err error) { pages, err = picture.Pages(f); return err }) != nil {
-			return []picture.Page{picture.Only} // Reading the page reports the error.
-		}
-		return pages
-	}
-	stacks := map[int][]picture.Page{}
-	for _, file := range evenlySpaced(len(c.listing.Files)) {
-		if pages := pagesOf(file); len(pages) > 1 {
-			stacks[file] = pages
-		}
-	}
-	c.images = make([]storedImage, 0, len(c.listing.Files))
-	for file := range c.listing.Files {
-		pages := stacks[file]
-		if len(stacks) == 0 {
-			pages = []picture.Page{picture.Only}
-		} else if pages == nil {
-			pages = pagesOf(file)
-		}
-		for number, page := range pages {
-			c.images = append(c.images, storedImage{file, page, number})
-		}
-	}
-}
-
 type probedImage struct {
-	image storedImage
-	typ   tensor.Type
+	index  int // of its sample
+	image  storedImage
+	header raster.Header
+	typ    tensor.Type // of the field's value
 }
 
 // chooseType gives the field the commonest dtype and channel count. Its height and width are known only if all images agree.
@@ -129,7 +119,7 @@ func (c *column) chooseType(found []probedImage, skip bool) error {
 	var odd error
 	for _, p := range found {
 		if err := c.checkPixels(p.typ); err != nil {
-			odd = cmp.Or(odd, fmt.Errorf("%s: %w", c.describe(p.image), err))
+			odd = cmp.Or(odd, c.errorIn(p.image, err))
 		} else if !p.typ.Shape.Equal(c.field.Type.Shape) {
 			c.field.Type.Shape = tensor.Shape{tensor.Unknown, tensor.Unknown, p.typ.Shape[2]}
 		}
@@ -145,6 +135,9 @@ func (c *column) checkPixels(t tensor.Type) error {
 	switch {
 	case t.DType != c.field.Type.DType:
 		return fmt.Errorf("it holds %v where the other images of field %q hold %v; convert it, or set on_error: skip", t.DType, c.field.Name, c.field.Type.DType)
+	case t.Shape[2] != c.field.Type.Shape[2] && c.joinsPages:
+		return fmt.Errorf("its pages give %d channels where the other images of field %q have %d; give all files the same pages, or set on_error: skip",
+			t.Shape[2], c.field.Name, c.field.Type.Shape[2])
 	case t.Shape[2] != c.field.Type.Shape[2]:
 		return fmt.Errorf("its number of channels is %d where the other images of field %q have %d; write %s: {path: …, channels: %d}",
 			t.Shape[2], c.field.Name, c.field.Type.Shape[2], c.field.Name, min(max(t.Shape[2], c.field.Type.Shape[2]), 3))

@@ -6,9 +6,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/pipe/pipe/internal/warning"
-
+	"github.com/pipe/pipe/internal/format/picture"
 	"github.com/pipe/pipe/internal/storage"
+	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages/internal/sample"
 	"github.com/pipe/pipe/stages/internal/source"
@@ -37,8 +37,12 @@ func (o *folderOptions) Open(env source.Env) source.Source {
 		env.Faults.Errorf(env.Place.At("path"), "%v", err)
 		return nil
 	}
+	if images.splitChannels != "" {
+		env.Faults.NamedWarnf(warning.ChannelPages, env.Place.At("path"), "%s says that its pages are channels, but each is read as a sample; "+
+			"save the channels in one page, or use the source images with pages: channels", images.splitChannels)
+	}
 	env.Place.Record("classes", classes)
-	s := newImageSource([]*column{images}, o.FileOptions)
+	s := newImageSource(env.Context, []*column{images}, o.FileOptions)
 	s.labels, s.info.Classes, s.info.Paths = labels, classes, []string{string(o.Path)}
 	s.info.Fields = append(s.info.Fields, sample.Field{Name: "label", Type: source.LabelType})
 	return s
@@ -54,30 +58,42 @@ func (o *folderOptions) list(env source.Env, l *storage.Listing) (classes []stri
 	if len(folders) == 0 {
 		return nil, nil, fmt.Errorf("%s has no folder for each class; for images without classes, use the source images", l.Root)
 	}
-	if strays = keepImages(env.Context, l.Root, strays); len(strays) > 0 {
+	if strays, _ = keepImages(env.Context, l.Root, strays); len(strays) > 0 {
 		env.Faults.NamedWarnf(warning.StrayFile, env.Place.At("path"), "%s lies in no class's folder and is left out%s", filepath.Join(l.Root, strays[0]), andOthers(len(strays)-1))
 	}
-	if classes, err = o.classes(env, folders); err != nil {
+	names, folderOf := make([]string, len(folders)), make(map[string]string, len(folders))
+	for i, folder := range folders {
+		names[i] = asUTF8(folder)
+		if other, taken := folderOf[names[i]]; taken {
+			return nil, nil, fmt.Errorf("the folders %q and %q in %s would be one class; rename one in UTF-8", other, folder, l.Root)
+		}
+		folderOf[names[i]] = folder
+	}
+	if classes, err = o.classes(env, names); err != nil {
 		return nil, nil, err
 	}
+	var passedOver []string
 	for label, class := range classes {
-		if _, found := slices.BinarySearch(folders, class); !found {
+		name, found := folderOf[class]
+		if !found {
 			continue
 		}
-		folder := filepath.Join(l.Root, class)
+		folder := filepath.Join(l.Root, name)
 		files, err := storage.Glob(env.Context, folder, "**")
 		if err != nil {
 			return nil, nil, err
 		}
-		if files = keepImages(env.Context, folder, files); len(files) == 0 {
+		files, others := keepImages(env.Context, folder, files)
+		if passedOver = append(passedOver, others...); len(files) == 0 {
 			env.Faults.NamedWarnf(warning.EmptyClass, env.Place.At("path"), "the class folder %s has no images", folder)
 		}
 		for _, file := range files {
-			l.Files, labels = append(l.Files, path.Join(class, file)), append(labels, int64(label))
+			l.Files, labels = append(l.Files, path.Join(name, file)), append(labels, int64(label))
 		}
 	}
+	warnOfPassedOver(env, env.Place.At("path"), passedOver)
 	if len(l.Files) == 0 {
-		return nil, nil, fmt.Errorf("the folders in %s hold no TIFF, PNG or JPEG images", l.Root)
+		return nil, nil, fmt.Errorf("the folders in %s hold no %s images", l.Root, picture.Formats)
 	}
 	return classes, labels, nil
 }

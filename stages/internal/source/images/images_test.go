@@ -194,7 +194,7 @@ func TestMixedSizesAreUnknownAndMixedChannelsNeedTheOption(t *testing.T) {
 func TestDamagedFileIsNamedOrLeftToBeSkipped(t *testing.T) {
 	a := newAlbum(t, "a/2.png")
 	a.write("a/1.png", []byte("<html>"))
-	a.expectFault(a.open("images: {x: a}"), "a/1.png: not a TIFF, PNG or JPEG image")
+	a.expectFault(a.open("images: {x: a}"), "a/1.png: not a TIFF, PNG, JPEG, BMP, GIF, WebP or PNM image")
 	s := a.open("images: {fields: {x: a}, on_error: skip}")
 	if _, err := a.read(s, 0); err == nil || !strings.Contains(err.Error(), "1.png") || !s.Info().SkipErrors || s.Info().Len != 2 {
 		t.Errorf("got %v from %+v", err, s.Info())
@@ -221,7 +221,7 @@ func TestPathsThatGiveNoImagesAreExplained(t *testing.T) {
 	for source, want := range map[string]string{
 		"images: {x: missing.tif}": "missing.tif",
 		"images: {x: a}":           "or use image_folder",
-		`images: {x: "a/*.tif"}`:   "gives no TIFF, PNG or JPEG images",
+		`images: {x: "a/*.tif"}`:   "gives no TIFF, PNG, JPEG, BMP, GIF, WebP or PNM images",
 		`images: {x: "a/[*"}`:      "is not a glob",
 		"image_folder: a/cat":      "use the source images",
 	} {

@@ -11,7 +11,7 @@ import (
 // Kinds lists the sources that this package provides.
 func Kinds() []schema.Kind[source.Options] {
 	return []schema.Kind[source.Options]{
-		{Name: "images", Doc: "Reads TIFF, PNG and JPEG: a stack, a folder or a glob for each field.", New: func() source.Options { return new(fieldOptions) }},
+		{Name: "images", Doc: "Reads image files: a stack, a folder or a glob for each field.", New: func() source.Options { return new(fieldOptions) }},
 		{Name: "image_folder", Doc: "Reads a folder of images for each class, as the fields image and label.", New: func() source.Options { return new(folderOptions) }},
 	}
 }

@@ -8,46 +8,92 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/pipe/pipe/internal/format/picture"
 	"github.com/pipe/pipe/internal/format/raster"
 	"github.com/pipe/pipe/internal/storage"
+	"github.com/pipe/pipe/internal/warning"
+	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages/internal/source"
 )
 
 // listImages lists the images that a file, a folder or a glob stands for, in natural order.
-func listImages(ctx context.Context, location string) (storage.Listing, error) {
+func listImages(env source.Env, at schema.Place, location string) (storage.Listing, error) {
+	ctx := env.Context
 	l, err := storage.Find(ctx, location)
 	if err != nil || l.IsOneFile() {
 		return l, err
 	}
-	if l.Files = keepImages(ctx, l.Root, l.Files); len(l.Files) > 0 {
+	var passedOver []string
+	l.Files, passedOver = keepImages(ctx, l.Root, l.Files)
+	if warnOfPassedOver(env, at, passedOver); len(l.Files) > 0 {
 		return l, nil
 	}
 	if _, folders, _ := storage.List(ctx, l.Root); len(folders) > 0 && l.Pattern == "*" {
 		return l, fmt.Errorf("%s has folders but no images; write %s for all below it, or use image_folder if they are classes",
 			l.Root, filepath.Join(l.Root, "**", "*"))
 	}
-	return l, fmt.Errorf("%s gives no TIFF, PNG or JPEG images", location)
+	return l, fmt.Errorf("%s gives no %s images", location, picture.Formats)
 }
 
 // isImageExtension says whether a file's extension is that of an image. Formats that cannot be decoded count as
 // images too, so that such a file is reported and not silently left out.
 var isImageExtension = map[string]bool{
 	".png": true, ".jpg": true, ".jpeg": true, ".tif": true, ".tiff": true,
-	".bmp": true, ".gif": true, ".webp": true, ".heic": true, ".avif": true,
+	".bmp": true, ".gif": true, ".webp": true, ".ppm": true, ".pgm": true, ".pbm": true, ".pnm": true,
+	".heic": true, ".avif": true,
 	".txt": false, ".json": false, ".xml": false, ".csv": false, ".md": false, ".yaml": false, ".db": false, ".ini": false,
 }
 
-// keepImages removes the other files from a list, in place. It opens only those whose extension is unknown.
-func keepImages(ctx context.Context, root string, files []string) []string {
-	return slices.DeleteFunc(files, func(name string) bool {
-		if image, known := isImageExtension[strings.ToLower(path.Ext(name))]; known {
+// otherImageExtensions are those of further formats of pictures. They may belong to something else, such as a folder's
+// icon, so their files are only warned of.
+var otherImageExtensions = []string{
+	".arw", ".cr3", ".czi", ".dcm", ".dds", ".dicom", ".exr", ".fits", ".hdr", ".heif", ".ico", ".j2k", ".jfif", ".jp2", ".jxl", ".lif", ".mha",
+	".nd2", ".nii", ".nrrd", ".pam", ".pcx", ".pfm", ".psd", ".qoi", ".raf", ".raw", ".svg", ".tga", ".xcf",
+}
+
+// keepImages removes the other files from a list, in place, and gives the paths of those whose names look like images'.
+// It opens only the files whose extension is unknown.
+func keepImages(ctx context.Context, root string, files []string) (kept, passedOver []string) {
+	kept = slices.DeleteFunc(files, func(name string) bool {
+		lower := strings.ToLower(name)
+		if image, known := isImageExtension[path.Ext(lower)]; known {
 			return !image
 		}
-		return errors.Is(source.WithImageFile(ctx, filepath.Join(root, name), func(f raster.File) error {
+		other := errors.Is(source.WithImageFile(ctx, filepath.Join(root, name), func(f raster.File) error {
 			_, err := picture.Pages(f)
 			return err
 		}), picture.ErrNotImage)
+		if extension := path.Ext(strings.TrimSuffix(lower, ".gz")); other && (isImageExtension[extension] || slices.Contains(otherImageExtensions, extension)) {
+			passedOver = append(passedOver, filepath.Join(root, name))
+		}
+		return other
 	})
+	return kept, passedOver
+}
+
+func warnOfPassedOver(env source.Env, at schema.Place, paths []string) {
+	if len(paths) > 0 {
+		env.Faults.NamedWarnf(warning.UnreadImage, at, "%s looks like an image, but is not %s, and is left out%s; convert it, or move it away",
+			paths[0], picture.Formats, andOthers(len(paths)-1))
+	}
+}
+
+// asUTF8 writes each byte of a file's name that is not UTF-8 as in a URL, such as %E9, since specs and results are text.
+func asUTF8(name string) string {
+	if utf8.ValidString(name) {
+		return name
+	}
+	var text strings.Builder
+	for name != "" {
+		r, size := utf8.DecodeRuneInString(name)
+		if r == utf8.RuneError && size == 1 {
+			fmt.Fprintf(&text, "%%%02X", name[0])
+		} else {
+			text.WriteRune(r)
+		}
+		name = name[size:]
+	}
+	return text.String()
 }

@@ -3,6 +3,7 @@ package images
 import (
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -20,6 +21,7 @@ var pairingRules = []func(stems []string) []string{
 	withoutMaskWord,
 	withoutSharedEnd,
 	func(stems []string) []string { return withoutSharedStart(withoutSharedEnd(stems)) },
+	withoutChannelNumber,
 }
 
 // pairWith puts the column's files in the order of their partners in the leader. A field that is a single
@@ -49,8 +51,15 @@ func (c *column) pairWith(leader *column) error {
 	} else {
 		unpaired, other, file = c, leader, best.followers[0]
 	}
-	return fmt.Errorf("%s is without a partner of its own in field %q%s; files pair by name, as 7.png does with 7.tif or 7_mask.png",
-		unpaired.listing.Path(file), other.field.Name, andOthers(best.unpaired()-1))
+	advice := "files pair by name, as 7.png does with 7.tif or 7_mask.png"
+	if all := slices.Concat(ours, theirs); slices.ContainsFunc(all, func(stem string) bool {
+		name, second := strings.CutSuffix(stem, "_0001")
+		return second && slices.Contains(all, name) && slices.Contains(all, name+"_0000")
+	}) {
+		advice = "nnU-Net keeps each channel in a file of its own, so give each a field, with a glob such as imagesTr/*_0000.png"
+	}
+	return fmt.Errorf("%s is without a partner of its own in field %q%s; %s",
+		unpaired.listing.Path(file), other.field.Name, andOthers(best.unpaired()-1), advice)
 }
 
 // pairing is the outcome of one rule.
@@ -115,6 +124,20 @@ func withoutMaskWord(stems []string) []string {
 	}
 	return keys
 }
+
+// withoutChannelNumber drops the end that nnU-Net gives to all the files of one channel, from _0000 to _0099.
+func withoutChannelNumber(stems []string) []string {
+	end, keys := channelNumber.FindString(stems[0]), make([]string, len(stems))
+	for i, stem := range stems {
+		var found bool
+		if keys[i], found = strings.CutSuffix(stem, end); !found {
+			return stems
+		}
+	}
+	return keys
+}
+
+var channelNumber = regexp.MustCompile(`_00\d\d$`)
 
 // withoutSharedEnd drops the last words that all stems have, such as _leftImg8bit. It stops at a word that starts
 // with a digit, which is likely to tell one sample from another.

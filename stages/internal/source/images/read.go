@@ -2,28 +2,33 @@ package images
 
 import (
 	"context"
-	"fmt"
 	"strconv"
 	"time"
 
-	"github.com/pipe/pipe/internal/format/picture"
 	"github.com/pipe/pipe/internal/format/raster"
 	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/stages/internal/sample"
 	"github.com/pipe/pipe/stages/internal/source"
 )
 
 // imageSource reads each image from its file when it is asked for.
 type imageSource struct {
-	info    source.Info
-	columns []*column
-	labels  []int64 // the class of each file of the first column, if the source has the field label
+	info        source.Info
+	columns     []*column
+	checksTurns bool    // whether to look for images that EXIF parts from their partners, as the probed ones showed none
+	labels      []int64 // the class of each file of the first column, if the source has the field label
 }
 
-func newImageSource(columns []*column, o source.FileOptions) *imageSource {
+func newImageSource(ctx context.Context, columns []*column, o source.FileOptions) *imageSource {
 	info := source.Info{Len: len(columns[0].images), SkipErrors: o.SkipsErrors(), Decoder: columns[0].options.JPEG.String()}
+	info.Ranges, info.Gaps = map[string]sample.Range{}, map[string]func() sample.Gaps{}
 	for _, c := range columns {
 		info.Fields = append(info.Fields, c.field)
+		info.Gaps[c.field.Name] = func() sample.Gaps { return c.findGaps(ctx) }
+		if c.colours != nil {
+			info.Ranges[c.field.Name] = sample.Range{High: float64(len(c.colours.classes) - 1), Basis: sample.Bounds}
+		}
 	}
 	return &imageSource{info: info, columns: columns}
 }
@@ -35,19 +40,19 @@ func (s *imageSource) Info() source.Info { return s.info }
 func (s *imageSource) Name(index int) string {
 	c := s.namingColumn()
 	switch image := c.images[index]; {
-	case image.page == picture.Only:
-		return c.listing.Files[image.file]
+	case image.whole:
+		return asUTF8(c.listing.Files[image.file])
 	case c.listing.IsOneFile():
 		return strconv.Itoa(index)
 	default:
-		return c.listing.Files[image.file] + "#" + strconv.Itoa(image.number)
+		return asUTF8(c.listing.Files[image.file]) + "#" + strconv.Itoa(image.number)
 	}
 }
 
 func (s *imageSource) NewReader(ctx context.Context) (source.Reader, error) {
 	r := &imageReader{ctx: ctx, source: s}
 	for _, c := range s.columns {
-		r.decoders = append(r.decoders, picture.NewDecoder(c.options))
+		r.decoders = append(r.decoders, c.newDecoder())
 	}
 	return r, nil
 }
@@ -55,7 +60,7 @@ func (s *imageSource) NewReader(ctx context.Context) (source.Reader, error) {
 type imageReader struct {
 	ctx      context.Context
 	source   *imageSource
-	decoders []*picture.Decoder
+	decoders []*columnDecoder
 }
 
 func (*imageReader) Close() error { return nil }
@@ -66,7 +71,10 @@ func (r *imageReader) Read(at source.Address, into *sample.Sample) error {
 			continue
 		}
 		if err := r.readImage(i, c.images[at.Index], into); err != nil {
-			return fmt.Errorf("%s: %w", c.describe(c.images[at.Index]), err)
+			return c.errorIn(c.images[at.Index], err)
+		}
+		if i > 0 && r.source.checksTurns && !into.Fields[0].Unwanted {
+			r.checkTurn(i, at.Index, into)
 		}
 	}
 	if r.source.labels != nil {
@@ -80,12 +88,16 @@ func (r *imageReader) readImage(field int, image storedImage, into *sample.Sampl
 	c, buffer, start := r.source.columns[field], &into.Fields[field], time.Now()
 	return source.WithImageFile(r.ctx, c.listing.Path(image.file), func(f raster.File) error {
 		into.NoteRead(start, 0)
-		pixels, err := r.decoders[field].DecodeWindow(timedFile{f, into}, image.page, buffer.Make, buffer.Window)
-		if err != nil {
-			return err
-		}
-		return c.checkPixels(pixels.Type)
+		return r.decoders[field].decode(timedFile{f, into}, image, buffer)
 	})
+}
+
+// checkTurn warns if EXIF has parted a field's image from the first field's.
+func (r *imageReader) checkTurn(field, index int, s *sample.Sample) {
+	first := view{r.decoders[0].picture.Header().Orientation, s.Fields[0].Shape}
+	if align(first, view{r.decoders[field].picture.Header().Orientation, s.Fields[field].Shape}) == parted {
+		s.Warn(warning.TurnedImage, "", describePair(parted, r.source.columns[0], r.source.columns[field], index, first.turn))
+	}
 }
 
 // timedFile records in a sample how long each read takes.
