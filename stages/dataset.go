@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages/internal/flow"
 	"github.com/pipe/pipe/stages/internal/source"
@@ -126,5 +129,24 @@ func (d *Dataset) Open(ctx context.Context, o Options) (*Iterator, error) {
 	if err := d.Measure(ctx); err != nil {
 		return nil, err
 	}
+	if err := d.logWarnings(ctx, o.Logger); err != nil {
+		return nil, err
+	}
 	return d.plan.Open(ctx, o), nil
+}
+
+// logWarnings logs what the source has found in its files, unless that has been done. log may be nil.
+func (d *Dataset) logWarnings(ctx context.Context, log hclog.Logger) error {
+	warner, ok := d.plan.Source.(source.Warner)
+	if !ok || log == nil {
+		return nil
+	}
+	warnings, err := warner.Warnings(ctx)
+	if err != nil {
+		return fmt.Errorf("data.%s: source %s: %w", d.plan.Name, d.plan.Kind, err)
+	}
+	for _, w := range warnings {
+		log.Warn(fmt.Sprintf("data.%s: %s", d.plan.Name, w.Message), warning.Key, w.Name)
+	}
+	return nil
 }

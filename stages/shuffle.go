@@ -1,6 +1,8 @@
 package stages
 
 import (
+	"slices"
+
 	"github.com/pipe/pipe/internal/random"
 	"github.com/pipe/pipe/schema"
 )
@@ -29,6 +31,22 @@ func (s *shuffle) compile(c *compiler, at schema.Place) {
 	if s.Reshuffle {
 		key, c.shuffled, c.randomStages = c.key("shuffle"), true, append(c.randomStages, stageRef{at, "shuffle"})
 	}
+	if c.mayMixFiles(s.Reshuffle) {
+		c.dataset.plan.MixFiles(key.Named("files"), s.Reshuffle)
+	}
 	c.dataset.plan.Shuffle(size, key.With(c.shuffles), s.Reshuffle)
 	c.shuffles++
+}
+
+// mayMixFiles reports whether a shuffle may also change the order in which the source's files are read. It must not
+// if an earlier stage goes by position, or if a later one splits the data by a fixed order: either would get other samples.
+func (c *compiler) mayMixFiles(reshuffle bool) bool {
+	earlier := c.spec.Stages[:len(c.spec.Stages)-len(c.laterStages)-1]
+	needsOrder := func(s schema.Component[stage]) bool {
+		return !slices.Contains([]string{"map", "filter", "prefetch", "repeat"}, s.Kind)
+	}
+	splits := func(s schema.Component[stage]) bool {
+		return slices.Contains([]string{"take", "skip", "shard"}, s.Kind)
+	}
+	return !slices.ContainsFunc(earlier, needsOrder) && (reshuffle || !slices.ContainsFunc(c.laterStages, splits))
 }

@@ -90,7 +90,7 @@ func Glob(ctx context.Context, root, pattern string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	slices.SortFunc(files, compareNaturally)
+	slices.SortFunc(files, CompareNaturally)
 	return slices.Compact(files), nil
 }
 

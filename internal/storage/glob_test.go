@@ -114,7 +114,7 @@ func TestNaturalOrderTakesDigitsAsNumbers(t *testing.T) {
 	names := []string{"", "007", "7", "7.png", "7a", "10", "99999999999999999999998", "99999999999999999999999", "a", "a2b3", "a2b10", "a10b1"}
 	for i, a := range names {
 		for j, b := range names {
-			if got := compareNaturally(a, b); (got < 0) != (i < j) || (got == 0) != (i == j) {
+			if got := CompareNaturally(a, b); (got < 0) != (i < j) || (got == 0) != (i == j) {
 				t.Errorf("%q against %q gives %d", a, b, got)
 			}
 		}

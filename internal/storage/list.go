@@ -37,8 +37,8 @@ func List(ctx context.Context, folder string) (files, folders []string, err erro
 	return files, folders, err
 }
 
-// compareNaturally orders names with each run of digits taken as a number, so that 2 comes before 10.
-func compareNaturally(a, b string) int {
+// CompareNaturally orders names with each run of digits taken as a number, so that 2 comes before 10.
+func CompareNaturally(a, b string) int {
 	for x, y := a, b; x != "" && y != ""; {
 		m, n := leadingDigits(x), leadingDigits(y)
 		if m == 0 || n == 0 {

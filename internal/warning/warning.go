@@ -30,7 +30,13 @@ var (
 
 // Warnings about tables and records.
 var (
+	AbsentFeature  = declare("absent_feature")
+	ClassSpelling  = declare("class_spelling")
+	ColumnsDiffer  = declare("columns_differ")
+	JoinedNumbers  = declare("joined_numbers")
+	NumericHeader  = declare("numeric_header")
 	SimilarClasses = declare("similar_classes")
+	SkippedRows    = declare("skipped_rows")
 )
 
 // Warnings about image files.

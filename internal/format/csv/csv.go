@@ -21,8 +21,20 @@ const maxBlankRows = 1 << 21
 // Column is a column that is to be read.
 type Column struct {
 	Name    string
-	Numeric bool // whether its cells are used to detect the file's decimal mark
+	Numeric bool   // whether its cells are used to detect the file's decimal mark
+	Split   string // what separates the items of the list in each of its cells, if they hold lists
+	Globbed bool   // whether a glob chose it, so that its name is no sign that a row is the header
 }
+
+// Options say what to read from a file.
+type Options struct {
+	Columns  []Column
+	Decimal  table.Mark // if it is zero, it is detected from the numbers
+	NoHeader bool       // whether the first row is data; the columns are then named 0, 1 and so on
+	Names    []string   // if set, these name the columns, and any header is the first row
+}
+
+func (o Options) positional() bool { return o.NoHeader || len(o.Names) > 0 }
 
 // Format is the table.Format of one file. Its first complete Split detects the decimal mark and any row of totals,
 // so no other call may overlap that one.
@@ -33,11 +45,24 @@ type Format struct {
 	indices   []int // the position of each wanted column in a row
 	minCells  int   // the number of cells that a row must have
 	maxCells  int   // the number of cells that a row may fill
+	rowNames  bool  // whether each row starts with a cell that the header lacks
+	headless  bool
+	doubtful  bool // whether the header looks like data
 
 	inspected bool
 	decimal   table.Mark
 	totals    []byte // the last row, if it sums up the others
+	emptyRows emptyRows
 }
+
+// DoubtfulHeader reports whether the row that was taken for the header looks like data, and gives its line.
+func (f *Format) DoubtfulHeader() (line int, doubtful bool) {
+	return int(f.body.Number) - 1, f.doubtful
+}
+
+// EmptyRows counts the rows between the others that have all their separators but no value, and gives the first one's
+// line. It is valid after a complete Split.
+func (f *Format) EmptyRows() (count, line int) { return f.emptyRows.count, f.emptyRows.line }
 
 // Split skips blank rows. A Span's Number is its line.
 func (f *Format) Split(text io.Reader) iter.Seq2[table.Span, error] {
@@ -54,7 +79,10 @@ func (f *Format) Split(text io.Reader) iter.Seq2[table.Span, error] {
 				if inspector.inspect(l); !yield(l.span, nil) {
 					return
 				}
-			} else if blanks++; blanks > maxBlankRows {
+				continue
+			}
+			inspector.noteBlank(l)
+			if blanks++; blanks > maxBlankRows {
 				yield(l.span, fmt.Errorf("line %d: the blank rows up to here are over the limit of %d", l.span.Number, maxBlankRows))
 				return
 			}
@@ -100,11 +128,19 @@ func (f *Format) check(record []byte, cells [][]byte) error {
 			}
 		}
 	}
+	model := "the header"
+	if f.headless || f.rowNames {
+		model = "the first row"
+	}
 	switch {
 	case len(cells) < f.minCells:
-		return fmt.Errorf("the row ends after %d of the header's %d cells", len(cells), f.minCells)
+		return fmt.Errorf("the row ends after %d of %s's %d cells", len(cells), model, f.minCells)
 	case len(cells) > f.maxCells && filled(cells) > f.maxCells:
-		return fmt.Errorf("the row has %d cells but the header has %d; put quotes round a cell that holds %q", len(cells), f.maxCells, f.separator)
+		err := fmt.Errorf("the row has %d cells but %s has %d; put quotes round a cell that holds %q", len(cells), model, f.maxCells, f.separator)
+		if len(cells) == f.maxCells+1 && !f.headless && !f.rowNames {
+			return fmt.Errorf("%w, or if each row starts with a row name, add a cell for it to the header", err)
+		}
+		return err
 	case f.totals != nil && bytes.Equal(record, f.totals):
 		return errTotals
 	}

@@ -16,8 +16,12 @@ import (
 )
 
 // read gives the columns a and b of each row.
-func read(text []byte) (rows [][]string, _ error) {
-	f, err := Sniff(bytes.NewReader(text), []Column{{Name: "a", Numeric: true}, {Name: "b"}}, 0)
+func read(text []byte) ([][]string, error) {
+	return readColumns(text, Options{Columns: []Column{{Name: "a", Numeric: true}, {Name: "b"}}})
+}
+
+func readColumns(text []byte, o Options) (rows [][]string, _ error) {
+	f, err := Sniff(bytes.NewReader(text), o)
 	if err != nil {
 		return nil, err
 	}
@@ -29,7 +33,11 @@ func read(text []byte) (rows [][]string, _ error) {
 		if err != nil {
 			return rows, err
 		}
-		rows = append(rows, []string{row.Columns[0][0].String(), row.Columns[1][0].String()})
+		var cells []string
+		for _, column := range row.Columns {
+			cells = append(cells, column[0].String())
+		}
+		rows = append(rows, cells)
 	}
 	return rows, nil
 }
@@ -58,6 +66,15 @@ func TestAWideHeaderIsFound(t *testing.T) {
 	}
 }
 
+func TestTooManyColumnsAreRefused(t *testing.T) {
+	text := []byte("a" + strings.Repeat(",c", table.MaxColumns) + "\n1\n")
+	for _, o := range []Options{{Columns: []Column{{Name: "a"}}}, {Columns: []Column{{Name: "0"}}, NoHeader: true}} {
+		if _, err := readColumns(text, o); err == nil || err.Error() != "line 1: the row is over the limit of 1048576 columns" {
+			t.Errorf("got the error %.200v", err)
+		}
+	}
+}
+
 func TestARowCanStraddleTheBufferAnywhere(t *testing.T) {
 	const row = "1,\"x\"\"\"\r\n"
 	for shift := range len(row) {
@@ -83,7 +100,14 @@ func FuzzSniff(f *testing.F) {
 	} {
 		f.Add([]byte(seed))
 	}
+	for _, seed := range []string{"\"a\"\t\"b\"\n\"1\"\t2\t3\n", "1,5;[1 2];\n\n2;\"3 4\";x\n", "sep=:\n1:2"} {
+		f.Add([]byte(seed))
+	}
 	f.Fuzz(func(t *testing.T, data []byte) {
+		columns := []Column{{Name: "1", Numeric: true, Split: " "}}
+		for _, o := range []Options{{Columns: columns, NoHeader: true}, {Columns: columns, Names: []string{"0", "1"}}} {
+			_, _ = readColumns(data, o)
+		}
 		text, err := io.ReadAll(FromUTF16(bytes.NewReader(data)))
 		if err != nil {
 			t.Fatal(err)

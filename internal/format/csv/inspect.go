@@ -2,6 +2,7 @@ package csv
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -16,16 +17,27 @@ var totalWords = []string{"total", "totals", "grand total", "sum", "summe", "ges
 // fileInspector finds what can only be known from a whole file: the decimal mark, and whether the last row holds totals.
 type fileInspector struct {
 	format     *Format
-	ambiguity  error  // the error for the first number whose value depends on the decimal mark
-	totalsRow  []byte // the latest row, if it is the first to call itself a total
-	totalsRows int    // the number of rows that call themselves a total
+	ambiguity  error     // the error for the first number whose value depends on the decimal mark
+	totalsRow  []byte    // the latest row, if it is the first to call itself a total
+	totalsRows int       // the number of rows that call themselves a total
+	empty      emptyRows // so far
+	enclosed   emptyRows // those that another row follows
+}
+
+// emptyRows counts rows of nothing but separators.
+type emptyRows struct{ count, line int }
+
+func (in *fileInspector) noteBlank(row *rowScanner) {
+	if len(row.cells) > 1 {
+		in.empty = emptyRows{in.empty.count + 1, cmp.Or(in.empty.line, int(row.span.Number))}
+	}
 }
 
 func (in *fileInspector) inspect(row *rowScanner) {
 	if in.format.inspected {
 		return
 	}
-	in.totalsRow = nil
+	in.totalsRow, in.enclosed = nil, in.empty
 	if first, _ := unquote(row.cells[0]); len(row.cells) > 1 && saysTotal(first) {
 		if in.totalsRows++; in.totalsRows == 1 {
 			in.totalsRow = bytes.Clone(row.scanner.Bytes())
@@ -36,11 +48,23 @@ func (in *fileInspector) inspect(row *rowScanner) {
 			continue
 		}
 		text, _ := unquote(row.cells[in.format.indices[i]]) // Parse reports it.
-		var ambiguous bool
-		if in.format.decimal, ambiguous = table.MarkOf(text); ambiguous && in.ambiguity == nil && !in.plainlyPoint(text) {
-			in.ambiguity = fmt.Errorf("line %d, column %q: the mark in %q may be a decimal one or stand between thousands, "+
-				"and no other number tells; set decimal: point or decimal: comma", row.span.Number, in.format.wanted[i].Name, text)
+		if column := in.format.wanted[i]; column.Split == "" {
+			in.inspectNumber(text, column.Name, row.span.Number)
+		} else {
+			for item := range table.Items(text, column.Split) {
+				if in.inspectNumber(item, column.Name, row.span.Number); in.format.decimal != 0 {
+					break
+				}
+			}
 		}
+	}
+}
+
+func (in *fileInspector) inspectNumber(text []byte, column string, line uint32) {
+	var ambiguous bool
+	if in.format.decimal, ambiguous = table.MarkOf(text); ambiguous && in.ambiguity == nil && !in.plainlyPoint(text) {
+		in.ambiguity = fmt.Errorf("line %d, column %q: the mark in %q may be a decimal one or stand between thousands, "+
+			"and no other number tells; set decimal: point or decimal: comma", line, column, text)
 	}
 }
 
@@ -61,7 +85,7 @@ func (in *fileInspector) finish() error {
 	case in.format.decimal == 0 && in.ambiguity != nil:
 		return in.ambiguity
 	default:
-		in.format.inspected, in.format.totals = true, in.totalsRow
+		in.format.inspected, in.format.totals, in.format.emptyRows = true, in.totalsRow, in.enclosed
 	}
 	return nil
 }

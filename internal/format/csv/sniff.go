@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"regexp"
+	"slices"
 
 	"github.com/pipe/pipe/internal/format/table"
 )
@@ -18,25 +18,54 @@ const (
 )
 
 // Sniff finds the header and the separator from the start of a text. The header is the row that names the
-// wanted columns, so any rows above it are ignored. If decimal is zero, the mark is detected from the numbers.
-func Sniff(text io.Reader, wanted []Column, decimal table.Mark) (*Format, error) {
-	var best headerCandidate
+// wanted columns, so any rows above it are ignored.
+func Sniff(text io.Reader, o Options) (*Format, error) {
+	header, err := sniffHeader(text, o)
+	if err != nil {
+		return nil, err
+	}
+	return header.format(o)
+}
+
+// Names lists all the columns of a text. It finds the header as Sniff does, but the wanted columns may be globs, and
+// need not exist.
+func Names(text io.Reader, o Options) ([]string, error) {
+	header, err := sniffHeader(text, o)
+	return header.names, err
+}
+
+func sniffHeader(text io.Reader, o Options) (best headerCandidate, _ error) {
+	find := findHeader
+	if o.positional() {
+		find = findFirstRow
+	}
 	var start bytes.Buffer
-	for size := int64(64 << 10); best.matches < len(wanted) && size <= headerBytes; size *= 16 {
+	for size := int64(64 << 10); size <= headerBytes; size *= 16 {
 		_, err := io.CopyN(&start, text, size-int64(start.Len()))
 		if err != nil && !errors.Is(err, io.EOF) {
-			return nil, err
+			return best, err
 		}
 		whole := err != nil
 		if err := checkText(start.Bytes()); err != nil {
-			return nil, err
+			return best, err
 		}
 		var rows int
-		if best, rows = findHeader(start.Bytes(), whole, wanted); whole || rows == headerRows {
+		best, rows, err = find(start.Bytes(), whole, o)
+		if best.matches == len(o.Columns) && (len(best.cells) > 1 || err == nil) {
+			break
+		} else if err != nil {
+			return best, err
+		} else if whole || rows == headerRows {
 			break
 		}
 	}
-	return best.format(wanted, decimal)
+	switch {
+	case best.named == 0 && o.NoHeader:
+		return best, errors.New("there is no row within the first 16 MiB")
+	case best.named == 0:
+		return best, errors.New("there is no header: no row within the first 16 MiB names the columns")
+	}
+	return best, best.checkNames()
 }
 
 func checkText(start []byte) error {
@@ -54,7 +83,11 @@ func checkText(start []byte) error {
 // headerCandidate is a row that may be the header, if the file has this separator.
 type headerCandidate struct {
 	separator separator
-	names     []string
+	cells     []string
+	above     []string   // the cells of the row before
+	names     []string   // the columns' names: the cells, unless the columns go by position
+	quoted    bool       // whether every cell is in quotes
+	rowNames  bool       // whether the next row starts with a name of its own, as in R's write.table
 	end       table.Span // an empty span at the start of the next row
 	matches   int        // the number of wanted columns that it names
 	named     int        // cells that are not empty
@@ -76,66 +109,107 @@ var hint = regexp.MustCompile(`^"?(?i:sep)=([\t -~])"?[,;\t ]*[\r\n]`)
 
 const bom = "\ufeff"
 
-// findHeader tries each separator on the first rows, and also returns how many rows it saw.
-func findHeader(start []byte, whole bool, wanted []Column) (best headerCandidate, rows int) {
+func hintedSeparator(text []byte) (_ separator, found bool) {
+	if match := hint.FindSubmatch(text); match != nil && match[1][0] != '"' {
+		return separator(match[1][0]), true
+	}
+	return 0, false
+}
+
+// findHeader tries each separator on the first rows. It also returns how many rows it saw, and the error of any that
+// is too wide.
+func findHeader(start []byte, whole bool, o Options) (best headerCandidate, rows int, err error) {
 	text := bytes.TrimPrefix(start, []byte(bom))
 	separators := []separator{',', ';', '\t', '|'}
-	if match := hint.FindSubmatch(text); match != nil && match[1][0] != '"' {
-		separators = []separator{separator(match[1][0])}
+	if s, found := hintedSeparator(text); found {
+		separators = []separator{s}
 	}
 	for _, s := range append(separators, singleColumn) {
 		l := newRowScanner(bytes.NewReader(text), s)
-		for n := 1; n <= headerRows && l.scan() && (whole || l.next.Start < int64(len(text))); n++ {
-			c := newCandidate(l, wanted)
-			if c.end.Start += int64(len(start) - len(text)); c.beats(best) {
+		var c headerCandidate
+		for n, found := 1, false; !found && n <= headerRows && l.scan() && (whole || l.next.Start < int64(len(text))); n++ {
+			if best.matches == len(o.Columns) && best.named > 1 && l.span.Start >= best.end.Start {
+				break // No later row can beat it.
+			}
+			above := c.cells
+			c, rows = newCandidate(l, o.Columns), max(rows, n)
+			c.above, c.end.Start = above, c.end.Start+int64(len(start)-len(text))
+			if found = c.matches == len(o.Columns) && c.named > 1; found && c.quoted && l.scan() {
+				c.rowNames = filled(l.cells) == len(c.cells)+1 && isQuoted(l.cells[0])
+			}
+			if c.beats(best) {
 				best = c
 			}
-			rows = max(rows, n)
-			if c.matches == len(wanted) && c.named > 1 {
-				break
-			}
+		}
+		if c.matches < len(o.Columns) && errors.Is(l.err(), errWide) {
+			err = l.err()
 		}
 	}
-	return best, rows
+	return best, rows, err
 }
 
+func isQuoted(cell []byte) bool { return bytes.HasPrefix(cell, []byte(`"`)) }
+
 func newCandidate(l *rowScanner, wanted []Column) headerCandidate {
-	c := headerCandidate{separator: l.separator, end: l.next}
+	c := headerCandidate{separator: l.separator, end: l.next, quoted: true}
 	if len(l.cells) == 1 {
 		c.separator = singleColumn
 	}
 	for _, cell := range l.cells {
 		name, _ := unquote(cell) // A cell with stray quotes names nothing.
-		if c.names = append(c.names, string(name)); len(name) > 0 {
+		if c.cells = append(c.cells, string(name)); len(name) > 0 {
 			c.named++
 		}
+		c.quoted = c.quoted && isQuoted(cell)
 	}
-	header := table.NewHeader(c.names)
-	for _, column := range wanted {
-		if header.Has(column.Name) {
-			c.matches++
-		}
-	}
+	c.names, c.matches = c.cells, countMatches(c.cells, wanted)
 	return c
 }
 
-func (c headerCandidate) format(wanted []Column, decimal table.Mark) (*Format, error) {
-	if c.named == 0 {
-		return nil, fmt.Errorf("there is no header: a row that names the columns, at most %d of them, within the first 16 MiB", table.MaxColumns)
+func countMatches(names []string, wanted []Column) (count int) {
+	header := table.NewHeader(names)
+	for _, column := range wanted {
+		if header.Has(column.Name) || column.Globbed && table.IsGlob(column.Name) && len(header.Match(column.Name)) > 0 {
+			count++
+		}
 	}
-	f := &Format{separator: c.separator, body: c.end, wanted: wanted, maxCells: len(c.names), decimal: decimal}
-	f.minCells = len(c.names)
-	for c.names[f.minCells-1] == "" {
+	return count
+}
+
+func (c headerCandidate) format(o Options) (*Format, error) {
+	f := &Format{separator: c.separator, body: c.end, wanted: o.Columns, decimal: o.Decimal, headless: o.NoHeader, rowNames: c.rowNames}
+	f.minCells, f.maxCells = len(c.cells), len(c.cells)
+	for c.cells[f.minCells-1] == "" {
 		f.minCells--
 	}
-	header := table.NewHeader(c.names)
-	for _, column := range wanted {
+	header, shift := table.NewHeader(c.names), rank(c.rowNames)
+	var numeric []int
+	for _, column := range o.Columns {
 		index, err := header.Find(column.Name)
 		if err != nil {
-			return nil, err
+			return nil, c.explain(err, o)
 		}
-		f.indices = append(f.indices, index)
+		if column.Numeric {
+			numeric = append(numeric, index)
+		}
+		f.indices = append(f.indices, index+shift)
 		f.minCells = max(f.minCells, index+1)
 	}
+	f.minCells, f.maxCells = f.minCells+shift, f.maxCells+shift
+	unnamed := o.positional() || !slices.ContainsFunc(o.Columns, func(c Column) bool { return !c.Globbed })
+	f.doubtful = !o.NoHeader && c.looksLikeData(numeric, unnamed)
 	return f, nil
+}
+
+// explain adds to the error of a missing column that the file may have no header, if there is a sign of that.
+func (c headerCandidate) explain(err error, o Options) error {
+	isNumber := func(text string) bool { _, ok := parseEitherMark(text); return ok }
+	switch missing, ok := errors.AsType[*table.NoColumnError](err); {
+	case !ok || len(o.Names) > 0:
+	case o.NoHeader:
+		missing.Advice = "to call the columns by name, list them under names"
+	case isNumber(missing.Name) || slices.ContainsFunc(c.cells, isNumber):
+		missing.Advice = "if the file has no header, set header: false, which names the columns 0, 1 and so on"
+	}
+	return err
 }

@@ -8,6 +8,7 @@ import (
 	"math"
 	"math/big"
 	"slices"
+	"strings"
 
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
@@ -15,6 +16,33 @@ import (
 	"github.com/pipe/pipe/internal/format/table"
 	"github.com/pipe/pipe/internal/tensor"
 )
+
+// field is where a wanted column's cells come from.
+type field struct {
+	values   *column
+	path     *column    // if set, it stands in where values has a null, or no bytes
+	constant table.Cell // the cell of every row, if values is nil
+}
+
+// appendRow appends the cells of the next row.
+func (f field) appendRow(record []byte) ([]byte, error) {
+	if f.values == nil {
+		return append(appendCell(record, f.constant), byte(endOfColumn)), nil
+	}
+	start := len(record)
+	record, err := f.values.appendRow(record)
+	if err != nil || f.path == nil {
+		return record, err
+	}
+	if cell, _ := cutCell(record[start:]); len(cell.Data) == 0 {
+		return f.path.appendRow(record[:start])
+	}
+	longer, err := f.path.appendRow(record) // The unused path is read too, to keep the columns in step.
+	if err != nil {
+		return nil, err
+	}
+	return longer[:len(record)], nil
+}
 
 // column reads one column's values, page by page.
 type column struct {
@@ -29,35 +57,59 @@ type column struct {
 	buffer  []parquet.Value
 }
 
-func findColumns(file *parquet.File, wanted []string) ([]column, error) {
-	var all leaves
+// findColumn opens a column of the file, or else one that a folder gives.
+func (r *Reader) findColumn(wanted Column, all leaves, partitions []Partition) (field, error) {
+	place, err := all.header.Find(wanted.Name)
+	if missing, ok := errors.AsType[*table.NoColumnError](err); ok {
+		for _, p := range slices.Backward(partitions) {
+			if table.NewHeader([]string{p.Column}).Has(wanted.Name) {
+				return field{constant: p.Value}, nil
+			}
+			missing.Names = append(missing.Names, p.Column)
+		}
+	}
+	if err != nil {
+		return field{}, err
+	}
+	var f field
+	if f.values, err = r.openColumn(wanted.Name, all, place); err != nil || !wanted.OrPath || all.columns[place].Name() != "bytes" {
+		return f, err
+	}
+	name := strings.TrimSuffix(all.names[place], ".bytes") + ".path"
+	if place = slices.Index(all.names, name); place >= 0 {
+		f.path, err = r.openColumn(name, all, place)
+	}
+	return f, err
+}
+
+func (r *Reader) openColumn(name string, all leaves, place int) (*column, error) {
+	leaf := all.columns[place]
+	c := &column{name: name, leaf: leaf, cell: converter(leaf.Type(), all.elements[leaf.Index()].LogicalType.Value), buffer: make([]parquet.Value, 256)}
+	if c.cell == nil {
+		return nil, fmt.Errorf("column %q holds %v; save it as numbers or text", name, leaf.Type())
+	}
+	r.columns = append(r.columns, c)
+	return c, nil
+}
+
+func findLeaves(file *parquet.File) (all leaves, _ error) {
 	for _, c := range file.Root().Columns() {
 		all.add(c.Name(), c)
 	}
 	if len(all.names) > table.MaxColumns {
-		return nil, fmt.Errorf("the file is over the limit of %d columns", table.MaxColumns)
+		return all, fmt.Errorf("the file is over the limit of %d columns", table.MaxColumns)
 	}
-	header, columns := table.NewHeader(all.names), make([]column, len(wanted))
-	elements := slices.DeleteFunc(slices.Clone(file.Metadata().Schema[1:]), func(e format.SchemaElement) bool { return !e.Type.Valid })
-	for i, name := range wanted {
-		place, err := header.Find(name)
-		if err != nil {
-			return nil, err
-		}
-		leaf := all.columns[place]
-		cell := converter(leaf.Type(), elements[leaf.Index()].LogicalType.Value)
-		columns[i] = column{name: name, leaf: leaf, cell: cell, buffer: make([]parquet.Value, 256)}
-		if cell == nil {
-			return nil, fmt.Errorf("column %q holds %v; save it as numbers or text", name, leaf.Type())
-		}
-	}
-	return columns, nil
+	all.header = table.NewHeader(all.names)
+	all.elements = slices.DeleteFunc(slices.Clone(file.Metadata().Schema[1:]), func(e format.SchemaElement) bool { return !e.Type.Valid })
+	return all, nil
 }
 
 // leaves are the columns that hold values, under the names that a spec uses for them.
 type leaves struct {
-	names   []string
-	columns []*parquet.Column
+	names    []string
+	columns  []*parquet.Column
+	header   table.Header
+	elements []format.SchemaElement // by a column's Index
 }
 
 // add names a list's items after the list, and a structure's members NAME.MEMBER. Hugging Face stores a file as a

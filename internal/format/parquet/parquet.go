@@ -17,26 +17,53 @@ import (
 type Reader struct {
 	file    *parquet.File
 	data    *io.SectionReader
-	columns []column
+	fields  []field            // one for each wanted column
+	columns []*column          // all that the fields read
 	groups  []parquet.RowGroup // yet to be started
 	left    int64              // rows of the current group
 	record  []byte
 	unread  bytes.Buffer
 }
 
-// Open reads a file's footer, and finds the wanted columns.
-func Open(data *io.SectionReader, wanted []string) (_ *Reader, err error) {
+// Column is a column that is to be read.
+type Column struct {
+	Name   string
+	OrPath bool // whether a {bytes, path} structure gives its path where it has no bytes
+}
+
+// Open reads a file's footer, and finds the wanted columns among its own and those of its partitions.
+func Open(data *io.SectionReader, wanted []Column, partitions []Partition) (_ *Reader, err error) {
 	defer recoverAsError(&err)
-	if err := checkFooter(data); err != nil {
+	file, all, err := openFile(data)
+	if err != nil {
 		return nil, err
+	}
+	r := &Reader{file: file, data: data, groups: file.RowGroups(), fields: make([]field, len(wanted))}
+	for i := range wanted {
+		if r.fields[i], err = r.findColumn(wanted[i], all, partitions); err != nil {
+			return nil, err
+		}
+	}
+	return r, nil
+}
+
+// Names lists a file's own columns.
+func Names(data *io.SectionReader) (_ []string, err error) {
+	defer recoverAsError(&err)
+	_, all, err := openFile(data)
+	return all.names, err
+}
+
+func openFile(data *io.SectionReader) (*parquet.File, leaves, error) {
+	if err := checkFooter(data); err != nil {
+		return nil, leaves{}, err
 	}
 	file, err := parquet.OpenFile(data, data.Size(), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
 	if err != nil {
-		return nil, damaged(err)
+		return nil, leaves{}, damaged(err)
 	}
-	r := &Reader{file: file, data: data, groups: file.RowGroups()}
-	r.columns, err = findColumns(file, wanted)
-	return r, err
+	all, err := findLeaves(file)
+	return file, all, err
 }
 
 // Len is the number of rows that the footer declares.
@@ -49,7 +76,10 @@ func (r *Reader) Len() int {
 }
 
 // IsList reports whether a wanted column holds a list in each row. Lists of lists are flattened.
-func (r *Reader) IsList(column int) bool { return r.columns[column].leaf.MaxRepetitionLevel() > 0 }
+func (r *Reader) IsList(column int) bool {
+	values := r.fields[column].values
+	return values != nil && values.leaf.MaxRepetitionLevel() > 0
+}
 
 func (r *Reader) Read(p []byte) (_ int, err error) {
 	defer recoverAsError(&err)
@@ -70,10 +100,10 @@ func (r *Reader) nextRow() error {
 	}
 	r.left--
 	r.record = append(r.record[:0], make([]byte, lengthBytes)...)
-	for i := range r.columns {
+	for _, f := range r.fields {
 		var err error
-		if r.record, err = r.columns[i].appendRow(r.record); err != nil {
-			return fmt.Errorf("column %q: %w", r.columns[i].name, err)
+		if r.record, err = f.appendRow(r.record); err != nil {
+			return fmt.Errorf("column %q: %w", f.values.name, err)
 		}
 	}
 	binary.LittleEndian.PutUint32(r.record, uint32(len(r.record)-lengthBytes))
@@ -93,7 +123,7 @@ func (r *Reader) nextGroup() error {
 	group, described := r.groups[0], r.file.Metadata().RowGroups[len(r.file.RowGroups())-len(r.groups)]
 	r.groups, r.left = r.groups[1:], group.NumRows()
 	for i := 0; i < len(r.columns) && r.left > 0; i++ {
-		c := &r.columns[i]
+		c := r.columns[i]
 		if err := checkPages(r.data, &described.Columns[c.leaf.Index()].MetaData); err != nil {
 			return fmt.Errorf("column %q: %w", c.name, err)
 		}

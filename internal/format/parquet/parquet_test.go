@@ -28,7 +28,7 @@ func smallFile(t testing.TB, options ...parquet.WriterOption) []byte {
 
 // read fails the test if rows go missing without an error.
 func read(t *testing.T, file []byte) (rows []string, _ error) {
-	r, err := Open(io.NewSectionReader(bytes.NewReader(file), 0, int64(len(file))), []string{"number", "list", "text"})
+	r, err := Open(io.NewSectionReader(bytes.NewReader(file), 0, int64(len(file))), []Column{{Name: "number"}, {Name: "list"}, {Name: "text"}}, nil)
 	if err != nil {
 		return nil, err
 	}

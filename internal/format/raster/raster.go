@@ -36,6 +36,16 @@ type Header struct {
 	NoData      *float64 // the value that marks a pixel without data, if the file declares one
 }
 
+// HasColorPalette reports whether the values are indices into a palette that makes them anything but the same greys.
+func (h Header) HasColorPalette() bool {
+	for i, v := range h.Palette {
+		if i%4 < 3 && int(v) != i/4 {
+			return true
+		}
+	}
+	return false
+}
+
 // GapMarker is the value that stands for no data: the declared one, or else NaN.
 func (h Header) GapMarker() float64 {
 	if h.NoData == nil {

@@ -2,6 +2,7 @@ package table
 
 import (
 	"fmt"
+	"path"
 	"strings"
 	"unicode"
 
@@ -13,6 +14,8 @@ type NoColumnError struct {
 	Noun  string // what the format calls a column
 	Name  string
 	Names []string // the names that the file has
+	// Advice, if there is any, names another likely cause and its fix.
+	Advice string
 }
 
 func (e *NoColumnError) Error() string { return fmt.Sprintf("there is no %s %q", e.Noun, e.Name) }
@@ -57,6 +60,32 @@ func (h Header) Find(name string) (int, error) {
 	return 0, fmt.Errorf("%q could be column %d (%q) or column %d (%q); rename one of them",
 		name, near[0]+1, h.names[near[0]], near[1]+1, h.names[near[1]])
 }
+
+// IsGlob reports whether a column's name has a wildcard.
+func IsGlob(name string) bool { return strings.ContainsAny(name, "*?[") }
+
+// Match lists the names that a glob matches, in the file's order, or else those that it matches if case is ignored.
+// A column without a name matches nothing.
+func (h Header) Match(glob string) (names []string) {
+	for _, spell := range []func(string) string{hideSlashes, func(s string) string { return hideSlashes(strings.ToLower(s)) }} {
+		pattern := spell(glob)
+		for _, name := range h.names {
+			if matched, _ := path.Match(pattern, spell(name)); matched && name != "" { // A malformed glob matches nothing.
+				names = append(names, name)
+			}
+		}
+		if names != nil {
+			break
+		}
+	}
+	return names
+}
+
+// hideSlashes lets a wildcard match the slash in a name such as km/h.
+func hideSlashes(name string) string { return strings.ReplaceAll(name, "/", "\x00") }
+
+// Name returns the name of a column as the file spells it.
+func (h Header) Name(index int) string { return h.names[index] }
 
 func fold(name string) string {
 	name = strings.ToLower(norm.NFKC.String(name))

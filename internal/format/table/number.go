@@ -43,13 +43,13 @@ func (c Cell) Number(mark Mark) (Cell, error) {
 		return c, nil
 	}
 	text := bytes.TrimSpace(c.Data)
-	if n, ok := parseNumber(text, mark); ok {
+	if n, ok := ParseNumber(text, mark); ok {
 		return n, nil
 	}
 	if n, ok := words[strings.ToLower(string(text))]; ok {
 		return n, nil
 	}
-	if _, ok := parseNumber(text, mark.other()); ok {
+	if _, ok := ParseNumber(text, mark.other()); ok {
 		return Cell{}, ErrOtherMark
 	}
 	return Cell{}, ErrNotNumber
@@ -69,8 +69,8 @@ func MarkOf(text []byte) (mark Mark, ambiguous bool) {
 	if !bytes.ContainsAny(text, ".,") {
 		return 0, false
 	}
-	_, point := parseNumber(text, Point)
-	_, comma := parseNumber(text, Comma)
+	_, point := ParseNumber(text, Point)
+	_, comma := ParseNumber(text, Comma)
 	switch {
 	case point == comma:
 		return 0, point
@@ -80,8 +80,9 @@ func MarkOf(text []byte) (mark Mark, ambiguous bool) {
 	return Comma, false
 }
 
-// parseNumber rewrites text in Go's syntax for numbers, and leaves the rest to strconv.
-func parseNumber(text []byte, mark Mark) (Cell, bool) {
+// ParseNumber reads a number that is written in digits, as an Int or a Float. It rewrites text in Go's syntax, and
+// leaves the rest to strconv.
+func ParseNumber(text []byte, mark Mark) (Cell, bool) {
 	plain := make([]byte, 0, 32)
 	if rest, ok := cutAny(text, "-", "−"); ok {
 		plain, text = append(plain, '-'), rest

@@ -2,6 +2,7 @@ package tfrecord
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 
@@ -21,7 +22,10 @@ const (
 	int64List
 )
 
-var errNotExample = errors.New("the record is not a tf.train.Example")
+var (
+	errNotExample = errors.New("the record is not a tf.train.Example")
+	errWide       = fmt.Errorf("the record is over the limit of %d features", table.MaxColumns)
+)
 
 func (f Format) parseExample(example []byte, row *table.Row) error {
 	row.Reset(len(f))
@@ -29,7 +33,7 @@ func (f Format) parseExample(example []byte, row *table.Row) error {
 	err := eachFeature(example, func(key, feature []byte) error {
 		row.Scratch = append(row.Scratch, key)
 		for i, wanted := range f {
-			if wanted != string(key) {
+			if wanted.Key != string(key) {
 				continue
 			}
 			var err error
@@ -42,15 +46,20 @@ func (f Format) parseExample(example []byte, row *table.Row) error {
 	if err != nil {
 		return err
 	}
+	for i, wanted := range f {
+		if wanted.Optional && len(row.Columns[i]) == 0 {
+			row.Add(i, table.Cell{})
+		}
+	}
 	return f.checkKeys(row.Scratch)
 }
 
 func (f Format) checkKeys(keys [][]byte) error {
 	for _, wanted := range f {
-		if slices.ContainsFunc(keys, func(key []byte) bool { return string(key) == wanted }) {
+		if wanted.Optional || slices.ContainsFunc(keys, func(key []byte) bool { return string(key) == wanted.Key }) {
 			continue
 		}
-		missing := &table.NoColumnError{Noun: "feature", Name: wanted}
+		missing := &table.NoColumnError{Noun: "feature", Name: wanted.Key, Advice: "if only some records lack it, give the field the option missing"}
 		for _, key := range keys {
 			missing.Names = append(missing.Names, string(key))
 		}
@@ -70,8 +79,10 @@ func eachFeature(example []byte, visit func(key, feature []byte) error) error {
 				}
 				return nil
 			})
-			if count++; err != nil || count > table.MaxColumns {
+			if count++; err != nil {
 				return errNotExample
+			} else if count > table.MaxColumns {
+				return errWide
 			}
 			return visit(parts[1], parts[2])
 		})

@@ -38,8 +38,14 @@ func Sniff(start []byte) bool {
 	return len(start) >= headBytes && checksum(start[:8]) == binary.LittleEndian.Uint32(start[8:])
 }
 
-// Format is the table.Format whose columns are the features with these keys.
-type Format []string
+// Feature is a feature that is to be read.
+type Feature struct {
+	Key      string
+	Optional bool // whether a record that lacks it, or has no value in it, gives a Null
+}
+
+// Format is the table.Format whose columns are these features.
+type Format []Feature
 
 // Split verifies each length, and leaves the data's checksum to Parse.
 func (Format) Split(content io.Reader) iter.Seq2[table.Span, error] {

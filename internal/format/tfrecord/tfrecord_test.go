@@ -20,7 +20,7 @@ var examples = map[string][]string{
 func TestEveryKindOfListIsRead(t *testing.T) {
 	for example, want := range examples {
 		var row table.Row
-		err := Format{"x"}.Parse(Frame([]byte(example))[headBytes:], &row)
+		err := Format{{Key: "x"}}.Parse(Frame([]byte(example))[headBytes:], &row)
 		if err != nil || !slices.EqualFunc(row.Columns[0], want, func(c table.Cell, s string) bool { return c.String() == s }) {
 			t.Errorf("%q: got %v and the error %v, want %q", example, row.Columns, err, want)
 		}
@@ -51,9 +51,20 @@ func FuzzRecords(f *testing.F) {
 		}
 		var row table.Row
 		for _, span := range sought {
-			if (Format{"x"}).Parse(file[span.Start:][:span.Size], &row) == nil && len(row.Columns[0]) > int(span.Size) {
+			if (Format{{Key: "x"}}).Parse(file[span.Start:][:span.Size], &row) == nil && len(row.Columns[0]) > int(span.Size) {
 				t.Errorf("%d bytes give %d values", span.Size, len(row.Columns[0]))
 			}
+		}
+	})
+}
+
+func FuzzParseTensor(f *testing.F) {
+	f.Add([]byte("\x08\x01\x12\x04\x12\x02\x08\x01\x22\x04\x00\x00\x80\x3f"))
+	f.Add([]byte("\x08\x09\x12\x00\x52\x02\xac\x02"))
+	f.Add([]byte("\x08\x01\x12\x08\x12\x06\x08\xff\xff\xff\xff\x7f"))
+	f.Fuzz(func(t *testing.T, message []byte) {
+		if got, err := ParseTensor(message, nil); err == nil && got.Bytes() != len(got.Data) {
+			t.Errorf("%v has %d bytes", got.Type, len(got.Data))
 		}
 	})
 }

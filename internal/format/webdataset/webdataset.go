@@ -9,6 +9,7 @@ import (
 	"io"
 	"iter"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/pipe/pipe/internal/format/table"
@@ -17,7 +18,8 @@ import (
 // block is the size that a tar pads each file to.
 const block = 512
 
-// Format is the table.Format whose columns are the files with these extensions.
+// Format is the table.Format whose columns are the files with these extensions. A column EXTENSION#KEY is the
+// value of that key in a JSON file.
 type Format []string
 
 func (Format) Split(content io.Reader) iter.Seq2[table.Span, error] {
@@ -56,14 +58,25 @@ func (f Format) Parse(record []byte, row *table.Row) error {
 		}
 		key, extensions = m.key, append(extensions, m.extension)
 		for i, wanted := range f {
-			if strings.EqualFold(wanted, m.extension) && m.end <= int64(len(record)) {
+			extension, jsonKey, isJSON := strings.Cut(wanted, "#")
+			switch {
+			case !strings.EqualFold(extension, m.extension) || m.end > int64(len(record)):
+			case !isJSON:
 				row.Add(i, table.Cell{Kind: table.Bytes, Data: record[m.start:m.end]})
+			default:
+				if row.Columns[i], err = appendJSON(row.Columns[i], record[m.start:m.end], jsonKey); err != nil {
+					return fmt.Errorf("%q: %w", m.key+"."+m.extension, err)
+				}
 			}
 		}
 	}
-	for i, cells := range row.Columns {
-		if len(cells) == 0 {
-			return fmt.Errorf("%q: %w", key, &table.NoColumnError{Noun: "file next to it with the extension", Name: f[i], Names: extensions})
+	for _, wanted := range f {
+		wanted, _, _ = strings.Cut(wanted, "#")
+		if !slices.ContainsFunc(extensions, func(extension string) bool { return strings.EqualFold(extension, wanted) }) {
+			return fmt.Errorf("%q: %w", key, &table.NoColumnError{
+				Noun: "file next to it with the extension", Name: wanted, Names: extensions,
+				Advice: "if the tar has that file elsewhere, pack it again with tar --sort=name, so that each sample's files lie together",
+			})
 		}
 	}
 	return nil

@@ -2,6 +2,7 @@ package infer
 
 import (
 	"encoding/json"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/pipe/pipe/pipeline/internal/onnx"
 	"github.com/pipe/pipe/pipeline/internal/result"
 	"github.com/pipe/pipe/pipeline/internal/spec"
+	"github.com/pipe/pipe/pipeline/internal/step"
 	"github.com/pipe/pipe/pipeline/internal/usage"
 	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages"
@@ -40,9 +42,13 @@ func Export(dir folder.Folder, path string, o spec.Options) (*result.Exported, e
 		return nil, err
 	}
 	inputs := slices.DeleteFunc(signature.Fields, func(field result.FieldType) bool { return !graph.Reads(field.Name) })
-	metadata, err := jsonValues(map[string]any{
+	described := map[string]any{
 		"inputs": inputs, "input_ops": inputOps(m.Spec.Data.Named(signature.Dataset)), "classes": append([]string{}, signature.Classes...),
-	})
+	}
+	if columns := inputColumns(m.Spec, signature, inputs); len(columns) > 0 {
+		described["input_columns"] = columns
+	}
+	metadata, err := jsonValues(described)
 	if err != nil {
 		return nil, err
 	}
@@ -114,6 +120,32 @@ func inputOps(dataset *stages.Spec) []any {
 		}
 	}
 	return ops
+}
+
+// inputColumns gives the options of each input that comes from columns or features, with what the run measured.
+func inputColumns(s *spec.Spec, signature *result.Signature, inputs []result.FieldType) map[string]any {
+	fields := map[string]any{}
+	dataset := s.Data.Named(signature.Dataset)
+	if dataset == nil || dataset.Source.Kind == "" { // It is held out of the training source.
+		dataset = s.Data.Named(step.Train)
+	}
+	if dataset == nil || !slices.Contains([]string{"csv", "parquet", "tfrecord"}, dataset.Source.Kind) {
+		return fields
+	}
+	for _, input := range inputs {
+		options, ok := dataset.Source.At("fields").At(input.Name).Value().(map[string]any)
+		if !ok {
+			continue
+		}
+		for _, found := range signature.Columns {
+			if found.Field == input.Name && strings.ContainsAny(fmt.Sprint(options["columns"]), "*?[") {
+				options["columns"] = found.Columns
+				delete(options, "except")
+			}
+		}
+		fields[input.Name] = options
+	}
+	return fields
 }
 
 func jsonValues(values map[string]any) (map[string]string, error) {

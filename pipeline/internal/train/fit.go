@@ -39,7 +39,7 @@ func (r *Run) epochs(ctx context.Context) error {
 	if len(p.History) >= r.Spec.Epochs || p.Stopped {
 		return nil
 	}
-	options := stages.Options{Start: p.Position, Keep: r.keeps()}
+	options := stages.Options{Start: p.Position, FilesInOrder: !p.MixesFiles, Keep: r.keeps()}
 	if r.Spec.StepsPerEpoch == 0 {
 		options.Passes = r.Spec.Epochs - len(p.History)
 	}

@@ -34,7 +34,7 @@ func (r *Run) callbackKey(i int) string {
 func (r *Run) start(from *checkpoint.Checkpoint) error {
 	var progress savedProgress
 	if from == nil {
-		from = &checkpoint.Checkpoint{}
+		from, progress.MixesFiles = &checkpoint.Checkpoint{}, true
 	} else if err := json.Unmarshal(from.Progress, &progress); err != nil {
 		return fmt.Errorf("reading the checkpoint's progress: %w", err)
 	}

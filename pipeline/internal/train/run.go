@@ -49,6 +49,7 @@ type Progress struct {
 	Steps      int             `json:"steps"`
 	EpochSteps int             `json:"epoch_steps"` // of the epoch under way
 	Position   stages.Position `json:"position"`    // after the last batch of the last step
+	MixesFiles bool            `json:"mixes_files"` // false in a checkpoint from before a shuffle interleaved a stream's files
 	Stopped    bool            `json:"stopped"`     // by a callback
 	History    []record.Epoch  `json:"history"`
 }

@@ -28,6 +28,7 @@ type Plan struct {
 	Buffer int
 	Tuned  bool
 
+	mixing    *mixing
 	stages    []stage
 	pending   mapPlan // the loading and the ops that no stage has applied yet
 	rounds    int     // the product of the repeats' counts
@@ -147,6 +148,9 @@ func (p *Plan) finalStageName() string {
 // Describe gives a line for each stage, as it will run.
 func (p *Plan) Describe() []string {
 	var lines []string
+	if p.mixing != nil {
+		lines = append(lines, fmt.Sprintf("interleave: %d files, several at a time", p.mixing.source.Files()))
+	}
 	for _, s := range p.stages {
 		lines = append(lines, s.description)
 	}

@@ -20,6 +20,9 @@ type Options struct {
 	Passes   int // the number of passes to run, counting the one that Start lies in; 0 for no end
 	Limit    int // the most elements to take from each pass; 0 for all
 	Logger   hclog.Logger
+	// FilesInOrder reads a stream's files one after the other, even if a shuffle follows. A Start that was saved by a
+	// release that did not yet interleave them refers to that order.
+	FilesInOrder bool
 	// Keep, if set, says which elements of a pass this process has to build. Next returns the others with
 	// only their Size and Indices. It is called from a goroutine of the iterator.
 	Keep func(element int) bool
@@ -71,7 +74,7 @@ func newRun(ctx context.Context, plan *Plan, o Options, measuring bool) *run {
 func (r *run) build(limit int) stream {
 	var s stream = &indexStream{run: r, size: r.plan.Source.Info().Len}
 	if scanned, ok := r.plan.Source.(source.Stream); ok {
-		s = &recordStream{run: r, source: scanned}
+		s = &recordStream{run: r, source: scanned, mixing: r.plan.mixing}
 	}
 	for _, stage := range r.plan.stages {
 		s = stage.build(r, s)

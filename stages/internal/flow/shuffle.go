@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/pipe/pipe/internal/random"
+	"github.com/pipe/pipe/stages/internal/source"
 )
 
 // Shuffle draws each element at random from the next size, or from all that are left if size is 0.
@@ -20,6 +21,20 @@ func (p *Plan) Shuffle(size int, key random.Key, reshuffle bool) {
 	p.add(description, func(_ *run, in stream) stream {
 		return &shuffle{stream: in, size: size, root: key, reshuffle: reshuffle}
 	})
+}
+
+// MixFiles makes a stream of several files read them side by side. Without reshuffle, every pass has the same order.
+// Any other source stays as it is.
+func (p *Plan) MixFiles(key random.Key, reshuffle bool) {
+	if mixer, ok := p.Source.(source.Mixer); ok && mixer.Files() > 1 {
+		p.mixing = &mixing{mixer, key, reshuffle}
+	}
+}
+
+type mixing struct {
+	source    source.Mixer
+	key       random.Key
+	reshuffle bool
 }
 
 // shuffle is a Fisher-Yates shuffle over a window that slides along the pass.

@@ -88,6 +88,7 @@ func (c *indexStream) read(dst []element) (int, error) {
 type recordStream struct {
 	run        *run
 	source     source.Stream
+	mixing     *mixing // nil to read the files one after the other
 	scanner    source.Scanner
 	pass, next int
 	err        error // ends the pass
@@ -115,7 +116,9 @@ func (r *recordStream) read(dst []element) (n int, _ error) {
 			break
 		}
 		dst[n] = element{index: r.next, pass: r.pass, payload: p}
-		r.next++
+		if r.next++; r.mixing != nil {
+			dst[n].index = r.scanner.(source.MixedScanner).Index()
+		}
 	}
 	r.run.scanned(start, n)
 	switch {
@@ -132,10 +135,21 @@ func (r *recordStream) scan(buffer []byte) (_ []byte, err error) {
 		return nil, err
 	}
 	if r.scanner == nil {
-		if r.scanner, err = r.source.Scan(r.run.ctx, r.pass); err != nil {
+		if r.scanner, err = r.open(); err != nil {
 			r.scanner = nil
 			return nil, err
 		}
 	}
 	return r.scanner.Next(buffer)
+}
+
+func (r *recordStream) open() (source.Scanner, error) {
+	if r.mixing == nil {
+		return r.source.Scan(r.run.ctx, r.pass)
+	}
+	key := r.mixing.key
+	if r.mixing.reshuffle {
+		key = key.With(r.pass)
+	}
+	return r.mixing.source.ScanMixed(r.run.ctx, key)
 }

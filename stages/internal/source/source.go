@@ -113,3 +113,26 @@ type Scanner interface {
 	Next(buffer []byte) ([]byte, error)
 	Close() error
 }
+
+// Mixer is a Stream of several files, which it can also read side by side, so that a shuffle's buffer sees more than one.
+type Mixer interface {
+	Files() int
+	// ScanMixed gives the records of one pass, in an order that depends on the key alone.
+	ScanMixed(ctx context.Context, key random.Key) (MixedScanner, error)
+}
+
+// MixedScanner is a Scanner whose records are out of order.
+type MixedScanner interface {
+	Scanner
+	// Index is the position that the latest record has in a plain Scan.
+	Index() int
+}
+
+// Warner is a Source that can find likely mistakes in its files, once it has been prepared.
+type Warner interface {
+	// Warnings may read the files through. It gives each warning only once, however many datasets share the source.
+	Warnings(ctx context.Context) ([]Warning, error)
+}
+
+// Warning is a message, with one of the names in package warning.
+type Warning struct{ Name, Message string }

@@ -28,20 +28,10 @@ func (c *column) warnOfOptions(env source.Env, f imageField, at schema.Place) {
 		env.Faults.NamedWarnf(warning.NoEffect, at.At("missing"), "missing has no effect, since the files of field %q declare no value for pixels without data; "+
 			"remove it, and replace such pixels with the op expr", c.field.Name)
 	}
-	if i := slices.IndexFunc(c.probed, func(p probedImage) bool { return !indicesAreGreys(p.header.Palette) }); i >= 0 && c.field.Name == "image" && c.options.Channels == 0 {
+	if i := slices.IndexFunc(c.probed, func(p probedImage) bool { return p.header.HasColorPalette() }); i >= 0 && c.field.Name == "image" && c.options.Channels == 0 {
 		env.Faults.NamedWarnf(warning.PaletteImages, at, "%s has a palette, so it is read as indices and not as colours; write image: {path: …, channels: 3}",
 			c.describe(c.probed[i].image))
 	}
-}
-
-// indicesAreGreys reports whether a palette of RGBA colours, if there is one, changes nothing.
-func indicesAreGreys(palette []byte) bool {
-	for i, v := range palette {
-		if i%4 < 3 && int(v) != i/4 {
-			return false
-		}
-	}
-	return true
 }
 
 // view is an image as it has been turned upright.

@@ -44,6 +44,7 @@ func WriteSpec(t testing.TB, spec string, beside Files) (path string) {
 	t.Helper()
 	dir := t.TempDir()
 	for name, content := range beside {
+		Must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755))
 		Must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o644))
 	}
 	path = filepath.Join(dir, "spec.yaml")

@@ -6,15 +6,16 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
-	"strings"
+	"sync"
 
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/pipe/pipe/internal/format/table"
+	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/schema"
-	"github.com/pipe/pipe/stages/internal/source"
 )
 
 // maxClasses is the most that `classes: auto` collects for a field.
@@ -22,13 +23,42 @@ const maxClasses = 1 << 20
 
 // vocabulary maps the values of a column to class numbers.
 type vocabulary struct {
-	names   []string
-	numbers map[string]int // nil until they are known
+	names    []string
+	numbers  map[string]int           // by name; nil until the names are known
+	byValue  map[numberKey]int        // the classes whose names are numbers
+	spelling func() map[string]string // the names, by their folded forms
 
-	// With `classes: auto`, the names are either measured on this source or taken from the training set's vocabulary.
-	measured bool
-	trained  *vocabulary
+	// With `classes: auto`, the names are taken from the training set's vocabulary, or else measured on this source.
+	auto    bool
+	trained *vocabulary
+	open    bool     // whether Prepare has yet to measure them
+	probed  []string // those of the first rows, until then
+	warned  bool     // whether a warning about their spelling has been given
 }
+
+func (v *vocabulary) measured() bool { return v.auto && v.trained == nil }
+
+// numberKey is the same for all ways of writing one number.
+type numberKey struct {
+	whole int64
+	other float64
+}
+
+// keyOf reports whether a name is a number. One that a float64 would round to a whole number is not.
+func keyOf(name []byte, mark table.Mark) (_ numberKey, ok bool) {
+	n, ok := table.ParseNumber(name, mark)
+	if !ok && mark != table.Comma {
+		n, ok = table.ParseNumber(name, table.Comma)
+	} else if !ok {
+		n, ok = table.ParseNumber(name, table.Point)
+	}
+	if n.Kind == table.Float && n.Float == math.Trunc(n.Float) {
+		return numberKey{whole: int64(n.Float)}, ok && math.Abs(n.Float) < 1<<53
+	}
+	return numberKey{n.Int, n.Float}, ok
+}
+
+func textCell(text string) table.Cell { return table.Cell{Kind: table.Text, Data: []byte(text)} }
 
 // className returns the name of a cell's class. It normalises Unicode, which has two ways to write an accent.
 func className(cell table.Cell) []byte {
@@ -42,44 +72,68 @@ func className(cell table.Cell) []byte {
 }
 
 func (v *vocabulary) set(names []string) {
-	v.names, v.numbers = names, make(map[string]int, len(names))
-	for i, name := range names {
-		v.numbers[string(className(table.Cell{Kind: table.Text, Data: []byte(name)}))] = i
+	v.names, v.numbers, v.byValue = names, make(map[string]int, len(names)), map[numberKey]int{}
+	for i, name := range slices.Backward(names) { // Of two names for one number, the first wins.
+		name := className(textCell(name))
+		v.numbers[string(name)] = i
+		if key, ok := keyOf(name, table.Point); ok {
+			v.byValue[key] = i
+		}
 	}
+	v.spelling = sync.OnceValue(func() map[string]string {
+		folded := make(map[string]string, len(names))
+		for _, name := range names {
+			folded[foldName(name)] = name
+		}
+		return folded
+	})
 }
 
-// number gives Null for a value that is not listed. Until the list is known, every value is class 0.
-func (v *vocabulary) number(cell table.Cell) table.Cell {
+// number gives the class with the cell's name, or else the one that is the same number, or else Null.
+// Until the list is known, every value is class 0.
+func (v *vocabulary) number(cell table.Cell, mark table.Mark) table.Cell {
 	name := className(cell)
-	if n, listed := v.numbers[string(name)]; listed || v.numbers == nil && len(name) > 0 {
+	n, listed := v.numbers[string(name)]
+	if !listed && len(name) > 0 && len(v.byValue) > 0 {
+		if key, ok := keyOf(name, mark); ok {
+			n, listed = v.byValue[key]
+		}
+	}
+	if listed || v.numbers == nil && len(name) > 0 {
 		return table.Cell{Kind: table.Int, Int: int64(n)}
 	}
 	return table.Cell{}
 }
 
 func (v *vocabulary) explainUnlisted(name string) string {
-	if v.measured || v.trained != nil {
-		return fmt.Sprintf("%.60q is a class that no training sample has", name)
+	what := fmt.Sprintf("%.60q is not among the classes", name)
+	if v.auto {
+		what = fmt.Sprintf("%.60q is a class that no training sample has", name)
 	}
-	return fmt.Sprintf("%.60q is not among the classes", name)
-}
-
-// trainedClasses finds the vocabulary of the training set's field with the same name, or else with the same columns.
-func trainedClasses(train source.Source, f *tableField) *vocabulary {
-	source, ok := train.(tabular)
-	if !ok {
-		return nil
-	}
-	var found *vocabulary
-	for _, other := range source.tableFields() {
-		if other.classes != nil && (other.output.Name == f.output.Name || found == nil && slices.Equal(other.columns, f.columns)) {
-			found = other.classes
+	if v.spelling != nil {
+		if class, found := v.spelling()[foldName(name)]; found {
+			what += fmt.Sprintf(" (%s spells it %.60q)", v.origin(), class)
 		}
 	}
-	return found
+	return what
 }
 
-func (s *tableSource) tableFields() []*tableField { return s.fields }
+// openClasses marks the lists that Prepare is to measure. Those of one_hot fields decide a shape, which has to be known
+// before the samples are split, so they are collected at once, from all rows.
+func (s *tableSource) openClasses(ctx context.Context) error {
+	var oneHot []*tableField
+	for _, f := range s.fields {
+		if f.classes != nil && f.classes.measured() {
+			if f.classes.open = !f.oneHot; f.oneHot {
+				oneHot = append(oneHot, f)
+			}
+		}
+	}
+	if len(oneHot) == 0 {
+		return nil
+	}
+	return s.collectClasses(ctx, oneHot, nil)
+}
 
 // resolveClasses gives every `classes: auto` its list, and adds that to the source's Measured values.
 func (s *tableSource) resolveClasses(ctx context.Context, training func(context.Context) ([]bool, error)) error {
@@ -93,6 +147,11 @@ func (s *tableSource) resolveClasses(ctx context.Context, training func(context.
 		if f.classes.trained != nil {
 			f.classes.set(f.classes.trained.names)
 		}
+		if f.classes.measured() && !f.classes.warned {
+			if message := f.describeTwins(f.classes.names); message != "" {
+				s.warn(warning.SimilarClasses, "%s: %s", s.info.Paths[0], message)
+			}
+		}
 		s.info.Measured = append(s.info.Measured, f.classes.names)
 		s.info.Measurements = append(s.info.Measurements, schema.Measured{Owner: f.place, Key: "classes", Value: f.classes.names})
 	}
@@ -101,7 +160,7 @@ func (s *tableSource) resolveClasses(ctx context.Context, training func(context.
 }
 
 func (s *tableSource) measureClasses(ctx context.Context, training func(context.Context) ([]bool, error)) error {
-	fields := slices.DeleteFunc(slices.Clone(s.fields), func(f *tableField) bool { return f.classes == nil || !f.classes.measured })
+	fields := slices.DeleteFunc(slices.Clone(s.fields), func(f *tableField) bool { return f.classes == nil || !f.classes.open })
 	if len(fields) == 0 {
 		return nil
 	}
@@ -124,10 +183,7 @@ func (s *tableSource) collectClasses(ctx context.Context, fields []*tableField, 
 	for i := range found {
 		found[i] = map[string]bool{}
 	}
-	err := s.eachRow(ctx, func(index int, row *table.Row) error {
-		if row == nil || marks != nil && (index >= len(marks) || !marks[index]) {
-			return nil
-		}
+	err := s.eachMarkedRow(ctx, marks, func(row *table.Row) error {
 		for i, f := range fields {
 			if addClasses(found[i], f.cells(row)); len(found[i]) > maxClasses {
 				return fmt.Errorf("%s: field %q is over the limit of %d classes", s.info.Paths[0], f.output.Name, maxClasses)
@@ -155,19 +211,6 @@ func addClasses(found map[string]bool, columns [][]table.Cell) {
 			}
 		}
 	}
-}
-
-// findNearDuplicates finds two names that differ only in case, in Unicode form or by a final dot.
-func findNearDuplicates(names map[string]bool) (a, b string, found bool) {
-	seen := make(map[string]string, len(names))
-	for _, name := range slices.Sorted(maps.Keys(names)) {
-		key := strings.TrimSuffix(strings.ToLower(norm.NFKC.String(name)), ".")
-		if twin, ok := seen[key]; ok {
-			return twin, name, true
-		}
-		seen[key] = name
-	}
-	return "", "", false
 }
 
 // sortClasses sorts by value if all are numbers, and else as text.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/pipe/pipe/internal/format/table"
 	"github.com/pipe/pipe/internal/tensor"
@@ -13,11 +14,16 @@ import (
 
 // columnField is a field of the sources csv and parquet, as a spec describes it.
 type columnField struct {
-	Columns *columnList   `spec:"columns,required" doc:"A column's name gives a scalar, or the column's list. A list of names gives a vector."`
-	DType   *tensor.DType `spec:"dtype" doc:"Type of its elements. The default is float32, an image's own, or uint8 for raw bytes."`
-	Classes *classList    `spec:"classes" resume:"measured" doc:"The text values that stand for 0, 1 and so on; or auto for those of the training samples, sorted. Any other counts as missing."`
-	Missing *missingRule  `spec:"missing" doc:"The number that stands in for an empty cell, or skip to leave out its row. Without it, an empty cell is an error."`
-	Decode  string        `spec:"decode" enum:"image,raw" doc:"With image, a cell holds an image or the path of one, from the table's folder. With raw, its bytes are the values."`
+	Columns  *columnList         `spec:"columns,required" doc:"A column's name gives a scalar, or the column's list. A list of names gives a vector, and so does a glob such as pixel*, in the file's order."`
+	Except   schema.List[string] `spec:"except" doc:"Names or globs of columns to leave out of those."`
+	DType    *tensor.DType       `spec:"dtype" doc:"Type of its elements. The default is float32, an image's own, or uint8 for raw bytes."`
+	Classes  *classList          `spec:"classes" resume:"measured" doc:"The text values that stand for 0, 1 and so on; or auto for those of the training samples, sorted. Any other counts as missing."`
+	OneHot   bool                `spec:"one_hot" default:"false" doc:"Whether each column gives a value for each class: 1 for those in its cell, and otherwise 0. The classes then default to auto."`
+	Missing  *missingRule        `spec:"missing" resume:"measured" doc:"What stands in for an empty cell: a number, one for each column, or each column's mean or median in the training samples. skip leaves out the row. Without it, an empty cell is an error."`
+	Split    *string             `spec:"split" doc:"The separator of a list that is written in one cell. A space stands for any white space."`
+	Decode   string              `spec:"decode" enum:"image,raw" doc:"With image, a cell holds an image or the path of one, from the table's folder. With raw, its bytes are the values."`
+	Path     *string             `spec:"path" doc:"The path of each image, from the table's folder, with {} where the cell goes: train/{}.png."`
+	Channels *int                `spec:"channels" min:"1" max:"4" doc:"Converts each image to grey (1), grey and alpha (2), RGB (3) or RGBA (4)."`
 }
 
 type columnList struct {
@@ -35,18 +41,22 @@ type classList struct {
 func (c *classList) Forms() []any { return []any{&c.Names, &c.Auto} }
 
 type missingRule struct {
-	Value float64
-	Skip  string `enum:"skip"`
+	Value  float64
+	Values []float64
+	Word   string `enum:"skip,mean,median"`
 }
 
-func (g *missingRule) Forms() []any { return []any{&g.Value, &g.Skip} }
+func (m *missingRule) Forms() []any { return []any{&m.Value, &m.Values, &m.Word} }
 
-// columnFields turns the options of the fields into tableFields. If it finds faults, it reports all of them and returns false.
-func columnFields(env source.Env, specs schema.Map[columnField]) (fields []*tableField, ok bool) {
+// fieldOptions is a field as a spec describes it, for any kind of source.
+type fieldOptions interface{ configure(f *tableField) error }
+
+// newFields turns the options of the fields into tableFields. If it finds faults, it reports all of them and returns false.
+func newFields[T fieldOptions](env source.Env, specs schema.Map[T]) (fields []*tableField, ok bool) {
 	for _, spec := range specs {
-		f := &tableField{place: env.Place.At("fields").At(spec.Name), hasColumnOptions: true}
+		f := &tableField{place: env.Place.At("fields").At(spec.Name), hasGapOptions: true}
 		f.output.Name = spec.Name
-		if err := spec.Value.configure(f, env); err != nil {
+		if err := spec.Value.configure(f); err != nil {
 			env.Faults.Errorf(spec.Place, "field %q: %v", spec.Name, err)
 			continue
 		}
@@ -55,49 +65,83 @@ func columnFields(env source.Env, specs schema.Map[columnField]) (fields []*tabl
 	return fields, len(fields) == len(specs)
 }
 
-func (c columnField) configure(f *tableField, env source.Env) error {
+func (c columnField) configure(f *tableField) error {
 	f.decode, f.columns, f.vector = decoding(c.Decode), c.Columns.Many, c.Columns.Many != nil
+	f.except, f.oneHot, f.hasColumnOptions = c.Except, c.OneHot, true
 	if !f.vector {
 		f.columns = []string{c.Columns.One}
 	}
 	if c.DType != nil {
 		f.output.Type.DType = *c.DType
 	}
-	f.skipsMissing = c.Missing != nil && c.Missing.Skip != ""
-	switch fills := c.Missing != nil && !f.skipsMissing; {
+	if c.Channels != nil {
+		f.channels = *c.Channels
+	}
+	if c.Path != nil {
+		f.pathPattern = *c.Path
+	}
+	if c.Split != nil {
+		f.split, f.vector = *c.Split, true
+	}
+	if c.OneHot && c.Classes == nil {
+		c.Classes = &classList{Auto: "auto"}
+	}
+	switch {
 	case len(f.columns) == 0:
 		return errors.New("name at least one column")
-	case f.decode != asNumbers && (len(f.columns) > 1 || c.Classes != nil || fills):
-		return errors.New("decode takes one column, no classes, and no missing but skip")
-	case f.decode != asNumbers:
-		return nil
-	case fills:
-		f.missingValue = &table.Cell{Kind: table.Float, Float: c.Missing.Value}
+	case c.Split != nil && (f.split == "" || f.decode != asNumbers):
+		return errors.New(`split takes a separator, such as " " or ";", and no decode`)
+	case (c.Path != nil || c.Channels != nil) && f.decode != asImage:
+		return errors.New("path and channels are for images; add decode: image")
+	case c.Path != nil && !strings.Contains(f.pathPattern, "{}"):
+		return fmt.Errorf(`path needs {} where each cell goes, such as "%s/{}.png"`, strings.TrimSuffix(f.pathPattern, "/"))
+	case f.decode == asNumbers:
+		f.output.Type.DType = cmp.Or(f.output.Type.DType, tensor.Float32)
 	}
-	f.output.Type.DType = cmp.Or(f.output.Type.DType, tensor.Float32)
-	if f.missingValue != nil && !putNumber(make([]byte, 8), f.output.Type.DType, *f.missingValue) {
-		return fmt.Errorf("%v cannot hold the missing value %v", f.output.Type.DType, f.missingValue)
-	}
-	if c.Classes == nil {
-		return nil
-	}
-	return c.Classes.configure(f, env)
+	return f.configureValues(c.Classes, c.Missing)
 }
 
-func (c *classList) configure(f *tableField, env source.Env) error {
-	f.classes = new(vocabulary)
+var errDecodeOptions = errors.New("decode takes one column, no classes, and no missing but skip")
+
+// configureValues applies the options classes and missing, which may be nil.
+func (f *tableField) configureValues(classes *classList, missing *missingRule) error {
+	var fills []float64
 	switch {
-	case c.Auto == "":
-		if f.classes.set(c.Names); len(c.Names) == 0 || len(f.classes.numbers) < len(c.Names) {
-			return errors.New("classes must list at least one value, and none twice")
-		}
-		return source.CheckHolds(f.output.Type.DType, len(c.Names)-1)
-	case env.Training:
-		f.classes.measured = true
+	case missing == nil:
+	case missing.Word == "skip":
+		f.skipsMissing = true
+	case missing.Word != "":
+		f.statistic, fills = statistic(missing.Word), []float64{0} // Until it has been measured.
+	case missing.Values == nil:
+		fills = []float64{missing.Value}
+	case len(missing.Values) == 0:
+		return errors.New("missing lists no number")
 	default:
-		if f.classes.trained = trainedClasses(env.Train, f); f.classes.trained == nil {
-			return errors.New("classes: auto takes its list from data.train, which has none for this field; list them")
-		}
+		fills = missing.Values
 	}
-	return nil
+	for _, value := range fills {
+		cell := table.Cell{Kind: table.Float, Float: value}
+		if dtype := f.output.Type.DType; dtype != tensor.Invalid && !f.oneHot && !putNumber(make([]byte, 8), dtype, cell) {
+			return fmt.Errorf("%v cannot hold the missing value %v", dtype, cell)
+		}
+		f.fills = append(f.fills, cell)
+	}
+	switch {
+	case f.decode != asNumbers && (classes != nil || fills != nil):
+		return errDecodeOptions
+	case classes == nil:
+		return nil
+	case f.statistic != "":
+		return fmt.Errorf("classes have no %s; set missing to a class's number, or to skip", f.statistic)
+	}
+	if f.classes = (&vocabulary{auto: classes.Auto != ""}); f.classes.auto {
+		return nil
+	}
+	if f.classes.set(classes.Names); len(classes.Names) == 0 || len(f.classes.numbers) < len(classes.Names) {
+		return errors.New("classes must list at least one value, and none twice")
+	}
+	if f.oneHot {
+		return nil
+	}
+	return source.CheckHolds(f.output.Type.DType, len(classes.Names)-1)
 }

@@ -5,12 +5,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/pipe/pipe/internal/format/npy"
 	"github.com/pipe/pipe/internal/format/picture"
 	"github.com/pipe/pipe/internal/format/raster"
 	"github.com/pipe/pipe/internal/format/table"
+	"github.com/pipe/pipe/internal/format/tfrecord"
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages/internal/sample"
@@ -25,6 +29,8 @@ const (
 	asRaw     decoding = "raw"
 	asImage   decoding = "image"
 	asNpy     decoding = "npy"
+	asTensor  decoding = "tensor"
+	asName    decoding = "name"         // the column `id`, which gives no tensor
 	byContent decoding = "image or npy" // the first record decides which
 )
 
@@ -37,15 +43,62 @@ type tableField struct {
 	firstColumn int // the index of its first column in a table.Row
 	decode      decoding
 
-	vector           bool        // whether the result has an axis even if it holds one value
-	lengths          []int       // the number of cells in each column
-	classes          *vocabulary // nil for plain numbers
-	missingValue     *table.Cell // replaces a missing value, if set
-	skipsMissing     bool
-	hasColumnOptions bool // whether the source has the options classes and missing, so that errors may suggest them
+	except  []string
+	globbed bool        // whether a glob chose any of the columns
+	split   string      // the separator of the lists in its cells, if they hold lists
+	vector  bool        // whether the result has an axis even if it holds one value
+	lengths []int       // the number of cells in each column, unless the shape varies
+	classes *vocabulary // nil for plain numbers
+	oneHot  bool
+
+	fills        []table.Cell // if set, these replace missing values: one for all the columns, or one for each
+	skipsMissing bool
+	keepsNaN     bool                    // whether a NaN is a value like any other
+	statistic    statistic               // what the fills are, if they are measured
+	trained      *tableField             // the field that measures them, which may be this one
+	statistics   map[statistic][]float64 // by column; a key with nil has been asked for, and is yet to be measured
+
+	// Which options the source has, so that errors may suggest them.
+	hasGapOptions    bool // classes and missing
+	hasColumnOptions bool // those of csv and parquet
 
 	imageOptions picture.Options
+	channels     int
+	pathPattern  string
 	fixedSize    bool // whether the spec gives the images' shape
+}
+
+// fieldMemory is what one goroutine reuses from one sample of a field to the next.
+type fieldMemory struct {
+	decoder *picture.Decoder
+	shape   tensor.Shape         // scratch
+	shapes  map[int]tensor.Shape // those that have been handed out, by size
+}
+
+// keep returns a shape equal to the given one, which will never change.
+func (m *fieldMemory) keep(shape tensor.Shape) tensor.Shape {
+	kept, found := m.shapes[shape.Size()]
+	if !found || !kept.Equal(shape) {
+		kept = append(tensor.Shape{}, shape...)
+		m.shapes[shape.Size()] = kept
+	}
+	return kept
+}
+
+func (f *tableField) newMemory() *fieldMemory {
+	return &fieldMemory{decoder: picture.NewDecoder(f.imageOptions), shapes: map[int]tensor.Shape{}}
+}
+
+// typeFor gives the type of a sample with this many values, which decide the length of an axis that varies.
+func (f *tableField) typeFor(values int, memory *fieldMemory) (_ tensor.Type, fits bool) {
+	t := f.output.Type
+	if axis := slices.Index(t.Shape, tensor.Unknown); axis >= 0 {
+		memory.shape = append(memory.shape[:0], t.Shape...)
+		memory.shape[axis] = 1
+		memory.shape[axis] = values / memory.shape.Size()
+		t.Shape = memory.keep(memory.shape)
+	}
+	return t, t.Shape.Size() == values
 }
 
 func (f *tableField) cells(row *table.Row) [][]table.Cell {
@@ -60,9 +113,9 @@ func (f *tableField) columnError(column int, err error) error {
 }
 
 // read makes the field from a row of the given file.
-func (f *tableField) read(ctx context.Context, row *table.Row, file string, decoder *picture.Decoder, into *sample.Buffer) error {
+func (f *tableField) read(ctx context.Context, row *table.Row, file string, memory *fieldMemory, into *sample.Buffer) error {
 	if f.decode == asNumbers {
-		return f.readNumbers(row, into.Make(f.output.Type).Data)
+		return f.readNumbers(row, memory, into)
 	}
 	cell, err := f.singleCell(row)
 	switch {
@@ -70,11 +123,13 @@ func (f *tableField) read(ctx context.Context, row *table.Row, file string, deco
 		return nil
 	case err != nil:
 	case f.decode == asImage:
-		err = withImage(ctx, cell, file, func(image raster.File) error { return f.readImage(image, decoder, into) })
+		err = f.withImage(ctx, cell, file, func(image raster.File) error { return f.readImage(image, memory.decoder, into) })
 	case f.decode == asNpy:
-		err = f.readNpy(cell.Data, into)
+		err = f.readNpy(cell.Data, memory, into)
+	case f.decode == asTensor:
+		err = f.readTensor(cell.Data, memory, into)
 	default:
-		err = f.readRaw(cell.Data, into)
+		err = f.readRaw(cell.Data, memory, into)
 	}
 	if err != nil {
 		return f.columnError(0, err)
@@ -89,7 +144,9 @@ func (f *tableField) singleCell(row *table.Row) (table.Cell, error) {
 		return table.Cell{}, errors.New("the cell is empty; to leave out such rows, set missing: skip")
 	case len(cells) != 1:
 		return table.Cell{}, fmt.Errorf("there are %d values where one is to be decoded", len(cells))
-	case cells[0].Kind != table.Bytes && (cells[0].Kind != table.Text || f.decode != asImage):
+	case f.pathPattern == "" && f.decode == asImage && cells[0].Kind == table.Int && f.hasColumnOptions:
+		return table.Cell{}, errors.New(`there is a number, and no bytes to decode; if it names an image, set a path such as "images/{}.png"`)
+	case f.pathPattern == "" && cells[0].Kind != table.Bytes && (cells[0].Kind != table.Text || f.decode != asImage):
 		return table.Cell{}, errors.New("there are no bytes to decode; remove decode")
 	default:
 		return cells[0], nil
@@ -97,15 +154,23 @@ func (f *tableField) singleCell(row *table.Row) (table.Cell, error) {
 }
 
 // withImage passes use the image that a cell holds, or the file that the cell names, relative to the table's folder.
-func withImage(ctx context.Context, cell table.Cell, tablePath string, use func(raster.File) error) error {
-	if cell.Kind == table.Bytes {
+func (f *tableField) withImage(ctx context.Context, cell table.Cell, tablePath string, use func(raster.File) error) error {
+	var path string
+	switch {
+	case f.pathPattern != "":
+		path = strings.ReplaceAll(f.pathPattern, "{}", string(appendText(make([]byte, 0, 64), cell)))
+	case cell.Kind == table.Bytes:
 		return use(bytes.NewReader(cell.Data))
+	default:
+		path = string(cell.Data)
 	}
-	path := string(cell.Data)
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(filepath.Dir(tablePath), path)
 	}
-	if err := source.WithImageFile(ctx, path, use); err != nil {
+	switch err := source.WithImageFile(ctx, path, use); {
+	case errors.Is(err, fs.ErrNotExist) && f.pathPattern == "":
+		return fmt.Errorf(`%.300q: %w; to add a folder or an extension to each cell, set a path such as "images/{}.png"`, path, err)
+	case err != nil:
 		return fmt.Errorf("%.300q: %w", path, err)
 	}
 	return nil
@@ -127,7 +192,7 @@ func (f *tableField) readImage(image raster.File, decoder *picture.Decoder, into
 	return nil
 }
 
-func (f *tableField) readNpy(data []byte, into *sample.Buffer) error {
+func (f *tableField) readNpy(data []byte, memory *fieldMemory, into *sample.Buffer) error {
 	h, err := npy.ReadHeader(bytes.NewReader(data))
 	if err != nil {
 		return err
@@ -135,17 +200,45 @@ func (f *tableField) readNpy(data []byte, into *sample.Buffer) error {
 	if !h.Equal(f.output.Type) {
 		return fmt.Errorf("the array is %v, but the first was %v", h.Type, f.output.Type)
 	}
-	if err := f.readRaw(data[h.Size:], into); err != nil {
+	if err := f.readRaw(data[h.Size:], memory, into); err != nil {
 		return err
 	}
 	h.ToNative(into.Data)
 	return nil
 }
 
-func (f *tableField) readRaw(data []byte, into *sample.Buffer) error {
-	if len(data) != f.output.Type.Bytes() {
-		return fmt.Errorf("there are %d bytes, but field %q is %v, which takes %d", len(data), f.output.Name, f.output.Type, f.output.Type.Bytes())
+func (f *tableField) readRaw(data []byte, memory *fieldMemory, into *sample.Buffer) error {
+	t, fits := f.typeFor(len(data)/f.output.Type.DType.Size(), memory)
+	if fits && len(data) == t.Bytes() {
+		copy(into.Make(t).Data, data)
+		return nil
 	}
-	copy(into.Make(f.output.Type).Data, data)
+	if err := f.refuseSerialized(data); err != nil {
+		return err
+	}
+	if !f.output.Type.Shape.Known() {
+		return fmt.Errorf("there are %d bytes, which do not fill the shape of field %q, %v", len(data), f.output.Name, f.output.Type)
+	}
+	return fmt.Errorf("there are %d bytes, but field %q is %v, which takes %d", len(data), f.output.Name, t, t.Bytes())
+}
+
+// refuseSerialized refuses a TFRecord's raw bytes that are really a serialized tensor.
+func (f *tableField) refuseSerialized(data []byte) error {
+	if t, err := tfrecord.ParseTensor(data, nil); err == nil && len(t.Data) > 0 && f.hasGapOptions && !f.hasColumnOptions {
+		return fmt.Errorf("the bytes are a serialized tensor of %v, not plain values; set decode: tensor", t.Type)
+	}
+	return nil
+}
+
+func (f *tableField) readTensor(data []byte, memory *fieldMemory, into *sample.Buffer) error {
+	t, err := tfrecord.ParseTensor(data, memory.shape[:0])
+	if err != nil {
+		return err
+	}
+	memory.shape = t.Shape
+	if t.DType != f.output.Type.DType || !slices.EqualFunc(f.output.Type.Shape, t.Shape, func(want, n int) bool { return want == n || want == tensor.Unknown }) {
+		return fmt.Errorf("the tensor is %v, but field %q is %v; correct its dtype or shape, with -1 for an axis that varies", t.Type, f.output.Name, f.output.Type)
+	}
+	copy(into.Make(tensor.Type{DType: t.DType, Shape: memory.keep(t.Shape)}).Data, t.Data)
 	return nil
 }

@@ -65,7 +65,10 @@ func (f *tableFile) view(ctx context.Context, use func(*io.SectionReader) error)
 // explainTable rewords an unexpected end of file, and suggests a name for a column that does not exist.
 func explainTable(err error) error {
 	if missing, ok := errors.AsType[*table.NoColumnError](err); ok {
-		return fmt.Errorf("%w%s", err, schema.Suggest(missing.Name, missing.Names))
+		if err = fmt.Errorf("%w%s", err, schema.Suggest(missing.Name, missing.Names)); missing.Advice != "" {
+			return fmt.Errorf("%w (%s)", err, missing.Advice)
+		}
+		return err
 	}
 	return source.ExplainEOF(err)
 }

@@ -1,24 +1,47 @@
 package tables
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/pipe/pipe/internal/format/table"
 	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/stages/internal/sample"
 )
 
-func (f *tableField) readNumbers(row *table.Row, dst []byte) error {
-	size := f.output.Type.DType.Size()
+func (f *tableField) readNumbers(row *table.Row, memory *fieldMemory, into *sample.Buffer) error {
+	t, lengths := f.output.Type, f.lengths
+	switch {
+	case f.oneHot:
+		return f.readOneHot(row, into.Make(t).Data)
+	case lengths == nil: // The shape varies, and there is one column. A list that is absent is empty.
+		cells := f.cells(row)[0]
+		if isNull(cells) {
+			cells = nil
+		}
+		var fits bool
+		if t, fits = f.typeFor(len(cells), memory); !fits {
+			return f.columnError(0, fmt.Errorf("there are %d values, which do not fill the shape of field %q, %v", len(cells), f.output.Name, f.output.Type.Shape))
+		}
+		lengths = []int{len(cells)}
+	}
+	dst, size := into.Make(t).Data, t.DType.Size()
 	for column, cells := range f.cells(row) {
-		length := f.lengths[column]
+		length := lengths[column]
 		if len(cells) != length && !isNull(cells) {
 			return f.columnError(column, f.explainLength(cells, length))
 		}
 		for i := range length {
-			if err := f.readNumber(dst[:size], cells[min(i, len(cells)-1)], row.Decimal); err != nil {
+			number, err := f.filledNumber(cells[min(i, len(cells)-1)], column, row.Decimal)
+			if err == nil && !putNumber(dst, t.DType, number) {
+				err = f.explainUnheld(number)
+			}
+			if err != nil {
 				return f.columnError(column, err)
 			}
 			dst = dst[size:]
@@ -27,80 +50,120 @@ func (f *tableField) readNumbers(row *table.Row, dst []byte) error {
 	return nil
 }
 
-func (f *tableField) readNumber(dst []byte, cell table.Cell, mark table.Mark) error {
-	number, err := f.number(cell, mark)
-	switch {
-	case err != nil:
-		return f.explainText(cell, err)
-	case number.Kind != table.Null:
-	case f.missingValue != nil:
-		number = *f.missingValue
-	case f.skipsMissing: // The row is never used.
-		number.Kind = table.Int
-	default:
-		return f.explainMissing(cell)
-	}
-	if !putNumber(dst, f.output.Type.DType, number) {
-		return fmt.Errorf("%v cannot hold %v; choose another dtype", f.output.Type.DType, number)
+// readOneHot gives each column a value for each class. A fill that is not a class's number leaves them all 0.
+func (f *tableField) readOneHot(row *table.Row, dst []byte) error {
+	clear(dst)
+	dtype, classes := f.output.Type.DType, len(f.classes.names)
+	for column, cells := range f.cells(row) {
+		for _, cell := range cells {
+			number, err := f.filledNumber(cell, column, row.Decimal)
+			if err != nil {
+				return f.columnError(column, err)
+			}
+			if class := number.Float + float64(number.Int); class >= 0 && class < float64(classes) && class == math.Trunc(class) {
+				putNumber(dst[(column*classes+int(class))*dtype.Size():], dtype, table.Cell{Kind: table.Int, Int: 1})
+			}
+		}
 	}
 	return nil
+}
+
+// filledNumber gives a cell's number, or what stands in for it if it is missing.
+func (f *tableField) filledNumber(cell table.Cell, column int, mark table.Mark) (table.Cell, error) {
+	switch number, err := f.number(cell, mark); {
+	case err != nil:
+		return number, f.explainText(cell, err)
+	case number.Kind != table.Null:
+		return number, nil
+	case f.fills != nil:
+		return f.fills[min(column, len(f.fills)-1)], nil
+	case f.keepsNaN:
+		return table.Cell{Kind: table.Float, Float: math.NaN()}, nil
+	case f.skipsMissing: // The row is never used.
+		return table.Cell{Kind: table.Int}, nil
+	case f.hasGapOptions:
+		return number, fmt.Errorf("%s; give field %q the option missing: a number to put there, or skip to leave out the row", f.describeMissing(cell), f.output.Name)
+	}
+	return table.Cell{}, errors.New(f.describeMissing(cell))
 }
 
 // number gives a cell's number or that of its class, or Null if the value is missing.
 func (f *tableField) number(cell table.Cell, mark table.Mark) (table.Cell, error) {
 	if f.classes != nil {
-		return f.classes.number(cell), nil
+		return f.classes.number(cell, mark), nil
 	}
 	return cell.Number(mark)
 }
 
 func (f *tableField) hasMissing(row *table.Row) bool {
-	for _, cells := range f.cells(row) {
+	_, _, found := f.firstMissing(row)
+	return found
+}
+
+func (f *tableField) firstMissing(row *table.Row) (column int, _ table.Cell, found bool) {
+	for column, cells := range f.cells(row) {
 		if f.decode != asNumbers {
-			return isNull(cells)
+			return column, table.Cell{}, isNull(cells)
 		}
 		for _, cell := range cells {
 			if number, err := f.number(cell, row.Decimal); err == nil && number.Kind == table.Null {
-				return true
+				return column, cell, true
 			}
 		}
 	}
-	return false
+	return 0, table.Cell{}, false
 }
 
-var errUndecoded = errors.New("there are bytes, not numbers; set decode to image or raw")
+func (f *tableField) explainUndecoded() error {
+	if f.hasColumnOptions {
+		return errors.New("there are bytes, not numbers; set decode to image or raw")
+	}
+	return errors.New("there are bytes, not numbers; set decode to image, tensor or raw")
+}
+
+func (f *tableField) explainUnheld(number table.Cell) error {
+	if !f.hasGapOptions {
+		return fmt.Errorf("the first samples make field %q %v, which cannot hold %v", f.output.Name, f.output.Type.DType, number)
+	}
+	return fmt.Errorf("%v cannot hold %v; choose another dtype", f.output.Type.DType, number)
+}
 
 func (f *tableField) explainLength(cells []table.Cell, length int) error {
-	if len(cells) == 1 && cells[0].Kind == table.Bytes {
-		return errUndecoded
+	err := fmt.Errorf("there are %d values, but field %q takes %d from it", len(cells), f.output.Name, length)
+	switch {
+	case len(cells) == 1 && cells[0].Kind == table.Bytes && f.classes == nil:
+		return f.explainUndecoded()
+	case f.hasColumnOptions || !f.hasGapOptions:
+		return err
+	case len(cells) == 0:
+		return fmt.Errorf("%w; give it the option missing: a number to put there, or skip to leave out the record", err)
 	}
-	return fmt.Errorf("there are %d values, but field %q takes %d from it", len(cells), f.output.Name, length)
+	return fmt.Errorf("%w; set its shape, to [-1] if the length varies", err)
 }
 
 func (f *tableField) explainText(cell table.Cell, err error) error {
+	if f.hasColumnOptions && errors.Is(err, table.ErrNotNumber) {
+		if separator := listSeparator(cell.Data); separator != "" {
+			return fmt.Errorf("%.40q %w, but a list of them; give field %q the option split: %q", cell, err, f.output.Name, separator)
+		}
+	}
 	switch {
-	case cell.Kind == table.Bytes && len(cell.Data) > 40:
-		return errUndecoded
-	case f.hasColumnOptions && errors.Is(err, table.ErrNotNumber):
+	case cell.Kind == table.Bytes && f.hasGapOptions && (len(cell.Data) > 40 || !utf8.Valid(cell.Data) || bytes.ContainsFunc(cell.Data, unicode.IsControl)):
+		return f.explainUndecoded()
+	case f.hasGapOptions && errors.Is(err, table.ErrNotNumber):
 		return fmt.Errorf("%.40q %w; correct it, or give a column of text a field of its own with classes: auto", cell, err)
 	}
 	return fmt.Errorf("%.40q %w", cell, err)
 }
 
-func (f *tableField) explainMissing(cell table.Cell) error {
-	var what string
+func (f *tableField) describeMissing(cell table.Cell) string {
 	switch {
 	case cell.String() == "":
-		what = "the cell is empty"
+		return "the cell is empty"
 	case f.classes != nil:
-		what = f.classes.explainUnlisted(cell.String())
-	default:
-		what = fmt.Sprintf("%q stands for a missing value", cell)
+		return f.classes.explainUnlisted(cell.String())
 	}
-	if !f.hasColumnOptions {
-		return errors.New(what)
-	}
-	return fmt.Errorf("%s; give field %q the option missing: a number to put there, or skip to leave out the row", what, f.output.Name)
+	return fmt.Sprintf("%q stands for a missing value", cell)
 }
 
 // putNumber stores an Int or a Float, if dtype can hold it: exactly if that is an integer type, else up to rounding.

@@ -8,10 +8,9 @@ import (
 	"io"
 	"slices"
 
-	"github.com/pipe/pipe/internal/warning"
-
 	"github.com/pipe/pipe/internal/format/picture"
 	"github.com/pipe/pipe/internal/format/table"
+	"github.com/pipe/pipe/internal/storage"
 	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages/internal/sample"
 	"github.com/pipe/pipe/stages/internal/source"
@@ -30,8 +29,13 @@ type tableSetup struct {
 	unit   string // what a record is called in messages, such as "line"
 	path   schema.Path
 	fields []*tableField
+	id     *string // the column that names the samples, if there is one
+	// list finds the files. If it is nil, listFiles does.
+	list func(ctx context.Context, location string) ([]string, error)
+	// names lists the columns of a file, for the fields that have globs.
+	names func(f *tableFile, data *io.SectionReader) ([]string, error)
 	// describe sets a file's format, unpack and rows, from its header or its footer.
-	describe func(f *tableFile, data *io.SectionReader) error
+	describe func(f *tableFile, data *io.SectionReader, wanted []wantedColumn) error
 	// maxUnpacked is the total size up to which compressed files are unpacked into a temporary file, for random
 	// access. Larger ones are streamed.
 	maxUnpacked int64
@@ -39,13 +43,24 @@ type tableSetup struct {
 	images      source.ImageOptions
 }
 
-// columnNames lists the columns that the fields read, in the order of a Row's.
-func columnNames(fields []*tableField) []string {
-	var names []string
-	for _, f := range fields {
-		names = append(names, f.columns...)
+// wantedColumn is one of the columns of a table.Row.
+type wantedColumn struct {
+	name  string
+	field *tableField
+}
+
+// layOutRow lists the columns that are read, and tells each field where its own are.
+func (s *tableSource) layOutRow() (wanted []wantedColumn) {
+	for _, f := range append(slices.Clip(s.fields), s.id) {
+		if f == nil {
+			continue
+		}
+		f.firstColumn = len(wanted)
+		for _, name := range f.columns {
+			wanted = append(wanted, wantedColumn{name, f})
+		}
 	}
-	return names
+	return wanted
 }
 
 func (t tableSetup) open(env source.Env) source.Source {
@@ -58,11 +73,26 @@ func (t tableSetup) open(env source.Env) source.Source {
 		return nil
 	}
 	s := &tableSource{unit: t.unit, group: env.Group, fields: t.fields, info: source.Info{Paths: []string{string(t.path)}, SkipErrors: t.files.SkipsErrors()}}
-	first := 0
-	for _, f := range s.fields {
-		f.imageOptions, f.firstColumn, first = options, first, first+len(f.columns)
+	if t.id != nil {
+		s.id = &tableField{columns: []string{*t.id}, decode: asName}
 	}
-	records, err := s.openFiles(env.Context, t)
+	for _, f := range s.fields {
+		f.imageOptions = options
+		if f.channels > 0 {
+			f.imageOptions.Channels, f.imageOptions.PaletteAsGrey = f.channels, !holdsClasses(f.output.Name)
+		}
+	}
+	names, err := s.findFiles(env.Context, t)
+	if err == nil && !s.resolveFields(env, names) {
+		return nil
+	}
+	var records []record
+	if err == nil {
+		records, err = s.openFiles(env.Context, t)
+	}
+	if err == nil {
+		err = s.openClasses(env.Context)
+	}
 	if err != nil {
 		env.Faults.Errorf(env.Place.At("path"), "%v", err)
 		return nil
@@ -77,17 +107,55 @@ func (t tableSetup) open(env source.Env) source.Source {
 	return s
 }
 
-// openFiles finds the files and returns their first records. It also counts the samples, if that needs no further reading.
-func (s *tableSource) openFiles(ctx context.Context, t tableSetup) ([]record, error) {
-	paths, err := listFiles(ctx, string(t.path))
+// findFiles lists the files. It returns the names of the first one's columns, if any field needs them.
+func (s *tableSource) findFiles(ctx context.Context, t tableSetup) (names []string, _ error) {
+	if t.list == nil {
+		t.list = listFiles
+	}
+	paths, err := t.list(ctx, string(t.path))
 	if err != nil {
 		return nil, err
 	}
-	var packed int64
 	for _, path := range paths {
-		f := &tableFile{path: path, rows: source.Unknown}
+		s.files = append(s.files, &tableFile{path: path, rows: source.Unknown})
+	}
+	if slices.ContainsFunc(s.fields, (*tableField).needsHeader) {
+		err = s.files[0].view(ctx, func(data *io.SectionReader) (err error) {
+			names, err = t.names(s.files[0], data)
+			return err
+		})
+	}
+	return names, err
+}
+
+// resolveFields settles each field's columns and links it to the training set. It reports the fault of each.
+func (s *tableSource) resolveFields(env source.Env, names []string) (ok bool) {
+	ok = true
+	for _, f := range s.fields {
+		var err error
+		if f.needsHeader() {
+			if err = f.expandColumns(names, env.Training); err != nil {
+				err = fmt.Errorf("in %s, %w", s.files[0].path, err)
+			}
+		}
+		if err == nil {
+			err = f.link(env)
+		}
+		if err != nil {
+			env.Faults.Errorf(f.place, "field %q: %v", f.output.Name, err)
+			ok = false
+		}
+	}
+	return ok
+}
+
+// openFiles reads the files' headers and returns their first records. It also counts the samples, if that needs no further reading.
+func (s *tableSource) openFiles(ctx context.Context, t tableSetup) ([]record, error) {
+	var packed int64
+	wanted := s.layOutRow()
+	for _, f := range s.files {
 		err := f.view(ctx, func(data *io.SectionReader) error {
-			err := t.describe(f, data)
+			err := t.describe(f, data, wanted)
 			if f.unpack != nil {
 				packed += data.Size()
 			}
@@ -96,7 +164,7 @@ func (s *tableSource) openFiles(ctx context.Context, t tableSetup) ([]record, er
 		if err != nil {
 			return nil, err
 		}
-		if s.files, s.info.Len = append(s.files, f), s.info.Len+f.rows; f.rows == source.Unknown {
+		if s.info.Len += f.rows; f.rows == source.Unknown {
 			s.info.Len = source.Unknown
 		}
 	}
@@ -130,10 +198,12 @@ func (s *tableSource) probe(env source.Env, records []record) (ok bool) {
 	each := func(try func(file string) error) (first error) {
 		passed := false
 		for _, rec := range records {
-			file := s.files[rec.file]
-			err := file.format.Parse(rec.data, &row)
+			err := s.parse(rec, &row)
 			if err == nil {
-				err = try(file.path)
+				err = try(s.files[rec.file].path)
+			}
+			if storage.IsMachineError(err) {
+				return s.recordError(rec, err)
 			}
 			if passed = passed || err == nil; err != nil && first == nil {
 				first = s.recordError(rec, err)
@@ -150,16 +220,16 @@ func (s *tableSource) probe(env source.Env, records []record) (ok bool) {
 	}
 	ok = true
 	for _, f := range s.fields {
-		p := &fieldProbe{field: f, decoder: picture.NewDecoder(f.imageOptions), values: map[string]bool{}}
+		p := &fieldProbe{field: f, memory: f.newMemory(), values: map[string]int{}}
 		err := each(func(file string) error { return p.observe(env.Context, &row, file) })
 		if err = cmp.Or(err, p.chooseType()); err == nil && f.decode != asImage {
-			err = each(func(file string) error { return f.read(env.Context, &row, file, nil, &p.buffer) })
+			err = each(func(file string) error { return f.read(env.Context, &row, file, p.memory, &p.buffer) })
 		}
 		if err != nil {
 			env.Faults.Errorf(f.place, "%v", err)
 			ok = false
-		} else if a, b, found := findNearDuplicates(p.values); found {
-			env.Faults.NamedWarnf(warning.SimilarClasses, f.place, "%.60q and %.60q will be two classes of field %q; if they are one, correct the file", a, b, f.output.Name)
+		} else {
+			p.warn(env, s.info.Paths[0])
 		}
 	}
 	return ok

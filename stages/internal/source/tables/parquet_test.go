@@ -83,3 +83,37 @@ func TestParquetResumesExactly(t *testing.T) {
 	}
 	sourcetest.WantResumes(t, parquetOf("x: list"), parquetFile(t, rows...), len(rows))
 }
+
+func TestAnImageWithoutBytesIsReadFromItsPath(t *testing.T) {
+	type file struct {
+		Bytes []byte `parquet:"bytes,optional"`
+		Path  string `parquet:"path"`
+	}
+	type row struct {
+		Image file `parquet:"image"`
+	}
+	var out bytes.Buffer
+	sourcetest.Must(t, parquet.Write(&out, []row{{file{nil, "a.png"}}, {file{[]byte(pngOf(1, 2)), "absent.png"}}, {file{nil, "c.png"}}}))
+	beside := sourcetest.Files{"t.parquet": out.String(), "a.png": pngOf(1, 1), "c.png": pngOf(1, 3)}
+	sourcetest.WantSamples(t, sourcetest.Dataset(t, parquetOf("x: {columns: image, decode: image}"), "batch: 3", beside), "uint8[3 1 1 1][1 2 3]")
+}
+
+func TestPartitionFoldersGiveColumns(t *testing.T) {
+	type row struct {
+		X     int64 `parquet:"x"`
+		Index int64 `parquet:"__index_level_0__"`
+	}
+	beside := sourcetest.Files{"lr=1/ds/_SUCCESS": "", "lr=1/ds/_metadata": "junk", "lr=1/ds/_temporary/0": "junk"}
+	for i, folder := range []string{"year=9/city=New%20York", "year=10/city=Bern", "year=10/city=__HIVE_DEFAULT_PARTITION__"} {
+		var out bytes.Buffer
+		sourcetest.Must(t, parquet.Write(&out, []row{{int64(i + 1), 99}}))
+		beside["lr=1/ds/"+folder+"/part.parquet"] = out.String()
+	}
+	for _, path := range []string{"lr=1/ds", "lr=1/ds/*/*/*.parquet"} {
+		d := sourcetest.Dataset(t, "{parquet: {path: '"+path+"', id: x, fields: {x: {columns: '*', except: city}, label: {columns: city, classes: auto, missing: -1}}}}", "batch: 3", beside)
+		sourcetest.WantSamples(t, d, "float32[3 2][1 9 2 10 3 10] float32[3][1 0 -1]")
+		if d.Classes()[1] != "New York" || d.SampleName(2) != "3" {
+			t.Errorf("got the classes %q and the name %q", d.Classes(), d.SampleName(2))
+		}
+	}
+}

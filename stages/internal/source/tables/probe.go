@@ -5,31 +5,37 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"math"
 	"slices"
 
 	"github.com/pipe/pipe/internal/format/npy"
 	"github.com/pipe/pipe/internal/format/picture"
 	"github.com/pipe/pipe/internal/format/raster"
 	"github.com/pipe/pipe/internal/format/table"
+	"github.com/pipe/pipe/internal/format/tfrecord"
 	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/stages/internal/sample"
 	"github.com/pipe/pipe/stages/internal/source"
 )
 
 // fieldProbe infers, from the first records, the parts of a field's type that the spec does not give.
 type fieldProbe struct {
-	field   *tableField
-	decoder *picture.Decoder
-	buffer  sample.Buffer
-	seen    []tensor.Type   // the types of the images or arrays so far
-	values  map[string]bool // the distinct values so far, if the classes are to be measured
+	field  *tableField
+	memory *fieldMemory
+	buffer sample.Buffer
+
+	seen       []tensor.Type         // the types of the images or arrays so far
+	hasPalette bool                  // whether any of the images has one
+	values     map[string]int        // the distinct values so far, if the field has classes
+	kinds      [table.Bytes + 1]bool // which kinds of cell have occurred
+	lists      []joinedLists         // by column
 }
 
 func (p *fieldProbe) observe(ctx context.Context, row *table.Row, file string) error {
 	if p.field.decode == asNumbers {
-		if p.observeNumbers(row); p.field.classes != nil && p.field.classes.measured {
-			addClasses(p.values, p.field.cells(row))
-		}
+		p.observeNumbers(row)
 		return nil
 	}
 	if p.field.skipsMissing && p.field.hasMissing(row) {
@@ -52,24 +58,72 @@ func (p *fieldProbe) observe(ctx context.Context, row *table.Row, file string) e
 
 // observeNumbers takes the length of each column's first list.
 func (p *fieldProbe) observeNumbers(row *table.Row) {
-	if p.field.lengths == nil {
-		p.field.lengths = make([]int, len(p.field.columns))
+	f := p.field
+	if f.lengths == nil {
+		f.lengths, p.lists = make([]int, len(f.columns)), make([]joinedLists, len(f.columns))
 	}
-	for i, cells := range p.field.cells(row) {
-		if p.field.lengths[i] == 0 && len(cells) > 0 && !isNull(cells) {
-			p.field.lengths[i] = len(cells)
-			if p.field.output.Type.DType == tensor.Invalid && cells[0].Kind == table.Int {
-				p.field.output.Type.DType = tensor.Int64
+	for i, cells := range f.cells(row) {
+		if f.lengths[i] == 0 && !isNull(cells) {
+			f.lengths[i] = len(cells)
+		}
+		for _, cell := range cells {
+			if p.kinds[cell.Kind] = true; f.classes == nil {
+				p.lists[i].observe(cell)
+			} else if name := className(cell); len(name) > 0 {
+				p.values[string(name)]++
 			}
 		}
 	}
 }
 
+// warn points out what the first records suggest is a mistake. It follows chooseType.
+func (p *fieldProbe) warn(env source.Env, file string) {
+	f := p.field
+	warn := func(name, message string) {
+		if message != "" {
+			env.Faults.NamedWarnf(name, f.place, "%s", message)
+		}
+	}
+	switch {
+	case f.classes != nil && f.classes.measured():
+		f.classes.probed = slices.Sorted(maps.Keys(p.values))
+		warn(warning.SimilarClasses, f.describeTwins(f.classes.probed))
+	case f.classes != nil:
+		warn(warning.ClassSpelling, f.describeMisspelling(file, p.values))
+	case p.hasPalette && f.imageOptions.Channels == 0 && !holdsClasses(f.output.Name):
+		fix := "end its shape with 3"
+		if f.hasColumnOptions {
+			fix = "set channels: 3"
+		} else if !f.hasGapOptions {
+			fix = "save them as RGB"
+		}
+		warn(warning.PaletteImages, fmt.Sprintf("the images of field %q have a palette, so their pixels are read as its indices; for their colours, %s", f.output.Name, fix))
+	case f.hasColumnOptions && f.split == "":
+		if i := slices.IndexFunc(p.lists, func(j joinedLists) bool { return !j.refuted && j.example != nil }); i >= 0 {
+			warn(warning.JoinedNumbers, fmt.Sprintf("in %q, %.40q is read as one number with marks between its thousands; if it is a list, give field %q the option split: %q",
+				f.columns[i], p.lists[i].example, f.output.Name, p.lists[i].separator))
+		}
+	}
+	// A record need not have a feature that has the option missing, so nothing else would reveal a mistyped key.
+	if env.Training && f.decode == asNumbers && !f.hasColumnOptions && p.kinds == [len(p.kinds)]bool{table.Null: true} {
+		warn(warning.AbsentFeature, fmt.Sprintf("none of the first records of %s has a value for the feature %q; check its key", file, f.columns[0]))
+	}
+}
+
+// holdsClasses reports whether a field's pixels are class numbers, as the indices of a palette are.
+func holdsClasses(field string) bool { return field == "mask" || field == "label" }
+
 func (p *fieldProbe) typeOf(ctx context.Context, cell table.Cell, file string) (t tensor.Type, err error) {
 	switch p.field.decode {
 	case asRaw:
 		dtype := cmp.Or(p.field.output.Type.DType, tensor.Uint8)
-		return tensor.Type{DType: dtype, Shape: tensor.Shape{len(cell.Data) / dtype.Size()}}, nil
+		if !p.field.output.Type.Shape.Known() { // Any length would fit.
+			err = p.field.refuseSerialized(cell.Data)
+		}
+		return tensor.Type{DType: dtype, Shape: tensor.Shape{len(cell.Data) / dtype.Size()}}, err
+	case asTensor:
+		serialized, err := tfrecord.ParseTensor(cell.Data, tensor.Shape{})
+		return serialized.Type, err
 	case asNpy:
 		h, err := npy.ReadHeader(bytes.NewReader(cell.Data))
 		if err == nil && h.Bytes() > len(cell.Data)-h.Size {
@@ -77,9 +131,9 @@ func (p *fieldProbe) typeOf(ctx context.Context, cell table.Cell, file string) (
 		}
 		return h.Type, err
 	}
-	err = withImage(ctx, cell, file, func(f raster.File) error {
-		if t, err = p.decoder.Type(f, picture.Only); err == nil {
-			p.field.decode = asImage
+	err = p.field.withImage(ctx, cell, file, func(f raster.File) error {
+		if t, err = p.memory.decoder.Type(f, picture.Only); err == nil {
+			p.field.decode, p.hasPalette = asImage, p.hasPalette || p.memory.decoder.Header().HasColorPalette()
 		}
 		return err
 	})
@@ -95,18 +149,54 @@ func (p *fieldProbe) chooseType() error {
 		return fmt.Errorf("column %q is empty in all of the first rows, so its type cannot be told", p.field.columns[0])
 	case p.field.decode == asImage:
 		return p.chooseImageType()
+	case p.field.decode == asTensor:
+		p.chooseTensorType()
 	default:
 		if p.field.output.Type.DType = p.seen[0].DType; p.field.output.Type.Shape == nil {
 			p.field.output.Type.Shape = p.seen[0].Shape
 		}
 	}
-	return source.CheckSampleSize(p.field.output.Type)
+	least := p.field.output.Type
+	for axis, n := range least.Shape {
+		if n == tensor.Unknown {
+			least.Shape = least.Shape.With(axis, 1)
+		}
+	}
+	return source.CheckSampleSize(least)
+}
+
+// chooseTensorType takes what the spec does not give from the tensors. An axis varies if it does among them.
+func (p *fieldProbe) chooseTensorType() {
+	t := &p.field.output.Type
+	if t.DType = cmp.Or(t.DType, p.seen[0].DType); t.Shape != nil {
+		return
+	}
+	t.Shape = p.seen[0].Shape
+	for _, seen := range p.seen {
+		for axis := range min(len(t.Shape), len(seen.Shape)) {
+			if seen.Shape[axis] != t.Shape[axis] {
+				t.Shape[axis] = tensor.Unknown
+			}
+		}
+	}
 }
 
 func (p *fieldProbe) chooseNumberType() {
+	whole := p.kinds[table.Int] && !p.kinds[table.Float] && p.field.statistic == "" &&
+		!slices.ContainsFunc(p.field.fills, func(fill table.Cell) bool { return fill.Float != math.Trunc(fill.Float) })
+	if whole {
+		p.field.output.Type.DType = cmp.Or(p.field.output.Type.DType, tensor.Int64)
+	}
 	p.field.output.Type.DType = cmp.Or(p.field.output.Type.DType, tensor.Float32)
-	if p.field.output.Type.Shape != nil {
-		p.field.lengths = []int{p.field.output.Type.Shape.Size()}
+	switch shape := p.field.output.Type.Shape; {
+	case p.field.oneHot:
+		p.field.output.Type.Shape = tensor.Shape{len(p.field.columns) * len(p.field.classes.names)}
+		return
+	case !shape.Known():
+		p.field.lengths = nil
+		return
+	case shape != nil:
+		p.field.lengths = []int{shape.Size()}
 		return
 	}
 	size := 0

@@ -2,27 +2,38 @@ package tables
 
 import (
 	"github.com/pipe/pipe/stages/internal/sample"
-
 	"github.com/pipe/pipe/stages/internal/source"
 )
 
-// Numbered is a field of a table whose values are numbered by a list of classes.
+// Numbered is a field of a table whose values depend on more than its spec: on a list of classes, on a measured value
+// for its gaps, or on the columns that a glob has matched.
 type Numbered struct {
 	Field   string   `json:"field"`
 	Columns []string `json:"columns"`
 	Classes []string `json:"classes"`
+	// Mean and Median have a value for each column, if any dataset fills its gaps with them.
+	Mean   []float64 `json:"mean,omitempty"`
+	Median []float64 `json:"median,omitempty"`
 }
 
-// tabular is a Source that other tables can take classes from.
+// tabular is a Source that other tables can take measured values from.
 type tabular interface{ tableFields() []*tableField }
 
-// NumberedFields lists the fields of a prepared source that have classes.
+func (s *tableSource) tableFields() []*tableField { return s.fields }
+
+// NumberedFields lists the Numbered fields of a prepared source.
 func NumberedFields(s source.Source) (fields []Numbered) {
-	if table, ok := s.(tabular); ok {
-		for _, f := range table.tableFields() {
-			if f.classes != nil {
-				fields = append(fields, Numbered{f.output.Name, f.columns, f.classes.names})
-			}
+	table, ok := s.(tabular)
+	if !ok {
+		return nil
+	}
+	for _, f := range table.tableFields() {
+		n := Numbered{Field: f.output.Name, Columns: f.columns, Mean: f.statistics[mean], Median: f.statistics[median]}
+		if f.classes != nil {
+			n.Classes = f.classes.names
+		}
+		if f.classes != nil || f.statistics != nil || f.globbed {
+			fields = append(fields, n)
 		}
 	}
 	return fields
@@ -32,8 +43,12 @@ func NumberedFields(s source.Source) (fields []Numbered) {
 // source.Env.Train.
 func Remember(fields []Numbered) source.Source {
 	var r remembered
-	for _, f := range fields {
-		r.fields = append(r.fields, &tableField{output: sample.Field{Name: f.Field}, columns: f.Columns, classes: &vocabulary{names: f.Classes}})
+	for _, n := range fields {
+		f := &tableField{output: sample.Field{Name: n.Field}, columns: n.Columns, statistics: map[statistic][]float64{mean: n.Mean, median: n.Median}}
+		if n.Classes != nil {
+			f.classes = &vocabulary{names: n.Classes}
+		}
+		r.fields = append(r.fields, f)
 	}
 	return r
 }

@@ -30,9 +30,13 @@ func (s tableScanner) Next(buffer []byte) ([]byte, error) {
 	if !ok {
 		return buffer, io.EOF
 	}
+	return appendRecord(buffer, rec), err
+}
+
+func appendRecord(buffer []byte, rec record) []byte {
 	buffer = binary.LittleEndian.AppendUint32(buffer, uint32(rec.file))
 	buffer = binary.LittleEndian.AppendUint32(buffer, rec.span.Number)
-	return append(buffer, rec.data...), err
+	return append(buffer, rec.data...)
 }
 
 func (s tableScanner) Close() error {

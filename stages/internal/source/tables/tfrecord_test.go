@@ -17,15 +17,30 @@ func message(number protowire.Number, content string) string {
 	return string(protowire.AppendString(protowire.AppendTag(nil, number, protowire.BytesType), content))
 }
 
+func feature(key string, kind protowire.Number, list string) string {
+	return message(1, message(1, key)+message(2, message(kind, list)))
+}
+
+func bytesFeature(key, value string) string { return feature(key, 1, message(1, value)) }
+
+// intFeature is packed.
+func intFeature(key string, values ...int64) string {
+	var packed []byte
+	for _, v := range values {
+		packed = protowire.AppendVarint(packed, uint64(v))
+	}
+	return feature(key, 3, message(1, string(packed)))
+}
+
+func recordOf(features ...string) string {
+	data := message(1, strings.Join(features, ""))
+	return summed(string(binary.LittleEndian.AppendUint64(nil, uint64(len(data))))) + summed(data)
+}
+
 // example is a record with the features n (packed), f (not packed), raw and png.
 func example(n int64) string {
-	feature := func(key string, kind protowire.Number, list string) string {
-		return message(1, message(1, key)+message(2, message(kind, list)))
-	}
 	float := string(protowire.AppendFixed32(protowire.AppendTag(nil, 1, protowire.Fixed32Type), math.Float32bits(0.5)))
-	data := message(1, feature("n", 3, message(1, string(protowire.AppendVarint(nil, uint64(n)))))+
-		feature("f", 2, float+float)+feature("raw", 1, message(1, "\x01\x00\x00\x01"))+feature("png", 1, message(1, pngOf(1, 5, 6))))
-	return summed(string(binary.LittleEndian.AppendUint64(nil, uint64(len(data))))) + summed(data)
+	return recordOf(intFeature("n", n), feature("f", 2, float+float), bytesFeature("raw", "\x01\x00\x00\x01"), bytesFeature("png", pngOf(1, 5, 6)))
 }
 
 func summed(data string) string {
@@ -51,7 +66,10 @@ func TestFeaturesThatDoNotFitAreRefused(t *testing.T) {
 		"png: {}":                                "set decode",
 		"raw: {decode: raw, shape: 3}":           "there are 4 bytes",
 		"n: {decode: image}":                     "no bytes to decode",
-		"f: {shape: -1}":                         "a length of 1 or more",
+		"f: {shape: 0}":                          "a length of 1 or more",
+		"f: {shape: [-1, -1]}":                   "only one axis",
+		"f: {shape: [-1, 3]}":                    "2 values, which do not fill",
+		"png: {decode: tensor}":                  "set decode: raw",
 		"png: {decode: image, dtype: float32}":   "add a cast",
 		"png: {decode: image, shape: [2, 2, 1]}": "the image is",
 	} {
@@ -88,4 +106,44 @@ func TestRecordsResumeExactly(t *testing.T) {
 	}
 	sourcetest.WantResumes(t, tfrecordOf("n: {}"), plain, 6)
 	sourcetest.WantResumes(t, tfrecordOf("n: {}"), packed, 6)
+}
+
+func TestAbsentAndEmptyFeaturesAreFilledOrSkipped(t *testing.T) {
+	beside := sourcetest.Files{"part": recordOf(intFeature("n", 1), bytesFeature("c", "dog")) + recordOf(intFeature("n"), bytesFeature("c", "cat")) +
+		recordOf(bytesFeature("c", "dog")) + recordOf(intFeature("n", 4))}
+	for fields, want := range map[string]string{
+		"n: {missing: -1}, c: {classes: auto, missing: 2}": "int64[4][1 -1 -1 4] int64[4][1 0 1 2]",
+		"n: {missing: mean}": "float32[4][1 2.5 2.5 4]",
+		"n: {missing: skip}": "int64[2][1 4]",
+		"c: {classes: [dog, cat], missing: skip, dtype: int8}": "int8[3][0 1 0]",
+	} {
+		sourcetest.WantSamples(t, sourcetest.Dataset(t, tfrecordOf(fields), "batch: 4", beside), want)
+	}
+	sourcetest.WantRefusal(t, tfrecordOf("n: {}"), beside, "record 3", "option missing")
+	sourcetest.WantRefusal(t, tfrecordOf("c: {missing: 0}"), beside, "classes: auto")
+	wantWarning(t, loadTrain(t, tfrecordOf("m: {missing: 0}"), beside), "absent_feature", `"m"`)
+}
+
+func TestAnAxisCanVary(t *testing.T) {
+	beside := sourcetest.Files{"part": recordOf(intFeature("n", 1, 2, 3, 4), bytesFeature("b", "\x05")) +
+		recordOf(intFeature("n"), bytesFeature("b", "")) + recordOf(intFeature("n", 6, 7), bytesFeature("b", "\x08\x09"))}
+	sourcetest.WantSamples(t, sourcetest.Dataset(t, tfrecordOf("n: {shape: [-1]}, pairs: {key: n, shape: [-1, 2]}, b: {decode: raw, shape: [-1]}"), "", beside),
+		"int64[4][1 2 3 4] int64[2 2][1 2 3 4] uint8[1][5]", "int64[0][] int64[0 2][] uint8[0][]", "int64[2][6 7] int64[1 2][6 7] uint8[2][8 9]")
+}
+
+func TestSerializedTensorsAreRead(t *testing.T) {
+	// Tensors of int16, with the shapes [1, 2] and [2, 2].
+	beside := sourcetest.Files{"part": recordOf(bytesFeature("x", "\x08\x05\x12\x08\x12\x02\x08\x01\x12\x02\x08\x02\x22\x04\x01\x00\xff\xff")) +
+		recordOf(bytesFeature("x", "\x08\x05\x12\x08\x12\x02\x08\x02\x12\x02\x08\x02\x3a\x04\x03\x04\x05\x06"))}
+	for _, options := range []string{"", ", dtype: int16, shape: [-1, 2]"} {
+		sourcetest.WantSamples(t, sourcetest.Dataset(t, tfrecordOf("x: {decode: tensor"+options+"}"), "", beside), "int16[1 2][1 -1]", "int16[2 2][3 4 5 6]")
+	}
+	for options, want := range map[string]string{
+		"decode: tensor, shape: [1, 2]":            "record 2",
+		"decode: tensor, dtype: float16":           "the tensor is int16",
+		"decode: raw, dtype: int16, shape: [1, 2]": "set decode: tensor",
+		"decode: raw, shape: [-1]":                 "set decode: tensor",
+	} {
+		sourcetest.WantRefusal(t, tfrecordOf("x: {"+options+"}"), beside, want)
+	}
 }

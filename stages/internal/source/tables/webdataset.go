@@ -12,7 +12,7 @@ import (
 
 type webdatasetOptions struct {
 	Path   schema.Path        `spec:"path,required" doc:"A tar, gzipped or not; or a glob or a folder of them."`
-	Fields schema.Map[string] `spec:"fields,required" doc:"Each field's extension, from the first dot of a file's name: cls for a class number, or that of an image or a .npy file."`
+	Fields schema.Map[string] `spec:"fields,required" doc:"Each field's extension, from the first dot of a file's name: cls for a class number, that of an image or a .npy file, or json#KEY for the numbers under a key of a JSON file."`
 	source.FileOptions
 	source.ImageOptions
 }
@@ -22,16 +22,27 @@ func (o *webdatasetOptions) Open(env source.Env) source.Source {
 	for _, spec := range o.Fields {
 		extension := strings.TrimPrefix(spec.Value, ".")
 		f := &tableField{place: env.Place.At("fields").At(spec.Name), columns: []string{extension}, decode: byContent}
-		if f.output.Name = spec.Name; strings.EqualFold(path.Ext("."+extension), ".cls") {
+		f.output.Name = spec.Name
+		switch kind := strings.ToLower(path.Ext("." + extension)); {
+		case strings.Contains(extension, "#"):
+			f.decode = asNumbers
+		case kind == ".cls":
 			f.decode, f.output.Type = asNumbers, source.LabelType
+		case kind == ".json":
+			env.Faults.Errorf(f.place, "field %q: name one key of the JSON file, as in %s#label", spec.Name, extension)
+			return nil
 		}
 		fields = append(fields, f)
 	}
-	describe := func(f *tableFile, data *io.SectionReader) error {
+	describe := func(f *tableFile, data *io.SectionReader, wanted []wantedColumn) error {
 		if source.IsGzip(firstBytes(data)) {
 			f.unpack = gunzipFile
 		}
-		f.format = webdataset.Format(columnNames(fields))
+		var extensions webdataset.Format
+		for _, c := range wanted {
+			extensions = append(extensions, c.name)
+		}
+		f.format = extensions
 		return nil
 	}
 	return tableSetup{

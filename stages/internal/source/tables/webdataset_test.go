@@ -63,3 +63,26 @@ func TestTarsResumeExactly(t *testing.T) {
 	sourcetest.WantResumes(t, webdatasetOf("label: cls"), sourcetest.Files{"1.tar": first, "2.tar": second}, 5)
 	sourcetest.WantResumes(t, webdatasetOf("label: cls"), sourcetest.Files{"1.tar": first, "2.tar": gzipped(second)}, 5)
 }
+
+func TestKeysOfJSONFilesAreRead(t *testing.T) {
+	beside := sourcetest.Files{"a.tar": tarOf(t,
+		"a.json", `{"label": 2, "age": 1, "box": [[1, 2], [3, 4]], "meta": {"ok": true}, "name": "cat", "gap": null}`,
+		"b.json", `{"label": 0, "age": 2.5, "box": [[5, 6], [7, 8]], "meta": {"ok": false}}`)}
+	sourcetest.WantSamples(t, sourcetest.Dataset(t, webdatasetOf("label: json#label, y: json#age, box: json#box, ok: json#meta.ok"), "batch: 2", beside),
+		"int64[2][2 0] float32[2][1 2.5] int64[2 4][1 2 3 4 5 6 7 8] int64[2][1 0]")
+	for field, want := range map[string]string{
+		"json#lable": `"a.json": there is no key "lable"; did you mean "label"?`,
+		"json#meta":  "KEY.MEMBER",
+		"json":       "json#label",
+	} {
+		sourcetest.WantRefusal(t, webdatasetOf("x: "+field), beside, want)
+	}
+	for content, want := range map[string]string{`{"k": null}`: "empty", `{"k": "cat"}`: `"cat" is not a number`, `{"k": `: "not a JSON object"} {
+		sourcetest.WantRefusal(t, webdatasetOf("x: json#k"), sourcetest.Files{"a.tar": tarOf(t, "a.json", content)}, want)
+	}
+}
+
+func TestAnUnsortedTarIsExplained(t *testing.T) {
+	content := tarOf(t, "a.png", pngOf(1, 1), "b.png", pngOf(1, 2), "a.cls", "0", "b.cls", "1")
+	sourcetest.WantRefusal(t, webdatasetOf("image: png, label: cls"), sourcetest.Files{"a.tar": content}, "--sort=name")
+}
