@@ -19,5 +19,6 @@ func (f *filter) compile(c *compiler, at schema.Place) {
 		c.dataset.plan.Filter(test, c.ops.RandomOps == 0, c.maxDropped())
 		c.addQueue(0)
 	}
+	c.ops.LoosenRanges()
 	c.forgetLength()
 }

@@ -103,3 +103,19 @@ func TestScratchFileIsReadBackAndLeavesNoName(t *testing.T) {
 	}
 	wantFolder(t, folder, "")
 }
+
+func TestCreateLockedRemovesOnlyWhatNoOneIsWriting(t *testing.T) {
+	folder := t.TempDir()
+	path := filepath.Join(folder, "f")
+	live, err := CreateLocked(t.Context(), path, 0o600)
+	must(t, err)
+	defer live.Discard()
+	must(t, os.WriteFile(filepath.Join(folder, ".f1234567890123456"), []byte("abandoned"), 0o600))
+	second, err := CreateLocked(t.Context(), path, 0o600)
+	must(t, err)
+	second.Discard()
+	_, err = io.WriteString(live, "whole")
+	must(t, err)
+	must(t, live.Commit())
+	wantFolder(t, folder, "f=whole")
+}

@@ -266,17 +266,24 @@ func badFiles(t testing.TB) map[string][]byte {
 		return file
 	}
 	return map[string][]byte{
-		"the file is empty":          {},
-		`starts with "<html>"`:       []byte("<html>"),
-		"a HEIC image":               []byte("\x00\x00\x00\x18ftypheic"),
-		"over the limit":             claiming("\x7f\xff\xff\xff"),
-		"cut off":                    claiming("\x00\x00\x20\x00"),
-		"a uint8 PNG of 12288×12288": claiming("\x00\x00\x30\x00"),
-		"ends too soon":              patched(5, "\x30\x00\x30\x00"),
-		"save it as baseline":        patched(1, "\xc2\x00\x11\x08\x30\x00\x30\x00"),
-		"12 bits":                    patched(4, "\x0c"),
-		"its 5 channels":             tiffOf(t, tensor.New(tensor.Uint8, 1, 1, 5)),
-		"1000 scans":                 append(photo[:len(photo)-9:len(photo)-9], bytes.Repeat([]byte{0xff, 0xda}, 1001)...),
+		"the file is empty":                {},
+		`starts with "<html>"`:             []byte("<html>"),
+		"a HEIC image":                     []byte("\x00\x00\x00\x18ftypheic"),
+		"an animated WebP":                 []byte("RIFF\x16\x00\x00\x00WEBPVP8X\x0a\x00\x00\x00\x02\x00\x00\x00\x00\x00\x00\x00\x00\x00"),
+		"a uint8 WebP of 16384×16384":      []byte("RIFF\x12\x00\x00\x00WEBPVP8L\x06\x00\x00\x00\x2f\xff\xff\xff\x0f\x00"),
+		"a uint8 GIF of 12288×12288":       []byte("GIF89a\x00\x30\x00\x30\x00\x00\x00,\x00\x00\x00\x00\x01\x00\x01\x00\x00\x02"),
+		`starts with "BMX bikes, by make"`: []byte("BMX bikes, by make"),
+		"data ends too soon":               []byte("P6 9000 9000 255\n"),
+		"allows at most 3":                 []byte("P2 1 1 3 4"),
+		"where a number belongs":           []byte("P3 1 1 255 0 -1 0"),
+		"over the limit":                   claiming("\x7f\xff\xff\xff"),
+		"cut off":                          claiming("\x00\x00\x20\x00"),
+		"a uint8 PNG of 12288×12288":       claiming("\x00\x00\x30\x00"),
+		"ends too soon":                    patched(5, "\x30\x00\x30\x00"),
+		"save it as baseline":              patched(1, "\xc2\x00\x11\x08\x30\x00\x30\x00"),
+		"12 bits":                          patched(4, "\x0c"),
+		"its 5 channels":                   tiffOf(t, tensor.New(tensor.Uint8, 1, 1, 5)),
+		"1000 scans":                       append(photo[:len(photo)-9:len(photo)-9], bytes.Repeat([]byte{0xff, 0xda}, 1001)...),
 	}
 }
 
@@ -293,6 +300,9 @@ func TestBadFilesAreExplained(t *testing.T) {
 func FuzzDecode(f *testing.F) {
 	for _, file := range badFiles(f) {
 		f.Add(file, uint8(0))
+	}
+	for _, c := range otherFormatCases() {
+		f.Add(c.file, uint8(c.channels))
 	}
 	f.Add(palettePNG(), uint8(3))
 	f.Add(withChunk(pngOf(tensor.New(tensor.Uint16, 2, 3, 2)), "eXIf", exif(5)), uint8(1))

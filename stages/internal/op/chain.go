@@ -3,6 +3,7 @@ package op
 import (
 	"slices"
 
+	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/stages/internal/sample"
 )
 
@@ -21,6 +22,9 @@ type step struct {
 	field       int          // the index of the field that it writes
 	in          sample.Field // that field beforehand; a new one has no type
 	inputs      []int        // the fields that it reads
+
+	// checkFirst, if set, is shown the op's input for a runner's first sample, and may warn of it.
+	checkFirst func(in tensor.Tensor, of *sample.Sample)
 }
 
 // Empty is the chain that leaves fields as they are.

@@ -2,8 +2,12 @@ package op
 
 import (
 	"fmt"
+	"math"
+	"slices"
 
+	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/internal/warning"
+	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages/internal/sample"
 )
 
@@ -21,12 +25,23 @@ func (c *Compiler) Range(f sample.Field) sample.Range {
 	return sample.RangeOf(f)
 }
 
+// LoosenRanges notes that a filter may have dropped the samples that reach the ends of the fields' ranges.
+func (c *Compiler) LoosenRanges() {
+	for name, r := range c.Ranges {
+		if r.Basis == sample.Exact {
+			r.Basis = sample.Bounds
+			c.Ranges[name] = r
+		}
+	}
+}
+
 // carryRange records the range of the step's result.
 func (s site) carryRange(out sample.Field) {
 	c, r := s.compiler, sample.Range{}
 	switch op, ok := s.step.op.(ranger); {
 	case c.Failed():
 	case ok:
+		s.deferCheck(op)
 		r = op.outputRange(s, c.Range(s.step.in))
 	case s.step.op.traits()&(keepsBytes|keepsRange|isGeometric) != 0:
 		r = c.Range(s.step.in)
@@ -37,6 +52,38 @@ func (s site) carryRange(out sample.Field) {
 		c.Ranges = map[string]sample.Range{}
 	}
 	c.Ranges[out.Name] = r
+}
+
+// deferCheck leaves it to the first sample to show that an op meant for values up to 1 gets far larger ones, where the
+// range is not known, as with float32 files. One sample cannot show the opposite, since it may just be dark.
+func (s site) deferCheck(op ranger) {
+	switch op.(type) {
+	case *randomBrightness, *normalize:
+	default:
+		return
+	}
+	check := func(in sample.Range) []schema.Fault {
+		trial := s
+		trial.compiler = &Compiler{Faults: new(schema.Faults)}
+		op.outputRange(trial, in)
+		return trial.compiler.Faults.Warnings()
+	}
+	bytes := sample.Range{High: math.MaxUint8, Basis: sample.Exact}
+	if s.compiler.Range(s.step.in).Known() || len(check(bytes)) == 0 {
+		return
+	}
+	s.step.checkFirst = func(in tensor.Tensor, of *sample.Sample) {
+		values := in.As(tensor.Float32).Float32s()
+		if len(values) == 0 {
+			return
+		}
+		seen := bytes.Between(float64(slices.Min(values)), float64(slices.Max(values)))
+		if unscaled(seen) {
+			for _, fault := range check(seen.Including(bytes.Low, bytes.High)) {
+				of.Warn(fault.Name, s.step.in.Name, fault.Error())
+			}
+		}
+	}
 }
 
 // warnOfScale warns of an option that does not suit the field's values. The text continues "field x holds values from

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pipe/pipe/internal/random"
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/stages/internal/sample"
@@ -88,6 +89,36 @@ func TestValuesStayInTheirRange(t *testing.T) {
 			if v := floats(fields[0]); !r.Strict() || float64(slices.Min(v)) < r.Low-1e-4 || float64(slices.Max(v)) > r.High+1e-4 {
 				t.Fatalf("%s gave %v to %v, but promised %v", ops, slices.Min(v), slices.Max(v), r)
 			}
+		}
+	}
+}
+
+// warningsOf runs ops on a few samples that all hold in, and gives the warnings that they draw.
+func warningsOf(t *testing.T, ops string, in tensor.Tensor) (warnings []string) {
+	t.Helper()
+	runner := mustCompile(t, ops, field("x", in)).NewRunner(false)
+	s := sample.Sample{Fields: []sample.Buffer{{Tensor: in}}, OnWarning: func(name, _, message string) { warnings = append(warnings, name+": "+message) }}
+	for i := range 3 {
+		values, err := runner.Bind(t.Context(), &s, random.Seed(0).With(i))
+		if err != nil {
+			t.Fatal(err)
+		}
+		values[0].materialize()
+	}
+	return warnings
+}
+
+func TestFirstSampleShowsTheScaleOfFloats(t *testing.T) {
+	for ops, want := range map[string]int{
+		"random_flip, {random_brightness: 0.2}":               1,
+		"{normalize: {mean: 0.5, std: 0.5}}":                  1,
+		"{random_brightness: 20}":                             0,
+		"{rescale: 1/255}, {random_brightness: 0.2}":          0,
+		"{expr: x / 255}, {normalize: {mean: 0.5, std: 0.5}}": 0,
+	} {
+		got := warningsOf(t, ops, noise(tensor.Float32, 8, 8, 3))
+		if len(got) != want || want > 0 && !(strings.HasPrefix(got[0], "wrong_scale") && strings.Contains(got[0], "from 0 to 255")) {
+			t.Errorf("%s warns %q", ops, got)
 		}
 	}
 }

@@ -73,6 +73,10 @@ func (r *Runner) bindStep(ctx context.Context, i int, key random.Key) (err error
 			return err
 		}
 	}
+	if s.step.checkFirst != nil {
+		s.step.checkFirst(in.materialize(), r.sample)
+		s.step.checkFirst = nil
+	}
 	s.out.Type, s.out.data, s.out.granularity, s.out.row = s.outType, nil, 1, 1
 	if err := s.node.bind(binding{ctx: ctx, in: in, out: &s.out, key: key.With(s.step.randomIndex), runner: r}); err != nil {
 		return err

@@ -3,6 +3,7 @@ package command_test
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -19,6 +20,27 @@ func TestClosingEndsAStubbornGeneratorAndItsChild(t *testing.T) {
 	sourcetest.Must(t, err)
 	ids := tensor.View[int64](b.Fields[1].Clone().Data)
 	it.Close()
+	wantEnded(t, ids)
+}
+
+func TestAGeneratorAndItsChildDieWithAKilledProgram(t *testing.T) {
+	host := exec.Command(os.Args[0], "host", sourcetest.WriteSpec(t, "train: {stages: [batch: 2], source: "+commandOf(t, "hang")+"}", nil))
+	out, err := host.StdoutPipe()
+	sourcetest.Must(t, err)
+	sourcetest.Must(t, host.Start())
+	ids := make([]int64, 2)
+	_, err = fmt.Fscanf(out, "[%d %d]", &ids[0], &ids[1])
+	alive := running(ids[0]) && running(ids[1])
+	sourcetest.Must(t, host.Process.Kill())
+	_ = host.Wait() // It reports the kill.
+	if err != nil || !alive {
+		t.Fatalf("the processes %v did not start: %v", ids, err)
+	}
+	wantEnded(t, ids)
+}
+
+func wantEnded(t *testing.T, ids []int64) {
+	t.Helper()
 	for _, id := range ids {
 		for tries := 0; running(id); tries++ { // A killed process takes a moment to go.
 			if tries == 1000 {

@@ -1,6 +1,7 @@
 package command_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -27,7 +28,24 @@ func TestMain(m *testing.M) {
 		generate(os.Args[2])
 		return
 	}
+	if len(os.Args) == 3 && os.Args[1] == "host" {
+		host(os.Args[2])
+		return
+	}
 	goleak.VerifyTestMain(m)
+}
+
+// host prints the field i of a spec's first batch, and then waits to be killed.
+func host(spec string) {
+	it, err := sourcetest.Compile(spec, stages.Part{}).Train.Open(context.Background(), stages.Options{})
+	if err != nil {
+		return
+	}
+	defer it.Close()
+	if b, err := it.Next(context.Background()); err == nil {
+		fmt.Println(tensor.View[int64](b.Fields[1].Data))
+		time.Sleep(time.Minute)
+	}
 }
 
 func generate(behaviour string) {
