@@ -3,6 +3,8 @@ package autodiff
 import (
 	"fmt"
 	"hash"
+	"slices"
+	"strconv"
 
 	"github.com/chewxy/hm"
 	"gorgonia.org/gorgonia"
@@ -17,62 +19,114 @@ import (
 // does not depend on gets nil. A graph can be differentiated once.
 func (g *Graph) Gradients(cost, seed *Node, variables []*Node) ([]*Node, error) {
 	defer func(origin program.Origin) { g.Origin = origin }(g.Origin)
-	reached := map[*Node]bool{}
-	cost.reach(reached)
+	m, reached := newMirror(g), cost.Reached()
+	for _, n := range g.nodes {
+		if reached[n] && n.learns {
+			m.add(n, n.passes)
+		}
+	}
 	var wanted gorgonia.Nodes
 	for _, v := range variables {
 		if reached[v] {
-			wanted = append(wanted, v.vertex)
+			wanted = append(wanted, m.vertices[v])
 		}
 	}
 	grads := make([]*Node, len(variables))
 	if len(wanted) == 0 {
 		return grads, nil
 	}
-	found, err := gorgonia.Backpropagate(gorgonia.Nodes{cost.vertex}, gorgonia.Nodes{seed.vertex}, wanted)
+	found, err := gorgonia.Backpropagate(gorgonia.Nodes{m.vertices[cost]}, gorgonia.Nodes{m.gradientVertex(seed)}, wanted)
 	if err != nil {
 		return nil, fmt.Errorf("differentiating the loss: %w", err)
 	}
 	for i, v := range variables {
 		if reached[v] {
-			grads[i], found = g.gradientOf(v, found[0]), found[1:]
+			grads[i], found = m.gradientOf(v, found[0]), found[1:]
 		}
 	}
 	return grads, nil
 }
 
-// reach marks the nodes that a gradient flows to from n.
-func (n *Node) reach(reached map[*Node]bool) {
-	reached[n] = true
-	for i, arg := range n.args {
-		if n.passes(i) && !reached[arg] {
-			arg.reach(reached)
+// Reached gives the nodes that a gradient flows to from n.
+func (n *Node) Reached() map[*Node]bool {
+	reached := map[*Node]bool{n: true}
+	for _, from := range slices.Backward(n.graph.nodes) {
+		for i, arg := range from.args {
+			if reached[from] && from.passes(i) {
+				reached[arg] = true
+			}
 		}
 	}
+	return reached
+}
+
+// mirror holds some of a graph's nodes in a graph of gorgonia's. Adding a vertex there takes time in proportion to the
+// number that it has, so differentiating mirrors only the nodes that a gradient flows through.
+//
+// Each tensor is a flat vector there, since gorgonia gives axes of length 1 meanings of its own, and each vertex has a
+// number, which keeps it from being merged with another.
+type mirror struct {
+	graph    *Graph
+	expr     *gorgonia.ExprGraph
+	vertices map[*Node]*gorgonia.Node
+	nodes    map[*gorgonia.Node]*Node
+}
+
+func newMirror(g *Graph) *mirror {
+	return &mirror{g, gorgonia.NewGraph(), map[*Node]*gorgonia.Node{}, map[*gorgonia.Node]*Node{}}
+}
+
+// add makes n's vertex, whose children are those of the arguments that are chosen.
+func (m *mirror) add(n *Node, chosen func(arg int) bool) {
+	o := operation{mirror: m, node: n, number: len(m.nodes)}
+	var children gorgonia.Nodes
+	for i, arg := range n.args {
+		if chosen(i) {
+			o.args, children = append(o.args, i), append(children, m.vertices[arg])
+		}
+	}
+	if len(children) == 0 {
+		m.vertices[n] = gorgonia.NewVector(m.expr, gorgonia.Float32, gorgonia.WithShape(n.flatLen()), gorgonia.WithName(strconv.Itoa(o.number)))
+	} else {
+		m.vertices[n] = gorgonia.Must(gorgonia.ApplyOp(o, children...))
+	}
+	m.nodes[m.vertices[n]] = n
+}
+
+// gradientVertex gives the vertex of a gradient, which needs no children, since it is not differentiated in turn.
+func (m *mirror) gradientVertex(n *Node) *gorgonia.Node {
+	if m.vertices[n] == nil {
+		m.add(n, func(int) bool { return false })
+	}
+	return m.vertices[n]
 }
 
 // gradientOf gives the node for a gradient that gorgonia found, and makes what follows part of n's backward pass.
 // The only vertices that gorgonia makes by itself are the sums of the gradients from several readers.
-func (g *Graph) gradientOf(n *Node, grad *gorgonia.Node) *Node {
-	g.Origin = n.origin
-	g.Origin.Backward = true
-	if known, ok := g.known[grad]; ok {
+func (m *mirror) gradientOf(n *Node, grad *gorgonia.Node) *Node {
+	m.graph.Origin = n.origin
+	m.graph.Origin.Backward = true
+	if known, ok := m.nodes[grad]; ok {
 		return known
 	}
-	sum := &Node{Type: floats(n.Shape), op: program.Map{Formula: program.Apply(program.Add)}, results: []tensor.Type{n.Type}}
-	for terms := g.expr.From(grad.ID()); terms.Next(); {
-		sum.args = append(sum.args, g.gradientOf(n, terms.Node().(*gorgonia.Node)))
+	var terms []*Node
+	for children := m.expr.From(grad.ID()); children.Next(); {
+		terms = append(terms, m.gradientOf(n, children.Node().(*gorgonia.Node)))
 	}
-	return g.enter(sum, grad)
+	sum := m.graph.apply(program.Map{Formula: program.Apply(program.Add)}, nil, terms...)
+	m.vertices[sum], m.nodes[grad] = grad, sum
+	return sum
 }
 
 // operation presents a node to gorgonia as a gorgonia.SDOp.
 type operation struct {
+	mirror *mirror
 	node   *Node
+	args   []int // which of the node's arguments are the vertex's children
 	number int
 }
 
-func (o operation) Arity() int            { return len(o.node.args) }
+func (o operation) Arity() int            { return len(o.args) }
 func (o operation) ReturnsPtr() bool      { return false }
 func (o operation) CallsExtern() bool     { return false }
 func (o operation) OverwritesInput() int  { return -1 }
@@ -96,29 +150,26 @@ func (o operation) InferShape(...gorgonia.DimSizer) (dense.Shape, error) {
 func (o operation) DiffWRT(inputs int) []bool {
 	passes := make([]bool, inputs)
 	for i := range passes {
-		passes[i] = o.node.passes(i)
+		passes[i] = o.node.passes(o.args[i])
 	}
 	return passes
 }
 
 func (o operation) SymDiff(_ gorgonia.Nodes, _, grad *gorgonia.Node) (gorgonia.Nodes, error) {
 	y := o.node
-	dy := y.graph.gradientOf(y, grad)
-	grads := make(gorgonia.Nodes, len(y.args))
-	for i, arg := range y.args {
-		if !y.passes(i) {
-			continue
-		}
+	dy := o.mirror.gradientOf(y, grad)
+	grads := make(gorgonia.Nodes, len(o.args))
+	for child, i := range o.args {
 		dx := y.rules[i](dy, y)
-		if !dx.Shape.Equal(arg.Shape) {
-			return nil, fmt.Errorf("%v gives a gradient of %v to an operand of %v", y.op, dx.Shape, arg.Shape)
+		if want := y.args[i].Shape; !dx.Shape.Equal(want) {
+			return nil, fmt.Errorf("%v gives a gradient of %v to an operand of %v", y.op, dx.Shape, want)
 		}
-		grads[i] = dx.vertex
+		grads[child] = o.mirror.gradientVertex(dx)
 	}
 	return grads, nil
 }
 
-// Do runs the op's reference, which makes gorgonia's machine an oracle for whole programs.
+// Do runs the op's reference, which makes gorgonia's machine an oracle for whole programs. It needs all the arguments.
 func (o operation) Do(values ...gorgonia.Value) (gorgonia.Value, error) {
 	n := o.node
 	if n.op == nil {
@@ -151,4 +202,14 @@ func (n *Node) flatten(results ...tensor.Tensor) gorgonia.Value {
 		values = append(values, t.As(tensor.Float32).Float32s()...)
 	}
 	return dense.New(dense.WithBacking(values[:n.flatLen()]))
+}
+
+// flatLen is the length of n's vector in gorgonia, which holds all its results. It is at least 2, since gorgonia would
+// take a vector of one element for a scalar.
+func (n *Node) flatLen() int {
+	length := n.Shape.Size()
+	for i := 1; i < len(n.results); i++ {
+		length += n.results[i].Shape.Size()
+	}
+	return max(length, 2)
 }

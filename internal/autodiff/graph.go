@@ -6,9 +6,6 @@ package autodiff
 import (
 	"fmt"
 	"slices"
-	"strconv"
-
-	"gorgonia.org/gorgonia"
 
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/tensor"
@@ -19,20 +16,17 @@ type Graph struct {
 	// Origin is given to each node and effect that is added.
 	Origin program.Origin
 
-	expr    *gorgonia.ExprGraph
 	nodes   []*Node // in the order made, which is a valid order to compute them in
-	known   map[*gorgonia.Node]*Node
 	effects []effect
 }
 
 // New makes an empty graph.
-func New() *Graph { return &Graph{expr: gorgonia.NewGraph(), known: map[*gorgonia.Node]*Node{}} }
+func New() *Graph { return &Graph{} }
 
 // Node is one tensor of a graph.
 type Node struct {
 	tensor.Type
 	graph  *Graph
-	vertex *gorgonia.Node
 	origin program.Origin
 
 	buffer  *program.Buffer // of a leaf
@@ -87,7 +81,7 @@ func (g *Graph) Call(op program.Op, shape tensor.Shape, args ...*Node) []*Node {
 	if ok && rulesOf(op, args) == nil && slices.ContainsFunc(args, func(arg *Node) bool { return arg.learns }) {
 		return g.decompose(composite, args)
 	}
-	// A vertex of gorgonia's has one value, so each further result is a view that selects it.
+	// A node has one value, as a vertex of gorgonia's has, so each further result is a view that selects it.
 	nodes := []*Node{g.apply(op, shape, args...)}
 	for i, t := range nodes[0].results[1:] {
 		nodes = append(nodes, g.add(&Node{Type: t, args: nodes[:1:1], result: 1 + i}))
@@ -144,33 +138,11 @@ func view(shape tensor.Shape, args []*Node, rules ...rule) *Node {
 // passes reports whether a gradient flows through argument i.
 func (n *Node) passes(i int) bool { return i < len(n.rules) && n.rules[i] != nil && n.args[i].learns }
 
-// add enters n in gorgonia's graph. There each tensor is a flat vector, since gorgonia gives axes of length 1
-// meanings of its own, and each node's number keeps it from being merged with another.
 func (g *Graph) add(n *Node) *Node {
-	if len(n.args) == 0 {
-		name := gorgonia.WithName(strconv.Itoa(len(g.nodes)))
-		return g.enter(n, gorgonia.NewVector(g.expr, gorgonia.Float32, gorgonia.WithShape(n.flatLen()), name))
-	}
-	children := make([]*gorgonia.Node, len(n.args))
 	for i, arg := range n.args {
-		children[i], n.learns, n.ofBatch = arg.vertex, n.learns || n.passes(i), n.ofBatch || arg.ofBatch
+		n.learns, n.ofBatch = n.learns || n.passes(i), n.ofBatch || arg.ofBatch
 	}
-	return g.enter(n, gorgonia.Must(gorgonia.ApplyOp(operation{n, len(g.nodes)}, children...)))
-}
-
-func (g *Graph) enter(n *Node, vertex *gorgonia.Node) *Node {
-	n.graph, n.vertex, n.origin = g, vertex, g.Origin
+	n.graph, n.origin = g, g.Origin
 	g.nodes = append(g.nodes, n)
-	g.known[vertex] = n
 	return n
-}
-
-// flatLen is the length of n's vector in gorgonia, which holds all its results. It is at least 2, since gorgonia would
-// take a vector of one element for a scalar.
-func (n *Node) flatLen() int {
-	length := n.Shape.Size()
-	for i := 1; i < len(n.results); i++ {
-		length += n.results[i].Shape.Size()
-	}
-	return max(length, 2)
 }

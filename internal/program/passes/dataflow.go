@@ -50,7 +50,7 @@ type dataflow struct {
 }
 
 func newDataflow(p *program.Program) *dataflow {
-	d := &dataflow{p, map[*program.Buffer]int{}, map[*program.Buffer][]int{}, len(p.Instrs)}
+	d := &dataflow{p, make(map[*program.Buffer]int, len(p.Instrs)), make(map[*program.Buffer][]int, len(p.Instrs)), len(p.Instrs)}
 	for i, instr := range p.Instrs {
 		if d.replace(i, instr); isEffect(instr) {
 			d.firstEffect = min(d.firstEffect, i)

@@ -27,20 +27,23 @@ func planMemory(p *program.Program, _ Options) {
 		func(a, b *block) int { return cmp.Compare(b.size*(b.last-b.first), a.size*(a.last-a.first)) },
 	}
 	p.ArenaBytes = math.MaxInt
-	live := LiveBytes(p)
+	live, work := mostLive(blocks, len(p.Instrs)), 0
 	for _, order := range orders {
 		slices.SortStableFunc(blocks, order)
 		for range promotions {
 			if bytes := place(blocks); bytes < p.ArenaBytes {
 				adopt(p, blocks, bytes)
 			}
-			if p.ArenaBytes <= live+live/100 {
+			if work += len(blocks) * len(blocks); p.ArenaBytes <= live+live/100 || work > mostWork {
 				return
 			}
 			promoteHighest(blocks)
 		}
 	}
 }
+
+// mostWork ends the tries early for a program of thousands of layers. One try compares each block with each other.
+const mostWork = 1 << 27
 
 // promotions is how often an order is tried, each time with the block that reached highest placed first.
 const promotions = 4
@@ -61,9 +64,11 @@ func adopt(p *program.Program, blocks []*block, bytes int) {
 }
 
 // LiveBytes is the largest sum of temporaries that are needed at once: no arena can be smaller.
-func LiveBytes(p *program.Program) (most int) {
-	change := make([]int, len(p.Instrs)+2)
-	for _, block := range blocksOf(p) {
+func LiveBytes(p *program.Program) int { return mostLive(blocksOf(p), len(p.Instrs)) }
+
+func mostLive(blocks []*block, instrs int) (most int) {
+	change := make([]int, instrs+2)
+	for _, block := range blocks {
 		change[block.first] += block.size
 		change[block.last+1] -= block.size
 	}
@@ -101,16 +106,20 @@ func blocksOf(p *program.Program) []*block {
 
 // place puts each block in turn at the lowest offset that is free throughout its life, and gives the bytes used.
 func place(blocks []*block) (bytes int) {
-	var placed []*block // by offset
+	type extent struct{ offset, end, first, last int }
+	placed := make([]extent, 0, len(blocks)) // by offset
 	for _, b := range blocks {
 		b.offset = 0
 		for _, other := range placed {
-			if other.first <= b.last && b.first <= other.last && other.offset < b.offset+b.size {
-				b.offset = max(b.offset, other.offset+other.size)
+			if other.offset >= b.offset+b.size {
+				break
+			}
+			if other.first <= b.last && b.first <= other.last {
+				b.offset = max(b.offset, other.end)
 			}
 		}
-		at, _ := slices.BinarySearchFunc(placed, b, func(a, b *block) int { return cmp.Compare(a.offset, b.offset) })
-		placed = slices.Insert(placed, at, b)
+		at, _ := slices.BinarySearchFunc(placed, b.offset, func(e extent, offset int) int { return cmp.Compare(e.offset, offset) })
+		placed = slices.Insert(placed, at, extent{b.offset, b.offset + b.size, b.first, b.last})
 		bytes = max(bytes, b.offset+b.size)
 	}
 	return bytes

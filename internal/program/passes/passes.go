@@ -63,14 +63,14 @@ func Optimize(p *program.Program, o Options) {
 }
 
 func dropDead(p *program.Program, _ Options) {
-	needed := map[*program.Buffer]bool{}
+	needed := make(map[*program.Buffer]bool, len(p.Instrs))
 	need := func(values []program.Value) {
 		for _, v := range values {
 			needed[v.Buffer] = true
 		}
 	}
 	need(p.Outputs)
-	var kept []program.Instr
+	kept := make([]program.Instr, 0, len(p.Instrs))
 	for _, instr := range slices.Backward(p.Instrs) {
 		if isEffect(instr) || slices.ContainsFunc(instr.Out, func(v program.Value) bool { return needed[v.Buffer] }) {
 			need(instr.In)

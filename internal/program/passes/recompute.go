@@ -2,6 +2,7 @@ package passes
 
 import (
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/pipe/pipe/internal/program"
@@ -22,11 +23,13 @@ func recompute(p *program.Program, o Options) {
 		}
 	}
 	var best *program.Program
+	least := math.MaxInt
 	for segments := 1; segments <= min(turn, 32); segments++ {
 		candidate := *p
 		candidate.Instrs = replay(p, turn, droppable(p, turn, total/segments))
-		if dropDead(&candidate, o); best == nil || LiveBytes(&candidate) < LiveBytes(best) {
-			best = &candidate
+		dropDead(&candidate, o)
+		if bytes := LiveBytes(&candidate); bytes < least {
+			best, least = &candidate, bytes
 		}
 	}
 	if best != nil {

@@ -29,6 +29,10 @@ func Split(p *program.Program, stages, fieldBytes int, owner func(*program.Buffe
 	}
 	s.programOf(end).Outputs = s.localize(p.Outputs, end.Stage)
 
+	if stages == 1 { // No buffer has moved, so the program's own plan holds.
+		s.pieces[0].Forward.ArenaBytes = p.ArenaBytes
+		return s.pieces
+	}
 	for _, piece := range s.pieces {
 		planMemory(piece.Forward, Options{})
 		planMemory(piece.Backward, Options{})

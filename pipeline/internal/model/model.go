@@ -84,6 +84,7 @@ type Model struct {
 	spec    *Spec
 	seed    int64
 	whole   bool
+	weights map[string]*Weight
 	aliases map[string]string // each name of a layer or a block's instance, to the layer that gives its value
 }
 
@@ -99,7 +100,7 @@ type Layer struct {
 
 // New expands a spec. The model can be built even after a fault, in order to find more.
 func New(spec *Spec, seed int64, faults *schema.Faults) *Model {
-	m := &Model{spec: spec, seed: seed, aliases: map[string]string{}}
+	m := &Model{spec: spec, seed: seed, weights: map[string]*Weight{}, aliases: map[string]string{}}
 	top := topScope(m, faults)
 	top.addAll(spec.Layers.Raw, nil)
 	if at, ok := m.Position("output"); ok && at < len(m.Layers)-1 {

@@ -54,7 +54,7 @@ func (b *builder) declare(name string, init initializer, trainable bool, shape t
 		b.err = err
 	case w == nil:
 		w = &Weight{name, b.layer.Name, shape, trainable, b.layer.place, init, random.Seed(b.net.model.seed).Named("weights").Named(name)}
-		b.net.model.Weights = append(b.net.model.Weights, w)
+		b.net.model.Weights, b.net.model.weights[name] = append(b.net.model.Weights, w), w
 		return b.net.Batch.State.Weight(w)
 	case w.Layer != b.layer.Name:
 		b.err = fmt.Errorf("its weight %s has the name of a parameter; rename one", name)
@@ -66,12 +66,7 @@ func (b *builder) declare(name string, init initializer, trainable bool, shape t
 	return b.net.Batch.Graph.Leaf(program.Value{Buffer: &program.Buffer{DType: tensor.Float32}, Shape: shape})
 }
 
-func (m *Model) weight(name string) *Weight {
-	if at := slices.IndexFunc(m.Weights, func(w *Weight) bool { return w.Name == name }); at >= 0 {
-		return m.Weights[at]
-	}
-	return nil
-}
+func (m *Model) weight(name string) *Weight { return m.weights[name] }
 
 // Initial gives the weight's values before training. They depend only on the seed and the weight's name.
 func (w *Weight) Initial() tensor.Tensor {

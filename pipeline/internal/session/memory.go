@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"sort"
 	"strings"
@@ -73,7 +74,7 @@ func (pl *planner) maxBatchSize(first string, datasets []string) int {
 	if written == 0 || first == step.Predict && pl.plan.Tile() != nil {
 		return 0
 	}
-	tooLarge := func(size int, layOut func(map[string]*stages.Dataset, []string) (*layout, error)) bool {
+	measure := func(size int, layOut func(map[string]*stages.Dataset, []string) (*layout, error)) (share float64, fits bool) {
 		resized := maps.Clone(pl.plan.Data)
 		for name, data := range resized {
 			if data.BatchSize() == written {
@@ -81,12 +82,40 @@ func (pl *planner) maxBatchSize(first string, datasets []string) int {
 			}
 		}
 		l, err := layOut(resized, datasets)
-		return err != nil || !l.mesh.Fits()
+		if err != nil {
+			return math.Inf(1), false
+		}
+		for _, u := range l.mesh.Memory() {
+			share = max(share, float64(u.Total)/float64(u.Limit))
+		}
+		return share, l.mesh.Fits()
 	}
 	// Choosing kernels is slow, so the first search counts only the tensors. The kernels' scratch lowers its result a little.
-	const most = 1 << 24
-	bound := exponentialSearch(most, func(size int) bool { return tooLarge(size+1, pl.compile) })
-	return bound - exponentialSearch(bound, func(less int) bool { return !tooLarge(bound-less, pl.load) })
+	bound := largestThatFits(written, func(size int) (float64, bool) { return measure(size, pl.compile) })
+	return bound - exponentialSearch(bound, func(less int) bool { _, fits := measure(bound-less, pl.load); return fits })
+}
+
+// largestThatFits searches for the largest size that fits, from a first guess. The share of the memory that a size takes
+// is nearly linear in it, so the line through the last two tries mostly finds the answer at once.
+func largestThatFits(size int, measure func(size int) (share float64, fits bool)) int {
+	const most, byLine = 1 << 24, 8
+	fitting, tooLarge := 0, most+1
+	lastSize, lastShare := 0, 0.0
+	for try := 0; tooLarge-fitting > 1; try++ {
+		size = min(max(size, fitting+1), tooLarge-1)
+		share, fits := measure(size)
+		if fits {
+			fitting = size
+		} else {
+			tooLarge = size
+		}
+		next := float64(size) + (1-share)*float64(size-lastSize)/(share-lastShare)
+		if try >= byLine || !(next >= float64(fitting) && next <= 2*most) {
+			next = math.Sqrt(float64(max(fitting, 1)) * float64(tooLarge))
+		}
+		lastSize, lastShare, size = size, share, int(next)
+	}
+	return fitting
 }
 
 // exponentialSearch gives the first number below limit for which f is true, or limit. Its cost grows with the answer's logarithm.

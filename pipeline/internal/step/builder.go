@@ -67,12 +67,12 @@ func (b *builder) constant(name string, values []float32) node {
 
 // counter declares a scalar of the last stage, where the loss is known.
 func (b *builder) counter(name string, t tensor.Type, initial ...float32) *Entry {
-	return b.state.declare(name, Counter, b.job.Stages-1, t, initial...)
+	return b.state.declare(name, Counter, b.job.Settings.Stages-1, t, initial...)
 }
 
 // atEnd makes what follows run on the last stage.
 func (b *builder) atEnd(purpose string) {
-	b.g.Origin = program.Origin{Layer: purpose, Stage: b.job.Stages - 1}
+	b.g.Origin = program.Origin{Layer: purpose, Stage: b.job.Settings.Stages - 1}
 }
 
 // atLayer makes what follows run on a layer's stage, on the way to the last stage or on the way back.
@@ -118,6 +118,13 @@ func (c *Compiled) compile(phase *Phase, size int, faults *schema.Faults) Routin
 		phase.Ranges, phase.Output = f.net.Ranges, f.net.Output().Shape
 	}
 
+	if phase.Input.Name == Train {
+		b.checkTrainable(f)
+	}
+	if c.Job.CheckOnly {
+		return Routine{}
+	}
+
 	var outputs []node
 	if phase.Name == Predict {
 		outputs = append(outputs, f.net.Output().Cast(tensor.Float32))
@@ -135,17 +142,14 @@ func (c *Compiled) compile(phase *Phase, size int, faults *schema.Faults) Routin
 }
 
 func (b *builder) optimizations(phase *Phase) passes.Options {
-	o := passes.Options{Target: b.job.Target, Half: b.job.Half, Recompute: b.job.Recompute}
-	if b.job.StochasticRounding != nil && phase.Name == Train {
-		o.StochasticRounding = &passes.StochasticRounding{Key: *b.job.StochasticRounding, Step: b.hostScalar(StepNumber).Value, Place: b.hostScalar(SamplePlace).Value}
+	o := passes.Options{Target: b.job.Target, Half: b.job.Settings.Half, Recompute: b.job.Settings.Recompute}
+	if b.job.Settings.StochasticRounding != nil && phase.Name == Train {
+		o.StochasticRounding = &passes.StochasticRounding{Key: *b.job.Settings.StochasticRounding, Step: b.hostScalar(StepNumber).Value, Place: b.hostScalar(SamplePlace).Value}
 	}
 	return o
 }
 
 func (c *Compiled) finish(p *program.Program, fieldBytes int, o passes.Options) Routine {
-	if c.CheckOnly {
-		return Routine{}
-	}
 	passes.Optimize(p, o)
-	return passes.Split(p, c.Stages, fieldBytes, c.State.owner)
+	return passes.Split(p, c.Job.Settings.Stages, fieldBytes, c.State.owner)
 }

@@ -51,13 +51,13 @@ func (b *builder) describe(f *forward) []Layer {
 }
 
 func (c *Compiled) assignStages() {
-	ends := c.SplitAfter
+	ends := c.Job.Settings.SplitAfter
 	if ends == nil {
 		costs := make([]int, len(c.Layers))
 		for i, layer := range c.Layers {
 			costs[i] = layer.FLOPs
 		}
-		ends = balance(costs, c.Stages)
+		ends = balance(costs, c.Job.Settings.Stages)
 	}
 	c.stageOf = map[string]int{}
 	for i := range c.Layers {

@@ -34,10 +34,10 @@ type Job struct {
 	Objective *objective.Set
 	Optimizer *optimizer.Rule // nil if the spec's is missing or wrong
 	Inputs    []Input
-	// CheckOnly stops once the graphs are built, after which nothing can be at fault. The routines are then empty.
+	// CheckOnly stops once the forward passes are built, after which nothing can be at fault. The routines are then empty.
 	CheckOnly bool
 	Target    program.Target // of the devices that will run the programs
-	Settings
+	Settings  Settings
 }
 
 // Input describes the batches of one dataset.
@@ -70,7 +70,7 @@ type Routine []*program.Piece
 
 // Compiled holds the programs of a job.
 type Compiled struct {
-	Job
+	Job    Job
 	State  State
 	Phases []*Phase
 	// Update ends a step. It is nil if the training batch's routine does that itself.
@@ -131,7 +131,7 @@ func Compile(job Job, faults *schema.Faults) *Compiled {
 			}
 		}
 	}
-	c.State.layOut(job.Stages)
+	c.State.layOut(job.Settings.Stages)
 	return c
 }
 
@@ -141,7 +141,7 @@ func compileDrain(job Job) *Compiled {
 	for _, input := range job.Inputs {
 		c.Phases = append(c.Phases, &Phase{Input: input})
 	}
-	c.State.layOut(job.Stages)
+	c.State.layOut(job.Settings.Stages)
 	return c
 }
 

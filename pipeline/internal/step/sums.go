@@ -56,7 +56,7 @@ func (b *builder) sum(name string, value node) *sum { return &sum{name, b.g.Orig
 func (b *builder) measurements(f *forward) *sums {
 	s := &sums{}
 	for i, layer := range b.job.Model.Layers {
-		if b.job.CheckNumerics {
+		if b.job.Settings.CheckNumerics {
 			b.atLayer(layer.Name, false)
 			s.flags = append(s.flags, b.sum("the output of "+layer.Name, f.net.Layers[i].NotFinite().Total()))
 		}
@@ -81,7 +81,7 @@ func (b *builder) addToTotals(phase *Phase, s *sums, counted node) {
 	}
 	b.atEnd("metrics")
 	add := func(name string, value node) *Entry {
-		total := b.state.declare(phase.Name+"/"+name, role, b.job.Stages-1, doubles(value.Shape...))
+		total := b.state.declare(phase.Name+"/"+name, role, b.job.Settings.Stages-1, doubles(value.Shape...))
 		b.g.Effect(program.Accumulate{}, []node{value}, total.Value)
 		return total
 	}

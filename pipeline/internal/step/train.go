@@ -10,6 +10,19 @@ import (
 // singleBatch reports whether a step is one batch on one device, and so one program.
 func (s Settings) singleBatch() bool { return s.BatchesPerStep() == 1 && s.Stages == 1 }
 
+// checkTrainable warns of weights that training cannot change.
+func (b *builder) checkTrainable(f *forward) {
+	reached, trainable := f.loss.Reached(), false
+	for _, w := range b.job.Model.Weights {
+		if trainable = trainable || w.Trainable; w.Trainable && !reached[b.Weight(w)] {
+			f.faults.NamedWarnf(warning.UnreachedWeights, w.Place, "%s has no effect on the loss, so it learns nothing; is an add or a concat missing?", w.Layer)
+		}
+	}
+	if !trainable {
+		f.faults.NamedWarnf(warning.NothingToTrain, b.job.Model.Place(), "the model has no trainable weights, so training changes nothing")
+	}
+}
+
 // backward adds the backward pass, and the other sums that only training has.
 func (b *builder) backward(f *forward, s *sums) error {
 	b.atEnd("loss")
@@ -20,7 +33,7 @@ func (b *builder) backward(f *forward, s *sums) error {
 	for _, moment := range f.net.Moments {
 		b.atLayer(moment.Average.Layer, false)
 		row := moment.Value.Reshape(1, moment.Value.Shape.Size())
-		if !b.job.singleBatch() {
+		if !b.job.Settings.singleBatch() {
 			row = row.Mask(b.batchNumbers().Equal(b.fromHost(BatchPlace)))
 		}
 		s.moments, s.averages = append(s.moments, b.sum("moment of "+moment.Average.Name, row)), append(s.averages, moment)
@@ -31,7 +44,7 @@ func (b *builder) backward(f *forward, s *sums) error {
 // endStep adds the update to a batch's graph if that batch is the whole step. Otherwise the batch adds its sums to the
 // Pending entries, and the update is a program of its own.
 func (c *Compiled) endStep(b *builder, phase *Phase, s *sums) {
-	if b.job.singleBatch() {
+	if b.job.Settings.singleBatch() {
 		b.update(phase, s, b.g.Scalar(1))
 		return
 	}
@@ -59,17 +72,13 @@ func (b *builder) differentiate(f *forward, s *sums) error {
 	if err != nil {
 		return err
 	}
-	if len(variables) == 0 {
-		f.faults.NamedWarnf(warning.NothingToTrain, b.job.Model.Place(), "the model has no trainable weights, so training changes nothing")
-	}
 	for i, w := range s.weights {
 		b.atLayer(w.Layer, true)
 		gradient := gradients[i]
 		if gradient == nil { // Weight decay still acts on it.
-			f.faults.NamedWarnf(warning.UnreachedWeights, w.Place, "%s has no effect on the loss, so it learns nothing; is an add or a concat missing?", w.Layer)
 			gradient = b.g.Scalar(0).Broadcast(w.Shape)
 		}
-		if !b.job.singleBatch() {
+		if !b.job.Settings.singleBatch() {
 			gradient = gradient.Mul(s.loss().weight.value)
 		}
 		s.gradients = append(s.gradients, b.sum("gradient of "+w.Name, gradient))
@@ -79,7 +88,7 @@ func (b *builder) differentiate(f *forward, s *sums) error {
 
 // batchNumbers is a column that counts the batches of a step from 0.
 func (b *builder) batchNumbers() node {
-	numbers := make([]float32, b.job.BatchesPerStep())
+	numbers := make([]float32, b.job.Settings.BatchesPerStep())
 	for i := range numbers {
 		numbers[i] = float32(i)
 	}
@@ -93,7 +102,7 @@ func (b *builder) moveAverages(s *sums, healthy node) {
 		b.atLayer(moment.Average.Layer, true)
 		average, rows, batches := b.weightEntry(moment.Average), s.moments[i].value, s.batches.value
 		old, momentum := b.leaf(average), b.g.Scalar(moment.Momentum)
-		if b.job.BatchesPerStep() > 1 {
+		if b.job.Settings.BatchesPerStep() > 1 {
 			rows = rows.Mul(momentum.Pow(batches.Plus(-1).Sub(b.batchNumbers()).AtLeast(0))).Sum(0)
 		}
 		moved := old.Mul(momentum.Pow(batches)).Add(rows.Reshape(old.Shape...).Times(1 - moment.Momentum))
@@ -107,14 +116,16 @@ const (
 	growthInterval = 2000
 )
 
-func (b *builder) scalesLoss() bool { return b.job.LossScale > 0 || b.job.DynamicLossScale }
+func (b *builder) scalesLoss() bool {
+	return b.job.Settings.LossScale > 0 || b.job.Settings.DynamicLossScale
+}
 
 func (b *builder) lossScale() node {
 	switch {
-	case b.job.DynamicLossScale:
+	case b.job.Settings.DynamicLossScale:
 		return b.leaf(b.counter(LossScale, floats(), firstLossScale))
-	case b.job.LossScale > 0:
-		return b.g.Scalar(b.job.LossScale)
+	case b.job.Settings.LossScale > 0:
+		return b.g.Scalar(b.job.Settings.LossScale)
 	}
 	return b.g.Scalar(1)
 }

@@ -11,7 +11,7 @@ import (
 func (b *builder) update(phase *Phase, s *sums, batchWeights node) {
 	rule := b.job.Optimizer
 	norm := b.sumOverGradients(s, node.Square).Apply(program.Sqrt)
-	if b.job.CheckNumerics {
+	if b.job.Settings.CheckNumerics {
 		for i, gradient := range slices.Backward(s.gradients) {
 			b.atLayer(s.weights[i].Layer, false)
 			s.flags = append(s.flags, b.sum("the "+gradient.name, gradient.value.NotFinite().Total()))
@@ -58,7 +58,7 @@ func (b *builder) update(phase *Phase, s *sums, batchWeights node) {
 	if b.scalesLoss() {
 		b.count(Skipped, healthy.Mask(overflow))
 	}
-	if b.job.DynamicLossScale {
+	if b.job.Settings.DynamicLossScale {
 		b.adaptLossScale(overflow)
 	}
 }
