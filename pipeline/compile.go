@@ -3,7 +3,7 @@
 // [Compile] finds every fault that can be found before a run, and gives a [Plan] whose methods do the rest. Each of the
 // pipe program's commands is a call of this package:
 //
-//	pipe validate   Validate
+//	pipe validate   Validate, ValidateData
 //	pipe run        CompileFor, Plan.Run
 //	pipe plan       Compile, Plan.Explain, Plan.SaveKernels
 //	pipe compare    Compare

@@ -63,6 +63,7 @@ func Compile(spec *Spec, env Env, faults *schema.Faults) *Dataset {
 	c.dropUnreadable()
 	c.finishPrefetch()
 	c.warnOfLeak()
+	c.compareClasses()
 	c.matchMoments()
 	c.ops.WarnOfExtremeGaps(spec.Source.Place)
 	// Counting faults is not enough: one in a YAML anchor is reported only for the first dataset that uses the anchor.

@@ -60,7 +60,7 @@ var flagValues = map[string][]string{
 
 func completeFlags(c *cobra.Command) {
 	for name, values := range flagValues {
-		// This fails only for a flag that the command lacks, or has from its parent.
+		// This fails only for a flag that the command lacks, has from its parent, or completes in its own way.
 		_ = c.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
 	}
 	for _, sub := range c.Commands() {

@@ -66,8 +66,14 @@ var (
 
 // Warnings from comparing datasets, and from reading their samples.
 var (
-	ClassesDiffer = declare("classes_differ")
-	SplitLeak     = declare("split_leak")
+	ClassesDiffer    = declare("classes_differ")
+	DataChanged      = declare("data_changed")
+	DepthDiffers     = declare("depth_differs")
+	DuplicateSamples = declare("duplicate_samples")
+	NonFiniteInput   = declare("non_finite_input")
+	RangeDiffers     = declare("range_differs")
+	ScalingDiffers   = declare("scaling_differs")
+	SplitLeak        = declare("split_leak")
 )
 
 // Warnings about the model, its losses and its metrics.

@@ -15,18 +15,19 @@ import (
 
 // The files of a run.
 const (
-	Spec        = "spec.yaml"
-	Metrics     = "metrics.jsonl"
-	Summary     = "summary.json"
-	Weights     = "weights.safetensors"
-	Report      = "report.html"
-	Checkpoints = "checkpoints"
-	Best        = "checkpoints/best.safetensors"
+	Spec         = "spec.yaml"
+	Metrics      = "metrics.jsonl"
+	Summary      = "summary.json"
+	Weights      = "weights.safetensors"
+	Report       = "report.html"
+	TrainingData = "training-data.json"
+	Checkpoints  = "checkpoints"
+	Best         = "checkpoints/best.safetensors"
 
 	lockFile = ".lock"
 )
 
-var runFiles = []string{Spec, Metrics, Summary, Weights, Report, Checkpoints}
+var runFiles = []string{Spec, Metrics, Summary, Weights, Report, TrainingData, Checkpoints}
 
 // Folder is the path of a run's folder.
 type Folder string

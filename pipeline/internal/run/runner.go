@@ -12,6 +12,7 @@ import (
 	"github.com/pipe/pipe/devices"
 	"github.com/pipe/pipe/pipeline/internal/callback"
 	"github.com/pipe/pipe/pipeline/internal/checkpoint"
+	"github.com/pipe/pipe/pipeline/internal/datacheck"
 	"github.com/pipe/pipe/pipeline/internal/folder"
 	"github.com/pipe/pipe/pipeline/internal/infer"
 	"github.com/pipe/pipe/pipeline/internal/report"
@@ -39,6 +40,9 @@ type runner struct {
 	length  spec.Length
 	session *session.Session
 	summary *result.Summary
+
+	identity stages.Identity // of the training set
+	monitor  *datacheck.Monitor
 }
 
 func (r *runner) does(phase string) bool {
@@ -53,6 +57,9 @@ func (r *runner) run(ctx context.Context) (_ *result.Summary, err error) {
 	defer stop()
 	defer func() { err = errors.Join(r.plan.Log().Outcome(err), r.release()) }()
 	if err := r.checkFolder(ctx); err != nil {
+		return nil, err
+	}
+	if err := r.watchData(ctx); err != nil {
 		return nil, err
 	}
 	if r.options.Resume && r.finished() {
@@ -72,6 +79,7 @@ func (r *runner) run(ctx context.Context) (_ *result.Summary, err error) {
 	}
 	defer func() { err = errors.Join(err, r.session.Close()) }()
 	r.session.Announce()
+	r.session.Trainer.Observer = r.monitor.Observer
 	if err := r.begin(ctx); err != nil {
 		return nil, err
 	}
@@ -201,7 +209,10 @@ func (r *runner) train(ctx context.Context, trainer *train.Run) (err error) {
 		}
 	}
 	s := r.summary
-	err = trainer.Fit(ctx, from)
+	if err := r.saveTrainingData(); err != nil {
+		return err
+	}
+	err = errors.Join(trainer.Fit(ctx, from), r.saveTrainingData())
 	if noteTraining(s, trainer); err != nil {
 		return err
 	}

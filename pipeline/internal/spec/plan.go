@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/pipe/pipe/pipeline/internal/datacheck"
 	"github.com/pipe/pipe/pipeline/internal/model"
 	"github.com/pipe/pipe/pipeline/internal/objective"
 	"github.com/pipe/pipe/pipeline/internal/predict"
@@ -25,7 +26,8 @@ type Plan struct {
 	Data      map[string]*stages.Dataset // while compiling, nil stands for a dataset that has faults
 	Model     *model.Model               // nil if the spec has none, as is Objective
 	Objective *objective.Set
-	Predict   *predict.Job // nil if nothing is predicted
+	Checked   []datacheck.Dataset // Data in the order of Datasets, with the fields that the model reads
+	Predict   *predict.Job        // nil if nothing is predicted
 
 	log     *warninglog.Logger
 	trained *stages.Dataset // stands for the training set of a stored run
@@ -93,7 +95,7 @@ func (p *Plan) compileModel(faults *schema.Faults) {
 			compiled = step.Compile(job, faults)
 		}
 	}
-	if s.Model == nil {
+	if p.compareData(compiled, faults); s.Model == nil {
 		return
 	}
 	if p.Model.Whole() {

@@ -116,6 +116,7 @@ func (c *Compiled) compile(phase *Phase, size int, faults *schema.Faults) Routin
 	}
 	if len(phase.Routines) == 0 {
 		phase.Ranges, phase.Output = f.net.Ranges, f.net.Output().Shape
+		phase.Inputs, phase.Targets = f.fieldsRead(phase.Input)
 	}
 
 	if phase.Input.Name == Train {

@@ -88,6 +88,8 @@ type Phase struct {
 	Routines map[int]Routine
 	Ranges   []model.Range
 	Output   tensor.Shape // of a full batch
+	// Inputs names the fields that the model reads, and Targets those that only the losses and the metrics do.
+	Inputs, Targets []string
 	// Samples counts the samples so far, and Totals has the sums of each of the objective's measures.
 	Samples *Entry
 	Totals  []MeasureTotal

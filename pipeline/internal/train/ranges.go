@@ -24,6 +24,11 @@ type rangeChecker struct {
 	warned  bool
 }
 
+// NewRangeCheck gives the check that a run makes of each batch of a phase, for one goroutine at a time.
+func NewRangeCheck(phase *step.Phase, fields []stages.Field, log hclog.Logger) func(*stages.Batch) error {
+	return (&rangeChecker{phase: phase, fields: fields, log: log}).check
+}
+
 // check refuses a batch with a class number, an index or a probability that has no meaning.
 func (c *rangeChecker) check(batch *stages.Batch) error {
 	for i, field := range batch.Fields {

@@ -54,6 +54,9 @@ func (r *Run) Open(ctx context.Context, name string, o stages.Options) (*stages.
 	if err := r.Mesh.SetScalings(r.Programs.Phase(name).Fields); err != nil {
 		return nil, err
 	}
+	if r.Observer != nil {
+		o.Observe = r.Observer(name, r.Data[name].Fields(), o.Start)
+	}
 	return r.Data[name].Open(ctx, o)
 }
 

@@ -31,6 +31,8 @@ type Run struct {
 	Folder    folder.Folder // empty to write nothing
 	Log       hclog.Logger
 	Report    func(Status) // after each check of the device; may be nil
+	// Observer, if set, gives the stages.Options.Observe for each iterator that the run opens.
+	Observer func(dataset string, fields []stages.Field, start stages.Position) func(*stages.Batch)
 
 	// Progress is where the run stands, and Timing what this process has measured of it.
 	Progress Progress

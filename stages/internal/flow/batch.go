@@ -13,6 +13,8 @@ func (p *Plan) Batch(size int, dropRemainder bool) {
 	}
 	p.batchSize = size
 	p.add(description, func(_ *run, in stream) stream { return &batcher{stream: in, size: size, drop: dropRemainder} })
+	// The remainder belongs to the dataset even if it is dropped, since a shuffle puts other samples there in each pass.
+	p.choices = append(slices.Clip(p.choices), stage{description, func(_ *run, in stream) stream { return &batcher{stream: in, size: size} }})
 }
 
 type batcher struct {

@@ -8,7 +8,7 @@ import (
 
 // Take ends each pass after count elements.
 func (p *Plan) Take(count int) {
-	p.add(fmt.Sprintf("take: %d", count), func(_ *run, in stream) stream { return &take{stream: in, count: count} })
+	p.addChoice(fmt.Sprintf("take: %d", count), func(_ *run, in stream) stream { return &take{stream: in, count: count} })
 }
 
 type take struct {
@@ -41,7 +41,7 @@ func (p *Plan) Shard(count, index int) {
 }
 
 func (p *Plan) keepPositions(description string, keeps func(position int) bool) {
-	p.add(description, func(_ *run, in stream) stream { return &positionFilter{stream: in, keeps: keeps} })
+	p.addChoice(description, func(_ *run, in stream) stream { return &positionFilter{stream: in, keeps: keeps} })
 }
 
 // positionFilter keeps elements by their position in the pass.
@@ -65,7 +65,7 @@ func (c *positionFilter) read(dst []element) (int, error) {
 
 // Select keeps the samples whose indices are marked. It asks for the marks when the first sample is wanted.
 func (p *Plan) Select(description string, marks func(context.Context) ([]bool, error)) {
-	p.add(description, func(r *run, in stream) stream { return &selection{stream: in, run: r, find: marks} })
+	p.addChoice(description, func(r *run, in stream) stream { return &selection{stream: in, run: r, find: marks} })
 }
 
 type selection struct {

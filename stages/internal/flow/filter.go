@@ -3,6 +3,7 @@ package flow
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/pipe/pipe/stages/internal/op"
@@ -39,15 +40,20 @@ func (p *Plan) Filter(test op.Chain, sameEachPass bool, maxDropped int) {
 		s.results = new(filterResults)
 	}
 	p.addFilter(s)
+
+	direct := mapPlan{origin: fromSource(p.Kind), chain: p.ops.Then(test)}.only(len(test.Out) - 1)
+	p.choices = append(slices.Clip(p.choices), filterStage{name: s.name, mapPlan: direct, hasCondition: true, keepsFailures: true}.stage())
 }
 
 // filterStage describes a stage in the middle of a plan that needs its samples' values, and may drop some samples.
 type filterStage struct {
 	name            string
 	mapPlan         mapPlan
-	materializes    bool // whether the values travel on with the elements
-	hasCondition    bool // whether the plan's one output field says if a sample is kept
-	skipsUnreadable bool // whether an unreadable sample is dropped
+	materializes    bool                                         // whether the values travel on with the elements
+	hasCondition    bool                                         // whether the plan's one output field says if a sample is kept
+	skipsUnreadable bool                                         // whether an unreadable sample is dropped
+	keepsFailures   bool                                         // whether a sample that fails is kept, for a later stage to report
+	observe         func(b *sampleBuilder, e element, err error) // if set, is told of each sample, and none fails
 	maxDropped      int
 	results         *filterResults // nil unless a sample has the same result in every pass
 }
@@ -56,11 +62,15 @@ func (p *Plan) addFilter(s filterStage) {
 	if s.materializes {
 		p.pending = mapPlan{origin: materialized{}, chain: s.mapPlan.nextChain()}
 	}
-	p.add(fmt.Sprintf("%s: %v; %s", s.name, s.mapPlan, describeWorkers(s.mapPlan.workers)), func(r *run, in stream) stream {
+	p.stages = append(slices.Clip(p.stages), s.stage())
+}
+
+func (s filterStage) stage() stage {
+	return stage{fmt.Sprintf("%s: %v; %s", s.name, s.mapPlan, describeWorkers(s.mapPlan.workers)), func(r *run, in stream) stream {
 		f := &filterStream{stream: in, run: r, stage: s, pool: r.newWorkerPool(s.name, s.mapPlan, 1), done: make(chan struct{}, 1)}
 		f.job.do, f.job.finish = f.evaluate, func() { f.done <- struct{}{} }
 		return f
-	})
+	}}
 }
 
 // filterStream runs a filterStage. It hands the samples of each read to a pool, and waits for all of them.
@@ -132,7 +142,13 @@ func (s *filterStream) evaluate(b *sampleBuilder, i int) (err error) {
 	} else {
 		err = b.build(*e, b.out)
 	}
-	if err == nil {
+	if s.stage.observe != nil && s.run.ctx.Err() == nil {
+		s.stage.observe(b, *e, err)
+		return nil
+	}
+	if err != nil && s.stage.keepsFailures {
+		s.keeps[i] = true
+	} else if err == nil {
 		s.keeps[i] = !s.stage.hasCondition || b.out[b.mapPlan.field].Float32s()[0] != 0
 	} else if _, skippable := errors.AsType[unreadable](err); skippable && s.stage.skipsUnreadable && s.run.ctx.Err() == nil {
 		s.run.skip(e.index, err)

@@ -16,6 +16,7 @@ type Iterator struct {
 	run      *run
 	producer *producer
 	cancel   context.CancelCauseFunc
+	observe  func(*Batch)
 	position Position
 	asked    bool   // a credit has been given for the next result
 	pending  result // taken from the queue, but not finished
@@ -37,7 +38,7 @@ func (p Plan) open(ctx context.Context, o Options, measuring bool) *Iterator {
 		p.mixing = nil
 	}
 	r := newRun(ctx, &p, o, measuring)
-	it := &Iterator{run: r, producer: newProducer(r, o), cancel: cancel, position: o.Start}
+	it := &Iterator{run: r, producer: newProducer(r, o), cancel: cancel, observe: o.Observe, position: o.Start}
 	r.goroutines.Go(newTuner(it).tune)
 	if p.Source.Info().Decoder == "turbo" {
 		r.goroutines.Go(func() { // libturbojpeg decodes in C; see cores.Spare.
@@ -59,6 +60,9 @@ func (it *Iterator) Next(ctx context.Context) (*Batch, error) {
 	b, err := it.next(ctx)
 	it.returned = time.Now()
 	it.waiting.Add(int64(it.returned.Sub(start)))
+	if it.observe != nil && (err == nil || endOfPass(err)) {
+		it.observe(b)
+	}
 	return b, err
 }
 

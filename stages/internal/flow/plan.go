@@ -30,8 +30,10 @@ type Plan struct {
 
 	mixing    *mixing
 	stages    []stage
-	pending   mapPlan // the loading and the ops that no stage has applied yet
-	rounds    int     // the product of the repeats' counts
+	choices   []stage  // the stages that decide which samples belong to the dataset, each reading straight from the source
+	ops       op.Chain // of all maps so far
+	pending   mapPlan  // the loading and the ops that no stage has applied yet
+	rounds    int      // the product of the repeats' counts
 	batchSize int
 	deferred  []op.Deferred // for each field, after DeferScaling
 }
@@ -44,7 +46,7 @@ type stage struct {
 // NewPlan starts a plan that gives the source's samples in order.
 func NewPlan(name, kind string, src source.Source, key random.Key, fuse bool) Plan {
 	pending := mapPlan{origin: fromSource(kind), chain: op.Empty(src.Info().Fields)}
-	return Plan{Name: name, Kind: kind, Source: src, Key: key, Fuse: fuse, rounds: 1, pending: pending}
+	return Plan{Name: name, Kind: kind, Source: src, Key: key, Fuse: fuse, rounds: 1, pending: pending, ops: pending.chain}
 }
 
 func (p *Plan) add(description string, build func(r *run, in stream) stream) {
@@ -54,6 +56,7 @@ func (p *Plan) add(description string, build func(r *run, in stream) stream) {
 // Map adds ops to the pending work. When several maps fuse, they get the largest number of workers that any asks for.
 func (p *Plan) Map(chain op.Chain, workers int) {
 	p.pending.chain, p.pending.workers = p.pending.chain.Then(chain), max(p.pending.workers, workers)
+	p.ops = p.ops.Then(chain)
 }
 
 func (p *Plan) indexed() bool {

@@ -26,6 +26,8 @@ type Options struct {
 	// Keep, if set, says which elements of a pass this process has to build. Next returns the others with
 	// only their Size and Indices. It is called from a goroutine of the iterator.
 	Keep func(element int) bool
+	// Observe, if set, is shown each element before Next returns it, and nil at the end of each pass.
+	Observe func(*Batch)
 	// Trace, if set, is told of each stretch of work as it ends, by many goroutines at once.
 	Trace func(Span)
 }

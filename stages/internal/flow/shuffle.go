@@ -18,7 +18,7 @@ func (p *Plan) Shuffle(size int, key random.Key, reshuffle bool) {
 	if size == 0 {
 		size, description = math.MaxInt/2, "shuffle: all"
 	}
-	p.add(description, func(_ *run, in stream) stream {
+	p.addChoice(description, func(_ *run, in stream) stream {
 		return &shuffle{stream: in, size: size, root: key, reshuffle: reshuffle}
 	})
 }
