@@ -49,14 +49,20 @@ func CreateLocked(ctx context.Context, path string, perm fs.FileMode) (*PendingF
 		if err != nil {
 			return nil, err
 		}
-		var locked bool
-		file.unlock, locked, err = tryLock(file.temporary.Name())
-		// Where locks do not work, no one deletes the file. Where they do, another process may have just taken it for abandoned.
-		if _, gone := os.Lstat(file.temporary.Name()); !errors.Is(gone, fs.ErrNotExist) && (locked || err != nil) {
+		if file.lock() {
 			return file, nil
 		}
 		file.Discard()
 	}
+}
+
+// lock reports false if another process has just taken the new file for an abandoned one.
+// Where locks do not work, no process deletes it.
+func (f *PendingFile) lock() bool {
+	unlock, locked, lockErr := tryLock(f.temporary.Name())
+	f.unlock = unlock
+	_, err := os.Lstat(f.temporary.Name())
+	return !errors.Is(err, fs.ErrNotExist) && (locked || lockErr != nil)
 }
 
 func (f *PendingFile) Write(p []byte) (int, error) { return f.temporary.Write(p) }

@@ -117,7 +117,7 @@ func TestFirstSampleShowsTheScaleOfFloats(t *testing.T) {
 		"{expr: x / 255}, {normalize: {mean: 0.5, std: 0.5}}": 0,
 	} {
 		got := warningsOf(t, ops, noise(tensor.Float32, 8, 8, 3))
-		if len(got) != want || want > 0 && !(strings.HasPrefix(got[0], "wrong_scale") && strings.Contains(got[0], "from 0 to 255")) {
+		if len(got) != want || want > 0 && (!strings.HasPrefix(got[0], "wrong_scale") || !strings.Contains(got[0], "from 0 to 255")) {
 			t.Errorf("%s warns %q", ops, got)
 		}
 	}

@@ -49,7 +49,7 @@ func (c *column) imagesOfStack(ctx context.Context, file int) (images []storedIm
 	switch {
 	case storage.IsMachineError(err):
 		return nil, c.errorIn(storedImage{file: file, whole: true}, err)
-	case err != nil || len(pages) < 2:
+	case len(pages) < 2:
 		return nil, nil
 	case c.joinsPages:
 		if groups == nil {
