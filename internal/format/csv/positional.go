@@ -116,7 +116,8 @@ func (c headerCandidate) looksLikeData(numeric []int, unnamed bool) bool {
 	}
 	descending := func(a, b float64) int { return cmp.Compare(b, a) }
 	ordered := (slices.IsSorted(values) || slices.IsSortedFunc(values, descending)) && len(slices.Compact(slices.Clone(values))) == len(values)
-	return unnamed && !(ordered && (len(values) > 2 || c.cells[numeric[0]] == "0"))
+	series := ordered && (len(values) > 2 || c.cells[numeric[0]] == "0")
+	return unnamed && !series
 }
 
 func parseEitherMark(text string) (table.Cell, bool) {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/pipe/pipe/internal/format/table"
 )
@@ -51,11 +52,11 @@ func sniffHeader(text io.Reader, o Options) (best headerCandidate, _ error) {
 		}
 		var rows int
 		best, rows, err = find(start.Bytes(), whole, o)
-		if best.matches == len(o.Columns) && (len(best.cells) > 1 || err == nil) {
-			break
-		} else if err != nil {
+		found := best.matches == len(o.Columns) && (len(best.cells) > 1 || err == nil)
+		if !found && err != nil {
 			return best, err
-		} else if whole || rows == headerRows {
+		}
+		if found || whole || rows == headerRows {
 			break
 		}
 	}
@@ -107,6 +108,9 @@ func (c headerCandidate) beats(other headerCandidate) bool {
 // hint is the first line with which a file can tell Excel its separator.
 var hint = regexp.MustCompile(`^"?(?i:sep)=([\t -~])"?[,;\t ]*[\r\n]`)
 
+// quotedWithSpaces is the header that R's write.table gives by default. Elsewhere a space is too common to be a separator.
+var quotedWithSpaces = regexp.MustCompile(`^"[^"\r\n]*"( "[^"\r\n]*")+[\r\n]`)
+
 const bom = "\ufeff"
 
 func hintedSeparator(text []byte) (_ separator, found bool) {
@@ -123,6 +127,8 @@ func findHeader(start []byte, whole bool, o Options) (best headerCandidate, rows
 	separators := []separator{',', ';', '\t', '|'}
 	if s, found := hintedSeparator(text); found {
 		separators = []separator{s}
+	} else if quotedWithSpaces.Match(text) {
+		separators = append(separators, ' ')
 	}
 	for _, s := range append(separators, singleColumn) {
 		l := newRowScanner(bytes.NewReader(text), s)
@@ -206,6 +212,8 @@ func (c headerCandidate) explain(err error, o Options) error {
 	isNumber := func(text string) bool { _, ok := parseEitherMark(text); return ok }
 	switch missing, ok := errors.AsType[*table.NoColumnError](err); {
 	case !ok || len(o.Names) > 0:
+	case len(c.cells) == 1 && strings.Count(c.cells[0], " ") > 1:
+		missing.Advice = `no separator was found; if single spaces separate the cells, start the file with the line "sep= "`
 	case o.NoHeader:
 		missing.Advice = "to call the columns by name, list them under names"
 	case isNumber(missing.Name) || slices.ContainsFunc(c.cells, isNumber):

@@ -64,13 +64,13 @@ func (h Header) Find(name string) (int, error) {
 // IsGlob reports whether a column's name has a wildcard.
 func IsGlob(name string) bool { return strings.ContainsAny(name, "*?[") }
 
-// Match lists the names that a glob matches, in the file's order, or else those that it matches if case is ignored.
-// A column without a name matches nothing.
+// Match lists the names that a glob matches, in the file's order. If there are none, it ignores case, and then the
+// differences that Find does. A column without a name matches nothing.
 func (h Header) Match(glob string) (names []string) {
-	for _, spell := range []func(string) string{hideSlashes, func(s string) string { return hideSlashes(strings.ToLower(s)) }} {
-		pattern := spell(glob)
+	for _, spell := range []func(string) string{asWritten, strings.ToLower, fold} {
+		pattern := hideSlashes(spell(glob))
 		for _, name := range h.names {
-			if matched, _ := path.Match(pattern, spell(name)); matched && name != "" { // A malformed glob matches nothing.
+			if matched, _ := path.Match(pattern, hideSlashes(spell(name))); matched && name != "" { // A malformed glob matches nothing.
 				names = append(names, name)
 			}
 		}
@@ -80,6 +80,8 @@ func (h Header) Match(glob string) (names []string) {
 	}
 	return names
 }
+
+func asWritten(name string) string { return name }
 
 // hideSlashes lets a wildcard match the slash in a name such as km/h.
 func hideSlashes(name string) string { return strings.ReplaceAll(name, "/", "\x00") }

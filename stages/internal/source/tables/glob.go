@@ -47,7 +47,7 @@ func (f *tableField) expandColumns(names []string, strict bool) error {
 		}
 		f.globbed, f.vector = f.globbed || globbed, f.vector || globbed
 		for _, name := range found {
-			if !excepted[name] && !(globbed && listed[name]) {
+			if !excepted[name] && (!globbed || !listed[name]) {
 				columns, listed[name] = append(columns, name), true
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/pipe/pipe/internal/tensor"
@@ -16,12 +17,12 @@ import (
 func shards(lengths ...int) sourcetest.Files {
 	files, n := sourcetest.Files{}, int64(0)
 	for i, length := range lengths {
-		var content string
+		var content strings.Builder
 		for range length {
-			content += recordOf(intFeature("n", n), intFeature("odd", slices.Repeat([]int64{1}, int(n%2))...))
+			content.WriteString(recordOf(intFeature("n", n), intFeature("odd", slices.Repeat([]int64{1}, int(n%2))...)))
 			n++
 		}
-		files[fmt.Sprint("part", i)] = gzipped(content)
+		files[fmt.Sprint("part", i)] = gzipped(content.String())
 	}
 	return files
 }

@@ -238,6 +238,9 @@ func (s *tableSource) probe(env source.Env, records []record) (ok bool) {
 func (s *tableSource) fillInfo(options picture.Options) {
 	for _, f := range s.fields {
 		s.info.Fields = append(s.info.Fields, f.output)
+		if f.globbed { // Their order may come from the training set, which a cache file's fingerprint does not cover.
+			s.info.Measured = append(s.info.Measured, f.columns)
+		}
 		if f.skipsMissing {
 			s.info.Kept = s.keptRows
 		}

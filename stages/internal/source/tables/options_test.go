@@ -53,6 +53,8 @@ func TestColumnsCanGoByPosition(t *testing.T) {
 
 func TestRowNamesOfRAreSkipped(t *testing.T) {
 	sourcetest.WantSamples(t, sourcetest.Dataset(t, csvOf("x: '*'"), "", sourcetest.Files{"t.csv": "\"a\"\t\"b\"\n\"r1\"\t1.5\t2\n"}), "float32[2][1.5 2]")
+	sourcetest.WantSamples(t, sourcetest.Dataset(t, csvOf("x: [a, b c]"), "", sourcetest.Files{"t.csv": "\"a\" \"b c\"\n\"r 1\" 1.5 2\n"}), "float32[2][1.5 2]")
+	sourcetest.WantRefusal(t, csvOf("x: a"), sourcetest.Files{"t.csv": "a b c\n1 2 3\n"}, `"sep= "`)
 	sourcetest.WantRefusal(t, csvOf("x: a"), sourcetest.Files{"t.csv": "a,b\nr1,1.5,2\n"}, "row name")
 }
 
@@ -68,6 +70,7 @@ func TestGlobsChooseColumnsInTheFilesOrder(t *testing.T) {
 	} {
 		sourcetest.WantSamples(t, sourcetest.Dataset(t, csvOf("x: "+field), "", table), want)
 	}
+	sourcetest.WantSamples(t, sourcetest.Dataset(t, csvOf("x: 'size_*'"), "", sourcetest.Files{"t.csv": "Size 1,sized,Size-2\n1,2,3\n"}), "float32[2][1 3]")
 }
 
 func TestGlobbedColumnsKeepTheTrainingOrder(t *testing.T) {
@@ -165,4 +168,23 @@ func TestAColumnNamesTheSamples(t *testing.T) {
 		t.Errorf("got the names %q", got)
 	}
 	sourcetest.WantRefusal(t, "{csv: {path: t.csv, id: woh, fields: {x: a}}}", sourcetest.Files{"t.csv": "who,a\nx,1\n"}, `did you mean "who"`)
+}
+
+func TestReadingARowAllocatesNothing(t *testing.T) {
+	const fields = "x: {columns: 'p*', missing: mean}, list: {columns: v, split: ' '}, c: {columns: c, one_hot: true}, z: {columns: z, classes: [1, 2]}"
+	allocations := func(rows int) float64 {
+		table := sourcetest.Files{"t.csv": "p1,p2,v,c,z\n" + strings.Repeat("1.5,,1 2 3,cat,1.0\n2,3,4 5 6,dog,2\n", rows/2)}
+		d := sourcetest.Dataset(t, csvOf(fields), "batch: 500", table)
+		return testing.AllocsPerRun(1, func() {
+			it, err := d.Open(t.Context(), stages.Options{Passes: 1})
+			sourcetest.Must(t, err)
+			defer it.Close()
+			for err == nil {
+				_, err = it.Next(t.Context())
+			}
+		})
+	}
+	if few, many := allocations(1000), allocations(5000); many > few+1000 {
+		t.Errorf("1,000 rows take %v allocations, and 5,000 take %v", few, many)
+	}
 }

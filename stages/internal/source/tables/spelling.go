@@ -12,12 +12,12 @@ import (
 	"github.com/pipe/pipe/internal/format/table"
 )
 
-// foldName removes from a name what people vary without meaning to: case, Unicode form, spaces and underscores, a final
-// dot, and the ".0" that a whole number gains in a column with gaps.
+// foldName removes from a name what people vary without meaning to: case, Unicode form, spaces, underscores, invisible
+// characters, a final dot, and the ".0" that a whole number gains in a column with gaps.
 func foldName(name string) string {
 	name = strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(norm.NFKC.String(name)), ".0"), ".")
 	return strings.Map(func(r rune) rune {
-		if unicode.IsSpace(r) || r == '_' {
+		if unicode.IsSpace(r) || unicode.In(r, unicode.Cc, unicode.Cf) || r == '_' {
 			return -1
 		}
 		return r
