@@ -4,13 +4,16 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"math/bits"
 	"regexp"
 	"slices"
+	"strconv"
 
 	"github.com/pipe/pipe/internal/random"
 	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages/internal/flow"
 	"github.com/pipe/pipe/stages/internal/sample"
@@ -73,10 +76,7 @@ func (c *compiler) groupByFile(p Part) grouper {
 		c.faults.Errorf(p.Group.Place, "the samples of %s do not come from separate files; add a field that holds each sample's group, and name that", c.dataset.plan.Kind)
 		return nil
 	}
-	if err := p.checkGroups(files.FileCount()); err != nil {
-		c.faults.Errorf(p.Group.Place, "%v", err)
-		return nil
-	}
+	c.checkGroups(p, files.FileCount())
 	return func(ctx context.Context, _ int) ([]int, error) { return files.FileNumbers(ctx) }
 }
 
@@ -99,13 +99,11 @@ func (c *compiler) groupByPattern(p Part) grouper {
 		return func(_ context.Context, samples int) ([]int, error) { return matchNames(plan, pattern, samples) }
 	}
 	groups, err := matchNames(plan, pattern, c.dataset.info.Len)
-	if err == nil {
-		err = p.checkGroups(len(collectGroups(groups, nil)))
-	}
 	if err != nil {
 		c.faults.Errorf(at, "%v", err)
 		return nil
 	}
+	c.checkGroups(p, len(collectGroups(groups, nil)))
 	return func(context.Context, int) ([]int, error) { return groups, nil }
 }
 
@@ -113,9 +111,12 @@ func matchNames(plan flow.Plan, pattern *regexp.Regexp, samples int) ([]int, err
 	groups, numbers := make([]int, max(samples, 0)), numbering[string]{}
 	for i := range groups {
 		name := plan.SampleName(i)
+		if i == 0 && name == "0" && plan.SampleName(samples-1) == strconv.Itoa(samples-1) {
+			return nil, errors.New("the samples have only numbers, and no names to match; give a table the option id, or group by a field")
+		}
 		match := pattern.FindStringSubmatch(name)
 		if match == nil || match[1] == "" {
-			return nil, fmt.Errorf("the pattern %s finds no group in the sample named %q; it must match every name (a table takes its names from the column id)", pattern, name)
+			return nil, fmt.Errorf("the pattern %s finds no group in the sample named %q; it must match every name", pattern, name)
 		}
 		groups[i] = numbers.of(match[1])
 	}
@@ -130,6 +131,16 @@ func (n numbering[K]) of(key K) int {
 		n[key] = len(n) + 1
 	}
 	return n[key]
+}
+
+// checkGroups is for the groups that can be counted before any sample is read.
+func (c *compiler) checkGroups(p Part, count int) {
+	if err := p.checkGroups(count); err != nil {
+		c.faults.Errorf(p.Group.Place, "%v", err)
+	} else if count == c.dataset.info.Len {
+		c.faults.NamedWarnf(warning.NoEffect, p.Group.Place, "each of the %d samples is a group of its own, so group keeps none together; "+
+			"give a pattern for the part of their names that related samples share", count)
+	}
 }
 
 func (p Part) checkGroups(count int) error {

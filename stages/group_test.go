@@ -100,6 +100,12 @@ func TestGroupsOfNamesOfStreamsAndOfTables(t *testing.T) {
 	wantApart(t, kept, held, 24, func(index int) int { return index / 6 })
 	kept, held = grouped(t, table, "who", nil).sides(t, Part{Folds: 3})
 	wantApart(t, kept, held, 24, func(index int) int { return index % 3 })
+	kept, held = grouped(t, fmt.Sprintf("{csv: {path: %q, id: who, fields: {x: x}}}", dir), "{pattern: '^(.)'}", nil).sides(t, Part{Folds: 3})
+	wantApart(t, kept, held, 24, func(index int) int { return index % 3 })
+
+	d := grouped(t, table, "{pattern: '(.)'}", nil)
+	train, _ := d.mustCompile(t, Part{Folds: 3, Group: d.Group})
+	wantError(t, train.Measure(t.Context()), "no names to match")
 }
 
 func TestGroupsThatCannotWork(t *testing.T) {
@@ -119,4 +125,8 @@ func TestGroupsThatCannotWork(t *testing.T) {
 	d := grouped(t, "{photos: 9}", "label", nil)
 	train, _ := d.mustCompile(t, Part{Folds: 3, Group: d.Group})
 	wantError(t, failure(t, train), "train.group", "2, where it needs 3")
+
+	d = grouped(t, "{photos: 9}", "{pattern: '(.*)'}", nil)
+	d.mustCompile(t, Part{Folds: 3, Group: d.Group})
+	wantFaults(t, d.faults.Warnings(), "a group of its own")
 }

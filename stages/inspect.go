@@ -68,6 +68,11 @@ func (d *Dataset) Inspect(ctx context.Context, in Inspection) error {
 	if err != nil {
 		return err
 	}
+	if heldOut := d.split != nil && d.train != nil; !heldOut { // Otherwise the source is the training set's to speak for.
+		if err := d.logWarnings(ctx, in.Logger); err != nil {
+			return err
+		}
+	}
 	samples := flow.CountMarks(marks)
 	in.Begin(samples, thinEvenly(marks, cmp.Or(in.Most, samples)), leftOut)
 

@@ -16,8 +16,11 @@ import (
 
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/pipeline"
+	"github.com/pipe/pipe/pipeline/internal/datacheck"
 	"github.com/pipe/pipe/pipeline/internal/pipetest"
+	"github.com/pipe/pipe/pipeline/internal/spec"
 	"github.com/pipe/pipe/schema"
+	"github.com/pipe/pipe/stages"
 )
 
 const model = `
@@ -305,5 +308,23 @@ func TestEveryUnreadableFileIsNamed(t *testing.T) {
 	pipetest.WantError(t, err, "2 of 5 samples cannot be read")
 	if len(reports) != 1 || len(reports[0].Failures) != 2 || reports[0].Failures[0].Sample != "1.png" || reports[0].Failures[1].Sample != "3.png" {
 		t.Errorf("got %+v", reports)
+	}
+}
+
+func TestMonitorScalesTheBytesThatADeviceWould(t *testing.T) {
+	p := project(t, dataset("train", "rgb", "two", "normalize: {mean: [10, 20, 30], std: [1, 2, 5]}"), "")
+	p.Array("rgb", tensor.Of(bytes.Repeat([]byte{11, 24, 45}, samples*32*32), samples, 32, 32, 3))
+	plan, err := spec.Compile(p.Path("spec.yaml"), spec.Options{})
+	p.Check(err)
+	monitor, view := datacheck.NewMonitor(plan.Checked, datacheck.Profile{}, nil), plan.Data["train"].DeferScaling()
+	it, err := view.Open(t.Context(), stages.Options{Passes: 1, Observe: monitor.Observer("train", view.Fields(), stages.Position{})})
+	p.Check(err)
+	defer it.Close()
+	for err == nil {
+		_, err = it.Next(t.Context())
+	}
+	got := monitor.Train()
+	if x := got.Fields[0]; view.Fields()[0].Type.DType != tensor.Uint8 || !got.Complete || !pipetest.Near([]float64{x.Min, x.Max}, []float64{1, 3}, 1e-6) {
+		t.Errorf("got %+v", got)
 	}
 }

@@ -15,10 +15,11 @@ import (
 
 // These bound what watching a run costs.
 const (
-	// Ranges come from the first firstSamples samples and then one in every sampleStride, about sampleValues values of each.
-	firstSamples, sampleStride, sampleValues = 128, 256, 1024
+	// Ranges come from about sampleValues values of a sample. Every sample counts until there have been firstSamples or
+	// firstValues, and then one in every sampleStride.
+	sampleValues, firstSamples, firstValues, sampleStride = 256, 2048, 16384, 256
 	// A NaN in training halts the run anyway, so only this much of the training set is searched for one to name.
-	trainBytes = 64 << 20
+	trainBytes = 4 << 20
 	// An endless training set is watched for this many samples.
 	trainSamples = 1 << 22
 )
@@ -134,7 +135,7 @@ func (w *watch) observeField(f *watchedField, p *FieldProfile, t tensor.Tensor, 
 		return
 	}
 	for i := range indices {
-		if number := w.profile.Samples + i; number < firstSamples || number%sampleStride == 0 {
+		if number := w.profile.Samples + i; number < firstSamples && p.Finite < firstValues || number%sampleStride == 0 {
 			p.add(summarize(w.floats(f.field, w.someValues(f.field, t.Data[i*size:][:size], number))))
 		}
 	}

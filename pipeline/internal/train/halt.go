@@ -113,7 +113,7 @@ func (r *Run) whyHalted() error {
 	if err := r.CheckNumerics(r.Programs.Phase(step.Train)); err != nil {
 		return fmt.Errorf("step %d: %w", number, err)
 	}
-	what, advice := "the loss is NaN or infinite", "lower the learning rate, set clip_norm, or look for NaN in the data"
+	what, advice := "the loss is NaN or infinite", "lower the learning rate, set clip_norm, or look for NaN in the data with pipe validate --data"
 	if r.check.values[haltedAt] == step.BadGradient {
 		what = "the loss is finite, but a gradient is NaN or infinite, so the weights were not updated"
 		advice = "look for a sqrt, log, pow or division at 0, and add a small number there"
