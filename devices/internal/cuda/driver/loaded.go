@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"runtime"
 	"unsafe"
 
@@ -16,6 +17,8 @@ import (
 func Open(path string) (Driver, error) {
 	d := new(loaded)
 	switch err := native.Load(cmp.Or(path, "libcuda.so.1"), &d.c); {
+	case errors.Is(err, native.ErrAbsent) && path == "" && !mayHaveCard(os.DirFS("/")):
+		return nil, errors.New("this machine shows no NVIDIA card, and has no libcuda")
 	case errors.Is(err, native.ErrAbsent):
 		return nil, fmt.Errorf("no NVIDIA driver (libcuda): %w; install the driver, or give a container --gpus all", err)
 	case err != nil:
