@@ -28,7 +28,9 @@ func main() { os.Exit(execute(os.Args[1:])) }
 func execute(args []string) int {
 	ctx, stop := untilSignal()
 	defer stop()
-	a := &app{out: printable{os.Stdout}, errs: printable{os.Stderr}}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	a := &app{out: printable{stopIfClosed{os.Stdout, cancel}}, errs: printable{stopIfClosed{os.Stderr, cancel}}}
 	rank, _ := devices.Rank()
 	if rank > 0 {
 		a.out, a.errs = io.Discard, io.Discard
@@ -57,6 +59,8 @@ func execute(args []string) int {
 		}
 		printFaults(a.errs, faults.Errors, faults.Warnings)
 		return exitUsage
+	case signalled && errors.Is(err, syscall.EPIPE): // Whoever read the output has had enough, as head does.
+		return 128 + int(got)
 	case signalled:
 		fmt.Fprintln(a.errs, "pipe:", describeStop(err, got))
 		return 128 + int(got)
@@ -87,6 +91,10 @@ func untilSignal() (ctx context.Context, stop func()) {
 	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
 		signal.Notify(signals, syscall.SIGHUP)
 	}
+	// Go ends the process when a write to stdout or stderr meets a closed pipe, unless something listens for SIGPIPE.
+	// Nothing acts on the signal, since any other pipe or socket raises it too.
+	brokenPipes := make(chan os.Signal, 1)
+	signal.Notify(brokenPipes, syscall.SIGPIPE)
 	go func() {
 		defer close(done)
 		var first time.Time
@@ -100,11 +108,26 @@ func untilSignal() (ctx context.Context, stop func()) {
 		}
 	}()
 	return ctx, func() {
+		signal.Stop(brokenPipes)
 		signal.Stop(signals)
 		close(signals)
 		<-done
 		cancel(nil)
 	}
+}
+
+// stopIfClosed stops the command as a signal would once nobody reads its output, so that a run still saves a checkpoint.
+type stopIfClosed struct {
+	file *os.File
+	stop context.CancelCauseFunc
+}
+
+func (s stopIfClosed) Write(text []byte) (int, error) {
+	n, err := s.file.Write(text)
+	if errors.Is(err, syscall.EPIPE) {
+		s.stop(signalError(syscall.SIGPIPE))
+	}
+	return n, err
 }
 
 // describeStop names the signal, and keeps whatever else went wrong while stopping.

@@ -107,3 +107,25 @@ func TestASignalEndsARunWhoseWorkersAreAsleep(t *testing.T) {
 		}
 	}
 }
+
+func TestARunWhoseOutputIsClosedSavesACheckpoint(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("needs signals")
+	}
+	w := workshop{t, t.TempDir()}
+	args := w.args("run", "train.epochs=100000", "callbacks=[csv_logger]")
+	c := exec.CommandContext(t.Context(), args[0], args[1:]...)
+	output, err := c.StdoutPipe()
+	c.Stderr = c.Stdout
+	if err := errors.Join(err, c.Start()); err != nil || !appears(filepath.Join(w.dir, "run", "metrics.jsonl")) {
+		t.Fatal("the run never began: ", err)
+	}
+	if err := errors.Join(output.Close(), c.Wait()); c.ProcessState.ExitCode() != 128+int(syscall.SIGPIPE) {
+		t.Errorf("the run ended with %v", err)
+	}
+	summary, err := os.ReadFile(filepath.Join(w.dir, "run", "summary.json"))
+	checkpoints, _ := filepath.Glob(filepath.Join(w.dir, "run", "checkpoints", "step-*"))
+	if err != nil || len(checkpoints) != 1 || !bytes.Contains(summary, []byte(`"status": "interrupted"`)) {
+		t.Errorf("the run left %v, and the summary %s: %v", checkpoints, summary, err)
+	}
+}
