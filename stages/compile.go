@@ -88,6 +88,7 @@ func (c *compiler) compileStage(s schema.Component[stage]) {
 		}
 	}
 	s.Value.compile(c, s.Place)
+	c.dataset.selectivity.note(s.Value)
 	if c.dataset.length == 0 && had != 0 {
 		c.faults.Errorf(s.Place, "%s leaves nothing of the %d elements that reach it", s.Kind, had)
 	}

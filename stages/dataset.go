@@ -53,6 +53,7 @@ type Dataset struct {
 	batchSize    int
 	batchSizes   []int
 	prefetch     Prefetch
+	selectivity  selectivity
 	measurements []measurement
 	tooLarge     error                                 // set if a stage needs more memory than this machine has; Measure returns it
 	prepared     bool                                  // whether the source's Prepare has succeeded

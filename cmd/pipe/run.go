@@ -52,6 +52,9 @@ func (a *app) showEpoch(p pipeline.Progress) {
 	}
 }
 
+// chosenWeights describes the weights that a run can choose, other than its last.
+var chosenWeights = map[string]string{"restore_best": "those of restore_best", "best": "the best checkpoint"}
+
 func describeRun(s *pipeline.Summary) *table {
 	t := new(table)
 	t.row("run", s.Dir)
@@ -71,6 +74,9 @@ func describeRun(s *pipeline.Summary) *table {
 		} else {
 			t.row(metric.Name, metric.Value)
 		}
+	}
+	if origin := chosenWeights[s.ChosenWeights]; origin != "" && s.BestEpoch > 0 {
+		t.row("weights", fmt.Sprintf("%s, from epoch %d", origin, s.BestEpoch))
 	}
 	if s.Predictions != "" {
 		t.row("predictions", s.Predictions)

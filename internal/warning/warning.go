@@ -99,11 +99,16 @@ var (
 	ManyOverflows     = declare("many_overflows")
 	NoBestCheckpoint  = declare("no_best_checkpoint")
 	VariantFailed     = declare("variant_failed")
+	ZeroRate          = declare("zero_rate")
 )
 
 // Warnings about predictions.
 var (
-	Untrained = declare("untrained")
+	ConstantOutput    = declare("constant_output")
+	MissingPrediction = declare("missing_prediction")
+	NaNPrediction     = declare("nan_prediction")
+	UnsavedHead       = declare("unsaved_head")
+	Untrained         = declare("untrained")
 )
 
 // Warnings about devices.

@@ -57,6 +57,12 @@ func (s *checkpointer) Start(run *train.Run) (train.Hooks, error) {
 		}
 		return save()
 	}
+	hooks.End = func() error {
+		if best.Best != nil && run.Folder.Has(folder.Best) {
+			run.Choice.Offer(train.Choice{Weights: train.BestWeights, Epoch: best.epoch(run.Progress.History)})
+		}
+		return nil
+	}
 	if s.EverySteps > 0 {
 		hooks.Step = func() error {
 			if run.Progress.Steps%s.EverySteps != 0 {

@@ -37,7 +37,13 @@ func (s *earlyStopping) Start(run *train.Run) (train.Hooks, error) {
 		return err
 	}
 	if s.RestoreBest {
-		hooks.Tensors, hooks.End = &weights, func() error { return run.SetWeights(weights) }
+		hooks.Tensors, hooks.End = &weights, func() error {
+			if best.Best == nil || weights == nil { // No epoch was measured, or a resumed run had no restore_best at the best one.
+				return nil
+			}
+			run.Choice.Offer(train.Choice{Weights: train.RestoredWeights, Epoch: best.epoch(run.Progress.History)})
+			return run.SetWeights(weights)
+		}
 	}
 	return hooks, nil
 }

@@ -20,12 +20,17 @@ const (
 	versionKey, progressKey, checksumKey = "pipe.checkpoint", "pipe.progress", "pipe.crc32c"
 
 	version = "1"
+	// In version 2 the progress leaves the first epochs to the run's metrics.jsonl. Only a checkpoint that does so has it.
+	versionWithMetrics = "2"
 )
 
 // Checkpoint is the contents of one.
 type Checkpoint struct {
 	Progress json.RawMessage
 	Tensors  []safetensors.Named
+	// NeedsMetrics says that the Progress leaves the first epochs to the metrics.jsonl of the Folder, which Series.Newest sets.
+	NeedsMetrics bool
+	Folder       folder.Folder
 }
 
 // ErrNewer is the cause when a checkpoint is of a format that a later release wrote.
@@ -34,6 +39,9 @@ var ErrNewer = errors.New("a newer release of pipe wrote it; resume with that on
 // Save writes a checkpoint, or leaves the path as it was.
 func Save(path string, c Checkpoint) error {
 	metadata := map[string]string{versionKey: version, progressKey: string(c.Progress), checksumKey: c.checksum()}
+	if c.NeedsMetrics {
+		metadata[versionKey] = versionWithMetrics
+	}
 	return folder.Write(path, func(w io.Writer) error { return safetensors.Write(w, c.Tensors, metadata) })
 }
 
@@ -46,8 +54,9 @@ func Load(path string) (c Checkpoint, err error) {
 	defer file.Close()
 	metadata := file.Metadata()
 	switch written := metadata[versionKey]; {
-	case written == version:
-	case written != "" && strings.Trim(written, "0123456789") == "" && written > version:
+	case written == version, written == versionWithMetrics:
+		c.NeedsMetrics = written == versionWithMetrics
+	case written != "" && strings.Trim(written, "0123456789") == "" && written != "0":
 		return c, fmt.Errorf("%s has format %s: %w", path, written, ErrNewer)
 	default:
 		return c, fmt.Errorf("%s is not a checkpoint", path)

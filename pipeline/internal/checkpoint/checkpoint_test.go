@@ -67,7 +67,7 @@ func TestNoFlippedBitOrCutGivesOtherContents(t *testing.T) {
 }
 
 func TestALaterFormatIsNotTakenForDamage(t *testing.T) {
-	later := bytes.Replace(saved(t), []byte(`"pipe.checkpoint":"1"`), []byte(`"pipe.checkpoint":"2"`), 1)
+	later := bytes.Replace(saved(t), []byte(`"pipe.checkpoint":"1"`), []byte(`"pipe.checkpoint":"3"`), 1)
 	if _, err := load(t, t.TempDir(), later); !errors.Is(err, checkpoint.ErrNewer) {
 		t.Errorf("got %v, want %v", err, checkpoint.ErrNewer)
 	}

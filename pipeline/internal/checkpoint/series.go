@@ -70,6 +70,7 @@ func (s Series) Newest(log hclog.Logger) (*Checkpoint, error) {
 		switch {
 		case err == nil:
 			log.Info("resuming", "checkpoint", s.Path(step))
+			c.Folder = folder.Folder(filepath.Dir(s.dir))
 			return &c, nil
 		case errors.Is(err, ErrNewer), errors.Is(err, fs.ErrPermission):
 			return nil, err

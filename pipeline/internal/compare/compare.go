@@ -4,19 +4,21 @@
 package compare
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/pipe/pipe/internal/warning"
-
 	"github.com/pipe/pipe/pipeline/internal/folder"
 	"github.com/pipe/pipe/pipeline/internal/report"
 	"github.com/pipe/pipe/pipeline/internal/result"
 	"github.com/pipe/pipe/pipeline/internal/run"
 	"github.com/pipe/pipe/pipeline/internal/spec"
 	"github.com/pipe/pipe/pipeline/internal/usage"
+	"github.com/pipe/pipe/pipeline/internal/warninglog"
 )
 
 // Options say what to compare, and how closely. They are pipeline.CompareOptions, which describes them.
@@ -35,25 +37,29 @@ func Compare(ctx context.Context, paths []string, o spec.Options, c Options) (*r
 	if len(paths) == 0 || c.Trials < 0 || c.Trials == 1 || c.TrialTime < 0 {
 		return nil, usage.Errorf("a comparison needs a spec, and 2 or more --trials for an interval")
 	}
+	if err := usage.CheckLocal(cmp.Or(c.Out, o.Runs)); err != nil {
+		return nil, err
+	}
 	variants, err := variantsOf(paths, o, c.Prefetch)
 	if err != nil {
 		return nil, err
 	}
 	first := variants[0].plan
-	for _, fault := range first.Warnings {
-		first.Log().Warn(fault.Error(), warning.Key, fault.Name)
+	for _, fault := range warningsOf(variants) {
+		first.Request.Options.Logger.Warn(fault.Error(), warning.Key, fault.Name)
 	}
 	r := &result.Comparison{Monitor: first.Spec.Compare.Monitor, Dir: c.Out}
 	if r.Monitor != "" && (c.Trials > 0 || c.TrialTime > 0) {
 		return nil, usage.Errorf("with compare.monitor each variant trains once, in full, so there are no trials to set")
 	}
 	for _, v := range variants {
-		r.Variants = append(r.Variants, result.VariantResult{Name: v.name})
+		r.Variants = append(r.Variants, result.VariantResult{Name: v.name, Warnings: warninglog.Join(v.plan.Warnings)})
 		if r.Dir == "" && (r.Monitor != "" || v.profile() != nil) {
 			r.Dir = run.NewFolder(first)
 		}
 	}
-	if dir := folder.Folder(r.Dir); r.Dir != "" && (dir.ExistingFile() != "" || dir.Has(comparisonFile)) {
+	hasRun := func(v variant) bool { return folder.Folder(v.folder(r.Dir)).ExistingFile() != "" }
+	if dir := folder.Folder(r.Dir); r.Dir != "" && (dir.ExistingFile() != "" || dir.Has(comparisonFile) || slices.ContainsFunc(variants, hasRun)) {
 		return nil, usage.Errorf("%s holds results already; choose another --out", dir)
 	}
 

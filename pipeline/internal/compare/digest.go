@@ -41,8 +41,8 @@ func compareBatches(ctx context.Context, r *result.Comparison, variants []varian
 		if i > 0 { // One batch more shows whether a pass is longer than the baseline's.
 			enough = func() bool { return len(batches) > len(baseline) || !whole && len(batches) == len(baseline) }
 		}
-		err := v.withSession(func(s *session.Session) error {
-			row := &r.Variants[i]
+		row := &r.Variants[i]
+		err := v.withSession(ctx, row, func(ctx context.Context, s *session.Session) error {
 			row.Device, row.Stages = s.Devices(), s.Trainer.Data[step.Train].Describe()
 			row.Arrival, row.Pinned = s.Trainer.Mesh.Arrival(step.Train)
 			reader, err := s.Trainer.Read(ctx, step.Train, stages.Options{Passes: 1})

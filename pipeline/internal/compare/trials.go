@@ -18,7 +18,7 @@ func timeVariants(ctx context.Context, r *result.Comparison, variants []variant,
 	rounds, length := cmp.Or(c.Trials, 10), cmp.Or(c.TrialTime, 1600*time.Millisecond/time.Duration(len(variants)))
 	done := 0
 	rates, err := RunTrials(ctx, len(variants), rounds, func(ctx context.Context, i int) (rate float64, err error) {
-		err = variants[i].withSession(func(s *session.Session) error {
+		err = variants[i].withSession(ctx, &r.Variants[i], func(ctx context.Context, s *session.Session) error {
 			timing, err := s.Trainer.Trial(ctx, train.Length{Time: length / 3, Steps: 2}, train.Length{Time: length, Steps: 2})
 			if err == nil {
 				rate = timing.Rate()
@@ -58,7 +58,7 @@ func trace(ctx context.Context, r *result.Comparison, v variant, row *result.Var
 	if profile == nil {
 		return nil
 	}
-	return v.withSession(func(s *session.Session) error {
+	return v.withSession(ctx, row, func(ctx context.Context, s *session.Session) error {
 		s.Trainer.Folder, s.Trainer.Callbacks = folder.Folder(v.folder(r.Dir)), []schema.Component[train.Callback]{*profile}
 		row.Trace = s.Trainer.Folder.Path(callback.TraceFile)
 		_, err := s.Trainer.Trial(ctx, train.Length{Steps: profile.Value.(*callback.Profile).Steps})

@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -15,6 +16,7 @@ import (
 	"github.com/pipe/pipe/pipeline/internal/step"
 	"github.com/pipe/pipe/pipeline/internal/train"
 	"github.com/pipe/pipe/pipeline/internal/usage"
+	"github.com/pipe/pipe/pipeline/internal/warninglog"
 	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages"
 )
@@ -29,6 +31,25 @@ type variant struct {
 func CheckVariants(p *spec.Plan) error {
 	_, err := writtenVariants(p)
 	return err
+}
+
+// warningsOf gives the warnings about the variants' specs. One that only some of them have names those.
+func warningsOf(variants []variant) (warnings []schema.Fault) {
+	for _, v := range variants {
+		warnings = warninglog.Join(warnings, v.plan.Warnings)
+	}
+	for i, fault := range warnings {
+		var names []string
+		for _, v := range variants {
+			if slices.ContainsFunc(v.plan.Warnings, func(own schema.Fault) bool { return own.Error() == fault.Error() }) {
+				names = append(names, v.name)
+			}
+		}
+		if len(names) < len(variants) {
+			warnings[i].Message = "in variant " + strings.Join(names, ", ") + ": " + fault.Message
+		}
+	}
+	return warnings
 }
 
 // variantsOf compiles all that a comparison is between.
@@ -124,16 +145,22 @@ func parseStrategy(text string) (*stages.Prefetch, error) {
 	return &stages.Prefetch{To: target, Buffer: count, Pinned: target == stages.Device}, nil
 }
 
-// withSession gives f a session of its own for training, so that nothing that one trial tuned helps another.
-func (v variant) withSession(f func(*session.Session) error) error {
+// withSession gives f a session of its own for training, so that nothing that one trial tuned helps another. It adds the
+// warnings to the variant's row. Under --strict, the first of them ends f's context and is the error.
+func (v variant) withSession(ctx context.Context, row *result.VariantResult, f func(context.Context, *session.Session) error) error {
+	log := v.plan.Log()
+	ctx, stop := log.Watch(ctx)
+	defer stop()
+	log.Recall(row.Warnings)
 	s, err := session.Open(v.plan, session.Config{Datasets: []string{step.Train}})
 	if err == nil {
 		if err = s.Trainer.LoadInitialWeights(); err == nil {
-			err = f(s)
+			err = f(ctx, s)
 		}
 		err = errors.Join(err, s.Close())
 	}
-	if err != nil {
+	row.Warnings = warninglog.Join(log.Warnings())
+	if err = log.Outcome(err); err != nil {
 		return fmt.Errorf("%s: %w", v.name, err)
 	}
 	return nil

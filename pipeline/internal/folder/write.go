@@ -69,12 +69,21 @@ func Append(path string, data []byte) error {
 	return explain(path, err)
 }
 
+// Sync waits until what was appended to a file is on the disk.
+func Sync(path string) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o666)
+	if err == nil {
+		err = errors.Join(file.Sync(), file.Close())
+	}
+	return explain(path, err)
+}
+
 // explain names the file in an error of the file system, and says what to do about a full disk.
 func explain(path string, err error) error {
 	var failure *os.PathError
 	switch {
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
-		return fmt.Errorf("writing %s: %w; free some space and carry on with --resume, as earlier files are whole", path, syscall.ENOSPC)
+		return fmt.Errorf("writing %s: %w; earlier files are whole, so free some space, and then a run can carry on with pipe run --resume", path, syscall.ENOSPC)
 	case errors.As(err, &failure):
 		return fmt.Errorf("writing %s: %w", path, err)
 	}

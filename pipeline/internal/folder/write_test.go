@@ -16,7 +16,7 @@ func TestAFullDiskIsExplainedAndKeepsTheOldFile(t *testing.T) {
 		t.Fatal(err)
 	}
 	err := Write(path, func(io.Writer) error { return &os.PathError{Op: "write", Path: "hidden", Err: syscall.ENOSPC} })
-	if err == nil || !strings.Contains(err.Error(), path) || !strings.Contains(err.Error(), "free some space and carry on with --resume") {
+	if err == nil || !strings.Contains(err.Error(), path) || !strings.Contains(err.Error(), "free some space") {
 		t.Errorf("the error is %v", err)
 	}
 	files, _ := os.ReadDir(dir)

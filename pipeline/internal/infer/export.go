@@ -24,6 +24,9 @@ func Export(dir folder.Folder, path string, o spec.Options) (*result.Exported, e
 	if !strings.EqualFold(filepath.Ext(path), ".onnx") {
 		return nil, usage.Errorf("a model cannot be saved as %q; give a name that ends in .onnx", path)
 	}
+	if err := usage.CheckLocal(path); err != nil {
+		return nil, err
+	}
 	var faults schema.Faults
 	m, signature, err := open(dir, o, &faults)
 	if err != nil {
@@ -85,7 +88,7 @@ func open(dir folder.Folder, o spec.Options, faults *schema.Faults) (*Model, *re
 	if s.Model == nil || summary.Model == nil {
 		return nil, nil, usage.Errorf("the run in %s has no model to export", dir)
 	}
-	return &Model{Folder: dir, Spec: s, Network: model.New(s.Model, s.Seed, faults)}, summary.Model, nil
+	return &Model{Folder: dir, Spec: s, Network: model.New(s.Model, s.Seed, faults), Chosen: ChosenIn(summary, s)}, summary.Model, nil
 }
 
 // readWeights gives the tensors of a model that has been built, and the path that they came from.
@@ -94,7 +97,7 @@ func (m *Model) readWeights() (string, map[string]tensor.Tensor, error) {
 	weights := map[string]tensor.Tensor{}
 	if origin == Initial && (file == nil || m.Spec.Data.Train != nil) {
 		if len(m.Network.Weights) > 0 {
-			return "", nil, usage.Errorf("the run in %s has no trained weights; finish it with --resume, or name some with --set predict.weights=FILE", m.Folder)
+			return "", nil, usage.Errorf("the run in %s has no trained weights; finish it with pipe run --resume, or name some with --set predict.weights=FILE", m.Folder)
 		}
 		return "", weights, nil
 	}

@@ -4,10 +4,15 @@
 package infer
 
 import (
+	"slices"
+
+	"github.com/pipe/pipe/pipeline/internal/callback"
 	"github.com/pipe/pipe/pipeline/internal/folder"
 	"github.com/pipe/pipe/pipeline/internal/model"
 	"github.com/pipe/pipe/pipeline/internal/predict"
+	"github.com/pipe/pipe/pipeline/internal/result"
 	"github.com/pipe/pipe/pipeline/internal/spec"
+	"github.com/pipe/pipe/pipeline/internal/train"
 	"github.com/pipe/pipe/schema"
 )
 
@@ -16,6 +21,19 @@ type Model struct {
 	Folder  folder.Folder
 	Spec    *spec.Spec
 	Network *model.Model
+	Chosen  string // the run's own choice of weights, as in its summary; empty if it has made none
+}
+
+// ChosenIn gives the weights that a stored run chose. The summary may be nil. One of the first release does not name
+// them, so they follow from the run's callbacks.
+func ChosenIn(summary *result.Summary, stored *spec.Spec) string {
+	switch {
+	case summary == nil:
+		return ""
+	case summary.ChosenWeights == "" && summary.Status == result.Completed && slices.ContainsFunc(stored.Callbacks, callback.RestoresBest):
+		return train.RestoredWeights
+	}
+	return summary.ChosenWeights
 }
 
 // Origin says where a model's weights come from.
@@ -30,8 +48,11 @@ const (
 )
 
 // Weights finds the weights that come nearest to a choice. The best fall back to the last, and those to the initial
-// ones, whose file may be nil. The zero choice asks for the best.
+// ones, whose file may be nil. The zero choice asks for the run's own, or for the best if it has made none.
 func (m *Model) Weights(choice predict.Weights) (*model.WeightsFile, Origin) {
+	if choice.Choice == "" && (m.Chosen == train.RestoredWeights || m.Chosen == train.LastWeights) {
+		choice.Choice = predict.Last
+	}
 	stored := func(name string) *model.WeightsFile {
 		return &model.WeightsFile{Path: schema.Path(m.Folder.Path(name))}
 	}

@@ -118,7 +118,7 @@ func TestOnlyAddsToAFinishedRun(t *testing.T) {
 
 	o.Only = "test"
 	r := p.RunWith(o, "data.test"+data)
-	if r.Metric("test_miss") != 6 || r.Metric("val_miss") != 6 || r.Steps != 9 || r.Read("spec.yaml") != stored {
+	if r.Metric("test_miss") != 0 || r.Metric("val_miss") != 6 || r.Steps != 9 || r.Read("spec.yaml") != stored {
 		t.Errorf("the summary is %+v, or the spec changed", r.Summary)
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/pipe/pipe/internal/warning"
-
+	"github.com/pipe/pipe/pipeline/internal/model"
 	"github.com/pipe/pipe/pipeline/internal/predict"
 	"github.com/pipe/pipe/pipeline/internal/record"
 	"github.com/pipe/pipe/pipeline/internal/spec"
@@ -23,11 +23,13 @@ type Predictor struct {
 	NeedsTraining bool
 	// HasLast says that the devices hold the last weights already, as they do after training.
 	HasLast bool
+
+	loaded *model.WeightsFile // by the last load, which may have left nil for the initial weights
 }
 
-// Test measures the last weights on data.test.
+// Test measures the chosen weights on data.test.
 func (p *Predictor) Test(ctx context.Context) (record.Values, error) {
-	if err := p.LoadLast(); err != nil {
+	if err := p.LoadChosen(); err != nil {
 		return nil, err
 	}
 	return p.Trainer.Evaluate(ctx, step.Test, "test_", stages.Options{})
@@ -55,6 +57,9 @@ func (p *Predictor) Predict(ctx context.Context) (saved string, speed *predict.S
 	return saved, speed, err
 }
 
+// LoadChosen puts the weights that the run chose on the devices.
+func (p *Predictor) LoadChosen() error { return p.load(predict.Weights{}, true) }
+
 // LoadLast puts the run's final weights on the devices, or failing that the ones that it starts from.
 func (p *Predictor) LoadLast() error { return p.load(predict.Weights{Choice: predict.Last}, true) }
 
@@ -66,7 +71,7 @@ func (p *Predictor) load(choice predict.Weights, outputsMatter bool) error {
 		log.Warn("there is no best checkpoint, so the last weights are used", warning.Key, warning.NoBestCheckpoint)
 	}
 	switch {
-	case last && p.HasLast:
+	case last && p.HasLast, file != nil && p.loaded != nil && file.Path == p.loaded.Path:
 		return nil
 	case origin != Initial:
 		log.Info("loading weights", "file", string(file.Path))
@@ -75,6 +80,6 @@ func (p *Predictor) load(choice predict.Weights, outputsMatter bool) error {
 	case file == nil && outputsMatter:
 		log.Warn("the model has not been trained, so it has its initial weights; set model.weights, or name a run with --out", warning.Key, warning.Untrained)
 	}
-	p.HasLast = last
+	p.HasLast, p.loaded = last, file
 	return p.Trainer.LoadWeights(file)
 }

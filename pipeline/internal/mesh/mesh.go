@@ -22,9 +22,7 @@ type Options struct {
 	Inputs      map[string]InputBuffers // by dataset
 	Grouped     bool                    // the grouped schedule, in place of the interleaved one
 	Preallocate bool                    // take all the memory that each device may use, and not just what the plan needs
-	// ScratchLimit gives the bytes that kernels may use on a device, from all else that it holds.
-	ScratchLimit func(Usage) int
-	StepTime     time.Duration // how long each batch occupies a mesh that has no model
+	StepTime    time.Duration           // how long each batch occupies a mesh that has no model
 }
 
 // Mesh is devices with compiled programs loaded on them. One goroutine uses it at a time.
@@ -78,12 +76,11 @@ func (m *Mesh) Routines() (routines []step.Routine) {
 	return routines
 }
 
-// Load chooses the kernels. It allocates no memory: Memory then tells what Allocate will take.
-func (m *Mesh) Load() error {
-	usages := m.Memory()
+// Load chooses kernels whose scratch memory is within a limit. It allocates no memory: Memory then tells what Allocate will take.
+func (m *Mesh) Load(scratchLimit func(stage int) int) error {
 	for _, d := range m.devices {
 		// Every replica takes the first one's limit, so that all get the same kernels.
-		d.scratchLimit = max(m.options.ScratchLimit(usages[d.stage]), 1)
+		d.scratchLimit = max(scratchLimit(d.stage), 1)
 		for _, routine := range m.Routines() {
 			if err := d.load(routine[d.stage]); err != nil {
 				return err

@@ -100,10 +100,10 @@ func newRig(t *testing.T, set ...string) *rig {
 		inputs[name] = mesh.InputBuffers{Slots: data.Slots(), SlotBytes: data.SlotBytes()}
 	}
 	r.mesh = must(mesh.New(programs, spies, mesh.Options{
-		World: devices.Alone(), Inputs: inputs, Grouped: options.Schedule == "grouped", ScratchLimit: options.ScratchLimit,
+		World: devices.Alone(), Inputs: inputs, Grouped: options.Schedule == "grouped",
 	}))
 	r.trainer = &train.Run{Programs: programs, Mesh: r.mesh, Data: p.Data, Log: p.Log()}
-	if err := cmp.Or(r.mesh.Load(), r.mesh.Allocate(), r.trainer.LoadInitialWeights()); err != nil {
+	if err := cmp.Or(r.mesh.Load(func(stage int) int { return options.ScratchLimit(r.mesh.Memory()[stage]) }), r.mesh.Allocate(), r.trainer.LoadInitialWeights()); err != nil {
 		t.Fatal(err)
 	}
 	return r

@@ -70,6 +70,9 @@ func read(ctx context.Context, data *stages.Dataset, o stages.Options) (elements
 
 // Save writes elements to a .npz or a .safetensors, under the keys INDEX.FIELD, or draws them in a .png.
 func Save(path string, elements []result.Element) error {
+	if err := usage.CheckLocal(path); err != nil {
+		return err
+	}
 	var named []result.Field
 	var names []string
 	var tensors []tensor.Tensor

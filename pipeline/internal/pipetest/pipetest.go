@@ -12,9 +12,11 @@ import (
 	"testing"
 
 	"github.com/pipe/pipe/internal/format/npy"
+	"github.com/pipe/pipe/internal/format/picture"
 	"github.com/pipe/pipe/internal/format/safetensors"
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/pipeline"
+	"github.com/pipe/pipe/pipeline/internal/folder"
 )
 
 // Project is a folder with a spec.yaml in it. Its methods fail the test on any error.
@@ -53,6 +55,12 @@ func (p Project) Array(name string, t tensor.Tensor) {
 	p.Check(err)
 	p.Check(npy.Write(file, t))
 	p.Check(file.Close())
+}
+
+// Picture writes a PNG, and any folders above it.
+func (p Project) Picture(name string, t tensor.Tensor) {
+	p.T.Helper()
+	p.Check(folder.Write(p.Path(name), func(w io.Writer) error { return picture.WritePNG(w, t) }))
 }
 
 // Compile compiles the spec with overrides.

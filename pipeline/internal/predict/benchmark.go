@@ -39,13 +39,13 @@ func (j *Job) Time(ctx context.Context, run *train.Run) (*Speed, error) {
 		samples++
 		return nil
 	}
-	if err := j.each(ctx, run, &stopwatch{limit: warmUpBatches}, count); err != nil {
+	if err := j.each(ctx, run, stages.Options{}, &stopwatch{limit: warmUpBatches}, count); err != nil {
 		return nil, err
 	}
 	samples = 0
 	watch, start := &stopwatch{}, time.Now()
 	for len(watch.millis) < timedBatches || time.Since(start) < timedDuration {
-		if err := j.each(ctx, run, watch, count); err != nil {
+		if err := j.each(ctx, run, stages.Options{}, watch, count); err != nil {
 			return nil, err
 		}
 		if samples == 0 {

@@ -33,6 +33,9 @@ func newCSV(path string, classes []string) (writer, error) {
 
 func (w *csvWriter) write(p prediction) error {
 	class, named := w.class(p.output)
+	if hasNaN(p.output.Float32s()) {
+		class = ""
+	}
 	if !w.started {
 		w.started = true
 		if err := w.rows.Write(header(named, p.result.Shape.Size())); err != nil {
@@ -46,10 +49,13 @@ func (w *csvWriter) write(p prediction) error {
 	if p.result.DType == tensor.Float64 {
 		bits = 64
 	}
-	for _, value := range tensor.View[float64](p.result.As(tensor.Float64).Data) {
-		if p.result.DType.IsFloat() {
+	for i, value := range tensor.View[float64](p.result.As(tensor.Float64).Data) {
+		switch {
+		case p.unknown != nil && p.unknown[i]:
+			row = append(row, "")
+		case p.result.DType.IsFloat():
 			row = append(row, strconv.FormatFloat(value, 'g', -1, bits))
-		} else {
+		default:
 			row = append(row, strconv.FormatInt(int64(value), 10))
 		}
 	}

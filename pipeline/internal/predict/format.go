@@ -14,6 +14,8 @@ import (
 type format struct {
 	check  func(sample tensor.Type) error
 	create func(path string, classes []string) (writer, error)
+	// hasEmptyCells says that the format leaves a value out where others need a NaN or a -1.
+	hasEmptyCells bool
 }
 
 // writer streams predictions to the disk.
@@ -26,19 +28,20 @@ type writer interface {
 // prediction is one sample's.
 type prediction struct {
 	sample         string
-	output, result tensor.Tensor // before the ops, and after
+	output, result tensor.Tensor // before the ops, and after; the output of a sample that was skipped is all NaN
+	unknown        []bool        // marks the values of the result that mean nothing; nil if there are none
 }
 
 func formatOf(path string) (format, error) {
 	switch suffix := strings.ToLower(filepath.Ext(path)); suffix {
 	case ".npy":
-		return format{func(tensor.Type) error { return nil }, newNPY}, nil
+		return format{check: func(tensor.Type) error { return nil }, create: newNPY}, nil
 	case ".csv":
-		return format{checkCSV, newCSV}, nil
+		return format{check: checkCSV, create: newCSV, hasEmptyCells: true}, nil
 	case ".tif", ".tiff":
-		return format{tiff.Check, newTIFF}, nil
+		return format{check: tiff.Check, create: newTIFF}, nil
 	case "":
-		return format{picture.CheckPNG, newPNGs}, nil
+		return format{check: picture.CheckPNG, create: newPNGs}, nil
 	default:
 		return format{}, fmt.Errorf("predictions cannot be saved as %s; use .npy, .csv or .tif, or a folder's name for PNGs", suffix)
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/pipeline/internal/folder"
 	"github.com/pipe/pipe/pipeline/internal/mesh"
 	"github.com/pipe/pipe/pipeline/internal/step"
@@ -22,7 +23,7 @@ type Spec struct {
 	schema.Place
 	Save      string     `spec:"save" doc:"A .npy, .csv or .tif file, or a folder for PNGs. A relative path starts at the run folder."`
 	Ops       stages.Ops `spec:"ops" doc:"Applied to each sample's field output before it is saved."`
-	Weights   Weights    `spec:"weights" doc:"best, last or a path. Default: the best checkpoint if there is one."`
+	Weights   Weights    `spec:"weights" doc:"best, last or a path. Default: those that the run chose, which are those of restore_best, else the best checkpoint, else the last."`
 	Tile      *Tile      `spec:"tile" doc:"Predicts large images piece by piece."`
 	Benchmark bool       `spec:"benchmark" doc:"Warms up, then measures throughput and latency."`
 }
@@ -82,7 +83,21 @@ func Compile(spec *Spec, output tensor.Shape, env stages.Env, faults *schema.Fau
 			faults.Errorf(at, "%v; a .npy file takes any type", err)
 		}
 	}
+	warnOfConstantClass(spec.Ops, output, env, faults)
 	return job
+}
+
+// warnOfConstantClass finds an argmax over a single channel, as of a binary classifier with one logit.
+func warnOfConstantClass(ops stages.Ops, output tensor.Shape, env stages.Env, faults *schema.Faults) {
+	for i, op := range ops {
+		if op.Kind != "argmax" {
+			continue
+		}
+		before := stages.CompileOps(ops[:i], "output", tensor.Type{DType: tensor.Float32, Shape: output}, env, new(schema.Faults))
+		if before != nil && before.Type().Shape.Last() == 1 {
+			faults.NamedWarnf(warning.ConstantOutput, op.Place, "argmax over a single channel is always 0; for a classifier with one logit, use threshold: 0")
+		}
+	}
 }
 
 // Path gives where the predictions go.
@@ -93,39 +108,52 @@ func (s *Spec) Path(f folder.Folder) string {
 	return f.Path(s.Save)
 }
 
-// Write predicts each sample once, and saves the results. It counts them. The classes name the outputs, and may be nil.
-func (j *Job) Write(ctx context.Context, run *train.Run, path string, classes []string) (samples int, err error) {
-	w, err := j.format.create(path, classes)
-	if err != nil {
+// Write predicts one pass, and saves a row for each sample, in the source's order. It counts the rows. The classes name
+// the outputs, and may be nil.
+func (j *Job) Write(ctx context.Context, run *train.Run, path string, classes []string) (rows int, err error) {
+	s := &saver{job: j, data: run.Data[step.Predict], previous: -1}
+	if s.skips, err = s.data.Skips(ctx); err != nil {
 		return 0, err
 	}
-	err = j.each(ctx, run, nil, func(index int, output tensor.Tensor) error {
-		result, err := j.ops.Apply(ctx, index, output)
-		if err != nil {
-			return err
-		}
-		samples++
-		return w.write(prediction{run.Data[step.Predict].SampleName(index), output, result})
-	})
-	if err == nil && samples == 0 {
-		err = errNoSamples
+	if s.writer, err = j.format.create(path, classes); err != nil {
+		return 0, err
 	}
-	return samples, w.finish(err)
+	err = j.eachInOrder(ctx, run, stages.Options{OnSkip: s.skips.Note}, func(index int, output tensor.Tensor) error { return s.add(ctx, index, output) })
+	if err == nil {
+		err = s.finish(run.Log)
+	}
+	return s.rows, s.writer.finish(err)
 }
 
-// each makes one pass, and gives f the output for each sample, in order. The stopwatch may be nil.
-func (j *Job) each(ctx context.Context, run *train.Run, watch *stopwatch, f func(index int, output tensor.Tensor) error) error {
+// eachInOrder is each with any shuffle undone. The shuffle still runs, since it decides what a later take keeps.
+func (j *Job) eachInOrder(ctx context.Context, run *train.Run, o stages.Options, f func(index int, output tensor.Tensor) error) error {
+	if !run.Data[step.Predict].Shuffles() {
+		return j.each(ctx, run, o, nil, f)
+	}
+	outputs, err := newSorter()
+	if err != nil {
+		return err
+	}
+	if err := j.each(ctx, run, o, nil, outputs.add); err != nil {
+		return err
+	}
+	return outputs.each(ctx, f)
+}
+
+// each makes one pass, and gives f the output for each sample, in the order of the stages. The stopwatch may be nil.
+func (j *Job) each(ctx context.Context, run *train.Run, o stages.Options, watch *stopwatch, f func(index int, output tensor.Tensor) error) error {
+	o.Passes, o.Logger = 1, run.Log
 	var next mesh.Batches
 	var sink mesh.Sink
 	if j.spec.Tile != nil {
-		tiler, err := newTiler(ctx, j.spec.Tile, run, f)
+		tiler, err := newTiler(ctx, j.spec.Tile, run, o, f)
 		if err != nil {
 			return err
 		}
 		defer tiler.images.Close()
 		next, sink = tiler.next, tiler.join
 	} else {
-		reader, err := run.Read(ctx, step.Predict, stages.Options{Passes: 1})
+		reader, err := run.Read(ctx, step.Predict, o)
 		if err != nil {
 			return err
 		}

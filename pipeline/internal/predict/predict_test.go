@@ -87,7 +87,7 @@ func TestEveryFormatAppearsWholeOrNotAtAll(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if err := w.write(prediction{"0", pixels.As(tensor.Float32), pixels}); err != nil {
+			if err := w.write(prediction{sample: "0", output: pixels.As(tensor.Float32), result: pixels}); err != nil {
 				t.Fatal(err)
 			}
 			if _, err := os.Stat(filepath.Join(dir, name)); err == nil {

@@ -92,7 +92,7 @@ type tiler struct {
 	waiting []*tiledImage
 }
 
-func newTiler(ctx context.Context, tile *Tile, run *train.Run, done func(int, tensor.Tensor) error) (t *tiler, err error) {
+func newTiler(ctx context.Context, tile *Tile, run *train.Run, o stages.Options, done func(int, tensor.Tensor) error) (t *tiler, err error) {
 	phase := run.Programs.Phase(step.Predict)
 	field := phase.Fields[0]
 	t = &tiler{tile: tile, done: done, in: field.Type, out: tensor.Type{DType: tensor.Float32, Shape: phase.Output[1:]}}
@@ -100,7 +100,7 @@ func newTiler(ctx context.Context, tile *Tile, run *train.Run, done func(int, te
 	if t.slot, err = run.Mesh.Receiver(step.Predict).NewSlot(phase.SlotBytes); err != nil {
 		return nil, err
 	}
-	t.images, err = run.Open(ctx, step.Predict, stages.Options{Passes: 1, Logger: run.Log})
+	t.images, err = run.Open(ctx, step.Predict, o)
 	t.batched = run.Data[step.Predict].BatchSize() > 0
 	return t, err
 }

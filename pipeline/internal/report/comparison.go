@@ -8,6 +8,7 @@ import (
 
 	"github.com/pipe/pipe/pipeline/internal/folder"
 	"github.com/pipe/pipe/pipeline/internal/result"
+	"github.com/pipe/pipe/schema"
 )
 
 // WriteComparison writes the page of a comparison.
@@ -28,6 +29,16 @@ func WriteComparison(path string, c *result.Comparison) error {
 		page.Sections = []Section{metricSection(c)}
 	} else {
 		page.Sections = []Section{speedUpSection(c), trialSection(c)}
+	}
+	var warnings []schema.Fault
+	for _, v := range c.Variants {
+		for _, fault := range v.Warnings {
+			fault.Message = "in variant " + v.Name + ": " + fault.Message
+			warnings = append(warnings, fault)
+		}
+	}
+	if warnings != nil {
+		page.Sections = append(page.Sections, warningSection(warnings))
 	}
 	page.Sections = append(page.Sections, Section{Title: "Stages, after fusing", Text: batches, Lists: stageLists(c)})
 	return folder.Write(path, page.Write)

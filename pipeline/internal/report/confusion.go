@@ -10,7 +10,27 @@ import (
 // Confusion counts how often each class was taken for each other.
 type Confusion struct {
 	names  []string // of the classes, where known
+	ignore *int
 	counts map[outcome]int
+}
+
+// NewConfusion starts a count that leaves out targets of the class to ignore. Either argument may be nil.
+func NewConfusion(names []string, ignore *int) *Confusion {
+	return &Confusion{names: names, ignore: ignore, counts: map[outcome]int{}}
+}
+
+// Add counts the class of a sample, or of each of its pixels.
+func (c *Confusion) Add(p Prediction) {
+	actual, predicted := p.classes()
+	// Neighbouring pixels mostly agree, so each stretch of them is one update of the map.
+	for from, to := 0, 0; from < len(actual); from = to {
+		for to < len(actual) && actual[to] == actual[from] && predicted[to] == predicted[from] {
+			to++
+		}
+		if c.ignore == nil || int(actual[from]) != *c.ignore {
+			c.counts[outcome{int(actual[from]), int(predicted[from])}] += to - from
+		}
+	}
 }
 
 type outcome struct{ Actual, Predicted int }
@@ -28,6 +48,9 @@ func (c *Confusion) Named() bool { return c.names != nil }
 func (c *Confusion) Name(class int) string {
 	if class >= 0 && class < len(c.names) {
 		return c.names[class]
+	}
+	if class == noClass {
+		return "NaN"
 	}
 	return strconv.Itoa(class)
 }

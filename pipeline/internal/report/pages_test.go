@@ -35,22 +35,43 @@ func TestTheConfusionMatrixAgreesWithTheAccuracy(t *testing.T) {
 	p := pipetest.New(t, pipetest.Classifier)
 	for _, mesh := range []string{"{}", "{replicas: 2, stages: 2}"} {
 		r := p.Run("device.mesh=" + mesh)
-		wantInReport(r.Project, "first 50 samples of data.validation", "red disc", "<polyline", "The bottleneck is", "dense_0", "activations", "optimizer: adam")
-		right := 0
-		for _, cell := range regexp.MustCompile(`class="right"[^>]*>(\d+)`).FindAllStringSubmatch(r.Read("report.html"), -1) {
-			count, _ := strconv.Atoi(cell[1])
-			right += count
-		}
+		wantInReport(r.Project, "all 50 samples of data.validation", "red disc", "<polyline", "The bottleneck is", "dense_0", "activations", "optimizer: adam")
+		right := diagonal(r)
 		if want := int(r.Metric("val_accuracy")*50 + 0.5); right != want || want == 0 {
 			t.Errorf("on the mesh %s the diagonal adds up to %d, want %d", mesh, right, want)
 		}
 	}
 }
 
+func TestTheConfusionMatrixCountsAllThatTheRunValidatesOn(t *testing.T) {
+	p := pipetest.New(t, pipetest.Classifier)
+	set := []string{"train.epochs=1", "data.validation={source: {shapes: {count: 2100, size: 16}}, stages: [{map: [{rescale: 1/255}]}, {batch: 100}]}"}
+	wantInReport(p.Run(set...).Project, "all 2100 samples", "no Warnings", "no Chosen weights")
+	wantInReport(p.Run(append(set, "train.validation_batches=2")...).Project, "the first 200 samples")
+}
+
+func TestTheReportShowsTheChosenWeightsAndTheWarnings(t *testing.T) {
+	r := pipetest.New(t, pipetest.Classifier).Run("train.epochs=9", "callbacks=[{checkpoint: {monitor: loss, mode: max}}]", "device.stochastic_rounding=true")
+	wantInReport(r.Project, "the best checkpoint, from epoch 1", "no_effect", "stochastic_rounding has no effect")
+	best, _ := r.ChosenMetrics.Get("val_accuracy")
+	if right := diagonal(r); right != int(best*50+0.5) || best == r.Metric("val_accuracy") {
+		t.Errorf("the diagonal adds up to %d, with accuracies of %v at the best epoch and %v at the last", right, best, r.Metric("val_accuracy"))
+	}
+}
+
+// diagonal counts the right predictions in a report's confusion matrix.
+func diagonal(r pipetest.Result) (right int) {
+	for _, cell := range regexp.MustCompile(`class="right"[^>]*>(\d+)`).FindAllStringSubmatch(r.Read("report.html"), -1) {
+		count, _ := strconv.Atoi(cell[1])
+		right += count
+	}
+	return right
+}
+
 func TestEachKindOfRunHasItsReport(t *testing.T) {
 	wantInReport(pipetest.New(t, pipetest.Segmenter).Run().Project, "data:image/png", "counts pixels")
 	p := pipetest.New(t, pipetest.Classifier)
-	wantInReport(p.Run("data.validation=null").Project, "first 64 samples of data.train")
+	wantInReport(p.Run("data.validation=null").Project, "all 64 samples of data.train")
 	wantInReport(p.Run("loss=mse", "metrics=null", "model.layers.2.dense=1").Project, "Output against target", `no class="matrix"`)
 	wantInReport(p.Run("loss={expr: mean(output)}", "metrics=null").Project, "Curves", "no Sample predictions")
 	wantInReport(p.Run("model=null", "loss=null", "metrics=null", "optimizer=null", "data.validation=null").Project, "The bottleneck is", "no Layers")
@@ -73,7 +94,7 @@ func TestNoProgramIsStartedForTheReport(t *testing.T) {
 func TestATestThatIsAddedLaterReachesTheReport(t *testing.T) {
 	p := pipetest.New(t, pipetest.Classifier)
 	test := "data.test={source: {shapes: {count: 9, size: 16}}, stages: [{batch: 4}]}"
-	wantInReport(p.RunWith(pipeline.RunOptions{Out: p.Run().Dir, Only: "test"}, test).Project, "test_accuracy", "first 9 samples of data.test", "<polyline")
+	wantInReport(p.RunWith(pipeline.RunOptions{Out: p.Run().Dir, Only: "test"}, test).Project, "test_accuracy", "all 9 samples of data.test", "<polyline")
 }
 
 func TestStoppedAndFailedRunsHaveReports(t *testing.T) {

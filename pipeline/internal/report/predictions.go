@@ -16,36 +16,49 @@ type Prediction struct {
 	Image          tensor.Tensor // set if the output is a mask over it
 }
 
-// Samples is the predictions for the first samples of a dataset, or the reason why there are none.
+// Samples is what a model predicted for a dataset, or the reason why it could not.
 type Samples struct {
-	Dataset     string
-	Predictions []Prediction
-	Err         error
+	Dataset   string
+	Whole     bool       // whether all of its samples were added, and not only the first
+	Confusion *Confusion // nil unless the outputs are logits of classes
+	Err       error
 
-	Classifies bool     // whether the outputs are logits of classes
-	Classes    []string // their names, where known
-	Ignore     *int     // a class of target that does not count
+	count int
+	drawn []Prediction
+}
+
+// Add counts a prediction, and copies its output if it will be drawn.
+func (s *Samples) Add(p Prediction) {
+	if s.count++; s.Confusion != nil {
+		s.Confusion.Add(p)
+	}
+	if s.Confusion == nil || p.Image.Data != nil {
+		p.Output = p.Output.Clone()
+		s.drawn = append(s.drawn, p)
+	}
 }
 
 // sampleSection never fails a run that has done its work: it says what went wrong instead.
 func sampleSection(s *Samples) Section {
-	if s == nil || s.Err == nil && len(s.Predictions) == 0 {
+	if s == nil || s.Err == nil && s.count == 0 {
 		return Section{}
 	}
 	section, err := Section{Title: "Sample predictions"}, s.Err
-	if err == nil && s.Predictions[0].Image.Data != nil {
-		section.Pictures, err = Masks(s.Predictions)
+	if err == nil && s.Confusion != nil && s.drawn != nil {
+		section.Pictures, err = Masks(s.drawn)
 	}
-	switch {
-	case err != nil:
+	if err != nil {
 		section.Text = fmt.Sprintf("None could be made: %v.", err)
 		return section
-	case s.Classifies:
-		section.Confusion = NewConfusion(s.Predictions, s.Classes, s.Ignore)
-	default:
-		section.Charts = []Chart{Scatter(s.Predictions)}
 	}
-	section.Text = fmt.Sprintf("These come from the first %d samples of data.%s.", len(s.Predictions), s.Dataset)
+	if section.Confusion = s.Confusion; s.Confusion == nil {
+		section.Charts = []Chart{Scatter(s.drawn)}
+	}
+	extent := "the first"
+	if s.Whole {
+		extent = "all"
+	}
+	section.Text = fmt.Sprintf("These come from %s %d samples of data.%s.", extent, s.count, s.Dataset)
 	if section.Pictures != nil {
 		section.Text += " Each class but the first has a colour, and the table counts pixels."
 	}
@@ -55,7 +68,7 @@ func sampleSection(s *Samples) Section {
 // The most predictions that are drawn one by one.
 const (
 	maxPoints = 1000
-	maxMasks  = 9
+	MaxMasks  = 9
 )
 
 // maxMaskSide is the longest side that a mask is drawn from. Drawing takes many times an image's own memory.
@@ -97,20 +110,19 @@ func (p Prediction) classes() (actual, predicted []int32) {
 	return actual, predicted
 }
 
-func argMax(values []float32) int32 { return int32(max(slices.Index(values, slices.Max(values)), 0)) }
+// noClass is the class of logits that hold a NaN.
+const noClass = math.MinInt32
 
-// NewConfusion counts the classes of predictions, but for targets of the class to ignore, which may be nil.
-func NewConfusion(predictions []Prediction, names []string, ignore *int) *Confusion {
-	c := &Confusion{names: names, counts: map[outcome]int{}}
-	for _, p := range predictions {
-		actual, predicted := p.classes()
-		for i, class := range actual {
-			if ignore == nil || int(class) != *ignore {
-				c.counts[outcome{int(class), int(predicted[i])}]++
-			}
+func argMax(values []float32) (class int32) {
+	for i, value := range values {
+		if math.IsNaN(float64(value)) {
+			return noClass
+		}
+		if value > values[class] {
+			class = int32(i)
 		}
 	}
-	return c
+	return class
 }
 
 // grey adds up the channels of an image, so that every colour in its picture is a mask's.
@@ -137,11 +149,16 @@ func subsample(image tensor.Tensor, step int) tensor.Tensor {
 // Masks lays the targets of the first predictions over their images, and then their outputs.
 func Masks(predictions []Prediction) ([]Picture, error) {
 	pictures, samples := []Picture{{Title: "Targets"}, {Title: "Predictions"}}, [2][]sheet.Sample{}
-	for _, p := range predictions[:min(len(predictions), maxMasks)] {
+	for _, p := range predictions[:min(len(predictions), MaxMasks)] {
 		actual, predicted := p.classes()
 		step := (slices.Max(p.Image.Shape[:2])-1)/maxMaskSide + 1
 		image := grey(subsample(p.Image, step))
 		for i, classes := range [][]int32{actual, predicted} {
+			for pixel, class := range classes {
+				if class == noClass {
+					classes[pixel] = 0 // which has no colour
+				}
+			}
 			mask := subsample(tensor.Of(classes, p.Output.Shape[:2]...), step)
 			fields := []sheet.Field{{Name: "image", Tensor: image}, {Name: "mask", Tensor: mask}}
 			samples[i] = append(samples[i], sheet.Sample{Fields: fields, Caption: p.Name})

@@ -1,9 +1,7 @@
 package report
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"os"
 	"slices"
@@ -14,12 +12,14 @@ import (
 	"github.com/pipe/pipe/pipeline/internal/record"
 	"github.com/pipe/pipe/pipeline/internal/result"
 	"github.com/pipe/pipe/pipeline/internal/step"
+	"github.com/pipe/pipe/pipeline/internal/train"
+	"github.com/pipe/pipe/schema"
 )
 
 // WriteRun writes the page of a run, which has the curves in the folder's metrics.jsonl. The samples may be nil.
 func WriteRun(dir folder.Folder, s *result.Summary, plan *result.Explanation, samples *Samples) error {
 	return writeRunPage(dir, s, []Section{
-		curveSection(readHistory(dir)), sampleSection(samples), timeSection(s), dataSection(plan), layerSection(plan), memorySection(plan, s),
+		curveSection(train.ReadHistory(dir)), sampleSection(samples), timeSection(s), dataSection(plan), layerSection(plan), memorySection(plan, s),
 	})
 }
 
@@ -30,7 +30,7 @@ func WriteFolds(dir folder.Folder, whole *result.Summary, folds []*result.Summar
 	for i, fold := range folds {
 		name := fmt.Sprint("fold-", i)
 		table.Add(slices.Concat([]string{name, fold.Status, strconv.Itoa(fold.Epochs)}, metricCells(fold.Metrics, whole.Metrics))...)
-		for _, epoch := range readHistory(folder.Folder(dir.Path(name))) {
+		for _, epoch := range train.ReadHistory(folder.Folder(dir.Path(name))) {
 			for _, metric := range epoch.Metrics {
 				plot(&curves, metric.Name, name, epoch.Epoch, metric.Value)
 			}
@@ -50,6 +50,7 @@ func writeRunPage(dir folder.Folder, s *result.Summary, sections []Section) erro
 	if err != nil {
 		return err
 	}
+	sections = slices.Concat([]Section{warningSection(s.Warnings), choiceSection(s)}, sections)
 	sections = slices.DeleteFunc(sections, func(section Section) bool { return section.Text == "" && section.Charts == nil })
 	page := Page{Title: s.Name, Lead: statusLine(s), Warning: s.Error, Sections: append(sections, Section{Title: "Spec", Code: string(text)})}
 	for _, metric := range s.Metrics {
@@ -65,6 +66,31 @@ func writeRunPage(dir folder.Folder, s *result.Summary, sections []Section) erro
 	return folder.Write(dir.Path(folder.Report), page.Write)
 }
 
+func warningSection(warnings []schema.Fault) Section {
+	if len(warnings) == 0 {
+		return Section{}
+	}
+	table := &Table{Head: []string{"name", "warning"}, Numbers: 2}
+	for _, fault := range warnings {
+		table.Add(fault.Name, fault.Error())
+	}
+	return Section{Title: "Warnings", Text: "To silence one, list its name under allow in the spec.", Table: table}
+}
+
+// choiceSection is empty if the run chose its last weights, whose metrics are at the top of the page.
+func choiceSection(s *result.Summary) Section {
+	origin := map[string]string{train.RestoredWeights: "the weights that restore_best put back", train.BestWeights: "the best checkpoint"}[s.ChosenWeights]
+	if origin == "" {
+		return Section{}
+	}
+	if s.BestEpoch > 0 {
+		origin += fmt.Sprint(", from epoch ", s.BestEpoch)
+	}
+	table := &Table{Head: metricNames(s.ChosenMetrics)}
+	table.Add(metricCells(s.ChosenMetrics, s.ChosenMetrics)...)
+	return Section{Title: "Chosen weights", Text: "Testing, predicting and exporting use " + origin + ".", Table: table}
+}
+
 func statusLine(s *result.Summary) string {
 	text := map[string]string{result.Running: "Running", result.Completed: "Completed", result.Interrupted: "Interrupted", result.Failed: "Failed"}[s.Status]
 	if s.StoppedEarly && s.Status == result.Completed {
@@ -78,18 +104,6 @@ func statusLine(s *result.Summary) string {
 		return text + ". Carry it on with --resume."
 	}
 	return text + "."
-}
-
-// readHistory gives as much of a run's metrics as can be read: a run that failed may have left none, or half a line.
-func readHistory(dir folder.Folder) (history []record.Epoch) {
-	text, _ := os.ReadFile(dir.Path(folder.Metrics))
-	for line := range bytes.Lines(text) {
-		var epoch record.Epoch
-		if json.Unmarshal(line, &epoch) == nil {
-			history = append(history, epoch)
-		}
-	}
-	return history
 }
 
 func curveSection(history []record.Epoch) Section {

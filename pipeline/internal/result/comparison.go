@@ -1,5 +1,7 @@
 package result
 
+import "github.com/pipe/pipe/schema"
+
 // Comparison is the outcome of comparing variants.
 type Comparison struct {
 	// SameBatches says whether the devices received the same first BatchesCompared batches. If not, Difference says
@@ -25,8 +27,12 @@ type VariantResult struct {
 	InputWaitShare   float64   `json:"input_wait_share"`
 	Trials           []float64 `json:"trials,omitempty"` // the samples per second of each
 	Bottleneck       string    `json:"bottleneck"`
-	Metrics          Metrics   `json:"metrics,omitempty"`
-	Error            string    `json:"error,omitempty"` // why its training failed
+	Metrics          Metrics   `json:"metrics,omitempty"`    // of the weights that its run chose
+	Error            string    `json:"error,omitempty"`      // why its training failed
+	BestEpoch        int       `json:"best_epoch,omitempty"` // of those weights
+
+	// Warnings are those about its spec, and then those that its trials or its run found.
+	Warnings []schema.Fault `json:"warnings"`
 
 	Device  string   `json:"device"`
 	Stages  []string `json:"stages"` // after fusing

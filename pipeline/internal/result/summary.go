@@ -51,7 +51,15 @@ type Summary struct {
 	MetricsStd Metrics   `json:"metrics_std,omitempty"`
 	Folds      []Metrics `json:"folds,omitempty"`
 
+	// ChosenWeights names the weights that the run tests, reports on, predicts with and exports: restore_best for those
+	// that early_stopping put back, best for the best checkpoint, or last. They are those of BestEpoch, which counts
+	// from 1, and ChosenMetrics holds their metrics. With folds it holds the means, and each fold has its own BestEpoch.
+	ChosenWeights string  `json:"chosen_weights,omitempty"`
+	BestEpoch     int     `json:"best_epoch,omitempty"`
+	ChosenMetrics Metrics `json:"chosen_metrics,omitempty"`
+
 	// These measure the training that the last process did, without validation.
+	TrainingSeconds  float64 `json:"training_seconds"`
 	SamplesPerSecond float64 `json:"samples_per_second"`
 	InputWaitShare   float64 `json:"input_wait_share"`
 	Bottleneck       string  `json:"bottleneck"`

@@ -11,6 +11,7 @@ import (
 	"github.com/pipe/pipe/pipeline/internal/report"
 	"github.com/pipe/pipe/pipeline/internal/result"
 	"github.com/pipe/pipe/pipeline/internal/spec"
+	"github.com/pipe/pipe/pipeline/internal/warninglog"
 )
 
 // crossValidate runs each fold in a folder of its own, inside the runner's.
@@ -58,27 +59,50 @@ func (r *runner) crossValidate(ctx context.Context) (summary *result.Summary, er
 // summarizeFolds joins the summaries of the folds so far. What cannot be added or averaged is the last fold's.
 func summarizeFolds(folds []*result.Summary) *result.Summary {
 	s := *folds[len(folds)-1]
-	s.Fold, s.Epochs, s.Steps, s.SkippedSteps, s.Metrics, s.StoppedEarly = nil, 0, 0, 0, nil, true
+	s.Fold, s.Epochs, s.Steps, s.SkippedSteps, s.BestEpoch, s.StoppedEarly, s.Warnings = nil, 0, 0, 0, 0, true, nil
 	s.Predictions = strings.Replace(s.Predictions, s.Dir, filepath.Join(filepath.Dir(s.Dir), "fold-*"), 1)
+	var chosen []result.Metrics
 	for _, fold := range folds {
 		s.Epochs, s.Steps, s.SkippedSteps = s.Epochs+fold.Epochs, s.Steps+fold.Steps, s.SkippedSteps+fold.SkippedSteps
-		s.StoppedEarly, s.Warnings = s.StoppedEarly && fold.StoppedEarly, joinWarnings(s.Warnings, fold.Warnings)
+		s.StoppedEarly, s.Warnings = s.StoppedEarly && fold.StoppedEarly, warninglog.Join(s.Warnings, fold.Warnings)
+		s.PlannedDeviceBytes, s.PeakDeviceBytes = max(s.PlannedDeviceBytes, fold.PlannedDeviceBytes), max(s.PeakDeviceBytes, fold.PeakDeviceBytes)
 		if fold.Status == result.Completed {
-			s.Folds = append(s.Folds, fold.Metrics)
+			s.Folds, chosen = append(s.Folds, fold.Metrics), append(chosen, fold.ChosenMetrics)
 		}
 	}
-	for _, metric := range folds[0].Metrics {
+	s.Metrics, s.MetricsStd = meansOf(s.Folds)
+	s.ChosenMetrics, _ = meansOf(chosen)
+	addUpSpeed(&s, folds)
+	return &s
+}
+
+// meansOf gives the mean and the sample deviation of each of the first fold's metrics.
+func meansOf(folds []result.Metrics) (means, deviations result.Metrics) {
+	if len(folds) == 0 {
+		return nil, nil
+	}
+	for _, metric := range folds[0] {
 		var values []float64
-		for _, fold := range s.Folds {
+		for _, fold := range folds {
 			if value, ok := fold.Get(metric.Name); ok {
 				values = append(values, value)
 			}
 		}
-		if len(values) > 0 {
-			mean, deviation := stat.MeanStdDev(values, nil)
-			s.Metrics.Set(metric.Name, mean)
-			s.MetricsStd.Set(metric.Name, deviation)
-		}
+		mean, deviation := stat.MeanStdDev(values, nil)
+		means.Set(metric.Name, mean)
+		deviations.Set(metric.Name, deviation)
 	}
-	return &s
+	return means, deviations
+}
+
+// addUpSpeed gives a summary the samples of all the folds over the time of all of them.
+func addUpSpeed(s *result.Summary, folds []*result.Summary) {
+	var seconds, samples, waited float64
+	for _, fold := range folds {
+		own := fold.TrainingSeconds
+		seconds, samples, waited = seconds+own, samples+own*fold.SamplesPerSecond, waited+own*fold.InputWaitShare
+	}
+	if seconds > 0 { // The summaries of the first release have no time.
+		s.TrainingSeconds, s.SamplesPerSecond, s.InputWaitShare = seconds, samples/seconds, waited/seconds
+	}
 }

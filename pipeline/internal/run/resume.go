@@ -23,6 +23,7 @@ func (r *runner) checkSameSpec(ctx context.Context) (err error) {
 		// Only the text is kept, because a SpecError would be shown as the faults of the user's own spec.
 		return usage.Errorf("cannot tell which run %s holds: %s", r.folder, err.Error())
 	}
+	r.stored = stored
 	var measured []schema.Measured
 	if r.plan.Spec.Train.Folds == 0 || r.parent != nil { // Each fold measures its own.
 		if measured, err = r.plan.Measure(ctx); err != nil {

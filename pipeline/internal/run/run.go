@@ -46,6 +46,9 @@ func Run(ctx context.Context, p *spec.Plan, o Options) (*result.Summary, error) 
 	case o.Resume && o.Only != "" && o.Only != step.Train:
 		return nil, usage.Errorf("--resume carries on training, which --only %s leaves out; drop one of them", o.Only)
 	}
+	if err := usage.CheckLocal(cmp.Or(o.Out, p.Request.Options.Runs)); err != nil {
+		return nil, err
+	}
 	world, err := devices.Join(p.Request.Options.Libraries)
 	if err != nil {
 		return nil, err

@@ -7,9 +7,8 @@ import (
 	"io"
 	"slices"
 
-	"github.com/pipe/pipe/internal/warning"
-
 	"github.com/pipe/pipe/devices"
+	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/pipeline/internal/callback"
 	"github.com/pipe/pipe/pipeline/internal/checkpoint"
 	"github.com/pipe/pipe/pipeline/internal/datacheck"
@@ -21,6 +20,7 @@ import (
 	"github.com/pipe/pipe/pipeline/internal/spec"
 	"github.com/pipe/pipe/pipeline/internal/step"
 	"github.com/pipe/pipe/pipeline/internal/train"
+	"github.com/pipe/pipe/pipeline/internal/warninglog"
 	"github.com/pipe/pipe/stages"
 )
 
@@ -34,12 +34,14 @@ type runner struct {
 
 	hadRun  bool            // whether the folder held a run before
 	earlier *result.Summary // of that run, if it wrote one
+	stored  *spec.Spec      // of that run
 	unlock  func() error
 	claimed bool // whether this runner has written to the folder
 
-	length  spec.Length
-	session *session.Session
-	summary *result.Summary
+	length    spec.Length
+	session   *session.Session
+	predictor *infer.Predictor
+	summary   *result.Summary
 
 	identity stages.Identity // of the training set
 	monitor  *datacheck.Monitor
@@ -62,6 +64,7 @@ func (r *runner) run(ctx context.Context) (_ *result.Summary, err error) {
 	if err := r.watchData(ctx); err != nil {
 		return nil, err
 	}
+	r.recallChoice()
 	if r.options.Resume && r.finished() {
 		r.plan.Log().Info("the run has finished already", "out", string(r.folder))
 		return r.earlier, nil
@@ -149,7 +152,7 @@ func (r *runner) begin(ctx context.Context) error {
 // end writes the report and the summary. Adding a test or predictions to an earlier run never changes how that one ended.
 func (r *runner) end(ctx context.Context, err error) error {
 	err = r.plan.Log().Outcome(err)
-	r.summary.Warnings = joinWarnings(r.summary.Warnings, r.plan.Warnings, r.plan.Log().Warnings())
+	r.summary.Warnings = warninglog.Join(r.summary.Warnings, r.plan.Warnings, r.plan.Log().Warnings())
 	if s := r.summary; s != r.earlier {
 		s.Status, s.PeakDeviceBytes = result.Completed, r.session.Trainer.Mesh.Peak()
 		if train.Interrupted(err) {
@@ -170,15 +173,23 @@ func (r *runner) phases(ctx context.Context) (err error) {
 		Model: &infer.Model{Folder: r.folder, Spec: r.plan.Spec, Network: r.plan.Model}, Plan: r.plan, Trainer: trainer,
 		NeedsTraining: r.hadRun && r.plan.Spec.Data.Has(step.Train), HasLast: r.does(step.Train),
 	}
+	if r.predictor = predictor; r.addsToRun() {
+		predictor.Model.Chosen = infer.ChosenIn(r.earlier, r.stored)
+	}
 	if r.does(step.Train) {
 		if err := r.train(ctx, trainer); err != nil {
 			return err
 		}
 		defer func() {
-			if train.Interrupted(err) && r.writes() { // Predicting may have put other weights in place.
+			if train.Interrupted(err) && r.writes() { // The devices may hold other weights by now.
 				err = errors.Join(err, predictor.LoadLast(), trainer.SaveInterrupted())
 			}
 		}()
+		if r.plan.Model != nil {
+			if err := r.choose(ctx, trainer); err != nil {
+				return err
+			}
+		}
 	}
 	if r.does(step.Test) {
 		metrics, err := predictor.Test(ctx)
@@ -187,6 +198,9 @@ func (r *runner) phases(ctx context.Context) (err error) {
 		}
 		trainer.Log.Info("test", metrics.Pairs()...)
 		r.summary.Metrics.Merge(metrics)
+		if r.summary.ChosenWeights != "" {
+			r.summary.ChosenMetrics.Merge(metrics)
+		}
 	}
 	if !r.does(step.Predict) || !r.writes() {
 		return nil
@@ -243,7 +257,7 @@ func (r *runner) writeReport(ctx context.Context) (err error) {
 	}
 	var samples *report.Samples
 	if r.summary.Status == result.Completed && ctx.Err() == nil {
-		samples = sampleSome(ctx, r.plan, r.session.Trainer)
+		samples = r.sampleSome(ctx)
 	}
 	return report.WriteRun(r.folder, r.summary, plan, samples)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -18,7 +19,7 @@ import (
 	"github.com/pipe/pipe/stages"
 )
 
-// Sampling ends at the first of these limits.
+// A confusion matrix counts a whole dataset. Sampling for a scatter plot ends at the first of these limits.
 const (
 	maxSamples      = 2048
 	maxSampleValues = 1 << 20          // of outputs
@@ -26,15 +27,20 @@ const (
 	sampleTimeout   = 30 * time.Second // after which it gives up
 )
 
-// sampler predicts the first samples of a dataset, for the report.
+// sampler predicts the samples of a dataset, for the report.
 type sampler struct {
 	phase         *step.Phase
 	target, image int // among the fields; image is -1 unless the output is a mask
+
+	mu      sync.Mutex // A mesh may take batches and give outputs on different goroutines.
+	waiting []report.Prediction
 }
 
-// sampleSome predicts a few samples that have targets, of the validation set if it can. It gives nil if there is nothing
-// to compare the output with. It passes over a dataset that a command makes, so that a report starts no program.
-func sampleSome(ctx context.Context, p *spec.Plan, trainer *train.Run) *report.Samples {
+// sampleSome predicts samples that have targets with the chosen weights, those of the validation set if it can. It gives
+// nil if there is nothing to compare the output with. It passes over a dataset that a command makes, so that a report
+// starts no program.
+func (r *runner) sampleSome(ctx context.Context) *report.Samples {
+	p, trainer := r.plan, r.session.Trainer
 	if p.Objective == nil {
 		return nil
 	}
@@ -48,13 +54,21 @@ func sampleSome(ctx context.Context, p *spec.Plan, trainer *train.Run) *report.S
 	if s == nil {
 		return nil
 	}
-	samples := &report.Samples{Dataset: names[at], Classifies: pairing.Classes, Ignore: pairing.Ignore}
-	if target := s.phase.Fields[s.target].Name; target == "label" || target == "mask" {
-		samples.Classes = p.Classes()
+	samples := &report.Samples{Dataset: names[at]}
+	if pairing.Classes {
+		var classes []string
+		if target := s.phase.Fields[s.target].Name; target == "label" || target == "mask" {
+			classes = p.Classes()
+		}
+		samples.Confusion = report.NewConfusion(classes, pairing.Ignore)
 	}
+	// The report reads no more of a dataset than the run has, which also ends one that repeats for ever.
+	limits := map[string]int{step.Validation: p.Spec.Train.ValidationBatches, step.Train: r.summary.Steps * r.summary.BatchesPerStep}
 	// This trainer logs nothing, since the run has already warned of any sample that cannot be read.
 	quiet := &train.Run{Programs: trainer.Programs, Mesh: trainer.Mesh, Data: trainer.Data, Log: hclog.NewNullLogger()}
-	samples.Predictions, samples.Err = s.predict(ctx, quiet)
+	if samples.Err = r.predictor.LoadChosen(); samples.Err == nil {
+		samples.Err = s.predict(ctx, quiet, limits[names[at]], samples)
+	}
 	return samples
 }
 
@@ -81,50 +95,62 @@ func newSampler(p *spec.Plan, phase *step.Phase, pairing objective.Pairing) *sam
 	return s
 }
 
-func (s *sampler) predict(ctx context.Context, trainer *train.Run) ([]report.Prediction, error) {
-	ctx, cancel := context.WithTimeout(ctx, sampleTimeout)
-	defer cancel()
+// predict adds one pass to samples, or its first batches if there is a limit other than 0.
+func (s *sampler) predict(ctx context.Context, trainer *train.Run, limit int, samples *report.Samples) error {
+	enough := func(_ int) bool { return false }
+	if samples.Confusion == nil {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, sampleTimeout)
+		defer cancel()
+		start, most := time.Now(), min(max(maxSampleValues/s.phase.Output[1:].Size(), 4), maxSamples)
+		enough = func(taken int) bool { return taken >= most || taken > 0 && time.Since(start) > sampleTime }
+	}
 	reader, err := trainer.Read(ctx, s.phase.Name, stages.Options{Passes: 1})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer reader.Close()
 
-	// A mesh may call next and keep on different goroutines, so each has a list of its own.
-	var predictions []report.Prediction
-	var outputs []tensor.Tensor
-	start, most := time.Now(), min(max(maxSampleValues/s.phase.Output[1:].Size(), 4), maxSamples)
+	taken, batches := 0, 0
 	next := func(ctx context.Context) (*stages.Batch, error) {
-		if len(predictions) == most || len(predictions) > 0 && time.Since(start) > sampleTime {
+		if enough(taken) {
 			return nil, nil
 		}
 		batch, err := reader.Next(ctx)
-		for i := 0; batch != nil && i < batch.Size && len(predictions) < most; i++ {
-			predictions = append(predictions, s.sample(trainer.Data[s.phase.Name], batch, i))
+		if samples.Whole = batch == nil; batch == nil {
+			return nil, err
 		}
-		return batch, err
+		if batches++; batches > limit && limit > 0 {
+			batch.Release()
+			return nil, nil
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		for i := range batch.Size {
+			s.waiting = append(s.waiting, s.sample(trainer.Data[s.phase.Name], batch, i, taken+i < report.MaxMasks))
+		}
+		taken += batch.Size
+		return batch, nil
 	}
 	keep := func(indices []int, output tensor.Tensor) error {
-		for i := range min(len(indices), most-len(outputs)) {
-			outputs = append(outputs, output.Row(i).Clone())
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		for i, prediction := range s.waiting[:len(indices)] {
+			prediction.Output = output.Row(i)
+			samples.Add(prediction)
 		}
+		s.waiting = slices.Delete(s.waiting, 0, len(indices))
 		return nil
 	}
-	if err := trainer.Mesh.Run(ctx, trainer.Programs.Preview(s.phase), next, keep); err != nil {
-		return nil, err
-	}
-	for i, output := range outputs {
-		predictions[i].Output = output
-	}
-	return predictions, nil
+	return trainer.Mesh.Run(ctx, trainer.Programs.Preview(s.phase), next, keep)
 }
 
-// sample copies what a prediction needs from a batch.
-func (s *sampler) sample(data *stages.Dataset, batch *stages.Batch, i int) report.Prediction {
-	prediction := report.Prediction{Name: filepath.Base(data.SampleName(batch.Indices[i]))}
-	prediction.Target = train.Scaled(data.Fields()[s.target], batch.Fields[s.target].Row(i)).As(tensor.Float32)
-	if s.image >= 0 {
-		prediction.Image = train.Scaled(data.Fields()[s.image], batch.Fields[s.image].Row(i)).Clone()
+// sample copies what a prediction needs from a batch. Only one that may be drawn needs its image and its name.
+func (s *sampler) sample(data *stages.Dataset, batch *stages.Batch, i int, drawn bool) (p report.Prediction) {
+	p.Target = train.Scaled(s.phase.Fields[s.target], batch.Fields[s.target].Row(i)).As(tensor.Float32)
+	if s.image >= 0 && drawn {
+		p.Name = filepath.Base(data.SampleName(batch.Indices[i]))
+		p.Image = train.Scaled(s.phase.Fields[s.image], batch.Fields[s.image].Row(i)).Clone()
 	}
-	return prediction
+	return p
 }

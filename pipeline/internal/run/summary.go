@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/pipe/pipe/schema"
-
 	"github.com/pipe/pipe/pipeline/internal/folder"
 	"github.com/pipe/pipe/pipeline/internal/infer"
 	"github.com/pipe/pipe/pipeline/internal/record"
@@ -13,6 +11,7 @@ import (
 	"github.com/pipe/pipe/pipeline/internal/session"
 	"github.com/pipe/pipe/pipeline/internal/spec"
 	"github.com/pipe/pipe/pipeline/internal/train"
+	"github.com/pipe/pipe/pipeline/internal/warninglog"
 )
 
 // newSummary describes a run that is about to start.
@@ -21,7 +20,7 @@ func newSummary(p *spec.Plan, s *session.Session, dir folder.Folder) *result.Sum
 	summary := &result.Summary{
 		FormatVersion: result.FolderVersion, Status: result.Running, Name: p.Spec.Name, Dir: string(dir), Device: plan.Device,
 		Parameters: plan.Parameters, BatchesPerStep: programs.Job.Settings.BatchesPerStep(), PlannedDeviceBytes: plan.DeviceBytes,
-		Model: infer.SignatureOf(p), Warnings: joinWarnings(p.Warnings),
+		Model: infer.SignatureOf(p), Warnings: warninglog.Join(p.Warnings),
 	}
 	if p.Spec.Train.Folds > 0 {
 		summary.Fold = new(p.Request.Fold)
@@ -32,17 +31,6 @@ func newSummary(p *spec.Plan, s *session.Session, dir folder.Folder) *result.Sum
 	return summary
 }
 
-// joinWarnings gives each warning once. The result is never nil, so that it is a list in JSON.
-func joinWarnings(lists ...[]schema.Fault) []schema.Fault {
-	joined := []schema.Fault{}
-	for _, fault := range slices.Concat(lists...) {
-		if !slices.ContainsFunc(joined, func(other schema.Fault) bool { return other.Error() == fault.Error() }) {
-			joined = append(joined, fault)
-		}
-	}
-	return joined
-}
-
 // noteTraining adds what a trainer has done to a summary.
 func noteTraining(s *result.Summary, trainer *train.Run) {
 	p, t := trainer.Progress, trainer.Timing
@@ -51,7 +39,7 @@ func noteTraining(s *result.Summary, trainer *train.Run) {
 	if t.Samples == 0 {
 		return
 	}
-	s.SamplesPerSecond, s.InputWaitShare = t.Rate(), t.WaitShare()
+	s.TrainingSeconds, s.SamplesPerSecond, s.InputWaitShare = t.Elapsed.Seconds(), t.Rate(), t.WaitShare()
 	s.Bottleneck, s.Suggestion = trainer.Bottleneck(t)
 	s.Input = &result.Tuning{Buffer: t.Input.Buffer, SkippedSamples: t.Input.Skipped}
 	for _, stage := range t.Input.Stages {
@@ -59,5 +47,13 @@ func noteTraining(s *result.Summary, trainer *train.Run) {
 			Name: stage.Name, Workers: stage.Workers,
 			BusySeconds: stage.Busy.Seconds(), StarvedSeconds: stage.Starved.Seconds(), BlockedSeconds: stage.Blocked.Seconds(),
 		})
+	}
+}
+
+// noteChoice names the chosen weights in a summary, with the metrics of their epoch.
+func noteChoice(s *result.Summary, choice train.Choice, history []record.Epoch) {
+	s.ChosenWeights, s.BestEpoch = choice.Weights, choice.Epoch
+	if at := slices.IndexFunc(history, func(e record.Epoch) bool { return e.Epoch == choice.Epoch }); at >= 0 {
+		s.ChosenMetrics = slices.Clone(history[at].Metrics)
 	}
 }

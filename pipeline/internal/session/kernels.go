@@ -16,6 +16,9 @@ import (
 // SaveKernels plans a run on a GPU, and writes each kernel that was generated for it into dir, as a .ptx file. It gives
 // the files' paths.
 func SaveKernels(p *spec.Plan, dir string) (paths []string, err error) {
+	if err := usage.CheckLocal(dir); err != nil {
+		return nil, err
+	}
 	if p.Model == nil {
 		return nil, usage.Errorf("--kernels writes the kernels of a model, but the spec has none")
 	}

@@ -49,7 +49,7 @@ func newPlanner(p *spec.Plan, c Config) (*planner, error) {
 		return nil, err
 	}
 	pl := &planner{plan: p, world: cmp.Or(c.World, devices.Alone()), length: c.Length, devices: set, options: o, reason: reason}
-	if o.HalfPartials() && pl.partials() != o.Partials {
+	if o.HalfPartials() && pl.partials() != o.Partials && p.DeviceKind() != devices.CPU { // With kind: cpu, compiling has warned.
 		p.Log().Warn("device.partials has no effect, as only a GPU's cuBLASLt and cuDNN can sum in 16 bits", "device", pl.deviceNames(), warning.Key, warning.NoEffect)
 	}
 	return pl, nil
@@ -95,7 +95,7 @@ func (pl *planner) compile(data map[string]*stages.Dataset, names []string) (_ *
 	}
 	options := mesh.Options{
 		World: pl.world, Inputs: map[string]mesh.InputBuffers{}, Grouped: pl.options.Schedule == "grouped",
-		Preallocate: !pl.options.MemoryGrowth, ScratchLimit: pl.options.ScratchLimit, StepTime: p.Spec.Train.StepTime,
+		Preallocate: !pl.options.MemoryGrowth, StepTime: p.Spec.Train.StepTime,
 	}
 	for _, input := range job.Inputs {
 		d := l.data[input.Name]
@@ -114,5 +114,18 @@ func (pl *planner) load(data map[string]*stages.Dataset, names []string) (*layou
 	if err != nil {
 		return nil, err
 	}
-	return l, l.mesh.Load()
+	usages := l.mesh.Memory()
+	if pl.options.Recompute && pl.options.OptimizeFor == "balanced" {
+		// The limit follows the activations of a run that does not recompute, so that both get the same kernels and bits.
+		plain := *pl
+		plain.options.Recompute = false
+		whole, err := plain.compile(data, names)
+		if err != nil {
+			return nil, err
+		}
+		for i, usage := range whole.mesh.Memory() {
+			usages[i].Activations = usage.Activations
+		}
+	}
+	return l, l.mesh.Load(func(stage int) int { return pl.options.ScratchLimit(usages[stage]) })
 }

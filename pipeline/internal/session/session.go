@@ -11,6 +11,7 @@ import (
 	"github.com/pipe/pipe/devices"
 	"github.com/pipe/pipe/pipeline/internal/result"
 	"github.com/pipe/pipe/pipeline/internal/spec"
+	"github.com/pipe/pipe/pipeline/internal/step"
 	"github.com/pipe/pipe/pipeline/internal/train"
 	"github.com/pipe/pipe/pipeline/internal/usage"
 )
@@ -57,6 +58,7 @@ func Open(p *spec.Plan, c Config) (_ *Session, err error) {
 		return nil, err
 	}
 	trainer := &train.Run{Spec: p.Spec.Train, Programs: l.programs, Mesh: l.mesh, World: c.World, Data: l.data, Log: p.Log()}
+	trainer.Cached = p.Caches(step.Train)
 	return &Session{Trainer: trainer, planner: pl, loaded: l}, nil
 }
 

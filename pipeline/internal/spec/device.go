@@ -148,7 +148,7 @@ func (o DeviceOptions) ScratchLimit(u mesh.Usage) int {
 }
 
 // check looks for options that contradict each other or the model, which is nil if there is none.
-func (o DeviceOptions) check(m *model.Model, faults *schema.Faults) {
+func (o DeviceOptions) check(onlyCPU bool, m *model.Model, faults *schema.Faults) {
 	if !o.MemoryGrowth && o.MemoryLimit == 0 {
 		faults.Errorf(o.at("memory_growth"), "memory_growth: false takes the whole cap at the start, but there is none; set memory_limit")
 	}
@@ -167,15 +167,22 @@ func (o DeviceOptions) check(m *model.Model, faults *schema.Faults) {
 	}
 	if o.Partials != "float32" && !o.HalfPartials() {
 		faults.NamedWarnf(warning.NoEffect, o.at("partials"), "partials: %s has no effect, as precision is %s; give both the same type", o.Partials, o.Precision)
+	} else if o.HalfPartials() && onlyCPU {
+		faults.NamedWarnf(warning.NoEffect, o.at("partials"), "partials: %s has no effect on the CPU, which sums in float32; move it under device.cuda", o.Partials)
 	}
 	o.checkMesh(m, faults)
 }
+
+// maxDevices is the most that one process drives. It is the limit of the option logical too.
+const maxDevices = 1024
 
 func (o DeviceOptions) checkMesh(m *model.Model, faults *schema.Faults) {
 	switch stages := o.Mesh.Stages; {
 	case m == nil && o.Mesh.Replicas*stages > 1:
 		faults.Errorf(o.at("mesh"), "a mesh spreads a model, but there is none; remove it")
 	case m == nil:
+	case o.Count() > maxDevices && stages <= len(m.Layers):
+		faults.Errorf(o.at("mesh"), "the mesh needs %d devices in each process, and the limit is %d; use train.accumulate for larger steps, or more MPI ranks", o.Count(), maxDevices)
 	case stages > len(m.Layers):
 		faults.Errorf(o.at("mesh").At("stages"), "%d stages need as many layers, but the model has %d", stages, len(m.Layers))
 	case len(o.SplitAfter) == 0:

@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/pipe/pipe/devices"
 	"github.com/pipe/pipe/pipeline/internal/datacheck"
 	"github.com/pipe/pipe/pipeline/internal/model"
 	"github.com/pipe/pipe/pipeline/internal/objective"
@@ -88,7 +89,7 @@ func (p *Plan) compileModel(faults *schema.Faults) {
 	var compiled *step.Compiled
 	for _, kind := range s.Device.Kinds(p.DeviceKind()) {
 		options := s.Device.For(kind)
-		options.check(p.Model, faults)
+		options.check(p.DeviceKind() == devices.CPU, p.Model, faults)
 		if s.Model != nil {
 			job := p.StepJob(options, p.Inputs(p.Data, Datasets, faults), Length{}, faults)
 			job.CheckOnly = true
@@ -115,6 +116,18 @@ func (p *Plan) checkMonitors(measured bool, faults *schema.Faults) {
 	}
 	p.checkCallbacks(faults)
 	p.Spec.Compare.check(p.FinalMetrics(), faults)
+}
+
+// Caches reports whether a dataset has a cache stage.
+func (p *Plan) Caches(dataset string) bool {
+	if section := p.Spec.Data.Named(dataset); section != nil {
+		for _, stage := range section.Stages {
+			if stage.Kind == "cache" {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // epochMetrics lists what a validated epoch reports.

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/pipeline/internal/callback"
 	"github.com/pipe/pipe/pipeline/internal/dynamic"
 	"github.com/pipe/pipe/pipeline/internal/model"
@@ -54,6 +55,12 @@ func (p *Plan) compilePredict(compiled *step.Compiled, faults *schema.Faults) {
 	}
 	p.Predict = predict.Compile(section, output, p.env(step.Predict), faults)
 
+	if section.Save != "" {
+		for _, head := range p.Model.SideHeads() {
+			faults.NamedWarnf(warning.UnsavedHead, head.Place(), "%s is a second output of the model, but predict saves only the last layer, %s; "+
+				"to save both, end the model with a concat of them", head.Name, p.Model.Layers[len(p.Model.Layers)-1].Name)
+		}
+	}
 	if path := section.Weights.Path; path != "" {
 		p.Model.CheckFile(&model.WeightsFile{Place: section.At("weights"), Path: path}, faults)
 	}

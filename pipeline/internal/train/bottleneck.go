@@ -16,11 +16,11 @@ func (r *Run) Bottleneck(t Timing) (name, advice string) {
 	} else if r.Spec.StepTime > 0 {
 		consumer = "step_time"
 	}
-	return bottleneck(t, consumer, r.Data[step.Train].Prefetch())
+	return bottleneck(t, consumer, r.Data[step.Train].Prefetch(), r.Cached)
 }
 
 // bottleneck is given the name of what took the batches, or "" if nothing spent time on them.
-func bottleneck(t Timing, consumer string, prefetch stages.Prefetch) (name, advice string) {
+func bottleneck(t Timing, consumer string, prefetch stages.Prefetch, cached bool) (name, advice string) {
 	wait, overlaps := t.WaitShare(), prefetch.To != stages.Nowhere
 	waited := fmt.Sprintf("the device waited for input %.0f%% of the time", 100*wait)
 	// With prefetching, the device waits only if the input is the slower of the two. Without, they take turns, and the
@@ -35,6 +35,8 @@ func bottleneck(t Timing, consumer string, prefetch stages.Prefetch) (name, advi
 	stage, part := t.Input.Slowest()
 	name, remedy := "op "+part.Name, "move it before a cache stage if it is not random, or make the images smaller first"
 	switch {
+	case part.Source && cached:
+		name, remedy = "source "+part.Name, "only the first pass reads the source, and a narrower type before the cache would speed up the later ones"
 	case part.Source:
 		name, remedy = "source "+part.Name, "add a cache stage, or if it reads files, use faster storage"
 	case part.Name == "copy":

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/pipeline/internal/checkpoint"
 	"github.com/pipe/pipe/pipeline/internal/folder"
 	"github.com/pipe/pipe/pipeline/internal/record"
@@ -26,6 +27,7 @@ func (r *Run) Fit(ctx context.Context, from *checkpoint.Checkpoint) (err error) 
 	} else if err != nil {
 		return err
 	}
+	r.Choice = Choice{Weights: LastWeights, Epoch: len(r.Progress.History)}
 	return r.each(func(h Hooks) error { return call(h.End) })
 }
 
@@ -55,7 +57,8 @@ func (r *Run) epochs(ctx context.Context) error {
 		r.Timing.Input = reader.batches.Stats()
 		reader.Close()
 	}()
-	for len(p.History) < r.Spec.Epochs && !p.Stopped {
+	for warned := false; len(p.History) < r.Spec.Epochs && !p.Stopped; {
+		warned = warned || r.warnOfZeroRate()
 		if err := r.steps(ctx, reader); err != nil {
 			return err
 		}
@@ -64,6 +67,22 @@ func (r *Run) epochs(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// warnOfZeroRate warns if the schedule has fallen to 0 for good when an epoch starts, and reports whether it did. A rate
+// that was 0 from the start is the user's own wish.
+func (r *Run) warnOfZeroRate() bool {
+	p, rule := &r.Progress, r.Programs.Job.Optimizer
+	if r.Programs.Job.Model == nil || len(p.History) == 0 || p.History[len(p.History)-1].LearningRate != 0 {
+		return false
+	}
+	if rule.RateAfter(math.MaxInt32) != 0 || rule.RateAfter(rule.Warmup()) == 0 {
+		return false
+	}
+	r.Log.Warn(fmt.Sprintf("the learning rate's schedule has ended at 0, so from epoch %d on the model learns nothing; "+
+		"start a new run whose decay lasts as long as it does, with model.weights if it should carry on from this one", len(p.History)+1),
+		warning.Key, warning.ZeroRate)
+	return true
 }
 
 // steps takes the steps that are left of an epoch.
@@ -149,12 +168,16 @@ func (r *Run) measureEpoch(ctx context.Context, epoch *record.Epoch) (err error)
 		return err
 	}
 	if r.Data[step.Validation] != nil && (epoch.Epoch%r.Spec.ValidationEvery == 0 || epoch.Epoch == r.Spec.Epochs) {
-		options := stages.Options{Start: stages.Position{Pass: epoch.Epoch - 1}, Limit: r.Spec.ValidationBatches}
-		validation, err := r.Evaluate(ctx, step.Validation, "val_", options)
+		validation, err := r.Validate(ctx, epoch.Epoch)
 		if err != nil {
 			return err
 		}
 		epoch.Metrics.Merge(validation)
 	}
 	return r.clear(phase)
+}
+
+// Validate measures the model on the pass of data.validation that follows an epoch, which counts from 1.
+func (r *Run) Validate(ctx context.Context, epoch int) (record.Values, error) {
+	return r.Evaluate(ctx, step.Validation, "val_", stages.Options{Start: stages.Position{Pass: epoch - 1}, Limit: r.Spec.ValidationBatches})
 }

@@ -9,13 +9,13 @@ import (
 	"github.com/pipe/pipe/internal/format/safetensors"
 	"github.com/pipe/pipe/pipeline/internal/checkpoint"
 	"github.com/pipe/pipe/pipeline/internal/folder"
-	"github.com/pipe/pipe/pipeline/internal/record"
 	"github.com/pipe/pipe/pipeline/internal/step"
 )
 
 // savedProgress is the JSON in a checkpoint.
 type savedProgress struct {
 	Progress
+	Archived  int                        `json:"archived_epochs,omitempty"` // which come before those of the History, and are in metrics.jsonl
 	Callbacks map[string]json.RawMessage `json:"callbacks"`
 }
 
@@ -39,6 +39,7 @@ func (r *Run) start(from *checkpoint.Checkpoint) error {
 		return fmt.Errorf("reading the checkpoint's progress: %w", err)
 	}
 	r.Progress = progress.Progress
+	r.Progress.History = append(r.readArchive(from.Folder, progress.Archived), progress.History...)
 	for _, t := range from.Tensors {
 		// The spec may have dropped an option, such as check_numerics, and with it some state.
 		if r.Programs.State.Find(t.Name) != nil {
@@ -100,14 +101,6 @@ func (r *Run) set(t safetensors.Named) error {
 	return r.Mesh.Write(e, t.Data)
 }
 
-func jsonLines(epochs ...record.Epoch) (text []byte) {
-	for _, epoch := range epochs {
-		line, _ := epoch.MarshalJSON() // Every number has a form in JSON.
-		text = append(append(text, line...), '\n')
-	}
-	return text
-}
-
 // Checkpoint asks for a checkpoint to be saved once every callback has had its turn. Only the newest keep remain.
 func (r *Run) Checkpoint(keep int) { r.keep = max(r.keep, keep) }
 
@@ -133,7 +126,7 @@ func (r *Run) SaveInterrupted() error {
 	if err := r.save(); err != nil {
 		return err
 	}
-	r.Log.Info("saved a checkpoint; carry on with --resume", "step", r.Progress.Steps, "out", string(r.Folder))
+	r.Log.Info("saved a checkpoint; carry on with pipe run --resume", "step", r.Progress.Steps, "out", string(r.Folder))
 	return nil
 }
 
@@ -148,7 +141,14 @@ func (r *Run) save() (err error) {
 			c.Tensors = append(c.Tensors, safetensors.Named{Name: e.Name, Tensor: t})
 		}
 	}
-	progress := savedProgress{r.Progress, map[string]json.RawMessage{}}
+	if err := r.checkFinite(c.Tensors); err != nil {
+		return err
+	}
+	progress := savedProgress{r.Progress, archivedEpochs(r.Progress.History), map[string]json.RawMessage{}}
+	progress.History, c.NeedsMetrics = progress.History[progress.Archived:], progress.Archived > 0
+	if err := r.syncArchive(progress.Archived); err != nil {
+		return err
+	}
 	for i, hooks := range r.hooks {
 		key := r.callbackKey(i)
 		if hooks.State != nil {

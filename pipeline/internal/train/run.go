@@ -2,18 +2,14 @@ package train
 
 import (
 	"math"
-	"runtime/debug"
 	"strconv"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/pipe/pipe/devices"
-	"github.com/pipe/pipe/internal/format/safetensors"
 	"github.com/pipe/pipe/internal/tensor"
-	"github.com/pipe/pipe/pipeline/internal/checkpoint"
 	"github.com/pipe/pipe/pipeline/internal/folder"
 	"github.com/pipe/pipe/pipeline/internal/mesh"
-	"github.com/pipe/pipe/pipeline/internal/model"
 	"github.com/pipe/pipe/pipeline/internal/record"
 	"github.com/pipe/pipe/pipeline/internal/step"
 	"github.com/pipe/pipe/schema"
@@ -27,6 +23,7 @@ type Run struct {
 	Mesh      *mesh.Mesh // with the Programs loaded, and its memory allocated
 	World     *devices.World
 	Data      map[string]*stages.Dataset
+	Cached    bool // whether the training set has a cache stage
 	Callbacks []schema.Component[Callback]
 	Folder    folder.Folder // empty to write nothing
 	Log       hclog.Logger
@@ -39,11 +36,14 @@ type Run struct {
 	Timing   Timing
 	// LastEpoch is the Timing of the epoch that ended last.
 	LastEpoch Timing
+	// Choice is settled when Fit has succeeded.
+	Choice Choice
 
 	hooks  []Hooks
 	check  lateCheck
 	tracer tracer
 	keep   int // if above 0, a checkpoint is due, and this many are kept
+	synced int // the lines of metrics.jsonl that are known to be on the disk
 }
 
 // Progress is the part of a run's state that is on the host.
@@ -65,61 +65,6 @@ type Status struct {
 
 // Stop ends training after the epoch that has just ended.
 func (r *Run) Stop() { r.Progress.Stopped = true }
-
-// Weights gives the model's tensors. They may be the device's own memory, so they hold only until the next step.
-func (r *Run) Weights() (weights []safetensors.Named, err error) {
-	if err := r.finishCheck(); err != nil { // A callback must not save the weights of a step that halted.
-		return nil, err
-	}
-	for _, w := range r.Programs.Job.Model.Weights {
-		t, err := r.Mesh.Read(r.Programs.State.Find(w.Name))
-		if err != nil {
-			return nil, err
-		}
-		weights = append(weights, safetensors.Named{Name: w.Name, Tensor: t})
-	}
-	return weights, nil
-}
-
-// SaveWeights writes the model's tensors to a file.
-func (r *Run) SaveWeights(path string) error {
-	weights, err := r.Weights()
-	if err != nil {
-		return err
-	}
-	return checkpoint.SaveWeights(path, weights)
-}
-
-// SetWeights replaces some of the model's tensors.
-func (r *Run) SetWeights(weights []safetensors.Named) error {
-	for _, w := range weights {
-		if err := r.set(w); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// LoadWeights replaces all the model's tensors with those of a file, or with nil by their initial values.
-func (r *Run) LoadWeights(file *model.WeightsFile) error {
-	copied := 0
-	err := r.Programs.Job.Model.Load(file, func(w *model.Weight, t tensor.Tensor) error {
-		copied += len(t.Data)
-		return r.Mesh.Write(r.Programs.State.Find(w.Name), t.Data)
-	})
-	if copied > 16<<20 { // Steps allocate nothing, so Go would keep the copies' memory for minutes.
-		debug.FreeOSMemory()
-	}
-	return err
-}
-
-// LoadInitialWeights gives the model, if there is one, the weights that the spec starts from.
-func (r *Run) LoadInitialWeights() error {
-	if r.Programs.Job.Model == nil {
-		return nil
-	}
-	return r.LoadWeights(r.Programs.Job.Model.Start())
-}
 
 // Rate gives the learning rate of the next update, or NaN if there is no model.
 func (r *Run) Rate() (float64, error) {

@@ -106,6 +106,16 @@ func (l *Logger) Watch(ctx context.Context) (context.Context, context.CancelFunc
 	return ctx, l.stop
 }
 
+// Recall counts some warnings as part of the work that is being watched, so that they are not logged again.
+func (l *Logger) Recall(faults []schema.Fault) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, fault := range faults {
+		l.kept = append(l.kept, fault)
+		l.counts[fault.Name]++
+	}
+}
+
 // Outcome gives the error of the work that is being watched: the warning that stopped it, if one did, and otherwise err.
 func (l *Logger) Outcome(err error) error {
 	l.mu.Lock()
@@ -114,4 +124,15 @@ func (l *Logger) Outcome(err error) error {
 		return l.failure
 	}
 	return err
+}
+
+// Join gives each warning once. The result is never nil, so that it is a list in JSON.
+func Join(lists ...[]schema.Fault) []schema.Fault {
+	joined := []schema.Fault{}
+	for _, fault := range slices.Concat(lists...) {
+		if !slices.ContainsFunc(joined, func(other schema.Fault) bool { return other.Error() == fault.Error() }) {
+			joined = append(joined, fault)
+		}
+	}
+	return joined
 }

@@ -30,6 +30,8 @@ type Options struct {
 	Observe func(*Batch)
 	// Trace, if set, is told of each stretch of work as it ends, by many goroutines at once.
 	Trace func(Span)
+	// OnSkip, if set, is told of each sample that on_error: skip passes over, before any later sample is given.
+	OnSkip func(index int)
 }
 
 // Position is a place between two elements.
@@ -50,6 +52,7 @@ type run struct {
 	plan       *Plan
 	logger     hclog.Logger
 	trace      func(Span)
+	onSkip     func(index int)
 	measuring  bool // whether this run measures values, so that each repeat runs only once
 	goroutines sync.WaitGroup
 	pools      []*workerPool
@@ -62,7 +65,7 @@ type run struct {
 }
 
 func newRun(ctx context.Context, plan *Plan, o Options, measuring bool) *run {
-	r := &run{ctx: ctx, plan: plan, logger: o.Logger, trace: o.Trace, measuring: measuring, skipped: map[int]bool{}}
+	r := &run{ctx: ctx, plan: plan, logger: o.Logger, trace: o.Trace, onSkip: o.OnSkip, measuring: measuring, skipped: map[int]bool{}}
 	if r.logger == nil {
 		r.logger = hclog.NewNullLogger()
 	}
@@ -107,6 +110,9 @@ func (r *run) skip(index int, err error) {
 	defer r.mu.Unlock()
 	if !r.skipped[index] {
 		r.skipped[index] = true
+		if r.onSkip != nil {
+			r.onSkip(index)
+		}
 		r.logger.Warn("skipped a sample that cannot be read; repair or remove it", "dataset", r.plan.Name, "skipped", len(r.skipped), "error", err, warning.Key, warning.SkippedSample)
 	}
 }

@@ -1,0 +1,117 @@
+package train
+
+import (
+	"fmt"
+	"math"
+	"runtime/debug"
+	"slices"
+
+	"github.com/pipe/pipe/internal/format/safetensors"
+	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/pipeline/internal/checkpoint"
+	"github.com/pipe/pipe/pipeline/internal/model"
+)
+
+// The weights that a run can choose, from the first choice to the last.
+const (
+	RestoredWeights = "restore_best" // those that early_stopping put back, which are also the final ones
+	BestWeights     = "best"         // the best checkpoint
+	LastWeights     = "last"
+)
+
+// Choice is the one set of weights that a run tests, reports on, predicts with and exports.
+type Choice struct {
+	Weights string
+	Epoch   int // after which the model had them, from 1; 0 if that is not known
+}
+
+// Offer takes the other choice, unless this one ranks higher.
+func (c *Choice) Offer(other Choice) {
+	if c.Weights != RestoredWeights || other.Weights == RestoredWeights {
+		*c = other
+	}
+}
+
+// checkFinite refuses weights that are about to be saved, if training has ruined them. A step whose loss and gradients
+// are finite can still overflow in its update, and no later step may be left to notice.
+func (r *Run) checkFinite(tensors []safetensors.Named) error {
+	if r.Programs.Job.Model == nil {
+		return nil
+	}
+	// A frozen layer's weights are the user's own, and a mask among them may hold -Inf.
+	trained := map[string]bool{}
+	for _, w := range r.Programs.Job.Model.Weights {
+		trained[w.Layer] = trained[w.Layer] || w.Trainable
+	}
+	changes := map[string]bool{}
+	for _, w := range r.Programs.Job.Model.Weights {
+		changes[w.Name] = trained[w.Layer]
+	}
+	for _, t := range tensors {
+		if changes[t.Name] && slices.ContainsFunc(t.Float32s(), notFinite) {
+			return fmt.Errorf("after step %d the weight %s holds NaN or infinity, so the weights were not saved; "+
+				"lower the learning rate, set clip_norm, or scale the data down", r.Progress.Steps, t.Name)
+		}
+	}
+	return nil
+}
+
+func notFinite(value float32) bool { return !(value >= -math.MaxFloat32 && value <= math.MaxFloat32) }
+
+// Weights gives the model's tensors. They may be the device's own memory, so they hold only until the next step.
+func (r *Run) Weights() (weights []safetensors.Named, err error) {
+	if err := r.finishCheck(); err != nil { // A callback must not save the weights of a step that halted.
+		return nil, err
+	}
+	for _, w := range r.Programs.Job.Model.Weights {
+		t, err := r.Mesh.Read(r.Programs.State.Find(w.Name))
+		if err != nil {
+			return nil, err
+		}
+		weights = append(weights, safetensors.Named{Name: w.Name, Tensor: t})
+	}
+	return weights, nil
+}
+
+// SaveWeights writes the model's tensors to a file, unless training has left NaN or infinity in them.
+func (r *Run) SaveWeights(path string) error {
+	weights, err := r.Weights()
+	if err != nil {
+		return err
+	}
+	if err := r.checkFinite(weights); err != nil {
+		return err
+	}
+	return checkpoint.SaveWeights(path, weights)
+}
+
+// SetWeights replaces some of the model's tensors.
+func (r *Run) SetWeights(weights []safetensors.Named) error {
+	for _, w := range weights {
+		if err := r.set(w); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// LoadWeights replaces all the model's tensors with those of a file, or with nil by their initial values.
+func (r *Run) LoadWeights(file *model.WeightsFile) error {
+	copied := 0
+	err := r.Programs.Job.Model.Load(file, func(w *model.Weight, t tensor.Tensor) error {
+		copied += len(t.Data)
+		return r.Mesh.Write(r.Programs.State.Find(w.Name), t.Data)
+	})
+	if copied > 16<<20 { // Steps allocate nothing, so Go would keep the copies' memory for minutes.
+		debug.FreeOSMemory()
+	}
+	return err
+}
+
+// LoadInitialWeights gives the model, if there is one, the weights that the spec starts from.
+func (r *Run) LoadInitialWeights() error {
+	if r.Programs.Job.Model == nil {
+		return nil
+	}
+	return r.LoadWeights(r.Programs.Job.Model.Start())
+}
