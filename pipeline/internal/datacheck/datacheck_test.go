@@ -67,7 +67,7 @@ func project(t *testing.T, datasets, rest string) pipetest.Project {
 
 // ours leaves out the warnings that do not come from comparing datasets.
 func ours(faults []schema.Fault) []schema.Fault {
-	return slices.DeleteFunc(slices.Clone(faults), func(f schema.Fault) bool { return f.Name == "wrong_scale" })
+	return slices.DeleteFunc(slices.Clone(faults), func(f schema.Fault) bool { return f.Name == "wrong_scale" || f.Name == "nan_prediction" })
 }
 
 // wantWarning wants one warning with a place, a name and some texts, or none if the name is empty.
