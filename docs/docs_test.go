@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/pipeline"
 )
 
@@ -108,5 +109,19 @@ func TestTheOpThatIsShownIsTheRealOne(t *testing.T) {
 	shown := codeBlock.FindStringSubmatch(read(t, "extending.md"))[2]
 	if !strings.HasSuffix(read(t, "../internal/program/moments.go"), shown) {
 		t.Error("extending.md and moments.go differ")
+	}
+}
+
+func TestEveryWarningHasAnExample(t *testing.T) {
+	var listed []string
+	for _, section := range strings.Split(read(t, "warnings.md"), "\n### ")[1:] {
+		name, text, _ := strings.Cut(section, "\n")
+		if listed = append(listed, name); !strings.Contains(text, "```") {
+			t.Errorf("%s has no example", name)
+		}
+	}
+	slices.Sort(listed)
+	if names := slices.Sorted(slices.Values(warning.Names())); !slices.Equal(listed, names) {
+		t.Errorf("the page lists\n%v\nbut the warnings are\n%v", listed, names)
 	}
 }
