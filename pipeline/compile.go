@@ -99,7 +99,7 @@ func Validate(path string, o Options) ([]schema.Fault, error) {
 	if err != nil {
 		return nil, err
 	}
-	return p.Warnings(), compare.CheckVariants(p.plan)
+	return compare.CheckVariants(p.plan)
 }
 
 // Schema gives the JSON Schema of a spec, with which editors complete and check one.

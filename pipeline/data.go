@@ -29,14 +29,15 @@ func ValidateData(ctx context.Context, path string, o Options, data DataOptions)
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := compare.CheckVariants(p.plan); err != nil {
-		return nil, p.Warnings(), err
+	written, err := compare.CheckVariants(p.plan)
+	if err != nil {
+		return nil, written, err
 	}
 	reports, warnings, err := p.plan.InspectData(ctx, datacheck.Options(data))
 	if failure, ok := errors.AsType[*SpecError](err); ok {
-		failure.Warnings = slices.Concat(p.Warnings(), failure.Warnings)
+		failure.Warnings = slices.Concat(written, failure.Warnings)
 	}
-	return reports, slices.Concat(p.Warnings(), warnings), err
+	return reports, slices.Concat(written, warnings), err
 }
 
 // What [ValidateData] finds.

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -85,4 +86,19 @@ func TestAFailedRankEndsTheJobWhichResumesOnAnotherNumberOfRanks(t *testing.T) {
 	}
 	w.run(w.args("alone", epochs)...)
 	w.wantNearWeights("ranks", "alone")
+}
+
+func TestEveryRankTestsTheBestCheckpoint(t *testing.T) {
+	w := workshop{t, t.TempDir()}
+	// The monitor is the wrong way up, so the best epoch is an early one.
+	set := []string{
+		"train.epochs=3", "callbacks=[{checkpoint: {monitor: loss, mode: max}}]",
+		"data.test={source: {shapes: {count: 10, size: 16}}, stages: [{map: [{rescale: 1/255}]}, {batch: 2}]}",
+	}
+	ranks := w.run(mpirun(t, 2, w.args("ranks", append(set, "train.accumulate=1")...))...)
+	alone := w.run(w.args("alone", set...)...)
+	tested := regexp.MustCompile(`test_loss=\d+\.\d{3}`).FindString
+	if tested(ranks) == "" || tested(ranks) != tested(alone) || !strings.Contains(ranks, "the best checkpoint, from epoch 1") {
+		t.Errorf("the ranks print\n%s\nand one process\n%s", ranks, alone)
+	}
 }

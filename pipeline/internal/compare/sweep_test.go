@@ -78,3 +78,12 @@ compare:
 	_, err = compareIn(pipetest.New(t, sweep), failing, pipeline.CompareOptions{})
 	pipetest.WantError(t, err, warning.VariantFailed)
 }
+
+func TestValidateNamesTheVariantThatHasAWarning(t *testing.T) {
+	p := pipetest.New(t, sweep)
+	set := []string{"device.stochastic_rounding=true", "compare.variants.fast={train.validation_every: 99}"}
+	warnings, err := pipeline.Validate(p.Path("spec.yaml"), pipeline.Options{Set: set})
+	if p.Check(err); len(warnings) != 2 || !strings.HasPrefix(warnings[1].Message, "in variant fast: validation_every") {
+		t.Errorf("the warnings are %v", warnings)
+	}
+}

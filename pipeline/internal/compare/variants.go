@@ -27,10 +27,18 @@ type variant struct {
 	plan *spec.Plan
 }
 
-// CheckVariants compiles each of the variants in a plan's compare section, and gives the faults of them all.
-func CheckVariants(p *spec.Plan) error {
-	_, err := writtenVariants(p)
-	return err
+// CheckVariants compiles each of the variants in a plan's compare section. It gives the plan's warnings with those that
+// the variants add, and as its error the faults of them all.
+func CheckVariants(p *spec.Plan) ([]schema.Fault, error) {
+	variants, err := writtenVariants(p)
+	for _, v := range variants {
+		v.plan.Warnings = slices.DeleteFunc(v.plan.Warnings, func(fault schema.Fault) bool { return hasWarning(p, fault) })
+	}
+	return slices.Concat(p.Warnings, warningsOf(variants)), err
+}
+
+func hasWarning(p *spec.Plan, fault schema.Fault) bool {
+	return slices.ContainsFunc(p.Warnings, func(own schema.Fault) bool { return own.Error() == fault.Error() })
 }
 
 // warningsOf gives the warnings about the variants' specs. One that only some of them have names those.
@@ -41,7 +49,7 @@ func warningsOf(variants []variant) (warnings []schema.Fault) {
 	for i, fault := range warnings {
 		var names []string
 		for _, v := range variants {
-			if slices.ContainsFunc(v.plan.Warnings, func(own schema.Fault) bool { return own.Error() == fault.Error() }) {
+			if hasWarning(v.plan, fault) {
 				names = append(names, v.name)
 			}
 		}

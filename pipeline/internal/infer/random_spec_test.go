@@ -123,11 +123,11 @@ func (d *drawer) source() (source, scaling string) {
 	case "vectors":
 		p.Array("x", d.noise(drawnSamples, drawnColumns))
 	case "table":
-		text := "a,b,c,d,label\n"
+		text := []byte("a,b,c,d,label\n")
 		for _, label := range labels {
-			text += fmt.Sprintf("%d,%d,%d,%d,%d\n", d.rand.IntN(255), d.rand.IntN(255), d.rand.IntN(255), d.rand.IntN(255), label)
+			text = fmt.Appendf(text, "%d,%d,%d,%d,%d\n", d.rand.IntN(255), d.rand.IntN(255), d.rand.IntN(255), d.rand.IntN(255), label)
 		}
-		p.Check(folder.WriteBytes(p.Path("table.csv"), []byte(text)))
+		p.Check(folder.WriteBytes(p.Path("table.csv"), text))
 		return "{csv: {path: table.csv, fields: {x: [a, b, c, d], label: label}}}", "{normalize: {field: x}}"
 	case "folders":
 		for i, label := range labels {

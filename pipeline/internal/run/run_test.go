@@ -126,3 +126,10 @@ func TestTooManyReplicasAreRefusedBeforeAnyIsMade(t *testing.T) {
 	_, err := pipeline.Compile(p.Path("spec.yaml"), pipeline.Options{Set: []string{"device.mesh.replicas=5000"}})
 	pipetest.WantError(t, err, "the limit is 1024")
 }
+
+func TestReplicasThatShareTheCPUAreNotToldToAddStages(t *testing.T) {
+	p := pipetest.New(t, pipetest.Classifier)
+	plan := p.Compile("device.mesh.replicas=256", "model.layers.0.conv2d=4096", "model.layers.2.dense=2000")
+	_, err := plan.Run(t.Context(), pipeline.RunOptions{Out: p.Path("run")})
+	pipetest.WantError(t, err, "a smaller device.mesh")
+}

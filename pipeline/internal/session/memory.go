@@ -9,6 +9,7 @@ import (
 	"sort"
 	"strings"
 
+	"github.com/pipe/pipe/devices"
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/pipeline/internal/mesh"
 	"github.com/pipe/pipe/pipeline/internal/step"
@@ -56,7 +57,13 @@ func (pl *planner) shortfall(l *layout, datasets []string) error {
 		if pl.options.Half() == tensor.Invalid && u.Activations > u.Total/3 {
 			remedies = append(remedies, "device.precision: bfloat16")
 		}
-		remedies = append(remedies, "more stages in device.mesh")
+		// The CPU's logical devices split its memory, unless each has a cap, so more of them have no more.
+		switch shares := pl.devices[0].Info().Kind == devices.CPU && pl.options.MemoryLimit == 0; {
+		case shares && pl.options.Count() > 1:
+			remedies = append(remedies, "a smaller device.mesh, whose devices share the CPU's memory")
+		case !shares && pl.options.Mesh.Stages < len(pl.plan.Model.Layers):
+			remedies = append(remedies, "more stages in device.mesh")
+		}
 	}
 	if pl.options.MemoryLimit > 0 {
 		remedies = append(remedies, "a higher device.memory_limit")
