@@ -37,3 +37,6 @@ func (n *Node) Where(then, otherwise *Node) *Node { return Apply(program.Where, 
 
 // NotFinite is 1 where n is NaN or infinite, and 0 elsewhere.
 func (n *Node) NotFinite() *Node { return n.Times(0).NotEqual(n.Const(0)) }
+
+// NotNaN is 1 where n is a number or an infinity, and 0 elsewhere.
+func (n *Node) NotNaN() *Node { return Apply(program.Equal, n, n) }

@@ -71,8 +71,6 @@ func (n *Node) Constant() (value float32, ok bool) {
 	return 0, false
 }
 
-func floats(shape tensor.Shape) tensor.Type { return tensor.Type{DType: tensor.Float32, Shape: shape} }
-
 // Call applies any op, and gives its results. Where the op leaves their shape open, it is the one given.
 //
 // An op that has no gradient rule of its own is differentiated through its decomposition.

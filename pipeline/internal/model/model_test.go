@@ -106,11 +106,11 @@ func TestLayersThatCannotLearnAreWarnedOf(t *testing.T) {
 		{"{dense: {name: z, units: 1}}, {expr: 'sum(z, 1) - y'}", []int{4}, ""},
 	} {
 		r := steptest.New(t, "{loss: {expr: mean(output)}, model: {input: x, layers: ["+c.layers+"]}}", data, step.Settings{}, c.sizes...)
-		var got string
+		var got []string
 		for _, fault := range r.Warnings {
-			got += fault.Name
+			got = append(got, fault.Name)
 		}
-		if got != c.want {
+		if strings.Join(got, " ") != c.want {
 			t.Errorf("%s at batches of %v gives %v, want %q", c.layers, c.sizes, r.Warnings, c.want)
 		}
 	}

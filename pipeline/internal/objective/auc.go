@@ -46,7 +46,7 @@ func (a *auc) measure(b *batch) (measured, error) {
 		if l.valid != nil {
 			rows = rows.Mask(l.valid.Reshape(column...))
 		}
-		rows = rows.Mask(z.Equal(z).Reshape(column...)) // NaN has no rank.
+		rows = rows.Mask(z.NotNaN().Reshape(column...)) // NaN has no rank.
 		counts := rows.Scatter(binOf(z, bins).Add(z.Graph().Iota(labels).Times(float64(bins))), labels*bins)
 		return measured{counts: counts, layout: " by bins", finish: func(counts []float64) Values { return meanArea(counts, bins) }}, nil
 	})

@@ -119,7 +119,7 @@ func (c *Compiled) compile(phase *Phase, size int, faults *schema.Faults) Routin
 		phase.Inputs, phase.Targets = f.fieldsRead(phase.Input)
 	}
 
-	if phase.Input.Name == Train {
+	if phase.Name == Train {
 		b.checkTrainable(f)
 	}
 	if c.Job.CheckOnly {
