@@ -3,33 +3,10 @@ package main
 import (
 	"math"
 
-	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/mathext"
+
+	"github.com/pipe/pipe/internal/polynomial"
 )
-
-// fit gives a polynomial close to the best for f from low to high, by least squares at Chebyshev's nodes.
-// No node is an end or the middle, so f may be 0/0 there.
-func fit(degree int, low, high float64, f func(float64) float64) []float64 {
-	const nodes = 64
-	powers, values := mat.NewDense(nodes, degree+1, nil), mat.NewVecDense(nodes, nil)
-	for i := range nodes {
-		x := (low+high)/2 + (high-low)/2*math.Cos(math.Pi*(float64(i)+0.5)/nodes)
-		values.SetVec(i, f(x))
-		for power := range degree + 1 {
-			powers.Set(i, power, math.Pow(x, float64(power)))
-		}
-	}
-	var coefficients mat.VecDense
-	if err := coefficients.SolveVec(powers, values); err != nil {
-		panic(err)
-	}
-	return coefficients.RawVector().Data
-}
-
-// fitEven fits an even function on -high to high, as a polynomial in x².
-func fitEven(degree int, high float64, f func(float64) float64) []float64 {
-	return fit(degree, 0, high*high, func(square float64) float64 { return f(math.Sqrt(square)) })
-}
 
 // ln2 is split so that the first part times any exponent is exact.
 const (
@@ -47,7 +24,7 @@ func (c *vectorOps) splitExp(x value) (n, r value) {
 
 // expm1Near0 is exp(r) - 1 for the r of splitExp.
 func (c *vectorOps) expm1Near0(r value) value {
-	rest := fit(4, -0.35, 0.35, func(r float64) float64 { return (math.Expm1(r) - r) / (r * r) })
+	rest := polynomial.Fit(4, -0.35, 0.35, func(r float64) float64 { return (math.Expm1(r) - r) / (r * r) })
 	return c.mulAdd(c.mul(r, r), c.polynomial(r, rest), r)
 }
 
@@ -97,7 +74,7 @@ func (c *vectorOps) frexp(x value) (m, e value) {
 func (c *vectorOps) log(x value) value {
 	m, e := c.frexp(x)
 	f := c.plus(m, -1)
-	rest := fit(8, -0.25, 0.5, func(f float64) float64 { return (math.Log1p(f) - f) / (f * f) })
+	rest := polynomial.Fit(8, -0.25, 0.5, func(f float64) float64 { return (math.Log1p(f) - f) / (f * f) })
 	return c.mulAdd(e, c.constant(math.Ln2), c.mulAdd(c.mul(f, f), c.polynomial(f, rest), f))
 }
 
@@ -122,15 +99,15 @@ func (c *vectorOps) sigmoid(x value) value {
 func (c *vectorOps) softplus(x value) value {
 	e := c.expOfNegAbs(x)
 	s := c.div(e, c.mulAdd(e, c.constant(0.5), c.constant(1))) // twice the argument of atanh
-	ratio := fitEven(4, 2.0/3, func(s float64) float64 { return 2 * math.Atanh(s/2) / s })
+	ratio := polynomial.FitEven(4, 2.0/3, func(s float64) float64 { return 2 * math.Atanh(s/2) / s })
 	return c.mulAdd(s, c.polynomial(c.mul(s, s), ratio), c.atLeast(x, c.constant(0)))
 }
 
 // erf is a polynomial up to 1, and 1 - exp(polynomial) beyond, until it rounds to 1.
 func (c *vectorOps) erf(x value) value {
 	a := c.atMost(c.abs(x), c.constant(4))
-	near := c.mulAdd(a, c.polynomial(c.mul(a, a), fitEven(6, 1, func(a float64) float64 { return math.Erf(a)/a - 1 })), a)
-	logErfc := c.polynomial(c.plus(a, -1), fit(8, 0, 3, func(a float64) float64 { return math.Log(math.Erfc(a + 1)) }))
+	near := c.mulAdd(a, c.polynomial(c.mul(a, a), polynomial.FitEven(6, 1, func(a float64) float64 { return math.Erf(a)/a - 1 })), a)
+	logErfc := c.polynomial(c.plus(a, -1), polynomial.Fit(8, 0, 3, func(a float64) float64 { return math.Log(math.Erfc(a + 1)) }))
 	return c.or(c.choose(c.is(a, less, 1), near, c.sub(c.constant(1), c.exp(logErfc))), c.sign(x))
 }
 
@@ -147,14 +124,14 @@ func (c *vectorOps) cos(x value) value {
 		r = c.subMul(r, turns, c.constant(part))
 	}
 	square := c.mul(r, r)
-	rest := fitEven(4, 1.6, func(r float64) float64 { return (math.Sin(r) - r) / (r * r * r) })
+	rest := polynomial.FitEven(4, 1.6, func(r float64) float64 { return (math.Sin(r) - r) / (r * r * r) })
 	sine := c.mulAdd(c.mul(r, square), c.polynomial(square, rest), r)
 	return c.choose(c.is(a, greater, cosLimit), x, c.xor(c.neg(sine), c.immediate(c.VPSLLD, c.unary(c.VCVTPS2DQ, n), 31)))
 }
 
 // sinPiOverPi is sin(πz)/π for z from -½ to ½.
 func (c *vectorOps) sinPiOverPi(z value) value {
-	rest := fitEven(4, 0.5, func(z float64) float64 { return (math.Sin(math.Pi*z)/math.Pi - z) / (z * z * z) })
+	rest := polynomial.FitEven(4, 0.5, func(z float64) float64 { return (math.Sin(math.Pi*z)/math.Pi - z) / (z * z * z) })
 	square := c.mul(z, z)
 	return c.mulAdd(c.mul(z, square), c.polynomial(square, rest), z)
 }
@@ -179,10 +156,10 @@ func (c *vectorOps) lgamma(x value) value {
 	z := c.sub(y, c.round(y))
 
 	logarithm := c.log(c.choose(c.is(y, lessEqual, 0.5), c.abs(c.mulAdd(y, y, y)), y))
-	g := c.mul(z, c.polynomial(z, fit(8, -0.5, 0.5, func(z float64) float64 { return logGamma(2+z) / z })))
+	g := c.mul(z, c.polynomial(z, polynomial.Fit(8, -0.5, 0.5, func(z float64) float64 { return logGamma(2+z) / z })))
 	small := c.sub(g, c.zeroUnless(c.is(y, less, 1.5), logarithm))
 
-	stirling := fit(5, 0, 0.4, func(u float64) float64 { return logGamma(1/u) - (1/u-0.5)*(-math.Log(u)-1) })
+	stirling := polynomial.Fit(5, 0, 0.4, func(u float64) float64 { return logGamma(1/u) - (1/u-0.5)*(-math.Log(u)-1) })
 	large := c.mulAdd(c.plus(y, -0.5), c.plus(logarithm, -1), c.polynomial(c.div(c.constant(1), y), stirling))
 	direct := c.choose(c.is(y, less, 2.5), small, large)
 
@@ -196,7 +173,7 @@ func (c *vectorOps) digamma(x value) value {
 	reciprocal := func(v value) value { return c.div(c.constant(1), v) }
 	y := c.choose(c.is(x, less, 0), c.sub(c.constant(1), x), x)
 	w := c.plus(y, 4)
-	asymptotic := fit(5, 0, 0.25, func(u float64) float64 { return mathext.Digamma(1/u) + math.Log(u) })
+	asymptotic := polynomial.Fit(5, 0, 0.25, func(u float64) float64 { return mathext.Digamma(1/u) + math.Log(u) })
 	psi := c.add(c.log(w), c.polynomial(reciprocal(w), asymptotic))
 	for k := 3.0; k > 0; k-- {
 		psi = c.sub(psi, reciprocal(c.plus(y, k)))
@@ -204,7 +181,7 @@ func (c *vectorOps) digamma(x value) value {
 	psi = c.sub(psi, reciprocal(y))
 
 	z := c.sub(x, c.round(x))
-	smooth := fitEven(6, 0.5, func(z float64) float64 { return math.Pi * z / math.Tan(math.Pi*z) / (0.25 - z*z) }) // no root or pole
+	smooth := polynomial.FitEven(6, 0.5, func(z float64) float64 { return math.Pi * z / math.Tan(math.Pi*z) / (0.25 - z*z) }) // no root or pole
 	cotangent := c.div(c.mul(c.subMul(c.constant(0.25), z, z), c.polynomial(c.mul(z, z), smooth)), z)
 	cotangent = c.choose(c.is(z, equal, 0), c.constant(math.NaN()), cotangent)
 	return c.sub(psi, c.zeroUnless(c.is(x, less, 0), cotangent))
@@ -219,7 +196,7 @@ func (c *vectorOps) logExtended(x value) (high, low value) {
 	sLow := c.div(c.subMul(c.subMul(f, s, d), s, lostInD), d)
 	square := c.mul(s, s)
 	low = c.mul(c.mulAdd(square, sLow, sLow), c.constant(2))
-	rest := fitEven(3, 0.2, func(s float64) float64 { return 2 * (math.Atanh(s) - s) / (s * s * s) })
+	rest := polynomial.FitEven(3, 0.2, func(s float64) float64 { return 2 * (math.Atanh(s) - s) / (s * s * s) })
 	low = c.mulAdd(c.mul(s, square), c.polynomial(square, rest), c.mulAdd(e, c.constant(ln2Low), low))
 
 	high, lost := c.twoSum(c.scaled(e, ln2High), c.add(s, s))

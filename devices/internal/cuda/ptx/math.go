@@ -2,40 +2,34 @@ package ptx
 
 import (
 	"math"
+	"slices"
 
-	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/mathext"
+
+	"github.com/pipe/pipe/internal/polynomial"
 )
 
 // The functions of this file are within a few units in the last place, and follow C at infinities, NaN and poles.
 // They use the CPU kernels' methods, since the card's own approximations lose all relative accuracy near a root.
 
-// fitted is a polynomial in x that is close to the best for f from low to high, by least squares at Chebyshev's
-// nodes. No node is an end or the middle, so f may be 0/0 there.
-func (x Float) fitted(degree int, low, high float64, f func(float64) float64) Float {
-	const nodes = 64
-	powers, values := mat.NewDense(nodes, degree+1, nil), mat.NewVecDense(nodes, nil)
-	for i := range nodes {
-		node := (low+high)/2 + (high-low)/2*math.Cos(math.Pi*(float64(i)+0.5)/nodes)
-		values.SetVec(i, f(node))
-		for power := range degree + 1 {
-			powers.Set(i, power, math.Pow(node, float64(power)))
-		}
-	}
-	var coefficients mat.VecDense
-	if err := coefficients.SolveVec(powers, values); err != nil {
-		panic(err) // the nodes differ, and no input changes them
-	}
-	sum := x.Const(coefficients.AtVec(degree))
-	for power := degree - 1; power >= 0; power-- {
-		sum = sum.MulAdd(x, x.Const(coefficients.AtVec(power)))
+// polynomial takes the coefficient of the lowest power first.
+func (x Float) polynomial(coefficients []float64) Float {
+	degree := len(coefficients) - 1
+	sum := x.Const(coefficients[degree])
+	for _, c := range slices.Backward(coefficients[:degree]) {
+		sum = sum.MulAdd(x, x.Const(c))
 	}
 	return sum
 }
 
-// fittedEven is fitted for an even function from -high to high, as a polynomial in x².
+// fitted is a polynomial in x that is close to f from low to high.
+func (x Float) fitted(degree int, low, high float64, f func(float64) float64) Float {
+	return x.polynomial(polynomial.Fit(degree, low, high, f))
+}
+
+// fittedEven is fitted for an even function from -high to high.
 func (x Float) fittedEven(degree int, high float64, f func(float64) float64) Float {
-	return x.Mul(x).fitted(degree, 0, high*high, func(square float64) float64 { return f(math.Sqrt(square)) })
+	return x.Mul(x).polynomial(polynomial.FitEven(degree, high, f))
 }
 
 // fittedOdd is fitted for an odd function whose slope at 0 is 1. It keeps the relative error small there.
