@@ -84,10 +84,11 @@ device:
   schedule: grouped
   precision: float16
   loss_scale: 128
-  partials: float16
   stochastic_rounding: true
   check_numerics: true
   recompute: true
   workspace: [0.7, 0.3, 0.45, 0.7]
   optimize_for: speed
-  cuda: {logical: 4}          # so that one card can hold all four stages
+  cuda:
+    logical: 4                # so that one card can hold all four stages
+    partials: float16         # a CPU always sums in float32

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/schema"
 )
 
@@ -24,6 +25,9 @@ func (b *batch) compile(c *compiler, at schema.Place) {
 	c.dataset.batchSize = b.Size
 	c.checkStackable(at)
 	c.dataset.plan.Batch(b.Size, b.DropRemainder)
+	if b.DropRemainder && c.env.Name != "train" {
+		b.warnOfRemainder(c, at.At("drop_remainder"))
+	}
 	if b.DropRemainder || c.dataset.length == Endless {
 		c.dataset.batchSizes = []int{b.Size}
 	}
@@ -39,6 +43,17 @@ func (b *batch) compile(c *compiler, at schema.Place) {
 	}
 	if rest > 0 {
 		c.dataset.length, c.dataset.batchSizes = full+1, append(c.dataset.batchSizes, rest)
+	}
+}
+
+// warnOfRemainder points out samples that a score or the predictions would not cover.
+func (b *batch) warnOfRemainder(c *compiler, at schema.Place) {
+	const fix = "remove it, since a last batch may be short"
+	switch length := c.dataset.length; {
+	case length == Unknown && b.Size > 1:
+		c.faults.NamedWarnf(warning.DroppedRemainder, at, "drop_remainder leaves out up to %d samples of data.%s; %s", b.Size-1, c.env.Name, fix)
+	case length > b.Size && length%b.Size > 0:
+		c.faults.NamedWarnf(warning.DroppedRemainder, at, "drop_remainder leaves out the last %d of the %d samples of data.%s; %s", length%b.Size, length, c.env.Name, fix)
 	}
 }
 

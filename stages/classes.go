@@ -1,8 +1,6 @@
 package stages
 
 import (
-	"slices"
-
 	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/stages/internal/source/tables"
 )
@@ -20,13 +18,9 @@ func (c *compiler) compareClasses() {
 	}
 	for _, f := range tables.NumberedFields(c.dataset.plan.Source) {
 		theirs := trained[f.Field]
-		for number, name := range f.Classes[:min(len(f.Classes), len(theirs))] {
-			// A name that the other list lacks may be another spelling of the same class, as with cat and Cat.
-			if name != theirs[number] && (slices.Contains(theirs, name) || slices.Contains(f.Classes, theirs[number])) {
-				c.faults.NamedWarnf(warning.ClassesDiffer, c.spec.Source.At("fields").At(f.Field).At("classes"),
-					"class %d of field %q is %.60q here, but %.60q in data.train; list them in the same order, or write classes: auto", number, f.Field, name, theirs[number])
-				break
-			}
+		if i := tables.FirstRenumbered(f.Classes, theirs); i >= 0 {
+			c.faults.NamedWarnf(warning.ClassesDiffer, c.spec.Source.At("fields").At(f.Field).At("classes"),
+				"class %d of field %q is %.60q here, but %.60q in data.train; list them in the same order, or write classes: auto", i, f.Field, f.Classes[i], theirs[i])
 		}
 	}
 }

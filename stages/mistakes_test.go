@@ -37,6 +37,15 @@ func TestWarnsOfOpsInTheirDataset(t *testing.T) {
 	}
 }
 
+func TestWarnsOfARemainderThatNoScoreCovers(t *testing.T) {
+	for size, want := range map[int][]string{4: {"the last 2 of the 10 samples of data.validation"}, 5: nil} {
+		dataset := fmt.Sprintf("{source: %s, stages: [batch: {size: %d, drop_remainder: true}]}", smallShapes, size)
+		d := load(t, "train: "+dataset+"\nvalidation: "+dataset, nil)
+		d.mustCompile(t, Part{})
+		wantFaults(t, d.faults.Warnings(), want...)
+	}
+}
+
 // failingSource cannot open the file of its second sample.
 type failingSource struct {
 	Errno int `spec:"errno" doc:"The error."`

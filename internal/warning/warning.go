@@ -37,6 +37,7 @@ var (
 	NumericHeader  = declare("numeric_header")
 	SimilarClasses = declare("similar_classes")
 	SkippedRows    = declare("skipped_rows")
+	TargetInInput  = declare("target_in_input")
 )
 
 // Warnings about image files.
@@ -56,6 +57,7 @@ var (
 	CachedRandom        = declare("cached_random")
 	ChannelsFirst       = declare("channels_first")
 	CoarseFill          = declare("coarse_fill")
+	DroppedRemainder    = declare("dropped_remainder")
 	OutsideClasses      = declare("outside_classes")
 	ReductionAfterBatch = declare("reduction_after_batch")
 	SkippedSample       = declare("skipped_sample")

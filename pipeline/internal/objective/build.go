@@ -2,6 +2,7 @@ package objective
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/pipe/pipe/internal/autodiff"
 	"github.com/pipe/pipe/pipeline/internal/model"
@@ -24,7 +25,7 @@ type Tally struct {
 
 // Build measures one batch. It gives the loss, and a tally for each of the Measures. After a fault, some nodes are nil.
 func (s *Set) Build(net *model.Net, samples int, constants Constants, faults *schema.Faults) (loss *autodiff.Node, tallies []Tally) {
-	b := &batch{net: net, constants: constants, faults: faults}
+	b := &batch{net: net, constants: constants, faults: faults, regresses: s.regresses()}
 	s.findMultiLabel(b)
 	results := map[Metric]measured{}
 	for i, m := range s.Measures {
@@ -86,6 +87,7 @@ type batch struct {
 	faults     *schema.Faults
 	kind       string           // of the one being built
 	multiLabel map[[2]node]bool // by output and target
+	regresses  bool             // see Set.regresses
 }
 
 // measure gives no node, and no new fault, where the metric reads a layer that has one.
@@ -99,6 +101,18 @@ func (b *batch) measure(m Metric, kind string) measured {
 		b.faults.Errorf(m.common().Place, "%s: %v", kind, err)
 	}
 	return result
+}
+
+// regresses reports whether every part of the loss draws an output towards its target's own value.
+func (s *Set) regresses() bool {
+	at := slices.IndexFunc(s.Measures, func(m Measure) bool { return m.Name == "loss" })
+	return at >= 0 && !slices.ContainsFunc(s.Measures[at].parts, func(part Metric) bool {
+		switch part.(type) {
+		case *meanSquaredError, *meanAbsoluteError, *huber:
+			return false
+		}
+		return true
+	})
 }
 
 // findMultiLabel notes the outputs in which each channel is a class of its own. Those are the ones that

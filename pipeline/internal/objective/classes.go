@@ -44,10 +44,12 @@ func (c *classOptions) over(b *batch, f func(l *classification) (measured, error
 	if output == nil {
 		return measured{}, err
 	}
+	samples, channels := output.Shape[0], ofSample(output.Shape).Last()
 	if activation := b.net.FinalProbabilities(output); activation != "" {
 		b.faults.NamedWarnf(warning.NotLogits, c.Place, "%s takes logits, but its layer ends in %s; remove that activation", b.kind, activation)
+	} else if channels == 1 && b.regresses {
+		b.faults.NamedWarnf(warning.NotLogits, c.Place, "%s takes the output for a logit, which means class 1 from 0 upwards, but the loss draws it towards 0 and 1; use binary_cross_entropy as the loss", b.kind)
 	}
-	samples, channels := output.Shape[0], ofSample(output.Shape).Last()
 	if channels > maxClasses {
 		return measured{}, fmt.Errorf("the output has %d classes, over the limit of %d; make the last layer smaller", channels, maxClasses)
 	}

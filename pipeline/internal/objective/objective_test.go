@@ -8,6 +8,7 @@ import (
 
 	"github.com/pipe/pipe/internal/kernel/optest"
 	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/pipeline/internal/objective"
 	"github.com/pipe/pipe/pipeline/internal/step"
 	"github.com/pipe/pipe/pipeline/internal/step/steptest"
@@ -186,6 +187,20 @@ func TestEachLossesGradient(t *testing.T) {
 			if slope := (stepFrom(i, h).Measure(0) - stepFrom(i, -h).Measure(0)) / (2 * h); math.Abs(slope+moved) > 2e-4 {
 				t.Errorf("%s: the gradient of element %d is %v, and the slope %v", kind.Name, i, -moved, slope)
 			}
+		}
+	}
+}
+
+func TestAScoreOfClassesWarnsOfAnOutputThatIsRegressed(t *testing.T) {
+	for _, c := range []struct {
+		loss            string
+		channels, warns int
+	}{{"mse", 1, 1}, {"[mae, huber]", 1, 1}, {"mse", 2, 0}, {"[mse, binary_cross_entropy]", 1, 0}} {
+		values := tensor.New(tensor.Float32, 4, c.channels)
+		r := steptest.New(t, "{model: {layers: [{dense: "+fmt.Sprint(c.channels)+"}]}, metrics: [accuracy], loss: "+c.loss+"}",
+			steptest.Data{"x": values, "label": values}, step.Settings{}, 4)
+		if len(r.Warnings) != c.warns || c.warns > 0 && r.Warnings[0].Name != warning.NotLogits {
+			t.Errorf("%s on %d channels warns %v", c.loss, c.channels, r.Warnings)
 		}
 	}
 }

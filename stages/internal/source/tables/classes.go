@@ -34,6 +34,8 @@ type vocabulary struct {
 	open    bool     // whether Prepare has yet to measure them
 	probed  []string // those of the first rows, until then
 	warned  bool     // whether a warning about their spelling has been given
+
+	comparedWith *vocabulary // the training set's, if that is measured and this one is listed
 }
 
 func (v *vocabulary) measured() bool { return v.auto && v.trained == nil }
@@ -146,6 +148,12 @@ func (s *tableSource) resolveClasses(ctx context.Context, training func(context.
 		}
 		if f.classes.trained != nil {
 			f.classes.set(f.classes.trained.names)
+		}
+		if theirs := f.classes.comparedWith; theirs != nil {
+			if i := FirstRenumbered(f.classes.names, theirs.names); i >= 0 {
+				s.warn(warning.ClassesDiffer, "%s: class %d of field %q is %.60q, but %.60q in data.train; list the same classes in both, or write classes: auto in both",
+					s.info.Paths[0], i, f.output.Name, f.classes.names[i], theirs.names[i])
+			}
 		}
 		if f.classes.measured() && !f.classes.warned {
 			if message := f.describeTwins(f.classes.names); message != "" {

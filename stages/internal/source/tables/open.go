@@ -11,6 +11,7 @@ import (
 	"github.com/pipe/pipe/internal/format/picture"
 	"github.com/pipe/pipe/internal/format/table"
 	"github.com/pipe/pipe/internal/storage"
+	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages/internal/sample"
 	"github.com/pipe/pipe/stages/internal/source"
@@ -146,7 +147,28 @@ func (s *tableSource) resolveFields(env source.Env, names []string) (ok bool) {
 			ok = false
 		}
 	}
+	if ok && env.Training {
+		s.warnOfTargetInInput(env)
+	}
 	return ok
+}
+
+// warnOfTargetInInput finds a column of the field label among the columns of a wider field, as "*" would put it there.
+func (s *tableSource) warnOfTargetInInput(env source.Env) {
+	at := slices.IndexFunc(s.fields, func(f *tableField) bool { return f.output.Name == "label" })
+	if at < 0 {
+		return
+	}
+	targets := foldedNames(s.fields[at].columns)
+	isTarget := func(name string) bool {
+		_, found := targets[foldName(name)]
+		return found
+	}
+	for _, f := range s.fields {
+		if i := slices.IndexFunc(f.columns, isTarget); i >= 0 && len(f.columns) > len(s.fields[at].columns) {
+			env.Faults.NamedWarnf(warning.TargetInInput, f.place, "field %q has the label's own column %.60q, so a model that reads it is told the answer; remove it, or add it to except", f.output.Name, f.columns[i])
+		}
+	}
 }
 
 // openFiles reads the files' headers and returns their first records. It also counts the samples, if that needs no further reading.

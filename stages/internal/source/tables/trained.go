@@ -24,8 +24,12 @@ func findTrained(train source.Source, f *tableField, suits func(*tableField) boo
 // link decides where the field's measured values come from: its own source, if that is the training set, or else the
 // training set's.
 func (f *tableField) link(env source.Env) error {
-	if f.globbed && !env.Training {
+	switch {
+	case env.Training:
+	case f.globbed:
 		f.alignColumns(env)
+	default:
+		f.compareColumns(env)
 	}
 	switch {
 	case f.decode != asNumbers && len(f.columns) > 1:
@@ -36,6 +40,8 @@ func (f *tableField) link(env source.Env) error {
 		return f.linkStatistic(env)
 	case f.classes != nil && f.classes.auto:
 		return f.linkClasses(env)
+	case f.classes != nil && !env.Training:
+		f.compareClasses(env)
 	}
 	return nil
 }
@@ -64,6 +70,22 @@ func (f *tableField) alignColumns(env source.Env) {
 	}
 }
 
+// compareColumns warns of a listed column that has another position in the training set. One with another name may
+// well be the same column, renamed.
+func (f *tableField) compareColumns(env source.Env) {
+	trained := findTrained(env.Train, f, func(other *tableField) bool { return other.output.Name == f.output.Name })
+	if trained == nil || len(trained.columns) != len(f.columns) {
+		return
+	}
+	theirs := foldedNames(trained.columns)
+	for i, name := range f.columns {
+		if at, found := theirs[foldName(name)]; found && foldName(name) != foldName(trained.columns[i]) {
+			env.Faults.NamedWarnf(warning.ColumnsDiffer, f.place, "%.60q is column %d of field %q here, but column %d in data.train; list them in the same order", name, i+1, f.output.Name, at+1)
+			return
+		}
+	}
+}
+
 // foldedNames gives the position of each name, under its folded form.
 func foldedNames(names []string) map[string]int {
 	positions := make(map[string]int, len(names))
@@ -71,6 +93,36 @@ func foldedNames(names []string) map[string]int {
 		positions[foldName(name)] = i
 	}
 	return positions
+}
+
+// compareClasses holds listed classes against those that the training set has yet to measure. Its first rows may already
+// show that they will be sorted in another order. If not, Prepare compares the whole lists.
+func (f *tableField) compareClasses(env source.Env) {
+	trained := findTrained(env.Train, f, func(other *tableField) bool { return other.classes != nil && other.classes.names == nil })
+	if trained == nil {
+		return
+	}
+	seen := slices.DeleteFunc(slices.Clone(f.classes.names), func(name string) bool {
+		_, found := slices.BinarySearch(trained.classes.probed, name)
+		return !found
+	})
+	sorted := sortClasses(slices.Clone(seen))
+	if i := FirstRenumbered(seen, sorted); i >= 0 {
+		env.Faults.NamedWarnf(warning.ClassesDiffer, f.place.At("classes"), "field %q lists %.60q before %.60q, but classes: auto sorts them the other way in data.train; write classes: auto here too", f.output.Name, seen[i], sorted[i])
+		return
+	}
+	f.classes.comparedWith = trained.classes
+}
+
+// FirstRenumbered gives the first number that stands for different classes in two lists, or -1. It passes over names
+// that only one list has, since they may be two spellings of one class.
+func FirstRenumbered(a, b []string) int {
+	for i := range min(len(a), len(b)) {
+		if a[i] != b[i] && (slices.Contains(b, a[i]) || slices.Contains(a, b[i])) {
+			return i
+		}
+	}
+	return -1
 }
 
 func (f *tableField) linkClasses(env source.Env) error {

@@ -120,3 +120,33 @@ func TestAPhotoWithAPaletteIsPointedOut(t *testing.T) {
 	wantNoWarning(t, sound)
 	sourcetest.WantSamples(t, sound.Train, "uint8[1 1 3][255 0 0] uint8[1 1 1][0]")
 }
+
+func TestClassesThatAreNumberedUnlikeTheTrainingSetsArePointedOut(t *testing.T) {
+	load := func(listed, trainRows string) *sourcetest.Datasets {
+		spec := twoTables("label: {columns: y, classes: auto}", "label: {columns: y, classes: "+listed+"}")
+		return sourcetest.Load(t, spec, sourcetest.Files{"t.csv": "y,note\n" + trainRows, "v.csv": "y\nlow\n"}, stages.Part{})
+	}
+	wantWarning(t, load("[low, high]", "low,\nhigh,\n"), "classes_differ", `"low" before "high"`)
+	wantWarning(t, load("[low, high]", longRows+"high,\n"), "classes_differ", `class 0 of field "label" is "low", but "high"`)
+	wantWarning(t, load("[high, low, mid]", "low,\nmid,\n"), "classes_differ", `class 0 of field "label" is "high", but "low"`)
+	wantNoWarning(t, load("[high, low, mid]", "low,\nhigh,\n"))
+}
+
+func TestColumnsInAnotherOrderArePointedOut(t *testing.T) {
+	load := func(columns string) *sourcetest.Datasets {
+		const rows = "a,b,c,d\n1,2,3,4\n"
+		return sourcetest.Load(t, twoTables("x: [a, b, c]", "x: "+columns), sourcetest.Files{"t.csv": rows, "v.csv": rows}, stages.Part{})
+	}
+	wantWarning(t, load("[a, c, b]"), "columns_differ", `"c" is column 2`, "column 3 in data.train")
+	wantNoWarning(t, load("[A, b, d]"))
+}
+
+func TestTheLabelAmongTheInputsIsPointedOut(t *testing.T) {
+	load := func(fields string) *sourcetest.Datasets {
+		return loadTrain(t, csvOf(fields), sourcetest.Files{"t.csv": "a,b,y\n1,2,3\n"})
+	}
+	wantWarning(t, load("x: '*', label: y"), "target_in_input", `"x"`, `"y"`)
+	wantWarning(t, load("x: [a, y], label: y"), "target_in_input", `"y"`)
+	wantNoWarning(t, load("x: {columns: '*', except: y}, label: y"))
+	wantNoWarning(t, load("x: [a, b], label: [a, b]"))
+}
