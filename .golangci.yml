@@ -161,4 +161,7 @@ linters:
         linters: [revive]
         text: "exported method .* should have comment"
 formatters:
-  enable: [gofmt]
+  enable: [gofmt, gci]
+  settings:
+    gci:
+      sections: [standard, default, localmodule]

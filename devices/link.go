@@ -5,13 +5,12 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/pipe/pipe/internal/warning"
-
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/pipe/pipe/devices/internal/collective"
 	"github.com/pipe/pipe/devices/internal/cuda"
 	"github.com/pipe/pipe/internal/device"
+	"github.com/pipe/pipe/internal/warning"
 )
 
 // linker is a device.Linker, which uses NCCL where all ranks can.

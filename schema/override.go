@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/pipe/pipe/internal/warning"
-
 	"github.com/pipe/pipe/schema/internal/tree"
 )
 

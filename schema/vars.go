@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/pipe/pipe/internal/warning"
-
 	"github.com/pipe/pipe/schema/internal/tree"
 )
 

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/pipe/pipe/internal/warning"
-
 	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages/internal/cachefile"
 )

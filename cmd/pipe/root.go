@@ -4,11 +4,10 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/pipe/pipe/internal/warning"
-
 	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/cobra"
 
+	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/pipeline"
 )
 

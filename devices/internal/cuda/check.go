@@ -8,12 +8,11 @@ import (
 	"math"
 	"slices"
 
-	"github.com/pipe/pipe/internal/warning"
-
 	"github.com/pipe/pipe/devices/internal/cuda/kernels"
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/random"
 	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/internal/warning"
 )
 
 var errLosesNaN = errors.New("it turns NaN into a number")

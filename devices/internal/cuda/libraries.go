@@ -5,13 +5,12 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/pipe/pipe/internal/warning"
-
 	"github.com/pipe/pipe/devices/internal/cuda/cublas"
 	"github.com/pipe/pipe/devices/internal/cuda/cudnn"
 	"github.com/pipe/pipe/devices/internal/cuda/library"
 	"github.com/pipe/pipe/devices/internal/cuda/native"
 	"github.com/pipe/pipe/internal/device"
+	"github.com/pipe/pipe/internal/warning"
 )
 
 // loadLibraries adds cuBLASLt and cuDNN. Only one that was asked for by its path has to be there.

@@ -9,10 +9,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/pipe/pipe/internal/warning"
-
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/pipeline/internal/folder"
 )
 

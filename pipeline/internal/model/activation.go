@@ -3,11 +3,10 @@ package model
 import (
 	"math"
 
-	"github.com/pipe/pipe/internal/warning"
-
 	"github.com/pipe/pipe/internal/autodiff"
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/random"
+	"github.com/pipe/pipe/internal/warning"
 )
 
 // function names an activation function. The empty name changes nothing.

@@ -7,12 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pipe/pipe/internal/expr"
-	"github.com/pipe/pipe/internal/warning"
-
 	"github.com/pipe/pipe/internal/autodiff"
+	"github.com/pipe/pipe/internal/expr"
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages"
 )

@@ -4,9 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/pipe/pipe/internal/warning"
-
 	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/schema"
 )
 

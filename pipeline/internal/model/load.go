@@ -5,10 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pipe/pipe/internal/warning"
-
 	"github.com/pipe/pipe/internal/format/safetensors"
 	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/schema"
 )
 

@@ -6,10 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pipe/pipe/internal/warning"
-
 	"github.com/pipe/pipe/internal/kernel/optest"
 	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/pipeline/internal/step"
 	"github.com/pipe/pipe/pipeline/internal/step/steptest"
 )

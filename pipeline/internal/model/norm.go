@@ -3,10 +3,9 @@ package model
 import (
 	"fmt"
 
-	"github.com/pipe/pipe/internal/warning"
-
 	"github.com/pipe/pipe/internal/autodiff"
 	"github.com/pipe/pipe/internal/program"
+	"github.com/pipe/pipe/internal/warning"
 )
 
 // affine scales and shifts each channel of y, whose last axes, given by shape, hold the channels.

@@ -4,10 +4,9 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/internal/warning"
-
-	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/pipeline/internal/model"
 )
 

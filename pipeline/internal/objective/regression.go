@@ -4,7 +4,6 @@ import (
 	"math"
 
 	"github.com/pipe/pipe/internal/autodiff"
-
 	"github.com/pipe/pipe/internal/program"
 )
 

@@ -4,10 +4,9 @@ package optimizer
 import (
 	"math"
 
-	"github.com/pipe/pipe/internal/warning"
-
 	"github.com/pipe/pipe/internal/autodiff"
 	"github.com/pipe/pipe/internal/program"
+	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/schema"
 )
 

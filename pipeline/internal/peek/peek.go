@@ -12,11 +12,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pipe/pipe/internal/warning"
-
 	"github.com/pipe/pipe/internal/format/npy"
 	"github.com/pipe/pipe/internal/format/safetensors"
 	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/pipeline/internal/folder"
 	"github.com/pipe/pipe/pipeline/internal/result"
 	"github.com/pipe/pipe/pipeline/internal/sheet"

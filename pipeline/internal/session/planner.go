@@ -5,10 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pipe/pipe/internal/warning"
-
 	"github.com/pipe/pipe/devices"
 	"github.com/pipe/pipe/internal/device"
+	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/pipeline/internal/mesh"
 	"github.com/pipe/pipe/pipeline/internal/predict"
 	"github.com/pipe/pipe/pipeline/internal/result"

@@ -5,7 +5,6 @@ import (
 	"context"
 
 	"github.com/pipe/pipe/pipeline/internal/result"
-
 	"github.com/pipe/pipe/pipeline/internal/step"
 	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages"

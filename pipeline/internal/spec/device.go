@@ -5,11 +5,10 @@ import (
 	"reflect"
 	"strings"
 
-	"github.com/pipe/pipe/internal/warning"
-
 	"github.com/pipe/pipe/devices"
 	"github.com/pipe/pipe/internal/random"
 	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/pipeline/internal/mesh"
 	"github.com/pipe/pipe/pipeline/internal/model"
 	"github.com/pipe/pipe/pipeline/internal/step"

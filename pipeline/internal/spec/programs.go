@@ -4,7 +4,6 @@ import (
 	"cmp"
 
 	"github.com/pipe/pipe/internal/warning"
-
 	"github.com/pipe/pipe/pipeline/internal/step"
 	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages"

@@ -4,13 +4,12 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/pipe/pipe/pipeline/internal/objective"
-
 	"github.com/pipe/pipe/internal/autodiff"
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/program/passes"
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/pipeline/internal/model"
+	"github.com/pipe/pipe/pipeline/internal/objective"
 	"github.com/pipe/pipe/schema"
 )
 

@@ -3,10 +3,9 @@ package step
 import (
 	"slices"
 
-	"github.com/pipe/pipe/pipeline/internal/objective"
-
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/pipeline/internal/model"
+	"github.com/pipe/pipe/pipeline/internal/objective"
 )
 
 // sum is a value that adds up over batches.

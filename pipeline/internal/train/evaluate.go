@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/pipe/pipe/internal/warning"
-
 	"github.com/pipe/pipe/pipeline/internal/record"
 	"github.com/pipe/pipe/pipeline/internal/step"
 	"github.com/pipe/pipe/stages"

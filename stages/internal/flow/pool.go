@@ -6,9 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/pipe/pipe/internal/warning"
-
 	"github.com/pipe/pipe/internal/cores"
+	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/stages/internal/sample"
 )
 

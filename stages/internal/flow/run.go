@@ -6,10 +6,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/pipe/pipe/internal/warning"
-
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/stages/internal/source"
 )
 

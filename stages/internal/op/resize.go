@@ -4,10 +4,9 @@ import (
 	"errors"
 	"math"
 
-	"github.com/pipe/pipe/internal/warning"
-
 	"github.com/pipe/pipe/internal/random"
 	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages/internal/sample"
 )
