@@ -166,6 +166,17 @@ func (d Dataset) classNames(field string) []string {
 	return nil
 }
 
+// warnOfFaintTargets finds a target of probabilities that scaling has left close to 0, as 1/255 does to a mask of 0 and 1.
+func warnOfFaintTargets(d Dataset, p Profile, faults *schema.Faults) {
+	const faint = 0.01
+	for _, f := range p.Fields {
+		if u := d.use(f.Name); u.holdsClasses() && u.hasScale() && len(f.Scale.Ops) > 0 && f.Max > 0 && f.Max < faint {
+			faults.NamedWarnf(warning.WrongScale, d.Place.At("stages"), "field %q of data.%s is at most %.4g after %s, so every target is close to 0; "+
+				"if its files hold 0 and 1 already, do not scale it", f.Name, d.Name, f.Max, describeScale(f.Scale))
+		}
+	}
+}
+
 // warnOfNonFinite names a sample. others is the number of further samples that are known to have such a value.
 func warnOfNonFinite(d Dataset, field string, index, others int, faults *schema.Faults) {
 	more := ""

@@ -316,7 +316,7 @@ func TestMonitorScalesTheBytesThatADeviceWould(t *testing.T) {
 	p.Array("rgb", tensor.Of(bytes.Repeat([]byte{11, 24, 45}, samples*32*32), samples, 32, 32, 3))
 	plan, err := spec.Compile(p.Path("spec.yaml"), spec.Options{})
 	p.Check(err)
-	monitor, view := datacheck.NewMonitor(plan.Checked, datacheck.Profile{}, nil), plan.Data["train"].DeferScaling()
+	monitor, view := datacheck.NewMonitor(plan.Checked, datacheck.Profile{}, func(...schema.Fault) {}), plan.Data["train"].DeferScaling()
 	it, err := view.Open(t.Context(), stages.Options{Passes: 1, Observe: monitor.Observer("train", view.Fields(), stages.Position{})})
 	p.Check(err)
 	defer it.Close()
@@ -326,5 +326,21 @@ func TestMonitorScalesTheBytesThatADeviceWould(t *testing.T) {
 	got := monitor.Train()
 	if x := got.Fields[0]; view.Fields()[0].Type.DType != tensor.Uint8 || !got.Complete || !pipetest.Near([]float64{x.Min, x.Max}, []float64{1, 3}, 1e-6) {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAMaskOfZerosAndOnesThatIsDividedBy255IsPointedOut(t *testing.T) {
+	for limit, want := range map[float64]int{2: 1, 256: 0} {
+		p := pipetest.New(t, "data:\n"+dataset("train", "x", "y", "rescale: {field: [x, label], scale: 1/255}")+
+			"model: [{dense: 1}]\nloss: binary_cross_entropy\noptimizer: adam")
+		p.Array("x", images(1, 256).As(tensor.Uint8))
+		p.Array("y", images(2, limit).As(tensor.Uint8))
+		_, inspected, err := validateData(p, 0, pipeline.Options{})
+		p.Check(err)
+		for _, got := range [][]schema.Fault{inspected, p.Run().Warnings} {
+			if len(got) != want || want > 0 && !strings.Contains(got[0].Message, "at most 0.003922") {
+				t.Errorf("targets below %v give the warnings %q", limit, got)
+			}
+		}
 	}
 }

@@ -43,6 +43,7 @@ func Inspect(ctx context.Context, datasets []Dataset, o Options, faults *schema.
 	var reports []Report
 	for _, in := range inspectors {
 		in.addFaults(faults)
+		warnOfFaintTargets(in.dataset, in.profile, faults)
 		if first := inspectors[0]; in != first && first.dataset.Name == step.Train {
 			in.report.AlsoInTrain = leaks.report(in.dataset, first.dataset, faults)
 			if in.whole && first.whole {

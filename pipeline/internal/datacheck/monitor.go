@@ -76,10 +76,10 @@ type watch struct {
 	fields  []watchedField
 	profile Profile
 
-	partial, done bool
-	searched      int // bytes
-	bytes         []byte
-	numbers, sums []float32
+	partial, done, checkedTargets bool
+	searched                      int // bytes
+	bytes                         []byte
+	numbers, sums                 []float32
 }
 
 type watchedField struct {
@@ -94,6 +94,7 @@ func (w *watch) observe(batch *stages.Batch) {
 	case w.done:
 	case batch == nil:
 		w.done, w.profile.Complete = true, !w.partial
+		w.checkTargets()
 		if w.dataset.Name != step.Train {
 			w.report(func(faults *schema.Faults) { compare(w.dataset, w.profile, w.monitor.Train(), faults) })
 		}
@@ -103,8 +104,17 @@ func (w *watch) observe(batch *stages.Batch) {
 		for i, t := range batch.Fields {
 			w.observeField(&w.fields[i], &w.profile.Fields[i], t, batch.Indices)
 		}
-		w.profile.Samples += batch.Size
+		if w.profile.Samples += batch.Size; w.profile.Samples >= firstSamples {
+			w.checkTargets()
+		}
 		w.done = w.dataset.Name == step.Train && w.profile.Samples > trainSamples
+	}
+}
+
+func (w *watch) checkTargets() {
+	if !w.checkedTargets {
+		w.checkedTargets = true
+		w.report(func(faults *schema.Faults) { warnOfFaintTargets(w.dataset, w.profile, faults) })
 	}
 }
 

@@ -42,6 +42,7 @@ func TestWarnsOfOptionsOnAnotherScale(t *testing.T) {
 		{photo, scaled + "{resize: 4}, {rescale: 1/255}", "scaled already"},
 		{photo, "normalize, {rescale: 1/255}", "scaled already"},
 		{deep, "{rescale: 1/255}, {random_brightness: 0.2}", "meant for 8 bits"},
+		{photo, "{rescale: 255}", "multiplying by 255 leaves values from 0 to 65025; to divide, write 1/255"},
 		{photo, imageNet, "put rescale: 1/255 before"},
 		{photo, scaled + "{normalize: {mean: 127.5, std: 127.5}}", "meant for values up to 255"},
 		{photo, "{resize: 4}, {clip: {min: 0, max: 1}}", "flattens"},

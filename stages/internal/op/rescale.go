@@ -21,6 +21,8 @@ func (r *rescale) outputRange(s site, in sample.Range) sample.Range {
 		return s.warnOfScale(in, "it has been scaled already, and this rescale leaves %v; remove one of the two", out)
 	case in.High == math.MaxUint16 && s.unscaledPicture(in) && r.Scale >= 1.0/256 && r.Scale <= 1.0/127:
 		return s.warnOfScale(in, "a scale that is meant for 8 bits leaves %v; divide by 65535, or by the brightest value that occurs", out)
+	case s.unscaledPicture(in) && r.Scale >= 100:
+		return s.warnOfScale(in, "multiplying by %v leaves %v; to divide, write 1/%[1]v", r.Scale, out)
 	default:
 		return out
 	}
