@@ -4,6 +4,6 @@ package main
 
 import "os"
 
-func forgetOwnPeak() {}
+func resetOwnPeak() {}
 
 func peakMemory(*os.ProcessState) int64 { return 0 }

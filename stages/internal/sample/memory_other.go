@@ -4,4 +4,4 @@ package sample
 
 import "math"
 
-func room() int { return math.MaxInt }
+func memoryLimit() int { return math.MaxInt }
