@@ -2,6 +2,9 @@ package stages
 
 import (
 	"github.com/pipe/pipe/internal/warning"
+	"github.com/pipe/pipe/schema"
+	"github.com/pipe/pipe/stages/internal/op"
+	"github.com/pipe/pipe/stages/internal/sample"
 	"github.com/pipe/pipe/stages/internal/source/tables"
 )
 
@@ -22,5 +25,14 @@ func (c *compiler) compareClasses() {
 			c.faults.NamedWarnf(warning.ClassesDiffer, c.spec.Source.At("fields").At(f.Field).At("classes"),
 				"class %d of field %q is %.60q here, but %.60q in data.train; list them in the same order, or write classes: auto", i, f.Field, f.Classes[i], theirs[i])
 		}
+	}
+}
+
+// warnOfRemappedLabel warns of a remap of labels that have names, because the names stay with the source's numbers.
+func (c *compiler) warnOfRemappedLabel(o schema.Component[op.Op], compiled op.Chain) {
+	label, names := sample.Index(compiled.In, "label"), c.dataset.info.Classes
+	if o.Kind == "remap" && label >= 0 && len(names) > 0 && !compiled.Keeps(label) {
+		c.faults.NamedWarnf(warning.ClassesDiffer, o.Place, "remap renumbers the labels but not their names, so reports and predictions still call class 0 %.60q; "+
+			"to reorder the classes, list them in the source's classes instead", names[0])
 	}
 }

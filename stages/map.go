@@ -49,6 +49,7 @@ func (c *compiler) addOps(ops Ops, workers int, at schema.Place) {
 		if c.ops.RandomOps > draws {
 			c.randomStages = append(c.randomStages, stageRef{ops[i].Place, ops[i].Kind})
 		}
+		c.warnOfRemappedLabel(ops[i], chain)
 		c.dataset.plan.Map(chain, workers)
 	}
 	if c.dataset.batchSize > 0 && len(ops) > 0 {

@@ -30,6 +30,7 @@ func CompileOps(ops Ops, field string, t tensor.Type, env Env, faults *schema.Fa
 	if len(faults.Errors()) > before || c.Failed() {
 		return nil
 	}
+	c.WarnOfUnusedInto(chain, ops)
 	key := random.Seed(env.Seed).Named(env.Name).Named(field)
 	return &Transform{chain: chain, key: key, runner: chain.NewRunner(false), in: sample.Sample{Fields: make([]sample.Buffer, 1)}}
 }

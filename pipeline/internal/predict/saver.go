@@ -105,7 +105,7 @@ func (s *saver) finish(log hclog.Logger) error {
 }
 
 // pointwiseOps keep each pixel in its place, and mix at most its channels.
-var pointwiseOps = []string{"identity", "delay", "cast", "clip", "rescale", "normalize", "threshold", "one_hot", "argmax"}
+var pointwiseOps = []string{"identity", "delay", "cast", "clip", "rescale", "normalize", "threshold", "remap", "one_hot", "argmax"}
 
 // unknownValues marks the values of a result that a NaN in the output went into. It gives nil if the result shows them
 // by itself. If the ops hide which they are, it marks all.

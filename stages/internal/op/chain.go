@@ -20,7 +20,8 @@ type step struct {
 	number      int          // the op's index in Kinds
 	randomIndex int          // the op's index among the dataset's random ops
 	field       int          // the index of the field that it writes
-	in          sample.Field // that field beforehand; a new one has no type
+	source      int          // the index of the field that it is applied to, which differs only with into
+	in          sample.Field // the source beforehand; a new one has no type
 	inputs      []int        // the fields that it reads
 
 	// checkFirst, if set, is shown the op's input for a runner's first sample, and may warn of it.

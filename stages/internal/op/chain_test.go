@@ -10,6 +10,7 @@ import (
 
 	"github.com/pipe/pipe/internal/random"
 	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/stages/internal/sample"
 )
 
 func TestFusingAChainOfOpsChangesNoBit(t *testing.T) {
@@ -21,6 +22,8 @@ func TestFusingAChainOfOpsChangesNoBit(t *testing.T) {
 		"resize: {size: 25, keep_aspect: true}", "crop_or_pad: [11, 50]", "crop_or_pad: {size: [44, 7], fill: 1}",
 		"random_flip: {vertical: true}", "random_crop: {size: 19, padding: 9}", "random_resized_crop: 31", "random_zoom: 0.3",
 		"random_zoom: {margin: 0.3, nearest: image}", "random_rot90", "random_rotate: 40", "random_elastic: {sigma: 2, nearest: image}",
+		"slice: {start: -30}", "slice: {stop: 17, axis: 1}", "slice: {start: 1, axis: 2}, argmax, one_hot: 3", "standardize",
+		"threshold: 50, remap: {values: {0: 9, 1: 70}}", "slice: {stop: 20, into: y}, rescale: 2, slice: {field: y, into: image}",
 		"random_brightness: 0.2", "random_contrast: {lower: 0.5, upper: 2}",
 	}
 	r := rand.New(rand.NewPCG(2, 2))
@@ -41,6 +44,31 @@ func TestFusingAChainOfOpsChangesNoBit(t *testing.T) {
 			if !fused[i][0].Equal(eager[i][0].Type) || !bytes.Equal(fused[i][0].Data, eager[i][0].Data) {
 				t.Fatalf("fusing changes %q on %v", chain, image.Type)
 			}
+		}
+	}
+}
+
+func TestOpsAllocateNothingOnceWarm(t *testing.T) {
+	image := noise(tensor.Uint8, 40, 50, 3)
+	for _, ops := range []string{
+		"slice: {start: 1, axis: 2, into: y}, slice: 3", "standardize", "threshold: 9, remap: {values: {0: 1, 1: 0}}",
+	} {
+		runner, n := mustCompile(t, ops, field("x", image)).NewRunner(false), 0
+		in, out := sample.Sample{Fields: []sample.Buffer{{Tensor: image}}}, tensor.Alloc(4*len(image.Data))
+		samples := func() {
+			for range 10 {
+				n++
+				values, err := runner.Bind(t.Context(), &in, random.Seed(0).With(n))
+				if err != nil {
+					t.Fatal(err)
+				}
+				for _, v := range values {
+					v.WriteTo(out[:v.Bytes()])
+				}
+			}
+		}
+		if count := testing.AllocsPerRun(1, samples); count > 0 {
+			t.Errorf("%s allocates %v times in 10 samples", ops, count)
 		}
 	}
 }

@@ -70,19 +70,20 @@ func (c *clip) newNode(in sample.Field) node {
 	return newClipNode(tensor.Float64, bounds, clamp[float64])
 }
 
-type clippable interface {
+// number lists the types that ops compute in. One of them holds every value of any field.
+type number interface {
 	uint8 | int64 | float32 | float64
 }
 
 // clipNode works in the type T, which holds every value of its field.
-type clipNode[T clippable] struct {
+type clipNode[T number] struct {
 	pointwise
 	dtype     tensor.DType // T's
 	low, high T
 	clamp     func(dst, src []T, low, high T)
 }
 
-func newClipNode[T clippable](dtype tensor.DType, bounds tensor.Tensor, clamp func(dst, src []T, low, high T)) node {
+func newClipNode[T number](dtype tensor.DType, bounds tensor.Tensor, clamp func(dst, src []T, low, high T)) node {
 	b := tensor.View[T](bounds.As(dtype).Data)
 	return &clipNode[T]{dtype: dtype, low: b[0], high: b[1], clamp: clamp}
 }
@@ -98,7 +99,7 @@ func (c *clipNode[T]) read(dst []byte, from int) []byte {
 	return dst
 }
 
-func clamp[T clippable](dst, src []T, low, high T) {
+func clamp[T number](dst, src []T, low, high T) {
 	for i, v := range src {
 		dst[i] = min(max(v, low), high)
 	}

@@ -79,7 +79,8 @@ func (c *Compiler) skipBroken(o schema.Component[Op]) {
 		return
 	}
 	c.Fields = slices.Clone(c.Fields)
-	for _, field := range c.targets(o) {
+	for _, source := range c.targets(o) {
+		field := c.destination(o.Value, source)
 		c.Fields[field].Type = tensor.Type{}
 	}
 }
@@ -88,8 +89,9 @@ func (c *Compiler) compileOp(o schema.Component[Op], number int) []step {
 	before := c.Fields
 	c.Fields = slices.Clone(before)
 	var steps []step
-	for _, field := range c.targets(o) {
-		s := step{op: o.Value, number: number, randomIndex: c.RandomOps, field: field, in: c.Fields[field], inputs: []int{field}}
+	for _, source := range c.targets(o) {
+		field := c.destination(o.Value, source)
+		s := step{op: o.Value, number: number, randomIndex: c.RandomOps, field: field, source: source, in: c.Fields[source], inputs: []int{source}}
 		at := site{c, o, &s, before}
 		c.Fields[field].Type = at.output(steps)
 		if c.Fields[field].Type.DType != tensor.Invalid {
@@ -120,6 +122,10 @@ func (c *Compiler) targets(o schema.Component[Op]) []int {
 		}
 		c.Faults.Errorf(o.Place, "%s needs the option field, since none of %s is named image or x", o.Kind, strings.Join(known, ", "))
 		c.Forget()
+	}
+	if len(names) > 1 && intoOf(o.Value) != "" {
+		c.Faults.Errorf(o.At("into"), "into takes the result for one field, but %s lists %d; write one %[1]s for each", o.Kind, len(names))
+		names = names[:1]
 	}
 	var fields []int
 	for i, name := range names {

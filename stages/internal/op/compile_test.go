@@ -36,6 +36,17 @@ func TestOpsRefuseWhatTheyCannotDoAndNameTheFix(t *testing.T) {
 		"resize: 1000000":                                         {"over the limit"},
 		"resize: {size: 4, method: nearest, antialias: true}":     {"cannot antialias"},
 		"one_hot: 100000000":                                      {"over the limit"},
+		"slice: {field: label}":                                   {"needs an axis"},
+		"slice: {axis: -4}":                                       {"give one from 0 to 2"},
+		"slice: 8":                                                {"keeps nothing of axis 0"},
+		"slice: {start: -2, stop: 0}":                             {"leave it out to reach the end"},
+		"slice: {field: [image, mask], into: y}":                  {"one slice for each"},
+		"slice: {start: a, into: y}, argmax: y":                   {"whole number"},
+		"standardize: label":                                      {"use normalize"},
+		"remap: {values: {}}":                                     {"needs some values"},
+		"remap: {values: {cat: 1}}":                               {`got "cat"`},
+		"remap: {values: {1: 1, '+1': 2}}":                        {"the value 1 twice"},
+		"remap: {values: {1: 3000000000}}":                        {"at most"},
 		"argmax: label":                                           {"needs an axis"},
 		"normalize: {mean: [1, 2], std: 1}":                       {"give 1 or 3"},
 		"normalize: {field: [image, mask]}":                       {"one field at a time"},
@@ -81,14 +92,15 @@ func TestOpsThatWouldSpoilAMaskGetAWarning(t *testing.T) {
 func TestOpsOnImagesOfUnknownSize(t *testing.T) {
 	photo := sample.Field{Name: "image", Type: tensor.Type{DType: tensor.Uint8, Shape: tensor.Shape{tensor.Unknown, tensor.Unknown, 3}}}
 	for ops, want := range map[string]string{
-		"resize: [4, 5]":                       "float32 [4, 5, 3]",
-		"resize: {size: 4, keep_aspect: true}": "float32 [?, ?, 3]",
-		"random_crop: 9":                       "uint8 [9, 9, 3]",
-		"random_rotate: 9":                     "float32 [?, ?, 3]",
-		"crop_or_pad: [4, 6], random_rot90":    "uint8 [?, ?, 3]",
-		"reshape: [-1, 3]":                     "uint8 [?, 3]",
-		"argmax, one_hot: 2":                   "float32 [?, ?, 2]",
-		"expr: 'mean(image, 0)'":               "float32 [?, 3]",
+		"resize: [4, 5]":                                   "float32 [4, 5, 3]",
+		"resize: {size: 4, keep_aspect: true}":             "float32 [?, ?, 3]",
+		"random_crop: 9":                                   "uint8 [9, 9, 3]",
+		"random_rotate: 9":                                 "float32 [?, ?, 3]",
+		"crop_or_pad: [4, 6], random_rot90":                "uint8 [?, ?, 3]",
+		"slice: 2, slice: {stop: 1, axis: 2}, standardize": "float32 [?, ?, 1]",
+		"reshape: [-1, 3]":                                 "uint8 [?, 3]",
+		"argmax, one_hot: 2":                               "float32 [?, ?, 2]",
+		"expr: 'mean(image, 0)'":                           "float32 [?, 3]",
 	} {
 		chain := mustCompile(t, ops, photo)
 		if got := chain.Out[0].Type.String(); got != want {

@@ -43,7 +43,7 @@ func (c *Compiler) CompileCondition(condition *expr.Expr, at schema.Place) Chain
 		c.Faults.Errorf(at, "filter needs one answer for each sample, but this gives %v; reduce it, as in max(mask) > 0", shape)
 	}
 	chain.Out, chain.Kinds = append(slices.Clone(c.Fields), sample.Field{Name: output.Name, Type: e.result}), []string{"filter"}
-	chain.steps = []step{{op: e, field: len(c.Fields), in: output, inputs: e.inputs}}
+	chain.steps = []step{{op: e, field: len(c.Fields), source: len(c.Fields), in: output, inputs: e.inputs}}
 	return chain
 }
 

@@ -27,7 +27,7 @@ func (s site) warnOfMistakes() {
 
 func (s site) warnOfChannelsFirst() {
 	switch s.step.op.(type) {
-	case *resize, *cropOrPad, *randomContrast:
+	case *resize, *cropOrPad, *standardize, *randomContrast:
 	default:
 		if s.step.op.traits()&isGeometric == 0 {
 			return
@@ -61,12 +61,13 @@ func (s site) idleOption() (option, why string) {
 	return "", ""
 }
 
-// followGaps warns if values that stand for no data reach a normalize, and forgets them after an op that may replace them.
+// followGaps warns if values that stand for no data reach a normalize or a standardize, and forgets them after an op
+// that may replace them.
 func (s site) followGaps() {
-	name := s.step.in.Name
+	name := s.compiler.Fields[s.step.field].Name
 	switch s.step.op.(type) {
-	case *normalize:
-		s.compiler.warnOfGaps(s.op.Place, name, "normalize takes for real values", func(sample.Gaps) bool { return true })
+	case *normalize, *standardize:
+		s.compiler.warnOfGaps(s.op.Place, name, s.op.Kind+" takes for real values", func(sample.Gaps) bool { return true })
 		delete(s.compiler.Gaps, name)
 	case *cast, *rescale, *cropOrPad, *randomBrightness, *randomContrast:
 	default:

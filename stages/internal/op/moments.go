@@ -25,11 +25,14 @@ type Moments struct {
 func newMoments(s site, given *normalize) *Moments {
 	in := s.step.in
 	m := &Moments{Place: s.op.Place, Field: in.Name, Channels: in.Type.Shape.Last(), Index: s.step.field, given: given}
-	if greyImage := len(in.Type.Shape) == 2 && in.Name == "image"; greyImage || m.Channels == tensor.Unknown {
+	if isGreyImage(in) || m.Channels == tensor.Unknown {
 		m.Channels = 1
 	}
 	return m
 }
+
+// isGreyImage reports whether a field's last axis is an image's width, rather than channels or columns.
+func isGreyImage(f sample.Field) bool { return len(f.Type.Shape) == 2 && f.Name == "image" }
 
 // KnownMoments are values that an earlier run measured, for others to adopt.
 func KnownMoments(field string, channels int, mean, std []float64) *Moments {

@@ -56,7 +56,7 @@ func (n *normalize) outputRange(s site, in sample.Range) sample.Range {
 	}
 	switch {
 	case len(given) == 0:
-		return sample.Range{Low: -3, High: 3, Basis: sample.Standardized}
+		return standardRange
 	case n.measured != nil:
 		return sample.Range{}
 	}

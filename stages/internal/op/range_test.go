@@ -43,6 +43,8 @@ func TestWarnsOfOptionsOnAnotherScale(t *testing.T) {
 		{photo, "normalize, {rescale: 1/255}", "scaled already"},
 		{deep, "{rescale: 1/255}, {random_brightness: 0.2}", "meant for 8 bits"},
 		{photo, "{rescale: 255}", "multiplying by 255 leaves values from 0 to 65025; to divide, write 1/255"},
+		{photo, "standardize, {rescale: 1/255}", "scaled already"},
+		{photo, "{slice: {stop: 4, into: y}}, {rescale: {scale: 255, field: y}}", `field "y" holds values from 0 to 255`},
 		{photo, imageNet, "put rescale: 1/255 before"},
 		{photo, scaled + "{normalize: {mean: 127.5, std: 127.5}}", "meant for values up to 255"},
 		{photo, "{resize: 4}, {clip: {min: 0, max: 1}}", "flattens"},
@@ -82,6 +84,7 @@ func TestValuesStayInTheirRange(t *testing.T) {
 		"{normalize: {mean: [10, 100, 200], std: [50, 20, 70]}}",
 		"{rescale: 1/255}, {crop_or_pad: {size: 10, fill: -1}}, {random_rotate: {degrees: 40, fill: 2}}",
 		"{rescale: 1/2}, {clip: {min: 3.5, max: 100.5}}, {cast: int16}",
+		"{slice: 1}", "{threshold: 9}, {remap: {values: {0: 7, 1: -2}}}",
 		"argmax", "{threshold: 9}", "{one_hot: 256}",
 	} {
 		chain, c := compile(t, ops, field("x", in))

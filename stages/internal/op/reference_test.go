@@ -44,9 +44,12 @@ func center(i, from, to int) float64 { return (float64(i)+0.5)*float64(from)/flo
 func TestOpsAgreeWithTheirPlainDefinitions(t *testing.T) {
 	const height, width, same = 37, 53, tensor.Invalid // same stands for the input's dtype.
 	in := planeOf(noise(tensor.Uint8, height, width, 3))
-	var means [3]float64
+	var means, variances [3]float64
 	for i, v := range in.values {
 		means[i%3] += float64(v) / (height * width)
+	}
+	for i, v := range in.values {
+		variances[i%3] += (float64(v) - means[i%3]) * (float64(v) - means[i%3]) / (height * width)
 	}
 	indicator := map[bool]float64{true: 1}
 	for _, c := range []struct {
@@ -63,6 +66,13 @@ func TestOpsAgreeWithTheirPlainDefinitions(t *testing.T) {
 		{"rescale: {scale: 0.5, offset: -3}", tensor.Float32, []int{height, width, 3}, func(y, x, c int) float64 { return in.at(y, x, c)/2 - 3 }},
 		{"normalize: {mean: [1, 2, 3], std: [2, 4, 6]}", tensor.Float32, []int{height, width, 3}, func(y, x, c int) float64 {
 			return (in.at(y, x, c) - float64(c+1)) / float64(2*c+2)
+		}},
+		{"slice: {start: 2, stop: -3}", same, []int{height - 5, width, 3}, func(y, x, c int) float64 { return in.at(y+2, x, c) }},
+		{"slice: {start: -7, stop: 99, axis: 1}", same, []int{height, 7, 3}, func(y, x, c int) float64 { return in.at(y, width-7+x, c) }},
+		{"slice: {start: 1, axis: -1}", same, []int{height, width, 2}, func(y, x, c int) float64 { return in.at(y, x, c+1) }},
+		{"standardize", tensor.Float32, []int{height, width, 3}, func(y, x, c int) float64 { return (in.at(y, x, c) - means[c]) / math.Sqrt(variances[c]) }},
+		{"clip: {min: 63, max: 65}, remap: {values: {63: 64, 64: -1, 65: 63, 319: 5}}", tensor.Int32, []int{height, width, 3}, func(y, x, c int) float64 {
+			return []float64{64, -1, 63}[int(min(max(in.at(y, x, c), 63), 65))-63]
 		}},
 		{"threshold: 64", tensor.Int32, []int{height, width, 3}, func(y, x, c int) float64 { return indicator[in.at(y, x, c) >= 64] }},
 		{"reshape: [37, -1], one_hot: 5", tensor.Float32, []int{height, 3 * width, 5}, func(y, x, c int) float64 {
@@ -128,6 +138,10 @@ func TestOpsOnWorkedExamples(t *testing.T) {
 		{"cast: int16, clip: {max: 1}", signed, "int16 [4]", f{-1, 0, 1, 1}},
 		{"rescale: {scale: 2, offset: -1}", grid, "float32 [2, 3]", f{1, 3, 5, 7, 9, 11}},
 		{"normalize: {mean: [1, 2, 3], std: 2}", grid, "float32 [2, 3]", f{0, 0, 0, 1.5, 1.5, 1.5}},
+		{"standardize", tensor.Of([]float64{1e12, 0.1, 1e12 + 2, 0.1}, 2, 2), "float32 [2, 2]", f{-1, 0, 1, 0}},
+		{"standardize", tensor.Of([]uint8{3, 7}, 2), "float32 [2]", f{-1, 1}},
+		{"remap: {values: {9007199254740992: 1, 9007199254740993: 2}}", tensor.Of([]int64{1<<53 + 1, 1 << 53}, 2), "int32 [2]", f{2, 1}},
+		{"remap: {values: {-1: 4}}", tensor.Of(f{-1}), "int32 []", f{4}},
 		{"threshold: 0.5", signed, "int32 [4]", f{0, 1, 1, 1}},
 		{"threshold: 16777217", tensor.Of([]int64{16777216, 16777217}, 2), "int32 [2]", f{0, 1}},
 		{"one_hot: 3", tensor.Of([]int64{2, 7}, 2, 1), "float32 [2, 3]", f{0, 0, 1, 0, 0, 0}},

@@ -61,8 +61,11 @@ func (r *Runner) bindStep(ctx context.Context, i int, key random.Key) (err error
 	if r.watch.running {
 		defer r.watch.switchTo(r.watch.switchTo(s.step.number))
 	}
-	in := r.fields[s.step.field]
-	if len(s.step.inputs) == 1 && s.step.inputs[0] == s.step.field && !in.Equal(s.inType) {
+	in := r.fields[s.step.source]
+	if s.step.source != s.step.field {
+		in.materialize() // Two fields now depend on it, and it would be computed for each.
+	}
+	if len(s.step.inputs) == 1 && s.step.inputs[0] == s.step.source && !in.Equal(s.inType) {
 		if s.outType, err = s.step.op.output(sample.Field{Name: s.step.in.Name, Type: in.Type}); err != nil {
 			return err
 		}

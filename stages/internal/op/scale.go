@@ -25,7 +25,7 @@ type LinearMap struct {
 func identityMap() LinearMap { return LinearMap{[]float64{1}, []float64{0}} }
 
 // keepsScale lists the ops that leave a field's scale alone, beside those that are random or keep its bytes.
-var keepsScale = []string{"cast", "clip", "crop_or_pad", "resize", "transpose"}
+var keepsScale = []string{"cast", "clip", "crop_or_pad", "resize", "slice", "transpose"}
 
 // Scale describes what the chain does to a field.
 func (c Chain) Scale(field int) Scale {
@@ -34,6 +34,9 @@ func (c Chain) Scale(field int) Scale {
 	}
 	scale := Scale{Source: c.In[field].Type.DType, Maps: []LinearMap{identityMap()}}
 	for _, s := range c.steps {
+		if s.field == field && s.source != field {
+			return Scale{Source: scale.Source}
+		}
 		if s.field != field || s.op.traits()&(isRandom|keepsBytes) != 0 || slices.Contains(keepsScale, c.Kinds[s.number]) {
 			continue
 		}

@@ -16,8 +16,8 @@ func field(name string, value tensor.Tensor) sample.Field {
 	return sample.Field{Name: name, Type: value.Type}
 }
 
-// compile compiles ops that are written as the items of a YAML list.
-func compile(t *testing.T, ops string, fields ...sample.Field) (Chain, *Compiler) {
+// load decodes ops that are written as the items of a YAML list.
+func load(t *testing.T, ops string, faults *schema.Faults) []schema.Component[Op] {
 	t.Helper()
 	var spec struct {
 		Ops []schema.Component[Op] `spec:"ops"`
@@ -26,9 +26,14 @@ func compile(t *testing.T, ops string, fields ...sample.Field) (Chain, *Compiler
 	if err := os.WriteFile(path, []byte("ops: ["+ops+"]"), 0o666); err != nil {
 		t.Fatal(err)
 	}
+	schema.Load(path, &spec, schema.Catalog{Registry()}, nil, faults)
+	return spec.Ops
+}
+
+func compile(t *testing.T, ops string, fields ...sample.Field) (Chain, *Compiler) {
+	t.Helper()
 	c := &Compiler{Faults: new(schema.Faults), Fields: fields}
-	schema.Load(path, &spec, schema.Catalog{Registry()}, nil, c.Faults)
-	return c.Compile(spec.Ops), c
+	return c.Compile(load(t, ops, c.Faults)), c
 }
 
 func mustCompile(t *testing.T, ops string, fields ...sample.Field) Chain {
