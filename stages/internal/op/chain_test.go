@@ -19,6 +19,7 @@ func TestFusingAChainOfOpsChangesNoBit(t *testing.T) {
 		"normalize: {mean: [1, 2, 3], std: [3, 5, 7]}", "threshold: 100", "argmax, one_hot: 3", "expr: image - mean(image) / 9",
 		"reshape: [-1, 1, 3], crop_or_pad: [420, 1], reshape: [20, 21, 3]", "reshape: [-1, 3], crop_or_pad: [90, 6], reshape: [10, 18, 3]",
 		"resize: [200, 230]", "resize: [41, 59]", "resize: [13, 22]", "resize: {size: [27, 45], method: nearest}", "resize: {size: [9, 30], antialias: true}",
+		"resize: {size: [33, 12], method: bicubic}", "resize: {size: 11, method: bicubic, antialias: true, keep_aspect: true}",
 		"resize: {size: 25, keep_aspect: true}", "crop_or_pad: [11, 50]", "crop_or_pad: {size: [44, 7], fill: 1}",
 		"random_flip: {vertical: true}", "random_crop: {size: 19, padding: 9}", "random_resized_crop: 31", "random_zoom: 0.3",
 		"random_zoom: {margin: 0.3, nearest: image}", "random_rot90", "random_rotate: 40", "random_elastic: {sigma: 2, nearest: image}",
@@ -52,6 +53,7 @@ func TestOpsAllocateNothingOnceWarm(t *testing.T) {
 	image := noise(tensor.Uint8, 40, 50, 3)
 	for _, ops := range []string{
 		"slice: {start: 1, axis: 2, into: y}, slice: 3", "standardize", "threshold: 9, remap: {values: {0: 1, 1: 0}}",
+		"resize: {size: 30, method: bicubic}",
 	} {
 		runner, n := mustCompile(t, ops, field("x", image)).NewRunner(false), 0
 		in, out := sample.Sample{Fields: []sample.Buffer{{Tensor: image}}}, tensor.Alloc(4*len(image.Data))

@@ -80,6 +80,7 @@ func TestOpsThatWouldSpoilAMaskGetAWarning(t *testing.T) {
 	for ops, want := range map[string][]string{
 		"resize: {size: 4, field: [image, mask]}":                  {`blends the class numbers of "mask"`},
 		"resize: {size: 4, method: nearest, field: [image, mask]}": nil,
+		"resize: {size: 4, method: bicubic, field: mask}":          {"a bicubic resize blends"},
 		"random_flip": {`moves "image" but not "mask"`},
 		"random_rotate: {degrees: 9, field: mask}":                  {`moves "mask" but not "image"`},
 		"random_flip: {field: [image, mask]}, random_brightness: 0": nil,

@@ -101,7 +101,7 @@ func unscaled(r sample.Range) bool {
 
 // scaledDown reports whether values have been brought to the scale that a model takes, such as 0 to 1.
 func scaledDown(r sample.Range) bool {
-	return (r.Basis == sample.Pixels || r.Basis == sample.Standardized) && r.Magnitude() <= 5
+	return (r.Basis == sample.Pixels || r.Basis == sample.RoughPixels || r.Basis == sample.Standardized) && r.Magnitude() <= 5
 }
 
 // unscaledPicture reports whether the step's input is a picture whose values are still as large as they were stored.

@@ -45,6 +45,8 @@ func TestWarnsOfOptionsOnAnotherScale(t *testing.T) {
 		{photo, "{rescale: 255}", "multiplying by 255 leaves values from 0 to 65025; to divide, write 1/255"},
 		{photo, "standardize, {rescale: 1/255}", "scaled already"},
 		{photo, "{slice: {stop: 4, into: y}}, {rescale: {scale: 255, field: y}}", `field "y" holds values from 0 to 255`},
+		{photo, "{resize: {size: 9, method: bicubic}}, " + imageNet, "put rescale: 1/255 before"},
+		{photo, scaled + "{resize: {size: 9, method: bicubic}}, {rescale: 1/255}", "scaled already"},
 		{photo, imageNet, "put rescale: 1/255 before"},
 		{photo, scaled + "{normalize: {mean: 127.5, std: 127.5}}", "meant for values up to 255"},
 		{photo, "{resize: 4}, {clip: {min: 0, max: 1}}", "flattens"},
@@ -63,6 +65,8 @@ func TestWarnsOfOptionsOnAnotherScale(t *testing.T) {
 		{photo, scaled + "{random_brightness: 0.2}, {random_contrast: {lower: 0.5, upper: 2}}, {clip: {min: 0, max: 1}}, " + imageNet, ""},
 		{photo, scaled + "{rescale: {scale: 255, offset: 0.5}}, {cast: uint8}, {normalize: {mean: 0, std: 255}}", ""},
 		{photo, "{expr: image / 255}, {random_brightness: 0.2}, " + imageNet, ""},
+		{photo, "{resize: {size: 9, method: bicubic}}, {clip: {min: 0, max: 255}}, {cast: uint8}, " + scaled + imageNet, ""},
+		{photo, "{resize: {size: 9, method: bicubic}}, {threshold: 0}", ""},
 		{deep, "{rescale: 1/1023}, {random_brightness: 0.2}, {clip: {min: 0, max: 1}}", ""},
 		{deep, "{clip: {max: 255}}, {cast: uint8}, {rescale: 1/255}", ""},
 		{picture("image", tensor.Float32), "{rescale: 1/255}, {random_brightness: 0.2}", ""},
@@ -84,7 +88,7 @@ func TestValuesStayInTheirRange(t *testing.T) {
 		"{normalize: {mean: [10, 100, 200], std: [50, 20, 70]}}",
 		"{rescale: 1/255}, {crop_or_pad: {size: 10, fill: -1}}, {random_rotate: {degrees: 40, fill: 2}}",
 		"{rescale: 1/2}, {clip: {min: 3.5, max: 100.5}}, {cast: int16}",
-		"{slice: 1}", "{threshold: 9}, {remap: {values: {0: 7, 1: -2}}}",
+		"{slice: 1}", "{threshold: 64}, {resize: {size: 29, method: bicubic}}", "{threshold: 9}, {remap: {values: {0: 7, 1: -2}}}",
 		"argmax", "{threshold: 9}", "{one_hot: 256}",
 	} {
 		chain, c := compile(t, ops, field("x", in))

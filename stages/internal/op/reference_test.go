@@ -37,6 +37,26 @@ func (p plane) average(y, x, radiusY, radiusX float64, c int) float64 {
 
 func (p plane) bilinear(y, x float64, c int) float64 { return p.average(y, x, 1, 1, c) }
 
+// bicubic weights the pixels around a position with Keys's kernel, stretched along each axis.
+func (p plane) bicubic(y, x, stretchY, stretchX float64, c int) float64 {
+	keys := func(d float64) float64 {
+		const a = -0.5
+		if d = math.Abs(d); d <= 1 {
+			return (a+2)*d*d*d - (a+3)*d*d + 1
+		}
+		d = min(d, 2)
+		return a*d*d*d - 5*a*d*d + 8*a*d - 4*a
+	}
+	var sum, total float64
+	for i := range p.height {
+		for j, down := 0, keys((float64(i)-y)/stretchY); j < p.width && down != 0; j++ {
+			weight := down * keys((float64(j)-x)/stretchX)
+			sum, total = sum+weight*p.at(i, j, c), total+weight
+		}
+	}
+	return sum / total
+}
+
 // center is the position in an axis of from pixels of the centre of pixel i of to.
 func center(i, from, to int) float64 { return (float64(i)+0.5)*float64(from)/float64(to) - 0.5 }
 
@@ -97,6 +117,12 @@ func TestOpsAgreeWithTheirPlainDefinitions(t *testing.T) {
 		}},
 		{"resize: {size: [10, 70], antialias: true}", tensor.Float32, []int{10, 70, 3}, func(y, x, c int) float64 {
 			return in.average(center(y, height, 10), center(x, width, 70), height/10.0, 1, c)
+		}},
+		{"resize: {size: [50, 21], method: bicubic}", tensor.Float32, []int{50, 21, 3}, func(y, x, c int) float64 {
+			return in.bicubic(math.Round(center(y, height, 50)*1024)/1024, math.Round(center(x, width, 21)*1024)/1024, 1, 1, c)
+		}},
+		{"resize: {size: [10, 70], method: bicubic, antialias: true}", tensor.Float32, []int{10, 70, 3}, func(y, x, c int) float64 {
+			return in.bicubic(center(y, height, 10), center(x, width, 70), height/10.0, 1, c)
 		}},
 		{"cast: float32, random_contrast: {lower: 0.5, upper: 0.5}", tensor.Float32, []int{height, width, 3}, func(y, x, c int) float64 {
 			return (in.at(y, x, c) + means[c]) / 2

@@ -49,8 +49,11 @@ func (a axis) nearest(i int) int {
 	return a.window.first + min(int((float32(i)+0.5)*a.scale), a.window.n-1)
 }
 
+// centre gives the position of pixel i of the result, counted from the centre of the interval's first pixel.
+func (a axis) centre(i int) float64 { return float64(float32((float32(i)+0.5)*a.scale) - 0.5) }
+
 func (a axis) tap(i int) resample.Tap {
-	at := float64(float32((float32(i)+0.5)*a.scale) - 0.5)
+	at := a.centre(i)
 	floor := math.Floor(at)
 	left, right := min(max(int(floor), 0), a.window.n-1), min(int(math.Ceil(at)), a.window.n-1)
 	return resample.Tap{Left: int32(a.window.first + left), Right: int32(a.window.first + right), Weight: float32(at - floor)}

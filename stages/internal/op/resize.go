@@ -13,18 +13,18 @@ import (
 
 type resize struct {
 	Size       schema.Size2D `spec:"size,required" min:"1" doc:"Height and width of the result."`
-	Method     string        `spec:"method" default:"bilinear" enum:"bilinear,nearest" doc:"bilinear gives float32; nearest keeps the type."`
+	Method     string        `spec:"method" default:"bilinear" enum:"bilinear,bicubic,nearest" doc:"bilinear and bicubic give float32; nearest keeps the type. bicubic can overshoot the input's range, and is not clipped."`
 	Antialias  bool          `spec:"antialias" default:"false" doc:"Whether to average over all source pixels when shrinking."`
 	KeepAspect bool          `spec:"keep_aspect" default:"false" doc:"Whether to keep the aspect ratio, and scale until the image just covers size."`
 	Target
 }
 
 func (*resize) traits() trait        { return keepsRange }
-func (r *resize) interpolates() bool { return r.Method == "bilinear" }
+func (r *resize) interpolates() bool { return r.Method != "nearest" }
 
 func (r *resize) prepare(s site) bool {
 	if in := s.step.in; r.interpolates() && sample.HoldsClasses(in.Name) && in.Type.DType != tensor.Invalid && !in.Type.DType.IsFloat() {
-		s.compiler.Faults.NamedWarnf(warning.BlendedMask, s.op.Place, "a bilinear resize blends the class numbers of %q into others; give it a resize with method: nearest", in.Name)
+		s.compiler.Faults.NamedWarnf(warning.BlendedMask, s.op.Place, "a %s resize blends the class numbers of %q into others; give it a resize with method: nearest", r.Method, in.Name)
 	}
 	return true
 }
@@ -51,9 +51,20 @@ func (r *resize) output(in sample.Field) (tensor.Type, error) {
 	return withSize(out, schema.Size2D{H: scaled(m.height), W: scaled(m.width)})
 }
 
+func (r *resize) outputRange(_ site, in sample.Range) sample.Range {
+	if r.Method != "bicubic" {
+		return in
+	}
+	const overshoot = 0.4 // Over both axes, the negative weights of a cubic filter add up to less than this.
+	return in.Exceeded(overshoot * (in.High - in.Low))
+}
+
 func (r *resize) newNode(sample.Field) node {
-	if r.Antialias {
-		return new(antialiasNode)
+	switch {
+	case r.Method == "bicubic":
+		return newFilterNode(cubic, r.Antialias)
+	case r.Antialias:
+		return newFilterNode(triangle, true)
 	}
 	return newResizeNode(r.interpolates(), func(m image, _ random.Key) (ys, xs interval) {
 		return interval{0, m.height}, interval{0, m.width}

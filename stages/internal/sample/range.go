@@ -21,6 +21,7 @@ const (
 	Unknown      Basis = iota
 	Bounds             // no value lies outside it, but they may use only a small part, as a mask uses uint8
 	Pixels             // no value lies outside it, and they are an 8-bit picture's, which use most of it
+	RoughPixels        // they are an 8-bit picture's, but an op such as a bicubic resize has taken some outside it
 	Exact              // the source says that the values run from one end to the other
 	Standardized       // the values have mean 0 and deviation 1, so most lie inside it
 )
@@ -67,7 +68,7 @@ func IsPicture(f Field) bool {
 func (r Range) Known() bool { return r.Basis != Unknown }
 
 // Strict reports whether no value can lie outside the range.
-func (r Range) Strict() bool { return r.Known() && r.Basis != Standardized }
+func (r Range) Strict() bool { return r.Known() && r.Basis != Standardized && r.Basis != RoughPixels }
 
 // Magnitude is the greatest absolute value, or 0 if that is not known.
 func (r Range) Magnitude() float64 { return max(math.Abs(r.Low), math.Abs(r.High)) }
@@ -90,6 +91,18 @@ func (r Range) Including(low, high float64) Range {
 	return r.Between(min(r.Low, low), max(r.High, high))
 }
 
+// Exceeded is the range once a few values may lie up to margin beyond its ends. A picture keeps its ends, since they
+// tell its scale.
+func (r Range) Exceeded(margin float64) Range {
+	switch r.Basis {
+	case Pixels:
+		r.Basis = RoughPixels
+	case Bounds, Exact:
+		return Range{r.Low - margin, r.High + margin, Bounds}
+	}
+	return r
+}
+
 // Clamped is the range once each value is held between low and high.
 func (r Range) Clamped(low, high float64) Range {
 	return r.Between(min(max(r.Low, low), high), min(max(r.High, low), high))
@@ -99,7 +112,7 @@ func (r Range) String() string {
 	switch r.Basis {
 	case Unknown:
 		return "any values"
-	case Standardized:
+	case Standardized, RoughPixels:
 		return fmt.Sprintf("values from about %.5g to %.5g", r.Low, r.High)
 	}
 	return fmt.Sprintf("values from %.5g to %.5g", r.Low, r.High)
