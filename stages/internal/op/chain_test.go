@@ -25,6 +25,7 @@ func TestFusingAChainOfOpsChangesNoBit(t *testing.T) {
 		"random_zoom: {margin: 0.3, nearest: image}", "random_rot90", "random_rotate: 40", "random_elastic: {sigma: 2, nearest: image}",
 		"slice: {start: -30}", "slice: {stop: 17, axis: 1}", "slice: {start: 1, axis: 2}, argmax, one_hot: 3", "standardize",
 		"threshold: 50, remap: {values: {0: 9, 1: 70}}", "slice: {stop: 20, into: y}, rescale: 2, slice: {field: y, into: image}",
+		"random_rot90: {probability: 0.5}", "random_rotate: {degrees: 40, probability: 0.5}", "random_flip: {probability: 0.5}",
 		"random_brightness: 0.2", "random_contrast: {lower: 0.5, upper: 2}",
 	}
 	r := rand.New(rand.NewPCG(2, 2))
@@ -53,7 +54,7 @@ func TestOpsAllocateNothingOnceWarm(t *testing.T) {
 	image := noise(tensor.Uint8, 40, 50, 3)
 	for _, ops := range []string{
 		"slice: {start: 1, axis: 2, into: y}, slice: 3", "standardize", "threshold: 9, remap: {values: {0: 1, 1: 0}}",
-		"resize: {size: 30, method: bicubic}",
+		"resize: {size: 30, method: bicubic}", "random_rotate: {degrees: 9, probability: 0.5}",
 	} {
 		runner, n := mustCompile(t, ops, field("x", image)).NewRunner(false), 0
 		in, out := sample.Sample{Fields: []sample.Buffer{{Tensor: image}}}, tensor.Alloc(4*len(image.Data))
@@ -87,7 +88,8 @@ func TestOnlyKeepsWhatOneFieldDependsOn(t *testing.T) {
 }
 
 func TestPixelsOutsideTheWindowDoNotMatter(t *testing.T) {
-	for _, op := range []string{"random_crop: {size: 9, padding: 4}", "crop_or_pad: [5, 40]", "random_resized_crop: 17", "random_zoom: 0.4"} {
+	for _, op := range []string{"random_crop: {size: 9, padding: 4}", "crop_or_pad: [5, 40]", "random_resized_crop: 17", "random_zoom: 0.4",
+		"random_zoom: {margin: 0.4, probability: 0.5}"} {
 		image := noise(tensor.Uint8, 30, 31, 1)
 		chain := mustCompile(t, op+", random_flip", field("x", image))
 		for i, want := range run(t, chain, false, 20, image) {

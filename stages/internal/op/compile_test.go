@@ -62,6 +62,7 @@ func TestOpsRefuseWhatTheyCannotDoAndNameTheFix(t *testing.T) {
 		"random_zoom: {margin: 0.1, nearest: depth}":              {`does not work on a field "depth"`},
 		"random_rotate: {degrees: 9, fill: 0.5, field: mask}":     {"cannot fill uint8 with 0.5"},
 		"random_elastic: {sigma: 1, field: label}":                {"add a reshape"},
+		"random_flip: {probability: 50}":                          {"at most 1"},
 		"random_brightness: 32":                                   {"write 32/255"},
 		"random_contrast: {lower: 2, upper: 1}":                   {"lower 2 above upper 1"},
 	} {

@@ -10,6 +10,7 @@ import (
 
 type randomBrightness struct {
 	MaxDelta float64 `spec:"max_delta,required" min:"0" doc:"The most that is added or taken away. For uint8 and uint16, which keep their type, it is a share of white."`
+	Chance
 	Target
 }
 

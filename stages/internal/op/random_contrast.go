@@ -10,6 +10,7 @@ import (
 type randomContrast struct {
 	Lower float64 `spec:"lower,required" min:"0" doc:"The least factor."`
 	Upper float64 `spec:"upper,required" min:"0" doc:"The greatest factor."`
+	Chance
 	Target
 }
 

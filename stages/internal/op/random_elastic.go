@@ -10,6 +10,7 @@ type randomElastic struct {
 	Sigma float64 `spec:"sigma,required" min:"0" max:"100000" doc:"Standard deviation of the grid points' shifts, in pixels."`
 	Grid  int     `spec:"grid" default:"3" min:"2" max:"256" doc:"Number of grid points along each side."`
 	Warping
+	Chance
 	Target
 }
 

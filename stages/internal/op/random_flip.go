@@ -10,6 +10,7 @@ import (
 type randomFlip struct {
 	Horizontal bool `spec:"horizontal" default:"true" doc:"Whether left and right may swap."`
 	Vertical   bool `spec:"vertical" default:"false" doc:"Whether top and bottom may swap."`
+	Chance
 	Target
 }
 

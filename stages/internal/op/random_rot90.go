@@ -7,7 +7,10 @@ import (
 	"github.com/pipe/pipe/stages/internal/sample"
 )
 
-type randomRot90 struct{ Target }
+type randomRot90 struct {
+	Target // first, so that the shorthand sets field
+	Chance
+}
 
 func (*randomRot90) traits() trait             { return isRandom | isGeometric }
 func (*randomRot90) newNode(sample.Field) node { return new(rot90Node) }

@@ -11,6 +11,7 @@ import (
 type randomRotate struct {
 	Degrees float64 `spec:"degrees,required" min:"0" max:"360" doc:"The greatest angle, in either direction."`
 	Warping
+	Chance
 	Target
 }
 

@@ -9,6 +9,7 @@ import (
 type randomZoom struct {
 	Margin float64 `spec:"margin,required" min:"0" below:"0.5" doc:"The greatest share that is cut off a side."`
 	Sampling
+	Chance
 	Target
 }
 

@@ -24,6 +24,7 @@ type Runner struct {
 type runningStep struct {
 	step   step
 	node   node
+	bypass bypass
 	inType tensor.Type // the type of the latest input, from which outType was computed
 	out    Value
 	// outType is kept apart from out because a node may set the length of an axis that is unknown in outType.
@@ -34,8 +35,7 @@ type runningStep struct {
 func (c Chain) NewRunner(eager bool) *Runner {
 	r := &Runner{kinds: c.Kinds, eager: eager, inputs: make([]Value, len(c.In)), fields: make([]*Value, len(c.Out))}
 	for _, s := range c.steps {
-		node := s.op.newNode(s.in)
-		r.steps = append(r.steps, runningStep{step: s, node: node, out: Value{node: node, watch: &r.watch, op: s.number}})
+		r.steps = append(r.steps, runningStep{step: s, node: s.op.newNode(s.in), out: Value{watch: &r.watch, op: s.number}})
 	}
 	return r
 }
@@ -81,7 +81,10 @@ func (r *Runner) bindStep(ctx context.Context, i int, key random.Key) (err error
 		s.step.checkFirst = nil
 	}
 	s.out.Type, s.out.data, s.out.granularity, s.out.row = s.outType, nil, 1, 1
-	if err := s.node.bind(binding{ctx: ctx, in: in, out: &s.out, key: key.With(s.step.randomIndex), runner: r}); err != nil {
+	if s.out.node = s.node; !s.step.acts(key) {
+		s.out.node = s.bypass.standIn(in, &s.out)
+	}
+	if err := s.out.node.bind(binding{ctx: ctx, in: in, out: &s.out, key: key.With(s.step.randomIndex), runner: r}); err != nil {
 		return err
 	}
 	if r.eager {

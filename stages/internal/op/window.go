@@ -32,6 +32,9 @@ func (c Chain) Window(field int) func(tensor.Type, random.Key) geometry.Rectangl
 	}
 	return func(t tensor.Type, key random.Key) geometry.Rectangle {
 		m, _ := imageOf(t) // The op's output has checked the number of axes.
+		if !c.steps[i].acts(key) {
+			return geometry.Rect(0, 0, m.width, m.height)
+		}
 		ys, xs := first.window(m, key.With(c.steps[i].randomIndex))
 		return geometry.Rect(xs.first, ys.first, xs.first+xs.n, ys.first+ys.n).Intersect(geometry.Rect(0, 0, m.width, m.height))
 	}
