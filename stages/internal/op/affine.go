@@ -10,14 +10,13 @@ import (
 // Where its result is an integer type, it is rounded and clamped to that type's range.
 type affine struct {
 	pointwise
-	out             tensor.DType
 	channels        int
 	scales, offsets []float32 // with several channels, tiled so that a run can start at any channel
-	scratch         sample.Scratch
+	result          floatResult
 }
 
 func (a *affine) bind(b binding) error {
-	a.out = b.out.DType
+	a.result.dtype = b.out.DType
 	return a.pointwise.bind(b)
 }
 
@@ -34,15 +33,9 @@ func (a *affine) set(channels int, factors func(channel int) (scale, offset floa
 }
 
 func (a *affine) read(dst []byte, from int) []byte {
-	if a.out == tensor.Float32 {
-		a.compute(tensor.View[float32](dst), from)
-		return dst
-	}
-	values := a.scratch.Floats(len(dst) / a.out.Size())
+	values := a.result.floats(dst)
 	a.compute(values, from)
-	vec.ScaleAdd(values, values, 1, 0.5)
-	sample.Convert(dst, a.out, tensor.Bytes(values), tensor.Float32)
-	return dst
+	return a.result.store(dst, values)
 }
 
 func (a *affine) compute(dst []float32, from int) {
@@ -65,6 +58,29 @@ func (a *affine) compute(dst []float32, from int) {
 		end := min(at+period, len(dst))
 		vec.MulAdd(dst[at:end], src[at:end], a.scales[phase:], a.offsets[phase:])
 	}
+}
+
+// floatResult lets a node compute in float32, whether its result is float32 or an unsigned integer type.
+type floatResult struct {
+	dtype   tensor.DType
+	scratch sample.Scratch
+}
+
+// floats gives the memory in which to compute the elements of dst.
+func (r *floatResult) floats(dst []byte) []float32 {
+	if r.dtype == tensor.Float32 {
+		return tensor.View[float32](dst)
+	}
+	return r.scratch.Floats(len(dst) / r.dtype.Size())
+}
+
+// store puts the values that were computed there into dst, and returns it. It rounds and clamps them for an integer type.
+func (r *floatResult) store(dst []byte, values []float32) []byte {
+	if r.dtype != tensor.Float32 {
+		vec.ScaleAdd(values, values, 1, 0.5)
+		sample.Convert(dst, r.dtype, tensor.Bytes(values), tensor.Float32)
+	}
+	return dst
 }
 
 // asFloats is the output of an op that gives float32 in its input's shape.

@@ -26,6 +26,7 @@ func TestFusingAChainOfOpsChangesNoBit(t *testing.T) {
 		"slice: {start: -30}", "slice: {stop: 17, axis: 1}", "slice: {start: 1, axis: 2}, argmax, one_hot: 3", "standardize",
 		"threshold: 50, remap: {values: {0: 9, 1: 70}}", "slice: {stop: 20, into: y}, rescale: 2, slice: {field: y, into: image}",
 		"random_rot90: {probability: 0.5}", "random_rotate: {degrees: 40, probability: 0.5}", "random_flip: {probability: 0.5}",
+		"random_noise: 0.1", "random_gamma: {lower: 0.5, upper: 1}", "random_blur: {lower: 0, upper: 4}", "random_blur: {lower: 1, upper: 1}, crop_or_pad: 5",
 		"random_brightness: 0.2", "random_contrast: {lower: 0.5, upper: 2}",
 	}
 	r := rand.New(rand.NewPCG(2, 2))
@@ -55,6 +56,7 @@ func TestOpsAllocateNothingOnceWarm(t *testing.T) {
 	for _, ops := range []string{
 		"slice: {start: 1, axis: 2, into: y}, slice: 3", "standardize", "threshold: 9, remap: {values: {0: 1, 1: 0}}",
 		"resize: {size: 30, method: bicubic}", "random_rotate: {degrees: 9, probability: 0.5}",
+		"random_noise: {std: 0.1, into: y}", "random_gamma: {lower: 0.5, upper: 2}", "random_blur: {lower: 0, upper: 5}",
 	} {
 		runner, n := mustCompile(t, ops, field("x", image)).NewRunner(false), 0
 		in, out := sample.Sample{Fields: []sample.Buffer{{Tensor: image}}}, tensor.Alloc(4*len(image.Data))

@@ -16,6 +16,7 @@ func TestProbabilityLeavesSomeSamplesAloneAndTheOthersAsTheyWere(t *testing.T) {
 	for _, op := range []string{
 		"random_flip: {vertical: true,", "random_rot90: {", "random_rotate: {degrees: 90,", "random_elastic: {sigma: 3,",
 		"random_zoom: {margin: 0.4,", "random_brightness: {max_delta: 0.5,", "random_contrast: {lower: 2, upper: 3,",
+		"random_noise: {std: 0.1,", "random_gamma: {lower: 2, upper: 3,", "random_blur: {lower: 1, upper: 2,",
 	} {
 		with := func(probability string) [][]tensor.Tensor {
 			chain := mustCompile(t, op+" field: [image, mask], probability: "+probability+"}", field("image", in), field("mask", in))

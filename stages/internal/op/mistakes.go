@@ -27,7 +27,7 @@ func (s site) warnOfMistakes() {
 
 func (s site) warnOfChannelsFirst() {
 	switch s.step.op.(type) {
-	case *resize, *cropOrPad, *standardize, *randomContrast:
+	case *resize, *cropOrPad, *standardize, *randomContrast, *randomBlur:
 	default:
 		if s.step.op.traits()&isGeometric == 0 {
 			return
@@ -38,6 +38,11 @@ func (s site) warnOfChannelsFirst() {
 		s.compiler.Faults.NamedWarnf(warning.ChannelsFirst, s.op.Place, "%s takes field %q, %v, for %d×%d pixels of %d channels; "+
 			"if its channels come first, put transpose: [1, 2, 0] before it", s.op.Kind, s.step.in.Name, in, in[0], in[1], in[2])
 	}
+}
+
+// isClassNumbers reports whether a field's name and type say that blending its values would spoil them.
+func isClassNumbers(f sample.Field) bool {
+	return sample.HoldsClasses(f.Name) && f.Type.DType != tensor.Invalid && !f.Type.DType.IsFloat()
 }
 
 // idleOption says why an option, or the whole op if it names none, changes nothing. An amount of 0 does not count,
@@ -69,7 +74,7 @@ func (s site) followGaps() {
 	case *normalize, *standardize:
 		s.compiler.warnOfGaps(s.op.Place, name, s.op.Kind+" takes for real values", func(sample.Gaps) bool { return true })
 		delete(s.compiler.Gaps, name)
-	case *cast, *rescale, *cropOrPad, *randomBrightness, *randomContrast:
+	case *cast, *rescale, *cropOrPad, *randomBrightness, *randomContrast, *randomNoise, *randomGamma:
 	default:
 		if s.step.op.traits()&(keepsBytes|keepsRange|isGeometric) == 0 {
 			delete(s.compiler.Gaps, name)

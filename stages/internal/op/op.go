@@ -43,6 +43,9 @@ func Registry() schema.Registry[Op] {
 		{Name: "random_elastic", Doc: "Applies a smooth random elastic deformation.", New: func() Op { return new(randomElastic) }},
 		{Name: "random_brightness", Doc: "Adds one random amount to every value.", New: func() Op { return new(randomBrightness) }},
 		{Name: "random_contrast", Doc: "Scales each channel about its mean by one random factor.", New: func() Op { return new(randomContrast) }},
+		{Name: "random_gamma", Doc: "Raises every value, as a share of white, to one random power.", New: func() Op { return new(randomGamma) }},
+		{Name: "random_noise", Doc: "Adds Gaussian noise, drawn for each value.", New: func() Op { return new(randomNoise) }},
+		{Name: "random_blur", Doc: "Blurs an image with a Gaussian of random width.", New: func() Op { return new(randomBlur) }},
 	}}
 }
 

@@ -1,8 +1,6 @@
 package op
 
 import (
-	"fmt"
-
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/stages/internal/sample"
 )
@@ -18,8 +16,8 @@ func (*randomContrast) traits() trait               { return isRandom }
 func (r *randomContrast) newNode(sample.Field) node { return &contrastNode{options: r} }
 
 func (r *randomContrast) output(in sample.Field) (tensor.Type, error) {
-	if r.Lower > r.Upper {
-		return tensor.Type{}, fmt.Errorf("has lower %v above upper %v", r.Lower, r.Upper)
+	if err := checkOrder(r.Lower, r.Upper); err != nil {
+		return tensor.Type{}, err
 	}
 	return sameImage(colorOutput(in.Type))
 }
@@ -51,7 +49,7 @@ func (c *contrastNode) bind(b binding) error {
 			c.sums[channel] += sum
 		}
 	}
-	factor := c.options.Lower + (c.options.Upper-c.options.Lower)*b.key.Float64(0)
+	factor := uniform(c.options.Lower, c.options.Upper, b.key)
 	c.set(m.channels, func(channel int) (float64, float64) {
 		return factor, (1 - factor) * c.sums[channel] / float64(m.height*m.width)
 	})

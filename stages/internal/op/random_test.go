@@ -150,3 +150,73 @@ func TestGeometricOpsInterpolateBilinearlyWhereTheySample(t *testing.T) {
 		}
 	}
 }
+
+func TestRandomNoiseIsGaussianAndIndependent(t *testing.T) {
+	for _, c := range []struct {
+		dtype      tensor.DType
+		value, std float64
+	}{{tensor.Float32, 0.5, 0.1}, {tensor.Uint8, 128, 25.5}, {tensor.Uint16, 30000, 6553.5}} {
+		in := tensor.New(c.dtype, 100, 100, 3)
+		sample.Fill(in.Data, c.dtype, c.value)
+		out := apply(t, "random_noise: 0.1", in, 2)
+		first, second := floats(out[0]), floats(out[1])
+		z := func(v float32) float64 { return (float64(v) - c.value) / c.std }
+		var mean, variance, kurtosis, nextValue, nextRun, nextSample float64
+		for i, v := range first {
+			n, z0 := float64(len(first)), z(v)
+			mean, variance, kurtosis = mean+z0/n, variance+z0*z0/n, kurtosis+z0*z0*z0*z0/n
+			nextValue += z0 * z(first[(i+1)%len(first)]) / n
+			nextRun += z0 * z(first[(i+runLength)%len(first)]) / n
+			nextSample += z0 * z(second[i]) / n
+		}
+		// The standard errors are 0.008 for the variance, 0.06 for the kurtosis, and 0.006 for the others.
+		got := []float32{float32(mean), float32(variance), float32(kurtosis / 7), float32(nextValue), float32(nextRun), float32(nextSample)}
+		if out[0].DType != c.dtype || !near(got, []float32{0, 1, 3.0 / 7, 0, 0, 0}, 0.03) {
+			t.Errorf("%v gives %v, with the moments and correlations %v", c.dtype, out[0].DType, got)
+		}
+	}
+}
+
+func TestRandomGammaDrawsOneExponentWithinItsRange(t *testing.T) {
+	var exponents []float64
+	for _, out := range apply(t, "random_gamma: {lower: 0.5, upper: 2}", tensor.Of([]float32{0.5, 0.25}, 2), 200) {
+		got := floats(out)
+		if exponents = append(exponents, -math.Log2(float64(got[0]))); !near(got[1:], []float32{got[0] * got[0]}, 1e-6) {
+			t.Fatalf("0.5 and 0.25 became %v", got)
+		}
+	}
+	if low, high := slices.Min(exponents), slices.Max(exponents); low < 0.5 || low > 0.55 || high < 1.95 || high > 2 {
+		t.Errorf("the exponents span %v to %v", low, high)
+	}
+}
+
+func TestRandomBlurIsAGaussianOnAMirroredImage(t *testing.T) {
+	const sigma, radius = 1.3, 4
+	reflect := func(i, n int) int {
+		for n > 1 && (i < 0 || i >= n) {
+			if i = max(i, -i); i >= n {
+				i = 2*(n-1) - i
+			}
+		}
+		return i // plane.at clamps it where n is 1.
+	}
+	for _, shape := range [][]int{{19, 23, 3}, {3, 2, 1}, {1, 6, 2}} {
+		for dtype, tolerance := range map[tensor.DType]float64{tensor.Float32: 1e-4, tensor.Int16: 1e-4, tensor.Uint8: 0.5001} {
+			image := noise(dtype, shape...)
+			in := planeOf(image)
+			for i, got := range floats(apply(t, "random_blur: {lower: 1.3, upper: 1.3}", image, 1)[0]) {
+				y, x, c := i/in.channels/in.width, i/in.channels%in.width, i%in.channels
+				var sum, total float64
+				for dy := -radius; dy <= radius; dy++ {
+					for dx := -radius; dx <= radius; dx++ {
+						weight := math.Exp(-float64(dy*dy+dx*dx) / (2 * sigma * sigma))
+						sum, total = sum+weight*in.at(reflect(y+dy, in.height), reflect(x+dx, in.width), c), total+weight
+					}
+				}
+				if math.Abs(float64(got)-sum/total) > tolerance {
+					t.Fatalf("element %d of %v is %v, want %v", i, image.Type, got, sum/total)
+				}
+			}
+		}
+	}
+}

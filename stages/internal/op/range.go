@@ -58,7 +58,7 @@ func (s site) carryRange(out sample.Field) {
 // range is not known, as with float32 files. One sample cannot show the opposite, since it may just be dark.
 func (s site) deferCheck(op ranger) {
 	switch op.(type) {
-	case *randomBrightness, *normalize:
+	case *randomBrightness, *randomNoise, *randomGamma, *normalize:
 	default:
 		return
 	}

@@ -47,6 +47,10 @@ func TestWarnsOfOptionsOnAnotherScale(t *testing.T) {
 		{photo, "{slice: {stop: 4, into: y}}, {rescale: {scale: 255, field: y}}", `field "y" holds values from 0 to 255`},
 		{photo, "{resize: {size: 9, method: bicubic}}, " + imageNet, "put rescale: 1/255 before"},
 		{photo, scaled + "{resize: {size: 9, method: bicubic}}, {rescale: 1/255}", "scaled already"},
+		{photo, "{resize: 4}, {random_noise: 0.1}", "or write 25.5"},
+		{photo, scaled + "{random_noise: 25}", "such as 25/255"},
+		{photo, "{resize: 4}, {random_gamma: {lower: 1, upper: 2}}", "takes 1 for white"},
+		{photo, scaled + "{random_noise: 0.1}, {random_blur: {lower: 1, upper: 2}}, {rescale: 1/255}", "scaled already"},
 		{photo, imageNet, "put rescale: 1/255 before"},
 		{photo, scaled + "{normalize: {mean: 127.5, std: 127.5}}", "meant for values up to 255"},
 		{photo, "{resize: 4}, {clip: {min: 0, max: 1}}", "flattens"},
@@ -67,6 +71,9 @@ func TestWarnsOfOptionsOnAnotherScale(t *testing.T) {
 		{photo, "{expr: image / 255}, {random_brightness: 0.2}, " + imageNet, ""},
 		{photo, "{resize: {size: 9, method: bicubic}}, {clip: {min: 0, max: 255}}, {cast: uint8}, " + scaled + imageNet, ""},
 		{photo, "{resize: {size: 9, method: bicubic}}, {threshold: 0}", ""},
+		{photo, "{random_noise: 0.1}, {random_gamma: {lower: 0.5, upper: 2}}, " + scaled + imageNet, ""},
+		{photo, scaled + "{random_noise: 0.5}, {random_gamma: {lower: 0.5, upper: 2}}, {clip: {min: 0, max: 1}}, " + imageNet, ""},
+		{deep, "{rescale: 1/1023}, {random_noise: 0.1}, {random_gamma: {lower: 0.5, upper: 2}}, {random_brightness: 0.2}", ""},
 		{deep, "{rescale: 1/1023}, {random_brightness: 0.2}, {clip: {min: 0, max: 1}}", ""},
 		{deep, "{clip: {max: 255}}, {cast: uint8}, {rescale: 1/255}", ""},
 		{picture("image", tensor.Float32), "{rescale: 1/255}, {random_brightness: 0.2}", ""},
@@ -89,6 +96,8 @@ func TestValuesStayInTheirRange(t *testing.T) {
 		"{rescale: 1/255}, {crop_or_pad: {size: 10, fill: -1}}, {random_rotate: {degrees: 40, fill: 2}}",
 		"{rescale: 1/2}, {clip: {min: 3.5, max: 100.5}}, {cast: int16}",
 		"{slice: 1}", "{threshold: 64}, {resize: {size: 29, method: bicubic}}", "{threshold: 9}, {remap: {values: {0: 7, 1: -2}}}",
+		"{threshold: 64}, {random_noise: 3}", "{clip: {min: 50, max: 99}}, {random_noise: 0.2}", "{random_blur: {lower: 0, upper: 2}}",
+		"{clip: {min: 50, max: 99}}, {random_gamma: {lower: 0.5, upper: 2}}", "{rescale: {scale: 1/100, offset: -0.5}}, {random_gamma: {lower: 0.5, upper: 2}}",
 		"argmax", "{threshold: 9}", "{one_hot: 256}",
 	} {
 		chain, c := compile(t, ops, field("x", in))
@@ -120,6 +129,8 @@ func TestFirstSampleShowsTheScaleOfFloats(t *testing.T) {
 	for ops, want := range map[string]int{
 		"random_flip, {random_brightness: 0.2}":               1,
 		"{normalize: {mean: 0.5, std: 0.5}}":                  1,
+		"{random_noise: 0.1}":                                 1,
+		"{random_gamma: {lower: 1, upper: 2}}":                1,
 		"{random_brightness: 20}":                             0,
 		"{rescale: 1/255}, {random_brightness: 0.2}":          0,
 		"{expr: x / 255}, {normalize: {mean: 0.5, std: 0.5}}": 0,

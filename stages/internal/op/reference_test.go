@@ -185,6 +185,10 @@ func TestOpsOnWorkedExamples(t *testing.T) {
 		{"random_rotate: 0, random_elastic: 0, random_zoom: 0", grid, "float32 [2, 3]", f{1, 2, 3, 4, 5, 6}},
 		{"random_resized_crop: {size: [2, 1], scale: [1, 1], ratio: [1/2, 1/2]}", grid, "float32 [2, 1]", f{2, 5}},
 		{"random_contrast: {lower: 2, upper: 2}", tensor.Of(f{1, 10, 3, 30}, 1, 2, 2), "float32 [1, 2, 2]", f{0, 0, 4, 40}},
+		{"random_gamma: {lower: 0.5, upper: 0.5}", tensor.Of([]uint8{0, 1, 64, 255}, 4), "uint8 [4]", f{0, 16, 128, 255}},
+		{"random_gamma: {lower: 2, upper: 2}", tensor.Of([]uint16{0, 32768, 65535}, 3), "uint16 [3]", f{0, 16384, 65535}},
+		{"random_gamma: {lower: 2, upper: 2}", tensor.Of(f{-0.5, 0, 0.3, 1.5}, 4), "float32 [4]", f{-0.25, 0, 0.09, 2.25}},
+		{"random_blur: {lower: 0, upper: 0}, random_noise: 0", grid, "uint8 [2, 3]", f{1, 2, 3, 4, 5, 6}},
 		{"random_contrast: {lower: 2, upper: 2}", grid, "uint8 [2, 3]", f{0, 1, 3, 5, 7, 9}},
 	} {
 		if got := apply(t, c.ops, c.in, 1)[0]; got.String() != c.typed || !near(floats(got), c.want, 1e-6) {

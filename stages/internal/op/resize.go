@@ -23,7 +23,7 @@ func (*resize) traits() trait        { return keepsRange }
 func (r *resize) interpolates() bool { return r.Method != "nearest" }
 
 func (r *resize) prepare(s site) bool {
-	if in := s.step.in; r.interpolates() && sample.HoldsClasses(in.Name) && in.Type.DType != tensor.Invalid && !in.Type.DType.IsFloat() {
+	if in := s.step.in; r.interpolates() && isClassNumbers(in) {
 		s.compiler.Faults.NamedWarnf(warning.BlendedMask, s.op.Place, "a %s resize blends the class numbers of %q into others; give it a resize with method: nearest", r.Method, in.Name)
 	}
 	return true
