@@ -13,6 +13,7 @@ import (
 )
 
 var tests = map[string]func(job){
+	"denoise.yaml":        removesNoise,
 	"fashion-mnist.yaml":  learnsFromIDXFiles,
 	"fine-tune.yaml":      trainsOnlyTheNewHead,
 	"generator.yaml":      learnsFromAnotherProgram,
