@@ -47,7 +47,11 @@ func (a *app) printComparison(r *pipeline.Comparison) {
 	}
 	t.row("variant", "samples/s", third, "input wait", "bottleneck")
 	for i, v := range r.Variants {
-		fmt.Fprintf(a.out, "%s\n  %s\n  batches are %s\n\n", v.Name, strings.Join(v.Stages, "\n  "), v.Arrival)
+		fmt.Fprintf(a.out, "%s\n  %s\n  batches are %s\n", v.Name, strings.Join(v.Stages, "\n  "), v.Arrival)
+		if v.Bottleneck != "" {
+			fmt.Fprintf(a.out, "  the bottleneck is %s: %s\n", v.Bottleneck, v.Suggestion)
+		}
+		fmt.Fprintln(a.out)
 		t.row(v.Name, rate(v.SamplesPerSecond), outcome(r, i), percent(v.InputWaitShare), v.Bottleneck)
 	}
 	fmt.Fprintln(a.out, t)

@@ -71,8 +71,29 @@ func TestVerdicts(t *testing.T) {
 		"a wins: 2.00× as fast as b":                                     {{2, 2.02, 1.98}, {1, 1, 1}},
 		"It cannot be told apart from c":                                 {{1, 1, 1}, {2.02, 2, 2.01}, {2, 2.02, 1.99}},
 	} {
-		if got := rates.Verdict([]string{"a", "b", "c"}); !strings.Contains(got, want) {
+		if got := rates.Verdict([]string{"a", "b", "c"}, []float64{0.5, 0.5, 0.5}); !strings.Contains(got, want) {
 			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestAWinWithoutWaitingHasACaveat(t *testing.T) {
+	cWins, aWins, none := compare.Rates{{1, 1}, {2, 2}, {3, 3}}, compare.Rates{{3, 3}, {2, 2}, {1, 1}}, compare.Rates{{1, 2}, {2, 1}, {1, 2}}
+	for _, c := range []struct {
+		rates compare.Rates
+		waits []float64
+		want  string // the pair that the caveat names
+	}{
+		{cWins, []float64{0.005, 0.5, 0}, "c nor a"},
+		{aWins, []float64{0, 0, 0.5}, "a nor b"},
+		{cWins, []float64{0.02, 0, 0}, ""},
+		{cWins, []float64{0, 0, 0.02}, ""},
+		{none, []float64{0, 0, 0}, ""},
+	} {
+		verdict := c.rates.Verdict([]string{"a", "b", "c"}, c.waits)
+		_, caveat, _ := strings.Cut(verdict, "But neither ")
+		if pair, _, _ := strings.Cut(caveat, " waited for input"); pair != c.want {
+			t.Errorf("with the waits %v the verdict is %q, want a caveat about %q", c.waits, verdict, c.want)
 		}
 	}
 }

@@ -24,7 +24,8 @@ func sweep(ctx context.Context, r *result.Comparison, variants []variant) error 
 			return fmt.Errorf("%s: %w", v.name, cmp.Or(err, ctx.Err()))
 		}
 		row := &r.Variants[i]
-		row.Metrics, row.BestEpoch, row.Bottleneck = summary.ChosenMetrics, summary.BestEpoch, summary.Bottleneck
+		row.Metrics, row.BestEpoch = summary.ChosenMetrics, summary.BestEpoch
+		row.Bottleneck, row.Suggestion = summary.Bottleneck, summary.Suggestion
 		row.SamplesPerSecond, row.InputWaitShare = summary.SamplesPerSecond, summary.InputWaitShare
 		if baseline := r.Variants[0].SamplesPerSecond; baseline > 0 {
 			row.SpeedUp = row.SamplesPerSecond / baseline

@@ -16,14 +16,15 @@ import (
 // timeVariants benchmarks the variants in rounds, and names the fastest if the trials can tell.
 func timeVariants(ctx context.Context, r *result.Comparison, variants []variant, c Options) error {
 	rounds, length := cmp.Or(c.Trials, 10), cmp.Or(c.TrialTime, 1600*time.Millisecond/time.Duration(len(variants)))
-	done := 0
+	done, totals := 0, make([]train.Timing, len(variants))
 	rates, err := RunTrials(ctx, len(variants), rounds, func(ctx context.Context, i int) (rate float64, err error) {
 		err = variants[i].withSession(ctx, &r.Variants[i], func(ctx context.Context, s *session.Session) error {
 			timing, err := s.Trainer.Trial(ctx, train.Length{Time: length / 3, Steps: 2}, train.Length{Time: length, Steps: 2})
 			if err == nil {
-				rate = timing.Rate()
-				r.Variants[i].InputWaitShare += timing.WaitShare() / float64(rounds)
-				r.Variants[i].Bottleneck, _ = s.Trainer.Bottleneck(timing)
+				rate, totals[i] = timing.Rate(), totals[i].Plus(timing)
+				row := &r.Variants[i]
+				row.InputWaitShare = totals[i].WaitShare()
+				row.Bottleneck, row.Suggestion = s.Trainer.Bottleneck(totals[i])
 			}
 			return err
 		})
@@ -36,10 +37,11 @@ func timeVariants(ctx context.Context, r *result.Comparison, variants []variant,
 		return err
 	}
 
-	names := make([]string, len(variants))
+	names, waits := make([]string, len(variants)), make([]float64, len(variants))
 	for i, v := range variants {
 		row, speedUp := &r.Variants[i], rates.SpeedUp(i, 0)
-		names[i], row.Trials, row.SamplesPerSecond = v.name, rates[i], rates.Rate(i)
+		names[i], waits[i] = v.name, row.InputWaitShare
+		row.Trials, row.SamplesPerSecond = rates[i], rates.Rate(i)
 		row.SpeedUp, row.SpeedUpLow, row.SpeedUpHigh = speedUp.Estimate, &speedUp.Low, &speedUp.High
 		if err := trace(ctx, r, v, row); err != nil {
 			return err
@@ -48,7 +50,7 @@ func timeVariants(ctx context.Context, r *result.Comparison, variants []variant,
 	if winner, ok := rates.Winner(); ok {
 		r.Winner = &names[winner]
 	}
-	r.Verdict = rates.Verdict(names)
+	r.Verdict = rates.Verdict(names, waits)
 	return nil
 }
 

@@ -2,8 +2,11 @@ package compare
 
 import "fmt"
 
-// Verdict says in one line what the trials showed.
-func (r Rates) Verdict(names []string) string {
+// negligibleWait is the share of the time below which a variant counts as never waiting for input.
+const negligibleWait = 0.01
+
+// Verdict says in one line what the trials showed. waits holds the share of its time that each variant waited for input.
+func (r Rates) Verdict(names []string, waits []float64) string {
 	ranking := r.Ranking()
 	winner, ok := r.Winner()
 	if !ok {
@@ -22,6 +25,10 @@ func (r Rates) Verdict(names []string) string {
 	verdict := fmt.Sprintf("%s wins: %.2f× as fast as %s (95%% interval %.2f to %.2f).", names[winner], s.Estimate, names[loser], s.Low, s.High)
 	if second := ranking[1]; second != loser && r.SpeedUp(winner, second).Low <= 1 {
 		verdict += fmt.Sprintf(" It cannot be told apart from %s.", names[second])
+	}
+	if max(waits[winner], waits[loser]) < negligibleWait {
+		verdict += fmt.Sprintf(" But neither %s nor %s waited for input, so faster loading is not the cause: look to the step itself, "+
+			"or to workers that take cores from it.", names[winner], names[loser])
 	}
 	return verdict
 }

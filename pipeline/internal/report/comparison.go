@@ -30,6 +30,9 @@ func WriteComparison(path string, c *result.Comparison) error {
 	} else {
 		page.Sections = []Section{speedUpSection(c), trialSection(c)}
 	}
+	if lists := adviceLists(c); lists != nil {
+		page.Sections = append(page.Sections, Section{Title: "What to change", Lists: lists})
+	}
 	var warnings []schema.Fault
 	for _, v := range c.Variants {
 		for _, fault := range v.Warnings {
@@ -75,6 +78,15 @@ func trialSection(c *result.Comparison) Section {
 	}
 	const text = "Each round times every variant once, in a balanced order, so that a drift in the machine's speed favours none."
 	return Section{Title: "Trials", Text: text, Charts: []Chart{chart}}
+}
+
+func adviceLists(c *result.Comparison) (lists []List) {
+	for _, v := range c.Variants {
+		if v.Bottleneck != "" {
+			lists = append(lists, List{Title: v.Name, Notes: []string{bottleneckText(v.Bottleneck, v.Suggestion)}})
+		}
+	}
+	return lists
 }
 
 func metricSection(c *result.Comparison) Section {

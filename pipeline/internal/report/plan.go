@@ -18,7 +18,11 @@ func timeSection(s *result.Summary) Section {
 		name := fmt.Sprintf("%s (workers: %d)", stage.Name, stage.Workers)
 		bars.Rows = append(bars.Rows, timeBar(name, stage.BusySeconds, stage.StarvedSeconds, stage.BlockedSeconds))
 	}
-	return Section{Title: "Where the time went", Text: "The bottleneck is " + s.Bottleneck + ": " + s.Suggestion + ".", Bars: bars}
+	return Section{Title: "Where the time went", Text: bottleneckText(s.Bottleneck, s.Suggestion), Bars: bars}
+}
+
+func bottleneckText(name, advice string) string {
+	return "The bottleneck is " + name + ": " + advice + "."
 }
 
 func timeBar(name string, busy, starved, blocked float64) Bar {

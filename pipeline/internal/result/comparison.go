@@ -27,6 +27,7 @@ type VariantResult struct {
 	InputWaitShare   float64   `json:"input_wait_share"`
 	Trials           []float64 `json:"trials,omitempty"` // the samples per second of each
 	Bottleneck       string    `json:"bottleneck"`
+	Suggestion       string    `json:"suggestion,omitempty"` // what would help, as in a Summary
 	Metrics          Metrics   `json:"metrics,omitempty"`    // of the weights that its run chose
 	Error            string    `json:"error,omitempty"`      // why its training failed
 	BestEpoch        int       `json:"best_epoch,omitempty"` // of those weights

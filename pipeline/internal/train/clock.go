@@ -1,6 +1,7 @@
 package train
 
 import (
+	"slices"
 	"time"
 
 	"github.com/pipe/pipe/stages"
@@ -19,6 +20,23 @@ func (t Timing) Rate() float64 { return float64(t.Samples) / max(t.Elapsed.Secon
 
 // WaitShare is the share of the time in which the device waited for input.
 func (t Timing) WaitShare() float64 { return t.Waited.Seconds() / max(t.Elapsed.Seconds(), 1e-9) }
+
+// Plus joins t and a later Timing, of another iterator over the same stages. The times of the stages and of their parts
+// add up, and the numbers that were tuned are the later one's.
+func (t Timing) Plus(later Timing) Timing {
+	sum := Timing{Samples: t.Samples + later.Samples, Elapsed: t.Elapsed + later.Elapsed, Waited: t.Waited + later.Waited, Input: later.Input}
+	sum.Input.Elements, sum.Input.Waited = t.Input.Elements+later.Input.Elements, t.Input.Waited+later.Input.Waited
+	sum.Input.Stages = slices.Clone(later.Input.Stages)
+	for i, earlier := range t.Input.Stages {
+		s := &sum.Input.Stages[i]
+		s.Samples, s.Busy, s.Asleep = s.Samples+earlier.Samples, s.Busy+earlier.Busy, s.Asleep+earlier.Asleep
+		s.Starved, s.Blocked, s.Parts = s.Starved+earlier.Starved, s.Blocked+earlier.Blocked, slices.Clone(s.Parts)
+		for j, part := range earlier.Parts {
+			s.Parts[j].Busy += part.Busy
+		}
+	}
+	return sum
+}
 
 // clock times a period of training.
 type clock struct {
