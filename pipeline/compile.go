@@ -11,7 +11,10 @@
 //	pipe export     Export
 //	pipe schema     Schema
 //
-// The types of their results are declared in package [result], whose page lists all their fields.
+// [Plan.Batches] gives a dataset's batches to a training loop of your own, and [CompileData] compiles a spec that
+// is only for that.
+//
+// The types of the commands' results are declared in package [result], whose page lists all their fields.
 package pipeline
 
 import (

@@ -70,6 +70,36 @@ func (l line) Read(index int, fields []stages.Tensor) error {
 	return nil
 }
 
+// This loop fits y = slope·x by gradient descent, and leaves the loading, shuffling and batching to the plan.
+func ExamplePlan_Batches() {
+	plan, err := pipeline.CompileData("line.yaml", []byte(`
+data:
+  train:
+    source: {line: 2}
+    stages: [shuffle, {batch: 4}, prefetch]
+`), pipeline.Options{Kinds: schema.Catalog{stages.NewSource[line]("line", "Points on a line.")}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	var slope float32
+	for epoch := range 10 {
+		for batch, err := range plan.Batches(context.Background(), "train", epoch) {
+			if err != nil {
+				log.Fatal(err)
+			}
+			// These are the batch's own memory, which is filled again after this turn of the loop.
+			x, y := stages.Elements[float32](batch.Fields[0].Tensor), stages.Elements[float32](batch.Fields[1].Tensor)
+			var gradient float32
+			for i := range x {
+				gradient += 2 * (slope*x[i] - y[i]) * x[i] / float32(len(x))
+			}
+			slope -= 0.1 * gradient
+		}
+	}
+	fmt.Printf("slope: %.2f\n", slope)
+	// Output: slope: 2.00
+}
+
 // shift is an op that adds a number.
 type shift struct {
 	By float32 `spec:"by" default:"1"`

@@ -9,6 +9,9 @@ import (
 
 // Explain opens the devices and plans a run on them, without taking their memory. To probe, it then runs a step.
 func (p *Plan) Explain(ctx context.Context, probe bool) (*Explanation, error) {
+	if err := p.checkWhole(); err != nil {
+		return nil, err
+	}
 	e, err := session.Explain(p.plan)
 	if err != nil || !probe || !e.Fits {
 		return e, err
@@ -19,7 +22,12 @@ func (p *Plan) Explain(ctx context.Context, probe bool) (*Explanation, error) {
 
 // SaveKernels writes each kernel that is generated for the plan into a folder, as a .ptx file, and gives the files'
 // paths. Only a GPU has generated kernels, so on the CPU the error matches [ErrUsage].
-func (p *Plan) SaveKernels(dir string) ([]string, error) { return session.SaveKernels(p.plan, dir) }
+func (p *Plan) SaveKernels(dir string) ([]string, error) {
+	if err := p.checkWhole(); err != nil {
+		return nil, err
+	}
+	return session.SaveKernels(p.plan, dir)
+}
 
 // Explanation says what a plan would do on this machine. It has the Datasets' stages, the model's Layers, the Ops of a
 // step with their kernels, each device's Memory, whether the run Fits, and the MaxBatchSize that would.

@@ -28,6 +28,9 @@ type Progress = train.Status
 //
 // Under mpirun, each rank must call it, once; after an error, the process must exit.
 func (p *Plan) Run(ctx context.Context, o RunOptions) (*Summary, error) {
+	if err := p.checkWhole(); err != nil {
+		return nil, err
+	}
 	return run.Run(ctx, p.plan, run.Options(o))
 }
 

@@ -1,10 +1,9 @@
-// Package peek carries out pipe peek. It takes the first batches of a dataset, as next(iter(loader)) does in PyTorch, and
-// saves them as arrays or as a picture.
+// Package peek hands a dataset's batches to its caller, as iterating over a DataLoader does in PyTorch. It carries out
+// Plan.Batches, and pipe peek, which saves the first batches as arrays or as a picture.
 package peek
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"image/png"
 	"io"
@@ -21,50 +20,36 @@ import (
 	"github.com/pipe/pipe/pipeline/internal/sheet"
 	"github.com/pipe/pipe/pipeline/internal/spec"
 	"github.com/pipe/pipe/pipeline/internal/usage"
-	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages"
 )
 
 // Take gives the first count elements of one of a spec's datasets, or all if there are fewer.
 func Take(ctx context.Context, r spec.Request, dataset string, count int) ([]result.Element, error) {
-	r.DataOnly = true
+	r.Scope = spec.DataOnly
 	p, err := r.Compile()
 	if err != nil {
 		return nil, err
 	}
 	data := p.Data[dataset]
 	if data == nil {
-		present := slices.DeleteFunc(slices.Clone(spec.Datasets), func(name string) bool { return p.Data[name] == nil })
-		return nil, usage.Errorf("the spec has no data.%s to show with --data%s", dataset, schema.Suggest(dataset, present))
+		return nil, usage.Errorf("the spec has no data.%s to show with --data%s", dataset, suggest(p, dataset))
 	}
 	for _, fault := range p.Warnings {
 		p.Log().Warn(fault.Error(), warning.Key, fault.Name)
 	}
-	return read(ctx, data, stages.Options{Passes: 1, Limit: count, Logger: p.Log()})
-}
-
-func read(ctx context.Context, data *stages.Dataset, o stages.Options) (elements []result.Element, err error) {
-	it, err := data.Open(ctx, o)
+	var elements []result.Element
+	err = read(ctx, data, stages.Options{Passes: 1, Limit: count, Logger: p.Log()}, func(e result.Element) bool {
+		e.Samples, e.Fields = slices.Clone(e.Samples), slices.Clone(e.Fields)
+		for i := range e.Fields {
+			e.Fields[i].Tensor = e.Fields[i].Clone()
+		}
+		elements = append(elements, e)
+		return true
+	})
 	if err != nil {
 		return nil, err
 	}
-	defer it.Close()
-	for {
-		batch, err := it.Next(ctx)
-		if errors.Is(err, io.EOF) {
-			return elements, nil
-		} else if err != nil {
-			return nil, err
-		}
-		e := result.Element{Batched: data.BatchSize() > 0}
-		for _, index := range batch.Indices {
-			e.Samples = append(e.Samples, data.SampleName(index))
-		}
-		for i, field := range data.Fields() {
-			e.Fields = append(e.Fields, result.Field{Name: field.Name, Tensor: batch.Fields[i].Clone()})
-		}
-		elements = append(elements, e)
-	}
+	return elements, nil
 }
 
 // Save writes elements to a .npz or a .safetensors, under the keys INDEX.FIELD, or draws them in a .png.

@@ -16,13 +16,6 @@ func (s *Spec) checkSections(faults *schema.Faults) {
 		faults.Errorf(s.At("version"), "this release reads specs of version %d; a later one needs a newer pipe", version)
 	}
 	has := func(dataset string) bool { return s.Data.Has(dataset) }
-	refuse := func(in schema.Place, why string, keys ...string) {
-		for _, key := range keys {
-			if in.Has(key) {
-				faults.Errorf(in.At(key), "%s is not used, as %s", key, why)
-			}
-		}
-	}
 	if !s.Has("data") || s.Data.Broken() && !slices.ContainsFunc(Datasets, has) {
 		return
 	}
@@ -32,12 +25,12 @@ func (s *Spec) checkSections(faults *schema.Faults) {
 			faults.Errorf(s.Data.Place, "with no model, a run drains data.train, but there is none; add one or the other")
 		}
 		const why = "there is no model; add one, or remove this"
-		refuse(s.Place, why, "loss", "metrics", "optimizer", "predict")
-		refuse(s.Data.Place, why, step.Validation, step.Test, step.Predict)
-		refuse(s.Train.Place, why, "validation_every", "validation_batches", "validation_split", "folds")
+		refuse(faults, s.Place, why, "loss", "metrics", "optimizer", "predict")
+		refuse(faults, s.Data.Place, why, step.Validation, step.Test, step.Predict)
+		refuse(faults, s.Train.Place, why, "validation_every", "validation_batches", "validation_split", "folds")
 		return
 	}
-	refuse(s.Train.Place, "the model takes the device's time; remove one or the other", "step_time")
+	refuse(faults, s.Train.Place, "the model takes the device's time; remove one or the other", "step_time")
 	if !slices.ContainsFunc([]string{step.Train, step.Test, step.Predict}, has) {
 		faults.Errorf(s.Data.Place, "there is nothing to run; add data.train, data.test or data.predict")
 	}
@@ -51,17 +44,26 @@ func (s *Spec) checkSections(faults *schema.Faults) {
 		faults.Errorf(s.Data.At("predict"), "nothing says where the predictions go; add predict: {save: predictions.npy}")
 	}
 	if !has(step.Predict) {
-		refuse(s.Place, "there is no data.predict; add it, or remove this", "predict")
-	}
-	if !has(step.Train) {
-		const why = "there is no data.train; add it, or remove this"
-		refuse(s.Data.Place, why, step.Validation)
-		refuse(s.Train.Place, why, "validation_split", "folds")
+		refuse(faults, s.Place, "there is no data.predict; add it, or remove this", "predict")
 	}
 	s.checkValidation(faults)
 }
 
+// refuse reports whichever of some keys are set, although nothing would use them.
+func refuse(faults *schema.Faults, in schema.Place, why string, keys ...string) {
+	for _, key := range keys {
+		if in.Has(key) {
+			faults.Errorf(in.At(key), "%s is not used, as %s", key, why)
+		}
+	}
+}
+
 func (s *Spec) checkValidation(faults *schema.Faults) {
+	if !s.Data.Has(step.Train) {
+		const why = "there is no data.train; add it, or remove this"
+		refuse(faults, s.Data.Place, why, step.Validation)
+		refuse(faults, s.Train.Place, why, "validation_split", "folds")
+	}
 	t, validation := s.Train, s.Data.Validation
 	switch {
 	case t.ValidationSplit > 0 && t.Folds > 0:

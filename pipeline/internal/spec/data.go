@@ -38,11 +38,15 @@ func (p *Plan) compileData(faults *schema.Faults) {
 	}
 }
 
-// checkData finds the datasets that are sound, but cannot serve their purpose.
-func (p *Plan) checkData(faults *schema.Faults) {
-	if t := p.Spec.Train; t.Has("group") && !t.Has("validation_split") && !t.Has("folds") {
+func (s *Spec) checkGroup(faults *schema.Faults) {
+	if t := s.Train; t.Has("group") && !t.Has("validation_split") && !t.Has("folds") {
 		faults.Errorf(t.At("group"), "group keeps samples on one side of a split, but there is none; add validation_split or folds, or remove this")
 	}
+}
+
+// checkData finds the datasets that are sound, but cannot serve their purpose.
+func (p *Plan) checkData(faults *schema.Faults) {
+	p.Spec.checkGroup(faults)
 	for name, data := range p.Data {
 		at, tiled := p.Spec.Data.At(name).At("stages"), name == step.Predict && p.Tile() != nil
 		switch {

@@ -62,11 +62,16 @@ func (r Request) Compile() (*Plan, error) {
 		return nil, err
 	}
 	p.compileData(&faults)
-	if !r.DataOnly {
+	switch r.Scope {
+	case WholeSpec:
 		s.checkSections(&faults)
 		p.checkData(&faults)
 		p.compileModel(&faults)
 		p.checkMonitors(false, &faults)
+	case DataAndSplit:
+		s.checkValidation(&faults)
+		s.checkGroup(&faults)
+	case DataOnly:
 	}
 	s.checkAllow(&faults)
 	var err error

@@ -22,6 +22,16 @@ type Options struct {
 	Strict                bool
 }
 
+// Scope says how much of a spec is compiled and checked.
+type Scope int
+
+// The scopes. Only a plan of the WholeSpec can be run.
+const (
+	WholeSpec    Scope = iota
+	DataAndSplit       // the datasets, and the keys that divide the training set
+	DataOnly           // each dataset by itself
+)
+
 // Request is all that a Plan is compiled from. A changed copy compiles a variant of the plan, or another fold.
 type Request struct {
 	Path      string
@@ -30,7 +40,7 @@ type Request struct {
 	Overrides []schema.Override
 	Prefetch  *stages.Prefetch // if set, replaces the training set's
 	Fold      int
-	DataOnly  bool // leaves all but the datasets unchecked
+	Scope     Scope
 
 	// Recall, if set, gives what a stored run measured on its training data, or nil if there is no such run. If it
 	// gives any, Only is the one dataset that is compiled. The fold counts only if the run is cross-validated.
