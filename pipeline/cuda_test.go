@@ -76,6 +76,15 @@ func newScaledProject(t *testing.T) pipetest.Project {
 	return p
 }
 
+func TestOnCUDAOpsAreTracedAndChangeNoBit(t *testing.T) {
+	p := newScaledProject(t)
+	for _, device := range []string{"device={}", "device={logical: 4, mesh: {replicas: 2, stages: 2}}"} {
+		traced := p.Run(device, "train.epochs=2", "callbacks=[{profile: {steps: 1, ops: true}}]")
+		traced.WantLayers("first", "first (backward)")
+		traced.WantSameBits(p.Run(device, "train.epochs=2"))
+	}
+}
+
 func TestOnCUDAScalingOnTheCardGivesTheSameBits(t *testing.T) {
 	p := newScaledProject(t)
 	for _, device := range []string{"{}", "{precision: bfloat16}", "{precision: float16, stochastic_rounding: true}", "{logical: 4, mesh: {replicas: 2, stages: 2}}"} {

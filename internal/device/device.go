@@ -92,12 +92,23 @@ type Stream interface {
 	// Run queues a program. If ctx ends before the program's Commit, Run may give up and return ctx's error:
 	// State is then untouched.
 	Run(ctx context.Context, exe Executable, b *Bindings) error
+	// RunTimed is Run, to the same bits, but it waits for the program and gives the times of its kernels, in order.
+	// They count from an event that was recorded on this stream before. It allocates, and may be slower than Run.
+	RunTimed(ctx context.Context, exe Executable, b *Bindings, since Event) ([]KernelTime, error)
 	// Record makes e stand for all the work queued so far.
 	Record(e Event) error
 	// Wait holds later work back until what e stands for is done. It does not block the host.
 	Wait(e Event) error
 	// Sync blocks until all queued work is done.
 	Sync() error
+}
+
+// KernelTime says when a kernel ran, by the device's clock. A kernel may do the work of several instructions, and an
+// instruction may take several kernels.
+type KernelTime struct {
+	Instrs         []program.Instr
+	Implementation string
+	Start, End     time.Duration
 }
 
 // Event marks a point in a stream. One that was never recorded counts as reached.

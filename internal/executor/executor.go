@@ -86,6 +86,11 @@ func (e *Executable) Implementations() []string {
 
 // Run runs the program, and allocates nothing. If ctx ends before the program's Commit, Run stops with ctx's error.
 func (e *Executable) Run(ctx context.Context, regions *[program.Regions][]byte, scratch []byte) error {
+	return e.RunObserved(ctx, regions, scratch, nil)
+}
+
+// RunObserved is Run that calls after, unless it is nil, each time that an instruction has ended.
+func (e *Executable) RunObserved(ctx context.Context, regions *[program.Regions][]byte, scratch []byte, after func()) error {
 	if err := e.checkSizes(regions, scratch); err != nil {
 		return err
 	}
@@ -97,6 +102,9 @@ func (e *Executable) Run(ctx context.Context, regions *[program.Regions][]byte, 
 		s := &e.steps[i]
 		c.In, c.Out, c.Scratch = find(c.In, s.in, regions), find(c.Out, s.out, regions), tensor.View[float32](scratch)
 		s.Run(c)
+		if after != nil {
+			after()
+		}
 	}
 	return nil
 }

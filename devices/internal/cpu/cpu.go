@@ -52,12 +52,13 @@ func (p *processor) Load(source *program.Program) (device.Executable, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &executable{exe, p}, nil
+	return &executable{exe, p, source.Instrs}, nil
 }
 
 type executable struct {
 	*executor.Executable
-	owner *processor
+	owner  *processor
+	instrs []program.Instr
 }
 
 func (e *executable) Cost() device.Cost {

@@ -65,6 +65,28 @@ func (stream) Fill(dst device.Span, word uint32) error {
 }
 
 func (s stream) Run(ctx context.Context, exe device.Executable, b *device.Bindings) error {
+	return s.run(ctx, exe, b, nil)
+}
+
+func (s stream) RunTimed(ctx context.Context, exe device.Executable, b *device.Bindings, since device.Event) ([]device.KernelTime, error) {
+	origin, ok := since.(*event)
+	if !ok {
+		return nil, errOtherEvent
+	}
+	now := func() time.Duration { return time.Since(epoch) - time.Duration(origin.at.Load()) }
+	times := []time.Duration{now()}
+	if err := s.run(ctx, exe, b, func() { times = append(times, now()) }); err != nil {
+		return nil, err
+	}
+	instrs := exe.(*executable).instrs
+	kernels := make([]device.KernelTime, len(instrs))
+	for i, name := range exe.Implementations() {
+		kernels[i] = device.KernelTime{Instrs: instrs[i : i+1], Implementation: name, Start: times[i], End: times[i+1]}
+	}
+	return kernels, nil
+}
+
+func (s stream) run(ctx context.Context, exe device.Executable, b *device.Bindings, afterEach func()) error {
 	loaded, ok := exe.(*executable)
 	if !ok || loaded.owner != s.processor {
 		return errors.New("the program was loaded on another device")
@@ -82,7 +104,7 @@ func (s stream) Run(ctx context.Context, exe device.Executable, b *device.Bindin
 	if err != nil {
 		return err
 	}
-	return loaded.Run(ctx, &regions, scratch)
+	return loaded.RunObserved(ctx, &regions, scratch, afterEach)
 }
 
 func bytesOf(span device.Span) ([]byte, error) {

@@ -81,7 +81,7 @@ func Open(index int, o Options) (device.Device, error) {
 		return nil, fmt.Errorf("opening cuda:%d: %w", index, err)
 	}
 	if o.KernelTimes != "" {
-		if d.profiler, err = newProfiler(o.KernelTimes); err != nil {
+		if d.profiler.file, err = openKernelTimes(o.KernelTimes); err != nil {
 			return nil, errors.Join(err, d.Close())
 		}
 	}

@@ -40,11 +40,16 @@ func (e *event) Sync() error {
 	return e.gpu.call(func() error { return e.gpu.driver.SyncEvent(e.handle) })
 }
 
-func (e *event) Since(earlier device.Event) (time.Duration, error) {
-	var milliseconds float64
-	err := e.gpu.callWith(earlier, func(from driver.Event) (err error) {
-		milliseconds, err = e.gpu.driver.Milliseconds(from, e.handle)
+func (e *event) Since(earlier device.Event) (elapsed time.Duration, err error) {
+	err = e.gpu.callWith(earlier, func(from driver.Event) (err error) {
+		elapsed, err = e.gpu.elapsed(from, e.handle)
 		return err
 	})
+	return elapsed, err
+}
+
+// elapsed is the time between two events that have been reached. It needs the card's context.
+func (d *gpu) elapsed(from, to driver.Event) (time.Duration, error) {
+	milliseconds, err := d.driver.Milliseconds(from, to)
 	return time.Duration(milliseconds * float64(time.Millisecond)), err
 }

@@ -33,7 +33,7 @@ type gpu struct {
 	graphs     map[run]driver.Graph
 	products   map[string]*product
 	members    []*member // of groups
-	profiler   *profiler // nil unless kernels are timed
+	profiler   profiler
 	held, peak int
 }
 
@@ -45,6 +45,7 @@ func newGPU(s system, index int, policy library.Policy) (*gpu, error) {
 	d := &gpu{
 		system: s, index: index, policy: policy, context: context,
 		ready:     func() error { return nil },
+		profiler:  profiler{launches: map[run][]timedLaunch{}, timings: map[place]*timing{}},
 		modules:   map[string]driver.Module{},
 		functions: map[kernel]driver.Function{},
 		memories:  map[*memory]struct{}{},
@@ -103,7 +104,7 @@ func (d *gpu) Close() error {
 	}
 	err := d.call(d.destroy)
 	d.closed.Store(true)
-	if d.profiler != nil {
+	if d.profiler.file != nil {
 		err = cmp.Or(err, d.profiler.close(d.Info().Name))
 	}
 	return cmp.Or(err, d.driver.Release(d.index))

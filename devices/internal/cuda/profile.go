@@ -16,10 +16,10 @@ import (
 	"github.com/pipe/pipe/internal/program"
 )
 
-// profiler times every launch, and adds the times to a CSV file when the device closes. Programs then run outside their
-// graphs, with an event after each launch, and the host waits for each run. The device's mu guards it.
+// profiler times every launch of a run, for a trace or for a CSV file, which gains the times when the device closes.
+// Such a run goes outside its graph, with an event after each launch, and the host waits for it. The device's mu guards it.
 type profiler struct {
-	file     *os.File
+	file     *os.File // if it is set, which is only while the device opens, every run is timed
 	events   []driver.Event
 	launches map[run][]timedLaunch
 	timings  map[place]*timing
@@ -41,7 +41,7 @@ type timedLaunch struct {
 // timing is a row of the file.
 type timing struct {
 	program, implementation string
-	layers, ops             []string // a generated kernel may do the work of many instructions
+	instrs                  []program.Instr // a generated kernel may do the work of many
 	bytes, flops            int
 	runs                    int
 	microseconds            float64 // of the quickest run, since the card may have waited for the host in the others
@@ -49,8 +49,8 @@ type timing struct {
 
 var timingColumns = []string{"device", "program", "layer", "op", "implementation", "bytes", "flops", "runs", "microseconds"}
 
-// newProfiler appends to the file, so that all the devices of a run can share it.
-func newProfiler(path string) (*profiler, error) {
+// openKernelTimes appends to the file, so that all the devices of a run can share it.
+func openKernelTimes(path string) (*os.File, error) {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
 	if err != nil {
 		return nil, fmt.Errorf("%w; set libraries.kernel_times to a file that can be written", err)
@@ -62,11 +62,12 @@ func newProfiler(path string) (*profiler, error) {
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	return &profiler{file: file, launches: map[run][]timedLaunch{}, timings: map[place]*timing{}}, nil
+	return file, nil
 }
 
-// runTimed takes the place of launching a run's graph. It needs the card's context.
-func (s *stream) runTimed(ctx context.Context, r run) error {
+// runTimed takes the place of launching a run's graph. It then shows visit, which may be nil, each launch with the
+// events around it. It needs the card's context.
+func (s *stream) runTimed(ctx context.Context, r run, visit func(t *timing, start, end driver.Event) error) error {
 	if _, err := s.graph(ctx, r); err != nil { // which checks the libraries' plans, and loads the kernels
 		return err
 	}
@@ -91,6 +92,9 @@ func (s *stream) runTimed(ctx context.Context, r run) error {
 	}
 	for i, l := range launches {
 		milliseconds, err := d.driver.Milliseconds(events[i], events[i+1])
+		if err == nil && visit != nil {
+			err = visit(l.timing, events[i], events[i+1])
+		}
 		if err != nil {
 			return err
 		}
@@ -100,7 +104,7 @@ func (s *stream) runTimed(ctx context.Context, r run) error {
 }
 
 func (d *gpu) profilerEvents(count int) ([]driver.Event, error) {
-	p := d.profiler
+	p := &d.profiler
 	for len(p.events) < count {
 		event, err := d.driver.NewEvent()
 		if err != nil {
@@ -134,7 +138,7 @@ func (p *profiler) launchesOf(r run) ([]timedLaunch, error) {
 		}
 		if s.library != nil {
 			t := &timing{implementation: s.library.delegation.product.routes[0].plan.Name(), bytes: s.library.instr.Bytes(), flops: s.library.instr.FLOPs()}
-			t.note(s.library.instr)
+			t.instrs = []program.Instr{s.library.instr}
 			add(t, stage{library: s.library, call: s.call}.queue)
 		}
 	}
@@ -146,9 +150,12 @@ func (p *profiler) launchesOf(r run) ([]timedLaunch, error) {
 // several launches.
 func (e *executable) describe(l kernels.Launch) *timing {
 	t := &timing{implementation: l.Kernel}
+	var seen []int
 	for _, task := range l.Tasks {
 		s := e.steps[task.Instr]
-		t.note(s.instr)
+		if !slices.Contains(seen, task.Instr) {
+			seen, t.instrs = append(seen, task.Instr), append(t.instrs, s.instr)
+		}
 		if t.bytes += task.BytesMoved(); !l.Generated {
 			t.bytes, t.flops = s.instr.Bytes()/e.ownProducts(s), s.instr.FLOPs()/e.ownProducts(s)
 		}
@@ -167,13 +174,17 @@ func (e *executable) ownProducts(s step) (count int) {
 	return count
 }
 
-func (t *timing) note(instr program.Instr) {
-	if !slices.Contains(t.layers, instr.Layer) {
-		t.layers = append(t.layers, instr.Layer)
+// names lists the layers and the ops of a launch, each once.
+func (t *timing) names() (layers, ops []string) {
+	for _, instr := range t.instrs {
+		if !slices.Contains(layers, instr.Layer) {
+			layers = append(layers, instr.Layer)
+		}
+		if op := fmt.Sprint(instr.Op, " ", instr.Out[0].Shape); !slices.Contains(ops, op) {
+			ops = append(ops, op)
+		}
 	}
-	if op := fmt.Sprint(instr.Op, " ", instr.Out[0].Shape); !slices.Contains(t.ops, op) {
-		t.ops = append(t.ops, op)
-	}
+	return layers, ops
 }
 
 func (t *timing) add(microseconds float64) {
@@ -185,8 +196,9 @@ func (t *timing) add(microseconds float64) {
 func (p *profiler) close(device string) error {
 	var records [][]string
 	for _, t := range p.order {
+		layers, ops := t.names()
 		records = append(records, []string{
-			device, t.program, firstFew(t.layers), firstFew(t.ops), t.implementation,
+			device, t.program, firstFew(layers), firstFew(ops), t.implementation,
 			fmt.Sprint(t.bytes), fmt.Sprint(t.flops), fmt.Sprint(t.runs), fmt.Sprintf("%.1f", t.microseconds),
 		})
 	}

@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -86,16 +87,13 @@ func (s *stream) Fill(dst device.Span, word uint32) error {
 }
 
 func (s *stream) Run(ctx context.Context, exe device.Executable, b *device.Bindings) error {
-	e, ok := exe.(*executable)
-	if !ok || e.gpu != s.gpu {
-		return errors.New("the program was loaded on another device")
-	}
-	if err := ctx.Err(); err != nil {
+	e, err := s.runnable(ctx, exe)
+	if err != nil {
 		return err
 	}
 	return s.gpu.call(func() error {
-		if s.gpu.profiler != nil {
-			return s.runTimed(ctx, run{e, *b})
+		if s.gpu.profiler.file != nil {
+			return s.runTimed(ctx, run{e, *b}, nil)
 		}
 		graph, err := s.graph(ctx, run{e, *b})
 		if err != nil {
@@ -103,6 +101,31 @@ func (s *stream) Run(ctx context.Context, exe device.Executable, b *device.Bindi
 		}
 		return s.gpu.driver.LaunchGraph(s.handle, graph)
 	})
+}
+
+func (s *stream) RunTimed(ctx context.Context, exe device.Executable, b *device.Bindings, since device.Event) (times []device.KernelTime, err error) {
+	e, err := s.runnable(ctx, exe)
+	if err != nil {
+		return nil, err
+	}
+	err = s.gpu.callWith(since, func(origin driver.Event) error {
+		return s.runTimed(ctx, run{e, *b}, func(t *timing, start, end driver.Event) error {
+			from, fromErr := s.gpu.elapsed(origin, start)
+			to, toErr := s.gpu.elapsed(origin, end)
+			times = append(times, device.KernelTime{Instrs: t.instrs, Implementation: t.implementation, Start: from, End: to})
+			return cmp.Or(fromErr, toErr)
+		})
+	})
+	return times, err
+}
+
+// runnable gives a program that this device has loaded, unless ctx has ended.
+func (s *stream) runnable(ctx context.Context, exe device.Executable) (*executable, error) {
+	e, ok := exe.(*executable)
+	if !ok || e.gpu != s.gpu {
+		return nil, errors.New("the program was loaded on another device")
+	}
+	return e, ctx.Err()
 }
 
 func (s *stream) Sync() error {

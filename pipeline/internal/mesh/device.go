@@ -59,7 +59,7 @@ func (d *meshDevice) run(ctx context.Context, p *program.Program, input device.S
 		return ctx.Err()
 	}
 	d.bindings.Regions[program.Input] = input
-	return d.stream.timed(p.Name, func() error { return d.stream.Run(ctx, d.loaded[p], &d.bindings) })
+	return d.stream.run(ctx, p.Name, d.loaded[p], &d.bindings)
 }
 
 // find gives the memory of a buffer, for a batch whose Input region is given.

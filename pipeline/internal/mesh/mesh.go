@@ -12,6 +12,7 @@ import (
 	"github.com/pipe/pipe/devices"
 	"github.com/pipe/pipe/internal/device"
 	"github.com/pipe/pipe/internal/program"
+	"github.com/pipe/pipe/internal/timeline"
 	"github.com/pipe/pipe/pipeline/internal/step"
 	"github.com/pipe/pipe/stages"
 )
@@ -128,12 +129,12 @@ func (m *Mesh) Busy() (most time.Duration) {
 	return most
 }
 
-// Trace sends all later work of the devices to a tracer, or with nil to none.
-func (m *Mesh) Trace(tracer Tracer) error {
+// Trace records all later work of the devices, and with kernels each kernel too. With nil, it records no more.
+func (m *Mesh) Trace(to *timeline.Recorder, kernels bool) error {
 	for _, d := range m.devices {
-		if err := d.stream.trace(tracer); err != nil {
+		if err := d.stream.trace(to, kernels); err != nil {
 			return err
 		}
 	}
-	return m.copies.do(func(s *timedStream) error { return s.trace(tracer) })
+	return m.copies.do(func(s *timedStream) error { return s.trace(to, false) })
 }

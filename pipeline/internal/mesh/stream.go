@@ -1,13 +1,15 @@
 package mesh
 
 import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/pipe/pipe/internal/device"
+	"github.com/pipe/pipe/internal/timeline"
 )
-
-// Tracer receives what a device did, and when. It is called from several goroutines.
-type Tracer func(track, name string, start, end time.Time)
 
 // maxOpenSpans bounds the events that a stream holds, and with them how far the host runs ahead of the device.
 const maxOpenSpans = 512
@@ -19,9 +21,11 @@ type timedStream struct {
 	track  string
 	busy   time.Duration // up to the last call of finish
 
-	open   []span
-	spare  []device.Event
-	tracer Tracer
+	open  []span
+	spare []device.Event
+
+	timeline     *timeline.Recorder // nil unless a trace is being taken
+	timesKernels bool
 	// The device reached origin at originTime, which ties its clock to the host's.
 	origin     device.Event
 	originTime time.Time
@@ -30,6 +34,7 @@ type timedStream struct {
 type span struct {
 	name       string
 	start, end device.Event
+	kernels    []device.KernelTime
 }
 
 func newTimedStream(d device.Device, track string) (*timedStream, error) {
@@ -55,6 +60,26 @@ func (s *timedStream) timed(name string, work func() error) (err error) {
 	if err = work(); err != nil {
 		return err
 	}
+	return s.end(sp)
+}
+
+// run queues a program, and times it.
+func (s *timedStream) run(ctx context.Context, name string, exe device.Executable, b *device.Bindings) (err error) {
+	if !s.timesKernels {
+		return s.timed(name, func() error { return s.Run(ctx, exe, b) })
+	}
+	sp := span{name: name}
+	if sp.start, err = s.mark(); err != nil {
+		return err
+	}
+	if sp.kernels, err = s.RunTimed(ctx, exe, b, sp.start); err != nil {
+		return err
+	}
+	return s.end(sp)
+}
+
+// end closes a span after the work that has been queued.
+func (s *timedStream) end(sp span) (err error) {
 	if sp.end, err = s.mark(); err != nil {
 		return err
 	}
@@ -77,20 +102,40 @@ func (s *timedStream) finish() error {
 			return err
 		}
 		s.busy += length
-		if s.tracer != nil {
+		if s.timeline != nil {
 			offset, err := sp.start.Since(s.origin)
 			if err != nil {
 				return err
 			}
-			s.tracer(s.track, sp.name, s.originTime.Add(offset), s.originTime.Add(offset+length))
+			s.record(sp, s.originTime.Add(offset), length)
 		}
 		s.spare = append(s.spare, sp.start, sp.end)
 	}
 	return nil
 }
 
-// trace sends later work to a tracer, or to none.
-func (s *timedStream) trace(tracer Tracer) (err error) {
+// record adds a span to the timeline, and its kernels on a track of their own.
+func (s *timedStream) record(sp span, start time.Time, length time.Duration) {
+	s.timeline.Span(s.track, sp.name, start, start.Add(length), nil)
+	for _, k := range sp.kernels {
+		var layers, ops []string
+		for _, instr := range k.Instrs {
+			layer := cmp.Or(instr.Layer, sp.name)
+			if instr.Backward {
+				layer += " (backward)"
+			}
+			if !slices.Contains(layers, layer) {
+				layers = append(layers, layer)
+			}
+			ops = append(ops, instr.Op.String()+" "+instr.Out[0].Shape.String())
+		}
+		details := map[string]any{"ops": ops, "kernel": k.Implementation}
+		s.timeline.Span(s.track+": layers", strings.Join(layers, ", "), start.Add(k.Start), start.Add(k.End), details)
+	}
+}
+
+// trace records later work on a timeline, or with nil on none.
+func (s *timedStream) trace(to *timeline.Recorder, kernels bool) (err error) {
 	if err = s.finish(); err != nil {
 		return err
 	}
@@ -98,6 +143,6 @@ func (s *timedStream) trace(tracer Tracer) (err error) {
 		return err
 	}
 	err = s.origin.Sync()
-	s.tracer, s.originTime = tracer, time.Now()
+	s.timeline, s.timesKernels, s.originTime = to, kernels, time.Now()
 	return err
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/internal/timeline"
 	"github.com/pipe/pipe/pipeline/internal/mesh"
 	"github.com/pipe/pipe/pipeline/internal/step"
 	"github.com/pipe/pipe/stages"
@@ -15,12 +16,12 @@ import (
 
 // Reader hands a dataset's batches to the mesh, once it has checked their targets and indices.
 type Reader struct {
-	batches *stages.Iterator
-	phase   *step.Phase
-	next    mesh.Batches // Next, bound once, so that a step allocates nothing
-	fields  []stages.Field
-	tracer  *tracer
-	onFirst func(*stages.Batch) // is called with the first batch
+	batches  *stages.Iterator
+	phase    *step.Phase
+	next     mesh.Batches // Next, bound once, so that a step allocates nothing
+	fields   []stages.Field
+	timeline *timeline.Recorder
+	onFirst  func(*stages.Batch) // is called with the first batch
 
 	quota    int             // the batches that Next may still give
 	passEnd  bool            // whether Next last met the end of a pass
@@ -33,14 +34,14 @@ type Reader struct {
 // Read opens a dataset for the mesh.
 func (r *Run) Read(ctx context.Context, name string, o stages.Options) (*Reader, error) {
 	o.Receiver, o.Logger = r.Mesh.Receiver(name), r.Log
-	if r.tracer.to.Load() != nil && name == step.Train {
-		o.Trace = func(s stages.Span) { r.tracer.span(s.Track, s.Name, s.Start, s.End) }
+	if r.timeline != nil && name == step.Train {
+		ctx = timeline.NewContext(ctx, r.timeline)
 	}
 	it, err := r.Open(ctx, name, o)
 	if err != nil {
 		return nil, err
 	}
-	reader := &Reader{batches: it, phase: r.Programs.Phase(name), fields: r.Data[name].Fields(), tracer: &r.tracer, quota: math.MaxInt}
+	reader := &Reader{batches: it, phase: r.Programs.Phase(name), fields: r.Data[name].Fields(), timeline: r.timeline, quota: math.MaxInt}
 	reader.ranges = rangeChecker{phase: reader.phase, fields: reader.fields, log: r.Log}
 	reader.next = reader.Next
 	return reader, nil
@@ -86,7 +87,7 @@ func (r *Reader) Next(ctx context.Context) (*stages.Batch, error) {
 	batch, err := r.batches.Next(ctx)
 	end := time.Now()
 	r.waited += end.Sub(start)
-	r.tracer.span("training loop", "wait for input", start, end)
+	r.timeline.Span("training loop", "wait for input", start, end, nil)
 	if r.passEnd = errors.Is(err, io.EOF); r.passEnd {
 		return nil, nil
 	}

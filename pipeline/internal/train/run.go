@@ -8,6 +8,7 @@ import (
 
 	"github.com/pipe/pipe/devices"
 	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/internal/timeline"
 	"github.com/pipe/pipe/pipeline/internal/folder"
 	"github.com/pipe/pipe/pipeline/internal/mesh"
 	"github.com/pipe/pipe/pipeline/internal/record"
@@ -39,11 +40,11 @@ type Run struct {
 	// Choice is settled when Fit has succeeded.
 	Choice Choice
 
-	hooks  []Hooks
-	check  lateCheck
-	tracer tracer
-	keep   int // if above 0, a checkpoint is due, and this many are kept
-	synced int // the lines of metrics.jsonl that are known to be on the disk
+	hooks    []Hooks
+	check    lateCheck
+	timeline *timeline.Recorder // nil unless a trace is being taken
+	keep     int                // if above 0, a checkpoint is due, and this many are kept
+	synced   int                // the lines of metrics.jsonl that are known to be on the disk
 }
 
 // Progress is the part of a run's state that is on the host.
@@ -65,6 +66,14 @@ type Status struct {
 
 // Stop ends training after the epoch that has just ended.
 func (r *Run) Stop() { r.Progress.Stopped = true }
+
+// Trace records what the input stages, the copies and the devices do from now on, and with kernels each of the devices'
+// kernels too. With nil, the devices add their queued work to the last recorder and record no more. Only a callback that
+// starts a trace in its Start sees the input stages, which keep their recorder until it is finished.
+func (r *Run) Trace(to *timeline.Recorder, kernels bool) error {
+	r.timeline = to
+	return r.Mesh.Trace(to, kernels)
+}
 
 // Rate gives the learning rate of the next update, or NaN if there is no model.
 func (r *Run) Rate() (float64, error) {

@@ -125,6 +125,7 @@ type sampleBuilder struct {
 
 	timed   bool          // whether the next sample's loading is timed
 	loading time.Duration // how long it took
+	parts   partTimes     // while a timeline is being recorded
 }
 
 func (p mapPlan) newBuilder(run *run) (*sampleBuilder, error) {

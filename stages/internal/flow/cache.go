@@ -156,7 +156,11 @@ func (l *cacheLoader) fill(e *entry, into *sample.Sample) (err error) {
 		}
 	}
 	fields := make([]sample.Buffer, len(into.Fields))
-	err = l.builder.build(e.origin, fields)
+	if l.run.timeline.Active() {
+		err = l.builder.timeParts(func() error { return l.builder.build(e.origin, fields) })
+	} else {
+		err = l.builder.build(e.origin, fields)
+	}
 	into.Waited += l.builder.takeWaited()
 	if err != nil {
 		return err

@@ -111,6 +111,7 @@ func (it *Iterator) await(ctx context.Context) (result, error) {
 			}
 			it.pending = r
 		case <-done:
+			it.run.count(bufferDepth, -1)
 			r := it.pending
 			r.err, it.pending, it.asked = r.job.err, result{}, false
 			return r, nil

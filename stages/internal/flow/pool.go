@@ -142,7 +142,11 @@ func (w *worker) perform(t task) {
 		t.job.errs[t.from] = err
 		return
 	}
-	start, n := time.Now(), t.to-t.from
+	if w.pool.run.timeline.Active() {
+		w.performRecorded(t)
+		return
+	}
+	start := time.Now()
 	w.builder.timed, w.builder.loading = true, 0
 	for i := t.from; i < t.to; i++ {
 		if t.job.errs[i] = w.pool.run.ctx.Err(); t.job.errs[i] != nil {
@@ -154,10 +158,14 @@ func (w *worker) perform(t task) {
 			t.job.errs[i] = t.job.do(w.builder, i)
 		}
 	}
-	end := time.Now()
+	w.account(t, start, time.Now(), w.builder.loading*time.Duration(t.to-t.from))
+}
+
+// account reports a task that has ended, of which about so much was spent on loading samples.
+func (w *worker) account(t task, start, end time.Time, loading time.Duration) {
 	busy := end.Sub(start)
-	w.pool.metrics.count(n, busy, min(w.builder.loading*time.Duration(n), busy), w.builder.takeWaited())
-	w.pool.run.trace(Span{Track: w.track, Name: w.pool.name, Start: start, End: end})
+	w.pool.metrics.count(t.to-t.from, busy, min(loading, busy), w.builder.takeWaited())
+	w.pool.run.span(w.track, w.pool.name, start, end)
 }
 
 func (w *worker) prepare() (err error) {

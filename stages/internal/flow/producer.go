@@ -44,6 +44,7 @@ func newProducer(r *run, o Options) *producer {
 	if p.receiver == nil {
 		p.receiver = hostReceiver{}
 	}
+	r.count(bufferDepth, 0)
 	if plan.Tuned {
 		p.grow(min(initialBuffer, plan.Buffer))
 	} else {
@@ -57,6 +58,7 @@ func newProducer(r *run, o Options) *producer {
 func (p *producer) grow(buffer int) {
 	for p.buffer.Load() < int64(buffer) {
 		p.buffer.Add(1)
+		p.run.count(bufferSize, 1)
 		p.credits <- struct{}{}
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/pipe/pipe/internal/timeline"
 	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/stages/internal/source"
 )
@@ -51,6 +52,7 @@ type run struct {
 	plan       *Plan
 	logger     hclog.Logger
 	trace      func(Span)
+	timeline   *timeline.Recorder // nil unless the run is profiled
 	onSkip     func(index int)
 	measuring  bool // whether this run measures values, so that each repeat runs only once
 	goroutines sync.WaitGroup
@@ -67,6 +69,9 @@ func newRun(ctx context.Context, plan *Plan, o Options, measuring bool) *run {
 	r := &run{ctx: ctx, plan: plan, logger: o.Logger, trace: o.Trace, onSkip: o.OnSkip, measuring: measuring, skipped: map[int]bool{}}
 	if r.logger == nil {
 		r.logger = hclog.NewNullLogger()
+	}
+	if !measuring {
+		r.timeline = timeline.FromContext(ctx)
 	}
 	if r.trace == nil {
 		r.trace = func(Span) {}
@@ -93,7 +98,12 @@ func (r *run) scanned(start time.Time, records int) {
 	end := time.Now()
 	r.scanning.Add(int64(end.Sub(start)))
 	r.scans.Add(int64(records))
-	r.trace(Span{Track: r.plan.Kind, Name: "scan", Start: start, End: end})
+	r.span(r.plan.Kind, "scan", start, end)
+}
+
+func (r *run) span(track, name string, start, end time.Time) {
+	r.trace(Span{Track: track, Name: name, Start: start, End: end})
+	r.timeline.Span(track, name, start, end, nil)
 }
 
 // warnOnce logs a warning from a source or an op, unless it has logged one of that name about that field.

@@ -145,5 +145,6 @@ func (j *batchJob) publish() {
 func (j *batchJob) end(err error) {
 	j.element[0].release()
 	j.err = err
+	j.producer.run.count(bufferDepth, 1)
 	j.done <- struct{}{}
 }
