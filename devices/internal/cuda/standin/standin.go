@@ -31,7 +31,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -104,8 +104,11 @@ func (d *Driver) checkFindings() {
 
 func build(t testing.TB, needs pieces.Piece, target string) (folder string) {
 	t.Helper()
-	_, here, _, _ := runtime.Caller(0)
-	command := exec.Command(filepath.Join(filepath.Dir(here), "build"), filepath.Dir(needs.Need(t)), target)
+	here, err := exec.Command("go", "list", "-f", "{{.Dir}}", reflect.TypeFor[Driver]().PkgPath()).Output()
+	if err != nil {
+		t.Fatal("finding the stand-in's source: ", err)
+	}
+	command := exec.Command(filepath.Join(strings.TrimSpace(string(here)), "build"), filepath.Dir(needs.Need(t)), target)
 	command.Stderr = os.Stderr
 	output, err := command.Output()
 	if err != nil {
