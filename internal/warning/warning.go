@@ -100,6 +100,7 @@ var (
 	LongWarmup        = declare("long_warmup")
 	ManyOverflows     = declare("many_overflows")
 	NoBestCheckpoint  = declare("no_best_checkpoint")
+	SlowEMA           = declare("slow_ema")
 	VariantFailed     = declare("variant_failed")
 	ZeroRate          = declare("zero_rate")
 )

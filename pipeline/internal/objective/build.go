@@ -128,6 +128,8 @@ func (s *Set) findMultiLabel(b *batch) {
 				options, binary = &part.targetOptions, true
 			case *crossEntropy:
 				options = &part.targetOptions
+			case *focal:
+				options = &part.targetOptions
 			default:
 				continue
 			}

@@ -61,6 +61,7 @@ type Values struct {
 var Losses = schema.Registry[Loss]{Noun: "loss", Kinds: []schema.Kind[Loss]{
 	{Name: "cross_entropy", Doc: "The cross-entropy between logits and target classes, averaged over samples and pixels.", New: func() Loss { return new(crossEntropy) }},
 	{Name: "binary_cross_entropy", Doc: "The cross-entropy between logits and targets from 0 to 1, averaged over all elements.", New: func() Loss { return new(binaryCrossEntropy) }},
+	{Name: "focal", Doc: "cross_entropy with each term multiplied by (1 − p)^gamma, so that easy targets count for less.", New: func() Loss { return new(focal) }},
 	{Name: "mse", Doc: "The mean squared error.", New: func() Loss { return new(meanSquaredError) }},
 	{Name: "mae", Doc: "The mean absolute error.", New: func() Loss { return new(meanAbsoluteError) }},
 	{Name: "huber", Doc: "Quadratic for errors up to delta, and linear beyond.", New: func() Loss { return new(huber) }},
@@ -80,6 +81,7 @@ var Metrics = schema.Registry[Metric]{Noun: "metric", Kinds: append([]schema.Kin
 	{Name: "recall", Doc: "Computed over the whole epoch: for class 1 if there are two classes, and otherwise the mean over the classes present.", New: func() Metric { return new(recall) }},
 	{Name: "f1", Doc: "Computed over the whole epoch: for class 1 if there are two classes, and otherwise the mean over the classes present.", New: func() Metric { return new(f1) }},
 	{Name: "auc", Doc: "The area under the whole epoch's ROC curve, for two classes or several labels.", New: func() Metric { return new(auc) }},
+	{Name: "perplexity", Doc: "e to the power of the whole epoch's mean cross-entropy.", New: func() Metric { return new(perplexity) }},
 	{Name: "rmse", Doc: "The square root of the whole epoch's mean squared error.", New: func() Metric { return new(rootMeanSquaredError) }},
 	{Name: "r2", Doc: "The coefficient of determination over the whole epoch, averaged over the outputs.", New: func() Metric { return new(r2) }},
 }, lossesAsMetrics()...)}

@@ -168,7 +168,7 @@ func TestEachLossesGradient(t *testing.T) {
 	data := steptest.Data{"x": logits, "label": d.Whole(0, 3, 2, 4).As(tensor.Int32), "y": d.Uniform(0, 1, 2, 4, 3)}
 	options := map[string]string{
 		"cross_entropy": "target: label, label_smoothing: 0.1, class_weights: [1, 2, 3]", "binary_cross_entropy": "target: y",
-		"mse": "", "mae": "", "huber": "", "dice_loss": "target: label", "dice_ce": "target: label, ignore: 1", "expr": "value: sum(tanh(output) * y)",
+		"focal": "target: label, gamma: 1.5, class_weights: [1, 2, 3]", "mse": "", "mae": "", "huber": "", "dice_loss": "target: label", "dice_ce": "target: label, ignore: 1", "expr": "value: sum(tanh(output) * y)",
 	}
 	for _, kind := range objective.Losses.Kinds {
 		written, known := options[kind.Name]

@@ -98,7 +98,7 @@ func goalOf(m Metric) Goal {
 	switch m.(type) {
 	case *expression:
 		return Unknown
-	case Loss, *rootMeanSquaredError:
+	case Loss, *rootMeanSquaredError, *perplexity:
 		return Lower
 	}
 	return Higher

@@ -21,10 +21,13 @@ type Kind interface {
 // Rule is all that a step needs to know of an optimizer.
 type Rule struct {
 	program.Update
-	Slots       []string // the tensors that it keeps for each weight
-	Rate        schema.Component[Schedule]
-	ClipNorm    float64 // 0 for none
-	WeightDecay float64
+	Slots    []string // the tensors that it keeps for each weight
+	Rate     schema.Component[Schedule]
+	ClipNorm float64 // 0 for none
+	EMA      float64 // the share of the weights' moving average that each update keeps; 0 for no average
+
+	weightDecay float64
+	groups      []group
 }
 
 // Kinds lists the optimizers.
@@ -49,8 +52,15 @@ func biasCorrection(beta float64, t node) node {
 	return tanh.Times(2).Div(tanh.Plus(1))
 }
 
-type clipping struct {
+// commonOptions holds the options that every optimizer has.
+type commonOptions struct {
 	ClipNorm float64 `spec:"clip_norm" above:"0" doc:"Scales a step's whole gradient down to at most this L2 norm."`
+	Groups   []group `spec:"groups" doc:"Other settings for some tensors. The first group that matches a tensor holds."`
+	EMA      float64 `spec:"ema" min:"0" below:"1" doc:"Keeps an exponential moving average of the weights with this momentum, such as 0.999. All but training uses it."`
+}
+
+func (o *commonOptions) rule(update program.Update, rate schema.Component[Schedule], weightDecay float64, slots ...string) Rule {
+	return Rule{Update: update, Slots: slots, Rate: rate, ClipNorm: o.ClipNorm, EMA: o.EMA, weightDecay: weightDecay, groups: o.Groups}
 }
 
 type decaying struct {
@@ -62,7 +72,7 @@ type sgd struct {
 	LearningRate schema.Component[Schedule] `spec:"learning_rate" default:"0.01" doc:"A number or a schedule."`
 	Momentum     float64                    `spec:"momentum" min:"0" max:"1" doc:"The fraction of the velocity that each step keeps."`
 	Nesterov     bool                       `spec:"nesterov" doc:"Steps by momentum·v − rate·g in place of v."`
-	clipping
+	commonOptions
 	decaying
 }
 
@@ -73,7 +83,7 @@ func (o *sgd) Check(faults *schema.Faults) {
 }
 
 func (o *sgd) Rule() Rule {
-	r := Rule{program.Update{Beta1: o.Momentum}, nil, o.LearningRate, o.ClipNorm, o.WeightDecay}
+	r := o.rule(program.Update{Beta1: o.Momentum}, o.LearningRate, o.WeightDecay)
 	if o.Momentum > 0 {
 		r.Rule, r.Slots = program.Momentum, []string{"velocity"}
 		if o.Nesterov {
@@ -88,12 +98,12 @@ type adamOptions struct {
 	Beta1        float64                    `spec:"beta1" default:"0.9" min:"0" below:"1" doc:"The momentum of the gradient's average, m."`
 	Beta2        float64                    `spec:"beta2" default:"0.999" min:"0" below:"1" doc:"The momentum of its square's average, v."`
 	Epsilon      float64                    `spec:"epsilon" default:"1e-7" above:"0" doc:"Added to √v."`
-	clipping
+	commonOptions
 }
 
-func (o *adamOptions) rule(weightDecay float64) Rule {
+func (o *adamOptions) withDecay(weightDecay float64) Rule {
 	update := program.Update{Rule: program.Adam, Beta1: o.Beta1, Beta2: o.Beta2, Epsilon: o.Epsilon}
-	return Rule{update, []string{"m", "v"}, o.LearningRate, o.ClipNorm, weightDecay}
+	return o.rule(update, o.LearningRate, weightDecay, "m", "v")
 }
 
 type adam struct {
@@ -101,24 +111,24 @@ type adam struct {
 	decaying
 }
 
-func (o *adam) Rule() Rule { return o.rule(o.WeightDecay) }
+func (o *adam) Rule() Rule { return o.withDecay(o.WeightDecay) }
 
 type adamW struct {
 	adamOptions
 	WeightDecay float64 `spec:"weight_decay" default:"0.004" min:"0" doc:"Each step first takes rate·weight_decay·w off every trainable tensor."`
 }
 
-func (o *adamW) Rule() Rule { return o.rule(o.WeightDecay) }
+func (o *adamW) Rule() Rule { return o.withDecay(o.WeightDecay) }
 
 type rmsProp struct {
 	LearningRate schema.Component[Schedule] `spec:"learning_rate" default:"1e-3" doc:"A number or a schedule."`
 	Rho          float64                    `spec:"rho" default:"0.9" min:"0" below:"1" doc:"The momentum of the squared gradient's average, v."`
 	Epsilon      float64                    `spec:"epsilon" default:"1e-7" above:"0" doc:"Added to v."`
-	clipping
+	commonOptions
 	decaying
 }
 
 func (o *rmsProp) Rule() Rule {
 	update := program.Update{Rule: program.RMSProp, Beta2: o.Rho, Epsilon: o.Epsilon}
-	return Rule{update, []string{"v"}, o.LearningRate, o.ClipNorm, o.WeightDecay}
+	return o.rule(update, o.LearningRate, o.WeightDecay, "v")
 }

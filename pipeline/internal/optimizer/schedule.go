@@ -20,6 +20,7 @@ var Schedules = schema.Registry[Schedule]{Noun: "schedule", Scalar: "constant", 
 	{Name: "constant", New: func() Schedule { return new(constant) }},
 	{Name: "exponential_decay", Doc: "initial·decay_rate^(step/decay_steps).", New: func() Schedule { return new(exponentialDecay) }},
 	{Name: "cosine_decay", Doc: "Rises from 0 to initial, then falls along half a cosine.", New: func() Schedule { return new(cosineDecay) }},
+	{Name: "polynomial_decay", Doc: "Rises from 0 to initial, then falls to end: in a straight line, if power is 1.", New: func() Schedule { return new(polynomialDecay) }},
 	{Name: "piecewise", Doc: "A constant rate between boundaries. Each value lasts up to and including its boundary.", New: func() Schedule { return new(piecewise) }},
 }}
 
@@ -121,10 +122,36 @@ func (c *cosineDecay) After(t node) node {
 	warmup := float64(c.WarmupSteps)
 	angle := t.Plus(-warmup).Over(float64(c.DecaySteps)).AtMost(1).Times(math.Pi)
 	share := angle.Apply(program.Cos).Plus(1).Times((1 - c.Alpha) / 2).Plus(c.Alpha)
-	if warmup > 0 {
-		share = t.Less(t.Const(warmup)).Where(t.Over(warmup), share)
+	return warmUp(t, warmup, 1, share).Times(c.Initial)
+}
+
+// warmUp gives a value that rises in a straight line from 0 to peak over some steps, and is then later.
+func warmUp(t node, steps, peak float64, later node) node {
+	if steps == 0 {
+		return later
 	}
-	return share.Times(c.Initial)
+	return t.Less(t.Const(steps)).Where(t.Over(steps).Times(peak), later)
+}
+
+type polynomialDecay struct {
+	Initial     float64 `spec:"initial,required" min:"0" doc:"The rate at the end of the warm-up."`
+	DecaySteps  int     `spec:"decay_steps" min:"1" doc:"The length of the decay. Default: the run's steps after the warm-up."`
+	End         float64 `spec:"end" min:"0" doc:"The rate after the decay."`
+	Power       float64 `spec:"power" default:"1" above:"0" doc:"The rate is end + (initial − end)·(the share of the decay that is left)^power."`
+	WarmupSteps int     `spec:"warmup_steps" min:"0" doc:"The steps before the decay starts."`
+}
+
+func (p *polynomialDecay) span() (int, int) { return p.DecaySteps, p.WarmupSteps }
+
+func (p *polynomialDecay) lasting(length int) Schedule {
+	fitted := *p
+	fitted.DecaySteps = length
+	return &fitted
+}
+
+func (p *polynomialDecay) After(t node) node {
+	left := t.SubFrom(float64(p.WarmupSteps + p.DecaySteps)).AtLeast(0).Over(float64(p.DecaySteps))
+	return warmUp(t, float64(p.WarmupSteps), p.Initial, left.Pow(t.Const(p.Power)).Times(p.Initial-p.End).Plus(p.End))
 }
 
 type piecewise struct {

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"cmp"
+	"math"
 
 	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/pipeline/internal/step"
@@ -53,6 +54,9 @@ func (p *Plan) StepJob(device DeviceOptions, inputs []step.Input, length Length,
 		}
 		if steps > 0 && job.Optimizer.Warmup() >= steps {
 			faults.NamedWarnf(warning.LongWarmup, job.Optimizer.Rate.At("warmup_steps"), "the run's %d steps end before the warm-up does; shorten it", steps)
+		}
+		if kept := math.Pow(job.Optimizer.EMA, float64(steps)); steps > 0 && kept > 0.2 {
+			faults.NamedWarnf(warning.SlowEMA, p.Spec.Optimizer.At("ema"), "after the run's %d steps, the average will still be %.0f%% the first weights; lower ema, or train for longer", steps, 100*kept)
 		}
 	}
 	return job

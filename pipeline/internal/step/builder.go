@@ -22,10 +22,11 @@ type builder struct {
 	stageOf map[string]int // of each layer
 	g       *autodiff.Graph
 	leaves  map[*Entry]node
+	trains  bool // whether the graph's batch is one of the training set
 }
 
 func (c *Compiled) newBuilder() *builder {
-	return &builder{&c.Job, &c.State, c.stageOf, autodiff.New(), map[*Entry]node{}}
+	return &builder{job: &c.Job, state: &c.State, stageOf: c.stageOf, g: autodiff.New(), leaves: map[*Entry]node{}}
 }
 
 func floats(shape ...int) tensor.Type  { return tensor.Type{DType: tensor.Float32, Shape: shape} }
@@ -46,6 +47,9 @@ func (b *builder) weightEntry(w *model.Weight) *Entry {
 
 func (b *builder) Weight(w *model.Weight) node {
 	e := b.weightEntry(w)
+	if b.trains {
+		e = b.trainedEntry(w)
+	}
 	if b.leaves[e] == nil && w.Trainable {
 		b.leaves[e] = b.g.Variable(e.Value)
 	}
@@ -89,7 +93,8 @@ type forward struct {
 }
 
 func (b *builder) forward(in Input, size int, faults *schema.Faults) *forward {
-	c := model.Batch{Graph: b.g, Dataset: in.Name, Classes: in.Classes, Training: in.Name == Train, State: b}
+	b.trains = in.Name == Train
+	c := model.Batch{Graph: b.g, Dataset: in.Name, Classes: in.Classes, Training: b.trains, State: b}
 	if in.Fields != nil {
 		c.Fields = map[string]node{}
 	}

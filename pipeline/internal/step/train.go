@@ -10,15 +10,22 @@ import (
 // singleBatch reports whether a step is one batch on one device, and so one program.
 func (s Settings) singleBatch() bool { return s.BatchesPerStep() == 1 && s.Stages == 1 }
 
-// checkTrainable warns of weights that training cannot change.
+// checkTrainable warns of weights that training cannot change, and of groups that hold no weights.
 func (b *builder) checkTrainable(f *forward) {
-	reached, trainable := f.loss.Reached(), false
+	reached := f.loss.Reached()
+	var trainable []string
 	for _, w := range b.job.Model.Weights {
-		if trainable = trainable || w.Trainable; w.Trainable && !reached[b.Weight(w)] {
+		if !w.Trainable {
+			continue
+		}
+		if trainable = append(trainable, w.Name); !reached[b.Weight(w)] {
 			f.faults.NamedWarnf(warning.UnreachedWeights, w.Place, "%s has no effect on the loss, so it learns nothing; is an add or a concat missing?", w.Layer)
 		}
 	}
-	if !trainable {
+	if rule := b.job.Optimizer; rule != nil {
+		rule.CheckGroups(trainable, f.faults)
+	}
+	if len(trainable) == 0 {
 		f.faults.NamedWarnf(warning.NothingToTrain, b.job.Model.Place(), "the model has no trainable weights, so training changes nothing")
 	}
 }

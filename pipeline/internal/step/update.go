@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/pipe/pipe/internal/program"
+	"github.com/pipe/pipe/pipeline/internal/optimizer"
 )
 
 // update ends a step, from the sums of its batches. The summed gradients still include the loss scale and the batch
@@ -44,11 +45,10 @@ func (b *builder) update(phase *Phase, s *sums, batchWeights node) {
 	if limit := rule.ClipNorm; limit > 0 {
 		scale = scale.Mul(b.g.Scalar(limit).Div(norm.Mul(scale).AtLeast(limit)))
 	}
-	decay := b.g.Scalar(0)
-	if rule.WeightDecay > 0 {
-		decay = rate.Times(rule.WeightDecay)
+	b.applyGradients(s, rate, rule.StepSize(rate, updates.Plus(1)), scale, apply)
+	if rule.EMA > 0 {
+		b.averageWeights(s.weights, apply)
 	}
-	b.applyGradients(s, rule.StepSize(rate, updates.Plus(1)), scale, decay, apply)
 	b.moveAverages(s, healthy)
 
 	b.addToTotals(phase, s, counted)
@@ -75,13 +75,23 @@ func (b *builder) sumOverGradients(s *sums, of func(node) node) node {
 	return total
 }
 
-func (b *builder) applyGradients(s *sums, scalars ...node) {
+func (b *builder) applyGradients(s *sums, rate, stepSize, scale, apply node) {
+	scalars := map[optimizer.Group][]node{}
 	for i, w := range s.weights {
+		group := b.job.Optimizer.Group(w.Name)
+		if scalars[group] == nil {
+			b.atEnd("optimizer")
+			decay := b.g.Scalar(0)
+			if group.WeightDecay > 0 {
+				decay = rate.Times(group.RateScale * group.WeightDecay)
+			}
+			scalars[group] = []node{stepSize.Times(group.RateScale), scale, decay, apply}
+		}
 		b.atLayer(w.Layer, true)
-		tensors := []program.Value{b.weightEntry(w).Value}
+		tensors := []program.Value{b.trainedEntry(w).Value}
 		for _, slot := range b.job.Optimizer.Slots {
 			tensors = append(tensors, b.state.declare("optimizer/"+w.Name+"/"+slot, Slot, b.Stage(w.Layer), floats(w.Shape...)).Value)
 		}
-		b.g.Effect(b.job.Optimizer.Update, append([]node{s.gradients[i].value}, scalars...), tensors...)
+		b.g.Effect(b.job.Optimizer.Update, append([]node{s.gradients[i].value}, scalars[group]...), tensors...)
 	}
 }

@@ -100,7 +100,12 @@ func (r *Run) LoadWeights(file *model.WeightsFile) error {
 	copied := 0
 	err := r.Programs.Job.Model.Load(file, func(w *model.Weight, t tensor.Tensor) error {
 		copied += len(t.Data)
-		return r.Mesh.Write(r.Programs.State.Find(w.Name), t.Data)
+		for _, e := range r.Programs.State.Copies(w) {
+			if err := r.Mesh.Write(e, t.Data); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 	if copied > 16<<20 { // Steps allocate nothing, so Go would keep the copies' memory for minutes.
 		debug.FreeOSMemory()

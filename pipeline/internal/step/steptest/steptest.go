@@ -80,7 +80,9 @@ func Compile(t testing.TB, spec string, data Data, settings step.Settings, sizes
 		r.Set(e.Name, tensor.Bytes(e.Initial))
 	}
 	for _, w := range compiled.Job.Model.Weights {
-		r.Set(w.Name, w.Initial().Data)
+		for _, e := range compiled.State.Copies(w) {
+			r.Set(e.Name, w.Initial().Data)
+		}
 	}
 	return r, nil
 }
