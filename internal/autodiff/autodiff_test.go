@@ -78,6 +78,17 @@ var functions = []function{
 	{"dense layers", shapes{{3, 4}, {4, 5}, {5}, {5, 2}}, func(x ...*Node) *Node {
 		return x[0].MatMul(x[1]).Add(x[2]).Apply(program.ReLU).MatMul(x[3])
 	}},
+	{"attention", shapes{{2, 3, 2, 4}, {2, 5, 2, 4}, {2, 5, 2, 4}}, func(x ...*Node) *Node {
+		return Attention(x[0], x[1], x[2], AttentionOptions{})
+	}},
+	{"causal attention of a tensor to itself", shapes{{1, 4, 2, 3}}, func(x ...*Node) *Node {
+		y := Attention(x[0], x[0], x[0], AttentionOptions{Causal: true})
+		return y.Mul(y).Add(x[0])
+	}},
+	{"attention with shared keys, a mask and dropout", shapes{{2, 3, 4, 2}, {2, 3, 2, 2}, {2, 3, 2, 2}}, func(x ...*Node) *Node {
+		step, mask := x[0].Const(3).Cast(tensor.Int32), x[0].Graph().Iota(6).Reshape(2, 3) // The first query sees no key.
+		return Attention(x[0], x[1], x[2], AttentionOptions{Causal: true, Mask: mask, Dropout: 0.3, Key: 5, Step: step, Place: step})
+	}},
 	{"conv", shapes{{2, 5, 6, 4}, {3, 3, 2, 6}}, func(x ...*Node) *Node { return x[0].Conv(x[1], window(3, 2, 2, 1), 2, []int{3, 4}) }},
 	{"transposed conv", shapes{{1, 3, 3, 2}, {3, 3, 4, 2}}, func(x ...*Node) *Node {
 		return x[0].ConvTranspose(x[1], window(3, 2, 1, 0), 1, []int{7, 5})

@@ -25,6 +25,8 @@ func rulesOf(op program.Op, x []*Node) []rule {
 		return []rule{func(dy, y *Node) *Node { return dy.Sub(y.Apply(program.Exp).Mul(dy.Sum(-1))) }}
 	case program.MatMul:
 		return matMulRules(op, x[0], x[1])
+	case program.Attention:
+		return attentionRules(op, x)
 	case program.Conv:
 		return []rule{
 			toShapeOf(0, program.ConvInputGrad(op), nil, x[1:]),

@@ -79,12 +79,17 @@ func (g *Graph) Call(op program.Op, shape tensor.Shape, args ...*Node) []*Node {
 	if ok && rulesOf(op, args) == nil && slices.ContainsFunc(args, func(arg *Node) bool { return arg.learns }) {
 		return g.decompose(composite, args)
 	}
-	// A node has one value, as a vertex of gorgonia's has, so each further result is a view that selects it.
 	nodes := []*Node{g.apply(op, shape, args...)}
-	for i, t := range nodes[0].results[1:] {
-		nodes = append(nodes, g.add(&Node{Type: t, args: nodes[:1:1], result: 1 + i}))
+	for i := 1; i < len(nodes[0].results); i++ {
+		nodes = append(nodes, nodes[0].selectResult(i))
 	}
 	return nodes
+}
+
+// selectResult is a view of one of the results of n's op, since a node has one value, as a vertex of gorgonia's has.
+// No gradient flows through it.
+func (n *Node) selectResult(i int) *Node {
+	return n.graph.add(&Node{Type: n.results[i], args: []*Node{n}, result: i})
 }
 
 func (g *Graph) decompose(op program.Composite, args []*Node) []*Node {

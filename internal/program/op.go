@@ -40,12 +40,38 @@ const (
 	Fixed Precision = iota + 1
 	// AnyType operands may have any type, and convert as tensor.Convert does.
 	AnyType
-	// Product is for matrix products and convolutions, whose two factors have one type. That may be a 16-bit one, and
+	// Product is for matrix products, convolutions and attention, whose two factors have one type. That may be a 16-bit one, and
 	// then each of the other operands may have it too.
 	Product
 	// Move is for ops that rearrange, pool or interpolate values. Each floating-point operand may have 16 bits.
 	Move
 )
+
+// partlyFixed is an op whose Precision holds only for its first few inputs and results. The others, such as masks and
+// statistics, are Fixed.
+type partlyFixed interface {
+	flexible() (in, out int)
+}
+
+// FixedInput reports whether an op's input i is Fixed, although the op is not.
+func FixedInput(op Op, i int) bool {
+	partly, ok := op.(partlyFixed)
+	if !ok {
+		return false
+	}
+	in, _ := partly.flexible()
+	return i >= in
+}
+
+// FixedResult is like FixedInput.
+func FixedResult(op Op, i int) bool {
+	partly, ok := op.(partlyFixed)
+	if !ok {
+		return false
+	}
+	_, out := partly.flexible()
+	return i >= out
+}
 
 // IsHalf reports whether a type is one of the two half-precision floats.
 func IsHalf(dtype tensor.DType) bool { return dtype == tensor.Float16 || dtype == tensor.BFloat16 }

@@ -16,6 +16,8 @@ func f32(shape ...int) tensor.Type                    { return of(tensor.Float32
 
 var (
 	index   = of(tensor.Int32)
+	queries = of(tensor.Float16, 2, 3, 4, 8)
+	keys    = of(tensor.Float16, 2, 5, 2, 8)
 	halving = program.NewWindow([]int{2, 2}, []int{2, 2}, []int{1, 1}, []int{0, 0})
 	grouped = program.Convolution{Window: halving, Groups: 2}
 	cube    = program.Convolution{Window: program.NewWindow([]int{3, 2, 1}, []int{1, 1, 1}, []int{1, 1, 1}, []int{0, 0, 0}), Groups: 1, FiltersFirst: true}
@@ -42,6 +44,9 @@ var declarations = []struct {
 	{program.Conv{Convolution: cube}, types{f32(1, 3, 2, 1, 5), f32(7, 3, 2, 1, 5)}, types{f32(1, 1, 1, 1, 7)}, 420, f32(3, 2, 1, 5, 7)},
 	{program.ConvInputGrad{Convolution: grouped}, types{f32(1, 2, 2, 8), f32(2, 2, 3, 8)}, types{f32(1, 4, 4, 6)}, 768, of(tensor.Float16, 2, 2, 3, 8)},
 	{program.ConvKernelGrad{Convolution: grouped}, types{f32(1, 4, 4, 6), f32(1, 2, 2, 8)}, types{f32(2, 2, 3, 8)}, 768, f32(2, 2, 2, 8)},
+	{program.Attention{Masked: true}, types{queries, keys, keys, f32(2, 5)}, types{queries, f32(2, 4, 3)}, 3840, of(tensor.Float16, 2, 5)},
+	{program.Attention{}, types{queries, keys, keys}, types{f32(2, 3, 4, 8), f32(2, 4, 3)}, 3840, of(tensor.Float16, 2, 4, 2, 8)},
+	{program.AttentionGrad{}, types{queries, keys, keys, queries, queries, f32(2, 4, 3)}, types{queries, keys, keys}, 9600, f32(2, 3, 4)},
 	{program.Pool{Window: halving}, types{f32(1, 4, 4, 3)}, types{f32(1, 2, 2, 3)}, 48, f32(1, 2, 4, 3)},
 	{program.AvgPoolGrad{Window: halving}, types{f32(1, 2, 2, 3)}, types{f32(1, 4, 4, 3)}, 48, f32(1, 2, 3)},
 	{program.MaxPoolGrad{Window: halving}, types{f32(1, 4, 4, 3), f32(1, 2, 2, 3)}, types{f32(1, 4, 4, 3)}, 48, f32(1, 2, 2, 4)},

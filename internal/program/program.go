@@ -64,6 +64,9 @@ func Types(values []Value) []tensor.Type {
 // Type is the value's element type and shape.
 func (v Value) Type() tensor.Type { return tensor.Type{DType: v.DType, Shape: v.Shape} }
 
+// Reshape is the same buffer under another shape of its size.
+func (v Value) Reshape(shape ...int) Value { return Value{v.Buffer, shape} }
+
 // In finds the value in regions that are held in host memory.
 func (v Value) In(regions *[Regions][]byte) tensor.Tensor {
 	return tensor.Tensor{Type: v.Type(), Data: regions[v.Region][v.Offset : v.Offset+v.Bytes()]}

@@ -13,7 +13,7 @@ func Infer(op Op, in []tensor.Type, asked tensor.Type) ([]tensor.Type, error) {
 	if precision := op.Precision(); precision == Product || precision == Move {
 		in = slices.Clone(in)
 		for i := range in {
-			if IsHalf(in[i].DType) {
+			if IsHalf(in[i].DType) && !FixedInput(op, i) {
 				in[i].DType = tensor.Float32
 			}
 		}
@@ -42,7 +42,8 @@ func (in *Instr) Verify() error {
 	precision := in.Op.Precision()
 	for i, want := range results {
 		got := in.Out[i].Type()
-		if precision == AnyType || precision != Fixed && IsHalf(got.DType) && want.DType == tensor.Float32 {
+		halved := precision != Fixed && IsHalf(got.DType) && want.DType == tensor.Float32
+		if (precision == AnyType || halved) && !FixedResult(in.Op, i) {
 			want.DType = got.DType
 		}
 		if !got.Equal(want) {

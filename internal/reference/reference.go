@@ -30,6 +30,10 @@ func Run(op program.Op, in, out []tensor.Tensor) {
 		finish(out[0], convInputGrad(op, in[0], in[1], out[0].Shape), op.Epilogue, in[2:])
 	case program.ConvKernelGrad:
 		store(out[0], convKernelGrad(op, in[0], in[1], out[0].Shape))
+	case program.Attention:
+		attention(op, in, out)
+	case program.AttentionGrad:
+		attentionGrad(op, in, out)
 	case program.Pool:
 		store(out[0], pool(op, in[0], out[0].Shape))
 	case program.MaxPoolGrad:

@@ -159,6 +159,14 @@ func (n *net) tangle(stages int) node {
 		func(x node) node { return autodiff.Concat(1, x, pick()).Slice([]int{0, 3, -1, 0}, x.Shape) },
 		func(x node) node { return x.Permute(0, 2, 1, 3) },
 		node.Softmax,
+		func(x node) node {
+			return autodiff.Attention(x, pick(), pick(), autodiff.AttentionOptions{Causal: true})
+		},
+		func(x node) node {
+			shared, step := pick().Slice([]int{0, 1, 0, 0}, tensor.Shape{2, 3, 2, 3}), n.Scalar(1).Cast(tensor.Int32)
+			mask := shared.Sum(2, 3).Reshape(2, 3).Apply(program.ReLU)
+			return autodiff.Attention(x, shared, shared, autodiff.AttentionOptions{Mask: mask, Dropout: 0.25, Step: step, Place: step})
+		},
 		func(x node) node { return x.Sub(x.Extreme(program.Largest, n.random.IntN(4))) },
 		func(x node) node { return n.conv(x, 3).Add(n.shared(3)).Apply(program.ReLU) },
 		func(x node) node { return n.batchNorm(n.conv(x, 3)).Apply(program.ReLU) },

@@ -61,7 +61,8 @@ func precision(instr program.Instr) program.Precision {
 // isActivation reports whether result i of an instruction is an activation, or the gradient of one.
 func (d *dataflow) isActivation(instr program.Instr, i int, half tensor.DType) bool {
 	out, class := instr.Out[i], precision(instr)
-	if !instr.Model && !instr.Backward || !d.private(out) || out.DType != tensor.Float32 || class == program.Fixed || isStatistic(instr, i) {
+	fixed := class == program.Fixed || program.FixedResult(instr.Op, i)
+	if !instr.Model && !instr.Backward || !d.private(out) || out.DType != tensor.Float32 || fixed || isStatistic(instr, i) {
 		return false
 	}
 	wanted := class == program.Product || instr.Model && slices.ContainsFunc(instr.In, func(v program.Value) bool {
@@ -73,7 +74,7 @@ func (d *dataflow) isActivation(instr program.Instr, i int, half tensor.DType) b
 			return false
 		}
 		for at, v := range reader.In {
-			if v.Buffer == out.Buffer && isBias(reader, at) {
+			if v.Buffer == out.Buffer && (isBias(reader, at) || program.FixedInput(reader.Op, at)) {
 				return false
 			}
 		}
@@ -101,6 +102,8 @@ func isBias(instr program.Instr, i int) bool {
 // inputType is the type in which an instruction must get its input i.
 func inputType(instr program.Instr, i int, half tensor.DType) tensor.DType {
 	switch dtype := instr.In[i].DType; {
+	case program.FixedInput(instr.Op, i):
+		return dtype
 	case precision(instr) == program.Move && dtype.IsFloat():
 		return instr.Out[0].DType
 	case precision(instr) == program.Product && !isBias(instr, i):

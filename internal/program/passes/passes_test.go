@@ -16,10 +16,10 @@ import (
 
 var (
 	cpu = executor.Target()
-	// gpu is like a card with NVIDIA's libraries, whose products take a bias and a ReLU.
+	// gpu is like a card with NVIDIA's libraries, whose products take a bias and a ReLU. It decomposes attention.
 	gpu = program.Target{MemoryBound: true, ConvLibrary: true, MatMulLibrary: true, ChannelMultiple: 8, Supports: func(instr *program.Instr) bool {
 		steps, simple := instr.SimpleEpilogue()
-		return simple && !steps.ReLUGrad
+		return simple && !steps.ReLUGrad && !strings.HasPrefix(instr.Op.String(), "attention")
 	}}
 	targets = []program.Target{{}, cpu, gpu}
 )
@@ -36,10 +36,11 @@ func eachTangle(t *testing.T, count, stages int, check func(*net, program.Target
 	}
 }
 
-// The reference rounds each term of a formula to float32, as storing it would. So in float32 no pass may change a bit.
+// The reference rounds each term of a formula to float32, as storing it would. So in float32 no pass may change a bit,
+// once the same ops are decomposed.
 func TestPassesChangeNoResult(t *testing.T) {
 	eachTangle(t, 300, 1, func(n *net, target program.Target, compile func(passes.Options) *program.Program) error {
-		want := n.run(compile(passes.Options{Plain: true}))
+		want := n.run(compile(passes.Options{Plain: true, Target: program.Target{Supports: target.Supports}}))
 		for _, recompute := range []bool{false, true} {
 			if p := compile(passes.Options{Target: target, Recompute: recompute}); !slices.Equal(n.run(p), want) {
 				return fmt.Errorf("the results differ, from\n%v", p)
@@ -47,6 +48,24 @@ func TestPassesChangeNoResult(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+func TestDecomposedAttentionMatchesItsDefinition(t *testing.T) {
+	for flags := range 8 {
+		n := newNet(uint64(flags))
+		o := autodiff.AttentionOptions{Causal: flags&1 != 0, Dropout: float64(flags&2) / 8}
+		o.Step, o.Place = n.Scalar(7).Cast(tensor.Int32), n.Scalar(2).Cast(tensor.Int32)
+		if flags&4 != 0 { // It leaves out all keys of the first sample, and two of the second.
+			o.Mask = n.Iota(14).Plus(-8).Apply(program.ReLU).Reshape(2, 7)
+		}
+		compile := n.train(t, autodiff.Attention(n.variable(2, 5, 6, 4).Times(9), n.variable(2, 7, 2, 4), n.variable(2, 7, 2, 4), o))
+		whole, parts := compile(passes.Options{}), compile(passes.Options{Target: gpu})
+		wantInListing(t, whole, map[string]int{"= attention": 2})
+		wantInListing(t, parts, map[string]int{"= matmul(": 6}) // The gradient shares the scores.
+		if d := distance(n.run(parts), n.run(whole)); !(d < 1e-6) {
+			t.Errorf("the distance is %g, from\n%v", d, parts)
+		}
+	}
 }
 
 func TestSplittingChangesNoResult(t *testing.T) {

@@ -115,6 +115,11 @@ var expressible = map[string]struct {
 		y, _, _ := n.x.Standardize(n.weight(5), 1e-5, 2)
 		return y
 	}}, []string{"ReduceSum", "Sqrt"}},
+	"causal attention with a mask": {example{tensor.Shape{6, 4, 3}, func(n *net) *autodiff.Node {
+		shared := n.x.Slice([]int{0, 0, 1, 0}, n.x.Shape.With(2, 2))
+		mask := n.x.Sum(2, 3).Reshape(n.x.Shape[:2]...).Apply(program.ReLU)
+		return autodiff.Attention(n.x, shared, shared.Square(), autodiff.AttentionOptions{Causal: true, Mask: mask})
+	}}, []string{"MatMul", "Where"}},
 	"mean over the batch": {example{tensor.Shape{4}, func(n *net) *autodiff.Node {
 		return n.x.Sub(n.x.Mean(0))
 	}}, []string{"Shape", "ReduceSum"}},

@@ -126,7 +126,7 @@ func (g *graph) iota(op program.Iota, shape tensor.Shape) string {
 var (
 	operators = map[program.Opcode]string{
 		program.Neg: "Neg", program.Abs: "Abs", program.Sqrt: "Sqrt", program.Exp: "Exp", program.Log: "Log",
-		program.Tanh: "Tanh", program.Sigmoid: "Sigmoid", program.Erf: "Erf", program.ReLU: "Relu",
+		program.Cos: "Cos", program.Tanh: "Tanh", program.Sigmoid: "Sigmoid", program.Erf: "Erf", program.ReLU: "Relu",
 		program.Add: "Add", program.Sub: "Sub", program.Mul: "Mul", program.Div: "Div", program.Pow: "Pow",
 		program.Min: "Min", program.Max: "Max",
 	}
