@@ -82,7 +82,7 @@ func (d *Dataset) Inspect(ctx context.Context, in Inspection) error {
 		result := Inspected{Index: s.Index, Raw: unmeasured != nil, Err: s.Err, Skipped: s.Unreadable && d.info.SkipErrors}
 		for i, value := range s.Out {
 			result.Fields = append(result.Fields, value.Tensor)
-			if want := ops.Out[i]; !result.Raw && d.batchSize > 0 && !value.Equal(want.Type) {
+			if want := ops.Out[i]; !result.Raw && d.batchSize > 0 && want.Type.Shape.Known() && !value.Equal(want.Type) {
 				result.Fields, result.Err = nil, fmt.Errorf("data.%s: field %q of sample %s is %v, but the others are %v; add a resize or a crop_or_pad",
 					plan.Name, want.Name, plan.SampleName(s.Index), value.Type, want.Type)
 				break

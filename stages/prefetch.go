@@ -113,4 +113,7 @@ func (c *compiler) finishPrefetch() {
 	if c.dataset.plan.Tuned {
 		c.dataset.plan.Buffer = flow.AutoBuffer(c.ops.Fields, size)
 	}
+	if c.dataset.plan.Lengths() != nil && !c.ops.Failed() { // Only the plan knows how large the padded fields are.
+		c.dataset.plan = c.dataset.plan.Resized(size)
+	}
 }

@@ -18,6 +18,7 @@ import (
 func testSources() schema.Registry[source.Options] {
 	return schema.Registry[source.Options]{Kinds: []schema.Kind[source.Options]{
 		{Name: "photos", New: func() source.Options { return new(photos) }},
+		{Name: "sentences", New: func() source.Options { return new(sentences) }},
 	}}
 }
 

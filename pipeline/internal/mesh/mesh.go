@@ -4,6 +4,7 @@
 package mesh
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"sync"
@@ -67,8 +68,8 @@ func New(programs *step.Compiled, set devices.Set, o Options) (*Mesh, error) {
 // Routines lists all that the mesh runs: each dataset's routines from the smallest batch up, and then the update.
 func (m *Mesh) Routines() (routines []step.Routine) {
 	for _, phase := range m.programs.Phases {
-		for _, size := range slices.Sorted(maps.Keys(phase.Routines)) {
-			routines = append(routines, phase.Routines[size])
+		for _, shape := range slices.SortedFunc(maps.Keys(phase.Routines), smallerFirst) {
+			routines = append(routines, phase.Routines[shape])
 		}
 	}
 	if m.programs.Update != nil {
@@ -76,6 +77,8 @@ func (m *Mesh) Routines() (routines []step.Routine) {
 	}
 	return routines
 }
+
+func smallerFirst(a, b step.BatchShape) int { return cmp.Or(a.Size-b.Size, a.Length-b.Length) }
 
 // Load chooses kernels whose scratch memory is within a limit. It allocates no memory: Memory then tells what Allocate will take.
 func (m *Mesh) Load(scratchLimit func(stage int) int) error {

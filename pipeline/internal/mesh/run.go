@@ -73,7 +73,7 @@ func (m *Mesh) runOnOneDevice(ctx context.Context, phase *step.Phase, batch *sta
 	if batch.Slot == nil { // It is another rank's.
 		return nil
 	}
-	routine, err := m.programs.Routine(phase, batch.Size)
+	routine, err := m.programs.Routine(phase, step.BatchShape{Size: batch.Size, Length: batch.Length})
 	if err != nil {
 		return err
 	}

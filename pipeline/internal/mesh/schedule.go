@@ -60,7 +60,7 @@ func (m *Mesh) runParallel(ctx context.Context, phase *step.Phase, number int, n
 
 // submit copies a batch out of its slot into a free frame of a replica's first stage, and hands it to that stage.
 func (m *Mesh) submit(ctx context.Context, b *microBatch, phase *step.Phase, batch *stages.Batch, first *stageWorker) (err error) {
-	if b.routine, err = m.programs.Routine(phase, batch.Size); err != nil {
+	if b.routine, err = m.programs.Routine(phase, step.BatchShape{Size: batch.Size, Length: batch.Length}); err != nil {
 		return err
 	}
 	frame, err := receive(ctx, first.freeFrames)

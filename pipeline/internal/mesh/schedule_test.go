@@ -119,7 +119,7 @@ func (r *rig) step(ctx context.Context) error {
 
 // passes spells what a device has run of the training batches: F for a forward pass, and B for a backward one.
 func (r *rig) passes(stage int) (letters string) {
-	piece := r.trainer.Programs.Phase(step.Train).Routines[2][stage]
+	piece := r.trainer.Programs.Phase(step.Train).Routines[step.BatchShape{Size: 2}][stage]
 	for _, e := range r.spies[stage].ran {
 		switch e {
 		case r.mesh.Executable(piece.Forward):

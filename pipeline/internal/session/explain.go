@@ -50,7 +50,7 @@ func (pl *planner) describe(l *layout) *result.Explanation {
 	}
 	e.Parameters, e.OutputShape = pl.plan.Model.Parameters(), e.Layers[len(e.Layers)-1].Shape
 	first := l.programs.Phases[0]
-	batch, update := inOrder(first.Routines[first.Sizes[0]]), inOrder(l.programs.Update)
+	batch, update := inOrder(first.Routines[first.Largest()]), inOrder(l.programs.Update)
 	if first.Name == step.Train {
 		addCost(e, l.mesh, batch, l.programs.Job.Settings.BatchesPerStep())
 		addCost(e, l.mesh, update, l.programs.Job.Settings.Replicas)

@@ -56,7 +56,7 @@ func probeOnce(ctx context.Context, trainer *train.Run, phase *step.Phase, slot 
 		if left--; left < 0 {
 			return nil, nil
 		}
-		return &stages.Batch{Size: phase.Sizes[0], Slot: slot}, nil
+		return &stages.Batch{Size: phase.Sizes[0], Length: phase.Largest().Length, Slot: slot}, nil
 	}
 	start := time.Now()
 	switch phase.Name {

@@ -3,6 +3,7 @@ package spec
 import (
 	"cmp"
 	"math"
+	"slices"
 
 	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/pipeline/internal/step"
@@ -31,6 +32,13 @@ func (p *Plan) Inputs(data map[string]*stages.Dataset, names []string, faults *s
 			input := step.Input{Name: name, Fields: d.Fields(), Sizes: d.BatchSizes(), SlotBytes: d.SlotBytes(), Classes: d.Classes()}
 			if input.Sizes == nil {
 				input.Sizes, input.AnySize = []int{d.BatchSize()}, true
+			}
+			if lengths := d.Lengths(); lengths != nil {
+				input.Padded = map[int][]stages.Field{}
+				for _, length := range lengths {
+					input.Padded[length] = d.FieldsAt(length)
+				}
+				input.Fields = input.Padded[slices.Max(lengths)]
 			}
 			inputs = append(inputs, input)
 		}

@@ -92,13 +92,14 @@ type forward struct {
 	tallies []objective.Tally
 }
 
-func (b *builder) forward(in Input, size int, faults *schema.Faults) *forward {
+func (b *builder) forward(in Input, batch BatchShape, faults *schema.Faults) *forward {
+	size := batch.Size
 	b.trains = in.Name == Train
 	c := model.Batch{Graph: b.g, Dataset: in.Name, Classes: in.Classes, Training: b.trains, State: b}
 	if in.Fields != nil {
 		c.Fields = map[string]node{}
 	}
-	for _, field := range in.Fields {
+	for _, field := range in.FieldsAt(batch.Length) {
 		shape := slices.Concat(tensor.Shape{size}, field.Type.Shape)
 		buffer := &program.Buffer{Name: field.Name, Region: program.Input, DType: field.Type.DType, Len: shape.Size(), Offset: field.Offset}
 		c.Fields[field.Name] = b.scaled(b.g.Leaf(program.Value{Buffer: buffer, Shape: shape}), field)
@@ -112,15 +113,18 @@ func (b *builder) forward(in Input, size int, faults *schema.Faults) *forward {
 }
 
 // compile makes the routine for one batch. It gives nil after a fault.
-func (c *Compiled) compile(phase *Phase, size int, faults *schema.Faults) Routine {
+func (c *Compiled) compile(phase *Phase, shape BatchShape, faults *schema.Faults) Routine {
 	b := c.newBuilder()
-	f := b.forward(phase.Input, size, faults)
+	f := b.forward(phase.Input, shape, faults)
 	if len(faults.Errors()) > 0 {
 		return nil
 	}
 	if len(phase.Routines) == 0 {
 		phase.Ranges, phase.Output = f.net.Ranges, f.net.Output().Shape
 		phase.Inputs, phase.Targets = f.fieldsRead(phase.Input)
+	}
+	if output := f.net.Output().Shape; shape.Size == phase.Sizes[0] {
+		phase.SampleOutputs[shape.Length] = output[min(1, len(output)):]
 	}
 
 	if phase.Name == Train {
@@ -143,7 +147,7 @@ func (c *Compiled) compile(phase *Phase, size int, faults *schema.Faults) Routin
 	} else if !phase.preview {
 		b.addToTotals(phase, sums, b.g.Scalar(1))
 	}
-	return c.finish(b.g.Lower(fmt.Sprintf("%s, batch of %d", phase.Name, size), outputs...), phase.SlotBytes, b.optimizations(phase))
+	return c.finish(b.g.Lower(fmt.Sprintf("%s, %v", phase.Name, shape), outputs...), phase.SlotBytes, b.optimizations(phase))
 }
 
 func (b *builder) optimizations(phase *Phase) passes.Options {

@@ -23,7 +23,7 @@ func survey(job Job, faults *schema.Faults) (layers []Layer) {
 	for _, input := range job.Inputs {
 		found := len(faults.Errors())
 		b := newCompiled(job).newBuilder()
-		f := b.forward(input, input.Sizes[0], faults)
+		f := b.forward(input, input.Largest(), faults)
 		if len(faults.Errors()) > found {
 			break // The other inputs would mostly repeat them.
 		}

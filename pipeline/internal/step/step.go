@@ -9,6 +9,8 @@ package step
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/random"
@@ -43,11 +45,45 @@ type Job struct {
 // Input describes the batches of one dataset.
 type Input struct {
 	Name      string
-	Fields    []stages.Field // nil if the dataset has faults
+	Fields    []stages.Field // nil if the dataset has faults; those of the greatest length, if batches are padded
 	Sizes     []int          // of the batches that are known to occur, the largest first
 	AnySize   bool           // any smaller batch may occur too
 	SlotBytes int
 	Classes   []string // the names of the classes in the field label, if it has any
+	// Padded has the fields for each length that batches may be padded to. It is nil if they are not padded.
+	Padded map[int][]stages.Field
+}
+
+// BatchShape is what tells the programs of one dataset apart.
+type BatchShape struct {
+	Size   int
+	Length int // that the batch is padded to, or 0
+}
+
+func (s BatchShape) String() string {
+	if s.Length > 0 {
+		return fmt.Sprintf("batch of %d, padded to %d", s.Size, s.Length)
+	}
+	return fmt.Sprintf("batch of %d", s.Size)
+}
+
+// Lengths lists the lengths that batches may have, the greatest first. Without padding, that is just 0.
+func (in Input) Lengths() []int {
+	if in.Padded == nil {
+		return []int{0}
+	}
+	return slices.SortedFunc(maps.Keys(in.Padded), func(a, b int) int { return b - a })
+}
+
+// Largest is the shape of a full batch of the greatest length.
+func (in Input) Largest() BatchShape { return BatchShape{in.Sizes[0], in.Lengths()[0]} }
+
+// FieldsAt gives the fields of the batches of one of the Lengths.
+func (in Input) FieldsAt(length int) []stages.Field {
+	if length == 0 {
+		return in.Fields
+	}
+	return in.Padded[length]
 }
 
 // Settings are the options of a run that change its programs.
@@ -84,10 +120,12 @@ type Compiled struct {
 // Phase holds the programs for one dataset.
 type Phase struct {
 	Input
-	// Routines has one for each batch size. Compiled.Routine adds any that could not be foreseen.
-	Routines map[int]Routine
+	// Routines has one for each shape of batch. Compiled.Routine adds any that could not be foreseen.
+	Routines map[BatchShape]Routine
 	Ranges   []model.Range
-	Output   tensor.Shape // of a full batch
+	Output   tensor.Shape // of the Largest batch
+	// SampleOutputs has the shape of one sample's output, for each of the Lengths.
+	SampleOutputs map[int]tensor.Shape
 	// Inputs names the fields that the model reads, and Targets those that only the losses and the metrics do.
 	Inputs, Targets []string
 	// Samples counts the samples so far, and Totals has the sums of each of the objective's measures.
@@ -125,11 +163,14 @@ func Compile(job Job, faults *schema.Faults) *Compiled {
 	c.Layers = layers
 	c.assignStages()
 	for _, input := range job.Inputs {
-		phase := &Phase{Input: input, Routines: map[int]Routine{}}
+		phase := newPhase(input)
 		c.Phases = append(c.Phases, phase)
 		for _, size := range input.Sizes {
-			if phase.Routines[size] = c.compile(phase, size, faults); phase.Routines[size] == nil {
-				return nil
+			for _, length := range input.Lengths() {
+				shape := BatchShape{size, length}
+				if phase.Routines[shape] = c.compile(phase, shape, faults); phase.Routines[shape] == nil {
+					return nil
+				}
 			}
 		}
 	}
@@ -151,6 +192,10 @@ func newCompiled(job Job) *Compiled {
 	return &Compiled{Job: job, State: State{byName: map[string]*Entry{}}}
 }
 
+func newPhase(in Input) *Phase {
+	return &Phase{Input: in, Routines: map[BatchShape]Routine{}, SampleOutputs: map[int]tensor.Shape{}}
+}
+
 // Phase gives the phase of a dataset, or nil.
 func (c *Compiled) Phase(name string) *Phase {
 	for _, phase := range c.Phases {
@@ -164,20 +209,20 @@ func (c *Compiled) Phase(name string) *Phase {
 // Preview gives a phase that only predicts, from the batches of another. It needs no State but the weights, and its
 // routines are compiled when they are first asked for.
 func (c *Compiled) Preview(of *Phase) *Phase {
-	preview := &Phase{Input: of.Input, Routines: map[int]Routine{}, preview: true}
-	preview.Name = Predict
+	preview := newPhase(of.Input)
+	preview.Name, preview.preview = Predict, true
 	return preview
 }
 
-// Routine gives the routine for a batch of a size, which it compiles if need be.
-func (c *Compiled) Routine(phase *Phase, size int) (Routine, error) {
-	if phase.Routines[size] == nil {
+// Routine gives the routine for a batch of a shape, which it compiles if need be.
+func (c *Compiled) Routine(phase *Phase, shape BatchShape) (Routine, error) {
+	if phase.Routines[shape] == nil {
 		var faults schema.Faults
-		routine := c.compile(phase, size, &faults)
+		routine := c.compile(phase, shape, &faults)
 		if routine == nil {
-			return nil, fmt.Errorf("a batch of %d samples does not suit the model: %w", size, faults.Errors()[0])
+			return nil, fmt.Errorf("a batch of %d samples does not suit the model: %w", shape.Size, faults.Errors()[0])
 		}
-		phase.Routines[size] = routine
+		phase.Routines[shape] = routine
 	}
-	return phase.Routines[size], nil
+	return phase.Routines[shape], nil
 }

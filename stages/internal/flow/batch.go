@@ -7,14 +7,18 @@ import (
 
 // Batch groups samples. Their values come together only at the end of the plan, in a slot.
 func (p *Plan) Batch(size int, dropRemainder bool) {
-	description := fmt.Sprintf("batch: %d", size)
-	if dropRemainder {
-		description += ", dropping the remainder"
-	}
+	description := describeBatch(size, dropRemainder)
 	p.batchSize = size
 	p.add(description, func(_ *run, in stream) stream { return &batcher{stream: in, size: size, drop: dropRemainder} })
 	// The remainder belongs to the dataset even if it is dropped, since a shuffle puts other samples there in each pass.
 	p.choices = append(slices.Clip(p.choices), stage{description, func(_ *run, in stream) stream { return &batcher{stream: in, size: size} }})
+}
+
+func describeBatch(size int, dropRemainder bool) string {
+	if dropRemainder {
+		return fmt.Sprintf("batch: %d, dropping the remainder", size)
+	}
+	return fmt.Sprintf("batch: %d", size)
 }
 
 type batcher struct {

@@ -16,7 +16,8 @@ type element struct {
 	index   int // the sample's index in the source
 	pass    int // each round of a repeat counts as one
 	payload *payload
-	entry   *entry // set if the element comes from a cache
+	entry   *entry       // set if the element comes from a cache
+	row     *unpaddedRow // set if the element is a sample of a batch that is padded
 }
 
 // payload is the memory that travels with an element. Only one of record, fields and samples is set.
@@ -25,6 +26,8 @@ type payload struct {
 	fields  []sample.Buffer // a sample's values, made by an earlier stage
 	samples []element       // a batch's samples
 	pool    *payloadPool
+
+	unpadded *unpaddedBatch // the rows of samples, if they are padded
 }
 
 func (e element) isBatch() bool { return e.payload != nil && len(e.payload.samples) > 0 }

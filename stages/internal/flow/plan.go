@@ -34,6 +34,7 @@ type Plan struct {
 	pending   mapPlan  // the loading and the ops that no stage has applied yet
 	rounds    int      // the product of the repeats' counts
 	batchSize int
+	lengths   []int         // that batches are padded to
 	deferred  []op.Deferred // for each field, after DeferScaling
 }
 

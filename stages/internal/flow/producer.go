@@ -17,6 +17,7 @@ type producer struct {
 	receiver  Receiver
 	keep      func(element int) bool
 	fields    []Field
+	layouts   []batchLayout
 	slotBytes int
 	latest    [1]element
 
@@ -40,6 +41,7 @@ func newProducer(r *run, o Options) *producer {
 	p := &producer{run: r, in: r.build(o.Limit), receiver: o.Receiver, keep: o.Keep}
 	p.credits, p.results, p.free = make(chan struct{}, slots), make(chan result, slots), make(chan *batchJob, slots)
 	p.fields, p.slotBytes = plan.Layout()
+	p.layouts = plan.batchLayouts()
 	p.pool = r.newWorkerPool(plan.finalStageName(), plan.pending, max(plan.Buffer, 1))
 	if p.receiver == nil {
 		p.receiver = hostReceiver{}
@@ -111,7 +113,7 @@ func (p *producer) next(at Position, fresh bool) (*batchJob, error) {
 		j.end(nil)
 		return j, nil
 	}
-	if err := j.layOut(); err != nil {
+	if err := j.reclaim(); err != nil {
 		return nil, err
 	}
 	if err := p.pool.submit(&j.job, len(j.samples)); err != nil {

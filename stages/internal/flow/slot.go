@@ -2,7 +2,6 @@ package flow
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/stages/internal/sample"
@@ -34,6 +33,7 @@ func (*hostSlot) Publish() error             { return nil }
 // It is valid until Release, or the iterator's next call of Next.
 type Batch struct {
 	Size    int
+	Length  int // that the batch is padded to, or 0
 	Fields  []tensor.Tensor
 	Indices []int // the samples' indices in the source
 	Slot    Slot
@@ -58,6 +58,7 @@ type batchJob struct {
 	samples  []element
 	fields   []tensor.Tensor
 	slot     Slot            // for a batch
+	memory   []byte          // the slot's
 	buffers  []sample.Buffer // for a single sample
 	err      error
 	done     chan struct{}
@@ -85,43 +86,70 @@ func (j *batchJob) accept(e element) {
 	}
 }
 
-// layOut gives the Batch its fields, once its slot is free.
-func (j *batchJob) layOut() error {
+// reclaim waits until the job's slot is free.
+func (j *batchJob) reclaim() (err error) {
 	if j.batch.Fields, j.batch.Slot = j.fields, j.slot; j.slot == nil {
 		return nil
 	}
-	memory, err := j.slot.Reclaim()
-	if err != nil {
-		return err
+	if j.memory, err = j.slot.Reclaim(); err == nil && len(j.memory) < j.producer.slotBytes {
+		return fmt.Errorf("a slot has %d bytes, but a batch needs %d", len(j.memory), j.producer.slotBytes)
 	}
-	if len(memory) < j.producer.slotBytes {
-		return fmt.Errorf("a slot has %d bytes, but a batch needs %d", len(memory), j.producer.slotBytes)
-	}
-	for i, f := range j.producer.fields {
-		t := &j.fields[i]
-		if t.Shape == nil || t.Shape[0] != j.batch.Size {
-			t.Type = tensor.Type{DType: f.Type.DType, Shape: slices.Concat([]int{j.batch.Size}, f.Type.Shape)}
-		}
-		t.Data = memory[f.Offset:][:t.Bytes()]
-	}
-	return nil
+	return err
 }
 
+// buildIntoBatch writes a sample straight into the slot, but for the fields whose place depends on the padded length.
 func (j *batchJob) buildIntoBatch(b *sampleBuilder, i int) error {
-	for field := range b.out {
-		b.out[field].Place(j.fields[field].Row(i).Data)
+	fields := j.producer.fields
+	for field, f := range fields {
+		if f.Type.Shape.Known() {
+			b.out[field].Place(f.row(j.memory, i))
+		}
 	}
 	if err := b.build(j.samples[i], b.out); err != nil {
 		return err
 	}
-	// A source of many files infers a field's size from only some of them, so this sample's may differ.
-	for field, f := range j.producer.fields {
-		if got, plan := b.out[field].Type, b.run.plan; !got.Equal(f.Type) {
-			return fmt.Errorf("data.%s: batch: field %q of sample %s is %v, but the others are %v; add a resize or a crop_or_pad",
-				plan.Name, f.Name, plan.SampleName(j.samples[i].index), got, f.Type)
+	layout, err := j.layoutOf(b.out, i)
+	if err != nil {
+		return err
+	}
+	for field, f := range layout.fields {
+		if !fields[field].Type.Shape.Known() {
+			copy(f.row(j.memory, i), b.out[field].Data)
 		}
 	}
+	if i == 0 {
+		j.layOut(layout)
+	}
 	return nil
+}
+
+// layoutOf finds the layout that sample i fits. All samples of a batch have been padded to the same one.
+func (j *batchJob) layoutOf(values []sample.Buffer, i int) (*batchLayout, error) {
+	layouts, plan := j.producer.layouts, j.producer.run.plan
+	field := 0
+	for l := range layouts {
+		misfit := layouts[l].misfit(values)
+		if misfit < 0 {
+			return &layouts[l], nil
+		}
+		field = max(field, misfit)
+	}
+	// A source of many files infers a field's size from only some of them, so this sample's may differ.
+	f := j.producer.fields[field]
+	return nil, fmt.Errorf("data.%s: batch: field %q of sample %s is %v, but the others are %v; add a resize or a crop_or_pad",
+		plan.Name, f.Name, plan.SampleName(j.samples[i].index), values[field].Type, f.Type)
+}
+
+// layOut gives the Batch its fields.
+func (j *batchJob) layOut(l *batchLayout) {
+	j.batch.Length = l.length
+	for i, f := range l.fields {
+		t := l.full[i]
+		if t.Shape[0] != j.batch.Size {
+			t = stacked(j.batch.Size, f.Type)
+		}
+		j.fields[i] = tensor.Tensor{Type: t, Data: j.memory[f.Offset:][:t.Bytes()]}
+	}
 }
 
 func (j *batchJob) buildSingle(b *sampleBuilder, _ int) error {

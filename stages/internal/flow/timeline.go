@@ -62,6 +62,8 @@ func (b *sampleBuilder) takeParts() (parts []Work) {
 	}
 	switch loader := b.loader.(type) {
 	case materialized: // An earlier stage has loaded the samples.
+	case *unpaddedLoader:
+		parts = loader.builder.takeParts()
 	case *cacheLoader:
 		if loader.builder != nil {
 			parts = loader.builder.takeParts()

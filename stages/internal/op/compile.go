@@ -149,7 +149,7 @@ func (c *Compiler) targets(o schema.Component[Op]) []int {
 
 // DefaultField returns the index of the field that is meant where none is named, or -1.
 func DefaultField(names []string) int {
-	if len(names) == 1 {
+	if len(names) == 1 || len(names) == 2 && names[1] == sample.Present {
 		return 0
 	}
 	if i := slices.Index(names, "image"); i >= 0 {

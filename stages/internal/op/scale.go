@@ -25,7 +25,7 @@ type LinearMap struct {
 func identityMap() LinearMap { return LinearMap{[]float64{1}, []float64{0}} }
 
 // keepsScale lists the ops that leave a field's scale alone, beside those that are random or keep its bytes.
-var keepsScale = []string{"cast", "clip", "crop_or_pad", "resize", "slice", "transpose"}
+var keepsScale = []string{"cast", "clip", "crop_or_pad", "pad", "resize", "slice", "transpose"}
 
 // Scale describes what the chain does to a field.
 func (c Chain) Scale(field int) Scale {

@@ -51,7 +51,7 @@ func (s *slice) output(in sample.Field) (tensor.Type, error) {
 		return out, fmt.Errorf("has no axis %d in a sample of %v; give one from 0 to %d", s.Axis, out.Shape, len(out.Shape)-1)
 	case s.Stop != nil && (*s.Stop == 0 || *s.Stop <= s.Start && (*s.Stop < 0) == (s.Start < 0)):
 		return out, fmt.Errorf("keeps nothing from start %d to stop %d; put stop after start, or leave it out to reach the end", s.Start, *s.Stop)
-	case out.Shape[axis] == tensor.Unknown:
+	case out.Shape[axis] == tensor.Unknown, out.Shape[axis] == 0: // An empty list stays empty.
 		return out, nil
 	}
 	kept := s.kept(out.Shape[axis])

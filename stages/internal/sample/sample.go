@@ -12,6 +12,9 @@ import (
 // MaxBytes is the size of the largest field of one sample.
 const MaxBytes = 1 << 30
 
+// Present is the name of the field that marks the places of a sample that are not padding.
+const Present = "present"
+
 // Field names one tensor of a sample. An axis whose length differs between samples is tensor.Unknown.
 type Field struct {
 	Name string
@@ -38,6 +41,8 @@ type Sample struct {
 	// Waited adds up the time spent waiting for storage. The tuner uses it to tell waiting, which more
 	// workers can overlap, from computing, which needs a core.
 	Waited time.Duration
+	// LongestInBatch is the length of the longest sample of the batch, if the sample is about to be padded.
+	LongestInBatch int
 	// OnWarning, if set, is told what Warn is.
 	OnWarning func(name, field, message string)
 }

@@ -130,7 +130,7 @@ func (r *Trainer) Step(first int, sizes ...int) {
 		}
 		r.Set(step.BatchPlace, tensor.Bytes([]int32{int32(i)}))
 		r.Set(step.SamplePlace, tensor.Bytes([]int32{int32(place)}))
-		r.run(phase.Routines[size], slot)
+		r.run(phase.Routines[step.BatchShape{Size: size}], slot)
 		place += size
 	}
 	r.run(r.Compiled.Update, nil)
