@@ -27,6 +27,9 @@ model:
     residual:
       params: [size]
       layers: [{conv2d: {filters: 4, kernel: $size, padding: same}}, {add: [input, conv2d_0]}]
+    sequence:
+      params: [layer]
+      layers: [{reshape: {shape: [30, 4], name: rows}}, {expr: {name: keep, value: 'rows[..., 0] > -0.5'}}, {expr: rows}, $layer]
   layers:
     - conv2d: {name: stem, filters: 4, kernel: 1}
     - %s
@@ -63,6 +66,17 @@ var layers = []struct {
 	{"layer_norm", []int{5, 6, 4}, 8},
 	{"group_norm: 2", []int{5, 6, 4}, 8},
 	{"expr: 'mean(matmul(stem * p, transpose(stem)), 1)'", []int{6, 6}, 0},
+	{"expr: 'stem[:, 1:-1, 2] * stem[:, :3, -1, None, 0]'", []int{3, 4}, 0},
+	{"multiply: [stem, stem]", []int{5, 6, 4}, 0},
+	{"permute: [2, 0, 1]", []int{4, 5, 6}, 0},
+	{"activation: gelu_tanh", []int{5, 6, 4}, 0},
+	{"drop_path: 0.3", []int{5, 6, 4}, 0},
+	{"rms_norm: 0.1", []int{5, 6, 4}, 4},
+	{"sequence: {layer: {global_avg_pool1d: keep}}", []int{4}, 0},
+	{"sequence: {layer: {position_embedding: 32}}", []int{30, 4}, 128},
+	{"sequence: {layer: class_token}", []int{31, 4}, 4},
+	{"sequence: {layer: {attention: {heads: 2, kv_heads: 1, rope: 100, mask: keep, dropout: 0.2}}}", []int{30, 4}, 60},
+	{"sequence: {layer: {transformer: {depth: 2, heads: 2, mlp: 3, causal: true, norm: rms}}}", []int{30, 4}, 242},
 	{"residual: 3", []int{5, 6, 4}, 148},
 }
 

@@ -75,6 +75,18 @@ func (n *Node) Standardize(gain *Node, epsilon float64, axes ...int) (y, mean, v
 	return view(n.Shape, []*Node{centred.Mul(scale), n}, toGain, toN), mean, variance
 }
 
+// OverRMS divides n by its root mean square along the last axis, with epsilon added to the mean square.
+// Its gradient takes one sum, and no square of n is stored, which 16 bits might not hold.
+func (n *Node) OverRMS(epsilon float64) *Node {
+	x := n.detach()
+	mean, variance := x.moments([]int{-1})
+	spread := variance.Add(mean.Square()).Plus(epsilon)
+	scale := x.Const(1).Div(spread.Apply(program.Sqrt))
+	return view(n.Shape, []*Node{x.Mul(scale), n}, nil, func(dy, _ *Node) *Node {
+		return dy.Sub(x.Mul(dy.Mul(x).Mean(-1).Div(spread))).Mul(scale)
+	})
+}
+
 // moments gives the mean and the biased variance along the given axes. One op takes the first run of neighbouring axes,
 // and the law of total variance joins its results along any others.
 func (n *Node) moments(axes []int) (mean, variance *Node) {

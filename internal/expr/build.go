@@ -80,6 +80,10 @@ func keepsFirstAxis(call *function, args []value, batched []tensor.Shape, result
 			return axis == 0 || int(axis) == -len(args[0].Shape)
 		})
 	}
+	if call.indices != nil {
+		items := spelledOut(call.indices, len(args[0].Shape))
+		return items[0].kind == span
+	}
 	if call == functions["transpose"] && len(result) == 2 {
 		return false
 	}

@@ -18,7 +18,8 @@ type function struct {
 	arity      int
 	axes       bool // whether axes may follow the arguments
 	broadcasts bool
-	hint       string // for a call with the wrong number of arguments
+	indices    []index // of a subscript
+	hint       string  // for a call with the wrong number of arguments
 	build      func(x []value) (value, error)
 }
 

@@ -107,6 +107,15 @@ func (p *parser) unary() (*node, error) {
 		operand, err := p.unary()
 		return &node{text: p.since(start), call: prefix, args: []*node{operand}}, err
 	}
+	operand, err := p.operand()
+	for err == nil && p.accept("[") {
+		operand, err = p.subscript(start, operand)
+	}
+	return operand, err
+}
+
+func (p *parser) operand() (*node, error) {
+	start := p.peek()
 	if p.accept("(") {
 		inner, err := p.binary(0)
 		if err == nil && !p.accept(")") {

@@ -1,7 +1,7 @@
 package expr
 
-// ReductionFromStart returns the text of a reduction over all axes, or over one that is counted from the start, or ""
-// if there is none. Such a reduction means one thing for a sample, and another for a batch.
+// ReductionFromStart returns the text of a reduction over all axes, or of a reduction or an index whose axis is counted
+// from the start, or "" if there is none. Each means one thing for a sample, and another for a batch.
 func (e *Expr) ReductionFromStart() string { return e.root.reductionFromStart() }
 
 func (n *node) reductionFromStart() string {
@@ -13,6 +13,9 @@ func (n *node) reductionFromStart() string {
 		if !fromEnd {
 			return n.text
 		}
+	}
+	if n.call != nil && n.call.indices != nil && n.call.indices[0].kind != ellipsis {
+		return n.text
 	}
 	for _, arg := range n.args {
 		if text := arg.reductionFromStart(); text != "" {

@@ -24,7 +24,7 @@ type token struct {
 var patterns = [...]*regexp.Regexp{
 	number: regexp.MustCompile(`^(\d+(_\d+)*\.?\d*|\.\d+)([eE][-+]?\d+)?`),
 	name:   regexp.MustCompile(`^[\pL_][\pL\pN_]*(\.[\pL\pN_]+)*`),
-	symbol: regexp.MustCompile(`^(&&|\|\||[<>=!]=|\*\*|[-+*/<>!(),])`),
+	symbol: regexp.MustCompile(`^(&&|\|\||[<>=!]=|\*\*|\.\.\.|[-+*/<>!(),:\[\]])`),
 }
 
 // IsName reports whether an expression can refer to something by this name.

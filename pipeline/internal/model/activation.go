@@ -5,7 +5,6 @@ import (
 
 	"github.com/pipe/pipe/internal/autodiff"
 	"github.com/pipe/pipe/internal/program"
-	"github.com/pipe/pipe/internal/random"
 	"github.com/pipe/pipe/internal/warning"
 )
 
@@ -18,10 +17,17 @@ var functions = map[function]func(x node) node{
 	"relu6":      func(x node) node { return x.Apply(program.ReLU).AtMost(6) },
 	"leaky_relu": func(x node) node { return x.Const(0).Less(x).Where(x, x.Times(0.2)) },
 	"gelu":       func(x node) node { return x.Mul(x.Times(1 / math.Sqrt2).Apply(program.Erf).Plus(1).Times(0.5)) },
+	"gelu_tanh":  geluTanh,
 	"silu":       func(x node) node { return x.Mul(x.Apply(program.Sigmoid)) },
 	"sigmoid":    func(x node) node { return x.Apply(program.Sigmoid) },
 	"tanh":       func(x node) node { return x.Apply(program.Tanh) },
 	"softmax":    node.Softmax,
+}
+
+// geluTanh is x·(1 + tanh u)/2 with u = √(2/π)·(x + 0.044715x³), which equals x·sigmoid(2u).
+func geluTanh(x node) node {
+	scale := 2 * math.Sqrt(2/math.Pi)
+	return x.Mul(x.Square().Times(0.044715 * scale).Plus(scale).Mul(x).Apply(program.Sigmoid))
 }
 
 func (function) Choices() []string { return choices(functions) }
@@ -41,7 +47,7 @@ func (f function) apply(b *builder, x node) node {
 }
 
 type activation struct {
-	Function function `spec:"function,required" doc:"leaky_relu has slope 0.2, gelu uses erf, and softmax takes the last axis."`
+	Function function `spec:"function,required" doc:"leaky_relu has slope 0.2, gelu uses erf, gelu_tanh approximates it as GPT-2 does, and softmax takes the last axis."`
 	single
 }
 
@@ -67,21 +73,3 @@ func (n *Net) FinalProbabilities(output *autodiff.Node) string {
 
 func (a *activation) activation() function { return a.Function }
 func (w weighted) activation() function    { return w.Activation }
-
-type dropout struct {
-	Rate float64 `spec:"rate,required" min:"0" below:"1" doc:"The fraction of values to zero."`
-	single
-}
-
-func (d *dropout) build(b *builder, in []node) (node, error) {
-	x := in[0]
-	if len(x.Shape) == 0 {
-		return nil, errNoBatch
-	}
-	if !b.net.Batch.Training || d.Rate == 0 {
-		return x, nil
-	}
-	step, place := b.net.Batch.State.Step()
-	draws := autodiff.Random(random.Seed(b.net.model.seed).Named("dropout").Named(b.layer.Name), step, place, x.Shape)
-	return x.Mul(autodiff.Apply(program.LessEqual, x.Const(d.Rate), draws).Times(1 / (1 - d.Rate))), nil
-}

@@ -71,6 +71,29 @@ func (d *dense) build(b *builder, in []node) (node, error) {
 	}
 }
 
+// projection is a dense layer within a composite. Its units follow from the shape of another layer, which is not known
+// until the model is built.
+type projection struct {
+	dense
+	from, like reference
+	units      func(like node) (int, error)
+}
+
+func (p *projection) reads(*scope) []reference { return []reference{p.from, p.like} }
+
+func (p *projection) build(b *builder, in []node) (y node, err error) {
+	sized := p.dense
+	if sized.Units, err = p.units(in[1]); err != nil {
+		return nil, err
+	}
+	return sized.build(b, in[:1])
+}
+
+// timesWidth gives a projection a multiple of the other layer's channels.
+func timesWidth(factor int) func(like node) (int, error) {
+	return func(like node) (int, error) { return factor * like.Shape.Last(), nil }
+}
+
 type embedding struct {
 	Vocabulary int `spec:"vocabulary,required" min:"1" max:"16777216" doc:"The input holds whole numbers below this."`
 	Size       int `spec:"size,required" min:"1" doc:"Length of each vector."`
@@ -93,6 +116,13 @@ func sample(x node) tensor.Shape { return x.Shape[min(1, len(x.Shape)):] }
 func needChannels(x node) error {
 	if len(x.Shape) < 2 {
 		return fmt.Errorf("needs at least one axis in each sample, got %v; add reshape: [1]", sample(x))
+	}
+	return nil
+}
+
+func needSequences(x node) error {
+	if len(x.Shape) != 3 {
+		return fmt.Errorf("needs [length, width], got %v; add an embedding for tokens, or else a reshape", sample(x))
 	}
 	return nil
 }

@@ -63,12 +63,20 @@ func (s *scope) addAll(layers schema.Raw, args schema.Map[schema.Raw]) {
 		list = append(list, schema.Component[Kind]{})
 	}
 	for _, c := range list {
-		if len(s.model.Layers) == maxLayers {
+		if len(s.model.Layers) >= maxLayers {
 			s.faults.Errorf(s.model.spec.Layers.Place, "the model has more than %d layers", maxLayers)
 			return
 		}
+		s.used[c.Kind] = true
 		s.add(c)
 	}
+}
+
+// addPart adds a layer that a built-in composite has made, and gives the reference to it.
+func (s *scope) addPart(at schema.Place, kind, name string, layer Kind) reference {
+	*layer.common() = named{Place: at, Name: name, Trainable: true, builtIn: true}
+	s.add(schema.Component[Kind]{Place: at, Kind: kind, Value: layer})
+	return s.last
 }
 
 // add adds one layer, or all those of a composite. A layer with wrong options keeps its name, so that those which
@@ -78,10 +86,9 @@ func (s *scope) add(c schema.Component[Kind]) {
 	if c.Value != nil {
 		options = c.Value.common()
 	}
-	name := s.claim(c, options.Name)
+	name := s.claim(c, options)
 	layer := &Layer{Name: name, Kind: c.Kind, place: c.Place, trainable: s.trainable && options.Trainable}
 	before := len(s.model.Layers)
-	s.used[c.Kind] = true
 
 	if c.Value != nil && !c.Broken() {
 		layer.inputs = c.Value.(reader).reads(s)
@@ -107,7 +114,8 @@ func (s *scope) inside(instance *Layer) *scope {
 }
 
 // claim gives a layer its full name.
-func (s *scope) claim(c schema.Component[Kind], written string) string {
+func (s *scope) claim(c schema.Component[Kind], options *named) string {
+	written := options.Name
 	if s.counts == nil {
 		s.counts = map[string]int{}
 	}
@@ -121,6 +129,7 @@ func (s *scope) claim(c schema.Component[Kind], written string) string {
 		s.faults.Errorf(at, "two layers are named %q; give this one another name", name)
 	case isParameter:
 		s.faults.Errorf(at, "a layer and a parameter are both named %q; give one another name", name)
+	case options.builtIn:
 	case written == "input":
 		s.faults.Errorf(at, `the name "input" is kept for a block's input; choose another`)
 	case written != "" && !expr.IsName(strings.ReplaceAll(written, "-", "_")):

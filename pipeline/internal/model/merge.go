@@ -65,15 +65,22 @@ func (c *concat) build(_ *builder, in []node) (node, error) {
 
 type add struct{ several }
 
-func (a *add) build(_ *builder, in []node) (node, error) {
-	sum := in[0]
+func (a *add) build(_ *builder, in []node) (node, error) { return a.fold(in, node.Add) }
+
+type multiply struct{ several }
+
+func (m *multiply) build(_ *builder, in []node) (node, error) { return m.fold(in, node.Mul) }
+
+// fold combines the inputs element by element.
+func (l *several) fold(in []node, combine func(a, b node) node) (node, error) {
+	result := in[0]
 	for i, x := range in[1:] {
-		if _, err := tensor.Broadcast(sum.Shape, x.Shape); err != nil || len(x.Shape) != len(sum.Shape) {
-			return nil, a.mismatch(in, i+1, "their axes must match; a 1×1 conv2d or a dense layer can change one")
+		if _, err := tensor.Broadcast(result.Shape, x.Shape); err != nil || len(x.Shape) != len(result.Shape) {
+			return nil, l.mismatch(in, i+1, "their axes must match; a 1×1 conv2d or a dense layer can change one")
 		}
-		sum = sum.Add(x)
+		result = combine(result, x)
 	}
-	return sum, nil
+	return result, nil
 }
 
 type expression struct {

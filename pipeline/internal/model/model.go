@@ -31,18 +31,27 @@ var Kinds = schema.Registry[Kind]{Noun: "layer", Kinds: []schema.Kind[Kind]{
 	kind[maxPool2D]("max_pool2d", "Takes the largest value of each window."),
 	kind[avgPool2D]("avg_pool2d", "Takes the mean of each window, ignoring padding."),
 	kind[globalAvgPool2D]("global_avg_pool2d", "Takes the mean of each channel."),
+	kind[globalAvgPool1D]("global_avg_pool1d", "Takes the mean of each channel over a sequence."),
 	kind[flatten]("flatten", "Makes each sample a vector."),
 	kind[reshape]("reshape", "Gives each sample another shape."),
+	kind[permute]("permute", "Reorders the axes of each sample."),
 	kind[upsample2D]("upsample2d", "Enlarges images by a whole factor."),
 	kind[centerCrop]("center_crop", "Cuts the middle out of images."),
 	kind[concat]("concat", "Joins its inputs along an axis, by default the last."),
 	kind[add]("add", "Adds its inputs."),
+	kind[multiply]("multiply", "Multiplies its inputs, element by element."),
 	kind[activation]("activation", "Applies an activation function."),
 	kind[dropout]("dropout", "Zeroes random values in training, and scales up the rest."),
+	kind[dropPath]("drop_path", "Zeroes whole samples of a residual branch in training, and scales up the rest."),
 	kind[batchNorm]("batch_norm", "Normalises each channel over the batch."),
 	kind[layerNorm]("layer_norm", "Normalises along the last axis."),
+	kind[rmsNorm]("rms_norm", "Divides by the root mean square along the last axis."),
 	kind[groupNorm]("group_norm", "Normalises groups of channels within each sample."),
 	kind[embedding]("embedding", "Looks up a vector for each whole number."),
+	kind[positionEmbedding]("position_embedding", "Adds a trainable vector for each position of a sequence."),
+	kind[classToken]("class_token", "Puts a trainable vector in front of a sequence."),
+	kind[attention]("attention", "Multi-head attention over a sequence."),
+	kind[transformer]("transformer", "A stack of pre-norm transformer blocks, and a final norm."),
 	kind[expression]("expr", "Computes an expression of fields, layers and parameters."),
 	kind[unet]("unet", "The classic U-Net."),
 }}
@@ -59,6 +68,8 @@ type named struct {
 	schema.Place
 	Name      string `spec:"name" doc:"Default: KIND_N, where N counts the layers of that kind from 0."`
 	Trainable bool   `spec:"trainable" default:"true" doc:"Whether training changes the layer's weights."`
+
+	builtIn bool // whether a composite chose the name, which may then be a number
 }
 
 func (n *named) common() *named { return n }

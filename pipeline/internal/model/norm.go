@@ -68,6 +68,19 @@ func (n *layerNorm) build(b *builder, in []node) (node, error) {
 	return b.affine(y, x.Shape.Last(), x.Shape.Last()), nil
 }
 
+type rmsNorm struct {
+	Epsilon float64 `spec:"epsilon" default:"1e-6" above:"0" doc:"Added to the mean square."`
+	single
+}
+
+func (n *rmsNorm) build(b *builder, in []node) (node, error) {
+	x := in[0]
+	if err := needChannels(x); err != nil {
+		return nil, err
+	}
+	return x.OverRMS(n.Epsilon).Mul(b.weight("gamma", "ones", x.Shape.Last())), nil
+}
+
 type groupNorm struct {
 	Groups  int     `spec:"groups" default:"32" min:"1" doc:"Must divide the channels."`
 	Epsilon float64 `spec:"epsilon" default:"1e-3" above:"0" doc:"Added to the variance."`

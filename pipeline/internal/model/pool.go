@@ -45,3 +45,31 @@ func (*globalAvgPool2D) build(_ *builder, in []node) (node, error) {
 	}
 	return x.Mean(1, 2).Reshape(x.Shape[0], x.Shape[3]), nil
 }
+
+type globalAvgPool1D struct {
+	Mask string `spec:"mask" doc:"A field or layer [length] that is 0 at the positions to leave out, such as present."`
+	single
+}
+
+func (p *globalAvgPool1D) reads(s *scope) []reference {
+	if p.Mask == "" {
+		return p.single.reads(s)
+	}
+	return append(p.single.reads(s), s.resolve(p.Mask, p.At("mask")))
+}
+
+func (p *globalAvgPool1D) build(_ *builder, in []node) (node, error) {
+	x := in[0]
+	if err := needSequences(x); err != nil {
+		return nil, err
+	}
+	if p.Mask == "" {
+		return x.Mean(1).Reshape(x.Shape[0], x.Shape[2]), nil
+	}
+	mask, err := sequenceMask(p.Mask, in[1], x)
+	if err != nil {
+		return nil, err
+	}
+	counts := mask.NotEqual(x.Const(0)).Reshape(x.Shape.With(2, 1)...)
+	return counts.Where(x, x.Const(0)).Sum(1).Div(counts.Sum(1).AtLeast(1)).Reshape(x.Shape[0], x.Shape[2]), nil
+}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pipe/pipe/internal/autodiff"
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/schema"
 )
@@ -41,6 +42,26 @@ func (r *reshape) build(_ *builder, in []node) (node, error) {
 		return nil, fmt.Errorf("its input %v has %d values, which do not fill %v", sample(x), size, r.Shape)
 	}
 	return x.Reshape(slices.Concat(x.Shape[:1], shape)...), nil
+}
+
+type permute struct {
+	Axes []int `spec:"axes,required" min:"0" doc:"For each axis of the result, the sample's axis that it was, from 0."`
+	single
+}
+
+func (p *permute) build(_ *builder, in []node) (node, error) {
+	x := in[0]
+	if len(x.Shape) == 0 {
+		return nil, errNoBatch
+	}
+	if !slices.Equal(slices.Sorted(slices.Values(p.Axes)), autodiff.Axes(0, len(sample(x)))) {
+		return nil, fmt.Errorf("axes is %v, but a sample is %v; list each of its axes once, counted from 0", tensor.Shape(p.Axes), sample(x))
+	}
+	axes := []int{0}
+	for _, axis := range p.Axes {
+		axes = append(axes, 1+axis)
+	}
+	return x.Permute(axes...), nil
 }
 
 type upsample2D struct {

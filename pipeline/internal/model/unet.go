@@ -35,48 +35,43 @@ func (u *unet) expand(s *scope) {
 		u.level(s, fmt.Sprint("enc", i), filters)
 		if i < deepest {
 			skips = append(skips, s.last)
-			u.add(s, "max_pool2d", fmt.Sprintf("enc%d.pool", i), &maxPool2D{pool2D{Size: twice}})
+			s.addPart(u.Place, "max_pool2d", fmt.Sprintf("enc%d.pool", i), &maxPool2D{pool2D{Size: twice}})
 		}
 	}
 	if u.Dropout > 0 {
-		u.add(s, "dropout", "dropout", &dropout{Rate: u.Dropout})
+		s.addPart(u.Place, "dropout", "dropout", &dropout{Rate: u.Dropout})
 	}
 	for i := range deepest {
 		level, filters := fmt.Sprint("dec", i), u.Filters[deepest-1-i]
 		up := &conv2DTranspose{Filters: filters, Kernel: twice, Stride: twice, weighted: weighted{"relu", true, "he_normal"}}
-		u.add(s, "conv2d_transpose", level+".up", up)
-		u.add(s, "concat", level+".concat", &joinSkip{skip: skips[deepest-1-i]})
+		s.addPart(u.Place, "conv2d_transpose", level+".up", up)
+		s.addPart(u.Place, "concat", level+".concat", &joinSkip{skip: skips[deepest-1-i]})
 		u.level(s, level, filters)
 	}
-	u.add(s, "conv2d", "head", newConv2D(u.Classes, 1, padding{}, weighted{"", true, "glorot_uniform"}))
+	s.addPart(u.Place, "conv2d", "head", newConv2D(u.Classes, 1, padding{}, weighted{"", true, "glorot_uniform"}))
 }
 
 func (u *unet) level(s *scope, level string, filters int) {
 	for i := range 2 {
 		name := func(part string) string { return fmt.Sprint(level, ".", part, i) }
 		conv := newConv2D(filters, 3, u.Padding, weighted{"", true, "he_normal"})
-		u.add(s, "conv2d", name("conv"), conv)
+		s.addPart(u.Place, "conv2d", name("conv"), conv)
 		switch u.Norm {
 		case "batch":
-			u.add(s, "batch_norm", name("norm"), &batchNorm{Momentum: 0.99, Epsilon: 1e-3})
+			s.addPart(u.Place, "batch_norm", name("norm"), &batchNorm{Momentum: 0.99, Epsilon: 1e-3})
 		case "group":
-			u.add(s, "group_norm", name("norm"), &groupNorm{Groups: min(32, filters&-filters), Epsilon: 1e-3})
+			s.addPart(u.Place, "group_norm", name("norm"), &groupNorm{Groups: min(32, filters&-filters), Epsilon: 1e-3})
 		default:
 			conv.Activation = "relu"
 			continue
 		}
-		u.add(s, "activation", name("relu"), &activation{Function: "relu"})
+		s.addPart(u.Place, "activation", name("relu"), &activation{Function: "relu"})
 	}
 }
 
 func newConv2D(filters, kernel int, p padding, w weighted) *conv2D {
 	size := schema.Size2D{H: kernel, W: kernel}
 	return &conv2D{Filters: filters, Kernel: size, Stride: once, Padding: p, Dilation: once, Groups: 1, weighted: w}
-}
-
-func (u *unet) add(s *scope, kind, name string, layer Kind) {
-	*layer.common() = named{Place: u.Place, Name: name, Trainable: true}
-	s.add(schema.Component[Kind]{Place: u.Place, Kind: kind, Value: layer})
 }
 
 // joinSkip joins the layer before it with the middle of a larger, earlier one.
