@@ -89,6 +89,7 @@ var (
 	NothingToTrain   = declare("nothing_to_train")
 	NotLogits        = declare("not_logits")
 	TopKCoversAll    = declare("top_k_covers_all")
+	TorchDefaults    = declare("torch_defaults")
 	UnreachedWeights = declare("unreached_weights")
 	UnusedBlock      = declare("unused_block")
 	UnusedWeights    = declare("unused_weights")

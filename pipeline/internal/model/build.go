@@ -107,7 +107,16 @@ func (n *Net) build(layer *Layer) node {
 		return nil
 	}
 	b := builder{net: n, layer: layer}
-	return b.run(func() (node, error) { return layer.primitive.build(&b, in) })
+	var shapes sampleShapes
+	for _, x := range in {
+		shapes.in = append(shapes.in, sample(x))
+	}
+	out := b.run(func() (node, error) { return layer.primitive.build(&b, in) })
+	if out != nil && !n.model.whole {
+		shapes.out = sample(out)
+		layer.shapes = shapes
+	}
+	return out
 }
 
 // Output is the value of the last layer.

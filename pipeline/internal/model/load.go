@@ -1,11 +1,11 @@
 package model
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/pipe/pipe/internal/format/safetensors"
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/schema"
@@ -14,9 +14,16 @@ import (
 // WeightsFile names stored weights.
 type WeightsFile struct {
 	schema.Place
-	Path schema.Path         `spec:"path,required" doc:"A safetensors file, with tensors named and laid out as in Keras."`
-	Skip schema.List[string] `spec:"skip" doc:"Layers and parameters that keep their init."`
+	Path   schema.Path         `spec:"path,required" doc:"A safetensors file, or a state dict that torch.save wrote."`
+	Skip   schema.List[string] `spec:"skip" doc:"Layers and parameters that keep their init."`
+	Layout string              `spec:"layout" default:"keras" enum:"keras,torch" doc:"Whose names and layouts the tensors have."`
+	Rename renames             `spec:"rename" doc:"New starts for the names in the file, such as features.0: conv. A * stands for any text."`
 }
+
+// Check checks the patterns of rename.
+func (f *WeightsFile) Check(faults *schema.Faults) { checkRenames(f.Rename, faults) }
+
+func (f *WeightsFile) isTorch() bool { return f.Layout == "torch" }
 
 // Start is the file that the spec starts from, or nil.
 func (m *Model) Start() *WeightsFile { return m.spec.Weights }
@@ -36,29 +43,35 @@ func (m *Model) CheckFile(f *WeightsFile, faults *schema.Faults) {
 		}
 	}
 	at := f.At("path")
-	file, err := safetensors.Open(string(f.Path))
+	file, err := m.open(context.Background(), f)
 	if err != nil {
 		faults.Errorf(at, "%v", err)
 		return
 	}
 	defer file.Close()
+	if file.looksLikeTorch() && f == m.Start() && slices.ContainsFunc(m.Weights, file.lacks) {
+		faults.Errorf(at, "the file's tensors are named as PyTorch's are; write weights: {path: …, layout: torch}")
+		return
+	}
 
 	var missing []string
 	for _, w := range m.Weights {
-		if _, ok := file.Type(w.Name); f.skips(w.Name) {
+		if form, ok := file.find(w); f.skips(w.Name) {
 			continue
 		} else if !ok {
-			missing = append(missing, w.Name)
-		} else if err := w.fits(file); err != nil {
+			missing = append(missing, form.name)
+		} else if err := file.check(w); err != nil {
 			faults.Errorf(at, "%v; to start that layer afresh, add skip: [%s]", err, w.Layer)
 		}
 	}
-	unused := slices.DeleteFunc(slices.Clone(file.Names()), func(name string) bool { return m.weight(name) != nil || f.skips(name) })
 	if len(missing) > 0 {
 		faults.Errorf(at, "the file has no %s; rename the layers to match it, or list them in skip", some(missing))
 	}
-	if len(unused) > 0 {
+	if unused := file.unused(); len(unused) > 0 {
 		faults.NamedWarnf(warning.UnusedWeights, at, "the model does not use the file's %s", some(unused))
+	}
+	if f.isTorch() {
+		m.warnOfTorchDefaults(f, faults)
 	}
 }
 
@@ -70,23 +83,11 @@ func some(names []string) string {
 	return fmt.Sprintf("%q", names)
 }
 
-func (w *Weight) fits(file *safetensors.File) error {
-	switch t, ok := file.Type(w.Name); {
-	case !ok:
-		return fmt.Errorf("the file has no tensor %s", w.Name)
-	case !t.Shape.Equal(w.Shape):
-		return fmt.Errorf("the file's %s has shape %v, but the model's has %v", w.Name, t.Shape, w.Shape)
-	case !t.DType.IsFloat():
-		return fmt.Errorf("the file's %s is %v, but weights are floating-point", w.Name, t.DType)
-	}
-	return nil
-}
-
 // Load hands each weight to store, one at a time: from the file, or else its Initial values. The file may be nil.
 func (m *Model) Load(f *WeightsFile, store func(*Weight, tensor.Tensor) error) error {
 	read := func(w *Weight) (tensor.Tensor, error) { return w.Initial(), nil }
 	if f != nil {
-		file, err := safetensors.Open(string(f.Path))
+		file, err := m.open(context.Background(), f)
 		if err != nil {
 			return err
 		}
@@ -95,10 +96,7 @@ func (m *Model) Load(f *WeightsFile, store func(*Weight, tensor.Tensor) error) e
 			if f.skips(w.Name) {
 				return w.Initial(), nil
 			}
-			if err := w.fits(file); err != nil {
-				return tensor.Tensor{}, fmt.Errorf("%s: %w", f.Path, err)
-			}
-			return file.Read(w.Name)
+			return file.read(w)
 		}
 	}
 	for _, w := range m.Weights {

@@ -5,6 +5,7 @@ package model
 import (
 	"slices"
 
+	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/schema"
 )
@@ -14,7 +15,7 @@ type Spec struct {
 	schema.Place
 	Layers     schema.Later[[]schema.Component[Kind]] `spec:"layers,required" doc:"The layers, in running order. The last is the output."`
 	Input      string                                 `spec:"input" doc:"The field that the first layer reads. Default: the only field, else image or x."`
-	Weights    *WeightsFile                           `spec:"weights" doc:"A safetensors file to start from."`
+	Weights    *WeightsFile                           `spec:"weights" doc:"A file of weights to start from."`
 	Parameters schema.Map[parameter]                  `spec:"parameters" doc:"Trainable tensors for expressions, by name."`
 	Blocks     schema.Map[block]                      `spec:"blocks" doc:"Kinds of layer made of other layers, by name."`
 }
@@ -106,6 +107,15 @@ type Layer struct {
 	primitive primitive // nil if its options are wrong
 	inputs    []reference
 	trainable bool
+	shapes    sampleShapes // as first built
+	// torchOrder gives, for each value of the layer's input, its position in PyTorch. It is nil where that is the same.
+	torchOrder []int
+}
+
+// sampleShapes are those of one sample of a layer's inputs, and of its output.
+type sampleShapes struct {
+	in  []tensor.Shape
+	out tensor.Shape
 }
 
 // New expands a spec. The model can be built even after a fault, in order to find more.
