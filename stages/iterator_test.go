@@ -218,6 +218,7 @@ func TestSteadyStateAllocatesNothing(t *testing.T) {
 	const ops = "[random_flip, random_zoom: 0.2, random_rotate: 9, random_crop: 20, random_contrast: {lower: 0, upper: 1}, expr: image * 2]"
 	for _, stages := range []string{
 		"shuffle, repeat, map: {ops: " + ops + ", workers: 2}, batch: 8, prefetch: 2",
+		"shuffle, repeat, batch: 8, mixup: {cutmix: 1, classes: 10}, map: {ops: [rescale: 2], workers: 2}, prefetch: 2",
 		"cache, repeat, filter: label > 2, map: {ops: [cast: float16], workers: 2}, batch: 8",
 	} {
 		it := open(t, dataset(t, "{shapes: {count: 40, size: 24}}", stages, true), Options{})

@@ -98,18 +98,23 @@ func TestPaddedBatchesDependOnNeitherWorkersNorFusingNorResuming(t *testing.T) {
 		for i := range list {
 			list[i] = strings.Replace(list[i], "FILE", fmt.Sprint(i, ".cache"), 1)
 		}
-		source, stages := sources[r.IntN(len(sources))], strings.Join(list, ", ")
-		secondPass := func(workers string, fuse bool, from int) []seen {
-			it := open(t, dataset(t, source, strings.ReplaceAll(stages, "WORKERS", workers), fuse), Options{Start: Position{Pass: 1, Element: from}, Passes: 1})
-			defer it.Close()
-			return readPass(t, it, all)
-		}
-		want := secondPass("1", true, 0)
-		for _, fuse := range []bool{true, false} {
-			from := r.IntN(len(want))
-			if got := secondPass("3", fuse, from); !slices.EqualFunc(got, want[from:], seen.equal) {
-				t.Fatalf("%s | %s: with fuse %v, from %d, the samples are %v, want %v", source, stages, fuse, from, indices(got), indices(want[from:]))
-			}
+		checkRepeatable(t, r, sources[r.IntN(len(sources))], strings.Join(list, ", "))
+	}
+}
+
+// checkRepeatable resumes a pass with several WORKERS, fused and not, and compares the rest with what one worker gives.
+func checkRepeatable(t *testing.T, r *rand.Rand, source, stages string) {
+	t.Helper()
+	secondPass := func(workers string, fuse bool, from int) []seen {
+		it := open(t, dataset(t, source, strings.ReplaceAll(stages, "WORKERS", workers), fuse), Options{Start: Position{Pass: 1, Element: from}, Passes: 1})
+		defer it.Close()
+		return readPass(t, it, all)
+	}
+	want := secondPass("1", true, 0)
+	for _, fuse := range []bool{true, false} {
+		from := r.IntN(len(want))
+		if got := secondPass("3", fuse, from); !slices.EqualFunc(got, want[from:], seen.equal) {
+			t.Fatalf("%s | %s: with fuse %v, from %d, the samples are %v, want %v", source, stages, fuse, from, indices(got), indices(want[from:]))
 		}
 	}
 }

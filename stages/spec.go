@@ -31,6 +31,7 @@ func Catalog() schema.Catalog {
 		{Name: "map", Doc: "Applies ops to each sample.", New: func() stage { return new(mapStage) }},
 		{Name: "batch", Doc: "Stacks samples along a new first axis.", New: func() stage { return new(batch) }},
 		{Name: "map_and_batch", Doc: "A map and a batch that are always fused.", New: func() stage { return new(mapAndBatch) }},
+		{Name: "mixup", Doc: "After batch, blends each sample with its mirror in the batch, and makes label soft.", New: func() stage { return new(mixup) }},
 		{Name: "shuffle", Doc: "Puts elements in a random order.", New: func() stage { return new(shuffle) }},
 		{Name: "repeat", Doc: "Runs the stages before it again and again.", New: func() stage { return new(repeat) }},
 		{Name: "take", Doc: "Keeps the first elements.", New: func() stage { return new(take) }},

@@ -123,9 +123,11 @@ type sampleBuilder struct {
 	direct  []int           // the fields that no op changes, and that can be loaded straight into their places
 	out     []sample.Buffer // for callers that have no buffers of their own
 
-	timed   bool          // whether the next sample's loading is timed
-	loading time.Duration // how long it took
-	parts   partTimes     // while a timeline is being recorded
+	inner   *sampleBuilder // the loader's, if the origin is a nestingOrigin
+	nested  bool           // whether it is another's inner, and so times all its loading
+	timed   bool           // whether the next sample's loading is timed
+	loading time.Duration  // how long that took; with an inner builder, all its loading since this was cleared
+	parts   partTimes      // while a timeline is being recorded
 }
 
 func (p mapPlan) newBuilder(run *run) (*sampleBuilder, error) {
@@ -136,6 +138,10 @@ func (p mapPlan) newBuilder(run *run) (*sampleBuilder, error) {
 	b := &sampleBuilder{mapPlan: p, run: run, loader: loader, runner: p.chain.NewRunner(!run.plan.Fuse)}
 	b.in.Fields, b.out = make([]sample.Buffer, len(p.chain.In)), make([]sample.Buffer, len(p.chain.Out))
 	b.in.OnWarning = run.warnOnce
+	if nesting, ok := loader.(interface{ inner() *sampleBuilder }); ok {
+		b.inner = nesting.inner()
+		b.inner.nested = true
+	}
 	for i := range b.in.Fields {
 		b.in.Fields[i].Unwanted = p.needed != nil && !p.needed[i]
 		if window := p.chain.Window(i); window != nil && run.plan.Fuse {
@@ -148,12 +154,15 @@ func (p mapPlan) newBuilder(run *run) (*sampleBuilder, error) {
 	return b, nil
 }
 
+// keyOf gives the root of a sample's random numbers.
+func (p *Plan) keyOf(e element) random.Key { return p.Key.With(e.pass).With(e.index) }
+
 // build writes an element's sample into out.
 func (b *sampleBuilder) build(e element, out []sample.Buffer) error {
 	for _, i := range b.direct {
 		b.in.Fields[i].Place(out[i].Make(b.mapPlan.chain.Out[i].Type).Data)
 	}
-	b.key = b.run.plan.Key.With(e.pass).With(e.index)
+	b.key = b.run.plan.keyOf(e)
 	if err := b.load(e); err != nil {
 		return err
 	}
@@ -170,13 +179,35 @@ func (b *sampleBuilder) build(e element, out []sample.Buffer) error {
 }
 
 func (b *sampleBuilder) load(e element) error {
-	if !b.timed {
+	switch {
+	case b.inner != nil:
+		err := b.loader.load(e, &b.in)
+		b.in.Waited += b.inner.takeWaited()
+		b.loading, b.inner.loading = b.loading+b.inner.loading, 0
+		return err
+	case !b.timed && !b.nested:
 		return b.loader.load(e, &b.in)
 	}
 	start := time.Now()
 	err := b.loader.load(e, &b.in)
-	b.timed, b.loading = false, time.Since(start)
+	b.timed, b.loading = false, b.loading+time.Since(start)
 	return err
+}
+
+// startTiming has the time of each op added to spent, which follows the order of mapPlan.flattened.
+func (b *sampleBuilder) startTiming(spent []time.Duration) {
+	own := len(spent) - len(b.mapPlan.chain.Kinds)
+	if b.runner.StartTiming(spent[own:]); b.inner != nil {
+		b.inner.startTiming(spent[:own])
+	}
+}
+
+// stopTiming says how often the clock was read.
+func (b *sampleBuilder) stopTiming() (readings int) {
+	if b.inner != nil {
+		readings = b.inner.stopTiming()
+	}
+	return readings + b.runner.StopTiming()
 }
 
 // takeWaited returns the time spent waiting for storage since the last call.

@@ -16,8 +16,8 @@ type element struct {
 	index   int // the sample's index in the source
 	pass    int // each round of a repeat counts as one
 	payload *payload
-	entry   *entry       // set if the element comes from a cache
-	row     *unpaddedRow // set if the element is a sample of a batch that is padded
+	entry   *entry // set if the element comes from a cache
+	row     *row   // set if the element is a sample that depends on others of its batch
 }
 
 // payload is the memory that travels with an element. Only one of record, fields and samples is set.
@@ -27,7 +27,8 @@ type payload struct {
 	samples []element       // a batch's samples
 	pool    *payloadPool
 
-	unpadded *unpaddedBatch // the rows of samples, if they are padded
+	linked []*batchRows // for each rowLinker that a batch has passed, and spare ones
+	links  int          // how many are in use
 }
 
 func (e element) isBatch() bool { return e.payload != nil && len(e.payload.samples) > 0 }
@@ -43,7 +44,10 @@ func samples(elements []element, i int) []element {
 func (e element) release() {
 	if p := e.payload; p != nil {
 		releaseAll(p.samples)
-		p.samples = p.samples[:0]
+		for _, rows := range p.linked[:p.links] {
+			rows.release()
+		}
+		p.samples, p.links = p.samples[:0], 0
 		p.pool.put(p)
 	}
 }

@@ -35,6 +35,7 @@ type Plan struct {
 	rounds    int      // the product of the repeats' counts
 	batchSize int
 	lengths   []int         // that batches are padded to
+	inPairs   bool          // whether each sample is mixed with its mirror in the batch
 	deferred  []op.Deferred // for each field, after DeferScaling
 }
 

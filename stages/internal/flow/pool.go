@@ -22,6 +22,7 @@ const (
 type job struct {
 	do     func(b *sampleBuilder, i int) error
 	finish func() // called by the worker that ends the last task
+	paired bool   // whether samples 2i and 2i+1 must go to one worker
 	errs   []error
 	left   atomic.Int64
 }
@@ -59,7 +60,7 @@ type workerPool struct {
 
 func (r *run) newWorkerPool(name string, plan mapPlan, maxJobs int) *workerPool {
 	p := &workerPool{run: r, name: name, mapPlan: plan, maxJobs: maxJobs, tasks: make(chan task, 256)}
-	p.metrics.init(len(plan.chain.Kinds))
+	p.metrics.init(plan.ops())
 	r.pools = append(r.pools, p)
 	if plan.workers > 0 {
 		p.resize(plan.workers)
@@ -101,6 +102,9 @@ func (p *workerPool) submit(j *job, n int) error {
 	if each := p.metrics.begin(n); each > 0 {
 		step = max(int(taskTime/each), 1)
 	}
+	if j.paired {
+		step += step % 2
+	}
 	for from := 0; from < n; from += step {
 		select {
 		case p.tasks <- task{j, from, min(from+step, n)}:
@@ -112,7 +116,7 @@ func (p *workerPool) submit(j *job, n int) error {
 }
 
 func (p *workerPool) work(id int) {
-	w := worker{pool: p, track: fmt.Sprintf("%s, worker %d", p.name, id), spent: make([]time.Duration, len(p.mapPlan.chain.Kinds))}
+	w := worker{pool: p, track: fmt.Sprintf("%s, worker %d", p.name, id), spent: make([]time.Duration, p.mapPlan.ops())}
 	defer w.close()
 	for !p.shouldExit(id) {
 		select {
@@ -158,7 +162,11 @@ func (w *worker) perform(t task) {
 			t.job.errs[i] = t.job.do(w.builder, i)
 		}
 	}
-	w.account(t, start, time.Now(), w.builder.loading*time.Duration(t.to-t.from))
+	loading := w.builder.loading
+	if w.builder.inner == nil { // It has timed only the first sample.
+		loading *= time.Duration(t.to - t.from)
+	}
+	w.account(t, start, time.Now(), loading)
 }
 
 // account reports a task that has ended, of which about so much was spent on loading samples.
@@ -180,9 +188,9 @@ func (w *worker) prepare() (err error) {
 func (w *worker) profile(j *job, i int) error {
 	clear(w.spent)
 	start := time.Now()
-	w.builder.runner.StartTiming(w.spent)
+	w.builder.startTiming(w.spent)
 	err := j.do(w.builder, i)
-	readings := w.builder.runner.StopTiming()
+	readings := w.builder.stopTiming()
 	w.pool.metrics.countProfile(w.spent, time.Since(start)-w.builder.loading)
 	w.nextProfile = start.Add(profileInterval + 200*time.Duration(readings)*clockCost)
 	return err

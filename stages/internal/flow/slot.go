@@ -71,7 +71,7 @@ func (p *producer) newJob() (j *batchJob, err error) {
 		j.job.do, j.buffers = j.buildSingle, make([]sample.Buffer, len(p.fields))
 		return j, nil
 	}
-	j.job.do = j.buildIntoBatch
+	j.job.do, j.job.paired = j.buildIntoBatch, p.run.plan.inPairs
 	j.slot, err = p.receiver.NewSlot(p.slotBytes)
 	return j, err
 }
@@ -99,6 +99,9 @@ func (j *batchJob) reclaim() (err error) {
 
 // buildIntoBatch writes a sample straight into the slot, but for the fields whose place depends on the padded length.
 func (j *batchJob) buildIntoBatch(b *sampleBuilder, i int) error {
+	if j.job.paired {
+		i = pairedRow(i, len(j.samples))
+	}
 	fields := j.producer.fields
 	for field, f := range fields {
 		if f.Type.Shape.Known() {

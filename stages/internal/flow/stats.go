@@ -68,11 +68,12 @@ func (p *workerPool) stats() StageStats {
 	s := StageStats{Name: p.name, Workers: int(p.size.Load()), Tuned: p.mapPlan.workers == 0, Samples: m.samples,
 		Busy: m.busy, Asleep: m.asleep, Starved: m.starved, Blocked: m.idleLocked() - m.starved}
 	rest := m.busy
-	if _, copies := p.mapPlan.origin.(materialized); !copies {
-		s.Parts, rest = []Work{{p.mapPlan.origin.String(), true, m.loading}}, rest-m.loading
+	origin, kinds := p.mapPlan.flattened()
+	if _, copies := origin.(materialized); !copies {
+		s.Parts, rest = []Work{{origin.String(), true, m.loading}}, rest-m.loading
 	}
 	scale := float64(rest) / float64(max(m.profiles, 1))
-	for i, kind := range p.mapPlan.chain.Kinds {
+	for i, kind := range kinds {
 		share := time.Duration(scale * m.shares[i])
 		s.Parts, rest = append(s.Parts, Work{Name: kind, Busy: share}), rest-share
 	}

@@ -43,12 +43,12 @@ type partTimes struct {
 // timeParts adds the times of one sample, which build makes, to the builder's parts.
 func (b *sampleBuilder) timeParts(build func() error) error {
 	if b.parts.ops == nil {
-		b.parts.ops = make([]time.Duration, len(b.mapPlan.chain.Kinds))
+		b.parts.ops = make([]time.Duration, b.mapPlan.ops())
 	}
 	b.timed, b.loading = true, 0
-	b.runner.StartTiming(b.parts.ops)
+	b.startTiming(b.parts.ops)
 	err := build()
-	b.runner.StopTiming()
+	b.stopTiming()
 	b.parts.loading += b.loading
 	return err
 }
@@ -60,10 +60,12 @@ func (b *sampleBuilder) takeParts() (parts []Work) {
 	if b.parts = (partTimes{}); times.ops == nil {
 		return nil
 	}
+	origin, kinds := b.mapPlan.flattened()
+	for b.inner != nil {
+		b = b.inner
+	}
 	switch loader := b.loader.(type) {
 	case materialized: // An earlier stage has loaded the samples.
-	case *unpaddedLoader:
-		parts = loader.builder.takeParts()
 	case *cacheLoader:
 		if loader.builder != nil {
 			parts = loader.builder.takeParts()
@@ -73,9 +75,9 @@ func (b *sampleBuilder) takeParts() (parts []Work) {
 		}
 		parts = append(parts, Work{Name: "cache", Busy: times.loading})
 	default:
-		parts = append(parts, Work{Name: "source " + b.mapPlan.origin.String(), Busy: times.loading})
+		parts = append(parts, Work{Name: "source " + origin.String(), Busy: times.loading})
 	}
-	for i, kind := range b.mapPlan.chain.Kinds {
+	for i, kind := range kinds {
 		parts = append(parts, Work{Name: "op " + kind, Busy: times.ops[i]})
 	}
 	return parts

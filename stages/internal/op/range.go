@@ -48,10 +48,14 @@ func (s site) carryRange(out sample.Field) {
 	default:
 		r = sample.RangeOf(out)
 	}
+	c.setRange(out.Name, r)
+}
+
+func (c *Compiler) setRange(field string, r sample.Range) {
 	if c.Ranges == nil {
 		c.Ranges = map[string]sample.Range{}
 	}
-	c.Ranges[out.Name] = r
+	c.Ranges[field] = r
 }
 
 // deferCheck leaves it to the first sample to show that an op meant for values up to 1 gets far larger ones, where the

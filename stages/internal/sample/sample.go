@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pipe/pipe/internal/random"
 	"github.com/pipe/pipe/internal/tensor"
 )
 
@@ -43,6 +44,10 @@ type Sample struct {
 	Waited time.Duration
 	// LongestInBatch is the length of the longest sample of the batch, if the sample is about to be padded.
 	LongestInBatch int
+	// Mirror has the fields of the sample that this one is about to be mixed with, if there is one. BatchKey is then the
+	// root of the draws that the whole batch shares.
+	Mirror   []Buffer
+	BatchKey random.Key
 	// OnWarning, if set, is told what Warn is.
 	OnWarning func(name, field, message string)
 }
