@@ -20,10 +20,10 @@ func storeInHalf(p *program.Program, o Options) {
 	if o.Half == tensor.Invalid {
 		return
 	}
-	d := newDataflow(p)
+	d, data := newDataflow(p), dataValues(p)
 	for _, instr := range p.Instrs {
 		for i, out := range instr.Out {
-			if d.isActivation(instr, i, o.Half) {
+			if d.isActivation(instr, i, o.Half) && (!data[out.Buffer] || d.feedsHalfKernel(out)) {
 				out.DType = o.Half
 			}
 		}
@@ -81,6 +81,27 @@ func (d *dataflow) isActivation(instr program.Instr, i int, half tensor.DType) b
 		wanted = wanted || reader.Model && precision(reader) != program.AnyType
 	}
 	return wanted
+}
+
+// dataValues finds the values that come from the batch's fields alone, by elementwise ops and moves. They may be tokens
+// or class numbers, which 16 bits would turn into others.
+func dataValues(p *program.Program) map[*program.Buffer]bool {
+	data := map[*program.Buffer]bool{}
+	other := func(v program.Value) bool { return v.Region != program.Input && !data[v.Buffer] }
+	for _, instr := range p.Instrs {
+		if _, isMap := instr.Op.(program.Map); isMap || precision(instr) == program.Move {
+			data[instr.Out[0].Buffer] = !slices.ContainsFunc(instr.In, other)
+		}
+	}
+	return data
+}
+
+// feedsHalfKernel reports whether an op that computes in 16 bits reads v.
+func (d *dataflow) feedsHalfKernel(v program.Value) bool {
+	return slices.ContainsFunc(d.readersOf(v), func(j int) bool {
+		class := precision(d.program.Instrs[j])
+		return class != program.AnyType && class != program.Move
+	})
 }
 
 // isStatistic reports whether result i of an instruction sums up many elements.

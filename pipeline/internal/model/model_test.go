@@ -76,9 +76,10 @@ func TestNormalisationsStandardizeTheirGroups(t *testing.T) {
 }
 
 func TestABlockHidesABuiltInLayer(t *testing.T) {
-	const spec = "{loss: {expr: mean(output)}, model: {blocks: {flatten: {layers: [{dense: 7}]}}, layers: [flatten]}}"
+	const spec = "{loss: {expr: mean(output)}, model: {blocks: {attention: {layers: [{dense: 7}]}}, " +
+		"layers: [attention, {reshape: [7, 1]}, {dense: 2}, {transformer: {depth: 1, heads: 1}}]}}"
 	r := steptest.New(t, spec, tokens(), step.Settings{}, 3)
-	if layer := r.Compiled.Layers[0]; layer.Name != "flatten_0.dense_0" || len(r.Warnings) > 0 {
+	if layer := r.Compiled.Layers[0]; layer.Name != "attention_0.dense_0" || r.Compiled.State.Find("transformer_0.0.attention.key.bias") == nil || len(r.Warnings) > 0 {
 		t.Errorf("the layer is %s, with the warnings %v", layer.Name, r.Warnings)
 	}
 }
@@ -118,15 +119,25 @@ func TestLayersThatCannotLearnAreWarnedOf(t *testing.T) {
 func TestMistakesInLayersAreReportedOnce(t *testing.T) {
 	const embedding = "{embedding: {name: in, vocabulary: 4, size: 3}}, "
 	for layers, want := range map[string]string{
-		"{dense: {bias: false}}":                                 "dense needs units",
-		embedding + "{dense: {tie: inn}}":                        `"inn" is not an embedding layer that comes before this one`,
-		"{dense: {name: a, units: 3}}, {dense: {tie: a}}":        `"a" is not an embedding layer`,
-		embedding + "{dense: 5}, {dense: {tie: in}}":             "its input has 5 channels, but the vectors of in have 3",
-		embedding + "{dense: {tie: in, units: 5}}":               "units is 5, but the vocabulary of in is 4",
-		"{embedding: {name: in, size: 3}}, {dense: {tie: in}}":   "vocabulary",
-		embedding + "{concat: {inputs: [in, in], axis: 2}}":      "use an axis from -2 to 1",
-		embedding + "{concat: {inputs: [in, x], axis: 0}}":       "only axis 0 may differ",
-		embedding + "{max_pool2d: 2}, {dense: 3}, {flatten: {}}": "needs [height, width, channels]",
+		"{dense: {bias: false}}":                               "dense needs units",
+		embedding + "{dense: {tie: inn}}":                      `"inn" is not an embedding layer that comes before this one`,
+		"{dense: {name: a, units: 3}}, {dense: {tie: a}}":      `"a" is not an embedding layer`,
+		embedding + "{dense: 5}, {dense: {tie: in}}":           "its input has 5 channels, but the vectors of in have 3",
+		embedding + "{dense: {tie: in, units: 5}}":             "units is 5, but the vocabulary of in is 4",
+		"{embedding: {name: in, size: 3}}, {dense: {tie: in}}": "vocabulary",
+		embedding + "{concat: {inputs: [in, in], axis: 2}}":    "use an axis from -2 to 1",
+		embedding + "{concat: {inputs: [in, x], axis: 0}}":     "only axis 0 may differ",
+		"{attention: 2}": "needs [length, width], got [2]; add an embedding",
+		embedding + "{transformer: {depth: 3, heads: 2}}":           "2 heads cannot share a width of 3",
+		embedding + "{attention: {heads: 3, kv_heads: 2}}":          "kv_heads is 2, but must divide the 3 heads",
+		embedding + "{attention: {heads: 1, rope: 100}}":            "make the width of a head even",
+		embedding + "{attention: {heads: 1, context: y}}":           "context must be [length, width]",
+		embedding + "{transformer: {depth: 3, heads: 1, mask: z}}":  `"z" is no layer`,
+		embedding + "class_token, {attention: {heads: 1, mask: x}}": "the mask x is [2], but the sequence has 3 positions",
+		embedding + "{position_embedding: 1}":                       "the sequence has 2 positions, but the layer has only 1",
+		embedding + "{permute: [1, 2]}":                             "list each of its axes once",
+		embedding + "{multiply: [in, x]}":                           "their axes must match",
+		embedding + "{max_pool2d: 2}, {dense: 3}, {flatten: {}}":    "needs [height, width, channels]",
 	} {
 		_, err := steptest.Compile(t, "{loss: {expr: mean(output)}, model: {layers: ["+layers+"]}}", tokens(), step.Settings{}, 3)
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {
