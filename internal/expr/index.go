@@ -151,3 +151,20 @@ func (item index) resolve(bounds []int, length int) (start, stop int, err error)
 	}
 	return start, stop, nil
 }
+
+// Reach reports whether e has any index, and how long an axis must be to hold all their bounds: the sum of the numbers in them.
+func (e *Expr) Reach() (reach int, indexes bool) {
+	var walk func(n *node, inIndex bool)
+	walk = func(n *node, inIndex bool) {
+		if inIndex {
+			reach += int(min(n.value, 1<<20))
+		}
+		subscript := n.call != nil && n.call.indices != nil
+		indexes = indexes || subscript
+		for i, arg := range n.args {
+			walk(arg, inIndex || subscript && i > 0)
+		}
+	}
+	walk(e.root, false)
+	return reach, indexes
+}

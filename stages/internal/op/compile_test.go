@@ -108,6 +108,8 @@ func TestOpsOnImagesOfUnknownSize(t *testing.T) {
 		"slice: 2, slice: {stop: 1, axis: 2}, standardize": "float32 [?, ?, 1]",
 		"reshape: [-1, 3]":                                 "uint8 [?, 3]",
 		"argmax, one_hot: 2":                               "float32 [?, ?, 2]",
+		"expr: 'image[:100, 8, 1:]'":                       "float32 [?, 2]",
+		"expr: 'image[:, -3:]'":                            "float32 [?, ?, 3]",
 		"expr: 'mean(image, 0)'":                           "float32 [?, 3]",
 	} {
 		chain := mustCompile(t, ops, photo)

@@ -67,11 +67,15 @@ func compileExpr(e *expr.Expr, fields []sample.Field, at schema.Place, faults *s
 	return inputs, result
 }
 
-// resultType compiles e with two different lengths for the unknown axes. An axis of the result that differs between
-// the two is unknown too.
+// resultType compiles e with several lengths for the unknown axes. An axis of the result that differs between them is
+// unknown too.
 func resultType(e *expr.Expr, types []tensor.Type) (tensor.Type, error) {
-	var results [2]tensor.Type
-	for i, length := range [2]int{5, 7} {
+	lengths := []int{5, 7}
+	if reach, indexes := e.Reach(); indexes { // A slice grows with its axis until it has reached its bounds.
+		lengths = []int{reach + 5, reach + 7, reach/2 + 1, max(reach-1, 1), 1}
+	}
+	var results []tensor.Type
+	for i, length := range lengths {
 		trial := slices.Clone(types)
 		for j, t := range trial {
 			for axis, n := range t.Shape {
@@ -85,17 +89,21 @@ func resultType(e *expr.Expr, types []tensor.Type) (tensor.Type, error) {
 		switch {
 		case err != nil && fixed:
 			return tensor.Type{}, err
+		case err != nil && i >= 2: // The samples need not be so short.
+			continue
 		case err != nil:
 			return tensor.Type{}, fmt.Errorf("%w (with %d for each axis whose length varies)", err, length)
 		case fixed:
 			return f.Type(), nil
 		}
-		results[i] = f.Type()
+		results = append(results, f.Type())
 	}
 	result := results[0]
-	for axis, n := range results[1].Shape {
-		if n != result.Shape[axis] {
-			result.Shape = result.Shape.With(axis, tensor.Unknown)
+	for _, other := range results[1:] {
+		for axis, n := range other.Shape {
+			if n != result.Shape[axis] {
+				result.Shape = result.Shape.With(axis, tensor.Unknown)
+			}
 		}
 	}
 	return result, nil
@@ -139,6 +147,11 @@ func (e *exprNode) bind(b binding) error {
 		f, err := compileFor(&e.options.Value, e.types)
 		if err != nil {
 			return fmt.Errorf("does not fit this sample: %w", err)
+		}
+		for axis, n := range e.options.result.Shape {
+			if got := f.Type().Shape; n != tensor.Unknown && n != got[axis] {
+				return fmt.Errorf("gives %v for this sample, which is too short to give %v as longer ones do", got, e.options.result.Shape)
+			}
 		}
 		e.runner = f.NewRunner()
 	}
