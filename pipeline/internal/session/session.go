@@ -90,7 +90,12 @@ func (s *Session) Announce() {
 	if advice := precisionAdvice(set[0].Info(), s.planner.options.Precision, programs.Layers); advice != "" {
 		log.Info(advice)
 	}
-	for _, layer := range programs.Layers {
+	layers := programs.Layers
+	if len(layers) > maxLoggedLayers {
+		log.Info("model", "layers", len(layers), "parameters", s.planner.plan.Model.Parameters(), "details", "pipe plan lists every layer")
+		layers = summarize(layers)
+	}
+	for _, layer := range layers {
 		pairs := []any{"name", layer.Name, "output", layer.Shape.String(), "parameters", layer.Parameters}
 		if programs.Job.Settings.Stages > 1 {
 			pairs = append(pairs, "stage", layer.Stage, "device", set[layer.Stage].Info().Name)
