@@ -85,13 +85,14 @@ func CompileText(path string, text []byte, o Options) (*Plan, error) {
 
 // CompileFor is [Compile] for one run. If that only adds a test or predictions to a finished run, what was measured on
 // the training data comes from the run's folder, and the other datasets need not exist any more.
+// A run that is resumed or added to uses its folder's copy of each tokenizer.
 func CompileFor(path string, o Options, run RunOptions) (*Plan, error) {
-	if run.Out == "" || run.Only != step.Test && run.Only != step.Predict {
-		return Compile(path, o)
-	}
 	r, err := spec.NewRequest(path, spec.Options(o))
 	if err != nil {
 		return nil, err
+	}
+	if r.RunFolder = run.Out; run.Out == "" || run.Only != step.Test && run.Only != step.Predict {
+		return newPlan(r.Compile())
 	}
 	return newPlan(infer.Compile(r, folder.Folder(run.Out), run.Only))
 }

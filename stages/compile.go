@@ -22,6 +22,8 @@ type Env struct {
 	// its source, by the held-out Part.
 	Train *Dataset
 	Part  Part
+	// RunFolder, if set, may hold a run of the same spec, whose copies of its tokenizers take the originals' place.
+	RunFolder string
 }
 
 // compiler holds what is known after the stages so far. Its dataset is valid only if no fault was found.
@@ -53,7 +55,7 @@ type stageRef struct {
 // After an error it returns nil.
 func Compile(spec *Spec, env Env, faults *schema.Faults) *Dataset {
 	before := len(faults.Errors())
-	c := &compiler{ctx: context.Background(), dataset: &Dataset{train: env.Train, source: spec.Source}, spec: spec, env: env, faults: faults}
+	c := &compiler{ctx: context.Background(), dataset: &Dataset{train: env.Train, source: spec.Source, tokenizers: env.tokenizers()}, spec: spec, env: env, faults: faults}
 	c.trainFailed = env.Train == nil && before > 0
 	found := c.openSource()
 	for i, s := range spec.Stages {
@@ -63,6 +65,7 @@ func Compile(spec *Spec, env Env, faults *schema.Faults) *Dataset {
 	c.dropUnreadable()
 	c.finishPrefetch()
 	c.warnOfLeak()
+	c.warnOfSharedText()
 	c.compareClasses()
 	c.matchMoments()
 	c.ops.WarnOfExtremeGaps(spec.Source.Place)
@@ -109,7 +112,7 @@ func (c *compiler) openSource() (found bool) {
 	case given.Value == nil:
 		c.faults.Errorf(c.spec.Place, "data.%s needs a source, such as {arrays: {x: data.npy}}%s", c.env.Name, orSplit[c.env.Name])
 	default:
-		env := source.Env{Context: c.ctx, Place: given.Place, Faults: c.faults, Key: c.key("source"), Seed: c.env.Seed}
+		env := source.Env{Context: c.ctx, Place: given.Place, Faults: c.faults, Key: c.key("source"), Seed: c.env.Seed, Tokenizers: c.dataset.tokenizers}
 		env.Training = c.env.Name == "train" || c.trainFailed
 		if group := c.env.Part.Group; group != nil {
 			env.Group = group.Name

@@ -64,6 +64,7 @@ type Dataset struct {
 	// What a dataset needs in order to be compared with the training set, or to share its samples.
 	train       *Dataset
 	source      schema.Component[source.Options]
+	tokenizers  *source.Tokenizers
 	cacheFiles  []string
 	splitStages []splitStage
 	split       *split

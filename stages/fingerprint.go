@@ -27,6 +27,11 @@ func (c *compiler) fingerprinter() func(context.Context) cachefile.Fingerprint {
 		for _, m := range measurements {
 			fmt.Fprintln(sum, m.moments.Values())
 		}
+		for _, f := range d.info.Fields {
+			if tokens, ok := d.info.Tokens[f.Name]; ok {
+				fmt.Fprintln(sum, tokens.Digest())
+			}
+		}
 		for _, location := range d.info.Paths {
 			writeFiles(ctx, sum, location, d.cacheFiles)
 			if i := strings.LastIndexByte(location, '#'); i >= 0 { // It may be file#key.

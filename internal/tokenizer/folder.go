@@ -23,26 +23,49 @@ const (
 // specialFiles may name the pad and end-of-text tokens. The first that names a pad token decides it.
 var specialFiles = []string{"tokenizer_config.json", "special_tokens_map.json", idsFileName, "config.json"}
 
-// Load reads a file whose name ends in .json, or else the tokenizer.json of a model's folder. The other files of a
-// folder tell it the pad and end-of-text tokens.
+// Load reads a file whose name ends in .json, or else a folder: a model's, which has a tokenizer.json, or one that Store
+// wrote. The other files of a folder tell it the pad and end-of-text tokens.
 func Load(ctx context.Context, location string) (*Tokenizer, error) {
-	path, isFolder := location, !strings.EqualFold(filepath.Ext(location), ".json")
-	if isFolder {
-		path = filepath.Join(location, fileName)
+	if strings.EqualFold(filepath.Ext(location), ".json") {
+		t, _, err := loadFile(ctx, location)
+		return t, err
 	}
+	if info, err := storage.Stat(ctx, location); err == nil && !info.IsDir() {
+		return nil, fmt.Errorf("%s is not a tokenizer.json; %s", location, howToConvert)
+	} else if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s does not exist; a tokenizer is bytes, characters, a tokenizer.json, a model's folder or hf://OWNER/NAME", location)
+	}
+	t, err := loadFolder(ctx, location)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return t, err
+	}
+	if stored, err := loadStored(ctx, location); !errors.Is(err, fs.ErrNotExist) {
+		return stored.Tokenizer, err
+	}
+	return nil, fmt.Errorf("%s has no tokenizer.json; %s", location, howToConvert)
+}
+
+const howToConvert = "transformers writes one from other formats, with AutoTokenizer.from_pretrained(…).save_pretrained(…)"
+
+func loadFile(ctx context.Context, path string) (*Tokenizer, vocabulary, error) {
 	data, err := readFile(ctx, path)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	t, v, err := parse(data)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, nil, fmt.Errorf("%s: %w", path, err)
 	}
-	if !isFolder {
-		return t, nil
+	return t, v, nil
+}
+
+func loadFolder(ctx context.Context, folder string) (*Tokenizer, error) {
+	t, v, err := loadFile(ctx, filepath.Join(folder, fileName))
+	if err != nil {
+		return nil, err
 	}
 	for _, name := range specialFiles {
-		if err := t.readSpecials(ctx, filepath.Join(location, name), v); err != nil {
+		if err := t.readSpecials(ctx, filepath.Join(folder, name), v); err != nil {
 			return nil, err
 		}
 	}
@@ -110,20 +133,4 @@ func (t *Tokenizer) idsOf(value any, v vocabulary) (ids []int32) {
 		}
 	}
 	return ids
-}
-
-// Files gives, by name, the files of a folder from which Load reads the same tokenizer. It is nil for Bytes and Characters.
-func (t *Tokenizer) Files() map[string][]byte {
-	if t.file == nil {
-		return nil
-	}
-	var s specials
-	if id, ok := t.Pad(); ok {
-		s.PadID = id
-	}
-	if t.endOfText != nil {
-		s.EndOfTextID = t.endOfText
-	}
-	ids, _ := json.Marshal(s) // Numbers cannot fail.
-	return map[string][]byte{fileName: t.file, idsFileName: ids}
 }

@@ -86,6 +86,15 @@ func (s *characterScheme) appendText(text []byte, id int32, _ bool) []byte {
 
 func (*characterScheme) canCut(_, _ rune) bool { return true }
 
+// LastCharacter is the LastCut of any characters: the place where the last one starts, which may not be whole.
+func LastCharacter(start []byte) int {
+	at := max(len(start)-1, 0)
+	for at > max(len(start)-utf8.UTFMax, 0) && !utf8.RuneStart(start[at]) {
+		at--
+	}
+	return at
+}
+
 // CharacterSet collects the characters of texts. The zero value is empty.
 type CharacterSet struct{ seen []bool }
 

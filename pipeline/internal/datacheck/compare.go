@@ -33,6 +33,7 @@ func compare(d Dataset, own, train Profile, faults *schema.Faults) {
 			continue
 		}
 		f, at := &own.Fields[i], d.Place.At("stages")
+		_, isText := d.Data.Tokens(i)
 		switch {
 		case u.hasScale() && scaledDifferently(f.Scale, trained.Scale):
 			faults.NamedWarnf(warning.ScalingDiffers, at, "data.%s scales field %q unlike data.train, so the model meets other values than it learned from: "+
@@ -43,7 +44,7 @@ func compare(d Dataset, own, train Profile, faults *schema.Faults) {
 		case u.hasScale() && rangesDiffer(f.Numbers, trained.Numbers):
 			faults.NamedWarnf(warning.RangeDiffers, at, "field %q has the range %s in data.%s, but %s in data.train; "+
 				"check that both have the same units and bit depth, and are scaled alike", f.Name, describeRange(f), d.Name, describeRange(trained))
-		case u.holdsClasses() && train.Complete:
+		case u.holdsClasses() && train.Complete && !isText: // Any text has rare tokens that another lacks.
 			if unseen := unseenClasses(f.Classes, trained.Classes, u.limit.Ignore); unseen != nil {
 				faults.NamedWarnf(warning.ClassesDiffer, d.Place.At("source"), "field %q of data.%s has classes that no training sample has, so the model cannot learn them: %s; "+
 					"check that both number their classes alike, and that data.train has some of each", f.Name, d.Name, describeClasses(unseen, d.classNames(f.Name)))

@@ -26,7 +26,7 @@ func SignatureOf(p *spec.Plan) *result.Signature {
 // Compile compiles a spec for one dataset, which it preprocesses with the values that the run in dir measured. The
 // other datasets then need not exist. If dir holds no run, it compiles the whole spec.
 func Compile(r spec.Request, dir folder.Folder, dataset string) (*spec.Plan, error) {
-	r.Only = dataset
+	r.Only, r.RunFolder = dataset, string(dir)
 	r.Recall = func(fold int, crossValidated bool) (*stages.Findings, error) {
 		from := dir
 		if crossValidated {

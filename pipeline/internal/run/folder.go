@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/pipe/pipe/internal/tokenizer"
 	"github.com/pipe/pipe/pipeline/internal/folder"
 	"github.com/pipe/pipe/pipeline/internal/result"
 	"github.com/pipe/pipe/pipeline/internal/step"
@@ -24,6 +25,11 @@ func (r *runner) checkFolder(ctx context.Context) error {
 		return usage.Errorf("%w; choose another --out", err)
 	}
 	existing := r.folder.ExistingFile()
+	for i := range r.plan.Tokenizers() {
+		if name := tokenizer.FolderName(i); existing == "" && r.folder.Has(name) {
+			existing = name
+		}
+	}
 	switch r.hadRun = existing != ""; {
 	case !r.hadRun && r.parent != nil && r.parent.addsToRun():
 		return usage.Errorf("%s has not been trained; finish the run with --resume", r.folder)
@@ -89,7 +95,7 @@ func (r *runner) release() error {
 	return r.unlock()
 }
 
-// claim creates the folder, and writes the spec into it.
+// claim creates the folder, and writes the spec and its tokenizers into it.
 func (r *runner) claim(document *schema.Document) error {
 	if r.claimed {
 		return nil
@@ -108,5 +114,8 @@ func (r *runner) claim(document *schema.Document) error {
 	if r.claimed = true; r.addsToRun() {
 		return nil
 	}
-	return folder.WriteBytes(r.folder.Path(folder.Spec), document.YAML())
+	if err := folder.WriteBytes(r.folder.Path(folder.Spec), document.YAML()); err != nil {
+		return err
+	}
+	return tokenizer.Store(context.Background(), string(r.folder), r.plan.Tokenizers())
 }

@@ -3,7 +3,9 @@ package spec
 import (
 	"cmp"
 	"context"
+	"slices"
 
+	"github.com/pipe/pipe/internal/tokenizer"
 	"github.com/pipe/pipe/pipeline/internal/result"
 	"github.com/pipe/pipe/pipeline/internal/step"
 	"github.com/pipe/pipe/schema"
@@ -11,7 +13,7 @@ import (
 )
 
 func (p *Plan) env(name string) stages.Env {
-	return stages.Env{Name: name, Seed: p.Spec.Seed, Train: cmp.Or(p.trained, p.Data[step.Train])}
+	return stages.Env{Name: name, Seed: p.Spec.Seed, Train: cmp.Or(p.trained, p.Data[step.Train]), RunFolder: p.Request.runFolder()}
 }
 
 func (p *Plan) compileData(faults *schema.Faults) {
@@ -110,6 +112,21 @@ func (p *Plan) Findings() (f stages.Findings) {
 	}
 	f.Classes = p.Classes()
 	return f
+}
+
+// Tokenizers lists those that the datasets use, the training set's first.
+func (p *Plan) Tokenizers() (all []tokenizer.Named) {
+	for _, name := range Datasets {
+		if p.Data[name] == nil {
+			continue
+		}
+		for _, t := range p.Data[name].Tokenizers() {
+			if !slices.ContainsFunc(all, func(other tokenizer.Named) bool { return other.Name == t.Name }) {
+				all = append(all, t)
+			}
+		}
+	}
+	return all
 }
 
 // Classes gives the names of the classes, from the first dataset that has any.

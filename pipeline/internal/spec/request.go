@@ -1,11 +1,13 @@
 package spec
 
 import (
+	"path/filepath"
 	"slices"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/pipe/pipe/devices"
+	"github.com/pipe/pipe/pipeline/internal/folder"
 	"github.com/pipe/pipe/pipeline/internal/usage"
 	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages"
@@ -41,11 +43,21 @@ type Request struct {
 	Prefetch  *stages.Prefetch // if set, replaces the training set's
 	Fold      int
 	Scope     Scope
+	// RunFolder, if set, may hold a run of the spec. What that run has copied, such as a tokenizer, is read from there.
+	RunFolder string
 
 	// Recall, if set, gives what a stored run measured on its training data, or nil if there is no such run. If it
 	// gives any, Only is the one dataset that is compiled. The fold counts only if the run is cross-validated.
 	Recall func(fold int, crossValidated bool) (*stages.Findings, error)
 	Only   string
+}
+
+// runFolder is the request's, or else the folder of a spec that a run stored.
+func (r Request) runFolder() string {
+	if dir := folder.Folder(filepath.Dir(r.Path)); r.RunFolder == "" && filepath.Base(r.Path) == folder.Spec && dir.IsRun() {
+		return string(dir)
+	}
+	return r.RunFolder
 }
 
 // NewRequest checks the options, and asks for the spec at a path.

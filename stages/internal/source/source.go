@@ -31,6 +31,8 @@ type Env struct {
 	Training bool       // whether this is the source on which values such as `classes: auto` are measured
 	Seed     int64      // the spec's seed
 	Group    string     // the field that train.group names, whose held-out values never occur in training
+	// Tokenizers is shared by all the sources of a spec.
+	Tokenizers *Tokenizers
 }
 
 // LabelType is the type of a class number.
@@ -58,6 +60,8 @@ type Info struct {
 	Measured [][]string
 	// Measurements is the same lists, each with the option in the spec that it stands for.
 	Measurements []schema.Measured
+	// Tokens has the fields, by name, that hold a tokenizer's ids.
+	Tokens map[string]Tokens
 }
 
 // Source provides samples by index, to any number of readers at once. It may also be a Namer, a Filer, a Preparer or a Stream.
