@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/pipe/pipe/internal/kernel"
+	"github.com/pipe/pipe/internal/kernel/attention"
 	"github.com/pipe/pipe/internal/kernel/conv"
 	"github.com/pipe/pipe/internal/kernel/formula"
 	"github.com/pipe/pipe/internal/kernel/gemm"
@@ -59,15 +60,19 @@ func (m machine) chooseKernel(op program.Op, in, results []tensor.Type) (kernel.
 	case program.ConvKernelGrad:
 		return adapt(convolution(), nil), nil
 	}
-	plan, err := chooseVector(m.Machine, op, in, results)
+	plan, err := chooseVector(m.Machine, m.level, op, in, results)
 	plan.Name += " " + m.level.String()
 	return plan, err
 }
 
-// chooseVector plans the ops that are not products.
-func chooseVector(m kernel.Machine, op program.Op, in, results []tensor.Type) (kernel.Plan, error) {
+// chooseVector plans the ops that are not a single product.
+func chooseVector(m kernel.Machine, level isa.Level, op program.Op, in, results []tensor.Type) (kernel.Plan, error) {
 	out := results[0]
 	switch op := op.(type) {
+	case program.Attention:
+		return attention.Forward(m, level, op, in, results), nil
+	case program.AttentionGrad:
+		return attention.Backward(m, level, op, in, results), nil
 	case program.Map:
 		return formula.Map(m, op, in, out), nil
 	case program.Reduce:

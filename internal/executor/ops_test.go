@@ -33,6 +33,7 @@ func TestOps(t *testing.T) {
 		"slice": (*draws).slice, "concat": (*draws).concat, "permute": (*draws).permute, "iota": (*draws).iota, "lookup": (*draws).lookup,
 		"random": (*draws).random, "update": (*draws).update, "round": (*draws).round,
 		"half moves": (*draws).halfMove, "half products": (*draws).halfProduct,
+		"attention": (*draws).attention,
 	} {
 		t.Run(name, rapid.MakeCheck(func(t *rapid.T) {
 			c := makeTrial(&draws{t, optest.Data{Key: random.Key(rapid.Uint64().Draw(t, "seed"))}})

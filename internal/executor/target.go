@@ -40,6 +40,8 @@ func supports(instr *program.Instr) bool {
 		return supportsConv(instr, op.Convolution)
 	case program.Pool, program.MaxPoolGrad, program.AvgPoolGrad:
 		return onImages(instr)
+	case program.Attention, program.AttentionGrad:
+		return true
 	case program.Composite, program.MaxPoolArgmax, program.MaxUnpool:
 		return false
 	}
@@ -56,6 +58,10 @@ func onImages(instr *program.Instr) bool { return len(instr.In[0].Shape) == 4 }
 // halfType gives the 16-bit type of the operands that must be converted for a float32 kernel, if there are any.
 func halfType(instr program.Instr) (half tensor.DType, err error) {
 	if precision := instr.Op.Precision(); precision != program.Product && precision != program.Move {
+		return tensor.Invalid, nil
+	}
+	switch instr.Op.(type) {
+	case program.Attention, program.AttentionGrad: // They convert each tile as they pack it.
 		return tensor.Invalid, nil
 	}
 	for _, v := range slices.Concat(instr.In, instr.Out) {

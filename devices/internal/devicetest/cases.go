@@ -31,7 +31,7 @@ func cases() []opCase {
 	t := &table{Data: optest.Data{Key: random.Seed(1)}}
 	for _, add := range []func(){
 		t.opcodes, t.conversions, t.broadcasts, t.reductions, t.moments, t.logSoftmaxes,
-		t.matMuls, t.convolutions, t.pools, t.resizes, t.slices, t.rearrangements, t.lookups, t.training,
+		t.matMuls, t.convolutions, t.pools, t.resizes, t.slices, t.rearrangements, t.lookups, t.training, t.attentions,
 	} {
 		add()
 	}

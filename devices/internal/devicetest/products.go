@@ -58,6 +58,22 @@ func (t *table) matMuls() {
 	t.add(op, "NaN", summed, out, in...)
 }
 
+func (t *table) attentions() {
+	for _, c := range []struct {
+		op    program.Attention
+		sizes program.AttentionSizes
+	}{
+		{program.Attention{}, program.AttentionSizes{Batch: 2, Queries: 17, Keys: 9, Heads: 3, KeyHeads: 3, HeadSize: 5}},
+		{program.Attention{Causal: true}, program.AttentionSizes{Batch: 1, Queries: 141, Keys: 141, Heads: 2, KeyHeads: 2, HeadSize: 64}},
+		{program.Attention{Masked: true}, program.AttentionSizes{Batch: 3, Queries: 1, Keys: 300, Heads: 6, KeyHeads: 2, HeadSize: 32}},
+		{program.Attention{Causal: true, Masked: true, Dropout: 0.25, Key: t.Key}, program.AttentionSizes{Batch: 3, Queries: 37, Keys: 37, Heads: 4, KeyHeads: 2, HeadSize: 24}},
+	} {
+		forward, backward := t.Attention(c.op, c.sizes)
+		t.addTrial("", forward)
+		t.addTrial("", backward)
+	}
+}
+
 // window is a square window.
 func window(size, stride, dilation, pad int) program.Window {
 	return program.Window2D{Size: [2]int{size, size}, Stride: [2]int{stride, stride}, Dilation: [2]int{dilation, dilation}, Pad: [2]int{pad, pad}}.In3D()

@@ -123,7 +123,7 @@ func (p *Plan) Do(chunk, worker int) {
 		depth := p.depth.At(i)
 		block := a.Part(rows, depth)
 		if p.aStride > 0 {
-			block = block.transpose().Pack(p.level, scratch[depth.Len*width:], p.aStride).transpose()
+			block = block.Transpose().Pack(p.level, scratch[depth.Len*width:], p.aStride).Transpose()
 		}
 		for col := cols.From; col < cols.End(); col += width {
 			p.multiplyPanels(block, b.Part(depth, Span{col, min(width, cols.End()-col)}), scratch, batch*a.Rows+rows.From, col, i)
@@ -158,7 +158,7 @@ func (p *Plan) multiplyPanels(a, b Matrix, scratch []float32, row, col, step int
 // multiply adds one step along the depth to the part of the output that starts at row and col.
 func (p *Plan) multiply(a, b Matrix, row, col, step int) {
 	offset := row*p.b.Cols + col
-	perRow, perTerm := a.steps()
+	perRow, perTerm := a.Steps()
 	product := Product{
 		A: a.Data, B: b.Data, C: p.operands.Out[offset:], Accumulate: step > 0, Prefetch: true,
 		Rows: Axis{Len: a.Rows, A: perRow, C: p.b.Cols}, Cols: b.Cols,

@@ -9,19 +9,20 @@ type Matrix struct {
 	Transposed         bool
 }
 
-// steps gives the distances to the next row and to the next column.
-func (m Matrix) steps() (row, col int) {
+// Steps gives the distances to the next row and to the next column.
+func (m Matrix) Steps() (row, col int) {
 	if m.Transposed {
 		return 1, m.Stride
 	}
 	return m.Stride, 1
 }
 
-func (m Matrix) transpose() Matrix { return Matrix{m.Data, m.Cols, m.Rows, m.Stride, !m.Transposed} }
+// Transpose is a view with rows and columns swapped.
+func (m Matrix) Transpose() Matrix { return Matrix{m.Data, m.Cols, m.Rows, m.Stride, !m.Transposed} }
 
 // Part is a view of some rows and columns.
 func (m Matrix) Part(rows, cols Span) Matrix {
-	row, col := m.steps()
+	row, col := m.Steps()
 	return Matrix{m.Data[rows.From*row+cols.From*col:], rows.Len, cols.Len, m.Stride, m.Transposed}
 }
 
@@ -35,7 +36,7 @@ func (m Matrix) Pack(level isa.Level, dst []float32, stride int) Matrix {
 }
 
 func (m Matrix) packValues(dst []float32, stride int, rows, cols Span) {
-	rowStep, colStep := m.steps()
+	rowStep, colStep := m.Steps()
 	for col := cols.From; col < cols.End(); col++ {
 		for row := rows.From; row < rows.End(); row++ {
 			dst[row*stride+col] = m.Data[row*rowStep+col*colStep]

@@ -30,6 +30,7 @@ var outputs = []output{
 	{"vec", "convert", emitConversions},
 	{"vec", "rows", emitRows},
 	{"vec", "fold", emitFolds},
+	{"vec", "softmax", emitSoftmax},
 	{"vec", "pool", emitPooling},
 	{"vec", "training", emitTraining},
 	{"gemm", "product", emitProducts},

@@ -17,14 +17,19 @@ func (t Trial) InHalf(dtype tensor.DType, wide bool) (half Trial, ok bool) {
 	wide = wide && precision == program.Product
 	t.In = slices.Clone(t.In)
 	for i, x := range t.In {
-		if bias := precision == program.Product && i >= 2 && len(x.Shape) == 1; !bias && x.DType == tensor.Float32 {
+		if bias := precision == program.Product && i >= 2 && len(x.Shape) == 1; !bias && x.DType == tensor.Float32 && !program.FixedInput(t.Op, i) {
 			t.In[i] = x.As(dtype)
 		}
 	}
 	if wide {
 		return t, true
 	}
-	t.Out = append(Blank(dtype, t.Out[0].Shape...), t.Out[1:]...)
+	t.Out = slices.Clone(t.Out)
+	for i, y := range t.Out {
+		if y.DType == tensor.Float32 && !program.FixedResult(t.Op, i) {
+			t.Out[i] = Blank(dtype, y.Shape...)[0]
+		}
+	}
 	if t.Limit > 0 { // A sum that is nearly a tie may round either way.
 		t.Tolerance = Tolerance{Limit: map[tensor.DType]float64{tensor.Float16: 0x1p-10, tensor.BFloat16: 0x1p-7}[dtype], Floor: 1}
 	}

@@ -106,6 +106,8 @@ func (k *Kernels) useOthers(avx512 bool) {
 	k.fillRows = pick(avx512, fillRowsAVX2, fillRowsAVX512)
 	k.transpose = pick(avx512, transposeAVX2, transposeAVX512)
 	k.weightedSum = pick(avx512, weightedSumAVX2, weightedSumAVX512)
+	k.expRows = pick(avx512, expRowsAVX2, expRowsAVX512)
+	k.scaleRows = pick(avx512, scaleRowsAVX2, scaleRowsAVX512)
 	k.maxPool = pick(avx512, maxPoolAVX2, maxPoolAVX512)
 	k.avgPool = pick(avx512, avgPoolAVX2, avgPoolAVX512)
 	k.maxPoolGrad = pick(avx512, maxPoolGradAVX2, maxPoolGradAVX512)

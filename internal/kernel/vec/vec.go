@@ -42,6 +42,9 @@ type Kernels struct {
 	foldRuns    [program.ArgMax + 1]func(dst, src []float32, folded int)
 	foldColumns [program.ArgMax + 1]func(dst, src []float32, outer, folded, inner int)
 
+	expRows   func(x, shifts, sums []float32, width int)
+	scaleRows func(x, factors []float32, width int)
+
 	maxPool, avgPool         poolFunc
 	maxPoolGrad, avgPoolGrad poolGradFunc
 
@@ -75,7 +78,7 @@ func portable() Kernels {
 		Unary: unaryGo, Binary: binaryGo, Where: whereGo, chain: chainGo,
 		fill: fillGo, scaleAdd: scaleAddGo[float32], scaleAddBytes: scaleAddGo[uint8], mulAdd: mulAddGo, clip: clipGo, lerp: lerpGo,
 		copyRows: copyRowsGo, fillRows: fillRowsGo, transpose: transposeGo, weightedSum: weightedSumGo,
-		foldRuns: foldRunsGo, foldColumns: foldColumnsGo,
+		foldRuns: foldRunsGo, foldColumns: foldColumnsGo, expRows: expRowsGo, scaleRows: scaleRowsGo,
 		maxPool: maxPoolGo, avgPool: avgPoolGo, maxPoolGrad: maxPoolGradGo, avgPoolGrad: avgPoolGradGo,
 		update: updateGo, uniform: uniformGo, roundStochastically: roundStochasticallyGo,
 	}

@@ -9,6 +9,8 @@ import (
 
 	"github.com/pipe/pipe/internal/autodiff"
 	"github.com/pipe/pipe/internal/executor"
+	"github.com/pipe/pipe/internal/kernel/isa"
+	"github.com/pipe/pipe/internal/kernel/team"
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/program/passes"
 	"github.com/pipe/pipe/internal/tensor"
@@ -64,6 +66,27 @@ func TestDecomposedAttentionMatchesItsDefinition(t *testing.T) {
 		wantInListing(t, parts, map[string]int{"= matmul(": 6}) // The gradient shares the scores.
 		if d := distance(n.run(parts), n.run(whole)); !(d < 1e-6) {
 			t.Errorf("the distance is %g, from\n%v", d, parts)
+		}
+	}
+}
+
+func TestAttentionNeedsMemoryInProportionToItsLength(t *testing.T) {
+	planned := func(length, threads int) int {
+		n := newNet(1)
+		o := autodiff.AttentionOptions{Causal: true, Dropout: 0.1, Step: n.Scalar(7).Cast(tensor.Int32), Place: n.Scalar(2).Cast(tensor.Int32)}
+		x := n.variable(1, length, 2, 8)
+		p := n.train(t, autodiff.Attention(x, x, x, o))(passes.Options{Target: cpu})
+		workers := team.New(threads)
+		defer workers.Close()
+		exe, err := executor.Load(p, workers, isa.Best())
+		if err != nil {
+			t.Fatal(err)
+		}
+		return p.ArenaBytes + exe.ScratchBytes()
+	}
+	for _, threads := range []int{1, 8} {
+		if short, long := planned(1024, threads), planned(4096, threads); long > 4*short {
+			t.Errorf("with %d threads, four times the length takes %d bytes in place of %d", threads, long, short)
 		}
 	}
 }
