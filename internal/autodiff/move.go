@@ -16,8 +16,8 @@ func (n *Node) Reshape(shape ...int) *Node {
 	return view(shape, []*Node{n}, func(dy, _ *Node) *Node { return dy.Reshape(n.Shape...) })
 }
 
-// detach is a view of n through which no gradient flows.
-func (n *Node) detach() *Node { return view(n.Shape, []*Node{n}) }
+// Detach is a view of n through which no gradient flows.
+func (n *Node) Detach() *Node { return view(n.Shape, []*Node{n}) }
 
 // Cast converts n's elements. A gradient flows only between floating-point types.
 func (n *Node) Cast(dtype tensor.DType) *Node {
@@ -25,7 +25,7 @@ func (n *Node) Cast(dtype tensor.DType) *Node {
 		return n
 	}
 	if !dtype.IsFloat() {
-		n = n.detach()
+		n = n.Detach()
 	}
 	cast := n.graph.apply(program.Map{Formula: program.Identity()}, nil, n)
 	cast.DType = dtype

@@ -33,7 +33,7 @@ func (n *Node) Average() *Node { return n.Total().Over(float64(n.Shape.Size())) 
 
 // Extreme is like Sum for the Largest or the Smallest value. Elements that tie share the gradient.
 func (n *Node) Extreme(fold program.Fold, axes ...int) *Node {
-	extreme := n.detach().fold(fold, n.folded(axes))
+	extreme := n.Detach().fold(fold, n.folded(axes))
 	return view(extreme.Shape, []*Node{extreme, n}, nil, func(dy, y *Node) *Node { return shareAmongTies(dy, y, n, axes) })
 }
 
@@ -63,7 +63,7 @@ func (n *Node) Softmax() *Node { return n.LogSoftmax().Apply(program.Exp) }
 // The gain may not vary along those axes. So the sums in n's gradient are those in the gradients of the gain and of a
 // bias that follows, and are computed once.
 func (n *Node) Standardize(gain *Node, epsilon float64, axes ...int) (y, mean, variance *Node) {
-	x := n.detach()
+	x := n.Detach()
 	mean, variance = x.moments(axes)
 	centred := x.Sub(mean)
 	spread := variance.Plus(epsilon)
@@ -78,7 +78,7 @@ func (n *Node) Standardize(gain *Node, epsilon float64, axes ...int) (y, mean, v
 // OverRMS divides n by its root mean square along the last axis, with epsilon added to the mean square.
 // Its gradient takes one sum, and no square of n is stored, which 16 bits might not hold.
 func (n *Node) OverRMS(epsilon float64) *Node {
-	x := n.detach()
+	x := n.Detach()
 	mean, variance := x.moments([]int{-1})
 	spread := variance.Add(mean.Square()).Plus(epsilon)
 	scale := x.Const(1).Div(spread.Apply(program.Sqrt))

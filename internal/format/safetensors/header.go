@@ -53,7 +53,7 @@ func (e entry) check(available int64) error {
 	case from < 0 || to < from:
 		return fmt.Errorf("its offsets %v are not a range", e.Offsets)
 	case to > available:
-		return fmt.Errorf("the file is cut off, %d bytes before the tensor's end", to-available)
+		return fmt.Errorf("the file is cut off, %d bytes before the tensor's end; copy or download it again", to-available)
 	case t.DType != tensor.Invalid && int64(t.Bytes()) != to-from:
 		return fmt.Errorf("%v takes %d bytes, but its offsets span %d", t, t.Bytes(), to-from)
 	}
@@ -80,7 +80,7 @@ func ReadHeader(r io.Reader, size int64) (*Header, error) {
 	}
 	h := &Header{entries: map[string]entry{}, size: lengthBytes + int64(length)}
 	if h.size > size {
-		return nil, errors.New("the file is cut off inside its safetensors header")
+		return nil, errors.New("the file is cut off inside its safetensors header; copy or download it again")
 	}
 	var items map[string]json.RawMessage
 	if err := json.NewDecoder(io.LimitReader(r, int64(length))).Decode(&items); err != nil {

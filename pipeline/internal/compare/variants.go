@@ -162,7 +162,7 @@ func (v variant) withSession(ctx context.Context, row *result.VariantResult, f f
 	log.Recall(row.Warnings)
 	s, err := session.Open(v.plan, session.Config{Datasets: []string{step.Train}})
 	if err == nil {
-		if err = s.Trainer.LoadInitialWeights(); err == nil {
+		if err = s.Trainer.LoadInitialWeights(ctx); err == nil {
 			err = f(ctx, s)
 		}
 		err = errors.Join(err, s.Close())

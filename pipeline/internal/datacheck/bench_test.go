@@ -74,7 +74,7 @@ func epoch(b *testing.B, plan *spec.Plan, watched bool, inside *time.Duration) t
 			}
 		}
 	}
-	if err := s.Trainer.LoadInitialWeights(); err != nil {
+	if err := s.Trainer.LoadInitialWeights(b.Context()); err != nil {
 		b.Fatal(err)
 	}
 	began := time.Now()

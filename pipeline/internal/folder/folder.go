@@ -21,13 +21,14 @@ const (
 	Weights      = "weights.safetensors"
 	Report       = "report.html"
 	TrainingData = "training-data.json"
+	Pretrained   = "pretrained.json"
 	Checkpoints  = "checkpoints"
 	Best         = "checkpoints/best.safetensors"
 
 	lockFile = ".lock"
 )
 
-var runFiles = []string{Spec, Metrics, Summary, Weights, Report, TrainingData, Checkpoints}
+var runFiles = []string{Spec, Metrics, Summary, Weights, Report, TrainingData, Pretrained, Checkpoints}
 
 // Folder is the path of a run's folder.
 type Folder string

@@ -1,6 +1,7 @@
 package infer
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"path/filepath"
@@ -88,7 +89,7 @@ func open(dir folder.Folder, o spec.Options, faults *schema.Faults) (*Model, *re
 	if s.Model == nil || summary.Model == nil {
 		return nil, nil, usage.Errorf("the run in %s has no model to export", dir)
 	}
-	return &Model{Folder: dir, Spec: s, Network: model.New(s.Model, s.Seed, faults), Chosen: ChosenIn(summary, s)}, summary.Model, nil
+	return &Model{Folder: dir, Spec: s, Network: model.New(s.Model, s.Seed, nil, faults), Chosen: ChosenIn(summary, s)}, summary.Model, nil
 }
 
 // readWeights gives the tensors of a model that has been built, and the path that they came from.
@@ -101,7 +102,7 @@ func (m *Model) readWeights() (string, map[string]tensor.Tensor, error) {
 		}
 		return "", weights, nil
 	}
-	return string(file.Path), weights, m.Network.Load(file, func(w *model.Weight, t tensor.Tensor) error {
+	return string(file.Path), weights, m.Network.Load(context.Background(), file, func(w *model.Weight, t tensor.Tensor) error {
 		weights[w.Name] = t
 		return nil
 	})

@@ -13,7 +13,7 @@ import (
 )
 
 func TestWeightsFallBackFromTheBestToTheLastToTheInitial(t *testing.T) {
-	m := &infer.Model{Folder: folder.Folder(t.TempDir()), Network: model.New(new(model.Spec), 0, new(schema.Faults))}
+	m := &infer.Model{Folder: folder.Folder(t.TempDir()), Network: model.New(new(model.Spec), 0, nil, new(schema.Faults))}
 	choices := []predict.Weights{{}, {Choice: predict.Best}, {Choice: predict.Last}, {Path: "own.safetensors"}}
 	for _, c := range []struct {
 		added string

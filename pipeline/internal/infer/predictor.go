@@ -29,7 +29,7 @@ type Predictor struct {
 
 // Test measures the chosen weights on data.test.
 func (p *Predictor) Test(ctx context.Context) (record.Values, error) {
-	if err := p.LoadChosen(); err != nil {
+	if err := p.LoadChosen(ctx); err != nil {
 		return nil, err
 	}
 	return p.Trainer.Evaluate(ctx, step.Test, "test_", stages.Options{})
@@ -39,7 +39,7 @@ func (p *Predictor) Test(ctx context.Context) (record.Values, error) {
 // their speed, as far as the section asks for each, and gives where they went.
 func (p *Predictor) Predict(ctx context.Context) (saved string, speed *predict.Speed, err error) {
 	section := p.Model.Spec.Predict
-	if err := p.load(section.Weights, section.Save != ""); err != nil {
+	if err := p.load(ctx, section.Weights, section.Save != ""); err != nil {
 		return "", nil, err
 	}
 	if section.Save != "" {
@@ -58,13 +58,17 @@ func (p *Predictor) Predict(ctx context.Context) (saved string, speed *predict.S
 }
 
 // LoadChosen puts the weights that the run chose on the devices.
-func (p *Predictor) LoadChosen() error { return p.load(predict.Weights{}, true) }
+func (p *Predictor) LoadChosen(ctx context.Context) error {
+	return p.load(ctx, predict.Weights{}, true)
+}
 
 // LoadLast puts the run's final weights on the devices, or failing that the ones that it starts from.
-func (p *Predictor) LoadLast() error { return p.load(predict.Weights{Choice: predict.Last}, true) }
+func (p *Predictor) LoadLast(ctx context.Context) error {
+	return p.load(ctx, predict.Weights{Choice: predict.Last}, true)
+}
 
 // load puts weights on the devices. If the outputs matter, as they do not in a benchmark, it warns of untrained ones.
-func (p *Predictor) load(choice predict.Weights, outputsMatter bool) error {
+func (p *Predictor) load(ctx context.Context, choice predict.Weights, outputsMatter bool) error {
 	file, origin := p.Model.Weights(choice)
 	log, last := p.Trainer.Log, origin == Last || origin == Initial
 	if choice.Choice == predict.Best && last {
@@ -77,9 +81,9 @@ func (p *Predictor) load(choice predict.Weights, outputsMatter bool) error {
 		log.Info("loading weights", "file", string(file.Path))
 	case p.NeedsTraining:
 		return usage.Errorf("the run in %s has no final weights; finish it with --resume", p.Model.Folder)
-	case file == nil && outputsMatter:
+	case file == nil && outputsMatter && !p.Model.Network.AllPretrained():
 		log.Warn("the model has not been trained, so it has its initial weights; set model.weights, or name a run with --out", warning.Key, warning.Untrained)
 	}
 	p.HasLast, p.loaded = last, file
-	return p.Trainer.LoadWeights(file)
+	return p.Trainer.LoadWeights(ctx, file)
 }

@@ -103,7 +103,7 @@ func newRig(t *testing.T, set ...string) *rig {
 		World: devices.Alone(), Inputs: inputs, Grouped: options.Schedule == "grouped",
 	}))
 	r.trainer = &train.Run{Programs: programs, Mesh: r.mesh, Data: p.Data, Log: p.Log()}
-	if err := cmp.Or(r.mesh.Load(func(stage int) int { return options.ScratchLimit(r.mesh.Memory()[stage]) }), r.mesh.Allocate(), r.trainer.LoadInitialWeights()); err != nil {
+	if err := cmp.Or(r.mesh.Load(func(stage int) int { return options.ScratchLimit(r.mesh.Memory()[stage]) }), r.mesh.Allocate(), r.trainer.LoadInitialWeights(t.Context())); err != nil {
 		t.Fatal(err)
 	}
 	return r

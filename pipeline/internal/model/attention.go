@@ -23,6 +23,10 @@ type multiHead struct {
 	Init    initializer `spec:"init" default:"glorot_uniform" doc:"The kernels' values at the start."`
 
 	mask *reference // what Mask names
+
+	// Pretrained models may set these.
+	maskPresent bool                        // whether the mask is the field present, in the batches that have it
+	stretch     func(frequencies node) node // changes those of Rope
 }
 
 func (h *multiHead) keyHeads() int { return cmp.Or(h.KVHeads, h.Heads) }
@@ -47,7 +51,8 @@ type attention struct {
 	Context  string `spec:"context" doc:"The layer that gives the keys and values. Default: the input."`
 	single
 
-	context reference
+	context    reference
+	outputBias bool // gives the last dense layer a bias, even if the others have none
 }
 
 func (a *attention) Check(faults *schema.Faults) { a.check(a.Place, faults) }
@@ -64,7 +69,7 @@ func (a *attention) reads(s *scope) []reference {
 func (a *attention) expand(s *scope) {
 	project := func(name string, from, like reference, units func(like node) (int, error)) reference {
 		layer := &projection{from: from, like: like, units: units}
-		layer.weighted = weighted{Bias: a.Bias, Init: a.Init}
+		layer.weighted = weighted{Bias: a.Bias || a.outputBias && name == "output", Init: a.Init}
 		return s.addPart(a.Place, "dense", name, layer)
 	}
 	keyUnits := func(query node) (int, error) { return query.Shape.Last() / a.Heads * a.keyHeads(), nil }
@@ -113,14 +118,20 @@ func (d *dotProductAttention) build(b *builder, in []node) (node, error) {
 	q, k, v := split(in[0]), split(in[1]), split(in[2])
 	if d.Rope > 0 {
 		frequencies := q.Const(d.Rope).Pow(q.Graph().Iota(size / 2).Times(-2 / float64(size)))
+		if d.stretch != nil {
+			frequencies = d.stretch(frequencies)
+		}
 		q, k = rotate(q, b.places(q), frequencies), rotate(k, b.places(k), frequencies)
 	}
 	o := autodiff.AttentionOptions{Causal: d.Causal}
+	var err error
 	if d.mask != nil {
-		var err error
-		if o.Mask, err = sequenceMask(d.Mask, in[3], k); err != nil {
-			return nil, err
-		}
+		o.Mask, err = sequenceMask(d.Mask, in[3], k)
+	} else if d.maskPresent {
+		o.Mask, err = b.present(k)
+	}
+	if err != nil {
+		return nil, err
 	}
 	if b.net.Batch.Training && d.Dropout > 0 {
 		o.Dropout, o.Key = d.Dropout, b.dropoutKey()

@@ -45,6 +45,7 @@ type scope struct {
 	kind      string // of the composite
 	prefix    string
 	trainable bool
+	origin    *origin
 	input     reference // the instance's
 	last      reference // what the next layer reads by default
 	counts    map[string]int
@@ -87,7 +88,7 @@ func (s *scope) add(c schema.Component[Kind]) {
 		options = c.Value.common()
 	}
 	name := s.claim(c, options)
-	layer := &Layer{Name: name, Kind: c.Kind, place: c.Place, trainable: s.trainable && options.Trainable}
+	layer := &Layer{Name: name, Kind: c.Kind, place: c.Place, trainable: s.trainable && options.Trainable, origin: s.origin}
 	before := len(s.model.Layers)
 
 	if c.Value != nil && !c.Broken() {

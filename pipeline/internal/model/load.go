@@ -83,18 +83,21 @@ func some(names []string) string {
 	return fmt.Sprintf("%q", names)
 }
 
-// Load hands each weight to store, one at a time: from the file, or else its Initial values. The file may be nil.
-func (m *Model) Load(f *WeightsFile, store func(*Weight, tensor.Tensor) error) error {
-	read := func(w *Weight) (tensor.Tensor, error) { return w.Initial(), nil }
+// Load hands each weight to store, one at a time: from the file, or else from its published model or its init.
+// The file may be nil.
+func (m *Model) Load(ctx context.Context, f *WeightsFile, store func(*Weight, tensor.Tensor) error) error {
+	start := startingWeights{}
+	defer start.close()
+	read := func(w *Weight) (tensor.Tensor, error) { return start.read(ctx, w) }
 	if f != nil {
-		file, err := m.open(context.Background(), f)
+		file, err := m.open(ctx, f)
 		if err != nil {
 			return err
 		}
 		defer file.Close()
 		read = func(w *Weight) (tensor.Tensor, error) {
 			if f.skips(w.Name) {
-				return w.Initial(), nil
+				return start.read(ctx, w)
 			}
 			return file.read(w)
 		}

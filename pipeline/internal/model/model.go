@@ -7,6 +7,7 @@ import (
 
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/internal/warning"
+	"github.com/pipe/pipe/pipeline/internal/pretrained"
 	"github.com/pipe/pipe/schema"
 )
 
@@ -55,6 +56,7 @@ var Kinds = schema.Registry[Kind]{Noun: "layer", Kinds: []schema.Kind[Kind]{
 	kind[transformer]("transformer", "A stack of pre-norm transformer blocks, and a final norm."),
 	kind[expression]("expr", "Computes an expression of fields, layers and parameters."),
 	kind[unet]("unet", "The classic U-Net."),
+	kind[pretrainedModel]("pretrained", "A published model, with its weights."),
 }}
 
 func kind[T any, P interface {
@@ -97,6 +99,8 @@ type Model struct {
 	whole   bool
 	weights map[string]*Weight
 	aliases map[string]string // each name of a layer or a block's instance, to the layer that gives its value
+	origins []*origin         // of the pretrained layers
+	kept    pretrained.Manifests
 }
 
 // Layer is one primitive layer.
@@ -107,6 +111,7 @@ type Layer struct {
 	primitive primitive // nil if its options are wrong
 	inputs    []reference
 	trainable bool
+	origin    *origin      // nil unless the layer is part of a pretrained one
 	shapes    sampleShapes // as first built
 	// torchOrder gives, for each value of the layer's input, its position in PyTorch. It is nil where that is the same.
 	torchOrder []int
@@ -119,8 +124,9 @@ type sampleShapes struct {
 }
 
 // New expands a spec. The model can be built even after a fault, in order to find more.
-func New(spec *Spec, seed int64, faults *schema.Faults) *Model {
-	m := &Model{spec: spec, seed: seed, weights: map[string]*Weight{}, aliases: map[string]string{}}
+// A pretrained layer reads its model's configuration, unless that is among those that a run has kept.
+func New(spec *Spec, seed int64, kept pretrained.Manifests, faults *schema.Faults) *Model {
+	m := &Model{spec: spec, seed: seed, kept: kept, weights: map[string]*Weight{}, aliases: map[string]string{}}
 	top := topScope(m, faults)
 	top.addAll(spec.Layers.Raw, nil)
 	if at, ok := m.Position("output"); ok && at < len(m.Layers)-1 {

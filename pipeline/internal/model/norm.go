@@ -24,6 +24,8 @@ type batchNorm struct {
 	Momentum float64 `spec:"momentum" default:"0.99" min:"0" max:"1" doc:"The fraction of the moving averages that is kept at each batch."`
 	Epsilon  float64 `spec:"epsilon" default:"1e-3" above:"0" doc:"Added to the variance."`
 	single
+
+	unbiased bool // whether the moving variance follows the unbiased estimate, as PyTorch's does
 }
 
 func (n *batchNorm) build(b *builder, in []node) (node, error) {
@@ -42,6 +44,9 @@ func (n *batchNorm) build(b *builder, in []node) (node, error) {
 			b.warnOfOneValue("a batch of one sample gives it a single value for each channel", "use larger batches, and drop_remainder: true if only the last is so short; or use layer_norm")
 		}
 		y, mean, variance = x.Standardize(gamma, n.Epsilon, autodiff.Axes(0, len(x.Shape)-1)...)
+		if count := float64(x.Shape.Size() / channels.Size()); n.unbiased && count > 1 {
+			variance = variance.Times(count / (count - 1))
+		}
 		b.net.Moments = append(b.net.Moments,
 			Moment{b.net.model.weight(meanName), mean.Reshape(channels...), n.Momentum},
 			Moment{b.net.model.weight(varianceName), variance.Reshape(channels...), n.Momentum})

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -22,8 +23,9 @@ type Weight struct {
 	Trainable bool
 	Place     schema.Place // of its layer
 
-	init initializer
-	key  random.Key
+	init      initializer
+	key       random.Key
+	published *published // takes the place of init, unless it is nil
 }
 
 // parameter is a weight that the spec declares, for expressions to use.
@@ -53,7 +55,12 @@ func (b *builder) declare(name string, init initializer, trainable bool, shape t
 	case err != nil:
 		b.err = err
 	case w == nil:
-		w = &Weight{name, b.layer.Name, shape, trainable, b.layer.place, init, random.Seed(b.net.model.seed).Named("weights").Named(name)}
+		source, err := b.layer.origin.find(name, shape)
+		if err != nil {
+			b.err = cmp.Or(b.err, err)
+			break
+		}
+		w = &Weight{name, b.layer.Name, shape, trainable, b.layer.place, init, random.Seed(b.net.model.seed).Named("weights").Named(name), source}
 		b.net.model.Weights, b.net.model.weights[name] = append(b.net.model.Weights, w), w
 		return b.net.Batch.State.Weight(w)
 	case w.Layer != b.layer.Name:
@@ -68,7 +75,7 @@ func (b *builder) declare(name string, init initializer, trainable bool, shape t
 
 func (m *Model) weight(name string) *Weight { return m.weights[name] }
 
-// Initial gives the weight's values before training. They depend only on the seed and the weight's name.
+// Initial gives the values of the weight's init. They depend only on the seed and the weight's name.
 func (w *Weight) Initial() tensor.Tensor {
 	t := tensor.New(tensor.Float32, w.Shape...)
 	values, draw := t.Float32s(), initializers[w.init](fans(w.Shape))

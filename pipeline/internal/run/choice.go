@@ -32,7 +32,7 @@ func (r *runner) choose(ctx context.Context, trainer *train.Run) error {
 		return nil
 	}
 	// validation_every passed over the chosen epoch.
-	if err := r.predictor.LoadChosen(); err != nil {
+	if err := r.predictor.LoadChosen(ctx); err != nil {
 		return err
 	}
 	validation, err := trainer.Validate(ctx, max(choice.Epoch, 1))

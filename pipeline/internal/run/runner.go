@@ -182,7 +182,7 @@ func (r *runner) phases(ctx context.Context) (err error) {
 		}
 		defer func() {
 			if train.Interrupted(err) && r.writes() { // The devices may hold other weights by now.
-				err = errors.Join(err, predictor.LoadLast(), trainer.SaveInterrupted())
+				err = errors.Join(err, predictor.LoadLast(context.WithoutCancel(ctx)), trainer.SaveInterrupted())
 			}
 		}()
 		if r.plan.Model != nil {
@@ -218,7 +218,7 @@ func (r *runner) train(ctx context.Context, trainer *train.Run) (err error) {
 		}
 	}
 	if from == nil {
-		if err := trainer.LoadInitialWeights(); err != nil {
+		if err := trainer.LoadInitialWeights(ctx); err != nil {
 			return err
 		}
 	}

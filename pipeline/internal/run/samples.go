@@ -66,7 +66,7 @@ func (r *runner) sampleSome(ctx context.Context) *report.Samples {
 	limits := map[string]int{step.Validation: p.Spec.Train.ValidationBatches, step.Train: r.summary.Steps * r.summary.BatchesPerStep}
 	// This trainer logs nothing, since the run has already warned of any sample that cannot be read.
 	quiet := &train.Run{Programs: trainer.Programs, Mesh: trainer.Mesh, Data: trainer.Data, Log: hclog.NewNullLogger()}
-	if samples.Err = r.predictor.LoadChosen(); samples.Err == nil {
+	if samples.Err = r.predictor.LoadChosen(ctx); samples.Err == nil {
 		samples.Err = s.predict(ctx, quiet, limits[names[at]], samples)
 	}
 	return samples

@@ -47,7 +47,7 @@ func probeOnce(ctx context.Context, trainer *train.Run, phase *step.Phase, slot 
 		return 0, 0, err
 	}
 	fillRandomly(host, phase)
-	if err := errors.Join(trainer.Mesh.Reset(), trainer.LoadInitialWeights(), slot.Publish(), trainer.Mesh.Wait()); err != nil {
+	if err := errors.Join(trainer.Mesh.Reset(), trainer.LoadInitialWeights(ctx), slot.Publish(), trainer.Mesh.Wait()); err != nil {
 		return 0, 0, err
 	}
 

@@ -88,7 +88,7 @@ func (p *Plan) Log() *warninglog.Logger { return p.log }
 func (p *Plan) compileModel(faults *schema.Faults) {
 	s := p.Spec
 	if s.Model != nil {
-		p.Model = model.New(s.Model, s.Seed, faults)
+		p.Model = model.New(s.Model, s.Seed, nil, faults)
 		p.Objective = objective.New(s.Loss, s.Metrics, faults)
 	}
 	var compiled *step.Compiled
@@ -105,6 +105,7 @@ func (p *Plan) compileModel(faults *schema.Faults) {
 		return
 	}
 	if p.Model.Whole() {
+		p.Model.CheckPretrained(faults)
 		if file := s.Model.Weights; file != nil && !file.Broken() && p.trained == nil {
 			p.Model.CheckFile(file, faults)
 		}

@@ -1,6 +1,7 @@
 package train
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"runtime/debug"
@@ -96,9 +97,9 @@ func (r *Run) SetWeights(weights []safetensors.Named) error {
 }
 
 // LoadWeights replaces all the model's tensors with those of a file, or with nil by their initial values.
-func (r *Run) LoadWeights(file *model.WeightsFile) error {
+func (r *Run) LoadWeights(ctx context.Context, file *model.WeightsFile) error {
 	copied := 0
-	err := r.Programs.Job.Model.Load(file, func(w *model.Weight, t tensor.Tensor) error {
+	err := r.Programs.Job.Model.Load(ctx, file, func(w *model.Weight, t tensor.Tensor) error {
 		copied += len(t.Data)
 		for _, e := range r.Programs.State.Copies(w) {
 			if err := r.Mesh.Write(e, t.Data); err != nil {
@@ -114,9 +115,9 @@ func (r *Run) LoadWeights(file *model.WeightsFile) error {
 }
 
 // LoadInitialWeights gives the model, if there is one, the weights that the spec starts from.
-func (r *Run) LoadInitialWeights() error {
+func (r *Run) LoadInitialWeights(ctx context.Context) error {
 	if r.Programs.Job.Model == nil {
 		return nil
 	}
-	return r.LoadWeights(r.Programs.Job.Model.Start())
+	return r.LoadWeights(ctx, r.Programs.Job.Model.Start())
 }

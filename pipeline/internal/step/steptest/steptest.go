@@ -62,7 +62,7 @@ func Compile(t testing.TB, spec string, data Data, settings step.Settings, sizes
 	}
 	settings.Accumulate, settings.Replicas, settings.Stages = max(settings.Accumulate, 1), 1, max(settings.Stages, 1)
 	compiled := step.Compile(step.Job{
-		Model: model.New(&sections.Model, 0, &faults), Objective: objective.New(sections.Loss, sections.Metrics, &faults),
+		Model: model.New(&sections.Model, 0, nil, &faults), Objective: objective.New(sections.Loss, sections.Metrics, &faults),
 		Optimizer: new(sections.Optimizer.Value.Rule()), Inputs: []step.Input{input}, Settings: settings,
 	}, &faults)
 	if compiled == nil {
