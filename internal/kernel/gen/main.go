@@ -37,6 +37,7 @@ var outputs = []output{
 	{"gemm", "pack", emitPacking},
 	{"conv", "transform", emitWinograd},
 	{"resample", "blocks", emitResample},
+	{"resample", "filters", emitFilters},
 	{"feed", "routines", emitFeed},
 }
 

@@ -1,7 +1,7 @@
-// Package resample does nearest-neighbour and bilinear sampling along the rows of an image, for the input pipeline.
-// The work is planned once for all rows, as
-// blocks of outputs whose inputs lie within one vector, so that a permutation does the job of a slow gather.
-// Every instruction set gives the same bits.
+// Package resample resizes and moves images, for the input pipeline. Every instruction set gives the same bits.
+//
+// Nearest-neighbour and bilinear sampling along a row is planned once for all rows, as blocks of outputs whose inputs
+// lie within one vector, so that a permutation does the job of a slow gather. Wider filters take a pixel at a time.
 package resample
 
 // block is one vector of outputs. Lanes whose inputs lie outside the loaded vectors get arbitrary values,

@@ -2,6 +2,7 @@ package resample
 
 import (
 	"bytes"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -75,6 +76,73 @@ func TestPickCopiesTheListedPixelsAndStaysInsideTheRow(t *testing.T) {
 			if !bytes.Equal(got, want) {
 				t.Fatalf("%v, pixels %v of %d bytes:\ngot  %v\nwant %v", level, pixels, size, got, want)
 			}
+		}
+	}
+}
+
+func randomBytes(r *rand.Rand, n int) []byte {
+	values := make([]byte, n)
+	for i := range values {
+		values[i] = byte(r.IntN(3) * r.IntN(256)) // Many are 0, so that a cubic filter undershoots.
+	}
+	return values
+}
+
+// The tests of package op hold the portable results against Pillow's.
+func TestFiltersGiveThePortableBitsAndStayInsideTheRow(t *testing.T) {
+	const spare = 16
+	r := rand.New(rand.NewPCG(5, 6))
+	for range 500 {
+		from, to, channels, filter := 1+r.IntN(60), 1+r.IntN(60), 1+r.IntN(5), []Filter{Triangle, Cubic}[r.IntN(2)]
+		first := r.IntN(to)
+		n, src := 1+r.IntN(to-first), randomBytes(r, 70*from)
+		rowSize, row := 1+r.IntN(70), r.IntN(n)
+		results := func(level isa.Level) (along, across []byte, floats []float32) {
+			var a ByteAxis
+			a.Plan(level, filter, from, to, first, n)
+			_, inputs := a.Inputs()
+			along, across, floats = make([]byte, n*channels+spare), make([]byte, rowSize+spare), make([]float32, n*channels+spare)
+			a.Along(along, src[:inputs*channels], channels)
+			a.Across(across[:rowSize], src[:inputs*rowSize], row)
+			FilterRow(level, floats, toFloats(src[:inputs*channels]), channels, a.supports, toFloats(a.weights), a.stride)
+			return along, across, floats
+		}
+		wantAlong, wantAcross, wantFloats := results(isa.Portable)
+		for _, level := range isa.Supported()[1:] {
+			if along, across, floats := results(level); !bytes.Equal(along, wantAlong) || !bytes.Equal(across, wantAcross) || !slices.Equal(floats, wantFloats) {
+				t.Fatalf("%v differs from %d to %d pixels of %d channels", level, from, to, channels)
+			}
+		}
+	}
+}
+
+func toFloats[T uint8 | int32](values []T) (floats []float32) {
+	for _, v := range values {
+		floats = append(floats, float32(v)/7)
+	}
+	return floats
+}
+
+func TestMoveTakesTheNearestPixelOrABlankOne(t *testing.T) {
+	r := rand.New(rand.NewPCG(7, 8))
+	for range 500 {
+		height, width, size := 1+r.IntN(30), 1+r.IntN(30), 1+r.IntN(13)
+		spread := []float64{0.1, 2}[r.IntN(2)]
+		some := func() float64 { return float64(r.IntN(2)) * spread * r.NormFloat64() }
+		a := Affine{YY: 1 + some(), YX: some(), Y: 5 * some(), XY: some(), XX: 1 + some(), X: 5 * some()}
+		src, blank := randomBytes(r, height*width*size), bytes.Repeat([]byte{7}, width*size)
+		var want []byte
+		for i := range height * width {
+			y, x, pixel := float64(i/width), float64(i%width), blank
+			sy, sx := int(math.Round(a.YY*y+a.YX*x+a.Y)), int(math.Round(a.XY*y+a.XX*x+a.X))
+			if sy >= 0 && sy < height && sx >= 0 && sx < width {
+				pixel = src[(sy*width+sx)*size:]
+			}
+			want = append(want, pixel[:size]...)
+		}
+		got := make([]byte, len(src))
+		if a.Move(got, src, blank, width, size); !bytes.Equal(got, want) {
+			t.Fatalf("%+v moves %d×%d pixels of %d bytes wrongly", a, height, width, size)
 		}
 	}
 }
