@@ -58,6 +58,7 @@ func Compile(spec *Spec, env Env, faults *schema.Faults) *Dataset {
 	c := &compiler{ctx: context.Background(), dataset: &Dataset{train: env.Train, source: spec.Source, tokenizers: env.tokenizers()}, spec: spec, env: env, faults: faults}
 	c.trainFailed = env.Train == nil && before > 0
 	found := c.openSource()
+	c.shareRecipes()
 	for i, s := range spec.Stages {
 		c.laterStages = spec.Stages[i+1:]
 		c.compileStage(s)

@@ -10,6 +10,7 @@ import (
 	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages/internal/flow"
+	"github.com/pipe/pipe/stages/internal/recipe"
 	"github.com/pipe/pipe/stages/internal/source"
 )
 
@@ -55,6 +56,7 @@ type Dataset struct {
 	prefetch     Prefetch
 	selectivity  selectivity
 	measurements []measurement
+	recipes      map[string]recipe.Recipe              // of its preprocess ops and the training set's, by the model's place
 	tooLarge     error                                 // set if a stage needs more memory than this machine has; Measure returns it
 	prepared     bool                                  // whether the source's Prepare has succeeded
 	part         func(context.Context) ([]bool, error) // marks the source's samples, if there is a Part

@@ -2,6 +2,7 @@ package stages
 
 import (
 	"github.com/pipe/pipe/stages/internal/op"
+	"github.com/pipe/pipe/stages/internal/recipe"
 	"github.com/pipe/pipe/stages/internal/source"
 	"github.com/pipe/pipe/stages/internal/source/tables"
 )
@@ -12,6 +13,8 @@ type Findings struct {
 	Classes []string          `json:"classes,omitempty"`
 	Moments []FieldMoments    `json:"moments,omitempty"`
 	Columns []tables.Numbered `json:"columns,omitempty"`
+	// Recipes has the steps of each preprocess op, by the model's place.
+	Recipes map[string]recipe.Recipe `json:"recipes,omitempty"`
 }
 
 // FieldMoments is what one normalize measured.
@@ -24,7 +27,7 @@ type FieldMoments struct {
 
 // Findings gives what measuring has found.
 func (d *Dataset) Findings() Findings {
-	f := Findings{Classes: d.Classes(), Columns: tables.NumberedFields(d.plan.Source)}
+	f := Findings{Classes: d.Classes(), Columns: tables.NumberedFields(d.plan.Source), Recipes: d.recipes}
 	for _, m := range d.measurements {
 		f.Moments = append(f.Moments, FieldMoments{m.moments.Field, m.moments.Channels, m.moments.Values()[0], m.moments.Values()[1]})
 	}
@@ -33,7 +36,7 @@ func (d *Dataset) Findings() Findings {
 
 // Train returns a stand-in for the training set. It has no samples, and serves only as Env.Train.
 func (f Findings) Train() *Dataset {
-	d := &Dataset{info: source.Info{Classes: f.Classes}}
+	d := &Dataset{info: source.Info{Classes: f.Classes}, recipes: f.Recipes}
 	d.plan.Source = tables.Remember(f.Columns)
 	for _, m := range f.Moments {
 		d.measurements = append(d.measurements, measurement{moments: op.KnownMoments(m.Field, m.Channels, m.Mean, m.Std)})

@@ -32,6 +32,9 @@ func (c *compiler) fingerprinter() func(context.Context) cachefile.Fingerprint {
 				fmt.Fprintln(sum, tokens.Digest())
 			}
 		}
+		if len(d.recipes) > 0 {
+			fmt.Fprintln(sum, d.recipes)
+		}
 		for _, location := range d.info.Paths {
 			writeFiles(ctx, sum, location, d.cacheFiles)
 			if i := strings.LastIndexByte(location, '#'); i >= 0 { // It may be file#key.

@@ -1,8 +1,11 @@
 package stages
 
 import (
+	"maps"
+
 	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages/internal/op"
+	"github.com/pipe/pipe/stages/internal/recipe"
 )
 
 // Ops is a list of ops in a spec.
@@ -55,4 +58,13 @@ func (c *compiler) addOps(ops Ops, workers int, at schema.Place) {
 	if c.dataset.batchSize > 0 && len(ops) > 0 {
 		c.checkStackable(ops[len(ops)-1].Place)
 	}
+}
+
+// shareRecipes lets preprocess use what it read for the training set, which may be all that is left of the model.
+func (c *compiler) shareRecipes() {
+	c.dataset.recipes = map[string]recipe.Recipe{}
+	if train := c.env.Train; train != nil {
+		maps.Copy(c.dataset.recipes, train.recipes)
+	}
+	c.ops.Recipes = c.dataset.recipes
 }

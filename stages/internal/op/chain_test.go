@@ -27,7 +27,9 @@ func TestFusingAChainOfOpsChangesNoBit(t *testing.T) {
 		"threshold: 50, remap: {values: {0: 9, 1: 70}}", "slice: {stop: 20, into: y}, rescale: 2, slice: {field: y, into: image}",
 		"random_rot90: {probability: 0.5}", "random_rotate: {degrees: 40, probability: 0.5}", "random_flip: {probability: 0.5}",
 		"random_noise: 0.1", "random_gamma: {lower: 0.5, upper: 1}", "random_blur: {lower: 0, upper: 4}", "random_blur: {lower: 1, upper: 1}, crop_or_pad: 5",
-		"random_brightness: 0.2", "random_contrast: {lower: 0.5, upper: 2}",
+		"random_brightness: 0.2", "random_contrast: {lower: 0.5, upper: 2}", "random_erasing: {probability: 0.7}",
+		"cast: uint8, rand_augment", "clip: {min: 0, max: 1}, cast: uint8, rescale: 1/255, color_jitter: {hue: 0.2, contrast: 0.5}",
+		"cast: uint8, preprocess: {from: x, steps: {shorter_side: 20, crop: 18, method: bicubic, mean: [1, 2, 3], std: [3, 5, 7]}}",
 	}
 	r := rand.New(rand.NewPCG(2, 2))
 	for range 200 {
@@ -57,6 +59,7 @@ func TestOpsAllocateNothingOnceWarm(t *testing.T) {
 		"slice: {start: 1, axis: 2, into: y}, slice: 3", "standardize", "threshold: 9, remap: {values: {0: 1, 1: 0}}",
 		"resize: {size: 30, method: bicubic}", "random_rotate: {degrees: 9, probability: 0.5}",
 		"random_noise: {std: 0.1, into: y}", "random_gamma: {lower: 0.5, upper: 2}", "random_blur: {lower: 0, upper: 5}",
+		"rand_augment", "color_jitter: {brightness: 0.4, contrast: 0.4, saturation: 0.4, hue: 0.1}", "random_erasing", preprocessOf(t, "timm"),
 	} {
 		runner, n := mustCompile(t, ops, field("x", image)).NewRunner(false), 0
 		in, out := sample.Sample{Fields: []sample.Buffer{{Tensor: image}}}, tensor.Alloc(4*len(image.Data))

@@ -7,6 +7,7 @@ import (
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/schema"
+	"github.com/pipe/pipe/stages/internal/recipe"
 	"github.com/pipe/pipe/stages/internal/sample"
 )
 
@@ -26,6 +27,8 @@ type Compiler struct {
 	RandomOps int
 	// Moments lists the means and deviations that the normalize ops so far need to have measured.
 	Moments []*Moments
+	// Recipes has what preprocess need not read again, by the model's place. Unless it is nil, it gains what is read.
+	Recipes map[string]recipe.Recipe
 }
 
 // site is one use of an op: its place in a spec, and the field that it is applied to.
@@ -48,7 +51,12 @@ func (c *Compiler) Compile(ops []schema.Component[Op]) Chain {
 		if o.Value == nil || o.Broken() {
 			c.skipBroken(o)
 		} else if c.Fields != nil {
-			chain.steps = append(chain.steps, c.compileOp(o, len(chain.Kinds))...)
+			steps := c.compileOp(o, len(chain.Kinds))
+			if scaling, ok := c.scalingAfter(steps); ok {
+				o.Value = scaling
+				steps = append(steps, c.compileOp(o, len(chain.Kinds))...)
+			}
+			chain.steps = append(chain.steps, steps...)
 		}
 		chain.Kinds = append(chain.Kinds, o.Kind)
 	}

@@ -27,7 +27,7 @@ func (s site) warnOfMistakes() {
 
 func (s site) warnOfChannelsFirst() {
 	switch s.step.op.(type) {
-	case *resize, *cropOrPad, *standardize, *randomContrast, *randomBlur:
+	case *resize, *cropOrPad, *standardize, *randomContrast, *randomBlur, *colorJitter, *randomErasing, *preprocess:
 	default:
 		if s.step.op.traits()&isGeometric == 0 {
 			return
@@ -58,6 +58,10 @@ func (s site) idleOption() (option, why string) {
 		if !op.Horizontal && !op.Vertical {
 			return "", "neither horizontal nor vertical is true"
 		}
+	case *colorJitter:
+		if at := s.op.Place; !at.Has("brightness") && !at.Has("contrast") && !at.Has("saturation") && !at.Has("hue") {
+			return "", "none of brightness, contrast, saturation and hue is given"
+		}
 	case *randomZoom:
 		if in.Shape[:2].Known() && op.Margin > 0 && op.Margin*float64(max(in.Shape[0], in.Shape[1])) < 1 {
 			return "margin", "that share of the image is under one pixel"
@@ -74,7 +78,7 @@ func (s site) followGaps() {
 	case *normalize, *standardize:
 		s.compiler.warnOfGaps(s.op.Place, name, s.op.Kind+" takes for real values", func(sample.Gaps) bool { return true })
 		delete(s.compiler.Gaps, name)
-	case *cast, *rescale, *cropOrPad, *randomBrightness, *randomContrast, *randomNoise, *randomGamma:
+	case *cast, *rescale, *cropOrPad, *randomBrightness, *randomContrast, *randomNoise, *randomGamma, *randomErasing:
 	default:
 		if s.step.op.traits()&(keepsBytes|keepsRange|isGeometric) == 0 {
 			delete(s.compiler.Gaps, name)

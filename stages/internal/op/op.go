@@ -29,6 +29,7 @@ func Registry() schema.Registry[Op] {
 		{Name: "standardize", Doc: "Gives each channel of each sample mean 0 and deviation 1, as float32. A constant channel gives 0.", New: func() Op { return new(standardize) }},
 		{Name: "resize", Doc: "Scales an image to a size.", New: func() Op { return new(resize) }},
 		{Name: "crop_or_pad", Doc: "Centres an image in a fixed frame, cutting or filling each axis.", New: func() Op { return new(cropOrPad) }},
+		{Name: "preprocess", Doc: "Resizes, crops and scales a picture as a pretrained model expects, to float32.", New: func() Op { return new(preprocess) }},
 		{Name: "threshold", Doc: "Gives 1 where the value is at least `at`, else 0, as int32.", New: func() Op { return new(threshold) }},
 		{Name: "remap", Doc: "Replaces each whole number by another, as int32, such as a mask's greys by class numbers.", New: func() Op { return new(remap) }},
 		{Name: "one_hot", Doc: "Turns class numbers into float32 rows of zeros and a one.", New: func() Op { return new(oneHot) }},
@@ -46,6 +47,9 @@ func Registry() schema.Registry[Op] {
 		{Name: "random_gamma", Doc: "Raises every value, as a share of white, to one random power.", New: func() Op { return new(randomGamma) }},
 		{Name: "random_noise", Doc: "Adds Gaussian noise, drawn for each value.", New: func() Op { return new(randomNoise) }},
 		{Name: "random_blur", Doc: "Blurs an image with a Gaussian of random width.", New: func() Op { return new(randomBlur) }},
+		{Name: "color_jitter", Doc: "Changes a picture's brightness, contrast, saturation and hue by random amounts, in a random order.", New: func() Op { return new(colorJitter) }},
+		{Name: "rand_augment", Doc: "Makes a few changes to a picture, each drawn from RandAugment's fourteen moves and changes of colour.", New: func() Op { return new(randAugment) }},
+		{Name: "random_erasing", Doc: "Fills a rectangle of random size and place.", New: func() Op { return new(randomErasing) }},
 	}}
 }
 

@@ -21,12 +21,19 @@ type randomResizedCrop struct {
 func (*randomResizedCrop) traits() trait { return isRandom | isGeometric | needsSameSize }
 
 func (c *randomResizedCrop) output(in sample.Field) (tensor.Type, error) {
-	for _, r := range [][]float64{c.Scale, c.Ratio} {
-		if len(r) != 2 || r[0] > r[1] {
-			return tensor.Type{}, fmt.Errorf("needs scale and ratio as [least, greatest], got %v", r)
-		}
+	if err := checkScaleAndRatio(c.Scale, c.Ratio); err != nil {
+		return tensor.Type{}, err
 	}
 	return withSize(c.sampled(in), c.Size)
+}
+
+func checkScaleAndRatio(scale, ratio []float64) error {
+	for _, r := range [][]float64{scale, ratio} {
+		if len(r) != 2 || r[0] > r[1] {
+			return fmt.Errorf("needs scale and ratio as [least, greatest], got %v", r)
+		}
+	}
+	return nil
 }
 
 func (c *randomResizedCrop) newNode(in sample.Field) node {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 
+	"github.com/pipe/pipe/internal/kernel/resample"
 	"github.com/pipe/pipe/internal/random"
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/internal/warning"
@@ -62,9 +63,9 @@ func (r *resize) outputRange(_ site, in sample.Range) sample.Range {
 func (r *resize) newNode(sample.Field) node {
 	switch {
 	case r.Method == "bicubic":
-		return newFilterNode(cubic, r.Antialias)
+		return newFilterNode(resample.Cubic, r.Antialias)
 	case r.Antialias:
-		return newFilterNode(triangle, true)
+		return newFilterNode(resample.Triangle, true)
 	}
 	return newResizeNode(r.interpolates(), func(m image, _ random.Key) (ys, xs interval) {
 		return interval{0, m.height}, interval{0, m.width}

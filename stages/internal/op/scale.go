@@ -44,6 +44,9 @@ func (c Chain) Scale(field int) Scale {
 		switch o := s.op.(type) {
 		case *rescale:
 			*last = last.then(o, 1)
+		case *preprocess: // The normalize that follows names the op.
+			*last = last.then(o.toBytes(), 1)
+			continue
 		case *normalize:
 			if o.measured != nil {
 				scale.Maps = append(scale.Maps, identityMap())

@@ -141,3 +141,12 @@ func (p *pointwise) bind(b binding) error {
 	p.in, b.out.row = b.in, b.in.row
 	return nil
 }
+
+// precomputed is the base of a node that has its whole result once it is bound.
+type precomputed struct{ out *Value }
+
+func (p *precomputed) set(out *Value, data []byte) { p.out, out.data = out, data }
+
+func (p *precomputed) read(dst []byte, from int) []byte {
+	return p.out.data[from*p.out.DType.Size():][:len(dst)]
+}
