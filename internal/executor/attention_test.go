@@ -23,7 +23,8 @@ func (d *draws) attention() optest.Trial {
 		return n
 	}
 	s.Batch, s.KeyHeads = fit(d.between(1, 3)), fit(d.between(1, 2))
-	s.Heads, room = s.KeyHeads*fit(oneOf(d, 1, 1, 2, 7, 50)), max(room, 3)
+	group := min(oneOf(d, 1, 1, 2, 7, 50), 1+800/s.Queries) // Each row adds its rounding error to a key's gradient.
+	s.Heads, room = s.KeyHeads*fit(group), max(room, 3)
 	s.HeadSize = fit(oneOf(d, 1, 3, 16, 24, 64, 83))
 	forward, backward := d.Attention(program.Attention{Causal: d.coin(), Masked: d.coin(), Dropout: oneOf[float32](d, 0, 0.3), Key: d.Key}, s)
 	c := oneOf(d, forward, backward)
