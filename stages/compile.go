@@ -115,6 +115,7 @@ func (c *compiler) openSource() (found bool) {
 	default:
 		env := source.Env{Context: c.ctx, Place: given.Place, Faults: c.faults, Key: c.key("source"), Seed: c.env.Seed, Tokenizers: c.dataset.tokenizers}
 		env.Training = c.env.Name == "train" || c.trainFailed
+		env.Padded = c.spec.paddedFields()
 		if group := c.env.Part.Group; group != nil {
 			env.Group = group.Name
 		}

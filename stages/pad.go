@@ -18,6 +18,20 @@ func (d *Dataset) Lengths() []int { return slices.Clone(d.plan.Lengths()) }
 // for every length.
 func (d *Dataset) FieldsAt(length int) []Field { return d.plan.LayoutAt(length) }
 
+// paddedFields names the fields that the spec's batch stage pads.
+func (s *Spec) paddedFields() (names []string) {
+	for _, stage := range s.Stages {
+		if b, ok := stage.Value.(interface{ padded() schema.Map[float64] }); ok {
+			for _, entry := range b.padded() {
+				names = append(names, entry.Name)
+			}
+		}
+	}
+	return names
+}
+
+func (b *batch) padded() schema.Map[float64] { return b.Pad }
+
 // checkPadding gives nil if nothing is padded, or after a fault.
 func (b *batch) checkPadding(c *compiler, at schema.Place) *op.BatchPadding {
 	if len(b.Pad) == 0 {
@@ -58,7 +72,7 @@ func (b *batch) padding(c *compiler, at schema.Place) *op.BatchPadding {
 		}
 		switch t := c.ops.Fields[field].Type; {
 		case len(t.Shape) == 0:
-			c.faults.Errorf(entry.Place, "field %q is a single number, so it has no axis to pad; remove it from pad, or if it holds lists, give it shape: [-1]", entry.Name)
+			c.faults.Errorf(entry.Place, "field %q is a single number, so it has no axis to pad; remove it from pad, or in a tfrecord or command source give it shape: [-1]", entry.Name)
 		case !t.Shape[1:].Known():
 			c.faults.Errorf(entry.Place, "field %q has the shape %v, but pad evens out only axis 0; give the other axes one size first", entry.Name, t.Shape)
 		case !sample.Holds(t.DType, entry.Value):

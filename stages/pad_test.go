@@ -134,7 +134,8 @@ func TestOtherRanksPaddedBatchesAreAtMostMeasured(t *testing.T) {
 
 func TestPaddingAllocatesNothing(t *testing.T) {
 	for _, bucket := range []bool{false, true} {
-		stages := fmt.Sprintf("shuffle, repeat, map: {ops: [identity: {field: label}], workers: 2}, batch: {size: 2, pad: {x: 0}, lengths: [2, 4], bucket: %v}, prefetch: 2", bucket)
+		stages := fmt.Sprintf("shuffle, repeat, map: {ops: [slice: {stop: 3}], workers: 2}, batch: {size: 2, pad: {x: 0}, lengths: [2, 4], bucket: %v}, "+
+			"map: [expr: x * present], prefetch: 2", bucket)
 		it := open(t, dataset(t, someSentences, stages, true), Options{})
 		readPass(t, it, 200)
 		if n := testing.AllocsPerRun(100, func() { _, _ = it.Next(t.Context()) }); n > 0 {

@@ -123,40 +123,68 @@ func compileFor(e *expr.Expr, types []tensor.Type) (*expr.Func, error) {
 func (e *expression) output(sample.Field) (tensor.Type, error) { return e.result, nil }
 
 func (e *expression) newNode(sample.Field) node {
-	return &exprNode{options: e, values: make([]tensor.Tensor, len(e.inputs)), types: make([]tensor.Type, len(e.inputs))}
+	return &exprNode{options: e, values: make([]tensor.Tensor, len(e.inputs))}
 }
 
-// exprNode computes the whole result as it binds, and compiles again whenever an input's size changes.
+// exprNode computes the whole result as it binds, and compiles again for each size of its inputs.
 type exprNode struct {
+	precomputed
+	buffer  sample.Buffer
 	options *expression
 	values  []tensor.Tensor
-	types   []tensor.Type
-	runner  *expr.Runner
-	buffer  sample.Buffer
+	latest  sizedExpr
+	earlier sample.BySize[sizedExpr]
 }
 
-func (e *exprNode) read(dst []byte, from int) []byte { return e.buffer.Data[4*from:][:len(dst)] }
+// sizedExpr is an expression that has been compiled for some types.
+type sizedExpr struct {
+	types  []tensor.Type
+	runner *expr.Runner
+}
 
-func (e *exprNode) bind(b binding) error {
+// mostKeptValues is the size of the largest inputs whose runner is kept for later, since it holds memory of about that size.
+const mostKeptValues = 1024
+
+func (s sizedExpr) takes(values []tensor.Tensor) bool {
+	return s.runner != nil && slices.EqualFunc(values, s.types, func(v tensor.Tensor, t tensor.Type) bool { return v.Equal(t) })
+}
+
+func (e *exprNode) bind(b binding) (err error) {
+	size := 0
 	for i, field := range e.options.inputs {
-		if e.values[i] = b.runner.fields[field].materialize(); !e.values[i].Equal(e.types[i]) {
-			e.types[i], e.runner = e.values[i].Type, nil
+		e.values[i] = b.runner.fields[field].materialize()
+		size += e.values[i].Shape.Size()
+	}
+	if !e.latest.takes(e.values) {
+		e.latest = e.earlier.Get(size)
+	}
+	if !e.latest.takes(e.values) {
+		if e.latest, err = e.compile(); err != nil {
+			return err
+		}
+		if size <= mostKeptValues {
+			e.earlier.Put(size, e.latest)
 		}
 	}
-	if e.runner == nil {
-		f, err := compileFor(&e.options.Value, e.types)
-		if err != nil {
-			return fmt.Errorf("does not fit this sample: %w", err)
-		}
-		for axis, n := range e.options.result.Shape {
-			if got := f.Type().Shape; n != tensor.Unknown && n != got[axis] {
-				return fmt.Errorf("gives %v for this sample, which is too short to give %v as longer ones do", got, e.options.result.Shape)
-			}
-		}
-		e.runner = f.NewRunner()
-	}
-	result := e.buffer.Make(e.runner.Type())
-	e.runner.Eval(result, e.values)
-	b.out.Type, b.out.data = result.Type, result.Data
+	b.out.Type = e.latest.runner.Type()
+	e.latest.runner.Eval(e.buffer.Make(b.out.Type), e.values)
+	e.set(b.out, e.buffer.Data)
 	return nil
+}
+
+func (e *exprNode) compile() (s sizedExpr, _ error) {
+	for _, v := range e.values {
+		s.types = append(s.types, v.Type)
+	}
+	f, err := compileFor(&e.options.Value, s.types)
+	if err != nil {
+		return s, fmt.Errorf("does not fit this sample: %w", err)
+	}
+	for axis, n := range e.options.result.Shape {
+		if got := f.Type().Shape; n != tensor.Unknown && n != got[axis] {
+			return s, fmt.Errorf("gives %v for this sample, which is too short to give %v as longer ones do", got, e.options.result.Shape)
+		}
+	}
+	s.runner = f.NewRunner()
+	return s, nil
 }

@@ -169,13 +169,16 @@ func (*mixPresent) output(in sample.Field) (tensor.Type, error) { return in.Type
 func (m *mixPresent) newNode(sample.Field) node                 { return &mixPresentNode{options: m} }
 
 type mixPresentNode struct {
+	precomputed
 	options *mixPresent
-	whole
+	buffer  sample.Buffer
 }
 
 func (n *mixPresentNode) bind(b binding) error {
 	draws, s := n.options.draws, b.runner.sample
-	present := n.make(b.out, b.in.Type).Data
+	b.out.Type = b.in.Type
+	present := n.buffer.Make(b.out.Type).Data
+	n.set(b.out, present)
 	copy(present, b.in.materialize().Data)
 	if draws.draw(s, b.runner.fields[draws.Fields[0]].Shape).share > 0 {
 		for i, mark := range s.Mirror[n.options.field].Data {
@@ -202,19 +205,22 @@ func (m *mixLabel) output(in sample.Field) (tensor.Type, error) {
 
 func (m *mixLabel) newNode(in sample.Field) node {
 	out, _ := m.output(in)
-	return &mixLabelNode{draws: m.draws, out: out}
+	return &mixLabelNode{draws: m.draws, result: out}
 }
 
 type mixLabelNode struct {
+	precomputed
 	draws  mixDraws
-	out    tensor.Type
+	result tensor.Type
 	mirror Value
-	whole
+	buffer sample.Buffer
 }
 
 func (n *mixLabelNode) bind(b binding) error {
 	s := b.runner.sample
-	share, soft := n.draws.draw(s, b.runner.fields[n.draws.Fields[0]].Shape).share, n.make(b.out, n.out).Float32s()
+	share, soft := n.draws.draw(s, b.runner.fields[n.draws.Fields[0]].Shape).share, n.buffer.Make(n.result).Float32s()
+	b.out.Type = n.result
+	n.set(b.out, n.buffer.Data)
 	own := b.in.floats(0, b.in.Shape.Size())
 	other := own
 	if share > 0 {
@@ -236,18 +242,4 @@ func (n *mixLabelNode) bind(b binding) error {
 		soft[int(own[0])], soft[int(other[0])] = 1-share, share
 	}
 	return nil
-}
-
-// whole is the base of a node that computes all of its result as it binds.
-type whole struct{ buffer sample.Buffer }
-
-// make gives out its type and its memory, which the caller fills.
-func (w *whole) make(out *Value, t tensor.Type) tensor.Tensor {
-	result := w.buffer.Make(t)
-	out.Type, out.data = t, result.Data
-	return result
-}
-
-func (w *whole) read(dst []byte, from int) []byte {
-	return w.buffer.Data[from*w.buffer.DType.Size():][:len(dst)]
 }

@@ -129,13 +129,14 @@ func (*pad) output(in sample.Field) (tensor.Type, error) {
 
 func (p *pad) newNode(in sample.Field) node {
 	element := tensor.Of([]float64{p.value}).As(in.Type.DType)
-	return &padNode{present: p.present, element: element.Data, shapes: map[int]tensor.Shape{}}
+	return &padNode{present: p.present, element: element.Data}
 }
 
 type padNode struct {
 	present int
-	element []byte               // of padding
-	shapes  map[int]tensor.Shape // by length
+	element []byte // of padding
+	shapes  sample.Shapes
+	shape   tensor.Shape // scratch
 	in      *Value
 }
 
@@ -144,10 +145,8 @@ func (n *padNode) bind(b binding) error {
 	if shape[0] > length {
 		return fmt.Errorf("meets a length of %d, but the greatest of lengths is %d; add a greater one, or cut the field with slice: {stop: %[2]d}", shape[0], length)
 	}
-	if kept := n.shapes[length]; kept == nil || !kept[1:].Equal(shape[1:]) {
-		n.shapes[length] = shape.With(0, length)
-	}
-	n.in, b.out.Type = b.in, tensor.Type{DType: b.in.DType, Shape: n.shapes[length]}
+	n.shape = append(append(n.shape[:0], length), shape[1:]...)
+	n.in, b.out.Type = b.in, tensor.Type{DType: b.in.DType, Shape: n.shapes.Keep(n.shape)}
 	return nil
 }
 

@@ -29,6 +29,21 @@ type runningStep struct {
 	out    Value
 	// outType is kept apart from out because a node may set the length of an axis that is unknown in outType.
 	outType tensor.Type
+	earlier sample.BySize[[2]tensor.Type] // inType and outType
+}
+
+// follow sets the step's types for an input of another type than the last.
+func (s *runningStep) follow(in tensor.Type) (err error) {
+	types := s.earlier.Get(in.Shape.Size())
+	if !in.Equal(types[0]) {
+		if types[1], err = s.step.op.output(sample.Field{Name: s.step.in.Name, Type: in}); err != nil {
+			return err
+		}
+		types[0] = in
+		s.earlier.Put(in.Shape.Size(), types)
+	}
+	s.inType, s.outType = types[0], types[1]
+	return nil
 }
 
 // NewRunner prepares to run c. An eager runner finishes each op before it starts the next, with the same result.
@@ -56,7 +71,7 @@ func (r *Runner) Bind(ctx context.Context, s *sample.Sample, key random.Key) ([]
 	return r.fields, nil
 }
 
-func (r *Runner) bindStep(ctx context.Context, i int, key random.Key) (err error) {
+func (r *Runner) bindStep(ctx context.Context, i int, key random.Key) error {
 	s := &r.steps[i]
 	if r.watch.running {
 		defer r.watch.switchTo(r.watch.switchTo(s.step.number))
@@ -66,10 +81,9 @@ func (r *Runner) bindStep(ctx context.Context, i int, key random.Key) (err error
 		in.materialize() // Two fields now depend on it, and it would be computed for each.
 	}
 	if len(s.step.inputs) == 1 && s.step.inputs[0] == s.step.source && !in.Equal(s.inType) {
-		if s.outType, err = s.step.op.output(sample.Field{Name: s.step.in.Name, Type: in.Type}); err != nil {
+		if err := s.follow(in.Type); err != nil {
 			return err
 		}
-		s.inType = in.Type
 	}
 	if i > 0 && s.step.op.traits()&needsSameSize != 0 && r.steps[i-1].step.number == s.step.number {
 		if err := checkSameSize(in.Type, r.steps[i-1].inType); err != nil {

@@ -8,8 +8,13 @@ import (
 	"github.com/pipe/pipe/stages/internal/sample"
 )
 
-// CheckSampleSize refuses a field that is too large to be one sample's.
+// CheckSampleSize refuses a field that is too large to be one sample's, even if each unknown axis has length 1.
 func CheckSampleSize(t tensor.Type) error {
+	for axis, n := range t.Shape {
+		if n == tensor.Unknown {
+			t.Shape = t.Shape.With(axis, 1)
+		}
+	}
 	if err := t.Check(); err != nil {
 		return err
 	}

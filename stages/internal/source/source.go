@@ -31,6 +31,7 @@ type Env struct {
 	Training bool       // whether this is the source on which values such as `classes: auto` are measured
 	Seed     int64      // the spec's seed
 	Group    string     // the field that train.group names, whose held-out values never occur in training
+	Padded   []string   // the fields that a batch stage pads, whose lengths may therefore differ from the first samples'
 	// Tokenizers is shared by all the sources of a spec.
 	Tokenizers *Tokenizers
 }

@@ -2,9 +2,11 @@ package command
 
 import (
 	"context"
+	"encoding/binary"
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"slices"
 
 	"github.com/pipe/pipe/internal/storage"
 	"github.com/pipe/pipe/internal/tensor"
@@ -22,7 +24,7 @@ type options struct {
 type commandField struct {
 	Place schema.Place
 	Name  string           `spec:"name,required" doc:"The field's name."`
-	Shape schema.List[int] `spec:"shape" default:"[]" min:"1" doc:"Shape of one sample's tensor."`
+	Shape schema.List[int] `spec:"shape" default:"[]" min:"-1" doc:"Shape of one sample's tensor, with -1 for an axis whose length varies."`
 	DType tensor.DType     `spec:"dtype" default:"float32" doc:"Type of its elements."`
 }
 
@@ -43,6 +45,8 @@ func (c *options) Open(env source.Env) source.Source {
 		t := tensor.Type{DType: f.DType, Shape: tensor.Shape(f.Shape)}
 		if sample.Index(s.info.Fields, f.Name) >= 0 {
 			refuse(f.Place.At("name"), "there are two fields named %q", f.Name)
+		} else if slices.Contains(t.Shape, 0) {
+			refuse(f.Place.At("shape"), "field %q: each axis needs a length of 1 or more, or -1 if it varies", f.Name)
 		} else if err := source.CheckSampleSize(t); err != nil {
 			refuse(f.Place.At("shape"), "field %q: %v", f.Name, err)
 		}
@@ -72,7 +76,8 @@ func (c *options) folder(ctx context.Context, at schema.Place) string {
 	return dir
 }
 
-// commandSource is a Stream whose record is the values of each field in turn. It is its own reader.
+// commandSource is a Stream whose record has, for each field in turn, the length of each axis that varies, as a uint32,
+// and then the values.
 type commandSource struct {
 	info    source.Info
 	run     []string
@@ -114,17 +119,37 @@ func (s *commandSource) files(ctx context.Context) []string {
 
 const runExample = "[python3, generator.py]"
 
-func (s *commandSource) Info() source.Info                                { return s.info }
-func (s *commandSource) NewReader(context.Context) (source.Reader, error) { return s, nil }
-func (s *commandSource) Close() error                                     { return nil }
+func (s *commandSource) Info() source.Info { return s.info }
 
-func (s *commandSource) Read(at source.Address, into *sample.Sample) error {
-	values := at.Record
-	for i, f := range s.info.Fields {
-		if !into.Fields[i].Unwanted {
-			copy(into.Fields[i].Make(f.Type).Data, values)
+func (s *commandSource) NewReader(context.Context) (source.Reader, error) {
+	return &recordReader{fields: s.info.Fields, shapes: make([]sample.Shapes, len(s.info.Fields))}, nil
+}
+
+type recordReader struct {
+	fields []sample.Field
+	shapes []sample.Shapes // by field
+	shape  tensor.Shape    // scratch
+}
+
+func (r *recordReader) Close() error { return nil }
+
+func (r *recordReader) Read(at source.Address, into *sample.Sample) error {
+	record := at.Record
+	for i, f := range r.fields {
+		t := f.Type
+		if !t.Shape.Known() {
+			r.shape = append(r.shape[:0], t.Shape...)
+			for axis, n := range r.shape {
+				if n == tensor.Unknown {
+					r.shape[axis], record = int(binary.LittleEndian.Uint32(record)), record[4:]
+				}
+			}
+			t.Shape = r.shapes[i].Keep(r.shape)
 		}
-		values = values[f.Type.Bytes():]
+		if !into.Fields[i].Unwanted {
+			copy(into.Fields[i].Make(t).Data, record)
+		}
+		record = record[t.Bytes():]
 	}
 	return nil
 }

@@ -65,6 +65,10 @@ func generate(behaviour string) {
 		fmt.Print(sample(0), x)
 	case "misshape":
 		fmt.Print(sample(0), sourcetest.NpyOf(tensor.New(tensor.Int32, 3)))
+	case "vary":
+		for _, n := range []int{2, 0, 3, 2} {
+			fmt.Print(sourcetest.NpyOf(tensor.Of([]int32{1, 2, 3}[:n], n)), sample(int64(n))[len(x):])
+		}
 	case "chat":
 		fmt.Print("hello")
 	case "hang":
@@ -100,6 +104,11 @@ func TestAGeneratorStartsAnewForEachPassAndNotBefore(t *testing.T) {
 
 func TestAGeneratorResumesExactly(t *testing.T) {
 	sourcetest.WantResumes(t, commandOf(t, "count"), nil, 4)
+}
+
+func TestAGeneratorsFieldMayVaryInLength(t *testing.T) {
+	d := sourcetest.Dataset(t, strings.Replace(commandOf(t, "vary"), "[2]", "[-1]", 1), "batch: {size: 2, pad: {x: 9}, lengths: [2, 3]}", nil)
+	sourcetest.WantSamples(t, d, "int32[2 2][1 2 9 9] int64[2][2 0] bool[2 2][1 1 0 0]", "int32[2 3][1 2 3 1 2 9] int64[2][3 2] bool[2 3][1 1 1 1 1 0]")
 }
 
 func TestAFaultyGeneratorIsReportedWithItsStderr(t *testing.T) {

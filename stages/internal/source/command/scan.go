@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/pipe/pipe/internal/format/npy"
+	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/stages/internal/sample"
 	"github.com/pipe/pipe/stages/internal/source"
 )
@@ -34,11 +36,14 @@ type commandScanner struct {
 	samples int
 }
 
-// knownHeader is a field's last header. The next is nearly always the same, and need not be parsed.
+// knownHeader is a field's last header. The next is nearly always one that has come before, and need not be parsed.
 type knownHeader struct {
-	header npy.Header
-	text   []byte
+	header  npy.Header
+	size    int                   // of its text
+	earlier map[string]npy.Header // by text
 }
+
+const mostKnownHeaders = 4096
 
 func (s *commandScanner) Close() error {
 	s.process.stop()
@@ -65,8 +70,16 @@ func (s *commandScanner) appendField(buffer []byte, f sample.Field, h *knownHead
 	if err := s.readHeader(h); err != nil {
 		return buffer, err
 	}
-	if !h.header.Equal(f.Type) {
+	if !sample.Fits(h.header.Type, f.Type) {
 		return buffer, fmt.Errorf("%v where the spec declares %v", h.header.Type, f.Type)
+	}
+	if err := source.CheckSampleSize(h.header.Type); err != nil {
+		return buffer, fmt.Errorf("too much: %w", err)
+	}
+	for axis, n := range f.Type.Shape {
+		if n == tensor.Unknown {
+			buffer = binary.LittleEndian.AppendUint32(buffer, uint32(h.header.Shape[axis]))
+		}
 	}
 	start := len(buffer)
 	buffer = slices.Grow(buffer, h.header.Bytes())[:start+h.header.Bytes()]
@@ -82,7 +95,9 @@ func (s *commandScanner) readHeader(h *knownHeader) (err error) {
 		stray, _ := s.output.Peek(min(s.output.Buffered(), 40)) // Peeking at buffered bytes cannot fail.
 		return fmt.Errorf("%q where a .npy record must start; it should print to stderr", stray)
 	}
-	if next, _ := s.output.Peek(len(h.text)); len(next) > 0 && bytes.Equal(next, h.text) { // ReadHeader meets any error again.
+	next, _ := s.output.Peek(h.size) // ReadHeader meets any error again.
+	if header, known := h.earlier[string(next)]; known {
+		h.header = header
 		_, err := s.output.Discard(len(next))
 		return err
 	}
@@ -90,7 +105,10 @@ func (s *commandScanner) readHeader(h *knownHeader) (err error) {
 	if h.header, err = npy.ReadHeader(io.TeeReader(s.output, &text)); err != nil {
 		return fmt.Errorf("a record that cannot be read: %w", err)
 	}
-	h.text = text.Bytes()
+	if h.earlier == nil || len(h.earlier) == mostKnownHeaders {
+		h.earlier = map[string]npy.Header{}
+	}
+	h.size, h.earlier[text.String()] = text.Len(), h.header
 	return nil
 }
 

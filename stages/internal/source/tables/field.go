@@ -71,22 +71,12 @@ type tableField struct {
 // fieldMemory is what one goroutine reuses from one sample of a field to the next.
 type fieldMemory struct {
 	decoder *picture.Decoder
-	shape   tensor.Shape         // scratch
-	shapes  map[int]tensor.Shape // those that have been handed out, by size
-}
-
-// keep returns a shape equal to the given one, which will never change.
-func (m *fieldMemory) keep(shape tensor.Shape) tensor.Shape {
-	kept, found := m.shapes[shape.Size()]
-	if !found || !kept.Equal(shape) {
-		kept = append(tensor.Shape{}, shape...)
-		m.shapes[shape.Size()] = kept
-	}
-	return kept
+	shape   tensor.Shape // scratch
+	shapes  sample.Shapes
 }
 
 func (f *tableField) newMemory() *fieldMemory {
-	return &fieldMemory{decoder: picture.NewDecoder(f.imageOptions), shapes: map[int]tensor.Shape{}}
+	return &fieldMemory{decoder: picture.NewDecoder(f.imageOptions)}
 }
 
 // typeFor gives the type of a sample with this many values, which decide the length of an axis that varies.
@@ -96,7 +86,7 @@ func (f *tableField) typeFor(values int, memory *fieldMemory) (_ tensor.Type, fi
 		memory.shape = append(memory.shape[:0], t.Shape...)
 		memory.shape[axis] = 1
 		memory.shape[axis] = values / memory.shape.Size()
-		t.Shape = memory.keep(memory.shape)
+		t.Shape = memory.shapes.Keep(memory.shape)
 	}
 	return t, t.Shape.Size() == values
 }
@@ -197,12 +187,13 @@ func (f *tableField) readNpy(data []byte, memory *fieldMemory, into *sample.Buff
 	if err != nil {
 		return err
 	}
-	if !h.Equal(f.output.Type) {
+	if !sample.Fits(h.Type, f.output.Type) {
 		return fmt.Errorf("the array is %v, but the first was %v", h.Type, f.output.Type)
 	}
-	if err := f.readRaw(data[h.Size:], memory, into); err != nil {
-		return err
+	if len(data)-h.Size != h.Bytes() {
+		return fmt.Errorf("there are %d bytes, but field %q is %v, which takes %d", len(data)-h.Size, f.output.Name, h.Type, h.Bytes())
 	}
+	copy(into.Make(h.Type).Data, data[h.Size:])
 	h.ToNative(into.Data)
 	return nil
 }
@@ -236,9 +227,9 @@ func (f *tableField) readTensor(data []byte, memory *fieldMemory, into *sample.B
 		return err
 	}
 	memory.shape = t.Shape
-	if t.DType != f.output.Type.DType || !slices.EqualFunc(f.output.Type.Shape, t.Shape, func(want, n int) bool { return want == n || want == tensor.Unknown }) {
+	if !sample.Fits(t.Type, f.output.Type) {
 		return fmt.Errorf("the tensor is %v, but field %q is %v; correct its dtype or shape, with -1 for an axis that varies", t.Type, f.output.Name, f.output.Type)
 	}
-	copy(into.Make(tensor.Type{DType: t.DType, Shape: memory.keep(t.Shape)}).Data, t.Data)
+	copy(into.Make(tensor.Type{DType: t.DType, Shape: memory.shapes.Keep(t.Shape)}).Data, t.Data)
 	return nil
 }

@@ -133,8 +133,10 @@ func (f *tableField) explainLength(cells []table.Cell, length int) error {
 	switch {
 	case len(cells) == 1 && cells[0].Kind == table.Bytes && f.classes == nil:
 		return f.explainUndecoded()
-	case f.hasColumnOptions || !f.hasGapOptions:
+	case len(f.columns) > 1:
 		return err
+	case f.hasColumnOptions || !f.hasGapOptions:
+		return fmt.Errorf("%w; if the length varies, name the field in the pad of a batch stage", err)
 	case len(cells) == 0:
 		return fmt.Errorf("%w; give it the option missing: a number to put there, or skip to leave out the record", err)
 	}

@@ -242,7 +242,7 @@ func (s *tableSource) probe(env source.Env, records []record) (ok bool) {
 	}
 	ok = true
 	for _, f := range s.fields {
-		p := &fieldProbe{field: f, memory: f.newMemory(), values: map[string]int{}}
+		p := &fieldProbe{field: f, memory: f.newMemory(), values: map[string]int{}, padded: slices.Contains(env.Padded, f.output.Name)}
 		err := each(func(file string) error { return p.observe(env.Context, &row, file) })
 		if err = cmp.Or(err, p.chooseType()); err == nil && f.decode != asImage {
 			err = each(func(file string) error { return f.read(env.Context, &row, file, p.memory, &p.buffer) })

@@ -25,6 +25,7 @@ type fieldProbe struct {
 	field  *tableField
 	memory *fieldMemory
 	buffer sample.Buffer
+	padded bool // whether axis 0 may vary, whatever the first records show
 
 	seen       []tensor.Type         // the types of the images or arrays so far
 	hasPalette bool                  // whether any of the images has one
@@ -142,6 +143,7 @@ func (p *fieldProbe) typeOf(ctx context.Context, cell table.Cell, file string) (
 
 // chooseType sets the field's type from what has been observed.
 func (p *fieldProbe) chooseType() error {
+	inferred := p.field.output.Type.Shape == nil
 	switch {
 	case p.field.decode == asNumbers:
 		p.chooseNumberType()
@@ -156,13 +158,21 @@ func (p *fieldProbe) chooseType() error {
 			p.field.output.Type.Shape = p.seen[0].Shape
 		}
 	}
-	least := p.field.output.Type
-	for axis, n := range least.Shape {
-		if n == tensor.Unknown {
-			least.Shape = least.Shape.With(axis, 1)
-		}
+	if p.padded && inferred {
+		p.field.letLengthVary()
 	}
-	return source.CheckSampleSize(least)
+	return source.CheckSampleSize(p.field.output.Type)
+}
+
+// letLengthVary makes axis 0 unknown, if that runs along one column's list or array.
+func (f *tableField) letLengthVary() {
+	switch shape := &f.output.Type.Shape; {
+	case len(f.columns) > 1 || f.oneHot:
+	case len(*shape) > 0:
+		*shape, f.lengths = shape.With(0, tensor.Unknown), nil
+	case f.decode == asNumbers: // The first lists may have only one item each.
+		*shape, f.lengths = tensor.Shape{tensor.Unknown}, nil
+	}
 }
 
 // chooseTensorType takes what the spec does not give from the tensors. An axis varies if it does among them.
