@@ -61,6 +61,8 @@ type Job struct {
 	spec   *Spec
 	ops    *stages.Transform
 	format format
+	// extendsTo is the shape in which each result is saved, if the outputs follow their batches' padded lengths.
+	extendsTo tensor.Shape
 }
 
 // Compile checks a spec for an output of one sample's shape. It gives nil after a fault.
@@ -114,6 +116,9 @@ func (j *Job) Write(ctx context.Context, run *train.Run, path string, classes []
 	s := &saver{job: j, data: run.Data[step.Predict], previous: -1}
 	if s.skips, err = s.data.Skips(ctx); err != nil {
 		return 0, err
+	}
+	if j.extendsTo != nil { // There is an output for each place, so a sample has no one class.
+		classes = nil
 	}
 	if s.writer, err = j.format.create(path, classes); err != nil {
 		return 0, err

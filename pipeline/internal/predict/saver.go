@@ -40,16 +40,17 @@ func (s *saver) add(ctx context.Context, index int, output tensor.Tensor) error 
 			return err
 		}
 	}
-	s.last, s.outputShape = tensor.Type{DType: result.DType, Shape: slices.Clone(result.Shape)}, slices.Clone(output.Shape)
-	if err := s.addSkipped(s.previous, index); err != nil {
-		return err
-	}
-	s.previous = index
 	p := prediction{sample: s.data.SampleName(index), output: output, result: result}
 	if hasNaN(output.Float32s()) {
 		s.withNaN.add(p.sample)
 		p.unknown = s.job.unknownValues(output, result)
 	}
+	p = s.job.extend(p)
+	s.last, s.outputShape = tensor.Type{DType: result.DType, Shape: slices.Clone(p.result.Shape)}, slices.Clone(output.Shape)
+	if err := s.addSkipped(s.previous, index); err != nil {
+		return err
+	}
+	s.previous = index
 	return s.write(p)
 }
 
@@ -140,22 +141,28 @@ func hasNaN(values []float32) bool {
 	return slices.ContainsFunc(values, func(value float32) bool { return math.IsNaN(float64(value)) })
 }
 
-// markUnknown writes NaN or -1 over some values, and reports whether their type can hold either.
-func markUnknown(t tensor.Tensor, unknown []bool) bool {
+// unknownMark gives the bytes of NaN or -1, or nil if a type can hold neither.
+func unknownMark(dtype tensor.DType) []byte {
 	mark := -1.0
-	if t.DType.IsFloat() {
+	if dtype.IsFloat() {
 		mark = math.NaN()
 	}
-	stored := tensor.Of([]float64{mark}, 1).As(t.DType)
+	stored := tensor.Of([]float64{mark}, 1).As(dtype)
 	if tensor.View[float64](stored.As(tensor.Float64).Data)[0] >= 0 {
-		return false
+		return nil
 	}
+	return stored.Data
+}
+
+// markUnknown writes the unknownMark over some values, and reports whether their type has one.
+func markUnknown(t tensor.Tensor, unknown []bool) bool {
+	mark := unknownMark(t.DType)
 	for i, marked := range unknown {
 		if marked {
-			copy(t.Data[i*len(stored.Data):], stored.Data)
+			copy(t.Data[i*len(mark):], mark)
 		}
 	}
-	return true
+	return mark != nil
 }
 
 // sampleList counts samples, and names the first of them.

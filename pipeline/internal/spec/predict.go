@@ -53,7 +53,11 @@ func (p *Plan) compilePredict(compiled *step.Compiled, faults *schema.Faults) {
 		})]
 		output = slices.Concat(image.Type.Shape[:2], output[2:])
 	}
-	p.Predict = predict.Compile(section, output, p.env(step.Predict), faults)
+	if phase.Padded == nil {
+		p.Predict = predict.Compile(section, output, p.env(step.Predict), faults)
+	} else {
+		p.Predict = predict.CompilePadded(section, phase.SampleOutputs, p.env(step.Predict), faults)
+	}
 
 	if section.Save != "" {
 		for _, head := range p.Model.SideHeads() {

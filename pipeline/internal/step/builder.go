@@ -124,7 +124,7 @@ func (c *Compiled) compile(phase *Phase, shape BatchShape, faults *schema.Faults
 		phase.Inputs, phase.Targets = f.fieldsRead(phase.Input)
 	}
 	if output := f.net.Output().Shape; shape.Size == phase.Sizes[0] {
-		phase.SampleOutputs[shape.Length] = output[min(1, len(output)):]
+		phase.SampleOutputs = append(phase.SampleOutputs, output[min(1, len(output)):])
 	}
 
 	if phase.Name == Train {

@@ -124,8 +124,8 @@ type Phase struct {
 	Routines map[BatchShape]Routine
 	Ranges   []model.Range
 	Output   tensor.Shape // of the Largest batch
-	// SampleOutputs has the shape of one sample's output, for each of the Lengths.
-	SampleOutputs map[int]tensor.Shape
+	// SampleOutputs has the shape of one sample's output, for each of the Lengths in turn.
+	SampleOutputs []tensor.Shape
 	// Inputs names the fields that the model reads, and Targets those that only the losses and the metrics do.
 	Inputs, Targets []string
 	// Samples counts the samples so far, and Totals has the sums of each of the objective's measures.
@@ -193,7 +193,7 @@ func newCompiled(job Job) *Compiled {
 }
 
 func newPhase(in Input) *Phase {
-	return &Phase{Input: in, Routines: map[BatchShape]Routine{}, SampleOutputs: map[int]tensor.Shape{}}
+	return &Phase{Input: in, Routines: map[BatchShape]Routine{}}
 }
 
 // Phase gives the phase of a dataset, or nil.
