@@ -19,6 +19,7 @@ type decoder struct {
 	catalog Catalog // stored in each Raw, which is decoded later
 	scope   *scope
 	faults  *Faults
+	anchors anchors // nil unless a Raw is being decoded
 
 	visited   int  // the nodes so far, which tree.MaxNodes limits
 	inDefault bool // the nodes come from a tag, not from the user
@@ -44,6 +45,9 @@ func (d *decoder) resolve(f form, n *tree.Node) *tree.Node {
 func (d *decoder) decodeAs(f form, n *tree.Node, into reflect.Value, v *value) {
 	err := d.try(f, n, into, v)
 	if err == nil {
+		if _, isPath := withoutPointers(f).(pathForm); isPath && d.anchors != nil {
+			d.anchors.note(n, v.text)
+		}
 		return
 	}
 	if !errors.Is(err, errReported) {

@@ -20,8 +20,8 @@ func (d *Document) Root() Place { return d.root.place() }
 
 // YAML returns a self-contained spec that loads to the same values. It holds what was written or recorded, with
 // shorthands expanded, references replaced and paths made absolute.
-// A [Raw] is kept as it was written, relative paths
-// included, along with the variables that it mentions.
+// A [Raw] is kept as it was written, along with the variables that it mentions. Only the relative paths that decoding it
+// has met are made absolute.
 func (d *Document) YAML() []byte {
 	w := writer{needed: map[string]bool{}}
 	root := w.node(d.root)
@@ -29,7 +29,7 @@ func (d *Document) YAML() []byte {
 	var vars []tree.Pair
 	for _, name := range slices.Sorted(maps.Keys(w.needed)) {
 		if d.vars.owner(name) != nil {
-			vars = append(vars, pair(name, d.vars.lookup(name, tree.Pos{}).Rewrite(inlineEnvironment)))
+			vars = append(vars, pair(name, d.vars.anchored(d.vars.lookup(name, tree.Pos{})).Rewrite(inlineEnvironment)))
 		}
 	}
 	if len(vars) > 0 {
@@ -86,7 +86,7 @@ func (w writer) node(v *value) *tree.Node {
 	switch {
 	case v.deferred != nil:
 		mentions(v.deferred.node, w.needed)
-		return v.deferred.node.Rewrite(inlineEnvironment)
+		return v.deferred.scope.anchored(v.deferred.node).Rewrite(inlineEnvironment)
 	case v.kind == "":
 		return w.content(v)
 	}

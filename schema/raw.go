@@ -44,7 +44,7 @@ func (r Raw) Decode(into any, args Map[Raw], faults *Faults, extra ...AnyRegistr
 	}
 	target := reflect.ValueOf(into).Elem()
 	f := slices.Concat(r.deferred.catalog, Catalog(extra)).formOf(target.Type())
-	d := decoder{catalog: r.deferred.catalog, scope: inner, faults: faults}
+	d := decoder{catalog: r.deferred.catalog, scope: inner, faults: faults, anchors: inner.anchors}
 	d.decode(f, r.deferred.node, target, r.deferred.name)
 }
 
@@ -71,11 +71,12 @@ func (r Raw) Overrides(faults *Faults) []Override {
 
 // preview decodes as much as can be decoded without arguments or extra kinds, and keeps the rest as written.
 func (h *deferred) preview() *value {
+	n := h.scope.anchored(h.node)
 	if h.form == nil {
-		return verbatim(h.scope.resolveAll(h.node))
+		return verbatim(h.scope.resolveAll(n))
 	}
 	d := decoder{catalog: h.catalog, scope: h.scope, faults: new(Faults)}
-	return d.decode(h.form, h.node, reflect.New(h.form.goType()).Elem(), h.name)
+	return d.decode(h.form, n, reflect.New(h.form.goType()).Elem(), h.name)
 }
 
 // anyRaw is a pointer to a Raw or to a Later of any type.

@@ -28,6 +28,7 @@ type scope struct {
 	outer    *scope
 	bindings map[string]*binding
 	pending  []string // the names being resolved, outermost first
+	anchors  anchors  // shared by all the scopes of a document
 }
 
 type binding struct {
@@ -36,7 +37,13 @@ type binding struct {
 	resolved *tree.Node
 }
 
-func newScope(outer *scope) *scope { return &scope{outer: outer, bindings: map[string]*binding{}} }
+func newScope(outer *scope) *scope {
+	s := &scope{outer: outer, bindings: map[string]*binding{}, anchors: anchors{}}
+	if outer != nil {
+		s.anchors = outer.anchors
+	}
+	return s
+}
 
 func (s *scope) bind(name string, n *tree.Node, written *scope) {
 	s.bindings[name] = &binding{node: n, scope: written}
@@ -122,13 +129,13 @@ func (s *scope) resolve(n *tree.Node) *tree.Node {
 	if found.Via == "" {
 		found.Via = fmt.Sprintf("%s is set at %v", n.Text, found.Pos)
 	}
-	found.Pos = n.Pos
+	found.Pos, found.Written = n.Pos, n
 	return &found
 }
 
 // interpolate replaces the references inside a string. If one fails, the others are still replaced.
 func (s *scope) interpolate(n *tree.Node) *tree.Node {
-	result := &tree.Node{Kind: tree.Scalar, Pos: n.Pos, Dir: n.Dir, Quoted: true, Literal: true}
+	result := &tree.Node{Kind: tree.Scalar, Pos: n.Pos, Dir: n.Dir, Quoted: true, Literal: true, Written: n}
 	var text strings.Builder
 	end := 0
 	for _, span := range reference.FindAllStringIndex(n.Text, -1) {

@@ -45,6 +45,7 @@ type Node struct {
 
 	Problem string // why the node is Invalid
 	Via     string // for messages: the variable that gave the value
+	Written *Node  // if the value comes from references: the scalar that held them
 
 	below, depth int // the size and the depth of what the node holds
 }
