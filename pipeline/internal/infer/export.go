@@ -89,7 +89,7 @@ func open(dir folder.Folder, o spec.Options, faults *schema.Faults) (*Model, *re
 	if s.Model == nil || summary.Model == nil {
 		return nil, nil, usage.Errorf("the run in %s has no model to export", dir)
 	}
-	return &Model{Folder: dir, Spec: s, Network: model.New(s.Model, s.Seed, nil, faults), Chosen: ChosenIn(summary, s)}, summary.Model, nil
+	return &Model{Folder: dir, Spec: s, Network: r.NewModel(s, faults), Chosen: ChosenIn(summary, s)}, summary.Model, nil
 }
 
 // readWeights gives the tensors of a model that has been built, and the path that they came from.

@@ -50,12 +50,11 @@ func (p *pretrainedModel) expand(s *scope) {
 // describe reads the model's configuration, unless a run has kept it. It also gives the layers that make the output.
 func (p *pretrainedModel) describe(kept *pretrained.Manifest) (o *origin, head []pretrained.Step, err error) {
 	o = &origin{manifest: kept, place: p.At("from")}
-	if kept == nil {
+	if kept == nil || kept.From != string(p.From) {
 		if o.manifest, err = pretrained.ReadManifest(context.Background(), string(p.From)); err != nil {
 			return nil, nil, err
 		}
 	}
-	o.manifest.From = string(p.From)
 	if o.Model, err = pretrained.Describe(o.manifest, p.Ignore); err != nil {
 		return nil, nil, err
 	}

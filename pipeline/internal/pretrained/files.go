@@ -168,7 +168,9 @@ func (f *Files) openShards(ctx context.Context, name string) (found bool, err er
 // Open opens the files that the manifest was read from, unless the model there has become another.
 func (m *Manifest) Open(ctx context.Context) (*Files, error) {
 	f, err := Open(ctx, m.From)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("the model %s has gone, and the run has no checkpoint to carry on from; put the model back", m.From)
+	} else if err != nil {
 		return nil, err
 	}
 	var then, now any // A run's folder may have the JSON with other spaces and escapes.

@@ -2,9 +2,7 @@ package pretrained
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 
 	"github.com/pipe/pipe/pipeline/internal/folder"
@@ -33,13 +31,13 @@ func (m Manifests) Keep(run folder.Folder) error {
 	return folder.WriteBytes(run.Path(folder.Pretrained), append(text, '\n'))
 }
 
-// Kept reads the manifests that a run's folder keeps. There may be none.
+// Kept reads the manifests that a run's folder keeps. There may be none, and no folder.
 func Kept(run folder.Folder) (Manifests, error) {
-	path := run.Path(folder.Pretrained)
-	text, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
+	if run == "" || !run.Has(folder.Pretrained) {
 		return nil, nil
 	}
+	path := run.Path(folder.Pretrained)
+	text, err := os.ReadFile(path)
 	var file keptFile
 	if err == nil {
 		err = json.Unmarshal(text, &file)

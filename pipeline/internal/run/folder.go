@@ -95,7 +95,7 @@ func (r *runner) release() error {
 	return r.unlock()
 }
 
-// claim creates the folder, and writes the spec and its tokenizers into it.
+// claim creates the folder, and writes into it the spec, its tokenizers and what describes its pretrained layers.
 func (r *runner) claim(document *schema.Document) error {
 	if r.claimed {
 		return nil
@@ -116,6 +116,11 @@ func (r *runner) claim(document *schema.Document) error {
 	}
 	if err := folder.WriteBytes(r.folder.Path(folder.Spec), document.YAML()); err != nil {
 		return err
+	}
+	if m := r.plan.Model; m != nil {
+		if err := m.Manifests().Keep(r.folder); err != nil {
+			return err
+		}
 	}
 	return tokenizer.Store(context.Background(), string(r.folder), r.plan.Tokenizers())
 }

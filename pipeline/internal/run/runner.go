@@ -202,12 +202,23 @@ func (r *runner) phases(ctx context.Context) (err error) {
 			r.summary.ChosenMetrics.Merge(metrics)
 		}
 	}
-	if !r.does(step.Predict) || !r.writes() {
+	if r.does(step.Predict) && r.writes() {
+		saved, speed, err := predictor.Predict(ctx)
+		r.summary.Predictions, r.summary.Benchmark = cmp.Or(saved, r.summary.Predictions), cmp.Or(speed, r.summary.Benchmark)
+		if err != nil {
+			return err
+		}
+	}
+	return r.keepPublishedWeights(trainer)
+}
+
+// keepPublishedWeights saves the weights of a spec that uses a published model without training it. Export and generate
+// then need only the run's folder.
+func (r *runner) keepPublishedWeights(trainer *train.Run) error {
+	if r.plan.Spec.Data.Has(step.Train) || !r.predictor.HasLast || !r.writes() || !r.folder.Has(folder.Pretrained) || r.folder.Has(folder.Weights) {
 		return nil
 	}
-	saved, speed, err := predictor.Predict(ctx)
-	r.summary.Predictions, r.summary.Benchmark = cmp.Or(saved, r.summary.Predictions), cmp.Or(speed, r.summary.Benchmark)
-	return err
+	return trainer.SaveWeights(r.folder.Path(folder.Weights))
 }
 
 func (r *runner) train(ctx context.Context, trainer *train.Run) (err error) {

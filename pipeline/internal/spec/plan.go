@@ -88,7 +88,7 @@ func (p *Plan) Log() *warninglog.Logger { return p.log }
 func (p *Plan) compileModel(faults *schema.Faults) {
 	s := p.Spec
 	if s.Model != nil {
-		p.Model = model.New(s.Model, s.Seed, nil, faults)
+		p.Model = p.Request.NewModel(s, faults)
 		p.Objective = objective.New(s.Loss, s.Metrics, faults)
 	}
 	var compiled *step.Compiled

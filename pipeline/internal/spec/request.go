@@ -8,6 +8,8 @@ import (
 
 	"github.com/pipe/pipe/devices"
 	"github.com/pipe/pipe/pipeline/internal/folder"
+	"github.com/pipe/pipe/pipeline/internal/model"
+	"github.com/pipe/pipe/pipeline/internal/pretrained"
 	"github.com/pipe/pipe/pipeline/internal/usage"
 	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages"
@@ -89,4 +91,13 @@ func (r Request) Load(faults *schema.Faults) (*Spec, *schema.Document) {
 		return nil, nil
 	}
 	return s, document
+}
+
+// NewModel expands the model of a spec that the request has loaded, with what its run has kept of the pretrained layers.
+func (r Request) NewModel(s *Spec, faults *schema.Faults) *model.Model {
+	kept, err := pretrained.Kept(folder.Folder(r.runFolder()))
+	if err != nil {
+		faults.Errorf(s.Model.Place, "%v", err)
+	}
+	return model.New(s.Model, s.Seed, kept, faults)
 }
