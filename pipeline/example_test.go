@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"math/rand/v2"
 	"os"
 	"time"
 
@@ -153,4 +154,58 @@ callbacks: [{good_enough: 1e-6}]
 	intercept, _ := summary.Metrics.Get("intercept")
 	fmt.Printf("stopped early: %v; intercept: %.2f\n", summary.StoppedEarly, intercept)
 	// Output: stopped early: true; intercept: 3.00
+}
+
+// stretch is an augmentation that multiplies all of its fields by one random factor.
+type stretch struct {
+	Most float32 `spec:"most,required" min:"1"`
+}
+
+func (stretch) Output(in []stages.SampleField) (out []stages.Type, _ error) {
+	for _, field := range in {
+		if field.Type.DType != stages.Float32 {
+			return nil, fmt.Errorf("needs float32, but %s is %v; add a cast", field.Name, field.Type.DType)
+		}
+		out = append(out, field.Type)
+	}
+	return out, nil
+}
+
+func (s stretch) Apply(dst, src []stages.Tensor, random *rand.Rand) error {
+	factor := 1 + (s.Most-1)*random.Float32()
+	for field := range src {
+		for i, value := range stages.Elements[float32](src[field]) {
+			stages.Elements[float32](dst[field])[i] = value * factor
+		}
+	}
+	return nil
+}
+
+// A random op gets several fields and a seeded generator. Here each pass moves the point (1, 2) along its line, to a
+// place that is the same in every run.
+func Example_randomOp() {
+	plan, err := pipeline.CompileData("line.yaml", []byte(`
+data:
+  train:
+    source: {line: 2}
+    stages: [{skip: 8}, {take: 1}, {map: [{stretch: {most: 3, field: [x, y]}}]}, {batch: 1}]
+`), pipeline.Options{Kinds: schema.Catalog{
+		stages.NewSource[line]("line", "Points on a line."),
+		stages.NewRandomOp[stretch]("stretch", "Multiplies by a random factor."),
+	}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, pass := range []int{0, 1, 0} {
+		for batch, err := range plan.Batches(context.Background(), "train", pass) {
+			if err != nil {
+				log.Fatal(err)
+			}
+			fmt.Printf("pass %d: %.2f %.2f\n", pass, stages.Elements[float32](batch.Fields[0].Tensor), stages.Elements[float32](batch.Fields[1].Tensor))
+		}
+	}
+	// Output:
+	// pass 0: [1.43] [2.86]
+	// pass 1: [1.90] [3.80]
+	// pass 0: [1.43] [2.86]
 }

@@ -1,6 +1,8 @@
 package stages
 
 import (
+	"math/rand/v2"
+
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages/internal/op"
@@ -59,4 +61,32 @@ type Op interface {
 // NewOp declares a kind of op. It also gets the option field.
 func NewOp[T Op](name, doc string) schema.AnyRegistry {
 	return schema.Registry[op.Op]{Kinds: []schema.Kind[op.Op]{{Name: name, Doc: doc, New: op.NewCustom[T]}}}
+}
+
+// JointOp is a custom op that works on several fields of a sample at once. Its slices have an entry for each name in
+// the option field, in that order.
+type JointOp interface {
+	// Output gives the type of each field's result, or says why the op cannot take these inputs. An axis whose length
+	// differs between samples is -1 when the spec is checked, and Output is asked again with each sample's lengths.
+	Output(in []SampleField) ([]Type, error)
+	// Apply fills dst, which starts as zeros, from src, which it must not change. Many goroutines call it at once.
+	Apply(dst, src []Tensor) error
+}
+
+// NewJointOp declares a kind of op. It also gets the option field.
+func NewJointOp[T JointOp](name, doc string) schema.AnyRegistry {
+	return schema.Registry[op.Op]{Kinds: []schema.Kind[op.Op]{{Name: name, Doc: doc, New: op.NewJoint[T]}}}
+}
+
+// RandomOp is a [JointOp] that augments: it draws random numbers, and is taken to keep its fields' scale.
+type RandomOp interface {
+	Output(in []SampleField) ([]Type, error)
+	// Apply must draw only from random, which is seeded by the spec's seed, the dataset, the pass, the sample and the op.
+	// Its results are then the same on any number of workers, and after a resume.
+	Apply(dst, src []Tensor, random *rand.Rand) error
+}
+
+// NewRandomOp declares a kind of op. It also gets the option field.
+func NewRandomOp[T RandomOp](name, doc string) schema.AnyRegistry {
+	return schema.Registry[op.Op]{Kinds: []schema.Kind[op.Op]{{Name: name, Doc: doc, New: op.NewRandom[T]}}}
 }

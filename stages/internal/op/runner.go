@@ -19,6 +19,7 @@ type Runner struct {
 	fields []*Value // each field's latest value
 	sample *sample.Sample
 	watch  stopwatch
+	joint  []tensor.Tensor // the results of the latest jointOp
 }
 
 type runningStep struct {
