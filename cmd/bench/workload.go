@@ -26,6 +26,7 @@ var workloads = []workload{
 	{name: "lgamma"},
 	{name: "augment", data: isbi},
 	{name: "jpeg", data: photos},
+	{name: "recipe", data: photos, torchOnly: true},
 	{name: "mlp", data: fashion},
 	{name: "cnn", data: fashion},
 	unet,
