@@ -40,6 +40,12 @@ var (
 	TargetInInput  = declare("target_in_input")
 )
 
+// Warnings about text.
+var (
+	SmallVocabulary  = declare("small_vocabulary")
+	TokenizersDiffer = declare("tokenizers_differ")
+)
+
 // Warnings about image files.
 var (
 	ChannelPages  = declare("channel_pages")

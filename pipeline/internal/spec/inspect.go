@@ -27,6 +27,7 @@ func (p *Plan) compareData(compiled *step.Compiled, faults *schema.Faults) {
 		}
 	}
 	datacheck.CompareSpecs(p.Checked, faults)
+	datacheck.CheckTokens(p.Checked, faults)
 }
 
 // InspectData reads the samples of the plan's datasets. It gives the warnings that the plan does not have already.
