@@ -20,10 +20,11 @@ const maxBlankRows = 1 << 21
 
 // Column is a column that is to be read.
 type Column struct {
-	Name    string
-	Numeric bool   // whether its cells are used to detect the file's decimal mark
-	Split   string // what separates the items of the list in each of its cells, if they hold lists
-	Globbed bool   // whether a glob chose it, so that its name is no sign that a row is the header
+	Name     string
+	Numeric  bool   // whether its cells are used to detect the file's decimal mark
+	Split    string // what separates the items of the list in each of its cells, if they hold lists
+	Globbed  bool   // whether a glob chose it, so that its name is no sign that a row is the header
+	Verbatim bool   // whether its cells keep their spaces, and "" is an empty text
 }
 
 // Options say what to read from a file.
@@ -111,7 +112,11 @@ func (f *Format) Parse(record []byte, row *table.Row) error {
 	row.Reset(len(f.indices))
 	for i, index := range f.indices {
 		cell := table.Cell{Kind: table.Text}
-		if cell.Data, _ = unquote(cells[index]); len(cell.Data) == 0 { // check has already reported bad quotes.
+		cell.Data, _ = unquoteVerbatim(cells[index]) // check has already reported bad quotes.
+		if !f.wanted[i].Verbatim {
+			cell.Data = bytes.TrimSpace(cell.Data)
+		}
+		if len(cells[index]) == 0 || len(cell.Data) == 0 && !f.wanted[i].Verbatim {
 			cell.Kind = table.Null
 		}
 		row.Add(i, cell)

@@ -62,13 +62,17 @@ var (
 )
 
 // unquote gives the text of a cell in UTF-8, without its quotes and the spaces round it.
-// What is not UTF-8 is taken for Windows-1252.
 func unquote(cell []byte) ([]byte, error) {
+	text, err := unquoteVerbatim(cell)
+	return bytes.TrimSpace(text), err
+}
+
+// unquoteVerbatim drops only the spaces outside a cell's quotes. What is not UTF-8 is taken for Windows-1252.
+func unquoteVerbatim(cell []byte) ([]byte, error) {
 	if !utf8.Valid(cell) {
 		cell, _ = charmap.Windows1252.NewDecoder().Bytes(cell) // Every byte has a meaning.
 	}
-	cell = bytes.TrimSpace(cell)
-	inside, quoted := bytes.CutPrefix(cell, []byte(`"`))
+	inside, quoted := bytes.CutPrefix(bytes.TrimSpace(cell), []byte(`"`))
 	if !quoted {
 		return cell, nil
 	}
@@ -80,7 +84,7 @@ func unquote(cell []byte) ([]byte, error) {
 	if quotes > 0 {
 		inside = bytes.ReplaceAll(inside, []byte(`""`), []byte(`"`))
 	}
-	return bytes.TrimSpace(inside), nil
+	return inside, nil
 }
 
 // filled is the number of cells up to the last that is not empty.

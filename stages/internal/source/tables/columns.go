@@ -24,6 +24,9 @@ type columnField struct {
 	Decode   string              `spec:"decode" enum:"image,raw" doc:"With image, a cell holds an image or the path of one, from the table's folder. With raw, its bytes are the values."`
 	Path     *string             `spec:"path" doc:"The path of each image, from the table's folder, with {} where the cell goes: train/{}.png."`
 	Channels *int                `spec:"channels" min:"1" max:"4" doc:"Converts each image to grey (1), grey and alpha (2), RGB (3) or RGBA (4)."`
+
+	Tokenizer *source.TokenizerName `spec:"tokenizer" doc:"Turns a cell's text into int32 ids, with any special tokens: bytes; characters, for those of the training rows; a tokenizer.json; or a model's folder or hf:// name."`
+	MaxLength *int                  `spec:"max_length" min:"1" doc:"The most tokens that a cell gives. It counts the special ones, and keeps them."`
 }
 
 type columnList struct {
@@ -86,7 +89,9 @@ func (c columnField) configure(f *tableField) error {
 	if c.OneHot && c.Classes == nil {
 		c.Classes = &classList{Auto: "auto"}
 	}
-	switch {
+	switch err := c.configureTokens(f); {
+	case err != nil:
+		return err
 	case len(f.columns) == 0:
 		return errors.New("name at least one column")
 	case c.Split != nil && (f.split == "" || f.decode != asNumbers):

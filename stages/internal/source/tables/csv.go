@@ -72,7 +72,7 @@ func (o *csvOptions) readerOptions(wanted []wantedColumn) csv.Options {
 	for _, c := range wanted {
 		options.Columns = append(options.Columns, csv.Column{
 			Name: c.name, Numeric: c.field.decode == asNumbers && c.field.classes == nil, Split: c.field.split,
-			Globbed: c.field.globbed || table.IsGlob(c.name),
+			Globbed: c.field.globbed || table.IsGlob(c.name), Verbatim: c.field.decode == asTokens,
 		})
 	}
 	return options

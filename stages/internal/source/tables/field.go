@@ -30,6 +30,7 @@ const (
 	asImage   decoding = "image"
 	asNpy     decoding = "npy"
 	asTensor  decoding = "tensor"
+	asTokens  decoding = "tokens"
 	asName    decoding = "name"         // the column `id`, which gives no tensor
 	byContent decoding = "image or npy" // the first record decides which
 )
@@ -50,6 +51,7 @@ type tableField struct {
 	lengths []int       // the number of cells in each column, unless the shape varies
 	classes *vocabulary // nil for plain numbers
 	oneHot  bool
+	tokens  *tokenizing // nil unless it has a tokenizer
 
 	fills        []table.Cell // if set, these replace missing values: one for all the columns, or one for each
 	skipsMissing bool
@@ -72,6 +74,7 @@ type tableField struct {
 type fieldMemory struct {
 	decoder *picture.Decoder
 	shape   tensor.Shape // scratch
+	ids     []int32      // scratch
 	shapes  sample.Shapes
 }
 
@@ -114,6 +117,8 @@ func (f *tableField) read(ctx context.Context, row *table.Row, file string, memo
 	case err != nil:
 	case f.decode == asImage:
 		err = f.withImage(ctx, cell, file, func(image raster.File) error { return f.readImage(image, memory.decoder, into) })
+	case f.decode == asTokens:
+		err = f.readTokens(cell, memory, into)
 	case f.decode == asNpy:
 		err = f.readNpy(cell.Data, memory, into)
 	case f.decode == asTensor:
@@ -134,6 +139,8 @@ func (f *tableField) singleCell(row *table.Row) (table.Cell, error) {
 		return table.Cell{}, errors.New("the cell is empty; to leave out such rows, set missing: skip")
 	case len(cells) != 1:
 		return table.Cell{}, fmt.Errorf("there are %d values where one is to be decoded", len(cells))
+	case f.decode == asTokens:
+		return cells[0], nil
 	case f.pathPattern == "" && f.decode == asImage && cells[0].Kind == table.Int && f.hasColumnOptions:
 		return table.Cell{}, errors.New(`there is a number, and no bytes to decode; if it names an image, set a path such as "images/{}.png"`)
 	case f.pathPattern == "" && cells[0].Kind != table.Bytes && (cells[0].Kind != table.Text || f.decode != asImage):

@@ -103,7 +103,7 @@ func (f *tableField) hasMissing(row *table.Row) bool {
 func (f *tableField) firstMissing(row *table.Row) (column int, _ table.Cell, found bool) {
 	for column, cells := range f.cells(row) {
 		if f.decode != asNumbers {
-			return column, table.Cell{}, isNull(cells)
+			return column, table.Cell{}, isNull(cells) || f.decode == asTokens && len(cells) == 1 && cells[0].Kind == table.Text && len(cells[0].Data) == 0
 		}
 		for _, cell := range cells {
 			if number, err := f.number(cell, row.Decimal); err == nil && number.Kind == table.Null {
@@ -152,6 +152,8 @@ func (f *tableField) explainText(cell table.Cell, err error) error {
 	switch {
 	case cell.Kind == table.Bytes && f.hasGapOptions && (len(cell.Data) > 40 || !utf8.Valid(cell.Data) || bytes.ContainsFunc(cell.Data, unicode.IsControl)):
 		return f.explainUndecoded()
+	case f.hasColumnOptions && errors.Is(err, table.ErrNotNumber):
+		return fmt.Errorf("%.40q %w; correct it, or give a column of text a field of its own with classes: auto, or with a tokenizer", cell, err)
 	case f.hasGapOptions && errors.Is(err, table.ErrNotNumber):
 		return fmt.Errorf("%.40q %w; correct it, or give a column of text a field of its own with classes: auto", cell, err)
 	}

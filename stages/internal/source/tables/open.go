@@ -98,7 +98,7 @@ func (t tableSetup) open(env source.Env) source.Source {
 		env.Faults.Errorf(env.Place.At("path"), "%v", err)
 		return nil
 	}
-	if !s.probe(env, records) {
+	if !s.openTokenizers(env, len(records)) || !s.probe(env, records) {
 		return nil
 	}
 	s.fillInfo(options)
@@ -244,7 +244,7 @@ func (s *tableSource) probe(env source.Env, records []record) (ok bool) {
 	for _, f := range s.fields {
 		p := &fieldProbe{field: f, memory: f.newMemory(), values: map[string]int{}, padded: slices.Contains(env.Padded, f.output.Name)}
 		err := each(func(file string) error { return p.observe(env.Context, &row, file) })
-		if err = cmp.Or(err, p.chooseType()); err == nil && f.decode != asImage {
+		if err = cmp.Or(err, p.chooseType()); err == nil && f.decode != asImage && f.decode != asTokens {
 			err = each(func(file string) error { return f.read(env.Context, &row, file, p.memory, &p.buffer) })
 		}
 		if err != nil {
@@ -258,8 +258,12 @@ func (s *tableSource) probe(env source.Env, records []record) (ok bool) {
 }
 
 func (s *tableSource) fillInfo(options picture.Options) {
+	s.info.Tokens = map[string]source.Tokens{}
 	for _, f := range s.fields {
 		s.info.Fields = append(s.info.Fields, f.output)
+		if f.tokens != nil {
+			s.info.Tokens[f.output.Name] = f.tokens.found
+		}
 		if f.globbed { // Their order may come from the training set, which a cache file's fingerprint does not cover.
 			s.info.Measured = append(s.info.Measured, f.columns)
 		}

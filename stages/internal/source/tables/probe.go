@@ -46,6 +46,12 @@ func (p *fieldProbe) observe(ctx context.Context, row *table.Row, file string) e
 	if err != nil {
 		return p.field.columnError(0, err)
 	}
+	if p.field.decode == asTokens {
+		if err := p.observeTokens(cell); err != nil {
+			return p.field.columnError(0, err)
+		}
+		return nil
+	}
 	if p.field.decode == byContent && bytes.HasPrefix(cell.Data, []byte(npy.Magic)) {
 		p.field.decode = asNpy
 	}
@@ -147,6 +153,7 @@ func (p *fieldProbe) chooseType() error {
 	switch {
 	case p.field.decode == asNumbers:
 		p.chooseNumberType()
+	case p.field.decode == asTokens:
 	case len(p.seen) == 0:
 		return fmt.Errorf("column %q is empty in all of the first rows, so its type cannot be told", p.field.columns[0])
 	case p.field.decode == asImage:

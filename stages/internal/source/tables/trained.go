@@ -32,6 +32,8 @@ func (f *tableField) link(env source.Env) error {
 		f.compareColumns(env)
 	}
 	switch {
+	case f.decode == asTokens && len(f.columns) > 1:
+		return errors.New("tokenizer takes one column; give each column a field of its own")
 	case f.decode != asNumbers && len(f.columns) > 1:
 		return errDecodeOptions
 	case len(f.fills) > 1 && len(f.fills) != len(f.columns):
