@@ -13,7 +13,7 @@ type Tokens = source.Tokens
 // Tokens describes one of the Fields, if it holds the ids that its source's tokenizer gave.
 func (d *Dataset) Tokens(field int) (_ Tokens, ok bool) {
 	ops := d.plan.Ops()
-	if field >= len(ops.In) || !ops.Keeps(field) {
+	if field >= len(ops.In) || !ops.KeepsIDs(field) {
 		return Tokens{}, false
 	}
 	tokens, ok := d.info.Tokens[ops.In[field].Name]
