@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"fmt"
+	"io/fs"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -126,7 +127,7 @@ func TestALargeTextIsTokenizedOnceIntoTheCache(t *testing.T) {
 
 	spec := sourcetest.WriteSpec(t, "train: {source: {text: {path: a, context: 1000, tokenizer: t.json}}}", sourcetest.Files{"a": text.String(), "t.json": wordPiece})
 	cached := func() []string {
-		paths, _ := filepath.Glob(filepath.Join(cache, "*", "tokens-*[0-9a-f]"))
+		paths, _ := fs.Glob(os.DirFS(cache), "*/tokens-*[0-9a-f]")
 		return paths
 	}
 	first, second := sourcetest.Compile(spec, stages.Part{}).Train, sourcetest.Compile(spec, stages.Part{}).Train
@@ -146,7 +147,7 @@ func TestALargeTextIsTokenizedOnceIntoTheCache(t *testing.T) {
 		t.Fatalf("the cache holds %q", cached())
 	}
 
-	sourcetest.Must(t, os.Truncate(cached()[0], 1000))
+	sourcetest.Must(t, os.Truncate(filepath.Join(cache, cached()[0]), 1000))
 	_, err = sourcetest.ReadPass(t, sourcetest.Compile(spec, stages.Part{}).Train, stages.Position{})
 	sourcetest.WantError(t, err, "damaged; remove it")
 
