@@ -74,7 +74,9 @@ func (m *Model) Build(batch Batch, faults *schema.Faults) *Net {
 		net.refuseField(p.Name, "parameter", p.Place)
 		batch.Graph.Origin = program.Origin{Layer: p.Name}
 		b := builder{net: net, layer: &Layer{Name: p.Name, place: p.Place, trainable: true}}
-		net.values[p.Name] = b.run(func() (node, error) { return b.declare(p.Name, p.Value.Init, true, p.Value.Shape), nil })
+		net.values[p.Name] = b.run(func() (node, error) {
+			return b.declare(p.Name, p.Value.Init, !m.frozenByLoRA(p.Name, nil), p.Value.Shape), nil
+		})
 	}
 	for _, layer := range m.Layers {
 		batch.Graph.Origin = program.Origin{Layer: layer.Name, Stage: batch.State.Stage(layer.Name), Model: true}

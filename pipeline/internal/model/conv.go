@@ -29,7 +29,7 @@ func (c *conv2D) build(b *builder, in []node) (node, error) {
 	if channels%c.Groups != 0 || c.Filters%c.Groups != 0 {
 		return nil, fmt.Errorf("groups is %d, but must divide both the %d input channels and the %d filters", c.Groups, channels, c.Filters)
 	}
-	kernel := b.weight("kernel", c.Init, c.Kernel.H, c.Kernel.W, channels/c.Groups, c.Filters)
+	kernel := b.kernel(c.Init, c.Kernel.H, c.Kernel.W, channels/c.Groups, c.Filters)
 	return c.finish(b, x.Conv(kernel, window, c.Groups, size)), nil
 }
 
@@ -50,7 +50,7 @@ func (c *depthwiseConv2D) build(b *builder, in []node) (node, error) {
 		return nil, err
 	}
 	channels := x.Shape.Last()
-	kernel := b.weight("kernel", c.Init, c.Kernel.H, c.Kernel.W, channels, c.Multiplier)
+	kernel := b.kernel(c.Init, c.Kernel.H, c.Kernel.W, channels, c.Multiplier)
 	return c.finish(b, x.Conv(kernel.Reshape(c.Kernel.H, c.Kernel.W, 1, channels*c.Multiplier), window, channels, size)), nil
 }
 
@@ -81,6 +81,6 @@ func (c *conv2DTranspose) build(b *builder, in []node) (node, error) {
 			return nil, fmt.Errorf("a padding of %d leaves nothing of the output; use less", w.Pad[axis])
 		}
 	}
-	kernel := b.weight("kernel", c.Init, c.Kernel.H, c.Kernel.W, c.Filters, x.Shape.Last())
+	kernel := b.kernel(c.Init, c.Kernel.H, c.Kernel.W, c.Filters, x.Shape.Last())
 	return c.finish(b, x.ConvTranspose(kernel, w, 1, size)), nil
 }

@@ -57,7 +57,7 @@ func (d *dense) build(b *builder, in []node) (node, error) {
 		return nil, err
 	}
 	if d.Tie == "" {
-		return d.finish(b, x.MatMul(b.weight("kernel", d.Init, x.Shape.Last(), d.Units))), nil
+		return d.finish(b, b.project(x, d.Init, d.Units)), nil
 	}
 	switch table := b.sharedWeight(d.tied, "embeddings"); {
 	case table == nil:

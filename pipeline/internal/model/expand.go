@@ -100,6 +100,7 @@ func (s *scope) add(c schema.Component[Kind]) {
 		}
 	}
 	if len(s.model.Layers) == before {
+		layer.trainable = layer.trainable && !s.model.frozenByLoRA(name, s.origin)
 		s.model.Layers = append(s.model.Layers, layer)
 	}
 	s.last = reference{name: s.model.Layers[len(s.model.Layers)-1].Name}

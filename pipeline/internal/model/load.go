@@ -56,7 +56,7 @@ func (m *Model) CheckFile(f *WeightsFile, faults *schema.Faults) {
 
 	var missing []string
 	for _, w := range m.Weights {
-		if form, ok := file.find(w); f.skips(w.Name) {
+		if form, ok := file.find(w); !file.loads(w) {
 			continue
 		} else if !ok {
 			missing = append(missing, form.name)
@@ -96,7 +96,7 @@ func (m *Model) Load(ctx context.Context, f *WeightsFile, store func(*Weight, te
 		}
 		defer file.Close()
 		read = func(w *Weight) (tensor.Tensor, error) {
-			if f.skips(w.Name) {
+			if !file.loads(w) {
 				return start.read(ctx, w)
 			}
 			return file.read(w)

@@ -17,6 +17,7 @@ type Spec struct {
 	Layers     schema.Later[[]schema.Component[Kind]] `spec:"layers,required" doc:"The layers, in running order. The last is the output."`
 	Input      string                                 `spec:"input" doc:"The field that the first layer reads. Default: the only field, else image or x."`
 	Weights    *WeightsFile                           `spec:"weights" doc:"A file of weights to start from."`
+	LoRA       *LoRA                                  `spec:"lora" doc:"Freezes the pretrained and the loaded weights, and trains low-rank adapters of some kernels."`
 	Parameters schema.Map[parameter]                  `spec:"parameters" doc:"Trainable tensors for expressions, by name."`
 	Blocks     schema.Map[block]                      `spec:"blocks" doc:"Kinds of layer made of other layers, by name."`
 }

@@ -152,7 +152,7 @@ func (w *Weight) Pretrained() bool { return w.published != nil }
 
 // AllPretrained reports whether the model has weights, and all of them are published ones.
 func (m *Model) AllPretrained() bool {
-	return len(m.Weights) > 0 && !slices.ContainsFunc(m.Weights, func(w *Weight) bool { return !w.Pretrained() })
+	return len(m.Weights) > 0 && !slices.ContainsFunc(m.Weights, func(w *Weight) bool { return !w.Pretrained() && !w.isAdapter() })
 }
 
 // Manifests gives what a run must keep to build the model's pretrained layers again.

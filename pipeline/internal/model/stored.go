@@ -48,7 +48,12 @@ func (m *Model) open(ctx context.Context, f *WeightsFile) (*stored, error) {
 		file.Close()
 		return nil, err
 	}
-	return &stored{m, f, file, names}, nil
+	s := &stored{m, f, file, names}
+	if err := s.checkAdapters(); err != nil {
+		file.Close()
+		return nil, err
+	}
+	return s, nil
 }
 
 func (s *stored) Close() error { return s.file.Close() }
@@ -66,7 +71,12 @@ func (s *stored) find(w *Weight) (form, bool) {
 // lacks reports whether the file should have a weight, and does not.
 func (s *stored) lacks(w *Weight) bool {
 	_, ok := s.find(w)
-	return !ok && !s.spec.skips(w.Name)
+	return !ok && s.loads(w)
+}
+
+// loads reports whether a weight is to come from the file. Only checkpoints hold adapters, which otherwise start afresh.
+func (s *stored) loads(w *Weight) bool {
+	return !s.spec.skips(w.Name) && (!w.isAdapter() || s.names[w.Name] != "")
 }
 
 // check reports whether the file's tensor can be the weight.

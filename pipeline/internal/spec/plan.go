@@ -106,6 +106,7 @@ func (p *Plan) compileModel(faults *schema.Faults) {
 	}
 	if p.Model.Whole() {
 		p.Model.CheckPretrained(faults)
+		p.Model.CheckLoRA(faults)
 		if file := s.Model.Weights; file != nil && !file.Broken() && p.trained == nil {
 			p.Model.CheckFile(file, faults)
 		}

@@ -74,12 +74,13 @@ func (r *Run) Weights() (weights []safetensors.Named, err error) {
 	return weights, nil
 }
 
-// SaveWeights writes the model's tensors to a file, unless training has left NaN or infinity in them.
+// SaveWeights writes the model's tensors to a file, with LoRA's adapters merged, unless training has left NaN or infinity in them.
 func (r *Run) SaveWeights(path string) error {
 	weights, err := r.Weights()
 	if err != nil {
 		return err
 	}
+	weights = r.Programs.Job.Model.MergeAdapters(weights)
 	if err := r.checkFinite(weights); err != nil {
 		return err
 	}
