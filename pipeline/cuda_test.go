@@ -3,6 +3,7 @@ package pipeline_test
 import (
 	"context"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -222,5 +223,32 @@ func TestOnCUDALogicalDevicesMustFitTheirCardTogether(t *testing.T) {
 	advised := regexp.MustCompile(`set device.memory_limit to (.+) or less`).FindStringSubmatch(e.Advice[0])
 	if advised == nil || strings.Contains(err.Error(), "batch") || !p.Explain(device(advised[1])).Fits {
 		t.Errorf("the advice does not help: %v", err)
+	}
+}
+
+func TestOnCUDAFusedAttentionTrainsAsTheCPUDoes(t *testing.T) {
+	p, _ := newCUDAProject(t, `
+data:
+  train: {source: {generate: {count: 1, fields: {x: {shape: [128, 8], fill: normal}, y: {shape: [128, 8], fill: normal}}}}, stages: [{batch: 1}]}
+model: {layers: [{attention: {heads: 2, kv_heads: 1, head_size: 8, causal: true, bias: false}}]}
+loss: mse
+optimizer: {sgd: 10}
+`)
+	for _, device := range []string{"{precision: bfloat16}", "{precision: float16, stochastic_rounding: true, recompute: true, deterministic: false}"} {
+		if ops := fmt.Sprint(p.Explain("device=" + device).Ops); strings.Count(ops, "cudnn engine") < 2 {
+			t.Errorf("%s: cuDNN does not compute both passes of %s", device, ops)
+		}
+		cpu := p
+		cpu.Device = devices.CPU
+		start, want := cpu.Run("optimizer.sgd=0").Weights(), cpu.Run().Weights()
+		for name, got := range p.Run("device=" + device).Weights() {
+			var off, moved float64
+			for i := range got {
+				off, moved = math.Hypot(off, float64(got[i]-want[name][i])), math.Hypot(moved, float64(want[name][i]-start[name][i]))
+			}
+			if !(off < 0.02*moved) {
+				t.Errorf("%s: %s moves by %g on the CPU, and ends %g from that", device, name, moved, off)
+			}
+		}
 	}
 }

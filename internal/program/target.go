@@ -4,12 +4,14 @@ package program
 // package reference does.
 type Target struct {
 	// Supports reports whether the back end takes an instruction as it stands. Fusing makes no other instructions, and a
-	// Composite op that is not supported is decomposed. It is asked before activations are given 16-bit types.
+	// Composite op that is not supported is decomposed. It is asked before activations are given 16-bit types,
+	// except that a Composite product already shows them.
 	Supports func(*Instr) bool
 	// MemoryBound says that elementwise work costs only the bytes that it moves, as on a GPU. Cheap values are then
 	// computed again rather than read, and a weight is converted to 16 bits once in a step.
 	MemoryBound bool
 	// ConvLibrary gives convolutions the form that cuDNN takes: FiltersFirst, and every operand in the factors' type.
+	// Attention's results get that type too.
 	ConvLibrary bool
 	// MatMulLibrary gives the bias of a MatMul the type of its result, as cuBLASLt needs.
 	MatMulLibrary bool

@@ -83,20 +83,28 @@ func (s *stream) tryOnNoise(r route, step step, call kernels.Call) (fault, err e
 	if err := cmp.Or(s.fillWithNoise(step, call), s.launchOwn(call)); err != nil {
 		return nil, err
 	}
-	want, err := s.sample(call.Out[0])
-	if err != nil {
-		return nil, err
+	want := make([][]float32, len(call.Out))
+	for i, out := range call.Out {
+		if want[i], err = s.sample(out); err != nil {
+			return nil, err
+		}
 	}
-	fault = s.rehearse(r, call)
-	got, err := s.sample(call.Out[0])
-	if err != nil {
-		return nil, err
-	}
-	limit := 3e-4
+	limit, least := 3e-4, 1.0 // Factors lie in [-1, 1), so a lone sum that cancels is no measure of the error.
 	if s.gpu.policy.TF32 || call.Out[0].DType != tensor.Float32 {
 		limit = 2e-2
 	}
-	return cmp.Or(fault, compare(got, want, limit)), nil
+	if isAttention(call.Op) { // Its results are means, and so much smaller than their terms.
+		least = 0
+	}
+	fault = s.rehearse(r, call)
+	for i, out := range call.Out {
+		got, err := s.sample(out)
+		if err != nil {
+			return nil, err
+		}
+		fault = cmp.Or(fault, compare(got, want[i], limit, least))
+	}
+	return fault, nil
 }
 
 // fillWithNoise gives the inputs values in [-1, 1). A bias gets values as large as the sums, which would otherwise hide it.
@@ -118,8 +126,11 @@ func (s *stream) fillWithNoise(step step, call kernels.Call) (err error) {
 
 // rehearse runs a route directly, which lets the library load its code, and then over zeros from a graph, as a step will.
 func (s *stream) rehearse(r route, call kernels.Call) error {
-	d, out := s.gpu, call.Out[0]
-	if err := cmp.Or(r.queue(s, call), d.driver.Zero(s.handle, out.Address, out.Bytes())); err != nil {
+	d, err := s.gpu, r.queue(s, call)
+	for _, out := range call.Out {
+		err = cmp.Or(err, d.driver.Zero(s.handle, out.Address, out.Bytes()))
+	}
+	if err != nil {
 		return err
 	}
 	graph, err := d.capture(func(on *stream) error { return r.queue(on, call) })
@@ -163,10 +174,10 @@ func (s *stream) sample(x kernels.Operand) ([]float32, error) {
 	return values.As(tensor.Float32).Float32s(), nil
 }
 
-// compare allows an error of limit times the largest value. A wrong layout, padding or stride gives one of about the
-// size of the values.
-func compare(got, want []float32, limit float64) error {
-	worst, largest := 0.0, 1.0 // factors lie in [-1, 1), so a lone sum that cancels is no measure of the error
+// compare allows an error of limit times the largest value, or times least if that is more. A wrong layout, padding or
+// stride gives one of about the size of the values.
+func compare(got, want []float32, limit, least float64) error {
+	worst, largest := 0.0, least
 	for i, w := range want {
 		worst, largest = max(worst, math.Abs(float64(got[i]-w))), max(largest, math.Abs(float64(w)))
 	}

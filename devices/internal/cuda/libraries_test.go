@@ -80,7 +80,8 @@ func TestResultsAreRightWhenEpiloguesCannotBeFused(t *testing.T) {
 			rows, err := devicetest.CheckLibraries(t.Context(), withLibraries(t, settings).open(0), devicetest.BFloat16)
 			check(t, err)
 			for _, row := range rows {
-				unfused := strings.HasSuffix(row.Op, "relu") || settings == "epilogues=0" && strings.Contains(row.Op, "+")
+				hasEpilogue := strings.Contains(row.Op, "+") && !strings.HasPrefix(row.Op, "attention")
+				unfused := strings.HasSuffix(row.Op, "relu") || settings == "epilogues=0" && hasEpilogue
 				if !row.OK || strings.HasSuffix(row.Implementation, " + map") != unfused {
 					t.Errorf("%+v", row)
 				}

@@ -8,7 +8,7 @@ import (
 	"github.com/pipe/pipe/internal/program"
 )
 
-// product is a library's plans for a matmul or a convolution. All instructions with its op and shapes share it, and its
+// product is a library's plans for a matmul, a convolution or attention. All instructions with its op and shapes share it, and its
 // one check.
 type product struct {
 	routes  []route // the best first. The first is in use, and with none the own kernel is
@@ -50,7 +50,9 @@ func (d *gpu) planProduct(l library.Library, instr program.Instr, call kernels.C
 
 // bareProduct is a call without its epilogue.
 func bareProduct(call kernels.Call) kernels.Call {
-	call.Op, call.In = program.WithEpilogue(call.Op, nil), call.In[:2]
+	if epilogue, _ := program.EpilogueOf(call.Op); len(epilogue) > 0 {
+		call.Op, call.In = program.WithEpilogue(call.Op, nil), call.In[:2]
+	}
 	return call
 }
 

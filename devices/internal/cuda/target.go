@@ -29,7 +29,31 @@ func (d *gpu) Target() program.Target {
 // supports takes only what the own kernels can, since they are every library's fallback.
 func (d *gpu) supports(instr *program.Instr) bool {
 	l := d.libraryFor(instr.Op)
+	if isAttention(instr.Op) {
+		return l != nil && d.plans(l, instr)
+	}
 	return kernels.Supports(instr) && (l == nil || builtIn(l, instr))
+}
+
+func isAttention(op program.Op) bool {
+	switch op.(type) {
+	case program.Attention, program.AttentionGrad:
+		return true
+	}
+	return false
+}
+
+// plans reports whether a library has a plan for an instruction, given all the scratch that it wants.
+func (d *gpu) plans(l library.Library, instr *program.Instr) bool {
+	call := (&executable{}).call(*instr, apart)
+	err := d.change(func() error {
+		_, err := l.Plan(call)
+		return err
+	})
+	if err != nil {
+		d.log.Debug("an op is decomposed", "op", instr.Op.String(), "layer", instr.Layer, "reason", err)
+	}
+	return err == nil
 }
 
 // libraryFor gives the library that an op goes to, or nil.

@@ -53,6 +53,7 @@ func libraryCases(target program.Target, p Precision) []opCase {
 	}
 	if target.ConvLibrary {
 		t.libraryConvolutions(p)
+		t.libraryAttentions(target, p)
 	}
 	return t.cases
 }
@@ -127,4 +128,36 @@ func (t *table) libraryConvolutions(p Precision) {
 	conv, x := program.Convolution{Window: window(1, 1, 1, 0), Groups: 1, FiltersFirst: true}, tensor.Shape{1, 4, 4, 16}
 	in := withNaN(t.operands(biasAndReLU, x, conv.KernelShape(x, x), x))
 	t.addProduct(program.Conv{Convolution: conv, Epilogue: biasAndReLU.Epilogue()}, "NaN", p, of(x), in)
+}
+
+// libraryAttentions adds the cases that the target takes whole. Its library may take none, or only some of the passes.
+func (t *table) libraryAttentions(target program.Target, p Precision) {
+	if target.Supports == nil || !program.IsHalf(p.dtype) {
+		return
+	}
+	for _, c := range []struct {
+		op    program.Attention
+		sizes program.AttentionSizes
+	}{
+		{program.Attention{Causal: true}, program.AttentionSizes{Batch: 1, Queries: 128, Keys: 128, Heads: 2, KeyHeads: 1, HeadSize: 16}},
+		{program.Attention{}, program.AttentionSizes{Batch: 2, Queries: 9, Keys: 37, Heads: 3, KeyHeads: 3, HeadSize: 24}},
+	} {
+		forward, backward := t.Attention(c.op, c.sizes)
+		for _, trial := range []optest.Trial{forward, backward} {
+			inType(trial.Op, trial.In, p.dtype, program.FixedInput)
+			inType(trial.Op, trial.Out, p.dtype, program.FixedResult)
+			trial.Tolerance = optest.Tolerance{Limit: p.limit}
+			if whole, _ := trial.Program(); target.Takes(&whole.Instrs[0]) {
+				t.addTrial(p.name, trial)
+			}
+		}
+	}
+}
+
+func inType(op program.Op, operands []tensor.Tensor, dtype tensor.DType, fixed func(program.Op, int) bool) {
+	for i, x := range operands {
+		if !fixed(op, i) {
+			operands[i] = x.As(dtype)
+		}
+	}
 }

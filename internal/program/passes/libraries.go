@@ -20,6 +20,8 @@ func suitLibraries(p *program.Program, o Options) {
 			r.conv(instr, op.Convolution, func(c program.Convolution) program.Op { op.Convolution = c; return op })
 		case program.ConvKernelGrad:
 			r.kernelGrad(instr, op)
+		case program.Attention, program.AttentionGrad:
+			r.attention(instr)
 		case program.MatMul:
 			if o.Target.MatMulLibrary {
 				r.convertBias(&instr, instr.Out[0].DType)
@@ -120,6 +122,17 @@ func (r *rewriter) kernelGrad(instr program.Instr, op program.ConvKernelGrad) {
 		r.move(program.Slice{Start: make([]int, rank)}, gradient, instr.Out[0].Shape)
 	}
 	r.builder.Instrs[len(r.builder.Instrs)-1].Out = instr.Out
+}
+
+func (r *rewriter) attention(instr program.Instr) {
+	var conversions []program.Instr
+	for i, result := range instr.Out {
+		if dtype := instr.In[0].DType; r.target.ConvLibrary && result.DType != dtype && !program.FixedResult(instr.Op, i) {
+			instr.Out[i] = twin(result, dtype)
+			conversions = append(conversions, convert(result, instr.Out[i], r.builder.Origin))
+		}
+	}
+	r.builder.Instrs = append(append(r.builder.Instrs, instr), conversions...)
 }
 
 func (r *rewriter) convertBias(instr *program.Instr, dtype tensor.DType) {

@@ -17,6 +17,11 @@ const (
 	graphKind              = 15 // CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR
 	packKind               = 16 // CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR
 	tensorKind             = 17 // CUDNN_BACKEND_TENSOR_DESCRIPTOR
+	matMulKind             = 18 // CUDNN_BACKEND_MATMUL_DESCRIPTOR
+	matMulOperationKind    = 19 // CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR
+	reductionKind          = 21 // CUDNN_BACKEND_REDUCTION_DESCRIPTOR
+	reductionOperationKind = 22 // CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR
+	reshapeKind            = 31 // CUDNN_BACKEND_OPERATION_RESHAPE_DESCRIPTOR
 )
 
 // Attributes.
@@ -24,6 +29,7 @@ const (
 	pointwiseMode = 0 // CUDNN_ATTR_POINTWISE_MODE
 	pointwiseType = 1 // CUDNN_ATTR_POINTWISE_MATH_PREC
 	pointwiseNaN  = 2 // CUDNN_ATTR_POINTWISE_NAN_PROPAGATION
+	pointwiseAxis = 9 // CUDNN_ATTR_POINTWISE_AXIS
 
 	convolutionType     = 100 // CUDNN_ATTR_CONVOLUTION_COMP_TYPE
 	convolutionMode     = 101 // CUDNN_ATTR_CONVOLUTION_CONV_MODE
@@ -66,6 +72,7 @@ const (
 	pointwiseX        = 751 // CUDNN_ATTR_OPERATION_POINTWISE_XDESC
 	pointwiseB        = 752 // CUDNN_ATTR_OPERATION_POINTWISE_BDESC
 	pointwiseY        = 753 // CUDNN_ATTR_OPERATION_POINTWISE_YDESC
+	pointwiseT        = 758 // CUDNN_ATTR_OPERATION_POINTWISE_TDESC
 
 	graphHandle     = 800 // CUDNN_ATTR_OPERATIONGRAPH_HANDLE
 	graphOperations = 801 // CUDNN_ATTR_OPERATIONGRAPH_OPS
@@ -76,6 +83,7 @@ const (
 	tensorStrides   = 903 // CUDNN_ATTR_TENSOR_STRIDES
 	tensorID        = 906 // CUDNN_ATTR_TENSOR_UNIQUE_ID
 	tensorVirtual   = 907 // CUDNN_ATTR_TENSOR_IS_VIRTUAL
+	tensorByValue   = 908 // CUDNN_ATTR_TENSOR_IS_BY_VALUE
 
 	packIDs       = 1000 // CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS
 	packAddresses = 1001 // CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS
@@ -84,6 +92,21 @@ const (
 	engineIndex     = 1301 // CUDNN_ATTR_ENGINE_GLOBAL_INDEX
 	engineNotes     = 1303 // CUDNN_ATTR_ENGINE_NUMERICAL_NOTE
 	engineBehaviour = 1305 // CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE
+
+	matMulType     = 1500 // CUDNN_ATTR_MATMUL_COMP_TYPE
+	matMulA        = 1520 // CUDNN_ATTR_OPERATION_MATMUL_ADESC
+	matMulB        = 1521 // CUDNN_ATTR_OPERATION_MATMUL_BDESC
+	matMulC        = 1522 // CUDNN_ATTR_OPERATION_MATMUL_CDESC
+	matMulFunction = 1523 // CUDNN_ATTR_OPERATION_MATMUL_DESC
+
+	reductionMode     = 1600 // CUDNN_ATTR_REDUCTION_OPERATOR
+	reductionType     = 1601 // CUDNN_ATTR_REDUCTION_COMP_TYPE
+	reductionX        = 1610 // CUDNN_ATTR_OPERATION_REDUCTION_XDESC
+	reductionY        = 1611 // CUDNN_ATTR_OPERATION_REDUCTION_YDESC
+	reductionFunction = 1612 // CUDNN_ATTR_OPERATION_REDUCTION_DESC
+
+	reshapeX = 2200 // CUDNN_ATTR_OPERATION_RESHAPE_XDESC
+	reshapeY = 2201 // CUDNN_ATTR_OPERATION_RESHAPE_YDESC
 )
 
 // Types of attribute.
@@ -102,20 +125,36 @@ const (
 	ofNote          = 11 // CUDNN_TYPE_NUMERICAL_NOTE
 	ofPointwiseMode = 14 // CUDNN_TYPE_POINTWISE_MODE
 	ofDescriptor    = 15 // CUDNN_TYPE_BACKEND_DESCRIPTOR
+	ofReduction     = 18 // CUDNN_TYPE_REDUCTION_OPERATOR_TYPE
 	ofBehaviour     = 19 // CUDNN_TYPE_BEHAVIOR_NOTE
 )
 
 // Values of attributes.
 const (
-	float            = 0   // CUDNN_DATA_FLOAT
-	half             = 2   // CUDNN_DATA_HALF
-	bfloat           = 9   // CUDNN_DATA_BFLOAT16
-	crossCorrelation = 1   // CUDNN_CROSS_CORRELATION
-	lastResort       = 2   // CUDNN_HEUR_MODE_FALLBACK
-	bestFirst        = 3   // CUDNN_HEUR_MODE_A
-	add              = 0   // CUDNN_POINTWISE_ADD
-	relu             = 100 // CUDNN_POINTWISE_RELU_FWD
-	keepNaN          = 1   // CUDNN_PROPAGATE_NAN
+	float            = 0  // CUDNN_DATA_FLOAT
+	half             = 2  // CUDNN_DATA_HALF
+	integer          = 4  // CUDNN_DATA_INT32
+	boolean          = 11 // CUDNN_DATA_BOOLEAN
+	bfloat           = 9  // CUDNN_DATA_BFLOAT16
+	crossCorrelation = 1  // CUDNN_CROSS_CORRELATION
+	lastResort       = 2  // CUDNN_HEUR_MODE_FALLBACK
+	bestFirst        = 3  // CUDNN_HEUR_MODE_A
+	keepNaN          = 1  // CUDNN_PROPAGATE_NAN
+
+	add      = 0   // CUDNN_POINTWISE_ADD
+	multiply = 1   // CUDNN_POINTWISE_MUL
+	divide   = 6   // CUDNN_POINTWISE_DIV
+	subtract = 9   // CUDNN_POINTWISE_SUB
+	exp      = 13  // CUDNN_POINTWISE_EXP
+	log      = 15  // CUDNN_POINTWISE_LOG
+	identity = 21  // CUDNN_POINTWISE_IDENTITY
+	relu     = 100 // CUDNN_POINTWISE_RELU_FWD
+	atLeast  = 303 // CUDNN_POINTWISE_CMP_GE
+	index    = 501 // CUDNN_POINTWISE_GEN_INDEX
+	where    = 601 // CUDNN_POINTWISE_BINARY_SELECT
+
+	sum     = 0 // CUDNN_REDUCE_TENSOR_ADD
+	largest = 3 // CUDNN_REDUCE_TENSOR_MAX
 
 	tensorCores      = 0 // CUDNN_NUMERICAL_NOTE_TENSOR_CORE
 	roundsInputs     = 1 // CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS

@@ -1,4 +1,4 @@
-// Package cudnn convolves with the graph API of cuDNN 9, on images in NHWC order.
+// Package cudnn convolves images in NHWC order, and computes attention, with the graph API of cuDNN 9.
 package cudnn
 
 import (
@@ -35,6 +35,8 @@ type cudnn struct {
 	policy library.Policy
 	plans  []*builder
 
+	attentions map[string]func() (library.Plan, error)
+
 	// The attributes that tell each of these descriptors which card it is for.
 	cardOfGraph, cardOfHeuristic, cardOfPlan []attribute
 }
@@ -60,6 +62,7 @@ func (l *cudnn) Stop() {
 		l.c.Destroy(l.handle)
 	}
 	l.plans, l.handle = nil, 0
+	clear(l.attentions)
 }
 
 func (l *cudnn) check(doing string, code status) error {

@@ -43,6 +43,12 @@ func TestMatchesHeader(t *testing.T) {
 
 // eachVersion runs a test on each real cuDNN.
 func eachVersion(t *testing.T, test func(*testing.T, *cudnn)) {
+	t.Helper()
+	eachVersionOn(t, func(_ *testing.T, stub string) string { return stub }, test)
+}
+
+// eachVersionOn is eachVersion with another libcuda than the toolkit's stub.
+func eachVersionOn(t *testing.T, driver func(t *testing.T, stub string) string, test func(*testing.T, *cudnn)) {
 	for _, piece := range []pieces.Piece{pieces.Libraries, pieces.Libraries13} {
 		t.Run(string(piece), func(t *testing.T) {
 			path, stub := piece.Need(t, "lib/libcudnn.so.9"), pieces.Headers.Need(t, pieces.Target, "lib/stubs/libcuda.so")
@@ -50,7 +56,7 @@ func eachVersion(t *testing.T, test func(*testing.T, *cudnn)) {
 				return
 			}
 			// With no libcuda at all, cuDNN would hide the engines that compile at run time.
-			if err := native.Load(stub, new(struct{})); err != nil {
+			if err := native.Load(driver(t, stub), new(struct{})); err != nil {
 				t.Fatal(err)
 			}
 			test(t, forH100(t, path))
@@ -223,10 +229,10 @@ func TestRealLibraryRefusesAWrongShape(t *testing.T) {
 func TestEnginesThatCompileAtRunTimeArePassedOver(t *testing.T) {
 	eachVersion(t, func(t *testing.T, l *cudnn) {
 		call := layer{tensor.Shape{8, 32, 32, 32}, tensor.Shape{8, 32, 32, 32}, 3, 1, 1, 1, 32}.passes(tensor.BFloat16)[0]
-		b := &builder{cudnn: l}
+		b, _ := l.graphOf(call)
 		defer b.destroy()
 		first := b.empty(engineKind)
-		read(b, b.configs(b.graph(convolutionOf(call)), bestFirst)[0], configEngine, ofDescriptor, []uintptr{first})
+		read(b.builder, b.configs(b.finish(), bestFirst)[0], configEngine, ofDescriptor, []uintptr{first})
 		if b.precompiled(first) || b.err != nil {
 			t.Fatalf("this test does not see an engine that compiles at run time (%v)", b.err)
 		}

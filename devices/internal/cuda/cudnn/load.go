@@ -20,7 +20,7 @@ var parts = []string{
 // cuDNN aborts the process when it cannot find libcudnn_graph, or the cuBLASLt of that version of CUDA, so Load
 // fails unless it has loaded all that cuDNN will ask for.
 func Load(path string) (_ library.Library, cuda int, err error) {
-	l := new(cudnn)
+	l := &cudnn{attentions: map[string]func() (library.Plan, error){}}
 	if path, err = library.Load(&l.c, path, "libcudnn.so.9"); err != nil {
 		return nil, 0, err
 	}
@@ -44,5 +44,7 @@ func Load(path string) (_ library.Library, cuda int, err error) {
 	if err := library.Preload(cublas.File(cuda), near...); err != nil {
 		return nil, 0, fmt.Errorf("%s needs the cuBLAS of CUDA %d: %s; install that", path, cuda, err.Error())
 	}
+	// Only attention needs NVRTC. Without it cuDNN has no plan, and the op is decomposed.
+	_ = library.Preload(fmt.Sprint("libnvrtc.so.", cuda), append(near, filepath.Join(pip, "cuda_nvrtc", "lib"))...)
 	return l, cuda, nil
 }

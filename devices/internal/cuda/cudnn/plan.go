@@ -9,6 +9,7 @@ import (
 	"github.com/pipe/pipe/devices/internal/cuda/driver"
 	"github.com/pipe/pipe/devices/internal/cuda/kernels"
 	"github.com/pipe/pipe/devices/internal/cuda/library"
+	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/tensor"
 )
 
@@ -23,28 +24,56 @@ const (
 
 type plan struct {
 	library        *cudnn
+	graph          *graph
 	name           string
 	descriptor     uintptr
 	workspaceBytes int
 }
 
-// Plan takes the first precompiled engine in the library's own order that the policy allows.
+// Plan takes the first engine in the library's own order that the policy allows.
 func (l *cudnn) Plan(call kernels.Call) (library.Plan, error) {
-	if err := checkForm(call); err != nil {
+	switch call.Op.(type) {
+	case program.Attention, program.AttentionGrad:
+		return l.planAttention(call)
+	}
+	return l.plan(call)
+}
+
+func (l *cudnn) plan(call kernels.Call) (library.Plan, error) {
+	g, err := l.graphOf(call)
+	if err != nil {
 		return nil, err
 	}
-	b := &builder{cudnn: l}
-	graph := b.graph(convolutionOf(call))
+	descriptor := g.finish()
 	for _, mode := range []int32{bestFirst, lastResort} {
-		for _, config := range b.configs(graph, mode) {
-			if p := l.try(config, call); p != nil {
-				l.plans = append(l.plans, b)
+		for _, config := range g.configs(descriptor, mode) {
+			if p := l.try(g, config, call); p != nil {
+				l.plans = append(l.plans, g.builder)
 				return p, nil
 			}
 		}
 	}
-	b.destroy()
-	return nil, cmp.Or(b.err, errors.New("cuDNN has no engine for these shapes within the scratch limit"))
+	g.destroy()
+	return nil, cmp.Or(g.err, errors.New("cuDNN has no engine for these shapes within the scratch limit"))
+}
+
+func (l *cudnn) graphOf(call kernels.Call) (g *graph, err error) {
+	g = &graph{builder: &builder{cudnn: l}}
+	switch op := call.Op.(type) {
+	case program.Attention:
+		if err = l.checkAttention(op, call); err == nil {
+			g.attention(op, call)
+		}
+	case program.AttentionGrad:
+		if err = l.checkAttention(program.Attention(op), call); err == nil {
+			g.attentionGrad(program.Attention(op), call)
+		}
+	default:
+		if err = checkConvolution(call); err == nil {
+			g.convolution(call)
+		}
+	}
+	return g, err
 }
 
 func (b *builder) configs(graph uintptr, mode int32) []uintptr {
@@ -60,22 +89,26 @@ func (b *builder) configs(graph uintptr, mode int32) []uintptr {
 }
 
 // try gives the plan of an engine's configuration, or nil if it is not allowed or does not build.
-func (l *cudnn) try(config uintptr, call kernels.Call) *plan {
+func (l *cudnn) try(g *graph, config uintptr, call kernels.Call) *plan {
 	b, factors := &builder{cudnn: l}, call.In[0].DType
 	engine := b.empty(engineKind)
 	read(b, config, configEngine, ofDescriptor, []uintptr{engine})
 	notes := read(b, engine, engineNotes, ofNote, make([]int32, mostNotes))
-	if b.precompiled(engine) && !slices.ContainsFunc(notes, func(note int32) bool { return l.forbids(note, factors) }) {
+	if (g.mayCompile || b.precompiled(engine)) && !slices.ContainsFunc(notes, func(note int32) bool { return l.forbids(note, factors) }) {
 		name := library.Name(fmt.Sprint("cudnn engine ", b.readInt(engine, engineIndex)), factors, slices.Contains(notes, tensorCores))
 		descriptor := b.describe(planKind, append([]attribute{with(planConfig, ofDescriptor, config)}, l.cardOfPlan...)...)
 		workspace := b.readInt(descriptor, planWorkspace)
-		if b.err == nil && (call.ScratchLimit == 0 || tensor.Align(workspace) <= max(call.ScratchLimit, leastWorkspace)) {
+		if b.err == nil && fits(g.scratchBytes+workspace, call) {
 			l.plans = append(l.plans, b)
-			return &plan{l, name, descriptor, workspace}
+			return &plan{l, g, name, descriptor, workspace}
 		}
 	}
 	b.destroy()
 	return nil
+}
+
+func fits(scratchBytes int, call kernels.Call) bool {
+	return call.ScratchLimit == 0 || tensor.Align(scratchBytes) <= max(call.ScratchLimit, leastWorkspace)
 }
 
 // precompiled reports whether an engine can do without NVRTC, which may be absent, and is slow to compile each plan.
@@ -96,22 +129,19 @@ func (l *cudnn) forbids(note int32, factors tensor.DType) bool {
 }
 
 func (p *plan) Name() string      { return p.name }
-func (p *plan) ScratchBytes() int { return p.workspaceBytes }
+func (p *plan) ScratchBytes() int { return p.graph.scratchBytes + p.workspaceBytes }
 
 func (p *plan) Queue(stream driver.Stream, call kernels.Call) error {
-	l, c := p.library, convolutionOf(call)
-	ids, addresses := []int{idX, idW, idY}, []uintptr{c.x.Address, c.w.Address, c.y.Address}
-	if c.epilogue.Bias {
-		ids, addresses = append(ids, idBias), append(addresses, call.In[2].Address)
-	}
+	l := p.library
 	b := &builder{cudnn: l}
 	defer b.destroy()
+	ids, addresses := p.graph.locate(call)
 	pack := b.describe(packKind,
 		with(packIDs, ofInt64, ids...),
 		with(packAddresses, ofAddress, addresses...),
-		with(packWorkspace, ofAddress, call.Scratch))
+		with(packWorkspace, ofAddress, call.Scratch+uintptr(p.graph.scratchBytes)))
 	if err := cmp.Or(b.err, l.check("choosing a stream", l.c.SetStream(l.handle, uintptr(stream)))); err != nil {
 		return err
 	}
-	return l.check("convolving", l.c.Execute(l.handle, p.descriptor, pack))
+	return l.check(p.graph.doing, l.c.Execute(l.handle, p.descriptor, pack))
 }

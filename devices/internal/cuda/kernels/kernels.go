@@ -75,6 +75,10 @@ func planner(op program.Op) func(Call) Plan {
 		return with(op, Call.convInputGrad)
 	case program.ConvKernelGrad:
 		return with(op, Call.convKernelGrad)
+	case program.Attention:
+		return with(op, Call.attention)
+	case program.AttentionGrad:
+		return with(op, Call.attentionGrad)
 	case program.Pool:
 		return with(op, Call.pool)
 	case program.AvgPoolGrad:
@@ -125,6 +129,8 @@ func Supports(instr *program.Instr) bool {
 	case program.Reduce:
 		tooLong := func(p program.Part) bool { return len(p.Formula) > mostTerms }
 		return len(instr.In) <= mostInputs && len(op.Parts) <= mostParts && !slices.ContainsFunc(op.Parts, tooLong)
+	case program.Attention, program.AttentionGrad:
+		return false // The decomposition is faster.
 	}
 	_, simple := instr.SimpleEpilogue()
 	return simple && planner(instr.Op) != nil
@@ -148,6 +154,14 @@ func (c Call) check() error {
 	switch op := c.Op.(type) {
 	case program.Reduce:
 		shapes = append(shapes, op.Shape)
+	case program.Attention:
+		if err := checkAttention(op, c.In[0].Shape); err != nil {
+			return err
+		}
+	case program.AttentionGrad:
+		if err := checkAttention(program.Attention(op), c.In[0].Shape); err != nil {
+			return err
+		}
 	case program.Resize, program.ResizeGrad:
 		if err := checkResize(c.In[0].Shape, c.Out[0].Shape); err != nil {
 			return err

@@ -17,11 +17,13 @@
 //	wrong=1                       the libraries give wrong results
 //	wrong_bias=1, lose_nan=1      their epilogues add the first channel's bias to all, or give 0 for a ReLU of NaN
 //	epilogues=0                   they have no kernels with epilogues
+//	attention=0                   cuDNN has no engine for attention, as without NVRTC
+//	cudnn                         the version that cuDNN reports (91002)
 //	workspace                     the bytes that cuDNN's engines for tensor cores need (1024)
 //	engines                       how many of its six engines cuDNN offers
 //
 // It counts the calls of each function by name, and also launches (of kernels and by libraries), kernel, synchronous_uploads, synchronous_downloads,
-// peak_bytes (of one card), and the libraries' matmuls and convolutions as they run. NCCL_ALGO=VALUE counts the
+// peak_bytes (of one card), and the libraries' matmuls, convolutions and attentions as they run. NCCL_ALGO=VALUE counts the
 // members that joined NCCL with that in the environment. For each kernel it counts runs.NAME, instructions.NAME
 // (summed over threads), loaded.NAME and stored.NAME (bytes of global memory), and distinct.NAME (those bytes again,
 // but each only once a run). form.FORM counts the modules that have an instruction such as "add.s32".

@@ -1,4 +1,5 @@
-// A stand-in for libcudnn: graphs of a convolution, a bias and a ReLU, computed just as their descriptors say.
+// A stand-in for libcudnn: graphs of a convolution, a bias and a ReLU, or of attention, computed just as their
+// descriptors say.
 #include <cudnn.h>
 
 #include <algorithm>
@@ -6,7 +7,8 @@
 #include <cstring>
 #include <span>
 
-#include "library.h"
+#include "cudnn_attention.h"
+#include "cudnn_descriptor.h"
 
 using namespace standin;
 
@@ -33,71 +35,6 @@ bool uses_tensor_cores(long engine) {
 }
 
 long workspace_bytes(long engine) { return uses_tensor_cores(engine) ? setting("workspace", 1024) : 1024; }
-
-// Holds copies of the descriptors that it was given, so those may be destroyed.
-struct Descriptor {
-  struct Attribute {
-    cudnnBackendAttributeType_t type;
-    std::string bytes;
-  };
-
-  cudnnBackendDescriptorType_t kind;
-  bool finished = false;
-  long engine = 0;
-  std::map<int, Attribute> attributes{};
-  std::map<int, std::vector<std::shared_ptr<const Descriptor>>> parts{};
-
-  template <typename T = long>
-  std::vector<T> values(int name, size_t count, cudnnBackendAttributeType_t type = CUDNN_TYPE_INT64) const {
-    const auto found = attributes.find(name);
-    require(found != attributes.end() && found->second.type == type && found->second.bytes.size() == count * sizeof(T));
-    std::vector<T> result(count);
-    std::memcpy(result.data(), found->second.bytes.data(), count * sizeof(T));
-    return result;
-  }
-
-  const Descriptor& part(int name) const {
-    require(parts.contains(name) && parts.at(name).size() == 1);
-    return *parts.at(name)[0];
-  }
-};
-
-const std::map<int, Type> kTypes = {
-    {CUDNN_DATA_FLOAT, Type::kFloat}, {CUDNN_DATA_HALF, Type::kHalf}, {CUDNN_DATA_BFLOAT16, Type::kBfloat}};
-
-struct Tensor : Array {
-  long id, alignment;
-  bool is_virtual;
-  std::vector<long> axes, strides;  // N, C, H, W
-
-  explicit Tensor(const Descriptor& d)
-      : Array{kTypes.at(d.values<int>(CUDNN_ATTR_TENSOR_DATA_TYPE, 1, CUDNN_TYPE_DATA_TYPE)[0])},
-        id(d.values(CUDNN_ATTR_TENSOR_UNIQUE_ID, 1)[0]),
-        alignment(d.values(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, 1)[0]),
-        is_virtual(d.values<char>(CUDNN_ATTR_TENSOR_IS_VIRTUAL, 1, CUDNN_TYPE_BOOLEAN)[0]),
-        axes(d.values(CUDNN_ATTR_TENSOR_DIMENSIONS, 4)),
-        strides(d.values(CUDNN_ATTR_TENSOR_STRIDES, 4)) {}
-
-  long index(const std::array<long, 4>& at) const {
-    return at[0] * strides[0] + at[1] * strides[1] + at[2] * strides[2] + at[3] * strides[3];
-  }
-
-  template <typename Visit>
-  void each(Visit visit) const {
-    for (long i = 0; i < axes[0] * axes[1] * axes[2] * axes[3]; i++) {
-      visit({i / axes[3] / axes[2] / axes[1], i / axes[3] / axes[2] % axes[1], i / axes[3] % axes[2], i % axes[3]});
-    }
-  }
-
-  long extent() const { return index({axes[0] - 1, axes[1] - 1, axes[2] - 1, axes[3] - 1}) + 1; }
-
-  // Reads each value once, since the checks of an access are slow.
-  std::vector<double> read(bool tensor_cores) const {
-    std::vector<double> values(extent());
-    each([&](const std::array<long, 4>& at) { values[index(at)] = get(index(at), tensor_cores); });
-    return values;
-  }
-};
 
 enum Role { kX, kW, kY };
 
@@ -229,17 +166,9 @@ struct Convolution {
   }
 
   void bind(const Descriptor& pack) {
-    const size_t count = bias ? 4 : 3;
-    const auto ids = pack.values(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, count);
-    const auto addresses = pack.values<CUdeviceptr>(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, count, CUDNN_TYPE_VOID_PTR);
-    const auto locate = [&](Tensor& tensor) {
-      require(std::count(ids.begin(), ids.end(), tensor.id) == 1);
-      tensor.address = addresses[std::find(ids.begin(), ids.end(), tensor.id) - ids.begin()];
-      require(tensor.address % tensor.alignment == 0);
-    };
-    std::ranges::for_each(tensors, locate);
+    for (Tensor& tensor : tensors) tensor.bind(pack);
     if (!bias) return;
-    locate(*bias);
+    bias->bind(pack);
     write.bias = Array{bias->type, bias->address};
   }
 };
@@ -280,8 +209,10 @@ long get(const Descriptor& d, cudnnBackendAttributeName_t name, cudnnBackendAttr
   };
   void** const handles = static_cast<void**>(values);
   if (asks(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR, CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR)) {
-    if (Convolution(d.part(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH)).bias && !setting("epilogues", 1)) return 0;
-    const long engines = std::min<long>(room, setting("engines", kEngines.size()));
+    const Descriptor& graph = d.part(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH);
+    const bool attention = Attention::matches(graph);
+    if (attention ? !setting("attention", 1) : Convolution(graph).bias && !setting("epilogues", 1)) return 0;
+    const long engines = attention ? kCompilingEngine + 1 : std::min<long>(room, setting("engines", kEngines.size()));
     for (long e = 0; e < engines; e++) derive(handles[e], CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, d, e);
     return engines;
   }
@@ -307,7 +238,7 @@ long get(const Descriptor& d, cudnnBackendAttributeName_t name, cudnnBackendAttr
 
 }  // namespace
 
-size_t cudnnGetVersion() { return CUDNN_VERSION; }
+size_t cudnnGetVersion() { return setting("cudnn", CUDNN_VERSION); }
 
 size_t cudnnGetCudartVersion() { return CUDART_VERSION; }
 
@@ -354,7 +285,7 @@ cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t handle) {
   return dnn_call(__func__, [&] {
     Descriptor& d = descriptor(handle, false);
     if (d.kind == CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR) {
-      Convolution{d};
+      Attention::matches(d) ? void(Attention{d}) : void(Convolution{d});
       context(d.values<cudnnHandle_t>(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, 1, CUDNN_TYPE_HANDLE)[0]);
     }
     d.finished = true;
@@ -371,15 +302,28 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
   return dnn_call(__func__, [&] {
     const Descriptor& config = descriptor(plan, true).part(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG);
     const Descriptor& pack = descriptor(variant, true);
-    Convolution convolution(config.part(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH));
-    convolution.bind(pack);
+    const Descriptor& graph = config.part(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH);
     const auto workspace = pack.values<CUdeviceptr>(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, 1, CUDNN_TYPE_VOID_PTR)[0];
-    const bool tensor_cores = uses_tensor_cores(config.engine);
+    std::function<void()> compute;
+    if (Attention::matches(graph)) {
+      Attention attention(graph);
+      attention.bind(pack);
+      compute = [attention] {
+        count("attentions");
+        attention.run();
+      };
+    } else {
+      Convolution convolution(graph);
+      convolution.bind(pack);
+      compute = [convolution, tensor_cores = uses_tensor_cores(config.engine)] {
+        count("convolutions");
+        convolution.run(tensor_cores);
+      };
+    }
     const long bytes = workspace_bytes(config.engine);
     const auto run = [=] {
-      count("convolutions");
       use_workspace(workspace, bytes);
-      convolution.run(tensor_cores);
+      compute();
     };
     submit(own_stream(context(handle).stream), {"cudnnBackendExecute", run, Work::kLibraryCall});
   });
