@@ -41,7 +41,7 @@ func (a *app) command() *cobra.Command {
 	root.AddCommand(
 		a.addStrict(a.runCommand()), a.addStrict(a.validateCommand()), a.addStrict(a.compareCommand()),
 		a.planCommand(), a.peekCommand(), a.devicesCommand(),
-		a.initCommand(), a.exportCommand(), a.schemaCommand(), a.versionCommand(),
+		a.initCommand(), a.exportCommand(), a.generateCommand(), a.schemaCommand(), a.versionCommand(),
 	)
 	completeFlags(root)
 	return root

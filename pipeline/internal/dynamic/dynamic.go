@@ -33,6 +33,23 @@ func TraceModel(m *model.Model, dataset string, small, large Fields, faults *sch
 	return t
 }
 
+// SizeWeights builds a stored model on samples like those that it was trained on, if the length of a table of positions
+// follows from them. Shorter sequences can then be built. Any faults show again in those builds.
+func SizeWeights(m *model.Model, trained map[string]tensor.Type) {
+	if len(trained) > 0 && m.SizedByLength() {
+		lower(m, "train", BatchOf(2, trained), new(schema.Faults))
+	}
+}
+
+// BatchOf gives the fields of a batch of so many samples.
+func BatchOf(size int, sample map[string]tensor.Type) Fields {
+	batch := Fields{}
+	for name, t := range sample {
+		batch[name] = tensor.Type{DType: t.DType, Shape: slices.Concat(tensor.Shape{size}, t.Shape)}
+	}
+	return batch
+}
+
 // Type gives the type of a value, from its counterparts in the two programs. Its dynamic axes are tensor.Unknown.
 func Type(small, large program.Value) tensor.Type {
 	shape := slices.Clone(small.Shape)

@@ -33,15 +33,15 @@ func Export(dir folder.Folder, path string, o spec.Options) (*result.Exported, e
 	if err != nil {
 		return nil, err
 	}
-	fields := map[string]tensor.Type{}
-	for _, field := range signature.Fields {
-		fields[field.Name] = tensor.Type{DType: field.DType, Shape: field.Shape}
-	}
-	graph := onnx.Build(m.Network, signature.Dataset, fields, &faults)
+	graph := onnx.Build(m.Network, signature.Dataset, result.TypesOf(signature.Fields), &faults)
 	if err := result.ErrorOf(&faults); err != nil {
 		return nil, err
 	}
-	source, weights, err := m.readWeights()
+	weights := map[string]tensor.Tensor{}
+	source, err := m.loadWeights(context.Background(), func(w *model.Weight, t tensor.Tensor) error {
+		weights[w.Name] = t
+		return nil
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -65,47 +65,6 @@ func Export(dir folder.Folder, path string, o spec.Options) (*result.Exported, e
 	}
 	output := graph.Output()
 	return &result.Exported{File: path, Weights: source, Inputs: inputs, OutputShape: append([]int{}, output[min(1, len(output)):]...)}, nil
-}
-
-// open reads a run's model from its folder alone. The faults of its layers go to faults.
-func open(dir folder.Folder, o spec.Options, faults *schema.Faults) (*Model, *result.Signature, error) {
-	r, err := spec.NewRequest(dir.Path(folder.Spec), o)
-	if err != nil {
-		return nil, nil, err
-	}
-	summary, err := result.ReadSummary(dir)
-	switch {
-	case err != nil:
-		return nil, nil, err
-	case summary == nil:
-		return nil, nil, usage.Errorf("%s holds no run; name a folder that pipe run wrote", dir)
-	case dir.Has("fold-0"):
-		return nil, nil, usage.Errorf("each fold has a model of its own; name one, such as %s", dir.Fold(0))
-	}
-	s, _ := r.Load(faults)
-	if err := result.ErrorOf(faults); err != nil {
-		return nil, nil, err
-	}
-	if s.Model == nil || summary.Model == nil {
-		return nil, nil, usage.Errorf("the run in %s has no model to export", dir)
-	}
-	return &Model{Folder: dir, Spec: s, Network: r.NewModel(s, faults), Chosen: ChosenIn(summary, s)}, summary.Model, nil
-}
-
-// readWeights gives the tensors of a model that has been built, and the path that they came from.
-func (m *Model) readWeights() (string, map[string]tensor.Tensor, error) {
-	file, origin := m.Weights(m.predictWeights())
-	weights := map[string]tensor.Tensor{}
-	if origin == Initial && (file == nil || m.Spec.Data.Train != nil) {
-		if len(m.Network.Weights) > 0 {
-			return "", nil, usage.Errorf("the run in %s has no trained weights; finish it with pipe run --resume, or name some with --set predict.weights=FILE", m.Folder)
-		}
-		return "", weights, nil
-	}
-	return string(file.Path), weights, m.Network.Load(context.Background(), file, func(w *model.Weight, t tensor.Tensor) error {
-		weights[w.Name] = t
-		return nil
-	})
 }
 
 // inputOps lists the ops that make a dataset's samples. In a stored spec they include all that the run measured.

@@ -137,7 +137,11 @@ func (d *dotProductAttention) build(b *builder, in []node) (node, error) {
 		o.Dropout, o.Key = d.Dropout, b.dropoutKey()
 		o.Step, o.Place = b.net.Batch.State.Step()
 	}
-	return autodiff.Attention(q, k, v, o).Reshape(in[0].Shape...), nil
+	y, err := b.attend(q, k, v, o)
+	if err != nil {
+		return nil, err
+	}
+	return y.Reshape(in[0].Shape...), nil
 }
 
 // rotate applies rotary positions (Su and others, 2021) to x [batch, length, heads, size]. Elements i and i + size/2 are a

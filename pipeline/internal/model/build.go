@@ -34,6 +34,7 @@ type Batch struct {
 	Fields   map[string]*autodiff.Node // axis 0 is the batch
 	Classes  []string                  // the names of the classes in the field label, if it has any
 	Training bool
+	Cache    *Cache // nil unless the batch is one token that continues a sequence
 }
 
 // StateProvider gives the nodes for what lasts between batches.
@@ -54,6 +55,8 @@ type Net struct {
 	Moments []Moment
 	// Ranges must hold for the batch's fields.
 	Ranges []Range
+	// Cached is what a Cache must hold of this batch.
+	Cached []Cached
 
 	model  *Model
 	faults *schema.Faults

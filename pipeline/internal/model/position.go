@@ -3,12 +3,10 @@ package model
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/pipe/pipe/internal/autodiff"
 )
-
-// places numbers the positions of x [batch, length, ...].
-func (b *builder) places(x node) node { return x.Graph().Iota(x.Shape[1]) }
 
 type positionEmbedding struct {
 	Length int `spec:"length" min:"1" max:"16777216" doc:"The most positions that a sequence may have. Default: those of the longest training batch."`
@@ -28,6 +26,14 @@ func (p *positionEmbedding) build(b *builder, in []node) (node, error) {
 		return nil, fmt.Errorf("the sequence has %d positions, but the layer has only %d; cut the sequences shorter, or train with length: %[1]d", x.Shape[1], rows)
 	}
 	return x.Add(b.weight("embeddings", "uniform", rows, x.Shape[2]).Gather(b.places(x))), nil
+}
+
+// SizedByLength reports whether the shape of a weight follows from the length of the sequences in the first Build.
+func (m *Model) SizedByLength() bool {
+	return slices.ContainsFunc(m.Layers, func(l *Layer) bool {
+		p, ok := l.primitive.(*positionEmbedding)
+		return ok && p.Length == 0
+	})
 }
 
 type classToken struct{ plain }

@@ -32,19 +32,11 @@ type Model struct {
 
 // Build builds a model on the fields of one sample of a dataset. It gives nil after a fault.
 func Build(m *model.Model, dataset string, fields map[string]tensor.Type, faults *schema.Faults) *Model {
-	trace := dynamic.TraceModel(m, dataset, batchOf(smallBatch, fields), batchOf(largeBatch, fields), faults)
+	trace := dynamic.TraceModel(m, dataset, dynamic.BatchOf(smallBatch, fields), dynamic.BatchOf(largeBatch, fields), faults)
 	if trace == nil {
 		return nil
 	}
 	return newModel(trace, fields)
-}
-
-func batchOf(size int, fields map[string]tensor.Type) dynamic.Fields {
-	batch := dynamic.Fields{}
-	for name, t := range fields {
-		batch[name] = tensor.Type{DType: t.DType, Shape: slices.Concat(tensor.Shape{size}, t.Shape)}
-	}
-	return batch
 }
 
 // newModel drops dead instructions, and fuses none, since each must become one of ONNX's operators.

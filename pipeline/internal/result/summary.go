@@ -102,7 +102,26 @@ type StageTuning struct {
 type Signature struct {
 	Dataset string      `json:"dataset"` // whose samples have these fields
 	Fields  []FieldType `json:"fields"`
+	// TrainedFields are those of the training set, if any of them has another shape.
+	TrainedFields []FieldType `json:"trained_fields,omitempty"`
 	stages.Findings
+}
+
+// Trained gives the fields that the model's weights were sized for.
+func (s *Signature) Trained() []FieldType {
+	if s.TrainedFields != nil {
+		return s.TrainedFields
+	}
+	return s.Fields
+}
+
+// TypesOf gives the type of each field, by its name.
+func TypesOf(fields []FieldType) map[string]tensor.Type {
+	types := map[string]tensor.Type{}
+	for _, field := range fields {
+		types[field.Name] = tensor.Type{DType: field.DType, Shape: field.Shape}
+	}
+	return types
 }
 
 // FieldType describes a field of one sample.

@@ -76,12 +76,15 @@ func (p *Plan) recall() error {
 	if r.Recall == nil || !p.Spec.Data.Has(step.Train) || !p.Spec.Data.Has(r.Only) {
 		return nil
 	}
-	findings, err := r.Recall(r.Fold, p.Spec.Train.Folds > 0)
-	if findings != nil {
-		p.trained = findings.Train()
+	signature, err := r.Recall(r.Fold, p.Spec.Train.Folds > 0)
+	if signature != nil {
+		p.trained, p.trainedFields = signature.Train(), signature.Trained()
 	}
 	return err
 }
+
+// TrainedFields gives those of a stored run's training set, or nil unless the plan is Recalled.
+func (p *Plan) TrainedFields() []result.FieldType { return p.trainedFields }
 
 // Recalled reports whether the plan takes its measured values from a stored run, and so reads no training data.
 func (p *Plan) Recalled() bool { return p.trained != nil }

@@ -68,12 +68,15 @@ type lossScale struct {
 func (l *lossScale) Forms() []any { return []any{&l.Fixed, &l.Dynamic} }
 
 // DeviceKind is the kind of device that is asked for, which may be auto.
-func (p *Plan) DeviceKind() string {
+func (p *Plan) DeviceKind() string { return p.Spec.Device.Asked(p.Request.Options) }
+
+// Asked is the kind of device that the options or else the section ask for.
+func (d *Device) Asked(o Options) string {
 	written := ""
-	if p.Spec.Device.Has("kind") {
-		written = p.Spec.Device.Kind
+	if d.Has("kind") {
+		written = d.Kind
 	}
-	return cmp.Or(p.Request.Options.Device, written, p.Request.Options.DefaultDevice, devices.Auto)
+	return cmp.Or(o.Device, written, o.DefaultDevice, devices.Auto)
 }
 
 // Kinds lists the kinds of device that a run may get, as far as their options differ.

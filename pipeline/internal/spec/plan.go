@@ -6,6 +6,7 @@ import (
 
 	"github.com/pipe/pipe/devices"
 	"github.com/pipe/pipe/pipeline/internal/datacheck"
+	"github.com/pipe/pipe/pipeline/internal/dynamic"
 	"github.com/pipe/pipe/pipeline/internal/model"
 	"github.com/pipe/pipe/pipeline/internal/objective"
 	"github.com/pipe/pipe/pipeline/internal/predict"
@@ -30,8 +31,9 @@ type Plan struct {
 	Checked   []datacheck.Dataset // Data in the order of Datasets, with the fields that the model reads
 	Predict   *predict.Job        // nil if nothing is predicted
 
-	log     *warninglog.Logger
-	trained *stages.Dataset // stands for the training set of a stored run
+	log           *warninglog.Logger
+	trained       *stages.Dataset // stands for the training set of a stored run
+	trainedFields []result.FieldType
 }
 
 // Compile checks the spec at a path. It reads only the headers of other files. If the spec is at fault, the error is a
@@ -90,6 +92,7 @@ func (p *Plan) compileModel(faults *schema.Faults) {
 	if s.Model != nil {
 		p.Model = p.Request.NewModel(s, faults)
 		p.Objective = objective.New(s.Loss, s.Metrics, faults)
+		dynamic.SizeWeights(p.Model, result.TypesOf(p.trainedFields))
 	}
 	var compiled *step.Compiled
 	for _, kind := range s.Device.Kinds(p.DeviceKind()) {

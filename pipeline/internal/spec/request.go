@@ -10,6 +10,7 @@ import (
 	"github.com/pipe/pipe/pipeline/internal/folder"
 	"github.com/pipe/pipe/pipeline/internal/model"
 	"github.com/pipe/pipe/pipeline/internal/pretrained"
+	"github.com/pipe/pipe/pipeline/internal/result"
 	"github.com/pipe/pipe/pipeline/internal/usage"
 	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages"
@@ -50,7 +51,7 @@ type Request struct {
 
 	// Recall, if set, gives what a stored run measured on its training data, or nil if there is no such run. If it
 	// gives any, Only is the one dataset that is compiled. The fold counts only if the run is cross-validated.
-	Recall func(fold int, crossValidated bool) (*stages.Findings, error)
+	Recall func(fold int, crossValidated bool) (*result.Signature, error)
 	Only   string
 }
 
