@@ -13,6 +13,7 @@ import (
 )
 
 var tests = map[string]func(job){
+	"char-gpt.yaml":       learnsToWrite,
 	"denoise.yaml":        removesNoise,
 	"fashion-mnist.yaml":  learnsFromIDXFiles,
 	"fine-tune.yaml":      trainsOnlyTheNewHead,

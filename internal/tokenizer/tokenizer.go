@@ -61,6 +61,11 @@ func (t *Tokenizer) OwnPadding() string { return t.ownPadding }
 // Specials is the number of special tokens that EncodeSequence adds.
 func (t *Tokenizer) Specials() int { return len(t.template.before) + len(t.template.after) }
 
+// Template gives the special tokens that EncodeSequence puts before a text, and after it.
+func (t *Tokenizer) Template() (before, after []int32) {
+	return slices.Clone(t.template.before), slices.Clone(t.template.after)
+}
+
 // Encode appends the ids of a whole text, and adds no special tokens. Its error is a *TextError.
 func (t *Tokenizer) Encode(ids []int32, text string) ([]int32, error) {
 	if !t.IsBytes() && !utf8.ValidString(text) {

@@ -57,7 +57,10 @@ type Text struct {
 type Job struct {
 	Model     *Model
 	Tokenizer *tokenizer.Tokenizer
-	Device    device.Device
+	// Specials says that the model learned from texts with the tokenizer's special tokens around them. The prompt then
+	// gets those that start a text, and the one that closes a text ends this one.
+	Specials bool
+	Device   device.Device
 	// Load hands each of the model's weights to store.
 	Load func(store func(*model.Weight, tensor.Tensor) error) error
 	Log  hclog.Logger
@@ -65,7 +68,8 @@ type Job struct {
 
 // Run continues the prompt.
 func (j Job) Run(ctx context.Context, o Options) (*Text, error) {
-	tokens, err := j.encode(o.Prompt)
+	start, ends := j.bounds()
+	tokens, err := j.encode(start, ends, o.Prompt)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +87,7 @@ func (j Job) Run(ctx context.Context, o Options) (*Text, error) {
 	if o.Stream != nil {
 		out = io.MultiWriter(out, o.Stream)
 	}
-	for _, token := range tokens {
+	for _, token := range tokens[len(start):] {
 		decoder.Next(token)
 	}
 	prompt, key, pending := len(tokens), random.Seed(o.Seed).Named("generate"), o.Prompt
@@ -100,7 +104,7 @@ func (j Job) Run(ctx context.Context, o Options) (*Text, error) {
 		if err != nil {
 			return nil, err
 		}
-		if tokens, pending = append(tokens, token), ""; slices.Contains(j.Tokenizer.EndOfText(), token) {
+		if tokens, pending = append(tokens, token), ""; slices.Contains(ends, token) {
 			break
 		}
 		pending = decoder.Next(token)
@@ -109,15 +113,23 @@ func (j Job) Run(ctx context.Context, o Options) (*Text, error) {
 	return &Text{Text: text.String(), Tokens: tokens[prompt:]}, err
 }
 
-// encode gives the prompt's tokens. An empty one starts after the end of a text.
-func (j Job) encode(prompt string) ([]int32, error) {
-	tokens, err := j.Tokenizer.Encode(nil, prompt)
+// bounds gives the tokens that a text starts with, and those of which any ends it.
+func (j Job) bounds() (start, ends []int32) {
+	if j.Specials {
+		start, ends = j.Tokenizer.Template()
+	}
+	return start, append(j.Tokenizer.EndOfText(), ends[:min(len(ends), 1)]...)
+}
+
+// encode appends the prompt's tokens to start. If there are none at all, the text starts after the end of another.
+func (j Job) encode(start, ends []int32, prompt string) ([]int32, error) {
+	tokens, err := j.Tokenizer.Encode(start, prompt)
 	if wrong, ok := errors.AsType[*tokenizer.TextError](err); ok && !wrong.Invalid {
 		return nil, usage.Errorf("the prompt has %q, which the training text does not, so it has no token; leave it out", wrong.Character)
 	} else if err != nil {
 		return nil, usage.Errorf("in the prompt, %w", err)
 	}
-	if ends := j.Tokenizer.EndOfText(); len(tokens) == 0 && len(ends) > 0 {
+	if len(tokens) == 0 && len(ends) > 0 {
 		tokens = []int32{ends[0]}
 	}
 	if len(tokens) == 0 {

@@ -160,6 +160,30 @@ func TestTheStreamHasWholeCharacters(t *testing.T) {
 	}
 }
 
+func TestSpecialTokensStartAndEndAText(t *testing.T) {
+	words, err := tokenizer.Parse([]byte(`{"pre_tokenizer": {"type": "Whitespace"},
+		"post_processor": {"type": "BertProcessing", "cls": ["[CLS]", 1], "sep": ["[SEP]", 2]},
+		"model": {"type": "WordPiece", "vocab": {"[UNK]": 0, "[CLS]": 1, "[SEP]": 2, "a": 3, "b": 4, "c": 5}},
+		"added_tokens": [{"content": "[CLS]"}]}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	j, _ := newJob(t, "position_embedding, {transformer: {depth: 1, heads: 2, causal: true}}, HEAD", words)
+	for seed := range int64(5) {
+		j.Specials = false
+		spelled, err := j.Run(t.Context(), Options{Prompt: "[CLS] a", Tokens: 200, Temperature: 2, Seed: seed})
+		if err != nil {
+			t.Fatal(err)
+		}
+		j.Specials = true
+		text, err := j.Run(t.Context(), Options{Prompt: "a", Tokens: 200, Temperature: 2, Seed: seed})
+		want := spelled.Tokens[:slices.Index(spelled.Tokens, 2)+1]
+		if err != nil || !slices.Equal(text.Tokens, want) || text.Text != words.Decode(append([]int32{3}, want[:len(want)-1]...)) {
+			t.Errorf("got %v, %v; want the tokens %v", text, err, want)
+		}
+	}
+}
+
 func TestTokensAreDrawnByTheirProbabilities(t *testing.T) {
 	probabilities := []float32{0.1, 0.4, 0, 0.2, 0.3}
 	var logits []float32

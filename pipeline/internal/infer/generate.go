@@ -38,6 +38,8 @@ func Generate(ctx context.Context, dir folder.Folder, g generate.Options, o spec
 		return nil, usage.Errorf("the run in %s has no tokenizer; train on a text source, as pipe init text does", dir)
 	}
 	job := generate.Job{Tokenizer: tokenizers[0].Tokenizer, Log: cmp.Or(o.Logger, hclog.NewNullLogger())}
+	// Of all that a model may have learned from, only the source text adds no special tokens.
+	job.Specials = len(m.Network.Manifests()) > 0 || m.Spec.Data.Train == nil || m.Spec.Data.Train.Source.Kind != "text"
 	if job.Model, err = generate.NewModel(m.Network, result.TypesOf(signature.Trained()), job.Tokenizer.Size()); err != nil {
 		return nil, err
 	}
