@@ -57,6 +57,8 @@ var functions = []function{
 	{"max", shapes{{2, 3, 2}}, func(x ...*Node) *Node { return x[0].Extreme(program.Largest, 0, 2) }},
 	{"min", shapes{{3, 3}}, func(x ...*Node) *Node { return x[0].Extreme(program.Smallest, 1) }},
 	{"softmax", shapes{{3, 5}}, func(x ...*Node) *Node { return x[0].Softmax() }},
+	{"cross-entropy", shapes{{3, 5}}, func(x ...*Node) *Node { return x[0].CrossEntropy(x[0].Graph().Iota(3).Reshape(3, 1), 0) }},
+	{"smoothed cross-entropy", shapes{{2, 5}}, func(x ...*Node) *Node { return x[0].CrossEntropy(x[0].Graph().Iota(2).Reshape(2, 1), 0.2) }},
 	{"standardize the batch", shapes{{3, 2, 4}, {4}}, func(x ...*Node) *Node { return standardized(x[0], x[1], 0, 1) }},
 	{"standardize groups", shapes{{2, 3, 2, 2}}, func(x ...*Node) *Node { return standardized(x[0], x[0].Const(1), 1, 3) }},
 	{"broadcast", shapes{{2, 1, 3}}, func(x ...*Node) *Node { return x[0].Broadcast(tensor.Shape{2, 4, 3}).Reshape(8, 3) }},

@@ -57,6 +57,25 @@ func (n *Node) LogSoftmax() *Node {
 // Softmax works along the last axis.
 func (n *Node) Softmax() *Node { return n.LogSoftmax().Apply(program.Exp) }
 
+// CrossEntropy is -Σ t·LogSoftmax(n) along the last axis, which stays with length 1. The target t is 1-smoothing at the
+// class whose number is given, and shares smoothing evenly among all classes.
+//
+// It is written so that fusing leaves nothing of n's size but n's gradient, which can take n's place.
+func (n *Node) CrossEntropy(class *Node, smoothing float64) *Node {
+	x, classes := n.Detach(), n.Shape.Last()
+	shifted := x.Sub(x.Extreme(program.Largest, -1))
+	logTotal := shifted.Apply(program.Exp).Sum(-1).Apply(program.Log)
+	chosen := class.Equal(n.graph.Iota(classes))
+	entropy := logTotal.Sub(shifted.Mask(chosen).Sum(-1).Times(1 - smoothing))
+	if smoothing > 0 { // Without it a logit may be -Inf.
+		entropy = entropy.Sub(shifted.Mean(-1).Times(smoothing))
+	}
+	return view(entropy.Shape, []*Node{entropy, n}, nil, func(dy, _ *Node) *Node {
+		target := chosen.Times(1 - smoothing).Plus(smoothing / float64(classes))
+		return shifted.Sub(logTotal).Apply(program.Exp).Sub(target).Mul(dy)
+	})
+}
+
 // Standardize shifts and scales n to mean 0 and deviation gain along the given axes, with epsilon added to the variance.
 // It also gives the mean and the biased variance, through which no gradient flows.
 //

@@ -25,10 +25,21 @@ func (e *entropyOptions) weights(l *classification) (node, error) {
 	return nil, fmt.Errorf("class_weights has %d numbers, but there are %d classes; give one for each", len(e.ClassWeights), l.classes())
 }
 
+// manyClasses is where the log-probabilities are too large to store, as with a vocabulary. A row of fewer is short enough
+// for one kernel to do all of its softmax in registers or in the cache.
+const manyClasses = 1024
+
 func (e *entropyOptions) categorical(l *classification, smoothing float64) (measured, error) {
 	weights, err := e.weights(l)
 	if err != nil {
 		return measured{}, err
+	}
+	if !l.dense && !l.multiLabel && l.channels() >= manyClasses {
+		entropy := l.logits.CrossEntropy(l.class, smoothing)
+		if weights != nil {
+			entropy = entropy.Mul(l.truth.Mul(weights).Sum(-1))
+		}
+		return l.perTarget(entropy), nil
 	}
 	truth := l.truth.Times(1 - smoothing).Plus(smoothing / float64(l.channels()))
 	if weights != nil {
