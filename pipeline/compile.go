@@ -39,8 +39,12 @@ type Options struct {
 	Device, DefaultDevice string
 	Libraries             devices.Libraries
 	// Runs is the folder in which runs get folders of their own. Default: runs.
-	Runs   string
-	Logger hclog.Logger
+	Runs string
+	// CacheDir is the folder that keeps remote files and tokenized texts, and CacheSize bounds the former. They hold for the
+	// whole process, from the latest call on. Defaults: $PIPE_CACHE_DIR or pipe in [os.UserCacheDir], and 50GB.
+	CacheDir  string
+	CacheSize schema.Bytes
+	Logger    hclog.Logger
 	// Kinds adds sources, ops and callbacks, from [stages.NewSource], [stages.NewOp] and [NewCallback].
 	Kinds schema.Catalog
 	// Strict makes an error of each warning that the spec does not allow. One that is found during a run stops that run.

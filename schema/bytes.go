@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"fmt"
 	"math/big"
 	"strconv"
 	"strings"
@@ -43,6 +44,15 @@ func (b Bytes) exact() string {
 		return b.String()
 	}
 	return strconv.FormatInt(int64(b), 10)
+}
+
+// ParseBytes reads an amount as a spec writes it.
+func ParseBytes(text string) (Bytes, error) {
+	amount := parseBytes(text)
+	if amount == nil || !amount.Num().IsInt64() {
+		return 0, fmt.Errorf("%q is not a size such as 200MB or 8GiB", text)
+	}
+	return Bytes(amount.Num().Int64()), nil
 }
 
 // parseBytes returns the whole bytes in an amount, or nil if text is not one.

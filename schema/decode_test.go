@@ -112,7 +112,7 @@ func TestEachMistakeGivesOneError(t *testing.T) {
 		"source: arrays":                     `1:9: arrays needs "fields"`,
 		"source: {arrays: {x: }}":            `1:19: arrays.fields.x needs a path, not an empty value`,
 		"source: {arrays: {x: ''}}":          `1:22: arrays.fields.x needs a path, not empty text`,
-		"source: {arrays: {x: 's3://b/x'}}":  `1:22: arrays.fields.x starts with s3://, and such paths are reserved`,
+		"source: {arrays: {x: 'gs://b/x'}}":  `1:22: arrays.fields.x starts with gs://, which cannot be read`,
 		"model:\n  weights: w":               `1:1: model needs "layers"`,
 		"fills: {a: [1]}":                    `1:12: fills.a needs text, or a number, or a mapping (each value a number), not a list of 1`,
 		"ranges: {a: [1, 2, 3]}":             `1:13: ranges.a needs a list of 2 (each a number), not a list of 3`,

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pipe/pipe/internal/storage/location"
 	"github.com/pipe/pipe/schema/internal/tree"
 )
 
@@ -130,11 +131,12 @@ func pair(key string, n *tree.Node) tree.Pair {
 	return tree.Pair{Key: tree.NewText(n.Pos, key), Value: n}
 }
 
-// inlineEnvironment rewrites a leaf so that it means the same when it is read again in another environment.
+// inlineEnvironment rewrites a leaf so that it means the same when it is read again in another environment, except that
+// a URL loses its secrets.
 func inlineEnvironment(leaf *tree.Node) *tree.Node {
 	frozen := *leaf
 	if leaf.Literal {
-		frozen.Text = escape(leaf.Text)
+		frozen.Text = escape(location.Conceal(leaf.Text))
 		return &frozen
 	}
 	frozen.Text = reference.ReplaceAllStringFunc(leaf.Text, func(match string) string {
@@ -145,5 +147,6 @@ func inlineEnvironment(leaf *tree.Node) *tree.Node {
 		}
 		return match
 	})
+	frozen.Text = location.Conceal(frozen.Text)
 	return &frozen
 }

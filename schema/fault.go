@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/pipe/pipe/internal/storage/location"
 	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/schema/internal/tree"
 )
@@ -121,7 +122,7 @@ func newFault(at Place, format string, args ...any) Fault {
 			args[i] = missing.Path + " does not exist; check the path"
 		}
 	}
-	return Fault{Position: at.Position(), Message: printable(fmt.Sprintf(format, args...))}
+	return Fault{Position: at.Position(), Message: printable(location.Mask(fmt.Sprintf(format, args...)))}
 }
 
 func sorted(faults []Fault) []Fault {

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pipe/pipe/internal/storage/location"
 	"github.com/pipe/pipe/schema/internal/tree"
 )
 
@@ -99,14 +100,17 @@ func checkPath(path string) error {
 	if strings.HasPrefix(path, "~/") {
 		return errors.New("starts with ~, which only a shell expands; write ${env:HOME} in its place")
 	}
-	if scheme := schemePrefix.FindString(path); scheme != "" {
-		return fmt.Errorf("starts with %s, and such paths are reserved; copy the data here and give a local path", truncate(scheme))
+	if scheme := schemePrefix.FindString(path); scheme != "" && !location.IsRemote(path) {
+		return fmt.Errorf("starts with %s, which cannot be read; give a local path, or one with s3://, https://, http:// or hf://", truncate(scheme))
 	}
-	return nil
+	return location.Check(path)
 }
 
 // resolvePath joins a relative path to dir. It keeps a final slash and a #key.
 func resolvePath(dir, path string) string {
+	if location.IsRemote(path) {
+		return location.Conceal(path)
+	}
 	if filepath.IsAbs(path) {
 		return path
 	}

@@ -120,6 +120,9 @@ func basePath(n *tree.Node, chain []string) *tree.Node {
 	default:
 		n = resolved
 	}
+	if schemePrefix.MatchString(n.Text) {
+		return tree.NewInvalid(n.Pos, "extends needs a local file; download that spec, and give its path")
+	}
 	if err := checkPath(n.Text); err != nil {
 		return tree.NewInvalid(n.Pos, "extends %v", err)
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"reflect"
 
+	"github.com/pipe/pipe/internal/storage/location"
 	"github.com/pipe/pipe/schema/internal/tree"
 )
 
@@ -16,7 +17,7 @@ type Place struct {
 
 // Position returns the location that a fault at p points to.
 func (p Place) Position() Position {
-	return Position{File: p.pos.File, Line: p.pos.Line, Column: p.pos.Column, width: p.pos.Width, text: p.pos.Text}
+	return Position{File: location.Mask(p.pos.File), Line: p.pos.Line, Column: p.pos.Column, width: p.pos.Width, text: location.Mask(p.pos.Text)}
 }
 
 // At returns the place of an option or of a mapping's value. Shorthands count as expanded.

@@ -45,7 +45,8 @@ type Auto int
 
 // Path is an absolute path. A relative one is resolved against the folder of the file in which its first character
 // was written, or against the working directory if it comes from an argument.
-// A final slash and a #key are kept; scheme:// is refused.
+// A final slash and a #key are kept. It may also be a URL that starts with s3://, https://, http:// or hf://, in which any
+// password or signed query is replaced by a marker that only pipe's own sources can resolve.
 type Path string
 
 // Union is a type that may be written in several forms.

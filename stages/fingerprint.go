@@ -71,7 +71,7 @@ func writeOptions(w io.Writer, v reflect.Value) {
 	}
 }
 
-// writeFiles writes the path, size and time of each file that a location stands for, except the dataset's own caches.
+// writeFiles writes the path, size and version of each file that a location stands for, except the dataset's own caches.
 // It ignores errors, because the source reports what it cannot read.
 func writeFiles(ctx context.Context, w io.Writer, location string, caches []string) {
 	found, _ := storage.Find(ctx, location)
@@ -83,7 +83,7 @@ func writeFiles(ctx context.Context, w io.Writer, location string, caches []stri
 	for i := range found.Files {
 		path := found.Path(i)
 		if info, err := storage.Stat(ctx, path); err == nil && !slices.Contains(caches, path) {
-			fmt.Fprintln(w, path, info.Size(), info.ModTime().UnixNano())
+			fmt.Fprintln(w, path, info.Size(), storage.Version(info))
 		}
 	}
 }

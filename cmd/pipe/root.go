@@ -9,6 +9,7 @@ import (
 
 	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/pipeline"
+	"github.com/pipe/pipe/schema"
 )
 
 // app holds what the commands share.
@@ -75,6 +76,7 @@ func (a *app) start(*cobra.Command, []string) error {
 	}
 	a.progress = newProgress(a.errs, s.level() <= hclog.Info && s.LogFormat == "text")
 	a.options.DefaultDevice, a.options.Runs, a.options.Libraries = s.Device, s.Runs, s.Libraries
+	a.options.CacheDir, a.options.CacheSize = s.Cache.Dir, schema.Bytes(s.Cache.Size)
 	a.options.Logger = hclog.New(&hclog.LoggerOptions{
 		Level: s.level(), Output: a.progress, JSONFormat: s.LogFormat == "json", TimeFormat: s.timeFormat(),
 	})

@@ -18,6 +18,7 @@ import (
 	"github.com/knadh/koanf/v2"
 
 	"github.com/pipe/pipe/devices"
+	"github.com/pipe/pipe/internal/storage"
 	"github.com/pipe/pipe/schema"
 )
 
@@ -28,6 +29,21 @@ type settings struct {
 	Device    string            `koanf:"device"`
 	Runs      string            `koanf:"runs"`
 	Libraries devices.Libraries `koanf:"libraries"`
+	Cache     cacheSettings     `koanf:"cache"`
+}
+
+type cacheSettings struct {
+	Dir  string    `koanf:"dir"`
+	Size cacheSize `koanf:"size"`
+}
+
+// cacheSize is a type of its own so that koanf reads it as a spec would.
+type cacheSize schema.Bytes
+
+func (s *cacheSize) UnmarshalText(text []byte) error {
+	size, err := schema.ParseBytes(string(text))
+	*s = cacheSize(size)
+	return err
 }
 
 // defaults has every key. Each can also be set as PIPE_KEY, in capitals and with _ for the dot.
@@ -35,6 +51,7 @@ var defaults = map[string]any{
 	"log_level": "info", "log_format": "text", "device": devices.Auto, "runs": "runs",
 	"libraries.cuda": "", "libraries.cublas": "", "libraries.cudnn": "", "libraries.nccl": "", "libraries.mpi": "",
 	"libraries.own_kernels": false, "libraries.kernel_times": "",
+	"cache.dir": "", "cache.size": storage.DefaultCacheSize,
 }
 
 // loadSettings reads the defaults, the settings file, the environment and the --log-level flag. Each overrides those before it.
@@ -91,6 +108,12 @@ func (s settings) check() error {
 	}
 	if s.LogFormat != "text" && s.LogFormat != "json" {
 		return fmt.Errorf("%q is not a log format; use text or json", s.LogFormat)
+	}
+	if s.Cache.Size <= 0 {
+		return errors.New("cache.size must be above 0, such as 50GB")
+	}
+	if strings.HasPrefix(s.Cache.Dir, "~") || storage.IsRemote(s.Cache.Dir) {
+		return fmt.Errorf("cache.dir is %q, but must be a local folder's path, written in full", s.Cache.Dir)
 	}
 	return nil
 }

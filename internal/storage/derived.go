@@ -16,16 +16,13 @@ import (
 // Derived opens a file of the cache that is computed from others. Its name must change whenever its contents would.
 // If the cache lacks it, fill writes it. Other processes that want the same file wait meanwhile, and then share it.
 func Derived(ctx context.Context, name string, fill func(io.Writer) error) (File, error) {
-	folder, err := derivedFolder()
-	if err != nil {
-		return File{}, err
-	}
+	folder := filepath.Join(currentState().cacheFolder(), "derived")
 	path := filepath.Join(folder, name)
 	if file, err := Open(ctx, path); !errors.Is(err, fs.ErrNotExist) {
 		return file, err
 	}
 	if err := os.MkdirAll(folder, 0o777); err != nil {
-		return File{}, fmt.Errorf("%w; set PIPE_CACHE_DIR to a folder that can be written", err)
+		return File{}, fmt.Errorf("%w; choose a folder that can be written with the setting cache.dir (PIPE_CACHE_DIR)", err)
 	}
 	// Where locks do not work, each process writes the same bytes, and the last to finish wins.
 	lock := flock.New(path + ".lock")
@@ -46,12 +43,4 @@ func Derived(ctx context.Context, name string, fill func(io.Writer) error) (File
 		return File{}, err
 	}
 	return Open(ctx, path)
-}
-
-func derivedFolder() (string, error) {
-	if dir := os.Getenv("PIPE_CACHE_DIR"); dir != "" {
-		return filepath.Join(dir, "derived"), nil
-	}
-	dir, err := os.UserCacheDir()
-	return filepath.Join(dir, "pipe", "derived"), err
 }

@@ -6,11 +6,12 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/pipe/pipe/internal/storage/location"
 )
 
 // ErrNotPlainFile is Find's error for a pipe, a socket or a device.
@@ -21,28 +22,38 @@ type Listing struct {
 	Root    string   // a folder that exists
 	Pattern string   // the glob that was matched below Root; empty if the path named one file
 	Files   []string // relative to Root, with forward slashes
+
+	paths map[string]string // by their names in Files, those that cannot be joined to Root
 }
 
 // IsOneFile reports whether the path named a file, and not a folder or a glob.
 func (l *Listing) IsOneFile() bool { return l.Pattern == "" }
 
 // Path returns the full path of Files[i].
-func (l *Listing) Path(i int) string { return filepath.Join(l.Root, filepath.FromSlash(l.Files[i])) }
+func (l *Listing) Path(i int) string {
+	if path, ok := l.paths[l.Files[i]]; ok {
+		return path
+	}
+	return Join(l.Root, l.Files[i])
+}
 
 // Find expands a path that names a file, a folder or a glob. A folder stands for the files directly in it.
 // The part of a path that exists is never taken for a glob. An empty folder or a glob without matches is not an error.
-func Find(ctx context.Context, location string) (Listing, error) {
-	l := Listing{Root: location, Pattern: "*"}
-	info, err := Stat(ctx, location)
+func Find(ctx context.Context, path string) (Listing, error) {
+	l := Listing{Root: path, Pattern: "*"}
+	info, err := Stat(ctx, path)
 	switch {
+	case IsUnavailable(err), err != nil && location.IsWeb(path):
+		return Listing{}, err
 	case err != nil:
-		if l.Root, l.Pattern = splitGlob(ctx, location); !IsGlob(l.Pattern) {
+		if l.Root, l.Pattern = splitGlob(ctx, path); !IsGlob(l.Pattern) {
 			return Listing{}, err
 		}
 	case info.Mode().IsRegular():
-		return Listing{Root: filepath.Dir(location), Files: []string{filepath.Base(location)}}, nil
+		name := location.Base(path)
+		return Listing{Root: Dir(path), Files: []string{name}, paths: map[string]string{name: path}}, nil
 	case !info.IsDir():
-		return Listing{}, fmt.Errorf("%s %w", location, ErrNotPlainFile)
+		return Listing{}, fmt.Errorf("%s %w", path, ErrNotPlainFile)
 	}
 	l.Files, err = Glob(ctx, l.Root, l.Pattern)
 	return l, err
@@ -52,9 +63,9 @@ func Find(ctx context.Context, location string) (Listing, error) {
 func IsGlob(pattern string) bool { return strings.ContainsAny(pattern, "*?[") }
 
 // splitGlob cuts a path after the deepest folder that exists.
-func splitGlob(ctx context.Context, location string) (root, pattern string) {
-	for root = location; root != filepath.Dir(root); {
-		root, pattern = filepath.Dir(root), path.Join(filepath.Base(root), pattern)
+func splitGlob(ctx context.Context, glob string) (root, pattern string) {
+	for root = glob; root != Dir(root); {
+		root, pattern = Dir(root), path.Join(location.Base(root), pattern)
 		if _, err := Stat(ctx, root); err == nil {
 			break
 		}
@@ -72,6 +83,9 @@ func Glob(ctx context.Context, root, pattern string) ([]string, error) {
 	}
 	if path.Base(pattern) == "**" {
 		pattern += "/*"
+	}
+	if IsRemote(root) {
+		listAhead(ctx, root, pattern)
 	}
 	// doublestar finds every file in the matching folders. Their names are matched here, where an extension's case
 	// can be ignored.

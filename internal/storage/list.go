@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -16,10 +17,14 @@ func List(ctx context.Context, folder string) (files, folders []string, err erro
 	if err := ctx.Err(); err != nil {
 		return nil, nil, err
 	}
+	if IsRemote(folder) {
+		listed, err := client().List(ctx, folder)
+		return slices.DeleteFunc(slices.Clone(listed.Files), isHidden), slices.DeleteFunc(slices.Clone(listed.Folders), isHidden), err
+	}
 	entries, err := os.ReadDir(folder)
 	for _, entry := range entries {
 		name, mode := entry.Name(), entry.Type()
-		if strings.HasPrefix(name, ".") || name == "__MACOSX" || name == "@eaDir" {
+		if isHidden(name) {
 			continue
 		}
 		if mode&fs.ModeSymlink != 0 {
@@ -35,6 +40,10 @@ func List(ctx context.Context, folder string) (files, folders []string, err erro
 		}
 	}
 	return files, folders, err
+}
+
+func isHidden(name string) bool {
+	return strings.HasPrefix(name, ".") || name == "__MACOSX" || name == "@eaDir"
 }
 
 // CompareNaturally orders names with each run of digits taken as a number, so that 2 comes before 10.

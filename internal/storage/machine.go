@@ -13,9 +13,10 @@ var machineErrors = []syscall.Errno{
 	syscall.ECONNABORTED, syscall.ECONNRESET, syscall.EHOSTDOWN, syscall.EHOSTUNREACH, syscall.ENETDOWN, syscall.ENETUNREACH,
 }
 
-// IsMachineError reports whether an error comes from the state of the machine, such as too many open files or a lost
-// mount, and not from a file's contents. The same file may well be read later, so it must not be passed over as damaged.
+// IsMachineError reports whether an error comes from the state of the machine, such as too many open files, a lost mount
+// or a server that fails, and not from a file's contents. The same file may well be read later, so it must not be passed
+// over as damaged.
 func IsMachineError(err error) bool {
 	errno, ok := errors.AsType[syscall.Errno](err)
-	return ok && slices.Contains(machineErrors, errno)
+	return ok && slices.Contains(machineErrors, errno) || IsUnavailable(err)
 }

@@ -34,4 +34,4 @@ func NewScratch() (*Scratch, error) {
 func (s *Scratch) Write(p []byte) (int, error) { return s.local.Write(p) }
 
 // File returns the file for reading. All readers share it, so none may close it.
-func (s *Scratch) File() File { return File{s.local} }
+func (s *Scratch) File() File { return File{local: s.local} }

@@ -1,15 +1,19 @@
 // Package storage finds, reads and writes files. It lists folders, expands globs, reads byte ranges, and replaces
 // files atomically. Data sources reach files only through it, so a new kind of storage is added here and nowhere else.
+// A path that is read may also be a URL, which package remote fetches.
 //
 // A call whose context has ended does nothing and returns the context's error. A system call on a local file is
 // short, so one that has begun is not interrupted.
 package storage
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"io/fs"
 	"os"
+
+	"github.com/pipe/pipe/internal/storage/remote"
 )
 
 // Stat describes a file or a folder. It follows symbolic links.
@@ -17,33 +21,60 @@ func Stat(ctx context.Context, path string) (fs.FileInfo, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	return os.Stat(path)
+	if !IsRemote(path) {
+		return os.Stat(path)
+	}
+	object, err := client().Stat(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	return object, nil
 }
 
 // File is an open file, from which any number of goroutines may read byte ranges.
 // It is a value, so that opening a file for each sample allocates no more than os.Open does.
-type File struct{ local *os.File }
+type File struct {
+	local  *os.File
+	remote *remote.File // set if local is not
+	url    string
+}
 
-// Open opens a file for reading.
+// Open opens a file for reading. The context of a remote one must last as long as it is read.
 func Open(ctx context.Context, path string) (File, error) {
 	if err := ctx.Err(); err != nil {
 		return File{}, err
 	}
+	if IsRemote(path) {
+		return openRemote(ctx, path)
+	}
 	local, err := os.Open(path)
-	return File{local}, err
+	return File{local: local}, err
 }
 
 // IsOpen reports whether the file came from a successful Open. It is false for the zero File.
-func (f File) IsOpen() bool { return f.local != nil }
+func (f File) IsOpen() bool { return f.local != nil || f.remote != nil }
 
 // Name is the path that the file was opened by.
-func (f File) Name() string { return f.local.Name() }
+func (f File) Name() string {
+	if f.url != "" {
+		return f.url
+	}
+	return f.local.Name()
+}
 
 // ReadAt reads a byte range, as io.ReaderAt describes.
-func (f File) ReadAt(p []byte, offset int64) (int, error) { return f.local.ReadAt(p, offset) }
+func (f File) ReadAt(p []byte, offset int64) (int, error) {
+	if f.remote != nil {
+		return f.remote.ReadAt(p, offset)
+	}
+	return f.local.ReadAt(p, offset)
+}
 
 // Contents returns a reader of the whole file, which also knows its size.
 func (f File) Contents() (*io.SectionReader, error) {
+	if f.remote != nil {
+		return io.NewSectionReader(f.remote, 0, f.remote.Size()), nil
+	}
 	info, err := f.local.Stat()
 	if err != nil {
 		return nil, err
@@ -51,8 +82,20 @@ func (f File) Contents() (*io.SectionReader, error) {
 	return io.NewSectionReader(f.local, 0, info.Size()), nil
 }
 
+// Explain gives the failure of a remote read, if there has been one, in place of the error of whatever was reading.
+// A decoder may take a failed read for a damaged file or for its end, and the sample would then be passed over.
+func (f File) Explain(err error) error {
+	if f.remote == nil {
+		return err
+	}
+	return cmp.Or(f.remote.Err(), err)
+}
+
 // Close releases the file. Closing the zero File does nothing.
 func (f File) Close() error {
+	if f.remote != nil {
+		f.remote.Close()
+	}
 	if f.local == nil {
 		return nil
 	}
@@ -70,7 +113,7 @@ func View(ctx context.Context, path string, use func(*io.SectionReader) error) e
 	if err != nil {
 		return err
 	}
-	return use(contents)
+	return file.Explain(use(contents))
 }
 
 // WithContext returns a reader that fails once ctx has ended. It reads at most 1 MiB at a time, so that even one

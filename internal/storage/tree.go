@@ -6,7 +6,8 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"path/filepath"
+	"slices"
+	"strings"
 )
 
 // tree is the file system that a glob walks: what List shows below a root folder.
@@ -24,7 +25,7 @@ func newTree(ctx context.Context, root string) *tree {
 func (*tree) Open(string) (fs.File, error) { return nil, errors.ErrUnsupported }
 
 func (t *tree) Stat(name string) (fs.FileInfo, error) {
-	return Stat(t.ctx, filepath.Join(t.root, name))
+	return Stat(t.ctx, Join(t.root, name))
 }
 
 // ReadDir shows a folder as empty if it is one of its own parents, so that a link that leads back up ends the walk.
@@ -39,7 +40,7 @@ func (t *tree) ReadDir(name string) ([]fs.DirEntry, error) {
 		}
 	}
 	t.visited[name] = info
-	files, folders, err := List(t.ctx, filepath.Join(t.root, name))
+	files, folders, err := List(t.ctx, Join(t.root, name))
 	entries := make([]fs.DirEntry, 0, len(files)+len(folders))
 	for _, file := range files {
 		entries = append(entries, entry{name: file})
@@ -48,6 +49,31 @@ func (t *tree) ReadDir(name string) ([]fs.DirEntry, error) {
 		entries = append(entries, entry{name: folder, mode: fs.ModeDir})
 	}
 	return entries, err
+}
+
+// listAhead lists, many at once, the remote folders that a walk by a pattern will visit one by one, and which are then
+// remembered. The walk reports any error.
+func listAhead(ctx context.Context, root, pattern string) {
+	level, anyDepth := []string{root}, false
+	for segments := strings.Split(pattern, "/"); len(level) > 0; {
+		segment := segments[0]
+		if anyDepth = anyDepth || segment == "**"; !anyDepth {
+			segments = segments[1:]
+		}
+		below := make([][]string, len(level))
+		err := Overlap(len(level), func(i int) error {
+			_, folders, err := List(ctx, level[i])
+			for _, name := range folders {
+				if matches, _ := path.Match(segment, name); matches || anyDepth {
+					below[i] = append(below[i], Join(level[i], name))
+				}
+			}
+			return err
+		})
+		if level = slices.Concat(below...); err != nil || len(segments) == 0 {
+			return
+		}
+	}
 }
 
 // entry is a name that List gave.

@@ -26,13 +26,13 @@ var specialFiles = []string{"tokenizer_config.json", "special_tokens_map.json", 
 // Load reads a file whose name ends in .json, or else a folder: a model's, which has a tokenizer.json, or one that Store
 // wrote. The other files of a folder tell it the pad and end-of-text tokens.
 func Load(ctx context.Context, location string) (*Tokenizer, error) {
-	if strings.EqualFold(filepath.Ext(location), ".json") {
+	if strings.EqualFold(filepath.Ext(storage.Base(location)), ".json") {
 		t, _, err := loadFile(ctx, location)
 		return t, err
 	}
 	if info, err := storage.Stat(ctx, location); err == nil && !info.IsDir() {
 		return nil, fmt.Errorf("%s is not a tokenizer.json; %s", location, howToConvert)
-	} else if errors.Is(err, fs.ErrNotExist) {
+	} else if errors.Is(err, fs.ErrNotExist) && !storage.IsRemote(location) { // A web server need not show its folders.
 		return nil, fmt.Errorf("%s does not exist; a tokenizer is bytes, characters, a tokenizer.json, a model's folder or hf://OWNER/NAME", location)
 	}
 	t, err := loadFolder(ctx, location)
@@ -41,6 +41,9 @@ func Load(ctx context.Context, location string) (*Tokenizer, error) {
 	}
 	if stored, err := loadStored(ctx, location); !errors.Is(err, fs.ErrNotExist) {
 		return stored.Tokenizer, err
+	}
+	if storage.IsRemote(location) {
+		return nil, fmt.Errorf("%w; if it has a tokenizer in another form, %s", err, howToConvert)
 	}
 	return nil, fmt.Errorf("%s has no tokenizer.json; %s", location, howToConvert)
 }
@@ -60,12 +63,12 @@ func loadFile(ctx context.Context, path string) (*Tokenizer, vocabulary, error) 
 }
 
 func loadFolder(ctx context.Context, folder string) (*Tokenizer, error) {
-	t, v, err := loadFile(ctx, filepath.Join(folder, fileName))
+	t, v, err := loadFile(ctx, storage.Join(folder, fileName))
 	if err != nil {
 		return nil, err
 	}
 	for _, name := range specialFiles {
-		if err := t.readSpecials(ctx, filepath.Join(folder, name), v); err != nil {
+		if err := t.readSpecials(ctx, storage.Join(folder, name), v); err != nil {
 			return nil, err
 		}
 	}

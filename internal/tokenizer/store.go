@@ -81,7 +81,7 @@ func Stored(ctx context.Context, run string) (all []Named, _ error) {
 }
 
 func loadStored(ctx context.Context, folder string) (t Named, _ error) {
-	path := filepath.Join(folder, originFileName)
+	path := storage.Join(folder, originFileName)
 	data, err := readFile(ctx, path)
 	if err != nil {
 		return t, err

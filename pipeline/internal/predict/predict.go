@@ -76,7 +76,7 @@ func Compile(spec *Spec, output tensor.Shape, env stages.Env, faults *schema.Fau
 		faults.Errorf(spec.At("ops"), "ops work on what is saved, but nothing is; add save")
 	case spec.Save == "":
 	case strings.Contains(spec.Save, "://"):
-		faults.Errorf(at, "paths that start with a scheme are reserved; give a file's path")
+		faults.Errorf(at, "pipe writes only to local files; give a local path, and copy the result from there")
 	default:
 		var err error
 		if job.format, err = formatOf(spec.Save); err != nil {

@@ -99,7 +99,7 @@ func (f *Files) readConfig(ctx context.Context) error {
 
 func (f *Files) readJSON(ctx context.Context, name string) (text []byte, err error) {
 	const largest = 64 << 20
-	err = storage.View(ctx, filepath.Join(f.from, name), func(r *io.SectionReader) error {
+	err = storage.View(ctx, storage.Join(f.from, name), func(r *io.SectionReader) error {
 		if r.Size() > largest {
 			return fmt.Errorf("%s has %d bytes, which is too many for a model's settings", name, r.Size())
 		}
@@ -110,7 +110,7 @@ func (f *Files) readJSON(ctx context.Context, name string) (text []byte, err err
 }
 
 func (f *Files) openFile(ctx context.Context, name string) (*statedict.File, error) {
-	file, err := statedict.Open(ctx, filepath.Join(f.from, name))
+	file, err := statedict.Open(ctx, storage.Join(f.from, name))
 	if err == nil {
 		f.open = append(f.open, file)
 	}

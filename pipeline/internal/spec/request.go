@@ -7,6 +7,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/pipe/pipe/devices"
+	"github.com/pipe/pipe/internal/storage"
 	"github.com/pipe/pipe/pipeline/internal/folder"
 	"github.com/pipe/pipe/pipeline/internal/model"
 	"github.com/pipe/pipe/pipeline/internal/pretrained"
@@ -22,6 +23,8 @@ type Options struct {
 	Device, DefaultDevice string
 	Libraries             devices.Libraries
 	Runs                  string
+	CacheDir              string
+	CacheSize             schema.Bytes
 	Logger                hclog.Logger
 	Kinds                 schema.Catalog
 	Strict                bool
@@ -63,12 +66,16 @@ func (r Request) runFolder() string {
 	return r.RunFolder
 }
 
-// NewRequest checks the options, and asks for the spec at a path.
+// NewRequest checks the options, and asks for the spec at a path. Remote files are looked at afresh from here on.
 func NewRequest(path string, o Options) (Request, error) {
 	if o.Logger == nil {
 		o.Logger = hclog.NewNullLogger()
 	}
 	r := Request{Path: path, Options: o}
+	if o.CacheSize < 0 {
+		return r, usage.Errorf("the cache's size is %d, but cannot be negative", o.CacheSize)
+	}
+	storage.Reset(storage.Settings{CacheDir: o.CacheDir, CacheSize: int64(o.CacheSize)})
 	for _, kind := range []string{o.Device, o.DefaultDevice} {
 		if kinds := []string{devices.Auto, devices.CPU, devices.CUDA}; kind != "" && !slices.Contains(kinds, kind) {
 			return r, usage.Errorf("%q is not a kind of device%s", kind, schema.Suggest(kind, kinds))

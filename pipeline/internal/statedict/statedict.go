@@ -35,7 +35,7 @@ func Open(ctx context.Context, path string) (*File, error) {
 	f := &File{file: file}
 	if f.tensors, err = index(file); err != nil {
 		file.Close()
-		return nil, fmt.Errorf("%s: %w", file.Name(), err)
+		return nil, file.Explain(fmt.Errorf("%s: %w", file.Name(), err))
 	}
 	return f, nil
 }
@@ -85,7 +85,7 @@ func (f *File) Type(name string) (tensor.Type, bool) { return f.tensors.Type(nam
 func (f *File) Read(name string) (tensor.Tensor, error) {
 	t, err := f.tensors.Read(name)
 	if err != nil {
-		return t, fmt.Errorf("%s: %w", f.file.Name(), err)
+		return t, f.file.Explain(fmt.Errorf("%s: %w", f.file.Name(), err))
 	}
 	return t, nil
 }

@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/pipe/pipe/internal/storage"
 	"github.com/pipe/pipe/schema"
@@ -55,7 +54,7 @@ func Read(ctx context.Context, folder string) (Recipe, error) {
 // readFile gives nil if there is no such file.
 func readFile(ctx context.Context, folder, name string) (text []byte, err error) {
 	const limit = 16 << 20 // A config.json may list tens of thousands of classes.
-	err = storage.View(ctx, strings.TrimSuffix(folder, "/")+"/"+name, func(r *io.SectionReader) error {
+	err = storage.View(ctx, storage.Join(folder, name), func(r *io.SectionReader) error {
 		if r.Size() > limit {
 			return fmt.Errorf("%s is over %v, which is too large for a model's settings", name, schema.Bytes(limit))
 		}

@@ -22,7 +22,10 @@ func WithImageFile(ctx context.Context, path string, use func(raster.File) error
 	if err != nil {
 		return err
 	}
-	return use(contents)
+	if err = file.Explain(use(contents)); storage.IsUnavailable(err) {
+		return errors.Unwrap(err)
+	}
+	return err
 }
 
 // IsGzip reports whether a file that starts with these bytes is gzipped.

@@ -37,7 +37,7 @@ func openArray(ctx context.Context, name string) (*array, error) {
 		}
 	}
 	switch info, err := storage.Stat(ctx, a.path); {
-	case errors.Is(err, fs.ErrNotExist):
+	case errors.Is(err, fs.ErrNotExist) && !storage.IsRemote(a.path):
 		return nil, fmt.Errorf("the file %s does not exist", a.path)
 	case err != nil:
 		return nil, err
@@ -55,7 +55,7 @@ func openArray(ctx context.Context, name string) (*array, error) {
 		err = a.check()
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+		return nil, file.Explain(fmt.Errorf("%s: %w", name, err))
 	}
 	return a, nil
 }

@@ -3,7 +3,6 @@ package images
 import (
 	"fmt"
 	"path"
-	"path/filepath"
 	"slices"
 
 	"github.com/pipe/pipe/internal/format/picture"
@@ -59,7 +58,7 @@ func (o *folderOptions) list(env source.Env, l *storage.Listing) (classes []stri
 		return nil, nil, fmt.Errorf("%s has no folder for each class; for images without classes, use the source images", l.Root)
 	}
 	if strays, _ = keepImages(env.Context, l.Root, strays); len(strays) > 0 {
-		env.Faults.NamedWarnf(warning.StrayFile, env.Place.At("path"), "%s lies in no class's folder and is left out%s", filepath.Join(l.Root, strays[0]), andOthers(len(strays)-1))
+		env.Faults.NamedWarnf(warning.StrayFile, env.Place.At("path"), "%s lies in no class's folder and is left out%s", storage.Join(l.Root, strays[0]), andOthers(len(strays)-1))
 	}
 	names, folderOf := make([]string, len(folders)), make(map[string]string, len(folders))
 	for i, folder := range folders {
@@ -78,7 +77,7 @@ func (o *folderOptions) list(env source.Env, l *storage.Listing) (classes []stri
 		if !found {
 			continue
 		}
-		folder := filepath.Join(l.Root, name)
+		folder := storage.Join(l.Root, name)
 		files, err := storage.Glob(env.Context, folder, "**")
 		if err != nil {
 			return nil, nil, err

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -32,7 +31,7 @@ func listImages(env source.Env, at schema.Place, location string) (storage.Listi
 	}
 	if _, folders, _ := storage.List(ctx, l.Root); len(folders) > 0 && l.Pattern == "*" {
 		return l, fmt.Errorf("%s has folders but no images; write %s for all below it, or use image_folder if they are classes",
-			l.Root, filepath.Join(l.Root, "**", "*"))
+			l.Root, storage.Join(l.Root, "**/*"))
 	}
 	return l, fmt.Errorf("%s gives no %s images", location, picture.Formats)
 }
@@ -61,12 +60,12 @@ func keepImages(ctx context.Context, root string, files []string) (kept, passedO
 		if image, known := isImageExtension[path.Ext(lower)]; known {
 			return !image
 		}
-		other := errors.Is(source.WithImageFile(ctx, filepath.Join(root, name), func(f raster.File) error {
+		other := errors.Is(source.WithImageFile(ctx, storage.Join(root, name), func(f raster.File) error {
 			_, err := picture.Pages(f)
 			return err
 		}), picture.ErrNotImage)
 		if extension := path.Ext(strings.TrimSuffix(lower, ".gz")); other && (isImageExtension[extension] || slices.Contains(otherImageExtensions, extension)) {
-			passedOver = append(passedOver, filepath.Join(root, name))
+			passedOver = append(passedOver, storage.Join(root, name))
 		}
 		return other
 	})

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/pipe/pipe/internal/format/raster"
 	"github.com/pipe/pipe/internal/format/table"
 	"github.com/pipe/pipe/internal/format/tfrecord"
+	"github.com/pipe/pipe/internal/storage"
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages/internal/sample"
@@ -161,8 +161,9 @@ func (f *tableField) withImage(ctx context.Context, cell table.Cell, tablePath s
 	default:
 		path = string(cell.Data)
 	}
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(filepath.Dir(tablePath), path)
+	path, err := storage.Resolve(tablePath, path)
+	if err != nil {
+		return err
 	}
 	switch err := source.WithImageFile(ctx, path, use); {
 	case errors.Is(err, fs.ErrNotExist) && f.pathPattern == "":

@@ -33,7 +33,7 @@ func listFiles(ctx context.Context, location string) ([]string, error) {
 	switch {
 	case errors.Is(err, storage.ErrNotPlainFile):
 		return nil, fmt.Errorf("%w; for a stream, use the source command", err)
-	case errors.Is(err, fs.ErrNotExist):
+	case errors.Is(err, fs.ErrNotExist) && !storage.IsRemote(location):
 		return nil, fmt.Errorf("the file %s does not exist", location)
 	case err != nil:
 		return nil, err

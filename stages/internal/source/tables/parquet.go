@@ -54,12 +54,12 @@ func appendPartitions(ctx context.Context, paths []string, folder string) ([]str
 	slices.SortFunc(folders, storage.CompareNaturally)
 	for _, name := range files {
 		if !strings.HasPrefix(name, "_") || filepath.Ext(name) == ".parquet" { // Writers leave _SUCCESS, _metadata and the like.
-			paths = append(paths, filepath.Join(folder, name))
+			paths = append(paths, storage.Join(folder, name))
 		}
 	}
 	for _, name := range folders {
 		if err == nil && strings.Contains(name, "=") {
-			paths, err = appendPartitions(ctx, paths, filepath.Join(folder, name))
+			paths, err = appendPartitions(ctx, paths, storage.Join(folder, name))
 		}
 	}
 	return paths, err
@@ -72,7 +72,7 @@ func (o *parquetOptions) names(f *tableFile, data *io.SectionReader) ([]string, 
 	names = slices.DeleteFunc(names, func(name string) bool { return strings.HasPrefix(name, "__index_level_") })
 	location := string(o.Path)
 	if glob := strings.IndexAny(location, "*?["); glob >= 0 {
-		location = filepath.Dir(location[:glob] + "x")
+		location = storage.Dir(location[:glob] + "x")
 	}
 	for _, p := range parquet.Partitions(strings.TrimPrefix(f.path, location)) {
 		if !slices.Contains(names, p.Column) {

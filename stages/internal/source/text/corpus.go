@@ -87,7 +87,7 @@ func (c *corpus) cacheName() string {
 	sum := sha256.New()
 	fmt.Fprintf(sum, "%x\n", c.tokenizer.Digest())
 	for _, f := range c.files {
-		fmt.Fprintf(sum, "%q %d %d\n", f.path, f.size, f.modified)
+		fmt.Fprintf(sum, "%q %d %s\n", f.path, f.size, f.version)
 	}
 	return fmt.Sprintf("tokens-v%d-%x", cacheVersion, sum.Sum(nil)[:16])
 }
@@ -104,7 +104,7 @@ func (c *corpus) write(ctx context.Context, w io.Writer) error {
 	}
 	// Tokens of another text must not be kept under this one's name.
 	for _, f := range c.files {
-		if info, err := storage.Stat(ctx, f.path); err != nil || f != (file{f.path, info.Size(), info.ModTime().UnixNano()}) {
+		if info, err := storage.Stat(ctx, f.path); err != nil || f != (file{f.path, info.Size(), storage.Version(info)}) {
 			return fmt.Errorf("%s changed while it was being read; run again once it is complete", f.path)
 		}
 	}

@@ -27,9 +27,9 @@ const (
 
 // file is one of a corpus, as it was when it was found.
 type file struct {
-	path     string
-	size     int64
-	modified int64
+	path    string
+	size    int64
+	version string
 }
 
 // findFiles lists the files that each location stands for, in natural order.
@@ -37,7 +37,7 @@ func findFiles(ctx context.Context, locations []string) (files []file, _ error) 
 	for _, location := range locations {
 		found, err := storage.Find(ctx, location)
 		switch {
-		case errors.Is(err, fs.ErrNotExist):
+		case errors.Is(err, fs.ErrNotExist) && !storage.IsRemote(location):
 			return nil, fmt.Errorf("the file %s does not exist", location)
 		case err != nil:
 			return nil, err
@@ -49,7 +49,7 @@ func findFiles(ctx context.Context, locations []string) (files []file, _ error) 
 			if err != nil {
 				return nil, err
 			}
-			files = append(files, file{found.Path(i), info.Size(), info.ModTime().UnixNano()})
+			files = append(files, file{found.Path(i), info.Size(), storage.Version(info)})
 		}
 	}
 	return files, nil
