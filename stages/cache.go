@@ -18,7 +18,7 @@ func (s *cache) compile(c *compiler, at schema.Place) {
 	for _, r := range c.randomStages {
 		c.faults.NamedWarnf(warning.CachedRandom, r.at, "%s comes before cache, so every pass repeats the first one's draws; move it after cache", r.kind)
 	}
-	c.randomStages, c.shuffled, c.streamed = nil, false, false
+	c.randomStages, c.shuffled, c.streamed, c.sharesMemory = nil, false, false, false
 	path := string(s.Path)
 	if path == "" {
 		c.needMemory("cache", c.elementBytes(), "give it a path, to keep it in a file")

@@ -16,7 +16,7 @@ func (c *compiler) compareClasses() {
 		return
 	}
 	trained := map[string][]string{"label": train.info.Classes}
-	for _, f := range tables.NumberedFields(train.plan.Source) {
+	for _, f := range tables.NumberedFields(train.measuredSource()) {
 		trained[f.Field] = f.Classes
 	}
 	for _, f := range tables.NumberedFields(c.dataset.plan.Source) {

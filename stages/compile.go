@@ -34,12 +34,16 @@ type compiler struct {
 	env         Env
 	faults      *schema.Faults
 	ops         op.Compiler
+	root        random.Key                // of the dataset's draws
+	within      enclosure                 // what surrounds a part of a combined source
 	laterStages []schema.Component[stage] // the stages after the current one
 
 	trainFailed        bool // the training set is missing because of a fault that has been reported
 	streamed           bool // the source can only be read in order
 	mustDropUnreadable bool // samples that cannot be read have yet to be dropped
 	shuffles           int
+	drawingStages      int        // the balance and patches stages so far
+	sharesMemory       bool       // the samples are pieces, each of which keeps its whole sample in memory
 	shuffled           bool       // the order changes with each pass, and no repeat has followed
 	randomStages       []stageRef // the ops and shuffles since the last cache that change with each pass
 	samplesAhead       int        // the samples that prefetch stages before batch ask for
@@ -56,18 +60,10 @@ type stageRef struct {
 func Compile(spec *Spec, env Env, faults *schema.Faults) *Dataset {
 	before := len(faults.Errors())
 	c := &compiler{ctx: context.Background(), dataset: &Dataset{train: env.Train, source: spec.Source, tokenizers: env.tokenizers()}, spec: spec, env: env, faults: faults}
-	c.trainFailed = env.Train == nil && before > 0
-	found := c.openSource()
+	c.trainFailed, c.root = env.Train == nil && before > 0, random.Seed(env.Seed).Named("data").Named(env.Name)
 	c.shareRecipes()
-	for i, s := range spec.Stages {
-		c.laterStages = spec.Stages[i+1:]
-		c.compileStage(s)
-	}
-	c.dropUnreadable()
+	found := c.compileAll()
 	c.finishPrefetch()
-	c.warnOfLeak()
-	c.warnOfSharedText()
-	c.compareClasses()
 	c.matchMoments()
 	c.ops.WarnOfExtremeGaps(spec.Source.Place)
 	// Counting faults is not enough: one in a YAML anchor is reported only for the first dataset that uses the anchor.
@@ -75,6 +71,21 @@ func Compile(spec *Spec, env Env, faults *schema.Faults) *Dataset {
 		return nil
 	}
 	return c.dataset
+}
+
+// compileAll compiles the source and the stages, of a dataset or of a part of its source.
+func (c *compiler) compileAll() (sourceFound bool) {
+	c.laterStages = c.spec.Stages
+	sourceFound = c.openSource()
+	for i, s := range c.spec.Stages {
+		c.laterStages = c.spec.Stages[i+1:]
+		c.compileStage(s)
+	}
+	c.dropUnreadable()
+	c.warnOfLeak()
+	c.warnOfSharedText()
+	c.compareClasses()
+	return sourceFound
 }
 
 func (c *compiler) compileStage(s schema.Component[stage]) {
@@ -91,6 +102,11 @@ func (c *compiler) compileStage(s schema.Component[stage]) {
 			return
 		}
 	}
+	if c.within.kind != "" && slices.Contains(batchStages, s.Kind) {
+		c.faults.Errorf(s.Place, "a part of %s gives single samples; move %s to the dataset's own stages", c.within.kind, s.Kind)
+		c.ops.Forget()
+		return
+	}
 	s.Value.compile(c, s.Place)
 	c.dataset.selectivity.note(s.Value)
 	if c.dataset.length == 0 && had != 0 {
@@ -104,39 +120,71 @@ var orSplit = map[string]string{"validation": "; or set train.validation_split"}
 // so that the stages are still checked.
 func (c *compiler) openSource() (found bool) {
 	kind, opened := c.spec.Source.Kind, source.Source(nil)
+	combiner, combines := c.spec.Source.Value.(combiner)
 	switch given, train := c.spec.Source, c.env.Train; {
 	case c.env.Part.HeldOut && given.Kind != "":
 		c.faults.Errorf(given.Place, "data.%s takes its samples from data.train, because of validation_split or folds; remove its source", c.env.Name)
+	case c.env.Part.HeldOut && train != nil && train.combination != nil:
+		c.dataset.source = train.source
+		c.startCombined(train.combination)
+		return true
 	case c.env.Part.HeldOut && train != nil:
 		c.dataset.source, kind, opened = train.source, train.plan.Kind, train.plan.Source
-	case c.env.Part.HeldOut && c.trainFailed || given.Broken():
+	case c.env.Part.HeldOut && c.trainFailed:
+	case combines: // Its parts are checked one by one.
+		if joined := c.compileParts(combiner); joined != nil {
+			c.startCombined(joined)
+			return true
+		}
+	case given.Broken():
 	case given.Value == nil:
 		c.faults.Errorf(c.spec.Place, "data.%s needs a source, such as {arrays: {x: data.npy}}%s", c.env.Name, orSplit[c.env.Name])
 	default:
-		env := source.Env{Context: c.ctx, Place: given.Place, Faults: c.faults, Key: c.key("source"), Seed: c.env.Seed, Tokenizers: c.dataset.tokenizers}
-		env.Training = c.env.Name == "train" || c.trainFailed
-		env.Padded = c.spec.paddedFields()
-		if group := c.env.Part.Group; group != nil {
-			env.Group = group.Name
-		}
-		if train != nil {
-			env.Classes, env.Train = train.info.Classes, train.plan.Source
-		}
-		opened = given.Value.Open(env)
+		opened = given.Value.Open(c.sourceEnv())
 	}
 	if found = opened != nil; !found {
 		opened = missingSource{}
 	}
-	c.dataset.plan, c.dataset.info = flow.NewPlan(c.env.Name, kind, opened, c.key("ops"), c.spec.Fuse), opened.Info()
-	c.ops = op.Compiler{Faults: c.faults, Fields: c.dataset.info.Fields, Ranges: maps.Clone(c.dataset.info.Ranges), Gaps: maps.Clone(c.dataset.info.Gaps)}
+	c.startPlan(kind, opened)
 	_, c.streamed = opened.(source.Stream)
-	c.dataset.length, c.mustDropUnreadable = c.dataset.info.Len, c.dataset.info.SkipErrors
-	c.selectPart()
-	if c.dataset.info.Kept != nil {
-		c.dataset.plan.Select("missing: skip", c.dataset.info.Kept)
+	if c.selectPart() {
+		c.dataset.plan.Select(c.env.Part.String(), flow.Marked(c.dataset.part))
+	}
+	if c.within.skipsPairs {
+		c.mustDropUnreadable = false
+	} else if c.dataset.info.Kept != nil {
+		c.dataset.plan.Select("missing: skip", flow.Marked(c.dataset.info.Kept))
 		c.forgetLength()
 	}
 	return found
+}
+
+func (c *compiler) sourceEnv() source.Env {
+	env := source.Env{Context: c.ctx, Place: c.spec.Source.Place, Faults: c.faults, Key: c.key("source"), Seed: c.env.Seed, Tokenizers: c.dataset.tokenizers}
+	env.Training = c.env.Name == "train" || c.trainFailed
+	env.Padded, env.Group = append(c.spec.paddedFields(), c.within.padded...), c.groupName()
+	if train := c.env.Train; train != nil {
+		env.Classes, env.Train = train.info.Classes, train.measuredSource()
+	} else if earlier := c.within.earlier; len(earlier) > 0 { // A number must stand for one class in all parts.
+		env.Classes, env.Train = firstClasses(earlier), joinTables(earlier)
+		env.Training = env.Training && env.Train == nil
+	}
+	return env
+}
+
+// groupName is the field that train.group names, if any.
+func (c *compiler) groupName() string {
+	if group := c.env.Part.Group; group != nil {
+		return group.Name
+	}
+	return c.within.group
+}
+
+func (c *compiler) startPlan(kind string, opened source.Source) {
+	d := c.dataset
+	d.plan, d.info = flow.NewPlan(c.env.Name, kind, opened, c.key("ops"), c.spec.Fuse), opened.Info()
+	c.ops = op.Compiler{Faults: c.faults, Fields: d.info.Fields, Ranges: maps.Clone(d.info.Ranges), Gaps: maps.Clone(d.info.Gaps), Recipes: d.recipes}
+	d.length, c.mustDropUnreadable = d.info.Len, d.info.SkipErrors
 }
 
 // missingSource stands in for a source that could not be opened.
@@ -145,8 +193,12 @@ type missingSource struct{ source.Source }
 func (missingSource) Info() source.Info { return source.Info{Len: Unknown} }
 
 // key is the root of one kind of draw in this dataset.
-func (c *compiler) key(purpose string) random.Key {
-	return random.Seed(c.env.Seed).Named("data").Named(c.env.Name).Named(purpose)
+func (c *compiler) key(purpose string) random.Key { return c.root.Named(purpose) }
+
+// stageKey is the root of the current stage's own draws.
+func (c *compiler) stageKey(kind string) random.Key {
+	c.drawingStages++
+	return c.key(kind).With(c.drawingStages)
 }
 
 // dropUnreadable is called before each stage that needs values. The stages before the first of those
@@ -155,10 +207,23 @@ func (c *compiler) dropUnreadable() {
 	if !c.mustDropUnreadable {
 		return
 	}
-	shuffledLater := slices.ContainsFunc(c.laterStages, func(s schema.Component[stage]) bool { return s.Kind == "shuffle" })
-	c.dataset.plan.DropUnreadable(!shuffledLater, c.maxDropped())
+	c.dataset.plan.DropUnreadable(!c.heldLater(), c.maxDropped())
 	c.mustDropUnreadable = false
 	c.forgetLength()
+}
+
+// heldLater reports whether a stage from the current one on holds many elements at once, which should carry no values.
+func (c *compiler) heldLater() bool {
+	return c.within.heldLater || hasStage(c.laterStages, "shuffle") || c.balancedLater()
+}
+
+func (c *compiler) balancedLater() bool {
+	fromHere := c.spec.Stages[max(len(c.spec.Stages)-len(c.laterStages)-1, 0):]
+	return c.within.balancedLater || hasStage(fromHere, "balance")
+}
+
+func hasStage(stages []schema.Component[stage], kinds ...string) bool {
+	return slices.ContainsFunc(stages, func(s schema.Component[stage]) bool { return slices.Contains(kinds, s.Kind) })
 }
 
 // forgetLength notes that some elements may have been dropped.

@@ -49,6 +49,8 @@ const (
 // Dataset is a checked description of a dataset. Any number of iterators can run it; they share what it caches.
 type Dataset struct {
 	plan         flow.Plan
+	combination  *combination // nil unless the source is a concat, a zip or a mix
+	lostTokens   []string     // the fields whose ids an op changed before the latest window, unbatch or patches
 	info         source.Info
 	length       int
 	batchSize    int
@@ -118,11 +120,17 @@ func (d *Dataset) SampleName(index int) string { return d.plan.SampleName(index)
 
 // Describe gives a line for the source and for each stage, as they will run.
 func (d *Dataset) Describe() []string {
-	count := fmt.Sprintf("%s: %d samples", d.plan.Kind, d.info.Len)
-	if d.info.Len == Unknown {
-		count = d.plan.Kind + ": a stream of samples"
+	return slices.Concat([]string{d.describeSource()}, d.plan.Describe(), []string{d.prefetch.describe(d.plan.Buffer)}, d.plan.DescribeDeferred())
+}
+
+func (d *Dataset) describeSource() string {
+	switch {
+	case d.info.Len != Unknown:
+		return fmt.Sprintf("%s: %d samples", d.plan.Kind, d.info.Len)
+	case d.combination != nil:
+		return fmt.Sprintf("%s: %d parts", d.plan.Kind, len(d.parts()))
 	}
-	return slices.Concat([]string{count}, d.plan.Describe(), []string{d.prefetch.describe(d.plan.Buffer)}, d.plan.DescribeDeferred())
+	return d.plan.Kind + ": a stream of samples"
 }
 
 // Open starts an iterator, whose goroutines run until it is closed or ctx ends.
@@ -141,6 +149,11 @@ func (d *Dataset) Open(ctx context.Context, o Options) (*Iterator, error) {
 
 // logWarnings logs what the source has found in its files, unless that has been done. log may be nil.
 func (d *Dataset) logWarnings(ctx context.Context, log hclog.Logger) error {
+	for _, part := range d.parts() {
+		if err := part.logWarnings(ctx, log); err != nil {
+			return err
+		}
+	}
 	warner, ok := d.plan.Source.(source.Warner)
 	if !ok || log == nil {
 		return nil

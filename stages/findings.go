@@ -27,7 +27,7 @@ type FieldMoments struct {
 
 // Findings gives what measuring has found.
 func (d *Dataset) Findings() Findings {
-	f := Findings{Classes: d.Classes(), Columns: tables.NumberedFields(d.plan.Source), Recipes: d.recipes}
+	f := Findings{Classes: d.Classes(), Columns: tables.NumberedFields(d.measuredSource()), Recipes: d.recipes}
 	for _, m := range d.measurements {
 		f.Moments = append(f.Moments, FieldMoments{m.moments.Field, m.moments.Channels, m.moments.Values()[0], m.moments.Values()[1]})
 	}
@@ -37,7 +37,7 @@ func (d *Dataset) Findings() Findings {
 // Train returns a stand-in for the training set. It has no samples, and serves only as Env.Train.
 func (f Findings) Train() *Dataset {
 	d := &Dataset{info: source.Info{Classes: f.Classes}, recipes: f.Recipes}
-	d.plan.Source = tables.Remember(f.Columns)
+	d.plan.Source, d.prepared = tables.Remember(f.Columns), true
 	for _, m := range f.Moments {
 		d.measurements = append(d.measurements, measurement{moments: op.KnownMoments(m.Field, m.Channels, m.Mean, m.Std)})
 	}

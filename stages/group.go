@@ -39,50 +39,66 @@ func (g *Group) Forms() []any { return []any{&g.Name, &g.Match} }
 // grouper gives the group of each of a source's samples, as any number. It is told how many samples there are.
 type grouper func(ctx context.Context, samples int) ([]int, error)
 
+// grouping is a source whose samples are to be grouped.
+type grouping struct {
+	part  Part
+	plan  flow.Plan
+	keys  numbering[string] // shared by the parts of a combined source, since a group may lie in several
+	alone bool              // whether it is the only source
+}
+
 // compileGroup gives nil after a fault.
-func (c *compiler) compileGroup(p Part) grouper {
-	g, plan := p.Group, c.dataset.plan
-	if g.Place.Broken() || c.dataset.info.Fields == nil {
+func (c *compiler) compileGroup(s grouping) grouper {
+	g, fields := s.part.Group, s.plan.Source.Info().Fields
+	if g.Place.Broken() || fields == nil {
 		return nil
 	}
-	switch field := sample.Index(c.dataset.info.Fields, g.Name); {
+	switch field := sample.Index(fields, g.Name); {
 	case field >= 0:
-		return groupByField(plan, field)
+		return s.byField(field)
 	case g.Name == "file":
-		return c.groupByFile(p)
+		return c.groupByFile(s)
 	case g.Name == "" && g.Match.Pattern != "":
-		return c.groupByPattern(p)
+		return c.groupByPattern(s)
 	}
 	c.faults.Errorf(g.Place, "group is file, {pattern: …} or a field of the source, and there is no field %q%s",
-		g.Name, schema.Suggest(g.Name, append(sample.Names(c.dataset.info.Fields), "file")))
+		g.Name, schema.Suggest(g.Name, append(sample.Names(fields), "file")))
 	return nil
 }
 
-func groupByField(plan flow.Plan, field int) grouper {
+func (s grouping) byField(field int) grouper {
 	return func(ctx context.Context, samples int) ([]int, error) {
-		groups, numbers := make([]int, samples), numbering[[sha256.Size]byte]{}
-		err := plan.VisitSourceField(ctx, field, func(index int, value tensor.Tensor) {
+		groups := make([]int, samples)
+		err := s.plan.VisitSourceField(ctx, field, func(index int, value tensor.Tensor) {
 			if index < samples {
-				groups[index] = numbers.of(sha256.Sum256(value.Data))
+				sum := sha256.Sum256(value.Data)
+				groups[index] = s.keys.of(string(sum[:]))
 			}
 		})
 		return groups, err
 	}
 }
 
-func (c *compiler) groupByFile(p Part) grouper {
-	files, ok := c.dataset.plan.Source.(source.Filer)
+func (c *compiler) groupByFile(s grouping) grouper {
+	files, ok := s.plan.Source.(source.Filer)
 	if !ok {
-		c.faults.Errorf(p.Group.Place, "the samples of %s do not come from separate files; add a field that holds each sample's group, and name that", c.dataset.plan.Kind)
+		c.faults.Errorf(s.part.Group.Place, "the samples of %s do not come from separate files; add a field that holds each sample's group, and name that", s.plan.Kind)
 		return nil
 	}
-	c.checkGroups(p, files.FileCount())
-	return func(ctx context.Context, _ int) ([]int, error) { return files.FileNumbers(ctx) }
+	c.checkGroups(s, files.FileCount())
+	return func(ctx context.Context, _ int) ([]int, error) {
+		numbers, err := files.FileNumbers(ctx)
+		groups, earlier := make([]int, len(numbers)), len(s.keys)
+		for i, number := range numbers {
+			groups[i] = s.keys.of(fmt.Sprint(earlier, " ", number))
+		}
+		return groups, err
+	}
 }
 
-func (c *compiler) groupByPattern(p Part) grouper {
-	plan, at := c.dataset.plan, p.Group.Place.At("pattern")
-	pattern, err := regexp.Compile(p.Group.Match.Pattern)
+func (c *compiler) groupByPattern(s grouping) grouper {
+	plan, at := s.plan, s.part.Group.Place.At("pattern")
+	pattern, err := regexp.Compile(s.part.Group.Match.Pattern)
 	_, named := plan.Source.(source.Namer)
 	switch {
 	case err != nil:
@@ -96,19 +112,19 @@ func (c *compiler) groupByPattern(p Part) grouper {
 		return nil
 	}
 	if _, late := plan.Source.(source.Preparer); late { // Its names are not known until its files have been read.
-		return func(_ context.Context, samples int) ([]int, error) { return matchNames(plan, pattern, samples) }
+		return func(_ context.Context, samples int) ([]int, error) { return s.matchNames(pattern, samples) }
 	}
-	groups, err := matchNames(plan, pattern, c.dataset.info.Len)
+	groups, err := s.matchNames(pattern, plan.Source.Info().Len)
 	if err != nil {
 		c.faults.Errorf(at, "%v", err)
 		return nil
 	}
-	c.checkGroups(p, len(collectGroups(groups, nil)))
+	c.checkGroups(s, len(collectGroups(groups, nil)))
 	return func(context.Context, int) ([]int, error) { return groups, nil }
 }
 
-func matchNames(plan flow.Plan, pattern *regexp.Regexp, samples int) ([]int, error) {
-	groups, numbers := make([]int, max(samples, 0)), numbering[string]{}
+func (s grouping) matchNames(pattern *regexp.Regexp, samples int) ([]int, error) {
+	plan, groups := s.plan, make([]int, max(samples, 0))
 	for i := range groups {
 		name := plan.SampleName(i)
 		if i == 0 && name == "0" && plan.SampleName(samples-1) == strconv.Itoa(samples-1) {
@@ -118,7 +134,7 @@ func matchNames(plan flow.Plan, pattern *regexp.Regexp, samples int) ([]int, err
 		if match == nil || match[1] == "" {
 			return nil, fmt.Errorf("the pattern %s finds no group in the sample named %q; it must match every name", pattern, name)
 		}
-		groups[i] = numbers.of(match[1])
+		groups[i] = s.keys.of(match[1])
 	}
 	return groups, nil
 }
@@ -134,10 +150,13 @@ func (n numbering[K]) of(key K) int {
 }
 
 // checkGroups is for the groups that can be counted before any sample is read.
-func (c *compiler) checkGroups(p Part, count int) {
-	if err := p.checkGroups(count); err != nil {
+func (c *compiler) checkGroups(s grouping, count int) {
+	p := s.part
+	switch err := p.checkGroups(count); {
+	case !s.alone:
+	case err != nil:
 		c.faults.Errorf(p.Group.Place, "%v", err)
-	} else if count == c.dataset.info.Len {
+	case count == s.plan.Source.Info().Len:
 		c.faults.NamedWarnf(warning.NoEffect, p.Group.Place, "each of the %d samples is a group of its own, so group keeps none together; "+
 			"give a pattern for the part of their names that related samples share", count)
 	}

@@ -12,7 +12,6 @@ import (
 
 	"github.com/pipe/pipe/internal/storage"
 	"github.com/pipe/pipe/stages/internal/flow"
-	"github.com/pipe/pipe/stages/internal/op"
 	"github.com/pipe/pipe/stages/internal/source"
 )
 
@@ -37,13 +36,16 @@ func (d *Dataset) Identity(ctx context.Context) (Identity, error) {
 	if err := d.prepare(ctx); err != nil {
 		return Identity{}, err
 	}
+	if d.combination != nil {
+		return d.joinIdentities(ctx)
+	}
 	id := Identity{Samples: max(d.info.Len, 0), Decoder: d.info.Decoder}
 	if len(d.info.Paths) == 0 || d.generated() {
 		return id, nil
 	}
-	marks := slices.Repeat([]bool{true}, id.Samples)
+	among := id.Samples
 	if _, streamed := d.plan.Source.(source.Stream); streamed {
-		id.Bytes, marks = totalBytes(ctx, d.info.Paths), slices.Repeat([]bool{true}, d.identifyingSamples())
+		id.Bytes, among = totalBytes(ctx, d.info.Paths), d.identifyingSamples()
 	} else if namer, ok := d.plan.Source.(source.Namer); ok {
 		sum := sha256.New()
 		for i := range id.Samples {
@@ -51,11 +53,10 @@ func (d *Dataset) Identity(ctx context.Context) (Identity, error) {
 		}
 		id.Names = hex.EncodeToString(sum.Sum(nil)[:16])
 	}
-	thinEvenly(marks, d.identifyingSamples())
 
 	var mu sync.Mutex
 	hashes := map[int][]byte{}
-	err := d.plan.Inspect(ctx, marks, op.Empty(d.info.Fields), Options{}, func(s flow.Inspected) {
+	err := d.plan.Plain().Inspect(ctx, spreadEvenly(among, d.identifyingSamples()), Options{}, func(s flow.Inspected) {
 		sum := sha256.New()
 		for _, value := range s.In {
 			sum.Write(value.Data)
@@ -70,6 +71,21 @@ func (d *Dataset) Identity(ctx context.Context) (Identity, error) {
 	}
 	id.Values = hex.EncodeToString(sum.Sum(nil)[:16])
 	return id, err
+}
+
+func (d *Dataset) joinIdentities(ctx context.Context) (Identity, error) {
+	id, names, values := Identity{Decoder: d.info.Decoder}, sha256.New(), sha256.New()
+	for _, part := range d.parts() {
+		own, err := part.Identity(ctx)
+		if err != nil {
+			return Identity{}, err
+		}
+		id.Samples, id.Bytes = id.Samples+own.Samples, id.Bytes+own.Bytes
+		fmt.Fprintln(names, own.Samples, own.Names)
+		fmt.Fprintln(values, own.Values)
+	}
+	id.Names, id.Values = hex.EncodeToString(names.Sum(nil)[:16]), hex.EncodeToString(values.Sum(nil)[:16])
+	return id, nil
 }
 
 func (d *Dataset) identifyingSamples() int {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/pipe/pipe/stages/internal/flow"
 	"github.com/pipe/pipe/stages/internal/op"
+	"github.com/pipe/pipe/stages/internal/sample"
 	"github.com/pipe/pipe/stages/internal/source"
 )
 
@@ -18,7 +19,7 @@ import (
 type Scale = op.Scale
 
 // Scale describes one of the Fields.
-func (d *Dataset) Scale(field int) Scale { return d.plan.Ops().Scale(field) }
+func (d *Dataset) Scale(field int) Scale { return d.plan.Scale(field) }
 
 // Inspection says what [Dataset.Inspect] reads, and whom it tells.
 type Inspection struct {
@@ -54,13 +55,16 @@ func (d *Dataset) Inspect(ctx context.Context, in Inspection) error {
 	}
 	plan, unmeasured := d.plan, d.measure(ctx)
 	if unmeasured != nil {
-		plan = flow.NewPlan(plan.Name, plan.Kind, plan.Source, plan.Key, true)
+		if d.combination != nil { // Its parts have ops of their own.
+			return unmeasured
+		}
+		plan = plan.Plain()
 	}
 	limit := 0
 	if d.generated() { // It may never end.
 		limit = in.Most
 	}
-	marks, err := plan.Members(ctx, limit)
+	members, err := plan.Members(ctx, limit)
 	if err != nil {
 		return err
 	}
@@ -73,13 +77,16 @@ func (d *Dataset) Inspect(ctx context.Context, in Inspection) error {
 			return err
 		}
 	}
-	samples := flow.CountMarks(marks)
-	in.Begin(samples, thinEvenly(marks, cmp.Or(in.Most, samples)), leftOut)
+	chosen := spreadEvenly(len(members), cmp.Or(in.Most, len(members)))
+	for i, position := range chosen {
+		chosen[i] = members[position]
+	}
+	in.Begin(len(members), len(chosen), leftOut)
 
 	ops := plan.Ops()
 	hashed := sourceFields(ops, in.Hashed)
-	err = plan.Inspect(ctx, marks, ops, Options{Logger: in.Logger}, func(s flow.Inspected) {
-		result := Inspected{Index: s.Index, Raw: unmeasured != nil, Err: s.Err, Skipped: s.Unreadable && d.info.SkipErrors}
+	err = plan.Inspect(ctx, chosen, Options{Logger: in.Logger}, func(s flow.Inspected) {
+		result := Inspected{Index: s.Index, Raw: unmeasured != nil, Err: s.Err, Skipped: s.Unreadable}
 		for i, value := range s.Out {
 			result.Fields = append(result.Fields, value.Tensor)
 			if want := ops.Out[i]; !result.Raw && d.batchSize > 0 && want.Type.Shape.Known() && !value.Equal(want.Type) {
@@ -88,27 +95,36 @@ func (d *Dataset) Inspect(ctx context.Context, in Inspection) error {
 				break
 			}
 		}
-		for i, value := range s.In {
-			if hashed[i] {
-				result.Hash = maphash.Comparable(hashSeed, [2]uint64{result.Hash, maphash.Bytes(hashSeed, value.Data)})
-			}
-		}
+		result.Hash = hashFields(s, hashed)
 		in.Visit(result)
 	})
 	return cmp.Or(err, unmeasured)
+}
+
+// hashFields hashes some fields of a sample as it was read. If the ops of a part have made them all, it hashes those it has.
+func hashFields(s flow.Inspected, names []string) (hash uint64) {
+	named := func(f sample.Field) bool { return slices.Contains(names, f.Name) }
+	all := len(names) > 0 && !slices.ContainsFunc(s.Fields, named)
+	for i, f := range s.Fields {
+		if all || named(f) {
+			hash = maphash.Comparable(hashSeed, [2]uint64{hash, maphash.Bytes(hashSeed, s.In[i].Data)})
+		}
+	}
+	return hash
 }
 
 // generated reports whether the samples come from a program as it runs.
 func (d *Dataset) generated() bool {
 	_, streamed := d.plan.Source.(source.Stream)
 	_, stored := d.plan.Source.(source.Filer)
-	return streamed && !stored
+	return streamed && !stored || slices.ContainsFunc(d.parts(), (*Dataset).generated)
 }
 
 // countLeftOut counts the rows of the dataset's Part that the source does not keep.
 func (d *Dataset) countLeftOut(ctx context.Context) (count int, err error) {
 	if d.info.Kept == nil {
-		return 0, nil
+		missing, err := d.missing(ctx)
+		return len(missing), err
 	}
 	var part []bool
 	kept, err := d.info.Kept(ctx)
@@ -123,32 +139,22 @@ func (d *Dataset) countLeftOut(ctx context.Context) (count int, err error) {
 	return count, err
 }
 
-// sourceFields marks the fields of the source that some fields of a chain's result are made from.
-func sourceFields(ops op.Chain, fields []int) []bool {
-	marks := make([]bool, len(ops.In))
-	for _, field := range slices.DeleteFunc(slices.Clone(fields), func(field int) bool { return field >= len(ops.Out) }) {
-		_, needed := ops.Only(field)
-		for i := range marks {
-			marks[i] = marks[i] || needed[i]
+// sourceFields names the inputs of a chain that some fields of its result are made from.
+func sourceFields(ops op.Chain, fields []int) (names []string) {
+	_, needed := ops.Only(slices.DeleteFunc(slices.Clone(fields), func(field int) bool { return field >= len(ops.Out) })...)
+	for i, f := range ops.In {
+		if needed[i] {
+			names = append(names, f.Name)
 		}
 	}
-	return marks
+	return names
 }
 
-// thinEvenly clears all but most of the marks, and gives the number that are left.
-func thinEvenly(marks []bool, most int) int {
-	count := flow.CountMarks(marks)
-	if count <= most {
-		return count
+// spreadEvenly gives at most so many of the numbers below count.
+func spreadEvenly(count, most int) []int {
+	chosen := make([]int, min(count, most))
+	for i := range chosen {
+		chosen[i] = i * count / len(chosen)
 	}
-	seen, kept := 0, 0
-	for i, marked := range marks {
-		if marked {
-			if marks[i] = kept < most && seen == kept*count/most; marks[i] {
-				kept++
-			}
-			seen++
-		}
-	}
-	return kept
+	return chosen
 }

@@ -19,8 +19,15 @@ type mapStage struct {
 func (m *mapStage) compile(c *compiler, at schema.Place) {
 	c.addOps(m.Ops, int(m.Workers), at)
 	if !c.spec.Fuse {
-		c.dataset.plan.Materialize()
+		c.materialize()
 		c.addQueue(int(m.Workers))
+	}
+}
+
+// materialize computes the samples of an unfused plan, unless a later balance makes copies that need draws of their own.
+func (c *compiler) materialize() {
+	if !c.balancedLater() {
+		c.dataset.plan.Materialize()
 	}
 }
 
@@ -66,5 +73,4 @@ func (c *compiler) shareRecipes() {
 	if train := c.env.Train; train != nil {
 		maps.Copy(c.dataset.recipes, train.recipes)
 	}
-	c.ops.Recipes = c.dataset.recipes
 }

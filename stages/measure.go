@@ -114,11 +114,19 @@ func (d *Dataset) measure(ctx context.Context) error {
 // because other datasets share it or take their classes from it.
 func (d *Dataset) prepare(ctx context.Context) error {
 	p, ok := d.plan.Source.(source.Preparer)
-	if !ok || d.prepared {
+	switch {
+	case d.prepared:
 		return nil
+	case !ok:
+		return d.plan.CheckSpan()
 	}
 	if d.train != nil {
 		if err := d.train.prepare(ctx); err != nil {
+			return err
+		}
+	}
+	for _, part := range d.parts() {
+		if err := part.prepare(ctx); err != nil {
 			return err
 		}
 	}
@@ -126,7 +134,7 @@ func (d *Dataset) prepare(ctx context.Context) error {
 		return fmt.Errorf("data.%s: source %s: %w", d.plan.Name, d.plan.Kind, err)
 	}
 	d.info, d.prepared = d.plan.Source.Info(), true
-	return nil
+	return d.plan.CheckSpan()
 }
 
 func (m measurement) run(ctx context.Context) error {

@@ -50,17 +50,20 @@ func (p Part) String() string {
 	return fmt.Sprintf("validation_split: %s the held-out %v%s", side, p.Split, how)
 }
 
-func (c *compiler) selectPart() {
+func (p Part) splits() bool { return p.Split != 0 || p.Folds != 0 }
+
+// selectPart reports whether the dataset is one side of a split, for the caller to select.
+func (c *compiler) selectPart() bool {
 	p := c.env.Part
-	if p.Split == 0 && p.Folds == 0 {
-		return
+	if !p.splits() {
+		return false
 	}
 	c.needMemory("holding samples out", indexBytes, "give data.validation a source of its own")
 	if n := c.dataset.length; n > 0 {
 		held := p.heldOut(n, n)
 		if p.Group == nil && (held == 0 || held == n) || p.Folds > n {
 			c.faults.Errorf(p.Place, "data.train has %d samples, too few to have some on both sides of every split", n)
-			return
+			return false
 		}
 		if c.dataset.length = n - held; p.HeldOut {
 			c.dataset.length = held
@@ -69,9 +72,13 @@ func (c *compiler) selectPart() {
 	if p.HeldOut && c.dataset.train != nil && c.dataset.train.split != nil {
 		c.dataset.split = c.dataset.train.split
 	} else {
-		c.dataset.split = &split{plan: c.dataset.plan, key: random.Seed(c.env.Seed).Named("split")}
-		if p.Group != nil {
-			c.dataset.split.grouper = c.compileGroup(p)
+		c.dataset.split = &split{key: random.Seed(c.env.Seed).Named("split")}
+		leaves, keys := c.dataset.leaves(), numbering[string]{}
+		for _, leaf := range leaves {
+			plan := leaf.plan.Plain()
+			if c.dataset.split.plans = append(c.dataset.split.plans, plan); p.Group != nil {
+				c.dataset.split.groupers = append(c.dataset.split.groupers, c.compileGroup(grouping{p, plan, keys, len(leaves) == 1}))
+			}
 		}
 	}
 	if p.Group != nil {
@@ -86,19 +93,21 @@ func (c *compiler) selectPart() {
 		}
 		return marks, err
 	}
-	c.dataset.plan.Select(p.String(), c.dataset.part)
+	return true
 }
 
-// split holds what both sides of a Part read from their source in order to choose their samples.
+// split holds what both sides of a Part read in order to choose their samples. It numbers the samples of one source after
+// those of another.
 type split struct {
-	plan    flow.Plan // the source without any stages
-	key     random.Key
-	grouper grouper // nil if each sample stands alone
+	plans    []flow.Plan // the sources without any stages
+	key      random.Key
+	groupers []grouper // one for each; nil if each sample stands alone
 
 	mu      sync.Mutex
 	sorted  []int // by class, and at random within each class
 	groups  []sampleGroup
 	samples int
+	firsts  []int // the number of each source's first sample
 }
 
 // heldOut marks the held-out samples.
@@ -111,7 +120,7 @@ func (s *split) heldOut(ctx context.Context, p Part) ([]bool, error) {
 		}
 	}
 	held := make([]bool, s.samples)
-	if s.grouper != nil {
+	if s.groupers != nil {
 		if err := p.checkGroups(len(s.groups)); err != nil {
 			return nil, fmt.Errorf("train.group: %w", err)
 		}
@@ -125,16 +134,28 @@ func (s *split) heldOut(ctx context.Context, p Part) ([]bool, error) {
 
 // read sorts the samples, or else collects their groups.
 func (s *split) read(ctx context.Context) error {
-	classes, err := s.classes(ctx)
-	if err != nil {
-		return err
-	}
-	if s.grouper != nil {
-		numbers, err := s.grouper(ctx, len(classes))
+	var classes []float64
+	var groups []int
+	s.firsts = nil
+	for i, plan := range s.plans {
+		own, err := classesOf(ctx, plan)
 		if err != nil {
-			return fmt.Errorf("train.group: %w", err)
+			return err
 		}
-		s.groups, s.samples = collectGroups(numbers[:min(len(numbers), len(classes))], classes), len(classes)
+		s.firsts = append(s.firsts, len(classes))
+		for _, class := range own { // Each source keeps its share of each class.
+			classes = append(classes, class*float64(len(s.plans))+float64(i))
+		}
+		if s.groupers != nil {
+			numbers, err := s.groupers[i](ctx, len(own))
+			if err != nil {
+				return fmt.Errorf("train.group: %w", err)
+			}
+			groups = append(groups, numbers[:min(len(numbers), len(own))]...)
+		}
+	}
+	if s.groupers != nil {
+		s.groups, s.samples = collectGroups(groups, classes), len(classes)
 		return nil
 	}
 	s.sorted, s.samples = make([]int, len(classes)), len(classes)
@@ -147,9 +168,9 @@ func (s *split) read(ctx context.Context) error {
 	return nil
 }
 
-// classes gives each sample's label if all are class numbers, and else zeros.
-func (s *split) classes(ctx context.Context) ([]float64, error) {
-	plan, info := s.plan, s.plan.Source.Info()
+// classesOf gives each sample's label if all are class numbers, and else zeros.
+func classesOf(ctx context.Context, plan flow.Plan) ([]float64, error) {
+	info := plan.Source.Info()
 	field := sample.Index(info.Fields, "label")
 	labelled := field >= 0 && !slices.ContainsFunc(info.Fields[field].Type.Shape, func(n int) bool { return n != 1 })
 	classes := make([]float64, max(info.Len, 0))

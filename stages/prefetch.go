@@ -57,7 +57,7 @@ func (p *prefetch) compile(c *compiler, _ schema.Place) {
 		// Reading here would drop unreadable samples before a stage that counts them in a fused plan.
 		if !c.mustDropUnreadable || !c.nextStageTakesIndices() {
 			c.dropUnreadable()
-			c.dataset.plan.Materialize()
+			c.materialize()
 		}
 		c.dataset.plan.Queue(cmp.Or(buffer, c.queueStep(0)), c.queueStep(0))
 	case c.dataset.batchSize == 0:

@@ -10,6 +10,11 @@ type selectivity struct {
 	shuffles   bool
 	byPosition bool // take, skip or shard
 	otherwise  bool // filter or drop_remainder
+	regroups   bool // window, balance or mix, after which no sample stands where a skipped one would have
+}
+
+func (s *selectivity) add(part selectivity) {
+	*s = selectivity{s.shuffles || part.shuffles, s.byPosition || part.byPosition, s.otherwise || part.otherwise, s.regroups || part.regroups}
 }
 
 func (s *selectivity) note(stage stage) {
@@ -18,6 +23,8 @@ func (s *selectivity) note(stage stage) {
 		s.shuffles = true
 	case *take, *skip, *shard:
 		s.byPosition = true
+	case *window, *balance:
+		s.regroups = true
 	case *filter:
 		s.otherwise = true
 	case *batch:
@@ -35,7 +42,8 @@ func (d *Dataset) Shuffles() bool { return d.selectivity.shuffles }
 type Skips struct {
 	kept       []bool // nil unless missing: skip leaves rows out
 	byPosition bool
-	allAbsent  bool // whether nothing but skipping can leave a sample out
+	allAbsent  bool          // whether nothing but skipping can leave a sample out
+	derived    *derivedSkips // takes the place of the other fields if the samples are not those of one source
 
 	mu         sync.Mutex
 	unreadable map[int]bool
@@ -48,6 +56,10 @@ func (d *Dataset) Skips(ctx context.Context) (_ *Skips, err error) {
 		return nil, err
 	}
 	s := &Skips{byPosition: d.selectivity.byPosition, unreadable: map[int]bool{}}
+	if d.plan.Derived() || d.selectivity.regroups {
+		s.derived, err = d.derivedSkips(ctx)
+		return s, err
+	}
 	// A sample that a cache has never held is not met again, so it is known only by its absence.
 	s.allAbsent = d.info.SkipErrors && !d.selectivity.byPosition && !d.selectivity.otherwise
 	if d.info.Kept != nil {
@@ -61,6 +73,10 @@ func (d *Dataset) Skips(ctx context.Context) (_ *Skips, err error) {
 func (s *Skips) Note(index int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.derived != nil {
+		s.derived.note(index)
+		return
+	}
 	s.unreadable[index], s.end = true, max(s.end, index+1)
 }
 
@@ -72,6 +88,9 @@ func (s *Skips) Note(index int) {
 func (s *Skips) Between(before, after int) (skipped []int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.derived != nil {
+		return s.derived.between(before, after)
+	}
 	if s.kept == nil && !s.allAbsent && len(s.unreadable) == 0 {
 		return nil
 	}

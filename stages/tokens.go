@@ -1,6 +1,8 @@
 package stages
 
 import (
+	"slices"
+
 	"github.com/pipe/pipe/internal/tokenizer"
 	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/stages/internal/source"
@@ -13,7 +15,7 @@ type Tokens = source.Tokens
 // Tokens describes one of the Fields, if it holds the ids that its source's tokenizer gave.
 func (d *Dataset) Tokens(field int) (_ Tokens, ok bool) {
 	ops := d.plan.Ops()
-	if field >= len(ops.In) || !ops.KeepsIDs(field) {
+	if field >= len(ops.In) || !ops.KeepsIDs(field) || slices.Contains(d.lostTokens, ops.In[field].Name) {
 		return Tokens{}, false
 	}
 	tokens, ok := d.info.Tokens[ops.In[field].Name]

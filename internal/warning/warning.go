@@ -60,12 +60,15 @@ var (
 // Warnings about stages and ops.
 var (
 	BlendedMask         = declare("blended_mask")
+	BrokenWindows       = declare("broken_windows")
 	CachedRandom        = declare("cached_random")
 	ChannelsFirst       = declare("channels_first")
 	CoarseFill          = declare("coarse_fill")
 	DroppedRemainder    = declare("dropped_remainder")
 	OutsideClasses      = declare("outside_classes")
 	ReductionAfterBatch = declare("reduction_after_batch")
+	RandomPairs         = declare("random_pairs")
+	UnreachedSamples    = declare("unreached_samples")
 	SkippedSample       = declare("skipped_sample")
 	SourceClose         = declare("source_close")
 	UnpairedMask        = declare("unpaired_mask")

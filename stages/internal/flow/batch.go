@@ -40,6 +40,12 @@ func (b *batcher) read(dst []element) (int, error) {
 	return 0, err
 }
 
+// Unstack undoes Batch.
+func (p *Plan) Unstack() {
+	p.batchSize = 0
+	p.addChoice("unbatch: the samples of each batch", func(_ *run, in stream) stream { return &unbatcher{stream: in} })
+}
+
 // unbatcher undoes a batcher.
 type unbatcher struct {
 	stream
@@ -47,9 +53,20 @@ type unbatcher struct {
 	left  []element // the samples of the latest batch that have not been read yet
 }
 
+func (u *unbatcher) start(pass int) {
+	releaseAll(u.left)
+	u.left = nil
+	u.stream.start(pass)
+}
+
 func (u *unbatcher) read(dst []element) (int, error) {
 	if len(u.left) == 0 {
+		if p := u.batch[0].payload; p != nil && p.links == 0 { // Linked rows may still be in use.
+			p.samples = p.samples[:0]
+			u.batch[0].release()
+		}
 		if _, err := u.stream.read(u.batch[:]); err != nil {
+			u.batch[0] = element{}
 			return 0, err
 		}
 		u.left = u.batch[0].payload.samples

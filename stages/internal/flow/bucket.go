@@ -23,7 +23,7 @@ func (p *Plan) Bucket(size int, dropRemainder bool, padding *op.BatchPadding, ch
 	p.batchSize = size
 	p.add(description, s.build)
 
-	s.mapPlan = mapPlan{origin: fromSource(p.Kind), chain: p.ops.Then(chain)}.only(present)
+	s.mapPlan = p.direct(chain).only(present)
 	s.drop, s.keepsFailures, s.known = false, true, nil
 	p.choices = append(slices.Clip(p.choices), stage{description, s.build})
 
@@ -124,7 +124,7 @@ func (b *bucketer) measure(builder *sampleBuilder, i int) error {
 		return nil
 	}
 	if err := builder.build(e, builder.out); err == nil {
-		b.bucketOf[i] = slices.Index(b.stage.lengths, builder.out[builder.mapPlan.field].Shape[0])
+		b.bucketOf[i] = slices.Index(b.stage.lengths, builder.value().Shape[0])
 		b.stage.known.set(e.index, b.bucketOf[i])
 	} else if !b.stage.keepsFailures {
 		return err

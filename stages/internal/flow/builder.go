@@ -3,6 +3,7 @@ package flow
 import (
 	"fmt"
 	"image"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,22 +21,22 @@ type mapPlan struct {
 	chain   op.Chain
 	workers int // 0 is auto
 
-	// If needed is set, only the output with the index field is computed, and needed marks the inputs that it depends on.
+	// If made is set, only the outputs that it lists are computed, and needed marks the inputs that they depend on.
+	made   []int
 	needed []bool
-	field  int
 }
 
 // nextChain returns an empty chain whose input is the plan's output.
 func (p mapPlan) nextChain() op.Chain { return op.Empty(p.chain.Out) }
 
-// only restricts the plan to one output field.
-func (p mapPlan) only(field int) mapPlan {
-	p.chain, p.needed = p.chain.Only(field)
-	p.field = field
+// only restricts the plan to some output fields.
+func (p mapPlan) only(fields ...int) mapPlan {
+	p.chain, p.needed = p.chain.Only(fields...)
+	p.made = fields
 	return p
 }
 
-func (p mapPlan) makes(field int) bool { return p.needed == nil || field == p.field }
+func (p mapPlan) makes(field int) bool { return p.needed == nil || slices.Contains(p.made, field) }
 
 // String lists the origin and the ops.
 func (p mapPlan) String() string {
@@ -64,12 +65,13 @@ func (fromSource) open(r *run) (loader, error) {
 	if err != nil {
 		return nil, r.plan.sourceError(err)
 	}
-	return sourceLoader{r.plan, reader}, nil
+	return sourceLoader{r.plan, reader, r.plan.Source.Info().SkipErrors}, nil
 }
 
 type sourceLoader struct {
-	plan   *Plan
-	reader source.Reader
+	plan        *Plan
+	reader      source.Reader
+	skipsErrors bool
 }
 
 // unreadable is the error of a sample that `on_error: skip` passes over.
@@ -89,7 +91,10 @@ func (l sourceLoader) load(e element, into *sample.Sample) error {
 	if err = l.plan.sourceError(fmt.Errorf("sample %d: %w", e.index, err)); storage.IsMachineError(err) {
 		return fmt.Errorf("%w; the fault is the machine's, not the sample's, so check the disk and the limits (ulimit), or use fewer workers", err)
 	}
-	return unreadable{err}
+	if l.skipsErrors {
+		return unreadable{err}
+	}
+	return err
 }
 
 func (l sourceLoader) close() error { return l.reader.Close() }
@@ -122,6 +127,7 @@ type sampleBuilder struct {
 	key     random.Key      // the root of the current sample's random numbers
 	direct  []int           // the fields that no op changes, and that can be loaded straight into their places
 	out     []sample.Buffer // for callers that have no buffers of their own
+	scratch sample.Scratch
 
 	inner   *sampleBuilder // the loader's, if the origin is a nestingOrigin
 	nested  bool           // whether it is another's inner, and so times all its loading
@@ -135,7 +141,8 @@ func (p mapPlan) newBuilder(run *run) (*sampleBuilder, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &sampleBuilder{mapPlan: p, run: run, loader: loader, runner: p.chain.NewRunner(!run.plan.Fuse)}
+	fuse := run.plan.Fuse && !run.choosing // Without fusing, a source is not told of a crop, so Inspect sees every pixel.
+	b := &sampleBuilder{mapPlan: p, run: run, loader: loader, runner: p.chain.NewRunner(!fuse)}
 	b.in.Fields, b.out = make([]sample.Buffer, len(p.chain.In)), make([]sample.Buffer, len(p.chain.Out))
 	b.in.OnWarning = run.warnOnce
 	if nesting, ok := loader.(interface{ inner() *sampleBuilder }); ok {
@@ -144,7 +151,7 @@ func (p mapPlan) newBuilder(run *run) (*sampleBuilder, error) {
 	}
 	for i := range b.in.Fields {
 		b.in.Fields[i].Unwanted = p.needed != nil && !p.needed[i]
-		if window := p.chain.Window(i); window != nil && run.plan.Fuse {
+		if window := p.chain.Window(i); window != nil && fuse {
 			b.in.Fields[i].Window = func(t tensor.Type) image.Rectangle { return window(t, b.key) }
 		}
 		if p.makes(i) && p.chain.Keeps(i) && p.chain.Out[i].Type.Shape.Known() {
@@ -209,6 +216,9 @@ func (b *sampleBuilder) stopTiming() (readings int) {
 	}
 	return readings + b.runner.StopTiming()
 }
+
+// value gives the one field that the plan has been restricted to, after a build into the builder's own buffers.
+func (b *sampleBuilder) value() tensor.Tensor { return b.out[b.mapPlan.made[0]].Tensor }
 
 // takeWaited returns the time spent waiting for storage since the last call.
 func (b *sampleBuilder) takeWaited() time.Duration {

@@ -63,23 +63,39 @@ func (c *positionFilter) read(dst []element) (int, error) {
 	})
 }
 
-// Select keeps the samples whose indices are marked. It asks for the marks when the first sample is wanted.
-func (p *Plan) Select(description string, marks func(context.Context) ([]bool, error)) {
-	p.addChoice(description, func(r *run, in stream) stream { return &selection{stream: in, run: r, find: marks} })
+// Selector gives a test of samples' indices. It may have to read the source, so it is called when the first sample is wanted.
+type Selector func(context.Context) (keeps func(index int) bool, err error)
+
+// Marked selects the samples whose indices are marked. It is nil if marks is.
+func Marked(marks func(context.Context) ([]bool, error)) Selector {
+	if marks == nil {
+		return nil
+	}
+	return func(ctx context.Context) (func(int) bool, error) {
+		marked, err := marks(ctx)
+		return func(index int) bool { return index < len(marked) && marked[index] }, err
+	}
+}
+
+// Select keeps some samples, by their indices.
+func (p *Plan) Select(description string, selector Selector) {
+	p.addChoice(description, func(r *run, in stream) stream { return &selection{stream: in, run: r, selector: selector} })
 }
 
 type selection struct {
 	stream
-	run   *run
-	find  func(context.Context) ([]bool, error)
-	marks []bool
+	run      *run
+	selector Selector
+	keeps    func(index int) bool
 }
 
-func (s *selection) read(dst []element) (_ int, err error) {
-	if s.marks == nil {
-		if s.marks, err = s.find(s.run.ctx); err != nil {
+func (s *selection) read(dst []element) (int, error) {
+	if s.keeps == nil {
+		keeps, err := s.selector(s.run.ctx)
+		if err != nil {
 			return 0, err
 		}
+		s.keeps = keeps
 	}
-	return readWhere(s.stream, dst, func(e element) bool { return e.index < len(s.marks) && s.marks[e.index] })
+	return readWhere(s.stream, dst, func(e element) bool { return s.keeps(e.index) })
 }

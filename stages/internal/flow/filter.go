@@ -33,16 +33,27 @@ func (p *Plan) DropUnreadable(materialize bool, maxDropped int) {
 // If the test has the same answer for a sample in every pass, it is asked only once.
 // Unless maxDropped is 0, it is an error for that many samples in a row to fail.
 func (p *Plan) Filter(test op.Chain, sameEachPass bool, maxDropped int) {
-	s := filterStage{name: "filter", mapPlan: p.pending, hasCondition: true, maxDropped: maxDropped}
+	s := filterStage{name: "filter", mapPlan: p.pending, judge: isTrue, maxDropped: maxDropped}
 	s.mapPlan.chain = s.mapPlan.chain.Then(test)
 	s.mapPlan = s.mapPlan.only(len(test.Out) - 1)
 	if sameEachPass && p.indexed() {
 		s.results = new(filterResults)
 	}
+	p.varies = p.varies || !sameEachPass
 	p.addFilter(s)
 
-	direct := mapPlan{origin: fromSource(p.Kind), chain: p.ops.Then(test)}.only(len(test.Out) - 1)
-	p.choices = append(slices.Clip(p.choices), filterStage{name: s.name, mapPlan: direct, hasCondition: true, keepsFailures: true}.stage())
+	direct := p.direct(test).only(len(test.Out) - 1)
+	p.choices = append(slices.Clip(p.choices), filterStage{name: s.name, mapPlan: direct, judge: isTrue, keepsFailures: true}.stage())
+}
+
+// verdict is what a filterStage has found out about a sample.
+type verdict struct {
+	kept   bool
+	number int32 // for the stage that follows, such as the sample's class
+}
+
+func isTrue(b *sampleBuilder) (verdict, error) {
+	return verdict{kept: b.value().Float32s()[0] != 0}, nil
 }
 
 // filterStage describes a stage in the middle of a plan that needs its samples' values, and may drop some samples.
@@ -50,7 +61,7 @@ type filterStage struct {
 	name            string
 	mapPlan         mapPlan
 	materializes    bool                                         // whether the values travel on with the elements
-	hasCondition    bool                                         // whether the plan's one output field says if a sample is kept
+	judge           func(b *sampleBuilder) (verdict, error)      // if set, looks at the plan's one output field
 	skipsUnreadable bool                                         // whether an unreadable sample is dropped
 	keepsFailures   bool                                         // whether a sample that fails is kept, for a later stage to report
 	observe         func(b *sampleBuilder, e element, err error) // if set, is told of each sample, and none fails
@@ -67,10 +78,14 @@ func (p *Plan) addFilter(s filterStage) {
 
 func (s filterStage) stage() stage {
 	return stage{fmt.Sprintf("%s: %v; %s", s.name, s.mapPlan, describeWorkers(s.mapPlan.workers)), func(r *run, in stream) stream {
-		f := &filterStream{stream: in, run: r, stage: s, pool: r.newWorkerPool(s.name, s.mapPlan, 1), done: make(chan struct{}, 1)}
-		f.job.do, f.job.finish = f.evaluate, func() { f.done <- struct{}{} }
-		return f
+		return s.open(r, in)
 	}}
+}
+
+func (s filterStage) open(r *run, in stream) *filterStream {
+	f := &filterStream{stream: in, run: r, stage: s, pool: r.newWorkerPool(s.name, s.mapPlan, 1), done: make(chan struct{}, 1)}
+	f.job.do, f.job.finish = f.evaluate, func() { f.done <- struct{}{} }
+	return f
 }
 
 // filterStream runs a filterStage. It hands the samples of each read to a pool, and waits for all of them.
@@ -82,8 +97,8 @@ type filterStream struct {
 	job      job
 	done     chan struct{}
 	samples  []*element
-	keeps    []bool
-	dropped  int // consecutive samples so far
+	verdicts []verdict // on the samples of the latest read
+	dropped  int       // consecutive samples so far
 	payloads payloadPool
 }
 
@@ -97,7 +112,7 @@ func (s *filterStream) read(dst []element) (kept int, _ error) {
 			return 0, err
 		}
 		for i, e := range dst[:n] {
-			if e.isBatch() || s.keeps[i] { // Only Materialize ever sees batches.
+			if e.isBatch() || s.verdicts[i].kept { // Only Materialize ever sees batches.
 				dst[kept], kept, s.dropped = e, kept+1, 0
 				continue
 			}
@@ -119,7 +134,7 @@ func (s *filterStream) evaluateAll(elements []element) error {
 			s.samples = append(s.samples, &members[j])
 		}
 	}
-	s.keeps = sample.Zeroed(s.keeps, len(s.samples))
+	s.verdicts = sample.Zeroed(s.verdicts, len(s.samples))
 	if err := s.pool.submit(&s.job, len(s.samples)); err != nil {
 		return err
 	}
@@ -133,8 +148,8 @@ func (s *filterStream) evaluateAll(elements []element) error {
 
 func (s *filterStream) evaluate(b *sampleBuilder, i int) (err error) {
 	e := s.samples[i]
-	if kept, known := s.stage.results.get(e.index); known {
-		s.keeps[i] = kept
+	if v, known := s.stage.results.get(e.index); known {
+		s.verdicts[i] = v
 		return nil
 	}
 	if s.stage.materializes {
@@ -146,17 +161,31 @@ func (s *filterStream) evaluate(b *sampleBuilder, i int) (err error) {
 		s.stage.observe(b, *e, err)
 		return nil
 	}
-	if err != nil && s.stage.keepsFailures {
-		s.keeps[i] = true
-	} else if err == nil {
-		s.keeps[i] = !s.stage.hasCondition || b.out[b.mapPlan.field].Float32s()[0] != 0
-	} else if _, skippable := errors.AsType[unreadable](err); skippable && s.stage.skipsUnreadable && s.run.ctx.Err() == nil {
-		s.run.skip(e.index, err)
-	} else {
-		return err
+	if s.verdicts[i], err = s.decide(b, e.index, err); err == nil {
+		s.stage.results.set(e.index, s.verdicts[i])
 	}
-	s.stage.results.set(e.index, s.keeps[i])
-	return nil
+	return err
+}
+
+// decide is given the error of building the sample.
+func (s *filterStream) decide(b *sampleBuilder, index int, err error) (verdict, error) {
+	v := verdict{kept: true}
+	if err == nil && s.stage.judge != nil {
+		if v, err = s.stage.judge(b); err != nil {
+			err = fmt.Errorf("data.%s: %s: sample %s: %w", s.run.plan.Name, s.stage.name, s.run.plan.SampleName(index), err)
+		}
+	}
+	switch {
+	case err == nil:
+		return v, nil
+	case s.stage.keepsFailures:
+		return verdict{kept: true, number: 1}, nil
+	}
+	if _, skippable := errors.AsType[unreadable](err); skippable && s.stage.skipsUnreadable && s.run.ctx.Err() == nil {
+		s.run.skip(index, err)
+		return verdict{}, nil
+	}
+	return verdict{}, err
 }
 
 // materialize puts a sample's values into its element.
@@ -171,30 +200,36 @@ func (s *filterStream) materialize(b *sampleBuilder, e *element) error {
 	return err
 }
 
-// filterResults remembers which samples were kept. If it is nil, it remembers nothing.
+// filterResults remembers the verdict on each sample. If it is nil, it remembers nothing.
 type filterResults struct {
 	mu    sync.Mutex
-	known []struct{ evaluated, kept bool }
+	known []knownVerdict
 }
 
-func (v *filterResults) get(index int) (kept, known bool) {
-	if v == nil {
-		return false, false
-	}
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if index >= len(v.known) {
-		return false, false
-	}
-	return v.known[index].kept, v.known[index].evaluated
+type knownVerdict struct {
+	evaluated, kept bool
+	number          int32
 }
 
-func (v *filterResults) set(index int, kept bool) {
-	if v == nil {
+func (r *filterResults) get(index int) (_ verdict, known bool) {
+	if r == nil {
+		return verdict{}, false
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if index >= len(r.known) {
+		return verdict{}, false
+	}
+	v := r.known[index]
+	return verdict{v.kept, v.number}, v.evaluated
+}
+
+func (r *filterResults) set(index int, v verdict) {
+	if r == nil {
 		return
 	}
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.known = append(v.known, make([]struct{ evaluated, kept bool }, max(index+1-len(v.known), 0))...)
-	v.known[index].evaluated, v.known[index].kept = true, kept
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.known = append(r.known, make([]knownVerdict, max(index+1-len(r.known), 0))...)
+	r.known[index] = knownVerdict{true, v.kept, v.number}
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/pipe/pipe/stages/internal/sample"
 )
 
-// Ops gives the ops of all the plan's maps, as one chain from the source.
+// Ops gives the ops of the plan's maps as one chain, from the source or else from the latest stage that makes new samples.
 func (p *Plan) Ops() op.Chain { return p.ops }
 
 // addChoice adds a stage that decides which samples belong to the dataset.
@@ -18,57 +18,88 @@ func (p *Plan) addChoice(description string, build func(r *run, in stream) strea
 	p.choices = append(slices.Clip(p.choices), stage{description, build})
 }
 
-// Members marks the samples that the first pass has, up to limit elements unless that is 0. It runs only the stages
-// that choose samples, so it fills no cache, and reads only what filters need. Unreadable samples stay in.
-func (p Plan) Members(ctx context.Context, limit int) (marks []bool, err error) {
-	p.stages = p.choices
-	err = p.drain(ctx, Options{Limit: limit}, func(e element) {
-		marks = append(marks, make([]bool, max(e.index+1-len(marks), 0))...)
-		marks[e.index] = true
-	})
-	return marks, err
-}
-
-// CountMarks counts the samples that are marked.
-func CountMarks(marks []bool) (count int) {
-	for _, marked := range marks {
-		if marked {
-			count++
-		}
-	}
-	return count
+// Members lists the samples of the first pass, sorted, up to limit elements unless that is 0. It runs only the stages that
+// choose samples, so it fills no cache, and reads only what filters need. Unreadable samples stay in.
+func (p Plan) Members(ctx context.Context, limit int) (indices []int, err error) {
+	err = p.drain(ctx, Options{Limit: limit}, func(e element) { indices = append(indices, e.index) })
+	slices.Sort(indices)
+	return slices.Compact(indices), err
 }
 
 // Inspected is a sample as the source gave it, and as the ops left it. It has neither if there is an error.
 type Inspected struct {
 	Index      int
+	Fields     []sample.Field // of In
 	In, Out    []sample.Buffer
 	Err        error
 	Unreadable bool // whether the error is one that `on_error: skip` passes over
 }
 
-// Inspect reads the marked samples from the source, and applies ops to them. It carries on past samples that fail.
-// Many goroutines call visit at once, and what they pass is valid only during the call.
-func (p Plan) Inspect(ctx context.Context, marks []bool, ops op.Chain, o Options, visit func(Inspected)) error {
-	// Without fusing, a source is not told of a crop, and so decodes every pixel.
-	reader := NewPlan(p.Name, p.Kind, p.Source, p.Key, false)
-	reader.Select("", func(context.Context) ([]bool, error) { return marks, nil })
-	reader.Take(CountMarks(marks))
-	reader.Map(ops, 0)
-	reader.addFilter(filterStage{name: "inspect", mapPlan: reader.pending, observe: func(b *sampleBuilder, e element, err error) {
+// Plain gives a plan of the source alone, without the stages.
+func (p *Plan) Plain() Plan { return NewPlan(p.Name, p.Kind, p.Source, p.Key, p.Fuse) }
+
+// Inspect reads the samples with some indices, which are sorted, and applies all the ops to them. It carries on past
+// samples that fail. Many goroutines call visit at once, and what they pass is valid only during the call.
+func (p Plan) Inspect(ctx context.Context, indices []int, o Options, visit func(Inspected)) error {
+	if !p.Derived() {
+		p.choices, p.mixing = nil, nil
+	} else if p.batchSize > 0 {
+		p.addChoice("", func(_ *run, in stream) stream { return &unbatcher{stream: in} })
+	}
+	p.addChoice("", func(_ *run, in stream) stream {
+		return &take{stream: &firstOfEach{in, indices, make([]bool, len(indices))}, count: len(indices)}
+	})
+	observe := func(b *sampleBuilder, e element, err error) {
 		if _, failedToRead := errors.AsType[unreadable](err); err != nil {
 			visit(Inspected{Index: e.index, Err: err, Unreadable: failedToRead})
 		} else {
-			visit(Inspected{Index: e.index, In: b.in.Fields, Out: b.out})
+			read := b.reader()
+			visit(Inspected{Index: e.index, Fields: read.mapPlan.chain.In, In: read.in.Fields, Out: b.out})
 		}
-	}})
-	return reader.drain(ctx, o, func(element) {})
+	}
+	p.choices = append(p.choices, filterStage{name: "inspect", mapPlan: mapPlan{origin: p.base, chain: p.ops}, observe: observe}.stage())
+	return p.drain(ctx, o, func(element) {})
 }
 
-// drain runs the plan's stages for one pass, without the last one that would make the elements' values.
+// firstOfEach keeps the first element with each of some indices, which are sorted.
+type firstOfEach struct {
+	stream
+	indices []int
+	seen    []bool
+}
+
+func (f *firstOfEach) read(dst []element) (int, error) {
+	return readWhere(f.stream, dst, func(e element) bool {
+		at, found := slices.BinarySearch(f.indices, e.index)
+		if !found || f.seen[at] {
+			return false
+		}
+		f.seen[at] = true
+		return true
+	})
+}
+
+// reader gives the builder whose input was the latest sample as its source has it. For a sample that is made of
+// several, or is a row of one, that is b itself.
+func (b *sampleBuilder) reader() *sampleBuilder {
+	switch l := b.loader.(type) {
+	case *partsLoader:
+		if l.latest != nil {
+			return l.latest.builder.reader()
+		}
+	case *pieceLoader:
+		if l.patches != nil {
+			return l.upstream.builder.reader()
+		}
+	}
+	return b
+}
+
+// drain runs the plan's choices for one pass.
 func (p Plan) drain(ctx context.Context, o Options, visit func(sample element)) error {
 	ctx, cancel := context.WithCancel(ctx)
 	r := newRun(ctx, &p, o, true)
+	r.choosing = true
 	s := r.build(o.Limit)
 	defer func() {
 		cancel()

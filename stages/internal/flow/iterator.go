@@ -34,9 +34,7 @@ func (p Plan) Open(ctx context.Context, o Options) *Iterator { return p.open(ctx
 
 func (p Plan) open(ctx context.Context, o Options, measuring bool) *Iterator {
 	ctx, cancel := context.WithCancelCause(ctx)
-	if measuring || o.FilesInOrder { // A measured value must stay what a stored run has recorded, to the last bit.
-		p.mixing = nil
-	}
+	o.FilesInOrder = o.FilesInOrder || measuring // A measured value must stay what a stored run has recorded, to the last bit.
 	r := newRun(ctx, &p, o, measuring)
 	it := &Iterator{run: r, producer: newProducer(r, o), cancel: cancel, observe: o.Observe, position: o.Start}
 	r.goroutines.Go(newTuner(it).tune)

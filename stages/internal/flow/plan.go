@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 
 	"github.com/pipe/pipe/internal/random"
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/stages/internal/op"
+	"github.com/pipe/pipe/stages/internal/sample"
 	"github.com/pipe/pipe/stages/internal/source"
 )
 
@@ -23,16 +23,28 @@ type Plan struct {
 	Key    random.Key // the root of the ops' random numbers
 	Fuse   bool       // whether a chain of ops makes one pass over a sample
 
+	// NeedsOrder says that the stages of a part of a combined source rely on the order of its files.
+	NeedsOrder bool
+
+	// Once says that the repeats of a part of a combined source run only once.
+	Once bool
+
 	// Buffer is the number of elements that are made ahead. If Tuned is set, it is the upper limit for the tuner.
 	Buffer int
 	Tuned  bool
 
 	mixing    *mixing
+	combined  *combined // nil unless the source is made of other plans
+	strides   []stride  // of the stages that cut samples into pieces
+	varies    bool      // whether the order changes between passes, or a sample can come twice
+	regrouped bool      // whether the samples that an index stands for can then change too
 	stages    []stage
-	choices   []stage  // the stages that decide which samples belong to the dataset, each reading straight from the source
-	ops       op.Chain // of all maps so far
-	pending   mapPlan  // the loading and the ops that no stage has applied yet
-	rounds    int      // the product of the repeats' counts
+	choices   []stage    // the stages that decide which samples belong to the dataset, each reading straight from the source
+	base      origin     // the source, or else the latest stage that makes new samples; it uses no cache
+	ops       op.Chain   // of all maps since base
+	scales    []op.Scale // of the fields of base, unless that is a single source
+	pending   mapPlan    // the loading and the ops that no stage has applied yet
+	rounds    int        // the product of the repeats' counts
 	batchSize int
 	lengths   []int         // that batches are padded to
 	inPairs   bool          // whether each sample is mixed with its mirror in the batch
@@ -47,30 +59,39 @@ type stage struct {
 // NewPlan starts a plan that gives the source's samples in order.
 func NewPlan(name, kind string, src source.Source, key random.Key, fuse bool) Plan {
 	pending := mapPlan{origin: fromSource(kind), chain: op.Empty(src.Info().Fields)}
-	return Plan{Name: name, Kind: kind, Source: src, Key: key, Fuse: fuse, rounds: 1, pending: pending, ops: pending.chain}
+	return Plan{Name: name, Kind: kind, Source: src, Key: key, Fuse: fuse, rounds: 1, pending: pending, base: pending.origin, ops: pending.chain}
 }
 
 func (p *Plan) add(description string, build func(r *run, in stream) stream) {
 	p.stages = append(slices.Clip(p.stages), stage{description, build})
 }
 
+// direct gives the work for a sample's values that relies on no stage but the choices.
+func (p *Plan) direct(more op.Chain) mapPlan { return mapPlan{origin: p.base, chain: p.ops.Then(more)} }
+
+// derive starts on new samples, with these fields. The origin that from gives makes them of the samples so far.
+func (p *Plan) derive(fields []sample.Field, from func(upstream mapPlan) origin) {
+	scales := make([]op.Scale, len(fields))
+	for i := range scales {
+		scales[i] = p.Scale(i)
+	}
+	p.pending = mapPlan{origin: from(p.pending), chain: op.Empty(fields), workers: p.pending.workers}
+	p.base, p.ops, p.scales = from(mapPlan{origin: p.base, chain: p.ops}), op.Empty(fields), scales
+}
+
+// Derived reports whether the samples are other than those of one source.
+func (p *Plan) Derived() bool {
+	_, plain := p.base.(fromSource)
+	return !plain
+}
+
+// Scale describes what all the ops so far do to a field.
+func (p *Plan) Scale(field int) op.Scale { return p.ops.Scale(field, p.scales...) }
+
 // Map adds ops to the pending work. When several maps fuse, they get the largest number of workers that any asks for.
 func (p *Plan) Map(chain op.Chain, workers int) {
 	p.pending.chain, p.pending.workers = p.pending.chain.Then(chain), max(p.pending.workers, workers)
 	p.ops = p.ops.Then(chain)
-}
-
-func (p *Plan) indexed() bool {
-	_, scanned := p.Source.(source.Stream)
-	return !scanned
-}
-
-// SampleName gives the source's name for a sample, or else its index.
-func (p *Plan) SampleName(index int) string {
-	if namer, ok := p.Source.(source.Namer); ok {
-		return namer.Name(index)
-	}
-	return strconv.Itoa(index)
 }
 
 func (p *Plan) sourceError(err error) error {
@@ -95,18 +116,23 @@ func (p *Plan) finalStageName() string {
 
 // Describe gives a line for each stage, as it will run.
 func (p *Plan) Describe() []string {
-	var lines []string
+	lines := p.describeStages()
+	how := ""
+	if p.finalStageName() == "map_and_batch" {
+		how = ", fused, straight into the batch"
+	}
+	return append(lines, fmt.Sprintf("%s: %v%s; %s", p.finalStageName(), p.pending, how, describeWorkers(p.pending.workers)))
+}
+
+func (p *Plan) describeStages() []string {
+	lines := p.combined.describe()
 	if p.mixing != nil {
 		lines = append(lines, fmt.Sprintf("interleave: %d files, several at a time", p.mixing.source.Files()))
 	}
 	for _, s := range p.stages {
 		lines = append(lines, s.description)
 	}
-	how := ""
-	if p.finalStageName() == "map_and_batch" {
-		how = ", fused, straight into the batch"
-	}
-	return append(lines, fmt.Sprintf("%s: %v%s; %s", p.finalStageName(), p.pending, how, describeWorkers(p.pending.workers)))
+	return lines
 }
 
 func describeWorkers(workers int) string {

@@ -4,18 +4,18 @@ import (
 	"fmt"
 )
 
-// forEver is more rounds than any run reaches.
-const forEver = 1 << 40
+// ForEver is more rounds than any run reaches.
+const ForEver = 1 << 40
 
 // Repeat runs the stages so far count times in each pass, or for ever if count is 0.
 // Those stages see each round as a new pass.
 func (p *Plan) Repeat(count int) {
 	description := fmt.Sprintf("repeat: %d", count)
 	if count == 0 {
-		count, description = forEver, "repeat: for ever"
+		count, description = ForEver, "repeat: for ever"
 	}
-	p.rounds *= count
-	p.add(description, func(r *run, in stream) stream {
+	p.rounds, p.varies = p.rounds*count, true
+	p.addChoice(description, func(r *run, in stream) stream {
 		if r.measuring {
 			return in
 		}
@@ -45,7 +45,7 @@ func (r *repeat) read(dst []element) (int, error) {
 		n, err := r.stream.read(dst)
 		r.yielded = r.yielded || n > 0
 		// An empty round ends an endless repeat, which would otherwise spin.
-		if !endOfPass(err) || r.round+1 == r.count || !r.yielded && r.count == forEver {
+		if !endOfPass(err) || r.round+1 == r.count || !r.yielded && r.count == ForEver {
 			return n, err
 		}
 		r.startRound(r.round + 1)

@@ -30,7 +30,8 @@ type Options struct {
 	Observe func(*Batch)
 	// Trace, if set, is told of each stretch of work as it ends, by many goroutines at once.
 	Trace func(Span)
-	// OnSkip, if set, is told of each sample that on_error: skip passes over, before any later sample is given.
+	// OnSkip, if set, is told of each sample that on_error: skip passes over, before any later sample is given. For a sample
+	// that would have been cut into pieces, it is told the index of the first.
 	OnSkip func(index int)
 }
 
@@ -46,52 +47,98 @@ type Span struct {
 	Start, End  time.Time
 }
 
-// run is what the stages of one iterator share.
+// run is what the stages of one plan share. Each part of a combined source has one of its own.
 type run struct {
-	ctx        context.Context
-	plan       *Plan
-	logger     hclog.Logger
-	trace      func(Span)
-	timeline   *timeline.Recorder // nil unless the run is profiled
-	onSkip     func(index int)
-	measuring  bool // whether this run measures values, so that each repeat runs only once
-	goroutines sync.WaitGroup
-	pools      []*workerPool
+	*runState
+	plan      *Plan
+	parts     []*run
+	onSkip    func(index int) // takes an index of the source
+	measuring bool            // whether this run measures values, so that each repeat runs only once
+	skipped   map[int]bool    // guarded by mu
+}
 
-	scanning, scans atomic.Int64 // the nanoseconds spent scanning a stream source, and the records scanned
+// runState is what all the runs of one iterator share.
+type runState struct {
+	ctx          context.Context
+	logger       hclog.Logger
+	trace        func(Span)
+	timeline     *timeline.Recorder // nil unless the run is profiled
+	filesInOrder bool
+	choosing     bool // whether only the plans' choices run
+	goroutines   sync.WaitGroup
+	pools        []*workerPool
 
-	mu      sync.Mutex
-	skipped map[int]bool
-	warned  sync.Map // of each warning's name and field
+	scanning, scans atomic.Int64 // the nanoseconds spent scanning stream sources, and the records scanned
+
+	mu     sync.Mutex
+	skips  int
+	warned sync.Map // of each warning's name and field
 }
 
 func newRun(ctx context.Context, plan *Plan, o Options, measuring bool) *run {
-	r := &run{ctx: ctx, plan: plan, logger: o.Logger, trace: o.Trace, onSkip: o.OnSkip, measuring: measuring, skipped: map[int]bool{}}
-	if r.logger == nil {
-		r.logger = hclog.NewNullLogger()
+	s := &runState{ctx: ctx, logger: o.Logger, trace: o.Trace, filesInOrder: o.FilesInOrder}
+	if s.logger == nil {
+		s.logger = hclog.NewNullLogger()
 	}
 	if !measuring {
-		r.timeline = timeline.FromContext(ctx)
+		s.timeline = timeline.FromContext(ctx)
 	}
-	if r.trace == nil {
-		r.trace = func(Span) {}
+	if s.trace == nil {
+		s.trace = func(Span) {}
+	}
+	if o.OnSkip == nil {
+		o.OnSkip = func(int) {}
+	}
+	return s.newRun(plan, o.OnSkip, measuring)
+}
+
+func (s *runState) newRun(plan *Plan, onSkip func(index int), measuring bool) *run {
+	r := &run{runState: s, plan: plan, measuring: measuring, skipped: map[int]bool{}}
+	r.onSkip = func(index int) { onSkip(index * plan.Stride()) }
+	if c := plan.combined; c != nil {
+		for i := range c.parts {
+			part, first := &c.parts[i], c.first(i)
+			report := func(index int) { r.onSkip(first + index) }
+			if c.zipped { // A part that drops samples by itself has no pair for them.
+				report = func(int) {}
+			}
+			// The parts of a zip would fall out of step if their repeats ran only once.
+			r.parts = append(r.parts, s.newRun(part, report, part.Once || measuring && !c.zipped))
+		}
 	}
 	return r
 }
 
 // build joins the plan's stages.
 func (r *run) build(limit int) stream {
-	var s stream = &indexStream{run: r, size: r.plan.Source.Info().Len}
-	if scanned, ok := r.plan.Source.(source.Stream); ok {
-		s = &recordStream{run: r, source: scanned, mixing: r.plan.mixing}
+	s, stages := r.source(), r.plan.stages
+	if r.choosing {
+		stages = r.plan.choices
 	}
-	for _, stage := range r.plan.stages {
+	for _, stage := range stages {
 		s = stage.build(r, s)
 	}
 	if limit > 0 {
 		s = &take{stream: s, count: limit}
 	}
 	return s
+}
+
+func (r *run) source() stream {
+	scanned, isStream := r.plan.Source.(source.Stream)
+	switch {
+	case r.plan.combined != nil:
+		parts := make([]stream, len(r.parts))
+		for i, part := range r.parts {
+			parts[i] = part.build(0)
+		}
+		return r.plan.combined.join(r, parts)
+	case !isStream:
+		return &indexStream{run: r, size: r.plan.Source.Info().Len}
+	case r.filesInOrder:
+		return &recordStream{run: r, source: scanned}
+	}
+	return &recordStream{run: r, source: scanned, mixing: r.plan.mixing}
 }
 
 func (r *run) scanned(start time.Time, records int) {
@@ -119,9 +166,8 @@ func (r *run) skip(index int, err error) {
 	defer r.mu.Unlock()
 	if !r.skipped[index] {
 		r.skipped[index] = true
-		if r.onSkip != nil {
-			r.onSkip(index)
-		}
-		r.logger.Warn("skipped a sample that cannot be read; repair or remove it", "dataset", r.plan.Name, "skipped", len(r.skipped), "error", err, warning.Key, warning.SkippedSample)
+		r.skips++
+		r.onSkip(index)
+		r.logger.Warn("skipped a sample that cannot be read; repair or remove it", "dataset", r.plan.Name, "skipped", r.skips, "error", err, warning.Key, warning.SkippedSample)
 	}
 }

@@ -18,14 +18,24 @@ func (p *Plan) Shuffle(size int, key random.Key, reshuffle bool) {
 	if size == 0 {
 		size, description = math.MaxInt/2, "shuffle: all"
 	}
+	p.varies = p.varies || reshuffle
 	p.addChoice(description, func(_ *run, in stream) stream {
 		return &shuffle{stream: in, size: size, root: key, reshuffle: reshuffle}
 	})
 }
 
 // MixFiles makes a stream of several files read them side by side. Without reshuffle, every pass has the same order.
-// Any other source stays as it is.
+// It does the same for the parts of a concat or a mix, unless their stages go by position. Any other source stays as it is.
 func (p *Plan) MixFiles(key random.Key, reshuffle bool) {
+	if p.combined != nil && !p.combined.zipped {
+		c := *p.combined
+		c.parts, p.combined = slices.Clone(c.parts), &c
+		for i := range c.parts {
+			if !c.parts[i].NeedsOrder {
+				c.parts[i].MixFiles(key.With(i), reshuffle)
+			}
+		}
+	}
 	if mixer, ok := p.Source.(source.Mixer); ok && mixer.Files() > 1 {
 		p.mixing = &mixing{mixer, key, reshuffle}
 	}

@@ -48,7 +48,7 @@ func (s Stats) Slowest() (StageStats, Work) {
 func (it *Iterator) Stats() Stats {
 	r := it.run
 	s := Stats{Elements: int(it.elements.Load()), Waited: time.Duration(it.waiting.Load()), Buffer: int(it.producer.buffer.Load())}
-	if !r.plan.indexed() {
+	if r.plan.Scans() {
 		busy := time.Duration(r.scanning.Load())
 		s.Stages = []StageStats{{Name: "scan", Workers: 1, Samples: int(r.scans.Load()), Busy: busy, Parts: []Work{{r.plan.Kind, true, busy}}}}
 	}
@@ -57,7 +57,7 @@ func (it *Iterator) Stats() Stats {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	s.Skipped = len(r.skipped)
+	s.Skipped = r.skips
 	return s
 }
 

@@ -5,6 +5,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/pipe/pipe/internal/cores"
 	"github.com/pipe/pipe/stages/internal/source"
 )
 
@@ -58,6 +59,36 @@ func readWhere(s stream, dst []element, keep func(element) bool) (kept int, err 
 		}
 	}
 	return kept, err
+}
+
+// readAhead hands out a stream's elements one by one, but reads several at a time, so that the workers of an earlier
+// stage have enough to share.
+type readAhead struct {
+	stream
+	chunk     []element
+	next, end int
+}
+
+func newReadAhead(s stream) *readAhead {
+	return &readAhead{stream: s, chunk: make([]element, max(16, 2*cores.Count()))}
+}
+
+func (r *readAhead) start(pass int) {
+	releaseAll(r.chunk[r.next:r.end])
+	r.next, r.end = 0, 0
+	r.stream.start(pass)
+}
+
+func (r *readAhead) read(dst []element) (int, error) {
+	if r.next == r.end {
+		n, err := r.stream.read(r.chunk)
+		if r.next, r.end = 0, n; err != nil {
+			return 0, err
+		}
+	}
+	n := copy(dst, r.chunk[r.next:r.end])
+	r.next += n
+	return n, nil
 }
 
 // indexStream is the stream of a source with random access: just its indices.

@@ -1,6 +1,9 @@
 package flow
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // The counters of a timeline: the elements that are complete but not yet taken, and the most that are made ahead.
 const (
@@ -74,6 +77,17 @@ func (b *sampleBuilder) takeParts() (parts []Work) {
 			times.loading -= part.Busy
 		}
 		parts = append(parts, Work{Name: "cache", Busy: times.loading})
+	case derivingLoader:
+		for _, n := range loader.upstreams() {
+			if n.builder != nil {
+				parts = append(parts, n.builder.takeParts()...)
+			}
+		}
+		for _, part := range parts {
+			times.loading -= part.Busy
+		}
+		kind, _, _ := strings.Cut(origin.String(), "(")
+		parts = append(parts, Work{Name: kind, Busy: times.loading})
 	default:
 		parts = append(parts, Work{Name: "source " + origin.String(), Busy: times.loading})
 	}

@@ -22,11 +22,11 @@ const (
 
 // AutoBuffer is the most elements of size samples each that a tuned buffer may hold.
 func AutoBuffer(fields []sample.Field, size int) int {
-	return min(max(memoryBudget/(size*sampleBytes(fields))-1, initialBuffer), maxBuffer)
+	return min(max(memoryBudget/(size*SampleBytes(fields))-1, initialBuffer), maxBuffer)
 }
 
-// sampleBytes is the size of a sample, with a guess for fields whose size varies.
-func sampleBytes(fields []sample.Field) int {
+// SampleBytes is the size of a sample, with a guess for fields whose size varies.
+func SampleBytes(fields []sample.Field) int {
 	bytes := 1
 	for _, f := range fields {
 		if f.Type.Shape.Known() {
@@ -125,7 +125,7 @@ func (t *tuner) sizePool(pool *workerPool, h *poolHistory) {
 	if busy == h.busy {
 		return
 	}
-	cores, scratch := cores.Count(), sampleBytes(pool.mapPlan.chain.In)+sampleBytes(pool.mapPlan.chain.Out)
+	cores, scratch := cores.Count(), SampleBytes(pool.mapPlan.chain.In)+SampleBytes(pool.mapPlan.chain.Out)
 	depth := pool.maxJobs
 	if t.elements < 2 { // Until the consumer's pace is known, aim no further than the first buffer.
 		depth = min(depth, initialBuffer)

@@ -41,10 +41,12 @@ func (c Chain) Then(next Chain) Chain {
 	return joined
 }
 
-// Only drops the steps that one field of the result does not depend on, and says which inputs are still read.
-func (c Chain) Only(field int) (Chain, []bool) {
+// Only drops the steps that some fields of the result do not depend on, and says which inputs are still read.
+func (c Chain) Only(fields ...int) (Chain, []bool) {
 	live := make([]bool, len(c.Out))
-	live[field] = true
+	for _, field := range fields {
+		live[field] = true
+	}
 	var kept []step
 	for _, s := range slices.Backward(c.steps) {
 		if live[s.field] {

@@ -27,12 +27,18 @@ func identityMap() LinearMap { return LinearMap{[]float64{1}, []float64{0}} }
 // keepsScale lists the ops that leave a field's scale alone, beside those that are random or keep its bytes.
 var keepsScale = []string{"cast", "clip", "crop_or_pad", "pad", "resize", "slice", "transpose"}
 
-// Scale describes what the chain does to a field.
-func (c Chain) Scale(field int) Scale {
+// Scale describes what the chain does to a field. If its inputs are not a source's own values, earlier has their scales.
+func (c Chain) Scale(field int, earlier ...Scale) Scale {
 	if field >= len(c.In) {
 		return Scale{}
 	}
 	scale := Scale{Source: c.In[field].Type.DType, Maps: []LinearMap{identityMap()}}
+	if earlier != nil {
+		if scale = earlier[field]; scale.Maps == nil {
+			return scale
+		}
+		scale.Ops, scale.Maps = slices.Clone(scale.Ops), slices.Clone(scale.Maps)
+	}
 	for _, s := range c.steps {
 		if s.field == field && s.source != field {
 			return Scale{Source: scale.Source}

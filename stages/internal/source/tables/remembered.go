@@ -1,6 +1,8 @@
 package tables
 
 import (
+	"slices"
+
 	"github.com/pipe/pipe/stages/internal/sample"
 	"github.com/pipe/pipe/stages/internal/source"
 )
@@ -49,6 +51,25 @@ func Remember(fields []Numbered) source.Source {
 			f.classes = &vocabulary{names: n.Classes}
 		}
 		r.fields = append(r.fields, f)
+	}
+	return r
+}
+
+// Join returns a stand-in for a training source that is made of several, or nil if none of them is a table. Of the fields
+// with one name, it has the first.
+func Join(sources ...source.Source) source.Source {
+	var r remembered
+	for _, s := range sources {
+		if table, ok := s.(tabular); ok {
+			for _, f := range table.tableFields() {
+				if !slices.ContainsFunc(r.fields, func(known *tableField) bool { return known.output.Name == f.output.Name }) {
+					r.fields = append(r.fields, f)
+				}
+			}
+		}
+	}
+	if r.fields == nil {
+		return nil
 	}
 	return r
 }
