@@ -43,7 +43,7 @@ func TestExtendsErrors(t *testing.T) {
 		"extends: gone.yaml\nseed: $a":   "s.yaml:1:10: cannot read gone.yaml",
 		"extends: [a.yaml]":              "s.yaml:1:10: extends needs the path of one spec",
 		"extends: $a\nvars: {a: a.yaml}": "s.yaml:1:10: extends is read before vars",
-		"extends: ftp://a/b":             "s.yaml:1:10: extends starts with ftp://",
+		"extends: ftp://a/b":             "s.yaml:1:10: extends needs a local file",
 		"extends: bad.yaml":              "bad.yaml:1:7: seed needs",
 	} {
 		wantFaults(t, load(t, text).faults.Errors(), want)

@@ -98,6 +98,7 @@ func (j *combination) describe() error {
 		own := part.dataset.info
 		info.Paths, info.Decoder = append(info.Paths, own.Paths...), cmp.Or(info.Decoder, own.Decoder)
 		info.Measured, info.Measurements = append(info.Measured, own.Measured...), append(info.Measurements, own.Measurements...)
+		info.Remote = info.Remote || own.Remote
 		info.SkipErrors = info.SkipErrors || own.SkipErrors && part.within.skipsPairs
 	}
 	info.Ranges, info.Gaps, info.Tokens = map[string]sample.Range{}, map[string]func() sample.Gaps{}, map[string]source.Tokens{}

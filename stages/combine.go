@@ -50,6 +50,7 @@ type enclosure struct {
 	split         bool // whether samples are held out of the dataset
 	heldLater     bool // see compiler.heldLater
 	balancedLater bool
+	zipped        bool // whether it lies within a zip, at any depth
 	skipsPairs    bool // whether a zip leaves out what the source skips, so that the other parts stay in step
 }
 
@@ -84,7 +85,7 @@ func (c *compiler) partCompiler(j *combination, spec partSpec, i int) *compiler 
 		spec:    &Spec{Place: spec.Place, Source: spec.Source, Stages: spec.Stages, Fuse: c.spec.Fuse},
 		dataset: &Dataset{train: d.train, source: spec.Source, tokenizers: d.tokenizers, recipes: d.recipes, cacheFiles: d.cacheFiles},
 		within: enclosure{
-			kind: j.kind, earlier: c.within.earlier, group: c.groupName(), heldLater: c.heldLater(), balancedLater: c.balancedLater(),
+			kind: j.kind, earlier: c.within.earlier, group: c.groupName(), heldLater: c.heldLater(), balancedLater: c.balancedLater(), zipped: j.zipped() || c.within.zipped,
 			split:  c.env.Part.splits() || c.within.split,
 			padded: append(c.spec.paddedFields(), c.within.padded...),
 		},

@@ -237,7 +237,7 @@ func TestCombiningAllocatesNothing(t *testing.T) {
 	} {
 		it := open(t, dataset(t, c[0], c[1], true), Options{})
 		readPass(t, it, 200)
-		if n := testing.AllocsPerRun(100, func() { _, _ = it.Next(t.Context()) }); n > 0 {
+		if n := steadyAllocations(t, it); n > 0 {
 			t.Errorf("%v: %v allocations a batch", c, n)
 		}
 	}

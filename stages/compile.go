@@ -163,6 +163,8 @@ func (c *compiler) sourceEnv() source.Env {
 	env := source.Env{Context: c.ctx, Place: c.spec.Source.Place, Faults: c.faults, Key: c.key("source"), Seed: c.env.Seed, Tokenizers: c.dataset.tokenizers}
 	env.Training = c.env.Name == "train" || c.trainFailed
 	env.Padded, env.Group = append(c.spec.paddedFields(), c.within.padded...), c.groupName()
+	env.NeedsNumbers = c.env.Part.splits() || c.within.split || c.within.zipped || c.env.Name == "predict"
+	env.ShufflesAll = c.within.heldLater || slices.ContainsFunc(c.spec.Stages, shufflesAll)
 	if train := c.env.Train; train != nil {
 		env.Classes, env.Train = train.info.Classes, train.measuredSource()
 	} else if earlier := c.within.earlier; len(earlier) > 0 { // A number must stand for one class in all parts.

@@ -223,7 +223,7 @@ func TestSteadyStateAllocatesNothing(t *testing.T) {
 	} {
 		it := open(t, dataset(t, "{shapes: {count: 40, size: 24}}", stages, true), Options{})
 		readPass(t, it, 50)
-		if n := testing.AllocsPerRun(100, func() { _, _ = it.Next(t.Context()) }); n > 0 {
+		if n := steadyAllocations(t, it); n > 0 {
 			t.Errorf("%s: %v allocations a batch", stages, n)
 		}
 	}

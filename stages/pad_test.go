@@ -138,7 +138,7 @@ func TestPaddingAllocatesNothing(t *testing.T) {
 			"map: [expr: x * present], prefetch: 2", bucket)
 		it := open(t, dataset(t, someSentences, stages, true), Options{})
 		readPass(t, it, 200)
-		if n := testing.AllocsPerRun(100, func() { _, _ = it.Next(t.Context()) }); n > 0 {
+		if n := steadyAllocations(t, it); n > 0 {
 			t.Errorf("%s: %v allocations a batch", stages, n)
 		}
 	}

@@ -187,3 +187,13 @@ func wantError(t *testing.T, err error, fragments ...string) {
 		}
 	}
 }
+
+// steadyAllocations gives those of a batch. It measures again if a worker has only just made its buffers.
+func steadyAllocations(t *testing.T, it *Iterator) (n float64) {
+	for range 5 {
+		if n = testing.AllocsPerRun(100, func() { _, _ = it.Next(t.Context()) }); n == 0 {
+			break
+		}
+	}
+	return n
+}

@@ -49,7 +49,13 @@ func (s *shuffle) compile(c *compiler, at schema.Place) {
 // if an earlier stage goes by position, or if a later one splits the data by a fixed order: either would get other samples.
 func (c *compiler) mayMixFiles(reshuffle bool) bool {
 	earlier := c.spec.Stages[:len(c.spec.Stages)-len(c.laterStages)-1]
-	return !slices.ContainsFunc(earlier, needsOrder) && (reshuffle || !hasStage(c.laterStages, "take", "skip", "shard") && c.within.kind != "zip")
+	return !slices.ContainsFunc(earlier, needsOrder) && (reshuffle || !hasStage(c.laterStages, "take", "skip", "shard") && !c.within.zipped)
+}
+
+// shufflesAll reports whether a stage draws from a whole pass at once, as long as the source allows it.
+func shufflesAll(s schema.Component[stage]) bool {
+	options, shuffles := s.Value.(*shuffle)
+	return shuffles && options.Buffer == nil || s.Kind == "balance"
 }
 
 // needsOrder reports whether a stage would give other samples if the source's came in another order.

@@ -31,6 +31,7 @@ var sections = []section{
 	{"scaling", "Threads", (*bench).scaling},
 	{"launch", "Launch", (*bench).launch},
 	{"mesh", "Meshes", (*bench).mesh},
+	{"remote", "Remote data", (*bench).remote},
 }
 
 // bench is one run of the benchmark.

@@ -83,7 +83,7 @@ func (b *bench) reads(d *dataset) bool {
 			return true
 		}
 	}
-	return d == unet.data && b.hasSection("mesh")
+	return d == unet.data && b.hasSection("mesh") || d == photos && b.hasSection("remote")
 }
 
 // check makes sure that dir holds a real copy, and returns its absolute path.

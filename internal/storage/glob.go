@@ -37,6 +37,27 @@ func (l *Listing) Path(i int) string {
 	return Join(l.Root, l.Files[i])
 }
 
+// Merge joins the listings of several paths. The files keep their names, unless two would have the same: all are then named by
+// their whole paths.
+func Merge(listings []Listing) Listing {
+	if len(listings) == 1 {
+		return listings[0]
+	}
+	merged, paths := Listing{Root: listings[0].Root, Pattern: "*", paths: map[string]string{}}, []string(nil)
+	for _, l := range listings {
+		for i, name := range l.Files {
+			merged.Files, merged.paths[name], paths = append(merged.Files, name), l.Path(i), append(paths, l.Path(i))
+		}
+	}
+	if len(merged.paths) < len(paths) {
+		merged.Files = paths
+		for _, path := range paths {
+			merged.paths[path] = path
+		}
+	}
+	return merged
+}
+
 // Find expands a path that names a file, a folder or a glob. A folder stands for the files directly in it.
 // The part of a path that exists is never taken for a glob. An empty folder or a glob without matches is not an error.
 func Find(ctx context.Context, path string) (Listing, error) {

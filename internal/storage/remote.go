@@ -120,15 +120,26 @@ type Prefetcher = remote.Prefetcher
 // NewPrefetcher gives a Prefetcher, which must be closed. It passes over local files.
 func NewPrefetcher(ctx context.Context) *Prefetcher { return client().NewPrefetcher(ctx) }
 
-// maxOverlap is the most calls that Overlap makes at once.
-const maxOverlap = 64
+// Warm calls read for those of n files that are remote, many at once, so that reading them again one by one waits for no
+// server. It is that second reading which reports any error.
+func Warm(n int, path func(i int) string, read func(i int) error) {
+	_ = Overlap(n, func(i int) error {
+		if !IsRemote(path(i)) {
+			return nil
+		}
+		if err := read(i); IsMachineError(err) {
+			return err
+		}
+		return nil
+	})
+}
 
 // Overlap calls visit with each number below n, many at once, so that their waits for a server overlap. After an error it
 // starts no more, and returns that of the lowest number.
 func Overlap(n int, visit func(i int) error) error {
 	var group errgroup.Group
 	var failed atomic.Bool
-	group.SetLimit(maxOverlap)
+	group.SetLimit(remote.MaxRequests)
 	errs := make([]error, n)
 	for i := 0; i < n && !failed.Load(); i++ {
 		group.Go(func() error {

@@ -64,7 +64,7 @@ func (f *File) ReadAt(dst []byte, offset int64) (n int, err error) {
 	return n, nil
 }
 
-// readSome reads up to the end of a block.
+// readSome reads up to the end of a block. It may read nothing, and is then called again.
 func (f *File) readSome(dst []byte, offset int64) (n int, err error) {
 	end := offset + int64(len(dst))
 	p := f.latest.Swap(nil)
@@ -78,12 +78,13 @@ func (f *File) readSome(dst []byte, offset int64) (n int, err error) {
 			return 0, err
 		}
 	}
-	defer func() { f.latest.Swap(p).release() }()
 	n = int(min(end, p.end) - offset)
-	if err := p.readAt(dst[:n], offset); err != nil {
+	if p.readAt(dst[:n], offset) != nil { // The cache's file has been damaged, so the next attempt fetches it again.
 		f.object.setCached(p.extent, false)
-		return 0, errors.New("its copy in the cache cannot be read: " + err.Error())
+		p.release()
+		p, n = nil, 0
 	}
+	f.latest.Swap(p).release()
 	return n, nil
 }
 

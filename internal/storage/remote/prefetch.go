@@ -2,7 +2,9 @@ package remote
 
 import (
 	"context"
+	"math"
 	"sync"
+	"sync/atomic"
 
 	"github.com/pipe/pipe/internal/storage/location"
 )
@@ -14,6 +16,8 @@ type Prefetcher struct {
 	cancel     context.CancelFunc
 	client     *Client
 	goroutines sync.WaitGroup
+
+	ranges, bytes atomic.Int64 // that Add has been asked for
 
 	mu      sync.Mutex
 	queue   []func()
@@ -32,12 +36,14 @@ func (p *Prefetcher) Add(url string, offset, length int64) {
 	if !location.IsRemote(url) {
 		return
 	}
-	p.enqueue(func() {
+	p.Go(func() {
 		o, err := p.client.StatFile(p.ctx, url)
 		if err != nil || o.send == nil || offset >= o.size {
 			return
 		}
 		span := extent{offset, offset + min(length, o.size-offset, max(p.client.maxAhead(), 1))}
+		p.ranges.Add(1)
+		p.bytes.Add(span.size())
 		if first := o.blockAt(offset); !p.client.readsExactly(o, span) {
 			p.addBlocks(o, first.end, span.end)
 			p.fetch(o, first)
@@ -45,10 +51,16 @@ func (p *Prefetcher) Add(url string, offset, length int64) {
 	})
 }
 
+// Room is about how many ranges, like those so far, can be fetched early without the cache evicting them unread.
+func (p *Prefetcher) Room() int {
+	mean := p.bytes.Load()/max(p.ranges.Load(), 1) + 1
+	return int(min(max(p.client.cache.Limit()/4/mean, 1), math.MaxInt32))
+}
+
 func (p *Prefetcher) addBlocks(o *Object, start, end int64) {
 	for ; start < end && !o.rangeless; start += blockSize {
 		if block := o.blockAt(start); !o.expects(block) {
-			p.enqueue(func() { p.fetch(o, block) })
+			p.Go(func() { p.fetch(o, block) })
 		}
 	}
 }
@@ -60,7 +72,8 @@ func (p *Prefetcher) fetch(o *Object, block extent) {
 	}
 }
 
-func (p *Prefetcher) enqueue(task func()) {
+// Go runs a task that may wait for a server, such as one that has to read where a file is.
+func (p *Prefetcher) Go(task func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.queue = append(p.queue, task); p.running < MaxRequests {

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -24,7 +25,7 @@ func TestAnyRangeReadsAsALocalFileDoes(t *testing.T) {
 		for _, s.settings.CacheSize = range []int64{0, 3 * mib, 1} {
 			s.restart()
 			for _, size := range []int{0, 1, 20_000, mib, 4*mib + 7} {
-				url, content := s.put("a b+é%/"+strings.Repeat("x", 1+size%11), size)
+				url, content := s.put("a b+é%/"+strconv.Itoa(size), size)
 				file, err := storage.Open(t.Context(), url)
 				must(t, err)
 				var group sync.WaitGroup

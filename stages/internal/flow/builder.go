@@ -88,10 +88,11 @@ func (l sourceLoader) load(e element, into *sample.Sample) error {
 	if err == nil {
 		return nil
 	}
-	if err = l.plan.sourceError(fmt.Errorf("sample %d: %w", e.index, err)); storage.IsMachineError(err) {
+	switch err = l.plan.sourceError(fmt.Errorf("sample %d: %w", e.index, err)); {
+	case storage.IsUnavailable(err):
+	case storage.IsMachineError(err):
 		return fmt.Errorf("%w; the fault is the machine's, not the sample's, so check the disk and the limits (ulimit), or use fewer workers", err)
-	}
-	if l.skipsErrors {
+	case l.skipsErrors:
 		return unreadable{err}
 	}
 	return err

@@ -84,6 +84,9 @@ func (s filterStage) stage() stage {
 
 func (s filterStage) open(r *run, in stream) *filterStream {
 	f := &filterStream{stream: in, run: r, stage: s, pool: r.newWorkerPool(s.name, s.mapPlan, 1), done: make(chan struct{}, 1)}
+	if s.results == nil || s.skipsUnreadable {
+		f.stream = f.pool.fetchingAhead(in, nil)
+	}
 	f.job.do, f.job.finish = f.evaluate, func() { f.done <- struct{}{} }
 	return f
 }

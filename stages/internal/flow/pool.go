@@ -53,6 +53,7 @@ type workerPool struct {
 	tasks   chan task
 	metrics poolMetrics
 
+	ahead atomic.Int64 // the samples that are downloaded before a worker needs them; 0 if none is remote
 	size  atomic.Int64 // the wanted number of workers; those with a higher id exit
 	mu    sync.Mutex
 	alive []bool

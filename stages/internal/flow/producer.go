@@ -43,6 +43,9 @@ func newProducer(r *run, o Options) *producer {
 	p.fields, p.slotBytes = plan.Layout()
 	p.layouts = plan.batchLayouts()
 	p.pool = r.newWorkerPool(plan.finalStageName(), plan.pending, max(plan.Buffer, 1))
+	p.in = p.pool.fetchingAhead(p.in, func(at Position) bool {
+		return (at.Pass > o.Start.Pass || at.Element >= o.Start.Element) && (o.Keep == nil || o.Keep(at.Element))
+	})
 	if p.receiver == nil {
 		p.receiver = hostReceiver{}
 	}

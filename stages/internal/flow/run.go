@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/pipe/pipe/internal/storage"
 	"github.com/pipe/pipe/internal/timeline"
 	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/stages/internal/source"
@@ -67,6 +68,7 @@ type runState struct {
 	choosing     bool // whether only the plans' choices run
 	goroutines   sync.WaitGroup
 	pools        []*workerPool
+	prefetcher   *storage.Prefetcher // nil until a stage reads remote files
 
 	scanning, scans atomic.Int64 // the nanoseconds spent scanning stream sources, and the records scanned
 
@@ -135,7 +137,7 @@ func (r *run) source() stream {
 		return r.plan.combined.join(r, parts)
 	case !isStream:
 		return &indexStream{run: r, size: r.plan.Source.Info().Len}
-	case r.filesInOrder:
+	case r.filesInOrder || r.choosing && r.plan.mixing != nil && r.plan.mixing.source.Renumbers():
 		return &recordStream{run: r, source: scanned}
 	}
 	return &recordStream{run: r, source: scanned, mixing: r.plan.mixing}

@@ -9,7 +9,7 @@ import (
 func BenchmarkCounters(b *testing.B) {
 	var m poolMetrics
 	m.init(0)
-	in, dst := &indexStream{run: &run{ctx: b.Context()}, size: 1 << 62}, make([]element, 1)
+	in, dst := &indexStream{run: &run{runState: &runState{ctx: b.Context()}}, size: 1 << 62}, make([]element, 1)
 	timed := func() time.Duration { return time.Since(time.Now()) }
 	for b.Loop() {
 		_, _ = m.read(in, dst)

@@ -74,6 +74,7 @@ type tuner struct {
 type poolHistory struct {
 	busy, asleep time.Duration // totals
 	load         poolLoad
+	waited       time.Duration // asleep, when the downloads were last sized
 }
 
 func newTuner(it *Iterator) *tuner {
@@ -109,6 +110,7 @@ func (t *tuner) adjust() {
 	}
 	t.elements, t.consuming = elements, consuming
 	for i, pool := range t.it.run.pools {
+		t.sizeDownloads(pool, &t.pools[i])
 		if pool.mapPlan.workers == 0 {
 			t.sizePool(pool, &t.pools[i])
 		}
@@ -139,6 +141,17 @@ func (t *tuner) sizePool(pool *workerPool, h *poolHistory) {
 	if want, size := h.load.workers(), int(pool.size.Load()); want > size || want <= size/2 || want <= cores && size > cores {
 		pool.resize(want)
 	}
+}
+
+// sizeDownloads doubles how far a pool downloads ahead, and with that the requests at once, while its workers still wait.
+func (t *tuner) sizeDownloads(pool *workerPool, h *poolHistory) {
+	pool.metrics.mu.Lock()
+	asleep := pool.metrics.asleep
+	pool.metrics.mu.Unlock()
+	if ahead := pool.ahead.Load(); asleep-h.waited > firstInterval {
+		pool.ahead.Store(min(2*ahead, maxAhead))
+	}
+	h.waited = asleep
 }
 
 // sizeBuffer prefetches enough elements to occupy every worker. It adds one more if the consumer has waited although

@@ -1,9 +1,30 @@
 package source
 
 import (
+	"slices"
+
 	"github.com/pipe/pipe/internal/format/jpeg"
 	"github.com/pipe/pipe/internal/format/picture"
+	"github.com/pipe/pipe/schema"
 )
+
+// Paths is the option path of a source: a file, a folder or a glob, or a list of them.
+type Paths = schema.List[schema.Path]
+
+// Locations gives the paths as text. It reports an empty list, and one that has a path twice.
+func (env Env) Locations(at schema.Place, paths Paths) (locations []string, ok bool) {
+	for i, path := range paths {
+		if slices.Contains(paths[:i], path) {
+			env.Faults.Errorf(at.Item(i), "path lists %s twice; to read it twice, use concat", path)
+			return nil, false
+		}
+		locations = append(locations, string(path))
+	}
+	if len(paths) == 0 {
+		env.Faults.Errorf(at, "path is an empty list; name at least one file")
+	}
+	return locations, len(paths) > 0
+}
 
 // FileOptions are the options of every source that reads files. Embed them after the source's own.
 type FileOptions struct {

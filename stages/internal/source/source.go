@@ -8,6 +8,7 @@ import (
 	"context"
 
 	"github.com/pipe/pipe/internal/random"
+	"github.com/pipe/pipe/internal/storage"
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages/internal/sample"
@@ -32,6 +33,9 @@ type Env struct {
 	Seed     int64      // the spec's seed
 	Group    string     // the field that train.group names, whose held-out values never occur in training
 	Padded   []string   // the fields that a batch stage pads, whose lengths may therefore differ from the first samples'
+	// NeedsNumbers says that samples are chosen or named by their positions in the source, and ShufflesAll that a stage
+	// draws from all of them at once. Without either, a source loses nothing by being a Stream.
+	NeedsNumbers, ShufflesAll bool
 	// Tokenizers is shared by all the sources of a spec.
 	Tokenizers *Tokenizers
 }
@@ -54,6 +58,7 @@ type Info struct {
 	Classes    []string // the names of the numbers in the field "label", if it has any
 	Paths      []string // what the spec named; two sources of one kind with equal Paths hold the same samples
 	Decoder    string   // the JPEG decoder, "go" or "turbo"; empty if the source decodes no images
+	Remote     bool     // whether it is a Fetcher whose reads wait for a server
 	SkipErrors bool     // whether a sample that cannot be read is left out
 	// Kept, if set, marks the samples that the spec does not leave out. It is called after any Prepare.
 	Kept func(context.Context) ([]bool, error)
@@ -85,6 +90,12 @@ type Reader interface {
 type Address struct {
 	Index  int
 	Record []byte // the sample's undecoded bytes, if the source is a Stream
+}
+
+// Fetcher is a Source that can start to download a sample before it is read.
+type Fetcher interface {
+	// Fetch does not block. It passes over the fields that wanted does not mark, unless that is nil.
+	Fetch(ctx context.Context, p *storage.Prefetcher, index int, wanted []bool)
 }
 
 // Namer is a Source whose samples have names, such as their files.
@@ -122,6 +133,8 @@ type Scanner interface {
 // Mixer is a Stream of several files, which it can also read side by side, so that a shuffle's buffer sees more than one.
 type Mixer interface {
 	Files() int
+	// Renumbers reports whether a MixedScanner gives other indices than a plain Scan, as the files have not been counted.
+	Renumbers() bool
 	// ScanMixed gives the records of one pass, in an order that depends on the key alone.
 	ScanMixed(ctx context.Context, key random.Key) (MixedScanner, error)
 }
@@ -129,7 +142,7 @@ type Mixer interface {
 // MixedScanner is a Scanner whose records are out of order.
 type MixedScanner interface {
 	Scanner
-	// Index is the position that the latest record has in a plain Scan.
+	// Index is the position that the latest record has in a plain Scan, unless the source renumbers them.
 	Index() int
 }
 

@@ -51,12 +51,20 @@ func (s *arraySource) add(ctx context.Context, field, path string) error {
 	}
 	s.arrays = append(s.arrays, a)
 	s.info.Len = a.typ.Shape[0]
-	s.info.Paths = append(s.info.Paths, path)
+	s.info.Paths, s.info.Remote = append(s.info.Paths, path), s.info.Remote || a.onDemand() && storage.IsRemote(a.path)
 	s.info.Fields = append(s.info.Fields, sample.Field{Name: field, Type: a.row()})
 	return nil
 }
 
 func (s *arraySource) Info() source.Info { return s.info }
+
+func (s *arraySource) Fetch(_ context.Context, p *storage.Prefetcher, index int, wanted []bool) {
+	for i, a := range s.arrays {
+		if size := int64(a.row().Bytes()); a.onDemand() && (wanted == nil || wanted[i]) {
+			p.Add(a.path, a.offset+int64(index)*size, size)
+		}
+	}
+}
 
 func (s *arraySource) NewReader(ctx context.Context) (source.Reader, error) {
 	r := &arrayReader{arrays: s.arrays, columns: make([]column, len(s.arrays))}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/pipe/pipe/internal/format/picture"
 	"github.com/pipe/pipe/internal/format/raster"
@@ -20,6 +21,7 @@ const probeCount = 256
 type column struct {
 	field      sample.Field
 	listing    storage.Listing
+	lists      []storage.Listing // of each of the field's paths, which listing joins
 	options    picture.Options
 	colours    *colourTable // set if colours become class numbers
 	joinsPages bool         // whether a file's pages are channels
@@ -45,6 +47,29 @@ func newColumn(field string, options picture.Options, channels int) *column {
 	return &column{field: sample.Field{Name: field}, options: options}
 }
 
+func (c *column) setFiles(lists []storage.Listing) { c.lists, c.listing = lists, storage.Merge(lists) }
+
+func (c *column) isRemote() bool {
+	return slices.ContainsFunc(c.lists, func(l storage.Listing) bool { return storage.IsRemote(l.Root) })
+}
+
+// warm fetches the headers of some remote files, many at once.
+func (c *column) warm(ctx context.Context, files []int) {
+	if !c.isRemote() {
+		return
+	}
+	path := func(i int) string { return c.listing.Path(files[i]) }
+	storage.Warm(len(files), path, func(i int) error {
+		return source.WithImageFile(ctx, path(i), func(f raster.File) error {
+			pages, err := picture.Pages(f)
+			if err == nil {
+				_, err = c.newDecoder().typeOf(f, storedImage{page: pages[0]})
+			}
+			return err
+		})
+	})
+}
+
 // describe names an image for a message.
 func (c *column) describe(image storedImage) string {
 	if image.whole {
@@ -65,7 +90,7 @@ func (c *column) probe(ctx context.Context, skip bool) error {
 	}
 	decoder := c.newDecoder()
 	var unreadable error
-	for _, i := range evenlySpaced(len(c.images)) {
+	for _, i := range evenlySpaced(len(c.images), probeCount) {
 		p := probedImage{index: i, image: c.images[i]}
 		err := source.WithImageFile(ctx, c.listing.Path(p.image.file), func(f raster.File) (err error) {
 			p.typ, err = decoder.typeOf(f, p.image)
@@ -87,9 +112,9 @@ func (c *column) probe(ctx context.Context, skip bool) error {
 	return c.chooseType(c.probed, skip)
 }
 
-// evenlySpaced returns up to probeCount evenly spaced numbers below n.
-func evenlySpaced(n int) []int {
-	numbers := make([]int, min(n, probeCount))
+// evenlySpaced returns at most so many evenly spaced numbers below n.
+func evenlySpaced(n, most int) []int {
+	numbers := make([]int, min(n, most))
 	for i := range numbers {
 		numbers[i] = i * n / len(numbers)
 	}

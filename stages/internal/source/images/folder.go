@@ -2,8 +2,10 @@ package images
 
 import (
 	"fmt"
+	"maps"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/pipe/pipe/internal/format/picture"
 	"github.com/pipe/pipe/internal/storage"
@@ -15,20 +17,21 @@ import (
 
 // folderOptions are the options of the source image_folder.
 type folderOptions struct {
-	Path     schema.Path `spec:"path,required" doc:"A folder that holds a folder of images for each class."`
-	Channels int         `spec:"channels" default:"3" min:"1" max:"4" doc:"1 for grey, 2 for grey and alpha, 3 for RGB, 4 for RGBA."`
-	Classes  []string    `spec:"classes" resume:"measured" doc:"The folders' names, in the order of their labels. The default is the training set's, sorted by name."`
+	Path     source.Paths `spec:"path,required" doc:"A folder that holds a folder of images for each class. It may also be a list of such paths."`
+	Channels int          `spec:"channels" default:"3" min:"1" max:"4" doc:"1 for grey, 2 for grey and alpha, 3 for RGB, 4 for RGBA."`
+	Classes  []string     `spec:"classes" resume:"measured" doc:"The folders' names, in the order of their labels. The default is the training set's, sorted by name."`
 	source.FileOptions
 	source.ImageOptions
 }
 
 func (o *folderOptions) Open(env source.Env) source.Source {
 	options, ok := o.DecoderOptions(env)
-	if !ok {
+	paths, listed := env.Locations(env.Place.At("path"), o.Path)
+	if !ok || !listed {
 		return nil
 	}
 	images := newColumn("image", options, o.Channels)
-	classes, labels, err := o.list(env, &images.listing)
+	classes, labels, err := o.list(env, paths, images)
 	if err == nil {
 		err = images.probe(env.Context, o.SkipsErrors())
 	}
@@ -42,35 +45,68 @@ func (o *folderOptions) Open(env source.Env) source.Source {
 	}
 	env.Place.Record("classes", classes)
 	s := newImageSource(env.Context, []*column{images}, o.FileOptions)
-	s.labels, s.info.Classes, s.info.Paths = labels, classes, []string{string(o.Path)}
+	s.labels, s.info.Classes, s.info.Paths = labels, classes, paths
 	s.info.Fields = append(s.info.Fields, sample.Field{Name: "label", Type: source.LabelType})
 	return s
 }
 
-// list finds the images, class by class, and gives the label of each file.
-func (o *folderOptions) list(env source.Env, l *storage.Listing) (classes []string, labels []int64, err error) {
-	l.Root, l.Pattern = string(o.Path), "*/**"
-	strays, folders, err := storage.List(env.Context, l.Root)
-	if err != nil {
+// list finds the images, folder by folder and class by class, and gives the label of each file.
+func (o *folderOptions) list(env source.Env, paths []string, images *column) (classes []string, labels []int64, err error) {
+	folders, names := make([]map[string]string, len(paths)), []string(nil)
+	for i, root := range paths {
+		if folders[i], err = classFolders(env, root); err != nil {
+			return nil, nil, err
+		}
+		names = slices.AppendSeq(names, maps.Values(folders[i]))
+	}
+	slices.Sort(names)
+	names = slices.Compact(names)
+	for i, name := range names {
+		names[i] = asUTF8(name)
+	}
+	if classes, err = o.classes(env, names, strings.Join(paths, " or ")); err != nil {
 		return nil, nil, err
+	}
+	lists := make([]storage.Listing, len(paths))
+	for i, root := range paths {
+		lists[i] = storage.Listing{Root: root, Pattern: "*/**"}
+		if labels, err = listClasses(env, &lists[i], folders[i], classes, labels); err != nil {
+			return nil, nil, err
+		}
+	}
+	images.setFiles(lists)
+	return classes, labels, nil
+}
+
+// classFolders gives the folders in root, by the names of their classes.
+func classFolders(env source.Env, root string) (map[string]string, error) {
+	strays, folders, err := storage.List(env.Context, root)
+	if err != nil {
+		return nil, err
 	}
 	if len(folders) == 0 {
-		return nil, nil, fmt.Errorf("%s has no folder for each class; for images without classes, use the source images", l.Root)
+		return nil, fmt.Errorf("%s has no folder for each class; for images without classes, use the source images", root)
 	}
-	if strays, _ = keepImages(env.Context, l.Root, strays); len(strays) > 0 {
-		env.Faults.NamedWarnf(warning.StrayFile, env.Place.At("path"), "%s lies in no class's folder and is left out%s", storage.Join(l.Root, strays[0]), andOthers(len(strays)-1))
+	if strays, _ = keepImages(env.Context, root, strays); len(strays) > 0 {
+		env.Faults.NamedWarnf(warning.StrayFile, env.Place.At("path"), "%s lies in no class's folder and is left out%s", storage.Join(root, strays[0]), andOthers(len(strays)-1))
 	}
-	names, folderOf := make([]string, len(folders)), make(map[string]string, len(folders))
-	for i, folder := range folders {
-		names[i] = asUTF8(folder)
-		if other, taken := folderOf[names[i]]; taken {
-			return nil, nil, fmt.Errorf("the folders %q and %q in %s would be one class; rename one in UTF-8", other, folder, l.Root)
+	folderOf := make(map[string]string, len(folders))
+	for _, folder := range folders {
+		if other, taken := folderOf[asUTF8(folder)]; taken {
+			return nil, fmt.Errorf("the folders %q and %q in %s would be one class; rename one in UTF-8", other, folder, root)
 		}
-		folderOf[names[i]] = folder
+		folderOf[asUTF8(folder)] = folder
 	}
-	if classes, err = o.classes(env, names); err != nil {
-		return nil, nil, err
-	}
+	pathOf := func(i int) string { return storage.Join(root, folders[i]) }
+	storage.Warm(len(folders), pathOf, func(i int) error {
+		_, err := storage.Glob(env.Context, pathOf(i), "**")
+		return err
+	})
+	return folderOf, nil
+}
+
+// listClasses fills a listing with the images of each class, and appends their labels.
+func listClasses(env source.Env, l *storage.Listing, folderOf map[string]string, classes []string, labels []int64) ([]int64, error) {
 	var passedOver []string
 	for label, class := range classes {
 		name, found := folderOf[class]
@@ -80,7 +116,7 @@ func (o *folderOptions) list(env source.Env, l *storage.Listing) (classes []stri
 		folder := storage.Join(l.Root, name)
 		files, err := storage.Glob(env.Context, folder, "**")
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		files, others := keepImages(env.Context, folder, files)
 		if passedOver = append(passedOver, others...); len(files) == 0 {
@@ -92,14 +128,14 @@ func (o *folderOptions) list(env source.Env, l *storage.Listing) (classes []stri
 	}
 	warnOfPassedOver(env, env.Place.At("path"), passedOver)
 	if len(l.Files) == 0 {
-		return nil, nil, fmt.Errorf("the folders in %s hold no %s images", l.Root, picture.Formats)
+		return nil, fmt.Errorf("the folders in %s hold no %s images", l.Root, picture.Formats)
 	}
-	return classes, labels, nil
+	return labels, nil
 }
 
 // classes gives the names that labels stand for. They are the training set's, so that a class keeps its number
 // in a dataset that lacks some.
-func (o *folderOptions) classes(env source.Env, folders []string) ([]string, error) {
+func (o *folderOptions) classes(env source.Env, folders []string, root string) ([]string, error) {
 	classes, owner := o.Classes, "classes"
 	switch {
 	case classes == nil && env.Classes == nil:
@@ -118,7 +154,7 @@ func (o *folderOptions) classes(env source.Env, folders []string) ([]string, err
 	}
 	for _, folder := range folders {
 		if !listed[folder] {
-			return nil, fmt.Errorf("the folder %q in %s is not among %s%s", folder, o.Path, owner, schema.Suggest(folder, classes))
+			return nil, fmt.Errorf("the folder %q in %s is not among %s%s", folder, root, owner, schema.Suggest(folder, classes))
 		}
 	}
 	return classes, nil

@@ -19,11 +19,11 @@ type fieldOptions struct {
 }
 
 type imageField struct {
-	Path     schema.Path `spec:"path,required" doc:"An image, a multi-page TIFF, a folder or a glob."`
-	Channels int         `spec:"channels" min:"1" max:"4" doc:"1 for grey, 2 for grey and alpha, 3 for RGB, 4 for RGBA. The default is the files' own, and a palette's indices."`
-	Colors   [][]int     `spec:"colors" doc:"For masks in colour: each class's red, green and blue, in order. Pixels become class numbers, and any other colour is an error."`
-	Missing  *float64    `spec:"missing" doc:"The value for pixels that are NaN, or that a TIFF marks as having no data."`
-	Pages    string      `spec:"pages" enum:"samples,channels" doc:"Whether a TIFF's pages are samples, which is the default, or the channels of a sample."`
+	Path     source.Paths `spec:"path,required" doc:"An image, a multi-page TIFF, a folder or a glob. It may also be a list of such paths."`
+	Channels int          `spec:"channels" min:"1" max:"4" doc:"1 for grey, 2 for grey and alpha, 3 for RGB, 4 for RGBA. The default is the files' own, and a palette's indices."`
+	Colors   [][]int      `spec:"colors" doc:"For masks in colour: each class's red, green and blue, in order. Pixels become class numbers, and any other colour is an error."`
+	Missing  *float64     `spec:"missing" doc:"The value for pixels that are NaN, or that a TIFF marks as having no data."`
+	Pages    string       `spec:"pages" enum:"samples,channels" doc:"Whether a TIFF's pages are samples, which is the default, or the channels of a sample."`
 }
 
 // configure gives a column the field's own options.
@@ -71,9 +71,14 @@ func (o *fieldOptions) Open(env source.Env) source.Source {
 		return ok
 	}
 	each(func(c *column, f imageField) error { return f.configure(c) })
-	if !each(func(c *column, f imageField) (err error) {
-		c.listing, err = listImages(env, env.Place.At("fields").At(c.field.Name), string(f.Path))
-		return err
+	if !each(func(c *column, f imageField) error {
+		at := env.Place.At("fields").At(c.field.Name)
+		paths, listed := env.Locations(at.At("path"), f.Path)
+		if !listed {
+			ok = false
+			return nil
+		}
+		return c.list(env, at, paths)
 	}) {
 		return nil
 	}
@@ -92,7 +97,9 @@ func (o *fieldOptions) newSource(env source.Env, columns []*column) *imageSource
 	s := newImageSource(env.Context, columns, o.FileOptions)
 	s.checksTurns = true
 	for i, f := range o.Fields {
-		s.info.Paths = append(s.info.Paths, string(f.Value.Path))
+		for _, path := range f.Value.Path {
+			s.info.Paths = append(s.info.Paths, string(path))
+		}
 		columns[i].warnOfOptions(env, f.Value, env.Place.At("fields").At(f.Name))
 		if i > 0 && warnOfTurns(env, columns[0], columns[i]) {
 			s.checksTurns = false

@@ -17,6 +17,22 @@ import (
 	"github.com/pipe/pipe/stages/internal/source"
 )
 
+// list finds the images of each of a field's paths.
+func (c *column) list(env source.Env, at schema.Place, paths []string) (err error) {
+	storage.Warm(len(paths), func(i int) string { return paths[i] }, func(i int) error {
+		_, err := storage.Stat(env.Context, paths[i])
+		return err
+	})
+	lists := make([]storage.Listing, len(paths))
+	for i, path := range paths {
+		if lists[i], err = listImages(env, at, path); err != nil {
+			return err
+		}
+	}
+	c.setFiles(lists)
+	return nil
+}
+
 // listImages lists the images that a file, a folder or a glob stands for, in natural order.
 func listImages(env source.Env, at schema.Place, location string) (storage.Listing, error) {
 	ctx := env.Context

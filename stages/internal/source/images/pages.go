@@ -12,8 +12,9 @@ import (
 // listPages lists the images in each file. Opening every file is slow, so it does that only if one of the probed files
 // has several pages. A multi-page file that this misses is refused when it is read.
 func (c *column) listPages(ctx context.Context) (err error) {
-	stacks := map[int][]storedImage{}
-	for _, file := range evenlySpaced(len(c.listing.Files)) {
+	stacks, probed := map[int][]storedImage{}, evenlySpaced(len(c.listing.Files), probeCount)
+	c.warm(ctx, probed)
+	for _, file := range probed {
 		if stacks[file], err = c.imagesOfStack(ctx, file); err != nil {
 			return err
 		} else if stacks[file] == nil {
@@ -21,6 +22,9 @@ func (c *column) listPages(ctx context.Context) (err error) {
 		}
 	}
 	c.hasStacks, c.images = len(stacks) > 0, make([]storedImage, 0, len(c.listing.Files))
+	if c.hasStacks {
+		c.warm(ctx, evenlySpaced(len(c.listing.Files), len(c.listing.Files)))
+	}
 	for file := range c.listing.Files {
 		images := stacks[file]
 		if c.hasStacks && images == nil {

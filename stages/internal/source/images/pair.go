@@ -30,10 +30,15 @@ func (c *column) pairWith(leader *column) error {
 	if c == leader || c.listing.IsOneFile() {
 		return nil
 	}
-	ours, theirs := stems(c.listing), stems(leader.listing)
+	ours, theirs := c.stems(), leader.stems()
 	var best pairing
 	for i, rule := range pairingRules {
-		if p := pair(rule(theirs), rule(ours)); i == 0 || p.unpaired() < best.unpaired() {
+		ourKeys, theirKeys := rule(ours), rule(theirs)
+		if len(c.lists) == len(leader.lists) && len(slices.Compact(slices.Sorted(slices.Values(theirs)))) < len(theirs) {
+			c.markLists(ourKeys)
+			leader.markLists(theirKeys)
+		}
+		if p := pair(theirKeys, ourKeys); i == 0 || p.unpaired() < best.unpaired() {
 			best = p
 		}
 		if best.unpaired() == 0 {
@@ -60,6 +65,23 @@ func (c *column) pairWith(leader *column) error {
 	}
 	return fmt.Errorf("%s is without a partner of its own in field %q%s; %s",
 		unpaired.listing.Path(file), other.field.Name, andOthers(best.unpaired()-1), advice)
+}
+
+func (c *column) stems() (all []string) {
+	for _, l := range c.lists {
+		all = append(all, stems(l)...)
+	}
+	return all
+}
+
+// markLists adds to each file's key which of the field's paths it comes from, for when several of them have the same names.
+func (c *column) markLists(keys []string) {
+	for i, l := range c.lists {
+		for j := range l.Files {
+			keys[j] = fmt.Sprint(i, "/", keys[j])
+		}
+		keys = keys[len(l.Files):]
+	}
 }
 
 // pairing is the outcome of one rule.
@@ -131,7 +153,7 @@ func withoutChannelNumber(stems []string) []string {
 	for i, stem := range stems {
 		var found bool
 		if keys[i], found = strings.CutSuffix(stem, end); !found {
-			return stems
+			return slices.Clone(stems)
 		}
 	}
 	return keys

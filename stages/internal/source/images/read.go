@@ -2,10 +2,12 @@ package images
 
 import (
 	"context"
+	"math"
 	"strconv"
 	"time"
 
 	"github.com/pipe/pipe/internal/format/raster"
+	"github.com/pipe/pipe/internal/storage"
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/stages/internal/sample"
@@ -24,7 +26,7 @@ func newImageSource(ctx context.Context, columns []*column, o source.FileOptions
 	info := source.Info{Len: len(columns[0].images), SkipErrors: o.SkipsErrors(), Decoder: columns[0].options.JPEG.String()}
 	info.Ranges, info.Gaps = map[string]sample.Range{}, map[string]func() sample.Gaps{}
 	for _, c := range columns {
-		info.Fields = append(info.Fields, c.field)
+		info.Fields, info.Remote = append(info.Fields, c.field), info.Remote || c.isRemote()
 		info.Gaps[c.field.Name] = func() sample.Gaps { return c.findGaps(ctx) }
 		if c.colours != nil {
 			info.Ranges[c.field.Name] = sample.Range{High: float64(len(c.colours.classes) - 1), Basis: sample.Bounds}
@@ -46,6 +48,14 @@ func (s *imageSource) Name(index int) string {
 		return strconv.Itoa(index)
 	default:
 		return asUTF8(c.listing.Files[image.file]) + "#" + strconv.Itoa(image.number)
+	}
+}
+
+func (s *imageSource) Fetch(_ context.Context, p *storage.Prefetcher, index int, wanted []bool) {
+	for i, c := range s.columns {
+		if wanted == nil || wanted[i] {
+			p.Add(c.listing.Path(c.images[index].file), 0, math.MaxInt64)
+		}
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 )
 
 type csvOptions struct {
-	Path    schema.Path             `spec:"path,required" doc:"A table, gzipped or not; or a glob or a folder of them."`
+	Path    source.Paths            `spec:"path,required" doc:"A table, gzipped or not; or a glob or a folder of them. It may also be a list of such paths."`
 	Fields  schema.Map[columnField] `spec:"fields,required" doc:"Each field's columns."`
 	Decimal string                  `spec:"decimal" default:"auto" enum:"auto,point,comma" doc:"The decimal mark, for a file whose numbers all read either way, as 1.234 does."`
 	Header  bool                    `spec:"header" default:"true" doc:"Whether a row names the columns. Without one, they are named 0, 1 and so on."`

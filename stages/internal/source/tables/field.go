@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/pipe/pipe/internal/format/npy"
 	"github.com/pipe/pipe/internal/format/picture"
@@ -67,7 +68,8 @@ type tableField struct {
 	imageOptions picture.Options
 	channels     int
 	pathPattern  string
-	fixedSize    bool // whether the spec gives the images' shape
+	remoteImages atomic.Bool // whether a cell has named a remote file
+	fixedSize    bool        // whether the spec gives the images' shape
 }
 
 // fieldMemory is what one goroutine reuses from one sample of a field to the next.
@@ -152,18 +154,15 @@ func (f *tableField) singleCell(row *table.Row) (table.Cell, error) {
 
 // withImage passes use the image that a cell holds, or the file that the cell names, relative to the table's folder.
 func (f *tableField) withImage(ctx context.Context, cell table.Cell, tablePath string, use func(raster.File) error) error {
-	var path string
-	switch {
-	case f.pathPattern != "":
-		path = strings.ReplaceAll(f.pathPattern, "{}", string(appendText(make([]byte, 0, 64), cell)))
-	case cell.Kind == table.Bytes:
+	if f.holdsImage(cell) {
 		return use(bytes.NewReader(cell.Data))
-	default:
-		path = string(cell.Data)
 	}
-	path, err := storage.Resolve(tablePath, path)
+	path, err := f.imagePath(cell, tablePath)
 	if err != nil {
 		return err
+	}
+	if storage.IsRemote(path) {
+		f.remoteImages.Store(true)
 	}
 	switch err := source.WithImageFile(ctx, path, use); {
 	case errors.Is(err, fs.ErrNotExist) && f.pathPattern == "":
@@ -172,6 +171,17 @@ func (f *tableField) withImage(ctx context.Context, cell table.Cell, tablePath s
 		return fmt.Errorf("%.300q: %w", path, err)
 	}
 	return nil
+}
+
+func (f *tableField) holdsImage(cell table.Cell) bool {
+	return f.pathPattern == "" && cell.Kind == table.Bytes
+}
+
+func (f *tableField) imagePath(cell table.Cell, tablePath string) (string, error) {
+	if f.pathPattern == "" {
+		return storage.Resolve(tablePath, string(cell.Data))
+	}
+	return storage.Resolve(tablePath, strings.ReplaceAll(f.pathPattern, "{}", string(appendText(make([]byte, 0, 64), cell))))
 }
 
 // readImage accepts an image whose size differs from that of the probed ones, since a later op may resize it.

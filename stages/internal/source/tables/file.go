@@ -21,10 +21,12 @@ import (
 
 // tableFile is one file of rows or records.
 type tableFile struct {
-	path   string
-	format table.Format
-	unpack func(*io.SectionReader) (io.Reader, error) // decompresses or decodes the file; nil if it is read as it is
-	rows   int                                        // the number of rows if the file declares it, or else source.Unknown
+	path     string
+	location string // the one of the spec's paths that it was found by
+	size     int64
+	format   table.Format
+	unpack   func(*io.SectionReader) (io.Reader, error) // decompresses or decodes the file; nil if it is read as it is
+	rows     int                                        // the number of rows if the file declares it, or else source.Unknown
 }
 
 // listFiles lists the files that a file, a folder or a glob stands for, in natural order.

@@ -25,7 +25,10 @@ type tableIndex struct {
 
 func newTableIndex(ctx context.Context, files []*tableFile) (*tableIndex, error) {
 	x := new(tableIndex)
-	for _, f := range files {
+	ahead := fetchInOrder(ctx, files)
+	defer ahead.close()
+	for i, f := range files {
+		ahead.reach(i)
 		add := x.addPlain
 		if f.unpack != nil {
 			add = x.addUnpacked
@@ -36,6 +39,12 @@ func newTableIndex(ctx context.Context, files []*tableFile) (*tableIndex, error)
 		x.ends = append(x.ends, len(x.spans))
 	}
 	return x, nil
+}
+
+// find gives a record without its data.
+func (x *tableIndex) find(index int) record {
+	file, _ := slices.BinarySearch(x.ends, index+1)
+	return record{file: file, span: x.spans[index]}
 }
 
 func (x *tableIndex) add(span table.Span) {
@@ -93,19 +102,23 @@ type indexReader struct {
 }
 
 func (r *indexReader) Read(at source.Address, into *sample.Sample) error {
-	rec := record{span: r.index.spans[at.Index]}
-	rec.file, _ = slices.BinarySearch(r.index.ends, at.Index+1)
-	rec.data = r.buffer.Bytes(int(rec.span.Size))
 	start := time.Now()
-	file, err := r.fileFor(r.source.files[rec.file])
-	if err == nil {
-		_, err = file.ReadAt(rec.data, rec.span.Start)
-	}
+	rec, err := r.record(at.Index)
 	if err != nil {
 		return r.source.recordError(rec, err)
 	}
 	into.NoteRead(start, len(rec.data))
 	return r.rows.read(rec, into)
+}
+
+func (r *indexReader) record(index int) (record, error) {
+	rec := r.index.find(index)
+	rec.data = r.buffer.Bytes(int(rec.span.Size))
+	file, err := r.fileFor(r.source.files[rec.file])
+	if err == nil {
+		_, err = file.ReadAt(rec.data, rec.span.Start)
+	}
+	return rec, err
 }
 
 // fileFor returns the open file that holds f's records.

@@ -20,20 +20,30 @@ import (
 // filesAtOnce is the most files that a mixed pass has open.
 const filesAtOnce = 16
 
-func (s tableStream) Files() int { return len(s.files) }
+func (s tableStream) Files() int {
+	if s.interleaving == never {
+		return 1
+	}
+	return len(s.files)
+}
+
+func (s tableStream) Renumbers() bool { return s.interleaving == uncounted }
 
 // ScanMixed takes the files in a random order, in groups of up to filesAtOnce. Within a group, each record comes from
 // a file that is drawn in proportion to the records that it has left, so that long and short files end together.
 func (s tableStream) ScanMixed(ctx context.Context, key random.Key) (source.MixedScanner, error) {
-	starts, err := s.firstIndices(ctx)
-	if err != nil {
-		return nil, err
-	}
 	order, orderKey := make([]int, len(s.files)), key.Named("files")
 	for i := range order {
 		order[i] = i
 	}
 	slices.SortFunc(order, func(a, b int) int { return cmp.Or(cmp.Compare(orderKey.Uint64(a), orderKey.Uint64(b)), a-b) })
+	if s.Renumbers() {
+		return newUncountedScanner(ctx, s.files, order, key.Named("records")), nil
+	}
+	starts, err := s.firstIndices(ctx)
+	if err != nil {
+		return nil, err
+	}
 	return &mixedScanner{ctx: ctx, files: s.files, starts: starts, waiting: order, key: key.Named("records")}, nil
 }
 

@@ -12,7 +12,6 @@ import (
 	"github.com/pipe/pipe/internal/format/table"
 	"github.com/pipe/pipe/internal/storage"
 	"github.com/pipe/pipe/internal/warning"
-	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages/internal/sample"
 	"github.com/pipe/pipe/stages/internal/source"
 )
@@ -28,7 +27,7 @@ const (
 // tableSetup is what differs between the kinds of tableSource.
 type tableSetup struct {
 	unit   string // what a record is called in messages, such as "line"
-	path   schema.Path
+	path   source.Paths
 	fields []*tableField
 	id     *string // the column that names the samples, if there is one
 	// list finds the files. If it is nil, listFiles does.
@@ -40,6 +39,8 @@ type tableSetup struct {
 	// maxUnpacked is the total size up to which compressed files are unpacked into a temporary file, for random
 	// access. Larger ones are streamed.
 	maxUnpacked int64
+	hasFooter   bool // whether a file is described at its end
+	shards      bool // whether the files are of a kind that is made to be read from start to end
 	files       source.FileOptions
 	images      source.ImageOptions
 }
@@ -70,10 +71,11 @@ func (t tableSetup) open(env source.Env) source.Source {
 		return nil
 	}
 	options, ok := t.images.DecoderOptions(env)
-	if !ok {
+	paths, listed := env.Locations(env.Place.At("path"), t.path)
+	if !ok || !listed {
 		return nil
 	}
-	s := &tableSource{unit: t.unit, group: env.Group, fields: t.fields, info: source.Info{Paths: []string{string(t.path)}, SkipErrors: t.files.SkipsErrors()}}
+	s := &tableSource{unit: t.unit, group: env.Group, fields: t.fields, info: source.Info{Paths: paths, SkipErrors: t.files.SkipsErrors()}}
 	if t.id != nil {
 		s.id = &tableField{columns: []string{*t.id}, decode: asName}
 	}
@@ -102,6 +104,7 @@ func (t tableSetup) open(env source.Env) source.Source {
 		return nil
 	}
 	s.fillInfo(options)
+	s.chooseRemoteAccess(env, t.shards)
 	if s.streamed {
 		return tableStream{s}
 	}
@@ -113,13 +116,20 @@ func (s *tableSource) findFiles(ctx context.Context, t tableSetup) (names []stri
 	if t.list == nil {
 		t.list = listFiles
 	}
-	paths, err := t.list(ctx, string(t.path))
+	found := make([][]string, len(s.info.Paths))
+	err := storage.Overlap(len(found), func(i int) (err error) {
+		found[i], err = t.list(ctx, s.info.Paths[i])
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	for _, path := range paths {
-		s.files = append(s.files, &tableFile{path: path, rows: source.Unknown})
+	for i, paths := range found {
+		for _, path := range paths {
+			s.files = append(s.files, &tableFile{path: path, location: s.info.Paths[i], rows: source.Unknown})
+		}
 	}
+	s.warmEnds(ctx, t.hasFooter)
 	if slices.ContainsFunc(s.fields, (*tableField).needsHeader) {
 		err = s.files[0].view(ctx, func(data *io.SectionReader) (err error) {
 			names, err = t.names(s.files[0], data)
@@ -178,7 +188,7 @@ func (s *tableSource) openFiles(ctx context.Context, t tableSetup) ([]record, er
 	for _, f := range s.files {
 		err := f.view(ctx, func(data *io.SectionReader) error {
 			err := t.describe(f, data, wanted)
-			if f.unpack != nil {
+			if f.size = data.Size(); f.unpack != nil {
 				packed += data.Size()
 			}
 			return err
@@ -217,7 +227,7 @@ func (s *tableSource) firstRecords(ctx context.Context) ([]record, error) {
 func (s *tableSource) probe(env source.Env, records []record) (ok bool) {
 	var row table.Row
 	// each tries every record and returns the first error. With on_error: skip, it does so only if all records fail.
-	each := func(try func(file string) error) (first error) {
+	each := func(records []record, try func(file string) error) (first error) {
 		passed := false
 		for _, rec := range records {
 			err := s.parse(rec, &row)
@@ -236,16 +246,16 @@ func (s *tableSource) probe(env source.Env, records []record) (ok bool) {
 		}
 		return first
 	}
-	if err := each(func(string) error { return nil }); err != nil {
+	if err := each(records, func(string) error { return nil }); err != nil {
 		env.Faults.Errorf(env.Place.At("path"), "%v", err)
 		return false
 	}
 	ok = true
 	for _, f := range s.fields {
 		p := &fieldProbe{field: f, memory: f.newMemory(), values: map[string]int{}, padded: slices.Contains(env.Padded, f.output.Name)}
-		err := each(func(file string) error { return p.observe(env.Context, &row, file) })
+		err := each(s.warmImages(env.Context, f, records), func(file string) error { return p.observe(env.Context, &row, file) })
 		if err = cmp.Or(err, p.chooseType()); err == nil && f.decode != asImage && f.decode != asTokens {
-			err = each(func(file string) error { return f.read(env.Context, &row, file, p.memory, &p.buffer) })
+			err = each(records, func(file string) error { return f.read(env.Context, &row, file, p.memory, &p.buffer) })
 		}
 		if err != nil {
 			env.Faults.Errorf(f.place, "%v", err)

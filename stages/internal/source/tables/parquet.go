@@ -18,7 +18,7 @@ import (
 const maxUnpackedParquet = 4 << 30
 
 type parquetOptions struct {
-	Path   schema.Path             `spec:"path,required" doc:"A Parquet file, or a glob or a folder of them. Folders named COLUMN=VALUE are read too, and give a column."`
+	Path   source.Paths            `spec:"path,required" doc:"A Parquet file, or a glob or a folder of them. Folders named COLUMN=VALUE are read too, and give a column. It may also be a list of such paths."`
 	Fields schema.Map[columnField] `spec:"fields,required" doc:"Each field's columns. A member of a structure is NAME.MEMBER."`
 	ID     *string                 `spec:"id" doc:"The column that names each sample in predictions. The default is the sample's number."`
 	source.FileOptions
@@ -32,7 +32,7 @@ func (o *parquetOptions) Open(env source.Env) source.Source {
 	}
 	return tableSetup{
 		unit: "row", path: o.Path, fields: fields, id: o.ID, list: listPartitions, names: o.names, describe: describeParquet,
-		maxUnpacked: maxUnpackedParquet, files: o.FileOptions, images: o.ImageOptions,
+		maxUnpacked: maxUnpackedParquet, hasFooter: true, files: o.FileOptions, images: o.ImageOptions,
 	}.open(env)
 }
 
@@ -67,10 +67,10 @@ func appendPartitions(ctx context.Context, paths []string, folder string) ([]str
 
 // names lists the columns that a glob can match. It leaves out the index that pandas stores, and the folders above the
 // dataset, whose names may have an = by chance.
-func (o *parquetOptions) names(f *tableFile, data *io.SectionReader) ([]string, error) {
+func (*parquetOptions) names(f *tableFile, data *io.SectionReader) ([]string, error) {
 	names, err := parquet.Names(data)
 	names = slices.DeleteFunc(names, func(name string) bool { return strings.HasPrefix(name, "__index_level_") })
-	location := string(o.Path)
+	location := f.location
 	if glob := strings.IndexAny(location, "*?["); glob >= 0 {
 		location = storage.Dir(location[:glob] + "x")
 	}

@@ -12,13 +12,14 @@ import (
 
 // tableSource makes samples of the rows of CSV and Parquet files, or of the records of TFRecord files and tars.
 type tableSource struct {
-	info     source.Info
-	unit     string // what a record's number counts, such as "line"
-	files    []*tableFile
-	fields   []*tableField
-	id       *tableField // the column that names the samples, if there is one
-	streamed bool
-	group    string // the field that train.group names
+	info         source.Info
+	unit         string // what a record's number counts, such as "line"
+	files        []*tableFile
+	fields       []*tableField
+	id           *tableField // the column that names the samples, if there is one
+	streamed     bool
+	interleaving interleaving
+	group        string // the field that train.group names
 
 	index    *tableIndex
 	names    sampleNames
@@ -80,7 +81,7 @@ func (s *tableSource) parse(rec record, row *table.Row) error {
 // eachRow calls visit with the row of every sample. A row that cannot be parsed is nil here, and the run reports it later.
 func (s *tableSource) eachRow(ctx context.Context, visit func(record, *table.Row) error) error {
 	var memory table.Row
-	for rec, err := range readRecords(ctx, s.files) {
+	for rec, err := range readAllRecords(ctx, s.files) {
 		if err != nil {
 			return err
 		}
@@ -127,6 +128,7 @@ func (r *rowReader) read(rec record, into *sample.Sample) error {
 	err := r.source.parse(rec, &r.row)
 	for i, f := range r.source.fields {
 		if err == nil && !into.Fields[i].Unwanted {
+			r.awaitImage(f, file, into)
 			err = f.read(r.ctx, &r.row, file.path, r.memory[i], &into.Fields[i])
 		}
 	}

@@ -16,7 +16,7 @@ import (
 type tableStream struct{ *tableSource }
 
 func (s tableStream) Scan(ctx context.Context, _ int) (source.Scanner, error) {
-	next, stop := iter.Pull2(readRecords(ctx, s.files))
+	next, stop := iter.Pull2(readAllRecords(ctx, s.files))
 	return tableScanner{next, stop}, nil
 }
 

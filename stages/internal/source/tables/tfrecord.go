@@ -13,7 +13,7 @@ import (
 )
 
 type tfrecordOptions struct {
-	Path   schema.Path         `spec:"path,required" doc:"A file of tf.train.Example records, gzipped or not; or a glob or a folder of them."`
+	Path   source.Paths        `spec:"path,required" doc:"A file of tf.train.Example records, gzipped or not; or a glob or a folder of them. It may also be a list of such paths."`
 	Fields schema.Map[feature] `spec:"fields,required" doc:"Each field's feature."`
 	source.FileOptions
 	source.ImageOptions
@@ -34,7 +34,7 @@ func (o *tfrecordOptions) Open(env source.Env) source.Source {
 		return nil
 	}
 	return tableSetup{
-		unit: "record", path: o.Path, fields: fields, describe: describeTFRecord,
+		unit: "record", path: o.Path, fields: fields, describe: describeTFRecord, shards: true,
 		files: o.FileOptions, images: o.ImageOptions,
 	}.open(env)
 }

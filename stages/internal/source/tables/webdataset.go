@@ -11,7 +11,7 @@ import (
 )
 
 type webdatasetOptions struct {
-	Path   schema.Path        `spec:"path,required" doc:"A tar, gzipped or not; or a glob or a folder of them."`
+	Path   source.Paths       `spec:"path,required" doc:"A tar, gzipped or not; or a glob or a folder of them. It may also be a list of such paths."`
 	Fields schema.Map[string] `spec:"fields,required" doc:"Each field's extension, from the first dot of a file's name: cls for a class number, that of an image or a .npy file, or json#KEY for the numbers under a key of a JSON file."`
 	source.FileOptions
 	source.ImageOptions
@@ -46,7 +46,7 @@ func (o *webdatasetOptions) Open(env source.Env) source.Source {
 		return nil
 	}
 	return tableSetup{
-		unit: "sample", path: o.Path, fields: fields, describe: describe,
+		unit: "sample", path: o.Path, fields: fields, describe: describe, shards: true,
 		files: o.FileOptions, images: o.ImageOptions,
 	}.open(env)
 }

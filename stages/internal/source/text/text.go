@@ -14,7 +14,7 @@ import (
 
 type options struct {
 	Place     schema.Place
-	Path      schema.Path          `spec:"path,required" doc:"A text file in UTF-8, gzipped or not; or a glob or a folder of them. Their tokens are joined."`
+	Path      source.Paths         `spec:"path,required" doc:"A text file in UTF-8, gzipped or not; or a glob or a folder of them. Their tokens are joined. It may also be a list of such paths."`
 	Context   int                  `spec:"context,required" min:"1" max:"16777216" doc:"The tokens in a sample."`
 	Tokenizer source.TokenizerName `spec:"tokenizer" default:"bytes" doc:"bytes; characters, for those of the training files; a tokenizer.json; or a model's folder or hf:// name."`
 	Shift     *int                 `spec:"shift" min:"1" doc:"The tokens from the start of one sample to that of the next. The default is context."`
@@ -28,7 +28,11 @@ func (o *options) Check(faults *schema.Faults) {
 }
 
 func (o *options) Open(env source.Env) source.Source {
-	files, err := findFiles(env.Context, []string{string(o.Path)})
+	paths, ok := env.Locations(env.Place.At("path"), o.Path)
+	if !ok {
+		return nil
+	}
+	files, err := findFiles(env.Context, paths)
 	if err != nil {
 		env.Faults.Errorf(env.Place.At("path"), "%v", err)
 		return nil
@@ -50,7 +54,7 @@ func (o *options) Open(env source.Env) source.Source {
 	}
 
 	sampleType := tensor.Type{DType: tensor.Int32, Shape: tensor.Shape{o.Context}}
-	s.info = source.Info{Fields: []sample.Field{{Name: "x", Type: sampleType}, {Name: "y", Type: sampleType}}, Len: source.Unknown, Paths: []string{string(o.Path)}}
+	s.info = source.Info{Fields: []sample.Field{{Name: "x", Type: sampleType}, {Name: "y", Type: sampleType}}, Len: source.Unknown, Paths: paths}
 	tokens := source.Tokens{Named: named, Place: env.Place.At("tokenizer")}
 	switch c := s.corpus; {
 	case c.tokens != nil:
