@@ -3,6 +3,7 @@ package docs_test
 
 import (
 	"errors"
+	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pipe/pipe/internal/storage/remote/remotetest"
 	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/pipeline"
 )
@@ -52,7 +54,7 @@ var (
 	punctuation = regexp.MustCompile(`[^\pL\pN_ -]`)
 	codeBlock   = regexp.MustCompile("(?s)```(\\w*)\n(.*?)```")
 	// incomplete matches the errors that a snippet has only because it is part of a spec, or its files are not here.
-	incomplete = regexp.MustCompile(`does not exist|no such file|gives no TIFF|matches no|needs "?data|has no (loss|optimizer)|is not used, as|there is no(ne| layer)|no model`)
+	incomplete = regexp.MustCompile(`does not exist|no such file|has no bucket|gives no TIFF|matches no|needs "?data|has no (loss|optimizer)|is not used, as|there is no(ne| layer)|no model`)
 )
 
 // anchors gives the names by which GitHub links to a page's headings.
@@ -82,6 +84,13 @@ func TestLinksLeadSomewhere(t *testing.T) {
 
 func TestSnippetsAreValid(t *testing.T) {
 	dir := t.TempDir()
+	remotetest.Start(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { // It has no bucket and no model.
+		if strings.Contains(r.URL.Path, "/resolve/") {
+			remotetest.Hub{Dir: dir}.ServeHTTP(w, r)
+		} else {
+			remotetest.S3{Dir: dir}.ServeHTTP(w, r)
+		}
+	}))
 	write(t, filepath.Join(dir, "base.yaml"), "seed: 1")
 	for path, text := range pages(t, "*.md", "../README.md") {
 		for _, match := range codeBlock.FindAllStringSubmatch(text, -1) {
@@ -90,6 +99,9 @@ func TestSnippetsAreValid(t *testing.T) {
 				continue
 			}
 			whole := strings.Contains(snippet, "shapes:")
+			if strings.HasPrefix(snippet, "stages:") {
+				snippet = "source: {image_folder: photos}\n" + snippet
+			}
 			if strings.HasPrefix(snippet, "source:") {
 				snippet = "data:\n  train:\n    " + strings.ReplaceAll(snippet, "\n", "\n    ")
 			}

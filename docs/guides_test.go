@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -14,6 +15,9 @@ import (
 
 // timedGuide prints speeds and verdicts that depend on the clock, so its specs are checked but its commands are not run.
 const timedGuide = "input-pipeline.md"
+
+// published matches the model that a guide's spec names.
+var published = regexp.MustCompile(`model: hf://([^\s}]+)`)
 
 // TestGuides follows each guide as a reader would. It saves each spec and Go program under the name on its first line,
 // runs the commands of each console block, and compares what they print with what the guide shows.
@@ -34,6 +38,11 @@ func TestGuides(t *testing.T) {
 			t.Parallel()
 			if !strings.Contains(index, "("+name+")") {
 				t.Error("guides/README.md does not list it")
+			}
+			for _, model := range published.FindAllStringSubmatch(text, -1) {
+				if !slices.Contains(strings.Fields(os.Getenv("PIPE_MODELS")), model[1]) {
+					t.Skipf("PIPE_MODELS does not list %s; .ci/check-models downloads it", model[1])
+				}
 			}
 			sh := shell{t: t, pipe: pipe, dir: t.TempDir()}
 			sh.execute(sampleData, "data")

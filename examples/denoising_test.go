@@ -16,3 +16,9 @@ func removesNoise(j job) {
 		j.Errorf("got the pictures %q, want 8", pictures)
 	}
 }
+
+// gainsFromTheNoisyPictures compares the mix with the clean pictures alone.
+func gainsFromTheNoisyPictures(j job) {
+	alone := j.metric(j.run("alone", "vars.weights=[1, 0]", "train.epochs=3").Metrics, "val_accuracy")
+	j.wantAtLeast(j.run("mixed", "train.epochs=3").Metrics, "val_accuracy", alone+0.1)
+}

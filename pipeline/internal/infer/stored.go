@@ -35,6 +35,7 @@ func open(dir folder.Folder, o spec.Options, faults *schema.Faults) (*Model, *re
 	if s.Model == nil || summary.Model == nil {
 		return nil, nil, usage.Errorf("the run in %s has no model", dir)
 	}
+	s.Model.LoRA = nil // The saved weights hold the sums.
 	m := &Model{Folder: dir, Spec: s, Network: r.NewModel(s, faults), Chosen: ChosenIn(summary, s)}
 	dynamic.SizeWeights(m.Network, result.TypesOf(summary.Model.Trained()))
 	return m, summary.Model, nil

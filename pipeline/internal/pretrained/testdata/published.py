@@ -25,6 +25,7 @@ from PIL import Image
 
 TOLERANCE = 1e-3
 LENGTH = 48
+PROMPT = "The best way to learn a language is"
 TEXTS = [
     "The quick brown fox jumps over the lazy dog.",
     "Café owners in Zürich don't close before 22:00, do they?",
@@ -71,10 +72,20 @@ def text_outputs(model: str, config: dict[str, Any]) -> Outputs:
 def predict(pipe: str, work: Path, data: dict[str, Any], layer: dict[str, str]) -> torch.Tensor:
     spec = {"data": {"predict": data}, "model": {"layers": [{"pretrained": layer}]}, "predict": {"save": "output.npy"}}
     (work / "spec.yaml").write_text(json.dumps(spec))
+    shutil.rmtree(work / "run", ignore_errors=True)
     subprocess.run([pipe, "run", work / "spec.yaml", "--out", work / "run", "--device", "cpu", "--log-level", "warn"], check=True, stdout=subprocess.PIPE)
-    output = torch.from_numpy(np.load(work / "run" / "output.npy"))
-    shutil.rmtree(work / "run")
-    return output
+    return torch.from_numpy(np.load(work / "run" / "output.npy"))
+
+
+def continues_alike(pipe: str, run: Path, name: str) -> bool:
+    """Compares the likeliest text, token by token."""
+    prompt = transformers.AutoTokenizer.from_pretrained(name)(PROMPT, return_tensors="pt")
+    net = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
+    want = net.generate(**prompt, do_sample=False, max_new_tokens=50)[0, prompt.input_ids.shape[1] :].tolist()
+    command = [pipe, "generate", str(run), "--prompt", PROMPT, "--tokens", "50", "--temperature", "0", "--json"]
+    got = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)["tokens"]
+    print(f"| {name} | greedy text | {len(want)} tokens | {'the same' if got == want else 'differs'} |", flush=True)
+    return bool(got == want)
 
 
 def compare(pipe: str, work: Path, name: str) -> bool:
@@ -95,6 +106,8 @@ def compare(pipe: str, work: Path, name: str) -> bool:
         error = float((got - want)[known].abs().max()) if got.shape == want.shape else torch.inf
         print(f"| {name} | {output} | {want[known].abs().max():.3g} | {error:.1e} |", flush=True)
         agrees &= error <= TOLERANCE
+    if config.get("model_type") in ("gpt2", "llama"):
+        agrees &= continues_alike(pipe, work / "run", name)
     return agrees
 
 
