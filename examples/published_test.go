@@ -23,13 +23,13 @@ func learnsFromFewPhotos(j job) {
 
 func ratesReviews(j job) {
 	j.need("distilbert/distilbert-base-uncased")
-	table := "text,rating\n"
-	for _, subject := range strings.Fields("film food hotel book concert show meal trip room game") {
+	table := []byte("text,rating\n")
+	for subject := range strings.FieldsSeq("film food hotel book concert show meal trip room game") {
 		for _, verdict := range []string{"great,good", "lovely,good", "superb,good", "awful,bad", "dull,bad", "poor,bad"} {
-			table += "The " + subject + " was " + verdict + "\n"
+			table = append(table, "The "+subject+" was "+verdict+"\n"...)
 		}
 	}
-	j.write("reviews.csv", []byte(table))
+	j.write("reviews.csv", table)
 	j.wantAtLeast(j.run("run", "vars.table="+j.path("reviews.csv"), "train.epochs=5").Metrics, "val_accuracy", 0.9)
 }
 

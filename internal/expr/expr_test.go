@@ -91,7 +91,7 @@ var mistakes = map[string]string{
 	"m[:, 2:1]":               "the slice is empty",
 	"m[v]":                    "indices must be whole numbers",
 	"m[0.5]":                  "indices must be whole numbers",
-	"m[..., ...]":             "only one ...",
+	"m[..., ...]":             "only one ellipsis",
 	"(m":                      `ends where it needs ")"`,
 	"2m":                      "expected an operator",
 	"sine(m)":                 `"sine" is not a function`,

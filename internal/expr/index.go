@@ -38,7 +38,7 @@ func (p *parser) subscript(start token, operand *node) (*node, error) {
 			return nil, err
 		}
 		if item.kind == ellipsis && slices.Contains(items, item) {
-			return nil, errors.New("an index can have only one ...")
+			return nil, errors.New("an index can have only one ellipsis")
 		}
 		items = append(items, item)
 	}

@@ -1,5 +1,7 @@
 package tensor
 
+import "slices"
+
 // Permute copies a tensor with its axes in another order: axis i of the result is axis axes[i] of t.
 func (t Tensor) Permute(axes ...int) Tensor {
 	width := t.DType.Size()
@@ -11,7 +13,7 @@ func (t Tensor) Permute(axes ...int) Tensor {
 	index, from := make([]int, len(axes)), 0
 	for to := 0; to < len(result.Data); to += width {
 		copy(result.Data[to:to+width], t.Data[from:])
-		for i := len(axes) - 1; i >= 0; i-- {
+		for i := range slices.Backward(axes) {
 			if index[i], from = index[i]+1, from+strides[i]; index[i] < shape[i] {
 				break
 			}

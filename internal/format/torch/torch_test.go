@@ -45,7 +45,7 @@ func TestTensorsAreReadInRowMajorOrder(t *testing.T) {
 			t.Fatalf("%s: %v, %v", name, d, err)
 		}
 		for key, want := range wanted {
-			if got, err := d.Read(key); err != nil || !got.Type.Equal(want.Type) || !slices.Equal(got.Data, want.Data) {
+			if got, err := d.Read(key); err != nil || !got.Equal(want.Type) || !slices.Equal(got.Data, want.Data) {
 				t.Errorf("%s: %s is %v (%v), want %v", name, key, got, err, want)
 			}
 		}

@@ -3,6 +3,7 @@ package torch
 import (
 	"cmp"
 	"errors"
+	"slices"
 
 	"github.com/pipe/pipe/internal/tensor"
 )
@@ -71,11 +72,11 @@ func (v view) end() int64   { return v.start() + int64(v.span*v.DType.Size()) }
 
 func (v view) contiguous() bool {
 	stride := 1
-	for axis := len(v.Shape) - 1; axis >= 0; axis-- {
-		if v.Shape[axis] > 1 && v.strides[axis] != stride {
+	for axis, length := range slices.Backward(v.Shape) {
+		if length > 1 && v.strides[axis] != stride {
 			return false
 		}
-		stride *= v.Shape[axis]
+		stride *= length
 	}
 	return true
 }

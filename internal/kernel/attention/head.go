@@ -79,10 +79,9 @@ func (h *head) store(output int, positions gemm.Span, src []float32) {
 }
 
 // loadQueries scales them, which saves scaling the scores.
-func (h *head) loadQueries(dst []float32, queries gemm.Span) []float32 {
+func (h *head) loadQueries(dst []float32, queries gemm.Span) {
 	q := h.load(dst, inQ, queries)
 	h.kernels.Binary[program.Mul](q, q, h.scale)
-	return q
 }
 
 // rowsOf yields each row of some queries, with its place in the sample's [heads, queries].

@@ -81,7 +81,7 @@ func (c *Cache) evict(target int64) (used int64, _ error) {
 		case time.Since(info.ModTime()) > abandonedAfter:
 			_ = os.Remove(path) // A file that stays only takes up space.
 		}
-		return nil
+		return nil //nolint:nilerr // See above.
 	})
 	slices.SortFunc(entries, func(a, b entry) int { return a.used.Compare(b.used) })
 	for _, e := range entries {

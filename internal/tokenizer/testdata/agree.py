@@ -1,8 +1,8 @@
 """Records what Hugging Face's tokenizers makes of varied strings, for TestAgreesWithTokenizers.
 
-    python testdata/agree.py testdata 60                        small tokenizers, which have every setting between them
-    python testdata/agree.py FOLDER 10000 OWNER/NAME...         published ones as well
-    PIPE_TOKENIZER_CASES=FOLDER go test -v -run Agrees
+python testdata/agree.py testdata 60                        small tokenizers, which have every setting between them
+python testdata/agree.py FOLDER 10000 OWNER/NAME...         published ones as well
+PIPE_TOKENIZER_CASES=FOLDER go test -v -run Agrees
 """
 
 import gzip
@@ -21,13 +21,28 @@ from tokenizers import processors as post
 
 MAX_LENGTH = 12
 
-WORDS = """the of and to in is that it was for The Of IT unaffable tokenization internationalization e-mail U.S.A.
+TEXT = """the of and to in is that it was for The Of IT unaffable tokenization internationalization e-mail U.S.A.
 don't I'm we'll THEY'RE it's I'D 'tis o'clock 'ſ x_y https://example.org/a?b=c 0 7 42 2024 3.14159 1,000,000 ½ ² Ⅷ ٣٤ １２
 café CAFÉ naïve Ångström İstanbul ıI STRAẞE straße ΟΔΥΣΣΕΥΣ ǅ ﬁne Việt привет ЁЖ שָׁלוֹם مَرْحَبًا नमस्ते สวัสดี 한국어
-日本語 がぎぐ ｶﾞ 中文字 𠀀 㐀 豈 😀 👩‍👩‍👧 👍🏽 🇫🇷 ❤️ ∑ € © ™ ## ##ing Ġ ▁ ▁the <0x41> ... !? -- “ ” — ¿ 。 、 $ ^ `""".split()
-ODD = ["e\u0301", "a\u0323\u0301", "a\u0301\u0323", "\u0301", "\u1112\u1161\u11ab", "\u212b", "\ufffd", "\ufeff", "\U000e0001"]
+日本語 がぎぐ ｶﾞ 中文字 𠀀 㐀 豈 😀 👩‍👩‍👧 👍🏽 🇫🇷 ❤️ ∑ € © ™ ## ##ing Ġ ▁ ▁the <0x41> ... !? -- “ ” — ¿ 。 、 $ ^ `"""
+WORDS = TEXT.split()
+ODD = [
+    "e\u0301",
+    "a\u0323\u0301",
+    "a\u0301\u0323",
+    "\u0301",
+    "\u1112\u1161\u11ab",
+    "\u212b",
+    "\ufffd",
+    "\ufeff",
+    "\U000e0001",
+]
 CONTROLS = list("\x00\x01\x08\x1b\x1c\x7f\x80\xad\u200b\u200d\u202e\ue000")
-SPACES = [" "] * 24 + [""] * 8 + ["  ", "   ", " \n", "\n\n", "\r\n", "\n ", *"\n\t\r\x0b\x0c\x85\xa0\u1680\u2003\u2028\u3000"]
+SPACES = (
+    [" "] * 24
+    + [""] * 8
+    + ["  ", "   ", " \n", "\n\n", "\r\n", "\n ", *"\n\t\r\x0b\x0c\x85\xa0\u1680\u2003\u2028\u3000"]
+)
 
 
 def piece(rng: random.Random, added: list[str]) -> str:
@@ -65,7 +80,9 @@ def small(model: Any, trainer: Any, **parts: Any) -> Tokenizer:
     for name, part in parts.items():
         setattr(tokenizer, name, part)
     tokenizer.add_special_tokens([AddedToken("<mask>", lstrip=True), AddedToken("<|end|>", rstrip=True)])
-    tokenizer.add_tokens([AddedToken("Café", normalized=True), AddedToken("it", single_word=True), "<mask>ed", "and to"])
+    tokenizer.add_tokens(
+        [AddedToken("Café", normalized=True), AddedToken("it", single_word=True), "<mask>ed", "and to"]
+    )
     return tokenizer
 
 
@@ -75,7 +92,9 @@ LLAMA3 = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^
 
 def word_piece(**parts: Any) -> Tokenizer:
     """Makes a tokenizer of BERT's kind."""
-    trainer = trainers.WordPieceTrainer(vocab_size=600, limit_alphabet=150, special_tokens=SPECIALS, show_progress=False)
+    trainer = trainers.WordPieceTrainer(
+        vocab_size=600, limit_alphabet=150, special_tokens=SPECIALS, show_progress=False
+    )
     return small(models.WordPiece(), trainer, **parts)
 
 
@@ -91,33 +110,48 @@ def small_tokenizers() -> Iterator[tuple[str, Tokenizer]]:
     """Gives tokenizers that have every implemented setting between them."""
     first = post.TemplateProcessing("<s> $A", special_tokens=[("<s>", 1)])
     words, unsplit = pre.ByteLevel(add_prefix_space=False), pre.ByteLevel(add_prefix_space=False, use_regex=False)
-    yield "bert", word_piece(
-        normalizer=norm.BertNormalizer(),
-        pre_tokenizer=pre.BertPreTokenizer(),
-        post_processor=post.BertProcessing(("</s>", 2), ("<s>", 1)),
-        decoder=decoders.WordPiece(),
+    yield (
+        "bert",
+        word_piece(
+            normalizer=norm.BertNormalizer(),
+            pre_tokenizer=pre.BertPreTokenizer(),
+            post_processor=post.BertProcessing(("</s>", 2), ("<s>", 1)),
+            decoder=decoders.WordPiece(),
+        ),
     )
-    yield "bert-cased", word_piece(
-        normalizer=norm.BertNormalizer(clean_text=False, handle_chinese_chars=False, lowercase=False),
-        pre_tokenizer=pre.WhitespaceSplit(),
-        decoder=decoders.WordPiece(cleanup=False),
+    yield (
+        "bert-cased",
+        word_piece(
+            normalizer=norm.BertNormalizer(clean_text=False, handle_chinese_chars=False, lowercase=False),
+            pre_tokenizer=pre.WhitespaceSplit(),
+            decoder=decoders.WordPiece(cleanup=False),
+        ),
     )
-    yield "wordpiece", word_piece(
-        normalizer=norm.Sequence([norm.NFD(), norm.Lowercase(), norm.StripAccents()]),
-        pre_tokenizer=pre.Sequence([pre.Whitespace(), pre.Digits()]),
+    yield (
+        "wordpiece",
+        word_piece(
+            normalizer=norm.Sequence([norm.NFD(), norm.Lowercase(), norm.StripAccents()]),
+            pre_tokenizer=pre.Sequence([pre.Whitespace(), pre.Digits()]),
+        ),
     )
     yield "gpt2", byte_level(models.BPE(), pre_tokenizer=words, post_processor=post.ByteLevel())
-    yield "roberta", byte_level(
-        models.BPE(unk_token="[UNK]", fuse_unk=True),
-        alphabet=False,
-        pre_tokenizer=pre.ByteLevel(add_prefix_space=True),
-        post_processor=post.RobertaProcessing(("</s>", 2), ("<s>", 1)),
+    yield (
+        "roberta",
+        byte_level(
+            models.BPE(unk_token="[UNK]", fuse_unk=True),
+            alphabet=False,
+            pre_tokenizer=pre.ByteLevel(add_prefix_space=True),
+            post_processor=post.RobertaProcessing(("</s>", 2), ("<s>", 1)),
+        ),
     )
     yield "smollm", byte_level(models.BPE(), alphabet=False, pre_tokenizer=pre.Sequence([pre.Digits(True), words]))
-    yield "llama3", byte_level(
-        models.BPE(ignore_merges=True),
-        pre_tokenizer=pre.Sequence([pre.Split(Regex(LLAMA3), "isolated"), unsplit]),
-        post_processor=post.Sequence([post.ByteLevel(), first]),
+    yield (
+        "llama3",
+        byte_level(
+            models.BPE(ignore_merges=True),
+            pre_tokenizer=pre.Sequence([pre.Split(Regex(LLAMA3), "isolated"), unsplit]),
+            post_processor=post.Sequence([post.ByteLevel(), first]),
+        ),
     )
 
 

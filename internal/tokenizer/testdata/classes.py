@@ -1,6 +1,6 @@
 """Writes classes_table.go, by asking Hugging Face's tokenizers how it treats every code point.
 
-    python testdata/classes.py | gofmt > classes_table.go
+python testdata/classes.py | gofmt > classes_table.go
 """
 
 from collections.abc import Iterator

@@ -104,7 +104,7 @@ func TestOtherCausalModelsRunWithoutACache(t *testing.T) {
 		"{expr: in + table}, HEAD": "expr_0",
 		"{expr: 'in[:, :1] * 0'}, {expr: 'in[:, :-1]'}, {concat: {inputs: [expr_0, expr_1], axis: 0}}, HEAD": "expr_0",
 		"{reshape: [70, 2, 4]}, {reshape: [70, 8]}, HEAD":                                                    "reshape_0",
-		"{reshape: [2, -1]}, {reshape: [-1, 8]}, HEAD":                                                      "reshape_0",
+		"{reshape: [2, -1]}, {reshape: [-1, 8]}, HEAD":                                                       "reshape_0",
 	} {
 		j, err := newJob(t, layers, letters())
 		if err != nil || j.Model.uncached != want {

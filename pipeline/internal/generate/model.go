@@ -98,7 +98,7 @@ func (m *Model) build(length, window int, l layout) (*graph, error) {
 	if m.input != "" {
 		tokens := g.leaf(&program.Buffer{Name: m.input, Region: program.Input, DType: tensor.Int32, Offset: tokensOffset}, 1, length)
 		if batch.Fields[m.input] = tokens; batch.Fields[present] != nil {
-			batch.Fields[present] = tokens.Equal(tokens)
+			batch.Fields[present] = tokens.Equal(tokens) //nolint:gocritic // It is true at every token.
 		}
 	}
 	if window > 0 {

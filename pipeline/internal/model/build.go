@@ -23,6 +23,9 @@ type primitive interface {
 	build(b *builder, in []node) (node, error)
 }
 
+// These are only ever parts of larger layers, so no registry checks them.
+var _ = []primitive{(*product)(nil), (*firstTokenType)(nil), (*countedPositions)(nil), (*gridPositions)(nil), (*layerScale)(nil), (*firstToken)(nil), (*residual)(nil)}
+
 // exact marks a primitive that takes its inputs in their own types.
 type exact interface{ exact() }
 

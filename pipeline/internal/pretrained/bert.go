@@ -31,7 +31,7 @@ func bertBody(c *config, m *Model, vocabulary, pad int) (classifierDropout float
 		QKVBias: true, OutputBias: true, MLPBias: true,
 		Dropout: Dropouts{Embedding: hidden, Probabilities: c.rate("attention_probs_dropout_prob", 0.1), Attention: hidden, MLP: hidden},
 	}
-	t.setHeads(c, "num_attention_heads", 12)
+	t.setHeads(c, "num_attention_heads")
 	m.Transformer = t
 	m.addNames(bertNames, t.Depth)
 	return c.rate("classifier_dropout", hidden)
@@ -119,7 +119,7 @@ func distilBERT(c *config, m *Model) {
 		QKVBias: true, OutputBias: true, MLPBias: true,
 		Dropout: Dropouts{Embedding: rate, Probabilities: c.rate("attention_dropout", 0.1), MLP: rate},
 	}
-	t.setHeads(c, "n_heads", 12)
+	t.setHeads(c, "n_heads")
 	m.Transformer, m.prefix = t, "distilbert."
 	m.addNames(distilBERTNames, t.Depth)
 	m.heads = map[string][]Step{

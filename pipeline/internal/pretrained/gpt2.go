@@ -32,7 +32,7 @@ func gpt2(c *config, m *Model) {
 		QKVBias: true, OutputBias: true, MLPBias: true,
 		Dropout: Dropouts{Embedding: c.rate("embd_pdrop", 0.1), Probabilities: c.rate("attn_pdrop", 0.1), Attention: residual, MLP: residual},
 	}
-	t.setHeads(c, "n_head", 12)
+	t.setHeads(c, "n_head")
 	m.Transformer, m.prefix, m.inOut = t, "transformer.", true
 	m.addNames(gpt2Names, t.Depth)
 	language := []Step{vocabularyHead(t.Tokens, setting(c, "tie_word_embeddings", true), false)}

@@ -79,7 +79,7 @@ func TestTheStoredSpecNamesTheSameFolderHoweverItWasWritten(t *testing.T) {
 data: {predict: {source: {arrays: {x: x.npy}}, stages: [{batch: 3}]}}
 predict: {save: y.npy}`)))
 		first := p.Run()
-		if again := first.Project.Run(); again.Read("y.npy") != first.Read("y.npy") {
+		if again := first.Run(); again.Read("y.npy") != first.Read("y.npy") {
 			t.Errorf("the stored spec predicts something else:\n%s", first.Read("spec.yaml"))
 		}
 		_, err := runAgain(p, pipeline.RunOptions{Out: first.Dir, Only: "predict"}, "predict.save=again.npy")

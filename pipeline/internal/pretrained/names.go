@@ -45,7 +45,7 @@ func (m *Model) locate(weight string) (s Source, ok bool) {
 	dot := strings.LastIndex(weight, ".")
 	layer, role := weight[:dot], weight[dot+1:]
 	module, share, _ := strings.Cut(m.names[layer], " ")
-	s = Source{outFirst: role == "kernel" && !(m.inOut && isBlock(layer)), parts: 1}
+	s = Source{outFirst: role == "kernel" && (!m.inOut || !isBlock(layer)), parts: 1}
 	if share != "" {
 		s.part, s.parts = int(share[0]-'0'), int(share[2]-'0')
 	}

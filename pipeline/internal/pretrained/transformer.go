@@ -61,8 +61,8 @@ type Rope struct {
 }
 
 // setHeads reads the number of heads, which share the width.
-func (t *Transformer) setHeads(c *config, key string, otherwise int) {
-	t.Heads = c.size(key, otherwise)
+func (t *Transformer) setHeads(c *config, key string) {
+	t.Heads = c.size(key, 12)
 	if t.KeyHeads, t.HeadSize = t.Heads, t.Width/t.Heads; t.Width%t.Heads != 0 {
 		c.refuse(key, "but must divide the width, %d", t.Width)
 	}

@@ -26,7 +26,7 @@ func visionBody(c *config, m *Model, patch int, epsilon float64) *Transformer {
 	if p := t.Patches; p.Size[0] > p.Image[0] || p.Size[1] > p.Image[1] {
 		c.refuse("patch_size", "but the images are %d×%d", p.Image[0], p.Image[1])
 	}
-	t.setHeads(c, "num_attention_heads", 12)
+	t.setHeads(c, "num_attention_heads")
 	m.Transformer = t
 	m.addNames(visionNames, t.Depth)
 	return t

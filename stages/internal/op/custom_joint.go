@@ -108,6 +108,8 @@ type jointResult struct {
 	position int
 }
 
+var _ node = (*jointResult)(nil)
+
 func (r *jointResult) bind(b binding) error {
 	result := b.runner.joint[r.position]
 	b.out.Type = result.Type

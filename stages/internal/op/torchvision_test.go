@@ -24,7 +24,7 @@ func references(t *testing.T) map[string]tensor.Tensor {
 			t.Fatal(err)
 		}
 	}
-	archive, err := zip.OpenReader("testdata/references.npz")
+	archive, err := zip.OpenReader("testdata/references.npz") //nolint:forbidigo // It is the test's own file.
 	check(err)
 	defer archive.Close()
 	arrays := map[string]tensor.Tensor{}
@@ -33,7 +33,7 @@ func references(t *testing.T) map[string]tensor.Tensor {
 		check(err)
 		header, err := npy.ReadHeader(r)
 		check(err)
-		array := tensor.New(header.Type.DType, header.Type.Shape...)
+		array := tensor.New(header.DType, header.Shape...)
 		_, err = io.ReadFull(r, array.Data)
 		check(err)
 		arrays[strings.TrimSuffix(file.Name, ".npy")] = array

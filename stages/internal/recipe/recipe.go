@@ -29,8 +29,10 @@ type Recipe struct {
 
 // The values of Method and of CropAt.
 const (
-	Bilinear, Bicubic = "bilinear", "bicubic"
-	floor, even       = "floor", "even"
+	Bilinear = "bilinear"
+	Bicubic  = "bicubic"
+	floor    = "floor"
+	even     = "even"
 )
 
 // maxSide is the longest side that a recipe may ask for.

@@ -35,9 +35,7 @@ def values(name: str, shape: Sequence[int]) -> torch.Tensor:
 
 
 def filled(tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
-    return {
-        name: values(name, t.shape) for name, t in tensors.items() if t.is_floating_point()
-    }
+    return {name: values(name, t.shape) for name, t in tensors.items() if t.is_floating_point()}
 
 
 def before_and_after(model: Any, run: Callable[[], torch.Tensor]) -> Settings:
@@ -76,9 +74,7 @@ def from_timm(architecture: str, output: str, **args: Any) -> Settings:
     }
 
 
-def from_transformers(
-    architecture: str, output: str, image: list[int] | None = None, **settings: Any
-) -> Settings:
+def from_transformers(architecture: str, output: str, image: list[int] | None = None, **settings: Any) -> Settings:
     kind = getattr(transformers, architecture)
     with tempfile.TemporaryDirectory() as folder:
         kind(kind.config_class(**settings)).save_pretrained(folder)
@@ -137,7 +133,16 @@ def cases() -> list[Settings]:
         from_timm("seresnext26t_32x4d", "pooled", cardinality=2, base_width=64, stem_width=4),
         build("ResNetForImageClassification", "logits", [20, 18, 3], **resnet, downsample_in_bottleneck=True),
         build("ResNetModel", "features", [20, 18, 3], **resnet, layer_type="basic", downsample_in_first_stage=True),
-        build("ViTModel", "pooled", [8, 12, 3], **quiet, intermediate_size=6, patch_size=[2, 4], image_size=[8, 12], qkv_bias=False),
+        build(
+            "ViTModel",
+            "pooled",
+            [8, 12, 3],
+            **quiet,
+            intermediate_size=6,
+            patch_size=[2, 4],
+            image_size=[8, 12],
+            qkv_bias=False,
+        ),
         build("Dinov2ForImageClassification", "logits", [9, 20, 3], **vision, use_swiglu_ffn=True),
         build("BertForPreTraining", "logits", **bert, hidden_act="gelu_new"),
         build("BertForMaskedLM", "logits", **bert, tie_word_embeddings=False),
@@ -151,7 +156,9 @@ def cases() -> list[Settings]:
         build("DistilBertForQuestionAnswering", "logits", **distil, qa_dropout=0),
         build("GPT2LMHeadModel", "logits", **gpt2, tie_word_embeddings=False, n_inner=6),
         build("GPT2ForSequenceClassification", "logits", **gpt2, pad_token_id=0),
-        build("LlamaModel", "pooled", **llama, rope_parameters=linear, attention_bias=True, mlp_bias=True, pad_token_id=3),
+        build(
+            "LlamaModel", "pooled", **llama, rope_parameters=linear, attention_bias=True, mlp_bias=True, pad_token_id=3
+        ),
         build("LlamaForCausalLM", "logits", **llama, rope_parameters=llama3, tie_word_embeddings=True),
     ]
 

@@ -66,14 +66,21 @@ def text_outputs(model: str, config: dict[str, Any]) -> Outputs:
     for output, kind in [("features", "AutoModel"), ("logits", config["architectures"][0])]:
         net = getattr(transformers, kind).from_pretrained(model, dtype=torch.float32)
         rows = [net(tokenizer(text, return_tensors="pt").input_ids)[0][0] for text in TEXTS]
-        yield output, torch.stack([torch.nn.functional.pad(row, (0, 0, 0, LENGTH - len(row)), value=torch.nan) for row in rows])
+        yield (
+            output,
+            torch.stack([torch.nn.functional.pad(row, (0, 0, 0, LENGTH - len(row)), value=torch.nan) for row in rows]),
+        )
 
 
 def predict(pipe: str, work: Path, data: dict[str, Any], layer: dict[str, str]) -> torch.Tensor:
     spec = {"data": {"predict": data}, "model": {"layers": [{"pretrained": layer}]}, "predict": {"save": "output.npy"}}
     (work / "spec.yaml").write_text(json.dumps(spec))
     shutil.rmtree(work / "run", ignore_errors=True)
-    subprocess.run([pipe, "run", work / "spec.yaml", "--out", work / "run", "--device", "cpu", "--log-level", "warn"], check=True, stdout=subprocess.PIPE)
+    subprocess.run(
+        [pipe, "run", work / "spec.yaml", "--out", work / "run", "--device", "cpu", "--log-level", "warn"],
+        check=True,
+        stdout=subprocess.PIPE,
+    )
     return torch.from_numpy(np.load(work / "run" / "output.npy"))
 
 
@@ -90,7 +97,9 @@ def continues_alike(pipe: str, run: Path, name: str) -> bool:
 
 def compare(pipe: str, work: Path, name: str) -> bool:
     config = json.loads(Path(hf_hub_download(name, "config.json")).read_text())
-    model = Path(hf_hub_download(name, "model.safetensors")).parent  # Loading the references puts the other files there.
+    model = Path(
+        hf_hub_download(name, "model.safetensors")
+    ).parent  # Loading the references puts the other files there.
     data: dict[str, Any]
     if "vocab_size" in config:
         field = {"columns": "text", "tokenizer": str(model)}
@@ -98,8 +107,13 @@ def compare(pipe: str, work: Path, name: str) -> bool:
         data = {"source": {"csv": {"path": "texts.csv", "fields": {"x": field}}}, "stages": [{"batch": batch}]}
         outputs = text_outputs(name, config)
     else:
-        data = {"source": {"images": {"image": "photos"}}, "stages": [{"map": [{"preprocess": str(model)}]}, {"batch": 4}]}
-        outputs = image_outputs(name, config, [Image.open(path).convert("RGB") for path in sorted((work / "photos").iterdir())])
+        data = {
+            "source": {"images": {"image": "photos"}},
+            "stages": [{"map": [{"preprocess": str(model)}]}, {"batch": 4}],
+        }
+        outputs = image_outputs(
+            name, config, [Image.open(path).convert("RGB") for path in sorted((work / "photos").iterdir())]
+        )
     agrees = True
     for output, want in outputs:
         got, known = predict(pipe, work, data, {"from": str(model), "output": output}), ~want.isnan()

@@ -24,9 +24,7 @@ MOVES = ("Identity", "ShearX", "ShearY", "TranslateX", "TranslateY", "Rotate")
 
 def picture(height: int, width: int) -> Tensor:
     """Waves under noise, which use only a part of each channel's range, with a few pixels of grey."""
-    noise = torch.rand(
-        3, height, width, generator=torch.Generator().manual_seed(height)
-    )
+    noise = torch.rand(3, height, width, generator=torch.Generator().manual_seed(height))
     y, x = torch.meshgrid(torch.arange(height), torch.arange(width), indexing="ij")
     waves = torch.stack([torch.sin(x / 3), torch.cos(y / 4), torch.sin((x + y) / 5)])
     values = (90 + 70 * waves + 85 * noise).to(torch.uint8)
@@ -42,15 +40,8 @@ def rand_augment(kinds: dict[str, Tensor]) -> Cases:
                 continue
             bins = magnitudes(31, *x.shape[1:])
             for magnitude in (9, -23) if kind == "rgb" else (14,):
-                amount = (
-                    0.0
-                    if bins is None
-                    else float(bins[abs(magnitude)])
-                    * (-1 if signed and magnitude < 0 else 1)
-                )
-                y = op._apply_image_or_video_transform(
-                    x, name, amount, op.interpolation, op._fill
-                )
+                amount = 0.0 if bins is None else float(bins[abs(magnitude)]) * (-1 if signed and magnitude < 0 else 1)
+                y = op._apply_image_or_video_transform(x, name, amount, op.interpolation, op._fill)
                 yield f"rand_augment {kind} {name} {magnitude}", y
 
 
@@ -68,12 +59,7 @@ def colours(kinds: dict[str, Tensor]) -> Cases:
 
 def bicubic(x: Tensor) -> Cases:
     for height, width in (7, 9), (25, 14):
-        planes = [
-            Image.fromarray(plane.numpy()).resize(
-                (width, height), Image.Resampling.BICUBIC
-            )
-            for plane in x
-        ]
+        planes = [Image.fromarray(plane.numpy()).resize((width, height), Image.Resampling.BICUBIC) for plane in x]
         yield f"bicubic {height} {width}", torch.from_numpy(np.stack(planes))
 
 
@@ -84,14 +70,10 @@ def preprocess(photos: dict[str, Tensor]) -> Cases:
             photo = F.to_pil_image(x).convert("RGB")
             if "pretrained_cfg" in config:
                 y = timm.data.create_transform(
-                    **timm.data.resolve_data_config(
-                        pretrained_cfg=config["pretrained_cfg"]
-                    )
+                    **timm.data.resolve_data_config(pretrained_cfg=config["pretrained_cfg"])
                 )(photo)
             else:
-                y = AutoImageProcessor.from_pretrained(model, backend="pil")(
-                    photo, return_tensors="pt"
-                ).pixel_values[0]
+                y = AutoImageProcessor.from_pretrained(model, backend="pil")(photo, return_tensors="pt").pixel_values[0]
             yield f"preprocess {model.name} {kind}", y
 
 

@@ -122,7 +122,7 @@ func (f *tableField) read(ctx context.Context, row *table.Row, file string, memo
 	case f.decode == asTokens:
 		err = f.readTokens(cell, memory, into)
 	case f.decode == asNpy:
-		err = f.readNpy(cell.Data, memory, into)
+		err = f.readNpy(cell.Data, into)
 	case f.decode == asTensor:
 		err = f.readTensor(cell.Data, memory, into)
 	default:
@@ -200,7 +200,7 @@ func (f *tableField) readImage(image raster.File, decoder *picture.Decoder, into
 	return nil
 }
 
-func (f *tableField) readNpy(data []byte, memory *fieldMemory, into *sample.Buffer) error {
+func (f *tableField) readNpy(data []byte, into *sample.Buffer) error {
 	h, err := npy.ReadHeader(bytes.NewReader(data))
 	if err != nil {
 		return err

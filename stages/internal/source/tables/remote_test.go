@@ -106,7 +106,9 @@ func TestShardsGiveSamplesBeforeTheyHaveAllArrived(t *testing.T) {
 func TestLargeShardsAreMixedWithoutBeingCounted(t *testing.T) {
 	_, local := serve(t, s3)
 	tables.StreamShardsOver(t, 1)
-	read := func(from stages.Position) []string { return readFrom(t, "s3://owner/name", shardSource, "shuffle: 2", from) }
+	read := func(from stages.Position) []string {
+		return readFrom(t, "s3://owner/name", shardSource, "shuffle: 2", from)
+	}
 	first, second := read(stages.Position{}), read(stages.Position{Pass: 1})
 	all := slices.Sorted(slices.Values(readFrom(t, local, shardSource, "", stages.Position{})))
 	if !slices.Equal(slices.Sorted(slices.Values(first)), all) || slices.Equal(first, second) || !slices.Equal(read(stages.Position{Pass: 1, Element: 7}), second[7:]) {
