@@ -47,7 +47,7 @@ def before_and_after(model: Any, run: Callable[[], torch.Tensor]) -> Settings:
 
     before = outputs()
     model.train()
-    torch.tanh(run() + 0.3).mean().backward()  # type: ignore[no-untyped-call]
+    torch.tanh(run() + 0.3).mean().backward()
     torch.optim.SGD(model.parameters(), RATE).step()
     return {"before": before, "after": outputs()}
 
@@ -114,19 +114,19 @@ def from_transformers(architecture: str, output: str, image: list[int] | None = 
 
 
 def cases() -> list[Settings]:
-    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2}
-    quiet = {**sizes, "hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
-    text = {"vocab_size": 10, "max_position_embeddings": 8, "intermediate_size": 6}
-    bert = {**quiet, **text}
-    distil = {**sizes, "vocab_size": 10, "hidden_dim": 6, "dropout": 0, "attention_dropout": 0}
-    gpt2 = {**sizes, "vocab_size": 10, "n_positions": 8, "bos_token_id": 1, "eos_token_id": 1}
+    sizes: dict[str, Any] = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2}
+    quiet: dict[str, Any] = {**sizes, "hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
+    text: dict[str, Any] = {"vocab_size": 10, "max_position_embeddings": 8, "intermediate_size": 6}
+    bert: dict[str, Any] = {**quiet, **text}
+    distil: dict[str, Any] = {**sizes, "vocab_size": 10, "hidden_dim": 6, "dropout": 0, "attention_dropout": 0}
+    gpt2: dict[str, Any] = {**sizes, "vocab_size": 10, "n_positions": 8, "bos_token_id": 1, "eos_token_id": 1}
     gpt2 |= {"resid_pdrop": 0, "embd_pdrop": 0, "attn_pdrop": 0}
-    llama = {**sizes, **text, "num_key_value_heads": 1}
-    linear = {"rope_type": "linear", "rope_theta": 30.0, "factor": 3.0}
-    llama3 = {"rope_type": "llama3", "rope_theta": 20.0, "factor": 4.0}
+    llama: dict[str, Any] = {**sizes, **text, "num_key_value_heads": 1}
+    linear: dict[str, Any] = {"rope_type": "linear", "rope_theta": 30.0, "factor": 3.0}
+    llama3: dict[str, Any] = {"rope_type": "llama3", "rope_theta": 20.0, "factor": 4.0}
     llama3 |= {"low_freq_factor": 0.3, "high_freq_factor": 0.7, "original_max_position_embeddings": 7}
-    vision = {**quiet, "patch_size": 4, "image_size": 12}
-    resnet = {"embedding_size": 4, "hidden_sizes": [8, 12], "depths": [1, 2]}
+    vision: dict[str, Any] = {**quiet, "patch_size": 4, "image_size": 12}
+    resnet: dict[str, Any] = {"embedding_size": 4, "hidden_sizes": [8, 12], "depths": [1, 2]}
     build = from_transformers
     return [
         from_timm("resnet18", "logits", in_chans=1),

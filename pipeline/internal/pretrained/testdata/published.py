@@ -42,7 +42,9 @@ def draw_photos(folder: Path) -> None:
     random = np.random.default_rng(0)
     for i, size in enumerate([(500, 375), (333, 481), (160, 120)]):
         layers = [Image.fromarray(random.integers(0, 256, (n, n, 3), np.uint8)).resize(size) for n in (4, 4, 16, 90)]
-        Image.fromarray(np.mean(np.stack(layers), 0).astype(np.uint8)).save(folder / f"{i}.jpg", quality=90)
+        Image.fromarray(np.mean([np.asarray(layer) for layer in layers], 0).astype(np.uint8)).save(
+            folder / f"{i}.jpg", quality=90
+        )
 
 
 def image_outputs(model: str, config: dict[str, Any], photos: list[Any]) -> Outputs:
