@@ -60,7 +60,7 @@ def colours(kinds: dict[str, Tensor]) -> Cases:
 def bicubic(x: Tensor) -> Cases:
     for height, width in (7, 9), (25, 14):
         planes = [Image.fromarray(plane.numpy()).resize((width, height), Image.Resampling.BICUBIC) for plane in x]
-        yield f"bicubic {height} {width}", torch.from_numpy(np.stack(planes))
+        yield f"bicubic {height} {width}", torch.from_numpy(np.stack([np.asarray(plane) for plane in planes]))
 
 
 def preprocess(photos: dict[str, Tensor]) -> Cases:
@@ -95,6 +95,7 @@ def main() -> None:
     ]
     np.savez_compressed(
         "references.npz",
+        allow_pickle=False,
         **{name: np.ascontiguousarray(x.permute(1, 2, 0).numpy()) for name, x in cases},
     )
 
