@@ -140,6 +140,8 @@ func (o *folderOptions) classes(env source.Env, folders []string, root string) (
 	switch {
 	case classes == nil && env.Classes == nil:
 		return folders, nil
+	case classes == nil && env.Training:
+		classes, owner = env.Classes, "the first part's classes, to which its option classes can add"
 	case classes == nil:
 		classes, owner = env.Classes, "the training set's classes"
 	case env.Classes != nil && !slices.Equal(classes, env.Classes):
