@@ -19,6 +19,16 @@ type partSpec struct {
 
 func (partSpec) Shorthand() string { return "" }
 
+// Parts lists those of a concat, a zip or a mix, each with its source and its stages. Any other source has none.
+func (s *Spec) Parts() (parts []*Spec) {
+	if combined, ok := s.Source.Value.(combiner); ok {
+		for _, part := range combined.list() {
+			parts = append(parts, &Spec{Place: part.Place, Source: part.Source, Stages: part.Stages, Fuse: s.Fuse})
+		}
+	}
+	return parts
+}
+
 // batchStages are those that no part may have.
 var batchStages = []string{"batch", "map_and_batch", "mixup", "prefetch", "prefetch_to_device"}
 
@@ -58,7 +68,7 @@ type enclosure struct {
 func (c *compiler) compileParts(how combiner) *combination {
 	given := c.spec.Source
 	j, sound := &combination{kind: given.Kind, how: how}, true
-	for i, spec := range how.list() {
+	for i, spec := range c.spec.Parts() {
 		part := c.partCompiler(j, spec, i)
 		sound = !spec.Source.Broken() && part.compileAll() && !part.ops.Failed() && sound
 		part.dataset.plan.NeedsOrder = slices.ContainsFunc(spec.Stages, needsOrder)
@@ -78,11 +88,10 @@ func (c *compiler) compileParts(how combiner) *combination {
 	return nil
 }
 
-func (c *compiler) partCompiler(j *combination, spec partSpec, i int) *compiler {
+func (c *compiler) partCompiler(j *combination, spec *Spec, i int) *compiler {
 	d := c.dataset
 	part := &compiler{
-		ctx: c.ctx, env: c.env, faults: c.faults, trainFailed: c.trainFailed, root: c.key("part").With(i),
-		spec:    &Spec{Place: spec.Place, Source: spec.Source, Stages: spec.Stages, Fuse: c.spec.Fuse},
+		ctx: c.ctx, env: c.env, faults: c.faults, trainFailed: c.trainFailed, root: c.key("part").With(i), spec: spec,
 		dataset: &Dataset{train: d.train, source: spec.Source, tokenizers: d.tokenizers, recipes: d.recipes, cacheFiles: d.cacheFiles},
 		within: enclosure{
 			kind: j.kind, earlier: c.within.earlier, group: c.groupName(), heldLater: c.heldLater(), balancedLater: c.balancedLater(), zipped: j.zipped() || c.within.zipped,

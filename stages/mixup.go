@@ -78,12 +78,9 @@ func (m *mixup) findLabel(c *compiler, at schema.Place, mix *op.Mixup) (ok bool)
 func (m *mixup) findFields(c *compiler, at schema.Place, mix *op.Mixup) (ok bool) {
 	names, wanted := sample.Names(c.ops.Fields), m.Field
 	if len(wanted) == 0 {
-		input := op.DefaultField(names)
-		if input < 0 {
-			c.faults.Errorf(at, "mixup needs the option field, since none of %s is named image or x", strings.Join(names, ", "))
+		if wanted = c.defaultField(at, "mixup"); wanted == nil {
 			return false
 		}
-		wanted = []string{names[input]}
 	}
 	for i, name := range wanted {
 		at, field := at.At("field").Item(i), slices.Index(names, name)

@@ -2,13 +2,11 @@ package stages
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages/internal/flow"
-	"github.com/pipe/pipe/stages/internal/op"
 	"github.com/pipe/pipe/stages/internal/sample"
 )
 
@@ -52,12 +50,10 @@ func (p *patches) compile(c *compiler, at schema.Place) {
 func (p *patches) findFields(c *compiler, at schema.Place, cut *flow.Patches) (ok bool) {
 	names, wanted := sample.Names(c.ops.Fields), p.Field
 	if len(wanted) == 0 {
-		input := op.DefaultField(names)
-		if input < 0 {
-			c.faults.Errorf(at, "patches needs the option field, since none of %s is named image or x", strings.Join(names, ", "))
+		if wanted = c.defaultField(at, "patches"); wanted == nil {
 			return false
 		}
-		if wanted = []string{names[input]}; cut.Mask >= 0 {
+		if cut.Mask >= 0 {
 			wanted = append(wanted, "mask")
 		}
 	}

@@ -123,11 +123,14 @@ func NewPrefetcher(ctx context.Context) *Prefetcher { return client().NewPrefetc
 // Warm calls read for those of n files that are remote, many at once, so that reading them again one by one waits for no
 // server. It is that second reading which reports any error.
 func Warm(n int, path func(i int) string, read func(i int) error) {
-	_ = Overlap(n, func(i int) error {
-		if !IsRemote(path(i)) {
-			return nil
+	var remotes []int
+	for i := range n {
+		if IsRemote(path(i)) {
+			remotes = append(remotes, i)
 		}
-		if err := read(i); IsMachineError(err) {
+	}
+	_ = Overlap(len(remotes), func(i int) error {
+		if err := read(remotes[i]); IsMachineError(err) {
 			return err
 		}
 		return nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -46,10 +47,15 @@ func Export(dir folder.Folder, path string, o spec.Options) (*result.Exported, e
 		return nil, err
 	}
 	inputs := slices.DeleteFunc(signature.Fields, func(field result.FieldType) bool { return !graph.Reads(field.Name) })
+	sections := inputSections(m.Spec, signature.Dataset)
 	described := map[string]any{
-		"inputs": inputs, "input_ops": inputOps(m.Spec.Data.Named(signature.Dataset)), "classes": append([]string{}, signature.Classes...),
+		"inputs": inputs, "input_ops": inputOps(sections), "classes": append([]string{}, signature.Classes...),
 	}
-	if columns := inputColumns(m.Spec, signature, inputs); len(columns) > 0 {
+	columns := map[string]any{}
+	for _, section := range sections {
+		maps.Copy(columns, inputColumns(section, signature, inputs))
+	}
+	if len(columns) > 0 {
 		described["input_columns"] = columns
 	}
 	metadata, err := jsonValues(described)
@@ -67,32 +73,49 @@ func Export(dir folder.Folder, path string, o spec.Options) (*result.Exported, e
 	return &result.Exported{File: path, Weights: source, Inputs: inputs, OutputShape: append([]int{}, output[min(1, len(output)):]...)}, nil
 }
 
-// inputOps lists the ops that make a dataset's samples. In a stored spec they include all that the run measured.
-func inputOps(dataset *stages.Spec) []any {
-	ops := []any{}
-	if dataset == nil {
-		return ops
+// inputSections lists what a dataset's samples pass through, from the source on: any parts, and then the dataset itself.
+func inputSections(s *spec.Spec, name string) []*stages.Spec {
+	dataset := s.Data.Named(name)
+	switch train := s.Data.Named(step.Train); {
+	case dataset == nil:
+		return nil
+	case dataset.Source.Kind == "" && train != nil: // It is held out of the training source.
+		return withParts(&stages.Spec{Source: train.Source, Stages: dataset.Stages})
 	}
-	for _, stage := range dataset.Stages {
-		switch written := stage.At("ops").Value().(type) {
-		case nil:
-		case []any:
-			ops = append(ops, written...)
-		default: // One op needs no list.
-			ops = append(ops, written)
+	return withParts(dataset)
+}
+
+// withParts takes all the parts of a zip. Those of a concat or a mix have the same fields, so the first stands for all.
+func withParts(section *stages.Spec) (all []*stages.Spec) {
+	for i, part := range section.Parts() {
+		if i == 0 || section.Source.Kind == "zip" {
+			all = append(all, withParts(part)...)
+		}
+	}
+	return append(all, section)
+}
+
+// inputOps lists the ops that make a dataset's samples. In a stored spec they include all that the run measured.
+func inputOps(sections []*stages.Spec) []any {
+	ops := []any{}
+	for _, section := range sections {
+		for _, stage := range section.Stages {
+			switch written := stage.At("ops").Value().(type) {
+			case nil:
+			case []any:
+				ops = append(ops, written...)
+			default: // One op needs no list.
+				ops = append(ops, written)
+			}
 		}
 	}
 	return ops
 }
 
 // inputColumns gives the options of each input that comes from columns or features, with what the run measured.
-func inputColumns(s *spec.Spec, signature *result.Signature, inputs []result.FieldType) map[string]any {
+func inputColumns(dataset *stages.Spec, signature *result.Signature, inputs []result.FieldType) map[string]any {
 	fields := map[string]any{}
-	dataset := s.Data.Named(signature.Dataset)
-	if dataset == nil || dataset.Source.Kind == "" { // It is held out of the training source.
-		dataset = s.Data.Named(step.Train)
-	}
-	if dataset == nil || !slices.Contains([]string{"csv", "parquet", "tfrecord"}, dataset.Source.Kind) {
+	if !slices.Contains([]string{"csv", "parquet", "tfrecord"}, dataset.Source.Kind) {
 		return fields
 	}
 	for _, input := range inputs {

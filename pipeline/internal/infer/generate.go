@@ -16,6 +16,7 @@ import (
 	"github.com/pipe/pipe/pipeline/internal/model"
 	"github.com/pipe/pipe/pipeline/internal/result"
 	"github.com/pipe/pipe/pipeline/internal/spec"
+	"github.com/pipe/pipe/pipeline/internal/step"
 	"github.com/pipe/pipe/pipeline/internal/usage"
 	"github.com/pipe/pipe/schema"
 )
@@ -39,7 +40,7 @@ func Generate(ctx context.Context, dir folder.Folder, g generate.Options, o spec
 	}
 	job := generate.Job{Tokenizer: tokenizers[0].Tokenizer, Log: cmp.Or(o.Logger, hclog.NewNullLogger())}
 	// Of all that a model may have learned from, only the source text adds no special tokens.
-	job.Specials = len(m.Network.Manifests()) > 0 || m.Spec.Data.Train == nil || m.Spec.Data.Train.Source.Kind != "text"
+	job.Specials = len(m.Network.Manifests()) > 0 || !m.Spec.Reads(step.Train, "text")
 	if job.Model, err = generate.NewModel(m.Network, result.TypesOf(signature.Trained()), job.Tokenizer.Size()); err != nil {
 		return nil, err
 	}

@@ -46,7 +46,7 @@ func (r *runner) sampleSome(ctx context.Context) *report.Samples {
 	}
 	pairing, paired := p.Objective.Pairing()
 	names := []string{step.Validation, step.Test, step.Train}
-	at := slices.IndexFunc(names, func(name string) bool { return trainer.Programs.Phase(name) != nil && p.SourceKind(name) != "command" })
+	at := slices.IndexFunc(names, func(name string) bool { return trainer.Programs.Phase(name) != nil && !p.Spec.Reads(name, "command") })
 	if !paired || at < 0 {
 		return nil
 	}

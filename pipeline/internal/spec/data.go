@@ -145,10 +145,14 @@ func (p *Plan) Classes() []string {
 	return nil
 }
 
-// SourceKind names the kind of source that a dataset's samples come from.
-func (p *Plan) SourceKind(dataset string) string {
-	if dataset == step.Validation && p.Spec.splits() {
+// Reads reports whether any of a dataset's samples come from a kind of source.
+func (s *Spec) Reads(dataset, kind string) bool {
+	if dataset == step.Validation && s.splits() {
 		dataset = step.Train
 	}
-	return p.Spec.Data.Named(dataset).Source.Kind
+	var reads func(section *stages.Spec) bool
+	reads = func(section *stages.Spec) bool {
+		return section != nil && (section.Source.Kind == kind || slices.ContainsFunc(section.Parts(), reads))
+	}
+	return reads(s.Data.Named(dataset))
 }

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/pipe/pipe/devices"
@@ -128,16 +129,19 @@ func (p *Plan) checkMonitors(measured bool, faults *schema.Faults) {
 	p.Spec.Compare.check(p.FinalMetrics(), faults)
 }
 
-// Caches reports whether a dataset has a cache stage.
-func (p *Plan) Caches(dataset string) bool {
-	if section := p.Spec.Data.Named(dataset); section != nil {
-		for _, stage := range section.Stages {
-			if stage.Kind == "cache" {
-				return true
-			}
+// Caches reports whether a dataset, or a part of its source, has a cache stage.
+func (p *Plan) Caches(dataset string) bool { return caches(p.Spec.Data.Named(dataset)) }
+
+func caches(section *stages.Spec) bool {
+	if section == nil {
+		return false
+	}
+	for _, stage := range section.Stages {
+		if stage.Kind == "cache" {
+			return true
 		}
 	}
-	return false
+	return slices.ContainsFunc(section.Parts(), caches)
 }
 
 // epochMetrics lists what a validated epoch reports.
