@@ -156,6 +156,8 @@ linters:
       # Only the input pipeline must reach files through internal/storage.
       - path-except: ^stages/
         linters: [forbidigo]
+      - path: _test\.go$
+        linters: [forbidigo]
       # Inside internal, a method that implements a documented interface needs no comment of its own.
       - path: internal/
         linters: [revive]

@@ -48,6 +48,10 @@ func (v *value) resumeTag(key string) string {
 func (c Change) diff(a, b *value) []Change {
 	a, b = a.comparable(), b.comparable()
 	switch {
+	case a.forEveryAxis && b.shape == tree.List:
+		return c.diffItems(slices.Repeat([]*value{a}, len(b.items)), b.items)
+	case b.forEveryAxis && a.shape == tree.List:
+		return c.diffItems(a.items, slices.Repeat([]*value{b}, len(a.items)))
 	case a.single && b.shape == tree.List && !b.single:
 		return c.diffItems([]*value{a}, b.items)
 	case b.single && a.shape == tree.List && !a.single:

@@ -62,6 +62,8 @@ func (d declaration) formOf(t reflect.Type) form {
 		return mapForm{d}
 	case *Size2D:
 		return sizeForm{d}
+	case *Size:
+		return anySizeForm{sizeForm{d}}
 	case *Path:
 		return pathForm{d}
 	case *Auto:

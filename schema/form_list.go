@@ -106,3 +106,22 @@ func (f sizeForm) decode(d *decoder, n *tree.Node, into reflect.Value, v *value)
 	}
 	return nil
 }
+
+// anySizeForm is a Size.
+type anySizeForm struct{ sizeForm }
+
+func (f anySizeForm) describe() string {
+	return f.item().describe() + ", [height, width] or [depth, height, width]"
+}
+
+func (f anySizeForm) fits(n *tree.Node) bool { return len(n.Items) == 3 || f.sizeForm.fits(n) }
+
+func (f anySizeForm) decode(d *decoder, n *tree.Node, into reflect.Value, v *value) error {
+	v.forEveryAxis = n.Kind != tree.List
+	err := listForm{f.declaration, true}.decode(d, n, into, v)
+	if v.broken {
+		into.SetZero()
+		return errReported
+	}
+	return err
+}

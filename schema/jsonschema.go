@@ -125,6 +125,8 @@ func (g generator) spellings(f form) []any {
 		}
 	case sizeForm:
 		return append(g.spellings(f.item()), object{"type": "array", "items": g.item(f.item()), "minItems": 2, "maxItems": 2})
+	case anySizeForm:
+		return append(g.spellings(f.item()), object{"type": "array", "items": g.item(f.item()), "minItems": 2, "maxItems": 3})
 	case listForm:
 		return g.listSpellings(f)
 	case mapForm:

@@ -1,5 +1,7 @@
 package schema
 
+import "slices"
+
 // List is written as a list or as one value alone. A plain slice needs a list.
 type List[T any] []T
 
@@ -39,6 +41,21 @@ func (m Map[T]) Names() []string {
 
 // Size2D is written as [height, width] or as one number for both. Bounds apply to each.
 type Size2D struct{ H, W int }
+
+// Size is written as [height, width], as [depth, height, width], or as one number for every axis. It holds the numbers
+// that were written. Bounds apply to each.
+type Size []int
+
+// Along gives a length for each of so many axes, or nil if the size was written for another number of them.
+func (s Size) Along(axes int) []int {
+	switch len(s) {
+	case axes:
+		return s
+	case 1:
+		return slices.Repeat(s, axes)
+	}
+	return nil
+}
 
 // Auto is a count, or 0 for `auto`. Bounds apply to the count.
 type Auto int

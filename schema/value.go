@@ -20,10 +20,11 @@ type value struct {
 	members map[string]*value
 	form    keyed // declares the members
 
-	kind       string    // a component's kind; its members are the options
-	bareNumber bool      // the component is a bare number
-	single     bool      // it is a single value written in place of a List
-	deferred   *deferred // set for a Raw
+	kind         string    // a component's kind; its members are the options
+	bareNumber   bool      // the component is a bare number
+	single       bool      // it is a single value written in place of a List
+	forEveryAxis bool      // it is one number written as a Size
+	deferred     *deferred // set for a Raw
 
 	written        bool // false for a default
 	recorded       bool

@@ -56,8 +56,7 @@ type layer struct {
 // passes gives the forward pass, and then the two gradients.
 func (l layer) passes() []kernel {
 	const taps = 3
-	both := func(n int) [2]int { return [2]int{n, n} }
-	window := program.Window2D{Size: both(taps), Stride: both(l.stride), Dilation: both(1), Pad: both(l.pad)}.In3D()
+	window := program.CubicWindow(2, taps, l.stride, 1, l.pad)
 	side := (l.size+2*l.pad-taps)/l.stride + 1
 	x, y := tensor.Shape{l.batch, l.size, l.size, l.in}, tensor.Shape{l.batch, side, side, l.out}
 	weights := tensor.Shape{taps, taps, l.in, l.out}

@@ -9,32 +9,33 @@ import (
 // bander gives the op that makes one band of an image, and the rows that it takes of each operand.
 type bander func(band span) (op program.Op, rows func(operand int) span)
 
-// bands says how one image is cut, and how many rows there are to cut between. They are 0 if it cannot be.
+// bands says how one sample is cut along its first axis, which counts as its rows,
+// and how many rows there are to cut between. They are 0 if it cannot be.
 func (c *cutter) bands() (rows int, band bander) {
 	last := len(c.shapes) - 1
 	height := func(operand int) int { return c.shapes[operand][1] }
 	switch op := c.op.(type) {
 	case program.Conv:
 		return height(last), func(y span) (program.Op, func(int) span) {
-			op, x := op, read(op.Window, y).within(height(0))
-			op.Window = shifted(op.Window, x, y)
+			op, x := op, c.sliding(op.Window).read(y).within(height(0))
+			op.Window = c.sliding(op.Window).shifted(x, y)
 			return op, except(0, x, y)
 		}
 	case program.Pool:
 		return height(last), func(y span) (program.Op, func(int) span) {
-			x := read(op.Window, y).within(height(0))
-			return program.Pool{Window: shifted(op.Window, x, y), Average: op.Average}, except(0, x, y)
+			x := c.sliding(op.Window).read(y).within(height(0))
+			return program.Pool{Window: c.sliding(op.Window).shifted(x, y), Average: op.Average}, except(0, x, y)
 		}
 	case program.ConvKernelGrad:
 		return height(1), func(y span) (program.Op, func(int) span) {
-			op, x := op, read(op.Window, y).within(height(0))
-			op.Window = shifted(op.Window, x, y)
+			op, x := op, c.sliding(op.Window).read(y).within(height(0))
+			op.Window = c.sliding(op.Window).shifted(x, y)
 			return op, except(0, x, y)
 		}
 	case program.ConvInputGrad:
 		return height(last), func(x span) (program.Op, func(int) span) {
-			op, y := op, reading(op.Window, x).within(height(0))
-			op.Window = shifted(op.Window, x, y)
+			op, y := op, c.sliding(op.Window).reading(x).within(height(0))
+			op.Window = c.sliding(op.Window).shifted(x, y)
 			return op, except(0, y, x)
 		}
 	case program.MaxPoolGrad:
@@ -56,16 +57,17 @@ func (c *cutter) bands() (rows int, band bander) {
 
 // poolGradBands cuts between windows, unless they overlap. Operand dy is the pooled one.
 func (c *cutter) poolGradBands(w program.Window, dy int, with func(program.Window) program.Op) (rows int, band bander) {
-	if w.Stride[program.Height] < w.Size[program.Height] {
+	s := c.sliding(w)
+	if s.stride < s.extent {
 		return 0, nil
 	}
 	rows, height := c.shapes[dy][1], c.shapes[len(c.shapes)-1][1]
 	return rows, func(y span) (program.Op, func(int) span) {
-		x := span{y.from*w.Stride[program.Height] - w.Pad[program.Height], y.to*w.Stride[program.Height] - w.Pad[program.Height]}.within(height)
+		x := span{y.from*s.stride - s.pad, y.to*s.stride - s.pad}.within(height)
 		if y.to == rows {
 			x.to = height
 		}
-		return with(shifted(w, x, y)), except(dy, y, x)
+		return with(s.shifted(x, y)), except(dy, y, x)
 	}
 }
 
@@ -79,21 +81,30 @@ func except(one int, own, rest span) func(operand int) span {
 	}
 }
 
-// extent is the rows from a window's first tap to its last.
-func extent(w program.Window) int { return (w.Size[program.Height]-1)*w.Dilation[program.Height] + 1 }
+// sliding is a window as it moves along the rows.
+type sliding struct {
+	window            program.Window
+	axis, stride, pad int
+	extent            int // the rows from its first tap to its last
+}
+
+func (c *cutter) sliding(w program.Window) sliding {
+	axis := len(w.Size) + 2 - len(c.shapes[0])
+	return sliding{w, axis, w.Stride[axis], w.Pad[axis], (w.Size[axis]-1)*w.Dilation[axis] + 1}
+}
 
 // read is the rows of x under the windows of some rows of y.
-func read(w program.Window, y span) span {
-	return span{y.from*w.Stride[program.Height] - w.Pad[program.Height], (y.to-1)*w.Stride[program.Height] - w.Pad[program.Height] + extent(w)}
+func (s sliding) read(y span) span {
+	return span{y.from*s.stride - s.pad, (y.to-1)*s.stride - s.pad + s.extent}
 }
 
 // reading includes all the rows of y whose windows meet some rows of x.
-func reading(w program.Window, x span) span {
-	return span{(x.from + w.Pad[program.Height] - extent(w) + 1) / w.Stride[program.Height], (x.to-1+w.Pad[program.Height])/w.Stride[program.Height] + 1}
+func (s sliding) reading(x span) span {
+	return span{(x.from + s.pad - s.extent + 1) / s.stride, (x.to-1+s.pad)/s.stride + 1}
 }
 
 // shifted is the window between a band of x and a band of y.
-func shifted(w program.Window, x, y span) program.Window {
-	w.Pad[program.Height] += x.from - y.from*w.Stride[program.Height]
-	return w
+func (s sliding) shifted(x, y span) program.Window {
+	s.window.Pad[s.axis] += x.from - y.from*s.stride
+	return s.window
 }

@@ -60,7 +60,7 @@ func TestLoadRefusesOperandsThatItWouldMisread(t *testing.T) {
 	for want, c := range map[string]optest.Trial{
 		"input 0 is uint8, and must be float32": float32Trial(program.Transpose(2), exact, floats.Shape, bytes),
 		"input 1 is float32, and must be int32": float32Trial(program.Gather{}, exact, tensor.Shape{2, 2, 2}, floats, floats),
-		"the CPU has no kernel":                 float32Trial(program.Pool{Window: program.NewWindow(nil, nil, nil, nil)}, exact, tensor.Shape{1, 2, 2}, tensor.New(tensor.Float32, 1, 2, 2)),
+		"the CPU has no kernel":                 float32Trial(program.MaxUnpool{Window: program.NewWindow(nil, nil, nil, nil)}, exact, tensor.Shape{1, 2, 2}, tensor.New(tensor.Uint8, 1, 2, 2), tensor.New(tensor.Float32, 1, 2, 2)),
 		"operand 0 has shape [0]":               float32Trial(program.Map{Formula: program.Constant(1)}, exact, tensor.Shape{0}),
 	} {
 		p, _ := c.Program()
@@ -95,7 +95,7 @@ func workloads() map[string]optest.Trial {
 		return float32Trial(op, exact, tensor.Shape{outer, inner}, d.Signed(op.Shape...))
 	}
 	affine := optest.Call(program.Add, optest.Call(program.Mul, x, y), z)
-	two := program.Window2D{Size: [2]int{2, 2}, Stride: [2]int{2, 2}, Dilation: [2]int{1, 1}}.In3D()
+	two := program.CubicWindow(2, 2, 2, 1, 0)
 	image, pooled, pixels := d.Signed(4, 128, 128, 16), d.Signed(4, 64, 64, 16), d.Signed(65536, 2)
 	one, weights := tensor.Of([]float32{1}), d.Uniform(0, 1, 784*512)
 	halves, _ := float32Trial(program.Pool{Window: two}, exact, pooled.Shape, image).InHalf(tensor.Float16, false)

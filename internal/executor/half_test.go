@@ -81,8 +81,8 @@ func TestWideningNeedsLittleScratchForOneLargeImage(t *testing.T) {
 		return program.Value{Buffer: &program.Buffer{DType: tensor.Float16, Len: tensor.Shape(shape).Size()}, Shape: shape}
 	}
 	x, pooled, kernel := value(1, 512, 512, 64), value(1, 256, 256, 64), value(3, 3, 64, 64)
-	same := program.Window2D{Size: [2]int{3, 3}, Stride: [2]int{1, 1}, Dilation: [2]int{1, 1}, Pad: [2]int{1, 1}}.In3D()
-	halving := program.Window2D{Size: [2]int{2, 2}, Stride: [2]int{2, 2}, Dilation: [2]int{1, 1}}.In3D()
+	same := program.CubicWindow(2, 3, 1, 1, 1)
+	halving := program.CubicWindow(2, 2, 2, 1, 0)
 	instr := func(op program.Op, out program.Value, in ...program.Value) program.Instr {
 		return program.Instr{Op: op, In: in, Out: []program.Value{out}}
 	}

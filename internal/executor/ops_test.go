@@ -172,21 +172,23 @@ func (d *draws) image() tensor.Shape {
 }
 
 func (d *draws) pooling() optest.Trial {
-	x, w := d.image(), program.Window2D{Dilation: [2]int{1, 1}}
+	x, w := d.image(), program.CubicWindow(0, 1, 1, 1, 0)
+	x = oneOf(d, x, x, slices.Delete(slices.Clone(x), 1, 2), slices.Insert(slices.Clone(x), 1, d.between(1, 6)))
 	y, tiles := slices.Clone(x), d.coin()
-	for axis := range 2 {
+	for axis := 5 - len(x); axis < 3; axis++ {
+		at := axis + len(x) - 4
 		w.Size[axis] = d.between(1, 4)
 		if w.Stride[axis], w.Pad[axis] = w.Size[axis], d.between(0, w.Size[axis]-1); !tiles {
 			w.Stride[axis] = d.between(1, 4)
 		}
-		touching := (x[1+axis]-1+w.Pad[axis])/w.Stride[axis] + 1
-		y[1+axis] = max(touching-d.between(0, 2), 1)
+		touching := (x[at]-1+w.Pad[axis])/w.Stride[axis] + 1
+		y[at] = max(touching-d.between(0, 2), 1)
 	}
 	return oneOf(d,
-		float32Trial(program.Pool{Window: w.In3D()}, exact, y, d.Spoiled(20, x...)),
-		float32Trial(program.Pool{Window: w.In3D(), Average: true}, summed, y, d.Signed(x...)),
-		float32Trial(program.MaxPoolGrad{Window: w.In3D(), ReLUGrad: d.coin()}, exact, x, d.Spoiled(2, x...), d.Spoiled(50, y...)),
-		float32Trial(program.AvgPoolGrad{Window: w.In3D()}, summed, x, d.Signed(y...)))
+		float32Trial(program.Pool{Window: w}, exact, y, d.Spoiled(20, x...)),
+		float32Trial(program.Pool{Window: w, Average: true}, summed, y, d.Signed(x...)),
+		float32Trial(program.MaxPoolGrad{Window: w, ReLUGrad: d.coin()}, exact, x, d.Spoiled(2, x...), d.Spoiled(50, y...)),
+		float32Trial(program.AvgPoolGrad{Window: w}, summed, x, d.Signed(y...)))
 }
 
 func (d *draws) resizing() optest.Trial {

@@ -38,8 +38,6 @@ func supports(instr *program.Instr) bool {
 		return supportsConv(instr, op.Convolution)
 	case program.ConvKernelGrad:
 		return supportsConv(instr, op.Convolution)
-	case program.Pool, program.MaxPoolGrad, program.AvgPoolGrad:
-		return onImages(instr)
 	case program.Attention, program.AttentionGrad:
 		return true
 	case program.Composite, program.MaxPoolArgmax, program.MaxUnpool:
@@ -50,10 +48,8 @@ func supports(instr *program.Instr) bool {
 
 func supportsConv(instr *program.Instr, c program.Convolution) bool {
 	_, simple := instr.SimpleEpilogue()
-	return simple && onImages(instr) && !c.FiltersFirst
+	return simple && !c.FiltersFirst
 }
-
-func onImages(instr *program.Instr) bool { return len(instr.In[0].Shape) == 4 }
 
 // halfType gives the 16-bit type of the operands that must be converted for a float32 kernel, if there are any.
 func halfType(instr program.Instr) (half tensor.DType, err error) {

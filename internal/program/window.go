@@ -32,6 +32,12 @@ func NewWindow(size, stride, dilation, pad []int) Window {
 	return w
 }
 
+// CubicWindow gives the window that is the same along each of so many axes.
+func CubicWindow(axes, size, stride, dilation, pad int) Window {
+	each := func(n int) []int { return slices.Repeat([]int{n}, axes) }
+	return NewWindow(each(size), each(stride), each(dilation), each(pad))
+}
+
 // Taps is the number of places in the window.
 func (w Window) Taps() int { return w.Size[Depth] * w.Size[Height] * w.Size[Width] }
 
@@ -39,17 +45,6 @@ func (w Window) Taps() int { return w.Size[Depth] * w.Size[Height] * w.Size[Widt
 func Volume(s tensor.Shape) tensor.Shape {
 	return slices.Concat(s[:1], slices.Repeat(tensor.Shape{1}, 5-len(s)), s[1:])
 }
-
-// Window2D is the height and width of a Window, for kernels that take only images.
-type Window2D struct{ Size, Stride, Dilation, Pad [2]int }
-
-// In2D leaves out the depth.
-func (w Window) In2D() Window2D {
-	return Window2D{[2]int(w.Size[Height:]), [2]int(w.Stride[Height:]), [2]int(w.Dilation[Height:]), [2]int(w.Pad[Height:])}
-}
-
-// In3D is the same window as an op holds it.
-func (w Window2D) In3D() Window { return NewWindow(w.Size[:], w.Stride[:], w.Dilation[:], w.Pad[:]) }
 
 // check makes sure that the window can slide over x to give y.
 func (w Window) check(x, y tensor.Shape) error {

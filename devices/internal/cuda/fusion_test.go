@@ -26,7 +26,7 @@ func classifierStep(o passes.Options) *program.Program {
 		return variables[len(variables)-1]
 	}
 	window := func(size, stride int) program.Window {
-		return program.Window2D{Size: [2]int{size, size}, Stride: [2]int{stride, stride}, Dilation: [2]int{1, 1}}.In3D()
+		return program.CubicWindow(2, size, stride, 1, 0)
 	}
 
 	x := g.Leaf(declare(2, 14, 14, 1))

@@ -87,7 +87,7 @@ func network() *program.Program {
 	x, hidden := value(program.Input, 0, 2, 4, 4, 3), value(program.Arena, 0, 2, 4, 4, 5)
 	kernel, bias := value(program.State, 0, 5, 3, 3, 3), value(program.State, 1, 5)
 	weights, y := value(program.State, 2, 80, 2), value(program.State, 3, 2, 2)
-	window := program.Window2D{Size: [2]int{3, 3}, Stride: [2]int{1, 1}, Dilation: [2]int{1, 1}, Pad: [2]int{1, 1}}.In3D()
+	window := program.CubicWindow(2, 3, 1, 1, 1)
 	conv := program.Conv{Convolution: program.Convolution{Window: window, Groups: 1, FiltersFirst: true}, Epilogue: program.Steps{Bias: true, ReLU: true}.Epilogue()}
 	return &program.Program{Name: "network", ArenaBytes: regionBytes, Instrs: []program.Instr{
 		{Op: conv, In: []program.Value{x, kernel, bias}, Out: []program.Value{hidden}},

@@ -55,23 +55,28 @@ func (d productMaker) matMul() optest.Trial {
 
 // window gives images of x and y that fit it, with padding at the end that may differ from that at the start.
 func (d productMaker) window(mostDilation int) (_ program.Window, x, y tensor.Shape) {
-	var w program.Window2D
-	x = tensor.Shape{d.pick(1, 2), 0, 0, 0}
-	y = x.With(3, 0)
-	for a := range 2 {
+	axes := d.pick(1, 2, 2, 2, 3)
+	w := program.CubicWindow(axes, 1, 1, 1, 0)
+	x, y = tensor.Shape{d.pick(1, 2)}, nil
+	y = append(y, x[0])
+	for a := 3 - axes; a < 3; a++ {
 		w.Size[a], w.Stride[a], w.Dilation[a] = d.pick(1, 2, 3, 4), d.pick(1, 1, 2, 3, 4), 1+d.IntN(mostDilation)
+		spare := d.pick(0, 1, 4, 18)
+		if axes == 3 {
+			w.Size[a], spare = min(w.Size[a], 3), min(spare, 2)
+		}
 		reach := (w.Size[a]-1)*w.Dilation[a] + 1
-		w.Pad[a], x[1+a] = d.IntN(reach), reach+d.pick(0, 1, 4, 18)
-		y[1+a] = (x[1+a]+w.Pad[a]+d.IntN(reach)-reach)/w.Stride[a] + 1
+		w.Pad[a] = d.IntN(reach)
+		x, y = append(x, reach+spare), append(y, (spare+w.Pad[a]+d.IntN(reach))/w.Stride[a]+1)
 	}
-	return w.In3D(), x, y
+	return w, append(x, 0), append(y, 0)
 }
 
 func (d productMaker) conv() optest.Trial {
 	w, x, y := d.window(3)
 	groups, widths := d.pick(1, 1, 2), [][2]int{{1, 1}, {3, 4}, {2, 68}, {66, 3}, {5, 33}, {36, 1}}[d.IntN(6)]
-	x[3], y[3] = groups*widths[0], groups*widths[1]
-	kernel := tensor.Shape{w.Size[program.Height], w.Size[program.Width], widths[0], y[3]}
+	x, y = x.With(-1, groups*widths[0]), y.With(-1, groups*widths[1])
+	kernel := program.Convolution{Window: w, Groups: groups}.KernelShape(x, y)
 	switch d.IntN(3) {
 	case 0:
 		return d.product(func(e program.Epilogue) program.Op {

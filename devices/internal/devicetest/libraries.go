@@ -114,6 +114,8 @@ func (t *table) libraryConvolutions(p Precision) {
 		{window(3, 2, 1, 0), 1, tensor.Shape{2, 8, 6, 8}, tensor.Shape{2, 4, 3, 16}},      // padded only at the far end
 		{window(1, 1, 1, 0), 1, tensor.Shape{4, 16, 16, 16}, tensor.Shape{4, 16, 16, 16}}, // long enough for the kernel's gradient to get tensor cores
 		{window(3, 1, 2, 2), 1, tensor.Shape{1, 7, 6, 3}, tensor.Shape{1, 7, 6, 7}},
+		{program.CubicWindow(1, 3, 1, 2, 4), 1, tensor.Shape{2, 9, 8}, tensor.Shape{2, 9, 8}},
+		{box, 1, tensor.Shape{1, 5, 4, 3, 8}, tensor.Shape{1, 3, 2, 2, 8}},
 		{oblong, 4, tensor.Shape{1, 6, 9, 4}, tensor.Shape{1, 5, 5, 4}},
 	} {
 		conv := program.Convolution{Window: c.window, Groups: c.groups, FiltersFirst: true}

@@ -76,10 +76,13 @@ func (t *table) attentions() {
 
 // window is a square window.
 func window(size, stride, dilation, pad int) program.Window {
-	return program.Window2D{Size: [2]int{size, size}, Stride: [2]int{stride, stride}, Dilation: [2]int{dilation, dilation}, Pad: [2]int{pad, pad}}.In3D()
+	return program.CubicWindow(2, size, stride, dilation, pad)
 }
 
-var oblong = program.Window2D{Size: [2]int{2, 3}, Stride: [2]int{1, 2}, Dilation: [2]int{1, 1}, Pad: [2]int{0, 1}}.In3D()
+var (
+	oblong = program.NewWindow([]int{2, 3}, []int{1, 2}, []int{1, 1}, []int{0, 1})
+	box    = program.NewWindow([]int{3, 2, 1}, []int{2, 1, 2}, []int{1, 2, 1}, []int{1, 0, 0})
+)
 
 func describe(w program.Window) string {
 	return fmt.Sprintf("%d×%d stride %d pad %d", w.Size[program.Height], w.Size[program.Width], w.Stride[program.Width], w.Pad[program.Width])
@@ -103,6 +106,9 @@ func (t *table) convolutions() {
 		{window(3, 1, 2, 2), 1, tensor.Shape{1, 9, 8, 4}, tensor.Shape{1, 9, 8, 5}},
 		{window(3, 1, 1, 1), 19, tensor.Shape{2, 7, 6, 19}, tensor.Shape{2, 7, 6, 19}},
 		{window(3, 2, 1, 1), 4, tensor.Shape{2, 7, 7, 4}, tensor.Shape{2, 4, 4, 8}},
+		{program.CubicWindow(1, 4, 2, 3, 9), 1, tensor.Shape{3, 21, 5}, tensor.Shape{3, 11, 7}}, // causal
+		{program.CubicWindow(3, 3, 1, 1, 1), 1, tensor.Shape{1, 3, 4, 4, 16}, tensor.Shape{1, 3, 4, 4, 16}},
+		{box, 2, tensor.Shape{2, 5, 4, 3, 4}, tensor.Shape{2, 3, 2, 2, 6}},
 		{oblong, 2, tensor.Shape{2, 6, 9, 6}, tensor.Shape{2, 5, 5, 10}},
 	} {
 		note := fmt.Sprintf("%s dilation %d groups %d", describe(c.window), c.window.Dilation[program.Height], c.groups)

@@ -48,9 +48,9 @@ func (p problem) cheapest() Plan {
 }
 
 func (p *problem) suitsWinograd() bool {
-	ones := [2]int{1, 1}
+	ones := [3]int{1, 1, 1}
 	return p.level != isa.Portable && p.groups == 1 && min(p.src.c, p.dst.c) >= gemm.Lanes(p.level) &&
-		p.window.Size == [2]int{kernelSide, kernelSide} && p.window.Stride == ones && p.window.Dilation == ones
+		p.planeTaps() <= maxPlaneTaps && [2]int(p.window.Size[1:]) == [2]int{kernelSide, kernelSide} && p.window.Stride == ones && p.window.Dilation == ones
 }
 
 // tiledSpans lists the parts of an axis of dst that tiles could cover.
@@ -76,7 +76,7 @@ func (p problem) rest() []problem {
 func (p *problem) directCost() int { return p.work() + packCost*p.kernelLen() }
 
 func (p *problem) winogradCost() int {
-	tiling, pairs := p.tiling(), p.src.c*p.dst.c
+	tiling, pairs := p.tiling(), p.planeTaps()*p.src.c*p.dst.c
 	return tiling.count()*(points*pairs+tileCost*(p.src.c+p.dst.c)) + filterCost*pairs
 }
 

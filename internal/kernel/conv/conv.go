@@ -1,7 +1,7 @@
 // Package conv runs convolutions on the CPU: the forward pass, and the gradients of the input and of the kernel.
 // It does the job that oneDNN does for PyTorch.
 //
-// Each pass has a direct form, which serves every shape, and a Winograd form for 3×3 kernels. Both are made of
+// Each pass has a direct form, which serves every shape, and a Winograd form for kernels of 3×3 in height and width. Both are made of
 // gemm.Products. The order of each sum depends on the shapes alone.
 package conv
 
@@ -53,15 +53,16 @@ func newProblem(level isa.Level, threads int, op program.Op, a, b, out tensor.Sh
 	var c program.Convolution
 	switch op := op.(type) {
 	case program.Conv:
-		c, p.src, p.dst = op.Convolution, newImages(a), newImages(out)
+		c, p.src, p.dst = op.Convolution, newVolumes(a), newVolumes(out)
 	case program.ConvInputGrad:
-		c, p.src, p.dst, p.transposed = op.Convolution, newImages(a), newImages(out), true
+		c, p.src, p.dst, p.transposed = op.Convolution, newVolumes(a), newVolumes(out), true
 	case program.ConvKernelGrad:
-		c, p.src, p.dst, p.kernelGrad = op.Convolution, newImages(a), newImages(b), true
+		c, p.src, p.dst, p.kernelGrad = op.Convolution, newVolumes(a), newVolumes(b), true
 	default:
 		panic(fmt.Sprintf("conv: %T is not a convolution", op))
 	}
-	p.window, p.groups = c.In2D(), c.Groups
+	p.window, p.groups = c.Window, c.Groups
+	p.foldBatch()
 	epilogue, _ := program.EpilogueOf(op)
 	p.epilogue, _ = epilogue.Steps()
 	return p.within(gemm.Span{Len: p.dst.h}, gemm.Span{Len: p.dst.w})

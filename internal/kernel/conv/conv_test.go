@@ -17,19 +17,22 @@ const directTolerance, winogradTolerance = 3e-6, 1e-5
 
 // layer is a convolution from x to y.
 type layer struct {
-	program.Window2D
+	program.Window
 	Groups   int
 	Epilogue program.Steps
-	x, y     images
+	x, y     volumes
+	axes     int // of space
 }
 
 var passNames = []string{"forward", "input", "kernel"}
 
 // pass fills the operands of one of the passes in passNames.
 func (l layer) pass(r *rand.Rand, pass int) gemmtest.Case {
-	x, y := tensor.Shape{l.x.n, l.x.h, l.x.w, l.x.c}, tensor.Shape{l.y.n, l.y.h, l.y.w, l.y.c}
-	c := program.Convolution{Window: l.In3D(), Groups: l.Groups}
-	kernel := tensor.Shape{l.Size[0], l.Size[1], l.x.c / l.Groups, l.y.c}
+	shape := func(v volumes) tensor.Shape {
+		return append(tensor.Shape{v.n}, []int{v.d, v.h, v.w, v.c}[3-l.axes:]...)
+	}
+	x, y, c := shape(l.x), shape(l.y), program.Convolution{Window: l.Window, Groups: l.Groups}
+	kernel := c.KernelShape(x, y)
 	switch pass {
 	case 0:
 		return gemmtest.NewCase(r, program.Conv{Convolution: c}, l.Epilogue, x, kernel, y)
@@ -41,24 +44,33 @@ func (l layer) pass(r *rand.Rand, pass int) gemmtest.Case {
 
 // square is a layer whose two axes are alike.
 func square(n, side, channels, filters, size, stride, pad, groups int) layer {
-	both := func(n int) [2]int { return [2]int{n, n} }
-	window := program.Window2D{Size: both(size), Stride: both(stride), Dilation: both(1), Pad: both(pad)}
+	window := program.CubicWindow(2, size, stride, 1, pad)
 	out := (side+2*pad-size)/stride + 1
-	return layer{window, groups, program.Steps{}, images{n, side, side, channels}, images{n, out, out, filters}}
+	return layer{window, groups, program.Steps{}, volumes{n, 1, side, side, channels}, volumes{n, 1, out, out, filters}, 2}
+}
+
+// cube is square for volumes.
+func cube(n, side, channels, filters, size, stride, pad int) layer {
+	l := square(n, side, channels, filters, size, stride, pad, 1)
+	l.Window, l.x.d, l.y.d, l.axes = program.CubicWindow(3, size, stride, 1, pad), l.x.h, l.y.h, 3
+	return l
 }
 
 // randomLayer has any window, and sizes up to the given ones. Some of its windows lie wholly outside the image.
 func randomLayer(r *rand.Rand, side, groups, channels, filters int) layer {
 	upTo := func(n int) int { return 1 + r.IntN(n) }
-	l := layer{Groups: upTo(groups), Epilogue: gemmtest.RandomEpilogue(r)}
-	var in, out [2]int
-	for axis := range 2 {
+	l := layer{Groups: upTo(groups), Epilogue: gemmtest.RandomEpilogue(r), axes: []int{1, 2, 2, 3}[r.IntN(4)]}
+	if l.Window = program.CubicWindow(0, 1, 1, 1, 0); l.axes == 3 {
+		side = 2 + side/4
+	}
+	in, out := [3]int{1, 1, 1}, [3]int{1, 1, 1}
+	for axis := 3 - l.axes; axis < 3; axis++ {
 		l.Size[axis], l.Stride[axis], l.Dilation[axis], l.Pad[axis] = upTo(4), upTo(upTo(4)), upTo(upTo(4)), r.IntN(4)
 		in[axis] = upTo(side)
 		out[axis] = max(1, in[axis]/l.Stride[axis]+r.IntN(4)-2)
 	}
 	n := upTo(3)
-	l.x, l.y = images{n, in[0], in[1], l.Groups * upTo(channels)}, images{n, out[0], out[1], l.Groups * upTo(filters)}
+	l.x, l.y = volumes{n, in[0], in[1], in[2], l.Groups * upTo(channels)}, volumes{n, out[0], out[1], out[2], l.Groups * upTo(filters)}
 	return l
 }
 
@@ -90,11 +102,27 @@ func TestWinogradMatchesReference(t *testing.T) {
 			large := func(n int) int { return n - r.IntN(n/2) }
 			for i := range limits.cases {
 				l := square(1+r.IntN(3), 1, 8+large(limits.channels), 8+large(limits.filters), 3, 1, 1, 1)
-				l.Epilogue, l.Pad = gemmtest.RandomEpilogue(r), [2]int{r.IntN(4), r.IntN(4)}
+				l.Epilogue, l.Pad = gemmtest.RandomEpilogue(r), [3]int{0, r.IntN(4), r.IntN(4)}
 				l.x.h, l.x.w, l.y.h, l.y.w = large(limits.side), large(limits.side), large(limits.side), large(limits.side)
 				l.pass(r, i%3).Check(t, planWinograd, winogradTolerance)
 			}
 		})
+	}
+}
+
+func TestWinogradOnVolumesMatchesReference(t *testing.T) {
+	r := rand.New(rand.NewPCG(9, 9))
+	for i := range 36 {
+		l := cube(1+r.IntN(2), 3, 16+r.IntN(6), 16+r.IntN(6), 3, 1, 1)
+		l.Epilogue, l.Size[0], l.Pad = gemmtest.RandomEpilogue(r), 1+r.IntN(4), [3]int{r.IntN(4), r.IntN(3), r.IntN(3)}
+		l.x.d, l.x.h, l.x.w, l.y.d, l.y.h, l.y.w = 1+r.IntN(6), 1+r.IntN(8), 1+r.IntN(8), 1+r.IntN(6), 1+r.IntN(8), 1+r.IntN(8)
+		switch i / 3 {
+		case 0: // several blocks along each axis
+			l.x.n, l.y.n, l.x.d, l.y.d, l.x.w, l.y.w = 1, 1, 35, 34, 21, 22
+		case 1: // several spans of channels
+			l.x.c, l.y.c = 70, 55
+		}
+		l.pass(r, i%3).Check(t, planWinograd, winogradTolerance)
 	}
 }
 
@@ -180,7 +208,7 @@ func TestRunAllocatesNothing(t *testing.T) {
 	r := rand.New(rand.NewPCG(3, 3))
 	for _, l := range []layer{
 		square(4, 24, 32, 32, 3, 1, 1, 1), square(4, 24, 3, 70, 3, 2, 1, 1), square(1, 8, 20, 20, 3, 1, 1, 20),
-		square(1, 8, 20, 20, 3, 1, 1, 10),
+		square(1, 8, 20, 20, 3, 1, 1, 10), cube(2, 8, 16, 16, 3, 1, 1), cube(2, 6, 3, 16, 3, 2, 1),
 	} {
 		for pass, name := range passNames {
 			c := l.pass(r, pass)
@@ -213,13 +241,17 @@ func BenchmarkConv(b *testing.B) {
 			square(32, 8, 128, 128, 3, 1, 1, 1), square(32, 4, 256, 256, 3, 1, 1, 1), square(32, 4, 256, 512, 3, 2, 1, 1),
 			square(32, 2, 512, 512, 3, 1, 1, 1),
 		}},
+		{"unet3d", []layer{
+			cube(2, 32, 1, 16, 3, 1, 1), cube(2, 32, 16, 16, 3, 1, 1), cube(2, 32, 32, 16, 3, 1, 1), cube(2, 16, 32, 32, 3, 1, 1),
+			cube(2, 16, 64, 32, 3, 1, 1), cube(2, 8, 64, 64, 3, 1, 1), cube(2, 32, 16, 32, 2, 2, 0), cube(2, 32, 8, 8, 3, 1, 1),
+		}},
 		{"mobile", []layer{
 			square(32, 32, 96, 96, 3, 1, 1, 96), square(32, 8, 512, 512, 3, 2, 1, 512), square(32, 32, 96, 24, 1, 1, 0, 1),
 		}},
 	} {
 		for _, l := range model.layers {
 			for pass, name := range passNames {
-				b.Run(fmt.Sprintf("%s/%d,%d-%d,%dby%d/%s", model.name, l.x.h, l.x.c, l.y.c, l.Size[0], l.Stride[0], name), l.benchmark(pass))
+				b.Run(fmt.Sprintf("%s/%d,%d-%d,%dby%d/%s", model.name, l.x.h, l.x.c, l.y.c, l.Size[2], l.Stride[2], name), l.benchmark(pass))
 			}
 		}
 	}
@@ -230,6 +262,6 @@ func (l layer) benchmark(pass int) func(*testing.B) {
 	return func(b *testing.B) {
 		l.Epilogue = program.Steps{Bias: pass == 0, ReLU: pass == 0, ReLUGrad: pass == 1}
 		c, threads := l.pass(rand.New(rand.NewPCG(4, 4)), pass), runtime.GOMAXPROCS(0)
-		c.Time(b, plan(c, isa.Best(), threads), threads, l.y.n*l.y.h*l.y.w*l.y.c*l.Size[0]*l.Size[1]*l.x.c/l.Groups)
+		c.Time(b, plan(c, isa.Best(), threads), threads, l.y.n*l.y.d*l.y.h*l.y.w*l.y.c*l.Taps()*l.x.c/l.Groups)
 	}
 }

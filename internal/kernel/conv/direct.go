@@ -37,7 +37,7 @@ func newDirect(p problem) *direct {
 	d.depth = gemm.SplitBy(p.channels(), panelDepth/p.taps(), gemm.Line)
 	phases := 1 // In a transposed convolution, each weight is used by only one pixel in this many.
 	if p.transposed {
-		phases = p.window.Stride[0] * p.window.Stride[1]
+		phases = p.window.Stride[0] * p.window.Stride[1] * p.window.Stride[2]
 	}
 	pixels := gemm.CeilDiv(p.pixels(), gemm.CeilDiv(gemm.Chunks(p.workers.threads, p.work()), d.panels.count()))
 	d.blocks = p.blocks(min(max(pixels, minBlockPixels*phases), maxBlockPixels*max(phases, p.blockScale())))
@@ -76,19 +76,19 @@ func (d *direct) Do(chunk, worker int) {
 			product := gemm.Product{
 				A: d.operands.A[r.src+panel.src+channels.From:], B: packed[r.tap*tapLen:], C: d.operands.Out[offset:],
 				Cols: panel.filters.Len, Lanewise: d.problem.depthwise(), Accumulate: i > 0, Prefetch: true,
-				Sum: loopNest{2: {Len: channels.Len, A: 1, B: stride}},
 			}
+			sum := loopNest{3: {Len: channels.Len, A: 1, B: stride}}
 			for i, taps := range r.taps {
-				product.Sum[i] = gemm.Axis{Len: taps.Len, A: taps.A, B: taps.C * tapLen}
+				sum[i] = gemm.Axis{Len: taps.Len, A: taps.A, B: taps.C * tapLen}
 			}
 			if i == d.depth.Count-1 {
 				product.Epilogue = d.operands.Epilogue.At(offset, panel.dst)
 			}
-			var rows loopNest
+			rows := loopNest{gemm.Once}
 			for i, pixels := range r.pixels {
-				rows[i] = gemm.Axis{Len: pixels.Len, A: pixels.A, C: pixels.B * d.problem.dst.c}
+				rows[1+i] = gemm.Axis{Len: pixels.Len, A: pixels.A, C: pixels.B * d.problem.dst.c}
 			}
-			runNest(d.problem.level, product, rows)
+			runNest(d.problem.level, product, rows, sum)
 		})
 	}
 }

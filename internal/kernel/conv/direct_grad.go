@@ -34,7 +34,7 @@ func (d *directGrad) ScratchLen() int {
 }
 
 func (d *directGrad) panelLen() int {
-	return d.blocks.images.Longest() * d.blocks.rows.Longest() * d.problem.dst.w * d.panels.stride()
+	return d.blocks.planes.Longest() * d.blocks.rows.Longest() * d.problem.dst.w * d.panels.stride()
 }
 
 func (d *directGrad) Run(t *team.Team, grad, x, dy, _, _, scratch []float32) {
@@ -50,8 +50,8 @@ func (d *directGrad) Do(chunk, worker int) {
 	grad, tapLen := d.parts.sum(part)[channels.From*d.problem.dst.c+panel.dst:], d.problem.channels()*d.problem.dst.c
 	perChannel := gemm.Axis{Len: channels.Len, A: 1, C: d.problem.dst.c}
 
-	zeros := gemm.Product{A: d.operands.A, C: grad, Cols: panel.filters.Len, Sum: noTerms}
-	runNest(d.problem.level, zeros, loopNest{gemm.Once, {Len: d.problem.taps(), C: tapLen}, {Len: channels.Len, C: d.problem.dst.c}})
+	zeros := gemm.Product{A: d.operands.A, C: grad, Cols: panel.filters.Len}
+	runNest(d.problem.level, zeros, loopNest{gemm.Once, gemm.Once, {Len: d.problem.taps(), C: tapLen}, {Len: channels.Len, C: d.problem.dst.c}}, noTerms)
 
 	for i, blocks := 0, d.parts.At(part); i < blocks.Len; i++ {
 		block := d.blocks.at(blocks.From + i)
@@ -62,25 +62,24 @@ func (d *directGrad) Do(chunk, worker int) {
 			}
 			product := gemm.Product{
 				A: d.operands.A[r.src+panel.src+channels.From:], B: dy.Data[(r.dst-first)*dy.Stride:], C: grad[r.tap*tapLen:],
-				Cols: panel.filters.Len, Sum: r.pixels, Lanewise: d.problem.depthwise(), Accumulate: true,
+				Cols: panel.filters.Len, Lanewise: d.problem.depthwise(), Accumulate: true,
 			}
-			for i := range product.Sum {
-				product.Sum[i].B *= dy.Stride
+			rows, sum := loopNest{3: perChannel}, loopNest{gemm.Once}
+			for i, taps := range r.taps {
+				rows[i] = gemm.Axis{Len: taps.Len, A: taps.A, C: taps.C * tapLen}
+				sum[1+i] = gemm.Axis{Len: r.pixels[i].Len, A: r.pixels[i].A, B: r.pixels[i].B * dy.Stride}
 			}
-			rows := loopNest{r.taps[0], r.taps[1], perChannel}
-			rows[0].C *= tapLen
-			rows[1].C *= tapLen
-			runNest(d.problem.level, product, rows)
+			runNest(d.problem.level, product, rows, sum)
 		})
 	}
 }
 
 // packGrad gives dy [pixels, filters] at a block and a panel, packed if its rows lie far apart, and the block's first pixel.
 func (d *directGrad) packGrad(b block, p panel, worker int) (dy gemm.Matrix, first int) {
-	first = d.problem.dst.pixel(b.images.From, b.rows.From, 0)
+	first = d.problem.dst.pixel(b.sample, b.planes.From, b.rows.From, 0)
 	dy = gemm.Matrix{
 		Data: d.operands.B[first*d.problem.dst.c+p.dst:],
-		Rows: b.images.Len * b.rows.Len * d.problem.dst.w, Cols: p.filters.Len, Stride: d.problem.dst.c,
+		Rows: b.planes.Len * b.rows.Len * d.problem.dst.w, Cols: p.filters.Len, Stride: d.problem.dst.c,
 	}
 	if stride := d.panels.stride(); dy.Stride > stride {
 		dy = dy.Pack(d.problem.level, d.operands.Scratch[worker*d.panelLen():], stride)

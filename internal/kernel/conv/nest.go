@@ -5,26 +5,38 @@ import (
 	"github.com/pipe/pipe/internal/kernel/isa"
 )
 
-// loopNest is three loops, outermost first.
-type loopNest = [3]gemm.Axis
+// loopNest is four loops, outermost first. That is one more than a product sums over, and covers a window and its channels.
+type loopNest [4]gemm.Axis
 
 // noTerms is an empty sum.
-var noTerms = loopNest{{}, gemm.Once, gemm.Once}
+var noTerms = loopNest{gemm.Once, {}, gemm.Once, gemm.Once}
 
-// runNest runs a product whose rows lie along three axes.
-func runNest(level isa.Level, p gemm.Product, rows loopNest) {
+// oneLoop is the Sum of a product that has only one axis.
+func oneLoop(axis gemm.Axis) [3]gemm.Axis { return [3]gemm.Axis{gemm.Once, gemm.Once, axis} }
+
+// runNest runs a product whose rows and sum each lie along a nest of loops.
+func runNest(level isa.Level, p gemm.Product, rows, sum loopNest) {
 	longRows, longSum := 10, 6 // the lengths from which the cost of starting a loop is negligible
 	if p.Lanewise {            // It is bound by memory, so reading in order matters more.
 		longRows, longSum = 3, 3
 	}
-	rows, p.Sum = arrange(rows, longRows), arrange(p.Sum, longSum)
-	p.Rows = rows[2]
-	a, c, epilogue := p.A, p.C, p.Epilogue
-	for i := range rows[0].Len {
-		for j := range rows[1].Len {
-			offset := i*rows[0].C + j*rows[1].C
-			p.A, p.C, p.Epilogue = a[i*rows[0].A+j*rows[1].A:], c[offset:], epilogue.At(offset, 0)
-			p.Run(level)
+	rows, sum = arrange(rows, longRows), arrange(sum, longSum)
+	p.Rows, p.Sum = rows[3], [3]gemm.Axis(sum[1:])
+	a, b, c, epilogue := p.A, p.B, p.C, p.Epilogue
+	for term := range sum[0].Len {
+		var finish gemm.Epilogue
+		if term == sum[0].Len-1 {
+			finish = epilogue
+		}
+		p.B, p.Accumulate = b[term*sum[0].B:], p.Accumulate || term > 0
+		for i := range rows[0].Len {
+			for j := range rows[1].Len {
+				for k := range rows[2].Len {
+					offset := i*rows[0].C + j*rows[1].C + k*rows[2].C
+					p.A, p.C, p.Epilogue = a[term*sum[0].A+i*rows[0].A+j*rows[1].A+k*rows[2].A:], c[offset:], finish.At(offset, 0)
+					p.Run(level)
+				}
+			}
 		}
 	}
 }
@@ -32,8 +44,9 @@ func runNest(level isa.Level, p gemm.Product, rows loopNest) {
 // arrange makes the innermost loop long. It joins loops that continue one another, and then, if the innermost is
 // not long, swaps it with the longest.
 func arrange(axes loopNest, long int) loopNest {
-	joined, last := loopNest{gemm.Once, gemm.Once, gemm.Once}, 2
-	for i := 2; i >= 0; i-- {
+	const innermost = len(axes) - 1
+	joined, last := loopNest{gemm.Once, gemm.Once, gemm.Once, gemm.Once}, innermost
+	for i := innermost; i >= 0; i-- {
 		switch axis, inner := axes[i], &joined[last]; {
 		case axis.Len == 0:
 			return noTerms
@@ -47,9 +60,9 @@ func arrange(axes loopNest, long int) loopNest {
 			joined[last] = axis
 		}
 	}
-	for i := 1; i >= 0; i-- {
-		if joined[2].Len < min(long, joined[i].Len) {
-			joined[2], joined[i] = joined[i], joined[2]
+	for i := innermost - 1; i >= 0; i-- {
+		if joined[innermost].Len < min(long, joined[i].Len) {
+			joined[innermost], joined[i] = joined[i], joined[innermost]
 		}
 	}
 	return joined

@@ -7,24 +7,31 @@ import (
 	"github.com/pipe/pipe/internal/tensor"
 )
 
-// images is the shape of a batch of images.
-type images struct{ n, h, w, c int }
+// volumes is the shape of a batch of volumes. Each is a stack of d planes.
+type volumes struct{ n, d, h, w, c int }
 
-func newImages(s tensor.Shape) images { return images{s[0], s[1], s[2], s[3]} }
+// newVolumes takes a batch of sequences for the rows of one plane.
+func newVolumes(s tensor.Shape) volumes {
+	if len(s) == 3 {
+		return volumes{1, 1, s[0], s[1], s[2]}
+	}
+	s = program.Volume(s)
+	return volumes{s[0], s[1], s[2], s[3], s[4]}
+}
 
 // pixel is the number of a pixel in the batch.
-func (s images) pixel(n, y, x int) int { return (n*s.h+y)*s.w + x }
+func (s volumes) pixel(n, z, y, x int) int { return ((n*s.d+z)*s.h+y)*s.w + x }
 
 // problem is a convolution from src to dst. Channels are those of src, and filters those of dst.
 //
 // The gradient of the input is the transposed problem, from dy to dx, whose kernel is mirrored and has its last
 // two axes swapped. The gradient of the kernel has x as src and dy as dst.
 type problem struct {
-	window     program.Window2D
+	window     program.Window
 	groups     int
 	epilogue   program.Steps
-	src, dst   images
-	rows, cols gemm.Span // the part of each image of dst that is computed
+	src, dst   volumes
+	rows, cols gemm.Span // the part of each plane of dst that is computed
 	transposed bool
 	kernelGrad bool
 	level      isa.Level
@@ -32,8 +39,21 @@ type problem struct {
 	workers    workerPool
 }
 
+// foldBatch makes the whole batch one volume if each plane is convolved by itself, as images are. A block of work can
+// then hold several small samples.
+func (p *problem) foldBatch() {
+	w := &p.window
+	if w.Size[program.Depth] == 1 && w.Stride[program.Depth] == 1 && w.Pad[program.Depth] == 0 && p.src.d == p.dst.d {
+		p.src.n, p.src.d = 1, p.src.n*p.src.d
+		p.dst.n, p.dst.d = 1, p.src.d
+	}
+}
+
 // taps is the number of positions in the kernel's window.
-func (p *problem) taps() int { return p.window.Size[0] * p.window.Size[1] }
+func (p *problem) taps() int { return p.window.Taps() }
+
+// planeTaps is the depth of the window.
+func (p *problem) planeTaps() int { return p.window.Size[program.Depth] }
 
 // channels and filters count those in one group.
 func (p *problem) channels() int { return p.src.c / p.groups }
@@ -41,12 +61,12 @@ func (p *problem) filters() int  { return p.dst.c / p.groups }
 
 func (p *problem) kernelLen() int { return p.taps() * p.channels() * p.dst.c }
 
-func (p *problem) pixels() int { return p.dst.n * p.rows.Len * p.cols.Len }
+func (p *problem) pixels() int { return p.dst.n * p.dst.d * p.rows.Len * p.cols.Len }
 
 // work is the number of multiplications in the direct form.
 func (p *problem) work() int {
 	work := p.dst.n * p.channels() * p.dst.c
-	for axis := range 2 {
+	for axis := range 3 {
 		pairs := 0
 		for _, b := range p.bands(axis) {
 			pairs += b.dst.count * b.taps.count
@@ -110,23 +130,27 @@ func (p *problem) panel(s panels, i int) panel {
 	return panel{group, filters, group * p.channels(), group*p.filters() + filters.From}
 }
 
-// blocks cuts the pixels into some whole images, or some rows of one.
+// blocks cuts the pixels of each sample into some whole planes, or some rows of one.
 type blocks struct {
-	images, rows gemm.Split
+	samples      int
+	planes, rows gemm.Split
 	firstRow     int
 }
 
 func (p *problem) blocks(pixels int) blocks {
 	rows := pixels / p.cols.Len
-	return blocks{gemm.SplitBy(p.dst.n, rows/p.rows.Len, 1), gemm.SplitBy(p.rows.Len, rows, 1), p.rows.From}
+	return blocks{p.dst.n, gemm.SplitBy(p.dst.d, rows/p.rows.Len, 1), gemm.SplitBy(p.rows.Len, rows, 1), p.rows.From}
 }
 
-func (s blocks) count() int { return s.images.Count * s.rows.Count }
+func (s blocks) count() int { return s.samples * s.planes.Count * s.rows.Count }
 
-type block struct{ images, rows gemm.Span }
+type block struct {
+	sample       int
+	planes, rows gemm.Span
+}
 
 func (s blocks) at(i int) block {
-	b := block{s.images.At(i / s.rows.Count), s.rows.At(i % s.rows.Count)}
+	b := block{i / s.rows.Count / s.planes.Count, s.planes.At(i / s.rows.Count % s.planes.Count), s.rows.At(i % s.rows.Count)}
 	b.rows.From += s.firstRow
 	return b
 }

@@ -9,8 +9,8 @@ import (
 // progression is a sequence of evenly spaced numbers.
 type progression struct{ first, count, step int }
 
-// band is a set of positions along one axis of dst whose windows have the same taps inside src. A band of rows and a
-// band of columns make a region, in which a convolution is a plain product that involves no padding.
+// band is a set of positions along one axis of dst whose windows have the same taps inside src. A band along each
+// axis makes a region, in which a convolution is a plain product that involves no padding.
 type band struct {
 	dst, taps progression
 	src       int // the position in src that the first tap of the first position reads
@@ -18,10 +18,10 @@ type band struct {
 	srcPerTap int // and from one tap to the next
 }
 
-// bands covers the rows (axis 0) or the columns (axis 1) that are computed.
+// bands covers the positions that are computed along an axis of the window.
 func (p *problem) bands(axis int) []band {
 	var bands []band
-	span, step := [2]gemm.Span{p.rows, p.cols}[axis], p.bandAt(axis, 0).dst.step
+	span, step := [3]gemm.Span{{Len: p.dst.d}, p.rows, p.cols}[axis], p.bandAt(axis, 0).dst.step
 	for first := span.From; first < min(span.From+step, span.End()); first++ {
 		for at := first; at < span.End(); {
 			next := p.bandAt(axis, at)
@@ -67,7 +67,7 @@ func (p *problem) inputAt(axis, at, tap int) (src int, inside bool) {
 		}
 		src = spread / p.window.Stride[axis]
 	}
-	return src, src >= 0 && src < [2]int{p.src.h, p.src.w}[axis]
+	return src, src >= 0 && src < [3]int{p.src.d, p.src.h, p.src.w}[axis]
 }
 
 func gcd(a, b int) int {
@@ -89,47 +89,48 @@ func (b band) within(span gemm.Span) band {
 // region is a set of pixels of dst that use the same taps. Its axes step by elements of src in A, by pixels of dst in B,
 // and by taps in C.
 type region struct {
-	pixels        [3]gemm.Axis // images, rows, columns
-	taps          [2]gemm.Axis // rows, columns
+	pixels, taps  [3]gemm.Axis // planes, rows, columns
 	src, dst, tap int          // where the axes start
 }
 
-func (p *problem) region(images gemm.Span, rows, cols band) region {
-	row, col := p.src.w*p.src.c, p.src.c
-	if rows.taps.count == 0 || cols.taps.count == 0 { // the region reads nothing, and may lie beyond src
-		row, col = 0, 0
+func (p *problem) region(sample int, bands *[3]band) region {
+	r := region{dst: p.dst.pixel(sample, 0, 0, 0)}
+	inSrc := [3]int{p.src.h * p.src.w * p.src.c, p.src.w * p.src.c, p.src.c}
+	inDst := [3]int{p.dst.h * p.dst.w, p.dst.w, 1}
+	inKernel := [3]int{p.window.Size[1] * p.window.Size[2], p.window.Size[2], 1}
+	if bands[0].taps.count*bands[1].taps.count*bands[2].taps.count == 0 { // the region reads nothing, and may lie beyond src
+		inSrc = [3]int{}
 	}
-	return region{
-		pixels: [3]gemm.Axis{
-			{Len: images.Len, A: p.src.h * row, B: p.dst.h * p.dst.w},
-			{Len: rows.dst.count, A: rows.srcPerDst * row, B: rows.dst.step * p.dst.w},
-			{Len: cols.dst.count, A: cols.srcPerDst * col, B: cols.dst.step},
-		},
-		taps: [2]gemm.Axis{
-			{Len: rows.taps.count, A: rows.srcPerTap * row, C: rows.taps.step * p.window.Size[1]},
-			{Len: cols.taps.count, A: cols.srcPerTap * col, C: cols.taps.step},
-		},
-		src: images.From*p.src.h*row + rows.src*row + cols.src*col,
-		dst: p.dst.pixel(images.From, rows.dst.first, cols.dst.first),
-		tap: rows.taps.first*p.window.Size[1] + cols.taps.first,
+	r.src = sample * p.src.d * inSrc[0]
+	for axis := range bands {
+		b := &bands[axis]
+		r.pixels[axis] = gemm.Axis{Len: b.dst.count, A: b.srcPerDst * inSrc[axis], B: b.dst.step * inDst[axis]}
+		r.taps[axis] = gemm.Axis{Len: b.taps.count, A: b.srcPerTap * inSrc[axis], C: b.taps.step * inKernel[axis]}
+		r.src, r.dst, r.tap = r.src+b.src*inSrc[axis], r.dst+b.dst.first*inDst[axis], r.tap+b.taps.first*inKernel[axis]
 	}
+	return r
 }
 
-func (r *region) hasTaps() bool { return r.taps[0].Len > 0 && r.taps[1].Len > 0 }
+func (r *region) hasTaps() bool { return r.taps[0].Len*r.taps[1].Len*r.taps[2].Len > 0 }
 
-// regions holds the bands of both axes.
-type regions struct{ rows, cols []band }
+// regions holds the bands of each axis.
+type regions struct{ planes, rows, cols []band }
 
-func (p *problem) regions() regions { return regions{p.bands(0), p.bands(1)} }
+func (p *problem) regions() regions { return regions{p.bands(0), p.bands(1), p.bands(2)} }
 
 // eachRegion visits the regions that make up a block.
 func (p *problem) eachRegion(all regions, b block, visit func(region)) {
-	for _, rows := range all.rows {
-		if rows = rows.within(b.rows); rows.dst.count == 0 {
+	for _, planes := range all.planes {
+		if planes = planes.within(b.planes); planes.dst.count == 0 {
 			continue
 		}
-		for _, cols := range all.cols {
-			visit(p.region(b.images, rows, cols))
+		for _, rows := range all.rows {
+			if rows = rows.within(b.rows); rows.dst.count == 0 {
+				continue
+			}
+			for _, cols := range all.cols {
+				visit(p.region(b.sample, &[3]band{planes, rows, cols}))
+			}
 		}
 	}
 }

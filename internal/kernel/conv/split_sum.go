@@ -64,7 +64,7 @@ func (s *splitSum) Do(chunk, _ int) {
 	elements, one := s.elements.At(chunk), [1]float32{1}
 	product := gemm.Product{
 		A: one[:], B: s.others[elements.From:], C: s.grad[elements.From:], Accumulate: true,
-		Rows: gemm.Once, Cols: elements.Len, Sum: loopNest{gemm.Once, gemm.Once, {Len: s.Count - 1, B: s.stride()}},
+		Rows: gemm.Once, Cols: elements.Len, Sum: oneLoop(gemm.Axis{Len: s.Count - 1, B: s.stride()}),
 	}
 	product.Run(s.level)
 }

@@ -2,47 +2,63 @@ package conv
 
 import "github.com/pipe/pipe/internal/kernel/gemm"
 
-// tiling covers dst with tiles, in blocks: some whole images, or some rows of one, or part of one row.
+// tiling covers the planes of dst with tiles, in blocks. The tiles of a block are listed plane by plane. It reads
+// planeTaps-1 more planes than it writes, so each tap along the depth reads the same list from one plane further on.
 type tiling struct {
 	src, dst           tileGrid   // where the tiles lie in each
-	images, rows, cols gemm.Split // counted in tiles
+	planes, rows, cols gemm.Split // counted in tiles
 	lists              [][]tile   // for each worker, space for the tiles of a block
 }
 
-// tileBlock is a block of tiles.
-type tileBlock struct{ images, rows, cols gemm.Span }
+// tileBlock is a block of the tiles of one sample.
+type tileBlock struct {
+	sample             int
+	planes, rows, cols gemm.Span
+}
 
-func (b tileBlock) len() int { return b.images.Len * b.rows.Len * b.cols.Len }
+func (b tileBlock) perPlane() int { return b.rows.Len * b.cols.Len }
+func (b tileBlock) len() int      { return b.planes.Len * b.perPlane() }
 
 func (p *problem) tiling() tiling {
 	pad := p.window.Pad
 	if p.transposed {
-		pad = [2]int{kernelSide - 1 - pad[0], kernelSide - 1 - pad[1]}
+		for axis, size := range p.window.Size {
+			pad[axis] = size - 1 - pad[axis]
+		}
 	}
 	return tiling{
-		src: tileGrid{p.src, inputSide, pad}, dst: tileGrid{shape: p.dst, side: outputSide},
-		images: gemm.Split{Len: p.dst.n},
+		src: tileGrid{p.src, inputSide, p.planeTaps() - 1, pad}, dst: tileGrid{shape: p.dst, side: outputSide},
+		planes: gemm.Split{Len: p.dst.d},
 		rows:   gemm.Split{Len: gemm.CeilDiv(p.rows.Len, outputSide)},
 		cols:   gemm.Split{Len: gemm.CeilDiv(p.cols.Len, outputSide)},
 	}
 }
 
+// planesPerExtra is how many planes a block should have for each extra plane that it has to transform.
+const planesPerExtra = 8
+
 // cut divides the tiles into blocks of at most the given number.
 func (t *tiling) cut(tiles, workers int) {
-	t.images = gemm.SplitBy(t.images.Len, tiles/(t.rows.Len*t.cols.Len), 1)
+	t.planes = gemm.SplitBy(t.planes.Len, max(tiles/(t.rows.Len*t.cols.Len), min(planesPerExtra*t.src.extraPlanes, tiles)), 1)
+	tiles /= t.planes.Longest()
 	t.rows = gemm.SplitBy(t.rows.Len, tiles/t.cols.Len, 1)
 	t.cols = gemm.SplitBy(t.cols.Len, tiles, 1)
 	for range workers {
-		t.lists = append(t.lists, make([]tile, t.longest()))
+		t.lists = append(t.lists, make([]tile, t.longest(&t.src)))
 	}
 }
 
-func (t *tiling) count() int   { return t.images.Len * t.rows.Len * t.cols.Len }
-func (t *tiling) blocks() int  { return t.images.Count * t.rows.Count * t.cols.Count }
-func (t *tiling) longest() int { return t.images.Longest() * t.rows.Longest() * t.cols.Longest() }
+func (t *tiling) count() int  { return t.dst.shape.n * t.planes.Len * t.rows.Len * t.cols.Len }
+func (t *tiling) blocks() int { return t.dst.shape.n * t.planes.Count * t.rows.Count * t.cols.Count }
+
+// longest is the most tiles that a block has in a grid.
+func (t *tiling) longest(g *tileGrid) int {
+	return (t.planes.Longest() + g.extraPlanes) * t.rows.Longest() * t.cols.Longest()
+}
 
 func (t *tiling) block(i int) tileBlock {
-	return tileBlock{t.images.At(i / t.cols.Count / t.rows.Count), t.rows.At(i / t.cols.Count % t.rows.Count), t.cols.At(i % t.cols.Count)}
+	slab := i / t.cols.Count / t.rows.Count
+	return tileBlock{slab / t.planes.Count, t.planes.At(slab % t.planes.Count), t.rows.At(i / t.cols.Count % t.rows.Count), t.cols.At(i % t.cols.Count)}
 }
 
 // transform sets up the transform between a block of data, which is laid out as g says, and the rows of a stack.
@@ -54,11 +70,12 @@ func (t *tiling) transform(g *tileGrid, data []float32, b tileBlock, s matrixSta
 	}
 }
 
-// tileGrid is a batch of images, seen as tiles that start every outputSide pixels.
+// tileGrid is a batch of volumes, whose planes are seen as tiles that start every outputSide pixels.
 type tileGrid struct {
-	shape images
-	side  int
-	pad   [2]int
+	shape       volumes
+	side        int
+	extraPlanes int
+	pad         [3]int
 }
 
 // corner is the first pixel of a tile along one axis.
@@ -70,13 +87,17 @@ const prefetchChannels = 64
 func (g *tileGrid) appendTiles(list []tile, b tileBlock) []tile {
 	const firstColumn = 0x01_01_01_01_01_01
 	lead := gemm.CeilDiv(prefetchChannels, g.shape.c) // in tiles
-	for n := b.images.From; n < b.images.End(); n++ {
+	for plane := b.planes.From; plane < b.planes.End()+g.extraPlanes; plane++ {
+		z := plane - g.pad[0]
 		for row := b.rows.From; row < b.rows.End(); row++ {
-			y := g.corner(0, row)
+			y := g.corner(1, row)
 			rows := g.bitsInside(y, g.shape.h, 8) & firstColumn
+			if z < 0 || z >= g.shape.d {
+				rows = 0
+			}
 			for col := b.cols.From; col < b.cols.End(); col++ {
-				x := g.corner(1, col)
-				list = append(list, tile{g.shape.pixel(n, y, x) * g.shape.c, rows * g.bitsInside(x, g.shape.w, 1), lead * outputSide * g.shape.c})
+				x := g.corner(2, col)
+				list = append(list, tile{g.shape.pixel(b.sample, z, y, x) * g.shape.c, rows * g.bitsInside(x, g.shape.w, 1), lead * outputSide * g.shape.c})
 			}
 		}
 	}

@@ -9,9 +9,13 @@ import (
 // points, where the definition takes 144. Over all channels, each point is a matrix product.
 const (
 	kernelSide = 3
+	faceTaps   = kernelSide * kernelSide
 	outputSide = 4
 	inputSide  = outputSide + kernelSide - 1
 	points     = inputSide * inputSide
+
+	// Along the depth of a volume the convolution is direct: each tap adds more terms to the same products.
+	maxPlaneTaps = 7
 )
 
 // direction names a transform by what it turns into points, or turns points into.
@@ -74,6 +78,12 @@ func (s matrixStack) len() int { return points * s.perPoint }
 // in places the stack at a position in an array of stacks.
 func (s matrixStack) in(memory []float32, position int) matrixStack {
 	s.data = memory[position*s.len():][:s.len()]
+	return s
+}
+
+// from leaves out the first rows of each matrix.
+func (s matrixStack) from(row int) matrixStack {
+	s.data = s.data[row*s.perRow:]
 	return s
 }
 

@@ -27,7 +27,7 @@ type winograd struct {
 	groups   gemm.Split  // divides the panels
 	shared   bool        // the weights are transformed first, for all chunks; otherwise each transforms its own
 	input    matrixStack // [tiles, channels]
-	weight   matrixStack // [channels, filters]
+	weight   matrixStack // [taps along the depth × channels, filters]
 	output   matrixStack // [tiles, filters]
 	operands gemm.Operands
 }
@@ -35,9 +35,9 @@ type winograd struct {
 func newWinograd(p problem) *winograd {
 	w := &winograd{problem: p, tiling: p.tiling()}
 	w.cut()
-	w.input = newMatrixStack(w.tiling.longest(), w.depth.Longest())
-	w.weight = newMatrixStack(w.depth.Longest(), w.panels.Longest())
-	w.output = newMatrixStack(w.tiling.longest(), w.panels.Longest())
+	w.input = newMatrixStack(w.tiling.longest(&w.tiling.src), w.depth.Longest())
+	w.weight = newMatrixStack(p.planeTaps()*w.depth.Longest(), w.panels.Longest())
+	w.output = newMatrixStack(w.tiling.longest(&w.tiling.dst), w.panels.Longest())
 	return w
 }
 
@@ -46,17 +46,23 @@ func newWinograd(p problem) *winograd {
 func (w *winograd) cut() {
 	tiles, chunks := w.tiling.count(), gemm.Chunks(w.problem.workers.threads, w.problem.winogradCost())
 	w.panels = gemm.SplitBy(w.problem.dst.c, winogradWidth, gemm.Line)
-	w.shared = points*w.problem.src.c*w.problem.dst.c <= maxSharedLen && tiles > min(unsharedBlockTiles, 2*minBlockTiles*w.panels.Count)
+	w.shared = points*w.problem.planeTaps()*w.problem.src.c*w.problem.dst.c <= maxSharedLen && tiles > min(unsharedBlockTiles, 2*minBlockTiles*w.panels.Count)
 	if w.shared {
-		w.depth = gemm.SplitBy(w.problem.src.c, blockChannels, gemm.Line)
+		w.depth = gemm.SplitBy(w.problem.src.c, w.problem.perPlaneTap(blockChannels), gemm.Line)
 		w.tiling.cut(min(max(gemm.CeilDiv(tiles, chunks), minBlockTiles), blockTiles*min(w.depth.Count, 2)), w.problem.workers.threads)
 	} else {
-		w.depth = gemm.SplitBy(w.problem.src.c, unsharedBlockChannels, gemm.Line)
+		w.depth = gemm.SplitBy(w.problem.src.c, w.problem.perPlaneTap(unsharedBlockChannels), gemm.Line)
 		w.tiling.cut(unsharedBlockTiles, w.problem.workers.threads)
 	}
 	// Each group transforms the input again, so there are only as many as keep the threads busy.
 	groups := gemm.CeilDiv(min(chunks, 2*w.problem.workers.threads), w.tiling.blocks())
 	w.groups = gemm.SplitInto(w.panels.Count, max(groups, gemm.CeilDiv(w.panels.Count, maxGroup)), 1)
+}
+
+// perPlaneTap shares the rows of a block of weights among the taps along the depth. It leaves two cache lines or
+// more, so that even the last span of the channels fills a vector.
+func (p *problem) perPlaneTap(rows int) int {
+	return max(gemm.WholeLines(rows/p.planeTaps()), 2*gemm.Line)
 }
 
 func (w *winograd) Name() string { return "winograd " + w.problem.level.String() }
@@ -75,7 +81,7 @@ type workspace struct{ input, outputs, packed, weight []float32 }
 
 // workspaceLens gives the lengths of the fields of a workspace.
 func (w *winograd) workspaceLens() [4]int {
-	lens := [4]int{w.input.len(), w.outputs() * w.output.len(), w.problem.taps() * w.weight.perPoint, w.weight.len()}
+	lens := [4]int{w.input.len(), w.outputs() * w.output.len(), faceTaps * w.weight.perPoint, w.weight.len()}
 	if w.shared {
 		lens[3] = 0
 	}
@@ -124,7 +130,11 @@ func (w *winograd) Do(chunk, worker int) {
 			filters, output := w.panels.At(panel), w.output.in(space.outputs, panel%w.outputs())
 			product := gemm.Product{
 				Rows: gemm.Axis{Len: tiles.len(), A: input.perRow, C: output.perRow}, Cols: filters.Len, Accumulate: i > 0,
-				Sum: loopNest{gemm.Once, gemm.Once, {Len: channels.Len, A: 1, B: w.weight.perRow}},
+				Sum: [3]gemm.Axis{
+					gemm.Once,
+					{Len: w.problem.planeTaps(), A: tiles.perPlane() * input.perRow, B: channels.Len * w.weight.perRow},
+					{Len: channels.Len, A: 1, B: w.weight.perRow},
+				},
 			}
 			multiply(w.problem.level, product, input, w.weightsAt(i, panel, space), output)
 			if i == w.depth.Count-1 {
@@ -150,13 +160,14 @@ func (w *winograd) weightsAt(depth, panel int, space workspace) matrixStack {
 func (w *winograd) transformWeights(depth, panel int, packed []float32, to matrixStack) {
 	channels := w.depth.At(depth)
 	for tap := range w.problem.taps() {
-		w.problem.weights(w.operands.B, tap, 0).Part(channels, w.panels.At(panel)).Pack(w.problem.level, packed[tap*to.perPoint:], to.perRow)
+		at := tap%faceTaps*to.perPoint + tap/faceTaps*channels.Len*to.perRow
+		w.problem.weights(w.operands.B, tap, 0).Part(channels, w.panels.At(panel)).Pack(w.problem.level, packed[at:], to.perRow)
 	}
 	t := transform{
 		grid: packed, perRow: kernelSide * to.perPoint, perCol: to.perPoint, tiles: []tile{{inside: wholeTile}},
 		points: to.data, perPoint: to.perPoint,
 	}
-	t.run(w.problem.level, fromKernel, channels.Len*to.perRow)
+	t.run(w.problem.level, fromKernel, w.problem.planeTaps()*channels.Len*to.perRow)
 }
 
 // sharedWeights is the task that transforms all the weights.

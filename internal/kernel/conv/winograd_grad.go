@@ -18,19 +18,19 @@ type winogradGrad struct {
 	parts    splitSum    // divides the blocks
 	input    matrixStack // [tiles, channels]
 	grad     matrixStack // [tiles, filters]
-	sum      matrixStack // [channels, filters]
+	sum      matrixStack // [taps along the depth × channels, filters]
 	operands gemm.Operands
 }
 
 func newWinogradGrad(p problem) *winogradGrad {
 	w := &winogradGrad{problem: p, tiling: p.tiling()}
 	w.panels = gemm.SplitBy(p.dst.c, winogradWidth, gemm.Line)
-	w.depth = gemm.SplitBy(p.src.c, blockChannels, gemm.Line)
+	w.depth = gemm.SplitBy(p.src.c, p.perPlaneTap(blockChannels), gemm.Line)
 	w.tiling.cut(blockTiles, p.workers.threads)
 	w.parts = p.splitSum(w.tiling.blocks(), partBlocks, w.depth.Count*w.panels.Count)
-	w.input = newMatrixStack(w.tiling.longest(), w.depth.Longest())
-	w.grad = newMatrixStack(w.tiling.longest(), w.panels.Longest())
-	w.sum = newMatrixStack(w.depth.Longest(), w.panels.Longest())
+	w.input = newMatrixStack(w.tiling.longest(&w.tiling.src), w.depth.Longest())
+	w.grad = newMatrixStack(w.tiling.longest(&w.tiling.dst), w.panels.Longest())
+	w.sum = newMatrixStack(p.planeTaps()*w.depth.Longest(), w.panels.Longest())
 	return w
 }
 
@@ -63,15 +63,18 @@ func (w *winogradGrad) Do(chunk, worker int) {
 		read.run(w.problem.level, fromGrad, filters.Len)
 		product := gemm.Product{
 			Rows: gemm.Axis{Len: channels.Len, A: 1, C: sum.perRow}, Cols: filters.Len, Accumulate: i > 0,
-			Sum: loopNest{gemm.Once, gemm.Once, {Len: tiles.len(), A: input.perRow, B: grad.perRow}},
+			Sum: oneLoop(gemm.Axis{Len: tiles.len(), A: input.perRow, B: grad.perRow}),
 		}
-		multiply(w.problem.level, product, input, grad, sum)
+		for tap := range w.problem.planeTaps() {
+			multiply(w.problem.level, product, input.from(tap*tiles.perPlane()), grad, sum.from(tap*channels.Len))
+		}
 	}
 
 	tapLen := w.problem.src.c * w.problem.dst.c
 	write := transform{perRow: kernelSide * tapLen, perCol: tapLen, tiles: []tile{{inside: wholeTile}}, perPoint: sum.perPoint}
-	for i := range channels.Len {
-		write.grid, write.points = w.parts.sum(part)[(channels.From+i)*w.problem.dst.c+filters.From:], sum.data[i*sum.perRow:]
+	for i := range w.problem.planeTaps() * channels.Len {
+		at := i/channels.Len*faceTaps*tapLen + (channels.From+i%channels.Len)*w.problem.dst.c + filters.From
+		write.grid, write.points = w.parts.sum(part)[at:], sum.from(i).data
 		write.run(w.problem.level, toKernel, filters.Len)
 	}
 }

@@ -5,19 +5,19 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-const windowParams = "count, channels, step, height, width, rowStride int, factor float32"
+const windowParams = "count, channels, step, depth, height, width, planeStride, rowStride int, factor float32"
 
 // windows emits code for some channels of one pooling window.
 type windows struct {
 	*vectorOps
-	corner               reg.Register // bytes from the first window to this one
-	pixelBytes, rowBytes reg.Register
+	corner     reg.Register // bytes from the first window to this one
+	pixelBytes reg.Register
 }
 
 // pooling emits a function that visits each window, and the pointer to its pixel of the pooled slice.
 func (t *target) pooling(name, signature, pooled string, body func(w windows, pixel reg.Register)) {
 	t.function(name, signature)
-	w := windows{corner: t.get(operand.U32(0)), pixelBytes: t.inBytes("channels"), rowBytes: t.inBytes("rowStride")}
+	w := windows{corner: t.get(operand.U32(0)), pixelBytes: t.inBytes("channels")}
 	pixel, channels := t.data(pooled), t.extentOf(t.number("channels"))
 	t.repeat("window", t.number("count"), func() {
 		t.loopOver(channels, 2, func(c *vectorOps) {
@@ -32,14 +32,18 @@ func (t *target) pooling(name, signature, pooled string, body func(w windows, pi
 
 // eachTap visits the window's pixels in row order, as bytes from the start of the image.
 func (w windows) eachTap(visit func(offset reg.Register)) {
-	row := w.address(w.corner)
-	w.times(w.number("height"), func() {
-		tap := w.get(row)
-		w.times(w.number("width"), func() {
-			visit(tap)
-			w.ADDQ(w.pixelBytes, tap)
+	plane := w.address(w.corner)
+	w.times(w.number("depth"), func() {
+		row := w.get(plane)
+		w.times(w.number("height"), func() {
+			tap := w.get(row)
+			w.times(w.number("width"), func() {
+				visit(tap)
+				w.ADDQ(w.pixelBytes, tap)
+			})
+			w.advance(row, w.number("rowStride"))
 		})
-		w.ADDQ(w.rowBytes, row)
+		w.advance(plane, w.number("planeStride"))
 	})
 }
 

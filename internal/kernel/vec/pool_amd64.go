@@ -3,25 +3,25 @@
 package vec
 
 //go:noescape
-func maxPoolAVX2(y []float32, x []float32, count int, channels int, step int, height int, width int, rowStride int, factor float32)
+func maxPoolAVX2(y []float32, x []float32, count int, channels int, step int, depth int, height int, width int, planeStride int, rowStride int, factor float32)
 
 //go:noescape
-func avgPoolAVX2(y []float32, x []float32, count int, channels int, step int, height int, width int, rowStride int, factor float32)
+func avgPoolAVX2(y []float32, x []float32, count int, channels int, step int, depth int, height int, width int, planeStride int, rowStride int, factor float32)
 
 //go:noescape
-func avgPoolGradAVX2(dx []float32, dy []float32, x []float32, count int, channels int, step int, height int, width int, rowStride int, factor float32, add bool)
+func avgPoolGradAVX2(dx []float32, dy []float32, x []float32, count int, channels int, step int, depth int, height int, width int, planeStride int, rowStride int, factor float32, add bool)
 
 //go:noescape
-func maxPoolGradAVX2(dx []float32, dy []float32, x []float32, count int, channels int, step int, height int, width int, rowStride int, factor float32, add bool)
+func maxPoolGradAVX2(dx []float32, dy []float32, x []float32, count int, channels int, step int, depth int, height int, width int, planeStride int, rowStride int, factor float32, add bool)
 
 //go:noescape
-func maxPoolAVX512(y []float32, x []float32, count int, channels int, step int, height int, width int, rowStride int, factor float32)
+func maxPoolAVX512(y []float32, x []float32, count int, channels int, step int, depth int, height int, width int, planeStride int, rowStride int, factor float32)
 
 //go:noescape
-func avgPoolAVX512(y []float32, x []float32, count int, channels int, step int, height int, width int, rowStride int, factor float32)
+func avgPoolAVX512(y []float32, x []float32, count int, channels int, step int, depth int, height int, width int, planeStride int, rowStride int, factor float32)
 
 //go:noescape
-func avgPoolGradAVX512(dx []float32, dy []float32, x []float32, count int, channels int, step int, height int, width int, rowStride int, factor float32, add bool)
+func avgPoolGradAVX512(dx []float32, dy []float32, x []float32, count int, channels int, step int, depth int, height int, width int, planeStride int, rowStride int, factor float32, add bool)
 
 //go:noescape
-func maxPoolGradAVX512(dx []float32, dy []float32, x []float32, count int, channels int, step int, height int, width int, rowStride int, factor float32, add bool)
+func maxPoolGradAVX512(dx []float32, dy []float32, x []float32, count int, channels int, step int, depth int, height int, width int, planeStride int, rowStride int, factor float32, add bool)

@@ -2,124 +2,155 @@
 
 #include "textflag.h"
 
-// func maxPoolAVX2(y []float32, x []float32, count int, channels int, step int, height int, width int, rowStride int, factor float32)
+// func maxPoolAVX2(y []float32, x []float32, count int, channels int, step int, depth int, height int, width int, planeStride int, rowStride int, factor float32)
 // Requires: AVX, MMX+
-TEXT ·maxPoolAVX2(SB), NOSPLIT, $0-100
+TEXT ·maxPoolAVX2(SB), NOSPLIT, $0-116
 	MOVQ    $0x00000000, AX
 	MOVQ    channels+56(FP), CX
 	SHLQ    $0x02, CX
-	MOVQ    rowStride+88(FP), DX
-	SHLQ    $0x02, DX
-	MOVQ    y_base+0(FP), BX
-	MOVQ    channels+56(FP), SI
-	ANDQ    $0x07, SI
-	LEAQ    firstLanes<>+0(SB), DI
-	NEGQ    SI
-	VMOVUPS 32(DI)(SI*4), Y0
+	MOVQ    y_base+0(FP), DX
+	MOVQ    channels+56(FP), BX
+	ANDQ    $0x07, BX
+	LEAQ    firstLanes<>+0(SB), SI
+	NEGQ    BX
+	VMOVUPS 32(SI)(BX*4), Y0
 
 window:
-	MOVQ channels+56(FP), DI
-	XORL SI, SI
-	CMPQ DI, $0x00000010
+	MOVQ channels+56(FP), SI
+	XORL BX, BX
+	CMPQ SI, $0x00000010
 	JLT  swept2
 
 sweep1:
 	VBROADCASTSS xff800000<>+0(SB), Y1
 	VMOVAPS      Y1, Y2
-	LEAQ         (AX)(SI*4), R8
-	MOVQ         height+72(FP), R9
+	LEAQ         (AX)(BX*4), DI
+	MOVQ         depth+72(FP), R8
 
 loop3:
-	MOVQ R8, R10
-	MOVQ width+80(FP), R11
+	MOVQ DI, R9
+	MOVQ height+80(FP), R10
 
 loop4:
-	MOVQ       x_base+24(FP), R12
-	PREFETCHT0 4096(R12)(R10*1)
-	VMOVUPS    (R12)(R10*1), Y3
-	VMOVUPS    32(R12)(R10*1), Y4
+	MOVQ R9, R11
+	MOVQ width+88(FP), R12
+
+loop5:
+	MOVQ       x_base+24(FP), R13
+	PREFETCHT0 4096(R13)(R11*1)
+	VMOVUPS    (R13)(R11*1), Y3
+	VMOVUPS    32(R13)(R11*1), Y4
 	VCMPPS     $0x03, Y3, Y3, Y5
 	VCMPPS     $0x03, Y4, Y4, Y6
 	VMAXPS     Y2, Y3, Y2
 	VMAXPS     Y1, Y4, Y1
 	VBLENDVPS  Y5, Y3, Y2, Y2
 	VBLENDVPS  Y6, Y4, Y1, Y1
-	ADDQ       CX, R10
-	DECQ       R11
+	ADDQ       CX, R11
+	DECQ       R12
+	JNZ        loop5
+	MOVQ       rowStride+104(FP), R11
+	SHLQ       $0x02, R11
+	ADDQ       R11, R9
+	DECQ       R10
 	JNZ        loop4
-	ADDQ       DX, R8
-	DECQ       R9
+	MOVQ       planeStride+96(FP), R9
+	SHLQ       $0x02, R9
+	ADDQ       R9, DI
+	DECQ       R8
 	JNZ        loop3
-	VMOVUPS    Y2, (BX)(SI*4)
-	VMOVUPS    Y1, 32(BX)(SI*4)
-	ADDQ       $0x00000010, SI
-	SUBQ       $0x00000010, DI
-	CMPQ       DI, $0x00000010
+	VMOVUPS    Y2, (DX)(BX*4)
+	VMOVUPS    Y1, 32(DX)(BX*4)
+	ADDQ       $0x00000010, BX
+	SUBQ       $0x00000010, SI
+	CMPQ       SI, $0x00000010
 	JGE        sweep1
 
 swept2:
-	CMPQ DI, $0x00000008
-	JLT  swept6
+	CMPQ SI, $0x00000008
+	JLT  swept7
 
-sweep5:
+sweep6:
 	VBROADCASTSS xff800000<>+0(SB), Y1
-	LEAQ         (AX)(SI*4), R8
-	MOVQ         height+72(FP), R9
-
-loop7:
-	MOVQ R8, R10
-	MOVQ width+80(FP), R11
+	LEAQ         (AX)(BX*4), DI
+	MOVQ         depth+72(FP), R8
 
 loop8:
+	MOVQ DI, R9
+	MOVQ height+80(FP), R10
+
+loop9:
+	MOVQ R9, R11
+	MOVQ width+88(FP), R12
+
+loop10:
+	MOVQ       x_base+24(FP), R13
+	PREFETCHT0 4096(R13)(R11*1)
+	VMOVUPS    (R13)(R11*1), Y2
+	VCMPPS     $0x03, Y2, Y2, Y3
+	VMAXPS     Y1, Y2, Y1
+	VBLENDVPS  Y3, Y2, Y1, Y1
+	ADDQ       CX, R11
+	DECQ       R12
+	JNZ        loop10
+	MOVQ       rowStride+104(FP), R11
+	SHLQ       $0x02, R11
+	ADDQ       R11, R9
+	DECQ       R10
+	JNZ        loop9
+	MOVQ       planeStride+96(FP), R9
+	SHLQ       $0x02, R9
+	ADDQ       R9, DI
+	DECQ       R8
+	JNZ        loop8
+	VMOVUPS    Y1, (DX)(BX*4)
+	ADDQ       $0x00000008, BX
+	SUBQ       $0x00000008, SI
+	CMPQ       SI, $0x00000008
+	JGE        sweep6
+
+swept7:
+	TESTQ        SI, SI
+	JE           done11
+	VBROADCASTSS xff800000<>+0(SB), Y1
+	LEAQ         (AX)(BX*4), SI
+	MOVQ         depth+72(FP), DI
+
+loop12:
+	MOVQ SI, R8
+	MOVQ height+80(FP), R9
+
+loop13:
+	MOVQ R8, R10
+	MOVQ width+88(FP), R11
+
+loop14:
 	MOVQ       x_base+24(FP), R12
 	PREFETCHT0 4096(R12)(R10*1)
-	VMOVUPS    (R12)(R10*1), Y2
+	VMASKMOVPS (R12)(R10*1), Y0, Y2
 	VCMPPS     $0x03, Y2, Y2, Y3
 	VMAXPS     Y1, Y2, Y1
 	VBLENDVPS  Y3, Y2, Y1, Y1
 	ADDQ       CX, R10
 	DECQ       R11
-	JNZ        loop8
-	ADDQ       DX, R8
+	JNZ        loop14
+	MOVQ       rowStride+104(FP), R10
+	SHLQ       $0x02, R10
+	ADDQ       R10, R8
 	DECQ       R9
-	JNZ        loop7
-	VMOVUPS    Y1, (BX)(SI*4)
-	ADDQ       $0x00000008, SI
-	SUBQ       $0x00000008, DI
-	CMPQ       DI, $0x00000008
-	JGE        sweep5
+	JNZ        loop13
+	MOVQ       planeStride+96(FP), R8
+	SHLQ       $0x02, R8
+	ADDQ       R8, SI
+	DECQ       DI
+	JNZ        loop12
+	VMASKMOVPS Y1, Y0, (DX)(BX*4)
 
-swept6:
-	TESTQ        DI, DI
-	JE           done9
-	VBROADCASTSS xff800000<>+0(SB), Y1
-	LEAQ         (AX)(SI*4), DI
-	MOVQ         height+72(FP), R8
-
-loop10:
-	MOVQ DI, R9
-	MOVQ width+80(FP), R10
-
-loop11:
-	MOVQ       x_base+24(FP), R11
-	PREFETCHT0 4096(R11)(R9*1)
-	VMASKMOVPS (R11)(R9*1), Y0, Y2
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VMAXPS     Y1, Y2, Y1
-	VBLENDVPS  Y3, Y2, Y1, Y1
-	ADDQ       CX, R9
-	DECQ       R10
-	JNZ        loop11
-	ADDQ       DX, DI
-	DECQ       R8
-	JNZ        loop10
-	VMASKMOVPS Y1, Y0, (BX)(SI*4)
-
-done9:
-	ADDQ CX, BX
-	MOVQ step+64(FP), SI
-	SHLQ $0x02, SI
-	ADDQ SI, AX
+done11:
+	ADDQ CX, DX
+	MOVQ step+64(FP), BX
+	SHLQ $0x02, BX
+	ADDQ BX, AX
 	DECQ count+48(FP)
 	JNZ  window
 	VZEROUPPER
@@ -146,329 +177,404 @@ GLOBL firstLanes<>(SB), RODATA|NOPTR, $64
 DATA xff800000<>+0(SB)/4, $0xff800000
 GLOBL xff800000<>(SB), RODATA|NOPTR, $4
 
-// func avgPoolAVX2(y []float32, x []float32, count int, channels int, step int, height int, width int, rowStride int, factor float32)
+// func avgPoolAVX2(y []float32, x []float32, count int, channels int, step int, depth int, height int, width int, planeStride int, rowStride int, factor float32)
 // Requires: AVX, MMX+
-TEXT ·avgPoolAVX2(SB), NOSPLIT, $0-100
+TEXT ·avgPoolAVX2(SB), NOSPLIT, $0-116
 	MOVQ    $0x00000000, AX
 	MOVQ    channels+56(FP), CX
 	SHLQ    $0x02, CX
-	MOVQ    rowStride+88(FP), DX
-	SHLQ    $0x02, DX
-	MOVQ    y_base+0(FP), BX
-	MOVQ    channels+56(FP), SI
-	ANDQ    $0x07, SI
-	LEAQ    firstLanes<>+0(SB), DI
-	NEGQ    SI
-	VMOVUPS 32(DI)(SI*4), Y0
+	MOVQ    y_base+0(FP), DX
+	MOVQ    channels+56(FP), BX
+	ANDQ    $0x07, BX
+	LEAQ    firstLanes<>+0(SB), SI
+	NEGQ    BX
+	VMOVUPS 32(SI)(BX*4), Y0
 
 window:
-	MOVQ channels+56(FP), DI
-	XORL SI, SI
-	CMPQ DI, $0x00000010
-	JLT  swept13
+	MOVQ channels+56(FP), SI
+	XORL BX, BX
+	CMPQ SI, $0x00000010
+	JLT  swept16
 
-sweep12:
+sweep15:
 	VXORPS  Y1, Y1, Y1
 	VMOVAPS Y1, Y2
-	LEAQ    (AX)(SI*4), R8
-	MOVQ    height+72(FP), R9
+	LEAQ    (AX)(BX*4), DI
+	MOVQ    depth+72(FP), R8
 
-loop14:
-	MOVQ R8, R10
-	MOVQ width+80(FP), R11
-
-loop15:
-	MOVQ         x_base+24(FP), R12
-	PREFETCHT0   4096(R12)(R10*1)
-	VMOVUPS      (R12)(R10*1), Y3
-	VMOVUPS      32(R12)(R10*1), Y4
-	VADDPS       Y3, Y2, Y2
-	VADDPS       Y4, Y1, Y1
-	ADDQ         CX, R10
-	DECQ         R11
-	JNZ          loop15
-	ADDQ         DX, R8
-	DECQ         R9
-	JNZ          loop14
-	VBROADCASTSS factor+96(FP), Y3
-	VMULPS       Y3, Y2, Y2
-	VMULPS       Y3, Y1, Y1
-	VMOVUPS      Y2, (BX)(SI*4)
-	VMOVUPS      Y1, 32(BX)(SI*4)
-	ADDQ         $0x00000010, SI
-	SUBQ         $0x00000010, DI
-	CMPQ         DI, $0x00000010
-	JGE          sweep12
-
-swept13:
-	CMPQ DI, $0x00000008
-	JLT  swept17
-
-sweep16:
-	VXORPS Y1, Y1, Y1
-	LEAQ   (AX)(SI*4), R8
-	MOVQ   height+72(FP), R9
+loop17:
+	MOVQ DI, R9
+	MOVQ height+80(FP), R10
 
 loop18:
-	MOVQ R8, R10
-	MOVQ width+80(FP), R11
+	MOVQ R9, R11
+	MOVQ width+88(FP), R12
 
 loop19:
+	MOVQ         x_base+24(FP), R13
+	PREFETCHT0   4096(R13)(R11*1)
+	VMOVUPS      (R13)(R11*1), Y3
+	VMOVUPS      32(R13)(R11*1), Y4
+	VADDPS       Y3, Y2, Y2
+	VADDPS       Y4, Y1, Y1
+	ADDQ         CX, R11
+	DECQ         R12
+	JNZ          loop19
+	MOVQ         rowStride+104(FP), R11
+	SHLQ         $0x02, R11
+	ADDQ         R11, R9
+	DECQ         R10
+	JNZ          loop18
+	MOVQ         planeStride+96(FP), R9
+	SHLQ         $0x02, R9
+	ADDQ         R9, DI
+	DECQ         R8
+	JNZ          loop17
+	VBROADCASTSS factor+112(FP), Y3
+	VMULPS       Y3, Y2, Y2
+	VMULPS       Y3, Y1, Y1
+	VMOVUPS      Y2, (DX)(BX*4)
+	VMOVUPS      Y1, 32(DX)(BX*4)
+	ADDQ         $0x00000010, BX
+	SUBQ         $0x00000010, SI
+	CMPQ         SI, $0x00000010
+	JGE          sweep15
+
+swept16:
+	CMPQ SI, $0x00000008
+	JLT  swept21
+
+sweep20:
+	VXORPS Y1, Y1, Y1
+	LEAQ   (AX)(BX*4), DI
+	MOVQ   depth+72(FP), R8
+
+loop22:
+	MOVQ DI, R9
+	MOVQ height+80(FP), R10
+
+loop23:
+	MOVQ R9, R11
+	MOVQ width+88(FP), R12
+
+loop24:
+	MOVQ         x_base+24(FP), R13
+	PREFETCHT0   4096(R13)(R11*1)
+	VMOVUPS      (R13)(R11*1), Y2
+	VADDPS       Y2, Y1, Y1
+	ADDQ         CX, R11
+	DECQ         R12
+	JNZ          loop24
+	MOVQ         rowStride+104(FP), R11
+	SHLQ         $0x02, R11
+	ADDQ         R11, R9
+	DECQ         R10
+	JNZ          loop23
+	MOVQ         planeStride+96(FP), R9
+	SHLQ         $0x02, R9
+	ADDQ         R9, DI
+	DECQ         R8
+	JNZ          loop22
+	VBROADCASTSS factor+112(FP), Y2
+	VMULPS       Y2, Y1, Y1
+	VMOVUPS      Y1, (DX)(BX*4)
+	ADDQ         $0x00000008, BX
+	SUBQ         $0x00000008, SI
+	CMPQ         SI, $0x00000008
+	JGE          sweep20
+
+swept21:
+	TESTQ  SI, SI
+	JE     done25
+	VXORPS Y1, Y1, Y1
+	LEAQ   (AX)(BX*4), SI
+	MOVQ   depth+72(FP), DI
+
+loop26:
+	MOVQ SI, R8
+	MOVQ height+80(FP), R9
+
+loop27:
+	MOVQ R8, R10
+	MOVQ width+88(FP), R11
+
+loop28:
 	MOVQ         x_base+24(FP), R12
 	PREFETCHT0   4096(R12)(R10*1)
-	VMOVUPS      (R12)(R10*1), Y2
+	VMASKMOVPS   (R12)(R10*1), Y0, Y2
 	VADDPS       Y2, Y1, Y1
 	ADDQ         CX, R10
 	DECQ         R11
-	JNZ          loop19
-	ADDQ         DX, R8
+	JNZ          loop28
+	MOVQ         rowStride+104(FP), R10
+	SHLQ         $0x02, R10
+	ADDQ         R10, R8
 	DECQ         R9
-	JNZ          loop18
-	VBROADCASTSS factor+96(FP), Y2
+	JNZ          loop27
+	MOVQ         planeStride+96(FP), R8
+	SHLQ         $0x02, R8
+	ADDQ         R8, SI
+	DECQ         DI
+	JNZ          loop26
+	VBROADCASTSS factor+112(FP), Y2
 	VMULPS       Y2, Y1, Y1
-	VMOVUPS      Y1, (BX)(SI*4)
-	ADDQ         $0x00000008, SI
-	SUBQ         $0x00000008, DI
-	CMPQ         DI, $0x00000008
-	JGE          sweep16
+	VMASKMOVPS   Y1, Y0, (DX)(BX*4)
 
-swept17:
-	TESTQ  DI, DI
-	JE     done20
-	VXORPS Y1, Y1, Y1
-	LEAQ   (AX)(SI*4), DI
-	MOVQ   height+72(FP), R8
-
-loop21:
-	MOVQ DI, R9
-	MOVQ width+80(FP), R10
-
-loop22:
-	MOVQ         x_base+24(FP), R11
-	PREFETCHT0   4096(R11)(R9*1)
-	VMASKMOVPS   (R11)(R9*1), Y0, Y2
-	VADDPS       Y2, Y1, Y1
-	ADDQ         CX, R9
-	DECQ         R10
-	JNZ          loop22
-	ADDQ         DX, DI
-	DECQ         R8
-	JNZ          loop21
-	VBROADCASTSS factor+96(FP), Y2
-	VMULPS       Y2, Y1, Y1
-	VMASKMOVPS   Y1, Y0, (BX)(SI*4)
-
-done20:
-	ADDQ CX, BX
-	MOVQ step+64(FP), SI
-	SHLQ $0x02, SI
-	ADDQ SI, AX
+done25:
+	ADDQ CX, DX
+	MOVQ step+64(FP), BX
+	SHLQ $0x02, BX
+	ADDQ BX, AX
 	DECQ count+48(FP)
 	JNZ  window
 	VZEROUPPER
 	RET
 
-// func avgPoolGradAVX2(dx []float32, dy []float32, x []float32, count int, channels int, step int, height int, width int, rowStride int, factor float32, add bool)
+// func avgPoolGradAVX2(dx []float32, dy []float32, x []float32, count int, channels int, step int, depth int, height int, width int, planeStride int, rowStride int, factor float32, add bool)
 // Requires: AVX, MMX+
-TEXT ·avgPoolGradAVX2(SB), NOSPLIT, $0-125
+TEXT ·avgPoolGradAVX2(SB), NOSPLIT, $0-141
 	MOVQ    $0x00000000, AX
 	MOVQ    channels+80(FP), CX
 	SHLQ    $0x02, CX
-	MOVQ    rowStride+112(FP), DX
-	SHLQ    $0x02, DX
-	MOVQ    dy_base+24(FP), BX
-	MOVQ    channels+80(FP), SI
-	ANDQ    $0x07, SI
-	LEAQ    firstLanes<>+0(SB), DI
-	NEGQ    SI
-	VMOVUPS 32(DI)(SI*4), Y0
+	MOVQ    dy_base+24(FP), DX
+	MOVQ    channels+80(FP), BX
+	ANDQ    $0x07, BX
+	LEAQ    firstLanes<>+0(SB), SI
+	NEGQ    BX
+	VMOVUPS 32(SI)(BX*4), Y0
 
 window:
-	MOVQ channels+80(FP), DI
-	XORL SI, SI
-	CMPQ DI, $0x00000010
-	JLT  swept24
+	MOVQ channels+80(FP), SI
+	XORL BX, BX
+	CMPQ SI, $0x00000010
+	JLT  swept30
 
-sweep23:
-	VMOVUPS      (BX)(SI*4), Y1
-	VMOVUPS      32(BX)(SI*4), Y2
-	VBROADCASTSS factor+120(FP), Y3
+sweep29:
+	VMOVUPS      (DX)(BX*4), Y1
+	VMOVUPS      32(DX)(BX*4), Y2
+	VBROADCASTSS factor+136(FP), Y3
 	VMULPS       Y3, Y1, Y1
 	VMULPS       Y3, Y2, Y2
-	LEAQ         (AX)(SI*4), R8
-	MOVQ         height+96(FP), R9
+	LEAQ         (AX)(BX*4), DI
+	MOVQ         depth+96(FP), R8
 
-loop25:
-	MOVQ R8, R10
-	MOVQ width+104(FP), R11
+loop31:
+	MOVQ DI, R9
+	MOVQ height+104(FP), R10
 
-loop26:
+loop32:
+	MOVQ R9, R11
+	MOVQ width+112(FP), R12
+
+loop33:
 	VMOVAPS Y1, Y3
 	VMOVAPS Y2, Y4
-	MOVQ    dx_base+0(FP), R12
-	CMPB    add+124(FP), $0x00
-	JE      store27
-	VMOVUPS (R12)(R10*1), Y5
-	VMOVUPS 32(R12)(R10*1), Y6
+	MOVQ    dx_base+0(FP), R13
+	CMPB    add+140(FP), $0x00
+	JE      store34
+	VMOVUPS (R13)(R11*1), Y5
+	VMOVUPS 32(R13)(R11*1), Y6
 	VADDPS  Y5, Y3, Y3
 	VADDPS  Y6, Y4, Y4
 
-store27:
-	PREFETCHT0 4096(R12)(R10*1)
-	VMOVUPS    Y3, (R12)(R10*1)
-	VMOVUPS    Y4, 32(R12)(R10*1)
-	ADDQ       CX, R10
-	DECQ       R11
-	JNZ        loop26
-	ADDQ       DX, R8
-	DECQ       R9
-	JNZ        loop25
-	ADDQ       $0x00000010, SI
-	SUBQ       $0x00000010, DI
-	CMPQ       DI, $0x00000010
-	JGE        sweep23
+store34:
+	PREFETCHT0 4096(R13)(R11*1)
+	VMOVUPS    Y3, (R13)(R11*1)
+	VMOVUPS    Y4, 32(R13)(R11*1)
+	ADDQ       CX, R11
+	DECQ       R12
+	JNZ        loop33
+	MOVQ       rowStride+128(FP), R11
+	SHLQ       $0x02, R11
+	ADDQ       R11, R9
+	DECQ       R10
+	JNZ        loop32
+	MOVQ       planeStride+120(FP), R9
+	SHLQ       $0x02, R9
+	ADDQ       R9, DI
+	DECQ       R8
+	JNZ        loop31
+	ADDQ       $0x00000010, BX
+	SUBQ       $0x00000010, SI
+	CMPQ       SI, $0x00000010
+	JGE        sweep29
 
-swept24:
-	CMPQ DI, $0x00000008
-	JLT  swept29
+swept30:
+	CMPQ SI, $0x00000008
+	JLT  swept36
 
-sweep28:
-	VMOVUPS      (BX)(SI*4), Y1
-	VBROADCASTSS factor+120(FP), Y2
+sweep35:
+	VMOVUPS      (DX)(BX*4), Y1
+	VBROADCASTSS factor+136(FP), Y2
 	VMULPS       Y2, Y1, Y1
-	LEAQ         (AX)(SI*4), R8
-	MOVQ         height+96(FP), R9
+	LEAQ         (AX)(BX*4), DI
+	MOVQ         depth+96(FP), R8
 
-loop30:
-	MOVQ R8, R10
-	MOVQ width+104(FP), R11
+loop37:
+	MOVQ DI, R9
+	MOVQ height+104(FP), R10
 
-loop31:
+loop38:
+	MOVQ R9, R11
+	MOVQ width+112(FP), R12
+
+loop39:
 	VMOVAPS Y1, Y2
-	MOVQ    dx_base+0(FP), R12
-	CMPB    add+124(FP), $0x00
-	JE      store32
-	VMOVUPS (R12)(R10*1), Y3
+	MOVQ    dx_base+0(FP), R13
+	CMPB    add+140(FP), $0x00
+	JE      store40
+	VMOVUPS (R13)(R11*1), Y3
 	VADDPS  Y3, Y2, Y2
 
-store32:
-	PREFETCHT0 4096(R12)(R10*1)
-	VMOVUPS    Y2, (R12)(R10*1)
-	ADDQ       CX, R10
-	DECQ       R11
-	JNZ        loop31
-	ADDQ       DX, R8
-	DECQ       R9
-	JNZ        loop30
-	ADDQ       $0x00000008, SI
-	SUBQ       $0x00000008, DI
-	CMPQ       DI, $0x00000008
-	JGE        sweep28
+store40:
+	PREFETCHT0 4096(R13)(R11*1)
+	VMOVUPS    Y2, (R13)(R11*1)
+	ADDQ       CX, R11
+	DECQ       R12
+	JNZ        loop39
+	MOVQ       rowStride+128(FP), R11
+	SHLQ       $0x02, R11
+	ADDQ       R11, R9
+	DECQ       R10
+	JNZ        loop38
+	MOVQ       planeStride+120(FP), R9
+	SHLQ       $0x02, R9
+	ADDQ       R9, DI
+	DECQ       R8
+	JNZ        loop37
+	ADDQ       $0x00000008, BX
+	SUBQ       $0x00000008, SI
+	CMPQ       SI, $0x00000008
+	JGE        sweep35
 
-swept29:
-	TESTQ        DI, DI
-	JE           done33
-	VMASKMOVPS   (BX)(SI*4), Y0, Y1
-	VBROADCASTSS factor+120(FP), Y2
+swept36:
+	TESTQ        SI, SI
+	JE           done41
+	VMASKMOVPS   (DX)(BX*4), Y0, Y1
+	VBROADCASTSS factor+136(FP), Y2
 	VMULPS       Y2, Y1, Y1
-	LEAQ         (AX)(SI*4), SI
-	MOVQ         height+96(FP), DI
+	LEAQ         (AX)(BX*4), BX
+	MOVQ         depth+96(FP), SI
 
-loop34:
-	MOVQ SI, R8
-	MOVQ width+104(FP), R9
+loop42:
+	MOVQ BX, DI
+	MOVQ height+104(FP), R8
 
-loop35:
+loop43:
+	MOVQ DI, R9
+	MOVQ width+112(FP), R10
+
+loop44:
 	VMOVAPS    Y1, Y2
-	MOVQ       dx_base+0(FP), R10
-	CMPB       add+124(FP), $0x00
-	JE         store36
-	VMASKMOVPS (R10)(R8*1), Y0, Y3
+	MOVQ       dx_base+0(FP), R11
+	CMPB       add+140(FP), $0x00
+	JE         store45
+	VMASKMOVPS (R11)(R9*1), Y0, Y3
 	VADDPS     Y3, Y2, Y2
 
-store36:
-	PREFETCHT0 4096(R10)(R8*1)
-	VMASKMOVPS Y2, Y0, (R10)(R8*1)
-	ADDQ       CX, R8
-	DECQ       R9
-	JNZ        loop35
-	ADDQ       DX, SI
-	DECQ       DI
-	JNZ        loop34
+store45:
+	PREFETCHT0 4096(R11)(R9*1)
+	VMASKMOVPS Y2, Y0, (R11)(R9*1)
+	ADDQ       CX, R9
+	DECQ       R10
+	JNZ        loop44
+	MOVQ       rowStride+128(FP), R9
+	SHLQ       $0x02, R9
+	ADDQ       R9, DI
+	DECQ       R8
+	JNZ        loop43
+	MOVQ       planeStride+120(FP), DI
+	SHLQ       $0x02, DI
+	ADDQ       DI, BX
+	DECQ       SI
+	JNZ        loop42
 
-done33:
-	ADDQ CX, BX
-	MOVQ step+88(FP), SI
-	SHLQ $0x02, SI
-	ADDQ SI, AX
+done41:
+	ADDQ CX, DX
+	MOVQ step+88(FP), BX
+	SHLQ $0x02, BX
+	ADDQ BX, AX
 	DECQ count+72(FP)
 	JNZ  window
 	VZEROUPPER
 	RET
 
-// func maxPoolGradAVX2(dx []float32, dy []float32, x []float32, count int, channels int, step int, height int, width int, rowStride int, factor float32, add bool)
+// func maxPoolGradAVX2(dx []float32, dy []float32, x []float32, count int, channels int, step int, depth int, height int, width int, planeStride int, rowStride int, factor float32, add bool)
 // Requires: AVX, MMX+
-TEXT ·maxPoolGradAVX2(SB), NOSPLIT, $0-125
+TEXT ·maxPoolGradAVX2(SB), NOSPLIT, $0-141
 	MOVQ    $0x00000000, AX
 	MOVQ    channels+80(FP), CX
 	SHLQ    $0x02, CX
-	MOVQ    rowStride+112(FP), DX
-	SHLQ    $0x02, DX
-	MOVQ    dy_base+24(FP), BX
-	MOVQ    channels+80(FP), SI
-	ANDQ    $0x07, SI
-	LEAQ    firstLanes<>+0(SB), DI
-	NEGQ    SI
-	VMOVUPS 32(DI)(SI*4), Y0
+	MOVQ    dy_base+24(FP), DX
+	MOVQ    channels+80(FP), BX
+	ANDQ    $0x07, BX
+	LEAQ    firstLanes<>+0(SB), SI
+	NEGQ    BX
+	VMOVUPS 32(SI)(BX*4), Y0
 
 window:
-	MOVQ channels+80(FP), DI
-	XORL SI, SI
-	CMPQ DI, $0x00000010
-	JLT  swept38
+	MOVQ channels+80(FP), SI
+	XORL BX, BX
+	CMPQ SI, $0x00000010
+	JLT  swept47
 
-sweep37:
+sweep46:
 	VBROADCASTSS xff800000<>+0(SB), Y1
 	VBROADCASTSS xff800000<>+0(SB), Y2
 	VMOVAPS      Y2, Y3
-	LEAQ         (AX)(SI*4), R8
-	MOVQ         height+96(FP), R9
+	LEAQ         (AX)(BX*4), DI
+	MOVQ         depth+96(FP), R8
 
-loop39:
-	MOVQ R8, R10
-	MOVQ width+104(FP), R11
+loop48:
+	MOVQ DI, R9
+	MOVQ height+104(FP), R10
 
-loop40:
-	MOVQ         x_base+48(FP), R12
-	PREFETCHT0   4096(R12)(R10*1)
-	VMOVUPS      (R12)(R10*1), Y4
-	VMOVUPS      32(R12)(R10*1), Y5
+loop49:
+	MOVQ R9, R11
+	MOVQ width+112(FP), R12
+
+loop50:
+	MOVQ         x_base+48(FP), R13
+	PREFETCHT0   4096(R13)(R11*1)
+	VMOVUPS      (R13)(R11*1), Y4
+	VMOVUPS      32(R13)(R11*1), Y5
 	VMAXPS       Y3, Y4, Y3
 	VMAXPS       Y2, Y5, Y2
-	ADDQ         CX, R10
-	DECQ         R11
-	JNZ          loop40
-	ADDQ         DX, R8
-	DECQ         R9
-	JNZ          loop39
-	VBROADCASTSS factor+120(FP), Y4
+	ADDQ         CX, R11
+	DECQ         R12
+	JNZ          loop50
+	MOVQ         rowStride+128(FP), R11
+	SHLQ         $0x02, R11
+	ADDQ         R11, R9
+	DECQ         R10
+	JNZ          loop49
+	MOVQ         planeStride+120(FP), R9
+	SHLQ         $0x02, R9
+	ADDQ         R9, DI
+	DECQ         R8
+	JNZ          loop48
+	VBROADCASTSS factor+136(FP), Y4
 	VCMPPS       $0x16, Y4, Y3, Y5
 	VCMPPS       $0x16, Y4, Y2, Y4
-	VMOVUPS      (BX)(SI*4), Y6
-	VMOVUPS      32(BX)(SI*4), Y7
+	VMOVUPS      (DX)(BX*4), Y6
+	VMOVUPS      32(DX)(BX*4), Y7
 	VANDPS       Y6, Y5, Y5
 	VANDPS       Y7, Y4, Y4
-	LEAQ         (AX)(SI*4), R8
-	MOVQ         height+96(FP), R9
+	LEAQ         (AX)(BX*4), DI
+	MOVQ         depth+96(FP), R8
 
-loop41:
-	MOVQ R8, R10
-	MOVQ width+104(FP), R11
+loop51:
+	MOVQ DI, R9
+	MOVQ height+104(FP), R10
 
-loop42:
-	MOVQ    x_base+48(FP), R12
-	VMOVUPS (R12)(R10*1), Y6
-	VMOVUPS 32(R12)(R10*1), Y7
+loop52:
+	MOVQ R9, R11
+	MOVQ width+112(FP), R12
+
+loop53:
+	MOVQ    x_base+48(FP), R13
+	VMOVUPS (R13)(R11*1), Y6
+	VMOVUPS 32(R13)(R11*1), Y7
 	VMAXPS  Y1, Y6, Y6
 	VMAXPS  Y1, Y7, Y7
 	VCMPPS  $0x00, Y3, Y6, Y6
@@ -477,609 +583,766 @@ loop42:
 	VANDPS  Y4, Y7, Y7
 	VXORPS  Y6, Y5, Y5
 	VXORPS  Y7, Y4, Y4
-	MOVQ    dx_base+0(FP), R12
-	CMPB    add+124(FP), $0x00
-	JE      store43
-	VMOVUPS (R12)(R10*1), Y8
-	VMOVUPS 32(R12)(R10*1), Y9
+	MOVQ    dx_base+0(FP), R13
+	CMPB    add+140(FP), $0x00
+	JE      store54
+	VMOVUPS (R13)(R11*1), Y8
+	VMOVUPS 32(R13)(R11*1), Y9
 	VADDPS  Y8, Y6, Y6
 	VADDPS  Y9, Y7, Y7
 
-store43:
-	PREFETCHT0 4096(R12)(R10*1)
-	VMOVUPS    Y6, (R12)(R10*1)
-	VMOVUPS    Y7, 32(R12)(R10*1)
-	ADDQ       CX, R10
-	DECQ       R11
-	JNZ        loop42
-	ADDQ       DX, R8
-	DECQ       R9
-	JNZ        loop41
-	ADDQ       $0x00000010, SI
-	SUBQ       $0x00000010, DI
-	CMPQ       DI, $0x00000010
-	JGE        sweep37
+store54:
+	PREFETCHT0 4096(R13)(R11*1)
+	VMOVUPS    Y6, (R13)(R11*1)
+	VMOVUPS    Y7, 32(R13)(R11*1)
+	ADDQ       CX, R11
+	DECQ       R12
+	JNZ        loop53
+	MOVQ       rowStride+128(FP), R11
+	SHLQ       $0x02, R11
+	ADDQ       R11, R9
+	DECQ       R10
+	JNZ        loop52
+	MOVQ       planeStride+120(FP), R9
+	SHLQ       $0x02, R9
+	ADDQ       R9, DI
+	DECQ       R8
+	JNZ        loop51
+	ADDQ       $0x00000010, BX
+	SUBQ       $0x00000010, SI
+	CMPQ       SI, $0x00000010
+	JGE        sweep46
 
-swept38:
-	CMPQ DI, $0x00000008
-	JLT  swept45
+swept47:
+	CMPQ SI, $0x00000008
+	JLT  swept56
 
-sweep44:
+sweep55:
 	VBROADCASTSS xff800000<>+0(SB), Y1
 	VBROADCASTSS xff800000<>+0(SB), Y2
-	LEAQ         (AX)(SI*4), R8
-	MOVQ         height+96(FP), R9
+	LEAQ         (AX)(BX*4), DI
+	MOVQ         depth+96(FP), R8
 
-loop46:
-	MOVQ R8, R10
-	MOVQ width+104(FP), R11
+loop57:
+	MOVQ DI, R9
+	MOVQ height+104(FP), R10
 
-loop47:
-	MOVQ         x_base+48(FP), R12
-	PREFETCHT0   4096(R12)(R10*1)
-	VMOVUPS      (R12)(R10*1), Y3
+loop58:
+	MOVQ R9, R11
+	MOVQ width+112(FP), R12
+
+loop59:
+	MOVQ         x_base+48(FP), R13
+	PREFETCHT0   4096(R13)(R11*1)
+	VMOVUPS      (R13)(R11*1), Y3
 	VMAXPS       Y2, Y3, Y2
-	ADDQ         CX, R10
-	DECQ         R11
-	JNZ          loop47
-	ADDQ         DX, R8
-	DECQ         R9
-	JNZ          loop46
-	VBROADCASTSS factor+120(FP), Y3
+	ADDQ         CX, R11
+	DECQ         R12
+	JNZ          loop59
+	MOVQ         rowStride+128(FP), R11
+	SHLQ         $0x02, R11
+	ADDQ         R11, R9
+	DECQ         R10
+	JNZ          loop58
+	MOVQ         planeStride+120(FP), R9
+	SHLQ         $0x02, R9
+	ADDQ         R9, DI
+	DECQ         R8
+	JNZ          loop57
+	VBROADCASTSS factor+136(FP), Y3
 	VCMPPS       $0x16, Y3, Y2, Y3
-	VMOVUPS      (BX)(SI*4), Y4
+	VMOVUPS      (DX)(BX*4), Y4
 	VANDPS       Y4, Y3, Y3
-	LEAQ         (AX)(SI*4), R8
-	MOVQ         height+96(FP), R9
+	LEAQ         (AX)(BX*4), DI
+	MOVQ         depth+96(FP), R8
 
-loop48:
-	MOVQ R8, R10
-	MOVQ width+104(FP), R11
+loop60:
+	MOVQ DI, R9
+	MOVQ height+104(FP), R10
 
-loop49:
-	MOVQ    x_base+48(FP), R12
-	VMOVUPS (R12)(R10*1), Y4
+loop61:
+	MOVQ R9, R11
+	MOVQ width+112(FP), R12
+
+loop62:
+	MOVQ    x_base+48(FP), R13
+	VMOVUPS (R13)(R11*1), Y4
 	VMAXPS  Y1, Y4, Y4
 	VCMPPS  $0x00, Y2, Y4, Y4
 	VANDPS  Y3, Y4, Y4
 	VXORPS  Y4, Y3, Y3
-	MOVQ    dx_base+0(FP), R12
-	CMPB    add+124(FP), $0x00
-	JE      store50
-	VMOVUPS (R12)(R10*1), Y5
+	MOVQ    dx_base+0(FP), R13
+	CMPB    add+140(FP), $0x00
+	JE      store63
+	VMOVUPS (R13)(R11*1), Y5
 	VADDPS  Y5, Y4, Y4
 
-store50:
-	PREFETCHT0 4096(R12)(R10*1)
-	VMOVUPS    Y4, (R12)(R10*1)
-	ADDQ       CX, R10
-	DECQ       R11
-	JNZ        loop49
-	ADDQ       DX, R8
-	DECQ       R9
-	JNZ        loop48
-	ADDQ       $0x00000008, SI
-	SUBQ       $0x00000008, DI
-	CMPQ       DI, $0x00000008
-	JGE        sweep44
+store63:
+	PREFETCHT0 4096(R13)(R11*1)
+	VMOVUPS    Y4, (R13)(R11*1)
+	ADDQ       CX, R11
+	DECQ       R12
+	JNZ        loop62
+	MOVQ       rowStride+128(FP), R11
+	SHLQ       $0x02, R11
+	ADDQ       R11, R9
+	DECQ       R10
+	JNZ        loop61
+	MOVQ       planeStride+120(FP), R9
+	SHLQ       $0x02, R9
+	ADDQ       R9, DI
+	DECQ       R8
+	JNZ        loop60
+	ADDQ       $0x00000008, BX
+	SUBQ       $0x00000008, SI
+	CMPQ       SI, $0x00000008
+	JGE        sweep55
 
-swept45:
-	TESTQ        DI, DI
-	JE           done51
+swept56:
+	TESTQ        SI, SI
+	JE           done64
 	VBROADCASTSS xff800000<>+0(SB), Y1
 	VBROADCASTSS xff800000<>+0(SB), Y2
-	LEAQ         (AX)(SI*4), DI
-	MOVQ         height+96(FP), R8
+	LEAQ         (AX)(BX*4), SI
+	MOVQ         depth+96(FP), DI
 
-loop52:
-	MOVQ DI, R9
-	MOVQ width+104(FP), R10
-
-loop53:
-	MOVQ         x_base+48(FP), R11
-	PREFETCHT0   4096(R11)(R9*1)
-	VMASKMOVPS   (R11)(R9*1), Y0, Y3
-	VMAXPS       Y2, Y3, Y2
-	ADDQ         CX, R9
-	DECQ         R10
-	JNZ          loop53
-	ADDQ         DX, DI
-	DECQ         R8
-	JNZ          loop52
-	VBROADCASTSS factor+120(FP), Y3
-	VCMPPS       $0x16, Y3, Y2, Y3
-	VMASKMOVPS   (BX)(SI*4), Y0, Y4
-	VANDPS       Y4, Y3, Y3
-	LEAQ         (AX)(SI*4), SI
-	MOVQ         height+96(FP), DI
-
-loop54:
+loop65:
 	MOVQ SI, R8
-	MOVQ width+104(FP), R9
+	MOVQ height+104(FP), R9
 
-loop55:
-	MOVQ       x_base+48(FP), R10
-	VMASKMOVPS (R10)(R8*1), Y0, Y4
+loop66:
+	MOVQ R8, R10
+	MOVQ width+112(FP), R11
+
+loop67:
+	MOVQ         x_base+48(FP), R12
+	PREFETCHT0   4096(R12)(R10*1)
+	VMASKMOVPS   (R12)(R10*1), Y0, Y3
+	VMAXPS       Y2, Y3, Y2
+	ADDQ         CX, R10
+	DECQ         R11
+	JNZ          loop67
+	MOVQ         rowStride+128(FP), R10
+	SHLQ         $0x02, R10
+	ADDQ         R10, R8
+	DECQ         R9
+	JNZ          loop66
+	MOVQ         planeStride+120(FP), R8
+	SHLQ         $0x02, R8
+	ADDQ         R8, SI
+	DECQ         DI
+	JNZ          loop65
+	VBROADCASTSS factor+136(FP), Y3
+	VCMPPS       $0x16, Y3, Y2, Y3
+	VMASKMOVPS   (DX)(BX*4), Y0, Y4
+	VANDPS       Y4, Y3, Y3
+	LEAQ         (AX)(BX*4), BX
+	MOVQ         depth+96(FP), SI
+
+loop68:
+	MOVQ BX, DI
+	MOVQ height+104(FP), R8
+
+loop69:
+	MOVQ DI, R9
+	MOVQ width+112(FP), R10
+
+loop70:
+	MOVQ       x_base+48(FP), R11
+	VMASKMOVPS (R11)(R9*1), Y0, Y4
 	VMAXPS     Y1, Y4, Y4
 	VCMPPS     $0x00, Y2, Y4, Y4
 	VANDPS     Y3, Y4, Y4
 	VXORPS     Y4, Y3, Y3
-	MOVQ       dx_base+0(FP), R10
-	CMPB       add+124(FP), $0x00
-	JE         store56
-	VMASKMOVPS (R10)(R8*1), Y0, Y5
+	MOVQ       dx_base+0(FP), R11
+	CMPB       add+140(FP), $0x00
+	JE         store71
+	VMASKMOVPS (R11)(R9*1), Y0, Y5
 	VADDPS     Y5, Y4, Y4
 
-store56:
-	PREFETCHT0 4096(R10)(R8*1)
-	VMASKMOVPS Y4, Y0, (R10)(R8*1)
-	ADDQ       CX, R8
-	DECQ       R9
-	JNZ        loop55
-	ADDQ       DX, SI
-	DECQ       DI
-	JNZ        loop54
+store71:
+	PREFETCHT0 4096(R11)(R9*1)
+	VMASKMOVPS Y4, Y0, (R11)(R9*1)
+	ADDQ       CX, R9
+	DECQ       R10
+	JNZ        loop70
+	MOVQ       rowStride+128(FP), R9
+	SHLQ       $0x02, R9
+	ADDQ       R9, DI
+	DECQ       R8
+	JNZ        loop69
+	MOVQ       planeStride+120(FP), DI
+	SHLQ       $0x02, DI
+	ADDQ       DI, BX
+	DECQ       SI
+	JNZ        loop68
 
-done51:
-	ADDQ CX, BX
-	MOVQ step+88(FP), SI
-	SHLQ $0x02, SI
-	ADDQ SI, AX
+done64:
+	ADDQ CX, DX
+	MOVQ step+88(FP), BX
+	SHLQ $0x02, BX
+	ADDQ BX, AX
 	DECQ count+72(FP)
 	JNZ  window
 	VZEROUPPER
 	RET
 
-// func maxPoolAVX512(y []float32, x []float32, count int, channels int, step int, height int, width int, rowStride int, factor float32)
+// func maxPoolAVX512(y []float32, x []float32, count int, channels int, step int, depth int, height int, width int, planeStride int, rowStride int, factor float32)
 // Requires: AVX, AVX512F, BMI2, MMX+
-TEXT ·maxPoolAVX512(SB), NOSPLIT, $0-100
+TEXT ·maxPoolAVX512(SB), NOSPLIT, $0-116
 	MOVQ  $0x00000000, AX
 	MOVQ  channels+56(FP), CX
 	SHLQ  $0x02, CX
-	MOVQ  rowStride+88(FP), DX
-	SHLQ  $0x02, DX
-	MOVQ  y_base+0(FP), BX
-	MOVQ  channels+56(FP), SI
-	ANDQ  $0x0f, SI
-	MOVQ  $-1, DI
-	BZHIQ SI, DI, DI
-	KMOVW DI, K1
+	MOVQ  y_base+0(FP), DX
+	MOVQ  channels+56(FP), BX
+	ANDQ  $0x0f, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
 
 window:
-	MOVQ channels+56(FP), DI
-	XORL SI, SI
-	CMPQ DI, $0x00000020
+	MOVQ channels+56(FP), SI
+	XORL BX, BX
+	CMPQ SI, $0x00000020
 	JLT  swept2
 
 sweep1:
 	VBROADCASTSS xff800000<>+0(SB), Z0
 	VMOVAPS      Z0, Z1
-	LEAQ         (AX)(SI*4), R8
-	MOVQ         height+72(FP), R9
+	LEAQ         (AX)(BX*4), DI
+	MOVQ         depth+72(FP), R8
 
 loop3:
-	MOVQ R8, R10
-	MOVQ width+80(FP), R11
+	MOVQ DI, R9
+	MOVQ height+80(FP), R10
 
 loop4:
-	MOVQ       x_base+24(FP), R12
-	PREFETCHT0 4096(R12)(R10*1)
-	PREFETCHT0 4160(R12)(R10*1)
-	VMOVUPS    (R12)(R10*1), Z2
-	VMOVUPS    64(R12)(R10*1), Z3
+	MOVQ R9, R11
+	MOVQ width+88(FP), R12
+
+loop5:
+	MOVQ       x_base+24(FP), R13
+	PREFETCHT0 4096(R13)(R11*1)
+	PREFETCHT0 4160(R13)(R11*1)
+	VMOVUPS    (R13)(R11*1), Z2
+	VMOVUPS    64(R13)(R11*1), Z3
 	VCMPPS     $0x03, Z2, Z2, K2
 	VCMPPS     $0x03, Z3, Z3, K3
 	VMAXPS     Z1, Z2, Z1
 	VMAXPS     Z0, Z3, Z0
 	VBLENDMPS  Z2, Z1, K2, Z1
 	VBLENDMPS  Z3, Z0, K3, Z0
-	ADDQ       CX, R10
-	DECQ       R11
+	ADDQ       CX, R11
+	DECQ       R12
+	JNZ        loop5
+	MOVQ       rowStride+104(FP), R11
+	SHLQ       $0x02, R11
+	ADDQ       R11, R9
+	DECQ       R10
 	JNZ        loop4
-	ADDQ       DX, R8
-	DECQ       R9
+	MOVQ       planeStride+96(FP), R9
+	SHLQ       $0x02, R9
+	ADDQ       R9, DI
+	DECQ       R8
 	JNZ        loop3
-	VMOVUPS    Z1, (BX)(SI*4)
-	VMOVUPS    Z0, 64(BX)(SI*4)
-	ADDQ       $0x00000020, SI
-	SUBQ       $0x00000020, DI
-	CMPQ       DI, $0x00000020
+	VMOVUPS    Z1, (DX)(BX*4)
+	VMOVUPS    Z0, 64(DX)(BX*4)
+	ADDQ       $0x00000020, BX
+	SUBQ       $0x00000020, SI
+	CMPQ       SI, $0x00000020
 	JGE        sweep1
 
 swept2:
-	CMPQ DI, $0x00000010
-	JLT  swept6
+	CMPQ SI, $0x00000010
+	JLT  swept7
 
-sweep5:
+sweep6:
 	VBROADCASTSS xff800000<>+0(SB), Z0
-	LEAQ         (AX)(SI*4), R8
-	MOVQ         height+72(FP), R9
-
-loop7:
-	MOVQ R8, R10
-	MOVQ width+80(FP), R11
+	LEAQ         (AX)(BX*4), DI
+	MOVQ         depth+72(FP), R8
 
 loop8:
+	MOVQ DI, R9
+	MOVQ height+80(FP), R10
+
+loop9:
+	MOVQ R9, R11
+	MOVQ width+88(FP), R12
+
+loop10:
+	MOVQ       x_base+24(FP), R13
+	PREFETCHT0 4096(R13)(R11*1)
+	VMOVUPS    (R13)(R11*1), Z1
+	VCMPPS     $0x03, Z1, Z1, K2
+	VMAXPS     Z0, Z1, Z0
+	VBLENDMPS  Z1, Z0, K2, Z0
+	ADDQ       CX, R11
+	DECQ       R12
+	JNZ        loop10
+	MOVQ       rowStride+104(FP), R11
+	SHLQ       $0x02, R11
+	ADDQ       R11, R9
+	DECQ       R10
+	JNZ        loop9
+	MOVQ       planeStride+96(FP), R9
+	SHLQ       $0x02, R9
+	ADDQ       R9, DI
+	DECQ       R8
+	JNZ        loop8
+	VMOVUPS    Z0, (DX)(BX*4)
+	ADDQ       $0x00000010, BX
+	SUBQ       $0x00000010, SI
+	CMPQ       SI, $0x00000010
+	JGE        sweep6
+
+swept7:
+	TESTQ        SI, SI
+	JE           done11
+	VBROADCASTSS xff800000<>+0(SB), Z0
+	LEAQ         (AX)(BX*4), SI
+	MOVQ         depth+72(FP), DI
+
+loop12:
+	MOVQ SI, R8
+	MOVQ height+80(FP), R9
+
+loop13:
+	MOVQ R8, R10
+	MOVQ width+88(FP), R11
+
+loop14:
 	MOVQ       x_base+24(FP), R12
 	PREFETCHT0 4096(R12)(R10*1)
-	VMOVUPS    (R12)(R10*1), Z1
+	VMOVUPS.Z  (R12)(R10*1), K1, Z1
 	VCMPPS     $0x03, Z1, Z1, K2
 	VMAXPS     Z0, Z1, Z0
 	VBLENDMPS  Z1, Z0, K2, Z0
 	ADDQ       CX, R10
 	DECQ       R11
-	JNZ        loop8
-	ADDQ       DX, R8
+	JNZ        loop14
+	MOVQ       rowStride+104(FP), R10
+	SHLQ       $0x02, R10
+	ADDQ       R10, R8
 	DECQ       R9
-	JNZ        loop7
-	VMOVUPS    Z0, (BX)(SI*4)
-	ADDQ       $0x00000010, SI
-	SUBQ       $0x00000010, DI
-	CMPQ       DI, $0x00000010
-	JGE        sweep5
+	JNZ        loop13
+	MOVQ       planeStride+96(FP), R8
+	SHLQ       $0x02, R8
+	ADDQ       R8, SI
+	DECQ       DI
+	JNZ        loop12
+	VMOVUPS    Z0, K1, (DX)(BX*4)
 
-swept6:
-	TESTQ        DI, DI
-	JE           done9
-	VBROADCASTSS xff800000<>+0(SB), Z0
-	LEAQ         (AX)(SI*4), DI
-	MOVQ         height+72(FP), R8
-
-loop10:
-	MOVQ DI, R9
-	MOVQ width+80(FP), R10
-
-loop11:
-	MOVQ       x_base+24(FP), R11
-	PREFETCHT0 4096(R11)(R9*1)
-	VMOVUPS.Z  (R11)(R9*1), K1, Z1
-	VCMPPS     $0x03, Z1, Z1, K2
-	VMAXPS     Z0, Z1, Z0
-	VBLENDMPS  Z1, Z0, K2, Z0
-	ADDQ       CX, R9
-	DECQ       R10
-	JNZ        loop11
-	ADDQ       DX, DI
-	DECQ       R8
-	JNZ        loop10
-	VMOVUPS    Z0, K1, (BX)(SI*4)
-
-done9:
-	ADDQ CX, BX
-	MOVQ step+64(FP), SI
-	SHLQ $0x02, SI
-	ADDQ SI, AX
+done11:
+	ADDQ CX, DX
+	MOVQ step+64(FP), BX
+	SHLQ $0x02, BX
+	ADDQ BX, AX
 	DECQ count+48(FP)
 	JNZ  window
 	VZEROUPPER
 	RET
 
-// func avgPoolAVX512(y []float32, x []float32, count int, channels int, step int, height int, width int, rowStride int, factor float32)
+// func avgPoolAVX512(y []float32, x []float32, count int, channels int, step int, depth int, height int, width int, planeStride int, rowStride int, factor float32)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
-TEXT ·avgPoolAVX512(SB), NOSPLIT, $0-100
+TEXT ·avgPoolAVX512(SB), NOSPLIT, $0-116
 	MOVQ  $0x00000000, AX
 	MOVQ  channels+56(FP), CX
 	SHLQ  $0x02, CX
-	MOVQ  rowStride+88(FP), DX
-	SHLQ  $0x02, DX
-	MOVQ  y_base+0(FP), BX
-	MOVQ  channels+56(FP), SI
-	ANDQ  $0x0f, SI
-	MOVQ  $-1, DI
-	BZHIQ SI, DI, DI
-	KMOVW DI, K1
+	MOVQ  y_base+0(FP), DX
+	MOVQ  channels+56(FP), BX
+	ANDQ  $0x0f, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
 
 window:
-	MOVQ channels+56(FP), DI
-	XORL SI, SI
-	CMPQ DI, $0x00000020
-	JLT  swept13
+	MOVQ channels+56(FP), SI
+	XORL BX, BX
+	CMPQ SI, $0x00000020
+	JLT  swept16
 
-sweep12:
+sweep15:
 	VXORPS  Z0, Z0, Z0
 	VMOVAPS Z0, Z1
-	LEAQ    (AX)(SI*4), R8
-	MOVQ    height+72(FP), R9
+	LEAQ    (AX)(BX*4), DI
+	MOVQ    depth+72(FP), R8
 
-loop14:
-	MOVQ R8, R10
-	MOVQ width+80(FP), R11
-
-loop15:
-	MOVQ         x_base+24(FP), R12
-	PREFETCHT0   4096(R12)(R10*1)
-	PREFETCHT0   4160(R12)(R10*1)
-	VMOVUPS      (R12)(R10*1), Z2
-	VMOVUPS      64(R12)(R10*1), Z3
-	VADDPS       Z2, Z1, Z1
-	VADDPS       Z3, Z0, Z0
-	ADDQ         CX, R10
-	DECQ         R11
-	JNZ          loop15
-	ADDQ         DX, R8
-	DECQ         R9
-	JNZ          loop14
-	VBROADCASTSS factor+96(FP), Z2
-	VMULPS       Z2, Z1, Z1
-	VMULPS       Z2, Z0, Z0
-	VMOVUPS      Z1, (BX)(SI*4)
-	VMOVUPS      Z0, 64(BX)(SI*4)
-	ADDQ         $0x00000020, SI
-	SUBQ         $0x00000020, DI
-	CMPQ         DI, $0x00000020
-	JGE          sweep12
-
-swept13:
-	CMPQ DI, $0x00000010
-	JLT  swept17
-
-sweep16:
-	VXORPS Z0, Z0, Z0
-	LEAQ   (AX)(SI*4), R8
-	MOVQ   height+72(FP), R9
+loop17:
+	MOVQ DI, R9
+	MOVQ height+80(FP), R10
 
 loop18:
-	MOVQ R8, R10
-	MOVQ width+80(FP), R11
+	MOVQ R9, R11
+	MOVQ width+88(FP), R12
 
 loop19:
+	MOVQ         x_base+24(FP), R13
+	PREFETCHT0   4096(R13)(R11*1)
+	PREFETCHT0   4160(R13)(R11*1)
+	VMOVUPS      (R13)(R11*1), Z2
+	VMOVUPS      64(R13)(R11*1), Z3
+	VADDPS       Z2, Z1, Z1
+	VADDPS       Z3, Z0, Z0
+	ADDQ         CX, R11
+	DECQ         R12
+	JNZ          loop19
+	MOVQ         rowStride+104(FP), R11
+	SHLQ         $0x02, R11
+	ADDQ         R11, R9
+	DECQ         R10
+	JNZ          loop18
+	MOVQ         planeStride+96(FP), R9
+	SHLQ         $0x02, R9
+	ADDQ         R9, DI
+	DECQ         R8
+	JNZ          loop17
+	VBROADCASTSS factor+112(FP), Z2
+	VMULPS       Z2, Z1, Z1
+	VMULPS       Z2, Z0, Z0
+	VMOVUPS      Z1, (DX)(BX*4)
+	VMOVUPS      Z0, 64(DX)(BX*4)
+	ADDQ         $0x00000020, BX
+	SUBQ         $0x00000020, SI
+	CMPQ         SI, $0x00000020
+	JGE          sweep15
+
+swept16:
+	CMPQ SI, $0x00000010
+	JLT  swept21
+
+sweep20:
+	VXORPS Z0, Z0, Z0
+	LEAQ   (AX)(BX*4), DI
+	MOVQ   depth+72(FP), R8
+
+loop22:
+	MOVQ DI, R9
+	MOVQ height+80(FP), R10
+
+loop23:
+	MOVQ R9, R11
+	MOVQ width+88(FP), R12
+
+loop24:
+	MOVQ         x_base+24(FP), R13
+	PREFETCHT0   4096(R13)(R11*1)
+	VMOVUPS      (R13)(R11*1), Z1
+	VADDPS       Z1, Z0, Z0
+	ADDQ         CX, R11
+	DECQ         R12
+	JNZ          loop24
+	MOVQ         rowStride+104(FP), R11
+	SHLQ         $0x02, R11
+	ADDQ         R11, R9
+	DECQ         R10
+	JNZ          loop23
+	MOVQ         planeStride+96(FP), R9
+	SHLQ         $0x02, R9
+	ADDQ         R9, DI
+	DECQ         R8
+	JNZ          loop22
+	VBROADCASTSS factor+112(FP), Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (DX)(BX*4)
+	ADDQ         $0x00000010, BX
+	SUBQ         $0x00000010, SI
+	CMPQ         SI, $0x00000010
+	JGE          sweep20
+
+swept21:
+	TESTQ  SI, SI
+	JE     done25
+	VXORPS Z0, Z0, Z0
+	LEAQ   (AX)(BX*4), SI
+	MOVQ   depth+72(FP), DI
+
+loop26:
+	MOVQ SI, R8
+	MOVQ height+80(FP), R9
+
+loop27:
+	MOVQ R8, R10
+	MOVQ width+88(FP), R11
+
+loop28:
 	MOVQ         x_base+24(FP), R12
 	PREFETCHT0   4096(R12)(R10*1)
-	VMOVUPS      (R12)(R10*1), Z1
+	VMOVUPS.Z    (R12)(R10*1), K1, Z1
 	VADDPS       Z1, Z0, Z0
 	ADDQ         CX, R10
 	DECQ         R11
-	JNZ          loop19
-	ADDQ         DX, R8
+	JNZ          loop28
+	MOVQ         rowStride+104(FP), R10
+	SHLQ         $0x02, R10
+	ADDQ         R10, R8
 	DECQ         R9
-	JNZ          loop18
-	VBROADCASTSS factor+96(FP), Z1
+	JNZ          loop27
+	MOVQ         planeStride+96(FP), R8
+	SHLQ         $0x02, R8
+	ADDQ         R8, SI
+	DECQ         DI
+	JNZ          loop26
+	VBROADCASTSS factor+112(FP), Z1
 	VMULPS       Z1, Z0, Z0
-	VMOVUPS      Z0, (BX)(SI*4)
-	ADDQ         $0x00000010, SI
-	SUBQ         $0x00000010, DI
-	CMPQ         DI, $0x00000010
-	JGE          sweep16
+	VMOVUPS      Z0, K1, (DX)(BX*4)
 
-swept17:
-	TESTQ  DI, DI
-	JE     done20
-	VXORPS Z0, Z0, Z0
-	LEAQ   (AX)(SI*4), DI
-	MOVQ   height+72(FP), R8
-
-loop21:
-	MOVQ DI, R9
-	MOVQ width+80(FP), R10
-
-loop22:
-	MOVQ         x_base+24(FP), R11
-	PREFETCHT0   4096(R11)(R9*1)
-	VMOVUPS.Z    (R11)(R9*1), K1, Z1
-	VADDPS       Z1, Z0, Z0
-	ADDQ         CX, R9
-	DECQ         R10
-	JNZ          loop22
-	ADDQ         DX, DI
-	DECQ         R8
-	JNZ          loop21
-	VBROADCASTSS factor+96(FP), Z1
-	VMULPS       Z1, Z0, Z0
-	VMOVUPS      Z0, K1, (BX)(SI*4)
-
-done20:
-	ADDQ CX, BX
-	MOVQ step+64(FP), SI
-	SHLQ $0x02, SI
-	ADDQ SI, AX
+done25:
+	ADDQ CX, DX
+	MOVQ step+64(FP), BX
+	SHLQ $0x02, BX
+	ADDQ BX, AX
 	DECQ count+48(FP)
 	JNZ  window
 	VZEROUPPER
 	RET
 
-// func avgPoolGradAVX512(dx []float32, dy []float32, x []float32, count int, channels int, step int, height int, width int, rowStride int, factor float32, add bool)
+// func avgPoolGradAVX512(dx []float32, dy []float32, x []float32, count int, channels int, step int, depth int, height int, width int, planeStride int, rowStride int, factor float32, add bool)
 // Requires: AVX, AVX512F, BMI2, MMX+
-TEXT ·avgPoolGradAVX512(SB), NOSPLIT, $0-125
+TEXT ·avgPoolGradAVX512(SB), NOSPLIT, $0-141
 	MOVQ  $0x00000000, AX
 	MOVQ  channels+80(FP), CX
 	SHLQ  $0x02, CX
-	MOVQ  rowStride+112(FP), DX
-	SHLQ  $0x02, DX
-	MOVQ  dy_base+24(FP), BX
-	MOVQ  channels+80(FP), SI
-	ANDQ  $0x0f, SI
-	MOVQ  $-1, DI
-	BZHIQ SI, DI, DI
-	KMOVW DI, K1
+	MOVQ  dy_base+24(FP), DX
+	MOVQ  channels+80(FP), BX
+	ANDQ  $0x0f, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
 
 window:
-	MOVQ channels+80(FP), DI
-	XORL SI, SI
-	CMPQ DI, $0x00000020
-	JLT  swept24
+	MOVQ channels+80(FP), SI
+	XORL BX, BX
+	CMPQ SI, $0x00000020
+	JLT  swept30
 
-sweep23:
-	VMOVUPS      (BX)(SI*4), Z0
-	VMOVUPS      64(BX)(SI*4), Z1
-	VBROADCASTSS factor+120(FP), Z2
+sweep29:
+	VMOVUPS      (DX)(BX*4), Z0
+	VMOVUPS      64(DX)(BX*4), Z1
+	VBROADCASTSS factor+136(FP), Z2
 	VMULPS       Z2, Z0, Z0
 	VMULPS       Z2, Z1, Z1
-	LEAQ         (AX)(SI*4), R8
-	MOVQ         height+96(FP), R9
+	LEAQ         (AX)(BX*4), DI
+	MOVQ         depth+96(FP), R8
 
-loop25:
-	MOVQ R8, R10
-	MOVQ width+104(FP), R11
+loop31:
+	MOVQ DI, R9
+	MOVQ height+104(FP), R10
 
-loop26:
+loop32:
+	MOVQ R9, R11
+	MOVQ width+112(FP), R12
+
+loop33:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
-	MOVQ    dx_base+0(FP), R12
-	CMPB    add+124(FP), $0x00
-	JE      store27
-	VMOVUPS (R12)(R10*1), Z4
-	VMOVUPS 64(R12)(R10*1), Z5
+	MOVQ    dx_base+0(FP), R13
+	CMPB    add+140(FP), $0x00
+	JE      store34
+	VMOVUPS (R13)(R11*1), Z4
+	VMOVUPS 64(R13)(R11*1), Z5
 	VADDPS  Z4, Z2, Z2
 	VADDPS  Z5, Z3, Z3
 
-store27:
-	PREFETCHT0 4096(R12)(R10*1)
-	PREFETCHT0 4160(R12)(R10*1)
-	VMOVUPS    Z2, (R12)(R10*1)
-	VMOVUPS    Z3, 64(R12)(R10*1)
-	ADDQ       CX, R10
-	DECQ       R11
-	JNZ        loop26
-	ADDQ       DX, R8
-	DECQ       R9
-	JNZ        loop25
-	ADDQ       $0x00000020, SI
-	SUBQ       $0x00000020, DI
-	CMPQ       DI, $0x00000020
-	JGE        sweep23
+store34:
+	PREFETCHT0 4096(R13)(R11*1)
+	PREFETCHT0 4160(R13)(R11*1)
+	VMOVUPS    Z2, (R13)(R11*1)
+	VMOVUPS    Z3, 64(R13)(R11*1)
+	ADDQ       CX, R11
+	DECQ       R12
+	JNZ        loop33
+	MOVQ       rowStride+128(FP), R11
+	SHLQ       $0x02, R11
+	ADDQ       R11, R9
+	DECQ       R10
+	JNZ        loop32
+	MOVQ       planeStride+120(FP), R9
+	SHLQ       $0x02, R9
+	ADDQ       R9, DI
+	DECQ       R8
+	JNZ        loop31
+	ADDQ       $0x00000020, BX
+	SUBQ       $0x00000020, SI
+	CMPQ       SI, $0x00000020
+	JGE        sweep29
 
-swept24:
-	CMPQ DI, $0x00000010
-	JLT  swept29
+swept30:
+	CMPQ SI, $0x00000010
+	JLT  swept36
 
-sweep28:
-	VMOVUPS      (BX)(SI*4), Z0
-	VBROADCASTSS factor+120(FP), Z1
+sweep35:
+	VMOVUPS      (DX)(BX*4), Z0
+	VBROADCASTSS factor+136(FP), Z1
 	VMULPS       Z1, Z0, Z0
-	LEAQ         (AX)(SI*4), R8
-	MOVQ         height+96(FP), R9
+	LEAQ         (AX)(BX*4), DI
+	MOVQ         depth+96(FP), R8
 
-loop30:
-	MOVQ R8, R10
-	MOVQ width+104(FP), R11
+loop37:
+	MOVQ DI, R9
+	MOVQ height+104(FP), R10
 
-loop31:
+loop38:
+	MOVQ R9, R11
+	MOVQ width+112(FP), R12
+
+loop39:
 	VMOVAPS Z0, Z1
-	MOVQ    dx_base+0(FP), R12
-	CMPB    add+124(FP), $0x00
-	JE      store32
-	VMOVUPS (R12)(R10*1), Z2
+	MOVQ    dx_base+0(FP), R13
+	CMPB    add+140(FP), $0x00
+	JE      store40
+	VMOVUPS (R13)(R11*1), Z2
 	VADDPS  Z2, Z1, Z1
 
-store32:
-	PREFETCHT0 4096(R12)(R10*1)
-	VMOVUPS    Z1, (R12)(R10*1)
-	ADDQ       CX, R10
-	DECQ       R11
-	JNZ        loop31
-	ADDQ       DX, R8
-	DECQ       R9
-	JNZ        loop30
-	ADDQ       $0x00000010, SI
-	SUBQ       $0x00000010, DI
-	CMPQ       DI, $0x00000010
-	JGE        sweep28
+store40:
+	PREFETCHT0 4096(R13)(R11*1)
+	VMOVUPS    Z1, (R13)(R11*1)
+	ADDQ       CX, R11
+	DECQ       R12
+	JNZ        loop39
+	MOVQ       rowStride+128(FP), R11
+	SHLQ       $0x02, R11
+	ADDQ       R11, R9
+	DECQ       R10
+	JNZ        loop38
+	MOVQ       planeStride+120(FP), R9
+	SHLQ       $0x02, R9
+	ADDQ       R9, DI
+	DECQ       R8
+	JNZ        loop37
+	ADDQ       $0x00000010, BX
+	SUBQ       $0x00000010, SI
+	CMPQ       SI, $0x00000010
+	JGE        sweep35
 
-swept29:
-	TESTQ        DI, DI
-	JE           done33
-	VMOVUPS.Z    (BX)(SI*4), K1, Z0
-	VBROADCASTSS factor+120(FP), Z1
+swept36:
+	TESTQ        SI, SI
+	JE           done41
+	VMOVUPS.Z    (DX)(BX*4), K1, Z0
+	VBROADCASTSS factor+136(FP), Z1
 	VMULPS       Z1, Z0, Z0
-	LEAQ         (AX)(SI*4), SI
-	MOVQ         height+96(FP), DI
+	LEAQ         (AX)(BX*4), BX
+	MOVQ         depth+96(FP), SI
 
-loop34:
-	MOVQ SI, R8
-	MOVQ width+104(FP), R9
+loop42:
+	MOVQ BX, DI
+	MOVQ height+104(FP), R8
 
-loop35:
+loop43:
+	MOVQ DI, R9
+	MOVQ width+112(FP), R10
+
+loop44:
 	VMOVAPS   Z0, Z1
-	MOVQ      dx_base+0(FP), R10
-	CMPB      add+124(FP), $0x00
-	JE        store36
-	VMOVUPS.Z (R10)(R8*1), K1, Z2
+	MOVQ      dx_base+0(FP), R11
+	CMPB      add+140(FP), $0x00
+	JE        store45
+	VMOVUPS.Z (R11)(R9*1), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-store36:
-	PREFETCHT0 4096(R10)(R8*1)
-	VMOVUPS    Z1, K1, (R10)(R8*1)
-	ADDQ       CX, R8
-	DECQ       R9
-	JNZ        loop35
-	ADDQ       DX, SI
-	DECQ       DI
-	JNZ        loop34
+store45:
+	PREFETCHT0 4096(R11)(R9*1)
+	VMOVUPS    Z1, K1, (R11)(R9*1)
+	ADDQ       CX, R9
+	DECQ       R10
+	JNZ        loop44
+	MOVQ       rowStride+128(FP), R9
+	SHLQ       $0x02, R9
+	ADDQ       R9, DI
+	DECQ       R8
+	JNZ        loop43
+	MOVQ       planeStride+120(FP), DI
+	SHLQ       $0x02, DI
+	ADDQ       DI, BX
+	DECQ       SI
+	JNZ        loop42
 
-done33:
-	ADDQ CX, BX
-	MOVQ step+88(FP), SI
-	SHLQ $0x02, SI
-	ADDQ SI, AX
+done41:
+	ADDQ CX, DX
+	MOVQ step+88(FP), BX
+	SHLQ $0x02, BX
+	ADDQ BX, AX
 	DECQ count+72(FP)
 	JNZ  window
 	VZEROUPPER
 	RET
 
-// func maxPoolGradAVX512(dx []float32, dy []float32, x []float32, count int, channels int, step int, height int, width int, rowStride int, factor float32, add bool)
+// func maxPoolGradAVX512(dx []float32, dy []float32, x []float32, count int, channels int, step int, depth int, height int, width int, planeStride int, rowStride int, factor float32, add bool)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
-TEXT ·maxPoolGradAVX512(SB), NOSPLIT, $0-125
+TEXT ·maxPoolGradAVX512(SB), NOSPLIT, $0-141
 	MOVQ  $0x00000000, AX
 	MOVQ  channels+80(FP), CX
 	SHLQ  $0x02, CX
-	MOVQ  rowStride+112(FP), DX
-	SHLQ  $0x02, DX
-	MOVQ  dy_base+24(FP), BX
-	MOVQ  channels+80(FP), SI
-	ANDQ  $0x0f, SI
-	MOVQ  $-1, DI
-	BZHIQ SI, DI, DI
-	KMOVW DI, K1
+	MOVQ  dy_base+24(FP), DX
+	MOVQ  channels+80(FP), BX
+	ANDQ  $0x0f, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
 
 window:
-	MOVQ channels+80(FP), DI
-	XORL SI, SI
-	CMPQ DI, $0x00000020
-	JLT  swept38
+	MOVQ channels+80(FP), SI
+	XORL BX, BX
+	CMPQ SI, $0x00000020
+	JLT  swept47
 
-sweep37:
+sweep46:
 	VBROADCASTSS xff800000<>+0(SB), Z0
 	VBROADCASTSS xff800000<>+0(SB), Z1
 	VMOVAPS      Z1, Z2
-	LEAQ         (AX)(SI*4), R8
-	MOVQ         height+96(FP), R9
+	LEAQ         (AX)(BX*4), DI
+	MOVQ         depth+96(FP), R8
 
-loop39:
-	MOVQ R8, R10
-	MOVQ width+104(FP), R11
+loop48:
+	MOVQ DI, R9
+	MOVQ height+104(FP), R10
 
-loop40:
-	MOVQ         x_base+48(FP), R12
-	PREFETCHT0   4096(R12)(R10*1)
-	PREFETCHT0   4160(R12)(R10*1)
-	VMOVUPS      (R12)(R10*1), Z3
-	VMOVUPS      64(R12)(R10*1), Z4
+loop49:
+	MOVQ R9, R11
+	MOVQ width+112(FP), R12
+
+loop50:
+	MOVQ         x_base+48(FP), R13
+	PREFETCHT0   4096(R13)(R11*1)
+	PREFETCHT0   4160(R13)(R11*1)
+	VMOVUPS      (R13)(R11*1), Z3
+	VMOVUPS      64(R13)(R11*1), Z4
 	VMAXPS       Z2, Z3, Z2
 	VMAXPS       Z1, Z4, Z1
-	ADDQ         CX, R10
-	DECQ         R11
-	JNZ          loop40
-	ADDQ         DX, R8
-	DECQ         R9
-	JNZ          loop39
-	VBROADCASTSS factor+120(FP), Z3
+	ADDQ         CX, R11
+	DECQ         R12
+	JNZ          loop50
+	MOVQ         rowStride+128(FP), R11
+	SHLQ         $0x02, R11
+	ADDQ         R11, R9
+	DECQ         R10
+	JNZ          loop49
+	MOVQ         planeStride+120(FP), R9
+	SHLQ         $0x02, R9
+	ADDQ         R9, DI
+	DECQ         R8
+	JNZ          loop48
+	VBROADCASTSS factor+136(FP), Z3
 	VCMPPS       $0x16, Z3, Z2, K2
 	VCMPPS       $0x16, Z3, Z1, K3
-	VMOVUPS      (BX)(SI*4), Z3
-	VMOVUPS      64(BX)(SI*4), Z4
+	VMOVUPS      (DX)(BX*4), Z3
+	VMOVUPS      64(DX)(BX*4), Z4
 	VMOVUPS.Z    Z3, K2, Z3
 	VMOVUPS.Z    Z4, K3, Z4
-	LEAQ         (AX)(SI*4), R8
-	MOVQ         height+96(FP), R9
+	LEAQ         (AX)(BX*4), DI
+	MOVQ         depth+96(FP), R8
 
-loop41:
-	MOVQ R8, R10
-	MOVQ width+104(FP), R11
+loop51:
+	MOVQ DI, R9
+	MOVQ height+104(FP), R10
 
-loop42:
-	MOVQ      x_base+48(FP), R12
-	VMOVUPS   (R12)(R10*1), Z5
-	VMOVUPS   64(R12)(R10*1), Z6
+loop52:
+	MOVQ R9, R11
+	MOVQ width+112(FP), R12
+
+loop53:
+	MOVQ      x_base+48(FP), R13
+	VMOVUPS   (R13)(R11*1), Z5
+	VMOVUPS   64(R13)(R11*1), Z6
 	VMAXPS    Z0, Z5, Z5
 	VMAXPS    Z0, Z6, Z6
 	VCMPPS    $0x00, Z2, Z5, K2
@@ -1088,155 +1351,206 @@ loop42:
 	VMOVUPS.Z Z4, K3, Z6
 	VXORPS    Z5, Z3, Z3
 	VXORPS    Z6, Z4, Z4
-	MOVQ      dx_base+0(FP), R12
-	CMPB      add+124(FP), $0x00
-	JE        store43
-	VMOVUPS   (R12)(R10*1), Z7
-	VMOVUPS   64(R12)(R10*1), Z8
+	MOVQ      dx_base+0(FP), R13
+	CMPB      add+140(FP), $0x00
+	JE        store54
+	VMOVUPS   (R13)(R11*1), Z7
+	VMOVUPS   64(R13)(R11*1), Z8
 	VADDPS    Z7, Z5, Z5
 	VADDPS    Z8, Z6, Z6
 
-store43:
-	PREFETCHT0 4096(R12)(R10*1)
-	PREFETCHT0 4160(R12)(R10*1)
-	VMOVUPS    Z5, (R12)(R10*1)
-	VMOVUPS    Z6, 64(R12)(R10*1)
-	ADDQ       CX, R10
-	DECQ       R11
-	JNZ        loop42
-	ADDQ       DX, R8
-	DECQ       R9
-	JNZ        loop41
-	ADDQ       $0x00000020, SI
-	SUBQ       $0x00000020, DI
-	CMPQ       DI, $0x00000020
-	JGE        sweep37
+store54:
+	PREFETCHT0 4096(R13)(R11*1)
+	PREFETCHT0 4160(R13)(R11*1)
+	VMOVUPS    Z5, (R13)(R11*1)
+	VMOVUPS    Z6, 64(R13)(R11*1)
+	ADDQ       CX, R11
+	DECQ       R12
+	JNZ        loop53
+	MOVQ       rowStride+128(FP), R11
+	SHLQ       $0x02, R11
+	ADDQ       R11, R9
+	DECQ       R10
+	JNZ        loop52
+	MOVQ       planeStride+120(FP), R9
+	SHLQ       $0x02, R9
+	ADDQ       R9, DI
+	DECQ       R8
+	JNZ        loop51
+	ADDQ       $0x00000020, BX
+	SUBQ       $0x00000020, SI
+	CMPQ       SI, $0x00000020
+	JGE        sweep46
 
-swept38:
-	CMPQ DI, $0x00000010
-	JLT  swept45
+swept47:
+	CMPQ SI, $0x00000010
+	JLT  swept56
 
-sweep44:
+sweep55:
 	VBROADCASTSS xff800000<>+0(SB), Z0
 	VBROADCASTSS xff800000<>+0(SB), Z1
-	LEAQ         (AX)(SI*4), R8
-	MOVQ         height+96(FP), R9
+	LEAQ         (AX)(BX*4), DI
+	MOVQ         depth+96(FP), R8
 
-loop46:
+loop57:
+	MOVQ DI, R9
+	MOVQ height+104(FP), R10
+
+loop58:
+	MOVQ R9, R11
+	MOVQ width+112(FP), R12
+
+loop59:
+	MOVQ         x_base+48(FP), R13
+	PREFETCHT0   4096(R13)(R11*1)
+	VMOVUPS      (R13)(R11*1), Z2
+	VMAXPS       Z1, Z2, Z1
+	ADDQ         CX, R11
+	DECQ         R12
+	JNZ          loop59
+	MOVQ         rowStride+128(FP), R11
+	SHLQ         $0x02, R11
+	ADDQ         R11, R9
+	DECQ         R10
+	JNZ          loop58
+	MOVQ         planeStride+120(FP), R9
+	SHLQ         $0x02, R9
+	ADDQ         R9, DI
+	DECQ         R8
+	JNZ          loop57
+	VBROADCASTSS factor+136(FP), Z2
+	VCMPPS       $0x16, Z2, Z1, K2
+	VMOVUPS      (DX)(BX*4), Z2
+	VMOVUPS.Z    Z2, K2, Z2
+	LEAQ         (AX)(BX*4), DI
+	MOVQ         depth+96(FP), R8
+
+loop60:
+	MOVQ DI, R9
+	MOVQ height+104(FP), R10
+
+loop61:
+	MOVQ R9, R11
+	MOVQ width+112(FP), R12
+
+loop62:
+	MOVQ      x_base+48(FP), R13
+	VMOVUPS   (R13)(R11*1), Z3
+	VMAXPS    Z0, Z3, Z3
+	VCMPPS    $0x00, Z1, Z3, K2
+	VMOVUPS.Z Z2, K2, Z3
+	VXORPS    Z3, Z2, Z2
+	MOVQ      dx_base+0(FP), R13
+	CMPB      add+140(FP), $0x00
+	JE        store63
+	VMOVUPS   (R13)(R11*1), Z4
+	VADDPS    Z4, Z3, Z3
+
+store63:
+	PREFETCHT0 4096(R13)(R11*1)
+	VMOVUPS    Z3, (R13)(R11*1)
+	ADDQ       CX, R11
+	DECQ       R12
+	JNZ        loop62
+	MOVQ       rowStride+128(FP), R11
+	SHLQ       $0x02, R11
+	ADDQ       R11, R9
+	DECQ       R10
+	JNZ        loop61
+	MOVQ       planeStride+120(FP), R9
+	SHLQ       $0x02, R9
+	ADDQ       R9, DI
+	DECQ       R8
+	JNZ        loop60
+	ADDQ       $0x00000010, BX
+	SUBQ       $0x00000010, SI
+	CMPQ       SI, $0x00000010
+	JGE        sweep55
+
+swept56:
+	TESTQ        SI, SI
+	JE           done64
+	VBROADCASTSS xff800000<>+0(SB), Z0
+	VBROADCASTSS xff800000<>+0(SB), Z1
+	LEAQ         (AX)(BX*4), SI
+	MOVQ         depth+96(FP), DI
+
+loop65:
+	MOVQ SI, R8
+	MOVQ height+104(FP), R9
+
+loop66:
 	MOVQ R8, R10
-	MOVQ width+104(FP), R11
+	MOVQ width+112(FP), R11
 
-loop47:
+loop67:
 	MOVQ         x_base+48(FP), R12
 	PREFETCHT0   4096(R12)(R10*1)
-	VMOVUPS      (R12)(R10*1), Z2
+	VMOVUPS.Z    (R12)(R10*1), K1, Z2
 	VMAXPS       Z1, Z2, Z1
 	ADDQ         CX, R10
 	DECQ         R11
-	JNZ          loop47
-	ADDQ         DX, R8
+	JNZ          loop67
+	MOVQ         rowStride+128(FP), R10
+	SHLQ         $0x02, R10
+	ADDQ         R10, R8
 	DECQ         R9
-	JNZ          loop46
-	VBROADCASTSS factor+120(FP), Z2
+	JNZ          loop66
+	MOVQ         planeStride+120(FP), R8
+	SHLQ         $0x02, R8
+	ADDQ         R8, SI
+	DECQ         DI
+	JNZ          loop65
+	VBROADCASTSS factor+136(FP), Z2
 	VCMPPS       $0x16, Z2, Z1, K2
-	VMOVUPS      (BX)(SI*4), Z2
+	VMOVUPS.Z    (DX)(BX*4), K1, Z2
 	VMOVUPS.Z    Z2, K2, Z2
-	LEAQ         (AX)(SI*4), R8
-	MOVQ         height+96(FP), R9
+	LEAQ         (AX)(BX*4), BX
+	MOVQ         depth+96(FP), SI
 
-loop48:
-	MOVQ R8, R10
-	MOVQ width+104(FP), R11
+loop68:
+	MOVQ BX, DI
+	MOVQ height+104(FP), R8
 
-loop49:
-	MOVQ      x_base+48(FP), R12
-	VMOVUPS   (R12)(R10*1), Z3
-	VMAXPS    Z0, Z3, Z3
-	VCMPPS    $0x00, Z1, Z3, K2
-	VMOVUPS.Z Z2, K2, Z3
-	VXORPS    Z3, Z2, Z2
-	MOVQ      dx_base+0(FP), R12
-	CMPB      add+124(FP), $0x00
-	JE        store50
-	VMOVUPS   (R12)(R10*1), Z4
-	VADDPS    Z4, Z3, Z3
-
-store50:
-	PREFETCHT0 4096(R12)(R10*1)
-	VMOVUPS    Z3, (R12)(R10*1)
-	ADDQ       CX, R10
-	DECQ       R11
-	JNZ        loop49
-	ADDQ       DX, R8
-	DECQ       R9
-	JNZ        loop48
-	ADDQ       $0x00000010, SI
-	SUBQ       $0x00000010, DI
-	CMPQ       DI, $0x00000010
-	JGE        sweep44
-
-swept45:
-	TESTQ        DI, DI
-	JE           done51
-	VBROADCASTSS xff800000<>+0(SB), Z0
-	VBROADCASTSS xff800000<>+0(SB), Z1
-	LEAQ         (AX)(SI*4), DI
-	MOVQ         height+96(FP), R8
-
-loop52:
+loop69:
 	MOVQ DI, R9
-	MOVQ width+104(FP), R10
+	MOVQ width+112(FP), R10
 
-loop53:
-	MOVQ         x_base+48(FP), R11
-	PREFETCHT0   4096(R11)(R9*1)
-	VMOVUPS.Z    (R11)(R9*1), K1, Z2
-	VMAXPS       Z1, Z2, Z1
-	ADDQ         CX, R9
-	DECQ         R10
-	JNZ          loop53
-	ADDQ         DX, DI
-	DECQ         R8
-	JNZ          loop52
-	VBROADCASTSS factor+120(FP), Z2
-	VCMPPS       $0x16, Z2, Z1, K2
-	VMOVUPS.Z    (BX)(SI*4), K1, Z2
-	VMOVUPS.Z    Z2, K2, Z2
-	LEAQ         (AX)(SI*4), SI
-	MOVQ         height+96(FP), DI
-
-loop54:
-	MOVQ SI, R8
-	MOVQ width+104(FP), R9
-
-loop55:
-	MOVQ      x_base+48(FP), R10
-	VMOVUPS.Z (R10)(R8*1), K1, Z3
+loop70:
+	MOVQ      x_base+48(FP), R11
+	VMOVUPS.Z (R11)(R9*1), K1, Z3
 	VMAXPS    Z0, Z3, Z3
 	VCMPPS    $0x00, Z1, Z3, K2
 	VMOVUPS.Z Z2, K2, Z3
 	VXORPS    Z3, Z2, Z2
-	MOVQ      dx_base+0(FP), R10
-	CMPB      add+124(FP), $0x00
-	JE        store56
-	VMOVUPS.Z (R10)(R8*1), K1, Z4
+	MOVQ      dx_base+0(FP), R11
+	CMPB      add+140(FP), $0x00
+	JE        store71
+	VMOVUPS.Z (R11)(R9*1), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-store56:
-	PREFETCHT0 4096(R10)(R8*1)
-	VMOVUPS    Z3, K1, (R10)(R8*1)
-	ADDQ       CX, R8
-	DECQ       R9
-	JNZ        loop55
-	ADDQ       DX, SI
-	DECQ       DI
-	JNZ        loop54
+store71:
+	PREFETCHT0 4096(R11)(R9*1)
+	VMOVUPS    Z3, K1, (R11)(R9*1)
+	ADDQ       CX, R9
+	DECQ       R10
+	JNZ        loop70
+	MOVQ       rowStride+128(FP), R9
+	SHLQ       $0x02, R9
+	ADDQ       R9, DI
+	DECQ       R8
+	JNZ        loop69
+	MOVQ       planeStride+120(FP), DI
+	SHLQ       $0x02, DI
+	ADDQ       DI, BX
+	DECQ       SI
+	JNZ        loop68
 
-done51:
-	ADDQ CX, BX
-	MOVQ step+88(FP), SI
-	SHLQ $0x02, SI
-	ADDQ SI, AX
+done64:
+	ADDQ CX, DX
+	MOVQ step+88(FP), BX
+	SHLQ $0x02, BX
+	ADDQ BX, AX
 	DECQ count+72(FP)
 	JNZ  window
 	VZEROUPPER

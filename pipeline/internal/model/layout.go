@@ -7,9 +7,9 @@ import (
 
 // warnOfChannelsFirst warns if a convolution reads something shaped like a field whose channels seem to come first.
 // A kernel of one row says that the rows are meant as they are, as those of a time series.
-func (b *builder) warnOfChannelsFirst(x node, kernel schema.Size2D) {
+func (b *builder) warnOfChannelsFirst(x node, kernel schema.Size) {
 	shape := x.Shape[min(1, len(x.Shape)):]
-	if !shape.LooksChannelsFirst() || kernel.H == 1 && kernel.W > 1 {
+	if !shape.LooksChannelsFirst() || len(kernel) == 2 && kernel[0] == 1 && kernel[1] > 1 {
 		return
 	}
 	for _, name := range b.net.Batch.FieldNames() {

@@ -108,3 +108,22 @@ func (n *groupNorm) build(b *builder, in []node) (node, error) {
 	y, _, _ := grouped.Standardize(x.Const(1), n.Epsilon, 1, 3)
 	return b.affine(y, channels, grouped.Shape[2:]...).Reshape(x.Shape...), nil
 }
+
+type instanceNorm struct {
+	Epsilon float64 `spec:"epsilon" default:"1e-3" above:"0" doc:"Added to the variance."`
+	single
+}
+
+func (n *instanceNorm) build(b *builder, in []node) (node, error) {
+	x := in[0]
+	if len(x.Shape) < 3 {
+		return nil, fmt.Errorf("needs an axis of space before the channels, got %v; use layer_norm", sample(x))
+	}
+	channels := x.Shape.Last()
+	if sample(x).Size() == channels {
+		b.warnOfOneValue("its input has a single position", "use larger inputs, or fewer pools")
+	}
+	gamma, beta := b.weight("gamma", "ones", channels), b.weight("beta", "zeros", channels)
+	y, _, _ := x.Standardize(gamma, n.Epsilon, autodiff.Axes(1, len(x.Shape)-1)...)
+	return y.Add(beta), nil
+}

@@ -1,49 +1,59 @@
 package model
 
 import (
-	"cmp"
-
+	"github.com/pipe/pipe/internal/autodiff"
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/schema"
 )
 
-type pool2D struct {
-	Size    schema.Size2D `spec:"size" default:"2" min:"1" max:"65536" doc:"Size of the window."`
-	Stride  schema.Size2D `spec:"stride" min:"1" max:"65536" doc:"Pixels between windows. Default: size."`
-	Padding padding       `spec:"padding" default:"valid" doc:"valid, same, or how far windows reach past both sides."`
+type pool[S extent] struct {
+	Size    S          `spec:"size" default:"2" min:"1" max:"65536" doc:"Size of the window."`
+	Stride  S          `spec:"stride" min:"1" max:"65536" doc:"Distance between windows. Default: size."`
+	Padding padding[S] `spec:"padding" default:"valid" doc:"valid, same, or how far windows reach past both sides."`
 	single
 }
 
-func (p *pool2D) Check(faults *schema.Faults) {
-	if p.Padding.Size.H >= p.Size.H || p.Padding.Size.W >= p.Size.W {
-		faults.Errorf(p.At("padding"), "some windows would hold nothing but padding; make it less than size")
+func (p *pool[S]) Check(faults *schema.Faults) {
+	if p.Padding.Mode == "causal" {
+		faults.Errorf(p.At("padding"), "%v", errCausal)
+	}
+	for axis, pad := range lengths(p.Padding.Size) {
+		if pad >= lengths(p.Size)[axis] {
+			faults.Errorf(p.At("padding"), "some windows would hold nothing but padding; make it less than size")
+			return
+		}
 	}
 }
 
-func (p *pool2D) pool(x node, average bool) (node, error) {
-	window, size, err := slide(x, p.Size, cmp.Or(p.Stride, p.Size), once, p.Padding)
+func (p *pool[S]) apply(b *builder, x node, average bool) (node, error) {
+	stride := p.Stride
+	if lengths(stride)[0] == 0 {
+		stride = p.Size
+	}
+	w, size, err := window[S]{p.Size, stride, everyAxis[S](1), p.Padding}.slide(b, x)
 	if err != nil {
 		return nil, err
 	}
-	return x.Pool(program.Pool{Window: window, Average: average}, size), nil
+	return x.Pool(program.Pool{Window: w, Average: average}, size), nil
 }
 
-type maxPool2D struct{ pool2D }
+type maxPool[S extent] struct{ pool[S] }
 
-func (p *maxPool2D) build(_ *builder, in []node) (node, error) { return p.pool(in[0], false) }
+func (p *maxPool[S]) build(b *builder, in []node) (node, error) { return p.apply(b, in[0], false) }
 
-type avgPool2D struct{ pool2D }
+type avgPool[S extent] struct{ pool[S] }
 
-func (p *avgPool2D) build(_ *builder, in []node) (node, error) { return p.pool(in[0], true) }
+func (p *avgPool[S]) build(b *builder, in []node) (node, error) { return p.apply(b, in[0], true) }
 
-type globalAvgPool2D struct{ plain }
+type globalAvgPool[S extent] struct{ plain }
 
-func (*globalAvgPool2D) build(_ *builder, in []node) (node, error) {
+func (*globalAvgPool[S]) build(b *builder, in []node) (node, error) {
 	x := in[0]
-	if err := needImages(x); err != nil {
+	size, err := space[S](b, x)
+	if err != nil {
 		return nil, err
 	}
-	return x.Mean(1, 2).Reshape(x.Shape[0], x.Shape[3]), nil
+	return x.Mean(autodiff.Axes(1, 1+len(size))...).Reshape(x.Shape[0], x.Shape.Last()), nil
 }
 
 type globalAvgPool1D struct {

@@ -103,7 +103,7 @@ func (p parts) step(step pretrained.Step) {
 	case pretrained.Pool:
 		switch {
 		case t == nil:
-			p.add("global_avg_pool2d", step.Name, &globalAvgPool2D{})
+			p.add("global_avg_pool2d", step.Name, &globalAvgPool[schema.Size2D]{})
 		case t.Causal:
 			p.add("last_token", step.Name, &lastToken{})
 		default:

@@ -83,7 +83,7 @@ func (c *countedPositions) build(b *builder, in []node) (node, error) {
 
 // patches adds the layers that turn an image into a sequence of vectors.
 func (p parts) patches(of *pretrained.Patches, width int) {
-	conv := &firstConv{conv2D: *newConv2D(width, 1, padding{}, weighted{Bias: true}), channels: of.Channels}
+	conv := &firstConv{conv2D: *newConv(width, 1, padding2D{}, weighted{Bias: true}), channels: of.Channels}
 	conv.Kernel = schema.Size2D{H: of.Size[0], W: of.Size[1]}
 	if conv.Stride = conv.Kernel; !of.AnySize {
 		conv.size = schema.Size2D{H: of.Image[0], W: of.Image[1]}

@@ -7,6 +7,11 @@ import (
 	"github.com/pipe/pipe/schema"
 )
 
+type (
+	conv2D    = conv[schema.Size2D]
+	padding2D = padding[schema.Size2D]
+)
+
 func square(n int) schema.Size2D { return schema.Size2D{H: n, W: n} }
 
 func (p parts) resNet(r *pretrained.ResNet) {
@@ -19,7 +24,7 @@ func (p parts) resNet(r *pretrained.ResNet) {
 		}
 		p.relu(fmt.Sprint("stem.relu", i+1))
 	}
-	p.add("max_pool2d", "stem.pool", &maxPool2D{pool2D{Size: square(3), Stride: twice, Padding: padding{Size: once}}})
+	p.add("max_pool2d", "stem.pool", &maxPool[schema.Size2D]{pool[schema.Size2D]{Size: square(3), Stride: square(2), Padding: padding2D{Size: square(1)}}})
 	for _, block := range r.Blocks {
 		p.resNetBlock(block)
 		// A block's name, and its stage's, stand for the last layer so far, as an instance's does.
@@ -39,10 +44,10 @@ func (p parts) resNetBlock(b pretrained.Block) {
 	}
 	if b.Squeeze > 0 {
 		path, channels := p.last, b.Path[len(b.Path)-1].Filters
-		p.add("global_avg_pool2d", b.Name+".mean", &globalAvgPool2D{})
+		p.add("global_avg_pool2d", b.Name+".mean", &globalAvgPool[schema.Size2D]{})
 		p.add("reshape", b.Name+".pixel", &reshape{Shape: []int{1, 1, channels}})
-		p.add("conv2d", b.Name+".squeeze", newConv2D(b.Squeeze, 1, padding{}, weighted{Activation: "relu", Bias: true}))
-		p.add("conv2d", b.Name+".excite", newConv2D(channels, 1, padding{}, weighted{Activation: "sigmoid", Bias: true}))
+		p.add("conv2d", b.Name+".squeeze", newConv(b.Squeeze, 1, padding2D{}, weighted{Activation: "relu", Bias: true}))
+		p.add("conv2d", b.Name+".excite", newConv(channels, 1, padding2D{}, weighted{Activation: "sigmoid", Bias: true}))
 		p.multiply(b.Name+".excited", path)
 	}
 	p.dropPath(b.Name+".drop_path", b.DropPath)
@@ -51,7 +56,7 @@ func (p parts) resNetBlock(b pretrained.Block) {
 	if b.Shortcut != nil {
 		other, p.last = p.last, input
 		if b.Average { // A window that hangs over the edge takes the mean of what is inside, as with PyTorch's ceil_mode.
-			p.add("avg_pool2d", b.Name+".shortcut.pool", &avgPool2D{pool2D{Size: twice, Padding: padding{Mode: "same"}}})
+			p.add("avg_pool2d", b.Name+".shortcut.pool", &avgPool[schema.Size2D]{pool[schema.Size2D]{Size: square(2), Padding: padding2D{Mode: "same"}}})
 		}
 		p.convAndNorm(*b.Shortcut)
 	}
@@ -60,7 +65,7 @@ func (p parts) resNetBlock(b pretrained.Block) {
 }
 
 func resNetConv(c pretrained.Conv) *conv2D {
-	conv := newConv2D(c.Filters, c.Kernel, padding{Size: square(c.Kernel / 2)}, weighted{})
+	conv := newConv(c.Filters, c.Kernel, padding2D{Size: square(c.Kernel / 2)}, weighted{})
 	conv.Stride, conv.Groups = square(c.Stride), c.Groups
 	return conv
 }

@@ -64,39 +64,72 @@ func (p *permute) build(_ *builder, in []node) (node, error) {
 	return x.Permute(axes...), nil
 }
 
+type upsample[S extent] struct {
+	Size S `spec:"size" default:"2" min:"1" max:"65536" doc:"How many times larger the output is."`
+	single
+}
+
+func (u *upsample[S]) build(b *builder, in []node) (node, error) {
+	if _, err := space[S](b, in[0]); err != nil {
+		return nil, err
+	}
+	return repeatPixels(in[0], lengths(u.Size)), nil
+}
+
+// repeatPixels enlarges x by nearest neighbour. It gives each axis of space a second one, and broadcasts along those.
+func repeatPixels(x node, factors []int) node {
+	split, repeated, out := tensor.Shape{}, tensor.Shape{}, slices.Clone(x.Shape)
+	for axis, factor := range factors {
+		length := x.Shape[1+axis]
+		if out[1+axis] *= factor; axis == 0 {
+			length *= x.Shape[0]
+		}
+		split, repeated = append(split, length, 1), append(repeated, length, factor)
+	}
+	return x.Reshape(append(split, x.Shape.Last())...).Broadcast(append(repeated, x.Shape.Last())).Reshape(out...)
+}
+
 type upsample2D struct {
 	Size   schema.Size2D `spec:"size" default:"2" min:"1" max:"65536" doc:"How many times larger the output is."`
 	Method string        `spec:"method" default:"nearest" enum:"nearest,bilinear" doc:"How the new pixels are made."`
 	single
 }
 
-func (u *upsample2D) build(_ *builder, in []node) (node, error) {
+func (u *upsample2D) build(b *builder, in []node) (node, error) {
 	x := in[0]
-	if err := needImages(x); err != nil {
+	size, err := space[schema.Size2D](b, x)
+	if err != nil {
 		return nil, err
 	}
-	n, h, w, c := x.Shape[0], x.Shape[1], x.Shape[2], x.Shape[3]
 	if u.Method == "bilinear" {
-		return x.Resize([]int{h * u.Size.H, w * u.Size.W}), nil
+		return x.Resize([]int{size[0] * u.Size.H, size[1] * u.Size.W}), nil
 	}
-	repeated := x.Reshape(n*h, 1, w, 1, c).Broadcast(tensor.Shape{n * h, u.Size.H, w, u.Size.W, c})
-	return repeated.Reshape(n, h*u.Size.H, w*u.Size.W, c), nil
+	return repeatPixels(x, lengths(u.Size)), nil
 }
 
 type centerCrop struct {
-	Size schema.Size2D `spec:"size,required" min:"1" doc:"Height and width of the result."`
+	Size schema.Size `spec:"size,required" min:"1" doc:"The size of the result."`
 	single
 }
 
-func (c *centerCrop) build(_ *builder, in []node) (node, error) { return cropCentre(in[0], c.Size) }
-
-func cropCentre(x node, size schema.Size2D) (node, error) {
-	if err := needImages(x); err != nil {
+func (c *centerCrop) build(b *builder, in []node) (node, error) {
+	from, err := space[schema.Size](b, in[0])
+	if err != nil {
 		return nil, err
 	}
-	h, w := x.Shape[1], x.Shape[2]
-	if size.H > h || size.W > w {
-		return nil, fmt.Errorf("cannot cut %d×%d out of %d×%d; use a smaller size", size.H, size.W, h, w)
+	if c.Size.Along(len(from)) == nil {
+		return nil, fmt.Errorf("size is %s, but its input is %s; give one number, or one for each axis", dimensions(c.Size), dimensions(from))
 	}
-	return x.Slice([]int{0, (h - size.H) / 2, (w - size.W) / 2, 0}, x.Shape.With(1, size.H).With(2, size.W)), nil
+	return cropCentre(in[0], c.Size.Along(len(from)))
+}
+
+func cropCentre(x node, size []int) (node, error) {
+	start, shape := make([]int, len(x.Shape)), slices.Clone(x.Shape)
+	for axis, length := range size {
+		if length > x.Shape[1+axis] {
+			return nil, fmt.Errorf("cannot cut %s out of %s; use a smaller size", dimensions(size), dimensions(x.Shape[1:1+len(size)]))
+		}
+		start[1+axis], shape[1+axis] = (x.Shape[1+axis]-length)/2, length
+	}
+	return x.Slice(start, shape), nil
 }

@@ -172,16 +172,12 @@ func (m *Model) warnOfTorchDefaults(f *WeightsFile, faults *schema.Faults) {
 			continue
 		}
 		switch p := layer.primitive.(type) {
-		case *batchNorm, *layerNorm, *groupNorm:
+		case *batchNorm, *layerNorm, *groupNorm, *instanceNorm:
 			if hasKerasEpsilon(p) {
 				epsilons = append(epsilons, layer.Name)
 			}
-		case *conv2D:
-			if p.Padding.Mode == "same" && max(p.Stride.H, p.Stride.W) > 1 && max(p.Kernel.H, p.Kernel.W) > 1 {
-				paddings = append(paddings, layer.Name)
-			}
-		case *depthwiseConv2D:
-			if p.Padding.Mode == "same" && max(p.Stride.H, p.Stride.W) > 1 {
+		case interface{ padsUnevenly() bool }:
+			if p.padsUnevenly() && layer.origin == nil {
 				paddings = append(paddings, layer.Name)
 			}
 		}
@@ -200,6 +196,8 @@ func hasKerasEpsilon(p primitive) bool {
 	case *batchNorm:
 		epsilon = p.Epsilon
 	case *layerNorm:
+		epsilon = p.Epsilon
+	case *instanceNorm:
 		epsilon = p.Epsilon
 	case *groupNorm:
 		epsilon = p.Epsilon

@@ -29,6 +29,8 @@ type Compiler struct {
 	Moments []*Moments
 	// Recipes has what preprocess need not read again, by the model's place. Unless it is nil, it gains what is read.
 	Recipes map[string]recipe.Recipe
+
+	volumes []string // the fields that are [depth, height, width] for as long as they have three axes
 }
 
 // site is one use of an op: its place in a spec, and the field that it is applied to.
@@ -96,12 +98,16 @@ func (c *Compiler) skipBroken(o schema.Component[Op]) {
 func (c *Compiler) compileOp(o schema.Component[Op], number int) []step {
 	before := c.Fields
 	c.Fields = slices.Clone(before)
+	c.noteVolumes()
 	var steps []step
 	for _, source := range c.targets(o) {
 		field := c.destination(o.Value, source)
 		s := step{op: o.Value, number: number, randomIndex: c.RandomOps, field: field, source: source, in: c.Fields[source], inputs: []int{source}}
+		volume := c.isVolume(s.in)
+		s.in.Volume = volume && o.Value.traits()&takesVolumes != 0
 		at := site{c, o, &s, before}
 		c.Fields[field].Type = at.output(steps)
+		c.followVolume(o.Value, volume, s.in, c.Fields[field])
 		if c.Fields[field].Type.DType != tensor.Invalid {
 			at.warnOfMistakes()
 		}
@@ -179,7 +185,7 @@ func (s site) output(siblings []step) tensor.Type {
 		err = checkSize(out)
 	}
 	if err == nil && len(siblings) > 0 && s.op.Value.traits()&needsSameSize != 0 {
-		err = checkSameSize(s.step.in.Type, siblings[0].in.Type)
+		err = checkSameSize(s.step.in.Type, siblings[0].in.Type, axes(s.step.in))
 	}
 	if err != nil {
 		s.compiler.Faults.Errorf(s.op.Place, "%s of field %q %v", s.op.Kind, s.step.in.Name, err)
@@ -195,7 +201,8 @@ func (c *Compiler) warnOfUnalignedMask(o schema.Component[Op], steps []step) {
 	}
 	moved, picture := steps[0].in.Name, DefaultField(sample.Names(c.Fields))
 	for i, f := range c.Fields {
-		_, err := imageOf(f.Type)
+		f.Volume = c.isVolume(f)
+		_, err := spaceOf(f)
 		listed := slices.ContainsFunc(steps, func(s step) bool { return s.field == i })
 		if err == nil && !listed && (sample.HoldsClasses(f.Name) || sample.HoldsClasses(moved) && i == picture) {
 			c.Faults.NamedWarnf(warning.UnpairedMask, o.Place, "%s moves %q but not %q, so they will no longer line up; write field: [%s, %s]",

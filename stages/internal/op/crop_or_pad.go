@@ -8,10 +8,12 @@ import (
 )
 
 type cropOrPad struct {
-	Size schema.Size2D `spec:"size,required" min:"1" doc:"Height and width of the result."`
+	Size schema.Size `spec:"size,required" min:"1" doc:"The size of the result."`
 	Padding
 	Target
 }
+
+func (*cropOrPad) traits() trait { return takesVolumes }
 
 func (c *cropOrPad) prepare(s site) bool {
 	c.Fill.checkNames(s)
@@ -22,42 +24,49 @@ func (c *cropOrPad) output(in sample.Field) (tensor.Type, error) {
 	if err := c.Fill.checkType(in.Name, in.Type.DType); err != nil {
 		return tensor.Type{}, err
 	}
-	return withSize(in.Type, c.Size)
+	return resized(in, c.Size)
 }
 
 func (c *cropOrPad) newNode(in sample.Field) node {
-	return &cropNode{window: c.window, fill: c.Fill.of(in.Name)}
+	return &cropNode{window: c.window, planes: c.planes, fill: c.Fill.of(in.Name)}
 }
 
 // window divides towards zero, which puts the odd row or column at the end, whether it is cut or added.
 func (c *cropOrPad) window(m image, _ random.Key) (ys, xs interval) {
-	return interval{(m.height - c.Size.H) / 2, c.Size.H}, interval{(m.width - c.Size.W) / 2, c.Size.W}
+	_, height, width := sides(c.Size)
+	return interval{(m.height - height) / 2, height}, interval{(m.width - width) / 2, width}
+}
+
+func (c *cropOrPad) planes(m image, _ random.Key) interval {
+	return interval{(m.depth - c.Size[0]) / 2, c.Size[0]}
 }
 
 // cropNode copies a window of its input without scaling it, and fills what lies outside the image.
 type cropNode struct {
 	rowwise
-	window window
-	ys, xs interval
-	fill   float64
+	window     window
+	planes     planes
+	zs, ys, xs interval
+	fill       float64
 }
 
 func (f *cropNode) bind(b binding) error {
 	f.start(b, f)
+	f.zs = f.planes.of(f.from, b.key)
 	f.ys, f.xs = f.window(f.from, b.key)
 	return nil
 }
 
 func (f *cropNode) row(dst []byte, y, x int) []byte {
 	pixel := f.from.pixel()
-	y, x = y+f.ys.first, x+f.xs.first
+	z, y, x := f.plane+f.zs.first, y+f.ys.first, x+f.xs.first
 	first, end := max(x, 0), min(x+len(dst)/pixel, f.from.width)
-	if y < 0 || y >= f.from.height || first >= end {
+	if z < 0 || z >= f.from.depth || y < 0 || y >= f.from.height || first >= end {
 		sample.Fill(dst, f.in.DType, f.fill)
 		return dst
 	}
 	inside := dst[(first-x)*pixel : (end-x)*pixel]
-	values := f.in.read(inside, f.from.at(y, first))
+	values := f.in.read(inside, f.from.at(z*f.from.height+y, first))
 	if len(inside) == len(dst) {
 		return values
 	}

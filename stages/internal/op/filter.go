@@ -61,18 +61,24 @@ func (t *axisFilters) of(i int) []float32 { return t.weights[i*t.stride:][:t.sup
 // filterNode resizes with filters of any width. It sums down the columns first, where vectors help, and then along one row.
 type filterNode struct {
 	rowwise
+	zs            axisFilters
+	summed        int // the plane of the result whose filter has been applied to give sheet
+	sheet         sample.Scratch
 	ys, xs        axisFilters
 	sums, factors sample.Scratch
 }
 
 func newFilterNode(kernel resample.Filter, antialias bool) node {
 	filters := axisFilters{kernel: kernel, antialias: antialias}
-	return &filterNode{ys: filters, xs: filters}
+	return &filterNode{zs: filters, ys: filters, xs: filters}
 }
 
 func (f *filterNode) bind(b binding) error {
 	f.start(b, f)
 	f.in.materialize() // Each of its rows is read several times.
+	if f.summed = -1; f.from.volume {
+		f.zs.plan(f.from.depth, f.to.depth)
+	}
 	f.ys.plan(f.from.height, f.to.height)
 	f.xs.plan(f.from.width, f.to.width)
 	return nil
@@ -96,7 +102,7 @@ func (f *filterNode) sumColumns(y, x, n int) []float32 {
 		if weight == 0 {
 			continue
 		}
-		row := f.in.floats(f.from.at(int(f.ys.supports[y].First)+j, x), n)
+		row := f.planeRow(int(f.ys.supports[y].First)+j, x, n)
 		if f.ys.kernel.Signed {
 			factors := f.factors.Floats(n)
 			vec.Fill(factors, weight)
@@ -108,4 +114,25 @@ func (f *filterNode) sumColumns(y, x, n int) []float32 {
 		}
 	}
 	return sums
+}
+
+// planeRow gives n elements of a row of the input. Those of a volume have been filtered along its depth.
+func (f *filterNode) planeRow(y, x, n int) []float32 {
+	if !f.from.volume {
+		return f.in.floats(f.from.at(y, x), n)
+	}
+	sheet := f.sheet.Floats(f.from.at(f.from.height, 0))
+	if f.summed != f.plane {
+		f.summed = f.plane
+		clear(sheet)
+		for j, weight := range f.zs.of(f.plane) {
+			if weight == 0 {
+				continue
+			}
+			for i, v := range f.in.floats((int(f.zs.supports[f.plane].First)+j)*len(sheet), len(sheet)) {
+				sheet[i] += weight * v
+			}
+		}
+	}
+	return sheet[f.from.at(y, x):][:n]
 }

@@ -2,6 +2,7 @@ package op
 
 import (
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/pipe/pipe/internal/tensor"
@@ -34,7 +35,7 @@ func (s site) warnOfChannelsFirst() {
 		}
 	}
 	in, out := s.step.in.Type.Shape, s.compiler.Fields[s.step.field].Type.Shape
-	if staysARow := in[0] == 1 && out[0] == 1; in.LooksChannelsFirst() && !staysARow {
+	if staysARow := in[0] == 1 && out[0] == 1; !s.step.in.Volume && in.LooksChannelsFirst() && !staysARow {
 		s.compiler.Faults.NamedWarnf(warning.ChannelsFirst, s.op.Place, "%s takes field %q, %v, for %d×%d pixels of %d channels; "+
 			"if its channels come first, put transpose: [1, 2, 0] before it", s.op.Kind, s.step.in.Name, in, in[0], in[1], in[2])
 	}
@@ -51,11 +52,11 @@ func (s site) idleOption() (option, why string) {
 	in := s.step.in.Type
 	switch op := s.step.op.(type) {
 	case *randomCrop:
-		if op.Border == (schema.Size2D{}) && op.Fill.of(s.step.in.Name) != 0 {
+		if slices.Max(op.Border) == 0 && op.Fill.of(s.step.in.Name) != 0 {
 			return "fill", "without padding every crop lies inside the image"
 		}
 	case *randomFlip:
-		if !op.Horizontal && !op.Vertical {
+		if !op.Horizontal && !op.Vertical && !op.Depth {
 			return "", "neither horizontal nor vertical is true"
 		}
 	case *colorJitter:
@@ -63,7 +64,7 @@ func (s site) idleOption() (option, why string) {
 			return "", "none of brightness, contrast, saturation and hue is given"
 		}
 	case *randomZoom:
-		if in.Shape[:2].Known() && op.Margin > 0 && op.Margin*float64(max(in.Shape[0], in.Shape[1])) < 1 {
+		if size := in.Shape[:axes(s.step.in)]; size.Known() && op.Margin > 0 && op.Margin*float64(slices.Max(size)) < 1 {
 			return "margin", "that share of the image is under one pixel"
 		}
 	}

@@ -27,13 +27,14 @@ func Registry() schema.Registry[Op] {
 		{Name: "rescale", Doc: "Gives x·scale + offset, as float32.", New: func() Op { return new(rescale) }},
 		{Name: "normalize", Doc: "Gives (x − mean) / std, as float32.", New: func() Op { return new(normalize) }},
 		{Name: "standardize", Doc: "Gives each channel of each sample mean 0 and deviation 1, as float32. A constant channel gives 0.", New: func() Op { return new(standardize) }},
-		{Name: "resize", Doc: "Scales an image to a size.", New: func() Op { return new(resize) }},
-		{Name: "crop_or_pad", Doc: "Centres an image in a fixed frame, cutting or filling each axis.", New: func() Op { return new(cropOrPad) }},
+		{Name: "resize", Doc: "Scales an image or a volume to a size.", New: func() Op { return new(resize) }},
+		{Name: "crop_or_pad", Doc: "Centres an image or a volume in a fixed frame, cutting or filling each axis.", New: func() Op { return new(cropOrPad) }},
 		{Name: "preprocess", Doc: "Resizes, crops and scales a picture as a pretrained model expects, to float32.", New: func() Op { return new(preprocess) }},
 		{Name: "threshold", Doc: "Gives 1 where the value is at least `at`, else 0, as int32.", New: func() Op { return new(threshold) }},
 		{Name: "remap", Doc: "Replaces each whole number by another, as int32, such as a mask's greys by class numbers.", New: func() Op { return new(remap) }},
 		{Name: "one_hot", Doc: "Turns class numbers into float32 rows of zeros and a one.", New: func() Op { return new(oneHot) }},
 		{Name: "argmax", Doc: "Gives the index of the largest value along the last axis, as int32.", New: func() Op { return new(argmax) }},
+		{Name: "largest_component", Doc: "Keeps the largest connected part of each class in a mask, and makes the rest 0.", New: func() Op { return new(largestComponent) }},
 		{Name: "expr", Doc: "Computes an expression over the fields, as float32.", New: func() Op { return new(expression) }},
 		{Name: "random_flip", Doc: "Flips each image with probability 0.5.", New: func() Op { return new(randomFlip) }},
 		{Name: "random_crop", Doc: "Crops a region of fixed size at a random position.", New: func() Op { return new(randomCrop) }},
@@ -73,6 +74,7 @@ const (
 	needsSameSize                   // its random numbers are in pixels, so all its fields must have the same size
 	keepsBytes                      // its result has the same bytes as its input
 	keepsRange                      // its result's values lie between those of its input
+	takesVolumes                    // it works in three dimensions on a volume
 	perSample                       // it acts on the sample as a whole, so any one field will do
 )
 
@@ -98,5 +100,6 @@ type binding struct {
 	ctx     context.Context
 	in, out *Value     // out's type is already set
 	key     random.Key // the same for all of an op's fields
+	volume  bool       // as in sample.Field
 	runner  *Runner
 }

@@ -17,7 +17,7 @@ type randomBlur struct {
 	Target
 }
 
-func (*randomBlur) traits() trait               { return isRandom | keepsRange }
+func (*randomBlur) traits() trait               { return isRandom | keepsRange | takesVolumes }
 func (r *randomBlur) newNode(sample.Field) node { return &blurNode{options: r} }
 
 func (*randomBlur) prepare(s site) bool {
@@ -31,19 +31,21 @@ func (r *randomBlur) output(in sample.Field) (tensor.Type, error) {
 	if err := checkOrder(r.Lower, r.Upper); err != nil {
 		return tensor.Type{}, err
 	}
-	return sameImage(colorOutput(in.Type))
+	return sameSpace(in, colorOutput(in.Type))
 }
 
 // blurRadius is how many pixels a Gaussian reaches to each side.
 func blurRadius(sigma float64) int { return int(math.Ceil(3 * sigma)) }
 
-// blurNode blurs down the columns, and then along one row. Each is a running mean that starts at the centre and takes
+// blurNode blurs along the depth of a volume, down the columns, and then along one row. Each is a running mean that starts at the centre and takes
 // in the taps at −1, 1, −2, 2 and so on.
 type blurNode struct {
 	rowwise
 	options *randomBlur
 	shares  []float32 // each tap's share of the weight so far
 	padded  sample.Scratch
+	sheet   sample.Scratch // one plane of a volume, blurred along the depth
+	blurred int            // which plane that is
 	result  floatResult
 }
 
@@ -53,7 +55,7 @@ func tapOffset(i int) int { return (i/2 + 1) * (i%2*2 - 1) }
 func (n *blurNode) bind(b binding) error {
 	n.start(b, n)
 	n.in.materialize() // Each of its rows is read several times.
-	n.result.dtype = b.out.DType
+	n.result.dtype, n.blurred = b.out.DType, -1
 	// Memory is sized for the widest blur, so that no later draw allocates.
 	widest := blurRadius(n.options.Upper)
 	n.shares = slices.Grow(n.shares[:0], 2*widest)
@@ -77,9 +79,9 @@ func (n *blurNode) row(dst []byte, y, x int) []byte {
 	from := func(column int) []float32 { return padded[(column-left)*channels:] }
 
 	inside := from(first)[:(end-first)*channels]
-	copy(inside, n.in.floats(n.from.at(y, first), len(inside)))
+	copy(inside, n.planeRow(y, first, len(inside)))
 	for i, share := range n.shares {
-		vec.Lerp(inside, inside, n.in.floats(n.from.at(mirror(y+tapOffset(i), n.from.height), first), len(inside)), share)
+		vec.Lerp(inside, inside, n.planeRow(mirror(y+tapOffset(i), n.from.height), first, len(inside)), share)
 	}
 	for _, outside := range [2]interval{{left, first - left}, {end, right - end}} {
 		for column := outside.first; column < outside.first+outside.n; column++ {
@@ -91,6 +93,22 @@ func (n *blurNode) row(dst []byte, y, x int) []byte {
 		vec.Lerp(out, out, from(x+tapOffset(i)), share)
 	}
 	return n.result.store(dst, out)
+}
+
+// planeRow gives some elements of a row of the current plane.
+func (n *blurNode) planeRow(y, x, length int) []float32 {
+	if !n.from.volume {
+		return n.in.floats(n.from.at(y, x), length)
+	}
+	sheet := n.sheet.Floats(n.from.at(n.from.height, 0))
+	if n.blurred != n.plane {
+		n.blurred = n.plane
+		copy(sheet, n.in.floats(n.plane*len(sheet), len(sheet)))
+		for i, share := range n.shares {
+			vec.Lerp(sheet, sheet, n.in.floats(mirror(n.plane+tapOffset(i), n.from.depth)*len(sheet), len(sheet)), share)
+		}
+	}
+	return sheet[n.from.at(y, x):][:length]
 }
 
 // mirror reflects a position into an axis of n pixels, without repeating the pixel at the edge.

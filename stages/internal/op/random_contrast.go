@@ -12,14 +12,14 @@ type randomContrast struct {
 	Target
 }
 
-func (*randomContrast) traits() trait               { return isRandom }
+func (*randomContrast) traits() trait               { return isRandom | takesVolumes }
 func (r *randomContrast) newNode(sample.Field) node { return &contrastNode{options: r} }
 
 func (r *randomContrast) output(in sample.Field) (tensor.Type, error) {
 	if err := checkOrder(r.Lower, r.Upper); err != nil {
 		return tensor.Type{}, err
 	}
-	return sameImage(colorOutput(in.Type))
+	return sameSpace(in, colorOutput(in.Type))
 }
 
 func (r *randomContrast) outputRange(s site, in sample.Range) sample.Range {
@@ -34,12 +34,12 @@ type contrastNode struct {
 }
 
 func (c *contrastNode) bind(b binding) error {
-	m, err := imageOf(b.in.materialize().Type)
+	m, err := spaceOf(sample.Field{Type: b.in.materialize().Type, Volume: b.volume})
 	if err != nil {
 		return err
 	}
 	c.sums = sample.Zeroed(c.sums, m.channels)
-	for y := range m.height {
+	for y := range m.depth * m.height {
 		row := b.in.floats(m.at(y, 0), m.width*m.channels)
 		for channel := range c.sums {
 			var sum float64
@@ -51,7 +51,7 @@ func (c *contrastNode) bind(b binding) error {
 	}
 	factor := uniform(c.options.Lower, c.options.Upper, b.key)
 	c.set(m.channels, func(channel int) (float64, float64) {
-		return factor, (1 - factor) * c.sums[channel] / float64(m.height*m.width)
+		return factor, (1 - factor) * c.sums[channel] / float64(m.depth*m.height*m.width)
 	})
 	return c.affine.bind(b)
 }

@@ -14,9 +14,12 @@ type randomElastic struct {
 	Target
 }
 
-func (*randomElastic) traits() trait { return isRandom | isGeometric | needsSameSize }
+func (*randomElastic) traits() trait { return isRandom | isGeometric | needsSameSize | takesVolumes }
 
 func (e *randomElastic) newNode(in sample.Field) node {
+	if in.Volume {
+		return e.newVolumeWarp(in, &elasticVolume{options: e})
+	}
 	return e.newWarp(in, &elasticField{options: e, points: make([]float32, e.Grid)})
 }
 
@@ -50,13 +53,66 @@ func (b *elasticField) draw(m image, key random.Key) {
 func (b *elasticField) locate(ys, xs []float32, y int, columns []float32) {
 	at, w := spline(y, b.image.height, b.options.Grid)
 	for direction, places := range [2][]float32{ys, xs} {
-		// A running mean: each line moves it by that line's share of the weight so far. The middle two outweigh the rest.
-		line := func(i int) []float32 { return b.lines[direction][at[i]*b.image.width+int(columns[0]):] }
-		vec.Lerp(places, line(1), line(2), w[2]/(w[1]+w[2]))
-		vec.Lerp(places, places, line(0), w[0]/(w[0]+w[1]+w[2]))
-		vec.Lerp(places, places, line(3), w[3])
+		blendLines(places, b.lines[direction][int(columns[0]):], b.image.width, at, w)
 	}
 	vec.ScaleAdd(ys, ys, 1, float32(y))
+}
+
+// elasticVolume is an elasticField in three dimensions. Each plane blends the grid's own planes once, for all its rows.
+type elasticVolume struct {
+	options *randomElastic
+	volume  image
+	key     random.Key
+	plane   int          // which lines are for
+	lines   [3][]float32 // each is [grid, width]: the shifts along one axis, in each row of the grid
+	points  []float32
+}
+
+func (b *elasticVolume) draw(m image, key random.Key) { b.volume, b.key, b.plane = m, key, -1 }
+
+func (b *elasticVolume) blendPlane(z int) {
+	grid := b.options.Grid
+	planes, shares := spline(z, b.volume.depth, grid)
+	for direction := range b.lines {
+		lines := b.lines[direction][:0]
+		for row := range grid {
+			b.points = sample.Zeroed(b.points, grid)
+			for i := range b.points {
+				for j, plane := range planes {
+					b.points[i] += shares[j] * float32(b.options.Sigma*b.key.With(direction).Normal((plane*grid+row)*grid+i))
+				}
+			}
+			for x := range b.volume.width {
+				at, w := spline(x, b.volume.width, grid)
+				lines = append(lines, w[0]*b.points[at[0]]+w[1]*b.points[at[1]]+w[2]*b.points[at[2]]+w[3]*b.points[at[3]])
+			}
+		}
+		b.lines[direction] = lines
+	}
+	b.plane = z
+}
+
+func (b *elasticVolume) locate(places *[3][]float32, z, y int, columns []float32) {
+	if z != b.plane {
+		b.blendPlane(z)
+	}
+	at, w := spline(y, b.volume.height, b.options.Grid)
+	for direction, lines := range b.lines {
+		blendLines(places[direction], lines[int(columns[0]):], b.volume.width, at, w)
+	}
+	vec.ScaleAdd(places[0], places[0], 1, float32(z))
+	vec.ScaleAdd(places[1], places[1], 1, float32(y))
+	for i, x := range columns {
+		places[2][i] += x
+	}
+}
+
+// blendLines gives the weighted sum of four lines. It is a running mean: each line moves it by that line's share of the
+// weight so far. The middle two outweigh the rest.
+func blendLines(sum, lines []float32, width int, at [4]int, w [4]float32) {
+	vec.Lerp(sum, lines[at[1]*width:], lines[at[2]*width:], w[2]/(w[1]+w[2]))
+	vec.Lerp(sum, sum, lines[at[0]*width:], w[0]/(w[0]+w[1]+w[2]))
+	vec.Lerp(sum, sum, lines[at[3]*width:], w[3])
 }
 
 // spline gives the grid points around pixel i of n, and their Catmull-Rom weights. The grid's ends are the image's.

@@ -37,7 +37,7 @@ func checkScaleAndRatio(scale, ratio []float64) error {
 }
 
 func (c *randomResizedCrop) newNode(in sample.Field) node {
-	return newResizeNode(c.interpolates(in.Name), c.window)
+	return newResizeNode(c.interpolates(in.Name), c.window, nil)
 }
 
 // window draws crops until one fits, as torchvision does. After ten attempts it takes the largest central crop whose

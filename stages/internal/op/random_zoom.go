@@ -13,16 +13,20 @@ type randomZoom struct {
 	Target
 }
 
-func (*randomZoom) traits() trait                                 { return isRandom | isGeometric }
-func (z *randomZoom) output(in sample.Field) (tensor.Type, error) { return sameImage(z.sampled(in)) }
+func (*randomZoom) traits() trait { return isRandom | isGeometric | takesVolumes }
+func (z *randomZoom) output(in sample.Field) (tensor.Type, error) {
+	return sameSpace(in, z.sampled(in))
+}
 
 func (z *randomZoom) newNode(in sample.Field) node {
-	return newResizeNode(z.interpolates(in.Name), z.window)
+	return newResizeNode(z.interpolates(in.Name), z.window, z.planes)
 }
 
 func (z *randomZoom) window(m image, key random.Key) (ys, xs interval) {
 	return z.cut(m.height, key.With(0)), z.cut(m.width, key.With(1))
 }
+
+func (z *randomZoom) planes(m image, key random.Key) interval { return z.cut(m.depth, key.With(2)) }
 
 func (z *randomZoom) cut(n int, key random.Key) interval {
 	most := int(z.Margin * float64(n))

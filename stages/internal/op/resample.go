@@ -63,11 +63,12 @@ func (a axis) tap(i int) resample.Tap {
 // for. They cache the latest input rows, since neighbouring rows of the result share them.
 type resizeBase struct {
 	rowwise
-	window window
-	ys, xs axis
-	asked  interval // the columns of the result that the kernel is set up for
-	needed interval // the columns of the input that those depend on
-	cached [2]cachedRow
+	window     window
+	planes     planes
+	zs, ys, xs axis
+	asked      interval // the columns of the result that the kernel is set up for
+	needed     interval // the columns of the input that those depend on
+	cached     [4]cachedRow
 }
 
 type cachedRow struct {
@@ -75,16 +76,17 @@ type cachedRow struct {
 	data sample.Scratch
 }
 
-func newResizeNode(blend bool, w window) node {
+func newResizeNode(blend bool, w window, p planes) node {
 	if blend {
-		return &bilinearNode{resizeBase: resizeBase{window: w}}
+		return &bilinearNode{resizeBase: resizeBase{window: w, planes: p}}
 	}
-	return &nearestNode{resizeBase: resizeBase{window: w}}
+	return &nearestNode{resizeBase: resizeBase{window: w, planes: p}}
 }
 
 func (s *resizeBase) start(b binding, reader rowReader) {
 	s.rowwise.start(b, reader)
 	ys, xs := s.window(s.from, b.key)
+	s.zs = newAxis(s.planes.of(s.from, b.key), s.to.depth)
 	s.ys, s.xs, s.asked = newAxis(ys, s.to.height), newAxis(xs, s.to.width), interval{}
 }
 
@@ -95,7 +97,10 @@ func (s *resizeBase) replan(dst []byte, x int) bool {
 	if asked == s.asked {
 		return false
 	}
-	s.asked, s.cached[0].y, s.cached[1].y = asked, -1, -1
+	s.asked = asked
+	for i := range s.cached {
+		s.cached[i].y = -1
+	}
 	return true
 }
 
@@ -122,7 +127,7 @@ func (n *nearestNode) row(dst []byte, y, x int) []byte {
 	}
 	cached := &n.cached[0]
 	picked := cached.data.Bytes(len(dst))
-	if y = n.ys.nearest(y); y != cached.y {
+	if y = n.zs.nearest(n.plane)*n.from.height + n.ys.nearest(y); y != cached.y {
 		cached.y = y
 		n.pick.Row(picked, n.in.span(n.from.at(y, n.needed.first), n.needed.n*n.from.channels))
 	}
@@ -131,8 +136,9 @@ func (n *nearestNode) row(dst []byte, y, x int) []byte {
 
 type bilinearNode struct {
 	resizeBase
-	taps  []resample.Tap
-	blend resample.Blend
+	taps   []resample.Tap
+	blend  resample.Blend
+	behind sample.Scratch // the row in the second of two planes
 }
 
 func (l *bilinearNode) bind(b binding) error {
@@ -151,14 +157,23 @@ func (l *bilinearNode) row(dst []byte, y, x int) []byte {
 		l.needed = interval{int(first), int(l.taps[len(l.taps)-1].Right) + 1}
 		l.blend.Plan(isa.Best(), l.taps, l.needed.n, l.from.channels)
 	}
-	tap := l.ys.tap(y)
-	vec.Lerp(tensor.View[float32](dst), l.blended(int(tap.Left)), l.blended(int(tap.Right)), tap.Weight)
+	out, tap, depth := tensor.View[float32](dst), l.ys.tap(y), resample.Tap{}
+	if l.from.volume {
+		depth = l.zs.tap(l.plane)
+	}
+	vec.Lerp(out, l.blended(depth.Left, tap.Left), l.blended(depth.Left, tap.Right), tap.Weight)
+	if depth.Right != depth.Left {
+		behind := l.behind.Floats(len(out))
+		vec.Lerp(behind, l.blended(depth.Right, tap.Left), l.blended(depth.Right, tap.Right), tap.Weight)
+		vec.Lerp(out, out, behind, depth.Weight)
+	}
 	return dst
 }
 
-// blended gives a row of the input at the result's width. Even and odd rows are cached apart, so both neighbours fit.
-func (l *bilinearNode) blended(y int) []float32 {
-	cached := &l.cached[y%2]
+// blended gives a row of the input at the result's width. Even and odd rows and planes are cached apart, so all the
+// neighbours fit.
+func (l *bilinearNode) blended(plane, row int32) []float32 {
+	cached, y := &l.cached[plane%2*2+row%2], int(plane)*l.from.height+int(row)
 	values := cached.data.Floats(l.asked.n * l.to.channels)
 	if y != cached.y {
 		cached.y = y

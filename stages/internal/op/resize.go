@@ -3,6 +3,7 @@ package op
 import (
 	"errors"
 	"math"
+	"slices"
 
 	"github.com/pipe/pipe/internal/kernel/resample"
 	"github.com/pipe/pipe/internal/random"
@@ -13,14 +14,14 @@ import (
 )
 
 type resize struct {
-	Size       schema.Size2D `spec:"size,required" min:"1" doc:"Height and width of the result."`
-	Method     string        `spec:"method" default:"bilinear" enum:"bilinear,bicubic,nearest" doc:"bilinear and bicubic give float32; nearest keeps the type. bicubic can overshoot the input's range, and is not clipped."`
-	Antialias  bool          `spec:"antialias" default:"false" doc:"Whether to average over all source pixels when shrinking."`
-	KeepAspect bool          `spec:"keep_aspect" default:"false" doc:"Whether to keep the aspect ratio, and scale until the image just covers size."`
+	Size       schema.Size `spec:"size,required" min:"1" doc:"The size of the result."`
+	Method     string      `spec:"method" default:"bilinear" enum:"bilinear,bicubic,nearest" doc:"bilinear and bicubic give float32; nearest keeps the type. bicubic can overshoot the input's range, and is not clipped."`
+	Antialias  bool        `spec:"antialias" default:"false" doc:"Whether to average over all source pixels when shrinking."`
+	KeepAspect bool        `spec:"keep_aspect" default:"false" doc:"Whether to keep the aspect ratio, and scale until the image just covers size."`
 	Target
 }
 
-func (*resize) traits() trait        { return keepsRange }
+func (*resize) traits() trait        { return keepsRange | takesVolumes }
 func (r *resize) interpolates() bool { return r.Method != "nearest" }
 
 func (r *resize) prepare(s site) bool {
@@ -31,32 +32,40 @@ func (r *resize) prepare(s site) bool {
 }
 
 func (r *resize) output(in sample.Field) (tensor.Type, error) {
-	m, err := imageOf(in.Type)
+	size, err := sizeFor(in, "size", r.Size)
 	if err != nil {
 		return tensor.Type{}, err
 	}
-	out := in.Type
 	if r.interpolates() {
-		out = asFloats(out)
+		in.Type = asFloats(in.Type)
 	} else if r.Antialias {
-		return out, errors.New("cannot antialias with the method nearest, which never blends")
+		return in.Type, errors.New("cannot antialias with the method nearest, which never blends")
 	}
+	from := in.Type.Shape[:len(size)]
 	switch {
 	case !r.KeepAspect:
-		return withSize(out, r.Size)
-	case m.height == tensor.Unknown || m.width == tensor.Unknown:
-		return withSize(out, schema.Size2D{H: tensor.Unknown, W: tensor.Unknown})
+		return resized(in, size)
+	case !from.Known():
+		return resized(in, schema.Size{tensor.Unknown})
 	}
-	scale := max(float64(r.Size.H)/float64(m.height), float64(r.Size.W)/float64(m.width))
-	scaled := func(n int) int { return int(min(math.Round(float64(n)*scale), math.MaxInt32)) }
-	return withSize(out, schema.Size2D{H: scaled(m.height), W: scaled(m.width)})
+	scale, scaled := 0.0, slices.Clone(size)
+	for axis, n := range from {
+		scale = max(scale, float64(size[axis])/float64(n))
+	}
+	for axis, n := range from {
+		scaled[axis] = int(min(math.Round(float64(n)*scale), math.MaxInt32))
+	}
+	return resized(in, scaled)
 }
 
-func (r *resize) outputRange(_ site, in sample.Range) sample.Range {
+func (r *resize) outputRange(s site, in sample.Range) sample.Range {
 	if r.Method != "bicubic" {
 		return in
 	}
-	const overshoot = 0.4 // Over both axes, the negative weights of a cubic filter add up to less than this.
+	overshoot := 0.4 // Over both axes, the negative weights of a cubic filter add up to less than this.
+	if s.step.in.Volume {
+		overshoot = 0.7
+	}
 	return in.Exceeded(overshoot * (in.High - in.Low))
 }
 
@@ -69,5 +78,5 @@ func (r *resize) newNode(sample.Field) node {
 	}
 	return newResizeNode(r.interpolates(), func(m image, _ random.Key) (ys, xs interval) {
 		return interval{0, m.height}, interval{0, m.width}
-	})
+	}, nil)
 }

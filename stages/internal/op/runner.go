@@ -37,7 +37,7 @@ type runningStep struct {
 func (s *runningStep) follow(in tensor.Type) (err error) {
 	types := s.earlier.Get(in.Shape.Size())
 	if !in.Equal(types[0]) {
-		if types[1], err = s.step.op.output(sample.Field{Name: s.step.in.Name, Type: in}); err != nil {
+		if types[1], err = s.step.op.output(sample.Field{Name: s.step.in.Name, Type: in, Volume: s.step.in.Volume}); err != nil {
 			return err
 		}
 		types[0] = in
@@ -87,7 +87,7 @@ func (r *Runner) bindStep(ctx context.Context, i int, key random.Key) error {
 		}
 	}
 	if i > 0 && s.step.op.traits()&needsSameSize != 0 && r.steps[i-1].step.number == s.step.number {
-		if err := checkSameSize(in.Type, r.steps[i-1].inType); err != nil {
+		if err := checkSameSize(in.Type, r.steps[i-1].inType, axes(s.step.in)); err != nil {
 			return err
 		}
 	}
@@ -99,7 +99,7 @@ func (r *Runner) bindStep(ctx context.Context, i int, key random.Key) error {
 	if s.out.node = s.node; !s.step.acts(key) {
 		s.out.node = s.bypass.standIn(in, &s.out)
 	}
-	if err := s.out.node.bind(binding{ctx: ctx, in: in, out: &s.out, key: key.With(s.step.randomIndex), runner: r}); err != nil {
+	if err := s.out.node.bind(binding{ctx: ctx, in: in, out: &s.out, key: key.With(s.step.randomIndex), volume: s.step.in.Volume, runner: r}); err != nil {
 		return err
 	}
 	if r.eager {

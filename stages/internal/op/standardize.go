@@ -17,13 +17,15 @@ func (*standardize) output(in sample.Field) (tensor.Type, error) {
 	return asFloats(in.Type), nil
 }
 
+func (*standardize) traits() trait { return takesVolumes }
+
 func (*standardize) outputRange(site, sample.Range) sample.Range { return standardRange }
 
 // standardRange holds most of the values of a field with mean 0 and deviation 1.
 var standardRange = sample.Range{Low: -3, High: 3, Basis: sample.Standardized}
 
 func (*standardize) newNode(in sample.Field) node {
-	oneChannel := len(in.Type.Shape) == 1 || isGreyImage(in)
+	oneChannel := len(in.Type.Shape) == 1 || isGreyImage(in) || in.Volume && len(in.Type.Shape) == 3
 	if comparedAs(in.Type.DType) == tensor.Float32 {
 		return &standardizeNode[float32]{oneChannel: oneChannel}
 	}

@@ -24,7 +24,7 @@ func references(t *testing.T) map[string]tensor.Tensor {
 			t.Fatal(err)
 		}
 	}
-	archive, err := zip.OpenReader("testdata/references.npz") //nolint:forbidigo // It is the test's own file.
+	archive, err := zip.OpenReader("testdata/references.npz")
 	check(err)
 	defer archive.Close()
 	arrays := map[string]tensor.Tensor{}

@@ -24,7 +24,7 @@ func (w *Warping) output(in sample.Field) (tensor.Type, error) {
 	if err := w.Fill.checkType(in.Name, out.DType); err != nil {
 		return out, err
 	}
-	return sameImage(out)
+	return sameSpace(in, out)
 }
 
 func (w *Warping) newWarp(in sample.Field, m displacement) node {

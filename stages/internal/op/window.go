@@ -14,6 +14,17 @@ type interval struct{ first, n int }
 // window chooses the part of an image that a result is made from. It may reach outside the image.
 type window func(m image, key random.Key) (ys, xs interval)
 
+// planes is to the depth of a volume what a window is to its height and width.
+type planes func(m image, key random.Key) interval
+
+// of gives the chosen planes, or all if there is no choice to make.
+func (p planes) of(m image, key random.Key) interval {
+	if p == nil || !m.volume {
+		return interval{0, m.depth}
+	}
+	return p(m, key)
+}
+
 // cropper is an Op that looks at nothing outside its window.
 type cropper interface {
 	window(m image, key random.Key) (ys, xs interval)
@@ -27,7 +38,7 @@ func (c Chain) Window(field int) func(tensor.Type, random.Key) geometry.Rectangl
 		return nil
 	}
 	first, crops := c.steps[i].op.(cropper)
-	if !crops {
+	if !crops || c.steps[i].in.Volume {
 		return nil
 	}
 	return func(t tensor.Type, key random.Key) geometry.Rectangle {

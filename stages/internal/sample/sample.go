@@ -20,6 +20,8 @@ const Present = "present"
 type Field struct {
 	Name string
 	Type tensor.Type
+	// Volume is set for an op that takes the field as [depth, height, width], with or without an axis of channels.
+	Volume bool
 }
 
 // Names lists the fields' names, in order.

@@ -98,7 +98,7 @@ func (g *graph) attentionGrad(op program.Attention, call kernels.Call) {
 
 	// The factor of 1 stands where dropout's would.
 	mean := g.reduce(sum, g.virtual(perQuery(q)), g.apply(multiply, dy, y))
-	mean = g.pointwise(multiply, g.scratch(mean.axes), mean, g.scalar(1))
+	mean = g.pointwise(multiply, g.scratch(mean.shape()), mean, g.scalar(1))
 	p := g.apply(exp, g.hideLater(op, g.apply(subtract, g.apply(multiply, g.product(q, kT), scale), statistics)))
 	g.sumOverQueries(dv, p, dy)
 	ds := g.apply(multiply, g.apply(multiply, g.apply(subtract, g.product(dy, vT), mean), p), scale)
@@ -106,7 +106,7 @@ func (g *graph) attentionGrad(op program.Attention, call kernels.Call) {
 	if k := g.transpose(kT, kT.dataType); g.cudnn.policy.Deterministic {
 		g.matMul(dq, ds, k)
 	} else { // With somewhere to add up, the engine uses atomics.
-		g.pointwise(identity, dq, g.matMul(g.scratch(dq.axes), ds, k))
+		g.pointwise(identity, dq, g.matMul(g.scratch(dq.shape()), ds, k))
 	}
 }
 

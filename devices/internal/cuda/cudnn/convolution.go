@@ -3,6 +3,7 @@ package cudnn
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/pipe/pipe/devices/internal/cuda/kernels"
 	"github.com/pipe/pipe/devices/internal/cuda/library"
@@ -52,8 +53,8 @@ func convolutionOf(call kernels.Call) convolution {
 
 // checkConvolution wants what program.Target.ConvLibrary asks of the compiler.
 func checkConvolution(call kernels.Call) error {
-	if c := convolutionOf(call); !c.op.FiltersFirst || len(c.x.Shape) != 4 {
-		return errors.New("cuDNN is given only convolutions of images, with the kernel's filters first")
+	if c := convolutionOf(call); !c.op.FiltersFirst {
+		return errors.New("cuDNN is given only convolutions with the kernel's filters first")
 	}
 	for _, in := range call.In {
 		if out := call.Out[0]; in.DType != out.DType {
@@ -66,8 +67,8 @@ func checkConvolution(call kernels.Call) error {
 // paddingAfter gives the padding at the end of an axis. Where several give y's size it takes the one at the
 // start, since few engines take uneven padding.
 func (c convolution) paddingAfter(axis int) int {
-	w := c.op.In2D()
-	least := (c.y.Shape[1+axis]-1)*w.Stride[axis] + (w.Size[axis]-1)*w.Dilation[axis] + 1 - w.Pad[axis] - c.x.Shape[1+axis]
+	w, x, y := c.op.Window, program.Volume(c.x.Shape), program.Volume(c.y.Shape)
+	least := (y[1+axis]-1)*w.Stride[axis] + (w.Size[axis]-1)*w.Dilation[axis] + 1 - w.Pad[axis] - x[1+axis]
 	if w.Pad[axis] >= least && w.Pad[axis] < least+w.Stride[axis] {
 		return w.Pad[axis]
 	}
@@ -89,21 +90,26 @@ func (g *graph) convolution(call kernels.Call) {
 	if c.epilogue.ReLU {
 		biased = g.virtual(between)
 	}
-	window := c.op.In2D()
+	window, first := c.op.Window, program.Height
+	if len(c.x.Shape) == 5 {
+		first = program.Depth
+	}
+	after := []int{c.paddingAfter(program.Depth), c.paddingAfter(program.Height), c.paddingAfter(program.Width)}
 	function := g.describe(convolutionKind,
 		with(convolutionType, ofDataType, int32(float)),
 		with(convolutionMode, ofMode, int32(crossCorrelation)),
-		with(convolutionAxes, ofInt64, 2),
-		with(convolutionBefore, ofInt64, window.Pad[:]...),
-		with(convolutionAfter, ofInt64, c.paddingAfter(0), c.paddingAfter(1)),
-		with(convolutionDilation, ofInt64, window.Dilation[:]...),
-		with(convolutionStride, ofInt64, window.Stride[:]...))
+		with(convolutionAxes, ofInt64, len(after[first:])),
+		with(convolutionBefore, ofInt64, window.Pad[first:]...),
+		with(convolutionAfter, ofInt64, after[first:]...),
+		with(convolutionDilation, ofInt64, window.Dilation[first:]...),
+		with(convolutionStride, ofInt64, window.Stride[first:]...))
 	g.add(c.pass.kind, x.as(c.pass.x), w.as(c.pass.w), product.as(c.pass.y),
 		with(c.pass.convolution, ofDescriptor, function),
 		with(c.pass.alpha, ofFloat, float32(1)),
 		with(c.pass.beta, ofFloat, float32(0)))
 	if c.epilogue.Bias {
-		bias := g.operand(2, image(tensor.Type{DType: c.y.DType, Shape: tensor.Shape{1, 1, 1, c.y.Shape.Last()}}))
+		shape := slices.Repeat(tensor.Shape{1}, len(c.y.Shape)).With(-1, c.y.Shape.Last())
+		bias := g.operand(2, image(tensor.Type{DType: c.y.DType, Shape: shape}))
 		g.pointwise(add, biased, product, bias)
 	}
 	if c.epilogue.ReLU {
@@ -111,5 +117,16 @@ func (g *graph) convolution(call kernels.Call) {
 	}
 }
 
-// image is a dense NHWC tensor. cuDNN lists axes as NCHW, whatever their strides.
-func image(t tensor.Type) layout { return dense(dataTypes[t.DType], t.Shape...).swap(1, 3).swap(2, 3) }
+// image is a dense NHWC or NDHWC tensor, where a sequence is an image of one row. cuDNN lists the channels second,
+// whatever their stride.
+func image(t tensor.Type) layout {
+	shape := t.Shape
+	if len(shape) == 3 {
+		shape = slices.Insert(slices.Clone(shape), 1, 1)
+	}
+	l := dense(dataTypes[t.DType], shape...)
+	for axis := len(shape) - 1; axis > 1; axis-- {
+		l = l.swap(axis, axis-1)
+	}
+	return l
+}

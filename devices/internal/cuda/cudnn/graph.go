@@ -31,16 +31,20 @@ var dataTypes = map[tensor.DType]int32{tensor.Float32: float, tensor.Float16: ha
 // layout is a tensor's type, and where its elements lie.
 type layout struct {
 	dataType      int32
-	axes, strides [4]int
+	rank          int
+	axes, strides [5]int
 }
 
 func dense(dataType int32, axes ...int) layout {
-	l := layout{dataType: dataType, axes: [4]int(axes)}
+	l := layout{dataType: dataType, rank: len(axes)}
+	copy(l.axes[:], axes)
 	for i := range axes {
 		l.strides[i] = tensor.Shape(axes[i+1:]).Size()
 	}
 	return l
 }
+
+func (l layout) shape() tensor.Shape { return l.axes[:l.rank] }
 
 // swap is the same memory, with two axes exchanged.
 func (l layout) swap(i, j int) layout {
@@ -68,8 +72,8 @@ func (g *graph) tensor(l layout, address func(kernels.Call) uintptr, more ...att
 	}
 	return value{l, g.describe(tensorKind, append(more,
 		with(tensorType, ofDataType, l.dataType),
-		with(tensorAxes, ofInt64, l.axes[:]...),
-		with(tensorStrides, ofInt64, l.strides[:]...),
+		with(tensorAxes, ofInt64, l.shape()...),
+		with(tensorStrides, ofInt64, l.strides[:l.rank]...),
 		with(tensorID, ofInt64, g.tensors),
 		with(tensorVirtual, ofBool, address == nil),
 		with(tensorAlignment, ofInt64, 16))...)}
@@ -84,10 +88,10 @@ func (g *graph) operand(at int, l layout) value {
 }
 
 // scratch is a dense float32 tensor that passes from one of an engine's kernels to the next.
-func (g *graph) scratch(axes [4]int) value {
+func (g *graph) scratch(axes tensor.Shape) value {
 	offset := uintptr(g.scratchBytes)
-	g.scratchBytes += tensor.Align(tensor.Shape(axes[:]).Size() * tensor.Float32.Size())
-	return g.tensor(dense(float, axes[:]...), func(call kernels.Call) uintptr { return call.Scratch + offset })
+	g.scratchBytes += tensor.Align(axes.Size() * tensor.Float32.Size())
+	return g.tensor(dense(float, axes...), func(call kernels.Call) uintptr { return call.Scratch + offset })
 }
 
 // scalar is a constant, which cuDNN reads from the host's memory as a call is queued.
@@ -127,7 +131,7 @@ func (g *graph) pointwise(mode int32, y value, in ...value) value {
 
 // apply is pointwise into a virtual tensor of the first input's shape.
 func (g *graph) apply(mode int32, in ...value) value {
-	return g.pointwise(mode, g.virtual(dense(float, in[0].axes[:]...)), in...)
+	return g.pointwise(mode, g.virtual(dense(float, in[0].shape()...)), in...)
 }
 
 // indices gives each element of x its position along an axis.

@@ -166,10 +166,6 @@ func (c Call) check() error {
 		if err := checkResize(c.In[0].Shape, c.Out[0].Shape); err != nil {
 			return err
 		}
-	case program.Conv, program.ConvInputGrad, program.ConvKernelGrad:
-		if len(c.In[0].Shape) != 4 {
-			return fmt.Errorf("the GPU convolves only images, and not %v; use --device cpu", c.In[0].Shape)
-		}
 	}
 	for _, shape := range shapes {
 		if shape.Size() > maxElements {

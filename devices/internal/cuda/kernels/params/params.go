@@ -74,29 +74,29 @@ type Axis struct {
 	Dilation, Pad int32
 }
 
-// Image is the shape of one sample.
-type Image struct{ Height, Width, Channels Divisor }
+// Image is the shape of one sample. Only a volume has a Depth above 1.
+type Image struct{ Depth, Height, Width, Channels Divisor }
 
 // Patches is the matrix [pixel of To, (tap, channel of a group)] of the values that a window meets in Data.
 // To.Channels is the channels of one group.
 type Patches struct {
-	Data          Tensor
-	From, To      Image
-	Rows, Columns Axis
+	Data                  Tensor
+	From, To              Image
+	Planes, Rows, Columns Axis
 }
 
 // Filters is the matrix [filter of a group, (tap, channel of a group)] within a convolution's kernel.
 type Filters struct {
-	Data                                                              Tensor
-	GroupStride, FilterStride, RowStride, ColumnStride, ChannelStride int32
+	Data                                                                           Tensor
+	GroupStride, FilterStride, PlaneStride, RowStride, ColumnStride, ChannelStride int32
 }
 
 // Conv multiplies patches by filters, a group at a time. The strides place each pixel in the result.
 type Conv struct {
-	Product                                     Product
-	Patches                                     Patches
-	Filters                                     Filters
-	First, ImageStride, RowStride, ColumnStride int32
+	Product                                                  Product
+	Patches                                                  Patches
+	Filters                                                  Filters
+	First, ImageStride, PlaneStride, RowStride, ColumnStride int32
 }
 
 // KernelGrad multiplies the transposed patches by the gradient, a group at a time.

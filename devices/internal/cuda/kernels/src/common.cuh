@@ -70,15 +70,17 @@ __device__ inline Division divide(int n, const Divisor& by) {
 __device__ inline bool within(int i, int length) { return static_cast<unsigned>(i) < static_cast<unsigned>(length); }
 
 struct Position {
-  int n, y, x, c;
+  int n, z, y, x, c;
 };
 
 __device__ inline Position locate_pixel(int pixel, const Image& image) {
   const auto [row, x] = divide(pixel, image.width);
-  const auto [n, y] = divide(row, image.height);
-  return {n, y, x, 0};
+  const auto [plane, y] = divide(row, image.height);
+  const auto [n, z] = divide(plane, image.depth);
+  return {n, z, y, x, 0};
 }
 
 __device__ inline int offset(const Image& image, const Position& at) {
-  return ((at.n * image.height.value + at.y) * image.width.value + at.x) * image.channels.value + at.c;
+  const int plane = at.n * image.depth.value + at.z;
+  return ((plane * image.height.value + at.y) * image.width.value + at.x) * image.channels.value + at.c;
 }

@@ -72,11 +72,12 @@ struct MatMul {
 static_assert(sizeof(MatMul) == 184);
 
 struct Image {
+  Divisor depth;
   Divisor height;
   Divisor width;
   Divisor channels;
 };
-static_assert(sizeof(Image) == 36);
+static_assert(sizeof(Image) == 48);
 
 struct Axis {
   Divisor size;
@@ -90,15 +91,17 @@ struct Patches {
   Tensor data;
   Image from;
   Image to;
+  Axis planes;
   Axis rows;
   Axis columns;
 };
-static_assert(sizeof(Patches) == 152);
+static_assert(sizeof(Patches) == 208);
 
 struct Filters {
   Tensor data;
   int group_stride;
   int filter_stride;
+  int plane_stride;
   int row_stride;
   int column_stride;
   int channel_stride;
@@ -111,10 +114,11 @@ struct Conv {
   Filters filters;
   int first;
   int image_stride;
+  int plane_stride;
   int row_stride;
   int column_stride;
 };
-static_assert(sizeof(Conv) == 328);
+static_assert(sizeof(Conv) == 392);
 
 struct KernelGrad {
   Product product;
@@ -122,4 +126,4 @@ struct KernelGrad {
   Matrix grad;
   int row_stride;
 };
-static_assert(sizeof(KernelGrad) == 312);
+static_assert(sizeof(KernelGrad) == 368);

@@ -100,7 +100,9 @@ struct Convolution {
   void add_bias(const Descriptor& op) {
     follow(op, CUDNN_POINTWISE_ADD);
     bias.emplace(op.part(CUDNN_ATTR_OPERATION_POINTWISE_BDESC));
-    require(bias->axes == std::vector<long>{1, tensors[kY].axes[1], 1, 1} && bias->strides[1] == 1);
+    std::vector<long> one_for_each_filter(tensors[kY].axes.size(), 1);
+    one_for_each_filter[1] = tensors[kY].axes[1];
+    require(bias->axes == one_for_each_filter && bias->strides[1] == 1);
     require(bias->type == tensors[kX].type && !bias->is_virtual);
   }
 
@@ -125,13 +127,14 @@ struct Convolution {
     before = window.values(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, rank);
     strides = window.values(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, rank);
     dilations = window.values(CUDNN_ATTR_CONVOLUTION_DILATIONS, rank);
-    check_shapes(window.values(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, 2));
+    check_shapes(window.values(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, rank));
   }
 
   void check_shapes(const std::vector<long>& after) const {
     const auto &x = tensors[kX].axes, &w = tensors[kW].axes, &y = tensors[kY].axes;
-    require(before.size() == 2 && x[0] == y[0] && w[0] == y[1] && x[1] % w[1] == 0 && w[0] % (x[1] / w[1]) == 0);
-    for (int a = 0; a < 2; a++) {
+    for (const Tensor& tensor : tensors) require(tensor.axes.size() == 2 + before.size());
+    require(x[0] == y[0] && w[0] == y[1] && x[1] % w[1] == 0 && w[0] % (x[1] / w[1]) == 0);
+    for (size_t a = 0; a < before.size(); a++) {
       const long room = x[2 + a] + before[a] + after[a] - (w[2 + a] - 1) * dilations[a] - 1;
       require(before[a] >= 0 && after[a] >= 0 && room >= 0 && y[2 + a] == room / strides[a] + 1);
     }
@@ -142,15 +145,19 @@ struct Convolution {
   void each_product(Visit visit) const {
     const Tensor &x = tensors[kX], &w = tensors[kW], &y = tensors[kY];
     const long channels = w.axes[1], filters_in_group = w.axes[0] / (x.axes[1] / channels);
-    y.each([&](const std::array<long, 4>& at) {
-      for (long tap = 0; tap < w.axes[2] * w.axes[3]; tap++) {
-        const long r = tap / w.axes[3], s = tap % w.axes[3], first = at[1] / filters_in_group * channels;
-        const long row = at[2] * strides[0] - before[0] + r * dilations[0];
-        const long column = at[3] * strides[1] - before[1] + s * dilations[1];
-        if (row < 0 || row >= x.axes[2] || column < 0 || column >= x.axes[3]) continue;
-        for (long c = 0; c < channels; c++) {
-          visit({x.index({at[0], first + c, row, column}), w.index({at[1], c, r, s}), y.index(at)});
+    long taps = 1;
+    for (size_t a = 0; a < before.size(); a++) taps *= w.axes[2 + a];
+    y.each([&](const Index& at) {
+      for (long tap = 0; tap < taps; tap++) {
+        Index in{at[0], at[1] / filters_in_group * channels}, weight{at[1]};
+        bool inside = true;
+        for (long a = before.size() - 1, rest = tap; a >= 0; rest /= w.axes[2 + a--]) {
+          weight[2 + a] = rest % w.axes[2 + a];
+          in[2 + a] = at[2 + a] * strides[a] - before[a] + weight[2 + a] * dilations[a];
+          inside = inside && in[2 + a] >= 0 && in[2 + a] < x.axes[2 + a];
         }
+        const long from = x.index(in), by = w.index(weight), to = y.index(at);
+        for (long c = 0; inside && c < channels; c++) visit({from + c * x.strides[1], by + c * w.strides[1], to});
       }
     });
   }
@@ -162,7 +169,7 @@ struct Convolution {
     const std::vector<double> left = tensors[a].read(tensor_cores), right = tensors[b].read(tensor_cores);
     std::vector<double> sums(out.extent());
     each_product([&](const std::array<long, 3>& at) { sums[at[result]] += left[at[a]] * right[at[b]]; });
-    out.each([&](const std::array<long, 4>& at) { write(out, out.index(at), at[1], sums[out.index(at)]); });
+    out.each([&](const Index& at) { write(out, out.index(at), at[1], sums[out.index(at)]); });
   }
 
   void bind(const Descriptor& pack) {

@@ -42,7 +42,6 @@ class Attention {
   }
 
  private:
-  using Index = std::array<long, 4>;
   using Values = std::map<long, std::vector<double>>;  // by a tensor's identity
 
   struct Operation {

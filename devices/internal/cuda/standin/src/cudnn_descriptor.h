@@ -46,27 +46,38 @@ inline const std::map<int, Type> kTypes = {{CUDNN_DATA_FLOAT, Type::kFloat},
                                            {CUDNN_DATA_INT32, Type::kFloat},
                                            {CUDNN_DATA_BOOLEAN, Type::kFloat}};
 
+using Index = std::array<long, 5>;
+
 struct Tensor : Array {
   long id, alignment;
   bool is_virtual;
-  std::vector<long> axes, strides;  // N, C, H, W
+  std::vector<long> axes, strides;  // N, C, H, W, or N, C, D, H, W
 
   explicit Tensor(const Descriptor& d)
       : Array{kTypes.at(d.values<int>(CUDNN_ATTR_TENSOR_DATA_TYPE, 1, CUDNN_TYPE_DATA_TYPE)[0])},
         id(d.values(CUDNN_ATTR_TENSOR_UNIQUE_ID, 1)[0]),
         alignment(d.values(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, 1)[0]),
         is_virtual(d.values<char>(CUDNN_ATTR_TENSOR_IS_VIRTUAL, 1, CUDNN_TYPE_BOOLEAN)[0]),
-        axes(d.values(CUDNN_ATTR_TENSOR_DIMENSIONS, 4)),
-        strides(d.values(CUDNN_ATTR_TENSOR_STRIDES, 4)) {}
+        axes(d.values(CUDNN_ATTR_TENSOR_DIMENSIONS, rank_of(d))),
+        strides(d.values(CUDNN_ATTR_TENSOR_STRIDES, rank_of(d))) {}
 
-  long index(const std::array<long, 4>& at) const {
-    return at[0] * strides[0] + at[1] * strides[1] + at[2] * strides[2] + at[3] * strides[3];
+  static size_t rank_of(const Descriptor& d) {
+    const size_t rank = d.attributes.at(CUDNN_ATTR_TENSOR_DIMENSIONS).bytes.size() / sizeof(long);
+    require(rank == 4 || rank == 5);
+    return rank;
+  }
+
+  long index(const Index& at) const {
+    long sum = 0;
+    for (size_t a = 0; a < axes.size(); a++) sum += at[a] * strides[a];
+    return sum;
   }
 
   template <typename Visit>
   void each(Visit visit) const {
-    for (long i = 0; i < axes[0] * axes[1] * axes[2] * axes[3]; i++) {
-      visit({i / axes[3] / axes[2] / axes[1], i / axes[3] / axes[2] % axes[1], i / axes[3] % axes[2], i % axes[3]});
+    for (Index at{}; at[0] < axes[0];) {
+      visit(at);
+      for (size_t a = axes.size() - 1; ++at[a] == axes[a] && a > 0; a--) at[a] = 0;
     }
   }
 
@@ -80,12 +91,16 @@ struct Tensor : Array {
     require(address % alignment == 0);
   }
 
-  long extent() const { return index({axes[0] - 1, axes[1] - 1, axes[2] - 1, axes[3] - 1}) + 1; }
+  long extent() const {
+    long last = 0;
+    for (size_t a = 0; a < axes.size(); a++) last += (axes[a] - 1) * strides[a];
+    return last + 1;
+  }
 
   // Reads each value once, since the checks of an access are slow.
   std::vector<double> read(bool tensor_cores) const {
     std::vector<double> values(extent());
-    each([&](const std::array<long, 4>& at) { values[index(at)] = get(index(at), tensor_cores); });
+    each([&](const Index& at) { values[index(at)] = get(index(at), tensor_cores); });
     return values;
   }
 };
