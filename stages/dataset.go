@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/pipe/pipe/internal/regrid"
 	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages/internal/flow"
@@ -117,6 +118,16 @@ func (d *Dataset) Decoder() string { return d.info.Decoder }
 
 // SampleName gives the name of a sample of Batch.Indices: its file if it has one of its own, or else its index.
 func (d *Dataset) SampleName(index int) string { return d.plan.SampleName(index) }
+
+// Placement says where the voxels of a sample's file lie in one of its fields, so that a result can be laid back on the
+// file's grid. It gives nil if the source's samples have no grids.
+func (d *Dataset) Placement(index int, field string) (*regrid.Placement, error) {
+	if !d.plan.Placed() {
+		return nil, nil
+	}
+	p, err := d.plan.Placement(index, field)
+	return &p, err
+}
 
 // Describe gives a line for the source and for each stage, as they will run.
 func (d *Dataset) Describe() []string {

@@ -15,7 +15,7 @@ import (
 var templates embed.FS
 
 // templateNames starts with the default.
-var templateNames = []string{"classify", "segment", "tabular", "finetune", "text", "prefetch"}
+var templateNames = []string{"classify", "segment", "volumes", "tabular", "finetune", "text", "prefetch"}
 
 func (a *app) initCommand() *cobra.Command {
 	return &cobra.Command{

@@ -1,5 +1,5 @@
 // Sampledata writes the small synthetic datasets that the guides use: pictures to classify, pictures with masks,
-// tables and texts. They are the same each time.
+// scans, tables and texts. They are the same each time.
 //
 // Usage:
 //
@@ -30,7 +30,7 @@ func writeAll(dir string) error {
 	if err := os.Mkdir(dir, 0o777); err != nil {
 		return fmt.Errorf("%w; give a new folder inside one that exists", err)
 	}
-	for i, write := range []func(string, *rand.Rand) error{writePhotos, writeScenes, writeHouses, writeCustomers, writeTales, writeReviews} {
+	for i, write := range []func(string, *rand.Rand) error{writePhotos, writeScenes, writeHouses, writeCustomers, writeTales, writeReviews, writeScans, writeLoad} {
 		if err := write(dir, rand.New(rand.NewPCG(1, uint64(i)))); err != nil {
 			return err
 		}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"strconv"
 )
@@ -52,4 +53,16 @@ func writeCustomers(dir string, rng *rand.Rand) error {
 		table = fmt.Appendf(table, "%d,%.2f,%d,%s,%s,%s\n", 18+rng.IntN(60), fee, rng.IntN(36), plan, oneOf("North", "South", ""), left)
 	}
 	return writeFile(dir, "customers.csv", table)
+}
+
+// writeLoad writes hourly readings of a power load, which follows the time of day and the weather.
+func writeLoad(dir string, r *rand.Rand) error {
+	text, weather := []byte("hour,load,temperature\n"), 0.0
+	for hour := range 4000 {
+		day := 2 * math.Pi * float64(hour) / 24
+		weather = 0.99*weather + 0.5*r.NormFloat64()
+		temperature := 12 + weather - 4*math.Cos(day)
+		text = fmt.Appendf(text, "%d,%.0f,%.1f\n", hour, 900-120*math.Cos(day)-60*math.Sin(2*day)-15*weather+15*r.NormFloat64(), temperature)
+	}
+	return writeFile(dir, "load.csv", text)
 }

@@ -53,6 +53,7 @@ var (
 	NoData        = declare("no_data")
 	PaletteImages = declare("palette_images")
 	StrayFile     = declare("stray_file")
+	GridsDiffer   = declare("grids_differ")
 	TurnedImage   = declare("turned_image")
 	UnreadImage   = declare("unread_image")
 )

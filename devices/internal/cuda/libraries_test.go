@@ -181,7 +181,8 @@ func TestTheCompilerGivesLibrariesOnlyWhatTheyHaveBuiltIn(t *testing.T) {
 // inLibraryForm puts a convolution's filters first, and gives all operands one type.
 func inLibraryForm(t optest.Trial, dtype tensor.DType) optest.Trial {
 	reorder := func(c *program.Convolution, kernel *tensor.Tensor) {
-		c.FiltersFirst, kernel.Shape = true, slices.Concat(kernel.Shape[3:], kernel.Shape[:3])
+		last := len(kernel.Shape) - 1
+		c.FiltersFirst, kernel.Shape = true, slices.Concat(kernel.Shape[last:], kernel.Shape[:last])
 	}
 	switch op := t.Op.(type) {
 	case program.Conv:

@@ -104,3 +104,15 @@ func (b *Buffer) Bytes(n int) []byte {
 func (b *Buffer) Make(t tensor.Type) tensor.Tensor {
 	return tensor.Tensor{Type: t, Data: b.Bytes(t.Bytes())}
 }
+
+// CopyChannels fills one part of an image's channels with those of another image. The parts are equal, and count from 0.
+func CopyChannels(dst, src tensor.Tensor, part int) {
+	size, pixel := src.Shape.Last()*src.DType.Size(), dst.Shape.Last()*dst.DType.Size()
+	if size == pixel {
+		copy(dst.Data, src.Data)
+		return
+	}
+	for from, to := 0, part*size; from < len(src.Data); from, to = from+size, to+pixel {
+		copy(dst.Data[to:], src.Data[from:from+size])
+	}
+}

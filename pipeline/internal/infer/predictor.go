@@ -2,6 +2,7 @@ package infer
 
 import (
 	"context"
+	"strings"
 
 	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/pipeline/internal/model"
@@ -43,18 +44,23 @@ func (p *Predictor) Predict(ctx context.Context) (saved string, speed *predict.S
 		return "", nil, err
 	}
 	if section.Save != "" {
-		path := section.Path(p.Model.Folder)
-		samples, err := p.Plan.Predict.Write(ctx, p.Trainer, path, p.Plan.Classes())
+		job, path := p.Plan.Predict, section.Path(p.Model.Folder)
+		samples, err := job.Write(ctx, job.On(p.Trainer), path, p.Plan.Classes(), p.Trainer.Log)
 		if err != nil {
 			return "", nil, err
 		}
-		p.Trainer.Log.Info("saved predictions", "samples", samples, "to", path)
+		p.Trainer.Log.Info("saved predictions", "samples", samples, "to", strings.Join(job.Paths(path), ", "))
 		saved = path
 	}
 	if section.Benchmark {
 		speed, err = p.Plan.Predict.Time(ctx, p.Trainer)
 	}
 	return saved, speed, err
+}
+
+// Outputs loads the weights that the predict section chooses, and gives their outputs for data.predict.
+func (p *Predictor) Outputs(ctx context.Context) (predict.Outputs, error) {
+	return p.Plan.Predict.On(p.Trainer), p.load(ctx, p.Model.Spec.Predict.Weights, true)
 }
 
 // LoadChosen puts the weights that the run chose on the devices.

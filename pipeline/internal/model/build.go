@@ -130,6 +130,18 @@ func (n *Net) build(layer *Layer) node {
 // Output is the value of the last layer.
 func (n *Net) Output() *autodiff.Node { return n.Layers[len(n.Layers)-1] }
 
+// Outputs gives the values of some layers, or with none the last one's.
+func (n *Net) Outputs(layers []int) []*autodiff.Node {
+	if len(layers) == 0 {
+		return []node{n.Output()}
+	}
+	outputs := make([]node, len(layers))
+	for i, layer := range layers {
+		outputs[i] = n.Layers[layer]
+	}
+	return outputs
+}
+
 // Find gives the layer, parameter or field that a name in the spec means. It gives nil after a fault.
 func (n *Net) Find(name string, at schema.Place) *autodiff.Node {
 	if layer, ok := n.model.aliases[name]; ok {

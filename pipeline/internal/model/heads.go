@@ -20,3 +20,17 @@ func (m *Model) SideHeads() (heads []*Layer) {
 
 // Place is where the layer was written.
 func (l *Layer) Place() schema.Place { return l.place }
+
+// OutputPosition is Position for a name that may also be "output", which means the last layer.
+func (m *Model) OutputPosition(name string) (int, bool) {
+	if name == "output" {
+		return len(m.Layers) - 1, len(m.Layers) > 0
+	}
+	return m.Position(name)
+}
+
+// GivesPublishedLogits reports whether a layer is the head of a published model, whose outputs are logits of classes.
+func (m *Model) GivesPublishedLogits(layer int) bool {
+	o := m.Layers[layer].origin
+	return o != nil && o.logits && (layer == len(m.Layers)-1 || m.Layers[layer+1].origin != o)
+}

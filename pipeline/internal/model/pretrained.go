@@ -26,6 +26,7 @@ type origin struct {
 	manifest *pretrained.Manifest
 	prefix   string // of the layers' names
 	place    schema.Place
+	logits   bool // whether it ends in its own head
 }
 
 func (p *pretrainedModel) expand(s *scope) {
@@ -49,7 +50,7 @@ func (p *pretrainedModel) expand(s *scope) {
 
 // describe reads the model's configuration, unless a run has kept it. It also gives the layers that make the output.
 func (p *pretrainedModel) describe(kept *pretrained.Manifest) (o *origin, head []pretrained.Step, err error) {
-	o = &origin{manifest: kept, place: p.At("from")}
+	o = &origin{manifest: kept, place: p.At("from"), logits: p.Output == "logits"}
 	if kept == nil || kept.From != string(p.From) {
 		if o.manifest, err = pretrained.ReadManifest(context.Background(), string(p.From)); err != nil {
 			return nil, nil, err

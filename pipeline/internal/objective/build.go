@@ -141,7 +141,4 @@ func (s *Set) findMultiLabel(b *batch) {
 			b.multiLabel[[2]node{output, target}] = binary && (earlier || !seen)
 		}
 	}
-	for pair, multi := range b.multiLabel {
-		s.lastIsMultiLabel = s.lastIsMultiLabel || multi && pair[0] == b.net.Output()
-	}
 }

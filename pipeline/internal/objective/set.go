@@ -40,8 +40,6 @@ type Set struct {
 	// Measures starts with the loss, where the spec has one.
 	Measures []Measure
 	kinds    map[Metric]string
-	// lastIsMultiLabel is whether the last layer was found to have a label in each channel.
-	lastIsMultiLabel bool
 }
 
 // New gathers the losses and metrics of a spec. Where the loss has several parts, or a name, each part that its

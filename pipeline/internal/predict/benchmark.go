@@ -35,17 +35,17 @@ const (
 // Time runs the benchmark. It leaves out the ops and the saving.
 func (j *Job) Time(ctx context.Context, run *train.Run) (*Speed, error) {
 	samples := 0
-	count := func(int, tensor.Tensor) error {
+	count := func(int, []tensor.Tensor) error {
 		samples++
 		return nil
 	}
-	if err := j.each(ctx, run, stages.Options{}, &stopwatch{limit: warmUpBatches}, count); err != nil {
+	if err := j.each(ctx, run, stages.Options{}, false, &stopwatch{limit: warmUpBatches}, count); err != nil {
 		return nil, err
 	}
 	samples = 0
 	watch, start := &stopwatch{}, time.Now()
 	for len(watch.millis) < timedBatches || time.Since(start) < timedDuration {
-		if err := j.each(ctx, run, stages.Options{}, watch, count); err != nil {
+		if err := j.each(ctx, run, stages.Options{}, false, watch, count); err != nil {
 			return nil, err
 		}
 		if samples == 0 {

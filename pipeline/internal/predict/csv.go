@@ -15,6 +15,7 @@ import (
 type csvWriter struct {
 	file    *folder.PendingFile
 	rows    *csv.Writer
+	heads   []*head
 	classes []string
 	started bool
 }
@@ -26,68 +27,76 @@ func checkCSV(sample tensor.Type) error {
 	return nil
 }
 
-func newCSV(path string, classes []string) (writer, error) {
+func newCSV(path string, heads []*head, classes []string) (writer[[]prediction], error) {
 	file, err := folder.Create(path)
-	return &csvWriter{file: file, rows: csv.NewWriter(file), classes: classes}, err
+	return &csvWriter{file: file, rows: csv.NewWriter(file), heads: heads, classes: classes}, err
 }
 
-func (w *csvWriter) write(p prediction) error {
-	class, named := w.class(p.output)
-	if hasNaN(p.output.Float32s()) {
-		class = ""
+func (w *csvWriter) write(row []prediction) error {
+	names, cells := []string{"sample"}, []string{asText(row[0].sample)}
+	for i, p := range row {
+		h := w.heads[i]
+		if class, named := classOf(p.output, w.classes); named && h.Labelled && h.extendsTo == nil {
+			if p.hasNaN {
+				class = ""
+			}
+			if names, cells = append(names, "class"), append(cells, asText(class)); !h.Main {
+				names[len(names)-1] = h.Name + "_class"
+			}
+		}
+		if cells = appendValues(cells, p); !w.started {
+			names = append(names, columnNames(h.Name, p.result.Shape.Size())...)
+		}
 	}
 	if !w.started {
 		w.started = true
-		if err := w.rows.Write(header(named, p.result.Shape.Size())); err != nil {
+		if err := w.rows.Write(names); err != nil {
 			return err
 		}
 	}
-	row, bits := []string{asText(p.sample)}, 32
-	if named {
-		row = append(row, asText(class))
-	}
+	return w.rows.Write(cells)
+}
+
+func appendValues(cells []string, p prediction) []string {
+	bits := 32
 	if p.result.DType == tensor.Float64 {
 		bits = 64
 	}
 	for i, value := range tensor.View[float64](p.result.As(tensor.Float64).Data) {
 		switch {
 		case p.unknown != nil && p.unknown[i]:
-			row = append(row, "")
+			cells = append(cells, "")
 		case p.result.DType.IsFloat():
-			row = append(row, strconv.FormatFloat(value, 'g', -1, bits))
+			cells = append(cells, strconv.FormatFloat(value, 'g', -1, bits))
 		default:
-			row = append(row, strconv.FormatInt(int64(value), 10))
+			cells = append(cells, strconv.FormatInt(int64(value), 10))
 		}
 	}
-	return w.rows.Write(row)
+	return cells
 }
 
-func header(named bool, values int) []string {
-	names := []string{"sample"}
-	if named {
-		names = append(names, "class")
-	}
+func columnNames(head string, values int) (names []string) {
 	if values == 1 {
-		return append(names, "output")
+		return []string{head}
 	}
 	for i := range values {
-		names = append(names, fmt.Sprint("output_", i))
+		names = append(names, fmt.Sprint(head, "_", i))
 	}
 	return names
 }
 
-// class names the class that logits stand for, if there is a logit for each name, or one for two.
-func (w *csvWriter) class(output tensor.Tensor) (name string, ok bool) {
+// classOf names the class that logits stand for, if there is a logit for each name, or one for two.
+func classOf(output tensor.Tensor, classes []string) (name string, ok bool) {
 	switch logits := output.Float32s(); {
-	case len(logits) == len(w.classes), len(output.Shape) == 1 && len(logits) > len(w.classes) && len(w.classes) > 0:
-		logits = logits[:len(w.classes)]
-		return w.classes[max(slices.Index(logits, slices.Max(logits)), 0)], true
-	case len(logits) != 1 || len(w.classes) != 2:
+	case len(logits) == len(classes), len(output.Shape) == 1 && len(logits) > len(classes) && len(classes) > 0:
+		logits = logits[:len(classes)]
+		return classes[max(slices.Index(logits, slices.Max(logits)), 0)], true
+	case len(logits) != 1 || len(classes) != 2:
 		return "", false
 	case logits[0] > 0:
-		return w.classes[1], true
+		return classes[1], true
 	}
-	return w.classes[0], true
+	return classes[0], true
 }
 
 // asText keeps a spreadsheet from running a name as a formula.

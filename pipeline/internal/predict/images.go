@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -15,19 +16,28 @@ import (
 )
 
 type tiffWriter struct {
-	file  *folder.PendingFile
-	pages *tiff.Writer
+	file   *folder.PendingFile
+	pages  *tiff.Writer
+	stacks bool // whether each result is a volume, whose planes are the pages
 }
 
-func newTIFF(path string, _ []string) (writer, error) {
+func newTIFF(path string, stacks bool) (writer[prediction], error) {
 	file, err := folder.Create(path)
 	if err != nil {
 		return nil, err
 	}
-	return &tiffWriter{file, tiff.NewWriter(file)}, nil
+	return &tiffWriter{file, tiff.NewWriter(file), stacks}, nil
 }
 
-func (w *tiffWriter) write(p prediction) error { return w.pages.WritePage(p.result) }
+func (w *tiffWriter) write(p prediction) (err error) {
+	if !w.stacks || len(p.result.Shape) < 3 {
+		return w.pages.WritePage(p.result)
+	}
+	for z := 0; z < p.result.Shape[0] && err == nil; z++ {
+		err = w.pages.WritePage(p.result.Row(z))
+	}
+	return err
+}
 
 func (w *tiffWriter) finish(err error) error {
 	if err == nil {
@@ -36,28 +46,32 @@ func (w *tiffWriter) finish(err error) error {
 	return w.file.Finish(err)
 }
 
-// pngWriter fills a hidden folder, which takes its name once it is whole.
-type pngWriter struct {
+// folderWriter fills a hidden folder, which takes its name once it is whole.
+type folderWriter struct {
 	path, hidden string
+	suffix       string
+	encode       func(io.Writer, prediction) error
 	taken        map[string]bool
 }
 
-func newPNGs(path string, _ []string) (writer, error) {
+func writePNG(w io.Writer, p prediction) error { return picture.WritePNG(w, p.result) }
+
+func newFolder(path, suffix string, encode func(io.Writer, prediction) error) (writer[prediction], error) {
 	path = filepath.Clean(path)
 	hidden := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".part")
 	if err := os.RemoveAll(hidden); err != nil {
 		return nil, err
 	}
-	return &pngWriter{path, hidden, map[string]bool{}}, os.MkdirAll(hidden, 0o777)
+	return &folderWriter{path, hidden, suffix, encode, map[string]bool{}}, os.MkdirAll(hidden, 0o777)
 }
 
-func (w *pngWriter) write(p prediction) error {
+func (w *folderWriter) write(p prediction) error {
 	file, err := os.Create(filepath.Join(w.hidden, w.name(p.sample)))
 	if err != nil {
 		return err
 	}
 	buffer := bufio.NewWriter(file)
-	if err = picture.WritePNG(buffer, p.result); err == nil {
+	if err = w.encode(buffer, p); err == nil {
 		err = buffer.Flush()
 	}
 	return errors.Join(err, file.Close())
@@ -65,23 +79,23 @@ func (w *pngWriter) write(p prediction) error {
 
 // name gives a file name that follows the sample's, holds no path, and has not been used, even in another case.
 // A sample is named like 7, cat/1.jpg or stack.tif#3, which give 7.png, cat_1.png and stack_3.png.
-func (w *pngWriter) name(sample string) string {
+func (w *folderWriter) name(sample string) string {
 	stem := unsafeInName.ReplaceAllString(extension.ReplaceAllString(sample, "$1"), "_")
-	name := stem + ".png"
+	name := stem + w.suffix
 	for n := 2; w.taken[strings.ToLower(name)]; n++ {
-		name = fmt.Sprintf("%s-%d.png", stem, n)
+		name = fmt.Sprintf("%s-%d%s", stem, n, w.suffix)
 	}
 	w.taken[strings.ToLower(name)] = true
 	return name
 }
 
 var (
-	extension    = regexp.MustCompile(`\.\w+(#\d+)?$`)
+	extension    = regexp.MustCompile(`(?i:\.nii\.gz|\.\w+)(#\d+)?$`)
 	unsafeInName = regexp.MustCompile(`[/\\:#\pC]`)
 )
 
 // finish moves the files one by one if the folder is there already, so that it replaces nothing but their names.
-func (w *pngWriter) finish(err error) error {
+func (w *folderWriter) finish(err error) error {
 	if err == nil && os.Rename(w.hidden, w.path) != nil {
 		var files []os.DirEntry
 		files, err = os.ReadDir(w.hidden)

@@ -5,10 +5,8 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
-	"slices"
 
 	"github.com/pipe/pipe/internal/format/npy"
-	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/pipeline/internal/folder"
 )
 
@@ -16,14 +14,13 @@ import (
 type npyWriter struct {
 	file   *folder.PendingFile
 	buffer *bufio.Writer
-	sample tensor.Type
-	count  int
+	stack  stack
 }
 
 // npyHeaderBytes holds a header of version 1 with any shape that a sample can have.
 const npyHeaderBytes = 512
 
-func newNPY(path string, _ []string) (writer, error) {
+func newNPY(path string) (writer[prediction], error) {
 	file, err := folder.Create(path)
 	if err != nil {
 		return nil, err
@@ -33,17 +30,7 @@ func newNPY(path string, _ []string) (writer, error) {
 	return w, err
 }
 
-func (w *npyWriter) write(p prediction) error {
-	if w.count++; w.count == 1 {
-		w.sample = p.result.Type
-	}
-	if !p.result.Equal(w.sample) {
-		return fmt.Errorf("a .npy holds samples of one shape, but %s gives %v and the first gave %v; add a resize to predict.ops, or save a .tif",
-			p.sample, p.result.Shape, w.sample.Shape)
-	}
-	_, err := w.buffer.Write(p.result.Data)
-	return err
-}
+func (w *npyWriter) write(p prediction) error { return w.stack.add(w.buffer, p) }
 
 func (w *npyWriter) finish(err error) error {
 	if err == nil {
@@ -57,11 +44,11 @@ func (w *npyWriter) finish(err error) error {
 
 func (w *npyWriter) writeHeader() error {
 	var text bytes.Buffer
-	if err := npy.WriteHeader(&text, tensor.Type{DType: w.sample.DType, Shape: slices.Concat(tensor.Shape{w.count}, w.sample.Shape)}); err != nil {
+	if err := npy.WriteHeader(&text, w.stack.all()); err != nil {
 		return err
 	}
 	if text.Len() > npyHeaderBytes {
-		return fmt.Errorf("a sample has %d axes, too many for a .npy; add a reshape to predict.ops", len(w.sample.Shape))
+		return fmt.Errorf("a sample has %d axes, too many for a .npy; add a reshape to predict.ops", len(w.stack.sample.Shape))
 	}
 	// The header is 8 bytes, its length from there on, and text that is padded with spaces up to a newline.
 	header := bytes.Repeat([]byte{' '}, npyHeaderBytes)

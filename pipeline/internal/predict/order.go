@@ -21,7 +21,7 @@ type sorter struct {
 type sorted struct {
 	round, index int
 	offset       int64
-	shape        tensor.Shape
+	shapes       []tensor.Shape // of each head
 }
 
 func newSorter() (*sorter, error) {
@@ -29,23 +29,32 @@ func newSorter() (*sorter, error) {
 	return &sorter{file: file, rounds: map[int]int{}}, explainScratch(err)
 }
 
-func (s *sorter) add(index int, output tensor.Tensor) error {
-	s.entries = append(s.entries, sorted{s.rounds[index], index, s.size, slices.Clone(output.Shape)})
-	s.rounds[index]++
-	s.size += int64(len(output.Data))
-	_, err := s.file.Write(output.Data)
-	return explainScratch(err)
-}
-
-// each gives f the outputs in the source's order, one round after another.
-func (s *sorter) each(ctx context.Context, f func(index int, output tensor.Tensor) error) error {
-	slices.SortFunc(s.entries, func(a, b sorted) int { return cmp.Or(a.round-b.round, a.index-b.index) })
-	for _, e := range s.entries {
-		output := tensor.New(tensor.Float32, e.shape...)
-		if _, err := s.file.File().ReadAt(output.Data, e.offset); err != nil {
+func (s *sorter) add(index int, outputs []tensor.Tensor) error {
+	e := sorted{round: s.rounds[index], index: index, offset: s.size}
+	for _, output := range outputs {
+		e.shapes, s.size = append(e.shapes, slices.Clone(output.Shape)), s.size+int64(len(output.Data))
+		if _, err := s.file.Write(output.Data); err != nil {
 			return explainScratch(err)
 		}
-		if err := cmp.Or(ctx.Err(), f(e.index, output)); err != nil {
+	}
+	s.entries = append(s.entries, e)
+	s.rounds[index]++
+	return nil
+}
+
+// each gives the outputs in the source's order, one round after another.
+func (s *sorter) each(ctx context.Context, to Sink) error {
+	slices.SortFunc(s.entries, func(a, b sorted) int { return cmp.Or(a.round-b.round, a.index-b.index) })
+	for _, e := range s.entries {
+		outputs := make([]tensor.Tensor, len(e.shapes))
+		for i, shape := range e.shapes {
+			outputs[i] = tensor.New(tensor.Float32, shape...)
+			n, err := s.file.File().ReadAt(outputs[i].Data, e.offset)
+			if e.offset += int64(n); err != nil {
+				return explainScratch(err)
+			}
+		}
+		if err := cmp.Or(ctx.Err(), to(e.index, outputs)); err != nil {
 			return err
 		}
 	}

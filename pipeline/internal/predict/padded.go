@@ -8,49 +8,35 @@ import (
 	"github.com/pipe/pipe/stages"
 )
 
-// CompilePadded is Compile for batches of several padded lengths, each of which has its own shape of output. Results
-// that differ in shape are extended to one that holds them all.
-func CompilePadded(spec *Spec, outputs []tensor.Shape, env stages.Env, faults *schema.Faults) *Job {
-	var job *Job
-	varying, greatest := slices.Clone(outputs[0]), tensor.Shape(nil)
-	for _, output := range outputs {
-		if job = Compile(spec, output, env, faults); job == nil || len(faults.Errors()) > 0 {
-			return nil
+// findCommonShape is for batches of several padded lengths, each of which has its own shape of output. Results that
+// differ in shape are extended to one that holds them all.
+func (h *head) findCommonShape(env stages.Env, faults *schema.Faults) {
+	for _, output := range h.Shapes {
+		ops := h.compileOps(h.ops, tensor.Float32, output, env, faults)
+		if ops == nil {
+			return
 		}
-		for axis, n := range output {
-			if n != varying[axis] {
-				varying[axis] = tensor.Unknown
-			}
+		if h.extendsTo == nil {
+			h.extendsTo = slices.Clone(ops.Type().Shape)
 		}
-		if greatest == nil {
-			greatest = slices.Clone(job.ops.Type().Shape)
-		}
-		for axis, n := range job.ops.Type().Shape {
-			greatest[axis] = max(greatest[axis], n)
+		for axis, n := range ops.Type().Shape {
+			h.extendsTo[axis] = max(h.extendsTo[axis], n)
 		}
 	}
-	if varying.Known() {
-		return job
-	}
-	if job.ops = stages.CompileOps(spec.Ops, "output", tensor.Type{DType: tensor.Float32, Shape: varying}, env, faults); job.ops == nil {
-		return nil
-	}
-	job.extendsTo = greatest
-	return job
 }
 
-// extend gives a prediction's result the job's common shape. The new values count as unknown if the format has a way
+// extend gives a prediction's result the head's common shape. The new values count as unknown if the format has a way
 // to say so, and are otherwise 0.
-func (j *Job) extend(p prediction) prediction {
+func (h *head) extend(p prediction, hasEmptyCells bool) prediction {
 	shape := p.result.Shape
-	if j.extendsTo == nil || shape.Equal(j.extendsTo) {
+	if h.extendsTo == nil || shape.Equal(h.extendsTo) {
 		return p
 	}
-	marks := j.format.hasEmptyCells || unknownMark(p.result.DType) != nil
-	result, unknown := tensor.New(p.result.DType, j.extendsTo...), slices.Repeat([]bool{marks}, j.extendsTo.Size())
+	marks := hasEmptyCells || unknownMark(p.result.DType) != nil
+	result, unknown := tensor.New(p.result.DType, h.extendsTo...), slices.Repeat([]bool{marks}, h.extendsTo.Size())
 	size, run := p.result.DType.Size(), shape.Last()
 	for from := 0; from < shape.Size(); from += run {
-		to := movedIndex(from, shape, j.extendsTo)
+		to := movedIndex(from, shape, h.extendsTo)
 		copy(result.Data[to*size:], p.result.Data[from*size:][:run*size])
 		if clear(unknown[to:][:run]); p.unknown != nil {
 			copy(unknown[to:], p.unknown[from:][:run])

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/schema"
+	"github.com/pipe/pipe/stages"
 )
 
 func TestTilesOwnEachPixelOnceAndOnlyPixelsThatTheyPredict(t *testing.T) {
@@ -46,18 +48,17 @@ func TestAnImageIsMirroredBeyondItsBorders(t *testing.T) {
 }
 
 func TestEachSampleGetsAPNGOfItsOwnInsideTheFolder(t *testing.T) {
-	w := &pngWriter{taken: map[string]bool{}}
+	w := &folderWriter{suffix: ".png", taken: map[string]bool{}}
 	var got []string
-	for _, sample := range []string{"7", "cat/1.jpg", "CAT/1.png", "stack.tif#3", "../up.jpg"} {
+	for _, sample := range []string{"7", "cat/1.jpg", "CAT/1.png", "stack.tif#3", "../up.jpg", "scan.NII.gz"} {
 		got = append(got, w.name(sample))
 	}
-	if want := []string{"7.png", "cat_1.png", "CAT_1-2.png", "stack_3.png", ".._up.png"}; !slices.Equal(got, want) {
+	if want := []string{"7.png", "cat_1.png", "CAT_1-2.png", "stack_3.png", ".._up.png", "scan.png"}; !slices.Equal(got, want) {
 		t.Errorf("the names are %q, want %q", got, want)
 	}
 }
 
 func TestAClassIsNamedOnlyIfTheLogitsMatchTheNames(t *testing.T) {
-	w := &csvWriter{classes: []string{"no", "yes"}}
 	for _, c := range []struct {
 		logits tensor.Tensor
 		want   string
@@ -68,7 +69,7 @@ func TestAClassIsNamedOnlyIfTheLogitsMatchTheNames(t *testing.T) {
 		{tensor.Of([]float32{0, 1, 9}, 3), "yes"}, // A spare output is never the answer.
 		{tensor.Of([]float32{0, 1, 2, 3}, 2, 2), ""},
 	} {
-		if got, _ := w.class(c.logits); got != c.want {
+		if got, _ := classOf(c.logits, []string{"no", "yes"}); got != c.want {
 			t.Errorf("%v gives %q, want %q", c.logits.Float32s(), got, c.want)
 		}
 	}
@@ -76,18 +77,19 @@ func TestAClassIsNamedOnlyIfTheLogitsMatchTheNames(t *testing.T) {
 
 func TestEveryFormatAppearsWholeOrNotAtAll(t *testing.T) {
 	pixels := tensor.Of([]uint8{1, 2, 3, 4}, 2, 2)
-	for _, name := range []string{"out.npy", "out.csv", "out.tif", "out"} {
+	for _, name := range []string{"out.npy", "out.npz", "out.csv", "out.tif", "out"} {
 		for _, failure := range []error{nil, errors.New("the model failed")} {
 			dir := t.TempDir()
 			f, err := formatOf(name)
 			if err != nil {
 				t.Fatal(err)
 			}
-			w, err := f.create(filepath.Join(dir, name), nil)
+			h := &head{Head: Head{Name: "output"}, transform: stages.CompileOps(nil, "output", pixels.Type, stages.Env{}, new(schema.Faults))}
+			w, err := (&Job{format: f, heads: []*head{h}}).newWriter(filepath.Join(dir, name), nil)
 			if err != nil {
 				t.Fatal(err)
 			}
-			if err := w.write(prediction{sample: "0", output: pixels.As(tensor.Float32), result: pixels}); err != nil {
+			if err := w.write([]prediction{{sample: "0", output: pixels.As(tensor.Float32), result: pixels}}); err != nil {
 				t.Fatal(err)
 			}
 			if _, err := os.Stat(filepath.Join(dir, name)); err == nil {

@@ -9,49 +9,121 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/pipe/pipe/internal/regrid"
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/stages"
 )
 
-// saver turns outputs, which come in the source's order, into the rows of a file. It adds a row for each sample that was
-// skipped, and keeps the ops from making a class of a NaN.
+// Write saves a row for each sample of one pass, and counts the rows. The classes name the outputs, and may be nil.
+func (j *Job) Write(ctx context.Context, outputs Outputs, path string, classes []string, log hclog.Logger) (rows int, err error) {
+	w, err := j.newWriter(path, classes)
+	if err != nil {
+		return 0, err
+	}
+	rows, err = j.save(ctx, outputs, w.write, log)
+	return rows, w.finish(err)
+}
+
+func (j *Job) save(ctx context.Context, outputs Outputs, write func(row []prediction) error, log hclog.Logger) (rows int, err error) {
+	s := &saver{job: j, writer: write, data: j.model.Data, previous: -1}
+	if s.skips, err = s.data.Skips(ctx); err != nil {
+		return 0, err
+	}
+	err = outputs(ctx, stages.Options{OnSkip: s.skips.Note}, false, func(index int, outputs []tensor.Tensor) error { return s.add(ctx, index, outputs) })
+	if err == nil {
+		err = s.finish(log)
+	}
+	return s.rows, err
+}
+
+// saver turns outputs, which come in the source's order, into rows with a prediction for each head. It adds a row for each
+// sample that was skipped, and keeps the ops from making a class of a NaN.
 type saver struct {
 	job    *Job
-	writer writer
+	writer func(row []prediction) error
 	data   *stages.Dataset
 	skips  *stages.Skips
 
-	previous    int         // the index of the last output, or -1
-	last        tensor.Type // of its result
-	outputShape tensor.Shape
-	rows        int
+	previous int          // the index of the last output, or -1
+	last     []prediction // of which only the types are still valid
+	rows     int
 
 	withNaN, leftOut sampleList
+	unmarked         tensor.DType // the type that could not mark those left out
 }
 
-func (s *saver) add(ctx context.Context, index int, output tensor.Tensor) error {
-	result, err := s.job.ops.Apply(ctx, index, output)
-	if err != nil {
-		return err
-	}
+func (s *saver) add(ctx context.Context, index int, outputs []tensor.Tensor) (err error) {
 	if index <= s.previous { // A repeat has begun its next round.
 		if err := s.endRound(); err != nil {
 			return err
 		}
 	}
-	p := prediction{sample: s.data.SampleName(index), output: output, result: result}
-	if hasNaN(output.Float32s()) {
-		s.withNaN.add(p.sample)
-		p.unknown = s.job.unknownValues(output, result)
+	row := make([]prediction, len(outputs))
+	for i, output := range outputs {
+		if row[i], err = s.job.finish(ctx, s.job.heads[i], index, output); err != nil {
+			return err
+		}
 	}
-	p = s.job.extend(p)
-	s.last, s.outputShape = tensor.Type{DType: result.DType, Shape: slices.Clone(p.result.Shape)}, slices.Clone(output.Shape)
+	if slices.ContainsFunc(row, func(p prediction) bool { return p.hasNaN }) {
+		s.withNaN.add(row[0].sample)
+	}
+	s.last = row
 	if err := s.addSkipped(s.previous, index); err != nil {
 		return err
 	}
 	s.previous = index
-	return s.write(p)
+	return s.write(row)
+}
+
+// finish makes a prediction of one head's output.
+func (j *Job) finish(ctx context.Context, h *head, index int, output tensor.Tensor) (p prediction, err error) {
+	var placement *regrid.Placement
+	if h.onGrid {
+		if output, placement, err = j.onGrid(h, index, output); err != nil {
+			return p, err
+		}
+		p.grid = &placement.Grid
+	}
+	if h.decides && len(output.Shape) == len(h.shape) {
+		classes := collector{shape: output.Shape, channels: output.Shape.Last(), decides: true}
+		classes.put(0, output.Float32s())
+		output = classes.values
+	}
+	p.sample, p.output, p.hasNaN = j.model.Data.SampleName(index), output, hasNaN(output.Float32s())
+	if h.decides {
+		if p.hasNaN { // The NaNs are needed again below.
+			output = output.Clone()
+		}
+		output = asClasses(output)
+		if placement != nil { // Its repeated edges must not add to the size of a component.
+			clearUnseen(output, placement, 0)
+		}
+	}
+	if p.result = output; !h.decides || len(h.ops) > 1 {
+		if p.result, err = h.transform.Apply(ctx, index, output); err != nil {
+			return p, err
+		}
+	}
+	if p.hasNaN {
+		p.unknown = h.unknownValues(p.output, p.result)
+	}
+	if placement != nil && len(p.result.Shape) >= 3 && p.result.Shape[:3].Equal(p.output.Shape[:3]) {
+		clearUnseen(p.result, placement, 0)
+	}
+	return h.extend(p, j.format.hasEmptyCells), nil
+}
+
+// asClasses converts float32 class numbers in place. A NaN becomes 0.
+func asClasses(t tensor.Tensor) tensor.Tensor {
+	classes := tensor.View[int32](t.Data)
+	for i, class := range t.Float32s() {
+		if classes[i] = 0; class > 0 {
+			classes[i] = int32(class)
+		}
+	}
+	t.DType = tensor.Int32
+	return t
 }
 
 func (s *saver) endRound() error {
@@ -62,23 +134,35 @@ func (s *saver) endRound() error {
 
 func (s *saver) addSkipped(before, after int) error {
 	for _, index := range s.skips.Between(before, after) {
-		p := prediction{sample: s.data.SampleName(index), result: tensor.New(s.last.DType, s.last.Shape...)}
-		p.output = tensor.Of(slices.Repeat([]float32{float32(math.NaN())}, s.outputShape.Size()), s.outputShape...)
-		p.unknown = slices.Repeat([]bool{true}, s.last.Shape.Size())
-		if err := s.write(p); err != nil {
+		if s.last[0].grid != nil { // A volume that cannot be read has no grid for a file to lie on.
+			s.leftOut.add(s.data.SampleName(index))
+			continue
+		}
+		row := make([]prediction, len(s.last))
+		for i, like := range s.last {
+			row[i] = prediction{
+				sample: s.data.SampleName(index), result: tensor.New(like.result.DType, like.result.Shape...), hasNaN: true,
+				output:  tensor.Of(slices.Repeat([]float32{float32(math.NaN())}, like.output.Shape.Size()), like.output.Shape...),
+				unknown: slices.Repeat([]bool{true}, like.result.Shape.Size()),
+			}
+		}
+		if err := s.write(row); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *saver) write(p prediction) error {
-	if p.unknown != nil && !s.job.format.hasEmptyCells && !markUnknown(p.result, p.unknown) {
-		s.leftOut.add(p.sample)
-		return nil
+func (s *saver) write(row []prediction) error {
+	for _, p := range row {
+		if p.unknown != nil && !s.job.format.hasEmptyCells && !markUnknown(p.result, p.unknown) {
+			s.leftOut.add(p.sample)
+			s.unmarked = p.result.DType
+			return nil
+		}
 	}
 	s.rows++
-	return s.writer.write(p)
+	return s.writer(row)
 }
 
 // finish adds the samples that were skipped after the last output, and gives the warnings.
@@ -97,7 +181,10 @@ func (s *saver) finish(log hclog.Logger) error {
 		return nil
 	}
 	message := fmt.Sprintf("predict.save: %v has no value for a missing prediction, so the saved samples leave out %v; "+
-		"to keep a row for each, save a .csv, or a .npy of floats or signed integers", s.last.DType, s.leftOut)
+		"to keep a row for each, save a .csv, or a .npy of floats or signed integers", s.unmarked, s.leftOut)
+	if s.unmarked == tensor.Invalid {
+		message = fmt.Sprintf("predict.save: there is no file for %v, which could not be read", s.leftOut)
+	}
 	if s.rows == 0 {
 		return fmt.Errorf("nothing was saved: %s", message)
 	}
@@ -106,14 +193,14 @@ func (s *saver) finish(log hclog.Logger) error {
 }
 
 // pointwiseOps keep each pixel in its place, and mix at most its channels.
-var pointwiseOps = []string{"identity", "delay", "cast", "clip", "rescale", "normalize", "threshold", "remap", "one_hot", "argmax"}
+var pointwiseOps = []string{"identity", "delay", "cast", "clip", "rescale", "normalize", "threshold", "remap", "one_hot", "argmax", "largest_component"}
 
 // unknownValues marks the values of a result that a NaN in the output went into. It gives nil if the result shows them
 // by itself. If the ops hide which they are, it marks all.
-func (j *Job) unknownValues(output, result tensor.Tensor) []bool {
+func (h *head) unknownValues(output, result tensor.Tensor) []bool {
 	pointwise, decides, axes := true, !result.DType.IsFloat(), len(output.Shape)
-	for _, op := range j.spec.Ops {
-		if op.Kind == "argmax" {
+	for i, op := range h.ops {
+		if op.Kind == "argmax" && (i > 0 || !h.decides) {
 			axes--
 		}
 		pointwise = pointwise && slices.Contains(pointwiseOps, op.Kind)

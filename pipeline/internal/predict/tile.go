@@ -1,40 +1,30 @@
 package predict
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"io"
 	"slices"
-	"sync"
 
 	"github.com/pipe/pipe/internal/tensor"
-	"github.com/pipe/pipe/pipeline/internal/mesh"
 	"github.com/pipe/pipe/pipeline/internal/step"
-	"github.com/pipe/pipe/pipeline/internal/train"
-	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages"
 )
 
-// Tile cuts images into pieces, which the model takes one at a time.
-type Tile struct {
-	schema.Place
-	Size    schema.Size2D `spec:"size,required" min:"1" max:"65536" doc:"The size of the model's input. If the output is smaller, as with valid padding, it covers the middle of the tile."`
-	Overlap schema.Size2D `spec:"overlap" min:"0" doc:"How far the outputs of neighbours overlap. Each pixel comes from the nearest centre."`
-}
-
-// TileBuffers is the input memory that tiles need: one slot, for one tile.
-func TileBuffers(input step.Input) mesh.InputBuffers {
-	return mesh.InputBuffers{Slots: 1, SlotBytes: input.SlotBytes}
-}
-
-// Input describes the tiles of a field of images.
+// Input describes the tiles of a field of images or volumes.
 func (t *Tile) Input(field stages.Field) step.Input {
-	field.Offset, field.Type.Shape = 0, tensor.Shape{t.Size.H, t.Size.W, field.Type.Shape.Last()}
+	shape := field.Type.Shape
+	field.Offset, field.Type.Shape = 0, slices.Concat(tensor.Shape(t.Size.Along(len(shape)-1)), shape[len(shape)-1:])
 	return step.Input{Name: step.Predict, Fields: []stages.Field{field}, Sizes: []int{1}, SlotBytes: field.Type.Bytes()}
 }
 
-// axis lays tiles along the height or the width of an image.
+// Overlaps gives the overlap along each of so many axes, or nil if it was written for another number of them.
+func (t *Tile) Overlaps(axes int) []int {
+	if t.Overlap == nil {
+		return make([]int, axes)
+	}
+	return t.Overlap.Along(axes)
+}
+
+// axis lays tiles along one axis of an image.
 type axis struct {
 	length  int // of the image
 	in, out int // of a tile
@@ -63,120 +53,87 @@ func (a axis) owned(i int) (from, to int) {
 	return from, to
 }
 
-// tiledImage is one image whose tiles are on their way through the model.
-type tiledImage struct {
-	index         int
-	rows, columns axis
-	cut, joined   int // the tiles that have gone to the model, and those that have come back
-	output        tensor.Tensor
+// tiling lays tiles over a volume, layer by layer along its first axis. An image is a volume whose planes are its rows.
+type tiling [3]axis
+
+func (t *tiling) count() int { return t[0].count() * t[1].count() * t[2].count() }
+
+// position gives a tile's number along each axis.
+func (t *tiling) position(tile int) [3]int {
+	return [3]int{tile / t[2].count() / t[1].count(), tile / t[2].count() % t[1].count(), tile % t[2].count()}
 }
 
-func (p *tiledImage) tiles() int { return p.rows.count() * p.columns.count() }
-
-// tiler gives the mesh tiles in place of batches, and joins their outputs.
+// tiler is the task that predicts one sample by tiles.
 type tiler struct {
-	tile    *Tile
-	images  *stages.Iterator
-	batched bool
-	field   int
-	in, out tensor.Type // of one tile
-	slot    stages.Slot
-	done    func(index int, output tensor.Tensor) error
-
-	batch   *stages.Batch // of images
-	used    int           // of its samples
-	image   tensor.Tensor
-	current *tiledImage
-
-	mu      sync.Mutex // On a mesh, outputs arrive on another goroutine.
-	waiting []*tiledImage
+	tiling   tiling
+	sample   tensor.Tensor
+	tile     []tensor.Tensor
+	canvases []canvas // for each head
 }
 
-func newTiler(ctx context.Context, tile *Tile, run *train.Run, o stages.Options, done func(int, tensor.Tensor) error) (t *tiler, err error) {
-	phase := run.Programs.Phase(step.Predict)
-	field := phase.Fields[0]
-	t = &tiler{tile: tile, done: done, in: field.Type, out: tensor.Type{DType: tensor.Float32, Shape: phase.Output[1:]}}
-	t.field = slices.IndexFunc(run.Data[step.Predict].Fields(), func(f stages.Field) bool { return f.Name == field.Name })
-	if t.slot, err = run.Mesh.Receiver(step.Predict).NewSlot(phase.SlotBytes); err != nil {
-		return nil, err
+// canvas puts the outputs of tiles together.
+type canvas interface {
+	paint(tile int, output []float32)
+	result() tensor.Tensor
+}
+
+// tiled gives the task for a sample. Its error continues a sentence about that.
+func (j *Job) tiled(index int, sample tensor.Tensor, logits bool) (task, error) {
+	space, channels := sample.Shape[:len(sample.Shape)-1], j.model.Input.Type.Shape.Last()
+	if sample.Shape.Last() != channels || sample.Shape.Size() == 0 {
+		return nil, fmt.Errorf("is %v, but tiles have %d channels", sample.Shape, channels)
 	}
-	t.images, err = run.Open(ctx, step.Predict, o)
-	t.batched = run.Data[step.Predict].BatchSize() > 0
-	return t, err
-}
-
-func (t *tiler) next(ctx context.Context) (*stages.Batch, error) {
-	if t.current == nil || t.current.cut == t.current.tiles() {
-		if err := t.nextImage(ctx); errors.Is(err, io.EOF) {
-			return nil, nil
-		} else if err != nil {
-			return nil, err
+	size, overlap, out := j.spec.Tile.Size.Along(len(space)), j.spec.Tile.Overlaps(len(space)), j.heads[0].Shapes[0]
+	t := &tiler{sample: sample, tile: []tensor.Tensor{tensor.New(sample.DType, slices.Concat([]int{1}, size, []int{channels})...)}}
+	t.tiling[1] = axis{1, 1, 1, 1}
+	for i, length := range space {
+		t.tiling[i*2/(len(space)-1)] = axis{length, size[i], out[i], out[i] - overlap[i]}
+	}
+	for _, h := range j.heads {
+		decides := h.decides && !logits
+		if h.onGrid && decides { // Logits that have to be resampled decide only after that.
+			placement, err := j.placement(index)
+			if err != nil {
+				return nil, err
+			}
+			decides = placement == nil || placement.Unchanged()
+		}
+		pixels := &collector{shape: slices.Concat(tensor.Shape{1}, space, h.shape[len(space):]), channels: h.shape[len(space):].Size(), decides: decides}
+		if j.spec.Tile.Blend == "gaussian" {
+			t.canvases = append(t.canvases, &gaussianCanvas{tiling: &t.tiling, head: h, pixels: pixels})
+		} else {
+			t.canvases = append(t.canvases, &nearestCanvas{&t.tiling, pixels})
 		}
 	}
-	tile, err := t.slot.Reclaim()
-	if err != nil {
-		return nil, err
-	}
-	p, pixel := t.current, t.in.Bytes()/(t.tile.Size.H*t.tile.Size.W)
-	if len(t.image.Data) != p.rows.length*p.columns.length*pixel {
-		return nil, fmt.Errorf("sample %d is %v, but tiles have %d channels", p.index, t.image.Shape, t.in.Shape.Last())
-	}
-	row, column := p.cut/p.columns.count(), p.cut%p.columns.count()
-	for y := range t.tile.Size.H {
-		line := t.image.Row(p.rows.source(row, y)).Data
-		for x := range t.tile.Size.W {
-			copy(tile[(y*t.tile.Size.W+x)*pixel:], line[p.columns.source(column, x)*pixel:][:pixel])
-		}
-	}
-	p.cut++
-	return &stages.Batch{Size: 1, Indices: []int{p.index}, Slot: t.slot}, t.slot.Publish()
+	return j.flipped(t, 0), nil
 }
 
-func (t *tiler) nextImage(ctx context.Context) (err error) {
-	if t.batch == nil || t.used == t.batch.Size {
-		if t.batch, err = t.images.Next(ctx); err != nil {
-			return err
+func (t *tiler) passes() int { return t.tiling.count() }
+
+func (t *tiler) input(tile int) []tensor.Tensor {
+	planes, rows, columns := t.tiling[0], t.tiling[1], t.tiling[2]
+	at, pixel, dst := t.tiling.position(tile), t.sample.Shape.Last()*t.sample.DType.Size(), t.tile[0].Data
+	left := at[2]*columns.stride - (columns.in-columns.out)/2
+	for z := range planes.in {
+		for y := range rows.in {
+			line := t.sample.Data[(planes.source(at[0], z)*rows.length+rows.source(at[1], y))*columns.length*pixel:]
+			for x := 0; x < columns.in; {
+				n := 1
+				if left+x >= 0 { // What lies inside the image is copied at once.
+					n = max(min(columns.in, columns.length-left)-x, 1)
+				}
+				dst, x = dst[copy(dst, line[columns.source(at[2], x)*pixel:][:n*pixel]):], x+n
+			}
 		}
-		t.used = 0
 	}
-	if t.image = t.batch.Fields[t.field]; t.batched {
-		t.image = t.image.Row(t.used)
-	}
-	h, w := t.out.Shape[0], t.out.Shape[1]
-	t.current = &tiledImage{
-		index:   t.batch.Indices[t.used],
-		rows:    axis{t.image.Shape[0], t.tile.Size.H, h, h - t.tile.Overlap.H},
-		columns: axis{t.image.Shape[1], t.tile.Size.W, w, w - t.tile.Overlap.W},
-	}
-	t.used++
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.waiting = append(t.waiting, t.current)
-	return nil
+	return t.tile
 }
 
-// join puts a tile's output in its place, and hands on each image that is whole.
-func (t *tiler) join(_ []int, output tensor.Tensor) error {
-	t.mu.Lock()
-	p := t.waiting[0]
-	if p.joined == p.tiles()-1 {
-		t.waiting = slices.Delete(t.waiting, 0, 1)
+func (t *tiler) join(tile int, outputs []tensor.Tensor) (results []tensor.Tensor) {
+	for i, c := range t.canvases {
+		if c.paint(tile, outputs[i].Float32s()); tile == t.passes()-1 {
+			results = append(results, c.result())
+		}
 	}
-	t.mu.Unlock()
-
-	if p.joined == 0 {
-		p.output = tensor.New(tensor.Float32, t.out.Shape.With(0, p.rows.length).With(1, p.columns.length)...)
-	}
-	row, column := p.joined/p.columns.count(), p.joined%p.columns.count()
-	top, bottom := p.rows.owned(row)
-	left, right := p.columns.owned(column)
-	pixel := t.out.Bytes() / (p.rows.out * p.columns.out)
-	for y := top; y < bottom; y++ {
-		line := output.Row(0).Row(y - row*p.rows.stride).Data
-		copy(p.output.Row(y).Data[left*pixel:right*pixel], line[(left-column*p.columns.stride)*pixel:])
-	}
-	if p.joined++; p.joined < p.tiles() {
-		return nil
-	}
-	return t.done(p.index, p.output)
+	return results
 }

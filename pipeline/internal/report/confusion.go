@@ -12,6 +12,7 @@ type Confusion struct {
 	names  []string // of the classes, where known
 	ignore *int
 	counts map[outcome]int
+	token  func(ids []int32) string // gives the names, if the classes are tokens
 }
 
 // NewConfusion starts a count that leaves out targets of the class to ignore. Either argument may be nil.
@@ -19,15 +20,16 @@ func NewConfusion(names []string, ignore *int) *Confusion {
 	return &Confusion{names: names, ignore: ignore, counts: map[outcome]int{}}
 }
 
-// Add counts the class of a sample, or of each of its pixels.
-func (c *Confusion) Add(p Prediction) {
-	actual, predicted := p.classes()
+func (c *Confusion) ignores(class int32) bool { return c.ignore != nil && int(class) == *c.ignore }
+
+// count counts the class of a sample, or of each of its pixels.
+func (c *Confusion) count(actual, predicted []int32) {
 	// Neighbouring pixels mostly agree, so each stretch of them is one update of the map.
 	for from, to := 0, 0; from < len(actual); from = to {
 		for to < len(actual) && actual[to] == actual[from] && predicted[to] == predicted[from] {
 			to++
 		}
-		if c.ignore == nil || int(actual[from]) != *c.ignore {
+		if !c.ignores(actual[from]) {
 			c.counts[outcome{int(actual[from]), int(predicted[from])}] += to - from
 		}
 	}
@@ -52,6 +54,9 @@ func (c *Confusion) Name(class int) string {
 	if class == noClass {
 		return "NaN"
 	}
+	if c.token != nil && class >= 0 {
+		return strconv.Quote(c.token([]int32{int32(class)}))
+	}
 	return strconv.Itoa(class)
 }
 
@@ -65,6 +70,27 @@ func (c *Confusion) Classes() []int {
 		return nil
 	}
 	return slices.Sorted(maps.Keys(present))
+}
+
+// scores has one for each class that occurs, in order.
+func (c *Confusion) scores() (scores []classScore) {
+	byClass := map[int]classScore{}
+	for o, n := range c.counts {
+		s := byClass[o.Actual]
+		if s.actual += n; o.Actual == o.Predicted {
+			s.right += n
+		}
+		byClass[o.Actual] = s
+		s = byClass[o.Predicted]
+		s.predicted += n
+		byClass[o.Predicted] = s
+	}
+	for _, class := range slices.Sorted(maps.Keys(byClass)) {
+		s := byClass[class]
+		s.name = c.Name(class)
+		scores = append(scores, s)
+	}
+	return scores
 }
 
 // Cell is one count of a matrix.

@@ -17,6 +17,7 @@ type Page struct {
 	Title    string
 	Lead     string // the outcome, in a sentence
 	Warning  string
+	Live     bool // whether the page is still being rewritten, so that a browser should load it again
 	Facts    []Fact
 	Sections []Section
 }
@@ -43,6 +44,7 @@ type Table struct {
 	Head    []string
 	Numbers int
 	Rows    [][]string
+	Wraps   bool // whether its cells may be long texts
 }
 
 // Add appends a row.

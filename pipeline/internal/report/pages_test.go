@@ -46,7 +46,7 @@ func TestTheConfusionMatrixAgreesWithTheAccuracy(t *testing.T) {
 func TestTheConfusionMatrixCountsAllThatTheRunValidatesOn(t *testing.T) {
 	p := pipetest.New(t, pipetest.Classifier)
 	set := []string{"train.epochs=1", "data.validation={source: {shapes: {count: 2100, size: 16}}, stages: [{map: [{rescale: 1/255}]}, {batch: 100}]}"}
-	wantInReport(p.Run(set...).Project, "all 2100 samples", "no Warnings", "no Chosen weights")
+	wantInReport(p.Run(set...).Project, "all 2100 samples", "no Warnings", "no Best and last epoch")
 	wantInReport(p.Run(append(set, "train.validation_batches=2")...).Project, "the first 200 samples")
 }
 
@@ -72,7 +72,7 @@ func TestEachKindOfRunHasItsReport(t *testing.T) {
 	wantInReport(pipetest.New(t, pipetest.Segmenter).Run().Project, "data:image/png", "counts pixels")
 	p := pipetest.New(t, pipetest.Classifier)
 	wantInReport(p.Run("data.validation=null").Project, "all 64 samples of data.train")
-	wantInReport(p.Run("loss=mse", "metrics=null", "model.layers.2.dense=1").Project, "Output against target", `no class="matrix"`)
+	wantInReport(p.Run("loss=mse", "metrics=null", "model.layers.2.dense=1").Project, "Predicted against actual", `no class="matrix"`)
 	wantInReport(p.Run("loss={expr: mean(output)}", "metrics=null").Project, "Curves", "no Sample predictions")
 	wantInReport(p.Run("model=null", "loss=null", "metrics=null", "optimizer=null", "data.validation=null").Project, "The bottleneck is", "no Layers")
 

@@ -6,87 +6,110 @@ import (
 	"slices"
 
 	"github.com/pipe/pipe/internal/tensor"
-	"github.com/pipe/pipe/pipeline/internal/sheet"
+	"github.com/pipe/pipe/pipeline/internal/objective"
 )
 
 // Prediction is one sample's output, beside what it should have been.
 type Prediction struct {
 	Name           string
 	Output, Target tensor.Tensor // both Float32
-	Image          tensor.Tensor // set if the output is a mask over it
+	Input          tensor.Tensor // set if it is a picture, a volume or tokens
+}
+
+// Task is what a model is for, as far as that decides how its predictions are shown.
+type Task struct {
+	objective.Comparison
+	Output, Target tensor.Shape // of one sample
+	Picture        bool         // whether the input is an image or a volume
+	Classes        []string     // may be nil
+	// Text gives the text of some tokens, if the input is tokens. With NextToken, so are the classes.
+	Text      func(ids []int32) string
+	NextToken bool
+	// Unscale brings outputs and targets to the target's first units, in place. It may be nil.
+	Unscale func(values []float32)
+}
+
+// analysis turns predictions into sections of a page.
+type analysis interface {
+	// add must copy whatever it keeps of the output.
+	add(p Prediction)
+	// sections gives first the one that the text about the samples goes into.
+	sections() ([]Section, error)
 }
 
 // Samples is what a model predicted for a dataset, or the reason why it could not.
 type Samples struct {
-	Dataset   string
-	Whole     bool       // whether all of its samples were added, and not only the first
-	Confusion *Confusion // nil unless the outputs are logits of classes
-	Err       error
+	Dataset string
+	Whole   bool // whether all of its samples were added, and not only the first
+	Err     error
 
-	count int
-	drawn []Prediction
+	analysis analysis
+	count    int
 }
 
-// Add counts a prediction, and copies its output if it will be drawn.
+// NewSamples starts on a dataset's predictions.
+func NewSamples(dataset string, t Task) *Samples {
+	s := &Samples{Dataset: dataset}
+	switch {
+	case t.Link == objective.Identity:
+		s.analysis = &regression{task: t}
+	case t.Link == objective.Sigmoid && t.Output.Last() > 1 && t.Target.Size() == t.Output.Size():
+		s.analysis = newMultiLabel(t)
+	case t.Picture && len(t.Output) > 2:
+		s.analysis = &segmentation{confusion: NewConfusion(t.Classes, t.Ignore)}
+	default:
+		s.analysis = newClassification(t)
+	}
+	return s
+}
+
+// Add takes one more prediction.
 func (s *Samples) Add(p Prediction) {
-	if s.count++; s.Confusion != nil {
-		s.Confusion.Add(p)
-	}
-	if s.Confusion == nil || p.Image.Data != nil {
-		p.Output = p.Output.Clone()
-		s.drawn = append(s.drawn, p)
-	}
+	s.count++
+	s.analysis.add(p)
 }
 
-// sampleSection never fails a run that has done its work: it says what went wrong instead.
-func sampleSection(s *Samples) Section {
+// sampleSections never fails a run that has done its work: it says what went wrong instead.
+func sampleSections(s *Samples) []Section {
+	const title = "Sample predictions"
 	if s == nil || s.Err == nil && s.count == 0 {
-		return Section{}
+		return nil
 	}
-	section, err := Section{Title: "Sample predictions"}, s.Err
-	if err == nil && s.Confusion != nil && s.drawn != nil {
-		section.Pictures, err = Masks(s.drawn)
+	var sections []Section
+	err := s.Err
+	if err == nil {
+		sections, err = s.analysis.sections()
 	}
 	if err != nil {
-		section.Text = fmt.Sprintf("None could be made: %v.", err)
-		return section
-	}
-	if section.Confusion = s.Confusion; s.Confusion == nil {
-		section.Charts = []Chart{Scatter(s.drawn)}
+		return []Section{{Title: title, Text: fmt.Sprintf("None could be made: %v.", err)}}
 	}
 	extent := "the first"
 	if s.Whole {
 		extent = "all"
 	}
-	section.Text = fmt.Sprintf("These come from %s %d samples of data.%s.", extent, s.count, s.Dataset)
-	if section.Pictures != nil {
-		section.Text += " Each class but the first has a colour, and the table counts pixels."
-	}
-	return section
+	sections[0].Title, sections[0].Text = title, fmt.Sprintf("These come from %s %d samples of data.%s. %s", extent, s.count, s.Dataset, sections[0].Text)
+	return sections
 }
 
-// The most predictions that are drawn one by one.
-const (
-	maxPoints = 1000
-	MaxMasks  = 9
-)
+// mostCases is how many of the worst predictions are listed or drawn.
+const mostCases = 9
 
-// maxMaskSide is the longest side that a mask is drawn from. Drawing takes many times an image's own memory.
-const maxMaskSide = 400
+// ranking keeps the cases that are worst. Of equal ones it keeps the earliest.
+type ranking[T any] struct {
+	cases  []T
+	scores []float64
+}
 
-// Scatter plots outputs against targets of the same size.
-func Scatter(predictions []Prediction) Chart {
-	var series Series
-	// Taking values at even intervals covers every sample.
-	stride, seen := (len(predictions)*predictions[0].Output.Shape.Size()-1)/maxPoints+1, 0
-	for _, p := range predictions {
-		for i, target := range p.Target.Float32s() {
-			if seen++; seen%stride == 0 {
-				series.Add(float64(target), float64(p.Output.Float32s()[i]))
-			}
-		}
+// offer calls describe only if the case is kept.
+func (r *ranking[T]) offer(badness float64, describe func() T) {
+	at := slices.IndexFunc(r.scores, func(other float64) bool { return badness > other })
+	if at < 0 {
+		at = len(r.scores)
 	}
-	return Chart{Title: "Output against target", XLabel: "target", Series: []Series{series}, Scatter: true}
+	if at < mostCases && !math.IsNaN(badness) {
+		kept := min(len(r.cases), mostCases-1)
+		r.cases, r.scores = slices.Insert(r.cases[:kept], at, describe()), slices.Insert(r.scores[:kept], at, badness)
+	}
 }
 
 // classes gives the class of each pixel of the target and of the output, which is logits. One channel stands for two classes.
@@ -123,52 +146,4 @@ func argMax(values []float32) (class int32) {
 		}
 	}
 	return class
-}
-
-// grey adds up the channels of an image, so that every colour in its picture is a mask's.
-func grey(image tensor.Tensor) tensor.Tensor {
-	sums := tensor.New(tensor.Float32, image.Shape[:2]...)
-	for i, value := range image.As(tensor.Float32).Float32s() {
-		sums.Float32s()[i/image.Shape[2]] += value
-	}
-	return sums
-}
-
-// subsample keeps one row and column in every step.
-func subsample(image tensor.Tensor, step int) tensor.Tensor {
-	kept := tensor.New(image.DType, image.Shape.With(0, (image.Shape[0]-1)/step+1).With(1, (image.Shape[1]-1)/step+1)...)
-	for y := range kept.Shape[0] {
-		from, to := image.Row(y*step), kept.Row(y)
-		for x := range kept.Shape[1] {
-			copy(to.Row(x).Data, from.Row(x*step).Data)
-		}
-	}
-	return kept
-}
-
-// Masks lays the targets of the first predictions over their images, and then their outputs.
-func Masks(predictions []Prediction) ([]Picture, error) {
-	pictures, samples := []Picture{{Title: "Targets"}, {Title: "Predictions"}}, [2][]sheet.Sample{}
-	for _, p := range predictions[:min(len(predictions), MaxMasks)] {
-		actual, predicted := p.classes()
-		step := (slices.Max(p.Image.Shape[:2])-1)/maxMaskSide + 1
-		image := grey(subsample(p.Image, step))
-		for i, classes := range [][]int32{actual, predicted} {
-			for pixel, class := range classes {
-				if class == noClass {
-					classes[pixel] = 0 // which has no colour
-				}
-			}
-			mask := subsample(tensor.Of(classes, p.Output.Shape[:2]...), step)
-			fields := []sheet.Field{{Name: "image", Tensor: image}, {Name: "mask", Tensor: mask}}
-			samples[i] = append(samples[i], sheet.Sample{Fields: fields, Caption: p.Name})
-		}
-	}
-	for i := range pictures {
-		var err error
-		if pictures[i].Image, err = sheet.Draw(samples[i]); err != nil {
-			return nil, err
-		}
-	}
-	return pictures, nil
 }

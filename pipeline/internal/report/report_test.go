@@ -48,10 +48,10 @@ func prediction(target []float32, channels int, logits ...float32) Prediction {
 
 func TestConfuseReadsEveryKindOfTarget(t *testing.T) {
 	c := NewConfusion(nil, new(255))
-	c.Add(prediction([]float32{2, 255}, 3, 0, 5, 1, 9, 0, 0))      // class numbers, of which one is ignored
-	c.Add(prediction([]float32{0, 0, 1}, 3, 0, 5, 1))              // one-hot
-	c.Add(prediction([]float32{1, 1, 1, 0}, 1, 0.1, 0.2, -0.1, 0)) // one channel
-	c.Add(prediction([]float32{0}, 2, 1, float32(math.NaN())))
+	c.count(prediction([]float32{2, 255}, 3, 0, 5, 1, 9, 0, 0).classes())      // class numbers, of which one is ignored
+	c.count(prediction([]float32{0, 0, 1}, 3, 0, 5, 1).classes())              // one-hot
+	c.count(prediction([]float32{1, 1, 1, 0}, 1, 0.1, 0.2, -0.1, 0).classes()) // one channel
+	c.count(prediction([]float32{0}, 2, 1, float32(math.NaN())).classes())
 	if want := (map[outcome]int{{2, 1}: 2, {1, 1}: 2, {1, 0}: 1, {0, 0}: 1, {0, noClass}: 1}); !maps.Equal(c.counts, want) {
 		t.Errorf("the counts are %v, want %v", c.counts, want)
 	}

@@ -3,10 +3,12 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/pipe/pipe/pipeline/internal/folder"
 	"github.com/pipe/pipe/pipeline/internal/record"
@@ -18,9 +20,20 @@ import (
 
 // WriteRun writes the page of a run, which has the curves in the folder's metrics.jsonl. The samples may be nil.
 func WriteRun(dir folder.Folder, s *result.Summary, plan *result.Explanation, samples *Samples) error {
-	return writeRunPage(dir, s, []Section{
-		curveSection(train.ReadHistory(dir)), sampleSection(samples), timeSection(s), dataSection(plan), layerSection(plan), memorySection(plan, s),
-	})
+	history := train.ReadHistory(dir)
+	return writeRunPage(dir, s, "", slices.Concat(
+		[]Section{epochSection(s, history), curveSection(history)}, sampleSections(samples),
+		[]Section{timeSection(s), dataSection(plan), layerSection(plan), memorySection(plan, s)}))
+}
+
+// WriteProgress writes the page of a run that is still training.
+func WriteProgress(dir folder.Folder, s *result.Summary, history []record.Epoch, at train.Status) error {
+	lead := fmt.Sprintf("Running on %s, at step %d of epoch %d of %d", s.Device, at.Step, at.Epoch, at.Epochs)
+	if finite(at.Loss) {
+		lead += fmt.Sprintf(", with a loss of %v so far", record.Float(at.Loss))
+	}
+	lead += ", at " + time.Now().Format(time.TimeOnly) + "."
+	return writeRunPage(dir, s, lead, []Section{epochSection(s, history), curveSection(history)})
 }
 
 // WriteFolds writes the page of a cross-validation, from the folds that have run.
@@ -38,21 +51,22 @@ func WriteFolds(dir folder.Folder, whole *result.Summary, folds []*result.Summar
 	}
 	table.Add(slices.Concat([]string{"mean", "", ""}, metricCells(whole.Metrics, whole.Metrics))...)
 	table.Add(slices.Concat([]string{"deviation", "", ""}, metricCells(whole.MetricsStd, whole.Metrics))...)
-	return writeRunPage(dir, whole, []Section{
+	return writeRunPage(dir, whole, "", []Section{
 		{Title: "Folds", Text: "Each fold's folder has a report of its own.", Table: table},
 		{Title: "Curves", Charts: curves},
 	})
 }
 
 // writeRunPage puts the summary before some sections, and the spec after them. It leaves out those with nothing to show.
-func writeRunPage(dir folder.Folder, s *result.Summary, sections []Section) error {
+// Progress is the lead of a run that is still training.
+func writeRunPage(dir folder.Folder, s *result.Summary, progress string, sections []Section) error {
 	text, err := os.ReadFile(dir.Path(folder.Spec))
 	if err != nil {
 		return err
 	}
-	sections = slices.Concat([]Section{warningSection(s.Warnings), choiceSection(s)}, sections)
+	sections = slices.Concat([]Section{warningSection(s.Warnings)}, sections)
 	sections = slices.DeleteFunc(sections, func(section Section) bool { return section.Text == "" && section.Charts == nil })
-	page := Page{Title: s.Name, Lead: statusLine(s), Warning: s.Error, Sections: append(sections, Section{Title: "Spec", Code: string(text)})}
+	page := Page{Title: s.Name, Lead: cmp.Or(progress, statusLine(s)), Live: progress != "", Warning: s.Error, Sections: append(sections, Section{Title: "Spec", Code: string(text)})}
 	for _, metric := range s.Metrics {
 		page.Facts = append(page.Facts, Fact{Name: metric.Name, Value: metric.Value.String()})
 	}
@@ -70,25 +84,44 @@ func warningSection(warnings []schema.Fault) Section {
 	if len(warnings) == 0 {
 		return Section{}
 	}
-	table := &Table{Head: []string{"name", "warning"}, Numbers: 2}
+	table := &Table{Head: []string{"name", "warning"}, Numbers: 2, Wraps: true}
 	for _, fault := range warnings {
 		table.Add(fault.Name, fault.Error())
 	}
 	return Section{Title: "Warnings", Text: "To silence one, list its name under allow in the spec.", Table: table}
 }
 
-// choiceSection is empty if the run chose its last weights, whose metrics are at the top of the page.
-func choiceSection(s *result.Summary) Section {
+// epochSection puts the best epoch beside the last. The best is the one whose weights the run chose, or else the one with
+// the lowest validation loss.
+func epochSection(s *result.Summary, history []record.Epoch) Section {
 	origin := map[string]string{train.RestoredWeights: "the weights that restore_best put back", train.BestWeights: "the best checkpoint"}[s.ChosenWeights]
-	if origin == "" {
+	best, text := record.Epoch{Epoch: s.BestEpoch, Metrics: s.ChosenMetrics}, "Testing, predicting and exporting use "+origin
+	validated := slices.DeleteFunc(slices.Clone(history), func(e record.Epoch) bool { return !finite(validationLoss(e)) })
+	switch {
+	case len(history) == 0, origin == "" && len(validated) < 2:
 		return Section{}
+	case origin == "":
+		best = slices.MinFunc(validated, func(a, b record.Epoch) int { return cmp.Compare(validationLoss(a), validationLoss(b)) })
+		text = fmt.Sprint("The validation loss was lowest after epoch ", best.Epoch)
+		if s.ChosenWeights != "" && best.Epoch != history[len(history)-1].Epoch {
+			text += ", but the run keeps its last weights. The callback checkpoint would keep the best"
+		}
+	case best.Epoch > 0:
+		text += fmt.Sprint(", from epoch ", best.Epoch)
 	}
-	if s.BestEpoch > 0 {
-		origin += fmt.Sprint(", from epoch ", s.BestEpoch)
+	last, columns := history[len(history)-1], slices.Clone(best.Metrics)
+	columns.Merge(last.Metrics)
+	table := &Table{Head: append([]string{"", "epoch"}, metricNames(columns)...), Numbers: 1}
+	table.Add(append([]string{"best", strconv.Itoa(best.Epoch)}, metricCells(best.Metrics, columns)...)...)
+	table.Add(append([]string{"last", strconv.Itoa(last.Epoch)}, metricCells(last.Metrics, columns)...)...)
+	return Section{Title: "Best and last epoch", Text: text + ".", Table: table}
+}
+
+func validationLoss(e record.Epoch) float64 {
+	if loss, ok := e.Metrics.Get("val_loss"); ok {
+		return loss
 	}
-	table := &Table{Head: metricNames(s.ChosenMetrics)}
-	table.Add(metricCells(s.ChosenMetrics, s.ChosenMetrics)...)
-	return Section{Title: "Chosen weights", Text: "Testing, predicting and exporting use " + origin + ".", Table: table}
+	return math.NaN()
 }
 
 func statusLine(s *result.Summary) string {

@@ -44,7 +44,11 @@ func (r *runner) checkFolder(ctx context.Context) error {
 		}
 	}
 	if r.does(step.Predict) && r.plan.Spec.Predict.Save != "" {
-		return r.checkSave(r.plan.Spec.Predict.Path(r.folder))
+		for _, path := range r.plan.Predict.Paths(r.plan.Spec.Predict.Path(r.folder)) {
+			if err := r.checkSave(path); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }

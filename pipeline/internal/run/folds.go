@@ -11,6 +11,7 @@ import (
 	"github.com/pipe/pipe/pipeline/internal/report"
 	"github.com/pipe/pipe/pipeline/internal/result"
 	"github.com/pipe/pipe/pipeline/internal/spec"
+	"github.com/pipe/pipe/pipeline/internal/train"
 	"github.com/pipe/pipe/pipeline/internal/warninglog"
 )
 
@@ -45,6 +46,9 @@ func (r *runner) crossValidate(ctx context.Context) (summary *result.Summary, er
 		if summary.Dir = string(r.folder); err == nil && !last {
 			summary.Status = result.Running
 		}
+		if err == nil && last && r.plan.Spec.Predict != nil && r.plan.Spec.Predict.Ensemble {
+			err = r.addEnsemble(ctx, summary, done)
+		}
 		// If every fold had finished before, only a summary that does not say so yet is written again.
 		if r.claimed || r.writes() && last && (r.earlier == nil || r.earlier.Status != result.Completed) {
 			err = errors.Join(err, report.WriteFolds(r.folder, summary, done), result.WriteSummary(r.folder, summary))
@@ -54,6 +58,23 @@ func (r *runner) crossValidate(ctx context.Context) (summary *result.Summary, er
 		}
 	}
 	return summary, nil
+}
+
+// addEnsemble saves the mean of the folds' predictions, unless an earlier run has, and names it in the summary.
+func (r *runner) addEnsemble(ctx context.Context, summary *result.Summary, folds []*result.Summary) (err error) {
+	if !r.ensembles() {
+		if r.earlier != nil {
+			summary.Predictions = r.earlier.Predictions
+		}
+		return nil
+	}
+	r.claimed = true
+	if summary.Predictions, err = r.saveEnsemble(ctx, folds); train.Interrupted(err) {
+		summary.Status = result.Interrupted
+	} else if err != nil {
+		summary.Status, summary.Error = result.Failed, err.Error()
+	}
+	return err
 }
 
 // summarizeFolds joins the summaries of the folds so far. What cannot be added or averaged is the last fold's.

@@ -140,7 +140,7 @@ func (r *runner) begin(ctx context.Context) error {
 	if err := r.claim(r.plan.Document.With(measured...)); err != nil {
 		return err
 	}
-	trainer.Folder, trainer.Callbacks, trainer.Report = r.folder, callbacks, r.options.Progress
+	trainer.Folder, trainer.Callbacks, trainer.Report = r.folder, callbacks, r.watched(trainer)
 	if r.addsToRun() && r.earlier != nil {
 		r.summary = r.earlier
 		return nil

@@ -2,7 +2,6 @@ package run
 
 import (
 	"context"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -30,7 +29,9 @@ const (
 // sampler predicts the samples of a dataset, for the report.
 type sampler struct {
 	phase         *step.Phase
-	target, image int // among the fields; image is -1 unless the output is a mask
+	task          report.Task
+	target, input int // among the fields; input is -1 unless the report can show it
+	present       int // the field that marks what is not padding, or -1
 
 	mu      sync.Mutex // A mesh may take batches and give outputs on different goroutines.
 	waiting []report.Prediction
@@ -44,24 +45,16 @@ func (r *runner) sampleSome(ctx context.Context) *report.Samples {
 	if p.Objective == nil {
 		return nil
 	}
-	pairing, paired := p.Objective.Pairing()
 	names := []string{step.Validation, step.Test, step.Train}
 	at := slices.IndexFunc(names, func(name string) bool { return trainer.Programs.Phase(name) != nil && !p.Spec.Reads(name, "command") })
-	if !paired || at < 0 {
+	if at < 0 {
 		return nil
 	}
-	s := newSampler(p, trainer.Programs.Phase(names[at]), pairing)
+	s := newSampler(p, trainer.Programs.Phase(names[at]))
 	if s == nil {
 		return nil
 	}
-	samples := &report.Samples{Dataset: names[at]}
-	if pairing.Classes {
-		var classes []string
-		if target := s.phase.Fields[s.target].Name; target == "label" || target == "mask" {
-			classes = p.Classes()
-		}
-		samples.Confusion = report.NewConfusion(classes, pairing.Ignore)
-	}
+	samples := report.NewSamples(names[at], s.task)
 	// The report reads no more of a dataset than the run has, which also ends one that repeats for ever.
 	limits := map[string]int{step.Validation: p.Spec.Train.ValidationBatches, step.Train: r.summary.Steps * r.summary.BatchesPerStep}
 	// This trainer logs nothing, since the run has already warned of any sample that cannot be read.
@@ -73,32 +66,57 @@ func (r *runner) sampleSome(ctx context.Context) *report.Samples {
 }
 
 // newSampler finds the target among a phase's fields. It gives nil if there is none.
-func newSampler(p *spec.Plan, phase *step.Phase, pairing objective.Pairing) *sampler {
+func newSampler(p *spec.Plan, phase *step.Phase) *sampler {
+	if len(phase.Output) == 0 {
+		return nil
+	}
 	output, names := phase.Output[1:], make([]string, len(phase.Fields))
-	s := &sampler{phase: phase, target: -1, image: -1}
+	s := &sampler{phase: phase, target: -1, input: -1}
+	s.task = report.Task{Comparison: p.Comparison(len(p.Model.Layers)-1, output.Last()), Output: output}
 	for i, field := range phase.Fields {
 		names[i] = field.Name
 		shape := field.Type.Shape
-		fits := shape.Size() == output.Size() || pairing.Classes && shape.Size()*output.Last() == output.Size()
-		if fits && s.target < 0 && slices.Contains(pairing.Targets, field.Name) {
-			s.target = i
+		fits := shape.Size() == output.Size() || s.task.Link != objective.Identity && shape.Size()*output.Last() == output.Size()
+		if fits && s.target < 0 && slices.Contains(s.task.Targets, field.Name) {
+			s.target, s.task.Target = i, shape
 		}
 	}
-	// With a target for each channel, a sample has no one class.
-	if s.target < 0 || output.Last() > 1 && p.Spec.Loss[0].Kind == "binary_cross_entropy" {
+	if s.target < 0 {
 		return nil
 	}
-	input := slices.Index(names, p.Model.InputField(phase.Name, names, new(schema.Faults)))
-	if pairing.Classes && len(output) == 3 && input >= 0 && len(phase.Fields[input].Type.Shape) == 3 {
-		s.image = input
+	if target := names[s.target]; target == "label" || target == "mask" {
+		s.task.Classes = p.Classes()
 	}
+	if s.task.Link == objective.Identity {
+		s.task.Unscale = p.Unscaler(names[s.target], output)
+	}
+	s.present = slices.Index(names, stages.Present)
+	s.findInput(p, slices.Index(names, p.Model.InputField(phase.Name, names, new(schema.Faults))))
 	return s
+}
+
+// findInput notes the model's input, if it is text or a picture. A field of two axes is a picture only if it is called one,
+// or comes as bytes.
+func (s *sampler) findInput(p *spec.Plan, input int) {
+	if input < 0 {
+		return
+	}
+	data, field := p.Data[s.phase.Name], s.phase.Fields[input]
+	if tokens, ok := data.Tokens(input); ok && field.Type.DType == tensor.Int32 {
+		s.input, s.task.Text = input, tokens.Decode
+		_, s.task.NextToken = data.Tokens(s.target)
+	} else if axes := len(field.Type.Shape); axes == 3 || axes == 4 || axes == 2 && (field.Name == "image" || field.Type.DType == tensor.Uint8) {
+		s.input, s.task.Picture = input, true
+	}
+	if len(s.task.Output) > 2 && len(s.task.Output) != len(field.Type.Shape) { // The output does not lie over it.
+		s.task.Picture = false
+	}
 }
 
 // predict adds one pass to samples, or its first batches if there is a limit other than 0.
 func (s *sampler) predict(ctx context.Context, trainer *train.Run, limit int, samples *report.Samples) error {
 	enough := func(_ int) bool { return false }
-	if samples.Confusion == nil {
+	if s.task.Link == objective.Identity {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, sampleTimeout)
 		defer cancel()
@@ -127,7 +145,7 @@ func (s *sampler) predict(ctx context.Context, trainer *train.Run, limit int, sa
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		for i := range batch.Size {
-			s.waiting = append(s.waiting, s.sample(trainer.Data[s.phase.Name], batch, i, taken+i < report.MaxMasks))
+			s.waiting = append(s.waiting, s.sample(trainer.Data[s.phase.Name], batch, i))
 		}
 		taken += batch.Size
 		return batch, nil
@@ -145,12 +163,17 @@ func (s *sampler) predict(ctx context.Context, trainer *train.Run, limit int, sa
 	return trainer.Mesh.Run(ctx, trainer.Programs.Preview(s.phase), next, keep)
 }
 
-// sample copies what a prediction needs from a batch. Only one that may be drawn needs its image and its name.
-func (s *sampler) sample(data *stages.Dataset, batch *stages.Batch, i int, drawn bool) (p report.Prediction) {
-	p.Target = train.Scaled(s.phase.Fields[s.target], batch.Fields[s.target].Row(i)).As(tensor.Float32)
-	if s.image >= 0 && drawn {
-		p.Name = filepath.Base(data.SampleName(batch.Indices[i]))
-		p.Image = train.Scaled(s.phase.Fields[s.image], batch.Fields[s.image].Row(i)).Clone()
+// sample copies what a prediction needs from a batch.
+func (s *sampler) sample(data *stages.Dataset, batch *stages.Batch, i int) report.Prediction {
+	field := func(at int) tensor.Tensor { return train.Scaled(s.phase.Fields[at], batch.Fields[at].Row(i)) }
+	p := report.Prediction{Name: data.SampleName(batch.Indices[i]), Target: field(s.target).As(tensor.Float32)}
+	if s.input >= 0 {
+		p.Input = field(s.input).Clone()
+	}
+	if s.task.Text != nil && s.present >= 0 {
+		if end := slices.Index(batch.Fields[s.present].Row(i).Data, 0); end >= 0 && end < p.Input.Shape.Size() {
+			p.Input = tensor.Of(tensor.View[int32](p.Input.Data)[:end], end)
+		}
 	}
 	return p
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/pipe/pipe/internal/device"
 	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/pipeline/internal/mesh"
-	"github.com/pipe/pipe/pipeline/internal/predict"
 	"github.com/pipe/pipe/pipeline/internal/result"
 	"github.com/pipe/pipe/pipeline/internal/spec"
 	"github.com/pipe/pipe/pipeline/internal/step"
@@ -99,8 +98,8 @@ func (pl *planner) compile(data map[string]*stages.Dataset, names []string) (_ *
 	for _, input := range job.Inputs {
 		d := l.data[input.Name]
 		options.Inputs[input.Name] = mesh.InputBuffers{Slots: d.Slots(), SlotBytes: input.SlotBytes, Prefetch: d.Prefetch()}
-		if input.Name == step.Predict && p.Tile() != nil {
-			options.Inputs[input.Name] = predict.TileBuffers(input)
+		if input.Name == step.Predict && p.Spec.Predict.OwnBatches() {
+			options.Inputs[input.Name] = mesh.InputBuffers{Slots: 1, SlotBytes: input.SlotBytes}
 		}
 	}
 	l.mesh, err = mesh.New(l.programs, pl.devices, options)

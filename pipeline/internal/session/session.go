@@ -21,6 +21,7 @@ type Config struct {
 	Datasets []string       // to compile programs for; those that the spec lacks are passed over
 	World    *devices.World // nil for one process
 	Length   spec.Length
+	Alone    bool // whether this rank works by itself on purpose, while any others wait
 }
 
 // Session is a plan that is ready to run on its devices.
@@ -35,7 +36,7 @@ type Session struct {
 // Open takes the devices and their memory.
 func Open(p *spec.Plan, c Config) (_ *Session, err error) {
 	c.World = cmp.Or(c.World, devices.Alone())
-	if _, ranks := devices.Rank(); ranks != c.World.Size {
+	if _, ranks := devices.Rank(); ranks != c.World.Size && !c.Alone {
 		return nil, usage.Errorf("only pipe run can share its work among %d ranks; start this without mpirun", ranks)
 	}
 	pl, err := newPlanner(p, c)

@@ -55,7 +55,7 @@ func (v view) render(shades scale, side int) image.Image {
 		}
 	}
 	longest := max(v.picture.height, v.picture.width)
-	fitted := min(longest*((minCell+longest-1)/longest), side)
+	fitted := min(longest*((v.across*minCell+longest-1)/longest), v.across*side)
 	out := image.NewRGBA(image.Rect(0, 0, max(v.picture.width*fitted/longest, 1), max(v.picture.height*fitted/longest, 1)))
 	scaler := draw.NearestNeighbor
 	if fitted < longest {

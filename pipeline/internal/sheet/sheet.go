@@ -27,6 +27,7 @@ type Sample struct {
 	Fields  []Field
 	Caption string   // a scalar field named label is added to it
 	Classes []string // the names of the label's numbers, if it has any
+	Slices  bool     // whether its image is what Section.Slices gives
 }
 
 // The sheet's measures, in pixels.
@@ -45,7 +46,7 @@ var (
 
 // Draw gives a contact sheet of each sample's image: the field named image or x, else the first that is shaped like one.
 // A field named mask, of class numbers or one-hot, is laid over it in colours. All images share one scale of
-// brightness, so that they can be compared.
+// brightness, so that they can be compared. A volume is shown as three orthogonal slices.
 func Draw(samples []Sample) (image.Image, error) {
 	if len(samples) == 0 {
 		return nil, errors.New("there are no samples to draw")
@@ -57,8 +58,8 @@ func Draw(samples []Sample) (image.Image, error) {
 			return nil, err
 		}
 	}
-	columns := int(math.Ceil(math.Sqrt(float64(len(views)))))
-	side, shades := max(min(maxCell, maxSheetSide/columns), 1), scaleOf(views)
+	columns := int(math.Ceil(math.Sqrt(float64(len(views)) / float64(views[0].across*views[0].across))))
+	side, shades := max(min(maxCell, maxSheetSide/columns/views[0].across), 1), scaleOf(views)
 	var cell image.Point
 	pictures := make([]image.Image, len(views))
 	for i, v := range views {

@@ -2,6 +2,7 @@ package sheet
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +15,7 @@ type view struct {
 	picture plane
 	mask    plane // has no values if there is none
 	caption string
+	across  int // how many pictures lie side by side in it
 }
 
 // plane is a tensor seen as [height, width, channels].
@@ -35,6 +37,7 @@ func isPlane(f Field) bool {
 }
 
 func newView(s Sample) (view, error) {
+	s = s.sliced()
 	planes := slices.DeleteFunc(slices.Clone(s.Fields), func(f Field) bool { return !isPlane(f) })
 	if len(planes) == 0 {
 		return view{}, fmt.Errorf("no field is an image, [height, width, channels] or [height, width]: the sample has %s; "+
@@ -49,6 +52,9 @@ func newView(s Sample) (view, error) {
 		}
 	}
 	v := view{picture: newPlane(planes[picture].Tensor), caption: strings.TrimSpace(s.Caption + " " + label(s))}
+	if v.across = 1; s.Slices {
+		v.across = 3
+	}
 	if mask >= 0 && mask != picture {
 		v.mask = newPlane(planes[mask].Tensor)
 	}
@@ -93,8 +99,13 @@ func (v view) classAt(y, x int) (class int, covered bool) {
 		return 0, false
 	}
 	values := v.mask.pixel(y, x)
+	return classOf(values), !math.IsNaN(float64(values[0]))
+}
+
+// classOf reads a class number, or a one-hot row.
+func classOf(values []float32) int {
 	if len(values) == 1 {
-		return int(values[0] + 0.5), true
+		return int(values[0] + 0.5)
 	}
-	return slices.Index(values, slices.Max(values)), true
+	return slices.Index(values, slices.Max(values))
 }

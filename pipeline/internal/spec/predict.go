@@ -1,69 +1,174 @@
 package spec
 
 import (
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/pipeline/internal/callback"
-	"github.com/pipe/pipe/pipeline/internal/dynamic"
 	"github.com/pipe/pipe/pipeline/internal/model"
+	"github.com/pipe/pipe/pipeline/internal/objective"
 	"github.com/pipe/pipe/pipeline/internal/predict"
 	"github.com/pipe/pipe/pipeline/internal/step"
 	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages"
 )
 
-// Tile gives the options of tiled prediction, or nil.
-func (p *Plan) Tile() *predict.Tile {
-	if p.Spec.Predict == nil || p.Spec.Predict.At("tile").Broken() || p.Spec.Model == nil {
+// outputLayers gives the positions of the layers that predict.outputs names.
+func (p *Plan) outputLayers(faults *schema.Faults) (layers []int) {
+	if p.Spec.Predict == nil || p.Model == nil {
 		return nil
 	}
-	return p.Spec.Predict.Tile
+	for i, name := range p.Spec.Predict.Outputs {
+		switch layer, ok := p.Model.OutputPosition(name); {
+		case !ok:
+			faults.Errorf(p.Spec.Predict.At("outputs").Item(i), "%q is no layer%s", name, schema.Suggest(name, p.Model.Names()))
+		case slices.Contains(layers, layer):
+			faults.Errorf(p.Spec.Predict.At("outputs").Item(i), "outputs lists the layer %s twice", p.Model.Layers[layer].Name)
+		default:
+			layers = append(layers, layer)
+		}
+	}
+	return layers
 }
 
-// tileInput describes the tiles of the one of a dataset's fields that the model reads.
-func (p *Plan) tileInput(fields []stages.Field, faults *schema.Faults) step.Input {
-	names := make([]string, len(fields))
-	for i, field := range fields {
-		names[i] = field.Name
+// Comparison says what the losses or the metrics compare a layer with, which has so many channels.
+func (p *Plan) Comparison(layer, channels int) objective.Comparison {
+	c, found := p.Objective.Comparison(func(output string) bool {
+		at, ok := p.Model.OutputPosition(output)
+		return ok && at == layer
+	}, channels)
+	if !found && p.Model.GivesPublishedLogits(layer) && channels > 1 {
+		c.Link = objective.Softmax
 	}
-	if at := slices.Index(names, p.Model.InputField(step.Predict, names, faults)); at >= 0 {
-		if shape := fields[at].Type.Shape; len(shape) == 3 && shape.Last() != tensor.Unknown {
-			return p.Tile().Input(fields[at])
+	return c
+}
+
+// heads describes the outputs that are predicted, from their shapes for each padded length. It gives nil after a fault.
+func (p *Plan) heads(shapes [][]tensor.Shape, faults *schema.Faults) (heads []predict.Head) {
+	section, last := p.Spec.Predict, len(p.Model.Layers)-1
+	layers, names := p.outputLayers(faults), section.Outputs
+	if layers == nil {
+		layers, names = []int{last}, []string{"output"}
+	}
+	for i, layer := range layers {
+		h := predict.Head{Name: names[i], Main: i == max(slices.Index(layers, last), 0)}
+		for _, own := range shapes {
+			if h.Shapes = append(h.Shapes, own[i]); own[i] == nil {
+				faults.Errorf(section.Place, "the layer %s has no row for each sample of a batch, so there is no output for each; keep axis 0", p.Model.Layers[layer].Name)
+				return nil
+			}
 		}
-		faults.Errorf(p.Tile().Place, "tile cuts images of [height, width, channels], but %s is %v; add a reshape", names[at], fields[at].Type.Shape)
+		c := p.Comparison(layer, h.Shapes[0].Last())
+		h.Link, h.Labelled = c.Link, layer == last && c.Targets == nil || slices.Contains(c.Targets, "label")
+		heads = append(heads, h)
 	}
-	return step.Input{Name: step.Predict, Sizes: []int{1}}
+	return heads
+}
+
+// PredictJob checks the predict section against a dataset, and against the model's outputs for that, or for its tiles.
+// It gives nil after a fault.
+func (p *Plan) PredictJob(data *stages.Dataset, outputs [][]tensor.Shape, faults *schema.Faults) *predict.Job {
+	m := predict.Model{Heads: p.heads(outputs, faults), Data: data}
+	if m.Heads == nil {
+		return nil
+	}
+	if input, ok := p.inputField(data.Fields(), new(schema.Faults)); ok {
+		m.Input = input
+	} else { // The layers name their inputs themselves.
+		m.Input = data.Fields()[0]
+	}
+	m.Crops = func() bool { return m.Input.Type.Shape.Known() && p.keepsScale(m.Input) }
+	if p.Tile() != nil && !p.checkTile(p.Tile().Input(m.Input).Fields[0], m.Heads, faults) {
+		return nil
+	}
+	if section := p.Spec.Predict; section.Unscale != "" {
+		main := m.Heads[slices.IndexFunc(m.Heads, func(h predict.Head) bool { return h.Main })]
+		if err := p.CanUnscale(section.Unscale, main.Shapes[0]); err != nil {
+			faults.Errorf(section.At("unscale"), "%v", err)
+			return nil
+		}
+		m.Unscaler = func() func([]float32) { return p.Unscaler(section.Unscale, main.Shapes[0]) }
+	}
+	return predict.Compile(p.Spec.Predict, m, p.env(step.Predict), faults)
+}
+
+// trainingFields names the fields of the training set, or of the one that the plan recalls.
+func (p *Plan) trainingFields() (names []string) {
+	if p.trained == nil && p.Data[step.Train] != nil {
+		return fieldNames(p.Data[step.Train].Fields())
+	}
+	for _, field := range p.trainedFields {
+		names = append(names, field.Name)
+	}
+	return names
+}
+
+// CanUnscale says why an output of one sample's shape cannot be brought back to a target's first units.
+func (p *Plan) CanUnscale(target string, output tensor.Shape) error {
+	if p.Spec.Data.Train == nil {
+		return errors.New("unscale undoes the ops of data.train, but there is none; use a rescale in ops")
+	}
+	known := p.trainingFields()
+	_, err := p.Spec.Data.Train.Unscaling(target, known, output.Last(), nil)
+	if err != nil && !slices.Contains(known, target) {
+		return fmt.Errorf("data.train has no field %q%s", target, schema.Suggest(target, known))
+	}
+	return err
+}
+
+// Unscaler gives a function that brings outputs back to a target's first units, in place, once the data has been measured.
+// It gives nil unless the plan CanUnscale them.
+func (p *Plan) Unscaler(target string, output tensor.Shape) func(values []float32) {
+	if p.Spec.Data.Train == nil {
+		return nil
+	}
+	undo, err := p.Spec.Data.Train.Unscaling(target, p.trainingFields(), output.Last(), new(p.Findings()))
+	if err != nil {
+		return nil
+	}
+	return func(values []float32) {
+		for i, v := range values {
+			factor, offset := undo.At(i % output.Last())
+			values[i] = float32(float64(v)*factor + offset)
+		}
+	}
+}
+
+func fieldNames(fields []stages.Field) (names []string) {
+	for _, field := range fields {
+		names = append(names, field.Name)
+	}
+	return names
+}
+
+// inputField finds the one of a dataset's fields that the model's first layer reads.
+func (p *Plan) inputField(fields []stages.Field, faults *schema.Faults) (_ stages.Field, ok bool) {
+	names := fieldNames(fields)
+	if at := slices.Index(names, p.Model.InputField(step.Predict, names, faults)); at >= 0 {
+		return fields[at], true
+	}
+	return stages.Field{}, false
 }
 
 func (p *Plan) compilePredict(compiled *step.Compiled, faults *schema.Faults) {
 	section, phase := p.Spec.Predict, compiled.Phase(step.Predict)
-	if len(phase.Output) == 0 || phase.Output[0] != phase.Sizes[0] {
+	if len(section.Outputs) == 0 && (len(phase.Output) == 0 || phase.Output[0] != phase.Sizes[0]) {
 		faults.Errorf(section.Place, "the model gives %v for a batch of %d, so there is no output for each sample; keep axis 0", phase.Output, phase.Sizes[0])
 		return
 	}
-	output := phase.Output[1:]
-	if section.Tile != nil {
-		if !p.checkTile(phase.Fields[0], output, faults) {
-			return
-		}
-		image := p.Data[step.Predict].Fields()[slices.IndexFunc(p.Data[step.Predict].Fields(), func(f stages.Field) bool {
-			return f.Name == phase.Fields[0].Name
-		})]
-		output = slices.Concat(image.Type.Shape[:2], output[2:])
-	}
-	if phase.Padded == nil {
-		p.Predict = predict.Compile(section, output, p.env(step.Predict), faults)
-	} else {
-		p.Predict = predict.CompilePadded(section, phase.SampleOutputs, p.env(step.Predict), faults)
-	}
+	p.Predict = p.PredictJob(p.Data[step.Predict], phase.SampleOutputs, faults)
 
-	if section.Save != "" {
+	if section.Save != "" && len(section.Outputs) == 0 {
 		for _, head := range p.Model.SideHeads() {
 			faults.NamedWarnf(warning.UnsavedHead, head.Place(), "%s is a second output of the model, but predict saves only the last layer, %s; "+
-				"to save both, end the model with a concat of them", head.Name, p.Model.Layers[len(p.Model.Layers)-1].Name)
+				"to save both, write outputs: [%[2]s, %[1]s] in predict", head.Name, p.Model.Layers[len(p.Model.Layers)-1].Name)
 		}
+	}
+	if section.Ensemble && (p.Spec.Train.Folds == 0 || section.Save == "") {
+		faults.Errorf(section.At("ensemble"), "ensemble saves the mean of the predictions of all folds, so it needs train.folds and predict.save")
 	}
 	if path := section.Weights.Path; path != "" {
 		p.Model.CheckFile(&model.WeightsFile{Place: section.At("weights"), Path: path}, faults)
@@ -71,35 +176,4 @@ func (p *Plan) compilePredict(compiled *step.Compiled, faults *schema.Faults) {
 	if section.Weights.Choice == predict.Best && p.Data[step.Train] != nil && !slices.ContainsFunc(p.Spec.Callbacks, callback.SavesBest) {
 		faults.Errorf(section.At("weights"), "nothing saves the best weights; add the callback checkpoint, or use weights: last")
 	}
-}
-
-// keepsScale reports whether the height and the width of the model's output grow pixel for pixel with its input's. One
-// size of tile cannot tell, since a model that crops and one that scales can give the same output for it.
-func (p *Plan) keepsScale(tile stages.Field) bool {
-	const extra = 3 * 256 // a multiple of any usual stride
-	batchOfOne := func(extra int) dynamic.Fields {
-		shape := tile.Type.Shape
-		return dynamic.Fields{tile.Name: {DType: tile.Type.DType, Shape: tensor.Shape{1, shape[0] + extra, shape[1] + extra, shape[2]}}}
-	}
-	trace := dynamic.TraceModel(p.Model, step.Predict, batchOfOne(0), batchOfOne(extra), new(schema.Faults))
-	if trace == nil {
-		return false
-	}
-	growth := trace.Growth()
-	return len(growth) >= 3 && slices.Equal(growth, slices.Concat([]int{0, extra, extra}, make([]int, len(growth)-3)))
-}
-
-// checkTile makes sure that a tile's output is the middle of its input, pixel for pixel.
-func (p *Plan) checkTile(input stages.Field, output tensor.Shape, faults *schema.Faults) bool {
-	switch tile := p.Tile(); {
-	case !p.keepsScale(input):
-		faults.Errorf(tile.Place, "tile needs a model that gives a pixel for each pixel of images of any size, but this one gives %v", output)
-	case output[0] > tile.Size.H || output[1] > tile.Size.W || (tile.Size.H-output[0])%2 != 0 || (tile.Size.W-output[1])%2 != 0:
-		faults.Errorf(tile.At("size"), "an output of %d×%d cannot be the middle of this tile; choose a size that the model's pools divide", output[0], output[1])
-	case tile.Overlap.H >= output[0] || tile.Overlap.W >= output[1]:
-		faults.Errorf(tile.At("overlap"), "overlap must be less than a tile's output, which is %d×%d", output[0], output[1])
-	default:
-		return true
-	}
-	return false
 }

@@ -27,7 +27,7 @@ func (p *Plan) Inputs(data map[string]*stages.Dataset, names []string, faults *s
 		case d == nil: // It has faults, but the rest can still be checked.
 			inputs = append(inputs, step.Input{Name: name, Sizes: []int{1}})
 		case name == step.Predict && p.Tile() != nil:
-			inputs = append(inputs, p.tileInput(d.Fields(), faults))
+			inputs = append(inputs, p.TileInput(d.Fields(), faults))
 		default:
 			input := step.Input{Name: name, Fields: d.Fields(), Sizes: d.BatchSizes(), SlotBytes: d.SlotBytes(), Classes: d.Classes()}
 			if input.Sizes == nil {
@@ -48,7 +48,7 @@ func (p *Plan) Inputs(data map[string]*stages.Dataset, names []string, faults *s
 
 // StepJob describes the programs that run some inputs on a kind of device.
 func (p *Plan) StepJob(device DeviceOptions, inputs []step.Input, length Length, faults *schema.Faults) step.Job {
-	job := step.Job{Model: p.Model, Objective: p.Objective, Inputs: inputs, Settings: device.settings(p.Model, p.Spec.Seed)}
+	job := step.Job{Model: p.Model, Objective: p.Objective, Inputs: inputs, Outputs: p.outputLayers(faults), Settings: device.settings(p.Model, p.Spec.Seed)}
 	job.Settings.Accumulate = p.Spec.Train.Accumulate
 	kind := p.Spec.Optimizer.Value
 	if kind == nil || p.Spec.Optimizer.Broken() {

@@ -123,8 +123,12 @@ func (c *Compiled) compile(phase *Phase, shape BatchShape, faults *schema.Faults
 		phase.Ranges, phase.Output = f.net.Ranges, f.net.Output().Shape
 		phase.Inputs, phase.Targets = f.fieldsRead(phase.Input)
 	}
-	if output := f.net.Output().Shape; shape.Size == phase.Sizes[0] {
-		phase.SampleOutputs = append(phase.SampleOutputs, output[min(1, len(output)):])
+	heads := []node{f.net.Output()}
+	if phase.Name == Predict && !phase.preview {
+		heads = f.net.Outputs(c.Job.Outputs)
+	}
+	if shape.Size == phase.Sizes[0] {
+		phase.SampleOutputs = append(phase.SampleOutputs, sampleShapes(heads, shape.Size))
 	}
 
 	if phase.Name == Train {
@@ -136,7 +140,7 @@ func (c *Compiled) compile(phase *Phase, shape BatchShape, faults *schema.Faults
 
 	var outputs []node
 	if phase.Name == Predict {
-		outputs = append(outputs, f.net.Output().Cast(tensor.Float32))
+		outputs = append(outputs, flatten(heads))
 	}
 	if sums := b.measurements(f); phase.Name == Train {
 		if err := b.backward(f, sums); err != nil {
@@ -148,6 +152,27 @@ func (c *Compiled) compile(phase *Phase, shape BatchShape, faults *schema.Faults
 		b.addToTotals(phase, sums, b.g.Scalar(1))
 	}
 	return c.finish(b.g.Lower(fmt.Sprintf("%s, %v", phase.Name, shape), outputs...), phase.SlotBytes, b.optimizations(phase))
+}
+
+// sampleShapes gives nil for an output that has no row for each sample.
+func sampleShapes(outputs []node, samples int) (shapes []tensor.Shape) {
+	for _, output := range outputs {
+		if shapes = append(shapes, nil); len(output.Shape) > 0 && output.Shape[0] == samples {
+			shapes[len(shapes)-1] = append(tensor.Shape{}, output.Shape[1:]...)
+		}
+	}
+	return shapes
+}
+
+func flatten(outputs []node) node {
+	if len(outputs) == 1 {
+		return outputs[0].Cast(tensor.Float32)
+	}
+	rows := make([]node, len(outputs))
+	for i, output := range outputs {
+		rows[i] = output.Cast(tensor.Float32).Reshape(output.Shape[0], output.Shape[1:].Size())
+	}
+	return autodiff.Concat(-1, rows...)
 }
 
 func (b *builder) optimizations(phase *Phase) passes.Options {

@@ -36,6 +36,9 @@ type Job struct {
 	Objective *objective.Set
 	Optimizer *optimizer.Rule // nil if the spec's is missing or wrong
 	Inputs    []Input
+	// Outputs are the layers that predicting gives, as indices in the model. The default is the last. Several are
+	// flattened, and joined into one vector for each sample.
+	Outputs []int
 	// CheckOnly stops once the forward passes are built, after which nothing can be at fault. The routines are then empty.
 	CheckOnly bool
 	Target    program.Target // of the devices that will run the programs
@@ -124,8 +127,8 @@ type Phase struct {
 	Routines map[BatchShape]Routine
 	Ranges   []model.Range
 	Output   tensor.Shape // of the Largest batch
-	// SampleOutputs has the shape of one sample's output, for each of the Lengths in turn.
-	SampleOutputs []tensor.Shape
+	// SampleOutputs has the shape of each of one sample's outputs, for each of the Lengths in turn.
+	SampleOutputs [][]tensor.Shape
 	// Inputs names the fields that the model reads, and Targets those that only the losses and the metrics do.
 	Inputs, Targets []string
 	// Samples counts the samples so far, and Totals has the sums of each of the objective's measures.

@@ -50,6 +50,9 @@ type jointOp[T typer] struct {
 
 func (j *jointOp[T]) traits() trait { return j.facts }
 
+// joint marks an op whose every result depends on all its fields.
+func (*jointOp[T]) joint() {}
+
 func (j *jointOp[T]) prepare(s site) bool {
 	own := *j
 	names := j.Field

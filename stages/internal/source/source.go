@@ -8,6 +8,7 @@ import (
 	"context"
 
 	"github.com/pipe/pipe/internal/random"
+	"github.com/pipe/pipe/internal/regrid"
 	"github.com/pipe/pipe/internal/storage"
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/schema"
@@ -101,6 +102,11 @@ type Fetcher interface {
 // Namer is a Source whose samples have names, such as their files.
 type Namer interface {
 	Name(index int) string
+}
+
+// Placer is a Source of volumes that lie on grids of their own.
+type Placer interface {
+	Placement(index, field int) regrid.Placement
 }
 
 // Filer is a Source whose samples come from a list of files, any number from each.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/pipe/pipe/internal/format/picture"
 	"github.com/pipe/pipe/internal/format/raster"
@@ -20,8 +19,7 @@ const probeCount = 256
 // column is one field's images.
 type column struct {
 	field      sample.Field
-	listing    storage.Listing
-	lists      []storage.Listing // of each of the field's paths, which listing joins
+	files      source.FieldFiles
 	options    picture.Options
 	colours    *colourTable // set if colours become class numbers
 	joinsPages bool         // whether a file's pages are channels
@@ -44,21 +42,15 @@ type storedImage struct {
 func newColumn(field string, options picture.Options, channels int) *column {
 	// With one channel, a mask needs the indices of a palette image, but a photo needs their brightness.
 	options.Channels, options.PaletteAsGrey = channels, field == "image"
-	return &column{field: sample.Field{Name: field}, options: options}
-}
-
-func (c *column) setFiles(lists []storage.Listing) { c.lists, c.listing = lists, storage.Merge(lists) }
-
-func (c *column) isRemote() bool {
-	return slices.ContainsFunc(c.lists, func(l storage.Listing) bool { return storage.IsRemote(l.Root) })
+	return &column{field: sample.Field{Name: field}, files: source.FieldFiles{Field: field}, options: options}
 }
 
 // warm fetches the headers of some remote files, many at once.
 func (c *column) warm(ctx context.Context, files []int) {
-	if !c.isRemote() {
+	if !c.files.IsRemote() {
 		return
 	}
-	path := func(i int) string { return c.listing.Path(files[i]) }
+	path := func(i int) string { return c.files.Listing.Path(files[i]) }
 	storage.Warm(len(files), path, func(i int) error {
 		return source.WithImageFile(ctx, path(i), func(f raster.File) error {
 			pages, err := picture.Pages(f)
@@ -73,9 +65,9 @@ func (c *column) warm(ctx context.Context, files []int) {
 // describe names an image for a message.
 func (c *column) describe(image storedImage) string {
 	if image.whole {
-		return c.listing.Path(image.file)
+		return c.files.Listing.Path(image.file)
 	}
-	return fmt.Sprintf("%s, page %d", c.listing.Path(image.file), image.number)
+	return fmt.Sprintf("%s, page %d", c.files.Listing.Path(image.file), image.number)
 }
 
 func (c *column) errorIn(image storedImage, err error) error {
@@ -92,7 +84,7 @@ func (c *column) probe(ctx context.Context, skip bool) error {
 	var unreadable error
 	for _, i := range evenlySpaced(len(c.images), probeCount) {
 		p := probedImage{index: i, image: c.images[i]}
-		err := source.WithImageFile(ctx, c.listing.Path(p.image.file), func(f raster.File) (err error) {
+		err := source.WithImageFile(ctx, c.files.Listing.Path(p.image.file), func(f raster.File) (err error) {
 			p.typ, err = decoder.typeOf(f, p.image)
 			return err
 		})

@@ -83,10 +83,7 @@ func (d *columnDecoder) joinPages(f raster.File, pages []picture.Page, into *sam
 		} else if !pixels.Equal(first) {
 			return fmt.Errorf("its pages are %v and %v, so they cannot be the channels of one image; remove pages: channels", first, pixels.Type)
 		}
-		size := first.Shape[2] * first.DType.Size()
-		for from, to := 0, i*size; from < len(pixels.Data); from, to = from+size, to+size*len(pages) {
-			copy(into.Data[to:], pixels.Data[from:from+size])
-		}
+		raster.CopyChannels(into.Tensor, pixels, i)
 	}
 	return nil
 }

@@ -11,7 +11,7 @@ func (s *imageSource) namingColumn() *column {
 	return s.columns[max(sample.Index(s.info.Fields, "image"), 0)]
 }
 
-func (s *imageSource) FileCount() int { return len(s.namingColumn().listing.Files) }
+func (s *imageSource) FileCount() int { return len(s.namingColumn().files.Listing.Files) }
 
 func (s *imageSource) FileNumbers(context.Context) (numbers []int, _ error) {
 	for _, image := range s.namingColumn().images {

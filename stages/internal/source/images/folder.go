@@ -62,7 +62,7 @@ func (o *folderOptions) list(env source.Env, paths []string, images *column) (cl
 	slices.Sort(names)
 	names = slices.Compact(names)
 	for i, name := range names {
-		names[i] = asUTF8(name)
+		names[i] = source.AsUTF8(name)
 	}
 	if classes, err = o.classes(env, names, strings.Join(paths, " or ")); err != nil {
 		return nil, nil, err
@@ -74,7 +74,7 @@ func (o *folderOptions) list(env source.Env, paths []string, images *column) (cl
 			return nil, nil, err
 		}
 	}
-	images.setFiles(lists)
+	images.files.SetLists(lists)
 	return classes, labels, nil
 }
 
@@ -88,14 +88,14 @@ func classFolders(env source.Env, root string) (map[string]string, error) {
 		return nil, fmt.Errorf("%s has no folder for each class; for images without classes, use the source images", root)
 	}
 	if strays, _ = keepImages(env.Context, root, strays); len(strays) > 0 {
-		env.Faults.NamedWarnf(warning.StrayFile, env.Place.At("path"), "%s lies in no class's folder and is left out%s", storage.Join(root, strays[0]), andOthers(len(strays)-1))
+		env.Faults.NamedWarnf(warning.StrayFile, env.Place.At("path"), "%s lies in no class's folder and is left out%s", storage.Join(root, strays[0]), source.AndOthers(len(strays)-1))
 	}
 	folderOf := make(map[string]string, len(folders))
 	for _, folder := range folders {
-		if other, taken := folderOf[asUTF8(folder)]; taken {
+		if other, taken := folderOf[source.AsUTF8(folder)]; taken {
 			return nil, fmt.Errorf("the folders %q and %q in %s would be one class; rename one in UTF-8", other, folder, root)
 		}
-		folderOf[asUTF8(folder)] = folder
+		folderOf[source.AsUTF8(folder)] = folder
 	}
 	pathOf := func(i int) string { return storage.Join(root, folders[i]) }
 	storage.Warm(len(folders), pathOf, func(i int) error {
@@ -163,9 +163,3 @@ func (o *folderOptions) classes(env source.Env, folders []string, root string) (
 }
 
 // andOthers ends a message that names the first of several files.
-func andOthers(n int) string {
-	if n == 0 {
-		return ""
-	}
-	return fmt.Sprintf(" (as are %d more)", n)
-}

@@ -83,8 +83,8 @@ func (o *fieldOptions) Open(env source.Env) source.Source {
 		return nil
 	}
 	// The leader is the column whose order the others follow.
-	leader := columns[max(slices.IndexFunc(columns, func(c *column) bool { return !c.listing.IsOneFile() }), 0)]
-	if !each(func(c *column, _ imageField) error { return c.pairWith(leader) }) ||
+	leader := columns[max(slices.IndexFunc(columns, func(c *column) bool { return !c.files.Listing.IsOneFile() }), 0)]
+	if !each(func(c *column, _ imageField) error { return c.files.PairWith(&leader.files) }) ||
 		!each(func(c *column, _ imageField) error { return c.probe(env.Context, o.SkipsErrors()) }) ||
 		!each(func(c *column, _ imageField) error { return cmp.Or(c.checkPages(leader), c.checkMissing()) }) {
 		return nil
@@ -114,10 +114,10 @@ func (c *column) checkPages(leader *column) error {
 	if stack := cmp.Or(c.splitChannels, leader.splitChannels); stack != "" {
 		hint = fmt.Sprintf("; %s says that its pages are channels, so give its field pages: channels", stack)
 	}
-	if !c.listing.IsOneFile() && !leader.listing.IsOneFile() {
+	if !c.files.Listing.IsOneFile() && !leader.files.Listing.IsOneFile() {
 		for i, image := range c.images[:min(len(c.images), len(leader.images))] {
 			if file := min(image.file, leader.images[i].file); image.file != leader.images[i].file {
-				return fmt.Errorf("%s and %s are partners, but differ in their number of pages%s", c.listing.Path(file), leader.listing.Path(file), hint)
+				return fmt.Errorf("%s and %s are partners, but differ in their number of pages%s", c.files.Listing.Path(file), leader.files.Listing.Path(file), hint)
 			}
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/pipe/pipe/internal/format/picture"
 	"github.com/pipe/pipe/internal/format/raster"
@@ -29,7 +28,7 @@ func (c *column) list(env source.Env, at schema.Place, paths []string) (err erro
 			return err
 		}
 	}
-	c.setFiles(lists)
+	c.files.SetLists(lists)
 	return nil
 }
 
@@ -44,6 +43,9 @@ func listImages(env source.Env, at schema.Place, location string) (storage.Listi
 	l.Files, passedOver = keepImages(ctx, l.Root, l.Files)
 	if warnOfPassedOver(env, at, passedOver); len(l.Files) > 0 {
 		return l, nil
+	}
+	if slices.ContainsFunc(passedOver, func(path string) bool { return strings.Contains(strings.ToLower(storage.Base(path)), ".nii") }) {
+		return l, fmt.Errorf("%s gives no %s images; for NIfTI files, use the source volumes", location, picture.Formats)
 	}
 	if _, folders, _ := storage.List(ctx, l.Root); len(folders) > 0 && l.Pattern == "*" {
 		return l, fmt.Errorf("%s has folders but no images; write %s for all below it, or use image_folder if they are classes",
@@ -91,24 +93,6 @@ func keepImages(ctx context.Context, root string, files []string) (kept, passedO
 func warnOfPassedOver(env source.Env, at schema.Place, paths []string) {
 	if len(paths) > 0 {
 		env.Faults.NamedWarnf(warning.UnreadImage, at, "%s looks like an image, but is not %s, and is left out%s; convert it, or move it away",
-			paths[0], picture.Formats, andOthers(len(paths)-1))
+			paths[0], picture.Formats, source.AndOthers(len(paths)-1))
 	}
-}
-
-// asUTF8 writes each byte of a file's name that is not UTF-8 as in a URL, such as %E9, since specs and results are text.
-func asUTF8(name string) string {
-	if utf8.ValidString(name) {
-		return name
-	}
-	var text strings.Builder
-	for name != "" {
-		r, size := utf8.DecodeRuneInString(name)
-		if r == utf8.RuneError && size == 1 {
-			fmt.Fprintf(&text, "%%%02X", name[0])
-		} else {
-			text.WriteRune(r)
-		}
-		name = name[size:]
-	}
-	return text.String()
 }

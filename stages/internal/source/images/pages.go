@@ -12,7 +12,7 @@ import (
 // listPages lists the images in each file. Opening every file is slow, so it does that only if one of the probed files
 // has several pages. A multi-page file that this misses is refused when it is read.
 func (c *column) listPages(ctx context.Context) (err error) {
-	stacks, probed := map[int][]storedImage{}, evenlySpaced(len(c.listing.Files), probeCount)
+	stacks, probed := map[int][]storedImage{}, evenlySpaced(len(c.files.Listing.Files), probeCount)
 	c.warm(ctx, probed)
 	for _, file := range probed {
 		if stacks[file], err = c.imagesOfStack(ctx, file); err != nil {
@@ -21,11 +21,11 @@ func (c *column) listPages(ctx context.Context) (err error) {
 			delete(stacks, file)
 		}
 	}
-	c.hasStacks, c.images = len(stacks) > 0, make([]storedImage, 0, len(c.listing.Files))
+	c.hasStacks, c.images = len(stacks) > 0, make([]storedImage, 0, len(c.files.Listing.Files))
 	if c.hasStacks {
-		c.warm(ctx, evenlySpaced(len(c.listing.Files), len(c.listing.Files)))
+		c.warm(ctx, evenlySpaced(len(c.files.Listing.Files), len(c.files.Listing.Files)))
 	}
-	for file := range c.listing.Files {
+	for file := range c.files.Listing.Files {
 		images := stacks[file]
 		if c.hasStacks && images == nil {
 			if images, err = c.imagesOfStack(ctx, file); err != nil {
@@ -44,7 +44,7 @@ func (c *column) listPages(ctx context.Context) (err error) {
 func (c *column) imagesOfStack(ctx context.Context, file int) (images []storedImage, _ error) {
 	var pages []picture.Page
 	var groups [][]picture.Page
-	err := source.WithImageFile(ctx, c.listing.Path(file), func(f raster.File) (err error) {
+	err := source.WithImageFile(ctx, c.files.Listing.Path(file), func(f raster.File) (err error) {
 		if pages, err = picture.Pages(f); err == nil {
 			groups = picture.ChannelGroups(f, pages)
 		}
@@ -64,7 +64,7 @@ func (c *column) imagesOfStack(ctx context.Context, file int) (images []storedIm
 		}
 		return images, nil
 	case groups != nil && c.splitChannels == "":
-		c.splitChannels = c.listing.Path(file)
+		c.splitChannels = c.files.Listing.Path(file)
 	}
 	for number, page := range pages {
 		images = append(images, storedImage{file: file, page: page, number: number})

@@ -26,7 +26,7 @@ func newImageSource(ctx context.Context, columns []*column, o source.FileOptions
 	info := source.Info{Len: len(columns[0].images), SkipErrors: o.SkipsErrors(), Decoder: columns[0].options.JPEG.String()}
 	info.Ranges, info.Gaps = map[string]sample.Range{}, map[string]func() sample.Gaps{}
 	for _, c := range columns {
-		info.Fields, info.Remote = append(info.Fields, c.field), info.Remote || c.isRemote()
+		info.Fields, info.Remote = append(info.Fields, c.field), info.Remote || c.files.IsRemote()
 		info.Gaps[c.field.Name] = func() sample.Gaps { return c.findGaps(ctx) }
 		if c.colours != nil {
 			info.Ranges[c.field.Name] = sample.Range{High: float64(len(c.colours.classes) - 1), Basis: sample.Bounds}
@@ -43,18 +43,18 @@ func (s *imageSource) Name(index int) string {
 	c := s.namingColumn()
 	switch image := c.images[index]; {
 	case image.whole:
-		return asUTF8(c.listing.Files[image.file])
-	case c.listing.IsOneFile():
+		return source.AsUTF8(c.files.Listing.Files[image.file])
+	case c.files.Listing.IsOneFile():
 		return strconv.Itoa(index)
 	default:
-		return asUTF8(c.listing.Files[image.file]) + "#" + strconv.Itoa(image.number)
+		return source.AsUTF8(c.files.Listing.Files[image.file]) + "#" + strconv.Itoa(image.number)
 	}
 }
 
 func (s *imageSource) Fetch(_ context.Context, p *storage.Prefetcher, index int, wanted []bool) {
 	for i, c := range s.columns {
 		if wanted == nil || wanted[i] {
-			p.Add(c.listing.Path(c.images[index].file), 0, math.MaxInt64)
+			p.Add(c.files.Listing.Path(c.images[index].file), 0, math.MaxInt64)
 		}
 	}
 }
@@ -96,7 +96,7 @@ func (r *imageReader) Read(at source.Address, into *sample.Sample) error {
 
 func (r *imageReader) readImage(field int, image storedImage, into *sample.Sample) error {
 	c, buffer, start := r.source.columns[field], &into.Fields[field], time.Now()
-	return source.WithImageFile(r.ctx, c.listing.Path(image.file), func(f raster.File) error {
+	return source.WithImageFile(r.ctx, c.files.Listing.Path(image.file), func(f raster.File) error {
 		into.NoteRead(start, 0)
 		return r.decoders[field].decode(timedFile{f, into}, image, buffer)
 	})

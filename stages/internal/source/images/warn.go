@@ -124,7 +124,7 @@ func (c *column) findGaps(ctx context.Context) (gaps sample.Gaps) {
 			return gaps
 		}
 		var pixels tensor.Tensor
-		_ = source.WithImageFile(ctx, c.listing.Path(p.image.file), func(f raster.File) (err error) { // Reading the sample reports it.
+		_ = source.WithImageFile(ctx, c.files.Listing.Path(p.image.file), func(f raster.File) (err error) { // Reading the sample reports it.
 			pixels, err = decoder.Decode(f, p.image.page, memory.Make)
 			return err
 		})

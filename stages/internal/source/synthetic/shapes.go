@@ -15,6 +15,7 @@ import (
 type shapes struct {
 	Count int `spec:"count,required" min:"1" doc:"Number of images."`
 	Size  int `spec:"size" default:"64" min:"4" max:"4096" doc:"Their height and width."`
+	Depth int `spec:"depth" min:"4" max:"1024" doc:"Makes grey volumes of this depth in their place, with the fields image and mask. Each holds a ball, of class 1, and a box, of class 2."`
 }
 
 var tints = [...]string{"red", "green", "blue"}
@@ -33,6 +34,9 @@ var outlines = [...]struct {
 }
 
 func (s *shapes) Open(env source.Env) source.Source {
+	if s.Depth > 0 {
+		return openSolids(env, s.Count, [3]int{s.Depth, s.Size, s.Size})
+	}
 	info := source.Info{Len: s.Count, Classes: []string{"background"}, Fields: []sample.Field{
 		{Name: "image", Type: tensor.Type{DType: tensor.Uint8, Shape: tensor.Shape{s.Size, s.Size, 3}}},
 		{Name: "mask", Type: tensor.Type{DType: tensor.Uint8, Shape: tensor.Shape{s.Size, s.Size, 1}}},

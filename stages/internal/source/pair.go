@@ -1,4 +1,4 @@
-package images
+package source
 
 import (
 	"fmt"
@@ -10,6 +10,23 @@ import (
 
 	"github.com/pipe/pipe/internal/storage"
 )
+
+// FieldFiles is the files of one field, of which each sample has one.
+type FieldFiles struct {
+	Field   string
+	Lists   []storage.Listing // of each of the field's paths
+	Listing storage.Listing   // joins them
+}
+
+// SetLists gives the field its files.
+func (c *FieldFiles) SetLists(lists []storage.Listing) {
+	c.Lists, c.Listing = lists, storage.Merge(lists)
+}
+
+// IsRemote reports whether reading any of the files waits for a server.
+func (c *FieldFiles) IsRemote() bool {
+	return slices.ContainsFunc(c.Lists, func(l storage.Listing) bool { return storage.IsRemote(l.Root) })
+}
 
 // separators divide the words of a file's name.
 const separators = "_-. /"
@@ -24,17 +41,17 @@ var pairingRules = []func(stems []string) []string{
 	withoutChannelNumber,
 }
 
-// pairWith puts the column's files in the order of their partners in the leader. A field that is a single
+// PairWith puts the field's files in the order of their partners in the leader. A field that is a single
 // file is not paired by name: its pages are taken in order.
-func (c *column) pairWith(leader *column) error {
-	if c == leader || c.listing.IsOneFile() {
+func (c *FieldFiles) PairWith(leader *FieldFiles) error {
+	if c == leader || c.Listing.IsOneFile() {
 		return nil
 	}
 	ours, theirs := c.stems(), leader.stems()
 	var best pairing
 	for i, rule := range pairingRules {
 		ourKeys, theirKeys := rule(ours), rule(theirs)
-		if len(c.lists) == len(leader.lists) && len(slices.Compact(slices.Sorted(slices.Values(theirs)))) < len(theirs) {
+		if len(c.Lists) == len(leader.Lists) && len(slices.Compact(slices.Sorted(slices.Values(theirs)))) < len(theirs) {
 			c.markLists(ourKeys)
 			leader.markLists(theirKeys)
 		}
@@ -42,11 +59,11 @@ func (c *column) pairWith(leader *column) error {
 			best = p
 		}
 		if best.unpaired() == 0 {
-			files := make([]string, len(c.listing.Files))
+			files := make([]string, len(c.Listing.Files))
 			for j, partner := range best.partners {
-				files[j] = c.listing.Files[partner]
+				files[j] = c.Listing.Files[partner]
 			}
-			c.listing.Files = files
+			c.Listing.Files = files
 			return nil
 		}
 	}
@@ -64,19 +81,19 @@ func (c *column) pairWith(leader *column) error {
 		advice = "nnU-Net keeps each channel in a file of its own, so give each a field, with a glob such as imagesTr/*_0000.png"
 	}
 	return fmt.Errorf("%s is without a partner of its own in field %q%s; %s",
-		unpaired.listing.Path(file), other.field.Name, andOthers(best.unpaired()-1), advice)
+		unpaired.Listing.Path(file), other.Field, AndOthers(best.unpaired()-1), advice)
 }
 
-func (c *column) stems() (all []string) {
-	for _, l := range c.lists {
+func (c *FieldFiles) stems() (all []string) {
+	for _, l := range c.Lists {
 		all = append(all, stems(l)...)
 	}
 	return all
 }
 
 // markLists adds to each file's key which of the field's paths it comes from, for when several of them have the same names.
-func (c *column) markLists(keys []string) {
-	for i, l := range c.lists {
+func (c *FieldFiles) markLists(keys []string) {
+	for i, l := range c.Lists {
 		for j := range l.Files {
 			keys[j] = fmt.Sprint(i, "/", keys[j])
 		}
@@ -130,6 +147,7 @@ func stems(l storage.Listing) []string {
 			}
 			file = strings.Join(parts, "/")
 		}
+		file = strings.TrimSuffix(file, ".gz")
 		stems[i] = strings.Trim(strings.TrimSuffix(file, path.Ext(file)), "/")
 	}
 	return stems
