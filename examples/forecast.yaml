@@ -29,6 +29,7 @@ data:
       - *past_and_future
       - shuffle
       - batch: 32
+      - prefetch_to_device
   validation: &later
     source: *rows
     stages:

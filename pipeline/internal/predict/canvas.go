@@ -16,13 +16,16 @@ type collector struct {
 	values  tensor.Tensor // made on first use
 }
 
-func (c *collector) put(pixel int, values []float32) {
+func (c *collector) allocate() {
 	if c.values.Data == nil && c.decides {
 		c.values = tensor.New(tensor.Float32, c.shape[:len(c.shape)-1]...)
 	} else if c.values.Data == nil {
 		c.values = tensor.New(tensor.Float32, c.shape...)
 	}
-	if !c.decides {
+}
+
+func (c *collector) put(pixel int, values []float32) {
+	if c.allocate(); !c.decides {
 		copy(c.values.Float32s()[pixel*c.channels:], values)
 		return
 	}
@@ -63,8 +66,8 @@ func (c *nearestCanvas) paint(tile int, output []float32) {
 // leastWeight keeps the corners of a tile from counting for nothing. It is MONAI's.
 const leastWeight = 1e-3
 
-// gaussianCanvas averages tiles, with weights that fall towards their edges. It holds sums only for the planes of one
-// layer of tiles, in a ring.
+// gaussianCanvas averages tiles, with weights that fall towards their edges. It holds the weights only for the planes of one
+// layer of tiles, in a ring. So it does the sums, unless they are to become the result.
 type gaussianCanvas struct {
 	tiling *tiling
 	head   *head
@@ -84,14 +87,17 @@ func (c *gaussianCanvas) start() {
 		}
 	}
 	c.weights = make([]float32, min(c.tiling[0].out, c.tiling[0].length)*c.tiling[1].length*c.tiling[2].length)
-	c.sums = make([]float32, len(c.weights)*c.pixels.channels)
+	if c.pixels.allocate(); c.pixels.decides {
+		c.sums = make([]float32, len(c.weights)*c.pixels.channels)
+	} else {
+		c.sums = c.pixels.values.Float32s()
+	}
 }
 
 // row gives the sums and the weights of a row, from a column on.
 func (c *gaussianCanvas) row(z, y, x int) (sums, weights []float32) {
-	at := (z%c.tiling[0].out*c.tiling[1].length+y)*c.tiling[2].length + x
-	end := at + c.tiling[2].length - x
-	return c.sums[at*c.pixels.channels : end*c.pixels.channels], c.weights[at:end]
+	at, n, channels := (z*c.tiling[1].length+y)*c.tiling[2].length+x, c.tiling[2].length-x, c.pixels.channels
+	return c.sums[at*channels%len(c.sums):][:n*channels], c.weights[at%len(c.weights):][:n]
 }
 
 func (c *gaussianCanvas) paint(tile int, output []float32) {
@@ -131,9 +137,10 @@ func (c *gaussianCanvas) finish(from, to int) {
 			for i := range sums {
 				sums[i] /= weights[i/c.pixels.channels]
 			}
-			c.head.Link.Logits(sums)
-			c.pixels.put((z*c.tiling[1].length+y)*c.tiling[2].length, sums)
-			clear(sums)
+			if c.head.Link.Logits(sums); c.pixels.decides {
+				c.pixels.put((z*c.tiling[1].length+y)*c.tiling[2].length, sums)
+				clear(sums)
+			}
 			clear(weights)
 		}
 	}

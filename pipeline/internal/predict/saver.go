@@ -100,7 +100,7 @@ func (j *Job) finish(ctx context.Context, h *head, index int, output tensor.Tens
 			clearUnseen(output, placement, 0)
 		}
 	}
-	if p.result = output; !h.decides || len(h.ops) > 1 {
+	if p.result = output; len(h.ops) > 1 || len(h.ops) == 1 && !h.decides {
 		if p.result, err = h.transform.Apply(ctx, index, output); err != nil {
 			return p, err
 		}

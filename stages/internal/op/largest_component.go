@@ -28,106 +28,113 @@ func maskOf(in sample.Field) (image, error) {
 }
 
 func (*largestComponent) outputRange(_ site, in sample.Range) sample.Range { return in.Including(0, 0) }
-func (*largestComponent) newNode(in sample.Field) node                     { return &componentNode{field: in} }
 
-// componentNode finds connected parts by union-find over runs, which are stretches of a row that hold one class. Pixels
-// that share a corner are connected, as in scikit-image and nnU-Net. Of parts that are equally large, the first is kept.
-type componentNode struct {
-	precomputed
+// newNode compares elements by their bits.
+func (*largestComponent) newNode(in sample.Field) node {
+	switch in.Type.DType.Size() {
+	case 1:
+		return &componentNode[uint8]{field: in}
+	case 2:
+		return &componentNode[uint16]{field: in}
+	case 4:
+		return &componentNode[uint32]{field: in}
+	}
+	return &componentNode[int64]{field: in}
+}
+
+// componentNode floods each part to measure it, and then the largest of each class again to mark them. Pixels that share
+// a corner are connected, as in scikit-image and nnU-Net. Of parts that are equally large, the first is kept.
+type componentNode[T uint8 | uint16 | uint32 | int64] struct {
 	field   sample.Field
-	runs    []pixelRun
-	rows    []int // the first run of each row, and then the number of runs
-	largest map[float64]int
-	result  sample.Scratch
+	mask    image
+	classes []T
+	marks   []uint64 // a bit for each element
+	largest map[classKey[T]]component
+	// The stretches of rows that the flood has reached, and those that it will go on from next.
+	front, next []stretch
 }
 
-type pixelRun struct {
-	from, to int32 // columns
-	parent   int   // the first run of its part, or one nearer to that
-	pixels   int   // in the part, if this is its first run
-	class    float64
+type classKey[T any] struct {
+	channel int
+	class   T
 }
 
-func (c *componentNode) bind(b binding) error {
+type component struct{ first, pixels int }
+
+type stretch struct{ row, from, to int32 }
+
+func (c *componentNode[T]) bind(b binding) (err error) {
 	c.field.Type = b.in.Type
-	m, err := maskOf(c.field)
-	if err != nil {
+	if c.mask, err = maskOf(c.field); err != nil {
 		return err
 	}
-	result := c.result.Bytes(b.in.Bytes())
-	copy(result, b.in.materialize().Data)
-	for channel := range m.channels {
-		c.findRuns(b.in, m, channel)
-		c.findLargest()
-		for row := range m.depth * m.height {
-			for i := c.rows[row]; i < c.rows[row+1]; i++ {
-				if r := c.runs[i]; c.root(i) != c.largest[r.class] {
-					for x := r.from; x < r.to; x++ {
-						clear(result[(m.at(row, int(x))+channel)*m.size:][:m.size])
+	c.classes = tensor.View[T](b.in.materialize().Data)
+	c.marks = sample.Zeroed(c.marks, len(c.classes)/64+1)
+	if clear(c.largest); c.largest == nil {
+		c.largest = map[classKey[T]]component{}
+	}
+	for i, class := range c.classes {
+		if class != 0 && !c.marked(i) {
+			if key, pixels := (classKey[T]{i % c.mask.channels, class}), c.flood(i); pixels > c.largest[key].pixels {
+				c.largest[key] = component{i, pixels}
+			}
+		}
+	}
+	clear(c.marks)
+	for _, kept := range c.largest {
+		c.flood(kept.first)
+	}
+	return nil
+}
+
+func (c *componentNode[T]) marked(i int) bool { return c.marks[i/64]>>(i%64)&1 != 0 }
+
+// flood marks the part that an element belongs to, and counts its pixels. It goes breadth first, which needs little memory.
+func (c *componentNode[T]) flood(first int) (pixels int) {
+	m, class := c.mask, c.classes[first]
+	channel := first % m.channels
+	// reach marks the whole of each unmarked stretch of the class that meets some columns of a row.
+	reach := func(row, from, to int) {
+		start := m.at(row, 0) + channel
+		belongs := func(x int) bool { return c.classes[start+x*m.channels] == class }
+		for x := max(from, 0); x < min(to, m.width); x++ {
+			if !belongs(x) || c.marked(start+x*m.channels) {
+				continue
+			}
+			for x > 0 && belongs(x-1) {
+				x--
+			}
+			left := x
+			for ; x < m.width && belongs(x); x++ {
+				i := start + x*m.channels
+				c.marks[i/64] |= 1 << (i % 64)
+			}
+			c.next, pixels = append(c.next, stretch{int32(row), int32(left), int32(x)}), pixels+x-left
+		}
+	}
+	pixel := first / m.channels
+	for reach(pixel/m.width, pixel%m.width, pixel%m.width+1); len(c.next) > 0; {
+		c.front, c.next = c.next, c.front[:0]
+		for _, s := range c.front {
+			z, y := int(s.row)/m.height, int(s.row)%m.height
+			for plane := max(z-1, 0); plane < min(z+2, m.depth); plane++ {
+				for row := max(y-1, 0); row < min(y+2, m.height); row++ {
+					if plane != z || row != y {
+						reach(plane*m.height+row, int(s.from)-1, int(s.to)+1)
 					}
 				}
 			}
 		}
 	}
-	c.set(b.out, result)
-	return nil
+	return pixels
 }
 
-func (c *componentNode) findRuns(in *Value, m image, channel int) {
-	c.runs, c.rows = c.runs[:0], append(c.rows[:0], 0)
-	for row := range m.depth * m.height {
-		values := tensor.View[float64](in.spanAs(tensor.Float64, m.at(row, 0), m.width*m.channels))
-		for x := 0; x < m.width; {
-			from, class := x, values[x*m.channels+channel]
-			for x++; x < m.width && values[x*m.channels+channel] == class; {
-				x++
-			}
-			if class > 0 || class < 0 { // NaN is left as it is.
-				c.runs = append(c.runs, pixelRun{int32(from), int32(x), len(c.runs), x - from, class})
-			}
-		}
-		c.rows = append(c.rows, len(c.runs))
-		y := row % m.height
-		if y > 0 {
-			c.joinRows(row, row-1)
-		}
-		for other := max(y-1, 0); row >= m.height && other <= min(y+1, m.height-1); other++ {
-			c.joinRows(row, row-m.height+other-y)
+func (c *componentNode[T]) read(dst []byte, from int) []byte {
+	kept := tensor.View[T](dst)
+	for i := range kept {
+		if kept[i] = 0; c.marked(from + i) {
+			kept[i] = c.classes[from+i]
 		}
 	}
-}
-
-// joinRows joins the runs of a row with those of the same class that they touch in another.
-func (c *componentNode) joinRows(row, other int) {
-	first := c.rows[other]
-	for i := c.rows[row]; i < c.rows[row+1]; i++ {
-		for first < c.rows[other+1] && c.runs[first].to < c.runs[i].from {
-			first++
-		}
-		for j := first; j < c.rows[other+1] && c.runs[j].from <= c.runs[i].to; j++ {
-			if a, b := c.root(i), c.root(j); a != b && c.runs[i].class == c.runs[j].class {
-				a, b = min(a, b), max(a, b)
-				c.runs[b].parent, c.runs[a].pixels = a, c.runs[a].pixels+c.runs[b].pixels
-			}
-		}
-	}
-}
-
-func (c *componentNode) root(i int) int {
-	for c.runs[i].parent != i {
-		c.runs[i].parent = c.runs[c.runs[i].parent].parent
-		i = c.runs[i].parent
-	}
-	return i
-}
-
-func (c *componentNode) findLargest() {
-	if clear(c.largest); c.largest == nil {
-		c.largest = map[float64]int{}
-	}
-	for i, r := range c.runs {
-		if best, found := c.largest[r.class]; r.parent == i && (!found || r.pixels > c.runs[best].pixels) {
-			c.largest[r.class] = i
-		}
-	}
+	return dst
 }
