@@ -21,9 +21,16 @@ type CompareOptions struct {
 	Out string
 	// Progress is called after each trial.
 	Progress func(done, total int)
+
+	// Resume carries on the sweep in Out. Its finished runs are kept, and the others go on from their checkpoints.
+	Resume bool
+	// Monitor is the metric by which finished runs are compared. Default: the first run's compare.monitor, or val_loss,
+	// or loss. Mode is min or max, and is needed only if the metric does not say which values are better.
+	Monitor, Mode string
 }
 
 // Compare measures the variants of one spec, or several specs, against the first. It checks them all before it runs any.
+// Given the folders of finished runs, it compares those, and trains nothing.
 func Compare(ctx context.Context, paths []string, o Options, c CompareOptions) (*Comparison, error) {
 	return compare.Compare(ctx, paths, spec.Options(o), compare.Options(c))
 }

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/pipe/pipe/internal/storage/location"
@@ -76,6 +77,34 @@ func (p Place) Value() any {
 		return nil
 	}
 	return tree.Plain(writer{needed: map[string]bool{}}.node(p.value))
+}
+
+// Text gives the value at a path of [Document.Changes] as one line of YAML, even if it is a default. It is "" if there is none.
+func (d *Document) Text(path string) string {
+	v := d.root
+	inside := false // whether the path has named v's kind
+	for key := range strings.SplitSeq(path, ".") {
+		index, err := strconv.Atoi(key)
+		switch v = v.comparable(); {
+		case v.kind != "" && !inside && key == v.kind:
+			inside = true
+		case v.kind != "" && !inside:
+			return ""
+		case err == nil && index >= 0 && index < len(v.items):
+			v, inside = v.items[index], false
+		case err == nil && (v.forEveryAxis || v.single && index == 0):
+		default:
+			v, inside = v.members[key], false
+		}
+	}
+	w := writer{needed: map[string]bool{}}
+	switch v = v.comparable(); {
+	case v.shape == tree.Null:
+		return ""
+	case inside:
+		return tree.Line(w.content(v))
+	}
+	return tree.Line(w.node(v))
 }
 
 // writer turns values back into nodes.

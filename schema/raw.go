@@ -69,6 +69,24 @@ func (r Raw) Overrides(faults *Faults) []Override {
 	return overrides
 }
 
+// Text gives the value as it was written, as one line of YAML.
+func (r Raw) Text() string {
+	if r.IsZero() {
+		return "null"
+	}
+	return tree.Line(r.deferred.node.Rewrite(inlineEnvironment))
+}
+
+// Override gives the override that sets a path to the value, or removes what is there if the value is absent. The path was
+// written at a place.
+func (r Raw) Override(path string, at Place) (Override, error) {
+	value := &tree.Node{Kind: tree.Null, Pos: at.pos}
+	if !r.IsZero() {
+		value = r.deferred.node
+	}
+	return newOverride(tree.NewText(at.pos, path), value)
+}
+
 // preview decodes as much as can be decoded without arguments or extra kinds, and keeps the rest as written.
 func (h *deferred) preview() *value {
 	n := h.scope.anchored(h.node)

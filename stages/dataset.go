@@ -49,22 +49,23 @@ const (
 
 // Dataset is a checked description of a dataset. Any number of iterators can run it; they share what it caches.
 type Dataset struct {
-	plan         flow.Plan
-	combination  *combination // nil unless the source is a concat, a zip or a mix
-	lostTokens   []string     // the fields whose ids an op changed before the latest window, unbatch or patches
-	info         source.Info
-	length       int
-	batchSize    int
-	batchSizes   []int
-	prefetch     Prefetch
-	selectivity  selectivity
-	measurements []measurement
-	recipes      map[string]recipe.Recipe              // of its preprocess ops and the training set's, by the model's place
-	tooLarge     error                                 // set if a stage needs more memory than this machine has; Measure returns it
-	prepared     bool                                  // whether the source's Prepare has succeeded
-	part         func(context.Context) ([]bool, error) // marks the source's samples, if there is a Part
-	reported     bool                                  // whether Measurements has succeeded
-	viewOf       *Dataset                              // if DeferScaling made this one
+	plan          flow.Plan
+	combination   *combination // nil unless the source is a concat, a zip or a mix
+	lostTokens    []string     // the fields whose ids an op changed before the latest window, unbatch or patches
+	info          source.Info
+	length        int
+	batchSize     int
+	batchSizes    []int
+	prefetch      Prefetch
+	selectivity   selectivity
+	measurements  []measurement
+	recipes       map[string]recipe.Recipe              // of its preprocess ops and the training set's, by the model's place
+	recalledTypes map[string]SourceType                 // if it stands in for a stored run's training set
+	tooLarge      error                                 // set if a stage needs more memory than this machine has; Measure returns it
+	prepared      bool                                  // whether the source's Prepare has succeeded
+	part          func(context.Context) ([]bool, error) // marks the source's samples, if there is a Part
+	reported      bool                                  // whether Measurements has succeeded
+	viewOf        *Dataset                              // if DeferScaling made this one
 
 	// What a dataset needs in order to be compared with the training set, or to share its samples.
 	train       *Dataset

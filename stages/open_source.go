@@ -80,7 +80,7 @@ func (c *compiler) groupName() string {
 func (c *compiler) startPlan(kind string, opened source.Source) {
 	d := c.dataset
 	d.plan, d.info = flow.NewPlan(c.env.Name, kind, opened, c.key("ops"), c.spec.Fuse), opened.Info()
-	c.ops = op.Compiler{Faults: c.faults, Fields: d.info.Fields, Ranges: maps.Clone(d.info.Ranges), Gaps: maps.Clone(d.info.Gaps), Recipes: d.recipes}
+	c.ops = op.Compiler{Faults: c.faults, Fields: d.info.Fields, Ranges: maps.Clone(d.info.Ranges), Gaps: maps.Clone(d.info.Gaps), Recipes: d.recipes, Pruned: c.spec.pruned}
 	d.length, c.mustDropUnreadable = d.info.Len, d.info.SkipErrors
 }
 

@@ -20,6 +20,8 @@ type Spec struct {
 	Source schema.Component[source.Options] `spec:"source" doc:"Where the samples come from. Held-out samples come from the training set's."`
 	Stages []schema.Component[stage]        `spec:"stages" default:"[]" doc:"What is done with them, in order."`
 	Fuse   bool                             `spec:"fuse" default:"true" doc:"With false, the stages run exactly as written. The batches are the same."`
+
+	pruned bool // whether it belongs to an Intake
 }
 
 // Shorthand tells the decoder that a dataset is always written as a mapping.

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,9 +18,9 @@ func (a *app) compareCommand() *cobra.Command {
 		}
 	}}
 	c := &cobra.Command{
-		Use:               "compare SPEC [SPEC2]",
-		Short:             "A/B test prefetch strategies, a spec's variants, or two specs",
-		Args:              specs(2),
+		Use:               "compare SPEC [SPEC2] | RUN RUN…",
+		Short:             "A/B test prefetch strategies, a spec's variants, two specs, or finished runs",
+		Args:              specs(math.MaxInt),
 		ValidArgsFunction: specFiles,
 		RunE: func(c *cobra.Command, args []string) error {
 			result, err := pipeline.Compare(c.Context(), args, a.options, o)
@@ -37,27 +39,32 @@ func (a *app) compareCommand() *cobra.Command {
 	c.Flags().IntVar(&o.Trials, "trials", 0, "time each variant `N` times (default 10)")
 	c.Flags().DurationVar(&o.TrialTime, "trial-time", 0, "how long each trial is timed for (default 1.6s over the number of variants)")
 	c.Flags().StringVar(&o.Out, "out", "", "write the results, a page of plots and any traces to `DIR`")
+	c.Flags().BoolVar(&o.Resume, "resume", false, "carry on the sweep in --out")
+	c.Flags().StringVar(&o.Monitor, "monitor", "", "compare finished runs by `METRIC` (default val_loss, or loss)")
+	c.Flags().StringVar(&o.Mode, "mode", "", "whether the `min` or the max of that metric is best, if it is an expression")
 	return c
 }
 
 func (a *app) printComparison(r *pipeline.Comparison) {
-	t, third := new(table), "speed-up (95% interval)"
-	if r.Monitor != "" {
-		third = r.Monitor
-	}
-	t.row("variant", "samples/s", third, "input wait", "bottleneck")
-	for i, v := range r.Variants {
+	for _, v := range r.Variants {
+		if v.Stages == nil {
+			continue
+		}
 		fmt.Fprintf(a.out, "%s\n  %s\n  batches are %s\n", v.Name, strings.Join(v.Stages, "\n  "), v.Arrival)
 		if v.Bottleneck != "" {
 			fmt.Fprintf(a.out, "  the bottleneck is %s: %s\n", v.Bottleneck, v.Suggestion)
 		}
 		fmt.Fprintln(a.out)
-		t.row(v.Name, rate(v.SamplesPerSecond), outcome(r, i), percent(v.InputWaitShare), v.Bottleneck)
+	}
+	t := new(table)
+	t.texts([]string{"variant"}, r.Variants[0].Settings.Titles(), []string{"samples/s", cmp.Or(r.Monitor, "speed-up (95% interval)"), "input wait", "bottleneck"})
+	for i, v := range r.Variants {
+		t.texts([]string{v.Name}, v.Settings.Cells(), []string{rate(v.SamplesPerSecond), outcome(r, i), percent(v.InputWaitShare), v.Bottleneck})
 	}
 	fmt.Fprintln(a.out, t)
 	if r.SameBatches {
 		fmt.Fprintf(a.out, "All variants received the same batches (%d compared).\n", r.BatchesCompared)
-	} else {
+	} else if r.Difference != "" {
 		fmt.Fprintf(a.out, "The variants received different batches, first %s.\n", r.Difference)
 	}
 	if r.Dir != "" {
@@ -68,13 +75,8 @@ func (a *app) printComparison(r *pipeline.Comparison) {
 
 func outcome(r *pipeline.Comparison, i int) string {
 	switch v := r.Variants[i]; {
-	case v.Error != "":
-		return "failed"
 	case r.Monitor != "":
-		if value, ok := v.Metrics.Get(r.Monitor); ok {
-			return fmt.Sprintf("%.4g", value)
-		}
-		return "not reported"
+		return v.Outcome(r.Monitor)
 	case i == 0:
 		return "baseline"
 	default:

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -54,6 +55,15 @@ func printFault(w io.Writer, fault schema.Fault) {
 type table struct{ rows [][]any }
 
 func (t *table) row(cells ...any) { t.rows = append(t.rows, cells) }
+
+// texts adds a row of some groups of cells.
+func (t *table) texts(groups ...[]string) {
+	var cells []any
+	for _, cell := range slices.Concat(groups...) {
+		cells = append(cells, cell)
+	}
+	t.row(cells...)
+}
 
 func (t *table) String() string {
 	var text strings.Builder

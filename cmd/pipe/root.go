@@ -41,7 +41,7 @@ func (a *app) command() *cobra.Command {
 	flags.BoolVar(&a.json, "json", false, "print the result as JSON")
 	root.AddCommand(
 		a.addStrict(a.runCommand()), a.addStrict(a.validateCommand()), a.addStrict(a.compareCommand()),
-		a.planCommand(), a.peekCommand(), a.devicesCommand(),
+		a.predictCommand(), a.serveCommand(), a.runsCommand(), a.planCommand(), a.peekCommand(), a.devicesCommand(),
 		a.initCommand(), a.exportCommand(), a.generateCommand(), a.schemaCommand(), a.versionCommand(),
 	)
 	completeFlags(root)

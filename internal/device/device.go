@@ -2,7 +2,9 @@
 package device
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/pipe/pipe/internal/program"
@@ -117,4 +119,23 @@ type Event interface {
 	Sync() error
 	// Since is the device's time from an earlier event to this one. Both must have been reached.
 	Since(earlier Event) (time.Duration, error)
+}
+
+// Reserve makes a span at least so large, once the stream's work is done. What it held is then lost.
+func Reserve(d Device, s Stream, span *Span, size int) error {
+	if span.Size >= size {
+		return nil
+	}
+	if old := span.Memory; old != nil {
+		*span = Span{}
+		if err := cmp.Or(s.Sync(), old.Free()); err != nil {
+			return err
+		}
+	}
+	memory, err := d.Alloc(size)
+	if err != nil {
+		return fmt.Errorf("%s: %w", d.Info().Name, err)
+	}
+	*span = Span{Memory: memory, Size: size}
+	return nil
 }

@@ -30,6 +30,8 @@ func Dir(path string) string { return location.Dir(path) }
 // A remote file may not name a local one, or whoever wrote it could have this machine's files read into a run.
 func Resolve(namedIn, path string) (string, error) {
 	switch {
+	case IsHeld(namedIn):
+		return "", errors.New("a request may not name a file; send the picture itself")
 	case IsRemote(path):
 		return location.Conceal(path), nil
 	case !filepath.IsAbs(path):

@@ -21,6 +21,9 @@ func Stat(ctx context.Context, path string) (fs.FileInfo, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
+	if held := findHeld(path); held != nil {
+		return held, nil
+	}
 	if !IsRemote(path) {
 		return os.Stat(path)
 	}
@@ -36,6 +39,7 @@ func Stat(ctx context.Context, path string) (fs.FileInfo, error) {
 type File struct {
 	local  *os.File
 	remote *remote.File // set if local is not
+	held   *heldFile    // set if neither is
 	url    string
 }
 
@@ -47,12 +51,15 @@ func Open(ctx context.Context, path string) (File, error) {
 	if IsRemote(path) {
 		return openRemote(ctx, path)
 	}
+	if held := findHeld(path); held != nil {
+		return File{held: held, url: path}, nil
+	}
 	local, err := os.Open(path)
 	return File{local: local}, err
 }
 
 // IsOpen reports whether the file came from a successful Open. It is false for the zero File.
-func (f File) IsOpen() bool { return f.local != nil || f.remote != nil }
+func (f File) IsOpen() bool { return f.local != nil || f.remote != nil || f.held != nil }
 
 // Name is the path that the file was opened by.
 func (f File) Name() string {
@@ -67,6 +74,9 @@ func (f File) ReadAt(p []byte, offset int64) (int, error) {
 	if f.remote != nil {
 		return f.remote.ReadAt(p, offset)
 	}
+	if f.held != nil {
+		return f.held.ReadAt(p, offset)
+	}
 	return f.local.ReadAt(p, offset)
 }
 
@@ -74,6 +84,9 @@ func (f File) ReadAt(p []byte, offset int64) (int, error) {
 func (f File) Contents() (*io.SectionReader, error) {
 	if f.remote != nil {
 		return io.NewSectionReader(f.remote, 0, f.remote.Size()), nil
+	}
+	if f.held != nil {
+		return io.NewSectionReader(f.held, 0, f.held.Size()), nil
 	}
 	info, err := f.local.Stat()
 	if err != nil {

@@ -44,11 +44,11 @@ func TestASweepRanksTheWeightsThatEachRunChose(t *testing.T) {
 	}
 }
 
-func TestASweepThatWasCutShortIsNotToldToResume(t *testing.T) {
+func TestASweepThatWasCutShortIsToldToResume(t *testing.T) {
 	p := pipetest.New(t, sweep)
 	p.RunWith(pipeline.RunOptions{Out: p.Path("out", "fast")})
 	_, err := compareIn(p, pipeline.Options{}, pipeline.CompareOptions{Out: p.Path("out")})
-	pipetest.WantError(t, err, "holds results already; choose another --out")
+	pipetest.WantError(t, err, "holds results already; carry the sweep on with --resume")
 }
 
 func TestEachVariantHasItsWarningsAndStrictFailsOnThem(t *testing.T) {

@@ -23,8 +23,16 @@ import (
 
 // variant is one side of a comparison.
 type variant struct {
-	name string
-	plan *spec.Plan
+	name     string
+	plan     *spec.Plan
+	settings []result.Setting // those that a search gave it
+}
+
+// draft is a variant that has not been compiled.
+type draft struct {
+	name      string
+	overrides []schema.Override
+	settings  []result.Setting
 }
 
 // CheckVariants compiles each of the variants in a plan's compare section. It gives the plan's warnings with those that
@@ -67,7 +75,7 @@ func variantsOf(paths []string, o spec.Options, prefetch []string) (variants []v
 		if err != nil {
 			return nil, err
 		}
-		variants = append(variants, variant{p.Spec.Name, p})
+		variants = append(variants, variant{name: p.Spec.Name, plan: p})
 	}
 	switch first := variants[0].plan; {
 	case len(paths) > 1 && len(prefetch) > 0:
@@ -80,10 +88,12 @@ func variantsOf(paths []string, o spec.Options, prefetch []string) (variants []v
 		}
 	case len(prefetch) > 0:
 		variants, err = prefetchVariants(first, prefetch)
-	case len(first.Spec.Compare.Variants) > 0:
+	case len(first.Spec.Compare.Variants) > 0 || len(first.Spec.Compare.Search) > 0:
 		variants, err = writtenVariants(first)
+	case first.Spec.Compare.Seeds > 1:
+		variants[0].name = "baseline"
 	case first.Spec.Compare.Monitor != "":
-		return nil, usage.Errorf("compare.monitor compares a metric between variants, but there are none; add compare.variants")
+		return nil, usage.Errorf("compare.monitor compares a metric between variants, but there are none; add compare.variants or compare.search")
 	default:
 		variants, err = prefetchVariants(first, []string{"none", "device"})
 	}
@@ -95,22 +105,35 @@ func variantsOf(paths []string, o spec.Options, prefetch []string) (variants []v
 	return variants, err
 }
 
+// writtenVariants compiles those that a plan's compare section lists or searches for.
 func writtenVariants(p *spec.Plan) (variants []variant, err error) {
-	var all result.SpecError
+	var faults schema.Faults
+	var drafts []draft
+	if len(p.Spec.Compare.Search) > 0 {
+		drafts = search(p, &faults)
+	}
+	all := result.SpecError{Errors: faults.Errors()}
 	for _, written := range p.Spec.Compare.Variants {
 		var faults schema.Faults
-		r := p.Request
-		r.Overrides = slices.Concat(r.Overrides, written.Value.Overrides(&faults))
-		if err = result.ErrorOf(&faults); err == nil {
-			var compiled *spec.Plan
-			compiled, err = r.Compile()
-			variants = append(variants, variant{written.Name, compiled})
+		d := draft{name: written.Name, overrides: written.Value.Overrides(&faults)}
+		if all.Errors = append(all.Errors, d.blame(faults.Errors())...); len(faults.Errors()) == 0 {
+			drafts = append(drafts, d)
 		}
-		if failure, ok := errors.AsType[*result.SpecError](err); ok {
-			for _, fault := range failure.Errors {
-				fault.Message = "in variant " + written.Name + ": " + fault.Message
-				all.Errors = append(all.Errors, fault)
-			}
+	}
+	reported := map[string]bool{} // A search gives the same wrong value to many variants.
+	for _, d := range drafts {
+		r := p.Request
+		r.Overrides = slices.Concat(r.Overrides, d.overrides)
+		compiled, err := r.Compile()
+		failure, wrongSpec := errors.AsType[*result.SpecError](err)
+		switch {
+		case err == nil:
+			variants = append(variants, variant{d.name, compiled, d.settings})
+		case !wrongSpec:
+			return nil, err
+		case !reported[failure.Error()] || d.settings == nil:
+			reported[failure.Error()] = true
+			all.Errors = append(all.Errors, d.blame(failure.Errors)...)
 		}
 	}
 	if all.Errors != nil {
@@ -118,6 +141,18 @@ func writtenVariants(p *spec.Plan) (variants []variant, err error) {
 		return nil, &all
 	}
 	return variants, nil
+}
+
+// blame names the variant in its faults.
+func (d draft) blame(faults []schema.Fault) []schema.Fault {
+	name := "variant " + d.name
+	if d.settings != nil {
+		name = "the variant with " + result.Settings(d.settings).String()
+	}
+	for i := range faults {
+		faults[i].Message = "in " + name + ": " + faults[i].Message
+	}
+	return faults
 }
 
 func prefetchVariants(p *spec.Plan, strategies []string) (variants []variant, err error) {
@@ -136,7 +171,7 @@ func prefetchVariants(p *spec.Plan, strategies []string) (variants []variant, er
 		if slices.Contains(strategies[:i], strategy) {
 			strategy += "-" + strconv.Itoa(i+1)
 		}
-		variants = append(variants, variant{strategy, compiled})
+		variants = append(variants, variant{name: strategy, plan: compiled})
 	}
 	return variants, nil
 }

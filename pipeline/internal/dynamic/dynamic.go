@@ -52,13 +52,36 @@ func BatchOf(size int, sample map[string]tensor.Type) Fields {
 
 // Type gives the type of a value, from its counterparts in the two programs. Its dynamic axes are tensor.Unknown.
 func Type(small, large program.Value) tensor.Type {
-	shape := slices.Clone(small.Shape)
+	return tensor.Type{DType: small.DType, Shape: Shape(small.Shape, large.Shape)}
+}
+
+// Shape is Type for two shapes.
+func Shape(small, large tensor.Shape) tensor.Shape {
+	shape := append(tensor.Shape{}, small...)
 	for axis := range shape {
-		if shape[axis] != large.Shape[axis] {
+		if shape[axis] != large[axis] {
 			shape[axis] = tensor.Unknown
 		}
 	}
-	return tensor.Type{DType: small.DType, Shape: shape}
+	return shape
+}
+
+// Reads reports whether the outputs of a program depend on a field.
+func Reads(p *program.Program, field string) bool {
+	needed := map[*program.Buffer]bool{}
+	need := func(values []program.Value) (found bool) {
+		for _, v := range values {
+			needed[v.Buffer], found = true, found || v.Region == program.Input && v.Name == field
+		}
+		return found
+	}
+	found := need(p.Outputs)
+	for _, instr := range slices.Backward(p.Instrs) {
+		if slices.ContainsFunc(instr.Out, func(v program.Value) bool { return needed[v.Buffer] }) && need(instr.In) {
+			return true
+		}
+	}
+	return found
 }
 
 // Growth gives how much longer each axis of the output is for the large input. It is nil if the number of axes changes.
@@ -75,6 +98,13 @@ func (t *Trace) Growth() []int {
 }
 
 func lower(m *model.Model, dataset string, fields Fields, faults *schema.Faults) *program.Program {
+	p, _ := Lower(m, dataset, fields, nil, faults)
+	return p
+}
+
+// Lower gives one program of a Trace, whose outputs are those of some layers, or with none of the last. It also gives what the
+// fields must hold.
+func Lower(m *model.Model, dataset string, fields Fields, layers []int, faults *schema.Faults) (*program.Program, []model.Range) {
 	g := autodiff.New()
 	batch := model.Batch{Graph: g, Dataset: dataset, Fields: map[string]*autodiff.Node{}, State: inferenceState{g}}
 	for name, t := range fields {
@@ -82,9 +112,13 @@ func lower(m *model.Model, dataset string, fields Fields, faults *schema.Faults)
 	}
 	net := m.Build(batch, faults)
 	if len(faults.Errors()) > 0 {
-		return nil
+		return nil, nil
 	}
-	return g.Lower("inference", net.Output().Cast(tensor.Float32))
+	outputs := net.Outputs(layers)
+	for i, output := range outputs {
+		outputs[i] = output.Cast(tensor.Float32)
+	}
+	return g.Lower("inference", outputs...), net.Ranges
 }
 
 func leaf(g *autodiff.Graph, name string, region program.Region, t tensor.Type) *autodiff.Node {

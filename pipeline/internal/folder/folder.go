@@ -3,12 +3,15 @@
 package folder
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
+	"unicode"
 
 	"github.com/gofrs/flock"
 )
@@ -32,6 +35,27 @@ var runFiles = []string{Spec, Metrics, Summary, Weights, Report, TrainingData, P
 
 // Folder is the path of a run's folder.
 type Folder string
+
+// Runs is where new runs go, unless a setting names another folder.
+const Runs = "runs"
+
+// New names a folder inside runs that does not exist yet, after a name and the time.
+func New(runs, name string) string {
+	name = strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) || r == '_' {
+			return r
+		}
+		return '-'
+	}, name)
+	stem := filepath.Join(cmp.Or(runs, Runs), name+time.Now().Format("-20060102-150405"))
+	dir := stem
+	for n := 2; ; n++ {
+		if _, err := os.Lstat(dir); err != nil {
+			return dir
+		}
+		dir = fmt.Sprint(stem, "-", n)
+	}
+}
 
 // Path gives the path of a file in the folder.
 func (f Folder) Path(name string) string { return filepath.Join(string(f), filepath.FromSlash(name)) }
@@ -71,6 +95,13 @@ func CheckParents(path string) error {
 		}
 	}
 	return nil
+}
+
+// Busy reports whether a process holds the folder.
+func (f Folder) Busy() bool {
+	lock := flock.New(f.Path(lockFile), flock.SetFlag(os.O_RDONLY))
+	locked, err := lock.TryRLock()
+	return errors.Join(err, lock.Unlock()) == nil && !locked
 }
 
 // ErrBusy is the cause when another process holds a folder.

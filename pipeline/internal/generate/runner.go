@@ -3,7 +3,6 @@ package generate
 import (
 	"cmp"
 	"context"
-	"fmt"
 
 	"github.com/pipe/pipe/internal/autodiff"
 	"github.com/pipe/pipe/internal/device"
@@ -55,22 +54,8 @@ func newRunner(d device.Device, m *Model, longest int) (_ *runner, err error) {
 	return r, cmp.Or(r.reserve(&r.bindings.Regions[program.State], used), r.reserve(&r.bindings.Regions[program.Input], tokensOffset+4*r.longest))
 }
 
-// reserve makes a span at least so large. What it held is then lost.
 func (r *runner) reserve(span *device.Span, size int) error {
-	if span.Size >= size {
-		return nil
-	}
-	if span.Memory != nil {
-		if err := cmp.Or(r.stream.Sync(), span.Memory.Free()); err != nil {
-			return err
-		}
-	}
-	memory, err := r.device.Alloc(size)
-	if err != nil {
-		return fmt.Errorf("%s: %w", r.device.Info().Name, err)
-	}
-	*span = device.Span{Memory: memory, Size: size}
-	return nil
+	return device.Reserve(r.device, r.stream, span, size)
 }
 
 func (r *runner) store(w *model.Weight, t tensor.Tensor) error {

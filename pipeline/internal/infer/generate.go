@@ -7,7 +7,6 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/pipe/pipe/devices"
 	"github.com/pipe/pipe/internal/device"
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/internal/tokenizer"
@@ -49,11 +48,7 @@ func Generate(ctx context.Context, dir folder.Folder, g generate.Options, o spec
 		return err
 	}
 
-	kind, _ := devices.Choose(m.Spec.Device.Asked(o), o.Libraries)
-	options := m.Spec.Device.For(kind)
-	set, err := devices.Open(devices.Config{
-		Kind: kind, Count: 1, Index: options.Index, Threads: int(options.Threads), Deterministic: true, Libraries: o.Libraries, Logger: job.Log,
-	})
+	set, _, err := m.openDevice(o)
 	if err != nil {
 		return nil, err
 	}

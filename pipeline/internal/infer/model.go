@@ -21,7 +21,8 @@ type Model struct {
 	Folder  folder.Folder
 	Spec    *spec.Spec
 	Network *model.Model
-	Chosen  string // the run's own choice of weights, as in its summary; empty if it has made none
+	Chosen  string     // the run's own choice of weights, as in its summary; empty if it has made none
+	Plan    *spec.Plan // set if the model was read from the folder alone
 }
 
 // ChosenIn gives the weights that a stored run chose. The summary may be nil. One of the first release does not name

@@ -37,6 +37,7 @@ func open(dir folder.Folder, o spec.Options, faults *schema.Faults) (*Model, *re
 	}
 	s.Model.LoRA = nil // The saved weights hold the sums.
 	m := &Model{Folder: dir, Spec: s, Network: r.NewModel(s, faults), Chosen: ChosenIn(summary, s)}
+	m.Plan = spec.Stored(r, s, m.Network, summary.Model, faults)
 	dynamic.SizeWeights(m.Network, result.TypesOf(summary.Model.Trained()))
 	return m, summary.Model, nil
 }

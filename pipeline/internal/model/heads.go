@@ -1,6 +1,9 @@
 package model
 
-import "github.com/pipe/pipe/schema"
+import (
+	"github.com/pipe/pipe/internal/tensor"
+	"github.com/pipe/pipe/schema"
+)
 
 // SideHeads lists the layers but the last that no other layer reads. Only a loss or a metric can use them.
 func (m *Model) SideHeads() (heads []*Layer) {
@@ -34,3 +37,6 @@ func (m *Model) GivesPublishedLogits(layer int) bool {
 	o := m.Layers[layer].origin
 	return o != nil && o.logits && (layer == len(m.Layers)-1 || m.Layers[layer+1].origin != o)
 }
+
+// OutputShape is that of one sample of the last layer, as the model was first built.
+func (m *Model) OutputShape() tensor.Shape { return m.Layers[len(m.Layers)-1].shapes.out }

@@ -54,12 +54,7 @@ var target = program.Target{Supports: func(instr *program.Instr) bool {
 }}
 
 // Reads reports whether the output depends on a field, which is then an input of the graph.
-func (m *Model) Reads(field string) bool {
-	holds := func(values []program.Value) bool {
-		return slices.ContainsFunc(values, func(v program.Value) bool { return v.Region == program.Input && v.Name == field })
-	}
-	return holds(m.small.Outputs) || slices.ContainsFunc(m.small.Instrs, func(instr program.Instr) bool { return holds(instr.In) })
-}
+func (m *Model) Reads(field string) bool { return dynamic.Reads(m.small, field) }
 
 // Output is the shape of the output, whose batch axis is Unknown.
 func (m *Model) Output() tensor.Shape {

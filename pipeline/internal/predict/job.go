@@ -32,7 +32,7 @@ type Head struct {
 	Name string
 	// Shapes has that of one sample, or of one tile, for each length that batches may be padded to.
 	Shapes []tensor.Shape
-	Link   objective.Link
+	objective.Comparison
 	// Main marks the one that ops work on unless they name another: the model's last layer, or else the first head.
 	Main bool
 	// Labelled says that its classes are those that have names.
@@ -162,8 +162,6 @@ func (j *Job) shareOps(faults *schema.Faults) {
 
 func (j *Job) chooseFormat(faults *schema.Faults) {
 	switch spec, at := j.spec, j.spec.At("save"); {
-	case spec.Save == "" && len(spec.Ops) > 0 && spec.Has("ops"):
-		faults.Errorf(spec.At("ops"), "ops work on what is saved, but nothing is; add save")
 	case spec.Save == "":
 	case strings.Contains(spec.Save, "://"):
 		faults.Errorf(at, "pipe writes only to local files; give a local path, and copy the result from there")

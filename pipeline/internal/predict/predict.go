@@ -190,7 +190,7 @@ func (f *feeder) nextTask(ctx context.Context) (err error) {
 		f.used = 0
 	}
 	data, t := f.job.model.Data, new(queuedTask)
-	input := slices.IndexFunc(data.Fields(), func(field stages.Field) bool { return field.Name == f.job.model.Input.Name })
+	input := f.job.inputIndex()
 	if f.job.spec.Tile == nil {
 		t.task, t.indices = f.job.flipped(&wholeBatch{fields: f.batch.Fields}, input), slices.Clone(f.batch.Indices)
 	} else {

@@ -8,6 +8,8 @@ import (
 	"math"
 	"slices"
 	"strconv"
+
+	"gonum.org/v1/gonum/stat"
 )
 
 // Float is a number that JSON can hold even if it is not finite: as "NaN", "Infinity" or "-Infinity".
@@ -77,6 +79,33 @@ func (v *Values) Merge(other Values) {
 
 func (v Values) index(name string) int {
 	return slices.IndexFunc(v, func(value Value) bool { return value.Name == name })
+}
+
+// Names lists the numbers' names.
+func (v Values) Names() (names []string) {
+	for _, value := range v {
+		names = append(names, value.Name)
+	}
+	return names
+}
+
+// Means gives the mean and the sample deviation of each of the first run's numbers.
+func Means(runs []Values) (means, deviations Values) {
+	if len(runs) == 0 {
+		return nil, nil
+	}
+	for _, first := range runs[0] {
+		var values []float64
+		for _, run := range runs {
+			if value, ok := run.Get(first.Name); ok {
+				values = append(values, value)
+			}
+		}
+		mean, deviation := stat.MeanStdDev(values, nil)
+		means.Set(first.Name, mean)
+		deviations.Set(first.Name, deviation)
+	}
+	return means, deviations
 }
 
 // Pairs alternates the names and the numbers, as a logger takes them.

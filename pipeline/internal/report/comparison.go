@@ -2,8 +2,6 @@ package report
 
 import (
 	"fmt"
-	"math"
-	"slices"
 	"strings"
 
 	"github.com/pipe/pipe/pipeline/internal/folder"
@@ -22,15 +20,15 @@ func WriteComparison(path string, c *result.Comparison) error {
 		page.Title = fmt.Sprint("A comparison of ", len(names), " variants")
 	}
 	batches := fmt.Sprintf("All variants received the same batches (%d compared).", c.BatchesCompared)
-	if !c.SameBatches {
+	if c.Difference != "" {
 		batches, page.Warning = "", "The variants received different batches, first "+c.Difference+"."
 	}
 	if c.Monitor != "" {
-		page.Sections = []Section{metricSection(c)}
+		page.Sections = []Section{overlaySection(c), metricSection(c)}
 	} else {
 		page.Sections = []Section{speedUpSection(c), trialSection(c)}
 	}
-	if lists := adviceLists(c); lists != nil {
+	if lists := adviceLists(c); lists != nil && (c.Monitor == "" || c.BatchesCompared > 0) {
 		page.Sections = append(page.Sections, Section{Title: "What to change", Lists: lists})
 	}
 	var warnings []schema.Fault
@@ -43,7 +41,9 @@ func WriteComparison(path string, c *result.Comparison) error {
 	if warnings != nil {
 		page.Sections = append(page.Sections, warningSection(warnings))
 	}
-	page.Sections = append(page.Sections, Section{Title: "Stages, after fusing", Text: batches, Lists: stageLists(c)})
+	if c.Variants[0].Stages != nil {
+		page.Sections = append(page.Sections, Section{Title: "Stages, after fusing", Text: batches, Lists: stageLists(c)})
+	}
 	return folder.Write(path, page.Write)
 }
 
@@ -87,27 +87,6 @@ func adviceLists(c *result.Comparison) (lists []List) {
 		}
 	}
 	return lists
-}
-
-func metricSection(c *result.Comparison) Section {
-	var all result.Metrics
-	for _, v := range c.Variants {
-		all.Merge(v.Metrics)
-	}
-	plot := Intervals{Title: c.Monitor, Mark: math.NaN()}
-	table := &Table{Head: slices.Concat([]string{"variant", "samples/s", "input wait"}, metricNames(all)), Numbers: 1}
-	for _, v := range c.Variants {
-		row := Interval{Name: v.Name, Label: metricText(v.Metrics, c.Monitor), Estimate: math.NaN()}
-		if v.Error != "" {
-			row.Label = "failed: " + v.Error
-		} else if value, ok := v.Metrics.Get(c.Monitor); ok {
-			row.Estimate = value
-		}
-		row.Low, row.High = row.Estimate, row.Estimate
-		plot.Rows = append(plot.Rows, row)
-		table.Add(slices.Concat([]string{v.Name, Short(v.SamplesPerSecond), percent(v.InputWaitShare)}, metricCells(v.Metrics, all))...)
-	}
-	return Section{Title: "Metrics", Intervals: []Intervals{plot}, Table: table}
 }
 
 func stageLists(c *result.Comparison) (lists []List) {

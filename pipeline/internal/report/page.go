@@ -82,5 +82,8 @@ func (p *Page) Write(w io.Writer) error {
 	return t.Execute(w, p)
 }
 
+// colours is how many the style sheet has.
+const colours = 6
+
 // colour gives the number of the style sheet's colour for a series.
-func colour(series int) int { return series % 6 }
+func colour(series int) int { return series % colours }

@@ -38,7 +38,7 @@ func WriteProgress(dir folder.Folder, s *result.Summary, history []record.Epoch,
 
 // WriteFolds writes the page of a cross-validation, from the folds that have run.
 func WriteFolds(dir folder.Folder, whole *result.Summary, folds []*result.Summary) error {
-	table := &Table{Head: slices.Concat([]string{"fold", "status", "epochs"}, metricNames(whole.Metrics)), Numbers: 2}
+	table := &Table{Head: slices.Concat([]string{"fold", "status", "epochs"}, whole.Metrics.Names()), Numbers: 2}
 	var curves []Chart
 	for i, fold := range folds {
 		name := fmt.Sprint("fold-", i)
@@ -111,7 +111,7 @@ func epochSection(s *result.Summary, history []record.Epoch) Section {
 	}
 	last, columns := history[len(history)-1], slices.Clone(best.Metrics)
 	columns.Merge(last.Metrics)
-	table := &Table{Head: append([]string{"", "epoch"}, metricNames(columns)...), Numbers: 1}
+	table := &Table{Head: append([]string{"", "epoch"}, columns.Names()...), Numbers: 1}
 	table.Add(append([]string{"best", strconv.Itoa(best.Epoch)}, metricCells(best.Metrics, columns)...)...)
 	table.Add(append([]string{"last", strconv.Itoa(last.Epoch)}, metricCells(last.Metrics, columns)...)...)
 	return Section{Title: "Best and last epoch", Text: text + ".", Table: table}
@@ -170,13 +170,6 @@ func plot(charts *[]Chart, title, series string, epoch int, value record.Float) 
 		i, chart.Series = len(chart.Series), append(chart.Series, Series{Name: series})
 	}
 	chart.Series[i].Add(float64(epoch), float64(value))
-}
-
-func metricNames(metrics result.Metrics) (names []string) {
-	for _, metric := range metrics {
-		names = append(names, metric.Name)
-	}
-	return names
 }
 
 // metricCells gives the value of each of the columns' names.

@@ -23,6 +23,7 @@ const (
 	Completed   = "completed"
 	Interrupted = "interrupted"
 	Failed      = "failed"
+	Killed      = "killed" // only in a list of runs
 )
 
 // Metrics is named numbers, in the order in which they are reported.
@@ -79,6 +80,14 @@ type Summary struct {
 	Benchmark   *PredictedSpeed `json:"benchmark,omitempty"`
 }
 
+// Chosen gives the metrics of the chosen weights, or the last ones where a run has not recorded its choice.
+func (s *Summary) Chosen() Metrics {
+	if len(s.ChosenMetrics) == 0 {
+		return s.Metrics
+	}
+	return s.ChosenMetrics
+}
+
 // PredictedSpeed is what predict.benchmark measured.
 type PredictedSpeed = predict.Speed
 
@@ -119,7 +128,7 @@ func (s *Signature) Trained() []FieldType {
 func TypesOf(fields []FieldType) map[string]tensor.Type {
 	types := map[string]tensor.Type{}
 	for _, field := range fields {
-		types[field.Name] = tensor.Type{DType: field.DType, Shape: field.Shape}
+		types[field.Name] = field.Type()
 	}
 	return types
 }
@@ -130,6 +139,9 @@ type FieldType struct {
 	DType tensor.DType `json:"dtype"`
 	Shape []int        `json:"shape"`
 }
+
+// Type gives the field's.
+func (f FieldType) Type() tensor.Type { return tensor.Type{DType: f.DType, Shape: f.Shape} }
 
 // WriteSummary writes a folder's summary.json.
 func WriteSummary(f folder.Folder, s *Summary) error {

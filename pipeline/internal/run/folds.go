@@ -6,8 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"gonum.org/v1/gonum/stat"
-
+	"github.com/pipe/pipe/pipeline/internal/record"
 	"github.com/pipe/pipe/pipeline/internal/report"
 	"github.com/pipe/pipe/pipeline/internal/result"
 	"github.com/pipe/pipe/pipeline/internal/spec"
@@ -91,29 +90,10 @@ func summarizeFolds(folds []*result.Summary) *result.Summary {
 			s.Folds, chosen = append(s.Folds, fold.Metrics), append(chosen, fold.ChosenMetrics)
 		}
 	}
-	s.Metrics, s.MetricsStd = meansOf(s.Folds)
-	s.ChosenMetrics, _ = meansOf(chosen)
+	s.Metrics, s.MetricsStd = record.Means(s.Folds)
+	s.ChosenMetrics, _ = record.Means(chosen)
 	addUpSpeed(&s, folds)
 	return &s
-}
-
-// meansOf gives the mean and the sample deviation of each of the first fold's metrics.
-func meansOf(folds []result.Metrics) (means, deviations result.Metrics) {
-	if len(folds) == 0 {
-		return nil, nil
-	}
-	for _, metric := range folds[0] {
-		var values []float64
-		for _, fold := range folds {
-			if value, ok := fold.Get(metric.Name); ok {
-				values = append(values, value)
-			}
-		}
-		mean, deviation := stat.MeanStdDev(values, nil)
-		means.Set(metric.Name, mean)
-		deviations.Set(metric.Name, deviation)
-	}
-	return means, deviations
 }
 
 // addUpSpeed gives a summary the samples of all the folds over the time of all of them.

@@ -6,13 +6,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
-	"strings"
-	"time"
-	"unicode"
 
 	"github.com/pipe/pipe/devices"
 	"github.com/pipe/pipe/pipeline/internal/folder"
@@ -61,7 +56,7 @@ func Run(ctx context.Context, p *spec.Plan, o Options) (*result.Summary, error) 
 }
 
 func runOn(ctx context.Context, world *devices.World, p *spec.Plan, o Options) (*result.Summary, error) {
-	dir, err := filepath.Abs(cmp.Or(o.Out, NewFolder(p)))
+	dir, err := filepath.Abs(cmp.Or(o.Out, folder.New(p.Request.Options.Runs, p.Spec.Name)))
 	if err != nil {
 		return nil, err
 	}
@@ -73,22 +68,4 @@ func runOn(ctx context.Context, world *devices.World, p *spec.Plan, o Options) (
 		return r.crossValidate(ctx)
 	}
 	return r.run(ctx)
-}
-
-// NewFolder names a folder that does not exist yet, after the spec and the time.
-func NewFolder(p *spec.Plan) string {
-	name := strings.Map(func(r rune) rune {
-		if unicode.IsLetter(r) || unicode.IsDigit(r) || r == '_' {
-			return r
-		}
-		return '-'
-	}, p.Spec.Name)
-	stem := filepath.Join(cmp.Or(p.Request.Options.Runs, "runs"), name+time.Now().Format("-20060102-150405"))
-	dir := stem
-	for n := 2; ; n++ {
-		if _, err := os.Lstat(dir); err != nil {
-			return dir
-		}
-		dir = fmt.Sprint(stem, "-", n)
-	}
 }

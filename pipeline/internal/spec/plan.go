@@ -84,6 +84,21 @@ func (r Request) Compile() (*Plan, error) {
 	return p, nil
 }
 
+// Stored gives the plan of a stored run, whose model has been expanded. It has no datasets, and recalls what was measured on them.
+func Stored(r Request, s *Spec, m *model.Model, signature *result.Signature, faults *schema.Faults) *Plan {
+	return &Plan{
+		Request: r, Spec: s, Model: m, Objective: objective.New(s.Loss, s.Metrics, faults),
+		log: warninglog.New(r.Options.Logger, s.Allow, false), trained: signature.Train(), trainedFields: signature.Trained(),
+	}
+}
+
+// WithPredict gives a copy of the plan with another predict section.
+func (p *Plan) WithPredict(section predict.Spec) *Plan {
+	changed, s := *p, *p.Spec
+	changed.Spec, s.Predict = &s, &section
+	return &changed
+}
+
 // Log is where the plan's runs log. It keeps their warnings.
 func (p *Plan) Log() *warninglog.Logger { return p.log }
 

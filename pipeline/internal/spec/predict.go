@@ -16,8 +16,8 @@ import (
 	"github.com/pipe/pipe/stages"
 )
 
-// outputLayers gives the positions of the layers that predict.outputs names.
-func (p *Plan) outputLayers(faults *schema.Faults) (layers []int) {
+// OutputLayers gives the positions of the layers that predict.outputs names.
+func (p *Plan) OutputLayers(faults *schema.Faults) (layers []int) {
 	if p.Spec.Predict == nil || p.Model == nil {
 		return nil
 	}
@@ -49,7 +49,7 @@ func (p *Plan) Comparison(layer, channels int) objective.Comparison {
 // heads describes the outputs that are predicted, from their shapes for each padded length. It gives nil after a fault.
 func (p *Plan) heads(shapes [][]tensor.Shape, faults *schema.Faults) (heads []predict.Head) {
 	section, last := p.Spec.Predict, len(p.Model.Layers)-1
-	layers, names := p.outputLayers(faults), section.Outputs
+	layers, names := p.OutputLayers(faults), section.Outputs
 	if layers == nil {
 		layers, names = []int{last}, []string{"output"}
 	}
@@ -62,25 +62,25 @@ func (p *Plan) heads(shapes [][]tensor.Shape, faults *schema.Faults) (heads []pr
 			}
 		}
 		c := p.Comparison(layer, h.Shapes[0].Last())
-		h.Link, h.Labelled = c.Link, layer == last && c.Targets == nil || slices.Contains(c.Targets, "label")
+		h.Comparison, h.Labelled = c, layer == last && c.Targets == nil || slices.Contains(c.Targets, "label")
 		heads = append(heads, h)
 	}
 	return heads
 }
 
-// PredictJob checks the predict section against a dataset, and against the model's outputs for that, or for its tiles.
-// It gives nil after a fault.
-func (p *Plan) PredictJob(data *stages.Dataset, outputs [][]tensor.Shape, faults *schema.Faults) *predict.Job {
+// PredictJob checks the predict section against a dataset, and against the model's outputs for samples with the given
+// fields, or for their tiles. It gives nil after a fault.
+func (p *Plan) PredictJob(data *stages.Dataset, fields []stages.Field, outputs [][]tensor.Shape, faults *schema.Faults) *predict.Job {
 	m := predict.Model{Heads: p.heads(outputs, faults), Data: data}
 	if m.Heads == nil {
 		return nil
 	}
-	if input, ok := p.inputField(data.Fields(), new(schema.Faults)); ok {
+	if input, ok := p.inputField(fields, new(schema.Faults)); ok {
 		m.Input = input
 	} else { // The layers name their inputs themselves.
-		m.Input = data.Fields()[0]
+		m.Input = fields[0]
 	}
-	m.Crops = func() bool { return m.Input.Type.Shape.Known() && p.keepsScale(m.Input) }
+	m.Crops = func() bool { return m.Input.Type.Shape.Known() && p.KeepsScale(m.Input) }
 	if p.Tile() != nil && !p.checkTile(p.Tile().Input(m.Input).Fields[0], m.Heads, faults) {
 		return nil
 	}
@@ -159,7 +159,10 @@ func (p *Plan) compilePredict(compiled *step.Compiled, faults *schema.Faults) {
 		faults.Errorf(section.Place, "the model gives %v for a batch of %d, so there is no output for each sample; keep axis 0", phase.Output, phase.Sizes[0])
 		return
 	}
-	p.Predict = p.PredictJob(p.Data[step.Predict], phase.SampleOutputs, faults)
+	p.Predict = p.PredictJob(p.Data[step.Predict], p.Data[step.Predict].Fields(), phase.SampleOutputs, faults)
+	if section.Save == "" && len(section.Ops) > 0 {
+		faults.Errorf(section.At("ops"), "ops work on what is saved, but nothing is; add save")
+	}
 
 	if section.Save != "" && len(section.Outputs) == 0 {
 		for _, head := range p.Model.SideHeads() {

@@ -48,7 +48,7 @@ func (p *Plan) Inputs(data map[string]*stages.Dataset, names []string, faults *s
 
 // StepJob describes the programs that run some inputs on a kind of device.
 func (p *Plan) StepJob(device DeviceOptions, inputs []step.Input, length Length, faults *schema.Faults) step.Job {
-	job := step.Job{Model: p.Model, Objective: p.Objective, Inputs: inputs, Outputs: p.outputLayers(faults), Settings: device.settings(p.Model, p.Spec.Seed)}
+	job := step.Job{Model: p.Model, Objective: p.Objective, Inputs: inputs, Outputs: p.OutputLayers(faults), Settings: device.settings(p.Model, p.Spec.Seed)}
 	job.Settings.Accumulate = p.Spec.Train.Accumulate
 	kind := p.Spec.Optimizer.Value
 	if kind == nil || p.Spec.Optimizer.Broken() {

@@ -39,9 +39,9 @@ func (p *Plan) TileInput(fields []stages.Field, faults *schema.Faults) step.Inpu
 	return step.Input{Name: step.Predict, Sizes: []int{1}}
 }
 
-// keepsScale reports whether the model's output grows pixel for pixel with its input, along each axis of space. One size
+// KeepsScale reports whether the model's output grows pixel for pixel with its input, along each axis of space. One size
 // of tile cannot tell, since a model that crops and one that scales can give the same output for it.
-func (p *Plan) keepsScale(tile stages.Field) bool {
+func (p *Plan) KeepsScale(tile stages.Field) bool {
 	axes, extra := len(tile.Type.Shape)-1, 3*256 // a multiple of any usual stride
 	if axes == 3 {
 		extra = 3 * 64
@@ -64,7 +64,7 @@ func (p *Plan) keepsScale(tile stages.Field) bool {
 // checkTile makes sure that a tile's outputs are the middle of its input, pixel for pixel.
 func (p *Plan) checkTile(input stages.Field, heads []predict.Head, faults *schema.Faults) bool {
 	tile, axes, output := p.Tile(), len(input.Type.Shape)-1, heads[0].Shapes[0]
-	if !p.keepsScale(input) {
+	if !p.KeepsScale(input) {
 		faults.Errorf(tile.Place, "tile needs a model that gives a pixel for each pixel of images of any size, but this one gives %v", output)
 		return false
 	}

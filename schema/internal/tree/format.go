@@ -22,6 +22,26 @@ func Format(n *Node) []byte {
 	return out.Bytes()
 }
 
+// Line returns n as YAML in flow style, on one line.
+func Line(n *Node) string {
+	root := libraryNode(n)
+	var flow func(*yaml.Node)
+	flow = func(y *yaml.Node) {
+		if y.Kind != yaml.ScalarNode {
+			y.Style = yaml.FlowStyle
+		}
+		for _, child := range y.Content {
+			flow(child)
+		}
+	}
+	flow(root)
+	text, err := yaml.Marshal(root)
+	if err != nil {
+		panic(fmt.Sprintf("tree: untagged nodes of valid UTF-8 must encode: %v", err))
+	}
+	return strings.Join(strings.Fields(string(text)), " ")
+}
+
 // Plain returns n as the Go values that a YAML library would read from its Format.
 func Plain(n *Node) (value any) {
 	if err := libraryNode(n).Decode(&value); err != nil {

@@ -21,6 +21,8 @@ type Compiler struct {
 	Ranges map[string]sample.Range
 	// Gaps finds a field's values that stand for no data. It has only the fields in which no op may have replaced them.
 	Gaps map[string]func() sample.Gaps
+	// Pruned says that the ops have been through Prune, so that their options may name fields that are gone.
+	Pruned bool
 	// Batched says that the ops come after a batch stage.
 	Batched bool
 	// RandomOps counts the random ops so far.

@@ -62,7 +62,7 @@ func (s site) checkListed(at schema.Place, name string) {
 	if len(listed) == 0 {
 		listed = []string{s.step.in.Name}
 	}
-	if !slices.Contains(listed, name) {
+	if !slices.Contains(listed, name) && !s.compiler.Pruned {
 		s.compiler.Faults.Errorf(at, "%s does not work on a field %q%s", s.op.Kind, name, schema.Suggest(name, listed))
 	}
 }

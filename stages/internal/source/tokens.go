@@ -99,3 +99,6 @@ func ExplainText(err *tokenizer.TextError) error {
 	}
 	return errors.New(err.Error() + ", which are those of the training text; remove it, or train with tokenizer: bytes, which takes any text")
 }
+
+// StoredTokenizers gives a set that has a run's copies already.
+func StoredTokenizers(stored []tokenizer.Named) *Tokenizers { return &Tokenizers{stored: stored} }

@@ -18,6 +18,11 @@ type options struct {
 	source.FileOptions
 }
 
+// ForInputs reads new arrays, from one file for each field.
+func ForInputs(in source.Inputs) source.Options {
+	return &options{Fields: source.Entries(in, func(_ sample.Field, paths source.Paths) schema.Path { return paths[0] })}
+}
+
 func (o *options) Open(env source.Env) source.Source {
 	if len(o.Fields) == 0 {
 		env.Faults.Errorf(env.Place, "arrays needs a field, such as {x: data.npy}")

@@ -33,6 +33,15 @@ type options struct {
 	source.FileOptions
 }
 
+// ForInputs reads new volumes, at the spacing of the training samples.
+func ForInputs(in source.Inputs) source.Options {
+	o := &options{Fields: source.Entries(in, func(_ sample.Field, paths source.Paths) source.Paths { return paths })}
+	if like, ok := in.Like.(*options); ok {
+		o.Spacing = like.Spacing
+	}
+	return o
+}
+
 func (o *options) Open(env source.Env) source.Source {
 	s := &volumeSource{spacing: perAxis(o.Spacing), info: source.Info{SkipErrors: o.SkipsErrors()}}
 	switch {
