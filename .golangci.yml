@@ -82,7 +82,7 @@ linters:
               desc: reach files through internal/storage
             - pkg: io/ioutil
               desc: reach files through internal/storage
-        # Within pipeline: compare and peek, then run, then infer, report and session, then spec, then result, then the rest.
+        # Within pipeline: compare, peek and serve, then run, then infer, report and session, then spec, then result, then the rest.
         pipeline-commands:
           files:
             - "${base-path}/pipeline/internal/**"
@@ -90,6 +90,7 @@ linters:
           deny:
             - pkg: github.com/pipe/pipe/pipeline/internal/compare
             - pkg: github.com/pipe/pipe/pipeline/internal/peek
+            - pkg: github.com/pipe/pipe/pipeline/internal/serve
         pipeline-run:
           files:
             - "${base-path}/pipeline/internal/**"
@@ -101,7 +102,7 @@ linters:
           files:
             - "${base-path}/pipeline/internal/**"
             - "!$test"
-            - "!${base-path}/pipeline/internal/{compare,run}/**"
+            - "!${base-path}/pipeline/internal/{compare,run,serve}/**"
           deny:
             - pkg: github.com/pipe/pipe/pipeline/internal/infer
             - pkg: github.com/pipe/pipe/pipeline/internal/report
@@ -110,7 +111,7 @@ linters:
           files:
             - "${base-path}/pipeline/internal/**"
             - "!$test"
-            - "!${base-path}/pipeline/internal/{compare,peek,run,infer,report,session,spec}/**"
+            - "!${base-path}/pipeline/internal/{compare,peek,serve,run,infer,report,session,spec}/**"
           deny:
             - pkg: github.com/pipe/pipe/pipeline/internal/spec
             - pkg: github.com/pipe/pipe/pipeline/internal/result

@@ -145,3 +145,12 @@ func learnsFromAnotherProgram(j job) {
 	}
 	j.wantAtLeast(j.run("python", "train.epochs=1").Metrics, "val_accuracy", 0.9)
 }
+
+func searchesAtRandom(j job) {
+	set := []string{"data.train.source.shapes.count=64", "data.validation.source.shapes.count=32", "compare.samples=3"}
+	r, err := pipeline.Compare(j.Context(), []string{j.spec}, options(set), pipeline.CompareOptions{Out: j.path("search")})
+	j.check(err)
+	if r.Winner == nil || len(r.Variants) != 3 || len(r.Variants[2].Seeds) != 2 {
+		j.Errorf("%d variants gave: %s", len(r.Variants), r.Verdict)
+	}
+}

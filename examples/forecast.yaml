@@ -30,7 +30,7 @@ data:
       - shuffle
       - batch: 32
       - prefetch_to_device
-  validation: &later
+  validation:
     source: *rows
     stages:
       - skip: $training_rows
@@ -39,7 +39,9 @@ data:
       - window: 60
       - *past_and_future
       - batch: 64
-  predict: *later
+  predict:   # A window here holds only the past, so the last one forecasts the hours after the table's end.
+    source: *rows
+    stages: [{skip: $training_rows}, {map: [normalize]}, {window: 48}, {batch: 64}]
 
 model:
   layers:

@@ -10,7 +10,13 @@ import (
 // Export writes the model of the run in dir to an ONNX file, for inference in float32 on batches of any size. It takes
 // the weights that the run would predict with, and reads none of its data.
 func Export(dir, file string, o Options) (*Exported, error) {
-	return infer.Export(folder.Folder(dir), file, spec.Options(o))
+	return infer.Export(folder.Folder(dir), file, spec.Options(o), false)
+}
+
+// ExportWithPreprocessing is [Export] for a file that takes decoded pixels or a table's columns, and gives what
+// [Model.Predict] does. The result lists whatever it LeftOut.
+func ExportWithPreprocessing(dir, file string, o Options) (*Exported, error) {
+	return infer.Export(folder.Folder(dir), file, spec.Options(o), true)
 }
 
 // Exported describes what [Export] wrote: the File, the Weights that went into it, its Inputs and its OutputShape.

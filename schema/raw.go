@@ -72,7 +72,7 @@ func (r Raw) Overrides(faults *Faults) []Override {
 // Text gives the value as it was written, as one line of YAML.
 func (r Raw) Text() string {
 	if r.IsZero() {
-		return "null"
+		return ""
 	}
 	return tree.Line(r.deferred.node.Rewrite(inlineEnvironment))
 }

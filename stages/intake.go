@@ -23,7 +23,8 @@ import (
 type Intake struct {
 	stages     []schema.Component[stage]
 	like       schema.Component[source.Options] // has no Value if the fields came from several sources
-	fields     []sample.Field                   // that the source must give
+	sources    []schema.Component[source.Options]
+	fields     []sample.Field // that the source must give
 	findings   Findings
 	tokenizers []tokenizer.Named
 	patch      []int // the size of the patches that the dataset cut, or nil
@@ -32,10 +33,9 @@ type Intake struct {
 // NewIntake takes over a spec, whose ops it changes. The dataset had some fields, of which the model reads the wanted ones.
 func NewIntake(s *Spec, fields []SampleField, wanted []string, f Findings, tokenizers []tokenizer.Named) (*Intake, error) {
 	in := &Intake{findings: f, tokenizers: tokenizers}
-	var sources []schema.Component[source.Options]
 	var needed []string
-	if in.stages, needed, sources = in.prune(s, sample.Names(fields), wanted); len(sources) == 1 {
-		in.like = sources[0]
+	if in.stages, needed, in.sources = in.prune(s, sample.Names(fields), wanted); len(in.sources) == 1 {
+		in.like = in.sources[0]
 	} else if hasStage(in.stages, "window", "unbatch") {
 		return nil, errors.New("the model's inputs come from several sources and are regrouped by window or unbatch, so only pipe run can read them, from data.predict")
 	}
@@ -122,6 +122,14 @@ func (in *Intake) Patch() []int { return in.patch }
 
 // ContinuesText reports whether the samples are stretches of a text. New ones are then given as the ids of their tokens.
 func (in *Intake) ContinuesText() bool { return in.like.Kind == "text" }
+
+// ReadsVolumes reports whether the samples are scans, which their source reorients and may resample.
+func (in *Intake) ReadsVolumes() bool { return in.like.Kind == "volumes" }
+
+// Tokenizes reports whether any field holds the tokens of a text.
+func (in *Intake) Tokenizes() bool {
+	return in.ContinuesText() || slices.ContainsFunc(in.fields, func(f sample.Field) bool { return tables.TextColumn(in.like.Value, f.Name) != "" })
+}
 
 // VariesInLength reports whether a field of the model's may be shorter along its first axis than the run's longest.
 func (in *Intake) VariesInLength(field string) bool {

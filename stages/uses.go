@@ -76,3 +76,6 @@ func (s *Spec) Unscaling(field string, fields []string, channels int, f *Finding
 		return own[nth].Mean, own[nth].Std
 	})
 }
+
+// Windowed reports whether the dataset's own stages join its samples into windows.
+func (s *Spec) Windowed() bool { return hasStage(s.Stages, "window") }

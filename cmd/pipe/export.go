@@ -11,6 +11,7 @@ import (
 
 func (a *app) exportCommand() *cobra.Command {
 	var file string
+	var preprocess bool
 	c := &cobra.Command{
 		Use:   "export RUN_DIR --save FILE.onnx",
 		Short: "Write a run's model as ONNX, for inference on batches of any size",
@@ -19,7 +20,11 @@ func (a *app) exportCommand() *cobra.Command {
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
 		RunE: func(_ *cobra.Command, args []string) error {
-			result, err := pipeline.Export(args[0], file, a.options)
+			export := pipeline.Export
+			if preprocess {
+				export = pipeline.ExportWithPreprocessing
+			}
+			result, err := export(args[0], file, a.options)
 			if err != nil {
 				return err
 			}
@@ -31,6 +36,7 @@ func (a *app) exportCommand() *cobra.Command {
 		},
 	}
 	c.Flags().StringVar(&file, "save", "", "the `FILE` to write, ending in .onnx")
+	c.Flags().BoolVar(&preprocess, "preprocess", false, "put the input's ops and the table's encodings inside the file")
 	return c
 }
 
@@ -39,8 +45,11 @@ func describeExport(e *pipeline.Exported) *table {
 	t.row("saved", e.File)
 	t.row("weights", e.Weights)
 	for _, input := range e.Inputs {
-		t.row("input", fmt.Sprintf("%s: %v %v for each sample", input.Name, input.DType, tensor.Shape(input.Shape)))
+		t.row("input", fmt.Sprintf("%s: %v %v for each sample", input.Name, input.TypeName(), tensor.Shape(input.Shape)))
 	}
-	t.row("output", fmt.Sprintf("output: float32 %v for each sample", tensor.Shape(e.OutputShape)))
+	t.row("output", fmt.Sprintf("output: %v %v for each sample", e.OutputDType, tensor.Shape(e.OutputShape)))
+	for _, part := range e.LeftOut {
+		t.row("left out", part)
+	}
 	return t
 }

@@ -21,8 +21,9 @@ import (
 	"github.com/pipe/pipe/stages"
 )
 
-// Export writes the model of the run in dir to an ONNX file, with the weights that the run would predict with.
-func Export(dir folder.Folder, path string, o spec.Options) (*result.Exported, error) {
+// Export writes the model of the run in dir to an ONNX file, with the weights that the run would predict with. With
+// preprocess, the file also does what pipe predict does around the model.
+func Export(dir folder.Folder, path string, o spec.Options, preprocess bool) (*result.Exported, error) {
 	if !strings.EqualFold(filepath.Ext(path), ".onnx") {
 		return nil, usage.Errorf("a model cannot be saved as %q; give a name that ends in .onnx", path)
 	}
@@ -46,7 +47,7 @@ func Export(dir folder.Folder, path string, o spec.Options) (*result.Exported, e
 	if err != nil {
 		return nil, err
 	}
-	inputs := slices.DeleteFunc(signature.Fields, func(field result.FieldType) bool { return !graph.Reads(field.Name) })
+	inputs := slices.DeleteFunc(slices.Clone(signature.Fields), func(field result.FieldType) bool { return !graph.Reads(field.Name) })
 	sections := inputSections(m.Spec, signature.Dataset)
 	described := map[string]any{
 		"inputs": inputs, "input_ops": inputOps(sections), "classes": append([]string{}, signature.Classes...),
@@ -58,19 +59,27 @@ func Export(dir folder.Folder, path string, o spec.Options) (*result.Exported, e
 	if len(columns) > 0 {
 		described["input_columns"] = columns
 	}
-	metadata, err := jsonValues(described)
-	if err != nil {
-		return nil, err
+	exported := &result.Exported{File: path, Weights: source}
+	if preprocess {
+		if exported.LeftOut, err = m.surround(graph, signature, inputs); err != nil {
+			return nil, err
+		}
+		described["preprocessed"], described["left_out"] = true, append([]string{}, exported.LeftOut...)
 	}
-	data, err := graph.Encode(m.Spec.Name, weights, metadata)
+	file, err := graph.Encode(m.Spec.Name, weights, func(declared []onnx.Input) (map[string]string, error) {
+		for _, input := range declared {
+			exported.Inputs = append(exported.Inputs, result.FieldType{Name: input.Name, DType: input.Type.DType, Shape: input.Type.Shape})
+		}
+		if described["inputs"] = exported.Inputs; !preprocess {
+			exported.Inputs, described["inputs"] = inputs, inputs
+		}
+		return jsonValues(described)
+	})
 	if err != nil {
 		return nil, usage.Errorf("the model cannot be exported: %w", err)
 	}
-	if err := folder.WriteBytes(path, data); err != nil {
-		return nil, err
-	}
-	output := graph.Output()
-	return &result.Exported{File: path, Weights: source, Inputs: inputs, OutputShape: append([]int{}, output[min(1, len(output)):]...)}, nil
+	exported.OutputShape, exported.OutputDType = file.Output.Shape, file.Output.DType
+	return exported, folder.WriteBytes(path, file.Data)
 }
 
 // inputSections lists what a dataset's samples pass through, from the source on: any parts, and then the dataset itself.

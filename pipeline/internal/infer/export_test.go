@@ -68,6 +68,12 @@ var exportedModels = []struct{ name, shape, model string }{
     - max_pool2d: {size: [3, 4], padding: [2, 1]}
     - upsample2d: [3, 2]
     - center_crop: [7, 10]`},
+	{"sequence", "[20, 3]", `
+  layers: [{conv1d: {filters: 4, padding: causal, dilation: 2}}, instance_norm, {max_pool1d: 2}, {conv1d_transpose: {filters: 3, kernel: 3}},
+    {avg_pool1d: 3}, {upsample1d: 2}, {unet: {classes: 2, filters: [2, 4], padding: same}}]`},
+	{"volume", "[4, 8, 6, 2]", `
+  layers: [{unet: {classes: 3, filters: [4, 8], padding: same, norm: instance}}, {conv3d: {filters: 2, kernel: [1, 3, 2], stride: [1, 2, 1]}},
+    {upsample3d: 2}, {avg_pool3d: 2}, {conv3d_transpose: 2}, global_avg_pool3d]`},
 	{"activations and norms", "[6, 4]", `
   layers: [{dense: {units: 8, activation: gelu}}, layer_norm, {activation: leaky_relu}, {group_norm: 2}, {activation: silu},
     {reshape: [-1, 3]}, {dense: {units: 4, activation: relu6}}, {activation: tanh}, {activation: sigmoid}, {activation: softmax}]`},

@@ -126,7 +126,11 @@ func (m *member) open(ctx context.Context, f files, save string, limits Limits) 
 // compile checks the predict section against new samples. Where they vary in size, it takes that of the run's own.
 func (m *member) compile(data *stages.Dataset, save string) (*predict.Job, predict.Forward, error) {
 	section := m.section
-	section.Save = save
+	if section.Save = save; len(section.Ops) == 0 && len(section.Outputs) == 0 {
+		m.building.Lock()
+		section.Ops = m.model.maskOps(save)
+		m.building.Unlock()
+	}
 	plan, fields := m.model.Plan.WithPredict(section), data.Fields()
 	var faults schema.Faults
 	taken := fields // as the model is given them

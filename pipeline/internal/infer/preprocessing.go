@@ -2,7 +2,9 @@ package infer
 
 import (
 	"cmp"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/internal/tokenizer"
@@ -25,11 +27,11 @@ func (m *Model) inputsOf(s *result.Signature, faults *schema.Faults) []result.Fi
 }
 
 // intake reads new inputs as the run's validation data was read. Without any, it follows the test, the predictions or the
-// training. If the run predicts by tiles, it follows the predictions, whose samples are whole.
+// training. If the run predicts by tiles or on windows, it follows the predictions, whose samples are whole and hold no future.
 func (m *Model) intake(s *result.Signature, inputs []result.FieldType, tokenizers []tokenizer.Named) (*stages.Intake, error) {
 	data := &m.Spec.Data
 	section := *cmp.Or(data.Validation, data.Test, data.Predict, data.Train)
-	if m.Plan.Tile() != nil && data.Predict != nil {
+	if data.Predict != nil && (m.Plan.Tile() != nil || data.Predict.Windowed()) {
 		section = *data.Predict
 	}
 	if section.Source.Kind == "" && data.Train != nil { // It is held out of the training source.
@@ -81,4 +83,25 @@ func (m *Model) tileOfPatches(patch stages.Field, output tensor.Shape) *predict.
 		tile.Overlap = append(tile.Overlap, length/2)
 	}
 	return tile
+}
+
+// maskOps gives the ops that turn a segmentation's logits into its mask, if that is what a file of some name can hold.
+func (m *Model) maskOps(save string) stages.Ops {
+	output := m.Network.OutputShape()
+	name := strings.ToLower(save)
+	if len(output) < 3 || name == "" || filepath.Ext(name) != "" && !strings.HasSuffix(strings.TrimSuffix(name, ".gz"), ".nii") {
+		return nil
+	}
+	var ops string
+	switch link := m.Plan.Comparison(len(m.Network.Layers)-1, output.Last()).Link; {
+	case link == objective.Softmax && output.Last() > 1<<8:
+		ops = "argmax, cast: uint16"
+	case link == objective.Softmax:
+		ops = "argmax, cast: uint8"
+	case link == objective.Sigmoid && output.Last() == 1:
+		ops = "threshold: 0, cast: uint8"
+	}
+	var section predict.Spec
+	schema.LoadText("", []byte("ops: ["+ops+"]"), &section, stages.Catalog(), nil, new(schema.Faults))
+	return section.Ops
 }

@@ -21,7 +21,11 @@ type graph struct {
 	fields  map[string]tensor.Type
 	weights map[string]tensor.Tensor
 
-	nodes, initializers, inputs []message
+	nodes, initializers []message
+
+	declared []value          // the inputs
+	prepared map[string]value // the fields that preprocessing has made
+	usesML   bool
 
 	values map[*program.Buffer]value
 	batch  string // an input, whose first axis is the batch
@@ -82,7 +86,41 @@ func (g *graph) declare(b *program.Buffer) value {
 		g.initializers = append(g.initializers, tensorProto(b.Name, g.weights[b.Name]))
 		return value{b.Name, g.weights[b.Name].Type}
 	}
-	t := tensor.Type{DType: b.DType, Shape: slices.Concat(tensor.Shape{tensor.Unknown}, g.fields[b.Name].Shape)}
-	g.inputs, g.batch = append(g.inputs, valueInfoProto(b.Name, t)), b.Name
-	return value{b.Name, t}
+	if v, ok := g.prepared[b.Name]; ok {
+		return g.as(v, b.DType)
+	}
+	return g.input(b.Name, tensor.Type{DType: b.DType, Shape: g.fields[b.Name].Shape})
+}
+
+// input declares a batch of samples, unless it has been declared.
+func (g *graph) input(name string, sample tensor.Type) value {
+	v := value{name, batchOf(sample)}
+	switch at := slices.IndexFunc(g.declared, func(other value) bool { return other.name == name }); {
+	case name == outputName:
+		g.refuse("a field or a column is named %s, as the graph's output is; rename it", outputName)
+	case at < 0:
+		g.declared, g.batch = append(g.declared, v), name
+	case !g.declared[at].Equal(v.Type):
+		g.refuse("the name %s stands for two inputs of different types; read a column in one way only, and name no other field after it", name)
+	}
+	return v
+}
+
+func (g *graph) inputs() (infos []message) {
+	for _, v := range g.declared {
+		infos = append(infos, valueInfoProto(v.name, v.Type, true))
+	}
+	return infos
+}
+
+func batchOf(sample tensor.Type) tensor.Type {
+	return tensor.Type{DType: sample.DType, Shape: slices.Concat(tensor.Shape{tensor.Unknown}, sample.Shape)}
+}
+
+// as casts a value, if it has another element type.
+func (g *graph) as(v value, to tensor.DType) value {
+	if v.DType != to {
+		v.name, v.DType = g.cast(v.name, to), to
+	}
+	return v
 }

@@ -10,6 +10,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/pipe/pipe/internal/preprocessing"
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/program/passes"
 	"github.com/pipe/pipe/internal/tensor"
@@ -28,6 +29,26 @@ const outputName = "output"
 type Model struct {
 	fields       map[string]tensor.Type // of one sample
 	small, large *program.Program
+
+	// Before makes the fields from raw inputs. After is applied to the field that OutputField names.
+	Before preprocessing.Pipeline
+	After  []preprocessing.Step
+}
+
+// OutputField is what the steps After a model call its output.
+const OutputField = outputName
+
+// File is an encoded model, with the types of one sample's inputs and output. The element type of text is tensor.Invalid.
+type File struct {
+	Data   []byte
+	Inputs []Input
+	Output tensor.Type
+}
+
+// Input is one of a File's.
+type Input struct {
+	Name string
+	Type tensor.Type
 }
 
 // Build builds a model on the fields of one sample of a dataset. It gives nil after a fault.
@@ -56,35 +77,55 @@ var target = program.Target{Supports: func(instr *program.Instr) bool {
 // Reads reports whether the output depends on a field, which is then an input of the graph.
 func (m *Model) Reads(field string) bool { return dynamic.Reads(m.small, field) }
 
-// Output is the shape of the output, whose batch axis is Unknown.
-func (m *Model) Output() tensor.Shape {
-	return dynamic.Type(m.small.Outputs[0], m.large.Outputs[0]).Shape
-}
-
-// Encode gives the contents of an ONNX file. Its errors name what ONNX cannot express.
-func (m *Model) Encode(name string, weights map[string]tensor.Tensor, metadata map[string]string) ([]byte, error) {
-	if m.Reads(outputName) {
-		return nil, fmt.Errorf("a field is named %s, as the graph's output is; rename the field", outputName)
+// Encode gives an ONNX file. Its errors name what ONNX cannot express. The metadata may describe the graph's inputs.
+func (m *Model) Encode(name string, weights map[string]tensor.Tensor, metadata func([]Input) (map[string]string, error)) (*File, error) {
+	g := &graph{fields: m.fields, weights: weights, values: map[*program.Buffer]value{}, prepared: map[string]value{}, layer: "input"}
+	for _, source := range m.Before.Sources {
+		g.prepared[source.Field] = g.source(source)
 	}
-	g := &graph{fields: m.fields, weights: weights, values: map[*program.Buffer]value{}}
-	for i, instr := range m.small.Instrs {
-		if g.translate(instr, m.large.Instrs[i]); g.err != nil {
-			return nil, fmt.Errorf("in %s, %w", instr.Layer, g.err)
-		}
+	if g.follow(m.Before.Steps, g.prepared); g.err != nil {
+		return nil, g.err
 	}
-	output := g.read(m.small.Outputs[0], m.large.Outputs[0])
+	results := map[string]value{outputName: g.program(m.small, m.large)}
+	if g.layer = outputName; g.err == nil {
+		g.follow(m.After, results)
+	}
 	if g.err != nil {
 		return nil, g.err
 	}
+	output := results[outputName]
 	g.nodes = append(g.nodes, nodeProto("Identity", []string{output.name}, outputName))
 
-	var entries []message
-	for _, key := range slices.Sorted(maps.Keys(metadata)) {
-		entries = append(entries, entryProto(key, metadata[key]))
+	file := &File{Output: sampleOf(output.Type)}
+	for _, v := range g.declared {
+		file.Inputs = append(file.Inputs, Input{v.name, sampleOf(v.Type)})
 	}
-	file := modelProto(graphProto(name, g.nodes, g.initializers, g.inputs, valueInfoProto(outputName, output.Type)), entries)
-	if len(file) > math.MaxInt32 {
+	texts, err := metadata(file.Inputs)
+	if err != nil {
+		return nil, err
+	}
+	var entries []message
+	for _, key := range slices.Sorted(maps.Keys(texts)) {
+		entries = append(entries, entryProto(key, texts[key]))
+	}
+	file.Data = modelProto(graphProto(name, g.nodes, g.initializers, g.inputs(), valueInfoProto(outputName, output.Type, false)), entries, g.usesML)
+	if len(file.Data) > math.MaxInt32 {
 		return nil, errors.New("the weights are larger than the 2 GiB that an ONNX file can hold")
 	}
 	return file, nil
+}
+
+// program translates the same program for two sizes of batch, and gives its output.
+func (g *graph) program(small, large *program.Program) value {
+	for i, instr := range small.Instrs {
+		if g.translate(instr, large.Instrs[i]); g.err != nil {
+			g.err = fmt.Errorf("in %s, %w", instr.Layer, g.err)
+			return value{}
+		}
+	}
+	return g.read(small.Outputs[0], large.Outputs[0])
+}
+
+func sampleOf(batch tensor.Type) tensor.Type {
+	return tensor.Type{DType: batch.DType, Shape: append(tensor.Shape{}, batch.Shape[min(1, len(batch.Shape)):]...)}
 }

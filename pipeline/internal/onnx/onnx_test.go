@@ -67,7 +67,11 @@ func (e example) encode() ([]byte, error) {
 	small, weights := e.lower(smallBatch)
 	large, _ := e.lower(largeBatch)
 	m := newModel(&dynamic.Trace{Small: small, Large: large}, map[string]tensor.Type{"x": {DType: tensor.Float32, Shape: e.sample}})
-	return m.Encode("test", weights, map[string]string{"key": "value"})
+	file, err := m.Encode("test", weights, func([]Input) (map[string]string, error) { return map[string]string{"key": "value"}, nil })
+	if err != nil {
+		return nil, err
+	}
+	return file.Data, nil
 }
 
 // evaluate runs the example on the reference ops.

@@ -1,6 +1,9 @@
 package onnx
 
 import (
+	"fmt"
+	"math"
+
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/pipe/pipe/internal/tensor"
@@ -13,6 +16,9 @@ import (
 const (
 	irVersion    = 8
 	opsetVersion = 18
+	// The domain of ONNX's operators for tables, which a file declares only if it uses them.
+	mlDomain  = "ai.onnx.ml"
+	mlVersion = 3
 )
 
 // message is an encoded protocol buffer. The functions that make one each follow a message of onnx.proto, and name
@@ -48,14 +54,21 @@ func (m message) text(field protowire.Number, values ...string) message {
 var dataTypes = map[tensor.DType]int{
 	tensor.Float32: 1, tensor.Uint8: 2, tensor.Int8: 3, tensor.Uint16: 4, tensor.Int16: 5, tensor.Int32: 6,
 	tensor.Int64: 7, tensor.Bool: 9, tensor.Float16: 10, tensor.Float64: 11, tensor.Uint32: 12, tensor.BFloat16: 16,
+	text: 8,
 }
 
-func modelProto(graph message, metadata []message) message {
+// text stands for ONNX's strings, which no tensor of pipe's holds.
+const text = tensor.Invalid
+
+func modelProto(graph message, metadata []message, usesML bool) message {
 	const irVersionField, producerField, graphField, opsetField, metadataField = 1, 2, 7, 8, 14
 	const domainField, versionField = 1, 2
-	opset := message{}.text(domainField, "").number(versionField, opsetVersion)
+	opsets := []message{message{}.text(domainField, "").number(versionField, opsetVersion)}
+	if usesML {
+		opsets = append(opsets, message{}.text(domainField, mlDomain).number(versionField, mlVersion))
+	}
 	return message{}.number(irVersionField, irVersion).text(producerField, "pipe").
-		bytes(graphField, graph).bytes(opsetField, opset).bytes(metadataField, metadata...)
+		bytes(graphField, graph).bytes(opsetField, opsets...).bytes(metadataField, metadata...)
 }
 
 func entryProto(key, value string) message {
@@ -76,15 +89,29 @@ func nodeProto(op string, inputs []string, output string, attributes ...message)
 		text(opField, op).bytes(attributeField, attributes...)
 }
 
-func attribute[T int | string | []int](name string, value T) message {
-	const nameField, intField, stringField, intsField, typeField = 1, 3, 4, 8, 20
-	const intType, stringType, intsType = 2, 3, 7
+// inML puts a node into the mlDomain.
+func (m message) inML() message {
+	const domainField = 7
+	return m.text(domainField, mlDomain)
+}
+
+// attribute takes a message for a graph.
+func attribute[T int | float32 | string | []int | []string | message](name string, value T) message {
+	const nameField, floatField, intField, stringField, graphField, intsField, stringsField, typeField = 1, 2, 3, 4, 6, 8, 9, 20
+	const floatType, intType, stringType, graphType, intsType, stringsType = 1, 2, 3, 5, 7, 8
 	m := message{}.text(nameField, name)
 	switch value := any(value).(type) {
 	case int:
 		m = m.number(intField, value).number(typeField, intType)
 	case string:
 		m = m.text(stringField, value).number(typeField, stringType)
+	case float32:
+		m = protowire.AppendFixed32(protowire.AppendTag(m, floatField, protowire.Fixed32Type), math.Float32bits(value))
+		m = m.number(typeField, floatType)
+	case message:
+		m = m.bytes(graphField, value).number(typeField, graphType)
+	case []string:
+		m = m.text(stringsField, value...).number(typeField, stringsType)
 	case []int:
 		m = m.numbers(intsField, value).number(typeField, intsType)
 	}
@@ -96,17 +123,20 @@ func tensorProto(name string, t tensor.Tensor) message {
 	return message{}.numbers(dimsField, t.Shape).number(typeField, dataTypes[t.DType]).text(nameField, name).bytes(dataField, t.Data)
 }
 
-// valueInfoProto names each Unknown axis batch.
-func valueInfoProto(name string, t tensor.Type) message {
+// valueInfoProto names each Unknown axis batch. With freeSize, those after the first get names of their own.
+func valueInfoProto(name string, t tensor.Type, freeSize bool) message {
 	const nameField, typeField = 1, 2
 	const tensorField, elementField, shapeField = 1, 1, 2
 	const dimField, lengthField, symbolField = 1, 1, 2
 	var shape message
-	for _, length := range t.Shape {
-		if length == tensor.Unknown {
-			shape = shape.bytes(dimField, message{}.text(symbolField, "batch"))
-		} else {
+	for axis, length := range t.Shape {
+		switch {
+		case length != tensor.Unknown:
 			shape = shape.bytes(dimField, message{}.number(lengthField, length))
+		case axis > 0 && freeSize:
+			shape = shape.bytes(dimField, message{}.text(symbolField, fmt.Sprint(name, "_axis_", axis)))
+		default:
+			shape = shape.bytes(dimField, message{}.text(symbolField, "batch"))
 		}
 	}
 	tensorType := message{}.number(elementField, dataTypes[t.DType]).bytes(shapeField, shape)

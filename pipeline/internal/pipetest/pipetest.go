@@ -48,6 +48,12 @@ func (p Project) Check(err error) {
 	}
 }
 
+// Write writes a file.
+func (p Project) Write(name, text string) {
+	p.T.Helper()
+	p.Check(os.WriteFile(p.Path(name), []byte(text), 0o666))
+}
+
 // Array writes NAME.npy.
 func (p Project) Array(name string, t tensor.Tensor) {
 	p.T.Helper()

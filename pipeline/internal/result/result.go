@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/pipe/pipe/internal/format/safetensors"
+	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/schema"
 )
 
@@ -31,10 +32,13 @@ func ErrorOf(faults *schema.Faults) error {
 
 // Exported describes a file that an export wrote. Its shapes have no batch axis.
 type Exported struct {
-	File        string      `json:"file"`
-	Weights     string      `json:"weights"` // the file that they came from
-	Inputs      []FieldType `json:"inputs"`
-	OutputShape []int       `json:"output_shape"`
+	File        string       `json:"file"`
+	Weights     string       `json:"weights"` // the file that they came from
+	Inputs      []FieldType  `json:"inputs"`
+	OutputShape []int        `json:"output_shape"`
+	OutputDType tensor.DType `json:"output_dtype"`
+	// LeftOut lists what pipe predict does, and a file with preprocessing does not.
+	LeftOut []string `json:"left_out,omitempty"`
 }
 
 // Element is one batch of a dataset, or one sample if it has no batch stage.

@@ -140,6 +140,23 @@ type FieldType struct {
 	Shape []int        `json:"shape"`
 }
 
+// TypeName names the element type. An input of an exported model may be text, which has no DType.
+func (f FieldType) TypeName() string {
+	if f.DType == tensor.Invalid {
+		return "string"
+	}
+	return f.DType.String()
+}
+
+// MarshalJSON implements json.Marshaler.
+func (f FieldType) MarshalJSON() ([]byte, error) {
+	return json.Marshal(struct {
+		Name  string `json:"name"`
+		DType string `json:"dtype"`
+		Shape []int  `json:"shape"`
+	}{f.Name, f.TypeName(), f.Shape})
+}
+
 // Type gives the field's.
 func (f FieldType) Type() tensor.Type { return tensor.Type{DType: f.DType, Shape: f.Shape} }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pipe/pipe/internal/preprocessing"
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/internal/warning"
 	"github.com/pipe/pipe/pipeline/internal/callback"
@@ -119,20 +120,28 @@ func (p *Plan) CanUnscale(target string, output tensor.Shape) error {
 	return err
 }
 
-// Unscaler gives a function that brings outputs back to a target's first units, in place, once the data has been measured.
-// It gives nil unless the plan CanUnscale them.
-func (p *Plan) Unscaler(target string, output tensor.Shape) func(values []float32) {
-	if p.Spec.Data.Train == nil {
-		return nil
+// Unscaling gives the map that brings outputs back to a target's first units, once the data has been measured.
+func (p *Plan) Unscaling(target string, output tensor.Shape) (undo preprocessing.Affine, _ error) {
+	if err := p.CanUnscale(target, output); err != nil {
+		return undo, err
 	}
-	undo, err := p.Spec.Data.Train.Unscaling(target, p.trainingFields(), output.Last(), new(p.Findings()))
+	found, err := p.Spec.Data.Train.Unscaling(target, p.trainingFields(), output.Last(), new(p.Findings()))
+	for channel := 0; err == nil && channel < output.Last(); channel++ {
+		scale, offset := found.At(channel)
+		undo.Scale, undo.Offset = append(undo.Scale, scale), append(undo.Offset, offset)
+	}
+	return undo, err
+}
+
+// Unscaler gives a function that applies the Unscaling in place, or nil if there is none.
+func (p *Plan) Unscaler(target string, output tensor.Shape) func(values []float32) {
+	undo, err := p.Unscaling(target, output)
 	if err != nil {
 		return nil
 	}
 	return func(values []float32) {
 		for i, v := range values {
-			factor, offset := undo.At(i % output.Last())
-			values[i] = float32(float64(v)*factor + offset)
+			values[i] = float32(float64(v)*undo.Scale[i%output.Last()] + undo.Offset[i%output.Last()])
 		}
 	}
 }

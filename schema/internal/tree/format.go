@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"slices"
 	"bytes"
 	"fmt"
 	"strings"
@@ -25,16 +26,9 @@ func Format(n *Node) []byte {
 // Line returns n as YAML in flow style, on one line.
 func Line(n *Node) string {
 	root := libraryNode(n)
-	var flow func(*yaml.Node)
-	flow = func(y *yaml.Node) {
-		if y.Kind != yaml.ScalarNode {
-			y.Style = yaml.FlowStyle
-		}
-		for _, child := range y.Content {
-			flow(child)
-		}
+	if root.Kind != yaml.ScalarNode {
+		root.Style = yaml.FlowStyle // All that it holds then follows.
 	}
-	flow(root)
 	text, err := yaml.Marshal(root)
 	if err != nil {
 		panic(fmt.Sprintf("tree: untagged nodes of valid UTF-8 must encode: %v", err))
@@ -42,12 +36,27 @@ func Line(n *Node) string {
 	return strings.Join(strings.Fields(string(text)), " ")
 }
 
-// Plain returns n as the Go values that a YAML library would read from its Format.
+// Plain returns n as the Go values that a YAML library would read from its Format, except that every key is a string.
 func Plain(n *Node) (value any) {
-	if err := libraryNode(n).Decode(&value); err != nil {
+	root := libraryNode(n)
+	eachMapping(root, func(y *yaml.Node) {
+		for pair := range slices.Chunk(y.Content, 2) {
+			pair[0].Tag = "!!str"
+		}
+	})
+	if err := root.Decode(&value); err != nil {
 		panic(fmt.Sprintf("tree: untagged nodes with distinct keys must decode: %v", err))
 	}
 	return value
+}
+
+func eachMapping(y *yaml.Node, visit func(*yaml.Node)) {
+	if y.Kind == yaml.MappingNode {
+		visit(y)
+	}
+	for _, child := range y.Content {
+		eachMapping(child, visit)
+	}
 }
 
 func libraryNode(n *Node) *yaml.Node {

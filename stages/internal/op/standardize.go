@@ -25,11 +25,16 @@ func (*standardize) outputRange(site, sample.Range) sample.Range { return standa
 var standardRange = sample.Range{Low: -3, High: 3, Basis: sample.Standardized}
 
 func (*standardize) newNode(in sample.Field) node {
-	oneChannel := len(in.Type.Shape) == 1 || isGreyImage(in) || in.Volume && len(in.Type.Shape) == 3
+	oneChannel := hasOneChannel(in)
 	if comparedAs(in.Type.DType) == tensor.Float32 {
 		return &standardizeNode[float32]{oneChannel: oneChannel}
 	}
 	return &standardizeNode[float64]{oneChannel: oneChannel}
+}
+
+// hasOneChannel reports whether a field's last axis is not one of channels.
+func hasOneChannel(in sample.Field) bool {
+	return len(in.Type.Shape) == 1 || isGreyImage(in) || in.Volume && len(in.Type.Shape) == 3
 }
 
 // standardizeNode computes in float64, and on differences from each channel's first value. So a large mean costs no

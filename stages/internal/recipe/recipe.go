@@ -32,7 +32,7 @@ const (
 	Bilinear = "bilinear"
 	Bicubic  = "bicubic"
 	floor    = "floor"
-	even     = "even"
+	Even     = "even"
 )
 
 // maxSide is the longest side that a recipe may ask for.
@@ -129,7 +129,7 @@ func (r Recipe) Resized(height, width int) schema.Size2D {
 
 // CropOffset says where the crop starts along an axis that is longer than it by some pixels.
 func (r Recipe) CropOffset(spare int) int {
-	if r.CropAt == even {
+	if r.CropAt == Even {
 		return int(math.RoundToEven(float64(spare) / 2))
 	}
 	return spare / 2

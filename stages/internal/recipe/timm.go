@@ -51,7 +51,7 @@ func fromTimm(config []byte) (Recipe, error) {
 		return Recipe{}, notImplemented("the crop_mode center with the oblong input_size %v", size)
 	}
 	channels, crop := s.InputSize[0], schema.Size2D{H: s.InputSize[1], W: s.InputSize[2]}
-	r := Recipe{Method: s.Interpolation, Crop: crop, CropAt: even, Mean: onBytes(s.Mean, 1.0/255, channels), Std: onBytes(s.Std, 1.0/255, channels)}
+	r := Recipe{Method: s.Interpolation, Crop: crop, CropAt: Even, Mean: onBytes(s.Mean, 1.0/255, channels), Std: onBytes(s.Std, 1.0/255, channels)}
 	if r.Channels() != channels {
 		return r, fmt.Errorf("mean has %d numbers, but input_size has %d channels", len(s.Mean), channels)
 	}

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/pipe/pipe/internal/format/jsonrows"
-	"github.com/pipe/pipe/internal/format/table"
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/schema"
 	"github.com/pipe/pipe/stages/internal/sample"
@@ -48,7 +47,7 @@ func ForInputs(in source.Inputs, start []byte, trained []Numbered) source.Option
 	for i := range columns {
 		f := &columns[i].Value
 		at := slices.IndexFunc(trained, func(n Numbered) bool { return n.Field == columns[i].Name })
-		if at >= 0 && (len(f.Except) > 0 || slices.ContainsFunc(append(slices.Clip(f.Columns.Many), f.Columns.One), table.IsGlob)) {
+		if at >= 0 && f.chooses() {
 			f.Columns, f.Except = &columnList{Many: trained[at].Columns}, nil
 		}
 	}
