@@ -5,10 +5,13 @@
 //
 //	pipe validate   Validate, ValidateData
 //	pipe run        CompileFor, Plan.Run
+//	pipe predict    Load, Model.Predict
+//	pipe serve      Serve
+//	pipe runs       ListRuns
 //	pipe plan       Compile, Plan.Explain, Plan.SaveKernels
 //	pipe compare    Compare
 //	pipe peek       Peek, SaveElements
-//	pipe export     Export
+//	pipe export     Export, ExportWithPreprocessing
 //	pipe schema     Schema
 //
 // [Plan.Batches] gives a dataset's batches to a training loop of your own, and [CompileData] compiles a spec that

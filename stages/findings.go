@@ -69,3 +69,23 @@ func (f Findings) Train() *Dataset {
 	}
 	return d
 }
+
+// ColumnNames names each of so many outputs that predict a field of a table: by its classes, by its columns, or by both.
+// It gives nil if the table does not say what they stand for.
+func (f Findings) ColumnNames(field string, outputs int) (names []string) {
+	at := slices.IndexFunc(f.Columns, func(n tables.Numbered) bool { return n.Field == field })
+	if at < 0 {
+		return nil
+	}
+	switch n := f.Columns[at]; {
+	case len(n.Columns) == 1:
+		return n.Classes
+	case len(n.Columns) == outputs:
+		return n.Columns
+	case len(n.Columns)*len(n.Classes) == outputs:
+		for i := range outputs {
+			names = append(names, n.Columns[i/len(n.Classes)]+"="+n.Classes[i%len(n.Classes)])
+		}
+	}
+	return names
+}

@@ -50,9 +50,10 @@ func (m *member) className(h predict.Head) func(class int) string {
 	if h.Labelled {
 		names = m.signature.Classes
 	}
-	for _, column := range m.signature.Columns {
-		if slices.Contains(h.Targets, column.Field) && names == nil {
-			names = column.Classes
+	for _, target := range h.Targets {
+		if own := m.signature.ColumnNames(target, h.Shapes[0].Last()); own != nil && len(h.Shapes[0]) == 1 {
+			names = own
+			break
 		}
 	}
 	return func(class int) string {

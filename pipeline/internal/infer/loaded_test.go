@@ -187,3 +187,23 @@ predict: {save: out.npy, tile: {size: [4, 6, 5], overlap: 2, blend: gaussian}, f
 		t.Errorf("the tiles give %v, which differs from the whole %v", tiled.Type, whole.Type)
 	}
 }
+
+func TestLabelsAreNamedByTheirColumns(t *testing.T) {
+	p := pipetest.New(t, `
+data: {train: {source: {csv: {path: rows.csv, fields: {x: [x], y: $y}}}, stages: [{batch: 2}]}}
+model: [{dense: $units}]
+loss: binary_cross_entropy
+optimizer: {adam: 0.5}
+train: {epochs: 20}`)
+	p.Write("rows.csv", "x,wet,cold\n-1,0,1\n1,1,0\n")
+	for vars, want := range map[string][]string{
+		"{y: [wet, cold], units: 2}":                           {"wet"},
+		"{y: {columns: [wet, cold], one_hot: true}, units: 4}": {"cold=0", "wet=1"},
+	} {
+		r := p.Run("vars=" + vars)
+		got := answers(r.Project, pipeline.Inputs{Data: []byte(`{"x": 1}`)})[0].Labels
+		if slices.Sort(got); !slices.Equal(got, want) || !strings.Contains(r.Read("report.html"), "<td>"+want[0]) {
+			t.Errorf("with %s got the labels %q, or the report lacks them", vars, got)
+		}
+	}
+}

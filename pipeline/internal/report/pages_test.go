@@ -69,9 +69,10 @@ func diagonal(r pipetest.Result) (right int) {
 }
 
 func TestEachKindOfRunHasItsReport(t *testing.T) {
-	wantInReport(pipetest.New(t, pipetest.Segmenter).Run().Project, "data:image/png", "counts pixels")
+	wantInReport(pipetest.New(t, pipetest.Segmenter).Run().Project, "data:image/png", "counts pixels", "Worst cases")
 	p := pipetest.New(t, pipetest.Classifier)
-	wantInReport(p.Run("data.validation=null").Project, "all 64 samples of data.train")
+	wantInReport(p.Run("data.validation=null").Project, "all 64 samples of data.train", "Each class", "Most confident mistakes", "data:image/png")
+	wantInReport(p.Run("loss={mse: {target: image}}", "metrics=null", "model={layers: [{dense: 3}]}").Project, "Inputs and outputs", "Largest errors")
 	wantInReport(p.Run("loss=mse", "metrics=null", "model.layers.2.dense=1").Project, "Predicted against actual", `no class="matrix"`)
 	wantInReport(p.Run("loss={expr: mean(output)}", "metrics=null").Project, "Curves", "no Sample predictions")
 	wantInReport(p.Run("model=null", "loss=null", "metrics=null", "optimizer=null", "data.validation=null").Project, "The bottleneck is", "no Layers")

@@ -87,6 +87,9 @@ func newSampler(p *spec.Plan, phase *step.Phase) *sampler {
 	if target := names[s.target]; target == "label" || target == "mask" {
 		s.task.Classes = p.Classes()
 	}
+	if own := p.Findings().ColumnNames(names[s.target], output.Last()); own != nil && len(output) == 1 {
+		s.task.Classes = own
+	}
 	if s.task.Link == objective.Identity {
 		s.task.Unscale = p.Unscaler(names[s.target], output)
 	}

@@ -34,7 +34,7 @@ func NumberedFields(s source.Source) (fields []Numbered) {
 		if f.classes != nil {
 			n.Classes = f.classes.names
 		}
-		if f.classes != nil || f.statistics != nil || f.globbed {
+		if f.classes != nil || f.statistics != nil || f.globbed || len(f.columns) > 1 {
 			fields = append(fields, n)
 		}
 	}
