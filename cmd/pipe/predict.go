@@ -126,7 +126,7 @@ func describeOutput(f pipeline.Field, saved bool) string {
 	case f.Data == nil:
 		return "none"
 	case f.Shape.Size() > most && saved:
-		return f.Type.String()
+		return fmt.Sprint(f.Type)
 	case f.Shape.Size() > most:
 		return fmt.Sprintf("%v; to get it, add --save or --json", f.Type)
 	}

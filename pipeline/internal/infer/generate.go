@@ -48,7 +48,7 @@ func Generate(ctx context.Context, dir folder.Folder, g generate.Options, o spec
 		return err
 	}
 
-	set, _, err := m.openDevice(o)
+	set, err := m.openDevice(o)
 	if err != nil {
 		return nil, err
 	}

@@ -100,7 +100,7 @@ func foldsOf(dir folder.Folder) (folds []folder.Folder, _ error) {
 // start puts a member on the device.
 func (l *Loaded) start(ctx context.Context, m *member, o spec.Options) (err error) {
 	if l.devices == nil {
-		if l.devices, _, err = m.model.openDevice(o); err != nil {
+		if l.devices, err = m.model.openDevice(o); err != nil {
 			return err
 		}
 	}

@@ -16,9 +16,9 @@ import (
 	"github.com/pipe/pipe/pipeline/internal/pipetest"
 )
 
-func load(run pipetest.Project, set ...string) *pipeline.Model {
+func load(run pipetest.Project) *pipeline.Model {
 	run.T.Helper()
-	m, err := pipeline.Load(run.T.Context(), run.Path(), pipeline.Options{Device: "cpu", Set: set})
+	m, err := pipeline.Load(run.T.Context(), run.Path(), pipeline.Options{Device: "cpu"})
 	run.Check(err)
 	run.T.Cleanup(func() { run.Check(m.Close()) })
 	return m

@@ -126,10 +126,3 @@ func needSequences(x node) error {
 	}
 	return nil
 }
-
-func needImages(x node) error {
-	if len(x.Shape) != 4 {
-		return fmt.Errorf("needs [height, width, channels], got %v; add a reshape", sample(x))
-	}
-	return nil
-}

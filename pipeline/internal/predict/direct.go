@@ -36,11 +36,12 @@ func (j *Job) Through(forward Forward, batchSize int, log hclog.Logger) Outputs 
 		c := &caller{job: j, forward: forward, logits: logits, to: to, input: j.inputIndex()}
 		for {
 			next, err := samples.Next(ctx)
-			if errors.Is(err, io.EOF) {
+			switch {
+			case errors.Is(err, io.EOF):
 				return c.flush(ctx)
-			} else if err != nil && ctx.Err() == nil && !storage.IsMachineError(err) {
+			case err != nil && ctx.Err() == nil && !storage.IsMachineError(err):
 				return usage.Wrap(err) // An input cannot be read.
-			} else if err != nil {
+			case err != nil:
 				return err
 			}
 			fields := slices.Clone(next.Fields)

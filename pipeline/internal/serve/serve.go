@@ -182,13 +182,14 @@ func (s *server) authorized(r *http.Request) bool {
 
 func (s *server) fail(w http.ResponseWriter, err error) {
 	status := http.StatusInternalServerError
-	if own, ok := errors.AsType[refusal](err); ok {
+	switch own, refused := errors.AsType[refusal](err); {
+	case refused:
 		status = own.status
-	} else if errors.Is(err, usage.Err) {
+	case errors.Is(err, usage.Err):
 		status = http.StatusBadRequest
-	} else if errors.Is(err, engine.ErrClosed) || errors.Is(err, context.Canceled) {
+	case errors.Is(err, engine.ErrClosed) || errors.Is(err, context.Canceled):
 		status = http.StatusServiceUnavailable
-	} else {
+	default:
 		s.log.Error("a request failed", "cause", err)
 	}
 	if status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable {

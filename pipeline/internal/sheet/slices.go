@@ -97,7 +97,7 @@ func (s Sample) sliced() Sample {
 		mask = s.Fields[at]
 	}
 	section := SectionThrough(mask.Tensor, scan.Tensor.Shape)
-	s.Fields, s.Slices = append(fields, Field{"image", section.Slices(scan.Tensor, scan.Tensor.Shape)}), true
+	s.Fields, s.Slices = slices.Concat(fields, []Field{{"image", section.Slices(scan.Tensor, scan.Tensor.Shape)}}), true
 	if mask.Tensor.Data != nil {
 		s.Fields = append(s.Fields, Field{mask.Name, section.Slices(mask.Tensor, scan.Tensor.Shape)})
 	}

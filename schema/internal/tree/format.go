@@ -1,9 +1,9 @@
 package tree
 
 import (
-	"slices"
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 
 	"gopkg.in/yaml.v3"

@@ -33,7 +33,7 @@ func (c *cropOrPad) newNode(in sample.Field) node {
 
 // window divides towards zero, which puts the odd row or column at the end, whether it is cut or added.
 func (c *cropOrPad) window(m image, _ random.Key) (ys, xs interval) {
-	_, height, width := sides(c.Size)
+	height, width := sides(c.Size)
 	return interval{(m.height - height) / 2, height}, interval{(m.width - width) / 2, width}
 }
 

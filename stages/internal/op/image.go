@@ -89,9 +89,9 @@ func sizeFor(in sample.Field, option string, size schema.Size) ([]int, error) {
 	return nil, fmt.Errorf("takes %v for an image, so %s needs two numbers or one; a volume is [depth, height, width, channels]", in.Type.Shape, option)
 }
 
-// sides gives a size's depth, height and width, where the depth is only meant for a volume.
-func sides(size schema.Size) (depth, height, width int) {
-	return size[0], size[max(len(size)-2, 0)], size[len(size)-1]
+// sides gives the height and the width of a size, which may also have a depth.
+func sides(size schema.Size) (height, width int) {
+	return size[max(len(size)-2, 0)], size[len(size)-1]
 }
 
 // checkSameSize compares two fields that an op moves together, as far as their sizes are known.

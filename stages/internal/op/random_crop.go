@@ -48,8 +48,8 @@ func (c *randomCrop) newNode(in sample.Field) node {
 }
 
 func (c *randomCrop) window(m image, key random.Key) (ys, xs interval) {
-	_, height, width := sides(c.Size)
-	_, above, beside := sides(c.Border)
+	height, width := sides(c.Size)
+	above, beside := sides(c.Border)
 	return placeWithin(m.height, above, height, key.Float64(0)), placeWithin(m.width, beside, width, key.Float64(1))
 }
 

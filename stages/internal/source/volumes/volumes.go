@@ -192,7 +192,7 @@ func (s *volumeSource) compareGrids(c *column, i int) error {
 	const fix = "resample one onto the other's grid"
 	leader := s.leader()
 	own, theirs, partner := &c.headers[i], &leader.headers[i], leader.files.Listing.Path(i)
-	if c == leader || theirs.err != nil {
+	if unread := theirs.err != nil; c == leader || unread {
 		return nil
 	}
 	if own.grid.Size() != theirs.grid.Size() {
