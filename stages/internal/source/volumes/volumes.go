@@ -192,8 +192,8 @@ func (s *volumeSource) compareGrids(c *column, i int) error {
 	const fix = "resample one onto the other's grid"
 	leader := s.leader()
 	own, theirs, partner := &c.headers[i], &leader.headers[i], leader.files.Listing.Path(i)
-	if unread := theirs.err != nil; c == leader || unread {
-		return nil
+	if c == leader || theirs.err != nil {
+		return nil //nolint:nilerr // The leader's own check reports it.
 	}
 	if own.grid.Size() != theirs.grid.Size() {
 		return fmt.Errorf("its grid is %v, but that of its partner %s is %v; %s", own.stored.Shape[:3], partner, theirs.stored.Shape[:3], fix)
