@@ -10,6 +10,7 @@ import (
 	"github.com/pipe/pipe/devices/internal/collective"
 	"github.com/pipe/pipe/devices/internal/cuda"
 	"github.com/pipe/pipe/internal/device"
+	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/warning"
 )
 
@@ -24,13 +25,15 @@ func newLinker(c Config, cards int) linker {
 	return linker{collective.Launched(), cards, cmp.Or(c.Logger, hclog.NewNullLogger())}
 }
 
-const (
-	onHost = "replicas add their gradients on the host"
-	onGPUs = "replicas add their gradients on the GPUs"
-)
+// doing says what the members of a group do, for the log.
+var doing = [...]string{program.Shards: "shards exchange their values", program.Replicas: "replicas add their gradients"}
 
-func (l linker) Link(ranks device.Ranks, stages [][]device.Member) ([]device.Group, error) {
-	groups, obstacle := l.plan(stages)
+func (l linker) Link(ranks device.Ranks, over program.MeshAxis, apart int, members [][]device.Member) ([]device.Group, error) {
+	if over == program.Shards { // They are all in one process.
+		l.launch, ranks = Alone().Launch, Alone()
+	}
+	onHost := doing[over] + " on the host"
+	groups, obstacle := l.plan(over, apart, members)
 	obstacle, err := agree(ranks, obstacle, "another rank cannot use NCCL")
 	if err != nil {
 		return nil, err
@@ -51,33 +54,27 @@ func (l linker) Link(ranks device.Ranks, stages [][]device.Member) ([]device.Gro
 		}
 		linked = append(linked, g)
 	}
-	l.log.Info(onGPUs, "library", groups[0].Name(), "why", "each replica has a GPU of its own")
+	l.log.Info(doing[over]+" on the GPUs", "library", groups[0].Name(), "why", "each has a GPU of its own")
 	return linked, nil
 }
 
 // plan gives the groups, or what keeps this rank from using NCCL.
-func (l linker) plan(stages [][]device.Member) (groups []*cuda.Group, obstacle error) {
+func (l linker) plan(over program.MeshAxis, apart int, all [][]device.Member) (groups []*cuda.Group, obstacle error) {
 	if l.cards == 0 {
 		return nil, errors.New("they are on the CPU")
 	}
-	// Device i of the machine is on card i mod cards, and holds stage i mod stages.
-	for apart := 1; apart < len(stages[0])*l.launch.LocalSize; apart++ {
-		if apart*len(stages)%l.cards == 0 {
-			return nil, errors.New("two replicas share a GPU, which NCCL does not allow")
+	// Device i of the machine is on card i mod cards.
+	for other := 1; other < len(all[0])*l.launch.LocalSize; other++ {
+		if other*apart%l.cards == 0 {
+			return nil, fmt.Errorf("two %v share a GPU, which NCCL does not allow", over)
 		}
 	}
-	for _, members := range stages {
-		if members[0].Span.Size == 0 {
-			continue
-		}
+	for _, members := range all {
 		g, err := cuda.NewGroup(members, l.launch.Rank, l.launch.Size)
 		if err != nil {
 			return nil, err
 		}
 		groups = append(groups, g)
-	}
-	if groups == nil {
-		return nil, errors.New("there is nothing to add")
 	}
 	return groups, nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/pipe/pipe/devices"
 	"github.com/pipe/pipe/devices/internal/cuda/standin"
 	"github.com/pipe/pipe/internal/device"
+	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/tensor"
 )
 
@@ -61,12 +62,20 @@ func (m *mesh) check(err error) {
 // link wants one line in the log, with the text.
 func (m *mesh) link(text string) []device.Group {
 	m.t.Helper()
-	groups, err := m.set[0].(device.Linker).Link(devices.Alone(), m.stages)
+	groups, err := m.set[0].(device.Linker).Link(devices.Alone(), program.Replicas, len(m.stages), m.stages)
 	m.check(err)
 	if log := m.log.String(); strings.Count(log, "\n") != 1 || !strings.Contains(log, text) {
 		m.t.Errorf("the log is %q, want one line with %q", log, text)
 	}
 	return groups
+}
+
+func (m *mesh) sum(group device.Group, stage int) {
+	var spans []device.Span
+	for _, member := range m.stages[stage] {
+		spans = append(spans, member.Span)
+	}
+	m.check(group.Run(program.AllReduce, spans, spans))
 }
 
 func (m *mesh) want(value func(stage, replica int) int) {
@@ -95,8 +104,8 @@ func TestReplicasOnTheirOwnCardsAddWithNCCL(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := openMesh(t, "hold=1 devices="+c.cards, "", c.replicas, c.stages)
-			for _, group := range m.link("on the GPUs") {
-				m.check(group.Sum())
+			for stage, group := range m.link("on the GPUs") {
+				m.sum(group, stage)
 			}
 			m.want(func(stage, _ int) int { return 10*stage*c.replicas + c.replicas*(c.replicas+1)/2 })
 			for counter, each := range map[string]int{"ncclCommInitRank": 1, "NCCL_ALGO=Ring": 1, "ncclAllReduce": 2} {
@@ -138,7 +147,7 @@ func TestAReadOnAnotherStreamRacesWithTheSum(t *testing.T) {
 	m := openMesh(t, "devices=2 hold=1", "", 2, 1)
 	other, err := m.set[0].(device.Device).NewStream()
 	m.check(err)
-	m.check(m.link("on the GPUs")[0].Sum())
+	m.sum(m.link("on the GPUs")[0], 0)
 	m.Expect("race")
 	m.check(cmp.Or(other.Download(make([]byte, 4), m.stages[0][0].Span), other.Sync()))
 	if m.set.Close() == nil {

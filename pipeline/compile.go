@@ -8,7 +8,7 @@
 //	pipe predict    Load, Model.Predict
 //	pipe serve      Serve
 //	pipe runs       ListRuns
-//	pipe plan       Compile, Plan.Explain, Plan.SaveKernels
+//	pipe plan       Compile, Plan.Explain, Plan.SaveKernels, Plan.Verify
 //	pipe compare    Compare
 //	pipe peek       Peek, SaveElements
 //	pipe export     Export, ExportWithPreprocessing

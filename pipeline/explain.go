@@ -20,6 +20,15 @@ func (p *Plan) Explain(ctx context.Context, probe bool) (*Explanation, error) {
 	return e, err
 }
 
+// Verify trains for two steps on the plan's mesh, and for the same two on one device with no cap on its memory. It gives the
+// larger of the two updates' relative L2 differences, which only rounding should cause.
+func (p *Plan) Verify(ctx context.Context) (difference float64, _ error) {
+	if err := p.checkWhole(); err != nil {
+		return 0, err
+	}
+	return session.Verify(ctx, p.plan)
+}
+
 // SaveKernels writes each kernel that is generated for the plan into a folder, as a .ptx file, and gives the files'
 // paths. Only a GPU has generated kernels, so on the CPU the error matches [ErrUsage].
 func (p *Plan) SaveKernels(dir string) ([]string, error) {
@@ -40,6 +49,8 @@ type (
 	DatasetPlan = result.DatasetPlan
 	// LayerPlan is a layer's Name, Kind, output Shape, Parameters and FLOPs.
 	LayerPlan = result.LayerPlan
+	// TensorPlan is a weight's Layout over the shards, and whether it is Partitioned over the replicas.
+	TensorPlan = result.TensorPlan
 	// OpPlan is one Op of a step, and the kernel that is its Implementation.
 	OpPlan = result.OpPlan
 	// MemoryPlan is the bytes on one device, by what they are for, with their Total and its Limit.

@@ -3,16 +3,18 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/pipeline"
 	"github.com/pipe/pipe/schema"
 )
 
 func (a *app) planCommand() *cobra.Command {
-	var probe, ops bool
+	var probe, ops, verify bool
 	var kernels string
 	c := &cobra.Command{
 		Use:               "plan SPEC",
@@ -35,6 +37,13 @@ func (a *app) planCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if verify {
+				difference, err := plan.Verify(c.Context())
+				if err != nil {
+					return err
+				}
+				e.MeshDifference = &difference
+			}
 			if a.json {
 				return a.printJSON(e)
 			}
@@ -43,6 +52,7 @@ func (a *app) planCommand() *cobra.Command {
 		},
 	}
 	c.Flags().BoolVar(&probe, "probe", false, "run one step twice on random data, and measure it")
+	c.Flags().BoolVar(&verify, "verify", false, "train two steps on the mesh and on one device, and compare their updates")
 	c.Flags().BoolVar(&ops, "ops", false, "list every op of a step, with its kernel")
 	c.Flags().StringVar(&kernels, "kernels", "", "on a GPU, write each generated kernel into `DIR`, as a .ptx file")
 	return c
@@ -64,7 +74,13 @@ func (a *app) printPlan(e *pipeline.Explanation, ops bool) {
 	if ops && len(e.Ops) > 0 {
 		fmt.Fprintln(a.out, opTable(e.Ops))
 	}
+	if slices.ContainsFunc(e.Tensors, func(t pipeline.TensorPlan) bool { return t.Partitioned || slices.Contains(t.Layout, "shards") }) {
+		fmt.Fprintln(a.out, tensorTable(e.Tensors))
+	}
 	fmt.Fprint(a.out, memoryTable(e.Memory))
+	if e.BytesExchanged > 0 {
+		fmt.Fprintf(a.out, "The devices send %v in all in each step.\n", schema.Bytes(e.BytesExchanged))
+	}
 	fit := "It fits"
 	if !e.Fits {
 		fit = "It does not fit"
@@ -75,6 +91,9 @@ func (a *app) printPlan(e *pipeline.Explanation, ops bool) {
 	fmt.Fprintln(a.out, fit+".")
 	for _, advice := range e.Advice {
 		fmt.Fprintf(a.out, "Advice: %s.\n", advice)
+	}
+	if e.MeshDifference != nil {
+		fmt.Fprintf(a.out, "The mesh's first two updates differ from one device's by %.2g of their size at most.\n", *e.MeshDifference)
 	}
 	if p := e.Probe; p != nil {
 		bits := map[bool]string{true: "the same bits", false: "different bits"}[p.Deterministic]
@@ -93,7 +112,7 @@ func layerTable(e *pipeline.Explanation) *table {
 	t := new(table)
 	t.row("layer", "kind", "output", "parameters", "forward", "device", "kernel")
 	for _, l := range e.Layers {
-		t.row(l.Name, l.Kind, l.Shape, grouped(l.Parameters), flops(l.FLOPs), e.Memory[l.Stage].Device, cmp.Or(kernels[l.Name], "-"))
+		t.row(l.Name, l.Kind, l.Shape, grouped(l.Parameters), flops(l.FLOPs), e.Memory[slices.IndexFunc(e.Memory, func(m pipeline.MemoryPlan) bool { return m.Stage == l.Stage })].Device, cmp.Or(kernels[l.Name], "-"))
 	}
 	return t
 }
@@ -107,15 +126,29 @@ func opTable(ops []pipeline.OpPlan) *table {
 	return t
 }
 
-func memoryTable(devices []pipeline.MemoryPlan) *table {
+func tensorTable(tensors []pipeline.TensorPlan) *table {
 	t := new(table)
-	t.row("device", "stage", "weights", "optimizer", "activations", "scratch", "prefetch", "total", "limit")
+	t.row("tensor", "shape", "layout", "over replicas", "on a device")
+	for _, p := range tensors {
+		spread := map[bool]string{false: "whole", true: "partitioned"}[p.Partitioned]
+		t.row(p.Name, tensor.Shape(p.Shape), "["+strings.Join(p.Layout, ", ")+"]", spread, schema.Bytes(p.DeviceBytes))
+	}
+	return t
+}
+
+// memoryTable leaves out the columns that only a mesh or offloading needs, unless it has them.
+func memoryTable(devices []pipeline.MemoryPlan) *table {
+	t, several := new(table), len(devices) > 1
+	offloads := slices.ContainsFunc(devices, func(m pipeline.MemoryPlan) bool { return m.Offloaded > 0 })
+	when := func(wanted bool, cells ...any) []any { return map[bool][]any{true: cells}[wanted] }
+	t.row(slices.Concat([]any{"device"}, when(several, "on", "replica"), []any{"stage"}, when(several, "shard"),
+		[]any{"weights", "optimizer", "activations", "scratch", "prefetch", "total", "limit"}, when(offloads, "offloaded"))...)
 	for _, m := range devices {
-		cells := []any{m.Device, m.Stage}
+		cells := slices.Concat([]any{m.Device}, when(several, m.Card, m.Replica), []any{m.Stage}, when(several, m.Shard))
 		for _, bytes := range []int{m.Weights, m.Optimizer, m.Activations, m.Scratch, m.Prefetch, m.Total, m.Limit} {
 			cells = append(cells, schema.Bytes(bytes))
 		}
-		t.row(cells...)
+		t.row(append(cells, when(offloads, schema.Bytes(m.Offloaded))...)...)
 	}
 	return t
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"math"
 	"os"
 	"os/exec"
@@ -10,8 +11,10 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/pipe/pipe/internal/format/safetensors"
+	"github.com/pipe/pipe/internal/tensor"
 )
 
 // mpirun gives the command line that starts ranks. With PIPE_REQUIRE_MPI set, a missing launcher is a failure.
@@ -43,9 +46,13 @@ func (w workshop) weights(out string) (values []float32) {
 	return values
 }
 
+func near(got, want []float32, tolerance float64) bool {
+	return slices.EqualFunc(got, want, func(a, b float32) bool { return math.Abs(float64(a-b)) < tolerance })
+}
+
 func (w workshop) wantNearWeights(out, other string) {
 	w.Helper()
-	if got, want := w.weights(out), w.weights(other); !slices.EqualFunc(got, want, func(a, b float32) bool { return math.Abs(float64(a-b)) < 1e-4 }) {
+	if got, want := w.weights(out), w.weights(other); !near(got, want, 1e-4) {
 		w.Errorf("the weights are %v, want %v", got[:4], want[:4])
 	}
 }
@@ -61,12 +68,13 @@ func TestRanksTrainAsOneProcessDoes(t *testing.T) {
 	}
 }
 
+// noteRankOne has rank 1 note its process number, and then become pipe.
+const noteRankOne = `if [ "${OMPI_COMM_WORLD_RANK:-$PMI_RANK}" = 1 ]; then echo $$ >"$0"; fi; exec "$@"`
+
 func TestAFailedRankEndsTheJobWhichResumesOnAnotherNumberOfRanks(t *testing.T) {
 	w := workshop{t, t.TempDir()}
-	// Rank 1 notes its process number, and then becomes pipe.
-	note := `if [ "${OMPI_COMM_WORLD_RANK:-$PMI_RANK}" = 1 ]; then echo $$ >"$0"; fi; exec "$@"`
 	pidFile := filepath.Join(w.dir, "pid")
-	args := slices.Concat([]string{"sh", "-c", note, pidFile}, w.args("ranks", "train.accumulate=1", "train.epochs=1000"))
+	args := slices.Concat([]string{"sh", "-c", noteRankOne, pidFile}, w.args("ranks", "train.accumulate=1", "train.epochs=1000"))
 	c, output := w.start(mpirun(t, 2, args)...)
 	if !appears(filepath.Join(w.dir, "ranks", "metrics.jsonl")) {
 		t.Fatal("the job never began")
@@ -100,5 +108,58 @@ func TestEveryRankTestsTheBestCheckpoint(t *testing.T) {
 	tested := regexp.MustCompile(`test_loss=\d+\.\d{3}`).FindString
 	if tested(ranks) == "" || tested(ranks) != tested(alone) || !strings.Contains(ranks, "the best checkpoint, from epoch 1") {
 		t.Errorf("the ranks print\n%s\nand one process\n%s", ranks, alone)
+	}
+}
+
+// The test and the predictions use the best checkpoint, which rank 0 must hand out in parts.
+var partitioned = []string{
+	"train.epochs=3", "callbacks=[{checkpoint: {monitor: loss, mode: max}}]", "data.predict={source: {shapes: {count: 5, size: 16}}, stages: [{batch: 2}]}",
+	"predict={save: out.npy, weights: last}", "data.test={source: {shapes: {count: 9, size: 16}}, stages: [{map: [{rescale: 1/255}]}, {batch: 2}]}",
+}
+
+func TestRanksWithAPartitionTrainTestAndPredictAsOneProcessDoes(t *testing.T) {
+	w := workshop{t, t.TempDir()}
+	tested := regexp.MustCompile(`test_loss=\d+\.\d{3}`).FindString
+	alone := tested(w.run(w.args("alone", append(partitioned, "train.accumulate=4")...)...))
+	for out, device := range map[string]string{
+		"optimizer": "device={mesh: {replicas: 4}, partition: optimizer}",
+		"weights":   "device={mesh: {replicas: 4, stages: 2, shards: 2}, partition: weights, offload: true}",
+	} {
+		log := w.run(mpirun(t, 2, w.args(out, append(partitioned, "train.accumulate=1", device)...))...)
+		w.wantNearWeights(out, "alone")
+		if got, want := w.predictions(out), w.predictions("alone"); tested(log) != alone || !near(got, want, 0.05) { // of values in the hundreds
+			t.Errorf("with %s the ranks predict %v, want %v; or they do not print %s:\n%s", device, got, want, alone, log)
+		}
+	}
+}
+
+func (w workshop) predictions(out string) []float32 {
+	data, err := os.ReadFile(filepath.Join(w.dir, out, "out.npy"))
+	if err != nil {
+		w.Fatal(err)
+	}
+	return tensor.View[float32](bytes.Clone(data[bytes.IndexByte(data, '\n')+1:]))
+}
+
+func TestASignalToOneRankWithAPartitionStopsAllAndSavesTheWhole(t *testing.T) {
+	for _, signal := range []string{"TERM", "KILL"} {
+		w := workshop{t, t.TempDir()}
+		pidFile := filepath.Join(w.dir, "pid")
+		args := slices.Concat([]string{"sh", "-c", noteRankOne, pidFile}, w.args("ranks", "train.accumulate=1", "train.epochs=1000", "device.partition=weights"))
+		c, output := w.start(mpirun(t, 2, args)...)
+		for text := []byte(nil); len(text) == 0; time.Sleep(time.Millisecond) {
+			text, _ = os.ReadFile(filepath.Join(w.dir, "ranks", "metrics.jsonl"))
+		}
+		w.run("sh", "-c", "kill -"+signal+` $(cat "$0")`, pidFile)
+		if err := c.Wait(); err == nil || signal == "TERM" && !strings.Contains(output.String(), "saved a checkpoint") {
+			t.Fatalf("after %s the job gave %v:\n%s", signal, err, output)
+		}
+		text, _ := os.ReadFile(filepath.Join(w.dir, "ranks", "metrics.jsonl"))
+		epochs := "train.epochs=" + strconv.Itoa(bytes.Count(text, []byte("\n"))+2)
+		if log := w.run(w.args("ranks", epochs, "device.mesh.shards=2")...); !strings.Contains(log, "resuming") {
+			t.Errorf("the run did not resume:\n%s", log)
+		}
+		w.run(w.args("alone", epochs)...)
+		w.wantNearWeights("ranks", "alone")
 	}
 }

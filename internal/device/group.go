@@ -1,15 +1,20 @@
 package device
 
-// Member is one replica's part in a sum: a span of float32, and the stream that uses it.
+import (
+	"github.com/pipe/pipe/internal/program"
+)
+
+// Member is one device's part in a group: the stream that its collectives are queued on, and some float32 of its memory that
+// may be borrowed to check the group.
 type Member struct {
 	Stream Stream
 	Span   Span
 }
 
-// Group is the members that hold one stage, on all ranks. It lasts as long as their devices.
+// Group is the devices that differ only along one axis of a mesh. It lasts as long as they do.
 type Group interface {
-	// Sum queues work on this rank's streams that replaces each span with the sum of all members'.
-	Sum() error
+	// Run queues a collective on the streams of this rank's members, each of which has a source and a destination.
+	Run(kind program.ExchangeKind, dst, src []Span) error
 }
 
 // Ranks is the processes that share a run. Each must make the same calls in the same order.
@@ -22,7 +27,8 @@ type Ranks interface {
 
 // Linker is a device that knows how the devices that were opened with it can add up their memory.
 type Linker interface {
-	// Link makes a group of each stage's members, which are given by replica, unless their spans are empty. It leaves
-	// the spans as they were. It gives none, on all ranks alike, if the host has to do the adding.
-	Link(ranks Ranks, stages [][]Member) ([]Group, error)
+	// Link makes a group of each list of members. Those of a group are so many places apart among the opened devices, and
+	// replicas are also joined with those of other ranks. It leaves the spans as they were. It gives no groups, on all ranks
+	// alike, if the host has to do their work.
+	Link(ranks Ranks, over program.MeshAxis, apart int, groups [][]Member) ([]Group, error)
 }

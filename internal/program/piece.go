@@ -10,6 +10,9 @@ type Piece struct {
 	Forward, Backward *Program
 	Push              []Transfer // after Backward
 	FrameBytes        int
+	// Idle is what a replica runs in its place if it has no batch of this shape, but the others need its share of their
+	// exchanges. It is nil if the replicas exchange nothing.
+	Idle *Piece
 }
 
 // Transfer copies between a buffer in a piece's frame and its twin on an earlier stage.

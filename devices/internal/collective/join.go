@@ -13,7 +13,8 @@ import (
 )
 
 // threadSerialized lets any thread call MPI, one at a time, as a goroutine moves between them.
-const threadSerialized = 2
+// threadMultiple lets them call it at once.
+const threadSerialized, threadMultiple = 2, 3
 
 // Join connects to the other ranks. The library is a file's path, or "" for the launcher's own. A process can join once.
 func Join(path string) (*World, error) {
@@ -44,6 +45,7 @@ func (w *World) join(name string) error {
 	if err != nil {
 		return err
 	}
+	w.comm, w.mpi.concurrent = w.mpi.handles.world, provided >= threadMultiple
 	if provided < threadSerialized {
 		return fmt.Errorf("%s takes calls from only one thread; set PIPE_LIBRARIES_MPI to a library that offers MPI_THREAD_SERIALIZED", name)
 	}
@@ -72,7 +74,7 @@ func (w *World) initialize() (provided int32, err error) {
 	go func() {
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
-		err := check("MPI_Init_thread", w.mpi.initThread(nil, nil, threadSerialized, &provided))
+		err := check("MPI_Init_thread", w.mpi.initThread(nil, nil, threadMultiple, &provided))
 		if results <- err; err == nil {
 			<-leave
 			results <- check("MPI_Finalize", w.mpi.finalize())

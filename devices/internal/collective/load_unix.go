@@ -34,6 +34,7 @@ func load(name string) (*library, error) {
 	for name, function := range map[string]any{
 		"MPI_Init_thread": &l.initThread, "MPI_Comm_size": &l.commSize, "MPI_Allreduce": &l.allReduce,
 		"MPI_Bcast": &l.broadcast, "MPI_Finalize": &l.finalize,
+		"MPI_Comm_dup": &l.duplicate, "MPI_Allgather": &l.allGather, "MPI_Reduce_scatter_block": &l.reduceScatter,
 	} {
 		if address := symbol(name); address != 0 {
 			purego.RegisterFunc(function, address)

@@ -1,7 +1,10 @@
 package collective
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"unsafe"
 
@@ -13,6 +16,7 @@ import (
 type World struct {
 	Launch
 	mpi      *library
+	comm     uintptr
 	finalize func() error
 }
 
@@ -29,6 +33,11 @@ type library struct {
 	allReduce  func(send uintptr, receive unsafe.Pointer, count int32, datatype, op, comm uintptr) int32
 	broadcast  func(buffer unsafe.Pointer, count int32, datatype uintptr, root int32, comm uintptr) int32
 	finalize   func() int32
+
+	duplicate     func(comm uintptr, copied *uintptr) int32
+	allGather     func(send uintptr, sendCount int32, sendType uintptr, receive unsafe.Pointer, count int32, datatype, comm uintptr) int32
+	reduceScatter func(send uintptr, receive unsafe.Pointer, count int32, datatype, op, comm uintptr) int32
+	concurrent    bool // whether several threads may be in calls at once
 }
 
 func check(call string, code int32) error {
@@ -51,10 +60,56 @@ func (w *World) Sum(t tensor.Tensor) error {
 		datatype = w.mpi.handles.float64
 	}
 	for part := range slices.Chunk(t.Data, chunkBytes) {
-		code := w.mpi.allReduce(w.mpi.handles.inPlace, unsafe.Pointer(&part[0]), int32(len(part)/t.DType.Size()), datatype, w.mpi.handles.sum, w.mpi.handles.world)
+		code := w.mpi.allReduce(w.mpi.handles.inPlace, unsafe.Pointer(&part[0]), int32(len(part)/t.DType.Size()), datatype, w.mpi.handles.sum, w.comm)
 		if code != 0 {
 			return check("MPI_Allreduce", code)
 		}
+	}
+	return nil
+}
+
+// Channel gives a world of the same ranks, whose calls need not keep an order with this one's, and may be made at the same time.
+func (w *World) Channel() (*World, error) {
+	if w.mpi == nil {
+		return w, nil
+	}
+	if !w.mpi.concurrent {
+		return nil, errors.New("this mesh calls MPI from several threads at once; set PIPE_LIBRARIES_MPI to a library that offers MPI_THREAD_MULTIPLE")
+	}
+	other := &World{Launch: w.Launch, mpi: w.mpi}
+	return other, check("MPI_Comm_dup", w.mpi.duplicate(w.comm, &other.comm))
+}
+
+// Gather fills in the other ranks' shares of some values, which hold an equal one for each rank in turn.
+func (w *World) Gather(values []float32) error {
+	if w.mpi == nil {
+		return nil
+	}
+	h := w.mpi.handles
+	return cmp.Or(w.checkShare(values), check("MPI_Allgather", w.mpi.allGather(h.inPlace, 0, h.float32, unsafe.Pointer(&values[0]), w.shareOf(values), h.float32, w.comm)))
+}
+
+// Scatter gives this rank's equal share of the sum of all ranks' values. It lies in their memory, and spoils the rest.
+func (w *World) Scatter(values []float32) ([]float32, error) {
+	if w.mpi == nil {
+		return values, nil
+	}
+	h := w.mpi.handles
+	code := w.mpi.reduceScatter(h.inPlace, unsafe.Pointer(&values[0]), w.shareOf(values), h.float32, h.sum, w.comm)
+	return values[:len(values)/w.Size], cmp.Or(w.checkShare(values), check("MPI_Reduce_scatter_block", code))
+}
+
+// shareOf gives the count for a call, or 0 if MPI cannot count so far.
+func (w *World) shareOf(values []float32) int32 {
+	if w.checkShare(values) != nil {
+		return 0
+	}
+	return int32(len(values) / w.Size)
+}
+
+func (w *World) checkShare(values []float32) error {
+	if len(values) > math.MaxInt32 {
+		return fmt.Errorf("MPI cannot exchange a tensor of %d values; split it over more shards", len(values))
 	}
 	return nil
 }
@@ -86,7 +141,7 @@ func (w *World) Share(text string) (string, error) {
 	}
 	buffer := make([]byte, int(length[0])+1)
 	copy(buffer, text)
-	code := w.mpi.broadcast(unsafe.Pointer(&buffer[0]), int32(len(buffer)), w.mpi.handles.byte, 0, w.mpi.handles.world)
+	code := w.mpi.broadcast(unsafe.Pointer(&buffer[0]), int32(len(buffer)), w.mpi.handles.byte, 0, w.comm)
 	return string(buffer[:len(buffer)-1]), check("MPI_Bcast", code)
 }
 

@@ -6,10 +6,11 @@ import (
 
 	"github.com/pipe/pipe/devices/internal/cuda/nccl"
 	"github.com/pipe/pipe/internal/device"
+	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/tensor"
 )
 
-// Group is a device.Group that adds with NCCL. Its members are on different cards.
+// Group is a device.Group that works with NCCL. Its members are on different cards.
 type Group struct {
 	nccl        *nccl.Library
 	members     []member
@@ -84,14 +85,30 @@ func (m *member) leave() error {
 	return m.gpu.nccl.Leave(comm)
 }
 
-// Sum implements device.Group.
-func (g *Group) Sum() error { return g.sum(g.members[0].span.Size) }
-
-// sum adds the first bytes of the spans.
-func (g *Group) sum(bytes int) error {
-	return g.together(func(m *member, _ int) error {
-		return m.at(m.span, bytes, func(address uintptr) error { return g.nccl.Sum(m.comm, m.handle, address, bytes/4) })
+// Run implements device.Group.
+func (g *Group) Run(kind program.ExchangeKind, dst, src []device.Span) error {
+	return g.together(func(m *member, number int) error {
+		to, from := dst[number-g.first], src[number-g.first]
+		source, err := locate(from, from.Size)
+		if err != nil {
+			return err
+		}
+		return m.at(to, to.Size, func(destination uintptr) error {
+			collective := map[program.ExchangeKind]nccl.Collective{
+				program.AllReduce: g.nccl.AllReduce, program.AllGather: g.nccl.AllGather, program.ReduceScatter: g.nccl.ReduceScatter,
+			}[kind]
+			return collective(m.comm, m.handle, destination, source, min(to.Size, from.Size)/4)
+		})
 	})
+}
+
+// sum adds the first bytes of the members' own spans.
+func (g *Group) sum(bytes int) error {
+	var spans []device.Span
+	for _, m := range g.members {
+		spans = append(spans, m.span.Slice(0, bytes))
+	}
+	return g.Run(program.AllReduce, spans, spans)
 }
 
 // checkedValues is the most that Check adds up.

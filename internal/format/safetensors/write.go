@@ -19,9 +19,30 @@ type Named struct {
 
 // Write writes a whole file. The same arguments always give the same bytes.
 func Write(w io.Writer, tensors []Named, metadata map[string]string) error {
+	return WriteLazy(w, Held(tensors...), metadata)
+}
+
+// Lazy is a tensor whose values are got only when they are needed, so that a file can be larger than memory.
+type Lazy struct {
+	Name string
+	tensor.Type
+	// Read gives values that hold until the next Read of any tensor.
+	Read func() (tensor.Tensor, error)
+}
+
+// Held gives tensors that are in memory as Lazy ones.
+func Held(tensors ...Named) (lazy []Lazy) {
+	for _, t := range tensors {
+		lazy = append(lazy, Lazy{t.Name, t.Type, func() (tensor.Tensor, error) { return t.Tensor, nil }})
+	}
+	return lazy
+}
+
+// WriteLazy is Write, and reads each tensor once.
+func WriteLazy(w io.Writer, tensors []Lazy, metadata map[string]string) error {
 	// The format allows no gaps, so the widest types go first to keep every tensor aligned.
 	tensors = slices.Clone(tensors)
-	slices.SortStableFunc(tensors, func(a, b Named) int { return b.DType.Size() - a.DType.Size() })
+	slices.SortStableFunc(tensors, func(a, b Lazy) int { return b.DType.Size() - a.DType.Size() })
 	header, err := encodeHeader(tensors, metadata)
 	if err != nil {
 		return err
@@ -29,7 +50,14 @@ func Write(w io.Writer, tensors []Named, metadata map[string]string) error {
 	if _, err := w.Write(header); err != nil {
 		return err
 	}
-	for _, t := range tensors {
+	for _, lazy := range tensors {
+		t, err := lazy.Read()
+		if err != nil {
+			return err
+		}
+		if len(t.Data) != lazy.Bytes() {
+			return fmt.Errorf("tensor %q is %v but holds %d bytes", lazy.Name, lazy.Type, len(t.Data))
+		}
 		if _, err := w.Write(t.Data); err != nil {
 			return err
 		}
@@ -37,7 +65,7 @@ func Write(w io.Writer, tensors []Named, metadata map[string]string) error {
 	return nil
 }
 
-func encodeHeader(tensors []Named, metadata map[string]string) ([]byte, error) {
+func encodeHeader(tensors []Lazy, metadata map[string]string) ([]byte, error) {
 	items := map[string]any{}
 	if len(metadata) > 0 {
 		items[metadataKey] = metadata
@@ -47,10 +75,7 @@ func encodeHeader(tensors []Named, metadata map[string]string) ([]byte, error) {
 		if items[t.Name] != nil || t.Name == metadataKey {
 			return nil, fmt.Errorf("the tensor name %q is already taken", t.Name)
 		}
-		if len(t.Data) != t.Bytes() {
-			return nil, fmt.Errorf("tensor %q is %v but holds %d bytes", t.Name, t.Type, len(t.Data))
-		}
-		end := offset + int64(len(t.Data))
+		end := offset + int64(t.Bytes())
 		shape := append([]int{}, t.Shape...) // A scalar's is [], not null.
 		items[t.Name] = entry{DType: codes[t.DType], Shape: shape, Offsets: [2]int64{offset, end}}
 		offset = end

@@ -52,7 +52,8 @@ func droppable(p *program.Program, turn, budget int) map[*program.Buffer]program
 			}
 		}
 		// A statistic is far smaller than what it would need to be computed again.
-		if isEffect(instr) || isStatistic(instr, 0) {
+		// And the other devices need not repeat an exchange at the same point.
+		if _, exchanges := instr.Op.(program.Exchange); isEffect(instr) || isStatistic(instr, 0) || exchanges {
 			continue
 		}
 		for _, out := range instr.Out {

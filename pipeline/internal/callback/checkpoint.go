@@ -36,7 +36,7 @@ func (s *checkpointer) Start(run *train.Run) (train.Hooks, error) {
 			return nil
 		}
 		series := checkpoint.WeightsOnly(run.Folder)
-		if err := run.SaveWeights(series.Path(run.Progress.Steps)); err != nil {
+		if err := run.SaveWeights(series.Path(run.Progress.Steps)); err != nil || !run.Writes() {
 			return err
 		}
 		return series.Prune(run.Progress.Steps, s.Keep)

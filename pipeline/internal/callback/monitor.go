@@ -49,7 +49,7 @@ func (m *monitoring) observe(w *bestSoFar, e record.Epoch, margin float64) (meas
 // OnlyObserves reports whether training goes the same way without a callback, so that one rank can run it alone.
 func OnlyObserves(c schema.Component[train.Callback]) bool {
 	switch c.Value.(type) {
-	case *earlyStopping, *plateau:
+	case *earlyStopping, *plateau, *checkpointer:
 		return false
 	}
 	return true

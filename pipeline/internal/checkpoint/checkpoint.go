@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/pipe/pipe/internal/format/safetensors"
+	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/pipeline/internal/folder"
 )
 
@@ -27,31 +28,49 @@ const (
 // Checkpoint is the contents of one.
 type Checkpoint struct {
 	Progress json.RawMessage
-	Tensors  []safetensors.Named
+	Tensors  []safetensors.Lazy // which are read one at a time, so no process needs room for them all
 	// NeedsMetrics says that the Progress leaves the first epochs to the metrics.jsonl of the Folder, which Series.Newest sets.
 	NeedsMetrics bool
 	Folder       folder.Folder
+
+	file io.Closer // of one that was loaded
+}
+
+// Close ends the reading of a loaded checkpoint's tensors.
+func (c Checkpoint) Close() error {
+	if c.file == nil {
+		return nil
+	}
+	return c.file.Close()
 }
 
 // ErrNewer is the cause when a checkpoint is of a format that a later release wrote.
 var ErrNewer = errors.New("a newer release of pipe wrote it; resume with that one")
 
-// Save writes a checkpoint, or leaves the path as it was.
-func Save(path string, c Checkpoint) error {
-	metadata := map[string]string{versionKey: version, progressKey: string(c.Progress), checksumKey: c.checksum()}
+// Write writes a checkpoint. It reads each tensor twice, since the checksum comes first.
+func (c Checkpoint) Write(w io.Writer) error {
+	sum, err := c.checksum()
+	if err != nil {
+		return err
+	}
+	metadata := map[string]string{versionKey: version, progressKey: string(c.Progress), checksumKey: sum}
 	if c.NeedsMetrics {
 		metadata[versionKey] = versionWithMetrics
 	}
-	return folder.Write(path, func(w io.Writer) error { return safetensors.Write(w, c.Tensors, metadata) })
+	return safetensors.WriteLazy(w, c.Tensors, metadata)
 }
 
-// Load reads a checkpoint, and refuses one that is damaged.
+// Load reads a checkpoint, and refuses one that is damaged. The caller closes it.
 func Load(path string) (c Checkpoint, err error) {
 	file, err := safetensors.Open(path)
 	if err != nil {
 		return c, err
 	}
-	defer file.Close()
+	defer func() {
+		if c.file = file; err != nil {
+			_ = file.Close() // It was only read.
+		}
+	}()
 	metadata := file.Metadata()
 	switch written := metadata[versionKey]; {
 	case written == version, written == versionWithMetrics:
@@ -63,32 +82,32 @@ func Load(path string) (c Checkpoint, err error) {
 	}
 	c.Progress = []byte(metadata[progressKey])
 	for _, name := range file.Names() {
-		t, err := file.Read(name)
-		if err != nil {
-			return c, err
-		}
-		c.Tensors = append(c.Tensors, safetensors.Named{Name: name, Tensor: t})
+		t, _ := file.Type(name)
+		c.Tensors = append(c.Tensors, safetensors.Lazy{Name: name, Type: t, Read: func() (tensor.Tensor, error) { return file.Read(name) }})
 	}
-	if c.checksum() != metadata[checksumKey] {
-		return c, fmt.Errorf("%s does not match its checksum", path)
+	sum, err := c.checksum()
+	if err == nil && sum != metadata[checksumKey] {
+		err = fmt.Errorf("%s does not match its checksum", path)
 	}
-	return c, nil
+	return c, err
 }
 
-func (c Checkpoint) checksum() string {
+func (c Checkpoint) checksum() (string, error) {
 	sum := crc32.New(crc32.MakeTable(crc32.Castagnoli))
 	sum.Write(c.Progress)
-	byName := func(a, b safetensors.Named) int { return strings.Compare(a.Name, b.Name) }
-	for _, t := range slices.SortedFunc(slices.Values(c.Tensors), byName) {
-		fmt.Fprintf(sum, "\x00%s\x00%s%d\x00", t.Name, t.DType, []int(t.Shape))
+	byName := func(a, b safetensors.Lazy) int { return strings.Compare(a.Name, b.Name) }
+	for _, lazy := range slices.SortedFunc(slices.Values(c.Tensors), byName) {
+		t, err := lazy.Read()
+		if err != nil {
+			return "", err
+		}
+		fmt.Fprintf(sum, "\x00%s\x00%s%d\x00", lazy.Name, t.DType, []int(t.Shape))
 		sum.Write(t.Data)
 	}
-	return fmt.Sprintf("%08x", sum.Sum32())
+	return fmt.Sprintf("%08x", sum.Sum32()), nil
 }
 
-// SaveWeights writes a model's tensors alone, as any safetensors reader takes them.
-func SaveWeights(path string, weights []safetensors.Named) error {
-	return folder.Write(path, func(w io.Writer) error {
-		return safetensors.Write(w, weights, map[string]string{"pipe.weights": version})
-	})
+// WriteWeights writes a model's tensors alone, as any safetensors reader takes them.
+func WriteWeights(w io.Writer, weights []safetensors.Lazy) error {
+	return safetensors.WriteLazy(w, weights, map[string]string{"pipe.weights": version})
 }

@@ -15,23 +15,19 @@ import (
 
 var sample = checkpoint.Checkpoint{
 	Progress: []byte(`{"steps":7}`),
-	Tensors: []safetensors.Named{
-		{Name: "dense_0.kernel", Tensor: tensor.Of([]float32{1, 2, 3, 4, 5, 6}, 2, 3)},
-		{Name: "train/updates", Tensor: tensor.Of([]int32{7})},
-	},
+	Tensors: safetensors.Held(
+		safetensors.Named{Name: "dense_0.kernel", Tensor: tensor.Of([]float32{1, 2, 3, 4, 5, 6}, 2, 3)},
+		safetensors.Named{Name: "train/updates", Tensor: tensor.Of([]int32{7})},
+	),
 }
 
 func saved(t testing.TB) []byte {
 	t.Helper()
-	path := filepath.Join(t.TempDir(), "saved")
-	if err := checkpoint.Save(path, sample); err != nil {
+	var file bytes.Buffer
+	if err := sample.Write(&file); err != nil {
 		t.Fatal(err)
 	}
-	data, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return data
+	return file.Bytes()
 }
 
 func load(t *testing.T, dir string, data []byte) (checkpoint.Checkpoint, error) {
@@ -43,9 +39,13 @@ func load(t *testing.T, dir string, data []byte) (checkpoint.Checkpoint, error) 
 	return checkpoint.Load(path)
 }
 
+// isSample closes the checkpoint.
 func isSample(c checkpoint.Checkpoint) bool {
-	return bytes.Equal(c.Progress, sample.Progress) && slices.EqualFunc(c.Tensors, sample.Tensors, func(a, b safetensors.Named) bool {
-		return a.Name == b.Name && a.Equal(b.Type) && bytes.Equal(a.Data, b.Data)
+	defer c.Close()
+	return bytes.Equal(c.Progress, sample.Progress) && slices.EqualFunc(c.Tensors, sample.Tensors, func(a, b safetensors.Lazy) bool {
+		got, err := a.Read()
+		want, _ := b.Read()
+		return err == nil && a.Name == b.Name && a.Equal(b.Type) && bytes.Equal(got.Data, want.Data)
 	})
 }
 

@@ -10,20 +10,26 @@ import (
 	"github.com/pipe/pipe/pipeline/internal/step"
 )
 
-// meshDevice is one device of the mesh. It runs one pipeline stage of one replica.
+// meshDevice is one device of the mesh. It runs one shard of one pipeline stage of one replica.
 type meshDevice struct {
 	device device.Device
 	stream *timedStream
-	stage  int
 	state  *step.State
-	loaded map[*program.Program]device.Executable
+	region step.Region
+	loaded map[*program.Program]*executable
+
+	replica, stage, shard int       // the replica counts over all ranks
+	position              int       // in a step.Routine
+	groups                [2]member // by program.MeshAxis
+	offering              bool      // whether the batch is the replica's last of the step
 
 	needs        needs
 	scratchLimit int
 	bindings     device.Bindings
 	// frames hold the input and the saved activations of each micro-batch in flight. A mesh of one device has none,
 	// since its programs read a batch where it arrived.
-	frames  []device.Span
+	frames  []*frame
+	host    []byte // holds the entries that are offloaded
 	staging []byte // receives downloads, if the host cannot address the device's memory
 }
 
@@ -33,7 +39,9 @@ type needs struct{ arena, scratch, frame int }
 // reserve notes the memory that a piece's tensors need.
 func (d *meshDevice) reserve(piece *program.Piece) {
 	d.needs.arena = max(d.needs.arena, piece.Forward.ArenaBytes, piece.Backward.ArenaBytes)
-	d.needs.frame = max(d.needs.frame, piece.FrameBytes)
+	if d.needs.frame = max(d.needs.frame, piece.FrameBytes); piece.Idle != nil {
+		d.reserve(piece.Idle)
+	}
 }
 
 // load chooses a piece's kernels, and notes the scratch memory that they need.
@@ -42,13 +50,14 @@ func (d *meshDevice) load(piece *program.Piece) error {
 		if len(p.Instrs) == 0 || d.loaded[p] != nil {
 			continue
 		}
-		limited := *p
-		limited.ScratchLimit = d.scratchLimit
-		executable, err := d.device.Load(&limited)
+		executable, err := loadProgram(d.device, p, d.scratchLimit)
 		if err != nil {
 			return fmt.Errorf("loading the program for %s on %s: %w", p.Name, d.device.Info().Name, err)
 		}
 		d.loaded[p], d.needs.scratch = executable, max(d.needs.scratch, executable.ScratchBytes())
+	}
+	if piece.Idle != nil {
+		return d.load(piece.Idle)
 	}
 	return nil
 }
@@ -59,7 +68,18 @@ func (d *meshDevice) run(ctx context.Context, p *program.Program, input device.S
 		return ctx.Err()
 	}
 	d.bindings.Regions[program.Input] = input
-	return d.stream.run(ctx, p.Name, d.loaded[p], &d.bindings)
+	for _, s := range d.loaded[p].segments {
+		var err error
+		if s.kernels != nil {
+			err = d.stream.run(ctx, p.Name, s.kernels, &d.bindings)
+		} else {
+			err = d.exchange(ctx, s.exchange, input)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // find gives the memory of a buffer, for a batch whose Input region is given.
@@ -71,12 +91,13 @@ func (d *meshDevice) find(b *program.Buffer, input device.Span) device.Span {
 	return region.Slice(b.Offset, b.Bytes())
 }
 
-func (d *meshDevice) entry(e *step.Entry) device.Span { return d.find(e.Buffer, device.Span{}) }
+// entry gives the memory of the device's share of an entry, which must be resident.
+func (d *meshDevice) entry(e *step.Entry) device.Span {
+	return d.find(e.Held[d.shard].Share, device.Span{})
+}
 
-// pending gives the memory in which a step's batches add up their gradients and metrics.
-func (d *meshDevice) pending() device.Span {
-	extent := d.state.Pending[d.stage]
-	return d.bindings.Regions[program.State].Slice(extent.Offset, extent.Size)
+func (d *meshDevice) extent(x step.Extent) device.Span {
+	return d.bindings.Regions[program.State].Slice(x.Offset, x.Size)
 }
 
 // batchPosition counts the steps before a batch, and the samples and batches before it in its step.

@@ -23,7 +23,7 @@ type lateRead struct {
 // RunsAhead reports whether Step returns before the device has done the step, as a single GPU allows. Only then are
 // StartRead and FinishRead of use.
 func (m *Mesh) RunsAhead() bool {
-	return m.programs.Job.Model != nil && len(m.devices) == 1 && m.devices[0].bindings.Regions[program.State].Memory.Host() == nil
+	return m.programs.Job.Model != nil && m.direct() && !m.settings.Offload && m.devices[0].bindings.Regions[program.State].Memory.Host() == nil
 }
 
 // StartRead queues a download of scalar entries, as the work queued so far leaves them, and does not wait for it.

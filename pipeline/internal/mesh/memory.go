@@ -14,7 +14,10 @@ import (
 // Usage is the memory of one device, in bytes.
 type Usage struct {
 	Device      string `json:"device"`
+	Card        string `json:"card"` // the physical device that it is, or is a share of
+	Replica     int    `json:"replica"`
 	Stage       int    `json:"stage"`
+	Shard       int    `json:"shard"`
 	Weights     int    `json:"weights"`
 	Optimizer   int    `json:"optimizer"` // with the sums of gradients and metrics
 	Activations int    `json:"activations"`
@@ -22,6 +25,7 @@ type Usage struct {
 	Prefetch    int    `json:"prefetch"`
 	Total       int    `json:"total"`
 	Limit       int    `json:"limit"`
+	Offloaded   int    `json:"offloaded"` // to the host, and so not in the total
 }
 
 // Memory plans the memory of each device.
@@ -29,13 +33,14 @@ func (m *Mesh) Memory() []Usage {
 	usages := make([]Usage, len(m.devices))
 	for i, d := range m.devices {
 		info := d.device.Info()
-		usage := Usage{Device: info.Name, Stage: d.stage, Scratch: tensor.Align(d.needs.scratch), Limit: info.Memory}
-		for _, e := range m.programs.State.Entries {
-			if e.Role == step.Weight && e.On(d.stage) {
-				usage.Weights += tensor.Align(e.Bytes())
-			}
+		usage := Usage{
+			Device: info.Name, Card: info.Name, Replica: d.replica, Stage: d.stage, Shard: d.shard, Limit: info.Memory, Offloaded: d.region.HostBytes,
+			Weights: d.region.WeightBytes, Optimizer: d.region.Bytes - d.region.WeightBytes, Scratch: tensor.Align(d.needs.scratch),
 		}
-		usage.Optimizer = m.programs.State.Bytes[d.stage] - usage.Weights
+		if share, ok := d.device.(logical); ok {
+			whole, _ := share.Physical()
+			usage.Card = whole.Name
+		}
 		usage.Activations = d.needs.arena + m.inFlight(d.stage)*d.needs.frame
 		if i == 0 {
 			training, others := m.slotBytes()
@@ -118,18 +123,41 @@ func (m *Mesh) Allocate() error {
 			used += size
 			return device.Span{Memory: memory, Offset: used - size, Size: size}
 		}
-		d.bindings.Regions[program.State] = take(m.programs.State.Bytes[d.stage])
+		d.bindings.Regions[program.State] = take(d.region.Bytes)
 		d.bindings.Regions[program.Arena] = take(d.needs.arena)
 		d.bindings.Scratch = take(usage.Scratch)
 		for range m.inFlight(d.stage) {
-			d.frames = append(d.frames, take(d.needs.frame))
+			if err := d.addFrame(take(d.needs.frame), m.devices[0].device); err != nil {
+				return err
+			}
+		}
+		if usage.Offloaded > 0 {
+			pinned, err := d.device.AllocPinned(usage.Offloaded)
+			if err != nil {
+				return fmt.Errorf("the host has no room for the %d bytes that %s offloads: %w", usage.Offloaded, usage.Device, err)
+			}
+			d.host = pinned.Host()
+			clear(d.host)
 		}
 		if i == 0 {
 			training, others := m.slotBytes()
 			m.makeReceivers(take(training), take(others))
 		}
 	}
+	if err := m.makeGroups(); err != nil {
+		return err
+	}
 	return m.initialize()
+}
+
+func (d *meshDevice) addFrame(memory device.Span, copier device.Device) (err error) {
+	f := &frame{Span: memory}
+	f.filled, err = copier.NewEvent()
+	for way := 0; err == nil && way < len(f.done); way++ {
+		f.done[way], err = d.device.NewEvent()
+	}
+	d.frames = append(d.frames, f)
+	return err
 }
 
 func (m *Mesh) makeReceivers(training, others device.Span) {

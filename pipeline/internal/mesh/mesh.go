@@ -1,13 +1,13 @@
 // Package mesh runs compiled training and inference steps on devices. It owns their memory and streams, and does the
-// work of PyTorch's DistributedDataParallel and of its pipeline-parallel schedules: a mesh is a number of replicas of
-// the model, each divided over a number of pipeline stages. The common case is one device.
+// work of PyTorch's DistributedDataParallel, FSDP, DTensor and pipeline-parallel schedules: a mesh is a number of replicas
+// of the model, each divided over a number of pipeline stages, each of those over a number of shards. The common case is
+// one device.
 package mesh
 
 import (
 	"cmp"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/pipe/pipe/devices"
@@ -34,36 +34,41 @@ type Mesh struct {
 	options  Options
 
 	devices   []*meshDevice
-	replicas  [][]*meshDevice // this rank's, by replica and then by stage
+	replicas  [][]*meshDevice // this rank's, by replica, and then as in a step.Routine
 	copies    copyStream
 	receivers map[string]*batchReceiver
 	late      *lateRead // made on first use
-	// groups gives the all-reduce of each stage, or none if the host must add. The first call makes them.
-	groups func() ([]device.Group, error)
+	leading   bool      // see Lead
 }
 
 // New plans the programs' tensors on devices, which are given replica by replica. Load and Allocate must follow.
 func New(programs *step.Compiled, set devices.Set, o Options) (*Mesh, error) {
 	m := &Mesh{programs: programs, settings: programs.Job.Settings, options: o, receivers: map[string]*batchReceiver{}}
-	m.groups = sync.OnceValues(m.link)
 	var err error
 	if m.copies.stream, err = newTimedStream(set[0].(device.Device), "copies to "+set[0].Info().Name); err != nil {
 		return nil, err
 	}
 	for i, open := range set {
-		d := &meshDevice{device: open.(device.Device), stage: i % m.settings.Stages, state: &programs.State}
-		d.loaded = map[*program.Program]device.Executable{}
+		position := i % len(programs.State.Regions)
+		d := &meshDevice{
+			device: open.(device.Device), state: &programs.State, region: programs.State.Regions[position], loaded: map[*program.Program]*executable{},
+			position: position, stage: position / m.settings.Shards, shard: position % m.settings.Shards,
+			replica: (o.World.Rank*len(set) + i) / len(programs.State.Regions),
+		}
 		if d.stream, err = newTimedStream(d.device, open.Info().Name); err != nil {
 			return nil, err
 		}
 		for _, routine := range m.Routines() {
-			d.reserve(routine[d.stage])
+			d.reserve(routine[d.position])
 		}
 		m.devices = append(m.devices, d)
 	}
-	m.replicas = slices.Collect(slices.Chunk(m.devices, m.settings.Stages))
+	m.replicas = slices.Collect(slices.Chunk(m.devices, len(programs.State.Regions)))
 	return m, nil
 }
+
+// direct reports whether the mesh is one device that needs no other, whose programs read a batch where it arrived.
+func (m *Mesh) direct() bool { return len(m.devices) == 1 && !m.settings.Partitions() }
 
 // Routines lists all that the mesh runs: each dataset's routines from the smallest batch up, and then the update.
 func (m *Mesh) Routines() (routines []step.Routine) {
@@ -81,12 +86,12 @@ func (m *Mesh) Routines() (routines []step.Routine) {
 func smallerFirst(a, b step.BatchShape) int { return cmp.Or(a.Size-b.Size, a.Length-b.Length) }
 
 // Load chooses kernels whose scratch memory is within a limit. It allocates no memory: Memory then tells what Allocate will take.
-func (m *Mesh) Load(scratchLimit func(stage int) int) error {
+func (m *Mesh) Load(scratchLimit func(device int) int) error {
 	for _, d := range m.devices {
-		// Every replica takes the first one's limit, so that all get the same kernels.
-		d.scratchLimit = max(scratchLimit(d.stage), 1)
+		// All the devices of a stage take the first one's limit, so that they get the same kernels for the same work.
+		d.scratchLimit = max(scratchLimit(d.position-d.shard), 1)
 		for _, routine := range m.Routines() {
-			if err := d.load(routine[d.stage]); err != nil {
+			if err := d.load(routine[d.position]); err != nil {
 				return err
 			}
 		}
@@ -116,8 +121,16 @@ func (m *Mesh) Receiver(dataset string) stages.Receiver {
 
 // Wait blocks until all queued work is done.
 func (m *Mesh) Wait() error {
+	if len(m.devices) == 1 {
+		return m.devices[0].stream.finish()
+	}
+	// A GPU may wait for ever in a collective with one that has failed, until it is closed. So the first error ends the wait.
+	results := make(chan error, len(m.devices))
 	for _, d := range m.devices {
-		if err := d.stream.finish(); err != nil {
+		go func() { results <- d.stream.finish() }()
+	}
+	for range m.devices {
+		if err := <-results; err != nil {
 			return err
 		}
 	}

@@ -1,11 +1,16 @@
 package mesh
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/pipe/pipe/internal/device"
+	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/pipeline/internal/step"
 )
@@ -31,75 +36,82 @@ func (m *Mesh) Agree(outcome error) error {
 	return errors.Join(outcome, err)
 }
 
+// bucketsOf gives the memory of each bucket of a device's gradients.
+func (m *Mesh) bucketsOf(d *meshDevice) (buckets []device.Span) {
+	if m.programs.Buckets == nil {
+		return nil
+	}
+	for _, entries := range m.programs.Buckets[d.stage] {
+		first, last := d.entry(entries[0]), d.entry(entries[len(entries)-1])
+		first.Size = last.Offset + tensor.Align(last.Size) - first.Offset
+		buckets = append(buckets, first)
+	}
+	return buckets
+}
+
+// offer says that the member's next bucket is final. Its sum starts once all have said so, and nobody waits for that.
+func (m member) offer() error {
+	if m.linked == nil {
+		return nil
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	e := m.ends[m.number]
+	if err := cmp.Or(e.device.stream.Record(e.ready), e.side.Wait(e.ready)); err != nil {
+		return err
+	}
+	if e.offered++; slices.ContainsFunc(m.ends, func(e *end) bool { return e.offered == m.summed }) {
+		return nil
+	}
+	var spans []device.Span
+	for _, e := range m.ends {
+		spans = append(spans, e.buckets[m.summed])
+	}
+	m.summed++
+	return m.linked.Run(program.AllReduce, spans, spans)
+}
+
+// unsummed gives what is left of the member's Pending entries: the buckets that were not offered, and all around the buckets.
+// Every rank thus makes the same sums, whichever of them it has started early.
+func (m member) unsummed() []device.Span {
+	e := m.ends[m.number]
+	pending := e.device.extent(e.device.region.Pending)
+	spans := []device.Span{pending}
+	if m.linked != nil && len(e.buckets) > 0 {
+		start, end := e.buckets[len(e.buckets)-1].Offset-pending.Offset, e.buckets[0].Offset+e.buckets[0].Size-pending.Offset
+		spans = append(slices.Clone(e.buckets[m.summed:]), pending.Slice(0, start), pending.Slice(end, pending.Size-end))
+	}
+	return slices.DeleteFunc(spans, func(s device.Span) bool { return s.Size == 0 })
+}
+
 // allReduce gives each replica the sum of all replicas' Pending entries.
-func (m *Mesh) allReduce() error {
+func (m *Mesh) allReduce(ctx context.Context) error {
 	if m.settings.Replicas == 1 {
 		return nil
 	}
-	groups, err := m.groups()
-	if err != nil {
-		return err
-	}
-	if groups == nil {
-		return m.allReduceOnHost()
-	}
-	for _, group := range groups {
-		// Waiting first finds any device that has failed, for which the others would wait for ever. It also keeps two
-		// all-reduces on one card from blocking each other.
-		if len(m.devices) > 1 {
-			if err := m.Wait(); err != nil {
-				return err
-			}
-		}
-		if err := group.Sum(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (m *Mesh) link() ([]device.Group, error) {
-	stages := make([][]device.Member, m.settings.Stages)
+	all, ctx := errgroup.WithContext(ctx)
 	for _, d := range m.devices {
-		stages[d.stage] = append(stages[d.stage], device.Member{Stream: d.stream.Stream, Span: d.pending()})
-	}
-	return m.devices[0].device.(device.Linker).Link(m.options.World, stages)
-}
-
-// allReduceOnHost adds first this rank's replicas, in order, and then all ranks'.
-func (m *Mesh) allReduceOnHost() error {
-	for stage := range m.settings.Stages {
-		if m.programs.State.Pending[stage].Size == 0 {
-			continue
-		}
-		first := m.replicas[0][stage]
-		sum, err := first.fetch(first.pending(), &first.staging)
-		for _, replica := range m.replicas[1:] {
-			if err == nil {
-				err = replica[stage].addPendingTo(tensor.View[float32](sum))
+		with := d.groups[program.Replicas]
+		spans := with.unsummed()
+		all.Go(func() error {
+			for _, span := range spans {
+				if err := with.exchange(ctx, program.AllReduce, span, span); err != nil {
+					return err
+				}
 			}
-		}
-		if err == nil {
-			err = m.options.World.Sum(tensor.Of(tensor.View[float32](sum)))
-		}
-		for _, replica := range m.replicas {
-			if d := replica[stage]; err == nil && (d != first || d.staging != nil) {
-				err = d.stream.Upload(d.pending(), sum)
+			// With nothing left to sum, the device has yet to wait for the buckets.
+			if e := with.ends[with.number]; with.linked != nil && len(spans) == 0 {
+				with.mu.Lock()
+				defer with.mu.Unlock()
+				return cmp.Or(e.side.Record(e.done), d.stream.Wait(e.done))
 			}
-		}
-		if err != nil {
-			return err
-		}
+			return nil
+		})
 	}
-	return nil
-}
-
-func (d *meshDevice) addPendingTo(sum []float32) error {
-	part, err := d.fetch(d.pending(), &d.staging)
-	if err == nil {
-		for i, value := range tensor.View[float32](part) {
-			sum[i] += value
-		}
+	err := all.Wait()
+	for _, d := range m.devices {
+		with := d.groups[program.Replicas]
+		with.summed, with.ends[with.number].offered = 0, 0
 	}
 	return err
 }

@@ -2,6 +2,7 @@ package mesh
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/pipe/pipe/internal/device"
@@ -20,24 +21,35 @@ type Sink func(indices []int, output tensor.Tensor) error
 // ends, the step has no effect.
 func (m *Mesh) Step(ctx context.Context, number int, next Batches) (batches int, err error) {
 	for _, d := range m.devices {
-		if pending := d.pending(); pending.Size > 0 {
-			if err := d.stream.Fill(pending, 0); err != nil {
+		for _, sums := range [...]step.Extent{d.region.Pending, d.region.Scattered} {
+			if sums.Size == 0 {
+				continue
+			}
+			if err := d.stream.Fill(d.extent(sums), 0); err != nil {
 				return 0, err
 			}
 		}
 	}
 	batches, err = m.run(ctx, m.programs.Phase(step.Train), number, next, nil)
-	if err = m.Agree(err); err != nil || batches == 0 || m.programs.Update == nil {
+	if err = m.Agree(err); errors.Is(err, context.Canceled) && m.programs.Buckets != nil { // Some rank may have started their sums.
+		return 0, errors.Join(err, m.allReduce(context.WithoutCancel(ctx)))
+	}
+	if err != nil || batches == 0 || m.programs.Update == nil {
 		return batches, err
 	}
-	if err := m.allReduce(); err != nil {
+	ctx = context.WithoutCancel(ctx) // Every device must update, or none.
+	if err := m.allReduce(ctx); err != nil {
 		return 0, err
 	}
-	ctx = context.WithoutCancel(ctx) // Every device must update, or none.
-	if len(m.devices) == 1 {
-		return batches, m.devices[0].run(ctx, m.programs.Update[0].Forward, device.Span{})
+	if m.direct() {
+		err = m.devices[0].run(ctx, m.programs.Update[0].Forward, device.Span{})
+	} else {
+		err = m.updateParallel(ctx)
 	}
-	return batches, m.updateParallel(ctx)
+	if err == nil && m.settings.Offload { // What is on its way to the host must be there before the next step asks for it.
+		err = m.Wait()
+	}
+	return batches, err
 }
 
 // Run puts all the batches given through the model, without training. The sink is for predictions, and may be nil.
@@ -47,7 +59,7 @@ func (m *Mesh) Run(ctx context.Context, phase *step.Phase, next Batches, sink Si
 }
 
 func (m *Mesh) run(ctx context.Context, phase *step.Phase, number int, next Batches, sink Sink) (batches int, err error) {
-	if len(m.devices) > 1 {
+	if !m.direct() {
 		return m.runParallel(ctx, phase, number, next, sink)
 	}
 	for at := (batchPosition{step: number}); ; at.batch++ {
@@ -80,6 +92,7 @@ func (m *Mesh) runOnOneDevice(ctx context.Context, phase *step.Phase, batch *sta
 	if err := d.prepare(routine[0]); err != nil {
 		return err
 	}
+	d.offering = m.isLastOfStep(at)
 	return batch.Slot.(*slot).use(d.stream, func(input device.Span) error {
 		if err := d.setPosition(at); err != nil {
 			return err
@@ -89,6 +102,11 @@ func (m *Mesh) runOnOneDevice(ctx context.Context, phase *step.Phase, batch *sta
 		}
 		return d.deliver(routine[0].Forward.Outputs[0], input, batch.Indices, sink)
 	})
+}
+
+// isLastOfStep reports whether no later batch of a full step goes to the same replica.
+func (m *Mesh) isLastOfStep(at batchPosition) bool {
+	return at.batch >= m.settings.BatchesPerStep()-m.settings.Replicas
 }
 
 // drain takes a batch that no model reads.

@@ -2,13 +2,19 @@ package mesh
 
 import (
 	"context"
+	"errors"
+	"iter"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
+)
 
-	"github.com/pipe/pipe/internal/device"
-	"github.com/pipe/pipe/pipeline/internal/step"
-	"github.com/pipe/pipe/stages"
+// direction is which pass of a micro-batch a stage runs.
+type direction int
+
+const (
+	forward direction = iota
+	backward
 )
 
 // inFlight is the most micro-batches that a stage holds between their forward and backward passes.
@@ -18,7 +24,7 @@ import (
 func (m *Mesh) inFlight(stage int) int {
 	later := m.settings.Stages - 1 - stage
 	switch {
-	case len(m.devices) == 1:
+	case m.direct():
 		return 0
 	case m.options.Grouped:
 		return min(2*later+1, max(m.settings.Accumulate, later+1))
@@ -26,83 +32,57 @@ func (m *Mesh) inFlight(stage int) int {
 	return later + 1
 }
 
-// runParallel deals batches to the replicas in turn, and counts them.
-func (m *Mesh) runParallel(ctx context.Context, phase *step.Phase, number int, next Batches, sink Sink) (batches int, err error) {
-	group, ctx := errgroup.WithContext(ctx)
-	firstStages := m.startWorkers(ctx, group)
-	group.Go(func() error {
-		previous := make(chan struct{})
-		close(previous)
-		for at := (batchPosition{step: number}); ; at.batch++ {
-			batch, err := next(ctx)
-			if err != nil {
-				return err
-			}
-			if batches = at.batch; batch == nil {
-				closeAll(firstStages)
-				return nil
-			}
-			if batch.Slot != nil { // It is this rank's.
-				b := &microBatch{at: at, sink: sink, previous: previous, delivered: make(chan struct{})}
-				err = m.submit(ctx, b, phase, batch, firstStages[at.batch%len(firstStages)])
-				previous = b.delivered
-			}
-			at.sample += batch.Size
-			batch.Release()
-			if err != nil {
-				return err
-			}
-		}
-	})
-	err = group.Wait()
-	return batches, err
+// schedule is the order of a stage's passes: the first ones once, and then the others over and over. When the micro-batches
+// run out, the backward passes that are owed follow.
+type schedule struct{ first, repeated []direction }
+
+func (m *Mesh) scheduleOf(stage int) schedule {
+	return schedule{slices.Repeat([]direction{forward}, m.inFlight(stage)), []direction{backward, forward}}
 }
 
-// submit copies a batch out of its slot into a free frame of a replica's first stage, and hands it to that stage.
-func (m *Mesh) submit(ctx context.Context, b *microBatch, phase *step.Phase, batch *stages.Batch, first *stageWorker) (err error) {
-	if b.routine, err = m.programs.Routine(phase, step.BatchShape{Size: batch.Size, Length: batch.Length}); err != nil {
-		return err
+func (s schedule) passes() iter.Seq[direction] {
+	return func(yield func(direction) bool) {
+		for next := s.first; ; next = s.repeated {
+			for _, pass := range next {
+				if !yield(pass) {
+					return
+				}
+			}
+		}
 	}
-	frame, err := receive(ctx, first.freeFrames)
-	if err != nil {
-		return err
-	}
-	b.indices, b.frames = slices.Clone(batch.Indices), []device.Span{frame}
+}
 
-	// The first device's own stream belongs to its worker, so the copy stream does this.
-	err = m.copies.do(func(stream *timedStream) error {
-		copyToFrame := func(input device.Span) error { return stream.Copy(frame.Slice(0, input.Size), input) }
-		if err := batch.Slot.(*slot).use(stream, copyToFrame); err != nil {
+// withWorkers runs a worker for each device, for as long as deal hands them micro-batches and they have any left. The workers
+// of the first stage are given by replica and shard. If deal fails, they stop at once; it may also stop them by ctx.
+func (m *Mesh) withWorkers(ctx context.Context, deal func(ctx context.Context, first [][]*stageWorker) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	first := m.startWorkers(ctx, group)
+	group.Go(func() error {
+		if err := deal(ctx, first); err != nil {
 			return err
 		}
-		return stream.finish()
+		for _, w := range slices.Concat(first...) {
+			close(w.forwardQueue)
+		}
+		return nil
 	})
-	if err != nil {
-		return err
+	err := group.Wait()
+	if errors.Is(err, context.Canceled) { // One stage may still be copying into the frame of another.
+		return errors.Join(err, m.Wait())
 	}
-	return send(ctx, first.forwardQueue, b)
+	return err
 }
 
 // updateParallel sends the optimizer's update through each replica's stages and back, like one more micro-batch.
 func (m *Mesh) updateParallel(ctx context.Context) error {
-	group, ctx := errgroup.WithContext(ctx)
-	firstStages := m.startWorkers(ctx, group)
-	group.Go(func() error {
-		for _, first := range firstStages {
-			if err := send(ctx, first.forwardQueue, &microBatch{routine: m.programs.Update}); err != nil {
+	return m.withWorkers(ctx, func(ctx context.Context, first [][]*stageWorker) error {
+		for _, w := range slices.Concat(first...) {
+			if err := send(ctx, w.forwardQueue, &microBatch{routine: m.programs.Update}); err != nil {
 				return err
 			}
 		}
-		closeAll(firstStages)
 		return nil
 	})
-	return group.Wait()
-}
-
-func closeAll(firstStages []*stageWorker) {
-	for _, first := range firstStages {
-		close(first.forwardQueue)
-	}
 }
 
 func send[T any](ctx context.Context, to chan<- T, value T) error {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/pipe/pipe/devices"
 	"github.com/pipe/pipe/internal/device"
+	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/pipeline/internal/mesh"
 	"github.com/pipe/pipe/pipeline/internal/spec"
@@ -41,6 +42,20 @@ type spy struct {
 	device.Linker
 	before func(count int) error
 	ran    []device.Executable
+	loaded map[*program.Instr]device.Executable // by a program's first instruction
+}
+
+func (s *spy) Load(p *program.Program) (device.Executable, error) {
+	e, err := s.Device.Load(p)
+	s.loaded[&p.Instrs[0]] = e
+	return e, err
+}
+
+func (s *spy) executable(p *program.Program) device.Executable {
+	if len(p.Instrs) == 0 {
+		return nil
+	}
+	return s.loaded[&p.Instrs[0]]
 }
 
 func (s *spy) NewStream() (device.Stream, error) {
@@ -90,7 +105,7 @@ func newRig(t *testing.T, set ...string) *rig {
 	r := &rig{t: t}
 	var spies devices.Set
 	for _, d := range opened {
-		s := &spy{Device: d.(device.Device), Linker: d.(device.Linker)}
+		s := &spy{Device: d.(device.Device), Linker: d.(device.Linker), loaded: map[*program.Instr]device.Executable{}}
 		r.spies, spies = append(r.spies, s), append(spies, s)
 	}
 	job := p.StepJob(options, p.Inputs(p.Data, spec.Datasets, faults), spec.Length{}, faults)
@@ -122,9 +137,9 @@ func (r *rig) passes(stage int) (letters string) {
 	piece := r.trainer.Programs.Phase(step.Train).Routines[step.BatchShape{Size: 2}][stage]
 	for _, e := range r.spies[stage].ran {
 		switch e {
-		case r.mesh.Executable(piece.Forward):
+		case r.spies[stage].executable(piece.Forward):
 			letters += "F"
-		case r.mesh.Executable(piece.Backward):
+		case r.spies[stage].executable(piece.Backward):
 			letters += "B"
 		}
 	}

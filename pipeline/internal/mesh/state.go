@@ -12,9 +12,10 @@ import (
 // Reset puts State back as it was after Allocate.
 func (m *Mesh) Reset() error {
 	for _, d := range m.devices {
-		if err := d.stream.Fill(d.bindings.Regions[program.State], 0); err != nil {
+		if err := cmp.Or(d.stream.Fill(d.bindings.Regions[program.State], 0), d.stream.finish()); err != nil {
 			return err
 		}
+		clear(d.host)
 	}
 	return m.initialize()
 }
@@ -23,18 +24,6 @@ func (m *Mesh) initialize() error {
 	for _, e := range m.programs.State.Entries {
 		if e.Initial != nil {
 			if err := m.Write(e, tensor.Bytes(e.Initial)); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// Write sets an entry on every device that holds it.
-func (m *Mesh) Write(e *step.Entry, data []byte) error {
-	for _, d := range m.devices {
-		if e.On(d.stage) {
-			if err := d.stream.Upload(d.entry(e), data); err != nil {
 				return err
 			}
 		}
@@ -60,8 +49,10 @@ func (m *Mesh) SetScalings(fields []stages.Field) error {
 // Zero clears entries on every device that holds them.
 func (m *Mesh) Zero(entries ...*step.Entry) error {
 	for _, e := range entries {
-		for _, replica := range m.replicas {
-			d := replica[e.Stage]
+		for _, d := range m.devices {
+			if !e.On(d.stage) {
+				continue
+			}
 			if err := d.stream.Fill(d.entry(e), 0); err != nil {
 				return err
 			}
@@ -70,10 +61,6 @@ func (m *Mesh) Zero(entries ...*step.Entry) error {
 	return nil
 }
 
-// Read gives the first replica's copy of an entry, as it is after all queued work. The result may be the device's own
-// memory, so it holds only until the mesh is next used.
-func (m *Mesh) Read(e *step.Entry) (tensor.Tensor, error) { return m.replicas[0][e.Stage].read(e) }
-
 // Numbers gives a copy of an entry as float64. It adds up the shares that this rank's replicas hold of a Total.
 func (m *Mesh) Numbers(e *step.Entry) ([]float64, error) {
 	replicas, numbers := m.replicas[:1], make([]float64, e.Len)
@@ -81,7 +68,7 @@ func (m *Mesh) Numbers(e *step.Entry) ([]float64, error) {
 		replicas = m.replicas
 	}
 	for _, replica := range replicas {
-		t, err := replica[e.Stage].read(e)
+		t, err := replica[e.Stage*m.settings.Shards].read(e)
 		if err != nil {
 			return nil, err
 		}
@@ -98,7 +85,7 @@ func (m *Mesh) Number(name string) (float64, error) {
 	if e == nil {
 		return 0, nil
 	}
-	d := m.replicas[0][e.Stage]
+	d := m.replicas[0][e.Stage*m.settings.Shards]
 	data, err := d.fetch(d.entry(e), &d.staging)
 	if err != nil {
 		return 0, err

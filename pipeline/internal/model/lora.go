@@ -126,23 +126,35 @@ func (m *Model) CheckLoRA(faults *schema.Faults) {
 
 // MergeAdapters takes the values of all the Weights, and gives those of the same model without LoRA: the adapters are
 // gone, and their kernels hold the sums. It changes none of the given tensors.
-func (m *Model) MergeAdapters(weights []safetensors.Named) (merged []safetensors.Named) {
-	values := map[string]tensor.Tensor{}
+func (m *Model) MergeAdapters(weights []safetensors.Lazy) (merged []safetensors.Lazy) {
+	byName := map[string]safetensors.Lazy{}
 	for _, w := range weights {
-		values[w.Name] = w.Tensor
+		byName[w.Name] = w
 	}
 	for _, w := range m.Weights {
 		if w.isAdapter() {
 			continue
 		}
-		t := values[w.Name]
-		if a, ok := values[w.Layer+"."+adapterA]; ok && w.Name == w.Layer+".kernel" {
-			t = t.Clone()
-			addProduct(t.Float32s(), a, values[w.Layer+"."+adapterB], float32(m.spec.LoRA.scale()))
+		own := byName[w.Name]
+		if a, ok := byName[w.Layer+"."+adapterA]; ok && w.Name == w.Layer+".kernel" {
+			own.Read = func() (tensor.Tensor, error) { return m.merge(byName[w.Name], a, byName[w.Layer+"."+adapterB]) }
 		}
-		merged = append(merged, safetensors.Named{Name: w.Name, Tensor: t})
+		merged = append(merged, own)
 	}
 	return merged
+}
+
+func (m *Model) merge(kernel, a, b safetensors.Lazy) (tensor.Tensor, error) {
+	var values [3]tensor.Tensor
+	for i, lazy := range []safetensors.Lazy{kernel, a, b} {
+		t, err := lazy.Read()
+		if err != nil {
+			return t, err
+		}
+		values[i] = t.Clone()
+	}
+	addProduct(values[0].Float32s(), values[1], values[2], float32(m.spec.LoRA.scale()))
+	return values[0], nil
 }
 
 // addProduct adds scale·a·b to a matrix. It sums the product first, since each of its terms may be lost beside the matrix's value.

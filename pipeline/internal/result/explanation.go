@@ -10,9 +10,10 @@ type Explanation struct {
 	Device   string        `json:"device"`
 	Datasets []DatasetPlan `json:"datasets"`
 
-	Layers      []LayerPlan `json:"layers"`
-	Parameters  int         `json:"parameters"`
-	OutputShape []int       `json:"output_shape"` // of one sample
+	Layers      []LayerPlan  `json:"layers"`
+	Parameters  int          `json:"parameters"`
+	OutputShape []int        `json:"output_shape"` // of one sample
+	Tensors     []TensorPlan `json:"tensors"`
 	// Ops is the program for a full batch of the first dataset, and FLOPs their sum.
 	Ops   []OpPlan `json:"ops"`
 	FLOPs int      `json:"flops"`
@@ -20,6 +21,10 @@ type Explanation struct {
 	// read and write outside matrix products and convolutions. With no training set, both are of one batch.
 	Launches   int `json:"launches"`
 	BytesMoved int `json:"bytes_moved"`
+	// BytesExchanged is what all the devices send in that time: to each other, and with offload to and from their hosts.
+	BytesExchanged int `json:"bytes_exchanged"`
+	// MeshDifference is set by pipe plan --verify.
+	MeshDifference *float64 `json:"mesh_difference,omitempty"`
 
 	// Precision is what activations are stored in, and Partials the narrowest type that products may be summed in.
 	Precision string `json:"precision"`
@@ -48,6 +53,16 @@ type DatasetPlan struct {
 	Stages  []string `json:"stages"` // the source first, after fusing
 	Arrival string   `json:"arrival"`
 	Pinned  bool     `json:"pinned"`
+}
+
+// TensorPlan says how one of the model's tensors is spread over the mesh.
+type TensorPlan struct {
+	Name        string   `json:"name"`
+	Shape       []int    `json:"shape"`
+	Stage       int      `json:"stage"`
+	Layout      []string `json:"layout"`       // shards or whole, for each axis
+	Partitioned bool     `json:"partitioned"`  // whether each replica keeps only a part of it
+	DeviceBytes int      `json:"device_bytes"` // on the first shard, which has the most
 }
 
 // OpPlan is one instruction of a program.

@@ -12,7 +12,7 @@ import (
 
 // choose settles which weights the rest of the run uses, once training is over and the final weights are saved.
 func (r *runner) choose(ctx context.Context, trainer *train.Run) error {
-	// Only rank 0 runs the callback checkpoint. Waiting for it here also keeps the others from reading a file too early.
+	// Only rank 0 has the files of the callback checkpoint. Waiting for it here also keeps the others from reading a file too early.
 	text, err := json.Marshal(trainer.Choice)
 	if err != nil {
 		return err

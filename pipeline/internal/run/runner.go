@@ -86,7 +86,10 @@ func (r *runner) run(ctx context.Context) (_ *result.Summary, err error) {
 	if err := r.begin(ctx); err != nil {
 		return nil, err
 	}
-	return r.summary, r.end(ctx, r.phases(ctx))
+	if err = r.end(ctx, r.phases(ctx)); err == nil || train.Interrupted(err) {
+		err = errors.Join(err, r.session.Trainer.Mesh.Follow(ctx))
+	}
+	return r.summary, err
 }
 
 // finished reports whether the folder's run has done all that the spec asks.
@@ -181,7 +184,7 @@ func (r *runner) phases(ctx context.Context) (err error) {
 			return err
 		}
 		defer func() {
-			if train.Interrupted(err) && r.writes() { // The devices may hold other weights by now.
+			if trainer.Mesh.Lead(); train.Interrupted(err) && r.writes() { // The devices may hold other weights by now.
 				err = errors.Join(err, predictor.LoadLast(context.WithoutCancel(ctx)), trainer.SaveInterrupted())
 			}
 		}()
@@ -202,7 +205,7 @@ func (r *runner) phases(ctx context.Context) (err error) {
 			r.summary.ChosenMetrics.Merge(metrics)
 		}
 	}
-	if r.does(step.Predict) && r.writes() {
+	if trainer.Mesh.Lead(); r.does(step.Predict) && r.writes() {
 		saved, speed, err := predictor.Predict(ctx)
 		r.summary.Predictions, r.summary.Benchmark = cmp.Or(saved, r.summary.Predictions), cmp.Or(speed, r.summary.Benchmark)
 		if err != nil {
@@ -244,7 +247,7 @@ func (r *runner) train(ctx context.Context, trainer *train.Run) (err error) {
 	if s.Bottleneck != "" {
 		trainer.Log.Info("bottleneck: "+s.Bottleneck, "advice", s.Suggestion)
 	}
-	if r.plan.Model == nil || !r.writes() {
+	if r.plan.Model == nil {
 		return nil
 	}
 	skipped, err := trainer.Mesh.Number(step.Skipped)

@@ -12,6 +12,7 @@ import (
 	"github.com/pipe/pipe/internal/format/tfrecord"
 	"github.com/pipe/pipe/pipeline"
 	"github.com/pipe/pipe/pipeline/internal/checkpoint"
+	"github.com/pipe/pipe/pipeline/internal/folder"
 	"github.com/pipe/pipe/pipeline/internal/pipetest"
 )
 
@@ -48,7 +49,7 @@ callbacks: [checkpoint]`)
 		c, err := checkpoint.Load(path)
 		p.Check(err)
 		c.Progress = bytes.Replace(c.Progress, []byte(`"mixes_files":true,`), nil, 1)
-		p.Check(checkpoint.Save(path, c))
+		p.Check(folder.Write(path, c.Write))
 	}
 	if losses := p.RunWith(pipeline.RunOptions{Out: dir, Resume: true}).Column("loss"); !slices.Equal(losses[1:], []float64{0, 1, 1}) {
 		t.Errorf("from a checkpoint without mixes_files, the losses are %v", losses)

@@ -24,6 +24,11 @@ func Explain(p *spec.Plan) (_ *result.Explanation, err error) {
 	}
 	e := pl.describe(l)
 	e.MaxBatchSize = pl.maxBatchSize(l.programs.Phases[0].Name, spec.Datasets)
+	if !e.Fits {
+		if least := pl.leastSpreading(spec.Datasets); least != "" {
+			e.Advice = append(e.Advice, "it would fit with "+least)
+		}
+	}
 	for _, advice := range []string{precisionAdvice(pl.devices[0].Info(), e.Precision, e.Layers), pl.oversubscription(l.mesh)} {
 		if advice != "" {
 			e.Advice = append(e.Advice, advice)
@@ -51,13 +56,20 @@ func (pl *planner) describe(l *layout) *result.Explanation {
 	e.Parameters, e.OutputShape = pl.plan.Model.Parameters(), e.Layers[len(e.Layers)-1].Shape
 	first := l.programs.Phases[0]
 	batch, update := inOrder(first.Routines[first.Largest()]), inOrder(l.programs.Update)
+	e.Tensors = tensorPlans(l.programs)
 	if first.Name == step.Train {
 		addCost(e, l.mesh, batch, l.programs.Job.Settings.BatchesPerStep())
 		addCost(e, l.mesh, update, l.programs.Job.Settings.Replicas)
+		for _, region := range l.programs.State.Regions { // The replicas add these up round a ring.
+			e.BytesExchanged += 2 * (l.programs.Job.Settings.Replicas - 1) * region.Pending.Size
+		}
+		addTransfers(e, first.Routines[first.Largest()], l.programs.Job.Settings.BatchesPerStep())
 	} else {
 		addCost(e, l.mesh, batch, 1)
+		addTransfers(e, first.Routines[first.Largest()], 1)
 	}
-	for _, p := range slices.Concat(batch, update) {
+	shards := l.programs.Job.Settings.Shards
+	for _, p := range slices.Concat(inOrder(firstShard(first.Routines[first.Largest()], shards)), inOrder(firstShard(l.programs.Update, shards))) {
 		for i, implementation := range l.mesh.Executable(p).Implementations() {
 			instr := p.Instrs[i]
 			e.Ops = append(e.Ops, result.OpPlan{
@@ -75,7 +87,45 @@ func addCost(e *result.Explanation, m *mesh.Mesh, programs []*program.Program, t
 	for _, p := range programs {
 		cost := m.Executable(p).Cost()
 		e.Launches, e.BytesMoved = e.Launches+times*cost.Launches, e.BytesMoved+times*cost.BytesMoved
+		for i, instr := range p.Instrs {
+			if exchange, ok := instr.Op.(program.Exchange); ok {
+				e.BytesExchanged += times * exchange.Sent(&p.Instrs[i])
+			}
+		}
 	}
+}
+
+// addTransfers counts the copies between a routine's stages.
+func addTransfers(e *result.Explanation, routine step.Routine, times int) {
+	for _, piece := range routine {
+		for _, t := range slices.Concat(piece.Pull, piece.Push) {
+			e.BytesExchanged += times * t.Own.Bytes()
+		}
+	}
+}
+
+func firstShard(routine step.Routine, shards int) (pieces step.Routine) {
+	for stage := range slices.Chunk(routine, shards) {
+		pieces = append(pieces, stage[0])
+	}
+	return pieces
+}
+
+// tensorPlans says how each weight is spread.
+func tensorPlans(programs *step.Compiled) (plans []result.TensorPlan) {
+	for _, w := range programs.Job.Model.Weights {
+		e := programs.State.Find(w.Name)
+		plan := result.TensorPlan{Name: w.Name, Shape: append([]int{}, w.Shape...), Stage: e.Stage, Layout: slices.Repeat([]string{"whole"}, len(w.Shape))}
+		if axis := e.Split.Axis(w.Shape); axis != program.None {
+			plan.Layout[axis] = "shards"
+		}
+		h := e.Held[0]
+		if plan.Partitioned, plan.DeviceBytes = !h.Resident, h.Share.Bytes(); plan.Partitioned {
+			plan.DeviceBytes = h.Part.Bytes()
+		}
+		plans = append(plans, plan)
+	}
+	return plans
 }
 
 // inOrder lists the programs of a routine as one batch meets them: forward through the stages, and back.

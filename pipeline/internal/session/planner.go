@@ -38,6 +38,9 @@ func newPlanner(p *spec.Plan, c Config) (*planner, error) {
 	libraries := p.Request.Options.Libraries
 	kind, reason := devices.Choose(p.DeviceKind(), libraries)
 	o := p.Spec.Device.For(kind)
+	if c.OneDevice {
+		o = o.Alone()
+	}
 	set, err := devices.Open(devices.Config{
 		Kind: kind, Count: o.Count(), Index: o.Index, Logical: o.Logical, Threads: int(o.Threads), Memory: int(o.MemoryLimit),
 		TF32: o.Precision != "float32", HalfPartials: o.HalfPartials(), Deterministic: o.Deterministic,
@@ -125,5 +128,5 @@ func (pl *planner) load(data map[string]*stages.Dataset, names []string) (*layou
 			usages[i].Activations = usage.Activations
 		}
 	}
-	return l, l.mesh.Load(func(stage int) int { return pl.options.ScratchLimit(usages[stage]) })
+	return l, l.mesh.Load(func(device int) int { return pl.options.ScratchLimit(usages[device]) })
 }

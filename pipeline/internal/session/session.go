@@ -22,6 +22,8 @@ type Config struct {
 	World    *devices.World // nil for one process
 	Length   spec.Length
 	Alone    bool // whether this rank works by itself on purpose, while any others wait
+	// OneDevice puts the whole of each step on one device, whatever the mesh.
+	OneDevice bool
 }
 
 // Session is a plan that is ready to run on its devices.
@@ -99,7 +101,7 @@ func (s *Session) Announce() {
 	for _, layer := range layers {
 		pairs := []any{"name", layer.Name, "output", layer.Shape.String(), "parameters", layer.Parameters}
 		if programs.Job.Settings.Stages > 1 {
-			pairs = append(pairs, "stage", layer.Stage, "device", set[layer.Stage].Info().Name)
+			pairs = append(pairs, "stage", layer.Stage, "device", set[layer.Stage*programs.Job.Settings.Shards].Info().Name)
 		}
 		log.Info("layer", pairs...)
 	}

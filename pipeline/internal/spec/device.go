@@ -33,7 +33,10 @@ type DeviceOptions struct {
 	MemoryLimit        schema.Bytes         `spec:"memory_limit" min:"1" doc:"A cap for each logical device. Default: an equal share of the memory."`
 	MemoryGrowth       bool                 `spec:"memory_growth" default:"true" doc:"With false, a run takes the whole of memory_limit at its start."`
 	Logical            int                  `spec:"logical" min:"1" max:"1024" doc:"Splits each physical device into this many. Default: 1 for a GPU; for the CPU, what the mesh needs."`
-	Mesh               meshSpec             `spec:"mesh" doc:"Spreads the model over replicas × stages devices."`
+	Mesh               meshSpec             `spec:"mesh" doc:"Spreads the model over replicas × stages × shards devices."`
+	Layout             layout               `spec:"layout" doc:"How the shards split the weights: auto, or for globs of tensors' names a list with shards or whole for each axis. Other tensors stay whole. Default: auto."`
+	Partition          string               `spec:"partition" default:"none" enum:"none,optimizer,weights" doc:"optimizer spreads the optimizer's state and the gradients over the replicas, and weights the weights too."`
+	Offload            bool                 `spec:"offload" doc:"Keeps the optimizer's state in the host's memory."`
 	SplitAfter         schema.List[string]  `spec:"split_after" doc:"The layers that end each stage but the last. Default: balanced by FLOPs."`
 	Schedule           string               `spec:"schedule" default:"interleaved" enum:"interleaved,grouped" doc:"The pipeline schedule. grouped keeps about twice as many micro-batches in flight."`
 	Precision          string               `spec:"precision" default:"float32" enum:"float32,tf32,float16,bfloat16" doc:"The type of the activations. Weights and losses stay float32."`
@@ -46,8 +49,9 @@ type DeviceOptions struct {
 	CheckNumerics      bool                 `spec:"check_numerics" doc:"Stops at the first NaN or infinity, and names the layer."`
 	Deterministic      bool                 `spec:"deterministic" default:"true" doc:"false allows faster kernels that reorder sums."`
 
-	ranks int
-	own   schema.Place // of the cpu or cuda section, if that overrides some of the options
+	ranks   int
+	batches int          // that stand for each of train.accumulate, if more than 1
+	own     schema.Place // of the cpu or cuda section, if that overrides some of the options
 }
 
 func (DeviceOptions) Shorthand() string { return "" }
@@ -56,9 +60,17 @@ type meshSpec struct {
 	schema.Place
 	Replicas int `spec:"replicas" min:"1" max:"65536" doc:"Copies of the model, which each take their own batches of a step. Default: one for each MPI rank."`
 	Stages   int `spec:"stages" default:"1" min:"1" max:"1024" doc:"Devices that each copy's layers are divided over."`
+	Shards   int `spec:"shards" default:"1" min:"1" max:"1024" doc:"Devices that share each batch of a stage, and each hold a part of its weights."`
 }
 
 func (meshSpec) Shorthand() string { return "" }
+
+type layout struct {
+	Auto  string               `enum:"auto"`
+	Rules schema.Map[[]string] `enum:"shards,whole"`
+}
+
+func (l *layout) Forms() []any { return []any{&l.Auto, &l.Rules} }
 
 type lossScale struct {
 	Fixed   float64 `above:"0" max:"1e30"`
@@ -125,7 +137,15 @@ func (o DeviceOptions) at(key string) schema.Place {
 }
 
 // Count is the number of devices that this process drives.
-func (o DeviceOptions) Count() int { return o.Mesh.Replicas / o.ranks * o.Mesh.Stages }
+func (o DeviceOptions) Count() int { return o.Mesh.Replicas / o.ranks * o.Mesh.Stages * o.Mesh.Shards }
+
+// Alone gives the options for one device, with no cap on its memory, whose steps are as large as the mesh's.
+func (o DeviceOptions) Alone() DeviceOptions {
+	o.batches = o.Mesh.Replicas
+	o.Mesh.Replicas, o.Mesh.Stages, o.Mesh.Shards, o.Layout, o.Offload = 1, 1, 1, layout{}, false
+	o.Logical, o.MemoryLimit, o.MemoryGrowth = 0, 0, true
+	return o
+}
 
 // Half is the 16-bit type of activations, or Invalid if they are float32.
 func (o DeviceOptions) Half() tensor.DType {
@@ -172,6 +192,12 @@ func (o DeviceOptions) check(onlyCPU bool, m *model.Model, faults *schema.Faults
 	} else if o.HalfPartials() && onlyCPU {
 		faults.NamedWarnf(warning.NoEffect, o.at("partials"), "partials: %s has no effect on the CPU, which sums in float32; move it under device.cuda", o.Partials)
 	}
+	if o.Layout.Rules != nil && o.Mesh.Shards == 1 {
+		faults.NamedWarnf(warning.NoEffect, o.at("layout"), "layout has no effect, as the mesh has one shard; set mesh.shards")
+	}
+	if o.Partition != "none" && o.Mesh.Replicas == 1 {
+		faults.NamedWarnf(warning.NoEffect, o.at("partition"), "partition has no effect, as the mesh has one replica; set mesh.replicas, or start several ranks")
+	}
 	o.checkMesh(m, faults)
 }
 
@@ -180,7 +206,7 @@ const maxDevices = 1024
 
 func (o DeviceOptions) checkMesh(m *model.Model, faults *schema.Faults) {
 	switch stages := o.Mesh.Stages; {
-	case m == nil && o.Mesh.Replicas*stages > 1:
+	case m == nil && o.Mesh.Replicas*stages*o.Mesh.Shards > 1:
 		faults.Errorf(o.at("mesh"), "a mesh spreads a model, but there is none; remove it")
 	case m == nil:
 	case o.Count() > maxDevices && stages <= len(m.Layers):
@@ -216,6 +242,7 @@ func (o DeviceOptions) settings(m *model.Model, seed int64) step.Settings {
 		Replicas: o.Mesh.Replicas, Stages: o.Mesh.Stages, CheckNumerics: o.CheckNumerics,
 		LossScale: o.LossScale.Fixed, DynamicLossScale: o.LossScale.Dynamic != "" || o.LossScale.Fixed == 0 && o.Half() == tensor.Float16,
 		Half: o.Half(), Recompute: o.Recompute,
+		Shards: o.Mesh.Shards, Layout: step.Layout{Place: o.at("mesh").At("shards"), Rules: o.Layout.Rules}, Partition: o.Partition, Offload: o.Offload,
 	}
 	if o.StochasticRounding && s.Half != tensor.Invalid {
 		s.StochasticRounding = new(random.Seed(seed).Named("rounding"))

@@ -49,8 +49,12 @@ func (p *Plan) Inputs(data map[string]*stages.Dataset, names []string, faults *s
 // StepJob describes the programs that run some inputs on a kind of device.
 func (p *Plan) StepJob(device DeviceOptions, inputs []step.Input, length Length, faults *schema.Faults) step.Job {
 	job := step.Job{Model: p.Model, Objective: p.Objective, Inputs: inputs, Outputs: p.OutputLayers(faults), Settings: device.settings(p.Model, p.Spec.Seed)}
-	job.Settings.Accumulate = p.Spec.Train.Accumulate
+	job.Settings.Accumulate = p.Spec.Train.Accumulate * max(device.batches, 1)
 	kind := p.Spec.Optimizer.Value
+	if job.Settings.Offload && (kind == nil || len(kind.Rule().Slots) == 0) {
+		job.Settings.Offload = false
+		faults.NamedWarnf(warning.NoEffect, device.at("offload"), "offload has no effect, as there is no optimizer that keeps any state")
+	}
 	if kind == nil || p.Spec.Optimizer.Broken() {
 		return job
 	}

@@ -42,7 +42,7 @@ func (b *builder) leaf(e *Entry) node {
 func (b *builder) Stage(layer string) int { return b.stageOf[layer] }
 
 func (b *builder) weightEntry(w *model.Weight) *Entry {
-	return b.state.declare(w.Name, Weight, b.Stage(w.Layer), floats(w.Shape...))
+	return b.state.declareLike(w, w.Name, Weight, b.Stage(w.Layer), true)
 }
 
 func (b *builder) Weight(w *model.Weight) node {
@@ -124,7 +124,7 @@ func (c *Compiled) compile(phase *Phase, shape BatchShape, faults *schema.Faults
 		phase.Inputs, phase.Targets = f.fieldsRead(phase.Input)
 	}
 	heads := []node{f.net.Output()}
-	if phase.Name == Predict && !phase.preview {
+	if phase.Name == Predict && phase.PreviewOf == "" {
 		heads = f.net.Outputs(c.Job.Outputs)
 	}
 	if shape.Size == phase.Sizes[0] {
@@ -148,10 +148,10 @@ func (c *Compiled) compile(phase *Phase, shape BatchShape, faults *schema.Faults
 			return nil
 		}
 		c.endStep(b, phase, sums)
-	} else if !phase.preview {
+	} else if phase.PreviewOf == "" {
 		b.addToTotals(phase, sums, b.g.Scalar(1))
 	}
-	return c.finish(b.g.Lower(fmt.Sprintf("%s, %v", phase.Name, shape), outputs...), phase.SlotBytes, b.optimizations(phase))
+	return c.batchRoutine(b.g.Lower(fmt.Sprintf("%s, %v", phase.Name, shape), outputs...), phase, b.optimizations(phase))
 }
 
 // sampleShapes gives nil for an output that has no row for each sample.
@@ -181,9 +181,4 @@ func (b *builder) optimizations(phase *Phase) passes.Options {
 		o.StochasticRounding = &passes.StochasticRounding{Key: *b.job.Settings.StochasticRounding, Step: b.hostScalar(StepNumber).Value, Place: b.hostScalar(SamplePlace).Value}
 	}
 	return o
-}
-
-func (c *Compiled) finish(p *program.Program, fieldBytes int, o passes.Options) Routine {
-	passes.Optimize(p, o)
-	return passes.Split(p, c.Job.Settings.Stages, fieldBytes, c.State.owner)
 }

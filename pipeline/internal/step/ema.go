@@ -25,7 +25,7 @@ func (b *builder) trainedEntry(w *model.Weight) *Entry {
 	if rule := b.job.Optimizer; rule == nil || rule.EMA == 0 || !w.Trainable {
 		return own
 	}
-	return b.state.declare(unaveragedName(w), Slot, own.Stage, floats(w.Shape...))
+	return b.state.declareLike(w, unaveragedName(w), Slot, own.Stage, true)
 }
 
 // averageWeights follows an update, and does nothing if apply is 0. Moving an average by a share s towards w is a

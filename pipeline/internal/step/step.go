@@ -92,6 +92,10 @@ func (in Input) FieldsAt(length int) []stages.Field {
 // Settings are the options of a run that change its programs.
 type Settings struct {
 	Accumulate, Replicas, Stages int
+	Shards                       int
+	Layout                       Layout
+	Partition                    string // PartitionOptimizer, PartitionWeights, or anything else for none
+	Offload                      bool
 	SplitAfter                   []int   // positions in the model's layers, rising; nil to balance the stages
 	LossScale                    float64 // 0 for none
 	DynamicLossScale             bool
@@ -104,7 +108,18 @@ type Settings struct {
 // BatchesPerStep is the number of batches in a step that is not cut short.
 func (s Settings) BatchesPerStep() int { return s.Accumulate * s.Replicas }
 
-// Routine is a program, as each stage's piece of it.
+// The values of Partition.
+const (
+	PartitionOptimizer = "optimizer"
+	PartitionWeights   = "weights"
+)
+
+// Partitions reports whether any State is spread over the replicas.
+func (s Settings) Partitions() bool {
+	return s.Replicas > 1 && (s.Partition == PartitionOptimizer || s.Partition == PartitionWeights)
+}
+
+// Routine is a program, as a piece for each device of a replica: for each stage in turn, one for each shard.
 type Routine []*program.Piece
 
 // Compiled holds the programs of a job.
@@ -116,6 +131,9 @@ type Compiled struct {
 	Update Routine
 	// Layers describes the model's layers on the first input.
 	Layers []Layer
+
+	// Buckets has each stage's gradients in the order in which they are offered, if the replicas' sum may start early.
+	Buckets [][][]*Entry
 
 	stageOf map[string]int
 }
@@ -137,7 +155,8 @@ type Phase struct {
 	// Flags count the values that were not finite, in the order in which they are computed.
 	Flags []Flag
 
-	preview bool
+	// PreviewOf names the phase whose batches it predicts, if it is a Preview.
+	PreviewOf string
 }
 
 // MeasureTotal is where one loss or metric adds up.
@@ -163,7 +182,9 @@ func Compile(job Job, faults *schema.Faults) *Compiled {
 		return nil
 	}
 	c := newCompiled(job)
-	c.Layers = layers
+	if c.Layers, c.State.splits = layers, c.chooseSplits(faults); len(faults.Errors()) > 0 {
+		return nil
+	}
 	c.assignStages()
 	for _, input := range job.Inputs {
 		phase := newPhase(input)
@@ -177,7 +198,7 @@ func Compile(job Job, faults *schema.Faults) *Compiled {
 			}
 		}
 	}
-	c.State.layOut(job.Settings.Stages)
+	c.State.layOut()
 	return c
 }
 
@@ -187,12 +208,13 @@ func compileDrain(job Job) *Compiled {
 	for _, input := range job.Inputs {
 		c.Phases = append(c.Phases, &Phase{Input: input})
 	}
-	c.State.layOut(job.Settings.Stages)
+	c.State.layOut()
 	return c
 }
 
 func newCompiled(job Job) *Compiled {
-	return &Compiled{Job: job, State: State{byName: map[string]*Entry{}}}
+	job.Settings.Shards = max(job.Settings.Shards, 1)
+	return &Compiled{Job: job, State: State{settings: job.Settings, byName: map[string]*Entry{}}}
 }
 
 func newPhase(in Input) *Phase {
@@ -213,7 +235,7 @@ func (c *Compiled) Phase(name string) *Phase {
 // routines are compiled when they are first asked for.
 func (c *Compiled) Preview(of *Phase) *Phase {
 	preview := newPhase(of.Input)
-	preview.Name, preview.preview = Predict, true
+	preview.Name, preview.PreviewOf = Predict, of.Name
 	return preview
 }
 

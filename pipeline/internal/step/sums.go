@@ -13,6 +13,7 @@ type sum struct {
 	name   string
 	origin program.Origin // where it is made
 	value  node
+	weight *model.Weight // whose gradient it is, or nil
 }
 
 // sums is all that batches leave behind.
@@ -49,7 +50,7 @@ func (s *sums) all() []*sum {
 // loss is the measure that training minimises. Its weight is also the batch's in a step.
 func (s *sums) loss() measure { return s.measures[0] }
 
-func (b *builder) sum(name string, value node) *sum { return &sum{name, b.g.Origin, value} }
+func (b *builder) sum(name string, value node) *sum { return &sum{name, b.g.Origin, value, nil} }
 
 // measurements gives the sums that every phase has.
 func (b *builder) measurements(f *forward) *sums {

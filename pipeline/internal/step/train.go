@@ -2,13 +2,14 @@ package step
 
 import (
 	"github.com/pipe/pipe/internal/program"
-	"github.com/pipe/pipe/internal/program/passes"
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/internal/warning"
 )
 
 // singleBatch reports whether a step is one batch on one device, and so one program.
-func (s Settings) singleBatch() bool { return s.BatchesPerStep() == 1 && s.Stages == 1 }
+func (s Settings) singleBatch() bool {
+	return s.BatchesPerStep() == 1 && s.Stages*s.Shards == 1 && !s.Offload
+}
 
 // checkTrainable warns of weights that training cannot change, and of groups that hold no weights.
 func (b *builder) checkTrainable(f *forward) {
@@ -56,15 +57,24 @@ func (c *Compiled) endStep(b *builder, phase *Phase, s *sums) {
 		return
 	}
 	update := c.newBuilder()
+	var gradients []*Entry
 	for _, sum := range s.all() {
-		pending := b.state.declare("pending/"+sum.name, Pending, sum.origin.Stage, floats(sum.value.Shape...))
-		b.g.Origin = sum.origin
-		b.g.Store(pending.Value, b.leaf(pending).Add(sum.value))
+		var pending *Entry
+		if name := "pending/" + sum.name; sum.weight == nil {
+			pending = b.state.declare(name, Pending, sum.origin.Stage, floats(sum.value.Shape...))
+		} else {
+			pending = b.state.declareLike(sum.weight, name, Pending, sum.origin.Stage, false)
+			gradients = append(gradients, pending)
+		}
+		if b.g.Origin = sum.origin; pending.Role == Pending { // Partitioning adds up a Scattered one.
+			sum.value = b.leaf(pending).Add(sum.value)
+		}
+		b.g.Store(pending.Value, sum.value)
 		sum.value = update.leaf(pending)
 	}
 	if c.Update == nil {
 		update.update(phase, s, s.loss().weight.value)
-		c.Update = c.finish(update.g.Lower("update"), 0, passes.Options{Target: b.job.Target})
+		c.Update, c.Buckets = c.updateRoutine(update.g.Lower("update")), c.buckets(gradients)
 	}
 }
 
@@ -88,7 +98,7 @@ func (b *builder) differentiate(f *forward, s *sums) error {
 		if !b.job.Settings.singleBatch() {
 			gradient = gradient.Mul(s.loss().weight.value)
 		}
-		s.gradients = append(s.gradients, b.sum("gradient of "+w.Name, gradient))
+		s.gradients = append(s.gradients, &sum{"gradient of " + w.Name, b.g.Origin, gradient, w})
 	}
 	return nil
 }

@@ -89,8 +89,11 @@ func (b *builder) applyGradients(s *sums, rate, stepSize, scale, apply node) {
 		}
 		b.atLayer(w.Layer, true)
 		tensors := []program.Value{b.trainedEntry(w).Value}
-		for _, slot := range b.job.Optimizer.Slots {
-			tensors = append(tensors, b.state.declare("optimizer/"+w.Name+"/"+slot, Slot, b.Stage(w.Layer), floats(w.Shape...)).Value)
+		for number, slot := range b.job.Optimizer.Slots {
+			e := b.state.declareLike(w, "optimizer/"+w.Name+"/"+slot, Slot, b.Stage(w.Layer), false)
+			if tensors = append(tensors, e.Value); b.job.Settings.Offload {
+				e.staged = number + 1
+			}
 		}
 		b.g.Effect(b.job.Optimizer.Update, append([]node{s.gradients[i].value}, scalars[group]...), tensors...)
 	}

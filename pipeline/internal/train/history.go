@@ -58,7 +58,7 @@ func (r *Run) readArchive(dir folder.Folder, count int) []record.Epoch {
 
 // syncArchive makes sure that the epochs which a checkpoint leaves out have reached the disk before it does.
 func (r *Run) syncArchive(count int) error {
-	if count <= r.synced {
+	if count <= r.synced || !r.Writes() {
 		return nil
 	}
 	r.synced = count

@@ -37,6 +37,9 @@ func (r *Run) Read(ctx context.Context, name string, o stages.Options) (*Reader,
 	if r.timeline != nil && name == step.Train {
 		ctx = timeline.NewContext(ctx, r.timeline)
 	}
+	if r.Mesh.NeedsEveryBatch(name) {
+		ctx = context.WithoutCancel(ctx)
+	}
 	it, err := r.Open(ctx, name, o)
 	if err != nil {
 		return nil, err

@@ -38,6 +38,7 @@ func (r *Run) start(from *checkpoint.Checkpoint) error {
 	} else if err := json.Unmarshal(from.Progress, &progress); err != nil {
 		return fmt.Errorf("reading the checkpoint's progress: %w", err)
 	}
+	defer from.Close()
 	r.Progress = progress.Progress
 	r.Progress.History = append(r.readArchive(from.Folder, progress.Archived), progress.History...)
 	for _, t := range from.Tensors {
@@ -68,11 +69,14 @@ func (r *Run) start(from *checkpoint.Checkpoint) error {
 		}
 		for _, t := range from.Tensors {
 			if name, ok := strings.CutPrefix(t.Name, key); ok && hooks.Tensors != nil {
-				*hooks.Tensors = append(*hooks.Tensors, safetensors.Named{Name: name, Tensor: t.Tensor})
+				values, err := t.Read()
+				if err != nil {
+					return err
+				}
+				*hooks.Tensors = append(*hooks.Tensors, safetensors.Named{Name: name, Tensor: values})
 			}
 		}
 	}
-	*from = checkpoint.Checkpoint{} // It is as large as the model, and the run may be long.
 	return nil
 }
 
@@ -80,12 +84,14 @@ func (r *Run) start(from *checkpoint.Checkpoint) error {
 // have not. Its sums were weighted by their samples, so those stand in for the count.
 func (r *Run) weighOlderTotals(from *checkpoint.Checkpoint) error {
 	find := func(e *step.Entry) int {
-		return slices.IndexFunc(from.Tensors, func(t safetensors.Named) bool { return t.Name == e.Name })
+		return slices.IndexFunc(from.Tensors, func(t safetensors.Lazy) bool { return t.Name == e.Name })
 	}
 	phase := r.Programs.Phase(step.Train)
 	for _, total := range phase.Totals {
 		if samples := find(phase.Samples); samples >= 0 && find(total.Weight) < 0 {
-			if err := r.Mesh.Write(total.Weight, from.Tensors[samples].Data); err != nil {
+			count := from.Tensors[samples]
+			count.Name = total.Weight.Name
+			if err := r.set(count); err != nil {
 				return err
 			}
 		}
@@ -93,12 +99,16 @@ func (r *Run) weighOlderTotals(from *checkpoint.Checkpoint) error {
 	return nil
 }
 
-func (r *Run) set(t safetensors.Named) error {
+func (r *Run) set(t safetensors.Lazy) error {
 	e := r.Programs.State.Find(t.Name)
 	if e == nil || !e.Type().Equal(t.Type) {
 		return fmt.Errorf("the model has no tensor %s of %v", t.Name, t.Type)
 	}
-	return r.Mesh.Write(e, t.Data)
+	values, err := t.Read()
+	if err != nil {
+		return err
+	}
+	return r.Mesh.Write(e, values.Data)
 }
 
 // Checkpoint asks for a checkpoint to be saved once every callback has had its turn. Only the newest keep remain.
@@ -109,7 +119,7 @@ func (r *Run) saveIfDue() error {
 	if r.keep = 0; keep == 0 {
 		return nil
 	}
-	if err := r.save(); err != nil {
+	if err := r.save(); err != nil || !r.Writes() {
 		return err
 	}
 	return checkpoint.Full(r.Folder).Prune(r.Progress.Steps, keep)
@@ -117,7 +127,7 @@ func (r *Run) saveIfDue() error {
 
 // SaveInterrupted saves a checkpoint of the last step that was queued.
 func (r *Run) SaveInterrupted() error {
-	if r.Folder == "" {
+	if r.Folder == "" && r.Writes() {
 		return nil
 	}
 	if err := r.wait(); err != nil {
@@ -134,16 +144,10 @@ func (r *Run) save() (err error) {
 	var c checkpoint.Checkpoint
 	for _, e := range r.Programs.State.Entries {
 		if e.Role <= step.Counter {
-			t, err := r.Mesh.Read(e)
-			if err != nil {
-				return err
-			}
-			c.Tensors = append(c.Tensors, safetensors.Named{Name: e.Name, Tensor: t})
+			c.Tensors = append(c.Tensors, r.lazily(e))
 		}
 	}
-	if err := r.checkFinite(c.Tensors); err != nil {
-		return err
-	}
+	c.Tensors = r.refusingNotFinite(c.Tensors)
 	progress := savedProgress{r.Progress, archivedEpochs(r.Progress.History), map[string]json.RawMessage{}}
 	progress.History, c.NeedsMetrics = progress.History[progress.Archived:], progress.Archived > 0
 	if err := r.syncArchive(progress.Archived); err != nil {
@@ -158,12 +162,12 @@ func (r *Run) save() (err error) {
 		}
 		if hooks.Tensors != nil {
 			for _, t := range *hooks.Tensors {
-				c.Tensors = append(c.Tensors, safetensors.Named{Name: key + t.Name, Tensor: t.Tensor})
+				c.Tensors = append(c.Tensors, safetensors.Held(safetensors.Named{Name: key + t.Name, Tensor: t.Tensor})...)
 			}
 		}
 	}
 	if c.Progress, err = json.Marshal(progress); err != nil {
 		return err
 	}
-	return checkpoint.Save(checkpoint.Full(r.Folder).Path(r.Progress.Steps), c)
+	return r.write(checkpoint.Full(r.Folder).Path(r.Progress.Steps), c.Write)
 }

@@ -3,6 +3,7 @@ package train
 import (
 	"context"
 	"fmt"
+	"io"
 	"math"
 	"runtime/debug"
 	"slices"
@@ -10,7 +11,9 @@ import (
 	"github.com/pipe/pipe/internal/format/safetensors"
 	"github.com/pipe/pipe/internal/tensor"
 	"github.com/pipe/pipe/pipeline/internal/checkpoint"
+	"github.com/pipe/pipe/pipeline/internal/folder"
 	"github.com/pipe/pipe/pipeline/internal/model"
+	"github.com/pipe/pipe/pipeline/internal/step"
 )
 
 // The weights that a run can choose, from the first choice to the last.
@@ -33,11 +36,11 @@ func (c *Choice) Offer(other Choice) {
 	}
 }
 
-// checkFinite refuses weights that are about to be saved, if training has ruined them. A step whose loss and gradients
+// refusingNotFinite has reading the weights among some tensors fail if training has ruined them. A step whose loss and gradients
 // are finite can still overflow in its update, and no later step may be left to notice.
-func (r *Run) checkFinite(tensors []safetensors.Named) error {
+func (r *Run) refusingNotFinite(tensors []safetensors.Lazy) []safetensors.Lazy {
 	if r.Programs.Job.Model == nil {
-		return nil
+		return tensors
 	}
 	// A frozen layer's weights are the user's own, and a mask among them may hold -Inf.
 	trained := map[string]bool{}
@@ -48,49 +51,70 @@ func (r *Run) checkFinite(tensors []safetensors.Named) error {
 	for _, w := range r.Programs.Job.Model.Weights {
 		changes[w.Name] = trained[w.Layer]
 	}
-	for _, t := range tensors {
-		if changes[t.Name] && slices.ContainsFunc(t.Float32s(), notFinite) {
-			return fmt.Errorf("after step %d the weight %s holds NaN or infinity, so the weights were not saved; "+
-				"lower the learning rate, set clip_norm, or scale the data down", r.Progress.Steps, t.Name)
+	for i, lazy := range tensors {
+		tensors[i].Read = func() (tensor.Tensor, error) {
+			t, err := lazy.Read()
+			if err == nil && changes[lazy.Name] && slices.ContainsFunc(t.Float32s(), notFinite) {
+				err = fmt.Errorf("after step %d the weight %s holds NaN or infinity, so the weights were not saved; "+
+					"lower the learning rate, set clip_norm, or scale the data down", r.Progress.Steps, lazy.Name)
+			}
+			return t, err
 		}
 	}
-	return nil
+	return tensors
 }
 
 func notFinite(value float32) bool { return !(value >= -math.MaxFloat32 && value <= math.MaxFloat32) }
 
+func (r *Run) lazily(e *step.Entry) safetensors.Lazy {
+	return safetensors.Lazy{Name: e.Name, Type: e.Type(), Read: func() (tensor.Tensor, error) { return r.Mesh.Read(e) }}
+}
+
+func (r *Run) lazyWeights() (weights []safetensors.Lazy, _ error) {
+	for _, w := range r.Programs.Job.Model.Weights {
+		weights = append(weights, r.lazily(r.Programs.State.Find(w.Name)))
+	}
+	return weights, r.finishCheck() // A callback must not save the weights of a step that halted.
+}
+
 // Weights gives the model's tensors. They may be the device's own memory, so they hold only until the next step.
 func (r *Run) Weights() (weights []safetensors.Named, err error) {
-	if err := r.finishCheck(); err != nil { // A callback must not save the weights of a step that halted.
-		return nil, err
+	lazy, err := r.lazyWeights()
+	for i := 0; err == nil && i < len(lazy); i++ {
+		weights = append(weights, safetensors.Named{Name: lazy[i].Name})
+		weights[i].Tensor, err = lazy[i].Read()
 	}
-	for _, w := range r.Programs.Job.Model.Weights {
-		t, err := r.Mesh.Read(r.Programs.State.Find(w.Name))
-		if err != nil {
-			return nil, err
-		}
-		weights = append(weights, safetensors.Named{Name: w.Name, Tensor: t})
+	return weights, err
+}
+
+// Writes reports whether this rank is the one that writes files.
+func (r *Run) Writes() bool { return r.World.Rank == 0 }
+
+// write writes a file of tensors, or leaves its path as it was. The other ranks write nothing, but must hand over their parts.
+func (r *Run) write(path string, contents func(io.Writer) error) error {
+	switch {
+	case r.Writes():
+		return folder.Write(path, contents)
+	case r.Mesh.SpansRanks():
+		return contents(io.Discard)
 	}
-	return weights, nil
+	return nil
 }
 
 // SaveWeights writes the model's tensors to a file, with LoRA's adapters merged, unless training has left NaN or infinity in them.
 func (r *Run) SaveWeights(path string) error {
-	weights, err := r.Weights()
+	weights, err := r.lazyWeights()
 	if err != nil {
 		return err
 	}
-	weights = r.Programs.Job.Model.MergeAdapters(weights)
-	if err := r.checkFinite(weights); err != nil {
-		return err
-	}
-	return checkpoint.SaveWeights(path, weights)
+	weights = r.refusingNotFinite(r.Programs.Job.Model.MergeAdapters(weights))
+	return r.write(path, func(w io.Writer) error { return checkpoint.WriteWeights(w, weights) })
 }
 
 // SetWeights replaces some of the model's tensors.
 func (r *Run) SetWeights(weights []safetensors.Named) error {
 	for _, w := range weights {
-		if err := r.set(w); err != nil {
+		if err := r.set(safetensors.Held(w)[0]); err != nil {
 			return err
 		}
 	}

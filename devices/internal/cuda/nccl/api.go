@@ -18,5 +18,7 @@ type api struct {
 	CommInitRank func(comm *Comm, size int32, id uniqueID, rank int32) status `c:"ncclCommInitRank"`
 	CommAbort    func(comm Comm) status                                       `c:"ncclCommAbort"`
 
-	AllReduce func(send, receive uintptr, count int, datatype, op int32, comm Comm, stream uintptr) status `c:"ncclAllReduce"`
+	AllReduce     func(send, receive uintptr, count int, datatype, op int32, comm Comm, stream uintptr) status `c:"ncclAllReduce"`
+	ReduceScatter func(send, receive uintptr, count int, datatype, op int32, comm Comm, stream uintptr) status `c:"ncclReduceScatter"`
+	AllGather     func(send, receive uintptr, count int, datatype int32, comm Comm, stream uintptr) status     `c:"ncclAllGather"`
 }

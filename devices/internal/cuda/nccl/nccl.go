@@ -1,4 +1,4 @@
-// Package nccl adds up memory across GPUs with NCCL.
+// Package nccl adds up and gathers memory across GPUs with NCCL.
 package nccl
 
 import (
@@ -92,9 +92,22 @@ func (l *Library) Join(comm *Comm, id string, rank, size int) error {
 	return l.check("joining a communicator", l.c.CommInitRank(comm, int32(size), unique, int32(rank)))
 }
 
-// Sum queues the sum, in place, of count float32.
-func (l *Library) Sum(comm Comm, s driver.Stream, address uintptr, count int) error {
-	return l.check("queuing a sum", l.c.AllReduce(address, address, count, real32, sum, comm, uintptr(s)))
+// Collective queues work on float32. The count is that of the smaller of the source and the destination.
+type Collective func(comm Comm, s driver.Stream, to, from uintptr, count int) error
+
+// AllReduce is the Collective that gives each member the sum.
+func (l *Library) AllReduce(comm Comm, s driver.Stream, to, from uintptr, count int) error {
+	return l.check("queuing a sum", l.c.AllReduce(from, to, count, real32, sum, comm, uintptr(s)))
+}
+
+// AllGather is the Collective that gives each member the values of all.
+func (l *Library) AllGather(comm Comm, s driver.Stream, to, from uintptr, count int) error {
+	return l.check("queuing a gather", l.c.AllGather(from, to, count, real32, comm, uintptr(s)))
+}
+
+// ReduceScatter is the Collective that gives each member its part of the sum.
+func (l *Library) ReduceScatter(comm Comm, s driver.Stream, to, from uintptr, count int) error {
+	return l.check("queuing a scattered sum", l.c.ReduceScatter(from, to, count, real32, sum, comm, uintptr(s)))
 }
 
 // Leave frees a card's end. It aborts, since a rank that has failed must not wait for the others to leave too.

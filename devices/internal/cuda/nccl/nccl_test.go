@@ -33,7 +33,7 @@ func TestRealLibraryTellsItsVersionAndErrors(t *testing.T) {
 	if name := l.Name(); name != "NCCL 2.32.3" {
 		t.Errorf("the name is %q", name)
 	}
-	err = l.Together(1, func(int) error { return l.Sum(0, 0, 0, 1) })
+	err = l.Together(1, func(int) error { return l.AllReduce(0, 0, 0, 0, 1) })
 	if err == nil || !strings.Contains(err.Error(), "invalid argument") {
 		t.Errorf("a sum with no communicator gave %v", err)
 	}

@@ -73,8 +73,8 @@ func Compile(t testing.TB, spec string, data Data, settings step.Settings, sizes
 		return nil, err
 	}
 	r := &Trainer{Compiled: compiled, Warnings: faults.Warnings(), t: t, data: data}
-	for _, bytes := range compiled.State.Bytes {
-		r.states = append(r.states, tensor.Alloc(bytes))
+	for _, region := range compiled.State.Regions {
+		r.states = append(r.states, tensor.Alloc(region.Bytes))
 	}
 	for _, e := range compiled.State.Entries {
 		r.Set(e.Name, tensor.Bytes(e.Initial))
@@ -119,8 +119,8 @@ func (r *Trainer) Values(number int) objective.Values {
 
 // Step takes one step, on consecutive batches of the given sizes from sample first on.
 func (r *Trainer) Step(first int, sizes ...int) {
-	for stage, pending := range r.Compiled.State.Pending {
-		clear(r.states[stage][pending.Offset:][:pending.Size])
+	for stage, region := range r.Compiled.State.Regions {
+		clear(r.states[stage][region.Pending.Offset:][:region.Pending.Size])
 	}
 	phase, place := r.Compiled.Phase(step.Train), 0
 	for i, size := range sizes {

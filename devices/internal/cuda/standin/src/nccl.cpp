@@ -1,4 +1,4 @@
-// A stand-in for NCCL's all-reduce. Members hand each other their terms in files, so they may be in any process of
+// A stand-in for NCCL's collectives. Members hand each other their terms in files, so they may be in any process of
 // the machine. They add them in the order of their ranks.
 #include <nccl.h>
 #include <unistd.h>
@@ -25,8 +25,12 @@ namespace {
 constexpr char kKind[] = "NCCL communicator";
 constexpr auto kPatience = std::chrono::seconds(60);
 
-// One member's part in one sum.
+enum class Kind { kAllReduce, kAllGather, kReduceScatter };
+
+// One member's part in one collective. Its length is that of what the member sends.
 struct Sum {
+  Kind kind;
+  const char* name;
   ncclComm comm;
   CUdeviceptr from, to;
   size_t length;
@@ -63,10 +67,17 @@ struct Sum {
   void add() const {
     std::vector<float> sum = receive(0);
     for (int sender = 1; sender < comm.size; sender++) {
-      std::ranges::transform(sum, receive(sender), sum.begin(), std::plus());
+      const std::vector<float> term = receive(sender);
+      if (kind == Kind::kAllGather) {
+        sum.insert(sum.end(), term.begin(), term.end());
+      } else {
+        std::ranges::transform(sum, term, sum.begin(), std::plus());
+      }
     }
     sum.back() += setting("wrong", 0);
-    std::ranges::copy(sum, reach<float>(to, length, Access::kWrite));
+    const size_t kept = kind == Kind::kReduceScatter ? length / comm.size : sum.size();
+    const size_t first = kind == Kind::kReduceScatter ? comm.rank * kept : 0;
+    std::copy_n(sum.begin() + first, kept, reach<float>(to, kept, Access::kWrite));
   }
 };
 
@@ -98,13 +109,24 @@ ncclResult_t grouped_call(const char* function, const std::function<void()>& bod
 void launch(const std::vector<Sum>& sums) {
   Clock sent;
   for (const Sum& sum : sums) {
-    submit(sum.stream, {"ncclAllReduce", [sum] { sum.send(); }});
+    submit(sum.stream, {sum.name, [sum] { sum.send(); }});
     sent.join(sum.stream->clock);
   }
   for (const Sum& sum : sums) {
     sum.stream->clock.join(sent);
-    submit(sum.stream, {"ncclAllReduce", [sum] { sum.add(); }});
+    submit(sum.stream, {sum.name, [sum] { sum.add(); }});
   }
+}
+
+ncclResult_t collective(const char* function, Kind kind, const void* from, void* to, size_t length, bool known,
+                        ncclComm_t comm, cudaStream_t stream) {
+  return grouped_call(function, [&] {
+    require(known && length > 0 && owner(comm, kKind) == current);
+    const auto address = [](const void* pointer) { return reinterpret_cast<CUdeviceptr>(pointer); };
+    const size_t sent = kind == Kind::kReduceScatter ? length * comm->size : length;
+    group.sums.push_back({kind, function, *comm, address(from), address(to), sent, live_stream(stream)});
+    comm->sums++;
+  });
 }
 
 }  // namespace
@@ -153,10 +175,16 @@ ncclResult_t ncclCommAbort(ncclComm_t comm) {
 
 ncclResult_t ncclAllReduce(const void* from, void* to, size_t length, ncclDataType_t type, ncclRedOp_t op,
                            ncclComm_t comm, cudaStream_t stream) {
-  return grouped_call(__func__, [&] {
-    require(type == ncclFloat32 && op == ncclSum && length > 0 && owner(comm, kKind) == current);
-    const auto address = [](const void* pointer) { return reinterpret_cast<CUdeviceptr>(pointer); };
-    group.sums.push_back({*comm, address(from), address(to), length, live_stream(stream)});
-    comm->sums++;
-  });
+  return collective(__func__, Kind::kAllReduce, from, to, length, type == ncclFloat32 && op == ncclSum, comm, stream);
+}
+
+ncclResult_t ncclReduceScatter(const void* from, void* to, size_t length, ncclDataType_t type, ncclRedOp_t op,
+                               ncclComm_t comm, cudaStream_t stream) {
+  const bool known = type == ncclFloat32 && op == ncclSum;
+  return collective(__func__, Kind::kReduceScatter, from, to, length, known, comm, stream);
+}
+
+ncclResult_t ncclAllGather(const void* from, void* to, size_t length, ncclDataType_t type, ncclComm_t comm,
+                           cudaStream_t stream) {
+  return collective(__func__, Kind::kAllGather, from, to, length, type == ncclFloat32, comm, stream);
 }
