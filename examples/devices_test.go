@@ -47,3 +47,10 @@ func comparesOnTheSameBatches(j job) {
 		}
 	}
 }
+
+func fitsOnlyInShards(j job) {
+	if alone, err := j.compile("device.mesh.shards=1").Explain(j.Context(), false); err != nil || alone.Fits {
+		j.Errorf("the model fits on one device (%v)", err)
+	}
+	j.wantAtLeast(j.run("run", "vars.count=128").Metrics, "accuracy", 0.1) // guessing scores 1/256
+}

@@ -22,6 +22,7 @@ var tests = map[string]func(job){
 	"hippocampus.yaml":       predictsScansWithAllFolds,
 	"segment-volumes.yaml":   segmentsVolumes,
 	"search.yaml":            searchesAtRandom,
+	"sharded.yaml":           fitsOnlyInShards,
 	"generator.yaml":         learnsFromAnotherProgram,
 	"gpt2-lora.yaml":         picksUpAStyle,
 	"memory-probe.yaml":      saysWhetherABatchFits,

@@ -97,7 +97,7 @@ func TestOnCUDAScalingOnTheCardGivesTheSameBits(t *testing.T) {
 		}
 		samples := func(r pipetest.Result) string {
 			_, rest, _ := strings.Cut(r.Read("report.html"), ">Sample predictions</h2>")
-			section, _, _ := strings.Cut(rest, "</section>")
+			section, _, _ := strings.Cut(rest, ">Where the time went</h2>")
 			return section
 		}
 		if !strings.Contains(samples(card), "data:image") || samples(card) != samples(host) {

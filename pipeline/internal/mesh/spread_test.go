@@ -12,9 +12,13 @@ import (
 
 	"github.com/pipe/pipe/pipeline"
 	"github.com/pipe/pipe/pipeline/internal/pipetest"
+	"github.com/pipe/pipe/pipeline/internal/step"
 )
 
-var meshes = flag.Int("meshes", 40, "how many random meshes to try")
+var (
+	meshes = flag.Int("meshes", 40, "how many random meshes to try")
+	onCUDA = flag.Bool("cuda", false, "put those meshes on GPUs, with buckets of gradients that are small enough to fill")
+)
 
 // spreadable has a short last batch and a short last step, so that some replicas are idle.
 const spreadable = `
@@ -73,9 +77,15 @@ func drawLayout(r *rand.Rand, tensors []pipeline.TensorPlan, shards int) string 
 }
 
 func TestAnyMeshGivesOneDevicesUpdates(t *testing.T) {
+	if *onCUDA {
+		defer func(usual int) { step.BucketBytes = usual }(step.BucketBytes)
+		step.BucketBytes = 100
+	}
 	for seed := range *meshes {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			t.Parallel()
+			if !*onCUDA {
+				t.Parallel()
+			}
 			r := rand.New(rand.NewPCG(uint64(seed), 19))
 			input, layers := drawModel(r)
 			optimizer := pick(r, "sgd: {momentum: 0.8, learning_rate: 0.05", "adamw: {epsilon: 0.05, learning_rate: 0.01", "rmsprop: {epsilon: 0.05") +
@@ -91,7 +101,11 @@ func TestAnyMeshGivesOneDevicesUpdates(t *testing.T) {
 				replicas, shards, 1+r.IntN(3), pick(r, "none", "optimizer", "weights"), pick(r, "true", "false"), pick(r, "true", "false"), pick(r, "true", "false", "false"),
 				pick(r, "interleaved", "grouped"), pick(r, "auto", drawLayout(r, p.Explain(alone...).Tensors, shards)))
 			t.Log(layers, optimizer, lora, device)
-			want, got := p.Run(alone...), p.Run(alone[0], fmt.Sprint("train.accumulate=", accumulate), device)
+			want := p.Run(alone...)
+			if *onCUDA {
+				p.Device = "cuda"
+			}
+			got := p.Run(alone[0], fmt.Sprint("train.accumulate=", accumulate), device, "device.cuda.logical=36")
 			got.WantWeightsNear(want, 2e-5)
 			if !pipetest.Near(got.Column("val_loss"), want.Column("val_loss"), 1e-4) || !pipetest.Near(got.LoadArray("out.npy").Float32s(), want.LoadArray("out.npy").Float32s(), 2e-4) {
 				t.Errorf("the predictions differ, or val_loss is %v, want %v", got.Column("val_loss"), want.Column("val_loss"))

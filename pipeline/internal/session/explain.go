@@ -24,7 +24,7 @@ func Explain(p *spec.Plan) (_ *result.Explanation, err error) {
 	}
 	e := pl.describe(l)
 	e.MaxBatchSize = pl.maxBatchSize(l.programs.Phases[0].Name, spec.Datasets)
-	if !e.Fits {
+	if slices.ContainsFunc(e.Memory, overfull) {
 		if least := pl.leastSpreading(spec.Datasets); least != "" {
 			e.Advice = append(e.Advice, "it would fit with "+least)
 		}
