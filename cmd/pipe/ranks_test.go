@@ -17,8 +17,8 @@ import (
 	"github.com/pipe/pipe/internal/tensor"
 )
 
-// mpirun gives the command line that starts ranks. With PIPE_REQUIRE_MPI set, a missing launcher is a failure.
-func mpirun(t *testing.T, ranks int, args []string) []string {
+// mpirun gives the command line that starts two ranks. With PIPE_REQUIRE_MPI set, a missing launcher is a failure.
+func mpirun(t *testing.T, args []string) []string {
 	if _, err := exec.LookPath("mpirun"); err != nil && os.Getenv("PIPE_REQUIRE_MPI") == "" {
 		t.Skip("needs mpirun")
 	}
@@ -26,7 +26,7 @@ func mpirun(t *testing.T, ranks int, args []string) []string {
 		t.Setenv(name, "1")
 	}
 	t.Setenv("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe")
-	return slices.Concat([]string{"mpirun", "-n", strconv.Itoa(ranks)}, args)
+	return slices.Concat([]string{"mpirun", "-n", "2"}, args)
 }
 
 func (w workshop) weights(out string) (values []float32) {
@@ -50,18 +50,19 @@ func near(got, want []float32, tolerance float64) bool {
 	return slices.EqualFunc(got, want, func(a, b float32) bool { return math.Abs(float64(a-b)) < tolerance })
 }
 
-func (w workshop) wantNearWeights(out, other string) {
+// wantWeightsOfOneProcess compares with the run called alone.
+func (w workshop) wantWeightsOfOneProcess(out string) {
 	w.Helper()
-	if got, want := w.weights(out), w.weights(other); !near(got, want, 1e-4) {
+	if got, want := w.weights(out), w.weights("alone"); !near(got, want, 1e-4) {
 		w.Errorf("the weights are %v, want %v", got[:4], want[:4])
 	}
 }
 
 func TestRanksTrainAsOneProcessDoes(t *testing.T) {
 	w := workshop{t, t.TempDir()}
-	log := w.run(mpirun(t, 2, w.args("ranks", "train.accumulate=2"))...)
+	log := w.run(mpirun(t, w.args("ranks", "train.accumulate=2"))...)
 	alone := w.run(w.args("alone", "train.accumulate=4")...)
-	w.wantNearWeights("ranks", "alone")
+	w.wantWeightsOfOneProcess("ranks")
 	validated := func(log string) string { return log[strings.LastIndex(log, "val_accuracy"):][:20] }
 	if strings.Count(log, "epoch 8/8") != 1 || validated(log) != validated(alone) {
 		t.Errorf("the ranks print\n%s\nand one process\n%s", log, alone)
@@ -75,7 +76,7 @@ func TestAFailedRankEndsTheJobWhichResumesOnAnotherNumberOfRanks(t *testing.T) {
 	w := workshop{t, t.TempDir()}
 	pidFile := filepath.Join(w.dir, "pid")
 	args := slices.Concat([]string{"sh", "-c", noteRankOne, pidFile}, w.args("ranks", "train.accumulate=1", "train.epochs=1000"))
-	c, output := w.start(mpirun(t, 2, args)...)
+	c, output := w.start(mpirun(t, args)...)
 	if !appears(filepath.Join(w.dir, "ranks", "metrics.jsonl")) {
 		t.Fatal("the job never began")
 	}
@@ -93,7 +94,7 @@ func TestAFailedRankEndsTheJobWhichResumesOnAnotherNumberOfRanks(t *testing.T) {
 		t.Errorf("the run did not resume:\n%s", log)
 	}
 	w.run(w.args("alone", epochs)...)
-	w.wantNearWeights("ranks", "alone")
+	w.wantWeightsOfOneProcess("ranks")
 }
 
 func TestEveryRankTestsTheBestCheckpoint(t *testing.T) {
@@ -103,7 +104,7 @@ func TestEveryRankTestsTheBestCheckpoint(t *testing.T) {
 		"train.epochs=3", "callbacks=[{checkpoint: {monitor: loss, mode: max}}]",
 		"data.test={source: {shapes: {count: 10, size: 16}}, stages: [{map: [{rescale: 1/255}]}, {batch: 2}]}",
 	}
-	ranks := w.run(mpirun(t, 2, w.args("ranks", append(set, "train.accumulate=1")...))...)
+	ranks := w.run(mpirun(t, w.args("ranks", append(set, "train.accumulate=1")...))...)
 	alone := w.run(w.args("alone", set...)...)
 	tested := regexp.MustCompile(`test_loss=\d+\.\d{3}`).FindString
 	if tested(ranks) == "" || tested(ranks) != tested(alone) || !strings.Contains(ranks, "the best checkpoint, from epoch 1") {
@@ -125,8 +126,8 @@ func TestRanksWithAPartitionTrainTestAndPredictAsOneProcessDoes(t *testing.T) {
 		"optimizer": "device={mesh: {replicas: 4}, partition: optimizer}",
 		"weights":   "device={mesh: {replicas: 4, stages: 2, shards: 2}, partition: weights, offload: true}",
 	} {
-		log := w.run(mpirun(t, 2, w.args(out, append(partitioned, "train.accumulate=1", device)...))...)
-		w.wantNearWeights(out, "alone")
+		log := w.run(mpirun(t, w.args(out, append(partitioned, "train.accumulate=1", device)...))...)
+		w.wantWeightsOfOneProcess(out)
 		if got, want := w.predictions(out), w.predictions("alone"); tested(log) != alone || !near(got, want, 0.05) { // of values in the hundreds
 			t.Errorf("with %s the ranks predict %v, want %v; or they do not print %s:\n%s", device, got, want, alone, log)
 		}
@@ -146,7 +147,7 @@ func TestASignalToOneRankWithAPartitionStopsAllAndSavesTheWhole(t *testing.T) {
 		w := workshop{t, t.TempDir()}
 		pidFile := filepath.Join(w.dir, "pid")
 		args := slices.Concat([]string{"sh", "-c", noteRankOne, pidFile}, w.args("ranks", "train.accumulate=1", "train.epochs=1000", "device.partition=weights"))
-		c, output := w.start(mpirun(t, 2, args)...)
+		c, output := w.start(mpirun(t, args)...)
 		for text := []byte(nil); len(text) == 0; time.Sleep(time.Millisecond) {
 			text, _ = os.ReadFile(filepath.Join(w.dir, "ranks", "metrics.jsonl"))
 		}
@@ -160,6 +161,6 @@ func TestASignalToOneRankWithAPartitionStopsAllAndSavesTheWhole(t *testing.T) {
 			t.Errorf("the run did not resume:\n%s", log)
 		}
 		w.run(w.args("alone", epochs)...)
-		w.wantNearWeights("ranks", "alone")
+		w.wantWeightsOfOneProcess("ranks")
 	}
 }
