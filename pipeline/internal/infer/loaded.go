@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/pipe/pipe/devices"
 	"github.com/pipe/pipe/internal/device"
 	"github.com/pipe/pipe/internal/tokenizer"
@@ -23,7 +25,7 @@ import (
 // Limits bound the work of a Loaded model. The zero value has none but the batch's.
 type Limits struct {
 	MaxBatch int // default: 32
-	// MostBytes bounds what one call may decode, and the activations of a batch.
+	// MostBytes bounds what all large calls together may decode at once, and the activations of a batch.
 	MostBytes int
 	// OnBatch is told the size of each batch that has run.
 	OnBatch func(samples int)
@@ -36,6 +38,7 @@ type Loaded struct {
 	devices devices.Set
 	members []*member
 	closing sync.Once
+	room    *semaphore.Weighted // counts the bytes that calls may yet decode
 }
 
 // member is one trained model, with its preprocessing.
@@ -57,7 +60,7 @@ func Load(ctx context.Context, dir folder.Folder, o spec.Options, limits Limits)
 	if limits.MaxBatch = cmp.Or(limits.MaxBatch, 32); limits.MaxBatch < 0 {
 		return nil, usage.Errorf("a batch cannot have %d samples", limits.MaxBatch)
 	}
-	l, dirs := &Loaded{limits: limits}, []folder.Folder{dir}
+	l, dirs := &Loaded{limits: limits, room: semaphore.NewWeighted(int64(limits.MostBytes))}, []folder.Folder{dir}
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, l.Close())

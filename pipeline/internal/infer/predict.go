@@ -42,6 +42,16 @@ func (l *Loaded) Predict(ctx context.Context, in Inputs) (*result.Predictions, e
 		}
 		job, models = cmp.Or(job, own), append(models, outputs)
 	}
+	// A small file may hold a huge picture, so a call waits its turn by its decoded size. Decoding takes a few copies of that.
+	// Ordinary calls do not queue behind such ones.
+	const copies, ordinaryShare = 3, 64
+	if needed := min(copies*len(models)*job.SourceBytes(), l.limits.MostBytes); needed > l.limits.MostBytes/ordinaryShare {
+		if err := l.room.Acquire(ctx, int64(needed)); err != nil {
+			return nil, err
+		}
+		defer l.room.Release(int64(needed))
+	}
+
 	all, outputs := &result.Predictions{}, models[0]
 	if len(models) > 1 {
 		outputs = job.Ensemble(models)

@@ -154,3 +154,6 @@ func (j *Job) Each(ctx context.Context, outputs Outputs, path string, classes []
 	}, log)
 	return file.finish(err)
 }
+
+// SourceBytes is the size of the job's samples before any op, as far as that is known.
+func (j *Job) SourceBytes() int { return j.model.Data.SourceBytes() }
