@@ -134,6 +134,16 @@ func TestRanksWithAPartitionTrainTestAndPredictAsOneProcessDoes(t *testing.T) {
 	}
 }
 
+func TestRankZeroPredictsWithAllTheFoldsOfAPartitionedRun(t *testing.T) {
+	w := workshop{t, t.TempDir()}
+	set := append(slices.Clone(partitioned), "train={epochs: 1, folds: 2}", "data.validation.source=null", "predict.ensemble=true")
+	w.run(w.args("alone", append(set, "train.accumulate=2")...)...)
+	w.run(mpirun(t, w.args("ranks", append(set, "train.accumulate=1", "device.partition=weights")...))...)
+	if got, want := w.predictions("ranks"), w.predictions("alone"); !near(got, want, 0.05) {
+		t.Errorf("the ranks predict %v, want %v", got, want)
+	}
+}
+
 func (w workshop) predictions(out string) []float32 {
 	data, err := os.ReadFile(filepath.Join(w.dir, out, "out.npy"))
 	if err != nil {

@@ -39,7 +39,9 @@ func newPlanner(p *spec.Plan, c Config) (*planner, error) {
 	kind, reason := devices.Choose(p.DeviceKind(), libraries)
 	o := p.Spec.Device.For(kind)
 	if c.OneDevice {
-		o = o.Alone()
+		o = o.OnOneDevice()
+	} else if c.Alone {
+		o = o.OnOneRank()
 	}
 	set, err := devices.Open(devices.Config{
 		Kind: kind, Count: o.Count(), Index: o.Index, Logical: o.Logical, Threads: int(o.Threads), Memory: int(o.MemoryLimit),

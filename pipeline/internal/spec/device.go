@@ -139,8 +139,14 @@ func (o DeviceOptions) at(key string) schema.Place {
 // Count is the number of devices that this process drives.
 func (o DeviceOptions) Count() int { return o.Mesh.Replicas / o.ranks * o.Mesh.Stages * o.Mesh.Shards }
 
-// Alone gives the options for one device, with no cap on its memory, whose steps are as large as the mesh's.
-func (o DeviceOptions) Alone() DeviceOptions {
+// OnOneRank gives the options for a mesh of only this rank's devices.
+func (o DeviceOptions) OnOneRank() DeviceOptions {
+	o.Mesh.Replicas, o.ranks = o.Mesh.Replicas/o.ranks, 1
+	return o
+}
+
+// OnOneDevice gives the options for one device, with no cap on its memory, whose steps are as large as the mesh's.
+func (o DeviceOptions) OnOneDevice() DeviceOptions {
 	o.batches = o.Mesh.Replicas
 	o.Mesh.Replicas, o.Mesh.Stages, o.Mesh.Shards, o.Layout, o.Offload = 1, 1, 1, layout{}, false
 	o.Logical, o.MemoryLimit, o.MemoryGrowth = 0, 0, true
