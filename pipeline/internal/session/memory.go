@@ -41,11 +41,11 @@ func (pl *planner) shortfall(l *layout, datasets []string) error {
 	}
 	u := usages[slices.IndexFunc(usages, overfull)]
 	var remedies []string
-	if least := pl.leastSpreading(datasets); least != "" {
-		remedies = append(remedies, least+", with which it would fit")
-	}
 	if size := pl.maxBatchSize(first, datasets); size > 0 {
 		remedies = append(remedies, fmt.Sprintf("batches of at most %d (train.accumulate keeps the step's size)", size))
+	}
+	if least := pl.leastSpreading(datasets); least != "" {
+		remedies = append(remedies, least+", with which it would fit")
 	}
 	if pl.plan.Tile() != nil {
 		remedies = append(remedies, "a smaller predict.tile")
