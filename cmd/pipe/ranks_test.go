@@ -118,11 +118,12 @@ var partitioned = []string{
 	"predict={save: out.npy, weights: last}", "data.test={source: {shapes: {count: 9, size: 16}}, stages: [{map: [{rescale: 1/255}]}, {batch: 2}]}",
 }
 
-func TestRanksWithAPartitionTrainTestAndPredictAsOneProcessDoes(t *testing.T) {
+func TestRanksOnAnyMeshTrainTestAndPredictAsOneProcessDoes(t *testing.T) {
 	w := workshop{t, t.TempDir()}
 	tested := regexp.MustCompile(`test_loss=\d+\.\d{3}`).FindString
 	alone := tested(w.run(w.args("alone", append(partitioned, "train.accumulate=4")...)...))
 	for out, device := range map[string]string{
+		"none":      "device={mesh: {replicas: 4, stages: 2, shards: 2}}",
 		"optimizer": "device={mesh: {replicas: 4}, partition: optimizer}",
 		"weights":   "device={mesh: {replicas: 4, stages: 2, shards: 2}, partition: weights, offload: true}",
 	} {

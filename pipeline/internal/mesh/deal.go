@@ -46,10 +46,12 @@ func (m *Mesh) runParallel(ctx context.Context, phase *step.Phase, number int, n
 		working = context.WithoutCancel(ctx)
 	}
 	if m.leading && m.inLockstep(phase.Name) {
-		err = m.announce(order{Phase: phase.Name, PreviewOf: phase.PreviewOf})
+		if err := m.announce(order{Phase: phase.Name, PreviewOf: phase.PreviewOf}); err != nil {
+			return 0, err
+		}
 	}
 	var stopped error
-	err = cmp.Or(err, m.withWorkers(working, func(working context.Context, first [][]*stageWorker) error {
+	err = m.withWorkers(working, func(working context.Context, first [][]*stageWorker) error {
 		d := &dealer{mesh: m, phase: phase, first: first, delivered: make(chan struct{})}
 		close(d.delivered)
 		for at := (batchPosition{step: number}); ; at.batch++ {
@@ -66,7 +68,7 @@ func (m *Mesh) runParallel(ctx context.Context, phase *step.Phase, number int, n
 				return err
 			}
 		}
-	}))
+	})
 	return batches, cmp.Or(err, stopped)
 }
 

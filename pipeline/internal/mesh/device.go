@@ -26,7 +26,7 @@ type meshDevice struct {
 	needs        needs
 	scratchLimit int
 	bindings     device.Bindings
-	// frames hold the input and the saved activations of each micro-batch in flight. A mesh of one device has none,
+	// frames hold the input and the saved activations of each micro-batch in flight. A direct mesh has none,
 	// since its programs read a batch where it arrived.
 	frames  []*frame
 	host    []byte // holds the entries that are offloaded

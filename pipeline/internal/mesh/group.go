@@ -76,8 +76,8 @@ func (m *Mesh) linkAxis(over program.MeshAxis, apart int, all [][]*meshDevice) (
 	groups, members := make([]*group, len(all)), make([][]device.Member, len(all))
 	for i, own := range all {
 		groups[i] = &group{world: devices.Alone()}
-		// One channel does for a mesh whose replicas only ever add up a step's sums, in turn.
-		if over == program.Replicas && (len(all) > 1 || m.settings.Partitions()) {
+		// With a partition, the groups call MPI whenever their programs do. Otherwise they take turns, in allReduce.
+		if over == program.Replicas && m.settings.Partitions() {
 			groups[i].world, err = m.options.World.Channel()
 		} else if over == program.Replicas {
 			groups[i].world = m.options.World

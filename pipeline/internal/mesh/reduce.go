@@ -89,30 +89,37 @@ func (m *Mesh) allReduce(ctx context.Context) error {
 	if m.settings.Replicas == 1 {
 		return nil
 	}
+	for _, d := range m.replicas[0] {
+		if err := d.groups[program.Replicas].finishSums(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// finishSums adds up all of a step's sums that the group has not started on.
+func (g *group) finishSums(ctx context.Context) error {
 	all, ctx := errgroup.WithContext(ctx)
-	for _, d := range m.devices {
-		with := d.groups[program.Replicas]
-		spans := with.unsummed()
+	for number, e := range g.ends {
+		with := member{g, number}
 		all.Go(func() error {
+			spans := with.unsummed()
 			for _, span := range spans {
 				if err := with.exchange(ctx, program.AllReduce, span, span); err != nil {
 					return err
 				}
 			}
-			// With nothing left to sum, the device has yet to wait for the buckets.
-			if e := with.ends[with.number]; with.linked != nil && len(spans) == 0 {
-				with.mu.Lock()
-				defer with.mu.Unlock()
-				return cmp.Or(e.side.Record(e.done), d.stream.Wait(e.done))
+			if g.linked != nil && len(spans) == 0 { // The device has yet to wait for the buckets.
+				return cmp.Or(e.side.Record(e.done), e.device.stream.Wait(e.done))
 			}
 			return nil
 		})
 	}
 	err := all.Wait()
-	for _, d := range m.devices {
-		with := d.groups[program.Replicas]
-		with.summed, with.ends[with.number].offered = 0, 0
+	for _, e := range g.ends {
+		e.offered = 0
 	}
+	g.summed = 0
 	return err
 }
 

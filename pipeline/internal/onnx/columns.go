@@ -19,7 +19,10 @@ func (g *graph) source(s preprocessing.Source) value {
 		cells := g.column(t, i, rows, s.Type.DType)
 		switch {
 		case t.OneHot:
-			parts[i] = g.oneHot(cells, len(t.Classes))
+			if parts[i] = g.oneHot(cells, len(t.Classes)); t.Fills == nil { // Zeros would pass for an answer, so a NaN is kept.
+				spoilt := g.apply("Mul", g.as(cells, tensor.Float32).name, g.scalar(0))
+				parts[i] = g.apply("Add", parts[i], g.apply("Unsqueeze", spoilt, g.list(-1)))
+			}
 		case len(s.Type.Shape) > len(rows):
 			parts[i] = g.apply("Unsqueeze", cells.name, g.list(-1))
 		default:
