@@ -67,7 +67,7 @@ func (k kernel) gigaflops(threads int, span time.Duration) float64 {
 
 	once := func() float64 {
 		start := time.Now()
-		plan.Run(workers, out, a, b, nil, nil, scratch)
+		plan.Run(workers, gemm.Operands{Out: out, A: a, B: b, Scratch: scratch})
 		return 2 * float64(k.multiplications) / float64(max(time.Since(start), 1))
 	}
 	once() // The first call pays for page faults.

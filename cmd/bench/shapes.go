@@ -35,7 +35,7 @@ func mainKernels() []kernel {
 	)
 }
 
-func (k kernel) plan(threads int) conv.Plan {
+func (k kernel) plan(threads int) gemm.Kernel {
 	if op, ok := k.op.(program.MatMul); ok {
 		return gemm.New(isa.Best(), threads, op, k.a, k.b, k.out)
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/pipe/pipe/internal/kernel/move"
 	"github.com/pipe/pipe/internal/kernel/pool"
 	"github.com/pipe/pipe/internal/kernel/resize"
-	"github.com/pipe/pipe/internal/kernel/team"
 	"github.com/pipe/pipe/internal/kernel/train"
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/tensor"
@@ -47,18 +46,11 @@ var errNoKernel = errors.New("the CPU has no kernel for it")
 // chooseKernel plans an op whose operands need no widening.
 func (m machine) chooseKernel(op program.Op, in, results []tensor.Type) (kernel.Plan, error) {
 	out := results[0]
-	convolution := func() conv.Plan {
-		return conv.New(m.level, m.Threads, m.scratchLimit, op, in[0].Shape, in[1].Shape, out.Shape)
-	}
-	switch op := op.(type) {
+	switch product := op.(type) {
 	case program.MatMul:
-		return adapt(gemm.New(m.level, m.Threads, op, in[0].Shape, in[1].Shape, out.Shape), op.Epilogue), nil
-	case program.Conv:
-		return adapt(convolution(), op.Epilogue), nil
-	case program.ConvInputGrad:
-		return adapt(convolution(), op.Epilogue), nil
-	case program.ConvKernelGrad:
-		return adapt(convolution(), nil), nil
+		return adapt(gemm.New(m.level, m.Threads, product, in[0].Shape, in[1].Shape, out.Shape), op, in, out), nil
+	case program.Conv, program.ConvInputGrad, program.ConvKernelGrad:
+		return adapt(conv.New(m.level, m.Threads, m.scratchLimit, op, in[0].Shape, in[1].Shape, out.Shape), op, in, out), nil
 	}
 	plan, err := chooseVector(m.Machine, m.level, op, in, results)
 	plan.Name += " " + m.level.String()
@@ -115,23 +107,13 @@ func chooseVector(m kernel.Machine, level isa.Level, op program.Op, in, results 
 	return kernel.Plan{}, errNoKernel
 }
 
-// product is a planned matrix product or convolution.
-type product interface {
-	Name() string
-	ScratchLen() int
-	Run(t *team.Team, out, a, b, bias, mask, scratch []float32)
-}
-
-func adapt(p product, e program.Epilogue) kernel.Plan {
-	steps, _ := e.Steps()
-	return kernel.Plan{Name: p.Name(), ScratchLen: p.ScratchLen(), Run: func(c *kernel.Call) {
-		var bias, mask []float32
-		if steps.Bias {
-			bias = c.Input(2)
+// adapt gives a product its operands, and those of its epilogue.
+func adapt(k gemm.Kernel, op program.Op, in []tensor.Type, out tensor.Type) kernel.Plan {
+	links, _ := gemm.LinksOf(op, in, out.Shape)
+	return kernel.Plan{Name: k.Name(), ScratchLen: k.ScratchLen(), Run: func(c *kernel.Call) {
+		for i := range links {
+			links[i].Operand = c.Input(links[i].Input)
 		}
-		if steps.ReLUGrad {
-			mask = c.Input(len(c.In) - 1)
-		}
-		p.Run(c.Team, c.Output(0), c.Input(0), c.Input(1), bias, mask, c.Scratch)
+		k.Run(c.Team, gemm.Operands{Out: c.Output(0), A: c.Input(0), B: c.Input(1), Scratch: c.Scratch, Epilogue: gemm.Epilogue{Links: links}})
 	}}
 }

@@ -34,13 +34,13 @@ func newCutter(instr program.Instr) *cutter {
 	last := len(c.shapes) - 1
 	switch op := instr.Op.(type) {
 	case program.MatMul:
-		c.epilogue(op.Epilogue)
+		c.keepVectorsWhole()
 		c.matMul(op)
 	case program.Conv:
-		c.epilogue(op.Epilogue)
+		c.keepVectorsWhole()
 		c.whole[1] = true
 	case program.ConvInputGrad:
-		c.epilogue(op.Epilogue)
+		c.keepVectorsWhole()
 		c.whole[1] = true
 	case program.ConvKernelGrad:
 		c.whole[last] = true
@@ -61,9 +61,10 @@ func newCutter(instr program.Instr) *cutter {
 	return c
 }
 
-func (c *cutter) epilogue(e program.Epilogue) {
-	if steps, _ := e.Steps(); steps.Bias {
-		c.whole[2] = true
+// keepVectorsWhole marks the operands of an epilogue that have a value for each column.
+func (c *cutter) keepVectorsWhole() {
+	for i := 2; i < len(c.shapes)-1; i++ {
+		c.whole[i] = len(c.shapes[i]) == 1
 	}
 }
 

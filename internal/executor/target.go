@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/pipe/pipe/internal/kernel/formula"
+	"github.com/pipe/pipe/internal/kernel/gemm"
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/tensor"
 )
@@ -30,8 +31,7 @@ func supports(instr *program.Instr) bool {
 	case program.Moments:
 		return formula.MomentsPay(op, instr.In[0].Shape) && instr.Out[0].DType == tensor.Float32 && instr.Out[1].DType == tensor.Float32
 	case program.MatMul:
-		_, simple := instr.SimpleEpilogue()
-		return simple
+		return supportsEpilogue(instr)
 	case program.Conv:
 		return supportsConv(instr, op.Convolution)
 	case program.ConvInputGrad:
@@ -47,8 +47,12 @@ func supports(instr *program.Instr) bool {
 }
 
 func supportsConv(instr *program.Instr, c program.Convolution) bool {
-	_, simple := instr.SimpleEpilogue()
-	return simple && !c.FiltersFirst
+	return supportsEpilogue(instr) && !c.FiltersFirst
+}
+
+func supportsEpilogue(instr *program.Instr) bool {
+	_, ok := gemm.LinksOf(instr.Op, program.Types(instr.In), instr.Out[0].Shape)
+	return ok
 }
 
 // halfType gives the 16-bit type of the operands that must be converted for a float32 kernel, if there are any.

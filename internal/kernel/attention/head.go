@@ -17,12 +17,13 @@ type head struct {
 	call           *kernel.Call
 	sample, number int
 
-	tile   gemm.Span   // the loaded keys, less any at the end that the mask leaves out
-	k, v   []float32   // [keys, size]
-	kT     gemm.Matrix // [size, keys], padded with zeros to whole cache lines
-	bias   []float32   // for each of those columns: 0, or -Inf to leave it out
-	scores []float32   // [rows, width]
-	kept   []float32   // like scores: what dropout multiplies each by
+	tile    gemm.Span   // the loaded keys, less any at the end that the mask leaves out
+	k, v    []float32   // [keys, size]
+	kT      gemm.Matrix // [size, keys], padded with zeros to whole cache lines
+	bias    []float32   // for each of those columns: 0, or -Inf to leave it out
+	addBias [1]gemm.Link
+	scores  []float32 // [rows, width]
+	kept    []float32 // like scores: what dropout multiplies each by
 }
 
 func (h *head) carve(p *problem, a *arena) {
@@ -147,7 +148,8 @@ func (h *head) seenBy(queries gemm.Span) int {
 func (h *head) score(q []float32, queries gemm.Span, keys int) gemm.Matrix {
 	rows, width := queries.Len*h.group, gemm.WholeLines(keys)
 	s := gemm.Matrix{Data: h.scores[:rows*width], Rows: rows, Cols: keys, Stride: width}
-	h.dots(s, q, h.kT, h.bias)
+	h.addBias[0] = gemm.Link{Code: program.Add, Operand: h.bias}
+	h.dots(s, q, h.kT, h.addBias[:])
 	if !h.op.Causal {
 		return s
 	}
@@ -161,10 +163,10 @@ func (h *head) score(q []float32, queries gemm.Span, keys int) gemm.Matrix {
 
 var leftOut = []float32{negativeInfinity}
 
-// dots fills dst, with its padding, with a [rows, size] times a transposed tile, plus a bias if there is one.
-func (h *head) dots(dst gemm.Matrix, a []float32, b gemm.Matrix, bias []float32) {
+// dots fills dst, with its padding, with a [rows, size] times a transposed tile, and applies any links.
+func (h *head) dots(dst gemm.Matrix, a []float32, b gemm.Matrix, links []gemm.Link) {
 	product := gemm.Product{
-		A: a, B: b.Data, C: dst.Data, Epilogue: gemm.Epilogue{Bias: bias},
+		A: a, B: b.Data, C: dst.Data, Epilogue: gemm.Epilogue{Links: links},
 		Rows: gemm.Axis{Len: dst.Rows, A: h.HeadSize, C: dst.Stride}, Cols: dst.Stride,
 		Sum: [3]gemm.Axis{gemm.Once, gemm.Once, {Len: h.HeadSize, A: 1, B: b.Stride}},
 	}

@@ -11,13 +11,14 @@ import (
 // Costs, in units of the time that one multiplication takes in a large matrix product.
 const (
 	tileCost   = 300 // to transform one channel of a tile, into points or out of them
+	memoryCost = 16  // to read or write one element of a large tensor
 	packCost   = 6   // to pack one weight
 	filterCost = 220 // to pack and transform the nine weights of one channel and filter
 )
 
 // cheapest plans the form that costs least. If the last row or column of tiles would be mostly empty, it uses
 // Winograd's form for the whole tiles and the direct form for the rest.
-func (p problem) cheapest() Plan {
+func (p problem) cheapest() gemm.Kernel {
 	if factor := p.mergeFactor(); factor > 1 {
 		return newMergedGroups(p, factor)
 	}
@@ -80,14 +81,22 @@ func (p *problem) winogradCost() int {
 	return tiling.count()*(points*pairs+tileCost*(p.src.c+p.dst.c)) + filterCost*pairs
 }
 
-func (p problem) winogradPlan() Plan {
+func (p problem) winogradPlan() gemm.Kernel {
 	if p.kernelGrad {
 		return newWinogradGrad(p)
 	}
 	return newWinograd(p)
 }
 
-func (p problem) directPlan() Plan {
+func (p problem) directPlan() gemm.Kernel {
+	if p.isNarrow() && !p.kernelGrad {
+		return newNarrow(p)
+	}
+	return p.leanPlan()
+}
+
+// leanPlan needs the least scratch.
+func (p problem) leanPlan() gemm.Kernel {
 	if p.kernelGrad {
 		return newDirectGrad(p)
 	}
@@ -95,7 +104,7 @@ func (p problem) directPlan() Plan {
 }
 
 // sequence is a list of plans that each compute a part of the output. The first computes most of it.
-type sequence []Plan
+type sequence []gemm.Kernel
 
 func (s sequence) Name() string { return s[0].Name() }
 
@@ -106,8 +115,8 @@ func (s sequence) ScratchLen() (longest int) {
 	return longest
 }
 
-func (s sequence) Run(t *team.Team, out, a, b, bias, reluOutput, scratch []float32) {
+func (s sequence) Run(t *team.Team, o gemm.Operands) {
 	for _, plan := range s {
-		plan.Run(t, out, a, b, bias, reluOutput, scratch)
+		plan.Run(t, o)
 	}
 }

@@ -11,35 +11,23 @@ import (
 
 	"github.com/pipe/pipe/internal/kernel/gemm"
 	"github.com/pipe/pipe/internal/kernel/isa"
-	"github.com/pipe/pipe/internal/kernel/team"
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/tensor"
 )
-
-// Plan is one pass of a convolution at fixed shapes. One goroutine runs it at a time.
-type Plan interface {
-	// Name says which kernel the plan runs.
-	Name() string
-	// ScratchLen is the number of float32s that Run needs for itself.
-	ScratchLen() int
-	// Run computes out. Scratch starts on a cache line; bias and reluOutput are read only if the op's epilogue
-	// adds a bias or applies a ReLU's gradient.
-	Run(t *team.Team, out, a, b, bias, reluOutput, scratch []float32)
-}
 
 // New plans a Conv, ConvInputGrad or ConvKernelGrad for a team of the given number of threads.
 //
 // A limit above 0 bounds the bytes of scratch. New chooses the cheapest form that fits within it on one thread, so that
 // the number of threads never changes the result. It then uses as many threads as fit. If no form fits, it returns
 // the plan that needs the least scratch.
-func New(level isa.Level, threads, limit int, op program.Op, a, b, out tensor.Shape) Plan {
+func New(level isa.Level, threads, limit int, op program.Op, a, b, out tensor.Shape) gemm.Kernel {
 	p := newProblem(level, 1, op, a, b, out)
 	if limit > 0 {
 		p.maxScratch = limit / tensor.Float32.Size()
 	}
 	form := problem.cheapest
 	if form(p).ScratchLen() > p.maxScratch {
-		form = problem.directPlan
+		form = problem.leanPlan
 	}
 	for p.workers.threads = max(threads, 1); ; p.workers.threads-- {
 		if plan := form(p); plan.ScratchLen() <= p.maxScratch || p.workers.threads == 1 {
@@ -63,7 +51,5 @@ func newProblem(level isa.Level, threads int, op program.Op, a, b, out tensor.Sh
 	}
 	p.window, p.groups = c.Window, c.Groups
 	p.foldBatch()
-	epilogue, _ := program.EpilogueOf(op)
-	p.epilogue, _ = epilogue.Steps()
 	return p.within(gemm.Span{Len: p.dst.h}, gemm.Span{Len: p.dst.w})
 }

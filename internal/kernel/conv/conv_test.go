@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"testing"
 
+	"github.com/pipe/pipe/internal/kernel/gemm"
 	"github.com/pipe/pipe/internal/kernel/gemm/gemmtest"
 	"github.com/pipe/pipe/internal/kernel/isa"
 	"github.com/pipe/pipe/internal/program"
@@ -19,7 +20,7 @@ const directTolerance, winogradTolerance = 3e-6, 1e-5
 type layer struct {
 	program.Window
 	Groups   int
-	Epilogue program.Steps
+	Epilogue program.Epilogue
 	x, y     volumes
 	axes     int // of space
 }
@@ -39,14 +40,14 @@ func (l layer) pass(r *rand.Rand, pass int) gemmtest.Case {
 	case 1:
 		return gemmtest.NewCase(r, program.ConvInputGrad{Convolution: c}, l.Epilogue, y, kernel, x)
 	}
-	return gemmtest.NewCase(r, program.ConvKernelGrad{Convolution: c}, program.Steps{}, x, y, kernel)
+	return gemmtest.NewCase(r, program.ConvKernelGrad{Convolution: c}, nil, x, y, kernel)
 }
 
 // square is a layer whose two axes are alike.
 func square(n, side, channels, filters, size, stride, pad, groups int) layer {
 	window := program.CubicWindow(2, size, stride, 1, pad)
 	out := (side+2*pad-size)/stride + 1
-	return layer{window, groups, program.Steps{}, volumes{n, 1, side, side, channels}, volumes{n, 1, out, out, filters}, 2}
+	return layer{window, groups, nil, volumes{n, 1, side, side, channels}, volumes{n, 1, out, out, filters}, 2}
 }
 
 // cube is square for volumes.
@@ -74,15 +75,19 @@ func randomLayer(r *rand.Rand, side, groups, channels, filters int) layer {
 	return l
 }
 
-func plan(c gemmtest.Case, level isa.Level, threads int) gemmtest.Plan {
+func plan(c gemmtest.Case, level isa.Level, threads int) gemm.Kernel {
 	return New(level, threads, 0, c.Op, c.A.Shape, c.B.Shape, c.Out.Shape)
 }
 
-func planDirect(c gemmtest.Case, level isa.Level, threads int) gemmtest.Plan {
+func planDirect(c gemmtest.Case, level isa.Level, threads int) gemm.Kernel {
 	return newProblem(level, threads, c.Op, c.A.Shape, c.B.Shape, c.Out.Shape).directPlan()
 }
 
-func planWinograd(c gemmtest.Case, level isa.Level, threads int) gemmtest.Plan {
+func planLean(c gemmtest.Case, level isa.Level, threads int) gemm.Kernel {
+	return newProblem(level, threads, c.Op, c.A.Shape, c.B.Shape, c.Out.Shape).leanPlan()
+}
+
+func planWinograd(c gemmtest.Case, level isa.Level, threads int) gemm.Kernel {
 	if p := newProblem(level, threads, c.Op, c.A.Shape, c.B.Shape, c.Out.Shape); p.suitsWinograd() {
 		return p.winogradPlan()
 	}
@@ -140,7 +145,7 @@ func TestChosenFormMatchesReference(t *testing.T) {
 		{square(2, 2, 32, 32, 3, 1, 1, 1), 0, 1, "direct"},
 		{square(2, 2, 32, 32, 3, 1, 1, 1), 2, 1, "direct"},
 	} {
-		test.layer.Epilogue = program.Steps{Bias: true, ReLUGrad: true}
+		test.layer.Epilogue = program.Steps{Bias: true, ReLUGrad: true}.Epilogue()
 		c := test.layer.pass(r, test.pass)
 		c.Check(t, plan, winogradTolerance)
 		if got := plan(c, isa.AVX512, 1).(sequence); len(got) != test.plans || got.Name() != test.form+" avx512" {
@@ -154,7 +159,7 @@ func TestScratchKeepsToLimit(t *testing.T) {
 	for pass := range passNames {
 		c := square(2, 32, 32, 32, 3, 1, 1, 1).pass(r, pass)
 		for limit, form := range map[int]string{100 << 10: "direct", 1200 << 10: "winograd"} {
-			limited := func(c gemmtest.Case, level isa.Level, threads int) gemmtest.Plan {
+			limited := func(c gemmtest.Case, level isa.Level, threads int) gemm.Kernel {
 				return New(level, threads, limit, c.Op, c.A.Shape, c.B.Shape, c.Out.Shape)
 			}
 			if p := limited(c, isa.AVX512, 64); p.Name() != form+" avx512" || 4*p.ScratchLen() > limit {
@@ -180,9 +185,23 @@ func TestDirectMatchesReference(t *testing.T) {
 			r := rand.New(rand.NewPCG(1, 1))
 			for i := range 45 {
 				l := randomLayer(r, limits.side, limits.groups, limits.channels, limits.filters)
-				l.pass(r, i%3).Check(t, planDirect, directTolerance)
+				c := l.pass(r, i%3)
+				c.Check(t, planDirect, directTolerance)
+				if i%3 != 2 {
+					c.Check(t, planLean, directTolerance)
+				}
 			}
 		})
+	}
+}
+
+func TestLargeDepthwiseKernelsMatchReference(t *testing.T) {
+	r := rand.New(rand.NewPCG(10, 10))
+	for i := range 30 {
+		channels := 2 + r.IntN(r.IntN(300)+1)
+		l := square(1+r.IntN(3), 8+r.IntN(6), channels, channels, 5+r.IntN(3), 1, r.IntN(5), channels)
+		l.Epilogue = gemmtest.RandomEpilogue(r)
+		l.pass(r, i%3).Check(t, plan, directTolerance)
 	}
 }
 
@@ -193,11 +212,12 @@ func TestMergedGroupsMatchReference(t *testing.T) {
 	}
 }
 
+// A NaN in B also spoils the sums in which it meets a padding zero, so only A has one.
 func TestDirectPropagatesNaN(t *testing.T) {
 	r := rand.New(rand.NewPCG(2, 2))
 	for i := range 60 {
 		c := randomLayer(r, 8, 3, 4, 20).pass(r, i%3)
-		for _, operand := range []tensor.Tensor{c.A, c.B, c.ReLUOutput} {
+		for _, operand := range []tensor.Tensor{c.A, c.Full} {
 			operand.Float32s()[r.IntN(operand.Shape.Size())] = float32(math.NaN())
 		}
 		c.Check(t, planDirect, directTolerance)
@@ -260,7 +280,7 @@ func BenchmarkConv(b *testing.B) {
 // benchmark counts the multiplications of the direct form, whichever form runs.
 func (l layer) benchmark(pass int) func(*testing.B) {
 	return func(b *testing.B) {
-		l.Epilogue = program.Steps{Bias: pass == 0, ReLU: pass == 0, ReLUGrad: pass == 1}
+		l.Epilogue = program.Steps{Bias: true, ReLU: pass == 0, ReLUGrad: pass == 1}.Epilogue()
 		c, threads := l.pass(rand.New(rand.NewPCG(4, 4)), pass), runtime.GOMAXPROCS(0)
 		c.Time(b, plan(c, isa.Best(), threads), threads, l.y.n*l.y.d*l.y.h*l.y.w*l.y.c*l.Taps()*l.x.c/l.Groups)
 	}

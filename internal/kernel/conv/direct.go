@@ -12,14 +12,6 @@ const (
 	minBlockPixels, maxBlockPixels = 128, 1024
 )
 
-// blockScale enlarges the blocks of a problem whose sums are so short that the cost of starting a block would matter.
-func (p *problem) blockScale() int {
-	if p.taps()*p.channels() < 32 && !p.depthwise() {
-		return 4
-	}
-	return 1
-}
-
 // direct computes a convolution as it is defined, without im2col. A chunk of work is a panel of filters at a block of
 // pixels. It packs the panel's
 // weights as [taps, channels, filters], and reads the windows where they lie in src.
@@ -40,7 +32,7 @@ func newDirect(p problem) *direct {
 		phases = p.window.Stride[0] * p.window.Stride[1] * p.window.Stride[2]
 	}
 	pixels := gemm.CeilDiv(p.pixels(), gemm.CeilDiv(gemm.Chunks(p.workers.threads, p.work()), d.panels.count()))
-	d.blocks = p.blocks(min(max(pixels, minBlockPixels*phases), maxBlockPixels*max(phases, p.blockScale())))
+	d.blocks = p.blocks(min(max(pixels, minBlockPixels*phases), maxBlockPixels*phases))
 	return d
 }
 
@@ -57,8 +49,8 @@ func (d *direct) ScratchLen() int { return d.problem.workers.threads * d.panelLe
 
 func (d *direct) panelLen() int { return d.problem.taps() * d.depth.Longest() * d.panels.stride() }
 
-func (d *direct) Run(t *team.Team, dst, src, kernel, bias, reluOutput, scratch []float32) {
-	d.operands = gemm.Operands{Out: dst, A: src, B: kernel, Scratch: scratch, Epilogue: gemm.NewEpilogue(d.problem.epilogue, bias, reluOutput)}
+func (d *direct) Run(t *team.Team, o gemm.Operands) {
+	d.operands = o
 	d.problem.workers.run(t, d.blocks.count()*d.panels.count(), d)
 }
 
@@ -71,24 +63,16 @@ func (d *direct) Do(chunk, worker int) {
 		for tap := range d.problem.taps() {
 			d.problem.weights(d.operands.B, tap, panel.group).Part(channels, panel.filters).Pack(d.problem.level, packed[tap*tapLen:], stride)
 		}
-		d.problem.eachRegion(d.regions, block, func(r region) {
+		d.problem.eachRegion(d.regions, block, d.problem.src.layout(block.sample), func(r region) {
 			offset := r.dst*d.problem.dst.c + panel.dst
 			product := gemm.Product{
 				A: d.operands.A[r.src+panel.src+channels.From:], B: packed[r.tap*tapLen:], C: d.operands.Out[offset:],
 				Cols: panel.filters.Len, Lanewise: d.problem.depthwise(), Accumulate: i > 0, Prefetch: true,
 			}
-			sum := loopNest{3: {Len: channels.Len, A: 1, B: stride}}
-			for i, taps := range r.taps {
-				sum[i] = gemm.Axis{Len: taps.Len, A: taps.A, B: taps.C * tapLen}
-			}
 			if i == d.depth.Count-1 {
 				product.Epilogue = d.operands.Epilogue.At(offset, panel.dst)
 			}
-			rows := loopNest{gemm.Once}
-			for i, pixels := range r.pixels {
-				rows[1+i] = gemm.Axis{Len: pixels.Len, A: pixels.A, C: pixels.B * d.problem.dst.c}
-			}
-			runNest(d.problem.level, product, rows, sum)
+			runNest(d.problem.level, product, r.rows(d.problem.dst.c), r.sum(channels.Len, stride))
 		})
 	}
 }

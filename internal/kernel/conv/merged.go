@@ -10,9 +10,9 @@ import (
 // whose kernel has zeros between the groups. The zeros fill vector lanes that would be idle, and the loops grow long.
 // A NaN or an infinity spreads to the groups that share its vector.
 type mergedGroups struct {
-	Plan            // the plan for the wide groups
-	factor     int  // the number of original groups in a wide one
-	kernelGrad bool // the kernel is the output
+	gemm.Kernel      // the plan for the wide groups
+	factor      int  // the number of original groups in a wide one
+	kernelGrad  bool // the kernel is the output
 	// The original kernel is [taps, channels, groups, filters], and the wide one [taps, factor, channels, groups, filters].
 	taps, channels, groups, filters int
 }
@@ -35,7 +35,7 @@ func newMergedGroups(p problem, factor int) *mergedGroups {
 		m.channels, m.filters = m.filters, m.channels
 	}
 	p.groups /= factor
-	m.Plan = p.directPlan()
+	m.Kernel = p.directPlan()
 	return m
 }
 
@@ -43,18 +43,20 @@ func (m *mergedGroups) wideLen() int {
 	return gemm.WholeLines(m.taps * m.factor * m.channels * m.groups * m.filters)
 }
 
-func (m *mergedGroups) ScratchLen() int { return m.wideLen() + m.Plan.ScratchLen() }
+func (m *mergedGroups) ScratchLen() int { return m.wideLen() + m.Kernel.ScratchLen() }
 
-func (m *mergedGroups) Run(t *team.Team, out, a, b, bias, reluOutput, scratch []float32) {
-	wide, scratch := scratch[:m.wideLen()], scratch[m.wideLen():]
-	if m.kernelGrad {
-		m.Plan.Run(t, wide, a, b, nil, nil, scratch)
-		m.eachGroup(func(i, j int) { copy(out[i:][:m.filters], wide[j:]) })
+func (m *mergedGroups) Run(t *team.Team, o gemm.Operands) {
+	wide, inner := o.Scratch[:m.wideLen()], o
+	if inner.Scratch = o.Scratch[m.wideLen():]; m.kernelGrad {
+		inner.Out = wide
+		m.Kernel.Run(t, inner)
+		m.eachGroup(func(i, j int) { copy(o.Out[i:][:m.filters], wide[j:]) })
 		return
 	}
 	clear(wide)
-	m.eachGroup(func(i, j int) { copy(wide[j:], b[i:][:m.filters]) })
-	m.Plan.Run(t, out, a, wide, bias, reluOutput, scratch)
+	m.eachGroup(func(i, j int) { copy(wide[j:], o.B[i:][:m.filters]) })
+	inner.B = wide
+	m.Kernel.Run(t, inner)
 }
 
 // eachGroup visits the filters of each group at each tap and channel, as offsets in both kernels.

@@ -22,18 +22,17 @@ func runNest(level isa.Level, p gemm.Product, rows, sum loopNest) {
 	}
 	rows, sum = arrange(rows, longRows), arrange(sum, longSum)
 	p.Rows, p.Sum = rows[3], [3]gemm.Axis(sum[1:])
-	a, b, c, epilogue := p.A, p.B, p.C, p.Epilogue
+	a, b, c, links, start := p.A, p.B, p.C, p.Epilogue.Links, p.Epilogue.Offset
 	for term := range sum[0].Len {
-		var finish gemm.Epilogue
-		if term == sum[0].Len-1 {
-			finish = epilogue
+		if p.Epilogue.Links = nil; term == sum[0].Len-1 {
+			p.Epilogue.Links = links
 		}
 		p.B, p.Accumulate = b[term*sum[0].B:], p.Accumulate || term > 0
 		for i := range rows[0].Len {
 			for j := range rows[1].Len {
 				for k := range rows[2].Len {
 					offset := i*rows[0].C + j*rows[1].C + k*rows[2].C
-					p.A, p.C, p.Epilogue = a[term*sum[0].A+i*rows[0].A+j*rows[1].A+k*rows[2].A:], c[offset:], finish.At(offset, 0)
+					p.A, p.C, p.Epilogue.Offset = a[term*sum[0].A+i*rows[0].A+j*rows[1].A+k*rows[2].A:], c[offset:], start+offset
 					p.Run(level)
 				}
 			}

@@ -29,11 +29,11 @@ func (s volumes) pixel(n, z, y, x int) int { return ((n*s.d+z)*s.h+y)*s.w + x }
 type problem struct {
 	window     program.Window
 	groups     int
-	epilogue   program.Steps
 	src, dst   volumes
 	rows, cols gemm.Span // the part of each plane of dst that is computed
 	transposed bool
 	kernelGrad bool
+	padsRows   bool // each row of src is read from a copy that has zeros on both sides
 	level      isa.Level
 	maxScratch int // the float32s of scratch that may be used
 	workers    workerPool
@@ -93,9 +93,6 @@ func (p *problem) weights(kernel []float32, tap, group int) gemm.Matrix {
 	return m
 }
 
-// depthwiseWidth is the most channels in a panel of a depthwise problem. It is wide, to read whole pixels.
-const depthwiseWidth = 256
-
 // panels divides the filters of each group into panels. A panel is the filters that are computed together.
 type panels struct {
 	groups int
@@ -104,7 +101,7 @@ type panels struct {
 
 func (p *problem) panels() panels {
 	if p.depthwise() {
-		return panels{1, gemm.SplitBy(p.dst.c, depthwiseWidth, gemm.PanelWidth(p.level))}
+		return panels{1, gemm.SplitBy(p.dst.c, slabWidth, gemm.PanelWidth(p.level))}
 	}
 	return panels{p.groups, gemm.SplitBy(p.filters(), 0, gemm.PanelWidth(p.level))}
 }

@@ -1,9 +1,11 @@
 package conv
 
 import (
+	"math"
 	"sort"
 
 	"github.com/pipe/pipe/internal/kernel/gemm"
+	"github.com/pipe/pipe/internal/program"
 )
 
 // progression is a sequence of evenly spaced numbers.
@@ -67,7 +69,7 @@ func (p *problem) inputAt(axis, at, tap int) (src int, inside bool) {
 		}
 		src = spread / p.window.Stride[axis]
 	}
-	return src, src >= 0 && src < [3]int{p.src.d, p.src.h, p.src.w}[axis]
+	return src, axis == program.Width && p.padsRows || src >= 0 && src < [3]int{p.src.d, p.src.h, p.src.w}[axis]
 }
 
 func gcd(a, b int) int {
@@ -86,6 +88,20 @@ func (b band) within(span gemm.Span) band {
 	return b
 }
 
+// reach is the part of an axis of src that is read for a span of dst.
+func reach(bands []band, span gemm.Span) gemm.Span {
+	from, to := math.MaxInt, math.MinInt
+	for _, b := range bands {
+		if b = b.within(span); b.dst.count > 0 && b.taps.count > 0 {
+			from, to = min(from, b.src), max(to, b.src+(b.dst.count-1)*b.srcPerDst+(b.taps.count-1)*b.srcPerTap+1)
+		}
+	}
+	if from > to {
+		return gemm.Span{}
+	}
+	return gemm.Span{From: from, Len: to - from}
+}
+
 // region is a set of pixels of dst that use the same taps. Its axes step by elements of src in A, by pixels of dst in B,
 // and by taps in C.
 type region struct {
@@ -93,15 +109,23 @@ type region struct {
 	src, dst, tap int          // where the axes start
 }
 
-func (p *problem) region(sample int, bands *[3]band) region {
-	r := region{dst: p.dst.pixel(sample, 0, 0, 0)}
-	inSrc := [3]int{p.src.h * p.src.w * p.src.c, p.src.w * p.src.c, p.src.c}
+// layout says where the pixels of one sample of src lie.
+type layout struct {
+	origin int // of the first pixel, which may be outside the memory
+	steps  [3]int
+}
+
+func (s volumes) layout(sample int) layout {
+	return layout{s.pixel(sample, 0, 0, 0) * s.c, [3]int{s.h * s.w * s.c, s.w * s.c, s.c}}
+}
+
+func (p *problem) region(sample int, src layout, bands *[3]band) region {
+	r, inSrc := region{src: src.origin, dst: p.dst.pixel(sample, 0, 0, 0)}, src.steps
 	inDst := [3]int{p.dst.h * p.dst.w, p.dst.w, 1}
 	inKernel := [3]int{p.window.Size[1] * p.window.Size[2], p.window.Size[2], 1}
 	if bands[0].taps.count*bands[1].taps.count*bands[2].taps.count == 0 { // the region reads nothing, and may lie beyond src
-		inSrc = [3]int{}
+		r.src, inSrc = 0, [3]int{}
 	}
-	r.src = sample * p.src.d * inSrc[0]
 	for axis := range bands {
 		b := &bands[axis]
 		r.pixels[axis] = gemm.Axis{Len: b.dst.count, A: b.srcPerDst * inSrc[axis], B: b.dst.step * inDst[axis]}
@@ -109,6 +133,24 @@ func (p *problem) region(sample int, bands *[3]band) region {
 		r.src, r.dst, r.tap = r.src+b.src*inSrc[axis], r.dst+b.dst.first*inDst[axis], r.tap+b.taps.first*inKernel[axis]
 	}
 	return r
+}
+
+// rows is the loops over the region's pixels, in a product whose C is dst.
+func (r *region) rows(filters int) loopNest {
+	rows := loopNest{gemm.Once}
+	for i, pixels := range r.pixels {
+		rows[1+i] = gemm.Axis{Len: pixels.Len, A: pixels.A, C: pixels.B * filters}
+	}
+	return rows
+}
+
+// sum is the loops over the region's taps and some channels, in a product whose B is weights [taps, channels, stride].
+func (r *region) sum(channels, stride int) loopNest {
+	sum := loopNest{3: {Len: channels, A: 1, B: stride}}
+	for i, taps := range r.taps {
+		sum[i] = gemm.Axis{Len: taps.Len, A: taps.A, B: taps.C * channels * stride}
+	}
+	return sum
 }
 
 func (r *region) hasTaps() bool { return r.taps[0].Len*r.taps[1].Len*r.taps[2].Len > 0 }
@@ -119,7 +161,7 @@ type regions struct{ planes, rows, cols []band }
 func (p *problem) regions() regions { return regions{p.bands(0), p.bands(1), p.bands(2)} }
 
 // eachRegion visits the regions that make up a block.
-func (p *problem) eachRegion(all regions, b block, visit func(region)) {
+func (p *problem) eachRegion(all regions, b block, src layout, visit func(region)) {
 	for _, planes := range all.planes {
 		if planes = planes.within(b.planes); planes.dst.count == 0 {
 			continue
@@ -129,7 +171,7 @@ func (p *problem) eachRegion(all regions, b block, visit func(region)) {
 				continue
 			}
 			for _, cols := range all.cols {
-				visit(p.region(b.sample, &[3]band{planes, rows, cols}))
+				visit(p.region(b.sample, src, &[3]band{planes, rows, cols}))
 			}
 		}
 	}

@@ -45,11 +45,14 @@ type transform struct {
 	tiles             []tile
 	points            []float32
 	perPoint, perTile int
-	epilogue          transformEpilogue
+	epilogue          Epilogue
 }
 
-// transformEpilogue declares the fields in this package, so that its assembly can find them in go_asm.h.
-type transformEpilogue gemm.Epilogue
+// Epilogue and Link declare gemm's fields in this package, so that its assembly can find them in go_asm.h.
+type (
+	Epilogue gemm.Epilogue
+	Link     gemm.Link
+)
 
 // run transforms some channels, which fill at least one vector.
 func (t *transform) run(level isa.Level, d direction, channels int) {

@@ -469,8 +469,8 @@ DATA float3e2aaaab<>+0(SB)/4, $0x3e2aaaab
 GLOBL float3e2aaaab<>(SB), RODATA|NOPTR, $4
 
 // func pointsToOutputAVX2(p *transform, from int, to int)
-// Requires: AVX, FMA3, MMX+
-TEXT ·pointsToOutputAVX2(SB), $816-24
+// Requires: AVX, CMOV, FMA3, MMX+
+TEXT ·pointsToOutputAVX2(SB), $824-24
 	MOVQ         p+0(FP), AX
 	VBROADCASTSS float3f3504f3<>+0(SB), Y0
 	VBROADCASTSS float3fb504f3<>+0(SB), Y1
@@ -559,61 +559,173 @@ row:
 	VFMADD231PS Y2, Y6, Y10
 	VMOVAPS     Y10, Y6
 	VFMADD231PS Y4, Y7, Y6
-	VXORPS      Y7, Y7, Y7
-	CMPQ        transform_epilogue+transformEpilogue_Bias+0(AX), $0x00
-	JE          afterBias
-	MOVQ        transform_epilogue+transformEpilogue_Bias+0(AX), R11
-	VADDPS      (R11)(BX*4), Y5, Y5
-	VADDPS      (R11)(BX*4), Y8, Y8
-	VADDPS      (R11)(BX*4), Y9, Y9
-	VADDPS      (R11)(BX*4), Y6, Y6
+	CMPQ        transform_epilogue+Epilogue_Links+8(AX), $0x00
+	JE          finished1
+	MOVQ        transform_epilogue+Epilogue_Links+0(AX), R11
+	MOVQ        transform_epilogue+Epilogue_Links+8(AX), R12
+	MOVQ        R12, 816(SP)
 
-afterBias:
-	CMPB   transform_epilogue+transformEpilogue_ReLU+0(AX), $0x00
-	JE     afterReLU
+link2:
+	CMPB   Link_Code+0(R11), $0x0f
+	JNE    other4
+	VXORPS Y7, Y7, Y7
 	VMAXPS Y5, Y7, Y5
 	VMAXPS Y8, Y7, Y8
 	VMAXPS Y9, Y7, Y9
 	VMAXPS Y6, Y7, Y6
+	JMP    applied3
 
-afterReLU:
-	CMPQ       transform_epilogue+transformEpilogue_ReLUOutput+0(AX), $0x00
-	JE         afterReLUOutput
-	MOVQ       transform_epilogue+transformEpilogue_ReLUOutput+0(AX), R11
-	MOVQ       tile_ahead+0(DX), R12
-	LEAQ       (R11)(DI*4), R11
-	PREFETCHT0 (R11)(R12*4)
-	TESTQ      $0x00000001, R9
-	JE         masked0
-	VCMPPS     $0x11, (R11), Y7, Y10
-	VANDPS     Y5, Y10, Y5
+other4:
+	MOVQ    BX, R12
+	MOVQ    DI, R13
+	ADDQ    transform_epilogue+Epilogue_Col+0(AX), R12
+	ADDQ    transform_epilogue+Epilogue_Offset+0(AX), R13
+	CMPQ    Link_Full+0(R11), $0x00
+	CMOVQNE R13, R12
+	SHLQ    $0x02, R12
+	ADDQ    Link_Operand+0(R11), R12
+	CMPB    Link_Code+0(R11), $0x10
+	JNE     other5
+	MOVQ    R8, R13
+	SHLQ    $0x02, R13
+	ANDQ    Link_Full+0(R11), R13
+	TESTQ   $0x00000001, R9
+	JE      outside6
+	VADDPS  (R12), Y5, Y5
 
-masked0:
-	LEAQ       (R11)(R8*4), R11
-	PREFETCHT0 (R11)(R12*4)
-	TESTQ      $0x00000002, R9
-	JE         masked1
-	VCMPPS     $0x11, (R11), Y7, Y10
-	VANDPS     Y8, Y10, Y8
+outside6:
+	ADDQ   R13, R12
+	TESTQ  $0x00000002, R9
+	JE     outside7
+	VADDPS (R12), Y8, Y8
 
-masked1:
-	LEAQ       (R11)(R8*4), R11
-	PREFETCHT0 (R11)(R12*4)
-	TESTQ      $0x00000004, R9
-	JE         masked2
-	VCMPPS     $0x11, (R11), Y7, Y10
-	VANDPS     Y9, Y10, Y9
+outside7:
+	ADDQ   R13, R12
+	TESTQ  $0x00000004, R9
+	JE     outside8
+	VADDPS (R12), Y9, Y9
 
-masked2:
-	LEAQ       (R11)(R8*4), R11
-	PREFETCHT0 (R11)(R12*4)
-	TESTQ      $0x00000008, R9
-	JE         masked3
-	VCMPPS     $0x11, (R11), Y7, Y7
-	VANDPS     Y6, Y7, Y6
+outside8:
+	ADDQ   R13, R12
+	TESTQ  $0x00000008, R9
+	JE     outside9
+	VADDPS (R12), Y6, Y6
 
-masked3:
-afterReLUOutput:
+outside9:
+	ADDQ R13, R12
+	JMP  applied3
+
+other5:
+	CMPB   Link_Code+0(R11), $0x1b
+	JNE    other10
+	MOVQ   R8, R13
+	SHLQ   $0x02, R13
+	ANDQ   Link_Full+0(R11), R13
+	TESTQ  $0x00000001, R9
+	JE     outside11
+	VXORPS Y7, Y7, Y7
+	VCMPPS $0x11, (R12), Y7, Y7
+	VANDPS Y5, Y7, Y5
+
+outside11:
+	ADDQ   R13, R12
+	TESTQ  $0x00000002, R9
+	JE     outside12
+	VXORPS Y7, Y7, Y7
+	VCMPPS $0x11, (R12), Y7, Y7
+	VANDPS Y8, Y7, Y8
+
+outside12:
+	ADDQ   R13, R12
+	TESTQ  $0x00000004, R9
+	JE     outside13
+	VXORPS Y7, Y7, Y7
+	VCMPPS $0x11, (R12), Y7, Y7
+	VANDPS Y9, Y7, Y9
+
+outside13:
+	ADDQ   R13, R12
+	TESTQ  $0x00000008, R9
+	JE     outside14
+	VXORPS Y7, Y7, Y7
+	VCMPPS $0x11, (R12), Y7, Y7
+	VANDPS Y6, Y7, Y6
+
+outside14:
+	ADDQ R13, R12
+	JMP  applied3
+
+other10:
+	CMPB   Link_Code+0(R11), $0x12
+	JNE    other15
+	MOVQ   R8, R13
+	SHLQ   $0x02, R13
+	ANDQ   Link_Full+0(R11), R13
+	TESTQ  $0x00000001, R9
+	JE     outside16
+	VMULPS (R12), Y5, Y5
+
+outside16:
+	ADDQ   R13, R12
+	TESTQ  $0x00000002, R9
+	JE     outside17
+	VMULPS (R12), Y8, Y8
+
+outside17:
+	ADDQ   R13, R12
+	TESTQ  $0x00000004, R9
+	JE     outside18
+	VMULPS (R12), Y9, Y9
+
+outside18:
+	ADDQ   R13, R12
+	TESTQ  $0x00000008, R9
+	JE     outside19
+	VMULPS (R12), Y6, Y6
+
+outside19:
+	ADDQ R13, R12
+	JMP  applied3
+
+other15:
+	CMPB   Link_Code+0(R11), $0x11
+	JNE    other20
+	MOVQ   R8, R13
+	SHLQ   $0x02, R13
+	ANDQ   Link_Full+0(R11), R13
+	TESTQ  $0x00000001, R9
+	JE     outside21
+	VSUBPS (R12), Y5, Y5
+
+outside21:
+	ADDQ   R13, R12
+	TESTQ  $0x00000002, R9
+	JE     outside22
+	VSUBPS (R12), Y8, Y8
+
+outside22:
+	ADDQ   R13, R12
+	TESTQ  $0x00000004, R9
+	JE     outside23
+	VSUBPS (R12), Y9, Y9
+
+outside23:
+	ADDQ   R13, R12
+	TESTQ  $0x00000008, R9
+	JE     outside24
+	VSUBPS (R12), Y6, Y6
+
+outside24:
+	ADDQ R13, R12
+	JMP  applied3
+
+other20:
+applied3:
+	LEAQ Link__size+0(R11), R11
+	DECQ 816(SP)
+	JNZ  link2
+
+finished1:
 	MOVQ       transform_grid+0(AX), R11
 	MOVQ       tile_ahead+0(DX), R12
 	LEAQ       (R11)(DI*4), R11
@@ -1244,8 +1356,8 @@ column:
 	RET
 
 // func pointsToOutputAVX512(p *transform, from int, to int)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pointsToOutputAVX512(SB), $1616-24
+// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
+TEXT ·pointsToOutputAVX512(SB), $1624-24
 	MOVQ         p+0(FP), AX
 	VBROADCASTSS float3f3504f3<>+0(SB), Z0
 	VBROADCASTSS float3fb504f3<>+0(SB), Z1
@@ -1334,61 +1446,173 @@ row:
 	VFMADD231PS Z2, Z6, Z10
 	VMOVAPS     Z10, Z6
 	VFMADD231PS Z4, Z7, Z6
-	VXORPS      Z7, Z7, Z7
-	CMPQ        transform_epilogue+transformEpilogue_Bias+0(AX), $0x00
-	JE          afterBias
-	MOVQ        transform_epilogue+transformEpilogue_Bias+0(AX), R11
-	VADDPS      (R11)(BX*4), Z5, Z5
-	VADDPS      (R11)(BX*4), Z8, Z8
-	VADDPS      (R11)(BX*4), Z9, Z9
-	VADDPS      (R11)(BX*4), Z6, Z6
+	CMPQ        transform_epilogue+Epilogue_Links+8(AX), $0x00
+	JE          finished1
+	MOVQ        transform_epilogue+Epilogue_Links+0(AX), R11
+	MOVQ        transform_epilogue+Epilogue_Links+8(AX), R12
+	MOVQ        R12, 1616(SP)
 
-afterBias:
-	CMPB   transform_epilogue+transformEpilogue_ReLU+0(AX), $0x00
-	JE     afterReLU
+link2:
+	CMPB   Link_Code+0(R11), $0x0f
+	JNE    other4
+	VXORPS Z7, Z7, Z7
 	VMAXPS Z5, Z7, Z5
 	VMAXPS Z8, Z7, Z8
 	VMAXPS Z9, Z7, Z9
 	VMAXPS Z6, Z7, Z6
+	JMP    applied3
 
-afterReLU:
-	CMPQ       transform_epilogue+transformEpilogue_ReLUOutput+0(AX), $0x00
-	JE         afterReLUOutput
-	MOVQ       transform_epilogue+transformEpilogue_ReLUOutput+0(AX), R11
-	MOVQ       tile_ahead+0(DX), R12
-	LEAQ       (R11)(DI*4), R11
-	PREFETCHT0 (R11)(R12*4)
-	TESTQ      $0x00000001, R9
-	JE         masked0
-	VCMPPS     $0x11, (R11), Z7, K1
-	VMOVUPS.Z  Z5, K1, Z5
+other4:
+	MOVQ    BX, R12
+	MOVQ    DI, R13
+	ADDQ    transform_epilogue+Epilogue_Col+0(AX), R12
+	ADDQ    transform_epilogue+Epilogue_Offset+0(AX), R13
+	CMPQ    Link_Full+0(R11), $0x00
+	CMOVQNE R13, R12
+	SHLQ    $0x02, R12
+	ADDQ    Link_Operand+0(R11), R12
+	CMPB    Link_Code+0(R11), $0x10
+	JNE     other5
+	MOVQ    R8, R13
+	SHLQ    $0x02, R13
+	ANDQ    Link_Full+0(R11), R13
+	TESTQ   $0x00000001, R9
+	JE      outside6
+	VADDPS  (R12), Z5, Z5
 
-masked0:
-	LEAQ       (R11)(R8*4), R11
-	PREFETCHT0 (R11)(R12*4)
-	TESTQ      $0x00000002, R9
-	JE         masked1
-	VCMPPS     $0x11, (R11), Z7, K1
-	VMOVUPS.Z  Z8, K1, Z8
+outside6:
+	ADDQ   R13, R12
+	TESTQ  $0x00000002, R9
+	JE     outside7
+	VADDPS (R12), Z8, Z8
 
-masked1:
-	LEAQ       (R11)(R8*4), R11
-	PREFETCHT0 (R11)(R12*4)
-	TESTQ      $0x00000004, R9
-	JE         masked2
-	VCMPPS     $0x11, (R11), Z7, K1
-	VMOVUPS.Z  Z9, K1, Z9
+outside7:
+	ADDQ   R13, R12
+	TESTQ  $0x00000004, R9
+	JE     outside8
+	VADDPS (R12), Z9, Z9
 
-masked2:
-	LEAQ       (R11)(R8*4), R11
-	PREFETCHT0 (R11)(R12*4)
-	TESTQ      $0x00000008, R9
-	JE         masked3
-	VCMPPS     $0x11, (R11), Z7, K1
-	VMOVUPS.Z  Z6, K1, Z6
+outside8:
+	ADDQ   R13, R12
+	TESTQ  $0x00000008, R9
+	JE     outside9
+	VADDPS (R12), Z6, Z6
 
-masked3:
-afterReLUOutput:
+outside9:
+	ADDQ R13, R12
+	JMP  applied3
+
+other5:
+	CMPB      Link_Code+0(R11), $0x1b
+	JNE       other10
+	MOVQ      R8, R13
+	SHLQ      $0x02, R13
+	ANDQ      Link_Full+0(R11), R13
+	TESTQ     $0x00000001, R9
+	JE        outside11
+	VXORPS    Z7, Z7, Z7
+	VCMPPS    $0x11, (R12), Z7, K1
+	VMOVUPS.Z Z5, K1, Z5
+
+outside11:
+	ADDQ      R13, R12
+	TESTQ     $0x00000002, R9
+	JE        outside12
+	VXORPS    Z7, Z7, Z7
+	VCMPPS    $0x11, (R12), Z7, K1
+	VMOVUPS.Z Z8, K1, Z8
+
+outside12:
+	ADDQ      R13, R12
+	TESTQ     $0x00000004, R9
+	JE        outside13
+	VXORPS    Z7, Z7, Z7
+	VCMPPS    $0x11, (R12), Z7, K1
+	VMOVUPS.Z Z9, K1, Z9
+
+outside13:
+	ADDQ      R13, R12
+	TESTQ     $0x00000008, R9
+	JE        outside14
+	VXORPS    Z7, Z7, Z7
+	VCMPPS    $0x11, (R12), Z7, K1
+	VMOVUPS.Z Z6, K1, Z6
+
+outside14:
+	ADDQ R13, R12
+	JMP  applied3
+
+other10:
+	CMPB   Link_Code+0(R11), $0x12
+	JNE    other15
+	MOVQ   R8, R13
+	SHLQ   $0x02, R13
+	ANDQ   Link_Full+0(R11), R13
+	TESTQ  $0x00000001, R9
+	JE     outside16
+	VMULPS (R12), Z5, Z5
+
+outside16:
+	ADDQ   R13, R12
+	TESTQ  $0x00000002, R9
+	JE     outside17
+	VMULPS (R12), Z8, Z8
+
+outside17:
+	ADDQ   R13, R12
+	TESTQ  $0x00000004, R9
+	JE     outside18
+	VMULPS (R12), Z9, Z9
+
+outside18:
+	ADDQ   R13, R12
+	TESTQ  $0x00000008, R9
+	JE     outside19
+	VMULPS (R12), Z6, Z6
+
+outside19:
+	ADDQ R13, R12
+	JMP  applied3
+
+other15:
+	CMPB   Link_Code+0(R11), $0x11
+	JNE    other20
+	MOVQ   R8, R13
+	SHLQ   $0x02, R13
+	ANDQ   Link_Full+0(R11), R13
+	TESTQ  $0x00000001, R9
+	JE     outside21
+	VSUBPS (R12), Z5, Z5
+
+outside21:
+	ADDQ   R13, R12
+	TESTQ  $0x00000002, R9
+	JE     outside22
+	VSUBPS (R12), Z8, Z8
+
+outside22:
+	ADDQ   R13, R12
+	TESTQ  $0x00000004, R9
+	JE     outside23
+	VSUBPS (R12), Z9, Z9
+
+outside23:
+	ADDQ   R13, R12
+	TESTQ  $0x00000008, R9
+	JE     outside24
+	VSUBPS (R12), Z6, Z6
+
+outside24:
+	ADDQ R13, R12
+	JMP  applied3
+
+other20:
+applied3:
+	LEAQ Link__size+0(R11), R11
+	DECQ 1616(SP)
+	JNZ  link2
+
+finished1:
 	MOVQ       transform_grid+0(AX), R11
 	MOVQ       tile_ahead+0(DX), R12
 	LEAQ       (R11)(DI*4), R11

@@ -110,8 +110,8 @@ func (w *winograd) workspace(worker int) workspace {
 	return workspace{pieces[0], pieces[1], pieces[2], pieces[3]}
 }
 
-func (w *winograd) Run(t *team.Team, dst, src, kernel, bias, reluOutput, scratch []float32) {
-	w.operands = gemm.Operands{Out: dst, A: src, B: kernel, Scratch: scratch, Epilogue: gemm.NewEpilogue(w.problem.epilogue, bias, reluOutput)}
+func (w *winograd) Run(t *team.Team, o gemm.Operands) {
+	w.operands = o
 	if w.shared {
 		w.problem.workers.run(t, w.depth.Count*w.panels.Count, (*sharedWeights)(w))
 	}
@@ -139,7 +139,7 @@ func (w *winograd) Do(chunk, worker int) {
 			multiply(w.problem.level, product, input, w.weightsAt(i, panel, space), output)
 			if i == w.depth.Count-1 {
 				write := w.tiling.transform(&w.tiling.dst, w.operands.Out[filters.From:], tiles, output, worker)
-				write.epilogue = transformEpilogue(w.operands.Epilogue.At(filters.From, filters.From))
+				write.epilogue = Epilogue(w.operands.Epilogue.At(filters.From, filters.From))
 				write.run(w.problem.level, toOutput, filters.Len)
 			}
 		}

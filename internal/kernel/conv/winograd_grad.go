@@ -13,12 +13,12 @@ const partBlocks = 2
 type winogradGrad struct {
 	problem  problem
 	tiling   tiling
-	depth    gemm.Split  // divides the channels
-	panels   gemm.Split  // divides the filters
-	parts    splitSum    // divides the blocks
-	input    matrixStack // [tiles, channels]
-	grad     matrixStack // [tiles, filters]
-	sum      matrixStack // [taps along the depth × channels, filters]
+	depth    gemm.Split       // divides the channels
+	panels   gemm.Split       // divides the filters
+	parts    gemm.PartialSums // divides the blocks
+	input    matrixStack      // [tiles, channels]
+	grad     matrixStack      // [tiles, filters]
+	sum      matrixStack      // [taps along the depth × channels, filters]
 	operands gemm.Operands
 }
 
@@ -37,15 +37,16 @@ func newWinogradGrad(p problem) *winogradGrad {
 func (w *winogradGrad) Name() string { return "winograd " + w.problem.level.String() }
 
 func (w *winogradGrad) ScratchLen() int {
-	return w.parts.scratchLen() + w.problem.workers.threads*w.workerLen()
+	return w.parts.ScratchLen() + w.problem.workers.threads*w.workerLen()
 }
 
 func (w *winogradGrad) workerLen() int { return w.input.len() + w.grad.len() + w.sum.len() }
 
-func (w *winogradGrad) Run(t *team.Team, grad, x, dy, _, _, scratch []float32) {
-	w.operands = gemm.Operands{A: x, B: dy, Scratch: w.parts.start(grad, scratch)}
+func (w *winogradGrad) Run(t *team.Team, o gemm.Operands) {
+	o.Scratch = w.parts.Start(o.Out, o.Scratch)
+	w.operands = o
 	w.problem.workers.run(t, w.parts.Count*w.depth.Count*w.panels.Count, w)
-	w.parts.add(t)
+	w.parts.Add(t)
 }
 
 func (w *winogradGrad) Do(chunk, worker int) {
@@ -74,7 +75,7 @@ func (w *winogradGrad) Do(chunk, worker int) {
 	write := transform{perRow: kernelSide * tapLen, perCol: tapLen, tiles: []tile{{inside: wholeTile}}, perPoint: sum.perPoint}
 	for i := range w.problem.planeTaps() * channels.Len {
 		at := i/channels.Len*faceTaps*tapLen + (channels.From+i%channels.Len)*w.problem.dst.c + filters.From
-		write.grid, write.points = w.parts.sum(part)[at:], sum.from(i).data
+		write.grid, write.points = w.parts.Sum(part)[at:], sum.from(i).data
 		write.run(w.problem.level, toKernel, filters.Len)
 	}
 }

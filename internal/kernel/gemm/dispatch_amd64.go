@@ -10,53 +10,55 @@ func (p *Product) Run(level isa.Level) {
 		p.runPortable()
 		return
 	}
-	for col := 0; col < p.Cols; {
+	for col, width := 0, PanelWidth(level); col < p.Cols; {
 		if level == isa.AVX512 {
-			col += p.panelAVX512(col)
+			col += p.panelAVX512(col, p.inB(col, width))
 		} else {
-			col += p.panelAVX2(col)
+			col += p.panelAVX2(col, p.inB(col, width))
 		}
 	}
 }
 
 // panelAVX512 runs the widest kernel that fits from col on, and gives its width.
-func (p *Product) panelAVX512(col int) int {
+func (p *Product) panelAVX512(col, inB int) int {
 	switch left := p.Cols - col; {
 	case p.Lanewise && left >= 32:
-		lanewise2AVX512(p, col)
+		lanewise2AVX512(p, col, inB)
 		return 32
 	case p.Lanewise:
-		lanewise1AVX512(p, col)
+		lanewiseRestAVX512(p, col, inB)
 	case left >= 64:
-		dense4AVX512(p, col)
+		dense4AVX512(p, col, inB)
 		return 64
 	case left >= 32:
-		dense2AVX512(p, col)
+		dense2AVX512(p, col, inB)
 		return 32
 	default:
-		dense1AVX512(p, col)
+		denseRestAVX512(p, col, inB)
 	}
 	return 16
 }
 
-func (p *Product) panelAVX2(col int) int {
+func (p *Product) panelAVX2(col, inB int) int {
 	switch left := p.Cols - col; {
 	case p.Lanewise && left >= 16:
-		lanewise2AVX2(p, col)
+		lanewise2AVX2(p, col, inB)
 		return 16
 	case p.Lanewise:
-		lanewise1AVX2(p, col)
+		lanewiseRestAVX2(p, col, inB)
 	case left >= 16:
-		dense2AVX2(p, col)
+		dense2AVX2(p, col, inB)
 		return 16
+	case left >= 8:
+		dense1AVX2(p, col, inB)
 	default:
-		dense1AVX2(p, col)
+		denseRestAVX2(p, col, inB)
 	}
 	return 8
 }
 
 // packVectors packs as much of m as fills whole vectors, and gives the size of that part.
-func (m Matrix) packVectors(level isa.Level, dst []float32, stride int) (rows, cols int) {
+func (m *Matrix) packVectors(level isa.Level, dst []float32, stride int) (rows, cols int) {
 	rows, cols = m.Rows, m.Cols&^(Lanes(level)-1)
 	if m.Transposed {
 		rows &^= 3

@@ -7,4 +7,4 @@ import "github.com/pipe/pipe/internal/kernel/isa"
 // Run computes the product.
 func (p *Product) Run(isa.Level) { p.runPortable() }
 
-func (Matrix) packVectors(isa.Level, []float32, int) (rows, cols int) { return 0, 0 }
+func (*Matrix) packVectors(isa.Level, []float32, int) (rows, cols int) { return 0, 0 }

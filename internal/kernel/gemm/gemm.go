@@ -1,11 +1,13 @@
 // Package gemm multiplies matrices on the CPU, as BLAS's sgemm does. Convolutions use its inner kernel too.
 //
-// A chunk of work is some rows and columns of one output. It copies a few panels of b into its worker's scratch, where
-// they stay in cache, and runs strips of a past them. Workers share nothing, and the order of each sum depends
-// on the shapes alone.
+// A chunk of work is some rows and columns of one output. It packs a block of b into its worker's scratch, where that stays
+// in the second-level cache, and runs strips of a past it while it prefetches the next. Workers share nothing, and the
+// order of each sum depends on the shapes alone.
 package gemm
 
 import (
+	"math/bits"
+
 	"github.com/pipe/pipe/internal/kernel/isa"
 	"github.com/pipe/pipe/internal/kernel/team"
 	"github.com/pipe/pipe/internal/program"
@@ -15,73 +17,108 @@ import (
 const (
 	// rowUnit is a multiple of the height of every dense kernel's tile.
 	rowUnit = 12
-	// A block of a has at least minRows, to repay packing a panel, and at most maxRows, to stay in cache.
-	minRows, maxRows = 64, 1200
-	// maxDepth is the most rows in a panel, which then fits the L1 cache with AVX2, and the L2 cache with AVX-512.
-	maxDepth = 512
-	// AVX2's panels are so narrow that fetching a from the last-level cache for each would be slow. So several panels
-	// share a strip of a, and together they fit an L2 cache of 512 KiB.
-	maxPanels, stripRows = 8, 48
-	// If a is transposed, each step of a sum reads another cache line. That is slow if the lines are many, or are a
-	// multiple of aliasingStride apart and so share a few sets of the cache. Then a is packed too, provided that the
-	// output has at least minPackingCols columns.
-	maxPackedRows, aliasingStride, minPackingCols = 408, 1024, 128
+	// A block of b is at most maxWidth wide. With a strip of a, it fills about half of the second-level cache.
+	maxWidth, stripRows = 256, 96
+	// Packing a factor pays if the other has more than packingUses rows or columns. It also pays if the factor's rows are a
+	// multiple of aliasingStride apart, and so share a few sets of the cache.
+	packingUses, aliasingStride = 48, 128
+	// streamDepth is the number of rows of b that are read side by side when it streams from memory.
+	streamDepth = 16
+	// A sum has at most maxParts, of at least partDepth terms, and their results have at most maxPartials elements in all.
+	maxParts, partDepth, maxPartials = 64, 512, 1 << 19
+	// longTile is the depth from which a tile lasts as long as memory takes to answer.
+	longTile = 64
 )
 
-// Plan is a program.MatMul at fixed shapes. One goroutine runs it at a time.
+// maxDepth is the most rows in a block of b. With AVX2, a panel then shares the first-level cache with the rows of a tile.
+func maxDepth(level isa.Level) int {
+	return [isa.Levels]int{isa.Portable: 192, isa.AVX2: 192, isa.AVX512: 384}[level]
+}
+
+// Plan is a program.MatMul at fixed shapes.
 type Plan struct {
-	level             isa.Level
-	threads           int
-	epilogue          program.Steps
-	a, b              Matrix // without data until Run
-	batches           int
-	aBatch, bBatch    int // elements between matrices, or 0 if there is only one
-	rows, cols, depth Split
-	panels            int // the number of panels of b that are packed at once
-	aStride           int // the stride of a packed block of a, or 0 if a is read in place
-	operands          Operands
+	level          isa.Level
+	threads        int
+	a, b           Matrix // without data until Run
+	batches        int
+	aBatch, bBatch int // elements between matrices, or 0 if there is only one
+	rows, cols     Split
+	depth          Split
+	parts          PartialSums // divides the spans of depth
+	packsA, packsB bool
+	operands       Operands
+	packed         []packedBlock // for each worker
+}
+
+// packedBlock says which block of b a worker's scratch holds.
+type packedBlock struct {
+	first *float32
+	_     [2 * 4 * Line]byte
 }
 
 // New plans op for teams of up to the given number of threads.
 func New(level isa.Level, threads int, op program.MatMul, a, b, out tensor.Shape) *Plan {
 	p := &Plan{level: level, threads: max(threads, 1)}
-	p.epilogue, _ = op.Epilogue.Steps()
+	p.packed = make([]packedBlock, p.threads)
 	p.a, p.aBatch = layout(a, op.TransposeA)
 	p.b, p.bBatch = layout(b, op.TransposeB)
 	p.batches = out.Size() / (p.a.Rows * p.b.Cols)
 	if p.bBatch == 0 && !op.TransposeA { // the batch is one tall matrix
 		p.a.Rows, p.batches = p.a.Rows*p.batches, 1
 	}
-	rows := maxRows
-	if op.TransposeA {
-		rows = maxPackedRows
-	}
-	p.depth = SplitBy(p.a.Cols, maxDepth, Line)
-	p.cut(CeilDiv(Chunks(threads, out.Size()*p.a.Cols), p.batches), CeilDiv(p.a.Rows, rows))
-	if p.panels = 1; level == isa.AVX2 && p.needsPacking() && p.rows.Longest() > stripRows {
-		p.panels = min(maxPanels, CeilDiv(p.cols.Longest(), PanelWidth(level)))
-	}
-	thrashes := p.depth.Longest() > maxDepth/2 || p.a.Stride%aliasingStride == 0
-	if op.TransposeA && thrashes && p.cols.Longest() >= minPackingCols {
-		p.aStride = WholeLines(p.rows.Longest()) | Line
-	}
+	p.packsB = p.b.Transposed || p.b.Stride > PanelWidth(level) && p.a.Rows > rowUnit && (p.a.Rows > packingUses || p.b.Stride%aliasingStride == 0)
+	p.packsA = p.a.Transposed && p.a.Stride > 3*Line && p.b.Cols >= packingUses
+	p.cutSum(out.Size(), len(op.Epilogue) == 0)
+	p.cutResult(CeilDiv(Chunks(threads, max(p.a.Rows, rowUnit)*p.batches*p.b.Cols*p.a.Cols), p.batches*p.parts.Count))
 	return p
 }
 
-// cut divides each output into about the given number of chunks, with at least the given number of blocks of rows.
-// It cuts columns first, because each block of rows packs b again.
-func (p *Plan) cut(chunks, blocks int) {
-	p.cols = SplitInto(p.b.Cols, CeilDiv(chunks, blocks), PanelWidth(p.level))
-	more := chunks / p.cols.Count
-	if p.needsPacking() {
-		more = min(more, CeilDiv(p.a.Rows, minRows))
-	}
-	p.rows = SplitInto(p.a.Rows, max(blocks, more), rowUnit)
+// streams reports whether b is wide, and read so few times that it is best read once, row after row, where it lies.
+func (p *Plan) streams() bool {
+	return !p.packsB && p.a.Rows <= rowUnit && p.b.Cols > PanelWidth(p.level)
 }
 
-// needsPacking reports whether the rows of a panel of b lie apart, and are read often enough for that to matter.
-func (p *Plan) needsPacking() bool {
-	return p.b.Transposed || p.b.Stride > PanelWidth(p.level) && p.a.Rows > rowUnit
+// cutSum divides the depth. A long sum with a small result, as a weight's gradient is, is also cut into parts, so that each
+// chunk packs other values of both factors.
+func (p *Plan) cutSum(elements int, mayPart bool) {
+	p.depth = SplitBy(p.a.Cols, maxDepth(p.level), Line)
+	if p.streams() {
+		p.depth = SplitBy(p.a.Cols, streamDepth, 1)
+	}
+	parts := 1
+	if mayPart {
+		parts = min(p.a.Cols/partDepth, maxPartials/elements, maxParts)
+	}
+	if parts > 1 {
+		parts = 1 << (bits.Len(uint(parts)) - 1) // which teams of the usual sizes share evenly
+		p.depth = SplitInto(p.a.Cols, CeilDiv(p.depth.Count, parts)*parts, p.depth.Unit)
+	}
+	p.parts = NewPartialSums(p.level, SplitInto(p.depth.Count, parts, 1), elements)
+}
+
+// cutResult divides each output into at least about the given number of chunks. Each block of rows packs b again, and each block
+// of columns reads a again, so it keeps the blocks twice as tall as they are wide.
+func (p *Plan) cutResult(chunks int) {
+	width := PanelWidth(p.level)
+	p.rows, p.cols = SplitInto(p.a.Rows, 1, rowUnit), SplitBy(p.b.Cols, maxWidth, width)
+	if p.streams() {
+		p.cols = SplitInto(p.b.Cols, min(chunks, p.threads), width)
+		return
+	}
+	if p.depth.Count == 1 && p.threads > 1 { // A worker keeps its packed block, so more blocks of rows cost nothing.
+		p.rows = SplitInto(p.a.Rows, min(CeilDiv(2*chunks, p.cols.Count), p.a.Rows/(2*stripRows)), rowUnit)
+	}
+	for p.rows.Count*p.cols.Count < chunks {
+		rows, cols := SplitInto(p.a.Rows, 2*p.rows.Count, rowUnit), SplitInto(p.b.Cols, 2*p.cols.Count, width)
+		switch {
+		case cols.Count > p.cols.Count && (rows.Count == p.rows.Count || 2*p.cols.Longest() > p.rows.Longest()):
+			p.cols = cols
+		case rows.Count > p.rows.Count:
+			p.rows = rows
+		default:
+			return
+		}
+	}
 }
 
 // layout describes the matrices in a tensor, and gives the distance between them.
@@ -100,72 +137,35 @@ func layout(shape tensor.Shape, transposed bool) (m Matrix, batch int) {
 func (p *Plan) Name() string { return "gemm " + p.level.String() }
 
 // ScratchLen is the number of float32s that Run needs for itself.
-func (p *Plan) ScratchLen() int { return p.threads * p.workerLen() }
+func (p *Plan) ScratchLen() int { return p.parts.ScratchLen() + p.threads*p.workerLen() }
 
-func (p *Plan) workerLen() int { return p.depth.Longest() * (p.panels*PanelWidth(p.level) + p.aStride) }
+func (p *Plan) workerLen() int { return LookaheadLen + p.blockLen() + p.stripLen() }
 
-// Run computes out. Scratch starts on a cache line; bias and reluOutput are read only if the op's epilogue uses them.
-func (p *Plan) Run(t *team.Team, out, a, b, bias, reluOutput, scratch []float32) {
-	p.operands = Operands{out, a, b, scratch, NewEpilogue(p.epilogue, bias, reluOutput)}
-	t.Run(p.batches*p.rows.Count*p.cols.Count, p)
+// blockLen is the room for a packed block of b.
+func (p *Plan) blockLen() int {
+	if !p.packsB {
+		return 0
+	}
+	return p.depth.Longest() * CeilDiv(p.cols.Longest(), PanelWidth(p.level)) * PanelWidth(p.level)
 }
 
-// Do runs one chunk of Run.
-func (p *Plan) Do(chunk, worker int) {
-	cols := p.cols.At(chunk % p.cols.Count)
-	rows := p.rows.At(chunk / p.cols.Count % p.rows.Count)
-	batch := chunk / p.cols.Count / p.rows.Count
-	a, b, width := p.a, p.b, p.panels*PanelWidth(p.level)
-	a.Data, b.Data = p.operands.A[batch*p.aBatch:], p.operands.B[batch*p.bBatch:]
-	scratch := p.operands.Scratch[worker*p.workerLen():]
-
-	for i := range p.depth.Count {
-		depth := p.depth.At(i)
-		block := a.Part(rows, depth)
-		if p.aStride > 0 {
-			block = block.Transpose().Pack(p.level, scratch[depth.Len*width:], p.aStride).Transpose()
-		}
-		for col := cols.From; col < cols.End(); col += width {
-			p.multiplyPanels(block, b.Part(depth, Span{col, min(width, cols.End()-col)}), scratch, batch*a.Rows+rows.From, col, i)
-		}
+// stripLen is the room for a packed strip of a.
+func (p *Plan) stripLen() int {
+	if !p.packsA {
+		return 0
 	}
+	return min(stripRows, p.a.Rows) * p.stripStride()
 }
 
-// multiplyPanels packs b, which is up to p.panels panels wide, and multiplies a by each panel.
-func (p *Plan) multiplyPanels(a, b Matrix, scratch []float32, row, col, step int) {
-	var storage [maxPanels]Matrix
-	panels, width, depth := storage[:0], PanelWidth(p.level), Span{Len: b.Rows}
-	for from := 0; from < b.Cols; from += width {
-		panel := b.Part(depth, Span{from, min(width, b.Cols-from)})
-		if p.needsPacking() {
-			panel = panel.Pack(p.level, scratch[from*depth.Len:], width)
-		}
-		panels = append(panels, panel)
-	}
-	if len(panels) == 1 {
-		p.multiply(a, panels[0], row, col, step)
-		return
-	}
-	strips := SplitBy(a.Rows, stripRows, rowUnit)
-	for i := range strips.Count {
-		strip := strips.At(i)
-		for j, panel := range panels {
-			p.multiply(a.Part(strip, depth), panel, row+strip.From, col+j*width, step)
-		}
-	}
-}
+func (p *Plan) stripStride() int { return WholeLines(p.depth.Longest()) | Line }
 
-// multiply adds one step along the depth to the part of the output that starts at row and col.
-func (p *Plan) multiply(a, b Matrix, row, col, step int) {
-	offset := row*p.b.Cols + col
-	perRow, perTerm := a.Steps()
-	product := Product{
-		A: a.Data, B: b.Data, C: p.operands.Out[offset:], Accumulate: step > 0, Prefetch: true,
-		Rows: Axis{Len: a.Rows, A: perRow, C: p.b.Cols}, Cols: b.Cols,
-		Sum: [3]Axis{Once, Once, {Len: a.Cols, A: perTerm, B: b.Stride}},
+// Run computes the product.
+func (p *Plan) Run(t *team.Team, o Operands) {
+	o.Scratch = p.parts.Start(o.Out, o.Scratch)
+	p.operands = o
+	for i := range p.packed {
+		p.packed[i].first = nil
 	}
-	if step == p.depth.Count-1 {
-		product.Epilogue = p.operands.Epilogue.At(offset, col)
-	}
-	product.Run(p.level)
+	t.Run(p.chunks(), p)
+	p.parts.Add(t)
 }

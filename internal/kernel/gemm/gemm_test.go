@@ -39,17 +39,16 @@ func (p product) fill(r *rand.Rand) gemmtest.Case {
 		return tensor.Shape{batch, rows, cols}
 	}
 	a, b := shape(p.aBatch, p.m, p.k, p.op.TransposeA), shape(p.bBatch, p.k, p.n, p.op.TransposeB)
-	steps, _ := p.op.Epilogue.Steps()
-	return gemmtest.NewCase(r, p.op, steps, a, b, shape(max(p.aBatch, p.bBatch), p.m, p.n, false))
+	return gemmtest.NewCase(r, p.op, p.op.Epilogue, a, b, shape(max(p.aBatch, p.bBatch), p.m, p.n, false))
 }
 
-func plan(c gemmtest.Case, level isa.Level, threads int) gemmtest.Plan {
+func plan(c gemmtest.Case, level isa.Level, threads int) gemm.Kernel {
 	return gemm.New(level, threads, c.Op.(program.MatMul), c.A.Shape, c.B.Shape, c.Out.Shape)
 }
 
 func randomProduct(r *rand.Rand, m, k, n int) product {
 	batch := 1 + r.IntN(3)
-	op := program.MatMul{TransposeA: r.IntN(2) == 0, TransposeB: r.IntN(2) == 0, Epilogue: gemmtest.RandomEpilogue(r).Epilogue()}
+	op := program.MatMul{TransposeA: r.IntN(2) == 0, TransposeB: r.IntN(2) == 0, Epilogue: gemmtest.RandomEpilogue(r)}
 	return product{batch * r.IntN(2), batch * r.IntN(2), 1 + r.IntN(m), 1 + r.IntN(k), 1 + r.IntN(n), op}
 }
 
@@ -63,15 +62,22 @@ func TestMatchesReference(t *testing.T) {
 }
 
 func TestPackedBlocksMatchReference(t *testing.T) {
-	c := product{m: 420, k: 540, n: 140, op: program.MatMul{TransposeA: true}}.fill(rand.New(rand.NewPCG(5, 5)))
-	c.Check(t, plan, tolerance)
+	r := rand.New(rand.NewPCG(5, 5))
+	for _, p := range []product{
+		{m: 420, k: 240, n: 290, op: program.MatMul{TransposeA: true}},
+		{m: 50, k: 2100, n: 70, op: program.MatMul{TransposeA: true}}, // in parts
+		{aBatch: 2, bBatch: 2, m: 20, k: 1100, n: 30},
+		{aBatch: 3, m: 230, k: 30, n: 128}, // whose chunks find their block of b packed
+	} {
+		p.fill(r).Check(t, plan, tolerance)
+	}
 }
 
 func TestNaNPropagates(t *testing.T) {
 	r := rand.New(rand.NewPCG(2, 2))
 	for range 40 {
 		c := randomProduct(r, 20, 20, 100).fill(r)
-		for _, operand := range []tensor.Tensor{c.A, c.B, c.ReLUOutput} {
+		for _, operand := range []tensor.Tensor{c.A, c.B, c.Full} {
 			operand.Float32s()[r.IntN(operand.Shape.Size())] = float32(math.NaN())
 		}
 		c.Check(t, plan, tolerance)

@@ -1,40 +1,20 @@
 package gemm
 
-import "github.com/pipe/pipe/internal/program"
+import (
+	"github.com/pipe/pipe/internal/kernel/team"
+)
 
-// Operands are the arguments of a plan's Run, which it keeps where its chunks find them.
+// Kernel is a planned matrix product or convolution. One goroutine runs it at a time.
+type Kernel interface {
+	// Name says which form it takes.
+	Name() string
+	// ScratchLen is the number of float32s that Run needs for itself.
+	ScratchLen() int
+	Run(*team.Team, Operands)
+}
+
+// Operands are the memory of one run of a Kernel. Scratch starts on a cache line.
 type Operands struct {
 	Out, A, B, Scratch []float32
 	Epilogue           Epilogue
-}
-
-// Epilogue is the steps that are fused onto the end of a product: a program.Steps with its operands.
-// A nil slice leaves out its step.
-type Epilogue struct {
-	Bias       []float32 // one for each column
-	ReLU       bool
-	ReLUOutput []float32 // for a ReLU's gradient, the result is zeroed where this is not above 0; laid out as C is
-}
-
-// NewEpilogue keeps the operands that e uses.
-func NewEpilogue(e program.Steps, bias, reluOutput []float32) Epilogue {
-	f := Epilogue{ReLU: e.ReLU}
-	if e.Bias {
-		f.Bias = bias
-	}
-	if e.ReLUGrad {
-		f.ReLUOutput = reluOutput
-	}
-	return f
-}
-
-// At is the Epilogue of the part of the output that starts at an offset, which is in column col.
-func (f Epilogue) At(offset, col int) Epilogue {
-	if f.Bias != nil {
-		f.Bias = f.Bias[col:]
-	}
-	if f.ReLUOutput != nil {
-		f.ReLUOutput = f.ReLUOutput[offset:]
-	}
-	return f
 }

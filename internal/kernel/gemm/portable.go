@@ -18,7 +18,7 @@ func (p *Product) runPortable() {
 			}
 			for i := range p.Sum[0].Len {
 				for j := range p.Sum[1].Len {
-					a, b := p.A[row*p.Rows.A+i*p.Sum[0].A+j*p.Sum[1].A:], p.B[col+i*p.Sum[0].B+j*p.Sum[1].B:]
+					a, b := p.A[row*p.Rows.A+i*p.Sum[0].A+j*p.Sum[1].A:], p.B[p.inB(col, portableWidth)+i*p.Sum[0].B+j*p.Sum[1].B:]
 					if !p.addVectors(&t, a, b) {
 						p.addValues(&t, a, b)
 					}
@@ -53,20 +53,13 @@ func (p *Product) addValues(t *portableTile, a, b []float32) {
 func (p *Product) store(t *portableTile) {
 	for row := range t.rows.Len {
 		offset := (t.rows.From+row)*p.Rows.C + t.cols.From
-		for j, sum := range t.sums[row][:t.cols.Len] {
-			if p.Accumulate {
-				sum += p.C[offset+j]
+		sums := t.sums[row][:t.cols.Len]
+		if p.Accumulate {
+			for j := range sums {
+				sums[j] += p.C[offset+j]
 			}
-			if p.Epilogue.Bias != nil {
-				sum += p.Epilogue.Bias[t.cols.From+j]
-			}
-			if p.Epilogue.ReLU {
-				sum = max(sum, 0)
-			}
-			if p.Epilogue.ReLUOutput != nil && !(p.Epilogue.ReLUOutput[offset+j] > 0) {
-				sum = 0
-			}
-			p.C[offset+j] = sum
 		}
+		p.Epilogue.At(offset, t.cols.From).Apply(sums)
+		copy(p.C[offset:], sums)
 	}
 }

@@ -1,6 +1,10 @@
 package gemm
 
-import "github.com/pipe/pipe/internal/kernel/isa"
+import (
+	"math/bits"
+
+	"github.com/pipe/pipe/internal/kernel/isa"
+)
 
 // Axis is a loop of Len steps. Each step moves by the given number of elements in a product's A, B and C.
 type Axis struct{ Len, A, B, C int }
@@ -19,10 +23,17 @@ type Product struct {
 	Rows       Axis // B does not move
 	Cols       int
 	Sum        [3]Axis // outermost first, and C does not move; only the first may be empty
+	PanelGap   int     // is added to j in B for each whole PanelWidth of columns before it, as Matrix.PackPanels needs
 	Lanewise   bool    // column j reads A at j too, as a depthwise convolution does
 	Accumulate bool    // the sum is added to what C holds
-	Prefetch   bool    // C and ReLUOutput are unlikely to be in cache, so they are prefetched
+	Prefetch   bool    // C is unlikely to be in cache, so each tile prefetches its part
 	Epilogue   Epilogue
+	Ahead      *Lookahead // may be nil
+}
+
+// inB is where a column starts in B. The panels' width is a power of 2.
+func (p *Product) inB(col, width int) int {
+	return col + col>>bits.TrailingZeros(uint(width))*p.PanelGap
 }
 
 // Lanes is the number of float32s in a vector.
@@ -33,4 +44,12 @@ func Lanes(level isa.Level) int {
 // PanelWidth is the number of columns that a Product computes in one pass over A.
 func PanelWidth(level isa.Level) int {
 	return [isa.Levels]int{isa.Portable: portableWidth, isa.AVX2: 16, isa.AVX512: 64}[level]
+}
+
+// tileRows is the height of the tiles of a Product that has so many columns.
+func tileRows(level isa.Level, cols int) int {
+	if cols < PanelWidth(level) {
+		return rowUnit
+	}
+	return rowUnit / 2
 }

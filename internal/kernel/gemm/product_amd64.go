@@ -2,47 +2,52 @@
 
 package gemm
 
-// dense2AVX2 computes up to 16 columns from col on, 6 rows at a time.
+// dense2AVX2 computes up to 16 columns from col on, 6 rows at a time. They start at B[inB].
 //
 //go:noescape
-func dense2AVX2(p *Product, col int)
+func dense2AVX2(p *Product, col int, inB int)
 
-// dense1AVX2 computes up to 8 columns from col on, 12 rows at a time.
+// dense1AVX2 computes up to 8 columns from col on, 12 rows at a time. They start at B[inB].
 //
 //go:noescape
-func dense1AVX2(p *Product, col int)
+func dense1AVX2(p *Product, col int, inB int)
 
-// lanewise2AVX2 computes up to 16 columns from col on, 5 rows at a time.
+// denseRestAVX2 computes up to 8 columns from col on, 12 rows at a time. They start at B[inB].
 //
 //go:noescape
-func lanewise2AVX2(p *Product, col int)
+func denseRestAVX2(p *Product, col int, inB int)
 
-// lanewise1AVX2 computes up to 8 columns from col on, 6 rows at a time.
+// lanewise2AVX2 computes up to 16 columns from col on, 6 rows at a time. They start at B[inB].
 //
 //go:noescape
-func lanewise1AVX2(p *Product, col int)
+func lanewise2AVX2(p *Product, col int, inB int)
 
-// dense2AVX512 computes up to 32 columns from col on, 12 rows at a time.
+// lanewiseRestAVX2 computes up to 8 columns from col on, 9 rows at a time. They start at B[inB].
 //
 //go:noescape
-func dense2AVX512(p *Product, col int)
+func lanewiseRestAVX2(p *Product, col int, inB int)
 
-// dense1AVX512 computes up to 16 columns from col on, 12 rows at a time.
+// dense2AVX512 computes up to 32 columns from col on, 12 rows at a time. They start at B[inB].
 //
 //go:noescape
-func dense1AVX512(p *Product, col int)
+func dense2AVX512(p *Product, col int, inB int)
 
-// lanewise2AVX512 computes up to 32 columns from col on, 5 rows at a time.
+// dense4AVX512 computes up to 64 columns from col on, 6 rows at a time. They start at B[inB].
 //
 //go:noescape
-func lanewise2AVX512(p *Product, col int)
+func dense4AVX512(p *Product, col int, inB int)
 
-// lanewise1AVX512 computes up to 16 columns from col on, 6 rows at a time.
+// denseRestAVX512 computes up to 16 columns from col on, 12 rows at a time. They start at B[inB].
 //
 //go:noescape
-func lanewise1AVX512(p *Product, col int)
+func denseRestAVX512(p *Product, col int, inB int)
 
-// dense4AVX512 computes up to 64 columns from col on, 6 rows at a time.
+// lanewise2AVX512 computes up to 32 columns from col on, 6 rows at a time. They start at B[inB].
 //
 //go:noescape
-func dense4AVX512(p *Product, col int)
+func lanewise2AVX512(p *Product, col int, inB int)
+
+// lanewiseRestAVX512 computes up to 16 columns from col on, 9 rows at a time. They start at B[inB].
+//
+//go:noescape
+func lanewiseRestAVX512(p *Product, col int, inB int)

@@ -3,66 +3,113 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-// func dense2AVX2(p *Product, col int)
+// func dense2AVX2(p *Product, col int, inB int)
 // Requires: AVX, CMOV, FMA3, MMX+
-TEXT ·dense2AVX2(SB), NOSPLIT, $80-16
-	MOVQ p+0(FP), AX
-	MOVQ col+8(FP), CX
-	MOVQ Product_A+0(AX), DX
-	MOVQ DX, (SP)
-	MOVQ Product_B+0(AX), DX
-	MOVQ DX, 8(SP)
-	MOVQ CX, DX
-	MOVQ DX, 16(SP)
-	MOVQ Product_Rows+Axis_Len+0(AX), DX
-	MOVQ DX, 24(SP)
-	SHLQ $0x02, CX
-	ADDQ CX, 8(SP)
+TEXT ·dense2AVX2(SB), NOSPLIT, $88-24
+	MOVQ  p+0(FP), AX
+	MOVQ  col+8(FP), CX
+	MOVQ  Product_A+0(AX), DX
+	MOVQ  Product_B+0(AX), BX
+	MOVQ  inB+16(FP), SI
+	LEAQ  (BX)(SI*4), BX
+	MOVQ  CX, (SP)
+	MOVQ  Product_Rows+Axis_Len+0(AX), CX
+	MOVQ  CX, 8(SP)
+	MOVQ  $0x00000000, CX
+	MOVQ  Product_Sum+0*Axis__size+Axis_A+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  SI, DI
+	IMULQ Product_Sum+0*Axis__size+Axis_Len+0(AX), DI
+	SUBQ  DI, CX
+	MOVQ  CX, 16(SP)
+	MOVQ  Product_Sum+1*Axis__size+Axis_A+0(AX), CX
+	SHLQ  $0x02, CX
+	MOVQ  CX, DI
+	IMULQ Product_Sum+1*Axis__size+Axis_Len+0(AX), DI
+	SUBQ  DI, SI
+	MOVQ  SI, 24(SP)
+	MOVQ  Product_Sum+2*Axis__size+Axis_A+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  SI, DI
+	IMULQ Product_Sum+2*Axis__size+Axis_Len+0(AX), DI
+	SUBQ  DI, CX
+	MOVQ  CX, 32(SP)
+	MOVQ  $0x00000000, CX
+	MOVQ  Product_Sum+0*Axis__size+Axis_B+0(AX), DI
+	SHLQ  $0x02, DI
+	MOVQ  DI, R8
+	IMULQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R8
+	SUBQ  R8, CX
+	MOVQ  CX, 40(SP)
+	MOVQ  Product_Sum+1*Axis__size+Axis_B+0(AX), CX
+	SHLQ  $0x02, CX
+	MOVQ  CX, R8
+	IMULQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R8
+	SUBQ  R8, DI
+	MOVQ  DI, 48(SP)
+	MOVQ  Product_Sum+2*Axis__size+Axis_B+0(AX), DI
+	SHLQ  $0x02, DI
+	MOVQ  DI, R8
+	IMULQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R8
+	SUBQ  R8, CX
+	MOVQ  CX, 56(SP)
+	MOVQ  Product_Rows+Axis_A+0(AX), CX
+	SHLQ  $0x02, CX
 
 tile:
-	MOVQ    24(SP), CX
-	CMPQ    CX, $0x06
+	MOVQ    8(SP), R8
+	CMPQ    R8, $0x06
 	JLE     clear
-	INCQ    CX
-	SHRQ    $0x01, CX
-	MOVQ    $0x00000006, DX
-	CMPQ    CX, DX
-	CMOVQGT DX, CX
+	INCQ    R8
+	SHRQ    $0x01, R8
+	MOVQ    $0x00000006, R9
+	CMPQ    R8, R9
+	CMOVQGT R9, R8
 
 clear:
-	CMPB Product_Prefetch+0(AX), $0x00
-	JE   afterPrefetch
-	MOVQ Product_C+0(AX), DX
-	MOVQ 16(SP), BX
-	SHLQ $0x02, BX
-	ADDQ BX, DX
-	MOVQ CX, BX
+	CMPB       Product_Prefetch+0(AX), $0x00
+	JE         afterPrefetch
+	MOVQ       (SP), R9
+	SHLQ       $0x02, R9
+	MOVQ       Product_Rows+Axis_C+0(AX), R10
+	SHLQ       $0x02, R10
+	ADDQ       Product_C+0(AX), R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
 
-prefetchC:
-	PREFETCHT0 (DX)
-	MOVQ       Product_Rows+Axis_C+0(AX), SI
-	SHLQ       $0x02, SI
-	ADDQ       SI, DX
-	DECQ       BX
-	JNZ        prefetchC
-	CMPQ       Product_Epilogue+Epilogue_ReLUOutput+0(AX), $0x00
-	JE         prefetched
-	MOVQ       Product_Epilogue+Epilogue_ReLUOutput+0(AX), DX
-	MOVQ       16(SP), BX
-	SHLQ       $0x02, BX
-	ADDQ       BX, DX
-	MOVQ       CX, BX
-
-prefetchReLUOutput:
-	PREFETCHT0 (DX)
-	MOVQ       Product_Rows+Axis_C+0(AX), SI
-	SHLQ       $0x02, SI
-	ADDQ       SI, DX
-	DECQ       BX
-	JNZ        prefetchReLUOutput
-
-prefetched:
 afterPrefetch:
+	CMPQ    Product_Ahead+0(AX), $0x00
+	JE      afterAhead
+	MOVQ    Product_Ahead+0(AX), R9
+	MOVQ    Lookahead_next+0(R9), R10
+	MOVQ    Lookahead_perTile+0(R9), R11
+	ADDQ    R10, R11
+	CMPQ    R11, Lookahead_pairs+8(R9)
+	CMOVQGT Lookahead_pairs+8(R9), R11
+	MOVQ    R11, Lookahead_next+0(R9)
+	SUBQ    R11, R10
+	JGE     afterAhead
+	SHLQ    $0x03, R11
+	ADDQ    Lookahead_pairs+0(R9), R11
+
+line:
+	MOVQ       (R11)(R10*8), R9
+	PREFETCHT1 (R9)
+	PREFETCHT1 64(R9)
+	INCQ       R10
+	JNZ        line
+
+afterAhead:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -77,250 +124,317 @@ afterPrefetch:
 	VXORPS Y11, Y11, Y11
 	CMPQ   Product_Sum+0*Axis__size+Axis_Len+0(AX), $0x00
 	JE     summed
-	MOVQ   (SP), DX
-	MOVQ   DX, 32(SP)
-	MOVQ   8(SP), DX
-	MOVQ   DX, 40(SP)
-	MOVQ   Product_Sum+0*Axis__size+Axis_Len+0(AX), DX
-	MOVQ   DX, 48(SP)
-
-axis0:
-	MOVQ 32(SP), DX
-	MOVQ DX, 56(SP)
-	MOVQ 40(SP), DX
-	MOVQ DX, 64(SP)
-	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), DX
-	MOVQ DX, 72(SP)
+	CMPQ   R8, $0x06
+	JNE    below6
+	MOVQ   Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ   R9, 64(SP)
 
 axis1:
-	MOVQ 56(SP), DX
-	MOVQ 64(SP), BX
-	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), SI
-	MOVQ Product_Sum+2*Axis__size+Axis_A+0(AX), DI
-	MOVQ Product_Sum+2*Axis__size+Axis_B+0(AX), R8
-	MOVQ Product_Rows+Axis_A+0(AX), R9
-	LEAQ (DX)(R9*8), R10
-	LEAQ (R10)(R9*4), R10
-	CMPQ CX, $0x06
-	JNE  below6
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
 
-rows6:
+axis2:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+
+term3:
 	VMOVUPS      (BX), Y12
 	VMOVUPS      32(BX), Y13
 	VBROADCASTSS (DX), Y14
 	VFMADD231PS  Y14, Y12, Y0
 	VFMADD231PS  Y14, Y13, Y1
-	VBROADCASTSS (DX)(R9*4), Y14
+	VBROADCASTSS (DX)(CX*1), Y14
 	VFMADD231PS  Y14, Y12, Y2
 	VFMADD231PS  Y14, Y13, Y3
-	VBROADCASTSS (DX)(R9*8), Y14
+	VBROADCASTSS (DX)(CX*2), Y14
 	VFMADD231PS  Y14, Y12, Y4
 	VFMADD231PS  Y14, Y13, Y5
 	VBROADCASTSS (R10), Y14
 	VFMADD231PS  Y14, Y12, Y6
 	VFMADD231PS  Y14, Y13, Y7
-	VBROADCASTSS (R10)(R9*4), Y14
+	VBROADCASTSS (R10)(CX*1), Y14
 	VFMADD231PS  Y14, Y12, Y8
 	VFMADD231PS  Y14, Y13, Y9
-	VBROADCASTSS (R10)(R9*8), Y14
+	VBROADCASTSS (R10)(CX*2), Y14
 	VFMADD231PS  Y14, Y12, Y10
 	VFMADD231PS  Y14, Y13, Y11
-	LEAQ         (DX)(DI*4), DX
-	LEAQ         (R10)(DI*4), R10
-	LEAQ         (BX)(R8*4), BX
-	DECQ         SI
-	JNZ          rows6
-	JMP          below1
+	ADDQ         SI, DX
+	ADDQ         SI, R10
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term3
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis2
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	DECQ         64(SP)
+	JNZ          axis1
+	ADDQ         16(SP), DX
+	ADDQ         40(SP), BX
+	JMP          summed
 
 below6:
-	CMPQ CX, $0x05
+	CMPQ R8, $0x05
 	JNE  below5
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 64(SP)
 
-rows5:
+axis4:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis5:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+
+term6:
 	VMOVUPS      (BX), Y12
 	VMOVUPS      32(BX), Y13
 	VBROADCASTSS (DX), Y14
 	VFMADD231PS  Y14, Y12, Y0
 	VFMADD231PS  Y14, Y13, Y1
-	VBROADCASTSS (DX)(R9*4), Y14
+	VBROADCASTSS (DX)(CX*1), Y14
 	VFMADD231PS  Y14, Y12, Y2
 	VFMADD231PS  Y14, Y13, Y3
-	VBROADCASTSS (DX)(R9*8), Y14
+	VBROADCASTSS (DX)(CX*2), Y14
 	VFMADD231PS  Y14, Y12, Y4
 	VFMADD231PS  Y14, Y13, Y5
 	VBROADCASTSS (R10), Y14
 	VFMADD231PS  Y14, Y12, Y6
 	VFMADD231PS  Y14, Y13, Y7
-	VBROADCASTSS (R10)(R9*4), Y14
+	VBROADCASTSS (R10)(CX*1), Y14
 	VFMADD231PS  Y14, Y12, Y8
 	VFMADD231PS  Y14, Y13, Y9
-	LEAQ         (DX)(DI*4), DX
-	LEAQ         (R10)(DI*4), R10
-	LEAQ         (BX)(R8*4), BX
-	DECQ         SI
-	JNZ          rows5
-	JMP          below1
+	ADDQ         SI, DX
+	ADDQ         SI, R10
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term6
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis5
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	DECQ         64(SP)
+	JNZ          axis4
+	ADDQ         16(SP), DX
+	ADDQ         40(SP), BX
+	JMP          summed
 
 below5:
-	CMPQ CX, $0x04
+	CMPQ R8, $0x04
 	JNE  below4
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 64(SP)
 
-rows4:
+axis7:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis8:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+
+term9:
 	VMOVUPS      (BX), Y12
 	VMOVUPS      32(BX), Y13
 	VBROADCASTSS (DX), Y14
 	VFMADD231PS  Y14, Y12, Y0
 	VFMADD231PS  Y14, Y13, Y1
-	VBROADCASTSS (DX)(R9*4), Y14
+	VBROADCASTSS (DX)(CX*1), Y14
 	VFMADD231PS  Y14, Y12, Y2
 	VFMADD231PS  Y14, Y13, Y3
-	VBROADCASTSS (DX)(R9*8), Y14
+	VBROADCASTSS (DX)(CX*2), Y14
 	VFMADD231PS  Y14, Y12, Y4
 	VFMADD231PS  Y14, Y13, Y5
 	VBROADCASTSS (R10), Y14
 	VFMADD231PS  Y14, Y12, Y6
 	VFMADD231PS  Y14, Y13, Y7
-	LEAQ         (DX)(DI*4), DX
-	LEAQ         (R10)(DI*4), R10
-	LEAQ         (BX)(R8*4), BX
-	DECQ         SI
-	JNZ          rows4
-	JMP          below1
+	ADDQ         SI, DX
+	ADDQ         SI, R10
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term9
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis8
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	DECQ         64(SP)
+	JNZ          axis7
+	ADDQ         16(SP), DX
+	ADDQ         40(SP), BX
+	JMP          summed
 
 below4:
-	CMPQ CX, $0x03
+	CMPQ R8, $0x03
 	JNE  below3
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 64(SP)
 
-rows3:
+axis10:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis11:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+
+term12:
 	VMOVUPS      (BX), Y12
 	VMOVUPS      32(BX), Y13
 	VBROADCASTSS (DX), Y14
 	VFMADD231PS  Y14, Y12, Y0
 	VFMADD231PS  Y14, Y13, Y1
-	VBROADCASTSS (DX)(R9*4), Y14
+	VBROADCASTSS (DX)(CX*1), Y14
 	VFMADD231PS  Y14, Y12, Y2
 	VFMADD231PS  Y14, Y13, Y3
-	VBROADCASTSS (DX)(R9*8), Y14
+	VBROADCASTSS (DX)(CX*2), Y14
 	VFMADD231PS  Y14, Y12, Y4
 	VFMADD231PS  Y14, Y13, Y5
-	LEAQ         (DX)(DI*4), DX
-	LEAQ         (BX)(R8*4), BX
-	DECQ         SI
-	JNZ          rows3
-	JMP          below1
+	ADDQ         SI, DX
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term12
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis11
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	DECQ         64(SP)
+	JNZ          axis10
+	ADDQ         16(SP), DX
+	ADDQ         40(SP), BX
+	JMP          summed
 
 below3:
-	CMPQ CX, $0x02
+	CMPQ R8, $0x02
 	JNE  below2
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 64(SP)
 
-rows2:
+axis13:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis14:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+
+term15:
 	VMOVUPS      (BX), Y12
 	VMOVUPS      32(BX), Y13
 	VBROADCASTSS (DX), Y14
 	VFMADD231PS  Y14, Y12, Y0
 	VFMADD231PS  Y14, Y13, Y1
-	VBROADCASTSS (DX)(R9*4), Y14
+	VBROADCASTSS (DX)(CX*1), Y14
 	VFMADD231PS  Y14, Y12, Y2
 	VFMADD231PS  Y14, Y13, Y3
-	LEAQ         (DX)(DI*4), DX
-	LEAQ         (BX)(R8*4), BX
-	DECQ         SI
-	JNZ          rows2
-	JMP          below1
+	ADDQ         SI, DX
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term15
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis14
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	DECQ         64(SP)
+	JNZ          axis13
+	ADDQ         16(SP), DX
+	ADDQ         40(SP), BX
+	JMP          summed
 
 below2:
-	CMPQ CX, $0x01
+	CMPQ R8, $0x01
 	JNE  below1
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 64(SP)
 
-rows1:
+axis16:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis17:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+
+term18:
 	VMOVUPS      (BX), Y12
 	VMOVUPS      32(BX), Y13
 	VBROADCASTSS (DX), Y14
 	VFMADD231PS  Y14, Y12, Y0
 	VFMADD231PS  Y14, Y13, Y1
-	LEAQ         (DX)(DI*4), DX
-	LEAQ         (BX)(R8*4), BX
-	DECQ         SI
-	JNZ          rows1
+	ADDQ         SI, DX
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term18
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis17
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	DECQ         64(SP)
+	JNZ          axis16
+	ADDQ         16(SP), DX
+	ADDQ         40(SP), BX
+	JMP          summed
 
 below1:
-	MOVQ Product_Sum+1*Axis__size+Axis_A+0(AX), DX
-	SHLQ $0x02, DX
-	ADDQ DX, 56(SP)
-	MOVQ Product_Sum+1*Axis__size+Axis_B+0(AX), DX
-	SHLQ $0x02, DX
-	ADDQ DX, 64(SP)
-	DECQ 72(SP)
-	JNZ  axis1
-	MOVQ Product_Sum+0*Axis__size+Axis_A+0(AX), DX
-	SHLQ $0x02, DX
-	ADDQ DX, 32(SP)
-	MOVQ Product_Sum+0*Axis__size+Axis_B+0(AX), DX
-	SHLQ $0x02, DX
-	ADDQ DX, 40(SP)
-	DECQ 48(SP)
-	JNZ  axis0
-
 summed:
 	CMPB   Product_Accumulate+0(AX), $0x00
 	JE     afterAccumulate
-	MOVQ   Product_C+0(AX), DX
-	MOVQ   Product_Rows+Axis_C+0(AX), BX
-	MOVQ   16(SP), SI
-	SHLQ   $0x02, SI
-	ADDQ   SI, DX
-	VADDPS (DX), Y0, Y0
-	VADDPS 32(DX), Y1, Y1
-	CMPQ   CX, $0x01
-	JE     added
-	LEAQ   (DX)(BX*4), DX
-	VADDPS (DX), Y2, Y2
-	VADDPS 32(DX), Y3, Y3
-	CMPQ   CX, $0x02
-	JE     added
-	LEAQ   (DX)(BX*4), DX
-	VADDPS (DX), Y4, Y4
-	VADDPS 32(DX), Y5, Y5
-	CMPQ   CX, $0x03
-	JE     added
-	LEAQ   (DX)(BX*4), DX
-	VADDPS (DX), Y6, Y6
-	VADDPS 32(DX), Y7, Y7
-	CMPQ   CX, $0x04
-	JE     added
-	LEAQ   (DX)(BX*4), DX
-	VADDPS (DX), Y8, Y8
-	VADDPS 32(DX), Y9, Y9
-	CMPQ   CX, $0x05
-	JE     added
-	LEAQ   (DX)(BX*4), DX
-	VADDPS (DX), Y10, Y10
-	VADDPS 32(DX), Y11, Y11
+	MOVQ   (SP), R9
+	SHLQ   $0x02, R9
+	ADDQ   Product_C+0(AX), R9
+	MOVQ   Product_Rows+Axis_C+0(AX), R10
+	SHLQ   $0x02, R10
+	VADDPS (R9), Y0, Y0
+	VADDPS 32(R9), Y1, Y1
+	CMPQ   R8, $0x01
+	JE     visited19
+	ADDQ   R10, R9
+	VADDPS (R9), Y2, Y2
+	VADDPS 32(R9), Y3, Y3
+	CMPQ   R8, $0x02
+	JE     visited19
+	ADDQ   R10, R9
+	VADDPS (R9), Y4, Y4
+	VADDPS 32(R9), Y5, Y5
+	CMPQ   R8, $0x03
+	JE     visited19
+	ADDQ   R10, R9
+	VADDPS (R9), Y6, Y6
+	VADDPS 32(R9), Y7, Y7
+	CMPQ   R8, $0x04
+	JE     visited19
+	ADDQ   R10, R9
+	VADDPS (R9), Y8, Y8
+	VADDPS 32(R9), Y9, Y9
+	CMPQ   R8, $0x05
+	JE     visited19
+	ADDQ   R10, R9
+	VADDPS (R9), Y10, Y10
+	VADDPS 32(R9), Y11, Y11
 
-added:
+visited19:
 afterAccumulate:
-	CMPQ    Product_Epilogue+Epilogue_Bias+0(AX), $0x00
-	JE      afterBias
-	MOVQ    Product_Epilogue+Epilogue_Bias+0(AX), DX
-	MOVQ    col+8(FP), BX
-	VMOVUPS (DX)(BX*4), Y12
-	VADDPS  Y12, Y0, Y0
-	VADDPS  Y12, Y2, Y2
-	VADDPS  Y12, Y4, Y4
-	VADDPS  Y12, Y6, Y6
-	VADDPS  Y12, Y8, Y8
-	VADDPS  Y12, Y10, Y10
-	VMOVUPS 32(DX)(BX*4), Y12
-	VADDPS  Y12, Y1, Y1
-	VADDPS  Y12, Y3, Y3
-	VADDPS  Y12, Y5, Y5
-	VADDPS  Y12, Y7, Y7
-	VADDPS  Y12, Y9, Y9
-	VADDPS  Y12, Y11, Y11
+	CMPQ Product_Epilogue+Epilogue_Links+8(AX), $0x00
+	JE   finished20
+	MOVQ Product_Epilogue+Epilogue_Links+0(AX), R9
+	MOVQ Product_Epilogue+Epilogue_Links+8(AX), R10
+	MOVQ R10, 80(SP)
 
-afterBias:
-	CMPB   Product_Epilogue+Epilogue_ReLU+0(AX), $0x00
-	JE     afterReLU
+link21:
+	CMPB   Link_Code+0(R9), $0x0f
+	JNE    other23
 	VXORPS Y12, Y12, Y12
 	VMAXPS Y0, Y12, Y0
 	VMAXPS Y1, Y12, Y1
@@ -334,107 +448,1360 @@ afterBias:
 	VMAXPS Y9, Y12, Y9
 	VMAXPS Y10, Y12, Y10
 	VMAXPS Y11, Y12, Y11
+	JMP    applied22
 
-afterReLU:
-	CMPQ   Product_Epilogue+Epilogue_ReLUOutput+0(AX), $0x00
-	JE     afterReLUOutput
+other23:
+	MOVQ    col+8(FP), R10
+	MOVQ    (SP), R11
+	ADDQ    Product_Epilogue+Epilogue_Col+0(AX), R10
+	ADDQ    Product_Epilogue+Epilogue_Offset+0(AX), R11
+	CMPQ    Link_Full+0(R9), $0x00
+	CMOVQNE R11, R10
+	SHLQ    $0x02, R10
+	ADDQ    Link_Operand+0(R9), R10
+	CMPB    Link_Code+0(R9), $0x10
+	JNE     other24
+	MOVQ    Product_Rows+Axis_C+0(AX), R11
+	SHLQ    $0x02, R11
+	ANDQ    Link_Full+0(R9), R11
+	VADDPS  (R10), Y0, Y0
+	VADDPS  32(R10), Y1, Y1
+	CMPQ    R8, $0x01
+	JE      visited25
+	ADDQ    R11, R10
+	VADDPS  (R10), Y2, Y2
+	VADDPS  32(R10), Y3, Y3
+	CMPQ    R8, $0x02
+	JE      visited25
+	ADDQ    R11, R10
+	VADDPS  (R10), Y4, Y4
+	VADDPS  32(R10), Y5, Y5
+	CMPQ    R8, $0x03
+	JE      visited25
+	ADDQ    R11, R10
+	VADDPS  (R10), Y6, Y6
+	VADDPS  32(R10), Y7, Y7
+	CMPQ    R8, $0x04
+	JE      visited25
+	ADDQ    R11, R10
+	VADDPS  (R10), Y8, Y8
+	VADDPS  32(R10), Y9, Y9
+	CMPQ    R8, $0x05
+	JE      visited25
+	ADDQ    R11, R10
+	VADDPS  (R10), Y10, Y10
+	VADDPS  32(R10), Y11, Y11
+
+visited25:
+	JMP applied22
+
+other24:
+	CMPB   Link_Code+0(R9), $0x1b
+	JNE    other26
+	MOVQ   Product_Rows+Axis_C+0(AX), R11
+	SHLQ   $0x02, R11
+	ANDQ   Link_Full+0(R9), R11
 	VXORPS Y12, Y12, Y12
-	MOVQ   Product_Epilogue+Epilogue_ReLUOutput+0(AX), DX
-	MOVQ   Product_Rows+Axis_C+0(AX), BX
-	MOVQ   16(SP), SI
-	SHLQ   $0x02, SI
-	ADDQ   SI, DX
-	VCMPPS $0x11, (DX), Y12, Y13
-	VANDPS Y0, Y13, Y0
-	VCMPPS $0x11, 32(DX), Y12, Y13
-	VANDPS Y1, Y13, Y1
-	CMPQ   CX, $0x01
-	JE     masked
-	LEAQ   (DX)(BX*4), DX
-	VCMPPS $0x11, (DX), Y12, Y13
-	VANDPS Y2, Y13, Y2
-	VCMPPS $0x11, 32(DX), Y12, Y13
-	VANDPS Y3, Y13, Y3
-	CMPQ   CX, $0x02
-	JE     masked
-	LEAQ   (DX)(BX*4), DX
-	VCMPPS $0x11, (DX), Y12, Y13
-	VANDPS Y4, Y13, Y4
-	VCMPPS $0x11, 32(DX), Y12, Y13
-	VANDPS Y5, Y13, Y5
-	CMPQ   CX, $0x03
-	JE     masked
-	LEAQ   (DX)(BX*4), DX
-	VCMPPS $0x11, (DX), Y12, Y13
-	VANDPS Y6, Y13, Y6
-	VCMPPS $0x11, 32(DX), Y12, Y13
-	VANDPS Y7, Y13, Y7
-	CMPQ   CX, $0x04
-	JE     masked
-	LEAQ   (DX)(BX*4), DX
-	VCMPPS $0x11, (DX), Y12, Y13
-	VANDPS Y8, Y13, Y8
-	VCMPPS $0x11, 32(DX), Y12, Y13
-	VANDPS Y9, Y13, Y9
-	CMPQ   CX, $0x05
-	JE     masked
-	LEAQ   (DX)(BX*4), DX
-	VCMPPS $0x11, (DX), Y12, Y13
-	VANDPS Y10, Y13, Y10
-	VCMPPS $0x11, 32(DX), Y12, Y12
+	VCMPPS $0x11, (R10), Y12, Y12
+	VANDPS Y0, Y12, Y0
+	VXORPS Y12, Y12, Y12
+	VCMPPS $0x11, 32(R10), Y12, Y12
+	VANDPS Y1, Y12, Y1
+	CMPQ   R8, $0x01
+	JE     visited27
+	ADDQ   R11, R10
+	VXORPS Y12, Y12, Y12
+	VCMPPS $0x11, (R10), Y12, Y12
+	VANDPS Y2, Y12, Y2
+	VXORPS Y12, Y12, Y12
+	VCMPPS $0x11, 32(R10), Y12, Y12
+	VANDPS Y3, Y12, Y3
+	CMPQ   R8, $0x02
+	JE     visited27
+	ADDQ   R11, R10
+	VXORPS Y12, Y12, Y12
+	VCMPPS $0x11, (R10), Y12, Y12
+	VANDPS Y4, Y12, Y4
+	VXORPS Y12, Y12, Y12
+	VCMPPS $0x11, 32(R10), Y12, Y12
+	VANDPS Y5, Y12, Y5
+	CMPQ   R8, $0x03
+	JE     visited27
+	ADDQ   R11, R10
+	VXORPS Y12, Y12, Y12
+	VCMPPS $0x11, (R10), Y12, Y12
+	VANDPS Y6, Y12, Y6
+	VXORPS Y12, Y12, Y12
+	VCMPPS $0x11, 32(R10), Y12, Y12
+	VANDPS Y7, Y12, Y7
+	CMPQ   R8, $0x04
+	JE     visited27
+	ADDQ   R11, R10
+	VXORPS Y12, Y12, Y12
+	VCMPPS $0x11, (R10), Y12, Y12
+	VANDPS Y8, Y12, Y8
+	VXORPS Y12, Y12, Y12
+	VCMPPS $0x11, 32(R10), Y12, Y12
+	VANDPS Y9, Y12, Y9
+	CMPQ   R8, $0x05
+	JE     visited27
+	ADDQ   R11, R10
+	VXORPS Y12, Y12, Y12
+	VCMPPS $0x11, (R10), Y12, Y12
+	VANDPS Y10, Y12, Y10
+	VXORPS Y12, Y12, Y12
+	VCMPPS $0x11, 32(R10), Y12, Y12
 	VANDPS Y11, Y12, Y11
 
-masked:
-afterReLUOutput:
-	MOVQ    Product_C+0(AX), DX
-	MOVQ    Product_Rows+Axis_C+0(AX), BX
-	MOVQ    16(SP), SI
-	SHLQ    $0x02, SI
-	ADDQ    SI, DX
-	VMOVUPS Y0, (DX)
-	VMOVUPS Y1, 32(DX)
-	CMPQ    CX, $0x01
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Y2, (DX)
-	VMOVUPS Y3, 32(DX)
-	CMPQ    CX, $0x02
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Y4, (DX)
-	VMOVUPS Y5, 32(DX)
-	CMPQ    CX, $0x03
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Y6, (DX)
-	VMOVUPS Y7, 32(DX)
-	CMPQ    CX, $0x04
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Y8, (DX)
-	VMOVUPS Y9, 32(DX)
-	CMPQ    CX, $0x05
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Y10, (DX)
-	VMOVUPS Y11, 32(DX)
+visited27:
+	JMP applied22
 
-stored:
-	MOVQ  Product_Rows+Axis_A+0(AX), DX
-	MOVQ  Product_Rows+Axis_C+0(AX), BX
-	IMULQ CX, DX
-	IMULQ CX, BX
-	SHLQ  $0x02, DX
-	ADDQ  DX, (SP)
-	ADDQ  BX, 16(SP)
-	SUBQ  CX, 24(SP)
+other26:
+	CMPB   Link_Code+0(R9), $0x12
+	JNE    other28
+	MOVQ   Product_Rows+Axis_C+0(AX), R11
+	SHLQ   $0x02, R11
+	ANDQ   Link_Full+0(R9), R11
+	VMULPS (R10), Y0, Y0
+	VMULPS 32(R10), Y1, Y1
+	CMPQ   R8, $0x01
+	JE     visited29
+	ADDQ   R11, R10
+	VMULPS (R10), Y2, Y2
+	VMULPS 32(R10), Y3, Y3
+	CMPQ   R8, $0x02
+	JE     visited29
+	ADDQ   R11, R10
+	VMULPS (R10), Y4, Y4
+	VMULPS 32(R10), Y5, Y5
+	CMPQ   R8, $0x03
+	JE     visited29
+	ADDQ   R11, R10
+	VMULPS (R10), Y6, Y6
+	VMULPS 32(R10), Y7, Y7
+	CMPQ   R8, $0x04
+	JE     visited29
+	ADDQ   R11, R10
+	VMULPS (R10), Y8, Y8
+	VMULPS 32(R10), Y9, Y9
+	CMPQ   R8, $0x05
+	JE     visited29
+	ADDQ   R11, R10
+	VMULPS (R10), Y10, Y10
+	VMULPS 32(R10), Y11, Y11
+
+visited29:
+	JMP applied22
+
+other28:
+	CMPB   Link_Code+0(R9), $0x11
+	JNE    other30
+	MOVQ   Product_Rows+Axis_C+0(AX), R11
+	SHLQ   $0x02, R11
+	ANDQ   Link_Full+0(R9), R11
+	VSUBPS (R10), Y0, Y0
+	VSUBPS 32(R10), Y1, Y1
+	CMPQ   R8, $0x01
+	JE     visited31
+	ADDQ   R11, R10
+	VSUBPS (R10), Y2, Y2
+	VSUBPS 32(R10), Y3, Y3
+	CMPQ   R8, $0x02
+	JE     visited31
+	ADDQ   R11, R10
+	VSUBPS (R10), Y4, Y4
+	VSUBPS 32(R10), Y5, Y5
+	CMPQ   R8, $0x03
+	JE     visited31
+	ADDQ   R11, R10
+	VSUBPS (R10), Y6, Y6
+	VSUBPS 32(R10), Y7, Y7
+	CMPQ   R8, $0x04
+	JE     visited31
+	ADDQ   R11, R10
+	VSUBPS (R10), Y8, Y8
+	VSUBPS 32(R10), Y9, Y9
+	CMPQ   R8, $0x05
+	JE     visited31
+	ADDQ   R11, R10
+	VSUBPS (R10), Y10, Y10
+	VSUBPS 32(R10), Y11, Y11
+
+visited31:
+	JMP applied22
+
+other30:
+applied22:
+	LEAQ Link__size+0(R9), R9
+	DECQ 80(SP)
+	JNZ  link21
+
+finished20:
+	MOVQ    (SP), R9
+	SHLQ    $0x02, R9
+	ADDQ    Product_C+0(AX), R9
+	MOVQ    Product_Rows+Axis_C+0(AX), R10
+	SHLQ    $0x02, R10
+	VMOVUPS Y0, (R9)
+	VMOVUPS Y1, 32(R9)
+	CMPQ    R8, $0x01
+	JE      visited32
+	ADDQ    R10, R9
+	VMOVUPS Y2, (R9)
+	VMOVUPS Y3, 32(R9)
+	CMPQ    R8, $0x02
+	JE      visited32
+	ADDQ    R10, R9
+	VMOVUPS Y4, (R9)
+	VMOVUPS Y5, 32(R9)
+	CMPQ    R8, $0x03
+	JE      visited32
+	ADDQ    R10, R9
+	VMOVUPS Y6, (R9)
+	VMOVUPS Y7, 32(R9)
+	CMPQ    R8, $0x04
+	JE      visited32
+	ADDQ    R10, R9
+	VMOVUPS Y8, (R9)
+	VMOVUPS Y9, 32(R9)
+	CMPQ    R8, $0x05
+	JE      visited32
+	ADDQ    R10, R9
+	VMOVUPS Y10, (R9)
+	VMOVUPS Y11, 32(R9)
+
+visited32:
+	MOVQ  CX, R9
+	MOVQ  Product_Rows+Axis_C+0(AX), R10
+	IMULQ R8, R9
+	IMULQ R8, R10
+	ADDQ  R9, DX
+	ADDQ  R10, (SP)
+	SUBQ  R8, 8(SP)
 	JNZ   tile
 	VZEROUPPER
 	RET
 
-// func dense1AVX2(p *Product, col int)
+// func dense1AVX2(p *Product, col int, inB int)
 // Requires: AVX, CMOV, FMA3, MMX+
-TEXT ·dense1AVX2(SB), NOSPLIT, $80-16
+TEXT ·dense1AVX2(SB), NOSPLIT, $88-24
+	MOVQ  p+0(FP), AX
+	MOVQ  col+8(FP), CX
+	MOVQ  Product_A+0(AX), DX
+	MOVQ  Product_B+0(AX), BX
+	MOVQ  inB+16(FP), SI
+	LEAQ  (BX)(SI*4), BX
+	MOVQ  CX, (SP)
+	MOVQ  Product_Rows+Axis_Len+0(AX), CX
+	MOVQ  CX, 8(SP)
+	MOVQ  $0x00000000, CX
+	MOVQ  Product_Sum+0*Axis__size+Axis_A+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  SI, DI
+	IMULQ Product_Sum+0*Axis__size+Axis_Len+0(AX), DI
+	SUBQ  DI, CX
+	MOVQ  CX, 16(SP)
+	MOVQ  Product_Sum+1*Axis__size+Axis_A+0(AX), CX
+	SHLQ  $0x02, CX
+	MOVQ  CX, DI
+	IMULQ Product_Sum+1*Axis__size+Axis_Len+0(AX), DI
+	SUBQ  DI, SI
+	MOVQ  SI, 24(SP)
+	MOVQ  Product_Sum+2*Axis__size+Axis_A+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  SI, DI
+	IMULQ Product_Sum+2*Axis__size+Axis_Len+0(AX), DI
+	SUBQ  DI, CX
+	MOVQ  CX, 32(SP)
+	MOVQ  $0x00000000, CX
+	MOVQ  Product_Sum+0*Axis__size+Axis_B+0(AX), DI
+	SHLQ  $0x02, DI
+	MOVQ  DI, R8
+	IMULQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R8
+	SUBQ  R8, CX
+	MOVQ  CX, 40(SP)
+	MOVQ  Product_Sum+1*Axis__size+Axis_B+0(AX), CX
+	SHLQ  $0x02, CX
+	MOVQ  CX, R8
+	IMULQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R8
+	SUBQ  R8, DI
+	MOVQ  DI, 48(SP)
+	MOVQ  Product_Sum+2*Axis__size+Axis_B+0(AX), DI
+	SHLQ  $0x02, DI
+	MOVQ  DI, R8
+	IMULQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R8
+	SUBQ  R8, CX
+	MOVQ  CX, 56(SP)
+	MOVQ  Product_Rows+Axis_A+0(AX), CX
+	SHLQ  $0x02, CX
+
+tile:
+	MOVQ    8(SP), R8
+	CMPQ    R8, $0x0c
+	JLE     clear
+	INCQ    R8
+	SHRQ    $0x01, R8
+	MOVQ    $0x0000000c, R9
+	CMPQ    R8, R9
+	CMOVQGT R9, R8
+
+clear:
+	CMPB       Product_Prefetch+0(AX), $0x00
+	JE         afterPrefetch
+	MOVQ       (SP), R9
+	SHLQ       $0x02, R9
+	MOVQ       Product_Rows+Axis_C+0(AX), R10
+	SHLQ       $0x02, R10
+	ADDQ       Product_C+0(AX), R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+
+afterPrefetch:
+	CMPQ    Product_Ahead+0(AX), $0x00
+	JE      afterAhead
+	MOVQ    Product_Ahead+0(AX), R9
+	MOVQ    Lookahead_next+0(R9), R10
+	MOVQ    Lookahead_perTile+0(R9), R11
+	ADDQ    R10, R11
+	CMPQ    R11, Lookahead_pairs+8(R9)
+	CMOVQGT Lookahead_pairs+8(R9), R11
+	MOVQ    R11, Lookahead_next+0(R9)
+	SUBQ    R11, R10
+	JGE     afterAhead
+	SHLQ    $0x03, R11
+	ADDQ    Lookahead_pairs+0(R9), R11
+
+line:
+	MOVQ       (R11)(R10*8), R9
+	PREFETCHT1 (R9)
+	PREFETCHT1 64(R9)
+	INCQ       R10
+	JNZ        line
+
+afterAhead:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	CMPQ   Product_Sum+0*Axis__size+Axis_Len+0(AX), $0x00
+	JE     summed
+	CMPQ   R8, $0x0c
+	JNE    below12
+	MOVQ   Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ   R9, 64(SP)
+
+axis33:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis34:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+	LEAQ (R10)(CX*2), R11
+	ADDQ CX, R11
+	LEAQ (R11)(CX*2), R12
+	ADDQ CX, R12
+
+term35:
+	VMOVUPS      (BX), Y12
+	VBROADCASTSS (DX), Y13
+	VFMADD231PS  Y13, Y12, Y0
+	VBROADCASTSS (DX)(CX*1), Y13
+	VFMADD231PS  Y13, Y12, Y1
+	VBROADCASTSS (DX)(CX*2), Y13
+	VFMADD231PS  Y13, Y12, Y2
+	VBROADCASTSS (R10), Y13
+	VFMADD231PS  Y13, Y12, Y3
+	VBROADCASTSS (R10)(CX*1), Y13
+	VFMADD231PS  Y13, Y12, Y4
+	VBROADCASTSS (R10)(CX*2), Y13
+	VFMADD231PS  Y13, Y12, Y5
+	VBROADCASTSS (R11), Y13
+	VFMADD231PS  Y13, Y12, Y6
+	VBROADCASTSS (R11)(CX*1), Y13
+	VFMADD231PS  Y13, Y12, Y7
+	VBROADCASTSS (R11)(CX*2), Y13
+	VFMADD231PS  Y13, Y12, Y8
+	VBROADCASTSS (R12), Y13
+	VFMADD231PS  Y13, Y12, Y9
+	VBROADCASTSS (R12)(CX*1), Y13
+	VFMADD231PS  Y13, Y12, Y10
+	VBROADCASTSS (R12)(CX*2), Y13
+	VFMADD231PS  Y13, Y12, Y11
+	ADDQ         SI, DX
+	ADDQ         SI, R10
+	ADDQ         SI, R11
+	ADDQ         SI, R12
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term35
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis34
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	DECQ         64(SP)
+	JNZ          axis33
+	ADDQ         16(SP), DX
+	ADDQ         40(SP), BX
+	JMP          summed
+
+below12:
+	CMPQ R8, $0x0b
+	JNE  below11
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 64(SP)
+
+axis36:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis37:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+	LEAQ (R10)(CX*2), R11
+	ADDQ CX, R11
+	LEAQ (R11)(CX*2), R12
+	ADDQ CX, R12
+
+term38:
+	VMOVUPS      (BX), Y12
+	VBROADCASTSS (DX), Y13
+	VFMADD231PS  Y13, Y12, Y0
+	VBROADCASTSS (DX)(CX*1), Y13
+	VFMADD231PS  Y13, Y12, Y1
+	VBROADCASTSS (DX)(CX*2), Y13
+	VFMADD231PS  Y13, Y12, Y2
+	VBROADCASTSS (R10), Y13
+	VFMADD231PS  Y13, Y12, Y3
+	VBROADCASTSS (R10)(CX*1), Y13
+	VFMADD231PS  Y13, Y12, Y4
+	VBROADCASTSS (R10)(CX*2), Y13
+	VFMADD231PS  Y13, Y12, Y5
+	VBROADCASTSS (R11), Y13
+	VFMADD231PS  Y13, Y12, Y6
+	VBROADCASTSS (R11)(CX*1), Y13
+	VFMADD231PS  Y13, Y12, Y7
+	VBROADCASTSS (R11)(CX*2), Y13
+	VFMADD231PS  Y13, Y12, Y8
+	VBROADCASTSS (R12), Y13
+	VFMADD231PS  Y13, Y12, Y9
+	VBROADCASTSS (R12)(CX*1), Y13
+	VFMADD231PS  Y13, Y12, Y10
+	ADDQ         SI, DX
+	ADDQ         SI, R10
+	ADDQ         SI, R11
+	ADDQ         SI, R12
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term38
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis37
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	DECQ         64(SP)
+	JNZ          axis36
+	ADDQ         16(SP), DX
+	ADDQ         40(SP), BX
+	JMP          summed
+
+below11:
+	CMPQ R8, $0x0a
+	JNE  below10
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 64(SP)
+
+axis39:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis40:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+	LEAQ (R10)(CX*2), R11
+	ADDQ CX, R11
+	LEAQ (R11)(CX*2), R12
+	ADDQ CX, R12
+
+term41:
+	VMOVUPS      (BX), Y12
+	VBROADCASTSS (DX), Y13
+	VFMADD231PS  Y13, Y12, Y0
+	VBROADCASTSS (DX)(CX*1), Y13
+	VFMADD231PS  Y13, Y12, Y1
+	VBROADCASTSS (DX)(CX*2), Y13
+	VFMADD231PS  Y13, Y12, Y2
+	VBROADCASTSS (R10), Y13
+	VFMADD231PS  Y13, Y12, Y3
+	VBROADCASTSS (R10)(CX*1), Y13
+	VFMADD231PS  Y13, Y12, Y4
+	VBROADCASTSS (R10)(CX*2), Y13
+	VFMADD231PS  Y13, Y12, Y5
+	VBROADCASTSS (R11), Y13
+	VFMADD231PS  Y13, Y12, Y6
+	VBROADCASTSS (R11)(CX*1), Y13
+	VFMADD231PS  Y13, Y12, Y7
+	VBROADCASTSS (R11)(CX*2), Y13
+	VFMADD231PS  Y13, Y12, Y8
+	VBROADCASTSS (R12), Y13
+	VFMADD231PS  Y13, Y12, Y9
+	ADDQ         SI, DX
+	ADDQ         SI, R10
+	ADDQ         SI, R11
+	ADDQ         SI, R12
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term41
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis40
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	DECQ         64(SP)
+	JNZ          axis39
+	ADDQ         16(SP), DX
+	ADDQ         40(SP), BX
+	JMP          summed
+
+below10:
+	CMPQ R8, $0x09
+	JNE  below9
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 64(SP)
+
+axis42:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis43:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+	LEAQ (R10)(CX*2), R11
+	ADDQ CX, R11
+
+term44:
+	VMOVUPS      (BX), Y12
+	VBROADCASTSS (DX), Y13
+	VFMADD231PS  Y13, Y12, Y0
+	VBROADCASTSS (DX)(CX*1), Y13
+	VFMADD231PS  Y13, Y12, Y1
+	VBROADCASTSS (DX)(CX*2), Y13
+	VFMADD231PS  Y13, Y12, Y2
+	VBROADCASTSS (R10), Y13
+	VFMADD231PS  Y13, Y12, Y3
+	VBROADCASTSS (R10)(CX*1), Y13
+	VFMADD231PS  Y13, Y12, Y4
+	VBROADCASTSS (R10)(CX*2), Y13
+	VFMADD231PS  Y13, Y12, Y5
+	VBROADCASTSS (R11), Y13
+	VFMADD231PS  Y13, Y12, Y6
+	VBROADCASTSS (R11)(CX*1), Y13
+	VFMADD231PS  Y13, Y12, Y7
+	VBROADCASTSS (R11)(CX*2), Y13
+	VFMADD231PS  Y13, Y12, Y8
+	ADDQ         SI, DX
+	ADDQ         SI, R10
+	ADDQ         SI, R11
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term44
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis43
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	DECQ         64(SP)
+	JNZ          axis42
+	ADDQ         16(SP), DX
+	ADDQ         40(SP), BX
+	JMP          summed
+
+below9:
+	CMPQ R8, $0x08
+	JNE  below8
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 64(SP)
+
+axis45:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis46:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+	LEAQ (R10)(CX*2), R11
+	ADDQ CX, R11
+
+term47:
+	VMOVUPS      (BX), Y12
+	VBROADCASTSS (DX), Y13
+	VFMADD231PS  Y13, Y12, Y0
+	VBROADCASTSS (DX)(CX*1), Y13
+	VFMADD231PS  Y13, Y12, Y1
+	VBROADCASTSS (DX)(CX*2), Y13
+	VFMADD231PS  Y13, Y12, Y2
+	VBROADCASTSS (R10), Y13
+	VFMADD231PS  Y13, Y12, Y3
+	VBROADCASTSS (R10)(CX*1), Y13
+	VFMADD231PS  Y13, Y12, Y4
+	VBROADCASTSS (R10)(CX*2), Y13
+	VFMADD231PS  Y13, Y12, Y5
+	VBROADCASTSS (R11), Y13
+	VFMADD231PS  Y13, Y12, Y6
+	VBROADCASTSS (R11)(CX*1), Y13
+	VFMADD231PS  Y13, Y12, Y7
+	ADDQ         SI, DX
+	ADDQ         SI, R10
+	ADDQ         SI, R11
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term47
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis46
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	DECQ         64(SP)
+	JNZ          axis45
+	ADDQ         16(SP), DX
+	ADDQ         40(SP), BX
+	JMP          summed
+
+below8:
+	CMPQ R8, $0x07
+	JNE  below7
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 64(SP)
+
+axis48:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis49:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+	LEAQ (R10)(CX*2), R11
+	ADDQ CX, R11
+
+term50:
+	VMOVUPS      (BX), Y12
+	VBROADCASTSS (DX), Y13
+	VFMADD231PS  Y13, Y12, Y0
+	VBROADCASTSS (DX)(CX*1), Y13
+	VFMADD231PS  Y13, Y12, Y1
+	VBROADCASTSS (DX)(CX*2), Y13
+	VFMADD231PS  Y13, Y12, Y2
+	VBROADCASTSS (R10), Y13
+	VFMADD231PS  Y13, Y12, Y3
+	VBROADCASTSS (R10)(CX*1), Y13
+	VFMADD231PS  Y13, Y12, Y4
+	VBROADCASTSS (R10)(CX*2), Y13
+	VFMADD231PS  Y13, Y12, Y5
+	VBROADCASTSS (R11), Y13
+	VFMADD231PS  Y13, Y12, Y6
+	ADDQ         SI, DX
+	ADDQ         SI, R10
+	ADDQ         SI, R11
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term50
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis49
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	DECQ         64(SP)
+	JNZ          axis48
+	ADDQ         16(SP), DX
+	ADDQ         40(SP), BX
+	JMP          summed
+
+below7:
+	CMPQ R8, $0x06
+	JNE  below6
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 64(SP)
+
+axis51:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis52:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+
+term53:
+	VMOVUPS      (BX), Y12
+	VBROADCASTSS (DX), Y13
+	VFMADD231PS  Y13, Y12, Y0
+	VBROADCASTSS (DX)(CX*1), Y13
+	VFMADD231PS  Y13, Y12, Y1
+	VBROADCASTSS (DX)(CX*2), Y13
+	VFMADD231PS  Y13, Y12, Y2
+	VBROADCASTSS (R10), Y13
+	VFMADD231PS  Y13, Y12, Y3
+	VBROADCASTSS (R10)(CX*1), Y13
+	VFMADD231PS  Y13, Y12, Y4
+	VBROADCASTSS (R10)(CX*2), Y13
+	VFMADD231PS  Y13, Y12, Y5
+	ADDQ         SI, DX
+	ADDQ         SI, R10
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term53
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis52
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	DECQ         64(SP)
+	JNZ          axis51
+	ADDQ         16(SP), DX
+	ADDQ         40(SP), BX
+	JMP          summed
+
+below6:
+	CMPQ R8, $0x05
+	JNE  below5
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 64(SP)
+
+axis54:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis55:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+
+term56:
+	VMOVUPS      (BX), Y12
+	VBROADCASTSS (DX), Y13
+	VFMADD231PS  Y13, Y12, Y0
+	VBROADCASTSS (DX)(CX*1), Y13
+	VFMADD231PS  Y13, Y12, Y1
+	VBROADCASTSS (DX)(CX*2), Y13
+	VFMADD231PS  Y13, Y12, Y2
+	VBROADCASTSS (R10), Y13
+	VFMADD231PS  Y13, Y12, Y3
+	VBROADCASTSS (R10)(CX*1), Y13
+	VFMADD231PS  Y13, Y12, Y4
+	ADDQ         SI, DX
+	ADDQ         SI, R10
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term56
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis55
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	DECQ         64(SP)
+	JNZ          axis54
+	ADDQ         16(SP), DX
+	ADDQ         40(SP), BX
+	JMP          summed
+
+below5:
+	CMPQ R8, $0x04
+	JNE  below4
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 64(SP)
+
+axis57:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis58:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+
+term59:
+	VMOVUPS      (BX), Y12
+	VBROADCASTSS (DX), Y13
+	VFMADD231PS  Y13, Y12, Y0
+	VBROADCASTSS (DX)(CX*1), Y13
+	VFMADD231PS  Y13, Y12, Y1
+	VBROADCASTSS (DX)(CX*2), Y13
+	VFMADD231PS  Y13, Y12, Y2
+	VBROADCASTSS (R10), Y13
+	VFMADD231PS  Y13, Y12, Y3
+	ADDQ         SI, DX
+	ADDQ         SI, R10
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term59
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis58
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	DECQ         64(SP)
+	JNZ          axis57
+	ADDQ         16(SP), DX
+	ADDQ         40(SP), BX
+	JMP          summed
+
+below4:
+	CMPQ R8, $0x03
+	JNE  below3
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 64(SP)
+
+axis60:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis61:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+
+term62:
+	VMOVUPS      (BX), Y12
+	VBROADCASTSS (DX), Y13
+	VFMADD231PS  Y13, Y12, Y0
+	VBROADCASTSS (DX)(CX*1), Y13
+	VFMADD231PS  Y13, Y12, Y1
+	VBROADCASTSS (DX)(CX*2), Y13
+	VFMADD231PS  Y13, Y12, Y2
+	ADDQ         SI, DX
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term62
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis61
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	DECQ         64(SP)
+	JNZ          axis60
+	ADDQ         16(SP), DX
+	ADDQ         40(SP), BX
+	JMP          summed
+
+below3:
+	CMPQ R8, $0x02
+	JNE  below2
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 64(SP)
+
+axis63:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis64:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+
+term65:
+	VMOVUPS      (BX), Y12
+	VBROADCASTSS (DX), Y13
+	VFMADD231PS  Y13, Y12, Y0
+	VBROADCASTSS (DX)(CX*1), Y13
+	VFMADD231PS  Y13, Y12, Y1
+	ADDQ         SI, DX
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term65
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis64
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	DECQ         64(SP)
+	JNZ          axis63
+	ADDQ         16(SP), DX
+	ADDQ         40(SP), BX
+	JMP          summed
+
+below2:
+	CMPQ R8, $0x01
+	JNE  below1
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 64(SP)
+
+axis66:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis67:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+
+term68:
+	VMOVUPS      (BX), Y12
+	VBROADCASTSS (DX), Y13
+	VFMADD231PS  Y13, Y12, Y0
+	ADDQ         SI, DX
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term68
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis67
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	DECQ         64(SP)
+	JNZ          axis66
+	ADDQ         16(SP), DX
+	ADDQ         40(SP), BX
+	JMP          summed
+
+below1:
+summed:
+	CMPB   Product_Accumulate+0(AX), $0x00
+	JE     afterAccumulate
+	MOVQ   (SP), R9
+	SHLQ   $0x02, R9
+	ADDQ   Product_C+0(AX), R9
+	MOVQ   Product_Rows+Axis_C+0(AX), R10
+	SHLQ   $0x02, R10
+	VADDPS (R9), Y0, Y0
+	CMPQ   R8, $0x01
+	JE     visited69
+	ADDQ   R10, R9
+	VADDPS (R9), Y1, Y1
+	CMPQ   R8, $0x02
+	JE     visited69
+	ADDQ   R10, R9
+	VADDPS (R9), Y2, Y2
+	CMPQ   R8, $0x03
+	JE     visited69
+	ADDQ   R10, R9
+	VADDPS (R9), Y3, Y3
+	CMPQ   R8, $0x04
+	JE     visited69
+	ADDQ   R10, R9
+	VADDPS (R9), Y4, Y4
+	CMPQ   R8, $0x05
+	JE     visited69
+	ADDQ   R10, R9
+	VADDPS (R9), Y5, Y5
+	CMPQ   R8, $0x06
+	JE     visited69
+	ADDQ   R10, R9
+	VADDPS (R9), Y6, Y6
+	CMPQ   R8, $0x07
+	JE     visited69
+	ADDQ   R10, R9
+	VADDPS (R9), Y7, Y7
+	CMPQ   R8, $0x08
+	JE     visited69
+	ADDQ   R10, R9
+	VADDPS (R9), Y8, Y8
+	CMPQ   R8, $0x09
+	JE     visited69
+	ADDQ   R10, R9
+	VADDPS (R9), Y9, Y9
+	CMPQ   R8, $0x0a
+	JE     visited69
+	ADDQ   R10, R9
+	VADDPS (R9), Y10, Y10
+	CMPQ   R8, $0x0b
+	JE     visited69
+	ADDQ   R10, R9
+	VADDPS (R9), Y11, Y11
+
+visited69:
+afterAccumulate:
+	CMPQ Product_Epilogue+Epilogue_Links+8(AX), $0x00
+	JE   finished70
+	MOVQ Product_Epilogue+Epilogue_Links+0(AX), R9
+	MOVQ Product_Epilogue+Epilogue_Links+8(AX), R10
+	MOVQ R10, 80(SP)
+
+link71:
+	CMPB   Link_Code+0(R9), $0x0f
+	JNE    other73
+	VXORPS Y12, Y12, Y12
+	VMAXPS Y0, Y12, Y0
+	VMAXPS Y1, Y12, Y1
+	VMAXPS Y2, Y12, Y2
+	VMAXPS Y3, Y12, Y3
+	VMAXPS Y4, Y12, Y4
+	VMAXPS Y5, Y12, Y5
+	VMAXPS Y6, Y12, Y6
+	VMAXPS Y7, Y12, Y7
+	VMAXPS Y8, Y12, Y8
+	VMAXPS Y9, Y12, Y9
+	VMAXPS Y10, Y12, Y10
+	VMAXPS Y11, Y12, Y11
+	JMP    applied72
+
+other73:
+	MOVQ    col+8(FP), R10
+	MOVQ    (SP), R11
+	ADDQ    Product_Epilogue+Epilogue_Col+0(AX), R10
+	ADDQ    Product_Epilogue+Epilogue_Offset+0(AX), R11
+	CMPQ    Link_Full+0(R9), $0x00
+	CMOVQNE R11, R10
+	SHLQ    $0x02, R10
+	ADDQ    Link_Operand+0(R9), R10
+	CMPB    Link_Code+0(R9), $0x10
+	JNE     other74
+	MOVQ    Product_Rows+Axis_C+0(AX), R11
+	SHLQ    $0x02, R11
+	ANDQ    Link_Full+0(R9), R11
+	VADDPS  (R10), Y0, Y0
+	CMPQ    R8, $0x01
+	JE      visited75
+	ADDQ    R11, R10
+	VADDPS  (R10), Y1, Y1
+	CMPQ    R8, $0x02
+	JE      visited75
+	ADDQ    R11, R10
+	VADDPS  (R10), Y2, Y2
+	CMPQ    R8, $0x03
+	JE      visited75
+	ADDQ    R11, R10
+	VADDPS  (R10), Y3, Y3
+	CMPQ    R8, $0x04
+	JE      visited75
+	ADDQ    R11, R10
+	VADDPS  (R10), Y4, Y4
+	CMPQ    R8, $0x05
+	JE      visited75
+	ADDQ    R11, R10
+	VADDPS  (R10), Y5, Y5
+	CMPQ    R8, $0x06
+	JE      visited75
+	ADDQ    R11, R10
+	VADDPS  (R10), Y6, Y6
+	CMPQ    R8, $0x07
+	JE      visited75
+	ADDQ    R11, R10
+	VADDPS  (R10), Y7, Y7
+	CMPQ    R8, $0x08
+	JE      visited75
+	ADDQ    R11, R10
+	VADDPS  (R10), Y8, Y8
+	CMPQ    R8, $0x09
+	JE      visited75
+	ADDQ    R11, R10
+	VADDPS  (R10), Y9, Y9
+	CMPQ    R8, $0x0a
+	JE      visited75
+	ADDQ    R11, R10
+	VADDPS  (R10), Y10, Y10
+	CMPQ    R8, $0x0b
+	JE      visited75
+	ADDQ    R11, R10
+	VADDPS  (R10), Y11, Y11
+
+visited75:
+	JMP applied72
+
+other74:
+	CMPB   Link_Code+0(R9), $0x1b
+	JNE    other76
+	MOVQ   Product_Rows+Axis_C+0(AX), R11
+	SHLQ   $0x02, R11
+	ANDQ   Link_Full+0(R9), R11
+	VXORPS Y12, Y12, Y12
+	VCMPPS $0x11, (R10), Y12, Y12
+	VANDPS Y0, Y12, Y0
+	CMPQ   R8, $0x01
+	JE     visited77
+	ADDQ   R11, R10
+	VXORPS Y12, Y12, Y12
+	VCMPPS $0x11, (R10), Y12, Y12
+	VANDPS Y1, Y12, Y1
+	CMPQ   R8, $0x02
+	JE     visited77
+	ADDQ   R11, R10
+	VXORPS Y12, Y12, Y12
+	VCMPPS $0x11, (R10), Y12, Y12
+	VANDPS Y2, Y12, Y2
+	CMPQ   R8, $0x03
+	JE     visited77
+	ADDQ   R11, R10
+	VXORPS Y12, Y12, Y12
+	VCMPPS $0x11, (R10), Y12, Y12
+	VANDPS Y3, Y12, Y3
+	CMPQ   R8, $0x04
+	JE     visited77
+	ADDQ   R11, R10
+	VXORPS Y12, Y12, Y12
+	VCMPPS $0x11, (R10), Y12, Y12
+	VANDPS Y4, Y12, Y4
+	CMPQ   R8, $0x05
+	JE     visited77
+	ADDQ   R11, R10
+	VXORPS Y12, Y12, Y12
+	VCMPPS $0x11, (R10), Y12, Y12
+	VANDPS Y5, Y12, Y5
+	CMPQ   R8, $0x06
+	JE     visited77
+	ADDQ   R11, R10
+	VXORPS Y12, Y12, Y12
+	VCMPPS $0x11, (R10), Y12, Y12
+	VANDPS Y6, Y12, Y6
+	CMPQ   R8, $0x07
+	JE     visited77
+	ADDQ   R11, R10
+	VXORPS Y12, Y12, Y12
+	VCMPPS $0x11, (R10), Y12, Y12
+	VANDPS Y7, Y12, Y7
+	CMPQ   R8, $0x08
+	JE     visited77
+	ADDQ   R11, R10
+	VXORPS Y12, Y12, Y12
+	VCMPPS $0x11, (R10), Y12, Y12
+	VANDPS Y8, Y12, Y8
+	CMPQ   R8, $0x09
+	JE     visited77
+	ADDQ   R11, R10
+	VXORPS Y12, Y12, Y12
+	VCMPPS $0x11, (R10), Y12, Y12
+	VANDPS Y9, Y12, Y9
+	CMPQ   R8, $0x0a
+	JE     visited77
+	ADDQ   R11, R10
+	VXORPS Y12, Y12, Y12
+	VCMPPS $0x11, (R10), Y12, Y12
+	VANDPS Y10, Y12, Y10
+	CMPQ   R8, $0x0b
+	JE     visited77
+	ADDQ   R11, R10
+	VXORPS Y12, Y12, Y12
+	VCMPPS $0x11, (R10), Y12, Y12
+	VANDPS Y11, Y12, Y11
+
+visited77:
+	JMP applied72
+
+other76:
+	CMPB   Link_Code+0(R9), $0x12
+	JNE    other78
+	MOVQ   Product_Rows+Axis_C+0(AX), R11
+	SHLQ   $0x02, R11
+	ANDQ   Link_Full+0(R9), R11
+	VMULPS (R10), Y0, Y0
+	CMPQ   R8, $0x01
+	JE     visited79
+	ADDQ   R11, R10
+	VMULPS (R10), Y1, Y1
+	CMPQ   R8, $0x02
+	JE     visited79
+	ADDQ   R11, R10
+	VMULPS (R10), Y2, Y2
+	CMPQ   R8, $0x03
+	JE     visited79
+	ADDQ   R11, R10
+	VMULPS (R10), Y3, Y3
+	CMPQ   R8, $0x04
+	JE     visited79
+	ADDQ   R11, R10
+	VMULPS (R10), Y4, Y4
+	CMPQ   R8, $0x05
+	JE     visited79
+	ADDQ   R11, R10
+	VMULPS (R10), Y5, Y5
+	CMPQ   R8, $0x06
+	JE     visited79
+	ADDQ   R11, R10
+	VMULPS (R10), Y6, Y6
+	CMPQ   R8, $0x07
+	JE     visited79
+	ADDQ   R11, R10
+	VMULPS (R10), Y7, Y7
+	CMPQ   R8, $0x08
+	JE     visited79
+	ADDQ   R11, R10
+	VMULPS (R10), Y8, Y8
+	CMPQ   R8, $0x09
+	JE     visited79
+	ADDQ   R11, R10
+	VMULPS (R10), Y9, Y9
+	CMPQ   R8, $0x0a
+	JE     visited79
+	ADDQ   R11, R10
+	VMULPS (R10), Y10, Y10
+	CMPQ   R8, $0x0b
+	JE     visited79
+	ADDQ   R11, R10
+	VMULPS (R10), Y11, Y11
+
+visited79:
+	JMP applied72
+
+other78:
+	CMPB   Link_Code+0(R9), $0x11
+	JNE    other80
+	MOVQ   Product_Rows+Axis_C+0(AX), R11
+	SHLQ   $0x02, R11
+	ANDQ   Link_Full+0(R9), R11
+	VSUBPS (R10), Y0, Y0
+	CMPQ   R8, $0x01
+	JE     visited81
+	ADDQ   R11, R10
+	VSUBPS (R10), Y1, Y1
+	CMPQ   R8, $0x02
+	JE     visited81
+	ADDQ   R11, R10
+	VSUBPS (R10), Y2, Y2
+	CMPQ   R8, $0x03
+	JE     visited81
+	ADDQ   R11, R10
+	VSUBPS (R10), Y3, Y3
+	CMPQ   R8, $0x04
+	JE     visited81
+	ADDQ   R11, R10
+	VSUBPS (R10), Y4, Y4
+	CMPQ   R8, $0x05
+	JE     visited81
+	ADDQ   R11, R10
+	VSUBPS (R10), Y5, Y5
+	CMPQ   R8, $0x06
+	JE     visited81
+	ADDQ   R11, R10
+	VSUBPS (R10), Y6, Y6
+	CMPQ   R8, $0x07
+	JE     visited81
+	ADDQ   R11, R10
+	VSUBPS (R10), Y7, Y7
+	CMPQ   R8, $0x08
+	JE     visited81
+	ADDQ   R11, R10
+	VSUBPS (R10), Y8, Y8
+	CMPQ   R8, $0x09
+	JE     visited81
+	ADDQ   R11, R10
+	VSUBPS (R10), Y9, Y9
+	CMPQ   R8, $0x0a
+	JE     visited81
+	ADDQ   R11, R10
+	VSUBPS (R10), Y10, Y10
+	CMPQ   R8, $0x0b
+	JE     visited81
+	ADDQ   R11, R10
+	VSUBPS (R10), Y11, Y11
+
+visited81:
+	JMP applied72
+
+other80:
+applied72:
+	LEAQ Link__size+0(R9), R9
+	DECQ 80(SP)
+	JNZ  link71
+
+finished70:
+	MOVQ    (SP), R9
+	SHLQ    $0x02, R9
+	ADDQ    Product_C+0(AX), R9
+	MOVQ    Product_Rows+Axis_C+0(AX), R10
+	SHLQ    $0x02, R10
+	VMOVUPS Y0, (R9)
+	CMPQ    R8, $0x01
+	JE      visited82
+	ADDQ    R10, R9
+	VMOVUPS Y1, (R9)
+	CMPQ    R8, $0x02
+	JE      visited82
+	ADDQ    R10, R9
+	VMOVUPS Y2, (R9)
+	CMPQ    R8, $0x03
+	JE      visited82
+	ADDQ    R10, R9
+	VMOVUPS Y3, (R9)
+	CMPQ    R8, $0x04
+	JE      visited82
+	ADDQ    R10, R9
+	VMOVUPS Y4, (R9)
+	CMPQ    R8, $0x05
+	JE      visited82
+	ADDQ    R10, R9
+	VMOVUPS Y5, (R9)
+	CMPQ    R8, $0x06
+	JE      visited82
+	ADDQ    R10, R9
+	VMOVUPS Y6, (R9)
+	CMPQ    R8, $0x07
+	JE      visited82
+	ADDQ    R10, R9
+	VMOVUPS Y7, (R9)
+	CMPQ    R8, $0x08
+	JE      visited82
+	ADDQ    R10, R9
+	VMOVUPS Y8, (R9)
+	CMPQ    R8, $0x09
+	JE      visited82
+	ADDQ    R10, R9
+	VMOVUPS Y9, (R9)
+	CMPQ    R8, $0x0a
+	JE      visited82
+	ADDQ    R10, R9
+	VMOVUPS Y10, (R9)
+	CMPQ    R8, $0x0b
+	JE      visited82
+	ADDQ    R10, R9
+	VMOVUPS Y11, (R9)
+
+visited82:
+	MOVQ  CX, R9
+	MOVQ  Product_Rows+Axis_C+0(AX), R10
+	IMULQ R8, R9
+	IMULQ R8, R10
+	ADDQ  R9, DX
+	ADDQ  R10, (SP)
+	SUBQ  R8, 8(SP)
+	JNZ   tile
+	VZEROUPPER
+	RET
+
+// func denseRestAVX2(p *Product, col int, inB int)
+// Requires: AVX, CMOV, FMA3, MMX+
+TEXT ·denseRestAVX2(SB), NOSPLIT, $96-24
 	MOVQ    p+0(FP), AX
 	MOVQ    col+8(FP), CX
 	MOVQ    Product_Cols+0(AX), DX
@@ -442,64 +1809,125 @@ TEXT ·dense1AVX2(SB), NOSPLIT, $80-16
 	MOVQ    $0x00000008, BX
 	CMPQ    DX, BX
 	CMOVQGT BX, DX
+	MOVQ    DX, BX
+	MOVQ    BX, (SP)
 	LEAQ    firstLanes<>+0(SB), BX
 	NEGQ    DX
 	VMOVUPS 32(BX)(DX*4), Y0
 	MOVQ    Product_A+0(AX), DX
-	MOVQ    DX, (SP)
-	MOVQ    Product_B+0(AX), DX
-	MOVQ    DX, 8(SP)
-	MOVQ    CX, DX
-	MOVQ    DX, 16(SP)
-	MOVQ    Product_Rows+Axis_Len+0(AX), DX
-	MOVQ    DX, 24(SP)
+	MOVQ    Product_B+0(AX), BX
+	MOVQ    inB+16(FP), SI
+	LEAQ    (BX)(SI*4), BX
+	MOVQ    CX, 8(SP)
+	MOVQ    Product_Rows+Axis_Len+0(AX), CX
+	MOVQ    CX, 16(SP)
+	MOVQ    $0x00000000, CX
+	MOVQ    Product_Sum+0*Axis__size+Axis_A+0(AX), SI
+	SHLQ    $0x02, SI
+	MOVQ    SI, DI
+	IMULQ   Product_Sum+0*Axis__size+Axis_Len+0(AX), DI
+	SUBQ    DI, CX
+	MOVQ    CX, 24(SP)
+	MOVQ    Product_Sum+1*Axis__size+Axis_A+0(AX), CX
 	SHLQ    $0x02, CX
-	ADDQ    CX, 8(SP)
+	MOVQ    CX, DI
+	IMULQ   Product_Sum+1*Axis__size+Axis_Len+0(AX), DI
+	SUBQ    DI, SI
+	MOVQ    SI, 32(SP)
+	MOVQ    Product_Sum+2*Axis__size+Axis_A+0(AX), SI
+	SHLQ    $0x02, SI
+	MOVQ    SI, DI
+	IMULQ   Product_Sum+2*Axis__size+Axis_Len+0(AX), DI
+	SUBQ    DI, CX
+	MOVQ    CX, 40(SP)
+	MOVQ    $0x00000000, CX
+	MOVQ    Product_Sum+0*Axis__size+Axis_B+0(AX), DI
+	SHLQ    $0x02, DI
+	MOVQ    DI, R8
+	IMULQ   Product_Sum+0*Axis__size+Axis_Len+0(AX), R8
+	SUBQ    R8, CX
+	MOVQ    CX, 48(SP)
+	MOVQ    Product_Sum+1*Axis__size+Axis_B+0(AX), CX
+	SHLQ    $0x02, CX
+	MOVQ    CX, R8
+	IMULQ   Product_Sum+1*Axis__size+Axis_Len+0(AX), R8
+	SUBQ    R8, DI
+	MOVQ    DI, 56(SP)
+	MOVQ    Product_Sum+2*Axis__size+Axis_B+0(AX), DI
+	SHLQ    $0x02, DI
+	MOVQ    DI, R8
+	IMULQ   Product_Sum+2*Axis__size+Axis_Len+0(AX), R8
+	SUBQ    R8, CX
+	MOVQ    CX, 64(SP)
+	MOVQ    Product_Rows+Axis_A+0(AX), CX
+	SHLQ    $0x02, CX
 
 tile:
-	MOVQ    24(SP), CX
-	CMPQ    CX, $0x0c
+	MOVQ    16(SP), R8
+	CMPQ    R8, $0x0c
 	JLE     clear
-	INCQ    CX
-	SHRQ    $0x01, CX
-	MOVQ    $0x0000000c, DX
-	CMPQ    CX, DX
-	CMOVQGT DX, CX
+	INCQ    R8
+	SHRQ    $0x01, R8
+	MOVQ    $0x0000000c, R9
+	CMPQ    R8, R9
+	CMOVQGT R9, R8
 
 clear:
-	CMPB Product_Prefetch+0(AX), $0x00
-	JE   afterPrefetch
-	MOVQ Product_C+0(AX), DX
-	MOVQ 16(SP), BX
-	SHLQ $0x02, BX
-	ADDQ BX, DX
-	MOVQ CX, BX
+	CMPB       Product_Prefetch+0(AX), $0x00
+	JE         afterPrefetch
+	MOVQ       8(SP), R9
+	SHLQ       $0x02, R9
+	MOVQ       Product_Rows+Axis_C+0(AX), R10
+	SHLQ       $0x02, R10
+	ADDQ       Product_C+0(AX), R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
 
-prefetchC:
-	PREFETCHT0 (DX)
-	MOVQ       Product_Rows+Axis_C+0(AX), SI
-	SHLQ       $0x02, SI
-	ADDQ       SI, DX
-	DECQ       BX
-	JNZ        prefetchC
-	CMPQ       Product_Epilogue+Epilogue_ReLUOutput+0(AX), $0x00
-	JE         prefetched
-	MOVQ       Product_Epilogue+Epilogue_ReLUOutput+0(AX), DX
-	MOVQ       16(SP), BX
-	SHLQ       $0x02, BX
-	ADDQ       BX, DX
-	MOVQ       CX, BX
-
-prefetchReLUOutput:
-	PREFETCHT0 (DX)
-	MOVQ       Product_Rows+Axis_C+0(AX), SI
-	SHLQ       $0x02, SI
-	ADDQ       SI, DX
-	DECQ       BX
-	JNZ        prefetchReLUOutput
-
-prefetched:
 afterPrefetch:
+	CMPQ    Product_Ahead+0(AX), $0x00
+	JE      afterAhead
+	MOVQ    Product_Ahead+0(AX), R9
+	MOVQ    Lookahead_next+0(R9), R10
+	MOVQ    Lookahead_perTile+0(R9), R11
+	ADDQ    R10, R11
+	CMPQ    R11, Lookahead_pairs+8(R9)
+	CMOVQGT Lookahead_pairs+8(R9), R11
+	MOVQ    R11, Lookahead_next+0(R9)
+	SUBQ    R11, R10
+	JGE     afterAhead
+	SHLQ    $0x03, R11
+	ADDQ    Lookahead_pairs+0(R9), R11
+
+line:
+	MOVQ       (R11)(R10*8), R9
+	PREFETCHT1 (R9)
+	PREFETCHT1 64(R9)
+	INCQ       R10
+	JNZ        line
+
+afterAhead:
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
@@ -514,457 +1942,665 @@ afterPrefetch:
 	VXORPS Y12, Y12, Y12
 	CMPQ   Product_Sum+0*Axis__size+Axis_Len+0(AX), $0x00
 	JE     summed
-	MOVQ   (SP), DX
-	MOVQ   DX, 32(SP)
-	MOVQ   8(SP), DX
-	MOVQ   DX, 40(SP)
-	MOVQ   Product_Sum+0*Axis__size+Axis_Len+0(AX), DX
-	MOVQ   DX, 48(SP)
+	CMPQ   R8, $0x0c
+	JNE    below12
+	MOVQ   Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ   R9, 72(SP)
 
-axis0:
-	MOVQ 32(SP), DX
-	MOVQ DX, 56(SP)
-	MOVQ 40(SP), DX
-	MOVQ DX, 64(SP)
-	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), DX
-	MOVQ DX, 72(SP)
+axis83:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 80(SP)
 
-axis1:
-	MOVQ 56(SP), DX
-	MOVQ 64(SP), BX
-	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), SI
-	MOVQ Product_Sum+2*Axis__size+Axis_A+0(AX), DI
-	MOVQ Product_Sum+2*Axis__size+Axis_B+0(AX), R8
-	MOVQ Product_Rows+Axis_A+0(AX), R9
-	LEAQ (DX)(R9*8), R10
-	LEAQ (R10)(R9*4), R10
-	LEAQ (R10)(R9*8), R11
-	LEAQ (R11)(R9*4), R11
-	LEAQ (R11)(R9*8), R12
-	LEAQ (R12)(R9*4), R12
-	CMPQ CX, $0x0c
-	JNE  below12
+axis84:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+	LEAQ (R10)(CX*2), R11
+	ADDQ CX, R11
+	LEAQ (R11)(CX*2), R12
+	ADDQ CX, R12
 
-rows12:
+term85:
 	VMASKMOVPS   (BX), Y0, Y13
 	VBROADCASTSS (DX), Y14
 	VFMADD231PS  Y14, Y13, Y1
-	VBROADCASTSS (DX)(R9*4), Y14
+	VBROADCASTSS (DX)(CX*1), Y14
 	VFMADD231PS  Y14, Y13, Y2
-	VBROADCASTSS (DX)(R9*8), Y14
+	VBROADCASTSS (DX)(CX*2), Y14
 	VFMADD231PS  Y14, Y13, Y3
 	VBROADCASTSS (R10), Y14
 	VFMADD231PS  Y14, Y13, Y4
-	VBROADCASTSS (R10)(R9*4), Y14
+	VBROADCASTSS (R10)(CX*1), Y14
 	VFMADD231PS  Y14, Y13, Y5
-	VBROADCASTSS (R10)(R9*8), Y14
+	VBROADCASTSS (R10)(CX*2), Y14
 	VFMADD231PS  Y14, Y13, Y6
 	VBROADCASTSS (R11), Y14
 	VFMADD231PS  Y14, Y13, Y7
-	VBROADCASTSS (R11)(R9*4), Y14
+	VBROADCASTSS (R11)(CX*1), Y14
 	VFMADD231PS  Y14, Y13, Y8
-	VBROADCASTSS (R11)(R9*8), Y14
+	VBROADCASTSS (R11)(CX*2), Y14
 	VFMADD231PS  Y14, Y13, Y9
 	VBROADCASTSS (R12), Y14
 	VFMADD231PS  Y14, Y13, Y10
-	VBROADCASTSS (R12)(R9*4), Y14
+	VBROADCASTSS (R12)(CX*1), Y14
 	VFMADD231PS  Y14, Y13, Y11
-	VBROADCASTSS (R12)(R9*8), Y14
+	VBROADCASTSS (R12)(CX*2), Y14
 	VFMADD231PS  Y14, Y13, Y12
-	LEAQ         (DX)(DI*4), DX
-	LEAQ         (R10)(DI*4), R10
-	LEAQ         (R11)(DI*4), R11
-	LEAQ         (R12)(DI*4), R12
-	LEAQ         (BX)(R8*4), BX
-	DECQ         SI
-	JNZ          rows12
-	JMP          below1
+	ADDQ         SI, DX
+	ADDQ         SI, R10
+	ADDQ         SI, R11
+	ADDQ         SI, R12
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term85
+	ADDQ         40(SP), DX
+	ADDQ         64(SP), BX
+	DECQ         80(SP)
+	JNZ          axis84
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis83
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	JMP          summed
 
 below12:
-	CMPQ CX, $0x0b
+	CMPQ R8, $0x0b
 	JNE  below11
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
 
-rows11:
+axis86:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 80(SP)
+
+axis87:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+	LEAQ (R10)(CX*2), R11
+	ADDQ CX, R11
+	LEAQ (R11)(CX*2), R12
+	ADDQ CX, R12
+
+term88:
 	VMASKMOVPS   (BX), Y0, Y13
 	VBROADCASTSS (DX), Y14
 	VFMADD231PS  Y14, Y13, Y1
-	VBROADCASTSS (DX)(R9*4), Y14
+	VBROADCASTSS (DX)(CX*1), Y14
 	VFMADD231PS  Y14, Y13, Y2
-	VBROADCASTSS (DX)(R9*8), Y14
+	VBROADCASTSS (DX)(CX*2), Y14
 	VFMADD231PS  Y14, Y13, Y3
 	VBROADCASTSS (R10), Y14
 	VFMADD231PS  Y14, Y13, Y4
-	VBROADCASTSS (R10)(R9*4), Y14
+	VBROADCASTSS (R10)(CX*1), Y14
 	VFMADD231PS  Y14, Y13, Y5
-	VBROADCASTSS (R10)(R9*8), Y14
+	VBROADCASTSS (R10)(CX*2), Y14
 	VFMADD231PS  Y14, Y13, Y6
 	VBROADCASTSS (R11), Y14
 	VFMADD231PS  Y14, Y13, Y7
-	VBROADCASTSS (R11)(R9*4), Y14
+	VBROADCASTSS (R11)(CX*1), Y14
 	VFMADD231PS  Y14, Y13, Y8
-	VBROADCASTSS (R11)(R9*8), Y14
+	VBROADCASTSS (R11)(CX*2), Y14
 	VFMADD231PS  Y14, Y13, Y9
 	VBROADCASTSS (R12), Y14
 	VFMADD231PS  Y14, Y13, Y10
-	VBROADCASTSS (R12)(R9*4), Y14
+	VBROADCASTSS (R12)(CX*1), Y14
 	VFMADD231PS  Y14, Y13, Y11
-	LEAQ         (DX)(DI*4), DX
-	LEAQ         (R10)(DI*4), R10
-	LEAQ         (R11)(DI*4), R11
-	LEAQ         (R12)(DI*4), R12
-	LEAQ         (BX)(R8*4), BX
-	DECQ         SI
-	JNZ          rows11
-	JMP          below1
+	ADDQ         SI, DX
+	ADDQ         SI, R10
+	ADDQ         SI, R11
+	ADDQ         SI, R12
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term88
+	ADDQ         40(SP), DX
+	ADDQ         64(SP), BX
+	DECQ         80(SP)
+	JNZ          axis87
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis86
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	JMP          summed
 
 below11:
-	CMPQ CX, $0x0a
+	CMPQ R8, $0x0a
 	JNE  below10
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
 
-rows10:
+axis89:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 80(SP)
+
+axis90:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+	LEAQ (R10)(CX*2), R11
+	ADDQ CX, R11
+	LEAQ (R11)(CX*2), R12
+	ADDQ CX, R12
+
+term91:
 	VMASKMOVPS   (BX), Y0, Y13
 	VBROADCASTSS (DX), Y14
 	VFMADD231PS  Y14, Y13, Y1
-	VBROADCASTSS (DX)(R9*4), Y14
+	VBROADCASTSS (DX)(CX*1), Y14
 	VFMADD231PS  Y14, Y13, Y2
-	VBROADCASTSS (DX)(R9*8), Y14
+	VBROADCASTSS (DX)(CX*2), Y14
 	VFMADD231PS  Y14, Y13, Y3
 	VBROADCASTSS (R10), Y14
 	VFMADD231PS  Y14, Y13, Y4
-	VBROADCASTSS (R10)(R9*4), Y14
+	VBROADCASTSS (R10)(CX*1), Y14
 	VFMADD231PS  Y14, Y13, Y5
-	VBROADCASTSS (R10)(R9*8), Y14
+	VBROADCASTSS (R10)(CX*2), Y14
 	VFMADD231PS  Y14, Y13, Y6
 	VBROADCASTSS (R11), Y14
 	VFMADD231PS  Y14, Y13, Y7
-	VBROADCASTSS (R11)(R9*4), Y14
+	VBROADCASTSS (R11)(CX*1), Y14
 	VFMADD231PS  Y14, Y13, Y8
-	VBROADCASTSS (R11)(R9*8), Y14
+	VBROADCASTSS (R11)(CX*2), Y14
 	VFMADD231PS  Y14, Y13, Y9
 	VBROADCASTSS (R12), Y14
 	VFMADD231PS  Y14, Y13, Y10
-	LEAQ         (DX)(DI*4), DX
-	LEAQ         (R10)(DI*4), R10
-	LEAQ         (R11)(DI*4), R11
-	LEAQ         (R12)(DI*4), R12
-	LEAQ         (BX)(R8*4), BX
-	DECQ         SI
-	JNZ          rows10
-	JMP          below1
+	ADDQ         SI, DX
+	ADDQ         SI, R10
+	ADDQ         SI, R11
+	ADDQ         SI, R12
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term91
+	ADDQ         40(SP), DX
+	ADDQ         64(SP), BX
+	DECQ         80(SP)
+	JNZ          axis90
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis89
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	JMP          summed
 
 below10:
-	CMPQ CX, $0x09
+	CMPQ R8, $0x09
 	JNE  below9
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
 
-rows9:
+axis92:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 80(SP)
+
+axis93:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+	LEAQ (R10)(CX*2), R11
+	ADDQ CX, R11
+
+term94:
 	VMASKMOVPS   (BX), Y0, Y13
 	VBROADCASTSS (DX), Y14
 	VFMADD231PS  Y14, Y13, Y1
-	VBROADCASTSS (DX)(R9*4), Y14
+	VBROADCASTSS (DX)(CX*1), Y14
 	VFMADD231PS  Y14, Y13, Y2
-	VBROADCASTSS (DX)(R9*8), Y14
+	VBROADCASTSS (DX)(CX*2), Y14
 	VFMADD231PS  Y14, Y13, Y3
 	VBROADCASTSS (R10), Y14
 	VFMADD231PS  Y14, Y13, Y4
-	VBROADCASTSS (R10)(R9*4), Y14
+	VBROADCASTSS (R10)(CX*1), Y14
 	VFMADD231PS  Y14, Y13, Y5
-	VBROADCASTSS (R10)(R9*8), Y14
+	VBROADCASTSS (R10)(CX*2), Y14
 	VFMADD231PS  Y14, Y13, Y6
 	VBROADCASTSS (R11), Y14
 	VFMADD231PS  Y14, Y13, Y7
-	VBROADCASTSS (R11)(R9*4), Y14
+	VBROADCASTSS (R11)(CX*1), Y14
 	VFMADD231PS  Y14, Y13, Y8
-	VBROADCASTSS (R11)(R9*8), Y14
+	VBROADCASTSS (R11)(CX*2), Y14
 	VFMADD231PS  Y14, Y13, Y9
-	LEAQ         (DX)(DI*4), DX
-	LEAQ         (R10)(DI*4), R10
-	LEAQ         (R11)(DI*4), R11
-	LEAQ         (BX)(R8*4), BX
-	DECQ         SI
-	JNZ          rows9
-	JMP          below1
+	ADDQ         SI, DX
+	ADDQ         SI, R10
+	ADDQ         SI, R11
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term94
+	ADDQ         40(SP), DX
+	ADDQ         64(SP), BX
+	DECQ         80(SP)
+	JNZ          axis93
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis92
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	JMP          summed
 
 below9:
-	CMPQ CX, $0x08
+	CMPQ R8, $0x08
 	JNE  below8
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
 
-rows8:
+axis95:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 80(SP)
+
+axis96:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+	LEAQ (R10)(CX*2), R11
+	ADDQ CX, R11
+
+term97:
 	VMASKMOVPS   (BX), Y0, Y13
 	VBROADCASTSS (DX), Y14
 	VFMADD231PS  Y14, Y13, Y1
-	VBROADCASTSS (DX)(R9*4), Y14
+	VBROADCASTSS (DX)(CX*1), Y14
 	VFMADD231PS  Y14, Y13, Y2
-	VBROADCASTSS (DX)(R9*8), Y14
+	VBROADCASTSS (DX)(CX*2), Y14
 	VFMADD231PS  Y14, Y13, Y3
 	VBROADCASTSS (R10), Y14
 	VFMADD231PS  Y14, Y13, Y4
-	VBROADCASTSS (R10)(R9*4), Y14
+	VBROADCASTSS (R10)(CX*1), Y14
 	VFMADD231PS  Y14, Y13, Y5
-	VBROADCASTSS (R10)(R9*8), Y14
+	VBROADCASTSS (R10)(CX*2), Y14
 	VFMADD231PS  Y14, Y13, Y6
 	VBROADCASTSS (R11), Y14
 	VFMADD231PS  Y14, Y13, Y7
-	VBROADCASTSS (R11)(R9*4), Y14
+	VBROADCASTSS (R11)(CX*1), Y14
 	VFMADD231PS  Y14, Y13, Y8
-	LEAQ         (DX)(DI*4), DX
-	LEAQ         (R10)(DI*4), R10
-	LEAQ         (R11)(DI*4), R11
-	LEAQ         (BX)(R8*4), BX
-	DECQ         SI
-	JNZ          rows8
-	JMP          below1
+	ADDQ         SI, DX
+	ADDQ         SI, R10
+	ADDQ         SI, R11
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term97
+	ADDQ         40(SP), DX
+	ADDQ         64(SP), BX
+	DECQ         80(SP)
+	JNZ          axis96
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis95
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	JMP          summed
 
 below8:
-	CMPQ CX, $0x07
+	CMPQ R8, $0x07
 	JNE  below7
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
 
-rows7:
+axis98:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 80(SP)
+
+axis99:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+	LEAQ (R10)(CX*2), R11
+	ADDQ CX, R11
+
+term100:
 	VMASKMOVPS   (BX), Y0, Y13
 	VBROADCASTSS (DX), Y14
 	VFMADD231PS  Y14, Y13, Y1
-	VBROADCASTSS (DX)(R9*4), Y14
+	VBROADCASTSS (DX)(CX*1), Y14
 	VFMADD231PS  Y14, Y13, Y2
-	VBROADCASTSS (DX)(R9*8), Y14
+	VBROADCASTSS (DX)(CX*2), Y14
 	VFMADD231PS  Y14, Y13, Y3
 	VBROADCASTSS (R10), Y14
 	VFMADD231PS  Y14, Y13, Y4
-	VBROADCASTSS (R10)(R9*4), Y14
+	VBROADCASTSS (R10)(CX*1), Y14
 	VFMADD231PS  Y14, Y13, Y5
-	VBROADCASTSS (R10)(R9*8), Y14
+	VBROADCASTSS (R10)(CX*2), Y14
 	VFMADD231PS  Y14, Y13, Y6
 	VBROADCASTSS (R11), Y14
 	VFMADD231PS  Y14, Y13, Y7
-	LEAQ         (DX)(DI*4), DX
-	LEAQ         (R10)(DI*4), R10
-	LEAQ         (R11)(DI*4), R11
-	LEAQ         (BX)(R8*4), BX
-	DECQ         SI
-	JNZ          rows7
-	JMP          below1
+	ADDQ         SI, DX
+	ADDQ         SI, R10
+	ADDQ         SI, R11
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term100
+	ADDQ         40(SP), DX
+	ADDQ         64(SP), BX
+	DECQ         80(SP)
+	JNZ          axis99
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis98
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	JMP          summed
 
 below7:
-	CMPQ CX, $0x06
+	CMPQ R8, $0x06
 	JNE  below6
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
 
-rows6:
+axis101:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 80(SP)
+
+axis102:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+
+term103:
 	VMASKMOVPS   (BX), Y0, Y13
 	VBROADCASTSS (DX), Y14
 	VFMADD231PS  Y14, Y13, Y1
-	VBROADCASTSS (DX)(R9*4), Y14
+	VBROADCASTSS (DX)(CX*1), Y14
 	VFMADD231PS  Y14, Y13, Y2
-	VBROADCASTSS (DX)(R9*8), Y14
+	VBROADCASTSS (DX)(CX*2), Y14
 	VFMADD231PS  Y14, Y13, Y3
 	VBROADCASTSS (R10), Y14
 	VFMADD231PS  Y14, Y13, Y4
-	VBROADCASTSS (R10)(R9*4), Y14
+	VBROADCASTSS (R10)(CX*1), Y14
 	VFMADD231PS  Y14, Y13, Y5
-	VBROADCASTSS (R10)(R9*8), Y14
+	VBROADCASTSS (R10)(CX*2), Y14
 	VFMADD231PS  Y14, Y13, Y6
-	LEAQ         (DX)(DI*4), DX
-	LEAQ         (R10)(DI*4), R10
-	LEAQ         (BX)(R8*4), BX
-	DECQ         SI
-	JNZ          rows6
-	JMP          below1
+	ADDQ         SI, DX
+	ADDQ         SI, R10
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term103
+	ADDQ         40(SP), DX
+	ADDQ         64(SP), BX
+	DECQ         80(SP)
+	JNZ          axis102
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis101
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	JMP          summed
 
 below6:
-	CMPQ CX, $0x05
+	CMPQ R8, $0x05
 	JNE  below5
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
 
-rows5:
+axis104:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 80(SP)
+
+axis105:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+
+term106:
 	VMASKMOVPS   (BX), Y0, Y13
 	VBROADCASTSS (DX), Y14
 	VFMADD231PS  Y14, Y13, Y1
-	VBROADCASTSS (DX)(R9*4), Y14
+	VBROADCASTSS (DX)(CX*1), Y14
 	VFMADD231PS  Y14, Y13, Y2
-	VBROADCASTSS (DX)(R9*8), Y14
+	VBROADCASTSS (DX)(CX*2), Y14
 	VFMADD231PS  Y14, Y13, Y3
 	VBROADCASTSS (R10), Y14
 	VFMADD231PS  Y14, Y13, Y4
-	VBROADCASTSS (R10)(R9*4), Y14
+	VBROADCASTSS (R10)(CX*1), Y14
 	VFMADD231PS  Y14, Y13, Y5
-	LEAQ         (DX)(DI*4), DX
-	LEAQ         (R10)(DI*4), R10
-	LEAQ         (BX)(R8*4), BX
-	DECQ         SI
-	JNZ          rows5
-	JMP          below1
+	ADDQ         SI, DX
+	ADDQ         SI, R10
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term106
+	ADDQ         40(SP), DX
+	ADDQ         64(SP), BX
+	DECQ         80(SP)
+	JNZ          axis105
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis104
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	JMP          summed
 
 below5:
-	CMPQ CX, $0x04
+	CMPQ R8, $0x04
 	JNE  below4
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
 
-rows4:
+axis107:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 80(SP)
+
+axis108:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+
+term109:
 	VMASKMOVPS   (BX), Y0, Y13
 	VBROADCASTSS (DX), Y14
 	VFMADD231PS  Y14, Y13, Y1
-	VBROADCASTSS (DX)(R9*4), Y14
+	VBROADCASTSS (DX)(CX*1), Y14
 	VFMADD231PS  Y14, Y13, Y2
-	VBROADCASTSS (DX)(R9*8), Y14
+	VBROADCASTSS (DX)(CX*2), Y14
 	VFMADD231PS  Y14, Y13, Y3
 	VBROADCASTSS (R10), Y14
 	VFMADD231PS  Y14, Y13, Y4
-	LEAQ         (DX)(DI*4), DX
-	LEAQ         (R10)(DI*4), R10
-	LEAQ         (BX)(R8*4), BX
-	DECQ         SI
-	JNZ          rows4
-	JMP          below1
+	ADDQ         SI, DX
+	ADDQ         SI, R10
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term109
+	ADDQ         40(SP), DX
+	ADDQ         64(SP), BX
+	DECQ         80(SP)
+	JNZ          axis108
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis107
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	JMP          summed
 
 below4:
-	CMPQ CX, $0x03
+	CMPQ R8, $0x03
 	JNE  below3
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
 
-rows3:
+axis110:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 80(SP)
+
+axis111:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+
+term112:
 	VMASKMOVPS   (BX), Y0, Y13
 	VBROADCASTSS (DX), Y14
 	VFMADD231PS  Y14, Y13, Y1
-	VBROADCASTSS (DX)(R9*4), Y14
+	VBROADCASTSS (DX)(CX*1), Y14
 	VFMADD231PS  Y14, Y13, Y2
-	VBROADCASTSS (DX)(R9*8), Y14
+	VBROADCASTSS (DX)(CX*2), Y14
 	VFMADD231PS  Y14, Y13, Y3
-	LEAQ         (DX)(DI*4), DX
-	LEAQ         (BX)(R8*4), BX
-	DECQ         SI
-	JNZ          rows3
-	JMP          below1
+	ADDQ         SI, DX
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term112
+	ADDQ         40(SP), DX
+	ADDQ         64(SP), BX
+	DECQ         80(SP)
+	JNZ          axis111
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis110
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	JMP          summed
 
 below3:
-	CMPQ CX, $0x02
+	CMPQ R8, $0x02
 	JNE  below2
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
 
-rows2:
+axis113:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 80(SP)
+
+axis114:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+
+term115:
 	VMASKMOVPS   (BX), Y0, Y13
 	VBROADCASTSS (DX), Y14
 	VFMADD231PS  Y14, Y13, Y1
-	VBROADCASTSS (DX)(R9*4), Y14
+	VBROADCASTSS (DX)(CX*1), Y14
 	VFMADD231PS  Y14, Y13, Y2
-	LEAQ         (DX)(DI*4), DX
-	LEAQ         (BX)(R8*4), BX
-	DECQ         SI
-	JNZ          rows2
-	JMP          below1
+	ADDQ         SI, DX
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term115
+	ADDQ         40(SP), DX
+	ADDQ         64(SP), BX
+	DECQ         80(SP)
+	JNZ          axis114
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis113
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	JMP          summed
 
 below2:
-	CMPQ CX, $0x01
+	CMPQ R8, $0x01
 	JNE  below1
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
 
-rows1:
+axis116:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 80(SP)
+
+axis117:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+
+term118:
 	VMASKMOVPS   (BX), Y0, Y13
 	VBROADCASTSS (DX), Y14
 	VFMADD231PS  Y14, Y13, Y1
-	LEAQ         (DX)(DI*4), DX
-	LEAQ         (BX)(R8*4), BX
-	DECQ         SI
-	JNZ          rows1
+	ADDQ         SI, DX
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term118
+	ADDQ         40(SP), DX
+	ADDQ         64(SP), BX
+	DECQ         80(SP)
+	JNZ          axis117
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis116
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	JMP          summed
 
 below1:
-	MOVQ Product_Sum+1*Axis__size+Axis_A+0(AX), DX
-	SHLQ $0x02, DX
-	ADDQ DX, 56(SP)
-	MOVQ Product_Sum+1*Axis__size+Axis_B+0(AX), DX
-	SHLQ $0x02, DX
-	ADDQ DX, 64(SP)
-	DECQ 72(SP)
-	JNZ  axis1
-	MOVQ Product_Sum+0*Axis__size+Axis_A+0(AX), DX
-	SHLQ $0x02, DX
-	ADDQ DX, 32(SP)
-	MOVQ Product_Sum+0*Axis__size+Axis_B+0(AX), DX
-	SHLQ $0x02, DX
-	ADDQ DX, 40(SP)
-	DECQ 48(SP)
-	JNZ  axis0
-
 summed:
 	CMPB       Product_Accumulate+0(AX), $0x00
 	JE         afterAccumulate
-	MOVQ       Product_C+0(AX), DX
-	MOVQ       Product_Rows+Axis_C+0(AX), BX
-	MOVQ       16(SP), SI
-	SHLQ       $0x02, SI
-	ADDQ       SI, DX
-	VMASKMOVPS (DX), Y0, Y13
+	MOVQ       8(SP), R9
+	SHLQ       $0x02, R9
+	ADDQ       Product_C+0(AX), R9
+	MOVQ       Product_Rows+Axis_C+0(AX), R10
+	SHLQ       $0x02, R10
+	VMASKMOVPS (R9), Y0, Y13
 	VADDPS     Y13, Y1, Y1
-	CMPQ       CX, $0x01
-	JE         added
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS (DX), Y0, Y13
+	CMPQ       R8, $0x01
+	JE         visited119
+	ADDQ       R10, R9
+	VMASKMOVPS (R9), Y0, Y13
 	VADDPS     Y13, Y2, Y2
-	CMPQ       CX, $0x02
-	JE         added
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS (DX), Y0, Y13
+	CMPQ       R8, $0x02
+	JE         visited119
+	ADDQ       R10, R9
+	VMASKMOVPS (R9), Y0, Y13
 	VADDPS     Y13, Y3, Y3
-	CMPQ       CX, $0x03
-	JE         added
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS (DX), Y0, Y13
+	CMPQ       R8, $0x03
+	JE         visited119
+	ADDQ       R10, R9
+	VMASKMOVPS (R9), Y0, Y13
 	VADDPS     Y13, Y4, Y4
-	CMPQ       CX, $0x04
-	JE         added
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS (DX), Y0, Y13
+	CMPQ       R8, $0x04
+	JE         visited119
+	ADDQ       R10, R9
+	VMASKMOVPS (R9), Y0, Y13
 	VADDPS     Y13, Y5, Y5
-	CMPQ       CX, $0x05
-	JE         added
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS (DX), Y0, Y13
+	CMPQ       R8, $0x05
+	JE         visited119
+	ADDQ       R10, R9
+	VMASKMOVPS (R9), Y0, Y13
 	VADDPS     Y13, Y6, Y6
-	CMPQ       CX, $0x06
-	JE         added
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS (DX), Y0, Y13
+	CMPQ       R8, $0x06
+	JE         visited119
+	ADDQ       R10, R9
+	VMASKMOVPS (R9), Y0, Y13
 	VADDPS     Y13, Y7, Y7
-	CMPQ       CX, $0x07
-	JE         added
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS (DX), Y0, Y13
+	CMPQ       R8, $0x07
+	JE         visited119
+	ADDQ       R10, R9
+	VMASKMOVPS (R9), Y0, Y13
 	VADDPS     Y13, Y8, Y8
-	CMPQ       CX, $0x08
-	JE         added
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS (DX), Y0, Y13
+	CMPQ       R8, $0x08
+	JE         visited119
+	ADDQ       R10, R9
+	VMASKMOVPS (R9), Y0, Y13
 	VADDPS     Y13, Y9, Y9
-	CMPQ       CX, $0x09
-	JE         added
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS (DX), Y0, Y13
+	CMPQ       R8, $0x09
+	JE         visited119
+	ADDQ       R10, R9
+	VMASKMOVPS (R9), Y0, Y13
 	VADDPS     Y13, Y10, Y10
-	CMPQ       CX, $0x0a
-	JE         added
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS (DX), Y0, Y13
+	CMPQ       R8, $0x0a
+	JE         visited119
+	ADDQ       R10, R9
+	VMASKMOVPS (R9), Y0, Y13
 	VADDPS     Y13, Y11, Y11
-	CMPQ       CX, $0x0b
-	JE         added
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS (DX), Y0, Y13
+	CMPQ       R8, $0x0b
+	JE         visited119
+	ADDQ       R10, R9
+	VMASKMOVPS (R9), Y0, Y13
 	VADDPS     Y13, Y12, Y12
 
-added:
+visited119:
 afterAccumulate:
-	CMPQ       Product_Epilogue+Epilogue_Bias+0(AX), $0x00
-	JE         afterBias
-	MOVQ       Product_Epilogue+Epilogue_Bias+0(AX), DX
-	MOVQ       col+8(FP), BX
-	VMASKMOVPS (DX)(BX*4), Y0, Y13
-	VADDPS     Y13, Y1, Y1
-	VADDPS     Y13, Y2, Y2
-	VADDPS     Y13, Y3, Y3
-	VADDPS     Y13, Y4, Y4
-	VADDPS     Y13, Y5, Y5
-	VADDPS     Y13, Y6, Y6
-	VADDPS     Y13, Y7, Y7
-	VADDPS     Y13, Y8, Y8
-	VADDPS     Y13, Y9, Y9
-	VADDPS     Y13, Y10, Y10
-	VADDPS     Y13, Y11, Y11
-	VADDPS     Y13, Y12, Y12
+	CMPQ Product_Epilogue+Epilogue_Links+8(AX), $0x00
+	JE   finished120
+	MOVQ Product_Epilogue+Epilogue_Links+0(AX), R9
+	MOVQ Product_Epilogue+Epilogue_Links+8(AX), R10
+	MOVQ R10, 88(SP)
 
-afterBias:
-	CMPB   Product_Epilogue+Epilogue_ReLU+0(AX), $0x00
-	JE     afterReLU
+link121:
+	CMPB   Link_Code+0(R9), $0x0f
+	JNE    other123
 	VXORPS Y13, Y13, Y13
 	VMAXPS Y1, Y13, Y1
 	VMAXPS Y2, Y13, Y2
@@ -978,148 +2614,685 @@ afterBias:
 	VMAXPS Y10, Y13, Y10
 	VMAXPS Y11, Y13, Y11
 	VMAXPS Y12, Y13, Y12
+	JMP    applied122
 
-afterReLU:
-	CMPQ       Product_Epilogue+Epilogue_ReLUOutput+0(AX), $0x00
-	JE         afterReLUOutput
-	VXORPS     Y13, Y13, Y13
-	MOVQ       Product_Epilogue+Epilogue_ReLUOutput+0(AX), DX
-	MOVQ       Product_Rows+Axis_C+0(AX), BX
-	MOVQ       16(SP), SI
-	SHLQ       $0x02, SI
-	ADDQ       SI, DX
-	VMASKMOVPS (DX), Y0, Y14
-	VCMPPS     $0x11, Y14, Y13, Y14
-	VANDPS     Y1, Y14, Y1
-	CMPQ       CX, $0x01
-	JE         masked
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS (DX), Y0, Y14
-	VCMPPS     $0x11, Y14, Y13, Y14
-	VANDPS     Y2, Y14, Y2
-	CMPQ       CX, $0x02
-	JE         masked
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS (DX), Y0, Y14
-	VCMPPS     $0x11, Y14, Y13, Y14
-	VANDPS     Y3, Y14, Y3
-	CMPQ       CX, $0x03
-	JE         masked
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS (DX), Y0, Y14
-	VCMPPS     $0x11, Y14, Y13, Y14
-	VANDPS     Y4, Y14, Y4
-	CMPQ       CX, $0x04
-	JE         masked
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS (DX), Y0, Y14
-	VCMPPS     $0x11, Y14, Y13, Y14
-	VANDPS     Y5, Y14, Y5
-	CMPQ       CX, $0x05
-	JE         masked
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS (DX), Y0, Y14
-	VCMPPS     $0x11, Y14, Y13, Y14
-	VANDPS     Y6, Y14, Y6
-	CMPQ       CX, $0x06
-	JE         masked
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS (DX), Y0, Y14
-	VCMPPS     $0x11, Y14, Y13, Y14
-	VANDPS     Y7, Y14, Y7
-	CMPQ       CX, $0x07
-	JE         masked
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS (DX), Y0, Y14
-	VCMPPS     $0x11, Y14, Y13, Y14
-	VANDPS     Y8, Y14, Y8
-	CMPQ       CX, $0x08
-	JE         masked
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS (DX), Y0, Y14
-	VCMPPS     $0x11, Y14, Y13, Y14
-	VANDPS     Y9, Y14, Y9
-	CMPQ       CX, $0x09
-	JE         masked
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS (DX), Y0, Y14
-	VCMPPS     $0x11, Y14, Y13, Y14
-	VANDPS     Y10, Y14, Y10
-	CMPQ       CX, $0x0a
-	JE         masked
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS (DX), Y0, Y14
-	VCMPPS     $0x11, Y14, Y13, Y14
-	VANDPS     Y11, Y14, Y11
-	CMPQ       CX, $0x0b
-	JE         masked
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS (DX), Y0, Y14
-	VCMPPS     $0x11, Y14, Y13, Y13
+other123:
+	MOVQ       col+8(FP), R10
+	MOVQ       8(SP), R11
+	ADDQ       Product_Epilogue+Epilogue_Col+0(AX), R10
+	ADDQ       Product_Epilogue+Epilogue_Offset+0(AX), R11
+	CMPQ       Link_Full+0(R9), $0x00
+	CMOVQNE    R11, R10
+	SHLQ       $0x02, R10
+	ADDQ       Link_Operand+0(R9), R10
+	CMPB       Link_Code+0(R9), $0x10
+	JNE        other124
+	MOVQ       Product_Rows+Axis_C+0(AX), R11
+	SHLQ       $0x02, R11
+	ANDQ       Link_Full+0(R9), R11
+	VMASKMOVPS (R10), Y0, Y13
+	VADDPS     Y13, Y1, Y1
+	CMPQ       R8, $0x01
+	JE         visited125
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y13
+	VADDPS     Y13, Y2, Y2
+	CMPQ       R8, $0x02
+	JE         visited125
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y13
+	VADDPS     Y13, Y3, Y3
+	CMPQ       R8, $0x03
+	JE         visited125
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y13
+	VADDPS     Y13, Y4, Y4
+	CMPQ       R8, $0x04
+	JE         visited125
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y13
+	VADDPS     Y13, Y5, Y5
+	CMPQ       R8, $0x05
+	JE         visited125
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y13
+	VADDPS     Y13, Y6, Y6
+	CMPQ       R8, $0x06
+	JE         visited125
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y13
+	VADDPS     Y13, Y7, Y7
+	CMPQ       R8, $0x07
+	JE         visited125
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y13
+	VADDPS     Y13, Y8, Y8
+	CMPQ       R8, $0x08
+	JE         visited125
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y13
+	VADDPS     Y13, Y9, Y9
+	CMPQ       R8, $0x09
+	JE         visited125
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y13
+	VADDPS     Y13, Y10, Y10
+	CMPQ       R8, $0x0a
+	JE         visited125
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y13
+	VADDPS     Y13, Y11, Y11
+	CMPQ       R8, $0x0b
+	JE         visited125
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y13
+	VADDPS     Y13, Y12, Y12
+
+visited125:
+	JMP applied122
+
+other124:
+	CMPB       Link_Code+0(R9), $0x1b
+	JNE        other126
+	MOVQ       Product_Rows+Axis_C+0(AX), R11
+	SHLQ       $0x02, R11
+	ANDQ       Link_Full+0(R9), R11
+	VMASKMOVPS (R10), Y0, Y13
+	VXORPS     Y14, Y14, Y14
+	VCMPPS     $0x11, Y13, Y14, Y13
+	VANDPS     Y1, Y13, Y1
+	CMPQ       R8, $0x01
+	JE         visited127
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y13
+	VXORPS     Y14, Y14, Y14
+	VCMPPS     $0x11, Y13, Y14, Y13
+	VANDPS     Y2, Y13, Y2
+	CMPQ       R8, $0x02
+	JE         visited127
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y13
+	VXORPS     Y14, Y14, Y14
+	VCMPPS     $0x11, Y13, Y14, Y13
+	VANDPS     Y3, Y13, Y3
+	CMPQ       R8, $0x03
+	JE         visited127
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y13
+	VXORPS     Y14, Y14, Y14
+	VCMPPS     $0x11, Y13, Y14, Y13
+	VANDPS     Y4, Y13, Y4
+	CMPQ       R8, $0x04
+	JE         visited127
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y13
+	VXORPS     Y14, Y14, Y14
+	VCMPPS     $0x11, Y13, Y14, Y13
+	VANDPS     Y5, Y13, Y5
+	CMPQ       R8, $0x05
+	JE         visited127
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y13
+	VXORPS     Y14, Y14, Y14
+	VCMPPS     $0x11, Y13, Y14, Y13
+	VANDPS     Y6, Y13, Y6
+	CMPQ       R8, $0x06
+	JE         visited127
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y13
+	VXORPS     Y14, Y14, Y14
+	VCMPPS     $0x11, Y13, Y14, Y13
+	VANDPS     Y7, Y13, Y7
+	CMPQ       R8, $0x07
+	JE         visited127
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y13
+	VXORPS     Y14, Y14, Y14
+	VCMPPS     $0x11, Y13, Y14, Y13
+	VANDPS     Y8, Y13, Y8
+	CMPQ       R8, $0x08
+	JE         visited127
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y13
+	VXORPS     Y14, Y14, Y14
+	VCMPPS     $0x11, Y13, Y14, Y13
+	VANDPS     Y9, Y13, Y9
+	CMPQ       R8, $0x09
+	JE         visited127
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y13
+	VXORPS     Y14, Y14, Y14
+	VCMPPS     $0x11, Y13, Y14, Y13
+	VANDPS     Y10, Y13, Y10
+	CMPQ       R8, $0x0a
+	JE         visited127
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y13
+	VXORPS     Y14, Y14, Y14
+	VCMPPS     $0x11, Y13, Y14, Y13
+	VANDPS     Y11, Y13, Y11
+	CMPQ       R8, $0x0b
+	JE         visited127
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y13
+	VXORPS     Y14, Y14, Y14
+	VCMPPS     $0x11, Y13, Y14, Y13
 	VANDPS     Y12, Y13, Y12
 
-masked:
-afterReLUOutput:
-	MOVQ       Product_C+0(AX), DX
-	MOVQ       Product_Rows+Axis_C+0(AX), BX
-	MOVQ       16(SP), SI
-	SHLQ       $0x02, SI
-	ADDQ       SI, DX
-	VMASKMOVPS Y1, Y0, (DX)
-	CMPQ       CX, $0x01
-	JE         stored
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS Y2, Y0, (DX)
-	CMPQ       CX, $0x02
-	JE         stored
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS Y3, Y0, (DX)
-	CMPQ       CX, $0x03
-	JE         stored
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS Y4, Y0, (DX)
-	CMPQ       CX, $0x04
-	JE         stored
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS Y5, Y0, (DX)
-	CMPQ       CX, $0x05
-	JE         stored
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS Y6, Y0, (DX)
-	CMPQ       CX, $0x06
-	JE         stored
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS Y7, Y0, (DX)
-	CMPQ       CX, $0x07
-	JE         stored
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS Y8, Y0, (DX)
-	CMPQ       CX, $0x08
-	JE         stored
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS Y9, Y0, (DX)
-	CMPQ       CX, $0x09
-	JE         stored
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS Y10, Y0, (DX)
-	CMPQ       CX, $0x0a
-	JE         stored
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS Y11, Y0, (DX)
-	CMPQ       CX, $0x0b
-	JE         stored
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS Y12, Y0, (DX)
+visited127:
+	JMP applied122
 
-stored:
-	MOVQ  Product_Rows+Axis_A+0(AX), DX
-	MOVQ  Product_Rows+Axis_C+0(AX), BX
-	IMULQ CX, DX
-	IMULQ CX, BX
-	SHLQ  $0x02, DX
-	ADDQ  DX, (SP)
-	ADDQ  BX, 16(SP)
-	SUBQ  CX, 24(SP)
+other126:
+	CMPB       Link_Code+0(R9), $0x12
+	JNE        other128
+	MOVQ       Product_Rows+Axis_C+0(AX), R11
+	SHLQ       $0x02, R11
+	ANDQ       Link_Full+0(R9), R11
+	VMASKMOVPS (R10), Y0, Y13
+	VMULPS     Y13, Y1, Y1
+	CMPQ       R8, $0x01
+	JE         visited129
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y13
+	VMULPS     Y13, Y2, Y2
+	CMPQ       R8, $0x02
+	JE         visited129
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y13
+	VMULPS     Y13, Y3, Y3
+	CMPQ       R8, $0x03
+	JE         visited129
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y13
+	VMULPS     Y13, Y4, Y4
+	CMPQ       R8, $0x04
+	JE         visited129
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y13
+	VMULPS     Y13, Y5, Y5
+	CMPQ       R8, $0x05
+	JE         visited129
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y13
+	VMULPS     Y13, Y6, Y6
+	CMPQ       R8, $0x06
+	JE         visited129
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y13
+	VMULPS     Y13, Y7, Y7
+	CMPQ       R8, $0x07
+	JE         visited129
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y13
+	VMULPS     Y13, Y8, Y8
+	CMPQ       R8, $0x08
+	JE         visited129
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y13
+	VMULPS     Y13, Y9, Y9
+	CMPQ       R8, $0x09
+	JE         visited129
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y13
+	VMULPS     Y13, Y10, Y10
+	CMPQ       R8, $0x0a
+	JE         visited129
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y13
+	VMULPS     Y13, Y11, Y11
+	CMPQ       R8, $0x0b
+	JE         visited129
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y13
+	VMULPS     Y13, Y12, Y12
+
+visited129:
+	JMP applied122
+
+other128:
+	CMPB       Link_Code+0(R9), $0x11
+	JNE        other130
+	MOVQ       Product_Rows+Axis_C+0(AX), R11
+	SHLQ       $0x02, R11
+	ANDQ       Link_Full+0(R9), R11
+	VMASKMOVPS (R10), Y0, Y13
+	VSUBPS     Y13, Y1, Y1
+	CMPQ       R8, $0x01
+	JE         visited131
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y13
+	VSUBPS     Y13, Y2, Y2
+	CMPQ       R8, $0x02
+	JE         visited131
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y13
+	VSUBPS     Y13, Y3, Y3
+	CMPQ       R8, $0x03
+	JE         visited131
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y13
+	VSUBPS     Y13, Y4, Y4
+	CMPQ       R8, $0x04
+	JE         visited131
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y13
+	VSUBPS     Y13, Y5, Y5
+	CMPQ       R8, $0x05
+	JE         visited131
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y13
+	VSUBPS     Y13, Y6, Y6
+	CMPQ       R8, $0x06
+	JE         visited131
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y13
+	VSUBPS     Y13, Y7, Y7
+	CMPQ       R8, $0x07
+	JE         visited131
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y13
+	VSUBPS     Y13, Y8, Y8
+	CMPQ       R8, $0x08
+	JE         visited131
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y13
+	VSUBPS     Y13, Y9, Y9
+	CMPQ       R8, $0x09
+	JE         visited131
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y13
+	VSUBPS     Y13, Y10, Y10
+	CMPQ       R8, $0x0a
+	JE         visited131
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y13
+	VSUBPS     Y13, Y11, Y11
+	CMPQ       R8, $0x0b
+	JE         visited131
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y13
+	VSUBPS     Y13, Y12, Y12
+
+visited131:
+	JMP applied122
+
+other130:
+applied122:
+	LEAQ Link__size+0(R9), R9
+	DECQ 88(SP)
+	JNZ  link121
+
+finished120:
+	MOVQ    8(SP), R9
+	SHLQ    $0x02, R9
+	ADDQ    Product_C+0(AX), R9
+	MOVQ    Product_Rows+Axis_C+0(AX), R10
+	SHLQ    $0x02, R10
+	LEAQ    (R9), R11
+	TESTB   $0x08, (SP)
+	JE      part133
+	VMOVUPS Y1, (R11)
+	ADDQ    $0x20, R11
+
+part133:
+	TESTB        $0x04, (SP)
+	JE           part134
+	VMOVUPS      X1, (R11)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $0x10, R11
+
+part134:
+	TESTB    $0x02, (SP)
+	JE       part135
+	VMOVSD   X1, (R11)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $0x08, R11
+
+part135:
+	TESTB  $0x01, (SP)
+	JE     part136
+	VMOVSS X1, (R11)
+	ADDQ   $0x04, R11
+
+part136:
+	CMPQ    R8, $0x01
+	JE      visited132
+	ADDQ    R10, R9
+	LEAQ    (R9), R11
+	TESTB   $0x08, (SP)
+	JE      part137
+	VMOVUPS Y2, (R11)
+	ADDQ    $0x20, R11
+
+part137:
+	TESTB        $0x04, (SP)
+	JE           part138
+	VMOVUPS      X2, (R11)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $0x10, R11
+
+part138:
+	TESTB    $0x02, (SP)
+	JE       part139
+	VMOVSD   X2, (R11)
+	VMOVHLPS X2, X2, X2
+	ADDQ     $0x08, R11
+
+part139:
+	TESTB  $0x01, (SP)
+	JE     part140
+	VMOVSS X2, (R11)
+	ADDQ   $0x04, R11
+
+part140:
+	CMPQ    R8, $0x02
+	JE      visited132
+	ADDQ    R10, R9
+	LEAQ    (R9), R11
+	TESTB   $0x08, (SP)
+	JE      part141
+	VMOVUPS Y3, (R11)
+	ADDQ    $0x20, R11
+
+part141:
+	TESTB        $0x04, (SP)
+	JE           part142
+	VMOVUPS      X3, (R11)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         $0x10, R11
+
+part142:
+	TESTB    $0x02, (SP)
+	JE       part143
+	VMOVSD   X3, (R11)
+	VMOVHLPS X3, X3, X3
+	ADDQ     $0x08, R11
+
+part143:
+	TESTB  $0x01, (SP)
+	JE     part144
+	VMOVSS X3, (R11)
+	ADDQ   $0x04, R11
+
+part144:
+	CMPQ    R8, $0x03
+	JE      visited132
+	ADDQ    R10, R9
+	LEAQ    (R9), R11
+	TESTB   $0x08, (SP)
+	JE      part145
+	VMOVUPS Y4, (R11)
+	ADDQ    $0x20, R11
+
+part145:
+	TESTB        $0x04, (SP)
+	JE           part146
+	VMOVUPS      X4, (R11)
+	VEXTRACTF128 $0x01, Y4, X4
+	ADDQ         $0x10, R11
+
+part146:
+	TESTB    $0x02, (SP)
+	JE       part147
+	VMOVSD   X4, (R11)
+	VMOVHLPS X4, X4, X4
+	ADDQ     $0x08, R11
+
+part147:
+	TESTB  $0x01, (SP)
+	JE     part148
+	VMOVSS X4, (R11)
+	ADDQ   $0x04, R11
+
+part148:
+	CMPQ    R8, $0x04
+	JE      visited132
+	ADDQ    R10, R9
+	LEAQ    (R9), R11
+	TESTB   $0x08, (SP)
+	JE      part149
+	VMOVUPS Y5, (R11)
+	ADDQ    $0x20, R11
+
+part149:
+	TESTB        $0x04, (SP)
+	JE           part150
+	VMOVUPS      X5, (R11)
+	VEXTRACTF128 $0x01, Y5, X5
+	ADDQ         $0x10, R11
+
+part150:
+	TESTB    $0x02, (SP)
+	JE       part151
+	VMOVSD   X5, (R11)
+	VMOVHLPS X5, X5, X5
+	ADDQ     $0x08, R11
+
+part151:
+	TESTB  $0x01, (SP)
+	JE     part152
+	VMOVSS X5, (R11)
+	ADDQ   $0x04, R11
+
+part152:
+	CMPQ    R8, $0x05
+	JE      visited132
+	ADDQ    R10, R9
+	LEAQ    (R9), R11
+	TESTB   $0x08, (SP)
+	JE      part153
+	VMOVUPS Y6, (R11)
+	ADDQ    $0x20, R11
+
+part153:
+	TESTB        $0x04, (SP)
+	JE           part154
+	VMOVUPS      X6, (R11)
+	VEXTRACTF128 $0x01, Y6, X6
+	ADDQ         $0x10, R11
+
+part154:
+	TESTB    $0x02, (SP)
+	JE       part155
+	VMOVSD   X6, (R11)
+	VMOVHLPS X6, X6, X6
+	ADDQ     $0x08, R11
+
+part155:
+	TESTB  $0x01, (SP)
+	JE     part156
+	VMOVSS X6, (R11)
+	ADDQ   $0x04, R11
+
+part156:
+	CMPQ    R8, $0x06
+	JE      visited132
+	ADDQ    R10, R9
+	LEAQ    (R9), R11
+	TESTB   $0x08, (SP)
+	JE      part157
+	VMOVUPS Y7, (R11)
+	ADDQ    $0x20, R11
+
+part157:
+	TESTB        $0x04, (SP)
+	JE           part158
+	VMOVUPS      X7, (R11)
+	VEXTRACTF128 $0x01, Y7, X7
+	ADDQ         $0x10, R11
+
+part158:
+	TESTB    $0x02, (SP)
+	JE       part159
+	VMOVSD   X7, (R11)
+	VMOVHLPS X7, X7, X7
+	ADDQ     $0x08, R11
+
+part159:
+	TESTB  $0x01, (SP)
+	JE     part160
+	VMOVSS X7, (R11)
+	ADDQ   $0x04, R11
+
+part160:
+	CMPQ    R8, $0x07
+	JE      visited132
+	ADDQ    R10, R9
+	LEAQ    (R9), R11
+	TESTB   $0x08, (SP)
+	JE      part161
+	VMOVUPS Y8, (R11)
+	ADDQ    $0x20, R11
+
+part161:
+	TESTB        $0x04, (SP)
+	JE           part162
+	VMOVUPS      X8, (R11)
+	VEXTRACTF128 $0x01, Y8, X8
+	ADDQ         $0x10, R11
+
+part162:
+	TESTB    $0x02, (SP)
+	JE       part163
+	VMOVSD   X8, (R11)
+	VMOVHLPS X8, X8, X8
+	ADDQ     $0x08, R11
+
+part163:
+	TESTB  $0x01, (SP)
+	JE     part164
+	VMOVSS X8, (R11)
+	ADDQ   $0x04, R11
+
+part164:
+	CMPQ    R8, $0x08
+	JE      visited132
+	ADDQ    R10, R9
+	LEAQ    (R9), R11
+	TESTB   $0x08, (SP)
+	JE      part165
+	VMOVUPS Y9, (R11)
+	ADDQ    $0x20, R11
+
+part165:
+	TESTB        $0x04, (SP)
+	JE           part166
+	VMOVUPS      X9, (R11)
+	VEXTRACTF128 $0x01, Y9, X9
+	ADDQ         $0x10, R11
+
+part166:
+	TESTB    $0x02, (SP)
+	JE       part167
+	VMOVSD   X9, (R11)
+	VMOVHLPS X9, X9, X9
+	ADDQ     $0x08, R11
+
+part167:
+	TESTB  $0x01, (SP)
+	JE     part168
+	VMOVSS X9, (R11)
+	ADDQ   $0x04, R11
+
+part168:
+	CMPQ    R8, $0x09
+	JE      visited132
+	ADDQ    R10, R9
+	LEAQ    (R9), R11
+	TESTB   $0x08, (SP)
+	JE      part169
+	VMOVUPS Y10, (R11)
+	ADDQ    $0x20, R11
+
+part169:
+	TESTB        $0x04, (SP)
+	JE           part170
+	VMOVUPS      X10, (R11)
+	VEXTRACTF128 $0x01, Y10, X10
+	ADDQ         $0x10, R11
+
+part170:
+	TESTB    $0x02, (SP)
+	JE       part171
+	VMOVSD   X10, (R11)
+	VMOVHLPS X10, X10, X10
+	ADDQ     $0x08, R11
+
+part171:
+	TESTB  $0x01, (SP)
+	JE     part172
+	VMOVSS X10, (R11)
+	ADDQ   $0x04, R11
+
+part172:
+	CMPQ    R8, $0x0a
+	JE      visited132
+	ADDQ    R10, R9
+	LEAQ    (R9), R11
+	TESTB   $0x08, (SP)
+	JE      part173
+	VMOVUPS Y11, (R11)
+	ADDQ    $0x20, R11
+
+part173:
+	TESTB        $0x04, (SP)
+	JE           part174
+	VMOVUPS      X11, (R11)
+	VEXTRACTF128 $0x01, Y11, X11
+	ADDQ         $0x10, R11
+
+part174:
+	TESTB    $0x02, (SP)
+	JE       part175
+	VMOVSD   X11, (R11)
+	VMOVHLPS X11, X11, X11
+	ADDQ     $0x08, R11
+
+part175:
+	TESTB  $0x01, (SP)
+	JE     part176
+	VMOVSS X11, (R11)
+	ADDQ   $0x04, R11
+
+part176:
+	CMPQ    R8, $0x0b
+	JE      visited132
+	ADDQ    R10, R9
+	LEAQ    (R9), R9
+	TESTB   $0x08, (SP)
+	JE      part177
+	VMOVUPS Y12, (R9)
+	ADDQ    $0x20, R9
+
+part177:
+	TESTB        $0x04, (SP)
+	JE           part178
+	VMOVUPS      X12, (R9)
+	VEXTRACTF128 $0x01, Y12, X12
+	ADDQ         $0x10, R9
+
+part178:
+	TESTB    $0x02, (SP)
+	JE       part179
+	VMOVSD   X12, (R9)
+	VMOVHLPS X12, X12, X12
+	ADDQ     $0x08, R9
+
+part179:
+	TESTB  $0x01, (SP)
+	JE     part180
+	VMOVSS X12, (R9)
+	ADDQ   $0x04, R9
+
+part180:
+visited132:
+	MOVQ  CX, R9
+	MOVQ  Product_Rows+Axis_C+0(AX), R10
+	IMULQ R8, R9
+	IMULQ R8, R10
+	ADDQ  R9, DX
+	ADDQ  R10, 8(SP)
+	SUBQ  R8, 16(SP)
 	JNZ   tile
 	VZEROUPPER
 	RET
@@ -1142,68 +3315,789 @@ DATA firstLanes<>+56(SB)/4, $0x00000000
 DATA firstLanes<>+60(SB)/4, $0x00000000
 GLOBL firstLanes<>(SB), RODATA|NOPTR, $64
 
-// func lanewise2AVX2(p *Product, col int)
+// func lanewise2AVX2(p *Product, col int, inB int)
 // Requires: AVX, CMOV, FMA3, MMX+
-TEXT ·lanewise2AVX2(SB), NOSPLIT, $80-16
-	MOVQ p+0(FP), AX
-	MOVQ col+8(FP), CX
-	MOVQ Product_A+0(AX), DX
-	MOVQ DX, (SP)
-	MOVQ Product_B+0(AX), DX
-	MOVQ DX, 8(SP)
-	MOVQ CX, DX
-	MOVQ DX, 16(SP)
-	MOVQ Product_Rows+Axis_Len+0(AX), DX
-	MOVQ DX, 24(SP)
-	SHLQ $0x02, CX
-	ADDQ CX, 8(SP)
-	ADDQ CX, (SP)
+TEXT ·lanewise2AVX2(SB), NOSPLIT, $88-24
+	MOVQ  p+0(FP), AX
+	MOVQ  col+8(FP), CX
+	MOVQ  Product_A+0(AX), DX
+	MOVQ  Product_B+0(AX), BX
+	MOVQ  inB+16(FP), SI
+	LEAQ  (BX)(SI*4), BX
+	LEAQ  (DX)(CX*4), DX
+	MOVQ  CX, (SP)
+	MOVQ  Product_Rows+Axis_Len+0(AX), CX
+	MOVQ  CX, 8(SP)
+	MOVQ  $0x00000000, CX
+	MOVQ  Product_Sum+0*Axis__size+Axis_A+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  SI, DI
+	IMULQ Product_Sum+0*Axis__size+Axis_Len+0(AX), DI
+	SUBQ  DI, CX
+	MOVQ  CX, 16(SP)
+	MOVQ  Product_Sum+1*Axis__size+Axis_A+0(AX), CX
+	SHLQ  $0x02, CX
+	MOVQ  CX, DI
+	IMULQ Product_Sum+1*Axis__size+Axis_Len+0(AX), DI
+	SUBQ  DI, SI
+	MOVQ  SI, 24(SP)
+	MOVQ  Product_Sum+2*Axis__size+Axis_A+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  SI, DI
+	IMULQ Product_Sum+2*Axis__size+Axis_Len+0(AX), DI
+	SUBQ  DI, CX
+	MOVQ  CX, 32(SP)
+	MOVQ  $0x00000000, CX
+	MOVQ  Product_Sum+0*Axis__size+Axis_B+0(AX), DI
+	SHLQ  $0x02, DI
+	MOVQ  DI, R8
+	IMULQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R8
+	SUBQ  R8, CX
+	MOVQ  CX, 40(SP)
+	MOVQ  Product_Sum+1*Axis__size+Axis_B+0(AX), CX
+	SHLQ  $0x02, CX
+	MOVQ  CX, R8
+	IMULQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R8
+	SUBQ  R8, DI
+	MOVQ  DI, 48(SP)
+	MOVQ  Product_Sum+2*Axis__size+Axis_B+0(AX), DI
+	SHLQ  $0x02, DI
+	MOVQ  DI, R8
+	IMULQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R8
+	SUBQ  R8, CX
+	MOVQ  CX, 56(SP)
+	MOVQ  Product_Rows+Axis_A+0(AX), CX
+	SHLQ  $0x02, CX
 
 tile:
-	MOVQ    24(SP), CX
-	CMPQ    CX, $0x05
+	MOVQ    8(SP), R8
+	CMPQ    R8, $0x06
 	JLE     clear
-	INCQ    CX
-	SHRQ    $0x01, CX
-	MOVQ    $0x00000005, DX
-	CMPQ    CX, DX
-	CMOVQGT DX, CX
+	INCQ    R8
+	SHRQ    $0x01, R8
+	MOVQ    $0x00000006, R9
+	CMPQ    R8, R9
+	CMOVQGT R9, R8
 
 clear:
-	CMPB Product_Prefetch+0(AX), $0x00
-	JE   afterPrefetch
-	MOVQ Product_C+0(AX), DX
-	MOVQ 16(SP), BX
-	SHLQ $0x02, BX
-	ADDQ BX, DX
-	MOVQ CX, BX
+	CMPB       Product_Prefetch+0(AX), $0x00
+	JE         afterPrefetch
+	MOVQ       (SP), R9
+	SHLQ       $0x02, R9
+	MOVQ       Product_Rows+Axis_C+0(AX), R10
+	SHLQ       $0x02, R10
+	ADDQ       Product_C+0(AX), R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
 
-prefetchC:
-	PREFETCHT0 (DX)
-	MOVQ       Product_Rows+Axis_C+0(AX), SI
-	SHLQ       $0x02, SI
-	ADDQ       SI, DX
-	DECQ       BX
-	JNZ        prefetchC
-	CMPQ       Product_Epilogue+Epilogue_ReLUOutput+0(AX), $0x00
-	JE         prefetched
-	MOVQ       Product_Epilogue+Epilogue_ReLUOutput+0(AX), DX
-	MOVQ       16(SP), BX
-	SHLQ       $0x02, BX
-	ADDQ       BX, DX
-	MOVQ       CX, BX
-
-prefetchReLUOutput:
-	PREFETCHT0 (DX)
-	MOVQ       Product_Rows+Axis_C+0(AX), SI
-	SHLQ       $0x02, SI
-	ADDQ       SI, DX
-	DECQ       BX
-	JNZ        prefetchReLUOutput
-
-prefetched:
 afterPrefetch:
+	CMPQ    Product_Ahead+0(AX), $0x00
+	JE      afterAhead
+	MOVQ    Product_Ahead+0(AX), R9
+	MOVQ    Lookahead_next+0(R9), R10
+	MOVQ    Lookahead_perTile+0(R9), R11
+	ADDQ    R10, R11
+	CMPQ    R11, Lookahead_pairs+8(R9)
+	CMOVQGT Lookahead_pairs+8(R9), R11
+	MOVQ    R11, Lookahead_next+0(R9)
+	SUBQ    R11, R10
+	JGE     afterAhead
+	SHLQ    $0x03, R11
+	ADDQ    Lookahead_pairs+0(R9), R11
+
+line:
+	MOVQ       (R11)(R10*8), R9
+	PREFETCHT1 (R9)
+	PREFETCHT1 64(R9)
+	INCQ       R10
+	JNZ        line
+
+afterAhead:
 	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	CMPQ   Product_Sum+0*Axis__size+Axis_Len+0(AX), $0x00
+	JE     summed
+	CMPQ   R8, $0x06
+	JNE    below6
+	MOVQ   Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ   R9, 64(SP)
+
+axis181:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis182:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+
+term183:
+	VMOVUPS     (BX), Y12
+	VMOVUPS     32(BX), Y13
+	VFMADD231PS (DX), Y12, Y0
+	VFMADD231PS 32(DX), Y13, Y1
+	VFMADD231PS (DX)(CX*1), Y12, Y2
+	VFMADD231PS 32(DX)(CX*1), Y13, Y3
+	VFMADD231PS (DX)(CX*2), Y12, Y4
+	VFMADD231PS 32(DX)(CX*2), Y13, Y5
+	VFMADD231PS (R10), Y12, Y6
+	VFMADD231PS 32(R10), Y13, Y7
+	VFMADD231PS (R10)(CX*1), Y12, Y8
+	VFMADD231PS 32(R10)(CX*1), Y13, Y9
+	VFMADD231PS (R10)(CX*2), Y12, Y10
+	VFMADD231PS 32(R10)(CX*2), Y13, Y11
+	ADDQ        SI, DX
+	ADDQ        SI, R10
+	ADDQ        DI, BX
+	DECQ        R9
+	JNZ         term183
+	ADDQ        32(SP), DX
+	ADDQ        56(SP), BX
+	DECQ        72(SP)
+	JNZ         axis182
+	ADDQ        24(SP), DX
+	ADDQ        48(SP), BX
+	DECQ        64(SP)
+	JNZ         axis181
+	ADDQ        16(SP), DX
+	ADDQ        40(SP), BX
+	JMP         summed
+
+below6:
+	CMPQ R8, $0x05
+	JNE  below5
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 64(SP)
+
+axis184:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis185:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+
+term186:
+	VMOVUPS     (BX), Y12
+	VMOVUPS     32(BX), Y13
+	VFMADD231PS (DX), Y12, Y0
+	VFMADD231PS 32(DX), Y13, Y1
+	VFMADD231PS (DX)(CX*1), Y12, Y2
+	VFMADD231PS 32(DX)(CX*1), Y13, Y3
+	VFMADD231PS (DX)(CX*2), Y12, Y4
+	VFMADD231PS 32(DX)(CX*2), Y13, Y5
+	VFMADD231PS (R10), Y12, Y6
+	VFMADD231PS 32(R10), Y13, Y7
+	VFMADD231PS (R10)(CX*1), Y12, Y8
+	VFMADD231PS 32(R10)(CX*1), Y13, Y9
+	ADDQ        SI, DX
+	ADDQ        SI, R10
+	ADDQ        DI, BX
+	DECQ        R9
+	JNZ         term186
+	ADDQ        32(SP), DX
+	ADDQ        56(SP), BX
+	DECQ        72(SP)
+	JNZ         axis185
+	ADDQ        24(SP), DX
+	ADDQ        48(SP), BX
+	DECQ        64(SP)
+	JNZ         axis184
+	ADDQ        16(SP), DX
+	ADDQ        40(SP), BX
+	JMP         summed
+
+below5:
+	CMPQ R8, $0x04
+	JNE  below4
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 64(SP)
+
+axis187:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis188:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+
+term189:
+	VMOVUPS     (BX), Y12
+	VMOVUPS     32(BX), Y13
+	VFMADD231PS (DX), Y12, Y0
+	VFMADD231PS 32(DX), Y13, Y1
+	VFMADD231PS (DX)(CX*1), Y12, Y2
+	VFMADD231PS 32(DX)(CX*1), Y13, Y3
+	VFMADD231PS (DX)(CX*2), Y12, Y4
+	VFMADD231PS 32(DX)(CX*2), Y13, Y5
+	VFMADD231PS (R10), Y12, Y6
+	VFMADD231PS 32(R10), Y13, Y7
+	ADDQ        SI, DX
+	ADDQ        SI, R10
+	ADDQ        DI, BX
+	DECQ        R9
+	JNZ         term189
+	ADDQ        32(SP), DX
+	ADDQ        56(SP), BX
+	DECQ        72(SP)
+	JNZ         axis188
+	ADDQ        24(SP), DX
+	ADDQ        48(SP), BX
+	DECQ        64(SP)
+	JNZ         axis187
+	ADDQ        16(SP), DX
+	ADDQ        40(SP), BX
+	JMP         summed
+
+below4:
+	CMPQ R8, $0x03
+	JNE  below3
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 64(SP)
+
+axis190:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis191:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+
+term192:
+	VMOVUPS     (BX), Y12
+	VMOVUPS     32(BX), Y13
+	VFMADD231PS (DX), Y12, Y0
+	VFMADD231PS 32(DX), Y13, Y1
+	VFMADD231PS (DX)(CX*1), Y12, Y2
+	VFMADD231PS 32(DX)(CX*1), Y13, Y3
+	VFMADD231PS (DX)(CX*2), Y12, Y4
+	VFMADD231PS 32(DX)(CX*2), Y13, Y5
+	ADDQ        SI, DX
+	ADDQ        DI, BX
+	DECQ        R9
+	JNZ         term192
+	ADDQ        32(SP), DX
+	ADDQ        56(SP), BX
+	DECQ        72(SP)
+	JNZ         axis191
+	ADDQ        24(SP), DX
+	ADDQ        48(SP), BX
+	DECQ        64(SP)
+	JNZ         axis190
+	ADDQ        16(SP), DX
+	ADDQ        40(SP), BX
+	JMP         summed
+
+below3:
+	CMPQ R8, $0x02
+	JNE  below2
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 64(SP)
+
+axis193:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis194:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+
+term195:
+	VMOVUPS     (BX), Y12
+	VMOVUPS     32(BX), Y13
+	VFMADD231PS (DX), Y12, Y0
+	VFMADD231PS 32(DX), Y13, Y1
+	VFMADD231PS (DX)(CX*1), Y12, Y2
+	VFMADD231PS 32(DX)(CX*1), Y13, Y3
+	ADDQ        SI, DX
+	ADDQ        DI, BX
+	DECQ        R9
+	JNZ         term195
+	ADDQ        32(SP), DX
+	ADDQ        56(SP), BX
+	DECQ        72(SP)
+	JNZ         axis194
+	ADDQ        24(SP), DX
+	ADDQ        48(SP), BX
+	DECQ        64(SP)
+	JNZ         axis193
+	ADDQ        16(SP), DX
+	ADDQ        40(SP), BX
+	JMP         summed
+
+below2:
+	CMPQ R8, $0x01
+	JNE  below1
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 64(SP)
+
+axis196:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis197:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+
+term198:
+	VMOVUPS     (BX), Y12
+	VMOVUPS     32(BX), Y13
+	VFMADD231PS (DX), Y12, Y0
+	VFMADD231PS 32(DX), Y13, Y1
+	ADDQ        SI, DX
+	ADDQ        DI, BX
+	DECQ        R9
+	JNZ         term198
+	ADDQ        32(SP), DX
+	ADDQ        56(SP), BX
+	DECQ        72(SP)
+	JNZ         axis197
+	ADDQ        24(SP), DX
+	ADDQ        48(SP), BX
+	DECQ        64(SP)
+	JNZ         axis196
+	ADDQ        16(SP), DX
+	ADDQ        40(SP), BX
+	JMP         summed
+
+below1:
+summed:
+	CMPB   Product_Accumulate+0(AX), $0x00
+	JE     afterAccumulate
+	MOVQ   (SP), R9
+	SHLQ   $0x02, R9
+	ADDQ   Product_C+0(AX), R9
+	MOVQ   Product_Rows+Axis_C+0(AX), R10
+	SHLQ   $0x02, R10
+	VADDPS (R9), Y0, Y0
+	VADDPS 32(R9), Y1, Y1
+	CMPQ   R8, $0x01
+	JE     visited199
+	ADDQ   R10, R9
+	VADDPS (R9), Y2, Y2
+	VADDPS 32(R9), Y3, Y3
+	CMPQ   R8, $0x02
+	JE     visited199
+	ADDQ   R10, R9
+	VADDPS (R9), Y4, Y4
+	VADDPS 32(R9), Y5, Y5
+	CMPQ   R8, $0x03
+	JE     visited199
+	ADDQ   R10, R9
+	VADDPS (R9), Y6, Y6
+	VADDPS 32(R9), Y7, Y7
+	CMPQ   R8, $0x04
+	JE     visited199
+	ADDQ   R10, R9
+	VADDPS (R9), Y8, Y8
+	VADDPS 32(R9), Y9, Y9
+	CMPQ   R8, $0x05
+	JE     visited199
+	ADDQ   R10, R9
+	VADDPS (R9), Y10, Y10
+	VADDPS 32(R9), Y11, Y11
+
+visited199:
+afterAccumulate:
+	CMPQ Product_Epilogue+Epilogue_Links+8(AX), $0x00
+	JE   finished200
+	MOVQ Product_Epilogue+Epilogue_Links+0(AX), R9
+	MOVQ Product_Epilogue+Epilogue_Links+8(AX), R10
+	MOVQ R10, 80(SP)
+
+link201:
+	CMPB   Link_Code+0(R9), $0x0f
+	JNE    other203
+	VXORPS Y12, Y12, Y12
+	VMAXPS Y0, Y12, Y0
+	VMAXPS Y1, Y12, Y1
+	VMAXPS Y2, Y12, Y2
+	VMAXPS Y3, Y12, Y3
+	VMAXPS Y4, Y12, Y4
+	VMAXPS Y5, Y12, Y5
+	VMAXPS Y6, Y12, Y6
+	VMAXPS Y7, Y12, Y7
+	VMAXPS Y8, Y12, Y8
+	VMAXPS Y9, Y12, Y9
+	VMAXPS Y10, Y12, Y10
+	VMAXPS Y11, Y12, Y11
+	JMP    applied202
+
+other203:
+	MOVQ    col+8(FP), R10
+	MOVQ    (SP), R11
+	ADDQ    Product_Epilogue+Epilogue_Col+0(AX), R10
+	ADDQ    Product_Epilogue+Epilogue_Offset+0(AX), R11
+	CMPQ    Link_Full+0(R9), $0x00
+	CMOVQNE R11, R10
+	SHLQ    $0x02, R10
+	ADDQ    Link_Operand+0(R9), R10
+	CMPB    Link_Code+0(R9), $0x10
+	JNE     other204
+	MOVQ    Product_Rows+Axis_C+0(AX), R11
+	SHLQ    $0x02, R11
+	ANDQ    Link_Full+0(R9), R11
+	VADDPS  (R10), Y0, Y0
+	VADDPS  32(R10), Y1, Y1
+	CMPQ    R8, $0x01
+	JE      visited205
+	ADDQ    R11, R10
+	VADDPS  (R10), Y2, Y2
+	VADDPS  32(R10), Y3, Y3
+	CMPQ    R8, $0x02
+	JE      visited205
+	ADDQ    R11, R10
+	VADDPS  (R10), Y4, Y4
+	VADDPS  32(R10), Y5, Y5
+	CMPQ    R8, $0x03
+	JE      visited205
+	ADDQ    R11, R10
+	VADDPS  (R10), Y6, Y6
+	VADDPS  32(R10), Y7, Y7
+	CMPQ    R8, $0x04
+	JE      visited205
+	ADDQ    R11, R10
+	VADDPS  (R10), Y8, Y8
+	VADDPS  32(R10), Y9, Y9
+	CMPQ    R8, $0x05
+	JE      visited205
+	ADDQ    R11, R10
+	VADDPS  (R10), Y10, Y10
+	VADDPS  32(R10), Y11, Y11
+
+visited205:
+	JMP applied202
+
+other204:
+	CMPB   Link_Code+0(R9), $0x1b
+	JNE    other206
+	MOVQ   Product_Rows+Axis_C+0(AX), R11
+	SHLQ   $0x02, R11
+	ANDQ   Link_Full+0(R9), R11
+	VXORPS Y12, Y12, Y12
+	VCMPPS $0x11, (R10), Y12, Y12
+	VANDPS Y0, Y12, Y0
+	VXORPS Y12, Y12, Y12
+	VCMPPS $0x11, 32(R10), Y12, Y12
+	VANDPS Y1, Y12, Y1
+	CMPQ   R8, $0x01
+	JE     visited207
+	ADDQ   R11, R10
+	VXORPS Y12, Y12, Y12
+	VCMPPS $0x11, (R10), Y12, Y12
+	VANDPS Y2, Y12, Y2
+	VXORPS Y12, Y12, Y12
+	VCMPPS $0x11, 32(R10), Y12, Y12
+	VANDPS Y3, Y12, Y3
+	CMPQ   R8, $0x02
+	JE     visited207
+	ADDQ   R11, R10
+	VXORPS Y12, Y12, Y12
+	VCMPPS $0x11, (R10), Y12, Y12
+	VANDPS Y4, Y12, Y4
+	VXORPS Y12, Y12, Y12
+	VCMPPS $0x11, 32(R10), Y12, Y12
+	VANDPS Y5, Y12, Y5
+	CMPQ   R8, $0x03
+	JE     visited207
+	ADDQ   R11, R10
+	VXORPS Y12, Y12, Y12
+	VCMPPS $0x11, (R10), Y12, Y12
+	VANDPS Y6, Y12, Y6
+	VXORPS Y12, Y12, Y12
+	VCMPPS $0x11, 32(R10), Y12, Y12
+	VANDPS Y7, Y12, Y7
+	CMPQ   R8, $0x04
+	JE     visited207
+	ADDQ   R11, R10
+	VXORPS Y12, Y12, Y12
+	VCMPPS $0x11, (R10), Y12, Y12
+	VANDPS Y8, Y12, Y8
+	VXORPS Y12, Y12, Y12
+	VCMPPS $0x11, 32(R10), Y12, Y12
+	VANDPS Y9, Y12, Y9
+	CMPQ   R8, $0x05
+	JE     visited207
+	ADDQ   R11, R10
+	VXORPS Y12, Y12, Y12
+	VCMPPS $0x11, (R10), Y12, Y12
+	VANDPS Y10, Y12, Y10
+	VXORPS Y12, Y12, Y12
+	VCMPPS $0x11, 32(R10), Y12, Y12
+	VANDPS Y11, Y12, Y11
+
+visited207:
+	JMP applied202
+
+other206:
+	CMPB   Link_Code+0(R9), $0x12
+	JNE    other208
+	MOVQ   Product_Rows+Axis_C+0(AX), R11
+	SHLQ   $0x02, R11
+	ANDQ   Link_Full+0(R9), R11
+	VMULPS (R10), Y0, Y0
+	VMULPS 32(R10), Y1, Y1
+	CMPQ   R8, $0x01
+	JE     visited209
+	ADDQ   R11, R10
+	VMULPS (R10), Y2, Y2
+	VMULPS 32(R10), Y3, Y3
+	CMPQ   R8, $0x02
+	JE     visited209
+	ADDQ   R11, R10
+	VMULPS (R10), Y4, Y4
+	VMULPS 32(R10), Y5, Y5
+	CMPQ   R8, $0x03
+	JE     visited209
+	ADDQ   R11, R10
+	VMULPS (R10), Y6, Y6
+	VMULPS 32(R10), Y7, Y7
+	CMPQ   R8, $0x04
+	JE     visited209
+	ADDQ   R11, R10
+	VMULPS (R10), Y8, Y8
+	VMULPS 32(R10), Y9, Y9
+	CMPQ   R8, $0x05
+	JE     visited209
+	ADDQ   R11, R10
+	VMULPS (R10), Y10, Y10
+	VMULPS 32(R10), Y11, Y11
+
+visited209:
+	JMP applied202
+
+other208:
+	CMPB   Link_Code+0(R9), $0x11
+	JNE    other210
+	MOVQ   Product_Rows+Axis_C+0(AX), R11
+	SHLQ   $0x02, R11
+	ANDQ   Link_Full+0(R9), R11
+	VSUBPS (R10), Y0, Y0
+	VSUBPS 32(R10), Y1, Y1
+	CMPQ   R8, $0x01
+	JE     visited211
+	ADDQ   R11, R10
+	VSUBPS (R10), Y2, Y2
+	VSUBPS 32(R10), Y3, Y3
+	CMPQ   R8, $0x02
+	JE     visited211
+	ADDQ   R11, R10
+	VSUBPS (R10), Y4, Y4
+	VSUBPS 32(R10), Y5, Y5
+	CMPQ   R8, $0x03
+	JE     visited211
+	ADDQ   R11, R10
+	VSUBPS (R10), Y6, Y6
+	VSUBPS 32(R10), Y7, Y7
+	CMPQ   R8, $0x04
+	JE     visited211
+	ADDQ   R11, R10
+	VSUBPS (R10), Y8, Y8
+	VSUBPS 32(R10), Y9, Y9
+	CMPQ   R8, $0x05
+	JE     visited211
+	ADDQ   R11, R10
+	VSUBPS (R10), Y10, Y10
+	VSUBPS 32(R10), Y11, Y11
+
+visited211:
+	JMP applied202
+
+other210:
+applied202:
+	LEAQ Link__size+0(R9), R9
+	DECQ 80(SP)
+	JNZ  link201
+
+finished200:
+	MOVQ    (SP), R9
+	SHLQ    $0x02, R9
+	ADDQ    Product_C+0(AX), R9
+	MOVQ    Product_Rows+Axis_C+0(AX), R10
+	SHLQ    $0x02, R10
+	VMOVUPS Y0, (R9)
+	VMOVUPS Y1, 32(R9)
+	CMPQ    R8, $0x01
+	JE      visited212
+	ADDQ    R10, R9
+	VMOVUPS Y2, (R9)
+	VMOVUPS Y3, 32(R9)
+	CMPQ    R8, $0x02
+	JE      visited212
+	ADDQ    R10, R9
+	VMOVUPS Y4, (R9)
+	VMOVUPS Y5, 32(R9)
+	CMPQ    R8, $0x03
+	JE      visited212
+	ADDQ    R10, R9
+	VMOVUPS Y6, (R9)
+	VMOVUPS Y7, 32(R9)
+	CMPQ    R8, $0x04
+	JE      visited212
+	ADDQ    R10, R9
+	VMOVUPS Y8, (R9)
+	VMOVUPS Y9, 32(R9)
+	CMPQ    R8, $0x05
+	JE      visited212
+	ADDQ    R10, R9
+	VMOVUPS Y10, (R9)
+	VMOVUPS Y11, 32(R9)
+
+visited212:
+	MOVQ  CX, R9
+	MOVQ  Product_Rows+Axis_C+0(AX), R10
+	IMULQ R8, R9
+	IMULQ R8, R10
+	ADDQ  R9, DX
+	ADDQ  R10, (SP)
+	SUBQ  R8, 8(SP)
+	JNZ   tile
+	VZEROUPPER
+	RET
+
+// func lanewiseRestAVX2(p *Product, col int, inB int)
+// Requires: AVX, CMOV, FMA3, MMX+
+TEXT ·lanewiseRestAVX2(SB), NOSPLIT, $96-24
+	MOVQ    p+0(FP), AX
+	MOVQ    col+8(FP), CX
+	MOVQ    Product_Cols+0(AX), DX
+	SUBQ    CX, DX
+	MOVQ    $0x00000008, BX
+	CMPQ    DX, BX
+	CMOVQGT BX, DX
+	MOVQ    DX, BX
+	MOVQ    BX, (SP)
+	LEAQ    firstLanes<>+0(SB), BX
+	NEGQ    DX
+	VMOVUPS 32(BX)(DX*4), Y0
+	MOVQ    Product_A+0(AX), DX
+	MOVQ    Product_B+0(AX), BX
+	MOVQ    inB+16(FP), SI
+	LEAQ    (BX)(SI*4), BX
+	LEAQ    (DX)(CX*4), DX
+	MOVQ    CX, 8(SP)
+	MOVQ    Product_Rows+Axis_Len+0(AX), CX
+	MOVQ    CX, 16(SP)
+	MOVQ    $0x00000000, CX
+	MOVQ    Product_Sum+0*Axis__size+Axis_A+0(AX), SI
+	SHLQ    $0x02, SI
+	MOVQ    SI, DI
+	IMULQ   Product_Sum+0*Axis__size+Axis_Len+0(AX), DI
+	SUBQ    DI, CX
+	MOVQ    CX, 24(SP)
+	MOVQ    Product_Sum+1*Axis__size+Axis_A+0(AX), CX
+	SHLQ    $0x02, CX
+	MOVQ    CX, DI
+	IMULQ   Product_Sum+1*Axis__size+Axis_Len+0(AX), DI
+	SUBQ    DI, SI
+	MOVQ    SI, 32(SP)
+	MOVQ    Product_Sum+2*Axis__size+Axis_A+0(AX), SI
+	SHLQ    $0x02, SI
+	MOVQ    SI, DI
+	IMULQ   Product_Sum+2*Axis__size+Axis_Len+0(AX), DI
+	SUBQ    DI, CX
+	MOVQ    CX, 40(SP)
+	MOVQ    $0x00000000, CX
+	MOVQ    Product_Sum+0*Axis__size+Axis_B+0(AX), DI
+	SHLQ    $0x02, DI
+	MOVQ    DI, R8
+	IMULQ   Product_Sum+0*Axis__size+Axis_Len+0(AX), R8
+	SUBQ    R8, CX
+	MOVQ    CX, 48(SP)
+	MOVQ    Product_Sum+1*Axis__size+Axis_B+0(AX), CX
+	SHLQ    $0x02, CX
+	MOVQ    CX, R8
+	IMULQ   Product_Sum+1*Axis__size+Axis_Len+0(AX), R8
+	SUBQ    R8, DI
+	MOVQ    DI, 56(SP)
+	MOVQ    Product_Sum+2*Axis__size+Axis_B+0(AX), DI
+	SHLQ    $0x02, DI
+	MOVQ    DI, R8
+	IMULQ   Product_Sum+2*Axis__size+Axis_Len+0(AX), R8
+	SUBQ    R8, CX
+	MOVQ    CX, 64(SP)
+	MOVQ    Product_Rows+Axis_A+0(AX), CX
+	SHLQ    $0x02, CX
+
+tile:
+	MOVQ    16(SP), R8
+	CMPQ    R8, $0x09
+	JLE     clear
+	INCQ    R8
+	SHRQ    $0x01, R8
+	MOVQ    $0x00000009, R9
+	CMPQ    R8, R9
+	CMOVQGT R9, R8
+
+clear:
+	CMPB       Product_Prefetch+0(AX), $0x00
+	JE         afterPrefetch
+	MOVQ       8(SP), R9
+	SHLQ       $0x02, R9
+	MOVQ       Product_Rows+Axis_C+0(AX), R10
+	SHLQ       $0x02, R10
+	ADDQ       Product_C+0(AX), R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+
+afterPrefetch:
+	CMPQ    Product_Ahead+0(AX), $0x00
+	JE      afterAhead
+	MOVQ    Product_Ahead+0(AX), R9
+	MOVQ    Lookahead_next+0(R9), R10
+	MOVQ    Lookahead_perTile+0(R9), R11
+	ADDQ    R10, R11
+	CMPQ    R11, Lookahead_pairs+8(R9)
+	CMOVQGT Lookahead_pairs+8(R9), R11
+	MOVQ    R11, Lookahead_next+0(R9)
+	SUBQ    R11, R10
+	JGE     afterAhead
+	SHLQ    $0x03, R11
+	ADDQ    Lookahead_pairs+0(R9), R11
+
+line:
+	MOVQ       (R11)(R10*8), R9
+	PREFETCHT1 (R9)
+	PREFETCHT1 64(R9)
+	INCQ       R10
+	JNZ        line
+
+afterAhead:
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
@@ -1215,198 +4109,465 @@ afterPrefetch:
 	VXORPS Y9, Y9, Y9
 	CMPQ   Product_Sum+0*Axis__size+Axis_Len+0(AX), $0x00
 	JE     summed
-	MOVQ   (SP), DX
-	MOVQ   DX, 32(SP)
-	MOVQ   8(SP), DX
-	MOVQ   DX, 40(SP)
-	MOVQ   Product_Sum+0*Axis__size+Axis_Len+0(AX), DX
-	MOVQ   DX, 48(SP)
+	CMPQ   R8, $0x09
+	JNE    below9
+	MOVQ   Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ   R9, 72(SP)
 
-axis0:
-	MOVQ 32(SP), DX
-	MOVQ DX, 56(SP)
-	MOVQ 40(SP), DX
-	MOVQ DX, 64(SP)
-	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), DX
-	MOVQ DX, 72(SP)
+axis213:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 80(SP)
 
-axis1:
-	MOVQ 56(SP), DX
-	MOVQ 64(SP), BX
-	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), SI
-	MOVQ Product_Sum+2*Axis__size+Axis_A+0(AX), DI
-	MOVQ Product_Sum+2*Axis__size+Axis_B+0(AX), R8
-	MOVQ Product_Rows+Axis_A+0(AX), R9
-	LEAQ (DX)(R9*8), R10
-	LEAQ (R10)(R9*4), R10
-	CMPQ CX, $0x05
+axis214:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+	LEAQ (R10)(CX*2), R11
+	ADDQ CX, R11
+
+term215:
+	VMASKMOVPS  (BX), Y0, Y10
+	VMASKMOVPS  (DX), Y0, Y11
+	VFMADD231PS Y11, Y10, Y1
+	VMASKMOVPS  (DX)(CX*1), Y0, Y11
+	VFMADD231PS Y11, Y10, Y2
+	VMASKMOVPS  (DX)(CX*2), Y0, Y11
+	VFMADD231PS Y11, Y10, Y3
+	VMASKMOVPS  (R10), Y0, Y11
+	VFMADD231PS Y11, Y10, Y4
+	VMASKMOVPS  (R10)(CX*1), Y0, Y11
+	VFMADD231PS Y11, Y10, Y5
+	VMASKMOVPS  (R10)(CX*2), Y0, Y11
+	VFMADD231PS Y11, Y10, Y6
+	VMASKMOVPS  (R11), Y0, Y11
+	VFMADD231PS Y11, Y10, Y7
+	VMASKMOVPS  (R11)(CX*1), Y0, Y11
+	VFMADD231PS Y11, Y10, Y8
+	VMASKMOVPS  (R11)(CX*2), Y0, Y11
+	VFMADD231PS Y11, Y10, Y9
+	ADDQ        SI, DX
+	ADDQ        SI, R10
+	ADDQ        SI, R11
+	ADDQ        DI, BX
+	DECQ        R9
+	JNZ         term215
+	ADDQ        40(SP), DX
+	ADDQ        64(SP), BX
+	DECQ        80(SP)
+	JNZ         axis214
+	ADDQ        32(SP), DX
+	ADDQ        56(SP), BX
+	DECQ        72(SP)
+	JNZ         axis213
+	ADDQ        24(SP), DX
+	ADDQ        48(SP), BX
+	JMP         summed
+
+below9:
+	CMPQ R8, $0x08
+	JNE  below8
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis216:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 80(SP)
+
+axis217:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+	LEAQ (R10)(CX*2), R11
+	ADDQ CX, R11
+
+term218:
+	VMASKMOVPS  (BX), Y0, Y10
+	VMASKMOVPS  (DX), Y0, Y11
+	VFMADD231PS Y11, Y10, Y1
+	VMASKMOVPS  (DX)(CX*1), Y0, Y11
+	VFMADD231PS Y11, Y10, Y2
+	VMASKMOVPS  (DX)(CX*2), Y0, Y11
+	VFMADD231PS Y11, Y10, Y3
+	VMASKMOVPS  (R10), Y0, Y11
+	VFMADD231PS Y11, Y10, Y4
+	VMASKMOVPS  (R10)(CX*1), Y0, Y11
+	VFMADD231PS Y11, Y10, Y5
+	VMASKMOVPS  (R10)(CX*2), Y0, Y11
+	VFMADD231PS Y11, Y10, Y6
+	VMASKMOVPS  (R11), Y0, Y11
+	VFMADD231PS Y11, Y10, Y7
+	VMASKMOVPS  (R11)(CX*1), Y0, Y11
+	VFMADD231PS Y11, Y10, Y8
+	ADDQ        SI, DX
+	ADDQ        SI, R10
+	ADDQ        SI, R11
+	ADDQ        DI, BX
+	DECQ        R9
+	JNZ         term218
+	ADDQ        40(SP), DX
+	ADDQ        64(SP), BX
+	DECQ        80(SP)
+	JNZ         axis217
+	ADDQ        32(SP), DX
+	ADDQ        56(SP), BX
+	DECQ        72(SP)
+	JNZ         axis216
+	ADDQ        24(SP), DX
+	ADDQ        48(SP), BX
+	JMP         summed
+
+below8:
+	CMPQ R8, $0x07
+	JNE  below7
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis219:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 80(SP)
+
+axis220:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+	LEAQ (R10)(CX*2), R11
+	ADDQ CX, R11
+
+term221:
+	VMASKMOVPS  (BX), Y0, Y10
+	VMASKMOVPS  (DX), Y0, Y11
+	VFMADD231PS Y11, Y10, Y1
+	VMASKMOVPS  (DX)(CX*1), Y0, Y11
+	VFMADD231PS Y11, Y10, Y2
+	VMASKMOVPS  (DX)(CX*2), Y0, Y11
+	VFMADD231PS Y11, Y10, Y3
+	VMASKMOVPS  (R10), Y0, Y11
+	VFMADD231PS Y11, Y10, Y4
+	VMASKMOVPS  (R10)(CX*1), Y0, Y11
+	VFMADD231PS Y11, Y10, Y5
+	VMASKMOVPS  (R10)(CX*2), Y0, Y11
+	VFMADD231PS Y11, Y10, Y6
+	VMASKMOVPS  (R11), Y0, Y11
+	VFMADD231PS Y11, Y10, Y7
+	ADDQ        SI, DX
+	ADDQ        SI, R10
+	ADDQ        SI, R11
+	ADDQ        DI, BX
+	DECQ        R9
+	JNZ         term221
+	ADDQ        40(SP), DX
+	ADDQ        64(SP), BX
+	DECQ        80(SP)
+	JNZ         axis220
+	ADDQ        32(SP), DX
+	ADDQ        56(SP), BX
+	DECQ        72(SP)
+	JNZ         axis219
+	ADDQ        24(SP), DX
+	ADDQ        48(SP), BX
+	JMP         summed
+
+below7:
+	CMPQ R8, $0x06
+	JNE  below6
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis222:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 80(SP)
+
+axis223:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+
+term224:
+	VMASKMOVPS  (BX), Y0, Y10
+	VMASKMOVPS  (DX), Y0, Y11
+	VFMADD231PS Y11, Y10, Y1
+	VMASKMOVPS  (DX)(CX*1), Y0, Y11
+	VFMADD231PS Y11, Y10, Y2
+	VMASKMOVPS  (DX)(CX*2), Y0, Y11
+	VFMADD231PS Y11, Y10, Y3
+	VMASKMOVPS  (R10), Y0, Y11
+	VFMADD231PS Y11, Y10, Y4
+	VMASKMOVPS  (R10)(CX*1), Y0, Y11
+	VFMADD231PS Y11, Y10, Y5
+	VMASKMOVPS  (R10)(CX*2), Y0, Y11
+	VFMADD231PS Y11, Y10, Y6
+	ADDQ        SI, DX
+	ADDQ        SI, R10
+	ADDQ        DI, BX
+	DECQ        R9
+	JNZ         term224
+	ADDQ        40(SP), DX
+	ADDQ        64(SP), BX
+	DECQ        80(SP)
+	JNZ         axis223
+	ADDQ        32(SP), DX
+	ADDQ        56(SP), BX
+	DECQ        72(SP)
+	JNZ         axis222
+	ADDQ        24(SP), DX
+	ADDQ        48(SP), BX
+	JMP         summed
+
+below6:
+	CMPQ R8, $0x05
 	JNE  below5
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
 
-rows5:
-	VMOVUPS     (BX), Y10
-	VMOVUPS     32(BX), Y11
-	VFMADD231PS (DX), Y10, Y0
-	VFMADD231PS 32(DX), Y11, Y1
-	VFMADD231PS (DX)(R9*4), Y10, Y2
-	VFMADD231PS 32(DX)(R9*4), Y11, Y3
-	VFMADD231PS (DX)(R9*8), Y10, Y4
-	VFMADD231PS 32(DX)(R9*8), Y11, Y5
-	VFMADD231PS (R10), Y10, Y6
-	VFMADD231PS 32(R10), Y11, Y7
-	VFMADD231PS (R10)(R9*4), Y10, Y8
-	VFMADD231PS 32(R10)(R9*4), Y11, Y9
-	LEAQ        (DX)(DI*4), DX
-	LEAQ        (R10)(DI*4), R10
-	LEAQ        (BX)(R8*4), BX
-	DECQ        SI
-	JNZ         rows5
-	JMP         below1
+axis225:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 80(SP)
+
+axis226:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+
+term227:
+	VMASKMOVPS  (BX), Y0, Y10
+	VMASKMOVPS  (DX), Y0, Y11
+	VFMADD231PS Y11, Y10, Y1
+	VMASKMOVPS  (DX)(CX*1), Y0, Y11
+	VFMADD231PS Y11, Y10, Y2
+	VMASKMOVPS  (DX)(CX*2), Y0, Y11
+	VFMADD231PS Y11, Y10, Y3
+	VMASKMOVPS  (R10), Y0, Y11
+	VFMADD231PS Y11, Y10, Y4
+	VMASKMOVPS  (R10)(CX*1), Y0, Y11
+	VFMADD231PS Y11, Y10, Y5
+	ADDQ        SI, DX
+	ADDQ        SI, R10
+	ADDQ        DI, BX
+	DECQ        R9
+	JNZ         term227
+	ADDQ        40(SP), DX
+	ADDQ        64(SP), BX
+	DECQ        80(SP)
+	JNZ         axis226
+	ADDQ        32(SP), DX
+	ADDQ        56(SP), BX
+	DECQ        72(SP)
+	JNZ         axis225
+	ADDQ        24(SP), DX
+	ADDQ        48(SP), BX
+	JMP         summed
 
 below5:
-	CMPQ CX, $0x04
+	CMPQ R8, $0x04
 	JNE  below4
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
 
-rows4:
-	VMOVUPS     (BX), Y10
-	VMOVUPS     32(BX), Y11
-	VFMADD231PS (DX), Y10, Y0
-	VFMADD231PS 32(DX), Y11, Y1
-	VFMADD231PS (DX)(R9*4), Y10, Y2
-	VFMADD231PS 32(DX)(R9*4), Y11, Y3
-	VFMADD231PS (DX)(R9*8), Y10, Y4
-	VFMADD231PS 32(DX)(R9*8), Y11, Y5
-	VFMADD231PS (R10), Y10, Y6
-	VFMADD231PS 32(R10), Y11, Y7
-	LEAQ        (DX)(DI*4), DX
-	LEAQ        (R10)(DI*4), R10
-	LEAQ        (BX)(R8*4), BX
-	DECQ        SI
-	JNZ         rows4
-	JMP         below1
+axis228:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 80(SP)
+
+axis229:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+
+term230:
+	VMASKMOVPS  (BX), Y0, Y10
+	VMASKMOVPS  (DX), Y0, Y11
+	VFMADD231PS Y11, Y10, Y1
+	VMASKMOVPS  (DX)(CX*1), Y0, Y11
+	VFMADD231PS Y11, Y10, Y2
+	VMASKMOVPS  (DX)(CX*2), Y0, Y11
+	VFMADD231PS Y11, Y10, Y3
+	VMASKMOVPS  (R10), Y0, Y11
+	VFMADD231PS Y11, Y10, Y4
+	ADDQ        SI, DX
+	ADDQ        SI, R10
+	ADDQ        DI, BX
+	DECQ        R9
+	JNZ         term230
+	ADDQ        40(SP), DX
+	ADDQ        64(SP), BX
+	DECQ        80(SP)
+	JNZ         axis229
+	ADDQ        32(SP), DX
+	ADDQ        56(SP), BX
+	DECQ        72(SP)
+	JNZ         axis228
+	ADDQ        24(SP), DX
+	ADDQ        48(SP), BX
+	JMP         summed
 
 below4:
-	CMPQ CX, $0x03
+	CMPQ R8, $0x03
 	JNE  below3
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
 
-rows3:
-	VMOVUPS     (BX), Y10
-	VMOVUPS     32(BX), Y11
-	VFMADD231PS (DX), Y10, Y0
-	VFMADD231PS 32(DX), Y11, Y1
-	VFMADD231PS (DX)(R9*4), Y10, Y2
-	VFMADD231PS 32(DX)(R9*4), Y11, Y3
-	VFMADD231PS (DX)(R9*8), Y10, Y4
-	VFMADD231PS 32(DX)(R9*8), Y11, Y5
-	LEAQ        (DX)(DI*4), DX
-	LEAQ        (BX)(R8*4), BX
-	DECQ        SI
-	JNZ         rows3
-	JMP         below1
+axis231:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 80(SP)
+
+axis232:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+
+term233:
+	VMASKMOVPS  (BX), Y0, Y10
+	VMASKMOVPS  (DX), Y0, Y11
+	VFMADD231PS Y11, Y10, Y1
+	VMASKMOVPS  (DX)(CX*1), Y0, Y11
+	VFMADD231PS Y11, Y10, Y2
+	VMASKMOVPS  (DX)(CX*2), Y0, Y11
+	VFMADD231PS Y11, Y10, Y3
+	ADDQ        SI, DX
+	ADDQ        DI, BX
+	DECQ        R9
+	JNZ         term233
+	ADDQ        40(SP), DX
+	ADDQ        64(SP), BX
+	DECQ        80(SP)
+	JNZ         axis232
+	ADDQ        32(SP), DX
+	ADDQ        56(SP), BX
+	DECQ        72(SP)
+	JNZ         axis231
+	ADDQ        24(SP), DX
+	ADDQ        48(SP), BX
+	JMP         summed
 
 below3:
-	CMPQ CX, $0x02
+	CMPQ R8, $0x02
 	JNE  below2
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
 
-rows2:
-	VMOVUPS     (BX), Y10
-	VMOVUPS     32(BX), Y11
-	VFMADD231PS (DX), Y10, Y0
-	VFMADD231PS 32(DX), Y11, Y1
-	VFMADD231PS (DX)(R9*4), Y10, Y2
-	VFMADD231PS 32(DX)(R9*4), Y11, Y3
-	LEAQ        (DX)(DI*4), DX
-	LEAQ        (BX)(R8*4), BX
-	DECQ        SI
-	JNZ         rows2
-	JMP         below1
+axis234:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 80(SP)
+
+axis235:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+
+term236:
+	VMASKMOVPS  (BX), Y0, Y10
+	VMASKMOVPS  (DX), Y0, Y11
+	VFMADD231PS Y11, Y10, Y1
+	VMASKMOVPS  (DX)(CX*1), Y0, Y11
+	VFMADD231PS Y11, Y10, Y2
+	ADDQ        SI, DX
+	ADDQ        DI, BX
+	DECQ        R9
+	JNZ         term236
+	ADDQ        40(SP), DX
+	ADDQ        64(SP), BX
+	DECQ        80(SP)
+	JNZ         axis235
+	ADDQ        32(SP), DX
+	ADDQ        56(SP), BX
+	DECQ        72(SP)
+	JNZ         axis234
+	ADDQ        24(SP), DX
+	ADDQ        48(SP), BX
+	JMP         summed
 
 below2:
-	CMPQ CX, $0x01
+	CMPQ R8, $0x01
 	JNE  below1
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
 
-rows1:
-	VMOVUPS     (BX), Y10
-	VMOVUPS     32(BX), Y11
-	VFMADD231PS (DX), Y10, Y0
-	VFMADD231PS 32(DX), Y11, Y1
-	LEAQ        (DX)(DI*4), DX
-	LEAQ        (BX)(R8*4), BX
-	DECQ        SI
-	JNZ         rows1
+axis237:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 80(SP)
+
+axis238:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+
+term239:
+	VMASKMOVPS  (BX), Y0, Y10
+	VMASKMOVPS  (DX), Y0, Y11
+	VFMADD231PS Y11, Y10, Y1
+	ADDQ        SI, DX
+	ADDQ        DI, BX
+	DECQ        R9
+	JNZ         term239
+	ADDQ        40(SP), DX
+	ADDQ        64(SP), BX
+	DECQ        80(SP)
+	JNZ         axis238
+	ADDQ        32(SP), DX
+	ADDQ        56(SP), BX
+	DECQ        72(SP)
+	JNZ         axis237
+	ADDQ        24(SP), DX
+	ADDQ        48(SP), BX
+	JMP         summed
 
 below1:
-	MOVQ Product_Sum+1*Axis__size+Axis_A+0(AX), DX
-	SHLQ $0x02, DX
-	ADDQ DX, 56(SP)
-	MOVQ Product_Sum+1*Axis__size+Axis_B+0(AX), DX
-	SHLQ $0x02, DX
-	ADDQ DX, 64(SP)
-	DECQ 72(SP)
-	JNZ  axis1
-	MOVQ Product_Sum+0*Axis__size+Axis_A+0(AX), DX
-	SHLQ $0x02, DX
-	ADDQ DX, 32(SP)
-	MOVQ Product_Sum+0*Axis__size+Axis_B+0(AX), DX
-	SHLQ $0x02, DX
-	ADDQ DX, 40(SP)
-	DECQ 48(SP)
-	JNZ  axis0
-
 summed:
-	CMPB   Product_Accumulate+0(AX), $0x00
-	JE     afterAccumulate
-	MOVQ   Product_C+0(AX), DX
-	MOVQ   Product_Rows+Axis_C+0(AX), BX
-	MOVQ   16(SP), SI
-	SHLQ   $0x02, SI
-	ADDQ   SI, DX
-	VADDPS (DX), Y0, Y0
-	VADDPS 32(DX), Y1, Y1
-	CMPQ   CX, $0x01
-	JE     added
-	LEAQ   (DX)(BX*4), DX
-	VADDPS (DX), Y2, Y2
-	VADDPS 32(DX), Y3, Y3
-	CMPQ   CX, $0x02
-	JE     added
-	LEAQ   (DX)(BX*4), DX
-	VADDPS (DX), Y4, Y4
-	VADDPS 32(DX), Y5, Y5
-	CMPQ   CX, $0x03
-	JE     added
-	LEAQ   (DX)(BX*4), DX
-	VADDPS (DX), Y6, Y6
-	VADDPS 32(DX), Y7, Y7
-	CMPQ   CX, $0x04
-	JE     added
-	LEAQ   (DX)(BX*4), DX
-	VADDPS (DX), Y8, Y8
-	VADDPS 32(DX), Y9, Y9
+	CMPB       Product_Accumulate+0(AX), $0x00
+	JE         afterAccumulate
+	MOVQ       8(SP), R9
+	SHLQ       $0x02, R9
+	ADDQ       Product_C+0(AX), R9
+	MOVQ       Product_Rows+Axis_C+0(AX), R10
+	SHLQ       $0x02, R10
+	VMASKMOVPS (R9), Y0, Y10
+	VADDPS     Y10, Y1, Y1
+	CMPQ       R8, $0x01
+	JE         visited240
+	ADDQ       R10, R9
+	VMASKMOVPS (R9), Y0, Y10
+	VADDPS     Y10, Y2, Y2
+	CMPQ       R8, $0x02
+	JE         visited240
+	ADDQ       R10, R9
+	VMASKMOVPS (R9), Y0, Y10
+	VADDPS     Y10, Y3, Y3
+	CMPQ       R8, $0x03
+	JE         visited240
+	ADDQ       R10, R9
+	VMASKMOVPS (R9), Y0, Y10
+	VADDPS     Y10, Y4, Y4
+	CMPQ       R8, $0x04
+	JE         visited240
+	ADDQ       R10, R9
+	VMASKMOVPS (R9), Y0, Y10
+	VADDPS     Y10, Y5, Y5
+	CMPQ       R8, $0x05
+	JE         visited240
+	ADDQ       R10, R9
+	VMASKMOVPS (R9), Y0, Y10
+	VADDPS     Y10, Y6, Y6
+	CMPQ       R8, $0x06
+	JE         visited240
+	ADDQ       R10, R9
+	VMASKMOVPS (R9), Y0, Y10
+	VADDPS     Y10, Y7, Y7
+	CMPQ       R8, $0x07
+	JE         visited240
+	ADDQ       R10, R9
+	VMASKMOVPS (R9), Y0, Y10
+	VADDPS     Y10, Y8, Y8
+	CMPQ       R8, $0x08
+	JE         visited240
+	ADDQ       R10, R9
+	VMASKMOVPS (R9), Y0, Y10
+	VADDPS     Y10, Y9, Y9
 
-added:
+visited240:
 afterAccumulate:
-	CMPQ    Product_Epilogue+Epilogue_Bias+0(AX), $0x00
-	JE      afterBias
-	MOVQ    Product_Epilogue+Epilogue_Bias+0(AX), DX
-	MOVQ    col+8(FP), BX
-	VMOVUPS (DX)(BX*4), Y10
-	VADDPS  Y10, Y0, Y0
-	VADDPS  Y10, Y2, Y2
-	VADDPS  Y10, Y4, Y4
-	VADDPS  Y10, Y6, Y6
-	VADDPS  Y10, Y8, Y8
-	VMOVUPS 32(DX)(BX*4), Y10
-	VADDPS  Y10, Y1, Y1
-	VADDPS  Y10, Y3, Y3
-	VADDPS  Y10, Y5, Y5
-	VADDPS  Y10, Y7, Y7
-	VADDPS  Y10, Y9, Y9
+	CMPQ Product_Epilogue+Epilogue_Links+8(AX), $0x00
+	JE   finished241
+	MOVQ Product_Epilogue+Epilogue_Links+0(AX), R9
+	MOVQ Product_Epilogue+Epilogue_Links+8(AX), R10
+	MOVQ R10, 88(SP)
 
-afterBias:
-	CMPB   Product_Epilogue+Epilogue_ReLU+0(AX), $0x00
-	JE     afterReLU
+link242:
+	CMPB   Link_Code+0(R9), $0x0f
+	JNE    other244
 	VXORPS Y10, Y10, Y10
-	VMAXPS Y0, Y10, Y0
 	VMAXPS Y1, Y10, Y1
 	VMAXPS Y2, Y10, Y2
 	VMAXPS Y3, Y10, Y3
@@ -1416,534 +4577,664 @@ afterBias:
 	VMAXPS Y7, Y10, Y7
 	VMAXPS Y8, Y10, Y8
 	VMAXPS Y9, Y10, Y9
+	JMP    applied243
 
-afterReLU:
-	CMPQ   Product_Epilogue+Epilogue_ReLUOutput+0(AX), $0x00
-	JE     afterReLUOutput
-	VXORPS Y10, Y10, Y10
-	MOVQ   Product_Epilogue+Epilogue_ReLUOutput+0(AX), DX
-	MOVQ   Product_Rows+Axis_C+0(AX), BX
-	MOVQ   16(SP), SI
-	SHLQ   $0x02, SI
-	ADDQ   SI, DX
-	VCMPPS $0x11, (DX), Y10, Y11
-	VANDPS Y0, Y11, Y0
-	VCMPPS $0x11, 32(DX), Y10, Y11
-	VANDPS Y1, Y11, Y1
-	CMPQ   CX, $0x01
-	JE     masked
-	LEAQ   (DX)(BX*4), DX
-	VCMPPS $0x11, (DX), Y10, Y11
-	VANDPS Y2, Y11, Y2
-	VCMPPS $0x11, 32(DX), Y10, Y11
-	VANDPS Y3, Y11, Y3
-	CMPQ   CX, $0x02
-	JE     masked
-	LEAQ   (DX)(BX*4), DX
-	VCMPPS $0x11, (DX), Y10, Y11
-	VANDPS Y4, Y11, Y4
-	VCMPPS $0x11, 32(DX), Y10, Y11
-	VANDPS Y5, Y11, Y5
-	CMPQ   CX, $0x03
-	JE     masked
-	LEAQ   (DX)(BX*4), DX
-	VCMPPS $0x11, (DX), Y10, Y11
-	VANDPS Y6, Y11, Y6
-	VCMPPS $0x11, 32(DX), Y10, Y11
-	VANDPS Y7, Y11, Y7
-	CMPQ   CX, $0x04
-	JE     masked
-	LEAQ   (DX)(BX*4), DX
-	VCMPPS $0x11, (DX), Y10, Y11
-	VANDPS Y8, Y11, Y8
-	VCMPPS $0x11, 32(DX), Y10, Y10
-	VANDPS Y9, Y10, Y9
+other244:
+	MOVQ       col+8(FP), R10
+	MOVQ       8(SP), R11
+	ADDQ       Product_Epilogue+Epilogue_Col+0(AX), R10
+	ADDQ       Product_Epilogue+Epilogue_Offset+0(AX), R11
+	CMPQ       Link_Full+0(R9), $0x00
+	CMOVQNE    R11, R10
+	SHLQ       $0x02, R10
+	ADDQ       Link_Operand+0(R9), R10
+	CMPB       Link_Code+0(R9), $0x10
+	JNE        other245
+	MOVQ       Product_Rows+Axis_C+0(AX), R11
+	SHLQ       $0x02, R11
+	ANDQ       Link_Full+0(R9), R11
+	VMASKMOVPS (R10), Y0, Y10
+	VADDPS     Y10, Y1, Y1
+	CMPQ       R8, $0x01
+	JE         visited246
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y10
+	VADDPS     Y10, Y2, Y2
+	CMPQ       R8, $0x02
+	JE         visited246
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y10
+	VADDPS     Y10, Y3, Y3
+	CMPQ       R8, $0x03
+	JE         visited246
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y10
+	VADDPS     Y10, Y4, Y4
+	CMPQ       R8, $0x04
+	JE         visited246
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y10
+	VADDPS     Y10, Y5, Y5
+	CMPQ       R8, $0x05
+	JE         visited246
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y10
+	VADDPS     Y10, Y6, Y6
+	CMPQ       R8, $0x06
+	JE         visited246
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y10
+	VADDPS     Y10, Y7, Y7
+	CMPQ       R8, $0x07
+	JE         visited246
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y10
+	VADDPS     Y10, Y8, Y8
+	CMPQ       R8, $0x08
+	JE         visited246
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y10
+	VADDPS     Y10, Y9, Y9
 
-masked:
-afterReLUOutput:
-	MOVQ    Product_C+0(AX), DX
-	MOVQ    Product_Rows+Axis_C+0(AX), BX
-	MOVQ    16(SP), SI
-	SHLQ    $0x02, SI
-	ADDQ    SI, DX
-	VMOVUPS Y0, (DX)
-	VMOVUPS Y1, 32(DX)
-	CMPQ    CX, $0x01
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Y2, (DX)
-	VMOVUPS Y3, 32(DX)
-	CMPQ    CX, $0x02
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Y4, (DX)
-	VMOVUPS Y5, 32(DX)
-	CMPQ    CX, $0x03
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Y6, (DX)
-	VMOVUPS Y7, 32(DX)
-	CMPQ    CX, $0x04
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Y8, (DX)
-	VMOVUPS Y9, 32(DX)
+visited246:
+	JMP applied243
 
-stored:
-	MOVQ  Product_Rows+Axis_A+0(AX), DX
-	MOVQ  Product_Rows+Axis_C+0(AX), BX
-	IMULQ CX, DX
-	IMULQ CX, BX
-	SHLQ  $0x02, DX
-	ADDQ  DX, (SP)
-	ADDQ  BX, 16(SP)
-	SUBQ  CX, 24(SP)
+other245:
+	CMPB       Link_Code+0(R9), $0x1b
+	JNE        other247
+	MOVQ       Product_Rows+Axis_C+0(AX), R11
+	SHLQ       $0x02, R11
+	ANDQ       Link_Full+0(R9), R11
+	VMASKMOVPS (R10), Y0, Y10
+	VXORPS     Y11, Y11, Y11
+	VCMPPS     $0x11, Y10, Y11, Y10
+	VANDPS     Y1, Y10, Y1
+	CMPQ       R8, $0x01
+	JE         visited248
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y10
+	VXORPS     Y11, Y11, Y11
+	VCMPPS     $0x11, Y10, Y11, Y10
+	VANDPS     Y2, Y10, Y2
+	CMPQ       R8, $0x02
+	JE         visited248
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y10
+	VXORPS     Y11, Y11, Y11
+	VCMPPS     $0x11, Y10, Y11, Y10
+	VANDPS     Y3, Y10, Y3
+	CMPQ       R8, $0x03
+	JE         visited248
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y10
+	VXORPS     Y11, Y11, Y11
+	VCMPPS     $0x11, Y10, Y11, Y10
+	VANDPS     Y4, Y10, Y4
+	CMPQ       R8, $0x04
+	JE         visited248
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y10
+	VXORPS     Y11, Y11, Y11
+	VCMPPS     $0x11, Y10, Y11, Y10
+	VANDPS     Y5, Y10, Y5
+	CMPQ       R8, $0x05
+	JE         visited248
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y10
+	VXORPS     Y11, Y11, Y11
+	VCMPPS     $0x11, Y10, Y11, Y10
+	VANDPS     Y6, Y10, Y6
+	CMPQ       R8, $0x06
+	JE         visited248
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y10
+	VXORPS     Y11, Y11, Y11
+	VCMPPS     $0x11, Y10, Y11, Y10
+	VANDPS     Y7, Y10, Y7
+	CMPQ       R8, $0x07
+	JE         visited248
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y10
+	VXORPS     Y11, Y11, Y11
+	VCMPPS     $0x11, Y10, Y11, Y10
+	VANDPS     Y8, Y10, Y8
+	CMPQ       R8, $0x08
+	JE         visited248
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y10
+	VXORPS     Y11, Y11, Y11
+	VCMPPS     $0x11, Y10, Y11, Y10
+	VANDPS     Y9, Y10, Y9
+
+visited248:
+	JMP applied243
+
+other247:
+	CMPB       Link_Code+0(R9), $0x12
+	JNE        other249
+	MOVQ       Product_Rows+Axis_C+0(AX), R11
+	SHLQ       $0x02, R11
+	ANDQ       Link_Full+0(R9), R11
+	VMASKMOVPS (R10), Y0, Y10
+	VMULPS     Y10, Y1, Y1
+	CMPQ       R8, $0x01
+	JE         visited250
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y10
+	VMULPS     Y10, Y2, Y2
+	CMPQ       R8, $0x02
+	JE         visited250
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y10
+	VMULPS     Y10, Y3, Y3
+	CMPQ       R8, $0x03
+	JE         visited250
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y10
+	VMULPS     Y10, Y4, Y4
+	CMPQ       R8, $0x04
+	JE         visited250
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y10
+	VMULPS     Y10, Y5, Y5
+	CMPQ       R8, $0x05
+	JE         visited250
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y10
+	VMULPS     Y10, Y6, Y6
+	CMPQ       R8, $0x06
+	JE         visited250
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y10
+	VMULPS     Y10, Y7, Y7
+	CMPQ       R8, $0x07
+	JE         visited250
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y10
+	VMULPS     Y10, Y8, Y8
+	CMPQ       R8, $0x08
+	JE         visited250
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y10
+	VMULPS     Y10, Y9, Y9
+
+visited250:
+	JMP applied243
+
+other249:
+	CMPB       Link_Code+0(R9), $0x11
+	JNE        other251
+	MOVQ       Product_Rows+Axis_C+0(AX), R11
+	SHLQ       $0x02, R11
+	ANDQ       Link_Full+0(R9), R11
+	VMASKMOVPS (R10), Y0, Y10
+	VSUBPS     Y10, Y1, Y1
+	CMPQ       R8, $0x01
+	JE         visited252
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y10
+	VSUBPS     Y10, Y2, Y2
+	CMPQ       R8, $0x02
+	JE         visited252
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y10
+	VSUBPS     Y10, Y3, Y3
+	CMPQ       R8, $0x03
+	JE         visited252
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y10
+	VSUBPS     Y10, Y4, Y4
+	CMPQ       R8, $0x04
+	JE         visited252
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y10
+	VSUBPS     Y10, Y5, Y5
+	CMPQ       R8, $0x05
+	JE         visited252
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y10
+	VSUBPS     Y10, Y6, Y6
+	CMPQ       R8, $0x06
+	JE         visited252
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y10
+	VSUBPS     Y10, Y7, Y7
+	CMPQ       R8, $0x07
+	JE         visited252
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y10
+	VSUBPS     Y10, Y8, Y8
+	CMPQ       R8, $0x08
+	JE         visited252
+	ADDQ       R11, R10
+	VMASKMOVPS (R10), Y0, Y10
+	VSUBPS     Y10, Y9, Y9
+
+visited252:
+	JMP applied243
+
+other251:
+applied243:
+	LEAQ Link__size+0(R9), R9
+	DECQ 88(SP)
+	JNZ  link242
+
+finished241:
+	MOVQ    8(SP), R9
+	SHLQ    $0x02, R9
+	ADDQ    Product_C+0(AX), R9
+	MOVQ    Product_Rows+Axis_C+0(AX), R10
+	SHLQ    $0x02, R10
+	LEAQ    (R9), R11
+	TESTB   $0x08, (SP)
+	JE      part254
+	VMOVUPS Y1, (R11)
+	ADDQ    $0x20, R11
+
+part254:
+	TESTB        $0x04, (SP)
+	JE           part255
+	VMOVUPS      X1, (R11)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $0x10, R11
+
+part255:
+	TESTB    $0x02, (SP)
+	JE       part256
+	VMOVSD   X1, (R11)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $0x08, R11
+
+part256:
+	TESTB  $0x01, (SP)
+	JE     part257
+	VMOVSS X1, (R11)
+	ADDQ   $0x04, R11
+
+part257:
+	CMPQ    R8, $0x01
+	JE      visited253
+	ADDQ    R10, R9
+	LEAQ    (R9), R11
+	TESTB   $0x08, (SP)
+	JE      part258
+	VMOVUPS Y2, (R11)
+	ADDQ    $0x20, R11
+
+part258:
+	TESTB        $0x04, (SP)
+	JE           part259
+	VMOVUPS      X2, (R11)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $0x10, R11
+
+part259:
+	TESTB    $0x02, (SP)
+	JE       part260
+	VMOVSD   X2, (R11)
+	VMOVHLPS X2, X2, X2
+	ADDQ     $0x08, R11
+
+part260:
+	TESTB  $0x01, (SP)
+	JE     part261
+	VMOVSS X2, (R11)
+	ADDQ   $0x04, R11
+
+part261:
+	CMPQ    R8, $0x02
+	JE      visited253
+	ADDQ    R10, R9
+	LEAQ    (R9), R11
+	TESTB   $0x08, (SP)
+	JE      part262
+	VMOVUPS Y3, (R11)
+	ADDQ    $0x20, R11
+
+part262:
+	TESTB        $0x04, (SP)
+	JE           part263
+	VMOVUPS      X3, (R11)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         $0x10, R11
+
+part263:
+	TESTB    $0x02, (SP)
+	JE       part264
+	VMOVSD   X3, (R11)
+	VMOVHLPS X3, X3, X3
+	ADDQ     $0x08, R11
+
+part264:
+	TESTB  $0x01, (SP)
+	JE     part265
+	VMOVSS X3, (R11)
+	ADDQ   $0x04, R11
+
+part265:
+	CMPQ    R8, $0x03
+	JE      visited253
+	ADDQ    R10, R9
+	LEAQ    (R9), R11
+	TESTB   $0x08, (SP)
+	JE      part266
+	VMOVUPS Y4, (R11)
+	ADDQ    $0x20, R11
+
+part266:
+	TESTB        $0x04, (SP)
+	JE           part267
+	VMOVUPS      X4, (R11)
+	VEXTRACTF128 $0x01, Y4, X4
+	ADDQ         $0x10, R11
+
+part267:
+	TESTB    $0x02, (SP)
+	JE       part268
+	VMOVSD   X4, (R11)
+	VMOVHLPS X4, X4, X4
+	ADDQ     $0x08, R11
+
+part268:
+	TESTB  $0x01, (SP)
+	JE     part269
+	VMOVSS X4, (R11)
+	ADDQ   $0x04, R11
+
+part269:
+	CMPQ    R8, $0x04
+	JE      visited253
+	ADDQ    R10, R9
+	LEAQ    (R9), R11
+	TESTB   $0x08, (SP)
+	JE      part270
+	VMOVUPS Y5, (R11)
+	ADDQ    $0x20, R11
+
+part270:
+	TESTB        $0x04, (SP)
+	JE           part271
+	VMOVUPS      X5, (R11)
+	VEXTRACTF128 $0x01, Y5, X5
+	ADDQ         $0x10, R11
+
+part271:
+	TESTB    $0x02, (SP)
+	JE       part272
+	VMOVSD   X5, (R11)
+	VMOVHLPS X5, X5, X5
+	ADDQ     $0x08, R11
+
+part272:
+	TESTB  $0x01, (SP)
+	JE     part273
+	VMOVSS X5, (R11)
+	ADDQ   $0x04, R11
+
+part273:
+	CMPQ    R8, $0x05
+	JE      visited253
+	ADDQ    R10, R9
+	LEAQ    (R9), R11
+	TESTB   $0x08, (SP)
+	JE      part274
+	VMOVUPS Y6, (R11)
+	ADDQ    $0x20, R11
+
+part274:
+	TESTB        $0x04, (SP)
+	JE           part275
+	VMOVUPS      X6, (R11)
+	VEXTRACTF128 $0x01, Y6, X6
+	ADDQ         $0x10, R11
+
+part275:
+	TESTB    $0x02, (SP)
+	JE       part276
+	VMOVSD   X6, (R11)
+	VMOVHLPS X6, X6, X6
+	ADDQ     $0x08, R11
+
+part276:
+	TESTB  $0x01, (SP)
+	JE     part277
+	VMOVSS X6, (R11)
+	ADDQ   $0x04, R11
+
+part277:
+	CMPQ    R8, $0x06
+	JE      visited253
+	ADDQ    R10, R9
+	LEAQ    (R9), R11
+	TESTB   $0x08, (SP)
+	JE      part278
+	VMOVUPS Y7, (R11)
+	ADDQ    $0x20, R11
+
+part278:
+	TESTB        $0x04, (SP)
+	JE           part279
+	VMOVUPS      X7, (R11)
+	VEXTRACTF128 $0x01, Y7, X7
+	ADDQ         $0x10, R11
+
+part279:
+	TESTB    $0x02, (SP)
+	JE       part280
+	VMOVSD   X7, (R11)
+	VMOVHLPS X7, X7, X7
+	ADDQ     $0x08, R11
+
+part280:
+	TESTB  $0x01, (SP)
+	JE     part281
+	VMOVSS X7, (R11)
+	ADDQ   $0x04, R11
+
+part281:
+	CMPQ    R8, $0x07
+	JE      visited253
+	ADDQ    R10, R9
+	LEAQ    (R9), R11
+	TESTB   $0x08, (SP)
+	JE      part282
+	VMOVUPS Y8, (R11)
+	ADDQ    $0x20, R11
+
+part282:
+	TESTB        $0x04, (SP)
+	JE           part283
+	VMOVUPS      X8, (R11)
+	VEXTRACTF128 $0x01, Y8, X8
+	ADDQ         $0x10, R11
+
+part283:
+	TESTB    $0x02, (SP)
+	JE       part284
+	VMOVSD   X8, (R11)
+	VMOVHLPS X8, X8, X8
+	ADDQ     $0x08, R11
+
+part284:
+	TESTB  $0x01, (SP)
+	JE     part285
+	VMOVSS X8, (R11)
+	ADDQ   $0x04, R11
+
+part285:
+	CMPQ    R8, $0x08
+	JE      visited253
+	ADDQ    R10, R9
+	LEAQ    (R9), R9
+	TESTB   $0x08, (SP)
+	JE      part286
+	VMOVUPS Y9, (R9)
+	ADDQ    $0x20, R9
+
+part286:
+	TESTB        $0x04, (SP)
+	JE           part287
+	VMOVUPS      X9, (R9)
+	VEXTRACTF128 $0x01, Y9, X9
+	ADDQ         $0x10, R9
+
+part287:
+	TESTB    $0x02, (SP)
+	JE       part288
+	VMOVSD   X9, (R9)
+	VMOVHLPS X9, X9, X9
+	ADDQ     $0x08, R9
+
+part288:
+	TESTB  $0x01, (SP)
+	JE     part289
+	VMOVSS X9, (R9)
+	ADDQ   $0x04, R9
+
+part289:
+visited253:
+	MOVQ  CX, R9
+	MOVQ  Product_Rows+Axis_C+0(AX), R10
+	IMULQ R8, R9
+	IMULQ R8, R10
+	ADDQ  R9, DX
+	ADDQ  R10, 8(SP)
+	SUBQ  R8, 16(SP)
 	JNZ   tile
 	VZEROUPPER
 	RET
 
-// func lanewise1AVX2(p *Product, col int)
-// Requires: AVX, CMOV, FMA3, MMX+
-TEXT ·lanewise1AVX2(SB), NOSPLIT, $80-16
-	MOVQ    p+0(FP), AX
-	MOVQ    col+8(FP), CX
-	MOVQ    Product_Cols+0(AX), DX
-	SUBQ    CX, DX
-	MOVQ    $0x00000008, BX
-	CMPQ    DX, BX
-	CMOVQGT BX, DX
-	LEAQ    firstLanes<>+0(SB), BX
-	NEGQ    DX
-	VMOVUPS 32(BX)(DX*4), Y0
-	MOVQ    Product_A+0(AX), DX
-	MOVQ    DX, (SP)
-	MOVQ    Product_B+0(AX), DX
-	MOVQ    DX, 8(SP)
-	MOVQ    CX, DX
-	MOVQ    DX, 16(SP)
-	MOVQ    Product_Rows+Axis_Len+0(AX), DX
-	MOVQ    DX, 24(SP)
-	SHLQ    $0x02, CX
-	ADDQ    CX, 8(SP)
-	ADDQ    CX, (SP)
-
-tile:
-	MOVQ    24(SP), CX
-	CMPQ    CX, $0x06
-	JLE     clear
-	INCQ    CX
-	SHRQ    $0x01, CX
-	MOVQ    $0x00000006, DX
-	CMPQ    CX, DX
-	CMOVQGT DX, CX
-
-clear:
-	CMPB Product_Prefetch+0(AX), $0x00
-	JE   afterPrefetch
-	MOVQ Product_C+0(AX), DX
-	MOVQ 16(SP), BX
-	SHLQ $0x02, BX
-	ADDQ BX, DX
-	MOVQ CX, BX
-
-prefetchC:
-	PREFETCHT0 (DX)
-	MOVQ       Product_Rows+Axis_C+0(AX), SI
-	SHLQ       $0x02, SI
-	ADDQ       SI, DX
-	DECQ       BX
-	JNZ        prefetchC
-	CMPQ       Product_Epilogue+Epilogue_ReLUOutput+0(AX), $0x00
-	JE         prefetched
-	MOVQ       Product_Epilogue+Epilogue_ReLUOutput+0(AX), DX
-	MOVQ       16(SP), BX
-	SHLQ       $0x02, BX
-	ADDQ       BX, DX
-	MOVQ       CX, BX
-
-prefetchReLUOutput:
-	PREFETCHT0 (DX)
-	MOVQ       Product_Rows+Axis_C+0(AX), SI
-	SHLQ       $0x02, SI
-	ADDQ       SI, DX
-	DECQ       BX
-	JNZ        prefetchReLUOutput
-
-prefetched:
-afterPrefetch:
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	CMPQ   Product_Sum+0*Axis__size+Axis_Len+0(AX), $0x00
-	JE     summed
-	MOVQ   (SP), DX
-	MOVQ   DX, 32(SP)
-	MOVQ   8(SP), DX
-	MOVQ   DX, 40(SP)
-	MOVQ   Product_Sum+0*Axis__size+Axis_Len+0(AX), DX
-	MOVQ   DX, 48(SP)
-
-axis0:
-	MOVQ 32(SP), DX
-	MOVQ DX, 56(SP)
-	MOVQ 40(SP), DX
-	MOVQ DX, 64(SP)
-	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), DX
-	MOVQ DX, 72(SP)
-
-axis1:
-	MOVQ 56(SP), DX
-	MOVQ 64(SP), BX
-	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), SI
-	MOVQ Product_Sum+2*Axis__size+Axis_A+0(AX), DI
-	MOVQ Product_Sum+2*Axis__size+Axis_B+0(AX), R8
-	MOVQ Product_Rows+Axis_A+0(AX), R9
-	LEAQ (DX)(R9*8), R10
-	LEAQ (R10)(R9*4), R10
-	CMPQ CX, $0x06
-	JNE  below6
-
-rows6:
-	VMASKMOVPS  (BX), Y0, Y7
-	VMASKMOVPS  (DX), Y0, Y8
-	VFMADD231PS Y8, Y7, Y1
-	VMASKMOVPS  (DX)(R9*4), Y0, Y8
-	VFMADD231PS Y8, Y7, Y2
-	VMASKMOVPS  (DX)(R9*8), Y0, Y8
-	VFMADD231PS Y8, Y7, Y3
-	VMASKMOVPS  (R10), Y0, Y8
-	VFMADD231PS Y8, Y7, Y4
-	VMASKMOVPS  (R10)(R9*4), Y0, Y8
-	VFMADD231PS Y8, Y7, Y5
-	VMASKMOVPS  (R10)(R9*8), Y0, Y8
-	VFMADD231PS Y8, Y7, Y6
-	LEAQ        (DX)(DI*4), DX
-	LEAQ        (R10)(DI*4), R10
-	LEAQ        (BX)(R8*4), BX
-	DECQ        SI
-	JNZ         rows6
-	JMP         below1
-
-below6:
-	CMPQ CX, $0x05
-	JNE  below5
-
-rows5:
-	VMASKMOVPS  (BX), Y0, Y7
-	VMASKMOVPS  (DX), Y0, Y8
-	VFMADD231PS Y8, Y7, Y1
-	VMASKMOVPS  (DX)(R9*4), Y0, Y8
-	VFMADD231PS Y8, Y7, Y2
-	VMASKMOVPS  (DX)(R9*8), Y0, Y8
-	VFMADD231PS Y8, Y7, Y3
-	VMASKMOVPS  (R10), Y0, Y8
-	VFMADD231PS Y8, Y7, Y4
-	VMASKMOVPS  (R10)(R9*4), Y0, Y8
-	VFMADD231PS Y8, Y7, Y5
-	LEAQ        (DX)(DI*4), DX
-	LEAQ        (R10)(DI*4), R10
-	LEAQ        (BX)(R8*4), BX
-	DECQ        SI
-	JNZ         rows5
-	JMP         below1
-
-below5:
-	CMPQ CX, $0x04
-	JNE  below4
-
-rows4:
-	VMASKMOVPS  (BX), Y0, Y7
-	VMASKMOVPS  (DX), Y0, Y8
-	VFMADD231PS Y8, Y7, Y1
-	VMASKMOVPS  (DX)(R9*4), Y0, Y8
-	VFMADD231PS Y8, Y7, Y2
-	VMASKMOVPS  (DX)(R9*8), Y0, Y8
-	VFMADD231PS Y8, Y7, Y3
-	VMASKMOVPS  (R10), Y0, Y8
-	VFMADD231PS Y8, Y7, Y4
-	LEAQ        (DX)(DI*4), DX
-	LEAQ        (R10)(DI*4), R10
-	LEAQ        (BX)(R8*4), BX
-	DECQ        SI
-	JNZ         rows4
-	JMP         below1
-
-below4:
-	CMPQ CX, $0x03
-	JNE  below3
-
-rows3:
-	VMASKMOVPS  (BX), Y0, Y7
-	VMASKMOVPS  (DX), Y0, Y8
-	VFMADD231PS Y8, Y7, Y1
-	VMASKMOVPS  (DX)(R9*4), Y0, Y8
-	VFMADD231PS Y8, Y7, Y2
-	VMASKMOVPS  (DX)(R9*8), Y0, Y8
-	VFMADD231PS Y8, Y7, Y3
-	LEAQ        (DX)(DI*4), DX
-	LEAQ        (BX)(R8*4), BX
-	DECQ        SI
-	JNZ         rows3
-	JMP         below1
-
-below3:
-	CMPQ CX, $0x02
-	JNE  below2
-
-rows2:
-	VMASKMOVPS  (BX), Y0, Y7
-	VMASKMOVPS  (DX), Y0, Y8
-	VFMADD231PS Y8, Y7, Y1
-	VMASKMOVPS  (DX)(R9*4), Y0, Y8
-	VFMADD231PS Y8, Y7, Y2
-	LEAQ        (DX)(DI*4), DX
-	LEAQ        (BX)(R8*4), BX
-	DECQ        SI
-	JNZ         rows2
-	JMP         below1
-
-below2:
-	CMPQ CX, $0x01
-	JNE  below1
-
-rows1:
-	VMASKMOVPS  (BX), Y0, Y7
-	VMASKMOVPS  (DX), Y0, Y8
-	VFMADD231PS Y8, Y7, Y1
-	LEAQ        (DX)(DI*4), DX
-	LEAQ        (BX)(R8*4), BX
-	DECQ        SI
-	JNZ         rows1
-
-below1:
-	MOVQ Product_Sum+1*Axis__size+Axis_A+0(AX), DX
-	SHLQ $0x02, DX
-	ADDQ DX, 56(SP)
-	MOVQ Product_Sum+1*Axis__size+Axis_B+0(AX), DX
-	SHLQ $0x02, DX
-	ADDQ DX, 64(SP)
-	DECQ 72(SP)
-	JNZ  axis1
-	MOVQ Product_Sum+0*Axis__size+Axis_A+0(AX), DX
-	SHLQ $0x02, DX
-	ADDQ DX, 32(SP)
-	MOVQ Product_Sum+0*Axis__size+Axis_B+0(AX), DX
-	SHLQ $0x02, DX
-	ADDQ DX, 40(SP)
-	DECQ 48(SP)
-	JNZ  axis0
-
-summed:
-	CMPB       Product_Accumulate+0(AX), $0x00
-	JE         afterAccumulate
-	MOVQ       Product_C+0(AX), DX
-	MOVQ       Product_Rows+Axis_C+0(AX), BX
-	MOVQ       16(SP), SI
-	SHLQ       $0x02, SI
-	ADDQ       SI, DX
-	VMASKMOVPS (DX), Y0, Y7
-	VADDPS     Y7, Y1, Y1
-	CMPQ       CX, $0x01
-	JE         added
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS (DX), Y0, Y7
-	VADDPS     Y7, Y2, Y2
-	CMPQ       CX, $0x02
-	JE         added
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS (DX), Y0, Y7
-	VADDPS     Y7, Y3, Y3
-	CMPQ       CX, $0x03
-	JE         added
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS (DX), Y0, Y7
-	VADDPS     Y7, Y4, Y4
-	CMPQ       CX, $0x04
-	JE         added
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS (DX), Y0, Y7
-	VADDPS     Y7, Y5, Y5
-	CMPQ       CX, $0x05
-	JE         added
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS (DX), Y0, Y7
-	VADDPS     Y7, Y6, Y6
-
-added:
-afterAccumulate:
-	CMPQ       Product_Epilogue+Epilogue_Bias+0(AX), $0x00
-	JE         afterBias
-	MOVQ       Product_Epilogue+Epilogue_Bias+0(AX), DX
-	MOVQ       col+8(FP), BX
-	VMASKMOVPS (DX)(BX*4), Y0, Y7
-	VADDPS     Y7, Y1, Y1
-	VADDPS     Y7, Y2, Y2
-	VADDPS     Y7, Y3, Y3
-	VADDPS     Y7, Y4, Y4
-	VADDPS     Y7, Y5, Y5
-	VADDPS     Y7, Y6, Y6
-
-afterBias:
-	CMPB   Product_Epilogue+Epilogue_ReLU+0(AX), $0x00
-	JE     afterReLU
-	VXORPS Y7, Y7, Y7
-	VMAXPS Y1, Y7, Y1
-	VMAXPS Y2, Y7, Y2
-	VMAXPS Y3, Y7, Y3
-	VMAXPS Y4, Y7, Y4
-	VMAXPS Y5, Y7, Y5
-	VMAXPS Y6, Y7, Y6
-
-afterReLU:
-	CMPQ       Product_Epilogue+Epilogue_ReLUOutput+0(AX), $0x00
-	JE         afterReLUOutput
-	VXORPS     Y7, Y7, Y7
-	MOVQ       Product_Epilogue+Epilogue_ReLUOutput+0(AX), DX
-	MOVQ       Product_Rows+Axis_C+0(AX), BX
-	MOVQ       16(SP), SI
-	SHLQ       $0x02, SI
-	ADDQ       SI, DX
-	VMASKMOVPS (DX), Y0, Y8
-	VCMPPS     $0x11, Y8, Y7, Y8
-	VANDPS     Y1, Y8, Y1
-	CMPQ       CX, $0x01
-	JE         masked
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS (DX), Y0, Y8
-	VCMPPS     $0x11, Y8, Y7, Y8
-	VANDPS     Y2, Y8, Y2
-	CMPQ       CX, $0x02
-	JE         masked
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS (DX), Y0, Y8
-	VCMPPS     $0x11, Y8, Y7, Y8
-	VANDPS     Y3, Y8, Y3
-	CMPQ       CX, $0x03
-	JE         masked
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS (DX), Y0, Y8
-	VCMPPS     $0x11, Y8, Y7, Y8
-	VANDPS     Y4, Y8, Y4
-	CMPQ       CX, $0x04
-	JE         masked
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS (DX), Y0, Y8
-	VCMPPS     $0x11, Y8, Y7, Y8
-	VANDPS     Y5, Y8, Y5
-	CMPQ       CX, $0x05
-	JE         masked
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS (DX), Y0, Y8
-	VCMPPS     $0x11, Y8, Y7, Y7
-	VANDPS     Y6, Y7, Y6
-
-masked:
-afterReLUOutput:
-	MOVQ       Product_C+0(AX), DX
-	MOVQ       Product_Rows+Axis_C+0(AX), BX
-	MOVQ       16(SP), SI
-	SHLQ       $0x02, SI
-	ADDQ       SI, DX
-	VMASKMOVPS Y1, Y0, (DX)
-	CMPQ       CX, $0x01
-	JE         stored
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS Y2, Y0, (DX)
-	CMPQ       CX, $0x02
-	JE         stored
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS Y3, Y0, (DX)
-	CMPQ       CX, $0x03
-	JE         stored
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS Y4, Y0, (DX)
-	CMPQ       CX, $0x04
-	JE         stored
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS Y5, Y0, (DX)
-	CMPQ       CX, $0x05
-	JE         stored
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS Y6, Y0, (DX)
-
-stored:
-	MOVQ  Product_Rows+Axis_A+0(AX), DX
-	MOVQ  Product_Rows+Axis_C+0(AX), BX
-	IMULQ CX, DX
-	IMULQ CX, BX
-	SHLQ  $0x02, DX
-	ADDQ  DX, (SP)
-	ADDQ  BX, 16(SP)
-	SUBQ  CX, 24(SP)
-	JNZ   tile
-	VZEROUPPER
-	RET
-
-// func dense2AVX512(p *Product, col int)
+// func dense2AVX512(p *Product, col int, inB int)
 // Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
-TEXT ·dense2AVX512(SB), NOSPLIT, $80-16
-	MOVQ p+0(FP), AX
-	MOVQ col+8(FP), CX
-	MOVQ Product_A+0(AX), DX
-	MOVQ DX, (SP)
-	MOVQ Product_B+0(AX), DX
-	MOVQ DX, 8(SP)
-	MOVQ CX, DX
-	MOVQ DX, 16(SP)
-	MOVQ Product_Rows+Axis_Len+0(AX), DX
-	MOVQ DX, 24(SP)
-	SHLQ $0x02, CX
-	ADDQ CX, 8(SP)
+TEXT ·dense2AVX512(SB), NOSPLIT, $88-24
+	MOVQ  p+0(FP), AX
+	MOVQ  col+8(FP), CX
+	MOVQ  Product_A+0(AX), DX
+	MOVQ  Product_B+0(AX), BX
+	MOVQ  inB+16(FP), SI
+	LEAQ  (BX)(SI*4), BX
+	MOVQ  CX, (SP)
+	MOVQ  Product_Rows+Axis_Len+0(AX), CX
+	MOVQ  CX, 8(SP)
+	MOVQ  $0x00000000, CX
+	MOVQ  Product_Sum+0*Axis__size+Axis_A+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  SI, DI
+	IMULQ Product_Sum+0*Axis__size+Axis_Len+0(AX), DI
+	SUBQ  DI, CX
+	MOVQ  CX, 16(SP)
+	MOVQ  Product_Sum+1*Axis__size+Axis_A+0(AX), CX
+	SHLQ  $0x02, CX
+	MOVQ  CX, DI
+	IMULQ Product_Sum+1*Axis__size+Axis_Len+0(AX), DI
+	SUBQ  DI, SI
+	MOVQ  SI, 24(SP)
+	MOVQ  Product_Sum+2*Axis__size+Axis_A+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  SI, DI
+	IMULQ Product_Sum+2*Axis__size+Axis_Len+0(AX), DI
+	SUBQ  DI, CX
+	MOVQ  CX, 32(SP)
+	MOVQ  $0x00000000, CX
+	MOVQ  Product_Sum+0*Axis__size+Axis_B+0(AX), DI
+	SHLQ  $0x02, DI
+	MOVQ  DI, R8
+	IMULQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R8
+	SUBQ  R8, CX
+	MOVQ  CX, 40(SP)
+	MOVQ  Product_Sum+1*Axis__size+Axis_B+0(AX), CX
+	SHLQ  $0x02, CX
+	MOVQ  CX, R8
+	IMULQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R8
+	SUBQ  R8, DI
+	MOVQ  DI, 48(SP)
+	MOVQ  Product_Sum+2*Axis__size+Axis_B+0(AX), DI
+	SHLQ  $0x02, DI
+	MOVQ  DI, R8
+	IMULQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R8
+	SUBQ  R8, CX
+	MOVQ  CX, 56(SP)
+	MOVQ  Product_Rows+Axis_A+0(AX), CX
+	SHLQ  $0x02, CX
 
 tile:
-	MOVQ    24(SP), CX
-	CMPQ    CX, $0x0c
+	MOVQ    8(SP), R8
+	CMPQ    R8, $0x0c
 	JLE     clear
-	INCQ    CX
-	SHRQ    $0x01, CX
-	MOVQ    $0x0000000c, DX
-	CMPQ    CX, DX
-	CMOVQGT DX, CX
+	INCQ    R8
+	SHRQ    $0x01, R8
+	MOVQ    $0x0000000c, R9
+	CMPQ    R8, R9
+	CMOVQGT R9, R8
 
 clear:
-	CMPB Product_Prefetch+0(AX), $0x00
-	JE   afterPrefetch
-	MOVQ Product_C+0(AX), DX
-	MOVQ 16(SP), BX
-	SHLQ $0x02, BX
-	ADDQ BX, DX
-	MOVQ CX, BX
+	CMPB       Product_Prefetch+0(AX), $0x00
+	JE         afterPrefetch
+	MOVQ       (SP), R9
+	SHLQ       $0x02, R9
+	MOVQ       Product_Rows+Axis_C+0(AX), R10
+	SHLQ       $0x02, R10
+	ADDQ       Product_C+0(AX), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	ADDQ       R10, R9
 
-prefetchC:
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	MOVQ       Product_Rows+Axis_C+0(AX), SI
-	SHLQ       $0x02, SI
-	ADDQ       SI, DX
-	DECQ       BX
-	JNZ        prefetchC
-	CMPQ       Product_Epilogue+Epilogue_ReLUOutput+0(AX), $0x00
-	JE         prefetched
-	MOVQ       Product_Epilogue+Epilogue_ReLUOutput+0(AX), DX
-	MOVQ       16(SP), BX
-	SHLQ       $0x02, BX
-	ADDQ       BX, DX
-	MOVQ       CX, BX
-
-prefetchReLUOutput:
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	MOVQ       Product_Rows+Axis_C+0(AX), SI
-	SHLQ       $0x02, SI
-	ADDQ       SI, DX
-	DECQ       BX
-	JNZ        prefetchReLUOutput
-
-prefetched:
 afterPrefetch:
+	CMPQ    Product_Ahead+0(AX), $0x00
+	JE      afterAhead
+	MOVQ    Product_Ahead+0(AX), R9
+	MOVQ    Lookahead_next+0(R9), R10
+	MOVQ    Lookahead_perTile+0(R9), R11
+	ADDQ    R10, R11
+	CMPQ    R11, Lookahead_pairs+8(R9)
+	CMOVQGT Lookahead_pairs+8(R9), R11
+	MOVQ    R11, Lookahead_next+0(R9)
+	SUBQ    R11, R10
+	JGE     afterAhead
+	SHLQ    $0x03, R11
+	ADDQ    Lookahead_pairs+0(R9), R11
+
+line:
+	MOVQ       (R11)(R10*8), R9
+	PREFETCHT1 (R9)
+	PREFETCHT1 64(R9)
+	INCQ       R10
+	JNZ        line
+
+afterAhead:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -1970,560 +5261,755 @@ afterPrefetch:
 	VXORPS Z23, Z23, Z23
 	CMPQ   Product_Sum+0*Axis__size+Axis_Len+0(AX), $0x00
 	JE     summed
-	MOVQ   (SP), DX
-	MOVQ   DX, 32(SP)
-	MOVQ   8(SP), DX
-	MOVQ   DX, 40(SP)
-	MOVQ   Product_Sum+0*Axis__size+Axis_Len+0(AX), DX
-	MOVQ   DX, 48(SP)
-
-axis0:
-	MOVQ 32(SP), DX
-	MOVQ DX, 56(SP)
-	MOVQ 40(SP), DX
-	MOVQ DX, 64(SP)
-	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), DX
-	MOVQ DX, 72(SP)
+	CMPQ   R8, $0x0c
+	JNE    below12
+	MOVQ   Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ   R9, 64(SP)
 
 axis1:
-	MOVQ 56(SP), DX
-	MOVQ 64(SP), BX
-	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), SI
-	MOVQ Product_Sum+2*Axis__size+Axis_A+0(AX), DI
-	MOVQ Product_Sum+2*Axis__size+Axis_B+0(AX), R8
-	MOVQ Product_Rows+Axis_A+0(AX), R9
-	LEAQ (DX)(R9*8), R10
-	LEAQ (R10)(R9*4), R10
-	LEAQ (R10)(R9*8), R11
-	LEAQ (R11)(R9*4), R11
-	LEAQ (R11)(R9*8), R12
-	LEAQ (R12)(R9*4), R12
-	CMPQ CX, $0x0c
-	JNE  below12
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
 
-rows12:
+axis2:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+	LEAQ (R10)(CX*2), R11
+	ADDQ CX, R11
+	LEAQ (R11)(CX*2), R12
+	ADDQ CX, R12
+
+term3:
 	VMOVUPS      (BX), Z24
 	VMOVUPS      64(BX), Z25
 	VBROADCASTSS (DX), Z26
 	VFMADD231PS  Z26, Z24, Z0
 	VFMADD231PS  Z26, Z25, Z1
-	VBROADCASTSS (DX)(R9*4), Z26
+	VBROADCASTSS (DX)(CX*1), Z26
 	VFMADD231PS  Z26, Z24, Z2
 	VFMADD231PS  Z26, Z25, Z3
-	VBROADCASTSS (DX)(R9*8), Z26
+	VBROADCASTSS (DX)(CX*2), Z26
 	VFMADD231PS  Z26, Z24, Z4
 	VFMADD231PS  Z26, Z25, Z5
 	VBROADCASTSS (R10), Z26
 	VFMADD231PS  Z26, Z24, Z6
 	VFMADD231PS  Z26, Z25, Z7
-	VBROADCASTSS (R10)(R9*4), Z26
+	VBROADCASTSS (R10)(CX*1), Z26
 	VFMADD231PS  Z26, Z24, Z8
 	VFMADD231PS  Z26, Z25, Z9
-	VBROADCASTSS (R10)(R9*8), Z26
+	VBROADCASTSS (R10)(CX*2), Z26
 	VFMADD231PS  Z26, Z24, Z10
 	VFMADD231PS  Z26, Z25, Z11
 	VBROADCASTSS (R11), Z26
 	VFMADD231PS  Z26, Z24, Z12
 	VFMADD231PS  Z26, Z25, Z13
-	VBROADCASTSS (R11)(R9*4), Z26
+	VBROADCASTSS (R11)(CX*1), Z26
 	VFMADD231PS  Z26, Z24, Z14
 	VFMADD231PS  Z26, Z25, Z15
-	VBROADCASTSS (R11)(R9*8), Z26
+	VBROADCASTSS (R11)(CX*2), Z26
 	VFMADD231PS  Z26, Z24, Z16
 	VFMADD231PS  Z26, Z25, Z17
 	VBROADCASTSS (R12), Z26
 	VFMADD231PS  Z26, Z24, Z18
 	VFMADD231PS  Z26, Z25, Z19
-	VBROADCASTSS (R12)(R9*4), Z26
+	VBROADCASTSS (R12)(CX*1), Z26
 	VFMADD231PS  Z26, Z24, Z20
 	VFMADD231PS  Z26, Z25, Z21
-	VBROADCASTSS (R12)(R9*8), Z26
+	VBROADCASTSS (R12)(CX*2), Z26
 	VFMADD231PS  Z26, Z24, Z22
 	VFMADD231PS  Z26, Z25, Z23
-	LEAQ         (DX)(DI*4), DX
-	LEAQ         (R10)(DI*4), R10
-	LEAQ         (R11)(DI*4), R11
-	LEAQ         (R12)(DI*4), R12
-	LEAQ         (BX)(R8*4), BX
-	DECQ         SI
-	JNZ          rows12
-	JMP          below1
+	ADDQ         SI, DX
+	ADDQ         SI, R10
+	ADDQ         SI, R11
+	ADDQ         SI, R12
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term3
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis2
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	DECQ         64(SP)
+	JNZ          axis1
+	ADDQ         16(SP), DX
+	ADDQ         40(SP), BX
+	JMP          summed
 
 below12:
-	CMPQ CX, $0x0b
+	CMPQ R8, $0x0b
 	JNE  below11
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 64(SP)
 
-rows11:
+axis4:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis5:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+	LEAQ (R10)(CX*2), R11
+	ADDQ CX, R11
+	LEAQ (R11)(CX*2), R12
+	ADDQ CX, R12
+
+term6:
 	VMOVUPS      (BX), Z24
 	VMOVUPS      64(BX), Z25
 	VBROADCASTSS (DX), Z26
 	VFMADD231PS  Z26, Z24, Z0
 	VFMADD231PS  Z26, Z25, Z1
-	VBROADCASTSS (DX)(R9*4), Z26
+	VBROADCASTSS (DX)(CX*1), Z26
 	VFMADD231PS  Z26, Z24, Z2
 	VFMADD231PS  Z26, Z25, Z3
-	VBROADCASTSS (DX)(R9*8), Z26
+	VBROADCASTSS (DX)(CX*2), Z26
 	VFMADD231PS  Z26, Z24, Z4
 	VFMADD231PS  Z26, Z25, Z5
 	VBROADCASTSS (R10), Z26
 	VFMADD231PS  Z26, Z24, Z6
 	VFMADD231PS  Z26, Z25, Z7
-	VBROADCASTSS (R10)(R9*4), Z26
+	VBROADCASTSS (R10)(CX*1), Z26
 	VFMADD231PS  Z26, Z24, Z8
 	VFMADD231PS  Z26, Z25, Z9
-	VBROADCASTSS (R10)(R9*8), Z26
+	VBROADCASTSS (R10)(CX*2), Z26
 	VFMADD231PS  Z26, Z24, Z10
 	VFMADD231PS  Z26, Z25, Z11
 	VBROADCASTSS (R11), Z26
 	VFMADD231PS  Z26, Z24, Z12
 	VFMADD231PS  Z26, Z25, Z13
-	VBROADCASTSS (R11)(R9*4), Z26
+	VBROADCASTSS (R11)(CX*1), Z26
 	VFMADD231PS  Z26, Z24, Z14
 	VFMADD231PS  Z26, Z25, Z15
-	VBROADCASTSS (R11)(R9*8), Z26
+	VBROADCASTSS (R11)(CX*2), Z26
 	VFMADD231PS  Z26, Z24, Z16
 	VFMADD231PS  Z26, Z25, Z17
 	VBROADCASTSS (R12), Z26
 	VFMADD231PS  Z26, Z24, Z18
 	VFMADD231PS  Z26, Z25, Z19
-	VBROADCASTSS (R12)(R9*4), Z26
+	VBROADCASTSS (R12)(CX*1), Z26
 	VFMADD231PS  Z26, Z24, Z20
 	VFMADD231PS  Z26, Z25, Z21
-	LEAQ         (DX)(DI*4), DX
-	LEAQ         (R10)(DI*4), R10
-	LEAQ         (R11)(DI*4), R11
-	LEAQ         (R12)(DI*4), R12
-	LEAQ         (BX)(R8*4), BX
-	DECQ         SI
-	JNZ          rows11
-	JMP          below1
+	ADDQ         SI, DX
+	ADDQ         SI, R10
+	ADDQ         SI, R11
+	ADDQ         SI, R12
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term6
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis5
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	DECQ         64(SP)
+	JNZ          axis4
+	ADDQ         16(SP), DX
+	ADDQ         40(SP), BX
+	JMP          summed
 
 below11:
-	CMPQ CX, $0x0a
+	CMPQ R8, $0x0a
 	JNE  below10
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 64(SP)
 
-rows10:
+axis7:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis8:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+	LEAQ (R10)(CX*2), R11
+	ADDQ CX, R11
+	LEAQ (R11)(CX*2), R12
+	ADDQ CX, R12
+
+term9:
 	VMOVUPS      (BX), Z24
 	VMOVUPS      64(BX), Z25
 	VBROADCASTSS (DX), Z26
 	VFMADD231PS  Z26, Z24, Z0
 	VFMADD231PS  Z26, Z25, Z1
-	VBROADCASTSS (DX)(R9*4), Z26
+	VBROADCASTSS (DX)(CX*1), Z26
 	VFMADD231PS  Z26, Z24, Z2
 	VFMADD231PS  Z26, Z25, Z3
-	VBROADCASTSS (DX)(R9*8), Z26
+	VBROADCASTSS (DX)(CX*2), Z26
 	VFMADD231PS  Z26, Z24, Z4
 	VFMADD231PS  Z26, Z25, Z5
 	VBROADCASTSS (R10), Z26
 	VFMADD231PS  Z26, Z24, Z6
 	VFMADD231PS  Z26, Z25, Z7
-	VBROADCASTSS (R10)(R9*4), Z26
+	VBROADCASTSS (R10)(CX*1), Z26
 	VFMADD231PS  Z26, Z24, Z8
 	VFMADD231PS  Z26, Z25, Z9
-	VBROADCASTSS (R10)(R9*8), Z26
+	VBROADCASTSS (R10)(CX*2), Z26
 	VFMADD231PS  Z26, Z24, Z10
 	VFMADD231PS  Z26, Z25, Z11
 	VBROADCASTSS (R11), Z26
 	VFMADD231PS  Z26, Z24, Z12
 	VFMADD231PS  Z26, Z25, Z13
-	VBROADCASTSS (R11)(R9*4), Z26
+	VBROADCASTSS (R11)(CX*1), Z26
 	VFMADD231PS  Z26, Z24, Z14
 	VFMADD231PS  Z26, Z25, Z15
-	VBROADCASTSS (R11)(R9*8), Z26
+	VBROADCASTSS (R11)(CX*2), Z26
 	VFMADD231PS  Z26, Z24, Z16
 	VFMADD231PS  Z26, Z25, Z17
 	VBROADCASTSS (R12), Z26
 	VFMADD231PS  Z26, Z24, Z18
 	VFMADD231PS  Z26, Z25, Z19
-	LEAQ         (DX)(DI*4), DX
-	LEAQ         (R10)(DI*4), R10
-	LEAQ         (R11)(DI*4), R11
-	LEAQ         (R12)(DI*4), R12
-	LEAQ         (BX)(R8*4), BX
-	DECQ         SI
-	JNZ          rows10
-	JMP          below1
+	ADDQ         SI, DX
+	ADDQ         SI, R10
+	ADDQ         SI, R11
+	ADDQ         SI, R12
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term9
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis8
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	DECQ         64(SP)
+	JNZ          axis7
+	ADDQ         16(SP), DX
+	ADDQ         40(SP), BX
+	JMP          summed
 
 below10:
-	CMPQ CX, $0x09
+	CMPQ R8, $0x09
 	JNE  below9
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 64(SP)
 
-rows9:
+axis10:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis11:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+	LEAQ (R10)(CX*2), R11
+	ADDQ CX, R11
+
+term12:
 	VMOVUPS      (BX), Z24
 	VMOVUPS      64(BX), Z25
 	VBROADCASTSS (DX), Z26
 	VFMADD231PS  Z26, Z24, Z0
 	VFMADD231PS  Z26, Z25, Z1
-	VBROADCASTSS (DX)(R9*4), Z26
+	VBROADCASTSS (DX)(CX*1), Z26
 	VFMADD231PS  Z26, Z24, Z2
 	VFMADD231PS  Z26, Z25, Z3
-	VBROADCASTSS (DX)(R9*8), Z26
+	VBROADCASTSS (DX)(CX*2), Z26
 	VFMADD231PS  Z26, Z24, Z4
 	VFMADD231PS  Z26, Z25, Z5
 	VBROADCASTSS (R10), Z26
 	VFMADD231PS  Z26, Z24, Z6
 	VFMADD231PS  Z26, Z25, Z7
-	VBROADCASTSS (R10)(R9*4), Z26
+	VBROADCASTSS (R10)(CX*1), Z26
 	VFMADD231PS  Z26, Z24, Z8
 	VFMADD231PS  Z26, Z25, Z9
-	VBROADCASTSS (R10)(R9*8), Z26
+	VBROADCASTSS (R10)(CX*2), Z26
 	VFMADD231PS  Z26, Z24, Z10
 	VFMADD231PS  Z26, Z25, Z11
 	VBROADCASTSS (R11), Z26
 	VFMADD231PS  Z26, Z24, Z12
 	VFMADD231PS  Z26, Z25, Z13
-	VBROADCASTSS (R11)(R9*4), Z26
+	VBROADCASTSS (R11)(CX*1), Z26
 	VFMADD231PS  Z26, Z24, Z14
 	VFMADD231PS  Z26, Z25, Z15
-	VBROADCASTSS (R11)(R9*8), Z26
+	VBROADCASTSS (R11)(CX*2), Z26
 	VFMADD231PS  Z26, Z24, Z16
 	VFMADD231PS  Z26, Z25, Z17
-	LEAQ         (DX)(DI*4), DX
-	LEAQ         (R10)(DI*4), R10
-	LEAQ         (R11)(DI*4), R11
-	LEAQ         (BX)(R8*4), BX
-	DECQ         SI
-	JNZ          rows9
-	JMP          below1
+	ADDQ         SI, DX
+	ADDQ         SI, R10
+	ADDQ         SI, R11
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term12
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis11
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	DECQ         64(SP)
+	JNZ          axis10
+	ADDQ         16(SP), DX
+	ADDQ         40(SP), BX
+	JMP          summed
 
 below9:
-	CMPQ CX, $0x08
+	CMPQ R8, $0x08
 	JNE  below8
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 64(SP)
 
-rows8:
+axis13:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis14:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+	LEAQ (R10)(CX*2), R11
+	ADDQ CX, R11
+
+term15:
 	VMOVUPS      (BX), Z24
 	VMOVUPS      64(BX), Z25
 	VBROADCASTSS (DX), Z26
 	VFMADD231PS  Z26, Z24, Z0
 	VFMADD231PS  Z26, Z25, Z1
-	VBROADCASTSS (DX)(R9*4), Z26
+	VBROADCASTSS (DX)(CX*1), Z26
 	VFMADD231PS  Z26, Z24, Z2
 	VFMADD231PS  Z26, Z25, Z3
-	VBROADCASTSS (DX)(R9*8), Z26
+	VBROADCASTSS (DX)(CX*2), Z26
 	VFMADD231PS  Z26, Z24, Z4
 	VFMADD231PS  Z26, Z25, Z5
 	VBROADCASTSS (R10), Z26
 	VFMADD231PS  Z26, Z24, Z6
 	VFMADD231PS  Z26, Z25, Z7
-	VBROADCASTSS (R10)(R9*4), Z26
+	VBROADCASTSS (R10)(CX*1), Z26
 	VFMADD231PS  Z26, Z24, Z8
 	VFMADD231PS  Z26, Z25, Z9
-	VBROADCASTSS (R10)(R9*8), Z26
+	VBROADCASTSS (R10)(CX*2), Z26
 	VFMADD231PS  Z26, Z24, Z10
 	VFMADD231PS  Z26, Z25, Z11
 	VBROADCASTSS (R11), Z26
 	VFMADD231PS  Z26, Z24, Z12
 	VFMADD231PS  Z26, Z25, Z13
-	VBROADCASTSS (R11)(R9*4), Z26
+	VBROADCASTSS (R11)(CX*1), Z26
 	VFMADD231PS  Z26, Z24, Z14
 	VFMADD231PS  Z26, Z25, Z15
-	LEAQ         (DX)(DI*4), DX
-	LEAQ         (R10)(DI*4), R10
-	LEAQ         (R11)(DI*4), R11
-	LEAQ         (BX)(R8*4), BX
-	DECQ         SI
-	JNZ          rows8
-	JMP          below1
+	ADDQ         SI, DX
+	ADDQ         SI, R10
+	ADDQ         SI, R11
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term15
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis14
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	DECQ         64(SP)
+	JNZ          axis13
+	ADDQ         16(SP), DX
+	ADDQ         40(SP), BX
+	JMP          summed
 
 below8:
-	CMPQ CX, $0x07
+	CMPQ R8, $0x07
 	JNE  below7
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 64(SP)
 
-rows7:
+axis16:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis17:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+	LEAQ (R10)(CX*2), R11
+	ADDQ CX, R11
+
+term18:
 	VMOVUPS      (BX), Z24
 	VMOVUPS      64(BX), Z25
 	VBROADCASTSS (DX), Z26
 	VFMADD231PS  Z26, Z24, Z0
 	VFMADD231PS  Z26, Z25, Z1
-	VBROADCASTSS (DX)(R9*4), Z26
+	VBROADCASTSS (DX)(CX*1), Z26
 	VFMADD231PS  Z26, Z24, Z2
 	VFMADD231PS  Z26, Z25, Z3
-	VBROADCASTSS (DX)(R9*8), Z26
+	VBROADCASTSS (DX)(CX*2), Z26
 	VFMADD231PS  Z26, Z24, Z4
 	VFMADD231PS  Z26, Z25, Z5
 	VBROADCASTSS (R10), Z26
 	VFMADD231PS  Z26, Z24, Z6
 	VFMADD231PS  Z26, Z25, Z7
-	VBROADCASTSS (R10)(R9*4), Z26
+	VBROADCASTSS (R10)(CX*1), Z26
 	VFMADD231PS  Z26, Z24, Z8
 	VFMADD231PS  Z26, Z25, Z9
-	VBROADCASTSS (R10)(R9*8), Z26
+	VBROADCASTSS (R10)(CX*2), Z26
 	VFMADD231PS  Z26, Z24, Z10
 	VFMADD231PS  Z26, Z25, Z11
 	VBROADCASTSS (R11), Z26
 	VFMADD231PS  Z26, Z24, Z12
 	VFMADD231PS  Z26, Z25, Z13
-	LEAQ         (DX)(DI*4), DX
-	LEAQ         (R10)(DI*4), R10
-	LEAQ         (R11)(DI*4), R11
-	LEAQ         (BX)(R8*4), BX
-	DECQ         SI
-	JNZ          rows7
-	JMP          below1
+	ADDQ         SI, DX
+	ADDQ         SI, R10
+	ADDQ         SI, R11
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term18
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis17
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	DECQ         64(SP)
+	JNZ          axis16
+	ADDQ         16(SP), DX
+	ADDQ         40(SP), BX
+	JMP          summed
 
 below7:
-	CMPQ CX, $0x06
+	CMPQ R8, $0x06
 	JNE  below6
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 64(SP)
 
-rows6:
+axis19:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis20:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+
+term21:
 	VMOVUPS      (BX), Z24
 	VMOVUPS      64(BX), Z25
 	VBROADCASTSS (DX), Z26
 	VFMADD231PS  Z26, Z24, Z0
 	VFMADD231PS  Z26, Z25, Z1
-	VBROADCASTSS (DX)(R9*4), Z26
+	VBROADCASTSS (DX)(CX*1), Z26
 	VFMADD231PS  Z26, Z24, Z2
 	VFMADD231PS  Z26, Z25, Z3
-	VBROADCASTSS (DX)(R9*8), Z26
+	VBROADCASTSS (DX)(CX*2), Z26
 	VFMADD231PS  Z26, Z24, Z4
 	VFMADD231PS  Z26, Z25, Z5
 	VBROADCASTSS (R10), Z26
 	VFMADD231PS  Z26, Z24, Z6
 	VFMADD231PS  Z26, Z25, Z7
-	VBROADCASTSS (R10)(R9*4), Z26
+	VBROADCASTSS (R10)(CX*1), Z26
 	VFMADD231PS  Z26, Z24, Z8
 	VFMADD231PS  Z26, Z25, Z9
-	VBROADCASTSS (R10)(R9*8), Z26
+	VBROADCASTSS (R10)(CX*2), Z26
 	VFMADD231PS  Z26, Z24, Z10
 	VFMADD231PS  Z26, Z25, Z11
-	LEAQ         (DX)(DI*4), DX
-	LEAQ         (R10)(DI*4), R10
-	LEAQ         (BX)(R8*4), BX
-	DECQ         SI
-	JNZ          rows6
-	JMP          below1
+	ADDQ         SI, DX
+	ADDQ         SI, R10
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term21
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis20
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	DECQ         64(SP)
+	JNZ          axis19
+	ADDQ         16(SP), DX
+	ADDQ         40(SP), BX
+	JMP          summed
 
 below6:
-	CMPQ CX, $0x05
+	CMPQ R8, $0x05
 	JNE  below5
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 64(SP)
 
-rows5:
+axis22:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis23:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+
+term24:
 	VMOVUPS      (BX), Z24
 	VMOVUPS      64(BX), Z25
 	VBROADCASTSS (DX), Z26
 	VFMADD231PS  Z26, Z24, Z0
 	VFMADD231PS  Z26, Z25, Z1
-	VBROADCASTSS (DX)(R9*4), Z26
+	VBROADCASTSS (DX)(CX*1), Z26
 	VFMADD231PS  Z26, Z24, Z2
 	VFMADD231PS  Z26, Z25, Z3
-	VBROADCASTSS (DX)(R9*8), Z26
+	VBROADCASTSS (DX)(CX*2), Z26
 	VFMADD231PS  Z26, Z24, Z4
 	VFMADD231PS  Z26, Z25, Z5
 	VBROADCASTSS (R10), Z26
 	VFMADD231PS  Z26, Z24, Z6
 	VFMADD231PS  Z26, Z25, Z7
-	VBROADCASTSS (R10)(R9*4), Z26
+	VBROADCASTSS (R10)(CX*1), Z26
 	VFMADD231PS  Z26, Z24, Z8
 	VFMADD231PS  Z26, Z25, Z9
-	LEAQ         (DX)(DI*4), DX
-	LEAQ         (R10)(DI*4), R10
-	LEAQ         (BX)(R8*4), BX
-	DECQ         SI
-	JNZ          rows5
-	JMP          below1
+	ADDQ         SI, DX
+	ADDQ         SI, R10
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term24
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis23
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	DECQ         64(SP)
+	JNZ          axis22
+	ADDQ         16(SP), DX
+	ADDQ         40(SP), BX
+	JMP          summed
 
 below5:
-	CMPQ CX, $0x04
+	CMPQ R8, $0x04
 	JNE  below4
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 64(SP)
 
-rows4:
+axis25:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis26:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+
+term27:
 	VMOVUPS      (BX), Z24
 	VMOVUPS      64(BX), Z25
 	VBROADCASTSS (DX), Z26
 	VFMADD231PS  Z26, Z24, Z0
 	VFMADD231PS  Z26, Z25, Z1
-	VBROADCASTSS (DX)(R9*4), Z26
+	VBROADCASTSS (DX)(CX*1), Z26
 	VFMADD231PS  Z26, Z24, Z2
 	VFMADD231PS  Z26, Z25, Z3
-	VBROADCASTSS (DX)(R9*8), Z26
+	VBROADCASTSS (DX)(CX*2), Z26
 	VFMADD231PS  Z26, Z24, Z4
 	VFMADD231PS  Z26, Z25, Z5
 	VBROADCASTSS (R10), Z26
 	VFMADD231PS  Z26, Z24, Z6
 	VFMADD231PS  Z26, Z25, Z7
-	LEAQ         (DX)(DI*4), DX
-	LEAQ         (R10)(DI*4), R10
-	LEAQ         (BX)(R8*4), BX
-	DECQ         SI
-	JNZ          rows4
-	JMP          below1
+	ADDQ         SI, DX
+	ADDQ         SI, R10
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term27
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis26
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	DECQ         64(SP)
+	JNZ          axis25
+	ADDQ         16(SP), DX
+	ADDQ         40(SP), BX
+	JMP          summed
 
 below4:
-	CMPQ CX, $0x03
+	CMPQ R8, $0x03
 	JNE  below3
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 64(SP)
 
-rows3:
+axis28:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis29:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+
+term30:
 	VMOVUPS      (BX), Z24
 	VMOVUPS      64(BX), Z25
 	VBROADCASTSS (DX), Z26
 	VFMADD231PS  Z26, Z24, Z0
 	VFMADD231PS  Z26, Z25, Z1
-	VBROADCASTSS (DX)(R9*4), Z26
+	VBROADCASTSS (DX)(CX*1), Z26
 	VFMADD231PS  Z26, Z24, Z2
 	VFMADD231PS  Z26, Z25, Z3
-	VBROADCASTSS (DX)(R9*8), Z26
+	VBROADCASTSS (DX)(CX*2), Z26
 	VFMADD231PS  Z26, Z24, Z4
 	VFMADD231PS  Z26, Z25, Z5
-	LEAQ         (DX)(DI*4), DX
-	LEAQ         (BX)(R8*4), BX
-	DECQ         SI
-	JNZ          rows3
-	JMP          below1
+	ADDQ         SI, DX
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term30
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis29
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	DECQ         64(SP)
+	JNZ          axis28
+	ADDQ         16(SP), DX
+	ADDQ         40(SP), BX
+	JMP          summed
 
 below3:
-	CMPQ CX, $0x02
+	CMPQ R8, $0x02
 	JNE  below2
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 64(SP)
 
-rows2:
+axis31:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis32:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+
+term33:
 	VMOVUPS      (BX), Z24
 	VMOVUPS      64(BX), Z25
 	VBROADCASTSS (DX), Z26
 	VFMADD231PS  Z26, Z24, Z0
 	VFMADD231PS  Z26, Z25, Z1
-	VBROADCASTSS (DX)(R9*4), Z26
+	VBROADCASTSS (DX)(CX*1), Z26
 	VFMADD231PS  Z26, Z24, Z2
 	VFMADD231PS  Z26, Z25, Z3
-	LEAQ         (DX)(DI*4), DX
-	LEAQ         (BX)(R8*4), BX
-	DECQ         SI
-	JNZ          rows2
-	JMP          below1
+	ADDQ         SI, DX
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term33
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis32
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	DECQ         64(SP)
+	JNZ          axis31
+	ADDQ         16(SP), DX
+	ADDQ         40(SP), BX
+	JMP          summed
 
 below2:
-	CMPQ CX, $0x01
+	CMPQ R8, $0x01
 	JNE  below1
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 64(SP)
 
-rows1:
+axis34:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis35:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+
+term36:
 	VMOVUPS      (BX), Z24
 	VMOVUPS      64(BX), Z25
 	VBROADCASTSS (DX), Z26
 	VFMADD231PS  Z26, Z24, Z0
 	VFMADD231PS  Z26, Z25, Z1
-	LEAQ         (DX)(DI*4), DX
-	LEAQ         (BX)(R8*4), BX
-	DECQ         SI
-	JNZ          rows1
+	ADDQ         SI, DX
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term36
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis35
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	DECQ         64(SP)
+	JNZ          axis34
+	ADDQ         16(SP), DX
+	ADDQ         40(SP), BX
+	JMP          summed
 
 below1:
-	MOVQ Product_Sum+1*Axis__size+Axis_A+0(AX), DX
-	SHLQ $0x02, DX
-	ADDQ DX, 56(SP)
-	MOVQ Product_Sum+1*Axis__size+Axis_B+0(AX), DX
-	SHLQ $0x02, DX
-	ADDQ DX, 64(SP)
-	DECQ 72(SP)
-	JNZ  axis1
-	MOVQ Product_Sum+0*Axis__size+Axis_A+0(AX), DX
-	SHLQ $0x02, DX
-	ADDQ DX, 32(SP)
-	MOVQ Product_Sum+0*Axis__size+Axis_B+0(AX), DX
-	SHLQ $0x02, DX
-	ADDQ DX, 40(SP)
-	DECQ 48(SP)
-	JNZ  axis0
-
 summed:
 	CMPB   Product_Accumulate+0(AX), $0x00
 	JE     afterAccumulate
-	MOVQ   Product_C+0(AX), DX
-	MOVQ   Product_Rows+Axis_C+0(AX), BX
-	MOVQ   16(SP), SI
-	SHLQ   $0x02, SI
-	ADDQ   SI, DX
-	VADDPS (DX), Z0, Z0
-	VADDPS 64(DX), Z1, Z1
-	CMPQ   CX, $0x01
-	JE     added
-	LEAQ   (DX)(BX*4), DX
-	VADDPS (DX), Z2, Z2
-	VADDPS 64(DX), Z3, Z3
-	CMPQ   CX, $0x02
-	JE     added
-	LEAQ   (DX)(BX*4), DX
-	VADDPS (DX), Z4, Z4
-	VADDPS 64(DX), Z5, Z5
-	CMPQ   CX, $0x03
-	JE     added
-	LEAQ   (DX)(BX*4), DX
-	VADDPS (DX), Z6, Z6
-	VADDPS 64(DX), Z7, Z7
-	CMPQ   CX, $0x04
-	JE     added
-	LEAQ   (DX)(BX*4), DX
-	VADDPS (DX), Z8, Z8
-	VADDPS 64(DX), Z9, Z9
-	CMPQ   CX, $0x05
-	JE     added
-	LEAQ   (DX)(BX*4), DX
-	VADDPS (DX), Z10, Z10
-	VADDPS 64(DX), Z11, Z11
-	CMPQ   CX, $0x06
-	JE     added
-	LEAQ   (DX)(BX*4), DX
-	VADDPS (DX), Z12, Z12
-	VADDPS 64(DX), Z13, Z13
-	CMPQ   CX, $0x07
-	JE     added
-	LEAQ   (DX)(BX*4), DX
-	VADDPS (DX), Z14, Z14
-	VADDPS 64(DX), Z15, Z15
-	CMPQ   CX, $0x08
-	JE     added
-	LEAQ   (DX)(BX*4), DX
-	VADDPS (DX), Z16, Z16
-	VADDPS 64(DX), Z17, Z17
-	CMPQ   CX, $0x09
-	JE     added
-	LEAQ   (DX)(BX*4), DX
-	VADDPS (DX), Z18, Z18
-	VADDPS 64(DX), Z19, Z19
-	CMPQ   CX, $0x0a
-	JE     added
-	LEAQ   (DX)(BX*4), DX
-	VADDPS (DX), Z20, Z20
-	VADDPS 64(DX), Z21, Z21
-	CMPQ   CX, $0x0b
-	JE     added
-	LEAQ   (DX)(BX*4), DX
-	VADDPS (DX), Z22, Z22
-	VADDPS 64(DX), Z23, Z23
+	MOVQ   (SP), R9
+	SHLQ   $0x02, R9
+	ADDQ   Product_C+0(AX), R9
+	MOVQ   Product_Rows+Axis_C+0(AX), R10
+	SHLQ   $0x02, R10
+	VADDPS (R9), Z0, Z0
+	VADDPS 64(R9), Z1, Z1
+	CMPQ   R8, $0x01
+	JE     visited37
+	ADDQ   R10, R9
+	VADDPS (R9), Z2, Z2
+	VADDPS 64(R9), Z3, Z3
+	CMPQ   R8, $0x02
+	JE     visited37
+	ADDQ   R10, R9
+	VADDPS (R9), Z4, Z4
+	VADDPS 64(R9), Z5, Z5
+	CMPQ   R8, $0x03
+	JE     visited37
+	ADDQ   R10, R9
+	VADDPS (R9), Z6, Z6
+	VADDPS 64(R9), Z7, Z7
+	CMPQ   R8, $0x04
+	JE     visited37
+	ADDQ   R10, R9
+	VADDPS (R9), Z8, Z8
+	VADDPS 64(R9), Z9, Z9
+	CMPQ   R8, $0x05
+	JE     visited37
+	ADDQ   R10, R9
+	VADDPS (R9), Z10, Z10
+	VADDPS 64(R9), Z11, Z11
+	CMPQ   R8, $0x06
+	JE     visited37
+	ADDQ   R10, R9
+	VADDPS (R9), Z12, Z12
+	VADDPS 64(R9), Z13, Z13
+	CMPQ   R8, $0x07
+	JE     visited37
+	ADDQ   R10, R9
+	VADDPS (R9), Z14, Z14
+	VADDPS 64(R9), Z15, Z15
+	CMPQ   R8, $0x08
+	JE     visited37
+	ADDQ   R10, R9
+	VADDPS (R9), Z16, Z16
+	VADDPS 64(R9), Z17, Z17
+	CMPQ   R8, $0x09
+	JE     visited37
+	ADDQ   R10, R9
+	VADDPS (R9), Z18, Z18
+	VADDPS 64(R9), Z19, Z19
+	CMPQ   R8, $0x0a
+	JE     visited37
+	ADDQ   R10, R9
+	VADDPS (R9), Z20, Z20
+	VADDPS 64(R9), Z21, Z21
+	CMPQ   R8, $0x0b
+	JE     visited37
+	ADDQ   R10, R9
+	VADDPS (R9), Z22, Z22
+	VADDPS 64(R9), Z23, Z23
 
-added:
+visited37:
 afterAccumulate:
-	CMPQ    Product_Epilogue+Epilogue_Bias+0(AX), $0x00
-	JE      afterBias
-	MOVQ    Product_Epilogue+Epilogue_Bias+0(AX), DX
-	MOVQ    col+8(FP), BX
-	VMOVUPS (DX)(BX*4), Z24
-	VADDPS  Z24, Z0, Z0
-	VADDPS  Z24, Z2, Z2
-	VADDPS  Z24, Z4, Z4
-	VADDPS  Z24, Z6, Z6
-	VADDPS  Z24, Z8, Z8
-	VADDPS  Z24, Z10, Z10
-	VADDPS  Z24, Z12, Z12
-	VADDPS  Z24, Z14, Z14
-	VADDPS  Z24, Z16, Z16
-	VADDPS  Z24, Z18, Z18
-	VADDPS  Z24, Z20, Z20
-	VADDPS  Z24, Z22, Z22
-	VMOVUPS 64(DX)(BX*4), Z24
-	VADDPS  Z24, Z1, Z1
-	VADDPS  Z24, Z3, Z3
-	VADDPS  Z24, Z5, Z5
-	VADDPS  Z24, Z7, Z7
-	VADDPS  Z24, Z9, Z9
-	VADDPS  Z24, Z11, Z11
-	VADDPS  Z24, Z13, Z13
-	VADDPS  Z24, Z15, Z15
-	VADDPS  Z24, Z17, Z17
-	VADDPS  Z24, Z19, Z19
-	VADDPS  Z24, Z21, Z21
-	VADDPS  Z24, Z23, Z23
+	CMPQ Product_Epilogue+Epilogue_Links+8(AX), $0x00
+	JE   finished38
+	MOVQ Product_Epilogue+Epilogue_Links+0(AX), R9
+	MOVQ Product_Epilogue+Epilogue_Links+8(AX), R10
+	MOVQ R10, 80(SP)
 
-afterBias:
-	CMPB   Product_Epilogue+Epilogue_ReLU+0(AX), $0x00
-	JE     afterReLU
+link39:
+	CMPB   Link_Code+0(R9), $0x0f
+	JNE    other41
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z1, Z24, Z1
@@ -2549,179 +6035,1288 @@ afterBias:
 	VMAXPS Z21, Z24, Z21
 	VMAXPS Z22, Z24, Z22
 	VMAXPS Z23, Z24, Z23
+	JMP    applied40
 
-afterReLU:
-	CMPQ      Product_Epilogue+Epilogue_ReLUOutput+0(AX), $0x00
-	JE        afterReLUOutput
+other41:
+	MOVQ    col+8(FP), R10
+	MOVQ    (SP), R11
+	ADDQ    Product_Epilogue+Epilogue_Col+0(AX), R10
+	ADDQ    Product_Epilogue+Epilogue_Offset+0(AX), R11
+	CMPQ    Link_Full+0(R9), $0x00
+	CMOVQNE R11, R10
+	SHLQ    $0x02, R10
+	ADDQ    Link_Operand+0(R9), R10
+	CMPB    Link_Code+0(R9), $0x10
+	JNE     other42
+	MOVQ    Product_Rows+Axis_C+0(AX), R11
+	SHLQ    $0x02, R11
+	ANDQ    Link_Full+0(R9), R11
+	VADDPS  (R10), Z0, Z0
+	VADDPS  64(R10), Z1, Z1
+	CMPQ    R8, $0x01
+	JE      visited43
+	ADDQ    R11, R10
+	VADDPS  (R10), Z2, Z2
+	VADDPS  64(R10), Z3, Z3
+	CMPQ    R8, $0x02
+	JE      visited43
+	ADDQ    R11, R10
+	VADDPS  (R10), Z4, Z4
+	VADDPS  64(R10), Z5, Z5
+	CMPQ    R8, $0x03
+	JE      visited43
+	ADDQ    R11, R10
+	VADDPS  (R10), Z6, Z6
+	VADDPS  64(R10), Z7, Z7
+	CMPQ    R8, $0x04
+	JE      visited43
+	ADDQ    R11, R10
+	VADDPS  (R10), Z8, Z8
+	VADDPS  64(R10), Z9, Z9
+	CMPQ    R8, $0x05
+	JE      visited43
+	ADDQ    R11, R10
+	VADDPS  (R10), Z10, Z10
+	VADDPS  64(R10), Z11, Z11
+	CMPQ    R8, $0x06
+	JE      visited43
+	ADDQ    R11, R10
+	VADDPS  (R10), Z12, Z12
+	VADDPS  64(R10), Z13, Z13
+	CMPQ    R8, $0x07
+	JE      visited43
+	ADDQ    R11, R10
+	VADDPS  (R10), Z14, Z14
+	VADDPS  64(R10), Z15, Z15
+	CMPQ    R8, $0x08
+	JE      visited43
+	ADDQ    R11, R10
+	VADDPS  (R10), Z16, Z16
+	VADDPS  64(R10), Z17, Z17
+	CMPQ    R8, $0x09
+	JE      visited43
+	ADDQ    R11, R10
+	VADDPS  (R10), Z18, Z18
+	VADDPS  64(R10), Z19, Z19
+	CMPQ    R8, $0x0a
+	JE      visited43
+	ADDQ    R11, R10
+	VADDPS  (R10), Z20, Z20
+	VADDPS  64(R10), Z21, Z21
+	CMPQ    R8, $0x0b
+	JE      visited43
+	ADDQ    R11, R10
+	VADDPS  (R10), Z22, Z22
+	VADDPS  64(R10), Z23, Z23
+
+visited43:
+	JMP applied40
+
+other42:
+	CMPB      Link_Code+0(R9), $0x1b
+	JNE       other44
+	MOVQ      Product_Rows+Axis_C+0(AX), R11
+	SHLQ      $0x02, R11
+	ANDQ      Link_Full+0(R9), R11
 	VXORPS    Z24, Z24, Z24
-	MOVQ      Product_Epilogue+Epilogue_ReLUOutput+0(AX), DX
-	MOVQ      Product_Rows+Axis_C+0(AX), BX
-	MOVQ      16(SP), SI
-	SHLQ      $0x02, SI
-	ADDQ      SI, DX
-	VCMPPS    $0x11, (DX), Z24, K1
+	VCMPPS    $0x11, (R10), Z24, K1
 	VMOVUPS.Z Z0, K1, Z0
-	VCMPPS    $0x11, 64(DX), Z24, K1
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, 64(R10), Z24, K1
 	VMOVUPS.Z Z1, K1, Z1
-	CMPQ      CX, $0x01
-	JE        masked
-	LEAQ      (DX)(BX*4), DX
-	VCMPPS    $0x11, (DX), Z24, K1
+	CMPQ      R8, $0x01
+	JE        visited45
+	ADDQ      R11, R10
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, (R10), Z24, K1
 	VMOVUPS.Z Z2, K1, Z2
-	VCMPPS    $0x11, 64(DX), Z24, K1
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, 64(R10), Z24, K1
 	VMOVUPS.Z Z3, K1, Z3
-	CMPQ      CX, $0x02
-	JE        masked
-	LEAQ      (DX)(BX*4), DX
-	VCMPPS    $0x11, (DX), Z24, K1
+	CMPQ      R8, $0x02
+	JE        visited45
+	ADDQ      R11, R10
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, (R10), Z24, K1
 	VMOVUPS.Z Z4, K1, Z4
-	VCMPPS    $0x11, 64(DX), Z24, K1
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, 64(R10), Z24, K1
 	VMOVUPS.Z Z5, K1, Z5
-	CMPQ      CX, $0x03
-	JE        masked
-	LEAQ      (DX)(BX*4), DX
-	VCMPPS    $0x11, (DX), Z24, K1
+	CMPQ      R8, $0x03
+	JE        visited45
+	ADDQ      R11, R10
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, (R10), Z24, K1
 	VMOVUPS.Z Z6, K1, Z6
-	VCMPPS    $0x11, 64(DX), Z24, K1
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, 64(R10), Z24, K1
 	VMOVUPS.Z Z7, K1, Z7
-	CMPQ      CX, $0x04
-	JE        masked
-	LEAQ      (DX)(BX*4), DX
-	VCMPPS    $0x11, (DX), Z24, K1
+	CMPQ      R8, $0x04
+	JE        visited45
+	ADDQ      R11, R10
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, (R10), Z24, K1
 	VMOVUPS.Z Z8, K1, Z8
-	VCMPPS    $0x11, 64(DX), Z24, K1
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, 64(R10), Z24, K1
 	VMOVUPS.Z Z9, K1, Z9
-	CMPQ      CX, $0x05
-	JE        masked
-	LEAQ      (DX)(BX*4), DX
-	VCMPPS    $0x11, (DX), Z24, K1
+	CMPQ      R8, $0x05
+	JE        visited45
+	ADDQ      R11, R10
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, (R10), Z24, K1
 	VMOVUPS.Z Z10, K1, Z10
-	VCMPPS    $0x11, 64(DX), Z24, K1
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, 64(R10), Z24, K1
 	VMOVUPS.Z Z11, K1, Z11
-	CMPQ      CX, $0x06
-	JE        masked
-	LEAQ      (DX)(BX*4), DX
-	VCMPPS    $0x11, (DX), Z24, K1
+	CMPQ      R8, $0x06
+	JE        visited45
+	ADDQ      R11, R10
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, (R10), Z24, K1
 	VMOVUPS.Z Z12, K1, Z12
-	VCMPPS    $0x11, 64(DX), Z24, K1
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, 64(R10), Z24, K1
 	VMOVUPS.Z Z13, K1, Z13
-	CMPQ      CX, $0x07
-	JE        masked
-	LEAQ      (DX)(BX*4), DX
-	VCMPPS    $0x11, (DX), Z24, K1
+	CMPQ      R8, $0x07
+	JE        visited45
+	ADDQ      R11, R10
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, (R10), Z24, K1
 	VMOVUPS.Z Z14, K1, Z14
-	VCMPPS    $0x11, 64(DX), Z24, K1
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, 64(R10), Z24, K1
 	VMOVUPS.Z Z15, K1, Z15
-	CMPQ      CX, $0x08
-	JE        masked
-	LEAQ      (DX)(BX*4), DX
-	VCMPPS    $0x11, (DX), Z24, K1
+	CMPQ      R8, $0x08
+	JE        visited45
+	ADDQ      R11, R10
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, (R10), Z24, K1
 	VMOVUPS.Z Z16, K1, Z16
-	VCMPPS    $0x11, 64(DX), Z24, K1
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, 64(R10), Z24, K1
 	VMOVUPS.Z Z17, K1, Z17
-	CMPQ      CX, $0x09
-	JE        masked
-	LEAQ      (DX)(BX*4), DX
-	VCMPPS    $0x11, (DX), Z24, K1
+	CMPQ      R8, $0x09
+	JE        visited45
+	ADDQ      R11, R10
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, (R10), Z24, K1
 	VMOVUPS.Z Z18, K1, Z18
-	VCMPPS    $0x11, 64(DX), Z24, K1
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, 64(R10), Z24, K1
 	VMOVUPS.Z Z19, K1, Z19
-	CMPQ      CX, $0x0a
-	JE        masked
-	LEAQ      (DX)(BX*4), DX
-	VCMPPS    $0x11, (DX), Z24, K1
+	CMPQ      R8, $0x0a
+	JE        visited45
+	ADDQ      R11, R10
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, (R10), Z24, K1
 	VMOVUPS.Z Z20, K1, Z20
-	VCMPPS    $0x11, 64(DX), Z24, K1
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, 64(R10), Z24, K1
 	VMOVUPS.Z Z21, K1, Z21
-	CMPQ      CX, $0x0b
-	JE        masked
-	LEAQ      (DX)(BX*4), DX
-	VCMPPS    $0x11, (DX), Z24, K1
+	CMPQ      R8, $0x0b
+	JE        visited45
+	ADDQ      R11, R10
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, (R10), Z24, K1
 	VMOVUPS.Z Z22, K1, Z22
-	VCMPPS    $0x11, 64(DX), Z24, K1
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, 64(R10), Z24, K1
 	VMOVUPS.Z Z23, K1, Z23
 
-masked:
-afterReLUOutput:
-	MOVQ    Product_C+0(AX), DX
-	MOVQ    Product_Rows+Axis_C+0(AX), BX
-	MOVQ    16(SP), SI
-	SHLQ    $0x02, SI
-	ADDQ    SI, DX
-	VMOVUPS Z0, (DX)
-	VMOVUPS Z1, 64(DX)
-	CMPQ    CX, $0x01
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Z2, (DX)
-	VMOVUPS Z3, 64(DX)
-	CMPQ    CX, $0x02
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Z4, (DX)
-	VMOVUPS Z5, 64(DX)
-	CMPQ    CX, $0x03
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Z6, (DX)
-	VMOVUPS Z7, 64(DX)
-	CMPQ    CX, $0x04
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Z8, (DX)
-	VMOVUPS Z9, 64(DX)
-	CMPQ    CX, $0x05
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Z10, (DX)
-	VMOVUPS Z11, 64(DX)
-	CMPQ    CX, $0x06
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Z12, (DX)
-	VMOVUPS Z13, 64(DX)
-	CMPQ    CX, $0x07
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Z14, (DX)
-	VMOVUPS Z15, 64(DX)
-	CMPQ    CX, $0x08
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Z16, (DX)
-	VMOVUPS Z17, 64(DX)
-	CMPQ    CX, $0x09
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Z18, (DX)
-	VMOVUPS Z19, 64(DX)
-	CMPQ    CX, $0x0a
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Z20, (DX)
-	VMOVUPS Z21, 64(DX)
-	CMPQ    CX, $0x0b
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Z22, (DX)
-	VMOVUPS Z23, 64(DX)
+visited45:
+	JMP applied40
 
-stored:
-	MOVQ  Product_Rows+Axis_A+0(AX), DX
-	MOVQ  Product_Rows+Axis_C+0(AX), BX
-	IMULQ CX, DX
-	IMULQ CX, BX
-	SHLQ  $0x02, DX
-	ADDQ  DX, (SP)
-	ADDQ  BX, 16(SP)
-	SUBQ  CX, 24(SP)
+other44:
+	CMPB   Link_Code+0(R9), $0x12
+	JNE    other46
+	MOVQ   Product_Rows+Axis_C+0(AX), R11
+	SHLQ   $0x02, R11
+	ANDQ   Link_Full+0(R9), R11
+	VMULPS (R10), Z0, Z0
+	VMULPS 64(R10), Z1, Z1
+	CMPQ   R8, $0x01
+	JE     visited47
+	ADDQ   R11, R10
+	VMULPS (R10), Z2, Z2
+	VMULPS 64(R10), Z3, Z3
+	CMPQ   R8, $0x02
+	JE     visited47
+	ADDQ   R11, R10
+	VMULPS (R10), Z4, Z4
+	VMULPS 64(R10), Z5, Z5
+	CMPQ   R8, $0x03
+	JE     visited47
+	ADDQ   R11, R10
+	VMULPS (R10), Z6, Z6
+	VMULPS 64(R10), Z7, Z7
+	CMPQ   R8, $0x04
+	JE     visited47
+	ADDQ   R11, R10
+	VMULPS (R10), Z8, Z8
+	VMULPS 64(R10), Z9, Z9
+	CMPQ   R8, $0x05
+	JE     visited47
+	ADDQ   R11, R10
+	VMULPS (R10), Z10, Z10
+	VMULPS 64(R10), Z11, Z11
+	CMPQ   R8, $0x06
+	JE     visited47
+	ADDQ   R11, R10
+	VMULPS (R10), Z12, Z12
+	VMULPS 64(R10), Z13, Z13
+	CMPQ   R8, $0x07
+	JE     visited47
+	ADDQ   R11, R10
+	VMULPS (R10), Z14, Z14
+	VMULPS 64(R10), Z15, Z15
+	CMPQ   R8, $0x08
+	JE     visited47
+	ADDQ   R11, R10
+	VMULPS (R10), Z16, Z16
+	VMULPS 64(R10), Z17, Z17
+	CMPQ   R8, $0x09
+	JE     visited47
+	ADDQ   R11, R10
+	VMULPS (R10), Z18, Z18
+	VMULPS 64(R10), Z19, Z19
+	CMPQ   R8, $0x0a
+	JE     visited47
+	ADDQ   R11, R10
+	VMULPS (R10), Z20, Z20
+	VMULPS 64(R10), Z21, Z21
+	CMPQ   R8, $0x0b
+	JE     visited47
+	ADDQ   R11, R10
+	VMULPS (R10), Z22, Z22
+	VMULPS 64(R10), Z23, Z23
+
+visited47:
+	JMP applied40
+
+other46:
+	CMPB   Link_Code+0(R9), $0x11
+	JNE    other48
+	MOVQ   Product_Rows+Axis_C+0(AX), R11
+	SHLQ   $0x02, R11
+	ANDQ   Link_Full+0(R9), R11
+	VSUBPS (R10), Z0, Z0
+	VSUBPS 64(R10), Z1, Z1
+	CMPQ   R8, $0x01
+	JE     visited49
+	ADDQ   R11, R10
+	VSUBPS (R10), Z2, Z2
+	VSUBPS 64(R10), Z3, Z3
+	CMPQ   R8, $0x02
+	JE     visited49
+	ADDQ   R11, R10
+	VSUBPS (R10), Z4, Z4
+	VSUBPS 64(R10), Z5, Z5
+	CMPQ   R8, $0x03
+	JE     visited49
+	ADDQ   R11, R10
+	VSUBPS (R10), Z6, Z6
+	VSUBPS 64(R10), Z7, Z7
+	CMPQ   R8, $0x04
+	JE     visited49
+	ADDQ   R11, R10
+	VSUBPS (R10), Z8, Z8
+	VSUBPS 64(R10), Z9, Z9
+	CMPQ   R8, $0x05
+	JE     visited49
+	ADDQ   R11, R10
+	VSUBPS (R10), Z10, Z10
+	VSUBPS 64(R10), Z11, Z11
+	CMPQ   R8, $0x06
+	JE     visited49
+	ADDQ   R11, R10
+	VSUBPS (R10), Z12, Z12
+	VSUBPS 64(R10), Z13, Z13
+	CMPQ   R8, $0x07
+	JE     visited49
+	ADDQ   R11, R10
+	VSUBPS (R10), Z14, Z14
+	VSUBPS 64(R10), Z15, Z15
+	CMPQ   R8, $0x08
+	JE     visited49
+	ADDQ   R11, R10
+	VSUBPS (R10), Z16, Z16
+	VSUBPS 64(R10), Z17, Z17
+	CMPQ   R8, $0x09
+	JE     visited49
+	ADDQ   R11, R10
+	VSUBPS (R10), Z18, Z18
+	VSUBPS 64(R10), Z19, Z19
+	CMPQ   R8, $0x0a
+	JE     visited49
+	ADDQ   R11, R10
+	VSUBPS (R10), Z20, Z20
+	VSUBPS 64(R10), Z21, Z21
+	CMPQ   R8, $0x0b
+	JE     visited49
+	ADDQ   R11, R10
+	VSUBPS (R10), Z22, Z22
+	VSUBPS 64(R10), Z23, Z23
+
+visited49:
+	JMP applied40
+
+other48:
+applied40:
+	LEAQ Link__size+0(R9), R9
+	DECQ 80(SP)
+	JNZ  link39
+
+finished38:
+	MOVQ    (SP), R9
+	SHLQ    $0x02, R9
+	ADDQ    Product_C+0(AX), R9
+	MOVQ    Product_Rows+Axis_C+0(AX), R10
+	SHLQ    $0x02, R10
+	VMOVUPS Z0, (R9)
+	VMOVUPS Z1, 64(R9)
+	CMPQ    R8, $0x01
+	JE      visited50
+	ADDQ    R10, R9
+	VMOVUPS Z2, (R9)
+	VMOVUPS Z3, 64(R9)
+	CMPQ    R8, $0x02
+	JE      visited50
+	ADDQ    R10, R9
+	VMOVUPS Z4, (R9)
+	VMOVUPS Z5, 64(R9)
+	CMPQ    R8, $0x03
+	JE      visited50
+	ADDQ    R10, R9
+	VMOVUPS Z6, (R9)
+	VMOVUPS Z7, 64(R9)
+	CMPQ    R8, $0x04
+	JE      visited50
+	ADDQ    R10, R9
+	VMOVUPS Z8, (R9)
+	VMOVUPS Z9, 64(R9)
+	CMPQ    R8, $0x05
+	JE      visited50
+	ADDQ    R10, R9
+	VMOVUPS Z10, (R9)
+	VMOVUPS Z11, 64(R9)
+	CMPQ    R8, $0x06
+	JE      visited50
+	ADDQ    R10, R9
+	VMOVUPS Z12, (R9)
+	VMOVUPS Z13, 64(R9)
+	CMPQ    R8, $0x07
+	JE      visited50
+	ADDQ    R10, R9
+	VMOVUPS Z14, (R9)
+	VMOVUPS Z15, 64(R9)
+	CMPQ    R8, $0x08
+	JE      visited50
+	ADDQ    R10, R9
+	VMOVUPS Z16, (R9)
+	VMOVUPS Z17, 64(R9)
+	CMPQ    R8, $0x09
+	JE      visited50
+	ADDQ    R10, R9
+	VMOVUPS Z18, (R9)
+	VMOVUPS Z19, 64(R9)
+	CMPQ    R8, $0x0a
+	JE      visited50
+	ADDQ    R10, R9
+	VMOVUPS Z20, (R9)
+	VMOVUPS Z21, 64(R9)
+	CMPQ    R8, $0x0b
+	JE      visited50
+	ADDQ    R10, R9
+	VMOVUPS Z22, (R9)
+	VMOVUPS Z23, 64(R9)
+
+visited50:
+	MOVQ  CX, R9
+	MOVQ  Product_Rows+Axis_C+0(AX), R10
+	IMULQ R8, R9
+	IMULQ R8, R10
+	ADDQ  R9, DX
+	ADDQ  R10, (SP)
+	SUBQ  R8, 8(SP)
 	JNZ   tile
 	VZEROUPPER
 	RET
 
-// func dense1AVX512(p *Product, col int)
+// func dense4AVX512(p *Product, col int, inB int)
+// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
+TEXT ·dense4AVX512(SB), NOSPLIT, $88-24
+	MOVQ  p+0(FP), AX
+	MOVQ  col+8(FP), CX
+	MOVQ  Product_A+0(AX), DX
+	MOVQ  Product_B+0(AX), BX
+	MOVQ  inB+16(FP), SI
+	LEAQ  (BX)(SI*4), BX
+	MOVQ  CX, (SP)
+	MOVQ  Product_Rows+Axis_Len+0(AX), CX
+	MOVQ  CX, 8(SP)
+	MOVQ  $0x00000000, CX
+	MOVQ  Product_Sum+0*Axis__size+Axis_A+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  SI, DI
+	IMULQ Product_Sum+0*Axis__size+Axis_Len+0(AX), DI
+	SUBQ  DI, CX
+	MOVQ  CX, 16(SP)
+	MOVQ  Product_Sum+1*Axis__size+Axis_A+0(AX), CX
+	SHLQ  $0x02, CX
+	MOVQ  CX, DI
+	IMULQ Product_Sum+1*Axis__size+Axis_Len+0(AX), DI
+	SUBQ  DI, SI
+	MOVQ  SI, 24(SP)
+	MOVQ  Product_Sum+2*Axis__size+Axis_A+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  SI, DI
+	IMULQ Product_Sum+2*Axis__size+Axis_Len+0(AX), DI
+	SUBQ  DI, CX
+	MOVQ  CX, 32(SP)
+	MOVQ  $0x00000000, CX
+	MOVQ  Product_Sum+0*Axis__size+Axis_B+0(AX), DI
+	SHLQ  $0x02, DI
+	MOVQ  DI, R8
+	IMULQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R8
+	SUBQ  R8, CX
+	MOVQ  CX, 40(SP)
+	MOVQ  Product_Sum+1*Axis__size+Axis_B+0(AX), CX
+	SHLQ  $0x02, CX
+	MOVQ  CX, R8
+	IMULQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R8
+	SUBQ  R8, DI
+	MOVQ  DI, 48(SP)
+	MOVQ  Product_Sum+2*Axis__size+Axis_B+0(AX), DI
+	SHLQ  $0x02, DI
+	MOVQ  DI, R8
+	IMULQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R8
+	SUBQ  R8, CX
+	MOVQ  CX, 56(SP)
+	MOVQ  Product_Rows+Axis_A+0(AX), CX
+	SHLQ  $0x02, CX
+
+tile:
+	MOVQ    8(SP), R8
+	CMPQ    R8, $0x06
+	JLE     clear
+	INCQ    R8
+	SHRQ    $0x01, R8
+	MOVQ    $0x00000006, R9
+	CMPQ    R8, R9
+	CMOVQGT R9, R8
+
+clear:
+	CMPB       Product_Prefetch+0(AX), $0x00
+	JE         afterPrefetch
+	MOVQ       (SP), R9
+	SHLQ       $0x02, R9
+	MOVQ       Product_Rows+Axis_C+0(AX), R10
+	SHLQ       $0x02, R10
+	ADDQ       Product_C+0(AX), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 128(R9)
+	PREFETCHT0 192(R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 128(R9)
+	PREFETCHT0 192(R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 128(R9)
+	PREFETCHT0 192(R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 128(R9)
+	PREFETCHT0 192(R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 128(R9)
+	PREFETCHT0 192(R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 128(R9)
+	PREFETCHT0 192(R9)
+	ADDQ       R10, R9
+
+afterPrefetch:
+	CMPQ    Product_Ahead+0(AX), $0x00
+	JE      afterAhead
+	MOVQ    Product_Ahead+0(AX), R9
+	MOVQ    Lookahead_next+0(R9), R10
+	MOVQ    Lookahead_perTile+0(R9), R11
+	ADDQ    R10, R11
+	CMPQ    R11, Lookahead_pairs+8(R9)
+	CMOVQGT Lookahead_pairs+8(R9), R11
+	MOVQ    R11, Lookahead_next+0(R9)
+	SUBQ    R11, R10
+	JGE     afterAhead
+	SHLQ    $0x03, R11
+	ADDQ    Lookahead_pairs+0(R9), R11
+
+line:
+	MOVQ       (R11)(R10*8), R9
+	PREFETCHT1 (R9)
+	PREFETCHT1 64(R9)
+	INCQ       R10
+	JNZ        line
+
+afterAhead:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	CMPQ   Product_Sum+0*Axis__size+Axis_Len+0(AX), $0x00
+	JE     summed
+	CMPQ   R8, $0x06
+	JNE    below6
+	MOVQ   Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ   R9, 64(SP)
+
+axis51:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis52:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+
+term53:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VMOVUPS      128(BX), Z26
+	VMOVUPS      192(BX), Z27
+	VBROADCASTSS (DX), Z28
+	VFMADD231PS  Z28, Z24, Z0
+	VFMADD231PS  Z28, Z25, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z28, Z27, Z3
+	VBROADCASTSS (DX)(CX*1), Z28
+	VFMADD231PS  Z28, Z24, Z4
+	VFMADD231PS  Z28, Z25, Z5
+	VFMADD231PS  Z28, Z26, Z6
+	VFMADD231PS  Z28, Z27, Z7
+	VBROADCASTSS (DX)(CX*2), Z28
+	VFMADD231PS  Z28, Z24, Z8
+	VFMADD231PS  Z28, Z25, Z9
+	VFMADD231PS  Z28, Z26, Z10
+	VFMADD231PS  Z28, Z27, Z11
+	VBROADCASTSS (R10), Z28
+	VFMADD231PS  Z28, Z24, Z12
+	VFMADD231PS  Z28, Z25, Z13
+	VFMADD231PS  Z28, Z26, Z14
+	VFMADD231PS  Z28, Z27, Z15
+	VBROADCASTSS (R10)(CX*1), Z28
+	VFMADD231PS  Z28, Z24, Z16
+	VFMADD231PS  Z28, Z25, Z17
+	VFMADD231PS  Z28, Z26, Z18
+	VFMADD231PS  Z28, Z27, Z19
+	VBROADCASTSS (R10)(CX*2), Z28
+	VFMADD231PS  Z28, Z24, Z20
+	VFMADD231PS  Z28, Z25, Z21
+	VFMADD231PS  Z28, Z26, Z22
+	VFMADD231PS  Z28, Z27, Z23
+	ADDQ         SI, DX
+	ADDQ         SI, R10
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term53
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis52
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	DECQ         64(SP)
+	JNZ          axis51
+	ADDQ         16(SP), DX
+	ADDQ         40(SP), BX
+	JMP          summed
+
+below6:
+	CMPQ R8, $0x05
+	JNE  below5
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 64(SP)
+
+axis54:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis55:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+
+term56:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VMOVUPS      128(BX), Z26
+	VMOVUPS      192(BX), Z27
+	VBROADCASTSS (DX), Z28
+	VFMADD231PS  Z28, Z24, Z0
+	VFMADD231PS  Z28, Z25, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z28, Z27, Z3
+	VBROADCASTSS (DX)(CX*1), Z28
+	VFMADD231PS  Z28, Z24, Z4
+	VFMADD231PS  Z28, Z25, Z5
+	VFMADD231PS  Z28, Z26, Z6
+	VFMADD231PS  Z28, Z27, Z7
+	VBROADCASTSS (DX)(CX*2), Z28
+	VFMADD231PS  Z28, Z24, Z8
+	VFMADD231PS  Z28, Z25, Z9
+	VFMADD231PS  Z28, Z26, Z10
+	VFMADD231PS  Z28, Z27, Z11
+	VBROADCASTSS (R10), Z28
+	VFMADD231PS  Z28, Z24, Z12
+	VFMADD231PS  Z28, Z25, Z13
+	VFMADD231PS  Z28, Z26, Z14
+	VFMADD231PS  Z28, Z27, Z15
+	VBROADCASTSS (R10)(CX*1), Z28
+	VFMADD231PS  Z28, Z24, Z16
+	VFMADD231PS  Z28, Z25, Z17
+	VFMADD231PS  Z28, Z26, Z18
+	VFMADD231PS  Z28, Z27, Z19
+	ADDQ         SI, DX
+	ADDQ         SI, R10
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term56
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis55
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	DECQ         64(SP)
+	JNZ          axis54
+	ADDQ         16(SP), DX
+	ADDQ         40(SP), BX
+	JMP          summed
+
+below5:
+	CMPQ R8, $0x04
+	JNE  below4
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 64(SP)
+
+axis57:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis58:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+
+term59:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VMOVUPS      128(BX), Z26
+	VMOVUPS      192(BX), Z27
+	VBROADCASTSS (DX), Z28
+	VFMADD231PS  Z28, Z24, Z0
+	VFMADD231PS  Z28, Z25, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z28, Z27, Z3
+	VBROADCASTSS (DX)(CX*1), Z28
+	VFMADD231PS  Z28, Z24, Z4
+	VFMADD231PS  Z28, Z25, Z5
+	VFMADD231PS  Z28, Z26, Z6
+	VFMADD231PS  Z28, Z27, Z7
+	VBROADCASTSS (DX)(CX*2), Z28
+	VFMADD231PS  Z28, Z24, Z8
+	VFMADD231PS  Z28, Z25, Z9
+	VFMADD231PS  Z28, Z26, Z10
+	VFMADD231PS  Z28, Z27, Z11
+	VBROADCASTSS (R10), Z28
+	VFMADD231PS  Z28, Z24, Z12
+	VFMADD231PS  Z28, Z25, Z13
+	VFMADD231PS  Z28, Z26, Z14
+	VFMADD231PS  Z28, Z27, Z15
+	ADDQ         SI, DX
+	ADDQ         SI, R10
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term59
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis58
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	DECQ         64(SP)
+	JNZ          axis57
+	ADDQ         16(SP), DX
+	ADDQ         40(SP), BX
+	JMP          summed
+
+below4:
+	CMPQ R8, $0x03
+	JNE  below3
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 64(SP)
+
+axis60:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis61:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+
+term62:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VMOVUPS      128(BX), Z26
+	VMOVUPS      192(BX), Z27
+	VBROADCASTSS (DX), Z28
+	VFMADD231PS  Z28, Z24, Z0
+	VFMADD231PS  Z28, Z25, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z28, Z27, Z3
+	VBROADCASTSS (DX)(CX*1), Z28
+	VFMADD231PS  Z28, Z24, Z4
+	VFMADD231PS  Z28, Z25, Z5
+	VFMADD231PS  Z28, Z26, Z6
+	VFMADD231PS  Z28, Z27, Z7
+	VBROADCASTSS (DX)(CX*2), Z28
+	VFMADD231PS  Z28, Z24, Z8
+	VFMADD231PS  Z28, Z25, Z9
+	VFMADD231PS  Z28, Z26, Z10
+	VFMADD231PS  Z28, Z27, Z11
+	ADDQ         SI, DX
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term62
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis61
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	DECQ         64(SP)
+	JNZ          axis60
+	ADDQ         16(SP), DX
+	ADDQ         40(SP), BX
+	JMP          summed
+
+below3:
+	CMPQ R8, $0x02
+	JNE  below2
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 64(SP)
+
+axis63:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis64:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+
+term65:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VMOVUPS      128(BX), Z26
+	VMOVUPS      192(BX), Z27
+	VBROADCASTSS (DX), Z28
+	VFMADD231PS  Z28, Z24, Z0
+	VFMADD231PS  Z28, Z25, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z28, Z27, Z3
+	VBROADCASTSS (DX)(CX*1), Z28
+	VFMADD231PS  Z28, Z24, Z4
+	VFMADD231PS  Z28, Z25, Z5
+	VFMADD231PS  Z28, Z26, Z6
+	VFMADD231PS  Z28, Z27, Z7
+	ADDQ         SI, DX
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term65
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis64
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	DECQ         64(SP)
+	JNZ          axis63
+	ADDQ         16(SP), DX
+	ADDQ         40(SP), BX
+	JMP          summed
+
+below2:
+	CMPQ R8, $0x01
+	JNE  below1
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 64(SP)
+
+axis66:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis67:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+
+term68:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VMOVUPS      128(BX), Z26
+	VMOVUPS      192(BX), Z27
+	VBROADCASTSS (DX), Z28
+	VFMADD231PS  Z28, Z24, Z0
+	VFMADD231PS  Z28, Z25, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z28, Z27, Z3
+	ADDQ         SI, DX
+	ADDQ         DI, BX
+	DECQ         R9
+	JNZ          term68
+	ADDQ         32(SP), DX
+	ADDQ         56(SP), BX
+	DECQ         72(SP)
+	JNZ          axis67
+	ADDQ         24(SP), DX
+	ADDQ         48(SP), BX
+	DECQ         64(SP)
+	JNZ          axis66
+	ADDQ         16(SP), DX
+	ADDQ         40(SP), BX
+	JMP          summed
+
+below1:
+summed:
+	CMPB   Product_Accumulate+0(AX), $0x00
+	JE     afterAccumulate
+	MOVQ   (SP), R9
+	SHLQ   $0x02, R9
+	ADDQ   Product_C+0(AX), R9
+	MOVQ   Product_Rows+Axis_C+0(AX), R10
+	SHLQ   $0x02, R10
+	VADDPS (R9), Z0, Z0
+	VADDPS 64(R9), Z1, Z1
+	VADDPS 128(R9), Z2, Z2
+	VADDPS 192(R9), Z3, Z3
+	CMPQ   R8, $0x01
+	JE     visited69
+	ADDQ   R10, R9
+	VADDPS (R9), Z4, Z4
+	VADDPS 64(R9), Z5, Z5
+	VADDPS 128(R9), Z6, Z6
+	VADDPS 192(R9), Z7, Z7
+	CMPQ   R8, $0x02
+	JE     visited69
+	ADDQ   R10, R9
+	VADDPS (R9), Z8, Z8
+	VADDPS 64(R9), Z9, Z9
+	VADDPS 128(R9), Z10, Z10
+	VADDPS 192(R9), Z11, Z11
+	CMPQ   R8, $0x03
+	JE     visited69
+	ADDQ   R10, R9
+	VADDPS (R9), Z12, Z12
+	VADDPS 64(R9), Z13, Z13
+	VADDPS 128(R9), Z14, Z14
+	VADDPS 192(R9), Z15, Z15
+	CMPQ   R8, $0x04
+	JE     visited69
+	ADDQ   R10, R9
+	VADDPS (R9), Z16, Z16
+	VADDPS 64(R9), Z17, Z17
+	VADDPS 128(R9), Z18, Z18
+	VADDPS 192(R9), Z19, Z19
+	CMPQ   R8, $0x05
+	JE     visited69
+	ADDQ   R10, R9
+	VADDPS (R9), Z20, Z20
+	VADDPS 64(R9), Z21, Z21
+	VADDPS 128(R9), Z22, Z22
+	VADDPS 192(R9), Z23, Z23
+
+visited69:
+afterAccumulate:
+	CMPQ Product_Epilogue+Epilogue_Links+8(AX), $0x00
+	JE   finished70
+	MOVQ Product_Epilogue+Epilogue_Links+0(AX), R9
+	MOVQ Product_Epilogue+Epilogue_Links+8(AX), R10
+	MOVQ R10, 80(SP)
+
+link71:
+	CMPB   Link_Code+0(R9), $0x0f
+	JNE    other73
+	VXORPS Z24, Z24, Z24
+	VMAXPS Z0, Z24, Z0
+	VMAXPS Z1, Z24, Z1
+	VMAXPS Z2, Z24, Z2
+	VMAXPS Z3, Z24, Z3
+	VMAXPS Z4, Z24, Z4
+	VMAXPS Z5, Z24, Z5
+	VMAXPS Z6, Z24, Z6
+	VMAXPS Z7, Z24, Z7
+	VMAXPS Z8, Z24, Z8
+	VMAXPS Z9, Z24, Z9
+	VMAXPS Z10, Z24, Z10
+	VMAXPS Z11, Z24, Z11
+	VMAXPS Z12, Z24, Z12
+	VMAXPS Z13, Z24, Z13
+	VMAXPS Z14, Z24, Z14
+	VMAXPS Z15, Z24, Z15
+	VMAXPS Z16, Z24, Z16
+	VMAXPS Z17, Z24, Z17
+	VMAXPS Z18, Z24, Z18
+	VMAXPS Z19, Z24, Z19
+	VMAXPS Z20, Z24, Z20
+	VMAXPS Z21, Z24, Z21
+	VMAXPS Z22, Z24, Z22
+	VMAXPS Z23, Z24, Z23
+	JMP    applied72
+
+other73:
+	MOVQ    col+8(FP), R10
+	MOVQ    (SP), R11
+	ADDQ    Product_Epilogue+Epilogue_Col+0(AX), R10
+	ADDQ    Product_Epilogue+Epilogue_Offset+0(AX), R11
+	CMPQ    Link_Full+0(R9), $0x00
+	CMOVQNE R11, R10
+	SHLQ    $0x02, R10
+	ADDQ    Link_Operand+0(R9), R10
+	CMPB    Link_Code+0(R9), $0x10
+	JNE     other74
+	MOVQ    Product_Rows+Axis_C+0(AX), R11
+	SHLQ    $0x02, R11
+	ANDQ    Link_Full+0(R9), R11
+	VADDPS  (R10), Z0, Z0
+	VADDPS  64(R10), Z1, Z1
+	VADDPS  128(R10), Z2, Z2
+	VADDPS  192(R10), Z3, Z3
+	CMPQ    R8, $0x01
+	JE      visited75
+	ADDQ    R11, R10
+	VADDPS  (R10), Z4, Z4
+	VADDPS  64(R10), Z5, Z5
+	VADDPS  128(R10), Z6, Z6
+	VADDPS  192(R10), Z7, Z7
+	CMPQ    R8, $0x02
+	JE      visited75
+	ADDQ    R11, R10
+	VADDPS  (R10), Z8, Z8
+	VADDPS  64(R10), Z9, Z9
+	VADDPS  128(R10), Z10, Z10
+	VADDPS  192(R10), Z11, Z11
+	CMPQ    R8, $0x03
+	JE      visited75
+	ADDQ    R11, R10
+	VADDPS  (R10), Z12, Z12
+	VADDPS  64(R10), Z13, Z13
+	VADDPS  128(R10), Z14, Z14
+	VADDPS  192(R10), Z15, Z15
+	CMPQ    R8, $0x04
+	JE      visited75
+	ADDQ    R11, R10
+	VADDPS  (R10), Z16, Z16
+	VADDPS  64(R10), Z17, Z17
+	VADDPS  128(R10), Z18, Z18
+	VADDPS  192(R10), Z19, Z19
+	CMPQ    R8, $0x05
+	JE      visited75
+	ADDQ    R11, R10
+	VADDPS  (R10), Z20, Z20
+	VADDPS  64(R10), Z21, Z21
+	VADDPS  128(R10), Z22, Z22
+	VADDPS  192(R10), Z23, Z23
+
+visited75:
+	JMP applied72
+
+other74:
+	CMPB      Link_Code+0(R9), $0x1b
+	JNE       other76
+	MOVQ      Product_Rows+Axis_C+0(AX), R11
+	SHLQ      $0x02, R11
+	ANDQ      Link_Full+0(R9), R11
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, (R10), Z24, K1
+	VMOVUPS.Z Z0, K1, Z0
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, 64(R10), Z24, K1
+	VMOVUPS.Z Z1, K1, Z1
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, 128(R10), Z24, K1
+	VMOVUPS.Z Z2, K1, Z2
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, 192(R10), Z24, K1
+	VMOVUPS.Z Z3, K1, Z3
+	CMPQ      R8, $0x01
+	JE        visited77
+	ADDQ      R11, R10
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, (R10), Z24, K1
+	VMOVUPS.Z Z4, K1, Z4
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, 64(R10), Z24, K1
+	VMOVUPS.Z Z5, K1, Z5
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, 128(R10), Z24, K1
+	VMOVUPS.Z Z6, K1, Z6
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, 192(R10), Z24, K1
+	VMOVUPS.Z Z7, K1, Z7
+	CMPQ      R8, $0x02
+	JE        visited77
+	ADDQ      R11, R10
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, (R10), Z24, K1
+	VMOVUPS.Z Z8, K1, Z8
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, 64(R10), Z24, K1
+	VMOVUPS.Z Z9, K1, Z9
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, 128(R10), Z24, K1
+	VMOVUPS.Z Z10, K1, Z10
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, 192(R10), Z24, K1
+	VMOVUPS.Z Z11, K1, Z11
+	CMPQ      R8, $0x03
+	JE        visited77
+	ADDQ      R11, R10
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, (R10), Z24, K1
+	VMOVUPS.Z Z12, K1, Z12
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, 64(R10), Z24, K1
+	VMOVUPS.Z Z13, K1, Z13
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, 128(R10), Z24, K1
+	VMOVUPS.Z Z14, K1, Z14
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, 192(R10), Z24, K1
+	VMOVUPS.Z Z15, K1, Z15
+	CMPQ      R8, $0x04
+	JE        visited77
+	ADDQ      R11, R10
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, (R10), Z24, K1
+	VMOVUPS.Z Z16, K1, Z16
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, 64(R10), Z24, K1
+	VMOVUPS.Z Z17, K1, Z17
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, 128(R10), Z24, K1
+	VMOVUPS.Z Z18, K1, Z18
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, 192(R10), Z24, K1
+	VMOVUPS.Z Z19, K1, Z19
+	CMPQ      R8, $0x05
+	JE        visited77
+	ADDQ      R11, R10
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, (R10), Z24, K1
+	VMOVUPS.Z Z20, K1, Z20
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, 64(R10), Z24, K1
+	VMOVUPS.Z Z21, K1, Z21
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, 128(R10), Z24, K1
+	VMOVUPS.Z Z22, K1, Z22
+	VXORPS    Z24, Z24, Z24
+	VCMPPS    $0x11, 192(R10), Z24, K1
+	VMOVUPS.Z Z23, K1, Z23
+
+visited77:
+	JMP applied72
+
+other76:
+	CMPB   Link_Code+0(R9), $0x12
+	JNE    other78
+	MOVQ   Product_Rows+Axis_C+0(AX), R11
+	SHLQ   $0x02, R11
+	ANDQ   Link_Full+0(R9), R11
+	VMULPS (R10), Z0, Z0
+	VMULPS 64(R10), Z1, Z1
+	VMULPS 128(R10), Z2, Z2
+	VMULPS 192(R10), Z3, Z3
+	CMPQ   R8, $0x01
+	JE     visited79
+	ADDQ   R11, R10
+	VMULPS (R10), Z4, Z4
+	VMULPS 64(R10), Z5, Z5
+	VMULPS 128(R10), Z6, Z6
+	VMULPS 192(R10), Z7, Z7
+	CMPQ   R8, $0x02
+	JE     visited79
+	ADDQ   R11, R10
+	VMULPS (R10), Z8, Z8
+	VMULPS 64(R10), Z9, Z9
+	VMULPS 128(R10), Z10, Z10
+	VMULPS 192(R10), Z11, Z11
+	CMPQ   R8, $0x03
+	JE     visited79
+	ADDQ   R11, R10
+	VMULPS (R10), Z12, Z12
+	VMULPS 64(R10), Z13, Z13
+	VMULPS 128(R10), Z14, Z14
+	VMULPS 192(R10), Z15, Z15
+	CMPQ   R8, $0x04
+	JE     visited79
+	ADDQ   R11, R10
+	VMULPS (R10), Z16, Z16
+	VMULPS 64(R10), Z17, Z17
+	VMULPS 128(R10), Z18, Z18
+	VMULPS 192(R10), Z19, Z19
+	CMPQ   R8, $0x05
+	JE     visited79
+	ADDQ   R11, R10
+	VMULPS (R10), Z20, Z20
+	VMULPS 64(R10), Z21, Z21
+	VMULPS 128(R10), Z22, Z22
+	VMULPS 192(R10), Z23, Z23
+
+visited79:
+	JMP applied72
+
+other78:
+	CMPB   Link_Code+0(R9), $0x11
+	JNE    other80
+	MOVQ   Product_Rows+Axis_C+0(AX), R11
+	SHLQ   $0x02, R11
+	ANDQ   Link_Full+0(R9), R11
+	VSUBPS (R10), Z0, Z0
+	VSUBPS 64(R10), Z1, Z1
+	VSUBPS 128(R10), Z2, Z2
+	VSUBPS 192(R10), Z3, Z3
+	CMPQ   R8, $0x01
+	JE     visited81
+	ADDQ   R11, R10
+	VSUBPS (R10), Z4, Z4
+	VSUBPS 64(R10), Z5, Z5
+	VSUBPS 128(R10), Z6, Z6
+	VSUBPS 192(R10), Z7, Z7
+	CMPQ   R8, $0x02
+	JE     visited81
+	ADDQ   R11, R10
+	VSUBPS (R10), Z8, Z8
+	VSUBPS 64(R10), Z9, Z9
+	VSUBPS 128(R10), Z10, Z10
+	VSUBPS 192(R10), Z11, Z11
+	CMPQ   R8, $0x03
+	JE     visited81
+	ADDQ   R11, R10
+	VSUBPS (R10), Z12, Z12
+	VSUBPS 64(R10), Z13, Z13
+	VSUBPS 128(R10), Z14, Z14
+	VSUBPS 192(R10), Z15, Z15
+	CMPQ   R8, $0x04
+	JE     visited81
+	ADDQ   R11, R10
+	VSUBPS (R10), Z16, Z16
+	VSUBPS 64(R10), Z17, Z17
+	VSUBPS 128(R10), Z18, Z18
+	VSUBPS 192(R10), Z19, Z19
+	CMPQ   R8, $0x05
+	JE     visited81
+	ADDQ   R11, R10
+	VSUBPS (R10), Z20, Z20
+	VSUBPS 64(R10), Z21, Z21
+	VSUBPS 128(R10), Z22, Z22
+	VSUBPS 192(R10), Z23, Z23
+
+visited81:
+	JMP applied72
+
+other80:
+applied72:
+	LEAQ Link__size+0(R9), R9
+	DECQ 80(SP)
+	JNZ  link71
+
+finished70:
+	MOVQ    (SP), R9
+	SHLQ    $0x02, R9
+	ADDQ    Product_C+0(AX), R9
+	MOVQ    Product_Rows+Axis_C+0(AX), R10
+	SHLQ    $0x02, R10
+	VMOVUPS Z0, (R9)
+	VMOVUPS Z1, 64(R9)
+	VMOVUPS Z2, 128(R9)
+	VMOVUPS Z3, 192(R9)
+	CMPQ    R8, $0x01
+	JE      visited82
+	ADDQ    R10, R9
+	VMOVUPS Z4, (R9)
+	VMOVUPS Z5, 64(R9)
+	VMOVUPS Z6, 128(R9)
+	VMOVUPS Z7, 192(R9)
+	CMPQ    R8, $0x02
+	JE      visited82
+	ADDQ    R10, R9
+	VMOVUPS Z8, (R9)
+	VMOVUPS Z9, 64(R9)
+	VMOVUPS Z10, 128(R9)
+	VMOVUPS Z11, 192(R9)
+	CMPQ    R8, $0x03
+	JE      visited82
+	ADDQ    R10, R9
+	VMOVUPS Z12, (R9)
+	VMOVUPS Z13, 64(R9)
+	VMOVUPS Z14, 128(R9)
+	VMOVUPS Z15, 192(R9)
+	CMPQ    R8, $0x04
+	JE      visited82
+	ADDQ    R10, R9
+	VMOVUPS Z16, (R9)
+	VMOVUPS Z17, 64(R9)
+	VMOVUPS Z18, 128(R9)
+	VMOVUPS Z19, 192(R9)
+	CMPQ    R8, $0x05
+	JE      visited82
+	ADDQ    R10, R9
+	VMOVUPS Z20, (R9)
+	VMOVUPS Z21, 64(R9)
+	VMOVUPS Z22, 128(R9)
+	VMOVUPS Z23, 192(R9)
+
+visited82:
+	MOVQ  CX, R9
+	MOVQ  Product_Rows+Axis_C+0(AX), R10
+	IMULQ R8, R9
+	IMULQ R8, R10
+	ADDQ  R9, DX
+	ADDQ  R10, (SP)
+	SUBQ  R8, 8(SP)
+	JNZ   tile
+	VZEROUPPER
+	RET
+
+// func denseRestAVX512(p *Product, col int, inB int)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV, MMX+
-TEXT ·dense1AVX512(SB), NOSPLIT, $80-16
+TEXT ·denseRestAVX512(SB), NOSPLIT, $96-24
 	MOVQ    p+0(FP), AX
 	MOVQ    col+8(FP), CX
 	MOVQ    Product_Cols+0(AX), DX
@@ -2729,64 +7324,125 @@ TEXT ·dense1AVX512(SB), NOSPLIT, $80-16
 	MOVQ    $0x00000010, BX
 	CMPQ    DX, BX
 	CMOVQGT BX, DX
+	MOVQ    DX, BX
+	MOVQ    BX, (SP)
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
 	KMOVW   BX, K1
 	MOVQ    Product_A+0(AX), DX
-	MOVQ    DX, (SP)
-	MOVQ    Product_B+0(AX), DX
-	MOVQ    DX, 8(SP)
-	MOVQ    CX, DX
-	MOVQ    DX, 16(SP)
-	MOVQ    Product_Rows+Axis_Len+0(AX), DX
-	MOVQ    DX, 24(SP)
+	MOVQ    Product_B+0(AX), BX
+	MOVQ    inB+16(FP), SI
+	LEAQ    (BX)(SI*4), BX
+	MOVQ    CX, 8(SP)
+	MOVQ    Product_Rows+Axis_Len+0(AX), CX
+	MOVQ    CX, 16(SP)
+	MOVQ    $0x00000000, CX
+	MOVQ    Product_Sum+0*Axis__size+Axis_A+0(AX), SI
+	SHLQ    $0x02, SI
+	MOVQ    SI, DI
+	IMULQ   Product_Sum+0*Axis__size+Axis_Len+0(AX), DI
+	SUBQ    DI, CX
+	MOVQ    CX, 24(SP)
+	MOVQ    Product_Sum+1*Axis__size+Axis_A+0(AX), CX
 	SHLQ    $0x02, CX
-	ADDQ    CX, 8(SP)
+	MOVQ    CX, DI
+	IMULQ   Product_Sum+1*Axis__size+Axis_Len+0(AX), DI
+	SUBQ    DI, SI
+	MOVQ    SI, 32(SP)
+	MOVQ    Product_Sum+2*Axis__size+Axis_A+0(AX), SI
+	SHLQ    $0x02, SI
+	MOVQ    SI, DI
+	IMULQ   Product_Sum+2*Axis__size+Axis_Len+0(AX), DI
+	SUBQ    DI, CX
+	MOVQ    CX, 40(SP)
+	MOVQ    $0x00000000, CX
+	MOVQ    Product_Sum+0*Axis__size+Axis_B+0(AX), DI
+	SHLQ    $0x02, DI
+	MOVQ    DI, R8
+	IMULQ   Product_Sum+0*Axis__size+Axis_Len+0(AX), R8
+	SUBQ    R8, CX
+	MOVQ    CX, 48(SP)
+	MOVQ    Product_Sum+1*Axis__size+Axis_B+0(AX), CX
+	SHLQ    $0x02, CX
+	MOVQ    CX, R8
+	IMULQ   Product_Sum+1*Axis__size+Axis_Len+0(AX), R8
+	SUBQ    R8, DI
+	MOVQ    DI, 56(SP)
+	MOVQ    Product_Sum+2*Axis__size+Axis_B+0(AX), DI
+	SHLQ    $0x02, DI
+	MOVQ    DI, R8
+	IMULQ   Product_Sum+2*Axis__size+Axis_Len+0(AX), R8
+	SUBQ    R8, CX
+	MOVQ    CX, 64(SP)
+	MOVQ    Product_Rows+Axis_A+0(AX), CX
+	SHLQ    $0x02, CX
 
 tile:
-	MOVQ    24(SP), CX
-	CMPQ    CX, $0x0c
+	MOVQ    16(SP), R8
+	CMPQ    R8, $0x0c
 	JLE     clear
-	INCQ    CX
-	SHRQ    $0x01, CX
-	MOVQ    $0x0000000c, DX
-	CMPQ    CX, DX
-	CMOVQGT DX, CX
+	INCQ    R8
+	SHRQ    $0x01, R8
+	MOVQ    $0x0000000c, R9
+	CMPQ    R8, R9
+	CMOVQGT R9, R8
 
 clear:
-	CMPB Product_Prefetch+0(AX), $0x00
-	JE   afterPrefetch
-	MOVQ Product_C+0(AX), DX
-	MOVQ 16(SP), BX
-	SHLQ $0x02, BX
-	ADDQ BX, DX
-	MOVQ CX, BX
+	CMPB       Product_Prefetch+0(AX), $0x00
+	JE         afterPrefetch
+	MOVQ       8(SP), R9
+	SHLQ       $0x02, R9
+	MOVQ       Product_Rows+Axis_C+0(AX), R10
+	SHLQ       $0x02, R10
+	ADDQ       Product_C+0(AX), R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
 
-prefetchC:
-	PREFETCHT0 (DX)
-	MOVQ       Product_Rows+Axis_C+0(AX), SI
-	SHLQ       $0x02, SI
-	ADDQ       SI, DX
-	DECQ       BX
-	JNZ        prefetchC
-	CMPQ       Product_Epilogue+Epilogue_ReLUOutput+0(AX), $0x00
-	JE         prefetched
-	MOVQ       Product_Epilogue+Epilogue_ReLUOutput+0(AX), DX
-	MOVQ       16(SP), BX
-	SHLQ       $0x02, BX
-	ADDQ       BX, DX
-	MOVQ       CX, BX
-
-prefetchReLUOutput:
-	PREFETCHT0 (DX)
-	MOVQ       Product_Rows+Axis_C+0(AX), SI
-	SHLQ       $0x02, SI
-	ADDQ       SI, DX
-	DECQ       BX
-	JNZ        prefetchReLUOutput
-
-prefetched:
 afterPrefetch:
+	CMPQ    Product_Ahead+0(AX), $0x00
+	JE      afterAhead
+	MOVQ    Product_Ahead+0(AX), R9
+	MOVQ    Lookahead_next+0(R9), R10
+	MOVQ    Lookahead_perTile+0(R9), R11
+	ADDQ    R10, R11
+	CMPQ    R11, Lookahead_pairs+8(R9)
+	CMOVQGT Lookahead_pairs+8(R9), R11
+	MOVQ    R11, Lookahead_next+0(R9)
+	SUBQ    R11, R10
+	JGE     afterAhead
+	SHLQ    $0x03, R11
+	ADDQ    Lookahead_pairs+0(R9), R11
+
+line:
+	MOVQ       (R11)(R10*8), R9
+	PREFETCHT1 (R9)
+	PREFETCHT1 64(R9)
+	INCQ       R10
+	JNZ        line
+
+afterAhead:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -2801,379 +7457,587 @@ afterPrefetch:
 	VXORPS Z11, Z11, Z11
 	CMPQ   Product_Sum+0*Axis__size+Axis_Len+0(AX), $0x00
 	JE     summed
-	MOVQ   (SP), DX
-	MOVQ   DX, 32(SP)
-	MOVQ   8(SP), DX
-	MOVQ   DX, 40(SP)
-	MOVQ   Product_Sum+0*Axis__size+Axis_Len+0(AX), DX
-	MOVQ   DX, 48(SP)
+	CMPQ   R8, $0x0c
+	JNE    below12
+	MOVQ   Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ   R9, 72(SP)
 
-axis0:
-	MOVQ 32(SP), DX
-	MOVQ DX, 56(SP)
-	MOVQ 40(SP), DX
-	MOVQ DX, 64(SP)
-	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), DX
-	MOVQ DX, 72(SP)
+axis83:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 80(SP)
 
-axis1:
-	MOVQ 56(SP), DX
-	MOVQ 64(SP), BX
-	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), SI
-	MOVQ Product_Sum+2*Axis__size+Axis_A+0(AX), DI
-	MOVQ Product_Sum+2*Axis__size+Axis_B+0(AX), R8
-	MOVQ Product_Rows+Axis_A+0(AX), R9
-	LEAQ (DX)(R9*8), R10
-	LEAQ (R10)(R9*4), R10
-	LEAQ (R10)(R9*8), R11
-	LEAQ (R11)(R9*4), R11
-	LEAQ (R11)(R9*8), R12
-	LEAQ (R12)(R9*4), R12
-	CMPQ CX, $0x0c
-	JNE  below12
+axis84:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+	LEAQ (R10)(CX*2), R11
+	ADDQ CX, R11
+	LEAQ (R11)(CX*2), R12
+	ADDQ CX, R12
 
-rows12:
+term85:
 	VMOVUPS.Z        (BX), K1, Z12
 	VFMADD231PS.BCST (DX), Z12, Z0
-	VFMADD231PS.BCST (DX)(R9*4), Z12, Z1
-	VFMADD231PS.BCST (DX)(R9*8), Z12, Z2
+	VFMADD231PS.BCST (DX)(CX*1), Z12, Z1
+	VFMADD231PS.BCST (DX)(CX*2), Z12, Z2
 	VFMADD231PS.BCST (R10), Z12, Z3
-	VFMADD231PS.BCST (R10)(R9*4), Z12, Z4
-	VFMADD231PS.BCST (R10)(R9*8), Z12, Z5
+	VFMADD231PS.BCST (R10)(CX*1), Z12, Z4
+	VFMADD231PS.BCST (R10)(CX*2), Z12, Z5
 	VFMADD231PS.BCST (R11), Z12, Z6
-	VFMADD231PS.BCST (R11)(R9*4), Z12, Z7
-	VFMADD231PS.BCST (R11)(R9*8), Z12, Z8
+	VFMADD231PS.BCST (R11)(CX*1), Z12, Z7
+	VFMADD231PS.BCST (R11)(CX*2), Z12, Z8
 	VFMADD231PS.BCST (R12), Z12, Z9
-	VFMADD231PS.BCST (R12)(R9*4), Z12, Z10
-	VFMADD231PS.BCST (R12)(R9*8), Z12, Z11
-	LEAQ             (DX)(DI*4), DX
-	LEAQ             (R10)(DI*4), R10
-	LEAQ             (R11)(DI*4), R11
-	LEAQ             (R12)(DI*4), R12
-	LEAQ             (BX)(R8*4), BX
-	DECQ             SI
-	JNZ              rows12
-	JMP              below1
+	VFMADD231PS.BCST (R12)(CX*1), Z12, Z10
+	VFMADD231PS.BCST (R12)(CX*2), Z12, Z11
+	ADDQ             SI, DX
+	ADDQ             SI, R10
+	ADDQ             SI, R11
+	ADDQ             SI, R12
+	ADDQ             DI, BX
+	DECQ             R9
+	JNZ              term85
+	ADDQ             40(SP), DX
+	ADDQ             64(SP), BX
+	DECQ             80(SP)
+	JNZ              axis84
+	ADDQ             32(SP), DX
+	ADDQ             56(SP), BX
+	DECQ             72(SP)
+	JNZ              axis83
+	ADDQ             24(SP), DX
+	ADDQ             48(SP), BX
+	JMP              summed
 
 below12:
-	CMPQ CX, $0x0b
+	CMPQ R8, $0x0b
 	JNE  below11
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
 
-rows11:
+axis86:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 80(SP)
+
+axis87:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+	LEAQ (R10)(CX*2), R11
+	ADDQ CX, R11
+	LEAQ (R11)(CX*2), R12
+	ADDQ CX, R12
+
+term88:
 	VMOVUPS.Z        (BX), K1, Z12
 	VFMADD231PS.BCST (DX), Z12, Z0
-	VFMADD231PS.BCST (DX)(R9*4), Z12, Z1
-	VFMADD231PS.BCST (DX)(R9*8), Z12, Z2
+	VFMADD231PS.BCST (DX)(CX*1), Z12, Z1
+	VFMADD231PS.BCST (DX)(CX*2), Z12, Z2
 	VFMADD231PS.BCST (R10), Z12, Z3
-	VFMADD231PS.BCST (R10)(R9*4), Z12, Z4
-	VFMADD231PS.BCST (R10)(R9*8), Z12, Z5
+	VFMADD231PS.BCST (R10)(CX*1), Z12, Z4
+	VFMADD231PS.BCST (R10)(CX*2), Z12, Z5
 	VFMADD231PS.BCST (R11), Z12, Z6
-	VFMADD231PS.BCST (R11)(R9*4), Z12, Z7
-	VFMADD231PS.BCST (R11)(R9*8), Z12, Z8
+	VFMADD231PS.BCST (R11)(CX*1), Z12, Z7
+	VFMADD231PS.BCST (R11)(CX*2), Z12, Z8
 	VFMADD231PS.BCST (R12), Z12, Z9
-	VFMADD231PS.BCST (R12)(R9*4), Z12, Z10
-	LEAQ             (DX)(DI*4), DX
-	LEAQ             (R10)(DI*4), R10
-	LEAQ             (R11)(DI*4), R11
-	LEAQ             (R12)(DI*4), R12
-	LEAQ             (BX)(R8*4), BX
-	DECQ             SI
-	JNZ              rows11
-	JMP              below1
+	VFMADD231PS.BCST (R12)(CX*1), Z12, Z10
+	ADDQ             SI, DX
+	ADDQ             SI, R10
+	ADDQ             SI, R11
+	ADDQ             SI, R12
+	ADDQ             DI, BX
+	DECQ             R9
+	JNZ              term88
+	ADDQ             40(SP), DX
+	ADDQ             64(SP), BX
+	DECQ             80(SP)
+	JNZ              axis87
+	ADDQ             32(SP), DX
+	ADDQ             56(SP), BX
+	DECQ             72(SP)
+	JNZ              axis86
+	ADDQ             24(SP), DX
+	ADDQ             48(SP), BX
+	JMP              summed
 
 below11:
-	CMPQ CX, $0x0a
+	CMPQ R8, $0x0a
 	JNE  below10
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
 
-rows10:
+axis89:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 80(SP)
+
+axis90:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+	LEAQ (R10)(CX*2), R11
+	ADDQ CX, R11
+	LEAQ (R11)(CX*2), R12
+	ADDQ CX, R12
+
+term91:
 	VMOVUPS.Z        (BX), K1, Z12
 	VFMADD231PS.BCST (DX), Z12, Z0
-	VFMADD231PS.BCST (DX)(R9*4), Z12, Z1
-	VFMADD231PS.BCST (DX)(R9*8), Z12, Z2
+	VFMADD231PS.BCST (DX)(CX*1), Z12, Z1
+	VFMADD231PS.BCST (DX)(CX*2), Z12, Z2
 	VFMADD231PS.BCST (R10), Z12, Z3
-	VFMADD231PS.BCST (R10)(R9*4), Z12, Z4
-	VFMADD231PS.BCST (R10)(R9*8), Z12, Z5
+	VFMADD231PS.BCST (R10)(CX*1), Z12, Z4
+	VFMADD231PS.BCST (R10)(CX*2), Z12, Z5
 	VFMADD231PS.BCST (R11), Z12, Z6
-	VFMADD231PS.BCST (R11)(R9*4), Z12, Z7
-	VFMADD231PS.BCST (R11)(R9*8), Z12, Z8
+	VFMADD231PS.BCST (R11)(CX*1), Z12, Z7
+	VFMADD231PS.BCST (R11)(CX*2), Z12, Z8
 	VFMADD231PS.BCST (R12), Z12, Z9
-	LEAQ             (DX)(DI*4), DX
-	LEAQ             (R10)(DI*4), R10
-	LEAQ             (R11)(DI*4), R11
-	LEAQ             (R12)(DI*4), R12
-	LEAQ             (BX)(R8*4), BX
-	DECQ             SI
-	JNZ              rows10
-	JMP              below1
+	ADDQ             SI, DX
+	ADDQ             SI, R10
+	ADDQ             SI, R11
+	ADDQ             SI, R12
+	ADDQ             DI, BX
+	DECQ             R9
+	JNZ              term91
+	ADDQ             40(SP), DX
+	ADDQ             64(SP), BX
+	DECQ             80(SP)
+	JNZ              axis90
+	ADDQ             32(SP), DX
+	ADDQ             56(SP), BX
+	DECQ             72(SP)
+	JNZ              axis89
+	ADDQ             24(SP), DX
+	ADDQ             48(SP), BX
+	JMP              summed
 
 below10:
-	CMPQ CX, $0x09
+	CMPQ R8, $0x09
 	JNE  below9
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
 
-rows9:
+axis92:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 80(SP)
+
+axis93:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+	LEAQ (R10)(CX*2), R11
+	ADDQ CX, R11
+
+term94:
 	VMOVUPS.Z        (BX), K1, Z12
 	VFMADD231PS.BCST (DX), Z12, Z0
-	VFMADD231PS.BCST (DX)(R9*4), Z12, Z1
-	VFMADD231PS.BCST (DX)(R9*8), Z12, Z2
+	VFMADD231PS.BCST (DX)(CX*1), Z12, Z1
+	VFMADD231PS.BCST (DX)(CX*2), Z12, Z2
 	VFMADD231PS.BCST (R10), Z12, Z3
-	VFMADD231PS.BCST (R10)(R9*4), Z12, Z4
-	VFMADD231PS.BCST (R10)(R9*8), Z12, Z5
+	VFMADD231PS.BCST (R10)(CX*1), Z12, Z4
+	VFMADD231PS.BCST (R10)(CX*2), Z12, Z5
 	VFMADD231PS.BCST (R11), Z12, Z6
-	VFMADD231PS.BCST (R11)(R9*4), Z12, Z7
-	VFMADD231PS.BCST (R11)(R9*8), Z12, Z8
-	LEAQ             (DX)(DI*4), DX
-	LEAQ             (R10)(DI*4), R10
-	LEAQ             (R11)(DI*4), R11
-	LEAQ             (BX)(R8*4), BX
-	DECQ             SI
-	JNZ              rows9
-	JMP              below1
+	VFMADD231PS.BCST (R11)(CX*1), Z12, Z7
+	VFMADD231PS.BCST (R11)(CX*2), Z12, Z8
+	ADDQ             SI, DX
+	ADDQ             SI, R10
+	ADDQ             SI, R11
+	ADDQ             DI, BX
+	DECQ             R9
+	JNZ              term94
+	ADDQ             40(SP), DX
+	ADDQ             64(SP), BX
+	DECQ             80(SP)
+	JNZ              axis93
+	ADDQ             32(SP), DX
+	ADDQ             56(SP), BX
+	DECQ             72(SP)
+	JNZ              axis92
+	ADDQ             24(SP), DX
+	ADDQ             48(SP), BX
+	JMP              summed
 
 below9:
-	CMPQ CX, $0x08
+	CMPQ R8, $0x08
 	JNE  below8
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
 
-rows8:
+axis95:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 80(SP)
+
+axis96:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+	LEAQ (R10)(CX*2), R11
+	ADDQ CX, R11
+
+term97:
 	VMOVUPS.Z        (BX), K1, Z12
 	VFMADD231PS.BCST (DX), Z12, Z0
-	VFMADD231PS.BCST (DX)(R9*4), Z12, Z1
-	VFMADD231PS.BCST (DX)(R9*8), Z12, Z2
+	VFMADD231PS.BCST (DX)(CX*1), Z12, Z1
+	VFMADD231PS.BCST (DX)(CX*2), Z12, Z2
 	VFMADD231PS.BCST (R10), Z12, Z3
-	VFMADD231PS.BCST (R10)(R9*4), Z12, Z4
-	VFMADD231PS.BCST (R10)(R9*8), Z12, Z5
+	VFMADD231PS.BCST (R10)(CX*1), Z12, Z4
+	VFMADD231PS.BCST (R10)(CX*2), Z12, Z5
 	VFMADD231PS.BCST (R11), Z12, Z6
-	VFMADD231PS.BCST (R11)(R9*4), Z12, Z7
-	LEAQ             (DX)(DI*4), DX
-	LEAQ             (R10)(DI*4), R10
-	LEAQ             (R11)(DI*4), R11
-	LEAQ             (BX)(R8*4), BX
-	DECQ             SI
-	JNZ              rows8
-	JMP              below1
+	VFMADD231PS.BCST (R11)(CX*1), Z12, Z7
+	ADDQ             SI, DX
+	ADDQ             SI, R10
+	ADDQ             SI, R11
+	ADDQ             DI, BX
+	DECQ             R9
+	JNZ              term97
+	ADDQ             40(SP), DX
+	ADDQ             64(SP), BX
+	DECQ             80(SP)
+	JNZ              axis96
+	ADDQ             32(SP), DX
+	ADDQ             56(SP), BX
+	DECQ             72(SP)
+	JNZ              axis95
+	ADDQ             24(SP), DX
+	ADDQ             48(SP), BX
+	JMP              summed
 
 below8:
-	CMPQ CX, $0x07
+	CMPQ R8, $0x07
 	JNE  below7
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
 
-rows7:
+axis98:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 80(SP)
+
+axis99:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+	LEAQ (R10)(CX*2), R11
+	ADDQ CX, R11
+
+term100:
 	VMOVUPS.Z        (BX), K1, Z12
 	VFMADD231PS.BCST (DX), Z12, Z0
-	VFMADD231PS.BCST (DX)(R9*4), Z12, Z1
-	VFMADD231PS.BCST (DX)(R9*8), Z12, Z2
+	VFMADD231PS.BCST (DX)(CX*1), Z12, Z1
+	VFMADD231PS.BCST (DX)(CX*2), Z12, Z2
 	VFMADD231PS.BCST (R10), Z12, Z3
-	VFMADD231PS.BCST (R10)(R9*4), Z12, Z4
-	VFMADD231PS.BCST (R10)(R9*8), Z12, Z5
+	VFMADD231PS.BCST (R10)(CX*1), Z12, Z4
+	VFMADD231PS.BCST (R10)(CX*2), Z12, Z5
 	VFMADD231PS.BCST (R11), Z12, Z6
-	LEAQ             (DX)(DI*4), DX
-	LEAQ             (R10)(DI*4), R10
-	LEAQ             (R11)(DI*4), R11
-	LEAQ             (BX)(R8*4), BX
-	DECQ             SI
-	JNZ              rows7
-	JMP              below1
+	ADDQ             SI, DX
+	ADDQ             SI, R10
+	ADDQ             SI, R11
+	ADDQ             DI, BX
+	DECQ             R9
+	JNZ              term100
+	ADDQ             40(SP), DX
+	ADDQ             64(SP), BX
+	DECQ             80(SP)
+	JNZ              axis99
+	ADDQ             32(SP), DX
+	ADDQ             56(SP), BX
+	DECQ             72(SP)
+	JNZ              axis98
+	ADDQ             24(SP), DX
+	ADDQ             48(SP), BX
+	JMP              summed
 
 below7:
-	CMPQ CX, $0x06
+	CMPQ R8, $0x06
 	JNE  below6
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
 
-rows6:
+axis101:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 80(SP)
+
+axis102:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+
+term103:
 	VMOVUPS.Z        (BX), K1, Z12
 	VFMADD231PS.BCST (DX), Z12, Z0
-	VFMADD231PS.BCST (DX)(R9*4), Z12, Z1
-	VFMADD231PS.BCST (DX)(R9*8), Z12, Z2
+	VFMADD231PS.BCST (DX)(CX*1), Z12, Z1
+	VFMADD231PS.BCST (DX)(CX*2), Z12, Z2
 	VFMADD231PS.BCST (R10), Z12, Z3
-	VFMADD231PS.BCST (R10)(R9*4), Z12, Z4
-	VFMADD231PS.BCST (R10)(R9*8), Z12, Z5
-	LEAQ             (DX)(DI*4), DX
-	LEAQ             (R10)(DI*4), R10
-	LEAQ             (BX)(R8*4), BX
-	DECQ             SI
-	JNZ              rows6
-	JMP              below1
+	VFMADD231PS.BCST (R10)(CX*1), Z12, Z4
+	VFMADD231PS.BCST (R10)(CX*2), Z12, Z5
+	ADDQ             SI, DX
+	ADDQ             SI, R10
+	ADDQ             DI, BX
+	DECQ             R9
+	JNZ              term103
+	ADDQ             40(SP), DX
+	ADDQ             64(SP), BX
+	DECQ             80(SP)
+	JNZ              axis102
+	ADDQ             32(SP), DX
+	ADDQ             56(SP), BX
+	DECQ             72(SP)
+	JNZ              axis101
+	ADDQ             24(SP), DX
+	ADDQ             48(SP), BX
+	JMP              summed
 
 below6:
-	CMPQ CX, $0x05
+	CMPQ R8, $0x05
 	JNE  below5
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
 
-rows5:
+axis104:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 80(SP)
+
+axis105:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+
+term106:
 	VMOVUPS.Z        (BX), K1, Z12
 	VFMADD231PS.BCST (DX), Z12, Z0
-	VFMADD231PS.BCST (DX)(R9*4), Z12, Z1
-	VFMADD231PS.BCST (DX)(R9*8), Z12, Z2
+	VFMADD231PS.BCST (DX)(CX*1), Z12, Z1
+	VFMADD231PS.BCST (DX)(CX*2), Z12, Z2
 	VFMADD231PS.BCST (R10), Z12, Z3
-	VFMADD231PS.BCST (R10)(R9*4), Z12, Z4
-	LEAQ             (DX)(DI*4), DX
-	LEAQ             (R10)(DI*4), R10
-	LEAQ             (BX)(R8*4), BX
-	DECQ             SI
-	JNZ              rows5
-	JMP              below1
+	VFMADD231PS.BCST (R10)(CX*1), Z12, Z4
+	ADDQ             SI, DX
+	ADDQ             SI, R10
+	ADDQ             DI, BX
+	DECQ             R9
+	JNZ              term106
+	ADDQ             40(SP), DX
+	ADDQ             64(SP), BX
+	DECQ             80(SP)
+	JNZ              axis105
+	ADDQ             32(SP), DX
+	ADDQ             56(SP), BX
+	DECQ             72(SP)
+	JNZ              axis104
+	ADDQ             24(SP), DX
+	ADDQ             48(SP), BX
+	JMP              summed
 
 below5:
-	CMPQ CX, $0x04
+	CMPQ R8, $0x04
 	JNE  below4
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
 
-rows4:
+axis107:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 80(SP)
+
+axis108:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+
+term109:
 	VMOVUPS.Z        (BX), K1, Z12
 	VFMADD231PS.BCST (DX), Z12, Z0
-	VFMADD231PS.BCST (DX)(R9*4), Z12, Z1
-	VFMADD231PS.BCST (DX)(R9*8), Z12, Z2
+	VFMADD231PS.BCST (DX)(CX*1), Z12, Z1
+	VFMADD231PS.BCST (DX)(CX*2), Z12, Z2
 	VFMADD231PS.BCST (R10), Z12, Z3
-	LEAQ             (DX)(DI*4), DX
-	LEAQ             (R10)(DI*4), R10
-	LEAQ             (BX)(R8*4), BX
-	DECQ             SI
-	JNZ              rows4
-	JMP              below1
+	ADDQ             SI, DX
+	ADDQ             SI, R10
+	ADDQ             DI, BX
+	DECQ             R9
+	JNZ              term109
+	ADDQ             40(SP), DX
+	ADDQ             64(SP), BX
+	DECQ             80(SP)
+	JNZ              axis108
+	ADDQ             32(SP), DX
+	ADDQ             56(SP), BX
+	DECQ             72(SP)
+	JNZ              axis107
+	ADDQ             24(SP), DX
+	ADDQ             48(SP), BX
+	JMP              summed
 
 below4:
-	CMPQ CX, $0x03
+	CMPQ R8, $0x03
 	JNE  below3
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
 
-rows3:
+axis110:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 80(SP)
+
+axis111:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+
+term112:
 	VMOVUPS.Z        (BX), K1, Z12
 	VFMADD231PS.BCST (DX), Z12, Z0
-	VFMADD231PS.BCST (DX)(R9*4), Z12, Z1
-	VFMADD231PS.BCST (DX)(R9*8), Z12, Z2
-	LEAQ             (DX)(DI*4), DX
-	LEAQ             (BX)(R8*4), BX
-	DECQ             SI
-	JNZ              rows3
-	JMP              below1
+	VFMADD231PS.BCST (DX)(CX*1), Z12, Z1
+	VFMADD231PS.BCST (DX)(CX*2), Z12, Z2
+	ADDQ             SI, DX
+	ADDQ             DI, BX
+	DECQ             R9
+	JNZ              term112
+	ADDQ             40(SP), DX
+	ADDQ             64(SP), BX
+	DECQ             80(SP)
+	JNZ              axis111
+	ADDQ             32(SP), DX
+	ADDQ             56(SP), BX
+	DECQ             72(SP)
+	JNZ              axis110
+	ADDQ             24(SP), DX
+	ADDQ             48(SP), BX
+	JMP              summed
 
 below3:
-	CMPQ CX, $0x02
+	CMPQ R8, $0x02
 	JNE  below2
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
 
-rows2:
+axis113:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 80(SP)
+
+axis114:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+
+term115:
 	VMOVUPS.Z        (BX), K1, Z12
 	VFMADD231PS.BCST (DX), Z12, Z0
-	VFMADD231PS.BCST (DX)(R9*4), Z12, Z1
-	LEAQ             (DX)(DI*4), DX
-	LEAQ             (BX)(R8*4), BX
-	DECQ             SI
-	JNZ              rows2
-	JMP              below1
+	VFMADD231PS.BCST (DX)(CX*1), Z12, Z1
+	ADDQ             SI, DX
+	ADDQ             DI, BX
+	DECQ             R9
+	JNZ              term115
+	ADDQ             40(SP), DX
+	ADDQ             64(SP), BX
+	DECQ             80(SP)
+	JNZ              axis114
+	ADDQ             32(SP), DX
+	ADDQ             56(SP), BX
+	DECQ             72(SP)
+	JNZ              axis113
+	ADDQ             24(SP), DX
+	ADDQ             48(SP), BX
+	JMP              summed
 
 below2:
-	CMPQ CX, $0x01
+	CMPQ R8, $0x01
 	JNE  below1
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
 
-rows1:
+axis116:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 80(SP)
+
+axis117:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+
+term118:
 	VMOVUPS.Z        (BX), K1, Z12
 	VFMADD231PS.BCST (DX), Z12, Z0
-	LEAQ             (DX)(DI*4), DX
-	LEAQ             (BX)(R8*4), BX
-	DECQ             SI
-	JNZ              rows1
+	ADDQ             SI, DX
+	ADDQ             DI, BX
+	DECQ             R9
+	JNZ              term118
+	ADDQ             40(SP), DX
+	ADDQ             64(SP), BX
+	DECQ             80(SP)
+	JNZ              axis117
+	ADDQ             32(SP), DX
+	ADDQ             56(SP), BX
+	DECQ             72(SP)
+	JNZ              axis116
+	ADDQ             24(SP), DX
+	ADDQ             48(SP), BX
+	JMP              summed
 
 below1:
-	MOVQ Product_Sum+1*Axis__size+Axis_A+0(AX), DX
-	SHLQ $0x02, DX
-	ADDQ DX, 56(SP)
-	MOVQ Product_Sum+1*Axis__size+Axis_B+0(AX), DX
-	SHLQ $0x02, DX
-	ADDQ DX, 64(SP)
-	DECQ 72(SP)
-	JNZ  axis1
-	MOVQ Product_Sum+0*Axis__size+Axis_A+0(AX), DX
-	SHLQ $0x02, DX
-	ADDQ DX, 32(SP)
-	MOVQ Product_Sum+0*Axis__size+Axis_B+0(AX), DX
-	SHLQ $0x02, DX
-	ADDQ DX, 40(SP)
-	DECQ 48(SP)
-	JNZ  axis0
-
 summed:
 	CMPB      Product_Accumulate+0(AX), $0x00
 	JE        afterAccumulate
-	MOVQ      Product_C+0(AX), DX
-	MOVQ      Product_Rows+Axis_C+0(AX), BX
-	MOVQ      16(SP), SI
-	SHLQ      $0x02, SI
-	ADDQ      SI, DX
-	VMOVUPS.Z (DX), K1, Z12
+	MOVQ      8(SP), R9
+	SHLQ      $0x02, R9
+	ADDQ      Product_C+0(AX), R9
+	MOVQ      Product_Rows+Axis_C+0(AX), R10
+	SHLQ      $0x02, R10
+	VMOVUPS.Z (R9), K1, Z12
 	VADDPS    Z12, Z0, Z0
-	CMPQ      CX, $0x01
-	JE        added
-	LEAQ      (DX)(BX*4), DX
-	VMOVUPS.Z (DX), K1, Z12
+	CMPQ      R8, $0x01
+	JE        visited119
+	ADDQ      R10, R9
+	VMOVUPS.Z (R9), K1, Z12
 	VADDPS    Z12, Z1, Z1
-	CMPQ      CX, $0x02
-	JE        added
-	LEAQ      (DX)(BX*4), DX
-	VMOVUPS.Z (DX), K1, Z12
+	CMPQ      R8, $0x02
+	JE        visited119
+	ADDQ      R10, R9
+	VMOVUPS.Z (R9), K1, Z12
 	VADDPS    Z12, Z2, Z2
-	CMPQ      CX, $0x03
-	JE        added
-	LEAQ      (DX)(BX*4), DX
-	VMOVUPS.Z (DX), K1, Z12
+	CMPQ      R8, $0x03
+	JE        visited119
+	ADDQ      R10, R9
+	VMOVUPS.Z (R9), K1, Z12
 	VADDPS    Z12, Z3, Z3
-	CMPQ      CX, $0x04
-	JE        added
-	LEAQ      (DX)(BX*4), DX
-	VMOVUPS.Z (DX), K1, Z12
+	CMPQ      R8, $0x04
+	JE        visited119
+	ADDQ      R10, R9
+	VMOVUPS.Z (R9), K1, Z12
 	VADDPS    Z12, Z4, Z4
-	CMPQ      CX, $0x05
-	JE        added
-	LEAQ      (DX)(BX*4), DX
-	VMOVUPS.Z (DX), K1, Z12
+	CMPQ      R8, $0x05
+	JE        visited119
+	ADDQ      R10, R9
+	VMOVUPS.Z (R9), K1, Z12
 	VADDPS    Z12, Z5, Z5
-	CMPQ      CX, $0x06
-	JE        added
-	LEAQ      (DX)(BX*4), DX
-	VMOVUPS.Z (DX), K1, Z12
+	CMPQ      R8, $0x06
+	JE        visited119
+	ADDQ      R10, R9
+	VMOVUPS.Z (R9), K1, Z12
 	VADDPS    Z12, Z6, Z6
-	CMPQ      CX, $0x07
-	JE        added
-	LEAQ      (DX)(BX*4), DX
-	VMOVUPS.Z (DX), K1, Z12
+	CMPQ      R8, $0x07
+	JE        visited119
+	ADDQ      R10, R9
+	VMOVUPS.Z (R9), K1, Z12
 	VADDPS    Z12, Z7, Z7
-	CMPQ      CX, $0x08
-	JE        added
-	LEAQ      (DX)(BX*4), DX
-	VMOVUPS.Z (DX), K1, Z12
+	CMPQ      R8, $0x08
+	JE        visited119
+	ADDQ      R10, R9
+	VMOVUPS.Z (R9), K1, Z12
 	VADDPS    Z12, Z8, Z8
-	CMPQ      CX, $0x09
-	JE        added
-	LEAQ      (DX)(BX*4), DX
-	VMOVUPS.Z (DX), K1, Z12
+	CMPQ      R8, $0x09
+	JE        visited119
+	ADDQ      R10, R9
+	VMOVUPS.Z (R9), K1, Z12
 	VADDPS    Z12, Z9, Z9
-	CMPQ      CX, $0x0a
-	JE        added
-	LEAQ      (DX)(BX*4), DX
-	VMOVUPS.Z (DX), K1, Z12
+	CMPQ      R8, $0x0a
+	JE        visited119
+	ADDQ      R10, R9
+	VMOVUPS.Z (R9), K1, Z12
 	VADDPS    Z12, Z10, Z10
-	CMPQ      CX, $0x0b
-	JE        added
-	LEAQ      (DX)(BX*4), DX
-	VMOVUPS.Z (DX), K1, Z12
+	CMPQ      R8, $0x0b
+	JE        visited119
+	ADDQ      R10, R9
+	VMOVUPS.Z (R9), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-added:
+visited119:
 afterAccumulate:
-	CMPQ      Product_Epilogue+Epilogue_Bias+0(AX), $0x00
-	JE        afterBias
-	MOVQ      Product_Epilogue+Epilogue_Bias+0(AX), DX
-	MOVQ      col+8(FP), BX
-	VMOVUPS.Z (DX)(BX*4), K1, Z12
-	VADDPS    Z12, Z0, Z0
-	VADDPS    Z12, Z1, Z1
-	VADDPS    Z12, Z2, Z2
-	VADDPS    Z12, Z3, Z3
-	VADDPS    Z12, Z4, Z4
-	VADDPS    Z12, Z5, Z5
-	VADDPS    Z12, Z6, Z6
-	VADDPS    Z12, Z7, Z7
-	VADDPS    Z12, Z8, Z8
-	VADDPS    Z12, Z9, Z9
-	VADDPS    Z12, Z10, Z10
-	VADDPS    Z12, Z11, Z11
+	CMPQ Product_Epilogue+Epilogue_Links+8(AX), $0x00
+	JE   finished120
+	MOVQ Product_Epilogue+Epilogue_Links+0(AX), R9
+	MOVQ Product_Epilogue+Epilogue_Links+8(AX), R10
+	MOVQ R10, 88(SP)
 
-afterBias:
-	CMPB   Product_Epilogue+Epilogue_ReLU+0(AX), $0x00
-	JE     afterReLU
+link121:
+	CMPB   Link_Code+0(R9), $0x0f
+	JNE    other123
 	VXORPS Z12, Z12, Z12
 	VMAXPS Z0, Z12, Z0
 	VMAXPS Z1, Z12, Z1
@@ -3187,960 +8051,492 @@ afterBias:
 	VMAXPS Z9, Z12, Z9
 	VMAXPS Z10, Z12, Z10
 	VMAXPS Z11, Z12, Z11
+	JMP    applied122
 
-afterReLU:
-	CMPQ      Product_Epilogue+Epilogue_ReLUOutput+0(AX), $0x00
-	JE        afterReLUOutput
-	VXORPS    Z12, Z12, Z12
-	MOVQ      Product_Epilogue+Epilogue_ReLUOutput+0(AX), DX
-	MOVQ      Product_Rows+Axis_C+0(AX), BX
-	MOVQ      16(SP), SI
-	SHLQ      $0x02, SI
-	ADDQ      SI, DX
-	VMOVUPS.Z (DX), K1, Z13
-	VCMPPS    $0x11, Z13, Z12, K2
+other123:
+	MOVQ      col+8(FP), R10
+	MOVQ      8(SP), R11
+	ADDQ      Product_Epilogue+Epilogue_Col+0(AX), R10
+	ADDQ      Product_Epilogue+Epilogue_Offset+0(AX), R11
+	CMPQ      Link_Full+0(R9), $0x00
+	CMOVQNE   R11, R10
+	SHLQ      $0x02, R10
+	ADDQ      Link_Operand+0(R9), R10
+	CMPB      Link_Code+0(R9), $0x10
+	JNE       other124
+	MOVQ      Product_Rows+Axis_C+0(AX), R11
+	SHLQ      $0x02, R11
+	ANDQ      Link_Full+0(R9), R11
+	VMOVUPS.Z (R10), K1, Z12
+	VADDPS    Z12, Z0, Z0
+	CMPQ      R8, $0x01
+	JE        visited125
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z12
+	VADDPS    Z12, Z1, Z1
+	CMPQ      R8, $0x02
+	JE        visited125
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z12
+	VADDPS    Z12, Z2, Z2
+	CMPQ      R8, $0x03
+	JE        visited125
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z12
+	VADDPS    Z12, Z3, Z3
+	CMPQ      R8, $0x04
+	JE        visited125
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z12
+	VADDPS    Z12, Z4, Z4
+	CMPQ      R8, $0x05
+	JE        visited125
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z12
+	VADDPS    Z12, Z5, Z5
+	CMPQ      R8, $0x06
+	JE        visited125
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z12
+	VADDPS    Z12, Z6, Z6
+	CMPQ      R8, $0x07
+	JE        visited125
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z12
+	VADDPS    Z12, Z7, Z7
+	CMPQ      R8, $0x08
+	JE        visited125
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z12
+	VADDPS    Z12, Z8, Z8
+	CMPQ      R8, $0x09
+	JE        visited125
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z12
+	VADDPS    Z12, Z9, Z9
+	CMPQ      R8, $0x0a
+	JE        visited125
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z12
+	VADDPS    Z12, Z10, Z10
+	CMPQ      R8, $0x0b
+	JE        visited125
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z12
+	VADDPS    Z12, Z11, Z11
+
+visited125:
+	JMP applied122
+
+other124:
+	CMPB      Link_Code+0(R9), $0x1b
+	JNE       other126
+	MOVQ      Product_Rows+Axis_C+0(AX), R11
+	SHLQ      $0x02, R11
+	ANDQ      Link_Full+0(R9), R11
+	VMOVUPS.Z (R10), K1, Z12
+	VXORPS    Z13, Z13, Z13
+	VCMPPS    $0x11, Z12, Z13, K2
 	VMOVUPS.Z Z0, K2, Z0
-	CMPQ      CX, $0x01
-	JE        masked
-	LEAQ      (DX)(BX*4), DX
-	VMOVUPS.Z (DX), K1, Z13
-	VCMPPS    $0x11, Z13, Z12, K2
+	CMPQ      R8, $0x01
+	JE        visited127
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z12
+	VXORPS    Z13, Z13, Z13
+	VCMPPS    $0x11, Z12, Z13, K2
 	VMOVUPS.Z Z1, K2, Z1
-	CMPQ      CX, $0x02
-	JE        masked
-	LEAQ      (DX)(BX*4), DX
-	VMOVUPS.Z (DX), K1, Z13
-	VCMPPS    $0x11, Z13, Z12, K2
+	CMPQ      R8, $0x02
+	JE        visited127
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z12
+	VXORPS    Z13, Z13, Z13
+	VCMPPS    $0x11, Z12, Z13, K2
 	VMOVUPS.Z Z2, K2, Z2
-	CMPQ      CX, $0x03
-	JE        masked
-	LEAQ      (DX)(BX*4), DX
-	VMOVUPS.Z (DX), K1, Z13
-	VCMPPS    $0x11, Z13, Z12, K2
+	CMPQ      R8, $0x03
+	JE        visited127
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z12
+	VXORPS    Z13, Z13, Z13
+	VCMPPS    $0x11, Z12, Z13, K2
 	VMOVUPS.Z Z3, K2, Z3
-	CMPQ      CX, $0x04
-	JE        masked
-	LEAQ      (DX)(BX*4), DX
-	VMOVUPS.Z (DX), K1, Z13
-	VCMPPS    $0x11, Z13, Z12, K2
+	CMPQ      R8, $0x04
+	JE        visited127
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z12
+	VXORPS    Z13, Z13, Z13
+	VCMPPS    $0x11, Z12, Z13, K2
 	VMOVUPS.Z Z4, K2, Z4
-	CMPQ      CX, $0x05
-	JE        masked
-	LEAQ      (DX)(BX*4), DX
-	VMOVUPS.Z (DX), K1, Z13
-	VCMPPS    $0x11, Z13, Z12, K2
+	CMPQ      R8, $0x05
+	JE        visited127
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z12
+	VXORPS    Z13, Z13, Z13
+	VCMPPS    $0x11, Z12, Z13, K2
 	VMOVUPS.Z Z5, K2, Z5
-	CMPQ      CX, $0x06
-	JE        masked
-	LEAQ      (DX)(BX*4), DX
-	VMOVUPS.Z (DX), K1, Z13
-	VCMPPS    $0x11, Z13, Z12, K2
+	CMPQ      R8, $0x06
+	JE        visited127
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z12
+	VXORPS    Z13, Z13, Z13
+	VCMPPS    $0x11, Z12, Z13, K2
 	VMOVUPS.Z Z6, K2, Z6
-	CMPQ      CX, $0x07
-	JE        masked
-	LEAQ      (DX)(BX*4), DX
-	VMOVUPS.Z (DX), K1, Z13
-	VCMPPS    $0x11, Z13, Z12, K2
+	CMPQ      R8, $0x07
+	JE        visited127
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z12
+	VXORPS    Z13, Z13, Z13
+	VCMPPS    $0x11, Z12, Z13, K2
 	VMOVUPS.Z Z7, K2, Z7
-	CMPQ      CX, $0x08
-	JE        masked
-	LEAQ      (DX)(BX*4), DX
-	VMOVUPS.Z (DX), K1, Z13
-	VCMPPS    $0x11, Z13, Z12, K2
+	CMPQ      R8, $0x08
+	JE        visited127
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z12
+	VXORPS    Z13, Z13, Z13
+	VCMPPS    $0x11, Z12, Z13, K2
 	VMOVUPS.Z Z8, K2, Z8
-	CMPQ      CX, $0x09
-	JE        masked
-	LEAQ      (DX)(BX*4), DX
-	VMOVUPS.Z (DX), K1, Z13
-	VCMPPS    $0x11, Z13, Z12, K2
+	CMPQ      R8, $0x09
+	JE        visited127
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z12
+	VXORPS    Z13, Z13, Z13
+	VCMPPS    $0x11, Z12, Z13, K2
 	VMOVUPS.Z Z9, K2, Z9
-	CMPQ      CX, $0x0a
-	JE        masked
-	LEAQ      (DX)(BX*4), DX
-	VMOVUPS.Z (DX), K1, Z13
-	VCMPPS    $0x11, Z13, Z12, K2
+	CMPQ      R8, $0x0a
+	JE        visited127
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z12
+	VXORPS    Z13, Z13, Z13
+	VCMPPS    $0x11, Z12, Z13, K2
 	VMOVUPS.Z Z10, K2, Z10
-	CMPQ      CX, $0x0b
-	JE        masked
-	LEAQ      (DX)(BX*4), DX
-	VMOVUPS.Z (DX), K1, Z13
-	VCMPPS    $0x11, Z13, Z12, K2
+	CMPQ      R8, $0x0b
+	JE        visited127
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z12
+	VXORPS    Z13, Z13, Z13
+	VCMPPS    $0x11, Z12, Z13, K2
 	VMOVUPS.Z Z11, K2, Z11
 
-masked:
-afterReLUOutput:
-	MOVQ    Product_C+0(AX), DX
-	MOVQ    Product_Rows+Axis_C+0(AX), BX
-	MOVQ    16(SP), SI
-	SHLQ    $0x02, SI
-	ADDQ    SI, DX
-	VMOVUPS Z0, K1, (DX)
-	CMPQ    CX, $0x01
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Z1, K1, (DX)
-	CMPQ    CX, $0x02
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Z2, K1, (DX)
-	CMPQ    CX, $0x03
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Z3, K1, (DX)
-	CMPQ    CX, $0x04
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Z4, K1, (DX)
-	CMPQ    CX, $0x05
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Z5, K1, (DX)
-	CMPQ    CX, $0x06
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Z6, K1, (DX)
-	CMPQ    CX, $0x07
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Z7, K1, (DX)
-	CMPQ    CX, $0x08
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Z8, K1, (DX)
-	CMPQ    CX, $0x09
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Z9, K1, (DX)
-	CMPQ    CX, $0x0a
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Z10, K1, (DX)
-	CMPQ    CX, $0x0b
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Z11, K1, (DX)
+visited127:
+	JMP applied122
 
-stored:
-	MOVQ  Product_Rows+Axis_A+0(AX), DX
-	MOVQ  Product_Rows+Axis_C+0(AX), BX
-	IMULQ CX, DX
-	IMULQ CX, BX
-	SHLQ  $0x02, DX
-	ADDQ  DX, (SP)
-	ADDQ  BX, 16(SP)
-	SUBQ  CX, 24(SP)
+other126:
+	CMPB      Link_Code+0(R9), $0x12
+	JNE       other128
+	MOVQ      Product_Rows+Axis_C+0(AX), R11
+	SHLQ      $0x02, R11
+	ANDQ      Link_Full+0(R9), R11
+	VMOVUPS.Z (R10), K1, Z12
+	VMULPS    Z12, Z0, Z0
+	CMPQ      R8, $0x01
+	JE        visited129
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z12
+	VMULPS    Z12, Z1, Z1
+	CMPQ      R8, $0x02
+	JE        visited129
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z12
+	VMULPS    Z12, Z2, Z2
+	CMPQ      R8, $0x03
+	JE        visited129
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z12
+	VMULPS    Z12, Z3, Z3
+	CMPQ      R8, $0x04
+	JE        visited129
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z12
+	VMULPS    Z12, Z4, Z4
+	CMPQ      R8, $0x05
+	JE        visited129
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z12
+	VMULPS    Z12, Z5, Z5
+	CMPQ      R8, $0x06
+	JE        visited129
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z12
+	VMULPS    Z12, Z6, Z6
+	CMPQ      R8, $0x07
+	JE        visited129
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z12
+	VMULPS    Z12, Z7, Z7
+	CMPQ      R8, $0x08
+	JE        visited129
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z12
+	VMULPS    Z12, Z8, Z8
+	CMPQ      R8, $0x09
+	JE        visited129
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z12
+	VMULPS    Z12, Z9, Z9
+	CMPQ      R8, $0x0a
+	JE        visited129
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z12
+	VMULPS    Z12, Z10, Z10
+	CMPQ      R8, $0x0b
+	JE        visited129
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z12
+	VMULPS    Z12, Z11, Z11
+
+visited129:
+	JMP applied122
+
+other128:
+	CMPB      Link_Code+0(R9), $0x11
+	JNE       other130
+	MOVQ      Product_Rows+Axis_C+0(AX), R11
+	SHLQ      $0x02, R11
+	ANDQ      Link_Full+0(R9), R11
+	VMOVUPS.Z (R10), K1, Z12
+	VSUBPS    Z12, Z0, Z0
+	CMPQ      R8, $0x01
+	JE        visited131
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z12
+	VSUBPS    Z12, Z1, Z1
+	CMPQ      R8, $0x02
+	JE        visited131
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z12
+	VSUBPS    Z12, Z2, Z2
+	CMPQ      R8, $0x03
+	JE        visited131
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z12
+	VSUBPS    Z12, Z3, Z3
+	CMPQ      R8, $0x04
+	JE        visited131
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z12
+	VSUBPS    Z12, Z4, Z4
+	CMPQ      R8, $0x05
+	JE        visited131
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z12
+	VSUBPS    Z12, Z5, Z5
+	CMPQ      R8, $0x06
+	JE        visited131
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z12
+	VSUBPS    Z12, Z6, Z6
+	CMPQ      R8, $0x07
+	JE        visited131
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z12
+	VSUBPS    Z12, Z7, Z7
+	CMPQ      R8, $0x08
+	JE        visited131
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z12
+	VSUBPS    Z12, Z8, Z8
+	CMPQ      R8, $0x09
+	JE        visited131
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z12
+	VSUBPS    Z12, Z9, Z9
+	CMPQ      R8, $0x0a
+	JE        visited131
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z12
+	VSUBPS    Z12, Z10, Z10
+	CMPQ      R8, $0x0b
+	JE        visited131
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z12
+	VSUBPS    Z12, Z11, Z11
+
+visited131:
+	JMP applied122
+
+other130:
+applied122:
+	LEAQ Link__size+0(R9), R9
+	DECQ 88(SP)
+	JNZ  link121
+
+finished120:
+	MOVQ    8(SP), R9
+	SHLQ    $0x02, R9
+	ADDQ    Product_C+0(AX), R9
+	MOVQ    Product_Rows+Axis_C+0(AX), R10
+	SHLQ    $0x02, R10
+	VMOVUPS Z0, K1, (R9)
+	CMPQ    R8, $0x01
+	JE      visited132
+	ADDQ    R10, R9
+	VMOVUPS Z1, K1, (R9)
+	CMPQ    R8, $0x02
+	JE      visited132
+	ADDQ    R10, R9
+	VMOVUPS Z2, K1, (R9)
+	CMPQ    R8, $0x03
+	JE      visited132
+	ADDQ    R10, R9
+	VMOVUPS Z3, K1, (R9)
+	CMPQ    R8, $0x04
+	JE      visited132
+	ADDQ    R10, R9
+	VMOVUPS Z4, K1, (R9)
+	CMPQ    R8, $0x05
+	JE      visited132
+	ADDQ    R10, R9
+	VMOVUPS Z5, K1, (R9)
+	CMPQ    R8, $0x06
+	JE      visited132
+	ADDQ    R10, R9
+	VMOVUPS Z6, K1, (R9)
+	CMPQ    R8, $0x07
+	JE      visited132
+	ADDQ    R10, R9
+	VMOVUPS Z7, K1, (R9)
+	CMPQ    R8, $0x08
+	JE      visited132
+	ADDQ    R10, R9
+	VMOVUPS Z8, K1, (R9)
+	CMPQ    R8, $0x09
+	JE      visited132
+	ADDQ    R10, R9
+	VMOVUPS Z9, K1, (R9)
+	CMPQ    R8, $0x0a
+	JE      visited132
+	ADDQ    R10, R9
+	VMOVUPS Z10, K1, (R9)
+	CMPQ    R8, $0x0b
+	JE      visited132
+	ADDQ    R10, R9
+	VMOVUPS Z11, K1, (R9)
+
+visited132:
+	MOVQ  CX, R9
+	MOVQ  Product_Rows+Axis_C+0(AX), R10
+	IMULQ R8, R9
+	IMULQ R8, R10
+	ADDQ  R9, DX
+	ADDQ  R10, 8(SP)
+	SUBQ  R8, 16(SP)
 	JNZ   tile
 	VZEROUPPER
 	RET
 
-// func lanewise2AVX512(p *Product, col int)
+// func lanewise2AVX512(p *Product, col int, inB int)
 // Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
-TEXT ·lanewise2AVX512(SB), NOSPLIT, $80-16
-	MOVQ p+0(FP), AX
-	MOVQ col+8(FP), CX
-	MOVQ Product_A+0(AX), DX
-	MOVQ DX, (SP)
-	MOVQ Product_B+0(AX), DX
-	MOVQ DX, 8(SP)
-	MOVQ CX, DX
-	MOVQ DX, 16(SP)
-	MOVQ Product_Rows+Axis_Len+0(AX), DX
-	MOVQ DX, 24(SP)
-	SHLQ $0x02, CX
-	ADDQ CX, 8(SP)
-	ADDQ CX, (SP)
+TEXT ·lanewise2AVX512(SB), NOSPLIT, $88-24
+	MOVQ  p+0(FP), AX
+	MOVQ  col+8(FP), CX
+	MOVQ  Product_A+0(AX), DX
+	MOVQ  Product_B+0(AX), BX
+	MOVQ  inB+16(FP), SI
+	LEAQ  (BX)(SI*4), BX
+	LEAQ  (DX)(CX*4), DX
+	MOVQ  CX, (SP)
+	MOVQ  Product_Rows+Axis_Len+0(AX), CX
+	MOVQ  CX, 8(SP)
+	MOVQ  $0x00000000, CX
+	MOVQ  Product_Sum+0*Axis__size+Axis_A+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  SI, DI
+	IMULQ Product_Sum+0*Axis__size+Axis_Len+0(AX), DI
+	SUBQ  DI, CX
+	MOVQ  CX, 16(SP)
+	MOVQ  Product_Sum+1*Axis__size+Axis_A+0(AX), CX
+	SHLQ  $0x02, CX
+	MOVQ  CX, DI
+	IMULQ Product_Sum+1*Axis__size+Axis_Len+0(AX), DI
+	SUBQ  DI, SI
+	MOVQ  SI, 24(SP)
+	MOVQ  Product_Sum+2*Axis__size+Axis_A+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  SI, DI
+	IMULQ Product_Sum+2*Axis__size+Axis_Len+0(AX), DI
+	SUBQ  DI, CX
+	MOVQ  CX, 32(SP)
+	MOVQ  $0x00000000, CX
+	MOVQ  Product_Sum+0*Axis__size+Axis_B+0(AX), DI
+	SHLQ  $0x02, DI
+	MOVQ  DI, R8
+	IMULQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R8
+	SUBQ  R8, CX
+	MOVQ  CX, 40(SP)
+	MOVQ  Product_Sum+1*Axis__size+Axis_B+0(AX), CX
+	SHLQ  $0x02, CX
+	MOVQ  CX, R8
+	IMULQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R8
+	SUBQ  R8, DI
+	MOVQ  DI, 48(SP)
+	MOVQ  Product_Sum+2*Axis__size+Axis_B+0(AX), DI
+	SHLQ  $0x02, DI
+	MOVQ  DI, R8
+	IMULQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R8
+	SUBQ  R8, CX
+	MOVQ  CX, 56(SP)
+	MOVQ  Product_Rows+Axis_A+0(AX), CX
+	SHLQ  $0x02, CX
 
 tile:
-	MOVQ    24(SP), CX
-	CMPQ    CX, $0x05
+	MOVQ    8(SP), R8
+	CMPQ    R8, $0x06
 	JLE     clear
-	INCQ    CX
-	SHRQ    $0x01, CX
-	MOVQ    $0x00000005, DX
-	CMPQ    CX, DX
-	CMOVQGT DX, CX
+	INCQ    R8
+	SHRQ    $0x01, R8
+	MOVQ    $0x00000006, R9
+	CMPQ    R8, R9
+	CMOVQGT R9, R8
 
 clear:
-	CMPB Product_Prefetch+0(AX), $0x00
-	JE   afterPrefetch
-	MOVQ Product_C+0(AX), DX
-	MOVQ 16(SP), BX
-	SHLQ $0x02, BX
-	ADDQ BX, DX
-	MOVQ CX, BX
+	CMPB       Product_Prefetch+0(AX), $0x00
+	JE         afterPrefetch
+	MOVQ       (SP), R9
+	SHLQ       $0x02, R9
+	MOVQ       Product_Rows+Axis_C+0(AX), R10
+	SHLQ       $0x02, R10
+	ADDQ       Product_C+0(AX), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	ADDQ       R10, R9
 
-prefetchC:
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	MOVQ       Product_Rows+Axis_C+0(AX), SI
-	SHLQ       $0x02, SI
-	ADDQ       SI, DX
-	DECQ       BX
-	JNZ        prefetchC
-	CMPQ       Product_Epilogue+Epilogue_ReLUOutput+0(AX), $0x00
-	JE         prefetched
-	MOVQ       Product_Epilogue+Epilogue_ReLUOutput+0(AX), DX
-	MOVQ       16(SP), BX
-	SHLQ       $0x02, BX
-	ADDQ       BX, DX
-	MOVQ       CX, BX
-
-prefetchReLUOutput:
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	MOVQ       Product_Rows+Axis_C+0(AX), SI
-	SHLQ       $0x02, SI
-	ADDQ       SI, DX
-	DECQ       BX
-	JNZ        prefetchReLUOutput
-
-prefetched:
 afterPrefetch:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	CMPQ   Product_Sum+0*Axis__size+Axis_Len+0(AX), $0x00
-	JE     summed
-	MOVQ   (SP), DX
-	MOVQ   DX, 32(SP)
-	MOVQ   8(SP), DX
-	MOVQ   DX, 40(SP)
-	MOVQ   Product_Sum+0*Axis__size+Axis_Len+0(AX), DX
-	MOVQ   DX, 48(SP)
+	CMPQ    Product_Ahead+0(AX), $0x00
+	JE      afterAhead
+	MOVQ    Product_Ahead+0(AX), R9
+	MOVQ    Lookahead_next+0(R9), R10
+	MOVQ    Lookahead_perTile+0(R9), R11
+	ADDQ    R10, R11
+	CMPQ    R11, Lookahead_pairs+8(R9)
+	CMOVQGT Lookahead_pairs+8(R9), R11
+	MOVQ    R11, Lookahead_next+0(R9)
+	SUBQ    R11, R10
+	JGE     afterAhead
+	SHLQ    $0x03, R11
+	ADDQ    Lookahead_pairs+0(R9), R11
 
-axis0:
-	MOVQ 32(SP), DX
-	MOVQ DX, 56(SP)
-	MOVQ 40(SP), DX
-	MOVQ DX, 64(SP)
-	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), DX
-	MOVQ DX, 72(SP)
+line:
+	MOVQ       (R11)(R10*8), R9
+	PREFETCHT1 (R9)
+	PREFETCHT1 64(R9)
+	INCQ       R10
+	JNZ        line
 
-axis1:
-	MOVQ 56(SP), DX
-	MOVQ 64(SP), BX
-	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), SI
-	MOVQ Product_Sum+2*Axis__size+Axis_A+0(AX), DI
-	MOVQ Product_Sum+2*Axis__size+Axis_B+0(AX), R8
-	MOVQ Product_Rows+Axis_A+0(AX), R9
-	LEAQ (DX)(R9*8), R10
-	LEAQ (R10)(R9*4), R10
-	CMPQ CX, $0x05
-	JNE  below5
-
-rows5:
-	VMOVUPS     (BX), Z10
-	VMOVUPS     64(BX), Z11
-	VFMADD231PS (DX), Z10, Z0
-	VFMADD231PS 64(DX), Z11, Z1
-	VFMADD231PS (DX)(R9*4), Z10, Z2
-	VFMADD231PS 64(DX)(R9*4), Z11, Z3
-	VFMADD231PS (DX)(R9*8), Z10, Z4
-	VFMADD231PS 64(DX)(R9*8), Z11, Z5
-	VFMADD231PS (R10), Z10, Z6
-	VFMADD231PS 64(R10), Z11, Z7
-	VFMADD231PS (R10)(R9*4), Z10, Z8
-	VFMADD231PS 64(R10)(R9*4), Z11, Z9
-	LEAQ        (DX)(DI*4), DX
-	LEAQ        (R10)(DI*4), R10
-	LEAQ        (BX)(R8*4), BX
-	DECQ        SI
-	JNZ         rows5
-	JMP         below1
-
-below5:
-	CMPQ CX, $0x04
-	JNE  below4
-
-rows4:
-	VMOVUPS     (BX), Z10
-	VMOVUPS     64(BX), Z11
-	VFMADD231PS (DX), Z10, Z0
-	VFMADD231PS 64(DX), Z11, Z1
-	VFMADD231PS (DX)(R9*4), Z10, Z2
-	VFMADD231PS 64(DX)(R9*4), Z11, Z3
-	VFMADD231PS (DX)(R9*8), Z10, Z4
-	VFMADD231PS 64(DX)(R9*8), Z11, Z5
-	VFMADD231PS (R10), Z10, Z6
-	VFMADD231PS 64(R10), Z11, Z7
-	LEAQ        (DX)(DI*4), DX
-	LEAQ        (R10)(DI*4), R10
-	LEAQ        (BX)(R8*4), BX
-	DECQ        SI
-	JNZ         rows4
-	JMP         below1
-
-below4:
-	CMPQ CX, $0x03
-	JNE  below3
-
-rows3:
-	VMOVUPS     (BX), Z10
-	VMOVUPS     64(BX), Z11
-	VFMADD231PS (DX), Z10, Z0
-	VFMADD231PS 64(DX), Z11, Z1
-	VFMADD231PS (DX)(R9*4), Z10, Z2
-	VFMADD231PS 64(DX)(R9*4), Z11, Z3
-	VFMADD231PS (DX)(R9*8), Z10, Z4
-	VFMADD231PS 64(DX)(R9*8), Z11, Z5
-	LEAQ        (DX)(DI*4), DX
-	LEAQ        (BX)(R8*4), BX
-	DECQ        SI
-	JNZ         rows3
-	JMP         below1
-
-below3:
-	CMPQ CX, $0x02
-	JNE  below2
-
-rows2:
-	VMOVUPS     (BX), Z10
-	VMOVUPS     64(BX), Z11
-	VFMADD231PS (DX), Z10, Z0
-	VFMADD231PS 64(DX), Z11, Z1
-	VFMADD231PS (DX)(R9*4), Z10, Z2
-	VFMADD231PS 64(DX)(R9*4), Z11, Z3
-	LEAQ        (DX)(DI*4), DX
-	LEAQ        (BX)(R8*4), BX
-	DECQ        SI
-	JNZ         rows2
-	JMP         below1
-
-below2:
-	CMPQ CX, $0x01
-	JNE  below1
-
-rows1:
-	VMOVUPS     (BX), Z10
-	VMOVUPS     64(BX), Z11
-	VFMADD231PS (DX), Z10, Z0
-	VFMADD231PS 64(DX), Z11, Z1
-	LEAQ        (DX)(DI*4), DX
-	LEAQ        (BX)(R8*4), BX
-	DECQ        SI
-	JNZ         rows1
-
-below1:
-	MOVQ Product_Sum+1*Axis__size+Axis_A+0(AX), DX
-	SHLQ $0x02, DX
-	ADDQ DX, 56(SP)
-	MOVQ Product_Sum+1*Axis__size+Axis_B+0(AX), DX
-	SHLQ $0x02, DX
-	ADDQ DX, 64(SP)
-	DECQ 72(SP)
-	JNZ  axis1
-	MOVQ Product_Sum+0*Axis__size+Axis_A+0(AX), DX
-	SHLQ $0x02, DX
-	ADDQ DX, 32(SP)
-	MOVQ Product_Sum+0*Axis__size+Axis_B+0(AX), DX
-	SHLQ $0x02, DX
-	ADDQ DX, 40(SP)
-	DECQ 48(SP)
-	JNZ  axis0
-
-summed:
-	CMPB   Product_Accumulate+0(AX), $0x00
-	JE     afterAccumulate
-	MOVQ   Product_C+0(AX), DX
-	MOVQ   Product_Rows+Axis_C+0(AX), BX
-	MOVQ   16(SP), SI
-	SHLQ   $0x02, SI
-	ADDQ   SI, DX
-	VADDPS (DX), Z0, Z0
-	VADDPS 64(DX), Z1, Z1
-	CMPQ   CX, $0x01
-	JE     added
-	LEAQ   (DX)(BX*4), DX
-	VADDPS (DX), Z2, Z2
-	VADDPS 64(DX), Z3, Z3
-	CMPQ   CX, $0x02
-	JE     added
-	LEAQ   (DX)(BX*4), DX
-	VADDPS (DX), Z4, Z4
-	VADDPS 64(DX), Z5, Z5
-	CMPQ   CX, $0x03
-	JE     added
-	LEAQ   (DX)(BX*4), DX
-	VADDPS (DX), Z6, Z6
-	VADDPS 64(DX), Z7, Z7
-	CMPQ   CX, $0x04
-	JE     added
-	LEAQ   (DX)(BX*4), DX
-	VADDPS (DX), Z8, Z8
-	VADDPS 64(DX), Z9, Z9
-
-added:
-afterAccumulate:
-	CMPQ    Product_Epilogue+Epilogue_Bias+0(AX), $0x00
-	JE      afterBias
-	MOVQ    Product_Epilogue+Epilogue_Bias+0(AX), DX
-	MOVQ    col+8(FP), BX
-	VMOVUPS (DX)(BX*4), Z10
-	VADDPS  Z10, Z0, Z0
-	VADDPS  Z10, Z2, Z2
-	VADDPS  Z10, Z4, Z4
-	VADDPS  Z10, Z6, Z6
-	VADDPS  Z10, Z8, Z8
-	VMOVUPS 64(DX)(BX*4), Z10
-	VADDPS  Z10, Z1, Z1
-	VADDPS  Z10, Z3, Z3
-	VADDPS  Z10, Z5, Z5
-	VADDPS  Z10, Z7, Z7
-	VADDPS  Z10, Z9, Z9
-
-afterBias:
-	CMPB   Product_Epilogue+Epilogue_ReLU+0(AX), $0x00
-	JE     afterReLU
-	VXORPS Z10, Z10, Z10
-	VMAXPS Z0, Z10, Z0
-	VMAXPS Z1, Z10, Z1
-	VMAXPS Z2, Z10, Z2
-	VMAXPS Z3, Z10, Z3
-	VMAXPS Z4, Z10, Z4
-	VMAXPS Z5, Z10, Z5
-	VMAXPS Z6, Z10, Z6
-	VMAXPS Z7, Z10, Z7
-	VMAXPS Z8, Z10, Z8
-	VMAXPS Z9, Z10, Z9
-
-afterReLU:
-	CMPQ      Product_Epilogue+Epilogue_ReLUOutput+0(AX), $0x00
-	JE        afterReLUOutput
-	VXORPS    Z10, Z10, Z10
-	MOVQ      Product_Epilogue+Epilogue_ReLUOutput+0(AX), DX
-	MOVQ      Product_Rows+Axis_C+0(AX), BX
-	MOVQ      16(SP), SI
-	SHLQ      $0x02, SI
-	ADDQ      SI, DX
-	VCMPPS    $0x11, (DX), Z10, K1
-	VMOVUPS.Z Z0, K1, Z0
-	VCMPPS    $0x11, 64(DX), Z10, K1
-	VMOVUPS.Z Z1, K1, Z1
-	CMPQ      CX, $0x01
-	JE        masked
-	LEAQ      (DX)(BX*4), DX
-	VCMPPS    $0x11, (DX), Z10, K1
-	VMOVUPS.Z Z2, K1, Z2
-	VCMPPS    $0x11, 64(DX), Z10, K1
-	VMOVUPS.Z Z3, K1, Z3
-	CMPQ      CX, $0x02
-	JE        masked
-	LEAQ      (DX)(BX*4), DX
-	VCMPPS    $0x11, (DX), Z10, K1
-	VMOVUPS.Z Z4, K1, Z4
-	VCMPPS    $0x11, 64(DX), Z10, K1
-	VMOVUPS.Z Z5, K1, Z5
-	CMPQ      CX, $0x03
-	JE        masked
-	LEAQ      (DX)(BX*4), DX
-	VCMPPS    $0x11, (DX), Z10, K1
-	VMOVUPS.Z Z6, K1, Z6
-	VCMPPS    $0x11, 64(DX), Z10, K1
-	VMOVUPS.Z Z7, K1, Z7
-	CMPQ      CX, $0x04
-	JE        masked
-	LEAQ      (DX)(BX*4), DX
-	VCMPPS    $0x11, (DX), Z10, K1
-	VMOVUPS.Z Z8, K1, Z8
-	VCMPPS    $0x11, 64(DX), Z10, K1
-	VMOVUPS.Z Z9, K1, Z9
-
-masked:
-afterReLUOutput:
-	MOVQ    Product_C+0(AX), DX
-	MOVQ    Product_Rows+Axis_C+0(AX), BX
-	MOVQ    16(SP), SI
-	SHLQ    $0x02, SI
-	ADDQ    SI, DX
-	VMOVUPS Z0, (DX)
-	VMOVUPS Z1, 64(DX)
-	CMPQ    CX, $0x01
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Z2, (DX)
-	VMOVUPS Z3, 64(DX)
-	CMPQ    CX, $0x02
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Z4, (DX)
-	VMOVUPS Z5, 64(DX)
-	CMPQ    CX, $0x03
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Z6, (DX)
-	VMOVUPS Z7, 64(DX)
-	CMPQ    CX, $0x04
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Z8, (DX)
-	VMOVUPS Z9, 64(DX)
-
-stored:
-	MOVQ  Product_Rows+Axis_A+0(AX), DX
-	MOVQ  Product_Rows+Axis_C+0(AX), BX
-	IMULQ CX, DX
-	IMULQ CX, BX
-	SHLQ  $0x02, DX
-	ADDQ  DX, (SP)
-	ADDQ  BX, 16(SP)
-	SUBQ  CX, 24(SP)
-	JNZ   tile
-	VZEROUPPER
-	RET
-
-// func lanewise1AVX512(p *Product, col int)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV, MMX+
-TEXT ·lanewise1AVX512(SB), NOSPLIT, $80-16
-	MOVQ    p+0(FP), AX
-	MOVQ    col+8(FP), CX
-	MOVQ    Product_Cols+0(AX), DX
-	SUBQ    CX, DX
-	MOVQ    $0x00000010, BX
-	CMPQ    DX, BX
-	CMOVQGT BX, DX
-	MOVQ    $-1, BX
-	BZHIQ   DX, BX, BX
-	KMOVW   BX, K1
-	MOVQ    Product_A+0(AX), DX
-	MOVQ    DX, (SP)
-	MOVQ    Product_B+0(AX), DX
-	MOVQ    DX, 8(SP)
-	MOVQ    CX, DX
-	MOVQ    DX, 16(SP)
-	MOVQ    Product_Rows+Axis_Len+0(AX), DX
-	MOVQ    DX, 24(SP)
-	SHLQ    $0x02, CX
-	ADDQ    CX, 8(SP)
-	ADDQ    CX, (SP)
-
-tile:
-	MOVQ    24(SP), CX
-	CMPQ    CX, $0x06
-	JLE     clear
-	INCQ    CX
-	SHRQ    $0x01, CX
-	MOVQ    $0x00000006, DX
-	CMPQ    CX, DX
-	CMOVQGT DX, CX
-
-clear:
-	CMPB Product_Prefetch+0(AX), $0x00
-	JE   afterPrefetch
-	MOVQ Product_C+0(AX), DX
-	MOVQ 16(SP), BX
-	SHLQ $0x02, BX
-	ADDQ BX, DX
-	MOVQ CX, BX
-
-prefetchC:
-	PREFETCHT0 (DX)
-	MOVQ       Product_Rows+Axis_C+0(AX), SI
-	SHLQ       $0x02, SI
-	ADDQ       SI, DX
-	DECQ       BX
-	JNZ        prefetchC
-	CMPQ       Product_Epilogue+Epilogue_ReLUOutput+0(AX), $0x00
-	JE         prefetched
-	MOVQ       Product_Epilogue+Epilogue_ReLUOutput+0(AX), DX
-	MOVQ       16(SP), BX
-	SHLQ       $0x02, BX
-	ADDQ       BX, DX
-	MOVQ       CX, BX
-
-prefetchReLUOutput:
-	PREFETCHT0 (DX)
-	MOVQ       Product_Rows+Axis_C+0(AX), SI
-	SHLQ       $0x02, SI
-	ADDQ       SI, DX
-	DECQ       BX
-	JNZ        prefetchReLUOutput
-
-prefetched:
-afterPrefetch:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	CMPQ   Product_Sum+0*Axis__size+Axis_Len+0(AX), $0x00
-	JE     summed
-	MOVQ   (SP), DX
-	MOVQ   DX, 32(SP)
-	MOVQ   8(SP), DX
-	MOVQ   DX, 40(SP)
-	MOVQ   Product_Sum+0*Axis__size+Axis_Len+0(AX), DX
-	MOVQ   DX, 48(SP)
-
-axis0:
-	MOVQ 32(SP), DX
-	MOVQ DX, 56(SP)
-	MOVQ 40(SP), DX
-	MOVQ DX, 64(SP)
-	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), DX
-	MOVQ DX, 72(SP)
-
-axis1:
-	MOVQ 56(SP), DX
-	MOVQ 64(SP), BX
-	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), SI
-	MOVQ Product_Sum+2*Axis__size+Axis_A+0(AX), DI
-	MOVQ Product_Sum+2*Axis__size+Axis_B+0(AX), R8
-	MOVQ Product_Rows+Axis_A+0(AX), R9
-	LEAQ (DX)(R9*8), R10
-	LEAQ (R10)(R9*4), R10
-	CMPQ CX, $0x06
-	JNE  below6
-
-rows6:
-	VMOVUPS.Z   (BX), K1, Z6
-	VMOVUPS.Z   (DX), K1, Z7
-	VFMADD231PS Z7, Z6, Z0
-	VMOVUPS.Z   (DX)(R9*4), K1, Z7
-	VFMADD231PS Z7, Z6, Z1
-	VMOVUPS.Z   (DX)(R9*8), K1, Z7
-	VFMADD231PS Z7, Z6, Z2
-	VMOVUPS.Z   (R10), K1, Z7
-	VFMADD231PS Z7, Z6, Z3
-	VMOVUPS.Z   (R10)(R9*4), K1, Z7
-	VFMADD231PS Z7, Z6, Z4
-	VMOVUPS.Z   (R10)(R9*8), K1, Z7
-	VFMADD231PS Z7, Z6, Z5
-	LEAQ        (DX)(DI*4), DX
-	LEAQ        (R10)(DI*4), R10
-	LEAQ        (BX)(R8*4), BX
-	DECQ        SI
-	JNZ         rows6
-	JMP         below1
-
-below6:
-	CMPQ CX, $0x05
-	JNE  below5
-
-rows5:
-	VMOVUPS.Z   (BX), K1, Z6
-	VMOVUPS.Z   (DX), K1, Z7
-	VFMADD231PS Z7, Z6, Z0
-	VMOVUPS.Z   (DX)(R9*4), K1, Z7
-	VFMADD231PS Z7, Z6, Z1
-	VMOVUPS.Z   (DX)(R9*8), K1, Z7
-	VFMADD231PS Z7, Z6, Z2
-	VMOVUPS.Z   (R10), K1, Z7
-	VFMADD231PS Z7, Z6, Z3
-	VMOVUPS.Z   (R10)(R9*4), K1, Z7
-	VFMADD231PS Z7, Z6, Z4
-	LEAQ        (DX)(DI*4), DX
-	LEAQ        (R10)(DI*4), R10
-	LEAQ        (BX)(R8*4), BX
-	DECQ        SI
-	JNZ         rows5
-	JMP         below1
-
-below5:
-	CMPQ CX, $0x04
-	JNE  below4
-
-rows4:
-	VMOVUPS.Z   (BX), K1, Z6
-	VMOVUPS.Z   (DX), K1, Z7
-	VFMADD231PS Z7, Z6, Z0
-	VMOVUPS.Z   (DX)(R9*4), K1, Z7
-	VFMADD231PS Z7, Z6, Z1
-	VMOVUPS.Z   (DX)(R9*8), K1, Z7
-	VFMADD231PS Z7, Z6, Z2
-	VMOVUPS.Z   (R10), K1, Z7
-	VFMADD231PS Z7, Z6, Z3
-	LEAQ        (DX)(DI*4), DX
-	LEAQ        (R10)(DI*4), R10
-	LEAQ        (BX)(R8*4), BX
-	DECQ        SI
-	JNZ         rows4
-	JMP         below1
-
-below4:
-	CMPQ CX, $0x03
-	JNE  below3
-
-rows3:
-	VMOVUPS.Z   (BX), K1, Z6
-	VMOVUPS.Z   (DX), K1, Z7
-	VFMADD231PS Z7, Z6, Z0
-	VMOVUPS.Z   (DX)(R9*4), K1, Z7
-	VFMADD231PS Z7, Z6, Z1
-	VMOVUPS.Z   (DX)(R9*8), K1, Z7
-	VFMADD231PS Z7, Z6, Z2
-	LEAQ        (DX)(DI*4), DX
-	LEAQ        (BX)(R8*4), BX
-	DECQ        SI
-	JNZ         rows3
-	JMP         below1
-
-below3:
-	CMPQ CX, $0x02
-	JNE  below2
-
-rows2:
-	VMOVUPS.Z   (BX), K1, Z6
-	VMOVUPS.Z   (DX), K1, Z7
-	VFMADD231PS Z7, Z6, Z0
-	VMOVUPS.Z   (DX)(R9*4), K1, Z7
-	VFMADD231PS Z7, Z6, Z1
-	LEAQ        (DX)(DI*4), DX
-	LEAQ        (BX)(R8*4), BX
-	DECQ        SI
-	JNZ         rows2
-	JMP         below1
-
-below2:
-	CMPQ CX, $0x01
-	JNE  below1
-
-rows1:
-	VMOVUPS.Z   (BX), K1, Z6
-	VMOVUPS.Z   (DX), K1, Z7
-	VFMADD231PS Z7, Z6, Z0
-	LEAQ        (DX)(DI*4), DX
-	LEAQ        (BX)(R8*4), BX
-	DECQ        SI
-	JNZ         rows1
-
-below1:
-	MOVQ Product_Sum+1*Axis__size+Axis_A+0(AX), DX
-	SHLQ $0x02, DX
-	ADDQ DX, 56(SP)
-	MOVQ Product_Sum+1*Axis__size+Axis_B+0(AX), DX
-	SHLQ $0x02, DX
-	ADDQ DX, 64(SP)
-	DECQ 72(SP)
-	JNZ  axis1
-	MOVQ Product_Sum+0*Axis__size+Axis_A+0(AX), DX
-	SHLQ $0x02, DX
-	ADDQ DX, 32(SP)
-	MOVQ Product_Sum+0*Axis__size+Axis_B+0(AX), DX
-	SHLQ $0x02, DX
-	ADDQ DX, 40(SP)
-	DECQ 48(SP)
-	JNZ  axis0
-
-summed:
-	CMPB      Product_Accumulate+0(AX), $0x00
-	JE        afterAccumulate
-	MOVQ      Product_C+0(AX), DX
-	MOVQ      Product_Rows+Axis_C+0(AX), BX
-	MOVQ      16(SP), SI
-	SHLQ      $0x02, SI
-	ADDQ      SI, DX
-	VMOVUPS.Z (DX), K1, Z6
-	VADDPS    Z6, Z0, Z0
-	CMPQ      CX, $0x01
-	JE        added
-	LEAQ      (DX)(BX*4), DX
-	VMOVUPS.Z (DX), K1, Z6
-	VADDPS    Z6, Z1, Z1
-	CMPQ      CX, $0x02
-	JE        added
-	LEAQ      (DX)(BX*4), DX
-	VMOVUPS.Z (DX), K1, Z6
-	VADDPS    Z6, Z2, Z2
-	CMPQ      CX, $0x03
-	JE        added
-	LEAQ      (DX)(BX*4), DX
-	VMOVUPS.Z (DX), K1, Z6
-	VADDPS    Z6, Z3, Z3
-	CMPQ      CX, $0x04
-	JE        added
-	LEAQ      (DX)(BX*4), DX
-	VMOVUPS.Z (DX), K1, Z6
-	VADDPS    Z6, Z4, Z4
-	CMPQ      CX, $0x05
-	JE        added
-	LEAQ      (DX)(BX*4), DX
-	VMOVUPS.Z (DX), K1, Z6
-	VADDPS    Z6, Z5, Z5
-
-added:
-afterAccumulate:
-	CMPQ      Product_Epilogue+Epilogue_Bias+0(AX), $0x00
-	JE        afterBias
-	MOVQ      Product_Epilogue+Epilogue_Bias+0(AX), DX
-	MOVQ      col+8(FP), BX
-	VMOVUPS.Z (DX)(BX*4), K1, Z6
-	VADDPS    Z6, Z0, Z0
-	VADDPS    Z6, Z1, Z1
-	VADDPS    Z6, Z2, Z2
-	VADDPS    Z6, Z3, Z3
-	VADDPS    Z6, Z4, Z4
-	VADDPS    Z6, Z5, Z5
-
-afterBias:
-	CMPB   Product_Epilogue+Epilogue_ReLU+0(AX), $0x00
-	JE     afterReLU
-	VXORPS Z6, Z6, Z6
-	VMAXPS Z0, Z6, Z0
-	VMAXPS Z1, Z6, Z1
-	VMAXPS Z2, Z6, Z2
-	VMAXPS Z3, Z6, Z3
-	VMAXPS Z4, Z6, Z4
-	VMAXPS Z5, Z6, Z5
-
-afterReLU:
-	CMPQ      Product_Epilogue+Epilogue_ReLUOutput+0(AX), $0x00
-	JE        afterReLUOutput
-	VXORPS    Z6, Z6, Z6
-	MOVQ      Product_Epilogue+Epilogue_ReLUOutput+0(AX), DX
-	MOVQ      Product_Rows+Axis_C+0(AX), BX
-	MOVQ      16(SP), SI
-	SHLQ      $0x02, SI
-	ADDQ      SI, DX
-	VMOVUPS.Z (DX), K1, Z7
-	VCMPPS    $0x11, Z7, Z6, K2
-	VMOVUPS.Z Z0, K2, Z0
-	CMPQ      CX, $0x01
-	JE        masked
-	LEAQ      (DX)(BX*4), DX
-	VMOVUPS.Z (DX), K1, Z7
-	VCMPPS    $0x11, Z7, Z6, K2
-	VMOVUPS.Z Z1, K2, Z1
-	CMPQ      CX, $0x02
-	JE        masked
-	LEAQ      (DX)(BX*4), DX
-	VMOVUPS.Z (DX), K1, Z7
-	VCMPPS    $0x11, Z7, Z6, K2
-	VMOVUPS.Z Z2, K2, Z2
-	CMPQ      CX, $0x03
-	JE        masked
-	LEAQ      (DX)(BX*4), DX
-	VMOVUPS.Z (DX), K1, Z7
-	VCMPPS    $0x11, Z7, Z6, K2
-	VMOVUPS.Z Z3, K2, Z3
-	CMPQ      CX, $0x04
-	JE        masked
-	LEAQ      (DX)(BX*4), DX
-	VMOVUPS.Z (DX), K1, Z7
-	VCMPPS    $0x11, Z7, Z6, K2
-	VMOVUPS.Z Z4, K2, Z4
-	CMPQ      CX, $0x05
-	JE        masked
-	LEAQ      (DX)(BX*4), DX
-	VMOVUPS.Z (DX), K1, Z7
-	VCMPPS    $0x11, Z7, Z6, K2
-	VMOVUPS.Z Z5, K2, Z5
-
-masked:
-afterReLUOutput:
-	MOVQ    Product_C+0(AX), DX
-	MOVQ    Product_Rows+Axis_C+0(AX), BX
-	MOVQ    16(SP), SI
-	SHLQ    $0x02, SI
-	ADDQ    SI, DX
-	VMOVUPS Z0, K1, (DX)
-	CMPQ    CX, $0x01
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Z1, K1, (DX)
-	CMPQ    CX, $0x02
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Z2, K1, (DX)
-	CMPQ    CX, $0x03
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Z3, K1, (DX)
-	CMPQ    CX, $0x04
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Z4, K1, (DX)
-	CMPQ    CX, $0x05
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Z5, K1, (DX)
-
-stored:
-	MOVQ  Product_Rows+Axis_A+0(AX), DX
-	MOVQ  Product_Rows+Axis_C+0(AX), BX
-	IMULQ CX, DX
-	IMULQ CX, BX
-	SHLQ  $0x02, DX
-	ADDQ  DX, (SP)
-	ADDQ  BX, 16(SP)
-	SUBQ  CX, 24(SP)
-	JNZ   tile
-	VZEROUPPER
-	RET
-
-// func dense4AVX512(p *Product, col int)
-// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
-TEXT ·dense4AVX512(SB), NOSPLIT, $80-16
-	MOVQ p+0(FP), AX
-	MOVQ col+8(FP), CX
-	MOVQ Product_A+0(AX), DX
-	MOVQ DX, (SP)
-	MOVQ Product_B+0(AX), DX
-	MOVQ DX, 8(SP)
-	MOVQ CX, DX
-	MOVQ DX, 16(SP)
-	MOVQ Product_Rows+Axis_Len+0(AX), DX
-	MOVQ DX, 24(SP)
-	SHLQ $0x02, CX
-	ADDQ CX, 8(SP)
-
-tile:
-	MOVQ    24(SP), CX
-	CMPQ    CX, $0x06
-	JLE     clear
-	INCQ    CX
-	SHRQ    $0x01, CX
-	MOVQ    $0x00000006, DX
-	CMPQ    CX, DX
-	CMOVQGT DX, CX
-
-clear:
-	CMPB Product_Prefetch+0(AX), $0x00
-	JE   afterPrefetch
-	MOVQ Product_C+0(AX), DX
-	MOVQ 16(SP), BX
-	SHLQ $0x02, BX
-	ADDQ BX, DX
-	MOVQ CX, BX
-
-prefetchC:
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	PREFETCHT0 192(DX)
-	MOVQ       Product_Rows+Axis_C+0(AX), SI
-	SHLQ       $0x02, SI
-	ADDQ       SI, DX
-	DECQ       BX
-	JNZ        prefetchC
-	CMPQ       Product_Epilogue+Epilogue_ReLUOutput+0(AX), $0x00
-	JE         prefetched
-	MOVQ       Product_Epilogue+Epilogue_ReLUOutput+0(AX), DX
-	MOVQ       16(SP), BX
-	SHLQ       $0x02, BX
-	ADDQ       BX, DX
-	MOVQ       CX, BX
-
-prefetchReLUOutput:
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	PREFETCHT0 192(DX)
-	MOVQ       Product_Rows+Axis_C+0(AX), SI
-	SHLQ       $0x02, SI
-	ADDQ       SI, DX
-	DECQ       BX
-	JNZ        prefetchReLUOutput
-
-prefetched:
-afterPrefetch:
+afterAhead:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -4153,499 +8549,1438 @@ afterPrefetch:
 	VXORPS Z9, Z9, Z9
 	VXORPS Z10, Z10, Z10
 	VXORPS Z11, Z11, Z11
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z15, Z15, Z15
-	VXORPS Z16, Z16, Z16
-	VXORPS Z17, Z17, Z17
-	VXORPS Z18, Z18, Z18
-	VXORPS Z19, Z19, Z19
-	VXORPS Z20, Z20, Z20
-	VXORPS Z21, Z21, Z21
-	VXORPS Z22, Z22, Z22
-	VXORPS Z23, Z23, Z23
 	CMPQ   Product_Sum+0*Axis__size+Axis_Len+0(AX), $0x00
 	JE     summed
-	MOVQ   (SP), DX
-	MOVQ   DX, 32(SP)
-	MOVQ   8(SP), DX
-	MOVQ   DX, 40(SP)
-	MOVQ   Product_Sum+0*Axis__size+Axis_Len+0(AX), DX
-	MOVQ   DX, 48(SP)
+	CMPQ   R8, $0x06
+	JNE    below6
+	MOVQ   Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ   R9, 64(SP)
 
-axis0:
-	MOVQ 32(SP), DX
-	MOVQ DX, 56(SP)
-	MOVQ 40(SP), DX
-	MOVQ DX, 64(SP)
-	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), DX
-	MOVQ DX, 72(SP)
+axis133:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
 
-axis1:
-	MOVQ 56(SP), DX
-	MOVQ 64(SP), BX
-	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), SI
-	MOVQ Product_Sum+2*Axis__size+Axis_A+0(AX), DI
-	MOVQ Product_Sum+2*Axis__size+Axis_B+0(AX), R8
-	MOVQ Product_Rows+Axis_A+0(AX), R9
-	LEAQ (DX)(R9*8), R10
-	LEAQ (R10)(R9*4), R10
-	CMPQ CX, $0x06
-	JNE  below6
+axis134:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
 
-rows6:
-	VMOVUPS      (BX), Z24
-	VMOVUPS      64(BX), Z25
-	VMOVUPS      128(BX), Z26
-	VMOVUPS      192(BX), Z27
-	VBROADCASTSS (DX), Z28
-	VFMADD231PS  Z28, Z24, Z0
-	VFMADD231PS  Z28, Z25, Z1
-	VFMADD231PS  Z28, Z26, Z2
-	VFMADD231PS  Z28, Z27, Z3
-	VBROADCASTSS (DX)(R9*4), Z28
-	VFMADD231PS  Z28, Z24, Z4
-	VFMADD231PS  Z28, Z25, Z5
-	VFMADD231PS  Z28, Z26, Z6
-	VFMADD231PS  Z28, Z27, Z7
-	VBROADCASTSS (DX)(R9*8), Z28
-	VFMADD231PS  Z28, Z24, Z8
-	VFMADD231PS  Z28, Z25, Z9
-	VFMADD231PS  Z28, Z26, Z10
-	VFMADD231PS  Z28, Z27, Z11
-	VBROADCASTSS (R10), Z28
-	VFMADD231PS  Z28, Z24, Z12
-	VFMADD231PS  Z28, Z25, Z13
-	VFMADD231PS  Z28, Z26, Z14
-	VFMADD231PS  Z28, Z27, Z15
-	VBROADCASTSS (R10)(R9*4), Z28
-	VFMADD231PS  Z28, Z24, Z16
-	VFMADD231PS  Z28, Z25, Z17
-	VFMADD231PS  Z28, Z26, Z18
-	VFMADD231PS  Z28, Z27, Z19
-	VBROADCASTSS (R10)(R9*8), Z28
-	VFMADD231PS  Z28, Z24, Z20
-	VFMADD231PS  Z28, Z25, Z21
-	VFMADD231PS  Z28, Z26, Z22
-	VFMADD231PS  Z28, Z27, Z23
-	LEAQ         (DX)(DI*4), DX
-	LEAQ         (R10)(DI*4), R10
-	LEAQ         (BX)(R8*4), BX
-	DECQ         SI
-	JNZ          rows6
-	JMP          below1
+term135:
+	VMOVUPS     (BX), Z12
+	VMOVUPS     64(BX), Z13
+	VFMADD231PS (DX), Z12, Z0
+	VFMADD231PS 64(DX), Z13, Z1
+	VFMADD231PS (DX)(CX*1), Z12, Z2
+	VFMADD231PS 64(DX)(CX*1), Z13, Z3
+	VFMADD231PS (DX)(CX*2), Z12, Z4
+	VFMADD231PS 64(DX)(CX*2), Z13, Z5
+	VFMADD231PS (R10), Z12, Z6
+	VFMADD231PS 64(R10), Z13, Z7
+	VFMADD231PS (R10)(CX*1), Z12, Z8
+	VFMADD231PS 64(R10)(CX*1), Z13, Z9
+	VFMADD231PS (R10)(CX*2), Z12, Z10
+	VFMADD231PS 64(R10)(CX*2), Z13, Z11
+	ADDQ        SI, DX
+	ADDQ        SI, R10
+	ADDQ        DI, BX
+	DECQ        R9
+	JNZ         term135
+	ADDQ        32(SP), DX
+	ADDQ        56(SP), BX
+	DECQ        72(SP)
+	JNZ         axis134
+	ADDQ        24(SP), DX
+	ADDQ        48(SP), BX
+	DECQ        64(SP)
+	JNZ         axis133
+	ADDQ        16(SP), DX
+	ADDQ        40(SP), BX
+	JMP         summed
 
 below6:
-	CMPQ CX, $0x05
+	CMPQ R8, $0x05
 	JNE  below5
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 64(SP)
 
-rows5:
-	VMOVUPS      (BX), Z24
-	VMOVUPS      64(BX), Z25
-	VMOVUPS      128(BX), Z26
-	VMOVUPS      192(BX), Z27
-	VBROADCASTSS (DX), Z28
-	VFMADD231PS  Z28, Z24, Z0
-	VFMADD231PS  Z28, Z25, Z1
-	VFMADD231PS  Z28, Z26, Z2
-	VFMADD231PS  Z28, Z27, Z3
-	VBROADCASTSS (DX)(R9*4), Z28
-	VFMADD231PS  Z28, Z24, Z4
-	VFMADD231PS  Z28, Z25, Z5
-	VFMADD231PS  Z28, Z26, Z6
-	VFMADD231PS  Z28, Z27, Z7
-	VBROADCASTSS (DX)(R9*8), Z28
-	VFMADD231PS  Z28, Z24, Z8
-	VFMADD231PS  Z28, Z25, Z9
-	VFMADD231PS  Z28, Z26, Z10
-	VFMADD231PS  Z28, Z27, Z11
-	VBROADCASTSS (R10), Z28
-	VFMADD231PS  Z28, Z24, Z12
-	VFMADD231PS  Z28, Z25, Z13
-	VFMADD231PS  Z28, Z26, Z14
-	VFMADD231PS  Z28, Z27, Z15
-	VBROADCASTSS (R10)(R9*4), Z28
-	VFMADD231PS  Z28, Z24, Z16
-	VFMADD231PS  Z28, Z25, Z17
-	VFMADD231PS  Z28, Z26, Z18
-	VFMADD231PS  Z28, Z27, Z19
-	LEAQ         (DX)(DI*4), DX
-	LEAQ         (R10)(DI*4), R10
-	LEAQ         (BX)(R8*4), BX
-	DECQ         SI
-	JNZ          rows5
-	JMP          below1
+axis136:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis137:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+
+term138:
+	VMOVUPS     (BX), Z12
+	VMOVUPS     64(BX), Z13
+	VFMADD231PS (DX), Z12, Z0
+	VFMADD231PS 64(DX), Z13, Z1
+	VFMADD231PS (DX)(CX*1), Z12, Z2
+	VFMADD231PS 64(DX)(CX*1), Z13, Z3
+	VFMADD231PS (DX)(CX*2), Z12, Z4
+	VFMADD231PS 64(DX)(CX*2), Z13, Z5
+	VFMADD231PS (R10), Z12, Z6
+	VFMADD231PS 64(R10), Z13, Z7
+	VFMADD231PS (R10)(CX*1), Z12, Z8
+	VFMADD231PS 64(R10)(CX*1), Z13, Z9
+	ADDQ        SI, DX
+	ADDQ        SI, R10
+	ADDQ        DI, BX
+	DECQ        R9
+	JNZ         term138
+	ADDQ        32(SP), DX
+	ADDQ        56(SP), BX
+	DECQ        72(SP)
+	JNZ         axis137
+	ADDQ        24(SP), DX
+	ADDQ        48(SP), BX
+	DECQ        64(SP)
+	JNZ         axis136
+	ADDQ        16(SP), DX
+	ADDQ        40(SP), BX
+	JMP         summed
 
 below5:
-	CMPQ CX, $0x04
+	CMPQ R8, $0x04
 	JNE  below4
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 64(SP)
 
-rows4:
-	VMOVUPS      (BX), Z24
-	VMOVUPS      64(BX), Z25
-	VMOVUPS      128(BX), Z26
-	VMOVUPS      192(BX), Z27
-	VBROADCASTSS (DX), Z28
-	VFMADD231PS  Z28, Z24, Z0
-	VFMADD231PS  Z28, Z25, Z1
-	VFMADD231PS  Z28, Z26, Z2
-	VFMADD231PS  Z28, Z27, Z3
-	VBROADCASTSS (DX)(R9*4), Z28
-	VFMADD231PS  Z28, Z24, Z4
-	VFMADD231PS  Z28, Z25, Z5
-	VFMADD231PS  Z28, Z26, Z6
-	VFMADD231PS  Z28, Z27, Z7
-	VBROADCASTSS (DX)(R9*8), Z28
-	VFMADD231PS  Z28, Z24, Z8
-	VFMADD231PS  Z28, Z25, Z9
-	VFMADD231PS  Z28, Z26, Z10
-	VFMADD231PS  Z28, Z27, Z11
-	VBROADCASTSS (R10), Z28
-	VFMADD231PS  Z28, Z24, Z12
-	VFMADD231PS  Z28, Z25, Z13
-	VFMADD231PS  Z28, Z26, Z14
-	VFMADD231PS  Z28, Z27, Z15
-	LEAQ         (DX)(DI*4), DX
-	LEAQ         (R10)(DI*4), R10
-	LEAQ         (BX)(R8*4), BX
-	DECQ         SI
-	JNZ          rows4
-	JMP          below1
+axis139:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis140:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+
+term141:
+	VMOVUPS     (BX), Z12
+	VMOVUPS     64(BX), Z13
+	VFMADD231PS (DX), Z12, Z0
+	VFMADD231PS 64(DX), Z13, Z1
+	VFMADD231PS (DX)(CX*1), Z12, Z2
+	VFMADD231PS 64(DX)(CX*1), Z13, Z3
+	VFMADD231PS (DX)(CX*2), Z12, Z4
+	VFMADD231PS 64(DX)(CX*2), Z13, Z5
+	VFMADD231PS (R10), Z12, Z6
+	VFMADD231PS 64(R10), Z13, Z7
+	ADDQ        SI, DX
+	ADDQ        SI, R10
+	ADDQ        DI, BX
+	DECQ        R9
+	JNZ         term141
+	ADDQ        32(SP), DX
+	ADDQ        56(SP), BX
+	DECQ        72(SP)
+	JNZ         axis140
+	ADDQ        24(SP), DX
+	ADDQ        48(SP), BX
+	DECQ        64(SP)
+	JNZ         axis139
+	ADDQ        16(SP), DX
+	ADDQ        40(SP), BX
+	JMP         summed
 
 below4:
-	CMPQ CX, $0x03
+	CMPQ R8, $0x03
 	JNE  below3
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 64(SP)
 
-rows3:
-	VMOVUPS      (BX), Z24
-	VMOVUPS      64(BX), Z25
-	VMOVUPS      128(BX), Z26
-	VMOVUPS      192(BX), Z27
-	VBROADCASTSS (DX), Z28
-	VFMADD231PS  Z28, Z24, Z0
-	VFMADD231PS  Z28, Z25, Z1
-	VFMADD231PS  Z28, Z26, Z2
-	VFMADD231PS  Z28, Z27, Z3
-	VBROADCASTSS (DX)(R9*4), Z28
-	VFMADD231PS  Z28, Z24, Z4
-	VFMADD231PS  Z28, Z25, Z5
-	VFMADD231PS  Z28, Z26, Z6
-	VFMADD231PS  Z28, Z27, Z7
-	VBROADCASTSS (DX)(R9*8), Z28
-	VFMADD231PS  Z28, Z24, Z8
-	VFMADD231PS  Z28, Z25, Z9
-	VFMADD231PS  Z28, Z26, Z10
-	VFMADD231PS  Z28, Z27, Z11
-	LEAQ         (DX)(DI*4), DX
-	LEAQ         (BX)(R8*4), BX
-	DECQ         SI
-	JNZ          rows3
-	JMP          below1
+axis142:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis143:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+
+term144:
+	VMOVUPS     (BX), Z12
+	VMOVUPS     64(BX), Z13
+	VFMADD231PS (DX), Z12, Z0
+	VFMADD231PS 64(DX), Z13, Z1
+	VFMADD231PS (DX)(CX*1), Z12, Z2
+	VFMADD231PS 64(DX)(CX*1), Z13, Z3
+	VFMADD231PS (DX)(CX*2), Z12, Z4
+	VFMADD231PS 64(DX)(CX*2), Z13, Z5
+	ADDQ        SI, DX
+	ADDQ        DI, BX
+	DECQ        R9
+	JNZ         term144
+	ADDQ        32(SP), DX
+	ADDQ        56(SP), BX
+	DECQ        72(SP)
+	JNZ         axis143
+	ADDQ        24(SP), DX
+	ADDQ        48(SP), BX
+	DECQ        64(SP)
+	JNZ         axis142
+	ADDQ        16(SP), DX
+	ADDQ        40(SP), BX
+	JMP         summed
 
 below3:
-	CMPQ CX, $0x02
+	CMPQ R8, $0x02
 	JNE  below2
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 64(SP)
 
-rows2:
-	VMOVUPS      (BX), Z24
-	VMOVUPS      64(BX), Z25
-	VMOVUPS      128(BX), Z26
-	VMOVUPS      192(BX), Z27
-	VBROADCASTSS (DX), Z28
-	VFMADD231PS  Z28, Z24, Z0
-	VFMADD231PS  Z28, Z25, Z1
-	VFMADD231PS  Z28, Z26, Z2
-	VFMADD231PS  Z28, Z27, Z3
-	VBROADCASTSS (DX)(R9*4), Z28
-	VFMADD231PS  Z28, Z24, Z4
-	VFMADD231PS  Z28, Z25, Z5
-	VFMADD231PS  Z28, Z26, Z6
-	VFMADD231PS  Z28, Z27, Z7
-	LEAQ         (DX)(DI*4), DX
-	LEAQ         (BX)(R8*4), BX
-	DECQ         SI
-	JNZ          rows2
-	JMP          below1
+axis145:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis146:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+
+term147:
+	VMOVUPS     (BX), Z12
+	VMOVUPS     64(BX), Z13
+	VFMADD231PS (DX), Z12, Z0
+	VFMADD231PS 64(DX), Z13, Z1
+	VFMADD231PS (DX)(CX*1), Z12, Z2
+	VFMADD231PS 64(DX)(CX*1), Z13, Z3
+	ADDQ        SI, DX
+	ADDQ        DI, BX
+	DECQ        R9
+	JNZ         term147
+	ADDQ        32(SP), DX
+	ADDQ        56(SP), BX
+	DECQ        72(SP)
+	JNZ         axis146
+	ADDQ        24(SP), DX
+	ADDQ        48(SP), BX
+	DECQ        64(SP)
+	JNZ         axis145
+	ADDQ        16(SP), DX
+	ADDQ        40(SP), BX
+	JMP         summed
 
 below2:
-	CMPQ CX, $0x01
+	CMPQ R8, $0x01
 	JNE  below1
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 64(SP)
 
-rows1:
-	VMOVUPS      (BX), Z24
-	VMOVUPS      64(BX), Z25
-	VMOVUPS      128(BX), Z26
-	VMOVUPS      192(BX), Z27
-	VBROADCASTSS (DX), Z28
-	VFMADD231PS  Z28, Z24, Z0
-	VFMADD231PS  Z28, Z25, Z1
-	VFMADD231PS  Z28, Z26, Z2
-	VFMADD231PS  Z28, Z27, Z3
-	LEAQ         (DX)(DI*4), DX
-	LEAQ         (BX)(R8*4), BX
-	DECQ         SI
-	JNZ          rows1
+axis148:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis149:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+
+term150:
+	VMOVUPS     (BX), Z12
+	VMOVUPS     64(BX), Z13
+	VFMADD231PS (DX), Z12, Z0
+	VFMADD231PS 64(DX), Z13, Z1
+	ADDQ        SI, DX
+	ADDQ        DI, BX
+	DECQ        R9
+	JNZ         term150
+	ADDQ        32(SP), DX
+	ADDQ        56(SP), BX
+	DECQ        72(SP)
+	JNZ         axis149
+	ADDQ        24(SP), DX
+	ADDQ        48(SP), BX
+	DECQ        64(SP)
+	JNZ         axis148
+	ADDQ        16(SP), DX
+	ADDQ        40(SP), BX
+	JMP         summed
 
 below1:
-	MOVQ Product_Sum+1*Axis__size+Axis_A+0(AX), DX
-	SHLQ $0x02, DX
-	ADDQ DX, 56(SP)
-	MOVQ Product_Sum+1*Axis__size+Axis_B+0(AX), DX
-	SHLQ $0x02, DX
-	ADDQ DX, 64(SP)
-	DECQ 72(SP)
-	JNZ  axis1
-	MOVQ Product_Sum+0*Axis__size+Axis_A+0(AX), DX
-	SHLQ $0x02, DX
-	ADDQ DX, 32(SP)
-	MOVQ Product_Sum+0*Axis__size+Axis_B+0(AX), DX
-	SHLQ $0x02, DX
-	ADDQ DX, 40(SP)
-	DECQ 48(SP)
-	JNZ  axis0
-
 summed:
 	CMPB   Product_Accumulate+0(AX), $0x00
 	JE     afterAccumulate
-	MOVQ   Product_C+0(AX), DX
-	MOVQ   Product_Rows+Axis_C+0(AX), BX
-	MOVQ   16(SP), SI
-	SHLQ   $0x02, SI
-	ADDQ   SI, DX
-	VADDPS (DX), Z0, Z0
-	VADDPS 64(DX), Z1, Z1
-	VADDPS 128(DX), Z2, Z2
-	VADDPS 192(DX), Z3, Z3
-	CMPQ   CX, $0x01
-	JE     added
-	LEAQ   (DX)(BX*4), DX
-	VADDPS (DX), Z4, Z4
-	VADDPS 64(DX), Z5, Z5
-	VADDPS 128(DX), Z6, Z6
-	VADDPS 192(DX), Z7, Z7
-	CMPQ   CX, $0x02
-	JE     added
-	LEAQ   (DX)(BX*4), DX
-	VADDPS (DX), Z8, Z8
-	VADDPS 64(DX), Z9, Z9
-	VADDPS 128(DX), Z10, Z10
-	VADDPS 192(DX), Z11, Z11
-	CMPQ   CX, $0x03
-	JE     added
-	LEAQ   (DX)(BX*4), DX
-	VADDPS (DX), Z12, Z12
-	VADDPS 64(DX), Z13, Z13
-	VADDPS 128(DX), Z14, Z14
-	VADDPS 192(DX), Z15, Z15
-	CMPQ   CX, $0x04
-	JE     added
-	LEAQ   (DX)(BX*4), DX
-	VADDPS (DX), Z16, Z16
-	VADDPS 64(DX), Z17, Z17
-	VADDPS 128(DX), Z18, Z18
-	VADDPS 192(DX), Z19, Z19
-	CMPQ   CX, $0x05
-	JE     added
-	LEAQ   (DX)(BX*4), DX
-	VADDPS (DX), Z20, Z20
-	VADDPS 64(DX), Z21, Z21
-	VADDPS 128(DX), Z22, Z22
-	VADDPS 192(DX), Z23, Z23
+	MOVQ   (SP), R9
+	SHLQ   $0x02, R9
+	ADDQ   Product_C+0(AX), R9
+	MOVQ   Product_Rows+Axis_C+0(AX), R10
+	SHLQ   $0x02, R10
+	VADDPS (R9), Z0, Z0
+	VADDPS 64(R9), Z1, Z1
+	CMPQ   R8, $0x01
+	JE     visited151
+	ADDQ   R10, R9
+	VADDPS (R9), Z2, Z2
+	VADDPS 64(R9), Z3, Z3
+	CMPQ   R8, $0x02
+	JE     visited151
+	ADDQ   R10, R9
+	VADDPS (R9), Z4, Z4
+	VADDPS 64(R9), Z5, Z5
+	CMPQ   R8, $0x03
+	JE     visited151
+	ADDQ   R10, R9
+	VADDPS (R9), Z6, Z6
+	VADDPS 64(R9), Z7, Z7
+	CMPQ   R8, $0x04
+	JE     visited151
+	ADDQ   R10, R9
+	VADDPS (R9), Z8, Z8
+	VADDPS 64(R9), Z9, Z9
+	CMPQ   R8, $0x05
+	JE     visited151
+	ADDQ   R10, R9
+	VADDPS (R9), Z10, Z10
+	VADDPS 64(R9), Z11, Z11
 
-added:
+visited151:
 afterAccumulate:
-	CMPQ    Product_Epilogue+Epilogue_Bias+0(AX), $0x00
-	JE      afterBias
-	MOVQ    Product_Epilogue+Epilogue_Bias+0(AX), DX
-	MOVQ    col+8(FP), BX
-	VMOVUPS (DX)(BX*4), Z24
-	VADDPS  Z24, Z0, Z0
-	VADDPS  Z24, Z4, Z4
-	VADDPS  Z24, Z8, Z8
-	VADDPS  Z24, Z12, Z12
-	VADDPS  Z24, Z16, Z16
-	VADDPS  Z24, Z20, Z20
-	VMOVUPS 64(DX)(BX*4), Z24
-	VADDPS  Z24, Z1, Z1
-	VADDPS  Z24, Z5, Z5
-	VADDPS  Z24, Z9, Z9
-	VADDPS  Z24, Z13, Z13
-	VADDPS  Z24, Z17, Z17
-	VADDPS  Z24, Z21, Z21
-	VMOVUPS 128(DX)(BX*4), Z24
-	VADDPS  Z24, Z2, Z2
-	VADDPS  Z24, Z6, Z6
-	VADDPS  Z24, Z10, Z10
-	VADDPS  Z24, Z14, Z14
-	VADDPS  Z24, Z18, Z18
-	VADDPS  Z24, Z22, Z22
-	VMOVUPS 192(DX)(BX*4), Z24
-	VADDPS  Z24, Z3, Z3
-	VADDPS  Z24, Z7, Z7
-	VADDPS  Z24, Z11, Z11
-	VADDPS  Z24, Z15, Z15
-	VADDPS  Z24, Z19, Z19
-	VADDPS  Z24, Z23, Z23
+	CMPQ Product_Epilogue+Epilogue_Links+8(AX), $0x00
+	JE   finished152
+	MOVQ Product_Epilogue+Epilogue_Links+0(AX), R9
+	MOVQ Product_Epilogue+Epilogue_Links+8(AX), R10
+	MOVQ R10, 80(SP)
 
-afterBias:
-	CMPB   Product_Epilogue+Epilogue_ReLU+0(AX), $0x00
-	JE     afterReLU
-	VXORPS Z24, Z24, Z24
-	VMAXPS Z0, Z24, Z0
-	VMAXPS Z1, Z24, Z1
-	VMAXPS Z2, Z24, Z2
-	VMAXPS Z3, Z24, Z3
-	VMAXPS Z4, Z24, Z4
-	VMAXPS Z5, Z24, Z5
-	VMAXPS Z6, Z24, Z6
-	VMAXPS Z7, Z24, Z7
-	VMAXPS Z8, Z24, Z8
-	VMAXPS Z9, Z24, Z9
-	VMAXPS Z10, Z24, Z10
-	VMAXPS Z11, Z24, Z11
-	VMAXPS Z12, Z24, Z12
-	VMAXPS Z13, Z24, Z13
-	VMAXPS Z14, Z24, Z14
-	VMAXPS Z15, Z24, Z15
-	VMAXPS Z16, Z24, Z16
-	VMAXPS Z17, Z24, Z17
-	VMAXPS Z18, Z24, Z18
-	VMAXPS Z19, Z24, Z19
-	VMAXPS Z20, Z24, Z20
-	VMAXPS Z21, Z24, Z21
-	VMAXPS Z22, Z24, Z22
-	VMAXPS Z23, Z24, Z23
+link153:
+	CMPB   Link_Code+0(R9), $0x0f
+	JNE    other155
+	VXORPS Z12, Z12, Z12
+	VMAXPS Z0, Z12, Z0
+	VMAXPS Z1, Z12, Z1
+	VMAXPS Z2, Z12, Z2
+	VMAXPS Z3, Z12, Z3
+	VMAXPS Z4, Z12, Z4
+	VMAXPS Z5, Z12, Z5
+	VMAXPS Z6, Z12, Z6
+	VMAXPS Z7, Z12, Z7
+	VMAXPS Z8, Z12, Z8
+	VMAXPS Z9, Z12, Z9
+	VMAXPS Z10, Z12, Z10
+	VMAXPS Z11, Z12, Z11
+	JMP    applied154
 
-afterReLU:
-	CMPQ      Product_Epilogue+Epilogue_ReLUOutput+0(AX), $0x00
-	JE        afterReLUOutput
-	VXORPS    Z24, Z24, Z24
-	MOVQ      Product_Epilogue+Epilogue_ReLUOutput+0(AX), DX
-	MOVQ      Product_Rows+Axis_C+0(AX), BX
-	MOVQ      16(SP), SI
-	SHLQ      $0x02, SI
-	ADDQ      SI, DX
-	VCMPPS    $0x11, (DX), Z24, K1
+other155:
+	MOVQ    col+8(FP), R10
+	MOVQ    (SP), R11
+	ADDQ    Product_Epilogue+Epilogue_Col+0(AX), R10
+	ADDQ    Product_Epilogue+Epilogue_Offset+0(AX), R11
+	CMPQ    Link_Full+0(R9), $0x00
+	CMOVQNE R11, R10
+	SHLQ    $0x02, R10
+	ADDQ    Link_Operand+0(R9), R10
+	CMPB    Link_Code+0(R9), $0x10
+	JNE     other156
+	MOVQ    Product_Rows+Axis_C+0(AX), R11
+	SHLQ    $0x02, R11
+	ANDQ    Link_Full+0(R9), R11
+	VADDPS  (R10), Z0, Z0
+	VADDPS  64(R10), Z1, Z1
+	CMPQ    R8, $0x01
+	JE      visited157
+	ADDQ    R11, R10
+	VADDPS  (R10), Z2, Z2
+	VADDPS  64(R10), Z3, Z3
+	CMPQ    R8, $0x02
+	JE      visited157
+	ADDQ    R11, R10
+	VADDPS  (R10), Z4, Z4
+	VADDPS  64(R10), Z5, Z5
+	CMPQ    R8, $0x03
+	JE      visited157
+	ADDQ    R11, R10
+	VADDPS  (R10), Z6, Z6
+	VADDPS  64(R10), Z7, Z7
+	CMPQ    R8, $0x04
+	JE      visited157
+	ADDQ    R11, R10
+	VADDPS  (R10), Z8, Z8
+	VADDPS  64(R10), Z9, Z9
+	CMPQ    R8, $0x05
+	JE      visited157
+	ADDQ    R11, R10
+	VADDPS  (R10), Z10, Z10
+	VADDPS  64(R10), Z11, Z11
+
+visited157:
+	JMP applied154
+
+other156:
+	CMPB      Link_Code+0(R9), $0x1b
+	JNE       other158
+	MOVQ      Product_Rows+Axis_C+0(AX), R11
+	SHLQ      $0x02, R11
+	ANDQ      Link_Full+0(R9), R11
+	VXORPS    Z12, Z12, Z12
+	VCMPPS    $0x11, (R10), Z12, K1
 	VMOVUPS.Z Z0, K1, Z0
-	VCMPPS    $0x11, 64(DX), Z24, K1
+	VXORPS    Z12, Z12, Z12
+	VCMPPS    $0x11, 64(R10), Z12, K1
 	VMOVUPS.Z Z1, K1, Z1
-	VCMPPS    $0x11, 128(DX), Z24, K1
+	CMPQ      R8, $0x01
+	JE        visited159
+	ADDQ      R11, R10
+	VXORPS    Z12, Z12, Z12
+	VCMPPS    $0x11, (R10), Z12, K1
 	VMOVUPS.Z Z2, K1, Z2
-	VCMPPS    $0x11, 192(DX), Z24, K1
+	VXORPS    Z12, Z12, Z12
+	VCMPPS    $0x11, 64(R10), Z12, K1
 	VMOVUPS.Z Z3, K1, Z3
-	CMPQ      CX, $0x01
-	JE        masked
-	LEAQ      (DX)(BX*4), DX
-	VCMPPS    $0x11, (DX), Z24, K1
+	CMPQ      R8, $0x02
+	JE        visited159
+	ADDQ      R11, R10
+	VXORPS    Z12, Z12, Z12
+	VCMPPS    $0x11, (R10), Z12, K1
 	VMOVUPS.Z Z4, K1, Z4
-	VCMPPS    $0x11, 64(DX), Z24, K1
+	VXORPS    Z12, Z12, Z12
+	VCMPPS    $0x11, 64(R10), Z12, K1
 	VMOVUPS.Z Z5, K1, Z5
-	VCMPPS    $0x11, 128(DX), Z24, K1
+	CMPQ      R8, $0x03
+	JE        visited159
+	ADDQ      R11, R10
+	VXORPS    Z12, Z12, Z12
+	VCMPPS    $0x11, (R10), Z12, K1
 	VMOVUPS.Z Z6, K1, Z6
-	VCMPPS    $0x11, 192(DX), Z24, K1
+	VXORPS    Z12, Z12, Z12
+	VCMPPS    $0x11, 64(R10), Z12, K1
 	VMOVUPS.Z Z7, K1, Z7
-	CMPQ      CX, $0x02
-	JE        masked
-	LEAQ      (DX)(BX*4), DX
-	VCMPPS    $0x11, (DX), Z24, K1
+	CMPQ      R8, $0x04
+	JE        visited159
+	ADDQ      R11, R10
+	VXORPS    Z12, Z12, Z12
+	VCMPPS    $0x11, (R10), Z12, K1
 	VMOVUPS.Z Z8, K1, Z8
-	VCMPPS    $0x11, 64(DX), Z24, K1
+	VXORPS    Z12, Z12, Z12
+	VCMPPS    $0x11, 64(R10), Z12, K1
 	VMOVUPS.Z Z9, K1, Z9
-	VCMPPS    $0x11, 128(DX), Z24, K1
+	CMPQ      R8, $0x05
+	JE        visited159
+	ADDQ      R11, R10
+	VXORPS    Z12, Z12, Z12
+	VCMPPS    $0x11, (R10), Z12, K1
 	VMOVUPS.Z Z10, K1, Z10
-	VCMPPS    $0x11, 192(DX), Z24, K1
+	VXORPS    Z12, Z12, Z12
+	VCMPPS    $0x11, 64(R10), Z12, K1
 	VMOVUPS.Z Z11, K1, Z11
-	CMPQ      CX, $0x03
-	JE        masked
-	LEAQ      (DX)(BX*4), DX
-	VCMPPS    $0x11, (DX), Z24, K1
-	VMOVUPS.Z Z12, K1, Z12
-	VCMPPS    $0x11, 64(DX), Z24, K1
-	VMOVUPS.Z Z13, K1, Z13
-	VCMPPS    $0x11, 128(DX), Z24, K1
-	VMOVUPS.Z Z14, K1, Z14
-	VCMPPS    $0x11, 192(DX), Z24, K1
-	VMOVUPS.Z Z15, K1, Z15
-	CMPQ      CX, $0x04
-	JE        masked
-	LEAQ      (DX)(BX*4), DX
-	VCMPPS    $0x11, (DX), Z24, K1
-	VMOVUPS.Z Z16, K1, Z16
-	VCMPPS    $0x11, 64(DX), Z24, K1
-	VMOVUPS.Z Z17, K1, Z17
-	VCMPPS    $0x11, 128(DX), Z24, K1
-	VMOVUPS.Z Z18, K1, Z18
-	VCMPPS    $0x11, 192(DX), Z24, K1
-	VMOVUPS.Z Z19, K1, Z19
-	CMPQ      CX, $0x05
-	JE        masked
-	LEAQ      (DX)(BX*4), DX
-	VCMPPS    $0x11, (DX), Z24, K1
-	VMOVUPS.Z Z20, K1, Z20
-	VCMPPS    $0x11, 64(DX), Z24, K1
-	VMOVUPS.Z Z21, K1, Z21
-	VCMPPS    $0x11, 128(DX), Z24, K1
-	VMOVUPS.Z Z22, K1, Z22
-	VCMPPS    $0x11, 192(DX), Z24, K1
-	VMOVUPS.Z Z23, K1, Z23
 
-masked:
-afterReLUOutput:
-	MOVQ    Product_C+0(AX), DX
-	MOVQ    Product_Rows+Axis_C+0(AX), BX
-	MOVQ    16(SP), SI
+visited159:
+	JMP applied154
+
+other158:
+	CMPB   Link_Code+0(R9), $0x12
+	JNE    other160
+	MOVQ   Product_Rows+Axis_C+0(AX), R11
+	SHLQ   $0x02, R11
+	ANDQ   Link_Full+0(R9), R11
+	VMULPS (R10), Z0, Z0
+	VMULPS 64(R10), Z1, Z1
+	CMPQ   R8, $0x01
+	JE     visited161
+	ADDQ   R11, R10
+	VMULPS (R10), Z2, Z2
+	VMULPS 64(R10), Z3, Z3
+	CMPQ   R8, $0x02
+	JE     visited161
+	ADDQ   R11, R10
+	VMULPS (R10), Z4, Z4
+	VMULPS 64(R10), Z5, Z5
+	CMPQ   R8, $0x03
+	JE     visited161
+	ADDQ   R11, R10
+	VMULPS (R10), Z6, Z6
+	VMULPS 64(R10), Z7, Z7
+	CMPQ   R8, $0x04
+	JE     visited161
+	ADDQ   R11, R10
+	VMULPS (R10), Z8, Z8
+	VMULPS 64(R10), Z9, Z9
+	CMPQ   R8, $0x05
+	JE     visited161
+	ADDQ   R11, R10
+	VMULPS (R10), Z10, Z10
+	VMULPS 64(R10), Z11, Z11
+
+visited161:
+	JMP applied154
+
+other160:
+	CMPB   Link_Code+0(R9), $0x11
+	JNE    other162
+	MOVQ   Product_Rows+Axis_C+0(AX), R11
+	SHLQ   $0x02, R11
+	ANDQ   Link_Full+0(R9), R11
+	VSUBPS (R10), Z0, Z0
+	VSUBPS 64(R10), Z1, Z1
+	CMPQ   R8, $0x01
+	JE     visited163
+	ADDQ   R11, R10
+	VSUBPS (R10), Z2, Z2
+	VSUBPS 64(R10), Z3, Z3
+	CMPQ   R8, $0x02
+	JE     visited163
+	ADDQ   R11, R10
+	VSUBPS (R10), Z4, Z4
+	VSUBPS 64(R10), Z5, Z5
+	CMPQ   R8, $0x03
+	JE     visited163
+	ADDQ   R11, R10
+	VSUBPS (R10), Z6, Z6
+	VSUBPS 64(R10), Z7, Z7
+	CMPQ   R8, $0x04
+	JE     visited163
+	ADDQ   R11, R10
+	VSUBPS (R10), Z8, Z8
+	VSUBPS 64(R10), Z9, Z9
+	CMPQ   R8, $0x05
+	JE     visited163
+	ADDQ   R11, R10
+	VSUBPS (R10), Z10, Z10
+	VSUBPS 64(R10), Z11, Z11
+
+visited163:
+	JMP applied154
+
+other162:
+applied154:
+	LEAQ Link__size+0(R9), R9
+	DECQ 80(SP)
+	JNZ  link153
+
+finished152:
+	MOVQ    (SP), R9
+	SHLQ    $0x02, R9
+	ADDQ    Product_C+0(AX), R9
+	MOVQ    Product_Rows+Axis_C+0(AX), R10
+	SHLQ    $0x02, R10
+	VMOVUPS Z0, (R9)
+	VMOVUPS Z1, 64(R9)
+	CMPQ    R8, $0x01
+	JE      visited164
+	ADDQ    R10, R9
+	VMOVUPS Z2, (R9)
+	VMOVUPS Z3, 64(R9)
+	CMPQ    R8, $0x02
+	JE      visited164
+	ADDQ    R10, R9
+	VMOVUPS Z4, (R9)
+	VMOVUPS Z5, 64(R9)
+	CMPQ    R8, $0x03
+	JE      visited164
+	ADDQ    R10, R9
+	VMOVUPS Z6, (R9)
+	VMOVUPS Z7, 64(R9)
+	CMPQ    R8, $0x04
+	JE      visited164
+	ADDQ    R10, R9
+	VMOVUPS Z8, (R9)
+	VMOVUPS Z9, 64(R9)
+	CMPQ    R8, $0x05
+	JE      visited164
+	ADDQ    R10, R9
+	VMOVUPS Z10, (R9)
+	VMOVUPS Z11, 64(R9)
+
+visited164:
+	MOVQ  CX, R9
+	MOVQ  Product_Rows+Axis_C+0(AX), R10
+	IMULQ R8, R9
+	IMULQ R8, R10
+	ADDQ  R9, DX
+	ADDQ  R10, (SP)
+	SUBQ  R8, 8(SP)
+	JNZ   tile
+	VZEROUPPER
+	RET
+
+// func lanewiseRestAVX512(p *Product, col int, inB int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV, MMX+
+TEXT ·lanewiseRestAVX512(SB), NOSPLIT, $96-24
+	MOVQ    p+0(FP), AX
+	MOVQ    col+8(FP), CX
+	MOVQ    Product_Cols+0(AX), DX
+	SUBQ    CX, DX
+	MOVQ    $0x00000010, BX
+	CMPQ    DX, BX
+	CMOVQGT BX, DX
+	MOVQ    DX, BX
+	MOVQ    BX, (SP)
+	MOVQ    $-1, BX
+	BZHIQ   DX, BX, BX
+	KMOVW   BX, K1
+	MOVQ    Product_A+0(AX), DX
+	MOVQ    Product_B+0(AX), BX
+	MOVQ    inB+16(FP), SI
+	LEAQ    (BX)(SI*4), BX
+	LEAQ    (DX)(CX*4), DX
+	MOVQ    CX, 8(SP)
+	MOVQ    Product_Rows+Axis_Len+0(AX), CX
+	MOVQ    CX, 16(SP)
+	MOVQ    $0x00000000, CX
+	MOVQ    Product_Sum+0*Axis__size+Axis_A+0(AX), SI
 	SHLQ    $0x02, SI
-	ADDQ    SI, DX
-	VMOVUPS Z0, (DX)
-	VMOVUPS Z1, 64(DX)
-	VMOVUPS Z2, 128(DX)
-	VMOVUPS Z3, 192(DX)
-	CMPQ    CX, $0x01
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Z4, (DX)
-	VMOVUPS Z5, 64(DX)
-	VMOVUPS Z6, 128(DX)
-	VMOVUPS Z7, 192(DX)
-	CMPQ    CX, $0x02
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Z8, (DX)
-	VMOVUPS Z9, 64(DX)
-	VMOVUPS Z10, 128(DX)
-	VMOVUPS Z11, 192(DX)
-	CMPQ    CX, $0x03
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Z12, (DX)
-	VMOVUPS Z13, 64(DX)
-	VMOVUPS Z14, 128(DX)
-	VMOVUPS Z15, 192(DX)
-	CMPQ    CX, $0x04
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Z16, (DX)
-	VMOVUPS Z17, 64(DX)
-	VMOVUPS Z18, 128(DX)
-	VMOVUPS Z19, 192(DX)
-	CMPQ    CX, $0x05
-	JE      stored
-	LEAQ    (DX)(BX*4), DX
-	VMOVUPS Z20, (DX)
-	VMOVUPS Z21, 64(DX)
-	VMOVUPS Z22, 128(DX)
-	VMOVUPS Z23, 192(DX)
+	MOVQ    SI, DI
+	IMULQ   Product_Sum+0*Axis__size+Axis_Len+0(AX), DI
+	SUBQ    DI, CX
+	MOVQ    CX, 24(SP)
+	MOVQ    Product_Sum+1*Axis__size+Axis_A+0(AX), CX
+	SHLQ    $0x02, CX
+	MOVQ    CX, DI
+	IMULQ   Product_Sum+1*Axis__size+Axis_Len+0(AX), DI
+	SUBQ    DI, SI
+	MOVQ    SI, 32(SP)
+	MOVQ    Product_Sum+2*Axis__size+Axis_A+0(AX), SI
+	SHLQ    $0x02, SI
+	MOVQ    SI, DI
+	IMULQ   Product_Sum+2*Axis__size+Axis_Len+0(AX), DI
+	SUBQ    DI, CX
+	MOVQ    CX, 40(SP)
+	MOVQ    $0x00000000, CX
+	MOVQ    Product_Sum+0*Axis__size+Axis_B+0(AX), DI
+	SHLQ    $0x02, DI
+	MOVQ    DI, R8
+	IMULQ   Product_Sum+0*Axis__size+Axis_Len+0(AX), R8
+	SUBQ    R8, CX
+	MOVQ    CX, 48(SP)
+	MOVQ    Product_Sum+1*Axis__size+Axis_B+0(AX), CX
+	SHLQ    $0x02, CX
+	MOVQ    CX, R8
+	IMULQ   Product_Sum+1*Axis__size+Axis_Len+0(AX), R8
+	SUBQ    R8, DI
+	MOVQ    DI, 56(SP)
+	MOVQ    Product_Sum+2*Axis__size+Axis_B+0(AX), DI
+	SHLQ    $0x02, DI
+	MOVQ    DI, R8
+	IMULQ   Product_Sum+2*Axis__size+Axis_Len+0(AX), R8
+	SUBQ    R8, CX
+	MOVQ    CX, 64(SP)
+	MOVQ    Product_Rows+Axis_A+0(AX), CX
+	SHLQ    $0x02, CX
 
-stored:
-	MOVQ  Product_Rows+Axis_A+0(AX), DX
-	MOVQ  Product_Rows+Axis_C+0(AX), BX
-	IMULQ CX, DX
-	IMULQ CX, BX
-	SHLQ  $0x02, DX
-	ADDQ  DX, (SP)
-	ADDQ  BX, 16(SP)
-	SUBQ  CX, 24(SP)
+tile:
+	MOVQ    16(SP), R8
+	CMPQ    R8, $0x09
+	JLE     clear
+	INCQ    R8
+	SHRQ    $0x01, R8
+	MOVQ    $0x00000009, R9
+	CMPQ    R8, R9
+	CMOVQGT R9, R8
+
+clear:
+	CMPB       Product_Prefetch+0(AX), $0x00
+	JE         afterPrefetch
+	MOVQ       8(SP), R9
+	SHLQ       $0x02, R9
+	MOVQ       Product_Rows+Axis_C+0(AX), R10
+	SHLQ       $0x02, R10
+	ADDQ       Product_C+0(AX), R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+
+afterPrefetch:
+	CMPQ    Product_Ahead+0(AX), $0x00
+	JE      afterAhead
+	MOVQ    Product_Ahead+0(AX), R9
+	MOVQ    Lookahead_next+0(R9), R10
+	MOVQ    Lookahead_perTile+0(R9), R11
+	ADDQ    R10, R11
+	CMPQ    R11, Lookahead_pairs+8(R9)
+	CMOVQGT Lookahead_pairs+8(R9), R11
+	MOVQ    R11, Lookahead_next+0(R9)
+	SUBQ    R11, R10
+	JGE     afterAhead
+	SHLQ    $0x03, R11
+	ADDQ    Lookahead_pairs+0(R9), R11
+
+line:
+	MOVQ       (R11)(R10*8), R9
+	PREFETCHT1 (R9)
+	PREFETCHT1 64(R9)
+	INCQ       R10
+	JNZ        line
+
+afterAhead:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	CMPQ   Product_Sum+0*Axis__size+Axis_Len+0(AX), $0x00
+	JE     summed
+	CMPQ   R8, $0x09
+	JNE    below9
+	MOVQ   Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ   R9, 72(SP)
+
+axis165:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 80(SP)
+
+axis166:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+	LEAQ (R10)(CX*2), R11
+	ADDQ CX, R11
+
+term167:
+	VMOVUPS.Z   (BX), K1, Z9
+	VMOVUPS.Z   (DX), K1, Z10
+	VFMADD231PS Z10, Z9, Z0
+	VMOVUPS.Z   (DX)(CX*1), K1, Z10
+	VFMADD231PS Z10, Z9, Z1
+	VMOVUPS.Z   (DX)(CX*2), K1, Z10
+	VFMADD231PS Z10, Z9, Z2
+	VMOVUPS.Z   (R10), K1, Z10
+	VFMADD231PS Z10, Z9, Z3
+	VMOVUPS.Z   (R10)(CX*1), K1, Z10
+	VFMADD231PS Z10, Z9, Z4
+	VMOVUPS.Z   (R10)(CX*2), K1, Z10
+	VFMADD231PS Z10, Z9, Z5
+	VMOVUPS.Z   (R11), K1, Z10
+	VFMADD231PS Z10, Z9, Z6
+	VMOVUPS.Z   (R11)(CX*1), K1, Z10
+	VFMADD231PS Z10, Z9, Z7
+	VMOVUPS.Z   (R11)(CX*2), K1, Z10
+	VFMADD231PS Z10, Z9, Z8
+	ADDQ        SI, DX
+	ADDQ        SI, R10
+	ADDQ        SI, R11
+	ADDQ        DI, BX
+	DECQ        R9
+	JNZ         term167
+	ADDQ        40(SP), DX
+	ADDQ        64(SP), BX
+	DECQ        80(SP)
+	JNZ         axis166
+	ADDQ        32(SP), DX
+	ADDQ        56(SP), BX
+	DECQ        72(SP)
+	JNZ         axis165
+	ADDQ        24(SP), DX
+	ADDQ        48(SP), BX
+	JMP         summed
+
+below9:
+	CMPQ R8, $0x08
+	JNE  below8
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis168:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 80(SP)
+
+axis169:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+	LEAQ (R10)(CX*2), R11
+	ADDQ CX, R11
+
+term170:
+	VMOVUPS.Z   (BX), K1, Z9
+	VMOVUPS.Z   (DX), K1, Z10
+	VFMADD231PS Z10, Z9, Z0
+	VMOVUPS.Z   (DX)(CX*1), K1, Z10
+	VFMADD231PS Z10, Z9, Z1
+	VMOVUPS.Z   (DX)(CX*2), K1, Z10
+	VFMADD231PS Z10, Z9, Z2
+	VMOVUPS.Z   (R10), K1, Z10
+	VFMADD231PS Z10, Z9, Z3
+	VMOVUPS.Z   (R10)(CX*1), K1, Z10
+	VFMADD231PS Z10, Z9, Z4
+	VMOVUPS.Z   (R10)(CX*2), K1, Z10
+	VFMADD231PS Z10, Z9, Z5
+	VMOVUPS.Z   (R11), K1, Z10
+	VFMADD231PS Z10, Z9, Z6
+	VMOVUPS.Z   (R11)(CX*1), K1, Z10
+	VFMADD231PS Z10, Z9, Z7
+	ADDQ        SI, DX
+	ADDQ        SI, R10
+	ADDQ        SI, R11
+	ADDQ        DI, BX
+	DECQ        R9
+	JNZ         term170
+	ADDQ        40(SP), DX
+	ADDQ        64(SP), BX
+	DECQ        80(SP)
+	JNZ         axis169
+	ADDQ        32(SP), DX
+	ADDQ        56(SP), BX
+	DECQ        72(SP)
+	JNZ         axis168
+	ADDQ        24(SP), DX
+	ADDQ        48(SP), BX
+	JMP         summed
+
+below8:
+	CMPQ R8, $0x07
+	JNE  below7
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis171:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 80(SP)
+
+axis172:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+	LEAQ (R10)(CX*2), R11
+	ADDQ CX, R11
+
+term173:
+	VMOVUPS.Z   (BX), K1, Z9
+	VMOVUPS.Z   (DX), K1, Z10
+	VFMADD231PS Z10, Z9, Z0
+	VMOVUPS.Z   (DX)(CX*1), K1, Z10
+	VFMADD231PS Z10, Z9, Z1
+	VMOVUPS.Z   (DX)(CX*2), K1, Z10
+	VFMADD231PS Z10, Z9, Z2
+	VMOVUPS.Z   (R10), K1, Z10
+	VFMADD231PS Z10, Z9, Z3
+	VMOVUPS.Z   (R10)(CX*1), K1, Z10
+	VFMADD231PS Z10, Z9, Z4
+	VMOVUPS.Z   (R10)(CX*2), K1, Z10
+	VFMADD231PS Z10, Z9, Z5
+	VMOVUPS.Z   (R11), K1, Z10
+	VFMADD231PS Z10, Z9, Z6
+	ADDQ        SI, DX
+	ADDQ        SI, R10
+	ADDQ        SI, R11
+	ADDQ        DI, BX
+	DECQ        R9
+	JNZ         term173
+	ADDQ        40(SP), DX
+	ADDQ        64(SP), BX
+	DECQ        80(SP)
+	JNZ         axis172
+	ADDQ        32(SP), DX
+	ADDQ        56(SP), BX
+	DECQ        72(SP)
+	JNZ         axis171
+	ADDQ        24(SP), DX
+	ADDQ        48(SP), BX
+	JMP         summed
+
+below7:
+	CMPQ R8, $0x06
+	JNE  below6
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis174:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 80(SP)
+
+axis175:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+
+term176:
+	VMOVUPS.Z   (BX), K1, Z9
+	VMOVUPS.Z   (DX), K1, Z10
+	VFMADD231PS Z10, Z9, Z0
+	VMOVUPS.Z   (DX)(CX*1), K1, Z10
+	VFMADD231PS Z10, Z9, Z1
+	VMOVUPS.Z   (DX)(CX*2), K1, Z10
+	VFMADD231PS Z10, Z9, Z2
+	VMOVUPS.Z   (R10), K1, Z10
+	VFMADD231PS Z10, Z9, Z3
+	VMOVUPS.Z   (R10)(CX*1), K1, Z10
+	VFMADD231PS Z10, Z9, Z4
+	VMOVUPS.Z   (R10)(CX*2), K1, Z10
+	VFMADD231PS Z10, Z9, Z5
+	ADDQ        SI, DX
+	ADDQ        SI, R10
+	ADDQ        DI, BX
+	DECQ        R9
+	JNZ         term176
+	ADDQ        40(SP), DX
+	ADDQ        64(SP), BX
+	DECQ        80(SP)
+	JNZ         axis175
+	ADDQ        32(SP), DX
+	ADDQ        56(SP), BX
+	DECQ        72(SP)
+	JNZ         axis174
+	ADDQ        24(SP), DX
+	ADDQ        48(SP), BX
+	JMP         summed
+
+below6:
+	CMPQ R8, $0x05
+	JNE  below5
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis177:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 80(SP)
+
+axis178:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+
+term179:
+	VMOVUPS.Z   (BX), K1, Z9
+	VMOVUPS.Z   (DX), K1, Z10
+	VFMADD231PS Z10, Z9, Z0
+	VMOVUPS.Z   (DX)(CX*1), K1, Z10
+	VFMADD231PS Z10, Z9, Z1
+	VMOVUPS.Z   (DX)(CX*2), K1, Z10
+	VFMADD231PS Z10, Z9, Z2
+	VMOVUPS.Z   (R10), K1, Z10
+	VFMADD231PS Z10, Z9, Z3
+	VMOVUPS.Z   (R10)(CX*1), K1, Z10
+	VFMADD231PS Z10, Z9, Z4
+	ADDQ        SI, DX
+	ADDQ        SI, R10
+	ADDQ        DI, BX
+	DECQ        R9
+	JNZ         term179
+	ADDQ        40(SP), DX
+	ADDQ        64(SP), BX
+	DECQ        80(SP)
+	JNZ         axis178
+	ADDQ        32(SP), DX
+	ADDQ        56(SP), BX
+	DECQ        72(SP)
+	JNZ         axis177
+	ADDQ        24(SP), DX
+	ADDQ        48(SP), BX
+	JMP         summed
+
+below5:
+	CMPQ R8, $0x04
+	JNE  below4
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis180:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 80(SP)
+
+axis181:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+	LEAQ (DX)(CX*2), R10
+	ADDQ CX, R10
+
+term182:
+	VMOVUPS.Z   (BX), K1, Z9
+	VMOVUPS.Z   (DX), K1, Z10
+	VFMADD231PS Z10, Z9, Z0
+	VMOVUPS.Z   (DX)(CX*1), K1, Z10
+	VFMADD231PS Z10, Z9, Z1
+	VMOVUPS.Z   (DX)(CX*2), K1, Z10
+	VFMADD231PS Z10, Z9, Z2
+	VMOVUPS.Z   (R10), K1, Z10
+	VFMADD231PS Z10, Z9, Z3
+	ADDQ        SI, DX
+	ADDQ        SI, R10
+	ADDQ        DI, BX
+	DECQ        R9
+	JNZ         term182
+	ADDQ        40(SP), DX
+	ADDQ        64(SP), BX
+	DECQ        80(SP)
+	JNZ         axis181
+	ADDQ        32(SP), DX
+	ADDQ        56(SP), BX
+	DECQ        72(SP)
+	JNZ         axis180
+	ADDQ        24(SP), DX
+	ADDQ        48(SP), BX
+	JMP         summed
+
+below4:
+	CMPQ R8, $0x03
+	JNE  below3
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis183:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 80(SP)
+
+axis184:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+
+term185:
+	VMOVUPS.Z   (BX), K1, Z9
+	VMOVUPS.Z   (DX), K1, Z10
+	VFMADD231PS Z10, Z9, Z0
+	VMOVUPS.Z   (DX)(CX*1), K1, Z10
+	VFMADD231PS Z10, Z9, Z1
+	VMOVUPS.Z   (DX)(CX*2), K1, Z10
+	VFMADD231PS Z10, Z9, Z2
+	ADDQ        SI, DX
+	ADDQ        DI, BX
+	DECQ        R9
+	JNZ         term185
+	ADDQ        40(SP), DX
+	ADDQ        64(SP), BX
+	DECQ        80(SP)
+	JNZ         axis184
+	ADDQ        32(SP), DX
+	ADDQ        56(SP), BX
+	DECQ        72(SP)
+	JNZ         axis183
+	ADDQ        24(SP), DX
+	ADDQ        48(SP), BX
+	JMP         summed
+
+below3:
+	CMPQ R8, $0x02
+	JNE  below2
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis186:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 80(SP)
+
+axis187:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+
+term188:
+	VMOVUPS.Z   (BX), K1, Z9
+	VMOVUPS.Z   (DX), K1, Z10
+	VFMADD231PS Z10, Z9, Z0
+	VMOVUPS.Z   (DX)(CX*1), K1, Z10
+	VFMADD231PS Z10, Z9, Z1
+	ADDQ        SI, DX
+	ADDQ        DI, BX
+	DECQ        R9
+	JNZ         term188
+	ADDQ        40(SP), DX
+	ADDQ        64(SP), BX
+	DECQ        80(SP)
+	JNZ         axis187
+	ADDQ        32(SP), DX
+	ADDQ        56(SP), BX
+	DECQ        72(SP)
+	JNZ         axis186
+	ADDQ        24(SP), DX
+	ADDQ        48(SP), BX
+	JMP         summed
+
+below2:
+	CMPQ R8, $0x01
+	JNE  below1
+	MOVQ Product_Sum+0*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 72(SP)
+
+axis189:
+	MOVQ Product_Sum+1*Axis__size+Axis_Len+0(AX), R9
+	MOVQ R9, 80(SP)
+
+axis190:
+	MOVQ Product_Sum+2*Axis__size+Axis_Len+0(AX), R9
+
+term191:
+	VMOVUPS.Z   (BX), K1, Z9
+	VMOVUPS.Z   (DX), K1, Z10
+	VFMADD231PS Z10, Z9, Z0
+	ADDQ        SI, DX
+	ADDQ        DI, BX
+	DECQ        R9
+	JNZ         term191
+	ADDQ        40(SP), DX
+	ADDQ        64(SP), BX
+	DECQ        80(SP)
+	JNZ         axis190
+	ADDQ        32(SP), DX
+	ADDQ        56(SP), BX
+	DECQ        72(SP)
+	JNZ         axis189
+	ADDQ        24(SP), DX
+	ADDQ        48(SP), BX
+	JMP         summed
+
+below1:
+summed:
+	CMPB      Product_Accumulate+0(AX), $0x00
+	JE        afterAccumulate
+	MOVQ      8(SP), R9
+	SHLQ      $0x02, R9
+	ADDQ      Product_C+0(AX), R9
+	MOVQ      Product_Rows+Axis_C+0(AX), R10
+	SHLQ      $0x02, R10
+	VMOVUPS.Z (R9), K1, Z9
+	VADDPS    Z9, Z0, Z0
+	CMPQ      R8, $0x01
+	JE        visited192
+	ADDQ      R10, R9
+	VMOVUPS.Z (R9), K1, Z9
+	VADDPS    Z9, Z1, Z1
+	CMPQ      R8, $0x02
+	JE        visited192
+	ADDQ      R10, R9
+	VMOVUPS.Z (R9), K1, Z9
+	VADDPS    Z9, Z2, Z2
+	CMPQ      R8, $0x03
+	JE        visited192
+	ADDQ      R10, R9
+	VMOVUPS.Z (R9), K1, Z9
+	VADDPS    Z9, Z3, Z3
+	CMPQ      R8, $0x04
+	JE        visited192
+	ADDQ      R10, R9
+	VMOVUPS.Z (R9), K1, Z9
+	VADDPS    Z9, Z4, Z4
+	CMPQ      R8, $0x05
+	JE        visited192
+	ADDQ      R10, R9
+	VMOVUPS.Z (R9), K1, Z9
+	VADDPS    Z9, Z5, Z5
+	CMPQ      R8, $0x06
+	JE        visited192
+	ADDQ      R10, R9
+	VMOVUPS.Z (R9), K1, Z9
+	VADDPS    Z9, Z6, Z6
+	CMPQ      R8, $0x07
+	JE        visited192
+	ADDQ      R10, R9
+	VMOVUPS.Z (R9), K1, Z9
+	VADDPS    Z9, Z7, Z7
+	CMPQ      R8, $0x08
+	JE        visited192
+	ADDQ      R10, R9
+	VMOVUPS.Z (R9), K1, Z9
+	VADDPS    Z9, Z8, Z8
+
+visited192:
+afterAccumulate:
+	CMPQ Product_Epilogue+Epilogue_Links+8(AX), $0x00
+	JE   finished193
+	MOVQ Product_Epilogue+Epilogue_Links+0(AX), R9
+	MOVQ Product_Epilogue+Epilogue_Links+8(AX), R10
+	MOVQ R10, 88(SP)
+
+link194:
+	CMPB   Link_Code+0(R9), $0x0f
+	JNE    other196
+	VXORPS Z9, Z9, Z9
+	VMAXPS Z0, Z9, Z0
+	VMAXPS Z1, Z9, Z1
+	VMAXPS Z2, Z9, Z2
+	VMAXPS Z3, Z9, Z3
+	VMAXPS Z4, Z9, Z4
+	VMAXPS Z5, Z9, Z5
+	VMAXPS Z6, Z9, Z6
+	VMAXPS Z7, Z9, Z7
+	VMAXPS Z8, Z9, Z8
+	JMP    applied195
+
+other196:
+	MOVQ      col+8(FP), R10
+	MOVQ      8(SP), R11
+	ADDQ      Product_Epilogue+Epilogue_Col+0(AX), R10
+	ADDQ      Product_Epilogue+Epilogue_Offset+0(AX), R11
+	CMPQ      Link_Full+0(R9), $0x00
+	CMOVQNE   R11, R10
+	SHLQ      $0x02, R10
+	ADDQ      Link_Operand+0(R9), R10
+	CMPB      Link_Code+0(R9), $0x10
+	JNE       other197
+	MOVQ      Product_Rows+Axis_C+0(AX), R11
+	SHLQ      $0x02, R11
+	ANDQ      Link_Full+0(R9), R11
+	VMOVUPS.Z (R10), K1, Z9
+	VADDPS    Z9, Z0, Z0
+	CMPQ      R8, $0x01
+	JE        visited198
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z9
+	VADDPS    Z9, Z1, Z1
+	CMPQ      R8, $0x02
+	JE        visited198
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z9
+	VADDPS    Z9, Z2, Z2
+	CMPQ      R8, $0x03
+	JE        visited198
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z9
+	VADDPS    Z9, Z3, Z3
+	CMPQ      R8, $0x04
+	JE        visited198
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z9
+	VADDPS    Z9, Z4, Z4
+	CMPQ      R8, $0x05
+	JE        visited198
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z9
+	VADDPS    Z9, Z5, Z5
+	CMPQ      R8, $0x06
+	JE        visited198
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z9
+	VADDPS    Z9, Z6, Z6
+	CMPQ      R8, $0x07
+	JE        visited198
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z9
+	VADDPS    Z9, Z7, Z7
+	CMPQ      R8, $0x08
+	JE        visited198
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z9
+	VADDPS    Z9, Z8, Z8
+
+visited198:
+	JMP applied195
+
+other197:
+	CMPB      Link_Code+0(R9), $0x1b
+	JNE       other199
+	MOVQ      Product_Rows+Axis_C+0(AX), R11
+	SHLQ      $0x02, R11
+	ANDQ      Link_Full+0(R9), R11
+	VMOVUPS.Z (R10), K1, Z9
+	VXORPS    Z10, Z10, Z10
+	VCMPPS    $0x11, Z9, Z10, K2
+	VMOVUPS.Z Z0, K2, Z0
+	CMPQ      R8, $0x01
+	JE        visited200
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z9
+	VXORPS    Z10, Z10, Z10
+	VCMPPS    $0x11, Z9, Z10, K2
+	VMOVUPS.Z Z1, K2, Z1
+	CMPQ      R8, $0x02
+	JE        visited200
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z9
+	VXORPS    Z10, Z10, Z10
+	VCMPPS    $0x11, Z9, Z10, K2
+	VMOVUPS.Z Z2, K2, Z2
+	CMPQ      R8, $0x03
+	JE        visited200
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z9
+	VXORPS    Z10, Z10, Z10
+	VCMPPS    $0x11, Z9, Z10, K2
+	VMOVUPS.Z Z3, K2, Z3
+	CMPQ      R8, $0x04
+	JE        visited200
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z9
+	VXORPS    Z10, Z10, Z10
+	VCMPPS    $0x11, Z9, Z10, K2
+	VMOVUPS.Z Z4, K2, Z4
+	CMPQ      R8, $0x05
+	JE        visited200
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z9
+	VXORPS    Z10, Z10, Z10
+	VCMPPS    $0x11, Z9, Z10, K2
+	VMOVUPS.Z Z5, K2, Z5
+	CMPQ      R8, $0x06
+	JE        visited200
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z9
+	VXORPS    Z10, Z10, Z10
+	VCMPPS    $0x11, Z9, Z10, K2
+	VMOVUPS.Z Z6, K2, Z6
+	CMPQ      R8, $0x07
+	JE        visited200
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z9
+	VXORPS    Z10, Z10, Z10
+	VCMPPS    $0x11, Z9, Z10, K2
+	VMOVUPS.Z Z7, K2, Z7
+	CMPQ      R8, $0x08
+	JE        visited200
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z9
+	VXORPS    Z10, Z10, Z10
+	VCMPPS    $0x11, Z9, Z10, K2
+	VMOVUPS.Z Z8, K2, Z8
+
+visited200:
+	JMP applied195
+
+other199:
+	CMPB      Link_Code+0(R9), $0x12
+	JNE       other201
+	MOVQ      Product_Rows+Axis_C+0(AX), R11
+	SHLQ      $0x02, R11
+	ANDQ      Link_Full+0(R9), R11
+	VMOVUPS.Z (R10), K1, Z9
+	VMULPS    Z9, Z0, Z0
+	CMPQ      R8, $0x01
+	JE        visited202
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z9
+	VMULPS    Z9, Z1, Z1
+	CMPQ      R8, $0x02
+	JE        visited202
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z9
+	VMULPS    Z9, Z2, Z2
+	CMPQ      R8, $0x03
+	JE        visited202
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z9
+	VMULPS    Z9, Z3, Z3
+	CMPQ      R8, $0x04
+	JE        visited202
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z9
+	VMULPS    Z9, Z4, Z4
+	CMPQ      R8, $0x05
+	JE        visited202
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z9
+	VMULPS    Z9, Z5, Z5
+	CMPQ      R8, $0x06
+	JE        visited202
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z9
+	VMULPS    Z9, Z6, Z6
+	CMPQ      R8, $0x07
+	JE        visited202
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z9
+	VMULPS    Z9, Z7, Z7
+	CMPQ      R8, $0x08
+	JE        visited202
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z9
+	VMULPS    Z9, Z8, Z8
+
+visited202:
+	JMP applied195
+
+other201:
+	CMPB      Link_Code+0(R9), $0x11
+	JNE       other203
+	MOVQ      Product_Rows+Axis_C+0(AX), R11
+	SHLQ      $0x02, R11
+	ANDQ      Link_Full+0(R9), R11
+	VMOVUPS.Z (R10), K1, Z9
+	VSUBPS    Z9, Z0, Z0
+	CMPQ      R8, $0x01
+	JE        visited204
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z9
+	VSUBPS    Z9, Z1, Z1
+	CMPQ      R8, $0x02
+	JE        visited204
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z9
+	VSUBPS    Z9, Z2, Z2
+	CMPQ      R8, $0x03
+	JE        visited204
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z9
+	VSUBPS    Z9, Z3, Z3
+	CMPQ      R8, $0x04
+	JE        visited204
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z9
+	VSUBPS    Z9, Z4, Z4
+	CMPQ      R8, $0x05
+	JE        visited204
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z9
+	VSUBPS    Z9, Z5, Z5
+	CMPQ      R8, $0x06
+	JE        visited204
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z9
+	VSUBPS    Z9, Z6, Z6
+	CMPQ      R8, $0x07
+	JE        visited204
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z9
+	VSUBPS    Z9, Z7, Z7
+	CMPQ      R8, $0x08
+	JE        visited204
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z9
+	VSUBPS    Z9, Z8, Z8
+
+visited204:
+	JMP applied195
+
+other203:
+applied195:
+	LEAQ Link__size+0(R9), R9
+	DECQ 88(SP)
+	JNZ  link194
+
+finished193:
+	MOVQ    8(SP), R9
+	SHLQ    $0x02, R9
+	ADDQ    Product_C+0(AX), R9
+	MOVQ    Product_Rows+Axis_C+0(AX), R10
+	SHLQ    $0x02, R10
+	VMOVUPS Z0, K1, (R9)
+	CMPQ    R8, $0x01
+	JE      visited205
+	ADDQ    R10, R9
+	VMOVUPS Z1, K1, (R9)
+	CMPQ    R8, $0x02
+	JE      visited205
+	ADDQ    R10, R9
+	VMOVUPS Z2, K1, (R9)
+	CMPQ    R8, $0x03
+	JE      visited205
+	ADDQ    R10, R9
+	VMOVUPS Z3, K1, (R9)
+	CMPQ    R8, $0x04
+	JE      visited205
+	ADDQ    R10, R9
+	VMOVUPS Z4, K1, (R9)
+	CMPQ    R8, $0x05
+	JE      visited205
+	ADDQ    R10, R9
+	VMOVUPS Z5, K1, (R9)
+	CMPQ    R8, $0x06
+	JE      visited205
+	ADDQ    R10, R9
+	VMOVUPS Z6, K1, (R9)
+	CMPQ    R8, $0x07
+	JE      visited205
+	ADDQ    R10, R9
+	VMOVUPS Z7, K1, (R9)
+	CMPQ    R8, $0x08
+	JE      visited205
+	ADDQ    R10, R9
+	VMOVUPS Z8, K1, (R9)
+
+visited205:
+	MOVQ  CX, R9
+	MOVQ  Product_Rows+Axis_C+0(AX), R10
+	IMULQ R8, R9
+	IMULQ R8, R10
+	ADDQ  R9, DX
+	ADDQ  R10, 8(SP)
+	SUBQ  R8, 16(SP)
 	JNZ   tile
 	VZEROUPPER
 	RET

@@ -18,28 +18,38 @@ type tileShape struct {
 func emitProducts(t *target) {
 	shapes := []tileShape{
 		{name: "dense2", rows: 6, vectors: 2},
-		{name: "dense1", rows: 12, vectors: 1, masked: true},
-		{name: "lanewise2", rows: 5, vectors: 2, lanewise: true},
-		{name: "lanewise1", rows: 6, vectors: 1, masked: true, lanewise: true},
+		{name: "dense1", rows: 12, vectors: 1},
+		{name: "denseRest", rows: 12, vectors: 1, masked: true},
+		{name: "lanewise2", rows: 6, vectors: 2, lanewise: true},
+		{name: "lanewiseRest", rows: 9, vectors: 1, masked: true, lanewise: true},
 	}
 	if t.avx512() {
 		shapes[0].rows = 12
-		shapes = append(shapes, tileShape{name: "dense4", rows: 6, vectors: 4})
+		shapes[1] = tileShape{name: "dense4", rows: 6, vectors: 4} // masks cost nothing
 	}
 	for _, shape := range shapes {
-		doc := fmt.Sprintf("computes up to %d columns from col on, %d rows at a time.", shape.vectors*t.lanes, shape.rows)
-		k := productKernel{structPointer: t.method(shape.name, "Product", doc, "col"), shape: shape}
+		doc := fmt.Sprintf("computes up to %d columns from col on, %d rows at a time. They start at B[inB].", shape.vectors*t.lanes, shape.rows)
+		k := productKernel{structPointer: t.method(shape.name, "Product", doc, "col", "inB"), shape: shape}
 		k.emit()
 	}
 }
 
-// productKernel emits the function for one shape. A tile of fewer rows has its own innermost loop, and shares the rest.
+// productKernel emits the function for one shape. A tile of fewer rows has its own sum, and shares the rest.
+//
+// A tile of a short sum lasts a hundred cycles, so nothing that the next tile waits for goes through memory: the pointers
+// run on through the loops of the sum, and the end of each loop moves them by a distance that is worked out once.
 type productKernel struct {
 	structPointer
-	shape   tileShape
-	columns mask             // nil unless the shape is masked
-	height  reg.Register     // rows in this tile
-	sums    [][]reg.Register // [row][vector]
+	shape      tileShape
+	columns    mask             // nil unless the shape is masked
+	width      operand.Mem      // the number of lanes in that mask
+	height     reg.Register     // rows in this tile
+	sums       [][]reg.Register // [row][vector]
+	a, b       reg.Register
+	perRow     reg.Register // bytes in A
+	aStep      reg.Register // bytes, along the innermost axis
+	bStep      reg.Register
+	aEnd, bEnd [3]operand.Mem // bytes from the end of each axis to the next step of the one around it, or to the sum's start
 }
 
 func (k *productKernel) emit() {
@@ -47,18 +57,19 @@ func (k *productKernel) emit() {
 	if k.shape.masked {
 		k.columns = k.remainingColumns(col)
 	}
-	a, b := k.spill(k.field("A")), k.spill(k.field("B"))
-	offset := k.spill(col) // the tile's offset in C and in ReLUOutput
-	rowsLeft := k.spill(k.rowAxis("Len"))
-	k.SHLQ(operand.U8(2), col)
-	k.ADDQ(col, b)
+	k.a, k.b = k.get(k.field("A")), k.get(k.field("B"))
+	k.LEAQ(element(k.b, k.param("inB")), k.b)
 	if k.shape.lanewise {
-		k.ADDQ(col, a)
+		k.LEAQ(element(k.a, col), k.a)
 	}
+	offset, rowsLeft := k.spill(col), k.spill(k.rowAxis("Len")) // the offset is the tile's in C
+	k.aStep, k.aEnd = k.distances("A")
+	k.bStep, k.bEnd = k.distances("B")
+	k.perRow = k.bytesOf(k.rowAxis("A"))
 
 	k.Label("tile")
 	k.chooseHeight(rowsLeft)
-	k.prefetchOutput(offset)
+	k.prefetch(offset)
 	k.sums = make([][]reg.Register, k.shape.rows)
 	for row := range k.sums {
 		for range k.shape.vectors {
@@ -66,24 +77,39 @@ func (k *productKernel) emit() {
 		}
 	}
 	k.CMPQ(k.sumAxis(0, "Len"), operand.U8(0))
-	k.unlessEqual("summed", func() { k.sumOver(0, a, b) })
+	k.unlessEqual("summed", k.sum)
 	k.storeWithEpilogue(offset)
 
-	aStep, cStep := k.get(k.rowAxis("A")), k.get(k.rowAxis("C"))
+	aStep, cStep := k.get(k.perRow), k.get(k.rowAxis("C"))
 	k.IMULQ(k.height, aStep)
 	k.IMULQ(k.height, cStep)
-	k.SHLQ(operand.U8(2), aStep)
-	k.ADDQ(aStep, a)
+	k.ADDQ(aStep, k.a)
 	k.ADDQ(cStep, offset)
 	k.SUBQ(k.height, rowsLeft)
 	k.JNZ(operand.LabelRef("tile"))
 	k.ret()
 }
 
+// distances gives the innermost step in a factor, and the move at the end of each axis.
+func (k *productKernel) distances(factor string) (step reg.Register, ends [3]operand.Mem) {
+	step = k.get(operand.U32(0))
+	for axis := range ends {
+		outer := step
+		step = k.bytesOf(k.sumAxis(axis, factor))
+		whole := k.get(step)
+		k.IMULQ(k.sumAxis(axis, "Len"), whole)
+		k.SUBQ(whole, outer)
+		ends[axis] = k.AllocLocal(8)
+		k.MOVQ(outer, ends[axis])
+	}
+	return step, ends
+}
+
 func (k *productKernel) remainingColumns(col reg.Register) mask {
 	n := k.get(k.field("Cols"))
 	k.SUBQ(col, n)
 	k.atMost(n, k.lanes)
+	k.width = k.spill(n)
 	return k.firstLanes(n)
 }
 
@@ -111,51 +137,55 @@ func (k *productKernel) sumAxis(axis int, name string) operand.Mem {
 	return k.inner(fmt.Sprintf("Sum+%d*Axis__size", axis), "Axis").field(name)
 }
 
-// sumOver loops over an axis of the sum and those inside it, from the pointers in a and b.
-func (k *productKernel) sumOver(axis int, a, b operand.Mem) {
-	const innermost = 2
-	if axis == innermost {
-		k.sumInnermost(k.get(a), k.get(b), k.get(k.sumAxis(axis, "Len")), k.get(k.sumAxis(axis, "A")), k.get(k.sumAxis(axis, "B")))
-		return
-	}
-	a, b = k.spill(a), k.spill(b)
-	k.repeat(fmt.Sprint("axis", axis), k.spill(k.sumAxis(axis, "Len")), func() {
-		k.sumOver(axis+1, a, b)
-		k.advance(a, k.sumAxis(axis, "A"))
-		k.advance(b, k.sumAxis(axis, "B"))
-	})
-}
-
-// rowsPerPointer is how many rows of A one pointer reaches: at 0, 4 and 8 times the stride in bytes.
+// rowsPerPointer is how many rows of A one pointer reaches: at 0, 1 and 2 times their distance.
 const rowsPerPointer = 3
 
-func (k *productKernel) sumInnermost(a, b, count, aStep, bStep reg.Register) {
-	stride := k.get(k.rowAxis("A"))
-	pointers := []reg.Register{a}
-	var rows []operand.Mem
-	for {
-		rows = append(rows, operand.Mem{Base: a}, element(a, stride), operand.Mem{Base: a, Index: stride, Scale: 8})
-		if len(rows) >= k.shape.rows {
-			break
-		}
-		a = k.GP64()
-		k.LEAQ(rows[len(rows)-1], a)
-		k.LEAQ(element(a, stride), a)
-		pointers = append(pointers, a)
-	}
+// sum runs the loops that are written for this tile's height.
+func (k *productKernel) sum() {
+	left := [2]operand.Mem{k.AllocLocal(8), k.AllocLocal(8)}
 	for height := k.shape.rows; height > 0; height-- {
 		k.CMPQ(k.height, operand.U8(height))
 		k.JNE(operand.LabelRef(fmt.Sprint("below", height)))
-		k.repeat(fmt.Sprint("rows", height), count, func() {
-			k.multiply(rows[:height], b)
-			for _, a := range pointers[:(height+rowsPerPointer-1)/rowsPerPointer] {
-				k.LEAQ(element(a, aStep), a)
-			}
-			k.LEAQ(element(b, bStep), b)
-		})
-		k.JMP(operand.LabelRef("below1"))
+		k.sumOver(0, left[:], height)
+		k.JMP(operand.LabelRef("summed"))
 		k.Label(fmt.Sprint("below", height))
 	}
+}
+
+// sumOver loops over an axis of the sum and those inside it. The outer axes count their steps in left.
+func (k *productKernel) sumOver(axis int, left []operand.Mem, height int) {
+	if count := k.get(k.sumAxis(axis, "Len")); axis < len(left) {
+		k.MOVQ(count, left[axis])
+		k.repeat(k.newLabel("axis"), left[axis], func() { k.sumOver(axis+1, left, height) })
+	} else {
+		k.sumInnermost(count, height)
+	}
+	k.ADDQ(k.aEnd[axis], k.a)
+	k.ADDQ(k.bEnd[axis], k.b)
+}
+
+func (k *productKernel) sumInnermost(count reg.Register, height int) {
+	var pointers []reg.Register
+	var rows []operand.Mem
+	for a := k.a; len(rows) < height; {
+		if len(rows) > 0 {
+			a = k.GP64()
+			k.LEAQ(rows[len(rows)-1], a)
+			k.ADDQ(k.perRow, a)
+		}
+		pointers = append(pointers, a)
+		rows = append(rows, operand.Mem{Base: a})
+		for scale := uint8(1); scale < rowsPerPointer; scale++ {
+			rows = append(rows, operand.Mem{Base: a, Index: k.perRow, Scale: scale})
+		}
+	}
+	k.repeat(k.newLabel("term"), count, func() {
+		k.multiply(rows[:height], k.b)
+		for _, a := range pointers {
+			k.ADDQ(k.aStep, a)
+		}
+		k.ADDQ(k.bStep, k.b)
+	})
 }
 
 // multiply adds one term to each sum of the first rows.

@@ -1,77 +1,125 @@
 package main
 
 import (
+	"slices"
+
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
+
+	"github.com/pipe/pipe/internal/program"
 )
+
+// linkAction is what a gemm.Link of some opcode does to a sum v, with its operand x.
+type linkAction struct {
+	code  program.Opcode
+	apply func(t *target, v reg.Register, x operand.Op)
+}
+
+// linkActions have an operand. The assembly tests for a ReLU, and then for these in order.
+var linkActions = []linkAction{
+	{program.Add, func(t *target, v reg.Register, x operand.Op) { t.VADDPS(x, v, v) }},
+	{program.ReLUGrad, func(t *target, v reg.Register, x operand.Op) { t.keep(t.compare(t.zero(), less, x), v, v) }},
+	{program.Mul, func(t *target, v reg.Register, x operand.Op) { t.VMULPS(x, v, v) }},
+	{program.Sub, func(t *target, v reg.Register, x operand.Op) { t.VSUBPS(x, v, v) }},
+}
+
+// linkOperand is where a link's operand lies for a tile.
+type linkOperand struct {
+	pointer reg.Register
+	full    operand.Mem // all ones if it is laid out as the result is, and 0 if it is a vector
+}
+
+// applyEpilogue runs the links of a gemm.Epilogue on sums, which start at an offset in the result that is in column col.
+// The function each visits them with their part of an operand.
+func (e structPointer) applyEpilogue(sums []reg.Register, offset, col operand.Op, each func(linkOperand, func(v reg.Register, x operand.Op))) {
+	e.CMPQ(e.field("Links").Offset(8), operand.U8(0))
+	e.unlessEqual(e.newLabel("finished"), func() {
+		link := structPointer{e.target, "Link", e.get(e.field("Links"))}
+		e.repeat(e.newLabel("link"), e.spill(e.field("Links").Offset(8)), func() {
+			applied := e.newLabel("applied")
+			ifCode := func(code program.Opcode, body func()) {
+				other := e.newLabel("other")
+				e.CMPB(link.field("Code"), operand.U8(code))
+				e.JNE(operand.LabelRef(other))
+				body()
+				e.JMP(operand.LabelRef(applied))
+				e.Label(other)
+			}
+			ifCode(program.ReLU, func() {
+				zero := e.zero()
+				for _, v := range sums {
+					e.VMAXPS(v, zero, v) // the order of the operands keeps NaN
+				}
+			})
+			x := e.operandOf(link, offset, col)
+			for _, action := range linkActions {
+				ifCode(action.code, func() { each(x, func(v reg.Register, x operand.Op) { action.apply(e.target, v, x) }) })
+			}
+			e.Label(applied)
+			e.LEAQ(link.field("_size"), link.pointer)
+		})
+	})
+}
+
+func (e structPointer) operandOf(link structPointer, offset, col operand.Op) linkOperand {
+	x, inFull := linkOperand{e.get(col), link.field("Full")}, e.get(offset)
+	e.ADDQ(e.field("Col"), x.pointer)
+	e.ADDQ(e.field("Offset"), inFull)
+	e.CMPQ(x.full, operand.U8(0))
+	e.CMOVQNE(inFull, x.pointer)
+	e.SHLQ(operand.U8(2), x.pointer)
+	e.ADDQ(link.field("Operand"), x.pointer)
+	return x
+}
 
 // storeWithEpilogue applies the epilogue to the tile at offset, and stores it.
 func (k *productKernel) storeWithEpilogue(offset operand.Mem) {
-	epilogue := k.inner("Epilogue", "Epilogue")
+	inC := func(visit func(row operand.Mem, v int, sum reg.Register)) {
+		pointer := k.bytesOf(offset)
+		k.ADDQ(k.field("C"), pointer)
+		k.eachRow(pointer, k.bytesOf(k.rowAxis("C")), visit)
+	}
 	k.ifFlag("Accumulate", func() {
-		k.eachRow(k.field("C"), offset, "added", func(row operand.Mem, v int, sum reg.Register) {
-			k.VADDPS(k.source(row, v), sum, sum)
-		})
+		inC(func(row operand.Mem, v int, sum reg.Register) { k.VADDPS(k.source(row, v), sum, sum) })
 	})
-	epilogue.ifSlice("Bias", func() {
-		row := element(k.get(epilogue.field("Bias")), k.param("col"))
-		for v := range k.shape.vectors {
-			bias := k.fetch(row, v)
-			for _, sums := range k.sums {
-				k.VADDPS(bias, sums[v], sums[v])
-			}
-		}
+	k.inner("Epilogue", "Epilogue").applyEpilogue(slices.Concat(k.sums...), offset, k.number("col"), func(x linkOperand, apply func(reg.Register, operand.Op)) {
+		stride := k.bytesOf(k.rowAxis("C"))
+		k.ANDQ(x.full, stride)
+		k.eachRow(x.pointer, stride, func(row operand.Mem, v int, sum reg.Register) { apply(sum, k.source(row, v)) })
 	})
-	epilogue.ifFlag("ReLU", func() {
-		zero := k.zero()
-		for _, sums := range k.sums {
-			for _, sum := range sums {
-				k.applyReLU(sum, zero)
-			}
-		}
-	})
-	epilogue.ifSlice("ReLUOutput", func() {
-		zero := k.zero()
-		k.eachRow(epilogue.field("ReLUOutput"), offset, "masked", func(row operand.Mem, v int, sum reg.Register) {
-			k.maskByReLU(sum, k.source(row, v), zero)
-		})
-	})
-	k.eachRow(k.field("C"), offset, "stored", func(row operand.Mem, v int, sum reg.Register) {
-		k.store(sum, k.columns, row.Offset(v*k.bytes()))
-	})
+	inC(func(row operand.Mem, v int, sum reg.Register) { k.storeColumns(sum, row.Offset(v*k.bytes())) })
 }
 
-const cacheLine = 64 // bytes
-
-// prefetchOutput prefetches what storeWithEpilogue will touch, while the sums run.
-func (k *productKernel) prefetchOutput(offset operand.Mem) {
-	prefetch := func(slice operand.Mem, label string) {
-		row := k.get(slice)
-		k.advance(row, offset)
-		k.repeat(label, k.get(k.height), func() {
-			for at := 0; at < k.shape.vectors*k.bytes(); at += cacheLine {
-				k.PREFETCHT0(operand.Mem{Base: row, Disp: at})
-			}
-			k.advance(row, k.rowAxis("C"))
+// storeColumns stores the lanes of sum that are columns, and may change it. AVX2's masked store takes a dozen cycles or more on
+// AMD's processors, so there it stores 8, 4, 2 and 1 lanes, as the bits of their number say.
+func (k *productKernel) storeColumns(sum reg.Register, to operand.Mem) {
+	if k.columns == nil || k.avx512() {
+		k.store(sum, k.columns, to)
+		return
+	}
+	pointer, low := k.GP64(), sum.(reg.VecVirtual).AsX()
+	k.LEAQ(to, pointer)
+	part := func(lanes int, store func(to operand.Mem)) {
+		k.TESTB(operand.U8(lanes), k.width)
+		k.unlessEqual(k.newLabel("part"), func() {
+			store(operand.Mem{Base: pointer})
+			k.ADDQ(operand.U8(4*lanes), pointer)
 		})
 	}
-	k.ifFlag("Prefetch", func() {
-		prefetch(k.field("C"), "prefetchC")
-		reluOutput := k.inner("Epilogue", "Epilogue").field("ReLUOutput")
-		k.CMPQ(reluOutput, operand.U8(0))
-		k.unlessEqual("prefetched", func() { prefetch(reluOutput, "prefetchReLUOutput") })
-	})
+	part(8, func(to operand.Mem) { k.VMOVUPS(sum, to) })
+	part(4, func(to operand.Mem) { k.VMOVUPS(low, to); k.VEXTRACTF128(operand.U8(1), sum, low) })
+	part(2, func(to operand.Mem) { k.VMOVSD(low, to); k.VMOVHLPS(low, low, low) })
+	part(1, func(to operand.Mem) { k.VMOVSS(low, to) })
 }
 
-// eachRow visits the sums in the tile's height, each with its row in a slice that is laid out as C is.
-func (k *productKernel) eachRow(slice, offset operand.Mem, end string, visit func(row operand.Mem, v int, sum reg.Register)) {
-	pointer, stride := k.get(slice), k.get(k.rowAxis("C"))
-	k.advance(pointer, offset)
+// eachRow visits the sums in the tile's height, each with its row in memory. It moves the pointer.
+func (k *productKernel) eachRow(pointer, stride reg.Register, visit func(row operand.Mem, v int, sum reg.Register)) {
+	end := k.newLabel("visited")
 	for row, sums := range k.sums {
 		if row > 0 {
 			k.CMPQ(k.height, operand.U8(row))
 			k.JE(operand.LabelRef(end))
-			k.LEAQ(element(pointer, stride), pointer)
+			k.ADDQ(stride, pointer)
 		}
 		for v, sum := range sums {
 			visit(operand.Mem{Base: pointer}, v, sum)
@@ -80,10 +128,37 @@ func (k *productKernel) eachRow(slice, offset operand.Mem, end string, visit fun
 	k.Label(end)
 }
 
-// applyReLU zeroes the negative lanes of v. The order of the operands keeps NaN.
-func (t *target) applyReLU(v, zero reg.Register) { t.VMAXPS(v, zero, v) }
+const cacheLine = 64 // bytes
 
-// maskByReLU zeroes the lanes of v in which by is not above 0.
-func (t *target) maskByReLU(v reg.Register, by operand.Op, zero reg.Register) {
-	t.keep(t.compare(zero, less, by), v, v)
+// prefetch asks for the tile's part of C, and for its share of the lookahead.
+func (k *productKernel) prefetch(offset operand.Mem) {
+	k.ifFlag("Prefetch", func() {
+		row, stride := k.bytesOf(offset), k.bytesOf(k.rowAxis("C"))
+		k.ADDQ(k.field("C"), row)
+		for range k.shape.rows {
+			for at := 0; at < k.shape.vectors*k.bytes(); at += cacheLine {
+				k.PREFETCHT0(operand.Mem{Base: row, Disp: at})
+			}
+			k.ADDQ(stride, row)
+		}
+	})
+	k.ifSlice("Ahead", func() {
+		ahead := structPointer{k.target, "Lookahead", k.get(k.field("Ahead"))}
+		next, end := k.get(ahead.field("next")), k.get(ahead.field("perTile"))
+		k.ADDQ(next, end)
+		k.CMPQ(end, ahead.field("pairs").Offset(8))
+		k.CMOVQGT(ahead.field("pairs").Offset(8), end)
+		k.MOVQ(end, ahead.field("next"))
+		k.SUBQ(end, next) // which then counts up to 0
+		k.JGE(operand.LabelRef("afterAhead"))
+		k.SHLQ(operand.U8(3), end)
+		k.ADDQ(ahead.field("pairs"), end)
+		line := k.GP64()
+		k.Label("line")
+		k.MOVQ(operand.Mem{Base: end, Index: next, Scale: 8}, line)
+		k.PREFETCHT1(operand.Mem{Base: line})
+		k.PREFETCHT1(operand.Mem{Base: line, Disp: cacheLine})
+		k.INCQ(next)
+		k.JNZ(operand.LabelRef("line"))
+	})
 }

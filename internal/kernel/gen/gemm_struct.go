@@ -64,9 +64,14 @@ func element(base, index reg.Register) operand.Mem {
 
 // advance moves a pointer, in a register or in memory, by a number of float32s that is in memory.
 func (t *target) advance(pointer operand.Op, stride operand.Mem) {
-	bytes := t.get(stride)
+	t.ADDQ(t.bytesOf(stride), pointer)
+}
+
+// bytesOf is the size of a number of float32s.
+func (t *target) bytesOf(elements operand.Op) reg.Register {
+	bytes := t.get(elements)
 	t.SHLQ(operand.U8(2), bytes)
-	t.ADDQ(bytes, pointer)
+	return bytes
 }
 
 // repeat runs body as many times as counter says, which is at least once.

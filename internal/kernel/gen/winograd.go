@@ -136,20 +136,14 @@ func (k *transformKernel) writeGrid(row gridRow) {
 }
 
 func (k *transformKernel) applyEpilogue(row gridRow, out line) {
-	epilogue, zero := k.inner("epilogue", "transformEpilogue"), k.zero()
-	epilogue.ifSlice("Bias", func() {
-		bias := element(k.get(epilogue.field("Bias")), k.channel)
-		for _, v := range out {
-			k.VADDPS(bias, v, v)
+	k.inner("epilogue", "Epilogue").applyEpilogue(out, row.offset, k.channel, func(x linkOperand, apply func(reg.Register, operand.Op)) {
+		step := k.bytesOf(row.step)
+		k.ANDQ(x.full, step)
+		for col, v := range out {
+			k.TESTQ(operand.U32(1<<col), row.inside)
+			k.unlessEqual(k.newLabel("outside"), func() { apply(v, operand.Mem{Base: x.pointer}) })
+			k.ADDQ(step, x.pointer)
 		}
-	})
-	epilogue.ifFlag("ReLU", func() {
-		for _, v := range out {
-			k.applyReLU(v, zero)
-		}
-	})
-	epilogue.ifSlice("ReLUOutput", func() {
-		k.eachInside(row, epilogue.field("ReLUOutput"), "masked", func(col int, place operand.Mem) { k.maskByReLU(out[col], place, zero) })
 	})
 }
 

@@ -14,6 +14,8 @@ type Options struct {
 	Target program.Target
 	// Plain leaves out the optional passes, which gives a reference for them.
 	Plain bool
+	// Without names one optional pass to leave out.
+	Without string
 	// Half, if set, is the type in which the model's activations and their gradients are stored.
 	Half tensor.DType
 	// StochasticRounding, if set, rounds them at random.
@@ -34,6 +36,7 @@ var passes = []pass{
 	{name: "drop dead ops", run: dropDead},
 	{name: "decompose", run: decompose},
 	{name: "merge repeats", run: mergeRepeats, optional: true},
+	{name: "multiply pointwise convolutions", run: multiplyPointwise, optional: true},
 	{name: "fold transposes", run: foldTransposes, optional: true},
 	{name: "fuse epilogues", run: fuseEpilogues, optional: true},
 	{name: "keep the argmax of pools", run: keepArgmax, optional: true},
@@ -53,7 +56,7 @@ var passes = []pass{
 // It needs the instructions that change State to come last, as they do in a graph that has just been lowered.
 func Optimize(p *program.Program, o Options) {
 	for _, pass := range passes {
-		if pass.optional && o.Plain {
+		if pass.optional && (o.Plain || pass.name == o.Without) {
 			continue
 		}
 		if pass.run(p, o); o.After != nil {

@@ -29,7 +29,36 @@ func foldTransposes(p *program.Program, o Options) {
 	dropDead(p, o)
 }
 
-// fuseEpilogues joins a Map, such as a bias, a ReLU or a ReLU's gradient, to the product that feeds it.
+// multiplyPointwise writes each 1×1 convolution as the matrix product that it is. A GPU's library chooses for itself.
+func multiplyPointwise(p *program.Program, o Options) {
+	if o.Target.MemoryBound {
+		return
+	}
+	for i, instr := range p.Instrs {
+		var c program.Convolution
+		var product program.MatMul
+		x, y := 0, 2 // among the operands
+		switch op := instr.Op.(type) {
+		case program.Conv:
+			c, product = op.Convolution, program.MatMul{Epilogue: op.Epilogue}
+		case program.ConvInputGrad:
+			c, product = op.Convolution, program.MatMul{Epilogue: op.Epilogue, TransposeB: true}
+		case program.ConvKernelGrad:
+			c, product, y = op.Convolution, program.MatMul{TransposeA: true}, 1
+		}
+		operands := slices.Concat(instr.In, instr.Out)
+		pointwise := program.Convolution{Window: program.NewWindow(nil, nil, nil, nil), Groups: 1}
+		if c != pointwise || len(product.Epilogue) > 0 || !operands[x].Shape.With(-1, 0).Equal(operands[y].Shape.With(-1, 0)) {
+			continue
+		}
+		for j, v := range operands {
+			operands[j] = v.Reshape(v.Len/v.Shape.Last(), v.Shape.Last())
+		}
+		p.Instrs[i].Op, p.Instrs[i].In, p.Instrs[i].Out = product, operands[:2:2], operands[2:]
+	}
+}
+
+// fuseEpilogues joins a Map, such as a bias, a residual connection, a ReLU or a ReLU's gradient, to the product that feeds it.
 func fuseEpilogues(p *program.Program, o Options) {
 	d := newDataflow(p)
 	for i := range p.Instrs {
@@ -38,12 +67,28 @@ func fuseEpilogues(p *program.Program, o Options) {
 		if !d.private(result) || len(readers) != 1 {
 			continue
 		}
-		if fused, ok := withEpilogue(p.Instrs[i], p.Instrs[readers[0]]); ok && o.Target.Takes(&fused) && d.canSink(i, readers[0]) {
+		step := p.Instrs[readers[0]]
+		if fused, ok := withEpilogue(p.Instrs[i], step); ok && d.suitsEpilogue(step, result, o) && o.Target.Takes(&fused) && d.canSink(i, readers[0]) {
 			d.remove(i)
 			d.replace(readers[0], fused)
 		}
 	}
 	dropDead(p, o)
+}
+
+// suitsEpilogue reports whether a product can read the other large operands of a Map at no loss. It would round them to 16
+// bits, which only a mask can bear, and it could not compute an operand on the way, as the Map could.
+func (d *dataflow) suitsEpilogue(step program.Instr, product program.Value, o Options) bool {
+	if step.Op.(program.Map).Formula.Equal(program.Apply(program.ReLUGrad)) {
+		return true
+	}
+	return !slices.ContainsFunc(step.In, func(v program.Value) bool {
+		if v.Buffer == product.Buffer || v.Len <= product.Shape.Last() && v.Len < product.Len {
+			return false
+		}
+		computed := d.private(v) && d.inlinable(d.program.Instrs[d.writer[v.Buffer]]) && len(d.readers[v.Buffer]) == 1
+		return computed || o.Half != tensor.Invalid && v.Len > product.Shape.Last()
+	})
 }
 
 // withEpilogue gives the one instruction that does the work of a product and then of step, if there is one.
@@ -75,8 +120,8 @@ func withEpilogue(product, step program.Instr) (fused program.Instr, ok bool) {
 			return sofar
 		}
 		operand, fits := reshaped(v, step.Out[0].Shape, result.Shape)
-		if width := result.Shape.Last(); next.Formula.Equal(program.Apply(program.Add)) && v.Len == width && v.Shape.Last() == width {
-			operand.Shape = tensor.Shape{width} // a bias
+		if width := result.Shape.Last(); v.Len == width && v.Shape.Last() == width {
+			operand.Shape = tensor.Shape{width} // as a bias is
 		}
 		ok = ok && fits && v.DType == result.DType
 		return m.load(operand)

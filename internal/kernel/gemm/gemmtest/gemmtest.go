@@ -2,12 +2,14 @@
 package gemmtest
 
 import (
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
 
+	"github.com/pipe/pipe/internal/kernel/gemm"
 	"github.com/pipe/pipe/internal/kernel/isa"
 	"github.com/pipe/pipe/internal/kernel/team"
 	"github.com/pipe/pipe/internal/program"
@@ -15,25 +17,18 @@ import (
 	"github.com/pipe/pipe/internal/tensor"
 )
 
-// Plan is what both packages make.
-type Plan interface {
-	Name() string
-	ScratchLen() int
-	Run(t *team.Team, out, a, b, bias, reluOutput, scratch []float32)
-}
-
 // Planner plans a case. It may give nil for a level that it does not serve.
-type Planner func(c Case, level isa.Level, threads int) Plan
+type Planner func(c Case, level isa.Level, threads int) gemm.Kernel
 
-// Case is an op with its operands.
+// Case is an op with its operands. Its epilogue can read Vector, which has a value for each column, and Full.
 type Case struct {
-	Op                          program.Op
-	Epilogue                    program.Steps
-	A, B, Bias, ReLUOutput, Out tensor.Tensor
+	Op                      program.Op
+	A, B, Vector, Full, Out tensor.Tensor
+	links                   []gemm.Link
 }
 
 // NewCase gives op an epilogue, and fills its operands with random values.
-func NewCase(r *rand.Rand, op program.Op, e program.Steps, a, b, out tensor.Shape) Case {
+func NewCase(r *rand.Rand, op program.Op, e program.Epilogue, a, b, out tensor.Shape) Case {
 	random := func(shape ...int) tensor.Tensor {
 		values := guarded(tensor.Shape(shape).Size())
 		for i := range values {
@@ -41,12 +36,34 @@ func NewCase(r *rand.Rand, op program.Op, e program.Steps, a, b, out tensor.Shap
 		}
 		return tensor.Of(values, shape...)
 	}
-	return Case{program.WithEpilogue(op, e.Epilogue()), e, random(a...), random(b...), random(out.Last()), random(out...), random(out...)}
+	c := Case{Op: program.WithEpilogue(op, e), A: random(a...), B: random(b...), Vector: random(out.Last()), Full: random(out...), Out: random(out...)}
+	links, ok := gemm.LinksOf(c.Op, []tensor.Type{c.A.Type, c.B.Type, c.Vector.Type, c.Full.Type}, out)
+	if !ok {
+		panic(fmt.Sprintf("%v has an epilogue that is not made of links", c.Op))
+	}
+	for _, link := range links {
+		link.Operand = c.inputs()[link.Input].Float32s()
+		c.links = append(c.links, link)
+	}
+	return c
 }
 
-// RandomEpilogue has each step half of the time.
-func RandomEpilogue(r *rand.Rand) program.Steps {
-	return program.Steps{Bias: r.IntN(2) == 0, ReLU: r.IntN(2) == 0, ReLUGrad: r.IntN(2) == 0}
+func (c Case) inputs() []tensor.Tensor { return []tensor.Tensor{c.A, c.B, c.Vector, c.Full} }
+
+// RandomEpilogue has up to four links of any kind.
+func RandomEpilogue(r *rand.Rand) (e program.Epilogue) {
+	for range r.IntN(5) {
+		if e == nil {
+			e = program.Epilogue(program.Identity())
+		}
+		code := []program.Opcode{program.Add, program.Sub, program.Mul, program.ReLU, program.ReLUGrad}[r.IntN(5)]
+		args := [3]int{len(e) - 1, len(e)}
+		if (code == program.Add || code == program.Mul) && r.IntN(2) == 0 {
+			args[0], args[1] = args[1], args[0]
+		}
+		e = append(e, program.Term{Code: program.Load, Args: [3]int{1 + r.IntN(2)}}, program.Term{Code: code, Args: args})
+	}
+	return e
 }
 
 // Check compares plans with the reference, at every level. The tolerance is a share of the largest output, or of 1.
@@ -72,13 +89,13 @@ func (c Case) Check(t *testing.T, planner Planner, tolerance float64) {
 }
 
 // Allocations counts those in a run of the plan for one thread.
-func (c Case) Allocations(plan Plan) float64 {
+func (c Case) Allocations(plan gemm.Kernel) float64 {
 	alone, scratch := team.New(1), guarded(plan.ScratchLen())
 	return testing.AllocsPerRun(1, func() { c.run(plan, alone, c.Out.Float32s(), scratch) })
 }
 
 // Time reports the speed, in its fastest run, of a plan that stands for so many multiplications.
-func (c Case) Time(b *testing.B, plan Plan, threads, multiplications int) {
+func (c Case) Time(b *testing.B, plan gemm.Kernel, threads, multiplications int) {
 	workers, scratch := team.New(threads), guarded(plan.ScratchLen())
 	defer workers.Close()
 	fastest := time.Duration(math.MaxInt64)
@@ -91,22 +108,15 @@ func (c Case) Time(b *testing.B, plan Plan, threads, multiplications int) {
 }
 
 func (c Case) reference() []float32 {
-	in := []tensor.Tensor{c.A, c.B}
-	if c.Epilogue.Bias {
-		in = append(in, c.Bias)
-	}
-	if c.Epilogue.ReLUGrad {
-		in = append(in, c.ReLUOutput)
-	}
-	reference.Run(c.Op, in, []tensor.Tensor{c.Out})
+	reference.Run(c.Op, c.inputs(), []tensor.Tensor{c.Out})
 	return c.Out.Float32s()
 }
 
-func (c Case) run(plan Plan, workers *team.Team, out, scratch []float32) {
-	plan.Run(workers, out, c.A.Float32s(), c.B.Float32s(), c.Bias.Float32s(), c.ReLUOutput.Float32s(), scratch)
+func (c Case) run(plan gemm.Kernel, workers *team.Team, out, scratch []float32) {
+	plan.Run(workers, gemm.Operands{Out: out, A: c.A.Float32s(), B: c.B.Float32s(), Scratch: scratch, Epilogue: gemm.Epilogue{Links: c.links}})
 }
 
-func (c Case) result(t *testing.T, plan Plan, threads int) []float32 {
+func (c Case) result(t *testing.T, plan gemm.Kernel, threads int) []float32 {
 	t.Helper()
 	workers := team.New(threads)
 	defer workers.Close()

@@ -1,0 +1,160 @@
+package conv
+
+import (
+	"github.com/pipe/pipe/internal/kernel/gemm"
+	"github.com/pipe/pipe/internal/program"
+)
+
+const (
+	// slabWidth is the most filters in a slab. A depthwise one has as many channels, so as to read whole pixels.
+	slabWidth = 256
+	// slabBlockLen is about the number of elements of src and dst in one slab at one block: half of a small second-level cache.
+	slabBlockLen = 1 << 16
+	// Pixels that are a multiple of aliasingStride apart fall into a few sets of the cache.
+	aliasingStride = 64
+)
+
+// slab is some channels of src with filters that read them: several narrow groups, or part of a wide one.
+type slab struct {
+	groups            gemm.Span
+	channels, filters gemm.Span // in each of those groups
+}
+
+// slabs divides a problem's groups, channels and filters.
+type slabs struct{ groups, channels, filters gemm.Split }
+
+// slabs has about so many channels and at most so many filters in each. Narrow groups stay whole.
+func (p *problem) slabs(channels, filters int) slabs {
+	if p.depthwise() {
+		channels = slabWidth
+	}
+	s := slabs{
+		groups:   gemm.SplitBy(p.groups, 1, 1),
+		channels: gemm.SplitBy(p.channels(), channels, gemm.Line),
+		filters:  gemm.SplitBy(p.filters(), filters, gemm.PanelWidth(p.level)),
+	}
+	if s.channels.Count == 1 && s.filters.Count == 1 {
+		s.groups = gemm.SplitBy(p.groups, min(channels/p.channels(), filters/p.filters()), max(2*gemm.Lanes(p.level)/max(p.channels(), p.filters()), 1))
+	}
+	return s
+}
+
+func (s slabs) count() int { return s.groups.Count * s.channels.Count * s.filters.Count }
+
+func (s slabs) at(i int) slab {
+	return slab{s.groups.At(i / s.filters.Count / s.channels.Count), s.channels.At(i / s.filters.Count % s.channels.Count), s.filters.At(i % s.filters.Count)}
+}
+
+// slabBlocks has about so many elements of src and dst in each block and slab, or fewer if threads would be idle.
+func (p *problem) slabBlocks(s slabs, elements, threads int) blocks {
+	srcPerDst := float64(p.src.pixel(1, 0, 0, 0)) / float64(p.dst.pixel(1, 0, 0, 0))
+	perPixel := s.groups.Longest() * (int(srcPerDst*float64(s.channels.Longest())) + s.filters.Longest())
+	busy := gemm.CeilDiv(p.pixels(), gemm.CeilDiv(gemm.Chunks(threads, p.work()+memoryCost*p.pixels()*p.dst.c), s.count()))
+	const fewestPixels = 256 // which give the regions at the edges of small planes long loops
+	return p.blocks(min(elements/perPixel, max(busy, fewestPixels)))
+}
+
+// paddingPays reports whether multiplying zeros beside each row costs less than treating its ends apart.
+func (p *problem) paddingPays() bool {
+	taps := p.window.Size[program.Width]
+	if p.window.Dilation[program.Width] > 1 {
+		return false
+	}
+	if p.depthwise() { // A copy costs as much as several taps.
+		return taps >= 5*p.window.Stride[program.Width] && p.dst.w > taps
+	}
+	return p.dst.w >= 2*taps
+}
+
+// inSrc and inDst give a slab's part of each pixel.
+func (p *problem) inSrc(s slab) gemm.Span {
+	return gemm.Span{From: s.groups.From*p.channels() + s.channels.From, Len: s.groups.Len * s.channels.Len}
+}
+
+func (p *problem) inDst(s slab) gemm.Span {
+	return gemm.Span{From: s.groups.From*p.filters() + s.filters.From, Len: s.groups.Len * s.filters.Len}
+}
+
+// products is the number of products that a slab takes, and their width. A depthwise one takes all its groups at once.
+func (p *problem) products(s slab) (count, cols int) {
+	if p.depthwise() {
+		return 1, s.groups.Len
+	}
+	return s.groups.Len, s.filters.Len
+}
+
+// slabCopy is the part of src that one block reads in one slab, copied to where it stays in cache. In src itself, a few
+// channels of each pixel fall into a few sets of the cache.
+type slabCopy struct {
+	regions regions
+	cols    gemm.Span // of src, with any padding
+	shape   volumes   // of the largest copy; its pixels may have room to spare
+	inPlace bool      // a copy would be no different from src
+}
+
+func (p *problem) slabCopy(b blocks, s slabs) slabCopy {
+	c := slabCopy{regions: p.regions()}
+	c.cols = reach(c.regions.cols, p.cols)
+	longest := func(bands []band, s gemm.Split) (n int) {
+		for i := range s.Count {
+			n = max(n, reach(bands, s.At(i)).Len)
+		}
+		return n
+	}
+	c.shape = volumes{1, longest(c.regions.planes, b.planes), longest(c.regions.rows, b.rows), c.cols.Len, s.groups.Longest() * s.channels.Longest()}
+	c.shape.d, c.shape.h = max(c.shape.d, 1), max(c.shape.h, 1)
+	c.inPlace = c.cols.Len == 0 || (c.shape.c == p.src.c || p.depthwise()) && c.cols.From >= 0 && c.cols.End() <= p.src.w
+	if c.shape.c > gemm.Line && s.groups.Count*s.channels.Count > 1 {
+		c.shape.c = spread(c.shape.c)
+	}
+	return c
+}
+
+// spread gives a stride of at least n that is an odd number of cache lines, and so uses every set of the cache.
+func spread(n int) int { return gemm.WholeLines(n) | gemm.Line }
+
+func (c *slabCopy) len() int {
+	if c.inPlace {
+		return 0
+	}
+	return gemm.WholeLines(c.shape.pixel(1, 0, 0, 0) * c.shape.c)
+}
+
+// fill copies some channels of what a block reads into scratch. It gives the data to read, and its layout.
+func (c *slabCopy) fill(p *problem, scratch, src []float32, b block, channels gemm.Span) ([]float32, layout) {
+	if c.inPlace {
+		return src[channels.From:], p.src.layout(b.sample)
+	}
+	planes, rows, l := reach(c.regions.planes, b.planes), reach(c.regions.rows, b.rows), c.shape.layout(0)
+	left := min(max(-c.cols.From, 0), c.cols.Len)
+	inside := max(min(c.cols.End(), p.src.w)-c.cols.From-left, 0)
+	for z := range planes.Len {
+		for y := range rows.Len {
+			row := scratch[z*l.steps[0]+y*l.steps[1]:][:l.steps[1]]
+			clear(row[:left*c.shape.c])
+			clear(row[(left+inside)*c.shape.c:])
+			if inside > 0 {
+				from := src[p.src.pixel(b.sample, planes.From+z, rows.From+y, c.cols.From+left)*p.src.c+channels.From:]
+				gemm.Matrix{Data: from, Rows: inside, Cols: channels.Len, Stride: p.src.c}.Pack(p.level, row[left*c.shape.c:], c.shape.c)
+			}
+		}
+	}
+	l.origin = -planes.From*l.steps[0] - rows.From*l.steps[1] - c.cols.From*l.steps[2]
+	return scratch, l
+}
+
+// lookAhead lists what fill will read.
+func (c *slabCopy) lookAhead(l *gemm.Lookahead, p *problem, src []float32, b block, channels gemm.Span) {
+	planes, rows := reach(c.regions.planes, b.planes), reach(c.regions.rows, b.rows)
+	for z := planes.From; z < planes.End(); z++ {
+		l.Add(p.src.pixels(src, block{b.sample, gemm.Span{From: z, Len: 1}, rows}, channels))
+	}
+}
+
+// pixels is the matrix [pixels, channels] of a block.
+func (s volumes) pixels(data []float32, b block, channels gemm.Span) gemm.Matrix {
+	return gemm.Matrix{Data: data[s.offset(b)+channels.From:], Rows: b.planes.Len * b.rows.Len * s.w, Cols: channels.Len, Stride: s.c}
+}
+
+// offset is where a block starts.
+func (s volumes) offset(b block) int { return s.pixel(b.sample, b.planes.From, b.rows.From, 0) * s.c }
