@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/pipe/pipe/internal/kernel/gemm"
-	"github.com/pipe/pipe/internal/kernel/isa"
 	"github.com/pipe/pipe/internal/kernel/team"
 )
 
@@ -50,7 +49,7 @@ func (p problem) cheapest() gemm.Kernel {
 
 func (p *problem) suitsWinograd() bool {
 	ones := [3]int{1, 1, 1}
-	return p.level != isa.Portable && p.groups == 1 && min(p.src.c, p.dst.c) >= gemm.Lanes(p.level) &&
+	return hasTransforms(p.level) && p.groups == 1 && min(p.src.c, p.dst.c) >= gemm.Lanes(p.level) &&
 		p.planeTaps() <= maxPlaneTaps && [2]int(p.window.Size[1:]) == [2]int{kernelSide, kernelSide} && p.window.Stride == ones && p.window.Dilation == ones
 }
 

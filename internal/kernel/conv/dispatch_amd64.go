@@ -2,6 +2,8 @@ package conv
 
 import "github.com/pipe/pipe/internal/kernel/isa"
 
+func hasTransforms(level isa.Level) bool { return level != isa.Portable }
+
 // The calls here are direct because a call through a table would move each transform to the heap.
 
 func (t *transform) runVectors(level isa.Level, d direction, from, to int) {

@@ -1,8 +1,10 @@
-//go:build !amd64
+//go:build !amd64 && !arm64
 
 package conv
 
 import "github.com/pipe/pipe/internal/kernel/isa"
+
+func hasTransforms(level isa.Level) bool { return level != isa.Portable }
 
 func (*transform) runVectors(level isa.Level, _ direction, _, _ int) {
 	panic("conv: no Winograd transforms for " + level.String()) // suitsWinograd keeps plans from here

@@ -1,4 +1,5 @@
-// Gen writes the assembly of the CPU kernels, for AVX2 and AVX-512 from one description.
+// Gen writes the assembly of the CPU kernels, for AVX2 and AVX-512 from one description. Some kernels
+// are also written for NEON, from the same formulas.
 //
 // Run it with go generate in this directory. Given the names of outputs, it writes only those.
 package main
@@ -17,28 +18,29 @@ import (
 	"github.com/mmcloughlin/avo/printer"
 )
 
-// output is an assembly file with its Go declarations: NAME_amd64.s and NAME_amd64.go in the package.
+// output is an assembly file with its Go declarations: NAME_ARCH.s and NAME_ARCH.go in the package.
 type output struct {
 	pkg, name string
-	emit      func(*target) // called for each target
+	x86       func(*target)   // called for each target
+	neon      func(*neonFile) // nil if arm64 has no such file
 }
 
 var outputs = []output{
-	{"vec", "opcodes", emitOpcodes},
-	{"vec", "chain", emitChain},
-	{"vec", "slices", emitSlices},
-	{"vec", "convert", emitConversions},
-	{"vec", "rows", emitRows},
-	{"vec", "fold", emitFolds},
-	{"vec", "softmax", emitSoftmax},
-	{"vec", "pool", emitPooling},
-	{"vec", "training", emitTraining},
-	{"gemm", "product", emitProducts},
-	{"gemm", "pack", emitPacking},
-	{"conv", "transform", emitWinograd},
-	{"resample", "blocks", emitResample},
-	{"resample", "filters", emitFilters},
-	{"feed", "routines", emitFeed},
+	{"vec", "opcodes", emitOpcodes, emitOpcodesNEON},
+	{"vec", "chain", emitChain, nil},
+	{"vec", "slices", emitSlices, nil},
+	{"vec", "convert", emitConversions, nil},
+	{"vec", "rows", emitRows, nil},
+	{"vec", "fold", emitFolds, nil},
+	{"vec", "softmax", emitSoftmax, emitSoftmaxNEON},
+	{"vec", "pool", emitPooling, nil},
+	{"vec", "training", emitTraining, emitTrainingNEON},
+	{"gemm", "product", emitProducts, nil},
+	{"gemm", "pack", emitPacking, nil},
+	{"conv", "transform", emitWinograd, emitWinogradNEON},
+	{"resample", "blocks", emitResample, nil},
+	{"resample", "filters", emitFilters, nil},
+	{"feed", "routines", emitFeed, nil},
 }
 
 func main() {
@@ -67,9 +69,22 @@ func (o output) write() error {
 
 // render gives the text of each file, by path.
 func (o output) render() (map[string][]byte, error) {
+	files, err := o.renderX86()
+	if err != nil || o.neon == nil {
+		return files, err
+	}
+	f := newNEONFile(o.pkg)
+	o.neon(f)
+	files[o.path("_arm64.s")], files[o.path("_arm64.go")] = f.assembly(), f.declarations.Bytes()
+	return files, f.err
+}
+
+func (o output) path(suffix string) string { return filepath.Join("..", o.pkg, o.name+suffix) }
+
+func (o output) renderX86() (map[string][]byte, error) {
 	ctx := build.NewContext()
 	for _, t := range targets(ctx) {
-		o.emit(t)
+		o.x86(t)
 	}
 	file, err := ctx.Result()
 	if err != nil {
@@ -85,7 +100,7 @@ func (o output) render() (map[string][]byte, error) {
 	config := printer.Config{Name: "internal/kernel/gen", Pkg: o.pkg}
 	files := map[string][]byte{}
 	for ext, p := range map[string]printer.Printer{".s": printer.NewGoAsm(config), ".go": printer.NewStubs(config)} {
-		if files[filepath.Join("..", o.pkg, o.name+"_amd64"+ext)], err = p.Print(file); err != nil {
+		if files[o.path("_amd64"+ext)], err = p.Print(file); err != nil {
 			return nil, err
 		}
 	}

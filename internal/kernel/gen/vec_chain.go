@@ -58,7 +58,7 @@ func (c *vectorOps) withOperand(number operand.Mem, n reg.Register, body func(ve
 
 // single is the same step, for work on one vector at a time.
 func (c *vectorOps) single() *vectorOps {
-	return &vectorOps{target: c.target, width: 1, index: c.index, tail: c.tail}
+	return c.loopStep(1, c.index, c.tail)
 }
 
 // act applies the action of a number to v.

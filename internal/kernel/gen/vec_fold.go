@@ -67,7 +67,7 @@ func (t *target) foldColumns(name string, emit func(c *vectorOps, eachRow func(v
 func (f fold) emitRuns(t *target) {
 	t.function(f.name+"Runs", "(dst, src []float32, folded int)")
 	dst, src, runBytes, run := t.data("dst"), t.data("src"), t.inBytes("folded"), t.extentOf(t.number("folded"))
-	wide, one := &vectorOps{target: t, width: t.unroll(false)}, &vectorOps{target: t, width: 1}
+	wide, one := t.ops(t.unroll(false)), t.ops(1)
 	t.times(t.length("dst"), func() {
 		totals := wide.variable(wide.constant(f.neutral))
 		t.loopOver(run, wide.width, func(c *vectorOps) {

@@ -26,7 +26,7 @@ func (t *target) loopOver(e extent, unroll int, body func(*vectorOps)) {
 		t.CMPQ(left, step)
 		t.JLT(operand.LabelRef(done))
 		t.Label(loop)
-		body(&vectorOps{target: t, width: width, index: index})
+		body(t.loopStep(width, index, nil))
 		t.ADDQ(step, index)
 		t.SUBQ(step, left)
 		t.CMPQ(left, step)
@@ -35,7 +35,7 @@ func (t *target) loopOver(e extent, unroll int, body func(*vectorOps)) {
 	}
 	if e.tail != nil {
 		t.TESTQ(left, left)
-		t.unlessEqual(t.newLabel("done"), func() { body(&vectorOps{target: t, width: 1, index: index, tail: e.tail}) })
+		t.unlessEqual(t.newLabel("done"), func() { body(t.loopStep(1, index, e.tail)) })
 	}
 }
 

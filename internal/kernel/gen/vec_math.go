@@ -17,36 +17,33 @@ const (
 var infinity = math.Inf(1)
 
 // splitExp gives a whole n and a small r for which x = n·ln2 + r.
-func (c *vectorOps) splitExp(x value) (n, r value) {
+func (c vectorMath) splitExp(x value) (n, r value) {
 	n = c.round(c.scaled(x, math.Log2E))
 	return n, c.subMul(c.subMul(x, n, c.constant(ln2High)), n, c.constant(ln2Low))
 }
 
 // expm1Near0 is exp(r) - 1 for the r of splitExp.
-func (c *vectorOps) expm1Near0(r value) value {
+func (c vectorMath) expm1Near0(r value) value {
 	rest := polynomial.Fit(4, -0.35, 0.35, func(r float64) float64 { return (math.Expm1(r) - r) / (r * r) })
 	return c.mulAdd(c.mul(r, r), c.polynomial(r, rest), r)
 }
 
 // powerOf2 is 2ⁿ for integers n from -126 to 127.
-func (c *vectorOps) powerOf2(n value) value {
-	return c.immediate(c.VPSLLD, c.binary(c.VPADDD, n, c.bits(127)), 23)
+func (c vectorMath) powerOf2(n value) value {
+	return c.shiftLeft(c.addInt(n, c.bits(127)), 23)
 }
 
-// ldexp is x·2ⁿ, for whole floats n of up to twice the exponent's range.
-func (c *vectorOps) ldexp(x, n value) value {
-	if c.avx512() {
-		return c.binary(c.VSCALEFPS, x, n)
-	}
-	whole := c.unary(c.VCVTPS2DQ, n)
-	half := c.immediate(c.VPSRAD, whole, 1)
-	return c.mul(c.mul(x, c.powerOf2(half)), c.powerOf2(c.binary(c.VPSUBD, whole, half)))
+// ldexpByBits is ldexp for a backend that has no such instruction.
+func (c vectorMath) ldexpByBits(x, n value) value {
+	whole := c.toInt(n)
+	half := c.shiftRight(whole, 1)
+	return c.mul(c.mul(x, c.powerOf2(half)), c.powerOf2(c.subInt(whole, half)))
 }
 
-func (c *vectorOps) exp(x value) value { return c.expOfSum(x, nil) }
+func (c vectorMath) exp(x value) value { return c.expOfSum(x, nil) }
 
 // expOfSum is exp(x + tiny), where tiny may be nil.
-func (c *vectorOps) expOfSum(x, tiny value) value {
+func (c vectorMath) expOfSum(x, tiny value) value {
 	n, r := c.splitExp(c.atMost(c.atLeast(x, c.constant(-105)), c.constant(90))) // beyond which it is 0 or infinite
 	if tiny != nil {
 		r = c.add(r, tiny)
@@ -54,24 +51,25 @@ func (c *vectorOps) expOfSum(x, tiny value) value {
 	return c.ldexp(c.plus(c.expm1Near0(r), 1), n)
 }
 
-// frexp gives x = m·2ᵉ with m from 0.75 to 1.5. Where x is not positive and finite, e + log(m) is log(x).
-func (c *vectorOps) frexp(x value) (m, e value) {
-	if c.avx512() {
-		const threeQuartersToThreeHalves, negativeIsNaN = 3, 3 << 2
-		m = c.immediate(c.VGETMANTPS, x, threeQuartersToThreeHalves|negativeIsNaN)
-		return m, c.sub(c.unary(c.VGETEXPPS, x), c.unary(c.VGETEXPPS, m))
-	}
+// flushedExp is exp(x) for an x that is not much above 0, or 0 where that is below e⁻⁶⁴.
+func (c vectorMath) flushedExp(x value) value {
+	n, r := c.splitExp(c.atLeast(x, c.constant(-64)))
+	return c.zeroUnless(c.is(x, notLessEqual, -64), c.ldexp(c.plus(c.expm1Near0(r), 1), n))
+}
+
+// frexpByBits is frexp for a backend that has no such instruction.
+func (c vectorMath) frexpByBits(x value) (m, e value) {
 	denormal := c.is(x, less, 0x1p-126)
 	normal := c.choose(denormal, c.scaled(x, 0x1p23), x)
-	exponent := c.immediate(c.VPSRAD, c.binary(c.VPSUBD, normal, c.constant(0.75)), 23)
-	m = c.binary(c.VPSUBD, normal, c.immediate(c.VPSLLD, exponent, 23))
-	e = c.sub(c.unary(c.VCVTDQ2PS, exponent), c.zeroUnless(denormal, c.constant(23)))
+	exponent := c.shiftRight(c.subInt(normal, c.constant(0.75)), 23)
+	m = c.subInt(normal, c.shiftLeft(exponent, 23))
+	e = c.sub(c.toFloat(exponent), c.zeroUnless(denormal, c.constant(23)))
 	e = c.choose(c.is(x, notLessEqual, math.MaxFloat32), x, e)
 	e = c.choose(c.is(x, equal, 0), c.constant(-infinity), e)
 	return m, c.choose(c.is(x, less, 0), c.constant(math.NaN()), e)
 }
 
-func (c *vectorOps) log(x value) value {
+func (c vectorMath) log(x value) value {
 	m, e := c.frexp(x)
 	f := c.plus(m, -1)
 	rest := polynomial.Fit(8, -0.25, 0.5, func(f float64) float64 { return (math.Log1p(f) - f) / (f * f) })
@@ -79,24 +77,24 @@ func (c *vectorOps) log(x value) value {
 }
 
 // tanh is t/(t+2) for t = exp(2|x|) - 1, with the sign of x.
-func (c *vectorOps) tanh(x value) value {
+func (c vectorMath) tanh(x value) value {
 	a := c.atMost(c.abs(x), c.constant(10))
 	n, r := c.splitExp(c.add(a, a))
-	scale := c.powerOf2(c.unary(c.VCVTPS2DQ, n))
+	scale := c.powerOf2(c.toInt(n))
 	t := c.mulAdd(scale, c.expm1Near0(r), c.plus(scale, -1))
 	return c.or(c.div(t, c.plus(t, 2)), c.sign(x))
 }
 
 // expOfNegAbs is exp(-|x|), which cannot overflow.
-func (c *vectorOps) expOfNegAbs(x value) value { return c.exp(c.or(x, c.bits(signBit))) }
+func (c vectorMath) expOfNegAbs(x value) value { return c.exp(c.or(x, c.bits(signBit))) }
 
-func (c *vectorOps) sigmoid(x value) value {
+func (c vectorMath) sigmoid(x value) value {
 	e := c.expOfNegAbs(x)
 	return c.div(c.choose(c.is(x, less, 0), e, c.constant(1)), c.plus(e, 1))
 }
 
 // softplus is max(x, 0) + log(1+e) for e = exp(-|x|), where log(1+e) = 2·atanh(e/(2+e)).
-func (c *vectorOps) softplus(x value) value {
+func (c vectorMath) softplus(x value) value {
 	e := c.expOfNegAbs(x)
 	s := c.div(e, c.mulAdd(e, c.constant(0.5), c.constant(1))) // twice the argument of atanh
 	ratio := polynomial.FitEven(4, 2.0/3, func(s float64) float64 { return 2 * math.Atanh(s/2) / s })
@@ -104,7 +102,7 @@ func (c *vectorOps) softplus(x value) value {
 }
 
 // erf is a polynomial up to 1, and 1 - exp(polynomial) beyond, until it rounds to 1.
-func (c *vectorOps) erf(x value) value {
+func (c vectorMath) erf(x value) value {
 	a := c.atMost(c.abs(x), c.constant(4))
 	near := c.mulAdd(a, c.polynomial(c.mul(a, a), polynomial.FitEven(6, 1, func(a float64) float64 { return math.Erf(a)/a - 1 })), a)
 	logErfc := c.polynomial(c.plus(a, -1), polynomial.Fit(8, 0, 3, func(a float64) float64 { return math.Log(math.Erfc(a + 1)) }))
@@ -115,7 +113,7 @@ func (c *vectorOps) erf(x value) value {
 const cosLimit = 1 << 16
 
 // cos is ±sin(r) for |x| = (n + ½)π + r. It gives x itself beyond cosLimit.
-func (c *vectorOps) cos(x value) value {
+func (c vectorMath) cos(x value) value {
 	a := c.abs(x)
 	n := c.floor(c.scaled(a, 1/math.Pi))
 	const high, middle = 0x1.921fb6p1, -0x1.777a5cp-24
@@ -126,11 +124,11 @@ func (c *vectorOps) cos(x value) value {
 	square := c.mul(r, r)
 	rest := polynomial.FitEven(4, 1.6, func(r float64) float64 { return (math.Sin(r) - r) / (r * r * r) })
 	sine := c.mulAdd(c.mul(r, square), c.polynomial(square, rest), r)
-	return c.choose(c.is(a, greater, cosLimit), x, c.xor(c.neg(sine), c.immediate(c.VPSLLD, c.unary(c.VCVTPS2DQ, n), 31)))
+	return c.choose(c.is(a, greater, cosLimit), x, c.xor(c.neg(sine), c.shiftLeft(c.toInt(n), 31)))
 }
 
 // sinPiOverPi is sin(πz)/π for z from -½ to ½.
-func (c *vectorOps) sinPiOverPi(z value) value {
+func (c vectorMath) sinPiOverPi(z value) value {
 	rest := polynomial.FitEven(4, 0.5, func(z float64) float64 { return (math.Sin(math.Pi*z)/math.Pi - z) / (z * z * z) })
 	square := c.mul(z, z)
 	return c.mulAdd(c.mul(z, square), c.polynomial(square, rest), z)
@@ -150,7 +148,7 @@ func logGamma(x float64) float64 {
 //	(y-½)(log(y) - 1) + S(1/y)       beyond, as in Stirling's series
 //
 // which keeps the relative error small at the roots, 1 and 2.
-func (c *vectorOps) lgamma(x value) value {
+func (c vectorMath) lgamma(x value) value {
 	x = c.atLeast(x, c.constant(-0x1p24)) // from there on, every float is a pole
 	y := c.choose(c.is(x, less, -0.5), c.neg(x), x)
 	z := c.sub(y, c.round(y))
@@ -169,7 +167,7 @@ func (c *vectorOps) lgamma(x value) value {
 
 // digamma reflects negative x to y = 1-x, by ψ(x) = ψ(y) - π·cot(πx). Then ψ(y) = ψ(y+4) - Σ 1/(y+k) for k < 4,
 // and ψ(w) = log(w) + A(1/w) as in the asymptotic series.
-func (c *vectorOps) digamma(x value) value {
+func (c vectorMath) digamma(x value) value {
 	reciprocal := func(v value) value { return c.div(c.constant(1), v) }
 	y := c.choose(c.is(x, less, 0), c.sub(c.constant(1), x), x)
 	w := c.plus(y, 4)
@@ -188,7 +186,7 @@ func (c *vectorOps) digamma(x value) value {
 }
 
 // logExtended is log(x) as the sum of two floats. With s = (m-1)/(m+1), log(m) = 2s + s³·P(s²).
-func (c *vectorOps) logExtended(x value) (high, low value) {
+func (c vectorMath) logExtended(x value) (high, low value) {
 	m, e := c.frexp(x)
 	f, d := c.plus(m, -1), c.plus(m, 1)
 	s := c.div(f, d)
@@ -205,16 +203,16 @@ func (c *vectorOps) logExtended(x value) (high, low value) {
 }
 
 // twoSum is a + b with its rounding error. a must be 0, or at least as large as b.
-func (c *vectorOps) twoSum(a, b value) (sum, lost value) {
+func (c vectorMath) twoSum(a, b value) (sum, lost value) {
 	sum = c.add(a, b)
 	return sum, c.sub(b, c.sub(sum, a))
 }
 
 // pow is exp(y·log|x|), with C's special cases. exp magnifies the error of its argument, so that has two floats.
-func (c *vectorOps) pow(x, y value) value {
+func (c vectorMath) pow(x, y value) value {
 	high, low := c.logExtended(c.abs(x))
 	product := c.mul(y, high)
-	tiny := c.mulAdd(y, low, c.fused(c.VFMSUB231PS, y, high, product))
+	tiny := c.mulAdd(y, low, c.mulSub(y, high, product))
 	power := c.expOfSum(product, c.zeroUnless(c.is(c.abs(product), less, 128), tiny))
 	power = c.choose(c.is(c.abs(x), equal, 1), c.constant(1), power)
 	power = c.choose(c.is(y, equal, 0), c.constant(1), power)

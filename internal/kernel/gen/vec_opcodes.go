@@ -11,59 +11,65 @@ type opcode struct {
 	name  string
 	arity int
 	long  bool
-	emit  func(c *vectorOps, args []value) value
+	emit  func(c vectorMath, args []value) value
 }
 
-func ofOne(name string, long bool, f func(*vectorOps, value) value) opcode {
-	return opcode{name, 1, long, func(c *vectorOps, args []value) value { return f(c, args[0]) }}
+func ofOne(name string, long bool, f func(vectorMath, value) value) opcode {
+	return opcode{name, 1, long, func(c vectorMath, args []value) value { return f(c, args[0]) }}
 }
 
-func ofTwo(name string, long bool, f func(c *vectorOps, a, b value) value) opcode {
-	return opcode{name, 2, long, func(c *vectorOps, args []value) value { return f(c, args[0], args[1]) }}
+func ofTwo(name string, long bool, f func(c vectorMath, a, b value) value) opcode {
+	return opcode{name, 2, long, func(c vectorMath, args []value) value { return f(c, args[0], args[1]) }}
 }
 
 func comparison(name string, p predicate) opcode {
-	return ofTwo(name, false, func(c *vectorOps, a, b value) value { return c.zeroUnless(c.test(a, p, b), c.constant(1)) })
+	return ofTwo(name, false, func(c vectorMath, a, b value) value { return c.zeroUnless(c.test(a, p, b), c.constant(1)) })
 }
 
 var opcodes = []opcode{
-	ofOne("neg", false, (*vectorOps).neg),
-	ofOne("abs", false, (*vectorOps).abs),
-	ofOne("floor", false, (*vectorOps).floor),
-	ofOne("sqrt", false, (*vectorOps).sqrt),
-	ofOne("exp", false, (*vectorOps).exp),
-	ofOne("log", false, (*vectorOps).log),
-	ofOne("nearCos", true, (*vectorOps).cos),
-	ofOne("tanh", false, (*vectorOps).tanh),
-	ofOne("sigmoid", false, (*vectorOps).sigmoid),
-	ofOne("softplus", false, (*vectorOps).softplus),
-	ofOne("erf", true, (*vectorOps).erf),
-	ofOne("lgamma", true, (*vectorOps).lgamma),
-	ofOne("digamma", true, (*vectorOps).digamma),
-	ofOne("relu", false, (*vectorOps).relu),
-	ofTwo("add", false, (*vectorOps).add),
-	ofTwo("sub", false, (*vectorOps).sub),
-	ofTwo("mul", false, (*vectorOps).mul),
-	ofTwo("div", false, (*vectorOps).div),
-	ofTwo("pow", true, (*vectorOps).pow),
-	ofTwo("min", false, (*vectorOps).smaller),
-	ofTwo("max", false, func(c *vectorOps, a, b value) value { return c.neg(c.smaller(c.neg(a), c.neg(b))) }), // larger would let -0 beat 0
+	ofOne("neg", false, vectorMath.neg),
+	ofOne("abs", false, vectorMath.abs),
+	ofOne("floor", false, vectorMath.floor),
+	ofOne("sqrt", false, vectorMath.sqrt),
+	ofOne("exp", false, vectorMath.exp),
+	ofOne("log", false, vectorMath.log),
+	ofOne("nearCos", true, vectorMath.cos),
+	ofOne("tanh", false, vectorMath.tanh),
+	ofOne("sigmoid", false, vectorMath.sigmoid),
+	ofOne("softplus", false, vectorMath.softplus),
+	ofOne("erf", true, vectorMath.erf),
+	ofOne("lgamma", true, vectorMath.lgamma),
+	ofOne("digamma", true, vectorMath.digamma),
+	ofOne("relu", false, vectorMath.relu),
+	ofTwo("add", false, vectorMath.add),
+	ofTwo("sub", false, vectorMath.sub),
+	ofTwo("mul", false, vectorMath.mul),
+	ofTwo("div", false, vectorMath.div),
+	ofTwo("pow", true, vectorMath.pow),
+	ofTwo("min", false, vectorMath.smaller),
+	ofTwo("max", false, func(c vectorMath, a, b value) value { return c.neg(c.smaller(c.neg(a), c.neg(b))) }), // larger would let -0 beat 0
 	comparison("less", less),
 	comparison("lessEqual", lessEqual),
 	comparison("equal", equal),
 	comparison("notEqual", notEqual),
-	ofTwo("reluGrad", false, (*vectorOps).reluGrad),
-	{"where", 3, false, func(c *vectorOps, args []value) value { return c.choose(c.is(args[0], notEqual, 0), args[1], args[2]) }},
+	ofTwo("reluGrad", false, vectorMath.reluGrad),
+	{"where", 3, false, func(c vectorMath, args []value) value { return c.choose(c.is(args[0], notEqual, 0), args[1], args[2]) }},
+}
+
+// parameters names the opcode's arguments.
+func (op opcode) parameters() []string { return []string{"a", "b", "c"}[:op.arity] }
+
+func (op opcode) signature() string {
+	return "(dst, " + strings.Join(op.parameters(), ", ") + " []float32)"
 }
 
 func emitOpcodes(t *target) {
 	for _, op := range opcodes {
-		names := []string{"a", "b", "c"}[:op.arity]
-		t.function(op.name, "(dst, "+strings.Join(names, ", ")+" []float32)")
+		t.function(op.name, op.signature())
 		t.Attributes(0) // the frame may be too large to skip the stack check
 		unroll := t.unroll(op.long)
 		var readers []func(*vectorOps) value
-		for _, name := range names {
+		for _, name := range op.parameters() {
 			readers = append(readers, t.sliceOrScalar(name, unroll))
 		}
 		dst := t.data("dst")
@@ -72,7 +78,7 @@ func emitOpcodes(t *target) {
 			for _, read := range readers {
 				args = append(args, read(c))
 			}
-			c.write(dst, op.emit(c, args))
+			c.write(dst, op.emit(c.vectorMath, args))
 		})
 		t.ret()
 	}

@@ -9,25 +9,32 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// vectorOps emits arithmetic as expressions, for one step of a loop. A step has several vectors side by side, so that
-// the processor always has independent work. Each operation gives its result in new registers.
+// vectorOps emits one step of an x86 loop: the shared formulas, x86's own instructions, and access to memory.
 type vectorOps struct {
-	*target
-	width int          // vectors in a value
+	x86Backend
+	vectorMath
 	index reg.Register // of the step's first element
 	tail  mask         // the lanes that exist, or nil for all
 }
 
-// value is a register for each vector of a step. They hold floats, integers or masks.
-type value []reg.VecVirtual
+// ops is for arithmetic on width vectors at a time, outside a loop.
+func (t *target) ops(width int) *vectorOps { return t.loopStep(width, nil, nil) }
 
-// condition is a mask for each vector of a step.
-type condition []mask
+func (t *target) loopStep(width int, index reg.Register, tail mask) *vectorOps {
+	x86 := x86Backend{t, width}
+	return &vectorOps{x86, vectorMath{x86}, index, tail}
+}
+
+// x86Backend is the backend for AVX2 and AVX-512.
+type x86Backend struct {
+	*target
+	width int // vectors in a value
+}
 
 // instruction takes its operands in the assembler's order: the second, the first, then the result.
 type instruction func(...operand.Op)
 
-func (c *vectorOps) each(emit func(i int, to reg.VecVirtual)) value {
+func (c x86Backend) each(emit func(i int, to reg.VecVirtual)) value {
 	v := make(value, c.width)
 	for i := range v {
 		v[i] = c.vector()
@@ -36,31 +43,31 @@ func (c *vectorOps) each(emit func(i int, to reg.VecVirtual)) value {
 	return v
 }
 
-func (c *vectorOps) unary(op instruction, a value) value {
+func (c x86Backend) unary(op instruction, a value) value {
 	return c.each(func(i int, to reg.VecVirtual) { op(a[i], to) })
 }
 
-func (c *vectorOps) binary(op instruction, a, b value) value {
+func (c x86Backend) binary(op instruction, a, b value) value {
 	return c.each(func(i int, to reg.VecVirtual) { op(b[i], a[i], to) })
 }
 
 // immediate applies an instruction that takes a byte, such as a shift.
-func (c *vectorOps) immediate(op instruction, a value, n uint8) value {
+func (c x86Backend) immediate(op instruction, a value, n uint8) value {
 	return c.each(func(i int, to reg.VecVirtual) { op(operand.U8(n), a[i], to) })
 }
 
 // broadcast repeats a word in every lane. All vectors of the result are one register, so it must not be assigned to.
-func (c *vectorOps) broadcast(word operand.Mem) value {
+func (c x86Backend) broadcast(word operand.Mem) value {
 	v := c.vector()
 	c.VBROADCASTSS(word, v)
 	return slices.Repeat(value{v}, c.width)
 }
 
-func (c *vectorOps) bits(word uint32) value {
+func (c x86Backend) bits(word uint32) value {
 	return c.broadcast(c.table(fmt.Sprintf("x%08x", word), word))
 }
 
-func (c *vectorOps) constant(v float64) value {
+func (c x86Backend) constant(v float64) value {
 	if v == 0 {
 		return slices.Repeat(value{c.zero()}, c.width)
 	}
@@ -68,44 +75,40 @@ func (c *vectorOps) constant(v float64) value {
 }
 
 // variable is a copy of v that may be assigned to, as a loop needs.
-func (c *vectorOps) variable(v value) value { return c.unary(c.VMOVAPS, v) }
+func (c x86Backend) variable(v value) value { return c.unary(c.VMOVAPS, v) }
 
-func (c *vectorOps) assign(variable, v value) {
+func (c x86Backend) assign(variable, v value) {
 	for i := range v {
 		c.VMOVAPS(v[i], variable[i])
 	}
 }
 
-func (c *vectorOps) add(a, b value) value { return c.binary(c.VADDPS, a, b) }
-func (c *vectorOps) sub(a, b value) value { return c.binary(c.VSUBPS, a, b) }
-func (c *vectorOps) mul(a, b value) value { return c.binary(c.VMULPS, a, b) }
-func (c *vectorOps) div(a, b value) value { return c.binary(c.VDIVPS, a, b) }
-func (c *vectorOps) and(a, b value) value { return c.binary(c.VANDPS, a, b) }
-func (c *vectorOps) or(a, b value) value  { return c.binary(c.VORPS, a, b) }
-func (c *vectorOps) xor(a, b value) value { return c.binary(c.VXORPS, a, b) }
-func (c *vectorOps) sqrt(a value) value   { return c.unary(c.VSQRTPS, a) }
+func (c x86Backend) add(a, b value) value { return c.binary(c.VADDPS, a, b) }
+func (c x86Backend) sub(a, b value) value { return c.binary(c.VSUBPS, a, b) }
+func (c x86Backend) mul(a, b value) value { return c.binary(c.VMULPS, a, b) }
+func (c x86Backend) div(a, b value) value { return c.binary(c.VDIVPS, a, b) }
+func (c x86Backend) and(a, b value) value { return c.binary(c.VANDPS, a, b) }
+func (c x86Backend) or(a, b value) value  { return c.binary(c.VORPS, a, b) }
+func (c x86Backend) xor(a, b value) value { return c.binary(c.VXORPS, a, b) }
+func (c x86Backend) sqrt(a value) value   { return c.unary(c.VSQRTPS, a) }
 
-const signBit = 1 << 31
+func (c x86Backend) toInt(a value) value               { return c.unary(c.VCVTPS2DQ, a) }
+func (c x86Backend) toFloat(a value) value             { return c.unary(c.VCVTDQ2PS, a) }
+func (c x86Backend) addInt(a, b value) value           { return c.binary(c.VPADDD, a, b) }
+func (c x86Backend) subInt(a, b value) value           { return c.binary(c.VPSUBD, a, b) }
+func (c x86Backend) shiftLeft(a value, n uint8) value  { return c.immediate(c.VPSLLD, a, n) }
+func (c x86Backend) shiftRight(a value, n uint8) value { return c.immediate(c.VPSRAD, a, n) }
 
-func (c *vectorOps) abs(a value) value  { return c.and(a, c.bits(signBit-1)) }
-func (c *vectorOps) neg(a value) value  { return c.xor(a, c.bits(signBit)) }
-func (c *vectorOps) sign(a value) value { return c.and(a, c.bits(signBit)) }
+func (c x86Backend) atLeast(x, low value) value { return c.binary(c.VMAXPS, low, x) }
+func (c x86Backend) atMost(x, high value) value { return c.binary(c.VMINPS, high, x) }
 
-// plus and scaled take a constant.
-func (c *vectorOps) plus(a value, k float64) value   { return c.add(a, c.constant(k)) }
-func (c *vectorOps) scaled(a value, k float64) value { return c.mul(a, c.constant(k)) }
+func (c x86Backend) mulAdd(a, b, addend value) value { return c.fused(c.VFMADD231PS, a, b, addend) }
+func (c x86Backend) mulSub(a, b, subtrahend value) value {
+	return c.fused(c.VFMSUB231PS, a, b, subtrahend)
+}
+func (c x86Backend) subMul(minuend, a, b value) value { return c.fused(c.VFNMADD231PS, a, b, minuend) }
 
-// atLeast and atMost give x itself if either side is NaN.
-func (c *vectorOps) atLeast(x, low value) value { return c.binary(c.VMAXPS, low, x) }
-func (c *vectorOps) atMost(x, high value) value { return c.binary(c.VMINPS, high, x) }
-
-// mulAdd is a·b + addend, rounded once.
-func (c *vectorOps) mulAdd(a, b, addend value) value { return c.fused(c.VFMADD231PS, a, b, addend) }
-
-// subMul is minuend - a·b, rounded once.
-func (c *vectorOps) subMul(minuend, a, b value) value { return c.fused(c.VFNMADD231PS, a, b, minuend) }
-
-func (c *vectorOps) fused(op instruction, a, b, start value) value {
+func (c x86Backend) fused(op instruction, a, b, start value) value {
 	v := c.variable(start)
 	for i := range v {
 		op(a[i], b[i], v[i])
@@ -113,8 +116,7 @@ func (c *vectorOps) fused(op instruction, a, b, start value) value {
 	return v
 }
 
-// polynomial takes its coefficients from the constant term up.
-func (c *vectorOps) polynomial(x value, coefficients []float64) value {
+func (c x86Backend) polynomial(x value, coefficients []float64) value {
 	last := len(coefficients) - 1
 	v := c.variable(c.constant(coefficients[last]))
 	for _, coefficient := range slices.Backward(coefficients[:last]) {
@@ -126,11 +128,10 @@ func (c *vectorOps) polynomial(x value, coefficients []float64) value {
 	return v
 }
 
-// round goes to the nearest whole number, ties to even.
-func (c *vectorOps) round(a value) value { return c.toWhole(a, 0) }
-func (c *vectorOps) floor(a value) value { return c.toWhole(a, 1) }
+func (c x86Backend) round(a value) value { return c.toWhole(a, 0) }
+func (c x86Backend) floor(a value) value { return c.toWhole(a, 1) }
 
-func (c *vectorOps) toWhole(a value, mode uint8) value {
+func (c x86Backend) toWhole(a value, mode uint8) value {
 	const quietly = 8
 	if c.avx512() {
 		return c.immediate(c.VRNDSCALEPS, a, mode|quietly)
@@ -138,8 +139,7 @@ func (c *vectorOps) toWhole(a value, mode uint8) value {
 	return c.each(func(i int, to reg.VecVirtual) { c.VROUNDPS(operand.U8(mode|quietly), a[i], to) })
 }
 
-// test is where "a p b" holds.
-func (c *vectorOps) test(a value, p predicate, b value) condition {
+func (c x86Backend) test(a value, p predicate, b value) condition {
 	masks := make(condition, c.width)
 	for i := range masks {
 		masks[i] = c.compare(a[i], p, b[i])
@@ -147,15 +147,11 @@ func (c *vectorOps) test(a value, p predicate, b value) condition {
 	return masks
 }
 
-// is tests against a constant.
-func (c *vectorOps) is(a value, p predicate, k float64) condition { return c.test(a, p, c.constant(k)) }
-
-// zeroUnless is v where the condition holds, else 0.
-func (c *vectorOps) zeroUnless(where condition, v value) value {
+func (c x86Backend) zeroUnless(where condition, v value) value {
 	return c.each(func(i int, to reg.VecVirtual) { c.keep(where[i], v[i], to) })
 }
 
-func (c *vectorOps) choose(where condition, yes, no value) value {
+func (c x86Backend) choose(where condition, yes, no value) value {
 	return c.each(func(i int, to reg.VecVirtual) {
 		if c.avx512() { // avo takes a masked instruction to read its result, which must then have a value
 			c.VMOVAPS(no[i], to)
@@ -166,13 +162,22 @@ func (c *vectorOps) choose(where condition, yes, no value) value {
 	})
 }
 
-// larger and smaller give NaN if either side is.
-func (c *vectorOps) larger(a, b value) value {
-	return c.choose(c.test(b, unordered, b), b, c.atLeast(a, b))
-}
-func (c *vectorOps) smaller(a, b value) value {
+func (c x86Backend) smaller(a, b value) value {
 	return c.or(c.atMost(a, b), c.atMost(b, a)) // they differ only at NaN and between zeros
 }
 
-func (c *vectorOps) relu(a value) value        { return c.zeroUnless(c.is(a, notLessEqual, 0), a) }
-func (c *vectorOps) reluGrad(a, b value) value { return c.zeroUnless(c.is(b, greater, 0), a) }
+func (c x86Backend) ldexp(x, n value) value {
+	if c.avx512() {
+		return c.binary(c.VSCALEFPS, x, n)
+	}
+	return vectorMath{c}.ldexpByBits(x, n)
+}
+
+func (c x86Backend) frexp(x value) (m, e value) {
+	if c.avx512() {
+		const threeQuartersToThreeHalves, negativeIsNaN = 3, 3 << 2
+		m = c.immediate(c.VGETMANTPS, x, threeQuartersToThreeHalves|negativeIsNaN)
+		return m, c.sub(c.unary(c.VGETEXPPS, x), c.unary(c.VGETEXPPS, m))
+	}
+	return vectorMath{c}.frexpByBits(x)
+}

@@ -10,13 +10,11 @@ func emitSoftmax(t *target) {
 func emitExpRows(t *target) {
 	t.function("expRows", "(x, shifts, sums []float32, width int)")
 	x, shifts, sums, rowBytes, row := t.data("x"), t.data("shifts"), t.data("sums"), t.inBytes("width"), t.extentOf(t.number("width"))
-	one := &vectorOps{target: t, width: 1}
+	one := t.ops(1)
 	t.times(t.length("shifts"), func() {
 		total := one.variable(one.constant(0))
 		t.loopOver(row, t.unroll(false), func(c *vectorOps) {
-			shifted := c.sub(c.read(x), c.broadcast(operand.Mem{Base: shifts}))
-			n, r := c.splitExp(c.atLeast(shifted, c.constant(-64)))
-			power := c.zeroUnless(c.is(shifted, notLessEqual, -64), c.ldexp(c.plus(c.expm1Near0(r), 1), n))
+			power := c.flushedExp(c.sub(c.read(x), c.broadcast(operand.Mem{Base: shifts})))
 			c.write(x, power)
 			if c.tail != nil {
 				power = c.zeroUnless(condition{c.tail}, power)

@@ -8,56 +8,18 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// rule is an optimizer. It updates its slots, and gives the weights that follow w under the gradient g.
-type rule struct {
-	name string
-	emit func(c *vectorOps, w, g value, slot0, slot1 reg.Register) value
-}
-
-var rules = []rule{
-	{"sgd", func(c *vectorOps, w, g value, _, _ reg.Register) value { return c.subMul(w, c.scalar("rate"), g) }},
-	{"momentum", func(c *vectorOps, w, g value, v, _ reg.Register) value { return c.add(w, c.velocity(v, g)) }},
-	{"nesterov", func(c *vectorOps, w, g value, v, _ reg.Register) value {
-		return c.add(w, c.momentumStep(c.velocity(v, g), g))
-	}},
-	{"adam", func(c *vectorOps, w, g value, m, v reg.Register) value {
-		mean, square := c.average(m, g, "oneMinusBeta1"), c.average(v, c.mul(g, g), "oneMinusBeta2")
-		return c.subMul(w, c.scalar("rate"), c.div(mean, c.add(c.sqrt(square), c.scalar("epsilon"))))
-	}},
-	{"rmsProp", func(c *vectorOps, w, g value, v, _ reg.Register) value {
-		square := c.average(v, c.mul(g, g), "oneMinusBeta2")
-		return c.subMul(w, c.scalar("rate"), c.div(g, c.sqrt(c.add(square, c.scalar("epsilon")))))
-	}},
-}
-
-// momentumStep is beta1·v - rate·g.
-func (c *vectorOps) momentumStep(v, g value) value {
-	return c.subMul(c.mul(c.scalar("beta1"), v), c.scalar("rate"), g)
-}
-
-// velocity applies momentumStep to a slot, and returns its new value.
-func (c *vectorOps) velocity(slot reg.Register, g value) value {
-	v := c.momentumStep(c.read(slot), g)
-	c.write(slot, v)
-	return v
-}
-
-// average moves a slot part of the way to x, and gives its new value.
-func (c *vectorOps) average(slot reg.Register, x value, part string) value {
-	old := c.read(slot)
-	mean := c.mulAdd(c.scalar(part), c.sub(x, old), old)
-	c.write(slot, mean)
-	return mean
-}
-
 func emitTraining(t *target) {
 	for _, r := range rules {
-		t.function(r.name, "(w, gradient, slot0, slot1 []float32, rate, scale, decay, beta1, oneMinusBeta1, oneMinusBeta2, epsilon float32)")
-		weights, gradient, slot0, slot1 := t.data("w"), t.data("gradient"), t.data("slot0"), t.data("slot1")
+		t.function(r.name, ruleSignature)
+		data := map[string]reg.Register{}
+		for _, name := range ruleSlices {
+			data[name] = t.data(name)
+		}
 		t.withoutDenormals(func() {
 			t.loopOver(t.extentOf(t.length("w")), 2, func(c *vectorOps) {
-				w, g := c.read(weights), c.mul(c.read(gradient), c.scalar("scale"))
-				c.write(weights, r.emit(c, c.subMul(w, c.scalar("decay"), w), g, slot0, slot1))
+				read := func(name string) value { return c.read(data[name]) }
+				write := func(name string, v value) { c.write(data[name], v) }
+				r.update(ruleOps{c.vectorMath, c.scalar, read, write})
 			})
 		})
 		t.ret()
@@ -101,7 +63,7 @@ func (t *target) withoutDenormals(body func()) {
 func emitUniform(t *target) {
 	const golden = 0x9e3779b97f4a7c15
 	t.function("uniform", "(dst []float32, key uint64, start int)")
-	pair := &vectorOps{target: t, width: 2}
+	pair := t.ops(2)
 	origin, first := t.get(operand.U64(golden)), t.vector()
 	t.IMULQ(t.number("start"), origin)
 	t.ADDQ(origin, t.number("key"))

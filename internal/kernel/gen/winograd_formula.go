@@ -20,22 +20,31 @@ const (
 // line is a row or a column of a tile, with a vector of channels at each place.
 type line = []reg.Register
 
-// algebra emits the one-dimensional transforms. Each result is in a new register.
-type algebra struct {
+// algebra emits the one-dimensional transforms, for any instruction set.
+type algebra struct{ linearOps }
+
+// linearOps is all that the transforms need of an instruction set. Each result is in a new register.
+type linearOps interface {
+	plus(x reg.Register, c float64, y reg.Register) reg.Register // x + c·y
+	times(c float64, x reg.Register) reg.Register                // c·x
+}
+
+// x86LinearOps is linearOps for AVX2 and AVX-512.
+type x86LinearOps struct {
 	*target
 	constants map[float64]reg.Register
 }
 
 // hold keeps constants in registers from here on.
 func (t *target) hold(values ...float64) algebra {
-	g := algebra{t, map[float64]reg.Register{}}
+	g := x86LinearOps{t, map[float64]reg.Register{}}
 	for _, value := range values {
 		g.constants[value] = g.constant(value)
 	}
-	return g
+	return algebra{g}
 }
 
-func (g algebra) constant(value float64) reg.Register {
+func (g x86LinearOps) constant(value float64) reg.Register {
 	if held, ok := g.constants[value]; ok {
 		return held
 	}
@@ -44,8 +53,7 @@ func (g algebra) constant(value float64) reg.Register {
 	return v
 }
 
-// plus is x + c·y.
-func (g algebra) plus(x reg.Register, c float64, y reg.Register) reg.Register {
+func (g x86LinearOps) plus(x reg.Register, c float64, y reg.Register) reg.Register {
 	v := g.vector()
 	switch {
 	case c == 1:
@@ -62,8 +70,7 @@ func (g algebra) plus(x reg.Register, c float64, y reg.Register) reg.Register {
 	return v
 }
 
-// times is c·x.
-func (g algebra) times(c float64, x reg.Register) reg.Register {
+func (g x86LinearOps) times(c float64, x reg.Register) reg.Register {
 	v := g.vector()
 	g.VMULPS(g.constant(c), x, v)
 	return v

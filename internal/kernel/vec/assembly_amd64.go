@@ -1,8 +1,6 @@
 package vec
 
 import (
-	"math"
-
 	"github.com/pipe/pipe/internal/kernel/isa"
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/tensor"
@@ -54,18 +52,6 @@ func (k *Kernels) useOpcodes(avx512 bool) {
 	k.Binary[program.ReLUGrad] = pick(avx512, reluGradAVX2, reluGradAVX512)
 	k.Where = pick(avx512, whereAVX2, whereAVX512)
 	k.chain = pick(avx512, chainAVX2, chainAVX512)
-}
-
-// withFarCos wraps a vector cosine that returns very large arguments unchanged, and computes those in Go.
-func withFarCos(near func(dst, a []float32)) func(dst, a []float32) {
-	return func(dst, a []float32) {
-		near(dst, a)
-		for i, v := range dst {
-			if v < -2 || v > 2 {
-				dst[i] = float32(math.Cos(float64(v)))
-			}
-		}
-	}
 }
 
 func (k *Kernels) useConversions(avx512 bool) {
