@@ -4,16 +4,26 @@ import (
 	"slices"
 
 	"github.com/pipe/pipe/internal/kernel/gemm"
+	"github.com/pipe/pipe/internal/kernel/isa"
 	"github.com/pipe/pipe/internal/kernel/team"
+	"github.com/pipe/pipe/internal/kernel/winograd"
+	"github.com/pipe/pipe/internal/program"
 )
 
 // Costs, in units of the time that one multiplication takes in a large matrix product.
-const (
-	tileCost   = 300 // to transform one channel of a tile, into points or out of them
-	memoryCost = 16  // to read or write one element of a large tensor
-	packCost   = 6   // to pack one weight
-	filterCost = 220 // to pack and transform the nine weights of one channel and filter
+var (
+	pointCost  = gemm.Env("PC", 8) // to transform one channel of a tile, for each of its points
+	filterCost = gemm.Env("FC", 6) // to pack and transform the weights of one channel and filter, for each point
 )
+
+const (
+	packCost   = 6  // to pack one weight
+	memoryCost = 16 // to read or write one element of a large tensor
+	sumCost    = 6  // to start and store one sum
+)
+
+// maxPlaneTaps is the deepest window that Winograd's form takes.
+const maxPlaneTaps = 7
 
 // cheapest plans the form that costs least. If the last row or column of tiles would be mostly empty, it uses
 // Winograd's form for the whole tiles and the direct form for the rest.
@@ -21,44 +31,76 @@ func (p problem) cheapest() gemm.Kernel {
 	if factor := p.mergeFactor(); factor > 1 {
 		return newMergedGroups(p, factor)
 	}
-	if !p.suitsWinograd() {
-		return p.directPlan()
-	}
-	tiled, least := p.within(gemm.Span{}, gemm.Span{}), p.directCost()
-	for _, rows := range p.tiledSpans(p.dst.h) {
-		for _, cols := range p.tiledSpans(p.dst.w) {
-			option := p.within(rows, cols)
-			cost := option.winogradCost()
+	tiledPart, best, least := p.within(gemm.Span{}, gemm.Span{}), []tiling(nil), p.directCost()
+	for form, f := range winograd.Forms {
+		if !p.suits(f) || gemm.Env("FORM", form) != form {
+			continue
+		}
+		for _, option := range p.tiledParts(f) {
+			tilings, cost := option.tilings(form), 0
+			for i := range tilings {
+				cost += tilings[i].cost()
+			}
 			for _, rest := range option.rest() {
 				cost += rest.directCost() * 3 / 2 // Its loops are short, and so less efficient.
 			}
-			if cost < least {
-				tiled, least = option, cost
+			if cost+cost*max(f.Side()-6, 0)/16 < least || best == nil && gemm.Env("FORM", -1) >= 0 {
+				tiledPart, best, least = option, tilings, cost
 			}
 		}
 	}
-	var plans sequence
-	if tiled.rows.Len > 0 {
-		plans = append(plans, tiled.winogradPlan())
-	}
-	for _, rest := range tiled.rest() {
+	plans := planTilings(best)
+	for _, rest := range tiledPart.rest() {
 		plans = append(plans, rest.directPlan())
 	}
 	return plans
 }
 
-func (p *problem) suitsWinograd() bool {
-	ones := [3]int{1, 1, 1}
-	return hasTransforms(p.level) && p.groups == 1 && min(p.src.c, p.dst.c) >= gemm.Lanes(p.level) &&
-		p.planeTaps() <= maxPlaneTaps && [2]int(p.window.Size[1:]) == [2]int{kernelSide, kernelSide} && p.window.Stride == ones && p.window.Dilation == ones
+// suits reports whether a form of Winograd's can compute the problem.
+func (p *problem) suits(f winograd.Form) bool {
+	w, lanes := &p.window, gemm.Lanes(p.level)
+	if !hasTransforms(p.level) || p.groups > 1 || p.dst.c < lanes || p.src.c < lanes && p.level == isa.Portable {
+		return false
+	}
+	if p.planeTaps() > maxPlaneTaps || w.Stride[program.Depth] > 1 || w.Dilation[program.Depth] > 1 {
+		return false
+	}
+	for axis := program.Height; axis <= program.Width; axis++ {
+		if w.Stride[axis] > 1 && (w.Dilation[axis] > 1 || w.Size[axis] < w.Stride[axis]) { // some position might use no tap
+			return false
+		}
+	}
+	if f.Side() > 6 && !p.fillsTiles(f) { // The error of a large tile would be great beside the few results.
+		return false
+	}
+	// A form that is longer than the parts of the window would only add rounding error.
+	rows, cols := gemm.CeilDiv(w.Size[program.Height], w.Stride[program.Height]), gemm.CeilDiv(w.Size[program.Width], w.Stride[program.Width])
+	onePart := rows == f.Rows(f.Taps) && w.Stride[program.Height] == 1
+	return f.Square == (w.Size[program.Height] > 1) && rows >= f.Rows(f.Taps) && cols >= f.Taps && (p.planeTaps() == 1 || onePart)
 }
 
-// tiledSpans lists the parts of an axis of dst that tiles could cover.
-func (p *problem) tiledSpans(size int) []gemm.Span {
-	if p.kernelGrad || size < outputSide { // A kernel's gradient is one sum, which two plans cannot share.
-		return []gemm.Span{{Len: size}}
+func (p *problem) fillsTiles(f winograd.Form) bool {
+	return p.dst.h >= p.period(program.Height, f.Rows(f.Outputs)) && p.dst.w >= p.period(program.Width, f.Outputs)
+}
+
+// period is the length along an axis of dst that tiles of so many outputs cover without a gap.
+func (p *problem) period(axis, outputs int) int { return outputs * p.phases()[axis] * p.window.Dilation[axis] }
+
+// tiledParts lists the parts of dst that a form's tiles could cover.
+func (p problem) tiledParts(f winograd.Form) (parts []problem) {
+	spans := func(axis, size, outputs int) []gemm.Span {
+		period := p.period(axis, outputs)
+		if p.kernelGrad || size < period || size%period == 0 { // A kernel's gradient is one sum, which two plans cannot share.
+			return []gemm.Span{{Len: size}}
+		}
+		return []gemm.Span{{Len: size}, {Len: size - size%period}}
 	}
-	return []gemm.Span{{Len: size}, {Len: size - size%outputSide}}
+	for _, rows := range spans(program.Height, p.dst.h, f.Rows(f.Outputs)) {
+		for _, cols := range spans(program.Width, p.dst.w, f.Outputs) {
+			parts = append(parts, p.within(rows, cols))
+		}
+	}
+	return parts
 }
 
 func (p problem) within(rows, cols gemm.Span) problem {
@@ -73,18 +115,27 @@ func (p problem) rest() []problem {
 	return slices.DeleteFunc([]problem{below, right}, func(p problem) bool { return p.pixels() == 0 })
 }
 
-func (p *problem) directCost() int { return p.work() + packCost*p.kernelLen() }
-
-func (p *problem) winogradCost() int {
-	tiling, pairs := p.tiling(), p.planeTaps()*p.src.c*p.dst.c
-	return tiling.count()*(points*pairs+tileCost*(p.src.c+p.dst.c)) + filterCost*pairs
+func (p *problem) directCost() int {
+	return p.work() + packCost*p.kernelLen() + sumCost*p.pixels()*p.dst.c
 }
 
-func (p problem) winogradPlan() gemm.Kernel {
-	if p.kernelGrad {
-		return newWinogradGrad(p)
+func (t *tiling) cost() int {
+	p := &t.problem
+	pairs := p.planeTaps() * p.src.c * p.dst.c
+	transforms := pointCost * (t.parts()*max(p.src.c, gemm.Lanes(p.level)) + p.dst.c)
+	perTile := t.y.multiplications()*t.x.multiplications()*pairs + t.points()*(transforms+sumCost*p.dst.c)
+	return t.count()*perTile + filterCost*t.points()*t.parts()*pairs
+}
+
+func planTilings(tilings []tiling) (plans sequence) {
+	for _, t := range tilings {
+		if t.problem.kernelGrad {
+			plans = append(plans, newTiledGrad(t))
+		} else {
+			plans = append(plans, newTiled(t))
+		}
 	}
-	return newWinograd(p)
+	return plans
 }
 
 func (p problem) directPlan() gemm.Kernel {

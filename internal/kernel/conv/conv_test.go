@@ -5,11 +5,13 @@ import (
 	"math"
 	"math/rand/v2"
 	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/pipe/pipe/internal/kernel/gemm"
 	"github.com/pipe/pipe/internal/kernel/gemm/gemmtest"
 	"github.com/pipe/pipe/internal/kernel/isa"
+	"github.com/pipe/pipe/internal/kernel/winograd"
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/tensor"
 )
@@ -87,11 +89,48 @@ func planLean(c gemmtest.Case, level isa.Level, threads int) gemm.Kernel {
 	return newProblem(level, threads, c.Op, c.A.Shape, c.B.Shape, c.Out.Shape).leanPlan()
 }
 
-func planWinograd(c gemmtest.Case, level isa.Level, threads int) gemm.Kernel {
-	if p := newProblem(level, threads, c.Op, c.A.Shape, c.B.Shape, c.Out.Shape); p.suitsWinograd() {
-		return p.winogradPlan()
+// checkWinograd checks each form that suits the case.
+func checkWinograd(t *testing.T, c gemmtest.Case, forms ...int) {
+	t.Helper()
+	for _, form := range forms {
+		c.Check(t, func(c gemmtest.Case, level isa.Level, threads int) gemm.Kernel {
+			if p := newProblem(level, threads, c.Op, c.A.Shape, c.B.Shape, c.Out.Shape); p.suits(winograd.Forms[form]) {
+				return planTilings(p.tilings(form))
+			}
+			return nil
+		}, winogradTolerance)
 	}
-	return nil
+}
+
+// threeByThree are the positions in winograd.Forms of those for 3×3 kernels.
+var threeByThree = []int{1, 2}
+
+func TestWinogradTakesAnyWindow(t *testing.T) {
+	r := rand.New(rand.NewPCG(11, 11))
+	for i := range 24 * len(winograd.Forms) {
+		form := i / 3 % len(winograd.Forms)
+		l := square(1+r.IntN(2), 1, []int{1, 3, 17, 40}[r.IntN(4)], 16+r.IntN(8), 1, 1, 0, 1)
+		in, out := [3]*int{1: &l.x.h, 2: &l.x.w}, [3]*int{1: &l.y.h, 2: &l.y.w}
+		for axis := program.Height; axis <= program.Width; axis++ {
+			if *in[axis], *out[axis] = 2, 1+r.IntN(9); axis == program.Height && !winograd.Forms[form].Square {
+				continue
+			}
+			l.Size[axis], l.Pad[axis] = winograd.Forms[form].Taps+r.IntN(4), r.IntN(2)+r.IntN(2)
+			if r.IntN(3) == 0 {
+				l.Dilation[axis] = 2 + r.IntN(3)
+			} else {
+				l.Stride[axis] = 1 + r.IntN(3)
+				l.Size[axis] += (l.Stride[axis] - 1) * (winograd.Forms[form].Taps - 1)
+			}
+			*out[axis] += 4 * l.Dilation[axis] * r.IntN(2)
+			*in[axis] = max((*out[axis]-1)*l.Stride[axis]+(l.Size[axis]-1)*l.Dilation[axis]+r.IntN(3)-2*l.Pad[axis], 2)
+		}
+		if i%3 == 1 {
+			l.x.c, l.y.c = l.y.c, l.x.c
+		}
+		l.Epilogue = gemmtest.RandomEpilogue(r)
+		checkWinograd(t, l.pass(r, i%3), form)
+	}
 }
 
 func TestWinogradMatchesReference(t *testing.T) {
@@ -109,7 +148,7 @@ func TestWinogradMatchesReference(t *testing.T) {
 				l := square(1+r.IntN(3), 1, 8+large(limits.channels), 8+large(limits.filters), 3, 1, 1, 1)
 				l.Epilogue, l.Pad = gemmtest.RandomEpilogue(r), [3]int{0, r.IntN(4), r.IntN(4)}
 				l.x.h, l.x.w, l.y.h, l.y.w = large(limits.side), large(limits.side), large(limits.side), large(limits.side)
-				l.pass(r, i%3).Check(t, planWinograd, winogradTolerance)
+				checkWinograd(t, l.pass(r, i%3), threeByThree[i/3%2])
 			}
 		})
 	}
@@ -127,7 +166,7 @@ func TestWinogradOnVolumesMatchesReference(t *testing.T) {
 		case 1: // several spans of channels
 			l.x.c, l.y.c = 70, 55
 		}
-		l.pass(r, i%3).Check(t, planWinograd, winogradTolerance)
+		checkWinograd(t, l.pass(r, i%3), threeByThree[i/3%2])
 	}
 }
 
@@ -148,7 +187,7 @@ func TestChosenFormMatchesReference(t *testing.T) {
 		test.layer.Epilogue = program.Steps{Bias: true, ReLUGrad: true}.Epilogue()
 		c := test.layer.pass(r, test.pass)
 		c.Check(t, plan, winogradTolerance)
-		if got := plan(c, isa.AVX512, 1).(sequence); len(got) != test.plans || got.Name() != test.form+" avx512" {
+		if got := plan(c, isa.AVX512, 1).(sequence); len(got) != test.plans || !strings.HasPrefix(got.Name(), test.form) {
 			t.Errorf("%#v on %v: %d plans, led by %s; want %d, led by %s", c.Op, c.A.Shape, len(got), got.Name(), test.plans, test.form)
 		}
 	}
@@ -162,7 +201,7 @@ func TestScratchKeepsToLimit(t *testing.T) {
 			limited := func(c gemmtest.Case, level isa.Level, threads int) gemm.Kernel {
 				return New(level, threads, limit, c.Op, c.A.Shape, c.B.Shape, c.Out.Shape)
 			}
-			if p := limited(c, isa.AVX512, 64); p.Name() != form+" avx512" || 4*p.ScratchLen() > limit {
+			if p := limited(c, isa.AVX512, 64); !strings.HasPrefix(p.Name(), form) || 4*p.ScratchLen() > limit {
 				t.Errorf("%T within %d bytes: %s takes %d; want %s", c.Op, limit, p.Name(), 4*p.ScratchLen(), form)
 			}
 			c.Check(t, limited, winogradTolerance)

@@ -27,10 +27,8 @@ type direct struct {
 func newDirect(p problem) *direct {
 	d := &direct{problem: p, regions: p.regions(), panels: p.panels()}
 	d.depth = gemm.SplitBy(p.channels(), panelDepth/p.taps(), gemm.Line)
-	phases := 1 // In a transposed convolution, each weight is used by only one pixel in this many.
-	if p.transposed {
-		phases = p.window.Stride[0] * p.window.Stride[1] * p.window.Stride[2]
-	}
+	each := p.phases()
+	phases := each[0] * each[1] * each[2] // Each weight is used by only one pixel in this many.
 	pixels := gemm.CeilDiv(p.pixels(), gemm.CeilDiv(gemm.Chunks(p.workers.threads, p.work()), d.panels.count()))
 	d.blocks = p.blocks(min(max(pixels, minBlockPixels*phases), maxBlockPixels*phases))
 	return d

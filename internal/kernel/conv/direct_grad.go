@@ -3,6 +3,7 @@ package conv
 import (
 	"github.com/pipe/pipe/internal/kernel/gemm"
 	"github.com/pipe/pipe/internal/kernel/team"
+	"github.com/pipe/pipe/internal/program"
 )
 
 // gradSlabChannels is few enough that the pixels of a copy lie close together, since each term of a sum is another pixel.
@@ -20,10 +21,10 @@ type directGrad struct {
 }
 
 func newDirectGrad(p problem) *directGrad {
-	p.padsRows = p.paddingPays()
+	p.padded[program.Width] = p.paddingPays()
 	d := &directGrad{problem: p, slabs: p.slabs(gradSlabChannels, slabWidth)}
 	elements := slabBlockLen
-	if p.depthwise() && !p.padsRows { // It copies nothing, and gains from long sums.
+	if p.depthwise() && !p.padded[program.Width] { // It copies nothing, and gains from long sums.
 		elements *= 4
 	}
 	d.blocks = p.slabBlocks(d.slabs, min(elements, p.maxScratch/4), nominalThreads)

@@ -2,10 +2,13 @@
 
 package conv
 
-import "github.com/pipe/pipe/internal/kernel/isa"
+import (
+	"github.com/pipe/pipe/internal/kernel/isa"
+	"github.com/pipe/pipe/internal/kernel/winograd"
+)
 
 func hasTransforms(level isa.Level) bool { return level != isa.Portable }
 
-func (*transform) runVectors(level isa.Level, _ direction, _, _ int) {
+func (*transform) runVectors(level isa.Level, _ int, _ winograd.Direction, _, _ int) {
 	panic("conv: no Winograd transforms for " + level.String()) // suitsWinograd keeps plans from here
 }

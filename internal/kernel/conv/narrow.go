@@ -5,6 +5,7 @@ import (
 
 	"github.com/pipe/pipe/internal/kernel/gemm"
 	"github.com/pipe/pipe/internal/kernel/team"
+	"github.com/pipe/pipe/internal/program"
 )
 
 const narrowChannels, narrowSlabChannels = 32, 112
@@ -25,7 +26,7 @@ type narrow struct {
 }
 
 func newNarrow(p problem) *narrow {
-	p.padsRows = p.paddingPays()
+	p.padded[program.Width] = p.paddingPays()
 	n := &narrow{problem: p, slabs: p.slabs(narrowSlabChannels, math.MaxInt32)}
 	n.blocks = p.slabBlocks(n.slabs, slabBlockLen, p.workers.threads)
 	n.source = p.slabCopy(n.blocks, n.slabs)

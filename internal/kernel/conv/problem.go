@@ -33,7 +33,7 @@ type problem struct {
 	rows, cols gemm.Span // the part of each plane of dst that is computed
 	transposed bool
 	kernelGrad bool
-	padsRows   bool // each row of src is read from a copy that has zeros on both sides
+	padded     [3]bool // along these axes, what lies beyond src is read as zeros, instead of being left out
 	level      isa.Level
 	maxScratch int // the float32s of scratch that may be used
 	workers    workerPool
@@ -54,6 +54,14 @@ func (p *problem) taps() int { return p.window.Taps() }
 
 // planeTaps is the depth of the window.
 func (p *problem) planeTaps() int { return p.window.Size[program.Depth] }
+
+// phases is the number of neighbouring positions along each axis of dst that use different taps.
+func (p *problem) phases() [3]int {
+	if p.transposed {
+		return p.window.Stride
+	}
+	return [3]int{1, 1, 1}
+}
 
 // channels and filters count those in one group.
 func (p *problem) channels() int { return p.src.c / p.groups }

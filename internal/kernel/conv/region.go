@@ -5,7 +5,6 @@ import (
 	"sort"
 
 	"github.com/pipe/pipe/internal/kernel/gemm"
-	"github.com/pipe/pipe/internal/program"
 )
 
 // progression is a sequence of evenly spaced numbers.
@@ -69,7 +68,7 @@ func (p *problem) inputAt(axis, at, tap int) (src int, inside bool) {
 		}
 		src = spread / p.window.Stride[axis]
 	}
-	return src, axis == program.Width && p.padsRows || src >= 0 && src < [3]int{p.src.d, p.src.h, p.src.w}[axis]
+	return src, p.padded[axis] || src >= 0 && src < [3]int{p.src.d, p.src.h, p.src.w}[axis]
 }
 
 func gcd(a, b int) int {

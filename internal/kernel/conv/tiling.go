@@ -1,13 +1,71 @@
 package conv
 
-import "github.com/pipe/pipe/internal/kernel/gemm"
+import (
+	"fmt"
 
-// tiling covers the planes of dst with tiles, in blocks. The tiles of a block are listed plane by plane. It reads
-// planeTaps-1 more planes than it writes, so each tap along the depth reads the same list from one plane further on.
+	"github.com/pipe/pipe/internal/kernel/gemm"
+	"github.com/pipe/pipe/internal/kernel/winograd"
+	"github.com/pipe/pipe/internal/program"
+)
+
+// tiling covers the planes of dst with the tiles of one form, in blocks. The tiles of a block are listed plane by plane.
+//
+// Along the depth of a volume the convolution is direct. A block reads planeTaps-1 more planes than it writes, so each tap
+// along the depth reads the same list from one plane further on, and adds more terms to the same products.
 type tiling struct {
-	src, dst           tileGrid   // where the tiles lie in each
+	problem            problem
+	form               int // in winograd.Forms
+	y, x               tileAxis
 	planes, rows, cols gemm.Split // counted in tiles
 	lists              [][]tile   // for each worker, space for the tiles of a block
+}
+
+// tilings covers the problem. That takes several if it is transposed and has a stride.
+func (p problem) tilings(form int) (all []tiling) {
+	f, phases := winograd.Forms[form], p.phases()
+	for row := range min(phases[program.Height], p.rows.Len) {
+		for col := range min(phases[program.Width], p.cols.Len) {
+			t := tiling{
+				problem: p, form: form, planes: gemm.Split{Len: p.dst.d},
+				y: p.tileAxis(program.Height, row, p.rows.Len, f.Rows(f.Outputs), f.Rows(f.Taps)),
+				x: p.tileAxis(program.Width, col, p.cols.Len, f.Outputs, f.Taps),
+			}
+			t.rows.Len, t.cols.Len = t.y.tiles(), t.x.tiles()
+			all = append(all, t)
+		}
+	}
+	return all
+}
+
+func (t *tiling) name() string {
+	return fmt.Sprintf("winograd F(%d,%d) %v", t.x.outputs, t.x.taps, t.problem.level)
+}
+
+func (t *tiling) points() int { return t.y.side() * t.x.side() }
+
+// parts is the number of short kernels that the window is cut into.
+func (t *tiling) parts() int { return len(t.y.parts) * len(t.x.parts) }
+
+// outer is the length of the outermost sum, which is over either the taps along the depth or the parts along the height.
+func (t *tiling) outer() int { return t.problem.planeTaps() * len(t.y.parts) }
+
+// termsAt gives the lengths at a point of that sum, and of the one over the parts along the width.
+func (t *tiling) termsAt(point int) (outer, inner int) {
+	return t.problem.planeTaps() * t.y.partsAt(point%t.y.side()), t.x.partsAt(point / t.y.side())
+}
+
+// outerStep is the distance in the input's points from one term of the outermost sum to the next.
+func (t *tiling) outerStep(b tileBlock, input *matrixStack, channels int) int {
+	if t.problem.planeTaps() > 1 {
+		return b.perPlane() * input.perRow
+	}
+	return len(t.x.parts) * channels
+}
+
+// splitChannels divides them so that a product has about so many terms. Each span has two cache lines or more, so that even
+// the last fills a vector.
+func (t *tiling) splitChannels(terms int) gemm.Split {
+	return gemm.SplitBy(t.problem.src.c, max(gemm.WholeLines(terms/t.outer()/len(t.x.parts)), 2*gemm.Line), gemm.Line)
 }
 
 // tileBlock is a block of the tiles of one sample.
@@ -19,41 +77,27 @@ type tileBlock struct {
 func (b tileBlock) perPlane() int { return b.rows.Len * b.cols.Len }
 func (b tileBlock) len() int      { return b.planes.Len * b.perPlane() }
 
-func (p *problem) tiling() tiling {
-	pad := p.window.Pad
-	if p.transposed {
-		for axis, size := range p.window.Size {
-			pad[axis] = size - 1 - pad[axis]
-		}
-	}
-	return tiling{
-		src: tileGrid{p.src, inputSide, p.planeTaps() - 1, pad}, dst: tileGrid{shape: p.dst, side: outputSide},
-		planes: gemm.Split{Len: p.dst.d},
-		rows:   gemm.Split{Len: gemm.CeilDiv(p.rows.Len, outputSide)},
-		cols:   gemm.Split{Len: gemm.CeilDiv(p.cols.Len, outputSide)},
-	}
-}
-
 // planesPerExtra is how many planes a block should have for each extra plane that it has to transform.
 const planesPerExtra = 8
 
-// cut divides the tiles into blocks of at most the given number.
-func (t *tiling) cut(tiles, workers int) {
-	t.planes = gemm.SplitBy(t.planes.Len, max(tiles/(t.rows.Len*t.cols.Len), min(planesPerExtra*t.src.extraPlanes, tiles)), 1)
+// cut divides the tiles into blocks of at most the given number. The lists have room for at least listLen.
+func (t *tiling) cut(tiles, listLen int) {
+	extraPlanes := t.problem.planeTaps() - 1
+	t.planes = gemm.SplitBy(t.planes.Len, max(tiles/(t.rows.Len*t.cols.Len), min(planesPerExtra*extraPlanes, tiles)), 1)
 	tiles /= t.planes.Longest()
 	t.rows = gemm.SplitBy(t.rows.Len, tiles/t.cols.Len, 1)
 	t.cols = gemm.SplitBy(t.cols.Len, tiles, 1)
-	for range workers {
-		t.lists = append(t.lists, make([]tile, t.longest(&t.src)))
+	for range t.problem.workers.threads {
+		t.lists = append(t.lists, make([]tile, max(t.longest(extraPlanes), listLen)))
 	}
 }
 
-func (t *tiling) count() int  { return t.dst.shape.n * t.planes.Len * t.rows.Len * t.cols.Len }
-func (t *tiling) blocks() int { return t.dst.shape.n * t.planes.Count * t.rows.Count * t.cols.Count }
+func (t *tiling) count() int  { return t.problem.dst.n * t.planes.Len * t.rows.Len * t.cols.Len }
+func (t *tiling) blocks() int { return t.problem.dst.n * t.planes.Count * t.rows.Count * t.cols.Count }
 
-// longest is the most tiles that a block has in a grid.
-func (t *tiling) longest(g *tileGrid) int {
-	return (t.planes.Longest() + g.extraPlanes) * t.rows.Longest() * t.cols.Longest()
+// longest is the most tiles that a block has.
+func (t *tiling) longest(extraPlanes int) int {
+	return (t.planes.Longest() + extraPlanes) * t.rows.Longest() * t.cols.Longest()
 }
 
 func (t *tiling) block(i int) tileBlock {
@@ -61,58 +105,86 @@ func (t *tiling) block(i int) tileBlock {
 	return tileBlock{slab / t.planes.Count, t.planes.At(slab % t.planes.Count), t.rows.At(i / t.cols.Count % t.rows.Count), t.cols.At(i % t.cols.Count)}
 }
 
-// transform sets up the transform between a block of data, which is laid out as g says, and the rows of a stack.
-// It is valid until the worker's next call.
-func (t *tiling) transform(g *tileGrid, data []float32, b tileBlock, s matrixStack, worker int) transform {
-	return transform{
-		grid: data, perRow: g.shape.w * g.shape.c, perCol: g.shape.c, tiles: g.appendTiles(t.lists[worker][:0], b),
-		points: s.data, perPoint: s.perPoint, perTile: s.perRow,
+// inputStack is [tiles, parts × channels].
+func (t *tiling) inputStack(channels int) matrixStack {
+	return newMatrixStack(t.points(), t.longest(t.problem.planeTaps()-1), (t.parts()-1)*channels+max(channels, gemm.Lanes(t.problem.level)))
+}
+
+// outputStack is [tiles, filters].
+func (t *tiling) outputStack(filters int) matrixStack {
+	return newMatrixStack(t.points(), t.longest(0), filters)
+}
+
+// kernelStack is [taps along the depth × parts × channels, filters].
+func (t *tiling) kernelStack(channels, filters int) matrixStack {
+	return newMatrixStack(t.points(), t.outer()*len(t.x.parts)*channels, filters)
+}
+
+// readSrc transforms some channels of what a block reads.
+func (t *tiling) readSrc(to matrixStack, src []float32, b tileBlock, channels gemm.Span, worker int) {
+	p := &t.problem
+	pad := p.window.Pad[program.Depth]
+	if p.transposed {
+		pad = p.planeTaps() - 1 - pad
+	}
+	b.planes = gemm.Span{From: b.planes.From - pad, Len: b.planes.Len + p.planeTaps() - 1}
+	for part := range t.parts() {
+		grid := tileGrid{p.src, t.y.inSrc(part/len(t.x.parts), p.src.h), t.x.inSrc(part%len(t.x.parts), p.src.w)}
+		read := grid.transform(src[channels.From:], b, to.from(0, part*channels.Len), t.lists[worker])
+		read.run(p.level, t.form, winograd.FromInput, channels.Len)
 	}
 }
 
-// tileGrid is a batch of volumes, whose planes are seen as tiles that start every outputSide pixels.
-type tileGrid struct {
-	shape       volumes
-	side        int
-	extraPlanes int
-	pad         [3]int
+// transformDst reads or writes some filters of a block.
+func (t *tiling) transformDst(d winograd.Direction, s matrixStack, dst []float32, e gemm.Epilogue, b tileBlock, filters gemm.Span, worker int) {
+	grid := tileGrid{t.problem.dst, t.y.inDst(), t.x.inDst()}
+	tiles := grid.transform(dst[filters.From:], b, s, t.lists[worker])
+	tiles.epilogue = Epilogue(e.At(filters.From, filters.From))
+	tiles.run(t.problem.level, t.form, d, filters.Len)
 }
 
-// corner is the first pixel of a tile along one axis.
-func (g *tileGrid) corner(axis, tile int) int { return tile*outputSide - g.pad[axis] }
+// tapsOf gives the taps of the i-th block of rows in a kernelStack: the first, counted over the window, and its neighbours.
+func (t *tiling) tapsOf(i int) (first int, y, x progression) {
+	size, plane := t.problem.window.Size, i/t.parts()
+	y, x = t.y.kernelTaps(i%t.parts()/len(t.x.parts)), t.x.kernelTaps(i%len(t.x.parts))
+	y.step *= size[program.Width]
+	return (plane*size[program.Height]+y.first)*size[program.Width] + x.first, y, x
+}
+
+// tileGrid is a batch of volumes, whose planes are seen as tiles.
+type tileGrid struct {
+	shape volumes
+	y, x  gridAxis
+}
 
 // prefetchChannels is how many channels are transformed, over all tiles, in the time that memory takes to answer.
 const prefetchChannels = 64
 
-func (g *tileGrid) appendTiles(list []tile, b tileBlock) []tile {
-	const firstColumn = 0x01_01_01_01_01_01
-	lead := gemm.CeilDiv(prefetchChannels, g.shape.c) // in tiles
-	for plane := b.planes.From; plane < b.planes.End()+g.extraPlanes; plane++ {
-		z := plane - g.pad[0]
-		for row := b.rows.From; row < b.rows.End(); row++ {
-			y := g.corner(1, row)
-			rows := g.bitsInside(y, g.shape.h, 8) & firstColumn
-			if z < 0 || z >= g.shape.d {
-				rows = 0
-			}
-			for col := b.cols.From; col < b.cols.End(); col++ {
-				x := g.corner(2, col)
-				list = append(list, tile{g.shape.pixel(b.sample, z, y, x) * g.shape.c, rows * g.bitsInside(x, g.shape.w, 1), lead * outputSide * g.shape.c})
-			}
+// transform sets up the transform between a block of data and the rows of a stack. It lists the tiles in list.
+func (g *tileGrid) transform(data []float32, b tileBlock, s matrixStack, list []tile) transform {
+	list = list[:b.len()]
+	lead := gemm.CeilDiv(prefetchChannels, max(g.shape.c, gemm.Line)) // in tiles
+	firstRow := list[:b.cols.Len]
+	for i := range firstRow {
+		x, cols := g.x.tile(b.cols.From + i)
+		firstRow[i] = tile{x * g.shape.c, rectangle(gemm.Span{Len: g.y.side}, cols), lead * g.x.axis.outputs * g.x.unit * g.shape.c}
+	}
+	for row := b.planes.Len*b.rows.Len - 1; row >= 0; row-- { // The first row is overwritten last.
+		z := b.planes.From + row/b.rows.Len
+		y, rows := g.y.tile(b.rows.From + row%b.rows.Len)
+		if z < 0 || z >= g.shape.d {
+			rows.Len = 0
+		}
+		offset, inside := g.shape.pixel(b.sample, z, y, 0)*g.shape.c, rectangle(rows, gemm.Span{Len: g.x.side})
+		for i, t := range firstRow {
+			list[row*b.cols.Len+i] = tile{offset + t.offset, inside & t.inside, t.ahead}
 		}
 	}
 	for i := range len(list) - lead {
 		list[i].ahead = list[i+lead].offset - list[i].offset
 	}
-	return list
-}
-
-// bitsInside returns a mask with width bits for each position of a tile that starts at first. They are set if the
-// position lies in [0, size).
-func (g *tileGrid) bitsInside(first, size, width int) uint64 {
-	if first >= 0 && first+g.side <= size {
-		return 1<<uint(width*g.side) - 1
+	return transform{
+		grid: data, perRow: g.y.step() * g.shape.w * g.shape.c, perCol: g.x.step() * g.shape.c, tiles: list,
+		points: s.data, perPoint: s.perPoint, perTile: s.perRow,
 	}
-	below := func(limit int) uint64 { return 1<<uint(width*min(max(limit-first, 0), g.side)) - 1 }
-	return below(size) &^ below(0)
 }

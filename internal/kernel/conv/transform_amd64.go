@@ -2,52 +2,768 @@
 
 package conv
 
-// inputToPointsAVX2 transforms the whole vectors of channels in [from, to).
+// fromInput4x2SquareAVX2 transforms the vectors of channels in [from, to).
 //
 //go:noescape
-func inputToPointsAVX2(p *transform, from int, to int)
+func fromInput4x2SquareAVX2(p *transform, from int, to int)
 
-// gradToPointsAVX2 transforms the whole vectors of channels in [from, to).
+// fromNarrowInput4x2SquareAVX2 transforms the vectors of channels in [from, to).
 //
 //go:noescape
-func gradToPointsAVX2(p *transform, from int, to int)
+func fromNarrowInput4x2SquareAVX2(p *transform, from int, to int)
 
-// kernelToPointsAVX2 transforms the whole vectors of channels in [from, to).
+// fromGrad4x2SquareAVX2 transforms the vectors of channels in [from, to).
 //
 //go:noescape
-func kernelToPointsAVX2(p *transform, from int, to int)
+func fromGrad4x2SquareAVX2(p *transform, from int, to int)
 
-// pointsToOutputAVX2 transforms the whole vectors of channels in [from, to).
+// fromKernel4x2SquareAVX2 transforms the vectors of channels in [from, to).
 //
 //go:noescape
-func pointsToOutputAVX2(p *transform, from int, to int)
+func fromKernel4x2SquareAVX2(p *transform, from int, to int)
 
-// pointsToKernelAVX2 transforms the whole vectors of channels in [from, to).
+// toOutput4x2SquareAVX2 transforms the vectors of channels in [from, to).
 //
 //go:noescape
-func pointsToKernelAVX2(p *transform, from int, to int)
+func toOutput4x2SquareAVX2(p *transform, from int, to int)
 
-// inputToPointsAVX512 transforms the whole vectors of channels in [from, to).
+// toKernel4x2SquareAVX2 transforms the vectors of channels in [from, to).
 //
 //go:noescape
-func inputToPointsAVX512(p *transform, from int, to int)
+func toKernel4x2SquareAVX2(p *transform, from int, to int)
 
-// gradToPointsAVX512 transforms the whole vectors of channels in [from, to).
+// fromInput4x3SquareAVX2 transforms the vectors of channels in [from, to).
 //
 //go:noescape
-func gradToPointsAVX512(p *transform, from int, to int)
+func fromInput4x3SquareAVX2(p *transform, from int, to int)
 
-// kernelToPointsAVX512 transforms the whole vectors of channels in [from, to).
+// fromNarrowInput4x3SquareAVX2 transforms the vectors of channels in [from, to).
 //
 //go:noescape
-func kernelToPointsAVX512(p *transform, from int, to int)
+func fromNarrowInput4x3SquareAVX2(p *transform, from int, to int)
 
-// pointsToOutputAVX512 transforms the whole vectors of channels in [from, to).
+// fromGrad4x3SquareAVX2 transforms the vectors of channels in [from, to).
 //
 //go:noescape
-func pointsToOutputAVX512(p *transform, from int, to int)
+func fromGrad4x3SquareAVX2(p *transform, from int, to int)
 
-// pointsToKernelAVX512 transforms the whole vectors of channels in [from, to).
+// fromKernel4x3SquareAVX2 transforms the vectors of channels in [from, to).
 //
 //go:noescape
-func pointsToKernelAVX512(p *transform, from int, to int)
+func fromKernel4x3SquareAVX2(p *transform, from int, to int)
+
+// toOutput4x3SquareAVX2 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func toOutput4x3SquareAVX2(p *transform, from int, to int)
+
+// toKernel4x3SquareAVX2 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func toKernel4x3SquareAVX2(p *transform, from int, to int)
+
+// fromInput5x3SquareAVX2 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromInput5x3SquareAVX2(p *transform, from int, to int)
+
+// fromNarrowInput5x3SquareAVX2 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromNarrowInput5x3SquareAVX2(p *transform, from int, to int)
+
+// fromGrad5x3SquareAVX2 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromGrad5x3SquareAVX2(p *transform, from int, to int)
+
+// fromKernel5x3SquareAVX2 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromKernel5x3SquareAVX2(p *transform, from int, to int)
+
+// toOutput5x3SquareAVX2 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func toOutput5x3SquareAVX2(p *transform, from int, to int)
+
+// toKernel5x3SquareAVX2 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func toKernel5x3SquareAVX2(p *transform, from int, to int)
+
+// fromInput4x4SquareAVX2 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromInput4x4SquareAVX2(p *transform, from int, to int)
+
+// fromNarrowInput4x4SquareAVX2 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromNarrowInput4x4SquareAVX2(p *transform, from int, to int)
+
+// fromGrad4x4SquareAVX2 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromGrad4x4SquareAVX2(p *transform, from int, to int)
+
+// fromKernel4x4SquareAVX2 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromKernel4x4SquareAVX2(p *transform, from int, to int)
+
+// toOutput4x4SquareAVX2 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func toOutput4x4SquareAVX2(p *transform, from int, to int)
+
+// toKernel4x4SquareAVX2 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func toKernel4x4SquareAVX2(p *transform, from int, to int)
+
+// fromInput4x5SquareAVX2 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromInput4x5SquareAVX2(p *transform, from int, to int)
+
+// fromNarrowInput4x5SquareAVX2 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromNarrowInput4x5SquareAVX2(p *transform, from int, to int)
+
+// fromGrad4x5SquareAVX2 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromGrad4x5SquareAVX2(p *transform, from int, to int)
+
+// fromKernel4x5SquareAVX2 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromKernel4x5SquareAVX2(p *transform, from int, to int)
+
+// toOutput4x5SquareAVX2 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func toOutput4x5SquareAVX2(p *transform, from int, to int)
+
+// toKernel4x5SquareAVX2 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func toKernel4x5SquareAVX2(p *transform, from int, to int)
+
+// fromInput4x2RowAVX2 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromInput4x2RowAVX2(p *transform, from int, to int)
+
+// fromNarrowInput4x2RowAVX2 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromNarrowInput4x2RowAVX2(p *transform, from int, to int)
+
+// fromGrad4x2RowAVX2 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromGrad4x2RowAVX2(p *transform, from int, to int)
+
+// fromKernel4x2RowAVX2 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromKernel4x2RowAVX2(p *transform, from int, to int)
+
+// toOutput4x2RowAVX2 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func toOutput4x2RowAVX2(p *transform, from int, to int)
+
+// toKernel4x2RowAVX2 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func toKernel4x2RowAVX2(p *transform, from int, to int)
+
+// fromInput4x3RowAVX2 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromInput4x3RowAVX2(p *transform, from int, to int)
+
+// fromNarrowInput4x3RowAVX2 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromNarrowInput4x3RowAVX2(p *transform, from int, to int)
+
+// fromGrad4x3RowAVX2 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromGrad4x3RowAVX2(p *transform, from int, to int)
+
+// fromKernel4x3RowAVX2 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromKernel4x3RowAVX2(p *transform, from int, to int)
+
+// toOutput4x3RowAVX2 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func toOutput4x3RowAVX2(p *transform, from int, to int)
+
+// toKernel4x3RowAVX2 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func toKernel4x3RowAVX2(p *transform, from int, to int)
+
+// fromInput4x4RowAVX2 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromInput4x4RowAVX2(p *transform, from int, to int)
+
+// fromNarrowInput4x4RowAVX2 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromNarrowInput4x4RowAVX2(p *transform, from int, to int)
+
+// fromGrad4x4RowAVX2 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromGrad4x4RowAVX2(p *transform, from int, to int)
+
+// fromKernel4x4RowAVX2 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromKernel4x4RowAVX2(p *transform, from int, to int)
+
+// toOutput4x4RowAVX2 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func toOutput4x4RowAVX2(p *transform, from int, to int)
+
+// toKernel4x4RowAVX2 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func toKernel4x4RowAVX2(p *transform, from int, to int)
+
+// fromInput4x5RowAVX2 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromInput4x5RowAVX2(p *transform, from int, to int)
+
+// fromNarrowInput4x5RowAVX2 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromNarrowInput4x5RowAVX2(p *transform, from int, to int)
+
+// fromGrad4x5RowAVX2 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromGrad4x5RowAVX2(p *transform, from int, to int)
+
+// fromKernel4x5RowAVX2 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromKernel4x5RowAVX2(p *transform, from int, to int)
+
+// toOutput4x5RowAVX2 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func toOutput4x5RowAVX2(p *transform, from int, to int)
+
+// toKernel4x5RowAVX2 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func toKernel4x5RowAVX2(p *transform, from int, to int)
+
+// fromInput4x2SquareAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromInput4x2SquareAVX512(p *transform, from int, to int)
+
+// fromNarrowInput4x2SquareAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromNarrowInput4x2SquareAVX512(p *transform, from int, to int)
+
+// fromGrad4x2SquareAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromGrad4x2SquareAVX512(p *transform, from int, to int)
+
+// fromKernel4x2SquareAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromKernel4x2SquareAVX512(p *transform, from int, to int)
+
+// toOutput4x2SquareAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func toOutput4x2SquareAVX512(p *transform, from int, to int)
+
+// toKernel4x2SquareAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func toKernel4x2SquareAVX512(p *transform, from int, to int)
+
+// fromInput4x3SquareAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromInput4x3SquareAVX512(p *transform, from int, to int)
+
+// fromNarrowInput4x3SquareAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromNarrowInput4x3SquareAVX512(p *transform, from int, to int)
+
+// fromGrad4x3SquareAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromGrad4x3SquareAVX512(p *transform, from int, to int)
+
+// fromKernel4x3SquareAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromKernel4x3SquareAVX512(p *transform, from int, to int)
+
+// toOutput4x3SquareAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func toOutput4x3SquareAVX512(p *transform, from int, to int)
+
+// toKernel4x3SquareAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func toKernel4x3SquareAVX512(p *transform, from int, to int)
+
+// fromInput5x3SquareAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromInput5x3SquareAVX512(p *transform, from int, to int)
+
+// fromNarrowInput5x3SquareAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromNarrowInput5x3SquareAVX512(p *transform, from int, to int)
+
+// fromGrad5x3SquareAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromGrad5x3SquareAVX512(p *transform, from int, to int)
+
+// fromKernel5x3SquareAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromKernel5x3SquareAVX512(p *transform, from int, to int)
+
+// toOutput5x3SquareAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func toOutput5x3SquareAVX512(p *transform, from int, to int)
+
+// toKernel5x3SquareAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func toKernel5x3SquareAVX512(p *transform, from int, to int)
+
+// fromInput4x4SquareAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromInput4x4SquareAVX512(p *transform, from int, to int)
+
+// fromNarrowInput4x4SquareAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromNarrowInput4x4SquareAVX512(p *transform, from int, to int)
+
+// fromGrad4x4SquareAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromGrad4x4SquareAVX512(p *transform, from int, to int)
+
+// fromKernel4x4SquareAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromKernel4x4SquareAVX512(p *transform, from int, to int)
+
+// toOutput4x4SquareAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func toOutput4x4SquareAVX512(p *transform, from int, to int)
+
+// toKernel4x4SquareAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func toKernel4x4SquareAVX512(p *transform, from int, to int)
+
+// fromInput4x5SquareAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromInput4x5SquareAVX512(p *transform, from int, to int)
+
+// fromNarrowInput4x5SquareAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromNarrowInput4x5SquareAVX512(p *transform, from int, to int)
+
+// fromGrad4x5SquareAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromGrad4x5SquareAVX512(p *transform, from int, to int)
+
+// fromKernel4x5SquareAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromKernel4x5SquareAVX512(p *transform, from int, to int)
+
+// toOutput4x5SquareAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func toOutput4x5SquareAVX512(p *transform, from int, to int)
+
+// toKernel4x5SquareAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func toKernel4x5SquareAVX512(p *transform, from int, to int)
+
+// fromInput4x2RowAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromInput4x2RowAVX512(p *transform, from int, to int)
+
+// fromNarrowInput4x2RowAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromNarrowInput4x2RowAVX512(p *transform, from int, to int)
+
+// fromGrad4x2RowAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromGrad4x2RowAVX512(p *transform, from int, to int)
+
+// fromKernel4x2RowAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromKernel4x2RowAVX512(p *transform, from int, to int)
+
+// toOutput4x2RowAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func toOutput4x2RowAVX512(p *transform, from int, to int)
+
+// toKernel4x2RowAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func toKernel4x2RowAVX512(p *transform, from int, to int)
+
+// fromInput4x3RowAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromInput4x3RowAVX512(p *transform, from int, to int)
+
+// fromNarrowInput4x3RowAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromNarrowInput4x3RowAVX512(p *transform, from int, to int)
+
+// fromGrad4x3RowAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromGrad4x3RowAVX512(p *transform, from int, to int)
+
+// fromKernel4x3RowAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromKernel4x3RowAVX512(p *transform, from int, to int)
+
+// toOutput4x3RowAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func toOutput4x3RowAVX512(p *transform, from int, to int)
+
+// toKernel4x3RowAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func toKernel4x3RowAVX512(p *transform, from int, to int)
+
+// fromInput4x4RowAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromInput4x4RowAVX512(p *transform, from int, to int)
+
+// fromNarrowInput4x4RowAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromNarrowInput4x4RowAVX512(p *transform, from int, to int)
+
+// fromGrad4x4RowAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromGrad4x4RowAVX512(p *transform, from int, to int)
+
+// fromKernel4x4RowAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromKernel4x4RowAVX512(p *transform, from int, to int)
+
+// toOutput4x4RowAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func toOutput4x4RowAVX512(p *transform, from int, to int)
+
+// toKernel4x4RowAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func toKernel4x4RowAVX512(p *transform, from int, to int)
+
+// fromInput4x5RowAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromInput4x5RowAVX512(p *transform, from int, to int)
+
+// fromNarrowInput4x5RowAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromNarrowInput4x5RowAVX512(p *transform, from int, to int)
+
+// fromGrad4x5RowAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromGrad4x5RowAVX512(p *transform, from int, to int)
+
+// fromKernel4x5RowAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func fromKernel4x5RowAVX512(p *transform, from int, to int)
+
+// toOutput4x5RowAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func toOutput4x5RowAVX512(p *transform, from int, to int)
+
+// toKernel4x5RowAVX512 transforms the vectors of channels in [from, to).
+//
+//go:noescape
+func toKernel4x5RowAVX512(p *transform, from int, to int)
+
+func transformAVX2(routine int, p *transform, from, to int) {
+	switch routine {
+	case 0:
+		fromInput4x2SquareAVX2(p, from, to)
+	case 1:
+		fromNarrowInput4x2SquareAVX2(p, from, to)
+	case 2:
+		fromGrad4x2SquareAVX2(p, from, to)
+	case 3:
+		fromKernel4x2SquareAVX2(p, from, to)
+	case 4:
+		toOutput4x2SquareAVX2(p, from, to)
+	case 5:
+		toKernel4x2SquareAVX2(p, from, to)
+	case 6:
+		fromInput4x3SquareAVX2(p, from, to)
+	case 7:
+		fromNarrowInput4x3SquareAVX2(p, from, to)
+	case 8:
+		fromGrad4x3SquareAVX2(p, from, to)
+	case 9:
+		fromKernel4x3SquareAVX2(p, from, to)
+	case 10:
+		toOutput4x3SquareAVX2(p, from, to)
+	case 11:
+		toKernel4x3SquareAVX2(p, from, to)
+	case 12:
+		fromInput5x3SquareAVX2(p, from, to)
+	case 13:
+		fromNarrowInput5x3SquareAVX2(p, from, to)
+	case 14:
+		fromGrad5x3SquareAVX2(p, from, to)
+	case 15:
+		fromKernel5x3SquareAVX2(p, from, to)
+	case 16:
+		toOutput5x3SquareAVX2(p, from, to)
+	case 17:
+		toKernel5x3SquareAVX2(p, from, to)
+	case 18:
+		fromInput4x4SquareAVX2(p, from, to)
+	case 19:
+		fromNarrowInput4x4SquareAVX2(p, from, to)
+	case 20:
+		fromGrad4x4SquareAVX2(p, from, to)
+	case 21:
+		fromKernel4x4SquareAVX2(p, from, to)
+	case 22:
+		toOutput4x4SquareAVX2(p, from, to)
+	case 23:
+		toKernel4x4SquareAVX2(p, from, to)
+	case 24:
+		fromInput4x5SquareAVX2(p, from, to)
+	case 25:
+		fromNarrowInput4x5SquareAVX2(p, from, to)
+	case 26:
+		fromGrad4x5SquareAVX2(p, from, to)
+	case 27:
+		fromKernel4x5SquareAVX2(p, from, to)
+	case 28:
+		toOutput4x5SquareAVX2(p, from, to)
+	case 29:
+		toKernel4x5SquareAVX2(p, from, to)
+	case 30:
+		fromInput4x2RowAVX2(p, from, to)
+	case 31:
+		fromNarrowInput4x2RowAVX2(p, from, to)
+	case 32:
+		fromGrad4x2RowAVX2(p, from, to)
+	case 33:
+		fromKernel4x2RowAVX2(p, from, to)
+	case 34:
+		toOutput4x2RowAVX2(p, from, to)
+	case 35:
+		toKernel4x2RowAVX2(p, from, to)
+	case 36:
+		fromInput4x3RowAVX2(p, from, to)
+	case 37:
+		fromNarrowInput4x3RowAVX2(p, from, to)
+	case 38:
+		fromGrad4x3RowAVX2(p, from, to)
+	case 39:
+		fromKernel4x3RowAVX2(p, from, to)
+	case 40:
+		toOutput4x3RowAVX2(p, from, to)
+	case 41:
+		toKernel4x3RowAVX2(p, from, to)
+	case 42:
+		fromInput4x4RowAVX2(p, from, to)
+	case 43:
+		fromNarrowInput4x4RowAVX2(p, from, to)
+	case 44:
+		fromGrad4x4RowAVX2(p, from, to)
+	case 45:
+		fromKernel4x4RowAVX2(p, from, to)
+	case 46:
+		toOutput4x4RowAVX2(p, from, to)
+	case 47:
+		toKernel4x4RowAVX2(p, from, to)
+	case 48:
+		fromInput4x5RowAVX2(p, from, to)
+	case 49:
+		fromNarrowInput4x5RowAVX2(p, from, to)
+	case 50:
+		fromGrad4x5RowAVX2(p, from, to)
+	case 51:
+		fromKernel4x5RowAVX2(p, from, to)
+	case 52:
+		toOutput4x5RowAVX2(p, from, to)
+	case 53:
+		toKernel4x5RowAVX2(p, from, to)
+	}
+}
+
+func transformAVX512(routine int, p *transform, from, to int) {
+	switch routine {
+	case 0:
+		fromInput4x2SquareAVX512(p, from, to)
+	case 1:
+		fromNarrowInput4x2SquareAVX512(p, from, to)
+	case 2:
+		fromGrad4x2SquareAVX512(p, from, to)
+	case 3:
+		fromKernel4x2SquareAVX512(p, from, to)
+	case 4:
+		toOutput4x2SquareAVX512(p, from, to)
+	case 5:
+		toKernel4x2SquareAVX512(p, from, to)
+	case 6:
+		fromInput4x3SquareAVX512(p, from, to)
+	case 7:
+		fromNarrowInput4x3SquareAVX512(p, from, to)
+	case 8:
+		fromGrad4x3SquareAVX512(p, from, to)
+	case 9:
+		fromKernel4x3SquareAVX512(p, from, to)
+	case 10:
+		toOutput4x3SquareAVX512(p, from, to)
+	case 11:
+		toKernel4x3SquareAVX512(p, from, to)
+	case 12:
+		fromInput5x3SquareAVX512(p, from, to)
+	case 13:
+		fromNarrowInput5x3SquareAVX512(p, from, to)
+	case 14:
+		fromGrad5x3SquareAVX512(p, from, to)
+	case 15:
+		fromKernel5x3SquareAVX512(p, from, to)
+	case 16:
+		toOutput5x3SquareAVX512(p, from, to)
+	case 17:
+		toKernel5x3SquareAVX512(p, from, to)
+	case 18:
+		fromInput4x4SquareAVX512(p, from, to)
+	case 19:
+		fromNarrowInput4x4SquareAVX512(p, from, to)
+	case 20:
+		fromGrad4x4SquareAVX512(p, from, to)
+	case 21:
+		fromKernel4x4SquareAVX512(p, from, to)
+	case 22:
+		toOutput4x4SquareAVX512(p, from, to)
+	case 23:
+		toKernel4x4SquareAVX512(p, from, to)
+	case 24:
+		fromInput4x5SquareAVX512(p, from, to)
+	case 25:
+		fromNarrowInput4x5SquareAVX512(p, from, to)
+	case 26:
+		fromGrad4x5SquareAVX512(p, from, to)
+	case 27:
+		fromKernel4x5SquareAVX512(p, from, to)
+	case 28:
+		toOutput4x5SquareAVX512(p, from, to)
+	case 29:
+		toKernel4x5SquareAVX512(p, from, to)
+	case 30:
+		fromInput4x2RowAVX512(p, from, to)
+	case 31:
+		fromNarrowInput4x2RowAVX512(p, from, to)
+	case 32:
+		fromGrad4x2RowAVX512(p, from, to)
+	case 33:
+		fromKernel4x2RowAVX512(p, from, to)
+	case 34:
+		toOutput4x2RowAVX512(p, from, to)
+	case 35:
+		toKernel4x2RowAVX512(p, from, to)
+	case 36:
+		fromInput4x3RowAVX512(p, from, to)
+	case 37:
+		fromNarrowInput4x3RowAVX512(p, from, to)
+	case 38:
+		fromGrad4x3RowAVX512(p, from, to)
+	case 39:
+		fromKernel4x3RowAVX512(p, from, to)
+	case 40:
+		toOutput4x3RowAVX512(p, from, to)
+	case 41:
+		toKernel4x3RowAVX512(p, from, to)
+	case 42:
+		fromInput4x4RowAVX512(p, from, to)
+	case 43:
+		fromNarrowInput4x4RowAVX512(p, from, to)
+	case 44:
+		fromGrad4x4RowAVX512(p, from, to)
+	case 45:
+		fromKernel4x4RowAVX512(p, from, to)
+	case 46:
+		toOutput4x4RowAVX512(p, from, to)
+	case 47:
+		toKernel4x4RowAVX512(p, from, to)
+	case 48:
+		fromInput4x5RowAVX512(p, from, to)
+	case 49:
+		fromNarrowInput4x5RowAVX512(p, from, to)
+	case 50:
+		fromGrad4x5RowAVX512(p, from, to)
+	case 51:
+		fromKernel4x5RowAVX512(p, from, to)
+	case 52:
+		toOutput4x5RowAVX512(p, from, to)
+	case 53:
+		toKernel4x5RowAVX512(p, from, to)
+	}
+}

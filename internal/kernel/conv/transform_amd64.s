@@ -3,15 +3,1276 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-// func inputToPointsAVX2(p *transform, from int, to int)
+// func fromInput4x2SquareAVX2(p *transform, from int, to int)
 // Requires: AVX, FMA3, MMX+
-TEXT ·inputToPointsAVX2(SB), $1200-24
+TEXT ·fromInput4x2SquareAVX2(SB), $848-24
 	MOVQ         p+0(FP), AX
-	VBROADCASTSS float3f3504f3<>+0(SB), Y0
-	VBROADCASTSS float3fb504f3<>+0(SB), Y1
-	VBROADCASTSS float3f000000<>+0(SB), Y2
-	VBROADCASTSS float40000000<>+0(SB), Y3
-	VBROADCASTSS float40200000<>+0(SB), Y4
+	VBROADCASTSS float3fc80000<>+0(SB), Y0
+	VBROADCASTSS float3ec00000<>+0(SB), Y1
+	VBROADCASTSS float3e100000<>+0(SB), Y2
+	VBROADCASTSS float3fa00000<>+0(SB), Y3
+	VBROADCASTSS float3e610000<>+0(SB), Y4
+	VBROADCASTSS float3fda0000<>+0(SB), Y5
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 832(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 840(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000005, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x1f
+	JNE        ragged1
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y7
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y8
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y9
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y10
+	JMP        visited2
+
+ragged1:
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	VXORPS     Y10, Y10, Y10
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside3
+	VMOVUPS    (R11), Y6
+
+outside3:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside4
+	VMOVUPS    (R11), Y7
+
+outside4:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside5
+	VMOVUPS    (R11), Y8
+
+outside5:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside6
+	VMOVUPS    (R11), Y9
+
+outside6:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside7
+	VMOVUPS    (R11), Y10
+
+outside7:
+	ADDQ R8, R11
+
+visited2:
+	VMOVAPS      Y8, Y11
+	VFNMADD231PS Y0, Y6, Y11
+	VMOVAPS      Y9, Y12
+	VFNMADD231PS Y0, Y7, Y12
+	VMOVAPS      Y12, Y13
+	VFMADD231PS  Y1, Y11, Y13
+	VMOVUPS      Y13, (SI)
+	VFNMADD231PS Y1, Y11, Y12
+	VMOVUPS      Y12, 32(SI)
+	VMOVAPS      Y8, Y11
+	VFNMADD231PS Y2, Y6, Y11
+	VFNMADD231PS Y2, Y7, Y9
+	VMOVAPS      Y9, Y7
+	VFMADD231PS  Y3, Y11, Y7
+	VMOVUPS      Y7, 64(SI)
+	VMOVAPS      Y9, Y7
+	VFNMADD231PS Y3, Y11, Y7
+	VMOVUPS      Y7, 96(SI)
+	VMOVAPS      Y10, Y7
+	VFMADD231PS  Y4, Y6, Y7
+	VMOVAPS      Y7, Y6
+	VFNMADD231PS Y5, Y8, Y6
+	VMOVUPS      Y6, 128(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x000000a0, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         832(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000005, R9
+
+column:
+	VMOVUPS      (SI), Y6
+	VMOVUPS      160(SI), Y7
+	VMOVUPS      320(SI), Y8
+	VMOVUPS      480(SI), Y9
+	VMOVUPS      640(SI), Y10
+	VMOVAPS      Y8, Y11
+	VFNMADD231PS Y0, Y6, Y11
+	VMOVAPS      Y9, Y12
+	VFNMADD231PS Y0, Y7, Y12
+	VMOVAPS      Y12, Y13
+	VFMADD231PS  Y1, Y11, Y13
+	ADDQ         R8, DI
+	VMOVUPS      Y13, (DI)
+	VFNMADD231PS Y1, Y11, Y12
+	ADDQ         R8, DI
+	VMOVUPS      Y12, (DI)
+	VMOVAPS      Y8, Y11
+	VFNMADD231PS Y2, Y6, Y11
+	VFNMADD231PS Y2, Y7, Y9
+	VMOVAPS      Y9, Y7
+	VFMADD231PS  Y3, Y11, Y7
+	ADDQ         R8, DI
+	VMOVUPS      Y7, (DI)
+	VMOVAPS      Y9, Y7
+	VFNMADD231PS Y3, Y11, Y7
+	ADDQ         R8, DI
+	VMOVUPS      Y7, (DI)
+	VMOVAPS      Y10, Y7
+	VFMADD231PS  Y4, Y6, Y7
+	VMOVAPS      Y7, Y6
+	VFNMADD231PS Y5, Y8, Y6
+	ADDQ         R8, DI
+	VMOVUPS      Y6, (DI)
+	ADDQ         $0x20, SI
+	DECQ         R9
+	JNZ          column
+	ADDQ         $0x08, BX
+	MOVQ         to+16(FP), SI
+	CMPQ         BX, SI
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), BX
+	SHLQ         $0x02, BX
+	ADDQ         BX, 832(SP)
+	LEAQ         tile__size+0(DX), DX
+	DECQ         840(SP)
+	JNZ          nextTile
+	VZEROUPPER
+	RET
+
+DATA float3fc80000<>+0(SB)/4, $0x3fc80000
+GLOBL float3fc80000<>(SB), RODATA|NOPTR, $4
+
+DATA float3ec00000<>+0(SB)/4, $0x3ec00000
+GLOBL float3ec00000<>(SB), RODATA|NOPTR, $4
+
+DATA float3e100000<>+0(SB)/4, $0x3e100000
+GLOBL float3e100000<>(SB), RODATA|NOPTR, $4
+
+DATA float3fa00000<>+0(SB)/4, $0x3fa00000
+GLOBL float3fa00000<>(SB), RODATA|NOPTR, $4
+
+DATA float3e610000<>+0(SB)/4, $0x3e610000
+GLOBL float3e610000<>(SB), RODATA|NOPTR, $4
+
+DATA float3fda0000<>+0(SB)/4, $0x3fda0000
+GLOBL float3fda0000<>(SB), RODATA|NOPTR, $4
+
+// func fromNarrowInput4x2SquareAVX2(p *transform, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·fromNarrowInput4x2SquareAVX2(SB), $848-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3fc80000<>+0(SB), Y0
+	VBROADCASTSS float3ec00000<>+0(SB), Y1
+	VBROADCASTSS float3e100000<>+0(SB), Y2
+	VBROADCASTSS float3fa00000<>+0(SB), Y3
+	VBROADCASTSS float3e610000<>+0(SB), Y4
+	VBROADCASTSS float3fda0000<>+0(SB), Y5
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 832(SP)
+	MOVQ         to+16(FP), BX
+	LEAQ         firstLanes<>+0(SB), SI
+	NEGQ         BX
+	VMOVUPS      32(SI)(BX*4), Y6
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 840(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000005, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x1f
+	JNE        ragged8
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y6, Y7
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y6, Y8
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y6, Y9
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y6, Y10
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y6, Y11
+	JMP        visited9
+
+ragged8:
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	VXORPS     Y10, Y10, Y10
+	VXORPS     Y11, Y11, Y11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside10
+	VMASKMOVPS (R11), Y6, Y7
+
+outside10:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside11
+	VMASKMOVPS (R11), Y6, Y8
+
+outside11:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside12
+	VMASKMOVPS (R11), Y6, Y9
+
+outside12:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside13
+	VMASKMOVPS (R11), Y6, Y10
+
+outside13:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside14
+	VMASKMOVPS (R11), Y6, Y11
+
+outside14:
+	ADDQ R8, R11
+
+visited9:
+	VMOVAPS      Y9, Y12
+	VFNMADD231PS Y0, Y7, Y12
+	VMOVAPS      Y10, Y13
+	VFNMADD231PS Y0, Y8, Y13
+	VMOVAPS      Y13, Y14
+	VFMADD231PS  Y1, Y12, Y14
+	VMOVUPS      Y14, (SI)
+	VFNMADD231PS Y1, Y12, Y13
+	VMOVUPS      Y13, 32(SI)
+	VMOVAPS      Y9, Y12
+	VFNMADD231PS Y2, Y7, Y12
+	VFNMADD231PS Y2, Y8, Y10
+	VMOVAPS      Y10, Y8
+	VFMADD231PS  Y3, Y12, Y8
+	VMOVUPS      Y8, 64(SI)
+	VMOVAPS      Y10, Y8
+	VFNMADD231PS Y3, Y12, Y8
+	VMOVUPS      Y8, 96(SI)
+	VMOVAPS      Y11, Y8
+	VFMADD231PS  Y4, Y7, Y8
+	VMOVAPS      Y8, Y7
+	VFNMADD231PS Y5, Y9, Y7
+	VMOVUPS      Y7, 128(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x000000a0, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         832(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000005, R9
+
+column:
+	VMOVUPS      (SI), Y7
+	VMOVUPS      160(SI), Y8
+	VMOVUPS      320(SI), Y9
+	VMOVUPS      480(SI), Y10
+	VMOVUPS      640(SI), Y11
+	VMOVAPS      Y9, Y12
+	VFNMADD231PS Y0, Y7, Y12
+	VMOVAPS      Y10, Y13
+	VFNMADD231PS Y0, Y8, Y13
+	VMOVAPS      Y13, Y14
+	VFMADD231PS  Y1, Y12, Y14
+	ADDQ         R8, DI
+	VMOVUPS      Y14, (DI)
+	VFNMADD231PS Y1, Y12, Y13
+	ADDQ         R8, DI
+	VMOVUPS      Y13, (DI)
+	VMOVAPS      Y9, Y12
+	VFNMADD231PS Y2, Y7, Y12
+	VFNMADD231PS Y2, Y8, Y10
+	VMOVAPS      Y10, Y8
+	VFMADD231PS  Y3, Y12, Y8
+	ADDQ         R8, DI
+	VMOVUPS      Y8, (DI)
+	VMOVAPS      Y10, Y8
+	VFNMADD231PS Y3, Y12, Y8
+	ADDQ         R8, DI
+	VMOVUPS      Y8, (DI)
+	VMOVAPS      Y11, Y8
+	VFMADD231PS  Y4, Y7, Y8
+	VMOVAPS      Y8, Y7
+	VFNMADD231PS Y5, Y9, Y7
+	ADDQ         R8, DI
+	VMOVUPS      Y7, (DI)
+	ADDQ         $0x20, SI
+	DECQ         R9
+	JNZ          column
+	ADDQ         $0x08, BX
+	MOVQ         to+16(FP), SI
+	CMPQ         BX, SI
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), BX
+	SHLQ         $0x02, BX
+	ADDQ         BX, 832(SP)
+	LEAQ         tile__size+0(DX), DX
+	DECQ         840(SP)
+	JNZ          nextTile
+	VZEROUPPER
+	RET
+
+DATA firstLanes<>+0(SB)/4, $0xffffffff
+DATA firstLanes<>+4(SB)/4, $0xffffffff
+DATA firstLanes<>+8(SB)/4, $0xffffffff
+DATA firstLanes<>+12(SB)/4, $0xffffffff
+DATA firstLanes<>+16(SB)/4, $0xffffffff
+DATA firstLanes<>+20(SB)/4, $0xffffffff
+DATA firstLanes<>+24(SB)/4, $0xffffffff
+DATA firstLanes<>+28(SB)/4, $0xffffffff
+DATA firstLanes<>+32(SB)/4, $0x00000000
+DATA firstLanes<>+36(SB)/4, $0x00000000
+DATA firstLanes<>+40(SB)/4, $0x00000000
+DATA firstLanes<>+44(SB)/4, $0x00000000
+DATA firstLanes<>+48(SB)/4, $0x00000000
+DATA firstLanes<>+52(SB)/4, $0x00000000
+DATA firstLanes<>+56(SB)/4, $0x00000000
+DATA firstLanes<>+60(SB)/4, $0x00000000
+GLOBL firstLanes<>(SB), RODATA|NOPTR, $64
+
+// func fromGrad4x2SquareAVX2(p *transform, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·fromGrad4x2SquareAVX2(SB), $688-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3e100000<>+0(SB), Y0
+	VBROADCASTSS float3ec00000<>+0(SB), Y1
+	VBROADCASTSS float3fc80000<>+0(SB), Y2
+	VBROADCASTSS float3fa00000<>+0(SB), Y3
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 672(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 680(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000004, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x0f
+	JNE        ragged15
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y4
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y5
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y7
+	JMP        visited16
+
+ragged15:
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside17
+	VMOVUPS    (R11), Y4
+
+outside17:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside18
+	VMOVUPS    (R11), Y5
+
+outside18:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside19
+	VMOVUPS    (R11), Y6
+
+outside19:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside20
+	VMOVUPS    (R11), Y7
+
+outside20:
+	ADDQ R8, R11
+
+visited16:
+	VMOVAPS      Y4, Y8
+	VFMADD231PS  Y0, Y6, Y8
+	VMOVAPS      Y5, Y9
+	VFMADD231PS  Y0, Y7, Y9
+	VMOVAPS      Y8, Y10
+	VFMADD231PS  Y1, Y9, Y10
+	VMOVUPS      Y10, (SI)
+	VFNMADD231PS Y1, Y9, Y8
+	VMOVUPS      Y8, 32(SI)
+	VFMADD231PS  Y2, Y6, Y4
+	VFMADD231PS  Y2, Y7, Y5
+	VMOVAPS      Y4, Y6
+	VFMADD231PS  Y3, Y5, Y6
+	VMOVUPS      Y6, 64(SI)
+	VFNMADD231PS Y3, Y5, Y4
+	VMOVUPS      Y4, 96(SI)
+	VMOVUPS      Y7, 128(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x000000a0, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         672(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000005, R9
+
+column:
+	VMOVUPS      (SI), Y4
+	VMOVUPS      160(SI), Y5
+	VMOVUPS      320(SI), Y6
+	VMOVUPS      480(SI), Y7
+	VMOVAPS      Y4, Y8
+	VFMADD231PS  Y0, Y6, Y8
+	VMOVAPS      Y5, Y9
+	VFMADD231PS  Y0, Y7, Y9
+	VMOVAPS      Y8, Y10
+	VFMADD231PS  Y1, Y9, Y10
+	ADDQ         R8, DI
+	VMOVUPS      Y10, (DI)
+	VFNMADD231PS Y1, Y9, Y8
+	ADDQ         R8, DI
+	VMOVUPS      Y8, (DI)
+	VFMADD231PS  Y2, Y6, Y4
+	VFMADD231PS  Y2, Y7, Y5
+	VMOVAPS      Y4, Y6
+	VFMADD231PS  Y3, Y5, Y6
+	ADDQ         R8, DI
+	VMOVUPS      Y6, (DI)
+	VFNMADD231PS Y3, Y5, Y4
+	ADDQ         R8, DI
+	VMOVUPS      Y4, (DI)
+	ADDQ         R8, DI
+	VMOVUPS      Y7, (DI)
+	ADDQ         $0x20, SI
+	DECQ         R9
+	JNZ          column
+	ADDQ         $0x08, BX
+	MOVQ         to+16(FP), SI
+	CMPQ         BX, SI
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), BX
+	SHLQ         $0x02, BX
+	ADDQ         BX, 672(SP)
+	LEAQ         tile__size+0(DX), DX
+	DECQ         680(SP)
+	JNZ          nextTile
+	VZEROUPPER
+	RET
+
+// func fromKernel4x2SquareAVX2(p *transform, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·fromKernel4x2SquareAVX2(SB), $368-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3ec00000<>+0(SB), Y0
+	VBROADCASTSS floatbf700f01<>+0(SB), Y1
+	VBROADCASTSS float3f700f01<>+0(SB), Y2
+	VBROADCASTSS float3fa00000<>+0(SB), Y3
+	VBROADCASTSS float3e900901<>+0(SB), Y4
+	VBROADCASTSS floatbe900901<>+0(SB), Y5
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 352(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 360(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000002, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x03
+	JNE        ragged21
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y7
+	JMP        visited22
+
+ragged21:
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside23
+	VMOVUPS    (R11), Y6
+
+outside23:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside24
+	VMOVUPS    (R11), Y7
+
+outside24:
+	ADDQ R8, R11
+
+visited22:
+	VMOVAPS      Y6, Y8
+	VFMADD231PS  Y0, Y7, Y8
+	VMULPS       Y1, Y8, Y8
+	VMOVUPS      Y8, (SI)
+	VMOVAPS      Y6, Y8
+	VFNMADD231PS Y0, Y7, Y8
+	VMULPS       Y2, Y8, Y8
+	VMOVUPS      Y8, 32(SI)
+	VMOVAPS      Y6, Y8
+	VFMADD231PS  Y3, Y7, Y8
+	VMULPS       Y4, Y8, Y8
+	VMOVUPS      Y8, 64(SI)
+	VFNMADD231PS Y3, Y7, Y6
+	VMULPS       Y5, Y6, Y6
+	VMOVUPS      Y6, 96(SI)
+	VMOVUPS      Y7, 128(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x000000a0, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         352(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000005, R9
+
+column:
+	VMOVUPS      (SI), Y6
+	VMOVUPS      160(SI), Y7
+	VMOVAPS      Y6, Y8
+	VFMADD231PS  Y0, Y7, Y8
+	VMULPS       Y1, Y8, Y8
+	ADDQ         R8, DI
+	VMOVUPS      Y8, (DI)
+	VMOVAPS      Y6, Y8
+	VFNMADD231PS Y0, Y7, Y8
+	VMULPS       Y2, Y8, Y8
+	ADDQ         R8, DI
+	VMOVUPS      Y8, (DI)
+	VMOVAPS      Y6, Y8
+	VFMADD231PS  Y3, Y7, Y8
+	VMULPS       Y4, Y8, Y8
+	ADDQ         R8, DI
+	VMOVUPS      Y8, (DI)
+	VFNMADD231PS Y3, Y7, Y6
+	VMULPS       Y5, Y6, Y6
+	ADDQ         R8, DI
+	VMOVUPS      Y6, (DI)
+	ADDQ         R8, DI
+	VMOVUPS      Y7, (DI)
+	ADDQ         $0x20, SI
+	DECQ         R9
+	JNZ          column
+	ADDQ         $0x08, BX
+	MOVQ         to+16(FP), SI
+	CMPQ         BX, SI
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), BX
+	SHLQ         $0x02, BX
+	ADDQ         BX, 352(SP)
+	LEAQ         tile__size+0(DX), DX
+	DECQ         360(SP)
+	JNZ          nextTile
+	VZEROUPPER
+	RET
+
+DATA floatbf700f01<>+0(SB)/4, $0xbf700f01
+GLOBL floatbf700f01<>(SB), RODATA|NOPTR, $4
+
+DATA float3f700f01<>+0(SB)/4, $0x3f700f01
+GLOBL float3f700f01<>(SB), RODATA|NOPTR, $4
+
+DATA float3e900901<>+0(SB)/4, $0x3e900901
+GLOBL float3e900901<>(SB), RODATA|NOPTR, $4
+
+DATA floatbe900901<>+0(SB)/4, $0xbe900901
+GLOBL floatbe900901<>(SB), RODATA|NOPTR, $4
+
+// func toOutput4x2SquareAVX2(p *transform, from int, to int)
+// Requires: AVX, CMOV, FMA3, MMX+
+TEXT ·toOutput4x2SquareAVX2(SB), $696-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3ec00000<>+0(SB), Y0
+	VBROADCASTSS float3fa00000<>+0(SB), Y1
+	VBROADCASTSS float3e100000<>+0(SB), Y2
+	VBROADCASTSS float3fc80000<>+0(SB), Y3
+	VBROADCASTSS float3d580000<>+0(SB), Y4
+	VBROADCASTSS float3ffa0000<>+0(SB), Y5
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 672(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 680(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ 672(SP), DI
+	MOVQ transform_perPoint+0(AX), R8
+	SHLQ $0x02, R8
+	LEAQ (DI)(BX*4), DI
+	SUBQ R8, DI
+	MOVQ $0x00000005, R9
+
+column:
+	ADDQ        R8, DI
+	VMOVUPS     (DI), Y6
+	ADDQ        R8, DI
+	VMOVUPS     (DI), Y7
+	ADDQ        R8, DI
+	VMOVUPS     (DI), Y8
+	ADDQ        R8, DI
+	VMOVUPS     (DI), Y9
+	ADDQ        R8, DI
+	VMOVUPS     (DI), Y10
+	VADDPS      Y7, Y6, Y11
+	VSUBPS      Y7, Y6, Y6
+	VADDPS      Y9, Y8, Y7
+	VSUBPS      Y9, Y8, Y8
+	VADDPS      Y7, Y11, Y9
+	VMOVUPS     Y9, (SI)
+	VMULPS      Y0, Y6, Y9
+	VFMADD231PS Y1, Y8, Y9
+	VMOVUPS     Y9, 160(SI)
+	VMULPS      Y2, Y11, Y9
+	VFMADD231PS Y3, Y7, Y9
+	VMOVUPS     Y9, 320(SI)
+	VMOVAPS     Y10, Y7
+	VFMADD231PS Y4, Y6, Y7
+	VMOVAPS     Y7, Y6
+	VFMADD231PS Y5, Y8, Y6
+	VMOVUPS     Y6, 480(SI)
+	ADDQ        $0x20, SI
+	DECQ        R9
+	JNZ         column
+	MOVQ        CX, SI
+	MOVQ        tile_offset+0(DX), DI
+	MOVQ        transform_perCol+0(AX), R8
+	SHLQ        $0x02, R8
+	MOVQ        tile_inside+0(DX), R9
+	ADDQ        BX, DI
+	MOVQ        $0x00000004, R10
+
+row:
+	VMOVUPS     (SI), Y6
+	VMOVUPS     32(SI), Y7
+	VMOVUPS     64(SI), Y8
+	VMOVUPS     96(SI), Y9
+	VMOVUPS     128(SI), Y10
+	VADDPS      Y7, Y6, Y11
+	VSUBPS      Y7, Y6, Y6
+	VADDPS      Y9, Y8, Y7
+	VSUBPS      Y9, Y8, Y8
+	VADDPS      Y7, Y11, Y9
+	VMULPS      Y0, Y6, Y12
+	VFMADD231PS Y1, Y8, Y12
+	VMULPS      Y2, Y11, Y11
+	VFMADD231PS Y3, Y7, Y11
+	VMOVAPS     Y10, Y7
+	VFMADD231PS Y4, Y6, Y7
+	VMOVAPS     Y7, Y6
+	VFMADD231PS Y5, Y8, Y6
+	CMPQ        transform_epilogue+Epilogue_Links+8(AX), $0x00
+	JE          finished25
+	MOVQ        transform_epilogue+Epilogue_Links+0(AX), R11
+	MOVQ        transform_epilogue+Epilogue_Links+8(AX), R12
+	MOVQ        R12, 688(SP)
+
+link26:
+	CMPB   Link_Code+0(R11), $0x0f
+	JNE    other28
+	VXORPS Y7, Y7, Y7
+	VMAXPS Y9, Y7, Y9
+	VMAXPS Y12, Y7, Y12
+	VMAXPS Y11, Y7, Y11
+	VMAXPS Y6, Y7, Y6
+	JMP    applied27
+
+other28:
+	MOVQ       BX, R12
+	MOVQ       DI, R13
+	ADDQ       transform_epilogue+Epilogue_Col+0(AX), R12
+	ADDQ       transform_epilogue+Epilogue_Offset+0(AX), R13
+	CMPQ       Link_Full+0(R11), $0x00
+	CMOVQNE    R13, R12
+	SHLQ       $0x02, R12
+	ADDQ       Link_Operand+0(R11), R12
+	CMPB       Link_Code+0(R11), $0x10
+	JNE        other29
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged30
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Y9, Y9
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Y12, Y12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Y11, Y11
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Y6, Y6
+	JMP        visited31
+
+ragged30:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside32
+	VADDPS     (R12), Y9, Y9
+
+outside32:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside33
+	VADDPS     (R12), Y12, Y12
+
+outside33:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside34
+	VADDPS     (R12), Y11, Y11
+
+outside34:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside35
+	VADDPS     (R12), Y6, Y6
+
+outside35:
+	ADDQ R13, R12
+
+visited31:
+	JMP applied27
+
+other29:
+	CMPB       Link_Code+0(R11), $0x1b
+	JNE        other36
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged37
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Y7, Y7, Y7
+	VCMPPS     $0x11, (R12), Y7, Y7
+	VANDPS     Y9, Y7, Y9
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Y7, Y7, Y7
+	VCMPPS     $0x11, (R12), Y7, Y7
+	VANDPS     Y12, Y7, Y12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Y7, Y7, Y7
+	VCMPPS     $0x11, (R12), Y7, Y7
+	VANDPS     Y11, Y7, Y11
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Y7, Y7, Y7
+	VCMPPS     $0x11, (R12), Y7, Y7
+	VANDPS     Y6, Y7, Y6
+	JMP        visited38
+
+ragged37:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside39
+	VXORPS     Y7, Y7, Y7
+	VCMPPS     $0x11, (R12), Y7, Y7
+	VANDPS     Y9, Y7, Y9
+
+outside39:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside40
+	VXORPS     Y7, Y7, Y7
+	VCMPPS     $0x11, (R12), Y7, Y7
+	VANDPS     Y12, Y7, Y12
+
+outside40:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside41
+	VXORPS     Y7, Y7, Y7
+	VCMPPS     $0x11, (R12), Y7, Y7
+	VANDPS     Y11, Y7, Y11
+
+outside41:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside42
+	VXORPS     Y7, Y7, Y7
+	VCMPPS     $0x11, (R12), Y7, Y7
+	VANDPS     Y6, Y7, Y6
+
+outside42:
+	ADDQ R13, R12
+
+visited38:
+	JMP applied27
+
+other36:
+	CMPB       Link_Code+0(R11), $0x12
+	JNE        other43
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged44
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Y9, Y9
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Y12, Y12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Y11, Y11
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Y6, Y6
+	JMP        visited45
+
+ragged44:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside46
+	VMULPS     (R12), Y9, Y9
+
+outside46:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside47
+	VMULPS     (R12), Y12, Y12
+
+outside47:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside48
+	VMULPS     (R12), Y11, Y11
+
+outside48:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside49
+	VMULPS     (R12), Y6, Y6
+
+outside49:
+	ADDQ R13, R12
+
+visited45:
+	JMP applied27
+
+other43:
+	CMPB       Link_Code+0(R11), $0x11
+	JNE        other50
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged51
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Y9, Y9
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Y12, Y12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Y11, Y11
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Y6, Y6
+	JMP        visited52
+
+ragged51:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside53
+	VSUBPS     (R12), Y9, Y9
+
+outside53:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside54
+	VSUBPS     (R12), Y12, Y12
+
+outside54:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside55
+	VSUBPS     (R12), Y11, Y11
+
+outside55:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside56
+	VSUBPS     (R12), Y6, Y6
+
+outside56:
+	ADDQ R13, R12
+
+visited52:
+	JMP applied27
+
+other50:
+applied27:
+	LEAQ Link__size+0(R11), R11
+	DECQ 688(SP)
+	JNZ  link26
+
+finished25:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x0f
+	JNE        ragged57
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Y9, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Y12, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Y11, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Y6, (R11)
+	JMP        visited58
+
+ragged57:
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside59
+	VMOVUPS    Y9, (R11)
+
+outside59:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside60
+	VMOVUPS    Y12, (R11)
+
+outside60:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside61
+	VMOVUPS    Y11, (R11)
+
+outside61:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside62
+	VMOVUPS    Y6, (R11)
+
+outside62:
+	ADDQ R8, R11
+
+visited58:
+	ADDQ transform_perRow+0(AX), DI
+	SHRQ $0x08, R9
+	ADDQ $0x000000a0, SI
+	DECQ R10
+	JNZ  row
+	ADDQ $0x08, BX
+	MOVQ to+16(FP), SI
+	CMPQ BX, SI
+	JLT  vector
+	MOVQ transform_perTile+0(AX), BX
+	SHLQ $0x02, BX
+	ADDQ BX, 672(SP)
+	LEAQ tile__size+0(DX), DX
+	DECQ 680(SP)
+	JNZ  nextTile
+	VZEROUPPER
+	RET
+
+DATA float3d580000<>+0(SB)/4, $0x3d580000
+GLOBL float3d580000<>(SB), RODATA|NOPTR, $4
+
+DATA float3ffa0000<>+0(SB)/4, $0x3ffa0000
+GLOBL float3ffa0000<>(SB), RODATA|NOPTR, $4
+
+// func toKernel4x2SquareAVX2(p *transform, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·toKernel4x2SquareAVX2(SB), $368-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS floatbf700f01<>+0(SB), Y0
+	VBROADCASTSS float3e900901<>+0(SB), Y1
+	VBROADCASTSS float3eb40b41<>+0(SB), Y2
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 352(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 360(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ 352(SP), DI
+	MOVQ transform_perPoint+0(AX), R8
+	SHLQ $0x02, R8
+	LEAQ (DI)(BX*4), DI
+	SUBQ R8, DI
+	MOVQ $0x00000005, R9
+
+column:
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y3
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y4
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y5
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y6
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y7
+	VSUBPS       Y4, Y3, Y8
+	VADDPS       Y4, Y3, Y3
+	VSUBPS       Y6, Y5, Y4
+	VADDPS       Y6, Y5, Y5
+	VMULPS       Y0, Y8, Y6
+	VFMADD231PS  Y1, Y4, Y6
+	VMOVUPS      Y6, (SI)
+	VMOVAPS      Y7, Y4
+	VFNMADD231PS Y2, Y3, Y4
+	VMOVAPS      Y4, Y3
+	VFMADD231PS  Y2, Y5, Y3
+	VMOVUPS      Y3, 160(SI)
+	ADDQ         $0x20, SI
+	DECQ         R9
+	JNZ          column
+	MOVQ         CX, SI
+	MOVQ         tile_offset+0(DX), DI
+	MOVQ         transform_perCol+0(AX), R8
+	SHLQ         $0x02, R8
+	MOVQ         tile_inside+0(DX), R9
+	ADDQ         BX, DI
+	MOVQ         $0x00000002, R10
+
+row:
+	VMOVUPS      (SI), Y3
+	VMOVUPS      32(SI), Y4
+	VMOVUPS      64(SI), Y5
+	VMOVUPS      96(SI), Y6
+	VMOVUPS      128(SI), Y7
+	VSUBPS       Y4, Y3, Y8
+	VADDPS       Y4, Y3, Y3
+	VSUBPS       Y6, Y5, Y4
+	VADDPS       Y6, Y5, Y5
+	VMULPS       Y0, Y8, Y6
+	VFMADD231PS  Y1, Y4, Y6
+	VMOVAPS      Y7, Y4
+	VFNMADD231PS Y2, Y3, Y4
+	VMOVAPS      Y4, Y3
+	VFMADD231PS  Y2, Y5, Y3
+	MOVQ         transform_grid+0(AX), R11
+	LEAQ         (R11)(DI*4), R11
+	MOVQ         tile_ahead+0(DX), R12
+	SHLQ         $0x02, R12
+	CMPB         R9, $0x03
+	JNE          ragged63
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Y6, (R11)
+	ADDQ         R8, R11
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Y3, (R11)
+	JMP          visited64
+
+ragged63:
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside65
+	VMOVUPS    Y6, (R11)
+
+outside65:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside66
+	VMOVUPS    Y3, (R11)
+
+outside66:
+	ADDQ R8, R11
+
+visited64:
+	ADDQ transform_perRow+0(AX), DI
+	SHRQ $0x08, R9
+	ADDQ $0x000000a0, SI
+	DECQ R10
+	JNZ  row
+	ADDQ $0x08, BX
+	MOVQ to+16(FP), SI
+	CMPQ BX, SI
+	JLT  vector
+	MOVQ transform_perTile+0(AX), BX
+	SHLQ $0x02, BX
+	ADDQ BX, 352(SP)
+	LEAQ tile__size+0(DX), DX
+	DECQ 360(SP)
+	JNZ  nextTile
+	VZEROUPPER
+	RET
+
+DATA float3eb40b41<>+0(SB)/4, $0x3eb40b41
+GLOBL float3eb40b41<>(SB), RODATA|NOPTR, $4
+
+// func fromInput4x3SquareAVX2(p *transform, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·fromInput4x3SquareAVX2(SB), $1200-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float40200000<>+0(SB), Y0
+	VBROADCASTSS float40000000<>+0(SB), Y1
+	VBROADCASTSS float3f3504f3<>+0(SB), Y2
+	VBROADCASTSS float3f000000<>+0(SB), Y3
+	VBROADCASTSS float3fb504f3<>+0(SB), Y4
 	LEAQ         31(SP), CX
 	ANDQ         $-32, CX
 	MOVQ         transform_tiles+0(AX), DX
@@ -27,85 +1288,113 @@ vector:
 	MOVQ CX, SI
 	MOVQ tile_offset+0(DX), DI
 	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
 	MOVQ tile_inside+0(DX), R9
 	ADDQ BX, DI
 	MOVQ $0x00000006, R10
 
 row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x3f
+	JNE        ragged67
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y5
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y7
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y8
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y9
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y10
+	JMP        visited68
+
+ragged67:
 	VXORPS     Y5, Y5, Y5
 	VXORPS     Y6, Y6, Y6
 	VXORPS     Y7, Y7, Y7
 	VXORPS     Y8, Y8, Y8
 	VXORPS     Y9, Y9, Y9
 	VXORPS     Y10, Y10, Y10
-	MOVQ       transform_grid+0(AX), R11
-	MOVQ       tile_ahead+0(DX), R12
-	LEAQ       (R11)(DI*4), R11
-	PREFETCHT0 (R11)(R12*4)
+	PREFETCHT0 (R11)(R12*1)
 	TESTQ      $0x00000001, R9
-	JE         read0
+	JE         outside69
 	VMOVUPS    (R11), Y5
 
-read0:
-	LEAQ       (R11)(R8*4), R11
-	PREFETCHT0 (R11)(R12*4)
+outside69:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
 	TESTQ      $0x00000002, R9
-	JE         read1
+	JE         outside70
 	VMOVUPS    (R11), Y6
 
-read1:
-	LEAQ       (R11)(R8*4), R11
-	PREFETCHT0 (R11)(R12*4)
+outside70:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
 	TESTQ      $0x00000004, R9
-	JE         read2
+	JE         outside71
 	VMOVUPS    (R11), Y7
 
-read2:
-	LEAQ       (R11)(R8*4), R11
-	PREFETCHT0 (R11)(R12*4)
+outside71:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
 	TESTQ      $0x00000008, R9
-	JE         read3
+	JE         outside72
 	VMOVUPS    (R11), Y8
 
-read3:
-	LEAQ       (R11)(R8*4), R11
-	PREFETCHT0 (R11)(R12*4)
+outside72:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
 	TESTQ      $0x00000010, R9
-	JE         read4
+	JE         outside73
 	VMOVUPS    (R11), Y9
 
-read4:
-	LEAQ       (R11)(R8*4), R11
-	PREFETCHT0 (R11)(R12*4)
+outside73:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
 	TESTQ      $0x00000020, R9
-	JE         read5
+	JE         outside74
 	VMOVUPS    (R11), Y10
 
-read5:
+outside74:
+	ADDQ R8, R11
+
+visited68:
+	VFNMADD231PS Y0, Y7, Y5
 	VADDPS       Y9, Y5, Y5
-	VFNMADD231PS Y4, Y7, Y5
-	VADDPS       Y10, Y6, Y10
-	VFNMADD231PS Y4, Y8, Y10
-	VMOVAPS      Y9, Y11
-	VFNMADD231PS Y3, Y7, Y11
-	VMOVAPS      Y8, Y12
-	VFNMADD231PS Y3, Y6, Y12
-	VMOVAPS      Y11, Y13
-	VFMADD231PS  Y0, Y12, Y13
-	VFNMADD231PS Y0, Y12, Y11
-	VFNMADD231PS Y2, Y7, Y9
-	VMOVAPS      Y8, Y7
-	VFNMADD231PS Y2, Y6, Y7
-	VMOVAPS      Y9, Y6
-	VFMADD231PS  Y1, Y7, Y6
-	VMOVAPS      Y9, Y8
-	VFNMADD231PS Y1, Y7, Y8
 	VMOVUPS      Y5, (SI)
-	VMOVUPS      Y13, 32(SI)
+	VMOVAPS      Y8, Y5
+	VFNMADD231PS Y1, Y6, Y5
+	VMOVAPS      Y9, Y11
+	VFNMADD231PS Y1, Y7, Y11
+	VMOVAPS      Y11, Y12
+	VFMADD231PS  Y2, Y5, Y12
+	VMOVUPS      Y12, 32(SI)
+	VFNMADD231PS Y2, Y5, Y11
 	VMOVUPS      Y11, 64(SI)
-	VMOVUPS      Y6, 96(SI)
-	VMOVUPS      Y8, 128(SI)
-	VMOVUPS      Y10, 160(SI)
+	VMOVAPS      Y8, Y5
+	VFNMADD231PS Y3, Y6, Y5
+	VFNMADD231PS Y3, Y7, Y9
+	VMOVAPS      Y9, Y7
+	VFMADD231PS  Y4, Y5, Y7
+	VMOVUPS      Y7, 96(SI)
+	VMOVAPS      Y9, Y7
+	VFNMADD231PS Y4, Y5, Y7
+	VMOVUPS      Y7, 128(SI)
+	VMOVAPS      Y6, Y5
+	VFNMADD231PS Y0, Y8, Y5
+	VADDPS       Y10, Y5, Y5
+	VMOVUPS      Y5, 160(SI)
 	ADDQ         transform_perRow+0(AX), DI
 	SHRQ         $0x08, R9
 	ADDQ         $0x000000c0, SI
@@ -114,8 +1403,8 @@ read5:
 	MOVQ         CX, SI
 	MOVQ         1184(SP), DI
 	MOVQ         transform_perPoint+0(AX), R8
-	LEAQ         (DI)(BX*4), DI
 	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
 	SUBQ         R8, DI
 	MOVQ         $0x00000006, R9
 
@@ -126,36 +1415,37 @@ column:
 	VMOVUPS      576(SI), Y8
 	VMOVUPS      768(SI), Y9
 	VMOVUPS      960(SI), Y10
+	VFNMADD231PS Y0, Y7, Y5
 	VADDPS       Y9, Y5, Y5
-	VFNMADD231PS Y4, Y7, Y5
-	VADDPS       Y10, Y6, Y10
-	VFNMADD231PS Y4, Y8, Y10
-	VMOVAPS      Y9, Y11
-	VFNMADD231PS Y3, Y7, Y11
-	VMOVAPS      Y8, Y12
-	VFNMADD231PS Y3, Y6, Y12
-	VMOVAPS      Y11, Y13
-	VFMADD231PS  Y0, Y12, Y13
-	VFNMADD231PS Y0, Y12, Y11
-	VFNMADD231PS Y2, Y7, Y9
-	VMOVAPS      Y8, Y7
-	VFNMADD231PS Y2, Y6, Y7
-	VMOVAPS      Y9, Y6
-	VFMADD231PS  Y1, Y7, Y6
-	VMOVAPS      Y9, Y8
-	VFNMADD231PS Y1, Y7, Y8
 	ADDQ         R8, DI
 	VMOVUPS      Y5, (DI)
+	VMOVAPS      Y8, Y5
+	VFNMADD231PS Y1, Y6, Y5
+	VMOVAPS      Y9, Y11
+	VFNMADD231PS Y1, Y7, Y11
+	VMOVAPS      Y11, Y12
+	VFMADD231PS  Y2, Y5, Y12
 	ADDQ         R8, DI
-	VMOVUPS      Y13, (DI)
+	VMOVUPS      Y12, (DI)
+	VFNMADD231PS Y2, Y5, Y11
 	ADDQ         R8, DI
 	VMOVUPS      Y11, (DI)
+	VMOVAPS      Y8, Y5
+	VFNMADD231PS Y3, Y6, Y5
+	VFNMADD231PS Y3, Y7, Y9
+	VMOVAPS      Y9, Y7
+	VFMADD231PS  Y4, Y5, Y7
 	ADDQ         R8, DI
-	VMOVUPS      Y6, (DI)
+	VMOVUPS      Y7, (DI)
+	VMOVAPS      Y9, Y7
+	VFNMADD231PS Y4, Y5, Y7
 	ADDQ         R8, DI
-	VMOVUPS      Y8, (DI)
+	VMOVUPS      Y7, (DI)
+	VMOVAPS      Y6, Y5
+	VFNMADD231PS Y0, Y8, Y5
+	VADDPS       Y10, Y5, Y5
 	ADDQ         R8, DI
-	VMOVUPS      Y10, (DI)
+	VMOVUPS      Y5, (DI)
 	ADDQ         $0x20, SI
 	DECQ         R9
 	JNZ          column
@@ -172,29 +1462,231 @@ column:
 	VZEROUPPER
 	RET
 
-DATA float3f3504f3<>+0(SB)/4, $0x3f3504f3
-GLOBL float3f3504f3<>(SB), RODATA|NOPTR, $4
-
-DATA float3fb504f3<>+0(SB)/4, $0x3fb504f3
-GLOBL float3fb504f3<>(SB), RODATA|NOPTR, $4
-
-DATA float3f000000<>+0(SB)/4, $0x3f000000
-GLOBL float3f000000<>(SB), RODATA|NOPTR, $4
+DATA float40200000<>+0(SB)/4, $0x40200000
+GLOBL float40200000<>(SB), RODATA|NOPTR, $4
 
 DATA float40000000<>+0(SB)/4, $0x40000000
 GLOBL float40000000<>(SB), RODATA|NOPTR, $4
 
-DATA float40200000<>+0(SB)/4, $0x40200000
-GLOBL float40200000<>(SB), RODATA|NOPTR, $4
+DATA float3f3504f3<>+0(SB)/4, $0x3f3504f3
+GLOBL float3f3504f3<>(SB), RODATA|NOPTR, $4
 
-// func gradToPointsAVX2(p *transform, from int, to int)
+DATA float3f000000<>+0(SB)/4, $0x3f000000
+GLOBL float3f000000<>(SB), RODATA|NOPTR, $4
+
+DATA float3fb504f3<>+0(SB)/4, $0x3fb504f3
+GLOBL float3fb504f3<>(SB), RODATA|NOPTR, $4
+
+// func fromNarrowInput4x3SquareAVX2(p *transform, from int, to int)
 // Requires: AVX, FMA3, MMX+
-TEXT ·gradToPointsAVX2(SB), $816-24
+TEXT ·fromNarrowInput4x3SquareAVX2(SB), $1200-24
 	MOVQ         p+0(FP), AX
-	VBROADCASTSS float3f3504f3<>+0(SB), Y0
-	VBROADCASTSS float3fb504f3<>+0(SB), Y1
-	VBROADCASTSS float3f000000<>+0(SB), Y2
-	VBROADCASTSS float40000000<>+0(SB), Y3
+	VBROADCASTSS float40200000<>+0(SB), Y0
+	VBROADCASTSS float40000000<>+0(SB), Y1
+	VBROADCASTSS float3f3504f3<>+0(SB), Y2
+	VBROADCASTSS float3f000000<>+0(SB), Y3
+	VBROADCASTSS float3fb504f3<>+0(SB), Y4
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 1184(SP)
+	MOVQ         to+16(FP), BX
+	LEAQ         firstLanes<>+0(SB), SI
+	NEGQ         BX
+	VMOVUPS      32(SI)(BX*4), Y5
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 1192(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000006, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x3f
+	JNE        ragged75
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y5, Y6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y5, Y7
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y5, Y8
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y5, Y9
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y5, Y10
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y5, Y11
+	JMP        visited76
+
+ragged75:
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	VXORPS     Y10, Y10, Y10
+	VXORPS     Y11, Y11, Y11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside77
+	VMASKMOVPS (R11), Y5, Y6
+
+outside77:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside78
+	VMASKMOVPS (R11), Y5, Y7
+
+outside78:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside79
+	VMASKMOVPS (R11), Y5, Y8
+
+outside79:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside80
+	VMASKMOVPS (R11), Y5, Y9
+
+outside80:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside81
+	VMASKMOVPS (R11), Y5, Y10
+
+outside81:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000020, R9
+	JE         outside82
+	VMASKMOVPS (R11), Y5, Y11
+
+outside82:
+	ADDQ R8, R11
+
+visited76:
+	VFNMADD231PS Y0, Y8, Y6
+	VADDPS       Y10, Y6, Y6
+	VMOVUPS      Y6, (SI)
+	VMOVAPS      Y9, Y6
+	VFNMADD231PS Y1, Y7, Y6
+	VMOVAPS      Y10, Y12
+	VFNMADD231PS Y1, Y8, Y12
+	VMOVAPS      Y12, Y13
+	VFMADD231PS  Y2, Y6, Y13
+	VMOVUPS      Y13, 32(SI)
+	VFNMADD231PS Y2, Y6, Y12
+	VMOVUPS      Y12, 64(SI)
+	VMOVAPS      Y9, Y6
+	VFNMADD231PS Y3, Y7, Y6
+	VFNMADD231PS Y3, Y8, Y10
+	VMOVAPS      Y10, Y8
+	VFMADD231PS  Y4, Y6, Y8
+	VMOVUPS      Y8, 96(SI)
+	VMOVAPS      Y10, Y8
+	VFNMADD231PS Y4, Y6, Y8
+	VMOVUPS      Y8, 128(SI)
+	VMOVAPS      Y7, Y6
+	VFNMADD231PS Y0, Y9, Y6
+	VADDPS       Y11, Y6, Y6
+	VMOVUPS      Y6, 160(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x000000c0, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         1184(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000006, R9
+
+column:
+	VMOVUPS      (SI), Y6
+	VMOVUPS      192(SI), Y7
+	VMOVUPS      384(SI), Y8
+	VMOVUPS      576(SI), Y9
+	VMOVUPS      768(SI), Y10
+	VMOVUPS      960(SI), Y11
+	VFNMADD231PS Y0, Y8, Y6
+	VADDPS       Y10, Y6, Y6
+	ADDQ         R8, DI
+	VMOVUPS      Y6, (DI)
+	VMOVAPS      Y9, Y6
+	VFNMADD231PS Y1, Y7, Y6
+	VMOVAPS      Y10, Y12
+	VFNMADD231PS Y1, Y8, Y12
+	VMOVAPS      Y12, Y13
+	VFMADD231PS  Y2, Y6, Y13
+	ADDQ         R8, DI
+	VMOVUPS      Y13, (DI)
+	VFNMADD231PS Y2, Y6, Y12
+	ADDQ         R8, DI
+	VMOVUPS      Y12, (DI)
+	VMOVAPS      Y9, Y6
+	VFNMADD231PS Y3, Y7, Y6
+	VFNMADD231PS Y3, Y8, Y10
+	VMOVAPS      Y10, Y8
+	VFMADD231PS  Y4, Y6, Y8
+	ADDQ         R8, DI
+	VMOVUPS      Y8, (DI)
+	VMOVAPS      Y10, Y8
+	VFNMADD231PS Y4, Y6, Y8
+	ADDQ         R8, DI
+	VMOVUPS      Y8, (DI)
+	VMOVAPS      Y7, Y6
+	VFNMADD231PS Y0, Y9, Y6
+	VADDPS       Y11, Y6, Y6
+	ADDQ         R8, DI
+	VMOVUPS      Y6, (DI)
+	ADDQ         $0x20, SI
+	DECQ         R9
+	JNZ          column
+	ADDQ         $0x08, BX
+	MOVQ         to+16(FP), SI
+	CMPQ         BX, SI
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), BX
+	SHLQ         $0x02, BX
+	ADDQ         BX, 1184(SP)
+	LEAQ         tile__size+0(DX), DX
+	DECQ         1192(SP)
+	JNZ          nextTile
+	VZEROUPPER
+	RET
+
+// func fromGrad4x3SquareAVX2(p *transform, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·fromGrad4x3SquareAVX2(SB), $816-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3f000000<>+0(SB), Y0
+	VBROADCASTSS float3f3504f3<>+0(SB), Y1
+	VBROADCASTSS float40000000<>+0(SB), Y2
+	VBROADCASTSS float3fb504f3<>+0(SB), Y3
 	LEAQ         31(SP), CX
 	ANDQ         $-32, CX
 	MOVQ         transform_tiles+0(AX), DX
@@ -210,63 +1702,83 @@ vector:
 	MOVQ CX, SI
 	MOVQ tile_offset+0(DX), DI
 	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
 	MOVQ tile_inside+0(DX), R9
 	ADDQ BX, DI
 	MOVQ $0x00000004, R10
 
 row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x0f
+	JNE        ragged83
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y4
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y5
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y7
+	JMP        visited84
+
+ragged83:
 	VXORPS     Y4, Y4, Y4
 	VXORPS     Y5, Y5, Y5
 	VXORPS     Y6, Y6, Y6
 	VXORPS     Y7, Y7, Y7
-	MOVQ       transform_grid+0(AX), R11
-	MOVQ       tile_ahead+0(DX), R12
-	LEAQ       (R11)(DI*4), R11
-	PREFETCHT0 (R11)(R12*4)
+	PREFETCHT0 (R11)(R12*1)
 	TESTQ      $0x00000001, R9
-	JE         read0
+	JE         outside85
 	VMOVUPS    (R11), Y4
 
-read0:
-	LEAQ       (R11)(R8*4), R11
-	PREFETCHT0 (R11)(R12*4)
+outside85:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
 	TESTQ      $0x00000002, R9
-	JE         read1
+	JE         outside86
 	VMOVUPS    (R11), Y5
 
-read1:
-	LEAQ       (R11)(R8*4), R11
-	PREFETCHT0 (R11)(R12*4)
+outside86:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
 	TESTQ      $0x00000004, R9
-	JE         read2
+	JE         outside87
 	VMOVUPS    (R11), Y6
 
-read2:
-	LEAQ       (R11)(R8*4), R11
-	PREFETCHT0 (R11)(R12*4)
+outside87:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
 	TESTQ      $0x00000008, R9
-	JE         read3
+	JE         outside88
 	VMOVUPS    (R11), Y7
 
-read3:
-	VMOVAPS      Y4, Y8
-	VFMADD231PS  Y2, Y6, Y8
-	VMOVAPS      Y5, Y9
-	VFMADD231PS  Y2, Y7, Y9
-	VMOVAPS      Y8, Y10
-	VFMADD231PS  Y0, Y9, Y10
-	VFNMADD231PS Y0, Y9, Y8
-	VMOVAPS      Y4, Y9
-	VFMADD231PS  Y3, Y6, Y9
-	VFMADD231PS  Y3, Y7, Y5
-	VMOVAPS      Y9, Y6
-	VFMADD231PS  Y1, Y5, Y6
-	VFNMADD231PS Y1, Y5, Y9
+outside88:
+	ADDQ R8, R11
+
+visited84:
 	VMOVUPS      Y4, (SI)
+	VMOVAPS      Y4, Y8
+	VFMADD231PS  Y0, Y6, Y8
+	VMOVAPS      Y5, Y9
+	VFMADD231PS  Y0, Y7, Y9
+	VMOVAPS      Y8, Y10
+	VFMADD231PS  Y1, Y9, Y10
 	VMOVUPS      Y10, 32(SI)
+	VFNMADD231PS Y1, Y9, Y8
 	VMOVUPS      Y8, 64(SI)
+	VFMADD231PS  Y2, Y6, Y4
+	VFMADD231PS  Y2, Y7, Y5
+	VMOVAPS      Y4, Y6
+	VFMADD231PS  Y3, Y5, Y6
 	VMOVUPS      Y6, 96(SI)
-	VMOVUPS      Y9, 128(SI)
+	VFNMADD231PS Y3, Y5, Y4
+	VMOVUPS      Y4, 128(SI)
 	VMOVUPS      Y7, 160(SI)
 	ADDQ         transform_perRow+0(AX), DI
 	SHRQ         $0x08, R9
@@ -276,8 +1788,8 @@ read3:
 	MOVQ         CX, SI
 	MOVQ         800(SP), DI
 	MOVQ         transform_perPoint+0(AX), R8
-	LEAQ         (DI)(BX*4), DI
 	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
 	SUBQ         R8, DI
 	MOVQ         $0x00000006, R9
 
@@ -286,29 +1798,28 @@ column:
 	VMOVUPS      192(SI), Y5
 	VMOVUPS      384(SI), Y6
 	VMOVUPS      576(SI), Y7
-	VMOVAPS      Y4, Y8
-	VFMADD231PS  Y2, Y6, Y8
-	VMOVAPS      Y5, Y9
-	VFMADD231PS  Y2, Y7, Y9
-	VMOVAPS      Y8, Y10
-	VFMADD231PS  Y0, Y9, Y10
-	VFNMADD231PS Y0, Y9, Y8
-	VMOVAPS      Y4, Y9
-	VFMADD231PS  Y3, Y6, Y9
-	VFMADD231PS  Y3, Y7, Y5
-	VMOVAPS      Y9, Y6
-	VFMADD231PS  Y1, Y5, Y6
-	VFNMADD231PS Y1, Y5, Y9
 	ADDQ         R8, DI
 	VMOVUPS      Y4, (DI)
+	VMOVAPS      Y4, Y8
+	VFMADD231PS  Y0, Y6, Y8
+	VMOVAPS      Y5, Y9
+	VFMADD231PS  Y0, Y7, Y9
+	VMOVAPS      Y8, Y10
+	VFMADD231PS  Y1, Y9, Y10
 	ADDQ         R8, DI
 	VMOVUPS      Y10, (DI)
+	VFNMADD231PS Y1, Y9, Y8
 	ADDQ         R8, DI
 	VMOVUPS      Y8, (DI)
+	VFMADD231PS  Y2, Y6, Y4
+	VFMADD231PS  Y2, Y7, Y5
+	VMOVAPS      Y4, Y6
+	VFMADD231PS  Y3, Y5, Y6
 	ADDQ         R8, DI
 	VMOVUPS      Y6, (DI)
+	VFNMADD231PS Y3, Y5, Y4
 	ADDQ         R8, DI
-	VMOVUPS      Y9, (DI)
+	VMOVUPS      Y4, (DI)
 	ADDQ         R8, DI
 	VMOVUPS      Y7, (DI)
 	ADDQ         $0x20, SI
@@ -327,15 +1838,15 @@ column:
 	VZEROUPPER
 	RET
 
-// func kernelToPointsAVX2(p *transform, from int, to int)
+// func fromKernel4x3SquareAVX2(p *transform, from int, to int)
 // Requires: AVX, FMA3, MMX+
-TEXT ·kernelToPointsAVX2(SB), $624-24
+TEXT ·fromKernel4x3SquareAVX2(SB), $624-24
 	MOVQ         p+0(FP), AX
-	VBROADCASTSS float3f3504f3<>+0(SB), Y0
-	VBROADCASTSS float3fb504f3<>+0(SB), Y1
-	VBROADCASTSS float3f000000<>+0(SB), Y2
+	VBROADCASTSS float3f000000<>+0(SB), Y0
+	VBROADCASTSS float3f3504f3<>+0(SB), Y1
+	VBROADCASTSS floatbf2aaaab<>+0(SB), Y2
 	VBROADCASTSS float40000000<>+0(SB), Y3
-	VBROADCASTSS floatbf2aaaab<>+0(SB), Y4
+	VBROADCASTSS float3fb504f3<>+0(SB), Y4
 	VBROADCASTSS float3e2aaaab<>+0(SB), Y5
 	LEAQ         31(SP), CX
 	ANDQ         $-32, CX
@@ -352,56 +1863,73 @@ vector:
 	MOVQ CX, SI
 	MOVQ tile_offset+0(DX), DI
 	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
 	MOVQ tile_inside+0(DX), R9
 	ADDQ BX, DI
 	MOVQ $0x00000003, R10
 
 row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x07
+	JNE        ragged89
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y7
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y8
+	JMP        visited90
+
+ragged89:
 	VXORPS     Y6, Y6, Y6
 	VXORPS     Y7, Y7, Y7
 	VXORPS     Y8, Y8, Y8
-	MOVQ       transform_grid+0(AX), R11
-	MOVQ       tile_ahead+0(DX), R12
-	LEAQ       (R11)(DI*4), R11
-	PREFETCHT0 (R11)(R12*4)
+	PREFETCHT0 (R11)(R12*1)
 	TESTQ      $0x00000001, R9
-	JE         read0
+	JE         outside91
 	VMOVUPS    (R11), Y6
 
-read0:
-	LEAQ       (R11)(R8*4), R11
-	PREFETCHT0 (R11)(R12*4)
+outside91:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
 	TESTQ      $0x00000002, R9
-	JE         read1
+	JE         outside92
 	VMOVUPS    (R11), Y7
 
-read1:
-	LEAQ       (R11)(R8*4), R11
-	PREFETCHT0 (R11)(R12*4)
+outside92:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
 	TESTQ      $0x00000004, R9
-	JE         read2
+	JE         outside93
 	VMOVUPS    (R11), Y8
 
-read2:
-	VMOVAPS      Y6, Y9
-	VFMADD231PS  Y2, Y8, Y9
-	VMOVAPS      Y9, Y10
-	VFMADD231PS  Y0, Y7, Y10
-	VFNMADD231PS Y0, Y7, Y9
-	VMOVAPS      Y6, Y11
-	VFMADD231PS  Y3, Y8, Y11
-	VMOVAPS      Y11, Y12
-	VFMADD231PS  Y1, Y7, Y12
-	VFNMADD231PS Y1, Y7, Y11
-	VMULPS       Y4, Y10, Y7
-	VMULPS       Y4, Y9, Y9
-	VMULPS       Y5, Y12, Y10
-	VMULPS       Y5, Y11, Y11
+outside93:
+	ADDQ R8, R11
+
+visited90:
 	VMOVUPS      Y6, (SI)
-	VMOVUPS      Y7, 32(SI)
+	VMOVAPS      Y6, Y9
+	VFMADD231PS  Y0, Y8, Y9
+	VMOVAPS      Y9, Y10
+	VFMADD231PS  Y1, Y7, Y10
+	VMULPS       Y2, Y10, Y10
+	VMOVUPS      Y10, 32(SI)
+	VFNMADD231PS Y1, Y7, Y9
+	VMULPS       Y2, Y9, Y9
 	VMOVUPS      Y9, 64(SI)
-	VMOVUPS      Y10, 96(SI)
-	VMOVUPS      Y11, 128(SI)
+	VFMADD231PS  Y3, Y8, Y6
+	VMOVAPS      Y6, Y9
+	VFMADD231PS  Y4, Y7, Y9
+	VMULPS       Y5, Y9, Y9
+	VMOVUPS      Y9, 96(SI)
+	VFNMADD231PS Y4, Y7, Y6
+	VMULPS       Y5, Y6, Y6
+	VMOVUPS      Y6, 128(SI)
 	VMOVUPS      Y8, 160(SI)
 	ADDQ         transform_perRow+0(AX), DI
 	SHRQ         $0x08, R9
@@ -411,8 +1939,8 @@ read2:
 	MOVQ         CX, SI
 	MOVQ         608(SP), DI
 	MOVQ         transform_perPoint+0(AX), R8
-	LEAQ         (DI)(BX*4), DI
 	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
 	SUBQ         R8, DI
 	MOVQ         $0x00000006, R9
 
@@ -420,30 +1948,29 @@ column:
 	VMOVUPS      (SI), Y6
 	VMOVUPS      192(SI), Y7
 	VMOVUPS      384(SI), Y8
-	VMOVAPS      Y6, Y9
-	VFMADD231PS  Y2, Y8, Y9
-	VMOVAPS      Y9, Y10
-	VFMADD231PS  Y0, Y7, Y10
-	VFNMADD231PS Y0, Y7, Y9
-	VMOVAPS      Y6, Y11
-	VFMADD231PS  Y3, Y8, Y11
-	VMOVAPS      Y11, Y12
-	VFMADD231PS  Y1, Y7, Y12
-	VFNMADD231PS Y1, Y7, Y11
-	VMULPS       Y4, Y10, Y7
-	VMULPS       Y4, Y9, Y9
-	VMULPS       Y5, Y12, Y10
-	VMULPS       Y5, Y11, Y11
 	ADDQ         R8, DI
 	VMOVUPS      Y6, (DI)
-	ADDQ         R8, DI
-	VMOVUPS      Y7, (DI)
-	ADDQ         R8, DI
-	VMOVUPS      Y9, (DI)
+	VMOVAPS      Y6, Y9
+	VFMADD231PS  Y0, Y8, Y9
+	VMOVAPS      Y9, Y10
+	VFMADD231PS  Y1, Y7, Y10
+	VMULPS       Y2, Y10, Y10
 	ADDQ         R8, DI
 	VMOVUPS      Y10, (DI)
+	VFNMADD231PS Y1, Y7, Y9
+	VMULPS       Y2, Y9, Y9
 	ADDQ         R8, DI
-	VMOVUPS      Y11, (DI)
+	VMOVUPS      Y9, (DI)
+	VFMADD231PS  Y3, Y8, Y6
+	VMOVAPS      Y6, Y9
+	VFMADD231PS  Y4, Y7, Y9
+	VMULPS       Y5, Y9, Y9
+	ADDQ         R8, DI
+	VMOVUPS      Y9, (DI)
+	VFNMADD231PS Y4, Y7, Y6
+	VMULPS       Y5, Y6, Y6
+	ADDQ         R8, DI
+	VMOVUPS      Y6, (DI)
 	ADDQ         R8, DI
 	VMOVUPS      Y8, (DI)
 	ADDQ         $0x20, SI
@@ -468,15 +1995,15 @@ GLOBL floatbf2aaaab<>(SB), RODATA|NOPTR, $4
 DATA float3e2aaaab<>+0(SB)/4, $0x3e2aaaab
 GLOBL float3e2aaaab<>(SB), RODATA|NOPTR, $4
 
-// func pointsToOutputAVX2(p *transform, from int, to int)
+// func toOutput4x3SquareAVX2(p *transform, from int, to int)
 // Requires: AVX, CMOV, FMA3, MMX+
-TEXT ·pointsToOutputAVX2(SB), $824-24
+TEXT ·toOutput4x3SquareAVX2(SB), $824-24
 	MOVQ         p+0(FP), AX
 	VBROADCASTSS float3f3504f3<>+0(SB), Y0
 	VBROADCASTSS float3fb504f3<>+0(SB), Y1
 	VBROADCASTSS float3f000000<>+0(SB), Y2
 	VBROADCASTSS float40000000<>+0(SB), Y3
-	VBROADCASTSS float403504f3<>+0(SB), Y4
+	VBROADCASTSS float3eb504f3<>+0(SB), Y4
 	LEAQ         31(SP), CX
 	ANDQ         $-32, CX
 	MOVQ         transform_tiles+0(AX), DX
@@ -492,270 +2019,392 @@ vector:
 	MOVQ CX, SI
 	MOVQ 800(SP), DI
 	MOVQ transform_perPoint+0(AX), R8
-	LEAQ (DI)(BX*4), DI
 	SHLQ $0x02, R8
+	LEAQ (DI)(BX*4), DI
 	SUBQ R8, DI
 	MOVQ $0x00000006, R9
 
 column:
-	ADDQ        R8, DI
-	VMOVUPS     (DI), Y5
-	ADDQ        R8, DI
-	VMOVUPS     (DI), Y6
-	ADDQ        R8, DI
-	VMOVUPS     (DI), Y7
-	ADDQ        R8, DI
-	VMOVUPS     (DI), Y8
-	ADDQ        R8, DI
-	VMOVUPS     (DI), Y9
-	ADDQ        R8, DI
-	VMOVUPS     (DI), Y10
-	VADDPS      Y7, Y6, Y11
-	VADDPS      Y9, Y8, Y12
-	VSUBPS      Y7, Y6, Y6
-	VMULPS      Y0, Y6, Y6
-	VSUBPS      Y9, Y8, Y7
-	VADDPS      Y12, Y11, Y8
-	VADDPS      Y5, Y8, Y5
-	VMOVAPS     Y6, Y8
-	VFMADD231PS Y1, Y7, Y8
-	VMULPS      Y2, Y11, Y9
-	VFMADD231PS Y3, Y12, Y9
-	VFMADD231PS Y2, Y6, Y10
-	VMOVAPS     Y10, Y6
-	VFMADD231PS Y4, Y7, Y6
-	VMOVUPS     Y5, (SI)
-	VMOVUPS     Y8, 192(SI)
-	VMOVUPS     Y9, 384(SI)
-	VMOVUPS     Y6, 576(SI)
-	ADDQ        $0x20, SI
-	DECQ        R9
-	JNZ         column
-	MOVQ        CX, SI
-	MOVQ        tile_offset+0(DX), DI
-	MOVQ        transform_perCol+0(AX), R8
-	MOVQ        tile_inside+0(DX), R9
-	ADDQ        BX, DI
-	MOVQ        $0x00000004, R10
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y5
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y6
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y7
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y8
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y9
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y10
+	VADDPS       Y7, Y6, Y11
+	VSUBPS       Y7, Y6, Y6
+	VADDPS       Y9, Y8, Y7
+	VSUBPS       Y9, Y8, Y8
+	VADDPS       Y7, Y11, Y9
+	VADDPS       Y5, Y9, Y5
+	VMOVUPS      Y5, (SI)
+	VMULPS       Y0, Y6, Y5
+	VFMADD231PS  Y1, Y8, Y5
+	VMOVUPS      Y5, 192(SI)
+	VMULPS       Y2, Y11, Y5
+	VFMADD231PS  Y3, Y7, Y5
+	VMOVUPS      Y5, 384(SI)
+	VMOVAPS      Y10, Y5
+	VFMADD231PS  Y4, Y6, Y5
+	VBROADCASTSS float403504f3<>+0(SB), Y6
+	VFMADD231PS  Y6, Y8, Y5
+	VMOVUPS      Y5, 576(SI)
+	ADDQ         $0x20, SI
+	DECQ         R9
+	JNZ          column
+	MOVQ         CX, SI
+	MOVQ         tile_offset+0(DX), DI
+	MOVQ         transform_perCol+0(AX), R8
+	SHLQ         $0x02, R8
+	MOVQ         tile_inside+0(DX), R9
+	ADDQ         BX, DI
+	MOVQ         $0x00000004, R10
 
 row:
-	VMOVUPS     (SI), Y5
-	VMOVUPS     32(SI), Y6
-	VMOVUPS     64(SI), Y7
-	VMOVUPS     96(SI), Y8
-	VMOVUPS     128(SI), Y9
-	VMOVUPS     160(SI), Y10
-	VADDPS      Y7, Y6, Y11
-	VADDPS      Y9, Y8, Y12
-	VSUBPS      Y7, Y6, Y6
-	VMULPS      Y0, Y6, Y6
-	VSUBPS      Y9, Y8, Y7
-	VADDPS      Y12, Y11, Y8
-	VADDPS      Y5, Y8, Y5
-	VMOVAPS     Y6, Y8
-	VFMADD231PS Y1, Y7, Y8
-	VMULPS      Y2, Y11, Y9
-	VFMADD231PS Y3, Y12, Y9
-	VFMADD231PS Y2, Y6, Y10
-	VMOVAPS     Y10, Y6
-	VFMADD231PS Y4, Y7, Y6
-	CMPQ        transform_epilogue+Epilogue_Links+8(AX), $0x00
-	JE          finished1
-	MOVQ        transform_epilogue+Epilogue_Links+0(AX), R11
-	MOVQ        transform_epilogue+Epilogue_Links+8(AX), R12
-	MOVQ        R12, 816(SP)
+	VMOVUPS      (SI), Y5
+	VMOVUPS      32(SI), Y6
+	VMOVUPS      64(SI), Y7
+	VMOVUPS      96(SI), Y8
+	VMOVUPS      128(SI), Y9
+	VMOVUPS      160(SI), Y10
+	VADDPS       Y7, Y6, Y11
+	VSUBPS       Y7, Y6, Y6
+	VADDPS       Y9, Y8, Y7
+	VSUBPS       Y9, Y8, Y8
+	VADDPS       Y7, Y11, Y9
+	VADDPS       Y5, Y9, Y5
+	VMULPS       Y0, Y6, Y9
+	VFMADD231PS  Y1, Y8, Y9
+	VMULPS       Y2, Y11, Y11
+	VFMADD231PS  Y3, Y7, Y11
+	VMOVAPS      Y10, Y7
+	VFMADD231PS  Y4, Y6, Y7
+	VMOVAPS      Y7, Y6
+	VBROADCASTSS float403504f3<>+0(SB), Y7
+	VFMADD231PS  Y7, Y8, Y6
+	CMPQ         transform_epilogue+Epilogue_Links+8(AX), $0x00
+	JE           finished94
+	MOVQ         transform_epilogue+Epilogue_Links+0(AX), R11
+	MOVQ         transform_epilogue+Epilogue_Links+8(AX), R12
+	MOVQ         R12, 816(SP)
 
-link2:
+link95:
 	CMPB   Link_Code+0(R11), $0x0f
-	JNE    other4
+	JNE    other97
 	VXORPS Y7, Y7, Y7
 	VMAXPS Y5, Y7, Y5
-	VMAXPS Y8, Y7, Y8
 	VMAXPS Y9, Y7, Y9
+	VMAXPS Y11, Y7, Y11
 	VMAXPS Y6, Y7, Y6
-	JMP    applied3
+	JMP    applied96
 
-other4:
-	MOVQ    BX, R12
-	MOVQ    DI, R13
-	ADDQ    transform_epilogue+Epilogue_Col+0(AX), R12
-	ADDQ    transform_epilogue+Epilogue_Offset+0(AX), R13
-	CMPQ    Link_Full+0(R11), $0x00
-	CMOVQNE R13, R12
-	SHLQ    $0x02, R12
-	ADDQ    Link_Operand+0(R11), R12
-	CMPB    Link_Code+0(R11), $0x10
-	JNE     other5
-	MOVQ    R8, R13
-	SHLQ    $0x02, R13
-	ANDQ    Link_Full+0(R11), R13
-	TESTQ   $0x00000001, R9
-	JE      outside6
-	VADDPS  (R12), Y5, Y5
+other97:
+	MOVQ       BX, R12
+	MOVQ       DI, R13
+	ADDQ       transform_epilogue+Epilogue_Col+0(AX), R12
+	ADDQ       transform_epilogue+Epilogue_Offset+0(AX), R13
+	CMPQ       Link_Full+0(R11), $0x00
+	CMOVQNE    R13, R12
+	SHLQ       $0x02, R12
+	ADDQ       Link_Operand+0(R11), R12
+	CMPB       Link_Code+0(R11), $0x10
+	JNE        other98
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged99
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Y5, Y5
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Y9, Y9
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Y11, Y11
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Y6, Y6
+	JMP        visited100
 
-outside6:
-	ADDQ   R13, R12
-	TESTQ  $0x00000002, R9
-	JE     outside7
-	VADDPS (R12), Y8, Y8
+ragged99:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside101
+	VADDPS     (R12), Y5, Y5
 
-outside7:
-	ADDQ   R13, R12
-	TESTQ  $0x00000004, R9
-	JE     outside8
-	VADDPS (R12), Y9, Y9
+outside101:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside102
+	VADDPS     (R12), Y9, Y9
 
-outside8:
-	ADDQ   R13, R12
-	TESTQ  $0x00000008, R9
-	JE     outside9
-	VADDPS (R12), Y6, Y6
+outside102:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside103
+	VADDPS     (R12), Y11, Y11
 
-outside9:
+outside103:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside104
+	VADDPS     (R12), Y6, Y6
+
+outside104:
 	ADDQ R13, R12
-	JMP  applied3
 
-other5:
-	CMPB   Link_Code+0(R11), $0x1b
-	JNE    other10
-	MOVQ   R8, R13
-	SHLQ   $0x02, R13
-	ANDQ   Link_Full+0(R11), R13
-	TESTQ  $0x00000001, R9
-	JE     outside11
-	VXORPS Y7, Y7, Y7
-	VCMPPS $0x11, (R12), Y7, Y7
-	VANDPS Y5, Y7, Y5
+visited100:
+	JMP applied96
 
-outside11:
-	ADDQ   R13, R12
-	TESTQ  $0x00000002, R9
-	JE     outside12
-	VXORPS Y7, Y7, Y7
-	VCMPPS $0x11, (R12), Y7, Y7
-	VANDPS Y8, Y7, Y8
+other98:
+	CMPB       Link_Code+0(R11), $0x1b
+	JNE        other105
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged106
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Y7, Y7, Y7
+	VCMPPS     $0x11, (R12), Y7, Y7
+	VANDPS     Y5, Y7, Y5
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Y7, Y7, Y7
+	VCMPPS     $0x11, (R12), Y7, Y7
+	VANDPS     Y9, Y7, Y9
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Y7, Y7, Y7
+	VCMPPS     $0x11, (R12), Y7, Y7
+	VANDPS     Y11, Y7, Y11
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Y7, Y7, Y7
+	VCMPPS     $0x11, (R12), Y7, Y7
+	VANDPS     Y6, Y7, Y6
+	JMP        visited107
 
-outside12:
-	ADDQ   R13, R12
-	TESTQ  $0x00000004, R9
-	JE     outside13
-	VXORPS Y7, Y7, Y7
-	VCMPPS $0x11, (R12), Y7, Y7
-	VANDPS Y9, Y7, Y9
+ragged106:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside108
+	VXORPS     Y7, Y7, Y7
+	VCMPPS     $0x11, (R12), Y7, Y7
+	VANDPS     Y5, Y7, Y5
 
-outside13:
-	ADDQ   R13, R12
-	TESTQ  $0x00000008, R9
-	JE     outside14
-	VXORPS Y7, Y7, Y7
-	VCMPPS $0x11, (R12), Y7, Y7
-	VANDPS Y6, Y7, Y6
+outside108:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside109
+	VXORPS     Y7, Y7, Y7
+	VCMPPS     $0x11, (R12), Y7, Y7
+	VANDPS     Y9, Y7, Y9
 
-outside14:
+outside109:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside110
+	VXORPS     Y7, Y7, Y7
+	VCMPPS     $0x11, (R12), Y7, Y7
+	VANDPS     Y11, Y7, Y11
+
+outside110:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside111
+	VXORPS     Y7, Y7, Y7
+	VCMPPS     $0x11, (R12), Y7, Y7
+	VANDPS     Y6, Y7, Y6
+
+outside111:
 	ADDQ R13, R12
-	JMP  applied3
 
-other10:
-	CMPB   Link_Code+0(R11), $0x12
-	JNE    other15
-	MOVQ   R8, R13
-	SHLQ   $0x02, R13
-	ANDQ   Link_Full+0(R11), R13
-	TESTQ  $0x00000001, R9
-	JE     outside16
-	VMULPS (R12), Y5, Y5
+visited107:
+	JMP applied96
 
-outside16:
-	ADDQ   R13, R12
-	TESTQ  $0x00000002, R9
-	JE     outside17
-	VMULPS (R12), Y8, Y8
+other105:
+	CMPB       Link_Code+0(R11), $0x12
+	JNE        other112
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged113
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Y5, Y5
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Y9, Y9
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Y11, Y11
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Y6, Y6
+	JMP        visited114
 
-outside17:
-	ADDQ   R13, R12
-	TESTQ  $0x00000004, R9
-	JE     outside18
-	VMULPS (R12), Y9, Y9
+ragged113:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside115
+	VMULPS     (R12), Y5, Y5
 
-outside18:
-	ADDQ   R13, R12
-	TESTQ  $0x00000008, R9
-	JE     outside19
-	VMULPS (R12), Y6, Y6
+outside115:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside116
+	VMULPS     (R12), Y9, Y9
 
-outside19:
+outside116:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside117
+	VMULPS     (R12), Y11, Y11
+
+outside117:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside118
+	VMULPS     (R12), Y6, Y6
+
+outside118:
 	ADDQ R13, R12
-	JMP  applied3
 
-other15:
-	CMPB   Link_Code+0(R11), $0x11
-	JNE    other20
-	MOVQ   R8, R13
-	SHLQ   $0x02, R13
-	ANDQ   Link_Full+0(R11), R13
-	TESTQ  $0x00000001, R9
-	JE     outside21
-	VSUBPS (R12), Y5, Y5
+visited114:
+	JMP applied96
 
-outside21:
-	ADDQ   R13, R12
-	TESTQ  $0x00000002, R9
-	JE     outside22
-	VSUBPS (R12), Y8, Y8
+other112:
+	CMPB       Link_Code+0(R11), $0x11
+	JNE        other119
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged120
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Y5, Y5
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Y9, Y9
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Y11, Y11
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Y6, Y6
+	JMP        visited121
 
-outside22:
-	ADDQ   R13, R12
-	TESTQ  $0x00000004, R9
-	JE     outside23
-	VSUBPS (R12), Y9, Y9
+ragged120:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside122
+	VSUBPS     (R12), Y5, Y5
 
-outside23:
-	ADDQ   R13, R12
-	TESTQ  $0x00000008, R9
-	JE     outside24
-	VSUBPS (R12), Y6, Y6
+outside122:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside123
+	VSUBPS     (R12), Y9, Y9
 
-outside24:
+outside123:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside124
+	VSUBPS     (R12), Y11, Y11
+
+outside124:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside125
+	VSUBPS     (R12), Y6, Y6
+
+outside125:
 	ADDQ R13, R12
-	JMP  applied3
 
-other20:
-applied3:
+visited121:
+	JMP applied96
+
+other119:
+applied96:
 	LEAQ Link__size+0(R11), R11
 	DECQ 816(SP)
-	JNZ  link2
+	JNZ  link95
 
-finished1:
+finished94:
 	MOVQ       transform_grid+0(AX), R11
-	MOVQ       tile_ahead+0(DX), R12
 	LEAQ       (R11)(DI*4), R11
-	PREFETCHT0 (R11)(R12*4)
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x0f
+	JNE        ragged126
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Y5, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Y9, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Y11, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Y6, (R11)
+	JMP        visited127
+
+ragged126:
+	PREFETCHT0 (R11)(R12*1)
 	TESTQ      $0x00000001, R9
-	JE         written0
+	JE         outside128
 	VMOVUPS    Y5, (R11)
 
-written0:
-	LEAQ       (R11)(R8*4), R11
-	PREFETCHT0 (R11)(R12*4)
+outside128:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
 	TESTQ      $0x00000002, R9
-	JE         written1
-	VMOVUPS    Y8, (R11)
-
-written1:
-	LEAQ       (R11)(R8*4), R11
-	PREFETCHT0 (R11)(R12*4)
-	TESTQ      $0x00000004, R9
-	JE         written2
+	JE         outside129
 	VMOVUPS    Y9, (R11)
 
-written2:
-	LEAQ       (R11)(R8*4), R11
-	PREFETCHT0 (R11)(R12*4)
+outside129:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside130
+	VMOVUPS    Y11, (R11)
+
+outside130:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
 	TESTQ      $0x00000008, R9
-	JE         written3
+	JE         outside131
 	VMOVUPS    Y6, (R11)
 
-written3:
+outside131:
+	ADDQ R8, R11
+
+visited127:
 	ADDQ transform_perRow+0(AX), DI
 	SHRQ $0x08, R9
 	ADDQ $0x000000c0, SI
@@ -774,19 +2423,21 @@ written3:
 	VZEROUPPER
 	RET
 
+DATA float3eb504f3<>+0(SB)/4, $0x3eb504f3
+GLOBL float3eb504f3<>(SB), RODATA|NOPTR, $4
+
 DATA float403504f3<>+0(SB)/4, $0x403504f3
 GLOBL float403504f3<>(SB), RODATA|NOPTR, $4
 
-// func pointsToKernelAVX2(p *transform, from int, to int)
+// func toKernel4x3SquareAVX2(p *transform, from int, to int)
 // Requires: AVX, FMA3, MMX+
-TEXT ·pointsToKernelAVX2(SB), $624-24
+TEXT ·toKernel4x3SquareAVX2(SB), $624-24
 	MOVQ         p+0(FP), AX
-	VBROADCASTSS float3f3504f3<>+0(SB), Y0
-	VBROADCASTSS float3fb504f3<>+0(SB), Y1
-	VBROADCASTSS float3f000000<>+0(SB), Y2
-	VBROADCASTSS float40000000<>+0(SB), Y3
-	VBROADCASTSS floatbf2aaaab<>+0(SB), Y4
-	VBROADCASTSS float3e2aaaab<>+0(SB), Y5
+	VBROADCASTSS float3f2aaaab<>+0(SB), Y0
+	VBROADCASTSS float3e2aaaab<>+0(SB), Y1
+	VBROADCASTSS floatbef15bef<>+0(SB), Y2
+	VBROADCASTSS float3e715bef<>+0(SB), Y3
+	VBROADCASTSS float3eaaaaab<>+0(SB), Y4
 	LEAQ         31(SP), CX
 	ANDQ         $-32, CX
 	MOVQ         transform_tiles+0(AX), DX
@@ -802,97 +2453,107 @@ vector:
 	MOVQ CX, SI
 	MOVQ 608(SP), DI
 	MOVQ transform_perPoint+0(AX), R8
-	LEAQ (DI)(BX*4), DI
 	SHLQ $0x02, R8
+	LEAQ (DI)(BX*4), DI
 	SUBQ R8, DI
 	MOVQ $0x00000006, R9
 
 column:
-	ADDQ        R8, DI
-	VMOVUPS     (DI), Y6
-	ADDQ        R8, DI
-	VMOVUPS     (DI), Y7
-	ADDQ        R8, DI
-	VMOVUPS     (DI), Y8
-	ADDQ        R8, DI
-	VMOVUPS     (DI), Y9
-	ADDQ        R8, DI
-	VMOVUPS     (DI), Y10
-	ADDQ        R8, DI
-	VMOVUPS     (DI), Y11
-	VMULPS      Y4, Y7, Y7
-	VMULPS      Y4, Y8, Y8
-	VMULPS      Y5, Y9, Y9
-	VMULPS      Y5, Y10, Y10
-	VADDPS      Y8, Y7, Y12
-	VADDPS      Y10, Y9, Y13
-	VSUBPS      Y8, Y7, Y7
-	VMULPS      Y0, Y7, Y7
-	VSUBPS      Y10, Y9, Y8
-	VADDPS      Y13, Y12, Y9
-	VADDPS      Y6, Y9, Y6
-	VFMADD231PS Y1, Y8, Y7
-	VMOVAPS     Y11, Y8
-	VFMADD231PS Y2, Y12, Y8
-	VFMADD231PS Y3, Y13, Y8
-	VMOVUPS     Y6, (SI)
-	VMOVUPS     Y7, 192(SI)
-	VMOVUPS     Y8, 384(SI)
-	ADDQ        $0x20, SI
-	DECQ        R9
-	JNZ         column
-	MOVQ        CX, SI
-	MOVQ        tile_offset+0(DX), DI
-	MOVQ        transform_perCol+0(AX), R8
-	MOVQ        tile_inside+0(DX), R9
-	ADDQ        BX, DI
-	MOVQ        $0x00000003, R10
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y5
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y6
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y7
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y8
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y9
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y10
+	VADDPS       Y7, Y6, Y11
+	VSUBPS       Y7, Y6, Y6
+	VADDPS       Y9, Y8, Y7
+	VSUBPS       Y9, Y8, Y8
+	VFNMADD231PS Y0, Y11, Y5
+	VFMADD231PS  Y1, Y7, Y5
+	VMOVUPS      Y5, (SI)
+	VMULPS       Y2, Y6, Y5
+	VFMADD231PS  Y3, Y8, Y5
+	VMOVUPS      Y5, 192(SI)
+	VMOVAPS      Y10, Y5
+	VFNMADD231PS Y4, Y11, Y5
+	VFMADD231PS  Y4, Y7, Y5
+	VMOVUPS      Y5, 384(SI)
+	ADDQ         $0x20, SI
+	DECQ         R9
+	JNZ          column
+	MOVQ         CX, SI
+	MOVQ         tile_offset+0(DX), DI
+	MOVQ         transform_perCol+0(AX), R8
+	SHLQ         $0x02, R8
+	MOVQ         tile_inside+0(DX), R9
+	ADDQ         BX, DI
+	MOVQ         $0x00000003, R10
 
 row:
-	VMOVUPS     (SI), Y6
-	VMOVUPS     32(SI), Y7
-	VMOVUPS     64(SI), Y8
-	VMOVUPS     96(SI), Y9
-	VMOVUPS     128(SI), Y10
-	VMOVUPS     160(SI), Y11
-	VMULPS      Y4, Y7, Y7
-	VMULPS      Y4, Y8, Y8
-	VMULPS      Y5, Y9, Y9
-	VMULPS      Y5, Y10, Y10
-	VADDPS      Y8, Y7, Y12
-	VADDPS      Y10, Y9, Y13
-	VSUBPS      Y8, Y7, Y7
-	VMULPS      Y0, Y7, Y7
-	VSUBPS      Y10, Y9, Y8
-	VADDPS      Y13, Y12, Y9
-	VADDPS      Y6, Y9, Y6
-	VFMADD231PS Y1, Y8, Y7
-	VMOVAPS     Y11, Y8
-	VFMADD231PS Y2, Y12, Y8
-	VFMADD231PS Y3, Y13, Y8
-	MOVQ        transform_grid+0(AX), R11
-	MOVQ        tile_ahead+0(DX), R12
-	LEAQ        (R11)(DI*4), R11
-	PREFETCHT0  (R11)(R12*4)
-	TESTQ       $0x00000001, R9
-	JE          written0
-	VMOVUPS     Y6, (R11)
+	VMOVUPS      (SI), Y5
+	VMOVUPS      32(SI), Y6
+	VMOVUPS      64(SI), Y7
+	VMOVUPS      96(SI), Y8
+	VMOVUPS      128(SI), Y9
+	VMOVUPS      160(SI), Y10
+	VADDPS       Y7, Y6, Y11
+	VSUBPS       Y7, Y6, Y6
+	VADDPS       Y9, Y8, Y7
+	VSUBPS       Y9, Y8, Y8
+	VFNMADD231PS Y0, Y11, Y5
+	VFMADD231PS  Y1, Y7, Y5
+	VMULPS       Y2, Y6, Y6
+	VFMADD231PS  Y3, Y8, Y6
+	VMOVAPS      Y10, Y8
+	VFNMADD231PS Y4, Y11, Y8
+	VFMADD231PS  Y4, Y7, Y8
+	MOVQ         transform_grid+0(AX), R11
+	LEAQ         (R11)(DI*4), R11
+	MOVQ         tile_ahead+0(DX), R12
+	SHLQ         $0x02, R12
+	CMPB         R9, $0x07
+	JNE          ragged132
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Y5, (R11)
+	ADDQ         R8, R11
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Y6, (R11)
+	ADDQ         R8, R11
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Y8, (R11)
+	JMP          visited133
 
-written0:
-	LEAQ       (R11)(R8*4), R11
-	PREFETCHT0 (R11)(R12*4)
+ragged132:
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside134
+	VMOVUPS    Y5, (R11)
+
+outside134:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
 	TESTQ      $0x00000002, R9
-	JE         written1
-	VMOVUPS    Y7, (R11)
+	JE         outside135
+	VMOVUPS    Y6, (R11)
 
-written1:
-	LEAQ       (R11)(R8*4), R11
-	PREFETCHT0 (R11)(R12*4)
+outside135:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
 	TESTQ      $0x00000004, R9
-	JE         written2
+	JE         outside136
 	VMOVUPS    Y8, (R11)
 
-written2:
+outside136:
+	ADDQ R8, R11
+
+visited133:
 	ADDQ transform_perRow+0(AX), DI
 	SHRQ $0x08, R9
 	ADDQ $0x000000c0, SI
@@ -911,15 +2572,10890 @@ written2:
 	VZEROUPPER
 	RET
 
-// func inputToPointsAVX512(p *transform, from int, to int)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·inputToPointsAVX512(SB), $2384-24
+DATA float3f2aaaab<>+0(SB)/4, $0x3f2aaaab
+GLOBL float3f2aaaab<>(SB), RODATA|NOPTR, $4
+
+DATA floatbef15bef<>+0(SB)/4, $0xbef15bef
+GLOBL floatbef15bef<>(SB), RODATA|NOPTR, $4
+
+DATA float3e715bef<>+0(SB)/4, $0x3e715bef
+GLOBL float3e715bef<>(SB), RODATA|NOPTR, $4
+
+DATA float3eaaaaab<>+0(SB)/4, $0x3eaaaaab
+GLOBL float3eaaaaab<>(SB), RODATA|NOPTR, $4
+
+// func fromInput5x3SquareAVX2(p *transform, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·fromInput5x3SquareAVX2(SB), $1616-24
 	MOVQ         p+0(FP), AX
-	VBROADCASTSS float3f3504f3<>+0(SB), Z0
-	VBROADCASTSS float3fb504f3<>+0(SB), Z1
-	VBROADCASTSS float3f000000<>+0(SB), Z2
-	VBROADCASTSS float40000000<>+0(SB), Z3
-	VBROADCASTSS float40200000<>+0(SB), Z4
+	VBROADCASTSS float40161000<>+0(SB), Y0
+	VBROADCASTSS float40750000<>+0(SB), Y1
+	VBROADCASTSS float3ea00000<>+0(SB), Y2
+	VBROADCASTSS float3e992000<>+0(SB), Y3
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 1600(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 1608(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000007, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x7f
+	JNE        ragged137
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y4
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y5
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y7
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y8
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y9
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y10
+	JMP        visited138
+
+ragged137:
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	VXORPS     Y10, Y10, Y10
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside139
+	VMOVUPS    (R11), Y4
+
+outside139:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside140
+	VMOVUPS    (R11), Y5
+
+outside140:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside141
+	VMOVUPS    (R11), Y6
+
+outside141:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside142
+	VMOVUPS    (R11), Y7
+
+outside142:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside143
+	VMOVUPS    (R11), Y8
+
+outside143:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000020, R9
+	JE         outside144
+	VMOVUPS    (R11), Y9
+
+outside144:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000040, R9
+	JE         outside145
+	VMOVUPS    (R11), Y10
+
+outside145:
+	ADDQ R8, R11
+
+visited138:
+	VMOVAPS      Y8, Y11
+	VFMADD231PS  Y0, Y4, Y11
+	VFNMADD231PS Y1, Y6, Y11
+	VMOVAPS      Y9, Y12
+	VFMADD231PS  Y0, Y5, Y12
+	VFNMADD231PS Y1, Y7, Y12
+	VMOVAPS      Y12, Y13
+	VFMADD231PS  Y2, Y11, Y13
+	VMOVUPS      Y13, (SI)
+	VFNMADD231PS Y2, Y11, Y12
+	VMOVUPS      Y12, 32(SI)
+	VMOVAPS      Y8, Y11
+	VFMADD231PS  Y3, Y4, Y11
+	VBROADCASTSS float404a4000<>+0(SB), Y12
+	VFNMADD231PS Y12, Y6, Y11
+	VMOVAPS      Y9, Y12
+	VFMADD231PS  Y3, Y5, Y12
+	VBROADCASTSS float404a4000<>+0(SB), Y13
+	VFNMADD231PS Y13, Y7, Y12
+	VMOVAPS      Y12, Y13
+	VBROADCASTSS float3f600000<>+0(SB), Y14
+	VFMADD231PS  Y14, Y11, Y13
+	VMOVUPS      Y13, 64(SI)
+	VBROADCASTSS float3f600000<>+0(SB), Y13
+	VFNMADD231PS Y13, Y11, Y12
+	VMOVUPS      Y12, 96(SI)
+	VMOVAPS      Y8, Y11
+	VBROADCASTSS float3d992000<>+0(SB), Y12
+	VFMADD231PS  Y12, Y4, Y11
+	VBROADCASTSS float3f5d0000<>+0(SB), Y12
+	VFNMADD231PS Y12, Y6, Y11
+	VBROADCASTSS float3d992000<>+0(SB), Y12
+	VFMADD231PS  Y12, Y5, Y9
+	VMOVAPS      Y9, Y5
+	VBROADCASTSS float3f5d0000<>+0(SB), Y9
+	VFNMADD231PS Y9, Y7, Y5
+	VMOVAPS      Y5, Y7
+	VBROADCASTSS float3fe00000<>+0(SB), Y9
+	VFMADD231PS  Y9, Y11, Y7
+	VMOVUPS      Y7, 128(SI)
+	VBROADCASTSS float3fe00000<>+0(SB), Y7
+	VFNMADD231PS Y7, Y11, Y5
+	VMOVUPS      Y5, 160(SI)
+	VMOVAPS      Y10, Y5
+	VBROADCASTSS float3e6a7900<>+0(SB), Y7
+	VFNMADD231PS Y7, Y4, Y5
+	VMOVAPS      Y5, Y4
+	VBROADCASTSS float402dfd00<>+0(SB), Y5
+	VFMADD231PS  Y5, Y6, Y4
+	VBROADCASTSS float407b4000<>+0(SB), Y5
+	VFNMADD231PS Y5, Y8, Y4
+	VMOVUPS      Y4, 192(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x000000e0, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         1600(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000007, R9
+
+column:
+	VMOVUPS      (SI), Y4
+	VMOVUPS      224(SI), Y5
+	VMOVUPS      448(SI), Y6
+	VMOVUPS      672(SI), Y7
+	VMOVUPS      896(SI), Y8
+	VMOVUPS      1120(SI), Y9
+	VMOVUPS      1344(SI), Y10
+	VMOVAPS      Y8, Y11
+	VFMADD231PS  Y0, Y4, Y11
+	VFNMADD231PS Y1, Y6, Y11
+	VMOVAPS      Y9, Y12
+	VFMADD231PS  Y0, Y5, Y12
+	VFNMADD231PS Y1, Y7, Y12
+	VMOVAPS      Y12, Y13
+	VFMADD231PS  Y2, Y11, Y13
+	ADDQ         R8, DI
+	VMOVUPS      Y13, (DI)
+	VFNMADD231PS Y2, Y11, Y12
+	ADDQ         R8, DI
+	VMOVUPS      Y12, (DI)
+	VMOVAPS      Y8, Y11
+	VFMADD231PS  Y3, Y4, Y11
+	VBROADCASTSS float404a4000<>+0(SB), Y12
+	VFNMADD231PS Y12, Y6, Y11
+	VMOVAPS      Y9, Y12
+	VFMADD231PS  Y3, Y5, Y12
+	VBROADCASTSS float404a4000<>+0(SB), Y13
+	VFNMADD231PS Y13, Y7, Y12
+	VMOVAPS      Y12, Y13
+	VBROADCASTSS float3f600000<>+0(SB), Y14
+	VFMADD231PS  Y14, Y11, Y13
+	ADDQ         R8, DI
+	VMOVUPS      Y13, (DI)
+	VBROADCASTSS float3f600000<>+0(SB), Y13
+	VFNMADD231PS Y13, Y11, Y12
+	ADDQ         R8, DI
+	VMOVUPS      Y12, (DI)
+	VMOVAPS      Y8, Y11
+	VBROADCASTSS float3d992000<>+0(SB), Y12
+	VFMADD231PS  Y12, Y4, Y11
+	VBROADCASTSS float3f5d0000<>+0(SB), Y12
+	VFNMADD231PS Y12, Y6, Y11
+	VBROADCASTSS float3d992000<>+0(SB), Y12
+	VFMADD231PS  Y12, Y5, Y9
+	VMOVAPS      Y9, Y5
+	VBROADCASTSS float3f5d0000<>+0(SB), Y9
+	VFNMADD231PS Y9, Y7, Y5
+	VMOVAPS      Y5, Y7
+	VBROADCASTSS float3fe00000<>+0(SB), Y9
+	VFMADD231PS  Y9, Y11, Y7
+	ADDQ         R8, DI
+	VMOVUPS      Y7, (DI)
+	VBROADCASTSS float3fe00000<>+0(SB), Y7
+	VFNMADD231PS Y7, Y11, Y5
+	ADDQ         R8, DI
+	VMOVUPS      Y5, (DI)
+	VMOVAPS      Y10, Y5
+	VBROADCASTSS float3e6a7900<>+0(SB), Y7
+	VFNMADD231PS Y7, Y4, Y5
+	VMOVAPS      Y5, Y4
+	VBROADCASTSS float402dfd00<>+0(SB), Y5
+	VFMADD231PS  Y5, Y6, Y4
+	VBROADCASTSS float407b4000<>+0(SB), Y5
+	VFNMADD231PS Y5, Y8, Y4
+	ADDQ         R8, DI
+	VMOVUPS      Y4, (DI)
+	ADDQ         $0x20, SI
+	DECQ         R9
+	JNZ          column
+	ADDQ         $0x08, BX
+	MOVQ         to+16(FP), SI
+	CMPQ         BX, SI
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), BX
+	SHLQ         $0x02, BX
+	ADDQ         BX, 1600(SP)
+	LEAQ         tile__size+0(DX), DX
+	DECQ         1608(SP)
+	JNZ          nextTile
+	VZEROUPPER
+	RET
+
+DATA float40161000<>+0(SB)/4, $0x40161000
+GLOBL float40161000<>(SB), RODATA|NOPTR, $4
+
+DATA float40750000<>+0(SB)/4, $0x40750000
+GLOBL float40750000<>(SB), RODATA|NOPTR, $4
+
+DATA float3ea00000<>+0(SB)/4, $0x3ea00000
+GLOBL float3ea00000<>(SB), RODATA|NOPTR, $4
+
+DATA float3e992000<>+0(SB)/4, $0x3e992000
+GLOBL float3e992000<>(SB), RODATA|NOPTR, $4
+
+DATA float404a4000<>+0(SB)/4, $0x404a4000
+GLOBL float404a4000<>(SB), RODATA|NOPTR, $4
+
+DATA float3f600000<>+0(SB)/4, $0x3f600000
+GLOBL float3f600000<>(SB), RODATA|NOPTR, $4
+
+DATA float3d992000<>+0(SB)/4, $0x3d992000
+GLOBL float3d992000<>(SB), RODATA|NOPTR, $4
+
+DATA float3f5d0000<>+0(SB)/4, $0x3f5d0000
+GLOBL float3f5d0000<>(SB), RODATA|NOPTR, $4
+
+DATA float3fe00000<>+0(SB)/4, $0x3fe00000
+GLOBL float3fe00000<>(SB), RODATA|NOPTR, $4
+
+DATA float3e6a7900<>+0(SB)/4, $0x3e6a7900
+GLOBL float3e6a7900<>(SB), RODATA|NOPTR, $4
+
+DATA float402dfd00<>+0(SB)/4, $0x402dfd00
+GLOBL float402dfd00<>(SB), RODATA|NOPTR, $4
+
+DATA float407b4000<>+0(SB)/4, $0x407b4000
+GLOBL float407b4000<>(SB), RODATA|NOPTR, $4
+
+// func fromNarrowInput5x3SquareAVX2(p *transform, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·fromNarrowInput5x3SquareAVX2(SB), $1616-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float40161000<>+0(SB), Y0
+	VBROADCASTSS float40750000<>+0(SB), Y1
+	VBROADCASTSS float3ea00000<>+0(SB), Y2
+	VBROADCASTSS float3e992000<>+0(SB), Y3
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 1600(SP)
+	MOVQ         to+16(FP), BX
+	LEAQ         firstLanes<>+0(SB), SI
+	NEGQ         BX
+	VMOVUPS      32(SI)(BX*4), Y4
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 1608(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000007, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x7f
+	JNE        ragged146
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y4, Y5
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y4, Y6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y4, Y7
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y4, Y8
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y4, Y9
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y4, Y10
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y4, Y11
+	JMP        visited147
+
+ragged146:
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	VXORPS     Y10, Y10, Y10
+	VXORPS     Y11, Y11, Y11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside148
+	VMASKMOVPS (R11), Y4, Y5
+
+outside148:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside149
+	VMASKMOVPS (R11), Y4, Y6
+
+outside149:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside150
+	VMASKMOVPS (R11), Y4, Y7
+
+outside150:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside151
+	VMASKMOVPS (R11), Y4, Y8
+
+outside151:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside152
+	VMASKMOVPS (R11), Y4, Y9
+
+outside152:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000020, R9
+	JE         outside153
+	VMASKMOVPS (R11), Y4, Y10
+
+outside153:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000040, R9
+	JE         outside154
+	VMASKMOVPS (R11), Y4, Y11
+
+outside154:
+	ADDQ R8, R11
+
+visited147:
+	VMOVAPS      Y9, Y12
+	VFMADD231PS  Y0, Y5, Y12
+	VFNMADD231PS Y1, Y7, Y12
+	VMOVAPS      Y10, Y13
+	VFMADD231PS  Y0, Y6, Y13
+	VFNMADD231PS Y1, Y8, Y13
+	VMOVAPS      Y13, Y14
+	VFMADD231PS  Y2, Y12, Y14
+	VMOVUPS      Y14, (SI)
+	VFNMADD231PS Y2, Y12, Y13
+	VMOVUPS      Y13, 32(SI)
+	VMOVAPS      Y9, Y12
+	VFMADD231PS  Y3, Y5, Y12
+	VBROADCASTSS float404a4000<>+0(SB), Y13
+	VFNMADD231PS Y13, Y7, Y12
+	VMOVAPS      Y10, Y13
+	VFMADD231PS  Y3, Y6, Y13
+	VBROADCASTSS float404a4000<>+0(SB), Y14
+	VFNMADD231PS Y14, Y8, Y13
+	VMOVAPS      Y13, Y14
+	VBROADCASTSS float3f600000<>+0(SB), Y15
+	VFMADD231PS  Y15, Y12, Y14
+	VMOVUPS      Y14, 64(SI)
+	VBROADCASTSS float3f600000<>+0(SB), Y14
+	VFNMADD231PS Y14, Y12, Y13
+	VMOVUPS      Y13, 96(SI)
+	VMOVAPS      Y9, Y12
+	VBROADCASTSS float3d992000<>+0(SB), Y13
+	VFMADD231PS  Y13, Y5, Y12
+	VBROADCASTSS float3f5d0000<>+0(SB), Y13
+	VFNMADD231PS Y13, Y7, Y12
+	VBROADCASTSS float3d992000<>+0(SB), Y13
+	VFMADD231PS  Y13, Y6, Y10
+	VMOVAPS      Y10, Y6
+	VBROADCASTSS float3f5d0000<>+0(SB), Y10
+	VFNMADD231PS Y10, Y8, Y6
+	VMOVAPS      Y6, Y8
+	VBROADCASTSS float3fe00000<>+0(SB), Y10
+	VFMADD231PS  Y10, Y12, Y8
+	VMOVUPS      Y8, 128(SI)
+	VBROADCASTSS float3fe00000<>+0(SB), Y8
+	VFNMADD231PS Y8, Y12, Y6
+	VMOVUPS      Y6, 160(SI)
+	VMOVAPS      Y11, Y6
+	VBROADCASTSS float3e6a7900<>+0(SB), Y8
+	VFNMADD231PS Y8, Y5, Y6
+	VMOVAPS      Y6, Y5
+	VBROADCASTSS float402dfd00<>+0(SB), Y6
+	VFMADD231PS  Y6, Y7, Y5
+	VBROADCASTSS float407b4000<>+0(SB), Y6
+	VFNMADD231PS Y6, Y9, Y5
+	VMOVUPS      Y5, 192(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x000000e0, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         1600(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000007, R9
+
+column:
+	VMOVUPS      (SI), Y5
+	VMOVUPS      224(SI), Y6
+	VMOVUPS      448(SI), Y7
+	VMOVUPS      672(SI), Y8
+	VMOVUPS      896(SI), Y9
+	VMOVUPS      1120(SI), Y10
+	VMOVUPS      1344(SI), Y11
+	VMOVAPS      Y9, Y12
+	VFMADD231PS  Y0, Y5, Y12
+	VFNMADD231PS Y1, Y7, Y12
+	VMOVAPS      Y10, Y13
+	VFMADD231PS  Y0, Y6, Y13
+	VFNMADD231PS Y1, Y8, Y13
+	VMOVAPS      Y13, Y14
+	VFMADD231PS  Y2, Y12, Y14
+	ADDQ         R8, DI
+	VMOVUPS      Y14, (DI)
+	VFNMADD231PS Y2, Y12, Y13
+	ADDQ         R8, DI
+	VMOVUPS      Y13, (DI)
+	VMOVAPS      Y9, Y12
+	VFMADD231PS  Y3, Y5, Y12
+	VBROADCASTSS float404a4000<>+0(SB), Y13
+	VFNMADD231PS Y13, Y7, Y12
+	VMOVAPS      Y10, Y13
+	VFMADD231PS  Y3, Y6, Y13
+	VBROADCASTSS float404a4000<>+0(SB), Y14
+	VFNMADD231PS Y14, Y8, Y13
+	VMOVAPS      Y13, Y14
+	VBROADCASTSS float3f600000<>+0(SB), Y15
+	VFMADD231PS  Y15, Y12, Y14
+	ADDQ         R8, DI
+	VMOVUPS      Y14, (DI)
+	VBROADCASTSS float3f600000<>+0(SB), Y14
+	VFNMADD231PS Y14, Y12, Y13
+	ADDQ         R8, DI
+	VMOVUPS      Y13, (DI)
+	VMOVAPS      Y9, Y12
+	VBROADCASTSS float3d992000<>+0(SB), Y13
+	VFMADD231PS  Y13, Y5, Y12
+	VBROADCASTSS float3f5d0000<>+0(SB), Y13
+	VFNMADD231PS Y13, Y7, Y12
+	VBROADCASTSS float3d992000<>+0(SB), Y13
+	VFMADD231PS  Y13, Y6, Y10
+	VMOVAPS      Y10, Y6
+	VBROADCASTSS float3f5d0000<>+0(SB), Y10
+	VFNMADD231PS Y10, Y8, Y6
+	VMOVAPS      Y6, Y8
+	VBROADCASTSS float3fe00000<>+0(SB), Y10
+	VFMADD231PS  Y10, Y12, Y8
+	ADDQ         R8, DI
+	VMOVUPS      Y8, (DI)
+	VBROADCASTSS float3fe00000<>+0(SB), Y8
+	VFNMADD231PS Y8, Y12, Y6
+	ADDQ         R8, DI
+	VMOVUPS      Y6, (DI)
+	VMOVAPS      Y11, Y6
+	VBROADCASTSS float3e6a7900<>+0(SB), Y8
+	VFNMADD231PS Y8, Y5, Y6
+	VMOVAPS      Y6, Y5
+	VBROADCASTSS float402dfd00<>+0(SB), Y6
+	VFMADD231PS  Y6, Y7, Y5
+	VBROADCASTSS float407b4000<>+0(SB), Y6
+	VFNMADD231PS Y6, Y9, Y5
+	ADDQ         R8, DI
+	VMOVUPS      Y5, (DI)
+	ADDQ         $0x20, SI
+	DECQ         R9
+	JNZ          column
+	ADDQ         $0x08, BX
+	MOVQ         to+16(FP), SI
+	CMPQ         BX, SI
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), BX
+	SHLQ         $0x02, BX
+	ADDQ         BX, 1600(SP)
+	LEAQ         tile__size+0(DX), DX
+	DECQ         1608(SP)
+	JNZ          nextTile
+	VZEROUPPER
+	RET
+
+// func fromGrad5x3SquareAVX2(p *transform, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·fromGrad5x3SquareAVX2(SB), $1168-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3dc80000<>+0(SB), Y0
+	VBROADCASTSS float3c1c4000<>+0(SB), Y1
+	VBROADCASTSS float3ea00000<>+0(SB), Y2
+	VBROADCASTSS float3f440000<>+0(SB), Y3
+	VBROADCASTSS float3f161000<>+0(SB), Y4
+	VBROADCASTSS float3f600000<>+0(SB), Y5
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 1152(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 1160(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000005, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x1f
+	JNE        ragged155
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y7
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y8
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y9
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y10
+	JMP        visited156
+
+ragged155:
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	VXORPS     Y10, Y10, Y10
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside157
+	VMOVUPS    (R11), Y6
+
+outside157:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside158
+	VMOVUPS    (R11), Y7
+
+outside158:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside159
+	VMOVUPS    (R11), Y8
+
+outside159:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside160
+	VMOVUPS    (R11), Y9
+
+outside160:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside161
+	VMOVUPS    (R11), Y10
+
+outside161:
+	ADDQ R8, R11
+
+visited156:
+	VMOVAPS      Y6, Y11
+	VFMADD231PS  Y0, Y8, Y11
+	VFMADD231PS  Y1, Y10, Y11
+	VMOVAPS      Y7, Y12
+	VFMADD231PS  Y0, Y9, Y12
+	VMOVAPS      Y11, Y13
+	VFMADD231PS  Y2, Y12, Y13
+	VMOVUPS      Y13, (SI)
+	VFNMADD231PS Y2, Y12, Y11
+	VMOVUPS      Y11, 32(SI)
+	VMOVAPS      Y6, Y11
+	VFMADD231PS  Y3, Y8, Y11
+	VFMADD231PS  Y4, Y10, Y11
+	VMOVAPS      Y7, Y12
+	VFMADD231PS  Y3, Y9, Y12
+	VMOVAPS      Y11, Y13
+	VFMADD231PS  Y5, Y12, Y13
+	VMOVUPS      Y13, 64(SI)
+	VFNMADD231PS Y5, Y12, Y11
+	VMOVUPS      Y11, 96(SI)
+	VBROADCASTSS float40440000<>+0(SB), Y11
+	VFMADD231PS  Y11, Y8, Y6
+	VBROADCASTSS float41161000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y10, Y6
+	VBROADCASTSS float40440000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y9, Y7
+	VMOVAPS      Y6, Y8
+	VBROADCASTSS float3fe00000<>+0(SB), Y9
+	VFMADD231PS  Y9, Y7, Y8
+	VMOVUPS      Y8, 128(SI)
+	VBROADCASTSS float3fe00000<>+0(SB), Y8
+	VFNMADD231PS Y8, Y7, Y6
+	VMOVUPS      Y6, 160(SI)
+	VMOVUPS      Y10, 192(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x000000e0, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         1152(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000007, R9
+
+column:
+	VMOVUPS      (SI), Y6
+	VMOVUPS      224(SI), Y7
+	VMOVUPS      448(SI), Y8
+	VMOVUPS      672(SI), Y9
+	VMOVUPS      896(SI), Y10
+	VMOVAPS      Y6, Y11
+	VFMADD231PS  Y0, Y8, Y11
+	VFMADD231PS  Y1, Y10, Y11
+	VMOVAPS      Y7, Y12
+	VFMADD231PS  Y0, Y9, Y12
+	VMOVAPS      Y11, Y13
+	VFMADD231PS  Y2, Y12, Y13
+	ADDQ         R8, DI
+	VMOVUPS      Y13, (DI)
+	VFNMADD231PS Y2, Y12, Y11
+	ADDQ         R8, DI
+	VMOVUPS      Y11, (DI)
+	VMOVAPS      Y6, Y11
+	VFMADD231PS  Y3, Y8, Y11
+	VFMADD231PS  Y4, Y10, Y11
+	VMOVAPS      Y7, Y12
+	VFMADD231PS  Y3, Y9, Y12
+	VMOVAPS      Y11, Y13
+	VFMADD231PS  Y5, Y12, Y13
+	ADDQ         R8, DI
+	VMOVUPS      Y13, (DI)
+	VFNMADD231PS Y5, Y12, Y11
+	ADDQ         R8, DI
+	VMOVUPS      Y11, (DI)
+	VBROADCASTSS float40440000<>+0(SB), Y11
+	VFMADD231PS  Y11, Y8, Y6
+	VBROADCASTSS float41161000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y10, Y6
+	VBROADCASTSS float40440000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y9, Y7
+	VMOVAPS      Y6, Y8
+	VBROADCASTSS float3fe00000<>+0(SB), Y9
+	VFMADD231PS  Y9, Y7, Y8
+	ADDQ         R8, DI
+	VMOVUPS      Y8, (DI)
+	VBROADCASTSS float3fe00000<>+0(SB), Y8
+	VFNMADD231PS Y8, Y7, Y6
+	ADDQ         R8, DI
+	VMOVUPS      Y6, (DI)
+	ADDQ         R8, DI
+	VMOVUPS      Y10, (DI)
+	ADDQ         $0x20, SI
+	DECQ         R9
+	JNZ          column
+	ADDQ         $0x08, BX
+	MOVQ         to+16(FP), SI
+	CMPQ         BX, SI
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), BX
+	SHLQ         $0x02, BX
+	ADDQ         BX, 1152(SP)
+	LEAQ         tile__size+0(DX), DX
+	DECQ         1160(SP)
+	JNZ          nextTile
+	VZEROUPPER
+	RET
+
+DATA float3dc80000<>+0(SB)/4, $0x3dc80000
+GLOBL float3dc80000<>(SB), RODATA|NOPTR, $4
+
+DATA float3c1c4000<>+0(SB)/4, $0x3c1c4000
+GLOBL float3c1c4000<>(SB), RODATA|NOPTR, $4
+
+DATA float3f440000<>+0(SB)/4, $0x3f440000
+GLOBL float3f440000<>(SB), RODATA|NOPTR, $4
+
+DATA float3f161000<>+0(SB)/4, $0x3f161000
+GLOBL float3f161000<>(SB), RODATA|NOPTR, $4
+
+DATA float40440000<>+0(SB)/4, $0x40440000
+GLOBL float40440000<>(SB), RODATA|NOPTR, $4
+
+DATA float41161000<>+0(SB)/4, $0x41161000
+GLOBL float41161000<>(SB), RODATA|NOPTR, $4
+
+// func fromKernel5x3SquareAVX2(p *transform, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·fromKernel5x3SquareAVX2(SB), $720-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3dc80000<>+0(SB), Y0
+	VBROADCASTSS float3ea00000<>+0(SB), Y1
+	VBROADCASTSS float3f4ed313<>+0(SB), Y2
+	VBROADCASTSS floatbf4ed313<>+0(SB), Y3
+	VBROADCASTSS float3f440000<>+0(SB), Y4
+	VBROADCASTSS float3f600000<>+0(SB), Y5
+	VBROADCASTSS floatbebeb1d2<>+0(SB), Y6
+	VBROADCASTSS float3ebeb1d2<>+0(SB), Y7
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 704(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 712(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000003, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x07
+	JNE        ragged162
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y8
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y9
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y10
+	JMP        visited163
+
+ragged162:
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	VXORPS     Y10, Y10, Y10
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside164
+	VMOVUPS    (R11), Y8
+
+outside164:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside165
+	VMOVUPS    (R11), Y9
+
+outside165:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside166
+	VMOVUPS    (R11), Y10
+
+outside166:
+	ADDQ R8, R11
+
+visited163:
+	VMOVAPS      Y8, Y11
+	VFMADD231PS  Y0, Y10, Y11
+	VMOVAPS      Y11, Y12
+	VFMADD231PS  Y1, Y9, Y12
+	VMULPS       Y2, Y12, Y12
+	VMOVUPS      Y12, (SI)
+	VFNMADD231PS Y1, Y9, Y11
+	VMULPS       Y3, Y11, Y11
+	VMOVUPS      Y11, 32(SI)
+	VMOVAPS      Y8, Y11
+	VFMADD231PS  Y4, Y10, Y11
+	VMOVAPS      Y11, Y12
+	VFMADD231PS  Y5, Y9, Y12
+	VMULPS       Y6, Y12, Y12
+	VMOVUPS      Y12, 64(SI)
+	VFNMADD231PS Y5, Y9, Y11
+	VMULPS       Y7, Y11, Y11
+	VMOVUPS      Y11, 96(SI)
+	VBROADCASTSS float40440000<>+0(SB), Y11
+	VFMADD231PS  Y11, Y10, Y8
+	VMOVAPS      Y8, Y11
+	VBROADCASTSS float3fe00000<>+0(SB), Y12
+	VFMADD231PS  Y12, Y9, Y11
+	VBROADCASTSS float3d2bd9ec<>+0(SB), Y12
+	VMULPS       Y12, Y11, Y11
+	VMOVUPS      Y11, 128(SI)
+	VBROADCASTSS float3fe00000<>+0(SB), Y11
+	VFNMADD231PS Y11, Y9, Y8
+	VBROADCASTSS floatbd2bd9ec<>+0(SB), Y9
+	VMULPS       Y9, Y8, Y8
+	VMOVUPS      Y8, 160(SI)
+	VMOVUPS      Y10, 192(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x000000e0, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         704(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000007, R9
+
+column:
+	VMOVUPS      (SI), Y8
+	VMOVUPS      224(SI), Y9
+	VMOVUPS      448(SI), Y10
+	VMOVAPS      Y8, Y11
+	VFMADD231PS  Y0, Y10, Y11
+	VMOVAPS      Y11, Y12
+	VFMADD231PS  Y1, Y9, Y12
+	VMULPS       Y2, Y12, Y12
+	ADDQ         R8, DI
+	VMOVUPS      Y12, (DI)
+	VFNMADD231PS Y1, Y9, Y11
+	VMULPS       Y3, Y11, Y11
+	ADDQ         R8, DI
+	VMOVUPS      Y11, (DI)
+	VMOVAPS      Y8, Y11
+	VFMADD231PS  Y4, Y10, Y11
+	VMOVAPS      Y11, Y12
+	VFMADD231PS  Y5, Y9, Y12
+	VMULPS       Y6, Y12, Y12
+	ADDQ         R8, DI
+	VMOVUPS      Y12, (DI)
+	VFNMADD231PS Y5, Y9, Y11
+	VMULPS       Y7, Y11, Y11
+	ADDQ         R8, DI
+	VMOVUPS      Y11, (DI)
+	VBROADCASTSS float40440000<>+0(SB), Y11
+	VFMADD231PS  Y11, Y10, Y8
+	VMOVAPS      Y8, Y11
+	VBROADCASTSS float3fe00000<>+0(SB), Y12
+	VFMADD231PS  Y12, Y9, Y11
+	VBROADCASTSS float3d2bd9ec<>+0(SB), Y12
+	VMULPS       Y12, Y11, Y11
+	ADDQ         R8, DI
+	VMOVUPS      Y11, (DI)
+	VBROADCASTSS float3fe00000<>+0(SB), Y11
+	VFNMADD231PS Y11, Y9, Y8
+	VBROADCASTSS floatbd2bd9ec<>+0(SB), Y9
+	VMULPS       Y9, Y8, Y8
+	ADDQ         R8, DI
+	VMOVUPS      Y8, (DI)
+	ADDQ         R8, DI
+	VMOVUPS      Y10, (DI)
+	ADDQ         $0x20, SI
+	DECQ         R9
+	JNZ          column
+	ADDQ         $0x08, BX
+	MOVQ         to+16(FP), SI
+	CMPQ         BX, SI
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), BX
+	SHLQ         $0x02, BX
+	ADDQ         BX, 704(SP)
+	LEAQ         tile__size+0(DX), DX
+	DECQ         712(SP)
+	JNZ          nextTile
+	VZEROUPPER
+	RET
+
+DATA float3f4ed313<>+0(SB)/4, $0x3f4ed313
+GLOBL float3f4ed313<>(SB), RODATA|NOPTR, $4
+
+DATA floatbf4ed313<>+0(SB)/4, $0xbf4ed313
+GLOBL floatbf4ed313<>(SB), RODATA|NOPTR, $4
+
+DATA floatbebeb1d2<>+0(SB)/4, $0xbebeb1d2
+GLOBL floatbebeb1d2<>(SB), RODATA|NOPTR, $4
+
+DATA float3ebeb1d2<>+0(SB)/4, $0x3ebeb1d2
+GLOBL float3ebeb1d2<>(SB), RODATA|NOPTR, $4
+
+DATA float3d2bd9ec<>+0(SB)/4, $0x3d2bd9ec
+GLOBL float3d2bd9ec<>(SB), RODATA|NOPTR, $4
+
+DATA floatbd2bd9ec<>+0(SB)/4, $0xbd2bd9ec
+GLOBL floatbd2bd9ec<>(SB), RODATA|NOPTR, $4
+
+// func toOutput5x3SquareAVX2(p *transform, from int, to int)
+// Requires: AVX, CMOV, FMA3, MMX+
+TEXT ·toOutput5x3SquareAVX2(SB), $1176-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3ea00000<>+0(SB), Y0
+	VBROADCASTSS float3f600000<>+0(SB), Y1
+	VBROADCASTSS float3fe00000<>+0(SB), Y2
+	VBROADCASTSS float3dc80000<>+0(SB), Y3
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 1152(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 1160(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ 1152(SP), DI
+	MOVQ transform_perPoint+0(AX), R8
+	SHLQ $0x02, R8
+	LEAQ (DI)(BX*4), DI
+	SUBQ R8, DI
+	MOVQ $0x00000007, R9
+
+column:
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y4
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y5
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y6
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y7
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y8
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y9
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y10
+	VADDPS       Y5, Y4, Y11
+	VSUBPS       Y5, Y4, Y4
+	VADDPS       Y7, Y6, Y5
+	VSUBPS       Y7, Y6, Y6
+	VADDPS       Y9, Y8, Y7
+	VSUBPS       Y9, Y8, Y8
+	VADDPS       Y5, Y11, Y9
+	VADDPS       Y7, Y9, Y9
+	VMOVUPS      Y9, (SI)
+	VMULPS       Y0, Y4, Y9
+	VFMADD231PS  Y1, Y6, Y9
+	VFMADD231PS  Y2, Y8, Y9
+	VMOVUPS      Y9, 224(SI)
+	VMULPS       Y3, Y11, Y9
+	VBROADCASTSS float3f440000<>+0(SB), Y12
+	VFMADD231PS  Y12, Y5, Y9
+	VBROADCASTSS float40440000<>+0(SB), Y12
+	VFMADD231PS  Y12, Y7, Y9
+	VMOVUPS      Y9, 448(SI)
+	VBROADCASTSS float3cfa0000<>+0(SB), Y9
+	VMULPS       Y9, Y4, Y4
+	VBROADCASTSS float3f2b8000<>+0(SB), Y9
+	VFMADD231PS  Y9, Y6, Y4
+	VBROADCASTSS float40ab8000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y8, Y4
+	VMOVUPS      Y4, 672(SI)
+	VMOVAPS      Y10, Y4
+	VBROADCASTSS float3c1c4000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y11, Y4
+	VBROADCASTSS float3f161000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y5, Y4
+	VBROADCASTSS float41161000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y7, Y4
+	VMOVUPS      Y4, 896(SI)
+	ADDQ         $0x20, SI
+	DECQ         R9
+	JNZ          column
+	MOVQ         CX, SI
+	MOVQ         tile_offset+0(DX), DI
+	MOVQ         transform_perCol+0(AX), R8
+	SHLQ         $0x02, R8
+	MOVQ         tile_inside+0(DX), R9
+	ADDQ         BX, DI
+	MOVQ         $0x00000005, R10
+
+row:
+	VMOVUPS      (SI), Y4
+	VMOVUPS      32(SI), Y5
+	VMOVUPS      64(SI), Y6
+	VMOVUPS      96(SI), Y7
+	VMOVUPS      128(SI), Y8
+	VMOVUPS      160(SI), Y9
+	VMOVUPS      192(SI), Y10
+	VADDPS       Y5, Y4, Y11
+	VSUBPS       Y5, Y4, Y4
+	VADDPS       Y7, Y6, Y5
+	VSUBPS       Y7, Y6, Y6
+	VADDPS       Y9, Y8, Y7
+	VSUBPS       Y9, Y8, Y8
+	VADDPS       Y5, Y11, Y9
+	VADDPS       Y7, Y9, Y9
+	VMULPS       Y0, Y4, Y12
+	VFMADD231PS  Y1, Y6, Y12
+	VFMADD231PS  Y2, Y8, Y12
+	VMULPS       Y3, Y11, Y13
+	VBROADCASTSS float3f440000<>+0(SB), Y14
+	VFMADD231PS  Y14, Y5, Y13
+	VBROADCASTSS float40440000<>+0(SB), Y14
+	VFMADD231PS  Y14, Y7, Y13
+	VBROADCASTSS float3cfa0000<>+0(SB), Y14
+	VMULPS       Y14, Y4, Y4
+	VBROADCASTSS float3f2b8000<>+0(SB), Y14
+	VFMADD231PS  Y14, Y6, Y4
+	VBROADCASTSS float40ab8000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y8, Y4
+	VMOVAPS      Y10, Y6
+	VBROADCASTSS float3c1c4000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y11, Y6
+	VBROADCASTSS float3f161000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y5, Y6
+	VMOVAPS      Y6, Y5
+	VBROADCASTSS float41161000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y7, Y5
+	CMPQ         transform_epilogue+Epilogue_Links+8(AX), $0x00
+	JE           finished167
+	MOVQ         transform_epilogue+Epilogue_Links+0(AX), R11
+	MOVQ         transform_epilogue+Epilogue_Links+8(AX), R12
+	MOVQ         R12, 1168(SP)
+
+link168:
+	CMPB   Link_Code+0(R11), $0x0f
+	JNE    other170
+	VXORPS Y6, Y6, Y6
+	VMAXPS Y9, Y6, Y9
+	VMAXPS Y12, Y6, Y12
+	VMAXPS Y13, Y6, Y13
+	VMAXPS Y4, Y6, Y4
+	VMAXPS Y5, Y6, Y5
+	JMP    applied169
+
+other170:
+	MOVQ       BX, R12
+	MOVQ       DI, R13
+	ADDQ       transform_epilogue+Epilogue_Col+0(AX), R12
+	ADDQ       transform_epilogue+Epilogue_Offset+0(AX), R13
+	CMPQ       Link_Full+0(R11), $0x00
+	CMOVQNE    R13, R12
+	SHLQ       $0x02, R12
+	ADDQ       Link_Operand+0(R11), R12
+	CMPB       Link_Code+0(R11), $0x10
+	JNE        other171
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x1f
+	JNE        ragged172
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Y9, Y9
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Y12, Y12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Y13, Y13
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Y4, Y4
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Y5, Y5
+	JMP        visited173
+
+ragged172:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside174
+	VADDPS     (R12), Y9, Y9
+
+outside174:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside175
+	VADDPS     (R12), Y12, Y12
+
+outside175:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside176
+	VADDPS     (R12), Y13, Y13
+
+outside176:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside177
+	VADDPS     (R12), Y4, Y4
+
+outside177:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000010, R9
+	JE         outside178
+	VADDPS     (R12), Y5, Y5
+
+outside178:
+	ADDQ R13, R12
+
+visited173:
+	JMP applied169
+
+other171:
+	CMPB       Link_Code+0(R11), $0x1b
+	JNE        other179
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x1f
+	JNE        ragged180
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Y6, Y6, Y6
+	VCMPPS     $0x11, (R12), Y6, Y6
+	VANDPS     Y9, Y6, Y9
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Y6, Y6, Y6
+	VCMPPS     $0x11, (R12), Y6, Y6
+	VANDPS     Y12, Y6, Y12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Y6, Y6, Y6
+	VCMPPS     $0x11, (R12), Y6, Y6
+	VANDPS     Y13, Y6, Y13
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Y6, Y6, Y6
+	VCMPPS     $0x11, (R12), Y6, Y6
+	VANDPS     Y4, Y6, Y4
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Y6, Y6, Y6
+	VCMPPS     $0x11, (R12), Y6, Y6
+	VANDPS     Y5, Y6, Y5
+	JMP        visited181
+
+ragged180:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside182
+	VXORPS     Y6, Y6, Y6
+	VCMPPS     $0x11, (R12), Y6, Y6
+	VANDPS     Y9, Y6, Y9
+
+outside182:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside183
+	VXORPS     Y6, Y6, Y6
+	VCMPPS     $0x11, (R12), Y6, Y6
+	VANDPS     Y12, Y6, Y12
+
+outside183:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside184
+	VXORPS     Y6, Y6, Y6
+	VCMPPS     $0x11, (R12), Y6, Y6
+	VANDPS     Y13, Y6, Y13
+
+outside184:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside185
+	VXORPS     Y6, Y6, Y6
+	VCMPPS     $0x11, (R12), Y6, Y6
+	VANDPS     Y4, Y6, Y4
+
+outside185:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000010, R9
+	JE         outside186
+	VXORPS     Y6, Y6, Y6
+	VCMPPS     $0x11, (R12), Y6, Y6
+	VANDPS     Y5, Y6, Y5
+
+outside186:
+	ADDQ R13, R12
+
+visited181:
+	JMP applied169
+
+other179:
+	CMPB       Link_Code+0(R11), $0x12
+	JNE        other187
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x1f
+	JNE        ragged188
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Y9, Y9
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Y12, Y12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Y13, Y13
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Y4, Y4
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Y5, Y5
+	JMP        visited189
+
+ragged188:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside190
+	VMULPS     (R12), Y9, Y9
+
+outside190:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside191
+	VMULPS     (R12), Y12, Y12
+
+outside191:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside192
+	VMULPS     (R12), Y13, Y13
+
+outside192:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside193
+	VMULPS     (R12), Y4, Y4
+
+outside193:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000010, R9
+	JE         outside194
+	VMULPS     (R12), Y5, Y5
+
+outside194:
+	ADDQ R13, R12
+
+visited189:
+	JMP applied169
+
+other187:
+	CMPB       Link_Code+0(R11), $0x11
+	JNE        other195
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x1f
+	JNE        ragged196
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Y9, Y9
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Y12, Y12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Y13, Y13
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Y4, Y4
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Y5, Y5
+	JMP        visited197
+
+ragged196:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside198
+	VSUBPS     (R12), Y9, Y9
+
+outside198:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside199
+	VSUBPS     (R12), Y12, Y12
+
+outside199:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside200
+	VSUBPS     (R12), Y13, Y13
+
+outside200:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside201
+	VSUBPS     (R12), Y4, Y4
+
+outside201:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000010, R9
+	JE         outside202
+	VSUBPS     (R12), Y5, Y5
+
+outside202:
+	ADDQ R13, R12
+
+visited197:
+	JMP applied169
+
+other195:
+applied169:
+	LEAQ Link__size+0(R11), R11
+	DECQ 1168(SP)
+	JNZ  link168
+
+finished167:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x1f
+	JNE        ragged203
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Y9, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Y12, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Y13, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Y4, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Y5, (R11)
+	JMP        visited204
+
+ragged203:
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside205
+	VMOVUPS    Y9, (R11)
+
+outside205:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside206
+	VMOVUPS    Y12, (R11)
+
+outside206:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside207
+	VMOVUPS    Y13, (R11)
+
+outside207:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside208
+	VMOVUPS    Y4, (R11)
+
+outside208:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside209
+	VMOVUPS    Y5, (R11)
+
+outside209:
+	ADDQ R8, R11
+
+visited204:
+	ADDQ transform_perRow+0(AX), DI
+	SHRQ $0x08, R9
+	ADDQ $0x000000e0, SI
+	DECQ R10
+	JNZ  row
+	ADDQ $0x08, BX
+	MOVQ to+16(FP), SI
+	CMPQ BX, SI
+	JLT  vector
+	MOVQ transform_perTile+0(AX), BX
+	SHLQ $0x02, BX
+	ADDQ BX, 1152(SP)
+	LEAQ tile__size+0(DX), DX
+	DECQ 1160(SP)
+	JNZ  nextTile
+	VZEROUPPER
+	RET
+
+DATA float3cfa0000<>+0(SB)/4, $0x3cfa0000
+GLOBL float3cfa0000<>(SB), RODATA|NOPTR, $4
+
+DATA float3f2b8000<>+0(SB)/4, $0x3f2b8000
+GLOBL float3f2b8000<>(SB), RODATA|NOPTR, $4
+
+DATA float40ab8000<>+0(SB)/4, $0x40ab8000
+GLOBL float40ab8000<>(SB), RODATA|NOPTR, $4
+
+// func toKernel5x3SquareAVX2(p *transform, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·toKernel5x3SquareAVX2(SB), $720-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3f4ed313<>+0(SB), Y0
+	VBROADCASTSS float3ebeb1d2<>+0(SB), Y1
+	VBROADCASTSS float3d2bd9ec<>+0(SB), Y2
+	VBROADCASTSS float3e8143ec<>+0(SB), Y3
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 704(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 712(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ 704(SP), DI
+	MOVQ transform_perPoint+0(AX), R8
+	SHLQ $0x02, R8
+	LEAQ (DI)(BX*4), DI
+	SUBQ R8, DI
+	MOVQ $0x00000007, R9
+
+column:
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y4
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y5
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y6
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y7
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y8
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y9
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y10
+	VSUBPS       Y5, Y4, Y11
+	VADDPS       Y5, Y4, Y4
+	VSUBPS       Y7, Y6, Y5
+	VADDPS       Y7, Y6, Y6
+	VSUBPS       Y9, Y8, Y7
+	VADDPS       Y9, Y8, Y8
+	VMULPS       Y0, Y11, Y9
+	VFNMADD231PS Y1, Y5, Y9
+	VFMADD231PS  Y2, Y7, Y9
+	VMOVUPS      Y9, (SI)
+	VMULPS       Y3, Y4, Y4
+	VBROADCASTSS float3ea6db97<>+0(SB), Y9
+	VFNMADD231PS Y9, Y6, Y4
+	VBROADCASTSS float3d965eaf<>+0(SB), Y6
+	VFMADD231PS  Y6, Y8, Y4
+	VMOVUPS      Y4, 224(SI)
+	VMOVAPS      Y10, Y4
+	VBROADCASTSS float3da194e7<>+0(SB), Y6
+	VFMADD231PS  Y6, Y11, Y4
+	VBROADCASTSS float3e920025<>+0(SB), Y6
+	VFNMADD231PS Y6, Y5, Y4
+	VBROADCASTSS float3e0392d9<>+0(SB), Y5
+	VFMADD231PS  Y5, Y7, Y4
+	VMOVUPS      Y4, 448(SI)
+	ADDQ         $0x20, SI
+	DECQ         R9
+	JNZ          column
+	MOVQ         CX, SI
+	MOVQ         tile_offset+0(DX), DI
+	MOVQ         transform_perCol+0(AX), R8
+	SHLQ         $0x02, R8
+	MOVQ         tile_inside+0(DX), R9
+	ADDQ         BX, DI
+	MOVQ         $0x00000003, R10
+
+row:
+	VMOVUPS      (SI), Y4
+	VMOVUPS      32(SI), Y5
+	VMOVUPS      64(SI), Y6
+	VMOVUPS      96(SI), Y7
+	VMOVUPS      128(SI), Y8
+	VMOVUPS      160(SI), Y9
+	VMOVUPS      192(SI), Y10
+	VSUBPS       Y5, Y4, Y11
+	VADDPS       Y5, Y4, Y4
+	VSUBPS       Y7, Y6, Y5
+	VADDPS       Y7, Y6, Y6
+	VSUBPS       Y9, Y8, Y7
+	VADDPS       Y9, Y8, Y8
+	VMULPS       Y0, Y11, Y9
+	VFNMADD231PS Y1, Y5, Y9
+	VFMADD231PS  Y2, Y7, Y9
+	VMULPS       Y3, Y4, Y4
+	VBROADCASTSS float3ea6db97<>+0(SB), Y12
+	VFNMADD231PS Y12, Y6, Y4
+	VBROADCASTSS float3d965eaf<>+0(SB), Y6
+	VFMADD231PS  Y6, Y8, Y4
+	VMOVAPS      Y10, Y6
+	VBROADCASTSS float3da194e7<>+0(SB), Y8
+	VFMADD231PS  Y8, Y11, Y6
+	VBROADCASTSS float3e920025<>+0(SB), Y8
+	VFNMADD231PS Y8, Y5, Y6
+	VMOVAPS      Y6, Y5
+	VBROADCASTSS float3e0392d9<>+0(SB), Y6
+	VFMADD231PS  Y6, Y7, Y5
+	MOVQ         transform_grid+0(AX), R11
+	LEAQ         (R11)(DI*4), R11
+	MOVQ         tile_ahead+0(DX), R12
+	SHLQ         $0x02, R12
+	CMPB         R9, $0x07
+	JNE          ragged210
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Y9, (R11)
+	ADDQ         R8, R11
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Y4, (R11)
+	ADDQ         R8, R11
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Y5, (R11)
+	JMP          visited211
+
+ragged210:
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside212
+	VMOVUPS    Y9, (R11)
+
+outside212:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside213
+	VMOVUPS    Y4, (R11)
+
+outside213:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside214
+	VMOVUPS    Y5, (R11)
+
+outside214:
+	ADDQ R8, R11
+
+visited211:
+	ADDQ transform_perRow+0(AX), DI
+	SHRQ $0x08, R9
+	ADDQ $0x000000e0, SI
+	DECQ R10
+	JNZ  row
+	ADDQ $0x08, BX
+	MOVQ to+16(FP), SI
+	CMPQ BX, SI
+	JLT  vector
+	MOVQ transform_perTile+0(AX), BX
+	SHLQ $0x02, BX
+	ADDQ BX, 704(SP)
+	LEAQ tile__size+0(DX), DX
+	DECQ 712(SP)
+	JNZ  nextTile
+	VZEROUPPER
+	RET
+
+DATA float3e8143ec<>+0(SB)/4, $0x3e8143ec
+GLOBL float3e8143ec<>(SB), RODATA|NOPTR, $4
+
+DATA float3ea6db97<>+0(SB)/4, $0x3ea6db97
+GLOBL float3ea6db97<>(SB), RODATA|NOPTR, $4
+
+DATA float3d965eaf<>+0(SB)/4, $0x3d965eaf
+GLOBL float3d965eaf<>(SB), RODATA|NOPTR, $4
+
+DATA float3da194e7<>+0(SB)/4, $0x3da194e7
+GLOBL float3da194e7<>(SB), RODATA|NOPTR, $4
+
+DATA float3e920025<>+0(SB)/4, $0x3e920025
+GLOBL float3e920025<>(SB), RODATA|NOPTR, $4
+
+DATA float3e0392d9<>+0(SB)/4, $0x3e0392d9
+GLOBL float3e0392d9<>(SB), RODATA|NOPTR, $4
+
+// func fromInput4x4SquareAVX2(p *transform, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·fromInput4x4SquareAVX2(SB), $1616-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float40161000<>+0(SB), Y0
+	VBROADCASTSS float40750000<>+0(SB), Y1
+	VBROADCASTSS float3ea00000<>+0(SB), Y2
+	VBROADCASTSS float3e992000<>+0(SB), Y3
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 1600(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 1608(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000007, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x7f
+	JNE        ragged215
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y4
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y5
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y7
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y8
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y9
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y10
+	JMP        visited216
+
+ragged215:
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	VXORPS     Y10, Y10, Y10
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside217
+	VMOVUPS    (R11), Y4
+
+outside217:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside218
+	VMOVUPS    (R11), Y5
+
+outside218:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside219
+	VMOVUPS    (R11), Y6
+
+outside219:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside220
+	VMOVUPS    (R11), Y7
+
+outside220:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside221
+	VMOVUPS    (R11), Y8
+
+outside221:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000020, R9
+	JE         outside222
+	VMOVUPS    (R11), Y9
+
+outside222:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000040, R9
+	JE         outside223
+	VMOVUPS    (R11), Y10
+
+outside223:
+	ADDQ R8, R11
+
+visited216:
+	VMOVAPS      Y8, Y11
+	VFMADD231PS  Y0, Y4, Y11
+	VFNMADD231PS Y1, Y6, Y11
+	VMOVAPS      Y9, Y12
+	VFMADD231PS  Y0, Y5, Y12
+	VFNMADD231PS Y1, Y7, Y12
+	VMOVAPS      Y12, Y13
+	VFMADD231PS  Y2, Y11, Y13
+	VMOVUPS      Y13, (SI)
+	VFNMADD231PS Y2, Y11, Y12
+	VMOVUPS      Y12, 32(SI)
+	VMOVAPS      Y8, Y11
+	VFMADD231PS  Y3, Y4, Y11
+	VBROADCASTSS float404a4000<>+0(SB), Y12
+	VFNMADD231PS Y12, Y6, Y11
+	VMOVAPS      Y9, Y12
+	VFMADD231PS  Y3, Y5, Y12
+	VBROADCASTSS float404a4000<>+0(SB), Y13
+	VFNMADD231PS Y13, Y7, Y12
+	VMOVAPS      Y12, Y13
+	VBROADCASTSS float3f600000<>+0(SB), Y14
+	VFMADD231PS  Y14, Y11, Y13
+	VMOVUPS      Y13, 64(SI)
+	VBROADCASTSS float3f600000<>+0(SB), Y13
+	VFNMADD231PS Y13, Y11, Y12
+	VMOVUPS      Y12, 96(SI)
+	VMOVAPS      Y8, Y11
+	VBROADCASTSS float3d992000<>+0(SB), Y12
+	VFMADD231PS  Y12, Y4, Y11
+	VBROADCASTSS float3f5d0000<>+0(SB), Y12
+	VFNMADD231PS Y12, Y6, Y11
+	VBROADCASTSS float3d992000<>+0(SB), Y12
+	VFMADD231PS  Y12, Y5, Y9
+	VMOVAPS      Y9, Y5
+	VBROADCASTSS float3f5d0000<>+0(SB), Y9
+	VFNMADD231PS Y9, Y7, Y5
+	VMOVAPS      Y5, Y7
+	VBROADCASTSS float3fe00000<>+0(SB), Y9
+	VFMADD231PS  Y9, Y11, Y7
+	VMOVUPS      Y7, 128(SI)
+	VBROADCASTSS float3fe00000<>+0(SB), Y7
+	VFNMADD231PS Y7, Y11, Y5
+	VMOVUPS      Y5, 160(SI)
+	VMOVAPS      Y10, Y5
+	VBROADCASTSS float3e6a7900<>+0(SB), Y7
+	VFNMADD231PS Y7, Y4, Y5
+	VMOVAPS      Y5, Y4
+	VBROADCASTSS float402dfd00<>+0(SB), Y5
+	VFMADD231PS  Y5, Y6, Y4
+	VBROADCASTSS float407b4000<>+0(SB), Y5
+	VFNMADD231PS Y5, Y8, Y4
+	VMOVUPS      Y4, 192(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x000000e0, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         1600(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000007, R9
+
+column:
+	VMOVUPS      (SI), Y4
+	VMOVUPS      224(SI), Y5
+	VMOVUPS      448(SI), Y6
+	VMOVUPS      672(SI), Y7
+	VMOVUPS      896(SI), Y8
+	VMOVUPS      1120(SI), Y9
+	VMOVUPS      1344(SI), Y10
+	VMOVAPS      Y8, Y11
+	VFMADD231PS  Y0, Y4, Y11
+	VFNMADD231PS Y1, Y6, Y11
+	VMOVAPS      Y9, Y12
+	VFMADD231PS  Y0, Y5, Y12
+	VFNMADD231PS Y1, Y7, Y12
+	VMOVAPS      Y12, Y13
+	VFMADD231PS  Y2, Y11, Y13
+	ADDQ         R8, DI
+	VMOVUPS      Y13, (DI)
+	VFNMADD231PS Y2, Y11, Y12
+	ADDQ         R8, DI
+	VMOVUPS      Y12, (DI)
+	VMOVAPS      Y8, Y11
+	VFMADD231PS  Y3, Y4, Y11
+	VBROADCASTSS float404a4000<>+0(SB), Y12
+	VFNMADD231PS Y12, Y6, Y11
+	VMOVAPS      Y9, Y12
+	VFMADD231PS  Y3, Y5, Y12
+	VBROADCASTSS float404a4000<>+0(SB), Y13
+	VFNMADD231PS Y13, Y7, Y12
+	VMOVAPS      Y12, Y13
+	VBROADCASTSS float3f600000<>+0(SB), Y14
+	VFMADD231PS  Y14, Y11, Y13
+	ADDQ         R8, DI
+	VMOVUPS      Y13, (DI)
+	VBROADCASTSS float3f600000<>+0(SB), Y13
+	VFNMADD231PS Y13, Y11, Y12
+	ADDQ         R8, DI
+	VMOVUPS      Y12, (DI)
+	VMOVAPS      Y8, Y11
+	VBROADCASTSS float3d992000<>+0(SB), Y12
+	VFMADD231PS  Y12, Y4, Y11
+	VBROADCASTSS float3f5d0000<>+0(SB), Y12
+	VFNMADD231PS Y12, Y6, Y11
+	VBROADCASTSS float3d992000<>+0(SB), Y12
+	VFMADD231PS  Y12, Y5, Y9
+	VMOVAPS      Y9, Y5
+	VBROADCASTSS float3f5d0000<>+0(SB), Y9
+	VFNMADD231PS Y9, Y7, Y5
+	VMOVAPS      Y5, Y7
+	VBROADCASTSS float3fe00000<>+0(SB), Y9
+	VFMADD231PS  Y9, Y11, Y7
+	ADDQ         R8, DI
+	VMOVUPS      Y7, (DI)
+	VBROADCASTSS float3fe00000<>+0(SB), Y7
+	VFNMADD231PS Y7, Y11, Y5
+	ADDQ         R8, DI
+	VMOVUPS      Y5, (DI)
+	VMOVAPS      Y10, Y5
+	VBROADCASTSS float3e6a7900<>+0(SB), Y7
+	VFNMADD231PS Y7, Y4, Y5
+	VMOVAPS      Y5, Y4
+	VBROADCASTSS float402dfd00<>+0(SB), Y5
+	VFMADD231PS  Y5, Y6, Y4
+	VBROADCASTSS float407b4000<>+0(SB), Y5
+	VFNMADD231PS Y5, Y8, Y4
+	ADDQ         R8, DI
+	VMOVUPS      Y4, (DI)
+	ADDQ         $0x20, SI
+	DECQ         R9
+	JNZ          column
+	ADDQ         $0x08, BX
+	MOVQ         to+16(FP), SI
+	CMPQ         BX, SI
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), BX
+	SHLQ         $0x02, BX
+	ADDQ         BX, 1600(SP)
+	LEAQ         tile__size+0(DX), DX
+	DECQ         1608(SP)
+	JNZ          nextTile
+	VZEROUPPER
+	RET
+
+// func fromNarrowInput4x4SquareAVX2(p *transform, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·fromNarrowInput4x4SquareAVX2(SB), $1616-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float40161000<>+0(SB), Y0
+	VBROADCASTSS float40750000<>+0(SB), Y1
+	VBROADCASTSS float3ea00000<>+0(SB), Y2
+	VBROADCASTSS float3e992000<>+0(SB), Y3
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 1600(SP)
+	MOVQ         to+16(FP), BX
+	LEAQ         firstLanes<>+0(SB), SI
+	NEGQ         BX
+	VMOVUPS      32(SI)(BX*4), Y4
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 1608(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000007, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x7f
+	JNE        ragged224
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y4, Y5
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y4, Y6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y4, Y7
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y4, Y8
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y4, Y9
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y4, Y10
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y4, Y11
+	JMP        visited225
+
+ragged224:
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	VXORPS     Y10, Y10, Y10
+	VXORPS     Y11, Y11, Y11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside226
+	VMASKMOVPS (R11), Y4, Y5
+
+outside226:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside227
+	VMASKMOVPS (R11), Y4, Y6
+
+outside227:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside228
+	VMASKMOVPS (R11), Y4, Y7
+
+outside228:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside229
+	VMASKMOVPS (R11), Y4, Y8
+
+outside229:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside230
+	VMASKMOVPS (R11), Y4, Y9
+
+outside230:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000020, R9
+	JE         outside231
+	VMASKMOVPS (R11), Y4, Y10
+
+outside231:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000040, R9
+	JE         outside232
+	VMASKMOVPS (R11), Y4, Y11
+
+outside232:
+	ADDQ R8, R11
+
+visited225:
+	VMOVAPS      Y9, Y12
+	VFMADD231PS  Y0, Y5, Y12
+	VFNMADD231PS Y1, Y7, Y12
+	VMOVAPS      Y10, Y13
+	VFMADD231PS  Y0, Y6, Y13
+	VFNMADD231PS Y1, Y8, Y13
+	VMOVAPS      Y13, Y14
+	VFMADD231PS  Y2, Y12, Y14
+	VMOVUPS      Y14, (SI)
+	VFNMADD231PS Y2, Y12, Y13
+	VMOVUPS      Y13, 32(SI)
+	VMOVAPS      Y9, Y12
+	VFMADD231PS  Y3, Y5, Y12
+	VBROADCASTSS float404a4000<>+0(SB), Y13
+	VFNMADD231PS Y13, Y7, Y12
+	VMOVAPS      Y10, Y13
+	VFMADD231PS  Y3, Y6, Y13
+	VBROADCASTSS float404a4000<>+0(SB), Y14
+	VFNMADD231PS Y14, Y8, Y13
+	VMOVAPS      Y13, Y14
+	VBROADCASTSS float3f600000<>+0(SB), Y15
+	VFMADD231PS  Y15, Y12, Y14
+	VMOVUPS      Y14, 64(SI)
+	VBROADCASTSS float3f600000<>+0(SB), Y14
+	VFNMADD231PS Y14, Y12, Y13
+	VMOVUPS      Y13, 96(SI)
+	VMOVAPS      Y9, Y12
+	VBROADCASTSS float3d992000<>+0(SB), Y13
+	VFMADD231PS  Y13, Y5, Y12
+	VBROADCASTSS float3f5d0000<>+0(SB), Y13
+	VFNMADD231PS Y13, Y7, Y12
+	VBROADCASTSS float3d992000<>+0(SB), Y13
+	VFMADD231PS  Y13, Y6, Y10
+	VMOVAPS      Y10, Y6
+	VBROADCASTSS float3f5d0000<>+0(SB), Y10
+	VFNMADD231PS Y10, Y8, Y6
+	VMOVAPS      Y6, Y8
+	VBROADCASTSS float3fe00000<>+0(SB), Y10
+	VFMADD231PS  Y10, Y12, Y8
+	VMOVUPS      Y8, 128(SI)
+	VBROADCASTSS float3fe00000<>+0(SB), Y8
+	VFNMADD231PS Y8, Y12, Y6
+	VMOVUPS      Y6, 160(SI)
+	VMOVAPS      Y11, Y6
+	VBROADCASTSS float3e6a7900<>+0(SB), Y8
+	VFNMADD231PS Y8, Y5, Y6
+	VMOVAPS      Y6, Y5
+	VBROADCASTSS float402dfd00<>+0(SB), Y6
+	VFMADD231PS  Y6, Y7, Y5
+	VBROADCASTSS float407b4000<>+0(SB), Y6
+	VFNMADD231PS Y6, Y9, Y5
+	VMOVUPS      Y5, 192(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x000000e0, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         1600(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000007, R9
+
+column:
+	VMOVUPS      (SI), Y5
+	VMOVUPS      224(SI), Y6
+	VMOVUPS      448(SI), Y7
+	VMOVUPS      672(SI), Y8
+	VMOVUPS      896(SI), Y9
+	VMOVUPS      1120(SI), Y10
+	VMOVUPS      1344(SI), Y11
+	VMOVAPS      Y9, Y12
+	VFMADD231PS  Y0, Y5, Y12
+	VFNMADD231PS Y1, Y7, Y12
+	VMOVAPS      Y10, Y13
+	VFMADD231PS  Y0, Y6, Y13
+	VFNMADD231PS Y1, Y8, Y13
+	VMOVAPS      Y13, Y14
+	VFMADD231PS  Y2, Y12, Y14
+	ADDQ         R8, DI
+	VMOVUPS      Y14, (DI)
+	VFNMADD231PS Y2, Y12, Y13
+	ADDQ         R8, DI
+	VMOVUPS      Y13, (DI)
+	VMOVAPS      Y9, Y12
+	VFMADD231PS  Y3, Y5, Y12
+	VBROADCASTSS float404a4000<>+0(SB), Y13
+	VFNMADD231PS Y13, Y7, Y12
+	VMOVAPS      Y10, Y13
+	VFMADD231PS  Y3, Y6, Y13
+	VBROADCASTSS float404a4000<>+0(SB), Y14
+	VFNMADD231PS Y14, Y8, Y13
+	VMOVAPS      Y13, Y14
+	VBROADCASTSS float3f600000<>+0(SB), Y15
+	VFMADD231PS  Y15, Y12, Y14
+	ADDQ         R8, DI
+	VMOVUPS      Y14, (DI)
+	VBROADCASTSS float3f600000<>+0(SB), Y14
+	VFNMADD231PS Y14, Y12, Y13
+	ADDQ         R8, DI
+	VMOVUPS      Y13, (DI)
+	VMOVAPS      Y9, Y12
+	VBROADCASTSS float3d992000<>+0(SB), Y13
+	VFMADD231PS  Y13, Y5, Y12
+	VBROADCASTSS float3f5d0000<>+0(SB), Y13
+	VFNMADD231PS Y13, Y7, Y12
+	VBROADCASTSS float3d992000<>+0(SB), Y13
+	VFMADD231PS  Y13, Y6, Y10
+	VMOVAPS      Y10, Y6
+	VBROADCASTSS float3f5d0000<>+0(SB), Y10
+	VFNMADD231PS Y10, Y8, Y6
+	VMOVAPS      Y6, Y8
+	VBROADCASTSS float3fe00000<>+0(SB), Y10
+	VFMADD231PS  Y10, Y12, Y8
+	ADDQ         R8, DI
+	VMOVUPS      Y8, (DI)
+	VBROADCASTSS float3fe00000<>+0(SB), Y8
+	VFNMADD231PS Y8, Y12, Y6
+	ADDQ         R8, DI
+	VMOVUPS      Y6, (DI)
+	VMOVAPS      Y11, Y6
+	VBROADCASTSS float3e6a7900<>+0(SB), Y8
+	VFNMADD231PS Y8, Y5, Y6
+	VMOVAPS      Y6, Y5
+	VBROADCASTSS float402dfd00<>+0(SB), Y6
+	VFMADD231PS  Y6, Y7, Y5
+	VBROADCASTSS float407b4000<>+0(SB), Y6
+	VFNMADD231PS Y6, Y9, Y5
+	ADDQ         R8, DI
+	VMOVUPS      Y5, (DI)
+	ADDQ         $0x20, SI
+	DECQ         R9
+	JNZ          column
+	ADDQ         $0x08, BX
+	MOVQ         to+16(FP), SI
+	CMPQ         BX, SI
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), BX
+	SHLQ         $0x02, BX
+	ADDQ         BX, 1600(SP)
+	LEAQ         tile__size+0(DX), DX
+	DECQ         1608(SP)
+	JNZ          nextTile
+	VZEROUPPER
+	RET
+
+// func fromGrad4x4SquareAVX2(p *transform, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·fromGrad4x4SquareAVX2(SB), $944-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3dc80000<>+0(SB), Y0
+	VBROADCASTSS float3ea00000<>+0(SB), Y1
+	VBROADCASTSS float3f440000<>+0(SB), Y2
+	VBROADCASTSS float3f600000<>+0(SB), Y3
+	VBROADCASTSS float40440000<>+0(SB), Y4
+	VBROADCASTSS float3fe00000<>+0(SB), Y5
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 928(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 936(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000004, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x0f
+	JNE        ragged233
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y7
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y8
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y9
+	JMP        visited234
+
+ragged233:
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside235
+	VMOVUPS    (R11), Y6
+
+outside235:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside236
+	VMOVUPS    (R11), Y7
+
+outside236:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside237
+	VMOVUPS    (R11), Y8
+
+outside237:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside238
+	VMOVUPS    (R11), Y9
+
+outside238:
+	ADDQ R8, R11
+
+visited234:
+	VMOVAPS      Y6, Y10
+	VFMADD231PS  Y0, Y8, Y10
+	VMOVAPS      Y7, Y11
+	VFMADD231PS  Y0, Y9, Y11
+	VMOVAPS      Y10, Y12
+	VFMADD231PS  Y1, Y11, Y12
+	VMOVUPS      Y12, (SI)
+	VFNMADD231PS Y1, Y11, Y10
+	VMOVUPS      Y10, 32(SI)
+	VMOVAPS      Y6, Y10
+	VFMADD231PS  Y2, Y8, Y10
+	VMOVAPS      Y7, Y11
+	VFMADD231PS  Y2, Y9, Y11
+	VMOVAPS      Y10, Y12
+	VFMADD231PS  Y3, Y11, Y12
+	VMOVUPS      Y12, 64(SI)
+	VFNMADD231PS Y3, Y11, Y10
+	VMOVUPS      Y10, 96(SI)
+	VFMADD231PS  Y4, Y8, Y6
+	VFMADD231PS  Y4, Y9, Y7
+	VMOVAPS      Y6, Y8
+	VFMADD231PS  Y5, Y7, Y8
+	VMOVUPS      Y8, 128(SI)
+	VFNMADD231PS Y5, Y7, Y6
+	VMOVUPS      Y6, 160(SI)
+	VMOVUPS      Y9, 192(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x000000e0, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         928(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000007, R9
+
+column:
+	VMOVUPS      (SI), Y6
+	VMOVUPS      224(SI), Y7
+	VMOVUPS      448(SI), Y8
+	VMOVUPS      672(SI), Y9
+	VMOVAPS      Y6, Y10
+	VFMADD231PS  Y0, Y8, Y10
+	VMOVAPS      Y7, Y11
+	VFMADD231PS  Y0, Y9, Y11
+	VMOVAPS      Y10, Y12
+	VFMADD231PS  Y1, Y11, Y12
+	ADDQ         R8, DI
+	VMOVUPS      Y12, (DI)
+	VFNMADD231PS Y1, Y11, Y10
+	ADDQ         R8, DI
+	VMOVUPS      Y10, (DI)
+	VMOVAPS      Y6, Y10
+	VFMADD231PS  Y2, Y8, Y10
+	VMOVAPS      Y7, Y11
+	VFMADD231PS  Y2, Y9, Y11
+	VMOVAPS      Y10, Y12
+	VFMADD231PS  Y3, Y11, Y12
+	ADDQ         R8, DI
+	VMOVUPS      Y12, (DI)
+	VFNMADD231PS Y3, Y11, Y10
+	ADDQ         R8, DI
+	VMOVUPS      Y10, (DI)
+	VFMADD231PS  Y4, Y8, Y6
+	VFMADD231PS  Y4, Y9, Y7
+	VMOVAPS      Y6, Y8
+	VFMADD231PS  Y5, Y7, Y8
+	ADDQ         R8, DI
+	VMOVUPS      Y8, (DI)
+	VFNMADD231PS Y5, Y7, Y6
+	ADDQ         R8, DI
+	VMOVUPS      Y6, (DI)
+	ADDQ         R8, DI
+	VMOVUPS      Y9, (DI)
+	ADDQ         $0x20, SI
+	DECQ         R9
+	JNZ          column
+	ADDQ         $0x08, BX
+	MOVQ         to+16(FP), SI
+	CMPQ         BX, SI
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), BX
+	SHLQ         $0x02, BX
+	ADDQ         BX, 928(SP)
+	LEAQ         tile__size+0(DX), DX
+	DECQ         936(SP)
+	JNZ          nextTile
+	VZEROUPPER
+	RET
+
+// func fromKernel4x4SquareAVX2(p *transform, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·fromKernel4x4SquareAVX2(SB), $944-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3dc80000<>+0(SB), Y0
+	VBROADCASTSS float3ea00000<>+0(SB), Y1
+	VBROADCASTSS float3f4ed313<>+0(SB), Y2
+	VBROADCASTSS floatbf4ed313<>+0(SB), Y3
+	VBROADCASTSS float3f440000<>+0(SB), Y4
+	VBROADCASTSS float3f600000<>+0(SB), Y5
+	VBROADCASTSS floatbebeb1d2<>+0(SB), Y6
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 928(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 936(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000004, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x0f
+	JNE        ragged239
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y7
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y8
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y9
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y10
+	JMP        visited240
+
+ragged239:
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	VXORPS     Y10, Y10, Y10
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside241
+	VMOVUPS    (R11), Y7
+
+outside241:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside242
+	VMOVUPS    (R11), Y8
+
+outside242:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside243
+	VMOVUPS    (R11), Y9
+
+outside243:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside244
+	VMOVUPS    (R11), Y10
+
+outside244:
+	ADDQ R8, R11
+
+visited240:
+	VMOVAPS      Y7, Y11
+	VFMADD231PS  Y0, Y9, Y11
+	VMOVAPS      Y8, Y12
+	VFMADD231PS  Y0, Y10, Y12
+	VMOVAPS      Y11, Y13
+	VFMADD231PS  Y1, Y12, Y13
+	VMULPS       Y2, Y13, Y13
+	VMOVUPS      Y13, (SI)
+	VFNMADD231PS Y1, Y12, Y11
+	VMULPS       Y3, Y11, Y11
+	VMOVUPS      Y11, 32(SI)
+	VMOVAPS      Y7, Y11
+	VFMADD231PS  Y4, Y9, Y11
+	VMOVAPS      Y8, Y12
+	VFMADD231PS  Y4, Y10, Y12
+	VMOVAPS      Y11, Y13
+	VFMADD231PS  Y5, Y12, Y13
+	VMULPS       Y6, Y13, Y13
+	VMOVUPS      Y13, 64(SI)
+	VFNMADD231PS Y5, Y12, Y11
+	VBROADCASTSS float3ebeb1d2<>+0(SB), Y12
+	VMULPS       Y12, Y11, Y11
+	VMOVUPS      Y11, 96(SI)
+	VBROADCASTSS float40440000<>+0(SB), Y11
+	VFMADD231PS  Y11, Y9, Y7
+	VBROADCASTSS float40440000<>+0(SB), Y9
+	VFMADD231PS  Y9, Y10, Y8
+	VMOVAPS      Y7, Y9
+	VBROADCASTSS float3fe00000<>+0(SB), Y11
+	VFMADD231PS  Y11, Y8, Y9
+	VBROADCASTSS float3d2bd9ec<>+0(SB), Y11
+	VMULPS       Y11, Y9, Y9
+	VMOVUPS      Y9, 128(SI)
+	VBROADCASTSS float3fe00000<>+0(SB), Y9
+	VFNMADD231PS Y9, Y8, Y7
+	VBROADCASTSS floatbd2bd9ec<>+0(SB), Y8
+	VMULPS       Y8, Y7, Y7
+	VMOVUPS      Y7, 160(SI)
+	VMOVUPS      Y10, 192(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x000000e0, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         928(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000007, R9
+
+column:
+	VMOVUPS      (SI), Y7
+	VMOVUPS      224(SI), Y8
+	VMOVUPS      448(SI), Y9
+	VMOVUPS      672(SI), Y10
+	VMOVAPS      Y7, Y11
+	VFMADD231PS  Y0, Y9, Y11
+	VMOVAPS      Y8, Y12
+	VFMADD231PS  Y0, Y10, Y12
+	VMOVAPS      Y11, Y13
+	VFMADD231PS  Y1, Y12, Y13
+	VMULPS       Y2, Y13, Y13
+	ADDQ         R8, DI
+	VMOVUPS      Y13, (DI)
+	VFNMADD231PS Y1, Y12, Y11
+	VMULPS       Y3, Y11, Y11
+	ADDQ         R8, DI
+	VMOVUPS      Y11, (DI)
+	VMOVAPS      Y7, Y11
+	VFMADD231PS  Y4, Y9, Y11
+	VMOVAPS      Y8, Y12
+	VFMADD231PS  Y4, Y10, Y12
+	VMOVAPS      Y11, Y13
+	VFMADD231PS  Y5, Y12, Y13
+	VMULPS       Y6, Y13, Y13
+	ADDQ         R8, DI
+	VMOVUPS      Y13, (DI)
+	VFNMADD231PS Y5, Y12, Y11
+	VBROADCASTSS float3ebeb1d2<>+0(SB), Y12
+	VMULPS       Y12, Y11, Y11
+	ADDQ         R8, DI
+	VMOVUPS      Y11, (DI)
+	VBROADCASTSS float40440000<>+0(SB), Y11
+	VFMADD231PS  Y11, Y9, Y7
+	VBROADCASTSS float40440000<>+0(SB), Y9
+	VFMADD231PS  Y9, Y10, Y8
+	VMOVAPS      Y7, Y9
+	VBROADCASTSS float3fe00000<>+0(SB), Y11
+	VFMADD231PS  Y11, Y8, Y9
+	VBROADCASTSS float3d2bd9ec<>+0(SB), Y11
+	VMULPS       Y11, Y9, Y9
+	ADDQ         R8, DI
+	VMOVUPS      Y9, (DI)
+	VBROADCASTSS float3fe00000<>+0(SB), Y9
+	VFNMADD231PS Y9, Y8, Y7
+	VBROADCASTSS floatbd2bd9ec<>+0(SB), Y8
+	VMULPS       Y8, Y7, Y7
+	ADDQ         R8, DI
+	VMOVUPS      Y7, (DI)
+	ADDQ         R8, DI
+	VMOVUPS      Y10, (DI)
+	ADDQ         $0x20, SI
+	DECQ         R9
+	JNZ          column
+	ADDQ         $0x08, BX
+	MOVQ         to+16(FP), SI
+	CMPQ         BX, SI
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), BX
+	SHLQ         $0x02, BX
+	ADDQ         BX, 928(SP)
+	LEAQ         tile__size+0(DX), DX
+	DECQ         936(SP)
+	JNZ          nextTile
+	VZEROUPPER
+	RET
+
+// func toOutput4x4SquareAVX2(p *transform, from int, to int)
+// Requires: AVX, CMOV, FMA3, MMX+
+TEXT ·toOutput4x4SquareAVX2(SB), $952-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3ea00000<>+0(SB), Y0
+	VBROADCASTSS float3f600000<>+0(SB), Y1
+	VBROADCASTSS float3fe00000<>+0(SB), Y2
+	VBROADCASTSS float3dc80000<>+0(SB), Y3
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 928(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 936(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ 928(SP), DI
+	MOVQ transform_perPoint+0(AX), R8
+	SHLQ $0x02, R8
+	LEAQ (DI)(BX*4), DI
+	SUBQ R8, DI
+	MOVQ $0x00000007, R9
+
+column:
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y4
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y5
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y6
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y7
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y8
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y9
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y10
+	VADDPS       Y5, Y4, Y11
+	VSUBPS       Y5, Y4, Y4
+	VADDPS       Y7, Y6, Y5
+	VSUBPS       Y7, Y6, Y6
+	VADDPS       Y9, Y8, Y7
+	VSUBPS       Y9, Y8, Y8
+	VADDPS       Y5, Y11, Y9
+	VADDPS       Y7, Y9, Y9
+	VMOVUPS      Y9, (SI)
+	VMULPS       Y0, Y4, Y9
+	VFMADD231PS  Y1, Y6, Y9
+	VFMADD231PS  Y2, Y8, Y9
+	VMOVUPS      Y9, 224(SI)
+	VMULPS       Y3, Y11, Y9
+	VBROADCASTSS float3f440000<>+0(SB), Y11
+	VFMADD231PS  Y11, Y5, Y9
+	VMOVAPS      Y9, Y5
+	VBROADCASTSS float40440000<>+0(SB), Y9
+	VFMADD231PS  Y9, Y7, Y5
+	VMOVUPS      Y5, 448(SI)
+	VMOVAPS      Y10, Y5
+	VBROADCASTSS float3cfa0000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y4, Y5
+	VMOVAPS      Y5, Y4
+	VBROADCASTSS float3f2b8000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y6, Y4
+	VBROADCASTSS float40ab8000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y8, Y4
+	VMOVUPS      Y4, 672(SI)
+	ADDQ         $0x20, SI
+	DECQ         R9
+	JNZ          column
+	MOVQ         CX, SI
+	MOVQ         tile_offset+0(DX), DI
+	MOVQ         transform_perCol+0(AX), R8
+	SHLQ         $0x02, R8
+	MOVQ         tile_inside+0(DX), R9
+	ADDQ         BX, DI
+	MOVQ         $0x00000004, R10
+
+row:
+	VMOVUPS      (SI), Y4
+	VMOVUPS      32(SI), Y5
+	VMOVUPS      64(SI), Y6
+	VMOVUPS      96(SI), Y7
+	VMOVUPS      128(SI), Y8
+	VMOVUPS      160(SI), Y9
+	VMOVUPS      192(SI), Y10
+	VADDPS       Y5, Y4, Y11
+	VSUBPS       Y5, Y4, Y4
+	VADDPS       Y7, Y6, Y5
+	VSUBPS       Y7, Y6, Y6
+	VADDPS       Y9, Y8, Y7
+	VSUBPS       Y9, Y8, Y8
+	VADDPS       Y5, Y11, Y9
+	VADDPS       Y7, Y9, Y9
+	VMULPS       Y0, Y4, Y12
+	VFMADD231PS  Y1, Y6, Y12
+	VFMADD231PS  Y2, Y8, Y12
+	VMULPS       Y3, Y11, Y11
+	VBROADCASTSS float3f440000<>+0(SB), Y13
+	VFMADD231PS  Y13, Y5, Y11
+	VMOVAPS      Y11, Y5
+	VBROADCASTSS float40440000<>+0(SB), Y11
+	VFMADD231PS  Y11, Y7, Y5
+	VMOVAPS      Y10, Y7
+	VBROADCASTSS float3cfa0000<>+0(SB), Y10
+	VFMADD231PS  Y10, Y4, Y7
+	VMOVAPS      Y7, Y4
+	VBROADCASTSS float3f2b8000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y6, Y4
+	VBROADCASTSS float40ab8000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y8, Y4
+	CMPQ         transform_epilogue+Epilogue_Links+8(AX), $0x00
+	JE           finished245
+	MOVQ         transform_epilogue+Epilogue_Links+0(AX), R11
+	MOVQ         transform_epilogue+Epilogue_Links+8(AX), R12
+	MOVQ         R12, 944(SP)
+
+link246:
+	CMPB   Link_Code+0(R11), $0x0f
+	JNE    other248
+	VXORPS Y6, Y6, Y6
+	VMAXPS Y9, Y6, Y9
+	VMAXPS Y12, Y6, Y12
+	VMAXPS Y5, Y6, Y5
+	VMAXPS Y4, Y6, Y4
+	JMP    applied247
+
+other248:
+	MOVQ       BX, R12
+	MOVQ       DI, R13
+	ADDQ       transform_epilogue+Epilogue_Col+0(AX), R12
+	ADDQ       transform_epilogue+Epilogue_Offset+0(AX), R13
+	CMPQ       Link_Full+0(R11), $0x00
+	CMOVQNE    R13, R12
+	SHLQ       $0x02, R12
+	ADDQ       Link_Operand+0(R11), R12
+	CMPB       Link_Code+0(R11), $0x10
+	JNE        other249
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged250
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Y9, Y9
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Y12, Y12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Y5, Y5
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Y4, Y4
+	JMP        visited251
+
+ragged250:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside252
+	VADDPS     (R12), Y9, Y9
+
+outside252:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside253
+	VADDPS     (R12), Y12, Y12
+
+outside253:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside254
+	VADDPS     (R12), Y5, Y5
+
+outside254:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside255
+	VADDPS     (R12), Y4, Y4
+
+outside255:
+	ADDQ R13, R12
+
+visited251:
+	JMP applied247
+
+other249:
+	CMPB       Link_Code+0(R11), $0x1b
+	JNE        other256
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged257
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Y6, Y6, Y6
+	VCMPPS     $0x11, (R12), Y6, Y6
+	VANDPS     Y9, Y6, Y9
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Y6, Y6, Y6
+	VCMPPS     $0x11, (R12), Y6, Y6
+	VANDPS     Y12, Y6, Y12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Y6, Y6, Y6
+	VCMPPS     $0x11, (R12), Y6, Y6
+	VANDPS     Y5, Y6, Y5
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Y6, Y6, Y6
+	VCMPPS     $0x11, (R12), Y6, Y6
+	VANDPS     Y4, Y6, Y4
+	JMP        visited258
+
+ragged257:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside259
+	VXORPS     Y6, Y6, Y6
+	VCMPPS     $0x11, (R12), Y6, Y6
+	VANDPS     Y9, Y6, Y9
+
+outside259:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside260
+	VXORPS     Y6, Y6, Y6
+	VCMPPS     $0x11, (R12), Y6, Y6
+	VANDPS     Y12, Y6, Y12
+
+outside260:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside261
+	VXORPS     Y6, Y6, Y6
+	VCMPPS     $0x11, (R12), Y6, Y6
+	VANDPS     Y5, Y6, Y5
+
+outside261:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside262
+	VXORPS     Y6, Y6, Y6
+	VCMPPS     $0x11, (R12), Y6, Y6
+	VANDPS     Y4, Y6, Y4
+
+outside262:
+	ADDQ R13, R12
+
+visited258:
+	JMP applied247
+
+other256:
+	CMPB       Link_Code+0(R11), $0x12
+	JNE        other263
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged264
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Y9, Y9
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Y12, Y12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Y5, Y5
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Y4, Y4
+	JMP        visited265
+
+ragged264:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside266
+	VMULPS     (R12), Y9, Y9
+
+outside266:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside267
+	VMULPS     (R12), Y12, Y12
+
+outside267:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside268
+	VMULPS     (R12), Y5, Y5
+
+outside268:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside269
+	VMULPS     (R12), Y4, Y4
+
+outside269:
+	ADDQ R13, R12
+
+visited265:
+	JMP applied247
+
+other263:
+	CMPB       Link_Code+0(R11), $0x11
+	JNE        other270
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged271
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Y9, Y9
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Y12, Y12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Y5, Y5
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Y4, Y4
+	JMP        visited272
+
+ragged271:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside273
+	VSUBPS     (R12), Y9, Y9
+
+outside273:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside274
+	VSUBPS     (R12), Y12, Y12
+
+outside274:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside275
+	VSUBPS     (R12), Y5, Y5
+
+outside275:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside276
+	VSUBPS     (R12), Y4, Y4
+
+outside276:
+	ADDQ R13, R12
+
+visited272:
+	JMP applied247
+
+other270:
+applied247:
+	LEAQ Link__size+0(R11), R11
+	DECQ 944(SP)
+	JNZ  link246
+
+finished245:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x0f
+	JNE        ragged277
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Y9, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Y12, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Y5, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Y4, (R11)
+	JMP        visited278
+
+ragged277:
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside279
+	VMOVUPS    Y9, (R11)
+
+outside279:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside280
+	VMOVUPS    Y12, (R11)
+
+outside280:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside281
+	VMOVUPS    Y5, (R11)
+
+outside281:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside282
+	VMOVUPS    Y4, (R11)
+
+outside282:
+	ADDQ R8, R11
+
+visited278:
+	ADDQ transform_perRow+0(AX), DI
+	SHRQ $0x08, R9
+	ADDQ $0x000000e0, SI
+	DECQ R10
+	JNZ  row
+	ADDQ $0x08, BX
+	MOVQ to+16(FP), SI
+	CMPQ BX, SI
+	JLT  vector
+	MOVQ transform_perTile+0(AX), BX
+	SHLQ $0x02, BX
+	ADDQ BX, 928(SP)
+	LEAQ tile__size+0(DX), DX
+	DECQ 936(SP)
+	JNZ  nextTile
+	VZEROUPPER
+	RET
+
+// func toKernel4x4SquareAVX2(p *transform, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·toKernel4x4SquareAVX2(SB), $944-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3f4ed313<>+0(SB), Y0
+	VBROADCASTSS float3ebeb1d2<>+0(SB), Y1
+	VBROADCASTSS float3d2bd9ec<>+0(SB), Y2
+	VBROADCASTSS float3e8143ec<>+0(SB), Y3
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 928(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 936(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ 928(SP), DI
+	MOVQ transform_perPoint+0(AX), R8
+	SHLQ $0x02, R8
+	LEAQ (DI)(BX*4), DI
+	SUBQ R8, DI
+	MOVQ $0x00000007, R9
+
+column:
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y4
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y5
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y6
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y7
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y8
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y9
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y10
+	VSUBPS       Y5, Y4, Y11
+	VADDPS       Y5, Y4, Y4
+	VSUBPS       Y7, Y6, Y5
+	VADDPS       Y7, Y6, Y6
+	VSUBPS       Y9, Y8, Y7
+	VADDPS       Y9, Y8, Y8
+	VMULPS       Y0, Y11, Y9
+	VFNMADD231PS Y1, Y5, Y9
+	VFMADD231PS  Y2, Y7, Y9
+	VMOVUPS      Y9, (SI)
+	VMULPS       Y3, Y4, Y9
+	VBROADCASTSS float3ea6db97<>+0(SB), Y12
+	VFNMADD231PS Y12, Y6, Y9
+	VBROADCASTSS float3d965eaf<>+0(SB), Y12
+	VFMADD231PS  Y12, Y8, Y9
+	VMOVUPS      Y9, 224(SI)
+	VBROADCASTSS float3da194e7<>+0(SB), Y9
+	VMULPS       Y9, Y11, Y9
+	VBROADCASTSS float3e920025<>+0(SB), Y11
+	VFNMADD231PS Y11, Y5, Y9
+	VMOVAPS      Y9, Y5
+	VBROADCASTSS float3e0392d9<>+0(SB), Y9
+	VFMADD231PS  Y9, Y7, Y5
+	VMOVUPS      Y5, 448(SI)
+	VMOVAPS      Y10, Y5
+	VBROADCASTSS float3cc9fa20<>+0(SB), Y7
+	VFMADD231PS  Y7, Y4, Y5
+	VMOVAPS      Y5, Y4
+	VBROADCASTSS float3e7f8040<>+0(SB), Y5
+	VFNMADD231PS Y5, Y6, Y4
+	VBROADCASTSS float3e6640fc<>+0(SB), Y5
+	VFMADD231PS  Y5, Y8, Y4
+	VMOVUPS      Y4, 672(SI)
+	ADDQ         $0x20, SI
+	DECQ         R9
+	JNZ          column
+	MOVQ         CX, SI
+	MOVQ         tile_offset+0(DX), DI
+	MOVQ         transform_perCol+0(AX), R8
+	SHLQ         $0x02, R8
+	MOVQ         tile_inside+0(DX), R9
+	ADDQ         BX, DI
+	MOVQ         $0x00000004, R10
+
+row:
+	VMOVUPS      (SI), Y4
+	VMOVUPS      32(SI), Y5
+	VMOVUPS      64(SI), Y6
+	VMOVUPS      96(SI), Y7
+	VMOVUPS      128(SI), Y8
+	VMOVUPS      160(SI), Y9
+	VMOVUPS      192(SI), Y10
+	VSUBPS       Y5, Y4, Y11
+	VADDPS       Y5, Y4, Y4
+	VSUBPS       Y7, Y6, Y5
+	VADDPS       Y7, Y6, Y6
+	VSUBPS       Y9, Y8, Y7
+	VADDPS       Y9, Y8, Y8
+	VMULPS       Y0, Y11, Y9
+	VFNMADD231PS Y1, Y5, Y9
+	VFMADD231PS  Y2, Y7, Y9
+	VMULPS       Y3, Y4, Y12
+	VBROADCASTSS float3ea6db97<>+0(SB), Y13
+	VFNMADD231PS Y13, Y6, Y12
+	VBROADCASTSS float3d965eaf<>+0(SB), Y13
+	VFMADD231PS  Y13, Y8, Y12
+	VBROADCASTSS float3da194e7<>+0(SB), Y13
+	VMULPS       Y13, Y11, Y11
+	VBROADCASTSS float3e920025<>+0(SB), Y13
+	VFNMADD231PS Y13, Y5, Y11
+	VMOVAPS      Y11, Y5
+	VBROADCASTSS float3e0392d9<>+0(SB), Y11
+	VFMADD231PS  Y11, Y7, Y5
+	VMOVAPS      Y10, Y7
+	VBROADCASTSS float3cc9fa20<>+0(SB), Y10
+	VFMADD231PS  Y10, Y4, Y7
+	VMOVAPS      Y7, Y4
+	VBROADCASTSS float3e7f8040<>+0(SB), Y7
+	VFNMADD231PS Y7, Y6, Y4
+	VBROADCASTSS float3e6640fc<>+0(SB), Y6
+	VFMADD231PS  Y6, Y8, Y4
+	MOVQ         transform_grid+0(AX), R11
+	LEAQ         (R11)(DI*4), R11
+	MOVQ         tile_ahead+0(DX), R12
+	SHLQ         $0x02, R12
+	CMPB         R9, $0x0f
+	JNE          ragged283
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Y9, (R11)
+	ADDQ         R8, R11
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Y12, (R11)
+	ADDQ         R8, R11
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Y5, (R11)
+	ADDQ         R8, R11
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Y4, (R11)
+	JMP          visited284
+
+ragged283:
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside285
+	VMOVUPS    Y9, (R11)
+
+outside285:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside286
+	VMOVUPS    Y12, (R11)
+
+outside286:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside287
+	VMOVUPS    Y5, (R11)
+
+outside287:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside288
+	VMOVUPS    Y4, (R11)
+
+outside288:
+	ADDQ R8, R11
+
+visited284:
+	ADDQ transform_perRow+0(AX), DI
+	SHRQ $0x08, R9
+	ADDQ $0x000000e0, SI
+	DECQ R10
+	JNZ  row
+	ADDQ $0x08, BX
+	MOVQ to+16(FP), SI
+	CMPQ BX, SI
+	JLT  vector
+	MOVQ transform_perTile+0(AX), BX
+	SHLQ $0x02, BX
+	ADDQ BX, 928(SP)
+	LEAQ tile__size+0(DX), DX
+	DECQ 936(SP)
+	JNZ  nextTile
+	VZEROUPPER
+	RET
+
+DATA float3cc9fa20<>+0(SB)/4, $0x3cc9fa20
+GLOBL float3cc9fa20<>(SB), RODATA|NOPTR, $4
+
+DATA float3e7f8040<>+0(SB)/4, $0x3e7f8040
+GLOBL float3e7f8040<>(SB), RODATA|NOPTR, $4
+
+DATA float3e6640fc<>+0(SB)/4, $0x3e6640fc
+GLOBL float3e6640fc<>(SB), RODATA|NOPTR, $4
+
+// func fromInput4x5SquareAVX2(p *transform, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·fromInput4x5SquareAVX2(SB), $2096-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float40a80000<>+0(SB), Y0
+	VBROADCASTSS float40800000<>+0(SB), Y1
+	VBROADCASTSS float40a00000<>+0(SB), Y2
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 2080(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 2088(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000008, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0xff
+	JNE        ragged289
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y3
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y4
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y5
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y7
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y8
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y9
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y10
+	JMP        visited290
+
+ragged289:
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	VXORPS     Y10, Y10, Y10
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside291
+	VMOVUPS    (R11), Y3
+
+outside291:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside292
+	VMOVUPS    (R11), Y4
+
+outside292:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside293
+	VMOVUPS    (R11), Y5
+
+outside293:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside294
+	VMOVUPS    (R11), Y6
+
+outside294:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside295
+	VMOVUPS    (R11), Y7
+
+outside295:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000020, R9
+	JE         outside296
+	VMOVUPS    (R11), Y8
+
+outside296:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000040, R9
+	JE         outside297
+	VMOVUPS    (R11), Y9
+
+outside297:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000080, R9
+	JE         outside298
+	VMOVUPS    (R11), Y10
+
+outside298:
+	ADDQ R8, R11
+
+visited290:
+	VSUBPS       Y3, Y9, Y3
+	VFMADD231PS  Y0, Y5, Y3
+	VFNMADD231PS Y0, Y7, Y3
+	VMOVUPS      Y3, (SI)
+	VMOVAPS      Y8, Y3
+	VFMADD231PS  Y1, Y4, Y3
+	VFNMADD231PS Y2, Y6, Y3
+	VMOVAPS      Y9, Y11
+	VFMADD231PS  Y1, Y5, Y11
+	VFNMADD231PS Y2, Y7, Y11
+	VMOVAPS      Y11, Y12
+	VBROADCASTSS float3f000000<>+0(SB), Y13
+	VFMADD231PS  Y13, Y3, Y12
+	VMOVUPS      Y12, 32(SI)
+	VBROADCASTSS float3f000000<>+0(SB), Y12
+	VFNMADD231PS Y12, Y3, Y11
+	VMOVUPS      Y11, 64(SI)
+	VMOVAPS      Y4, Y3
+	VBROADCASTSS float40880000<>+0(SB), Y11
+	VFNMADD231PS Y11, Y6, Y3
+	VADDPS       Y8, Y3, Y3
+	VMOVAPS      Y5, Y11
+	VBROADCASTSS float40880000<>+0(SB), Y12
+	VFNMADD231PS Y12, Y7, Y11
+	VADDPS       Y9, Y11, Y11
+	VADDPS       Y3, Y11, Y12
+	VMOVUPS      Y12, 96(SI)
+	VSUBPS       Y3, Y11, Y3
+	VMOVUPS      Y3, 128(SI)
+	VMOVAPS      Y8, Y3
+	VBROADCASTSS float3e800000<>+0(SB), Y11
+	VFMADD231PS  Y11, Y4, Y3
+	VBROADCASTSS float3fa00000<>+0(SB), Y11
+	VFNMADD231PS Y11, Y6, Y3
+	VBROADCASTSS float3e800000<>+0(SB), Y11
+	VFMADD231PS  Y11, Y5, Y9
+	VMOVAPS      Y9, Y5
+	VBROADCASTSS float3fa00000<>+0(SB), Y9
+	VFNMADD231PS Y9, Y7, Y5
+	VMOVAPS      Y5, Y7
+	VBROADCASTSS float40000000<>+0(SB), Y9
+	VFMADD231PS  Y9, Y3, Y7
+	VMOVUPS      Y7, 160(SI)
+	VBROADCASTSS float40000000<>+0(SB), Y7
+	VFNMADD231PS Y7, Y3, Y5
+	VMOVUPS      Y5, 192(SI)
+	VSUBPS       Y4, Y10, Y3
+	VFMADD231PS  Y0, Y6, Y3
+	VFNMADD231PS Y0, Y8, Y3
+	VMOVUPS      Y3, 224(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x00000100, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         2080(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000008, R9
+
+column:
+	VMOVUPS      (SI), Y3
+	VMOVUPS      256(SI), Y4
+	VMOVUPS      512(SI), Y5
+	VMOVUPS      768(SI), Y6
+	VMOVUPS      1024(SI), Y7
+	VMOVUPS      1280(SI), Y8
+	VMOVUPS      1536(SI), Y9
+	VMOVUPS      1792(SI), Y10
+	VSUBPS       Y3, Y9, Y3
+	VFMADD231PS  Y0, Y5, Y3
+	VFNMADD231PS Y0, Y7, Y3
+	ADDQ         R8, DI
+	VMOVUPS      Y3, (DI)
+	VMOVAPS      Y8, Y3
+	VFMADD231PS  Y1, Y4, Y3
+	VFNMADD231PS Y2, Y6, Y3
+	VMOVAPS      Y9, Y11
+	VFMADD231PS  Y1, Y5, Y11
+	VFNMADD231PS Y2, Y7, Y11
+	VMOVAPS      Y11, Y12
+	VBROADCASTSS float3f000000<>+0(SB), Y13
+	VFMADD231PS  Y13, Y3, Y12
+	ADDQ         R8, DI
+	VMOVUPS      Y12, (DI)
+	VBROADCASTSS float3f000000<>+0(SB), Y12
+	VFNMADD231PS Y12, Y3, Y11
+	ADDQ         R8, DI
+	VMOVUPS      Y11, (DI)
+	VMOVAPS      Y4, Y3
+	VBROADCASTSS float40880000<>+0(SB), Y11
+	VFNMADD231PS Y11, Y6, Y3
+	VADDPS       Y8, Y3, Y3
+	VMOVAPS      Y5, Y11
+	VBROADCASTSS float40880000<>+0(SB), Y12
+	VFNMADD231PS Y12, Y7, Y11
+	VADDPS       Y9, Y11, Y11
+	VADDPS       Y3, Y11, Y12
+	ADDQ         R8, DI
+	VMOVUPS      Y12, (DI)
+	VSUBPS       Y3, Y11, Y3
+	ADDQ         R8, DI
+	VMOVUPS      Y3, (DI)
+	VMOVAPS      Y8, Y3
+	VBROADCASTSS float3e800000<>+0(SB), Y11
+	VFMADD231PS  Y11, Y4, Y3
+	VBROADCASTSS float3fa00000<>+0(SB), Y11
+	VFNMADD231PS Y11, Y6, Y3
+	VBROADCASTSS float3e800000<>+0(SB), Y11
+	VFMADD231PS  Y11, Y5, Y9
+	VMOVAPS      Y9, Y5
+	VBROADCASTSS float3fa00000<>+0(SB), Y9
+	VFNMADD231PS Y9, Y7, Y5
+	VMOVAPS      Y5, Y7
+	VBROADCASTSS float40000000<>+0(SB), Y9
+	VFMADD231PS  Y9, Y3, Y7
+	ADDQ         R8, DI
+	VMOVUPS      Y7, (DI)
+	VBROADCASTSS float40000000<>+0(SB), Y7
+	VFNMADD231PS Y7, Y3, Y5
+	ADDQ         R8, DI
+	VMOVUPS      Y5, (DI)
+	VSUBPS       Y4, Y10, Y3
+	VFMADD231PS  Y0, Y6, Y3
+	VFNMADD231PS Y0, Y8, Y3
+	ADDQ         R8, DI
+	VMOVUPS      Y3, (DI)
+	ADDQ         $0x20, SI
+	DECQ         R9
+	JNZ          column
+	ADDQ         $0x08, BX
+	MOVQ         to+16(FP), SI
+	CMPQ         BX, SI
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), BX
+	SHLQ         $0x02, BX
+	ADDQ         BX, 2080(SP)
+	LEAQ         tile__size+0(DX), DX
+	DECQ         2088(SP)
+	JNZ          nextTile
+	VZEROUPPER
+	RET
+
+DATA float40a80000<>+0(SB)/4, $0x40a80000
+GLOBL float40a80000<>(SB), RODATA|NOPTR, $4
+
+DATA float40800000<>+0(SB)/4, $0x40800000
+GLOBL float40800000<>(SB), RODATA|NOPTR, $4
+
+DATA float40a00000<>+0(SB)/4, $0x40a00000
+GLOBL float40a00000<>(SB), RODATA|NOPTR, $4
+
+DATA float40880000<>+0(SB)/4, $0x40880000
+GLOBL float40880000<>(SB), RODATA|NOPTR, $4
+
+DATA float3e800000<>+0(SB)/4, $0x3e800000
+GLOBL float3e800000<>(SB), RODATA|NOPTR, $4
+
+// func fromNarrowInput4x5SquareAVX2(p *transform, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·fromNarrowInput4x5SquareAVX2(SB), $2096-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float40a80000<>+0(SB), Y0
+	VBROADCASTSS float40800000<>+0(SB), Y1
+	VBROADCASTSS float40a00000<>+0(SB), Y2
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 2080(SP)
+	MOVQ         to+16(FP), BX
+	LEAQ         firstLanes<>+0(SB), SI
+	NEGQ         BX
+	VMOVUPS      32(SI)(BX*4), Y3
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 2088(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000008, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0xff
+	JNE        ragged299
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y3, Y4
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y3, Y5
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y3, Y6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y3, Y7
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y3, Y8
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y3, Y9
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y3, Y10
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y3, Y11
+	JMP        visited300
+
+ragged299:
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	VXORPS     Y10, Y10, Y10
+	VXORPS     Y11, Y11, Y11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside301
+	VMASKMOVPS (R11), Y3, Y4
+
+outside301:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside302
+	VMASKMOVPS (R11), Y3, Y5
+
+outside302:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside303
+	VMASKMOVPS (R11), Y3, Y6
+
+outside303:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside304
+	VMASKMOVPS (R11), Y3, Y7
+
+outside304:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside305
+	VMASKMOVPS (R11), Y3, Y8
+
+outside305:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000020, R9
+	JE         outside306
+	VMASKMOVPS (R11), Y3, Y9
+
+outside306:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000040, R9
+	JE         outside307
+	VMASKMOVPS (R11), Y3, Y10
+
+outside307:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000080, R9
+	JE         outside308
+	VMASKMOVPS (R11), Y3, Y11
+
+outside308:
+	ADDQ R8, R11
+
+visited300:
+	VSUBPS       Y4, Y10, Y4
+	VFMADD231PS  Y0, Y6, Y4
+	VFNMADD231PS Y0, Y8, Y4
+	VMOVUPS      Y4, (SI)
+	VMOVAPS      Y9, Y4
+	VFMADD231PS  Y1, Y5, Y4
+	VFNMADD231PS Y2, Y7, Y4
+	VMOVAPS      Y10, Y12
+	VFMADD231PS  Y1, Y6, Y12
+	VFNMADD231PS Y2, Y8, Y12
+	VMOVAPS      Y12, Y13
+	VBROADCASTSS float3f000000<>+0(SB), Y14
+	VFMADD231PS  Y14, Y4, Y13
+	VMOVUPS      Y13, 32(SI)
+	VBROADCASTSS float3f000000<>+0(SB), Y13
+	VFNMADD231PS Y13, Y4, Y12
+	VMOVUPS      Y12, 64(SI)
+	VMOVAPS      Y5, Y4
+	VBROADCASTSS float40880000<>+0(SB), Y12
+	VFNMADD231PS Y12, Y7, Y4
+	VADDPS       Y9, Y4, Y4
+	VMOVAPS      Y6, Y12
+	VBROADCASTSS float40880000<>+0(SB), Y13
+	VFNMADD231PS Y13, Y8, Y12
+	VADDPS       Y10, Y12, Y12
+	VADDPS       Y4, Y12, Y13
+	VMOVUPS      Y13, 96(SI)
+	VSUBPS       Y4, Y12, Y4
+	VMOVUPS      Y4, 128(SI)
+	VMOVAPS      Y9, Y4
+	VBROADCASTSS float3e800000<>+0(SB), Y12
+	VFMADD231PS  Y12, Y5, Y4
+	VBROADCASTSS float3fa00000<>+0(SB), Y12
+	VFNMADD231PS Y12, Y7, Y4
+	VBROADCASTSS float3e800000<>+0(SB), Y12
+	VFMADD231PS  Y12, Y6, Y10
+	VMOVAPS      Y10, Y6
+	VBROADCASTSS float3fa00000<>+0(SB), Y10
+	VFNMADD231PS Y10, Y8, Y6
+	VMOVAPS      Y6, Y8
+	VBROADCASTSS float40000000<>+0(SB), Y10
+	VFMADD231PS  Y10, Y4, Y8
+	VMOVUPS      Y8, 160(SI)
+	VBROADCASTSS float40000000<>+0(SB), Y8
+	VFNMADD231PS Y8, Y4, Y6
+	VMOVUPS      Y6, 192(SI)
+	VSUBPS       Y5, Y11, Y4
+	VFMADD231PS  Y0, Y7, Y4
+	VFNMADD231PS Y0, Y9, Y4
+	VMOVUPS      Y4, 224(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x00000100, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         2080(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000008, R9
+
+column:
+	VMOVUPS      (SI), Y4
+	VMOVUPS      256(SI), Y5
+	VMOVUPS      512(SI), Y6
+	VMOVUPS      768(SI), Y7
+	VMOVUPS      1024(SI), Y8
+	VMOVUPS      1280(SI), Y9
+	VMOVUPS      1536(SI), Y10
+	VMOVUPS      1792(SI), Y11
+	VSUBPS       Y4, Y10, Y4
+	VFMADD231PS  Y0, Y6, Y4
+	VFNMADD231PS Y0, Y8, Y4
+	ADDQ         R8, DI
+	VMOVUPS      Y4, (DI)
+	VMOVAPS      Y9, Y4
+	VFMADD231PS  Y1, Y5, Y4
+	VFNMADD231PS Y2, Y7, Y4
+	VMOVAPS      Y10, Y12
+	VFMADD231PS  Y1, Y6, Y12
+	VFNMADD231PS Y2, Y8, Y12
+	VMOVAPS      Y12, Y13
+	VBROADCASTSS float3f000000<>+0(SB), Y14
+	VFMADD231PS  Y14, Y4, Y13
+	ADDQ         R8, DI
+	VMOVUPS      Y13, (DI)
+	VBROADCASTSS float3f000000<>+0(SB), Y13
+	VFNMADD231PS Y13, Y4, Y12
+	ADDQ         R8, DI
+	VMOVUPS      Y12, (DI)
+	VMOVAPS      Y5, Y4
+	VBROADCASTSS float40880000<>+0(SB), Y12
+	VFNMADD231PS Y12, Y7, Y4
+	VADDPS       Y9, Y4, Y4
+	VMOVAPS      Y6, Y12
+	VBROADCASTSS float40880000<>+0(SB), Y13
+	VFNMADD231PS Y13, Y8, Y12
+	VADDPS       Y10, Y12, Y12
+	VADDPS       Y4, Y12, Y13
+	ADDQ         R8, DI
+	VMOVUPS      Y13, (DI)
+	VSUBPS       Y4, Y12, Y4
+	ADDQ         R8, DI
+	VMOVUPS      Y4, (DI)
+	VMOVAPS      Y9, Y4
+	VBROADCASTSS float3e800000<>+0(SB), Y12
+	VFMADD231PS  Y12, Y5, Y4
+	VBROADCASTSS float3fa00000<>+0(SB), Y12
+	VFNMADD231PS Y12, Y7, Y4
+	VBROADCASTSS float3e800000<>+0(SB), Y12
+	VFMADD231PS  Y12, Y6, Y10
+	VMOVAPS      Y10, Y6
+	VBROADCASTSS float3fa00000<>+0(SB), Y10
+	VFNMADD231PS Y10, Y8, Y6
+	VMOVAPS      Y6, Y8
+	VBROADCASTSS float40000000<>+0(SB), Y10
+	VFMADD231PS  Y10, Y4, Y8
+	ADDQ         R8, DI
+	VMOVUPS      Y8, (DI)
+	VBROADCASTSS float40000000<>+0(SB), Y8
+	VFNMADD231PS Y8, Y4, Y6
+	ADDQ         R8, DI
+	VMOVUPS      Y6, (DI)
+	VSUBPS       Y5, Y11, Y4
+	VFMADD231PS  Y0, Y7, Y4
+	VFNMADD231PS Y0, Y9, Y4
+	ADDQ         R8, DI
+	VMOVUPS      Y4, (DI)
+	ADDQ         $0x20, SI
+	DECQ         R9
+	JNZ          column
+	ADDQ         $0x08, BX
+	MOVQ         to+16(FP), SI
+	CMPQ         BX, SI
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), BX
+	SHLQ         $0x02, BX
+	ADDQ         BX, 2080(SP)
+	LEAQ         tile__size+0(DX), DX
+	DECQ         2088(SP)
+	JNZ          nextTile
+	VZEROUPPER
+	RET
+
+// func fromGrad4x5SquareAVX2(p *transform, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·fromGrad4x5SquareAVX2(SB), $1072-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3e800000<>+0(SB), Y0
+	VBROADCASTSS float3f000000<>+0(SB), Y1
+	VBROADCASTSS float40800000<>+0(SB), Y2
+	VBROADCASTSS float40000000<>+0(SB), Y3
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 1056(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 1064(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000004, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x0f
+	JNE        ragged309
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y4
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y5
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y7
+	JMP        visited310
+
+ragged309:
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside311
+	VMOVUPS    (R11), Y4
+
+outside311:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside312
+	VMOVUPS    (R11), Y5
+
+outside312:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside313
+	VMOVUPS    (R11), Y6
+
+outside313:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside314
+	VMOVUPS    (R11), Y7
+
+outside314:
+	ADDQ R8, R11
+
+visited310:
+	VMOVUPS      Y4, (SI)
+	VMOVAPS      Y4, Y8
+	VFMADD231PS  Y0, Y6, Y8
+	VMOVAPS      Y5, Y9
+	VFMADD231PS  Y0, Y7, Y9
+	VMOVAPS      Y8, Y10
+	VFMADD231PS  Y1, Y9, Y10
+	VMOVUPS      Y10, 32(SI)
+	VFNMADD231PS Y1, Y9, Y8
+	VMOVUPS      Y8, 64(SI)
+	VADDPS       Y6, Y4, Y8
+	VADDPS       Y7, Y5, Y9
+	VADDPS       Y9, Y8, Y10
+	VMOVUPS      Y10, 96(SI)
+	VSUBPS       Y9, Y8, Y8
+	VMOVUPS      Y8, 128(SI)
+	VFMADD231PS  Y2, Y6, Y4
+	VFMADD231PS  Y2, Y7, Y5
+	VMOVAPS      Y4, Y6
+	VFMADD231PS  Y3, Y5, Y6
+	VMOVUPS      Y6, 160(SI)
+	VFNMADD231PS Y3, Y5, Y4
+	VMOVUPS      Y4, 192(SI)
+	VMOVUPS      Y7, 224(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x00000100, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         1056(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000008, R9
+
+column:
+	VMOVUPS      (SI), Y4
+	VMOVUPS      256(SI), Y5
+	VMOVUPS      512(SI), Y6
+	VMOVUPS      768(SI), Y7
+	ADDQ         R8, DI
+	VMOVUPS      Y4, (DI)
+	VMOVAPS      Y4, Y8
+	VFMADD231PS  Y0, Y6, Y8
+	VMOVAPS      Y5, Y9
+	VFMADD231PS  Y0, Y7, Y9
+	VMOVAPS      Y8, Y10
+	VFMADD231PS  Y1, Y9, Y10
+	ADDQ         R8, DI
+	VMOVUPS      Y10, (DI)
+	VFNMADD231PS Y1, Y9, Y8
+	ADDQ         R8, DI
+	VMOVUPS      Y8, (DI)
+	VADDPS       Y6, Y4, Y8
+	VADDPS       Y7, Y5, Y9
+	VADDPS       Y9, Y8, Y10
+	ADDQ         R8, DI
+	VMOVUPS      Y10, (DI)
+	VSUBPS       Y9, Y8, Y8
+	ADDQ         R8, DI
+	VMOVUPS      Y8, (DI)
+	VFMADD231PS  Y2, Y6, Y4
+	VFMADD231PS  Y2, Y7, Y5
+	VMOVAPS      Y4, Y6
+	VFMADD231PS  Y3, Y5, Y6
+	ADDQ         R8, DI
+	VMOVUPS      Y6, (DI)
+	VFNMADD231PS Y3, Y5, Y4
+	ADDQ         R8, DI
+	VMOVUPS      Y4, (DI)
+	ADDQ         R8, DI
+	VMOVUPS      Y7, (DI)
+	ADDQ         $0x20, SI
+	DECQ         R9
+	JNZ          column
+	ADDQ         $0x08, BX
+	MOVQ         to+16(FP), SI
+	CMPQ         BX, SI
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), BX
+	SHLQ         $0x02, BX
+	ADDQ         BX, 1056(SP)
+	LEAQ         tile__size+0(DX), DX
+	DECQ         1064(SP)
+	JNZ          nextTile
+	VZEROUPPER
+	RET
+
+// func fromKernel4x5SquareAVX2(p *transform, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·fromKernel4x5SquareAVX2(SB), $1328-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS floatbf800000<>+0(SB), Y0
+	VBROADCASTSS float3e800000<>+0(SB), Y1
+	VBROADCASTSS float3d800000<>+0(SB), Y2
+	VBROADCASTSS float3f000000<>+0(SB), Y3
+	VBROADCASTSS float3f360b61<>+0(SB), Y4
+	VBROADCASTSS floatbe638e39<>+0(SB), Y5
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 1312(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 1320(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000005, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x1f
+	JNE        ragged315
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y7
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y8
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y9
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y10
+	JMP        visited316
+
+ragged315:
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	VXORPS     Y10, Y10, Y10
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside317
+	VMOVUPS    (R11), Y6
+
+outside317:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside318
+	VMOVUPS    (R11), Y7
+
+outside318:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside319
+	VMOVUPS    (R11), Y8
+
+outside319:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside320
+	VMOVUPS    (R11), Y9
+
+outside320:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside321
+	VMOVUPS    (R11), Y10
+
+outside321:
+	ADDQ R8, R11
+
+visited316:
+	VMULPS       Y0, Y6, Y11
+	VMOVUPS      Y11, (SI)
+	VMOVAPS      Y6, Y11
+	VFMADD231PS  Y1, Y8, Y11
+	VFMADD231PS  Y2, Y10, Y11
+	VMOVAPS      Y7, Y12
+	VFMADD231PS  Y1, Y9, Y12
+	VMOVAPS      Y11, Y13
+	VFMADD231PS  Y3, Y12, Y13
+	VMULPS       Y4, Y13, Y13
+	VMOVUPS      Y13, 32(SI)
+	VFNMADD231PS Y3, Y12, Y11
+	VMULPS       Y4, Y11, Y11
+	VMOVUPS      Y11, 64(SI)
+	VADDPS       Y8, Y6, Y11
+	VADDPS       Y10, Y11, Y11
+	VADDPS       Y9, Y7, Y12
+	VADDPS       Y12, Y11, Y13
+	VMULPS       Y5, Y13, Y13
+	VMOVUPS      Y13, 96(SI)
+	VSUBPS       Y12, Y11, Y11
+	VMULPS       Y5, Y11, Y11
+	VMOVUPS      Y11, 128(SI)
+	VBROADCASTSS float40800000<>+0(SB), Y11
+	VFMADD231PS  Y11, Y8, Y6
+	VBROADCASTSS float41800000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y10, Y6
+	VBROADCASTSS float40800000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y9, Y7
+	VMOVAPS      Y6, Y8
+	VBROADCASTSS float40000000<>+0(SB), Y9
+	VFMADD231PS  Y9, Y7, Y8
+	VBROADCASTSS float3c360b61<>+0(SB), Y9
+	VMULPS       Y9, Y8, Y8
+	VMOVUPS      Y8, 160(SI)
+	VBROADCASTSS float40000000<>+0(SB), Y8
+	VFNMADD231PS Y8, Y7, Y6
+	VBROADCASTSS float3c360b61<>+0(SB), Y7
+	VMULPS       Y7, Y6, Y6
+	VMOVUPS      Y6, 192(SI)
+	VMOVUPS      Y10, 224(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x00000100, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         1312(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000008, R9
+
+column:
+	VMOVUPS      (SI), Y6
+	VMOVUPS      256(SI), Y7
+	VMOVUPS      512(SI), Y8
+	VMOVUPS      768(SI), Y9
+	VMOVUPS      1024(SI), Y10
+	VMULPS       Y0, Y6, Y11
+	ADDQ         R8, DI
+	VMOVUPS      Y11, (DI)
+	VMOVAPS      Y6, Y11
+	VFMADD231PS  Y1, Y8, Y11
+	VFMADD231PS  Y2, Y10, Y11
+	VMOVAPS      Y7, Y12
+	VFMADD231PS  Y1, Y9, Y12
+	VMOVAPS      Y11, Y13
+	VFMADD231PS  Y3, Y12, Y13
+	VMULPS       Y4, Y13, Y13
+	ADDQ         R8, DI
+	VMOVUPS      Y13, (DI)
+	VFNMADD231PS Y3, Y12, Y11
+	VMULPS       Y4, Y11, Y11
+	ADDQ         R8, DI
+	VMOVUPS      Y11, (DI)
+	VADDPS       Y8, Y6, Y11
+	VADDPS       Y10, Y11, Y11
+	VADDPS       Y9, Y7, Y12
+	VADDPS       Y12, Y11, Y13
+	VMULPS       Y5, Y13, Y13
+	ADDQ         R8, DI
+	VMOVUPS      Y13, (DI)
+	VSUBPS       Y12, Y11, Y11
+	VMULPS       Y5, Y11, Y11
+	ADDQ         R8, DI
+	VMOVUPS      Y11, (DI)
+	VBROADCASTSS float40800000<>+0(SB), Y11
+	VFMADD231PS  Y11, Y8, Y6
+	VBROADCASTSS float41800000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y10, Y6
+	VBROADCASTSS float40800000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y9, Y7
+	VMOVAPS      Y6, Y8
+	VBROADCASTSS float40000000<>+0(SB), Y9
+	VFMADD231PS  Y9, Y7, Y8
+	VBROADCASTSS float3c360b61<>+0(SB), Y9
+	VMULPS       Y9, Y8, Y8
+	ADDQ         R8, DI
+	VMOVUPS      Y8, (DI)
+	VBROADCASTSS float40000000<>+0(SB), Y8
+	VFNMADD231PS Y8, Y7, Y6
+	VBROADCASTSS float3c360b61<>+0(SB), Y7
+	VMULPS       Y7, Y6, Y6
+	ADDQ         R8, DI
+	VMOVUPS      Y6, (DI)
+	ADDQ         R8, DI
+	VMOVUPS      Y10, (DI)
+	ADDQ         $0x20, SI
+	DECQ         R9
+	JNZ          column
+	ADDQ         $0x08, BX
+	MOVQ         to+16(FP), SI
+	CMPQ         BX, SI
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), BX
+	SHLQ         $0x02, BX
+	ADDQ         BX, 1312(SP)
+	LEAQ         tile__size+0(DX), DX
+	DECQ         1320(SP)
+	JNZ          nextTile
+	VZEROUPPER
+	RET
+
+DATA floatbf800000<>+0(SB)/4, $0xbf800000
+GLOBL floatbf800000<>(SB), RODATA|NOPTR, $4
+
+DATA float3d800000<>+0(SB)/4, $0x3d800000
+GLOBL float3d800000<>(SB), RODATA|NOPTR, $4
+
+DATA float3f360b61<>+0(SB)/4, $0x3f360b61
+GLOBL float3f360b61<>(SB), RODATA|NOPTR, $4
+
+DATA floatbe638e39<>+0(SB)/4, $0xbe638e39
+GLOBL floatbe638e39<>(SB), RODATA|NOPTR, $4
+
+DATA float41800000<>+0(SB)/4, $0x41800000
+GLOBL float41800000<>(SB), RODATA|NOPTR, $4
+
+DATA float3c360b61<>+0(SB)/4, $0x3c360b61
+GLOBL float3c360b61<>(SB), RODATA|NOPTR, $4
+
+// func toOutput4x5SquareAVX2(p *transform, from int, to int)
+// Requires: AVX, CMOV, FMA3, MMX+
+TEXT ·toOutput4x5SquareAVX2(SB), $1080-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3f000000<>+0(SB), Y0
+	VBROADCASTSS float40000000<>+0(SB), Y1
+	VBROADCASTSS float3e800000<>+0(SB), Y2
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 1056(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 1064(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ 1056(SP), DI
+	MOVQ transform_perPoint+0(AX), R8
+	SHLQ $0x02, R8
+	LEAQ (DI)(BX*4), DI
+	SUBQ R8, DI
+	MOVQ $0x00000008, R9
+
+column:
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y3
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y4
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y5
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y6
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y7
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y8
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y9
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y10
+	VADDPS       Y5, Y4, Y11
+	VSUBPS       Y5, Y4, Y4
+	VADDPS       Y7, Y6, Y5
+	VSUBPS       Y7, Y6, Y6
+	VADDPS       Y9, Y8, Y7
+	VSUBPS       Y9, Y8, Y8
+	VADDPS       Y5, Y11, Y9
+	VADDPS       Y7, Y9, Y9
+	VADDPS       Y3, Y9, Y3
+	VMOVUPS      Y3, (SI)
+	VMOVAPS      Y6, Y3
+	VFMADD231PS  Y0, Y4, Y3
+	VFMADD231PS  Y1, Y8, Y3
+	VMOVUPS      Y3, 256(SI)
+	VMOVAPS      Y5, Y3
+	VFMADD231PS  Y2, Y11, Y3
+	VBROADCASTSS float40800000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y7, Y3
+	VMOVUPS      Y3, 512(SI)
+	VMOVAPS      Y6, Y3
+	VBROADCASTSS float3e000000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	VBROADCASTSS float41000000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y8, Y3
+	VADDPS       Y10, Y3, Y3
+	VMOVUPS      Y3, 768(SI)
+	ADDQ         $0x20, SI
+	DECQ         R9
+	JNZ          column
+	MOVQ         CX, SI
+	MOVQ         tile_offset+0(DX), DI
+	MOVQ         transform_perCol+0(AX), R8
+	SHLQ         $0x02, R8
+	MOVQ         tile_inside+0(DX), R9
+	ADDQ         BX, DI
+	MOVQ         $0x00000004, R10
+
+row:
+	VMOVUPS      (SI), Y3
+	VMOVUPS      32(SI), Y4
+	VMOVUPS      64(SI), Y5
+	VMOVUPS      96(SI), Y6
+	VMOVUPS      128(SI), Y7
+	VMOVUPS      160(SI), Y8
+	VMOVUPS      192(SI), Y9
+	VMOVUPS      224(SI), Y10
+	VADDPS       Y5, Y4, Y11
+	VSUBPS       Y5, Y4, Y4
+	VADDPS       Y7, Y6, Y5
+	VSUBPS       Y7, Y6, Y6
+	VADDPS       Y9, Y8, Y7
+	VSUBPS       Y9, Y8, Y8
+	VADDPS       Y5, Y11, Y9
+	VADDPS       Y7, Y9, Y9
+	VADDPS       Y3, Y9, Y3
+	VMOVAPS      Y6, Y9
+	VFMADD231PS  Y0, Y4, Y9
+	VFMADD231PS  Y1, Y8, Y9
+	VFMADD231PS  Y2, Y11, Y5
+	VBROADCASTSS float40800000<>+0(SB), Y11
+	VFMADD231PS  Y11, Y7, Y5
+	VBROADCASTSS float3e000000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y4, Y6
+	VMOVAPS      Y6, Y4
+	VBROADCASTSS float41000000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y8, Y4
+	VADDPS       Y10, Y4, Y4
+	CMPQ         transform_epilogue+Epilogue_Links+8(AX), $0x00
+	JE           finished322
+	MOVQ         transform_epilogue+Epilogue_Links+0(AX), R11
+	MOVQ         transform_epilogue+Epilogue_Links+8(AX), R12
+	MOVQ         R12, 1072(SP)
+
+link323:
+	CMPB   Link_Code+0(R11), $0x0f
+	JNE    other325
+	VXORPS Y6, Y6, Y6
+	VMAXPS Y3, Y6, Y3
+	VMAXPS Y9, Y6, Y9
+	VMAXPS Y5, Y6, Y5
+	VMAXPS Y4, Y6, Y4
+	JMP    applied324
+
+other325:
+	MOVQ       BX, R12
+	MOVQ       DI, R13
+	ADDQ       transform_epilogue+Epilogue_Col+0(AX), R12
+	ADDQ       transform_epilogue+Epilogue_Offset+0(AX), R13
+	CMPQ       Link_Full+0(R11), $0x00
+	CMOVQNE    R13, R12
+	SHLQ       $0x02, R12
+	ADDQ       Link_Operand+0(R11), R12
+	CMPB       Link_Code+0(R11), $0x10
+	JNE        other326
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged327
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Y3, Y3
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Y9, Y9
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Y5, Y5
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Y4, Y4
+	JMP        visited328
+
+ragged327:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside329
+	VADDPS     (R12), Y3, Y3
+
+outside329:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside330
+	VADDPS     (R12), Y9, Y9
+
+outside330:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside331
+	VADDPS     (R12), Y5, Y5
+
+outside331:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside332
+	VADDPS     (R12), Y4, Y4
+
+outside332:
+	ADDQ R13, R12
+
+visited328:
+	JMP applied324
+
+other326:
+	CMPB       Link_Code+0(R11), $0x1b
+	JNE        other333
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged334
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Y6, Y6, Y6
+	VCMPPS     $0x11, (R12), Y6, Y6
+	VANDPS     Y3, Y6, Y3
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Y6, Y6, Y6
+	VCMPPS     $0x11, (R12), Y6, Y6
+	VANDPS     Y9, Y6, Y9
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Y6, Y6, Y6
+	VCMPPS     $0x11, (R12), Y6, Y6
+	VANDPS     Y5, Y6, Y5
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Y6, Y6, Y6
+	VCMPPS     $0x11, (R12), Y6, Y6
+	VANDPS     Y4, Y6, Y4
+	JMP        visited335
+
+ragged334:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside336
+	VXORPS     Y6, Y6, Y6
+	VCMPPS     $0x11, (R12), Y6, Y6
+	VANDPS     Y3, Y6, Y3
+
+outside336:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside337
+	VXORPS     Y6, Y6, Y6
+	VCMPPS     $0x11, (R12), Y6, Y6
+	VANDPS     Y9, Y6, Y9
+
+outside337:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside338
+	VXORPS     Y6, Y6, Y6
+	VCMPPS     $0x11, (R12), Y6, Y6
+	VANDPS     Y5, Y6, Y5
+
+outside338:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside339
+	VXORPS     Y6, Y6, Y6
+	VCMPPS     $0x11, (R12), Y6, Y6
+	VANDPS     Y4, Y6, Y4
+
+outside339:
+	ADDQ R13, R12
+
+visited335:
+	JMP applied324
+
+other333:
+	CMPB       Link_Code+0(R11), $0x12
+	JNE        other340
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged341
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Y3, Y3
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Y9, Y9
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Y5, Y5
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Y4, Y4
+	JMP        visited342
+
+ragged341:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside343
+	VMULPS     (R12), Y3, Y3
+
+outside343:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside344
+	VMULPS     (R12), Y9, Y9
+
+outside344:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside345
+	VMULPS     (R12), Y5, Y5
+
+outside345:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside346
+	VMULPS     (R12), Y4, Y4
+
+outside346:
+	ADDQ R13, R12
+
+visited342:
+	JMP applied324
+
+other340:
+	CMPB       Link_Code+0(R11), $0x11
+	JNE        other347
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged348
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Y3, Y3
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Y9, Y9
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Y5, Y5
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Y4, Y4
+	JMP        visited349
+
+ragged348:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside350
+	VSUBPS     (R12), Y3, Y3
+
+outside350:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside351
+	VSUBPS     (R12), Y9, Y9
+
+outside351:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside352
+	VSUBPS     (R12), Y5, Y5
+
+outside352:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside353
+	VSUBPS     (R12), Y4, Y4
+
+outside353:
+	ADDQ R13, R12
+
+visited349:
+	JMP applied324
+
+other347:
+applied324:
+	LEAQ Link__size+0(R11), R11
+	DECQ 1072(SP)
+	JNZ  link323
+
+finished322:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x0f
+	JNE        ragged354
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Y3, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Y9, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Y5, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Y4, (R11)
+	JMP        visited355
+
+ragged354:
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside356
+	VMOVUPS    Y3, (R11)
+
+outside356:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside357
+	VMOVUPS    Y9, (R11)
+
+outside357:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside358
+	VMOVUPS    Y5, (R11)
+
+outside358:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside359
+	VMOVUPS    Y4, (R11)
+
+outside359:
+	ADDQ R8, R11
+
+visited355:
+	ADDQ transform_perRow+0(AX), DI
+	SHRQ $0x08, R9
+	ADDQ $0x00000100, SI
+	DECQ R10
+	JNZ  row
+	ADDQ $0x08, BX
+	MOVQ to+16(FP), SI
+	CMPQ BX, SI
+	JLT  vector
+	MOVQ transform_perTile+0(AX), BX
+	SHLQ $0x02, BX
+	ADDQ BX, 1056(SP)
+	LEAQ tile__size+0(DX), DX
+	DECQ 1064(SP)
+	JNZ  nextTile
+	VZEROUPPER
+	RET
+
+DATA float3e000000<>+0(SB)/4, $0x3e000000
+GLOBL float3e000000<>(SB), RODATA|NOPTR, $4
+
+DATA float41000000<>+0(SB)/4, $0x41000000
+GLOBL float41000000<>(SB), RODATA|NOPTR, $4
+
+// func toKernel4x5SquareAVX2(p *transform, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·toKernel4x5SquareAVX2(SB), $1328-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3f360b61<>+0(SB), Y0
+	VBROADCASTSS float3e638e39<>+0(SB), Y1
+	VBROADCASTSS float3c360b61<>+0(SB), Y2
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 1312(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 1320(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ 1312(SP), DI
+	MOVQ transform_perPoint+0(AX), R8
+	SHLQ $0x02, R8
+	LEAQ (DI)(BX*4), DI
+	SUBQ R8, DI
+	MOVQ $0x00000008, R9
+
+column:
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y3
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y4
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y5
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y6
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y7
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y8
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y9
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Y10
+	VADDPS       Y5, Y4, Y11
+	VSUBPS       Y5, Y4, Y4
+	VADDPS       Y7, Y6, Y5
+	VSUBPS       Y7, Y6, Y6
+	VADDPS       Y9, Y8, Y7
+	VSUBPS       Y9, Y8, Y8
+	VMULPS       Y0, Y11, Y9
+	VFNMADD231PS Y1, Y5, Y9
+	VFMADD231PS  Y2, Y7, Y9
+	VSUBPS       Y3, Y9, Y3
+	VMOVUPS      Y3, (SI)
+	VBROADCASTSS float3eb60b61<>+0(SB), Y3
+	VMULPS       Y3, Y4, Y3
+	VFNMADD231PS Y1, Y6, Y3
+	VBROADCASTSS float3cb60b61<>+0(SB), Y9
+	VFMADD231PS  Y9, Y8, Y3
+	VMOVUPS      Y3, 256(SI)
+	VBROADCASTSS float3e360b61<>+0(SB), Y3
+	VMULPS       Y3, Y11, Y3
+	VFNMADD231PS Y1, Y5, Y3
+	VBROADCASTSS float3d360b61<>+0(SB), Y9
+	VFMADD231PS  Y9, Y7, Y3
+	VMOVUPS      Y3, 512(SI)
+	VBROADCASTSS float3db60b61<>+0(SB), Y3
+	VMULPS       Y3, Y4, Y3
+	VFNMADD231PS Y1, Y6, Y3
+	VBROADCASTSS float3db60b61<>+0(SB), Y4
+	VFMADD231PS  Y4, Y8, Y3
+	VMOVUPS      Y3, 768(SI)
+	VMOVAPS      Y10, Y3
+	VBROADCASTSS float3d360b61<>+0(SB), Y4
+	VFMADD231PS  Y4, Y11, Y3
+	VFNMADD231PS Y1, Y5, Y3
+	VBROADCASTSS float3e360b61<>+0(SB), Y4
+	VFMADD231PS  Y4, Y7, Y3
+	VMOVUPS      Y3, 1024(SI)
+	ADDQ         $0x20, SI
+	DECQ         R9
+	JNZ          column
+	MOVQ         CX, SI
+	MOVQ         tile_offset+0(DX), DI
+	MOVQ         transform_perCol+0(AX), R8
+	SHLQ         $0x02, R8
+	MOVQ         tile_inside+0(DX), R9
+	ADDQ         BX, DI
+	MOVQ         $0x00000005, R10
+
+row:
+	VMOVUPS      (SI), Y3
+	VMOVUPS      32(SI), Y4
+	VMOVUPS      64(SI), Y5
+	VMOVUPS      96(SI), Y6
+	VMOVUPS      128(SI), Y7
+	VMOVUPS      160(SI), Y8
+	VMOVUPS      192(SI), Y9
+	VMOVUPS      224(SI), Y10
+	VADDPS       Y5, Y4, Y11
+	VSUBPS       Y5, Y4, Y4
+	VADDPS       Y7, Y6, Y5
+	VSUBPS       Y7, Y6, Y6
+	VADDPS       Y9, Y8, Y7
+	VSUBPS       Y9, Y8, Y8
+	VMULPS       Y0, Y11, Y9
+	VFNMADD231PS Y1, Y5, Y9
+	VFMADD231PS  Y2, Y7, Y9
+	VSUBPS       Y3, Y9, Y3
+	VBROADCASTSS float3eb60b61<>+0(SB), Y9
+	VMULPS       Y9, Y4, Y9
+	VFNMADD231PS Y1, Y6, Y9
+	VBROADCASTSS float3cb60b61<>+0(SB), Y12
+	VFMADD231PS  Y12, Y8, Y9
+	VBROADCASTSS float3e360b61<>+0(SB), Y12
+	VMULPS       Y12, Y11, Y12
+	VFNMADD231PS Y1, Y5, Y12
+	VBROADCASTSS float3d360b61<>+0(SB), Y13
+	VFMADD231PS  Y13, Y7, Y12
+	VBROADCASTSS float3db60b61<>+0(SB), Y13
+	VMULPS       Y13, Y4, Y4
+	VFNMADD231PS Y1, Y6, Y4
+	VBROADCASTSS float3db60b61<>+0(SB), Y6
+	VFMADD231PS  Y6, Y8, Y4
+	VMOVAPS      Y10, Y6
+	VBROADCASTSS float3d360b61<>+0(SB), Y8
+	VFMADD231PS  Y8, Y11, Y6
+	VFNMADD231PS Y1, Y5, Y6
+	VMOVAPS      Y6, Y5
+	VBROADCASTSS float3e360b61<>+0(SB), Y6
+	VFMADD231PS  Y6, Y7, Y5
+	MOVQ         transform_grid+0(AX), R11
+	LEAQ         (R11)(DI*4), R11
+	MOVQ         tile_ahead+0(DX), R12
+	SHLQ         $0x02, R12
+	CMPB         R9, $0x1f
+	JNE          ragged360
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Y3, (R11)
+	ADDQ         R8, R11
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Y9, (R11)
+	ADDQ         R8, R11
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Y12, (R11)
+	ADDQ         R8, R11
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Y4, (R11)
+	ADDQ         R8, R11
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Y5, (R11)
+	JMP          visited361
+
+ragged360:
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside362
+	VMOVUPS    Y3, (R11)
+
+outside362:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside363
+	VMOVUPS    Y9, (R11)
+
+outside363:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside364
+	VMOVUPS    Y12, (R11)
+
+outside364:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside365
+	VMOVUPS    Y4, (R11)
+
+outside365:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside366
+	VMOVUPS    Y5, (R11)
+
+outside366:
+	ADDQ R8, R11
+
+visited361:
+	ADDQ transform_perRow+0(AX), DI
+	SHRQ $0x08, R9
+	ADDQ $0x00000100, SI
+	DECQ R10
+	JNZ  row
+	ADDQ $0x08, BX
+	MOVQ to+16(FP), SI
+	CMPQ BX, SI
+	JLT  vector
+	MOVQ transform_perTile+0(AX), BX
+	SHLQ $0x02, BX
+	ADDQ BX, 1312(SP)
+	LEAQ tile__size+0(DX), DX
+	DECQ 1320(SP)
+	JNZ  nextTile
+	VZEROUPPER
+	RET
+
+DATA float3e638e39<>+0(SB)/4, $0x3e638e39
+GLOBL float3e638e39<>(SB), RODATA|NOPTR, $4
+
+DATA float3eb60b61<>+0(SB)/4, $0x3eb60b61
+GLOBL float3eb60b61<>(SB), RODATA|NOPTR, $4
+
+DATA float3cb60b61<>+0(SB)/4, $0x3cb60b61
+GLOBL float3cb60b61<>(SB), RODATA|NOPTR, $4
+
+DATA float3e360b61<>+0(SB)/4, $0x3e360b61
+GLOBL float3e360b61<>(SB), RODATA|NOPTR, $4
+
+DATA float3d360b61<>+0(SB)/4, $0x3d360b61
+GLOBL float3d360b61<>(SB), RODATA|NOPTR, $4
+
+DATA float3db60b61<>+0(SB)/4, $0x3db60b61
+GLOBL float3db60b61<>(SB), RODATA|NOPTR, $4
+
+// func fromInput4x2RowAVX2(p *transform, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·fromInput4x2RowAVX2(SB), $208-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3fc80000<>+0(SB), Y0
+	VBROADCASTSS float3ec00000<>+0(SB), Y1
+	VBROADCASTSS float3e100000<>+0(SB), Y2
+	VBROADCASTSS float3fa00000<>+0(SB), Y3
+	VBROADCASTSS float3e610000<>+0(SB), Y4
+	VBROADCASTSS float3fda0000<>+0(SB), Y5
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 192(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 200(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000001, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x1f
+	JNE        ragged367
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y7
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y8
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y9
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y10
+	JMP        visited368
+
+ragged367:
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	VXORPS     Y10, Y10, Y10
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside369
+	VMOVUPS    (R11), Y6
+
+outside369:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside370
+	VMOVUPS    (R11), Y7
+
+outside370:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside371
+	VMOVUPS    (R11), Y8
+
+outside371:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside372
+	VMOVUPS    (R11), Y9
+
+outside372:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside373
+	VMOVUPS    (R11), Y10
+
+outside373:
+	ADDQ R8, R11
+
+visited368:
+	VMOVAPS      Y8, Y11
+	VFNMADD231PS Y0, Y6, Y11
+	VMOVAPS      Y9, Y12
+	VFNMADD231PS Y0, Y7, Y12
+	VMOVAPS      Y12, Y13
+	VFMADD231PS  Y1, Y11, Y13
+	VMOVUPS      Y13, (SI)
+	VFNMADD231PS Y1, Y11, Y12
+	VMOVUPS      Y12, 32(SI)
+	VMOVAPS      Y8, Y11
+	VFNMADD231PS Y2, Y6, Y11
+	VFNMADD231PS Y2, Y7, Y9
+	VMOVAPS      Y9, Y7
+	VFMADD231PS  Y3, Y11, Y7
+	VMOVUPS      Y7, 64(SI)
+	VMOVAPS      Y9, Y7
+	VFNMADD231PS Y3, Y11, Y7
+	VMOVUPS      Y7, 96(SI)
+	VMOVAPS      Y10, Y7
+	VFMADD231PS  Y4, Y6, Y7
+	VMOVAPS      Y7, Y6
+	VFNMADD231PS Y5, Y8, Y6
+	VMOVUPS      Y6, 128(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x000000a0, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         192(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000005, R9
+
+column:
+	VMOVUPS (SI), Y6
+	ADDQ    R8, DI
+	VMOVUPS Y6, (DI)
+	ADDQ    $0x20, SI
+	DECQ    R9
+	JNZ     column
+	ADDQ    $0x08, BX
+	MOVQ    to+16(FP), SI
+	CMPQ    BX, SI
+	JLT     vector
+	MOVQ    transform_perTile+0(AX), BX
+	SHLQ    $0x02, BX
+	ADDQ    BX, 192(SP)
+	LEAQ    tile__size+0(DX), DX
+	DECQ    200(SP)
+	JNZ     nextTile
+	VZEROUPPER
+	RET
+
+// func fromNarrowInput4x2RowAVX2(p *transform, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·fromNarrowInput4x2RowAVX2(SB), $208-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3fc80000<>+0(SB), Y0
+	VBROADCASTSS float3ec00000<>+0(SB), Y1
+	VBROADCASTSS float3e100000<>+0(SB), Y2
+	VBROADCASTSS float3fa00000<>+0(SB), Y3
+	VBROADCASTSS float3e610000<>+0(SB), Y4
+	VBROADCASTSS float3fda0000<>+0(SB), Y5
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 192(SP)
+	MOVQ         to+16(FP), BX
+	LEAQ         firstLanes<>+0(SB), SI
+	NEGQ         BX
+	VMOVUPS      32(SI)(BX*4), Y6
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 200(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000001, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x1f
+	JNE        ragged374
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y6, Y7
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y6, Y8
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y6, Y9
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y6, Y10
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y6, Y11
+	JMP        visited375
+
+ragged374:
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	VXORPS     Y10, Y10, Y10
+	VXORPS     Y11, Y11, Y11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside376
+	VMASKMOVPS (R11), Y6, Y7
+
+outside376:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside377
+	VMASKMOVPS (R11), Y6, Y8
+
+outside377:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside378
+	VMASKMOVPS (R11), Y6, Y9
+
+outside378:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside379
+	VMASKMOVPS (R11), Y6, Y10
+
+outside379:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside380
+	VMASKMOVPS (R11), Y6, Y11
+
+outside380:
+	ADDQ R8, R11
+
+visited375:
+	VMOVAPS      Y9, Y12
+	VFNMADD231PS Y0, Y7, Y12
+	VMOVAPS      Y10, Y13
+	VFNMADD231PS Y0, Y8, Y13
+	VMOVAPS      Y13, Y14
+	VFMADD231PS  Y1, Y12, Y14
+	VMOVUPS      Y14, (SI)
+	VFNMADD231PS Y1, Y12, Y13
+	VMOVUPS      Y13, 32(SI)
+	VMOVAPS      Y9, Y12
+	VFNMADD231PS Y2, Y7, Y12
+	VFNMADD231PS Y2, Y8, Y10
+	VMOVAPS      Y10, Y8
+	VFMADD231PS  Y3, Y12, Y8
+	VMOVUPS      Y8, 64(SI)
+	VMOVAPS      Y10, Y8
+	VFNMADD231PS Y3, Y12, Y8
+	VMOVUPS      Y8, 96(SI)
+	VMOVAPS      Y11, Y8
+	VFMADD231PS  Y4, Y7, Y8
+	VMOVAPS      Y8, Y7
+	VFNMADD231PS Y5, Y9, Y7
+	VMOVUPS      Y7, 128(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x000000a0, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         192(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000005, R9
+
+column:
+	VMOVUPS (SI), Y7
+	ADDQ    R8, DI
+	VMOVUPS Y7, (DI)
+	ADDQ    $0x20, SI
+	DECQ    R9
+	JNZ     column
+	ADDQ    $0x08, BX
+	MOVQ    to+16(FP), SI
+	CMPQ    BX, SI
+	JLT     vector
+	MOVQ    transform_perTile+0(AX), BX
+	SHLQ    $0x02, BX
+	ADDQ    BX, 192(SP)
+	LEAQ    tile__size+0(DX), DX
+	DECQ    200(SP)
+	JNZ     nextTile
+	VZEROUPPER
+	RET
+
+// func fromGrad4x2RowAVX2(p *transform, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·fromGrad4x2RowAVX2(SB), $208-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3e100000<>+0(SB), Y0
+	VBROADCASTSS float3ec00000<>+0(SB), Y1
+	VBROADCASTSS float3fc80000<>+0(SB), Y2
+	VBROADCASTSS float3fa00000<>+0(SB), Y3
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 192(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 200(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000001, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x0f
+	JNE        ragged381
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y4
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y5
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y7
+	JMP        visited382
+
+ragged381:
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside383
+	VMOVUPS    (R11), Y4
+
+outside383:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside384
+	VMOVUPS    (R11), Y5
+
+outside384:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside385
+	VMOVUPS    (R11), Y6
+
+outside385:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside386
+	VMOVUPS    (R11), Y7
+
+outside386:
+	ADDQ R8, R11
+
+visited382:
+	VMOVAPS      Y4, Y8
+	VFMADD231PS  Y0, Y6, Y8
+	VMOVAPS      Y5, Y9
+	VFMADD231PS  Y0, Y7, Y9
+	VMOVAPS      Y8, Y10
+	VFMADD231PS  Y1, Y9, Y10
+	VMOVUPS      Y10, (SI)
+	VFNMADD231PS Y1, Y9, Y8
+	VMOVUPS      Y8, 32(SI)
+	VFMADD231PS  Y2, Y6, Y4
+	VFMADD231PS  Y2, Y7, Y5
+	VMOVAPS      Y4, Y6
+	VFMADD231PS  Y3, Y5, Y6
+	VMOVUPS      Y6, 64(SI)
+	VFNMADD231PS Y3, Y5, Y4
+	VMOVUPS      Y4, 96(SI)
+	VMOVUPS      Y7, 128(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x000000a0, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         192(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000005, R9
+
+column:
+	VMOVUPS (SI), Y4
+	ADDQ    R8, DI
+	VMOVUPS Y4, (DI)
+	ADDQ    $0x20, SI
+	DECQ    R9
+	JNZ     column
+	ADDQ    $0x08, BX
+	MOVQ    to+16(FP), SI
+	CMPQ    BX, SI
+	JLT     vector
+	MOVQ    transform_perTile+0(AX), BX
+	SHLQ    $0x02, BX
+	ADDQ    BX, 192(SP)
+	LEAQ    tile__size+0(DX), DX
+	DECQ    200(SP)
+	JNZ     nextTile
+	VZEROUPPER
+	RET
+
+// func fromKernel4x2RowAVX2(p *transform, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·fromKernel4x2RowAVX2(SB), $208-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3ec00000<>+0(SB), Y0
+	VBROADCASTSS floatbf700f01<>+0(SB), Y1
+	VBROADCASTSS float3f700f01<>+0(SB), Y2
+	VBROADCASTSS float3fa00000<>+0(SB), Y3
+	VBROADCASTSS float3e900901<>+0(SB), Y4
+	VBROADCASTSS floatbe900901<>+0(SB), Y5
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 192(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 200(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000001, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x03
+	JNE        ragged387
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y7
+	JMP        visited388
+
+ragged387:
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside389
+	VMOVUPS    (R11), Y6
+
+outside389:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside390
+	VMOVUPS    (R11), Y7
+
+outside390:
+	ADDQ R8, R11
+
+visited388:
+	VMOVAPS      Y6, Y8
+	VFMADD231PS  Y0, Y7, Y8
+	VMULPS       Y1, Y8, Y8
+	VMOVUPS      Y8, (SI)
+	VMOVAPS      Y6, Y8
+	VFNMADD231PS Y0, Y7, Y8
+	VMULPS       Y2, Y8, Y8
+	VMOVUPS      Y8, 32(SI)
+	VMOVAPS      Y6, Y8
+	VFMADD231PS  Y3, Y7, Y8
+	VMULPS       Y4, Y8, Y8
+	VMOVUPS      Y8, 64(SI)
+	VFNMADD231PS Y3, Y7, Y6
+	VMULPS       Y5, Y6, Y6
+	VMOVUPS      Y6, 96(SI)
+	VMOVUPS      Y7, 128(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x000000a0, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         192(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000005, R9
+
+column:
+	VMOVUPS (SI), Y6
+	ADDQ    R8, DI
+	VMOVUPS Y6, (DI)
+	ADDQ    $0x20, SI
+	DECQ    R9
+	JNZ     column
+	ADDQ    $0x08, BX
+	MOVQ    to+16(FP), SI
+	CMPQ    BX, SI
+	JLT     vector
+	MOVQ    transform_perTile+0(AX), BX
+	SHLQ    $0x02, BX
+	ADDQ    BX, 192(SP)
+	LEAQ    tile__size+0(DX), DX
+	DECQ    200(SP)
+	JNZ     nextTile
+	VZEROUPPER
+	RET
+
+// func toOutput4x2RowAVX2(p *transform, from int, to int)
+// Requires: AVX, CMOV, FMA3, MMX+
+TEXT ·toOutput4x2RowAVX2(SB), $216-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3ec00000<>+0(SB), Y0
+	VBROADCASTSS float3fa00000<>+0(SB), Y1
+	VBROADCASTSS float3e100000<>+0(SB), Y2
+	VBROADCASTSS float3fc80000<>+0(SB), Y3
+	VBROADCASTSS float3d580000<>+0(SB), Y4
+	VBROADCASTSS float3ffa0000<>+0(SB), Y5
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 192(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 200(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ 192(SP), DI
+	MOVQ transform_perPoint+0(AX), R8
+	SHLQ $0x02, R8
+	LEAQ (DI)(BX*4), DI
+	SUBQ R8, DI
+	MOVQ $0x00000005, R9
+
+column:
+	ADDQ    R8, DI
+	VMOVUPS (DI), Y6
+	VMOVUPS Y6, (SI)
+	ADDQ    $0x20, SI
+	DECQ    R9
+	JNZ     column
+	MOVQ    CX, SI
+	MOVQ    tile_offset+0(DX), DI
+	MOVQ    transform_perCol+0(AX), R8
+	SHLQ    $0x02, R8
+	MOVQ    tile_inside+0(DX), R9
+	ADDQ    BX, DI
+	MOVQ    $0x00000001, R10
+
+row:
+	VMOVUPS     (SI), Y6
+	VMOVUPS     32(SI), Y7
+	VMOVUPS     64(SI), Y8
+	VMOVUPS     96(SI), Y9
+	VMOVUPS     128(SI), Y10
+	VADDPS      Y7, Y6, Y11
+	VSUBPS      Y7, Y6, Y6
+	VADDPS      Y9, Y8, Y7
+	VSUBPS      Y9, Y8, Y8
+	VADDPS      Y7, Y11, Y9
+	VMULPS      Y0, Y6, Y12
+	VFMADD231PS Y1, Y8, Y12
+	VMULPS      Y2, Y11, Y11
+	VFMADD231PS Y3, Y7, Y11
+	VMOVAPS     Y10, Y7
+	VFMADD231PS Y4, Y6, Y7
+	VMOVAPS     Y7, Y6
+	VFMADD231PS Y5, Y8, Y6
+	CMPQ        transform_epilogue+Epilogue_Links+8(AX), $0x00
+	JE          finished391
+	MOVQ        transform_epilogue+Epilogue_Links+0(AX), R11
+	MOVQ        transform_epilogue+Epilogue_Links+8(AX), R12
+	MOVQ        R12, 208(SP)
+
+link392:
+	CMPB   Link_Code+0(R11), $0x0f
+	JNE    other394
+	VXORPS Y7, Y7, Y7
+	VMAXPS Y9, Y7, Y9
+	VMAXPS Y12, Y7, Y12
+	VMAXPS Y11, Y7, Y11
+	VMAXPS Y6, Y7, Y6
+	JMP    applied393
+
+other394:
+	MOVQ       BX, R12
+	MOVQ       DI, R13
+	ADDQ       transform_epilogue+Epilogue_Col+0(AX), R12
+	ADDQ       transform_epilogue+Epilogue_Offset+0(AX), R13
+	CMPQ       Link_Full+0(R11), $0x00
+	CMOVQNE    R13, R12
+	SHLQ       $0x02, R12
+	ADDQ       Link_Operand+0(R11), R12
+	CMPB       Link_Code+0(R11), $0x10
+	JNE        other395
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged396
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Y9, Y9
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Y12, Y12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Y11, Y11
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Y6, Y6
+	JMP        visited397
+
+ragged396:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside398
+	VADDPS     (R12), Y9, Y9
+
+outside398:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside399
+	VADDPS     (R12), Y12, Y12
+
+outside399:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside400
+	VADDPS     (R12), Y11, Y11
+
+outside400:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside401
+	VADDPS     (R12), Y6, Y6
+
+outside401:
+	ADDQ R13, R12
+
+visited397:
+	JMP applied393
+
+other395:
+	CMPB       Link_Code+0(R11), $0x1b
+	JNE        other402
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged403
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Y7, Y7, Y7
+	VCMPPS     $0x11, (R12), Y7, Y7
+	VANDPS     Y9, Y7, Y9
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Y7, Y7, Y7
+	VCMPPS     $0x11, (R12), Y7, Y7
+	VANDPS     Y12, Y7, Y12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Y7, Y7, Y7
+	VCMPPS     $0x11, (R12), Y7, Y7
+	VANDPS     Y11, Y7, Y11
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Y7, Y7, Y7
+	VCMPPS     $0x11, (R12), Y7, Y7
+	VANDPS     Y6, Y7, Y6
+	JMP        visited404
+
+ragged403:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside405
+	VXORPS     Y7, Y7, Y7
+	VCMPPS     $0x11, (R12), Y7, Y7
+	VANDPS     Y9, Y7, Y9
+
+outside405:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside406
+	VXORPS     Y7, Y7, Y7
+	VCMPPS     $0x11, (R12), Y7, Y7
+	VANDPS     Y12, Y7, Y12
+
+outside406:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside407
+	VXORPS     Y7, Y7, Y7
+	VCMPPS     $0x11, (R12), Y7, Y7
+	VANDPS     Y11, Y7, Y11
+
+outside407:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside408
+	VXORPS     Y7, Y7, Y7
+	VCMPPS     $0x11, (R12), Y7, Y7
+	VANDPS     Y6, Y7, Y6
+
+outside408:
+	ADDQ R13, R12
+
+visited404:
+	JMP applied393
+
+other402:
+	CMPB       Link_Code+0(R11), $0x12
+	JNE        other409
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged410
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Y9, Y9
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Y12, Y12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Y11, Y11
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Y6, Y6
+	JMP        visited411
+
+ragged410:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside412
+	VMULPS     (R12), Y9, Y9
+
+outside412:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside413
+	VMULPS     (R12), Y12, Y12
+
+outside413:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside414
+	VMULPS     (R12), Y11, Y11
+
+outside414:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside415
+	VMULPS     (R12), Y6, Y6
+
+outside415:
+	ADDQ R13, R12
+
+visited411:
+	JMP applied393
+
+other409:
+	CMPB       Link_Code+0(R11), $0x11
+	JNE        other416
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged417
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Y9, Y9
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Y12, Y12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Y11, Y11
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Y6, Y6
+	JMP        visited418
+
+ragged417:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside419
+	VSUBPS     (R12), Y9, Y9
+
+outside419:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside420
+	VSUBPS     (R12), Y12, Y12
+
+outside420:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside421
+	VSUBPS     (R12), Y11, Y11
+
+outside421:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside422
+	VSUBPS     (R12), Y6, Y6
+
+outside422:
+	ADDQ R13, R12
+
+visited418:
+	JMP applied393
+
+other416:
+applied393:
+	LEAQ Link__size+0(R11), R11
+	DECQ 208(SP)
+	JNZ  link392
+
+finished391:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x0f
+	JNE        ragged423
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Y9, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Y12, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Y11, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Y6, (R11)
+	JMP        visited424
+
+ragged423:
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside425
+	VMOVUPS    Y9, (R11)
+
+outside425:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside426
+	VMOVUPS    Y12, (R11)
+
+outside426:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside427
+	VMOVUPS    Y11, (R11)
+
+outside427:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside428
+	VMOVUPS    Y6, (R11)
+
+outside428:
+	ADDQ R8, R11
+
+visited424:
+	ADDQ transform_perRow+0(AX), DI
+	SHRQ $0x08, R9
+	ADDQ $0x000000a0, SI
+	DECQ R10
+	JNZ  row
+	ADDQ $0x08, BX
+	MOVQ to+16(FP), SI
+	CMPQ BX, SI
+	JLT  vector
+	MOVQ transform_perTile+0(AX), BX
+	SHLQ $0x02, BX
+	ADDQ BX, 192(SP)
+	LEAQ tile__size+0(DX), DX
+	DECQ 200(SP)
+	JNZ  nextTile
+	VZEROUPPER
+	RET
+
+// func toKernel4x2RowAVX2(p *transform, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·toKernel4x2RowAVX2(SB), $208-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS floatbf700f01<>+0(SB), Y0
+	VBROADCASTSS float3e900901<>+0(SB), Y1
+	VBROADCASTSS float3eb40b41<>+0(SB), Y2
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 192(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 200(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ 192(SP), DI
+	MOVQ transform_perPoint+0(AX), R8
+	SHLQ $0x02, R8
+	LEAQ (DI)(BX*4), DI
+	SUBQ R8, DI
+	MOVQ $0x00000005, R9
+
+column:
+	ADDQ    R8, DI
+	VMOVUPS (DI), Y3
+	VMOVUPS Y3, (SI)
+	ADDQ    $0x20, SI
+	DECQ    R9
+	JNZ     column
+	MOVQ    CX, SI
+	MOVQ    tile_offset+0(DX), DI
+	MOVQ    transform_perCol+0(AX), R8
+	SHLQ    $0x02, R8
+	MOVQ    tile_inside+0(DX), R9
+	ADDQ    BX, DI
+	MOVQ    $0x00000001, R10
+
+row:
+	VMOVUPS      (SI), Y3
+	VMOVUPS      32(SI), Y4
+	VMOVUPS      64(SI), Y5
+	VMOVUPS      96(SI), Y6
+	VMOVUPS      128(SI), Y7
+	VSUBPS       Y4, Y3, Y8
+	VADDPS       Y4, Y3, Y3
+	VSUBPS       Y6, Y5, Y4
+	VADDPS       Y6, Y5, Y5
+	VMULPS       Y0, Y8, Y6
+	VFMADD231PS  Y1, Y4, Y6
+	VMOVAPS      Y7, Y4
+	VFNMADD231PS Y2, Y3, Y4
+	VMOVAPS      Y4, Y3
+	VFMADD231PS  Y2, Y5, Y3
+	MOVQ         transform_grid+0(AX), R11
+	LEAQ         (R11)(DI*4), R11
+	MOVQ         tile_ahead+0(DX), R12
+	SHLQ         $0x02, R12
+	CMPB         R9, $0x03
+	JNE          ragged429
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Y6, (R11)
+	ADDQ         R8, R11
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Y3, (R11)
+	JMP          visited430
+
+ragged429:
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside431
+	VMOVUPS    Y6, (R11)
+
+outside431:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside432
+	VMOVUPS    Y3, (R11)
+
+outside432:
+	ADDQ R8, R11
+
+visited430:
+	ADDQ transform_perRow+0(AX), DI
+	SHRQ $0x08, R9
+	ADDQ $0x000000a0, SI
+	DECQ R10
+	JNZ  row
+	ADDQ $0x08, BX
+	MOVQ to+16(FP), SI
+	CMPQ BX, SI
+	JLT  vector
+	MOVQ transform_perTile+0(AX), BX
+	SHLQ $0x02, BX
+	ADDQ BX, 192(SP)
+	LEAQ tile__size+0(DX), DX
+	DECQ 200(SP)
+	JNZ  nextTile
+	VZEROUPPER
+	RET
+
+// func fromInput4x3RowAVX2(p *transform, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·fromInput4x3RowAVX2(SB), $240-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float40200000<>+0(SB), Y0
+	VBROADCASTSS float40000000<>+0(SB), Y1
+	VBROADCASTSS float3f3504f3<>+0(SB), Y2
+	VBROADCASTSS float3f000000<>+0(SB), Y3
+	VBROADCASTSS float3fb504f3<>+0(SB), Y4
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 224(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 232(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000001, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x3f
+	JNE        ragged433
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y5
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y7
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y8
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y9
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y10
+	JMP        visited434
+
+ragged433:
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	VXORPS     Y10, Y10, Y10
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside435
+	VMOVUPS    (R11), Y5
+
+outside435:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside436
+	VMOVUPS    (R11), Y6
+
+outside436:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside437
+	VMOVUPS    (R11), Y7
+
+outside437:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside438
+	VMOVUPS    (R11), Y8
+
+outside438:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside439
+	VMOVUPS    (R11), Y9
+
+outside439:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000020, R9
+	JE         outside440
+	VMOVUPS    (R11), Y10
+
+outside440:
+	ADDQ R8, R11
+
+visited434:
+	VFNMADD231PS Y0, Y7, Y5
+	VADDPS       Y9, Y5, Y5
+	VMOVUPS      Y5, (SI)
+	VMOVAPS      Y8, Y5
+	VFNMADD231PS Y1, Y6, Y5
+	VMOVAPS      Y9, Y11
+	VFNMADD231PS Y1, Y7, Y11
+	VMOVAPS      Y11, Y12
+	VFMADD231PS  Y2, Y5, Y12
+	VMOVUPS      Y12, 32(SI)
+	VFNMADD231PS Y2, Y5, Y11
+	VMOVUPS      Y11, 64(SI)
+	VMOVAPS      Y8, Y5
+	VFNMADD231PS Y3, Y6, Y5
+	VFNMADD231PS Y3, Y7, Y9
+	VMOVAPS      Y9, Y7
+	VFMADD231PS  Y4, Y5, Y7
+	VMOVUPS      Y7, 96(SI)
+	VMOVAPS      Y9, Y7
+	VFNMADD231PS Y4, Y5, Y7
+	VMOVUPS      Y7, 128(SI)
+	VMOVAPS      Y6, Y5
+	VFNMADD231PS Y0, Y8, Y5
+	VADDPS       Y10, Y5, Y5
+	VMOVUPS      Y5, 160(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x000000c0, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         224(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000006, R9
+
+column:
+	VMOVUPS (SI), Y5
+	ADDQ    R8, DI
+	VMOVUPS Y5, (DI)
+	ADDQ    $0x20, SI
+	DECQ    R9
+	JNZ     column
+	ADDQ    $0x08, BX
+	MOVQ    to+16(FP), SI
+	CMPQ    BX, SI
+	JLT     vector
+	MOVQ    transform_perTile+0(AX), BX
+	SHLQ    $0x02, BX
+	ADDQ    BX, 224(SP)
+	LEAQ    tile__size+0(DX), DX
+	DECQ    232(SP)
+	JNZ     nextTile
+	VZEROUPPER
+	RET
+
+// func fromNarrowInput4x3RowAVX2(p *transform, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·fromNarrowInput4x3RowAVX2(SB), $240-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float40200000<>+0(SB), Y0
+	VBROADCASTSS float40000000<>+0(SB), Y1
+	VBROADCASTSS float3f3504f3<>+0(SB), Y2
+	VBROADCASTSS float3f000000<>+0(SB), Y3
+	VBROADCASTSS float3fb504f3<>+0(SB), Y4
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 224(SP)
+	MOVQ         to+16(FP), BX
+	LEAQ         firstLanes<>+0(SB), SI
+	NEGQ         BX
+	VMOVUPS      32(SI)(BX*4), Y5
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 232(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000001, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x3f
+	JNE        ragged441
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y5, Y6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y5, Y7
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y5, Y8
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y5, Y9
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y5, Y10
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y5, Y11
+	JMP        visited442
+
+ragged441:
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	VXORPS     Y10, Y10, Y10
+	VXORPS     Y11, Y11, Y11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside443
+	VMASKMOVPS (R11), Y5, Y6
+
+outside443:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside444
+	VMASKMOVPS (R11), Y5, Y7
+
+outside444:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside445
+	VMASKMOVPS (R11), Y5, Y8
+
+outside445:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside446
+	VMASKMOVPS (R11), Y5, Y9
+
+outside446:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside447
+	VMASKMOVPS (R11), Y5, Y10
+
+outside447:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000020, R9
+	JE         outside448
+	VMASKMOVPS (R11), Y5, Y11
+
+outside448:
+	ADDQ R8, R11
+
+visited442:
+	VFNMADD231PS Y0, Y8, Y6
+	VADDPS       Y10, Y6, Y6
+	VMOVUPS      Y6, (SI)
+	VMOVAPS      Y9, Y6
+	VFNMADD231PS Y1, Y7, Y6
+	VMOVAPS      Y10, Y12
+	VFNMADD231PS Y1, Y8, Y12
+	VMOVAPS      Y12, Y13
+	VFMADD231PS  Y2, Y6, Y13
+	VMOVUPS      Y13, 32(SI)
+	VFNMADD231PS Y2, Y6, Y12
+	VMOVUPS      Y12, 64(SI)
+	VMOVAPS      Y9, Y6
+	VFNMADD231PS Y3, Y7, Y6
+	VFNMADD231PS Y3, Y8, Y10
+	VMOVAPS      Y10, Y8
+	VFMADD231PS  Y4, Y6, Y8
+	VMOVUPS      Y8, 96(SI)
+	VMOVAPS      Y10, Y8
+	VFNMADD231PS Y4, Y6, Y8
+	VMOVUPS      Y8, 128(SI)
+	VMOVAPS      Y7, Y6
+	VFNMADD231PS Y0, Y9, Y6
+	VADDPS       Y11, Y6, Y6
+	VMOVUPS      Y6, 160(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x000000c0, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         224(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000006, R9
+
+column:
+	VMOVUPS (SI), Y6
+	ADDQ    R8, DI
+	VMOVUPS Y6, (DI)
+	ADDQ    $0x20, SI
+	DECQ    R9
+	JNZ     column
+	ADDQ    $0x08, BX
+	MOVQ    to+16(FP), SI
+	CMPQ    BX, SI
+	JLT     vector
+	MOVQ    transform_perTile+0(AX), BX
+	SHLQ    $0x02, BX
+	ADDQ    BX, 224(SP)
+	LEAQ    tile__size+0(DX), DX
+	DECQ    232(SP)
+	JNZ     nextTile
+	VZEROUPPER
+	RET
+
+// func fromGrad4x3RowAVX2(p *transform, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·fromGrad4x3RowAVX2(SB), $240-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3f000000<>+0(SB), Y0
+	VBROADCASTSS float3f3504f3<>+0(SB), Y1
+	VBROADCASTSS float40000000<>+0(SB), Y2
+	VBROADCASTSS float3fb504f3<>+0(SB), Y3
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 224(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 232(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000001, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x0f
+	JNE        ragged449
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y4
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y5
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y7
+	JMP        visited450
+
+ragged449:
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside451
+	VMOVUPS    (R11), Y4
+
+outside451:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside452
+	VMOVUPS    (R11), Y5
+
+outside452:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside453
+	VMOVUPS    (R11), Y6
+
+outside453:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside454
+	VMOVUPS    (R11), Y7
+
+outside454:
+	ADDQ R8, R11
+
+visited450:
+	VMOVUPS      Y4, (SI)
+	VMOVAPS      Y4, Y8
+	VFMADD231PS  Y0, Y6, Y8
+	VMOVAPS      Y5, Y9
+	VFMADD231PS  Y0, Y7, Y9
+	VMOVAPS      Y8, Y10
+	VFMADD231PS  Y1, Y9, Y10
+	VMOVUPS      Y10, 32(SI)
+	VFNMADD231PS Y1, Y9, Y8
+	VMOVUPS      Y8, 64(SI)
+	VFMADD231PS  Y2, Y6, Y4
+	VFMADD231PS  Y2, Y7, Y5
+	VMOVAPS      Y4, Y6
+	VFMADD231PS  Y3, Y5, Y6
+	VMOVUPS      Y6, 96(SI)
+	VFNMADD231PS Y3, Y5, Y4
+	VMOVUPS      Y4, 128(SI)
+	VMOVUPS      Y7, 160(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x000000c0, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         224(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000006, R9
+
+column:
+	VMOVUPS (SI), Y4
+	ADDQ    R8, DI
+	VMOVUPS Y4, (DI)
+	ADDQ    $0x20, SI
+	DECQ    R9
+	JNZ     column
+	ADDQ    $0x08, BX
+	MOVQ    to+16(FP), SI
+	CMPQ    BX, SI
+	JLT     vector
+	MOVQ    transform_perTile+0(AX), BX
+	SHLQ    $0x02, BX
+	ADDQ    BX, 224(SP)
+	LEAQ    tile__size+0(DX), DX
+	DECQ    232(SP)
+	JNZ     nextTile
+	VZEROUPPER
+	RET
+
+// func fromKernel4x3RowAVX2(p *transform, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·fromKernel4x3RowAVX2(SB), $240-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3f000000<>+0(SB), Y0
+	VBROADCASTSS float3f3504f3<>+0(SB), Y1
+	VBROADCASTSS floatbf2aaaab<>+0(SB), Y2
+	VBROADCASTSS float40000000<>+0(SB), Y3
+	VBROADCASTSS float3fb504f3<>+0(SB), Y4
+	VBROADCASTSS float3e2aaaab<>+0(SB), Y5
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 224(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 232(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000001, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x07
+	JNE        ragged455
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y7
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y8
+	JMP        visited456
+
+ragged455:
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside457
+	VMOVUPS    (R11), Y6
+
+outside457:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside458
+	VMOVUPS    (R11), Y7
+
+outside458:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside459
+	VMOVUPS    (R11), Y8
+
+outside459:
+	ADDQ R8, R11
+
+visited456:
+	VMOVUPS      Y6, (SI)
+	VMOVAPS      Y6, Y9
+	VFMADD231PS  Y0, Y8, Y9
+	VMOVAPS      Y9, Y10
+	VFMADD231PS  Y1, Y7, Y10
+	VMULPS       Y2, Y10, Y10
+	VMOVUPS      Y10, 32(SI)
+	VFNMADD231PS Y1, Y7, Y9
+	VMULPS       Y2, Y9, Y9
+	VMOVUPS      Y9, 64(SI)
+	VFMADD231PS  Y3, Y8, Y6
+	VMOVAPS      Y6, Y9
+	VFMADD231PS  Y4, Y7, Y9
+	VMULPS       Y5, Y9, Y9
+	VMOVUPS      Y9, 96(SI)
+	VFNMADD231PS Y4, Y7, Y6
+	VMULPS       Y5, Y6, Y6
+	VMOVUPS      Y6, 128(SI)
+	VMOVUPS      Y8, 160(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x000000c0, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         224(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000006, R9
+
+column:
+	VMOVUPS (SI), Y6
+	ADDQ    R8, DI
+	VMOVUPS Y6, (DI)
+	ADDQ    $0x20, SI
+	DECQ    R9
+	JNZ     column
+	ADDQ    $0x08, BX
+	MOVQ    to+16(FP), SI
+	CMPQ    BX, SI
+	JLT     vector
+	MOVQ    transform_perTile+0(AX), BX
+	SHLQ    $0x02, BX
+	ADDQ    BX, 224(SP)
+	LEAQ    tile__size+0(DX), DX
+	DECQ    232(SP)
+	JNZ     nextTile
+	VZEROUPPER
+	RET
+
+// func toOutput4x3RowAVX2(p *transform, from int, to int)
+// Requires: AVX, CMOV, FMA3, MMX+
+TEXT ·toOutput4x3RowAVX2(SB), $248-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3f3504f3<>+0(SB), Y0
+	VBROADCASTSS float3fb504f3<>+0(SB), Y1
+	VBROADCASTSS float3f000000<>+0(SB), Y2
+	VBROADCASTSS float40000000<>+0(SB), Y3
+	VBROADCASTSS float3eb504f3<>+0(SB), Y4
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 224(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 232(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ 224(SP), DI
+	MOVQ transform_perPoint+0(AX), R8
+	SHLQ $0x02, R8
+	LEAQ (DI)(BX*4), DI
+	SUBQ R8, DI
+	MOVQ $0x00000006, R9
+
+column:
+	ADDQ    R8, DI
+	VMOVUPS (DI), Y5
+	VMOVUPS Y5, (SI)
+	ADDQ    $0x20, SI
+	DECQ    R9
+	JNZ     column
+	MOVQ    CX, SI
+	MOVQ    tile_offset+0(DX), DI
+	MOVQ    transform_perCol+0(AX), R8
+	SHLQ    $0x02, R8
+	MOVQ    tile_inside+0(DX), R9
+	ADDQ    BX, DI
+	MOVQ    $0x00000001, R10
+
+row:
+	VMOVUPS      (SI), Y5
+	VMOVUPS      32(SI), Y6
+	VMOVUPS      64(SI), Y7
+	VMOVUPS      96(SI), Y8
+	VMOVUPS      128(SI), Y9
+	VMOVUPS      160(SI), Y10
+	VADDPS       Y7, Y6, Y11
+	VSUBPS       Y7, Y6, Y6
+	VADDPS       Y9, Y8, Y7
+	VSUBPS       Y9, Y8, Y8
+	VADDPS       Y7, Y11, Y9
+	VADDPS       Y5, Y9, Y5
+	VMULPS       Y0, Y6, Y9
+	VFMADD231PS  Y1, Y8, Y9
+	VMULPS       Y2, Y11, Y11
+	VFMADD231PS  Y3, Y7, Y11
+	VMOVAPS      Y10, Y7
+	VFMADD231PS  Y4, Y6, Y7
+	VMOVAPS      Y7, Y6
+	VBROADCASTSS float403504f3<>+0(SB), Y7
+	VFMADD231PS  Y7, Y8, Y6
+	CMPQ         transform_epilogue+Epilogue_Links+8(AX), $0x00
+	JE           finished460
+	MOVQ         transform_epilogue+Epilogue_Links+0(AX), R11
+	MOVQ         transform_epilogue+Epilogue_Links+8(AX), R12
+	MOVQ         R12, 240(SP)
+
+link461:
+	CMPB   Link_Code+0(R11), $0x0f
+	JNE    other463
+	VXORPS Y7, Y7, Y7
+	VMAXPS Y5, Y7, Y5
+	VMAXPS Y9, Y7, Y9
+	VMAXPS Y11, Y7, Y11
+	VMAXPS Y6, Y7, Y6
+	JMP    applied462
+
+other463:
+	MOVQ       BX, R12
+	MOVQ       DI, R13
+	ADDQ       transform_epilogue+Epilogue_Col+0(AX), R12
+	ADDQ       transform_epilogue+Epilogue_Offset+0(AX), R13
+	CMPQ       Link_Full+0(R11), $0x00
+	CMOVQNE    R13, R12
+	SHLQ       $0x02, R12
+	ADDQ       Link_Operand+0(R11), R12
+	CMPB       Link_Code+0(R11), $0x10
+	JNE        other464
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged465
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Y5, Y5
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Y9, Y9
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Y11, Y11
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Y6, Y6
+	JMP        visited466
+
+ragged465:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside467
+	VADDPS     (R12), Y5, Y5
+
+outside467:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside468
+	VADDPS     (R12), Y9, Y9
+
+outside468:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside469
+	VADDPS     (R12), Y11, Y11
+
+outside469:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside470
+	VADDPS     (R12), Y6, Y6
+
+outside470:
+	ADDQ R13, R12
+
+visited466:
+	JMP applied462
+
+other464:
+	CMPB       Link_Code+0(R11), $0x1b
+	JNE        other471
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged472
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Y7, Y7, Y7
+	VCMPPS     $0x11, (R12), Y7, Y7
+	VANDPS     Y5, Y7, Y5
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Y7, Y7, Y7
+	VCMPPS     $0x11, (R12), Y7, Y7
+	VANDPS     Y9, Y7, Y9
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Y7, Y7, Y7
+	VCMPPS     $0x11, (R12), Y7, Y7
+	VANDPS     Y11, Y7, Y11
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Y7, Y7, Y7
+	VCMPPS     $0x11, (R12), Y7, Y7
+	VANDPS     Y6, Y7, Y6
+	JMP        visited473
+
+ragged472:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside474
+	VXORPS     Y7, Y7, Y7
+	VCMPPS     $0x11, (R12), Y7, Y7
+	VANDPS     Y5, Y7, Y5
+
+outside474:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside475
+	VXORPS     Y7, Y7, Y7
+	VCMPPS     $0x11, (R12), Y7, Y7
+	VANDPS     Y9, Y7, Y9
+
+outside475:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside476
+	VXORPS     Y7, Y7, Y7
+	VCMPPS     $0x11, (R12), Y7, Y7
+	VANDPS     Y11, Y7, Y11
+
+outside476:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside477
+	VXORPS     Y7, Y7, Y7
+	VCMPPS     $0x11, (R12), Y7, Y7
+	VANDPS     Y6, Y7, Y6
+
+outside477:
+	ADDQ R13, R12
+
+visited473:
+	JMP applied462
+
+other471:
+	CMPB       Link_Code+0(R11), $0x12
+	JNE        other478
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged479
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Y5, Y5
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Y9, Y9
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Y11, Y11
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Y6, Y6
+	JMP        visited480
+
+ragged479:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside481
+	VMULPS     (R12), Y5, Y5
+
+outside481:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside482
+	VMULPS     (R12), Y9, Y9
+
+outside482:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside483
+	VMULPS     (R12), Y11, Y11
+
+outside483:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside484
+	VMULPS     (R12), Y6, Y6
+
+outside484:
+	ADDQ R13, R12
+
+visited480:
+	JMP applied462
+
+other478:
+	CMPB       Link_Code+0(R11), $0x11
+	JNE        other485
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged486
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Y5, Y5
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Y9, Y9
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Y11, Y11
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Y6, Y6
+	JMP        visited487
+
+ragged486:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside488
+	VSUBPS     (R12), Y5, Y5
+
+outside488:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside489
+	VSUBPS     (R12), Y9, Y9
+
+outside489:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside490
+	VSUBPS     (R12), Y11, Y11
+
+outside490:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside491
+	VSUBPS     (R12), Y6, Y6
+
+outside491:
+	ADDQ R13, R12
+
+visited487:
+	JMP applied462
+
+other485:
+applied462:
+	LEAQ Link__size+0(R11), R11
+	DECQ 240(SP)
+	JNZ  link461
+
+finished460:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x0f
+	JNE        ragged492
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Y5, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Y9, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Y11, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Y6, (R11)
+	JMP        visited493
+
+ragged492:
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside494
+	VMOVUPS    Y5, (R11)
+
+outside494:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside495
+	VMOVUPS    Y9, (R11)
+
+outside495:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside496
+	VMOVUPS    Y11, (R11)
+
+outside496:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside497
+	VMOVUPS    Y6, (R11)
+
+outside497:
+	ADDQ R8, R11
+
+visited493:
+	ADDQ transform_perRow+0(AX), DI
+	SHRQ $0x08, R9
+	ADDQ $0x000000c0, SI
+	DECQ R10
+	JNZ  row
+	ADDQ $0x08, BX
+	MOVQ to+16(FP), SI
+	CMPQ BX, SI
+	JLT  vector
+	MOVQ transform_perTile+0(AX), BX
+	SHLQ $0x02, BX
+	ADDQ BX, 224(SP)
+	LEAQ tile__size+0(DX), DX
+	DECQ 232(SP)
+	JNZ  nextTile
+	VZEROUPPER
+	RET
+
+// func toKernel4x3RowAVX2(p *transform, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·toKernel4x3RowAVX2(SB), $240-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3f2aaaab<>+0(SB), Y0
+	VBROADCASTSS float3e2aaaab<>+0(SB), Y1
+	VBROADCASTSS floatbef15bef<>+0(SB), Y2
+	VBROADCASTSS float3e715bef<>+0(SB), Y3
+	VBROADCASTSS float3eaaaaab<>+0(SB), Y4
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 224(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 232(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ 224(SP), DI
+	MOVQ transform_perPoint+0(AX), R8
+	SHLQ $0x02, R8
+	LEAQ (DI)(BX*4), DI
+	SUBQ R8, DI
+	MOVQ $0x00000006, R9
+
+column:
+	ADDQ    R8, DI
+	VMOVUPS (DI), Y5
+	VMOVUPS Y5, (SI)
+	ADDQ    $0x20, SI
+	DECQ    R9
+	JNZ     column
+	MOVQ    CX, SI
+	MOVQ    tile_offset+0(DX), DI
+	MOVQ    transform_perCol+0(AX), R8
+	SHLQ    $0x02, R8
+	MOVQ    tile_inside+0(DX), R9
+	ADDQ    BX, DI
+	MOVQ    $0x00000001, R10
+
+row:
+	VMOVUPS      (SI), Y5
+	VMOVUPS      32(SI), Y6
+	VMOVUPS      64(SI), Y7
+	VMOVUPS      96(SI), Y8
+	VMOVUPS      128(SI), Y9
+	VMOVUPS      160(SI), Y10
+	VADDPS       Y7, Y6, Y11
+	VSUBPS       Y7, Y6, Y6
+	VADDPS       Y9, Y8, Y7
+	VSUBPS       Y9, Y8, Y8
+	VFNMADD231PS Y0, Y11, Y5
+	VFMADD231PS  Y1, Y7, Y5
+	VMULPS       Y2, Y6, Y6
+	VFMADD231PS  Y3, Y8, Y6
+	VMOVAPS      Y10, Y8
+	VFNMADD231PS Y4, Y11, Y8
+	VFMADD231PS  Y4, Y7, Y8
+	MOVQ         transform_grid+0(AX), R11
+	LEAQ         (R11)(DI*4), R11
+	MOVQ         tile_ahead+0(DX), R12
+	SHLQ         $0x02, R12
+	CMPB         R9, $0x07
+	JNE          ragged498
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Y5, (R11)
+	ADDQ         R8, R11
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Y6, (R11)
+	ADDQ         R8, R11
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Y8, (R11)
+	JMP          visited499
+
+ragged498:
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside500
+	VMOVUPS    Y5, (R11)
+
+outside500:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside501
+	VMOVUPS    Y6, (R11)
+
+outside501:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside502
+	VMOVUPS    Y8, (R11)
+
+outside502:
+	ADDQ R8, R11
+
+visited499:
+	ADDQ transform_perRow+0(AX), DI
+	SHRQ $0x08, R9
+	ADDQ $0x000000c0, SI
+	DECQ R10
+	JNZ  row
+	ADDQ $0x08, BX
+	MOVQ to+16(FP), SI
+	CMPQ BX, SI
+	JLT  vector
+	MOVQ transform_perTile+0(AX), BX
+	SHLQ $0x02, BX
+	ADDQ BX, 224(SP)
+	LEAQ tile__size+0(DX), DX
+	DECQ 232(SP)
+	JNZ  nextTile
+	VZEROUPPER
+	RET
+
+// func fromInput4x4RowAVX2(p *transform, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·fromInput4x4RowAVX2(SB), $272-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float40161000<>+0(SB), Y0
+	VBROADCASTSS float40750000<>+0(SB), Y1
+	VBROADCASTSS float3ea00000<>+0(SB), Y2
+	VBROADCASTSS float3e992000<>+0(SB), Y3
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 256(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 264(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000001, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x7f
+	JNE        ragged503
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y4
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y5
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y7
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y8
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y9
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y10
+	JMP        visited504
+
+ragged503:
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	VXORPS     Y10, Y10, Y10
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside505
+	VMOVUPS    (R11), Y4
+
+outside505:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside506
+	VMOVUPS    (R11), Y5
+
+outside506:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside507
+	VMOVUPS    (R11), Y6
+
+outside507:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside508
+	VMOVUPS    (R11), Y7
+
+outside508:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside509
+	VMOVUPS    (R11), Y8
+
+outside509:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000020, R9
+	JE         outside510
+	VMOVUPS    (R11), Y9
+
+outside510:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000040, R9
+	JE         outside511
+	VMOVUPS    (R11), Y10
+
+outside511:
+	ADDQ R8, R11
+
+visited504:
+	VMOVAPS      Y8, Y11
+	VFMADD231PS  Y0, Y4, Y11
+	VFNMADD231PS Y1, Y6, Y11
+	VMOVAPS      Y9, Y12
+	VFMADD231PS  Y0, Y5, Y12
+	VFNMADD231PS Y1, Y7, Y12
+	VMOVAPS      Y12, Y13
+	VFMADD231PS  Y2, Y11, Y13
+	VMOVUPS      Y13, (SI)
+	VFNMADD231PS Y2, Y11, Y12
+	VMOVUPS      Y12, 32(SI)
+	VMOVAPS      Y8, Y11
+	VFMADD231PS  Y3, Y4, Y11
+	VBROADCASTSS float404a4000<>+0(SB), Y12
+	VFNMADD231PS Y12, Y6, Y11
+	VMOVAPS      Y9, Y12
+	VFMADD231PS  Y3, Y5, Y12
+	VBROADCASTSS float404a4000<>+0(SB), Y13
+	VFNMADD231PS Y13, Y7, Y12
+	VMOVAPS      Y12, Y13
+	VBROADCASTSS float3f600000<>+0(SB), Y14
+	VFMADD231PS  Y14, Y11, Y13
+	VMOVUPS      Y13, 64(SI)
+	VBROADCASTSS float3f600000<>+0(SB), Y13
+	VFNMADD231PS Y13, Y11, Y12
+	VMOVUPS      Y12, 96(SI)
+	VMOVAPS      Y8, Y11
+	VBROADCASTSS float3d992000<>+0(SB), Y12
+	VFMADD231PS  Y12, Y4, Y11
+	VBROADCASTSS float3f5d0000<>+0(SB), Y12
+	VFNMADD231PS Y12, Y6, Y11
+	VBROADCASTSS float3d992000<>+0(SB), Y12
+	VFMADD231PS  Y12, Y5, Y9
+	VMOVAPS      Y9, Y5
+	VBROADCASTSS float3f5d0000<>+0(SB), Y9
+	VFNMADD231PS Y9, Y7, Y5
+	VMOVAPS      Y5, Y7
+	VBROADCASTSS float3fe00000<>+0(SB), Y9
+	VFMADD231PS  Y9, Y11, Y7
+	VMOVUPS      Y7, 128(SI)
+	VBROADCASTSS float3fe00000<>+0(SB), Y7
+	VFNMADD231PS Y7, Y11, Y5
+	VMOVUPS      Y5, 160(SI)
+	VMOVAPS      Y10, Y5
+	VBROADCASTSS float3e6a7900<>+0(SB), Y7
+	VFNMADD231PS Y7, Y4, Y5
+	VMOVAPS      Y5, Y4
+	VBROADCASTSS float402dfd00<>+0(SB), Y5
+	VFMADD231PS  Y5, Y6, Y4
+	VBROADCASTSS float407b4000<>+0(SB), Y5
+	VFNMADD231PS Y5, Y8, Y4
+	VMOVUPS      Y4, 192(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x000000e0, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         256(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000007, R9
+
+column:
+	VMOVUPS (SI), Y4
+	ADDQ    R8, DI
+	VMOVUPS Y4, (DI)
+	ADDQ    $0x20, SI
+	DECQ    R9
+	JNZ     column
+	ADDQ    $0x08, BX
+	MOVQ    to+16(FP), SI
+	CMPQ    BX, SI
+	JLT     vector
+	MOVQ    transform_perTile+0(AX), BX
+	SHLQ    $0x02, BX
+	ADDQ    BX, 256(SP)
+	LEAQ    tile__size+0(DX), DX
+	DECQ    264(SP)
+	JNZ     nextTile
+	VZEROUPPER
+	RET
+
+// func fromNarrowInput4x4RowAVX2(p *transform, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·fromNarrowInput4x4RowAVX2(SB), $272-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float40161000<>+0(SB), Y0
+	VBROADCASTSS float40750000<>+0(SB), Y1
+	VBROADCASTSS float3ea00000<>+0(SB), Y2
+	VBROADCASTSS float3e992000<>+0(SB), Y3
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 256(SP)
+	MOVQ         to+16(FP), BX
+	LEAQ         firstLanes<>+0(SB), SI
+	NEGQ         BX
+	VMOVUPS      32(SI)(BX*4), Y4
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 264(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000001, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x7f
+	JNE        ragged512
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y4, Y5
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y4, Y6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y4, Y7
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y4, Y8
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y4, Y9
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y4, Y10
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y4, Y11
+	JMP        visited513
+
+ragged512:
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	VXORPS     Y10, Y10, Y10
+	VXORPS     Y11, Y11, Y11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside514
+	VMASKMOVPS (R11), Y4, Y5
+
+outside514:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside515
+	VMASKMOVPS (R11), Y4, Y6
+
+outside515:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside516
+	VMASKMOVPS (R11), Y4, Y7
+
+outside516:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside517
+	VMASKMOVPS (R11), Y4, Y8
+
+outside517:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside518
+	VMASKMOVPS (R11), Y4, Y9
+
+outside518:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000020, R9
+	JE         outside519
+	VMASKMOVPS (R11), Y4, Y10
+
+outside519:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000040, R9
+	JE         outside520
+	VMASKMOVPS (R11), Y4, Y11
+
+outside520:
+	ADDQ R8, R11
+
+visited513:
+	VMOVAPS      Y9, Y12
+	VFMADD231PS  Y0, Y5, Y12
+	VFNMADD231PS Y1, Y7, Y12
+	VMOVAPS      Y10, Y13
+	VFMADD231PS  Y0, Y6, Y13
+	VFNMADD231PS Y1, Y8, Y13
+	VMOVAPS      Y13, Y14
+	VFMADD231PS  Y2, Y12, Y14
+	VMOVUPS      Y14, (SI)
+	VFNMADD231PS Y2, Y12, Y13
+	VMOVUPS      Y13, 32(SI)
+	VMOVAPS      Y9, Y12
+	VFMADD231PS  Y3, Y5, Y12
+	VBROADCASTSS float404a4000<>+0(SB), Y13
+	VFNMADD231PS Y13, Y7, Y12
+	VMOVAPS      Y10, Y13
+	VFMADD231PS  Y3, Y6, Y13
+	VBROADCASTSS float404a4000<>+0(SB), Y14
+	VFNMADD231PS Y14, Y8, Y13
+	VMOVAPS      Y13, Y14
+	VBROADCASTSS float3f600000<>+0(SB), Y15
+	VFMADD231PS  Y15, Y12, Y14
+	VMOVUPS      Y14, 64(SI)
+	VBROADCASTSS float3f600000<>+0(SB), Y14
+	VFNMADD231PS Y14, Y12, Y13
+	VMOVUPS      Y13, 96(SI)
+	VMOVAPS      Y9, Y12
+	VBROADCASTSS float3d992000<>+0(SB), Y13
+	VFMADD231PS  Y13, Y5, Y12
+	VBROADCASTSS float3f5d0000<>+0(SB), Y13
+	VFNMADD231PS Y13, Y7, Y12
+	VBROADCASTSS float3d992000<>+0(SB), Y13
+	VFMADD231PS  Y13, Y6, Y10
+	VMOVAPS      Y10, Y6
+	VBROADCASTSS float3f5d0000<>+0(SB), Y10
+	VFNMADD231PS Y10, Y8, Y6
+	VMOVAPS      Y6, Y8
+	VBROADCASTSS float3fe00000<>+0(SB), Y10
+	VFMADD231PS  Y10, Y12, Y8
+	VMOVUPS      Y8, 128(SI)
+	VBROADCASTSS float3fe00000<>+0(SB), Y8
+	VFNMADD231PS Y8, Y12, Y6
+	VMOVUPS      Y6, 160(SI)
+	VMOVAPS      Y11, Y6
+	VBROADCASTSS float3e6a7900<>+0(SB), Y8
+	VFNMADD231PS Y8, Y5, Y6
+	VMOVAPS      Y6, Y5
+	VBROADCASTSS float402dfd00<>+0(SB), Y6
+	VFMADD231PS  Y6, Y7, Y5
+	VBROADCASTSS float407b4000<>+0(SB), Y6
+	VFNMADD231PS Y6, Y9, Y5
+	VMOVUPS      Y5, 192(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x000000e0, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         256(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000007, R9
+
+column:
+	VMOVUPS (SI), Y5
+	ADDQ    R8, DI
+	VMOVUPS Y5, (DI)
+	ADDQ    $0x20, SI
+	DECQ    R9
+	JNZ     column
+	ADDQ    $0x08, BX
+	MOVQ    to+16(FP), SI
+	CMPQ    BX, SI
+	JLT     vector
+	MOVQ    transform_perTile+0(AX), BX
+	SHLQ    $0x02, BX
+	ADDQ    BX, 256(SP)
+	LEAQ    tile__size+0(DX), DX
+	DECQ    264(SP)
+	JNZ     nextTile
+	VZEROUPPER
+	RET
+
+// func fromGrad4x4RowAVX2(p *transform, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·fromGrad4x4RowAVX2(SB), $272-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3dc80000<>+0(SB), Y0
+	VBROADCASTSS float3ea00000<>+0(SB), Y1
+	VBROADCASTSS float3f440000<>+0(SB), Y2
+	VBROADCASTSS float3f600000<>+0(SB), Y3
+	VBROADCASTSS float40440000<>+0(SB), Y4
+	VBROADCASTSS float3fe00000<>+0(SB), Y5
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 256(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 264(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000001, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x0f
+	JNE        ragged521
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y7
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y8
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y9
+	JMP        visited522
+
+ragged521:
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside523
+	VMOVUPS    (R11), Y6
+
+outside523:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside524
+	VMOVUPS    (R11), Y7
+
+outside524:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside525
+	VMOVUPS    (R11), Y8
+
+outside525:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside526
+	VMOVUPS    (R11), Y9
+
+outside526:
+	ADDQ R8, R11
+
+visited522:
+	VMOVAPS      Y6, Y10
+	VFMADD231PS  Y0, Y8, Y10
+	VMOVAPS      Y7, Y11
+	VFMADD231PS  Y0, Y9, Y11
+	VMOVAPS      Y10, Y12
+	VFMADD231PS  Y1, Y11, Y12
+	VMOVUPS      Y12, (SI)
+	VFNMADD231PS Y1, Y11, Y10
+	VMOVUPS      Y10, 32(SI)
+	VMOVAPS      Y6, Y10
+	VFMADD231PS  Y2, Y8, Y10
+	VMOVAPS      Y7, Y11
+	VFMADD231PS  Y2, Y9, Y11
+	VMOVAPS      Y10, Y12
+	VFMADD231PS  Y3, Y11, Y12
+	VMOVUPS      Y12, 64(SI)
+	VFNMADD231PS Y3, Y11, Y10
+	VMOVUPS      Y10, 96(SI)
+	VFMADD231PS  Y4, Y8, Y6
+	VFMADD231PS  Y4, Y9, Y7
+	VMOVAPS      Y6, Y8
+	VFMADD231PS  Y5, Y7, Y8
+	VMOVUPS      Y8, 128(SI)
+	VFNMADD231PS Y5, Y7, Y6
+	VMOVUPS      Y6, 160(SI)
+	VMOVUPS      Y9, 192(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x000000e0, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         256(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000007, R9
+
+column:
+	VMOVUPS (SI), Y6
+	ADDQ    R8, DI
+	VMOVUPS Y6, (DI)
+	ADDQ    $0x20, SI
+	DECQ    R9
+	JNZ     column
+	ADDQ    $0x08, BX
+	MOVQ    to+16(FP), SI
+	CMPQ    BX, SI
+	JLT     vector
+	MOVQ    transform_perTile+0(AX), BX
+	SHLQ    $0x02, BX
+	ADDQ    BX, 256(SP)
+	LEAQ    tile__size+0(DX), DX
+	DECQ    264(SP)
+	JNZ     nextTile
+	VZEROUPPER
+	RET
+
+// func fromKernel4x4RowAVX2(p *transform, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·fromKernel4x4RowAVX2(SB), $272-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3dc80000<>+0(SB), Y0
+	VBROADCASTSS float3ea00000<>+0(SB), Y1
+	VBROADCASTSS float3f4ed313<>+0(SB), Y2
+	VBROADCASTSS floatbf4ed313<>+0(SB), Y3
+	VBROADCASTSS float3f440000<>+0(SB), Y4
+	VBROADCASTSS float3f600000<>+0(SB), Y5
+	VBROADCASTSS floatbebeb1d2<>+0(SB), Y6
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 256(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 264(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000001, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x0f
+	JNE        ragged527
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y7
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y8
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y9
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y10
+	JMP        visited528
+
+ragged527:
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	VXORPS     Y10, Y10, Y10
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside529
+	VMOVUPS    (R11), Y7
+
+outside529:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside530
+	VMOVUPS    (R11), Y8
+
+outside530:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside531
+	VMOVUPS    (R11), Y9
+
+outside531:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside532
+	VMOVUPS    (R11), Y10
+
+outside532:
+	ADDQ R8, R11
+
+visited528:
+	VMOVAPS      Y7, Y11
+	VFMADD231PS  Y0, Y9, Y11
+	VMOVAPS      Y8, Y12
+	VFMADD231PS  Y0, Y10, Y12
+	VMOVAPS      Y11, Y13
+	VFMADD231PS  Y1, Y12, Y13
+	VMULPS       Y2, Y13, Y13
+	VMOVUPS      Y13, (SI)
+	VFNMADD231PS Y1, Y12, Y11
+	VMULPS       Y3, Y11, Y11
+	VMOVUPS      Y11, 32(SI)
+	VMOVAPS      Y7, Y11
+	VFMADD231PS  Y4, Y9, Y11
+	VMOVAPS      Y8, Y12
+	VFMADD231PS  Y4, Y10, Y12
+	VMOVAPS      Y11, Y13
+	VFMADD231PS  Y5, Y12, Y13
+	VMULPS       Y6, Y13, Y13
+	VMOVUPS      Y13, 64(SI)
+	VFNMADD231PS Y5, Y12, Y11
+	VBROADCASTSS float3ebeb1d2<>+0(SB), Y12
+	VMULPS       Y12, Y11, Y11
+	VMOVUPS      Y11, 96(SI)
+	VBROADCASTSS float40440000<>+0(SB), Y11
+	VFMADD231PS  Y11, Y9, Y7
+	VBROADCASTSS float40440000<>+0(SB), Y9
+	VFMADD231PS  Y9, Y10, Y8
+	VMOVAPS      Y7, Y9
+	VBROADCASTSS float3fe00000<>+0(SB), Y11
+	VFMADD231PS  Y11, Y8, Y9
+	VBROADCASTSS float3d2bd9ec<>+0(SB), Y11
+	VMULPS       Y11, Y9, Y9
+	VMOVUPS      Y9, 128(SI)
+	VBROADCASTSS float3fe00000<>+0(SB), Y9
+	VFNMADD231PS Y9, Y8, Y7
+	VBROADCASTSS floatbd2bd9ec<>+0(SB), Y8
+	VMULPS       Y8, Y7, Y7
+	VMOVUPS      Y7, 160(SI)
+	VMOVUPS      Y10, 192(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x000000e0, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         256(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000007, R9
+
+column:
+	VMOVUPS (SI), Y7
+	ADDQ    R8, DI
+	VMOVUPS Y7, (DI)
+	ADDQ    $0x20, SI
+	DECQ    R9
+	JNZ     column
+	ADDQ    $0x08, BX
+	MOVQ    to+16(FP), SI
+	CMPQ    BX, SI
+	JLT     vector
+	MOVQ    transform_perTile+0(AX), BX
+	SHLQ    $0x02, BX
+	ADDQ    BX, 256(SP)
+	LEAQ    tile__size+0(DX), DX
+	DECQ    264(SP)
+	JNZ     nextTile
+	VZEROUPPER
+	RET
+
+// func toOutput4x4RowAVX2(p *transform, from int, to int)
+// Requires: AVX, CMOV, FMA3, MMX+
+TEXT ·toOutput4x4RowAVX2(SB), $280-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3ea00000<>+0(SB), Y0
+	VBROADCASTSS float3f600000<>+0(SB), Y1
+	VBROADCASTSS float3fe00000<>+0(SB), Y2
+	VBROADCASTSS float3dc80000<>+0(SB), Y3
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 256(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 264(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ 256(SP), DI
+	MOVQ transform_perPoint+0(AX), R8
+	SHLQ $0x02, R8
+	LEAQ (DI)(BX*4), DI
+	SUBQ R8, DI
+	MOVQ $0x00000007, R9
+
+column:
+	ADDQ    R8, DI
+	VMOVUPS (DI), Y4
+	VMOVUPS Y4, (SI)
+	ADDQ    $0x20, SI
+	DECQ    R9
+	JNZ     column
+	MOVQ    CX, SI
+	MOVQ    tile_offset+0(DX), DI
+	MOVQ    transform_perCol+0(AX), R8
+	SHLQ    $0x02, R8
+	MOVQ    tile_inside+0(DX), R9
+	ADDQ    BX, DI
+	MOVQ    $0x00000001, R10
+
+row:
+	VMOVUPS      (SI), Y4
+	VMOVUPS      32(SI), Y5
+	VMOVUPS      64(SI), Y6
+	VMOVUPS      96(SI), Y7
+	VMOVUPS      128(SI), Y8
+	VMOVUPS      160(SI), Y9
+	VMOVUPS      192(SI), Y10
+	VADDPS       Y5, Y4, Y11
+	VSUBPS       Y5, Y4, Y4
+	VADDPS       Y7, Y6, Y5
+	VSUBPS       Y7, Y6, Y6
+	VADDPS       Y9, Y8, Y7
+	VSUBPS       Y9, Y8, Y8
+	VADDPS       Y5, Y11, Y9
+	VADDPS       Y7, Y9, Y9
+	VMULPS       Y0, Y4, Y12
+	VFMADD231PS  Y1, Y6, Y12
+	VFMADD231PS  Y2, Y8, Y12
+	VMULPS       Y3, Y11, Y11
+	VBROADCASTSS float3f440000<>+0(SB), Y13
+	VFMADD231PS  Y13, Y5, Y11
+	VMOVAPS      Y11, Y5
+	VBROADCASTSS float40440000<>+0(SB), Y11
+	VFMADD231PS  Y11, Y7, Y5
+	VMOVAPS      Y10, Y7
+	VBROADCASTSS float3cfa0000<>+0(SB), Y10
+	VFMADD231PS  Y10, Y4, Y7
+	VMOVAPS      Y7, Y4
+	VBROADCASTSS float3f2b8000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y6, Y4
+	VBROADCASTSS float40ab8000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y8, Y4
+	CMPQ         transform_epilogue+Epilogue_Links+8(AX), $0x00
+	JE           finished533
+	MOVQ         transform_epilogue+Epilogue_Links+0(AX), R11
+	MOVQ         transform_epilogue+Epilogue_Links+8(AX), R12
+	MOVQ         R12, 272(SP)
+
+link534:
+	CMPB   Link_Code+0(R11), $0x0f
+	JNE    other536
+	VXORPS Y6, Y6, Y6
+	VMAXPS Y9, Y6, Y9
+	VMAXPS Y12, Y6, Y12
+	VMAXPS Y5, Y6, Y5
+	VMAXPS Y4, Y6, Y4
+	JMP    applied535
+
+other536:
+	MOVQ       BX, R12
+	MOVQ       DI, R13
+	ADDQ       transform_epilogue+Epilogue_Col+0(AX), R12
+	ADDQ       transform_epilogue+Epilogue_Offset+0(AX), R13
+	CMPQ       Link_Full+0(R11), $0x00
+	CMOVQNE    R13, R12
+	SHLQ       $0x02, R12
+	ADDQ       Link_Operand+0(R11), R12
+	CMPB       Link_Code+0(R11), $0x10
+	JNE        other537
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged538
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Y9, Y9
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Y12, Y12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Y5, Y5
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Y4, Y4
+	JMP        visited539
+
+ragged538:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside540
+	VADDPS     (R12), Y9, Y9
+
+outside540:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside541
+	VADDPS     (R12), Y12, Y12
+
+outside541:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside542
+	VADDPS     (R12), Y5, Y5
+
+outside542:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside543
+	VADDPS     (R12), Y4, Y4
+
+outside543:
+	ADDQ R13, R12
+
+visited539:
+	JMP applied535
+
+other537:
+	CMPB       Link_Code+0(R11), $0x1b
+	JNE        other544
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged545
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Y6, Y6, Y6
+	VCMPPS     $0x11, (R12), Y6, Y6
+	VANDPS     Y9, Y6, Y9
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Y6, Y6, Y6
+	VCMPPS     $0x11, (R12), Y6, Y6
+	VANDPS     Y12, Y6, Y12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Y6, Y6, Y6
+	VCMPPS     $0x11, (R12), Y6, Y6
+	VANDPS     Y5, Y6, Y5
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Y6, Y6, Y6
+	VCMPPS     $0x11, (R12), Y6, Y6
+	VANDPS     Y4, Y6, Y4
+	JMP        visited546
+
+ragged545:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside547
+	VXORPS     Y6, Y6, Y6
+	VCMPPS     $0x11, (R12), Y6, Y6
+	VANDPS     Y9, Y6, Y9
+
+outside547:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside548
+	VXORPS     Y6, Y6, Y6
+	VCMPPS     $0x11, (R12), Y6, Y6
+	VANDPS     Y12, Y6, Y12
+
+outside548:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside549
+	VXORPS     Y6, Y6, Y6
+	VCMPPS     $0x11, (R12), Y6, Y6
+	VANDPS     Y5, Y6, Y5
+
+outside549:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside550
+	VXORPS     Y6, Y6, Y6
+	VCMPPS     $0x11, (R12), Y6, Y6
+	VANDPS     Y4, Y6, Y4
+
+outside550:
+	ADDQ R13, R12
+
+visited546:
+	JMP applied535
+
+other544:
+	CMPB       Link_Code+0(R11), $0x12
+	JNE        other551
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged552
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Y9, Y9
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Y12, Y12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Y5, Y5
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Y4, Y4
+	JMP        visited553
+
+ragged552:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside554
+	VMULPS     (R12), Y9, Y9
+
+outside554:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside555
+	VMULPS     (R12), Y12, Y12
+
+outside555:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside556
+	VMULPS     (R12), Y5, Y5
+
+outside556:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside557
+	VMULPS     (R12), Y4, Y4
+
+outside557:
+	ADDQ R13, R12
+
+visited553:
+	JMP applied535
+
+other551:
+	CMPB       Link_Code+0(R11), $0x11
+	JNE        other558
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged559
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Y9, Y9
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Y12, Y12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Y5, Y5
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Y4, Y4
+	JMP        visited560
+
+ragged559:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside561
+	VSUBPS     (R12), Y9, Y9
+
+outside561:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside562
+	VSUBPS     (R12), Y12, Y12
+
+outside562:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside563
+	VSUBPS     (R12), Y5, Y5
+
+outside563:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside564
+	VSUBPS     (R12), Y4, Y4
+
+outside564:
+	ADDQ R13, R12
+
+visited560:
+	JMP applied535
+
+other558:
+applied535:
+	LEAQ Link__size+0(R11), R11
+	DECQ 272(SP)
+	JNZ  link534
+
+finished533:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x0f
+	JNE        ragged565
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Y9, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Y12, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Y5, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Y4, (R11)
+	JMP        visited566
+
+ragged565:
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside567
+	VMOVUPS    Y9, (R11)
+
+outside567:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside568
+	VMOVUPS    Y12, (R11)
+
+outside568:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside569
+	VMOVUPS    Y5, (R11)
+
+outside569:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside570
+	VMOVUPS    Y4, (R11)
+
+outside570:
+	ADDQ R8, R11
+
+visited566:
+	ADDQ transform_perRow+0(AX), DI
+	SHRQ $0x08, R9
+	ADDQ $0x000000e0, SI
+	DECQ R10
+	JNZ  row
+	ADDQ $0x08, BX
+	MOVQ to+16(FP), SI
+	CMPQ BX, SI
+	JLT  vector
+	MOVQ transform_perTile+0(AX), BX
+	SHLQ $0x02, BX
+	ADDQ BX, 256(SP)
+	LEAQ tile__size+0(DX), DX
+	DECQ 264(SP)
+	JNZ  nextTile
+	VZEROUPPER
+	RET
+
+// func toKernel4x4RowAVX2(p *transform, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·toKernel4x4RowAVX2(SB), $272-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3f4ed313<>+0(SB), Y0
+	VBROADCASTSS float3ebeb1d2<>+0(SB), Y1
+	VBROADCASTSS float3d2bd9ec<>+0(SB), Y2
+	VBROADCASTSS float3e8143ec<>+0(SB), Y3
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 256(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 264(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ 256(SP), DI
+	MOVQ transform_perPoint+0(AX), R8
+	SHLQ $0x02, R8
+	LEAQ (DI)(BX*4), DI
+	SUBQ R8, DI
+	MOVQ $0x00000007, R9
+
+column:
+	ADDQ    R8, DI
+	VMOVUPS (DI), Y4
+	VMOVUPS Y4, (SI)
+	ADDQ    $0x20, SI
+	DECQ    R9
+	JNZ     column
+	MOVQ    CX, SI
+	MOVQ    tile_offset+0(DX), DI
+	MOVQ    transform_perCol+0(AX), R8
+	SHLQ    $0x02, R8
+	MOVQ    tile_inside+0(DX), R9
+	ADDQ    BX, DI
+	MOVQ    $0x00000001, R10
+
+row:
+	VMOVUPS      (SI), Y4
+	VMOVUPS      32(SI), Y5
+	VMOVUPS      64(SI), Y6
+	VMOVUPS      96(SI), Y7
+	VMOVUPS      128(SI), Y8
+	VMOVUPS      160(SI), Y9
+	VMOVUPS      192(SI), Y10
+	VSUBPS       Y5, Y4, Y11
+	VADDPS       Y5, Y4, Y4
+	VSUBPS       Y7, Y6, Y5
+	VADDPS       Y7, Y6, Y6
+	VSUBPS       Y9, Y8, Y7
+	VADDPS       Y9, Y8, Y8
+	VMULPS       Y0, Y11, Y9
+	VFNMADD231PS Y1, Y5, Y9
+	VFMADD231PS  Y2, Y7, Y9
+	VMULPS       Y3, Y4, Y12
+	VBROADCASTSS float3ea6db97<>+0(SB), Y13
+	VFNMADD231PS Y13, Y6, Y12
+	VBROADCASTSS float3d965eaf<>+0(SB), Y13
+	VFMADD231PS  Y13, Y8, Y12
+	VBROADCASTSS float3da194e7<>+0(SB), Y13
+	VMULPS       Y13, Y11, Y11
+	VBROADCASTSS float3e920025<>+0(SB), Y13
+	VFNMADD231PS Y13, Y5, Y11
+	VMOVAPS      Y11, Y5
+	VBROADCASTSS float3e0392d9<>+0(SB), Y11
+	VFMADD231PS  Y11, Y7, Y5
+	VMOVAPS      Y10, Y7
+	VBROADCASTSS float3cc9fa20<>+0(SB), Y10
+	VFMADD231PS  Y10, Y4, Y7
+	VMOVAPS      Y7, Y4
+	VBROADCASTSS float3e7f8040<>+0(SB), Y7
+	VFNMADD231PS Y7, Y6, Y4
+	VBROADCASTSS float3e6640fc<>+0(SB), Y6
+	VFMADD231PS  Y6, Y8, Y4
+	MOVQ         transform_grid+0(AX), R11
+	LEAQ         (R11)(DI*4), R11
+	MOVQ         tile_ahead+0(DX), R12
+	SHLQ         $0x02, R12
+	CMPB         R9, $0x0f
+	JNE          ragged571
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Y9, (R11)
+	ADDQ         R8, R11
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Y12, (R11)
+	ADDQ         R8, R11
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Y5, (R11)
+	ADDQ         R8, R11
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Y4, (R11)
+	JMP          visited572
+
+ragged571:
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside573
+	VMOVUPS    Y9, (R11)
+
+outside573:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside574
+	VMOVUPS    Y12, (R11)
+
+outside574:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside575
+	VMOVUPS    Y5, (R11)
+
+outside575:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside576
+	VMOVUPS    Y4, (R11)
+
+outside576:
+	ADDQ R8, R11
+
+visited572:
+	ADDQ transform_perRow+0(AX), DI
+	SHRQ $0x08, R9
+	ADDQ $0x000000e0, SI
+	DECQ R10
+	JNZ  row
+	ADDQ $0x08, BX
+	MOVQ to+16(FP), SI
+	CMPQ BX, SI
+	JLT  vector
+	MOVQ transform_perTile+0(AX), BX
+	SHLQ $0x02, BX
+	ADDQ BX, 256(SP)
+	LEAQ tile__size+0(DX), DX
+	DECQ 264(SP)
+	JNZ  nextTile
+	VZEROUPPER
+	RET
+
+// func fromInput4x5RowAVX2(p *transform, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·fromInput4x5RowAVX2(SB), $304-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float40a80000<>+0(SB), Y0
+	VBROADCASTSS float40800000<>+0(SB), Y1
+	VBROADCASTSS float40a00000<>+0(SB), Y2
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 288(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 296(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000001, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0xff
+	JNE        ragged577
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y3
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y4
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y5
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y7
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y8
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y9
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y10
+	JMP        visited578
+
+ragged577:
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	VXORPS     Y10, Y10, Y10
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside579
+	VMOVUPS    (R11), Y3
+
+outside579:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside580
+	VMOVUPS    (R11), Y4
+
+outside580:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside581
+	VMOVUPS    (R11), Y5
+
+outside581:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside582
+	VMOVUPS    (R11), Y6
+
+outside582:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside583
+	VMOVUPS    (R11), Y7
+
+outside583:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000020, R9
+	JE         outside584
+	VMOVUPS    (R11), Y8
+
+outside584:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000040, R9
+	JE         outside585
+	VMOVUPS    (R11), Y9
+
+outside585:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000080, R9
+	JE         outside586
+	VMOVUPS    (R11), Y10
+
+outside586:
+	ADDQ R8, R11
+
+visited578:
+	VSUBPS       Y3, Y9, Y3
+	VFMADD231PS  Y0, Y5, Y3
+	VFNMADD231PS Y0, Y7, Y3
+	VMOVUPS      Y3, (SI)
+	VMOVAPS      Y8, Y3
+	VFMADD231PS  Y1, Y4, Y3
+	VFNMADD231PS Y2, Y6, Y3
+	VMOVAPS      Y9, Y11
+	VFMADD231PS  Y1, Y5, Y11
+	VFNMADD231PS Y2, Y7, Y11
+	VMOVAPS      Y11, Y12
+	VBROADCASTSS float3f000000<>+0(SB), Y13
+	VFMADD231PS  Y13, Y3, Y12
+	VMOVUPS      Y12, 32(SI)
+	VBROADCASTSS float3f000000<>+0(SB), Y12
+	VFNMADD231PS Y12, Y3, Y11
+	VMOVUPS      Y11, 64(SI)
+	VMOVAPS      Y4, Y3
+	VBROADCASTSS float40880000<>+0(SB), Y11
+	VFNMADD231PS Y11, Y6, Y3
+	VADDPS       Y8, Y3, Y3
+	VMOVAPS      Y5, Y11
+	VBROADCASTSS float40880000<>+0(SB), Y12
+	VFNMADD231PS Y12, Y7, Y11
+	VADDPS       Y9, Y11, Y11
+	VADDPS       Y3, Y11, Y12
+	VMOVUPS      Y12, 96(SI)
+	VSUBPS       Y3, Y11, Y3
+	VMOVUPS      Y3, 128(SI)
+	VMOVAPS      Y8, Y3
+	VBROADCASTSS float3e800000<>+0(SB), Y11
+	VFMADD231PS  Y11, Y4, Y3
+	VBROADCASTSS float3fa00000<>+0(SB), Y11
+	VFNMADD231PS Y11, Y6, Y3
+	VBROADCASTSS float3e800000<>+0(SB), Y11
+	VFMADD231PS  Y11, Y5, Y9
+	VMOVAPS      Y9, Y5
+	VBROADCASTSS float3fa00000<>+0(SB), Y9
+	VFNMADD231PS Y9, Y7, Y5
+	VMOVAPS      Y5, Y7
+	VBROADCASTSS float40000000<>+0(SB), Y9
+	VFMADD231PS  Y9, Y3, Y7
+	VMOVUPS      Y7, 160(SI)
+	VBROADCASTSS float40000000<>+0(SB), Y7
+	VFNMADD231PS Y7, Y3, Y5
+	VMOVUPS      Y5, 192(SI)
+	VSUBPS       Y4, Y10, Y3
+	VFMADD231PS  Y0, Y6, Y3
+	VFNMADD231PS Y0, Y8, Y3
+	VMOVUPS      Y3, 224(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x00000100, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         288(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000008, R9
+
+column:
+	VMOVUPS (SI), Y3
+	ADDQ    R8, DI
+	VMOVUPS Y3, (DI)
+	ADDQ    $0x20, SI
+	DECQ    R9
+	JNZ     column
+	ADDQ    $0x08, BX
+	MOVQ    to+16(FP), SI
+	CMPQ    BX, SI
+	JLT     vector
+	MOVQ    transform_perTile+0(AX), BX
+	SHLQ    $0x02, BX
+	ADDQ    BX, 288(SP)
+	LEAQ    tile__size+0(DX), DX
+	DECQ    296(SP)
+	JNZ     nextTile
+	VZEROUPPER
+	RET
+
+// func fromNarrowInput4x5RowAVX2(p *transform, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·fromNarrowInput4x5RowAVX2(SB), $304-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float40a80000<>+0(SB), Y0
+	VBROADCASTSS float40800000<>+0(SB), Y1
+	VBROADCASTSS float40a00000<>+0(SB), Y2
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 288(SP)
+	MOVQ         to+16(FP), BX
+	LEAQ         firstLanes<>+0(SB), SI
+	NEGQ         BX
+	VMOVUPS      32(SI)(BX*4), Y3
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 296(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000001, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0xff
+	JNE        ragged587
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y3, Y4
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y3, Y5
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y3, Y6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y3, Y7
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y3, Y8
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y3, Y9
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y3, Y10
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMASKMOVPS (R11), Y3, Y11
+	JMP        visited588
+
+ragged587:
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	VXORPS     Y10, Y10, Y10
+	VXORPS     Y11, Y11, Y11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside589
+	VMASKMOVPS (R11), Y3, Y4
+
+outside589:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside590
+	VMASKMOVPS (R11), Y3, Y5
+
+outside590:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside591
+	VMASKMOVPS (R11), Y3, Y6
+
+outside591:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside592
+	VMASKMOVPS (R11), Y3, Y7
+
+outside592:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside593
+	VMASKMOVPS (R11), Y3, Y8
+
+outside593:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000020, R9
+	JE         outside594
+	VMASKMOVPS (R11), Y3, Y9
+
+outside594:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000040, R9
+	JE         outside595
+	VMASKMOVPS (R11), Y3, Y10
+
+outside595:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000080, R9
+	JE         outside596
+	VMASKMOVPS (R11), Y3, Y11
+
+outside596:
+	ADDQ R8, R11
+
+visited588:
+	VSUBPS       Y4, Y10, Y4
+	VFMADD231PS  Y0, Y6, Y4
+	VFNMADD231PS Y0, Y8, Y4
+	VMOVUPS      Y4, (SI)
+	VMOVAPS      Y9, Y4
+	VFMADD231PS  Y1, Y5, Y4
+	VFNMADD231PS Y2, Y7, Y4
+	VMOVAPS      Y10, Y12
+	VFMADD231PS  Y1, Y6, Y12
+	VFNMADD231PS Y2, Y8, Y12
+	VMOVAPS      Y12, Y13
+	VBROADCASTSS float3f000000<>+0(SB), Y14
+	VFMADD231PS  Y14, Y4, Y13
+	VMOVUPS      Y13, 32(SI)
+	VBROADCASTSS float3f000000<>+0(SB), Y13
+	VFNMADD231PS Y13, Y4, Y12
+	VMOVUPS      Y12, 64(SI)
+	VMOVAPS      Y5, Y4
+	VBROADCASTSS float40880000<>+0(SB), Y12
+	VFNMADD231PS Y12, Y7, Y4
+	VADDPS       Y9, Y4, Y4
+	VMOVAPS      Y6, Y12
+	VBROADCASTSS float40880000<>+0(SB), Y13
+	VFNMADD231PS Y13, Y8, Y12
+	VADDPS       Y10, Y12, Y12
+	VADDPS       Y4, Y12, Y13
+	VMOVUPS      Y13, 96(SI)
+	VSUBPS       Y4, Y12, Y4
+	VMOVUPS      Y4, 128(SI)
+	VMOVAPS      Y9, Y4
+	VBROADCASTSS float3e800000<>+0(SB), Y12
+	VFMADD231PS  Y12, Y5, Y4
+	VBROADCASTSS float3fa00000<>+0(SB), Y12
+	VFNMADD231PS Y12, Y7, Y4
+	VBROADCASTSS float3e800000<>+0(SB), Y12
+	VFMADD231PS  Y12, Y6, Y10
+	VMOVAPS      Y10, Y6
+	VBROADCASTSS float3fa00000<>+0(SB), Y10
+	VFNMADD231PS Y10, Y8, Y6
+	VMOVAPS      Y6, Y8
+	VBROADCASTSS float40000000<>+0(SB), Y10
+	VFMADD231PS  Y10, Y4, Y8
+	VMOVUPS      Y8, 160(SI)
+	VBROADCASTSS float40000000<>+0(SB), Y8
+	VFNMADD231PS Y8, Y4, Y6
+	VMOVUPS      Y6, 192(SI)
+	VSUBPS       Y5, Y11, Y4
+	VFMADD231PS  Y0, Y7, Y4
+	VFNMADD231PS Y0, Y9, Y4
+	VMOVUPS      Y4, 224(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x00000100, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         288(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000008, R9
+
+column:
+	VMOVUPS (SI), Y4
+	ADDQ    R8, DI
+	VMOVUPS Y4, (DI)
+	ADDQ    $0x20, SI
+	DECQ    R9
+	JNZ     column
+	ADDQ    $0x08, BX
+	MOVQ    to+16(FP), SI
+	CMPQ    BX, SI
+	JLT     vector
+	MOVQ    transform_perTile+0(AX), BX
+	SHLQ    $0x02, BX
+	ADDQ    BX, 288(SP)
+	LEAQ    tile__size+0(DX), DX
+	DECQ    296(SP)
+	JNZ     nextTile
+	VZEROUPPER
+	RET
+
+// func fromGrad4x5RowAVX2(p *transform, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·fromGrad4x5RowAVX2(SB), $304-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3e800000<>+0(SB), Y0
+	VBROADCASTSS float3f000000<>+0(SB), Y1
+	VBROADCASTSS float40800000<>+0(SB), Y2
+	VBROADCASTSS float40000000<>+0(SB), Y3
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 288(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 296(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000001, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x0f
+	JNE        ragged597
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y4
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y5
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y7
+	JMP        visited598
+
+ragged597:
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside599
+	VMOVUPS    (R11), Y4
+
+outside599:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside600
+	VMOVUPS    (R11), Y5
+
+outside600:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside601
+	VMOVUPS    (R11), Y6
+
+outside601:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside602
+	VMOVUPS    (R11), Y7
+
+outside602:
+	ADDQ R8, R11
+
+visited598:
+	VMOVUPS      Y4, (SI)
+	VMOVAPS      Y4, Y8
+	VFMADD231PS  Y0, Y6, Y8
+	VMOVAPS      Y5, Y9
+	VFMADD231PS  Y0, Y7, Y9
+	VMOVAPS      Y8, Y10
+	VFMADD231PS  Y1, Y9, Y10
+	VMOVUPS      Y10, 32(SI)
+	VFNMADD231PS Y1, Y9, Y8
+	VMOVUPS      Y8, 64(SI)
+	VADDPS       Y6, Y4, Y8
+	VADDPS       Y7, Y5, Y9
+	VADDPS       Y9, Y8, Y10
+	VMOVUPS      Y10, 96(SI)
+	VSUBPS       Y9, Y8, Y8
+	VMOVUPS      Y8, 128(SI)
+	VFMADD231PS  Y2, Y6, Y4
+	VFMADD231PS  Y2, Y7, Y5
+	VMOVAPS      Y4, Y6
+	VFMADD231PS  Y3, Y5, Y6
+	VMOVUPS      Y6, 160(SI)
+	VFNMADD231PS Y3, Y5, Y4
+	VMOVUPS      Y4, 192(SI)
+	VMOVUPS      Y7, 224(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x00000100, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         288(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000008, R9
+
+column:
+	VMOVUPS (SI), Y4
+	ADDQ    R8, DI
+	VMOVUPS Y4, (DI)
+	ADDQ    $0x20, SI
+	DECQ    R9
+	JNZ     column
+	ADDQ    $0x08, BX
+	MOVQ    to+16(FP), SI
+	CMPQ    BX, SI
+	JLT     vector
+	MOVQ    transform_perTile+0(AX), BX
+	SHLQ    $0x02, BX
+	ADDQ    BX, 288(SP)
+	LEAQ    tile__size+0(DX), DX
+	DECQ    296(SP)
+	JNZ     nextTile
+	VZEROUPPER
+	RET
+
+// func fromKernel4x5RowAVX2(p *transform, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·fromKernel4x5RowAVX2(SB), $304-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS floatbf800000<>+0(SB), Y0
+	VBROADCASTSS float3e800000<>+0(SB), Y1
+	VBROADCASTSS float3d800000<>+0(SB), Y2
+	VBROADCASTSS float3f000000<>+0(SB), Y3
+	VBROADCASTSS float3f360b61<>+0(SB), Y4
+	VBROADCASTSS floatbe638e39<>+0(SB), Y5
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 288(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 296(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000001, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x1f
+	JNE        ragged603
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y7
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y8
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y9
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Y10
+	JMP        visited604
+
+ragged603:
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	VXORPS     Y10, Y10, Y10
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside605
+	VMOVUPS    (R11), Y6
+
+outside605:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside606
+	VMOVUPS    (R11), Y7
+
+outside606:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside607
+	VMOVUPS    (R11), Y8
+
+outside607:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside608
+	VMOVUPS    (R11), Y9
+
+outside608:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside609
+	VMOVUPS    (R11), Y10
+
+outside609:
+	ADDQ R8, R11
+
+visited604:
+	VMULPS       Y0, Y6, Y11
+	VMOVUPS      Y11, (SI)
+	VMOVAPS      Y6, Y11
+	VFMADD231PS  Y1, Y8, Y11
+	VFMADD231PS  Y2, Y10, Y11
+	VMOVAPS      Y7, Y12
+	VFMADD231PS  Y1, Y9, Y12
+	VMOVAPS      Y11, Y13
+	VFMADD231PS  Y3, Y12, Y13
+	VMULPS       Y4, Y13, Y13
+	VMOVUPS      Y13, 32(SI)
+	VFNMADD231PS Y3, Y12, Y11
+	VMULPS       Y4, Y11, Y11
+	VMOVUPS      Y11, 64(SI)
+	VADDPS       Y8, Y6, Y11
+	VADDPS       Y10, Y11, Y11
+	VADDPS       Y9, Y7, Y12
+	VADDPS       Y12, Y11, Y13
+	VMULPS       Y5, Y13, Y13
+	VMOVUPS      Y13, 96(SI)
+	VSUBPS       Y12, Y11, Y11
+	VMULPS       Y5, Y11, Y11
+	VMOVUPS      Y11, 128(SI)
+	VBROADCASTSS float40800000<>+0(SB), Y11
+	VFMADD231PS  Y11, Y8, Y6
+	VBROADCASTSS float41800000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y10, Y6
+	VBROADCASTSS float40800000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y9, Y7
+	VMOVAPS      Y6, Y8
+	VBROADCASTSS float40000000<>+0(SB), Y9
+	VFMADD231PS  Y9, Y7, Y8
+	VBROADCASTSS float3c360b61<>+0(SB), Y9
+	VMULPS       Y9, Y8, Y8
+	VMOVUPS      Y8, 160(SI)
+	VBROADCASTSS float40000000<>+0(SB), Y8
+	VFNMADD231PS Y8, Y7, Y6
+	VBROADCASTSS float3c360b61<>+0(SB), Y7
+	VMULPS       Y7, Y6, Y6
+	VMOVUPS      Y6, 192(SI)
+	VMOVUPS      Y10, 224(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x00000100, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         288(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000008, R9
+
+column:
+	VMOVUPS (SI), Y6
+	ADDQ    R8, DI
+	VMOVUPS Y6, (DI)
+	ADDQ    $0x20, SI
+	DECQ    R9
+	JNZ     column
+	ADDQ    $0x08, BX
+	MOVQ    to+16(FP), SI
+	CMPQ    BX, SI
+	JLT     vector
+	MOVQ    transform_perTile+0(AX), BX
+	SHLQ    $0x02, BX
+	ADDQ    BX, 288(SP)
+	LEAQ    tile__size+0(DX), DX
+	DECQ    296(SP)
+	JNZ     nextTile
+	VZEROUPPER
+	RET
+
+// func toOutput4x5RowAVX2(p *transform, from int, to int)
+// Requires: AVX, CMOV, FMA3, MMX+
+TEXT ·toOutput4x5RowAVX2(SB), $312-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3f000000<>+0(SB), Y0
+	VBROADCASTSS float40000000<>+0(SB), Y1
+	VBROADCASTSS float3e800000<>+0(SB), Y2
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 288(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 296(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ 288(SP), DI
+	MOVQ transform_perPoint+0(AX), R8
+	SHLQ $0x02, R8
+	LEAQ (DI)(BX*4), DI
+	SUBQ R8, DI
+	MOVQ $0x00000008, R9
+
+column:
+	ADDQ    R8, DI
+	VMOVUPS (DI), Y3
+	VMOVUPS Y3, (SI)
+	ADDQ    $0x20, SI
+	DECQ    R9
+	JNZ     column
+	MOVQ    CX, SI
+	MOVQ    tile_offset+0(DX), DI
+	MOVQ    transform_perCol+0(AX), R8
+	SHLQ    $0x02, R8
+	MOVQ    tile_inside+0(DX), R9
+	ADDQ    BX, DI
+	MOVQ    $0x00000001, R10
+
+row:
+	VMOVUPS      (SI), Y3
+	VMOVUPS      32(SI), Y4
+	VMOVUPS      64(SI), Y5
+	VMOVUPS      96(SI), Y6
+	VMOVUPS      128(SI), Y7
+	VMOVUPS      160(SI), Y8
+	VMOVUPS      192(SI), Y9
+	VMOVUPS      224(SI), Y10
+	VADDPS       Y5, Y4, Y11
+	VSUBPS       Y5, Y4, Y4
+	VADDPS       Y7, Y6, Y5
+	VSUBPS       Y7, Y6, Y6
+	VADDPS       Y9, Y8, Y7
+	VSUBPS       Y9, Y8, Y8
+	VADDPS       Y5, Y11, Y9
+	VADDPS       Y7, Y9, Y9
+	VADDPS       Y3, Y9, Y3
+	VMOVAPS      Y6, Y9
+	VFMADD231PS  Y0, Y4, Y9
+	VFMADD231PS  Y1, Y8, Y9
+	VFMADD231PS  Y2, Y11, Y5
+	VBROADCASTSS float40800000<>+0(SB), Y11
+	VFMADD231PS  Y11, Y7, Y5
+	VBROADCASTSS float3e000000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y4, Y6
+	VMOVAPS      Y6, Y4
+	VBROADCASTSS float41000000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y8, Y4
+	VADDPS       Y10, Y4, Y4
+	CMPQ         transform_epilogue+Epilogue_Links+8(AX), $0x00
+	JE           finished610
+	MOVQ         transform_epilogue+Epilogue_Links+0(AX), R11
+	MOVQ         transform_epilogue+Epilogue_Links+8(AX), R12
+	MOVQ         R12, 304(SP)
+
+link611:
+	CMPB   Link_Code+0(R11), $0x0f
+	JNE    other613
+	VXORPS Y6, Y6, Y6
+	VMAXPS Y3, Y6, Y3
+	VMAXPS Y9, Y6, Y9
+	VMAXPS Y5, Y6, Y5
+	VMAXPS Y4, Y6, Y4
+	JMP    applied612
+
+other613:
+	MOVQ       BX, R12
+	MOVQ       DI, R13
+	ADDQ       transform_epilogue+Epilogue_Col+0(AX), R12
+	ADDQ       transform_epilogue+Epilogue_Offset+0(AX), R13
+	CMPQ       Link_Full+0(R11), $0x00
+	CMOVQNE    R13, R12
+	SHLQ       $0x02, R12
+	ADDQ       Link_Operand+0(R11), R12
+	CMPB       Link_Code+0(R11), $0x10
+	JNE        other614
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged615
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Y3, Y3
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Y9, Y9
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Y5, Y5
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Y4, Y4
+	JMP        visited616
+
+ragged615:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside617
+	VADDPS     (R12), Y3, Y3
+
+outside617:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside618
+	VADDPS     (R12), Y9, Y9
+
+outside618:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside619
+	VADDPS     (R12), Y5, Y5
+
+outside619:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside620
+	VADDPS     (R12), Y4, Y4
+
+outside620:
+	ADDQ R13, R12
+
+visited616:
+	JMP applied612
+
+other614:
+	CMPB       Link_Code+0(R11), $0x1b
+	JNE        other621
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged622
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Y6, Y6, Y6
+	VCMPPS     $0x11, (R12), Y6, Y6
+	VANDPS     Y3, Y6, Y3
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Y6, Y6, Y6
+	VCMPPS     $0x11, (R12), Y6, Y6
+	VANDPS     Y9, Y6, Y9
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Y6, Y6, Y6
+	VCMPPS     $0x11, (R12), Y6, Y6
+	VANDPS     Y5, Y6, Y5
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Y6, Y6, Y6
+	VCMPPS     $0x11, (R12), Y6, Y6
+	VANDPS     Y4, Y6, Y4
+	JMP        visited623
+
+ragged622:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside624
+	VXORPS     Y6, Y6, Y6
+	VCMPPS     $0x11, (R12), Y6, Y6
+	VANDPS     Y3, Y6, Y3
+
+outside624:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside625
+	VXORPS     Y6, Y6, Y6
+	VCMPPS     $0x11, (R12), Y6, Y6
+	VANDPS     Y9, Y6, Y9
+
+outside625:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside626
+	VXORPS     Y6, Y6, Y6
+	VCMPPS     $0x11, (R12), Y6, Y6
+	VANDPS     Y5, Y6, Y5
+
+outside626:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside627
+	VXORPS     Y6, Y6, Y6
+	VCMPPS     $0x11, (R12), Y6, Y6
+	VANDPS     Y4, Y6, Y4
+
+outside627:
+	ADDQ R13, R12
+
+visited623:
+	JMP applied612
+
+other621:
+	CMPB       Link_Code+0(R11), $0x12
+	JNE        other628
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged629
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Y3, Y3
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Y9, Y9
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Y5, Y5
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Y4, Y4
+	JMP        visited630
+
+ragged629:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside631
+	VMULPS     (R12), Y3, Y3
+
+outside631:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside632
+	VMULPS     (R12), Y9, Y9
+
+outside632:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside633
+	VMULPS     (R12), Y5, Y5
+
+outside633:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside634
+	VMULPS     (R12), Y4, Y4
+
+outside634:
+	ADDQ R13, R12
+
+visited630:
+	JMP applied612
+
+other628:
+	CMPB       Link_Code+0(R11), $0x11
+	JNE        other635
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged636
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Y3, Y3
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Y9, Y9
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Y5, Y5
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Y4, Y4
+	JMP        visited637
+
+ragged636:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside638
+	VSUBPS     (R12), Y3, Y3
+
+outside638:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside639
+	VSUBPS     (R12), Y9, Y9
+
+outside639:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside640
+	VSUBPS     (R12), Y5, Y5
+
+outside640:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside641
+	VSUBPS     (R12), Y4, Y4
+
+outside641:
+	ADDQ R13, R12
+
+visited637:
+	JMP applied612
+
+other635:
+applied612:
+	LEAQ Link__size+0(R11), R11
+	DECQ 304(SP)
+	JNZ  link611
+
+finished610:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x0f
+	JNE        ragged642
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Y3, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Y9, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Y5, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Y4, (R11)
+	JMP        visited643
+
+ragged642:
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside644
+	VMOVUPS    Y3, (R11)
+
+outside644:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside645
+	VMOVUPS    Y9, (R11)
+
+outside645:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside646
+	VMOVUPS    Y5, (R11)
+
+outside646:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside647
+	VMOVUPS    Y4, (R11)
+
+outside647:
+	ADDQ R8, R11
+
+visited643:
+	ADDQ transform_perRow+0(AX), DI
+	SHRQ $0x08, R9
+	ADDQ $0x00000100, SI
+	DECQ R10
+	JNZ  row
+	ADDQ $0x08, BX
+	MOVQ to+16(FP), SI
+	CMPQ BX, SI
+	JLT  vector
+	MOVQ transform_perTile+0(AX), BX
+	SHLQ $0x02, BX
+	ADDQ BX, 288(SP)
+	LEAQ tile__size+0(DX), DX
+	DECQ 296(SP)
+	JNZ  nextTile
+	VZEROUPPER
+	RET
+
+// func toKernel4x5RowAVX2(p *transform, from int, to int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·toKernel4x5RowAVX2(SB), $304-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3f360b61<>+0(SB), Y0
+	VBROADCASTSS float3e638e39<>+0(SB), Y1
+	VBROADCASTSS float3c360b61<>+0(SB), Y2
+	LEAQ         31(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 288(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 296(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ 288(SP), DI
+	MOVQ transform_perPoint+0(AX), R8
+	SHLQ $0x02, R8
+	LEAQ (DI)(BX*4), DI
+	SUBQ R8, DI
+	MOVQ $0x00000008, R9
+
+column:
+	ADDQ    R8, DI
+	VMOVUPS (DI), Y3
+	VMOVUPS Y3, (SI)
+	ADDQ    $0x20, SI
+	DECQ    R9
+	JNZ     column
+	MOVQ    CX, SI
+	MOVQ    tile_offset+0(DX), DI
+	MOVQ    transform_perCol+0(AX), R8
+	SHLQ    $0x02, R8
+	MOVQ    tile_inside+0(DX), R9
+	ADDQ    BX, DI
+	MOVQ    $0x00000001, R10
+
+row:
+	VMOVUPS      (SI), Y3
+	VMOVUPS      32(SI), Y4
+	VMOVUPS      64(SI), Y5
+	VMOVUPS      96(SI), Y6
+	VMOVUPS      128(SI), Y7
+	VMOVUPS      160(SI), Y8
+	VMOVUPS      192(SI), Y9
+	VMOVUPS      224(SI), Y10
+	VADDPS       Y5, Y4, Y11
+	VSUBPS       Y5, Y4, Y4
+	VADDPS       Y7, Y6, Y5
+	VSUBPS       Y7, Y6, Y6
+	VADDPS       Y9, Y8, Y7
+	VSUBPS       Y9, Y8, Y8
+	VMULPS       Y0, Y11, Y9
+	VFNMADD231PS Y1, Y5, Y9
+	VFMADD231PS  Y2, Y7, Y9
+	VSUBPS       Y3, Y9, Y3
+	VBROADCASTSS float3eb60b61<>+0(SB), Y9
+	VMULPS       Y9, Y4, Y9
+	VFNMADD231PS Y1, Y6, Y9
+	VBROADCASTSS float3cb60b61<>+0(SB), Y12
+	VFMADD231PS  Y12, Y8, Y9
+	VBROADCASTSS float3e360b61<>+0(SB), Y12
+	VMULPS       Y12, Y11, Y12
+	VFNMADD231PS Y1, Y5, Y12
+	VBROADCASTSS float3d360b61<>+0(SB), Y13
+	VFMADD231PS  Y13, Y7, Y12
+	VBROADCASTSS float3db60b61<>+0(SB), Y13
+	VMULPS       Y13, Y4, Y4
+	VFNMADD231PS Y1, Y6, Y4
+	VBROADCASTSS float3db60b61<>+0(SB), Y6
+	VFMADD231PS  Y6, Y8, Y4
+	VMOVAPS      Y10, Y6
+	VBROADCASTSS float3d360b61<>+0(SB), Y8
+	VFMADD231PS  Y8, Y11, Y6
+	VFNMADD231PS Y1, Y5, Y6
+	VMOVAPS      Y6, Y5
+	VBROADCASTSS float3e360b61<>+0(SB), Y6
+	VFMADD231PS  Y6, Y7, Y5
+	MOVQ         transform_grid+0(AX), R11
+	LEAQ         (R11)(DI*4), R11
+	MOVQ         tile_ahead+0(DX), R12
+	SHLQ         $0x02, R12
+	CMPB         R9, $0x1f
+	JNE          ragged648
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Y3, (R11)
+	ADDQ         R8, R11
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Y9, (R11)
+	ADDQ         R8, R11
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Y12, (R11)
+	ADDQ         R8, R11
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Y4, (R11)
+	ADDQ         R8, R11
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Y5, (R11)
+	JMP          visited649
+
+ragged648:
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside650
+	VMOVUPS    Y3, (R11)
+
+outside650:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside651
+	VMOVUPS    Y9, (R11)
+
+outside651:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside652
+	VMOVUPS    Y12, (R11)
+
+outside652:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside653
+	VMOVUPS    Y4, (R11)
+
+outside653:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside654
+	VMOVUPS    Y5, (R11)
+
+outside654:
+	ADDQ R8, R11
+
+visited649:
+	ADDQ transform_perRow+0(AX), DI
+	SHRQ $0x08, R9
+	ADDQ $0x00000100, SI
+	DECQ R10
+	JNZ  row
+	ADDQ $0x08, BX
+	MOVQ to+16(FP), SI
+	CMPQ BX, SI
+	JLT  vector
+	MOVQ transform_perTile+0(AX), BX
+	SHLQ $0x02, BX
+	ADDQ BX, 288(SP)
+	LEAQ tile__size+0(DX), DX
+	DECQ 296(SP)
+	JNZ  nextTile
+	VZEROUPPER
+	RET
+
+// func fromInput4x2SquareAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·fromInput4x2SquareAVX512(SB), $1680-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3fc80000<>+0(SB), Z0
+	VBROADCASTSS float3ec00000<>+0(SB), Z1
+	VBROADCASTSS float3e100000<>+0(SB), Z2
+	VBROADCASTSS float3fa00000<>+0(SB), Z3
+	VBROADCASTSS float3e610000<>+0(SB), Z4
+	VBROADCASTSS float3fda0000<>+0(SB), Z5
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 1664(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 1672(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000005, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x1f
+	JNE        ragged1
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z7
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z8
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z9
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z10
+	JMP        visited2
+
+ragged1:
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside3
+	VMOVUPS    (R11), Z6
+
+outside3:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside4
+	VMOVUPS    (R11), Z7
+
+outside4:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside5
+	VMOVUPS    (R11), Z8
+
+outside5:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside6
+	VMOVUPS    (R11), Z9
+
+outside6:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside7
+	VMOVUPS    (R11), Z10
+
+outside7:
+	ADDQ R8, R11
+
+visited2:
+	VMOVAPS      Z8, Z11
+	VFNMADD231PS Z0, Z6, Z11
+	VMOVAPS      Z9, Z12
+	VFNMADD231PS Z0, Z7, Z12
+	VMOVAPS      Z12, Z13
+	VFMADD231PS  Z1, Z11, Z13
+	VMOVUPS      Z13, (SI)
+	VFNMADD231PS Z1, Z11, Z12
+	VMOVUPS      Z12, 64(SI)
+	VMOVAPS      Z8, Z11
+	VFNMADD231PS Z2, Z6, Z11
+	VFNMADD231PS Z2, Z7, Z9
+	VMOVAPS      Z9, Z7
+	VFMADD231PS  Z3, Z11, Z7
+	VMOVUPS      Z7, 128(SI)
+	VMOVAPS      Z9, Z7
+	VFNMADD231PS Z3, Z11, Z7
+	VMOVUPS      Z7, 192(SI)
+	VMOVAPS      Z10, Z7
+	VFMADD231PS  Z4, Z6, Z7
+	VMOVAPS      Z7, Z6
+	VFNMADD231PS Z5, Z8, Z6
+	VMOVUPS      Z6, 256(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x00000140, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         1664(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000005, R9
+
+column:
+	VMOVUPS      (SI), Z6
+	VMOVUPS      320(SI), Z7
+	VMOVUPS      640(SI), Z8
+	VMOVUPS      960(SI), Z9
+	VMOVUPS      1280(SI), Z10
+	VMOVAPS      Z8, Z11
+	VFNMADD231PS Z0, Z6, Z11
+	VMOVAPS      Z9, Z12
+	VFNMADD231PS Z0, Z7, Z12
+	VMOVAPS      Z12, Z13
+	VFMADD231PS  Z1, Z11, Z13
+	ADDQ         R8, DI
+	VMOVUPS      Z13, (DI)
+	VFNMADD231PS Z1, Z11, Z12
+	ADDQ         R8, DI
+	VMOVUPS      Z12, (DI)
+	VMOVAPS      Z8, Z11
+	VFNMADD231PS Z2, Z6, Z11
+	VFNMADD231PS Z2, Z7, Z9
+	VMOVAPS      Z9, Z7
+	VFMADD231PS  Z3, Z11, Z7
+	ADDQ         R8, DI
+	VMOVUPS      Z7, (DI)
+	VMOVAPS      Z9, Z7
+	VFNMADD231PS Z3, Z11, Z7
+	ADDQ         R8, DI
+	VMOVUPS      Z7, (DI)
+	VMOVAPS      Z10, Z7
+	VFMADD231PS  Z4, Z6, Z7
+	VMOVAPS      Z7, Z6
+	VFNMADD231PS Z5, Z8, Z6
+	ADDQ         R8, DI
+	VMOVUPS      Z6, (DI)
+	ADDQ         $0x40, SI
+	DECQ         R9
+	JNZ          column
+	ADDQ         $0x10, BX
+	MOVQ         to+16(FP), SI
+	CMPQ         BX, SI
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), BX
+	SHLQ         $0x02, BX
+	ADDQ         BX, 1664(SP)
+	LEAQ         tile__size+0(DX), DX
+	DECQ         1672(SP)
+	JNZ          nextTile
+	VZEROUPPER
+	RET
+
+// func fromNarrowInput4x2SquareAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
+TEXT ·fromNarrowInput4x2SquareAVX512(SB), $1680-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3fc80000<>+0(SB), Z0
+	VBROADCASTSS float3ec00000<>+0(SB), Z1
+	VBROADCASTSS float3e100000<>+0(SB), Z2
+	VBROADCASTSS float3fa00000<>+0(SB), Z3
+	VBROADCASTSS float3e610000<>+0(SB), Z4
+	VBROADCASTSS float3fda0000<>+0(SB), Z5
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 1664(SP)
+	MOVQ         to+16(FP), BX
+	MOVQ         $-1, SI
+	BZHIQ        BX, SI, SI
+	KMOVW        SI, K1
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 1672(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000005, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x1f
+	JNE        ragged8
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z7
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z8
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z9
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z10
+	JMP        visited9
+
+ragged8:
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside10
+	VMOVUPS.Z  (R11), K1, Z6
+
+outside10:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside11
+	VMOVUPS.Z  (R11), K1, Z7
+
+outside11:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside12
+	VMOVUPS.Z  (R11), K1, Z8
+
+outside12:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside13
+	VMOVUPS.Z  (R11), K1, Z9
+
+outside13:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside14
+	VMOVUPS.Z  (R11), K1, Z10
+
+outside14:
+	ADDQ R8, R11
+
+visited9:
+	VMOVAPS      Z8, Z11
+	VFNMADD231PS Z0, Z6, Z11
+	VMOVAPS      Z9, Z12
+	VFNMADD231PS Z0, Z7, Z12
+	VMOVAPS      Z12, Z13
+	VFMADD231PS  Z1, Z11, Z13
+	VMOVUPS      Z13, (SI)
+	VFNMADD231PS Z1, Z11, Z12
+	VMOVUPS      Z12, 64(SI)
+	VMOVAPS      Z8, Z11
+	VFNMADD231PS Z2, Z6, Z11
+	VFNMADD231PS Z2, Z7, Z9
+	VMOVAPS      Z9, Z7
+	VFMADD231PS  Z3, Z11, Z7
+	VMOVUPS      Z7, 128(SI)
+	VMOVAPS      Z9, Z7
+	VFNMADD231PS Z3, Z11, Z7
+	VMOVUPS      Z7, 192(SI)
+	VMOVAPS      Z10, Z7
+	VFMADD231PS  Z4, Z6, Z7
+	VMOVAPS      Z7, Z6
+	VFNMADD231PS Z5, Z8, Z6
+	VMOVUPS      Z6, 256(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x00000140, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         1664(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000005, R9
+
+column:
+	VMOVUPS      (SI), Z6
+	VMOVUPS      320(SI), Z7
+	VMOVUPS      640(SI), Z8
+	VMOVUPS      960(SI), Z9
+	VMOVUPS      1280(SI), Z10
+	VMOVAPS      Z8, Z11
+	VFNMADD231PS Z0, Z6, Z11
+	VMOVAPS      Z9, Z12
+	VFNMADD231PS Z0, Z7, Z12
+	VMOVAPS      Z12, Z13
+	VFMADD231PS  Z1, Z11, Z13
+	ADDQ         R8, DI
+	VMOVUPS      Z13, (DI)
+	VFNMADD231PS Z1, Z11, Z12
+	ADDQ         R8, DI
+	VMOVUPS      Z12, (DI)
+	VMOVAPS      Z8, Z11
+	VFNMADD231PS Z2, Z6, Z11
+	VFNMADD231PS Z2, Z7, Z9
+	VMOVAPS      Z9, Z7
+	VFMADD231PS  Z3, Z11, Z7
+	ADDQ         R8, DI
+	VMOVUPS      Z7, (DI)
+	VMOVAPS      Z9, Z7
+	VFNMADD231PS Z3, Z11, Z7
+	ADDQ         R8, DI
+	VMOVUPS      Z7, (DI)
+	VMOVAPS      Z10, Z7
+	VFMADD231PS  Z4, Z6, Z7
+	VMOVAPS      Z7, Z6
+	VFNMADD231PS Z5, Z8, Z6
+	ADDQ         R8, DI
+	VMOVUPS      Z6, (DI)
+	ADDQ         $0x40, SI
+	DECQ         R9
+	JNZ          column
+	ADDQ         $0x10, BX
+	MOVQ         to+16(FP), SI
+	CMPQ         BX, SI
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), BX
+	SHLQ         $0x02, BX
+	ADDQ         BX, 1664(SP)
+	LEAQ         tile__size+0(DX), DX
+	DECQ         1672(SP)
+	JNZ          nextTile
+	VZEROUPPER
+	RET
+
+// func fromGrad4x2SquareAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·fromGrad4x2SquareAVX512(SB), $1360-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3e100000<>+0(SB), Z0
+	VBROADCASTSS float3ec00000<>+0(SB), Z1
+	VBROADCASTSS float3fc80000<>+0(SB), Z2
+	VBROADCASTSS float3fa00000<>+0(SB), Z3
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 1344(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 1352(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000004, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x0f
+	JNE        ragged15
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z4
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z5
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z7
+	JMP        visited16
+
+ragged15:
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside17
+	VMOVUPS    (R11), Z4
+
+outside17:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside18
+	VMOVUPS    (R11), Z5
+
+outside18:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside19
+	VMOVUPS    (R11), Z6
+
+outside19:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside20
+	VMOVUPS    (R11), Z7
+
+outside20:
+	ADDQ R8, R11
+
+visited16:
+	VMOVAPS      Z4, Z8
+	VFMADD231PS  Z0, Z6, Z8
+	VMOVAPS      Z5, Z9
+	VFMADD231PS  Z0, Z7, Z9
+	VMOVAPS      Z8, Z10
+	VFMADD231PS  Z1, Z9, Z10
+	VMOVUPS      Z10, (SI)
+	VFNMADD231PS Z1, Z9, Z8
+	VMOVUPS      Z8, 64(SI)
+	VFMADD231PS  Z2, Z6, Z4
+	VFMADD231PS  Z2, Z7, Z5
+	VMOVAPS      Z4, Z6
+	VFMADD231PS  Z3, Z5, Z6
+	VMOVUPS      Z6, 128(SI)
+	VFNMADD231PS Z3, Z5, Z4
+	VMOVUPS      Z4, 192(SI)
+	VMOVUPS      Z7, 256(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x00000140, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         1344(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000005, R9
+
+column:
+	VMOVUPS      (SI), Z4
+	VMOVUPS      320(SI), Z5
+	VMOVUPS      640(SI), Z6
+	VMOVUPS      960(SI), Z7
+	VMOVAPS      Z4, Z8
+	VFMADD231PS  Z0, Z6, Z8
+	VMOVAPS      Z5, Z9
+	VFMADD231PS  Z0, Z7, Z9
+	VMOVAPS      Z8, Z10
+	VFMADD231PS  Z1, Z9, Z10
+	ADDQ         R8, DI
+	VMOVUPS      Z10, (DI)
+	VFNMADD231PS Z1, Z9, Z8
+	ADDQ         R8, DI
+	VMOVUPS      Z8, (DI)
+	VFMADD231PS  Z2, Z6, Z4
+	VFMADD231PS  Z2, Z7, Z5
+	VMOVAPS      Z4, Z6
+	VFMADD231PS  Z3, Z5, Z6
+	ADDQ         R8, DI
+	VMOVUPS      Z6, (DI)
+	VFNMADD231PS Z3, Z5, Z4
+	ADDQ         R8, DI
+	VMOVUPS      Z4, (DI)
+	ADDQ         R8, DI
+	VMOVUPS      Z7, (DI)
+	ADDQ         $0x40, SI
+	DECQ         R9
+	JNZ          column
+	ADDQ         $0x10, BX
+	MOVQ         to+16(FP), SI
+	CMPQ         BX, SI
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), BX
+	SHLQ         $0x02, BX
+	ADDQ         BX, 1344(SP)
+	LEAQ         tile__size+0(DX), DX
+	DECQ         1352(SP)
+	JNZ          nextTile
+	VZEROUPPER
+	RET
+
+// func fromKernel4x2SquareAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·fromKernel4x2SquareAVX512(SB), $720-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3ec00000<>+0(SB), Z0
+	VBROADCASTSS floatbf700f01<>+0(SB), Z1
+	VBROADCASTSS float3f700f01<>+0(SB), Z2
+	VBROADCASTSS float3fa00000<>+0(SB), Z3
+	VBROADCASTSS float3e900901<>+0(SB), Z4
+	VBROADCASTSS floatbe900901<>+0(SB), Z5
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 704(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 712(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000002, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x03
+	JNE        ragged21
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z7
+	JMP        visited22
+
+ragged21:
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside23
+	VMOVUPS    (R11), Z6
+
+outside23:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside24
+	VMOVUPS    (R11), Z7
+
+outside24:
+	ADDQ R8, R11
+
+visited22:
+	VMOVAPS      Z6, Z8
+	VFMADD231PS  Z0, Z7, Z8
+	VMULPS       Z1, Z8, Z8
+	VMOVUPS      Z8, (SI)
+	VMOVAPS      Z6, Z8
+	VFNMADD231PS Z0, Z7, Z8
+	VMULPS       Z2, Z8, Z8
+	VMOVUPS      Z8, 64(SI)
+	VMOVAPS      Z6, Z8
+	VFMADD231PS  Z3, Z7, Z8
+	VMULPS       Z4, Z8, Z8
+	VMOVUPS      Z8, 128(SI)
+	VFNMADD231PS Z3, Z7, Z6
+	VMULPS       Z5, Z6, Z6
+	VMOVUPS      Z6, 192(SI)
+	VMOVUPS      Z7, 256(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x00000140, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         704(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000005, R9
+
+column:
+	VMOVUPS      (SI), Z6
+	VMOVUPS      320(SI), Z7
+	VMOVAPS      Z6, Z8
+	VFMADD231PS  Z0, Z7, Z8
+	VMULPS       Z1, Z8, Z8
+	ADDQ         R8, DI
+	VMOVUPS      Z8, (DI)
+	VMOVAPS      Z6, Z8
+	VFNMADD231PS Z0, Z7, Z8
+	VMULPS       Z2, Z8, Z8
+	ADDQ         R8, DI
+	VMOVUPS      Z8, (DI)
+	VMOVAPS      Z6, Z8
+	VFMADD231PS  Z3, Z7, Z8
+	VMULPS       Z4, Z8, Z8
+	ADDQ         R8, DI
+	VMOVUPS      Z8, (DI)
+	VFNMADD231PS Z3, Z7, Z6
+	VMULPS       Z5, Z6, Z6
+	ADDQ         R8, DI
+	VMOVUPS      Z6, (DI)
+	ADDQ         R8, DI
+	VMOVUPS      Z7, (DI)
+	ADDQ         $0x40, SI
+	DECQ         R9
+	JNZ          column
+	ADDQ         $0x10, BX
+	MOVQ         to+16(FP), SI
+	CMPQ         BX, SI
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), BX
+	SHLQ         $0x02, BX
+	ADDQ         BX, 704(SP)
+	LEAQ         tile__size+0(DX), DX
+	DECQ         712(SP)
+	JNZ          nextTile
+	VZEROUPPER
+	RET
+
+// func toOutput4x2SquareAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
+TEXT ·toOutput4x2SquareAVX512(SB), $1368-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3ec00000<>+0(SB), Z0
+	VBROADCASTSS float3fa00000<>+0(SB), Z1
+	VBROADCASTSS float3e100000<>+0(SB), Z2
+	VBROADCASTSS float3fc80000<>+0(SB), Z3
+	VBROADCASTSS float3d580000<>+0(SB), Z4
+	VBROADCASTSS float3ffa0000<>+0(SB), Z5
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 1344(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 1352(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ 1344(SP), DI
+	MOVQ transform_perPoint+0(AX), R8
+	SHLQ $0x02, R8
+	LEAQ (DI)(BX*4), DI
+	SUBQ R8, DI
+	MOVQ $0x00000005, R9
+
+column:
+	ADDQ        R8, DI
+	VMOVUPS     (DI), Z6
+	ADDQ        R8, DI
+	VMOVUPS     (DI), Z7
+	ADDQ        R8, DI
+	VMOVUPS     (DI), Z8
+	ADDQ        R8, DI
+	VMOVUPS     (DI), Z9
+	ADDQ        R8, DI
+	VMOVUPS     (DI), Z10
+	VADDPS      Z7, Z6, Z11
+	VSUBPS      Z7, Z6, Z6
+	VADDPS      Z9, Z8, Z7
+	VSUBPS      Z9, Z8, Z8
+	VADDPS      Z7, Z11, Z9
+	VMOVUPS     Z9, (SI)
+	VMULPS      Z0, Z6, Z9
+	VFMADD231PS Z1, Z8, Z9
+	VMOVUPS     Z9, 320(SI)
+	VMULPS      Z2, Z11, Z9
+	VFMADD231PS Z3, Z7, Z9
+	VMOVUPS     Z9, 640(SI)
+	VMOVAPS     Z10, Z7
+	VFMADD231PS Z4, Z6, Z7
+	VMOVAPS     Z7, Z6
+	VFMADD231PS Z5, Z8, Z6
+	VMOVUPS     Z6, 960(SI)
+	ADDQ        $0x40, SI
+	DECQ        R9
+	JNZ         column
+	MOVQ        CX, SI
+	MOVQ        tile_offset+0(DX), DI
+	MOVQ        transform_perCol+0(AX), R8
+	SHLQ        $0x02, R8
+	MOVQ        tile_inside+0(DX), R9
+	ADDQ        BX, DI
+	MOVQ        $0x00000004, R10
+
+row:
+	VMOVUPS     (SI), Z6
+	VMOVUPS     64(SI), Z7
+	VMOVUPS     128(SI), Z8
+	VMOVUPS     192(SI), Z9
+	VMOVUPS     256(SI), Z10
+	VADDPS      Z7, Z6, Z11
+	VSUBPS      Z7, Z6, Z6
+	VADDPS      Z9, Z8, Z7
+	VSUBPS      Z9, Z8, Z8
+	VADDPS      Z7, Z11, Z9
+	VMULPS      Z0, Z6, Z12
+	VFMADD231PS Z1, Z8, Z12
+	VMULPS      Z2, Z11, Z11
+	VFMADD231PS Z3, Z7, Z11
+	VMOVAPS     Z10, Z7
+	VFMADD231PS Z4, Z6, Z7
+	VMOVAPS     Z7, Z6
+	VFMADD231PS Z5, Z8, Z6
+	CMPQ        transform_epilogue+Epilogue_Links+8(AX), $0x00
+	JE          finished25
+	MOVQ        transform_epilogue+Epilogue_Links+0(AX), R11
+	MOVQ        transform_epilogue+Epilogue_Links+8(AX), R12
+	MOVQ        R12, 1360(SP)
+
+link26:
+	CMPB   Link_Code+0(R11), $0x0f
+	JNE    other28
+	VXORPS Z7, Z7, Z7
+	VMAXPS Z9, Z7, Z9
+	VMAXPS Z12, Z7, Z12
+	VMAXPS Z11, Z7, Z11
+	VMAXPS Z6, Z7, Z6
+	JMP    applied27
+
+other28:
+	MOVQ       BX, R12
+	MOVQ       DI, R13
+	ADDQ       transform_epilogue+Epilogue_Col+0(AX), R12
+	ADDQ       transform_epilogue+Epilogue_Offset+0(AX), R13
+	CMPQ       Link_Full+0(R11), $0x00
+	CMOVQNE    R13, R12
+	SHLQ       $0x02, R12
+	ADDQ       Link_Operand+0(R11), R12
+	CMPB       Link_Code+0(R11), $0x10
+	JNE        other29
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged30
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Z9, Z9
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Z12, Z12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Z11, Z11
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Z6, Z6
+	JMP        visited31
+
+ragged30:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside32
+	VADDPS     (R12), Z9, Z9
+
+outside32:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside33
+	VADDPS     (R12), Z12, Z12
+
+outside33:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside34
+	VADDPS     (R12), Z11, Z11
+
+outside34:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside35
+	VADDPS     (R12), Z6, Z6
+
+outside35:
+	ADDQ R13, R12
+
+visited31:
+	JMP applied27
+
+other29:
+	CMPB       Link_Code+0(R11), $0x1b
+	JNE        other36
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged37
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Z7, Z7, Z7
+	VCMPPS     $0x11, (R12), Z7, K1
+	VMOVUPS.Z  Z9, K1, Z9
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Z7, Z7, Z7
+	VCMPPS     $0x11, (R12), Z7, K1
+	VMOVUPS.Z  Z12, K1, Z12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Z7, Z7, Z7
+	VCMPPS     $0x11, (R12), Z7, K1
+	VMOVUPS.Z  Z11, K1, Z11
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Z7, Z7, Z7
+	VCMPPS     $0x11, (R12), Z7, K1
+	VMOVUPS.Z  Z6, K1, Z6
+	JMP        visited38
+
+ragged37:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside39
+	VXORPS     Z7, Z7, Z7
+	VCMPPS     $0x11, (R12), Z7, K1
+	VMOVUPS.Z  Z9, K1, Z9
+
+outside39:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside40
+	VXORPS     Z7, Z7, Z7
+	VCMPPS     $0x11, (R12), Z7, K1
+	VMOVUPS.Z  Z12, K1, Z12
+
+outside40:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside41
+	VXORPS     Z7, Z7, Z7
+	VCMPPS     $0x11, (R12), Z7, K1
+	VMOVUPS.Z  Z11, K1, Z11
+
+outside41:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside42
+	VXORPS     Z7, Z7, Z7
+	VCMPPS     $0x11, (R12), Z7, K1
+	VMOVUPS.Z  Z6, K1, Z6
+
+outside42:
+	ADDQ R13, R12
+
+visited38:
+	JMP applied27
+
+other36:
+	CMPB       Link_Code+0(R11), $0x12
+	JNE        other43
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged44
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Z9, Z9
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Z12, Z12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Z11, Z11
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Z6, Z6
+	JMP        visited45
+
+ragged44:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside46
+	VMULPS     (R12), Z9, Z9
+
+outside46:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside47
+	VMULPS     (R12), Z12, Z12
+
+outside47:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside48
+	VMULPS     (R12), Z11, Z11
+
+outside48:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside49
+	VMULPS     (R12), Z6, Z6
+
+outside49:
+	ADDQ R13, R12
+
+visited45:
+	JMP applied27
+
+other43:
+	CMPB       Link_Code+0(R11), $0x11
+	JNE        other50
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged51
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Z9, Z9
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Z12, Z12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Z11, Z11
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Z6, Z6
+	JMP        visited52
+
+ragged51:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside53
+	VSUBPS     (R12), Z9, Z9
+
+outside53:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside54
+	VSUBPS     (R12), Z12, Z12
+
+outside54:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside55
+	VSUBPS     (R12), Z11, Z11
+
+outside55:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside56
+	VSUBPS     (R12), Z6, Z6
+
+outside56:
+	ADDQ R13, R12
+
+visited52:
+	JMP applied27
+
+other50:
+applied27:
+	LEAQ Link__size+0(R11), R11
+	DECQ 1360(SP)
+	JNZ  link26
+
+finished25:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x0f
+	JNE        ragged57
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Z9, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Z12, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Z11, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Z6, (R11)
+	JMP        visited58
+
+ragged57:
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside59
+	VMOVUPS    Z9, (R11)
+
+outside59:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside60
+	VMOVUPS    Z12, (R11)
+
+outside60:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside61
+	VMOVUPS    Z11, (R11)
+
+outside61:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside62
+	VMOVUPS    Z6, (R11)
+
+outside62:
+	ADDQ R8, R11
+
+visited58:
+	ADDQ transform_perRow+0(AX), DI
+	SHRQ $0x08, R9
+	ADDQ $0x00000140, SI
+	DECQ R10
+	JNZ  row
+	ADDQ $0x10, BX
+	MOVQ to+16(FP), SI
+	CMPQ BX, SI
+	JLT  vector
+	MOVQ transform_perTile+0(AX), BX
+	SHLQ $0x02, BX
+	ADDQ BX, 1344(SP)
+	LEAQ tile__size+0(DX), DX
+	DECQ 1352(SP)
+	JNZ  nextTile
+	VZEROUPPER
+	RET
+
+// func toKernel4x2SquareAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·toKernel4x2SquareAVX512(SB), $720-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS floatbf700f01<>+0(SB), Z0
+	VBROADCASTSS float3e900901<>+0(SB), Z1
+	VBROADCASTSS float3eb40b41<>+0(SB), Z2
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 704(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 712(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ 704(SP), DI
+	MOVQ transform_perPoint+0(AX), R8
+	SHLQ $0x02, R8
+	LEAQ (DI)(BX*4), DI
+	SUBQ R8, DI
+	MOVQ $0x00000005, R9
+
+column:
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Z3
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Z4
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Z5
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Z6
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Z7
+	VSUBPS       Z4, Z3, Z8
+	VADDPS       Z4, Z3, Z3
+	VSUBPS       Z6, Z5, Z4
+	VADDPS       Z6, Z5, Z5
+	VMULPS       Z0, Z8, Z6
+	VFMADD231PS  Z1, Z4, Z6
+	VMOVUPS      Z6, (SI)
+	VMOVAPS      Z7, Z4
+	VFNMADD231PS Z2, Z3, Z4
+	VMOVAPS      Z4, Z3
+	VFMADD231PS  Z2, Z5, Z3
+	VMOVUPS      Z3, 320(SI)
+	ADDQ         $0x40, SI
+	DECQ         R9
+	JNZ          column
+	MOVQ         CX, SI
+	MOVQ         tile_offset+0(DX), DI
+	MOVQ         transform_perCol+0(AX), R8
+	SHLQ         $0x02, R8
+	MOVQ         tile_inside+0(DX), R9
+	ADDQ         BX, DI
+	MOVQ         $0x00000002, R10
+
+row:
+	VMOVUPS      (SI), Z3
+	VMOVUPS      64(SI), Z4
+	VMOVUPS      128(SI), Z5
+	VMOVUPS      192(SI), Z6
+	VMOVUPS      256(SI), Z7
+	VSUBPS       Z4, Z3, Z8
+	VADDPS       Z4, Z3, Z3
+	VSUBPS       Z6, Z5, Z4
+	VADDPS       Z6, Z5, Z5
+	VMULPS       Z0, Z8, Z6
+	VFMADD231PS  Z1, Z4, Z6
+	VMOVAPS      Z7, Z4
+	VFNMADD231PS Z2, Z3, Z4
+	VMOVAPS      Z4, Z3
+	VFMADD231PS  Z2, Z5, Z3
+	MOVQ         transform_grid+0(AX), R11
+	LEAQ         (R11)(DI*4), R11
+	MOVQ         tile_ahead+0(DX), R12
+	SHLQ         $0x02, R12
+	CMPB         R9, $0x03
+	JNE          ragged63
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Z6, (R11)
+	ADDQ         R8, R11
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Z3, (R11)
+	JMP          visited64
+
+ragged63:
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside65
+	VMOVUPS    Z6, (R11)
+
+outside65:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside66
+	VMOVUPS    Z3, (R11)
+
+outside66:
+	ADDQ R8, R11
+
+visited64:
+	ADDQ transform_perRow+0(AX), DI
+	SHRQ $0x08, R9
+	ADDQ $0x00000140, SI
+	DECQ R10
+	JNZ  row
+	ADDQ $0x10, BX
+	MOVQ to+16(FP), SI
+	CMPQ BX, SI
+	JLT  vector
+	MOVQ transform_perTile+0(AX), BX
+	SHLQ $0x02, BX
+	ADDQ BX, 704(SP)
+	LEAQ tile__size+0(DX), DX
+	DECQ 712(SP)
+	JNZ  nextTile
+	VZEROUPPER
+	RET
+
+// func fromInput4x3SquareAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·fromInput4x3SquareAVX512(SB), $2384-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float40200000<>+0(SB), Z0
+	VBROADCASTSS float40000000<>+0(SB), Z1
+	VBROADCASTSS float3f3504f3<>+0(SB), Z2
+	VBROADCASTSS float3f000000<>+0(SB), Z3
+	VBROADCASTSS float3fb504f3<>+0(SB), Z4
 	LEAQ         63(SP), CX
 	ANDQ         $-64, CX
 	MOVQ         transform_tiles+0(AX), DX
@@ -935,85 +13471,113 @@ vector:
 	MOVQ CX, SI
 	MOVQ tile_offset+0(DX), DI
 	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
 	MOVQ tile_inside+0(DX), R9
 	ADDQ BX, DI
 	MOVQ $0x00000006, R10
 
 row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x3f
+	JNE        ragged67
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z5
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z7
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z8
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z9
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z10
+	JMP        visited68
+
+ragged67:
 	VXORPS     Z5, Z5, Z5
 	VXORPS     Z6, Z6, Z6
 	VXORPS     Z7, Z7, Z7
 	VXORPS     Z8, Z8, Z8
 	VXORPS     Z9, Z9, Z9
 	VXORPS     Z10, Z10, Z10
-	MOVQ       transform_grid+0(AX), R11
-	MOVQ       tile_ahead+0(DX), R12
-	LEAQ       (R11)(DI*4), R11
-	PREFETCHT0 (R11)(R12*4)
+	PREFETCHT0 (R11)(R12*1)
 	TESTQ      $0x00000001, R9
-	JE         read0
+	JE         outside69
 	VMOVUPS    (R11), Z5
 
-read0:
-	LEAQ       (R11)(R8*4), R11
-	PREFETCHT0 (R11)(R12*4)
+outside69:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
 	TESTQ      $0x00000002, R9
-	JE         read1
+	JE         outside70
 	VMOVUPS    (R11), Z6
 
-read1:
-	LEAQ       (R11)(R8*4), R11
-	PREFETCHT0 (R11)(R12*4)
+outside70:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
 	TESTQ      $0x00000004, R9
-	JE         read2
+	JE         outside71
 	VMOVUPS    (R11), Z7
 
-read2:
-	LEAQ       (R11)(R8*4), R11
-	PREFETCHT0 (R11)(R12*4)
+outside71:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
 	TESTQ      $0x00000008, R9
-	JE         read3
+	JE         outside72
 	VMOVUPS    (R11), Z8
 
-read3:
-	LEAQ       (R11)(R8*4), R11
-	PREFETCHT0 (R11)(R12*4)
+outside72:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
 	TESTQ      $0x00000010, R9
-	JE         read4
+	JE         outside73
 	VMOVUPS    (R11), Z9
 
-read4:
-	LEAQ       (R11)(R8*4), R11
-	PREFETCHT0 (R11)(R12*4)
+outside73:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
 	TESTQ      $0x00000020, R9
-	JE         read5
+	JE         outside74
 	VMOVUPS    (R11), Z10
 
-read5:
+outside74:
+	ADDQ R8, R11
+
+visited68:
+	VFNMADD231PS Z0, Z7, Z5
 	VADDPS       Z9, Z5, Z5
-	VFNMADD231PS Z4, Z7, Z5
-	VADDPS       Z10, Z6, Z10
-	VFNMADD231PS Z4, Z8, Z10
-	VMOVAPS      Z9, Z11
-	VFNMADD231PS Z3, Z7, Z11
-	VMOVAPS      Z8, Z12
-	VFNMADD231PS Z3, Z6, Z12
-	VMOVAPS      Z11, Z13
-	VFMADD231PS  Z0, Z12, Z13
-	VFNMADD231PS Z0, Z12, Z11
-	VFNMADD231PS Z2, Z7, Z9
-	VMOVAPS      Z8, Z7
-	VFNMADD231PS Z2, Z6, Z7
-	VMOVAPS      Z9, Z6
-	VFMADD231PS  Z1, Z7, Z6
-	VMOVAPS      Z9, Z8
-	VFNMADD231PS Z1, Z7, Z8
 	VMOVUPS      Z5, (SI)
-	VMOVUPS      Z13, 64(SI)
+	VMOVAPS      Z8, Z5
+	VFNMADD231PS Z1, Z6, Z5
+	VMOVAPS      Z9, Z11
+	VFNMADD231PS Z1, Z7, Z11
+	VMOVAPS      Z11, Z12
+	VFMADD231PS  Z2, Z5, Z12
+	VMOVUPS      Z12, 64(SI)
+	VFNMADD231PS Z2, Z5, Z11
 	VMOVUPS      Z11, 128(SI)
-	VMOVUPS      Z6, 192(SI)
-	VMOVUPS      Z8, 256(SI)
-	VMOVUPS      Z10, 320(SI)
+	VMOVAPS      Z8, Z5
+	VFNMADD231PS Z3, Z6, Z5
+	VFNMADD231PS Z3, Z7, Z9
+	VMOVAPS      Z9, Z7
+	VFMADD231PS  Z4, Z5, Z7
+	VMOVUPS      Z7, 192(SI)
+	VMOVAPS      Z9, Z7
+	VFNMADD231PS Z4, Z5, Z7
+	VMOVUPS      Z7, 256(SI)
+	VMOVAPS      Z6, Z5
+	VFNMADD231PS Z0, Z8, Z5
+	VADDPS       Z10, Z5, Z5
+	VMOVUPS      Z5, 320(SI)
 	ADDQ         transform_perRow+0(AX), DI
 	SHRQ         $0x08, R9
 	ADDQ         $0x00000180, SI
@@ -1022,8 +13586,8 @@ read5:
 	MOVQ         CX, SI
 	MOVQ         2368(SP), DI
 	MOVQ         transform_perPoint+0(AX), R8
-	LEAQ         (DI)(BX*4), DI
 	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
 	SUBQ         R8, DI
 	MOVQ         $0x00000006, R9
 
@@ -1034,36 +13598,37 @@ column:
 	VMOVUPS      1152(SI), Z8
 	VMOVUPS      1536(SI), Z9
 	VMOVUPS      1920(SI), Z10
+	VFNMADD231PS Z0, Z7, Z5
 	VADDPS       Z9, Z5, Z5
-	VFNMADD231PS Z4, Z7, Z5
-	VADDPS       Z10, Z6, Z10
-	VFNMADD231PS Z4, Z8, Z10
-	VMOVAPS      Z9, Z11
-	VFNMADD231PS Z3, Z7, Z11
-	VMOVAPS      Z8, Z12
-	VFNMADD231PS Z3, Z6, Z12
-	VMOVAPS      Z11, Z13
-	VFMADD231PS  Z0, Z12, Z13
-	VFNMADD231PS Z0, Z12, Z11
-	VFNMADD231PS Z2, Z7, Z9
-	VMOVAPS      Z8, Z7
-	VFNMADD231PS Z2, Z6, Z7
-	VMOVAPS      Z9, Z6
-	VFMADD231PS  Z1, Z7, Z6
-	VMOVAPS      Z9, Z8
-	VFNMADD231PS Z1, Z7, Z8
 	ADDQ         R8, DI
 	VMOVUPS      Z5, (DI)
+	VMOVAPS      Z8, Z5
+	VFNMADD231PS Z1, Z6, Z5
+	VMOVAPS      Z9, Z11
+	VFNMADD231PS Z1, Z7, Z11
+	VMOVAPS      Z11, Z12
+	VFMADD231PS  Z2, Z5, Z12
 	ADDQ         R8, DI
-	VMOVUPS      Z13, (DI)
+	VMOVUPS      Z12, (DI)
+	VFNMADD231PS Z2, Z5, Z11
 	ADDQ         R8, DI
 	VMOVUPS      Z11, (DI)
+	VMOVAPS      Z8, Z5
+	VFNMADD231PS Z3, Z6, Z5
+	VFNMADD231PS Z3, Z7, Z9
+	VMOVAPS      Z9, Z7
+	VFMADD231PS  Z4, Z5, Z7
 	ADDQ         R8, DI
-	VMOVUPS      Z6, (DI)
+	VMOVUPS      Z7, (DI)
+	VMOVAPS      Z9, Z7
+	VFNMADD231PS Z4, Z5, Z7
 	ADDQ         R8, DI
-	VMOVUPS      Z8, (DI)
+	VMOVUPS      Z7, (DI)
+	VMOVAPS      Z6, Z5
+	VFNMADD231PS Z0, Z8, Z5
+	VADDPS       Z10, Z5, Z5
 	ADDQ         R8, DI
-	VMOVUPS      Z10, (DI)
+	VMOVUPS      Z5, (DI)
 	ADDQ         $0x40, SI
 	DECQ         R9
 	JNZ          column
@@ -1080,14 +13645,216 @@ column:
 	VZEROUPPER
 	RET
 
-// func gradToPointsAVX512(p *transform, from int, to int)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·gradToPointsAVX512(SB), $1616-24
+// func fromNarrowInput4x3SquareAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
+TEXT ·fromNarrowInput4x3SquareAVX512(SB), $2384-24
 	MOVQ         p+0(FP), AX
-	VBROADCASTSS float3f3504f3<>+0(SB), Z0
-	VBROADCASTSS float3fb504f3<>+0(SB), Z1
-	VBROADCASTSS float3f000000<>+0(SB), Z2
-	VBROADCASTSS float40000000<>+0(SB), Z3
+	VBROADCASTSS float40200000<>+0(SB), Z0
+	VBROADCASTSS float40000000<>+0(SB), Z1
+	VBROADCASTSS float3f3504f3<>+0(SB), Z2
+	VBROADCASTSS float3f000000<>+0(SB), Z3
+	VBROADCASTSS float3fb504f3<>+0(SB), Z4
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 2368(SP)
+	MOVQ         to+16(FP), BX
+	MOVQ         $-1, SI
+	BZHIQ        BX, SI, SI
+	KMOVW        SI, K1
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 2376(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000006, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x3f
+	JNE        ragged75
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z5
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z7
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z8
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z9
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z10
+	JMP        visited76
+
+ragged75:
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside77
+	VMOVUPS.Z  (R11), K1, Z5
+
+outside77:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside78
+	VMOVUPS.Z  (R11), K1, Z6
+
+outside78:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside79
+	VMOVUPS.Z  (R11), K1, Z7
+
+outside79:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside80
+	VMOVUPS.Z  (R11), K1, Z8
+
+outside80:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside81
+	VMOVUPS.Z  (R11), K1, Z9
+
+outside81:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000020, R9
+	JE         outside82
+	VMOVUPS.Z  (R11), K1, Z10
+
+outside82:
+	ADDQ R8, R11
+
+visited76:
+	VFNMADD231PS Z0, Z7, Z5
+	VADDPS       Z9, Z5, Z5
+	VMOVUPS      Z5, (SI)
+	VMOVAPS      Z8, Z5
+	VFNMADD231PS Z1, Z6, Z5
+	VMOVAPS      Z9, Z11
+	VFNMADD231PS Z1, Z7, Z11
+	VMOVAPS      Z11, Z12
+	VFMADD231PS  Z2, Z5, Z12
+	VMOVUPS      Z12, 64(SI)
+	VFNMADD231PS Z2, Z5, Z11
+	VMOVUPS      Z11, 128(SI)
+	VMOVAPS      Z8, Z5
+	VFNMADD231PS Z3, Z6, Z5
+	VFNMADD231PS Z3, Z7, Z9
+	VMOVAPS      Z9, Z7
+	VFMADD231PS  Z4, Z5, Z7
+	VMOVUPS      Z7, 192(SI)
+	VMOVAPS      Z9, Z7
+	VFNMADD231PS Z4, Z5, Z7
+	VMOVUPS      Z7, 256(SI)
+	VMOVAPS      Z6, Z5
+	VFNMADD231PS Z0, Z8, Z5
+	VADDPS       Z10, Z5, Z5
+	VMOVUPS      Z5, 320(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x00000180, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         2368(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000006, R9
+
+column:
+	VMOVUPS      (SI), Z5
+	VMOVUPS      384(SI), Z6
+	VMOVUPS      768(SI), Z7
+	VMOVUPS      1152(SI), Z8
+	VMOVUPS      1536(SI), Z9
+	VMOVUPS      1920(SI), Z10
+	VFNMADD231PS Z0, Z7, Z5
+	VADDPS       Z9, Z5, Z5
+	ADDQ         R8, DI
+	VMOVUPS      Z5, (DI)
+	VMOVAPS      Z8, Z5
+	VFNMADD231PS Z1, Z6, Z5
+	VMOVAPS      Z9, Z11
+	VFNMADD231PS Z1, Z7, Z11
+	VMOVAPS      Z11, Z12
+	VFMADD231PS  Z2, Z5, Z12
+	ADDQ         R8, DI
+	VMOVUPS      Z12, (DI)
+	VFNMADD231PS Z2, Z5, Z11
+	ADDQ         R8, DI
+	VMOVUPS      Z11, (DI)
+	VMOVAPS      Z8, Z5
+	VFNMADD231PS Z3, Z6, Z5
+	VFNMADD231PS Z3, Z7, Z9
+	VMOVAPS      Z9, Z7
+	VFMADD231PS  Z4, Z5, Z7
+	ADDQ         R8, DI
+	VMOVUPS      Z7, (DI)
+	VMOVAPS      Z9, Z7
+	VFNMADD231PS Z4, Z5, Z7
+	ADDQ         R8, DI
+	VMOVUPS      Z7, (DI)
+	VMOVAPS      Z6, Z5
+	VFNMADD231PS Z0, Z8, Z5
+	VADDPS       Z10, Z5, Z5
+	ADDQ         R8, DI
+	VMOVUPS      Z5, (DI)
+	ADDQ         $0x40, SI
+	DECQ         R9
+	JNZ          column
+	ADDQ         $0x10, BX
+	MOVQ         to+16(FP), SI
+	CMPQ         BX, SI
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), BX
+	SHLQ         $0x02, BX
+	ADDQ         BX, 2368(SP)
+	LEAQ         tile__size+0(DX), DX
+	DECQ         2376(SP)
+	JNZ          nextTile
+	VZEROUPPER
+	RET
+
+// func fromGrad4x3SquareAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·fromGrad4x3SquareAVX512(SB), $1616-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3f000000<>+0(SB), Z0
+	VBROADCASTSS float3f3504f3<>+0(SB), Z1
+	VBROADCASTSS float40000000<>+0(SB), Z2
+	VBROADCASTSS float3fb504f3<>+0(SB), Z3
 	LEAQ         63(SP), CX
 	ANDQ         $-64, CX
 	MOVQ         transform_tiles+0(AX), DX
@@ -1103,63 +13870,83 @@ vector:
 	MOVQ CX, SI
 	MOVQ tile_offset+0(DX), DI
 	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
 	MOVQ tile_inside+0(DX), R9
 	ADDQ BX, DI
 	MOVQ $0x00000004, R10
 
 row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x0f
+	JNE        ragged83
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z4
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z5
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z7
+	JMP        visited84
+
+ragged83:
 	VXORPS     Z4, Z4, Z4
 	VXORPS     Z5, Z5, Z5
 	VXORPS     Z6, Z6, Z6
 	VXORPS     Z7, Z7, Z7
-	MOVQ       transform_grid+0(AX), R11
-	MOVQ       tile_ahead+0(DX), R12
-	LEAQ       (R11)(DI*4), R11
-	PREFETCHT0 (R11)(R12*4)
+	PREFETCHT0 (R11)(R12*1)
 	TESTQ      $0x00000001, R9
-	JE         read0
+	JE         outside85
 	VMOVUPS    (R11), Z4
 
-read0:
-	LEAQ       (R11)(R8*4), R11
-	PREFETCHT0 (R11)(R12*4)
+outside85:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
 	TESTQ      $0x00000002, R9
-	JE         read1
+	JE         outside86
 	VMOVUPS    (R11), Z5
 
-read1:
-	LEAQ       (R11)(R8*4), R11
-	PREFETCHT0 (R11)(R12*4)
+outside86:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
 	TESTQ      $0x00000004, R9
-	JE         read2
+	JE         outside87
 	VMOVUPS    (R11), Z6
 
-read2:
-	LEAQ       (R11)(R8*4), R11
-	PREFETCHT0 (R11)(R12*4)
+outside87:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
 	TESTQ      $0x00000008, R9
-	JE         read3
+	JE         outside88
 	VMOVUPS    (R11), Z7
 
-read3:
-	VMOVAPS      Z4, Z8
-	VFMADD231PS  Z2, Z6, Z8
-	VMOVAPS      Z5, Z9
-	VFMADD231PS  Z2, Z7, Z9
-	VMOVAPS      Z8, Z10
-	VFMADD231PS  Z0, Z9, Z10
-	VFNMADD231PS Z0, Z9, Z8
-	VMOVAPS      Z4, Z9
-	VFMADD231PS  Z3, Z6, Z9
-	VFMADD231PS  Z3, Z7, Z5
-	VMOVAPS      Z9, Z6
-	VFMADD231PS  Z1, Z5, Z6
-	VFNMADD231PS Z1, Z5, Z9
+outside88:
+	ADDQ R8, R11
+
+visited84:
 	VMOVUPS      Z4, (SI)
+	VMOVAPS      Z4, Z8
+	VFMADD231PS  Z0, Z6, Z8
+	VMOVAPS      Z5, Z9
+	VFMADD231PS  Z0, Z7, Z9
+	VMOVAPS      Z8, Z10
+	VFMADD231PS  Z1, Z9, Z10
 	VMOVUPS      Z10, 64(SI)
+	VFNMADD231PS Z1, Z9, Z8
 	VMOVUPS      Z8, 128(SI)
+	VFMADD231PS  Z2, Z6, Z4
+	VFMADD231PS  Z2, Z7, Z5
+	VMOVAPS      Z4, Z6
+	VFMADD231PS  Z3, Z5, Z6
 	VMOVUPS      Z6, 192(SI)
-	VMOVUPS      Z9, 256(SI)
+	VFNMADD231PS Z3, Z5, Z4
+	VMOVUPS      Z4, 256(SI)
 	VMOVUPS      Z7, 320(SI)
 	ADDQ         transform_perRow+0(AX), DI
 	SHRQ         $0x08, R9
@@ -1169,8 +13956,8 @@ read3:
 	MOVQ         CX, SI
 	MOVQ         1600(SP), DI
 	MOVQ         transform_perPoint+0(AX), R8
-	LEAQ         (DI)(BX*4), DI
 	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
 	SUBQ         R8, DI
 	MOVQ         $0x00000006, R9
 
@@ -1179,29 +13966,28 @@ column:
 	VMOVUPS      384(SI), Z5
 	VMOVUPS      768(SI), Z6
 	VMOVUPS      1152(SI), Z7
-	VMOVAPS      Z4, Z8
-	VFMADD231PS  Z2, Z6, Z8
-	VMOVAPS      Z5, Z9
-	VFMADD231PS  Z2, Z7, Z9
-	VMOVAPS      Z8, Z10
-	VFMADD231PS  Z0, Z9, Z10
-	VFNMADD231PS Z0, Z9, Z8
-	VMOVAPS      Z4, Z9
-	VFMADD231PS  Z3, Z6, Z9
-	VFMADD231PS  Z3, Z7, Z5
-	VMOVAPS      Z9, Z6
-	VFMADD231PS  Z1, Z5, Z6
-	VFNMADD231PS Z1, Z5, Z9
 	ADDQ         R8, DI
 	VMOVUPS      Z4, (DI)
+	VMOVAPS      Z4, Z8
+	VFMADD231PS  Z0, Z6, Z8
+	VMOVAPS      Z5, Z9
+	VFMADD231PS  Z0, Z7, Z9
+	VMOVAPS      Z8, Z10
+	VFMADD231PS  Z1, Z9, Z10
 	ADDQ         R8, DI
 	VMOVUPS      Z10, (DI)
+	VFNMADD231PS Z1, Z9, Z8
 	ADDQ         R8, DI
 	VMOVUPS      Z8, (DI)
+	VFMADD231PS  Z2, Z6, Z4
+	VFMADD231PS  Z2, Z7, Z5
+	VMOVAPS      Z4, Z6
+	VFMADD231PS  Z3, Z5, Z6
 	ADDQ         R8, DI
 	VMOVUPS      Z6, (DI)
+	VFNMADD231PS Z3, Z5, Z4
 	ADDQ         R8, DI
-	VMOVUPS      Z9, (DI)
+	VMOVUPS      Z4, (DI)
 	ADDQ         R8, DI
 	VMOVUPS      Z7, (DI)
 	ADDQ         $0x40, SI
@@ -1220,15 +14006,15 @@ column:
 	VZEROUPPER
 	RET
 
-// func kernelToPointsAVX512(p *transform, from int, to int)
+// func fromKernel4x3SquareAVX512(p *transform, from int, to int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·kernelToPointsAVX512(SB), $1232-24
+TEXT ·fromKernel4x3SquareAVX512(SB), $1232-24
 	MOVQ         p+0(FP), AX
-	VBROADCASTSS float3f3504f3<>+0(SB), Z0
-	VBROADCASTSS float3fb504f3<>+0(SB), Z1
-	VBROADCASTSS float3f000000<>+0(SB), Z2
+	VBROADCASTSS float3f000000<>+0(SB), Z0
+	VBROADCASTSS float3f3504f3<>+0(SB), Z1
+	VBROADCASTSS floatbf2aaaab<>+0(SB), Z2
 	VBROADCASTSS float40000000<>+0(SB), Z3
-	VBROADCASTSS floatbf2aaaab<>+0(SB), Z4
+	VBROADCASTSS float3fb504f3<>+0(SB), Z4
 	VBROADCASTSS float3e2aaaab<>+0(SB), Z5
 	LEAQ         63(SP), CX
 	ANDQ         $-64, CX
@@ -1245,56 +14031,73 @@ vector:
 	MOVQ CX, SI
 	MOVQ tile_offset+0(DX), DI
 	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
 	MOVQ tile_inside+0(DX), R9
 	ADDQ BX, DI
 	MOVQ $0x00000003, R10
 
 row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x07
+	JNE        ragged89
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z7
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z8
+	JMP        visited90
+
+ragged89:
 	VXORPS     Z6, Z6, Z6
 	VXORPS     Z7, Z7, Z7
 	VXORPS     Z8, Z8, Z8
-	MOVQ       transform_grid+0(AX), R11
-	MOVQ       tile_ahead+0(DX), R12
-	LEAQ       (R11)(DI*4), R11
-	PREFETCHT0 (R11)(R12*4)
+	PREFETCHT0 (R11)(R12*1)
 	TESTQ      $0x00000001, R9
-	JE         read0
+	JE         outside91
 	VMOVUPS    (R11), Z6
 
-read0:
-	LEAQ       (R11)(R8*4), R11
-	PREFETCHT0 (R11)(R12*4)
+outside91:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
 	TESTQ      $0x00000002, R9
-	JE         read1
+	JE         outside92
 	VMOVUPS    (R11), Z7
 
-read1:
-	LEAQ       (R11)(R8*4), R11
-	PREFETCHT0 (R11)(R12*4)
+outside92:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
 	TESTQ      $0x00000004, R9
-	JE         read2
+	JE         outside93
 	VMOVUPS    (R11), Z8
 
-read2:
-	VMOVAPS      Z6, Z9
-	VFMADD231PS  Z2, Z8, Z9
-	VMOVAPS      Z9, Z10
-	VFMADD231PS  Z0, Z7, Z10
-	VFNMADD231PS Z0, Z7, Z9
-	VMOVAPS      Z6, Z11
-	VFMADD231PS  Z3, Z8, Z11
-	VMOVAPS      Z11, Z12
-	VFMADD231PS  Z1, Z7, Z12
-	VFNMADD231PS Z1, Z7, Z11
-	VMULPS       Z4, Z10, Z7
-	VMULPS       Z4, Z9, Z9
-	VMULPS       Z5, Z12, Z10
-	VMULPS       Z5, Z11, Z11
+outside93:
+	ADDQ R8, R11
+
+visited90:
 	VMOVUPS      Z6, (SI)
-	VMOVUPS      Z7, 64(SI)
+	VMOVAPS      Z6, Z9
+	VFMADD231PS  Z0, Z8, Z9
+	VMOVAPS      Z9, Z10
+	VFMADD231PS  Z1, Z7, Z10
+	VMULPS       Z2, Z10, Z10
+	VMOVUPS      Z10, 64(SI)
+	VFNMADD231PS Z1, Z7, Z9
+	VMULPS       Z2, Z9, Z9
 	VMOVUPS      Z9, 128(SI)
-	VMOVUPS      Z10, 192(SI)
-	VMOVUPS      Z11, 256(SI)
+	VFMADD231PS  Z3, Z8, Z6
+	VMOVAPS      Z6, Z9
+	VFMADD231PS  Z4, Z7, Z9
+	VMULPS       Z5, Z9, Z9
+	VMOVUPS      Z9, 192(SI)
+	VFNMADD231PS Z4, Z7, Z6
+	VMULPS       Z5, Z6, Z6
+	VMOVUPS      Z6, 256(SI)
 	VMOVUPS      Z8, 320(SI)
 	ADDQ         transform_perRow+0(AX), DI
 	SHRQ         $0x08, R9
@@ -1304,8 +14107,8 @@ read2:
 	MOVQ         CX, SI
 	MOVQ         1216(SP), DI
 	MOVQ         transform_perPoint+0(AX), R8
-	LEAQ         (DI)(BX*4), DI
 	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
 	SUBQ         R8, DI
 	MOVQ         $0x00000006, R9
 
@@ -1313,30 +14116,29 @@ column:
 	VMOVUPS      (SI), Z6
 	VMOVUPS      384(SI), Z7
 	VMOVUPS      768(SI), Z8
-	VMOVAPS      Z6, Z9
-	VFMADD231PS  Z2, Z8, Z9
-	VMOVAPS      Z9, Z10
-	VFMADD231PS  Z0, Z7, Z10
-	VFNMADD231PS Z0, Z7, Z9
-	VMOVAPS      Z6, Z11
-	VFMADD231PS  Z3, Z8, Z11
-	VMOVAPS      Z11, Z12
-	VFMADD231PS  Z1, Z7, Z12
-	VFNMADD231PS Z1, Z7, Z11
-	VMULPS       Z4, Z10, Z7
-	VMULPS       Z4, Z9, Z9
-	VMULPS       Z5, Z12, Z10
-	VMULPS       Z5, Z11, Z11
 	ADDQ         R8, DI
 	VMOVUPS      Z6, (DI)
-	ADDQ         R8, DI
-	VMOVUPS      Z7, (DI)
-	ADDQ         R8, DI
-	VMOVUPS      Z9, (DI)
+	VMOVAPS      Z6, Z9
+	VFMADD231PS  Z0, Z8, Z9
+	VMOVAPS      Z9, Z10
+	VFMADD231PS  Z1, Z7, Z10
+	VMULPS       Z2, Z10, Z10
 	ADDQ         R8, DI
 	VMOVUPS      Z10, (DI)
+	VFNMADD231PS Z1, Z7, Z9
+	VMULPS       Z2, Z9, Z9
 	ADDQ         R8, DI
-	VMOVUPS      Z11, (DI)
+	VMOVUPS      Z9, (DI)
+	VFMADD231PS  Z3, Z8, Z6
+	VMOVAPS      Z6, Z9
+	VFMADD231PS  Z4, Z7, Z9
+	VMULPS       Z5, Z9, Z9
+	ADDQ         R8, DI
+	VMOVUPS      Z9, (DI)
+	VFNMADD231PS Z4, Z7, Z6
+	VMULPS       Z5, Z6, Z6
+	ADDQ         R8, DI
+	VMOVUPS      Z6, (DI)
 	ADDQ         R8, DI
 	VMOVUPS      Z8, (DI)
 	ADDQ         $0x40, SI
@@ -1355,15 +14157,16 @@ column:
 	VZEROUPPER
 	RET
 
-// func pointsToOutputAVX512(p *transform, from int, to int)
+// func toOutput4x3SquareAVX512(p *transform, from int, to int)
 // Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
-TEXT ·pointsToOutputAVX512(SB), $1624-24
+TEXT ·toOutput4x3SquareAVX512(SB), $1624-24
 	MOVQ         p+0(FP), AX
 	VBROADCASTSS float3f3504f3<>+0(SB), Z0
 	VBROADCASTSS float3fb504f3<>+0(SB), Z1
 	VBROADCASTSS float3f000000<>+0(SB), Z2
 	VBROADCASTSS float40000000<>+0(SB), Z3
-	VBROADCASTSS float403504f3<>+0(SB), Z4
+	VBROADCASTSS float3eb504f3<>+0(SB), Z4
+	VBROADCASTSS float403504f3<>+0(SB), Z5
 	LEAQ         63(SP), CX
 	ANDQ         $-64, CX
 	MOVQ         transform_tiles+0(AX), DX
@@ -1379,14 +14182,12 @@ vector:
 	MOVQ CX, SI
 	MOVQ 1600(SP), DI
 	MOVQ transform_perPoint+0(AX), R8
-	LEAQ (DI)(BX*4), DI
 	SHLQ $0x02, R8
+	LEAQ (DI)(BX*4), DI
 	SUBQ R8, DI
 	MOVQ $0x00000006, R9
 
 column:
-	ADDQ        R8, DI
-	VMOVUPS     (DI), Z5
 	ADDQ        R8, DI
 	VMOVUPS     (DI), Z6
 	ADDQ        R8, DI
@@ -1397,23 +14198,24 @@ column:
 	VMOVUPS     (DI), Z9
 	ADDQ        R8, DI
 	VMOVUPS     (DI), Z10
-	VADDPS      Z7, Z6, Z11
-	VADDPS      Z9, Z8, Z12
-	VSUBPS      Z7, Z6, Z6
-	VMULPS      Z0, Z6, Z6
-	VSUBPS      Z9, Z8, Z7
-	VADDPS      Z12, Z11, Z8
-	VADDPS      Z5, Z8, Z5
-	VMOVAPS     Z6, Z8
-	VFMADD231PS Z1, Z7, Z8
-	VMULPS      Z2, Z11, Z9
-	VFMADD231PS Z3, Z12, Z9
-	VFMADD231PS Z2, Z6, Z10
-	VMOVAPS     Z10, Z6
+	ADDQ        R8, DI
+	VMOVUPS     (DI), Z11
+	VADDPS      Z8, Z7, Z12
+	VSUBPS      Z8, Z7, Z7
+	VADDPS      Z10, Z9, Z8
+	VSUBPS      Z10, Z9, Z9
+	VADDPS      Z8, Z12, Z10
+	VADDPS      Z6, Z10, Z6
+	VMOVUPS     Z6, (SI)
+	VMULPS      Z0, Z7, Z6
+	VFMADD231PS Z1, Z9, Z6
+	VMOVUPS     Z6, 384(SI)
+	VMULPS      Z2, Z12, Z6
+	VFMADD231PS Z3, Z8, Z6
+	VMOVUPS     Z6, 768(SI)
+	VMOVAPS     Z11, Z6
 	VFMADD231PS Z4, Z7, Z6
-	VMOVUPS     Z5, (SI)
-	VMOVUPS     Z8, 384(SI)
-	VMOVUPS     Z9, 768(SI)
+	VFMADD231PS Z5, Z9, Z6
 	VMOVUPS     Z6, 1152(SI)
 	ADDQ        $0x40, SI
 	DECQ        R9
@@ -1421,228 +14223,349 @@ column:
 	MOVQ        CX, SI
 	MOVQ        tile_offset+0(DX), DI
 	MOVQ        transform_perCol+0(AX), R8
+	SHLQ        $0x02, R8
 	MOVQ        tile_inside+0(DX), R9
 	ADDQ        BX, DI
 	MOVQ        $0x00000004, R10
 
 row:
-	VMOVUPS     (SI), Z5
-	VMOVUPS     64(SI), Z6
-	VMOVUPS     128(SI), Z7
-	VMOVUPS     192(SI), Z8
-	VMOVUPS     256(SI), Z9
-	VMOVUPS     320(SI), Z10
-	VADDPS      Z7, Z6, Z11
-	VADDPS      Z9, Z8, Z12
-	VSUBPS      Z7, Z6, Z6
-	VMULPS      Z0, Z6, Z6
-	VSUBPS      Z9, Z8, Z7
-	VADDPS      Z12, Z11, Z8
-	VADDPS      Z5, Z8, Z5
-	VMOVAPS     Z6, Z8
-	VFMADD231PS Z1, Z7, Z8
-	VMULPS      Z2, Z11, Z9
-	VFMADD231PS Z3, Z12, Z9
-	VFMADD231PS Z2, Z6, Z10
-	VMOVAPS     Z10, Z6
-	VFMADD231PS Z4, Z7, Z6
+	VMOVUPS     (SI), Z6
+	VMOVUPS     64(SI), Z7
+	VMOVUPS     128(SI), Z8
+	VMOVUPS     192(SI), Z9
+	VMOVUPS     256(SI), Z10
+	VMOVUPS     320(SI), Z11
+	VADDPS      Z8, Z7, Z12
+	VSUBPS      Z8, Z7, Z7
+	VADDPS      Z10, Z9, Z8
+	VSUBPS      Z10, Z9, Z9
+	VADDPS      Z8, Z12, Z10
+	VADDPS      Z6, Z10, Z6
+	VMULPS      Z0, Z7, Z10
+	VFMADD231PS Z1, Z9, Z10
+	VMULPS      Z2, Z12, Z12
+	VFMADD231PS Z3, Z8, Z12
+	VMOVAPS     Z11, Z8
+	VFMADD231PS Z4, Z7, Z8
+	VMOVAPS     Z8, Z7
+	VFMADD231PS Z5, Z9, Z7
 	CMPQ        transform_epilogue+Epilogue_Links+8(AX), $0x00
-	JE          finished1
+	JE          finished94
 	MOVQ        transform_epilogue+Epilogue_Links+0(AX), R11
 	MOVQ        transform_epilogue+Epilogue_Links+8(AX), R12
 	MOVQ        R12, 1616(SP)
 
-link2:
+link95:
 	CMPB   Link_Code+0(R11), $0x0f
-	JNE    other4
-	VXORPS Z7, Z7, Z7
-	VMAXPS Z5, Z7, Z5
-	VMAXPS Z8, Z7, Z8
-	VMAXPS Z9, Z7, Z9
-	VMAXPS Z6, Z7, Z6
-	JMP    applied3
+	JNE    other97
+	VXORPS Z8, Z8, Z8
+	VMAXPS Z6, Z8, Z6
+	VMAXPS Z10, Z8, Z10
+	VMAXPS Z12, Z8, Z12
+	VMAXPS Z7, Z8, Z7
+	JMP    applied96
 
-other4:
-	MOVQ    BX, R12
-	MOVQ    DI, R13
-	ADDQ    transform_epilogue+Epilogue_Col+0(AX), R12
-	ADDQ    transform_epilogue+Epilogue_Offset+0(AX), R13
-	CMPQ    Link_Full+0(R11), $0x00
-	CMOVQNE R13, R12
-	SHLQ    $0x02, R12
-	ADDQ    Link_Operand+0(R11), R12
-	CMPB    Link_Code+0(R11), $0x10
-	JNE     other5
-	MOVQ    R8, R13
-	SHLQ    $0x02, R13
-	ANDQ    Link_Full+0(R11), R13
-	TESTQ   $0x00000001, R9
-	JE      outside6
-	VADDPS  (R12), Z5, Z5
+other97:
+	MOVQ       BX, R12
+	MOVQ       DI, R13
+	ADDQ       transform_epilogue+Epilogue_Col+0(AX), R12
+	ADDQ       transform_epilogue+Epilogue_Offset+0(AX), R13
+	CMPQ       Link_Full+0(R11), $0x00
+	CMOVQNE    R13, R12
+	SHLQ       $0x02, R12
+	ADDQ       Link_Operand+0(R11), R12
+	CMPB       Link_Code+0(R11), $0x10
+	JNE        other98
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged99
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Z6, Z6
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Z10, Z10
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Z12, Z12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Z7, Z7
+	JMP        visited100
 
-outside6:
-	ADDQ   R13, R12
-	TESTQ  $0x00000002, R9
-	JE     outside7
-	VADDPS (R12), Z8, Z8
+ragged99:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside101
+	VADDPS     (R12), Z6, Z6
 
-outside7:
-	ADDQ   R13, R12
-	TESTQ  $0x00000004, R9
-	JE     outside8
-	VADDPS (R12), Z9, Z9
+outside101:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside102
+	VADDPS     (R12), Z10, Z10
 
-outside8:
-	ADDQ   R13, R12
-	TESTQ  $0x00000008, R9
-	JE     outside9
-	VADDPS (R12), Z6, Z6
+outside102:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside103
+	VADDPS     (R12), Z12, Z12
 
-outside9:
+outside103:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside104
+	VADDPS     (R12), Z7, Z7
+
+outside104:
 	ADDQ R13, R12
-	JMP  applied3
 
-other5:
-	CMPB      Link_Code+0(R11), $0x1b
-	JNE       other10
-	MOVQ      R8, R13
-	SHLQ      $0x02, R13
-	ANDQ      Link_Full+0(R11), R13
-	TESTQ     $0x00000001, R9
-	JE        outside11
-	VXORPS    Z7, Z7, Z7
-	VCMPPS    $0x11, (R12), Z7, K1
-	VMOVUPS.Z Z5, K1, Z5
+visited100:
+	JMP applied96
 
-outside11:
-	ADDQ      R13, R12
-	TESTQ     $0x00000002, R9
-	JE        outside12
-	VXORPS    Z7, Z7, Z7
-	VCMPPS    $0x11, (R12), Z7, K1
-	VMOVUPS.Z Z8, K1, Z8
+other98:
+	CMPB       Link_Code+0(R11), $0x1b
+	JNE        other105
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged106
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Z8, Z8, Z8
+	VCMPPS     $0x11, (R12), Z8, K1
+	VMOVUPS.Z  Z6, K1, Z6
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Z8, Z8, Z8
+	VCMPPS     $0x11, (R12), Z8, K1
+	VMOVUPS.Z  Z10, K1, Z10
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Z8, Z8, Z8
+	VCMPPS     $0x11, (R12), Z8, K1
+	VMOVUPS.Z  Z12, K1, Z12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Z8, Z8, Z8
+	VCMPPS     $0x11, (R12), Z8, K1
+	VMOVUPS.Z  Z7, K1, Z7
+	JMP        visited107
 
-outside12:
-	ADDQ      R13, R12
-	TESTQ     $0x00000004, R9
-	JE        outside13
-	VXORPS    Z7, Z7, Z7
-	VCMPPS    $0x11, (R12), Z7, K1
-	VMOVUPS.Z Z9, K1, Z9
+ragged106:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside108
+	VXORPS     Z8, Z8, Z8
+	VCMPPS     $0x11, (R12), Z8, K1
+	VMOVUPS.Z  Z6, K1, Z6
 
-outside13:
-	ADDQ      R13, R12
-	TESTQ     $0x00000008, R9
-	JE        outside14
-	VXORPS    Z7, Z7, Z7
-	VCMPPS    $0x11, (R12), Z7, K1
-	VMOVUPS.Z Z6, K1, Z6
+outside108:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside109
+	VXORPS     Z8, Z8, Z8
+	VCMPPS     $0x11, (R12), Z8, K1
+	VMOVUPS.Z  Z10, K1, Z10
 
-outside14:
+outside109:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside110
+	VXORPS     Z8, Z8, Z8
+	VCMPPS     $0x11, (R12), Z8, K1
+	VMOVUPS.Z  Z12, K1, Z12
+
+outside110:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside111
+	VXORPS     Z8, Z8, Z8
+	VCMPPS     $0x11, (R12), Z8, K1
+	VMOVUPS.Z  Z7, K1, Z7
+
+outside111:
 	ADDQ R13, R12
-	JMP  applied3
 
-other10:
-	CMPB   Link_Code+0(R11), $0x12
-	JNE    other15
-	MOVQ   R8, R13
-	SHLQ   $0x02, R13
-	ANDQ   Link_Full+0(R11), R13
-	TESTQ  $0x00000001, R9
-	JE     outside16
-	VMULPS (R12), Z5, Z5
+visited107:
+	JMP applied96
 
-outside16:
-	ADDQ   R13, R12
-	TESTQ  $0x00000002, R9
-	JE     outside17
-	VMULPS (R12), Z8, Z8
+other105:
+	CMPB       Link_Code+0(R11), $0x12
+	JNE        other112
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged113
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Z6, Z6
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Z10, Z10
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Z12, Z12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Z7, Z7
+	JMP        visited114
 
-outside17:
-	ADDQ   R13, R12
-	TESTQ  $0x00000004, R9
-	JE     outside18
-	VMULPS (R12), Z9, Z9
+ragged113:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside115
+	VMULPS     (R12), Z6, Z6
 
-outside18:
-	ADDQ   R13, R12
-	TESTQ  $0x00000008, R9
-	JE     outside19
-	VMULPS (R12), Z6, Z6
+outside115:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside116
+	VMULPS     (R12), Z10, Z10
 
-outside19:
+outside116:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside117
+	VMULPS     (R12), Z12, Z12
+
+outside117:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside118
+	VMULPS     (R12), Z7, Z7
+
+outside118:
 	ADDQ R13, R12
-	JMP  applied3
 
-other15:
-	CMPB   Link_Code+0(R11), $0x11
-	JNE    other20
-	MOVQ   R8, R13
-	SHLQ   $0x02, R13
-	ANDQ   Link_Full+0(R11), R13
-	TESTQ  $0x00000001, R9
-	JE     outside21
-	VSUBPS (R12), Z5, Z5
+visited114:
+	JMP applied96
 
-outside21:
-	ADDQ   R13, R12
-	TESTQ  $0x00000002, R9
-	JE     outside22
-	VSUBPS (R12), Z8, Z8
+other112:
+	CMPB       Link_Code+0(R11), $0x11
+	JNE        other119
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged120
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Z6, Z6
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Z10, Z10
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Z12, Z12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Z7, Z7
+	JMP        visited121
 
-outside22:
-	ADDQ   R13, R12
-	TESTQ  $0x00000004, R9
-	JE     outside23
-	VSUBPS (R12), Z9, Z9
+ragged120:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside122
+	VSUBPS     (R12), Z6, Z6
 
-outside23:
-	ADDQ   R13, R12
-	TESTQ  $0x00000008, R9
-	JE     outside24
-	VSUBPS (R12), Z6, Z6
+outside122:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside123
+	VSUBPS     (R12), Z10, Z10
 
-outside24:
+outside123:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside124
+	VSUBPS     (R12), Z12, Z12
+
+outside124:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside125
+	VSUBPS     (R12), Z7, Z7
+
+outside125:
 	ADDQ R13, R12
-	JMP  applied3
 
-other20:
-applied3:
+visited121:
+	JMP applied96
+
+other119:
+applied96:
 	LEAQ Link__size+0(R11), R11
 	DECQ 1616(SP)
-	JNZ  link2
+	JNZ  link95
 
-finished1:
+finished94:
 	MOVQ       transform_grid+0(AX), R11
-	MOVQ       tile_ahead+0(DX), R12
 	LEAQ       (R11)(DI*4), R11
-	PREFETCHT0 (R11)(R12*4)
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x0f
+	JNE        ragged126
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Z6, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Z10, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Z12, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Z7, (R11)
+	JMP        visited127
+
+ragged126:
+	PREFETCHT0 (R11)(R12*1)
 	TESTQ      $0x00000001, R9
-	JE         written0
-	VMOVUPS    Z5, (R11)
-
-written0:
-	LEAQ       (R11)(R8*4), R11
-	PREFETCHT0 (R11)(R12*4)
-	TESTQ      $0x00000002, R9
-	JE         written1
-	VMOVUPS    Z8, (R11)
-
-written1:
-	LEAQ       (R11)(R8*4), R11
-	PREFETCHT0 (R11)(R12*4)
-	TESTQ      $0x00000004, R9
-	JE         written2
-	VMOVUPS    Z9, (R11)
-
-written2:
-	LEAQ       (R11)(R8*4), R11
-	PREFETCHT0 (R11)(R12*4)
-	TESTQ      $0x00000008, R9
-	JE         written3
+	JE         outside128
 	VMOVUPS    Z6, (R11)
 
-written3:
+outside128:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside129
+	VMOVUPS    Z10, (R11)
+
+outside129:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside130
+	VMOVUPS    Z12, (R11)
+
+outside130:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside131
+	VMOVUPS    Z7, (R11)
+
+outside131:
+	ADDQ R8, R11
+
+visited127:
 	ADDQ transform_perRow+0(AX), DI
 	SHRQ $0x08, R9
 	ADDQ $0x00000180, SI
@@ -1661,16 +14584,15 @@ written3:
 	VZEROUPPER
 	RET
 
-// func pointsToKernelAVX512(p *transform, from int, to int)
+// func toKernel4x3SquareAVX512(p *transform, from int, to int)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·pointsToKernelAVX512(SB), $1232-24
+TEXT ·toKernel4x3SquareAVX512(SB), $1232-24
 	MOVQ         p+0(FP), AX
-	VBROADCASTSS float3f3504f3<>+0(SB), Z0
-	VBROADCASTSS float3fb504f3<>+0(SB), Z1
-	VBROADCASTSS float3f000000<>+0(SB), Z2
-	VBROADCASTSS float40000000<>+0(SB), Z3
-	VBROADCASTSS floatbf2aaaab<>+0(SB), Z4
-	VBROADCASTSS float3e2aaaab<>+0(SB), Z5
+	VBROADCASTSS float3f2aaaab<>+0(SB), Z0
+	VBROADCASTSS float3e2aaaab<>+0(SB), Z1
+	VBROADCASTSS floatbef15bef<>+0(SB), Z2
+	VBROADCASTSS float3e715bef<>+0(SB), Z3
+	VBROADCASTSS float3eaaaaab<>+0(SB), Z4
 	LEAQ         63(SP), CX
 	ANDQ         $-64, CX
 	MOVQ         transform_tiles+0(AX), DX
@@ -1686,97 +14608,107 @@ vector:
 	MOVQ CX, SI
 	MOVQ 1216(SP), DI
 	MOVQ transform_perPoint+0(AX), R8
-	LEAQ (DI)(BX*4), DI
 	SHLQ $0x02, R8
+	LEAQ (DI)(BX*4), DI
 	SUBQ R8, DI
 	MOVQ $0x00000006, R9
 
 column:
-	ADDQ        R8, DI
-	VMOVUPS     (DI), Z6
-	ADDQ        R8, DI
-	VMOVUPS     (DI), Z7
-	ADDQ        R8, DI
-	VMOVUPS     (DI), Z8
-	ADDQ        R8, DI
-	VMOVUPS     (DI), Z9
-	ADDQ        R8, DI
-	VMOVUPS     (DI), Z10
-	ADDQ        R8, DI
-	VMOVUPS     (DI), Z11
-	VMULPS      Z4, Z7, Z7
-	VMULPS      Z4, Z8, Z8
-	VMULPS      Z5, Z9, Z9
-	VMULPS      Z5, Z10, Z10
-	VADDPS      Z8, Z7, Z12
-	VADDPS      Z10, Z9, Z13
-	VSUBPS      Z8, Z7, Z7
-	VMULPS      Z0, Z7, Z7
-	VSUBPS      Z10, Z9, Z8
-	VADDPS      Z13, Z12, Z9
-	VADDPS      Z6, Z9, Z6
-	VFMADD231PS Z1, Z8, Z7
-	VMOVAPS     Z11, Z8
-	VFMADD231PS Z2, Z12, Z8
-	VFMADD231PS Z3, Z13, Z8
-	VMOVUPS     Z6, (SI)
-	VMOVUPS     Z7, 384(SI)
-	VMOVUPS     Z8, 768(SI)
-	ADDQ        $0x40, SI
-	DECQ        R9
-	JNZ         column
-	MOVQ        CX, SI
-	MOVQ        tile_offset+0(DX), DI
-	MOVQ        transform_perCol+0(AX), R8
-	MOVQ        tile_inside+0(DX), R9
-	ADDQ        BX, DI
-	MOVQ        $0x00000003, R10
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Z5
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Z6
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Z7
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Z8
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Z9
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Z10
+	VADDPS       Z7, Z6, Z11
+	VSUBPS       Z7, Z6, Z6
+	VADDPS       Z9, Z8, Z7
+	VSUBPS       Z9, Z8, Z8
+	VFNMADD231PS Z0, Z11, Z5
+	VFMADD231PS  Z1, Z7, Z5
+	VMOVUPS      Z5, (SI)
+	VMULPS       Z2, Z6, Z5
+	VFMADD231PS  Z3, Z8, Z5
+	VMOVUPS      Z5, 384(SI)
+	VMOVAPS      Z10, Z5
+	VFNMADD231PS Z4, Z11, Z5
+	VFMADD231PS  Z4, Z7, Z5
+	VMOVUPS      Z5, 768(SI)
+	ADDQ         $0x40, SI
+	DECQ         R9
+	JNZ          column
+	MOVQ         CX, SI
+	MOVQ         tile_offset+0(DX), DI
+	MOVQ         transform_perCol+0(AX), R8
+	SHLQ         $0x02, R8
+	MOVQ         tile_inside+0(DX), R9
+	ADDQ         BX, DI
+	MOVQ         $0x00000003, R10
 
 row:
-	VMOVUPS     (SI), Z6
-	VMOVUPS     64(SI), Z7
-	VMOVUPS     128(SI), Z8
-	VMOVUPS     192(SI), Z9
-	VMOVUPS     256(SI), Z10
-	VMOVUPS     320(SI), Z11
-	VMULPS      Z4, Z7, Z7
-	VMULPS      Z4, Z8, Z8
-	VMULPS      Z5, Z9, Z9
-	VMULPS      Z5, Z10, Z10
-	VADDPS      Z8, Z7, Z12
-	VADDPS      Z10, Z9, Z13
-	VSUBPS      Z8, Z7, Z7
-	VMULPS      Z0, Z7, Z7
-	VSUBPS      Z10, Z9, Z8
-	VADDPS      Z13, Z12, Z9
-	VADDPS      Z6, Z9, Z6
-	VFMADD231PS Z1, Z8, Z7
-	VMOVAPS     Z11, Z8
-	VFMADD231PS Z2, Z12, Z8
-	VFMADD231PS Z3, Z13, Z8
-	MOVQ        transform_grid+0(AX), R11
-	MOVQ        tile_ahead+0(DX), R12
-	LEAQ        (R11)(DI*4), R11
-	PREFETCHT0  (R11)(R12*4)
-	TESTQ       $0x00000001, R9
-	JE          written0
-	VMOVUPS     Z6, (R11)
+	VMOVUPS      (SI), Z5
+	VMOVUPS      64(SI), Z6
+	VMOVUPS      128(SI), Z7
+	VMOVUPS      192(SI), Z8
+	VMOVUPS      256(SI), Z9
+	VMOVUPS      320(SI), Z10
+	VADDPS       Z7, Z6, Z11
+	VSUBPS       Z7, Z6, Z6
+	VADDPS       Z9, Z8, Z7
+	VSUBPS       Z9, Z8, Z8
+	VFNMADD231PS Z0, Z11, Z5
+	VFMADD231PS  Z1, Z7, Z5
+	VMULPS       Z2, Z6, Z6
+	VFMADD231PS  Z3, Z8, Z6
+	VMOVAPS      Z10, Z8
+	VFNMADD231PS Z4, Z11, Z8
+	VFMADD231PS  Z4, Z7, Z8
+	MOVQ         transform_grid+0(AX), R11
+	LEAQ         (R11)(DI*4), R11
+	MOVQ         tile_ahead+0(DX), R12
+	SHLQ         $0x02, R12
+	CMPB         R9, $0x07
+	JNE          ragged132
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Z5, (R11)
+	ADDQ         R8, R11
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Z6, (R11)
+	ADDQ         R8, R11
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Z8, (R11)
+	JMP          visited133
 
-written0:
-	LEAQ       (R11)(R8*4), R11
-	PREFETCHT0 (R11)(R12*4)
+ragged132:
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside134
+	VMOVUPS    Z5, (R11)
+
+outside134:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
 	TESTQ      $0x00000002, R9
-	JE         written1
-	VMOVUPS    Z7, (R11)
+	JE         outside135
+	VMOVUPS    Z6, (R11)
 
-written1:
-	LEAQ       (R11)(R8*4), R11
-	PREFETCHT0 (R11)(R12*4)
+outside135:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
 	TESTQ      $0x00000004, R9
-	JE         written2
+	JE         outside136
 	VMOVUPS    Z8, (R11)
 
-written2:
+outside136:
+	ADDQ R8, R11
+
+visited133:
 	ADDQ transform_perRow+0(AX), DI
 	SHRQ $0x08, R9
 	ADDQ $0x00000180, SI
@@ -1791,6 +14723,9298 @@ written2:
 	ADDQ BX, 1216(SP)
 	LEAQ tile__size+0(DX), DX
 	DECQ 1224(SP)
+	JNZ  nextTile
+	VZEROUPPER
+	RET
+
+// func fromInput5x3SquareAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·fromInput5x3SquareAVX512(SB), $3216-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float40161000<>+0(SB), Z0
+	VBROADCASTSS float40750000<>+0(SB), Z1
+	VBROADCASTSS float3ea00000<>+0(SB), Z2
+	VBROADCASTSS float3e992000<>+0(SB), Z3
+	VBROADCASTSS float404a4000<>+0(SB), Z4
+	VBROADCASTSS float3f600000<>+0(SB), Z5
+	VBROADCASTSS float3d992000<>+0(SB), Z6
+	VBROADCASTSS float3f5d0000<>+0(SB), Z7
+	VBROADCASTSS float3fe00000<>+0(SB), Z8
+	VBROADCASTSS float3e6a7900<>+0(SB), Z9
+	VBROADCASTSS float402dfd00<>+0(SB), Z10
+	VBROADCASTSS float407b4000<>+0(SB), Z11
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 3200(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 3208(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000007, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x7f
+	JNE        ragged137
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z12
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z13
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z14
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z15
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z16
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z17
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z18
+	JMP        visited138
+
+ragged137:
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z13, Z13, Z13
+	VXORPS     Z14, Z14, Z14
+	VXORPS     Z15, Z15, Z15
+	VXORPS     Z16, Z16, Z16
+	VXORPS     Z17, Z17, Z17
+	VXORPS     Z18, Z18, Z18
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside139
+	VMOVUPS    (R11), Z12
+
+outside139:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside140
+	VMOVUPS    (R11), Z13
+
+outside140:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside141
+	VMOVUPS    (R11), Z14
+
+outside141:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside142
+	VMOVUPS    (R11), Z15
+
+outside142:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside143
+	VMOVUPS    (R11), Z16
+
+outside143:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000020, R9
+	JE         outside144
+	VMOVUPS    (R11), Z17
+
+outside144:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000040, R9
+	JE         outside145
+	VMOVUPS    (R11), Z18
+
+outside145:
+	ADDQ R8, R11
+
+visited138:
+	VMOVAPS      Z16, Z19
+	VFMADD231PS  Z0, Z12, Z19
+	VFNMADD231PS Z1, Z14, Z19
+	VMOVAPS      Z17, Z20
+	VFMADD231PS  Z0, Z13, Z20
+	VFNMADD231PS Z1, Z15, Z20
+	VMOVAPS      Z20, Z21
+	VFMADD231PS  Z2, Z19, Z21
+	VMOVUPS      Z21, (SI)
+	VFNMADD231PS Z2, Z19, Z20
+	VMOVUPS      Z20, 64(SI)
+	VMOVAPS      Z16, Z19
+	VFMADD231PS  Z3, Z12, Z19
+	VFNMADD231PS Z4, Z14, Z19
+	VMOVAPS      Z17, Z20
+	VFMADD231PS  Z3, Z13, Z20
+	VFNMADD231PS Z4, Z15, Z20
+	VMOVAPS      Z20, Z21
+	VFMADD231PS  Z5, Z19, Z21
+	VMOVUPS      Z21, 128(SI)
+	VFNMADD231PS Z5, Z19, Z20
+	VMOVUPS      Z20, 192(SI)
+	VMOVAPS      Z16, Z19
+	VFMADD231PS  Z6, Z12, Z19
+	VFNMADD231PS Z7, Z14, Z19
+	VFMADD231PS  Z6, Z13, Z17
+	VMOVAPS      Z17, Z13
+	VFNMADD231PS Z7, Z15, Z13
+	VMOVAPS      Z13, Z15
+	VFMADD231PS  Z8, Z19, Z15
+	VMOVUPS      Z15, 256(SI)
+	VFNMADD231PS Z8, Z19, Z13
+	VMOVUPS      Z13, 320(SI)
+	VMOVAPS      Z18, Z13
+	VFNMADD231PS Z9, Z12, Z13
+	VMOVAPS      Z13, Z12
+	VFMADD231PS  Z10, Z14, Z12
+	VFNMADD231PS Z11, Z16, Z12
+	VMOVUPS      Z12, 384(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x000001c0, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         3200(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000007, R9
+
+column:
+	VMOVUPS      (SI), Z12
+	VMOVUPS      448(SI), Z13
+	VMOVUPS      896(SI), Z14
+	VMOVUPS      1344(SI), Z15
+	VMOVUPS      1792(SI), Z16
+	VMOVUPS      2240(SI), Z17
+	VMOVUPS      2688(SI), Z18
+	VMOVAPS      Z16, Z19
+	VFMADD231PS  Z0, Z12, Z19
+	VFNMADD231PS Z1, Z14, Z19
+	VMOVAPS      Z17, Z20
+	VFMADD231PS  Z0, Z13, Z20
+	VFNMADD231PS Z1, Z15, Z20
+	VMOVAPS      Z20, Z21
+	VFMADD231PS  Z2, Z19, Z21
+	ADDQ         R8, DI
+	VMOVUPS      Z21, (DI)
+	VFNMADD231PS Z2, Z19, Z20
+	ADDQ         R8, DI
+	VMOVUPS      Z20, (DI)
+	VMOVAPS      Z16, Z19
+	VFMADD231PS  Z3, Z12, Z19
+	VFNMADD231PS Z4, Z14, Z19
+	VMOVAPS      Z17, Z20
+	VFMADD231PS  Z3, Z13, Z20
+	VFNMADD231PS Z4, Z15, Z20
+	VMOVAPS      Z20, Z21
+	VFMADD231PS  Z5, Z19, Z21
+	ADDQ         R8, DI
+	VMOVUPS      Z21, (DI)
+	VFNMADD231PS Z5, Z19, Z20
+	ADDQ         R8, DI
+	VMOVUPS      Z20, (DI)
+	VMOVAPS      Z16, Z19
+	VFMADD231PS  Z6, Z12, Z19
+	VFNMADD231PS Z7, Z14, Z19
+	VFMADD231PS  Z6, Z13, Z17
+	VMOVAPS      Z17, Z13
+	VFNMADD231PS Z7, Z15, Z13
+	VMOVAPS      Z13, Z15
+	VFMADD231PS  Z8, Z19, Z15
+	ADDQ         R8, DI
+	VMOVUPS      Z15, (DI)
+	VFNMADD231PS Z8, Z19, Z13
+	ADDQ         R8, DI
+	VMOVUPS      Z13, (DI)
+	VMOVAPS      Z18, Z13
+	VFNMADD231PS Z9, Z12, Z13
+	VMOVAPS      Z13, Z12
+	VFMADD231PS  Z10, Z14, Z12
+	VFNMADD231PS Z11, Z16, Z12
+	ADDQ         R8, DI
+	VMOVUPS      Z12, (DI)
+	ADDQ         $0x40, SI
+	DECQ         R9
+	JNZ          column
+	ADDQ         $0x10, BX
+	MOVQ         to+16(FP), SI
+	CMPQ         BX, SI
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), BX
+	SHLQ         $0x02, BX
+	ADDQ         BX, 3200(SP)
+	LEAQ         tile__size+0(DX), DX
+	DECQ         3208(SP)
+	JNZ          nextTile
+	VZEROUPPER
+	RET
+
+// func fromNarrowInput5x3SquareAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
+TEXT ·fromNarrowInput5x3SquareAVX512(SB), $3216-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float40161000<>+0(SB), Z0
+	VBROADCASTSS float40750000<>+0(SB), Z1
+	VBROADCASTSS float3ea00000<>+0(SB), Z2
+	VBROADCASTSS float3e992000<>+0(SB), Z3
+	VBROADCASTSS float404a4000<>+0(SB), Z4
+	VBROADCASTSS float3f600000<>+0(SB), Z5
+	VBROADCASTSS float3d992000<>+0(SB), Z6
+	VBROADCASTSS float3f5d0000<>+0(SB), Z7
+	VBROADCASTSS float3fe00000<>+0(SB), Z8
+	VBROADCASTSS float3e6a7900<>+0(SB), Z9
+	VBROADCASTSS float402dfd00<>+0(SB), Z10
+	VBROADCASTSS float407b4000<>+0(SB), Z11
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 3200(SP)
+	MOVQ         to+16(FP), BX
+	MOVQ         $-1, SI
+	BZHIQ        BX, SI, SI
+	KMOVW        SI, K1
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 3208(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000007, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x7f
+	JNE        ragged146
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z12
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z13
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z14
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z15
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z16
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z17
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z18
+	JMP        visited147
+
+ragged146:
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z13, Z13, Z13
+	VXORPS     Z14, Z14, Z14
+	VXORPS     Z15, Z15, Z15
+	VXORPS     Z16, Z16, Z16
+	VXORPS     Z17, Z17, Z17
+	VXORPS     Z18, Z18, Z18
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside148
+	VMOVUPS.Z  (R11), K1, Z12
+
+outside148:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside149
+	VMOVUPS.Z  (R11), K1, Z13
+
+outside149:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside150
+	VMOVUPS.Z  (R11), K1, Z14
+
+outside150:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside151
+	VMOVUPS.Z  (R11), K1, Z15
+
+outside151:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside152
+	VMOVUPS.Z  (R11), K1, Z16
+
+outside152:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000020, R9
+	JE         outside153
+	VMOVUPS.Z  (R11), K1, Z17
+
+outside153:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000040, R9
+	JE         outside154
+	VMOVUPS.Z  (R11), K1, Z18
+
+outside154:
+	ADDQ R8, R11
+
+visited147:
+	VMOVAPS      Z16, Z19
+	VFMADD231PS  Z0, Z12, Z19
+	VFNMADD231PS Z1, Z14, Z19
+	VMOVAPS      Z17, Z20
+	VFMADD231PS  Z0, Z13, Z20
+	VFNMADD231PS Z1, Z15, Z20
+	VMOVAPS      Z20, Z21
+	VFMADD231PS  Z2, Z19, Z21
+	VMOVUPS      Z21, (SI)
+	VFNMADD231PS Z2, Z19, Z20
+	VMOVUPS      Z20, 64(SI)
+	VMOVAPS      Z16, Z19
+	VFMADD231PS  Z3, Z12, Z19
+	VFNMADD231PS Z4, Z14, Z19
+	VMOVAPS      Z17, Z20
+	VFMADD231PS  Z3, Z13, Z20
+	VFNMADD231PS Z4, Z15, Z20
+	VMOVAPS      Z20, Z21
+	VFMADD231PS  Z5, Z19, Z21
+	VMOVUPS      Z21, 128(SI)
+	VFNMADD231PS Z5, Z19, Z20
+	VMOVUPS      Z20, 192(SI)
+	VMOVAPS      Z16, Z19
+	VFMADD231PS  Z6, Z12, Z19
+	VFNMADD231PS Z7, Z14, Z19
+	VFMADD231PS  Z6, Z13, Z17
+	VMOVAPS      Z17, Z13
+	VFNMADD231PS Z7, Z15, Z13
+	VMOVAPS      Z13, Z15
+	VFMADD231PS  Z8, Z19, Z15
+	VMOVUPS      Z15, 256(SI)
+	VFNMADD231PS Z8, Z19, Z13
+	VMOVUPS      Z13, 320(SI)
+	VMOVAPS      Z18, Z13
+	VFNMADD231PS Z9, Z12, Z13
+	VMOVAPS      Z13, Z12
+	VFMADD231PS  Z10, Z14, Z12
+	VFNMADD231PS Z11, Z16, Z12
+	VMOVUPS      Z12, 384(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x000001c0, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         3200(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000007, R9
+
+column:
+	VMOVUPS      (SI), Z12
+	VMOVUPS      448(SI), Z13
+	VMOVUPS      896(SI), Z14
+	VMOVUPS      1344(SI), Z15
+	VMOVUPS      1792(SI), Z16
+	VMOVUPS      2240(SI), Z17
+	VMOVUPS      2688(SI), Z18
+	VMOVAPS      Z16, Z19
+	VFMADD231PS  Z0, Z12, Z19
+	VFNMADD231PS Z1, Z14, Z19
+	VMOVAPS      Z17, Z20
+	VFMADD231PS  Z0, Z13, Z20
+	VFNMADD231PS Z1, Z15, Z20
+	VMOVAPS      Z20, Z21
+	VFMADD231PS  Z2, Z19, Z21
+	ADDQ         R8, DI
+	VMOVUPS      Z21, (DI)
+	VFNMADD231PS Z2, Z19, Z20
+	ADDQ         R8, DI
+	VMOVUPS      Z20, (DI)
+	VMOVAPS      Z16, Z19
+	VFMADD231PS  Z3, Z12, Z19
+	VFNMADD231PS Z4, Z14, Z19
+	VMOVAPS      Z17, Z20
+	VFMADD231PS  Z3, Z13, Z20
+	VFNMADD231PS Z4, Z15, Z20
+	VMOVAPS      Z20, Z21
+	VFMADD231PS  Z5, Z19, Z21
+	ADDQ         R8, DI
+	VMOVUPS      Z21, (DI)
+	VFNMADD231PS Z5, Z19, Z20
+	ADDQ         R8, DI
+	VMOVUPS      Z20, (DI)
+	VMOVAPS      Z16, Z19
+	VFMADD231PS  Z6, Z12, Z19
+	VFNMADD231PS Z7, Z14, Z19
+	VFMADD231PS  Z6, Z13, Z17
+	VMOVAPS      Z17, Z13
+	VFNMADD231PS Z7, Z15, Z13
+	VMOVAPS      Z13, Z15
+	VFMADD231PS  Z8, Z19, Z15
+	ADDQ         R8, DI
+	VMOVUPS      Z15, (DI)
+	VFNMADD231PS Z8, Z19, Z13
+	ADDQ         R8, DI
+	VMOVUPS      Z13, (DI)
+	VMOVAPS      Z18, Z13
+	VFNMADD231PS Z9, Z12, Z13
+	VMOVAPS      Z13, Z12
+	VFMADD231PS  Z10, Z14, Z12
+	VFNMADD231PS Z11, Z16, Z12
+	ADDQ         R8, DI
+	VMOVUPS      Z12, (DI)
+	ADDQ         $0x40, SI
+	DECQ         R9
+	JNZ          column
+	ADDQ         $0x10, BX
+	MOVQ         to+16(FP), SI
+	CMPQ         BX, SI
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), BX
+	SHLQ         $0x02, BX
+	ADDQ         BX, 3200(SP)
+	LEAQ         tile__size+0(DX), DX
+	DECQ         3208(SP)
+	JNZ          nextTile
+	VZEROUPPER
+	RET
+
+// func fromGrad5x3SquareAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·fromGrad5x3SquareAVX512(SB), $2320-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3dc80000<>+0(SB), Z0
+	VBROADCASTSS float3c1c4000<>+0(SB), Z1
+	VBROADCASTSS float3ea00000<>+0(SB), Z2
+	VBROADCASTSS float3f440000<>+0(SB), Z3
+	VBROADCASTSS float3f161000<>+0(SB), Z4
+	VBROADCASTSS float3f600000<>+0(SB), Z5
+	VBROADCASTSS float40440000<>+0(SB), Z6
+	VBROADCASTSS float41161000<>+0(SB), Z7
+	VBROADCASTSS float3fe00000<>+0(SB), Z8
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 2304(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 2312(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000005, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x1f
+	JNE        ragged155
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z9
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z10
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z11
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z12
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z13
+	JMP        visited156
+
+ragged155:
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	VXORPS     Z11, Z11, Z11
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z13, Z13, Z13
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside157
+	VMOVUPS    (R11), Z9
+
+outside157:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside158
+	VMOVUPS    (R11), Z10
+
+outside158:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside159
+	VMOVUPS    (R11), Z11
+
+outside159:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside160
+	VMOVUPS    (R11), Z12
+
+outside160:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside161
+	VMOVUPS    (R11), Z13
+
+outside161:
+	ADDQ R8, R11
+
+visited156:
+	VMOVAPS      Z9, Z14
+	VFMADD231PS  Z0, Z11, Z14
+	VFMADD231PS  Z1, Z13, Z14
+	VMOVAPS      Z10, Z15
+	VFMADD231PS  Z0, Z12, Z15
+	VMOVAPS      Z14, Z16
+	VFMADD231PS  Z2, Z15, Z16
+	VMOVUPS      Z16, (SI)
+	VFNMADD231PS Z2, Z15, Z14
+	VMOVUPS      Z14, 64(SI)
+	VMOVAPS      Z9, Z14
+	VFMADD231PS  Z3, Z11, Z14
+	VFMADD231PS  Z4, Z13, Z14
+	VMOVAPS      Z10, Z15
+	VFMADD231PS  Z3, Z12, Z15
+	VMOVAPS      Z14, Z16
+	VFMADD231PS  Z5, Z15, Z16
+	VMOVUPS      Z16, 128(SI)
+	VFNMADD231PS Z5, Z15, Z14
+	VMOVUPS      Z14, 192(SI)
+	VFMADD231PS  Z6, Z11, Z9
+	VFMADD231PS  Z7, Z13, Z9
+	VFMADD231PS  Z6, Z12, Z10
+	VMOVAPS      Z9, Z11
+	VFMADD231PS  Z8, Z10, Z11
+	VMOVUPS      Z11, 256(SI)
+	VFNMADD231PS Z8, Z10, Z9
+	VMOVUPS      Z9, 320(SI)
+	VMOVUPS      Z13, 384(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x000001c0, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         2304(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000007, R9
+
+column:
+	VMOVUPS      (SI), Z9
+	VMOVUPS      448(SI), Z10
+	VMOVUPS      896(SI), Z11
+	VMOVUPS      1344(SI), Z12
+	VMOVUPS      1792(SI), Z13
+	VMOVAPS      Z9, Z14
+	VFMADD231PS  Z0, Z11, Z14
+	VFMADD231PS  Z1, Z13, Z14
+	VMOVAPS      Z10, Z15
+	VFMADD231PS  Z0, Z12, Z15
+	VMOVAPS      Z14, Z16
+	VFMADD231PS  Z2, Z15, Z16
+	ADDQ         R8, DI
+	VMOVUPS      Z16, (DI)
+	VFNMADD231PS Z2, Z15, Z14
+	ADDQ         R8, DI
+	VMOVUPS      Z14, (DI)
+	VMOVAPS      Z9, Z14
+	VFMADD231PS  Z3, Z11, Z14
+	VFMADD231PS  Z4, Z13, Z14
+	VMOVAPS      Z10, Z15
+	VFMADD231PS  Z3, Z12, Z15
+	VMOVAPS      Z14, Z16
+	VFMADD231PS  Z5, Z15, Z16
+	ADDQ         R8, DI
+	VMOVUPS      Z16, (DI)
+	VFNMADD231PS Z5, Z15, Z14
+	ADDQ         R8, DI
+	VMOVUPS      Z14, (DI)
+	VFMADD231PS  Z6, Z11, Z9
+	VFMADD231PS  Z7, Z13, Z9
+	VFMADD231PS  Z6, Z12, Z10
+	VMOVAPS      Z9, Z11
+	VFMADD231PS  Z8, Z10, Z11
+	ADDQ         R8, DI
+	VMOVUPS      Z11, (DI)
+	VFNMADD231PS Z8, Z10, Z9
+	ADDQ         R8, DI
+	VMOVUPS      Z9, (DI)
+	ADDQ         R8, DI
+	VMOVUPS      Z13, (DI)
+	ADDQ         $0x40, SI
+	DECQ         R9
+	JNZ          column
+	ADDQ         $0x10, BX
+	MOVQ         to+16(FP), SI
+	CMPQ         BX, SI
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), BX
+	SHLQ         $0x02, BX
+	ADDQ         BX, 2304(SP)
+	LEAQ         tile__size+0(DX), DX
+	DECQ         2312(SP)
+	JNZ          nextTile
+	VZEROUPPER
+	RET
+
+// func fromKernel5x3SquareAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·fromKernel5x3SquareAVX512(SB), $1424-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3dc80000<>+0(SB), Z0
+	VBROADCASTSS float3ea00000<>+0(SB), Z1
+	VBROADCASTSS float3f4ed313<>+0(SB), Z2
+	VBROADCASTSS floatbf4ed313<>+0(SB), Z3
+	VBROADCASTSS float3f440000<>+0(SB), Z4
+	VBROADCASTSS float3f600000<>+0(SB), Z5
+	VBROADCASTSS floatbebeb1d2<>+0(SB), Z6
+	VBROADCASTSS float3ebeb1d2<>+0(SB), Z7
+	VBROADCASTSS float40440000<>+0(SB), Z8
+	VBROADCASTSS float3fe00000<>+0(SB), Z9
+	VBROADCASTSS float3d2bd9ec<>+0(SB), Z10
+	VBROADCASTSS floatbd2bd9ec<>+0(SB), Z11
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 1408(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 1416(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000003, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x07
+	JNE        ragged162
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z12
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z13
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z14
+	JMP        visited163
+
+ragged162:
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z13, Z13, Z13
+	VXORPS     Z14, Z14, Z14
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside164
+	VMOVUPS    (R11), Z12
+
+outside164:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside165
+	VMOVUPS    (R11), Z13
+
+outside165:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside166
+	VMOVUPS    (R11), Z14
+
+outside166:
+	ADDQ R8, R11
+
+visited163:
+	VMOVAPS      Z12, Z15
+	VFMADD231PS  Z0, Z14, Z15
+	VMOVAPS      Z15, Z16
+	VFMADD231PS  Z1, Z13, Z16
+	VMULPS       Z2, Z16, Z16
+	VMOVUPS      Z16, (SI)
+	VFNMADD231PS Z1, Z13, Z15
+	VMULPS       Z3, Z15, Z15
+	VMOVUPS      Z15, 64(SI)
+	VMOVAPS      Z12, Z15
+	VFMADD231PS  Z4, Z14, Z15
+	VMOVAPS      Z15, Z16
+	VFMADD231PS  Z5, Z13, Z16
+	VMULPS       Z6, Z16, Z16
+	VMOVUPS      Z16, 128(SI)
+	VFNMADD231PS Z5, Z13, Z15
+	VMULPS       Z7, Z15, Z15
+	VMOVUPS      Z15, 192(SI)
+	VFMADD231PS  Z8, Z14, Z12
+	VMOVAPS      Z12, Z15
+	VFMADD231PS  Z9, Z13, Z15
+	VMULPS       Z10, Z15, Z15
+	VMOVUPS      Z15, 256(SI)
+	VFNMADD231PS Z9, Z13, Z12
+	VMULPS       Z11, Z12, Z12
+	VMOVUPS      Z12, 320(SI)
+	VMOVUPS      Z14, 384(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x000001c0, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         1408(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000007, R9
+
+column:
+	VMOVUPS      (SI), Z12
+	VMOVUPS      448(SI), Z13
+	VMOVUPS      896(SI), Z14
+	VMOVAPS      Z12, Z15
+	VFMADD231PS  Z0, Z14, Z15
+	VMOVAPS      Z15, Z16
+	VFMADD231PS  Z1, Z13, Z16
+	VMULPS       Z2, Z16, Z16
+	ADDQ         R8, DI
+	VMOVUPS      Z16, (DI)
+	VFNMADD231PS Z1, Z13, Z15
+	VMULPS       Z3, Z15, Z15
+	ADDQ         R8, DI
+	VMOVUPS      Z15, (DI)
+	VMOVAPS      Z12, Z15
+	VFMADD231PS  Z4, Z14, Z15
+	VMOVAPS      Z15, Z16
+	VFMADD231PS  Z5, Z13, Z16
+	VMULPS       Z6, Z16, Z16
+	ADDQ         R8, DI
+	VMOVUPS      Z16, (DI)
+	VFNMADD231PS Z5, Z13, Z15
+	VMULPS       Z7, Z15, Z15
+	ADDQ         R8, DI
+	VMOVUPS      Z15, (DI)
+	VFMADD231PS  Z8, Z14, Z12
+	VMOVAPS      Z12, Z15
+	VFMADD231PS  Z9, Z13, Z15
+	VMULPS       Z10, Z15, Z15
+	ADDQ         R8, DI
+	VMOVUPS      Z15, (DI)
+	VFNMADD231PS Z9, Z13, Z12
+	VMULPS       Z11, Z12, Z12
+	ADDQ         R8, DI
+	VMOVUPS      Z12, (DI)
+	ADDQ         R8, DI
+	VMOVUPS      Z14, (DI)
+	ADDQ         $0x40, SI
+	DECQ         R9
+	JNZ          column
+	ADDQ         $0x10, BX
+	MOVQ         to+16(FP), SI
+	CMPQ         BX, SI
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), BX
+	SHLQ         $0x02, BX
+	ADDQ         BX, 1408(SP)
+	LEAQ         tile__size+0(DX), DX
+	DECQ         1416(SP)
+	JNZ          nextTile
+	VZEROUPPER
+	RET
+
+// func toOutput5x3SquareAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
+TEXT ·toOutput5x3SquareAVX512(SB), $2328-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3ea00000<>+0(SB), Z0
+	VBROADCASTSS float3f600000<>+0(SB), Z1
+	VBROADCASTSS float3fe00000<>+0(SB), Z2
+	VBROADCASTSS float3dc80000<>+0(SB), Z3
+	VBROADCASTSS float3f440000<>+0(SB), Z4
+	VBROADCASTSS float40440000<>+0(SB), Z5
+	VBROADCASTSS float3cfa0000<>+0(SB), Z6
+	VBROADCASTSS float3f2b8000<>+0(SB), Z7
+	VBROADCASTSS float40ab8000<>+0(SB), Z8
+	VBROADCASTSS float3c1c4000<>+0(SB), Z9
+	VBROADCASTSS float3f161000<>+0(SB), Z10
+	VBROADCASTSS float41161000<>+0(SB), Z11
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 2304(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 2312(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ 2304(SP), DI
+	MOVQ transform_perPoint+0(AX), R8
+	SHLQ $0x02, R8
+	LEAQ (DI)(BX*4), DI
+	SUBQ R8, DI
+	MOVQ $0x00000007, R9
+
+column:
+	ADDQ        R8, DI
+	VMOVUPS     (DI), Z12
+	ADDQ        R8, DI
+	VMOVUPS     (DI), Z13
+	ADDQ        R8, DI
+	VMOVUPS     (DI), Z14
+	ADDQ        R8, DI
+	VMOVUPS     (DI), Z15
+	ADDQ        R8, DI
+	VMOVUPS     (DI), Z16
+	ADDQ        R8, DI
+	VMOVUPS     (DI), Z17
+	ADDQ        R8, DI
+	VMOVUPS     (DI), Z18
+	VADDPS      Z13, Z12, Z19
+	VSUBPS      Z13, Z12, Z12
+	VADDPS      Z15, Z14, Z13
+	VSUBPS      Z15, Z14, Z14
+	VADDPS      Z17, Z16, Z15
+	VSUBPS      Z17, Z16, Z16
+	VADDPS      Z13, Z19, Z17
+	VADDPS      Z15, Z17, Z17
+	VMOVUPS     Z17, (SI)
+	VMULPS      Z0, Z12, Z17
+	VFMADD231PS Z1, Z14, Z17
+	VFMADD231PS Z2, Z16, Z17
+	VMOVUPS     Z17, 448(SI)
+	VMULPS      Z3, Z19, Z17
+	VFMADD231PS Z4, Z13, Z17
+	VFMADD231PS Z5, Z15, Z17
+	VMOVUPS     Z17, 896(SI)
+	VMULPS      Z6, Z12, Z12
+	VFMADD231PS Z7, Z14, Z12
+	VFMADD231PS Z8, Z16, Z12
+	VMOVUPS     Z12, 1344(SI)
+	VMOVAPS     Z18, Z12
+	VFMADD231PS Z9, Z19, Z12
+	VFMADD231PS Z10, Z13, Z12
+	VFMADD231PS Z11, Z15, Z12
+	VMOVUPS     Z12, 1792(SI)
+	ADDQ        $0x40, SI
+	DECQ        R9
+	JNZ         column
+	MOVQ        CX, SI
+	MOVQ        tile_offset+0(DX), DI
+	MOVQ        transform_perCol+0(AX), R8
+	SHLQ        $0x02, R8
+	MOVQ        tile_inside+0(DX), R9
+	ADDQ        BX, DI
+	MOVQ        $0x00000005, R10
+
+row:
+	VMOVUPS     (SI), Z12
+	VMOVUPS     64(SI), Z13
+	VMOVUPS     128(SI), Z14
+	VMOVUPS     192(SI), Z15
+	VMOVUPS     256(SI), Z16
+	VMOVUPS     320(SI), Z17
+	VMOVUPS     384(SI), Z18
+	VADDPS      Z13, Z12, Z19
+	VSUBPS      Z13, Z12, Z12
+	VADDPS      Z15, Z14, Z13
+	VSUBPS      Z15, Z14, Z14
+	VADDPS      Z17, Z16, Z15
+	VSUBPS      Z17, Z16, Z16
+	VADDPS      Z13, Z19, Z17
+	VADDPS      Z15, Z17, Z17
+	VMULPS      Z0, Z12, Z20
+	VFMADD231PS Z1, Z14, Z20
+	VFMADD231PS Z2, Z16, Z20
+	VMULPS      Z3, Z19, Z21
+	VFMADD231PS Z4, Z13, Z21
+	VFMADD231PS Z5, Z15, Z21
+	VMULPS      Z6, Z12, Z12
+	VFMADD231PS Z7, Z14, Z12
+	VFMADD231PS Z8, Z16, Z12
+	VMOVAPS     Z18, Z14
+	VFMADD231PS Z9, Z19, Z14
+	VFMADD231PS Z10, Z13, Z14
+	VMOVAPS     Z14, Z13
+	VFMADD231PS Z11, Z15, Z13
+	CMPQ        transform_epilogue+Epilogue_Links+8(AX), $0x00
+	JE          finished167
+	MOVQ        transform_epilogue+Epilogue_Links+0(AX), R11
+	MOVQ        transform_epilogue+Epilogue_Links+8(AX), R12
+	MOVQ        R12, 2320(SP)
+
+link168:
+	CMPB   Link_Code+0(R11), $0x0f
+	JNE    other170
+	VXORPS Z14, Z14, Z14
+	VMAXPS Z17, Z14, Z17
+	VMAXPS Z20, Z14, Z20
+	VMAXPS Z21, Z14, Z21
+	VMAXPS Z12, Z14, Z12
+	VMAXPS Z13, Z14, Z13
+	JMP    applied169
+
+other170:
+	MOVQ       BX, R12
+	MOVQ       DI, R13
+	ADDQ       transform_epilogue+Epilogue_Col+0(AX), R12
+	ADDQ       transform_epilogue+Epilogue_Offset+0(AX), R13
+	CMPQ       Link_Full+0(R11), $0x00
+	CMOVQNE    R13, R12
+	SHLQ       $0x02, R12
+	ADDQ       Link_Operand+0(R11), R12
+	CMPB       Link_Code+0(R11), $0x10
+	JNE        other171
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x1f
+	JNE        ragged172
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Z17, Z17
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Z20, Z20
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Z21, Z21
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Z12, Z12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Z13, Z13
+	JMP        visited173
+
+ragged172:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside174
+	VADDPS     (R12), Z17, Z17
+
+outside174:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside175
+	VADDPS     (R12), Z20, Z20
+
+outside175:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside176
+	VADDPS     (R12), Z21, Z21
+
+outside176:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside177
+	VADDPS     (R12), Z12, Z12
+
+outside177:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000010, R9
+	JE         outside178
+	VADDPS     (R12), Z13, Z13
+
+outside178:
+	ADDQ R13, R12
+
+visited173:
+	JMP applied169
+
+other171:
+	CMPB       Link_Code+0(R11), $0x1b
+	JNE        other179
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x1f
+	JNE        ragged180
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Z14, Z14, Z14
+	VCMPPS     $0x11, (R12), Z14, K1
+	VMOVUPS.Z  Z17, K1, Z17
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Z14, Z14, Z14
+	VCMPPS     $0x11, (R12), Z14, K1
+	VMOVUPS.Z  Z20, K1, Z20
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Z14, Z14, Z14
+	VCMPPS     $0x11, (R12), Z14, K1
+	VMOVUPS.Z  Z21, K1, Z21
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Z14, Z14, Z14
+	VCMPPS     $0x11, (R12), Z14, K1
+	VMOVUPS.Z  Z12, K1, Z12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Z14, Z14, Z14
+	VCMPPS     $0x11, (R12), Z14, K1
+	VMOVUPS.Z  Z13, K1, Z13
+	JMP        visited181
+
+ragged180:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside182
+	VXORPS     Z14, Z14, Z14
+	VCMPPS     $0x11, (R12), Z14, K1
+	VMOVUPS.Z  Z17, K1, Z17
+
+outside182:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside183
+	VXORPS     Z14, Z14, Z14
+	VCMPPS     $0x11, (R12), Z14, K1
+	VMOVUPS.Z  Z20, K1, Z20
+
+outside183:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside184
+	VXORPS     Z14, Z14, Z14
+	VCMPPS     $0x11, (R12), Z14, K1
+	VMOVUPS.Z  Z21, K1, Z21
+
+outside184:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside185
+	VXORPS     Z14, Z14, Z14
+	VCMPPS     $0x11, (R12), Z14, K1
+	VMOVUPS.Z  Z12, K1, Z12
+
+outside185:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000010, R9
+	JE         outside186
+	VXORPS     Z14, Z14, Z14
+	VCMPPS     $0x11, (R12), Z14, K1
+	VMOVUPS.Z  Z13, K1, Z13
+
+outside186:
+	ADDQ R13, R12
+
+visited181:
+	JMP applied169
+
+other179:
+	CMPB       Link_Code+0(R11), $0x12
+	JNE        other187
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x1f
+	JNE        ragged188
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Z17, Z17
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Z20, Z20
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Z21, Z21
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Z12, Z12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Z13, Z13
+	JMP        visited189
+
+ragged188:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside190
+	VMULPS     (R12), Z17, Z17
+
+outside190:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside191
+	VMULPS     (R12), Z20, Z20
+
+outside191:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside192
+	VMULPS     (R12), Z21, Z21
+
+outside192:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside193
+	VMULPS     (R12), Z12, Z12
+
+outside193:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000010, R9
+	JE         outside194
+	VMULPS     (R12), Z13, Z13
+
+outside194:
+	ADDQ R13, R12
+
+visited189:
+	JMP applied169
+
+other187:
+	CMPB       Link_Code+0(R11), $0x11
+	JNE        other195
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x1f
+	JNE        ragged196
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Z17, Z17
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Z20, Z20
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Z21, Z21
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Z12, Z12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Z13, Z13
+	JMP        visited197
+
+ragged196:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside198
+	VSUBPS     (R12), Z17, Z17
+
+outside198:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside199
+	VSUBPS     (R12), Z20, Z20
+
+outside199:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside200
+	VSUBPS     (R12), Z21, Z21
+
+outside200:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside201
+	VSUBPS     (R12), Z12, Z12
+
+outside201:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000010, R9
+	JE         outside202
+	VSUBPS     (R12), Z13, Z13
+
+outside202:
+	ADDQ R13, R12
+
+visited197:
+	JMP applied169
+
+other195:
+applied169:
+	LEAQ Link__size+0(R11), R11
+	DECQ 2320(SP)
+	JNZ  link168
+
+finished167:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x1f
+	JNE        ragged203
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Z17, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Z20, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Z21, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Z12, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Z13, (R11)
+	JMP        visited204
+
+ragged203:
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside205
+	VMOVUPS    Z17, (R11)
+
+outside205:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside206
+	VMOVUPS    Z20, (R11)
+
+outside206:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside207
+	VMOVUPS    Z21, (R11)
+
+outside207:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside208
+	VMOVUPS    Z12, (R11)
+
+outside208:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside209
+	VMOVUPS    Z13, (R11)
+
+outside209:
+	ADDQ R8, R11
+
+visited204:
+	ADDQ transform_perRow+0(AX), DI
+	SHRQ $0x08, R9
+	ADDQ $0x000001c0, SI
+	DECQ R10
+	JNZ  row
+	ADDQ $0x10, BX
+	MOVQ to+16(FP), SI
+	CMPQ BX, SI
+	JLT  vector
+	MOVQ transform_perTile+0(AX), BX
+	SHLQ $0x02, BX
+	ADDQ BX, 2304(SP)
+	LEAQ tile__size+0(DX), DX
+	DECQ 2312(SP)
+	JNZ  nextTile
+	VZEROUPPER
+	RET
+
+// func toKernel5x3SquareAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·toKernel5x3SquareAVX512(SB), $1424-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3f4ed313<>+0(SB), Z0
+	VBROADCASTSS float3ebeb1d2<>+0(SB), Z1
+	VBROADCASTSS float3d2bd9ec<>+0(SB), Z2
+	VBROADCASTSS float3e8143ec<>+0(SB), Z3
+	VBROADCASTSS float3ea6db97<>+0(SB), Z4
+	VBROADCASTSS float3d965eaf<>+0(SB), Z5
+	VBROADCASTSS float3da194e7<>+0(SB), Z6
+	VBROADCASTSS float3e920025<>+0(SB), Z7
+	VBROADCASTSS float3e0392d9<>+0(SB), Z8
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 1408(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 1416(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ 1408(SP), DI
+	MOVQ transform_perPoint+0(AX), R8
+	SHLQ $0x02, R8
+	LEAQ (DI)(BX*4), DI
+	SUBQ R8, DI
+	MOVQ $0x00000007, R9
+
+column:
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Z9
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Z10
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Z11
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Z12
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Z13
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Z14
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Z15
+	VSUBPS       Z10, Z9, Z16
+	VADDPS       Z10, Z9, Z9
+	VSUBPS       Z12, Z11, Z10
+	VADDPS       Z12, Z11, Z11
+	VSUBPS       Z14, Z13, Z12
+	VADDPS       Z14, Z13, Z13
+	VMULPS       Z0, Z16, Z14
+	VFNMADD231PS Z1, Z10, Z14
+	VFMADD231PS  Z2, Z12, Z14
+	VMOVUPS      Z14, (SI)
+	VMULPS       Z3, Z9, Z9
+	VFNMADD231PS Z4, Z11, Z9
+	VFMADD231PS  Z5, Z13, Z9
+	VMOVUPS      Z9, 448(SI)
+	VMOVAPS      Z15, Z9
+	VFMADD231PS  Z6, Z16, Z9
+	VFNMADD231PS Z7, Z10, Z9
+	VFMADD231PS  Z8, Z12, Z9
+	VMOVUPS      Z9, 896(SI)
+	ADDQ         $0x40, SI
+	DECQ         R9
+	JNZ          column
+	MOVQ         CX, SI
+	MOVQ         tile_offset+0(DX), DI
+	MOVQ         transform_perCol+0(AX), R8
+	SHLQ         $0x02, R8
+	MOVQ         tile_inside+0(DX), R9
+	ADDQ         BX, DI
+	MOVQ         $0x00000003, R10
+
+row:
+	VMOVUPS      (SI), Z9
+	VMOVUPS      64(SI), Z10
+	VMOVUPS      128(SI), Z11
+	VMOVUPS      192(SI), Z12
+	VMOVUPS      256(SI), Z13
+	VMOVUPS      320(SI), Z14
+	VMOVUPS      384(SI), Z15
+	VSUBPS       Z10, Z9, Z16
+	VADDPS       Z10, Z9, Z9
+	VSUBPS       Z12, Z11, Z10
+	VADDPS       Z12, Z11, Z11
+	VSUBPS       Z14, Z13, Z12
+	VADDPS       Z14, Z13, Z13
+	VMULPS       Z0, Z16, Z14
+	VFNMADD231PS Z1, Z10, Z14
+	VFMADD231PS  Z2, Z12, Z14
+	VMULPS       Z3, Z9, Z9
+	VFNMADD231PS Z4, Z11, Z9
+	VFMADD231PS  Z5, Z13, Z9
+	VMOVAPS      Z15, Z11
+	VFMADD231PS  Z6, Z16, Z11
+	VFNMADD231PS Z7, Z10, Z11
+	VMOVAPS      Z11, Z10
+	VFMADD231PS  Z8, Z12, Z10
+	MOVQ         transform_grid+0(AX), R11
+	LEAQ         (R11)(DI*4), R11
+	MOVQ         tile_ahead+0(DX), R12
+	SHLQ         $0x02, R12
+	CMPB         R9, $0x07
+	JNE          ragged210
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Z14, (R11)
+	ADDQ         R8, R11
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Z9, (R11)
+	ADDQ         R8, R11
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Z10, (R11)
+	JMP          visited211
+
+ragged210:
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside212
+	VMOVUPS    Z14, (R11)
+
+outside212:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside213
+	VMOVUPS    Z9, (R11)
+
+outside213:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside214
+	VMOVUPS    Z10, (R11)
+
+outside214:
+	ADDQ R8, R11
+
+visited211:
+	ADDQ transform_perRow+0(AX), DI
+	SHRQ $0x08, R9
+	ADDQ $0x000001c0, SI
+	DECQ R10
+	JNZ  row
+	ADDQ $0x10, BX
+	MOVQ to+16(FP), SI
+	CMPQ BX, SI
+	JLT  vector
+	MOVQ transform_perTile+0(AX), BX
+	SHLQ $0x02, BX
+	ADDQ BX, 1408(SP)
+	LEAQ tile__size+0(DX), DX
+	DECQ 1416(SP)
+	JNZ  nextTile
+	VZEROUPPER
+	RET
+
+// func fromInput4x4SquareAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·fromInput4x4SquareAVX512(SB), $3216-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float40161000<>+0(SB), Z0
+	VBROADCASTSS float40750000<>+0(SB), Z1
+	VBROADCASTSS float3ea00000<>+0(SB), Z2
+	VBROADCASTSS float3e992000<>+0(SB), Z3
+	VBROADCASTSS float404a4000<>+0(SB), Z4
+	VBROADCASTSS float3f600000<>+0(SB), Z5
+	VBROADCASTSS float3d992000<>+0(SB), Z6
+	VBROADCASTSS float3f5d0000<>+0(SB), Z7
+	VBROADCASTSS float3fe00000<>+0(SB), Z8
+	VBROADCASTSS float3e6a7900<>+0(SB), Z9
+	VBROADCASTSS float402dfd00<>+0(SB), Z10
+	VBROADCASTSS float407b4000<>+0(SB), Z11
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 3200(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 3208(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000007, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x7f
+	JNE        ragged215
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z12
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z13
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z14
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z15
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z16
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z17
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z18
+	JMP        visited216
+
+ragged215:
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z13, Z13, Z13
+	VXORPS     Z14, Z14, Z14
+	VXORPS     Z15, Z15, Z15
+	VXORPS     Z16, Z16, Z16
+	VXORPS     Z17, Z17, Z17
+	VXORPS     Z18, Z18, Z18
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside217
+	VMOVUPS    (R11), Z12
+
+outside217:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside218
+	VMOVUPS    (R11), Z13
+
+outside218:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside219
+	VMOVUPS    (R11), Z14
+
+outside219:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside220
+	VMOVUPS    (R11), Z15
+
+outside220:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside221
+	VMOVUPS    (R11), Z16
+
+outside221:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000020, R9
+	JE         outside222
+	VMOVUPS    (R11), Z17
+
+outside222:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000040, R9
+	JE         outside223
+	VMOVUPS    (R11), Z18
+
+outside223:
+	ADDQ R8, R11
+
+visited216:
+	VMOVAPS      Z16, Z19
+	VFMADD231PS  Z0, Z12, Z19
+	VFNMADD231PS Z1, Z14, Z19
+	VMOVAPS      Z17, Z20
+	VFMADD231PS  Z0, Z13, Z20
+	VFNMADD231PS Z1, Z15, Z20
+	VMOVAPS      Z20, Z21
+	VFMADD231PS  Z2, Z19, Z21
+	VMOVUPS      Z21, (SI)
+	VFNMADD231PS Z2, Z19, Z20
+	VMOVUPS      Z20, 64(SI)
+	VMOVAPS      Z16, Z19
+	VFMADD231PS  Z3, Z12, Z19
+	VFNMADD231PS Z4, Z14, Z19
+	VMOVAPS      Z17, Z20
+	VFMADD231PS  Z3, Z13, Z20
+	VFNMADD231PS Z4, Z15, Z20
+	VMOVAPS      Z20, Z21
+	VFMADD231PS  Z5, Z19, Z21
+	VMOVUPS      Z21, 128(SI)
+	VFNMADD231PS Z5, Z19, Z20
+	VMOVUPS      Z20, 192(SI)
+	VMOVAPS      Z16, Z19
+	VFMADD231PS  Z6, Z12, Z19
+	VFNMADD231PS Z7, Z14, Z19
+	VFMADD231PS  Z6, Z13, Z17
+	VMOVAPS      Z17, Z13
+	VFNMADD231PS Z7, Z15, Z13
+	VMOVAPS      Z13, Z15
+	VFMADD231PS  Z8, Z19, Z15
+	VMOVUPS      Z15, 256(SI)
+	VFNMADD231PS Z8, Z19, Z13
+	VMOVUPS      Z13, 320(SI)
+	VMOVAPS      Z18, Z13
+	VFNMADD231PS Z9, Z12, Z13
+	VMOVAPS      Z13, Z12
+	VFMADD231PS  Z10, Z14, Z12
+	VFNMADD231PS Z11, Z16, Z12
+	VMOVUPS      Z12, 384(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x000001c0, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         3200(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000007, R9
+
+column:
+	VMOVUPS      (SI), Z12
+	VMOVUPS      448(SI), Z13
+	VMOVUPS      896(SI), Z14
+	VMOVUPS      1344(SI), Z15
+	VMOVUPS      1792(SI), Z16
+	VMOVUPS      2240(SI), Z17
+	VMOVUPS      2688(SI), Z18
+	VMOVAPS      Z16, Z19
+	VFMADD231PS  Z0, Z12, Z19
+	VFNMADD231PS Z1, Z14, Z19
+	VMOVAPS      Z17, Z20
+	VFMADD231PS  Z0, Z13, Z20
+	VFNMADD231PS Z1, Z15, Z20
+	VMOVAPS      Z20, Z21
+	VFMADD231PS  Z2, Z19, Z21
+	ADDQ         R8, DI
+	VMOVUPS      Z21, (DI)
+	VFNMADD231PS Z2, Z19, Z20
+	ADDQ         R8, DI
+	VMOVUPS      Z20, (DI)
+	VMOVAPS      Z16, Z19
+	VFMADD231PS  Z3, Z12, Z19
+	VFNMADD231PS Z4, Z14, Z19
+	VMOVAPS      Z17, Z20
+	VFMADD231PS  Z3, Z13, Z20
+	VFNMADD231PS Z4, Z15, Z20
+	VMOVAPS      Z20, Z21
+	VFMADD231PS  Z5, Z19, Z21
+	ADDQ         R8, DI
+	VMOVUPS      Z21, (DI)
+	VFNMADD231PS Z5, Z19, Z20
+	ADDQ         R8, DI
+	VMOVUPS      Z20, (DI)
+	VMOVAPS      Z16, Z19
+	VFMADD231PS  Z6, Z12, Z19
+	VFNMADD231PS Z7, Z14, Z19
+	VFMADD231PS  Z6, Z13, Z17
+	VMOVAPS      Z17, Z13
+	VFNMADD231PS Z7, Z15, Z13
+	VMOVAPS      Z13, Z15
+	VFMADD231PS  Z8, Z19, Z15
+	ADDQ         R8, DI
+	VMOVUPS      Z15, (DI)
+	VFNMADD231PS Z8, Z19, Z13
+	ADDQ         R8, DI
+	VMOVUPS      Z13, (DI)
+	VMOVAPS      Z18, Z13
+	VFNMADD231PS Z9, Z12, Z13
+	VMOVAPS      Z13, Z12
+	VFMADD231PS  Z10, Z14, Z12
+	VFNMADD231PS Z11, Z16, Z12
+	ADDQ         R8, DI
+	VMOVUPS      Z12, (DI)
+	ADDQ         $0x40, SI
+	DECQ         R9
+	JNZ          column
+	ADDQ         $0x10, BX
+	MOVQ         to+16(FP), SI
+	CMPQ         BX, SI
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), BX
+	SHLQ         $0x02, BX
+	ADDQ         BX, 3200(SP)
+	LEAQ         tile__size+0(DX), DX
+	DECQ         3208(SP)
+	JNZ          nextTile
+	VZEROUPPER
+	RET
+
+// func fromNarrowInput4x4SquareAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
+TEXT ·fromNarrowInput4x4SquareAVX512(SB), $3216-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float40161000<>+0(SB), Z0
+	VBROADCASTSS float40750000<>+0(SB), Z1
+	VBROADCASTSS float3ea00000<>+0(SB), Z2
+	VBROADCASTSS float3e992000<>+0(SB), Z3
+	VBROADCASTSS float404a4000<>+0(SB), Z4
+	VBROADCASTSS float3f600000<>+0(SB), Z5
+	VBROADCASTSS float3d992000<>+0(SB), Z6
+	VBROADCASTSS float3f5d0000<>+0(SB), Z7
+	VBROADCASTSS float3fe00000<>+0(SB), Z8
+	VBROADCASTSS float3e6a7900<>+0(SB), Z9
+	VBROADCASTSS float402dfd00<>+0(SB), Z10
+	VBROADCASTSS float407b4000<>+0(SB), Z11
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 3200(SP)
+	MOVQ         to+16(FP), BX
+	MOVQ         $-1, SI
+	BZHIQ        BX, SI, SI
+	KMOVW        SI, K1
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 3208(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000007, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x7f
+	JNE        ragged224
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z12
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z13
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z14
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z15
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z16
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z17
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z18
+	JMP        visited225
+
+ragged224:
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z13, Z13, Z13
+	VXORPS     Z14, Z14, Z14
+	VXORPS     Z15, Z15, Z15
+	VXORPS     Z16, Z16, Z16
+	VXORPS     Z17, Z17, Z17
+	VXORPS     Z18, Z18, Z18
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside226
+	VMOVUPS.Z  (R11), K1, Z12
+
+outside226:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside227
+	VMOVUPS.Z  (R11), K1, Z13
+
+outside227:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside228
+	VMOVUPS.Z  (R11), K1, Z14
+
+outside228:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside229
+	VMOVUPS.Z  (R11), K1, Z15
+
+outside229:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside230
+	VMOVUPS.Z  (R11), K1, Z16
+
+outside230:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000020, R9
+	JE         outside231
+	VMOVUPS.Z  (R11), K1, Z17
+
+outside231:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000040, R9
+	JE         outside232
+	VMOVUPS.Z  (R11), K1, Z18
+
+outside232:
+	ADDQ R8, R11
+
+visited225:
+	VMOVAPS      Z16, Z19
+	VFMADD231PS  Z0, Z12, Z19
+	VFNMADD231PS Z1, Z14, Z19
+	VMOVAPS      Z17, Z20
+	VFMADD231PS  Z0, Z13, Z20
+	VFNMADD231PS Z1, Z15, Z20
+	VMOVAPS      Z20, Z21
+	VFMADD231PS  Z2, Z19, Z21
+	VMOVUPS      Z21, (SI)
+	VFNMADD231PS Z2, Z19, Z20
+	VMOVUPS      Z20, 64(SI)
+	VMOVAPS      Z16, Z19
+	VFMADD231PS  Z3, Z12, Z19
+	VFNMADD231PS Z4, Z14, Z19
+	VMOVAPS      Z17, Z20
+	VFMADD231PS  Z3, Z13, Z20
+	VFNMADD231PS Z4, Z15, Z20
+	VMOVAPS      Z20, Z21
+	VFMADD231PS  Z5, Z19, Z21
+	VMOVUPS      Z21, 128(SI)
+	VFNMADD231PS Z5, Z19, Z20
+	VMOVUPS      Z20, 192(SI)
+	VMOVAPS      Z16, Z19
+	VFMADD231PS  Z6, Z12, Z19
+	VFNMADD231PS Z7, Z14, Z19
+	VFMADD231PS  Z6, Z13, Z17
+	VMOVAPS      Z17, Z13
+	VFNMADD231PS Z7, Z15, Z13
+	VMOVAPS      Z13, Z15
+	VFMADD231PS  Z8, Z19, Z15
+	VMOVUPS      Z15, 256(SI)
+	VFNMADD231PS Z8, Z19, Z13
+	VMOVUPS      Z13, 320(SI)
+	VMOVAPS      Z18, Z13
+	VFNMADD231PS Z9, Z12, Z13
+	VMOVAPS      Z13, Z12
+	VFMADD231PS  Z10, Z14, Z12
+	VFNMADD231PS Z11, Z16, Z12
+	VMOVUPS      Z12, 384(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x000001c0, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         3200(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000007, R9
+
+column:
+	VMOVUPS      (SI), Z12
+	VMOVUPS      448(SI), Z13
+	VMOVUPS      896(SI), Z14
+	VMOVUPS      1344(SI), Z15
+	VMOVUPS      1792(SI), Z16
+	VMOVUPS      2240(SI), Z17
+	VMOVUPS      2688(SI), Z18
+	VMOVAPS      Z16, Z19
+	VFMADD231PS  Z0, Z12, Z19
+	VFNMADD231PS Z1, Z14, Z19
+	VMOVAPS      Z17, Z20
+	VFMADD231PS  Z0, Z13, Z20
+	VFNMADD231PS Z1, Z15, Z20
+	VMOVAPS      Z20, Z21
+	VFMADD231PS  Z2, Z19, Z21
+	ADDQ         R8, DI
+	VMOVUPS      Z21, (DI)
+	VFNMADD231PS Z2, Z19, Z20
+	ADDQ         R8, DI
+	VMOVUPS      Z20, (DI)
+	VMOVAPS      Z16, Z19
+	VFMADD231PS  Z3, Z12, Z19
+	VFNMADD231PS Z4, Z14, Z19
+	VMOVAPS      Z17, Z20
+	VFMADD231PS  Z3, Z13, Z20
+	VFNMADD231PS Z4, Z15, Z20
+	VMOVAPS      Z20, Z21
+	VFMADD231PS  Z5, Z19, Z21
+	ADDQ         R8, DI
+	VMOVUPS      Z21, (DI)
+	VFNMADD231PS Z5, Z19, Z20
+	ADDQ         R8, DI
+	VMOVUPS      Z20, (DI)
+	VMOVAPS      Z16, Z19
+	VFMADD231PS  Z6, Z12, Z19
+	VFNMADD231PS Z7, Z14, Z19
+	VFMADD231PS  Z6, Z13, Z17
+	VMOVAPS      Z17, Z13
+	VFNMADD231PS Z7, Z15, Z13
+	VMOVAPS      Z13, Z15
+	VFMADD231PS  Z8, Z19, Z15
+	ADDQ         R8, DI
+	VMOVUPS      Z15, (DI)
+	VFNMADD231PS Z8, Z19, Z13
+	ADDQ         R8, DI
+	VMOVUPS      Z13, (DI)
+	VMOVAPS      Z18, Z13
+	VFNMADD231PS Z9, Z12, Z13
+	VMOVAPS      Z13, Z12
+	VFMADD231PS  Z10, Z14, Z12
+	VFNMADD231PS Z11, Z16, Z12
+	ADDQ         R8, DI
+	VMOVUPS      Z12, (DI)
+	ADDQ         $0x40, SI
+	DECQ         R9
+	JNZ          column
+	ADDQ         $0x10, BX
+	MOVQ         to+16(FP), SI
+	CMPQ         BX, SI
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), BX
+	SHLQ         $0x02, BX
+	ADDQ         BX, 3200(SP)
+	LEAQ         tile__size+0(DX), DX
+	DECQ         3208(SP)
+	JNZ          nextTile
+	VZEROUPPER
+	RET
+
+// func fromGrad4x4SquareAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·fromGrad4x4SquareAVX512(SB), $1872-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3dc80000<>+0(SB), Z0
+	VBROADCASTSS float3ea00000<>+0(SB), Z1
+	VBROADCASTSS float3f440000<>+0(SB), Z2
+	VBROADCASTSS float3f600000<>+0(SB), Z3
+	VBROADCASTSS float40440000<>+0(SB), Z4
+	VBROADCASTSS float3fe00000<>+0(SB), Z5
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 1856(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 1864(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000004, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x0f
+	JNE        ragged233
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z7
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z8
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z9
+	JMP        visited234
+
+ragged233:
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside235
+	VMOVUPS    (R11), Z6
+
+outside235:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside236
+	VMOVUPS    (R11), Z7
+
+outside236:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside237
+	VMOVUPS    (R11), Z8
+
+outside237:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside238
+	VMOVUPS    (R11), Z9
+
+outside238:
+	ADDQ R8, R11
+
+visited234:
+	VMOVAPS      Z6, Z10
+	VFMADD231PS  Z0, Z8, Z10
+	VMOVAPS      Z7, Z11
+	VFMADD231PS  Z0, Z9, Z11
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z1, Z11, Z12
+	VMOVUPS      Z12, (SI)
+	VFNMADD231PS Z1, Z11, Z10
+	VMOVUPS      Z10, 64(SI)
+	VMOVAPS      Z6, Z10
+	VFMADD231PS  Z2, Z8, Z10
+	VMOVAPS      Z7, Z11
+	VFMADD231PS  Z2, Z9, Z11
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z3, Z11, Z12
+	VMOVUPS      Z12, 128(SI)
+	VFNMADD231PS Z3, Z11, Z10
+	VMOVUPS      Z10, 192(SI)
+	VFMADD231PS  Z4, Z8, Z6
+	VFMADD231PS  Z4, Z9, Z7
+	VMOVAPS      Z6, Z8
+	VFMADD231PS  Z5, Z7, Z8
+	VMOVUPS      Z8, 256(SI)
+	VFNMADD231PS Z5, Z7, Z6
+	VMOVUPS      Z6, 320(SI)
+	VMOVUPS      Z9, 384(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x000001c0, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         1856(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000007, R9
+
+column:
+	VMOVUPS      (SI), Z6
+	VMOVUPS      448(SI), Z7
+	VMOVUPS      896(SI), Z8
+	VMOVUPS      1344(SI), Z9
+	VMOVAPS      Z6, Z10
+	VFMADD231PS  Z0, Z8, Z10
+	VMOVAPS      Z7, Z11
+	VFMADD231PS  Z0, Z9, Z11
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z1, Z11, Z12
+	ADDQ         R8, DI
+	VMOVUPS      Z12, (DI)
+	VFNMADD231PS Z1, Z11, Z10
+	ADDQ         R8, DI
+	VMOVUPS      Z10, (DI)
+	VMOVAPS      Z6, Z10
+	VFMADD231PS  Z2, Z8, Z10
+	VMOVAPS      Z7, Z11
+	VFMADD231PS  Z2, Z9, Z11
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z3, Z11, Z12
+	ADDQ         R8, DI
+	VMOVUPS      Z12, (DI)
+	VFNMADD231PS Z3, Z11, Z10
+	ADDQ         R8, DI
+	VMOVUPS      Z10, (DI)
+	VFMADD231PS  Z4, Z8, Z6
+	VFMADD231PS  Z4, Z9, Z7
+	VMOVAPS      Z6, Z8
+	VFMADD231PS  Z5, Z7, Z8
+	ADDQ         R8, DI
+	VMOVUPS      Z8, (DI)
+	VFNMADD231PS Z5, Z7, Z6
+	ADDQ         R8, DI
+	VMOVUPS      Z6, (DI)
+	ADDQ         R8, DI
+	VMOVUPS      Z9, (DI)
+	ADDQ         $0x40, SI
+	DECQ         R9
+	JNZ          column
+	ADDQ         $0x10, BX
+	MOVQ         to+16(FP), SI
+	CMPQ         BX, SI
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), BX
+	SHLQ         $0x02, BX
+	ADDQ         BX, 1856(SP)
+	LEAQ         tile__size+0(DX), DX
+	DECQ         1864(SP)
+	JNZ          nextTile
+	VZEROUPPER
+	RET
+
+// func fromKernel4x4SquareAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·fromKernel4x4SquareAVX512(SB), $1872-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3dc80000<>+0(SB), Z0
+	VBROADCASTSS float3ea00000<>+0(SB), Z1
+	VBROADCASTSS float3f4ed313<>+0(SB), Z2
+	VBROADCASTSS floatbf4ed313<>+0(SB), Z3
+	VBROADCASTSS float3f440000<>+0(SB), Z4
+	VBROADCASTSS float3f600000<>+0(SB), Z5
+	VBROADCASTSS floatbebeb1d2<>+0(SB), Z6
+	VBROADCASTSS float3ebeb1d2<>+0(SB), Z7
+	VBROADCASTSS float40440000<>+0(SB), Z8
+	VBROADCASTSS float3fe00000<>+0(SB), Z9
+	VBROADCASTSS float3d2bd9ec<>+0(SB), Z10
+	VBROADCASTSS floatbd2bd9ec<>+0(SB), Z11
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 1856(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 1864(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000004, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x0f
+	JNE        ragged239
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z12
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z13
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z14
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z15
+	JMP        visited240
+
+ragged239:
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z13, Z13, Z13
+	VXORPS     Z14, Z14, Z14
+	VXORPS     Z15, Z15, Z15
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside241
+	VMOVUPS    (R11), Z12
+
+outside241:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside242
+	VMOVUPS    (R11), Z13
+
+outside242:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside243
+	VMOVUPS    (R11), Z14
+
+outside243:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside244
+	VMOVUPS    (R11), Z15
+
+outside244:
+	ADDQ R8, R11
+
+visited240:
+	VMOVAPS      Z12, Z16
+	VFMADD231PS  Z0, Z14, Z16
+	VMOVAPS      Z13, Z17
+	VFMADD231PS  Z0, Z15, Z17
+	VMOVAPS      Z16, Z18
+	VFMADD231PS  Z1, Z17, Z18
+	VMULPS       Z2, Z18, Z18
+	VMOVUPS      Z18, (SI)
+	VFNMADD231PS Z1, Z17, Z16
+	VMULPS       Z3, Z16, Z16
+	VMOVUPS      Z16, 64(SI)
+	VMOVAPS      Z12, Z16
+	VFMADD231PS  Z4, Z14, Z16
+	VMOVAPS      Z13, Z17
+	VFMADD231PS  Z4, Z15, Z17
+	VMOVAPS      Z16, Z18
+	VFMADD231PS  Z5, Z17, Z18
+	VMULPS       Z6, Z18, Z18
+	VMOVUPS      Z18, 128(SI)
+	VFNMADD231PS Z5, Z17, Z16
+	VMULPS       Z7, Z16, Z16
+	VMOVUPS      Z16, 192(SI)
+	VFMADD231PS  Z8, Z14, Z12
+	VFMADD231PS  Z8, Z15, Z13
+	VMOVAPS      Z12, Z14
+	VFMADD231PS  Z9, Z13, Z14
+	VMULPS       Z10, Z14, Z14
+	VMOVUPS      Z14, 256(SI)
+	VFNMADD231PS Z9, Z13, Z12
+	VMULPS       Z11, Z12, Z12
+	VMOVUPS      Z12, 320(SI)
+	VMOVUPS      Z15, 384(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x000001c0, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         1856(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000007, R9
+
+column:
+	VMOVUPS      (SI), Z12
+	VMOVUPS      448(SI), Z13
+	VMOVUPS      896(SI), Z14
+	VMOVUPS      1344(SI), Z15
+	VMOVAPS      Z12, Z16
+	VFMADD231PS  Z0, Z14, Z16
+	VMOVAPS      Z13, Z17
+	VFMADD231PS  Z0, Z15, Z17
+	VMOVAPS      Z16, Z18
+	VFMADD231PS  Z1, Z17, Z18
+	VMULPS       Z2, Z18, Z18
+	ADDQ         R8, DI
+	VMOVUPS      Z18, (DI)
+	VFNMADD231PS Z1, Z17, Z16
+	VMULPS       Z3, Z16, Z16
+	ADDQ         R8, DI
+	VMOVUPS      Z16, (DI)
+	VMOVAPS      Z12, Z16
+	VFMADD231PS  Z4, Z14, Z16
+	VMOVAPS      Z13, Z17
+	VFMADD231PS  Z4, Z15, Z17
+	VMOVAPS      Z16, Z18
+	VFMADD231PS  Z5, Z17, Z18
+	VMULPS       Z6, Z18, Z18
+	ADDQ         R8, DI
+	VMOVUPS      Z18, (DI)
+	VFNMADD231PS Z5, Z17, Z16
+	VMULPS       Z7, Z16, Z16
+	ADDQ         R8, DI
+	VMOVUPS      Z16, (DI)
+	VFMADD231PS  Z8, Z14, Z12
+	VFMADD231PS  Z8, Z15, Z13
+	VMOVAPS      Z12, Z14
+	VFMADD231PS  Z9, Z13, Z14
+	VMULPS       Z10, Z14, Z14
+	ADDQ         R8, DI
+	VMOVUPS      Z14, (DI)
+	VFNMADD231PS Z9, Z13, Z12
+	VMULPS       Z11, Z12, Z12
+	ADDQ         R8, DI
+	VMOVUPS      Z12, (DI)
+	ADDQ         R8, DI
+	VMOVUPS      Z15, (DI)
+	ADDQ         $0x40, SI
+	DECQ         R9
+	JNZ          column
+	ADDQ         $0x10, BX
+	MOVQ         to+16(FP), SI
+	CMPQ         BX, SI
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), BX
+	SHLQ         $0x02, BX
+	ADDQ         BX, 1856(SP)
+	LEAQ         tile__size+0(DX), DX
+	DECQ         1864(SP)
+	JNZ          nextTile
+	VZEROUPPER
+	RET
+
+// func toOutput4x4SquareAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
+TEXT ·toOutput4x4SquareAVX512(SB), $1880-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3ea00000<>+0(SB), Z0
+	VBROADCASTSS float3f600000<>+0(SB), Z1
+	VBROADCASTSS float3fe00000<>+0(SB), Z2
+	VBROADCASTSS float3dc80000<>+0(SB), Z3
+	VBROADCASTSS float3f440000<>+0(SB), Z4
+	VBROADCASTSS float40440000<>+0(SB), Z5
+	VBROADCASTSS float3cfa0000<>+0(SB), Z6
+	VBROADCASTSS float3f2b8000<>+0(SB), Z7
+	VBROADCASTSS float40ab8000<>+0(SB), Z8
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 1856(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 1864(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ 1856(SP), DI
+	MOVQ transform_perPoint+0(AX), R8
+	SHLQ $0x02, R8
+	LEAQ (DI)(BX*4), DI
+	SUBQ R8, DI
+	MOVQ $0x00000007, R9
+
+column:
+	ADDQ        R8, DI
+	VMOVUPS     (DI), Z9
+	ADDQ        R8, DI
+	VMOVUPS     (DI), Z10
+	ADDQ        R8, DI
+	VMOVUPS     (DI), Z11
+	ADDQ        R8, DI
+	VMOVUPS     (DI), Z12
+	ADDQ        R8, DI
+	VMOVUPS     (DI), Z13
+	ADDQ        R8, DI
+	VMOVUPS     (DI), Z14
+	ADDQ        R8, DI
+	VMOVUPS     (DI), Z15
+	VADDPS      Z10, Z9, Z16
+	VSUBPS      Z10, Z9, Z9
+	VADDPS      Z12, Z11, Z10
+	VSUBPS      Z12, Z11, Z11
+	VADDPS      Z14, Z13, Z12
+	VSUBPS      Z14, Z13, Z13
+	VADDPS      Z10, Z16, Z14
+	VADDPS      Z12, Z14, Z14
+	VMOVUPS     Z14, (SI)
+	VMULPS      Z0, Z9, Z14
+	VFMADD231PS Z1, Z11, Z14
+	VFMADD231PS Z2, Z13, Z14
+	VMOVUPS     Z14, 448(SI)
+	VMULPS      Z3, Z16, Z14
+	VFMADD231PS Z4, Z10, Z14
+	VMOVAPS     Z14, Z10
+	VFMADD231PS Z5, Z12, Z10
+	VMOVUPS     Z10, 896(SI)
+	VMOVAPS     Z15, Z10
+	VFMADD231PS Z6, Z9, Z10
+	VMOVAPS     Z10, Z9
+	VFMADD231PS Z7, Z11, Z9
+	VFMADD231PS Z8, Z13, Z9
+	VMOVUPS     Z9, 1344(SI)
+	ADDQ        $0x40, SI
+	DECQ        R9
+	JNZ         column
+	MOVQ        CX, SI
+	MOVQ        tile_offset+0(DX), DI
+	MOVQ        transform_perCol+0(AX), R8
+	SHLQ        $0x02, R8
+	MOVQ        tile_inside+0(DX), R9
+	ADDQ        BX, DI
+	MOVQ        $0x00000004, R10
+
+row:
+	VMOVUPS     (SI), Z9
+	VMOVUPS     64(SI), Z10
+	VMOVUPS     128(SI), Z11
+	VMOVUPS     192(SI), Z12
+	VMOVUPS     256(SI), Z13
+	VMOVUPS     320(SI), Z14
+	VMOVUPS     384(SI), Z15
+	VADDPS      Z10, Z9, Z16
+	VSUBPS      Z10, Z9, Z9
+	VADDPS      Z12, Z11, Z10
+	VSUBPS      Z12, Z11, Z11
+	VADDPS      Z14, Z13, Z12
+	VSUBPS      Z14, Z13, Z13
+	VADDPS      Z10, Z16, Z14
+	VADDPS      Z12, Z14, Z14
+	VMULPS      Z0, Z9, Z17
+	VFMADD231PS Z1, Z11, Z17
+	VFMADD231PS Z2, Z13, Z17
+	VMULPS      Z3, Z16, Z16
+	VFMADD231PS Z4, Z10, Z16
+	VMOVAPS     Z16, Z10
+	VFMADD231PS Z5, Z12, Z10
+	VMOVAPS     Z15, Z12
+	VFMADD231PS Z6, Z9, Z12
+	VMOVAPS     Z12, Z9
+	VFMADD231PS Z7, Z11, Z9
+	VFMADD231PS Z8, Z13, Z9
+	CMPQ        transform_epilogue+Epilogue_Links+8(AX), $0x00
+	JE          finished245
+	MOVQ        transform_epilogue+Epilogue_Links+0(AX), R11
+	MOVQ        transform_epilogue+Epilogue_Links+8(AX), R12
+	MOVQ        R12, 1872(SP)
+
+link246:
+	CMPB   Link_Code+0(R11), $0x0f
+	JNE    other248
+	VXORPS Z11, Z11, Z11
+	VMAXPS Z14, Z11, Z14
+	VMAXPS Z17, Z11, Z17
+	VMAXPS Z10, Z11, Z10
+	VMAXPS Z9, Z11, Z9
+	JMP    applied247
+
+other248:
+	MOVQ       BX, R12
+	MOVQ       DI, R13
+	ADDQ       transform_epilogue+Epilogue_Col+0(AX), R12
+	ADDQ       transform_epilogue+Epilogue_Offset+0(AX), R13
+	CMPQ       Link_Full+0(R11), $0x00
+	CMOVQNE    R13, R12
+	SHLQ       $0x02, R12
+	ADDQ       Link_Operand+0(R11), R12
+	CMPB       Link_Code+0(R11), $0x10
+	JNE        other249
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged250
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Z14, Z14
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Z17, Z17
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Z10, Z10
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Z9, Z9
+	JMP        visited251
+
+ragged250:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside252
+	VADDPS     (R12), Z14, Z14
+
+outside252:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside253
+	VADDPS     (R12), Z17, Z17
+
+outside253:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside254
+	VADDPS     (R12), Z10, Z10
+
+outside254:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside255
+	VADDPS     (R12), Z9, Z9
+
+outside255:
+	ADDQ R13, R12
+
+visited251:
+	JMP applied247
+
+other249:
+	CMPB       Link_Code+0(R11), $0x1b
+	JNE        other256
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged257
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Z11, Z11, Z11
+	VCMPPS     $0x11, (R12), Z11, K1
+	VMOVUPS.Z  Z14, K1, Z14
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Z11, Z11, Z11
+	VCMPPS     $0x11, (R12), Z11, K1
+	VMOVUPS.Z  Z17, K1, Z17
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Z11, Z11, Z11
+	VCMPPS     $0x11, (R12), Z11, K1
+	VMOVUPS.Z  Z10, K1, Z10
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Z11, Z11, Z11
+	VCMPPS     $0x11, (R12), Z11, K1
+	VMOVUPS.Z  Z9, K1, Z9
+	JMP        visited258
+
+ragged257:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside259
+	VXORPS     Z11, Z11, Z11
+	VCMPPS     $0x11, (R12), Z11, K1
+	VMOVUPS.Z  Z14, K1, Z14
+
+outside259:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside260
+	VXORPS     Z11, Z11, Z11
+	VCMPPS     $0x11, (R12), Z11, K1
+	VMOVUPS.Z  Z17, K1, Z17
+
+outside260:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside261
+	VXORPS     Z11, Z11, Z11
+	VCMPPS     $0x11, (R12), Z11, K1
+	VMOVUPS.Z  Z10, K1, Z10
+
+outside261:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside262
+	VXORPS     Z11, Z11, Z11
+	VCMPPS     $0x11, (R12), Z11, K1
+	VMOVUPS.Z  Z9, K1, Z9
+
+outside262:
+	ADDQ R13, R12
+
+visited258:
+	JMP applied247
+
+other256:
+	CMPB       Link_Code+0(R11), $0x12
+	JNE        other263
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged264
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Z14, Z14
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Z17, Z17
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Z10, Z10
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Z9, Z9
+	JMP        visited265
+
+ragged264:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside266
+	VMULPS     (R12), Z14, Z14
+
+outside266:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside267
+	VMULPS     (R12), Z17, Z17
+
+outside267:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside268
+	VMULPS     (R12), Z10, Z10
+
+outside268:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside269
+	VMULPS     (R12), Z9, Z9
+
+outside269:
+	ADDQ R13, R12
+
+visited265:
+	JMP applied247
+
+other263:
+	CMPB       Link_Code+0(R11), $0x11
+	JNE        other270
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged271
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Z14, Z14
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Z17, Z17
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Z10, Z10
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Z9, Z9
+	JMP        visited272
+
+ragged271:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside273
+	VSUBPS     (R12), Z14, Z14
+
+outside273:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside274
+	VSUBPS     (R12), Z17, Z17
+
+outside274:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside275
+	VSUBPS     (R12), Z10, Z10
+
+outside275:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside276
+	VSUBPS     (R12), Z9, Z9
+
+outside276:
+	ADDQ R13, R12
+
+visited272:
+	JMP applied247
+
+other270:
+applied247:
+	LEAQ Link__size+0(R11), R11
+	DECQ 1872(SP)
+	JNZ  link246
+
+finished245:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x0f
+	JNE        ragged277
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Z14, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Z17, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Z10, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Z9, (R11)
+	JMP        visited278
+
+ragged277:
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside279
+	VMOVUPS    Z14, (R11)
+
+outside279:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside280
+	VMOVUPS    Z17, (R11)
+
+outside280:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside281
+	VMOVUPS    Z10, (R11)
+
+outside281:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside282
+	VMOVUPS    Z9, (R11)
+
+outside282:
+	ADDQ R8, R11
+
+visited278:
+	ADDQ transform_perRow+0(AX), DI
+	SHRQ $0x08, R9
+	ADDQ $0x000001c0, SI
+	DECQ R10
+	JNZ  row
+	ADDQ $0x10, BX
+	MOVQ to+16(FP), SI
+	CMPQ BX, SI
+	JLT  vector
+	MOVQ transform_perTile+0(AX), BX
+	SHLQ $0x02, BX
+	ADDQ BX, 1856(SP)
+	LEAQ tile__size+0(DX), DX
+	DECQ 1864(SP)
+	JNZ  nextTile
+	VZEROUPPER
+	RET
+
+// func toKernel4x4SquareAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·toKernel4x4SquareAVX512(SB), $1872-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3f4ed313<>+0(SB), Z0
+	VBROADCASTSS float3ebeb1d2<>+0(SB), Z1
+	VBROADCASTSS float3d2bd9ec<>+0(SB), Z2
+	VBROADCASTSS float3e8143ec<>+0(SB), Z3
+	VBROADCASTSS float3ea6db97<>+0(SB), Z4
+	VBROADCASTSS float3d965eaf<>+0(SB), Z5
+	VBROADCASTSS float3da194e7<>+0(SB), Z6
+	VBROADCASTSS float3e920025<>+0(SB), Z7
+	VBROADCASTSS float3e0392d9<>+0(SB), Z8
+	VBROADCASTSS float3cc9fa20<>+0(SB), Z9
+	VBROADCASTSS float3e7f8040<>+0(SB), Z10
+	VBROADCASTSS float3e6640fc<>+0(SB), Z11
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 1856(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 1864(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ 1856(SP), DI
+	MOVQ transform_perPoint+0(AX), R8
+	SHLQ $0x02, R8
+	LEAQ (DI)(BX*4), DI
+	SUBQ R8, DI
+	MOVQ $0x00000007, R9
+
+column:
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Z12
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Z13
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Z14
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Z15
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Z16
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Z17
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Z18
+	VSUBPS       Z13, Z12, Z19
+	VADDPS       Z13, Z12, Z12
+	VSUBPS       Z15, Z14, Z13
+	VADDPS       Z15, Z14, Z14
+	VSUBPS       Z17, Z16, Z15
+	VADDPS       Z17, Z16, Z16
+	VMULPS       Z0, Z19, Z17
+	VFNMADD231PS Z1, Z13, Z17
+	VFMADD231PS  Z2, Z15, Z17
+	VMOVUPS      Z17, (SI)
+	VMULPS       Z3, Z12, Z17
+	VFNMADD231PS Z4, Z14, Z17
+	VFMADD231PS  Z5, Z16, Z17
+	VMOVUPS      Z17, 448(SI)
+	VMULPS       Z6, Z19, Z17
+	VFNMADD231PS Z7, Z13, Z17
+	VMOVAPS      Z17, Z13
+	VFMADD231PS  Z8, Z15, Z13
+	VMOVUPS      Z13, 896(SI)
+	VMOVAPS      Z18, Z13
+	VFMADD231PS  Z9, Z12, Z13
+	VMOVAPS      Z13, Z12
+	VFNMADD231PS Z10, Z14, Z12
+	VFMADD231PS  Z11, Z16, Z12
+	VMOVUPS      Z12, 1344(SI)
+	ADDQ         $0x40, SI
+	DECQ         R9
+	JNZ          column
+	MOVQ         CX, SI
+	MOVQ         tile_offset+0(DX), DI
+	MOVQ         transform_perCol+0(AX), R8
+	SHLQ         $0x02, R8
+	MOVQ         tile_inside+0(DX), R9
+	ADDQ         BX, DI
+	MOVQ         $0x00000004, R10
+
+row:
+	VMOVUPS      (SI), Z12
+	VMOVUPS      64(SI), Z13
+	VMOVUPS      128(SI), Z14
+	VMOVUPS      192(SI), Z15
+	VMOVUPS      256(SI), Z16
+	VMOVUPS      320(SI), Z17
+	VMOVUPS      384(SI), Z18
+	VSUBPS       Z13, Z12, Z19
+	VADDPS       Z13, Z12, Z12
+	VSUBPS       Z15, Z14, Z13
+	VADDPS       Z15, Z14, Z14
+	VSUBPS       Z17, Z16, Z15
+	VADDPS       Z17, Z16, Z16
+	VMULPS       Z0, Z19, Z17
+	VFNMADD231PS Z1, Z13, Z17
+	VFMADD231PS  Z2, Z15, Z17
+	VMULPS       Z3, Z12, Z20
+	VFNMADD231PS Z4, Z14, Z20
+	VFMADD231PS  Z5, Z16, Z20
+	VMULPS       Z6, Z19, Z19
+	VFNMADD231PS Z7, Z13, Z19
+	VMOVAPS      Z19, Z13
+	VFMADD231PS  Z8, Z15, Z13
+	VMOVAPS      Z18, Z15
+	VFMADD231PS  Z9, Z12, Z15
+	VMOVAPS      Z15, Z12
+	VFNMADD231PS Z10, Z14, Z12
+	VFMADD231PS  Z11, Z16, Z12
+	MOVQ         transform_grid+0(AX), R11
+	LEAQ         (R11)(DI*4), R11
+	MOVQ         tile_ahead+0(DX), R12
+	SHLQ         $0x02, R12
+	CMPB         R9, $0x0f
+	JNE          ragged283
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Z17, (R11)
+	ADDQ         R8, R11
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Z20, (R11)
+	ADDQ         R8, R11
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Z13, (R11)
+	ADDQ         R8, R11
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Z12, (R11)
+	JMP          visited284
+
+ragged283:
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside285
+	VMOVUPS    Z17, (R11)
+
+outside285:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside286
+	VMOVUPS    Z20, (R11)
+
+outside286:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside287
+	VMOVUPS    Z13, (R11)
+
+outside287:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside288
+	VMOVUPS    Z12, (R11)
+
+outside288:
+	ADDQ R8, R11
+
+visited284:
+	ADDQ transform_perRow+0(AX), DI
+	SHRQ $0x08, R9
+	ADDQ $0x000001c0, SI
+	DECQ R10
+	JNZ  row
+	ADDQ $0x10, BX
+	MOVQ to+16(FP), SI
+	CMPQ BX, SI
+	JLT  vector
+	MOVQ transform_perTile+0(AX), BX
+	SHLQ $0x02, BX
+	ADDQ BX, 1856(SP)
+	LEAQ tile__size+0(DX), DX
+	DECQ 1864(SP)
+	JNZ  nextTile
+	VZEROUPPER
+	RET
+
+// func fromInput4x5SquareAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·fromInput4x5SquareAVX512(SB), $4176-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float40a80000<>+0(SB), Z0
+	VBROADCASTSS float40800000<>+0(SB), Z1
+	VBROADCASTSS float40a00000<>+0(SB), Z2
+	VBROADCASTSS float3f000000<>+0(SB), Z3
+	VBROADCASTSS float40880000<>+0(SB), Z4
+	VBROADCASTSS float3e800000<>+0(SB), Z5
+	VBROADCASTSS float3fa00000<>+0(SB), Z6
+	VBROADCASTSS float40000000<>+0(SB), Z7
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 4160(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 4168(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000008, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0xff
+	JNE        ragged289
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z8
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z9
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z10
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z11
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z12
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z13
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z14
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z15
+	JMP        visited290
+
+ragged289:
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	VXORPS     Z11, Z11, Z11
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z13, Z13, Z13
+	VXORPS     Z14, Z14, Z14
+	VXORPS     Z15, Z15, Z15
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside291
+	VMOVUPS    (R11), Z8
+
+outside291:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside292
+	VMOVUPS    (R11), Z9
+
+outside292:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside293
+	VMOVUPS    (R11), Z10
+
+outside293:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside294
+	VMOVUPS    (R11), Z11
+
+outside294:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside295
+	VMOVUPS    (R11), Z12
+
+outside295:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000020, R9
+	JE         outside296
+	VMOVUPS    (R11), Z13
+
+outside296:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000040, R9
+	JE         outside297
+	VMOVUPS    (R11), Z14
+
+outside297:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000080, R9
+	JE         outside298
+	VMOVUPS    (R11), Z15
+
+outside298:
+	ADDQ R8, R11
+
+visited290:
+	VSUBPS       Z8, Z14, Z8
+	VFMADD231PS  Z0, Z10, Z8
+	VFNMADD231PS Z0, Z12, Z8
+	VMOVUPS      Z8, (SI)
+	VMOVAPS      Z13, Z8
+	VFMADD231PS  Z1, Z9, Z8
+	VFNMADD231PS Z2, Z11, Z8
+	VMOVAPS      Z14, Z16
+	VFMADD231PS  Z1, Z10, Z16
+	VFNMADD231PS Z2, Z12, Z16
+	VMOVAPS      Z16, Z17
+	VFMADD231PS  Z3, Z8, Z17
+	VMOVUPS      Z17, 64(SI)
+	VFNMADD231PS Z3, Z8, Z16
+	VMOVUPS      Z16, 128(SI)
+	VMOVAPS      Z9, Z8
+	VFNMADD231PS Z4, Z11, Z8
+	VADDPS       Z13, Z8, Z8
+	VMOVAPS      Z10, Z16
+	VFNMADD231PS Z4, Z12, Z16
+	VADDPS       Z14, Z16, Z16
+	VADDPS       Z8, Z16, Z17
+	VMOVUPS      Z17, 192(SI)
+	VSUBPS       Z8, Z16, Z8
+	VMOVUPS      Z8, 256(SI)
+	VMOVAPS      Z13, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VFNMADD231PS Z6, Z11, Z8
+	VFMADD231PS  Z5, Z10, Z14
+	VMOVAPS      Z14, Z10
+	VFNMADD231PS Z6, Z12, Z10
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z7, Z8, Z12
+	VMOVUPS      Z12, 320(SI)
+	VFNMADD231PS Z7, Z8, Z10
+	VMOVUPS      Z10, 384(SI)
+	VSUBPS       Z9, Z15, Z8
+	VFMADD231PS  Z0, Z11, Z8
+	VFNMADD231PS Z0, Z13, Z8
+	VMOVUPS      Z8, 448(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x00000200, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         4160(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000008, R9
+
+column:
+	VMOVUPS      (SI), Z8
+	VMOVUPS      512(SI), Z9
+	VMOVUPS      1024(SI), Z10
+	VMOVUPS      1536(SI), Z11
+	VMOVUPS      2048(SI), Z12
+	VMOVUPS      2560(SI), Z13
+	VMOVUPS      3072(SI), Z14
+	VMOVUPS      3584(SI), Z15
+	VSUBPS       Z8, Z14, Z8
+	VFMADD231PS  Z0, Z10, Z8
+	VFNMADD231PS Z0, Z12, Z8
+	ADDQ         R8, DI
+	VMOVUPS      Z8, (DI)
+	VMOVAPS      Z13, Z8
+	VFMADD231PS  Z1, Z9, Z8
+	VFNMADD231PS Z2, Z11, Z8
+	VMOVAPS      Z14, Z16
+	VFMADD231PS  Z1, Z10, Z16
+	VFNMADD231PS Z2, Z12, Z16
+	VMOVAPS      Z16, Z17
+	VFMADD231PS  Z3, Z8, Z17
+	ADDQ         R8, DI
+	VMOVUPS      Z17, (DI)
+	VFNMADD231PS Z3, Z8, Z16
+	ADDQ         R8, DI
+	VMOVUPS      Z16, (DI)
+	VMOVAPS      Z9, Z8
+	VFNMADD231PS Z4, Z11, Z8
+	VADDPS       Z13, Z8, Z8
+	VMOVAPS      Z10, Z16
+	VFNMADD231PS Z4, Z12, Z16
+	VADDPS       Z14, Z16, Z16
+	VADDPS       Z8, Z16, Z17
+	ADDQ         R8, DI
+	VMOVUPS      Z17, (DI)
+	VSUBPS       Z8, Z16, Z8
+	ADDQ         R8, DI
+	VMOVUPS      Z8, (DI)
+	VMOVAPS      Z13, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VFNMADD231PS Z6, Z11, Z8
+	VFMADD231PS  Z5, Z10, Z14
+	VMOVAPS      Z14, Z10
+	VFNMADD231PS Z6, Z12, Z10
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z7, Z8, Z12
+	ADDQ         R8, DI
+	VMOVUPS      Z12, (DI)
+	VFNMADD231PS Z7, Z8, Z10
+	ADDQ         R8, DI
+	VMOVUPS      Z10, (DI)
+	VSUBPS       Z9, Z15, Z8
+	VFMADD231PS  Z0, Z11, Z8
+	VFNMADD231PS Z0, Z13, Z8
+	ADDQ         R8, DI
+	VMOVUPS      Z8, (DI)
+	ADDQ         $0x40, SI
+	DECQ         R9
+	JNZ          column
+	ADDQ         $0x10, BX
+	MOVQ         to+16(FP), SI
+	CMPQ         BX, SI
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), BX
+	SHLQ         $0x02, BX
+	ADDQ         BX, 4160(SP)
+	LEAQ         tile__size+0(DX), DX
+	DECQ         4168(SP)
+	JNZ          nextTile
+	VZEROUPPER
+	RET
+
+// func fromNarrowInput4x5SquareAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
+TEXT ·fromNarrowInput4x5SquareAVX512(SB), $4176-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float40a80000<>+0(SB), Z0
+	VBROADCASTSS float40800000<>+0(SB), Z1
+	VBROADCASTSS float40a00000<>+0(SB), Z2
+	VBROADCASTSS float3f000000<>+0(SB), Z3
+	VBROADCASTSS float40880000<>+0(SB), Z4
+	VBROADCASTSS float3e800000<>+0(SB), Z5
+	VBROADCASTSS float3fa00000<>+0(SB), Z6
+	VBROADCASTSS float40000000<>+0(SB), Z7
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 4160(SP)
+	MOVQ         to+16(FP), BX
+	MOVQ         $-1, SI
+	BZHIQ        BX, SI, SI
+	KMOVW        SI, K1
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 4168(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000008, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0xff
+	JNE        ragged299
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z8
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z9
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z10
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z11
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z12
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z13
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z14
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z15
+	JMP        visited300
+
+ragged299:
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	VXORPS     Z11, Z11, Z11
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z13, Z13, Z13
+	VXORPS     Z14, Z14, Z14
+	VXORPS     Z15, Z15, Z15
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside301
+	VMOVUPS.Z  (R11), K1, Z8
+
+outside301:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside302
+	VMOVUPS.Z  (R11), K1, Z9
+
+outside302:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside303
+	VMOVUPS.Z  (R11), K1, Z10
+
+outside303:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside304
+	VMOVUPS.Z  (R11), K1, Z11
+
+outside304:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside305
+	VMOVUPS.Z  (R11), K1, Z12
+
+outside305:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000020, R9
+	JE         outside306
+	VMOVUPS.Z  (R11), K1, Z13
+
+outside306:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000040, R9
+	JE         outside307
+	VMOVUPS.Z  (R11), K1, Z14
+
+outside307:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000080, R9
+	JE         outside308
+	VMOVUPS.Z  (R11), K1, Z15
+
+outside308:
+	ADDQ R8, R11
+
+visited300:
+	VSUBPS       Z8, Z14, Z8
+	VFMADD231PS  Z0, Z10, Z8
+	VFNMADD231PS Z0, Z12, Z8
+	VMOVUPS      Z8, (SI)
+	VMOVAPS      Z13, Z8
+	VFMADD231PS  Z1, Z9, Z8
+	VFNMADD231PS Z2, Z11, Z8
+	VMOVAPS      Z14, Z16
+	VFMADD231PS  Z1, Z10, Z16
+	VFNMADD231PS Z2, Z12, Z16
+	VMOVAPS      Z16, Z17
+	VFMADD231PS  Z3, Z8, Z17
+	VMOVUPS      Z17, 64(SI)
+	VFNMADD231PS Z3, Z8, Z16
+	VMOVUPS      Z16, 128(SI)
+	VMOVAPS      Z9, Z8
+	VFNMADD231PS Z4, Z11, Z8
+	VADDPS       Z13, Z8, Z8
+	VMOVAPS      Z10, Z16
+	VFNMADD231PS Z4, Z12, Z16
+	VADDPS       Z14, Z16, Z16
+	VADDPS       Z8, Z16, Z17
+	VMOVUPS      Z17, 192(SI)
+	VSUBPS       Z8, Z16, Z8
+	VMOVUPS      Z8, 256(SI)
+	VMOVAPS      Z13, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VFNMADD231PS Z6, Z11, Z8
+	VFMADD231PS  Z5, Z10, Z14
+	VMOVAPS      Z14, Z10
+	VFNMADD231PS Z6, Z12, Z10
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z7, Z8, Z12
+	VMOVUPS      Z12, 320(SI)
+	VFNMADD231PS Z7, Z8, Z10
+	VMOVUPS      Z10, 384(SI)
+	VSUBPS       Z9, Z15, Z8
+	VFMADD231PS  Z0, Z11, Z8
+	VFNMADD231PS Z0, Z13, Z8
+	VMOVUPS      Z8, 448(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x00000200, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         4160(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000008, R9
+
+column:
+	VMOVUPS      (SI), Z8
+	VMOVUPS      512(SI), Z9
+	VMOVUPS      1024(SI), Z10
+	VMOVUPS      1536(SI), Z11
+	VMOVUPS      2048(SI), Z12
+	VMOVUPS      2560(SI), Z13
+	VMOVUPS      3072(SI), Z14
+	VMOVUPS      3584(SI), Z15
+	VSUBPS       Z8, Z14, Z8
+	VFMADD231PS  Z0, Z10, Z8
+	VFNMADD231PS Z0, Z12, Z8
+	ADDQ         R8, DI
+	VMOVUPS      Z8, (DI)
+	VMOVAPS      Z13, Z8
+	VFMADD231PS  Z1, Z9, Z8
+	VFNMADD231PS Z2, Z11, Z8
+	VMOVAPS      Z14, Z16
+	VFMADD231PS  Z1, Z10, Z16
+	VFNMADD231PS Z2, Z12, Z16
+	VMOVAPS      Z16, Z17
+	VFMADD231PS  Z3, Z8, Z17
+	ADDQ         R8, DI
+	VMOVUPS      Z17, (DI)
+	VFNMADD231PS Z3, Z8, Z16
+	ADDQ         R8, DI
+	VMOVUPS      Z16, (DI)
+	VMOVAPS      Z9, Z8
+	VFNMADD231PS Z4, Z11, Z8
+	VADDPS       Z13, Z8, Z8
+	VMOVAPS      Z10, Z16
+	VFNMADD231PS Z4, Z12, Z16
+	VADDPS       Z14, Z16, Z16
+	VADDPS       Z8, Z16, Z17
+	ADDQ         R8, DI
+	VMOVUPS      Z17, (DI)
+	VSUBPS       Z8, Z16, Z8
+	ADDQ         R8, DI
+	VMOVUPS      Z8, (DI)
+	VMOVAPS      Z13, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VFNMADD231PS Z6, Z11, Z8
+	VFMADD231PS  Z5, Z10, Z14
+	VMOVAPS      Z14, Z10
+	VFNMADD231PS Z6, Z12, Z10
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z7, Z8, Z12
+	ADDQ         R8, DI
+	VMOVUPS      Z12, (DI)
+	VFNMADD231PS Z7, Z8, Z10
+	ADDQ         R8, DI
+	VMOVUPS      Z10, (DI)
+	VSUBPS       Z9, Z15, Z8
+	VFMADD231PS  Z0, Z11, Z8
+	VFNMADD231PS Z0, Z13, Z8
+	ADDQ         R8, DI
+	VMOVUPS      Z8, (DI)
+	ADDQ         $0x40, SI
+	DECQ         R9
+	JNZ          column
+	ADDQ         $0x10, BX
+	MOVQ         to+16(FP), SI
+	CMPQ         BX, SI
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), BX
+	SHLQ         $0x02, BX
+	ADDQ         BX, 4160(SP)
+	LEAQ         tile__size+0(DX), DX
+	DECQ         4168(SP)
+	JNZ          nextTile
+	VZEROUPPER
+	RET
+
+// func fromGrad4x5SquareAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·fromGrad4x5SquareAVX512(SB), $2128-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3e800000<>+0(SB), Z0
+	VBROADCASTSS float3f000000<>+0(SB), Z1
+	VBROADCASTSS float40800000<>+0(SB), Z2
+	VBROADCASTSS float40000000<>+0(SB), Z3
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 2112(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 2120(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000004, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x0f
+	JNE        ragged309
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z4
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z5
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z7
+	JMP        visited310
+
+ragged309:
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside311
+	VMOVUPS    (R11), Z4
+
+outside311:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside312
+	VMOVUPS    (R11), Z5
+
+outside312:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside313
+	VMOVUPS    (R11), Z6
+
+outside313:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside314
+	VMOVUPS    (R11), Z7
+
+outside314:
+	ADDQ R8, R11
+
+visited310:
+	VMOVUPS      Z4, (SI)
+	VMOVAPS      Z4, Z8
+	VFMADD231PS  Z0, Z6, Z8
+	VMOVAPS      Z5, Z9
+	VFMADD231PS  Z0, Z7, Z9
+	VMOVAPS      Z8, Z10
+	VFMADD231PS  Z1, Z9, Z10
+	VMOVUPS      Z10, 64(SI)
+	VFNMADD231PS Z1, Z9, Z8
+	VMOVUPS      Z8, 128(SI)
+	VADDPS       Z6, Z4, Z8
+	VADDPS       Z7, Z5, Z9
+	VADDPS       Z9, Z8, Z10
+	VMOVUPS      Z10, 192(SI)
+	VSUBPS       Z9, Z8, Z8
+	VMOVUPS      Z8, 256(SI)
+	VFMADD231PS  Z2, Z6, Z4
+	VFMADD231PS  Z2, Z7, Z5
+	VMOVAPS      Z4, Z6
+	VFMADD231PS  Z3, Z5, Z6
+	VMOVUPS      Z6, 320(SI)
+	VFNMADD231PS Z3, Z5, Z4
+	VMOVUPS      Z4, 384(SI)
+	VMOVUPS      Z7, 448(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x00000200, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         2112(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000008, R9
+
+column:
+	VMOVUPS      (SI), Z4
+	VMOVUPS      512(SI), Z5
+	VMOVUPS      1024(SI), Z6
+	VMOVUPS      1536(SI), Z7
+	ADDQ         R8, DI
+	VMOVUPS      Z4, (DI)
+	VMOVAPS      Z4, Z8
+	VFMADD231PS  Z0, Z6, Z8
+	VMOVAPS      Z5, Z9
+	VFMADD231PS  Z0, Z7, Z9
+	VMOVAPS      Z8, Z10
+	VFMADD231PS  Z1, Z9, Z10
+	ADDQ         R8, DI
+	VMOVUPS      Z10, (DI)
+	VFNMADD231PS Z1, Z9, Z8
+	ADDQ         R8, DI
+	VMOVUPS      Z8, (DI)
+	VADDPS       Z6, Z4, Z8
+	VADDPS       Z7, Z5, Z9
+	VADDPS       Z9, Z8, Z10
+	ADDQ         R8, DI
+	VMOVUPS      Z10, (DI)
+	VSUBPS       Z9, Z8, Z8
+	ADDQ         R8, DI
+	VMOVUPS      Z8, (DI)
+	VFMADD231PS  Z2, Z6, Z4
+	VFMADD231PS  Z2, Z7, Z5
+	VMOVAPS      Z4, Z6
+	VFMADD231PS  Z3, Z5, Z6
+	ADDQ         R8, DI
+	VMOVUPS      Z6, (DI)
+	VFNMADD231PS Z3, Z5, Z4
+	ADDQ         R8, DI
+	VMOVUPS      Z4, (DI)
+	ADDQ         R8, DI
+	VMOVUPS      Z7, (DI)
+	ADDQ         $0x40, SI
+	DECQ         R9
+	JNZ          column
+	ADDQ         $0x10, BX
+	MOVQ         to+16(FP), SI
+	CMPQ         BX, SI
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), BX
+	SHLQ         $0x02, BX
+	ADDQ         BX, 2112(SP)
+	LEAQ         tile__size+0(DX), DX
+	DECQ         2120(SP)
+	JNZ          nextTile
+	VZEROUPPER
+	RET
+
+// func fromKernel4x5SquareAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·fromKernel4x5SquareAVX512(SB), $2640-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS floatbf800000<>+0(SB), Z0
+	VBROADCASTSS float3e800000<>+0(SB), Z1
+	VBROADCASTSS float3d800000<>+0(SB), Z2
+	VBROADCASTSS float3f000000<>+0(SB), Z3
+	VBROADCASTSS float3f360b61<>+0(SB), Z4
+	VBROADCASTSS floatbe638e39<>+0(SB), Z5
+	VBROADCASTSS float40800000<>+0(SB), Z6
+	VBROADCASTSS float41800000<>+0(SB), Z7
+	VBROADCASTSS float40000000<>+0(SB), Z8
+	VBROADCASTSS float3c360b61<>+0(SB), Z9
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 2624(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 2632(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000005, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x1f
+	JNE        ragged315
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z10
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z11
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z12
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z13
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z14
+	JMP        visited316
+
+ragged315:
+	VXORPS     Z10, Z10, Z10
+	VXORPS     Z11, Z11, Z11
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z13, Z13, Z13
+	VXORPS     Z14, Z14, Z14
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside317
+	VMOVUPS    (R11), Z10
+
+outside317:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside318
+	VMOVUPS    (R11), Z11
+
+outside318:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside319
+	VMOVUPS    (R11), Z12
+
+outside319:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside320
+	VMOVUPS    (R11), Z13
+
+outside320:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside321
+	VMOVUPS    (R11), Z14
+
+outside321:
+	ADDQ R8, R11
+
+visited316:
+	VMULPS       Z0, Z10, Z15
+	VMOVUPS      Z15, (SI)
+	VMOVAPS      Z10, Z15
+	VFMADD231PS  Z1, Z12, Z15
+	VFMADD231PS  Z2, Z14, Z15
+	VMOVAPS      Z11, Z16
+	VFMADD231PS  Z1, Z13, Z16
+	VMOVAPS      Z15, Z17
+	VFMADD231PS  Z3, Z16, Z17
+	VMULPS       Z4, Z17, Z17
+	VMOVUPS      Z17, 64(SI)
+	VFNMADD231PS Z3, Z16, Z15
+	VMULPS       Z4, Z15, Z15
+	VMOVUPS      Z15, 128(SI)
+	VADDPS       Z12, Z10, Z15
+	VADDPS       Z14, Z15, Z15
+	VADDPS       Z13, Z11, Z16
+	VADDPS       Z16, Z15, Z17
+	VMULPS       Z5, Z17, Z17
+	VMOVUPS      Z17, 192(SI)
+	VSUBPS       Z16, Z15, Z15
+	VMULPS       Z5, Z15, Z15
+	VMOVUPS      Z15, 256(SI)
+	VFMADD231PS  Z6, Z12, Z10
+	VFMADD231PS  Z7, Z14, Z10
+	VFMADD231PS  Z6, Z13, Z11
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z8, Z11, Z12
+	VMULPS       Z9, Z12, Z12
+	VMOVUPS      Z12, 320(SI)
+	VFNMADD231PS Z8, Z11, Z10
+	VMULPS       Z9, Z10, Z10
+	VMOVUPS      Z10, 384(SI)
+	VMOVUPS      Z14, 448(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x00000200, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         2624(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000008, R9
+
+column:
+	VMOVUPS      (SI), Z10
+	VMOVUPS      512(SI), Z11
+	VMOVUPS      1024(SI), Z12
+	VMOVUPS      1536(SI), Z13
+	VMOVUPS      2048(SI), Z14
+	VMULPS       Z0, Z10, Z15
+	ADDQ         R8, DI
+	VMOVUPS      Z15, (DI)
+	VMOVAPS      Z10, Z15
+	VFMADD231PS  Z1, Z12, Z15
+	VFMADD231PS  Z2, Z14, Z15
+	VMOVAPS      Z11, Z16
+	VFMADD231PS  Z1, Z13, Z16
+	VMOVAPS      Z15, Z17
+	VFMADD231PS  Z3, Z16, Z17
+	VMULPS       Z4, Z17, Z17
+	ADDQ         R8, DI
+	VMOVUPS      Z17, (DI)
+	VFNMADD231PS Z3, Z16, Z15
+	VMULPS       Z4, Z15, Z15
+	ADDQ         R8, DI
+	VMOVUPS      Z15, (DI)
+	VADDPS       Z12, Z10, Z15
+	VADDPS       Z14, Z15, Z15
+	VADDPS       Z13, Z11, Z16
+	VADDPS       Z16, Z15, Z17
+	VMULPS       Z5, Z17, Z17
+	ADDQ         R8, DI
+	VMOVUPS      Z17, (DI)
+	VSUBPS       Z16, Z15, Z15
+	VMULPS       Z5, Z15, Z15
+	ADDQ         R8, DI
+	VMOVUPS      Z15, (DI)
+	VFMADD231PS  Z6, Z12, Z10
+	VFMADD231PS  Z7, Z14, Z10
+	VFMADD231PS  Z6, Z13, Z11
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z8, Z11, Z12
+	VMULPS       Z9, Z12, Z12
+	ADDQ         R8, DI
+	VMOVUPS      Z12, (DI)
+	VFNMADD231PS Z8, Z11, Z10
+	VMULPS       Z9, Z10, Z10
+	ADDQ         R8, DI
+	VMOVUPS      Z10, (DI)
+	ADDQ         R8, DI
+	VMOVUPS      Z14, (DI)
+	ADDQ         $0x40, SI
+	DECQ         R9
+	JNZ          column
+	ADDQ         $0x10, BX
+	MOVQ         to+16(FP), SI
+	CMPQ         BX, SI
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), BX
+	SHLQ         $0x02, BX
+	ADDQ         BX, 2624(SP)
+	LEAQ         tile__size+0(DX), DX
+	DECQ         2632(SP)
+	JNZ          nextTile
+	VZEROUPPER
+	RET
+
+// func toOutput4x5SquareAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
+TEXT ·toOutput4x5SquareAVX512(SB), $2136-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3f000000<>+0(SB), Z0
+	VBROADCASTSS float40000000<>+0(SB), Z1
+	VBROADCASTSS float3e800000<>+0(SB), Z2
+	VBROADCASTSS float40800000<>+0(SB), Z3
+	VBROADCASTSS float3e000000<>+0(SB), Z4
+	VBROADCASTSS float41000000<>+0(SB), Z5
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 2112(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 2120(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ 2112(SP), DI
+	MOVQ transform_perPoint+0(AX), R8
+	SHLQ $0x02, R8
+	LEAQ (DI)(BX*4), DI
+	SUBQ R8, DI
+	MOVQ $0x00000008, R9
+
+column:
+	ADDQ        R8, DI
+	VMOVUPS     (DI), Z6
+	ADDQ        R8, DI
+	VMOVUPS     (DI), Z7
+	ADDQ        R8, DI
+	VMOVUPS     (DI), Z8
+	ADDQ        R8, DI
+	VMOVUPS     (DI), Z9
+	ADDQ        R8, DI
+	VMOVUPS     (DI), Z10
+	ADDQ        R8, DI
+	VMOVUPS     (DI), Z11
+	ADDQ        R8, DI
+	VMOVUPS     (DI), Z12
+	ADDQ        R8, DI
+	VMOVUPS     (DI), Z13
+	VADDPS      Z8, Z7, Z14
+	VSUBPS      Z8, Z7, Z7
+	VADDPS      Z10, Z9, Z8
+	VSUBPS      Z10, Z9, Z9
+	VADDPS      Z12, Z11, Z10
+	VSUBPS      Z12, Z11, Z11
+	VADDPS      Z8, Z14, Z12
+	VADDPS      Z10, Z12, Z12
+	VADDPS      Z6, Z12, Z6
+	VMOVUPS     Z6, (SI)
+	VMOVAPS     Z9, Z6
+	VFMADD231PS Z0, Z7, Z6
+	VFMADD231PS Z1, Z11, Z6
+	VMOVUPS     Z6, 512(SI)
+	VMOVAPS     Z8, Z6
+	VFMADD231PS Z2, Z14, Z6
+	VFMADD231PS Z3, Z10, Z6
+	VMOVUPS     Z6, 1024(SI)
+	VMOVAPS     Z9, Z6
+	VFMADD231PS Z4, Z7, Z6
+	VFMADD231PS Z5, Z11, Z6
+	VADDPS      Z13, Z6, Z6
+	VMOVUPS     Z6, 1536(SI)
+	ADDQ        $0x40, SI
+	DECQ        R9
+	JNZ         column
+	MOVQ        CX, SI
+	MOVQ        tile_offset+0(DX), DI
+	MOVQ        transform_perCol+0(AX), R8
+	SHLQ        $0x02, R8
+	MOVQ        tile_inside+0(DX), R9
+	ADDQ        BX, DI
+	MOVQ        $0x00000004, R10
+
+row:
+	VMOVUPS     (SI), Z6
+	VMOVUPS     64(SI), Z7
+	VMOVUPS     128(SI), Z8
+	VMOVUPS     192(SI), Z9
+	VMOVUPS     256(SI), Z10
+	VMOVUPS     320(SI), Z11
+	VMOVUPS     384(SI), Z12
+	VMOVUPS     448(SI), Z13
+	VADDPS      Z8, Z7, Z14
+	VSUBPS      Z8, Z7, Z7
+	VADDPS      Z10, Z9, Z8
+	VSUBPS      Z10, Z9, Z9
+	VADDPS      Z12, Z11, Z10
+	VSUBPS      Z12, Z11, Z11
+	VADDPS      Z8, Z14, Z12
+	VADDPS      Z10, Z12, Z12
+	VADDPS      Z6, Z12, Z6
+	VMOVAPS     Z9, Z12
+	VFMADD231PS Z0, Z7, Z12
+	VFMADD231PS Z1, Z11, Z12
+	VFMADD231PS Z2, Z14, Z8
+	VFMADD231PS Z3, Z10, Z8
+	VFMADD231PS Z4, Z7, Z9
+	VMOVAPS     Z9, Z7
+	VFMADD231PS Z5, Z11, Z7
+	VADDPS      Z13, Z7, Z7
+	CMPQ        transform_epilogue+Epilogue_Links+8(AX), $0x00
+	JE          finished322
+	MOVQ        transform_epilogue+Epilogue_Links+0(AX), R11
+	MOVQ        transform_epilogue+Epilogue_Links+8(AX), R12
+	MOVQ        R12, 2128(SP)
+
+link323:
+	CMPB   Link_Code+0(R11), $0x0f
+	JNE    other325
+	VXORPS Z9, Z9, Z9
+	VMAXPS Z6, Z9, Z6
+	VMAXPS Z12, Z9, Z12
+	VMAXPS Z8, Z9, Z8
+	VMAXPS Z7, Z9, Z7
+	JMP    applied324
+
+other325:
+	MOVQ       BX, R12
+	MOVQ       DI, R13
+	ADDQ       transform_epilogue+Epilogue_Col+0(AX), R12
+	ADDQ       transform_epilogue+Epilogue_Offset+0(AX), R13
+	CMPQ       Link_Full+0(R11), $0x00
+	CMOVQNE    R13, R12
+	SHLQ       $0x02, R12
+	ADDQ       Link_Operand+0(R11), R12
+	CMPB       Link_Code+0(R11), $0x10
+	JNE        other326
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged327
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Z6, Z6
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Z12, Z12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Z8, Z8
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Z7, Z7
+	JMP        visited328
+
+ragged327:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside329
+	VADDPS     (R12), Z6, Z6
+
+outside329:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside330
+	VADDPS     (R12), Z12, Z12
+
+outside330:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside331
+	VADDPS     (R12), Z8, Z8
+
+outside331:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside332
+	VADDPS     (R12), Z7, Z7
+
+outside332:
+	ADDQ R13, R12
+
+visited328:
+	JMP applied324
+
+other326:
+	CMPB       Link_Code+0(R11), $0x1b
+	JNE        other333
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged334
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Z9, Z9, Z9
+	VCMPPS     $0x11, (R12), Z9, K1
+	VMOVUPS.Z  Z6, K1, Z6
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Z9, Z9, Z9
+	VCMPPS     $0x11, (R12), Z9, K1
+	VMOVUPS.Z  Z12, K1, Z12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Z9, Z9, Z9
+	VCMPPS     $0x11, (R12), Z9, K1
+	VMOVUPS.Z  Z8, K1, Z8
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Z9, Z9, Z9
+	VCMPPS     $0x11, (R12), Z9, K1
+	VMOVUPS.Z  Z7, K1, Z7
+	JMP        visited335
+
+ragged334:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside336
+	VXORPS     Z9, Z9, Z9
+	VCMPPS     $0x11, (R12), Z9, K1
+	VMOVUPS.Z  Z6, K1, Z6
+
+outside336:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside337
+	VXORPS     Z9, Z9, Z9
+	VCMPPS     $0x11, (R12), Z9, K1
+	VMOVUPS.Z  Z12, K1, Z12
+
+outside337:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside338
+	VXORPS     Z9, Z9, Z9
+	VCMPPS     $0x11, (R12), Z9, K1
+	VMOVUPS.Z  Z8, K1, Z8
+
+outside338:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside339
+	VXORPS     Z9, Z9, Z9
+	VCMPPS     $0x11, (R12), Z9, K1
+	VMOVUPS.Z  Z7, K1, Z7
+
+outside339:
+	ADDQ R13, R12
+
+visited335:
+	JMP applied324
+
+other333:
+	CMPB       Link_Code+0(R11), $0x12
+	JNE        other340
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged341
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Z6, Z6
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Z12, Z12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Z8, Z8
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Z7, Z7
+	JMP        visited342
+
+ragged341:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside343
+	VMULPS     (R12), Z6, Z6
+
+outside343:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside344
+	VMULPS     (R12), Z12, Z12
+
+outside344:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside345
+	VMULPS     (R12), Z8, Z8
+
+outside345:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside346
+	VMULPS     (R12), Z7, Z7
+
+outside346:
+	ADDQ R13, R12
+
+visited342:
+	JMP applied324
+
+other340:
+	CMPB       Link_Code+0(R11), $0x11
+	JNE        other347
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged348
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Z6, Z6
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Z12, Z12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Z8, Z8
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Z7, Z7
+	JMP        visited349
+
+ragged348:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside350
+	VSUBPS     (R12), Z6, Z6
+
+outside350:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside351
+	VSUBPS     (R12), Z12, Z12
+
+outside351:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside352
+	VSUBPS     (R12), Z8, Z8
+
+outside352:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside353
+	VSUBPS     (R12), Z7, Z7
+
+outside353:
+	ADDQ R13, R12
+
+visited349:
+	JMP applied324
+
+other347:
+applied324:
+	LEAQ Link__size+0(R11), R11
+	DECQ 2128(SP)
+	JNZ  link323
+
+finished322:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x0f
+	JNE        ragged354
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Z6, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Z12, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Z8, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Z7, (R11)
+	JMP        visited355
+
+ragged354:
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside356
+	VMOVUPS    Z6, (R11)
+
+outside356:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside357
+	VMOVUPS    Z12, (R11)
+
+outside357:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside358
+	VMOVUPS    Z8, (R11)
+
+outside358:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside359
+	VMOVUPS    Z7, (R11)
+
+outside359:
+	ADDQ R8, R11
+
+visited355:
+	ADDQ transform_perRow+0(AX), DI
+	SHRQ $0x08, R9
+	ADDQ $0x00000200, SI
+	DECQ R10
+	JNZ  row
+	ADDQ $0x10, BX
+	MOVQ to+16(FP), SI
+	CMPQ BX, SI
+	JLT  vector
+	MOVQ transform_perTile+0(AX), BX
+	SHLQ $0x02, BX
+	ADDQ BX, 2112(SP)
+	LEAQ tile__size+0(DX), DX
+	DECQ 2120(SP)
+	JNZ  nextTile
+	VZEROUPPER
+	RET
+
+// func toKernel4x5SquareAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·toKernel4x5SquareAVX512(SB), $2640-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3f360b61<>+0(SB), Z0
+	VBROADCASTSS float3e638e39<>+0(SB), Z1
+	VBROADCASTSS float3c360b61<>+0(SB), Z2
+	VBROADCASTSS float3eb60b61<>+0(SB), Z3
+	VBROADCASTSS float3cb60b61<>+0(SB), Z4
+	VBROADCASTSS float3e360b61<>+0(SB), Z5
+	VBROADCASTSS float3d360b61<>+0(SB), Z6
+	VBROADCASTSS float3db60b61<>+0(SB), Z7
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 2624(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 2632(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ 2624(SP), DI
+	MOVQ transform_perPoint+0(AX), R8
+	SHLQ $0x02, R8
+	LEAQ (DI)(BX*4), DI
+	SUBQ R8, DI
+	MOVQ $0x00000008, R9
+
+column:
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Z8
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Z9
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Z10
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Z11
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Z12
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Z13
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Z14
+	ADDQ         R8, DI
+	VMOVUPS      (DI), Z15
+	VADDPS       Z10, Z9, Z16
+	VSUBPS       Z10, Z9, Z9
+	VADDPS       Z12, Z11, Z10
+	VSUBPS       Z12, Z11, Z11
+	VADDPS       Z14, Z13, Z12
+	VSUBPS       Z14, Z13, Z13
+	VMULPS       Z0, Z16, Z14
+	VFNMADD231PS Z1, Z10, Z14
+	VFMADD231PS  Z2, Z12, Z14
+	VSUBPS       Z8, Z14, Z8
+	VMOVUPS      Z8, (SI)
+	VMULPS       Z3, Z9, Z8
+	VFNMADD231PS Z1, Z11, Z8
+	VFMADD231PS  Z4, Z13, Z8
+	VMOVUPS      Z8, 512(SI)
+	VMULPS       Z5, Z16, Z8
+	VFNMADD231PS Z1, Z10, Z8
+	VFMADD231PS  Z6, Z12, Z8
+	VMOVUPS      Z8, 1024(SI)
+	VMULPS       Z7, Z9, Z8
+	VFNMADD231PS Z1, Z11, Z8
+	VFMADD231PS  Z7, Z13, Z8
+	VMOVUPS      Z8, 1536(SI)
+	VMOVAPS      Z15, Z8
+	VFMADD231PS  Z6, Z16, Z8
+	VFNMADD231PS Z1, Z10, Z8
+	VFMADD231PS  Z5, Z12, Z8
+	VMOVUPS      Z8, 2048(SI)
+	ADDQ         $0x40, SI
+	DECQ         R9
+	JNZ          column
+	MOVQ         CX, SI
+	MOVQ         tile_offset+0(DX), DI
+	MOVQ         transform_perCol+0(AX), R8
+	SHLQ         $0x02, R8
+	MOVQ         tile_inside+0(DX), R9
+	ADDQ         BX, DI
+	MOVQ         $0x00000005, R10
+
+row:
+	VMOVUPS      (SI), Z8
+	VMOVUPS      64(SI), Z9
+	VMOVUPS      128(SI), Z10
+	VMOVUPS      192(SI), Z11
+	VMOVUPS      256(SI), Z12
+	VMOVUPS      320(SI), Z13
+	VMOVUPS      384(SI), Z14
+	VMOVUPS      448(SI), Z15
+	VADDPS       Z10, Z9, Z16
+	VSUBPS       Z10, Z9, Z9
+	VADDPS       Z12, Z11, Z10
+	VSUBPS       Z12, Z11, Z11
+	VADDPS       Z14, Z13, Z12
+	VSUBPS       Z14, Z13, Z13
+	VMULPS       Z0, Z16, Z14
+	VFNMADD231PS Z1, Z10, Z14
+	VFMADD231PS  Z2, Z12, Z14
+	VSUBPS       Z8, Z14, Z8
+	VMULPS       Z3, Z9, Z14
+	VFNMADD231PS Z1, Z11, Z14
+	VFMADD231PS  Z4, Z13, Z14
+	VMULPS       Z5, Z16, Z17
+	VFNMADD231PS Z1, Z10, Z17
+	VFMADD231PS  Z6, Z12, Z17
+	VMULPS       Z7, Z9, Z9
+	VFNMADD231PS Z1, Z11, Z9
+	VFMADD231PS  Z7, Z13, Z9
+	VMOVAPS      Z15, Z11
+	VFMADD231PS  Z6, Z16, Z11
+	VFNMADD231PS Z1, Z10, Z11
+	VMOVAPS      Z11, Z10
+	VFMADD231PS  Z5, Z12, Z10
+	MOVQ         transform_grid+0(AX), R11
+	LEAQ         (R11)(DI*4), R11
+	MOVQ         tile_ahead+0(DX), R12
+	SHLQ         $0x02, R12
+	CMPB         R9, $0x1f
+	JNE          ragged360
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Z8, (R11)
+	ADDQ         R8, R11
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Z14, (R11)
+	ADDQ         R8, R11
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Z17, (R11)
+	ADDQ         R8, R11
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Z9, (R11)
+	ADDQ         R8, R11
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Z10, (R11)
+	JMP          visited361
+
+ragged360:
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside362
+	VMOVUPS    Z8, (R11)
+
+outside362:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside363
+	VMOVUPS    Z14, (R11)
+
+outside363:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside364
+	VMOVUPS    Z17, (R11)
+
+outside364:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside365
+	VMOVUPS    Z9, (R11)
+
+outside365:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside366
+	VMOVUPS    Z10, (R11)
+
+outside366:
+	ADDQ R8, R11
+
+visited361:
+	ADDQ transform_perRow+0(AX), DI
+	SHRQ $0x08, R9
+	ADDQ $0x00000200, SI
+	DECQ R10
+	JNZ  row
+	ADDQ $0x10, BX
+	MOVQ to+16(FP), SI
+	CMPQ BX, SI
+	JLT  vector
+	MOVQ transform_perTile+0(AX), BX
+	SHLQ $0x02, BX
+	ADDQ BX, 2624(SP)
+	LEAQ tile__size+0(DX), DX
+	DECQ 2632(SP)
+	JNZ  nextTile
+	VZEROUPPER
+	RET
+
+// func fromInput4x2RowAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·fromInput4x2RowAVX512(SB), $400-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3fc80000<>+0(SB), Z0
+	VBROADCASTSS float3ec00000<>+0(SB), Z1
+	VBROADCASTSS float3e100000<>+0(SB), Z2
+	VBROADCASTSS float3fa00000<>+0(SB), Z3
+	VBROADCASTSS float3e610000<>+0(SB), Z4
+	VBROADCASTSS float3fda0000<>+0(SB), Z5
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 384(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 392(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000001, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x1f
+	JNE        ragged367
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z7
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z8
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z9
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z10
+	JMP        visited368
+
+ragged367:
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside369
+	VMOVUPS    (R11), Z6
+
+outside369:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside370
+	VMOVUPS    (R11), Z7
+
+outside370:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside371
+	VMOVUPS    (R11), Z8
+
+outside371:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside372
+	VMOVUPS    (R11), Z9
+
+outside372:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside373
+	VMOVUPS    (R11), Z10
+
+outside373:
+	ADDQ R8, R11
+
+visited368:
+	VMOVAPS      Z8, Z11
+	VFNMADD231PS Z0, Z6, Z11
+	VMOVAPS      Z9, Z12
+	VFNMADD231PS Z0, Z7, Z12
+	VMOVAPS      Z12, Z13
+	VFMADD231PS  Z1, Z11, Z13
+	VMOVUPS      Z13, (SI)
+	VFNMADD231PS Z1, Z11, Z12
+	VMOVUPS      Z12, 64(SI)
+	VMOVAPS      Z8, Z11
+	VFNMADD231PS Z2, Z6, Z11
+	VFNMADD231PS Z2, Z7, Z9
+	VMOVAPS      Z9, Z7
+	VFMADD231PS  Z3, Z11, Z7
+	VMOVUPS      Z7, 128(SI)
+	VMOVAPS      Z9, Z7
+	VFNMADD231PS Z3, Z11, Z7
+	VMOVUPS      Z7, 192(SI)
+	VMOVAPS      Z10, Z7
+	VFMADD231PS  Z4, Z6, Z7
+	VMOVAPS      Z7, Z6
+	VFNMADD231PS Z5, Z8, Z6
+	VMOVUPS      Z6, 256(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x00000140, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         384(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000005, R9
+
+column:
+	VMOVUPS (SI), Z6
+	ADDQ    R8, DI
+	VMOVUPS Z6, (DI)
+	ADDQ    $0x40, SI
+	DECQ    R9
+	JNZ     column
+	ADDQ    $0x10, BX
+	MOVQ    to+16(FP), SI
+	CMPQ    BX, SI
+	JLT     vector
+	MOVQ    transform_perTile+0(AX), BX
+	SHLQ    $0x02, BX
+	ADDQ    BX, 384(SP)
+	LEAQ    tile__size+0(DX), DX
+	DECQ    392(SP)
+	JNZ     nextTile
+	VZEROUPPER
+	RET
+
+// func fromNarrowInput4x2RowAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
+TEXT ·fromNarrowInput4x2RowAVX512(SB), $400-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3fc80000<>+0(SB), Z0
+	VBROADCASTSS float3ec00000<>+0(SB), Z1
+	VBROADCASTSS float3e100000<>+0(SB), Z2
+	VBROADCASTSS float3fa00000<>+0(SB), Z3
+	VBROADCASTSS float3e610000<>+0(SB), Z4
+	VBROADCASTSS float3fda0000<>+0(SB), Z5
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 384(SP)
+	MOVQ         to+16(FP), BX
+	MOVQ         $-1, SI
+	BZHIQ        BX, SI, SI
+	KMOVW        SI, K1
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 392(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000001, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x1f
+	JNE        ragged374
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z7
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z8
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z9
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z10
+	JMP        visited375
+
+ragged374:
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside376
+	VMOVUPS.Z  (R11), K1, Z6
+
+outside376:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside377
+	VMOVUPS.Z  (R11), K1, Z7
+
+outside377:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside378
+	VMOVUPS.Z  (R11), K1, Z8
+
+outside378:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside379
+	VMOVUPS.Z  (R11), K1, Z9
+
+outside379:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside380
+	VMOVUPS.Z  (R11), K1, Z10
+
+outside380:
+	ADDQ R8, R11
+
+visited375:
+	VMOVAPS      Z8, Z11
+	VFNMADD231PS Z0, Z6, Z11
+	VMOVAPS      Z9, Z12
+	VFNMADD231PS Z0, Z7, Z12
+	VMOVAPS      Z12, Z13
+	VFMADD231PS  Z1, Z11, Z13
+	VMOVUPS      Z13, (SI)
+	VFNMADD231PS Z1, Z11, Z12
+	VMOVUPS      Z12, 64(SI)
+	VMOVAPS      Z8, Z11
+	VFNMADD231PS Z2, Z6, Z11
+	VFNMADD231PS Z2, Z7, Z9
+	VMOVAPS      Z9, Z7
+	VFMADD231PS  Z3, Z11, Z7
+	VMOVUPS      Z7, 128(SI)
+	VMOVAPS      Z9, Z7
+	VFNMADD231PS Z3, Z11, Z7
+	VMOVUPS      Z7, 192(SI)
+	VMOVAPS      Z10, Z7
+	VFMADD231PS  Z4, Z6, Z7
+	VMOVAPS      Z7, Z6
+	VFNMADD231PS Z5, Z8, Z6
+	VMOVUPS      Z6, 256(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x00000140, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         384(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000005, R9
+
+column:
+	VMOVUPS (SI), Z6
+	ADDQ    R8, DI
+	VMOVUPS Z6, (DI)
+	ADDQ    $0x40, SI
+	DECQ    R9
+	JNZ     column
+	ADDQ    $0x10, BX
+	MOVQ    to+16(FP), SI
+	CMPQ    BX, SI
+	JLT     vector
+	MOVQ    transform_perTile+0(AX), BX
+	SHLQ    $0x02, BX
+	ADDQ    BX, 384(SP)
+	LEAQ    tile__size+0(DX), DX
+	DECQ    392(SP)
+	JNZ     nextTile
+	VZEROUPPER
+	RET
+
+// func fromGrad4x2RowAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·fromGrad4x2RowAVX512(SB), $400-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3e100000<>+0(SB), Z0
+	VBROADCASTSS float3ec00000<>+0(SB), Z1
+	VBROADCASTSS float3fc80000<>+0(SB), Z2
+	VBROADCASTSS float3fa00000<>+0(SB), Z3
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 384(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 392(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000001, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x0f
+	JNE        ragged381
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z4
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z5
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z7
+	JMP        visited382
+
+ragged381:
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside383
+	VMOVUPS    (R11), Z4
+
+outside383:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside384
+	VMOVUPS    (R11), Z5
+
+outside384:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside385
+	VMOVUPS    (R11), Z6
+
+outside385:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside386
+	VMOVUPS    (R11), Z7
+
+outside386:
+	ADDQ R8, R11
+
+visited382:
+	VMOVAPS      Z4, Z8
+	VFMADD231PS  Z0, Z6, Z8
+	VMOVAPS      Z5, Z9
+	VFMADD231PS  Z0, Z7, Z9
+	VMOVAPS      Z8, Z10
+	VFMADD231PS  Z1, Z9, Z10
+	VMOVUPS      Z10, (SI)
+	VFNMADD231PS Z1, Z9, Z8
+	VMOVUPS      Z8, 64(SI)
+	VFMADD231PS  Z2, Z6, Z4
+	VFMADD231PS  Z2, Z7, Z5
+	VMOVAPS      Z4, Z6
+	VFMADD231PS  Z3, Z5, Z6
+	VMOVUPS      Z6, 128(SI)
+	VFNMADD231PS Z3, Z5, Z4
+	VMOVUPS      Z4, 192(SI)
+	VMOVUPS      Z7, 256(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x00000140, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         384(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000005, R9
+
+column:
+	VMOVUPS (SI), Z4
+	ADDQ    R8, DI
+	VMOVUPS Z4, (DI)
+	ADDQ    $0x40, SI
+	DECQ    R9
+	JNZ     column
+	ADDQ    $0x10, BX
+	MOVQ    to+16(FP), SI
+	CMPQ    BX, SI
+	JLT     vector
+	MOVQ    transform_perTile+0(AX), BX
+	SHLQ    $0x02, BX
+	ADDQ    BX, 384(SP)
+	LEAQ    tile__size+0(DX), DX
+	DECQ    392(SP)
+	JNZ     nextTile
+	VZEROUPPER
+	RET
+
+// func fromKernel4x2RowAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·fromKernel4x2RowAVX512(SB), $400-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3ec00000<>+0(SB), Z0
+	VBROADCASTSS floatbf700f01<>+0(SB), Z1
+	VBROADCASTSS float3f700f01<>+0(SB), Z2
+	VBROADCASTSS float3fa00000<>+0(SB), Z3
+	VBROADCASTSS float3e900901<>+0(SB), Z4
+	VBROADCASTSS floatbe900901<>+0(SB), Z5
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 384(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 392(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000001, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x03
+	JNE        ragged387
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z7
+	JMP        visited388
+
+ragged387:
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside389
+	VMOVUPS    (R11), Z6
+
+outside389:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside390
+	VMOVUPS    (R11), Z7
+
+outside390:
+	ADDQ R8, R11
+
+visited388:
+	VMOVAPS      Z6, Z8
+	VFMADD231PS  Z0, Z7, Z8
+	VMULPS       Z1, Z8, Z8
+	VMOVUPS      Z8, (SI)
+	VMOVAPS      Z6, Z8
+	VFNMADD231PS Z0, Z7, Z8
+	VMULPS       Z2, Z8, Z8
+	VMOVUPS      Z8, 64(SI)
+	VMOVAPS      Z6, Z8
+	VFMADD231PS  Z3, Z7, Z8
+	VMULPS       Z4, Z8, Z8
+	VMOVUPS      Z8, 128(SI)
+	VFNMADD231PS Z3, Z7, Z6
+	VMULPS       Z5, Z6, Z6
+	VMOVUPS      Z6, 192(SI)
+	VMOVUPS      Z7, 256(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x00000140, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         384(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000005, R9
+
+column:
+	VMOVUPS (SI), Z6
+	ADDQ    R8, DI
+	VMOVUPS Z6, (DI)
+	ADDQ    $0x40, SI
+	DECQ    R9
+	JNZ     column
+	ADDQ    $0x10, BX
+	MOVQ    to+16(FP), SI
+	CMPQ    BX, SI
+	JLT     vector
+	MOVQ    transform_perTile+0(AX), BX
+	SHLQ    $0x02, BX
+	ADDQ    BX, 384(SP)
+	LEAQ    tile__size+0(DX), DX
+	DECQ    392(SP)
+	JNZ     nextTile
+	VZEROUPPER
+	RET
+
+// func toOutput4x2RowAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
+TEXT ·toOutput4x2RowAVX512(SB), $408-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3ec00000<>+0(SB), Z0
+	VBROADCASTSS float3fa00000<>+0(SB), Z1
+	VBROADCASTSS float3e100000<>+0(SB), Z2
+	VBROADCASTSS float3fc80000<>+0(SB), Z3
+	VBROADCASTSS float3d580000<>+0(SB), Z4
+	VBROADCASTSS float3ffa0000<>+0(SB), Z5
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 384(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 392(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ 384(SP), DI
+	MOVQ transform_perPoint+0(AX), R8
+	SHLQ $0x02, R8
+	LEAQ (DI)(BX*4), DI
+	SUBQ R8, DI
+	MOVQ $0x00000005, R9
+
+column:
+	ADDQ    R8, DI
+	VMOVUPS (DI), Z6
+	VMOVUPS Z6, (SI)
+	ADDQ    $0x40, SI
+	DECQ    R9
+	JNZ     column
+	MOVQ    CX, SI
+	MOVQ    tile_offset+0(DX), DI
+	MOVQ    transform_perCol+0(AX), R8
+	SHLQ    $0x02, R8
+	MOVQ    tile_inside+0(DX), R9
+	ADDQ    BX, DI
+	MOVQ    $0x00000001, R10
+
+row:
+	VMOVUPS     (SI), Z6
+	VMOVUPS     64(SI), Z7
+	VMOVUPS     128(SI), Z8
+	VMOVUPS     192(SI), Z9
+	VMOVUPS     256(SI), Z10
+	VADDPS      Z7, Z6, Z11
+	VSUBPS      Z7, Z6, Z6
+	VADDPS      Z9, Z8, Z7
+	VSUBPS      Z9, Z8, Z8
+	VADDPS      Z7, Z11, Z9
+	VMULPS      Z0, Z6, Z12
+	VFMADD231PS Z1, Z8, Z12
+	VMULPS      Z2, Z11, Z11
+	VFMADD231PS Z3, Z7, Z11
+	VMOVAPS     Z10, Z7
+	VFMADD231PS Z4, Z6, Z7
+	VMOVAPS     Z7, Z6
+	VFMADD231PS Z5, Z8, Z6
+	CMPQ        transform_epilogue+Epilogue_Links+8(AX), $0x00
+	JE          finished391
+	MOVQ        transform_epilogue+Epilogue_Links+0(AX), R11
+	MOVQ        transform_epilogue+Epilogue_Links+8(AX), R12
+	MOVQ        R12, 400(SP)
+
+link392:
+	CMPB   Link_Code+0(R11), $0x0f
+	JNE    other394
+	VXORPS Z7, Z7, Z7
+	VMAXPS Z9, Z7, Z9
+	VMAXPS Z12, Z7, Z12
+	VMAXPS Z11, Z7, Z11
+	VMAXPS Z6, Z7, Z6
+	JMP    applied393
+
+other394:
+	MOVQ       BX, R12
+	MOVQ       DI, R13
+	ADDQ       transform_epilogue+Epilogue_Col+0(AX), R12
+	ADDQ       transform_epilogue+Epilogue_Offset+0(AX), R13
+	CMPQ       Link_Full+0(R11), $0x00
+	CMOVQNE    R13, R12
+	SHLQ       $0x02, R12
+	ADDQ       Link_Operand+0(R11), R12
+	CMPB       Link_Code+0(R11), $0x10
+	JNE        other395
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged396
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Z9, Z9
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Z12, Z12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Z11, Z11
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Z6, Z6
+	JMP        visited397
+
+ragged396:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside398
+	VADDPS     (R12), Z9, Z9
+
+outside398:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside399
+	VADDPS     (R12), Z12, Z12
+
+outside399:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside400
+	VADDPS     (R12), Z11, Z11
+
+outside400:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside401
+	VADDPS     (R12), Z6, Z6
+
+outside401:
+	ADDQ R13, R12
+
+visited397:
+	JMP applied393
+
+other395:
+	CMPB       Link_Code+0(R11), $0x1b
+	JNE        other402
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged403
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Z7, Z7, Z7
+	VCMPPS     $0x11, (R12), Z7, K1
+	VMOVUPS.Z  Z9, K1, Z9
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Z7, Z7, Z7
+	VCMPPS     $0x11, (R12), Z7, K1
+	VMOVUPS.Z  Z12, K1, Z12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Z7, Z7, Z7
+	VCMPPS     $0x11, (R12), Z7, K1
+	VMOVUPS.Z  Z11, K1, Z11
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Z7, Z7, Z7
+	VCMPPS     $0x11, (R12), Z7, K1
+	VMOVUPS.Z  Z6, K1, Z6
+	JMP        visited404
+
+ragged403:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside405
+	VXORPS     Z7, Z7, Z7
+	VCMPPS     $0x11, (R12), Z7, K1
+	VMOVUPS.Z  Z9, K1, Z9
+
+outside405:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside406
+	VXORPS     Z7, Z7, Z7
+	VCMPPS     $0x11, (R12), Z7, K1
+	VMOVUPS.Z  Z12, K1, Z12
+
+outside406:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside407
+	VXORPS     Z7, Z7, Z7
+	VCMPPS     $0x11, (R12), Z7, K1
+	VMOVUPS.Z  Z11, K1, Z11
+
+outside407:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside408
+	VXORPS     Z7, Z7, Z7
+	VCMPPS     $0x11, (R12), Z7, K1
+	VMOVUPS.Z  Z6, K1, Z6
+
+outside408:
+	ADDQ R13, R12
+
+visited404:
+	JMP applied393
+
+other402:
+	CMPB       Link_Code+0(R11), $0x12
+	JNE        other409
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged410
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Z9, Z9
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Z12, Z12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Z11, Z11
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Z6, Z6
+	JMP        visited411
+
+ragged410:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside412
+	VMULPS     (R12), Z9, Z9
+
+outside412:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside413
+	VMULPS     (R12), Z12, Z12
+
+outside413:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside414
+	VMULPS     (R12), Z11, Z11
+
+outside414:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside415
+	VMULPS     (R12), Z6, Z6
+
+outside415:
+	ADDQ R13, R12
+
+visited411:
+	JMP applied393
+
+other409:
+	CMPB       Link_Code+0(R11), $0x11
+	JNE        other416
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged417
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Z9, Z9
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Z12, Z12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Z11, Z11
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Z6, Z6
+	JMP        visited418
+
+ragged417:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside419
+	VSUBPS     (R12), Z9, Z9
+
+outside419:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside420
+	VSUBPS     (R12), Z12, Z12
+
+outside420:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside421
+	VSUBPS     (R12), Z11, Z11
+
+outside421:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside422
+	VSUBPS     (R12), Z6, Z6
+
+outside422:
+	ADDQ R13, R12
+
+visited418:
+	JMP applied393
+
+other416:
+applied393:
+	LEAQ Link__size+0(R11), R11
+	DECQ 400(SP)
+	JNZ  link392
+
+finished391:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x0f
+	JNE        ragged423
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Z9, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Z12, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Z11, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Z6, (R11)
+	JMP        visited424
+
+ragged423:
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside425
+	VMOVUPS    Z9, (R11)
+
+outside425:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside426
+	VMOVUPS    Z12, (R11)
+
+outside426:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside427
+	VMOVUPS    Z11, (R11)
+
+outside427:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside428
+	VMOVUPS    Z6, (R11)
+
+outside428:
+	ADDQ R8, R11
+
+visited424:
+	ADDQ transform_perRow+0(AX), DI
+	SHRQ $0x08, R9
+	ADDQ $0x00000140, SI
+	DECQ R10
+	JNZ  row
+	ADDQ $0x10, BX
+	MOVQ to+16(FP), SI
+	CMPQ BX, SI
+	JLT  vector
+	MOVQ transform_perTile+0(AX), BX
+	SHLQ $0x02, BX
+	ADDQ BX, 384(SP)
+	LEAQ tile__size+0(DX), DX
+	DECQ 392(SP)
+	JNZ  nextTile
+	VZEROUPPER
+	RET
+
+// func toKernel4x2RowAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·toKernel4x2RowAVX512(SB), $400-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS floatbf700f01<>+0(SB), Z0
+	VBROADCASTSS float3e900901<>+0(SB), Z1
+	VBROADCASTSS float3eb40b41<>+0(SB), Z2
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 384(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 392(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ 384(SP), DI
+	MOVQ transform_perPoint+0(AX), R8
+	SHLQ $0x02, R8
+	LEAQ (DI)(BX*4), DI
+	SUBQ R8, DI
+	MOVQ $0x00000005, R9
+
+column:
+	ADDQ    R8, DI
+	VMOVUPS (DI), Z3
+	VMOVUPS Z3, (SI)
+	ADDQ    $0x40, SI
+	DECQ    R9
+	JNZ     column
+	MOVQ    CX, SI
+	MOVQ    tile_offset+0(DX), DI
+	MOVQ    transform_perCol+0(AX), R8
+	SHLQ    $0x02, R8
+	MOVQ    tile_inside+0(DX), R9
+	ADDQ    BX, DI
+	MOVQ    $0x00000001, R10
+
+row:
+	VMOVUPS      (SI), Z3
+	VMOVUPS      64(SI), Z4
+	VMOVUPS      128(SI), Z5
+	VMOVUPS      192(SI), Z6
+	VMOVUPS      256(SI), Z7
+	VSUBPS       Z4, Z3, Z8
+	VADDPS       Z4, Z3, Z3
+	VSUBPS       Z6, Z5, Z4
+	VADDPS       Z6, Z5, Z5
+	VMULPS       Z0, Z8, Z6
+	VFMADD231PS  Z1, Z4, Z6
+	VMOVAPS      Z7, Z4
+	VFNMADD231PS Z2, Z3, Z4
+	VMOVAPS      Z4, Z3
+	VFMADD231PS  Z2, Z5, Z3
+	MOVQ         transform_grid+0(AX), R11
+	LEAQ         (R11)(DI*4), R11
+	MOVQ         tile_ahead+0(DX), R12
+	SHLQ         $0x02, R12
+	CMPB         R9, $0x03
+	JNE          ragged429
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Z6, (R11)
+	ADDQ         R8, R11
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Z3, (R11)
+	JMP          visited430
+
+ragged429:
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside431
+	VMOVUPS    Z6, (R11)
+
+outside431:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside432
+	VMOVUPS    Z3, (R11)
+
+outside432:
+	ADDQ R8, R11
+
+visited430:
+	ADDQ transform_perRow+0(AX), DI
+	SHRQ $0x08, R9
+	ADDQ $0x00000140, SI
+	DECQ R10
+	JNZ  row
+	ADDQ $0x10, BX
+	MOVQ to+16(FP), SI
+	CMPQ BX, SI
+	JLT  vector
+	MOVQ transform_perTile+0(AX), BX
+	SHLQ $0x02, BX
+	ADDQ BX, 384(SP)
+	LEAQ tile__size+0(DX), DX
+	DECQ 392(SP)
+	JNZ  nextTile
+	VZEROUPPER
+	RET
+
+// func fromInput4x3RowAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·fromInput4x3RowAVX512(SB), $464-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float40200000<>+0(SB), Z0
+	VBROADCASTSS float40000000<>+0(SB), Z1
+	VBROADCASTSS float3f3504f3<>+0(SB), Z2
+	VBROADCASTSS float3f000000<>+0(SB), Z3
+	VBROADCASTSS float3fb504f3<>+0(SB), Z4
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 448(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 456(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000001, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x3f
+	JNE        ragged433
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z5
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z7
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z8
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z9
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z10
+	JMP        visited434
+
+ragged433:
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside435
+	VMOVUPS    (R11), Z5
+
+outside435:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside436
+	VMOVUPS    (R11), Z6
+
+outside436:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside437
+	VMOVUPS    (R11), Z7
+
+outside437:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside438
+	VMOVUPS    (R11), Z8
+
+outside438:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside439
+	VMOVUPS    (R11), Z9
+
+outside439:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000020, R9
+	JE         outside440
+	VMOVUPS    (R11), Z10
+
+outside440:
+	ADDQ R8, R11
+
+visited434:
+	VFNMADD231PS Z0, Z7, Z5
+	VADDPS       Z9, Z5, Z5
+	VMOVUPS      Z5, (SI)
+	VMOVAPS      Z8, Z5
+	VFNMADD231PS Z1, Z6, Z5
+	VMOVAPS      Z9, Z11
+	VFNMADD231PS Z1, Z7, Z11
+	VMOVAPS      Z11, Z12
+	VFMADD231PS  Z2, Z5, Z12
+	VMOVUPS      Z12, 64(SI)
+	VFNMADD231PS Z2, Z5, Z11
+	VMOVUPS      Z11, 128(SI)
+	VMOVAPS      Z8, Z5
+	VFNMADD231PS Z3, Z6, Z5
+	VFNMADD231PS Z3, Z7, Z9
+	VMOVAPS      Z9, Z7
+	VFMADD231PS  Z4, Z5, Z7
+	VMOVUPS      Z7, 192(SI)
+	VMOVAPS      Z9, Z7
+	VFNMADD231PS Z4, Z5, Z7
+	VMOVUPS      Z7, 256(SI)
+	VMOVAPS      Z6, Z5
+	VFNMADD231PS Z0, Z8, Z5
+	VADDPS       Z10, Z5, Z5
+	VMOVUPS      Z5, 320(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x00000180, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         448(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000006, R9
+
+column:
+	VMOVUPS (SI), Z5
+	ADDQ    R8, DI
+	VMOVUPS Z5, (DI)
+	ADDQ    $0x40, SI
+	DECQ    R9
+	JNZ     column
+	ADDQ    $0x10, BX
+	MOVQ    to+16(FP), SI
+	CMPQ    BX, SI
+	JLT     vector
+	MOVQ    transform_perTile+0(AX), BX
+	SHLQ    $0x02, BX
+	ADDQ    BX, 448(SP)
+	LEAQ    tile__size+0(DX), DX
+	DECQ    456(SP)
+	JNZ     nextTile
+	VZEROUPPER
+	RET
+
+// func fromNarrowInput4x3RowAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
+TEXT ·fromNarrowInput4x3RowAVX512(SB), $464-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float40200000<>+0(SB), Z0
+	VBROADCASTSS float40000000<>+0(SB), Z1
+	VBROADCASTSS float3f3504f3<>+0(SB), Z2
+	VBROADCASTSS float3f000000<>+0(SB), Z3
+	VBROADCASTSS float3fb504f3<>+0(SB), Z4
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 448(SP)
+	MOVQ         to+16(FP), BX
+	MOVQ         $-1, SI
+	BZHIQ        BX, SI, SI
+	KMOVW        SI, K1
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 456(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000001, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x3f
+	JNE        ragged441
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z5
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z7
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z8
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z9
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z10
+	JMP        visited442
+
+ragged441:
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside443
+	VMOVUPS.Z  (R11), K1, Z5
+
+outside443:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside444
+	VMOVUPS.Z  (R11), K1, Z6
+
+outside444:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside445
+	VMOVUPS.Z  (R11), K1, Z7
+
+outside445:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside446
+	VMOVUPS.Z  (R11), K1, Z8
+
+outside446:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside447
+	VMOVUPS.Z  (R11), K1, Z9
+
+outside447:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000020, R9
+	JE         outside448
+	VMOVUPS.Z  (R11), K1, Z10
+
+outside448:
+	ADDQ R8, R11
+
+visited442:
+	VFNMADD231PS Z0, Z7, Z5
+	VADDPS       Z9, Z5, Z5
+	VMOVUPS      Z5, (SI)
+	VMOVAPS      Z8, Z5
+	VFNMADD231PS Z1, Z6, Z5
+	VMOVAPS      Z9, Z11
+	VFNMADD231PS Z1, Z7, Z11
+	VMOVAPS      Z11, Z12
+	VFMADD231PS  Z2, Z5, Z12
+	VMOVUPS      Z12, 64(SI)
+	VFNMADD231PS Z2, Z5, Z11
+	VMOVUPS      Z11, 128(SI)
+	VMOVAPS      Z8, Z5
+	VFNMADD231PS Z3, Z6, Z5
+	VFNMADD231PS Z3, Z7, Z9
+	VMOVAPS      Z9, Z7
+	VFMADD231PS  Z4, Z5, Z7
+	VMOVUPS      Z7, 192(SI)
+	VMOVAPS      Z9, Z7
+	VFNMADD231PS Z4, Z5, Z7
+	VMOVUPS      Z7, 256(SI)
+	VMOVAPS      Z6, Z5
+	VFNMADD231PS Z0, Z8, Z5
+	VADDPS       Z10, Z5, Z5
+	VMOVUPS      Z5, 320(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x00000180, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         448(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000006, R9
+
+column:
+	VMOVUPS (SI), Z5
+	ADDQ    R8, DI
+	VMOVUPS Z5, (DI)
+	ADDQ    $0x40, SI
+	DECQ    R9
+	JNZ     column
+	ADDQ    $0x10, BX
+	MOVQ    to+16(FP), SI
+	CMPQ    BX, SI
+	JLT     vector
+	MOVQ    transform_perTile+0(AX), BX
+	SHLQ    $0x02, BX
+	ADDQ    BX, 448(SP)
+	LEAQ    tile__size+0(DX), DX
+	DECQ    456(SP)
+	JNZ     nextTile
+	VZEROUPPER
+	RET
+
+// func fromGrad4x3RowAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·fromGrad4x3RowAVX512(SB), $464-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3f000000<>+0(SB), Z0
+	VBROADCASTSS float3f3504f3<>+0(SB), Z1
+	VBROADCASTSS float40000000<>+0(SB), Z2
+	VBROADCASTSS float3fb504f3<>+0(SB), Z3
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 448(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 456(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000001, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x0f
+	JNE        ragged449
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z4
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z5
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z7
+	JMP        visited450
+
+ragged449:
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside451
+	VMOVUPS    (R11), Z4
+
+outside451:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside452
+	VMOVUPS    (R11), Z5
+
+outside452:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside453
+	VMOVUPS    (R11), Z6
+
+outside453:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside454
+	VMOVUPS    (R11), Z7
+
+outside454:
+	ADDQ R8, R11
+
+visited450:
+	VMOVUPS      Z4, (SI)
+	VMOVAPS      Z4, Z8
+	VFMADD231PS  Z0, Z6, Z8
+	VMOVAPS      Z5, Z9
+	VFMADD231PS  Z0, Z7, Z9
+	VMOVAPS      Z8, Z10
+	VFMADD231PS  Z1, Z9, Z10
+	VMOVUPS      Z10, 64(SI)
+	VFNMADD231PS Z1, Z9, Z8
+	VMOVUPS      Z8, 128(SI)
+	VFMADD231PS  Z2, Z6, Z4
+	VFMADD231PS  Z2, Z7, Z5
+	VMOVAPS      Z4, Z6
+	VFMADD231PS  Z3, Z5, Z6
+	VMOVUPS      Z6, 192(SI)
+	VFNMADD231PS Z3, Z5, Z4
+	VMOVUPS      Z4, 256(SI)
+	VMOVUPS      Z7, 320(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x00000180, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         448(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000006, R9
+
+column:
+	VMOVUPS (SI), Z4
+	ADDQ    R8, DI
+	VMOVUPS Z4, (DI)
+	ADDQ    $0x40, SI
+	DECQ    R9
+	JNZ     column
+	ADDQ    $0x10, BX
+	MOVQ    to+16(FP), SI
+	CMPQ    BX, SI
+	JLT     vector
+	MOVQ    transform_perTile+0(AX), BX
+	SHLQ    $0x02, BX
+	ADDQ    BX, 448(SP)
+	LEAQ    tile__size+0(DX), DX
+	DECQ    456(SP)
+	JNZ     nextTile
+	VZEROUPPER
+	RET
+
+// func fromKernel4x3RowAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·fromKernel4x3RowAVX512(SB), $464-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3f000000<>+0(SB), Z0
+	VBROADCASTSS float3f3504f3<>+0(SB), Z1
+	VBROADCASTSS floatbf2aaaab<>+0(SB), Z2
+	VBROADCASTSS float40000000<>+0(SB), Z3
+	VBROADCASTSS float3fb504f3<>+0(SB), Z4
+	VBROADCASTSS float3e2aaaab<>+0(SB), Z5
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 448(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 456(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000001, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x07
+	JNE        ragged455
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z7
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z8
+	JMP        visited456
+
+ragged455:
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	VXORPS     Z8, Z8, Z8
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside457
+	VMOVUPS    (R11), Z6
+
+outside457:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside458
+	VMOVUPS    (R11), Z7
+
+outside458:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside459
+	VMOVUPS    (R11), Z8
+
+outside459:
+	ADDQ R8, R11
+
+visited456:
+	VMOVUPS      Z6, (SI)
+	VMOVAPS      Z6, Z9
+	VFMADD231PS  Z0, Z8, Z9
+	VMOVAPS      Z9, Z10
+	VFMADD231PS  Z1, Z7, Z10
+	VMULPS       Z2, Z10, Z10
+	VMOVUPS      Z10, 64(SI)
+	VFNMADD231PS Z1, Z7, Z9
+	VMULPS       Z2, Z9, Z9
+	VMOVUPS      Z9, 128(SI)
+	VFMADD231PS  Z3, Z8, Z6
+	VMOVAPS      Z6, Z9
+	VFMADD231PS  Z4, Z7, Z9
+	VMULPS       Z5, Z9, Z9
+	VMOVUPS      Z9, 192(SI)
+	VFNMADD231PS Z4, Z7, Z6
+	VMULPS       Z5, Z6, Z6
+	VMOVUPS      Z6, 256(SI)
+	VMOVUPS      Z8, 320(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x00000180, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         448(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000006, R9
+
+column:
+	VMOVUPS (SI), Z6
+	ADDQ    R8, DI
+	VMOVUPS Z6, (DI)
+	ADDQ    $0x40, SI
+	DECQ    R9
+	JNZ     column
+	ADDQ    $0x10, BX
+	MOVQ    to+16(FP), SI
+	CMPQ    BX, SI
+	JLT     vector
+	MOVQ    transform_perTile+0(AX), BX
+	SHLQ    $0x02, BX
+	ADDQ    BX, 448(SP)
+	LEAQ    tile__size+0(DX), DX
+	DECQ    456(SP)
+	JNZ     nextTile
+	VZEROUPPER
+	RET
+
+// func toOutput4x3RowAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
+TEXT ·toOutput4x3RowAVX512(SB), $472-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3f3504f3<>+0(SB), Z0
+	VBROADCASTSS float3fb504f3<>+0(SB), Z1
+	VBROADCASTSS float3f000000<>+0(SB), Z2
+	VBROADCASTSS float40000000<>+0(SB), Z3
+	VBROADCASTSS float3eb504f3<>+0(SB), Z4
+	VBROADCASTSS float403504f3<>+0(SB), Z5
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 448(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 456(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ 448(SP), DI
+	MOVQ transform_perPoint+0(AX), R8
+	SHLQ $0x02, R8
+	LEAQ (DI)(BX*4), DI
+	SUBQ R8, DI
+	MOVQ $0x00000006, R9
+
+column:
+	ADDQ    R8, DI
+	VMOVUPS (DI), Z6
+	VMOVUPS Z6, (SI)
+	ADDQ    $0x40, SI
+	DECQ    R9
+	JNZ     column
+	MOVQ    CX, SI
+	MOVQ    tile_offset+0(DX), DI
+	MOVQ    transform_perCol+0(AX), R8
+	SHLQ    $0x02, R8
+	MOVQ    tile_inside+0(DX), R9
+	ADDQ    BX, DI
+	MOVQ    $0x00000001, R10
+
+row:
+	VMOVUPS     (SI), Z6
+	VMOVUPS     64(SI), Z7
+	VMOVUPS     128(SI), Z8
+	VMOVUPS     192(SI), Z9
+	VMOVUPS     256(SI), Z10
+	VMOVUPS     320(SI), Z11
+	VADDPS      Z8, Z7, Z12
+	VSUBPS      Z8, Z7, Z7
+	VADDPS      Z10, Z9, Z8
+	VSUBPS      Z10, Z9, Z9
+	VADDPS      Z8, Z12, Z10
+	VADDPS      Z6, Z10, Z6
+	VMULPS      Z0, Z7, Z10
+	VFMADD231PS Z1, Z9, Z10
+	VMULPS      Z2, Z12, Z12
+	VFMADD231PS Z3, Z8, Z12
+	VMOVAPS     Z11, Z8
+	VFMADD231PS Z4, Z7, Z8
+	VMOVAPS     Z8, Z7
+	VFMADD231PS Z5, Z9, Z7
+	CMPQ        transform_epilogue+Epilogue_Links+8(AX), $0x00
+	JE          finished460
+	MOVQ        transform_epilogue+Epilogue_Links+0(AX), R11
+	MOVQ        transform_epilogue+Epilogue_Links+8(AX), R12
+	MOVQ        R12, 464(SP)
+
+link461:
+	CMPB   Link_Code+0(R11), $0x0f
+	JNE    other463
+	VXORPS Z8, Z8, Z8
+	VMAXPS Z6, Z8, Z6
+	VMAXPS Z10, Z8, Z10
+	VMAXPS Z12, Z8, Z12
+	VMAXPS Z7, Z8, Z7
+	JMP    applied462
+
+other463:
+	MOVQ       BX, R12
+	MOVQ       DI, R13
+	ADDQ       transform_epilogue+Epilogue_Col+0(AX), R12
+	ADDQ       transform_epilogue+Epilogue_Offset+0(AX), R13
+	CMPQ       Link_Full+0(R11), $0x00
+	CMOVQNE    R13, R12
+	SHLQ       $0x02, R12
+	ADDQ       Link_Operand+0(R11), R12
+	CMPB       Link_Code+0(R11), $0x10
+	JNE        other464
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged465
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Z6, Z6
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Z10, Z10
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Z12, Z12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Z7, Z7
+	JMP        visited466
+
+ragged465:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside467
+	VADDPS     (R12), Z6, Z6
+
+outside467:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside468
+	VADDPS     (R12), Z10, Z10
+
+outside468:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside469
+	VADDPS     (R12), Z12, Z12
+
+outside469:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside470
+	VADDPS     (R12), Z7, Z7
+
+outside470:
+	ADDQ R13, R12
+
+visited466:
+	JMP applied462
+
+other464:
+	CMPB       Link_Code+0(R11), $0x1b
+	JNE        other471
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged472
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Z8, Z8, Z8
+	VCMPPS     $0x11, (R12), Z8, K1
+	VMOVUPS.Z  Z6, K1, Z6
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Z8, Z8, Z8
+	VCMPPS     $0x11, (R12), Z8, K1
+	VMOVUPS.Z  Z10, K1, Z10
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Z8, Z8, Z8
+	VCMPPS     $0x11, (R12), Z8, K1
+	VMOVUPS.Z  Z12, K1, Z12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Z8, Z8, Z8
+	VCMPPS     $0x11, (R12), Z8, K1
+	VMOVUPS.Z  Z7, K1, Z7
+	JMP        visited473
+
+ragged472:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside474
+	VXORPS     Z8, Z8, Z8
+	VCMPPS     $0x11, (R12), Z8, K1
+	VMOVUPS.Z  Z6, K1, Z6
+
+outside474:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside475
+	VXORPS     Z8, Z8, Z8
+	VCMPPS     $0x11, (R12), Z8, K1
+	VMOVUPS.Z  Z10, K1, Z10
+
+outside475:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside476
+	VXORPS     Z8, Z8, Z8
+	VCMPPS     $0x11, (R12), Z8, K1
+	VMOVUPS.Z  Z12, K1, Z12
+
+outside476:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside477
+	VXORPS     Z8, Z8, Z8
+	VCMPPS     $0x11, (R12), Z8, K1
+	VMOVUPS.Z  Z7, K1, Z7
+
+outside477:
+	ADDQ R13, R12
+
+visited473:
+	JMP applied462
+
+other471:
+	CMPB       Link_Code+0(R11), $0x12
+	JNE        other478
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged479
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Z6, Z6
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Z10, Z10
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Z12, Z12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Z7, Z7
+	JMP        visited480
+
+ragged479:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside481
+	VMULPS     (R12), Z6, Z6
+
+outside481:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside482
+	VMULPS     (R12), Z10, Z10
+
+outside482:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside483
+	VMULPS     (R12), Z12, Z12
+
+outside483:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside484
+	VMULPS     (R12), Z7, Z7
+
+outside484:
+	ADDQ R13, R12
+
+visited480:
+	JMP applied462
+
+other478:
+	CMPB       Link_Code+0(R11), $0x11
+	JNE        other485
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged486
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Z6, Z6
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Z10, Z10
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Z12, Z12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Z7, Z7
+	JMP        visited487
+
+ragged486:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside488
+	VSUBPS     (R12), Z6, Z6
+
+outside488:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside489
+	VSUBPS     (R12), Z10, Z10
+
+outside489:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside490
+	VSUBPS     (R12), Z12, Z12
+
+outside490:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside491
+	VSUBPS     (R12), Z7, Z7
+
+outside491:
+	ADDQ R13, R12
+
+visited487:
+	JMP applied462
+
+other485:
+applied462:
+	LEAQ Link__size+0(R11), R11
+	DECQ 464(SP)
+	JNZ  link461
+
+finished460:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x0f
+	JNE        ragged492
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Z6, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Z10, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Z12, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Z7, (R11)
+	JMP        visited493
+
+ragged492:
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside494
+	VMOVUPS    Z6, (R11)
+
+outside494:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside495
+	VMOVUPS    Z10, (R11)
+
+outside495:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside496
+	VMOVUPS    Z12, (R11)
+
+outside496:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside497
+	VMOVUPS    Z7, (R11)
+
+outside497:
+	ADDQ R8, R11
+
+visited493:
+	ADDQ transform_perRow+0(AX), DI
+	SHRQ $0x08, R9
+	ADDQ $0x00000180, SI
+	DECQ R10
+	JNZ  row
+	ADDQ $0x10, BX
+	MOVQ to+16(FP), SI
+	CMPQ BX, SI
+	JLT  vector
+	MOVQ transform_perTile+0(AX), BX
+	SHLQ $0x02, BX
+	ADDQ BX, 448(SP)
+	LEAQ tile__size+0(DX), DX
+	DECQ 456(SP)
+	JNZ  nextTile
+	VZEROUPPER
+	RET
+
+// func toKernel4x3RowAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·toKernel4x3RowAVX512(SB), $464-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3f2aaaab<>+0(SB), Z0
+	VBROADCASTSS float3e2aaaab<>+0(SB), Z1
+	VBROADCASTSS floatbef15bef<>+0(SB), Z2
+	VBROADCASTSS float3e715bef<>+0(SB), Z3
+	VBROADCASTSS float3eaaaaab<>+0(SB), Z4
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 448(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 456(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ 448(SP), DI
+	MOVQ transform_perPoint+0(AX), R8
+	SHLQ $0x02, R8
+	LEAQ (DI)(BX*4), DI
+	SUBQ R8, DI
+	MOVQ $0x00000006, R9
+
+column:
+	ADDQ    R8, DI
+	VMOVUPS (DI), Z5
+	VMOVUPS Z5, (SI)
+	ADDQ    $0x40, SI
+	DECQ    R9
+	JNZ     column
+	MOVQ    CX, SI
+	MOVQ    tile_offset+0(DX), DI
+	MOVQ    transform_perCol+0(AX), R8
+	SHLQ    $0x02, R8
+	MOVQ    tile_inside+0(DX), R9
+	ADDQ    BX, DI
+	MOVQ    $0x00000001, R10
+
+row:
+	VMOVUPS      (SI), Z5
+	VMOVUPS      64(SI), Z6
+	VMOVUPS      128(SI), Z7
+	VMOVUPS      192(SI), Z8
+	VMOVUPS      256(SI), Z9
+	VMOVUPS      320(SI), Z10
+	VADDPS       Z7, Z6, Z11
+	VSUBPS       Z7, Z6, Z6
+	VADDPS       Z9, Z8, Z7
+	VSUBPS       Z9, Z8, Z8
+	VFNMADD231PS Z0, Z11, Z5
+	VFMADD231PS  Z1, Z7, Z5
+	VMULPS       Z2, Z6, Z6
+	VFMADD231PS  Z3, Z8, Z6
+	VMOVAPS      Z10, Z8
+	VFNMADD231PS Z4, Z11, Z8
+	VFMADD231PS  Z4, Z7, Z8
+	MOVQ         transform_grid+0(AX), R11
+	LEAQ         (R11)(DI*4), R11
+	MOVQ         tile_ahead+0(DX), R12
+	SHLQ         $0x02, R12
+	CMPB         R9, $0x07
+	JNE          ragged498
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Z5, (R11)
+	ADDQ         R8, R11
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Z6, (R11)
+	ADDQ         R8, R11
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Z8, (R11)
+	JMP          visited499
+
+ragged498:
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside500
+	VMOVUPS    Z5, (R11)
+
+outside500:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside501
+	VMOVUPS    Z6, (R11)
+
+outside501:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside502
+	VMOVUPS    Z8, (R11)
+
+outside502:
+	ADDQ R8, R11
+
+visited499:
+	ADDQ transform_perRow+0(AX), DI
+	SHRQ $0x08, R9
+	ADDQ $0x00000180, SI
+	DECQ R10
+	JNZ  row
+	ADDQ $0x10, BX
+	MOVQ to+16(FP), SI
+	CMPQ BX, SI
+	JLT  vector
+	MOVQ transform_perTile+0(AX), BX
+	SHLQ $0x02, BX
+	ADDQ BX, 448(SP)
+	LEAQ tile__size+0(DX), DX
+	DECQ 456(SP)
+	JNZ  nextTile
+	VZEROUPPER
+	RET
+
+// func fromInput4x4RowAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·fromInput4x4RowAVX512(SB), $528-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float40161000<>+0(SB), Z0
+	VBROADCASTSS float40750000<>+0(SB), Z1
+	VBROADCASTSS float3ea00000<>+0(SB), Z2
+	VBROADCASTSS float3e992000<>+0(SB), Z3
+	VBROADCASTSS float404a4000<>+0(SB), Z4
+	VBROADCASTSS float3f600000<>+0(SB), Z5
+	VBROADCASTSS float3d992000<>+0(SB), Z6
+	VBROADCASTSS float3f5d0000<>+0(SB), Z7
+	VBROADCASTSS float3fe00000<>+0(SB), Z8
+	VBROADCASTSS float3e6a7900<>+0(SB), Z9
+	VBROADCASTSS float402dfd00<>+0(SB), Z10
+	VBROADCASTSS float407b4000<>+0(SB), Z11
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 512(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 520(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000001, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x7f
+	JNE        ragged503
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z12
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z13
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z14
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z15
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z16
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z17
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z18
+	JMP        visited504
+
+ragged503:
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z13, Z13, Z13
+	VXORPS     Z14, Z14, Z14
+	VXORPS     Z15, Z15, Z15
+	VXORPS     Z16, Z16, Z16
+	VXORPS     Z17, Z17, Z17
+	VXORPS     Z18, Z18, Z18
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside505
+	VMOVUPS    (R11), Z12
+
+outside505:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside506
+	VMOVUPS    (R11), Z13
+
+outside506:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside507
+	VMOVUPS    (R11), Z14
+
+outside507:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside508
+	VMOVUPS    (R11), Z15
+
+outside508:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside509
+	VMOVUPS    (R11), Z16
+
+outside509:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000020, R9
+	JE         outside510
+	VMOVUPS    (R11), Z17
+
+outside510:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000040, R9
+	JE         outside511
+	VMOVUPS    (R11), Z18
+
+outside511:
+	ADDQ R8, R11
+
+visited504:
+	VMOVAPS      Z16, Z19
+	VFMADD231PS  Z0, Z12, Z19
+	VFNMADD231PS Z1, Z14, Z19
+	VMOVAPS      Z17, Z20
+	VFMADD231PS  Z0, Z13, Z20
+	VFNMADD231PS Z1, Z15, Z20
+	VMOVAPS      Z20, Z21
+	VFMADD231PS  Z2, Z19, Z21
+	VMOVUPS      Z21, (SI)
+	VFNMADD231PS Z2, Z19, Z20
+	VMOVUPS      Z20, 64(SI)
+	VMOVAPS      Z16, Z19
+	VFMADD231PS  Z3, Z12, Z19
+	VFNMADD231PS Z4, Z14, Z19
+	VMOVAPS      Z17, Z20
+	VFMADD231PS  Z3, Z13, Z20
+	VFNMADD231PS Z4, Z15, Z20
+	VMOVAPS      Z20, Z21
+	VFMADD231PS  Z5, Z19, Z21
+	VMOVUPS      Z21, 128(SI)
+	VFNMADD231PS Z5, Z19, Z20
+	VMOVUPS      Z20, 192(SI)
+	VMOVAPS      Z16, Z19
+	VFMADD231PS  Z6, Z12, Z19
+	VFNMADD231PS Z7, Z14, Z19
+	VFMADD231PS  Z6, Z13, Z17
+	VMOVAPS      Z17, Z13
+	VFNMADD231PS Z7, Z15, Z13
+	VMOVAPS      Z13, Z15
+	VFMADD231PS  Z8, Z19, Z15
+	VMOVUPS      Z15, 256(SI)
+	VFNMADD231PS Z8, Z19, Z13
+	VMOVUPS      Z13, 320(SI)
+	VMOVAPS      Z18, Z13
+	VFNMADD231PS Z9, Z12, Z13
+	VMOVAPS      Z13, Z12
+	VFMADD231PS  Z10, Z14, Z12
+	VFNMADD231PS Z11, Z16, Z12
+	VMOVUPS      Z12, 384(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x000001c0, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         512(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000007, R9
+
+column:
+	VMOVUPS (SI), Z12
+	ADDQ    R8, DI
+	VMOVUPS Z12, (DI)
+	ADDQ    $0x40, SI
+	DECQ    R9
+	JNZ     column
+	ADDQ    $0x10, BX
+	MOVQ    to+16(FP), SI
+	CMPQ    BX, SI
+	JLT     vector
+	MOVQ    transform_perTile+0(AX), BX
+	SHLQ    $0x02, BX
+	ADDQ    BX, 512(SP)
+	LEAQ    tile__size+0(DX), DX
+	DECQ    520(SP)
+	JNZ     nextTile
+	VZEROUPPER
+	RET
+
+// func fromNarrowInput4x4RowAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
+TEXT ·fromNarrowInput4x4RowAVX512(SB), $528-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float40161000<>+0(SB), Z0
+	VBROADCASTSS float40750000<>+0(SB), Z1
+	VBROADCASTSS float3ea00000<>+0(SB), Z2
+	VBROADCASTSS float3e992000<>+0(SB), Z3
+	VBROADCASTSS float404a4000<>+0(SB), Z4
+	VBROADCASTSS float3f600000<>+0(SB), Z5
+	VBROADCASTSS float3d992000<>+0(SB), Z6
+	VBROADCASTSS float3f5d0000<>+0(SB), Z7
+	VBROADCASTSS float3fe00000<>+0(SB), Z8
+	VBROADCASTSS float3e6a7900<>+0(SB), Z9
+	VBROADCASTSS float402dfd00<>+0(SB), Z10
+	VBROADCASTSS float407b4000<>+0(SB), Z11
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 512(SP)
+	MOVQ         to+16(FP), BX
+	MOVQ         $-1, SI
+	BZHIQ        BX, SI, SI
+	KMOVW        SI, K1
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 520(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000001, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x7f
+	JNE        ragged512
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z12
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z13
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z14
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z15
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z16
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z17
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z18
+	JMP        visited513
+
+ragged512:
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z13, Z13, Z13
+	VXORPS     Z14, Z14, Z14
+	VXORPS     Z15, Z15, Z15
+	VXORPS     Z16, Z16, Z16
+	VXORPS     Z17, Z17, Z17
+	VXORPS     Z18, Z18, Z18
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside514
+	VMOVUPS.Z  (R11), K1, Z12
+
+outside514:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside515
+	VMOVUPS.Z  (R11), K1, Z13
+
+outside515:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside516
+	VMOVUPS.Z  (R11), K1, Z14
+
+outside516:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside517
+	VMOVUPS.Z  (R11), K1, Z15
+
+outside517:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside518
+	VMOVUPS.Z  (R11), K1, Z16
+
+outside518:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000020, R9
+	JE         outside519
+	VMOVUPS.Z  (R11), K1, Z17
+
+outside519:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000040, R9
+	JE         outside520
+	VMOVUPS.Z  (R11), K1, Z18
+
+outside520:
+	ADDQ R8, R11
+
+visited513:
+	VMOVAPS      Z16, Z19
+	VFMADD231PS  Z0, Z12, Z19
+	VFNMADD231PS Z1, Z14, Z19
+	VMOVAPS      Z17, Z20
+	VFMADD231PS  Z0, Z13, Z20
+	VFNMADD231PS Z1, Z15, Z20
+	VMOVAPS      Z20, Z21
+	VFMADD231PS  Z2, Z19, Z21
+	VMOVUPS      Z21, (SI)
+	VFNMADD231PS Z2, Z19, Z20
+	VMOVUPS      Z20, 64(SI)
+	VMOVAPS      Z16, Z19
+	VFMADD231PS  Z3, Z12, Z19
+	VFNMADD231PS Z4, Z14, Z19
+	VMOVAPS      Z17, Z20
+	VFMADD231PS  Z3, Z13, Z20
+	VFNMADD231PS Z4, Z15, Z20
+	VMOVAPS      Z20, Z21
+	VFMADD231PS  Z5, Z19, Z21
+	VMOVUPS      Z21, 128(SI)
+	VFNMADD231PS Z5, Z19, Z20
+	VMOVUPS      Z20, 192(SI)
+	VMOVAPS      Z16, Z19
+	VFMADD231PS  Z6, Z12, Z19
+	VFNMADD231PS Z7, Z14, Z19
+	VFMADD231PS  Z6, Z13, Z17
+	VMOVAPS      Z17, Z13
+	VFNMADD231PS Z7, Z15, Z13
+	VMOVAPS      Z13, Z15
+	VFMADD231PS  Z8, Z19, Z15
+	VMOVUPS      Z15, 256(SI)
+	VFNMADD231PS Z8, Z19, Z13
+	VMOVUPS      Z13, 320(SI)
+	VMOVAPS      Z18, Z13
+	VFNMADD231PS Z9, Z12, Z13
+	VMOVAPS      Z13, Z12
+	VFMADD231PS  Z10, Z14, Z12
+	VFNMADD231PS Z11, Z16, Z12
+	VMOVUPS      Z12, 384(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x000001c0, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         512(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000007, R9
+
+column:
+	VMOVUPS (SI), Z12
+	ADDQ    R8, DI
+	VMOVUPS Z12, (DI)
+	ADDQ    $0x40, SI
+	DECQ    R9
+	JNZ     column
+	ADDQ    $0x10, BX
+	MOVQ    to+16(FP), SI
+	CMPQ    BX, SI
+	JLT     vector
+	MOVQ    transform_perTile+0(AX), BX
+	SHLQ    $0x02, BX
+	ADDQ    BX, 512(SP)
+	LEAQ    tile__size+0(DX), DX
+	DECQ    520(SP)
+	JNZ     nextTile
+	VZEROUPPER
+	RET
+
+// func fromGrad4x4RowAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·fromGrad4x4RowAVX512(SB), $528-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3dc80000<>+0(SB), Z0
+	VBROADCASTSS float3ea00000<>+0(SB), Z1
+	VBROADCASTSS float3f440000<>+0(SB), Z2
+	VBROADCASTSS float3f600000<>+0(SB), Z3
+	VBROADCASTSS float40440000<>+0(SB), Z4
+	VBROADCASTSS float3fe00000<>+0(SB), Z5
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 512(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 520(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000001, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x0f
+	JNE        ragged521
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z7
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z8
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z9
+	JMP        visited522
+
+ragged521:
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside523
+	VMOVUPS    (R11), Z6
+
+outside523:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside524
+	VMOVUPS    (R11), Z7
+
+outside524:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside525
+	VMOVUPS    (R11), Z8
+
+outside525:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside526
+	VMOVUPS    (R11), Z9
+
+outside526:
+	ADDQ R8, R11
+
+visited522:
+	VMOVAPS      Z6, Z10
+	VFMADD231PS  Z0, Z8, Z10
+	VMOVAPS      Z7, Z11
+	VFMADD231PS  Z0, Z9, Z11
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z1, Z11, Z12
+	VMOVUPS      Z12, (SI)
+	VFNMADD231PS Z1, Z11, Z10
+	VMOVUPS      Z10, 64(SI)
+	VMOVAPS      Z6, Z10
+	VFMADD231PS  Z2, Z8, Z10
+	VMOVAPS      Z7, Z11
+	VFMADD231PS  Z2, Z9, Z11
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z3, Z11, Z12
+	VMOVUPS      Z12, 128(SI)
+	VFNMADD231PS Z3, Z11, Z10
+	VMOVUPS      Z10, 192(SI)
+	VFMADD231PS  Z4, Z8, Z6
+	VFMADD231PS  Z4, Z9, Z7
+	VMOVAPS      Z6, Z8
+	VFMADD231PS  Z5, Z7, Z8
+	VMOVUPS      Z8, 256(SI)
+	VFNMADD231PS Z5, Z7, Z6
+	VMOVUPS      Z6, 320(SI)
+	VMOVUPS      Z9, 384(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x000001c0, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         512(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000007, R9
+
+column:
+	VMOVUPS (SI), Z6
+	ADDQ    R8, DI
+	VMOVUPS Z6, (DI)
+	ADDQ    $0x40, SI
+	DECQ    R9
+	JNZ     column
+	ADDQ    $0x10, BX
+	MOVQ    to+16(FP), SI
+	CMPQ    BX, SI
+	JLT     vector
+	MOVQ    transform_perTile+0(AX), BX
+	SHLQ    $0x02, BX
+	ADDQ    BX, 512(SP)
+	LEAQ    tile__size+0(DX), DX
+	DECQ    520(SP)
+	JNZ     nextTile
+	VZEROUPPER
+	RET
+
+// func fromKernel4x4RowAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·fromKernel4x4RowAVX512(SB), $528-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3dc80000<>+0(SB), Z0
+	VBROADCASTSS float3ea00000<>+0(SB), Z1
+	VBROADCASTSS float3f4ed313<>+0(SB), Z2
+	VBROADCASTSS floatbf4ed313<>+0(SB), Z3
+	VBROADCASTSS float3f440000<>+0(SB), Z4
+	VBROADCASTSS float3f600000<>+0(SB), Z5
+	VBROADCASTSS floatbebeb1d2<>+0(SB), Z6
+	VBROADCASTSS float3ebeb1d2<>+0(SB), Z7
+	VBROADCASTSS float40440000<>+0(SB), Z8
+	VBROADCASTSS float3fe00000<>+0(SB), Z9
+	VBROADCASTSS float3d2bd9ec<>+0(SB), Z10
+	VBROADCASTSS floatbd2bd9ec<>+0(SB), Z11
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 512(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 520(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000001, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x0f
+	JNE        ragged527
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z12
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z13
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z14
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z15
+	JMP        visited528
+
+ragged527:
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z13, Z13, Z13
+	VXORPS     Z14, Z14, Z14
+	VXORPS     Z15, Z15, Z15
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside529
+	VMOVUPS    (R11), Z12
+
+outside529:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside530
+	VMOVUPS    (R11), Z13
+
+outside530:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside531
+	VMOVUPS    (R11), Z14
+
+outside531:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside532
+	VMOVUPS    (R11), Z15
+
+outside532:
+	ADDQ R8, R11
+
+visited528:
+	VMOVAPS      Z12, Z16
+	VFMADD231PS  Z0, Z14, Z16
+	VMOVAPS      Z13, Z17
+	VFMADD231PS  Z0, Z15, Z17
+	VMOVAPS      Z16, Z18
+	VFMADD231PS  Z1, Z17, Z18
+	VMULPS       Z2, Z18, Z18
+	VMOVUPS      Z18, (SI)
+	VFNMADD231PS Z1, Z17, Z16
+	VMULPS       Z3, Z16, Z16
+	VMOVUPS      Z16, 64(SI)
+	VMOVAPS      Z12, Z16
+	VFMADD231PS  Z4, Z14, Z16
+	VMOVAPS      Z13, Z17
+	VFMADD231PS  Z4, Z15, Z17
+	VMOVAPS      Z16, Z18
+	VFMADD231PS  Z5, Z17, Z18
+	VMULPS       Z6, Z18, Z18
+	VMOVUPS      Z18, 128(SI)
+	VFNMADD231PS Z5, Z17, Z16
+	VMULPS       Z7, Z16, Z16
+	VMOVUPS      Z16, 192(SI)
+	VFMADD231PS  Z8, Z14, Z12
+	VFMADD231PS  Z8, Z15, Z13
+	VMOVAPS      Z12, Z14
+	VFMADD231PS  Z9, Z13, Z14
+	VMULPS       Z10, Z14, Z14
+	VMOVUPS      Z14, 256(SI)
+	VFNMADD231PS Z9, Z13, Z12
+	VMULPS       Z11, Z12, Z12
+	VMOVUPS      Z12, 320(SI)
+	VMOVUPS      Z15, 384(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x000001c0, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         512(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000007, R9
+
+column:
+	VMOVUPS (SI), Z12
+	ADDQ    R8, DI
+	VMOVUPS Z12, (DI)
+	ADDQ    $0x40, SI
+	DECQ    R9
+	JNZ     column
+	ADDQ    $0x10, BX
+	MOVQ    to+16(FP), SI
+	CMPQ    BX, SI
+	JLT     vector
+	MOVQ    transform_perTile+0(AX), BX
+	SHLQ    $0x02, BX
+	ADDQ    BX, 512(SP)
+	LEAQ    tile__size+0(DX), DX
+	DECQ    520(SP)
+	JNZ     nextTile
+	VZEROUPPER
+	RET
+
+// func toOutput4x4RowAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
+TEXT ·toOutput4x4RowAVX512(SB), $536-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3ea00000<>+0(SB), Z0
+	VBROADCASTSS float3f600000<>+0(SB), Z1
+	VBROADCASTSS float3fe00000<>+0(SB), Z2
+	VBROADCASTSS float3dc80000<>+0(SB), Z3
+	VBROADCASTSS float3f440000<>+0(SB), Z4
+	VBROADCASTSS float40440000<>+0(SB), Z5
+	VBROADCASTSS float3cfa0000<>+0(SB), Z6
+	VBROADCASTSS float3f2b8000<>+0(SB), Z7
+	VBROADCASTSS float40ab8000<>+0(SB), Z8
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 512(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 520(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ 512(SP), DI
+	MOVQ transform_perPoint+0(AX), R8
+	SHLQ $0x02, R8
+	LEAQ (DI)(BX*4), DI
+	SUBQ R8, DI
+	MOVQ $0x00000007, R9
+
+column:
+	ADDQ    R8, DI
+	VMOVUPS (DI), Z9
+	VMOVUPS Z9, (SI)
+	ADDQ    $0x40, SI
+	DECQ    R9
+	JNZ     column
+	MOVQ    CX, SI
+	MOVQ    tile_offset+0(DX), DI
+	MOVQ    transform_perCol+0(AX), R8
+	SHLQ    $0x02, R8
+	MOVQ    tile_inside+0(DX), R9
+	ADDQ    BX, DI
+	MOVQ    $0x00000001, R10
+
+row:
+	VMOVUPS     (SI), Z9
+	VMOVUPS     64(SI), Z10
+	VMOVUPS     128(SI), Z11
+	VMOVUPS     192(SI), Z12
+	VMOVUPS     256(SI), Z13
+	VMOVUPS     320(SI), Z14
+	VMOVUPS     384(SI), Z15
+	VADDPS      Z10, Z9, Z16
+	VSUBPS      Z10, Z9, Z9
+	VADDPS      Z12, Z11, Z10
+	VSUBPS      Z12, Z11, Z11
+	VADDPS      Z14, Z13, Z12
+	VSUBPS      Z14, Z13, Z13
+	VADDPS      Z10, Z16, Z14
+	VADDPS      Z12, Z14, Z14
+	VMULPS      Z0, Z9, Z17
+	VFMADD231PS Z1, Z11, Z17
+	VFMADD231PS Z2, Z13, Z17
+	VMULPS      Z3, Z16, Z16
+	VFMADD231PS Z4, Z10, Z16
+	VMOVAPS     Z16, Z10
+	VFMADD231PS Z5, Z12, Z10
+	VMOVAPS     Z15, Z12
+	VFMADD231PS Z6, Z9, Z12
+	VMOVAPS     Z12, Z9
+	VFMADD231PS Z7, Z11, Z9
+	VFMADD231PS Z8, Z13, Z9
+	CMPQ        transform_epilogue+Epilogue_Links+8(AX), $0x00
+	JE          finished533
+	MOVQ        transform_epilogue+Epilogue_Links+0(AX), R11
+	MOVQ        transform_epilogue+Epilogue_Links+8(AX), R12
+	MOVQ        R12, 528(SP)
+
+link534:
+	CMPB   Link_Code+0(R11), $0x0f
+	JNE    other536
+	VXORPS Z11, Z11, Z11
+	VMAXPS Z14, Z11, Z14
+	VMAXPS Z17, Z11, Z17
+	VMAXPS Z10, Z11, Z10
+	VMAXPS Z9, Z11, Z9
+	JMP    applied535
+
+other536:
+	MOVQ       BX, R12
+	MOVQ       DI, R13
+	ADDQ       transform_epilogue+Epilogue_Col+0(AX), R12
+	ADDQ       transform_epilogue+Epilogue_Offset+0(AX), R13
+	CMPQ       Link_Full+0(R11), $0x00
+	CMOVQNE    R13, R12
+	SHLQ       $0x02, R12
+	ADDQ       Link_Operand+0(R11), R12
+	CMPB       Link_Code+0(R11), $0x10
+	JNE        other537
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged538
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Z14, Z14
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Z17, Z17
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Z10, Z10
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Z9, Z9
+	JMP        visited539
+
+ragged538:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside540
+	VADDPS     (R12), Z14, Z14
+
+outside540:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside541
+	VADDPS     (R12), Z17, Z17
+
+outside541:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside542
+	VADDPS     (R12), Z10, Z10
+
+outside542:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside543
+	VADDPS     (R12), Z9, Z9
+
+outside543:
+	ADDQ R13, R12
+
+visited539:
+	JMP applied535
+
+other537:
+	CMPB       Link_Code+0(R11), $0x1b
+	JNE        other544
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged545
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Z11, Z11, Z11
+	VCMPPS     $0x11, (R12), Z11, K1
+	VMOVUPS.Z  Z14, K1, Z14
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Z11, Z11, Z11
+	VCMPPS     $0x11, (R12), Z11, K1
+	VMOVUPS.Z  Z17, K1, Z17
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Z11, Z11, Z11
+	VCMPPS     $0x11, (R12), Z11, K1
+	VMOVUPS.Z  Z10, K1, Z10
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Z11, Z11, Z11
+	VCMPPS     $0x11, (R12), Z11, K1
+	VMOVUPS.Z  Z9, K1, Z9
+	JMP        visited546
+
+ragged545:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside547
+	VXORPS     Z11, Z11, Z11
+	VCMPPS     $0x11, (R12), Z11, K1
+	VMOVUPS.Z  Z14, K1, Z14
+
+outside547:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside548
+	VXORPS     Z11, Z11, Z11
+	VCMPPS     $0x11, (R12), Z11, K1
+	VMOVUPS.Z  Z17, K1, Z17
+
+outside548:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside549
+	VXORPS     Z11, Z11, Z11
+	VCMPPS     $0x11, (R12), Z11, K1
+	VMOVUPS.Z  Z10, K1, Z10
+
+outside549:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside550
+	VXORPS     Z11, Z11, Z11
+	VCMPPS     $0x11, (R12), Z11, K1
+	VMOVUPS.Z  Z9, K1, Z9
+
+outside550:
+	ADDQ R13, R12
+
+visited546:
+	JMP applied535
+
+other544:
+	CMPB       Link_Code+0(R11), $0x12
+	JNE        other551
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged552
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Z14, Z14
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Z17, Z17
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Z10, Z10
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Z9, Z9
+	JMP        visited553
+
+ragged552:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside554
+	VMULPS     (R12), Z14, Z14
+
+outside554:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside555
+	VMULPS     (R12), Z17, Z17
+
+outside555:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside556
+	VMULPS     (R12), Z10, Z10
+
+outside556:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside557
+	VMULPS     (R12), Z9, Z9
+
+outside557:
+	ADDQ R13, R12
+
+visited553:
+	JMP applied535
+
+other551:
+	CMPB       Link_Code+0(R11), $0x11
+	JNE        other558
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged559
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Z14, Z14
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Z17, Z17
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Z10, Z10
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Z9, Z9
+	JMP        visited560
+
+ragged559:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside561
+	VSUBPS     (R12), Z14, Z14
+
+outside561:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside562
+	VSUBPS     (R12), Z17, Z17
+
+outside562:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside563
+	VSUBPS     (R12), Z10, Z10
+
+outside563:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside564
+	VSUBPS     (R12), Z9, Z9
+
+outside564:
+	ADDQ R13, R12
+
+visited560:
+	JMP applied535
+
+other558:
+applied535:
+	LEAQ Link__size+0(R11), R11
+	DECQ 528(SP)
+	JNZ  link534
+
+finished533:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x0f
+	JNE        ragged565
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Z14, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Z17, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Z10, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Z9, (R11)
+	JMP        visited566
+
+ragged565:
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside567
+	VMOVUPS    Z14, (R11)
+
+outside567:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside568
+	VMOVUPS    Z17, (R11)
+
+outside568:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside569
+	VMOVUPS    Z10, (R11)
+
+outside569:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside570
+	VMOVUPS    Z9, (R11)
+
+outside570:
+	ADDQ R8, R11
+
+visited566:
+	ADDQ transform_perRow+0(AX), DI
+	SHRQ $0x08, R9
+	ADDQ $0x000001c0, SI
+	DECQ R10
+	JNZ  row
+	ADDQ $0x10, BX
+	MOVQ to+16(FP), SI
+	CMPQ BX, SI
+	JLT  vector
+	MOVQ transform_perTile+0(AX), BX
+	SHLQ $0x02, BX
+	ADDQ BX, 512(SP)
+	LEAQ tile__size+0(DX), DX
+	DECQ 520(SP)
+	JNZ  nextTile
+	VZEROUPPER
+	RET
+
+// func toKernel4x4RowAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·toKernel4x4RowAVX512(SB), $528-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3f4ed313<>+0(SB), Z0
+	VBROADCASTSS float3ebeb1d2<>+0(SB), Z1
+	VBROADCASTSS float3d2bd9ec<>+0(SB), Z2
+	VBROADCASTSS float3e8143ec<>+0(SB), Z3
+	VBROADCASTSS float3ea6db97<>+0(SB), Z4
+	VBROADCASTSS float3d965eaf<>+0(SB), Z5
+	VBROADCASTSS float3da194e7<>+0(SB), Z6
+	VBROADCASTSS float3e920025<>+0(SB), Z7
+	VBROADCASTSS float3e0392d9<>+0(SB), Z8
+	VBROADCASTSS float3cc9fa20<>+0(SB), Z9
+	VBROADCASTSS float3e7f8040<>+0(SB), Z10
+	VBROADCASTSS float3e6640fc<>+0(SB), Z11
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 512(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 520(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ 512(SP), DI
+	MOVQ transform_perPoint+0(AX), R8
+	SHLQ $0x02, R8
+	LEAQ (DI)(BX*4), DI
+	SUBQ R8, DI
+	MOVQ $0x00000007, R9
+
+column:
+	ADDQ    R8, DI
+	VMOVUPS (DI), Z12
+	VMOVUPS Z12, (SI)
+	ADDQ    $0x40, SI
+	DECQ    R9
+	JNZ     column
+	MOVQ    CX, SI
+	MOVQ    tile_offset+0(DX), DI
+	MOVQ    transform_perCol+0(AX), R8
+	SHLQ    $0x02, R8
+	MOVQ    tile_inside+0(DX), R9
+	ADDQ    BX, DI
+	MOVQ    $0x00000001, R10
+
+row:
+	VMOVUPS      (SI), Z12
+	VMOVUPS      64(SI), Z13
+	VMOVUPS      128(SI), Z14
+	VMOVUPS      192(SI), Z15
+	VMOVUPS      256(SI), Z16
+	VMOVUPS      320(SI), Z17
+	VMOVUPS      384(SI), Z18
+	VSUBPS       Z13, Z12, Z19
+	VADDPS       Z13, Z12, Z12
+	VSUBPS       Z15, Z14, Z13
+	VADDPS       Z15, Z14, Z14
+	VSUBPS       Z17, Z16, Z15
+	VADDPS       Z17, Z16, Z16
+	VMULPS       Z0, Z19, Z17
+	VFNMADD231PS Z1, Z13, Z17
+	VFMADD231PS  Z2, Z15, Z17
+	VMULPS       Z3, Z12, Z20
+	VFNMADD231PS Z4, Z14, Z20
+	VFMADD231PS  Z5, Z16, Z20
+	VMULPS       Z6, Z19, Z19
+	VFNMADD231PS Z7, Z13, Z19
+	VMOVAPS      Z19, Z13
+	VFMADD231PS  Z8, Z15, Z13
+	VMOVAPS      Z18, Z15
+	VFMADD231PS  Z9, Z12, Z15
+	VMOVAPS      Z15, Z12
+	VFNMADD231PS Z10, Z14, Z12
+	VFMADD231PS  Z11, Z16, Z12
+	MOVQ         transform_grid+0(AX), R11
+	LEAQ         (R11)(DI*4), R11
+	MOVQ         tile_ahead+0(DX), R12
+	SHLQ         $0x02, R12
+	CMPB         R9, $0x0f
+	JNE          ragged571
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Z17, (R11)
+	ADDQ         R8, R11
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Z20, (R11)
+	ADDQ         R8, R11
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Z13, (R11)
+	ADDQ         R8, R11
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Z12, (R11)
+	JMP          visited572
+
+ragged571:
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside573
+	VMOVUPS    Z17, (R11)
+
+outside573:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside574
+	VMOVUPS    Z20, (R11)
+
+outside574:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside575
+	VMOVUPS    Z13, (R11)
+
+outside575:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside576
+	VMOVUPS    Z12, (R11)
+
+outside576:
+	ADDQ R8, R11
+
+visited572:
+	ADDQ transform_perRow+0(AX), DI
+	SHRQ $0x08, R9
+	ADDQ $0x000001c0, SI
+	DECQ R10
+	JNZ  row
+	ADDQ $0x10, BX
+	MOVQ to+16(FP), SI
+	CMPQ BX, SI
+	JLT  vector
+	MOVQ transform_perTile+0(AX), BX
+	SHLQ $0x02, BX
+	ADDQ BX, 512(SP)
+	LEAQ tile__size+0(DX), DX
+	DECQ 520(SP)
+	JNZ  nextTile
+	VZEROUPPER
+	RET
+
+// func fromInput4x5RowAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·fromInput4x5RowAVX512(SB), $592-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float40a80000<>+0(SB), Z0
+	VBROADCASTSS float40800000<>+0(SB), Z1
+	VBROADCASTSS float40a00000<>+0(SB), Z2
+	VBROADCASTSS float3f000000<>+0(SB), Z3
+	VBROADCASTSS float40880000<>+0(SB), Z4
+	VBROADCASTSS float3e800000<>+0(SB), Z5
+	VBROADCASTSS float3fa00000<>+0(SB), Z6
+	VBROADCASTSS float40000000<>+0(SB), Z7
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 576(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 584(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000001, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0xff
+	JNE        ragged577
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z8
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z9
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z10
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z11
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z12
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z13
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z14
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z15
+	JMP        visited578
+
+ragged577:
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	VXORPS     Z11, Z11, Z11
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z13, Z13, Z13
+	VXORPS     Z14, Z14, Z14
+	VXORPS     Z15, Z15, Z15
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside579
+	VMOVUPS    (R11), Z8
+
+outside579:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside580
+	VMOVUPS    (R11), Z9
+
+outside580:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside581
+	VMOVUPS    (R11), Z10
+
+outside581:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside582
+	VMOVUPS    (R11), Z11
+
+outside582:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside583
+	VMOVUPS    (R11), Z12
+
+outside583:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000020, R9
+	JE         outside584
+	VMOVUPS    (R11), Z13
+
+outside584:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000040, R9
+	JE         outside585
+	VMOVUPS    (R11), Z14
+
+outside585:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000080, R9
+	JE         outside586
+	VMOVUPS    (R11), Z15
+
+outside586:
+	ADDQ R8, R11
+
+visited578:
+	VSUBPS       Z8, Z14, Z8
+	VFMADD231PS  Z0, Z10, Z8
+	VFNMADD231PS Z0, Z12, Z8
+	VMOVUPS      Z8, (SI)
+	VMOVAPS      Z13, Z8
+	VFMADD231PS  Z1, Z9, Z8
+	VFNMADD231PS Z2, Z11, Z8
+	VMOVAPS      Z14, Z16
+	VFMADD231PS  Z1, Z10, Z16
+	VFNMADD231PS Z2, Z12, Z16
+	VMOVAPS      Z16, Z17
+	VFMADD231PS  Z3, Z8, Z17
+	VMOVUPS      Z17, 64(SI)
+	VFNMADD231PS Z3, Z8, Z16
+	VMOVUPS      Z16, 128(SI)
+	VMOVAPS      Z9, Z8
+	VFNMADD231PS Z4, Z11, Z8
+	VADDPS       Z13, Z8, Z8
+	VMOVAPS      Z10, Z16
+	VFNMADD231PS Z4, Z12, Z16
+	VADDPS       Z14, Z16, Z16
+	VADDPS       Z8, Z16, Z17
+	VMOVUPS      Z17, 192(SI)
+	VSUBPS       Z8, Z16, Z8
+	VMOVUPS      Z8, 256(SI)
+	VMOVAPS      Z13, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VFNMADD231PS Z6, Z11, Z8
+	VFMADD231PS  Z5, Z10, Z14
+	VMOVAPS      Z14, Z10
+	VFNMADD231PS Z6, Z12, Z10
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z7, Z8, Z12
+	VMOVUPS      Z12, 320(SI)
+	VFNMADD231PS Z7, Z8, Z10
+	VMOVUPS      Z10, 384(SI)
+	VSUBPS       Z9, Z15, Z8
+	VFMADD231PS  Z0, Z11, Z8
+	VFNMADD231PS Z0, Z13, Z8
+	VMOVUPS      Z8, 448(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x00000200, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         576(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000008, R9
+
+column:
+	VMOVUPS (SI), Z8
+	ADDQ    R8, DI
+	VMOVUPS Z8, (DI)
+	ADDQ    $0x40, SI
+	DECQ    R9
+	JNZ     column
+	ADDQ    $0x10, BX
+	MOVQ    to+16(FP), SI
+	CMPQ    BX, SI
+	JLT     vector
+	MOVQ    transform_perTile+0(AX), BX
+	SHLQ    $0x02, BX
+	ADDQ    BX, 576(SP)
+	LEAQ    tile__size+0(DX), DX
+	DECQ    584(SP)
+	JNZ     nextTile
+	VZEROUPPER
+	RET
+
+// func fromNarrowInput4x5RowAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
+TEXT ·fromNarrowInput4x5RowAVX512(SB), $592-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float40a80000<>+0(SB), Z0
+	VBROADCASTSS float40800000<>+0(SB), Z1
+	VBROADCASTSS float40a00000<>+0(SB), Z2
+	VBROADCASTSS float3f000000<>+0(SB), Z3
+	VBROADCASTSS float40880000<>+0(SB), Z4
+	VBROADCASTSS float3e800000<>+0(SB), Z5
+	VBROADCASTSS float3fa00000<>+0(SB), Z6
+	VBROADCASTSS float40000000<>+0(SB), Z7
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 576(SP)
+	MOVQ         to+16(FP), BX
+	MOVQ         $-1, SI
+	BZHIQ        BX, SI, SI
+	KMOVW        SI, K1
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 584(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000001, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0xff
+	JNE        ragged587
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z8
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z9
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z10
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z11
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z12
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z13
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z14
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS.Z  (R11), K1, Z15
+	JMP        visited588
+
+ragged587:
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	VXORPS     Z11, Z11, Z11
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z13, Z13, Z13
+	VXORPS     Z14, Z14, Z14
+	VXORPS     Z15, Z15, Z15
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside589
+	VMOVUPS.Z  (R11), K1, Z8
+
+outside589:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside590
+	VMOVUPS.Z  (R11), K1, Z9
+
+outside590:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside591
+	VMOVUPS.Z  (R11), K1, Z10
+
+outside591:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside592
+	VMOVUPS.Z  (R11), K1, Z11
+
+outside592:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside593
+	VMOVUPS.Z  (R11), K1, Z12
+
+outside593:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000020, R9
+	JE         outside594
+	VMOVUPS.Z  (R11), K1, Z13
+
+outside594:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000040, R9
+	JE         outside595
+	VMOVUPS.Z  (R11), K1, Z14
+
+outside595:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000080, R9
+	JE         outside596
+	VMOVUPS.Z  (R11), K1, Z15
+
+outside596:
+	ADDQ R8, R11
+
+visited588:
+	VSUBPS       Z8, Z14, Z8
+	VFMADD231PS  Z0, Z10, Z8
+	VFNMADD231PS Z0, Z12, Z8
+	VMOVUPS      Z8, (SI)
+	VMOVAPS      Z13, Z8
+	VFMADD231PS  Z1, Z9, Z8
+	VFNMADD231PS Z2, Z11, Z8
+	VMOVAPS      Z14, Z16
+	VFMADD231PS  Z1, Z10, Z16
+	VFNMADD231PS Z2, Z12, Z16
+	VMOVAPS      Z16, Z17
+	VFMADD231PS  Z3, Z8, Z17
+	VMOVUPS      Z17, 64(SI)
+	VFNMADD231PS Z3, Z8, Z16
+	VMOVUPS      Z16, 128(SI)
+	VMOVAPS      Z9, Z8
+	VFNMADD231PS Z4, Z11, Z8
+	VADDPS       Z13, Z8, Z8
+	VMOVAPS      Z10, Z16
+	VFNMADD231PS Z4, Z12, Z16
+	VADDPS       Z14, Z16, Z16
+	VADDPS       Z8, Z16, Z17
+	VMOVUPS      Z17, 192(SI)
+	VSUBPS       Z8, Z16, Z8
+	VMOVUPS      Z8, 256(SI)
+	VMOVAPS      Z13, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VFNMADD231PS Z6, Z11, Z8
+	VFMADD231PS  Z5, Z10, Z14
+	VMOVAPS      Z14, Z10
+	VFNMADD231PS Z6, Z12, Z10
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z7, Z8, Z12
+	VMOVUPS      Z12, 320(SI)
+	VFNMADD231PS Z7, Z8, Z10
+	VMOVUPS      Z10, 384(SI)
+	VSUBPS       Z9, Z15, Z8
+	VFMADD231PS  Z0, Z11, Z8
+	VFNMADD231PS Z0, Z13, Z8
+	VMOVUPS      Z8, 448(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x00000200, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         576(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000008, R9
+
+column:
+	VMOVUPS (SI), Z8
+	ADDQ    R8, DI
+	VMOVUPS Z8, (DI)
+	ADDQ    $0x40, SI
+	DECQ    R9
+	JNZ     column
+	ADDQ    $0x10, BX
+	MOVQ    to+16(FP), SI
+	CMPQ    BX, SI
+	JLT     vector
+	MOVQ    transform_perTile+0(AX), BX
+	SHLQ    $0x02, BX
+	ADDQ    BX, 576(SP)
+	LEAQ    tile__size+0(DX), DX
+	DECQ    584(SP)
+	JNZ     nextTile
+	VZEROUPPER
+	RET
+
+// func fromGrad4x5RowAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·fromGrad4x5RowAVX512(SB), $592-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3e800000<>+0(SB), Z0
+	VBROADCASTSS float3f000000<>+0(SB), Z1
+	VBROADCASTSS float40800000<>+0(SB), Z2
+	VBROADCASTSS float40000000<>+0(SB), Z3
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 576(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 584(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000001, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x0f
+	JNE        ragged597
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z4
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z5
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z6
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z7
+	JMP        visited598
+
+ragged597:
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside599
+	VMOVUPS    (R11), Z4
+
+outside599:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside600
+	VMOVUPS    (R11), Z5
+
+outside600:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside601
+	VMOVUPS    (R11), Z6
+
+outside601:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside602
+	VMOVUPS    (R11), Z7
+
+outside602:
+	ADDQ R8, R11
+
+visited598:
+	VMOVUPS      Z4, (SI)
+	VMOVAPS      Z4, Z8
+	VFMADD231PS  Z0, Z6, Z8
+	VMOVAPS      Z5, Z9
+	VFMADD231PS  Z0, Z7, Z9
+	VMOVAPS      Z8, Z10
+	VFMADD231PS  Z1, Z9, Z10
+	VMOVUPS      Z10, 64(SI)
+	VFNMADD231PS Z1, Z9, Z8
+	VMOVUPS      Z8, 128(SI)
+	VADDPS       Z6, Z4, Z8
+	VADDPS       Z7, Z5, Z9
+	VADDPS       Z9, Z8, Z10
+	VMOVUPS      Z10, 192(SI)
+	VSUBPS       Z9, Z8, Z8
+	VMOVUPS      Z8, 256(SI)
+	VFMADD231PS  Z2, Z6, Z4
+	VFMADD231PS  Z2, Z7, Z5
+	VMOVAPS      Z4, Z6
+	VFMADD231PS  Z3, Z5, Z6
+	VMOVUPS      Z6, 320(SI)
+	VFNMADD231PS Z3, Z5, Z4
+	VMOVUPS      Z4, 384(SI)
+	VMOVUPS      Z7, 448(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x00000200, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         576(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000008, R9
+
+column:
+	VMOVUPS (SI), Z4
+	ADDQ    R8, DI
+	VMOVUPS Z4, (DI)
+	ADDQ    $0x40, SI
+	DECQ    R9
+	JNZ     column
+	ADDQ    $0x10, BX
+	MOVQ    to+16(FP), SI
+	CMPQ    BX, SI
+	JLT     vector
+	MOVQ    transform_perTile+0(AX), BX
+	SHLQ    $0x02, BX
+	ADDQ    BX, 576(SP)
+	LEAQ    tile__size+0(DX), DX
+	DECQ    584(SP)
+	JNZ     nextTile
+	VZEROUPPER
+	RET
+
+// func fromKernel4x5RowAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·fromKernel4x5RowAVX512(SB), $592-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS floatbf800000<>+0(SB), Z0
+	VBROADCASTSS float3e800000<>+0(SB), Z1
+	VBROADCASTSS float3d800000<>+0(SB), Z2
+	VBROADCASTSS float3f000000<>+0(SB), Z3
+	VBROADCASTSS float3f360b61<>+0(SB), Z4
+	VBROADCASTSS floatbe638e39<>+0(SB), Z5
+	VBROADCASTSS float40800000<>+0(SB), Z6
+	VBROADCASTSS float41800000<>+0(SB), Z7
+	VBROADCASTSS float40000000<>+0(SB), Z8
+	VBROADCASTSS float3c360b61<>+0(SB), Z9
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 576(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 584(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ tile_offset+0(DX), DI
+	MOVQ transform_perCol+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_inside+0(DX), R9
+	ADDQ BX, DI
+	MOVQ $0x00000001, R10
+
+row:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x1f
+	JNE        ragged603
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z10
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z11
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z12
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z13
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    (R11), Z14
+	JMP        visited604
+
+ragged603:
+	VXORPS     Z10, Z10, Z10
+	VXORPS     Z11, Z11, Z11
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z13, Z13, Z13
+	VXORPS     Z14, Z14, Z14
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside605
+	VMOVUPS    (R11), Z10
+
+outside605:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside606
+	VMOVUPS    (R11), Z11
+
+outside606:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside607
+	VMOVUPS    (R11), Z12
+
+outside607:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside608
+	VMOVUPS    (R11), Z13
+
+outside608:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside609
+	VMOVUPS    (R11), Z14
+
+outside609:
+	ADDQ R8, R11
+
+visited604:
+	VMULPS       Z0, Z10, Z15
+	VMOVUPS      Z15, (SI)
+	VMOVAPS      Z10, Z15
+	VFMADD231PS  Z1, Z12, Z15
+	VFMADD231PS  Z2, Z14, Z15
+	VMOVAPS      Z11, Z16
+	VFMADD231PS  Z1, Z13, Z16
+	VMOVAPS      Z15, Z17
+	VFMADD231PS  Z3, Z16, Z17
+	VMULPS       Z4, Z17, Z17
+	VMOVUPS      Z17, 64(SI)
+	VFNMADD231PS Z3, Z16, Z15
+	VMULPS       Z4, Z15, Z15
+	VMOVUPS      Z15, 128(SI)
+	VADDPS       Z12, Z10, Z15
+	VADDPS       Z14, Z15, Z15
+	VADDPS       Z13, Z11, Z16
+	VADDPS       Z16, Z15, Z17
+	VMULPS       Z5, Z17, Z17
+	VMOVUPS      Z17, 192(SI)
+	VSUBPS       Z16, Z15, Z15
+	VMULPS       Z5, Z15, Z15
+	VMOVUPS      Z15, 256(SI)
+	VFMADD231PS  Z6, Z12, Z10
+	VFMADD231PS  Z7, Z14, Z10
+	VFMADD231PS  Z6, Z13, Z11
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z8, Z11, Z12
+	VMULPS       Z9, Z12, Z12
+	VMOVUPS      Z12, 320(SI)
+	VFNMADD231PS Z8, Z11, Z10
+	VMULPS       Z9, Z10, Z10
+	VMOVUPS      Z10, 384(SI)
+	VMOVUPS      Z14, 448(SI)
+	ADDQ         transform_perRow+0(AX), DI
+	SHRQ         $0x08, R9
+	ADDQ         $0x00000200, SI
+	DECQ         R10
+	JNZ          row
+	MOVQ         CX, SI
+	MOVQ         576(SP), DI
+	MOVQ         transform_perPoint+0(AX), R8
+	SHLQ         $0x02, R8
+	LEAQ         (DI)(BX*4), DI
+	SUBQ         R8, DI
+	MOVQ         $0x00000008, R9
+
+column:
+	VMOVUPS (SI), Z10
+	ADDQ    R8, DI
+	VMOVUPS Z10, (DI)
+	ADDQ    $0x40, SI
+	DECQ    R9
+	JNZ     column
+	ADDQ    $0x10, BX
+	MOVQ    to+16(FP), SI
+	CMPQ    BX, SI
+	JLT     vector
+	MOVQ    transform_perTile+0(AX), BX
+	SHLQ    $0x02, BX
+	ADDQ    BX, 576(SP)
+	LEAQ    tile__size+0(DX), DX
+	DECQ    584(SP)
+	JNZ     nextTile
+	VZEROUPPER
+	RET
+
+// func toOutput4x5RowAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
+TEXT ·toOutput4x5RowAVX512(SB), $600-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3f000000<>+0(SB), Z0
+	VBROADCASTSS float40000000<>+0(SB), Z1
+	VBROADCASTSS float3e800000<>+0(SB), Z2
+	VBROADCASTSS float40800000<>+0(SB), Z3
+	VBROADCASTSS float3e000000<>+0(SB), Z4
+	VBROADCASTSS float41000000<>+0(SB), Z5
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 576(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 584(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ 576(SP), DI
+	MOVQ transform_perPoint+0(AX), R8
+	SHLQ $0x02, R8
+	LEAQ (DI)(BX*4), DI
+	SUBQ R8, DI
+	MOVQ $0x00000008, R9
+
+column:
+	ADDQ    R8, DI
+	VMOVUPS (DI), Z6
+	VMOVUPS Z6, (SI)
+	ADDQ    $0x40, SI
+	DECQ    R9
+	JNZ     column
+	MOVQ    CX, SI
+	MOVQ    tile_offset+0(DX), DI
+	MOVQ    transform_perCol+0(AX), R8
+	SHLQ    $0x02, R8
+	MOVQ    tile_inside+0(DX), R9
+	ADDQ    BX, DI
+	MOVQ    $0x00000001, R10
+
+row:
+	VMOVUPS     (SI), Z6
+	VMOVUPS     64(SI), Z7
+	VMOVUPS     128(SI), Z8
+	VMOVUPS     192(SI), Z9
+	VMOVUPS     256(SI), Z10
+	VMOVUPS     320(SI), Z11
+	VMOVUPS     384(SI), Z12
+	VMOVUPS     448(SI), Z13
+	VADDPS      Z8, Z7, Z14
+	VSUBPS      Z8, Z7, Z7
+	VADDPS      Z10, Z9, Z8
+	VSUBPS      Z10, Z9, Z9
+	VADDPS      Z12, Z11, Z10
+	VSUBPS      Z12, Z11, Z11
+	VADDPS      Z8, Z14, Z12
+	VADDPS      Z10, Z12, Z12
+	VADDPS      Z6, Z12, Z6
+	VMOVAPS     Z9, Z12
+	VFMADD231PS Z0, Z7, Z12
+	VFMADD231PS Z1, Z11, Z12
+	VFMADD231PS Z2, Z14, Z8
+	VFMADD231PS Z3, Z10, Z8
+	VFMADD231PS Z4, Z7, Z9
+	VMOVAPS     Z9, Z7
+	VFMADD231PS Z5, Z11, Z7
+	VADDPS      Z13, Z7, Z7
+	CMPQ        transform_epilogue+Epilogue_Links+8(AX), $0x00
+	JE          finished610
+	MOVQ        transform_epilogue+Epilogue_Links+0(AX), R11
+	MOVQ        transform_epilogue+Epilogue_Links+8(AX), R12
+	MOVQ        R12, 592(SP)
+
+link611:
+	CMPB   Link_Code+0(R11), $0x0f
+	JNE    other613
+	VXORPS Z9, Z9, Z9
+	VMAXPS Z6, Z9, Z6
+	VMAXPS Z12, Z9, Z12
+	VMAXPS Z8, Z9, Z8
+	VMAXPS Z7, Z9, Z7
+	JMP    applied612
+
+other613:
+	MOVQ       BX, R12
+	MOVQ       DI, R13
+	ADDQ       transform_epilogue+Epilogue_Col+0(AX), R12
+	ADDQ       transform_epilogue+Epilogue_Offset+0(AX), R13
+	CMPQ       Link_Full+0(R11), $0x00
+	CMOVQNE    R13, R12
+	SHLQ       $0x02, R12
+	ADDQ       Link_Operand+0(R11), R12
+	CMPB       Link_Code+0(R11), $0x10
+	JNE        other614
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged615
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Z6, Z6
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Z12, Z12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Z8, Z8
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VADDPS     (R12), Z7, Z7
+	JMP        visited616
+
+ragged615:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside617
+	VADDPS     (R12), Z6, Z6
+
+outside617:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside618
+	VADDPS     (R12), Z12, Z12
+
+outside618:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside619
+	VADDPS     (R12), Z8, Z8
+
+outside619:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside620
+	VADDPS     (R12), Z7, Z7
+
+outside620:
+	ADDQ R13, R12
+
+visited616:
+	JMP applied612
+
+other614:
+	CMPB       Link_Code+0(R11), $0x1b
+	JNE        other621
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged622
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Z9, Z9, Z9
+	VCMPPS     $0x11, (R12), Z9, K1
+	VMOVUPS.Z  Z6, K1, Z6
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Z9, Z9, Z9
+	VCMPPS     $0x11, (R12), Z9, K1
+	VMOVUPS.Z  Z12, K1, Z12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Z9, Z9, Z9
+	VCMPPS     $0x11, (R12), Z9, K1
+	VMOVUPS.Z  Z8, K1, Z8
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VXORPS     Z9, Z9, Z9
+	VCMPPS     $0x11, (R12), Z9, K1
+	VMOVUPS.Z  Z7, K1, Z7
+	JMP        visited623
+
+ragged622:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside624
+	VXORPS     Z9, Z9, Z9
+	VCMPPS     $0x11, (R12), Z9, K1
+	VMOVUPS.Z  Z6, K1, Z6
+
+outside624:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside625
+	VXORPS     Z9, Z9, Z9
+	VCMPPS     $0x11, (R12), Z9, K1
+	VMOVUPS.Z  Z12, K1, Z12
+
+outside625:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside626
+	VXORPS     Z9, Z9, Z9
+	VCMPPS     $0x11, (R12), Z9, K1
+	VMOVUPS.Z  Z8, K1, Z8
+
+outside626:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside627
+	VXORPS     Z9, Z9, Z9
+	VCMPPS     $0x11, (R12), Z9, K1
+	VMOVUPS.Z  Z7, K1, Z7
+
+outside627:
+	ADDQ R13, R12
+
+visited623:
+	JMP applied612
+
+other621:
+	CMPB       Link_Code+0(R11), $0x12
+	JNE        other628
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged629
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Z6, Z6
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Z12, Z12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Z8, Z8
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VMULPS     (R12), Z7, Z7
+	JMP        visited630
+
+ragged629:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside631
+	VMULPS     (R12), Z6, Z6
+
+outside631:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside632
+	VMULPS     (R12), Z12, Z12
+
+outside632:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside633
+	VMULPS     (R12), Z8, Z8
+
+outside633:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside634
+	VMULPS     (R12), Z7, Z7
+
+outside634:
+	ADDQ R13, R12
+
+visited630:
+	JMP applied612
+
+other628:
+	CMPB       Link_Code+0(R11), $0x11
+	JNE        other635
+	MOVQ       R8, R13
+	ANDQ       Link_Full+0(R11), R13
+	MOVQ       tile_ahead+0(DX), R14
+	SHLQ       $0x02, R14
+	CMPB       R9, $0x0f
+	JNE        ragged636
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Z6, Z6
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Z12, Z12
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Z8, Z8
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	VSUBPS     (R12), Z7, Z7
+	JMP        visited637
+
+ragged636:
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000001, R9
+	JE         outside638
+	VSUBPS     (R12), Z6, Z6
+
+outside638:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000002, R9
+	JE         outside639
+	VSUBPS     (R12), Z12, Z12
+
+outside639:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000004, R9
+	JE         outside640
+	VSUBPS     (R12), Z8, Z8
+
+outside640:
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)(R14*1)
+	TESTQ      $0x00000008, R9
+	JE         outside641
+	VSUBPS     (R12), Z7, Z7
+
+outside641:
+	ADDQ R13, R12
+
+visited637:
+	JMP applied612
+
+other635:
+applied612:
+	LEAQ Link__size+0(R11), R11
+	DECQ 592(SP)
+	JNZ  link611
+
+finished610:
+	MOVQ       transform_grid+0(AX), R11
+	LEAQ       (R11)(DI*4), R11
+	MOVQ       tile_ahead+0(DX), R12
+	SHLQ       $0x02, R12
+	CMPB       R9, $0x0f
+	JNE        ragged642
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Z6, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Z12, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Z8, (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	VMOVUPS    Z7, (R11)
+	JMP        visited643
+
+ragged642:
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside644
+	VMOVUPS    Z6, (R11)
+
+outside644:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside645
+	VMOVUPS    Z12, (R11)
+
+outside645:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside646
+	VMOVUPS    Z8, (R11)
+
+outside646:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside647
+	VMOVUPS    Z7, (R11)
+
+outside647:
+	ADDQ R8, R11
+
+visited643:
+	ADDQ transform_perRow+0(AX), DI
+	SHRQ $0x08, R9
+	ADDQ $0x00000200, SI
+	DECQ R10
+	JNZ  row
+	ADDQ $0x10, BX
+	MOVQ to+16(FP), SI
+	CMPQ BX, SI
+	JLT  vector
+	MOVQ transform_perTile+0(AX), BX
+	SHLQ $0x02, BX
+	ADDQ BX, 576(SP)
+	LEAQ tile__size+0(DX), DX
+	DECQ 584(SP)
+	JNZ  nextTile
+	VZEROUPPER
+	RET
+
+// func toKernel4x5RowAVX512(p *transform, from int, to int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·toKernel4x5RowAVX512(SB), $592-24
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS float3f360b61<>+0(SB), Z0
+	VBROADCASTSS float3e638e39<>+0(SB), Z1
+	VBROADCASTSS float3c360b61<>+0(SB), Z2
+	VBROADCASTSS float3eb60b61<>+0(SB), Z3
+	VBROADCASTSS float3cb60b61<>+0(SB), Z4
+	VBROADCASTSS float3e360b61<>+0(SB), Z5
+	VBROADCASTSS float3d360b61<>+0(SB), Z6
+	VBROADCASTSS float3db60b61<>+0(SB), Z7
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         transform_tiles+0(AX), DX
+	MOVQ         transform_points+0(AX), BX
+	MOVQ         BX, 576(SP)
+	MOVQ         transform_tiles+8(AX), BX
+	MOVQ         BX, 584(SP)
+
+nextTile:
+	MOVQ from+8(FP), BX
+
+vector:
+	MOVQ CX, SI
+	MOVQ 576(SP), DI
+	MOVQ transform_perPoint+0(AX), R8
+	SHLQ $0x02, R8
+	LEAQ (DI)(BX*4), DI
+	SUBQ R8, DI
+	MOVQ $0x00000008, R9
+
+column:
+	ADDQ    R8, DI
+	VMOVUPS (DI), Z8
+	VMOVUPS Z8, (SI)
+	ADDQ    $0x40, SI
+	DECQ    R9
+	JNZ     column
+	MOVQ    CX, SI
+	MOVQ    tile_offset+0(DX), DI
+	MOVQ    transform_perCol+0(AX), R8
+	SHLQ    $0x02, R8
+	MOVQ    tile_inside+0(DX), R9
+	ADDQ    BX, DI
+	MOVQ    $0x00000001, R10
+
+row:
+	VMOVUPS      (SI), Z8
+	VMOVUPS      64(SI), Z9
+	VMOVUPS      128(SI), Z10
+	VMOVUPS      192(SI), Z11
+	VMOVUPS      256(SI), Z12
+	VMOVUPS      320(SI), Z13
+	VMOVUPS      384(SI), Z14
+	VMOVUPS      448(SI), Z15
+	VADDPS       Z10, Z9, Z16
+	VSUBPS       Z10, Z9, Z9
+	VADDPS       Z12, Z11, Z10
+	VSUBPS       Z12, Z11, Z11
+	VADDPS       Z14, Z13, Z12
+	VSUBPS       Z14, Z13, Z13
+	VMULPS       Z0, Z16, Z14
+	VFNMADD231PS Z1, Z10, Z14
+	VFMADD231PS  Z2, Z12, Z14
+	VSUBPS       Z8, Z14, Z8
+	VMULPS       Z3, Z9, Z14
+	VFNMADD231PS Z1, Z11, Z14
+	VFMADD231PS  Z4, Z13, Z14
+	VMULPS       Z5, Z16, Z17
+	VFNMADD231PS Z1, Z10, Z17
+	VFMADD231PS  Z6, Z12, Z17
+	VMULPS       Z7, Z9, Z9
+	VFNMADD231PS Z1, Z11, Z9
+	VFMADD231PS  Z7, Z13, Z9
+	VMOVAPS      Z15, Z11
+	VFMADD231PS  Z6, Z16, Z11
+	VFNMADD231PS Z1, Z10, Z11
+	VMOVAPS      Z11, Z10
+	VFMADD231PS  Z5, Z12, Z10
+	MOVQ         transform_grid+0(AX), R11
+	LEAQ         (R11)(DI*4), R11
+	MOVQ         tile_ahead+0(DX), R12
+	SHLQ         $0x02, R12
+	CMPB         R9, $0x1f
+	JNE          ragged648
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Z8, (R11)
+	ADDQ         R8, R11
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Z14, (R11)
+	ADDQ         R8, R11
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Z17, (R11)
+	ADDQ         R8, R11
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Z9, (R11)
+	ADDQ         R8, R11
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      Z10, (R11)
+	JMP          visited649
+
+ragged648:
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000001, R9
+	JE         outside650
+	VMOVUPS    Z8, (R11)
+
+outside650:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000002, R9
+	JE         outside651
+	VMOVUPS    Z14, (R11)
+
+outside651:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000004, R9
+	JE         outside652
+	VMOVUPS    Z17, (R11)
+
+outside652:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000008, R9
+	JE         outside653
+	VMOVUPS    Z9, (R11)
+
+outside653:
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)(R12*1)
+	TESTQ      $0x00000010, R9
+	JE         outside654
+	VMOVUPS    Z10, (R11)
+
+outside654:
+	ADDQ R8, R11
+
+visited649:
+	ADDQ transform_perRow+0(AX), DI
+	SHRQ $0x08, R9
+	ADDQ $0x00000200, SI
+	DECQ R10
+	JNZ  row
+	ADDQ $0x10, BX
+	MOVQ to+16(FP), SI
+	CMPQ BX, SI
+	JLT  vector
+	MOVQ transform_perTile+0(AX), BX
+	SHLQ $0x02, BX
+	ADDQ BX, 576(SP)
+	LEAQ tile__size+0(DX), DX
+	DECQ 584(SP)
 	JNZ  nextTile
 	VZEROUPPER
 	RET

@@ -3,16 +3,231 @@
 package conv
 
 //go:noescape
-func inputToPointsNEON(places *[36]*float32, points *float32, perPoint, channels int)
+func fromInput4x2SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
 
 //go:noescape
-func gradToPointsNEON(places *[36]*float32, points *float32, perPoint, channels int)
+func fromGrad4x2SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
 
 //go:noescape
-func kernelToPointsNEON(places *[36]*float32, points *float32, perPoint, channels int)
+func fromKernel4x2SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
 
 //go:noescape
-func pointsToOutputNEON(places *[36]*float32, points *float32, perPoint, channels int)
+func toOutput4x2SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
 
 //go:noescape
-func pointsToKernelNEON(places *[36]*float32, points *float32, perPoint, channels int)
+func toKernel4x2SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+
+//go:noescape
+func fromInput4x3SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+
+//go:noescape
+func fromGrad4x3SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+
+//go:noescape
+func fromKernel4x3SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+
+//go:noescape
+func toOutput4x3SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+
+//go:noescape
+func toKernel4x3SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+
+//go:noescape
+func fromInput5x3SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+
+//go:noescape
+func fromGrad5x3SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+
+//go:noescape
+func fromKernel5x3SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+
+//go:noescape
+func toOutput5x3SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+
+//go:noescape
+func toKernel5x3SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+
+//go:noescape
+func fromInput4x4SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+
+//go:noescape
+func fromGrad4x4SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+
+//go:noescape
+func fromKernel4x4SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+
+//go:noescape
+func toOutput4x4SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+
+//go:noescape
+func toKernel4x4SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+
+//go:noescape
+func fromInput4x5SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+
+//go:noescape
+func fromGrad4x5SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+
+//go:noescape
+func fromKernel4x5SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+
+//go:noescape
+func toOutput4x5SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+
+//go:noescape
+func toKernel4x5SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+
+//go:noescape
+func fromInput4x2RowNEON(places *[64]*float32, points *float32, perPoint, channels int)
+
+//go:noescape
+func fromGrad4x2RowNEON(places *[64]*float32, points *float32, perPoint, channels int)
+
+//go:noescape
+func fromKernel4x2RowNEON(places *[64]*float32, points *float32, perPoint, channels int)
+
+//go:noescape
+func toOutput4x2RowNEON(places *[64]*float32, points *float32, perPoint, channels int)
+
+//go:noescape
+func toKernel4x2RowNEON(places *[64]*float32, points *float32, perPoint, channels int)
+
+//go:noescape
+func fromInput4x3RowNEON(places *[64]*float32, points *float32, perPoint, channels int)
+
+//go:noescape
+func fromGrad4x3RowNEON(places *[64]*float32, points *float32, perPoint, channels int)
+
+//go:noescape
+func fromKernel4x3RowNEON(places *[64]*float32, points *float32, perPoint, channels int)
+
+//go:noescape
+func toOutput4x3RowNEON(places *[64]*float32, points *float32, perPoint, channels int)
+
+//go:noescape
+func toKernel4x3RowNEON(places *[64]*float32, points *float32, perPoint, channels int)
+
+//go:noescape
+func fromInput4x4RowNEON(places *[64]*float32, points *float32, perPoint, channels int)
+
+//go:noescape
+func fromGrad4x4RowNEON(places *[64]*float32, points *float32, perPoint, channels int)
+
+//go:noescape
+func fromKernel4x4RowNEON(places *[64]*float32, points *float32, perPoint, channels int)
+
+//go:noescape
+func toOutput4x4RowNEON(places *[64]*float32, points *float32, perPoint, channels int)
+
+//go:noescape
+func toKernel4x4RowNEON(places *[64]*float32, points *float32, perPoint, channels int)
+
+//go:noescape
+func fromInput4x5RowNEON(places *[64]*float32, points *float32, perPoint, channels int)
+
+//go:noescape
+func fromGrad4x5RowNEON(places *[64]*float32, points *float32, perPoint, channels int)
+
+//go:noescape
+func fromKernel4x5RowNEON(places *[64]*float32, points *float32, perPoint, channels int)
+
+//go:noescape
+func toOutput4x5RowNEON(places *[64]*float32, points *float32, perPoint, channels int)
+
+//go:noescape
+func toKernel4x5RowNEON(places *[64]*float32, points *float32, perPoint, channels int)
+
+func transformNEON(routine int, places *[64]*float32, points *float32, perPoint, channels int) {
+	switch routine {
+	case 0:
+		fromInput4x2SquareNEON(places, points, perPoint, channels)
+	case 2:
+		fromGrad4x2SquareNEON(places, points, perPoint, channels)
+	case 3:
+		fromKernel4x2SquareNEON(places, points, perPoint, channels)
+	case 4:
+		toOutput4x2SquareNEON(places, points, perPoint, channels)
+	case 5:
+		toKernel4x2SquareNEON(places, points, perPoint, channels)
+	case 6:
+		fromInput4x3SquareNEON(places, points, perPoint, channels)
+	case 8:
+		fromGrad4x3SquareNEON(places, points, perPoint, channels)
+	case 9:
+		fromKernel4x3SquareNEON(places, points, perPoint, channels)
+	case 10:
+		toOutput4x3SquareNEON(places, points, perPoint, channels)
+	case 11:
+		toKernel4x3SquareNEON(places, points, perPoint, channels)
+	case 12:
+		fromInput5x3SquareNEON(places, points, perPoint, channels)
+	case 14:
+		fromGrad5x3SquareNEON(places, points, perPoint, channels)
+	case 15:
+		fromKernel5x3SquareNEON(places, points, perPoint, channels)
+	case 16:
+		toOutput5x3SquareNEON(places, points, perPoint, channels)
+	case 17:
+		toKernel5x3SquareNEON(places, points, perPoint, channels)
+	case 18:
+		fromInput4x4SquareNEON(places, points, perPoint, channels)
+	case 20:
+		fromGrad4x4SquareNEON(places, points, perPoint, channels)
+	case 21:
+		fromKernel4x4SquareNEON(places, points, perPoint, channels)
+	case 22:
+		toOutput4x4SquareNEON(places, points, perPoint, channels)
+	case 23:
+		toKernel4x4SquareNEON(places, points, perPoint, channels)
+	case 24:
+		fromInput4x5SquareNEON(places, points, perPoint, channels)
+	case 26:
+		fromGrad4x5SquareNEON(places, points, perPoint, channels)
+	case 27:
+		fromKernel4x5SquareNEON(places, points, perPoint, channels)
+	case 28:
+		toOutput4x5SquareNEON(places, points, perPoint, channels)
+	case 29:
+		toKernel4x5SquareNEON(places, points, perPoint, channels)
+	case 30:
+		fromInput4x2RowNEON(places, points, perPoint, channels)
+	case 32:
+		fromGrad4x2RowNEON(places, points, perPoint, channels)
+	case 33:
+		fromKernel4x2RowNEON(places, points, perPoint, channels)
+	case 34:
+		toOutput4x2RowNEON(places, points, perPoint, channels)
+	case 35:
+		toKernel4x2RowNEON(places, points, perPoint, channels)
+	case 36:
+		fromInput4x3RowNEON(places, points, perPoint, channels)
+	case 38:
+		fromGrad4x3RowNEON(places, points, perPoint, channels)
+	case 39:
+		fromKernel4x3RowNEON(places, points, perPoint, channels)
+	case 40:
+		toOutput4x3RowNEON(places, points, perPoint, channels)
+	case 41:
+		toKernel4x3RowNEON(places, points, perPoint, channels)
+	case 42:
+		fromInput4x4RowNEON(places, points, perPoint, channels)
+	case 44:
+		fromGrad4x4RowNEON(places, points, perPoint, channels)
+	case 45:
+		fromKernel4x4RowNEON(places, points, perPoint, channels)
+	case 46:
+		toOutput4x4RowNEON(places, points, perPoint, channels)
+	case 47:
+		toKernel4x4RowNEON(places, points, perPoint, channels)
+	case 48:
+		fromInput4x5RowNEON(places, points, perPoint, channels)
+	case 50:
+		fromGrad4x5RowNEON(places, points, perPoint, channels)
+	case 51:
+		fromKernel4x5RowNEON(places, points, perPoint, channels)
+	case 52:
+		toOutput4x5RowNEON(places, points, perPoint, channels)
+	case 53:
+		toKernel4x5RowNEON(places, points, perPoint, channels)
+	}
+}

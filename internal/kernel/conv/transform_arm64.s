@@ -2,26 +2,1387 @@
 
 #include "textflag.h"
 
-DATA constants<>+0(SB)/8, $0x4020000040200000
-DATA constants<>+8(SB)/8, $0x4020000040200000
-DATA constants<>+16(SB)/8, $0x4000000040000000
-DATA constants<>+24(SB)/8, $0x4000000040000000
-DATA constants<>+32(SB)/8, $0x3f3504f33f3504f3
-DATA constants<>+40(SB)/8, $0x3f3504f33f3504f3
-DATA constants<>+48(SB)/8, $0x3f0000003f000000
-DATA constants<>+56(SB)/8, $0x3f0000003f000000
-DATA constants<>+64(SB)/8, $0x3fb504f33fb504f3
-DATA constants<>+72(SB)/8, $0x3fb504f33fb504f3
-DATA constants<>+80(SB)/8, $0xbf2aaaabbf2aaaab
-DATA constants<>+88(SB)/8, $0xbf2aaaabbf2aaaab
-DATA constants<>+96(SB)/8, $0x3e2aaaab3e2aaaab
-DATA constants<>+104(SB)/8, $0x3e2aaaab3e2aaaab
-DATA constants<>+112(SB)/8, $0x403504f3403504f3
-DATA constants<>+120(SB)/8, $0x403504f3403504f3
-GLOBL constants<>(SB), RODATA|NOPTR, $128
+DATA constants<>+0(SB)/8, $0x3fc800003fc80000
+DATA constants<>+8(SB)/8, $0x3fc800003fc80000
+DATA constants<>+16(SB)/8, $0x3ec000003ec00000
+DATA constants<>+24(SB)/8, $0x3ec000003ec00000
+DATA constants<>+32(SB)/8, $0x3e1000003e100000
+DATA constants<>+40(SB)/8, $0x3e1000003e100000
+DATA constants<>+48(SB)/8, $0x3fa000003fa00000
+DATA constants<>+56(SB)/8, $0x3fa000003fa00000
+DATA constants<>+64(SB)/8, $0x3e6100003e610000
+DATA constants<>+72(SB)/8, $0x3e6100003e610000
+DATA constants<>+80(SB)/8, $0x3fda00003fda0000
+DATA constants<>+88(SB)/8, $0x3fda00003fda0000
+DATA constants<>+96(SB)/8, $0xbf700f01bf700f01
+DATA constants<>+104(SB)/8, $0xbf700f01bf700f01
+DATA constants<>+112(SB)/8, $0x3f700f013f700f01
+DATA constants<>+120(SB)/8, $0x3f700f013f700f01
+DATA constants<>+128(SB)/8, $0x3e9009013e900901
+DATA constants<>+136(SB)/8, $0x3e9009013e900901
+DATA constants<>+144(SB)/8, $0xbe900901be900901
+DATA constants<>+152(SB)/8, $0xbe900901be900901
+DATA constants<>+160(SB)/8, $0x3d5800003d580000
+DATA constants<>+168(SB)/8, $0x3d5800003d580000
+DATA constants<>+176(SB)/8, $0x3ffa00003ffa0000
+DATA constants<>+184(SB)/8, $0x3ffa00003ffa0000
+DATA constants<>+192(SB)/8, $0x3eb40b413eb40b41
+DATA constants<>+200(SB)/8, $0x3eb40b413eb40b41
+DATA constants<>+208(SB)/8, $0x4020000040200000
+DATA constants<>+216(SB)/8, $0x4020000040200000
+DATA constants<>+224(SB)/8, $0x4000000040000000
+DATA constants<>+232(SB)/8, $0x4000000040000000
+DATA constants<>+240(SB)/8, $0x3f3504f33f3504f3
+DATA constants<>+248(SB)/8, $0x3f3504f33f3504f3
+DATA constants<>+256(SB)/8, $0x3f0000003f000000
+DATA constants<>+264(SB)/8, $0x3f0000003f000000
+DATA constants<>+272(SB)/8, $0x3fb504f33fb504f3
+DATA constants<>+280(SB)/8, $0x3fb504f33fb504f3
+DATA constants<>+288(SB)/8, $0xbf2aaaabbf2aaaab
+DATA constants<>+296(SB)/8, $0xbf2aaaabbf2aaaab
+DATA constants<>+304(SB)/8, $0x3e2aaaab3e2aaaab
+DATA constants<>+312(SB)/8, $0x3e2aaaab3e2aaaab
+DATA constants<>+320(SB)/8, $0x3eb504f33eb504f3
+DATA constants<>+328(SB)/8, $0x3eb504f33eb504f3
+DATA constants<>+336(SB)/8, $0x403504f3403504f3
+DATA constants<>+344(SB)/8, $0x403504f3403504f3
+DATA constants<>+352(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constants<>+360(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constants<>+368(SB)/8, $0xbef15befbef15bef
+DATA constants<>+376(SB)/8, $0xbef15befbef15bef
+DATA constants<>+384(SB)/8, $0x3e715bef3e715bef
+DATA constants<>+392(SB)/8, $0x3e715bef3e715bef
+DATA constants<>+400(SB)/8, $0x3eaaaaab3eaaaaab
+DATA constants<>+408(SB)/8, $0x3eaaaaab3eaaaaab
+DATA constants<>+416(SB)/8, $0x4016100040161000
+DATA constants<>+424(SB)/8, $0x4016100040161000
+DATA constants<>+432(SB)/8, $0x4075000040750000
+DATA constants<>+440(SB)/8, $0x4075000040750000
+DATA constants<>+448(SB)/8, $0x3ea000003ea00000
+DATA constants<>+456(SB)/8, $0x3ea000003ea00000
+DATA constants<>+464(SB)/8, $0x3e9920003e992000
+DATA constants<>+472(SB)/8, $0x3e9920003e992000
+DATA constants<>+480(SB)/8, $0x404a4000404a4000
+DATA constants<>+488(SB)/8, $0x404a4000404a4000
+DATA constants<>+496(SB)/8, $0x3f6000003f600000
+DATA constants<>+504(SB)/8, $0x3f6000003f600000
+DATA constants<>+512(SB)/8, $0x3d9920003d992000
+DATA constants<>+520(SB)/8, $0x3d9920003d992000
+DATA constants<>+528(SB)/8, $0x3f5d00003f5d0000
+DATA constants<>+536(SB)/8, $0x3f5d00003f5d0000
+DATA constants<>+544(SB)/8, $0x3fe000003fe00000
+DATA constants<>+552(SB)/8, $0x3fe000003fe00000
+DATA constants<>+560(SB)/8, $0x3e6a79003e6a7900
+DATA constants<>+568(SB)/8, $0x3e6a79003e6a7900
+DATA constants<>+576(SB)/8, $0x402dfd00402dfd00
+DATA constants<>+584(SB)/8, $0x402dfd00402dfd00
+DATA constants<>+592(SB)/8, $0x407b4000407b4000
+DATA constants<>+600(SB)/8, $0x407b4000407b4000
+DATA constants<>+608(SB)/8, $0x3dc800003dc80000
+DATA constants<>+616(SB)/8, $0x3dc800003dc80000
+DATA constants<>+624(SB)/8, $0x3c1c40003c1c4000
+DATA constants<>+632(SB)/8, $0x3c1c40003c1c4000
+DATA constants<>+640(SB)/8, $0x3f4400003f440000
+DATA constants<>+648(SB)/8, $0x3f4400003f440000
+DATA constants<>+656(SB)/8, $0x3f1610003f161000
+DATA constants<>+664(SB)/8, $0x3f1610003f161000
+DATA constants<>+672(SB)/8, $0x4044000040440000
+DATA constants<>+680(SB)/8, $0x4044000040440000
+DATA constants<>+688(SB)/8, $0x4116100041161000
+DATA constants<>+696(SB)/8, $0x4116100041161000
+DATA constants<>+704(SB)/8, $0x3f4ed3133f4ed313
+DATA constants<>+712(SB)/8, $0x3f4ed3133f4ed313
+DATA constants<>+720(SB)/8, $0xbf4ed313bf4ed313
+DATA constants<>+728(SB)/8, $0xbf4ed313bf4ed313
+DATA constants<>+736(SB)/8, $0xbebeb1d2bebeb1d2
+DATA constants<>+744(SB)/8, $0xbebeb1d2bebeb1d2
+DATA constants<>+752(SB)/8, $0x3ebeb1d23ebeb1d2
+DATA constants<>+760(SB)/8, $0x3ebeb1d23ebeb1d2
+DATA constants<>+768(SB)/8, $0x3d2bd9ec3d2bd9ec
+DATA constants<>+776(SB)/8, $0x3d2bd9ec3d2bd9ec
+DATA constants<>+784(SB)/8, $0xbd2bd9ecbd2bd9ec
+DATA constants<>+792(SB)/8, $0xbd2bd9ecbd2bd9ec
+DATA constants<>+800(SB)/8, $0x3cfa00003cfa0000
+DATA constants<>+808(SB)/8, $0x3cfa00003cfa0000
+DATA constants<>+816(SB)/8, $0x3f2b80003f2b8000
+DATA constants<>+824(SB)/8, $0x3f2b80003f2b8000
+DATA constants<>+832(SB)/8, $0x40ab800040ab8000
+DATA constants<>+840(SB)/8, $0x40ab800040ab8000
+DATA constants<>+848(SB)/8, $0x3e8143ec3e8143ec
+DATA constants<>+856(SB)/8, $0x3e8143ec3e8143ec
+DATA constants<>+864(SB)/8, $0x3ea6db973ea6db97
+DATA constants<>+872(SB)/8, $0x3ea6db973ea6db97
+DATA constants<>+880(SB)/8, $0x3d965eaf3d965eaf
+DATA constants<>+888(SB)/8, $0x3d965eaf3d965eaf
+DATA constants<>+896(SB)/8, $0x3da194e73da194e7
+DATA constants<>+904(SB)/8, $0x3da194e73da194e7
+DATA constants<>+912(SB)/8, $0x3e9200253e920025
+DATA constants<>+920(SB)/8, $0x3e9200253e920025
+DATA constants<>+928(SB)/8, $0x3e0392d93e0392d9
+DATA constants<>+936(SB)/8, $0x3e0392d93e0392d9
+DATA constants<>+944(SB)/8, $0x3cc9fa203cc9fa20
+DATA constants<>+952(SB)/8, $0x3cc9fa203cc9fa20
+DATA constants<>+960(SB)/8, $0x3e7f80403e7f8040
+DATA constants<>+968(SB)/8, $0x3e7f80403e7f8040
+DATA constants<>+976(SB)/8, $0x3e6640fc3e6640fc
+DATA constants<>+984(SB)/8, $0x3e6640fc3e6640fc
+DATA constants<>+992(SB)/8, $0x40a8000040a80000
+DATA constants<>+1000(SB)/8, $0x40a8000040a80000
+DATA constants<>+1008(SB)/8, $0x4080000040800000
+DATA constants<>+1016(SB)/8, $0x4080000040800000
+DATA constants<>+1024(SB)/8, $0x40a0000040a00000
+DATA constants<>+1032(SB)/8, $0x40a0000040a00000
+DATA constants<>+1040(SB)/8, $0x4088000040880000
+DATA constants<>+1048(SB)/8, $0x4088000040880000
+DATA constants<>+1056(SB)/8, $0x3e8000003e800000
+DATA constants<>+1064(SB)/8, $0x3e8000003e800000
+DATA constants<>+1072(SB)/8, $0xbf800000bf800000
+DATA constants<>+1080(SB)/8, $0xbf800000bf800000
+DATA constants<>+1088(SB)/8, $0x3d8000003d800000
+DATA constants<>+1096(SB)/8, $0x3d8000003d800000
+DATA constants<>+1104(SB)/8, $0x3f360b613f360b61
+DATA constants<>+1112(SB)/8, $0x3f360b613f360b61
+DATA constants<>+1120(SB)/8, $0xbe638e39be638e39
+DATA constants<>+1128(SB)/8, $0xbe638e39be638e39
+DATA constants<>+1136(SB)/8, $0x4180000041800000
+DATA constants<>+1144(SB)/8, $0x4180000041800000
+DATA constants<>+1152(SB)/8, $0x3c360b613c360b61
+DATA constants<>+1160(SB)/8, $0x3c360b613c360b61
+DATA constants<>+1168(SB)/8, $0x3e0000003e000000
+DATA constants<>+1176(SB)/8, $0x3e0000003e000000
+DATA constants<>+1184(SB)/8, $0x4100000041000000
+DATA constants<>+1192(SB)/8, $0x4100000041000000
+DATA constants<>+1200(SB)/8, $0x3e638e393e638e39
+DATA constants<>+1208(SB)/8, $0x3e638e393e638e39
+DATA constants<>+1216(SB)/8, $0x3eb60b613eb60b61
+DATA constants<>+1224(SB)/8, $0x3eb60b613eb60b61
+DATA constants<>+1232(SB)/8, $0x3cb60b613cb60b61
+DATA constants<>+1240(SB)/8, $0x3cb60b613cb60b61
+DATA constants<>+1248(SB)/8, $0x3e360b613e360b61
+DATA constants<>+1256(SB)/8, $0x3e360b613e360b61
+DATA constants<>+1264(SB)/8, $0x3d360b613d360b61
+DATA constants<>+1272(SB)/8, $0x3d360b613d360b61
+DATA constants<>+1280(SB)/8, $0x3db60b613db60b61
+DATA constants<>+1288(SB)/8, $0x3db60b613db60b61
+GLOBL constants<>(SB), RODATA|NOPTR, $1296
 
-// func inputToPointsNEON(places *[36]*float32, points *float32, perPoint, channels int)
-TEXT ·inputToPointsNEON(SB), $576-32
+// func fromInput4x2SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·fromInput4x2SquareNEON(SB), $400-32
+	MOVD $constants<>(SB), R14
+	MOVD places+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD perPoint+16(FP), R2
+	MOVD channels+24(FP), R12
+	LSL $2, R2
+	MOVD ZR, R3
+	MOVD $half-400(SP), R5
+
+vector:
+	ADD R3, R1, R4
+	MOVD 0(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 8(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 16(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F2
+	MOVD 24(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F3
+	MOVD 32(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F4
+	FMOVQ 0(R14), F5
+	VMOV V2.B16, V6.B16
+	WORD $0x4ea5cc06 // fmls v6.4s, v0.4s, v5.4s
+	VMOV V3.B16, V7.B16
+	WORD $0x4ea5cc27 // fmls v7.4s, v1.4s, v5.4s
+	FMOVQ 16(R14), F8
+	VMOV V7.B16, V9.B16
+	WORD $0x4e28ccc9 // fmla v9.4s, v6.4s, v8.4s
+	FMOVQ F9, 0(R5)
+	WORD $0x4ea8ccc7 // fmls v7.4s, v6.4s, v8.4s
+	FMOVQ F7, 16(R5)
+	FMOVQ 32(R14), F6
+	VMOV V2.B16, V7.B16
+	WORD $0x4ea6cc07 // fmls v7.4s, v0.4s, v6.4s
+	WORD $0x4ea6cc23 // fmls v3.4s, v1.4s, v6.4s
+	FMOVQ 48(R14), F1
+	VMOV V3.B16, V9.B16
+	WORD $0x4e21cce9 // fmla v9.4s, v7.4s, v1.4s
+	FMOVQ F9, 32(R5)
+	WORD $0x4ea1cce3 // fmls v3.4s, v7.4s, v1.4s
+	FMOVQ F3, 48(R5)
+	FMOVQ 64(R14), F3
+	WORD $0x4e23cc04 // fmla v4.4s, v0.4s, v3.4s
+	FMOVQ 80(R14), F0
+	WORD $0x4ea0cc44 // fmls v4.4s, v2.4s, v0.4s
+	FMOVQ F4, 64(R5)
+	MOVD 40(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F2
+	MOVD 48(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F4
+	MOVD 56(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F7
+	MOVD 64(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F9
+	MOVD 72(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F10
+	VMOV V7.B16, V11.B16
+	WORD $0x4ea5cc4b // fmls v11.4s, v2.4s, v5.4s
+	VMOV V9.B16, V12.B16
+	WORD $0x4ea5cc8c // fmls v12.4s, v4.4s, v5.4s
+	VMOV V12.B16, V13.B16
+	WORD $0x4e28cd6d // fmla v13.4s, v11.4s, v8.4s
+	FMOVQ F13, 80(R5)
+	WORD $0x4ea8cd6c // fmls v12.4s, v11.4s, v8.4s
+	FMOVQ F12, 96(R5)
+	VMOV V7.B16, V11.B16
+	WORD $0x4ea6cc4b // fmls v11.4s, v2.4s, v6.4s
+	WORD $0x4ea6cc89 // fmls v9.4s, v4.4s, v6.4s
+	VMOV V9.B16, V4.B16
+	WORD $0x4e21cd64 // fmla v4.4s, v11.4s, v1.4s
+	FMOVQ F4, 112(R5)
+	WORD $0x4ea1cd69 // fmls v9.4s, v11.4s, v1.4s
+	FMOVQ F9, 128(R5)
+	WORD $0x4e23cc4a // fmla v10.4s, v2.4s, v3.4s
+	WORD $0x4ea0ccea // fmls v10.4s, v7.4s, v0.4s
+	FMOVQ F10, 144(R5)
+	MOVD 80(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F2
+	MOVD 88(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F4
+	MOVD 96(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F7
+	MOVD 104(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F9
+	MOVD 112(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F10
+	VMOV V7.B16, V11.B16
+	WORD $0x4ea5cc4b // fmls v11.4s, v2.4s, v5.4s
+	VMOV V9.B16, V12.B16
+	WORD $0x4ea5cc8c // fmls v12.4s, v4.4s, v5.4s
+	VMOV V12.B16, V13.B16
+	WORD $0x4e28cd6d // fmla v13.4s, v11.4s, v8.4s
+	FMOVQ F13, 160(R5)
+	WORD $0x4ea8cd6c // fmls v12.4s, v11.4s, v8.4s
+	FMOVQ F12, 176(R5)
+	VMOV V7.B16, V11.B16
+	WORD $0x4ea6cc4b // fmls v11.4s, v2.4s, v6.4s
+	WORD $0x4ea6cc89 // fmls v9.4s, v4.4s, v6.4s
+	VMOV V9.B16, V4.B16
+	WORD $0x4e21cd64 // fmla v4.4s, v11.4s, v1.4s
+	FMOVQ F4, 192(R5)
+	WORD $0x4ea1cd69 // fmls v9.4s, v11.4s, v1.4s
+	FMOVQ F9, 208(R5)
+	WORD $0x4e23cc4a // fmla v10.4s, v2.4s, v3.4s
+	WORD $0x4ea0ccea // fmls v10.4s, v7.4s, v0.4s
+	FMOVQ F10, 224(R5)
+	MOVD 120(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F2
+	MOVD 128(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F4
+	MOVD 136(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F7
+	MOVD 144(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F9
+	MOVD 152(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F10
+	VMOV V7.B16, V11.B16
+	WORD $0x4ea5cc4b // fmls v11.4s, v2.4s, v5.4s
+	VMOV V9.B16, V12.B16
+	WORD $0x4ea5cc8c // fmls v12.4s, v4.4s, v5.4s
+	VMOV V12.B16, V13.B16
+	WORD $0x4e28cd6d // fmla v13.4s, v11.4s, v8.4s
+	FMOVQ F13, 240(R5)
+	WORD $0x4ea8cd6c // fmls v12.4s, v11.4s, v8.4s
+	FMOVQ F12, 256(R5)
+	VMOV V7.B16, V11.B16
+	WORD $0x4ea6cc4b // fmls v11.4s, v2.4s, v6.4s
+	WORD $0x4ea6cc89 // fmls v9.4s, v4.4s, v6.4s
+	VMOV V9.B16, V4.B16
+	WORD $0x4e21cd64 // fmla v4.4s, v11.4s, v1.4s
+	FMOVQ F4, 272(R5)
+	WORD $0x4ea1cd69 // fmls v9.4s, v11.4s, v1.4s
+	FMOVQ F9, 288(R5)
+	WORD $0x4e23cc4a // fmla v10.4s, v2.4s, v3.4s
+	WORD $0x4ea0ccea // fmls v10.4s, v7.4s, v0.4s
+	FMOVQ F10, 304(R5)
+	MOVD 160(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F2
+	MOVD 168(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F4
+	MOVD 176(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F7
+	MOVD 184(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F9
+	MOVD 192(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F10
+	VMOV V7.B16, V11.B16
+	WORD $0x4ea5cc4b // fmls v11.4s, v2.4s, v5.4s
+	VMOV V9.B16, V12.B16
+	WORD $0x4ea5cc8c // fmls v12.4s, v4.4s, v5.4s
+	VMOV V12.B16, V13.B16
+	WORD $0x4e28cd6d // fmla v13.4s, v11.4s, v8.4s
+	FMOVQ F13, 320(R5)
+	WORD $0x4ea8cd6c // fmls v12.4s, v11.4s, v8.4s
+	FMOVQ F12, 336(R5)
+	VMOV V7.B16, V11.B16
+	WORD $0x4ea6cc4b // fmls v11.4s, v2.4s, v6.4s
+	WORD $0x4ea6cc89 // fmls v9.4s, v4.4s, v6.4s
+	VMOV V9.B16, V4.B16
+	WORD $0x4e21cd64 // fmla v4.4s, v11.4s, v1.4s
+	FMOVQ F4, 352(R5)
+	WORD $0x4ea1cd69 // fmls v9.4s, v11.4s, v1.4s
+	FMOVQ F9, 368(R5)
+	WORD $0x4e23cc4a // fmla v10.4s, v2.4s, v3.4s
+	WORD $0x4ea0ccea // fmls v10.4s, v7.4s, v0.4s
+	FMOVQ F10, 384(R5)
+	FMOVQ 0(R5), F2
+	FMOVQ 80(R5), F4
+	FMOVQ 160(R5), F7
+	FMOVQ 240(R5), F9
+	FMOVQ 320(R5), F10
+	VMOV V7.B16, V11.B16
+	WORD $0x4ea5cc4b // fmls v11.4s, v2.4s, v5.4s
+	VMOV V9.B16, V12.B16
+	WORD $0x4ea5cc8c // fmls v12.4s, v4.4s, v5.4s
+	VMOV V12.B16, V13.B16
+	WORD $0x4e28cd6d // fmla v13.4s, v11.4s, v8.4s
+	FMOVQ F13, 0(R4)
+	WORD $0x4ea8cd6c // fmls v12.4s, v11.4s, v8.4s
+	ADD R2, R4
+	FMOVQ F12, 0(R4)
+	VMOV V7.B16, V11.B16
+	WORD $0x4ea6cc4b // fmls v11.4s, v2.4s, v6.4s
+	WORD $0x4ea6cc89 // fmls v9.4s, v4.4s, v6.4s
+	VMOV V9.B16, V4.B16
+	WORD $0x4e21cd64 // fmla v4.4s, v11.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F4, 0(R4)
+	WORD $0x4ea1cd69 // fmls v9.4s, v11.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F9, 0(R4)
+	WORD $0x4e23cc4a // fmla v10.4s, v2.4s, v3.4s
+	WORD $0x4ea0ccea // fmls v10.4s, v7.4s, v0.4s
+	ADD R2, R4
+	FMOVQ F10, 0(R4)
+	FMOVQ 16(R5), F2
+	FMOVQ 96(R5), F4
+	FMOVQ 176(R5), F7
+	FMOVQ 256(R5), F9
+	FMOVQ 336(R5), F10
+	VMOV V7.B16, V11.B16
+	WORD $0x4ea5cc4b // fmls v11.4s, v2.4s, v5.4s
+	VMOV V9.B16, V12.B16
+	WORD $0x4ea5cc8c // fmls v12.4s, v4.4s, v5.4s
+	VMOV V12.B16, V13.B16
+	WORD $0x4e28cd6d // fmla v13.4s, v11.4s, v8.4s
+	ADD R2, R4
+	FMOVQ F13, 0(R4)
+	WORD $0x4ea8cd6c // fmls v12.4s, v11.4s, v8.4s
+	ADD R2, R4
+	FMOVQ F12, 0(R4)
+	VMOV V7.B16, V11.B16
+	WORD $0x4ea6cc4b // fmls v11.4s, v2.4s, v6.4s
+	WORD $0x4ea6cc89 // fmls v9.4s, v4.4s, v6.4s
+	VMOV V9.B16, V4.B16
+	WORD $0x4e21cd64 // fmla v4.4s, v11.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F4, 0(R4)
+	WORD $0x4ea1cd69 // fmls v9.4s, v11.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F9, 0(R4)
+	WORD $0x4e23cc4a // fmla v10.4s, v2.4s, v3.4s
+	WORD $0x4ea0ccea // fmls v10.4s, v7.4s, v0.4s
+	ADD R2, R4
+	FMOVQ F10, 0(R4)
+	FMOVQ 32(R5), F2
+	FMOVQ 112(R5), F4
+	FMOVQ 192(R5), F7
+	FMOVQ 272(R5), F9
+	FMOVQ 352(R5), F10
+	VMOV V7.B16, V11.B16
+	WORD $0x4ea5cc4b // fmls v11.4s, v2.4s, v5.4s
+	VMOV V9.B16, V12.B16
+	WORD $0x4ea5cc8c // fmls v12.4s, v4.4s, v5.4s
+	VMOV V12.B16, V13.B16
+	WORD $0x4e28cd6d // fmla v13.4s, v11.4s, v8.4s
+	ADD R2, R4
+	FMOVQ F13, 0(R4)
+	WORD $0x4ea8cd6c // fmls v12.4s, v11.4s, v8.4s
+	ADD R2, R4
+	FMOVQ F12, 0(R4)
+	VMOV V7.B16, V11.B16
+	WORD $0x4ea6cc4b // fmls v11.4s, v2.4s, v6.4s
+	WORD $0x4ea6cc89 // fmls v9.4s, v4.4s, v6.4s
+	VMOV V9.B16, V4.B16
+	WORD $0x4e21cd64 // fmla v4.4s, v11.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F4, 0(R4)
+	WORD $0x4ea1cd69 // fmls v9.4s, v11.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F9, 0(R4)
+	WORD $0x4e23cc4a // fmla v10.4s, v2.4s, v3.4s
+	WORD $0x4ea0ccea // fmls v10.4s, v7.4s, v0.4s
+	ADD R2, R4
+	FMOVQ F10, 0(R4)
+	FMOVQ 48(R5), F2
+	FMOVQ 128(R5), F4
+	FMOVQ 208(R5), F7
+	FMOVQ 288(R5), F9
+	FMOVQ 368(R5), F10
+	VMOV V7.B16, V11.B16
+	WORD $0x4ea5cc4b // fmls v11.4s, v2.4s, v5.4s
+	VMOV V9.B16, V12.B16
+	WORD $0x4ea5cc8c // fmls v12.4s, v4.4s, v5.4s
+	VMOV V12.B16, V13.B16
+	WORD $0x4e28cd6d // fmla v13.4s, v11.4s, v8.4s
+	ADD R2, R4
+	FMOVQ F13, 0(R4)
+	WORD $0x4ea8cd6c // fmls v12.4s, v11.4s, v8.4s
+	ADD R2, R4
+	FMOVQ F12, 0(R4)
+	VMOV V7.B16, V11.B16
+	WORD $0x4ea6cc4b // fmls v11.4s, v2.4s, v6.4s
+	WORD $0x4ea6cc89 // fmls v9.4s, v4.4s, v6.4s
+	VMOV V9.B16, V4.B16
+	WORD $0x4e21cd64 // fmla v4.4s, v11.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F4, 0(R4)
+	WORD $0x4ea1cd69 // fmls v9.4s, v11.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F9, 0(R4)
+	WORD $0x4e23cc4a // fmla v10.4s, v2.4s, v3.4s
+	WORD $0x4ea0ccea // fmls v10.4s, v7.4s, v0.4s
+	ADD R2, R4
+	FMOVQ F10, 0(R4)
+	FMOVQ 64(R5), F2
+	FMOVQ 144(R5), F4
+	FMOVQ 224(R5), F7
+	FMOVQ 304(R5), F9
+	FMOVQ 384(R5), F10
+	VMOV V7.B16, V11.B16
+	WORD $0x4ea5cc4b // fmls v11.4s, v2.4s, v5.4s
+	VMOV V9.B16, V12.B16
+	WORD $0x4ea5cc8c // fmls v12.4s, v4.4s, v5.4s
+	VMOV V12.B16, V5.B16
+	WORD $0x4e28cd65 // fmla v5.4s, v11.4s, v8.4s
+	ADD R2, R4
+	FMOVQ F5, 0(R4)
+	WORD $0x4ea8cd6c // fmls v12.4s, v11.4s, v8.4s
+	ADD R2, R4
+	FMOVQ F12, 0(R4)
+	VMOV V7.B16, V5.B16
+	WORD $0x4ea6cc45 // fmls v5.4s, v2.4s, v6.4s
+	WORD $0x4ea6cc89 // fmls v9.4s, v4.4s, v6.4s
+	VMOV V9.B16, V4.B16
+	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F4, 0(R4)
+	WORD $0x4ea1cca9 // fmls v9.4s, v5.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F9, 0(R4)
+	WORD $0x4e23cc4a // fmla v10.4s, v2.4s, v3.4s
+	WORD $0x4ea0ccea // fmls v10.4s, v7.4s, v0.4s
+	ADD R2, R4
+	FMOVQ F10, 0(R4)
+	ADD $16, R3
+	SUBS $4, R12
+	BGT vector
+	RET
+
+// func fromGrad4x2SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·fromGrad4x2SquareNEON(SB), $320-32
+	MOVD $constants<>(SB), R14
+	MOVD places+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD perPoint+16(FP), R2
+	MOVD channels+24(FP), R12
+	LSL $2, R2
+	MOVD ZR, R3
+	MOVD $half-320(SP), R5
+
+vector:
+	ADD R3, R1, R4
+	MOVD 0(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 8(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 16(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F2
+	MOVD 24(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F3
+	FMOVQ 32(R14), F4
+	VMOV V0.B16, V5.B16
+	WORD $0x4e24cc45 // fmla v5.4s, v2.4s, v4.4s
+	VMOV V1.B16, V6.B16
+	WORD $0x4e24cc66 // fmla v6.4s, v3.4s, v4.4s
+	FMOVQ 16(R14), F7
+	VMOV V5.B16, V8.B16
+	WORD $0x4e27ccc8 // fmla v8.4s, v6.4s, v7.4s
+	FMOVQ F8, 0(R5)
+	WORD $0x4ea7ccc5 // fmls v5.4s, v6.4s, v7.4s
+	FMOVQ F5, 16(R5)
+	FMOVQ 0(R14), F5
+	WORD $0x4e25cc40 // fmla v0.4s, v2.4s, v5.4s
+	WORD $0x4e25cc61 // fmla v1.4s, v3.4s, v5.4s
+	FMOVQ 48(R14), F2
+	VMOV V0.B16, V6.B16
+	WORD $0x4e22cc26 // fmla v6.4s, v1.4s, v2.4s
+	FMOVQ F6, 32(R5)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ F0, 48(R5)
+	FMOVQ F3, 64(R5)
+	MOVD 32(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 40(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 48(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F3
+	MOVD 56(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F6
+	VMOV V0.B16, V8.B16
+	WORD $0x4e24cc68 // fmla v8.4s, v3.4s, v4.4s
+	VMOV V1.B16, V9.B16
+	WORD $0x4e24ccc9 // fmla v9.4s, v6.4s, v4.4s
+	VMOV V8.B16, V10.B16
+	WORD $0x4e27cd2a // fmla v10.4s, v9.4s, v7.4s
+	FMOVQ F10, 80(R5)
+	WORD $0x4ea7cd28 // fmls v8.4s, v9.4s, v7.4s
+	FMOVQ F8, 96(R5)
+	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
+	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	FMOVQ F3, 112(R5)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ F0, 128(R5)
+	FMOVQ F6, 144(R5)
+	MOVD 64(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 72(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 80(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F3
+	MOVD 88(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F6
+	VMOV V0.B16, V8.B16
+	WORD $0x4e24cc68 // fmla v8.4s, v3.4s, v4.4s
+	VMOV V1.B16, V9.B16
+	WORD $0x4e24ccc9 // fmla v9.4s, v6.4s, v4.4s
+	VMOV V8.B16, V10.B16
+	WORD $0x4e27cd2a // fmla v10.4s, v9.4s, v7.4s
+	FMOVQ F10, 160(R5)
+	WORD $0x4ea7cd28 // fmls v8.4s, v9.4s, v7.4s
+	FMOVQ F8, 176(R5)
+	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
+	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	FMOVQ F3, 192(R5)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ F0, 208(R5)
+	FMOVQ F6, 224(R5)
+	MOVD 96(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 104(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 112(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F3
+	MOVD 120(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F6
+	VMOV V0.B16, V8.B16
+	WORD $0x4e24cc68 // fmla v8.4s, v3.4s, v4.4s
+	VMOV V1.B16, V9.B16
+	WORD $0x4e24ccc9 // fmla v9.4s, v6.4s, v4.4s
+	VMOV V8.B16, V10.B16
+	WORD $0x4e27cd2a // fmla v10.4s, v9.4s, v7.4s
+	FMOVQ F10, 240(R5)
+	WORD $0x4ea7cd28 // fmls v8.4s, v9.4s, v7.4s
+	FMOVQ F8, 256(R5)
+	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
+	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	FMOVQ F3, 272(R5)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ F0, 288(R5)
+	FMOVQ F6, 304(R5)
+	FMOVQ 0(R5), F0
+	FMOVQ 80(R5), F1
+	FMOVQ 160(R5), F3
+	FMOVQ 240(R5), F6
+	VMOV V0.B16, V8.B16
+	WORD $0x4e24cc68 // fmla v8.4s, v3.4s, v4.4s
+	VMOV V1.B16, V9.B16
+	WORD $0x4e24ccc9 // fmla v9.4s, v6.4s, v4.4s
+	VMOV V8.B16, V10.B16
+	WORD $0x4e27cd2a // fmla v10.4s, v9.4s, v7.4s
+	FMOVQ F10, 0(R4)
+	WORD $0x4ea7cd28 // fmls v8.4s, v9.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
+	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F3, 0(R4)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F6, 0(R4)
+	FMOVQ 16(R5), F0
+	FMOVQ 96(R5), F1
+	FMOVQ 176(R5), F3
+	FMOVQ 256(R5), F6
+	VMOV V0.B16, V8.B16
+	WORD $0x4e24cc68 // fmla v8.4s, v3.4s, v4.4s
+	VMOV V1.B16, V9.B16
+	WORD $0x4e24ccc9 // fmla v9.4s, v6.4s, v4.4s
+	VMOV V8.B16, V10.B16
+	WORD $0x4e27cd2a // fmla v10.4s, v9.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F10, 0(R4)
+	WORD $0x4ea7cd28 // fmls v8.4s, v9.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
+	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F3, 0(R4)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F6, 0(R4)
+	FMOVQ 32(R5), F0
+	FMOVQ 112(R5), F1
+	FMOVQ 192(R5), F3
+	FMOVQ 272(R5), F6
+	VMOV V0.B16, V8.B16
+	WORD $0x4e24cc68 // fmla v8.4s, v3.4s, v4.4s
+	VMOV V1.B16, V9.B16
+	WORD $0x4e24ccc9 // fmla v9.4s, v6.4s, v4.4s
+	VMOV V8.B16, V10.B16
+	WORD $0x4e27cd2a // fmla v10.4s, v9.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F10, 0(R4)
+	WORD $0x4ea7cd28 // fmls v8.4s, v9.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
+	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F3, 0(R4)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F6, 0(R4)
+	FMOVQ 48(R5), F0
+	FMOVQ 128(R5), F1
+	FMOVQ 208(R5), F3
+	FMOVQ 288(R5), F6
+	VMOV V0.B16, V8.B16
+	WORD $0x4e24cc68 // fmla v8.4s, v3.4s, v4.4s
+	VMOV V1.B16, V9.B16
+	WORD $0x4e24ccc9 // fmla v9.4s, v6.4s, v4.4s
+	VMOV V8.B16, V10.B16
+	WORD $0x4e27cd2a // fmla v10.4s, v9.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F10, 0(R4)
+	WORD $0x4ea7cd28 // fmls v8.4s, v9.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
+	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F3, 0(R4)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F6, 0(R4)
+	FMOVQ 64(R5), F0
+	FMOVQ 144(R5), F1
+	FMOVQ 224(R5), F3
+	FMOVQ 304(R5), F6
+	VMOV V0.B16, V8.B16
+	WORD $0x4e24cc68 // fmla v8.4s, v3.4s, v4.4s
+	VMOV V1.B16, V9.B16
+	WORD $0x4e24ccc9 // fmla v9.4s, v6.4s, v4.4s
+	VMOV V8.B16, V4.B16
+	WORD $0x4e27cd24 // fmla v4.4s, v9.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F4, 0(R4)
+	WORD $0x4ea7cd28 // fmls v8.4s, v9.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
+	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F3, 0(R4)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F6, 0(R4)
+	ADD $16, R3
+	SUBS $4, R12
+	BGT vector
+	RET
+
+// func fromKernel4x2SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·fromKernel4x2SquareNEON(SB), $160-32
+	MOVD $constants<>(SB), R14
+	MOVD places+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD perPoint+16(FP), R2
+	MOVD channels+24(FP), R12
+	LSL $2, R2
+	MOVD ZR, R3
+	MOVD $half-160(SP), R5
+
+vector:
+	ADD R3, R1, R4
+	MOVD 0(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 8(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	FMOVQ 16(R14), F2
+	VMOV V0.B16, V3.B16
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	FMOVQ 96(R14), F4
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	FMOVQ F3, 0(R5)
+	VMOV V0.B16, V3.B16
+	WORD $0x4ea2cc23 // fmls v3.4s, v1.4s, v2.4s
+	FMOVQ 112(R14), F5
+	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
+	FMOVQ F3, 16(R5)
+	FMOVQ 48(R14), F3
+	VMOV V0.B16, V6.B16
+	WORD $0x4e23cc26 // fmla v6.4s, v1.4s, v3.4s
+	FMOVQ 128(R14), F7
+	WORD $0x6e27dcc6 // fmul v6.4s, v6.4s, v7.4s
+	FMOVQ F6, 32(R5)
+	WORD $0x4ea3cc20 // fmls v0.4s, v1.4s, v3.4s
+	FMOVQ 144(R14), F6
+	WORD $0x6e26dc00 // fmul v0.4s, v0.4s, v6.4s
+	FMOVQ F0, 48(R5)
+	FMOVQ F1, 64(R5)
+	MOVD 16(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 24(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	VMOV V0.B16, V8.B16
+	WORD $0x4e22cc28 // fmla v8.4s, v1.4s, v2.4s
+	WORD $0x6e24dd08 // fmul v8.4s, v8.4s, v4.4s
+	FMOVQ F8, 80(R5)
+	VMOV V0.B16, V8.B16
+	WORD $0x4ea2cc28 // fmls v8.4s, v1.4s, v2.4s
+	WORD $0x6e25dd08 // fmul v8.4s, v8.4s, v5.4s
+	FMOVQ F8, 96(R5)
+	VMOV V0.B16, V8.B16
+	WORD $0x4e23cc28 // fmla v8.4s, v1.4s, v3.4s
+	WORD $0x6e27dd08 // fmul v8.4s, v8.4s, v7.4s
+	FMOVQ F8, 112(R5)
+	WORD $0x4ea3cc20 // fmls v0.4s, v1.4s, v3.4s
+	WORD $0x6e26dc00 // fmul v0.4s, v0.4s, v6.4s
+	FMOVQ F0, 128(R5)
+	FMOVQ F1, 144(R5)
+	FMOVQ 0(R5), F0
+	FMOVQ 80(R5), F1
+	VMOV V0.B16, V8.B16
+	WORD $0x4e22cc28 // fmla v8.4s, v1.4s, v2.4s
+	WORD $0x6e24dd08 // fmul v8.4s, v8.4s, v4.4s
+	FMOVQ F8, 0(R4)
+	VMOV V0.B16, V8.B16
+	WORD $0x4ea2cc28 // fmls v8.4s, v1.4s, v2.4s
+	WORD $0x6e25dd08 // fmul v8.4s, v8.4s, v5.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	VMOV V0.B16, V8.B16
+	WORD $0x4e23cc28 // fmla v8.4s, v1.4s, v3.4s
+	WORD $0x6e27dd08 // fmul v8.4s, v8.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	WORD $0x4ea3cc20 // fmls v0.4s, v1.4s, v3.4s
+	WORD $0x6e26dc00 // fmul v0.4s, v0.4s, v6.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F1, 0(R4)
+	FMOVQ 16(R5), F0
+	FMOVQ 96(R5), F1
+	VMOV V0.B16, V8.B16
+	WORD $0x4e22cc28 // fmla v8.4s, v1.4s, v2.4s
+	WORD $0x6e24dd08 // fmul v8.4s, v8.4s, v4.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	VMOV V0.B16, V8.B16
+	WORD $0x4ea2cc28 // fmls v8.4s, v1.4s, v2.4s
+	WORD $0x6e25dd08 // fmul v8.4s, v8.4s, v5.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	VMOV V0.B16, V8.B16
+	WORD $0x4e23cc28 // fmla v8.4s, v1.4s, v3.4s
+	WORD $0x6e27dd08 // fmul v8.4s, v8.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	WORD $0x4ea3cc20 // fmls v0.4s, v1.4s, v3.4s
+	WORD $0x6e26dc00 // fmul v0.4s, v0.4s, v6.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F1, 0(R4)
+	FMOVQ 32(R5), F0
+	FMOVQ 112(R5), F1
+	VMOV V0.B16, V8.B16
+	WORD $0x4e22cc28 // fmla v8.4s, v1.4s, v2.4s
+	WORD $0x6e24dd08 // fmul v8.4s, v8.4s, v4.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	VMOV V0.B16, V8.B16
+	WORD $0x4ea2cc28 // fmls v8.4s, v1.4s, v2.4s
+	WORD $0x6e25dd08 // fmul v8.4s, v8.4s, v5.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	VMOV V0.B16, V8.B16
+	WORD $0x4e23cc28 // fmla v8.4s, v1.4s, v3.4s
+	WORD $0x6e27dd08 // fmul v8.4s, v8.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	WORD $0x4ea3cc20 // fmls v0.4s, v1.4s, v3.4s
+	WORD $0x6e26dc00 // fmul v0.4s, v0.4s, v6.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F1, 0(R4)
+	FMOVQ 48(R5), F0
+	FMOVQ 128(R5), F1
+	VMOV V0.B16, V8.B16
+	WORD $0x4e22cc28 // fmla v8.4s, v1.4s, v2.4s
+	WORD $0x6e24dd08 // fmul v8.4s, v8.4s, v4.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	VMOV V0.B16, V8.B16
+	WORD $0x4ea2cc28 // fmls v8.4s, v1.4s, v2.4s
+	WORD $0x6e25dd08 // fmul v8.4s, v8.4s, v5.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	VMOV V0.B16, V8.B16
+	WORD $0x4e23cc28 // fmla v8.4s, v1.4s, v3.4s
+	WORD $0x6e27dd08 // fmul v8.4s, v8.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	WORD $0x4ea3cc20 // fmls v0.4s, v1.4s, v3.4s
+	WORD $0x6e26dc00 // fmul v0.4s, v0.4s, v6.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F1, 0(R4)
+	FMOVQ 64(R5), F0
+	FMOVQ 144(R5), F1
+	VMOV V0.B16, V8.B16
+	WORD $0x4e22cc28 // fmla v8.4s, v1.4s, v2.4s
+	WORD $0x6e24dd04 // fmul v4.4s, v8.4s, v4.4s
+	ADD R2, R4
+	FMOVQ F4, 0(R4)
+	VMOV V0.B16, V4.B16
+	WORD $0x4ea2cc24 // fmls v4.4s, v1.4s, v2.4s
+	WORD $0x6e25dc82 // fmul v2.4s, v4.4s, v5.4s
+	ADD R2, R4
+	FMOVQ F2, 0(R4)
+	VMOV V0.B16, V2.B16
+	WORD $0x4e23cc22 // fmla v2.4s, v1.4s, v3.4s
+	WORD $0x6e27dc42 // fmul v2.4s, v2.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F2, 0(R4)
+	WORD $0x4ea3cc20 // fmls v0.4s, v1.4s, v3.4s
+	WORD $0x6e26dc00 // fmul v0.4s, v0.4s, v6.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F1, 0(R4)
+	ADD $16, R3
+	SUBS $4, R12
+	BGT vector
+	RET
+
+// func toOutput4x2SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·toOutput4x2SquareNEON(SB), $320-32
+	MOVD $constants<>(SB), R14
+	MOVD places+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD perPoint+16(FP), R2
+	MOVD channels+24(FP), R12
+	LSL $2, R2
+	MOVD ZR, R3
+	MOVD $half-320(SP), R5
+
+vector:
+	ADD R3, R1, R4
+	FMOVQ 0(R4), F0
+	ADD R2, R4
+	FMOVQ 0(R4), F1
+	ADD R2, R4
+	FMOVQ 0(R4), F2
+	ADD R2, R4
+	FMOVQ 0(R4), F3
+	ADD R2, R4
+	FMOVQ 0(R4), F4
+	WORD $0x4e21d405 // fadd v5.4s, v0.4s, v1.4s
+	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	WORD $0x4e23d441 // fadd v1.4s, v2.4s, v3.4s
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4e21d4a3 // fadd v3.4s, v5.4s, v1.4s
+	FMOVQ F3, 0(R5)
+	FMOVQ 16(R14), F3
+	WORD $0x6e23dc06 // fmul v6.4s, v0.4s, v3.4s
+	FMOVQ 48(R14), F7
+	WORD $0x4e27cc46 // fmla v6.4s, v2.4s, v7.4s
+	FMOVQ F6, 80(R5)
+	FMOVQ 32(R14), F6
+	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
+	FMOVQ 0(R14), F8
+	WORD $0x4e28cc25 // fmla v5.4s, v1.4s, v8.4s
+	FMOVQ F5, 160(R5)
+	FMOVQ 160(R14), F1
+	WORD $0x4e21cc04 // fmla v4.4s, v0.4s, v1.4s
+	FMOVQ 176(R14), F0
+	WORD $0x4e20cc44 // fmla v4.4s, v2.4s, v0.4s
+	FMOVQ F4, 240(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F2
+	ADD R2, R4
+	FMOVQ 0(R4), F4
+	ADD R2, R4
+	FMOVQ 0(R4), F5
+	ADD R2, R4
+	FMOVQ 0(R4), F9
+	ADD R2, R4
+	FMOVQ 0(R4), F10
+	WORD $0x4e24d44b // fadd v11.4s, v2.4s, v4.4s
+	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
+	WORD $0x4e29d4a4 // fadd v4.4s, v5.4s, v9.4s
+	WORD $0x4ea9d4a5 // fsub v5.4s, v5.4s, v9.4s
+	WORD $0x4e24d569 // fadd v9.4s, v11.4s, v4.4s
+	FMOVQ F9, 16(R5)
+	WORD $0x6e23dc49 // fmul v9.4s, v2.4s, v3.4s
+	WORD $0x4e27cca9 // fmla v9.4s, v5.4s, v7.4s
+	FMOVQ F9, 96(R5)
+	WORD $0x6e26dd69 // fmul v9.4s, v11.4s, v6.4s
+	WORD $0x4e28cc89 // fmla v9.4s, v4.4s, v8.4s
+	FMOVQ F9, 176(R5)
+	WORD $0x4e21cc4a // fmla v10.4s, v2.4s, v1.4s
+	WORD $0x4e20ccaa // fmla v10.4s, v5.4s, v0.4s
+	FMOVQ F10, 256(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F2
+	ADD R2, R4
+	FMOVQ 0(R4), F4
+	ADD R2, R4
+	FMOVQ 0(R4), F5
+	ADD R2, R4
+	FMOVQ 0(R4), F9
+	ADD R2, R4
+	FMOVQ 0(R4), F10
+	WORD $0x4e24d44b // fadd v11.4s, v2.4s, v4.4s
+	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
+	WORD $0x4e29d4a4 // fadd v4.4s, v5.4s, v9.4s
+	WORD $0x4ea9d4a5 // fsub v5.4s, v5.4s, v9.4s
+	WORD $0x4e24d569 // fadd v9.4s, v11.4s, v4.4s
+	FMOVQ F9, 32(R5)
+	WORD $0x6e23dc49 // fmul v9.4s, v2.4s, v3.4s
+	WORD $0x4e27cca9 // fmla v9.4s, v5.4s, v7.4s
+	FMOVQ F9, 112(R5)
+	WORD $0x6e26dd69 // fmul v9.4s, v11.4s, v6.4s
+	WORD $0x4e28cc89 // fmla v9.4s, v4.4s, v8.4s
+	FMOVQ F9, 192(R5)
+	WORD $0x4e21cc4a // fmla v10.4s, v2.4s, v1.4s
+	WORD $0x4e20ccaa // fmla v10.4s, v5.4s, v0.4s
+	FMOVQ F10, 272(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F2
+	ADD R2, R4
+	FMOVQ 0(R4), F4
+	ADD R2, R4
+	FMOVQ 0(R4), F5
+	ADD R2, R4
+	FMOVQ 0(R4), F9
+	ADD R2, R4
+	FMOVQ 0(R4), F10
+	WORD $0x4e24d44b // fadd v11.4s, v2.4s, v4.4s
+	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
+	WORD $0x4e29d4a4 // fadd v4.4s, v5.4s, v9.4s
+	WORD $0x4ea9d4a5 // fsub v5.4s, v5.4s, v9.4s
+	WORD $0x4e24d569 // fadd v9.4s, v11.4s, v4.4s
+	FMOVQ F9, 48(R5)
+	WORD $0x6e23dc49 // fmul v9.4s, v2.4s, v3.4s
+	WORD $0x4e27cca9 // fmla v9.4s, v5.4s, v7.4s
+	FMOVQ F9, 128(R5)
+	WORD $0x6e26dd69 // fmul v9.4s, v11.4s, v6.4s
+	WORD $0x4e28cc89 // fmla v9.4s, v4.4s, v8.4s
+	FMOVQ F9, 208(R5)
+	WORD $0x4e21cc4a // fmla v10.4s, v2.4s, v1.4s
+	WORD $0x4e20ccaa // fmla v10.4s, v5.4s, v0.4s
+	FMOVQ F10, 288(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F2
+	ADD R2, R4
+	FMOVQ 0(R4), F4
+	ADD R2, R4
+	FMOVQ 0(R4), F5
+	ADD R2, R4
+	FMOVQ 0(R4), F9
+	ADD R2, R4
+	FMOVQ 0(R4), F10
+	WORD $0x4e24d44b // fadd v11.4s, v2.4s, v4.4s
+	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
+	WORD $0x4e29d4a4 // fadd v4.4s, v5.4s, v9.4s
+	WORD $0x4ea9d4a5 // fsub v5.4s, v5.4s, v9.4s
+	WORD $0x4e24d569 // fadd v9.4s, v11.4s, v4.4s
+	FMOVQ F9, 64(R5)
+	WORD $0x6e23dc49 // fmul v9.4s, v2.4s, v3.4s
+	WORD $0x4e27cca9 // fmla v9.4s, v5.4s, v7.4s
+	FMOVQ F9, 144(R5)
+	WORD $0x6e26dd69 // fmul v9.4s, v11.4s, v6.4s
+	WORD $0x4e28cc89 // fmla v9.4s, v4.4s, v8.4s
+	FMOVQ F9, 224(R5)
+	WORD $0x4e21cc4a // fmla v10.4s, v2.4s, v1.4s
+	WORD $0x4e20ccaa // fmla v10.4s, v5.4s, v0.4s
+	FMOVQ F10, 304(R5)
+	FMOVQ 0(R5), F2
+	FMOVQ 16(R5), F4
+	FMOVQ 32(R5), F5
+	FMOVQ 48(R5), F9
+	FMOVQ 64(R5), F10
+	WORD $0x4e24d44b // fadd v11.4s, v2.4s, v4.4s
+	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
+	WORD $0x4e29d4a4 // fadd v4.4s, v5.4s, v9.4s
+	WORD $0x4ea9d4a5 // fsub v5.4s, v5.4s, v9.4s
+	WORD $0x4e24d569 // fadd v9.4s, v11.4s, v4.4s
+	MOVD 0(R0), R13
+	ADD R3, R13
+	FMOVQ F9, 0(R13)
+	WORD $0x6e23dc49 // fmul v9.4s, v2.4s, v3.4s
+	WORD $0x4e27cca9 // fmla v9.4s, v5.4s, v7.4s
+	MOVD 8(R0), R13
+	ADD R3, R13
+	FMOVQ F9, 0(R13)
+	WORD $0x6e26dd69 // fmul v9.4s, v11.4s, v6.4s
+	WORD $0x4e28cc89 // fmla v9.4s, v4.4s, v8.4s
+	MOVD 16(R0), R13
+	ADD R3, R13
+	FMOVQ F9, 0(R13)
+	WORD $0x4e21cc4a // fmla v10.4s, v2.4s, v1.4s
+	WORD $0x4e20ccaa // fmla v10.4s, v5.4s, v0.4s
+	MOVD 24(R0), R13
+	ADD R3, R13
+	FMOVQ F10, 0(R13)
+	FMOVQ 80(R5), F2
+	FMOVQ 96(R5), F4
+	FMOVQ 112(R5), F5
+	FMOVQ 128(R5), F9
+	FMOVQ 144(R5), F10
+	WORD $0x4e24d44b // fadd v11.4s, v2.4s, v4.4s
+	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
+	WORD $0x4e29d4a4 // fadd v4.4s, v5.4s, v9.4s
+	WORD $0x4ea9d4a5 // fsub v5.4s, v5.4s, v9.4s
+	WORD $0x4e24d569 // fadd v9.4s, v11.4s, v4.4s
+	MOVD 32(R0), R13
+	ADD R3, R13
+	FMOVQ F9, 0(R13)
+	WORD $0x6e23dc49 // fmul v9.4s, v2.4s, v3.4s
+	WORD $0x4e27cca9 // fmla v9.4s, v5.4s, v7.4s
+	MOVD 40(R0), R13
+	ADD R3, R13
+	FMOVQ F9, 0(R13)
+	WORD $0x6e26dd69 // fmul v9.4s, v11.4s, v6.4s
+	WORD $0x4e28cc89 // fmla v9.4s, v4.4s, v8.4s
+	MOVD 48(R0), R13
+	ADD R3, R13
+	FMOVQ F9, 0(R13)
+	WORD $0x4e21cc4a // fmla v10.4s, v2.4s, v1.4s
+	WORD $0x4e20ccaa // fmla v10.4s, v5.4s, v0.4s
+	MOVD 56(R0), R13
+	ADD R3, R13
+	FMOVQ F10, 0(R13)
+	FMOVQ 160(R5), F2
+	FMOVQ 176(R5), F4
+	FMOVQ 192(R5), F5
+	FMOVQ 208(R5), F9
+	FMOVQ 224(R5), F10
+	WORD $0x4e24d44b // fadd v11.4s, v2.4s, v4.4s
+	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
+	WORD $0x4e29d4a4 // fadd v4.4s, v5.4s, v9.4s
+	WORD $0x4ea9d4a5 // fsub v5.4s, v5.4s, v9.4s
+	WORD $0x4e24d569 // fadd v9.4s, v11.4s, v4.4s
+	MOVD 64(R0), R13
+	ADD R3, R13
+	FMOVQ F9, 0(R13)
+	WORD $0x6e23dc49 // fmul v9.4s, v2.4s, v3.4s
+	WORD $0x4e27cca9 // fmla v9.4s, v5.4s, v7.4s
+	MOVD 72(R0), R13
+	ADD R3, R13
+	FMOVQ F9, 0(R13)
+	WORD $0x6e26dd69 // fmul v9.4s, v11.4s, v6.4s
+	WORD $0x4e28cc89 // fmla v9.4s, v4.4s, v8.4s
+	MOVD 80(R0), R13
+	ADD R3, R13
+	FMOVQ F9, 0(R13)
+	WORD $0x4e21cc4a // fmla v10.4s, v2.4s, v1.4s
+	WORD $0x4e20ccaa // fmla v10.4s, v5.4s, v0.4s
+	MOVD 88(R0), R13
+	ADD R3, R13
+	FMOVQ F10, 0(R13)
+	FMOVQ 240(R5), F2
+	FMOVQ 256(R5), F4
+	FMOVQ 272(R5), F5
+	FMOVQ 288(R5), F9
+	FMOVQ 304(R5), F10
+	WORD $0x4e24d44b // fadd v11.4s, v2.4s, v4.4s
+	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
+	WORD $0x4e29d4a4 // fadd v4.4s, v5.4s, v9.4s
+	WORD $0x4ea9d4a5 // fsub v5.4s, v5.4s, v9.4s
+	WORD $0x4e24d569 // fadd v9.4s, v11.4s, v4.4s
+	MOVD 96(R0), R13
+	ADD R3, R13
+	FMOVQ F9, 0(R13)
+	WORD $0x6e23dc43 // fmul v3.4s, v2.4s, v3.4s
+	WORD $0x4e27cca3 // fmla v3.4s, v5.4s, v7.4s
+	MOVD 104(R0), R13
+	ADD R3, R13
+	FMOVQ F3, 0(R13)
+	WORD $0x6e26dd63 // fmul v3.4s, v11.4s, v6.4s
+	WORD $0x4e28cc83 // fmla v3.4s, v4.4s, v8.4s
+	MOVD 112(R0), R13
+	ADD R3, R13
+	FMOVQ F3, 0(R13)
+	WORD $0x4e21cc4a // fmla v10.4s, v2.4s, v1.4s
+	WORD $0x4e20ccaa // fmla v10.4s, v5.4s, v0.4s
+	MOVD 120(R0), R13
+	ADD R3, R13
+	FMOVQ F10, 0(R13)
+	ADD $16, R3
+	SUBS $4, R12
+	BGT vector
+	RET
+
+// func toKernel4x2SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·toKernel4x2SquareNEON(SB), $160-32
+	MOVD $constants<>(SB), R14
+	MOVD places+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD perPoint+16(FP), R2
+	MOVD channels+24(FP), R12
+	LSL $2, R2
+	MOVD ZR, R3
+	MOVD $half-160(SP), R5
+
+vector:
+	ADD R3, R1, R4
+	FMOVQ 0(R4), F0
+	ADD R2, R4
+	FMOVQ 0(R4), F1
+	ADD R2, R4
+	FMOVQ 0(R4), F2
+	ADD R2, R4
+	FMOVQ 0(R4), F3
+	ADD R2, R4
+	FMOVQ 0(R4), F4
+	WORD $0x4ea1d405 // fsub v5.4s, v0.4s, v1.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4ea3d441 // fsub v1.4s, v2.4s, v3.4s
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	FMOVQ 96(R14), F3
+	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
+	FMOVQ 128(R14), F6
+	WORD $0x4e26cc25 // fmla v5.4s, v1.4s, v6.4s
+	FMOVQ F5, 0(R5)
+	FMOVQ 192(R14), F1
+	WORD $0x4ea1cc04 // fmls v4.4s, v0.4s, v1.4s
+	WORD $0x4e21cc44 // fmla v4.4s, v2.4s, v1.4s
+	FMOVQ F4, 80(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	ADD R2, R4
+	FMOVQ 0(R4), F2
+	ADD R2, R4
+	FMOVQ 0(R4), F4
+	ADD R2, R4
+	FMOVQ 0(R4), F5
+	ADD R2, R4
+	FMOVQ 0(R4), F7
+	WORD $0x4ea2d408 // fsub v8.4s, v0.4s, v2.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4ea5d482 // fsub v2.4s, v4.4s, v5.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x6e23dd05 // fmul v5.4s, v8.4s, v3.4s
+	WORD $0x4e26cc45 // fmla v5.4s, v2.4s, v6.4s
+	FMOVQ F5, 16(R5)
+	WORD $0x4ea1cc07 // fmls v7.4s, v0.4s, v1.4s
+	WORD $0x4e21cc87 // fmla v7.4s, v4.4s, v1.4s
+	FMOVQ F7, 96(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	ADD R2, R4
+	FMOVQ 0(R4), F2
+	ADD R2, R4
+	FMOVQ 0(R4), F4
+	ADD R2, R4
+	FMOVQ 0(R4), F5
+	ADD R2, R4
+	FMOVQ 0(R4), F7
+	WORD $0x4ea2d408 // fsub v8.4s, v0.4s, v2.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4ea5d482 // fsub v2.4s, v4.4s, v5.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x6e23dd05 // fmul v5.4s, v8.4s, v3.4s
+	WORD $0x4e26cc45 // fmla v5.4s, v2.4s, v6.4s
+	FMOVQ F5, 32(R5)
+	WORD $0x4ea1cc07 // fmls v7.4s, v0.4s, v1.4s
+	WORD $0x4e21cc87 // fmla v7.4s, v4.4s, v1.4s
+	FMOVQ F7, 112(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	ADD R2, R4
+	FMOVQ 0(R4), F2
+	ADD R2, R4
+	FMOVQ 0(R4), F4
+	ADD R2, R4
+	FMOVQ 0(R4), F5
+	ADD R2, R4
+	FMOVQ 0(R4), F7
+	WORD $0x4ea2d408 // fsub v8.4s, v0.4s, v2.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4ea5d482 // fsub v2.4s, v4.4s, v5.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x6e23dd05 // fmul v5.4s, v8.4s, v3.4s
+	WORD $0x4e26cc45 // fmla v5.4s, v2.4s, v6.4s
+	FMOVQ F5, 48(R5)
+	WORD $0x4ea1cc07 // fmls v7.4s, v0.4s, v1.4s
+	WORD $0x4e21cc87 // fmla v7.4s, v4.4s, v1.4s
+	FMOVQ F7, 128(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	ADD R2, R4
+	FMOVQ 0(R4), F2
+	ADD R2, R4
+	FMOVQ 0(R4), F4
+	ADD R2, R4
+	FMOVQ 0(R4), F5
+	ADD R2, R4
+	FMOVQ 0(R4), F7
+	WORD $0x4ea2d408 // fsub v8.4s, v0.4s, v2.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4ea5d482 // fsub v2.4s, v4.4s, v5.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x6e23dd05 // fmul v5.4s, v8.4s, v3.4s
+	WORD $0x4e26cc45 // fmla v5.4s, v2.4s, v6.4s
+	FMOVQ F5, 64(R5)
+	WORD $0x4ea1cc07 // fmls v7.4s, v0.4s, v1.4s
+	WORD $0x4e21cc87 // fmla v7.4s, v4.4s, v1.4s
+	FMOVQ F7, 144(R5)
+	FMOVQ 0(R5), F0
+	FMOVQ 16(R5), F2
+	FMOVQ 32(R5), F4
+	FMOVQ 48(R5), F5
+	FMOVQ 64(R5), F7
+	WORD $0x4ea2d408 // fsub v8.4s, v0.4s, v2.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4ea5d482 // fsub v2.4s, v4.4s, v5.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x6e23dd05 // fmul v5.4s, v8.4s, v3.4s
+	WORD $0x4e26cc45 // fmla v5.4s, v2.4s, v6.4s
+	MOVD 0(R0), R13
+	ADD R3, R13
+	FMOVQ F5, 0(R13)
+	WORD $0x4ea1cc07 // fmls v7.4s, v0.4s, v1.4s
+	WORD $0x4e21cc87 // fmla v7.4s, v4.4s, v1.4s
+	MOVD 8(R0), R13
+	ADD R3, R13
+	FMOVQ F7, 0(R13)
+	FMOVQ 80(R5), F0
+	FMOVQ 96(R5), F2
+	FMOVQ 112(R5), F4
+	FMOVQ 128(R5), F5
+	FMOVQ 144(R5), F7
+	WORD $0x4ea2d408 // fsub v8.4s, v0.4s, v2.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4ea5d482 // fsub v2.4s, v4.4s, v5.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x6e23dd03 // fmul v3.4s, v8.4s, v3.4s
+	WORD $0x4e26cc43 // fmla v3.4s, v2.4s, v6.4s
+	MOVD 16(R0), R13
+	ADD R3, R13
+	FMOVQ F3, 0(R13)
+	WORD $0x4ea1cc07 // fmls v7.4s, v0.4s, v1.4s
+	WORD $0x4e21cc87 // fmla v7.4s, v4.4s, v1.4s
+	MOVD 24(R0), R13
+	ADD R3, R13
+	FMOVQ F7, 0(R13)
+	ADD $16, R3
+	SUBS $4, R12
+	BGT vector
+	RET
+
+// func fromInput4x3SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·fromInput4x3SquareNEON(SB), $576-32
 	MOVD $constants<>(SB), R14
 	MOVD places+0(FP), R0
 	MOVD points+8(FP), R1
@@ -51,443 +1412,455 @@ vector:
 	MOVD 40(R0), R13
 	ADD R3, R13
 	FMOVQ 0(R13), F5
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	FMOVQ 0(R14), F6
+	FMOVQ 208(R14), F6
 	WORD $0x4ea6cc40 // fmls v0.4s, v2.4s, v6.4s
-	WORD $0x4e25d425 // fadd v5.4s, v1.4s, v5.4s
-	WORD $0x4ea6cc65 // fmls v5.4s, v3.4s, v6.4s
-	FMOVQ 16(R14), F7
-	VMOV V4.B16, V8.B16
-	WORD $0x4ea7cc48 // fmls v8.4s, v2.4s, v7.4s
-	VMOV V3.B16, V9.B16
-	WORD $0x4ea7cc29 // fmls v9.4s, v1.4s, v7.4s
-	FMOVQ 32(R14), F10
-	VMOV V8.B16, V11.B16
-	WORD $0x4e2acd2b // fmla v11.4s, v9.4s, v10.4s
-	WORD $0x4eaacd28 // fmls v8.4s, v9.4s, v10.4s
-	FMOVQ 48(R14), F9
-	WORD $0x4ea9cc44 // fmls v4.4s, v2.4s, v9.4s
-	WORD $0x4ea9cc23 // fmls v3.4s, v1.4s, v9.4s
-	FMOVQ 64(R14), F1
-	VMOV V4.B16, V2.B16
-	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
-	WORD $0x4ea1cc64 // fmls v4.4s, v3.4s, v1.4s
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	FMOVQ F0, 0(R5)
-	FMOVQ F11, 16(R5)
+	FMOVQ 224(R14), F0
+	VMOV V3.B16, V7.B16
+	WORD $0x4ea0cc27 // fmls v7.4s, v1.4s, v0.4s
+	VMOV V4.B16, V8.B16
+	WORD $0x4ea0cc48 // fmls v8.4s, v2.4s, v0.4s
+	FMOVQ 240(R14), F9
+	VMOV V8.B16, V10.B16
+	WORD $0x4e29ccea // fmla v10.4s, v7.4s, v9.4s
+	FMOVQ F10, 16(R5)
+	WORD $0x4ea9cce8 // fmls v8.4s, v7.4s, v9.4s
 	FMOVQ F8, 32(R5)
-	FMOVQ F2, 48(R5)
+	FMOVQ 256(R14), F7
+	VMOV V3.B16, V8.B16
+	WORD $0x4ea7cc28 // fmls v8.4s, v1.4s, v7.4s
+	WORD $0x4ea7cc44 // fmls v4.4s, v2.4s, v7.4s
+	FMOVQ 272(R14), F2
+	VMOV V4.B16, V10.B16
+	WORD $0x4e22cd0a // fmla v10.4s, v8.4s, v2.4s
+	FMOVQ F10, 48(R5)
+	WORD $0x4ea2cd04 // fmls v4.4s, v8.4s, v2.4s
 	FMOVQ F4, 64(R5)
-	FMOVQ F5, 80(R5)
+	WORD $0x4ea6cc61 // fmls v1.4s, v3.4s, v6.4s
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	FMOVQ F1, 80(R5)
 	MOVD 48(R0), R13
 	ADD R3, R13
-	FMOVQ 0(R13), F0
+	FMOVQ 0(R13), F1
 	MOVD 56(R0), R13
 	ADD R3, R13
-	FMOVQ 0(R13), F2
+	FMOVQ 0(R13), F3
 	MOVD 64(R0), R13
 	ADD R3, R13
-	FMOVQ 0(R13), F3
+	FMOVQ 0(R13), F4
 	MOVD 72(R0), R13
 	ADD R3, R13
-	FMOVQ 0(R13), F4
+	FMOVQ 0(R13), F5
 	MOVD 80(R0), R13
 	ADD R3, R13
-	FMOVQ 0(R13), F5
+	FMOVQ 0(R13), F8
 	MOVD 88(R0), R13
 	ADD R3, R13
-	FMOVQ 0(R13), F8
-	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
-	WORD $0x4ea6cc60 // fmls v0.4s, v3.4s, v6.4s
-	WORD $0x4e28d448 // fadd v8.4s, v2.4s, v8.4s
-	WORD $0x4ea6cc88 // fmls v8.4s, v4.4s, v6.4s
-	VMOV V5.B16, V11.B16
-	WORD $0x4ea7cc6b // fmls v11.4s, v3.4s, v7.4s
-	VMOV V4.B16, V12.B16
-	WORD $0x4ea7cc4c // fmls v12.4s, v2.4s, v7.4s
-	VMOV V11.B16, V13.B16
-	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
-	WORD $0x4eaacd8b // fmls v11.4s, v12.4s, v10.4s
-	WORD $0x4ea9cc65 // fmls v5.4s, v3.4s, v9.4s
-	WORD $0x4ea9cc44 // fmls v4.4s, v2.4s, v9.4s
-	VMOV V5.B16, V2.B16
-	WORD $0x4e21cc82 // fmla v2.4s, v4.4s, v1.4s
-	WORD $0x4ea1cc85 // fmls v5.4s, v4.4s, v1.4s
-	FMOVQ F0, 96(R5)
-	FMOVQ F13, 112(R5)
+	FMOVQ 0(R13), F10
+	WORD $0x4ea6cc81 // fmls v1.4s, v4.4s, v6.4s
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	FMOVQ F1, 96(R5)
+	VMOV V5.B16, V1.B16
+	WORD $0x4ea0cc61 // fmls v1.4s, v3.4s, v0.4s
+	VMOV V8.B16, V11.B16
+	WORD $0x4ea0cc8b // fmls v11.4s, v4.4s, v0.4s
+	VMOV V11.B16, V12.B16
+	WORD $0x4e29cc2c // fmla v12.4s, v1.4s, v9.4s
+	FMOVQ F12, 112(R5)
+	WORD $0x4ea9cc2b // fmls v11.4s, v1.4s, v9.4s
 	FMOVQ F11, 128(R5)
-	FMOVQ F2, 144(R5)
-	FMOVQ F5, 160(R5)
-	FMOVQ F8, 176(R5)
+	VMOV V5.B16, V1.B16
+	WORD $0x4ea7cc61 // fmls v1.4s, v3.4s, v7.4s
+	WORD $0x4ea7cc88 // fmls v8.4s, v4.4s, v7.4s
+	VMOV V8.B16, V4.B16
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	FMOVQ F4, 144(R5)
+	WORD $0x4ea2cc28 // fmls v8.4s, v1.4s, v2.4s
+	FMOVQ F8, 160(R5)
+	WORD $0x4ea6cca3 // fmls v3.4s, v5.4s, v6.4s
+	WORD $0x4e2ad461 // fadd v1.4s, v3.4s, v10.4s
+	FMOVQ F1, 176(R5)
 	MOVD 96(R0), R13
 	ADD R3, R13
-	FMOVQ 0(R13), F0
+	FMOVQ 0(R13), F1
 	MOVD 104(R0), R13
 	ADD R3, R13
-	FMOVQ 0(R13), F2
+	FMOVQ 0(R13), F3
 	MOVD 112(R0), R13
 	ADD R3, R13
-	FMOVQ 0(R13), F3
+	FMOVQ 0(R13), F4
 	MOVD 120(R0), R13
 	ADD R3, R13
-	FMOVQ 0(R13), F4
+	FMOVQ 0(R13), F5
 	MOVD 128(R0), R13
 	ADD R3, R13
-	FMOVQ 0(R13), F5
+	FMOVQ 0(R13), F8
 	MOVD 136(R0), R13
 	ADD R3, R13
-	FMOVQ 0(R13), F8
-	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
-	WORD $0x4ea6cc60 // fmls v0.4s, v3.4s, v6.4s
-	WORD $0x4e28d448 // fadd v8.4s, v2.4s, v8.4s
-	WORD $0x4ea6cc88 // fmls v8.4s, v4.4s, v6.4s
-	VMOV V5.B16, V11.B16
-	WORD $0x4ea7cc6b // fmls v11.4s, v3.4s, v7.4s
-	VMOV V4.B16, V12.B16
-	WORD $0x4ea7cc4c // fmls v12.4s, v2.4s, v7.4s
-	VMOV V11.B16, V13.B16
-	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
-	WORD $0x4eaacd8b // fmls v11.4s, v12.4s, v10.4s
-	WORD $0x4ea9cc65 // fmls v5.4s, v3.4s, v9.4s
-	WORD $0x4ea9cc44 // fmls v4.4s, v2.4s, v9.4s
-	VMOV V5.B16, V2.B16
-	WORD $0x4e21cc82 // fmla v2.4s, v4.4s, v1.4s
-	WORD $0x4ea1cc85 // fmls v5.4s, v4.4s, v1.4s
-	FMOVQ F0, 192(R5)
-	FMOVQ F13, 208(R5)
+	FMOVQ 0(R13), F10
+	WORD $0x4ea6cc81 // fmls v1.4s, v4.4s, v6.4s
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	FMOVQ F1, 192(R5)
+	VMOV V5.B16, V1.B16
+	WORD $0x4ea0cc61 // fmls v1.4s, v3.4s, v0.4s
+	VMOV V8.B16, V11.B16
+	WORD $0x4ea0cc8b // fmls v11.4s, v4.4s, v0.4s
+	VMOV V11.B16, V12.B16
+	WORD $0x4e29cc2c // fmla v12.4s, v1.4s, v9.4s
+	FMOVQ F12, 208(R5)
+	WORD $0x4ea9cc2b // fmls v11.4s, v1.4s, v9.4s
 	FMOVQ F11, 224(R5)
-	FMOVQ F2, 240(R5)
-	FMOVQ F5, 256(R5)
-	FMOVQ F8, 272(R5)
+	VMOV V5.B16, V1.B16
+	WORD $0x4ea7cc61 // fmls v1.4s, v3.4s, v7.4s
+	WORD $0x4ea7cc88 // fmls v8.4s, v4.4s, v7.4s
+	VMOV V8.B16, V4.B16
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	FMOVQ F4, 240(R5)
+	WORD $0x4ea2cc28 // fmls v8.4s, v1.4s, v2.4s
+	FMOVQ F8, 256(R5)
+	WORD $0x4ea6cca3 // fmls v3.4s, v5.4s, v6.4s
+	WORD $0x4e2ad461 // fadd v1.4s, v3.4s, v10.4s
+	FMOVQ F1, 272(R5)
 	MOVD 144(R0), R13
 	ADD R3, R13
-	FMOVQ 0(R13), F0
+	FMOVQ 0(R13), F1
 	MOVD 152(R0), R13
 	ADD R3, R13
-	FMOVQ 0(R13), F2
+	FMOVQ 0(R13), F3
 	MOVD 160(R0), R13
 	ADD R3, R13
-	FMOVQ 0(R13), F3
+	FMOVQ 0(R13), F4
 	MOVD 168(R0), R13
 	ADD R3, R13
-	FMOVQ 0(R13), F4
+	FMOVQ 0(R13), F5
 	MOVD 176(R0), R13
 	ADD R3, R13
-	FMOVQ 0(R13), F5
+	FMOVQ 0(R13), F8
 	MOVD 184(R0), R13
 	ADD R3, R13
-	FMOVQ 0(R13), F8
-	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
-	WORD $0x4ea6cc60 // fmls v0.4s, v3.4s, v6.4s
-	WORD $0x4e28d448 // fadd v8.4s, v2.4s, v8.4s
-	WORD $0x4ea6cc88 // fmls v8.4s, v4.4s, v6.4s
-	VMOV V5.B16, V11.B16
-	WORD $0x4ea7cc6b // fmls v11.4s, v3.4s, v7.4s
-	VMOV V4.B16, V12.B16
-	WORD $0x4ea7cc4c // fmls v12.4s, v2.4s, v7.4s
-	VMOV V11.B16, V13.B16
-	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
-	WORD $0x4eaacd8b // fmls v11.4s, v12.4s, v10.4s
-	WORD $0x4ea9cc65 // fmls v5.4s, v3.4s, v9.4s
-	WORD $0x4ea9cc44 // fmls v4.4s, v2.4s, v9.4s
-	VMOV V5.B16, V2.B16
-	WORD $0x4e21cc82 // fmla v2.4s, v4.4s, v1.4s
-	WORD $0x4ea1cc85 // fmls v5.4s, v4.4s, v1.4s
-	FMOVQ F0, 288(R5)
-	FMOVQ F13, 304(R5)
+	FMOVQ 0(R13), F10
+	WORD $0x4ea6cc81 // fmls v1.4s, v4.4s, v6.4s
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	FMOVQ F1, 288(R5)
+	VMOV V5.B16, V1.B16
+	WORD $0x4ea0cc61 // fmls v1.4s, v3.4s, v0.4s
+	VMOV V8.B16, V11.B16
+	WORD $0x4ea0cc8b // fmls v11.4s, v4.4s, v0.4s
+	VMOV V11.B16, V12.B16
+	WORD $0x4e29cc2c // fmla v12.4s, v1.4s, v9.4s
+	FMOVQ F12, 304(R5)
+	WORD $0x4ea9cc2b // fmls v11.4s, v1.4s, v9.4s
 	FMOVQ F11, 320(R5)
-	FMOVQ F2, 336(R5)
-	FMOVQ F5, 352(R5)
-	FMOVQ F8, 368(R5)
+	VMOV V5.B16, V1.B16
+	WORD $0x4ea7cc61 // fmls v1.4s, v3.4s, v7.4s
+	WORD $0x4ea7cc88 // fmls v8.4s, v4.4s, v7.4s
+	VMOV V8.B16, V4.B16
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	FMOVQ F4, 336(R5)
+	WORD $0x4ea2cc28 // fmls v8.4s, v1.4s, v2.4s
+	FMOVQ F8, 352(R5)
+	WORD $0x4ea6cca3 // fmls v3.4s, v5.4s, v6.4s
+	WORD $0x4e2ad461 // fadd v1.4s, v3.4s, v10.4s
+	FMOVQ F1, 368(R5)
 	MOVD 192(R0), R13
 	ADD R3, R13
-	FMOVQ 0(R13), F0
+	FMOVQ 0(R13), F1
 	MOVD 200(R0), R13
 	ADD R3, R13
-	FMOVQ 0(R13), F2
+	FMOVQ 0(R13), F3
 	MOVD 208(R0), R13
 	ADD R3, R13
-	FMOVQ 0(R13), F3
+	FMOVQ 0(R13), F4
 	MOVD 216(R0), R13
 	ADD R3, R13
-	FMOVQ 0(R13), F4
+	FMOVQ 0(R13), F5
 	MOVD 224(R0), R13
 	ADD R3, R13
-	FMOVQ 0(R13), F5
+	FMOVQ 0(R13), F8
 	MOVD 232(R0), R13
 	ADD R3, R13
-	FMOVQ 0(R13), F8
-	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
-	WORD $0x4ea6cc60 // fmls v0.4s, v3.4s, v6.4s
-	WORD $0x4e28d448 // fadd v8.4s, v2.4s, v8.4s
-	WORD $0x4ea6cc88 // fmls v8.4s, v4.4s, v6.4s
-	VMOV V5.B16, V11.B16
-	WORD $0x4ea7cc6b // fmls v11.4s, v3.4s, v7.4s
-	VMOV V4.B16, V12.B16
-	WORD $0x4ea7cc4c // fmls v12.4s, v2.4s, v7.4s
-	VMOV V11.B16, V13.B16
-	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
-	WORD $0x4eaacd8b // fmls v11.4s, v12.4s, v10.4s
-	WORD $0x4ea9cc65 // fmls v5.4s, v3.4s, v9.4s
-	WORD $0x4ea9cc44 // fmls v4.4s, v2.4s, v9.4s
-	VMOV V5.B16, V2.B16
-	WORD $0x4e21cc82 // fmla v2.4s, v4.4s, v1.4s
-	WORD $0x4ea1cc85 // fmls v5.4s, v4.4s, v1.4s
-	FMOVQ F0, 384(R5)
-	FMOVQ F13, 400(R5)
+	FMOVQ 0(R13), F10
+	WORD $0x4ea6cc81 // fmls v1.4s, v4.4s, v6.4s
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	FMOVQ F1, 384(R5)
+	VMOV V5.B16, V1.B16
+	WORD $0x4ea0cc61 // fmls v1.4s, v3.4s, v0.4s
+	VMOV V8.B16, V11.B16
+	WORD $0x4ea0cc8b // fmls v11.4s, v4.4s, v0.4s
+	VMOV V11.B16, V12.B16
+	WORD $0x4e29cc2c // fmla v12.4s, v1.4s, v9.4s
+	FMOVQ F12, 400(R5)
+	WORD $0x4ea9cc2b // fmls v11.4s, v1.4s, v9.4s
 	FMOVQ F11, 416(R5)
-	FMOVQ F2, 432(R5)
-	FMOVQ F5, 448(R5)
-	FMOVQ F8, 464(R5)
+	VMOV V5.B16, V1.B16
+	WORD $0x4ea7cc61 // fmls v1.4s, v3.4s, v7.4s
+	WORD $0x4ea7cc88 // fmls v8.4s, v4.4s, v7.4s
+	VMOV V8.B16, V4.B16
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	FMOVQ F4, 432(R5)
+	WORD $0x4ea2cc28 // fmls v8.4s, v1.4s, v2.4s
+	FMOVQ F8, 448(R5)
+	WORD $0x4ea6cca3 // fmls v3.4s, v5.4s, v6.4s
+	WORD $0x4e2ad461 // fadd v1.4s, v3.4s, v10.4s
+	FMOVQ F1, 464(R5)
 	MOVD 240(R0), R13
 	ADD R3, R13
-	FMOVQ 0(R13), F0
+	FMOVQ 0(R13), F1
 	MOVD 248(R0), R13
 	ADD R3, R13
-	FMOVQ 0(R13), F2
+	FMOVQ 0(R13), F3
 	MOVD 256(R0), R13
 	ADD R3, R13
-	FMOVQ 0(R13), F3
+	FMOVQ 0(R13), F4
 	MOVD 264(R0), R13
 	ADD R3, R13
-	FMOVQ 0(R13), F4
+	FMOVQ 0(R13), F5
 	MOVD 272(R0), R13
 	ADD R3, R13
-	FMOVQ 0(R13), F5
+	FMOVQ 0(R13), F8
 	MOVD 280(R0), R13
 	ADD R3, R13
-	FMOVQ 0(R13), F8
-	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
-	WORD $0x4ea6cc60 // fmls v0.4s, v3.4s, v6.4s
-	WORD $0x4e28d448 // fadd v8.4s, v2.4s, v8.4s
-	WORD $0x4ea6cc88 // fmls v8.4s, v4.4s, v6.4s
-	VMOV V5.B16, V11.B16
-	WORD $0x4ea7cc6b // fmls v11.4s, v3.4s, v7.4s
-	VMOV V4.B16, V12.B16
-	WORD $0x4ea7cc4c // fmls v12.4s, v2.4s, v7.4s
-	VMOV V11.B16, V13.B16
-	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
-	WORD $0x4eaacd8b // fmls v11.4s, v12.4s, v10.4s
-	WORD $0x4ea9cc65 // fmls v5.4s, v3.4s, v9.4s
-	WORD $0x4ea9cc44 // fmls v4.4s, v2.4s, v9.4s
-	VMOV V5.B16, V2.B16
-	WORD $0x4e21cc82 // fmla v2.4s, v4.4s, v1.4s
-	WORD $0x4ea1cc85 // fmls v5.4s, v4.4s, v1.4s
-	FMOVQ F0, 480(R5)
-	FMOVQ F13, 496(R5)
+	FMOVQ 0(R13), F10
+	WORD $0x4ea6cc81 // fmls v1.4s, v4.4s, v6.4s
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	FMOVQ F1, 480(R5)
+	VMOV V5.B16, V1.B16
+	WORD $0x4ea0cc61 // fmls v1.4s, v3.4s, v0.4s
+	VMOV V8.B16, V11.B16
+	WORD $0x4ea0cc8b // fmls v11.4s, v4.4s, v0.4s
+	VMOV V11.B16, V12.B16
+	WORD $0x4e29cc2c // fmla v12.4s, v1.4s, v9.4s
+	FMOVQ F12, 496(R5)
+	WORD $0x4ea9cc2b // fmls v11.4s, v1.4s, v9.4s
 	FMOVQ F11, 512(R5)
-	FMOVQ F2, 528(R5)
-	FMOVQ F5, 544(R5)
-	FMOVQ F8, 560(R5)
-	FMOVQ 0(R5), F0
-	FMOVQ 96(R5), F2
-	FMOVQ 192(R5), F3
-	FMOVQ 288(R5), F4
-	FMOVQ 384(R5), F5
-	FMOVQ 480(R5), F8
-	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
-	WORD $0x4ea6cc60 // fmls v0.4s, v3.4s, v6.4s
-	WORD $0x4e28d448 // fadd v8.4s, v2.4s, v8.4s
-	WORD $0x4ea6cc88 // fmls v8.4s, v4.4s, v6.4s
-	VMOV V5.B16, V11.B16
-	WORD $0x4ea7cc6b // fmls v11.4s, v3.4s, v7.4s
-	VMOV V4.B16, V12.B16
-	WORD $0x4ea7cc4c // fmls v12.4s, v2.4s, v7.4s
-	VMOV V11.B16, V13.B16
-	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
-	WORD $0x4eaacd8b // fmls v11.4s, v12.4s, v10.4s
-	WORD $0x4ea9cc65 // fmls v5.4s, v3.4s, v9.4s
-	WORD $0x4ea9cc44 // fmls v4.4s, v2.4s, v9.4s
-	VMOV V5.B16, V2.B16
-	WORD $0x4e21cc82 // fmla v2.4s, v4.4s, v1.4s
-	WORD $0x4ea1cc85 // fmls v5.4s, v4.4s, v1.4s
-	FMOVQ F0, 0(R4)
+	VMOV V5.B16, V1.B16
+	WORD $0x4ea7cc61 // fmls v1.4s, v3.4s, v7.4s
+	WORD $0x4ea7cc88 // fmls v8.4s, v4.4s, v7.4s
+	VMOV V8.B16, V4.B16
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	FMOVQ F4, 528(R5)
+	WORD $0x4ea2cc28 // fmls v8.4s, v1.4s, v2.4s
+	FMOVQ F8, 544(R5)
+	WORD $0x4ea6cca3 // fmls v3.4s, v5.4s, v6.4s
+	WORD $0x4e2ad461 // fadd v1.4s, v3.4s, v10.4s
+	FMOVQ F1, 560(R5)
+	FMOVQ 0(R5), F1
+	FMOVQ 96(R5), F3
+	FMOVQ 192(R5), F4
+	FMOVQ 288(R5), F5
+	FMOVQ 384(R5), F8
+	FMOVQ 480(R5), F10
+	WORD $0x4ea6cc81 // fmls v1.4s, v4.4s, v6.4s
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	FMOVQ F1, 0(R4)
+	VMOV V5.B16, V1.B16
+	WORD $0x4ea0cc61 // fmls v1.4s, v3.4s, v0.4s
+	VMOV V8.B16, V11.B16
+	WORD $0x4ea0cc8b // fmls v11.4s, v4.4s, v0.4s
+	VMOV V11.B16, V12.B16
+	WORD $0x4e29cc2c // fmla v12.4s, v1.4s, v9.4s
 	ADD R2, R4
-	FMOVQ F13, 0(R4)
-	ADD R2, R4
-	FMOVQ F11, 0(R4)
-	ADD R2, R4
-	FMOVQ F2, 0(R4)
-	ADD R2, R4
-	FMOVQ F5, 0(R4)
-	ADD R2, R4
-	FMOVQ F8, 0(R4)
-	FMOVQ 16(R5), F0
-	FMOVQ 112(R5), F2
-	FMOVQ 208(R5), F3
-	FMOVQ 304(R5), F4
-	FMOVQ 400(R5), F5
-	FMOVQ 496(R5), F8
-	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
-	WORD $0x4ea6cc60 // fmls v0.4s, v3.4s, v6.4s
-	WORD $0x4e28d448 // fadd v8.4s, v2.4s, v8.4s
-	WORD $0x4ea6cc88 // fmls v8.4s, v4.4s, v6.4s
-	VMOV V5.B16, V11.B16
-	WORD $0x4ea7cc6b // fmls v11.4s, v3.4s, v7.4s
-	VMOV V4.B16, V12.B16
-	WORD $0x4ea7cc4c // fmls v12.4s, v2.4s, v7.4s
-	VMOV V11.B16, V13.B16
-	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
-	WORD $0x4eaacd8b // fmls v11.4s, v12.4s, v10.4s
-	WORD $0x4ea9cc65 // fmls v5.4s, v3.4s, v9.4s
-	WORD $0x4ea9cc44 // fmls v4.4s, v2.4s, v9.4s
-	VMOV V5.B16, V2.B16
-	WORD $0x4e21cc82 // fmla v2.4s, v4.4s, v1.4s
-	WORD $0x4ea1cc85 // fmls v5.4s, v4.4s, v1.4s
-	ADD R2, R4
-	FMOVQ F0, 0(R4)
-	ADD R2, R4
-	FMOVQ F13, 0(R4)
+	FMOVQ F12, 0(R4)
+	WORD $0x4ea9cc2b // fmls v11.4s, v1.4s, v9.4s
 	ADD R2, R4
 	FMOVQ F11, 0(R4)
+	VMOV V5.B16, V1.B16
+	WORD $0x4ea7cc61 // fmls v1.4s, v3.4s, v7.4s
+	WORD $0x4ea7cc88 // fmls v8.4s, v4.4s, v7.4s
+	VMOV V8.B16, V4.B16
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
 	ADD R2, R4
-	FMOVQ F2, 0(R4)
-	ADD R2, R4
-	FMOVQ F5, 0(R4)
+	FMOVQ F4, 0(R4)
+	WORD $0x4ea2cc28 // fmls v8.4s, v1.4s, v2.4s
 	ADD R2, R4
 	FMOVQ F8, 0(R4)
-	FMOVQ 32(R5), F0
-	FMOVQ 128(R5), F2
-	FMOVQ 224(R5), F3
-	FMOVQ 320(R5), F4
-	FMOVQ 416(R5), F5
-	FMOVQ 512(R5), F8
-	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
-	WORD $0x4ea6cc60 // fmls v0.4s, v3.4s, v6.4s
-	WORD $0x4e28d448 // fadd v8.4s, v2.4s, v8.4s
-	WORD $0x4ea6cc88 // fmls v8.4s, v4.4s, v6.4s
-	VMOV V5.B16, V11.B16
-	WORD $0x4ea7cc6b // fmls v11.4s, v3.4s, v7.4s
-	VMOV V4.B16, V12.B16
-	WORD $0x4ea7cc4c // fmls v12.4s, v2.4s, v7.4s
-	VMOV V11.B16, V13.B16
-	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
-	WORD $0x4eaacd8b // fmls v11.4s, v12.4s, v10.4s
-	WORD $0x4ea9cc65 // fmls v5.4s, v3.4s, v9.4s
-	WORD $0x4ea9cc44 // fmls v4.4s, v2.4s, v9.4s
-	VMOV V5.B16, V2.B16
-	WORD $0x4e21cc82 // fmla v2.4s, v4.4s, v1.4s
-	WORD $0x4ea1cc85 // fmls v5.4s, v4.4s, v1.4s
+	WORD $0x4ea6cca3 // fmls v3.4s, v5.4s, v6.4s
+	WORD $0x4e2ad461 // fadd v1.4s, v3.4s, v10.4s
 	ADD R2, R4
-	FMOVQ F0, 0(R4)
+	FMOVQ F1, 0(R4)
+	FMOVQ 16(R5), F1
+	FMOVQ 112(R5), F3
+	FMOVQ 208(R5), F4
+	FMOVQ 304(R5), F5
+	FMOVQ 400(R5), F8
+	FMOVQ 496(R5), F10
+	WORD $0x4ea6cc81 // fmls v1.4s, v4.4s, v6.4s
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
 	ADD R2, R4
-	FMOVQ F13, 0(R4)
+	FMOVQ F1, 0(R4)
+	VMOV V5.B16, V1.B16
+	WORD $0x4ea0cc61 // fmls v1.4s, v3.4s, v0.4s
+	VMOV V8.B16, V11.B16
+	WORD $0x4ea0cc8b // fmls v11.4s, v4.4s, v0.4s
+	VMOV V11.B16, V12.B16
+	WORD $0x4e29cc2c // fmla v12.4s, v1.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F12, 0(R4)
+	WORD $0x4ea9cc2b // fmls v11.4s, v1.4s, v9.4s
 	ADD R2, R4
 	FMOVQ F11, 0(R4)
+	VMOV V5.B16, V1.B16
+	WORD $0x4ea7cc61 // fmls v1.4s, v3.4s, v7.4s
+	WORD $0x4ea7cc88 // fmls v8.4s, v4.4s, v7.4s
+	VMOV V8.B16, V4.B16
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
 	ADD R2, R4
-	FMOVQ F2, 0(R4)
-	ADD R2, R4
-	FMOVQ F5, 0(R4)
+	FMOVQ F4, 0(R4)
+	WORD $0x4ea2cc28 // fmls v8.4s, v1.4s, v2.4s
 	ADD R2, R4
 	FMOVQ F8, 0(R4)
-	FMOVQ 48(R5), F0
-	FMOVQ 144(R5), F2
-	FMOVQ 240(R5), F3
-	FMOVQ 336(R5), F4
-	FMOVQ 432(R5), F5
-	FMOVQ 528(R5), F8
-	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
-	WORD $0x4ea6cc60 // fmls v0.4s, v3.4s, v6.4s
-	WORD $0x4e28d448 // fadd v8.4s, v2.4s, v8.4s
-	WORD $0x4ea6cc88 // fmls v8.4s, v4.4s, v6.4s
-	VMOV V5.B16, V11.B16
-	WORD $0x4ea7cc6b // fmls v11.4s, v3.4s, v7.4s
-	VMOV V4.B16, V12.B16
-	WORD $0x4ea7cc4c // fmls v12.4s, v2.4s, v7.4s
-	VMOV V11.B16, V13.B16
-	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
-	WORD $0x4eaacd8b // fmls v11.4s, v12.4s, v10.4s
-	WORD $0x4ea9cc65 // fmls v5.4s, v3.4s, v9.4s
-	WORD $0x4ea9cc44 // fmls v4.4s, v2.4s, v9.4s
-	VMOV V5.B16, V2.B16
-	WORD $0x4e21cc82 // fmla v2.4s, v4.4s, v1.4s
-	WORD $0x4ea1cc85 // fmls v5.4s, v4.4s, v1.4s
+	WORD $0x4ea6cca3 // fmls v3.4s, v5.4s, v6.4s
+	WORD $0x4e2ad461 // fadd v1.4s, v3.4s, v10.4s
 	ADD R2, R4
-	FMOVQ F0, 0(R4)
+	FMOVQ F1, 0(R4)
+	FMOVQ 32(R5), F1
+	FMOVQ 128(R5), F3
+	FMOVQ 224(R5), F4
+	FMOVQ 320(R5), F5
+	FMOVQ 416(R5), F8
+	FMOVQ 512(R5), F10
+	WORD $0x4ea6cc81 // fmls v1.4s, v4.4s, v6.4s
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
 	ADD R2, R4
-	FMOVQ F13, 0(R4)
+	FMOVQ F1, 0(R4)
+	VMOV V5.B16, V1.B16
+	WORD $0x4ea0cc61 // fmls v1.4s, v3.4s, v0.4s
+	VMOV V8.B16, V11.B16
+	WORD $0x4ea0cc8b // fmls v11.4s, v4.4s, v0.4s
+	VMOV V11.B16, V12.B16
+	WORD $0x4e29cc2c // fmla v12.4s, v1.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F12, 0(R4)
+	WORD $0x4ea9cc2b // fmls v11.4s, v1.4s, v9.4s
 	ADD R2, R4
 	FMOVQ F11, 0(R4)
+	VMOV V5.B16, V1.B16
+	WORD $0x4ea7cc61 // fmls v1.4s, v3.4s, v7.4s
+	WORD $0x4ea7cc88 // fmls v8.4s, v4.4s, v7.4s
+	VMOV V8.B16, V4.B16
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
 	ADD R2, R4
-	FMOVQ F2, 0(R4)
-	ADD R2, R4
-	FMOVQ F5, 0(R4)
+	FMOVQ F4, 0(R4)
+	WORD $0x4ea2cc28 // fmls v8.4s, v1.4s, v2.4s
 	ADD R2, R4
 	FMOVQ F8, 0(R4)
-	FMOVQ 64(R5), F0
-	FMOVQ 160(R5), F2
-	FMOVQ 256(R5), F3
-	FMOVQ 352(R5), F4
-	FMOVQ 448(R5), F5
-	FMOVQ 544(R5), F8
-	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
-	WORD $0x4ea6cc60 // fmls v0.4s, v3.4s, v6.4s
-	WORD $0x4e28d448 // fadd v8.4s, v2.4s, v8.4s
-	WORD $0x4ea6cc88 // fmls v8.4s, v4.4s, v6.4s
-	VMOV V5.B16, V11.B16
-	WORD $0x4ea7cc6b // fmls v11.4s, v3.4s, v7.4s
-	VMOV V4.B16, V12.B16
-	WORD $0x4ea7cc4c // fmls v12.4s, v2.4s, v7.4s
-	VMOV V11.B16, V13.B16
-	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
-	WORD $0x4eaacd8b // fmls v11.4s, v12.4s, v10.4s
-	WORD $0x4ea9cc65 // fmls v5.4s, v3.4s, v9.4s
-	WORD $0x4ea9cc44 // fmls v4.4s, v2.4s, v9.4s
-	VMOV V5.B16, V2.B16
-	WORD $0x4e21cc82 // fmla v2.4s, v4.4s, v1.4s
-	WORD $0x4ea1cc85 // fmls v5.4s, v4.4s, v1.4s
+	WORD $0x4ea6cca3 // fmls v3.4s, v5.4s, v6.4s
+	WORD $0x4e2ad461 // fadd v1.4s, v3.4s, v10.4s
 	ADD R2, R4
-	FMOVQ F0, 0(R4)
+	FMOVQ F1, 0(R4)
+	FMOVQ 48(R5), F1
+	FMOVQ 144(R5), F3
+	FMOVQ 240(R5), F4
+	FMOVQ 336(R5), F5
+	FMOVQ 432(R5), F8
+	FMOVQ 528(R5), F10
+	WORD $0x4ea6cc81 // fmls v1.4s, v4.4s, v6.4s
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
 	ADD R2, R4
-	FMOVQ F13, 0(R4)
+	FMOVQ F1, 0(R4)
+	VMOV V5.B16, V1.B16
+	WORD $0x4ea0cc61 // fmls v1.4s, v3.4s, v0.4s
+	VMOV V8.B16, V11.B16
+	WORD $0x4ea0cc8b // fmls v11.4s, v4.4s, v0.4s
+	VMOV V11.B16, V12.B16
+	WORD $0x4e29cc2c // fmla v12.4s, v1.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F12, 0(R4)
+	WORD $0x4ea9cc2b // fmls v11.4s, v1.4s, v9.4s
 	ADD R2, R4
 	FMOVQ F11, 0(R4)
+	VMOV V5.B16, V1.B16
+	WORD $0x4ea7cc61 // fmls v1.4s, v3.4s, v7.4s
+	WORD $0x4ea7cc88 // fmls v8.4s, v4.4s, v7.4s
+	VMOV V8.B16, V4.B16
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
 	ADD R2, R4
-	FMOVQ F2, 0(R4)
-	ADD R2, R4
-	FMOVQ F5, 0(R4)
+	FMOVQ F4, 0(R4)
+	WORD $0x4ea2cc28 // fmls v8.4s, v1.4s, v2.4s
 	ADD R2, R4
 	FMOVQ F8, 0(R4)
-	FMOVQ 80(R5), F0
-	FMOVQ 176(R5), F2
-	FMOVQ 272(R5), F3
-	FMOVQ 368(R5), F4
-	FMOVQ 464(R5), F5
-	FMOVQ 560(R5), F8
-	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
-	WORD $0x4ea6cc60 // fmls v0.4s, v3.4s, v6.4s
-	WORD $0x4e28d448 // fadd v8.4s, v2.4s, v8.4s
-	WORD $0x4ea6cc88 // fmls v8.4s, v4.4s, v6.4s
-	VMOV V5.B16, V6.B16
-	WORD $0x4ea7cc66 // fmls v6.4s, v3.4s, v7.4s
-	VMOV V4.B16, V11.B16
-	WORD $0x4ea7cc4b // fmls v11.4s, v2.4s, v7.4s
-	VMOV V6.B16, V7.B16
-	WORD $0x4e2acd67 // fmla v7.4s, v11.4s, v10.4s
-	WORD $0x4eaacd66 // fmls v6.4s, v11.4s, v10.4s
-	WORD $0x4ea9cc65 // fmls v5.4s, v3.4s, v9.4s
-	WORD $0x4ea9cc44 // fmls v4.4s, v2.4s, v9.4s
-	VMOV V5.B16, V2.B16
-	WORD $0x4e21cc82 // fmla v2.4s, v4.4s, v1.4s
-	WORD $0x4ea1cc85 // fmls v5.4s, v4.4s, v1.4s
+	WORD $0x4ea6cca3 // fmls v3.4s, v5.4s, v6.4s
+	WORD $0x4e2ad461 // fadd v1.4s, v3.4s, v10.4s
+	ADD R2, R4
+	FMOVQ F1, 0(R4)
+	FMOVQ 64(R5), F1
+	FMOVQ 160(R5), F3
+	FMOVQ 256(R5), F4
+	FMOVQ 352(R5), F5
+	FMOVQ 448(R5), F8
+	FMOVQ 544(R5), F10
+	WORD $0x4ea6cc81 // fmls v1.4s, v4.4s, v6.4s
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	ADD R2, R4
+	FMOVQ F1, 0(R4)
+	VMOV V5.B16, V1.B16
+	WORD $0x4ea0cc61 // fmls v1.4s, v3.4s, v0.4s
+	VMOV V8.B16, V11.B16
+	WORD $0x4ea0cc8b // fmls v11.4s, v4.4s, v0.4s
+	VMOV V11.B16, V12.B16
+	WORD $0x4e29cc2c // fmla v12.4s, v1.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F12, 0(R4)
+	WORD $0x4ea9cc2b // fmls v11.4s, v1.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F11, 0(R4)
+	VMOV V5.B16, V1.B16
+	WORD $0x4ea7cc61 // fmls v1.4s, v3.4s, v7.4s
+	WORD $0x4ea7cc88 // fmls v8.4s, v4.4s, v7.4s
+	VMOV V8.B16, V4.B16
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F4, 0(R4)
+	WORD $0x4ea2cc28 // fmls v8.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	WORD $0x4ea6cca3 // fmls v3.4s, v5.4s, v6.4s
+	WORD $0x4e2ad461 // fadd v1.4s, v3.4s, v10.4s
+	ADD R2, R4
+	FMOVQ F1, 0(R4)
+	FMOVQ 80(R5), F1
+	FMOVQ 176(R5), F3
+	FMOVQ 272(R5), F4
+	FMOVQ 368(R5), F5
+	FMOVQ 464(R5), F8
+	FMOVQ 560(R5), F10
+	WORD $0x4ea6cc81 // fmls v1.4s, v4.4s, v6.4s
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	ADD R2, R4
+	FMOVQ F1, 0(R4)
+	VMOV V5.B16, V1.B16
+	WORD $0x4ea0cc61 // fmls v1.4s, v3.4s, v0.4s
+	VMOV V8.B16, V11.B16
+	WORD $0x4ea0cc8b // fmls v11.4s, v4.4s, v0.4s
+	VMOV V11.B16, V0.B16
+	WORD $0x4e29cc20 // fmla v0.4s, v1.4s, v9.4s
 	ADD R2, R4
 	FMOVQ F0, 0(R4)
+	WORD $0x4ea9cc2b // fmls v11.4s, v1.4s, v9.4s
 	ADD R2, R4
-	FMOVQ F7, 0(R4)
+	FMOVQ F11, 0(R4)
+	VMOV V5.B16, V0.B16
+	WORD $0x4ea7cc60 // fmls v0.4s, v3.4s, v7.4s
+	WORD $0x4ea7cc88 // fmls v8.4s, v4.4s, v7.4s
+	VMOV V8.B16, V1.B16
+	WORD $0x4e22cc01 // fmla v1.4s, v0.4s, v2.4s
 	ADD R2, R4
-	FMOVQ F6, 0(R4)
-	ADD R2, R4
-	FMOVQ F2, 0(R4)
-	ADD R2, R4
-	FMOVQ F5, 0(R4)
+	FMOVQ F1, 0(R4)
+	WORD $0x4ea2cc08 // fmls v8.4s, v0.4s, v2.4s
 	ADD R2, R4
 	FMOVQ F8, 0(R4)
+	WORD $0x4ea6cca3 // fmls v3.4s, v5.4s, v6.4s
+	WORD $0x4e2ad460 // fadd v0.4s, v3.4s, v10.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
 	ADD $16, R3
 	SUBS $4, R12
 	BGT vector
 	RET
 
-// func gradToPointsNEON(places *[36]*float32, points *float32, perPoint, channels int)
-TEXT ·gradToPointsNEON(SB), $384-32
+// func fromGrad4x3SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·fromGrad4x3SquareNEON(SB), $384-32
 	MOVD $constants<>(SB), R14
 	MOVD places+0(FP), R0
 	MOVD points+8(FP), R1
@@ -511,28 +1884,27 @@ vector:
 	MOVD 24(R0), R13
 	ADD R3, R13
 	FMOVQ 0(R13), F3
-	FMOVQ 48(R14), F4
+	FMOVQ F0, 0(R5)
+	FMOVQ 256(R14), F4
 	VMOV V0.B16, V5.B16
 	WORD $0x4e24cc45 // fmla v5.4s, v2.4s, v4.4s
 	VMOV V1.B16, V6.B16
 	WORD $0x4e24cc66 // fmla v6.4s, v3.4s, v4.4s
-	FMOVQ 32(R14), F7
+	FMOVQ 240(R14), F7
 	VMOV V5.B16, V8.B16
 	WORD $0x4e27ccc8 // fmla v8.4s, v6.4s, v7.4s
-	WORD $0x4ea7ccc5 // fmls v5.4s, v6.4s, v7.4s
-	FMOVQ 16(R14), F6
-	VMOV V0.B16, V9.B16
-	WORD $0x4e26cc49 // fmla v9.4s, v2.4s, v6.4s
-	WORD $0x4e26cc61 // fmla v1.4s, v3.4s, v6.4s
-	FMOVQ 64(R14), F2
-	VMOV V9.B16, V10.B16
-	WORD $0x4e22cc2a // fmla v10.4s, v1.4s, v2.4s
-	WORD $0x4ea2cc29 // fmls v9.4s, v1.4s, v2.4s
-	FMOVQ F0, 0(R5)
 	FMOVQ F8, 16(R5)
+	WORD $0x4ea7ccc5 // fmls v5.4s, v6.4s, v7.4s
 	FMOVQ F5, 32(R5)
-	FMOVQ F10, 48(R5)
-	FMOVQ F9, 64(R5)
+	FMOVQ 224(R14), F5
+	WORD $0x4e25cc40 // fmla v0.4s, v2.4s, v5.4s
+	WORD $0x4e25cc61 // fmla v1.4s, v3.4s, v5.4s
+	FMOVQ 272(R14), F2
+	VMOV V0.B16, V6.B16
+	WORD $0x4e22cc26 // fmla v6.4s, v1.4s, v2.4s
+	FMOVQ F6, 48(R5)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ F0, 64(R5)
 	FMOVQ F3, 80(R5)
 	MOVD 32(R0), R13
 	ADD R3, R13
@@ -545,26 +1917,25 @@ vector:
 	FMOVQ 0(R13), F3
 	MOVD 56(R0), R13
 	ADD R3, R13
-	FMOVQ 0(R13), F5
+	FMOVQ 0(R13), F6
+	FMOVQ F0, 96(R5)
 	VMOV V0.B16, V8.B16
 	WORD $0x4e24cc68 // fmla v8.4s, v3.4s, v4.4s
 	VMOV V1.B16, V9.B16
-	WORD $0x4e24cca9 // fmla v9.4s, v5.4s, v4.4s
+	WORD $0x4e24ccc9 // fmla v9.4s, v6.4s, v4.4s
 	VMOV V8.B16, V10.B16
 	WORD $0x4e27cd2a // fmla v10.4s, v9.4s, v7.4s
-	WORD $0x4ea7cd28 // fmls v8.4s, v9.4s, v7.4s
-	VMOV V0.B16, V9.B16
-	WORD $0x4e26cc69 // fmla v9.4s, v3.4s, v6.4s
-	WORD $0x4e26cca1 // fmla v1.4s, v5.4s, v6.4s
-	VMOV V9.B16, V3.B16
-	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	WORD $0x4ea2cc29 // fmls v9.4s, v1.4s, v2.4s
-	FMOVQ F0, 96(R5)
 	FMOVQ F10, 112(R5)
+	WORD $0x4ea7cd28 // fmls v8.4s, v9.4s, v7.4s
 	FMOVQ F8, 128(R5)
+	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
+	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
 	FMOVQ F3, 144(R5)
-	FMOVQ F9, 160(R5)
-	FMOVQ F5, 176(R5)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ F0, 160(R5)
+	FMOVQ F6, 176(R5)
 	MOVD 64(R0), R13
 	ADD R3, R13
 	FMOVQ 0(R13), F0
@@ -576,26 +1947,25 @@ vector:
 	FMOVQ 0(R13), F3
 	MOVD 88(R0), R13
 	ADD R3, R13
-	FMOVQ 0(R13), F5
+	FMOVQ 0(R13), F6
+	FMOVQ F0, 192(R5)
 	VMOV V0.B16, V8.B16
 	WORD $0x4e24cc68 // fmla v8.4s, v3.4s, v4.4s
 	VMOV V1.B16, V9.B16
-	WORD $0x4e24cca9 // fmla v9.4s, v5.4s, v4.4s
+	WORD $0x4e24ccc9 // fmla v9.4s, v6.4s, v4.4s
 	VMOV V8.B16, V10.B16
 	WORD $0x4e27cd2a // fmla v10.4s, v9.4s, v7.4s
-	WORD $0x4ea7cd28 // fmls v8.4s, v9.4s, v7.4s
-	VMOV V0.B16, V9.B16
-	WORD $0x4e26cc69 // fmla v9.4s, v3.4s, v6.4s
-	WORD $0x4e26cca1 // fmla v1.4s, v5.4s, v6.4s
-	VMOV V9.B16, V3.B16
-	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	WORD $0x4ea2cc29 // fmls v9.4s, v1.4s, v2.4s
-	FMOVQ F0, 192(R5)
 	FMOVQ F10, 208(R5)
+	WORD $0x4ea7cd28 // fmls v8.4s, v9.4s, v7.4s
 	FMOVQ F8, 224(R5)
+	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
+	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
 	FMOVQ F3, 240(R5)
-	FMOVQ F9, 256(R5)
-	FMOVQ F5, 272(R5)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ F0, 256(R5)
+	FMOVQ F6, 272(R5)
 	MOVD 96(R0), R13
 	ADD R3, R13
 	FMOVQ 0(R13), F0
@@ -607,206 +1977,199 @@ vector:
 	FMOVQ 0(R13), F3
 	MOVD 120(R0), R13
 	ADD R3, R13
-	FMOVQ 0(R13), F5
+	FMOVQ 0(R13), F6
+	FMOVQ F0, 288(R5)
 	VMOV V0.B16, V8.B16
 	WORD $0x4e24cc68 // fmla v8.4s, v3.4s, v4.4s
 	VMOV V1.B16, V9.B16
-	WORD $0x4e24cca9 // fmla v9.4s, v5.4s, v4.4s
+	WORD $0x4e24ccc9 // fmla v9.4s, v6.4s, v4.4s
 	VMOV V8.B16, V10.B16
 	WORD $0x4e27cd2a // fmla v10.4s, v9.4s, v7.4s
-	WORD $0x4ea7cd28 // fmls v8.4s, v9.4s, v7.4s
-	VMOV V0.B16, V9.B16
-	WORD $0x4e26cc69 // fmla v9.4s, v3.4s, v6.4s
-	WORD $0x4e26cca1 // fmla v1.4s, v5.4s, v6.4s
-	VMOV V9.B16, V3.B16
-	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	WORD $0x4ea2cc29 // fmls v9.4s, v1.4s, v2.4s
-	FMOVQ F0, 288(R5)
 	FMOVQ F10, 304(R5)
+	WORD $0x4ea7cd28 // fmls v8.4s, v9.4s, v7.4s
 	FMOVQ F8, 320(R5)
+	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
+	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
 	FMOVQ F3, 336(R5)
-	FMOVQ F9, 352(R5)
-	FMOVQ F5, 368(R5)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ F0, 352(R5)
+	FMOVQ F6, 368(R5)
 	FMOVQ 0(R5), F0
 	FMOVQ 96(R5), F1
 	FMOVQ 192(R5), F3
-	FMOVQ 288(R5), F5
+	FMOVQ 288(R5), F6
+	FMOVQ F0, 0(R4)
 	VMOV V0.B16, V8.B16
 	WORD $0x4e24cc68 // fmla v8.4s, v3.4s, v4.4s
 	VMOV V1.B16, V9.B16
-	WORD $0x4e24cca9 // fmla v9.4s, v5.4s, v4.4s
+	WORD $0x4e24ccc9 // fmla v9.4s, v6.4s, v4.4s
 	VMOV V8.B16, V10.B16
 	WORD $0x4e27cd2a // fmla v10.4s, v9.4s, v7.4s
-	WORD $0x4ea7cd28 // fmls v8.4s, v9.4s, v7.4s
-	VMOV V0.B16, V9.B16
-	WORD $0x4e26cc69 // fmla v9.4s, v3.4s, v6.4s
-	WORD $0x4e26cca1 // fmla v1.4s, v5.4s, v6.4s
-	VMOV V9.B16, V3.B16
-	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	WORD $0x4ea2cc29 // fmls v9.4s, v1.4s, v2.4s
-	FMOVQ F0, 0(R4)
 	ADD R2, R4
 	FMOVQ F10, 0(R4)
+	WORD $0x4ea7cd28 // fmls v8.4s, v9.4s, v7.4s
 	ADD R2, R4
 	FMOVQ F8, 0(R4)
+	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
+	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
 	ADD R2, R4
 	FMOVQ F3, 0(R4)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
 	ADD R2, R4
-	FMOVQ F9, 0(R4)
+	FMOVQ F0, 0(R4)
 	ADD R2, R4
-	FMOVQ F5, 0(R4)
+	FMOVQ F6, 0(R4)
 	FMOVQ 16(R5), F0
 	FMOVQ 112(R5), F1
 	FMOVQ 208(R5), F3
-	FMOVQ 304(R5), F5
+	FMOVQ 304(R5), F6
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
 	VMOV V0.B16, V8.B16
 	WORD $0x4e24cc68 // fmla v8.4s, v3.4s, v4.4s
 	VMOV V1.B16, V9.B16
-	WORD $0x4e24cca9 // fmla v9.4s, v5.4s, v4.4s
+	WORD $0x4e24ccc9 // fmla v9.4s, v6.4s, v4.4s
 	VMOV V8.B16, V10.B16
 	WORD $0x4e27cd2a // fmla v10.4s, v9.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F10, 0(R4)
 	WORD $0x4ea7cd28 // fmls v8.4s, v9.4s, v7.4s
-	VMOV V0.B16, V9.B16
-	WORD $0x4e26cc69 // fmla v9.4s, v3.4s, v6.4s
-	WORD $0x4e26cca1 // fmla v1.4s, v5.4s, v6.4s
-	VMOV V9.B16, V3.B16
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
+	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	VMOV V0.B16, V3.B16
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	WORD $0x4ea2cc29 // fmls v9.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F3, 0(R4)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
 	ADD R2, R4
 	FMOVQ F0, 0(R4)
 	ADD R2, R4
-	FMOVQ F10, 0(R4)
-	ADD R2, R4
-	FMOVQ F8, 0(R4)
-	ADD R2, R4
-	FMOVQ F3, 0(R4)
-	ADD R2, R4
-	FMOVQ F9, 0(R4)
-	ADD R2, R4
-	FMOVQ F5, 0(R4)
+	FMOVQ F6, 0(R4)
 	FMOVQ 32(R5), F0
 	FMOVQ 128(R5), F1
 	FMOVQ 224(R5), F3
-	FMOVQ 320(R5), F5
+	FMOVQ 320(R5), F6
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
 	VMOV V0.B16, V8.B16
 	WORD $0x4e24cc68 // fmla v8.4s, v3.4s, v4.4s
 	VMOV V1.B16, V9.B16
-	WORD $0x4e24cca9 // fmla v9.4s, v5.4s, v4.4s
+	WORD $0x4e24ccc9 // fmla v9.4s, v6.4s, v4.4s
 	VMOV V8.B16, V10.B16
 	WORD $0x4e27cd2a // fmla v10.4s, v9.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F10, 0(R4)
 	WORD $0x4ea7cd28 // fmls v8.4s, v9.4s, v7.4s
-	VMOV V0.B16, V9.B16
-	WORD $0x4e26cc69 // fmla v9.4s, v3.4s, v6.4s
-	WORD $0x4e26cca1 // fmla v1.4s, v5.4s, v6.4s
-	VMOV V9.B16, V3.B16
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
+	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	VMOV V0.B16, V3.B16
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	WORD $0x4ea2cc29 // fmls v9.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F3, 0(R4)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
 	ADD R2, R4
 	FMOVQ F0, 0(R4)
 	ADD R2, R4
-	FMOVQ F10, 0(R4)
-	ADD R2, R4
-	FMOVQ F8, 0(R4)
-	ADD R2, R4
-	FMOVQ F3, 0(R4)
-	ADD R2, R4
-	FMOVQ F9, 0(R4)
-	ADD R2, R4
-	FMOVQ F5, 0(R4)
+	FMOVQ F6, 0(R4)
 	FMOVQ 48(R5), F0
 	FMOVQ 144(R5), F1
 	FMOVQ 240(R5), F3
-	FMOVQ 336(R5), F5
+	FMOVQ 336(R5), F6
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
 	VMOV V0.B16, V8.B16
 	WORD $0x4e24cc68 // fmla v8.4s, v3.4s, v4.4s
 	VMOV V1.B16, V9.B16
-	WORD $0x4e24cca9 // fmla v9.4s, v5.4s, v4.4s
+	WORD $0x4e24ccc9 // fmla v9.4s, v6.4s, v4.4s
 	VMOV V8.B16, V10.B16
 	WORD $0x4e27cd2a // fmla v10.4s, v9.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F10, 0(R4)
 	WORD $0x4ea7cd28 // fmls v8.4s, v9.4s, v7.4s
-	VMOV V0.B16, V9.B16
-	WORD $0x4e26cc69 // fmla v9.4s, v3.4s, v6.4s
-	WORD $0x4e26cca1 // fmla v1.4s, v5.4s, v6.4s
-	VMOV V9.B16, V3.B16
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
+	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	VMOV V0.B16, V3.B16
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	WORD $0x4ea2cc29 // fmls v9.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F3, 0(R4)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
 	ADD R2, R4
 	FMOVQ F0, 0(R4)
 	ADD R2, R4
-	FMOVQ F10, 0(R4)
-	ADD R2, R4
-	FMOVQ F8, 0(R4)
-	ADD R2, R4
-	FMOVQ F3, 0(R4)
-	ADD R2, R4
-	FMOVQ F9, 0(R4)
-	ADD R2, R4
-	FMOVQ F5, 0(R4)
+	FMOVQ F6, 0(R4)
 	FMOVQ 64(R5), F0
 	FMOVQ 160(R5), F1
 	FMOVQ 256(R5), F3
-	FMOVQ 352(R5), F5
+	FMOVQ 352(R5), F6
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
 	VMOV V0.B16, V8.B16
 	WORD $0x4e24cc68 // fmla v8.4s, v3.4s, v4.4s
 	VMOV V1.B16, V9.B16
-	WORD $0x4e24cca9 // fmla v9.4s, v5.4s, v4.4s
+	WORD $0x4e24ccc9 // fmla v9.4s, v6.4s, v4.4s
 	VMOV V8.B16, V10.B16
 	WORD $0x4e27cd2a // fmla v10.4s, v9.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F10, 0(R4)
 	WORD $0x4ea7cd28 // fmls v8.4s, v9.4s, v7.4s
-	VMOV V0.B16, V9.B16
-	WORD $0x4e26cc69 // fmla v9.4s, v3.4s, v6.4s
-	WORD $0x4e26cca1 // fmla v1.4s, v5.4s, v6.4s
-	VMOV V9.B16, V3.B16
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
+	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	VMOV V0.B16, V3.B16
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	WORD $0x4ea2cc29 // fmls v9.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F3, 0(R4)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
 	ADD R2, R4
 	FMOVQ F0, 0(R4)
 	ADD R2, R4
-	FMOVQ F10, 0(R4)
-	ADD R2, R4
-	FMOVQ F8, 0(R4)
-	ADD R2, R4
-	FMOVQ F3, 0(R4)
-	ADD R2, R4
-	FMOVQ F9, 0(R4)
-	ADD R2, R4
-	FMOVQ F5, 0(R4)
+	FMOVQ F6, 0(R4)
 	FMOVQ 80(R5), F0
 	FMOVQ 176(R5), F1
 	FMOVQ 272(R5), F3
-	FMOVQ 368(R5), F5
+	FMOVQ 368(R5), F6
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
 	VMOV V0.B16, V8.B16
 	WORD $0x4e24cc68 // fmla v8.4s, v3.4s, v4.4s
 	VMOV V1.B16, V9.B16
-	WORD $0x4e24cca9 // fmla v9.4s, v5.4s, v4.4s
+	WORD $0x4e24ccc9 // fmla v9.4s, v6.4s, v4.4s
 	VMOV V8.B16, V4.B16
 	WORD $0x4e27cd24 // fmla v4.4s, v9.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F4, 0(R4)
 	WORD $0x4ea7cd28 // fmls v8.4s, v9.4s, v7.4s
-	VMOV V0.B16, V7.B16
-	WORD $0x4e26cc67 // fmla v7.4s, v3.4s, v6.4s
-	WORD $0x4e26cca1 // fmla v1.4s, v5.4s, v6.4s
-	VMOV V7.B16, V3.B16
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
+	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	VMOV V0.B16, V3.B16
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	WORD $0x4ea2cc27 // fmls v7.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F3, 0(R4)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
 	ADD R2, R4
 	FMOVQ F0, 0(R4)
 	ADD R2, R4
-	FMOVQ F4, 0(R4)
-	ADD R2, R4
-	FMOVQ F8, 0(R4)
-	ADD R2, R4
-	FMOVQ F3, 0(R4)
-	ADD R2, R4
-	FMOVQ F7, 0(R4)
-	ADD R2, R4
-	FMOVQ F5, 0(R4)
+	FMOVQ F6, 0(R4)
 	ADD $16, R3
 	SUBS $4, R12
 	BGT vector
 	RET
 
-// func kernelToPointsNEON(places *[36]*float32, points *float32, perPoint, channels int)
-TEXT ·kernelToPointsNEON(SB), $288-32
+// func fromKernel4x3SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·fromKernel4x3SquareNEON(SB), $288-32
 	MOVD $constants<>(SB), R14
 	MOVD places+0(FP), R0
 	MOVD points+8(FP), R1
@@ -827,270 +2190,261 @@ vector:
 	MOVD 16(R0), R13
 	ADD R3, R13
 	FMOVQ 0(R13), F2
-	FMOVQ 48(R14), F3
+	FMOVQ F0, 0(R5)
+	FMOVQ 256(R14), F3
 	VMOV V0.B16, V4.B16
 	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
-	FMOVQ 32(R14), F5
+	FMOVQ 240(R14), F5
 	VMOV V4.B16, V6.B16
 	WORD $0x4e25cc26 // fmla v6.4s, v1.4s, v5.4s
-	WORD $0x4ea5cc24 // fmls v4.4s, v1.4s, v5.4s
-	FMOVQ 16(R14), F7
-	VMOV V0.B16, V8.B16
-	WORD $0x4e27cc48 // fmla v8.4s, v2.4s, v7.4s
-	FMOVQ 64(R14), F9
-	VMOV V8.B16, V10.B16
-	WORD $0x4e29cc2a // fmla v10.4s, v1.4s, v9.4s
-	WORD $0x4ea9cc28 // fmls v8.4s, v1.4s, v9.4s
-	FMOVQ 80(R14), F1
-	WORD $0x6e21dcc6 // fmul v6.4s, v6.4s, v1.4s
-	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
-	FMOVQ 96(R14), F11
-	WORD $0x6e2bdd4a // fmul v10.4s, v10.4s, v11.4s
-	WORD $0x6e2bdd08 // fmul v8.4s, v8.4s, v11.4s
-	FMOVQ F0, 0(R5)
+	FMOVQ 288(R14), F7
+	WORD $0x6e27dcc6 // fmul v6.4s, v6.4s, v7.4s
 	FMOVQ F6, 16(R5)
+	WORD $0x4ea5cc24 // fmls v4.4s, v1.4s, v5.4s
+	WORD $0x6e27dc84 // fmul v4.4s, v4.4s, v7.4s
 	FMOVQ F4, 32(R5)
-	FMOVQ F10, 48(R5)
-	FMOVQ F8, 64(R5)
+	FMOVQ 224(R14), F4
+	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
+	FMOVQ 272(R14), F6
+	VMOV V0.B16, V8.B16
+	WORD $0x4e26cc28 // fmla v8.4s, v1.4s, v6.4s
+	FMOVQ 304(R14), F9
+	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
+	FMOVQ F8, 48(R5)
+	WORD $0x4ea6cc20 // fmls v0.4s, v1.4s, v6.4s
+	WORD $0x6e29dc00 // fmul v0.4s, v0.4s, v9.4s
+	FMOVQ F0, 64(R5)
 	FMOVQ F2, 80(R5)
 	MOVD 24(R0), R13
 	ADD R3, R13
 	FMOVQ 0(R13), F0
 	MOVD 32(R0), R13
 	ADD R3, R13
-	FMOVQ 0(R13), F2
+	FMOVQ 0(R13), F1
 	MOVD 40(R0), R13
 	ADD R3, R13
-	FMOVQ 0(R13), F4
-	VMOV V0.B16, V6.B16
-	WORD $0x4e23cc86 // fmla v6.4s, v4.4s, v3.4s
-	VMOV V6.B16, V8.B16
-	WORD $0x4e25cc48 // fmla v8.4s, v2.4s, v5.4s
-	WORD $0x4ea5cc46 // fmls v6.4s, v2.4s, v5.4s
-	VMOV V0.B16, V10.B16
-	WORD $0x4e27cc8a // fmla v10.4s, v4.4s, v7.4s
-	VMOV V10.B16, V12.B16
-	WORD $0x4e29cc4c // fmla v12.4s, v2.4s, v9.4s
-	WORD $0x4ea9cc4a // fmls v10.4s, v2.4s, v9.4s
-	WORD $0x6e21dd02 // fmul v2.4s, v8.4s, v1.4s
-	WORD $0x6e21dcc6 // fmul v6.4s, v6.4s, v1.4s
-	WORD $0x6e2bdd88 // fmul v8.4s, v12.4s, v11.4s
-	WORD $0x6e2bdd4a // fmul v10.4s, v10.4s, v11.4s
+	FMOVQ 0(R13), F2
 	FMOVQ F0, 96(R5)
-	FMOVQ F2, 112(R5)
-	FMOVQ F6, 128(R5)
+	VMOV V0.B16, V8.B16
+	WORD $0x4e23cc48 // fmla v8.4s, v2.4s, v3.4s
+	VMOV V8.B16, V10.B16
+	WORD $0x4e25cc2a // fmla v10.4s, v1.4s, v5.4s
+	WORD $0x6e27dd4a // fmul v10.4s, v10.4s, v7.4s
+	FMOVQ F10, 112(R5)
+	WORD $0x4ea5cc28 // fmls v8.4s, v1.4s, v5.4s
+	WORD $0x6e27dd08 // fmul v8.4s, v8.4s, v7.4s
+	FMOVQ F8, 128(R5)
+	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
+	VMOV V0.B16, V8.B16
+	WORD $0x4e26cc28 // fmla v8.4s, v1.4s, v6.4s
+	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
 	FMOVQ F8, 144(R5)
-	FMOVQ F10, 160(R5)
-	FMOVQ F4, 176(R5)
+	WORD $0x4ea6cc20 // fmls v0.4s, v1.4s, v6.4s
+	WORD $0x6e29dc00 // fmul v0.4s, v0.4s, v9.4s
+	FMOVQ F0, 160(R5)
+	FMOVQ F2, 176(R5)
 	MOVD 48(R0), R13
 	ADD R3, R13
 	FMOVQ 0(R13), F0
 	MOVD 56(R0), R13
 	ADD R3, R13
-	FMOVQ 0(R13), F2
+	FMOVQ 0(R13), F1
 	MOVD 64(R0), R13
 	ADD R3, R13
-	FMOVQ 0(R13), F4
-	VMOV V0.B16, V6.B16
-	WORD $0x4e23cc86 // fmla v6.4s, v4.4s, v3.4s
-	VMOV V6.B16, V8.B16
-	WORD $0x4e25cc48 // fmla v8.4s, v2.4s, v5.4s
-	WORD $0x4ea5cc46 // fmls v6.4s, v2.4s, v5.4s
-	VMOV V0.B16, V10.B16
-	WORD $0x4e27cc8a // fmla v10.4s, v4.4s, v7.4s
-	VMOV V10.B16, V12.B16
-	WORD $0x4e29cc4c // fmla v12.4s, v2.4s, v9.4s
-	WORD $0x4ea9cc4a // fmls v10.4s, v2.4s, v9.4s
-	WORD $0x6e21dd02 // fmul v2.4s, v8.4s, v1.4s
-	WORD $0x6e21dcc6 // fmul v6.4s, v6.4s, v1.4s
-	WORD $0x6e2bdd88 // fmul v8.4s, v12.4s, v11.4s
-	WORD $0x6e2bdd4a // fmul v10.4s, v10.4s, v11.4s
+	FMOVQ 0(R13), F2
 	FMOVQ F0, 192(R5)
-	FMOVQ F2, 208(R5)
-	FMOVQ F6, 224(R5)
+	VMOV V0.B16, V8.B16
+	WORD $0x4e23cc48 // fmla v8.4s, v2.4s, v3.4s
+	VMOV V8.B16, V10.B16
+	WORD $0x4e25cc2a // fmla v10.4s, v1.4s, v5.4s
+	WORD $0x6e27dd4a // fmul v10.4s, v10.4s, v7.4s
+	FMOVQ F10, 208(R5)
+	WORD $0x4ea5cc28 // fmls v8.4s, v1.4s, v5.4s
+	WORD $0x6e27dd08 // fmul v8.4s, v8.4s, v7.4s
+	FMOVQ F8, 224(R5)
+	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
+	VMOV V0.B16, V8.B16
+	WORD $0x4e26cc28 // fmla v8.4s, v1.4s, v6.4s
+	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
 	FMOVQ F8, 240(R5)
-	FMOVQ F10, 256(R5)
-	FMOVQ F4, 272(R5)
+	WORD $0x4ea6cc20 // fmls v0.4s, v1.4s, v6.4s
+	WORD $0x6e29dc00 // fmul v0.4s, v0.4s, v9.4s
+	FMOVQ F0, 256(R5)
+	FMOVQ F2, 272(R5)
 	FMOVQ 0(R5), F0
-	FMOVQ 96(R5), F2
-	FMOVQ 192(R5), F4
-	VMOV V0.B16, V6.B16
-	WORD $0x4e23cc86 // fmla v6.4s, v4.4s, v3.4s
-	VMOV V6.B16, V8.B16
-	WORD $0x4e25cc48 // fmla v8.4s, v2.4s, v5.4s
-	WORD $0x4ea5cc46 // fmls v6.4s, v2.4s, v5.4s
-	VMOV V0.B16, V10.B16
-	WORD $0x4e27cc8a // fmla v10.4s, v4.4s, v7.4s
-	VMOV V10.B16, V12.B16
-	WORD $0x4e29cc4c // fmla v12.4s, v2.4s, v9.4s
-	WORD $0x4ea9cc4a // fmls v10.4s, v2.4s, v9.4s
-	WORD $0x6e21dd02 // fmul v2.4s, v8.4s, v1.4s
-	WORD $0x6e21dcc6 // fmul v6.4s, v6.4s, v1.4s
-	WORD $0x6e2bdd88 // fmul v8.4s, v12.4s, v11.4s
-	WORD $0x6e2bdd4a // fmul v10.4s, v10.4s, v11.4s
+	FMOVQ 96(R5), F1
+	FMOVQ 192(R5), F2
+	FMOVQ F0, 0(R4)
+	VMOV V0.B16, V8.B16
+	WORD $0x4e23cc48 // fmla v8.4s, v2.4s, v3.4s
+	VMOV V8.B16, V10.B16
+	WORD $0x4e25cc2a // fmla v10.4s, v1.4s, v5.4s
+	WORD $0x6e27dd4a // fmul v10.4s, v10.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F10, 0(R4)
+	WORD $0x4ea5cc28 // fmls v8.4s, v1.4s, v5.4s
+	WORD $0x6e27dd08 // fmul v8.4s, v8.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
+	VMOV V0.B16, V8.B16
+	WORD $0x4e26cc28 // fmla v8.4s, v1.4s, v6.4s
+	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	WORD $0x4ea6cc20 // fmls v0.4s, v1.4s, v6.4s
+	WORD $0x6e29dc00 // fmul v0.4s, v0.4s, v9.4s
+	ADD R2, R4
 	FMOVQ F0, 0(R4)
 	ADD R2, R4
 	FMOVQ F2, 0(R4)
-	ADD R2, R4
-	FMOVQ F6, 0(R4)
-	ADD R2, R4
-	FMOVQ F8, 0(R4)
-	ADD R2, R4
-	FMOVQ F10, 0(R4)
-	ADD R2, R4
-	FMOVQ F4, 0(R4)
 	FMOVQ 16(R5), F0
-	FMOVQ 112(R5), F2
-	FMOVQ 208(R5), F4
-	VMOV V0.B16, V6.B16
-	WORD $0x4e23cc86 // fmla v6.4s, v4.4s, v3.4s
-	VMOV V6.B16, V8.B16
-	WORD $0x4e25cc48 // fmla v8.4s, v2.4s, v5.4s
-	WORD $0x4ea5cc46 // fmls v6.4s, v2.4s, v5.4s
-	VMOV V0.B16, V10.B16
-	WORD $0x4e27cc8a // fmla v10.4s, v4.4s, v7.4s
-	VMOV V10.B16, V12.B16
-	WORD $0x4e29cc4c // fmla v12.4s, v2.4s, v9.4s
-	WORD $0x4ea9cc4a // fmls v10.4s, v2.4s, v9.4s
-	WORD $0x6e21dd02 // fmul v2.4s, v8.4s, v1.4s
-	WORD $0x6e21dcc6 // fmul v6.4s, v6.4s, v1.4s
-	WORD $0x6e2bdd88 // fmul v8.4s, v12.4s, v11.4s
-	WORD $0x6e2bdd4a // fmul v10.4s, v10.4s, v11.4s
+	FMOVQ 112(R5), F1
+	FMOVQ 208(R5), F2
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	VMOV V0.B16, V8.B16
+	WORD $0x4e23cc48 // fmla v8.4s, v2.4s, v3.4s
+	VMOV V8.B16, V10.B16
+	WORD $0x4e25cc2a // fmla v10.4s, v1.4s, v5.4s
+	WORD $0x6e27dd4a // fmul v10.4s, v10.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F10, 0(R4)
+	WORD $0x4ea5cc28 // fmls v8.4s, v1.4s, v5.4s
+	WORD $0x6e27dd08 // fmul v8.4s, v8.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
+	VMOV V0.B16, V8.B16
+	WORD $0x4e26cc28 // fmla v8.4s, v1.4s, v6.4s
+	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	WORD $0x4ea6cc20 // fmls v0.4s, v1.4s, v6.4s
+	WORD $0x6e29dc00 // fmul v0.4s, v0.4s, v9.4s
 	ADD R2, R4
 	FMOVQ F0, 0(R4)
 	ADD R2, R4
 	FMOVQ F2, 0(R4)
-	ADD R2, R4
-	FMOVQ F6, 0(R4)
-	ADD R2, R4
-	FMOVQ F8, 0(R4)
-	ADD R2, R4
-	FMOVQ F10, 0(R4)
-	ADD R2, R4
-	FMOVQ F4, 0(R4)
 	FMOVQ 32(R5), F0
-	FMOVQ 128(R5), F2
-	FMOVQ 224(R5), F4
-	VMOV V0.B16, V6.B16
-	WORD $0x4e23cc86 // fmla v6.4s, v4.4s, v3.4s
-	VMOV V6.B16, V8.B16
-	WORD $0x4e25cc48 // fmla v8.4s, v2.4s, v5.4s
-	WORD $0x4ea5cc46 // fmls v6.4s, v2.4s, v5.4s
-	VMOV V0.B16, V10.B16
-	WORD $0x4e27cc8a // fmla v10.4s, v4.4s, v7.4s
-	VMOV V10.B16, V12.B16
-	WORD $0x4e29cc4c // fmla v12.4s, v2.4s, v9.4s
-	WORD $0x4ea9cc4a // fmls v10.4s, v2.4s, v9.4s
-	WORD $0x6e21dd02 // fmul v2.4s, v8.4s, v1.4s
-	WORD $0x6e21dcc6 // fmul v6.4s, v6.4s, v1.4s
-	WORD $0x6e2bdd88 // fmul v8.4s, v12.4s, v11.4s
-	WORD $0x6e2bdd4a // fmul v10.4s, v10.4s, v11.4s
+	FMOVQ 128(R5), F1
+	FMOVQ 224(R5), F2
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	VMOV V0.B16, V8.B16
+	WORD $0x4e23cc48 // fmla v8.4s, v2.4s, v3.4s
+	VMOV V8.B16, V10.B16
+	WORD $0x4e25cc2a // fmla v10.4s, v1.4s, v5.4s
+	WORD $0x6e27dd4a // fmul v10.4s, v10.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F10, 0(R4)
+	WORD $0x4ea5cc28 // fmls v8.4s, v1.4s, v5.4s
+	WORD $0x6e27dd08 // fmul v8.4s, v8.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
+	VMOV V0.B16, V8.B16
+	WORD $0x4e26cc28 // fmla v8.4s, v1.4s, v6.4s
+	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	WORD $0x4ea6cc20 // fmls v0.4s, v1.4s, v6.4s
+	WORD $0x6e29dc00 // fmul v0.4s, v0.4s, v9.4s
 	ADD R2, R4
 	FMOVQ F0, 0(R4)
 	ADD R2, R4
 	FMOVQ F2, 0(R4)
-	ADD R2, R4
-	FMOVQ F6, 0(R4)
-	ADD R2, R4
-	FMOVQ F8, 0(R4)
-	ADD R2, R4
-	FMOVQ F10, 0(R4)
-	ADD R2, R4
-	FMOVQ F4, 0(R4)
 	FMOVQ 48(R5), F0
-	FMOVQ 144(R5), F2
-	FMOVQ 240(R5), F4
-	VMOV V0.B16, V6.B16
-	WORD $0x4e23cc86 // fmla v6.4s, v4.4s, v3.4s
-	VMOV V6.B16, V8.B16
-	WORD $0x4e25cc48 // fmla v8.4s, v2.4s, v5.4s
-	WORD $0x4ea5cc46 // fmls v6.4s, v2.4s, v5.4s
-	VMOV V0.B16, V10.B16
-	WORD $0x4e27cc8a // fmla v10.4s, v4.4s, v7.4s
-	VMOV V10.B16, V12.B16
-	WORD $0x4e29cc4c // fmla v12.4s, v2.4s, v9.4s
-	WORD $0x4ea9cc4a // fmls v10.4s, v2.4s, v9.4s
-	WORD $0x6e21dd02 // fmul v2.4s, v8.4s, v1.4s
-	WORD $0x6e21dcc6 // fmul v6.4s, v6.4s, v1.4s
-	WORD $0x6e2bdd88 // fmul v8.4s, v12.4s, v11.4s
-	WORD $0x6e2bdd4a // fmul v10.4s, v10.4s, v11.4s
+	FMOVQ 144(R5), F1
+	FMOVQ 240(R5), F2
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	VMOV V0.B16, V8.B16
+	WORD $0x4e23cc48 // fmla v8.4s, v2.4s, v3.4s
+	VMOV V8.B16, V10.B16
+	WORD $0x4e25cc2a // fmla v10.4s, v1.4s, v5.4s
+	WORD $0x6e27dd4a // fmul v10.4s, v10.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F10, 0(R4)
+	WORD $0x4ea5cc28 // fmls v8.4s, v1.4s, v5.4s
+	WORD $0x6e27dd08 // fmul v8.4s, v8.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
+	VMOV V0.B16, V8.B16
+	WORD $0x4e26cc28 // fmla v8.4s, v1.4s, v6.4s
+	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	WORD $0x4ea6cc20 // fmls v0.4s, v1.4s, v6.4s
+	WORD $0x6e29dc00 // fmul v0.4s, v0.4s, v9.4s
 	ADD R2, R4
 	FMOVQ F0, 0(R4)
 	ADD R2, R4
 	FMOVQ F2, 0(R4)
-	ADD R2, R4
-	FMOVQ F6, 0(R4)
-	ADD R2, R4
-	FMOVQ F8, 0(R4)
-	ADD R2, R4
-	FMOVQ F10, 0(R4)
-	ADD R2, R4
-	FMOVQ F4, 0(R4)
 	FMOVQ 64(R5), F0
-	FMOVQ 160(R5), F2
-	FMOVQ 256(R5), F4
-	VMOV V0.B16, V6.B16
-	WORD $0x4e23cc86 // fmla v6.4s, v4.4s, v3.4s
-	VMOV V6.B16, V8.B16
-	WORD $0x4e25cc48 // fmla v8.4s, v2.4s, v5.4s
-	WORD $0x4ea5cc46 // fmls v6.4s, v2.4s, v5.4s
-	VMOV V0.B16, V10.B16
-	WORD $0x4e27cc8a // fmla v10.4s, v4.4s, v7.4s
-	VMOV V10.B16, V12.B16
-	WORD $0x4e29cc4c // fmla v12.4s, v2.4s, v9.4s
-	WORD $0x4ea9cc4a // fmls v10.4s, v2.4s, v9.4s
-	WORD $0x6e21dd02 // fmul v2.4s, v8.4s, v1.4s
-	WORD $0x6e21dcc6 // fmul v6.4s, v6.4s, v1.4s
-	WORD $0x6e2bdd88 // fmul v8.4s, v12.4s, v11.4s
-	WORD $0x6e2bdd4a // fmul v10.4s, v10.4s, v11.4s
+	FMOVQ 160(R5), F1
+	FMOVQ 256(R5), F2
 	ADD R2, R4
 	FMOVQ F0, 0(R4)
-	ADD R2, R4
-	FMOVQ F2, 0(R4)
-	ADD R2, R4
-	FMOVQ F6, 0(R4)
-	ADD R2, R4
-	FMOVQ F8, 0(R4)
+	VMOV V0.B16, V8.B16
+	WORD $0x4e23cc48 // fmla v8.4s, v2.4s, v3.4s
+	VMOV V8.B16, V10.B16
+	WORD $0x4e25cc2a // fmla v10.4s, v1.4s, v5.4s
+	WORD $0x6e27dd4a // fmul v10.4s, v10.4s, v7.4s
 	ADD R2, R4
 	FMOVQ F10, 0(R4)
+	WORD $0x4ea5cc28 // fmls v8.4s, v1.4s, v5.4s
+	WORD $0x6e27dd08 // fmul v8.4s, v8.4s, v7.4s
 	ADD R2, R4
-	FMOVQ F4, 0(R4)
-	FMOVQ 80(R5), F0
-	FMOVQ 176(R5), F2
-	FMOVQ 272(R5), F4
-	VMOV V0.B16, V6.B16
-	WORD $0x4e23cc86 // fmla v6.4s, v4.4s, v3.4s
-	VMOV V6.B16, V3.B16
-	WORD $0x4e25cc43 // fmla v3.4s, v2.4s, v5.4s
-	WORD $0x4ea5cc46 // fmls v6.4s, v2.4s, v5.4s
-	VMOV V0.B16, V5.B16
-	WORD $0x4e27cc85 // fmla v5.4s, v4.4s, v7.4s
-	VMOV V5.B16, V7.B16
-	WORD $0x4e29cc47 // fmla v7.4s, v2.4s, v9.4s
-	WORD $0x4ea9cc45 // fmls v5.4s, v2.4s, v9.4s
-	WORD $0x6e21dc62 // fmul v2.4s, v3.4s, v1.4s
-	WORD $0x6e21dcc1 // fmul v1.4s, v6.4s, v1.4s
-	WORD $0x6e2bdce3 // fmul v3.4s, v7.4s, v11.4s
-	WORD $0x6e2bdca5 // fmul v5.4s, v5.4s, v11.4s
+	FMOVQ F8, 0(R4)
+	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
+	VMOV V0.B16, V8.B16
+	WORD $0x4e26cc28 // fmla v8.4s, v1.4s, v6.4s
+	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	WORD $0x4ea6cc20 // fmls v0.4s, v1.4s, v6.4s
+	WORD $0x6e29dc00 // fmul v0.4s, v0.4s, v9.4s
 	ADD R2, R4
 	FMOVQ F0, 0(R4)
 	ADD R2, R4
 	FMOVQ F2, 0(R4)
+	FMOVQ 80(R5), F0
+	FMOVQ 176(R5), F1
+	FMOVQ 272(R5), F2
 	ADD R2, R4
-	FMOVQ F1, 0(R4)
+	FMOVQ F0, 0(R4)
+	VMOV V0.B16, V8.B16
+	WORD $0x4e23cc48 // fmla v8.4s, v2.4s, v3.4s
+	VMOV V8.B16, V3.B16
+	WORD $0x4e25cc23 // fmla v3.4s, v1.4s, v5.4s
+	WORD $0x6e27dc63 // fmul v3.4s, v3.4s, v7.4s
 	ADD R2, R4
 	FMOVQ F3, 0(R4)
+	WORD $0x4ea5cc28 // fmls v8.4s, v1.4s, v5.4s
+	WORD $0x6e27dd03 // fmul v3.4s, v8.4s, v7.4s
 	ADD R2, R4
-	FMOVQ F5, 0(R4)
+	FMOVQ F3, 0(R4)
+	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e26cc23 // fmla v3.4s, v1.4s, v6.4s
+	WORD $0x6e29dc63 // fmul v3.4s, v3.4s, v9.4s
 	ADD R2, R4
-	FMOVQ F4, 0(R4)
+	FMOVQ F3, 0(R4)
+	WORD $0x4ea6cc20 // fmls v0.4s, v1.4s, v6.4s
+	WORD $0x6e29dc00 // fmul v0.4s, v0.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F2, 0(R4)
 	ADD $16, R3
 	SUBS $4, R12
 	BGT vector
 	RET
 
-// func pointsToOutputNEON(places *[36]*float32, points *float32, perPoint, channels int)
-TEXT ·pointsToOutputNEON(SB), $384-32
+// func toOutput4x3SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·toOutput4x3SquareNEON(SB), $384-32
 	MOVD $constants<>(SB), R14
 	MOVD places+0(FP), R0
 	MOVD points+8(FP), R1
@@ -1114,29 +2468,55 @@ vector:
 	ADD R2, R4
 	FMOVQ 0(R4), F5
 	WORD $0x4e22d426 // fadd v6.4s, v1.4s, v2.4s
-	WORD $0x4e24d467 // fadd v7.4s, v3.4s, v4.4s
 	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	FMOVQ 32(R14), F2
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	WORD $0x4e24d462 // fadd v2.4s, v3.4s, v4.4s
 	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
-	WORD $0x4e27d4c4 // fadd v4.4s, v6.4s, v7.4s
+	WORD $0x4e22d4c4 // fadd v4.4s, v6.4s, v2.4s
 	WORD $0x4e20d480 // fadd v0.4s, v4.4s, v0.4s
-	FMOVQ 64(R14), F4
-	VMOV V1.B16, V8.B16
-	WORD $0x4e24cc68 // fmla v8.4s, v3.4s, v4.4s
-	FMOVQ 48(R14), F9
-	WORD $0x6e29dcc6 // fmul v6.4s, v6.4s, v9.4s
-	FMOVQ 16(R14), F10
-	WORD $0x4e2acce6 // fmla v6.4s, v7.4s, v10.4s
-	WORD $0x4e29cc25 // fmla v5.4s, v1.4s, v9.4s
-	FMOVQ 112(R14), F1
-	WORD $0x4e21cc65 // fmla v5.4s, v3.4s, v1.4s
 	FMOVQ F0, 0(R5)
-	FMOVQ F8, 96(R5)
+	FMOVQ 240(R14), F0
+	WORD $0x6e20dc24 // fmul v4.4s, v1.4s, v0.4s
+	FMOVQ 272(R14), F7
+	WORD $0x4e27cc64 // fmla v4.4s, v3.4s, v7.4s
+	FMOVQ F4, 96(R5)
+	FMOVQ 256(R14), F4
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
+	FMOVQ 224(R14), F8
+	WORD $0x4e28cc46 // fmla v6.4s, v2.4s, v8.4s
 	FMOVQ F6, 192(R5)
+	FMOVQ 320(R14), F2
+	WORD $0x4e22cc25 // fmla v5.4s, v1.4s, v2.4s
+	FMOVQ 336(R14), F1
+	WORD $0x4e21cc65 // fmla v5.4s, v3.4s, v1.4s
 	FMOVQ F5, 288(R5)
 	ADD R2, R4
-	FMOVQ 0(R4), F0
+	FMOVQ 0(R4), F3
+	ADD R2, R4
+	FMOVQ 0(R4), F5
+	ADD R2, R4
+	FMOVQ 0(R4), F6
+	ADD R2, R4
+	FMOVQ 0(R4), F9
+	ADD R2, R4
+	FMOVQ 0(R4), F10
+	ADD R2, R4
+	FMOVQ 0(R4), F11
+	WORD $0x4e26d4ac // fadd v12.4s, v5.4s, v6.4s
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	WORD $0x4e2ad526 // fadd v6.4s, v9.4s, v10.4s
+	WORD $0x4eaad529 // fsub v9.4s, v9.4s, v10.4s
+	WORD $0x4e26d58a // fadd v10.4s, v12.4s, v6.4s
+	WORD $0x4e23d543 // fadd v3.4s, v10.4s, v3.4s
+	FMOVQ F3, 16(R5)
+	WORD $0x6e20dca3 // fmul v3.4s, v5.4s, v0.4s
+	WORD $0x4e27cd23 // fmla v3.4s, v9.4s, v7.4s
+	FMOVQ F3, 112(R5)
+	WORD $0x6e24dd83 // fmul v3.4s, v12.4s, v4.4s
+	WORD $0x4e28ccc3 // fmla v3.4s, v6.4s, v8.4s
+	FMOVQ F3, 208(R5)
+	WORD $0x4e22ccab // fmla v11.4s, v5.4s, v2.4s
+	WORD $0x4e21cd2b // fmla v11.4s, v9.4s, v1.4s
+	FMOVQ F11, 304(R5)
 	ADD R2, R4
 	FMOVQ 0(R4), F3
 	ADD R2, R4
@@ -1144,57 +2524,27 @@ vector:
 	ADD R2, R4
 	FMOVQ 0(R4), F6
 	ADD R2, R4
-	FMOVQ 0(R4), F7
+	FMOVQ 0(R4), F9
 	ADD R2, R4
-	FMOVQ 0(R4), F8
-	WORD $0x4e25d46b // fadd v11.4s, v3.4s, v5.4s
-	WORD $0x4e27d4cc // fadd v12.4s, v6.4s, v7.4s
-	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
-	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
-	WORD $0x4ea7d4c5 // fsub v5.4s, v6.4s, v7.4s
-	WORD $0x4e2cd566 // fadd v6.4s, v11.4s, v12.4s
-	WORD $0x4e20d4c0 // fadd v0.4s, v6.4s, v0.4s
-	VMOV V3.B16, V6.B16
-	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
-	WORD $0x6e29dd67 // fmul v7.4s, v11.4s, v9.4s
-	WORD $0x4e2acd87 // fmla v7.4s, v12.4s, v10.4s
-	WORD $0x4e29cc68 // fmla v8.4s, v3.4s, v9.4s
-	WORD $0x4e21cca8 // fmla v8.4s, v5.4s, v1.4s
-	FMOVQ F0, 16(R5)
-	FMOVQ F6, 112(R5)
-	FMOVQ F7, 208(R5)
-	FMOVQ F8, 304(R5)
+	FMOVQ 0(R4), F10
 	ADD R2, R4
-	FMOVQ 0(R4), F0
-	ADD R2, R4
-	FMOVQ 0(R4), F3
-	ADD R2, R4
-	FMOVQ 0(R4), F5
-	ADD R2, R4
-	FMOVQ 0(R4), F6
-	ADD R2, R4
-	FMOVQ 0(R4), F7
-	ADD R2, R4
-	FMOVQ 0(R4), F8
-	WORD $0x4e25d46b // fadd v11.4s, v3.4s, v5.4s
-	WORD $0x4e27d4cc // fadd v12.4s, v6.4s, v7.4s
-	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
-	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
-	WORD $0x4ea7d4c5 // fsub v5.4s, v6.4s, v7.4s
-	WORD $0x4e2cd566 // fadd v6.4s, v11.4s, v12.4s
-	WORD $0x4e20d4c0 // fadd v0.4s, v6.4s, v0.4s
-	VMOV V3.B16, V6.B16
-	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
-	WORD $0x6e29dd67 // fmul v7.4s, v11.4s, v9.4s
-	WORD $0x4e2acd87 // fmla v7.4s, v12.4s, v10.4s
-	WORD $0x4e29cc68 // fmla v8.4s, v3.4s, v9.4s
-	WORD $0x4e21cca8 // fmla v8.4s, v5.4s, v1.4s
-	FMOVQ F0, 32(R5)
-	FMOVQ F6, 128(R5)
-	FMOVQ F7, 224(R5)
-	FMOVQ F8, 320(R5)
-	ADD R2, R4
-	FMOVQ 0(R4), F0
+	FMOVQ 0(R4), F11
+	WORD $0x4e26d4ac // fadd v12.4s, v5.4s, v6.4s
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	WORD $0x4e2ad526 // fadd v6.4s, v9.4s, v10.4s
+	WORD $0x4eaad529 // fsub v9.4s, v9.4s, v10.4s
+	WORD $0x4e26d58a // fadd v10.4s, v12.4s, v6.4s
+	WORD $0x4e23d543 // fadd v3.4s, v10.4s, v3.4s
+	FMOVQ F3, 32(R5)
+	WORD $0x6e20dca3 // fmul v3.4s, v5.4s, v0.4s
+	WORD $0x4e27cd23 // fmla v3.4s, v9.4s, v7.4s
+	FMOVQ F3, 128(R5)
+	WORD $0x6e24dd83 // fmul v3.4s, v12.4s, v4.4s
+	WORD $0x4e28ccc3 // fmla v3.4s, v6.4s, v8.4s
+	FMOVQ F3, 224(R5)
+	WORD $0x4e22ccab // fmla v11.4s, v5.4s, v2.4s
+	WORD $0x4e21cd2b // fmla v11.4s, v9.4s, v1.4s
+	FMOVQ F11, 320(R5)
 	ADD R2, R4
 	FMOVQ 0(R4), F3
 	ADD R2, R4
@@ -1202,57 +2552,27 @@ vector:
 	ADD R2, R4
 	FMOVQ 0(R4), F6
 	ADD R2, R4
-	FMOVQ 0(R4), F7
+	FMOVQ 0(R4), F9
 	ADD R2, R4
-	FMOVQ 0(R4), F8
-	WORD $0x4e25d46b // fadd v11.4s, v3.4s, v5.4s
-	WORD $0x4e27d4cc // fadd v12.4s, v6.4s, v7.4s
-	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
-	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
-	WORD $0x4ea7d4c5 // fsub v5.4s, v6.4s, v7.4s
-	WORD $0x4e2cd566 // fadd v6.4s, v11.4s, v12.4s
-	WORD $0x4e20d4c0 // fadd v0.4s, v6.4s, v0.4s
-	VMOV V3.B16, V6.B16
-	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
-	WORD $0x6e29dd67 // fmul v7.4s, v11.4s, v9.4s
-	WORD $0x4e2acd87 // fmla v7.4s, v12.4s, v10.4s
-	WORD $0x4e29cc68 // fmla v8.4s, v3.4s, v9.4s
-	WORD $0x4e21cca8 // fmla v8.4s, v5.4s, v1.4s
-	FMOVQ F0, 48(R5)
-	FMOVQ F6, 144(R5)
-	FMOVQ F7, 240(R5)
-	FMOVQ F8, 336(R5)
+	FMOVQ 0(R4), F10
 	ADD R2, R4
-	FMOVQ 0(R4), F0
-	ADD R2, R4
-	FMOVQ 0(R4), F3
-	ADD R2, R4
-	FMOVQ 0(R4), F5
-	ADD R2, R4
-	FMOVQ 0(R4), F6
-	ADD R2, R4
-	FMOVQ 0(R4), F7
-	ADD R2, R4
-	FMOVQ 0(R4), F8
-	WORD $0x4e25d46b // fadd v11.4s, v3.4s, v5.4s
-	WORD $0x4e27d4cc // fadd v12.4s, v6.4s, v7.4s
-	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
-	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
-	WORD $0x4ea7d4c5 // fsub v5.4s, v6.4s, v7.4s
-	WORD $0x4e2cd566 // fadd v6.4s, v11.4s, v12.4s
-	WORD $0x4e20d4c0 // fadd v0.4s, v6.4s, v0.4s
-	VMOV V3.B16, V6.B16
-	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
-	WORD $0x6e29dd67 // fmul v7.4s, v11.4s, v9.4s
-	WORD $0x4e2acd87 // fmla v7.4s, v12.4s, v10.4s
-	WORD $0x4e29cc68 // fmla v8.4s, v3.4s, v9.4s
-	WORD $0x4e21cca8 // fmla v8.4s, v5.4s, v1.4s
-	FMOVQ F0, 64(R5)
-	FMOVQ F6, 160(R5)
-	FMOVQ F7, 256(R5)
-	FMOVQ F8, 352(R5)
-	ADD R2, R4
-	FMOVQ 0(R4), F0
+	FMOVQ 0(R4), F11
+	WORD $0x4e26d4ac // fadd v12.4s, v5.4s, v6.4s
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	WORD $0x4e2ad526 // fadd v6.4s, v9.4s, v10.4s
+	WORD $0x4eaad529 // fsub v9.4s, v9.4s, v10.4s
+	WORD $0x4e26d58a // fadd v10.4s, v12.4s, v6.4s
+	WORD $0x4e23d543 // fadd v3.4s, v10.4s, v3.4s
+	FMOVQ F3, 48(R5)
+	WORD $0x6e20dca3 // fmul v3.4s, v5.4s, v0.4s
+	WORD $0x4e27cd23 // fmla v3.4s, v9.4s, v7.4s
+	FMOVQ F3, 144(R5)
+	WORD $0x6e24dd83 // fmul v3.4s, v12.4s, v4.4s
+	WORD $0x4e28ccc3 // fmla v3.4s, v6.4s, v8.4s
+	FMOVQ F3, 240(R5)
+	WORD $0x4e22ccab // fmla v11.4s, v5.4s, v2.4s
+	WORD $0x4e21cd2b // fmla v11.4s, v9.4s, v1.4s
+	FMOVQ F11, 336(R5)
 	ADD R2, R4
 	FMOVQ 0(R4), F3
 	ADD R2, R4
@@ -1260,157 +2580,182 @@ vector:
 	ADD R2, R4
 	FMOVQ 0(R4), F6
 	ADD R2, R4
-	FMOVQ 0(R4), F7
+	FMOVQ 0(R4), F9
 	ADD R2, R4
-	FMOVQ 0(R4), F8
-	WORD $0x4e25d46b // fadd v11.4s, v3.4s, v5.4s
-	WORD $0x4e27d4cc // fadd v12.4s, v6.4s, v7.4s
-	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
-	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
-	WORD $0x4ea7d4c5 // fsub v5.4s, v6.4s, v7.4s
-	WORD $0x4e2cd566 // fadd v6.4s, v11.4s, v12.4s
-	WORD $0x4e20d4c0 // fadd v0.4s, v6.4s, v0.4s
-	VMOV V3.B16, V6.B16
-	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
-	WORD $0x6e29dd67 // fmul v7.4s, v11.4s, v9.4s
-	WORD $0x4e2acd87 // fmla v7.4s, v12.4s, v10.4s
-	WORD $0x4e29cc68 // fmla v8.4s, v3.4s, v9.4s
-	WORD $0x4e21cca8 // fmla v8.4s, v5.4s, v1.4s
-	FMOVQ F0, 80(R5)
-	FMOVQ F6, 176(R5)
-	FMOVQ F7, 272(R5)
-	FMOVQ F8, 368(R5)
-	FMOVQ 0(R5), F0
-	FMOVQ 16(R5), F3
-	FMOVQ 32(R5), F5
-	FMOVQ 48(R5), F6
-	FMOVQ 64(R5), F7
-	FMOVQ 80(R5), F8
-	WORD $0x4e25d46b // fadd v11.4s, v3.4s, v5.4s
-	WORD $0x4e27d4cc // fadd v12.4s, v6.4s, v7.4s
-	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
-	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
-	WORD $0x4ea7d4c5 // fsub v5.4s, v6.4s, v7.4s
-	WORD $0x4e2cd566 // fadd v6.4s, v11.4s, v12.4s
-	WORD $0x4e20d4c0 // fadd v0.4s, v6.4s, v0.4s
-	VMOV V3.B16, V6.B16
-	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
-	WORD $0x6e29dd67 // fmul v7.4s, v11.4s, v9.4s
-	WORD $0x4e2acd87 // fmla v7.4s, v12.4s, v10.4s
-	WORD $0x4e29cc68 // fmla v8.4s, v3.4s, v9.4s
-	WORD $0x4e21cca8 // fmla v8.4s, v5.4s, v1.4s
+	FMOVQ 0(R4), F10
+	ADD R2, R4
+	FMOVQ 0(R4), F11
+	WORD $0x4e26d4ac // fadd v12.4s, v5.4s, v6.4s
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	WORD $0x4e2ad526 // fadd v6.4s, v9.4s, v10.4s
+	WORD $0x4eaad529 // fsub v9.4s, v9.4s, v10.4s
+	WORD $0x4e26d58a // fadd v10.4s, v12.4s, v6.4s
+	WORD $0x4e23d543 // fadd v3.4s, v10.4s, v3.4s
+	FMOVQ F3, 64(R5)
+	WORD $0x6e20dca3 // fmul v3.4s, v5.4s, v0.4s
+	WORD $0x4e27cd23 // fmla v3.4s, v9.4s, v7.4s
+	FMOVQ F3, 160(R5)
+	WORD $0x6e24dd83 // fmul v3.4s, v12.4s, v4.4s
+	WORD $0x4e28ccc3 // fmla v3.4s, v6.4s, v8.4s
+	FMOVQ F3, 256(R5)
+	WORD $0x4e22ccab // fmla v11.4s, v5.4s, v2.4s
+	WORD $0x4e21cd2b // fmla v11.4s, v9.4s, v1.4s
+	FMOVQ F11, 352(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F3
+	ADD R2, R4
+	FMOVQ 0(R4), F5
+	ADD R2, R4
+	FMOVQ 0(R4), F6
+	ADD R2, R4
+	FMOVQ 0(R4), F9
+	ADD R2, R4
+	FMOVQ 0(R4), F10
+	ADD R2, R4
+	FMOVQ 0(R4), F11
+	WORD $0x4e26d4ac // fadd v12.4s, v5.4s, v6.4s
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	WORD $0x4e2ad526 // fadd v6.4s, v9.4s, v10.4s
+	WORD $0x4eaad529 // fsub v9.4s, v9.4s, v10.4s
+	WORD $0x4e26d58a // fadd v10.4s, v12.4s, v6.4s
+	WORD $0x4e23d543 // fadd v3.4s, v10.4s, v3.4s
+	FMOVQ F3, 80(R5)
+	WORD $0x6e20dca3 // fmul v3.4s, v5.4s, v0.4s
+	WORD $0x4e27cd23 // fmla v3.4s, v9.4s, v7.4s
+	FMOVQ F3, 176(R5)
+	WORD $0x6e24dd83 // fmul v3.4s, v12.4s, v4.4s
+	WORD $0x4e28ccc3 // fmla v3.4s, v6.4s, v8.4s
+	FMOVQ F3, 272(R5)
+	WORD $0x4e22ccab // fmla v11.4s, v5.4s, v2.4s
+	WORD $0x4e21cd2b // fmla v11.4s, v9.4s, v1.4s
+	FMOVQ F11, 368(R5)
+	FMOVQ 0(R5), F3
+	FMOVQ 16(R5), F5
+	FMOVQ 32(R5), F6
+	FMOVQ 48(R5), F9
+	FMOVQ 64(R5), F10
+	FMOVQ 80(R5), F11
+	WORD $0x4e26d4ac // fadd v12.4s, v5.4s, v6.4s
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	WORD $0x4e2ad526 // fadd v6.4s, v9.4s, v10.4s
+	WORD $0x4eaad529 // fsub v9.4s, v9.4s, v10.4s
+	WORD $0x4e26d58a // fadd v10.4s, v12.4s, v6.4s
+	WORD $0x4e23d543 // fadd v3.4s, v10.4s, v3.4s
 	MOVD 0(R0), R13
 	ADD R3, R13
-	FMOVQ F0, 0(R13)
+	FMOVQ F3, 0(R13)
+	WORD $0x6e20dca3 // fmul v3.4s, v5.4s, v0.4s
+	WORD $0x4e27cd23 // fmla v3.4s, v9.4s, v7.4s
 	MOVD 8(R0), R13
 	ADD R3, R13
-	FMOVQ F6, 0(R13)
+	FMOVQ F3, 0(R13)
+	WORD $0x6e24dd83 // fmul v3.4s, v12.4s, v4.4s
+	WORD $0x4e28ccc3 // fmla v3.4s, v6.4s, v8.4s
 	MOVD 16(R0), R13
 	ADD R3, R13
-	FMOVQ F7, 0(R13)
+	FMOVQ F3, 0(R13)
+	WORD $0x4e22ccab // fmla v11.4s, v5.4s, v2.4s
+	WORD $0x4e21cd2b // fmla v11.4s, v9.4s, v1.4s
 	MOVD 24(R0), R13
 	ADD R3, R13
-	FMOVQ F8, 0(R13)
-	FMOVQ 96(R5), F0
-	FMOVQ 112(R5), F3
-	FMOVQ 128(R5), F5
-	FMOVQ 144(R5), F6
-	FMOVQ 160(R5), F7
-	FMOVQ 176(R5), F8
-	WORD $0x4e25d46b // fadd v11.4s, v3.4s, v5.4s
-	WORD $0x4e27d4cc // fadd v12.4s, v6.4s, v7.4s
-	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
-	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
-	WORD $0x4ea7d4c5 // fsub v5.4s, v6.4s, v7.4s
-	WORD $0x4e2cd566 // fadd v6.4s, v11.4s, v12.4s
-	WORD $0x4e20d4c0 // fadd v0.4s, v6.4s, v0.4s
-	VMOV V3.B16, V6.B16
-	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
-	WORD $0x6e29dd67 // fmul v7.4s, v11.4s, v9.4s
-	WORD $0x4e2acd87 // fmla v7.4s, v12.4s, v10.4s
-	WORD $0x4e29cc68 // fmla v8.4s, v3.4s, v9.4s
-	WORD $0x4e21cca8 // fmla v8.4s, v5.4s, v1.4s
+	FMOVQ F11, 0(R13)
+	FMOVQ 96(R5), F3
+	FMOVQ 112(R5), F5
+	FMOVQ 128(R5), F6
+	FMOVQ 144(R5), F9
+	FMOVQ 160(R5), F10
+	FMOVQ 176(R5), F11
+	WORD $0x4e26d4ac // fadd v12.4s, v5.4s, v6.4s
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	WORD $0x4e2ad526 // fadd v6.4s, v9.4s, v10.4s
+	WORD $0x4eaad529 // fsub v9.4s, v9.4s, v10.4s
+	WORD $0x4e26d58a // fadd v10.4s, v12.4s, v6.4s
+	WORD $0x4e23d543 // fadd v3.4s, v10.4s, v3.4s
 	MOVD 32(R0), R13
 	ADD R3, R13
-	FMOVQ F0, 0(R13)
+	FMOVQ F3, 0(R13)
+	WORD $0x6e20dca3 // fmul v3.4s, v5.4s, v0.4s
+	WORD $0x4e27cd23 // fmla v3.4s, v9.4s, v7.4s
 	MOVD 40(R0), R13
 	ADD R3, R13
-	FMOVQ F6, 0(R13)
+	FMOVQ F3, 0(R13)
+	WORD $0x6e24dd83 // fmul v3.4s, v12.4s, v4.4s
+	WORD $0x4e28ccc3 // fmla v3.4s, v6.4s, v8.4s
 	MOVD 48(R0), R13
 	ADD R3, R13
-	FMOVQ F7, 0(R13)
+	FMOVQ F3, 0(R13)
+	WORD $0x4e22ccab // fmla v11.4s, v5.4s, v2.4s
+	WORD $0x4e21cd2b // fmla v11.4s, v9.4s, v1.4s
 	MOVD 56(R0), R13
 	ADD R3, R13
-	FMOVQ F8, 0(R13)
-	FMOVQ 192(R5), F0
-	FMOVQ 208(R5), F3
-	FMOVQ 224(R5), F5
-	FMOVQ 240(R5), F6
-	FMOVQ 256(R5), F7
-	FMOVQ 272(R5), F8
-	WORD $0x4e25d46b // fadd v11.4s, v3.4s, v5.4s
-	WORD $0x4e27d4cc // fadd v12.4s, v6.4s, v7.4s
-	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
-	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
-	WORD $0x4ea7d4c5 // fsub v5.4s, v6.4s, v7.4s
-	WORD $0x4e2cd566 // fadd v6.4s, v11.4s, v12.4s
-	WORD $0x4e20d4c0 // fadd v0.4s, v6.4s, v0.4s
-	VMOV V3.B16, V6.B16
-	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
-	WORD $0x6e29dd67 // fmul v7.4s, v11.4s, v9.4s
-	WORD $0x4e2acd87 // fmla v7.4s, v12.4s, v10.4s
-	WORD $0x4e29cc68 // fmla v8.4s, v3.4s, v9.4s
-	WORD $0x4e21cca8 // fmla v8.4s, v5.4s, v1.4s
+	FMOVQ F11, 0(R13)
+	FMOVQ 192(R5), F3
+	FMOVQ 208(R5), F5
+	FMOVQ 224(R5), F6
+	FMOVQ 240(R5), F9
+	FMOVQ 256(R5), F10
+	FMOVQ 272(R5), F11
+	WORD $0x4e26d4ac // fadd v12.4s, v5.4s, v6.4s
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	WORD $0x4e2ad526 // fadd v6.4s, v9.4s, v10.4s
+	WORD $0x4eaad529 // fsub v9.4s, v9.4s, v10.4s
+	WORD $0x4e26d58a // fadd v10.4s, v12.4s, v6.4s
+	WORD $0x4e23d543 // fadd v3.4s, v10.4s, v3.4s
 	MOVD 64(R0), R13
 	ADD R3, R13
-	FMOVQ F0, 0(R13)
+	FMOVQ F3, 0(R13)
+	WORD $0x6e20dca3 // fmul v3.4s, v5.4s, v0.4s
+	WORD $0x4e27cd23 // fmla v3.4s, v9.4s, v7.4s
 	MOVD 72(R0), R13
 	ADD R3, R13
-	FMOVQ F6, 0(R13)
+	FMOVQ F3, 0(R13)
+	WORD $0x6e24dd83 // fmul v3.4s, v12.4s, v4.4s
+	WORD $0x4e28ccc3 // fmla v3.4s, v6.4s, v8.4s
 	MOVD 80(R0), R13
 	ADD R3, R13
-	FMOVQ F7, 0(R13)
+	FMOVQ F3, 0(R13)
+	WORD $0x4e22ccab // fmla v11.4s, v5.4s, v2.4s
+	WORD $0x4e21cd2b // fmla v11.4s, v9.4s, v1.4s
 	MOVD 88(R0), R13
 	ADD R3, R13
-	FMOVQ F8, 0(R13)
-	FMOVQ 288(R5), F0
-	FMOVQ 304(R5), F3
-	FMOVQ 320(R5), F5
-	FMOVQ 336(R5), F6
-	FMOVQ 352(R5), F7
-	FMOVQ 368(R5), F8
-	WORD $0x4e25d46b // fadd v11.4s, v3.4s, v5.4s
-	WORD $0x4e27d4cc // fadd v12.4s, v6.4s, v7.4s
-	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
-	WORD $0x6e22dc62 // fmul v2.4s, v3.4s, v2.4s
-	WORD $0x4ea7d4c3 // fsub v3.4s, v6.4s, v7.4s
-	WORD $0x4e2cd565 // fadd v5.4s, v11.4s, v12.4s
-	WORD $0x4e20d4a0 // fadd v0.4s, v5.4s, v0.4s
-	VMOV V2.B16, V5.B16
-	WORD $0x4e24cc65 // fmla v5.4s, v3.4s, v4.4s
-	WORD $0x6e29dd64 // fmul v4.4s, v11.4s, v9.4s
-	WORD $0x4e2acd84 // fmla v4.4s, v12.4s, v10.4s
-	WORD $0x4e29cc48 // fmla v8.4s, v2.4s, v9.4s
-	WORD $0x4e21cc68 // fmla v8.4s, v3.4s, v1.4s
+	FMOVQ F11, 0(R13)
+	FMOVQ 288(R5), F3
+	FMOVQ 304(R5), F5
+	FMOVQ 320(R5), F6
+	FMOVQ 336(R5), F9
+	FMOVQ 352(R5), F10
+	FMOVQ 368(R5), F11
+	WORD $0x4e26d4ac // fadd v12.4s, v5.4s, v6.4s
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	WORD $0x4e2ad526 // fadd v6.4s, v9.4s, v10.4s
+	WORD $0x4eaad529 // fsub v9.4s, v9.4s, v10.4s
+	WORD $0x4e26d58a // fadd v10.4s, v12.4s, v6.4s
+	WORD $0x4e23d543 // fadd v3.4s, v10.4s, v3.4s
 	MOVD 96(R0), R13
 	ADD R3, R13
-	FMOVQ F0, 0(R13)
+	FMOVQ F3, 0(R13)
+	WORD $0x6e20dca0 // fmul v0.4s, v5.4s, v0.4s
+	WORD $0x4e27cd20 // fmla v0.4s, v9.4s, v7.4s
 	MOVD 104(R0), R13
 	ADD R3, R13
-	FMOVQ F5, 0(R13)
+	FMOVQ F0, 0(R13)
+	WORD $0x6e24dd80 // fmul v0.4s, v12.4s, v4.4s
+	WORD $0x4e28ccc0 // fmla v0.4s, v6.4s, v8.4s
 	MOVD 112(R0), R13
 	ADD R3, R13
-	FMOVQ F4, 0(R13)
+	FMOVQ F0, 0(R13)
+	WORD $0x4e22ccab // fmla v11.4s, v5.4s, v2.4s
+	WORD $0x4e21cd2b // fmla v11.4s, v9.4s, v1.4s
 	MOVD 120(R0), R13
 	ADD R3, R13
-	FMOVQ F8, 0(R13)
+	FMOVQ F11, 0(R13)
 	ADD $16, R3
 	SUBS $4, R12
 	BGT vector
 	RET
 
-// func pointsToKernelNEON(places *[36]*float32, points *float32, perPoint, channels int)
-TEXT ·pointsToKernelNEON(SB), $288-32
+// func toKernel4x3SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·toKernel4x3SquareNEON(SB), $288-32
 	MOVD $constants<>(SB), R14
 	MOVD places+0(FP), R0
 	MOVD points+8(FP), R1
@@ -1433,261 +2778,10076 @@ vector:
 	FMOVQ 0(R4), F4
 	ADD R2, R4
 	FMOVQ 0(R4), F5
-	FMOVQ 80(R14), F6
-	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
-	WORD $0x6e26dc42 // fmul v2.4s, v2.4s, v6.4s
-	FMOVQ 96(R14), F7
-	WORD $0x6e27dc63 // fmul v3.4s, v3.4s, v7.4s
-	WORD $0x6e27dc84 // fmul v4.4s, v4.4s, v7.4s
-	WORD $0x4e22d428 // fadd v8.4s, v1.4s, v2.4s
-	WORD $0x4e24d469 // fadd v9.4s, v3.4s, v4.4s
+	WORD $0x4e22d426 // fadd v6.4s, v1.4s, v2.4s
 	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	FMOVQ 32(R14), F2
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	WORD $0x4e24d462 // fadd v2.4s, v3.4s, v4.4s
 	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
-	WORD $0x4e29d504 // fadd v4.4s, v8.4s, v9.4s
-	WORD $0x4e20d480 // fadd v0.4s, v4.4s, v0.4s
-	FMOVQ 64(R14), F4
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	FMOVQ 48(R14), F3
-	WORD $0x4e23cd05 // fmla v5.4s, v8.4s, v3.4s
-	FMOVQ 16(R14), F8
-	WORD $0x4e28cd25 // fmla v5.4s, v9.4s, v8.4s
+	FMOVQ 352(R14), F4
+	WORD $0x4ea4ccc0 // fmls v0.4s, v6.4s, v4.4s
+	FMOVQ 304(R14), F7
+	WORD $0x4e27cc40 // fmla v0.4s, v2.4s, v7.4s
 	FMOVQ F0, 0(R5)
+	FMOVQ 368(R14), F0
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	FMOVQ 384(R14), F8
+	WORD $0x4e28cc61 // fmla v1.4s, v3.4s, v8.4s
 	FMOVQ F1, 96(R5)
+	FMOVQ 400(R14), F1
+	WORD $0x4ea1ccc5 // fmls v5.4s, v6.4s, v1.4s
+	WORD $0x4e21cc45 // fmla v5.4s, v2.4s, v1.4s
 	FMOVQ F5, 192(R5)
 	ADD R2, R4
-	FMOVQ 0(R4), F0
+	FMOVQ 0(R4), F2
 	ADD R2, R4
-	FMOVQ 0(R4), F1
+	FMOVQ 0(R4), F3
 	ADD R2, R4
 	FMOVQ 0(R4), F5
+	ADD R2, R4
+	FMOVQ 0(R4), F6
 	ADD R2, R4
 	FMOVQ 0(R4), F9
 	ADD R2, R4
 	FMOVQ 0(R4), F10
+	WORD $0x4e25d46b // fadd v11.4s, v3.4s, v5.4s
+	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
+	WORD $0x4e29d4c5 // fadd v5.4s, v6.4s, v9.4s
+	WORD $0x4ea9d4c6 // fsub v6.4s, v6.4s, v9.4s
+	WORD $0x4ea4cd62 // fmls v2.4s, v11.4s, v4.4s
+	WORD $0x4e27cca2 // fmla v2.4s, v5.4s, v7.4s
+	FMOVQ F2, 16(R5)
+	WORD $0x6e20dc62 // fmul v2.4s, v3.4s, v0.4s
+	WORD $0x4e28ccc2 // fmla v2.4s, v6.4s, v8.4s
+	FMOVQ F2, 112(R5)
+	WORD $0x4ea1cd6a // fmls v10.4s, v11.4s, v1.4s
+	WORD $0x4e21ccaa // fmla v10.4s, v5.4s, v1.4s
+	FMOVQ F10, 208(R5)
 	ADD R2, R4
-	FMOVQ 0(R4), F11
-	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
-	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
-	WORD $0x6e27dd29 // fmul v9.4s, v9.4s, v7.4s
-	WORD $0x6e27dd4a // fmul v10.4s, v10.4s, v7.4s
-	WORD $0x4e25d42c // fadd v12.4s, v1.4s, v5.4s
-	WORD $0x4e2ad52d // fadd v13.4s, v9.4s, v10.4s
-	WORD $0x4ea5d421 // fsub v1.4s, v1.4s, v5.4s
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	WORD $0x4eaad525 // fsub v5.4s, v9.4s, v10.4s
-	WORD $0x4e2dd589 // fadd v9.4s, v12.4s, v13.4s
-	WORD $0x4e20d520 // fadd v0.4s, v9.4s, v0.4s
-	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
-	WORD $0x4e23cd8b // fmla v11.4s, v12.4s, v3.4s
-	WORD $0x4e28cdab // fmla v11.4s, v13.4s, v8.4s
-	FMOVQ F0, 16(R5)
-	FMOVQ F1, 112(R5)
-	FMOVQ F11, 208(R5)
+	FMOVQ 0(R4), F2
 	ADD R2, R4
-	FMOVQ 0(R4), F0
-	ADD R2, R4
-	FMOVQ 0(R4), F1
+	FMOVQ 0(R4), F3
 	ADD R2, R4
 	FMOVQ 0(R4), F5
+	ADD R2, R4
+	FMOVQ 0(R4), F6
 	ADD R2, R4
 	FMOVQ 0(R4), F9
 	ADD R2, R4
 	FMOVQ 0(R4), F10
+	WORD $0x4e25d46b // fadd v11.4s, v3.4s, v5.4s
+	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
+	WORD $0x4e29d4c5 // fadd v5.4s, v6.4s, v9.4s
+	WORD $0x4ea9d4c6 // fsub v6.4s, v6.4s, v9.4s
+	WORD $0x4ea4cd62 // fmls v2.4s, v11.4s, v4.4s
+	WORD $0x4e27cca2 // fmla v2.4s, v5.4s, v7.4s
+	FMOVQ F2, 32(R5)
+	WORD $0x6e20dc62 // fmul v2.4s, v3.4s, v0.4s
+	WORD $0x4e28ccc2 // fmla v2.4s, v6.4s, v8.4s
+	FMOVQ F2, 128(R5)
+	WORD $0x4ea1cd6a // fmls v10.4s, v11.4s, v1.4s
+	WORD $0x4e21ccaa // fmla v10.4s, v5.4s, v1.4s
+	FMOVQ F10, 224(R5)
 	ADD R2, R4
-	FMOVQ 0(R4), F11
-	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
-	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
-	WORD $0x6e27dd29 // fmul v9.4s, v9.4s, v7.4s
-	WORD $0x6e27dd4a // fmul v10.4s, v10.4s, v7.4s
-	WORD $0x4e25d42c // fadd v12.4s, v1.4s, v5.4s
-	WORD $0x4e2ad52d // fadd v13.4s, v9.4s, v10.4s
-	WORD $0x4ea5d421 // fsub v1.4s, v1.4s, v5.4s
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	WORD $0x4eaad525 // fsub v5.4s, v9.4s, v10.4s
-	WORD $0x4e2dd589 // fadd v9.4s, v12.4s, v13.4s
-	WORD $0x4e20d520 // fadd v0.4s, v9.4s, v0.4s
-	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
-	WORD $0x4e23cd8b // fmla v11.4s, v12.4s, v3.4s
-	WORD $0x4e28cdab // fmla v11.4s, v13.4s, v8.4s
-	FMOVQ F0, 32(R5)
-	FMOVQ F1, 128(R5)
-	FMOVQ F11, 224(R5)
+	FMOVQ 0(R4), F2
 	ADD R2, R4
-	FMOVQ 0(R4), F0
-	ADD R2, R4
-	FMOVQ 0(R4), F1
+	FMOVQ 0(R4), F3
 	ADD R2, R4
 	FMOVQ 0(R4), F5
+	ADD R2, R4
+	FMOVQ 0(R4), F6
 	ADD R2, R4
 	FMOVQ 0(R4), F9
 	ADD R2, R4
 	FMOVQ 0(R4), F10
+	WORD $0x4e25d46b // fadd v11.4s, v3.4s, v5.4s
+	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
+	WORD $0x4e29d4c5 // fadd v5.4s, v6.4s, v9.4s
+	WORD $0x4ea9d4c6 // fsub v6.4s, v6.4s, v9.4s
+	WORD $0x4ea4cd62 // fmls v2.4s, v11.4s, v4.4s
+	WORD $0x4e27cca2 // fmla v2.4s, v5.4s, v7.4s
+	FMOVQ F2, 48(R5)
+	WORD $0x6e20dc62 // fmul v2.4s, v3.4s, v0.4s
+	WORD $0x4e28ccc2 // fmla v2.4s, v6.4s, v8.4s
+	FMOVQ F2, 144(R5)
+	WORD $0x4ea1cd6a // fmls v10.4s, v11.4s, v1.4s
+	WORD $0x4e21ccaa // fmla v10.4s, v5.4s, v1.4s
+	FMOVQ F10, 240(R5)
 	ADD R2, R4
-	FMOVQ 0(R4), F11
-	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
-	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
-	WORD $0x6e27dd29 // fmul v9.4s, v9.4s, v7.4s
-	WORD $0x6e27dd4a // fmul v10.4s, v10.4s, v7.4s
-	WORD $0x4e25d42c // fadd v12.4s, v1.4s, v5.4s
-	WORD $0x4e2ad52d // fadd v13.4s, v9.4s, v10.4s
-	WORD $0x4ea5d421 // fsub v1.4s, v1.4s, v5.4s
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	WORD $0x4eaad525 // fsub v5.4s, v9.4s, v10.4s
-	WORD $0x4e2dd589 // fadd v9.4s, v12.4s, v13.4s
-	WORD $0x4e20d520 // fadd v0.4s, v9.4s, v0.4s
-	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
-	WORD $0x4e23cd8b // fmla v11.4s, v12.4s, v3.4s
-	WORD $0x4e28cdab // fmla v11.4s, v13.4s, v8.4s
-	FMOVQ F0, 48(R5)
-	FMOVQ F1, 144(R5)
-	FMOVQ F11, 240(R5)
+	FMOVQ 0(R4), F2
 	ADD R2, R4
-	FMOVQ 0(R4), F0
-	ADD R2, R4
-	FMOVQ 0(R4), F1
+	FMOVQ 0(R4), F3
 	ADD R2, R4
 	FMOVQ 0(R4), F5
+	ADD R2, R4
+	FMOVQ 0(R4), F6
 	ADD R2, R4
 	FMOVQ 0(R4), F9
 	ADD R2, R4
 	FMOVQ 0(R4), F10
+	WORD $0x4e25d46b // fadd v11.4s, v3.4s, v5.4s
+	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
+	WORD $0x4e29d4c5 // fadd v5.4s, v6.4s, v9.4s
+	WORD $0x4ea9d4c6 // fsub v6.4s, v6.4s, v9.4s
+	WORD $0x4ea4cd62 // fmls v2.4s, v11.4s, v4.4s
+	WORD $0x4e27cca2 // fmla v2.4s, v5.4s, v7.4s
+	FMOVQ F2, 64(R5)
+	WORD $0x6e20dc62 // fmul v2.4s, v3.4s, v0.4s
+	WORD $0x4e28ccc2 // fmla v2.4s, v6.4s, v8.4s
+	FMOVQ F2, 160(R5)
+	WORD $0x4ea1cd6a // fmls v10.4s, v11.4s, v1.4s
+	WORD $0x4e21ccaa // fmla v10.4s, v5.4s, v1.4s
+	FMOVQ F10, 256(R5)
 	ADD R2, R4
-	FMOVQ 0(R4), F11
-	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
-	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
-	WORD $0x6e27dd29 // fmul v9.4s, v9.4s, v7.4s
-	WORD $0x6e27dd4a // fmul v10.4s, v10.4s, v7.4s
-	WORD $0x4e25d42c // fadd v12.4s, v1.4s, v5.4s
-	WORD $0x4e2ad52d // fadd v13.4s, v9.4s, v10.4s
-	WORD $0x4ea5d421 // fsub v1.4s, v1.4s, v5.4s
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	WORD $0x4eaad525 // fsub v5.4s, v9.4s, v10.4s
-	WORD $0x4e2dd589 // fadd v9.4s, v12.4s, v13.4s
-	WORD $0x4e20d520 // fadd v0.4s, v9.4s, v0.4s
-	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
-	WORD $0x4e23cd8b // fmla v11.4s, v12.4s, v3.4s
-	WORD $0x4e28cdab // fmla v11.4s, v13.4s, v8.4s
-	FMOVQ F0, 64(R5)
-	FMOVQ F1, 160(R5)
-	FMOVQ F11, 256(R5)
+	FMOVQ 0(R4), F2
 	ADD R2, R4
-	FMOVQ 0(R4), F0
-	ADD R2, R4
-	FMOVQ 0(R4), F1
+	FMOVQ 0(R4), F3
 	ADD R2, R4
 	FMOVQ 0(R4), F5
+	ADD R2, R4
+	FMOVQ 0(R4), F6
 	ADD R2, R4
 	FMOVQ 0(R4), F9
 	ADD R2, R4
 	FMOVQ 0(R4), F10
-	ADD R2, R4
-	FMOVQ 0(R4), F11
-	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
-	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
-	WORD $0x6e27dd29 // fmul v9.4s, v9.4s, v7.4s
-	WORD $0x6e27dd4a // fmul v10.4s, v10.4s, v7.4s
-	WORD $0x4e25d42c // fadd v12.4s, v1.4s, v5.4s
-	WORD $0x4e2ad52d // fadd v13.4s, v9.4s, v10.4s
-	WORD $0x4ea5d421 // fsub v1.4s, v1.4s, v5.4s
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	WORD $0x4eaad525 // fsub v5.4s, v9.4s, v10.4s
-	WORD $0x4e2dd589 // fadd v9.4s, v12.4s, v13.4s
-	WORD $0x4e20d520 // fadd v0.4s, v9.4s, v0.4s
-	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
-	WORD $0x4e23cd8b // fmla v11.4s, v12.4s, v3.4s
-	WORD $0x4e28cdab // fmla v11.4s, v13.4s, v8.4s
-	FMOVQ F0, 80(R5)
-	FMOVQ F1, 176(R5)
-	FMOVQ F11, 272(R5)
-	FMOVQ 0(R5), F0
-	FMOVQ 16(R5), F1
+	WORD $0x4e25d46b // fadd v11.4s, v3.4s, v5.4s
+	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
+	WORD $0x4e29d4c5 // fadd v5.4s, v6.4s, v9.4s
+	WORD $0x4ea9d4c6 // fsub v6.4s, v6.4s, v9.4s
+	WORD $0x4ea4cd62 // fmls v2.4s, v11.4s, v4.4s
+	WORD $0x4e27cca2 // fmla v2.4s, v5.4s, v7.4s
+	FMOVQ F2, 80(R5)
+	WORD $0x6e20dc62 // fmul v2.4s, v3.4s, v0.4s
+	WORD $0x4e28ccc2 // fmla v2.4s, v6.4s, v8.4s
+	FMOVQ F2, 176(R5)
+	WORD $0x4ea1cd6a // fmls v10.4s, v11.4s, v1.4s
+	WORD $0x4e21ccaa // fmla v10.4s, v5.4s, v1.4s
+	FMOVQ F10, 272(R5)
+	FMOVQ 0(R5), F2
+	FMOVQ 16(R5), F3
 	FMOVQ 32(R5), F5
-	FMOVQ 48(R5), F9
-	FMOVQ 64(R5), F10
-	FMOVQ 80(R5), F11
-	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
-	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
-	WORD $0x6e27dd29 // fmul v9.4s, v9.4s, v7.4s
-	WORD $0x6e27dd4a // fmul v10.4s, v10.4s, v7.4s
-	WORD $0x4e25d42c // fadd v12.4s, v1.4s, v5.4s
-	WORD $0x4e2ad52d // fadd v13.4s, v9.4s, v10.4s
-	WORD $0x4ea5d421 // fsub v1.4s, v1.4s, v5.4s
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	WORD $0x4eaad525 // fsub v5.4s, v9.4s, v10.4s
-	WORD $0x4e2dd589 // fadd v9.4s, v12.4s, v13.4s
-	WORD $0x4e20d520 // fadd v0.4s, v9.4s, v0.4s
-	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
-	WORD $0x4e23cd8b // fmla v11.4s, v12.4s, v3.4s
-	WORD $0x4e28cdab // fmla v11.4s, v13.4s, v8.4s
+	FMOVQ 48(R5), F6
+	FMOVQ 64(R5), F9
+	FMOVQ 80(R5), F10
+	WORD $0x4e25d46b // fadd v11.4s, v3.4s, v5.4s
+	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
+	WORD $0x4e29d4c5 // fadd v5.4s, v6.4s, v9.4s
+	WORD $0x4ea9d4c6 // fsub v6.4s, v6.4s, v9.4s
+	WORD $0x4ea4cd62 // fmls v2.4s, v11.4s, v4.4s
+	WORD $0x4e27cca2 // fmla v2.4s, v5.4s, v7.4s
 	MOVD 0(R0), R13
 	ADD R3, R13
+	FMOVQ F2, 0(R13)
+	WORD $0x6e20dc62 // fmul v2.4s, v3.4s, v0.4s
+	WORD $0x4e28ccc2 // fmla v2.4s, v6.4s, v8.4s
+	MOVD 8(R0), R13
+	ADD R3, R13
+	FMOVQ F2, 0(R13)
+	WORD $0x4ea1cd6a // fmls v10.4s, v11.4s, v1.4s
+	WORD $0x4e21ccaa // fmla v10.4s, v5.4s, v1.4s
+	MOVD 16(R0), R13
+	ADD R3, R13
+	FMOVQ F10, 0(R13)
+	FMOVQ 96(R5), F2
+	FMOVQ 112(R5), F3
+	FMOVQ 128(R5), F5
+	FMOVQ 144(R5), F6
+	FMOVQ 160(R5), F9
+	FMOVQ 176(R5), F10
+	WORD $0x4e25d46b // fadd v11.4s, v3.4s, v5.4s
+	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
+	WORD $0x4e29d4c5 // fadd v5.4s, v6.4s, v9.4s
+	WORD $0x4ea9d4c6 // fsub v6.4s, v6.4s, v9.4s
+	WORD $0x4ea4cd62 // fmls v2.4s, v11.4s, v4.4s
+	WORD $0x4e27cca2 // fmla v2.4s, v5.4s, v7.4s
+	MOVD 24(R0), R13
+	ADD R3, R13
+	FMOVQ F2, 0(R13)
+	WORD $0x6e20dc62 // fmul v2.4s, v3.4s, v0.4s
+	WORD $0x4e28ccc2 // fmla v2.4s, v6.4s, v8.4s
+	MOVD 32(R0), R13
+	ADD R3, R13
+	FMOVQ F2, 0(R13)
+	WORD $0x4ea1cd6a // fmls v10.4s, v11.4s, v1.4s
+	WORD $0x4e21ccaa // fmla v10.4s, v5.4s, v1.4s
+	MOVD 40(R0), R13
+	ADD R3, R13
+	FMOVQ F10, 0(R13)
+	FMOVQ 192(R5), F2
+	FMOVQ 208(R5), F3
+	FMOVQ 224(R5), F5
+	FMOVQ 240(R5), F6
+	FMOVQ 256(R5), F9
+	FMOVQ 272(R5), F10
+	WORD $0x4e25d46b // fadd v11.4s, v3.4s, v5.4s
+	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
+	WORD $0x4e29d4c5 // fadd v5.4s, v6.4s, v9.4s
+	WORD $0x4ea9d4c6 // fsub v6.4s, v6.4s, v9.4s
+	WORD $0x4ea4cd62 // fmls v2.4s, v11.4s, v4.4s
+	WORD $0x4e27cca2 // fmla v2.4s, v5.4s, v7.4s
+	MOVD 48(R0), R13
+	ADD R3, R13
+	FMOVQ F2, 0(R13)
+	WORD $0x6e20dc60 // fmul v0.4s, v3.4s, v0.4s
+	WORD $0x4e28ccc0 // fmla v0.4s, v6.4s, v8.4s
+	MOVD 56(R0), R13
+	ADD R3, R13
 	FMOVQ F0, 0(R13)
+	WORD $0x4ea1cd6a // fmls v10.4s, v11.4s, v1.4s
+	WORD $0x4e21ccaa // fmla v10.4s, v5.4s, v1.4s
+	MOVD 64(R0), R13
+	ADD R3, R13
+	FMOVQ F10, 0(R13)
+	ADD $16, R3
+	SUBS $4, R12
+	BGT vector
+	RET
+
+// func fromInput5x3SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·fromInput5x3SquareNEON(SB), $784-32
+	MOVD $constants<>(SB), R14
+	MOVD places+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD perPoint+16(FP), R2
+	MOVD channels+24(FP), R12
+	LSL $2, R2
+	MOVD ZR, R3
+	MOVD $half-784(SP), R5
+
+vector:
+	ADD R3, R1, R4
+	MOVD 0(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 8(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 16(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F2
+	MOVD 24(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F3
+	MOVD 32(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F4
+	MOVD 40(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F5
+	MOVD 48(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F6
+	FMOVQ 416(R14), F7
+	VMOV V4.B16, V8.B16
+	WORD $0x4e27cc08 // fmla v8.4s, v0.4s, v7.4s
+	FMOVQ 432(R14), F9
+	WORD $0x4ea9cc48 // fmls v8.4s, v2.4s, v9.4s
+	VMOV V5.B16, V10.B16
+	WORD $0x4e27cc2a // fmla v10.4s, v1.4s, v7.4s
+	WORD $0x4ea9cc6a // fmls v10.4s, v3.4s, v9.4s
+	FMOVQ 448(R14), F11
+	VMOV V10.B16, V12.B16
+	WORD $0x4e2bcd0c // fmla v12.4s, v8.4s, v11.4s
+	FMOVQ F12, 0(R5)
+	WORD $0x4eabcd0a // fmls v10.4s, v8.4s, v11.4s
+	FMOVQ F10, 16(R5)
+	FMOVQ 464(R14), F8
+	VMOV V4.B16, V10.B16
+	WORD $0x4e28cc0a // fmla v10.4s, v0.4s, v8.4s
+	FMOVQ 480(R14), F12
+	WORD $0x4eaccc4a // fmls v10.4s, v2.4s, v12.4s
+	VMOV V5.B16, V13.B16
+	WORD $0x4e28cc2d // fmla v13.4s, v1.4s, v8.4s
+	WORD $0x4eaccc6d // fmls v13.4s, v3.4s, v12.4s
+	FMOVQ 496(R14), F14
+	VMOV V13.B16, V15.B16
+	WORD $0x4e2ecd4f // fmla v15.4s, v10.4s, v14.4s
+	FMOVQ F15, 32(R5)
+	WORD $0x4eaecd4d // fmls v13.4s, v10.4s, v14.4s
+	FMOVQ F13, 48(R5)
+	FMOVQ 512(R14), F10
+	VMOV V4.B16, V13.B16
+	WORD $0x4e2acc0d // fmla v13.4s, v0.4s, v10.4s
+	FMOVQ 528(R14), F15
+	WORD $0x4eafcc4d // fmls v13.4s, v2.4s, v15.4s
+	WORD $0x4e2acc25 // fmla v5.4s, v1.4s, v10.4s
+	WORD $0x4eafcc65 // fmls v5.4s, v3.4s, v15.4s
+	FMOVQ 544(R14), F1
+	VMOV V5.B16, V3.B16
+	WORD $0x4e21cda3 // fmla v3.4s, v13.4s, v1.4s
+	FMOVQ F3, 64(R5)
+	WORD $0x4ea1cda5 // fmls v5.4s, v13.4s, v1.4s
+	FMOVQ F5, 80(R5)
+	FMOVQ 560(R14), F3
+	WORD $0x4ea3cc06 // fmls v6.4s, v0.4s, v3.4s
+	FMOVQ 576(R14), F0
+	WORD $0x4e20cc46 // fmla v6.4s, v2.4s, v0.4s
+	FMOVQ 592(R14), F2
+	WORD $0x4ea2cc86 // fmls v6.4s, v4.4s, v2.4s
+	FMOVQ F6, 96(R5)
+	MOVD 56(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F4
+	MOVD 64(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F5
+	MOVD 72(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F6
+	MOVD 80(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F13
+	MOVD 88(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F16
+	MOVD 96(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F17
+	MOVD 104(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F18
+	VMOV V16.B16, V19.B16
+	WORD $0x4e27cc93 // fmla v19.4s, v4.4s, v7.4s
+	WORD $0x4ea9ccd3 // fmls v19.4s, v6.4s, v9.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e27ccb4 // fmla v20.4s, v5.4s, v7.4s
+	WORD $0x4ea9cdb4 // fmls v20.4s, v13.4s, v9.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2bce75 // fmla v21.4s, v19.4s, v11.4s
+	FMOVQ F21, 112(R5)
+	WORD $0x4eabce74 // fmls v20.4s, v19.4s, v11.4s
+	FMOVQ F20, 128(R5)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e28cc93 // fmla v19.4s, v4.4s, v8.4s
+	WORD $0x4eacccd3 // fmls v19.4s, v6.4s, v12.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e28ccb4 // fmla v20.4s, v5.4s, v8.4s
+	WORD $0x4eaccdb4 // fmls v20.4s, v13.4s, v12.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2ece75 // fmla v21.4s, v19.4s, v14.4s
+	FMOVQ F21, 144(R5)
+	WORD $0x4eaece74 // fmls v20.4s, v19.4s, v14.4s
+	FMOVQ F20, 160(R5)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e2acc93 // fmla v19.4s, v4.4s, v10.4s
+	WORD $0x4eafccd3 // fmls v19.4s, v6.4s, v15.4s
+	WORD $0x4e2accb1 // fmla v17.4s, v5.4s, v10.4s
+	WORD $0x4eafcdb1 // fmls v17.4s, v13.4s, v15.4s
+	VMOV V17.B16, V5.B16
+	WORD $0x4e21ce65 // fmla v5.4s, v19.4s, v1.4s
+	FMOVQ F5, 176(R5)
+	WORD $0x4ea1ce71 // fmls v17.4s, v19.4s, v1.4s
+	FMOVQ F17, 192(R5)
+	WORD $0x4ea3cc92 // fmls v18.4s, v4.4s, v3.4s
+	WORD $0x4e20ccd2 // fmla v18.4s, v6.4s, v0.4s
+	WORD $0x4ea2ce12 // fmls v18.4s, v16.4s, v2.4s
+	FMOVQ F18, 208(R5)
+	MOVD 112(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F4
+	MOVD 120(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F5
+	MOVD 128(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F6
+	MOVD 136(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F13
+	MOVD 144(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F16
+	MOVD 152(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F17
+	MOVD 160(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F18
+	VMOV V16.B16, V19.B16
+	WORD $0x4e27cc93 // fmla v19.4s, v4.4s, v7.4s
+	WORD $0x4ea9ccd3 // fmls v19.4s, v6.4s, v9.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e27ccb4 // fmla v20.4s, v5.4s, v7.4s
+	WORD $0x4ea9cdb4 // fmls v20.4s, v13.4s, v9.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2bce75 // fmla v21.4s, v19.4s, v11.4s
+	FMOVQ F21, 224(R5)
+	WORD $0x4eabce74 // fmls v20.4s, v19.4s, v11.4s
+	FMOVQ F20, 240(R5)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e28cc93 // fmla v19.4s, v4.4s, v8.4s
+	WORD $0x4eacccd3 // fmls v19.4s, v6.4s, v12.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e28ccb4 // fmla v20.4s, v5.4s, v8.4s
+	WORD $0x4eaccdb4 // fmls v20.4s, v13.4s, v12.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2ece75 // fmla v21.4s, v19.4s, v14.4s
+	FMOVQ F21, 256(R5)
+	WORD $0x4eaece74 // fmls v20.4s, v19.4s, v14.4s
+	FMOVQ F20, 272(R5)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e2acc93 // fmla v19.4s, v4.4s, v10.4s
+	WORD $0x4eafccd3 // fmls v19.4s, v6.4s, v15.4s
+	WORD $0x4e2accb1 // fmla v17.4s, v5.4s, v10.4s
+	WORD $0x4eafcdb1 // fmls v17.4s, v13.4s, v15.4s
+	VMOV V17.B16, V5.B16
+	WORD $0x4e21ce65 // fmla v5.4s, v19.4s, v1.4s
+	FMOVQ F5, 288(R5)
+	WORD $0x4ea1ce71 // fmls v17.4s, v19.4s, v1.4s
+	FMOVQ F17, 304(R5)
+	WORD $0x4ea3cc92 // fmls v18.4s, v4.4s, v3.4s
+	WORD $0x4e20ccd2 // fmla v18.4s, v6.4s, v0.4s
+	WORD $0x4ea2ce12 // fmls v18.4s, v16.4s, v2.4s
+	FMOVQ F18, 320(R5)
+	MOVD 168(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F4
+	MOVD 176(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F5
+	MOVD 184(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F6
+	MOVD 192(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F13
+	MOVD 200(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F16
+	MOVD 208(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F17
+	MOVD 216(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F18
+	VMOV V16.B16, V19.B16
+	WORD $0x4e27cc93 // fmla v19.4s, v4.4s, v7.4s
+	WORD $0x4ea9ccd3 // fmls v19.4s, v6.4s, v9.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e27ccb4 // fmla v20.4s, v5.4s, v7.4s
+	WORD $0x4ea9cdb4 // fmls v20.4s, v13.4s, v9.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2bce75 // fmla v21.4s, v19.4s, v11.4s
+	FMOVQ F21, 336(R5)
+	WORD $0x4eabce74 // fmls v20.4s, v19.4s, v11.4s
+	FMOVQ F20, 352(R5)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e28cc93 // fmla v19.4s, v4.4s, v8.4s
+	WORD $0x4eacccd3 // fmls v19.4s, v6.4s, v12.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e28ccb4 // fmla v20.4s, v5.4s, v8.4s
+	WORD $0x4eaccdb4 // fmls v20.4s, v13.4s, v12.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2ece75 // fmla v21.4s, v19.4s, v14.4s
+	FMOVQ F21, 368(R5)
+	WORD $0x4eaece74 // fmls v20.4s, v19.4s, v14.4s
+	FMOVQ F20, 384(R5)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e2acc93 // fmla v19.4s, v4.4s, v10.4s
+	WORD $0x4eafccd3 // fmls v19.4s, v6.4s, v15.4s
+	WORD $0x4e2accb1 // fmla v17.4s, v5.4s, v10.4s
+	WORD $0x4eafcdb1 // fmls v17.4s, v13.4s, v15.4s
+	VMOV V17.B16, V5.B16
+	WORD $0x4e21ce65 // fmla v5.4s, v19.4s, v1.4s
+	FMOVQ F5, 400(R5)
+	WORD $0x4ea1ce71 // fmls v17.4s, v19.4s, v1.4s
+	FMOVQ F17, 416(R5)
+	WORD $0x4ea3cc92 // fmls v18.4s, v4.4s, v3.4s
+	WORD $0x4e20ccd2 // fmla v18.4s, v6.4s, v0.4s
+	WORD $0x4ea2ce12 // fmls v18.4s, v16.4s, v2.4s
+	FMOVQ F18, 432(R5)
+	MOVD 224(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F4
+	MOVD 232(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F5
+	MOVD 240(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F6
+	MOVD 248(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F13
+	MOVD 256(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F16
+	MOVD 264(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F17
+	MOVD 272(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F18
+	VMOV V16.B16, V19.B16
+	WORD $0x4e27cc93 // fmla v19.4s, v4.4s, v7.4s
+	WORD $0x4ea9ccd3 // fmls v19.4s, v6.4s, v9.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e27ccb4 // fmla v20.4s, v5.4s, v7.4s
+	WORD $0x4ea9cdb4 // fmls v20.4s, v13.4s, v9.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2bce75 // fmla v21.4s, v19.4s, v11.4s
+	FMOVQ F21, 448(R5)
+	WORD $0x4eabce74 // fmls v20.4s, v19.4s, v11.4s
+	FMOVQ F20, 464(R5)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e28cc93 // fmla v19.4s, v4.4s, v8.4s
+	WORD $0x4eacccd3 // fmls v19.4s, v6.4s, v12.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e28ccb4 // fmla v20.4s, v5.4s, v8.4s
+	WORD $0x4eaccdb4 // fmls v20.4s, v13.4s, v12.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2ece75 // fmla v21.4s, v19.4s, v14.4s
+	FMOVQ F21, 480(R5)
+	WORD $0x4eaece74 // fmls v20.4s, v19.4s, v14.4s
+	FMOVQ F20, 496(R5)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e2acc93 // fmla v19.4s, v4.4s, v10.4s
+	WORD $0x4eafccd3 // fmls v19.4s, v6.4s, v15.4s
+	WORD $0x4e2accb1 // fmla v17.4s, v5.4s, v10.4s
+	WORD $0x4eafcdb1 // fmls v17.4s, v13.4s, v15.4s
+	VMOV V17.B16, V5.B16
+	WORD $0x4e21ce65 // fmla v5.4s, v19.4s, v1.4s
+	FMOVQ F5, 512(R5)
+	WORD $0x4ea1ce71 // fmls v17.4s, v19.4s, v1.4s
+	FMOVQ F17, 528(R5)
+	WORD $0x4ea3cc92 // fmls v18.4s, v4.4s, v3.4s
+	WORD $0x4e20ccd2 // fmla v18.4s, v6.4s, v0.4s
+	WORD $0x4ea2ce12 // fmls v18.4s, v16.4s, v2.4s
+	FMOVQ F18, 544(R5)
+	MOVD 280(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F4
+	MOVD 288(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F5
+	MOVD 296(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F6
+	MOVD 304(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F13
+	MOVD 312(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F16
+	MOVD 320(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F17
+	MOVD 328(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F18
+	VMOV V16.B16, V19.B16
+	WORD $0x4e27cc93 // fmla v19.4s, v4.4s, v7.4s
+	WORD $0x4ea9ccd3 // fmls v19.4s, v6.4s, v9.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e27ccb4 // fmla v20.4s, v5.4s, v7.4s
+	WORD $0x4ea9cdb4 // fmls v20.4s, v13.4s, v9.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2bce75 // fmla v21.4s, v19.4s, v11.4s
+	FMOVQ F21, 560(R5)
+	WORD $0x4eabce74 // fmls v20.4s, v19.4s, v11.4s
+	FMOVQ F20, 576(R5)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e28cc93 // fmla v19.4s, v4.4s, v8.4s
+	WORD $0x4eacccd3 // fmls v19.4s, v6.4s, v12.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e28ccb4 // fmla v20.4s, v5.4s, v8.4s
+	WORD $0x4eaccdb4 // fmls v20.4s, v13.4s, v12.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2ece75 // fmla v21.4s, v19.4s, v14.4s
+	FMOVQ F21, 592(R5)
+	WORD $0x4eaece74 // fmls v20.4s, v19.4s, v14.4s
+	FMOVQ F20, 608(R5)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e2acc93 // fmla v19.4s, v4.4s, v10.4s
+	WORD $0x4eafccd3 // fmls v19.4s, v6.4s, v15.4s
+	WORD $0x4e2accb1 // fmla v17.4s, v5.4s, v10.4s
+	WORD $0x4eafcdb1 // fmls v17.4s, v13.4s, v15.4s
+	VMOV V17.B16, V5.B16
+	WORD $0x4e21ce65 // fmla v5.4s, v19.4s, v1.4s
+	FMOVQ F5, 624(R5)
+	WORD $0x4ea1ce71 // fmls v17.4s, v19.4s, v1.4s
+	FMOVQ F17, 640(R5)
+	WORD $0x4ea3cc92 // fmls v18.4s, v4.4s, v3.4s
+	WORD $0x4e20ccd2 // fmla v18.4s, v6.4s, v0.4s
+	WORD $0x4ea2ce12 // fmls v18.4s, v16.4s, v2.4s
+	FMOVQ F18, 656(R5)
+	MOVD 336(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F4
+	MOVD 344(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F5
+	MOVD 352(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F6
+	MOVD 360(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F13
+	MOVD 368(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F16
+	MOVD 376(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F17
+	MOVD 384(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F18
+	VMOV V16.B16, V19.B16
+	WORD $0x4e27cc93 // fmla v19.4s, v4.4s, v7.4s
+	WORD $0x4ea9ccd3 // fmls v19.4s, v6.4s, v9.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e27ccb4 // fmla v20.4s, v5.4s, v7.4s
+	WORD $0x4ea9cdb4 // fmls v20.4s, v13.4s, v9.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2bce75 // fmla v21.4s, v19.4s, v11.4s
+	FMOVQ F21, 672(R5)
+	WORD $0x4eabce74 // fmls v20.4s, v19.4s, v11.4s
+	FMOVQ F20, 688(R5)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e28cc93 // fmla v19.4s, v4.4s, v8.4s
+	WORD $0x4eacccd3 // fmls v19.4s, v6.4s, v12.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e28ccb4 // fmla v20.4s, v5.4s, v8.4s
+	WORD $0x4eaccdb4 // fmls v20.4s, v13.4s, v12.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2ece75 // fmla v21.4s, v19.4s, v14.4s
+	FMOVQ F21, 704(R5)
+	WORD $0x4eaece74 // fmls v20.4s, v19.4s, v14.4s
+	FMOVQ F20, 720(R5)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e2acc93 // fmla v19.4s, v4.4s, v10.4s
+	WORD $0x4eafccd3 // fmls v19.4s, v6.4s, v15.4s
+	WORD $0x4e2accb1 // fmla v17.4s, v5.4s, v10.4s
+	WORD $0x4eafcdb1 // fmls v17.4s, v13.4s, v15.4s
+	VMOV V17.B16, V5.B16
+	WORD $0x4e21ce65 // fmla v5.4s, v19.4s, v1.4s
+	FMOVQ F5, 736(R5)
+	WORD $0x4ea1ce71 // fmls v17.4s, v19.4s, v1.4s
+	FMOVQ F17, 752(R5)
+	WORD $0x4ea3cc92 // fmls v18.4s, v4.4s, v3.4s
+	WORD $0x4e20ccd2 // fmla v18.4s, v6.4s, v0.4s
+	WORD $0x4ea2ce12 // fmls v18.4s, v16.4s, v2.4s
+	FMOVQ F18, 768(R5)
+	FMOVQ 0(R5), F4
+	FMOVQ 112(R5), F5
+	FMOVQ 224(R5), F6
+	FMOVQ 336(R5), F13
+	FMOVQ 448(R5), F16
+	FMOVQ 560(R5), F17
+	FMOVQ 672(R5), F18
+	VMOV V16.B16, V19.B16
+	WORD $0x4e27cc93 // fmla v19.4s, v4.4s, v7.4s
+	WORD $0x4ea9ccd3 // fmls v19.4s, v6.4s, v9.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e27ccb4 // fmla v20.4s, v5.4s, v7.4s
+	WORD $0x4ea9cdb4 // fmls v20.4s, v13.4s, v9.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2bce75 // fmla v21.4s, v19.4s, v11.4s
+	FMOVQ F21, 0(R4)
+	WORD $0x4eabce74 // fmls v20.4s, v19.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F20, 0(R4)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e28cc93 // fmla v19.4s, v4.4s, v8.4s
+	WORD $0x4eacccd3 // fmls v19.4s, v6.4s, v12.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e28ccb4 // fmla v20.4s, v5.4s, v8.4s
+	WORD $0x4eaccdb4 // fmls v20.4s, v13.4s, v12.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2ece75 // fmla v21.4s, v19.4s, v14.4s
+	ADD R2, R4
+	FMOVQ F21, 0(R4)
+	WORD $0x4eaece74 // fmls v20.4s, v19.4s, v14.4s
+	ADD R2, R4
+	FMOVQ F20, 0(R4)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e2acc93 // fmla v19.4s, v4.4s, v10.4s
+	WORD $0x4eafccd3 // fmls v19.4s, v6.4s, v15.4s
+	WORD $0x4e2accb1 // fmla v17.4s, v5.4s, v10.4s
+	WORD $0x4eafcdb1 // fmls v17.4s, v13.4s, v15.4s
+	VMOV V17.B16, V5.B16
+	WORD $0x4e21ce65 // fmla v5.4s, v19.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F5, 0(R4)
+	WORD $0x4ea1ce71 // fmls v17.4s, v19.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F17, 0(R4)
+	WORD $0x4ea3cc92 // fmls v18.4s, v4.4s, v3.4s
+	WORD $0x4e20ccd2 // fmla v18.4s, v6.4s, v0.4s
+	WORD $0x4ea2ce12 // fmls v18.4s, v16.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F18, 0(R4)
+	FMOVQ 16(R5), F4
+	FMOVQ 128(R5), F5
+	FMOVQ 240(R5), F6
+	FMOVQ 352(R5), F13
+	FMOVQ 464(R5), F16
+	FMOVQ 576(R5), F17
+	FMOVQ 688(R5), F18
+	VMOV V16.B16, V19.B16
+	WORD $0x4e27cc93 // fmla v19.4s, v4.4s, v7.4s
+	WORD $0x4ea9ccd3 // fmls v19.4s, v6.4s, v9.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e27ccb4 // fmla v20.4s, v5.4s, v7.4s
+	WORD $0x4ea9cdb4 // fmls v20.4s, v13.4s, v9.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2bce75 // fmla v21.4s, v19.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F21, 0(R4)
+	WORD $0x4eabce74 // fmls v20.4s, v19.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F20, 0(R4)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e28cc93 // fmla v19.4s, v4.4s, v8.4s
+	WORD $0x4eacccd3 // fmls v19.4s, v6.4s, v12.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e28ccb4 // fmla v20.4s, v5.4s, v8.4s
+	WORD $0x4eaccdb4 // fmls v20.4s, v13.4s, v12.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2ece75 // fmla v21.4s, v19.4s, v14.4s
+	ADD R2, R4
+	FMOVQ F21, 0(R4)
+	WORD $0x4eaece74 // fmls v20.4s, v19.4s, v14.4s
+	ADD R2, R4
+	FMOVQ F20, 0(R4)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e2acc93 // fmla v19.4s, v4.4s, v10.4s
+	WORD $0x4eafccd3 // fmls v19.4s, v6.4s, v15.4s
+	WORD $0x4e2accb1 // fmla v17.4s, v5.4s, v10.4s
+	WORD $0x4eafcdb1 // fmls v17.4s, v13.4s, v15.4s
+	VMOV V17.B16, V5.B16
+	WORD $0x4e21ce65 // fmla v5.4s, v19.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F5, 0(R4)
+	WORD $0x4ea1ce71 // fmls v17.4s, v19.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F17, 0(R4)
+	WORD $0x4ea3cc92 // fmls v18.4s, v4.4s, v3.4s
+	WORD $0x4e20ccd2 // fmla v18.4s, v6.4s, v0.4s
+	WORD $0x4ea2ce12 // fmls v18.4s, v16.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F18, 0(R4)
+	FMOVQ 32(R5), F4
+	FMOVQ 144(R5), F5
+	FMOVQ 256(R5), F6
+	FMOVQ 368(R5), F13
+	FMOVQ 480(R5), F16
+	FMOVQ 592(R5), F17
+	FMOVQ 704(R5), F18
+	VMOV V16.B16, V19.B16
+	WORD $0x4e27cc93 // fmla v19.4s, v4.4s, v7.4s
+	WORD $0x4ea9ccd3 // fmls v19.4s, v6.4s, v9.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e27ccb4 // fmla v20.4s, v5.4s, v7.4s
+	WORD $0x4ea9cdb4 // fmls v20.4s, v13.4s, v9.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2bce75 // fmla v21.4s, v19.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F21, 0(R4)
+	WORD $0x4eabce74 // fmls v20.4s, v19.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F20, 0(R4)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e28cc93 // fmla v19.4s, v4.4s, v8.4s
+	WORD $0x4eacccd3 // fmls v19.4s, v6.4s, v12.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e28ccb4 // fmla v20.4s, v5.4s, v8.4s
+	WORD $0x4eaccdb4 // fmls v20.4s, v13.4s, v12.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2ece75 // fmla v21.4s, v19.4s, v14.4s
+	ADD R2, R4
+	FMOVQ F21, 0(R4)
+	WORD $0x4eaece74 // fmls v20.4s, v19.4s, v14.4s
+	ADD R2, R4
+	FMOVQ F20, 0(R4)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e2acc93 // fmla v19.4s, v4.4s, v10.4s
+	WORD $0x4eafccd3 // fmls v19.4s, v6.4s, v15.4s
+	WORD $0x4e2accb1 // fmla v17.4s, v5.4s, v10.4s
+	WORD $0x4eafcdb1 // fmls v17.4s, v13.4s, v15.4s
+	VMOV V17.B16, V5.B16
+	WORD $0x4e21ce65 // fmla v5.4s, v19.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F5, 0(R4)
+	WORD $0x4ea1ce71 // fmls v17.4s, v19.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F17, 0(R4)
+	WORD $0x4ea3cc92 // fmls v18.4s, v4.4s, v3.4s
+	WORD $0x4e20ccd2 // fmla v18.4s, v6.4s, v0.4s
+	WORD $0x4ea2ce12 // fmls v18.4s, v16.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F18, 0(R4)
+	FMOVQ 48(R5), F4
+	FMOVQ 160(R5), F5
+	FMOVQ 272(R5), F6
+	FMOVQ 384(R5), F13
+	FMOVQ 496(R5), F16
+	FMOVQ 608(R5), F17
+	FMOVQ 720(R5), F18
+	VMOV V16.B16, V19.B16
+	WORD $0x4e27cc93 // fmla v19.4s, v4.4s, v7.4s
+	WORD $0x4ea9ccd3 // fmls v19.4s, v6.4s, v9.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e27ccb4 // fmla v20.4s, v5.4s, v7.4s
+	WORD $0x4ea9cdb4 // fmls v20.4s, v13.4s, v9.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2bce75 // fmla v21.4s, v19.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F21, 0(R4)
+	WORD $0x4eabce74 // fmls v20.4s, v19.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F20, 0(R4)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e28cc93 // fmla v19.4s, v4.4s, v8.4s
+	WORD $0x4eacccd3 // fmls v19.4s, v6.4s, v12.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e28ccb4 // fmla v20.4s, v5.4s, v8.4s
+	WORD $0x4eaccdb4 // fmls v20.4s, v13.4s, v12.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2ece75 // fmla v21.4s, v19.4s, v14.4s
+	ADD R2, R4
+	FMOVQ F21, 0(R4)
+	WORD $0x4eaece74 // fmls v20.4s, v19.4s, v14.4s
+	ADD R2, R4
+	FMOVQ F20, 0(R4)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e2acc93 // fmla v19.4s, v4.4s, v10.4s
+	WORD $0x4eafccd3 // fmls v19.4s, v6.4s, v15.4s
+	WORD $0x4e2accb1 // fmla v17.4s, v5.4s, v10.4s
+	WORD $0x4eafcdb1 // fmls v17.4s, v13.4s, v15.4s
+	VMOV V17.B16, V5.B16
+	WORD $0x4e21ce65 // fmla v5.4s, v19.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F5, 0(R4)
+	WORD $0x4ea1ce71 // fmls v17.4s, v19.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F17, 0(R4)
+	WORD $0x4ea3cc92 // fmls v18.4s, v4.4s, v3.4s
+	WORD $0x4e20ccd2 // fmla v18.4s, v6.4s, v0.4s
+	WORD $0x4ea2ce12 // fmls v18.4s, v16.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F18, 0(R4)
+	FMOVQ 64(R5), F4
+	FMOVQ 176(R5), F5
+	FMOVQ 288(R5), F6
+	FMOVQ 400(R5), F13
+	FMOVQ 512(R5), F16
+	FMOVQ 624(R5), F17
+	FMOVQ 736(R5), F18
+	VMOV V16.B16, V19.B16
+	WORD $0x4e27cc93 // fmla v19.4s, v4.4s, v7.4s
+	WORD $0x4ea9ccd3 // fmls v19.4s, v6.4s, v9.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e27ccb4 // fmla v20.4s, v5.4s, v7.4s
+	WORD $0x4ea9cdb4 // fmls v20.4s, v13.4s, v9.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2bce75 // fmla v21.4s, v19.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F21, 0(R4)
+	WORD $0x4eabce74 // fmls v20.4s, v19.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F20, 0(R4)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e28cc93 // fmla v19.4s, v4.4s, v8.4s
+	WORD $0x4eacccd3 // fmls v19.4s, v6.4s, v12.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e28ccb4 // fmla v20.4s, v5.4s, v8.4s
+	WORD $0x4eaccdb4 // fmls v20.4s, v13.4s, v12.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2ece75 // fmla v21.4s, v19.4s, v14.4s
+	ADD R2, R4
+	FMOVQ F21, 0(R4)
+	WORD $0x4eaece74 // fmls v20.4s, v19.4s, v14.4s
+	ADD R2, R4
+	FMOVQ F20, 0(R4)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e2acc93 // fmla v19.4s, v4.4s, v10.4s
+	WORD $0x4eafccd3 // fmls v19.4s, v6.4s, v15.4s
+	WORD $0x4e2accb1 // fmla v17.4s, v5.4s, v10.4s
+	WORD $0x4eafcdb1 // fmls v17.4s, v13.4s, v15.4s
+	VMOV V17.B16, V5.B16
+	WORD $0x4e21ce65 // fmla v5.4s, v19.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F5, 0(R4)
+	WORD $0x4ea1ce71 // fmls v17.4s, v19.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F17, 0(R4)
+	WORD $0x4ea3cc92 // fmls v18.4s, v4.4s, v3.4s
+	WORD $0x4e20ccd2 // fmla v18.4s, v6.4s, v0.4s
+	WORD $0x4ea2ce12 // fmls v18.4s, v16.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F18, 0(R4)
+	FMOVQ 80(R5), F4
+	FMOVQ 192(R5), F5
+	FMOVQ 304(R5), F6
+	FMOVQ 416(R5), F13
+	FMOVQ 528(R5), F16
+	FMOVQ 640(R5), F17
+	FMOVQ 752(R5), F18
+	VMOV V16.B16, V19.B16
+	WORD $0x4e27cc93 // fmla v19.4s, v4.4s, v7.4s
+	WORD $0x4ea9ccd3 // fmls v19.4s, v6.4s, v9.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e27ccb4 // fmla v20.4s, v5.4s, v7.4s
+	WORD $0x4ea9cdb4 // fmls v20.4s, v13.4s, v9.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2bce75 // fmla v21.4s, v19.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F21, 0(R4)
+	WORD $0x4eabce74 // fmls v20.4s, v19.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F20, 0(R4)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e28cc93 // fmla v19.4s, v4.4s, v8.4s
+	WORD $0x4eacccd3 // fmls v19.4s, v6.4s, v12.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e28ccb4 // fmla v20.4s, v5.4s, v8.4s
+	WORD $0x4eaccdb4 // fmls v20.4s, v13.4s, v12.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2ece75 // fmla v21.4s, v19.4s, v14.4s
+	ADD R2, R4
+	FMOVQ F21, 0(R4)
+	WORD $0x4eaece74 // fmls v20.4s, v19.4s, v14.4s
+	ADD R2, R4
+	FMOVQ F20, 0(R4)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e2acc93 // fmla v19.4s, v4.4s, v10.4s
+	WORD $0x4eafccd3 // fmls v19.4s, v6.4s, v15.4s
+	WORD $0x4e2accb1 // fmla v17.4s, v5.4s, v10.4s
+	WORD $0x4eafcdb1 // fmls v17.4s, v13.4s, v15.4s
+	VMOV V17.B16, V5.B16
+	WORD $0x4e21ce65 // fmla v5.4s, v19.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F5, 0(R4)
+	WORD $0x4ea1ce71 // fmls v17.4s, v19.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F17, 0(R4)
+	WORD $0x4ea3cc92 // fmls v18.4s, v4.4s, v3.4s
+	WORD $0x4e20ccd2 // fmla v18.4s, v6.4s, v0.4s
+	WORD $0x4ea2ce12 // fmls v18.4s, v16.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F18, 0(R4)
+	FMOVQ 96(R5), F4
+	FMOVQ 208(R5), F5
+	FMOVQ 320(R5), F6
+	FMOVQ 432(R5), F13
+	FMOVQ 544(R5), F16
+	FMOVQ 656(R5), F17
+	FMOVQ 768(R5), F18
+	VMOV V16.B16, V19.B16
+	WORD $0x4e27cc93 // fmla v19.4s, v4.4s, v7.4s
+	WORD $0x4ea9ccd3 // fmls v19.4s, v6.4s, v9.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e27ccb4 // fmla v20.4s, v5.4s, v7.4s
+	WORD $0x4ea9cdb4 // fmls v20.4s, v13.4s, v9.4s
+	VMOV V20.B16, V7.B16
+	WORD $0x4e2bce67 // fmla v7.4s, v19.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F7, 0(R4)
+	WORD $0x4eabce74 // fmls v20.4s, v19.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F20, 0(R4)
+	VMOV V16.B16, V7.B16
+	WORD $0x4e28cc87 // fmla v7.4s, v4.4s, v8.4s
+	WORD $0x4eacccc7 // fmls v7.4s, v6.4s, v12.4s
+	VMOV V17.B16, V9.B16
+	WORD $0x4e28cca9 // fmla v9.4s, v5.4s, v8.4s
+	WORD $0x4eaccda9 // fmls v9.4s, v13.4s, v12.4s
+	VMOV V9.B16, V8.B16
+	WORD $0x4e2ecce8 // fmla v8.4s, v7.4s, v14.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	WORD $0x4eaecce9 // fmls v9.4s, v7.4s, v14.4s
+	ADD R2, R4
+	FMOVQ F9, 0(R4)
+	VMOV V16.B16, V7.B16
+	WORD $0x4e2acc87 // fmla v7.4s, v4.4s, v10.4s
+	WORD $0x4eafccc7 // fmls v7.4s, v6.4s, v15.4s
+	WORD $0x4e2accb1 // fmla v17.4s, v5.4s, v10.4s
+	WORD $0x4eafcdb1 // fmls v17.4s, v13.4s, v15.4s
+	VMOV V17.B16, V5.B16
+	WORD $0x4e21cce5 // fmla v5.4s, v7.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F5, 0(R4)
+	WORD $0x4ea1ccf1 // fmls v17.4s, v7.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F17, 0(R4)
+	WORD $0x4ea3cc92 // fmls v18.4s, v4.4s, v3.4s
+	WORD $0x4e20ccd2 // fmla v18.4s, v6.4s, v0.4s
+	WORD $0x4ea2ce12 // fmls v18.4s, v16.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F18, 0(R4)
+	ADD $16, R3
+	SUBS $4, R12
+	BGT vector
+	RET
+
+// func fromGrad5x3SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·fromGrad5x3SquareNEON(SB), $560-32
+	MOVD $constants<>(SB), R14
+	MOVD places+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD perPoint+16(FP), R2
+	MOVD channels+24(FP), R12
+	LSL $2, R2
+	MOVD ZR, R3
+	MOVD $half-560(SP), R5
+
+vector:
+	ADD R3, R1, R4
+	MOVD 0(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 8(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 16(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F2
+	MOVD 24(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F3
+	MOVD 32(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F4
+	FMOVQ 608(R14), F5
+	VMOV V0.B16, V6.B16
+	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
+	FMOVQ 624(R14), F7
+	WORD $0x4e27cc86 // fmla v6.4s, v4.4s, v7.4s
+	VMOV V1.B16, V8.B16
+	WORD $0x4e25cc68 // fmla v8.4s, v3.4s, v5.4s
+	FMOVQ 448(R14), F9
+	VMOV V6.B16, V10.B16
+	WORD $0x4e29cd0a // fmla v10.4s, v8.4s, v9.4s
+	FMOVQ F10, 0(R5)
+	WORD $0x4ea9cd06 // fmls v6.4s, v8.4s, v9.4s
+	FMOVQ F6, 16(R5)
+	FMOVQ 640(R14), F6
+	VMOV V0.B16, V8.B16
+	WORD $0x4e26cc48 // fmla v8.4s, v2.4s, v6.4s
+	FMOVQ 656(R14), F10
+	WORD $0x4e2acc88 // fmla v8.4s, v4.4s, v10.4s
+	VMOV V1.B16, V11.B16
+	WORD $0x4e26cc6b // fmla v11.4s, v3.4s, v6.4s
+	FMOVQ 496(R14), F12
+	VMOV V8.B16, V13.B16
+	WORD $0x4e2ccd6d // fmla v13.4s, v11.4s, v12.4s
+	FMOVQ F13, 32(R5)
+	WORD $0x4eaccd68 // fmls v8.4s, v11.4s, v12.4s
+	FMOVQ F8, 48(R5)
+	FMOVQ 672(R14), F8
+	WORD $0x4e28cc40 // fmla v0.4s, v2.4s, v8.4s
+	FMOVQ 688(R14), F2
+	WORD $0x4e22cc80 // fmla v0.4s, v4.4s, v2.4s
+	WORD $0x4e28cc61 // fmla v1.4s, v3.4s, v8.4s
+	FMOVQ 544(R14), F3
+	VMOV V0.B16, V11.B16
+	WORD $0x4e23cc2b // fmla v11.4s, v1.4s, v3.4s
+	FMOVQ F11, 64(R5)
+	WORD $0x4ea3cc20 // fmls v0.4s, v1.4s, v3.4s
+	FMOVQ F0, 80(R5)
+	FMOVQ F4, 96(R5)
+	MOVD 40(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 48(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 56(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F4
+	MOVD 64(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F11
+	MOVD 72(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F13
+	VMOV V0.B16, V14.B16
+	WORD $0x4e25cc8e // fmla v14.4s, v4.4s, v5.4s
+	WORD $0x4e27cdae // fmla v14.4s, v13.4s, v7.4s
+	VMOV V1.B16, V15.B16
+	WORD $0x4e25cd6f // fmla v15.4s, v11.4s, v5.4s
+	VMOV V14.B16, V16.B16
+	WORD $0x4e29cdf0 // fmla v16.4s, v15.4s, v9.4s
+	FMOVQ F16, 112(R5)
+	WORD $0x4ea9cdee // fmls v14.4s, v15.4s, v9.4s
+	FMOVQ F14, 128(R5)
+	VMOV V0.B16, V14.B16
+	WORD $0x4e26cc8e // fmla v14.4s, v4.4s, v6.4s
+	WORD $0x4e2acdae // fmla v14.4s, v13.4s, v10.4s
+	VMOV V1.B16, V15.B16
+	WORD $0x4e26cd6f // fmla v15.4s, v11.4s, v6.4s
+	VMOV V14.B16, V16.B16
+	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
+	FMOVQ F16, 144(R5)
+	WORD $0x4eaccdee // fmls v14.4s, v15.4s, v12.4s
+	FMOVQ F14, 160(R5)
+	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
+	WORD $0x4e22cda0 // fmla v0.4s, v13.4s, v2.4s
+	WORD $0x4e28cd61 // fmla v1.4s, v11.4s, v8.4s
+	VMOV V0.B16, V4.B16
+	WORD $0x4e23cc24 // fmla v4.4s, v1.4s, v3.4s
+	FMOVQ F4, 176(R5)
+	WORD $0x4ea3cc20 // fmls v0.4s, v1.4s, v3.4s
+	FMOVQ F0, 192(R5)
+	FMOVQ F13, 208(R5)
+	MOVD 80(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 88(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 96(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F4
+	MOVD 104(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F11
+	MOVD 112(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F13
+	VMOV V0.B16, V14.B16
+	WORD $0x4e25cc8e // fmla v14.4s, v4.4s, v5.4s
+	WORD $0x4e27cdae // fmla v14.4s, v13.4s, v7.4s
+	VMOV V1.B16, V15.B16
+	WORD $0x4e25cd6f // fmla v15.4s, v11.4s, v5.4s
+	VMOV V14.B16, V16.B16
+	WORD $0x4e29cdf0 // fmla v16.4s, v15.4s, v9.4s
+	FMOVQ F16, 224(R5)
+	WORD $0x4ea9cdee // fmls v14.4s, v15.4s, v9.4s
+	FMOVQ F14, 240(R5)
+	VMOV V0.B16, V14.B16
+	WORD $0x4e26cc8e // fmla v14.4s, v4.4s, v6.4s
+	WORD $0x4e2acdae // fmla v14.4s, v13.4s, v10.4s
+	VMOV V1.B16, V15.B16
+	WORD $0x4e26cd6f // fmla v15.4s, v11.4s, v6.4s
+	VMOV V14.B16, V16.B16
+	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
+	FMOVQ F16, 256(R5)
+	WORD $0x4eaccdee // fmls v14.4s, v15.4s, v12.4s
+	FMOVQ F14, 272(R5)
+	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
+	WORD $0x4e22cda0 // fmla v0.4s, v13.4s, v2.4s
+	WORD $0x4e28cd61 // fmla v1.4s, v11.4s, v8.4s
+	VMOV V0.B16, V4.B16
+	WORD $0x4e23cc24 // fmla v4.4s, v1.4s, v3.4s
+	FMOVQ F4, 288(R5)
+	WORD $0x4ea3cc20 // fmls v0.4s, v1.4s, v3.4s
+	FMOVQ F0, 304(R5)
+	FMOVQ F13, 320(R5)
+	MOVD 120(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 128(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 136(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F4
+	MOVD 144(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F11
+	MOVD 152(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F13
+	VMOV V0.B16, V14.B16
+	WORD $0x4e25cc8e // fmla v14.4s, v4.4s, v5.4s
+	WORD $0x4e27cdae // fmla v14.4s, v13.4s, v7.4s
+	VMOV V1.B16, V15.B16
+	WORD $0x4e25cd6f // fmla v15.4s, v11.4s, v5.4s
+	VMOV V14.B16, V16.B16
+	WORD $0x4e29cdf0 // fmla v16.4s, v15.4s, v9.4s
+	FMOVQ F16, 336(R5)
+	WORD $0x4ea9cdee // fmls v14.4s, v15.4s, v9.4s
+	FMOVQ F14, 352(R5)
+	VMOV V0.B16, V14.B16
+	WORD $0x4e26cc8e // fmla v14.4s, v4.4s, v6.4s
+	WORD $0x4e2acdae // fmla v14.4s, v13.4s, v10.4s
+	VMOV V1.B16, V15.B16
+	WORD $0x4e26cd6f // fmla v15.4s, v11.4s, v6.4s
+	VMOV V14.B16, V16.B16
+	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
+	FMOVQ F16, 368(R5)
+	WORD $0x4eaccdee // fmls v14.4s, v15.4s, v12.4s
+	FMOVQ F14, 384(R5)
+	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
+	WORD $0x4e22cda0 // fmla v0.4s, v13.4s, v2.4s
+	WORD $0x4e28cd61 // fmla v1.4s, v11.4s, v8.4s
+	VMOV V0.B16, V4.B16
+	WORD $0x4e23cc24 // fmla v4.4s, v1.4s, v3.4s
+	FMOVQ F4, 400(R5)
+	WORD $0x4ea3cc20 // fmls v0.4s, v1.4s, v3.4s
+	FMOVQ F0, 416(R5)
+	FMOVQ F13, 432(R5)
+	MOVD 160(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 168(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 176(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F4
+	MOVD 184(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F11
+	MOVD 192(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F13
+	VMOV V0.B16, V14.B16
+	WORD $0x4e25cc8e // fmla v14.4s, v4.4s, v5.4s
+	WORD $0x4e27cdae // fmla v14.4s, v13.4s, v7.4s
+	VMOV V1.B16, V15.B16
+	WORD $0x4e25cd6f // fmla v15.4s, v11.4s, v5.4s
+	VMOV V14.B16, V16.B16
+	WORD $0x4e29cdf0 // fmla v16.4s, v15.4s, v9.4s
+	FMOVQ F16, 448(R5)
+	WORD $0x4ea9cdee // fmls v14.4s, v15.4s, v9.4s
+	FMOVQ F14, 464(R5)
+	VMOV V0.B16, V14.B16
+	WORD $0x4e26cc8e // fmla v14.4s, v4.4s, v6.4s
+	WORD $0x4e2acdae // fmla v14.4s, v13.4s, v10.4s
+	VMOV V1.B16, V15.B16
+	WORD $0x4e26cd6f // fmla v15.4s, v11.4s, v6.4s
+	VMOV V14.B16, V16.B16
+	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
+	FMOVQ F16, 480(R5)
+	WORD $0x4eaccdee // fmls v14.4s, v15.4s, v12.4s
+	FMOVQ F14, 496(R5)
+	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
+	WORD $0x4e22cda0 // fmla v0.4s, v13.4s, v2.4s
+	WORD $0x4e28cd61 // fmla v1.4s, v11.4s, v8.4s
+	VMOV V0.B16, V4.B16
+	WORD $0x4e23cc24 // fmla v4.4s, v1.4s, v3.4s
+	FMOVQ F4, 512(R5)
+	WORD $0x4ea3cc20 // fmls v0.4s, v1.4s, v3.4s
+	FMOVQ F0, 528(R5)
+	FMOVQ F13, 544(R5)
+	FMOVQ 0(R5), F0
+	FMOVQ 112(R5), F1
+	FMOVQ 224(R5), F4
+	FMOVQ 336(R5), F11
+	FMOVQ 448(R5), F13
+	VMOV V0.B16, V14.B16
+	WORD $0x4e25cc8e // fmla v14.4s, v4.4s, v5.4s
+	WORD $0x4e27cdae // fmla v14.4s, v13.4s, v7.4s
+	VMOV V1.B16, V15.B16
+	WORD $0x4e25cd6f // fmla v15.4s, v11.4s, v5.4s
+	VMOV V14.B16, V16.B16
+	WORD $0x4e29cdf0 // fmla v16.4s, v15.4s, v9.4s
+	FMOVQ F16, 0(R4)
+	WORD $0x4ea9cdee // fmls v14.4s, v15.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F14, 0(R4)
+	VMOV V0.B16, V14.B16
+	WORD $0x4e26cc8e // fmla v14.4s, v4.4s, v6.4s
+	WORD $0x4e2acdae // fmla v14.4s, v13.4s, v10.4s
+	VMOV V1.B16, V15.B16
+	WORD $0x4e26cd6f // fmla v15.4s, v11.4s, v6.4s
+	VMOV V14.B16, V16.B16
+	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F16, 0(R4)
+	WORD $0x4eaccdee // fmls v14.4s, v15.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F14, 0(R4)
+	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
+	WORD $0x4e22cda0 // fmla v0.4s, v13.4s, v2.4s
+	WORD $0x4e28cd61 // fmla v1.4s, v11.4s, v8.4s
+	VMOV V0.B16, V4.B16
+	WORD $0x4e23cc24 // fmla v4.4s, v1.4s, v3.4s
+	ADD R2, R4
+	FMOVQ F4, 0(R4)
+	WORD $0x4ea3cc20 // fmls v0.4s, v1.4s, v3.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F13, 0(R4)
+	FMOVQ 16(R5), F0
+	FMOVQ 128(R5), F1
+	FMOVQ 240(R5), F4
+	FMOVQ 352(R5), F11
+	FMOVQ 464(R5), F13
+	VMOV V0.B16, V14.B16
+	WORD $0x4e25cc8e // fmla v14.4s, v4.4s, v5.4s
+	WORD $0x4e27cdae // fmla v14.4s, v13.4s, v7.4s
+	VMOV V1.B16, V15.B16
+	WORD $0x4e25cd6f // fmla v15.4s, v11.4s, v5.4s
+	VMOV V14.B16, V16.B16
+	WORD $0x4e29cdf0 // fmla v16.4s, v15.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F16, 0(R4)
+	WORD $0x4ea9cdee // fmls v14.4s, v15.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F14, 0(R4)
+	VMOV V0.B16, V14.B16
+	WORD $0x4e26cc8e // fmla v14.4s, v4.4s, v6.4s
+	WORD $0x4e2acdae // fmla v14.4s, v13.4s, v10.4s
+	VMOV V1.B16, V15.B16
+	WORD $0x4e26cd6f // fmla v15.4s, v11.4s, v6.4s
+	VMOV V14.B16, V16.B16
+	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F16, 0(R4)
+	WORD $0x4eaccdee // fmls v14.4s, v15.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F14, 0(R4)
+	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
+	WORD $0x4e22cda0 // fmla v0.4s, v13.4s, v2.4s
+	WORD $0x4e28cd61 // fmla v1.4s, v11.4s, v8.4s
+	VMOV V0.B16, V4.B16
+	WORD $0x4e23cc24 // fmla v4.4s, v1.4s, v3.4s
+	ADD R2, R4
+	FMOVQ F4, 0(R4)
+	WORD $0x4ea3cc20 // fmls v0.4s, v1.4s, v3.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F13, 0(R4)
+	FMOVQ 32(R5), F0
+	FMOVQ 144(R5), F1
+	FMOVQ 256(R5), F4
+	FMOVQ 368(R5), F11
+	FMOVQ 480(R5), F13
+	VMOV V0.B16, V14.B16
+	WORD $0x4e25cc8e // fmla v14.4s, v4.4s, v5.4s
+	WORD $0x4e27cdae // fmla v14.4s, v13.4s, v7.4s
+	VMOV V1.B16, V15.B16
+	WORD $0x4e25cd6f // fmla v15.4s, v11.4s, v5.4s
+	VMOV V14.B16, V16.B16
+	WORD $0x4e29cdf0 // fmla v16.4s, v15.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F16, 0(R4)
+	WORD $0x4ea9cdee // fmls v14.4s, v15.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F14, 0(R4)
+	VMOV V0.B16, V14.B16
+	WORD $0x4e26cc8e // fmla v14.4s, v4.4s, v6.4s
+	WORD $0x4e2acdae // fmla v14.4s, v13.4s, v10.4s
+	VMOV V1.B16, V15.B16
+	WORD $0x4e26cd6f // fmla v15.4s, v11.4s, v6.4s
+	VMOV V14.B16, V16.B16
+	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F16, 0(R4)
+	WORD $0x4eaccdee // fmls v14.4s, v15.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F14, 0(R4)
+	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
+	WORD $0x4e22cda0 // fmla v0.4s, v13.4s, v2.4s
+	WORD $0x4e28cd61 // fmla v1.4s, v11.4s, v8.4s
+	VMOV V0.B16, V4.B16
+	WORD $0x4e23cc24 // fmla v4.4s, v1.4s, v3.4s
+	ADD R2, R4
+	FMOVQ F4, 0(R4)
+	WORD $0x4ea3cc20 // fmls v0.4s, v1.4s, v3.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F13, 0(R4)
+	FMOVQ 48(R5), F0
+	FMOVQ 160(R5), F1
+	FMOVQ 272(R5), F4
+	FMOVQ 384(R5), F11
+	FMOVQ 496(R5), F13
+	VMOV V0.B16, V14.B16
+	WORD $0x4e25cc8e // fmla v14.4s, v4.4s, v5.4s
+	WORD $0x4e27cdae // fmla v14.4s, v13.4s, v7.4s
+	VMOV V1.B16, V15.B16
+	WORD $0x4e25cd6f // fmla v15.4s, v11.4s, v5.4s
+	VMOV V14.B16, V16.B16
+	WORD $0x4e29cdf0 // fmla v16.4s, v15.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F16, 0(R4)
+	WORD $0x4ea9cdee // fmls v14.4s, v15.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F14, 0(R4)
+	VMOV V0.B16, V14.B16
+	WORD $0x4e26cc8e // fmla v14.4s, v4.4s, v6.4s
+	WORD $0x4e2acdae // fmla v14.4s, v13.4s, v10.4s
+	VMOV V1.B16, V15.B16
+	WORD $0x4e26cd6f // fmla v15.4s, v11.4s, v6.4s
+	VMOV V14.B16, V16.B16
+	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F16, 0(R4)
+	WORD $0x4eaccdee // fmls v14.4s, v15.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F14, 0(R4)
+	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
+	WORD $0x4e22cda0 // fmla v0.4s, v13.4s, v2.4s
+	WORD $0x4e28cd61 // fmla v1.4s, v11.4s, v8.4s
+	VMOV V0.B16, V4.B16
+	WORD $0x4e23cc24 // fmla v4.4s, v1.4s, v3.4s
+	ADD R2, R4
+	FMOVQ F4, 0(R4)
+	WORD $0x4ea3cc20 // fmls v0.4s, v1.4s, v3.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F13, 0(R4)
+	FMOVQ 64(R5), F0
+	FMOVQ 176(R5), F1
+	FMOVQ 288(R5), F4
+	FMOVQ 400(R5), F11
+	FMOVQ 512(R5), F13
+	VMOV V0.B16, V14.B16
+	WORD $0x4e25cc8e // fmla v14.4s, v4.4s, v5.4s
+	WORD $0x4e27cdae // fmla v14.4s, v13.4s, v7.4s
+	VMOV V1.B16, V15.B16
+	WORD $0x4e25cd6f // fmla v15.4s, v11.4s, v5.4s
+	VMOV V14.B16, V16.B16
+	WORD $0x4e29cdf0 // fmla v16.4s, v15.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F16, 0(R4)
+	WORD $0x4ea9cdee // fmls v14.4s, v15.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F14, 0(R4)
+	VMOV V0.B16, V14.B16
+	WORD $0x4e26cc8e // fmla v14.4s, v4.4s, v6.4s
+	WORD $0x4e2acdae // fmla v14.4s, v13.4s, v10.4s
+	VMOV V1.B16, V15.B16
+	WORD $0x4e26cd6f // fmla v15.4s, v11.4s, v6.4s
+	VMOV V14.B16, V16.B16
+	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F16, 0(R4)
+	WORD $0x4eaccdee // fmls v14.4s, v15.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F14, 0(R4)
+	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
+	WORD $0x4e22cda0 // fmla v0.4s, v13.4s, v2.4s
+	WORD $0x4e28cd61 // fmla v1.4s, v11.4s, v8.4s
+	VMOV V0.B16, V4.B16
+	WORD $0x4e23cc24 // fmla v4.4s, v1.4s, v3.4s
+	ADD R2, R4
+	FMOVQ F4, 0(R4)
+	WORD $0x4ea3cc20 // fmls v0.4s, v1.4s, v3.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F13, 0(R4)
+	FMOVQ 80(R5), F0
+	FMOVQ 192(R5), F1
+	FMOVQ 304(R5), F4
+	FMOVQ 416(R5), F11
+	FMOVQ 528(R5), F13
+	VMOV V0.B16, V14.B16
+	WORD $0x4e25cc8e // fmla v14.4s, v4.4s, v5.4s
+	WORD $0x4e27cdae // fmla v14.4s, v13.4s, v7.4s
+	VMOV V1.B16, V15.B16
+	WORD $0x4e25cd6f // fmla v15.4s, v11.4s, v5.4s
+	VMOV V14.B16, V16.B16
+	WORD $0x4e29cdf0 // fmla v16.4s, v15.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F16, 0(R4)
+	WORD $0x4ea9cdee // fmls v14.4s, v15.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F14, 0(R4)
+	VMOV V0.B16, V14.B16
+	WORD $0x4e26cc8e // fmla v14.4s, v4.4s, v6.4s
+	WORD $0x4e2acdae // fmla v14.4s, v13.4s, v10.4s
+	VMOV V1.B16, V15.B16
+	WORD $0x4e26cd6f // fmla v15.4s, v11.4s, v6.4s
+	VMOV V14.B16, V16.B16
+	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F16, 0(R4)
+	WORD $0x4eaccdee // fmls v14.4s, v15.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F14, 0(R4)
+	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
+	WORD $0x4e22cda0 // fmla v0.4s, v13.4s, v2.4s
+	WORD $0x4e28cd61 // fmla v1.4s, v11.4s, v8.4s
+	VMOV V0.B16, V4.B16
+	WORD $0x4e23cc24 // fmla v4.4s, v1.4s, v3.4s
+	ADD R2, R4
+	FMOVQ F4, 0(R4)
+	WORD $0x4ea3cc20 // fmls v0.4s, v1.4s, v3.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F13, 0(R4)
+	FMOVQ 96(R5), F0
+	FMOVQ 208(R5), F1
+	FMOVQ 320(R5), F4
+	FMOVQ 432(R5), F11
+	FMOVQ 544(R5), F13
+	VMOV V0.B16, V14.B16
+	WORD $0x4e25cc8e // fmla v14.4s, v4.4s, v5.4s
+	WORD $0x4e27cdae // fmla v14.4s, v13.4s, v7.4s
+	VMOV V1.B16, V7.B16
+	WORD $0x4e25cd67 // fmla v7.4s, v11.4s, v5.4s
+	VMOV V14.B16, V5.B16
+	WORD $0x4e29cce5 // fmla v5.4s, v7.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F5, 0(R4)
+	WORD $0x4ea9ccee // fmls v14.4s, v7.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F14, 0(R4)
+	VMOV V0.B16, V5.B16
+	WORD $0x4e26cc85 // fmla v5.4s, v4.4s, v6.4s
+	WORD $0x4e2acda5 // fmla v5.4s, v13.4s, v10.4s
+	VMOV V1.B16, V7.B16
+	WORD $0x4e26cd67 // fmla v7.4s, v11.4s, v6.4s
+	VMOV V5.B16, V6.B16
+	WORD $0x4e2ccce6 // fmla v6.4s, v7.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F6, 0(R4)
+	WORD $0x4eaccce5 // fmls v5.4s, v7.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F5, 0(R4)
+	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
+	WORD $0x4e22cda0 // fmla v0.4s, v13.4s, v2.4s
+	WORD $0x4e28cd61 // fmla v1.4s, v11.4s, v8.4s
+	VMOV V0.B16, V2.B16
+	WORD $0x4e23cc22 // fmla v2.4s, v1.4s, v3.4s
+	ADD R2, R4
+	FMOVQ F2, 0(R4)
+	WORD $0x4ea3cc20 // fmls v0.4s, v1.4s, v3.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F13, 0(R4)
+	ADD $16, R3
+	SUBS $4, R12
+	BGT vector
+	RET
+
+// func fromKernel5x3SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·fromKernel5x3SquareNEON(SB), $336-32
+	MOVD $constants<>(SB), R14
+	MOVD places+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD perPoint+16(FP), R2
+	MOVD channels+24(FP), R12
+	LSL $2, R2
+	MOVD ZR, R3
+	MOVD $half-336(SP), R5
+
+vector:
+	ADD R3, R1, R4
+	MOVD 0(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 8(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 16(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F2
+	FMOVQ 608(R14), F3
+	VMOV V0.B16, V4.B16
+	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
+	FMOVQ 448(R14), F5
+	VMOV V4.B16, V6.B16
+	WORD $0x4e25cc26 // fmla v6.4s, v1.4s, v5.4s
+	FMOVQ 704(R14), F7
+	WORD $0x6e27dcc6 // fmul v6.4s, v6.4s, v7.4s
+	FMOVQ F6, 0(R5)
+	WORD $0x4ea5cc24 // fmls v4.4s, v1.4s, v5.4s
+	FMOVQ 720(R14), F6
+	WORD $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
+	FMOVQ F4, 16(R5)
+	FMOVQ 640(R14), F4
+	VMOV V0.B16, V8.B16
+	WORD $0x4e24cc48 // fmla v8.4s, v2.4s, v4.4s
+	FMOVQ 496(R14), F9
+	VMOV V8.B16, V10.B16
+	WORD $0x4e29cc2a // fmla v10.4s, v1.4s, v9.4s
+	FMOVQ 736(R14), F11
+	WORD $0x6e2bdd4a // fmul v10.4s, v10.4s, v11.4s
+	FMOVQ F10, 32(R5)
+	WORD $0x4ea9cc28 // fmls v8.4s, v1.4s, v9.4s
+	FMOVQ 752(R14), F10
+	WORD $0x6e2add08 // fmul v8.4s, v8.4s, v10.4s
+	FMOVQ F8, 48(R5)
+	FMOVQ 672(R14), F8
+	WORD $0x4e28cc40 // fmla v0.4s, v2.4s, v8.4s
+	FMOVQ 544(R14), F12
+	VMOV V0.B16, V13.B16
+	WORD $0x4e2ccc2d // fmla v13.4s, v1.4s, v12.4s
+	FMOVQ 768(R14), F14
+	WORD $0x6e2eddad // fmul v13.4s, v13.4s, v14.4s
+	FMOVQ F13, 64(R5)
+	WORD $0x4eaccc20 // fmls v0.4s, v1.4s, v12.4s
+	FMOVQ 784(R14), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 80(R5)
+	FMOVQ F2, 96(R5)
+	MOVD 24(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 32(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F2
+	MOVD 40(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F13
+	VMOV V0.B16, V15.B16
+	WORD $0x4e23cdaf // fmla v15.4s, v13.4s, v3.4s
+	VMOV V15.B16, V16.B16
+	WORD $0x4e25cc50 // fmla v16.4s, v2.4s, v5.4s
+	WORD $0x6e27de10 // fmul v16.4s, v16.4s, v7.4s
+	FMOVQ F16, 112(R5)
+	WORD $0x4ea5cc4f // fmls v15.4s, v2.4s, v5.4s
+	WORD $0x6e26ddef // fmul v15.4s, v15.4s, v6.4s
+	FMOVQ F15, 128(R5)
+	VMOV V0.B16, V15.B16
+	WORD $0x4e24cdaf // fmla v15.4s, v13.4s, v4.4s
+	VMOV V15.B16, V16.B16
+	WORD $0x4e29cc50 // fmla v16.4s, v2.4s, v9.4s
+	WORD $0x6e2bde10 // fmul v16.4s, v16.4s, v11.4s
+	FMOVQ F16, 144(R5)
+	WORD $0x4ea9cc4f // fmls v15.4s, v2.4s, v9.4s
+	WORD $0x6e2addef // fmul v15.4s, v15.4s, v10.4s
+	FMOVQ F15, 160(R5)
+	WORD $0x4e28cda0 // fmla v0.4s, v13.4s, v8.4s
+	VMOV V0.B16, V15.B16
+	WORD $0x4e2ccc4f // fmla v15.4s, v2.4s, v12.4s
+	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
+	FMOVQ F15, 176(R5)
+	WORD $0x4eaccc40 // fmls v0.4s, v2.4s, v12.4s
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 192(R5)
+	FMOVQ F13, 208(R5)
+	MOVD 48(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 56(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F2
+	MOVD 64(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F13
+	VMOV V0.B16, V15.B16
+	WORD $0x4e23cdaf // fmla v15.4s, v13.4s, v3.4s
+	VMOV V15.B16, V16.B16
+	WORD $0x4e25cc50 // fmla v16.4s, v2.4s, v5.4s
+	WORD $0x6e27de10 // fmul v16.4s, v16.4s, v7.4s
+	FMOVQ F16, 224(R5)
+	WORD $0x4ea5cc4f // fmls v15.4s, v2.4s, v5.4s
+	WORD $0x6e26ddef // fmul v15.4s, v15.4s, v6.4s
+	FMOVQ F15, 240(R5)
+	VMOV V0.B16, V15.B16
+	WORD $0x4e24cdaf // fmla v15.4s, v13.4s, v4.4s
+	VMOV V15.B16, V16.B16
+	WORD $0x4e29cc50 // fmla v16.4s, v2.4s, v9.4s
+	WORD $0x6e2bde10 // fmul v16.4s, v16.4s, v11.4s
+	FMOVQ F16, 256(R5)
+	WORD $0x4ea9cc4f // fmls v15.4s, v2.4s, v9.4s
+	WORD $0x6e2addef // fmul v15.4s, v15.4s, v10.4s
+	FMOVQ F15, 272(R5)
+	WORD $0x4e28cda0 // fmla v0.4s, v13.4s, v8.4s
+	VMOV V0.B16, V15.B16
+	WORD $0x4e2ccc4f // fmla v15.4s, v2.4s, v12.4s
+	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
+	FMOVQ F15, 288(R5)
+	WORD $0x4eaccc40 // fmls v0.4s, v2.4s, v12.4s
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 304(R5)
+	FMOVQ F13, 320(R5)
+	FMOVQ 0(R5), F0
+	FMOVQ 112(R5), F2
+	FMOVQ 224(R5), F13
+	VMOV V0.B16, V15.B16
+	WORD $0x4e23cdaf // fmla v15.4s, v13.4s, v3.4s
+	VMOV V15.B16, V16.B16
+	WORD $0x4e25cc50 // fmla v16.4s, v2.4s, v5.4s
+	WORD $0x6e27de10 // fmul v16.4s, v16.4s, v7.4s
+	FMOVQ F16, 0(R4)
+	WORD $0x4ea5cc4f // fmls v15.4s, v2.4s, v5.4s
+	WORD $0x6e26ddef // fmul v15.4s, v15.4s, v6.4s
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	VMOV V0.B16, V15.B16
+	WORD $0x4e24cdaf // fmla v15.4s, v13.4s, v4.4s
+	VMOV V15.B16, V16.B16
+	WORD $0x4e29cc50 // fmla v16.4s, v2.4s, v9.4s
+	WORD $0x6e2bde10 // fmul v16.4s, v16.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F16, 0(R4)
+	WORD $0x4ea9cc4f // fmls v15.4s, v2.4s, v9.4s
+	WORD $0x6e2addef // fmul v15.4s, v15.4s, v10.4s
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	WORD $0x4e28cda0 // fmla v0.4s, v13.4s, v8.4s
+	VMOV V0.B16, V15.B16
+	WORD $0x4e2ccc4f // fmla v15.4s, v2.4s, v12.4s
+	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	WORD $0x4eaccc40 // fmls v0.4s, v2.4s, v12.4s
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F13, 0(R4)
+	FMOVQ 16(R5), F0
+	FMOVQ 128(R5), F2
+	FMOVQ 240(R5), F13
+	VMOV V0.B16, V15.B16
+	WORD $0x4e23cdaf // fmla v15.4s, v13.4s, v3.4s
+	VMOV V15.B16, V16.B16
+	WORD $0x4e25cc50 // fmla v16.4s, v2.4s, v5.4s
+	WORD $0x6e27de10 // fmul v16.4s, v16.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F16, 0(R4)
+	WORD $0x4ea5cc4f // fmls v15.4s, v2.4s, v5.4s
+	WORD $0x6e26ddef // fmul v15.4s, v15.4s, v6.4s
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	VMOV V0.B16, V15.B16
+	WORD $0x4e24cdaf // fmla v15.4s, v13.4s, v4.4s
+	VMOV V15.B16, V16.B16
+	WORD $0x4e29cc50 // fmla v16.4s, v2.4s, v9.4s
+	WORD $0x6e2bde10 // fmul v16.4s, v16.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F16, 0(R4)
+	WORD $0x4ea9cc4f // fmls v15.4s, v2.4s, v9.4s
+	WORD $0x6e2addef // fmul v15.4s, v15.4s, v10.4s
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	WORD $0x4e28cda0 // fmla v0.4s, v13.4s, v8.4s
+	VMOV V0.B16, V15.B16
+	WORD $0x4e2ccc4f // fmla v15.4s, v2.4s, v12.4s
+	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	WORD $0x4eaccc40 // fmls v0.4s, v2.4s, v12.4s
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F13, 0(R4)
+	FMOVQ 32(R5), F0
+	FMOVQ 144(R5), F2
+	FMOVQ 256(R5), F13
+	VMOV V0.B16, V15.B16
+	WORD $0x4e23cdaf // fmla v15.4s, v13.4s, v3.4s
+	VMOV V15.B16, V16.B16
+	WORD $0x4e25cc50 // fmla v16.4s, v2.4s, v5.4s
+	WORD $0x6e27de10 // fmul v16.4s, v16.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F16, 0(R4)
+	WORD $0x4ea5cc4f // fmls v15.4s, v2.4s, v5.4s
+	WORD $0x6e26ddef // fmul v15.4s, v15.4s, v6.4s
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	VMOV V0.B16, V15.B16
+	WORD $0x4e24cdaf // fmla v15.4s, v13.4s, v4.4s
+	VMOV V15.B16, V16.B16
+	WORD $0x4e29cc50 // fmla v16.4s, v2.4s, v9.4s
+	WORD $0x6e2bde10 // fmul v16.4s, v16.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F16, 0(R4)
+	WORD $0x4ea9cc4f // fmls v15.4s, v2.4s, v9.4s
+	WORD $0x6e2addef // fmul v15.4s, v15.4s, v10.4s
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	WORD $0x4e28cda0 // fmla v0.4s, v13.4s, v8.4s
+	VMOV V0.B16, V15.B16
+	WORD $0x4e2ccc4f // fmla v15.4s, v2.4s, v12.4s
+	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	WORD $0x4eaccc40 // fmls v0.4s, v2.4s, v12.4s
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F13, 0(R4)
+	FMOVQ 48(R5), F0
+	FMOVQ 160(R5), F2
+	FMOVQ 272(R5), F13
+	VMOV V0.B16, V15.B16
+	WORD $0x4e23cdaf // fmla v15.4s, v13.4s, v3.4s
+	VMOV V15.B16, V16.B16
+	WORD $0x4e25cc50 // fmla v16.4s, v2.4s, v5.4s
+	WORD $0x6e27de10 // fmul v16.4s, v16.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F16, 0(R4)
+	WORD $0x4ea5cc4f // fmls v15.4s, v2.4s, v5.4s
+	WORD $0x6e26ddef // fmul v15.4s, v15.4s, v6.4s
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	VMOV V0.B16, V15.B16
+	WORD $0x4e24cdaf // fmla v15.4s, v13.4s, v4.4s
+	VMOV V15.B16, V16.B16
+	WORD $0x4e29cc50 // fmla v16.4s, v2.4s, v9.4s
+	WORD $0x6e2bde10 // fmul v16.4s, v16.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F16, 0(R4)
+	WORD $0x4ea9cc4f // fmls v15.4s, v2.4s, v9.4s
+	WORD $0x6e2addef // fmul v15.4s, v15.4s, v10.4s
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	WORD $0x4e28cda0 // fmla v0.4s, v13.4s, v8.4s
+	VMOV V0.B16, V15.B16
+	WORD $0x4e2ccc4f // fmla v15.4s, v2.4s, v12.4s
+	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	WORD $0x4eaccc40 // fmls v0.4s, v2.4s, v12.4s
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F13, 0(R4)
+	FMOVQ 64(R5), F0
+	FMOVQ 176(R5), F2
+	FMOVQ 288(R5), F13
+	VMOV V0.B16, V15.B16
+	WORD $0x4e23cdaf // fmla v15.4s, v13.4s, v3.4s
+	VMOV V15.B16, V16.B16
+	WORD $0x4e25cc50 // fmla v16.4s, v2.4s, v5.4s
+	WORD $0x6e27de10 // fmul v16.4s, v16.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F16, 0(R4)
+	WORD $0x4ea5cc4f // fmls v15.4s, v2.4s, v5.4s
+	WORD $0x6e26ddef // fmul v15.4s, v15.4s, v6.4s
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	VMOV V0.B16, V15.B16
+	WORD $0x4e24cdaf // fmla v15.4s, v13.4s, v4.4s
+	VMOV V15.B16, V16.B16
+	WORD $0x4e29cc50 // fmla v16.4s, v2.4s, v9.4s
+	WORD $0x6e2bde10 // fmul v16.4s, v16.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F16, 0(R4)
+	WORD $0x4ea9cc4f // fmls v15.4s, v2.4s, v9.4s
+	WORD $0x6e2addef // fmul v15.4s, v15.4s, v10.4s
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	WORD $0x4e28cda0 // fmla v0.4s, v13.4s, v8.4s
+	VMOV V0.B16, V15.B16
+	WORD $0x4e2ccc4f // fmla v15.4s, v2.4s, v12.4s
+	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	WORD $0x4eaccc40 // fmls v0.4s, v2.4s, v12.4s
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F13, 0(R4)
+	FMOVQ 80(R5), F0
+	FMOVQ 192(R5), F2
+	FMOVQ 304(R5), F13
+	VMOV V0.B16, V15.B16
+	WORD $0x4e23cdaf // fmla v15.4s, v13.4s, v3.4s
+	VMOV V15.B16, V16.B16
+	WORD $0x4e25cc50 // fmla v16.4s, v2.4s, v5.4s
+	WORD $0x6e27de10 // fmul v16.4s, v16.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F16, 0(R4)
+	WORD $0x4ea5cc4f // fmls v15.4s, v2.4s, v5.4s
+	WORD $0x6e26ddef // fmul v15.4s, v15.4s, v6.4s
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	VMOV V0.B16, V15.B16
+	WORD $0x4e24cdaf // fmla v15.4s, v13.4s, v4.4s
+	VMOV V15.B16, V16.B16
+	WORD $0x4e29cc50 // fmla v16.4s, v2.4s, v9.4s
+	WORD $0x6e2bde10 // fmul v16.4s, v16.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F16, 0(R4)
+	WORD $0x4ea9cc4f // fmls v15.4s, v2.4s, v9.4s
+	WORD $0x6e2addef // fmul v15.4s, v15.4s, v10.4s
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	WORD $0x4e28cda0 // fmla v0.4s, v13.4s, v8.4s
+	VMOV V0.B16, V15.B16
+	WORD $0x4e2ccc4f // fmla v15.4s, v2.4s, v12.4s
+	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	WORD $0x4eaccc40 // fmls v0.4s, v2.4s, v12.4s
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F13, 0(R4)
+	FMOVQ 96(R5), F0
+	FMOVQ 208(R5), F2
+	FMOVQ 320(R5), F13
+	VMOV V0.B16, V15.B16
+	WORD $0x4e23cdaf // fmla v15.4s, v13.4s, v3.4s
+	VMOV V15.B16, V3.B16
+	WORD $0x4e25cc43 // fmla v3.4s, v2.4s, v5.4s
+	WORD $0x6e27dc63 // fmul v3.4s, v3.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F3, 0(R4)
+	WORD $0x4ea5cc4f // fmls v15.4s, v2.4s, v5.4s
+	WORD $0x6e26dde3 // fmul v3.4s, v15.4s, v6.4s
+	ADD R2, R4
+	FMOVQ F3, 0(R4)
+	VMOV V0.B16, V3.B16
+	WORD $0x4e24cda3 // fmla v3.4s, v13.4s, v4.4s
+	VMOV V3.B16, V4.B16
+	WORD $0x4e29cc44 // fmla v4.4s, v2.4s, v9.4s
+	WORD $0x6e2bdc84 // fmul v4.4s, v4.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F4, 0(R4)
+	WORD $0x4ea9cc43 // fmls v3.4s, v2.4s, v9.4s
+	WORD $0x6e2adc63 // fmul v3.4s, v3.4s, v10.4s
+	ADD R2, R4
+	FMOVQ F3, 0(R4)
+	WORD $0x4e28cda0 // fmla v0.4s, v13.4s, v8.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e2ccc43 // fmla v3.4s, v2.4s, v12.4s
+	WORD $0x6e2edc63 // fmul v3.4s, v3.4s, v14.4s
+	ADD R2, R4
+	FMOVQ F3, 0(R4)
+	WORD $0x4eaccc40 // fmls v0.4s, v2.4s, v12.4s
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F13, 0(R4)
+	ADD $16, R3
+	SUBS $4, R12
+	BGT vector
+	RET
+
+// func toOutput5x3SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·toOutput5x3SquareNEON(SB), $560-32
+	MOVD $constants<>(SB), R14
+	MOVD places+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD perPoint+16(FP), R2
+	MOVD channels+24(FP), R12
+	LSL $2, R2
+	MOVD ZR, R3
+	MOVD $half-560(SP), R5
+
+vector:
+	ADD R3, R1, R4
+	FMOVQ 0(R4), F0
+	ADD R2, R4
+	FMOVQ 0(R4), F1
+	ADD R2, R4
+	FMOVQ 0(R4), F2
+	ADD R2, R4
+	FMOVQ 0(R4), F3
+	ADD R2, R4
+	FMOVQ 0(R4), F4
+	ADD R2, R4
+	FMOVQ 0(R4), F5
+	ADD R2, R4
+	FMOVQ 0(R4), F6
+	WORD $0x4e21d407 // fadd v7.4s, v0.4s, v1.4s
+	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	WORD $0x4e23d441 // fadd v1.4s, v2.4s, v3.4s
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4e25d483 // fadd v3.4s, v4.4s, v5.4s
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	WORD $0x4e21d4e5 // fadd v5.4s, v7.4s, v1.4s
+	WORD $0x4e23d4a5 // fadd v5.4s, v5.4s, v3.4s
+	FMOVQ F5, 0(R5)
+	FMOVQ 448(R14), F5
+	WORD $0x6e25dc08 // fmul v8.4s, v0.4s, v5.4s
+	FMOVQ 496(R14), F9
+	WORD $0x4e29cc48 // fmla v8.4s, v2.4s, v9.4s
+	FMOVQ 544(R14), F10
+	WORD $0x4e2acc88 // fmla v8.4s, v4.4s, v10.4s
+	FMOVQ F8, 112(R5)
+	FMOVQ 608(R14), F8
+	WORD $0x6e28dceb // fmul v11.4s, v7.4s, v8.4s
+	FMOVQ 640(R14), F12
+	WORD $0x4e2ccc2b // fmla v11.4s, v1.4s, v12.4s
+	FMOVQ 672(R14), F13
+	WORD $0x4e2dcc6b // fmla v11.4s, v3.4s, v13.4s
+	FMOVQ F11, 224(R5)
+	FMOVQ 800(R14), F11
+	WORD $0x6e2bdc00 // fmul v0.4s, v0.4s, v11.4s
+	FMOVQ 816(R14), F14
+	WORD $0x4e2ecc40 // fmla v0.4s, v2.4s, v14.4s
+	FMOVQ 832(R14), F2
+	WORD $0x4e22cc80 // fmla v0.4s, v4.4s, v2.4s
+	FMOVQ F0, 336(R5)
+	FMOVQ 624(R14), F0
+	WORD $0x4e20cce6 // fmla v6.4s, v7.4s, v0.4s
+	FMOVQ 656(R14), F4
+	WORD $0x4e24cc26 // fmla v6.4s, v1.4s, v4.4s
+	FMOVQ 688(R14), F1
+	WORD $0x4e21cc66 // fmla v6.4s, v3.4s, v1.4s
+	FMOVQ F6, 448(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F3
+	ADD R2, R4
+	FMOVQ 0(R4), F6
+	ADD R2, R4
+	FMOVQ 0(R4), F7
+	ADD R2, R4
+	FMOVQ 0(R4), F15
+	ADD R2, R4
+	FMOVQ 0(R4), F16
+	ADD R2, R4
+	FMOVQ 0(R4), F17
+	ADD R2, R4
+	FMOVQ 0(R4), F18
+	WORD $0x4e26d473 // fadd v19.4s, v3.4s, v6.4s
+	WORD $0x4ea6d463 // fsub v3.4s, v3.4s, v6.4s
+	WORD $0x4e2fd4e6 // fadd v6.4s, v7.4s, v15.4s
+	WORD $0x4eafd4e7 // fsub v7.4s, v7.4s, v15.4s
+	WORD $0x4e31d60f // fadd v15.4s, v16.4s, v17.4s
+	WORD $0x4eb1d610 // fsub v16.4s, v16.4s, v17.4s
+	WORD $0x4e26d671 // fadd v17.4s, v19.4s, v6.4s
+	WORD $0x4e2fd631 // fadd v17.4s, v17.4s, v15.4s
+	FMOVQ F17, 16(R5)
+	WORD $0x6e25dc71 // fmul v17.4s, v3.4s, v5.4s
+	WORD $0x4e29ccf1 // fmla v17.4s, v7.4s, v9.4s
+	WORD $0x4e2ace11 // fmla v17.4s, v16.4s, v10.4s
+	FMOVQ F17, 128(R5)
+	WORD $0x6e28de71 // fmul v17.4s, v19.4s, v8.4s
+	WORD $0x4e2cccd1 // fmla v17.4s, v6.4s, v12.4s
+	WORD $0x4e2dcdf1 // fmla v17.4s, v15.4s, v13.4s
+	FMOVQ F17, 240(R5)
+	WORD $0x6e2bdc63 // fmul v3.4s, v3.4s, v11.4s
+	WORD $0x4e2ecce3 // fmla v3.4s, v7.4s, v14.4s
+	WORD $0x4e22ce03 // fmla v3.4s, v16.4s, v2.4s
+	FMOVQ F3, 352(R5)
+	WORD $0x4e20ce72 // fmla v18.4s, v19.4s, v0.4s
+	WORD $0x4e24ccd2 // fmla v18.4s, v6.4s, v4.4s
+	WORD $0x4e21cdf2 // fmla v18.4s, v15.4s, v1.4s
+	FMOVQ F18, 464(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F3
+	ADD R2, R4
+	FMOVQ 0(R4), F6
+	ADD R2, R4
+	FMOVQ 0(R4), F7
+	ADD R2, R4
+	FMOVQ 0(R4), F15
+	ADD R2, R4
+	FMOVQ 0(R4), F16
+	ADD R2, R4
+	FMOVQ 0(R4), F17
+	ADD R2, R4
+	FMOVQ 0(R4), F18
+	WORD $0x4e26d473 // fadd v19.4s, v3.4s, v6.4s
+	WORD $0x4ea6d463 // fsub v3.4s, v3.4s, v6.4s
+	WORD $0x4e2fd4e6 // fadd v6.4s, v7.4s, v15.4s
+	WORD $0x4eafd4e7 // fsub v7.4s, v7.4s, v15.4s
+	WORD $0x4e31d60f // fadd v15.4s, v16.4s, v17.4s
+	WORD $0x4eb1d610 // fsub v16.4s, v16.4s, v17.4s
+	WORD $0x4e26d671 // fadd v17.4s, v19.4s, v6.4s
+	WORD $0x4e2fd631 // fadd v17.4s, v17.4s, v15.4s
+	FMOVQ F17, 32(R5)
+	WORD $0x6e25dc71 // fmul v17.4s, v3.4s, v5.4s
+	WORD $0x4e29ccf1 // fmla v17.4s, v7.4s, v9.4s
+	WORD $0x4e2ace11 // fmla v17.4s, v16.4s, v10.4s
+	FMOVQ F17, 144(R5)
+	WORD $0x6e28de71 // fmul v17.4s, v19.4s, v8.4s
+	WORD $0x4e2cccd1 // fmla v17.4s, v6.4s, v12.4s
+	WORD $0x4e2dcdf1 // fmla v17.4s, v15.4s, v13.4s
+	FMOVQ F17, 256(R5)
+	WORD $0x6e2bdc63 // fmul v3.4s, v3.4s, v11.4s
+	WORD $0x4e2ecce3 // fmla v3.4s, v7.4s, v14.4s
+	WORD $0x4e22ce03 // fmla v3.4s, v16.4s, v2.4s
+	FMOVQ F3, 368(R5)
+	WORD $0x4e20ce72 // fmla v18.4s, v19.4s, v0.4s
+	WORD $0x4e24ccd2 // fmla v18.4s, v6.4s, v4.4s
+	WORD $0x4e21cdf2 // fmla v18.4s, v15.4s, v1.4s
+	FMOVQ F18, 480(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F3
+	ADD R2, R4
+	FMOVQ 0(R4), F6
+	ADD R2, R4
+	FMOVQ 0(R4), F7
+	ADD R2, R4
+	FMOVQ 0(R4), F15
+	ADD R2, R4
+	FMOVQ 0(R4), F16
+	ADD R2, R4
+	FMOVQ 0(R4), F17
+	ADD R2, R4
+	FMOVQ 0(R4), F18
+	WORD $0x4e26d473 // fadd v19.4s, v3.4s, v6.4s
+	WORD $0x4ea6d463 // fsub v3.4s, v3.4s, v6.4s
+	WORD $0x4e2fd4e6 // fadd v6.4s, v7.4s, v15.4s
+	WORD $0x4eafd4e7 // fsub v7.4s, v7.4s, v15.4s
+	WORD $0x4e31d60f // fadd v15.4s, v16.4s, v17.4s
+	WORD $0x4eb1d610 // fsub v16.4s, v16.4s, v17.4s
+	WORD $0x4e26d671 // fadd v17.4s, v19.4s, v6.4s
+	WORD $0x4e2fd631 // fadd v17.4s, v17.4s, v15.4s
+	FMOVQ F17, 48(R5)
+	WORD $0x6e25dc71 // fmul v17.4s, v3.4s, v5.4s
+	WORD $0x4e29ccf1 // fmla v17.4s, v7.4s, v9.4s
+	WORD $0x4e2ace11 // fmla v17.4s, v16.4s, v10.4s
+	FMOVQ F17, 160(R5)
+	WORD $0x6e28de71 // fmul v17.4s, v19.4s, v8.4s
+	WORD $0x4e2cccd1 // fmla v17.4s, v6.4s, v12.4s
+	WORD $0x4e2dcdf1 // fmla v17.4s, v15.4s, v13.4s
+	FMOVQ F17, 272(R5)
+	WORD $0x6e2bdc63 // fmul v3.4s, v3.4s, v11.4s
+	WORD $0x4e2ecce3 // fmla v3.4s, v7.4s, v14.4s
+	WORD $0x4e22ce03 // fmla v3.4s, v16.4s, v2.4s
+	FMOVQ F3, 384(R5)
+	WORD $0x4e20ce72 // fmla v18.4s, v19.4s, v0.4s
+	WORD $0x4e24ccd2 // fmla v18.4s, v6.4s, v4.4s
+	WORD $0x4e21cdf2 // fmla v18.4s, v15.4s, v1.4s
+	FMOVQ F18, 496(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F3
+	ADD R2, R4
+	FMOVQ 0(R4), F6
+	ADD R2, R4
+	FMOVQ 0(R4), F7
+	ADD R2, R4
+	FMOVQ 0(R4), F15
+	ADD R2, R4
+	FMOVQ 0(R4), F16
+	ADD R2, R4
+	FMOVQ 0(R4), F17
+	ADD R2, R4
+	FMOVQ 0(R4), F18
+	WORD $0x4e26d473 // fadd v19.4s, v3.4s, v6.4s
+	WORD $0x4ea6d463 // fsub v3.4s, v3.4s, v6.4s
+	WORD $0x4e2fd4e6 // fadd v6.4s, v7.4s, v15.4s
+	WORD $0x4eafd4e7 // fsub v7.4s, v7.4s, v15.4s
+	WORD $0x4e31d60f // fadd v15.4s, v16.4s, v17.4s
+	WORD $0x4eb1d610 // fsub v16.4s, v16.4s, v17.4s
+	WORD $0x4e26d671 // fadd v17.4s, v19.4s, v6.4s
+	WORD $0x4e2fd631 // fadd v17.4s, v17.4s, v15.4s
+	FMOVQ F17, 64(R5)
+	WORD $0x6e25dc71 // fmul v17.4s, v3.4s, v5.4s
+	WORD $0x4e29ccf1 // fmla v17.4s, v7.4s, v9.4s
+	WORD $0x4e2ace11 // fmla v17.4s, v16.4s, v10.4s
+	FMOVQ F17, 176(R5)
+	WORD $0x6e28de71 // fmul v17.4s, v19.4s, v8.4s
+	WORD $0x4e2cccd1 // fmla v17.4s, v6.4s, v12.4s
+	WORD $0x4e2dcdf1 // fmla v17.4s, v15.4s, v13.4s
+	FMOVQ F17, 288(R5)
+	WORD $0x6e2bdc63 // fmul v3.4s, v3.4s, v11.4s
+	WORD $0x4e2ecce3 // fmla v3.4s, v7.4s, v14.4s
+	WORD $0x4e22ce03 // fmla v3.4s, v16.4s, v2.4s
+	FMOVQ F3, 400(R5)
+	WORD $0x4e20ce72 // fmla v18.4s, v19.4s, v0.4s
+	WORD $0x4e24ccd2 // fmla v18.4s, v6.4s, v4.4s
+	WORD $0x4e21cdf2 // fmla v18.4s, v15.4s, v1.4s
+	FMOVQ F18, 512(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F3
+	ADD R2, R4
+	FMOVQ 0(R4), F6
+	ADD R2, R4
+	FMOVQ 0(R4), F7
+	ADD R2, R4
+	FMOVQ 0(R4), F15
+	ADD R2, R4
+	FMOVQ 0(R4), F16
+	ADD R2, R4
+	FMOVQ 0(R4), F17
+	ADD R2, R4
+	FMOVQ 0(R4), F18
+	WORD $0x4e26d473 // fadd v19.4s, v3.4s, v6.4s
+	WORD $0x4ea6d463 // fsub v3.4s, v3.4s, v6.4s
+	WORD $0x4e2fd4e6 // fadd v6.4s, v7.4s, v15.4s
+	WORD $0x4eafd4e7 // fsub v7.4s, v7.4s, v15.4s
+	WORD $0x4e31d60f // fadd v15.4s, v16.4s, v17.4s
+	WORD $0x4eb1d610 // fsub v16.4s, v16.4s, v17.4s
+	WORD $0x4e26d671 // fadd v17.4s, v19.4s, v6.4s
+	WORD $0x4e2fd631 // fadd v17.4s, v17.4s, v15.4s
+	FMOVQ F17, 80(R5)
+	WORD $0x6e25dc71 // fmul v17.4s, v3.4s, v5.4s
+	WORD $0x4e29ccf1 // fmla v17.4s, v7.4s, v9.4s
+	WORD $0x4e2ace11 // fmla v17.4s, v16.4s, v10.4s
+	FMOVQ F17, 192(R5)
+	WORD $0x6e28de71 // fmul v17.4s, v19.4s, v8.4s
+	WORD $0x4e2cccd1 // fmla v17.4s, v6.4s, v12.4s
+	WORD $0x4e2dcdf1 // fmla v17.4s, v15.4s, v13.4s
+	FMOVQ F17, 304(R5)
+	WORD $0x6e2bdc63 // fmul v3.4s, v3.4s, v11.4s
+	WORD $0x4e2ecce3 // fmla v3.4s, v7.4s, v14.4s
+	WORD $0x4e22ce03 // fmla v3.4s, v16.4s, v2.4s
+	FMOVQ F3, 416(R5)
+	WORD $0x4e20ce72 // fmla v18.4s, v19.4s, v0.4s
+	WORD $0x4e24ccd2 // fmla v18.4s, v6.4s, v4.4s
+	WORD $0x4e21cdf2 // fmla v18.4s, v15.4s, v1.4s
+	FMOVQ F18, 528(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F3
+	ADD R2, R4
+	FMOVQ 0(R4), F6
+	ADD R2, R4
+	FMOVQ 0(R4), F7
+	ADD R2, R4
+	FMOVQ 0(R4), F15
+	ADD R2, R4
+	FMOVQ 0(R4), F16
+	ADD R2, R4
+	FMOVQ 0(R4), F17
+	ADD R2, R4
+	FMOVQ 0(R4), F18
+	WORD $0x4e26d473 // fadd v19.4s, v3.4s, v6.4s
+	WORD $0x4ea6d463 // fsub v3.4s, v3.4s, v6.4s
+	WORD $0x4e2fd4e6 // fadd v6.4s, v7.4s, v15.4s
+	WORD $0x4eafd4e7 // fsub v7.4s, v7.4s, v15.4s
+	WORD $0x4e31d60f // fadd v15.4s, v16.4s, v17.4s
+	WORD $0x4eb1d610 // fsub v16.4s, v16.4s, v17.4s
+	WORD $0x4e26d671 // fadd v17.4s, v19.4s, v6.4s
+	WORD $0x4e2fd631 // fadd v17.4s, v17.4s, v15.4s
+	FMOVQ F17, 96(R5)
+	WORD $0x6e25dc71 // fmul v17.4s, v3.4s, v5.4s
+	WORD $0x4e29ccf1 // fmla v17.4s, v7.4s, v9.4s
+	WORD $0x4e2ace11 // fmla v17.4s, v16.4s, v10.4s
+	FMOVQ F17, 208(R5)
+	WORD $0x6e28de71 // fmul v17.4s, v19.4s, v8.4s
+	WORD $0x4e2cccd1 // fmla v17.4s, v6.4s, v12.4s
+	WORD $0x4e2dcdf1 // fmla v17.4s, v15.4s, v13.4s
+	FMOVQ F17, 320(R5)
+	WORD $0x6e2bdc63 // fmul v3.4s, v3.4s, v11.4s
+	WORD $0x4e2ecce3 // fmla v3.4s, v7.4s, v14.4s
+	WORD $0x4e22ce03 // fmla v3.4s, v16.4s, v2.4s
+	FMOVQ F3, 432(R5)
+	WORD $0x4e20ce72 // fmla v18.4s, v19.4s, v0.4s
+	WORD $0x4e24ccd2 // fmla v18.4s, v6.4s, v4.4s
+	WORD $0x4e21cdf2 // fmla v18.4s, v15.4s, v1.4s
+	FMOVQ F18, 544(R5)
+	FMOVQ 0(R5), F3
+	FMOVQ 16(R5), F6
+	FMOVQ 32(R5), F7
+	FMOVQ 48(R5), F15
+	FMOVQ 64(R5), F16
+	FMOVQ 80(R5), F17
+	FMOVQ 96(R5), F18
+	WORD $0x4e26d473 // fadd v19.4s, v3.4s, v6.4s
+	WORD $0x4ea6d463 // fsub v3.4s, v3.4s, v6.4s
+	WORD $0x4e2fd4e6 // fadd v6.4s, v7.4s, v15.4s
+	WORD $0x4eafd4e7 // fsub v7.4s, v7.4s, v15.4s
+	WORD $0x4e31d60f // fadd v15.4s, v16.4s, v17.4s
+	WORD $0x4eb1d610 // fsub v16.4s, v16.4s, v17.4s
+	WORD $0x4e26d671 // fadd v17.4s, v19.4s, v6.4s
+	WORD $0x4e2fd631 // fadd v17.4s, v17.4s, v15.4s
+	MOVD 0(R0), R13
+	ADD R3, R13
+	FMOVQ F17, 0(R13)
+	WORD $0x6e25dc71 // fmul v17.4s, v3.4s, v5.4s
+	WORD $0x4e29ccf1 // fmla v17.4s, v7.4s, v9.4s
+	WORD $0x4e2ace11 // fmla v17.4s, v16.4s, v10.4s
+	MOVD 8(R0), R13
+	ADD R3, R13
+	FMOVQ F17, 0(R13)
+	WORD $0x6e28de71 // fmul v17.4s, v19.4s, v8.4s
+	WORD $0x4e2cccd1 // fmla v17.4s, v6.4s, v12.4s
+	WORD $0x4e2dcdf1 // fmla v17.4s, v15.4s, v13.4s
+	MOVD 16(R0), R13
+	ADD R3, R13
+	FMOVQ F17, 0(R13)
+	WORD $0x6e2bdc63 // fmul v3.4s, v3.4s, v11.4s
+	WORD $0x4e2ecce3 // fmla v3.4s, v7.4s, v14.4s
+	WORD $0x4e22ce03 // fmla v3.4s, v16.4s, v2.4s
+	MOVD 24(R0), R13
+	ADD R3, R13
+	FMOVQ F3, 0(R13)
+	WORD $0x4e20ce72 // fmla v18.4s, v19.4s, v0.4s
+	WORD $0x4e24ccd2 // fmla v18.4s, v6.4s, v4.4s
+	WORD $0x4e21cdf2 // fmla v18.4s, v15.4s, v1.4s
+	MOVD 32(R0), R13
+	ADD R3, R13
+	FMOVQ F18, 0(R13)
+	FMOVQ 112(R5), F3
+	FMOVQ 128(R5), F6
+	FMOVQ 144(R5), F7
+	FMOVQ 160(R5), F15
+	FMOVQ 176(R5), F16
+	FMOVQ 192(R5), F17
+	FMOVQ 208(R5), F18
+	WORD $0x4e26d473 // fadd v19.4s, v3.4s, v6.4s
+	WORD $0x4ea6d463 // fsub v3.4s, v3.4s, v6.4s
+	WORD $0x4e2fd4e6 // fadd v6.4s, v7.4s, v15.4s
+	WORD $0x4eafd4e7 // fsub v7.4s, v7.4s, v15.4s
+	WORD $0x4e31d60f // fadd v15.4s, v16.4s, v17.4s
+	WORD $0x4eb1d610 // fsub v16.4s, v16.4s, v17.4s
+	WORD $0x4e26d671 // fadd v17.4s, v19.4s, v6.4s
+	WORD $0x4e2fd631 // fadd v17.4s, v17.4s, v15.4s
+	MOVD 40(R0), R13
+	ADD R3, R13
+	FMOVQ F17, 0(R13)
+	WORD $0x6e25dc71 // fmul v17.4s, v3.4s, v5.4s
+	WORD $0x4e29ccf1 // fmla v17.4s, v7.4s, v9.4s
+	WORD $0x4e2ace11 // fmla v17.4s, v16.4s, v10.4s
+	MOVD 48(R0), R13
+	ADD R3, R13
+	FMOVQ F17, 0(R13)
+	WORD $0x6e28de71 // fmul v17.4s, v19.4s, v8.4s
+	WORD $0x4e2cccd1 // fmla v17.4s, v6.4s, v12.4s
+	WORD $0x4e2dcdf1 // fmla v17.4s, v15.4s, v13.4s
+	MOVD 56(R0), R13
+	ADD R3, R13
+	FMOVQ F17, 0(R13)
+	WORD $0x6e2bdc63 // fmul v3.4s, v3.4s, v11.4s
+	WORD $0x4e2ecce3 // fmla v3.4s, v7.4s, v14.4s
+	WORD $0x4e22ce03 // fmla v3.4s, v16.4s, v2.4s
+	MOVD 64(R0), R13
+	ADD R3, R13
+	FMOVQ F3, 0(R13)
+	WORD $0x4e20ce72 // fmla v18.4s, v19.4s, v0.4s
+	WORD $0x4e24ccd2 // fmla v18.4s, v6.4s, v4.4s
+	WORD $0x4e21cdf2 // fmla v18.4s, v15.4s, v1.4s
+	MOVD 72(R0), R13
+	ADD R3, R13
+	FMOVQ F18, 0(R13)
+	FMOVQ 224(R5), F3
+	FMOVQ 240(R5), F6
+	FMOVQ 256(R5), F7
+	FMOVQ 272(R5), F15
+	FMOVQ 288(R5), F16
+	FMOVQ 304(R5), F17
+	FMOVQ 320(R5), F18
+	WORD $0x4e26d473 // fadd v19.4s, v3.4s, v6.4s
+	WORD $0x4ea6d463 // fsub v3.4s, v3.4s, v6.4s
+	WORD $0x4e2fd4e6 // fadd v6.4s, v7.4s, v15.4s
+	WORD $0x4eafd4e7 // fsub v7.4s, v7.4s, v15.4s
+	WORD $0x4e31d60f // fadd v15.4s, v16.4s, v17.4s
+	WORD $0x4eb1d610 // fsub v16.4s, v16.4s, v17.4s
+	WORD $0x4e26d671 // fadd v17.4s, v19.4s, v6.4s
+	WORD $0x4e2fd631 // fadd v17.4s, v17.4s, v15.4s
+	MOVD 80(R0), R13
+	ADD R3, R13
+	FMOVQ F17, 0(R13)
+	WORD $0x6e25dc71 // fmul v17.4s, v3.4s, v5.4s
+	WORD $0x4e29ccf1 // fmla v17.4s, v7.4s, v9.4s
+	WORD $0x4e2ace11 // fmla v17.4s, v16.4s, v10.4s
+	MOVD 88(R0), R13
+	ADD R3, R13
+	FMOVQ F17, 0(R13)
+	WORD $0x6e28de71 // fmul v17.4s, v19.4s, v8.4s
+	WORD $0x4e2cccd1 // fmla v17.4s, v6.4s, v12.4s
+	WORD $0x4e2dcdf1 // fmla v17.4s, v15.4s, v13.4s
+	MOVD 96(R0), R13
+	ADD R3, R13
+	FMOVQ F17, 0(R13)
+	WORD $0x6e2bdc63 // fmul v3.4s, v3.4s, v11.4s
+	WORD $0x4e2ecce3 // fmla v3.4s, v7.4s, v14.4s
+	WORD $0x4e22ce03 // fmla v3.4s, v16.4s, v2.4s
+	MOVD 104(R0), R13
+	ADD R3, R13
+	FMOVQ F3, 0(R13)
+	WORD $0x4e20ce72 // fmla v18.4s, v19.4s, v0.4s
+	WORD $0x4e24ccd2 // fmla v18.4s, v6.4s, v4.4s
+	WORD $0x4e21cdf2 // fmla v18.4s, v15.4s, v1.4s
+	MOVD 112(R0), R13
+	ADD R3, R13
+	FMOVQ F18, 0(R13)
+	FMOVQ 336(R5), F3
+	FMOVQ 352(R5), F6
+	FMOVQ 368(R5), F7
+	FMOVQ 384(R5), F15
+	FMOVQ 400(R5), F16
+	FMOVQ 416(R5), F17
+	FMOVQ 432(R5), F18
+	WORD $0x4e26d473 // fadd v19.4s, v3.4s, v6.4s
+	WORD $0x4ea6d463 // fsub v3.4s, v3.4s, v6.4s
+	WORD $0x4e2fd4e6 // fadd v6.4s, v7.4s, v15.4s
+	WORD $0x4eafd4e7 // fsub v7.4s, v7.4s, v15.4s
+	WORD $0x4e31d60f // fadd v15.4s, v16.4s, v17.4s
+	WORD $0x4eb1d610 // fsub v16.4s, v16.4s, v17.4s
+	WORD $0x4e26d671 // fadd v17.4s, v19.4s, v6.4s
+	WORD $0x4e2fd631 // fadd v17.4s, v17.4s, v15.4s
+	MOVD 120(R0), R13
+	ADD R3, R13
+	FMOVQ F17, 0(R13)
+	WORD $0x6e25dc71 // fmul v17.4s, v3.4s, v5.4s
+	WORD $0x4e29ccf1 // fmla v17.4s, v7.4s, v9.4s
+	WORD $0x4e2ace11 // fmla v17.4s, v16.4s, v10.4s
+	MOVD 128(R0), R13
+	ADD R3, R13
+	FMOVQ F17, 0(R13)
+	WORD $0x6e28de71 // fmul v17.4s, v19.4s, v8.4s
+	WORD $0x4e2cccd1 // fmla v17.4s, v6.4s, v12.4s
+	WORD $0x4e2dcdf1 // fmla v17.4s, v15.4s, v13.4s
+	MOVD 136(R0), R13
+	ADD R3, R13
+	FMOVQ F17, 0(R13)
+	WORD $0x6e2bdc63 // fmul v3.4s, v3.4s, v11.4s
+	WORD $0x4e2ecce3 // fmla v3.4s, v7.4s, v14.4s
+	WORD $0x4e22ce03 // fmla v3.4s, v16.4s, v2.4s
+	MOVD 144(R0), R13
+	ADD R3, R13
+	FMOVQ F3, 0(R13)
+	WORD $0x4e20ce72 // fmla v18.4s, v19.4s, v0.4s
+	WORD $0x4e24ccd2 // fmla v18.4s, v6.4s, v4.4s
+	WORD $0x4e21cdf2 // fmla v18.4s, v15.4s, v1.4s
+	MOVD 152(R0), R13
+	ADD R3, R13
+	FMOVQ F18, 0(R13)
+	FMOVQ 448(R5), F3
+	FMOVQ 464(R5), F6
+	FMOVQ 480(R5), F7
+	FMOVQ 496(R5), F15
+	FMOVQ 512(R5), F16
+	FMOVQ 528(R5), F17
+	FMOVQ 544(R5), F18
+	WORD $0x4e26d473 // fadd v19.4s, v3.4s, v6.4s
+	WORD $0x4ea6d463 // fsub v3.4s, v3.4s, v6.4s
+	WORD $0x4e2fd4e6 // fadd v6.4s, v7.4s, v15.4s
+	WORD $0x4eafd4e7 // fsub v7.4s, v7.4s, v15.4s
+	WORD $0x4e31d60f // fadd v15.4s, v16.4s, v17.4s
+	WORD $0x4eb1d610 // fsub v16.4s, v16.4s, v17.4s
+	WORD $0x4e26d671 // fadd v17.4s, v19.4s, v6.4s
+	WORD $0x4e2fd631 // fadd v17.4s, v17.4s, v15.4s
+	MOVD 160(R0), R13
+	ADD R3, R13
+	FMOVQ F17, 0(R13)
+	WORD $0x6e25dc65 // fmul v5.4s, v3.4s, v5.4s
+	WORD $0x4e29cce5 // fmla v5.4s, v7.4s, v9.4s
+	WORD $0x4e2ace05 // fmla v5.4s, v16.4s, v10.4s
+	MOVD 168(R0), R13
+	ADD R3, R13
+	FMOVQ F5, 0(R13)
+	WORD $0x6e28de65 // fmul v5.4s, v19.4s, v8.4s
+	WORD $0x4e2cccc5 // fmla v5.4s, v6.4s, v12.4s
+	WORD $0x4e2dcde5 // fmla v5.4s, v15.4s, v13.4s
+	MOVD 176(R0), R13
+	ADD R3, R13
+	FMOVQ F5, 0(R13)
+	WORD $0x6e2bdc63 // fmul v3.4s, v3.4s, v11.4s
+	WORD $0x4e2ecce3 // fmla v3.4s, v7.4s, v14.4s
+	WORD $0x4e22ce03 // fmla v3.4s, v16.4s, v2.4s
+	MOVD 184(R0), R13
+	ADD R3, R13
+	FMOVQ F3, 0(R13)
+	WORD $0x4e20ce72 // fmla v18.4s, v19.4s, v0.4s
+	WORD $0x4e24ccd2 // fmla v18.4s, v6.4s, v4.4s
+	WORD $0x4e21cdf2 // fmla v18.4s, v15.4s, v1.4s
+	MOVD 192(R0), R13
+	ADD R3, R13
+	FMOVQ F18, 0(R13)
+	ADD $16, R3
+	SUBS $4, R12
+	BGT vector
+	RET
+
+// func toKernel5x3SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·toKernel5x3SquareNEON(SB), $336-32
+	MOVD $constants<>(SB), R14
+	MOVD places+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD perPoint+16(FP), R2
+	MOVD channels+24(FP), R12
+	LSL $2, R2
+	MOVD ZR, R3
+	MOVD $half-336(SP), R5
+
+vector:
+	ADD R3, R1, R4
+	FMOVQ 0(R4), F0
+	ADD R2, R4
+	FMOVQ 0(R4), F1
+	ADD R2, R4
+	FMOVQ 0(R4), F2
+	ADD R2, R4
+	FMOVQ 0(R4), F3
+	ADD R2, R4
+	FMOVQ 0(R4), F4
+	ADD R2, R4
+	FMOVQ 0(R4), F5
+	ADD R2, R4
+	FMOVQ 0(R4), F6
+	WORD $0x4ea1d407 // fsub v7.4s, v0.4s, v1.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4ea3d441 // fsub v1.4s, v2.4s, v3.4s
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4ea5d483 // fsub v3.4s, v4.4s, v5.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	FMOVQ 704(R14), F5
+	WORD $0x6e25dce8 // fmul v8.4s, v7.4s, v5.4s
+	FMOVQ 752(R14), F9
+	WORD $0x4ea9cc28 // fmls v8.4s, v1.4s, v9.4s
+	FMOVQ 768(R14), F10
+	WORD $0x4e2acc68 // fmla v8.4s, v3.4s, v10.4s
+	FMOVQ F8, 0(R5)
+	FMOVQ 848(R14), F8
+	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
+	FMOVQ 864(R14), F11
+	WORD $0x4eabcc40 // fmls v0.4s, v2.4s, v11.4s
+	FMOVQ 880(R14), F2
+	WORD $0x4e22cc80 // fmla v0.4s, v4.4s, v2.4s
+	FMOVQ F0, 112(R5)
+	FMOVQ 896(R14), F0
+	WORD $0x4e20cce6 // fmla v6.4s, v7.4s, v0.4s
+	FMOVQ 912(R14), F4
+	WORD $0x4ea4cc26 // fmls v6.4s, v1.4s, v4.4s
+	FMOVQ 928(R14), F1
+	WORD $0x4e21cc66 // fmla v6.4s, v3.4s, v1.4s
+	FMOVQ F6, 224(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F3
+	ADD R2, R4
+	FMOVQ 0(R4), F6
+	ADD R2, R4
+	FMOVQ 0(R4), F7
+	ADD R2, R4
+	FMOVQ 0(R4), F12
+	ADD R2, R4
+	FMOVQ 0(R4), F13
+	ADD R2, R4
+	FMOVQ 0(R4), F14
+	ADD R2, R4
+	FMOVQ 0(R4), F15
+	WORD $0x4ea6d470 // fsub v16.4s, v3.4s, v6.4s
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	WORD $0x4eacd4e6 // fsub v6.4s, v7.4s, v12.4s
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	WORD $0x4eaed5ac // fsub v12.4s, v13.4s, v14.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	WORD $0x6e25de0e // fmul v14.4s, v16.4s, v5.4s
+	WORD $0x4ea9ccce // fmls v14.4s, v6.4s, v9.4s
+	WORD $0x4e2acd8e // fmla v14.4s, v12.4s, v10.4s
+	FMOVQ F14, 16(R5)
+	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
+	WORD $0x4eabcce3 // fmls v3.4s, v7.4s, v11.4s
+	WORD $0x4e22cda3 // fmla v3.4s, v13.4s, v2.4s
+	FMOVQ F3, 128(R5)
+	WORD $0x4e20ce0f // fmla v15.4s, v16.4s, v0.4s
+	WORD $0x4ea4cccf // fmls v15.4s, v6.4s, v4.4s
+	WORD $0x4e21cd8f // fmla v15.4s, v12.4s, v1.4s
+	FMOVQ F15, 240(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F3
+	ADD R2, R4
+	FMOVQ 0(R4), F6
+	ADD R2, R4
+	FMOVQ 0(R4), F7
+	ADD R2, R4
+	FMOVQ 0(R4), F12
+	ADD R2, R4
+	FMOVQ 0(R4), F13
+	ADD R2, R4
+	FMOVQ 0(R4), F14
+	ADD R2, R4
+	FMOVQ 0(R4), F15
+	WORD $0x4ea6d470 // fsub v16.4s, v3.4s, v6.4s
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	WORD $0x4eacd4e6 // fsub v6.4s, v7.4s, v12.4s
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	WORD $0x4eaed5ac // fsub v12.4s, v13.4s, v14.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	WORD $0x6e25de0e // fmul v14.4s, v16.4s, v5.4s
+	WORD $0x4ea9ccce // fmls v14.4s, v6.4s, v9.4s
+	WORD $0x4e2acd8e // fmla v14.4s, v12.4s, v10.4s
+	FMOVQ F14, 32(R5)
+	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
+	WORD $0x4eabcce3 // fmls v3.4s, v7.4s, v11.4s
+	WORD $0x4e22cda3 // fmla v3.4s, v13.4s, v2.4s
+	FMOVQ F3, 144(R5)
+	WORD $0x4e20ce0f // fmla v15.4s, v16.4s, v0.4s
+	WORD $0x4ea4cccf // fmls v15.4s, v6.4s, v4.4s
+	WORD $0x4e21cd8f // fmla v15.4s, v12.4s, v1.4s
+	FMOVQ F15, 256(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F3
+	ADD R2, R4
+	FMOVQ 0(R4), F6
+	ADD R2, R4
+	FMOVQ 0(R4), F7
+	ADD R2, R4
+	FMOVQ 0(R4), F12
+	ADD R2, R4
+	FMOVQ 0(R4), F13
+	ADD R2, R4
+	FMOVQ 0(R4), F14
+	ADD R2, R4
+	FMOVQ 0(R4), F15
+	WORD $0x4ea6d470 // fsub v16.4s, v3.4s, v6.4s
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	WORD $0x4eacd4e6 // fsub v6.4s, v7.4s, v12.4s
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	WORD $0x4eaed5ac // fsub v12.4s, v13.4s, v14.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	WORD $0x6e25de0e // fmul v14.4s, v16.4s, v5.4s
+	WORD $0x4ea9ccce // fmls v14.4s, v6.4s, v9.4s
+	WORD $0x4e2acd8e // fmla v14.4s, v12.4s, v10.4s
+	FMOVQ F14, 48(R5)
+	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
+	WORD $0x4eabcce3 // fmls v3.4s, v7.4s, v11.4s
+	WORD $0x4e22cda3 // fmla v3.4s, v13.4s, v2.4s
+	FMOVQ F3, 160(R5)
+	WORD $0x4e20ce0f // fmla v15.4s, v16.4s, v0.4s
+	WORD $0x4ea4cccf // fmls v15.4s, v6.4s, v4.4s
+	WORD $0x4e21cd8f // fmla v15.4s, v12.4s, v1.4s
+	FMOVQ F15, 272(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F3
+	ADD R2, R4
+	FMOVQ 0(R4), F6
+	ADD R2, R4
+	FMOVQ 0(R4), F7
+	ADD R2, R4
+	FMOVQ 0(R4), F12
+	ADD R2, R4
+	FMOVQ 0(R4), F13
+	ADD R2, R4
+	FMOVQ 0(R4), F14
+	ADD R2, R4
+	FMOVQ 0(R4), F15
+	WORD $0x4ea6d470 // fsub v16.4s, v3.4s, v6.4s
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	WORD $0x4eacd4e6 // fsub v6.4s, v7.4s, v12.4s
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	WORD $0x4eaed5ac // fsub v12.4s, v13.4s, v14.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	WORD $0x6e25de0e // fmul v14.4s, v16.4s, v5.4s
+	WORD $0x4ea9ccce // fmls v14.4s, v6.4s, v9.4s
+	WORD $0x4e2acd8e // fmla v14.4s, v12.4s, v10.4s
+	FMOVQ F14, 64(R5)
+	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
+	WORD $0x4eabcce3 // fmls v3.4s, v7.4s, v11.4s
+	WORD $0x4e22cda3 // fmla v3.4s, v13.4s, v2.4s
+	FMOVQ F3, 176(R5)
+	WORD $0x4e20ce0f // fmla v15.4s, v16.4s, v0.4s
+	WORD $0x4ea4cccf // fmls v15.4s, v6.4s, v4.4s
+	WORD $0x4e21cd8f // fmla v15.4s, v12.4s, v1.4s
+	FMOVQ F15, 288(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F3
+	ADD R2, R4
+	FMOVQ 0(R4), F6
+	ADD R2, R4
+	FMOVQ 0(R4), F7
+	ADD R2, R4
+	FMOVQ 0(R4), F12
+	ADD R2, R4
+	FMOVQ 0(R4), F13
+	ADD R2, R4
+	FMOVQ 0(R4), F14
+	ADD R2, R4
+	FMOVQ 0(R4), F15
+	WORD $0x4ea6d470 // fsub v16.4s, v3.4s, v6.4s
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	WORD $0x4eacd4e6 // fsub v6.4s, v7.4s, v12.4s
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	WORD $0x4eaed5ac // fsub v12.4s, v13.4s, v14.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	WORD $0x6e25de0e // fmul v14.4s, v16.4s, v5.4s
+	WORD $0x4ea9ccce // fmls v14.4s, v6.4s, v9.4s
+	WORD $0x4e2acd8e // fmla v14.4s, v12.4s, v10.4s
+	FMOVQ F14, 80(R5)
+	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
+	WORD $0x4eabcce3 // fmls v3.4s, v7.4s, v11.4s
+	WORD $0x4e22cda3 // fmla v3.4s, v13.4s, v2.4s
+	FMOVQ F3, 192(R5)
+	WORD $0x4e20ce0f // fmla v15.4s, v16.4s, v0.4s
+	WORD $0x4ea4cccf // fmls v15.4s, v6.4s, v4.4s
+	WORD $0x4e21cd8f // fmla v15.4s, v12.4s, v1.4s
+	FMOVQ F15, 304(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F3
+	ADD R2, R4
+	FMOVQ 0(R4), F6
+	ADD R2, R4
+	FMOVQ 0(R4), F7
+	ADD R2, R4
+	FMOVQ 0(R4), F12
+	ADD R2, R4
+	FMOVQ 0(R4), F13
+	ADD R2, R4
+	FMOVQ 0(R4), F14
+	ADD R2, R4
+	FMOVQ 0(R4), F15
+	WORD $0x4ea6d470 // fsub v16.4s, v3.4s, v6.4s
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	WORD $0x4eacd4e6 // fsub v6.4s, v7.4s, v12.4s
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	WORD $0x4eaed5ac // fsub v12.4s, v13.4s, v14.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	WORD $0x6e25de0e // fmul v14.4s, v16.4s, v5.4s
+	WORD $0x4ea9ccce // fmls v14.4s, v6.4s, v9.4s
+	WORD $0x4e2acd8e // fmla v14.4s, v12.4s, v10.4s
+	FMOVQ F14, 96(R5)
+	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
+	WORD $0x4eabcce3 // fmls v3.4s, v7.4s, v11.4s
+	WORD $0x4e22cda3 // fmla v3.4s, v13.4s, v2.4s
+	FMOVQ F3, 208(R5)
+	WORD $0x4e20ce0f // fmla v15.4s, v16.4s, v0.4s
+	WORD $0x4ea4cccf // fmls v15.4s, v6.4s, v4.4s
+	WORD $0x4e21cd8f // fmla v15.4s, v12.4s, v1.4s
+	FMOVQ F15, 320(R5)
+	FMOVQ 0(R5), F3
+	FMOVQ 16(R5), F6
+	FMOVQ 32(R5), F7
+	FMOVQ 48(R5), F12
+	FMOVQ 64(R5), F13
+	FMOVQ 80(R5), F14
+	FMOVQ 96(R5), F15
+	WORD $0x4ea6d470 // fsub v16.4s, v3.4s, v6.4s
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	WORD $0x4eacd4e6 // fsub v6.4s, v7.4s, v12.4s
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	WORD $0x4eaed5ac // fsub v12.4s, v13.4s, v14.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	WORD $0x6e25de0e // fmul v14.4s, v16.4s, v5.4s
+	WORD $0x4ea9ccce // fmls v14.4s, v6.4s, v9.4s
+	WORD $0x4e2acd8e // fmla v14.4s, v12.4s, v10.4s
+	MOVD 0(R0), R13
+	ADD R3, R13
+	FMOVQ F14, 0(R13)
+	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
+	WORD $0x4eabcce3 // fmls v3.4s, v7.4s, v11.4s
+	WORD $0x4e22cda3 // fmla v3.4s, v13.4s, v2.4s
+	MOVD 8(R0), R13
+	ADD R3, R13
+	FMOVQ F3, 0(R13)
+	WORD $0x4e20ce0f // fmla v15.4s, v16.4s, v0.4s
+	WORD $0x4ea4cccf // fmls v15.4s, v6.4s, v4.4s
+	WORD $0x4e21cd8f // fmla v15.4s, v12.4s, v1.4s
+	MOVD 16(R0), R13
+	ADD R3, R13
+	FMOVQ F15, 0(R13)
+	FMOVQ 112(R5), F3
+	FMOVQ 128(R5), F6
+	FMOVQ 144(R5), F7
+	FMOVQ 160(R5), F12
+	FMOVQ 176(R5), F13
+	FMOVQ 192(R5), F14
+	FMOVQ 208(R5), F15
+	WORD $0x4ea6d470 // fsub v16.4s, v3.4s, v6.4s
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	WORD $0x4eacd4e6 // fsub v6.4s, v7.4s, v12.4s
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	WORD $0x4eaed5ac // fsub v12.4s, v13.4s, v14.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	WORD $0x6e25de0e // fmul v14.4s, v16.4s, v5.4s
+	WORD $0x4ea9ccce // fmls v14.4s, v6.4s, v9.4s
+	WORD $0x4e2acd8e // fmla v14.4s, v12.4s, v10.4s
+	MOVD 24(R0), R13
+	ADD R3, R13
+	FMOVQ F14, 0(R13)
+	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
+	WORD $0x4eabcce3 // fmls v3.4s, v7.4s, v11.4s
+	WORD $0x4e22cda3 // fmla v3.4s, v13.4s, v2.4s
+	MOVD 32(R0), R13
+	ADD R3, R13
+	FMOVQ F3, 0(R13)
+	WORD $0x4e20ce0f // fmla v15.4s, v16.4s, v0.4s
+	WORD $0x4ea4cccf // fmls v15.4s, v6.4s, v4.4s
+	WORD $0x4e21cd8f // fmla v15.4s, v12.4s, v1.4s
+	MOVD 40(R0), R13
+	ADD R3, R13
+	FMOVQ F15, 0(R13)
+	FMOVQ 224(R5), F3
+	FMOVQ 240(R5), F6
+	FMOVQ 256(R5), F7
+	FMOVQ 272(R5), F12
+	FMOVQ 288(R5), F13
+	FMOVQ 304(R5), F14
+	FMOVQ 320(R5), F15
+	WORD $0x4ea6d470 // fsub v16.4s, v3.4s, v6.4s
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	WORD $0x4eacd4e6 // fsub v6.4s, v7.4s, v12.4s
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	WORD $0x4eaed5ac // fsub v12.4s, v13.4s, v14.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	WORD $0x6e25de05 // fmul v5.4s, v16.4s, v5.4s
+	WORD $0x4ea9ccc5 // fmls v5.4s, v6.4s, v9.4s
+	WORD $0x4e2acd85 // fmla v5.4s, v12.4s, v10.4s
+	MOVD 48(R0), R13
+	ADD R3, R13
+	FMOVQ F5, 0(R13)
+	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
+	WORD $0x4eabcce3 // fmls v3.4s, v7.4s, v11.4s
+	WORD $0x4e22cda3 // fmla v3.4s, v13.4s, v2.4s
+	MOVD 56(R0), R13
+	ADD R3, R13
+	FMOVQ F3, 0(R13)
+	WORD $0x4e20ce0f // fmla v15.4s, v16.4s, v0.4s
+	WORD $0x4ea4cccf // fmls v15.4s, v6.4s, v4.4s
+	WORD $0x4e21cd8f // fmla v15.4s, v12.4s, v1.4s
+	MOVD 64(R0), R13
+	ADD R3, R13
+	FMOVQ F15, 0(R13)
+	ADD $16, R3
+	SUBS $4, R12
+	BGT vector
+	RET
+
+// func fromInput4x4SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·fromInput4x4SquareNEON(SB), $784-32
+	MOVD $constants<>(SB), R14
+	MOVD places+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD perPoint+16(FP), R2
+	MOVD channels+24(FP), R12
+	LSL $2, R2
+	MOVD ZR, R3
+	MOVD $half-784(SP), R5
+
+vector:
+	ADD R3, R1, R4
+	MOVD 0(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 8(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 16(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F2
+	MOVD 24(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F3
+	MOVD 32(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F4
+	MOVD 40(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F5
+	MOVD 48(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F6
+	FMOVQ 416(R14), F7
+	VMOV V4.B16, V8.B16
+	WORD $0x4e27cc08 // fmla v8.4s, v0.4s, v7.4s
+	FMOVQ 432(R14), F9
+	WORD $0x4ea9cc48 // fmls v8.4s, v2.4s, v9.4s
+	VMOV V5.B16, V10.B16
+	WORD $0x4e27cc2a // fmla v10.4s, v1.4s, v7.4s
+	WORD $0x4ea9cc6a // fmls v10.4s, v3.4s, v9.4s
+	FMOVQ 448(R14), F11
+	VMOV V10.B16, V12.B16
+	WORD $0x4e2bcd0c // fmla v12.4s, v8.4s, v11.4s
+	FMOVQ F12, 0(R5)
+	WORD $0x4eabcd0a // fmls v10.4s, v8.4s, v11.4s
+	FMOVQ F10, 16(R5)
+	FMOVQ 464(R14), F8
+	VMOV V4.B16, V10.B16
+	WORD $0x4e28cc0a // fmla v10.4s, v0.4s, v8.4s
+	FMOVQ 480(R14), F12
+	WORD $0x4eaccc4a // fmls v10.4s, v2.4s, v12.4s
+	VMOV V5.B16, V13.B16
+	WORD $0x4e28cc2d // fmla v13.4s, v1.4s, v8.4s
+	WORD $0x4eaccc6d // fmls v13.4s, v3.4s, v12.4s
+	FMOVQ 496(R14), F14
+	VMOV V13.B16, V15.B16
+	WORD $0x4e2ecd4f // fmla v15.4s, v10.4s, v14.4s
+	FMOVQ F15, 32(R5)
+	WORD $0x4eaecd4d // fmls v13.4s, v10.4s, v14.4s
+	FMOVQ F13, 48(R5)
+	FMOVQ 512(R14), F10
+	VMOV V4.B16, V13.B16
+	WORD $0x4e2acc0d // fmla v13.4s, v0.4s, v10.4s
+	FMOVQ 528(R14), F15
+	WORD $0x4eafcc4d // fmls v13.4s, v2.4s, v15.4s
+	WORD $0x4e2acc25 // fmla v5.4s, v1.4s, v10.4s
+	WORD $0x4eafcc65 // fmls v5.4s, v3.4s, v15.4s
+	FMOVQ 544(R14), F1
+	VMOV V5.B16, V3.B16
+	WORD $0x4e21cda3 // fmla v3.4s, v13.4s, v1.4s
+	FMOVQ F3, 64(R5)
+	WORD $0x4ea1cda5 // fmls v5.4s, v13.4s, v1.4s
+	FMOVQ F5, 80(R5)
+	FMOVQ 560(R14), F3
+	WORD $0x4ea3cc06 // fmls v6.4s, v0.4s, v3.4s
+	FMOVQ 576(R14), F0
+	WORD $0x4e20cc46 // fmla v6.4s, v2.4s, v0.4s
+	FMOVQ 592(R14), F2
+	WORD $0x4ea2cc86 // fmls v6.4s, v4.4s, v2.4s
+	FMOVQ F6, 96(R5)
+	MOVD 56(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F4
+	MOVD 64(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F5
+	MOVD 72(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F6
+	MOVD 80(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F13
+	MOVD 88(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F16
+	MOVD 96(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F17
+	MOVD 104(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F18
+	VMOV V16.B16, V19.B16
+	WORD $0x4e27cc93 // fmla v19.4s, v4.4s, v7.4s
+	WORD $0x4ea9ccd3 // fmls v19.4s, v6.4s, v9.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e27ccb4 // fmla v20.4s, v5.4s, v7.4s
+	WORD $0x4ea9cdb4 // fmls v20.4s, v13.4s, v9.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2bce75 // fmla v21.4s, v19.4s, v11.4s
+	FMOVQ F21, 112(R5)
+	WORD $0x4eabce74 // fmls v20.4s, v19.4s, v11.4s
+	FMOVQ F20, 128(R5)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e28cc93 // fmla v19.4s, v4.4s, v8.4s
+	WORD $0x4eacccd3 // fmls v19.4s, v6.4s, v12.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e28ccb4 // fmla v20.4s, v5.4s, v8.4s
+	WORD $0x4eaccdb4 // fmls v20.4s, v13.4s, v12.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2ece75 // fmla v21.4s, v19.4s, v14.4s
+	FMOVQ F21, 144(R5)
+	WORD $0x4eaece74 // fmls v20.4s, v19.4s, v14.4s
+	FMOVQ F20, 160(R5)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e2acc93 // fmla v19.4s, v4.4s, v10.4s
+	WORD $0x4eafccd3 // fmls v19.4s, v6.4s, v15.4s
+	WORD $0x4e2accb1 // fmla v17.4s, v5.4s, v10.4s
+	WORD $0x4eafcdb1 // fmls v17.4s, v13.4s, v15.4s
+	VMOV V17.B16, V5.B16
+	WORD $0x4e21ce65 // fmla v5.4s, v19.4s, v1.4s
+	FMOVQ F5, 176(R5)
+	WORD $0x4ea1ce71 // fmls v17.4s, v19.4s, v1.4s
+	FMOVQ F17, 192(R5)
+	WORD $0x4ea3cc92 // fmls v18.4s, v4.4s, v3.4s
+	WORD $0x4e20ccd2 // fmla v18.4s, v6.4s, v0.4s
+	WORD $0x4ea2ce12 // fmls v18.4s, v16.4s, v2.4s
+	FMOVQ F18, 208(R5)
+	MOVD 112(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F4
+	MOVD 120(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F5
+	MOVD 128(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F6
+	MOVD 136(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F13
+	MOVD 144(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F16
+	MOVD 152(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F17
+	MOVD 160(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F18
+	VMOV V16.B16, V19.B16
+	WORD $0x4e27cc93 // fmla v19.4s, v4.4s, v7.4s
+	WORD $0x4ea9ccd3 // fmls v19.4s, v6.4s, v9.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e27ccb4 // fmla v20.4s, v5.4s, v7.4s
+	WORD $0x4ea9cdb4 // fmls v20.4s, v13.4s, v9.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2bce75 // fmla v21.4s, v19.4s, v11.4s
+	FMOVQ F21, 224(R5)
+	WORD $0x4eabce74 // fmls v20.4s, v19.4s, v11.4s
+	FMOVQ F20, 240(R5)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e28cc93 // fmla v19.4s, v4.4s, v8.4s
+	WORD $0x4eacccd3 // fmls v19.4s, v6.4s, v12.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e28ccb4 // fmla v20.4s, v5.4s, v8.4s
+	WORD $0x4eaccdb4 // fmls v20.4s, v13.4s, v12.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2ece75 // fmla v21.4s, v19.4s, v14.4s
+	FMOVQ F21, 256(R5)
+	WORD $0x4eaece74 // fmls v20.4s, v19.4s, v14.4s
+	FMOVQ F20, 272(R5)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e2acc93 // fmla v19.4s, v4.4s, v10.4s
+	WORD $0x4eafccd3 // fmls v19.4s, v6.4s, v15.4s
+	WORD $0x4e2accb1 // fmla v17.4s, v5.4s, v10.4s
+	WORD $0x4eafcdb1 // fmls v17.4s, v13.4s, v15.4s
+	VMOV V17.B16, V5.B16
+	WORD $0x4e21ce65 // fmla v5.4s, v19.4s, v1.4s
+	FMOVQ F5, 288(R5)
+	WORD $0x4ea1ce71 // fmls v17.4s, v19.4s, v1.4s
+	FMOVQ F17, 304(R5)
+	WORD $0x4ea3cc92 // fmls v18.4s, v4.4s, v3.4s
+	WORD $0x4e20ccd2 // fmla v18.4s, v6.4s, v0.4s
+	WORD $0x4ea2ce12 // fmls v18.4s, v16.4s, v2.4s
+	FMOVQ F18, 320(R5)
+	MOVD 168(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F4
+	MOVD 176(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F5
+	MOVD 184(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F6
+	MOVD 192(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F13
+	MOVD 200(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F16
+	MOVD 208(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F17
+	MOVD 216(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F18
+	VMOV V16.B16, V19.B16
+	WORD $0x4e27cc93 // fmla v19.4s, v4.4s, v7.4s
+	WORD $0x4ea9ccd3 // fmls v19.4s, v6.4s, v9.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e27ccb4 // fmla v20.4s, v5.4s, v7.4s
+	WORD $0x4ea9cdb4 // fmls v20.4s, v13.4s, v9.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2bce75 // fmla v21.4s, v19.4s, v11.4s
+	FMOVQ F21, 336(R5)
+	WORD $0x4eabce74 // fmls v20.4s, v19.4s, v11.4s
+	FMOVQ F20, 352(R5)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e28cc93 // fmla v19.4s, v4.4s, v8.4s
+	WORD $0x4eacccd3 // fmls v19.4s, v6.4s, v12.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e28ccb4 // fmla v20.4s, v5.4s, v8.4s
+	WORD $0x4eaccdb4 // fmls v20.4s, v13.4s, v12.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2ece75 // fmla v21.4s, v19.4s, v14.4s
+	FMOVQ F21, 368(R5)
+	WORD $0x4eaece74 // fmls v20.4s, v19.4s, v14.4s
+	FMOVQ F20, 384(R5)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e2acc93 // fmla v19.4s, v4.4s, v10.4s
+	WORD $0x4eafccd3 // fmls v19.4s, v6.4s, v15.4s
+	WORD $0x4e2accb1 // fmla v17.4s, v5.4s, v10.4s
+	WORD $0x4eafcdb1 // fmls v17.4s, v13.4s, v15.4s
+	VMOV V17.B16, V5.B16
+	WORD $0x4e21ce65 // fmla v5.4s, v19.4s, v1.4s
+	FMOVQ F5, 400(R5)
+	WORD $0x4ea1ce71 // fmls v17.4s, v19.4s, v1.4s
+	FMOVQ F17, 416(R5)
+	WORD $0x4ea3cc92 // fmls v18.4s, v4.4s, v3.4s
+	WORD $0x4e20ccd2 // fmla v18.4s, v6.4s, v0.4s
+	WORD $0x4ea2ce12 // fmls v18.4s, v16.4s, v2.4s
+	FMOVQ F18, 432(R5)
+	MOVD 224(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F4
+	MOVD 232(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F5
+	MOVD 240(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F6
+	MOVD 248(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F13
+	MOVD 256(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F16
+	MOVD 264(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F17
+	MOVD 272(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F18
+	VMOV V16.B16, V19.B16
+	WORD $0x4e27cc93 // fmla v19.4s, v4.4s, v7.4s
+	WORD $0x4ea9ccd3 // fmls v19.4s, v6.4s, v9.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e27ccb4 // fmla v20.4s, v5.4s, v7.4s
+	WORD $0x4ea9cdb4 // fmls v20.4s, v13.4s, v9.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2bce75 // fmla v21.4s, v19.4s, v11.4s
+	FMOVQ F21, 448(R5)
+	WORD $0x4eabce74 // fmls v20.4s, v19.4s, v11.4s
+	FMOVQ F20, 464(R5)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e28cc93 // fmla v19.4s, v4.4s, v8.4s
+	WORD $0x4eacccd3 // fmls v19.4s, v6.4s, v12.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e28ccb4 // fmla v20.4s, v5.4s, v8.4s
+	WORD $0x4eaccdb4 // fmls v20.4s, v13.4s, v12.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2ece75 // fmla v21.4s, v19.4s, v14.4s
+	FMOVQ F21, 480(R5)
+	WORD $0x4eaece74 // fmls v20.4s, v19.4s, v14.4s
+	FMOVQ F20, 496(R5)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e2acc93 // fmla v19.4s, v4.4s, v10.4s
+	WORD $0x4eafccd3 // fmls v19.4s, v6.4s, v15.4s
+	WORD $0x4e2accb1 // fmla v17.4s, v5.4s, v10.4s
+	WORD $0x4eafcdb1 // fmls v17.4s, v13.4s, v15.4s
+	VMOV V17.B16, V5.B16
+	WORD $0x4e21ce65 // fmla v5.4s, v19.4s, v1.4s
+	FMOVQ F5, 512(R5)
+	WORD $0x4ea1ce71 // fmls v17.4s, v19.4s, v1.4s
+	FMOVQ F17, 528(R5)
+	WORD $0x4ea3cc92 // fmls v18.4s, v4.4s, v3.4s
+	WORD $0x4e20ccd2 // fmla v18.4s, v6.4s, v0.4s
+	WORD $0x4ea2ce12 // fmls v18.4s, v16.4s, v2.4s
+	FMOVQ F18, 544(R5)
+	MOVD 280(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F4
+	MOVD 288(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F5
+	MOVD 296(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F6
+	MOVD 304(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F13
+	MOVD 312(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F16
+	MOVD 320(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F17
+	MOVD 328(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F18
+	VMOV V16.B16, V19.B16
+	WORD $0x4e27cc93 // fmla v19.4s, v4.4s, v7.4s
+	WORD $0x4ea9ccd3 // fmls v19.4s, v6.4s, v9.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e27ccb4 // fmla v20.4s, v5.4s, v7.4s
+	WORD $0x4ea9cdb4 // fmls v20.4s, v13.4s, v9.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2bce75 // fmla v21.4s, v19.4s, v11.4s
+	FMOVQ F21, 560(R5)
+	WORD $0x4eabce74 // fmls v20.4s, v19.4s, v11.4s
+	FMOVQ F20, 576(R5)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e28cc93 // fmla v19.4s, v4.4s, v8.4s
+	WORD $0x4eacccd3 // fmls v19.4s, v6.4s, v12.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e28ccb4 // fmla v20.4s, v5.4s, v8.4s
+	WORD $0x4eaccdb4 // fmls v20.4s, v13.4s, v12.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2ece75 // fmla v21.4s, v19.4s, v14.4s
+	FMOVQ F21, 592(R5)
+	WORD $0x4eaece74 // fmls v20.4s, v19.4s, v14.4s
+	FMOVQ F20, 608(R5)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e2acc93 // fmla v19.4s, v4.4s, v10.4s
+	WORD $0x4eafccd3 // fmls v19.4s, v6.4s, v15.4s
+	WORD $0x4e2accb1 // fmla v17.4s, v5.4s, v10.4s
+	WORD $0x4eafcdb1 // fmls v17.4s, v13.4s, v15.4s
+	VMOV V17.B16, V5.B16
+	WORD $0x4e21ce65 // fmla v5.4s, v19.4s, v1.4s
+	FMOVQ F5, 624(R5)
+	WORD $0x4ea1ce71 // fmls v17.4s, v19.4s, v1.4s
+	FMOVQ F17, 640(R5)
+	WORD $0x4ea3cc92 // fmls v18.4s, v4.4s, v3.4s
+	WORD $0x4e20ccd2 // fmla v18.4s, v6.4s, v0.4s
+	WORD $0x4ea2ce12 // fmls v18.4s, v16.4s, v2.4s
+	FMOVQ F18, 656(R5)
+	MOVD 336(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F4
+	MOVD 344(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F5
+	MOVD 352(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F6
+	MOVD 360(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F13
+	MOVD 368(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F16
+	MOVD 376(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F17
+	MOVD 384(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F18
+	VMOV V16.B16, V19.B16
+	WORD $0x4e27cc93 // fmla v19.4s, v4.4s, v7.4s
+	WORD $0x4ea9ccd3 // fmls v19.4s, v6.4s, v9.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e27ccb4 // fmla v20.4s, v5.4s, v7.4s
+	WORD $0x4ea9cdb4 // fmls v20.4s, v13.4s, v9.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2bce75 // fmla v21.4s, v19.4s, v11.4s
+	FMOVQ F21, 672(R5)
+	WORD $0x4eabce74 // fmls v20.4s, v19.4s, v11.4s
+	FMOVQ F20, 688(R5)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e28cc93 // fmla v19.4s, v4.4s, v8.4s
+	WORD $0x4eacccd3 // fmls v19.4s, v6.4s, v12.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e28ccb4 // fmla v20.4s, v5.4s, v8.4s
+	WORD $0x4eaccdb4 // fmls v20.4s, v13.4s, v12.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2ece75 // fmla v21.4s, v19.4s, v14.4s
+	FMOVQ F21, 704(R5)
+	WORD $0x4eaece74 // fmls v20.4s, v19.4s, v14.4s
+	FMOVQ F20, 720(R5)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e2acc93 // fmla v19.4s, v4.4s, v10.4s
+	WORD $0x4eafccd3 // fmls v19.4s, v6.4s, v15.4s
+	WORD $0x4e2accb1 // fmla v17.4s, v5.4s, v10.4s
+	WORD $0x4eafcdb1 // fmls v17.4s, v13.4s, v15.4s
+	VMOV V17.B16, V5.B16
+	WORD $0x4e21ce65 // fmla v5.4s, v19.4s, v1.4s
+	FMOVQ F5, 736(R5)
+	WORD $0x4ea1ce71 // fmls v17.4s, v19.4s, v1.4s
+	FMOVQ F17, 752(R5)
+	WORD $0x4ea3cc92 // fmls v18.4s, v4.4s, v3.4s
+	WORD $0x4e20ccd2 // fmla v18.4s, v6.4s, v0.4s
+	WORD $0x4ea2ce12 // fmls v18.4s, v16.4s, v2.4s
+	FMOVQ F18, 768(R5)
+	FMOVQ 0(R5), F4
+	FMOVQ 112(R5), F5
+	FMOVQ 224(R5), F6
+	FMOVQ 336(R5), F13
+	FMOVQ 448(R5), F16
+	FMOVQ 560(R5), F17
+	FMOVQ 672(R5), F18
+	VMOV V16.B16, V19.B16
+	WORD $0x4e27cc93 // fmla v19.4s, v4.4s, v7.4s
+	WORD $0x4ea9ccd3 // fmls v19.4s, v6.4s, v9.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e27ccb4 // fmla v20.4s, v5.4s, v7.4s
+	WORD $0x4ea9cdb4 // fmls v20.4s, v13.4s, v9.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2bce75 // fmla v21.4s, v19.4s, v11.4s
+	FMOVQ F21, 0(R4)
+	WORD $0x4eabce74 // fmls v20.4s, v19.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F20, 0(R4)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e28cc93 // fmla v19.4s, v4.4s, v8.4s
+	WORD $0x4eacccd3 // fmls v19.4s, v6.4s, v12.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e28ccb4 // fmla v20.4s, v5.4s, v8.4s
+	WORD $0x4eaccdb4 // fmls v20.4s, v13.4s, v12.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2ece75 // fmla v21.4s, v19.4s, v14.4s
+	ADD R2, R4
+	FMOVQ F21, 0(R4)
+	WORD $0x4eaece74 // fmls v20.4s, v19.4s, v14.4s
+	ADD R2, R4
+	FMOVQ F20, 0(R4)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e2acc93 // fmla v19.4s, v4.4s, v10.4s
+	WORD $0x4eafccd3 // fmls v19.4s, v6.4s, v15.4s
+	WORD $0x4e2accb1 // fmla v17.4s, v5.4s, v10.4s
+	WORD $0x4eafcdb1 // fmls v17.4s, v13.4s, v15.4s
+	VMOV V17.B16, V5.B16
+	WORD $0x4e21ce65 // fmla v5.4s, v19.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F5, 0(R4)
+	WORD $0x4ea1ce71 // fmls v17.4s, v19.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F17, 0(R4)
+	WORD $0x4ea3cc92 // fmls v18.4s, v4.4s, v3.4s
+	WORD $0x4e20ccd2 // fmla v18.4s, v6.4s, v0.4s
+	WORD $0x4ea2ce12 // fmls v18.4s, v16.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F18, 0(R4)
+	FMOVQ 16(R5), F4
+	FMOVQ 128(R5), F5
+	FMOVQ 240(R5), F6
+	FMOVQ 352(R5), F13
+	FMOVQ 464(R5), F16
+	FMOVQ 576(R5), F17
+	FMOVQ 688(R5), F18
+	VMOV V16.B16, V19.B16
+	WORD $0x4e27cc93 // fmla v19.4s, v4.4s, v7.4s
+	WORD $0x4ea9ccd3 // fmls v19.4s, v6.4s, v9.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e27ccb4 // fmla v20.4s, v5.4s, v7.4s
+	WORD $0x4ea9cdb4 // fmls v20.4s, v13.4s, v9.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2bce75 // fmla v21.4s, v19.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F21, 0(R4)
+	WORD $0x4eabce74 // fmls v20.4s, v19.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F20, 0(R4)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e28cc93 // fmla v19.4s, v4.4s, v8.4s
+	WORD $0x4eacccd3 // fmls v19.4s, v6.4s, v12.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e28ccb4 // fmla v20.4s, v5.4s, v8.4s
+	WORD $0x4eaccdb4 // fmls v20.4s, v13.4s, v12.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2ece75 // fmla v21.4s, v19.4s, v14.4s
+	ADD R2, R4
+	FMOVQ F21, 0(R4)
+	WORD $0x4eaece74 // fmls v20.4s, v19.4s, v14.4s
+	ADD R2, R4
+	FMOVQ F20, 0(R4)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e2acc93 // fmla v19.4s, v4.4s, v10.4s
+	WORD $0x4eafccd3 // fmls v19.4s, v6.4s, v15.4s
+	WORD $0x4e2accb1 // fmla v17.4s, v5.4s, v10.4s
+	WORD $0x4eafcdb1 // fmls v17.4s, v13.4s, v15.4s
+	VMOV V17.B16, V5.B16
+	WORD $0x4e21ce65 // fmla v5.4s, v19.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F5, 0(R4)
+	WORD $0x4ea1ce71 // fmls v17.4s, v19.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F17, 0(R4)
+	WORD $0x4ea3cc92 // fmls v18.4s, v4.4s, v3.4s
+	WORD $0x4e20ccd2 // fmla v18.4s, v6.4s, v0.4s
+	WORD $0x4ea2ce12 // fmls v18.4s, v16.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F18, 0(R4)
+	FMOVQ 32(R5), F4
+	FMOVQ 144(R5), F5
+	FMOVQ 256(R5), F6
+	FMOVQ 368(R5), F13
+	FMOVQ 480(R5), F16
+	FMOVQ 592(R5), F17
+	FMOVQ 704(R5), F18
+	VMOV V16.B16, V19.B16
+	WORD $0x4e27cc93 // fmla v19.4s, v4.4s, v7.4s
+	WORD $0x4ea9ccd3 // fmls v19.4s, v6.4s, v9.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e27ccb4 // fmla v20.4s, v5.4s, v7.4s
+	WORD $0x4ea9cdb4 // fmls v20.4s, v13.4s, v9.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2bce75 // fmla v21.4s, v19.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F21, 0(R4)
+	WORD $0x4eabce74 // fmls v20.4s, v19.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F20, 0(R4)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e28cc93 // fmla v19.4s, v4.4s, v8.4s
+	WORD $0x4eacccd3 // fmls v19.4s, v6.4s, v12.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e28ccb4 // fmla v20.4s, v5.4s, v8.4s
+	WORD $0x4eaccdb4 // fmls v20.4s, v13.4s, v12.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2ece75 // fmla v21.4s, v19.4s, v14.4s
+	ADD R2, R4
+	FMOVQ F21, 0(R4)
+	WORD $0x4eaece74 // fmls v20.4s, v19.4s, v14.4s
+	ADD R2, R4
+	FMOVQ F20, 0(R4)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e2acc93 // fmla v19.4s, v4.4s, v10.4s
+	WORD $0x4eafccd3 // fmls v19.4s, v6.4s, v15.4s
+	WORD $0x4e2accb1 // fmla v17.4s, v5.4s, v10.4s
+	WORD $0x4eafcdb1 // fmls v17.4s, v13.4s, v15.4s
+	VMOV V17.B16, V5.B16
+	WORD $0x4e21ce65 // fmla v5.4s, v19.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F5, 0(R4)
+	WORD $0x4ea1ce71 // fmls v17.4s, v19.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F17, 0(R4)
+	WORD $0x4ea3cc92 // fmls v18.4s, v4.4s, v3.4s
+	WORD $0x4e20ccd2 // fmla v18.4s, v6.4s, v0.4s
+	WORD $0x4ea2ce12 // fmls v18.4s, v16.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F18, 0(R4)
+	FMOVQ 48(R5), F4
+	FMOVQ 160(R5), F5
+	FMOVQ 272(R5), F6
+	FMOVQ 384(R5), F13
+	FMOVQ 496(R5), F16
+	FMOVQ 608(R5), F17
+	FMOVQ 720(R5), F18
+	VMOV V16.B16, V19.B16
+	WORD $0x4e27cc93 // fmla v19.4s, v4.4s, v7.4s
+	WORD $0x4ea9ccd3 // fmls v19.4s, v6.4s, v9.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e27ccb4 // fmla v20.4s, v5.4s, v7.4s
+	WORD $0x4ea9cdb4 // fmls v20.4s, v13.4s, v9.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2bce75 // fmla v21.4s, v19.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F21, 0(R4)
+	WORD $0x4eabce74 // fmls v20.4s, v19.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F20, 0(R4)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e28cc93 // fmla v19.4s, v4.4s, v8.4s
+	WORD $0x4eacccd3 // fmls v19.4s, v6.4s, v12.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e28ccb4 // fmla v20.4s, v5.4s, v8.4s
+	WORD $0x4eaccdb4 // fmls v20.4s, v13.4s, v12.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2ece75 // fmla v21.4s, v19.4s, v14.4s
+	ADD R2, R4
+	FMOVQ F21, 0(R4)
+	WORD $0x4eaece74 // fmls v20.4s, v19.4s, v14.4s
+	ADD R2, R4
+	FMOVQ F20, 0(R4)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e2acc93 // fmla v19.4s, v4.4s, v10.4s
+	WORD $0x4eafccd3 // fmls v19.4s, v6.4s, v15.4s
+	WORD $0x4e2accb1 // fmla v17.4s, v5.4s, v10.4s
+	WORD $0x4eafcdb1 // fmls v17.4s, v13.4s, v15.4s
+	VMOV V17.B16, V5.B16
+	WORD $0x4e21ce65 // fmla v5.4s, v19.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F5, 0(R4)
+	WORD $0x4ea1ce71 // fmls v17.4s, v19.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F17, 0(R4)
+	WORD $0x4ea3cc92 // fmls v18.4s, v4.4s, v3.4s
+	WORD $0x4e20ccd2 // fmla v18.4s, v6.4s, v0.4s
+	WORD $0x4ea2ce12 // fmls v18.4s, v16.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F18, 0(R4)
+	FMOVQ 64(R5), F4
+	FMOVQ 176(R5), F5
+	FMOVQ 288(R5), F6
+	FMOVQ 400(R5), F13
+	FMOVQ 512(R5), F16
+	FMOVQ 624(R5), F17
+	FMOVQ 736(R5), F18
+	VMOV V16.B16, V19.B16
+	WORD $0x4e27cc93 // fmla v19.4s, v4.4s, v7.4s
+	WORD $0x4ea9ccd3 // fmls v19.4s, v6.4s, v9.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e27ccb4 // fmla v20.4s, v5.4s, v7.4s
+	WORD $0x4ea9cdb4 // fmls v20.4s, v13.4s, v9.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2bce75 // fmla v21.4s, v19.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F21, 0(R4)
+	WORD $0x4eabce74 // fmls v20.4s, v19.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F20, 0(R4)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e28cc93 // fmla v19.4s, v4.4s, v8.4s
+	WORD $0x4eacccd3 // fmls v19.4s, v6.4s, v12.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e28ccb4 // fmla v20.4s, v5.4s, v8.4s
+	WORD $0x4eaccdb4 // fmls v20.4s, v13.4s, v12.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2ece75 // fmla v21.4s, v19.4s, v14.4s
+	ADD R2, R4
+	FMOVQ F21, 0(R4)
+	WORD $0x4eaece74 // fmls v20.4s, v19.4s, v14.4s
+	ADD R2, R4
+	FMOVQ F20, 0(R4)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e2acc93 // fmla v19.4s, v4.4s, v10.4s
+	WORD $0x4eafccd3 // fmls v19.4s, v6.4s, v15.4s
+	WORD $0x4e2accb1 // fmla v17.4s, v5.4s, v10.4s
+	WORD $0x4eafcdb1 // fmls v17.4s, v13.4s, v15.4s
+	VMOV V17.B16, V5.B16
+	WORD $0x4e21ce65 // fmla v5.4s, v19.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F5, 0(R4)
+	WORD $0x4ea1ce71 // fmls v17.4s, v19.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F17, 0(R4)
+	WORD $0x4ea3cc92 // fmls v18.4s, v4.4s, v3.4s
+	WORD $0x4e20ccd2 // fmla v18.4s, v6.4s, v0.4s
+	WORD $0x4ea2ce12 // fmls v18.4s, v16.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F18, 0(R4)
+	FMOVQ 80(R5), F4
+	FMOVQ 192(R5), F5
+	FMOVQ 304(R5), F6
+	FMOVQ 416(R5), F13
+	FMOVQ 528(R5), F16
+	FMOVQ 640(R5), F17
+	FMOVQ 752(R5), F18
+	VMOV V16.B16, V19.B16
+	WORD $0x4e27cc93 // fmla v19.4s, v4.4s, v7.4s
+	WORD $0x4ea9ccd3 // fmls v19.4s, v6.4s, v9.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e27ccb4 // fmla v20.4s, v5.4s, v7.4s
+	WORD $0x4ea9cdb4 // fmls v20.4s, v13.4s, v9.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2bce75 // fmla v21.4s, v19.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F21, 0(R4)
+	WORD $0x4eabce74 // fmls v20.4s, v19.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F20, 0(R4)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e28cc93 // fmla v19.4s, v4.4s, v8.4s
+	WORD $0x4eacccd3 // fmls v19.4s, v6.4s, v12.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e28ccb4 // fmla v20.4s, v5.4s, v8.4s
+	WORD $0x4eaccdb4 // fmls v20.4s, v13.4s, v12.4s
+	VMOV V20.B16, V21.B16
+	WORD $0x4e2ece75 // fmla v21.4s, v19.4s, v14.4s
+	ADD R2, R4
+	FMOVQ F21, 0(R4)
+	WORD $0x4eaece74 // fmls v20.4s, v19.4s, v14.4s
+	ADD R2, R4
+	FMOVQ F20, 0(R4)
+	VMOV V16.B16, V19.B16
+	WORD $0x4e2acc93 // fmla v19.4s, v4.4s, v10.4s
+	WORD $0x4eafccd3 // fmls v19.4s, v6.4s, v15.4s
+	WORD $0x4e2accb1 // fmla v17.4s, v5.4s, v10.4s
+	WORD $0x4eafcdb1 // fmls v17.4s, v13.4s, v15.4s
+	VMOV V17.B16, V5.B16
+	WORD $0x4e21ce65 // fmla v5.4s, v19.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F5, 0(R4)
+	WORD $0x4ea1ce71 // fmls v17.4s, v19.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F17, 0(R4)
+	WORD $0x4ea3cc92 // fmls v18.4s, v4.4s, v3.4s
+	WORD $0x4e20ccd2 // fmla v18.4s, v6.4s, v0.4s
+	WORD $0x4ea2ce12 // fmls v18.4s, v16.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F18, 0(R4)
+	FMOVQ 96(R5), F4
+	FMOVQ 208(R5), F5
+	FMOVQ 320(R5), F6
+	FMOVQ 432(R5), F13
+	FMOVQ 544(R5), F16
+	FMOVQ 656(R5), F17
+	FMOVQ 768(R5), F18
+	VMOV V16.B16, V19.B16
+	WORD $0x4e27cc93 // fmla v19.4s, v4.4s, v7.4s
+	WORD $0x4ea9ccd3 // fmls v19.4s, v6.4s, v9.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e27ccb4 // fmla v20.4s, v5.4s, v7.4s
+	WORD $0x4ea9cdb4 // fmls v20.4s, v13.4s, v9.4s
+	VMOV V20.B16, V7.B16
+	WORD $0x4e2bce67 // fmla v7.4s, v19.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F7, 0(R4)
+	WORD $0x4eabce74 // fmls v20.4s, v19.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F20, 0(R4)
+	VMOV V16.B16, V7.B16
+	WORD $0x4e28cc87 // fmla v7.4s, v4.4s, v8.4s
+	WORD $0x4eacccc7 // fmls v7.4s, v6.4s, v12.4s
+	VMOV V17.B16, V9.B16
+	WORD $0x4e28cca9 // fmla v9.4s, v5.4s, v8.4s
+	WORD $0x4eaccda9 // fmls v9.4s, v13.4s, v12.4s
+	VMOV V9.B16, V8.B16
+	WORD $0x4e2ecce8 // fmla v8.4s, v7.4s, v14.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	WORD $0x4eaecce9 // fmls v9.4s, v7.4s, v14.4s
+	ADD R2, R4
+	FMOVQ F9, 0(R4)
+	VMOV V16.B16, V7.B16
+	WORD $0x4e2acc87 // fmla v7.4s, v4.4s, v10.4s
+	WORD $0x4eafccc7 // fmls v7.4s, v6.4s, v15.4s
+	WORD $0x4e2accb1 // fmla v17.4s, v5.4s, v10.4s
+	WORD $0x4eafcdb1 // fmls v17.4s, v13.4s, v15.4s
+	VMOV V17.B16, V5.B16
+	WORD $0x4e21cce5 // fmla v5.4s, v7.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F5, 0(R4)
+	WORD $0x4ea1ccf1 // fmls v17.4s, v7.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F17, 0(R4)
+	WORD $0x4ea3cc92 // fmls v18.4s, v4.4s, v3.4s
+	WORD $0x4e20ccd2 // fmla v18.4s, v6.4s, v0.4s
+	WORD $0x4ea2ce12 // fmls v18.4s, v16.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F18, 0(R4)
+	ADD $16, R3
+	SUBS $4, R12
+	BGT vector
+	RET
+
+// func fromGrad4x4SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·fromGrad4x4SquareNEON(SB), $448-32
+	MOVD $constants<>(SB), R14
+	MOVD places+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD perPoint+16(FP), R2
+	MOVD channels+24(FP), R12
+	LSL $2, R2
+	MOVD ZR, R3
+	MOVD $half-448(SP), R5
+
+vector:
+	ADD R3, R1, R4
+	MOVD 0(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 8(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 16(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F2
+	MOVD 24(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F3
+	FMOVQ 608(R14), F4
+	VMOV V0.B16, V5.B16
+	WORD $0x4e24cc45 // fmla v5.4s, v2.4s, v4.4s
+	VMOV V1.B16, V6.B16
+	WORD $0x4e24cc66 // fmla v6.4s, v3.4s, v4.4s
+	FMOVQ 448(R14), F7
+	VMOV V5.B16, V8.B16
+	WORD $0x4e27ccc8 // fmla v8.4s, v6.4s, v7.4s
+	FMOVQ F8, 0(R5)
+	WORD $0x4ea7ccc5 // fmls v5.4s, v6.4s, v7.4s
+	FMOVQ F5, 16(R5)
+	FMOVQ 640(R14), F5
+	VMOV V0.B16, V6.B16
+	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
+	VMOV V1.B16, V8.B16
+	WORD $0x4e25cc68 // fmla v8.4s, v3.4s, v5.4s
+	FMOVQ 496(R14), F9
+	VMOV V6.B16, V10.B16
+	WORD $0x4e29cd0a // fmla v10.4s, v8.4s, v9.4s
+	FMOVQ F10, 32(R5)
+	WORD $0x4ea9cd06 // fmls v6.4s, v8.4s, v9.4s
+	FMOVQ F6, 48(R5)
+	FMOVQ 672(R14), F6
+	WORD $0x4e26cc40 // fmla v0.4s, v2.4s, v6.4s
+	WORD $0x4e26cc61 // fmla v1.4s, v3.4s, v6.4s
+	FMOVQ 544(R14), F2
+	VMOV V0.B16, V8.B16
+	WORD $0x4e22cc28 // fmla v8.4s, v1.4s, v2.4s
+	FMOVQ F8, 64(R5)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ F0, 80(R5)
+	FMOVQ F3, 96(R5)
+	MOVD 32(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 40(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 48(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F3
+	MOVD 56(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F8
+	VMOV V0.B16, V10.B16
+	WORD $0x4e24cc6a // fmla v10.4s, v3.4s, v4.4s
+	VMOV V1.B16, V11.B16
+	WORD $0x4e24cd0b // fmla v11.4s, v8.4s, v4.4s
+	VMOV V10.B16, V12.B16
+	WORD $0x4e27cd6c // fmla v12.4s, v11.4s, v7.4s
+	FMOVQ F12, 112(R5)
+	WORD $0x4ea7cd6a // fmls v10.4s, v11.4s, v7.4s
+	FMOVQ F10, 128(R5)
+	VMOV V0.B16, V10.B16
+	WORD $0x4e25cc6a // fmla v10.4s, v3.4s, v5.4s
+	VMOV V1.B16, V11.B16
+	WORD $0x4e25cd0b // fmla v11.4s, v8.4s, v5.4s
+	VMOV V10.B16, V12.B16
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	FMOVQ F12, 144(R5)
+	WORD $0x4ea9cd6a // fmls v10.4s, v11.4s, v9.4s
+	FMOVQ F10, 160(R5)
+	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
+	WORD $0x4e26cd01 // fmla v1.4s, v8.4s, v6.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	FMOVQ F3, 176(R5)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ F0, 192(R5)
+	FMOVQ F8, 208(R5)
+	MOVD 64(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 72(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 80(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F3
+	MOVD 88(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F8
+	VMOV V0.B16, V10.B16
+	WORD $0x4e24cc6a // fmla v10.4s, v3.4s, v4.4s
+	VMOV V1.B16, V11.B16
+	WORD $0x4e24cd0b // fmla v11.4s, v8.4s, v4.4s
+	VMOV V10.B16, V12.B16
+	WORD $0x4e27cd6c // fmla v12.4s, v11.4s, v7.4s
+	FMOVQ F12, 224(R5)
+	WORD $0x4ea7cd6a // fmls v10.4s, v11.4s, v7.4s
+	FMOVQ F10, 240(R5)
+	VMOV V0.B16, V10.B16
+	WORD $0x4e25cc6a // fmla v10.4s, v3.4s, v5.4s
+	VMOV V1.B16, V11.B16
+	WORD $0x4e25cd0b // fmla v11.4s, v8.4s, v5.4s
+	VMOV V10.B16, V12.B16
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	FMOVQ F12, 256(R5)
+	WORD $0x4ea9cd6a // fmls v10.4s, v11.4s, v9.4s
+	FMOVQ F10, 272(R5)
+	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
+	WORD $0x4e26cd01 // fmla v1.4s, v8.4s, v6.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	FMOVQ F3, 288(R5)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ F0, 304(R5)
+	FMOVQ F8, 320(R5)
+	MOVD 96(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 104(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 112(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F3
+	MOVD 120(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F8
+	VMOV V0.B16, V10.B16
+	WORD $0x4e24cc6a // fmla v10.4s, v3.4s, v4.4s
+	VMOV V1.B16, V11.B16
+	WORD $0x4e24cd0b // fmla v11.4s, v8.4s, v4.4s
+	VMOV V10.B16, V12.B16
+	WORD $0x4e27cd6c // fmla v12.4s, v11.4s, v7.4s
+	FMOVQ F12, 336(R5)
+	WORD $0x4ea7cd6a // fmls v10.4s, v11.4s, v7.4s
+	FMOVQ F10, 352(R5)
+	VMOV V0.B16, V10.B16
+	WORD $0x4e25cc6a // fmla v10.4s, v3.4s, v5.4s
+	VMOV V1.B16, V11.B16
+	WORD $0x4e25cd0b // fmla v11.4s, v8.4s, v5.4s
+	VMOV V10.B16, V12.B16
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	FMOVQ F12, 368(R5)
+	WORD $0x4ea9cd6a // fmls v10.4s, v11.4s, v9.4s
+	FMOVQ F10, 384(R5)
+	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
+	WORD $0x4e26cd01 // fmla v1.4s, v8.4s, v6.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	FMOVQ F3, 400(R5)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ F0, 416(R5)
+	FMOVQ F8, 432(R5)
+	FMOVQ 0(R5), F0
+	FMOVQ 112(R5), F1
+	FMOVQ 224(R5), F3
+	FMOVQ 336(R5), F8
+	VMOV V0.B16, V10.B16
+	WORD $0x4e24cc6a // fmla v10.4s, v3.4s, v4.4s
+	VMOV V1.B16, V11.B16
+	WORD $0x4e24cd0b // fmla v11.4s, v8.4s, v4.4s
+	VMOV V10.B16, V12.B16
+	WORD $0x4e27cd6c // fmla v12.4s, v11.4s, v7.4s
+	FMOVQ F12, 0(R4)
+	WORD $0x4ea7cd6a // fmls v10.4s, v11.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F10, 0(R4)
+	VMOV V0.B16, V10.B16
+	WORD $0x4e25cc6a // fmla v10.4s, v3.4s, v5.4s
+	VMOV V1.B16, V11.B16
+	WORD $0x4e25cd0b // fmla v11.4s, v8.4s, v5.4s
+	VMOV V10.B16, V12.B16
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F12, 0(R4)
+	WORD $0x4ea9cd6a // fmls v10.4s, v11.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F10, 0(R4)
+	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
+	WORD $0x4e26cd01 // fmla v1.4s, v8.4s, v6.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F3, 0(R4)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	FMOVQ 16(R5), F0
+	FMOVQ 128(R5), F1
+	FMOVQ 240(R5), F3
+	FMOVQ 352(R5), F8
+	VMOV V0.B16, V10.B16
+	WORD $0x4e24cc6a // fmla v10.4s, v3.4s, v4.4s
+	VMOV V1.B16, V11.B16
+	WORD $0x4e24cd0b // fmla v11.4s, v8.4s, v4.4s
+	VMOV V10.B16, V12.B16
+	WORD $0x4e27cd6c // fmla v12.4s, v11.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F12, 0(R4)
+	WORD $0x4ea7cd6a // fmls v10.4s, v11.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F10, 0(R4)
+	VMOV V0.B16, V10.B16
+	WORD $0x4e25cc6a // fmla v10.4s, v3.4s, v5.4s
+	VMOV V1.B16, V11.B16
+	WORD $0x4e25cd0b // fmla v11.4s, v8.4s, v5.4s
+	VMOV V10.B16, V12.B16
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F12, 0(R4)
+	WORD $0x4ea9cd6a // fmls v10.4s, v11.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F10, 0(R4)
+	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
+	WORD $0x4e26cd01 // fmla v1.4s, v8.4s, v6.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F3, 0(R4)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	FMOVQ 32(R5), F0
+	FMOVQ 144(R5), F1
+	FMOVQ 256(R5), F3
+	FMOVQ 368(R5), F8
+	VMOV V0.B16, V10.B16
+	WORD $0x4e24cc6a // fmla v10.4s, v3.4s, v4.4s
+	VMOV V1.B16, V11.B16
+	WORD $0x4e24cd0b // fmla v11.4s, v8.4s, v4.4s
+	VMOV V10.B16, V12.B16
+	WORD $0x4e27cd6c // fmla v12.4s, v11.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F12, 0(R4)
+	WORD $0x4ea7cd6a // fmls v10.4s, v11.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F10, 0(R4)
+	VMOV V0.B16, V10.B16
+	WORD $0x4e25cc6a // fmla v10.4s, v3.4s, v5.4s
+	VMOV V1.B16, V11.B16
+	WORD $0x4e25cd0b // fmla v11.4s, v8.4s, v5.4s
+	VMOV V10.B16, V12.B16
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F12, 0(R4)
+	WORD $0x4ea9cd6a // fmls v10.4s, v11.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F10, 0(R4)
+	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
+	WORD $0x4e26cd01 // fmla v1.4s, v8.4s, v6.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F3, 0(R4)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	FMOVQ 48(R5), F0
+	FMOVQ 160(R5), F1
+	FMOVQ 272(R5), F3
+	FMOVQ 384(R5), F8
+	VMOV V0.B16, V10.B16
+	WORD $0x4e24cc6a // fmla v10.4s, v3.4s, v4.4s
+	VMOV V1.B16, V11.B16
+	WORD $0x4e24cd0b // fmla v11.4s, v8.4s, v4.4s
+	VMOV V10.B16, V12.B16
+	WORD $0x4e27cd6c // fmla v12.4s, v11.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F12, 0(R4)
+	WORD $0x4ea7cd6a // fmls v10.4s, v11.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F10, 0(R4)
+	VMOV V0.B16, V10.B16
+	WORD $0x4e25cc6a // fmla v10.4s, v3.4s, v5.4s
+	VMOV V1.B16, V11.B16
+	WORD $0x4e25cd0b // fmla v11.4s, v8.4s, v5.4s
+	VMOV V10.B16, V12.B16
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F12, 0(R4)
+	WORD $0x4ea9cd6a // fmls v10.4s, v11.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F10, 0(R4)
+	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
+	WORD $0x4e26cd01 // fmla v1.4s, v8.4s, v6.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F3, 0(R4)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	FMOVQ 64(R5), F0
+	FMOVQ 176(R5), F1
+	FMOVQ 288(R5), F3
+	FMOVQ 400(R5), F8
+	VMOV V0.B16, V10.B16
+	WORD $0x4e24cc6a // fmla v10.4s, v3.4s, v4.4s
+	VMOV V1.B16, V11.B16
+	WORD $0x4e24cd0b // fmla v11.4s, v8.4s, v4.4s
+	VMOV V10.B16, V12.B16
+	WORD $0x4e27cd6c // fmla v12.4s, v11.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F12, 0(R4)
+	WORD $0x4ea7cd6a // fmls v10.4s, v11.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F10, 0(R4)
+	VMOV V0.B16, V10.B16
+	WORD $0x4e25cc6a // fmla v10.4s, v3.4s, v5.4s
+	VMOV V1.B16, V11.B16
+	WORD $0x4e25cd0b // fmla v11.4s, v8.4s, v5.4s
+	VMOV V10.B16, V12.B16
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F12, 0(R4)
+	WORD $0x4ea9cd6a // fmls v10.4s, v11.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F10, 0(R4)
+	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
+	WORD $0x4e26cd01 // fmla v1.4s, v8.4s, v6.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F3, 0(R4)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	FMOVQ 80(R5), F0
+	FMOVQ 192(R5), F1
+	FMOVQ 304(R5), F3
+	FMOVQ 416(R5), F8
+	VMOV V0.B16, V10.B16
+	WORD $0x4e24cc6a // fmla v10.4s, v3.4s, v4.4s
+	VMOV V1.B16, V11.B16
+	WORD $0x4e24cd0b // fmla v11.4s, v8.4s, v4.4s
+	VMOV V10.B16, V12.B16
+	WORD $0x4e27cd6c // fmla v12.4s, v11.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F12, 0(R4)
+	WORD $0x4ea7cd6a // fmls v10.4s, v11.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F10, 0(R4)
+	VMOV V0.B16, V10.B16
+	WORD $0x4e25cc6a // fmla v10.4s, v3.4s, v5.4s
+	VMOV V1.B16, V11.B16
+	WORD $0x4e25cd0b // fmla v11.4s, v8.4s, v5.4s
+	VMOV V10.B16, V12.B16
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F12, 0(R4)
+	WORD $0x4ea9cd6a // fmls v10.4s, v11.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F10, 0(R4)
+	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
+	WORD $0x4e26cd01 // fmla v1.4s, v8.4s, v6.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F3, 0(R4)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	FMOVQ 96(R5), F0
+	FMOVQ 208(R5), F1
+	FMOVQ 320(R5), F3
+	FMOVQ 432(R5), F8
+	VMOV V0.B16, V10.B16
+	WORD $0x4e24cc6a // fmla v10.4s, v3.4s, v4.4s
+	VMOV V1.B16, V11.B16
+	WORD $0x4e24cd0b // fmla v11.4s, v8.4s, v4.4s
+	VMOV V10.B16, V4.B16
+	WORD $0x4e27cd64 // fmla v4.4s, v11.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F4, 0(R4)
+	WORD $0x4ea7cd6a // fmls v10.4s, v11.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F10, 0(R4)
+	VMOV V0.B16, V4.B16
+	WORD $0x4e25cc64 // fmla v4.4s, v3.4s, v5.4s
+	VMOV V1.B16, V7.B16
+	WORD $0x4e25cd07 // fmla v7.4s, v8.4s, v5.4s
+	VMOV V4.B16, V5.B16
+	WORD $0x4e29cce5 // fmla v5.4s, v7.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F5, 0(R4)
+	WORD $0x4ea9cce4 // fmls v4.4s, v7.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F4, 0(R4)
+	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
+	WORD $0x4e26cd01 // fmla v1.4s, v8.4s, v6.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F3, 0(R4)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	ADD $16, R3
+	SUBS $4, R12
+	BGT vector
+	RET
+
+// func fromKernel4x4SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·fromKernel4x4SquareNEON(SB), $448-32
+	MOVD $constants<>(SB), R14
+	MOVD places+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD perPoint+16(FP), R2
+	MOVD channels+24(FP), R12
+	LSL $2, R2
+	MOVD ZR, R3
+	MOVD $half-448(SP), R5
+
+vector:
+	ADD R3, R1, R4
+	MOVD 0(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 8(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 16(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F2
+	MOVD 24(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F3
+	FMOVQ 608(R14), F4
+	VMOV V0.B16, V5.B16
+	WORD $0x4e24cc45 // fmla v5.4s, v2.4s, v4.4s
+	VMOV V1.B16, V6.B16
+	WORD $0x4e24cc66 // fmla v6.4s, v3.4s, v4.4s
+	FMOVQ 448(R14), F7
+	VMOV V5.B16, V8.B16
+	WORD $0x4e27ccc8 // fmla v8.4s, v6.4s, v7.4s
+	FMOVQ 704(R14), F9
+	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
+	FMOVQ F8, 0(R5)
+	WORD $0x4ea7ccc5 // fmls v5.4s, v6.4s, v7.4s
+	FMOVQ 720(R14), F6
+	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
+	FMOVQ F5, 16(R5)
+	FMOVQ 640(R14), F5
+	VMOV V0.B16, V8.B16
+	WORD $0x4e25cc48 // fmla v8.4s, v2.4s, v5.4s
+	VMOV V1.B16, V10.B16
+	WORD $0x4e25cc6a // fmla v10.4s, v3.4s, v5.4s
+	FMOVQ 496(R14), F11
+	VMOV V8.B16, V12.B16
+	WORD $0x4e2bcd4c // fmla v12.4s, v10.4s, v11.4s
+	FMOVQ 736(R14), F13
+	WORD $0x6e2ddd8c // fmul v12.4s, v12.4s, v13.4s
+	FMOVQ F12, 32(R5)
+	WORD $0x4eabcd48 // fmls v8.4s, v10.4s, v11.4s
+	FMOVQ 752(R14), F10
+	WORD $0x6e2add08 // fmul v8.4s, v8.4s, v10.4s
+	FMOVQ F8, 48(R5)
+	FMOVQ 672(R14), F8
+	WORD $0x4e28cc40 // fmla v0.4s, v2.4s, v8.4s
+	WORD $0x4e28cc61 // fmla v1.4s, v3.4s, v8.4s
+	FMOVQ 544(R14), F2
+	VMOV V0.B16, V12.B16
+	WORD $0x4e22cc2c // fmla v12.4s, v1.4s, v2.4s
+	FMOVQ 768(R14), F14
+	WORD $0x6e2edd8c // fmul v12.4s, v12.4s, v14.4s
+	FMOVQ F12, 64(R5)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 784(R14), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 80(R5)
+	FMOVQ F3, 96(R5)
+	MOVD 32(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 40(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F3
+	MOVD 48(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F12
+	MOVD 56(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F15
+	VMOV V0.B16, V16.B16
+	WORD $0x4e24cd90 // fmla v16.4s, v12.4s, v4.4s
+	VMOV V3.B16, V17.B16
+	WORD $0x4e24cdf1 // fmla v17.4s, v15.4s, v4.4s
+	VMOV V16.B16, V18.B16
+	WORD $0x4e27ce32 // fmla v18.4s, v17.4s, v7.4s
+	WORD $0x6e29de52 // fmul v18.4s, v18.4s, v9.4s
+	FMOVQ F18, 112(R5)
+	WORD $0x4ea7ce30 // fmls v16.4s, v17.4s, v7.4s
+	WORD $0x6e26de10 // fmul v16.4s, v16.4s, v6.4s
+	FMOVQ F16, 128(R5)
+	VMOV V0.B16, V16.B16
+	WORD $0x4e25cd90 // fmla v16.4s, v12.4s, v5.4s
+	VMOV V3.B16, V17.B16
+	WORD $0x4e25cdf1 // fmla v17.4s, v15.4s, v5.4s
+	VMOV V16.B16, V18.B16
+	WORD $0x4e2bce32 // fmla v18.4s, v17.4s, v11.4s
+	WORD $0x6e2dde52 // fmul v18.4s, v18.4s, v13.4s
+	FMOVQ F18, 144(R5)
+	WORD $0x4eabce30 // fmls v16.4s, v17.4s, v11.4s
+	WORD $0x6e2ade10 // fmul v16.4s, v16.4s, v10.4s
+	FMOVQ F16, 160(R5)
+	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
+	WORD $0x4e28cde3 // fmla v3.4s, v15.4s, v8.4s
+	VMOV V0.B16, V12.B16
+	WORD $0x4e22cc6c // fmla v12.4s, v3.4s, v2.4s
+	WORD $0x6e2edd8c // fmul v12.4s, v12.4s, v14.4s
+	FMOVQ F12, 176(R5)
+	WORD $0x4ea2cc60 // fmls v0.4s, v3.4s, v2.4s
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 192(R5)
+	FMOVQ F15, 208(R5)
+	MOVD 64(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 72(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F3
+	MOVD 80(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F12
+	MOVD 88(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F15
+	VMOV V0.B16, V16.B16
+	WORD $0x4e24cd90 // fmla v16.4s, v12.4s, v4.4s
+	VMOV V3.B16, V17.B16
+	WORD $0x4e24cdf1 // fmla v17.4s, v15.4s, v4.4s
+	VMOV V16.B16, V18.B16
+	WORD $0x4e27ce32 // fmla v18.4s, v17.4s, v7.4s
+	WORD $0x6e29de52 // fmul v18.4s, v18.4s, v9.4s
+	FMOVQ F18, 224(R5)
+	WORD $0x4ea7ce30 // fmls v16.4s, v17.4s, v7.4s
+	WORD $0x6e26de10 // fmul v16.4s, v16.4s, v6.4s
+	FMOVQ F16, 240(R5)
+	VMOV V0.B16, V16.B16
+	WORD $0x4e25cd90 // fmla v16.4s, v12.4s, v5.4s
+	VMOV V3.B16, V17.B16
+	WORD $0x4e25cdf1 // fmla v17.4s, v15.4s, v5.4s
+	VMOV V16.B16, V18.B16
+	WORD $0x4e2bce32 // fmla v18.4s, v17.4s, v11.4s
+	WORD $0x6e2dde52 // fmul v18.4s, v18.4s, v13.4s
+	FMOVQ F18, 256(R5)
+	WORD $0x4eabce30 // fmls v16.4s, v17.4s, v11.4s
+	WORD $0x6e2ade10 // fmul v16.4s, v16.4s, v10.4s
+	FMOVQ F16, 272(R5)
+	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
+	WORD $0x4e28cde3 // fmla v3.4s, v15.4s, v8.4s
+	VMOV V0.B16, V12.B16
+	WORD $0x4e22cc6c // fmla v12.4s, v3.4s, v2.4s
+	WORD $0x6e2edd8c // fmul v12.4s, v12.4s, v14.4s
+	FMOVQ F12, 288(R5)
+	WORD $0x4ea2cc60 // fmls v0.4s, v3.4s, v2.4s
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 304(R5)
+	FMOVQ F15, 320(R5)
+	MOVD 96(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 104(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F3
+	MOVD 112(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F12
+	MOVD 120(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F15
+	VMOV V0.B16, V16.B16
+	WORD $0x4e24cd90 // fmla v16.4s, v12.4s, v4.4s
+	VMOV V3.B16, V17.B16
+	WORD $0x4e24cdf1 // fmla v17.4s, v15.4s, v4.4s
+	VMOV V16.B16, V18.B16
+	WORD $0x4e27ce32 // fmla v18.4s, v17.4s, v7.4s
+	WORD $0x6e29de52 // fmul v18.4s, v18.4s, v9.4s
+	FMOVQ F18, 336(R5)
+	WORD $0x4ea7ce30 // fmls v16.4s, v17.4s, v7.4s
+	WORD $0x6e26de10 // fmul v16.4s, v16.4s, v6.4s
+	FMOVQ F16, 352(R5)
+	VMOV V0.B16, V16.B16
+	WORD $0x4e25cd90 // fmla v16.4s, v12.4s, v5.4s
+	VMOV V3.B16, V17.B16
+	WORD $0x4e25cdf1 // fmla v17.4s, v15.4s, v5.4s
+	VMOV V16.B16, V18.B16
+	WORD $0x4e2bce32 // fmla v18.4s, v17.4s, v11.4s
+	WORD $0x6e2dde52 // fmul v18.4s, v18.4s, v13.4s
+	FMOVQ F18, 368(R5)
+	WORD $0x4eabce30 // fmls v16.4s, v17.4s, v11.4s
+	WORD $0x6e2ade10 // fmul v16.4s, v16.4s, v10.4s
+	FMOVQ F16, 384(R5)
+	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
+	WORD $0x4e28cde3 // fmla v3.4s, v15.4s, v8.4s
+	VMOV V0.B16, V12.B16
+	WORD $0x4e22cc6c // fmla v12.4s, v3.4s, v2.4s
+	WORD $0x6e2edd8c // fmul v12.4s, v12.4s, v14.4s
+	FMOVQ F12, 400(R5)
+	WORD $0x4ea2cc60 // fmls v0.4s, v3.4s, v2.4s
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 416(R5)
+	FMOVQ F15, 432(R5)
+	FMOVQ 0(R5), F0
+	FMOVQ 112(R5), F3
+	FMOVQ 224(R5), F12
+	FMOVQ 336(R5), F15
+	VMOV V0.B16, V16.B16
+	WORD $0x4e24cd90 // fmla v16.4s, v12.4s, v4.4s
+	VMOV V3.B16, V17.B16
+	WORD $0x4e24cdf1 // fmla v17.4s, v15.4s, v4.4s
+	VMOV V16.B16, V18.B16
+	WORD $0x4e27ce32 // fmla v18.4s, v17.4s, v7.4s
+	WORD $0x6e29de52 // fmul v18.4s, v18.4s, v9.4s
+	FMOVQ F18, 0(R4)
+	WORD $0x4ea7ce30 // fmls v16.4s, v17.4s, v7.4s
+	WORD $0x6e26de10 // fmul v16.4s, v16.4s, v6.4s
+	ADD R2, R4
+	FMOVQ F16, 0(R4)
+	VMOV V0.B16, V16.B16
+	WORD $0x4e25cd90 // fmla v16.4s, v12.4s, v5.4s
+	VMOV V3.B16, V17.B16
+	WORD $0x4e25cdf1 // fmla v17.4s, v15.4s, v5.4s
+	VMOV V16.B16, V18.B16
+	WORD $0x4e2bce32 // fmla v18.4s, v17.4s, v11.4s
+	WORD $0x6e2dde52 // fmul v18.4s, v18.4s, v13.4s
+	ADD R2, R4
+	FMOVQ F18, 0(R4)
+	WORD $0x4eabce30 // fmls v16.4s, v17.4s, v11.4s
+	WORD $0x6e2ade10 // fmul v16.4s, v16.4s, v10.4s
+	ADD R2, R4
+	FMOVQ F16, 0(R4)
+	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
+	WORD $0x4e28cde3 // fmla v3.4s, v15.4s, v8.4s
+	VMOV V0.B16, V12.B16
+	WORD $0x4e22cc6c // fmla v12.4s, v3.4s, v2.4s
+	WORD $0x6e2edd8c // fmul v12.4s, v12.4s, v14.4s
+	ADD R2, R4
+	FMOVQ F12, 0(R4)
+	WORD $0x4ea2cc60 // fmls v0.4s, v3.4s, v2.4s
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	FMOVQ 16(R5), F0
+	FMOVQ 128(R5), F3
+	FMOVQ 240(R5), F12
+	FMOVQ 352(R5), F15
+	VMOV V0.B16, V16.B16
+	WORD $0x4e24cd90 // fmla v16.4s, v12.4s, v4.4s
+	VMOV V3.B16, V17.B16
+	WORD $0x4e24cdf1 // fmla v17.4s, v15.4s, v4.4s
+	VMOV V16.B16, V18.B16
+	WORD $0x4e27ce32 // fmla v18.4s, v17.4s, v7.4s
+	WORD $0x6e29de52 // fmul v18.4s, v18.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F18, 0(R4)
+	WORD $0x4ea7ce30 // fmls v16.4s, v17.4s, v7.4s
+	WORD $0x6e26de10 // fmul v16.4s, v16.4s, v6.4s
+	ADD R2, R4
+	FMOVQ F16, 0(R4)
+	VMOV V0.B16, V16.B16
+	WORD $0x4e25cd90 // fmla v16.4s, v12.4s, v5.4s
+	VMOV V3.B16, V17.B16
+	WORD $0x4e25cdf1 // fmla v17.4s, v15.4s, v5.4s
+	VMOV V16.B16, V18.B16
+	WORD $0x4e2bce32 // fmla v18.4s, v17.4s, v11.4s
+	WORD $0x6e2dde52 // fmul v18.4s, v18.4s, v13.4s
+	ADD R2, R4
+	FMOVQ F18, 0(R4)
+	WORD $0x4eabce30 // fmls v16.4s, v17.4s, v11.4s
+	WORD $0x6e2ade10 // fmul v16.4s, v16.4s, v10.4s
+	ADD R2, R4
+	FMOVQ F16, 0(R4)
+	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
+	WORD $0x4e28cde3 // fmla v3.4s, v15.4s, v8.4s
+	VMOV V0.B16, V12.B16
+	WORD $0x4e22cc6c // fmla v12.4s, v3.4s, v2.4s
+	WORD $0x6e2edd8c // fmul v12.4s, v12.4s, v14.4s
+	ADD R2, R4
+	FMOVQ F12, 0(R4)
+	WORD $0x4ea2cc60 // fmls v0.4s, v3.4s, v2.4s
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	FMOVQ 32(R5), F0
+	FMOVQ 144(R5), F3
+	FMOVQ 256(R5), F12
+	FMOVQ 368(R5), F15
+	VMOV V0.B16, V16.B16
+	WORD $0x4e24cd90 // fmla v16.4s, v12.4s, v4.4s
+	VMOV V3.B16, V17.B16
+	WORD $0x4e24cdf1 // fmla v17.4s, v15.4s, v4.4s
+	VMOV V16.B16, V18.B16
+	WORD $0x4e27ce32 // fmla v18.4s, v17.4s, v7.4s
+	WORD $0x6e29de52 // fmul v18.4s, v18.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F18, 0(R4)
+	WORD $0x4ea7ce30 // fmls v16.4s, v17.4s, v7.4s
+	WORD $0x6e26de10 // fmul v16.4s, v16.4s, v6.4s
+	ADD R2, R4
+	FMOVQ F16, 0(R4)
+	VMOV V0.B16, V16.B16
+	WORD $0x4e25cd90 // fmla v16.4s, v12.4s, v5.4s
+	VMOV V3.B16, V17.B16
+	WORD $0x4e25cdf1 // fmla v17.4s, v15.4s, v5.4s
+	VMOV V16.B16, V18.B16
+	WORD $0x4e2bce32 // fmla v18.4s, v17.4s, v11.4s
+	WORD $0x6e2dde52 // fmul v18.4s, v18.4s, v13.4s
+	ADD R2, R4
+	FMOVQ F18, 0(R4)
+	WORD $0x4eabce30 // fmls v16.4s, v17.4s, v11.4s
+	WORD $0x6e2ade10 // fmul v16.4s, v16.4s, v10.4s
+	ADD R2, R4
+	FMOVQ F16, 0(R4)
+	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
+	WORD $0x4e28cde3 // fmla v3.4s, v15.4s, v8.4s
+	VMOV V0.B16, V12.B16
+	WORD $0x4e22cc6c // fmla v12.4s, v3.4s, v2.4s
+	WORD $0x6e2edd8c // fmul v12.4s, v12.4s, v14.4s
+	ADD R2, R4
+	FMOVQ F12, 0(R4)
+	WORD $0x4ea2cc60 // fmls v0.4s, v3.4s, v2.4s
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	FMOVQ 48(R5), F0
+	FMOVQ 160(R5), F3
+	FMOVQ 272(R5), F12
+	FMOVQ 384(R5), F15
+	VMOV V0.B16, V16.B16
+	WORD $0x4e24cd90 // fmla v16.4s, v12.4s, v4.4s
+	VMOV V3.B16, V17.B16
+	WORD $0x4e24cdf1 // fmla v17.4s, v15.4s, v4.4s
+	VMOV V16.B16, V18.B16
+	WORD $0x4e27ce32 // fmla v18.4s, v17.4s, v7.4s
+	WORD $0x6e29de52 // fmul v18.4s, v18.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F18, 0(R4)
+	WORD $0x4ea7ce30 // fmls v16.4s, v17.4s, v7.4s
+	WORD $0x6e26de10 // fmul v16.4s, v16.4s, v6.4s
+	ADD R2, R4
+	FMOVQ F16, 0(R4)
+	VMOV V0.B16, V16.B16
+	WORD $0x4e25cd90 // fmla v16.4s, v12.4s, v5.4s
+	VMOV V3.B16, V17.B16
+	WORD $0x4e25cdf1 // fmla v17.4s, v15.4s, v5.4s
+	VMOV V16.B16, V18.B16
+	WORD $0x4e2bce32 // fmla v18.4s, v17.4s, v11.4s
+	WORD $0x6e2dde52 // fmul v18.4s, v18.4s, v13.4s
+	ADD R2, R4
+	FMOVQ F18, 0(R4)
+	WORD $0x4eabce30 // fmls v16.4s, v17.4s, v11.4s
+	WORD $0x6e2ade10 // fmul v16.4s, v16.4s, v10.4s
+	ADD R2, R4
+	FMOVQ F16, 0(R4)
+	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
+	WORD $0x4e28cde3 // fmla v3.4s, v15.4s, v8.4s
+	VMOV V0.B16, V12.B16
+	WORD $0x4e22cc6c // fmla v12.4s, v3.4s, v2.4s
+	WORD $0x6e2edd8c // fmul v12.4s, v12.4s, v14.4s
+	ADD R2, R4
+	FMOVQ F12, 0(R4)
+	WORD $0x4ea2cc60 // fmls v0.4s, v3.4s, v2.4s
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	FMOVQ 64(R5), F0
+	FMOVQ 176(R5), F3
+	FMOVQ 288(R5), F12
+	FMOVQ 400(R5), F15
+	VMOV V0.B16, V16.B16
+	WORD $0x4e24cd90 // fmla v16.4s, v12.4s, v4.4s
+	VMOV V3.B16, V17.B16
+	WORD $0x4e24cdf1 // fmla v17.4s, v15.4s, v4.4s
+	VMOV V16.B16, V18.B16
+	WORD $0x4e27ce32 // fmla v18.4s, v17.4s, v7.4s
+	WORD $0x6e29de52 // fmul v18.4s, v18.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F18, 0(R4)
+	WORD $0x4ea7ce30 // fmls v16.4s, v17.4s, v7.4s
+	WORD $0x6e26de10 // fmul v16.4s, v16.4s, v6.4s
+	ADD R2, R4
+	FMOVQ F16, 0(R4)
+	VMOV V0.B16, V16.B16
+	WORD $0x4e25cd90 // fmla v16.4s, v12.4s, v5.4s
+	VMOV V3.B16, V17.B16
+	WORD $0x4e25cdf1 // fmla v17.4s, v15.4s, v5.4s
+	VMOV V16.B16, V18.B16
+	WORD $0x4e2bce32 // fmla v18.4s, v17.4s, v11.4s
+	WORD $0x6e2dde52 // fmul v18.4s, v18.4s, v13.4s
+	ADD R2, R4
+	FMOVQ F18, 0(R4)
+	WORD $0x4eabce30 // fmls v16.4s, v17.4s, v11.4s
+	WORD $0x6e2ade10 // fmul v16.4s, v16.4s, v10.4s
+	ADD R2, R4
+	FMOVQ F16, 0(R4)
+	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
+	WORD $0x4e28cde3 // fmla v3.4s, v15.4s, v8.4s
+	VMOV V0.B16, V12.B16
+	WORD $0x4e22cc6c // fmla v12.4s, v3.4s, v2.4s
+	WORD $0x6e2edd8c // fmul v12.4s, v12.4s, v14.4s
+	ADD R2, R4
+	FMOVQ F12, 0(R4)
+	WORD $0x4ea2cc60 // fmls v0.4s, v3.4s, v2.4s
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	FMOVQ 80(R5), F0
+	FMOVQ 192(R5), F3
+	FMOVQ 304(R5), F12
+	FMOVQ 416(R5), F15
+	VMOV V0.B16, V16.B16
+	WORD $0x4e24cd90 // fmla v16.4s, v12.4s, v4.4s
+	VMOV V3.B16, V17.B16
+	WORD $0x4e24cdf1 // fmla v17.4s, v15.4s, v4.4s
+	VMOV V16.B16, V18.B16
+	WORD $0x4e27ce32 // fmla v18.4s, v17.4s, v7.4s
+	WORD $0x6e29de52 // fmul v18.4s, v18.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F18, 0(R4)
+	WORD $0x4ea7ce30 // fmls v16.4s, v17.4s, v7.4s
+	WORD $0x6e26de10 // fmul v16.4s, v16.4s, v6.4s
+	ADD R2, R4
+	FMOVQ F16, 0(R4)
+	VMOV V0.B16, V16.B16
+	WORD $0x4e25cd90 // fmla v16.4s, v12.4s, v5.4s
+	VMOV V3.B16, V17.B16
+	WORD $0x4e25cdf1 // fmla v17.4s, v15.4s, v5.4s
+	VMOV V16.B16, V18.B16
+	WORD $0x4e2bce32 // fmla v18.4s, v17.4s, v11.4s
+	WORD $0x6e2dde52 // fmul v18.4s, v18.4s, v13.4s
+	ADD R2, R4
+	FMOVQ F18, 0(R4)
+	WORD $0x4eabce30 // fmls v16.4s, v17.4s, v11.4s
+	WORD $0x6e2ade10 // fmul v16.4s, v16.4s, v10.4s
+	ADD R2, R4
+	FMOVQ F16, 0(R4)
+	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
+	WORD $0x4e28cde3 // fmla v3.4s, v15.4s, v8.4s
+	VMOV V0.B16, V12.B16
+	WORD $0x4e22cc6c // fmla v12.4s, v3.4s, v2.4s
+	WORD $0x6e2edd8c // fmul v12.4s, v12.4s, v14.4s
+	ADD R2, R4
+	FMOVQ F12, 0(R4)
+	WORD $0x4ea2cc60 // fmls v0.4s, v3.4s, v2.4s
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	FMOVQ 96(R5), F0
+	FMOVQ 208(R5), F3
+	FMOVQ 320(R5), F12
+	FMOVQ 432(R5), F15
+	VMOV V0.B16, V16.B16
+	WORD $0x4e24cd90 // fmla v16.4s, v12.4s, v4.4s
+	VMOV V3.B16, V17.B16
+	WORD $0x4e24cdf1 // fmla v17.4s, v15.4s, v4.4s
+	VMOV V16.B16, V4.B16
+	WORD $0x4e27ce24 // fmla v4.4s, v17.4s, v7.4s
+	WORD $0x6e29dc84 // fmul v4.4s, v4.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F4, 0(R4)
+	WORD $0x4ea7ce30 // fmls v16.4s, v17.4s, v7.4s
+	WORD $0x6e26de04 // fmul v4.4s, v16.4s, v6.4s
+	ADD R2, R4
+	FMOVQ F4, 0(R4)
+	VMOV V0.B16, V4.B16
+	WORD $0x4e25cd84 // fmla v4.4s, v12.4s, v5.4s
+	VMOV V3.B16, V6.B16
+	WORD $0x4e25cde6 // fmla v6.4s, v15.4s, v5.4s
+	VMOV V4.B16, V5.B16
+	WORD $0x4e2bccc5 // fmla v5.4s, v6.4s, v11.4s
+	WORD $0x6e2ddca5 // fmul v5.4s, v5.4s, v13.4s
+	ADD R2, R4
+	FMOVQ F5, 0(R4)
+	WORD $0x4eabccc4 // fmls v4.4s, v6.4s, v11.4s
+	WORD $0x6e2adc84 // fmul v4.4s, v4.4s, v10.4s
+	ADD R2, R4
+	FMOVQ F4, 0(R4)
+	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
+	WORD $0x4e28cde3 // fmla v3.4s, v15.4s, v8.4s
+	VMOV V0.B16, V4.B16
+	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
+	WORD $0x6e2edc84 // fmul v4.4s, v4.4s, v14.4s
+	ADD R2, R4
+	FMOVQ F4, 0(R4)
+	WORD $0x4ea2cc60 // fmls v0.4s, v3.4s, v2.4s
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	ADD $16, R3
+	SUBS $4, R12
+	BGT vector
+	RET
+
+// func toOutput4x4SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·toOutput4x4SquareNEON(SB), $448-32
+	MOVD $constants<>(SB), R14
+	MOVD places+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD perPoint+16(FP), R2
+	MOVD channels+24(FP), R12
+	LSL $2, R2
+	MOVD ZR, R3
+	MOVD $half-448(SP), R5
+
+vector:
+	ADD R3, R1, R4
+	FMOVQ 0(R4), F0
+	ADD R2, R4
+	FMOVQ 0(R4), F1
+	ADD R2, R4
+	FMOVQ 0(R4), F2
+	ADD R2, R4
+	FMOVQ 0(R4), F3
+	ADD R2, R4
+	FMOVQ 0(R4), F4
+	ADD R2, R4
+	FMOVQ 0(R4), F5
+	ADD R2, R4
+	FMOVQ 0(R4), F6
+	WORD $0x4e21d407 // fadd v7.4s, v0.4s, v1.4s
+	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	WORD $0x4e23d441 // fadd v1.4s, v2.4s, v3.4s
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4e25d483 // fadd v3.4s, v4.4s, v5.4s
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	WORD $0x4e21d4e5 // fadd v5.4s, v7.4s, v1.4s
+	WORD $0x4e23d4a5 // fadd v5.4s, v5.4s, v3.4s
+	FMOVQ F5, 0(R5)
+	FMOVQ 448(R14), F5
+	WORD $0x6e25dc08 // fmul v8.4s, v0.4s, v5.4s
+	FMOVQ 496(R14), F9
+	WORD $0x4e29cc48 // fmla v8.4s, v2.4s, v9.4s
+	FMOVQ 544(R14), F10
+	WORD $0x4e2acc88 // fmla v8.4s, v4.4s, v10.4s
+	FMOVQ F8, 112(R5)
+	FMOVQ 608(R14), F8
+	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
+	FMOVQ 640(R14), F11
+	WORD $0x4e2bcc27 // fmla v7.4s, v1.4s, v11.4s
+	FMOVQ 672(R14), F1
+	WORD $0x4e21cc67 // fmla v7.4s, v3.4s, v1.4s
+	FMOVQ F7, 224(R5)
+	FMOVQ 800(R14), F3
+	WORD $0x4e23cc06 // fmla v6.4s, v0.4s, v3.4s
+	FMOVQ 816(R14), F0
+	WORD $0x4e20cc46 // fmla v6.4s, v2.4s, v0.4s
+	FMOVQ 832(R14), F2
+	WORD $0x4e22cc86 // fmla v6.4s, v4.4s, v2.4s
+	FMOVQ F6, 336(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F4
+	ADD R2, R4
+	FMOVQ 0(R4), F6
+	ADD R2, R4
+	FMOVQ 0(R4), F7
+	ADD R2, R4
+	FMOVQ 0(R4), F12
+	ADD R2, R4
+	FMOVQ 0(R4), F13
+	ADD R2, R4
+	FMOVQ 0(R4), F14
+	ADD R2, R4
+	FMOVQ 0(R4), F15
+	WORD $0x4e26d490 // fadd v16.4s, v4.4s, v6.4s
+	WORD $0x4ea6d484 // fsub v4.4s, v4.4s, v6.4s
+	WORD $0x4e2cd4e6 // fadd v6.4s, v7.4s, v12.4s
+	WORD $0x4eacd4e7 // fsub v7.4s, v7.4s, v12.4s
+	WORD $0x4e2ed5ac // fadd v12.4s, v13.4s, v14.4s
+	WORD $0x4eaed5ad // fsub v13.4s, v13.4s, v14.4s
+	WORD $0x4e26d60e // fadd v14.4s, v16.4s, v6.4s
+	WORD $0x4e2cd5ce // fadd v14.4s, v14.4s, v12.4s
+	FMOVQ F14, 16(R5)
+	WORD $0x6e25dc8e // fmul v14.4s, v4.4s, v5.4s
+	WORD $0x4e29ccee // fmla v14.4s, v7.4s, v9.4s
+	WORD $0x4e2acdae // fmla v14.4s, v13.4s, v10.4s
+	FMOVQ F14, 128(R5)
+	WORD $0x6e28de0e // fmul v14.4s, v16.4s, v8.4s
+	WORD $0x4e2bccce // fmla v14.4s, v6.4s, v11.4s
+	WORD $0x4e21cd8e // fmla v14.4s, v12.4s, v1.4s
+	FMOVQ F14, 240(R5)
+	WORD $0x4e23cc8f // fmla v15.4s, v4.4s, v3.4s
+	WORD $0x4e20ccef // fmla v15.4s, v7.4s, v0.4s
+	WORD $0x4e22cdaf // fmla v15.4s, v13.4s, v2.4s
+	FMOVQ F15, 352(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F4
+	ADD R2, R4
+	FMOVQ 0(R4), F6
+	ADD R2, R4
+	FMOVQ 0(R4), F7
+	ADD R2, R4
+	FMOVQ 0(R4), F12
+	ADD R2, R4
+	FMOVQ 0(R4), F13
+	ADD R2, R4
+	FMOVQ 0(R4), F14
+	ADD R2, R4
+	FMOVQ 0(R4), F15
+	WORD $0x4e26d490 // fadd v16.4s, v4.4s, v6.4s
+	WORD $0x4ea6d484 // fsub v4.4s, v4.4s, v6.4s
+	WORD $0x4e2cd4e6 // fadd v6.4s, v7.4s, v12.4s
+	WORD $0x4eacd4e7 // fsub v7.4s, v7.4s, v12.4s
+	WORD $0x4e2ed5ac // fadd v12.4s, v13.4s, v14.4s
+	WORD $0x4eaed5ad // fsub v13.4s, v13.4s, v14.4s
+	WORD $0x4e26d60e // fadd v14.4s, v16.4s, v6.4s
+	WORD $0x4e2cd5ce // fadd v14.4s, v14.4s, v12.4s
+	FMOVQ F14, 32(R5)
+	WORD $0x6e25dc8e // fmul v14.4s, v4.4s, v5.4s
+	WORD $0x4e29ccee // fmla v14.4s, v7.4s, v9.4s
+	WORD $0x4e2acdae // fmla v14.4s, v13.4s, v10.4s
+	FMOVQ F14, 144(R5)
+	WORD $0x6e28de0e // fmul v14.4s, v16.4s, v8.4s
+	WORD $0x4e2bccce // fmla v14.4s, v6.4s, v11.4s
+	WORD $0x4e21cd8e // fmla v14.4s, v12.4s, v1.4s
+	FMOVQ F14, 256(R5)
+	WORD $0x4e23cc8f // fmla v15.4s, v4.4s, v3.4s
+	WORD $0x4e20ccef // fmla v15.4s, v7.4s, v0.4s
+	WORD $0x4e22cdaf // fmla v15.4s, v13.4s, v2.4s
+	FMOVQ F15, 368(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F4
+	ADD R2, R4
+	FMOVQ 0(R4), F6
+	ADD R2, R4
+	FMOVQ 0(R4), F7
+	ADD R2, R4
+	FMOVQ 0(R4), F12
+	ADD R2, R4
+	FMOVQ 0(R4), F13
+	ADD R2, R4
+	FMOVQ 0(R4), F14
+	ADD R2, R4
+	FMOVQ 0(R4), F15
+	WORD $0x4e26d490 // fadd v16.4s, v4.4s, v6.4s
+	WORD $0x4ea6d484 // fsub v4.4s, v4.4s, v6.4s
+	WORD $0x4e2cd4e6 // fadd v6.4s, v7.4s, v12.4s
+	WORD $0x4eacd4e7 // fsub v7.4s, v7.4s, v12.4s
+	WORD $0x4e2ed5ac // fadd v12.4s, v13.4s, v14.4s
+	WORD $0x4eaed5ad // fsub v13.4s, v13.4s, v14.4s
+	WORD $0x4e26d60e // fadd v14.4s, v16.4s, v6.4s
+	WORD $0x4e2cd5ce // fadd v14.4s, v14.4s, v12.4s
+	FMOVQ F14, 48(R5)
+	WORD $0x6e25dc8e // fmul v14.4s, v4.4s, v5.4s
+	WORD $0x4e29ccee // fmla v14.4s, v7.4s, v9.4s
+	WORD $0x4e2acdae // fmla v14.4s, v13.4s, v10.4s
+	FMOVQ F14, 160(R5)
+	WORD $0x6e28de0e // fmul v14.4s, v16.4s, v8.4s
+	WORD $0x4e2bccce // fmla v14.4s, v6.4s, v11.4s
+	WORD $0x4e21cd8e // fmla v14.4s, v12.4s, v1.4s
+	FMOVQ F14, 272(R5)
+	WORD $0x4e23cc8f // fmla v15.4s, v4.4s, v3.4s
+	WORD $0x4e20ccef // fmla v15.4s, v7.4s, v0.4s
+	WORD $0x4e22cdaf // fmla v15.4s, v13.4s, v2.4s
+	FMOVQ F15, 384(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F4
+	ADD R2, R4
+	FMOVQ 0(R4), F6
+	ADD R2, R4
+	FMOVQ 0(R4), F7
+	ADD R2, R4
+	FMOVQ 0(R4), F12
+	ADD R2, R4
+	FMOVQ 0(R4), F13
+	ADD R2, R4
+	FMOVQ 0(R4), F14
+	ADD R2, R4
+	FMOVQ 0(R4), F15
+	WORD $0x4e26d490 // fadd v16.4s, v4.4s, v6.4s
+	WORD $0x4ea6d484 // fsub v4.4s, v4.4s, v6.4s
+	WORD $0x4e2cd4e6 // fadd v6.4s, v7.4s, v12.4s
+	WORD $0x4eacd4e7 // fsub v7.4s, v7.4s, v12.4s
+	WORD $0x4e2ed5ac // fadd v12.4s, v13.4s, v14.4s
+	WORD $0x4eaed5ad // fsub v13.4s, v13.4s, v14.4s
+	WORD $0x4e26d60e // fadd v14.4s, v16.4s, v6.4s
+	WORD $0x4e2cd5ce // fadd v14.4s, v14.4s, v12.4s
+	FMOVQ F14, 64(R5)
+	WORD $0x6e25dc8e // fmul v14.4s, v4.4s, v5.4s
+	WORD $0x4e29ccee // fmla v14.4s, v7.4s, v9.4s
+	WORD $0x4e2acdae // fmla v14.4s, v13.4s, v10.4s
+	FMOVQ F14, 176(R5)
+	WORD $0x6e28de0e // fmul v14.4s, v16.4s, v8.4s
+	WORD $0x4e2bccce // fmla v14.4s, v6.4s, v11.4s
+	WORD $0x4e21cd8e // fmla v14.4s, v12.4s, v1.4s
+	FMOVQ F14, 288(R5)
+	WORD $0x4e23cc8f // fmla v15.4s, v4.4s, v3.4s
+	WORD $0x4e20ccef // fmla v15.4s, v7.4s, v0.4s
+	WORD $0x4e22cdaf // fmla v15.4s, v13.4s, v2.4s
+	FMOVQ F15, 400(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F4
+	ADD R2, R4
+	FMOVQ 0(R4), F6
+	ADD R2, R4
+	FMOVQ 0(R4), F7
+	ADD R2, R4
+	FMOVQ 0(R4), F12
+	ADD R2, R4
+	FMOVQ 0(R4), F13
+	ADD R2, R4
+	FMOVQ 0(R4), F14
+	ADD R2, R4
+	FMOVQ 0(R4), F15
+	WORD $0x4e26d490 // fadd v16.4s, v4.4s, v6.4s
+	WORD $0x4ea6d484 // fsub v4.4s, v4.4s, v6.4s
+	WORD $0x4e2cd4e6 // fadd v6.4s, v7.4s, v12.4s
+	WORD $0x4eacd4e7 // fsub v7.4s, v7.4s, v12.4s
+	WORD $0x4e2ed5ac // fadd v12.4s, v13.4s, v14.4s
+	WORD $0x4eaed5ad // fsub v13.4s, v13.4s, v14.4s
+	WORD $0x4e26d60e // fadd v14.4s, v16.4s, v6.4s
+	WORD $0x4e2cd5ce // fadd v14.4s, v14.4s, v12.4s
+	FMOVQ F14, 80(R5)
+	WORD $0x6e25dc8e // fmul v14.4s, v4.4s, v5.4s
+	WORD $0x4e29ccee // fmla v14.4s, v7.4s, v9.4s
+	WORD $0x4e2acdae // fmla v14.4s, v13.4s, v10.4s
+	FMOVQ F14, 192(R5)
+	WORD $0x6e28de0e // fmul v14.4s, v16.4s, v8.4s
+	WORD $0x4e2bccce // fmla v14.4s, v6.4s, v11.4s
+	WORD $0x4e21cd8e // fmla v14.4s, v12.4s, v1.4s
+	FMOVQ F14, 304(R5)
+	WORD $0x4e23cc8f // fmla v15.4s, v4.4s, v3.4s
+	WORD $0x4e20ccef // fmla v15.4s, v7.4s, v0.4s
+	WORD $0x4e22cdaf // fmla v15.4s, v13.4s, v2.4s
+	FMOVQ F15, 416(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F4
+	ADD R2, R4
+	FMOVQ 0(R4), F6
+	ADD R2, R4
+	FMOVQ 0(R4), F7
+	ADD R2, R4
+	FMOVQ 0(R4), F12
+	ADD R2, R4
+	FMOVQ 0(R4), F13
+	ADD R2, R4
+	FMOVQ 0(R4), F14
+	ADD R2, R4
+	FMOVQ 0(R4), F15
+	WORD $0x4e26d490 // fadd v16.4s, v4.4s, v6.4s
+	WORD $0x4ea6d484 // fsub v4.4s, v4.4s, v6.4s
+	WORD $0x4e2cd4e6 // fadd v6.4s, v7.4s, v12.4s
+	WORD $0x4eacd4e7 // fsub v7.4s, v7.4s, v12.4s
+	WORD $0x4e2ed5ac // fadd v12.4s, v13.4s, v14.4s
+	WORD $0x4eaed5ad // fsub v13.4s, v13.4s, v14.4s
+	WORD $0x4e26d60e // fadd v14.4s, v16.4s, v6.4s
+	WORD $0x4e2cd5ce // fadd v14.4s, v14.4s, v12.4s
+	FMOVQ F14, 96(R5)
+	WORD $0x6e25dc8e // fmul v14.4s, v4.4s, v5.4s
+	WORD $0x4e29ccee // fmla v14.4s, v7.4s, v9.4s
+	WORD $0x4e2acdae // fmla v14.4s, v13.4s, v10.4s
+	FMOVQ F14, 208(R5)
+	WORD $0x6e28de0e // fmul v14.4s, v16.4s, v8.4s
+	WORD $0x4e2bccce // fmla v14.4s, v6.4s, v11.4s
+	WORD $0x4e21cd8e // fmla v14.4s, v12.4s, v1.4s
+	FMOVQ F14, 320(R5)
+	WORD $0x4e23cc8f // fmla v15.4s, v4.4s, v3.4s
+	WORD $0x4e20ccef // fmla v15.4s, v7.4s, v0.4s
+	WORD $0x4e22cdaf // fmla v15.4s, v13.4s, v2.4s
+	FMOVQ F15, 432(R5)
+	FMOVQ 0(R5), F4
+	FMOVQ 16(R5), F6
+	FMOVQ 32(R5), F7
+	FMOVQ 48(R5), F12
+	FMOVQ 64(R5), F13
+	FMOVQ 80(R5), F14
+	FMOVQ 96(R5), F15
+	WORD $0x4e26d490 // fadd v16.4s, v4.4s, v6.4s
+	WORD $0x4ea6d484 // fsub v4.4s, v4.4s, v6.4s
+	WORD $0x4e2cd4e6 // fadd v6.4s, v7.4s, v12.4s
+	WORD $0x4eacd4e7 // fsub v7.4s, v7.4s, v12.4s
+	WORD $0x4e2ed5ac // fadd v12.4s, v13.4s, v14.4s
+	WORD $0x4eaed5ad // fsub v13.4s, v13.4s, v14.4s
+	WORD $0x4e26d60e // fadd v14.4s, v16.4s, v6.4s
+	WORD $0x4e2cd5ce // fadd v14.4s, v14.4s, v12.4s
+	MOVD 0(R0), R13
+	ADD R3, R13
+	FMOVQ F14, 0(R13)
+	WORD $0x6e25dc8e // fmul v14.4s, v4.4s, v5.4s
+	WORD $0x4e29ccee // fmla v14.4s, v7.4s, v9.4s
+	WORD $0x4e2acdae // fmla v14.4s, v13.4s, v10.4s
+	MOVD 8(R0), R13
+	ADD R3, R13
+	FMOVQ F14, 0(R13)
+	WORD $0x6e28de0e // fmul v14.4s, v16.4s, v8.4s
+	WORD $0x4e2bccce // fmla v14.4s, v6.4s, v11.4s
+	WORD $0x4e21cd8e // fmla v14.4s, v12.4s, v1.4s
+	MOVD 16(R0), R13
+	ADD R3, R13
+	FMOVQ F14, 0(R13)
+	WORD $0x4e23cc8f // fmla v15.4s, v4.4s, v3.4s
+	WORD $0x4e20ccef // fmla v15.4s, v7.4s, v0.4s
+	WORD $0x4e22cdaf // fmla v15.4s, v13.4s, v2.4s
+	MOVD 24(R0), R13
+	ADD R3, R13
+	FMOVQ F15, 0(R13)
+	FMOVQ 112(R5), F4
+	FMOVQ 128(R5), F6
+	FMOVQ 144(R5), F7
+	FMOVQ 160(R5), F12
+	FMOVQ 176(R5), F13
+	FMOVQ 192(R5), F14
+	FMOVQ 208(R5), F15
+	WORD $0x4e26d490 // fadd v16.4s, v4.4s, v6.4s
+	WORD $0x4ea6d484 // fsub v4.4s, v4.4s, v6.4s
+	WORD $0x4e2cd4e6 // fadd v6.4s, v7.4s, v12.4s
+	WORD $0x4eacd4e7 // fsub v7.4s, v7.4s, v12.4s
+	WORD $0x4e2ed5ac // fadd v12.4s, v13.4s, v14.4s
+	WORD $0x4eaed5ad // fsub v13.4s, v13.4s, v14.4s
+	WORD $0x4e26d60e // fadd v14.4s, v16.4s, v6.4s
+	WORD $0x4e2cd5ce // fadd v14.4s, v14.4s, v12.4s
+	MOVD 32(R0), R13
+	ADD R3, R13
+	FMOVQ F14, 0(R13)
+	WORD $0x6e25dc8e // fmul v14.4s, v4.4s, v5.4s
+	WORD $0x4e29ccee // fmla v14.4s, v7.4s, v9.4s
+	WORD $0x4e2acdae // fmla v14.4s, v13.4s, v10.4s
+	MOVD 40(R0), R13
+	ADD R3, R13
+	FMOVQ F14, 0(R13)
+	WORD $0x6e28de0e // fmul v14.4s, v16.4s, v8.4s
+	WORD $0x4e2bccce // fmla v14.4s, v6.4s, v11.4s
+	WORD $0x4e21cd8e // fmla v14.4s, v12.4s, v1.4s
+	MOVD 48(R0), R13
+	ADD R3, R13
+	FMOVQ F14, 0(R13)
+	WORD $0x4e23cc8f // fmla v15.4s, v4.4s, v3.4s
+	WORD $0x4e20ccef // fmla v15.4s, v7.4s, v0.4s
+	WORD $0x4e22cdaf // fmla v15.4s, v13.4s, v2.4s
+	MOVD 56(R0), R13
+	ADD R3, R13
+	FMOVQ F15, 0(R13)
+	FMOVQ 224(R5), F4
+	FMOVQ 240(R5), F6
+	FMOVQ 256(R5), F7
+	FMOVQ 272(R5), F12
+	FMOVQ 288(R5), F13
+	FMOVQ 304(R5), F14
+	FMOVQ 320(R5), F15
+	WORD $0x4e26d490 // fadd v16.4s, v4.4s, v6.4s
+	WORD $0x4ea6d484 // fsub v4.4s, v4.4s, v6.4s
+	WORD $0x4e2cd4e6 // fadd v6.4s, v7.4s, v12.4s
+	WORD $0x4eacd4e7 // fsub v7.4s, v7.4s, v12.4s
+	WORD $0x4e2ed5ac // fadd v12.4s, v13.4s, v14.4s
+	WORD $0x4eaed5ad // fsub v13.4s, v13.4s, v14.4s
+	WORD $0x4e26d60e // fadd v14.4s, v16.4s, v6.4s
+	WORD $0x4e2cd5ce // fadd v14.4s, v14.4s, v12.4s
+	MOVD 64(R0), R13
+	ADD R3, R13
+	FMOVQ F14, 0(R13)
+	WORD $0x6e25dc8e // fmul v14.4s, v4.4s, v5.4s
+	WORD $0x4e29ccee // fmla v14.4s, v7.4s, v9.4s
+	WORD $0x4e2acdae // fmla v14.4s, v13.4s, v10.4s
+	MOVD 72(R0), R13
+	ADD R3, R13
+	FMOVQ F14, 0(R13)
+	WORD $0x6e28de0e // fmul v14.4s, v16.4s, v8.4s
+	WORD $0x4e2bccce // fmla v14.4s, v6.4s, v11.4s
+	WORD $0x4e21cd8e // fmla v14.4s, v12.4s, v1.4s
+	MOVD 80(R0), R13
+	ADD R3, R13
+	FMOVQ F14, 0(R13)
+	WORD $0x4e23cc8f // fmla v15.4s, v4.4s, v3.4s
+	WORD $0x4e20ccef // fmla v15.4s, v7.4s, v0.4s
+	WORD $0x4e22cdaf // fmla v15.4s, v13.4s, v2.4s
+	MOVD 88(R0), R13
+	ADD R3, R13
+	FMOVQ F15, 0(R13)
+	FMOVQ 336(R5), F4
+	FMOVQ 352(R5), F6
+	FMOVQ 368(R5), F7
+	FMOVQ 384(R5), F12
+	FMOVQ 400(R5), F13
+	FMOVQ 416(R5), F14
+	FMOVQ 432(R5), F15
+	WORD $0x4e26d490 // fadd v16.4s, v4.4s, v6.4s
+	WORD $0x4ea6d484 // fsub v4.4s, v4.4s, v6.4s
+	WORD $0x4e2cd4e6 // fadd v6.4s, v7.4s, v12.4s
+	WORD $0x4eacd4e7 // fsub v7.4s, v7.4s, v12.4s
+	WORD $0x4e2ed5ac // fadd v12.4s, v13.4s, v14.4s
+	WORD $0x4eaed5ad // fsub v13.4s, v13.4s, v14.4s
+	WORD $0x4e26d60e // fadd v14.4s, v16.4s, v6.4s
+	WORD $0x4e2cd5ce // fadd v14.4s, v14.4s, v12.4s
+	MOVD 96(R0), R13
+	ADD R3, R13
+	FMOVQ F14, 0(R13)
+	WORD $0x6e25dc85 // fmul v5.4s, v4.4s, v5.4s
+	WORD $0x4e29cce5 // fmla v5.4s, v7.4s, v9.4s
+	WORD $0x4e2acda5 // fmla v5.4s, v13.4s, v10.4s
+	MOVD 104(R0), R13
+	ADD R3, R13
+	FMOVQ F5, 0(R13)
+	WORD $0x6e28de05 // fmul v5.4s, v16.4s, v8.4s
+	WORD $0x4e2bccc5 // fmla v5.4s, v6.4s, v11.4s
+	WORD $0x4e21cd85 // fmla v5.4s, v12.4s, v1.4s
+	MOVD 112(R0), R13
+	ADD R3, R13
+	FMOVQ F5, 0(R13)
+	WORD $0x4e23cc8f // fmla v15.4s, v4.4s, v3.4s
+	WORD $0x4e20ccef // fmla v15.4s, v7.4s, v0.4s
+	WORD $0x4e22cdaf // fmla v15.4s, v13.4s, v2.4s
+	MOVD 120(R0), R13
+	ADD R3, R13
+	FMOVQ F15, 0(R13)
+	ADD $16, R3
+	SUBS $4, R12
+	BGT vector
+	RET
+
+// func toKernel4x4SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·toKernel4x4SquareNEON(SB), $448-32
+	MOVD $constants<>(SB), R14
+	MOVD places+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD perPoint+16(FP), R2
+	MOVD channels+24(FP), R12
+	LSL $2, R2
+	MOVD ZR, R3
+	MOVD $half-448(SP), R5
+
+vector:
+	ADD R3, R1, R4
+	FMOVQ 0(R4), F0
+	ADD R2, R4
+	FMOVQ 0(R4), F1
+	ADD R2, R4
+	FMOVQ 0(R4), F2
+	ADD R2, R4
+	FMOVQ 0(R4), F3
+	ADD R2, R4
+	FMOVQ 0(R4), F4
+	ADD R2, R4
+	FMOVQ 0(R4), F5
+	ADD R2, R4
+	FMOVQ 0(R4), F6
+	WORD $0x4ea1d407 // fsub v7.4s, v0.4s, v1.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4ea3d441 // fsub v1.4s, v2.4s, v3.4s
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4ea5d483 // fsub v3.4s, v4.4s, v5.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	FMOVQ 704(R14), F5
+	WORD $0x6e25dce8 // fmul v8.4s, v7.4s, v5.4s
+	FMOVQ 752(R14), F9
+	WORD $0x4ea9cc28 // fmls v8.4s, v1.4s, v9.4s
+	FMOVQ 768(R14), F10
+	WORD $0x4e2acc68 // fmla v8.4s, v3.4s, v10.4s
+	FMOVQ F8, 0(R5)
+	FMOVQ 848(R14), F8
+	WORD $0x6e28dc0b // fmul v11.4s, v0.4s, v8.4s
+	FMOVQ 864(R14), F12
+	WORD $0x4eaccc4b // fmls v11.4s, v2.4s, v12.4s
+	FMOVQ 880(R14), F13
+	WORD $0x4e2dcc8b // fmla v11.4s, v4.4s, v13.4s
+	FMOVQ F11, 112(R5)
+	FMOVQ 896(R14), F11
+	WORD $0x6e2bdce7 // fmul v7.4s, v7.4s, v11.4s
+	FMOVQ 912(R14), F14
+	WORD $0x4eaecc27 // fmls v7.4s, v1.4s, v14.4s
+	FMOVQ 928(R14), F1
+	WORD $0x4e21cc67 // fmla v7.4s, v3.4s, v1.4s
+	FMOVQ F7, 224(R5)
+	FMOVQ 944(R14), F3
+	WORD $0x4e23cc06 // fmla v6.4s, v0.4s, v3.4s
+	FMOVQ 960(R14), F0
+	WORD $0x4ea0cc46 // fmls v6.4s, v2.4s, v0.4s
+	FMOVQ 976(R14), F2
+	WORD $0x4e22cc86 // fmla v6.4s, v4.4s, v2.4s
+	FMOVQ F6, 336(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F4
+	ADD R2, R4
+	FMOVQ 0(R4), F6
+	ADD R2, R4
+	FMOVQ 0(R4), F7
+	ADD R2, R4
+	FMOVQ 0(R4), F15
+	ADD R2, R4
+	FMOVQ 0(R4), F16
+	ADD R2, R4
+	FMOVQ 0(R4), F17
+	ADD R2, R4
+	FMOVQ 0(R4), F18
+	WORD $0x4ea6d493 // fsub v19.4s, v4.4s, v6.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4eafd4e6 // fsub v6.4s, v7.4s, v15.4s
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
+	WORD $0x4eb1d60f // fsub v15.4s, v16.4s, v17.4s
+	WORD $0x4e31d610 // fadd v16.4s, v16.4s, v17.4s
+	WORD $0x6e25de71 // fmul v17.4s, v19.4s, v5.4s
+	WORD $0x4ea9ccd1 // fmls v17.4s, v6.4s, v9.4s
+	WORD $0x4e2acdf1 // fmla v17.4s, v15.4s, v10.4s
+	FMOVQ F17, 16(R5)
+	WORD $0x6e28dc91 // fmul v17.4s, v4.4s, v8.4s
+	WORD $0x4eacccf1 // fmls v17.4s, v7.4s, v12.4s
+	WORD $0x4e2dce11 // fmla v17.4s, v16.4s, v13.4s
+	FMOVQ F17, 128(R5)
+	WORD $0x6e2bde71 // fmul v17.4s, v19.4s, v11.4s
+	WORD $0x4eaeccd1 // fmls v17.4s, v6.4s, v14.4s
+	WORD $0x4e21cdf1 // fmla v17.4s, v15.4s, v1.4s
+	FMOVQ F17, 240(R5)
+	WORD $0x4e23cc92 // fmla v18.4s, v4.4s, v3.4s
+	WORD $0x4ea0ccf2 // fmls v18.4s, v7.4s, v0.4s
+	WORD $0x4e22ce12 // fmla v18.4s, v16.4s, v2.4s
+	FMOVQ F18, 352(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F4
+	ADD R2, R4
+	FMOVQ 0(R4), F6
+	ADD R2, R4
+	FMOVQ 0(R4), F7
+	ADD R2, R4
+	FMOVQ 0(R4), F15
+	ADD R2, R4
+	FMOVQ 0(R4), F16
+	ADD R2, R4
+	FMOVQ 0(R4), F17
+	ADD R2, R4
+	FMOVQ 0(R4), F18
+	WORD $0x4ea6d493 // fsub v19.4s, v4.4s, v6.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4eafd4e6 // fsub v6.4s, v7.4s, v15.4s
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
+	WORD $0x4eb1d60f // fsub v15.4s, v16.4s, v17.4s
+	WORD $0x4e31d610 // fadd v16.4s, v16.4s, v17.4s
+	WORD $0x6e25de71 // fmul v17.4s, v19.4s, v5.4s
+	WORD $0x4ea9ccd1 // fmls v17.4s, v6.4s, v9.4s
+	WORD $0x4e2acdf1 // fmla v17.4s, v15.4s, v10.4s
+	FMOVQ F17, 32(R5)
+	WORD $0x6e28dc91 // fmul v17.4s, v4.4s, v8.4s
+	WORD $0x4eacccf1 // fmls v17.4s, v7.4s, v12.4s
+	WORD $0x4e2dce11 // fmla v17.4s, v16.4s, v13.4s
+	FMOVQ F17, 144(R5)
+	WORD $0x6e2bde71 // fmul v17.4s, v19.4s, v11.4s
+	WORD $0x4eaeccd1 // fmls v17.4s, v6.4s, v14.4s
+	WORD $0x4e21cdf1 // fmla v17.4s, v15.4s, v1.4s
+	FMOVQ F17, 256(R5)
+	WORD $0x4e23cc92 // fmla v18.4s, v4.4s, v3.4s
+	WORD $0x4ea0ccf2 // fmls v18.4s, v7.4s, v0.4s
+	WORD $0x4e22ce12 // fmla v18.4s, v16.4s, v2.4s
+	FMOVQ F18, 368(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F4
+	ADD R2, R4
+	FMOVQ 0(R4), F6
+	ADD R2, R4
+	FMOVQ 0(R4), F7
+	ADD R2, R4
+	FMOVQ 0(R4), F15
+	ADD R2, R4
+	FMOVQ 0(R4), F16
+	ADD R2, R4
+	FMOVQ 0(R4), F17
+	ADD R2, R4
+	FMOVQ 0(R4), F18
+	WORD $0x4ea6d493 // fsub v19.4s, v4.4s, v6.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4eafd4e6 // fsub v6.4s, v7.4s, v15.4s
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
+	WORD $0x4eb1d60f // fsub v15.4s, v16.4s, v17.4s
+	WORD $0x4e31d610 // fadd v16.4s, v16.4s, v17.4s
+	WORD $0x6e25de71 // fmul v17.4s, v19.4s, v5.4s
+	WORD $0x4ea9ccd1 // fmls v17.4s, v6.4s, v9.4s
+	WORD $0x4e2acdf1 // fmla v17.4s, v15.4s, v10.4s
+	FMOVQ F17, 48(R5)
+	WORD $0x6e28dc91 // fmul v17.4s, v4.4s, v8.4s
+	WORD $0x4eacccf1 // fmls v17.4s, v7.4s, v12.4s
+	WORD $0x4e2dce11 // fmla v17.4s, v16.4s, v13.4s
+	FMOVQ F17, 160(R5)
+	WORD $0x6e2bde71 // fmul v17.4s, v19.4s, v11.4s
+	WORD $0x4eaeccd1 // fmls v17.4s, v6.4s, v14.4s
+	WORD $0x4e21cdf1 // fmla v17.4s, v15.4s, v1.4s
+	FMOVQ F17, 272(R5)
+	WORD $0x4e23cc92 // fmla v18.4s, v4.4s, v3.4s
+	WORD $0x4ea0ccf2 // fmls v18.4s, v7.4s, v0.4s
+	WORD $0x4e22ce12 // fmla v18.4s, v16.4s, v2.4s
+	FMOVQ F18, 384(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F4
+	ADD R2, R4
+	FMOVQ 0(R4), F6
+	ADD R2, R4
+	FMOVQ 0(R4), F7
+	ADD R2, R4
+	FMOVQ 0(R4), F15
+	ADD R2, R4
+	FMOVQ 0(R4), F16
+	ADD R2, R4
+	FMOVQ 0(R4), F17
+	ADD R2, R4
+	FMOVQ 0(R4), F18
+	WORD $0x4ea6d493 // fsub v19.4s, v4.4s, v6.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4eafd4e6 // fsub v6.4s, v7.4s, v15.4s
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
+	WORD $0x4eb1d60f // fsub v15.4s, v16.4s, v17.4s
+	WORD $0x4e31d610 // fadd v16.4s, v16.4s, v17.4s
+	WORD $0x6e25de71 // fmul v17.4s, v19.4s, v5.4s
+	WORD $0x4ea9ccd1 // fmls v17.4s, v6.4s, v9.4s
+	WORD $0x4e2acdf1 // fmla v17.4s, v15.4s, v10.4s
+	FMOVQ F17, 64(R5)
+	WORD $0x6e28dc91 // fmul v17.4s, v4.4s, v8.4s
+	WORD $0x4eacccf1 // fmls v17.4s, v7.4s, v12.4s
+	WORD $0x4e2dce11 // fmla v17.4s, v16.4s, v13.4s
+	FMOVQ F17, 176(R5)
+	WORD $0x6e2bde71 // fmul v17.4s, v19.4s, v11.4s
+	WORD $0x4eaeccd1 // fmls v17.4s, v6.4s, v14.4s
+	WORD $0x4e21cdf1 // fmla v17.4s, v15.4s, v1.4s
+	FMOVQ F17, 288(R5)
+	WORD $0x4e23cc92 // fmla v18.4s, v4.4s, v3.4s
+	WORD $0x4ea0ccf2 // fmls v18.4s, v7.4s, v0.4s
+	WORD $0x4e22ce12 // fmla v18.4s, v16.4s, v2.4s
+	FMOVQ F18, 400(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F4
+	ADD R2, R4
+	FMOVQ 0(R4), F6
+	ADD R2, R4
+	FMOVQ 0(R4), F7
+	ADD R2, R4
+	FMOVQ 0(R4), F15
+	ADD R2, R4
+	FMOVQ 0(R4), F16
+	ADD R2, R4
+	FMOVQ 0(R4), F17
+	ADD R2, R4
+	FMOVQ 0(R4), F18
+	WORD $0x4ea6d493 // fsub v19.4s, v4.4s, v6.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4eafd4e6 // fsub v6.4s, v7.4s, v15.4s
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
+	WORD $0x4eb1d60f // fsub v15.4s, v16.4s, v17.4s
+	WORD $0x4e31d610 // fadd v16.4s, v16.4s, v17.4s
+	WORD $0x6e25de71 // fmul v17.4s, v19.4s, v5.4s
+	WORD $0x4ea9ccd1 // fmls v17.4s, v6.4s, v9.4s
+	WORD $0x4e2acdf1 // fmla v17.4s, v15.4s, v10.4s
+	FMOVQ F17, 80(R5)
+	WORD $0x6e28dc91 // fmul v17.4s, v4.4s, v8.4s
+	WORD $0x4eacccf1 // fmls v17.4s, v7.4s, v12.4s
+	WORD $0x4e2dce11 // fmla v17.4s, v16.4s, v13.4s
+	FMOVQ F17, 192(R5)
+	WORD $0x6e2bde71 // fmul v17.4s, v19.4s, v11.4s
+	WORD $0x4eaeccd1 // fmls v17.4s, v6.4s, v14.4s
+	WORD $0x4e21cdf1 // fmla v17.4s, v15.4s, v1.4s
+	FMOVQ F17, 304(R5)
+	WORD $0x4e23cc92 // fmla v18.4s, v4.4s, v3.4s
+	WORD $0x4ea0ccf2 // fmls v18.4s, v7.4s, v0.4s
+	WORD $0x4e22ce12 // fmla v18.4s, v16.4s, v2.4s
+	FMOVQ F18, 416(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F4
+	ADD R2, R4
+	FMOVQ 0(R4), F6
+	ADD R2, R4
+	FMOVQ 0(R4), F7
+	ADD R2, R4
+	FMOVQ 0(R4), F15
+	ADD R2, R4
+	FMOVQ 0(R4), F16
+	ADD R2, R4
+	FMOVQ 0(R4), F17
+	ADD R2, R4
+	FMOVQ 0(R4), F18
+	WORD $0x4ea6d493 // fsub v19.4s, v4.4s, v6.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4eafd4e6 // fsub v6.4s, v7.4s, v15.4s
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
+	WORD $0x4eb1d60f // fsub v15.4s, v16.4s, v17.4s
+	WORD $0x4e31d610 // fadd v16.4s, v16.4s, v17.4s
+	WORD $0x6e25de71 // fmul v17.4s, v19.4s, v5.4s
+	WORD $0x4ea9ccd1 // fmls v17.4s, v6.4s, v9.4s
+	WORD $0x4e2acdf1 // fmla v17.4s, v15.4s, v10.4s
+	FMOVQ F17, 96(R5)
+	WORD $0x6e28dc91 // fmul v17.4s, v4.4s, v8.4s
+	WORD $0x4eacccf1 // fmls v17.4s, v7.4s, v12.4s
+	WORD $0x4e2dce11 // fmla v17.4s, v16.4s, v13.4s
+	FMOVQ F17, 208(R5)
+	WORD $0x6e2bde71 // fmul v17.4s, v19.4s, v11.4s
+	WORD $0x4eaeccd1 // fmls v17.4s, v6.4s, v14.4s
+	WORD $0x4e21cdf1 // fmla v17.4s, v15.4s, v1.4s
+	FMOVQ F17, 320(R5)
+	WORD $0x4e23cc92 // fmla v18.4s, v4.4s, v3.4s
+	WORD $0x4ea0ccf2 // fmls v18.4s, v7.4s, v0.4s
+	WORD $0x4e22ce12 // fmla v18.4s, v16.4s, v2.4s
+	FMOVQ F18, 432(R5)
+	FMOVQ 0(R5), F4
+	FMOVQ 16(R5), F6
+	FMOVQ 32(R5), F7
+	FMOVQ 48(R5), F15
+	FMOVQ 64(R5), F16
+	FMOVQ 80(R5), F17
+	FMOVQ 96(R5), F18
+	WORD $0x4ea6d493 // fsub v19.4s, v4.4s, v6.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4eafd4e6 // fsub v6.4s, v7.4s, v15.4s
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
+	WORD $0x4eb1d60f // fsub v15.4s, v16.4s, v17.4s
+	WORD $0x4e31d610 // fadd v16.4s, v16.4s, v17.4s
+	WORD $0x6e25de71 // fmul v17.4s, v19.4s, v5.4s
+	WORD $0x4ea9ccd1 // fmls v17.4s, v6.4s, v9.4s
+	WORD $0x4e2acdf1 // fmla v17.4s, v15.4s, v10.4s
+	MOVD 0(R0), R13
+	ADD R3, R13
+	FMOVQ F17, 0(R13)
+	WORD $0x6e28dc91 // fmul v17.4s, v4.4s, v8.4s
+	WORD $0x4eacccf1 // fmls v17.4s, v7.4s, v12.4s
+	WORD $0x4e2dce11 // fmla v17.4s, v16.4s, v13.4s
+	MOVD 8(R0), R13
+	ADD R3, R13
+	FMOVQ F17, 0(R13)
+	WORD $0x6e2bde71 // fmul v17.4s, v19.4s, v11.4s
+	WORD $0x4eaeccd1 // fmls v17.4s, v6.4s, v14.4s
+	WORD $0x4e21cdf1 // fmla v17.4s, v15.4s, v1.4s
+	MOVD 16(R0), R13
+	ADD R3, R13
+	FMOVQ F17, 0(R13)
+	WORD $0x4e23cc92 // fmla v18.4s, v4.4s, v3.4s
+	WORD $0x4ea0ccf2 // fmls v18.4s, v7.4s, v0.4s
+	WORD $0x4e22ce12 // fmla v18.4s, v16.4s, v2.4s
+	MOVD 24(R0), R13
+	ADD R3, R13
+	FMOVQ F18, 0(R13)
+	FMOVQ 112(R5), F4
+	FMOVQ 128(R5), F6
+	FMOVQ 144(R5), F7
+	FMOVQ 160(R5), F15
+	FMOVQ 176(R5), F16
+	FMOVQ 192(R5), F17
+	FMOVQ 208(R5), F18
+	WORD $0x4ea6d493 // fsub v19.4s, v4.4s, v6.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4eafd4e6 // fsub v6.4s, v7.4s, v15.4s
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
+	WORD $0x4eb1d60f // fsub v15.4s, v16.4s, v17.4s
+	WORD $0x4e31d610 // fadd v16.4s, v16.4s, v17.4s
+	WORD $0x6e25de71 // fmul v17.4s, v19.4s, v5.4s
+	WORD $0x4ea9ccd1 // fmls v17.4s, v6.4s, v9.4s
+	WORD $0x4e2acdf1 // fmla v17.4s, v15.4s, v10.4s
+	MOVD 32(R0), R13
+	ADD R3, R13
+	FMOVQ F17, 0(R13)
+	WORD $0x6e28dc91 // fmul v17.4s, v4.4s, v8.4s
+	WORD $0x4eacccf1 // fmls v17.4s, v7.4s, v12.4s
+	WORD $0x4e2dce11 // fmla v17.4s, v16.4s, v13.4s
+	MOVD 40(R0), R13
+	ADD R3, R13
+	FMOVQ F17, 0(R13)
+	WORD $0x6e2bde71 // fmul v17.4s, v19.4s, v11.4s
+	WORD $0x4eaeccd1 // fmls v17.4s, v6.4s, v14.4s
+	WORD $0x4e21cdf1 // fmla v17.4s, v15.4s, v1.4s
+	MOVD 48(R0), R13
+	ADD R3, R13
+	FMOVQ F17, 0(R13)
+	WORD $0x4e23cc92 // fmla v18.4s, v4.4s, v3.4s
+	WORD $0x4ea0ccf2 // fmls v18.4s, v7.4s, v0.4s
+	WORD $0x4e22ce12 // fmla v18.4s, v16.4s, v2.4s
+	MOVD 56(R0), R13
+	ADD R3, R13
+	FMOVQ F18, 0(R13)
+	FMOVQ 224(R5), F4
+	FMOVQ 240(R5), F6
+	FMOVQ 256(R5), F7
+	FMOVQ 272(R5), F15
+	FMOVQ 288(R5), F16
+	FMOVQ 304(R5), F17
+	FMOVQ 320(R5), F18
+	WORD $0x4ea6d493 // fsub v19.4s, v4.4s, v6.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4eafd4e6 // fsub v6.4s, v7.4s, v15.4s
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
+	WORD $0x4eb1d60f // fsub v15.4s, v16.4s, v17.4s
+	WORD $0x4e31d610 // fadd v16.4s, v16.4s, v17.4s
+	WORD $0x6e25de71 // fmul v17.4s, v19.4s, v5.4s
+	WORD $0x4ea9ccd1 // fmls v17.4s, v6.4s, v9.4s
+	WORD $0x4e2acdf1 // fmla v17.4s, v15.4s, v10.4s
+	MOVD 64(R0), R13
+	ADD R3, R13
+	FMOVQ F17, 0(R13)
+	WORD $0x6e28dc91 // fmul v17.4s, v4.4s, v8.4s
+	WORD $0x4eacccf1 // fmls v17.4s, v7.4s, v12.4s
+	WORD $0x4e2dce11 // fmla v17.4s, v16.4s, v13.4s
+	MOVD 72(R0), R13
+	ADD R3, R13
+	FMOVQ F17, 0(R13)
+	WORD $0x6e2bde71 // fmul v17.4s, v19.4s, v11.4s
+	WORD $0x4eaeccd1 // fmls v17.4s, v6.4s, v14.4s
+	WORD $0x4e21cdf1 // fmla v17.4s, v15.4s, v1.4s
+	MOVD 80(R0), R13
+	ADD R3, R13
+	FMOVQ F17, 0(R13)
+	WORD $0x4e23cc92 // fmla v18.4s, v4.4s, v3.4s
+	WORD $0x4ea0ccf2 // fmls v18.4s, v7.4s, v0.4s
+	WORD $0x4e22ce12 // fmla v18.4s, v16.4s, v2.4s
+	MOVD 88(R0), R13
+	ADD R3, R13
+	FMOVQ F18, 0(R13)
+	FMOVQ 336(R5), F4
+	FMOVQ 352(R5), F6
+	FMOVQ 368(R5), F7
+	FMOVQ 384(R5), F15
+	FMOVQ 400(R5), F16
+	FMOVQ 416(R5), F17
+	FMOVQ 432(R5), F18
+	WORD $0x4ea6d493 // fsub v19.4s, v4.4s, v6.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4eafd4e6 // fsub v6.4s, v7.4s, v15.4s
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
+	WORD $0x4eb1d60f // fsub v15.4s, v16.4s, v17.4s
+	WORD $0x4e31d610 // fadd v16.4s, v16.4s, v17.4s
+	WORD $0x6e25de65 // fmul v5.4s, v19.4s, v5.4s
+	WORD $0x4ea9ccc5 // fmls v5.4s, v6.4s, v9.4s
+	WORD $0x4e2acde5 // fmla v5.4s, v15.4s, v10.4s
+	MOVD 96(R0), R13
+	ADD R3, R13
+	FMOVQ F5, 0(R13)
+	WORD $0x6e28dc85 // fmul v5.4s, v4.4s, v8.4s
+	WORD $0x4eaccce5 // fmls v5.4s, v7.4s, v12.4s
+	WORD $0x4e2dce05 // fmla v5.4s, v16.4s, v13.4s
+	MOVD 104(R0), R13
+	ADD R3, R13
+	FMOVQ F5, 0(R13)
+	WORD $0x6e2bde65 // fmul v5.4s, v19.4s, v11.4s
+	WORD $0x4eaeccc5 // fmls v5.4s, v6.4s, v14.4s
+	WORD $0x4e21cde5 // fmla v5.4s, v15.4s, v1.4s
+	MOVD 112(R0), R13
+	ADD R3, R13
+	FMOVQ F5, 0(R13)
+	WORD $0x4e23cc92 // fmla v18.4s, v4.4s, v3.4s
+	WORD $0x4ea0ccf2 // fmls v18.4s, v7.4s, v0.4s
+	WORD $0x4e22ce12 // fmla v18.4s, v16.4s, v2.4s
+	MOVD 120(R0), R13
+	ADD R3, R13
+	FMOVQ F18, 0(R13)
+	ADD $16, R3
+	SUBS $4, R12
+	BGT vector
+	RET
+
+// func fromInput4x5SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·fromInput4x5SquareNEON(SB), $1024-32
+	MOVD $constants<>(SB), R14
+	MOVD places+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD perPoint+16(FP), R2
+	MOVD channels+24(FP), R12
+	LSL $2, R2
+	MOVD ZR, R3
+	MOVD $half-1024(SP), R5
+
+vector:
+	ADD R3, R1, R4
+	MOVD 0(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 8(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 16(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F2
+	MOVD 24(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F3
+	MOVD 32(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F4
+	MOVD 40(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F5
+	MOVD 48(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F6
+	MOVD 56(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F7
+	WORD $0x4ea0d4c0 // fsub v0.4s, v6.4s, v0.4s
+	FMOVQ 992(R14), F8
+	WORD $0x4e28cc40 // fmla v0.4s, v2.4s, v8.4s
+	WORD $0x4ea8cc80 // fmls v0.4s, v4.4s, v8.4s
+	FMOVQ F0, 0(R5)
+	FMOVQ 1008(R14), F0
+	VMOV V5.B16, V9.B16
+	WORD $0x4e20cc29 // fmla v9.4s, v1.4s, v0.4s
+	FMOVQ 1024(R14), F10
+	WORD $0x4eaacc69 // fmls v9.4s, v3.4s, v10.4s
+	VMOV V6.B16, V11.B16
+	WORD $0x4e20cc4b // fmla v11.4s, v2.4s, v0.4s
+	WORD $0x4eaacc8b // fmls v11.4s, v4.4s, v10.4s
+	FMOVQ 256(R14), F12
+	VMOV V11.B16, V13.B16
+	WORD $0x4e2ccd2d // fmla v13.4s, v9.4s, v12.4s
+	FMOVQ F13, 16(R5)
+	WORD $0x4eaccd2b // fmls v11.4s, v9.4s, v12.4s
+	FMOVQ F11, 32(R5)
+	FMOVQ 1040(R14), F9
+	VMOV V1.B16, V11.B16
+	WORD $0x4ea9cc6b // fmls v11.4s, v3.4s, v9.4s
+	WORD $0x4e25d56b // fadd v11.4s, v11.4s, v5.4s
+	VMOV V2.B16, V13.B16
+	WORD $0x4ea9cc8d // fmls v13.4s, v4.4s, v9.4s
+	WORD $0x4e26d5ad // fadd v13.4s, v13.4s, v6.4s
+	WORD $0x4e2bd5ae // fadd v14.4s, v13.4s, v11.4s
+	FMOVQ F14, 48(R5)
+	WORD $0x4eabd5ab // fsub v11.4s, v13.4s, v11.4s
+	FMOVQ F11, 64(R5)
+	FMOVQ 1056(R14), F11
+	VMOV V5.B16, V13.B16
+	WORD $0x4e2bcc2d // fmla v13.4s, v1.4s, v11.4s
+	FMOVQ 48(R14), F14
+	WORD $0x4eaecc6d // fmls v13.4s, v3.4s, v14.4s
+	WORD $0x4e2bcc46 // fmla v6.4s, v2.4s, v11.4s
+	WORD $0x4eaecc86 // fmls v6.4s, v4.4s, v14.4s
+	FMOVQ 224(R14), F2
+	VMOV V6.B16, V4.B16
+	WORD $0x4e22cda4 // fmla v4.4s, v13.4s, v2.4s
+	FMOVQ F4, 80(R5)
+	WORD $0x4ea2cda6 // fmls v6.4s, v13.4s, v2.4s
+	FMOVQ F6, 96(R5)
+	WORD $0x4ea1d4e1 // fsub v1.4s, v7.4s, v1.4s
+	WORD $0x4e28cc61 // fmla v1.4s, v3.4s, v8.4s
+	WORD $0x4ea8cca1 // fmls v1.4s, v5.4s, v8.4s
+	FMOVQ F1, 112(R5)
+	MOVD 64(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 72(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F3
+	MOVD 80(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F4
+	MOVD 88(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F5
+	MOVD 96(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F6
+	MOVD 104(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F7
+	MOVD 112(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F13
+	MOVD 120(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F15
+	WORD $0x4ea1d5a1 // fsub v1.4s, v13.4s, v1.4s
+	WORD $0x4e28cc81 // fmla v1.4s, v4.4s, v8.4s
+	WORD $0x4ea8ccc1 // fmls v1.4s, v6.4s, v8.4s
+	FMOVQ F1, 128(R5)
+	VMOV V7.B16, V1.B16
+	WORD $0x4e20cc61 // fmla v1.4s, v3.4s, v0.4s
+	WORD $0x4eaacca1 // fmls v1.4s, v5.4s, v10.4s
+	VMOV V13.B16, V16.B16
+	WORD $0x4e20cc90 // fmla v16.4s, v4.4s, v0.4s
+	WORD $0x4eaaccd0 // fmls v16.4s, v6.4s, v10.4s
+	VMOV V16.B16, V17.B16
+	WORD $0x4e2ccc31 // fmla v17.4s, v1.4s, v12.4s
+	FMOVQ F17, 144(R5)
+	WORD $0x4eaccc30 // fmls v16.4s, v1.4s, v12.4s
+	FMOVQ F16, 160(R5)
+	VMOV V3.B16, V1.B16
+	WORD $0x4ea9cca1 // fmls v1.4s, v5.4s, v9.4s
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
+	VMOV V4.B16, V16.B16
+	WORD $0x4ea9ccd0 // fmls v16.4s, v6.4s, v9.4s
+	WORD $0x4e2dd610 // fadd v16.4s, v16.4s, v13.4s
+	WORD $0x4e21d611 // fadd v17.4s, v16.4s, v1.4s
+	FMOVQ F17, 176(R5)
+	WORD $0x4ea1d601 // fsub v1.4s, v16.4s, v1.4s
+	FMOVQ F1, 192(R5)
+	VMOV V7.B16, V1.B16
+	WORD $0x4e2bcc61 // fmla v1.4s, v3.4s, v11.4s
+	WORD $0x4eaecca1 // fmls v1.4s, v5.4s, v14.4s
+	WORD $0x4e2bcc8d // fmla v13.4s, v4.4s, v11.4s
+	WORD $0x4eaecccd // fmls v13.4s, v6.4s, v14.4s
+	VMOV V13.B16, V4.B16
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	FMOVQ F4, 208(R5)
+	WORD $0x4ea2cc2d // fmls v13.4s, v1.4s, v2.4s
+	FMOVQ F13, 224(R5)
+	WORD $0x4ea3d5e1 // fsub v1.4s, v15.4s, v3.4s
+	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
+	WORD $0x4ea8cce1 // fmls v1.4s, v7.4s, v8.4s
+	FMOVQ F1, 240(R5)
+	MOVD 128(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 136(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F3
+	MOVD 144(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F4
+	MOVD 152(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F5
+	MOVD 160(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F6
+	MOVD 168(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F7
+	MOVD 176(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F13
+	MOVD 184(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F15
+	WORD $0x4ea1d5a1 // fsub v1.4s, v13.4s, v1.4s
+	WORD $0x4e28cc81 // fmla v1.4s, v4.4s, v8.4s
+	WORD $0x4ea8ccc1 // fmls v1.4s, v6.4s, v8.4s
+	FMOVQ F1, 256(R5)
+	VMOV V7.B16, V1.B16
+	WORD $0x4e20cc61 // fmla v1.4s, v3.4s, v0.4s
+	WORD $0x4eaacca1 // fmls v1.4s, v5.4s, v10.4s
+	VMOV V13.B16, V16.B16
+	WORD $0x4e20cc90 // fmla v16.4s, v4.4s, v0.4s
+	WORD $0x4eaaccd0 // fmls v16.4s, v6.4s, v10.4s
+	VMOV V16.B16, V17.B16
+	WORD $0x4e2ccc31 // fmla v17.4s, v1.4s, v12.4s
+	FMOVQ F17, 272(R5)
+	WORD $0x4eaccc30 // fmls v16.4s, v1.4s, v12.4s
+	FMOVQ F16, 288(R5)
+	VMOV V3.B16, V1.B16
+	WORD $0x4ea9cca1 // fmls v1.4s, v5.4s, v9.4s
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
+	VMOV V4.B16, V16.B16
+	WORD $0x4ea9ccd0 // fmls v16.4s, v6.4s, v9.4s
+	WORD $0x4e2dd610 // fadd v16.4s, v16.4s, v13.4s
+	WORD $0x4e21d611 // fadd v17.4s, v16.4s, v1.4s
+	FMOVQ F17, 304(R5)
+	WORD $0x4ea1d601 // fsub v1.4s, v16.4s, v1.4s
+	FMOVQ F1, 320(R5)
+	VMOV V7.B16, V1.B16
+	WORD $0x4e2bcc61 // fmla v1.4s, v3.4s, v11.4s
+	WORD $0x4eaecca1 // fmls v1.4s, v5.4s, v14.4s
+	WORD $0x4e2bcc8d // fmla v13.4s, v4.4s, v11.4s
+	WORD $0x4eaecccd // fmls v13.4s, v6.4s, v14.4s
+	VMOV V13.B16, V4.B16
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	FMOVQ F4, 336(R5)
+	WORD $0x4ea2cc2d // fmls v13.4s, v1.4s, v2.4s
+	FMOVQ F13, 352(R5)
+	WORD $0x4ea3d5e1 // fsub v1.4s, v15.4s, v3.4s
+	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
+	WORD $0x4ea8cce1 // fmls v1.4s, v7.4s, v8.4s
+	FMOVQ F1, 368(R5)
+	MOVD 192(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 200(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F3
+	MOVD 208(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F4
+	MOVD 216(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F5
+	MOVD 224(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F6
+	MOVD 232(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F7
+	MOVD 240(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F13
+	MOVD 248(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F15
+	WORD $0x4ea1d5a1 // fsub v1.4s, v13.4s, v1.4s
+	WORD $0x4e28cc81 // fmla v1.4s, v4.4s, v8.4s
+	WORD $0x4ea8ccc1 // fmls v1.4s, v6.4s, v8.4s
+	FMOVQ F1, 384(R5)
+	VMOV V7.B16, V1.B16
+	WORD $0x4e20cc61 // fmla v1.4s, v3.4s, v0.4s
+	WORD $0x4eaacca1 // fmls v1.4s, v5.4s, v10.4s
+	VMOV V13.B16, V16.B16
+	WORD $0x4e20cc90 // fmla v16.4s, v4.4s, v0.4s
+	WORD $0x4eaaccd0 // fmls v16.4s, v6.4s, v10.4s
+	VMOV V16.B16, V17.B16
+	WORD $0x4e2ccc31 // fmla v17.4s, v1.4s, v12.4s
+	FMOVQ F17, 400(R5)
+	WORD $0x4eaccc30 // fmls v16.4s, v1.4s, v12.4s
+	FMOVQ F16, 416(R5)
+	VMOV V3.B16, V1.B16
+	WORD $0x4ea9cca1 // fmls v1.4s, v5.4s, v9.4s
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
+	VMOV V4.B16, V16.B16
+	WORD $0x4ea9ccd0 // fmls v16.4s, v6.4s, v9.4s
+	WORD $0x4e2dd610 // fadd v16.4s, v16.4s, v13.4s
+	WORD $0x4e21d611 // fadd v17.4s, v16.4s, v1.4s
+	FMOVQ F17, 432(R5)
+	WORD $0x4ea1d601 // fsub v1.4s, v16.4s, v1.4s
+	FMOVQ F1, 448(R5)
+	VMOV V7.B16, V1.B16
+	WORD $0x4e2bcc61 // fmla v1.4s, v3.4s, v11.4s
+	WORD $0x4eaecca1 // fmls v1.4s, v5.4s, v14.4s
+	WORD $0x4e2bcc8d // fmla v13.4s, v4.4s, v11.4s
+	WORD $0x4eaecccd // fmls v13.4s, v6.4s, v14.4s
+	VMOV V13.B16, V4.B16
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	FMOVQ F4, 464(R5)
+	WORD $0x4ea2cc2d // fmls v13.4s, v1.4s, v2.4s
+	FMOVQ F13, 480(R5)
+	WORD $0x4ea3d5e1 // fsub v1.4s, v15.4s, v3.4s
+	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
+	WORD $0x4ea8cce1 // fmls v1.4s, v7.4s, v8.4s
+	FMOVQ F1, 496(R5)
+	MOVD 256(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 264(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F3
+	MOVD 272(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F4
+	MOVD 280(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F5
+	MOVD 288(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F6
+	MOVD 296(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F7
+	MOVD 304(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F13
+	MOVD 312(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F15
+	WORD $0x4ea1d5a1 // fsub v1.4s, v13.4s, v1.4s
+	WORD $0x4e28cc81 // fmla v1.4s, v4.4s, v8.4s
+	WORD $0x4ea8ccc1 // fmls v1.4s, v6.4s, v8.4s
+	FMOVQ F1, 512(R5)
+	VMOV V7.B16, V1.B16
+	WORD $0x4e20cc61 // fmla v1.4s, v3.4s, v0.4s
+	WORD $0x4eaacca1 // fmls v1.4s, v5.4s, v10.4s
+	VMOV V13.B16, V16.B16
+	WORD $0x4e20cc90 // fmla v16.4s, v4.4s, v0.4s
+	WORD $0x4eaaccd0 // fmls v16.4s, v6.4s, v10.4s
+	VMOV V16.B16, V17.B16
+	WORD $0x4e2ccc31 // fmla v17.4s, v1.4s, v12.4s
+	FMOVQ F17, 528(R5)
+	WORD $0x4eaccc30 // fmls v16.4s, v1.4s, v12.4s
+	FMOVQ F16, 544(R5)
+	VMOV V3.B16, V1.B16
+	WORD $0x4ea9cca1 // fmls v1.4s, v5.4s, v9.4s
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
+	VMOV V4.B16, V16.B16
+	WORD $0x4ea9ccd0 // fmls v16.4s, v6.4s, v9.4s
+	WORD $0x4e2dd610 // fadd v16.4s, v16.4s, v13.4s
+	WORD $0x4e21d611 // fadd v17.4s, v16.4s, v1.4s
+	FMOVQ F17, 560(R5)
+	WORD $0x4ea1d601 // fsub v1.4s, v16.4s, v1.4s
+	FMOVQ F1, 576(R5)
+	VMOV V7.B16, V1.B16
+	WORD $0x4e2bcc61 // fmla v1.4s, v3.4s, v11.4s
+	WORD $0x4eaecca1 // fmls v1.4s, v5.4s, v14.4s
+	WORD $0x4e2bcc8d // fmla v13.4s, v4.4s, v11.4s
+	WORD $0x4eaecccd // fmls v13.4s, v6.4s, v14.4s
+	VMOV V13.B16, V4.B16
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	FMOVQ F4, 592(R5)
+	WORD $0x4ea2cc2d // fmls v13.4s, v1.4s, v2.4s
+	FMOVQ F13, 608(R5)
+	WORD $0x4ea3d5e1 // fsub v1.4s, v15.4s, v3.4s
+	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
+	WORD $0x4ea8cce1 // fmls v1.4s, v7.4s, v8.4s
+	FMOVQ F1, 624(R5)
+	MOVD 320(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 328(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F3
+	MOVD 336(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F4
+	MOVD 344(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F5
+	MOVD 352(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F6
+	MOVD 360(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F7
+	MOVD 368(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F13
+	MOVD 376(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F15
+	WORD $0x4ea1d5a1 // fsub v1.4s, v13.4s, v1.4s
+	WORD $0x4e28cc81 // fmla v1.4s, v4.4s, v8.4s
+	WORD $0x4ea8ccc1 // fmls v1.4s, v6.4s, v8.4s
+	FMOVQ F1, 640(R5)
+	VMOV V7.B16, V1.B16
+	WORD $0x4e20cc61 // fmla v1.4s, v3.4s, v0.4s
+	WORD $0x4eaacca1 // fmls v1.4s, v5.4s, v10.4s
+	VMOV V13.B16, V16.B16
+	WORD $0x4e20cc90 // fmla v16.4s, v4.4s, v0.4s
+	WORD $0x4eaaccd0 // fmls v16.4s, v6.4s, v10.4s
+	VMOV V16.B16, V17.B16
+	WORD $0x4e2ccc31 // fmla v17.4s, v1.4s, v12.4s
+	FMOVQ F17, 656(R5)
+	WORD $0x4eaccc30 // fmls v16.4s, v1.4s, v12.4s
+	FMOVQ F16, 672(R5)
+	VMOV V3.B16, V1.B16
+	WORD $0x4ea9cca1 // fmls v1.4s, v5.4s, v9.4s
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
+	VMOV V4.B16, V16.B16
+	WORD $0x4ea9ccd0 // fmls v16.4s, v6.4s, v9.4s
+	WORD $0x4e2dd610 // fadd v16.4s, v16.4s, v13.4s
+	WORD $0x4e21d611 // fadd v17.4s, v16.4s, v1.4s
+	FMOVQ F17, 688(R5)
+	WORD $0x4ea1d601 // fsub v1.4s, v16.4s, v1.4s
+	FMOVQ F1, 704(R5)
+	VMOV V7.B16, V1.B16
+	WORD $0x4e2bcc61 // fmla v1.4s, v3.4s, v11.4s
+	WORD $0x4eaecca1 // fmls v1.4s, v5.4s, v14.4s
+	WORD $0x4e2bcc8d // fmla v13.4s, v4.4s, v11.4s
+	WORD $0x4eaecccd // fmls v13.4s, v6.4s, v14.4s
+	VMOV V13.B16, V4.B16
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	FMOVQ F4, 720(R5)
+	WORD $0x4ea2cc2d // fmls v13.4s, v1.4s, v2.4s
+	FMOVQ F13, 736(R5)
+	WORD $0x4ea3d5e1 // fsub v1.4s, v15.4s, v3.4s
+	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
+	WORD $0x4ea8cce1 // fmls v1.4s, v7.4s, v8.4s
+	FMOVQ F1, 752(R5)
+	MOVD 384(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 392(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F3
+	MOVD 400(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F4
+	MOVD 408(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F5
+	MOVD 416(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F6
+	MOVD 424(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F7
+	MOVD 432(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F13
+	MOVD 440(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F15
+	WORD $0x4ea1d5a1 // fsub v1.4s, v13.4s, v1.4s
+	WORD $0x4e28cc81 // fmla v1.4s, v4.4s, v8.4s
+	WORD $0x4ea8ccc1 // fmls v1.4s, v6.4s, v8.4s
+	FMOVQ F1, 768(R5)
+	VMOV V7.B16, V1.B16
+	WORD $0x4e20cc61 // fmla v1.4s, v3.4s, v0.4s
+	WORD $0x4eaacca1 // fmls v1.4s, v5.4s, v10.4s
+	VMOV V13.B16, V16.B16
+	WORD $0x4e20cc90 // fmla v16.4s, v4.4s, v0.4s
+	WORD $0x4eaaccd0 // fmls v16.4s, v6.4s, v10.4s
+	VMOV V16.B16, V17.B16
+	WORD $0x4e2ccc31 // fmla v17.4s, v1.4s, v12.4s
+	FMOVQ F17, 784(R5)
+	WORD $0x4eaccc30 // fmls v16.4s, v1.4s, v12.4s
+	FMOVQ F16, 800(R5)
+	VMOV V3.B16, V1.B16
+	WORD $0x4ea9cca1 // fmls v1.4s, v5.4s, v9.4s
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
+	VMOV V4.B16, V16.B16
+	WORD $0x4ea9ccd0 // fmls v16.4s, v6.4s, v9.4s
+	WORD $0x4e2dd610 // fadd v16.4s, v16.4s, v13.4s
+	WORD $0x4e21d611 // fadd v17.4s, v16.4s, v1.4s
+	FMOVQ F17, 816(R5)
+	WORD $0x4ea1d601 // fsub v1.4s, v16.4s, v1.4s
+	FMOVQ F1, 832(R5)
+	VMOV V7.B16, V1.B16
+	WORD $0x4e2bcc61 // fmla v1.4s, v3.4s, v11.4s
+	WORD $0x4eaecca1 // fmls v1.4s, v5.4s, v14.4s
+	WORD $0x4e2bcc8d // fmla v13.4s, v4.4s, v11.4s
+	WORD $0x4eaecccd // fmls v13.4s, v6.4s, v14.4s
+	VMOV V13.B16, V4.B16
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	FMOVQ F4, 848(R5)
+	WORD $0x4ea2cc2d // fmls v13.4s, v1.4s, v2.4s
+	FMOVQ F13, 864(R5)
+	WORD $0x4ea3d5e1 // fsub v1.4s, v15.4s, v3.4s
+	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
+	WORD $0x4ea8cce1 // fmls v1.4s, v7.4s, v8.4s
+	FMOVQ F1, 880(R5)
+	MOVD 448(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 456(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F3
+	MOVD 464(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F4
+	MOVD 472(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F5
+	MOVD 480(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F6
+	MOVD 488(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F7
+	MOVD 496(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F13
+	MOVD 504(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F15
+	WORD $0x4ea1d5a1 // fsub v1.4s, v13.4s, v1.4s
+	WORD $0x4e28cc81 // fmla v1.4s, v4.4s, v8.4s
+	WORD $0x4ea8ccc1 // fmls v1.4s, v6.4s, v8.4s
+	FMOVQ F1, 896(R5)
+	VMOV V7.B16, V1.B16
+	WORD $0x4e20cc61 // fmla v1.4s, v3.4s, v0.4s
+	WORD $0x4eaacca1 // fmls v1.4s, v5.4s, v10.4s
+	VMOV V13.B16, V16.B16
+	WORD $0x4e20cc90 // fmla v16.4s, v4.4s, v0.4s
+	WORD $0x4eaaccd0 // fmls v16.4s, v6.4s, v10.4s
+	VMOV V16.B16, V17.B16
+	WORD $0x4e2ccc31 // fmla v17.4s, v1.4s, v12.4s
+	FMOVQ F17, 912(R5)
+	WORD $0x4eaccc30 // fmls v16.4s, v1.4s, v12.4s
+	FMOVQ F16, 928(R5)
+	VMOV V3.B16, V1.B16
+	WORD $0x4ea9cca1 // fmls v1.4s, v5.4s, v9.4s
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
+	VMOV V4.B16, V16.B16
+	WORD $0x4ea9ccd0 // fmls v16.4s, v6.4s, v9.4s
+	WORD $0x4e2dd610 // fadd v16.4s, v16.4s, v13.4s
+	WORD $0x4e21d611 // fadd v17.4s, v16.4s, v1.4s
+	FMOVQ F17, 944(R5)
+	WORD $0x4ea1d601 // fsub v1.4s, v16.4s, v1.4s
+	FMOVQ F1, 960(R5)
+	VMOV V7.B16, V1.B16
+	WORD $0x4e2bcc61 // fmla v1.4s, v3.4s, v11.4s
+	WORD $0x4eaecca1 // fmls v1.4s, v5.4s, v14.4s
+	WORD $0x4e2bcc8d // fmla v13.4s, v4.4s, v11.4s
+	WORD $0x4eaecccd // fmls v13.4s, v6.4s, v14.4s
+	VMOV V13.B16, V4.B16
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	FMOVQ F4, 976(R5)
+	WORD $0x4ea2cc2d // fmls v13.4s, v1.4s, v2.4s
+	FMOVQ F13, 992(R5)
+	WORD $0x4ea3d5e1 // fsub v1.4s, v15.4s, v3.4s
+	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
+	WORD $0x4ea8cce1 // fmls v1.4s, v7.4s, v8.4s
+	FMOVQ F1, 1008(R5)
+	FMOVQ 0(R5), F1
+	FMOVQ 128(R5), F3
+	FMOVQ 256(R5), F4
+	FMOVQ 384(R5), F5
+	FMOVQ 512(R5), F6
+	FMOVQ 640(R5), F7
+	FMOVQ 768(R5), F13
+	FMOVQ 896(R5), F15
+	WORD $0x4ea1d5a1 // fsub v1.4s, v13.4s, v1.4s
+	WORD $0x4e28cc81 // fmla v1.4s, v4.4s, v8.4s
+	WORD $0x4ea8ccc1 // fmls v1.4s, v6.4s, v8.4s
+	FMOVQ F1, 0(R4)
+	VMOV V7.B16, V1.B16
+	WORD $0x4e20cc61 // fmla v1.4s, v3.4s, v0.4s
+	WORD $0x4eaacca1 // fmls v1.4s, v5.4s, v10.4s
+	VMOV V13.B16, V16.B16
+	WORD $0x4e20cc90 // fmla v16.4s, v4.4s, v0.4s
+	WORD $0x4eaaccd0 // fmls v16.4s, v6.4s, v10.4s
+	VMOV V16.B16, V17.B16
+	WORD $0x4e2ccc31 // fmla v17.4s, v1.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F17, 0(R4)
+	WORD $0x4eaccc30 // fmls v16.4s, v1.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F16, 0(R4)
+	VMOV V3.B16, V1.B16
+	WORD $0x4ea9cca1 // fmls v1.4s, v5.4s, v9.4s
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
+	VMOV V4.B16, V16.B16
+	WORD $0x4ea9ccd0 // fmls v16.4s, v6.4s, v9.4s
+	WORD $0x4e2dd610 // fadd v16.4s, v16.4s, v13.4s
+	WORD $0x4e21d611 // fadd v17.4s, v16.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F17, 0(R4)
+	WORD $0x4ea1d601 // fsub v1.4s, v16.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F1, 0(R4)
+	VMOV V7.B16, V1.B16
+	WORD $0x4e2bcc61 // fmla v1.4s, v3.4s, v11.4s
+	WORD $0x4eaecca1 // fmls v1.4s, v5.4s, v14.4s
+	WORD $0x4e2bcc8d // fmla v13.4s, v4.4s, v11.4s
+	WORD $0x4eaecccd // fmls v13.4s, v6.4s, v14.4s
+	VMOV V13.B16, V4.B16
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F4, 0(R4)
+	WORD $0x4ea2cc2d // fmls v13.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F13, 0(R4)
+	WORD $0x4ea3d5e1 // fsub v1.4s, v15.4s, v3.4s
+	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
+	WORD $0x4ea8cce1 // fmls v1.4s, v7.4s, v8.4s
+	ADD R2, R4
+	FMOVQ F1, 0(R4)
+	FMOVQ 16(R5), F1
+	FMOVQ 144(R5), F3
+	FMOVQ 272(R5), F4
+	FMOVQ 400(R5), F5
+	FMOVQ 528(R5), F6
+	FMOVQ 656(R5), F7
+	FMOVQ 784(R5), F13
+	FMOVQ 912(R5), F15
+	WORD $0x4ea1d5a1 // fsub v1.4s, v13.4s, v1.4s
+	WORD $0x4e28cc81 // fmla v1.4s, v4.4s, v8.4s
+	WORD $0x4ea8ccc1 // fmls v1.4s, v6.4s, v8.4s
+	ADD R2, R4
+	FMOVQ F1, 0(R4)
+	VMOV V7.B16, V1.B16
+	WORD $0x4e20cc61 // fmla v1.4s, v3.4s, v0.4s
+	WORD $0x4eaacca1 // fmls v1.4s, v5.4s, v10.4s
+	VMOV V13.B16, V16.B16
+	WORD $0x4e20cc90 // fmla v16.4s, v4.4s, v0.4s
+	WORD $0x4eaaccd0 // fmls v16.4s, v6.4s, v10.4s
+	VMOV V16.B16, V17.B16
+	WORD $0x4e2ccc31 // fmla v17.4s, v1.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F17, 0(R4)
+	WORD $0x4eaccc30 // fmls v16.4s, v1.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F16, 0(R4)
+	VMOV V3.B16, V1.B16
+	WORD $0x4ea9cca1 // fmls v1.4s, v5.4s, v9.4s
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
+	VMOV V4.B16, V16.B16
+	WORD $0x4ea9ccd0 // fmls v16.4s, v6.4s, v9.4s
+	WORD $0x4e2dd610 // fadd v16.4s, v16.4s, v13.4s
+	WORD $0x4e21d611 // fadd v17.4s, v16.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F17, 0(R4)
+	WORD $0x4ea1d601 // fsub v1.4s, v16.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F1, 0(R4)
+	VMOV V7.B16, V1.B16
+	WORD $0x4e2bcc61 // fmla v1.4s, v3.4s, v11.4s
+	WORD $0x4eaecca1 // fmls v1.4s, v5.4s, v14.4s
+	WORD $0x4e2bcc8d // fmla v13.4s, v4.4s, v11.4s
+	WORD $0x4eaecccd // fmls v13.4s, v6.4s, v14.4s
+	VMOV V13.B16, V4.B16
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F4, 0(R4)
+	WORD $0x4ea2cc2d // fmls v13.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F13, 0(R4)
+	WORD $0x4ea3d5e1 // fsub v1.4s, v15.4s, v3.4s
+	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
+	WORD $0x4ea8cce1 // fmls v1.4s, v7.4s, v8.4s
+	ADD R2, R4
+	FMOVQ F1, 0(R4)
+	FMOVQ 32(R5), F1
+	FMOVQ 160(R5), F3
+	FMOVQ 288(R5), F4
+	FMOVQ 416(R5), F5
+	FMOVQ 544(R5), F6
+	FMOVQ 672(R5), F7
+	FMOVQ 800(R5), F13
+	FMOVQ 928(R5), F15
+	WORD $0x4ea1d5a1 // fsub v1.4s, v13.4s, v1.4s
+	WORD $0x4e28cc81 // fmla v1.4s, v4.4s, v8.4s
+	WORD $0x4ea8ccc1 // fmls v1.4s, v6.4s, v8.4s
+	ADD R2, R4
+	FMOVQ F1, 0(R4)
+	VMOV V7.B16, V1.B16
+	WORD $0x4e20cc61 // fmla v1.4s, v3.4s, v0.4s
+	WORD $0x4eaacca1 // fmls v1.4s, v5.4s, v10.4s
+	VMOV V13.B16, V16.B16
+	WORD $0x4e20cc90 // fmla v16.4s, v4.4s, v0.4s
+	WORD $0x4eaaccd0 // fmls v16.4s, v6.4s, v10.4s
+	VMOV V16.B16, V17.B16
+	WORD $0x4e2ccc31 // fmla v17.4s, v1.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F17, 0(R4)
+	WORD $0x4eaccc30 // fmls v16.4s, v1.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F16, 0(R4)
+	VMOV V3.B16, V1.B16
+	WORD $0x4ea9cca1 // fmls v1.4s, v5.4s, v9.4s
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
+	VMOV V4.B16, V16.B16
+	WORD $0x4ea9ccd0 // fmls v16.4s, v6.4s, v9.4s
+	WORD $0x4e2dd610 // fadd v16.4s, v16.4s, v13.4s
+	WORD $0x4e21d611 // fadd v17.4s, v16.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F17, 0(R4)
+	WORD $0x4ea1d601 // fsub v1.4s, v16.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F1, 0(R4)
+	VMOV V7.B16, V1.B16
+	WORD $0x4e2bcc61 // fmla v1.4s, v3.4s, v11.4s
+	WORD $0x4eaecca1 // fmls v1.4s, v5.4s, v14.4s
+	WORD $0x4e2bcc8d // fmla v13.4s, v4.4s, v11.4s
+	WORD $0x4eaecccd // fmls v13.4s, v6.4s, v14.4s
+	VMOV V13.B16, V4.B16
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F4, 0(R4)
+	WORD $0x4ea2cc2d // fmls v13.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F13, 0(R4)
+	WORD $0x4ea3d5e1 // fsub v1.4s, v15.4s, v3.4s
+	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
+	WORD $0x4ea8cce1 // fmls v1.4s, v7.4s, v8.4s
+	ADD R2, R4
+	FMOVQ F1, 0(R4)
+	FMOVQ 48(R5), F1
+	FMOVQ 176(R5), F3
+	FMOVQ 304(R5), F4
+	FMOVQ 432(R5), F5
+	FMOVQ 560(R5), F6
+	FMOVQ 688(R5), F7
+	FMOVQ 816(R5), F13
+	FMOVQ 944(R5), F15
+	WORD $0x4ea1d5a1 // fsub v1.4s, v13.4s, v1.4s
+	WORD $0x4e28cc81 // fmla v1.4s, v4.4s, v8.4s
+	WORD $0x4ea8ccc1 // fmls v1.4s, v6.4s, v8.4s
+	ADD R2, R4
+	FMOVQ F1, 0(R4)
+	VMOV V7.B16, V1.B16
+	WORD $0x4e20cc61 // fmla v1.4s, v3.4s, v0.4s
+	WORD $0x4eaacca1 // fmls v1.4s, v5.4s, v10.4s
+	VMOV V13.B16, V16.B16
+	WORD $0x4e20cc90 // fmla v16.4s, v4.4s, v0.4s
+	WORD $0x4eaaccd0 // fmls v16.4s, v6.4s, v10.4s
+	VMOV V16.B16, V17.B16
+	WORD $0x4e2ccc31 // fmla v17.4s, v1.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F17, 0(R4)
+	WORD $0x4eaccc30 // fmls v16.4s, v1.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F16, 0(R4)
+	VMOV V3.B16, V1.B16
+	WORD $0x4ea9cca1 // fmls v1.4s, v5.4s, v9.4s
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
+	VMOV V4.B16, V16.B16
+	WORD $0x4ea9ccd0 // fmls v16.4s, v6.4s, v9.4s
+	WORD $0x4e2dd610 // fadd v16.4s, v16.4s, v13.4s
+	WORD $0x4e21d611 // fadd v17.4s, v16.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F17, 0(R4)
+	WORD $0x4ea1d601 // fsub v1.4s, v16.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F1, 0(R4)
+	VMOV V7.B16, V1.B16
+	WORD $0x4e2bcc61 // fmla v1.4s, v3.4s, v11.4s
+	WORD $0x4eaecca1 // fmls v1.4s, v5.4s, v14.4s
+	WORD $0x4e2bcc8d // fmla v13.4s, v4.4s, v11.4s
+	WORD $0x4eaecccd // fmls v13.4s, v6.4s, v14.4s
+	VMOV V13.B16, V4.B16
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F4, 0(R4)
+	WORD $0x4ea2cc2d // fmls v13.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F13, 0(R4)
+	WORD $0x4ea3d5e1 // fsub v1.4s, v15.4s, v3.4s
+	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
+	WORD $0x4ea8cce1 // fmls v1.4s, v7.4s, v8.4s
+	ADD R2, R4
+	FMOVQ F1, 0(R4)
+	FMOVQ 64(R5), F1
+	FMOVQ 192(R5), F3
+	FMOVQ 320(R5), F4
+	FMOVQ 448(R5), F5
+	FMOVQ 576(R5), F6
+	FMOVQ 704(R5), F7
+	FMOVQ 832(R5), F13
+	FMOVQ 960(R5), F15
+	WORD $0x4ea1d5a1 // fsub v1.4s, v13.4s, v1.4s
+	WORD $0x4e28cc81 // fmla v1.4s, v4.4s, v8.4s
+	WORD $0x4ea8ccc1 // fmls v1.4s, v6.4s, v8.4s
+	ADD R2, R4
+	FMOVQ F1, 0(R4)
+	VMOV V7.B16, V1.B16
+	WORD $0x4e20cc61 // fmla v1.4s, v3.4s, v0.4s
+	WORD $0x4eaacca1 // fmls v1.4s, v5.4s, v10.4s
+	VMOV V13.B16, V16.B16
+	WORD $0x4e20cc90 // fmla v16.4s, v4.4s, v0.4s
+	WORD $0x4eaaccd0 // fmls v16.4s, v6.4s, v10.4s
+	VMOV V16.B16, V17.B16
+	WORD $0x4e2ccc31 // fmla v17.4s, v1.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F17, 0(R4)
+	WORD $0x4eaccc30 // fmls v16.4s, v1.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F16, 0(R4)
+	VMOV V3.B16, V1.B16
+	WORD $0x4ea9cca1 // fmls v1.4s, v5.4s, v9.4s
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
+	VMOV V4.B16, V16.B16
+	WORD $0x4ea9ccd0 // fmls v16.4s, v6.4s, v9.4s
+	WORD $0x4e2dd610 // fadd v16.4s, v16.4s, v13.4s
+	WORD $0x4e21d611 // fadd v17.4s, v16.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F17, 0(R4)
+	WORD $0x4ea1d601 // fsub v1.4s, v16.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F1, 0(R4)
+	VMOV V7.B16, V1.B16
+	WORD $0x4e2bcc61 // fmla v1.4s, v3.4s, v11.4s
+	WORD $0x4eaecca1 // fmls v1.4s, v5.4s, v14.4s
+	WORD $0x4e2bcc8d // fmla v13.4s, v4.4s, v11.4s
+	WORD $0x4eaecccd // fmls v13.4s, v6.4s, v14.4s
+	VMOV V13.B16, V4.B16
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F4, 0(R4)
+	WORD $0x4ea2cc2d // fmls v13.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F13, 0(R4)
+	WORD $0x4ea3d5e1 // fsub v1.4s, v15.4s, v3.4s
+	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
+	WORD $0x4ea8cce1 // fmls v1.4s, v7.4s, v8.4s
+	ADD R2, R4
+	FMOVQ F1, 0(R4)
+	FMOVQ 80(R5), F1
+	FMOVQ 208(R5), F3
+	FMOVQ 336(R5), F4
+	FMOVQ 464(R5), F5
+	FMOVQ 592(R5), F6
+	FMOVQ 720(R5), F7
+	FMOVQ 848(R5), F13
+	FMOVQ 976(R5), F15
+	WORD $0x4ea1d5a1 // fsub v1.4s, v13.4s, v1.4s
+	WORD $0x4e28cc81 // fmla v1.4s, v4.4s, v8.4s
+	WORD $0x4ea8ccc1 // fmls v1.4s, v6.4s, v8.4s
+	ADD R2, R4
+	FMOVQ F1, 0(R4)
+	VMOV V7.B16, V1.B16
+	WORD $0x4e20cc61 // fmla v1.4s, v3.4s, v0.4s
+	WORD $0x4eaacca1 // fmls v1.4s, v5.4s, v10.4s
+	VMOV V13.B16, V16.B16
+	WORD $0x4e20cc90 // fmla v16.4s, v4.4s, v0.4s
+	WORD $0x4eaaccd0 // fmls v16.4s, v6.4s, v10.4s
+	VMOV V16.B16, V17.B16
+	WORD $0x4e2ccc31 // fmla v17.4s, v1.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F17, 0(R4)
+	WORD $0x4eaccc30 // fmls v16.4s, v1.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F16, 0(R4)
+	VMOV V3.B16, V1.B16
+	WORD $0x4ea9cca1 // fmls v1.4s, v5.4s, v9.4s
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
+	VMOV V4.B16, V16.B16
+	WORD $0x4ea9ccd0 // fmls v16.4s, v6.4s, v9.4s
+	WORD $0x4e2dd610 // fadd v16.4s, v16.4s, v13.4s
+	WORD $0x4e21d611 // fadd v17.4s, v16.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F17, 0(R4)
+	WORD $0x4ea1d601 // fsub v1.4s, v16.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F1, 0(R4)
+	VMOV V7.B16, V1.B16
+	WORD $0x4e2bcc61 // fmla v1.4s, v3.4s, v11.4s
+	WORD $0x4eaecca1 // fmls v1.4s, v5.4s, v14.4s
+	WORD $0x4e2bcc8d // fmla v13.4s, v4.4s, v11.4s
+	WORD $0x4eaecccd // fmls v13.4s, v6.4s, v14.4s
+	VMOV V13.B16, V4.B16
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F4, 0(R4)
+	WORD $0x4ea2cc2d // fmls v13.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F13, 0(R4)
+	WORD $0x4ea3d5e1 // fsub v1.4s, v15.4s, v3.4s
+	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
+	WORD $0x4ea8cce1 // fmls v1.4s, v7.4s, v8.4s
+	ADD R2, R4
+	FMOVQ F1, 0(R4)
+	FMOVQ 96(R5), F1
+	FMOVQ 224(R5), F3
+	FMOVQ 352(R5), F4
+	FMOVQ 480(R5), F5
+	FMOVQ 608(R5), F6
+	FMOVQ 736(R5), F7
+	FMOVQ 864(R5), F13
+	FMOVQ 992(R5), F15
+	WORD $0x4ea1d5a1 // fsub v1.4s, v13.4s, v1.4s
+	WORD $0x4e28cc81 // fmla v1.4s, v4.4s, v8.4s
+	WORD $0x4ea8ccc1 // fmls v1.4s, v6.4s, v8.4s
+	ADD R2, R4
+	FMOVQ F1, 0(R4)
+	VMOV V7.B16, V1.B16
+	WORD $0x4e20cc61 // fmla v1.4s, v3.4s, v0.4s
+	WORD $0x4eaacca1 // fmls v1.4s, v5.4s, v10.4s
+	VMOV V13.B16, V16.B16
+	WORD $0x4e20cc90 // fmla v16.4s, v4.4s, v0.4s
+	WORD $0x4eaaccd0 // fmls v16.4s, v6.4s, v10.4s
+	VMOV V16.B16, V17.B16
+	WORD $0x4e2ccc31 // fmla v17.4s, v1.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F17, 0(R4)
+	WORD $0x4eaccc30 // fmls v16.4s, v1.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F16, 0(R4)
+	VMOV V3.B16, V1.B16
+	WORD $0x4ea9cca1 // fmls v1.4s, v5.4s, v9.4s
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
+	VMOV V4.B16, V16.B16
+	WORD $0x4ea9ccd0 // fmls v16.4s, v6.4s, v9.4s
+	WORD $0x4e2dd610 // fadd v16.4s, v16.4s, v13.4s
+	WORD $0x4e21d611 // fadd v17.4s, v16.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F17, 0(R4)
+	WORD $0x4ea1d601 // fsub v1.4s, v16.4s, v1.4s
+	ADD R2, R4
+	FMOVQ F1, 0(R4)
+	VMOV V7.B16, V1.B16
+	WORD $0x4e2bcc61 // fmla v1.4s, v3.4s, v11.4s
+	WORD $0x4eaecca1 // fmls v1.4s, v5.4s, v14.4s
+	WORD $0x4e2bcc8d // fmla v13.4s, v4.4s, v11.4s
+	WORD $0x4eaecccd // fmls v13.4s, v6.4s, v14.4s
+	VMOV V13.B16, V4.B16
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F4, 0(R4)
+	WORD $0x4ea2cc2d // fmls v13.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F13, 0(R4)
+	WORD $0x4ea3d5e1 // fsub v1.4s, v15.4s, v3.4s
+	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
+	WORD $0x4ea8cce1 // fmls v1.4s, v7.4s, v8.4s
+	ADD R2, R4
+	FMOVQ F1, 0(R4)
+	FMOVQ 112(R5), F1
+	FMOVQ 240(R5), F3
+	FMOVQ 368(R5), F4
+	FMOVQ 496(R5), F5
+	FMOVQ 624(R5), F6
+	FMOVQ 752(R5), F7
+	FMOVQ 880(R5), F13
+	FMOVQ 1008(R5), F15
+	WORD $0x4ea1d5a1 // fsub v1.4s, v13.4s, v1.4s
+	WORD $0x4e28cc81 // fmla v1.4s, v4.4s, v8.4s
+	WORD $0x4ea8ccc1 // fmls v1.4s, v6.4s, v8.4s
+	ADD R2, R4
+	FMOVQ F1, 0(R4)
+	VMOV V7.B16, V1.B16
+	WORD $0x4e20cc61 // fmla v1.4s, v3.4s, v0.4s
+	WORD $0x4eaacca1 // fmls v1.4s, v5.4s, v10.4s
+	VMOV V13.B16, V16.B16
+	WORD $0x4e20cc90 // fmla v16.4s, v4.4s, v0.4s
+	WORD $0x4eaaccd0 // fmls v16.4s, v6.4s, v10.4s
+	VMOV V16.B16, V0.B16
+	WORD $0x4e2ccc20 // fmla v0.4s, v1.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	WORD $0x4eaccc30 // fmls v16.4s, v1.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F16, 0(R4)
+	VMOV V3.B16, V0.B16
+	WORD $0x4ea9cca0 // fmls v0.4s, v5.4s, v9.4s
+	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
+	VMOV V4.B16, V1.B16
+	WORD $0x4ea9ccc1 // fmls v1.4s, v6.4s, v9.4s
+	WORD $0x4e2dd421 // fadd v1.4s, v1.4s, v13.4s
+	WORD $0x4e20d429 // fadd v9.4s, v1.4s, v0.4s
+	ADD R2, R4
+	FMOVQ F9, 0(R4)
+	WORD $0x4ea0d420 // fsub v0.4s, v1.4s, v0.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	VMOV V7.B16, V0.B16
+	WORD $0x4e2bcc60 // fmla v0.4s, v3.4s, v11.4s
+	WORD $0x4eaecca0 // fmls v0.4s, v5.4s, v14.4s
+	WORD $0x4e2bcc8d // fmla v13.4s, v4.4s, v11.4s
+	WORD $0x4eaecccd // fmls v13.4s, v6.4s, v14.4s
+	VMOV V13.B16, V1.B16
+	WORD $0x4e22cc01 // fmla v1.4s, v0.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F1, 0(R4)
+	WORD $0x4ea2cc0d // fmls v13.4s, v0.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F13, 0(R4)
+	WORD $0x4ea3d5e0 // fsub v0.4s, v15.4s, v3.4s
+	WORD $0x4e28cca0 // fmla v0.4s, v5.4s, v8.4s
+	WORD $0x4ea8cce0 // fmls v0.4s, v7.4s, v8.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD $16, R3
+	SUBS $4, R12
+	BGT vector
+	RET
+
+// func fromGrad4x5SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·fromGrad4x5SquareNEON(SB), $512-32
+	MOVD $constants<>(SB), R14
+	MOVD places+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD perPoint+16(FP), R2
+	MOVD channels+24(FP), R12
+	LSL $2, R2
+	MOVD ZR, R3
+	MOVD $half-512(SP), R5
+
+vector:
+	ADD R3, R1, R4
+	MOVD 0(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 8(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 16(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F2
+	MOVD 24(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F3
+	FMOVQ F0, 0(R5)
+	FMOVQ 1056(R14), F4
+	VMOV V0.B16, V5.B16
+	WORD $0x4e24cc45 // fmla v5.4s, v2.4s, v4.4s
+	VMOV V1.B16, V6.B16
+	WORD $0x4e24cc66 // fmla v6.4s, v3.4s, v4.4s
+	FMOVQ 256(R14), F7
+	VMOV V5.B16, V8.B16
+	WORD $0x4e27ccc8 // fmla v8.4s, v6.4s, v7.4s
+	FMOVQ F8, 16(R5)
+	WORD $0x4ea7ccc5 // fmls v5.4s, v6.4s, v7.4s
+	FMOVQ F5, 32(R5)
+	WORD $0x4e22d405 // fadd v5.4s, v0.4s, v2.4s
+	WORD $0x4e23d426 // fadd v6.4s, v1.4s, v3.4s
+	WORD $0x4e26d4a8 // fadd v8.4s, v5.4s, v6.4s
+	FMOVQ F8, 48(R5)
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	FMOVQ F5, 64(R5)
+	FMOVQ 1008(R14), F5
+	WORD $0x4e25cc40 // fmla v0.4s, v2.4s, v5.4s
+	WORD $0x4e25cc61 // fmla v1.4s, v3.4s, v5.4s
+	FMOVQ 224(R14), F2
+	VMOV V0.B16, V6.B16
+	WORD $0x4e22cc26 // fmla v6.4s, v1.4s, v2.4s
+	FMOVQ F6, 80(R5)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ F0, 96(R5)
+	FMOVQ F3, 112(R5)
+	MOVD 32(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 40(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 48(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F3
+	MOVD 56(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F6
+	FMOVQ F0, 128(R5)
+	VMOV V0.B16, V8.B16
+	WORD $0x4e24cc68 // fmla v8.4s, v3.4s, v4.4s
+	VMOV V1.B16, V9.B16
+	WORD $0x4e24ccc9 // fmla v9.4s, v6.4s, v4.4s
+	VMOV V8.B16, V10.B16
+	WORD $0x4e27cd2a // fmla v10.4s, v9.4s, v7.4s
+	FMOVQ F10, 144(R5)
+	WORD $0x4ea7cd28 // fmls v8.4s, v9.4s, v7.4s
+	FMOVQ F8, 160(R5)
+	WORD $0x4e23d408 // fadd v8.4s, v0.4s, v3.4s
+	WORD $0x4e26d429 // fadd v9.4s, v1.4s, v6.4s
+	WORD $0x4e29d50a // fadd v10.4s, v8.4s, v9.4s
+	FMOVQ F10, 176(R5)
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	FMOVQ F8, 192(R5)
+	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
+	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	FMOVQ F3, 208(R5)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ F0, 224(R5)
+	FMOVQ F6, 240(R5)
+	MOVD 64(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 72(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 80(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F3
+	MOVD 88(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F6
+	FMOVQ F0, 256(R5)
+	VMOV V0.B16, V8.B16
+	WORD $0x4e24cc68 // fmla v8.4s, v3.4s, v4.4s
+	VMOV V1.B16, V9.B16
+	WORD $0x4e24ccc9 // fmla v9.4s, v6.4s, v4.4s
+	VMOV V8.B16, V10.B16
+	WORD $0x4e27cd2a // fmla v10.4s, v9.4s, v7.4s
+	FMOVQ F10, 272(R5)
+	WORD $0x4ea7cd28 // fmls v8.4s, v9.4s, v7.4s
+	FMOVQ F8, 288(R5)
+	WORD $0x4e23d408 // fadd v8.4s, v0.4s, v3.4s
+	WORD $0x4e26d429 // fadd v9.4s, v1.4s, v6.4s
+	WORD $0x4e29d50a // fadd v10.4s, v8.4s, v9.4s
+	FMOVQ F10, 304(R5)
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	FMOVQ F8, 320(R5)
+	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
+	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	FMOVQ F3, 336(R5)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ F0, 352(R5)
+	FMOVQ F6, 368(R5)
+	MOVD 96(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 104(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 112(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F3
+	MOVD 120(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F6
+	FMOVQ F0, 384(R5)
+	VMOV V0.B16, V8.B16
+	WORD $0x4e24cc68 // fmla v8.4s, v3.4s, v4.4s
+	VMOV V1.B16, V9.B16
+	WORD $0x4e24ccc9 // fmla v9.4s, v6.4s, v4.4s
+	VMOV V8.B16, V10.B16
+	WORD $0x4e27cd2a // fmla v10.4s, v9.4s, v7.4s
+	FMOVQ F10, 400(R5)
+	WORD $0x4ea7cd28 // fmls v8.4s, v9.4s, v7.4s
+	FMOVQ F8, 416(R5)
+	WORD $0x4e23d408 // fadd v8.4s, v0.4s, v3.4s
+	WORD $0x4e26d429 // fadd v9.4s, v1.4s, v6.4s
+	WORD $0x4e29d50a // fadd v10.4s, v8.4s, v9.4s
+	FMOVQ F10, 432(R5)
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	FMOVQ F8, 448(R5)
+	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
+	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	FMOVQ F3, 464(R5)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ F0, 480(R5)
+	FMOVQ F6, 496(R5)
+	FMOVQ 0(R5), F0
+	FMOVQ 128(R5), F1
+	FMOVQ 256(R5), F3
+	FMOVQ 384(R5), F6
+	FMOVQ F0, 0(R4)
+	VMOV V0.B16, V8.B16
+	WORD $0x4e24cc68 // fmla v8.4s, v3.4s, v4.4s
+	VMOV V1.B16, V9.B16
+	WORD $0x4e24ccc9 // fmla v9.4s, v6.4s, v4.4s
+	VMOV V8.B16, V10.B16
+	WORD $0x4e27cd2a // fmla v10.4s, v9.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F10, 0(R4)
+	WORD $0x4ea7cd28 // fmls v8.4s, v9.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	WORD $0x4e23d408 // fadd v8.4s, v0.4s, v3.4s
+	WORD $0x4e26d429 // fadd v9.4s, v1.4s, v6.4s
+	WORD $0x4e29d50a // fadd v10.4s, v8.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F10, 0(R4)
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
+	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F3, 0(R4)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F6, 0(R4)
+	FMOVQ 16(R5), F0
+	FMOVQ 144(R5), F1
+	FMOVQ 272(R5), F3
+	FMOVQ 400(R5), F6
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	VMOV V0.B16, V8.B16
+	WORD $0x4e24cc68 // fmla v8.4s, v3.4s, v4.4s
+	VMOV V1.B16, V9.B16
+	WORD $0x4e24ccc9 // fmla v9.4s, v6.4s, v4.4s
+	VMOV V8.B16, V10.B16
+	WORD $0x4e27cd2a // fmla v10.4s, v9.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F10, 0(R4)
+	WORD $0x4ea7cd28 // fmls v8.4s, v9.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	WORD $0x4e23d408 // fadd v8.4s, v0.4s, v3.4s
+	WORD $0x4e26d429 // fadd v9.4s, v1.4s, v6.4s
+	WORD $0x4e29d50a // fadd v10.4s, v8.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F10, 0(R4)
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
+	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F3, 0(R4)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F6, 0(R4)
+	FMOVQ 32(R5), F0
+	FMOVQ 160(R5), F1
+	FMOVQ 288(R5), F3
+	FMOVQ 416(R5), F6
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	VMOV V0.B16, V8.B16
+	WORD $0x4e24cc68 // fmla v8.4s, v3.4s, v4.4s
+	VMOV V1.B16, V9.B16
+	WORD $0x4e24ccc9 // fmla v9.4s, v6.4s, v4.4s
+	VMOV V8.B16, V10.B16
+	WORD $0x4e27cd2a // fmla v10.4s, v9.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F10, 0(R4)
+	WORD $0x4ea7cd28 // fmls v8.4s, v9.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	WORD $0x4e23d408 // fadd v8.4s, v0.4s, v3.4s
+	WORD $0x4e26d429 // fadd v9.4s, v1.4s, v6.4s
+	WORD $0x4e29d50a // fadd v10.4s, v8.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F10, 0(R4)
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
+	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F3, 0(R4)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F6, 0(R4)
+	FMOVQ 48(R5), F0
+	FMOVQ 176(R5), F1
+	FMOVQ 304(R5), F3
+	FMOVQ 432(R5), F6
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	VMOV V0.B16, V8.B16
+	WORD $0x4e24cc68 // fmla v8.4s, v3.4s, v4.4s
+	VMOV V1.B16, V9.B16
+	WORD $0x4e24ccc9 // fmla v9.4s, v6.4s, v4.4s
+	VMOV V8.B16, V10.B16
+	WORD $0x4e27cd2a // fmla v10.4s, v9.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F10, 0(R4)
+	WORD $0x4ea7cd28 // fmls v8.4s, v9.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	WORD $0x4e23d408 // fadd v8.4s, v0.4s, v3.4s
+	WORD $0x4e26d429 // fadd v9.4s, v1.4s, v6.4s
+	WORD $0x4e29d50a // fadd v10.4s, v8.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F10, 0(R4)
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
+	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F3, 0(R4)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F6, 0(R4)
+	FMOVQ 64(R5), F0
+	FMOVQ 192(R5), F1
+	FMOVQ 320(R5), F3
+	FMOVQ 448(R5), F6
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	VMOV V0.B16, V8.B16
+	WORD $0x4e24cc68 // fmla v8.4s, v3.4s, v4.4s
+	VMOV V1.B16, V9.B16
+	WORD $0x4e24ccc9 // fmla v9.4s, v6.4s, v4.4s
+	VMOV V8.B16, V10.B16
+	WORD $0x4e27cd2a // fmla v10.4s, v9.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F10, 0(R4)
+	WORD $0x4ea7cd28 // fmls v8.4s, v9.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	WORD $0x4e23d408 // fadd v8.4s, v0.4s, v3.4s
+	WORD $0x4e26d429 // fadd v9.4s, v1.4s, v6.4s
+	WORD $0x4e29d50a // fadd v10.4s, v8.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F10, 0(R4)
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
+	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F3, 0(R4)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F6, 0(R4)
+	FMOVQ 80(R5), F0
+	FMOVQ 208(R5), F1
+	FMOVQ 336(R5), F3
+	FMOVQ 464(R5), F6
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	VMOV V0.B16, V8.B16
+	WORD $0x4e24cc68 // fmla v8.4s, v3.4s, v4.4s
+	VMOV V1.B16, V9.B16
+	WORD $0x4e24ccc9 // fmla v9.4s, v6.4s, v4.4s
+	VMOV V8.B16, V10.B16
+	WORD $0x4e27cd2a // fmla v10.4s, v9.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F10, 0(R4)
+	WORD $0x4ea7cd28 // fmls v8.4s, v9.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	WORD $0x4e23d408 // fadd v8.4s, v0.4s, v3.4s
+	WORD $0x4e26d429 // fadd v9.4s, v1.4s, v6.4s
+	WORD $0x4e29d50a // fadd v10.4s, v8.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F10, 0(R4)
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
+	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F3, 0(R4)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F6, 0(R4)
+	FMOVQ 96(R5), F0
+	FMOVQ 224(R5), F1
+	FMOVQ 352(R5), F3
+	FMOVQ 480(R5), F6
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	VMOV V0.B16, V8.B16
+	WORD $0x4e24cc68 // fmla v8.4s, v3.4s, v4.4s
+	VMOV V1.B16, V9.B16
+	WORD $0x4e24ccc9 // fmla v9.4s, v6.4s, v4.4s
+	VMOV V8.B16, V10.B16
+	WORD $0x4e27cd2a // fmla v10.4s, v9.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F10, 0(R4)
+	WORD $0x4ea7cd28 // fmls v8.4s, v9.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	WORD $0x4e23d408 // fadd v8.4s, v0.4s, v3.4s
+	WORD $0x4e26d429 // fadd v9.4s, v1.4s, v6.4s
+	WORD $0x4e29d50a // fadd v10.4s, v8.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F10, 0(R4)
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
+	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F3, 0(R4)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F6, 0(R4)
+	FMOVQ 112(R5), F0
+	FMOVQ 240(R5), F1
+	FMOVQ 368(R5), F3
+	FMOVQ 496(R5), F6
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	VMOV V0.B16, V8.B16
+	WORD $0x4e24cc68 // fmla v8.4s, v3.4s, v4.4s
+	VMOV V1.B16, V9.B16
+	WORD $0x4e24ccc9 // fmla v9.4s, v6.4s, v4.4s
+	VMOV V8.B16, V4.B16
+	WORD $0x4e27cd24 // fmla v4.4s, v9.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F4, 0(R4)
+	WORD $0x4ea7cd28 // fmls v8.4s, v9.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	WORD $0x4e23d404 // fadd v4.4s, v0.4s, v3.4s
+	WORD $0x4e26d427 // fadd v7.4s, v1.4s, v6.4s
+	WORD $0x4e27d488 // fadd v8.4s, v4.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	WORD $0x4ea7d484 // fsub v4.4s, v4.4s, v7.4s
+	ADD R2, R4
+	FMOVQ F4, 0(R4)
+	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
+	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F3, 0(R4)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F6, 0(R4)
+	ADD $16, R3
+	SUBS $4, R12
+	BGT vector
+	RET
+
+// func fromKernel4x5SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·fromKernel4x5SquareNEON(SB), $640-32
+	MOVD $constants<>(SB), R14
+	MOVD places+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD perPoint+16(FP), R2
+	MOVD channels+24(FP), R12
+	LSL $2, R2
+	MOVD ZR, R3
+	MOVD $half-640(SP), R5
+
+vector:
+	ADD R3, R1, R4
+	MOVD 0(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 8(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 16(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F2
+	MOVD 24(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F3
+	MOVD 32(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F4
+	FMOVQ 1072(R14), F5
+	WORD $0x6e25dc06 // fmul v6.4s, v0.4s, v5.4s
+	FMOVQ F6, 0(R5)
+	FMOVQ 1056(R14), F6
+	VMOV V0.B16, V7.B16
+	WORD $0x4e26cc47 // fmla v7.4s, v2.4s, v6.4s
+	FMOVQ 1088(R14), F8
+	WORD $0x4e28cc87 // fmla v7.4s, v4.4s, v8.4s
+	VMOV V1.B16, V9.B16
+	WORD $0x4e26cc69 // fmla v9.4s, v3.4s, v6.4s
+	FMOVQ 256(R14), F10
+	VMOV V7.B16, V11.B16
+	WORD $0x4e2acd2b // fmla v11.4s, v9.4s, v10.4s
+	FMOVQ 1104(R14), F12
+	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
+	FMOVQ F11, 16(R5)
+	WORD $0x4eaacd27 // fmls v7.4s, v9.4s, v10.4s
+	WORD $0x6e2cdce7 // fmul v7.4s, v7.4s, v12.4s
+	FMOVQ F7, 32(R5)
+	WORD $0x4e22d407 // fadd v7.4s, v0.4s, v2.4s
+	WORD $0x4e24d4e7 // fadd v7.4s, v7.4s, v4.4s
+	WORD $0x4e23d429 // fadd v9.4s, v1.4s, v3.4s
+	WORD $0x4e29d4eb // fadd v11.4s, v7.4s, v9.4s
+	FMOVQ 1120(R14), F13
+	WORD $0x6e2ddd6b // fmul v11.4s, v11.4s, v13.4s
+	FMOVQ F11, 48(R5)
+	WORD $0x4ea9d4e7 // fsub v7.4s, v7.4s, v9.4s
+	WORD $0x6e2ddce7 // fmul v7.4s, v7.4s, v13.4s
+	FMOVQ F7, 64(R5)
+	FMOVQ 1008(R14), F7
+	WORD $0x4e27cc40 // fmla v0.4s, v2.4s, v7.4s
+	FMOVQ 1136(R14), F2
+	WORD $0x4e22cc80 // fmla v0.4s, v4.4s, v2.4s
+	WORD $0x4e27cc61 // fmla v1.4s, v3.4s, v7.4s
+	FMOVQ 224(R14), F3
+	VMOV V0.B16, V9.B16
+	WORD $0x4e23cc29 // fmla v9.4s, v1.4s, v3.4s
+	FMOVQ 1152(R14), F11
+	WORD $0x6e2bdd29 // fmul v9.4s, v9.4s, v11.4s
+	FMOVQ F9, 80(R5)
+	WORD $0x4ea3cc20 // fmls v0.4s, v1.4s, v3.4s
+	WORD $0x6e2bdc00 // fmul v0.4s, v0.4s, v11.4s
+	FMOVQ F0, 96(R5)
+	FMOVQ F4, 112(R5)
+	MOVD 40(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 48(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 56(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F4
+	MOVD 64(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F9
+	MOVD 72(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F14
+	WORD $0x6e25dc0f // fmul v15.4s, v0.4s, v5.4s
+	FMOVQ F15, 128(R5)
+	VMOV V0.B16, V15.B16
+	WORD $0x4e26cc8f // fmla v15.4s, v4.4s, v6.4s
+	WORD $0x4e28cdcf // fmla v15.4s, v14.4s, v8.4s
+	VMOV V1.B16, V16.B16
+	WORD $0x4e26cd30 // fmla v16.4s, v9.4s, v6.4s
+	VMOV V15.B16, V17.B16
+	WORD $0x4e2ace11 // fmla v17.4s, v16.4s, v10.4s
+	WORD $0x6e2cde31 // fmul v17.4s, v17.4s, v12.4s
+	FMOVQ F17, 144(R5)
+	WORD $0x4eaace0f // fmls v15.4s, v16.4s, v10.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	FMOVQ F15, 160(R5)
+	WORD $0x4e24d40f // fadd v15.4s, v0.4s, v4.4s
+	WORD $0x4e2ed5ef // fadd v15.4s, v15.4s, v14.4s
+	WORD $0x4e29d430 // fadd v16.4s, v1.4s, v9.4s
+	WORD $0x4e30d5f1 // fadd v17.4s, v15.4s, v16.4s
+	WORD $0x6e2dde31 // fmul v17.4s, v17.4s, v13.4s
+	FMOVQ F17, 176(R5)
+	WORD $0x4eb0d5ef // fsub v15.4s, v15.4s, v16.4s
+	WORD $0x6e2dddef // fmul v15.4s, v15.4s, v13.4s
+	FMOVQ F15, 192(R5)
+	WORD $0x4e27cc80 // fmla v0.4s, v4.4s, v7.4s
+	WORD $0x4e22cdc0 // fmla v0.4s, v14.4s, v2.4s
+	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
+	VMOV V0.B16, V4.B16
+	WORD $0x4e23cc24 // fmla v4.4s, v1.4s, v3.4s
+	WORD $0x6e2bdc84 // fmul v4.4s, v4.4s, v11.4s
+	FMOVQ F4, 208(R5)
+	WORD $0x4ea3cc20 // fmls v0.4s, v1.4s, v3.4s
+	WORD $0x6e2bdc00 // fmul v0.4s, v0.4s, v11.4s
+	FMOVQ F0, 224(R5)
+	FMOVQ F14, 240(R5)
+	MOVD 80(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 88(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 96(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F4
+	MOVD 104(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F9
+	MOVD 112(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F14
+	WORD $0x6e25dc0f // fmul v15.4s, v0.4s, v5.4s
+	FMOVQ F15, 256(R5)
+	VMOV V0.B16, V15.B16
+	WORD $0x4e26cc8f // fmla v15.4s, v4.4s, v6.4s
+	WORD $0x4e28cdcf // fmla v15.4s, v14.4s, v8.4s
+	VMOV V1.B16, V16.B16
+	WORD $0x4e26cd30 // fmla v16.4s, v9.4s, v6.4s
+	VMOV V15.B16, V17.B16
+	WORD $0x4e2ace11 // fmla v17.4s, v16.4s, v10.4s
+	WORD $0x6e2cde31 // fmul v17.4s, v17.4s, v12.4s
+	FMOVQ F17, 272(R5)
+	WORD $0x4eaace0f // fmls v15.4s, v16.4s, v10.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	FMOVQ F15, 288(R5)
+	WORD $0x4e24d40f // fadd v15.4s, v0.4s, v4.4s
+	WORD $0x4e2ed5ef // fadd v15.4s, v15.4s, v14.4s
+	WORD $0x4e29d430 // fadd v16.4s, v1.4s, v9.4s
+	WORD $0x4e30d5f1 // fadd v17.4s, v15.4s, v16.4s
+	WORD $0x6e2dde31 // fmul v17.4s, v17.4s, v13.4s
+	FMOVQ F17, 304(R5)
+	WORD $0x4eb0d5ef // fsub v15.4s, v15.4s, v16.4s
+	WORD $0x6e2dddef // fmul v15.4s, v15.4s, v13.4s
+	FMOVQ F15, 320(R5)
+	WORD $0x4e27cc80 // fmla v0.4s, v4.4s, v7.4s
+	WORD $0x4e22cdc0 // fmla v0.4s, v14.4s, v2.4s
+	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
+	VMOV V0.B16, V4.B16
+	WORD $0x4e23cc24 // fmla v4.4s, v1.4s, v3.4s
+	WORD $0x6e2bdc84 // fmul v4.4s, v4.4s, v11.4s
+	FMOVQ F4, 336(R5)
+	WORD $0x4ea3cc20 // fmls v0.4s, v1.4s, v3.4s
+	WORD $0x6e2bdc00 // fmul v0.4s, v0.4s, v11.4s
+	FMOVQ F0, 352(R5)
+	FMOVQ F14, 368(R5)
+	MOVD 120(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 128(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 136(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F4
+	MOVD 144(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F9
+	MOVD 152(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F14
+	WORD $0x6e25dc0f // fmul v15.4s, v0.4s, v5.4s
+	FMOVQ F15, 384(R5)
+	VMOV V0.B16, V15.B16
+	WORD $0x4e26cc8f // fmla v15.4s, v4.4s, v6.4s
+	WORD $0x4e28cdcf // fmla v15.4s, v14.4s, v8.4s
+	VMOV V1.B16, V16.B16
+	WORD $0x4e26cd30 // fmla v16.4s, v9.4s, v6.4s
+	VMOV V15.B16, V17.B16
+	WORD $0x4e2ace11 // fmla v17.4s, v16.4s, v10.4s
+	WORD $0x6e2cde31 // fmul v17.4s, v17.4s, v12.4s
+	FMOVQ F17, 400(R5)
+	WORD $0x4eaace0f // fmls v15.4s, v16.4s, v10.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	FMOVQ F15, 416(R5)
+	WORD $0x4e24d40f // fadd v15.4s, v0.4s, v4.4s
+	WORD $0x4e2ed5ef // fadd v15.4s, v15.4s, v14.4s
+	WORD $0x4e29d430 // fadd v16.4s, v1.4s, v9.4s
+	WORD $0x4e30d5f1 // fadd v17.4s, v15.4s, v16.4s
+	WORD $0x6e2dde31 // fmul v17.4s, v17.4s, v13.4s
+	FMOVQ F17, 432(R5)
+	WORD $0x4eb0d5ef // fsub v15.4s, v15.4s, v16.4s
+	WORD $0x6e2dddef // fmul v15.4s, v15.4s, v13.4s
+	FMOVQ F15, 448(R5)
+	WORD $0x4e27cc80 // fmla v0.4s, v4.4s, v7.4s
+	WORD $0x4e22cdc0 // fmla v0.4s, v14.4s, v2.4s
+	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
+	VMOV V0.B16, V4.B16
+	WORD $0x4e23cc24 // fmla v4.4s, v1.4s, v3.4s
+	WORD $0x6e2bdc84 // fmul v4.4s, v4.4s, v11.4s
+	FMOVQ F4, 464(R5)
+	WORD $0x4ea3cc20 // fmls v0.4s, v1.4s, v3.4s
+	WORD $0x6e2bdc00 // fmul v0.4s, v0.4s, v11.4s
+	FMOVQ F0, 480(R5)
+	FMOVQ F14, 496(R5)
+	MOVD 160(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 168(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 176(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F4
+	MOVD 184(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F9
+	MOVD 192(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F14
+	WORD $0x6e25dc0f // fmul v15.4s, v0.4s, v5.4s
+	FMOVQ F15, 512(R5)
+	VMOV V0.B16, V15.B16
+	WORD $0x4e26cc8f // fmla v15.4s, v4.4s, v6.4s
+	WORD $0x4e28cdcf // fmla v15.4s, v14.4s, v8.4s
+	VMOV V1.B16, V16.B16
+	WORD $0x4e26cd30 // fmla v16.4s, v9.4s, v6.4s
+	VMOV V15.B16, V17.B16
+	WORD $0x4e2ace11 // fmla v17.4s, v16.4s, v10.4s
+	WORD $0x6e2cde31 // fmul v17.4s, v17.4s, v12.4s
+	FMOVQ F17, 528(R5)
+	WORD $0x4eaace0f // fmls v15.4s, v16.4s, v10.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	FMOVQ F15, 544(R5)
+	WORD $0x4e24d40f // fadd v15.4s, v0.4s, v4.4s
+	WORD $0x4e2ed5ef // fadd v15.4s, v15.4s, v14.4s
+	WORD $0x4e29d430 // fadd v16.4s, v1.4s, v9.4s
+	WORD $0x4e30d5f1 // fadd v17.4s, v15.4s, v16.4s
+	WORD $0x6e2dde31 // fmul v17.4s, v17.4s, v13.4s
+	FMOVQ F17, 560(R5)
+	WORD $0x4eb0d5ef // fsub v15.4s, v15.4s, v16.4s
+	WORD $0x6e2dddef // fmul v15.4s, v15.4s, v13.4s
+	FMOVQ F15, 576(R5)
+	WORD $0x4e27cc80 // fmla v0.4s, v4.4s, v7.4s
+	WORD $0x4e22cdc0 // fmla v0.4s, v14.4s, v2.4s
+	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
+	VMOV V0.B16, V4.B16
+	WORD $0x4e23cc24 // fmla v4.4s, v1.4s, v3.4s
+	WORD $0x6e2bdc84 // fmul v4.4s, v4.4s, v11.4s
+	FMOVQ F4, 592(R5)
+	WORD $0x4ea3cc20 // fmls v0.4s, v1.4s, v3.4s
+	WORD $0x6e2bdc00 // fmul v0.4s, v0.4s, v11.4s
+	FMOVQ F0, 608(R5)
+	FMOVQ F14, 624(R5)
+	FMOVQ 0(R5), F0
+	FMOVQ 128(R5), F1
+	FMOVQ 256(R5), F4
+	FMOVQ 384(R5), F9
+	FMOVQ 512(R5), F14
+	WORD $0x6e25dc0f // fmul v15.4s, v0.4s, v5.4s
+	FMOVQ F15, 0(R4)
+	VMOV V0.B16, V15.B16
+	WORD $0x4e26cc8f // fmla v15.4s, v4.4s, v6.4s
+	WORD $0x4e28cdcf // fmla v15.4s, v14.4s, v8.4s
+	VMOV V1.B16, V16.B16
+	WORD $0x4e26cd30 // fmla v16.4s, v9.4s, v6.4s
+	VMOV V15.B16, V17.B16
+	WORD $0x4e2ace11 // fmla v17.4s, v16.4s, v10.4s
+	WORD $0x6e2cde31 // fmul v17.4s, v17.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F17, 0(R4)
+	WORD $0x4eaace0f // fmls v15.4s, v16.4s, v10.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	WORD $0x4e24d40f // fadd v15.4s, v0.4s, v4.4s
+	WORD $0x4e2ed5ef // fadd v15.4s, v15.4s, v14.4s
+	WORD $0x4e29d430 // fadd v16.4s, v1.4s, v9.4s
+	WORD $0x4e30d5f1 // fadd v17.4s, v15.4s, v16.4s
+	WORD $0x6e2dde31 // fmul v17.4s, v17.4s, v13.4s
+	ADD R2, R4
+	FMOVQ F17, 0(R4)
+	WORD $0x4eb0d5ef // fsub v15.4s, v15.4s, v16.4s
+	WORD $0x6e2dddef // fmul v15.4s, v15.4s, v13.4s
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	WORD $0x4e27cc80 // fmla v0.4s, v4.4s, v7.4s
+	WORD $0x4e22cdc0 // fmla v0.4s, v14.4s, v2.4s
+	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
+	VMOV V0.B16, V4.B16
+	WORD $0x4e23cc24 // fmla v4.4s, v1.4s, v3.4s
+	WORD $0x6e2bdc84 // fmul v4.4s, v4.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F4, 0(R4)
+	WORD $0x4ea3cc20 // fmls v0.4s, v1.4s, v3.4s
+	WORD $0x6e2bdc00 // fmul v0.4s, v0.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F14, 0(R4)
+	FMOVQ 16(R5), F0
+	FMOVQ 144(R5), F1
+	FMOVQ 272(R5), F4
+	FMOVQ 400(R5), F9
+	FMOVQ 528(R5), F14
+	WORD $0x6e25dc0f // fmul v15.4s, v0.4s, v5.4s
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	VMOV V0.B16, V15.B16
+	WORD $0x4e26cc8f // fmla v15.4s, v4.4s, v6.4s
+	WORD $0x4e28cdcf // fmla v15.4s, v14.4s, v8.4s
+	VMOV V1.B16, V16.B16
+	WORD $0x4e26cd30 // fmla v16.4s, v9.4s, v6.4s
+	VMOV V15.B16, V17.B16
+	WORD $0x4e2ace11 // fmla v17.4s, v16.4s, v10.4s
+	WORD $0x6e2cde31 // fmul v17.4s, v17.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F17, 0(R4)
+	WORD $0x4eaace0f // fmls v15.4s, v16.4s, v10.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	WORD $0x4e24d40f // fadd v15.4s, v0.4s, v4.4s
+	WORD $0x4e2ed5ef // fadd v15.4s, v15.4s, v14.4s
+	WORD $0x4e29d430 // fadd v16.4s, v1.4s, v9.4s
+	WORD $0x4e30d5f1 // fadd v17.4s, v15.4s, v16.4s
+	WORD $0x6e2dde31 // fmul v17.4s, v17.4s, v13.4s
+	ADD R2, R4
+	FMOVQ F17, 0(R4)
+	WORD $0x4eb0d5ef // fsub v15.4s, v15.4s, v16.4s
+	WORD $0x6e2dddef // fmul v15.4s, v15.4s, v13.4s
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	WORD $0x4e27cc80 // fmla v0.4s, v4.4s, v7.4s
+	WORD $0x4e22cdc0 // fmla v0.4s, v14.4s, v2.4s
+	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
+	VMOV V0.B16, V4.B16
+	WORD $0x4e23cc24 // fmla v4.4s, v1.4s, v3.4s
+	WORD $0x6e2bdc84 // fmul v4.4s, v4.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F4, 0(R4)
+	WORD $0x4ea3cc20 // fmls v0.4s, v1.4s, v3.4s
+	WORD $0x6e2bdc00 // fmul v0.4s, v0.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F14, 0(R4)
+	FMOVQ 32(R5), F0
+	FMOVQ 160(R5), F1
+	FMOVQ 288(R5), F4
+	FMOVQ 416(R5), F9
+	FMOVQ 544(R5), F14
+	WORD $0x6e25dc0f // fmul v15.4s, v0.4s, v5.4s
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	VMOV V0.B16, V15.B16
+	WORD $0x4e26cc8f // fmla v15.4s, v4.4s, v6.4s
+	WORD $0x4e28cdcf // fmla v15.4s, v14.4s, v8.4s
+	VMOV V1.B16, V16.B16
+	WORD $0x4e26cd30 // fmla v16.4s, v9.4s, v6.4s
+	VMOV V15.B16, V17.B16
+	WORD $0x4e2ace11 // fmla v17.4s, v16.4s, v10.4s
+	WORD $0x6e2cde31 // fmul v17.4s, v17.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F17, 0(R4)
+	WORD $0x4eaace0f // fmls v15.4s, v16.4s, v10.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	WORD $0x4e24d40f // fadd v15.4s, v0.4s, v4.4s
+	WORD $0x4e2ed5ef // fadd v15.4s, v15.4s, v14.4s
+	WORD $0x4e29d430 // fadd v16.4s, v1.4s, v9.4s
+	WORD $0x4e30d5f1 // fadd v17.4s, v15.4s, v16.4s
+	WORD $0x6e2dde31 // fmul v17.4s, v17.4s, v13.4s
+	ADD R2, R4
+	FMOVQ F17, 0(R4)
+	WORD $0x4eb0d5ef // fsub v15.4s, v15.4s, v16.4s
+	WORD $0x6e2dddef // fmul v15.4s, v15.4s, v13.4s
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	WORD $0x4e27cc80 // fmla v0.4s, v4.4s, v7.4s
+	WORD $0x4e22cdc0 // fmla v0.4s, v14.4s, v2.4s
+	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
+	VMOV V0.B16, V4.B16
+	WORD $0x4e23cc24 // fmla v4.4s, v1.4s, v3.4s
+	WORD $0x6e2bdc84 // fmul v4.4s, v4.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F4, 0(R4)
+	WORD $0x4ea3cc20 // fmls v0.4s, v1.4s, v3.4s
+	WORD $0x6e2bdc00 // fmul v0.4s, v0.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F14, 0(R4)
+	FMOVQ 48(R5), F0
+	FMOVQ 176(R5), F1
+	FMOVQ 304(R5), F4
+	FMOVQ 432(R5), F9
+	FMOVQ 560(R5), F14
+	WORD $0x6e25dc0f // fmul v15.4s, v0.4s, v5.4s
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	VMOV V0.B16, V15.B16
+	WORD $0x4e26cc8f // fmla v15.4s, v4.4s, v6.4s
+	WORD $0x4e28cdcf // fmla v15.4s, v14.4s, v8.4s
+	VMOV V1.B16, V16.B16
+	WORD $0x4e26cd30 // fmla v16.4s, v9.4s, v6.4s
+	VMOV V15.B16, V17.B16
+	WORD $0x4e2ace11 // fmla v17.4s, v16.4s, v10.4s
+	WORD $0x6e2cde31 // fmul v17.4s, v17.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F17, 0(R4)
+	WORD $0x4eaace0f // fmls v15.4s, v16.4s, v10.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	WORD $0x4e24d40f // fadd v15.4s, v0.4s, v4.4s
+	WORD $0x4e2ed5ef // fadd v15.4s, v15.4s, v14.4s
+	WORD $0x4e29d430 // fadd v16.4s, v1.4s, v9.4s
+	WORD $0x4e30d5f1 // fadd v17.4s, v15.4s, v16.4s
+	WORD $0x6e2dde31 // fmul v17.4s, v17.4s, v13.4s
+	ADD R2, R4
+	FMOVQ F17, 0(R4)
+	WORD $0x4eb0d5ef // fsub v15.4s, v15.4s, v16.4s
+	WORD $0x6e2dddef // fmul v15.4s, v15.4s, v13.4s
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	WORD $0x4e27cc80 // fmla v0.4s, v4.4s, v7.4s
+	WORD $0x4e22cdc0 // fmla v0.4s, v14.4s, v2.4s
+	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
+	VMOV V0.B16, V4.B16
+	WORD $0x4e23cc24 // fmla v4.4s, v1.4s, v3.4s
+	WORD $0x6e2bdc84 // fmul v4.4s, v4.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F4, 0(R4)
+	WORD $0x4ea3cc20 // fmls v0.4s, v1.4s, v3.4s
+	WORD $0x6e2bdc00 // fmul v0.4s, v0.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F14, 0(R4)
+	FMOVQ 64(R5), F0
+	FMOVQ 192(R5), F1
+	FMOVQ 320(R5), F4
+	FMOVQ 448(R5), F9
+	FMOVQ 576(R5), F14
+	WORD $0x6e25dc0f // fmul v15.4s, v0.4s, v5.4s
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	VMOV V0.B16, V15.B16
+	WORD $0x4e26cc8f // fmla v15.4s, v4.4s, v6.4s
+	WORD $0x4e28cdcf // fmla v15.4s, v14.4s, v8.4s
+	VMOV V1.B16, V16.B16
+	WORD $0x4e26cd30 // fmla v16.4s, v9.4s, v6.4s
+	VMOV V15.B16, V17.B16
+	WORD $0x4e2ace11 // fmla v17.4s, v16.4s, v10.4s
+	WORD $0x6e2cde31 // fmul v17.4s, v17.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F17, 0(R4)
+	WORD $0x4eaace0f // fmls v15.4s, v16.4s, v10.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	WORD $0x4e24d40f // fadd v15.4s, v0.4s, v4.4s
+	WORD $0x4e2ed5ef // fadd v15.4s, v15.4s, v14.4s
+	WORD $0x4e29d430 // fadd v16.4s, v1.4s, v9.4s
+	WORD $0x4e30d5f1 // fadd v17.4s, v15.4s, v16.4s
+	WORD $0x6e2dde31 // fmul v17.4s, v17.4s, v13.4s
+	ADD R2, R4
+	FMOVQ F17, 0(R4)
+	WORD $0x4eb0d5ef // fsub v15.4s, v15.4s, v16.4s
+	WORD $0x6e2dddef // fmul v15.4s, v15.4s, v13.4s
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	WORD $0x4e27cc80 // fmla v0.4s, v4.4s, v7.4s
+	WORD $0x4e22cdc0 // fmla v0.4s, v14.4s, v2.4s
+	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
+	VMOV V0.B16, V4.B16
+	WORD $0x4e23cc24 // fmla v4.4s, v1.4s, v3.4s
+	WORD $0x6e2bdc84 // fmul v4.4s, v4.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F4, 0(R4)
+	WORD $0x4ea3cc20 // fmls v0.4s, v1.4s, v3.4s
+	WORD $0x6e2bdc00 // fmul v0.4s, v0.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F14, 0(R4)
+	FMOVQ 80(R5), F0
+	FMOVQ 208(R5), F1
+	FMOVQ 336(R5), F4
+	FMOVQ 464(R5), F9
+	FMOVQ 592(R5), F14
+	WORD $0x6e25dc0f // fmul v15.4s, v0.4s, v5.4s
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	VMOV V0.B16, V15.B16
+	WORD $0x4e26cc8f // fmla v15.4s, v4.4s, v6.4s
+	WORD $0x4e28cdcf // fmla v15.4s, v14.4s, v8.4s
+	VMOV V1.B16, V16.B16
+	WORD $0x4e26cd30 // fmla v16.4s, v9.4s, v6.4s
+	VMOV V15.B16, V17.B16
+	WORD $0x4e2ace11 // fmla v17.4s, v16.4s, v10.4s
+	WORD $0x6e2cde31 // fmul v17.4s, v17.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F17, 0(R4)
+	WORD $0x4eaace0f // fmls v15.4s, v16.4s, v10.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	WORD $0x4e24d40f // fadd v15.4s, v0.4s, v4.4s
+	WORD $0x4e2ed5ef // fadd v15.4s, v15.4s, v14.4s
+	WORD $0x4e29d430 // fadd v16.4s, v1.4s, v9.4s
+	WORD $0x4e30d5f1 // fadd v17.4s, v15.4s, v16.4s
+	WORD $0x6e2dde31 // fmul v17.4s, v17.4s, v13.4s
+	ADD R2, R4
+	FMOVQ F17, 0(R4)
+	WORD $0x4eb0d5ef // fsub v15.4s, v15.4s, v16.4s
+	WORD $0x6e2dddef // fmul v15.4s, v15.4s, v13.4s
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	WORD $0x4e27cc80 // fmla v0.4s, v4.4s, v7.4s
+	WORD $0x4e22cdc0 // fmla v0.4s, v14.4s, v2.4s
+	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
+	VMOV V0.B16, V4.B16
+	WORD $0x4e23cc24 // fmla v4.4s, v1.4s, v3.4s
+	WORD $0x6e2bdc84 // fmul v4.4s, v4.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F4, 0(R4)
+	WORD $0x4ea3cc20 // fmls v0.4s, v1.4s, v3.4s
+	WORD $0x6e2bdc00 // fmul v0.4s, v0.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F14, 0(R4)
+	FMOVQ 96(R5), F0
+	FMOVQ 224(R5), F1
+	FMOVQ 352(R5), F4
+	FMOVQ 480(R5), F9
+	FMOVQ 608(R5), F14
+	WORD $0x6e25dc0f // fmul v15.4s, v0.4s, v5.4s
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	VMOV V0.B16, V15.B16
+	WORD $0x4e26cc8f // fmla v15.4s, v4.4s, v6.4s
+	WORD $0x4e28cdcf // fmla v15.4s, v14.4s, v8.4s
+	VMOV V1.B16, V16.B16
+	WORD $0x4e26cd30 // fmla v16.4s, v9.4s, v6.4s
+	VMOV V15.B16, V17.B16
+	WORD $0x4e2ace11 // fmla v17.4s, v16.4s, v10.4s
+	WORD $0x6e2cde31 // fmul v17.4s, v17.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F17, 0(R4)
+	WORD $0x4eaace0f // fmls v15.4s, v16.4s, v10.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	WORD $0x4e24d40f // fadd v15.4s, v0.4s, v4.4s
+	WORD $0x4e2ed5ef // fadd v15.4s, v15.4s, v14.4s
+	WORD $0x4e29d430 // fadd v16.4s, v1.4s, v9.4s
+	WORD $0x4e30d5f1 // fadd v17.4s, v15.4s, v16.4s
+	WORD $0x6e2dde31 // fmul v17.4s, v17.4s, v13.4s
+	ADD R2, R4
+	FMOVQ F17, 0(R4)
+	WORD $0x4eb0d5ef // fsub v15.4s, v15.4s, v16.4s
+	WORD $0x6e2dddef // fmul v15.4s, v15.4s, v13.4s
+	ADD R2, R4
+	FMOVQ F15, 0(R4)
+	WORD $0x4e27cc80 // fmla v0.4s, v4.4s, v7.4s
+	WORD $0x4e22cdc0 // fmla v0.4s, v14.4s, v2.4s
+	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
+	VMOV V0.B16, V4.B16
+	WORD $0x4e23cc24 // fmla v4.4s, v1.4s, v3.4s
+	WORD $0x6e2bdc84 // fmul v4.4s, v4.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F4, 0(R4)
+	WORD $0x4ea3cc20 // fmls v0.4s, v1.4s, v3.4s
+	WORD $0x6e2bdc00 // fmul v0.4s, v0.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F14, 0(R4)
+	FMOVQ 112(R5), F0
+	FMOVQ 240(R5), F1
+	FMOVQ 368(R5), F4
+	FMOVQ 496(R5), F9
+	FMOVQ 624(R5), F14
+	WORD $0x6e25dc05 // fmul v5.4s, v0.4s, v5.4s
+	ADD R2, R4
+	FMOVQ F5, 0(R4)
+	VMOV V0.B16, V5.B16
+	WORD $0x4e26cc85 // fmla v5.4s, v4.4s, v6.4s
+	WORD $0x4e28cdc5 // fmla v5.4s, v14.4s, v8.4s
+	VMOV V1.B16, V8.B16
+	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
+	VMOV V5.B16, V6.B16
+	WORD $0x4e2acd06 // fmla v6.4s, v8.4s, v10.4s
+	WORD $0x6e2cdcc6 // fmul v6.4s, v6.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F6, 0(R4)
+	WORD $0x4eaacd05 // fmls v5.4s, v8.4s, v10.4s
+	WORD $0x6e2cdca5 // fmul v5.4s, v5.4s, v12.4s
+	ADD R2, R4
+	FMOVQ F5, 0(R4)
+	WORD $0x4e24d405 // fadd v5.4s, v0.4s, v4.4s
+	WORD $0x4e2ed4a5 // fadd v5.4s, v5.4s, v14.4s
+	WORD $0x4e29d426 // fadd v6.4s, v1.4s, v9.4s
+	WORD $0x4e26d4a8 // fadd v8.4s, v5.4s, v6.4s
+	WORD $0x6e2ddd08 // fmul v8.4s, v8.4s, v13.4s
+	ADD R2, R4
+	FMOVQ F8, 0(R4)
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	WORD $0x6e2ddca5 // fmul v5.4s, v5.4s, v13.4s
+	ADD R2, R4
+	FMOVQ F5, 0(R4)
+	WORD $0x4e27cc80 // fmla v0.4s, v4.4s, v7.4s
+	WORD $0x4e22cdc0 // fmla v0.4s, v14.4s, v2.4s
+	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
+	VMOV V0.B16, V2.B16
+	WORD $0x4e23cc22 // fmla v2.4s, v1.4s, v3.4s
+	WORD $0x6e2bdc42 // fmul v2.4s, v2.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F2, 0(R4)
+	WORD $0x4ea3cc20 // fmls v0.4s, v1.4s, v3.4s
+	WORD $0x6e2bdc00 // fmul v0.4s, v0.4s, v11.4s
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD R2, R4
+	FMOVQ F14, 0(R4)
+	ADD $16, R3
+	SUBS $4, R12
+	BGT vector
+	RET
+
+// func toOutput4x5SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·toOutput4x5SquareNEON(SB), $512-32
+	MOVD $constants<>(SB), R14
+	MOVD places+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD perPoint+16(FP), R2
+	MOVD channels+24(FP), R12
+	LSL $2, R2
+	MOVD ZR, R3
+	MOVD $half-512(SP), R5
+
+vector:
+	ADD R3, R1, R4
+	FMOVQ 0(R4), F0
+	ADD R2, R4
+	FMOVQ 0(R4), F1
+	ADD R2, R4
+	FMOVQ 0(R4), F2
+	ADD R2, R4
+	FMOVQ 0(R4), F3
+	ADD R2, R4
+	FMOVQ 0(R4), F4
+	ADD R2, R4
+	FMOVQ 0(R4), F5
+	ADD R2, R4
+	FMOVQ 0(R4), F6
+	ADD R2, R4
+	FMOVQ 0(R4), F7
+	WORD $0x4e22d428 // fadd v8.4s, v1.4s, v2.4s
+	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
+	WORD $0x4e24d462 // fadd v2.4s, v3.4s, v4.4s
+	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
+	WORD $0x4e26d4a4 // fadd v4.4s, v5.4s, v6.4s
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	WORD $0x4e22d506 // fadd v6.4s, v8.4s, v2.4s
+	WORD $0x4e24d4c6 // fadd v6.4s, v6.4s, v4.4s
+	WORD $0x4e20d4c0 // fadd v0.4s, v6.4s, v0.4s
+	FMOVQ F0, 0(R5)
+	FMOVQ 256(R14), F0
+	VMOV V3.B16, V6.B16
+	WORD $0x4e20cc26 // fmla v6.4s, v1.4s, v0.4s
+	FMOVQ 224(R14), F9
+	WORD $0x4e29cca6 // fmla v6.4s, v5.4s, v9.4s
+	FMOVQ F6, 128(R5)
+	FMOVQ 1056(R14), F6
+	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
+	FMOVQ 1008(R14), F8
+	WORD $0x4e28cc82 // fmla v2.4s, v4.4s, v8.4s
+	FMOVQ F2, 256(R5)
+	FMOVQ 1168(R14), F2
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	FMOVQ 1184(R14), F1
+	WORD $0x4e21cca3 // fmla v3.4s, v5.4s, v1.4s
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	FMOVQ F3, 384(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F3
+	ADD R2, R4
+	FMOVQ 0(R4), F4
+	ADD R2, R4
+	FMOVQ 0(R4), F5
+	ADD R2, R4
+	FMOVQ 0(R4), F7
+	ADD R2, R4
+	FMOVQ 0(R4), F10
+	ADD R2, R4
+	FMOVQ 0(R4), F11
+	ADD R2, R4
+	FMOVQ 0(R4), F12
+	ADD R2, R4
+	FMOVQ 0(R4), F13
+	WORD $0x4e25d48e // fadd v14.4s, v4.4s, v5.4s
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	WORD $0x4e2ad4e5 // fadd v5.4s, v7.4s, v10.4s
+	WORD $0x4eaad4e7 // fsub v7.4s, v7.4s, v10.4s
+	WORD $0x4e2cd56a // fadd v10.4s, v11.4s, v12.4s
+	WORD $0x4eacd56b // fsub v11.4s, v11.4s, v12.4s
+	WORD $0x4e25d5cc // fadd v12.4s, v14.4s, v5.4s
+	WORD $0x4e2ad58c // fadd v12.4s, v12.4s, v10.4s
+	WORD $0x4e23d583 // fadd v3.4s, v12.4s, v3.4s
+	FMOVQ F3, 16(R5)
+	VMOV V7.B16, V3.B16
+	WORD $0x4e20cc83 // fmla v3.4s, v4.4s, v0.4s
+	WORD $0x4e29cd63 // fmla v3.4s, v11.4s, v9.4s
+	FMOVQ F3, 144(R5)
+	WORD $0x4e26cdc5 // fmla v5.4s, v14.4s, v6.4s
+	WORD $0x4e28cd45 // fmla v5.4s, v10.4s, v8.4s
+	FMOVQ F5, 272(R5)
+	WORD $0x4e22cc87 // fmla v7.4s, v4.4s, v2.4s
+	WORD $0x4e21cd67 // fmla v7.4s, v11.4s, v1.4s
+	WORD $0x4e2dd4e3 // fadd v3.4s, v7.4s, v13.4s
+	FMOVQ F3, 400(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F3
+	ADD R2, R4
+	FMOVQ 0(R4), F4
+	ADD R2, R4
+	FMOVQ 0(R4), F5
+	ADD R2, R4
+	FMOVQ 0(R4), F7
+	ADD R2, R4
+	FMOVQ 0(R4), F10
+	ADD R2, R4
+	FMOVQ 0(R4), F11
+	ADD R2, R4
+	FMOVQ 0(R4), F12
+	ADD R2, R4
+	FMOVQ 0(R4), F13
+	WORD $0x4e25d48e // fadd v14.4s, v4.4s, v5.4s
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	WORD $0x4e2ad4e5 // fadd v5.4s, v7.4s, v10.4s
+	WORD $0x4eaad4e7 // fsub v7.4s, v7.4s, v10.4s
+	WORD $0x4e2cd56a // fadd v10.4s, v11.4s, v12.4s
+	WORD $0x4eacd56b // fsub v11.4s, v11.4s, v12.4s
+	WORD $0x4e25d5cc // fadd v12.4s, v14.4s, v5.4s
+	WORD $0x4e2ad58c // fadd v12.4s, v12.4s, v10.4s
+	WORD $0x4e23d583 // fadd v3.4s, v12.4s, v3.4s
+	FMOVQ F3, 32(R5)
+	VMOV V7.B16, V3.B16
+	WORD $0x4e20cc83 // fmla v3.4s, v4.4s, v0.4s
+	WORD $0x4e29cd63 // fmla v3.4s, v11.4s, v9.4s
+	FMOVQ F3, 160(R5)
+	WORD $0x4e26cdc5 // fmla v5.4s, v14.4s, v6.4s
+	WORD $0x4e28cd45 // fmla v5.4s, v10.4s, v8.4s
+	FMOVQ F5, 288(R5)
+	WORD $0x4e22cc87 // fmla v7.4s, v4.4s, v2.4s
+	WORD $0x4e21cd67 // fmla v7.4s, v11.4s, v1.4s
+	WORD $0x4e2dd4e3 // fadd v3.4s, v7.4s, v13.4s
+	FMOVQ F3, 416(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F3
+	ADD R2, R4
+	FMOVQ 0(R4), F4
+	ADD R2, R4
+	FMOVQ 0(R4), F5
+	ADD R2, R4
+	FMOVQ 0(R4), F7
+	ADD R2, R4
+	FMOVQ 0(R4), F10
+	ADD R2, R4
+	FMOVQ 0(R4), F11
+	ADD R2, R4
+	FMOVQ 0(R4), F12
+	ADD R2, R4
+	FMOVQ 0(R4), F13
+	WORD $0x4e25d48e // fadd v14.4s, v4.4s, v5.4s
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	WORD $0x4e2ad4e5 // fadd v5.4s, v7.4s, v10.4s
+	WORD $0x4eaad4e7 // fsub v7.4s, v7.4s, v10.4s
+	WORD $0x4e2cd56a // fadd v10.4s, v11.4s, v12.4s
+	WORD $0x4eacd56b // fsub v11.4s, v11.4s, v12.4s
+	WORD $0x4e25d5cc // fadd v12.4s, v14.4s, v5.4s
+	WORD $0x4e2ad58c // fadd v12.4s, v12.4s, v10.4s
+	WORD $0x4e23d583 // fadd v3.4s, v12.4s, v3.4s
+	FMOVQ F3, 48(R5)
+	VMOV V7.B16, V3.B16
+	WORD $0x4e20cc83 // fmla v3.4s, v4.4s, v0.4s
+	WORD $0x4e29cd63 // fmla v3.4s, v11.4s, v9.4s
+	FMOVQ F3, 176(R5)
+	WORD $0x4e26cdc5 // fmla v5.4s, v14.4s, v6.4s
+	WORD $0x4e28cd45 // fmla v5.4s, v10.4s, v8.4s
+	FMOVQ F5, 304(R5)
+	WORD $0x4e22cc87 // fmla v7.4s, v4.4s, v2.4s
+	WORD $0x4e21cd67 // fmla v7.4s, v11.4s, v1.4s
+	WORD $0x4e2dd4e3 // fadd v3.4s, v7.4s, v13.4s
+	FMOVQ F3, 432(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F3
+	ADD R2, R4
+	FMOVQ 0(R4), F4
+	ADD R2, R4
+	FMOVQ 0(R4), F5
+	ADD R2, R4
+	FMOVQ 0(R4), F7
+	ADD R2, R4
+	FMOVQ 0(R4), F10
+	ADD R2, R4
+	FMOVQ 0(R4), F11
+	ADD R2, R4
+	FMOVQ 0(R4), F12
+	ADD R2, R4
+	FMOVQ 0(R4), F13
+	WORD $0x4e25d48e // fadd v14.4s, v4.4s, v5.4s
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	WORD $0x4e2ad4e5 // fadd v5.4s, v7.4s, v10.4s
+	WORD $0x4eaad4e7 // fsub v7.4s, v7.4s, v10.4s
+	WORD $0x4e2cd56a // fadd v10.4s, v11.4s, v12.4s
+	WORD $0x4eacd56b // fsub v11.4s, v11.4s, v12.4s
+	WORD $0x4e25d5cc // fadd v12.4s, v14.4s, v5.4s
+	WORD $0x4e2ad58c // fadd v12.4s, v12.4s, v10.4s
+	WORD $0x4e23d583 // fadd v3.4s, v12.4s, v3.4s
+	FMOVQ F3, 64(R5)
+	VMOV V7.B16, V3.B16
+	WORD $0x4e20cc83 // fmla v3.4s, v4.4s, v0.4s
+	WORD $0x4e29cd63 // fmla v3.4s, v11.4s, v9.4s
+	FMOVQ F3, 192(R5)
+	WORD $0x4e26cdc5 // fmla v5.4s, v14.4s, v6.4s
+	WORD $0x4e28cd45 // fmla v5.4s, v10.4s, v8.4s
+	FMOVQ F5, 320(R5)
+	WORD $0x4e22cc87 // fmla v7.4s, v4.4s, v2.4s
+	WORD $0x4e21cd67 // fmla v7.4s, v11.4s, v1.4s
+	WORD $0x4e2dd4e3 // fadd v3.4s, v7.4s, v13.4s
+	FMOVQ F3, 448(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F3
+	ADD R2, R4
+	FMOVQ 0(R4), F4
+	ADD R2, R4
+	FMOVQ 0(R4), F5
+	ADD R2, R4
+	FMOVQ 0(R4), F7
+	ADD R2, R4
+	FMOVQ 0(R4), F10
+	ADD R2, R4
+	FMOVQ 0(R4), F11
+	ADD R2, R4
+	FMOVQ 0(R4), F12
+	ADD R2, R4
+	FMOVQ 0(R4), F13
+	WORD $0x4e25d48e // fadd v14.4s, v4.4s, v5.4s
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	WORD $0x4e2ad4e5 // fadd v5.4s, v7.4s, v10.4s
+	WORD $0x4eaad4e7 // fsub v7.4s, v7.4s, v10.4s
+	WORD $0x4e2cd56a // fadd v10.4s, v11.4s, v12.4s
+	WORD $0x4eacd56b // fsub v11.4s, v11.4s, v12.4s
+	WORD $0x4e25d5cc // fadd v12.4s, v14.4s, v5.4s
+	WORD $0x4e2ad58c // fadd v12.4s, v12.4s, v10.4s
+	WORD $0x4e23d583 // fadd v3.4s, v12.4s, v3.4s
+	FMOVQ F3, 80(R5)
+	VMOV V7.B16, V3.B16
+	WORD $0x4e20cc83 // fmla v3.4s, v4.4s, v0.4s
+	WORD $0x4e29cd63 // fmla v3.4s, v11.4s, v9.4s
+	FMOVQ F3, 208(R5)
+	WORD $0x4e26cdc5 // fmla v5.4s, v14.4s, v6.4s
+	WORD $0x4e28cd45 // fmla v5.4s, v10.4s, v8.4s
+	FMOVQ F5, 336(R5)
+	WORD $0x4e22cc87 // fmla v7.4s, v4.4s, v2.4s
+	WORD $0x4e21cd67 // fmla v7.4s, v11.4s, v1.4s
+	WORD $0x4e2dd4e3 // fadd v3.4s, v7.4s, v13.4s
+	FMOVQ F3, 464(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F3
+	ADD R2, R4
+	FMOVQ 0(R4), F4
+	ADD R2, R4
+	FMOVQ 0(R4), F5
+	ADD R2, R4
+	FMOVQ 0(R4), F7
+	ADD R2, R4
+	FMOVQ 0(R4), F10
+	ADD R2, R4
+	FMOVQ 0(R4), F11
+	ADD R2, R4
+	FMOVQ 0(R4), F12
+	ADD R2, R4
+	FMOVQ 0(R4), F13
+	WORD $0x4e25d48e // fadd v14.4s, v4.4s, v5.4s
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	WORD $0x4e2ad4e5 // fadd v5.4s, v7.4s, v10.4s
+	WORD $0x4eaad4e7 // fsub v7.4s, v7.4s, v10.4s
+	WORD $0x4e2cd56a // fadd v10.4s, v11.4s, v12.4s
+	WORD $0x4eacd56b // fsub v11.4s, v11.4s, v12.4s
+	WORD $0x4e25d5cc // fadd v12.4s, v14.4s, v5.4s
+	WORD $0x4e2ad58c // fadd v12.4s, v12.4s, v10.4s
+	WORD $0x4e23d583 // fadd v3.4s, v12.4s, v3.4s
+	FMOVQ F3, 96(R5)
+	VMOV V7.B16, V3.B16
+	WORD $0x4e20cc83 // fmla v3.4s, v4.4s, v0.4s
+	WORD $0x4e29cd63 // fmla v3.4s, v11.4s, v9.4s
+	FMOVQ F3, 224(R5)
+	WORD $0x4e26cdc5 // fmla v5.4s, v14.4s, v6.4s
+	WORD $0x4e28cd45 // fmla v5.4s, v10.4s, v8.4s
+	FMOVQ F5, 352(R5)
+	WORD $0x4e22cc87 // fmla v7.4s, v4.4s, v2.4s
+	WORD $0x4e21cd67 // fmla v7.4s, v11.4s, v1.4s
+	WORD $0x4e2dd4e3 // fadd v3.4s, v7.4s, v13.4s
+	FMOVQ F3, 480(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F3
+	ADD R2, R4
+	FMOVQ 0(R4), F4
+	ADD R2, R4
+	FMOVQ 0(R4), F5
+	ADD R2, R4
+	FMOVQ 0(R4), F7
+	ADD R2, R4
+	FMOVQ 0(R4), F10
+	ADD R2, R4
+	FMOVQ 0(R4), F11
+	ADD R2, R4
+	FMOVQ 0(R4), F12
+	ADD R2, R4
+	FMOVQ 0(R4), F13
+	WORD $0x4e25d48e // fadd v14.4s, v4.4s, v5.4s
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	WORD $0x4e2ad4e5 // fadd v5.4s, v7.4s, v10.4s
+	WORD $0x4eaad4e7 // fsub v7.4s, v7.4s, v10.4s
+	WORD $0x4e2cd56a // fadd v10.4s, v11.4s, v12.4s
+	WORD $0x4eacd56b // fsub v11.4s, v11.4s, v12.4s
+	WORD $0x4e25d5cc // fadd v12.4s, v14.4s, v5.4s
+	WORD $0x4e2ad58c // fadd v12.4s, v12.4s, v10.4s
+	WORD $0x4e23d583 // fadd v3.4s, v12.4s, v3.4s
+	FMOVQ F3, 112(R5)
+	VMOV V7.B16, V3.B16
+	WORD $0x4e20cc83 // fmla v3.4s, v4.4s, v0.4s
+	WORD $0x4e29cd63 // fmla v3.4s, v11.4s, v9.4s
+	FMOVQ F3, 240(R5)
+	WORD $0x4e26cdc5 // fmla v5.4s, v14.4s, v6.4s
+	WORD $0x4e28cd45 // fmla v5.4s, v10.4s, v8.4s
+	FMOVQ F5, 368(R5)
+	WORD $0x4e22cc87 // fmla v7.4s, v4.4s, v2.4s
+	WORD $0x4e21cd67 // fmla v7.4s, v11.4s, v1.4s
+	WORD $0x4e2dd4e3 // fadd v3.4s, v7.4s, v13.4s
+	FMOVQ F3, 496(R5)
+	FMOVQ 0(R5), F3
+	FMOVQ 16(R5), F4
+	FMOVQ 32(R5), F5
+	FMOVQ 48(R5), F7
+	FMOVQ 64(R5), F10
+	FMOVQ 80(R5), F11
+	FMOVQ 96(R5), F12
+	FMOVQ 112(R5), F13
+	WORD $0x4e25d48e // fadd v14.4s, v4.4s, v5.4s
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	WORD $0x4e2ad4e5 // fadd v5.4s, v7.4s, v10.4s
+	WORD $0x4eaad4e7 // fsub v7.4s, v7.4s, v10.4s
+	WORD $0x4e2cd56a // fadd v10.4s, v11.4s, v12.4s
+	WORD $0x4eacd56b // fsub v11.4s, v11.4s, v12.4s
+	WORD $0x4e25d5cc // fadd v12.4s, v14.4s, v5.4s
+	WORD $0x4e2ad58c // fadd v12.4s, v12.4s, v10.4s
+	WORD $0x4e23d583 // fadd v3.4s, v12.4s, v3.4s
+	MOVD 0(R0), R13
+	ADD R3, R13
+	FMOVQ F3, 0(R13)
+	VMOV V7.B16, V3.B16
+	WORD $0x4e20cc83 // fmla v3.4s, v4.4s, v0.4s
+	WORD $0x4e29cd63 // fmla v3.4s, v11.4s, v9.4s
+	MOVD 8(R0), R13
+	ADD R3, R13
+	FMOVQ F3, 0(R13)
+	WORD $0x4e26cdc5 // fmla v5.4s, v14.4s, v6.4s
+	WORD $0x4e28cd45 // fmla v5.4s, v10.4s, v8.4s
+	MOVD 16(R0), R13
+	ADD R3, R13
+	FMOVQ F5, 0(R13)
+	WORD $0x4e22cc87 // fmla v7.4s, v4.4s, v2.4s
+	WORD $0x4e21cd67 // fmla v7.4s, v11.4s, v1.4s
+	WORD $0x4e2dd4e3 // fadd v3.4s, v7.4s, v13.4s
+	MOVD 24(R0), R13
+	ADD R3, R13
+	FMOVQ F3, 0(R13)
+	FMOVQ 128(R5), F3
+	FMOVQ 144(R5), F4
+	FMOVQ 160(R5), F5
+	FMOVQ 176(R5), F7
+	FMOVQ 192(R5), F10
+	FMOVQ 208(R5), F11
+	FMOVQ 224(R5), F12
+	FMOVQ 240(R5), F13
+	WORD $0x4e25d48e // fadd v14.4s, v4.4s, v5.4s
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	WORD $0x4e2ad4e5 // fadd v5.4s, v7.4s, v10.4s
+	WORD $0x4eaad4e7 // fsub v7.4s, v7.4s, v10.4s
+	WORD $0x4e2cd56a // fadd v10.4s, v11.4s, v12.4s
+	WORD $0x4eacd56b // fsub v11.4s, v11.4s, v12.4s
+	WORD $0x4e25d5cc // fadd v12.4s, v14.4s, v5.4s
+	WORD $0x4e2ad58c // fadd v12.4s, v12.4s, v10.4s
+	WORD $0x4e23d583 // fadd v3.4s, v12.4s, v3.4s
+	MOVD 32(R0), R13
+	ADD R3, R13
+	FMOVQ F3, 0(R13)
+	VMOV V7.B16, V3.B16
+	WORD $0x4e20cc83 // fmla v3.4s, v4.4s, v0.4s
+	WORD $0x4e29cd63 // fmla v3.4s, v11.4s, v9.4s
+	MOVD 40(R0), R13
+	ADD R3, R13
+	FMOVQ F3, 0(R13)
+	WORD $0x4e26cdc5 // fmla v5.4s, v14.4s, v6.4s
+	WORD $0x4e28cd45 // fmla v5.4s, v10.4s, v8.4s
+	MOVD 48(R0), R13
+	ADD R3, R13
+	FMOVQ F5, 0(R13)
+	WORD $0x4e22cc87 // fmla v7.4s, v4.4s, v2.4s
+	WORD $0x4e21cd67 // fmla v7.4s, v11.4s, v1.4s
+	WORD $0x4e2dd4e3 // fadd v3.4s, v7.4s, v13.4s
+	MOVD 56(R0), R13
+	ADD R3, R13
+	FMOVQ F3, 0(R13)
+	FMOVQ 256(R5), F3
+	FMOVQ 272(R5), F4
+	FMOVQ 288(R5), F5
+	FMOVQ 304(R5), F7
+	FMOVQ 320(R5), F10
+	FMOVQ 336(R5), F11
+	FMOVQ 352(R5), F12
+	FMOVQ 368(R5), F13
+	WORD $0x4e25d48e // fadd v14.4s, v4.4s, v5.4s
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	WORD $0x4e2ad4e5 // fadd v5.4s, v7.4s, v10.4s
+	WORD $0x4eaad4e7 // fsub v7.4s, v7.4s, v10.4s
+	WORD $0x4e2cd56a // fadd v10.4s, v11.4s, v12.4s
+	WORD $0x4eacd56b // fsub v11.4s, v11.4s, v12.4s
+	WORD $0x4e25d5cc // fadd v12.4s, v14.4s, v5.4s
+	WORD $0x4e2ad58c // fadd v12.4s, v12.4s, v10.4s
+	WORD $0x4e23d583 // fadd v3.4s, v12.4s, v3.4s
+	MOVD 64(R0), R13
+	ADD R3, R13
+	FMOVQ F3, 0(R13)
+	VMOV V7.B16, V3.B16
+	WORD $0x4e20cc83 // fmla v3.4s, v4.4s, v0.4s
+	WORD $0x4e29cd63 // fmla v3.4s, v11.4s, v9.4s
+	MOVD 72(R0), R13
+	ADD R3, R13
+	FMOVQ F3, 0(R13)
+	WORD $0x4e26cdc5 // fmla v5.4s, v14.4s, v6.4s
+	WORD $0x4e28cd45 // fmla v5.4s, v10.4s, v8.4s
+	MOVD 80(R0), R13
+	ADD R3, R13
+	FMOVQ F5, 0(R13)
+	WORD $0x4e22cc87 // fmla v7.4s, v4.4s, v2.4s
+	WORD $0x4e21cd67 // fmla v7.4s, v11.4s, v1.4s
+	WORD $0x4e2dd4e3 // fadd v3.4s, v7.4s, v13.4s
+	MOVD 88(R0), R13
+	ADD R3, R13
+	FMOVQ F3, 0(R13)
+	FMOVQ 384(R5), F3
+	FMOVQ 400(R5), F4
+	FMOVQ 416(R5), F5
+	FMOVQ 432(R5), F7
+	FMOVQ 448(R5), F10
+	FMOVQ 464(R5), F11
+	FMOVQ 480(R5), F12
+	FMOVQ 496(R5), F13
+	WORD $0x4e25d48e // fadd v14.4s, v4.4s, v5.4s
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	WORD $0x4e2ad4e5 // fadd v5.4s, v7.4s, v10.4s
+	WORD $0x4eaad4e7 // fsub v7.4s, v7.4s, v10.4s
+	WORD $0x4e2cd56a // fadd v10.4s, v11.4s, v12.4s
+	WORD $0x4eacd56b // fsub v11.4s, v11.4s, v12.4s
+	WORD $0x4e25d5cc // fadd v12.4s, v14.4s, v5.4s
+	WORD $0x4e2ad58c // fadd v12.4s, v12.4s, v10.4s
+	WORD $0x4e23d583 // fadd v3.4s, v12.4s, v3.4s
+	MOVD 96(R0), R13
+	ADD R3, R13
+	FMOVQ F3, 0(R13)
+	VMOV V7.B16, V3.B16
+	WORD $0x4e20cc83 // fmla v3.4s, v4.4s, v0.4s
+	WORD $0x4e29cd63 // fmla v3.4s, v11.4s, v9.4s
+	MOVD 104(R0), R13
+	ADD R3, R13
+	FMOVQ F3, 0(R13)
+	WORD $0x4e26cdc5 // fmla v5.4s, v14.4s, v6.4s
+	WORD $0x4e28cd45 // fmla v5.4s, v10.4s, v8.4s
+	MOVD 112(R0), R13
+	ADD R3, R13
+	FMOVQ F5, 0(R13)
+	WORD $0x4e22cc87 // fmla v7.4s, v4.4s, v2.4s
+	WORD $0x4e21cd67 // fmla v7.4s, v11.4s, v1.4s
+	WORD $0x4e2dd4e0 // fadd v0.4s, v7.4s, v13.4s
+	MOVD 120(R0), R13
+	ADD R3, R13
+	FMOVQ F0, 0(R13)
+	ADD $16, R3
+	SUBS $4, R12
+	BGT vector
+	RET
+
+// func toKernel4x5SquareNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·toKernel4x5SquareNEON(SB), $640-32
+	MOVD $constants<>(SB), R14
+	MOVD places+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD perPoint+16(FP), R2
+	MOVD channels+24(FP), R12
+	LSL $2, R2
+	MOVD ZR, R3
+	MOVD $half-640(SP), R5
+
+vector:
+	ADD R3, R1, R4
+	FMOVQ 0(R4), F0
+	ADD R2, R4
+	FMOVQ 0(R4), F1
+	ADD R2, R4
+	FMOVQ 0(R4), F2
+	ADD R2, R4
+	FMOVQ 0(R4), F3
+	ADD R2, R4
+	FMOVQ 0(R4), F4
+	ADD R2, R4
+	FMOVQ 0(R4), F5
+	ADD R2, R4
+	FMOVQ 0(R4), F6
+	ADD R2, R4
+	FMOVQ 0(R4), F7
+	WORD $0x4e22d428 // fadd v8.4s, v1.4s, v2.4s
+	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
+	WORD $0x4e24d462 // fadd v2.4s, v3.4s, v4.4s
+	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
+	WORD $0x4e26d4a4 // fadd v4.4s, v5.4s, v6.4s
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	FMOVQ 1104(R14), F6
+	WORD $0x6e26dd09 // fmul v9.4s, v8.4s, v6.4s
+	FMOVQ 1200(R14), F10
+	WORD $0x4eaacc49 // fmls v9.4s, v2.4s, v10.4s
+	FMOVQ 1152(R14), F11
+	WORD $0x4e2bcc89 // fmla v9.4s, v4.4s, v11.4s
+	WORD $0x4ea0d520 // fsub v0.4s, v9.4s, v0.4s
+	FMOVQ F0, 0(R5)
+	FMOVQ 1216(R14), F0
+	WORD $0x6e20dc29 // fmul v9.4s, v1.4s, v0.4s
+	WORD $0x4eaacc69 // fmls v9.4s, v3.4s, v10.4s
+	FMOVQ 1232(R14), F12
+	WORD $0x4e2ccca9 // fmla v9.4s, v5.4s, v12.4s
+	FMOVQ F9, 128(R5)
+	FMOVQ 1248(R14), F9
+	WORD $0x6e29dd0d // fmul v13.4s, v8.4s, v9.4s
+	WORD $0x4eaacc4d // fmls v13.4s, v2.4s, v10.4s
+	FMOVQ 1264(R14), F14
+	WORD $0x4e2ecc8d // fmla v13.4s, v4.4s, v14.4s
+	FMOVQ F13, 256(R5)
+	FMOVQ 1280(R14), F13
+	WORD $0x6e2ddc21 // fmul v1.4s, v1.4s, v13.4s
+	WORD $0x4eaacc61 // fmls v1.4s, v3.4s, v10.4s
+	WORD $0x4e2dcca1 // fmla v1.4s, v5.4s, v13.4s
+	FMOVQ F1, 384(R5)
+	WORD $0x4e2ecd07 // fmla v7.4s, v8.4s, v14.4s
+	WORD $0x4eaacc47 // fmls v7.4s, v2.4s, v10.4s
+	WORD $0x4e29cc87 // fmla v7.4s, v4.4s, v9.4s
+	FMOVQ F7, 512(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F1
+	ADD R2, R4
+	FMOVQ 0(R4), F2
+	ADD R2, R4
+	FMOVQ 0(R4), F3
+	ADD R2, R4
+	FMOVQ 0(R4), F4
+	ADD R2, R4
+	FMOVQ 0(R4), F5
+	ADD R2, R4
+	FMOVQ 0(R4), F7
+	ADD R2, R4
+	FMOVQ 0(R4), F8
+	ADD R2, R4
+	FMOVQ 0(R4), F15
+	WORD $0x4e23d450 // fadd v16.4s, v2.4s, v3.4s
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4e25d483 // fadd v3.4s, v4.4s, v5.4s
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	WORD $0x4e28d4e5 // fadd v5.4s, v7.4s, v8.4s
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	WORD $0x6e26de08 // fmul v8.4s, v16.4s, v6.4s
+	WORD $0x4eaacc68 // fmls v8.4s, v3.4s, v10.4s
+	WORD $0x4e2bcca8 // fmla v8.4s, v5.4s, v11.4s
+	WORD $0x4ea1d501 // fsub v1.4s, v8.4s, v1.4s
+	FMOVQ F1, 16(R5)
+	WORD $0x6e20dc41 // fmul v1.4s, v2.4s, v0.4s
+	WORD $0x4eaacc81 // fmls v1.4s, v4.4s, v10.4s
+	WORD $0x4e2ccce1 // fmla v1.4s, v7.4s, v12.4s
+	FMOVQ F1, 144(R5)
+	WORD $0x6e29de01 // fmul v1.4s, v16.4s, v9.4s
+	WORD $0x4eaacc61 // fmls v1.4s, v3.4s, v10.4s
+	WORD $0x4e2ecca1 // fmla v1.4s, v5.4s, v14.4s
+	FMOVQ F1, 272(R5)
+	WORD $0x6e2ddc41 // fmul v1.4s, v2.4s, v13.4s
+	WORD $0x4eaacc81 // fmls v1.4s, v4.4s, v10.4s
+	WORD $0x4e2dcce1 // fmla v1.4s, v7.4s, v13.4s
+	FMOVQ F1, 400(R5)
+	WORD $0x4e2ece0f // fmla v15.4s, v16.4s, v14.4s
+	WORD $0x4eaacc6f // fmls v15.4s, v3.4s, v10.4s
+	WORD $0x4e29ccaf // fmla v15.4s, v5.4s, v9.4s
+	FMOVQ F15, 528(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F1
+	ADD R2, R4
+	FMOVQ 0(R4), F2
+	ADD R2, R4
+	FMOVQ 0(R4), F3
+	ADD R2, R4
+	FMOVQ 0(R4), F4
+	ADD R2, R4
+	FMOVQ 0(R4), F5
+	ADD R2, R4
+	FMOVQ 0(R4), F7
+	ADD R2, R4
+	FMOVQ 0(R4), F8
+	ADD R2, R4
+	FMOVQ 0(R4), F15
+	WORD $0x4e23d450 // fadd v16.4s, v2.4s, v3.4s
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4e25d483 // fadd v3.4s, v4.4s, v5.4s
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	WORD $0x4e28d4e5 // fadd v5.4s, v7.4s, v8.4s
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	WORD $0x6e26de08 // fmul v8.4s, v16.4s, v6.4s
+	WORD $0x4eaacc68 // fmls v8.4s, v3.4s, v10.4s
+	WORD $0x4e2bcca8 // fmla v8.4s, v5.4s, v11.4s
+	WORD $0x4ea1d501 // fsub v1.4s, v8.4s, v1.4s
+	FMOVQ F1, 32(R5)
+	WORD $0x6e20dc41 // fmul v1.4s, v2.4s, v0.4s
+	WORD $0x4eaacc81 // fmls v1.4s, v4.4s, v10.4s
+	WORD $0x4e2ccce1 // fmla v1.4s, v7.4s, v12.4s
+	FMOVQ F1, 160(R5)
+	WORD $0x6e29de01 // fmul v1.4s, v16.4s, v9.4s
+	WORD $0x4eaacc61 // fmls v1.4s, v3.4s, v10.4s
+	WORD $0x4e2ecca1 // fmla v1.4s, v5.4s, v14.4s
+	FMOVQ F1, 288(R5)
+	WORD $0x6e2ddc41 // fmul v1.4s, v2.4s, v13.4s
+	WORD $0x4eaacc81 // fmls v1.4s, v4.4s, v10.4s
+	WORD $0x4e2dcce1 // fmla v1.4s, v7.4s, v13.4s
+	FMOVQ F1, 416(R5)
+	WORD $0x4e2ece0f // fmla v15.4s, v16.4s, v14.4s
+	WORD $0x4eaacc6f // fmls v15.4s, v3.4s, v10.4s
+	WORD $0x4e29ccaf // fmla v15.4s, v5.4s, v9.4s
+	FMOVQ F15, 544(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F1
+	ADD R2, R4
+	FMOVQ 0(R4), F2
+	ADD R2, R4
+	FMOVQ 0(R4), F3
+	ADD R2, R4
+	FMOVQ 0(R4), F4
+	ADD R2, R4
+	FMOVQ 0(R4), F5
+	ADD R2, R4
+	FMOVQ 0(R4), F7
+	ADD R2, R4
+	FMOVQ 0(R4), F8
+	ADD R2, R4
+	FMOVQ 0(R4), F15
+	WORD $0x4e23d450 // fadd v16.4s, v2.4s, v3.4s
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4e25d483 // fadd v3.4s, v4.4s, v5.4s
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	WORD $0x4e28d4e5 // fadd v5.4s, v7.4s, v8.4s
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	WORD $0x6e26de08 // fmul v8.4s, v16.4s, v6.4s
+	WORD $0x4eaacc68 // fmls v8.4s, v3.4s, v10.4s
+	WORD $0x4e2bcca8 // fmla v8.4s, v5.4s, v11.4s
+	WORD $0x4ea1d501 // fsub v1.4s, v8.4s, v1.4s
+	FMOVQ F1, 48(R5)
+	WORD $0x6e20dc41 // fmul v1.4s, v2.4s, v0.4s
+	WORD $0x4eaacc81 // fmls v1.4s, v4.4s, v10.4s
+	WORD $0x4e2ccce1 // fmla v1.4s, v7.4s, v12.4s
+	FMOVQ F1, 176(R5)
+	WORD $0x6e29de01 // fmul v1.4s, v16.4s, v9.4s
+	WORD $0x4eaacc61 // fmls v1.4s, v3.4s, v10.4s
+	WORD $0x4e2ecca1 // fmla v1.4s, v5.4s, v14.4s
+	FMOVQ F1, 304(R5)
+	WORD $0x6e2ddc41 // fmul v1.4s, v2.4s, v13.4s
+	WORD $0x4eaacc81 // fmls v1.4s, v4.4s, v10.4s
+	WORD $0x4e2dcce1 // fmla v1.4s, v7.4s, v13.4s
+	FMOVQ F1, 432(R5)
+	WORD $0x4e2ece0f // fmla v15.4s, v16.4s, v14.4s
+	WORD $0x4eaacc6f // fmls v15.4s, v3.4s, v10.4s
+	WORD $0x4e29ccaf // fmla v15.4s, v5.4s, v9.4s
+	FMOVQ F15, 560(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F1
+	ADD R2, R4
+	FMOVQ 0(R4), F2
+	ADD R2, R4
+	FMOVQ 0(R4), F3
+	ADD R2, R4
+	FMOVQ 0(R4), F4
+	ADD R2, R4
+	FMOVQ 0(R4), F5
+	ADD R2, R4
+	FMOVQ 0(R4), F7
+	ADD R2, R4
+	FMOVQ 0(R4), F8
+	ADD R2, R4
+	FMOVQ 0(R4), F15
+	WORD $0x4e23d450 // fadd v16.4s, v2.4s, v3.4s
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4e25d483 // fadd v3.4s, v4.4s, v5.4s
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	WORD $0x4e28d4e5 // fadd v5.4s, v7.4s, v8.4s
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	WORD $0x6e26de08 // fmul v8.4s, v16.4s, v6.4s
+	WORD $0x4eaacc68 // fmls v8.4s, v3.4s, v10.4s
+	WORD $0x4e2bcca8 // fmla v8.4s, v5.4s, v11.4s
+	WORD $0x4ea1d501 // fsub v1.4s, v8.4s, v1.4s
+	FMOVQ F1, 64(R5)
+	WORD $0x6e20dc41 // fmul v1.4s, v2.4s, v0.4s
+	WORD $0x4eaacc81 // fmls v1.4s, v4.4s, v10.4s
+	WORD $0x4e2ccce1 // fmla v1.4s, v7.4s, v12.4s
+	FMOVQ F1, 192(R5)
+	WORD $0x6e29de01 // fmul v1.4s, v16.4s, v9.4s
+	WORD $0x4eaacc61 // fmls v1.4s, v3.4s, v10.4s
+	WORD $0x4e2ecca1 // fmla v1.4s, v5.4s, v14.4s
+	FMOVQ F1, 320(R5)
+	WORD $0x6e2ddc41 // fmul v1.4s, v2.4s, v13.4s
+	WORD $0x4eaacc81 // fmls v1.4s, v4.4s, v10.4s
+	WORD $0x4e2dcce1 // fmla v1.4s, v7.4s, v13.4s
+	FMOVQ F1, 448(R5)
+	WORD $0x4e2ece0f // fmla v15.4s, v16.4s, v14.4s
+	WORD $0x4eaacc6f // fmls v15.4s, v3.4s, v10.4s
+	WORD $0x4e29ccaf // fmla v15.4s, v5.4s, v9.4s
+	FMOVQ F15, 576(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F1
+	ADD R2, R4
+	FMOVQ 0(R4), F2
+	ADD R2, R4
+	FMOVQ 0(R4), F3
+	ADD R2, R4
+	FMOVQ 0(R4), F4
+	ADD R2, R4
+	FMOVQ 0(R4), F5
+	ADD R2, R4
+	FMOVQ 0(R4), F7
+	ADD R2, R4
+	FMOVQ 0(R4), F8
+	ADD R2, R4
+	FMOVQ 0(R4), F15
+	WORD $0x4e23d450 // fadd v16.4s, v2.4s, v3.4s
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4e25d483 // fadd v3.4s, v4.4s, v5.4s
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	WORD $0x4e28d4e5 // fadd v5.4s, v7.4s, v8.4s
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	WORD $0x6e26de08 // fmul v8.4s, v16.4s, v6.4s
+	WORD $0x4eaacc68 // fmls v8.4s, v3.4s, v10.4s
+	WORD $0x4e2bcca8 // fmla v8.4s, v5.4s, v11.4s
+	WORD $0x4ea1d501 // fsub v1.4s, v8.4s, v1.4s
+	FMOVQ F1, 80(R5)
+	WORD $0x6e20dc41 // fmul v1.4s, v2.4s, v0.4s
+	WORD $0x4eaacc81 // fmls v1.4s, v4.4s, v10.4s
+	WORD $0x4e2ccce1 // fmla v1.4s, v7.4s, v12.4s
+	FMOVQ F1, 208(R5)
+	WORD $0x6e29de01 // fmul v1.4s, v16.4s, v9.4s
+	WORD $0x4eaacc61 // fmls v1.4s, v3.4s, v10.4s
+	WORD $0x4e2ecca1 // fmla v1.4s, v5.4s, v14.4s
+	FMOVQ F1, 336(R5)
+	WORD $0x6e2ddc41 // fmul v1.4s, v2.4s, v13.4s
+	WORD $0x4eaacc81 // fmls v1.4s, v4.4s, v10.4s
+	WORD $0x4e2dcce1 // fmla v1.4s, v7.4s, v13.4s
+	FMOVQ F1, 464(R5)
+	WORD $0x4e2ece0f // fmla v15.4s, v16.4s, v14.4s
+	WORD $0x4eaacc6f // fmls v15.4s, v3.4s, v10.4s
+	WORD $0x4e29ccaf // fmla v15.4s, v5.4s, v9.4s
+	FMOVQ F15, 592(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F1
+	ADD R2, R4
+	FMOVQ 0(R4), F2
+	ADD R2, R4
+	FMOVQ 0(R4), F3
+	ADD R2, R4
+	FMOVQ 0(R4), F4
+	ADD R2, R4
+	FMOVQ 0(R4), F5
+	ADD R2, R4
+	FMOVQ 0(R4), F7
+	ADD R2, R4
+	FMOVQ 0(R4), F8
+	ADD R2, R4
+	FMOVQ 0(R4), F15
+	WORD $0x4e23d450 // fadd v16.4s, v2.4s, v3.4s
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4e25d483 // fadd v3.4s, v4.4s, v5.4s
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	WORD $0x4e28d4e5 // fadd v5.4s, v7.4s, v8.4s
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	WORD $0x6e26de08 // fmul v8.4s, v16.4s, v6.4s
+	WORD $0x4eaacc68 // fmls v8.4s, v3.4s, v10.4s
+	WORD $0x4e2bcca8 // fmla v8.4s, v5.4s, v11.4s
+	WORD $0x4ea1d501 // fsub v1.4s, v8.4s, v1.4s
+	FMOVQ F1, 96(R5)
+	WORD $0x6e20dc41 // fmul v1.4s, v2.4s, v0.4s
+	WORD $0x4eaacc81 // fmls v1.4s, v4.4s, v10.4s
+	WORD $0x4e2ccce1 // fmla v1.4s, v7.4s, v12.4s
+	FMOVQ F1, 224(R5)
+	WORD $0x6e29de01 // fmul v1.4s, v16.4s, v9.4s
+	WORD $0x4eaacc61 // fmls v1.4s, v3.4s, v10.4s
+	WORD $0x4e2ecca1 // fmla v1.4s, v5.4s, v14.4s
+	FMOVQ F1, 352(R5)
+	WORD $0x6e2ddc41 // fmul v1.4s, v2.4s, v13.4s
+	WORD $0x4eaacc81 // fmls v1.4s, v4.4s, v10.4s
+	WORD $0x4e2dcce1 // fmla v1.4s, v7.4s, v13.4s
+	FMOVQ F1, 480(R5)
+	WORD $0x4e2ece0f // fmla v15.4s, v16.4s, v14.4s
+	WORD $0x4eaacc6f // fmls v15.4s, v3.4s, v10.4s
+	WORD $0x4e29ccaf // fmla v15.4s, v5.4s, v9.4s
+	FMOVQ F15, 608(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F1
+	ADD R2, R4
+	FMOVQ 0(R4), F2
+	ADD R2, R4
+	FMOVQ 0(R4), F3
+	ADD R2, R4
+	FMOVQ 0(R4), F4
+	ADD R2, R4
+	FMOVQ 0(R4), F5
+	ADD R2, R4
+	FMOVQ 0(R4), F7
+	ADD R2, R4
+	FMOVQ 0(R4), F8
+	ADD R2, R4
+	FMOVQ 0(R4), F15
+	WORD $0x4e23d450 // fadd v16.4s, v2.4s, v3.4s
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4e25d483 // fadd v3.4s, v4.4s, v5.4s
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	WORD $0x4e28d4e5 // fadd v5.4s, v7.4s, v8.4s
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	WORD $0x6e26de08 // fmul v8.4s, v16.4s, v6.4s
+	WORD $0x4eaacc68 // fmls v8.4s, v3.4s, v10.4s
+	WORD $0x4e2bcca8 // fmla v8.4s, v5.4s, v11.4s
+	WORD $0x4ea1d501 // fsub v1.4s, v8.4s, v1.4s
+	FMOVQ F1, 112(R5)
+	WORD $0x6e20dc41 // fmul v1.4s, v2.4s, v0.4s
+	WORD $0x4eaacc81 // fmls v1.4s, v4.4s, v10.4s
+	WORD $0x4e2ccce1 // fmla v1.4s, v7.4s, v12.4s
+	FMOVQ F1, 240(R5)
+	WORD $0x6e29de01 // fmul v1.4s, v16.4s, v9.4s
+	WORD $0x4eaacc61 // fmls v1.4s, v3.4s, v10.4s
+	WORD $0x4e2ecca1 // fmla v1.4s, v5.4s, v14.4s
+	FMOVQ F1, 368(R5)
+	WORD $0x6e2ddc41 // fmul v1.4s, v2.4s, v13.4s
+	WORD $0x4eaacc81 // fmls v1.4s, v4.4s, v10.4s
+	WORD $0x4e2dcce1 // fmla v1.4s, v7.4s, v13.4s
+	FMOVQ F1, 496(R5)
+	WORD $0x4e2ece0f // fmla v15.4s, v16.4s, v14.4s
+	WORD $0x4eaacc6f // fmls v15.4s, v3.4s, v10.4s
+	WORD $0x4e29ccaf // fmla v15.4s, v5.4s, v9.4s
+	FMOVQ F15, 624(R5)
+	FMOVQ 0(R5), F1
+	FMOVQ 16(R5), F2
+	FMOVQ 32(R5), F3
+	FMOVQ 48(R5), F4
+	FMOVQ 64(R5), F5
+	FMOVQ 80(R5), F7
+	FMOVQ 96(R5), F8
+	FMOVQ 112(R5), F15
+	WORD $0x4e23d450 // fadd v16.4s, v2.4s, v3.4s
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4e25d483 // fadd v3.4s, v4.4s, v5.4s
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	WORD $0x4e28d4e5 // fadd v5.4s, v7.4s, v8.4s
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	WORD $0x6e26de08 // fmul v8.4s, v16.4s, v6.4s
+	WORD $0x4eaacc68 // fmls v8.4s, v3.4s, v10.4s
+	WORD $0x4e2bcca8 // fmla v8.4s, v5.4s, v11.4s
+	WORD $0x4ea1d501 // fsub v1.4s, v8.4s, v1.4s
+	MOVD 0(R0), R13
+	ADD R3, R13
+	FMOVQ F1, 0(R13)
+	WORD $0x6e20dc41 // fmul v1.4s, v2.4s, v0.4s
+	WORD $0x4eaacc81 // fmls v1.4s, v4.4s, v10.4s
+	WORD $0x4e2ccce1 // fmla v1.4s, v7.4s, v12.4s
 	MOVD 8(R0), R13
 	ADD R3, R13
 	FMOVQ F1, 0(R13)
+	WORD $0x6e29de01 // fmul v1.4s, v16.4s, v9.4s
+	WORD $0x4eaacc61 // fmls v1.4s, v3.4s, v10.4s
+	WORD $0x4e2ecca1 // fmla v1.4s, v5.4s, v14.4s
 	MOVD 16(R0), R13
 	ADD R3, R13
-	FMOVQ F11, 0(R13)
-	FMOVQ 96(R5), F0
-	FMOVQ 112(R5), F1
-	FMOVQ 128(R5), F5
-	FMOVQ 144(R5), F9
-	FMOVQ 160(R5), F10
-	FMOVQ 176(R5), F11
-	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
-	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
-	WORD $0x6e27dd29 // fmul v9.4s, v9.4s, v7.4s
-	WORD $0x6e27dd4a // fmul v10.4s, v10.4s, v7.4s
-	WORD $0x4e25d42c // fadd v12.4s, v1.4s, v5.4s
-	WORD $0x4e2ad52d // fadd v13.4s, v9.4s, v10.4s
-	WORD $0x4ea5d421 // fsub v1.4s, v1.4s, v5.4s
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	WORD $0x4eaad525 // fsub v5.4s, v9.4s, v10.4s
-	WORD $0x4e2dd589 // fadd v9.4s, v12.4s, v13.4s
-	WORD $0x4e20d520 // fadd v0.4s, v9.4s, v0.4s
-	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
-	WORD $0x4e23cd8b // fmla v11.4s, v12.4s, v3.4s
-	WORD $0x4e28cdab // fmla v11.4s, v13.4s, v8.4s
+	FMOVQ F1, 0(R13)
+	WORD $0x6e2ddc41 // fmul v1.4s, v2.4s, v13.4s
+	WORD $0x4eaacc81 // fmls v1.4s, v4.4s, v10.4s
+	WORD $0x4e2dcce1 // fmla v1.4s, v7.4s, v13.4s
 	MOVD 24(R0), R13
 	ADD R3, R13
-	FMOVQ F0, 0(R13)
+	FMOVQ F1, 0(R13)
+	WORD $0x4e2ece0f // fmla v15.4s, v16.4s, v14.4s
+	WORD $0x4eaacc6f // fmls v15.4s, v3.4s, v10.4s
+	WORD $0x4e29ccaf // fmla v15.4s, v5.4s, v9.4s
 	MOVD 32(R0), R13
 	ADD R3, R13
-	FMOVQ F1, 0(R13)
+	FMOVQ F15, 0(R13)
+	FMOVQ 128(R5), F1
+	FMOVQ 144(R5), F2
+	FMOVQ 160(R5), F3
+	FMOVQ 176(R5), F4
+	FMOVQ 192(R5), F5
+	FMOVQ 208(R5), F7
+	FMOVQ 224(R5), F8
+	FMOVQ 240(R5), F15
+	WORD $0x4e23d450 // fadd v16.4s, v2.4s, v3.4s
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4e25d483 // fadd v3.4s, v4.4s, v5.4s
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	WORD $0x4e28d4e5 // fadd v5.4s, v7.4s, v8.4s
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	WORD $0x6e26de08 // fmul v8.4s, v16.4s, v6.4s
+	WORD $0x4eaacc68 // fmls v8.4s, v3.4s, v10.4s
+	WORD $0x4e2bcca8 // fmla v8.4s, v5.4s, v11.4s
+	WORD $0x4ea1d501 // fsub v1.4s, v8.4s, v1.4s
 	MOVD 40(R0), R13
 	ADD R3, R13
-	FMOVQ F11, 0(R13)
-	FMOVQ 192(R5), F0
-	FMOVQ 208(R5), F1
-	FMOVQ 224(R5), F5
-	FMOVQ 240(R5), F9
-	FMOVQ 256(R5), F10
-	FMOVQ 272(R5), F11
-	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
-	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
-	WORD $0x6e27dd26 // fmul v6.4s, v9.4s, v7.4s
-	WORD $0x6e27dd47 // fmul v7.4s, v10.4s, v7.4s
-	WORD $0x4e25d429 // fadd v9.4s, v1.4s, v5.4s
-	WORD $0x4e27d4ca // fadd v10.4s, v6.4s, v7.4s
-	WORD $0x4ea5d421 // fsub v1.4s, v1.4s, v5.4s
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	WORD $0x4ea7d4c2 // fsub v2.4s, v6.4s, v7.4s
-	WORD $0x4e2ad525 // fadd v5.4s, v9.4s, v10.4s
-	WORD $0x4e20d4a0 // fadd v0.4s, v5.4s, v0.4s
-	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
-	WORD $0x4e23cd2b // fmla v11.4s, v9.4s, v3.4s
-	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
+	FMOVQ F1, 0(R13)
+	WORD $0x6e20dc41 // fmul v1.4s, v2.4s, v0.4s
+	WORD $0x4eaacc81 // fmls v1.4s, v4.4s, v10.4s
+	WORD $0x4e2ccce1 // fmla v1.4s, v7.4s, v12.4s
 	MOVD 48(R0), R13
 	ADD R3, R13
-	FMOVQ F0, 0(R13)
+	FMOVQ F1, 0(R13)
+	WORD $0x6e29de01 // fmul v1.4s, v16.4s, v9.4s
+	WORD $0x4eaacc61 // fmls v1.4s, v3.4s, v10.4s
+	WORD $0x4e2ecca1 // fmla v1.4s, v5.4s, v14.4s
 	MOVD 56(R0), R13
 	ADD R3, R13
 	FMOVQ F1, 0(R13)
+	WORD $0x6e2ddc41 // fmul v1.4s, v2.4s, v13.4s
+	WORD $0x4eaacc81 // fmls v1.4s, v4.4s, v10.4s
+	WORD $0x4e2dcce1 // fmla v1.4s, v7.4s, v13.4s
 	MOVD 64(R0), R13
 	ADD R3, R13
-	FMOVQ F11, 0(R13)
+	FMOVQ F1, 0(R13)
+	WORD $0x4e2ece0f // fmla v15.4s, v16.4s, v14.4s
+	WORD $0x4eaacc6f // fmls v15.4s, v3.4s, v10.4s
+	WORD $0x4e29ccaf // fmla v15.4s, v5.4s, v9.4s
+	MOVD 72(R0), R13
+	ADD R3, R13
+	FMOVQ F15, 0(R13)
+	FMOVQ 256(R5), F1
+	FMOVQ 272(R5), F2
+	FMOVQ 288(R5), F3
+	FMOVQ 304(R5), F4
+	FMOVQ 320(R5), F5
+	FMOVQ 336(R5), F7
+	FMOVQ 352(R5), F8
+	FMOVQ 368(R5), F15
+	WORD $0x4e23d450 // fadd v16.4s, v2.4s, v3.4s
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4e25d483 // fadd v3.4s, v4.4s, v5.4s
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	WORD $0x4e28d4e5 // fadd v5.4s, v7.4s, v8.4s
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	WORD $0x6e26de08 // fmul v8.4s, v16.4s, v6.4s
+	WORD $0x4eaacc68 // fmls v8.4s, v3.4s, v10.4s
+	WORD $0x4e2bcca8 // fmla v8.4s, v5.4s, v11.4s
+	WORD $0x4ea1d501 // fsub v1.4s, v8.4s, v1.4s
+	MOVD 80(R0), R13
+	ADD R3, R13
+	FMOVQ F1, 0(R13)
+	WORD $0x6e20dc41 // fmul v1.4s, v2.4s, v0.4s
+	WORD $0x4eaacc81 // fmls v1.4s, v4.4s, v10.4s
+	WORD $0x4e2ccce1 // fmla v1.4s, v7.4s, v12.4s
+	MOVD 88(R0), R13
+	ADD R3, R13
+	FMOVQ F1, 0(R13)
+	WORD $0x6e29de01 // fmul v1.4s, v16.4s, v9.4s
+	WORD $0x4eaacc61 // fmls v1.4s, v3.4s, v10.4s
+	WORD $0x4e2ecca1 // fmla v1.4s, v5.4s, v14.4s
+	MOVD 96(R0), R13
+	ADD R3, R13
+	FMOVQ F1, 0(R13)
+	WORD $0x6e2ddc41 // fmul v1.4s, v2.4s, v13.4s
+	WORD $0x4eaacc81 // fmls v1.4s, v4.4s, v10.4s
+	WORD $0x4e2dcce1 // fmla v1.4s, v7.4s, v13.4s
+	MOVD 104(R0), R13
+	ADD R3, R13
+	FMOVQ F1, 0(R13)
+	WORD $0x4e2ece0f // fmla v15.4s, v16.4s, v14.4s
+	WORD $0x4eaacc6f // fmls v15.4s, v3.4s, v10.4s
+	WORD $0x4e29ccaf // fmla v15.4s, v5.4s, v9.4s
+	MOVD 112(R0), R13
+	ADD R3, R13
+	FMOVQ F15, 0(R13)
+	FMOVQ 384(R5), F1
+	FMOVQ 400(R5), F2
+	FMOVQ 416(R5), F3
+	FMOVQ 432(R5), F4
+	FMOVQ 448(R5), F5
+	FMOVQ 464(R5), F7
+	FMOVQ 480(R5), F8
+	FMOVQ 496(R5), F15
+	WORD $0x4e23d450 // fadd v16.4s, v2.4s, v3.4s
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4e25d483 // fadd v3.4s, v4.4s, v5.4s
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	WORD $0x4e28d4e5 // fadd v5.4s, v7.4s, v8.4s
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	WORD $0x6e26de08 // fmul v8.4s, v16.4s, v6.4s
+	WORD $0x4eaacc68 // fmls v8.4s, v3.4s, v10.4s
+	WORD $0x4e2bcca8 // fmla v8.4s, v5.4s, v11.4s
+	WORD $0x4ea1d501 // fsub v1.4s, v8.4s, v1.4s
+	MOVD 120(R0), R13
+	ADD R3, R13
+	FMOVQ F1, 0(R13)
+	WORD $0x6e20dc41 // fmul v1.4s, v2.4s, v0.4s
+	WORD $0x4eaacc81 // fmls v1.4s, v4.4s, v10.4s
+	WORD $0x4e2ccce1 // fmla v1.4s, v7.4s, v12.4s
+	MOVD 128(R0), R13
+	ADD R3, R13
+	FMOVQ F1, 0(R13)
+	WORD $0x6e29de01 // fmul v1.4s, v16.4s, v9.4s
+	WORD $0x4eaacc61 // fmls v1.4s, v3.4s, v10.4s
+	WORD $0x4e2ecca1 // fmla v1.4s, v5.4s, v14.4s
+	MOVD 136(R0), R13
+	ADD R3, R13
+	FMOVQ F1, 0(R13)
+	WORD $0x6e2ddc41 // fmul v1.4s, v2.4s, v13.4s
+	WORD $0x4eaacc81 // fmls v1.4s, v4.4s, v10.4s
+	WORD $0x4e2dcce1 // fmla v1.4s, v7.4s, v13.4s
+	MOVD 144(R0), R13
+	ADD R3, R13
+	FMOVQ F1, 0(R13)
+	WORD $0x4e2ece0f // fmla v15.4s, v16.4s, v14.4s
+	WORD $0x4eaacc6f // fmls v15.4s, v3.4s, v10.4s
+	WORD $0x4e29ccaf // fmla v15.4s, v5.4s, v9.4s
+	MOVD 152(R0), R13
+	ADD R3, R13
+	FMOVQ F15, 0(R13)
+	FMOVQ 512(R5), F1
+	FMOVQ 528(R5), F2
+	FMOVQ 544(R5), F3
+	FMOVQ 560(R5), F4
+	FMOVQ 576(R5), F5
+	FMOVQ 592(R5), F7
+	FMOVQ 608(R5), F8
+	FMOVQ 624(R5), F15
+	WORD $0x4e23d450 // fadd v16.4s, v2.4s, v3.4s
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4e25d483 // fadd v3.4s, v4.4s, v5.4s
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	WORD $0x4e28d4e5 // fadd v5.4s, v7.4s, v8.4s
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	WORD $0x6e26de06 // fmul v6.4s, v16.4s, v6.4s
+	WORD $0x4eaacc66 // fmls v6.4s, v3.4s, v10.4s
+	WORD $0x4e2bcca6 // fmla v6.4s, v5.4s, v11.4s
+	WORD $0x4ea1d4c1 // fsub v1.4s, v6.4s, v1.4s
+	MOVD 160(R0), R13
+	ADD R3, R13
+	FMOVQ F1, 0(R13)
+	WORD $0x6e20dc40 // fmul v0.4s, v2.4s, v0.4s
+	WORD $0x4eaacc80 // fmls v0.4s, v4.4s, v10.4s
+	WORD $0x4e2ccce0 // fmla v0.4s, v7.4s, v12.4s
+	MOVD 168(R0), R13
+	ADD R3, R13
+	FMOVQ F0, 0(R13)
+	WORD $0x6e29de00 // fmul v0.4s, v16.4s, v9.4s
+	WORD $0x4eaacc60 // fmls v0.4s, v3.4s, v10.4s
+	WORD $0x4e2ecca0 // fmla v0.4s, v5.4s, v14.4s
+	MOVD 176(R0), R13
+	ADD R3, R13
+	FMOVQ F0, 0(R13)
+	WORD $0x6e2ddc40 // fmul v0.4s, v2.4s, v13.4s
+	WORD $0x4eaacc80 // fmls v0.4s, v4.4s, v10.4s
+	WORD $0x4e2dcce0 // fmla v0.4s, v7.4s, v13.4s
+	MOVD 184(R0), R13
+	ADD R3, R13
+	FMOVQ F0, 0(R13)
+	WORD $0x4e2ece0f // fmla v15.4s, v16.4s, v14.4s
+	WORD $0x4eaacc6f // fmls v15.4s, v3.4s, v10.4s
+	WORD $0x4e29ccaf // fmla v15.4s, v5.4s, v9.4s
+	MOVD 192(R0), R13
+	ADD R3, R13
+	FMOVQ F15, 0(R13)
+	ADD $16, R3
+	SUBS $4, R12
+	BGT vector
+	RET
+
+// func fromInput4x2RowNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·fromInput4x2RowNEON(SB), $80-32
+	MOVD $constants<>(SB), R14
+	MOVD places+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD perPoint+16(FP), R2
+	MOVD channels+24(FP), R12
+	LSL $2, R2
+	MOVD ZR, R3
+	MOVD $half-80(SP), R5
+
+vector:
+	ADD R3, R1, R4
+	MOVD 0(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 8(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 16(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F2
+	MOVD 24(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F3
+	MOVD 32(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F4
+	FMOVQ 0(R14), F5
+	VMOV V2.B16, V6.B16
+	WORD $0x4ea5cc06 // fmls v6.4s, v0.4s, v5.4s
+	VMOV V3.B16, V7.B16
+	WORD $0x4ea5cc27 // fmls v7.4s, v1.4s, v5.4s
+	FMOVQ 16(R14), F5
+	VMOV V7.B16, V8.B16
+	WORD $0x4e25ccc8 // fmla v8.4s, v6.4s, v5.4s
+	FMOVQ F8, 0(R5)
+	WORD $0x4ea5ccc7 // fmls v7.4s, v6.4s, v5.4s
+	FMOVQ F7, 16(R5)
+	FMOVQ 32(R14), F5
+	VMOV V2.B16, V6.B16
+	WORD $0x4ea5cc06 // fmls v6.4s, v0.4s, v5.4s
+	WORD $0x4ea5cc23 // fmls v3.4s, v1.4s, v5.4s
+	FMOVQ 48(R14), F1
+	VMOV V3.B16, V5.B16
+	WORD $0x4e21ccc5 // fmla v5.4s, v6.4s, v1.4s
+	FMOVQ F5, 32(R5)
+	WORD $0x4ea1ccc3 // fmls v3.4s, v6.4s, v1.4s
+	FMOVQ F3, 48(R5)
+	FMOVQ 64(R14), F1
+	WORD $0x4e21cc04 // fmla v4.4s, v0.4s, v1.4s
+	FMOVQ 80(R14), F0
+	WORD $0x4ea0cc44 // fmls v4.4s, v2.4s, v0.4s
+	FMOVQ F4, 64(R5)
+	FMOVQ 0(R5), F0
+	FMOVQ F0, 0(R4)
+	FMOVQ 16(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 32(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 48(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 64(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD $16, R3
+	SUBS $4, R12
+	BGT vector
+	RET
+
+// func fromGrad4x2RowNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·fromGrad4x2RowNEON(SB), $80-32
+	MOVD $constants<>(SB), R14
+	MOVD places+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD perPoint+16(FP), R2
+	MOVD channels+24(FP), R12
+	LSL $2, R2
+	MOVD ZR, R3
+	MOVD $half-80(SP), R5
+
+vector:
+	ADD R3, R1, R4
+	MOVD 0(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 8(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 16(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F2
+	MOVD 24(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F3
+	FMOVQ 32(R14), F4
+	VMOV V0.B16, V5.B16
+	WORD $0x4e24cc45 // fmla v5.4s, v2.4s, v4.4s
+	VMOV V1.B16, V6.B16
+	WORD $0x4e24cc66 // fmla v6.4s, v3.4s, v4.4s
+	FMOVQ 16(R14), F4
+	VMOV V5.B16, V7.B16
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	FMOVQ F7, 0(R5)
+	WORD $0x4ea4ccc5 // fmls v5.4s, v6.4s, v4.4s
+	FMOVQ F5, 16(R5)
+	FMOVQ 0(R14), F4
+	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
+	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
+	FMOVQ 48(R14), F2
+	VMOV V0.B16, V4.B16
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	FMOVQ F4, 32(R5)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ F0, 48(R5)
+	FMOVQ F3, 64(R5)
+	FMOVQ 0(R5), F0
+	FMOVQ F0, 0(R4)
+	FMOVQ 16(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 32(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 48(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 64(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD $16, R3
+	SUBS $4, R12
+	BGT vector
+	RET
+
+// func fromKernel4x2RowNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·fromKernel4x2RowNEON(SB), $80-32
+	MOVD $constants<>(SB), R14
+	MOVD places+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD perPoint+16(FP), R2
+	MOVD channels+24(FP), R12
+	LSL $2, R2
+	MOVD ZR, R3
+	MOVD $half-80(SP), R5
+
+vector:
+	ADD R3, R1, R4
+	MOVD 0(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 8(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	FMOVQ 16(R14), F2
+	VMOV V0.B16, V3.B16
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	FMOVQ 96(R14), F4
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	FMOVQ F3, 0(R5)
+	VMOV V0.B16, V3.B16
+	WORD $0x4ea2cc23 // fmls v3.4s, v1.4s, v2.4s
+	FMOVQ 112(R14), F2
+	WORD $0x6e22dc62 // fmul v2.4s, v3.4s, v2.4s
+	FMOVQ F2, 16(R5)
+	FMOVQ 48(R14), F2
+	VMOV V0.B16, V3.B16
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	FMOVQ 128(R14), F4
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	FMOVQ F3, 32(R5)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 144(R14), F2
+	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
+	FMOVQ F0, 48(R5)
+	FMOVQ F1, 64(R5)
+	FMOVQ 0(R5), F0
+	FMOVQ F0, 0(R4)
+	FMOVQ 16(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 32(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 48(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 64(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD $16, R3
+	SUBS $4, R12
+	BGT vector
+	RET
+
+// func toOutput4x2RowNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·toOutput4x2RowNEON(SB), $80-32
+	MOVD $constants<>(SB), R14
+	MOVD places+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD perPoint+16(FP), R2
+	MOVD channels+24(FP), R12
+	LSL $2, R2
+	MOVD ZR, R3
+	MOVD $half-80(SP), R5
+
+vector:
+	ADD R3, R1, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 0(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 16(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 32(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 48(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 64(R5)
+	FMOVQ 0(R5), F0
+	FMOVQ 16(R5), F1
+	FMOVQ 32(R5), F2
+	FMOVQ 48(R5), F3
+	FMOVQ 64(R5), F4
+	WORD $0x4e21d405 // fadd v5.4s, v0.4s, v1.4s
+	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	WORD $0x4e23d441 // fadd v1.4s, v2.4s, v3.4s
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4e21d4a3 // fadd v3.4s, v5.4s, v1.4s
+	MOVD 0(R0), R13
+	ADD R3, R13
+	FMOVQ F3, 0(R13)
+	FMOVQ 16(R14), F3
+	WORD $0x6e23dc03 // fmul v3.4s, v0.4s, v3.4s
+	FMOVQ 48(R14), F6
+	WORD $0x4e26cc43 // fmla v3.4s, v2.4s, v6.4s
+	MOVD 8(R0), R13
+	ADD R3, R13
+	FMOVQ F3, 0(R13)
+	FMOVQ 32(R14), F3
+	WORD $0x6e23dca3 // fmul v3.4s, v5.4s, v3.4s
+	FMOVQ 0(R14), F5
+	WORD $0x4e25cc23 // fmla v3.4s, v1.4s, v5.4s
+	MOVD 16(R0), R13
+	ADD R3, R13
+	FMOVQ F3, 0(R13)
+	FMOVQ 160(R14), F1
+	WORD $0x4e21cc04 // fmla v4.4s, v0.4s, v1.4s
+	FMOVQ 176(R14), F0
+	WORD $0x4e20cc44 // fmla v4.4s, v2.4s, v0.4s
+	MOVD 24(R0), R13
+	ADD R3, R13
+	FMOVQ F4, 0(R13)
+	ADD $16, R3
+	SUBS $4, R12
+	BGT vector
+	RET
+
+// func toKernel4x2RowNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·toKernel4x2RowNEON(SB), $80-32
+	MOVD $constants<>(SB), R14
+	MOVD places+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD perPoint+16(FP), R2
+	MOVD channels+24(FP), R12
+	LSL $2, R2
+	MOVD ZR, R3
+	MOVD $half-80(SP), R5
+
+vector:
+	ADD R3, R1, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 0(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 16(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 32(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 48(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 64(R5)
+	FMOVQ 0(R5), F0
+	FMOVQ 16(R5), F1
+	FMOVQ 32(R5), F2
+	FMOVQ 48(R5), F3
+	FMOVQ 64(R5), F4
+	WORD $0x4ea1d405 // fsub v5.4s, v0.4s, v1.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4ea3d441 // fsub v1.4s, v2.4s, v3.4s
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	FMOVQ 96(R14), F3
+	WORD $0x6e23dca3 // fmul v3.4s, v5.4s, v3.4s
+	FMOVQ 128(R14), F5
+	WORD $0x4e25cc23 // fmla v3.4s, v1.4s, v5.4s
+	MOVD 0(R0), R13
+	ADD R3, R13
+	FMOVQ F3, 0(R13)
+	FMOVQ 192(R14), F1
+	WORD $0x4ea1cc04 // fmls v4.4s, v0.4s, v1.4s
+	WORD $0x4e21cc44 // fmla v4.4s, v2.4s, v1.4s
+	MOVD 8(R0), R13
+	ADD R3, R13
+	FMOVQ F4, 0(R13)
+	ADD $16, R3
+	SUBS $4, R12
+	BGT vector
+	RET
+
+// func fromInput4x3RowNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·fromInput4x3RowNEON(SB), $96-32
+	MOVD $constants<>(SB), R14
+	MOVD places+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD perPoint+16(FP), R2
+	MOVD channels+24(FP), R12
+	LSL $2, R2
+	MOVD ZR, R3
+	MOVD $half-96(SP), R5
+
+vector:
+	ADD R3, R1, R4
+	MOVD 0(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 8(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 16(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F2
+	MOVD 24(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F3
+	MOVD 32(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F4
+	MOVD 40(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F5
+	FMOVQ 208(R14), F6
+	WORD $0x4ea6cc40 // fmls v0.4s, v2.4s, v6.4s
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ F0, 0(R5)
+	FMOVQ 224(R14), F0
+	VMOV V3.B16, V7.B16
+	WORD $0x4ea0cc27 // fmls v7.4s, v1.4s, v0.4s
+	VMOV V4.B16, V8.B16
+	WORD $0x4ea0cc48 // fmls v8.4s, v2.4s, v0.4s
+	FMOVQ 240(R14), F0
+	VMOV V8.B16, V9.B16
+	WORD $0x4e20cce9 // fmla v9.4s, v7.4s, v0.4s
+	FMOVQ F9, 16(R5)
+	WORD $0x4ea0cce8 // fmls v8.4s, v7.4s, v0.4s
+	FMOVQ F8, 32(R5)
+	FMOVQ 256(R14), F0
+	VMOV V3.B16, V7.B16
+	WORD $0x4ea0cc27 // fmls v7.4s, v1.4s, v0.4s
+	WORD $0x4ea0cc44 // fmls v4.4s, v2.4s, v0.4s
+	FMOVQ 272(R14), F0
+	VMOV V4.B16, V2.B16
+	WORD $0x4e20cce2 // fmla v2.4s, v7.4s, v0.4s
+	FMOVQ F2, 48(R5)
+	WORD $0x4ea0cce4 // fmls v4.4s, v7.4s, v0.4s
+	FMOVQ F4, 64(R5)
+	WORD $0x4ea6cc61 // fmls v1.4s, v3.4s, v6.4s
+	WORD $0x4e25d420 // fadd v0.4s, v1.4s, v5.4s
+	FMOVQ F0, 80(R5)
+	FMOVQ 0(R5), F0
+	FMOVQ F0, 0(R4)
+	FMOVQ 16(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 32(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 48(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 64(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 80(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD $16, R3
+	SUBS $4, R12
+	BGT vector
+	RET
+
+// func fromGrad4x3RowNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·fromGrad4x3RowNEON(SB), $96-32
+	MOVD $constants<>(SB), R14
+	MOVD places+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD perPoint+16(FP), R2
+	MOVD channels+24(FP), R12
+	LSL $2, R2
+	MOVD ZR, R3
+	MOVD $half-96(SP), R5
+
+vector:
+	ADD R3, R1, R4
+	MOVD 0(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 8(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 16(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F2
+	MOVD 24(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F3
+	FMOVQ F0, 0(R5)
+	FMOVQ 256(R14), F4
+	VMOV V0.B16, V5.B16
+	WORD $0x4e24cc45 // fmla v5.4s, v2.4s, v4.4s
+	VMOV V1.B16, V6.B16
+	WORD $0x4e24cc66 // fmla v6.4s, v3.4s, v4.4s
+	FMOVQ 240(R14), F4
+	VMOV V5.B16, V7.B16
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	FMOVQ F7, 16(R5)
+	WORD $0x4ea4ccc5 // fmls v5.4s, v6.4s, v4.4s
+	FMOVQ F5, 32(R5)
+	FMOVQ 224(R14), F4
+	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
+	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
+	FMOVQ 272(R14), F2
+	VMOV V0.B16, V4.B16
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	FMOVQ F4, 48(R5)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ F0, 64(R5)
+	FMOVQ F3, 80(R5)
+	FMOVQ 0(R5), F0
+	FMOVQ F0, 0(R4)
+	FMOVQ 16(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 32(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 48(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 64(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 80(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD $16, R3
+	SUBS $4, R12
+	BGT vector
+	RET
+
+// func fromKernel4x3RowNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·fromKernel4x3RowNEON(SB), $96-32
+	MOVD $constants<>(SB), R14
+	MOVD places+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD perPoint+16(FP), R2
+	MOVD channels+24(FP), R12
+	LSL $2, R2
+	MOVD ZR, R3
+	MOVD $half-96(SP), R5
+
+vector:
+	ADD R3, R1, R4
+	MOVD 0(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 8(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 16(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F2
+	FMOVQ F0, 0(R5)
+	FMOVQ 256(R14), F3
+	VMOV V0.B16, V4.B16
+	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
+	FMOVQ 240(R14), F3
+	VMOV V4.B16, V5.B16
+	WORD $0x4e23cc25 // fmla v5.4s, v1.4s, v3.4s
+	FMOVQ 288(R14), F6
+	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
+	FMOVQ F5, 16(R5)
+	WORD $0x4ea3cc24 // fmls v4.4s, v1.4s, v3.4s
+	WORD $0x6e26dc83 // fmul v3.4s, v4.4s, v6.4s
+	FMOVQ F3, 32(R5)
+	FMOVQ 224(R14), F3
+	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
+	FMOVQ 272(R14), F3
+	VMOV V0.B16, V4.B16
+	WORD $0x4e23cc24 // fmla v4.4s, v1.4s, v3.4s
+	FMOVQ 304(R14), F5
+	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
+	FMOVQ F4, 48(R5)
+	WORD $0x4ea3cc20 // fmls v0.4s, v1.4s, v3.4s
+	WORD $0x6e25dc00 // fmul v0.4s, v0.4s, v5.4s
+	FMOVQ F0, 64(R5)
+	FMOVQ F2, 80(R5)
+	FMOVQ 0(R5), F0
+	FMOVQ F0, 0(R4)
+	FMOVQ 16(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 32(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 48(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 64(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 80(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD $16, R3
+	SUBS $4, R12
+	BGT vector
+	RET
+
+// func toOutput4x3RowNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·toOutput4x3RowNEON(SB), $96-32
+	MOVD $constants<>(SB), R14
+	MOVD places+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD perPoint+16(FP), R2
+	MOVD channels+24(FP), R12
+	LSL $2, R2
+	MOVD ZR, R3
+	MOVD $half-96(SP), R5
+
+vector:
+	ADD R3, R1, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 0(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 16(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 32(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 48(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 64(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 80(R5)
+	FMOVQ 0(R5), F0
+	FMOVQ 16(R5), F1
+	FMOVQ 32(R5), F2
+	FMOVQ 48(R5), F3
+	FMOVQ 64(R5), F4
+	FMOVQ 80(R5), F5
+	WORD $0x4e22d426 // fadd v6.4s, v1.4s, v2.4s
+	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
+	WORD $0x4e24d462 // fadd v2.4s, v3.4s, v4.4s
+	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
+	WORD $0x4e22d4c4 // fadd v4.4s, v6.4s, v2.4s
+	WORD $0x4e20d480 // fadd v0.4s, v4.4s, v0.4s
+	MOVD 0(R0), R13
+	ADD R3, R13
+	FMOVQ F0, 0(R13)
+	FMOVQ 240(R14), F0
+	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
+	FMOVQ 272(R14), F4
+	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
+	MOVD 8(R0), R13
+	ADD R3, R13
+	FMOVQ F0, 0(R13)
+	FMOVQ 256(R14), F0
+	WORD $0x6e20dcc0 // fmul v0.4s, v6.4s, v0.4s
+	FMOVQ 224(R14), F4
+	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
+	MOVD 16(R0), R13
+	ADD R3, R13
+	FMOVQ F0, 0(R13)
+	FMOVQ 320(R14), F0
+	WORD $0x4e20cc25 // fmla v5.4s, v1.4s, v0.4s
+	FMOVQ 336(R14), F0
+	WORD $0x4e20cc65 // fmla v5.4s, v3.4s, v0.4s
+	MOVD 24(R0), R13
+	ADD R3, R13
+	FMOVQ F5, 0(R13)
+	ADD $16, R3
+	SUBS $4, R12
+	BGT vector
+	RET
+
+// func toKernel4x3RowNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·toKernel4x3RowNEON(SB), $96-32
+	MOVD $constants<>(SB), R14
+	MOVD places+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD perPoint+16(FP), R2
+	MOVD channels+24(FP), R12
+	LSL $2, R2
+	MOVD ZR, R3
+	MOVD $half-96(SP), R5
+
+vector:
+	ADD R3, R1, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 0(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 16(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 32(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 48(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 64(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 80(R5)
+	FMOVQ 0(R5), F0
+	FMOVQ 16(R5), F1
+	FMOVQ 32(R5), F2
+	FMOVQ 48(R5), F3
+	FMOVQ 64(R5), F4
+	FMOVQ 80(R5), F5
+	WORD $0x4e22d426 // fadd v6.4s, v1.4s, v2.4s
+	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
+	WORD $0x4e24d462 // fadd v2.4s, v3.4s, v4.4s
+	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
+	FMOVQ 352(R14), F4
+	WORD $0x4ea4ccc0 // fmls v0.4s, v6.4s, v4.4s
+	FMOVQ 304(R14), F4
+	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
+	MOVD 0(R0), R13
+	ADD R3, R13
+	FMOVQ F0, 0(R13)
+	FMOVQ 368(R14), F0
+	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
+	FMOVQ 384(R14), F1
+	WORD $0x4e21cc60 // fmla v0.4s, v3.4s, v1.4s
+	MOVD 8(R0), R13
+	ADD R3, R13
+	FMOVQ F0, 0(R13)
+	FMOVQ 400(R14), F0
+	WORD $0x4ea0ccc5 // fmls v5.4s, v6.4s, v0.4s
+	WORD $0x4e20cc45 // fmla v5.4s, v2.4s, v0.4s
+	MOVD 16(R0), R13
+	ADD R3, R13
+	FMOVQ F5, 0(R13)
+	ADD $16, R3
+	SUBS $4, R12
+	BGT vector
+	RET
+
+// func fromInput4x4RowNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·fromInput4x4RowNEON(SB), $112-32
+	MOVD $constants<>(SB), R14
+	MOVD places+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD perPoint+16(FP), R2
+	MOVD channels+24(FP), R12
+	LSL $2, R2
+	MOVD ZR, R3
+	MOVD $half-112(SP), R5
+
+vector:
+	ADD R3, R1, R4
+	MOVD 0(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 8(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 16(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F2
+	MOVD 24(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F3
+	MOVD 32(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F4
+	MOVD 40(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F5
+	MOVD 48(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F6
+	FMOVQ 416(R14), F7
+	VMOV V4.B16, V8.B16
+	WORD $0x4e27cc08 // fmla v8.4s, v0.4s, v7.4s
+	FMOVQ 432(R14), F9
+	WORD $0x4ea9cc48 // fmls v8.4s, v2.4s, v9.4s
+	VMOV V5.B16, V10.B16
+	WORD $0x4e27cc2a // fmla v10.4s, v1.4s, v7.4s
+	WORD $0x4ea9cc6a // fmls v10.4s, v3.4s, v9.4s
+	FMOVQ 448(R14), F7
+	VMOV V10.B16, V9.B16
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ F9, 0(R5)
+	WORD $0x4ea7cd0a // fmls v10.4s, v8.4s, v7.4s
+	FMOVQ F10, 16(R5)
+	FMOVQ 464(R14), F7
+	VMOV V4.B16, V8.B16
+	WORD $0x4e27cc08 // fmla v8.4s, v0.4s, v7.4s
+	FMOVQ 480(R14), F9
+	WORD $0x4ea9cc48 // fmls v8.4s, v2.4s, v9.4s
+	VMOV V5.B16, V10.B16
+	WORD $0x4e27cc2a // fmla v10.4s, v1.4s, v7.4s
+	WORD $0x4ea9cc6a // fmls v10.4s, v3.4s, v9.4s
+	FMOVQ 496(R14), F7
+	VMOV V10.B16, V9.B16
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ F9, 32(R5)
+	WORD $0x4ea7cd0a // fmls v10.4s, v8.4s, v7.4s
+	FMOVQ F10, 48(R5)
+	FMOVQ 512(R14), F7
+	VMOV V4.B16, V8.B16
+	WORD $0x4e27cc08 // fmla v8.4s, v0.4s, v7.4s
+	FMOVQ 528(R14), F9
+	WORD $0x4ea9cc48 // fmls v8.4s, v2.4s, v9.4s
+	WORD $0x4e27cc25 // fmla v5.4s, v1.4s, v7.4s
+	WORD $0x4ea9cc65 // fmls v5.4s, v3.4s, v9.4s
+	FMOVQ 544(R14), F1
+	VMOV V5.B16, V3.B16
+	WORD $0x4e21cd03 // fmla v3.4s, v8.4s, v1.4s
+	FMOVQ F3, 64(R5)
+	WORD $0x4ea1cd05 // fmls v5.4s, v8.4s, v1.4s
+	FMOVQ F5, 80(R5)
+	FMOVQ 560(R14), F1
+	WORD $0x4ea1cc06 // fmls v6.4s, v0.4s, v1.4s
+	FMOVQ 576(R14), F0
+	WORD $0x4e20cc46 // fmla v6.4s, v2.4s, v0.4s
+	FMOVQ 592(R14), F0
+	WORD $0x4ea0cc86 // fmls v6.4s, v4.4s, v0.4s
+	FMOVQ F6, 96(R5)
+	FMOVQ 0(R5), F0
+	FMOVQ F0, 0(R4)
+	FMOVQ 16(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 32(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 48(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 64(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 80(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 96(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD $16, R3
+	SUBS $4, R12
+	BGT vector
+	RET
+
+// func fromGrad4x4RowNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·fromGrad4x4RowNEON(SB), $112-32
+	MOVD $constants<>(SB), R14
+	MOVD places+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD perPoint+16(FP), R2
+	MOVD channels+24(FP), R12
+	LSL $2, R2
+	MOVD ZR, R3
+	MOVD $half-112(SP), R5
+
+vector:
+	ADD R3, R1, R4
+	MOVD 0(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 8(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 16(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F2
+	MOVD 24(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F3
+	FMOVQ 608(R14), F4
+	VMOV V0.B16, V5.B16
+	WORD $0x4e24cc45 // fmla v5.4s, v2.4s, v4.4s
+	VMOV V1.B16, V6.B16
+	WORD $0x4e24cc66 // fmla v6.4s, v3.4s, v4.4s
+	FMOVQ 448(R14), F4
+	VMOV V5.B16, V7.B16
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	FMOVQ F7, 0(R5)
+	WORD $0x4ea4ccc5 // fmls v5.4s, v6.4s, v4.4s
+	FMOVQ F5, 16(R5)
+	FMOVQ 640(R14), F4
+	VMOV V0.B16, V5.B16
+	WORD $0x4e24cc45 // fmla v5.4s, v2.4s, v4.4s
+	VMOV V1.B16, V6.B16
+	WORD $0x4e24cc66 // fmla v6.4s, v3.4s, v4.4s
+	FMOVQ 496(R14), F4
+	VMOV V5.B16, V7.B16
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	FMOVQ F7, 32(R5)
+	WORD $0x4ea4ccc5 // fmls v5.4s, v6.4s, v4.4s
+	FMOVQ F5, 48(R5)
+	FMOVQ 672(R14), F4
+	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
+	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
+	FMOVQ 544(R14), F2
+	VMOV V0.B16, V4.B16
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	FMOVQ F4, 64(R5)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ F0, 80(R5)
+	FMOVQ F3, 96(R5)
+	FMOVQ 0(R5), F0
+	FMOVQ F0, 0(R4)
+	FMOVQ 16(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 32(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 48(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 64(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 80(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 96(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD $16, R3
+	SUBS $4, R12
+	BGT vector
+	RET
+
+// func fromKernel4x4RowNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·fromKernel4x4RowNEON(SB), $112-32
+	MOVD $constants<>(SB), R14
+	MOVD places+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD perPoint+16(FP), R2
+	MOVD channels+24(FP), R12
+	LSL $2, R2
+	MOVD ZR, R3
+	MOVD $half-112(SP), R5
+
+vector:
+	ADD R3, R1, R4
+	MOVD 0(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 8(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 16(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F2
+	MOVD 24(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F3
+	FMOVQ 608(R14), F4
+	VMOV V0.B16, V5.B16
+	WORD $0x4e24cc45 // fmla v5.4s, v2.4s, v4.4s
+	VMOV V1.B16, V6.B16
+	WORD $0x4e24cc66 // fmla v6.4s, v3.4s, v4.4s
+	FMOVQ 448(R14), F4
+	VMOV V5.B16, V7.B16
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	FMOVQ 704(R14), F8
+	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
+	FMOVQ F7, 0(R5)
+	WORD $0x4ea4ccc5 // fmls v5.4s, v6.4s, v4.4s
+	FMOVQ 720(R14), F4
+	WORD $0x6e24dca4 // fmul v4.4s, v5.4s, v4.4s
+	FMOVQ F4, 16(R5)
+	FMOVQ 640(R14), F4
+	VMOV V0.B16, V5.B16
+	WORD $0x4e24cc45 // fmla v5.4s, v2.4s, v4.4s
+	VMOV V1.B16, V6.B16
+	WORD $0x4e24cc66 // fmla v6.4s, v3.4s, v4.4s
+	FMOVQ 496(R14), F4
+	VMOV V5.B16, V7.B16
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	FMOVQ 736(R14), F8
+	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
+	FMOVQ F7, 32(R5)
+	WORD $0x4ea4ccc5 // fmls v5.4s, v6.4s, v4.4s
+	FMOVQ 752(R14), F4
+	WORD $0x6e24dca4 // fmul v4.4s, v5.4s, v4.4s
+	FMOVQ F4, 48(R5)
+	FMOVQ 672(R14), F4
+	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
+	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
+	FMOVQ 544(R14), F2
+	VMOV V0.B16, V4.B16
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	FMOVQ 768(R14), F5
+	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
+	FMOVQ F4, 64(R5)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 784(R14), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 80(R5)
+	FMOVQ F3, 96(R5)
+	FMOVQ 0(R5), F0
+	FMOVQ F0, 0(R4)
+	FMOVQ 16(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 32(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 48(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 64(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 80(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 96(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD $16, R3
+	SUBS $4, R12
+	BGT vector
+	RET
+
+// func toOutput4x4RowNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·toOutput4x4RowNEON(SB), $112-32
+	MOVD $constants<>(SB), R14
+	MOVD places+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD perPoint+16(FP), R2
+	MOVD channels+24(FP), R12
+	LSL $2, R2
+	MOVD ZR, R3
+	MOVD $half-112(SP), R5
+
+vector:
+	ADD R3, R1, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 0(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 16(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 32(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 48(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 64(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 80(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 96(R5)
+	FMOVQ 0(R5), F0
+	FMOVQ 16(R5), F1
+	FMOVQ 32(R5), F2
+	FMOVQ 48(R5), F3
+	FMOVQ 64(R5), F4
+	FMOVQ 80(R5), F5
+	FMOVQ 96(R5), F6
+	WORD $0x4e21d407 // fadd v7.4s, v0.4s, v1.4s
+	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	WORD $0x4e23d441 // fadd v1.4s, v2.4s, v3.4s
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4e25d483 // fadd v3.4s, v4.4s, v5.4s
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	WORD $0x4e21d4e5 // fadd v5.4s, v7.4s, v1.4s
+	WORD $0x4e23d4a5 // fadd v5.4s, v5.4s, v3.4s
+	MOVD 0(R0), R13
+	ADD R3, R13
+	FMOVQ F5, 0(R13)
+	FMOVQ 448(R14), F5
+	WORD $0x6e25dc05 // fmul v5.4s, v0.4s, v5.4s
+	FMOVQ 496(R14), F8
+	WORD $0x4e28cc45 // fmla v5.4s, v2.4s, v8.4s
+	FMOVQ 544(R14), F8
+	WORD $0x4e28cc85 // fmla v5.4s, v4.4s, v8.4s
+	MOVD 8(R0), R13
+	ADD R3, R13
+	FMOVQ F5, 0(R13)
+	FMOVQ 608(R14), F5
+	WORD $0x6e25dce5 // fmul v5.4s, v7.4s, v5.4s
+	FMOVQ 640(R14), F7
+	WORD $0x4e27cc25 // fmla v5.4s, v1.4s, v7.4s
+	FMOVQ 672(R14), F1
+	WORD $0x4e21cc65 // fmla v5.4s, v3.4s, v1.4s
+	MOVD 16(R0), R13
+	ADD R3, R13
+	FMOVQ F5, 0(R13)
+	FMOVQ 800(R14), F1
+	WORD $0x4e21cc06 // fmla v6.4s, v0.4s, v1.4s
+	FMOVQ 816(R14), F0
+	WORD $0x4e20cc46 // fmla v6.4s, v2.4s, v0.4s
+	FMOVQ 832(R14), F0
+	WORD $0x4e20cc86 // fmla v6.4s, v4.4s, v0.4s
+	MOVD 24(R0), R13
+	ADD R3, R13
+	FMOVQ F6, 0(R13)
+	ADD $16, R3
+	SUBS $4, R12
+	BGT vector
+	RET
+
+// func toKernel4x4RowNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·toKernel4x4RowNEON(SB), $112-32
+	MOVD $constants<>(SB), R14
+	MOVD places+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD perPoint+16(FP), R2
+	MOVD channels+24(FP), R12
+	LSL $2, R2
+	MOVD ZR, R3
+	MOVD $half-112(SP), R5
+
+vector:
+	ADD R3, R1, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 0(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 16(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 32(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 48(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 64(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 80(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 96(R5)
+	FMOVQ 0(R5), F0
+	FMOVQ 16(R5), F1
+	FMOVQ 32(R5), F2
+	FMOVQ 48(R5), F3
+	FMOVQ 64(R5), F4
+	FMOVQ 80(R5), F5
+	FMOVQ 96(R5), F6
+	WORD $0x4ea1d407 // fsub v7.4s, v0.4s, v1.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4ea3d441 // fsub v1.4s, v2.4s, v3.4s
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4ea5d483 // fsub v3.4s, v4.4s, v5.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	FMOVQ 704(R14), F5
+	WORD $0x6e25dce5 // fmul v5.4s, v7.4s, v5.4s
+	FMOVQ 752(R14), F8
+	WORD $0x4ea8cc25 // fmls v5.4s, v1.4s, v8.4s
+	FMOVQ 768(R14), F8
+	WORD $0x4e28cc65 // fmla v5.4s, v3.4s, v8.4s
+	MOVD 0(R0), R13
+	ADD R3, R13
+	FMOVQ F5, 0(R13)
+	FMOVQ 848(R14), F5
+	WORD $0x6e25dc05 // fmul v5.4s, v0.4s, v5.4s
+	FMOVQ 864(R14), F8
+	WORD $0x4ea8cc45 // fmls v5.4s, v2.4s, v8.4s
+	FMOVQ 880(R14), F8
+	WORD $0x4e28cc85 // fmla v5.4s, v4.4s, v8.4s
+	MOVD 8(R0), R13
+	ADD R3, R13
+	FMOVQ F5, 0(R13)
+	FMOVQ 896(R14), F5
+	WORD $0x6e25dce5 // fmul v5.4s, v7.4s, v5.4s
+	FMOVQ 912(R14), F7
+	WORD $0x4ea7cc25 // fmls v5.4s, v1.4s, v7.4s
+	FMOVQ 928(R14), F1
+	WORD $0x4e21cc65 // fmla v5.4s, v3.4s, v1.4s
+	MOVD 16(R0), R13
+	ADD R3, R13
+	FMOVQ F5, 0(R13)
+	FMOVQ 944(R14), F1
+	WORD $0x4e21cc06 // fmla v6.4s, v0.4s, v1.4s
+	FMOVQ 960(R14), F0
+	WORD $0x4ea0cc46 // fmls v6.4s, v2.4s, v0.4s
+	FMOVQ 976(R14), F0
+	WORD $0x4e20cc86 // fmla v6.4s, v4.4s, v0.4s
+	MOVD 24(R0), R13
+	ADD R3, R13
+	FMOVQ F6, 0(R13)
+	ADD $16, R3
+	SUBS $4, R12
+	BGT vector
+	RET
+
+// func fromInput4x5RowNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·fromInput4x5RowNEON(SB), $128-32
+	MOVD $constants<>(SB), R14
+	MOVD places+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD perPoint+16(FP), R2
+	MOVD channels+24(FP), R12
+	LSL $2, R2
+	MOVD ZR, R3
+	MOVD $half-128(SP), R5
+
+vector:
+	ADD R3, R1, R4
+	MOVD 0(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 8(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 16(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F2
+	MOVD 24(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F3
+	MOVD 32(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F4
+	MOVD 40(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F5
+	MOVD 48(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F6
+	MOVD 56(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F7
+	WORD $0x4ea0d4c0 // fsub v0.4s, v6.4s, v0.4s
+	FMOVQ 992(R14), F8
+	WORD $0x4e28cc40 // fmla v0.4s, v2.4s, v8.4s
+	WORD $0x4ea8cc80 // fmls v0.4s, v4.4s, v8.4s
+	FMOVQ F0, 0(R5)
+	FMOVQ 1008(R14), F0
+	VMOV V5.B16, V9.B16
+	WORD $0x4e20cc29 // fmla v9.4s, v1.4s, v0.4s
+	FMOVQ 1024(R14), F10
+	WORD $0x4eaacc69 // fmls v9.4s, v3.4s, v10.4s
+	VMOV V6.B16, V11.B16
+	WORD $0x4e20cc4b // fmla v11.4s, v2.4s, v0.4s
+	WORD $0x4eaacc8b // fmls v11.4s, v4.4s, v10.4s
+	FMOVQ 256(R14), F0
+	VMOV V11.B16, V10.B16
+	WORD $0x4e20cd2a // fmla v10.4s, v9.4s, v0.4s
+	FMOVQ F10, 16(R5)
+	WORD $0x4ea0cd2b // fmls v11.4s, v9.4s, v0.4s
+	FMOVQ F11, 32(R5)
+	FMOVQ 1040(R14), F0
+	VMOV V1.B16, V9.B16
+	WORD $0x4ea0cc69 // fmls v9.4s, v3.4s, v0.4s
+	WORD $0x4e25d529 // fadd v9.4s, v9.4s, v5.4s
+	VMOV V2.B16, V10.B16
+	WORD $0x4ea0cc8a // fmls v10.4s, v4.4s, v0.4s
+	WORD $0x4e26d540 // fadd v0.4s, v10.4s, v6.4s
+	WORD $0x4e29d40a // fadd v10.4s, v0.4s, v9.4s
+	FMOVQ F10, 48(R5)
+	WORD $0x4ea9d400 // fsub v0.4s, v0.4s, v9.4s
+	FMOVQ F0, 64(R5)
+	FMOVQ 1056(R14), F0
+	VMOV V5.B16, V9.B16
+	WORD $0x4e20cc29 // fmla v9.4s, v1.4s, v0.4s
+	FMOVQ 48(R14), F10
+	WORD $0x4eaacc69 // fmls v9.4s, v3.4s, v10.4s
+	WORD $0x4e20cc46 // fmla v6.4s, v2.4s, v0.4s
+	WORD $0x4eaacc86 // fmls v6.4s, v4.4s, v10.4s
+	FMOVQ 224(R14), F0
+	VMOV V6.B16, V2.B16
+	WORD $0x4e20cd22 // fmla v2.4s, v9.4s, v0.4s
+	FMOVQ F2, 80(R5)
+	WORD $0x4ea0cd26 // fmls v6.4s, v9.4s, v0.4s
+	FMOVQ F6, 96(R5)
+	WORD $0x4ea1d4e0 // fsub v0.4s, v7.4s, v1.4s
+	WORD $0x4e28cc60 // fmla v0.4s, v3.4s, v8.4s
+	WORD $0x4ea8cca0 // fmls v0.4s, v5.4s, v8.4s
+	FMOVQ F0, 112(R5)
+	FMOVQ 0(R5), F0
+	FMOVQ F0, 0(R4)
+	FMOVQ 16(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 32(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 48(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 64(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 80(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 96(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 112(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD $16, R3
+	SUBS $4, R12
+	BGT vector
+	RET
+
+// func fromGrad4x5RowNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·fromGrad4x5RowNEON(SB), $128-32
+	MOVD $constants<>(SB), R14
+	MOVD places+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD perPoint+16(FP), R2
+	MOVD channels+24(FP), R12
+	LSL $2, R2
+	MOVD ZR, R3
+	MOVD $half-128(SP), R5
+
+vector:
+	ADD R3, R1, R4
+	MOVD 0(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 8(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 16(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F2
+	MOVD 24(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F3
+	FMOVQ F0, 0(R5)
+	FMOVQ 1056(R14), F4
+	VMOV V0.B16, V5.B16
+	WORD $0x4e24cc45 // fmla v5.4s, v2.4s, v4.4s
+	VMOV V1.B16, V6.B16
+	WORD $0x4e24cc66 // fmla v6.4s, v3.4s, v4.4s
+	FMOVQ 256(R14), F4
+	VMOV V5.B16, V7.B16
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	FMOVQ F7, 16(R5)
+	WORD $0x4ea4ccc5 // fmls v5.4s, v6.4s, v4.4s
+	FMOVQ F5, 32(R5)
+	WORD $0x4e22d404 // fadd v4.4s, v0.4s, v2.4s
+	WORD $0x4e23d425 // fadd v5.4s, v1.4s, v3.4s
+	WORD $0x4e25d486 // fadd v6.4s, v4.4s, v5.4s
+	FMOVQ F6, 48(R5)
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	FMOVQ F4, 64(R5)
+	FMOVQ 1008(R14), F4
+	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
+	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
+	FMOVQ 224(R14), F2
+	VMOV V0.B16, V4.B16
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	FMOVQ F4, 80(R5)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ F0, 96(R5)
+	FMOVQ F3, 112(R5)
+	FMOVQ 0(R5), F0
+	FMOVQ F0, 0(R4)
+	FMOVQ 16(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 32(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 48(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 64(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 80(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 96(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 112(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD $16, R3
+	SUBS $4, R12
+	BGT vector
+	RET
+
+// func fromKernel4x5RowNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·fromKernel4x5RowNEON(SB), $128-32
+	MOVD $constants<>(SB), R14
+	MOVD places+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD perPoint+16(FP), R2
+	MOVD channels+24(FP), R12
+	LSL $2, R2
+	MOVD ZR, R3
+	MOVD $half-128(SP), R5
+
+vector:
+	ADD R3, R1, R4
+	MOVD 0(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F0
+	MOVD 8(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F1
+	MOVD 16(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F2
+	MOVD 24(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F3
+	MOVD 32(R0), R13
+	ADD R3, R13
+	FMOVQ 0(R13), F4
+	FMOVQ 1072(R14), F5
+	WORD $0x6e25dc05 // fmul v5.4s, v0.4s, v5.4s
+	FMOVQ F5, 0(R5)
+	FMOVQ 1056(R14), F5
+	VMOV V0.B16, V6.B16
+	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
+	FMOVQ 1088(R14), F7
+	WORD $0x4e27cc86 // fmla v6.4s, v4.4s, v7.4s
+	VMOV V1.B16, V7.B16
+	WORD $0x4e25cc67 // fmla v7.4s, v3.4s, v5.4s
+	FMOVQ 256(R14), F5
+	VMOV V6.B16, V8.B16
+	WORD $0x4e25cce8 // fmla v8.4s, v7.4s, v5.4s
+	FMOVQ 1104(R14), F9
+	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
+	FMOVQ F8, 16(R5)
+	WORD $0x4ea5cce6 // fmls v6.4s, v7.4s, v5.4s
+	WORD $0x6e29dcc5 // fmul v5.4s, v6.4s, v9.4s
+	FMOVQ F5, 32(R5)
+	WORD $0x4e22d405 // fadd v5.4s, v0.4s, v2.4s
+	WORD $0x4e24d4a5 // fadd v5.4s, v5.4s, v4.4s
+	WORD $0x4e23d426 // fadd v6.4s, v1.4s, v3.4s
+	WORD $0x4e26d4a7 // fadd v7.4s, v5.4s, v6.4s
+	FMOVQ 1120(R14), F8
+	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
+	FMOVQ F7, 48(R5)
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
+	FMOVQ F5, 64(R5)
+	FMOVQ 1008(R14), F5
+	WORD $0x4e25cc40 // fmla v0.4s, v2.4s, v5.4s
+	FMOVQ 1136(R14), F2
+	WORD $0x4e22cc80 // fmla v0.4s, v4.4s, v2.4s
+	WORD $0x4e25cc61 // fmla v1.4s, v3.4s, v5.4s
+	FMOVQ 224(R14), F2
+	VMOV V0.B16, V3.B16
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	FMOVQ 1152(R14), F5
+	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
+	FMOVQ F3, 80(R5)
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	WORD $0x6e25dc00 // fmul v0.4s, v0.4s, v5.4s
+	FMOVQ F0, 96(R5)
+	FMOVQ F4, 112(R5)
+	FMOVQ 0(R5), F0
+	FMOVQ F0, 0(R4)
+	FMOVQ 16(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 32(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 48(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 64(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 80(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 96(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ 112(R5), F0
+	ADD R2, R4
+	FMOVQ F0, 0(R4)
+	ADD $16, R3
+	SUBS $4, R12
+	BGT vector
+	RET
+
+// func toOutput4x5RowNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·toOutput4x5RowNEON(SB), $128-32
+	MOVD $constants<>(SB), R14
+	MOVD places+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD perPoint+16(FP), R2
+	MOVD channels+24(FP), R12
+	LSL $2, R2
+	MOVD ZR, R3
+	MOVD $half-128(SP), R5
+
+vector:
+	ADD R3, R1, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 0(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 16(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 32(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 48(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 64(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 80(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 96(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 112(R5)
+	FMOVQ 0(R5), F0
+	FMOVQ 16(R5), F1
+	FMOVQ 32(R5), F2
+	FMOVQ 48(R5), F3
+	FMOVQ 64(R5), F4
+	FMOVQ 80(R5), F5
+	FMOVQ 96(R5), F6
+	FMOVQ 112(R5), F7
+	WORD $0x4e22d428 // fadd v8.4s, v1.4s, v2.4s
+	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
+	WORD $0x4e24d462 // fadd v2.4s, v3.4s, v4.4s
+	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
+	WORD $0x4e26d4a4 // fadd v4.4s, v5.4s, v6.4s
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	WORD $0x4e22d506 // fadd v6.4s, v8.4s, v2.4s
+	WORD $0x4e24d4c6 // fadd v6.4s, v6.4s, v4.4s
+	WORD $0x4e20d4c0 // fadd v0.4s, v6.4s, v0.4s
+	MOVD 0(R0), R13
+	ADD R3, R13
+	FMOVQ F0, 0(R13)
+	FMOVQ 256(R14), F0
+	VMOV V3.B16, V6.B16
+	WORD $0x4e20cc26 // fmla v6.4s, v1.4s, v0.4s
+	FMOVQ 224(R14), F0
+	WORD $0x4e20cca6 // fmla v6.4s, v5.4s, v0.4s
+	MOVD 8(R0), R13
+	ADD R3, R13
+	FMOVQ F6, 0(R13)
+	FMOVQ 1056(R14), F0
+	WORD $0x4e20cd02 // fmla v2.4s, v8.4s, v0.4s
+	FMOVQ 1008(R14), F0
+	WORD $0x4e20cc82 // fmla v2.4s, v4.4s, v0.4s
+	MOVD 16(R0), R13
+	ADD R3, R13
+	FMOVQ F2, 0(R13)
+	FMOVQ 1168(R14), F0
+	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
+	FMOVQ 1184(R14), F0
+	WORD $0x4e20cca3 // fmla v3.4s, v5.4s, v0.4s
+	WORD $0x4e27d460 // fadd v0.4s, v3.4s, v7.4s
+	MOVD 24(R0), R13
+	ADD R3, R13
+	FMOVQ F0, 0(R13)
+	ADD $16, R3
+	SUBS $4, R12
+	BGT vector
+	RET
+
+// func toKernel4x5RowNEON(places *[64]*float32, points *float32, perPoint, channels int)
+TEXT ·toKernel4x5RowNEON(SB), $128-32
+	MOVD $constants<>(SB), R14
+	MOVD places+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD perPoint+16(FP), R2
+	MOVD channels+24(FP), R12
+	LSL $2, R2
+	MOVD ZR, R3
+	MOVD $half-128(SP), R5
+
+vector:
+	ADD R3, R1, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 0(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 16(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 32(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 48(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 64(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 80(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 96(R5)
+	ADD R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 112(R5)
+	FMOVQ 0(R5), F0
+	FMOVQ 16(R5), F1
+	FMOVQ 32(R5), F2
+	FMOVQ 48(R5), F3
+	FMOVQ 64(R5), F4
+	FMOVQ 80(R5), F5
+	FMOVQ 96(R5), F6
+	FMOVQ 112(R5), F7
+	WORD $0x4e22d428 // fadd v8.4s, v1.4s, v2.4s
+	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
+	WORD $0x4e24d462 // fadd v2.4s, v3.4s, v4.4s
+	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
+	WORD $0x4e26d4a4 // fadd v4.4s, v5.4s, v6.4s
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	FMOVQ 1104(R14), F6
+	WORD $0x6e26dd06 // fmul v6.4s, v8.4s, v6.4s
+	FMOVQ 1200(R14), F9
+	WORD $0x4ea9cc46 // fmls v6.4s, v2.4s, v9.4s
+	FMOVQ 1152(R14), F10
+	WORD $0x4e2acc86 // fmla v6.4s, v4.4s, v10.4s
+	WORD $0x4ea0d4c0 // fsub v0.4s, v6.4s, v0.4s
+	MOVD 0(R0), R13
+	ADD R3, R13
+	FMOVQ F0, 0(R13)
+	FMOVQ 1216(R14), F0
+	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
+	WORD $0x4ea9cc60 // fmls v0.4s, v3.4s, v9.4s
+	FMOVQ 1232(R14), F6
+	WORD $0x4e26cca0 // fmla v0.4s, v5.4s, v6.4s
+	MOVD 8(R0), R13
+	ADD R3, R13
+	FMOVQ F0, 0(R13)
+	FMOVQ 1248(R14), F0
+	WORD $0x6e20dd06 // fmul v6.4s, v8.4s, v0.4s
+	WORD $0x4ea9cc46 // fmls v6.4s, v2.4s, v9.4s
+	FMOVQ 1264(R14), F10
+	WORD $0x4e2acc86 // fmla v6.4s, v4.4s, v10.4s
+	MOVD 16(R0), R13
+	ADD R3, R13
+	FMOVQ F6, 0(R13)
+	FMOVQ 1280(R14), F6
+	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
+	WORD $0x4ea9cc61 // fmls v1.4s, v3.4s, v9.4s
+	WORD $0x4e26cca1 // fmla v1.4s, v5.4s, v6.4s
+	MOVD 24(R0), R13
+	ADD R3, R13
+	FMOVQ F1, 0(R13)
+	WORD $0x4e2acd07 // fmla v7.4s, v8.4s, v10.4s
+	WORD $0x4ea9cc47 // fmls v7.4s, v2.4s, v9.4s
+	WORD $0x4e20cc87 // fmla v7.4s, v4.4s, v0.4s
+	MOVD 32(R0), R13
+	ADD R3, R13
+	FMOVQ F7, 0(R13)
 	ADD $16, R3
 	SUBS $4, R12
 	BGT vector

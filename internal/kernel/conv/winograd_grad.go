@@ -3,79 +3,90 @@ package conv
 import (
 	"github.com/pipe/pipe/internal/kernel/gemm"
 	"github.com/pipe/pipe/internal/kernel/team"
+	"github.com/pipe/pipe/internal/kernel/winograd"
 )
 
 // partBlocks is the fewest blocks in a part of the sum. Fewer would not repay the inverse transform.
 const partBlocks = 2
 
-// winogradGrad computes the gradient of a 3×3 kernel at stride 1. A chunk takes some channels and a panel of filters.
+// tiledGrad computes the gradient of a kernel in Winograd's form. A chunk takes some channels and a panel of filters.
 // It sums the products of the points of x and dy over one part of the tiles, and transforms that sum back.
-type winogradGrad struct {
-	problem  problem
+type tiledGrad struct {
 	tiling   tiling
 	depth    gemm.Split       // divides the channels
 	panels   gemm.Split       // divides the filters
 	parts    gemm.PartialSums // divides the blocks
-	input    matrixStack      // [tiles, channels]
-	grad     matrixStack      // [tiles, filters]
-	sum      matrixStack      // [taps along the depth × channels, filters]
+	input    matrixStack
+	grad     matrixStack
+	sum      matrixStack
 	operands gemm.Operands
 }
 
-func newWinogradGrad(p problem) *winogradGrad {
-	w := &winogradGrad{problem: p, tiling: p.tiling()}
-	w.panels = gemm.SplitBy(p.dst.c, winogradWidth, gemm.Line)
-	w.depth = gemm.SplitBy(p.src.c, p.perPlaneTap(blockChannels), gemm.Line)
-	w.tiling.cut(blockTiles, p.workers.threads)
-	w.parts = p.splitSum(w.tiling.blocks(), partBlocks, w.depth.Count*w.panels.Count)
-	w.input = newMatrixStack(w.tiling.longest(&w.tiling.src), w.depth.Longest())
-	w.grad = newMatrixStack(w.tiling.longest(&w.tiling.dst), w.panels.Longest())
-	w.sum = newMatrixStack(p.planeTaps()*w.depth.Longest(), w.panels.Longest())
+func newTiledGrad(t tiling) *tiledGrad {
+	w := &tiledGrad{panels: gemm.SplitBy(t.problem.dst.c, winogradWidth, gemm.Line), depth: t.splitChannels(blockChannels)}
+	t.cut(blockTiles, w.depth.Longest())
+	w.tiling, w.parts = t, t.problem.splitSum(t.blocks(), partBlocks, w.depth.Count*w.panels.Count)
+	w.input, w.grad = t.inputStack(w.depth.Longest()), t.outputStack(w.panels.Longest())
+	w.sum = t.kernelStack(w.depth.Longest(), w.panels.Longest())
 	return w
 }
 
-func (w *winogradGrad) Name() string { return "winograd " + w.problem.level.String() }
+func (w *tiledGrad) Name() string { return w.tiling.name() }
 
-func (w *winogradGrad) ScratchLen() int {
-	return w.parts.ScratchLen() + w.problem.workers.threads*w.workerLen()
+func (w *tiledGrad) ScratchLen() int {
+	return w.parts.ScratchLen() + w.tiling.problem.workers.threads*w.workerLen()
 }
 
-func (w *winogradGrad) workerLen() int { return w.input.len() + w.grad.len() + w.sum.len() }
+func (w *tiledGrad) workerLen() int { return w.input.len() + w.grad.len() + w.sum.len() }
 
-func (w *winogradGrad) Run(t *team.Team, o gemm.Operands) {
+func (w *tiledGrad) Run(t *team.Team, o gemm.Operands) {
 	o.Scratch = w.parts.Start(o.Out, o.Scratch)
 	w.operands = o
-	w.problem.workers.run(t, w.parts.Count*w.depth.Count*w.panels.Count, w)
+	w.tiling.problem.workers.run(t, w.parts.Count*w.depth.Count*w.panels.Count, w)
 	w.parts.Add(t)
 }
 
-func (w *winogradGrad) Do(chunk, worker int) {
-	filters := w.panels.At(chunk % w.panels.Count)
+func (w *tiledGrad) Do(chunk, worker int) {
+	t, filters := &w.tiling, w.panels.At(chunk%w.panels.Count)
 	chunk /= w.panels.Count
 	channels, part := w.depth.At(chunk%w.depth.Count), chunk/w.depth.Count
 	scratch := w.operands.Scratch[worker*w.workerLen():]
 	input, grad, sum := w.input.in(scratch, 0), w.grad.in(scratch[w.input.len():], 0), w.sum.in(scratch[w.input.len()+w.grad.len():], 0)
 
 	for i, blocks := 0, w.parts.At(part); i < blocks.Len; i++ {
-		tiles := w.tiling.block(blocks.From + i)
-		read := w.tiling.transform(&w.tiling.src, w.operands.A[channels.From:], tiles, input, worker)
-		read.run(w.problem.level, fromInput, channels.Len)
-		read = w.tiling.transform(&w.tiling.dst, w.operands.B[filters.From:], tiles, grad, worker)
-		read.run(w.problem.level, fromGrad, filters.Len)
+		tiles := t.block(blocks.From + i)
+		t.readSrc(input, w.operands.A, tiles, channels, worker)
+		t.transformDst(winograd.FromGrad, grad, w.operands.B, gemm.Epilogue{}, tiles, filters, worker)
 		product := gemm.Product{
-			Rows: gemm.Axis{Len: channels.Len, A: 1, C: sum.perRow}, Cols: filters.Len, Accumulate: i > 0,
+			Rows: gemm.Axis{A: 1, C: sum.perRow}, Cols: filters.Len, Accumulate: i > 0,
 			Sum: oneLoop(gemm.Axis{Len: tiles.len(), A: input.perRow, B: grad.perRow}),
 		}
-		for tap := range w.problem.planeTaps() {
-			multiply(w.problem.level, product, input.from(tap*tiles.perPlane()), grad, sum.from(tap*channels.Len))
+		aStep, cStep := t.outerStep(tiles, &input, channels.Len), len(t.x.parts)*channels.Len*sum.perRow
+		for point := range t.points() { // The sums that it leaves out reach only taps that do not exist.
+			outer, inner := t.termsAt(point)
+			product.Rows.Len, product.B = inner*channels.Len, grad.at(point)
+			for j := 0; j < outer && inner > 0; j++ {
+				product.A, product.C = input.at(point)[j*aStep:], sum.at(point)[j*cStep:]
+				product.Run(t.problem.level)
+			}
 		}
 	}
+	w.writeKernel(w.parts.Sum(part), sum, channels, filters, worker)
+}
 
-	tapLen := w.problem.src.c * w.problem.dst.c
-	write := transform{perRow: kernelSide * tapLen, perCol: tapLen, tiles: []tile{{inside: wholeTile}}, perPoint: sum.perPoint}
-	for i := range w.problem.planeTaps() * channels.Len {
-		at := i/channels.Len*faceTaps*tapLen + (channels.From+i%channels.Len)*w.problem.dst.c + filters.From
-		write.grid, write.points = w.parts.Sum(part)[at:], sum.from(i).data
-		write.run(w.problem.level, toKernel, filters.Len)
+// writeKernel transforms the sums back. Each channel is a tile.
+func (w *tiledGrad) writeKernel(grad []float32, sum matrixStack, channels, filters gemm.Span, worker int) {
+	t, p := &w.tiling, &w.tiling.problem
+	tapLen, tiles := p.src.c*p.dst.c, t.lists[worker][:channels.Len]
+	for i := range t.outer() * len(t.x.parts) {
+		first, y, x := t.tapsOf(i)
+		for j := range tiles {
+			tiles[j] = tile{(channels.From + j) * p.dst.c, rectangle(gemm.Span{Len: y.count}, gemm.Span{Len: x.count}), 2 * p.dst.c}
+		}
+		write := transform{
+			grid: grad[first*tapLen+filters.From:], perRow: y.step * tapLen, perCol: x.step * tapLen, tiles: tiles,
+			points: sum.from(i*channels.Len, 0).data, perPoint: sum.perPoint, perTile: sum.perRow,
+		}
+		write.run(p.level, t.form, winograd.ToKernel, filters.Len)
 	}
 }

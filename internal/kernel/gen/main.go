@@ -83,8 +83,10 @@ func (o output) path(suffix string) string { return filepath.Join("..", o.pkg, o
 
 func (o output) renderX86() (map[string][]byte, error) {
 	ctx := build.NewContext()
+	var source []byte
 	for _, t := range targets(ctx) {
 		o.x86(t)
+		source = append(source, t.source.Bytes()...)
 	}
 	file, err := ctx.Result()
 	if err != nil {
@@ -104,5 +106,6 @@ func (o output) renderX86() (map[string][]byte, error) {
 			return nil, err
 		}
 	}
+	files[o.path("_amd64.go")] = append(files[o.path("_amd64.go")], source...)
 	return files, nil
 }

@@ -2,8 +2,11 @@ package main
 
 import (
 	"math"
+	"slices"
 
 	"github.com/mmcloughlin/avo/reg"
+
+	"github.com/pipe/pipe/internal/kernel/winograd"
 )
 
 // The general registers of a NEON transform.
@@ -13,15 +16,18 @@ const (
 	neonPerPoint = "R2" // in bytes
 	neonChannel  = "R3" // in bytes
 	neonPoint    = "R4" // walks over the points
-	neonHalf     = "R5" // the tile when one axis is done, [side, 6] vectors in the frame
+	neonHalf     = "R5" // the tile when one axis is done, as vectors in the frame
 )
 
 // emitWinogradNEON emits transforms of one tile, for whole vectors of channels. They take a pointer to each place of
 // the tile, row by row, which leaves the edges of the grid and the epilogue to Go.
 func emitWinogradNEON(f *neonFile) {
-	for _, transform := range tileTransforms {
-		frame := transform.side * winogradPoints * neonBytes
-		f.function(transform.name, "(places *[36]*float32, points *float32, perPoint, channels int)", frame, func() {
+	const parameters = "places *[64]*float32, points *float32, perPoint, channels int"
+	all := slices.DeleteFunc(tileTransforms(), func(t tileTransform) bool { return t.direction == winograd.FromNarrowInput })
+	defer writeDispatch(&f.declarations, "NEON", parameters, "places, points, perPoint, channels", all)
+	for _, transform := range all {
+		frame := transform.form.Rows(transform.width()) * transform.form.Side() * neonBytes
+		f.function(transform.name(), "("+parameters+")", frame, func() {
 			f.emit("MOVD %s, %s", f.number("places"), neonPlaces)
 			f.emit("MOVD %s, %s", f.number("points"), neonPoints)
 			f.emit("MOVD %s, %s", f.number("perPoint"), neonPerPoint)
@@ -43,11 +49,11 @@ func emitWinogradNEON(f *neonFile) {
 func transformNEON(b *neonBlock, t tileTransform) {
 	// These give the place of element i in a line, which is valid until the next call.
 	gridRow := func(row, i int) string {
-		b.general("MOVD %d(%s), %s", 8*(row*t.side+i), neonPlaces, neonScratch)
+		b.general("MOVD %d(%s), %s", 8*(row*t.width()+i), neonPlaces, neonScratch)
 		b.general("ADD %s, %s", neonChannel, neonScratch)
 		return vectorAt(neonScratch, 0)
 	}
-	halfRow := func(row, i int) string { return vectorAt(neonHalf, row*winogradPoints+i) }
+	halfRow := func(row, i int) string { return vectorAt(neonHalf, row*t.form.Side()+i) }
 	halfColumn := func(column, i int) string { return halfRow(i, column) }
 	pointColumn := func(column, i int) string { // points are visited in their order in memory
 		if column+i > 0 {
@@ -56,24 +62,26 @@ func transformNEON(b *neonBlock, t tileTransform) {
 		return vectorAt(neonPoint, 0)
 	}
 
-	g := algebra{neonLinearOps{b, map[float64]reg.Register{}}}
-	pass := func(lines, length int, from, to func(line, i int) string) {
+	g := algebra{neonLinearOps{b, map[float64]reg.Register{}}, t.form}
+	pass := func(formula func(winograd.Direction, line, func(reg.Register)), lines, length int, from, to func(line, i int) string) {
 		for n := range lines {
-			in := make(line, length)
+			in, stored := make(line, length), 0
 			for i := range in {
 				in[i] = b.load(moveVector, from(n, i))
 			}
-			for i, v := range t.formula(g, in) {
-				b.store(moveVector, v, to(n, i))
-			}
+			formula(t.direction, in, func(v reg.Register) {
+				b.store(moveVector, v, to(n, stored))
+				stored++
+			})
 		}
 	}
-	if t.toPoints {
-		pass(t.side, t.side, gridRow, halfRow)
-		pass(winogradPoints, t.side, halfColumn, pointColumn)
+	side, rows := t.form.Side(), t.form.Rows(t.width())
+	if t.toPoints() {
+		pass(g.transform, rows, t.width(), gridRow, halfRow)
+		pass(g.transformColumn, side, rows, halfColumn, pointColumn)
 	} else {
-		pass(winogradPoints, winogradPoints, pointColumn, halfColumn)
-		pass(t.side, winogradPoints, halfRow, gridRow)
+		pass(g.transformColumn, side, t.form.Rows(side), pointColumn, halfColumn)
+		pass(g.transform, rows, side, halfRow, gridRow)
 	}
 }
 

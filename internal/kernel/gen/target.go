@@ -1,7 +1,9 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/mmcloughlin/avo/attr"
@@ -20,7 +22,8 @@ type target struct {
 	lanes     int    // float32s in a vector
 	registers int    // vector registers
 	tables    map[string]operand.Mem
-	labels    int // how many newLabel has made
+	source    bytes.Buffer // Go that follows the declarations
+	labels    int          // how many newLabel has made
 }
 
 const (
@@ -208,4 +211,14 @@ func checkRegisters(file *ir.File) error {
 		}
 	}
 	return nil
+}
+
+// dropSelfMoves removes the copies whose two sides were given the same vector register.
+func dropSelfMoves(file *ir.File) {
+	for _, fn := range file.Functions() {
+		fn.Nodes = slices.DeleteFunc(fn.Nodes, func(node ir.Node) bool {
+			instr, ok := node.(*ir.Instruction)
+			return ok && instr.Opcode == "VMOVAPS" && len(instr.Operands) == 2 && instr.Operands[0].Asm() == instr.Operands[1].Asm()
+		})
+	}
 }

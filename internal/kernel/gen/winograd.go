@@ -1,55 +1,20 @@
 package main
 
 import (
-	"fmt"
-
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
+
+	"github.com/pipe/pipe/internal/kernel/winograd"
 )
 
-// tileTransform applies a formula along both axes of a tile, between side×side places of a grid and 6×6 points.
-type tileTransform struct {
-	name        string
-	side        int
-	toPoints    bool
-	hasEpilogue bool // the grid takes the epilogue
-	constants   []float64
-	formula     func(algebra, line) line
-}
-
-var tileTransforms = []tileTransform{
-	{
-		name: "inputToPoints", side: 6, toPoints: true, formula: algebra.transformInput,
-		constants: []float64{pointA, pointB, aSquare, bSquare, aSquare + bSquare},
-	},
-	{
-		name: "gradToPoints", side: 4, toPoints: true, formula: algebra.evaluate,
-		constants: []float64{pointA, pointB, aSquare, bSquare},
-	},
-	{
-		name: "kernelToPoints", side: 3, toPoints: true,
-		formula:   func(g algebra, in line) line { return g.normalise(g.evaluate(in)) },
-		constants: []float64{pointA, pointB, aSquare, bSquare, scaleA, scaleB},
-	},
-	{
-		name: "pointsToOutput", side: 4, hasEpilogue: true,
-		formula:   func(g algebra, in line) line { return g.gather(in, 4) },
-		constants: []float64{pointA, pointB, aSquare, bSquare, bSquare * pointB},
-	},
-	{
-		name: "pointsToKernel", side: 3,
-		formula:   func(g algebra, in line) line { return g.gather(g.normalise(in), 3) },
-		constants: []float64{pointA, pointB, aSquare, bSquare, scaleA, scaleB},
-	},
-}
-
 func emitWinograd(t *target) {
-	for _, transform := range tileTransforms {
-		r := t.method(transform.name, "transform", "transforms the whole vectors of channels in [from, to).", "from", "to")
+	for _, transform := range tileTransforms() {
+		r := t.method(transform.name(), "transform", "transforms the vectors of channels in [from, to).", "from", "to")
 		t.Attributes(0) // the frame is too large to skip the check of the stack
-		k := transformKernel{structPointer: r, transform: transform, algebra: t.hold(transform.constants...)}
+		k := transformKernel{structPointer: r, transform: transform, algebra: t.hold(transform)}
 		k.emit()
 	}
+	writeDispatch(&t.source, t.suffix, "p *transform, from, to int", "p, from, to", tileTransforms())
 }
 
 // transformKernel emits one transform. It works along the grid's rows, and along the points' columns.
@@ -57,22 +22,26 @@ type transformKernel struct {
 	structPointer
 	transform tileTransform
 	algebra   algebra
-	half      reg.Register // the tile when one axis is done, [side, 6] vectors on the stack
+	half      reg.Register // the tile when its rows are done, [rows, points along one] vectors on the stack
 	tile      structPointer
 	channel   reg.Register
+	channels  mask        // nil unless they are too few to fill a vector
 	points    operand.Mem // where this tile's points start
 }
 
 func (k *transformKernel) emit() {
 	k.half = k.GP64()
-	k.LEAQ(k.AllocLocal((k.transform.side*winogradPoints+1)*k.bytes()).Offset(k.bytes()-1), k.half)
+	k.LEAQ(k.AllocLocal((k.rows()*k.transform.form.Side()+1)*k.bytes()).Offset(k.bytes()-1), k.half)
 	k.ANDQ(operand.I8(-k.bytes()), k.half)
 	k.tile, k.points = structPointer{k.target, "tile", k.get(k.field("tiles"))}, k.spill(k.field("points"))
+	if k.transform.direction == winograd.FromNarrowInput {
+		k.channels = k.firstLanes(k.param("to"))
+	}
 
 	k.repeat("nextTile", k.spill(k.field("tiles").Offset(8)), func() {
 		k.channel = k.param("from")
 		k.Label("vector")
-		if k.transform.toPoints {
+		if k.transform.toPoints() {
 			k.eachGridRow(k.readGrid)
 			k.eachPointColumn(k.writePoints)
 		} else {
@@ -88,72 +57,95 @@ func (k *transformKernel) emit() {
 	k.ret()
 }
 
+// rows is the height of a tile in the grid.
+func (k *transformKernel) rows() int { return k.transform.form.Rows(k.transform.width()) }
+
 // gridRow is the state of the loop over the rows of the grid.
 type gridRow struct {
-	offset, step reg.Register // of the row's first place, and to the next place
-	inside       reg.Register // its low bits tell which places exist
-	half         operand.Mem
+	offset reg.Register // of the row's first place
+	step   reg.Register // bytes to the next place
+	inside reg.Register // its low bits tell which places exist
+	half   operand.Mem
 }
 
 func (k *transformKernel) eachGridRow(body func(gridRow)) {
 	half := k.get(k.half)
-	row := gridRow{k.get(k.tile.field("offset")), k.get(k.field("perCol")), k.get(k.tile.field("inside")), operand.Mem{Base: half}}
+	row := gridRow{k.get(k.tile.field("offset")), k.bytesOf(k.field("perCol")), k.get(k.tile.field("inside")), operand.Mem{Base: half}}
 	k.ADDQ(k.channel, row.offset)
-	k.repeat("row", k.get(operand.U32(k.transform.side)), func() {
+	k.repeat("row", k.get(operand.U32(k.rows())), func() {
 		body(row)
 		k.ADDQ(k.field("perRow"), row.offset)
-		k.SHRQ(operand.U8(8), row.inside)
-		k.ADDQ(operand.U32(winogradPoints*k.bytes()), half)
+		k.SHRQ(operand.U8(winograd.MaxSide), row.inside)
+		k.ADDQ(operand.U32(k.transform.form.Side()*k.bytes()), half)
 	})
 }
 
-// eachInside visits the places of a row that exist, in a slice that is laid out as the grid is.
-func (k *transformKernel) eachInside(row gridRow, slice operand.Mem, label string, visit func(col int, place operand.Mem)) {
-	pointer, ahead := k.get(slice), k.get(k.tile.field("ahead"))
-	for col := range k.transform.side {
-		k.LEAQ(element(pointer, []reg.Register{row.offset, row.step}[min(col, 1)]), pointer)
-		k.PREFETCHT0(element(pointer, ahead))
-		k.TESTQ(operand.U32(1<<col), row.inside)
-		k.unlessEqual(fmt.Sprint(label, col), func() { visit(col, operand.Mem{Base: pointer}) })
+// eachInside visits the places of a row that exist, from a pointer on. Most rows are whole, and skip the tests. For any
+// other, it first runs partly.
+func (k *transformKernel) eachInside(row gridRow, pointer, step reg.Register, partly func(), visit func(col int, place operand.Mem)) {
+	ragged, done := k.newLabel("ragged"), k.newLabel("visited")
+	ahead := k.bytesOf(k.tile.field("ahead"))
+	k.CMPB(row.inside.(reg.GPVirtual).As8(), operand.U8(1<<k.transform.width()-1))
+	k.JNE(operand.LabelRef(ragged))
+	for col := range k.transform.width() {
+		if col > 0 {
+			k.ADDQ(step, pointer)
+		}
+		k.PREFETCHT0(operand.Mem{Base: pointer, Index: ahead, Scale: 1})
+		visit(col, operand.Mem{Base: pointer})
 	}
+	k.JMP(operand.LabelRef(done))
+	k.Label(ragged)
+	partly()
+	for col := range k.transform.width() {
+		k.PREFETCHT0(operand.Mem{Base: pointer, Index: ahead, Scale: 1})
+		k.TESTQ(operand.U32(1<<col), row.inside)
+		k.unlessEqual(k.newLabel("outside"), func() { visit(col, operand.Mem{Base: pointer}) })
+		k.ADDQ(step, pointer)
+	}
+	k.Label(done)
+}
+
+// inGrid is a new pointer to the row's first place.
+func (k *transformKernel) inGrid(row gridRow) reg.Register {
+	pointer := k.get(k.field("grid"))
+	k.LEAQ(element(pointer, row.offset), pointer)
+	return pointer
 }
 
 func (k *transformKernel) readGrid(row gridRow) {
-	in := make(line, k.transform.side)
+	in := make(line, k.transform.width())
 	for col := range in {
-		in[col] = k.zero()
+		in[col] = k.vector()
 	}
-	k.eachInside(row, k.field("grid"), "read", func(col int, place operand.Mem) { k.VMOVUPS(place, in[col]) })
-	k.storeLine(k.transform.formula(k.algebra, in), row.half, 1)
+	zero := func() {
+		for _, v := range in {
+			k.VXORPS(v, v, v)
+		}
+	}
+	k.eachInside(row, k.inGrid(row), row.step, zero, func(col int, place operand.Mem) { k.load(place, k.channels, in[col]) })
+	k.algebra.transform(k.transform.direction, in, k.storeLine(row.half, 1))
 }
 
 func (k *transformKernel) writeGrid(row gridRow) {
-	out := k.transform.formula(k.algebra, k.loadLine(winogradPoints, row.half, 1))
-	if k.transform.hasEpilogue {
-		k.applyEpilogue(row, out)
+	var out line
+	k.algebra.transform(k.transform.direction, k.loadLine(k.transform.form.Side(), row.half, 1), func(v reg.Register) { out = append(out, v) })
+	if k.transform.direction == winograd.ToOutput {
+		k.inner("epilogue", "Epilogue").applyEpilogue(out, row.offset, k.channel, func(x linkOperand, apply func(reg.Register, operand.Op)) {
+			step := k.get(row.step)
+			k.ANDQ(x.full, step)
+			k.eachInside(row, x.pointer, step, func() {}, func(col int, place operand.Mem) { apply(out[col], place) })
+		})
 	}
-	k.eachInside(row, k.field("grid"), "written", func(col int, place operand.Mem) { k.VMOVUPS(out[col], place) })
-}
-
-func (k *transformKernel) applyEpilogue(row gridRow, out line) {
-	k.inner("epilogue", "Epilogue").applyEpilogue(out, row.offset, k.channel, func(x linkOperand, apply func(reg.Register, operand.Op)) {
-		step := k.bytesOf(row.step)
-		k.ANDQ(x.full, step)
-		for col, v := range out {
-			k.TESTQ(operand.U32(1<<col), row.inside)
-			k.unlessEqual(k.newLabel("outside"), func() { apply(v, operand.Mem{Base: x.pointer}) })
-			k.ADDQ(step, x.pointer)
-		}
-	})
+	k.eachInside(row, k.inGrid(row), row.step, func() {}, func(col int, place operand.Mem) { k.VMOVUPS(out[col], place) })
 }
 
 // eachPointColumn gives body the column in half, and a function that steps to the next of its points.
 func (k *transformKernel) eachPointColumn(body func(half operand.Mem, nextPoint func() operand.Mem)) {
-	half, pointer, step := k.get(k.half), k.get(k.points), k.get(k.field("perPoint"))
+	half, pointer, step := k.get(k.half), k.get(k.points), k.bytesOf(k.field("perPoint"))
 	k.LEAQ(element(pointer, k.channel), pointer)
-	k.SHLQ(operand.U8(2), step)
 	k.SUBQ(step, pointer)
-	k.repeat("column", k.get(operand.U32(winogradPoints)), func() {
+	k.repeat("column", k.get(operand.U32(k.transform.form.Side())), func() {
 		body(operand.Mem{Base: half}, func() operand.Mem {
 			k.ADDQ(step, pointer)
 			return operand.Mem{Base: pointer}
@@ -163,18 +155,18 @@ func (k *transformKernel) eachPointColumn(body func(half operand.Mem, nextPoint 
 }
 
 func (k *transformKernel) writePoints(half operand.Mem, nextPoint func() operand.Mem) {
-	for _, v := range k.transform.formula(k.algebra, k.loadLine(k.transform.side, half, winogradPoints)) {
-		k.VMOVUPS(v, nextPoint())
-	}
+	in := k.loadLine(k.rows(), half, k.transform.form.Side())
+	k.algebra.transformColumn(k.transform.direction, in, func(v reg.Register) { k.VMOVUPS(v, nextPoint()) })
 }
 
 func (k *transformKernel) readPoints(half operand.Mem, nextPoint func() operand.Mem) {
-	in := make(line, winogradPoints)
+	side := k.transform.form.Side()
+	in := make(line, k.transform.form.Rows(side))
 	for i := range in {
 		in[i] = k.vector()
 		k.VMOVUPS(nextPoint(), in[i])
 	}
-	k.storeLine(k.transform.formula(k.algebra, in), half, winogradPoints)
+	k.algebra.transformColumn(k.transform.direction, in, k.storeLine(half, side))
 }
 
 // loadLine reads n vectors that are step vectors apart.
@@ -187,8 +179,10 @@ func (t *target) loadLine(n int, from operand.Mem, step int) line {
 	return values
 }
 
-func (t *target) storeLine(values line, to operand.Mem, step int) {
-	for i, v := range values {
-		t.VMOVUPS(v, to.Offset(i*step*t.bytes()))
+// storeLine gives a function that stores one vector after another, step vectors apart.
+func (t *target) storeLine(to operand.Mem, step int) func(reg.Register) {
+	return func(v reg.Register) {
+		t.VMOVUPS(v, to)
+		to = to.Offset(step * t.bytes())
 	}
 }
