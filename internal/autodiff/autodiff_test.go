@@ -46,7 +46,7 @@ func standardized(x, gain *Node, axes ...int) *Node {
 var functions = []function{
 	unary(program.Neg, 0), unary(program.Abs, 0), unary(program.Sqrt, 2), unary(program.Exp, 0), unary(program.Log, 2),
 	unary(program.Cos, 0), unary(program.Tanh, 0), unary(program.Sigmoid, 0), unary(program.Softplus, 0),
-	unary(program.Erf, 0), unary(program.Lgamma, 2), unary(program.ReLU, 0),
+	unary(program.Erf, 0), unary(program.Lgamma, 2), unary(program.ReLU, 0), unary(program.GELU, 0), unary(program.SiLU, 0),
 	binary(program.Add, 0), binary(program.Sub, 0), binary(program.Mul, 0), binary(program.Div, 2), binary(program.Pow, 2),
 	binary(program.Min, 0), binary(program.Max, 0), binary(program.ReLUGrad, 0),
 	{"where", shapes{{4, 3}, {3}, {4, 1}}, func(x ...*Node) *Node { return x[0].Less(x[1]).Where(x[1], x[2]).Add(x[0]) }},

@@ -61,7 +61,7 @@ func simplify(code program.Opcode, args []*Node) *Node {
 // partial is the gradient of one of the arguments x, before it is summed over the axes that it was broadcast along.
 type partial func(dy, y *Node, x []*Node) *Node
 
-// partials holds each opcode's gradients. Comparisons, Floor and Digamma have none.
+// partials holds each opcode's gradients. Comparisons, Floor, Digamma and the slopes have none.
 func partials(code program.Opcode) [3]partial {
 	slope := func(f func(y, x *Node) *Node) [3]partial {
 		return [3]partial{func(dy, y *Node, x []*Node) *Node { return dy.Mul(f(y, x[0])) }}
@@ -92,6 +92,10 @@ func partials(code program.Opcode) [3]partial {
 		return slope(func(_, x *Node) *Node { return x.Apply(program.Sigmoid) })
 	case program.Erf:
 		return slope(func(_, x *Node) *Node { return x.Square().Times(-1).Apply(program.Exp).Times(2 / math.SqrtPi) })
+	case program.GELU:
+		return slope(func(_, x *Node) *Node { return x.Apply(program.GELUSlope) })
+	case program.SiLU:
+		return slope(func(_, x *Node) *Node { return x.Apply(program.SiLUSlope) })
 	case program.Lgamma:
 		return slope(func(_, x *Node) *Node { return x.Apply(program.Digamma) })
 	case program.ReLU: // Reading the result, not the argument, lets a product keep only what its epilogue stores.

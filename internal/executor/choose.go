@@ -101,6 +101,10 @@ func chooseVector(m kernel.Machine, level isa.Level, op program.Op, in, results 
 		return train.Round(m, op, out), nil
 	case program.Accumulate:
 		return train.Accumulate(), nil
+	case program.Coalesce:
+		return train.Coalesce(m, op, out.Shape), nil
+	case program.SparseUpdate:
+		return train.SparseUpdate(m, op, out.Shape), nil
 	case program.Update:
 		return train.Update(m, op, out.Shape), nil
 	}

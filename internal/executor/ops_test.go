@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"github.com/pipe/pipe/internal/reference"
 	"bytes"
 	"context"
 	"slices"
@@ -31,7 +32,7 @@ func TestOps(t *testing.T) {
 		"log softmax": (*draws).logSoftmax,
 		"pool":        (*draws).pooling, "resize": (*draws).resizing,
 		"slice": (*draws).slice, "concat": (*draws).concat, "permute": (*draws).permute, "iota": (*draws).iota, "lookup": (*draws).lookup,
-		"random": (*draws).random, "update": (*draws).update, "round": (*draws).round,
+		"random": (*draws).random, "update": (*draws).update, "sparse update": (*draws).sparseUpdate, "round": (*draws).round,
 		"half moves": (*draws).halfMove, "half products": (*draws).halfProduct,
 		"attention": (*draws).attention,
 	} {
@@ -235,7 +236,8 @@ func (d *draws) lookup() optest.Trial {
 	indices := d.Whole(-1, float32(table[0]+1), rows[0]).As(tensor.Int32)
 	return oneOf(d,
 		float32Trial(program.Gather{}, exact, rows, d.Signed(table...), indices),
-		float32Trial(program.Scatter{}, exact, table, d.Whole(-9, 9, rows...), indices))
+		float32Trial(program.Scatter{}, exact, table, d.Whole(-9, 9, rows...), indices),
+		optest.Of(program.Coalesce{Rows: table[0]}, nil, d.Whole(-9, 9, rows...), indices))
 }
 
 func (d *draws) random() optest.Trial {

@@ -11,7 +11,7 @@ import (
 )
 
 // Target tells the passes what the CPU's kernels take.
-func Target() program.Target { return program.Target{Supports: supports} }
+func Target() program.Target { return program.Target{Supports: supports, Activations: true} }
 
 // A formula is interpreted a block at a time, with a block for each term and a stream of memory for each input. Beyond
 // these limits the blocks leave the first-level cache, and two passes are faster than one.

@@ -28,6 +28,10 @@ const (
 	Sigmoid
 	Softplus // log(1 + exp(a)), without overflow
 	Erf
+	GELU      // a·Φ(a), where Φ is the normal distribution function
+	GELUSlope // its derivative
+	SiLU      // a·sigmoid(a)
+	SiLUSlope
 	Lgamma
 	Digamma
 	ReLU // keeps NaN
@@ -52,7 +56,7 @@ const (
 
 var opcodeNames = [Opcodes]string{
 	"load", "const", "neg", "abs", "floor", "sqrt", "exp", "log", "cos", "tanh", "sigmoid", "softplus", "erf",
-	"lgamma", "digamma", "relu", "add", "sub", "mul", "div", "pow", "min", "max", "less", "less_equal", "equal",
+	"gelu", "gelu_slope", "silu", "silu_slope", "lgamma", "digamma", "relu", "add", "sub", "mul", "div", "pow", "min", "max", "less", "less_equal", "equal",
 	"not_equal", "relu_grad", "where",
 }
 

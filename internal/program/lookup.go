@@ -43,3 +43,20 @@ func (Scatter) Results(in []tensor.Type, table tensor.Type) ([]tensor.Type, erro
 	}
 	return floats(table.Shape), nil
 }
+
+// Coalesce takes what Scatter does, for a table of so many Rows. Of that table it gives only the rows that an index names, in
+// order, and their Int32 indices. Both are as long as the indices are many, and end with rows of zeros at the index Rows.
+type Coalesce struct{ Rows int }
+
+func (Coalesce) String() string                  { return "coalesce" }
+func (Coalesce) Precision() Precision            { return Fixed }
+func (Coalesce) FLOPs(in, out []tensor.Type) int { return perElement(in, out) }
+
+func (c Coalesce) Results(in []tensor.Type, _ tensor.Type) ([]tensor.Type, error) {
+	if err := expect(in, tensor.Float32, tensor.Int32); err != nil {
+		return nil, err
+	}
+	count, width := in[1].Shape.Size(), in[0].Shape.Last()
+	_, err := Scatter{}.Results(in, tensor.Type{Shape: tensor.Shape{c.Rows, width}})
+	return append(floats(tensor.Shape{count, width}), tensor.Type{DType: tensor.Int32, Shape: tensor.Shape{count}}), err
+}

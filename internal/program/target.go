@@ -10,6 +10,8 @@ type Target struct {
 	// MemoryBound says that elementwise work costs only the bytes that it moves, as on a GPU. Cheap values are then
 	// computed again rather than read, and a weight is converted to 16 bits once in a step.
 	MemoryBound bool
+	// Activations says that GELU, SiLU and their slopes have routines of their own. Otherwise they are decomposed.
+	Activations bool
 	// ConvLibrary gives convolutions the form that cuDNN takes: FiltersFirst, and every operand in the factors' type.
 	// Attention's results get that type too.
 	ConvLibrary bool

@@ -55,3 +55,19 @@ func (u Update) Results(in []tensor.Type, _ tensor.Type) ([]tensor.Type, error) 
 	}
 	return slices.Repeat(in[:1], 1+u.Rule.Slots()), nil
 }
+
+// SparseUpdate is the Update of a table whose gradient is what Coalesce gives: the rows first, and their indices after the
+// scalars. Every other row has a gradient of zero, and moves by its slots and the decay.
+type SparseUpdate struct{ Dense Update }
+
+func (u SparseUpdate) String() string                { return "sparse_" + u.Dense.String() }
+func (SparseUpdate) Precision() Precision            { return Fixed }
+func (SparseUpdate) FLOPs(in, out []tensor.Type) int { return perElement(in, out) }
+
+func (u SparseUpdate) Results(in []tensor.Type, table tensor.Type) ([]tensor.Type, error) {
+	if err := expect(in, append(slices.Repeat([]tensor.DType{tensor.Float32}, 5), tensor.Int32)...); err != nil {
+		return nil, err
+	}
+	results, err := Scatter{}.Results([]tensor.Type{in[0], in[5]}, table)
+	return slices.Repeat(results, 1+u.Dense.Rule.Slots()), err
+}

@@ -24,20 +24,24 @@ func Eval(code program.Opcode, a, b, c float32) float32 {
 }
 
 var unary = [program.Opcodes]func(a float64) float64{
-	program.Neg:      func(a float64) float64 { return -a },
-	program.Abs:      math.Abs,
-	program.Floor:    math.Floor,
-	program.Sqrt:     math.Sqrt,
-	program.Exp:      math.Exp,
-	program.Log:      math.Log,
-	program.Cos:      math.Cos,
-	program.Tanh:     math.Tanh,
-	program.Sigmoid:  func(a float64) float64 { return 1 / (1 + math.Exp(-a)) },
-	program.Softplus: func(a float64) float64 { return max(a, 0) + math.Log1p(math.Exp(-math.Abs(a))) },
-	program.Erf:      math.Erf,
-	program.Lgamma:   lgamma,
-	program.Digamma:  mathext.Digamma,
-	program.ReLU:     func(a float64) float64 { return max(a, 0) },
+	program.Neg:       func(a float64) float64 { return -a },
+	program.Abs:       math.Abs,
+	program.Floor:     math.Floor,
+	program.Sqrt:      math.Sqrt,
+	program.Exp:       math.Exp,
+	program.Log:       math.Log,
+	program.Cos:       math.Cos,
+	program.Tanh:      math.Tanh,
+	program.Sigmoid:   sigmoid,
+	program.Softplus:  func(a float64) float64 { return max(a, 0) + math.Log1p(math.Exp(-math.Abs(a))) },
+	program.Erf:       math.Erf,
+	program.GELU:      func(a float64) float64 { return weighted(a, normalCDF(a)) },
+	program.GELUSlope: func(a float64) float64 { return normalCDF(a) + weighted(a, math.Exp(-a*a/2)/math.Sqrt(2*math.Pi)) },
+	program.SiLU:      func(a float64) float64 { return weighted(a, sigmoid(a)) },
+	program.SiLUSlope: func(a float64) float64 { return sigmoid(a) + weighted(a, sigmoid(a)*sigmoid(-a)) },
+	program.Lgamma:    lgamma,
+	program.Digamma:   mathext.Digamma,
+	program.ReLU:      func(a float64) float64 { return max(a, 0) },
 }
 
 var binary = [program.Opcodes]func(a, b float64) float64{
@@ -61,6 +65,12 @@ func keepIf(condition bool, value float64) float64 {
 	}
 	return 0
 }
+
+func sigmoid(a float64) float64   { return 1 / (1 + math.Exp(-a)) }
+func normalCDF(a float64) float64 { return math.Erfc(-a/math.Sqrt2) / 2 }
+
+// weighted is a·weight, with its limit where the weight has vanished.
+func weighted(a, weight float64) float64 { return keepIf(weight != 0, a*weight) }
 
 // lgamma follows C, which gives +Inf at -Inf where Go gives -Inf.
 func lgamma(a float64) float64 {

@@ -2,6 +2,7 @@ package reference
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/tensor"
@@ -94,4 +95,18 @@ func scatter(input, rows tensor.Tensor, shape tensor.Shape) []float64 {
 		}
 	}
 	return table
+}
+
+func coalesce(op program.Coalesce, in, out []tensor.Tensor) {
+	width := in[0].Shape.Last()
+	table := scatter(in[0], in[1], tensor.Shape{op.Rows, width})
+	var rows, indices []float64
+	for row := range op.Rows {
+		if slices.Contains(tensor.View[int32](in[1].Data), int32(row)) {
+			rows, indices = append(rows, table[row*width:][:width]...), append(indices, float64(row))
+		}
+	}
+	left := in[1].Shape.Size() - len(indices)
+	store(out[0], append(rows, make([]float64, left*width)...))
+	store(out[1], append(indices, slices.Repeat([]float64{float64(op.Rows)}, left)...))
 }

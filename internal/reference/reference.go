@@ -59,6 +59,8 @@ func Run(op program.Op, in, out []tensor.Tensor) {
 		store(out[0], gather(in[0], in[1]))
 	case program.Scatter:
 		store(out[0], scatter(in[0], in[1], out[0].Shape))
+	case program.Coalesce:
+		coalesce(op, in, out)
 	case program.Random:
 		store(out[0], uniform(op, in[0], in[1], out[0].Shape))
 	case program.Round:
@@ -67,6 +69,9 @@ func Run(op program.Op, in, out []tensor.Tensor) {
 		store(out[0], accumulate(in[0], out[0]))
 	case program.Update:
 		update(op, in, out)
+	case program.SparseUpdate:
+		gradient := tensor.Of(scatter(in[0], in[5], out[0].Shape)).As(tensor.Float32)
+		update(op.Dense, append([]tensor.Tensor{gradient}, in[1:5]...), out)
 	case program.Composite:
 		decomposed(op, in, out)
 	default:

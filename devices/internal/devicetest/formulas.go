@@ -14,6 +14,9 @@ var x, y, z = optest.Input(0), optest.Input(1), optest.Input(2)
 func (t *table) opcodes() {
 	special := optest.Special()
 	for code := program.Neg; code < program.Opcodes; code++ {
+		if code.IsActivation() { // The passes decompose it, unless the target says otherwise.
+			continue
+		}
 		tolerance := function
 		switch code {
 		case program.Cos, program.Lgamma, program.Digamma:

@@ -137,22 +137,20 @@ func (b *backward) loadStrip(queries gemm.Span) {
 
 // differentiate gives the loaded strip's probabilities after dropout, and the gradient of its scores.
 func (b *backward) differentiate(queries gemm.Span, keys int) (p, ds gemm.Matrix) {
-	k, mul := b.kernels, b.kernels.Binary[program.Mul]
+	k := b.kernels
 	p = b.score(b.q, queries, keys)
 	k.ExpRows(p.Data, b.statistics[:p.Rows], b.spare, p.Stride)
 	ds = p
 	ds.Data = b.ds[:len(p.Data)]
-	b.dots(ds, b.dy, b.vT, nil)
-	var kept []float32
-	if b.op.Dropout > 0 {
-		kept = b.drawDropout(p, queries)
-		mul(ds.Data, ds.Data, kept)
-	}
 	k.FillRows(b.spare, b.means, vec.Rows{Count: p.Rows, Width: p.Stride, DstStride: p.Stride, SrcStride: 1})
-	k.Binary[program.Sub](ds.Data, ds.Data, b.spare)
-	mul(ds.Data, ds.Data, p.Data)
-	if kept != nil {
-		mul(p.Data, p.Data, kept)
+	b.links = [3]gemm.Link{1: {Code: program.Sub, Full: -1, Operand: b.spare}, {Code: program.Mul, Full: -1, Operand: p.Data}}
+	if b.op.Dropout == 0 {
+		b.dots(ds, b.dy, b.vT, b.links[1:])
+		return p, ds
 	}
+	kept := b.drawDropout(p, queries)
+	b.links[0] = gemm.Link{Code: program.Mul, Full: -1, Operand: kept}
+	b.dots(ds, b.dy, b.vT, b.links[:])
+	k.Binary[program.Mul](p.Data, p.Data, kept)
 	return p, ds
 }

@@ -17,13 +17,13 @@ type head struct {
 	call           *kernel.Call
 	sample, number int
 
-	tile    gemm.Span   // the loaded keys, less any at the end that the mask leaves out
-	k, v    []float32   // [keys, size]
-	kT      gemm.Matrix // [size, keys], padded with zeros to whole cache lines
-	bias    []float32   // for each of those columns: 0, or -Inf to leave it out
-	addBias [1]gemm.Link
-	scores  []float32 // [rows, width]
-	kept    []float32 // like scores: what dropout multiplies each by
+	tile   gemm.Span    // the loaded keys, less any at the end that the mask leaves out
+	k, v   []float32    // [keys, size]
+	kT     gemm.Matrix  // [size, keys], padded with zeros to whole cache lines
+	bias   []float32    // for each of those columns: 0, or -Inf to leave it out
+	links  [3]gemm.Link // room for an epilogue
+	scores []float32    // [rows, width]
+	kept   []float32    // like scores: what dropout multiplies each by
 }
 
 func (h *head) carve(p *problem, a *arena) {
@@ -148,8 +148,8 @@ func (h *head) seenBy(queries gemm.Span) int {
 func (h *head) score(q []float32, queries gemm.Span, keys int) gemm.Matrix {
 	rows, width := queries.Len*h.group, gemm.WholeLines(keys)
 	s := gemm.Matrix{Data: h.scores[:rows*width], Rows: rows, Cols: keys, Stride: width}
-	h.addBias[0] = gemm.Link{Code: program.Add, Operand: h.bias}
-	h.dots(s, q, h.kT, h.addBias[:])
+	h.links[0] = gemm.Link{Code: program.Add, Operand: h.bias}
+	h.dots(s, q, h.kT, h.links[:1])
 	if !h.op.Causal {
 		return s
 	}

@@ -11,13 +11,10 @@ import (
 )
 
 // Costs, in units of the time that one multiplication takes in a large matrix product.
-var (
-	pointCost  = gemm.Env("PC", 8) // to transform one channel of a tile, for each of its points
-	filterCost = gemm.Env("FC", 6) // to pack and transform the weights of one channel and filter, for each point
-)
-
 const (
-	packCost   = 6  // to pack one weight
+	pointCost  = 8  // to transform one channel of a tile, for each of its points
+	filterCost = 8  // to transform the weights of one channel and filter, for each point
+	packCost   = 12 // to pack one weight
 	memoryCost = 16 // to read or write one element of a large tensor
 	sumCost    = 6  // to start and store one sum
 )
@@ -33,7 +30,7 @@ func (p problem) cheapest() gemm.Kernel {
 	}
 	tiledPart, best, least := p.within(gemm.Span{}, gemm.Span{}), []tiling(nil), p.directCost()
 	for form, f := range winograd.Forms {
-		if !p.suits(f) || gemm.Env("FORM", form) != form {
+		if !p.suits(f) {
 			continue
 		}
 		for _, option := range p.tiledParts(f) {
@@ -44,7 +41,10 @@ func (p problem) cheapest() gemm.Kernel {
 			for _, rest := range option.rest() {
 				cost += rest.directCost() * 3 / 2 // Its loops are short, and so less efficient.
 			}
-			if cost+cost*max(f.Side()-6, 0)/16 < least || best == nil && gemm.Env("FORM", -1) >= 0 {
+			if f.Side() > 6 { // It rounds worse, so it must win clearly.
+				cost += cost / 16
+			}
+			if cost < least {
 				tiledPart, best, least = option, tilings, cost
 			}
 		}
@@ -76,7 +76,7 @@ func (p *problem) suits(f winograd.Form) bool {
 	// A form that is longer than the parts of the window would only add rounding error.
 	rows, cols := gemm.CeilDiv(w.Size[program.Height], w.Stride[program.Height]), gemm.CeilDiv(w.Size[program.Width], w.Stride[program.Width])
 	onePart := rows == f.Rows(f.Taps) && w.Stride[program.Height] == 1
-	return f.Square == (w.Size[program.Height] > 1) && rows >= f.Rows(f.Taps) && cols >= f.Taps && (p.planeTaps() == 1 || onePart)
+	return rows >= f.Rows(f.Taps) && cols >= f.Taps && (p.planeTaps() == 1 || onePart)
 }
 
 func (p *problem) fillsTiles(f winograd.Form) bool {
@@ -84,7 +84,9 @@ func (p *problem) fillsTiles(f winograd.Form) bool {
 }
 
 // period is the length along an axis of dst that tiles of so many outputs cover without a gap.
-func (p *problem) period(axis, outputs int) int { return outputs * p.phases()[axis] * p.window.Dilation[axis] }
+func (p *problem) period(axis, outputs int) int {
+	return outputs * p.phases()[axis] * p.window.Dilation[axis]
+}
 
 // tiledParts lists the parts of dst that a form's tiles could cover.
 func (p problem) tiledParts(f winograd.Form) (parts []problem) {

@@ -52,7 +52,9 @@ func (w *tiled) cut() {
 		w.depth = t.splitChannels(blockChannels)
 		t.cut(min(max(gemm.CeilDiv(tiles, chunks), minBlockTiles), blockTiles*min(w.depth.Count, 2)), 0)
 	} else {
-		w.panels = gemm.SplitBy(p.dst.c, unsharedWidth, gemm.Line)
+		if t.y.side() > 1 {
+			w.panels = gemm.SplitBy(p.dst.c, unsharedWidth, gemm.Line)
+		}
 		group = max(2*maxGroup, maxGroup*unsharedBlockTiles/max(tiles, 32)) // whose outputs take about as much room
 		w.depth = t.splitChannels(unsharedBlockChannels)
 		t.cut(unsharedBlockTiles, 0)

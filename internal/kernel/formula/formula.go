@@ -148,7 +148,8 @@ func weight(code program.Opcode) int {
 		return 0
 	case program.Lgamma, program.Digamma, program.Pow:
 		return 32
-	case program.Sqrt, program.Div, program.Exp, program.Log, program.Cos, program.Tanh, program.Sigmoid, program.Softplus, program.Erf:
+	case program.Sqrt, program.Div, program.Exp, program.Log, program.Cos, program.Tanh, program.Sigmoid, program.Softplus, program.Erf,
+		program.GELU, program.GELUSlope, program.SiLU, program.SiLUSlope:
 		return 6
 	}
 	return 1

@@ -7,19 +7,18 @@ import (
 	"github.com/pipe/pipe/internal/tensor"
 )
 
-// momentsBlocks is the number of blocks in a piece. They are read twice, so they must fit the second-level cache.
+// momentsBlocks is the number of blocks in a piece.
 const momentsBlocks = 32
 
-// moments finds the mean and the variance of each channel of x [outer, rows, channels], and reads x from memory once. It
-// cuts the rows into pieces, finds each piece's mean and then its squared deviations from that, and joins the pieces by the
-// law of total variance.
+// moments finds the mean and the variance of each channel of x [outer, rows, channels], and reads x once. It cuts the rows into
+// pieces, and sums each one's deviations, and their squares, from the mean of its first rows. That is near enough to the piece's
+// own mean for the squares to keep their digits. It joins the pieces by the law of total variance.
 type moments struct {
 	kernels               *vec.Kernels
 	dtype                 tensor.DType
 	outer, rows, channels int
 	blockRows, pieces     int
-	partialsLen           int            // at the start of the scratch: [outer, pieces, 2, channels]
-	operands              [][2][]float32 // for each worker's chain
+	partialsLen           int // at the start of the scratch: [outer, pieces, 2, channels]
 }
 
 // MomentsPay reports whether Moments takes the op on x, and is faster than reading x twice.
@@ -30,15 +29,15 @@ func MomentsPay(op program.Moments, x tensor.Shape) bool {
 // Moments plans a program.Moments whose results are Float32, for which MomentsPay.
 func Moments(m kernel.Machine, op program.Moments, x tensor.Type) kernel.Plan {
 	s := &moments{
-		kernels: m.Kernels, dtype: x.DType, operands: make([][2][]float32, m.Threads),
+		kernels: m.Kernels, dtype: x.DType,
 		outer: x.Shape[:op.From].Size(), rows: x.Shape[op.From:op.To].Size(), channels: x.Shape[op.To:].Size(),
 	}
 	s.blockRows = blockLen / s.channels
 	s.pieces = kernel.Chunks(s.rows, momentsBlocks*s.blockRows)
 	s.partialsLen = kernel.Pad(s.outer * s.pieces * 2 * s.channels)
-	measure := kernel.Parallel(s.outer*s.pieces, 2*momentsBlocks*blockLen, s.measure)
+	measure := kernel.Parallel(s.outer*s.pieces, momentsBlocks*blockLen, s.measure)
 	join := kernel.Parallel(s.outer*s.channels, 8*s.pieces, s.join)
-	return kernel.Plan{Name: "moments of pieces", ScratchLen: s.partialsLen + m.Threads*3*blockLen, Run: func(c *kernel.Call) {
+	return kernel.Plan{Name: "moments of pieces", ScratchLen: s.partialsLen + m.Threads*4*blockLen, Run: func(c *kernel.Call) {
 		measure(c)
 		join(c)
 	}}
@@ -50,36 +49,36 @@ func (s *moments) span(piece int) (first, rows int) {
 	return first, min(momentsBlocks*s.blockRows, s.rows-first)
 }
 
-var addSquare = []vec.Link{{Action: vec.Mul, Operand: 0}, {Action: vec.Add, Operand: 1}}
+// originRows is the fewest rows whose mean a piece measures from.
+const originRows = 4
 
 func (s *moments) measure(c *kernel.Call, from, to, worker int) {
 	k, width := s.kernels, s.blockRows*s.channels
-	registers := c.Scratch[s.partialsLen+worker*3*blockLen:]
-	total, means, work := registers[:width], registers[blockLen:][:width], registers[2*blockLen:][:width]
+	registers := c.Scratch[s.partialsLen+worker*4*blockLen:]
+	sums, squares, origins, work := registers[:width], registers[blockLen:][:width], registers[2*blockLen:][:width], registers[3*blockLen:][:width]
 	for piece := from; piece < to; piece++ {
 		first, rows := s.span(piece)
-		start := (piece/s.pieces*s.rows + first) * s.channels
-		end := start + rows*s.channels
-		mean, squares := c.Scratch[2*piece*s.channels:][:s.channels], c.Scratch[(2*piece+1)*s.channels:][:s.channels]
-
-		clear(total)
-		for at := start; at < end; at += width {
-			x := s.load(work[:min(width, end-at)], c.In[0], at)
-			k.Binary[program.Add](total[:len(x)], total, x)
+		mean, spread := c.Scratch[2*piece*s.channels:][:s.channels], c.Scratch[(2*piece+1)*s.channels:][:s.channels]
+		// sweep leaves the mean deviation of the piece's first rows in dst.
+		sweep := func(dst []float32, rows int) {
+			clear(sums)
+			clear(squares)
+			start := (piece/s.pieces*s.rows + first) * s.channels
+			for at, end := start, start+rows*s.channels; at < end; at += width {
+				k.AddDeviations(sums, squares, s.load(work[:min(width, end-at)], c.In[0], at), origins)
+			}
+			k.Fold(program.Sum, dst, sums, s.blockRows, s.channels)
+			work[0] = float32(rows)
+			k.Binary[program.Div](dst, dst, work[:1])
 		}
-		k.Fold(program.Sum, mean, total, s.blockRows, s.channels)
-		work[0] = float32(rows)
-		k.Binary[program.Div](mean, mean, work[:1])
-		k.CopyRows(means, mean, vec.Rows{Count: s.blockRows, Width: s.channels, DstStride: s.channels})
-
-		clear(total)
-		s.operands[worker] = [2][]float32{work, total}
-		for at := start; at < end; at += width {
-			x := s.load(work[:min(width, end-at)], c.In[0], at)
-			k.Binary[program.Sub](work[:len(x)], x, means)
-			k.Chain(total[:len(x)], s.operands[worker][:], 0, addSquare)
+		clear(origins)
+		sweep(mean, min(max(s.blockRows, originRows), rows))
+		k.CopyRows(origins, mean, vec.Rows{Count: s.blockRows, Width: s.channels, DstStride: s.channels})
+		sweep(mean, rows)
+		k.Fold(program.Sum, spread, squares, s.blockRows, s.channels)
+		for i, offset := range mean {
+			mean[i], spread[i] = origins[i]+offset, max(spread[i]-float32(rows)*offset*offset, 0)
 		}
-		k.Fold(program.Sum, squares, total, s.blockRows, s.channels)
 	}
 }
 

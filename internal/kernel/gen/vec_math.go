@@ -24,8 +24,12 @@ func (c vectorMath) splitExp(x value) (n, r value) {
 
 // expm1Near0 is exp(r) - 1 for the r of splitExp.
 func (c vectorMath) expm1Near0(r value) value {
-	rest := polynomial.Fit(4, -0.35, 0.35, func(r float64) float64 { return (math.Expm1(r) - r) / (r * r) })
-	return c.mulAdd(c.mul(r, r), c.polynomial(r, rest), r)
+	return c.mulAdd(c.mul(r, r), c.polynomial(r, expRest()), r)
+}
+
+// expRest is the series of exp(r) from r² on, over r².
+func expRest() []float64 {
+	return polynomial.Fit(4, -0.35, 0.35, func(r float64) float64 { return (math.Expm1(r) - r) / (r * r) })
 }
 
 // powerOf2 is 2ⁿ for integers n from -126 to 127.
@@ -51,10 +55,18 @@ func (c vectorMath) expOfSum(x, tiny value) value {
 	return c.ldexp(c.plus(c.expm1Near0(r), 1), n)
 }
 
+// moderateExp is exp(x) for x from -87 to 87, where 2ⁿ is a normal number.
+func (c vectorMath) moderateExp(x value) value {
+	const shifter = 0x1.8p23 + 127 // adding it leaves n, with an exponent's bias, in the low bits
+	shifted := c.mulAdd(x, c.constant(math.Log2E), c.constant(shifter))
+	n := c.plus(shifted, -shifter)
+	r := c.subMul(c.subMul(x, n, c.constant(ln2High)), n, c.constant(ln2Low))
+	return c.mul(c.polynomial(r, append([]float64{1, 1}, expRest()...)), c.shiftLeft(shifted, 23))
+}
+
 // flushedExp is exp(x) for an x that is not much above 0, or 0 where that is below e⁻⁶⁴.
 func (c vectorMath) flushedExp(x value) value {
-	n, r := c.splitExp(c.atLeast(x, c.constant(-64)))
-	return c.zeroUnless(c.is(x, notLessEqual, -64), c.ldexp(c.plus(c.expm1Near0(r), 1), n))
+	return c.zeroUnless(c.is(x, notLessEqual, -64), c.moderateExp(c.atLeast(x, c.constant(-64))))
 }
 
 // frexpByBits is frexp for a backend that has no such instruction.

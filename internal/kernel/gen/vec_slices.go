@@ -30,6 +30,11 @@ func emitSlices(t *target) {
 	t.elementwise("mulAdd", "(dst, src, scales, offsets []float32)", func(c *vectorOps, read reader) value {
 		return c.add(c.mul(read("src"), read("scales")), read("offsets"))
 	})
+	t.elementwise("addDeviations", "(dst, squares, x, origins []float32)", func(c *vectorOps, read reader) value {
+		deviation := c.sub(c.readAhead(element(c.data("x"), c.index)), read("origins"))
+		c.write(c.data("squares"), c.mulAdd(deviation, deviation, read("squares")))
+		return c.add(read("dst"), deviation)
+	})
 	t.elementwise("clip", "(dst, src []float32, low, high float32)", func(c *vectorOps, read reader) value {
 		return c.atMost(c.atLeast(read("src"), c.scalar("low")), c.scalar("high"))
 	})

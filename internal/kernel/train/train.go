@@ -59,14 +59,22 @@ func Accumulate() kernel.Plan {
 func Update(m kernel.Machine, op program.Update, weights tensor.Shape) kernel.Plan {
 	size := weights.Size()
 	update := kernel.Parallel(kernel.Chunks(size, line), 2*line, func(c *kernel.Call, from, to, _ int) {
-		from, to = from*line, min(to*line, size)
-		step := vec.Step{Rate: c.Input(1)[0], Scale: c.Input(2)[0], Decay: c.Input(3)[0]}
-		state := func(i int) []float32 { return c.Output(min(i, len(c.Out)-1))[from:to] }
-		m.Update(&op, step, state(0), c.Input(0)[from:to], state(1), state(2))
+		apply(m.Kernels, &op, c, c.Input(0)[from*line:min(to*line, size)], from*line)
 	})
-	return kernel.Plan{Name: "fused update", Run: func(c *kernel.Call) {
-		if apply := c.Input(4)[0]; apply != 0 {
+	return kernel.Plan{Name: "fused update", Run: unlessSkipped(update)}
+}
+
+// apply updates the weights from an offset on by their gradient.
+func apply(k *vec.Kernels, op *program.Update, c *kernel.Call, gradient []float32, offset int) {
+	step := vec.Step{Rate: c.Input(1)[0], Scale: c.Input(2)[0], Decay: c.Input(3)[0]}
+	state := func(i int) []float32 { return c.Output(min(i, len(c.Out)-1))[offset:][:len(gradient)] }
+	k.Update(op, step, state(0), gradient, state(1), state(2))
+}
+
+func unlessSkipped(update func(*kernel.Call)) func(*kernel.Call) {
+	return func(c *kernel.Call) {
+		if applies := c.Input(4)[0]; applies != 0 {
 			update(c)
 		}
-	}}
+	}
 }

@@ -18,6 +18,10 @@ func useAssembly(levels *[isa.Levels]Kernels) {
 	k.Unary[program.Sigmoid] = sigmoidNEON
 	k.Unary[program.Softplus] = softplusNEON
 	k.Unary[program.Erf] = erfNEON
+	k.Unary[program.GELU] = geluNEON
+	k.Unary[program.GELUSlope] = geluSlopeNEON
+	k.Unary[program.SiLU] = siluNEON
+	k.Unary[program.SiLUSlope] = siluSlopeNEON
 	k.Unary[program.Lgamma] = lgammaNEON
 	k.Unary[program.Digamma] = digammaNEON
 	k.Unary[program.ReLU] = reluNEON

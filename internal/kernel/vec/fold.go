@@ -75,3 +75,16 @@ func argMaxColumnsGo(dst, src []float32, outer, folded, inner int) {
 		}
 	}
 }
+
+// AddDeviations adds x - origins to sums, and its square to squares.
+func (k *Kernels) AddDeviations(sums, squares, x, origins []float32) {
+	k.addDeviations(first(sums, len(x)), first(squares, len(x)), x, first(origins, len(x)))
+}
+
+func addDeviationsGo(sums, squares, x, origins []float32) {
+	for i, v := range x {
+		deviation := v - origins[i]
+		sums[i] += deviation
+		squares[i] += deviation * deviation
+	}
+}

@@ -22,13 +22,25 @@ var unaryGo = [program.Opcodes]func(dst, a []float32){
 	program.Tanh:     inFloat64(math.Tanh),
 	program.Erf:      inFloat64(math.Erf),
 	program.Digamma:  inFloat64(mathext.Digamma),
-	program.Sigmoid:  inFloat64(func(a float64) float64 { return 1 / (1 + math.Exp(-a)) }),
+	program.Sigmoid:  inFloat64(sigmoid),
 	program.Softplus: inFloat64(func(a float64) float64 { return max(a, 0) + math.Log1p(math.Exp(-math.Abs(a))) }),
+	program.GELU:     inFloat64(func(a float64) float64 { return max(a, -far) * normalCDF(a) }),
+	program.GELUSlope: inFloat64(func(a float64) float64 {
+		return normalCDF(a) + max(min(a, far), -far)*math.Exp(-a*a/2)/(math.Sqrt2*math.SqrtPi)
+	}),
+	program.SiLU:      inFloat64(func(a float64) float64 { return max(a, -far) * sigmoid(a) }),
+	program.SiLUSlope: inFloat64(func(a float64) float64 { return sigmoid(a) * (1 + max(min(a, far), -far)*sigmoid(-a)) }),
 	program.Lgamma: inFloat64(func(a float64) float64 {
 		value, _ := math.Lgamma(max(a, -math.MaxFloat64)) // -Inf counts as a pole
 		return value
 	}),
 }
+
+// far stands in for an infinity that would multiply 0.
+const far = 1e3
+
+func sigmoid(a float64) float64   { return 1 / (1 + math.Exp(-a)) }
+func normalCDF(a float64) float64 { return math.Erfc(-a/math.Sqrt2) / 2 }
 
 var binaryGo = [program.Opcodes]func(dst, a, b []float32){
 	program.Add: func(dst, a, b []float32) { apply2(dst, a, b, func(a, b float32) float32 { return a + b }) },

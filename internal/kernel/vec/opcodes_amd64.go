@@ -36,6 +36,18 @@ func softplusAVX2(dst []float32, a []float32)
 func erfAVX2(dst []float32, a []float32)
 
 //go:noescape
+func geluAVX2(dst []float32, a []float32)
+
+//go:noescape
+func geluSlopeAVX2(dst []float32, a []float32)
+
+//go:noescape
+func siluAVX2(dst []float32, a []float32)
+
+//go:noescape
+func siluSlopeAVX2(dst []float32, a []float32)
+
+//go:noescape
 func lgammaAVX2(dst []float32, a []float32)
 
 //go:noescape
@@ -115,6 +127,18 @@ func softplusAVX512(dst []float32, a []float32)
 
 //go:noescape
 func erfAVX512(dst []float32, a []float32)
+
+//go:noescape
+func geluAVX512(dst []float32, a []float32)
+
+//go:noescape
+func geluSlopeAVX512(dst []float32, a []float32)
+
+//go:noescape
+func siluAVX512(dst []float32, a []float32)
+
+//go:noescape
+func siluSlopeAVX512(dst []float32, a []float32)
 
 //go:noescape
 func lgammaAVX512(dst []float32, a []float32)

@@ -1972,9 +1972,9 @@ GLOBL xc028e4d8<>(SB), RODATA|NOPTR, $4
 DATA xbfecbfe0<>+0(SB)/4, $0xbfecbfe0
 GLOBL xbfecbfe0<>(SB), RODATA|NOPTR, $4
 
-// func lgammaAVX2(dst []float32, a []float32)
+// func geluAVX2(dst []float32, a []float32)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·lgammaAVX2(SB), $64-48
+TEXT ·geluAVX2(SB), $96-48
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
 	MOVQ         a_len+32(FP), DX
@@ -1984,6 +1984,7 @@ TEXT ·lgammaAVX2(SB), $64-48
 	LEAQ         31(SP), AX
 	ANDQ         $-32, AX
 	VMOVAPS      Y0, (AX)
+	VMOVAPS      Y0, 32(AX)
 	XORQ         CX, CX
 
 slice63:
@@ -1995,10 +1996,999 @@ slice63:
 	VMOVUPS 32(SI)(BX*4), Y0
 	MOVQ    dst_len+8(FP), SI
 	XORL    BX, BX
-	CMPQ    SI, $0x00000008
+	CMPQ    SI, $0x00000010
 	JLT     swept65
 
 sweep64:
+	MOVQ         BX, DI
+	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
+	VMOVUPS      (AX)(DI*4), Y1
+	VMOVUPS      32(AX)(DI*4), Y2
+	VBROADCASTSS x7fffffff<>+0(SB), Y3
+	VANDPS       Y3, Y1, Y4
+	VANDPS       Y3, Y2, Y3
+	VBROADCASTSS x40d00000<>+0(SB), Y5
+	VMINPS       Y4, Y5, Y4
+	VMINPS       Y3, Y5, Y3
+	VBROADCASTSS x40d00000<>+0(SB), Y5
+	VCMPPS       $0x11, Y5, Y4, Y6
+	VCMPPS       $0x11, Y5, Y3, Y5
+	VBROADCASTSS xbf000000<>+0(SB), Y7
+	VMULPS       Y7, Y4, Y8
+	VMULPS       Y7, Y3, Y7
+	VMULPS       Y8, Y4, Y8
+	VMULPS       Y7, Y3, Y7
+	VBROADCASTSS x3fb8aa3b<>+0(SB), Y9
+	VBROADCASTSS x4b40007f<>+0(SB), Y10
+	VMOVAPS      Y10, Y11
+	VFMADD231PS  Y8, Y9, Y11
+	VFMADD231PS  Y7, Y9, Y10
+	VBROADCASTSS xcb40007f<>+0(SB), Y9
+	VADDPS       Y9, Y11, Y12
+	VADDPS       Y9, Y10, Y9
+	VBROADCASTSS x3f317200<>+0(SB), Y13
+	VFNMADD231PS Y12, Y13, Y8
+	VFNMADD231PS Y9, Y13, Y7
+	VBROADCASTSS x35bfbe8e<>+0(SB), Y13
+	VFNMADD231PS Y12, Y13, Y8
+	VFNMADD231PS Y9, Y13, Y7
+	VBROADCASTSS x3ab6a48a<>+0(SB), Y9
+	VMOVAPS      Y9, Y12
+	VBROADCASTSS x3c090831<>+0(SB), Y13
+	VFMADD213PS  Y13, Y8, Y12
+	VFMADD213PS  Y13, Y7, Y9
+	VBROADCASTSS x3d2aaa72<>+0(SB), Y13
+	VFMADD213PS  Y13, Y8, Y12
+	VFMADD213PS  Y13, Y7, Y9
+	VBROADCASTSS x3e2aaa6c<>+0(SB), Y13
+	VFMADD213PS  Y13, Y8, Y12
+	VFMADD213PS  Y13, Y7, Y9
+	VBROADCASTSS x3f000000<>+0(SB), Y13
+	VFMADD213PS  Y13, Y8, Y12
+	VFMADD213PS  Y13, Y7, Y9
+	VBROADCASTSS x3f800000<>+0(SB), Y13
+	VFMADD213PS  Y13, Y8, Y12
+	VFMADD213PS  Y13, Y7, Y9
+	VBROADCASTSS x3f800000<>+0(SB), Y13
+	VFMADD213PS  Y13, Y8, Y12
+	VFMADD213PS  Y13, Y7, Y9
+	VPSLLD       $0x17, Y11, Y7
+	VPSLLD       $0x17, Y10, Y8
+	VMULPS       Y7, Y12, Y7
+	VMULPS       Y8, Y9, Y8
+	VANDPS       Y7, Y6, Y6
+	VANDPS       Y8, Y5, Y5
+	VBROADCASTSS x40800000<>+0(SB), Y7
+	VADDPS       Y7, Y4, Y8
+	VADDPS       Y7, Y3, Y7
+	VDIVPS       Y8, Y4, Y8
+	VDIVPS       Y7, Y3, Y7
+	VBROADCASTSS x3dc8baf8<>+0(SB), Y9
+	VMOVAPS      Y9, Y10
+	VBROADCASTSS xbea0b940<>+0(SB), Y11
+	VFMADD213PS  Y11, Y8, Y10
+	VFMADD213PS  Y11, Y7, Y9
+	VBROADCASTSS x3e1ca575<>+0(SB), Y11
+	VFMADD213PS  Y11, Y8, Y10
+	VFMADD213PS  Y11, Y7, Y9
+	VBROADCASTSS x3f5c0b02<>+0(SB), Y11
+	VFMADD213PS  Y11, Y8, Y10
+	VFMADD213PS  Y11, Y7, Y9
+	VBROADCASTSS xc006b46b<>+0(SB), Y11
+	VFMADD213PS  Y11, Y8, Y10
+	VFMADD213PS  Y11, Y7, Y9
+	VBROADCASTSS x4019dcd6<>+0(SB), Y11
+	VFMADD213PS  Y11, Y8, Y10
+	VFMADD213PS  Y11, Y7, Y9
+	VBROADCASTSS xbfcc420c<>+0(SB), Y11
+	VFMADD213PS  Y11, Y8, Y10
+	VFMADD213PS  Y11, Y7, Y9
+	VBROADCASTSS x3effffff<>+0(SB), Y11
+	VFMADD213PS  Y11, Y8, Y10
+	VFMADD213PS  Y11, Y7, Y9
+	VMULPS       Y10, Y4, Y4
+	VMULPS       Y9, Y3, Y3
+	VMULPS       Y6, Y4, Y4
+	VMULPS       Y5, Y3, Y3
+	VXORPS       Y5, Y5, Y5
+	VMAXPS       Y1, Y5, Y1
+	VMAXPS       Y2, Y5, Y2
+	VSUBPS       Y4, Y1, Y1
+	VSUBPS       Y3, Y2, Y2
+	VMOVUPS      Y1, (DX)(BX*4)
+	VMOVUPS      Y2, 32(DX)(BX*4)
+	ADDQ         $0x00000010, BX
+	SUBQ         $0x00000010, SI
+	CMPQ         SI, $0x00000010
+	JGE          sweep64
+
+swept65:
+	CMPQ SI, $0x00000008
+	JLT  swept67
+
+sweep66:
+	MOVQ         BX, DI
+	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
+	VMOVUPS      (AX)(DI*4), Y1
+	VBROADCASTSS x7fffffff<>+0(SB), Y2
+	VANDPS       Y2, Y1, Y2
+	VBROADCASTSS x40d00000<>+0(SB), Y3
+	VMINPS       Y2, Y3, Y2
+	VBROADCASTSS x40d00000<>+0(SB), Y3
+	VCMPPS       $0x11, Y3, Y2, Y3
+	VBROADCASTSS xbf000000<>+0(SB), Y4
+	VMULPS       Y4, Y2, Y4
+	VMULPS       Y4, Y2, Y4
+	VBROADCASTSS x3fb8aa3b<>+0(SB), Y5
+	VBROADCASTSS x4b40007f<>+0(SB), Y6
+	VFMADD231PS  Y4, Y5, Y6
+	VBROADCASTSS xcb40007f<>+0(SB), Y5
+	VADDPS       Y5, Y6, Y5
+	VBROADCASTSS x3f317200<>+0(SB), Y7
+	VFNMADD231PS Y5, Y7, Y4
+	VBROADCASTSS x35bfbe8e<>+0(SB), Y7
+	VFNMADD231PS Y5, Y7, Y4
+	VBROADCASTSS x3ab6a48a<>+0(SB), Y5
+	VBROADCASTSS x3c090831<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS x3d2aaa72<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS x3e2aaa6c<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS x3f000000<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS x3f800000<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS x3f800000<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VPSLLD       $0x17, Y6, Y4
+	VMULPS       Y4, Y5, Y4
+	VANDPS       Y4, Y3, Y3
+	VBROADCASTSS x40800000<>+0(SB), Y4
+	VADDPS       Y4, Y2, Y4
+	VDIVPS       Y4, Y2, Y4
+	VBROADCASTSS x3dc8baf8<>+0(SB), Y5
+	VBROADCASTSS xbea0b940<>+0(SB), Y6
+	VFMADD213PS  Y6, Y4, Y5
+	VBROADCASTSS x3e1ca575<>+0(SB), Y6
+	VFMADD213PS  Y6, Y4, Y5
+	VBROADCASTSS x3f5c0b02<>+0(SB), Y6
+	VFMADD213PS  Y6, Y4, Y5
+	VBROADCASTSS xc006b46b<>+0(SB), Y6
+	VFMADD213PS  Y6, Y4, Y5
+	VBROADCASTSS x4019dcd6<>+0(SB), Y6
+	VFMADD213PS  Y6, Y4, Y5
+	VBROADCASTSS xbfcc420c<>+0(SB), Y6
+	VFMADD213PS  Y6, Y4, Y5
+	VBROADCASTSS x3effffff<>+0(SB), Y6
+	VFMADD213PS  Y6, Y4, Y5
+	VMULPS       Y5, Y2, Y2
+	VMULPS       Y3, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VMAXPS       Y1, Y3, Y1
+	VSUBPS       Y2, Y1, Y1
+	VMOVUPS      Y1, (DX)(BX*4)
+	ADDQ         $0x00000008, BX
+	SUBQ         $0x00000008, SI
+	CMPQ         SI, $0x00000008
+	JGE          sweep66
+
+swept67:
+	TESTQ        SI, SI
+	JE           done68
+	MOVQ         BX, SI
+	ANDQ         CX, SI
+	PREFETCHT0   4096(AX)(SI*4)
+	VMASKMOVPS   (AX)(SI*4), Y0, Y1
+	VBROADCASTSS x7fffffff<>+0(SB), Y2
+	VANDPS       Y2, Y1, Y2
+	VBROADCASTSS x40d00000<>+0(SB), Y3
+	VMINPS       Y2, Y3, Y2
+	VBROADCASTSS x40d00000<>+0(SB), Y3
+	VCMPPS       $0x11, Y3, Y2, Y3
+	VBROADCASTSS xbf000000<>+0(SB), Y4
+	VMULPS       Y4, Y2, Y4
+	VMULPS       Y4, Y2, Y4
+	VBROADCASTSS x3fb8aa3b<>+0(SB), Y5
+	VBROADCASTSS x4b40007f<>+0(SB), Y6
+	VFMADD231PS  Y4, Y5, Y6
+	VBROADCASTSS xcb40007f<>+0(SB), Y5
+	VADDPS       Y5, Y6, Y5
+	VBROADCASTSS x3f317200<>+0(SB), Y7
+	VFNMADD231PS Y5, Y7, Y4
+	VBROADCASTSS x35bfbe8e<>+0(SB), Y7
+	VFNMADD231PS Y5, Y7, Y4
+	VBROADCASTSS x3ab6a48a<>+0(SB), Y5
+	VBROADCASTSS x3c090831<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS x3d2aaa72<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS x3e2aaa6c<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS x3f000000<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS x3f800000<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS x3f800000<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VPSLLD       $0x17, Y6, Y4
+	VMULPS       Y4, Y5, Y4
+	VANDPS       Y4, Y3, Y3
+	VBROADCASTSS x40800000<>+0(SB), Y4
+	VADDPS       Y4, Y2, Y4
+	VDIVPS       Y4, Y2, Y4
+	VBROADCASTSS x3dc8baf8<>+0(SB), Y5
+	VBROADCASTSS xbea0b940<>+0(SB), Y6
+	VFMADD213PS  Y6, Y4, Y5
+	VBROADCASTSS x3e1ca575<>+0(SB), Y6
+	VFMADD213PS  Y6, Y4, Y5
+	VBROADCASTSS x3f5c0b02<>+0(SB), Y6
+	VFMADD213PS  Y6, Y4, Y5
+	VBROADCASTSS xc006b46b<>+0(SB), Y6
+	VFMADD213PS  Y6, Y4, Y5
+	VBROADCASTSS x4019dcd6<>+0(SB), Y6
+	VFMADD213PS  Y6, Y4, Y5
+	VBROADCASTSS xbfcc420c<>+0(SB), Y6
+	VFMADD213PS  Y6, Y4, Y5
+	VBROADCASTSS x3effffff<>+0(SB), Y6
+	VFMADD213PS  Y6, Y4, Y5
+	VMULPS       Y5, Y2, Y2
+	VMULPS       Y3, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VMAXPS       Y1, Y3, Y1
+	VSUBPS       Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (DX)(BX*4)
+
+done68:
+	VZEROUPPER
+	RET
+
+DATA x40d00000<>+0(SB)/4, $0x40d00000
+GLOBL x40d00000<>(SB), RODATA|NOPTR, $4
+
+DATA x4b40007f<>+0(SB)/4, $0x4b40007f
+GLOBL x4b40007f<>(SB), RODATA|NOPTR, $4
+
+DATA xcb40007f<>+0(SB)/4, $0xcb40007f
+GLOBL xcb40007f<>(SB), RODATA|NOPTR, $4
+
+DATA x3dc8baf8<>+0(SB)/4, $0x3dc8baf8
+GLOBL x3dc8baf8<>(SB), RODATA|NOPTR, $4
+
+DATA xbea0b940<>+0(SB)/4, $0xbea0b940
+GLOBL xbea0b940<>(SB), RODATA|NOPTR, $4
+
+DATA x3e1ca575<>+0(SB)/4, $0x3e1ca575
+GLOBL x3e1ca575<>(SB), RODATA|NOPTR, $4
+
+DATA x3f5c0b02<>+0(SB)/4, $0x3f5c0b02
+GLOBL x3f5c0b02<>(SB), RODATA|NOPTR, $4
+
+DATA xc006b46b<>+0(SB)/4, $0xc006b46b
+GLOBL xc006b46b<>(SB), RODATA|NOPTR, $4
+
+DATA x4019dcd6<>+0(SB)/4, $0x4019dcd6
+GLOBL x4019dcd6<>(SB), RODATA|NOPTR, $4
+
+DATA xbfcc420c<>+0(SB)/4, $0xbfcc420c
+GLOBL xbfcc420c<>(SB), RODATA|NOPTR, $4
+
+DATA x3effffff<>+0(SB)/4, $0x3effffff
+GLOBL x3effffff<>(SB), RODATA|NOPTR, $4
+
+// func geluSlopeAVX2(dst []float32, a []float32)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·geluSlopeAVX2(SB), $96-48
+	MOVQ         a_base+24(FP), AX
+	MOVQ         $-1, CX
+	MOVQ         a_len+32(FP), DX
+	CMPQ         DX, dst_len+8(FP)
+	JGE          slice69
+	VBROADCASTSS (AX), Y0
+	LEAQ         31(SP), AX
+	ANDQ         $-32, AX
+	VMOVAPS      Y0, (AX)
+	VMOVAPS      Y0, 32(AX)
+	XORQ         CX, CX
+
+slice69:
+	MOVQ    dst_base+0(FP), DX
+	MOVQ    dst_len+8(FP), BX
+	ANDQ    $0x07, BX
+	LEAQ    firstLanes<>+0(SB), SI
+	NEGQ    BX
+	VMOVUPS 32(SI)(BX*4), Y0
+	MOVQ    dst_len+8(FP), SI
+	XORL    BX, BX
+	CMPQ    SI, $0x00000010
+	JLT     swept71
+
+sweep70:
+	MOVQ         BX, DI
+	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
+	VMOVUPS      (AX)(DI*4), Y1
+	VMOVUPS      32(AX)(DI*4), Y2
+	VBROADCASTSS x7fffffff<>+0(SB), Y3
+	VANDPS       Y3, Y1, Y4
+	VANDPS       Y3, Y2, Y3
+	VBROADCASTSS x40d00000<>+0(SB), Y5
+	VMINPS       Y4, Y5, Y4
+	VMINPS       Y3, Y5, Y3
+	VBROADCASTSS x40d00000<>+0(SB), Y5
+	VCMPPS       $0x11, Y5, Y4, Y6
+	VCMPPS       $0x11, Y5, Y3, Y5
+	VBROADCASTSS xbf000000<>+0(SB), Y7
+	VMULPS       Y7, Y4, Y8
+	VMULPS       Y7, Y3, Y7
+	VMULPS       Y8, Y4, Y8
+	VMULPS       Y7, Y3, Y7
+	VBROADCASTSS x3fb8aa3b<>+0(SB), Y9
+	VBROADCASTSS x4b40007f<>+0(SB), Y10
+	VMOVAPS      Y10, Y11
+	VFMADD231PS  Y8, Y9, Y11
+	VFMADD231PS  Y7, Y9, Y10
+	VBROADCASTSS xcb40007f<>+0(SB), Y9
+	VADDPS       Y9, Y11, Y12
+	VADDPS       Y9, Y10, Y9
+	VBROADCASTSS x3f317200<>+0(SB), Y13
+	VFNMADD231PS Y12, Y13, Y8
+	VFNMADD231PS Y9, Y13, Y7
+	VBROADCASTSS x35bfbe8e<>+0(SB), Y13
+	VFNMADD231PS Y12, Y13, Y8
+	VFNMADD231PS Y9, Y13, Y7
+	VBROADCASTSS x3ab6a48a<>+0(SB), Y9
+	VMOVAPS      Y9, Y12
+	VBROADCASTSS x3c090831<>+0(SB), Y13
+	VFMADD213PS  Y13, Y8, Y12
+	VFMADD213PS  Y13, Y7, Y9
+	VBROADCASTSS x3d2aaa72<>+0(SB), Y13
+	VFMADD213PS  Y13, Y8, Y12
+	VFMADD213PS  Y13, Y7, Y9
+	VBROADCASTSS x3e2aaa6c<>+0(SB), Y13
+	VFMADD213PS  Y13, Y8, Y12
+	VFMADD213PS  Y13, Y7, Y9
+	VBROADCASTSS x3f000000<>+0(SB), Y13
+	VFMADD213PS  Y13, Y8, Y12
+	VFMADD213PS  Y13, Y7, Y9
+	VBROADCASTSS x3f800000<>+0(SB), Y13
+	VFMADD213PS  Y13, Y8, Y12
+	VFMADD213PS  Y13, Y7, Y9
+	VBROADCASTSS x3f800000<>+0(SB), Y13
+	VFMADD213PS  Y13, Y8, Y12
+	VFMADD213PS  Y13, Y7, Y9
+	VPSLLD       $0x17, Y11, Y7
+	VPSLLD       $0x17, Y10, Y8
+	VMULPS       Y7, Y12, Y7
+	VMULPS       Y8, Y9, Y8
+	VANDPS       Y7, Y6, Y6
+	VANDPS       Y8, Y5, Y5
+	VBROADCASTSS x40800000<>+0(SB), Y7
+	VADDPS       Y7, Y4, Y8
+	VADDPS       Y7, Y3, Y7
+	VDIVPS       Y8, Y4, Y8
+	VDIVPS       Y7, Y3, Y7
+	VBROADCASTSS x3dc8baf8<>+0(SB), Y9
+	VMOVAPS      Y9, Y10
+	VBROADCASTSS xbea0b940<>+0(SB), Y11
+	VFMADD213PS  Y11, Y8, Y10
+	VFMADD213PS  Y11, Y7, Y9
+	VBROADCASTSS x3e1ca575<>+0(SB), Y11
+	VFMADD213PS  Y11, Y8, Y10
+	VFMADD213PS  Y11, Y7, Y9
+	VBROADCASTSS x3f5c0b02<>+0(SB), Y11
+	VFMADD213PS  Y11, Y8, Y10
+	VFMADD213PS  Y11, Y7, Y9
+	VBROADCASTSS xc006b46b<>+0(SB), Y11
+	VFMADD213PS  Y11, Y8, Y10
+	VFMADD213PS  Y11, Y7, Y9
+	VBROADCASTSS x4019dcd6<>+0(SB), Y11
+	VFMADD213PS  Y11, Y8, Y10
+	VFMADD213PS  Y11, Y7, Y9
+	VBROADCASTSS xbfcc420c<>+0(SB), Y11
+	VFMADD213PS  Y11, Y8, Y10
+	VFMADD213PS  Y11, Y7, Y9
+	VBROADCASTSS x3effffff<>+0(SB), Y11
+	VFMADD213PS  Y11, Y8, Y10
+	VFMADD213PS  Y11, Y7, Y9
+	VBROADCASTSS x3ecc422a<>+0(SB), Y7
+	VMOVAPS      Y10, Y8
+	VFNMADD231PS Y4, Y7, Y8
+	VFNMADD231PS Y3, Y7, Y9
+	VMULPS       Y8, Y6, Y3
+	VMULPS       Y9, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VCMPPS       $0x11, Y5, Y1, Y1
+	VCMPPS       $0x11, Y5, Y2, Y2
+	VBROADCASTSS x3f800000<>+0(SB), Y5
+	VSUBPS       Y3, Y5, Y6
+	VSUBPS       Y4, Y5, Y5
+	VBLENDVPS    Y1, Y3, Y6, Y1
+	VBLENDVPS    Y2, Y4, Y5, Y2
+	VMOVUPS      Y1, (DX)(BX*4)
+	VMOVUPS      Y2, 32(DX)(BX*4)
+	ADDQ         $0x00000010, BX
+	SUBQ         $0x00000010, SI
+	CMPQ         SI, $0x00000010
+	JGE          sweep70
+
+swept71:
+	CMPQ SI, $0x00000008
+	JLT  swept73
+
+sweep72:
+	MOVQ         BX, DI
+	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
+	VMOVUPS      (AX)(DI*4), Y1
+	VBROADCASTSS x7fffffff<>+0(SB), Y2
+	VANDPS       Y2, Y1, Y2
+	VBROADCASTSS x40d00000<>+0(SB), Y3
+	VMINPS       Y2, Y3, Y2
+	VBROADCASTSS x40d00000<>+0(SB), Y3
+	VCMPPS       $0x11, Y3, Y2, Y3
+	VBROADCASTSS xbf000000<>+0(SB), Y4
+	VMULPS       Y4, Y2, Y4
+	VMULPS       Y4, Y2, Y4
+	VBROADCASTSS x3fb8aa3b<>+0(SB), Y5
+	VBROADCASTSS x4b40007f<>+0(SB), Y6
+	VFMADD231PS  Y4, Y5, Y6
+	VBROADCASTSS xcb40007f<>+0(SB), Y5
+	VADDPS       Y5, Y6, Y5
+	VBROADCASTSS x3f317200<>+0(SB), Y7
+	VFNMADD231PS Y5, Y7, Y4
+	VBROADCASTSS x35bfbe8e<>+0(SB), Y7
+	VFNMADD231PS Y5, Y7, Y4
+	VBROADCASTSS x3ab6a48a<>+0(SB), Y5
+	VBROADCASTSS x3c090831<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS x3d2aaa72<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS x3e2aaa6c<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS x3f000000<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS x3f800000<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS x3f800000<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VPSLLD       $0x17, Y6, Y4
+	VMULPS       Y4, Y5, Y4
+	VANDPS       Y4, Y3, Y3
+	VBROADCASTSS x40800000<>+0(SB), Y4
+	VADDPS       Y4, Y2, Y4
+	VDIVPS       Y4, Y2, Y4
+	VBROADCASTSS x3dc8baf8<>+0(SB), Y5
+	VBROADCASTSS xbea0b940<>+0(SB), Y6
+	VFMADD213PS  Y6, Y4, Y5
+	VBROADCASTSS x3e1ca575<>+0(SB), Y6
+	VFMADD213PS  Y6, Y4, Y5
+	VBROADCASTSS x3f5c0b02<>+0(SB), Y6
+	VFMADD213PS  Y6, Y4, Y5
+	VBROADCASTSS xc006b46b<>+0(SB), Y6
+	VFMADD213PS  Y6, Y4, Y5
+	VBROADCASTSS x4019dcd6<>+0(SB), Y6
+	VFMADD213PS  Y6, Y4, Y5
+	VBROADCASTSS xbfcc420c<>+0(SB), Y6
+	VFMADD213PS  Y6, Y4, Y5
+	VBROADCASTSS x3effffff<>+0(SB), Y6
+	VFMADD213PS  Y6, Y4, Y5
+	VBROADCASTSS x3ecc422a<>+0(SB), Y4
+	VFNMADD231PS Y2, Y4, Y5
+	VMULPS       Y5, Y3, Y2
+	VXORPS       Y3, Y3, Y3
+	VCMPPS       $0x11, Y3, Y1, Y1
+	VBROADCASTSS x3f800000<>+0(SB), Y3
+	VSUBPS       Y2, Y3, Y3
+	VBLENDVPS    Y1, Y2, Y3, Y1
+	VMOVUPS      Y1, (DX)(BX*4)
+	ADDQ         $0x00000008, BX
+	SUBQ         $0x00000008, SI
+	CMPQ         SI, $0x00000008
+	JGE          sweep72
+
+swept73:
+	TESTQ        SI, SI
+	JE           done74
+	MOVQ         BX, SI
+	ANDQ         CX, SI
+	PREFETCHT0   4096(AX)(SI*4)
+	VMASKMOVPS   (AX)(SI*4), Y0, Y1
+	VBROADCASTSS x7fffffff<>+0(SB), Y2
+	VANDPS       Y2, Y1, Y2
+	VBROADCASTSS x40d00000<>+0(SB), Y3
+	VMINPS       Y2, Y3, Y2
+	VBROADCASTSS x40d00000<>+0(SB), Y3
+	VCMPPS       $0x11, Y3, Y2, Y3
+	VBROADCASTSS xbf000000<>+0(SB), Y4
+	VMULPS       Y4, Y2, Y4
+	VMULPS       Y4, Y2, Y4
+	VBROADCASTSS x3fb8aa3b<>+0(SB), Y5
+	VBROADCASTSS x4b40007f<>+0(SB), Y6
+	VFMADD231PS  Y4, Y5, Y6
+	VBROADCASTSS xcb40007f<>+0(SB), Y5
+	VADDPS       Y5, Y6, Y5
+	VBROADCASTSS x3f317200<>+0(SB), Y7
+	VFNMADD231PS Y5, Y7, Y4
+	VBROADCASTSS x35bfbe8e<>+0(SB), Y7
+	VFNMADD231PS Y5, Y7, Y4
+	VBROADCASTSS x3ab6a48a<>+0(SB), Y5
+	VBROADCASTSS x3c090831<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS x3d2aaa72<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS x3e2aaa6c<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS x3f000000<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS x3f800000<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS x3f800000<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VPSLLD       $0x17, Y6, Y4
+	VMULPS       Y4, Y5, Y4
+	VANDPS       Y4, Y3, Y3
+	VBROADCASTSS x40800000<>+0(SB), Y4
+	VADDPS       Y4, Y2, Y4
+	VDIVPS       Y4, Y2, Y4
+	VBROADCASTSS x3dc8baf8<>+0(SB), Y5
+	VBROADCASTSS xbea0b940<>+0(SB), Y6
+	VFMADD213PS  Y6, Y4, Y5
+	VBROADCASTSS x3e1ca575<>+0(SB), Y6
+	VFMADD213PS  Y6, Y4, Y5
+	VBROADCASTSS x3f5c0b02<>+0(SB), Y6
+	VFMADD213PS  Y6, Y4, Y5
+	VBROADCASTSS xc006b46b<>+0(SB), Y6
+	VFMADD213PS  Y6, Y4, Y5
+	VBROADCASTSS x4019dcd6<>+0(SB), Y6
+	VFMADD213PS  Y6, Y4, Y5
+	VBROADCASTSS xbfcc420c<>+0(SB), Y6
+	VFMADD213PS  Y6, Y4, Y5
+	VBROADCASTSS x3effffff<>+0(SB), Y6
+	VFMADD213PS  Y6, Y4, Y5
+	VBROADCASTSS x3ecc422a<>+0(SB), Y4
+	VFNMADD231PS Y2, Y4, Y5
+	VMULPS       Y5, Y3, Y2
+	VXORPS       Y3, Y3, Y3
+	VCMPPS       $0x11, Y3, Y1, Y1
+	VBROADCASTSS x3f800000<>+0(SB), Y3
+	VSUBPS       Y2, Y3, Y3
+	VBLENDVPS    Y1, Y2, Y3, Y1
+	VMASKMOVPS   Y1, Y0, (DX)(BX*4)
+
+done74:
+	VZEROUPPER
+	RET
+
+DATA x3ecc422a<>+0(SB)/4, $0x3ecc422a
+GLOBL x3ecc422a<>(SB), RODATA|NOPTR, $4
+
+// func siluAVX2(dst []float32, a []float32)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·siluAVX2(SB), $96-48
+	MOVQ         a_base+24(FP), AX
+	MOVQ         $-1, CX
+	MOVQ         a_len+32(FP), DX
+	CMPQ         DX, dst_len+8(FP)
+	JGE          slice75
+	VBROADCASTSS (AX), Y0
+	LEAQ         31(SP), AX
+	ANDQ         $-32, AX
+	VMOVAPS      Y0, (AX)
+	VMOVAPS      Y0, 32(AX)
+	XORQ         CX, CX
+
+slice75:
+	MOVQ    dst_base+0(FP), DX
+	MOVQ    dst_len+8(FP), BX
+	ANDQ    $0x07, BX
+	LEAQ    firstLanes<>+0(SB), SI
+	NEGQ    BX
+	VMOVUPS 32(SI)(BX*4), Y0
+	MOVQ    dst_len+8(FP), SI
+	XORL    BX, BX
+	CMPQ    SI, $0x00000010
+	JLT     swept77
+
+sweep76:
+	MOVQ         BX, DI
+	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
+	VMOVUPS      (AX)(DI*4), Y1
+	VMOVUPS      32(AX)(DI*4), Y2
+	VBROADCASTSS xc2200000<>+0(SB), Y3
+	VMAXPS       Y1, Y3, Y1
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS x42200000<>+0(SB), Y3
+	VMINPS       Y1, Y3, Y4
+	VMINPS       Y2, Y3, Y3
+	VBROADCASTSS x80000000<>+0(SB), Y5
+	VXORPS       Y5, Y4, Y4
+	VXORPS       Y5, Y3, Y3
+	VBROADCASTSS x3fb8aa3b<>+0(SB), Y5
+	VBROADCASTSS x4b40007f<>+0(SB), Y6
+	VMOVAPS      Y6, Y7
+	VFMADD231PS  Y4, Y5, Y7
+	VFMADD231PS  Y3, Y5, Y6
+	VBROADCASTSS xcb40007f<>+0(SB), Y5
+	VADDPS       Y5, Y7, Y8
+	VADDPS       Y5, Y6, Y5
+	VBROADCASTSS x3f317200<>+0(SB), Y9
+	VFNMADD231PS Y8, Y9, Y4
+	VFNMADD231PS Y5, Y9, Y3
+	VBROADCASTSS x35bfbe8e<>+0(SB), Y9
+	VFNMADD231PS Y8, Y9, Y4
+	VFNMADD231PS Y5, Y9, Y3
+	VBROADCASTSS x3ab6a48a<>+0(SB), Y5
+	VMOVAPS      Y5, Y8
+	VBROADCASTSS x3c090831<>+0(SB), Y9
+	VFMADD213PS  Y9, Y4, Y8
+	VFMADD213PS  Y9, Y3, Y5
+	VBROADCASTSS x3d2aaa72<>+0(SB), Y9
+	VFMADD213PS  Y9, Y4, Y8
+	VFMADD213PS  Y9, Y3, Y5
+	VBROADCASTSS x3e2aaa6c<>+0(SB), Y9
+	VFMADD213PS  Y9, Y4, Y8
+	VFMADD213PS  Y9, Y3, Y5
+	VBROADCASTSS x3f000000<>+0(SB), Y9
+	VFMADD213PS  Y9, Y4, Y8
+	VFMADD213PS  Y9, Y3, Y5
+	VBROADCASTSS x3f800000<>+0(SB), Y9
+	VFMADD213PS  Y9, Y4, Y8
+	VFMADD213PS  Y9, Y3, Y5
+	VBROADCASTSS x3f800000<>+0(SB), Y9
+	VFMADD213PS  Y9, Y4, Y8
+	VFMADD213PS  Y9, Y3, Y5
+	VPSLLD       $0x17, Y7, Y3
+	VPSLLD       $0x17, Y6, Y4
+	VMULPS       Y3, Y8, Y3
+	VMULPS       Y4, Y5, Y4
+	VBROADCASTSS x3f800000<>+0(SB), Y5
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y5, Y4, Y4
+	VDIVPS       Y3, Y1, Y1
+	VDIVPS       Y4, Y2, Y2
+	VMOVUPS      Y1, (DX)(BX*4)
+	VMOVUPS      Y2, 32(DX)(BX*4)
+	ADDQ         $0x00000010, BX
+	SUBQ         $0x00000010, SI
+	CMPQ         SI, $0x00000010
+	JGE          sweep76
+
+swept77:
+	CMPQ SI, $0x00000008
+	JLT  swept79
+
+sweep78:
+	MOVQ         BX, DI
+	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
+	VMOVUPS      (AX)(DI*4), Y1
+	VBROADCASTSS xc2200000<>+0(SB), Y2
+	VMAXPS       Y1, Y2, Y1
+	VBROADCASTSS x42200000<>+0(SB), Y2
+	VMINPS       Y1, Y2, Y2
+	VBROADCASTSS x80000000<>+0(SB), Y3
+	VXORPS       Y3, Y2, Y2
+	VBROADCASTSS x3fb8aa3b<>+0(SB), Y3
+	VBROADCASTSS x4b40007f<>+0(SB), Y4
+	VFMADD231PS  Y2, Y3, Y4
+	VBROADCASTSS xcb40007f<>+0(SB), Y3
+	VADDPS       Y3, Y4, Y3
+	VBROADCASTSS x3f317200<>+0(SB), Y5
+	VFNMADD231PS Y3, Y5, Y2
+	VBROADCASTSS x35bfbe8e<>+0(SB), Y5
+	VFNMADD231PS Y3, Y5, Y2
+	VBROADCASTSS x3ab6a48a<>+0(SB), Y3
+	VBROADCASTSS x3c090831<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y3
+	VBROADCASTSS x3d2aaa72<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y3
+	VBROADCASTSS x3e2aaa6c<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y3
+	VBROADCASTSS x3f000000<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y3
+	VBROADCASTSS x3f800000<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y3
+	VBROADCASTSS x3f800000<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y3
+	VPSLLD       $0x17, Y4, Y2
+	VMULPS       Y2, Y3, Y2
+	VBROADCASTSS x3f800000<>+0(SB), Y3
+	VADDPS       Y3, Y2, Y2
+	VDIVPS       Y2, Y1, Y1
+	VMOVUPS      Y1, (DX)(BX*4)
+	ADDQ         $0x00000008, BX
+	SUBQ         $0x00000008, SI
+	CMPQ         SI, $0x00000008
+	JGE          sweep78
+
+swept79:
+	TESTQ        SI, SI
+	JE           done80
+	MOVQ         BX, SI
+	ANDQ         CX, SI
+	PREFETCHT0   4096(AX)(SI*4)
+	VMASKMOVPS   (AX)(SI*4), Y0, Y1
+	VBROADCASTSS xc2200000<>+0(SB), Y2
+	VMAXPS       Y1, Y2, Y1
+	VBROADCASTSS x42200000<>+0(SB), Y2
+	VMINPS       Y1, Y2, Y2
+	VBROADCASTSS x80000000<>+0(SB), Y3
+	VXORPS       Y3, Y2, Y2
+	VBROADCASTSS x3fb8aa3b<>+0(SB), Y3
+	VBROADCASTSS x4b40007f<>+0(SB), Y4
+	VFMADD231PS  Y2, Y3, Y4
+	VBROADCASTSS xcb40007f<>+0(SB), Y3
+	VADDPS       Y3, Y4, Y3
+	VBROADCASTSS x3f317200<>+0(SB), Y5
+	VFNMADD231PS Y3, Y5, Y2
+	VBROADCASTSS x35bfbe8e<>+0(SB), Y5
+	VFNMADD231PS Y3, Y5, Y2
+	VBROADCASTSS x3ab6a48a<>+0(SB), Y3
+	VBROADCASTSS x3c090831<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y3
+	VBROADCASTSS x3d2aaa72<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y3
+	VBROADCASTSS x3e2aaa6c<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y3
+	VBROADCASTSS x3f000000<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y3
+	VBROADCASTSS x3f800000<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y3
+	VBROADCASTSS x3f800000<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y3
+	VPSLLD       $0x17, Y4, Y2
+	VMULPS       Y2, Y3, Y2
+	VBROADCASTSS x3f800000<>+0(SB), Y3
+	VADDPS       Y3, Y2, Y2
+	VDIVPS       Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (DX)(BX*4)
+
+done80:
+	VZEROUPPER
+	RET
+
+DATA xc2200000<>+0(SB)/4, $0xc2200000
+GLOBL xc2200000<>(SB), RODATA|NOPTR, $4
+
+DATA x42200000<>+0(SB)/4, $0x42200000
+GLOBL x42200000<>(SB), RODATA|NOPTR, $4
+
+// func siluSlopeAVX2(dst []float32, a []float32)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·siluSlopeAVX2(SB), $96-48
+	MOVQ         a_base+24(FP), AX
+	MOVQ         $-1, CX
+	MOVQ         a_len+32(FP), DX
+	CMPQ         DX, dst_len+8(FP)
+	JGE          slice81
+	VBROADCASTSS (AX), Y0
+	LEAQ         31(SP), AX
+	ANDQ         $-32, AX
+	VMOVAPS      Y0, (AX)
+	VMOVAPS      Y0, 32(AX)
+	XORQ         CX, CX
+
+slice81:
+	MOVQ    dst_base+0(FP), DX
+	MOVQ    dst_len+8(FP), BX
+	ANDQ    $0x07, BX
+	LEAQ    firstLanes<>+0(SB), SI
+	NEGQ    BX
+	VMOVUPS 32(SI)(BX*4), Y0
+	MOVQ    dst_len+8(FP), SI
+	XORL    BX, BX
+	CMPQ    SI, $0x00000010
+	JLT     swept83
+
+sweep82:
+	MOVQ         BX, DI
+	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
+	VMOVUPS      (AX)(DI*4), Y1
+	VMOVUPS      32(AX)(DI*4), Y2
+	VBROADCASTSS xc2200000<>+0(SB), Y3
+	VMAXPS       Y1, Y3, Y1
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS x42200000<>+0(SB), Y3
+	VMINPS       Y1, Y3, Y1
+	VMINPS       Y2, Y3, Y2
+	VBROADCASTSS x80000000<>+0(SB), Y3
+	VXORPS       Y3, Y1, Y4
+	VXORPS       Y3, Y2, Y3
+	VBROADCASTSS x3fb8aa3b<>+0(SB), Y5
+	VBROADCASTSS x4b40007f<>+0(SB), Y6
+	VMOVAPS      Y6, Y7
+	VFMADD231PS  Y4, Y5, Y7
+	VFMADD231PS  Y3, Y5, Y6
+	VBROADCASTSS xcb40007f<>+0(SB), Y5
+	VADDPS       Y5, Y7, Y8
+	VADDPS       Y5, Y6, Y5
+	VBROADCASTSS x3f317200<>+0(SB), Y9
+	VFNMADD231PS Y8, Y9, Y4
+	VFNMADD231PS Y5, Y9, Y3
+	VBROADCASTSS x35bfbe8e<>+0(SB), Y9
+	VFNMADD231PS Y8, Y9, Y4
+	VFNMADD231PS Y5, Y9, Y3
+	VBROADCASTSS x3ab6a48a<>+0(SB), Y5
+	VMOVAPS      Y5, Y8
+	VBROADCASTSS x3c090831<>+0(SB), Y9
+	VFMADD213PS  Y9, Y4, Y8
+	VFMADD213PS  Y9, Y3, Y5
+	VBROADCASTSS x3d2aaa72<>+0(SB), Y9
+	VFMADD213PS  Y9, Y4, Y8
+	VFMADD213PS  Y9, Y3, Y5
+	VBROADCASTSS x3e2aaa6c<>+0(SB), Y9
+	VFMADD213PS  Y9, Y4, Y8
+	VFMADD213PS  Y9, Y3, Y5
+	VBROADCASTSS x3f000000<>+0(SB), Y9
+	VFMADD213PS  Y9, Y4, Y8
+	VFMADD213PS  Y9, Y3, Y5
+	VBROADCASTSS x3f800000<>+0(SB), Y9
+	VFMADD213PS  Y9, Y4, Y8
+	VFMADD213PS  Y9, Y3, Y5
+	VBROADCASTSS x3f800000<>+0(SB), Y9
+	VFMADD213PS  Y9, Y4, Y8
+	VFMADD213PS  Y9, Y3, Y5
+	VPSLLD       $0x17, Y7, Y3
+	VPSLLD       $0x17, Y6, Y4
+	VMULPS       Y3, Y8, Y3
+	VMULPS       Y4, Y5, Y4
+	VMULPS       Y3, Y1, Y1
+	VMULPS       Y4, Y2, Y2
+	VBROADCASTSS x3f800000<>+0(SB), Y5
+	VBROADCASTSS x3f800000<>+0(SB), Y6
+	VADDPS       Y6, Y3, Y3
+	VADDPS       Y6, Y4, Y4
+	VDIVPS       Y3, Y5, Y3
+	VDIVPS       Y4, Y5, Y4
+	VMULPS       Y3, Y1, Y1
+	VMULPS       Y4, Y2, Y2
+	VMOVAPS      Y3, Y5
+	VMOVAPS      Y4, Y6
+	VFMADD231PS  Y1, Y3, Y5
+	VFMADD231PS  Y2, Y4, Y6
+	VMOVUPS      Y5, (DX)(BX*4)
+	VMOVUPS      Y6, 32(DX)(BX*4)
+	ADDQ         $0x00000010, BX
+	SUBQ         $0x00000010, SI
+	CMPQ         SI, $0x00000010
+	JGE          sweep82
+
+swept83:
+	CMPQ SI, $0x00000008
+	JLT  swept85
+
+sweep84:
+	MOVQ         BX, DI
+	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
+	VMOVUPS      (AX)(DI*4), Y1
+	VBROADCASTSS xc2200000<>+0(SB), Y2
+	VMAXPS       Y1, Y2, Y1
+	VBROADCASTSS x42200000<>+0(SB), Y2
+	VMINPS       Y1, Y2, Y1
+	VBROADCASTSS x80000000<>+0(SB), Y2
+	VXORPS       Y2, Y1, Y2
+	VBROADCASTSS x3fb8aa3b<>+0(SB), Y3
+	VBROADCASTSS x4b40007f<>+0(SB), Y4
+	VFMADD231PS  Y2, Y3, Y4
+	VBROADCASTSS xcb40007f<>+0(SB), Y3
+	VADDPS       Y3, Y4, Y3
+	VBROADCASTSS x3f317200<>+0(SB), Y5
+	VFNMADD231PS Y3, Y5, Y2
+	VBROADCASTSS x35bfbe8e<>+0(SB), Y5
+	VFNMADD231PS Y3, Y5, Y2
+	VBROADCASTSS x3ab6a48a<>+0(SB), Y3
+	VBROADCASTSS x3c090831<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y3
+	VBROADCASTSS x3d2aaa72<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y3
+	VBROADCASTSS x3e2aaa6c<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y3
+	VBROADCASTSS x3f000000<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y3
+	VBROADCASTSS x3f800000<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y3
+	VBROADCASTSS x3f800000<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y3
+	VPSLLD       $0x17, Y4, Y2
+	VMULPS       Y2, Y3, Y2
+	VMULPS       Y2, Y1, Y1
+	VBROADCASTSS x3f800000<>+0(SB), Y3
+	VBROADCASTSS x3f800000<>+0(SB), Y4
+	VADDPS       Y4, Y2, Y2
+	VDIVPS       Y2, Y3, Y2
+	VMULPS       Y2, Y1, Y1
+	VMOVAPS      Y2, Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VMOVUPS      Y3, (DX)(BX*4)
+	ADDQ         $0x00000008, BX
+	SUBQ         $0x00000008, SI
+	CMPQ         SI, $0x00000008
+	JGE          sweep84
+
+swept85:
+	TESTQ        SI, SI
+	JE           done86
+	MOVQ         BX, SI
+	ANDQ         CX, SI
+	PREFETCHT0   4096(AX)(SI*4)
+	VMASKMOVPS   (AX)(SI*4), Y0, Y1
+	VBROADCASTSS xc2200000<>+0(SB), Y2
+	VMAXPS       Y1, Y2, Y1
+	VBROADCASTSS x42200000<>+0(SB), Y2
+	VMINPS       Y1, Y2, Y1
+	VBROADCASTSS x80000000<>+0(SB), Y2
+	VXORPS       Y2, Y1, Y2
+	VBROADCASTSS x3fb8aa3b<>+0(SB), Y3
+	VBROADCASTSS x4b40007f<>+0(SB), Y4
+	VFMADD231PS  Y2, Y3, Y4
+	VBROADCASTSS xcb40007f<>+0(SB), Y3
+	VADDPS       Y3, Y4, Y3
+	VBROADCASTSS x3f317200<>+0(SB), Y5
+	VFNMADD231PS Y3, Y5, Y2
+	VBROADCASTSS x35bfbe8e<>+0(SB), Y5
+	VFNMADD231PS Y3, Y5, Y2
+	VBROADCASTSS x3ab6a48a<>+0(SB), Y3
+	VBROADCASTSS x3c090831<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y3
+	VBROADCASTSS x3d2aaa72<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y3
+	VBROADCASTSS x3e2aaa6c<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y3
+	VBROADCASTSS x3f000000<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y3
+	VBROADCASTSS x3f800000<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y3
+	VBROADCASTSS x3f800000<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y3
+	VPSLLD       $0x17, Y4, Y2
+	VMULPS       Y2, Y3, Y2
+	VMULPS       Y2, Y1, Y1
+	VBROADCASTSS x3f800000<>+0(SB), Y3
+	VBROADCASTSS x3f800000<>+0(SB), Y4
+	VADDPS       Y4, Y2, Y2
+	VDIVPS       Y2, Y3, Y2
+	VMULPS       Y2, Y1, Y1
+	VMOVAPS      Y2, Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VMASKMOVPS   Y3, Y0, (DX)(BX*4)
+
+done86:
+	VZEROUPPER
+	RET
+
+// func lgammaAVX2(dst []float32, a []float32)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·lgammaAVX2(SB), $64-48
+	MOVQ         a_base+24(FP), AX
+	MOVQ         $-1, CX
+	MOVQ         a_len+32(FP), DX
+	CMPQ         DX, dst_len+8(FP)
+	JGE          slice87
+	VBROADCASTSS (AX), Y0
+	LEAQ         31(SP), AX
+	ANDQ         $-32, AX
+	VMOVAPS      Y0, (AX)
+	XORQ         CX, CX
+
+slice87:
+	MOVQ    dst_base+0(FP), DX
+	MOVQ    dst_len+8(FP), BX
+	ANDQ    $0x07, BX
+	LEAQ    firstLanes<>+0(SB), SI
+	NEGQ    BX
+	VMOVUPS 32(SI)(BX*4), Y0
+	MOVQ    dst_len+8(FP), SI
+	XORL    BX, BX
+	CMPQ    SI, $0x00000008
+	JLT     swept89
+
+sweep88:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
 	PREFETCHT0   4096(AX)(DI*4)
@@ -2184,11 +3174,11 @@ sweep64:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x00000008, SI
 	CMPQ         SI, $0x00000008
-	JGE          sweep64
+	JGE          sweep88
 
-swept65:
+swept89:
 	TESTQ        SI, SI
-	JE           done66
+	JE           done90
 	MOVQ         BX, SI
 	ANDQ         CX, SI
 	PREFETCHT0   4096(AX)(SI*4)
@@ -2372,7 +3362,7 @@ swept65:
 	VBLENDVPS    Y1, Y2, Y4, Y1
 	VMASKMOVPS   Y1, Y0, (DX)(BX*4)
 
-done66:
+done90:
 	VZEROUPPER
 	RET
 
@@ -2452,14 +3442,14 @@ TEXT ·digammaAVX2(SB), $64-48
 	MOVQ         $-1, CX
 	MOVQ         a_len+32(FP), DX
 	CMPQ         DX, dst_len+8(FP)
-	JGE          slice67
+	JGE          slice91
 	VBROADCASTSS (AX), Y0
 	LEAQ         31(SP), AX
 	ANDQ         $-32, AX
 	VMOVAPS      Y0, (AX)
 	XORQ         CX, CX
 
-slice67:
+slice91:
 	MOVQ    dst_base+0(FP), DX
 	MOVQ    dst_len+8(FP), BX
 	ANDQ    $0x07, BX
@@ -2469,9 +3459,9 @@ slice67:
 	MOVQ    dst_len+8(FP), SI
 	XORL    BX, BX
 	CMPQ    SI, $0x00000008
-	JLT     swept69
+	JLT     swept93
 
-sweep68:
+sweep92:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
 	PREFETCHT0   4096(AX)(DI*4)
@@ -2595,11 +3585,11 @@ sweep68:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x00000008, SI
 	CMPQ         SI, $0x00000008
-	JGE          sweep68
+	JGE          sweep92
 
-swept69:
+swept93:
 	TESTQ        SI, SI
-	JE           done70
+	JE           done94
 	MOVQ         BX, SI
 	ANDQ         CX, SI
 	PREFETCHT0   4096(AX)(SI*4)
@@ -2721,7 +3711,7 @@ swept69:
 	VSUBPS       Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (DX)(BX*4)
 
-done70:
+done94:
 	VZEROUPPER
 	RET
 
@@ -2774,7 +3764,7 @@ TEXT ·reluAVX2(SB), $96-48
 	MOVQ         $-1, CX
 	MOVQ         a_len+32(FP), DX
 	CMPQ         DX, dst_len+8(FP)
-	JGE          slice71
+	JGE          slice95
 	VBROADCASTSS (AX), Y0
 	LEAQ         31(SP), AX
 	ANDQ         $-32, AX
@@ -2782,7 +3772,7 @@ TEXT ·reluAVX2(SB), $96-48
 	VMOVAPS      Y0, 32(AX)
 	XORQ         CX, CX
 
-slice71:
+slice95:
 	MOVQ    dst_base+0(FP), DX
 	MOVQ    dst_len+8(FP), BX
 	ANDQ    $0x07, BX
@@ -2792,9 +3782,9 @@ slice71:
 	MOVQ    dst_len+8(FP), SI
 	XORL    BX, BX
 	CMPQ    SI, $0x00000010
-	JLT     swept73
+	JLT     swept97
 
-sweep72:
+sweep96:
 	MOVQ       BX, DI
 	ANDQ       CX, DI
 	PREFETCHT0 4096(AX)(DI*4)
@@ -2810,13 +3800,13 @@ sweep72:
 	ADDQ       $0x00000010, BX
 	SUBQ       $0x00000010, SI
 	CMPQ       SI, $0x00000010
-	JGE        sweep72
+	JGE        sweep96
 
-swept73:
+swept97:
 	CMPQ SI, $0x00000008
-	JLT  swept75
+	JLT  swept99
 
-sweep74:
+sweep98:
 	MOVQ       BX, DI
 	ANDQ       CX, DI
 	PREFETCHT0 4096(AX)(DI*4)
@@ -2828,11 +3818,11 @@ sweep74:
 	ADDQ       $0x00000008, BX
 	SUBQ       $0x00000008, SI
 	CMPQ       SI, $0x00000008
-	JGE        sweep74
+	JGE        sweep98
 
-swept75:
+swept99:
 	TESTQ      SI, SI
-	JE         done76
+	JE         done100
 	MOVQ       BX, SI
 	ANDQ       CX, SI
 	PREFETCHT0 4096(AX)(SI*4)
@@ -2842,7 +3832,7 @@ swept75:
 	VANDPS     Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (DX)(BX*4)
 
-done76:
+done100:
 	VZEROUPPER
 	RET
 
@@ -2853,7 +3843,7 @@ TEXT ·addAVX2(SB), $192-72
 	MOVQ         $-1, CX
 	MOVQ         a_len+32(FP), DX
 	CMPQ         DX, dst_len+8(FP)
-	JGE          slice77
+	JGE          slice101
 	VBROADCASTSS (AX), Y0
 	LEAQ         31(SP), AX
 	ANDQ         $-32, AX
@@ -2861,12 +3851,12 @@ TEXT ·addAVX2(SB), $192-72
 	VMOVAPS      Y0, 32(AX)
 	XORQ         CX, CX
 
-slice77:
+slice101:
 	MOVQ         b_base+48(FP), DX
 	MOVQ         $-1, BX
 	MOVQ         b_len+56(FP), SI
 	CMPQ         SI, dst_len+8(FP)
-	JGE          slice78
+	JGE          slice102
 	VBROADCASTSS (DX), Y0
 	LEAQ         127(SP), DX
 	ANDQ         $-32, DX
@@ -2874,7 +3864,7 @@ slice77:
 	VMOVAPS      Y0, 32(DX)
 	XORQ         BX, BX
 
-slice78:
+slice102:
 	MOVQ    dst_base+0(FP), SI
 	MOVQ    dst_len+8(FP), DI
 	ANDQ    $0x07, DI
@@ -2884,9 +3874,9 @@ slice78:
 	MOVQ    dst_len+8(FP), R8
 	XORL    DI, DI
 	CMPQ    R8, $0x00000010
-	JLT     swept80
+	JLT     swept104
 
-sweep79:
+sweep103:
 	MOVQ       DI, R9
 	ANDQ       CX, R9
 	PREFETCHT0 4096(AX)(R9*4)
@@ -2904,13 +3894,13 @@ sweep79:
 	ADDQ       $0x00000010, DI
 	SUBQ       $0x00000010, R8
 	CMPQ       R8, $0x00000010
-	JGE        sweep79
+	JGE        sweep103
 
-swept80:
+swept104:
 	CMPQ R8, $0x00000008
-	JLT  swept82
+	JLT  swept106
 
-sweep81:
+sweep105:
 	MOVQ       DI, R9
 	ANDQ       CX, R9
 	PREFETCHT0 4096(AX)(R9*4)
@@ -2924,11 +3914,11 @@ sweep81:
 	ADDQ       $0x00000008, DI
 	SUBQ       $0x00000008, R8
 	CMPQ       R8, $0x00000008
-	JGE        sweep81
+	JGE        sweep105
 
-swept82:
+swept106:
 	TESTQ      R8, R8
-	JE         done83
+	JE         done107
 	MOVQ       DI, R8
 	ANDQ       CX, R8
 	PREFETCHT0 4096(AX)(R8*4)
@@ -2940,7 +3930,7 @@ swept82:
 	VADDPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (SI)(DI*4)
 
-done83:
+done107:
 	VZEROUPPER
 	RET
 
@@ -2951,7 +3941,7 @@ TEXT ·subAVX2(SB), $192-72
 	MOVQ         $-1, CX
 	MOVQ         a_len+32(FP), DX
 	CMPQ         DX, dst_len+8(FP)
-	JGE          slice84
+	JGE          slice108
 	VBROADCASTSS (AX), Y0
 	LEAQ         31(SP), AX
 	ANDQ         $-32, AX
@@ -2959,12 +3949,12 @@ TEXT ·subAVX2(SB), $192-72
 	VMOVAPS      Y0, 32(AX)
 	XORQ         CX, CX
 
-slice84:
+slice108:
 	MOVQ         b_base+48(FP), DX
 	MOVQ         $-1, BX
 	MOVQ         b_len+56(FP), SI
 	CMPQ         SI, dst_len+8(FP)
-	JGE          slice85
+	JGE          slice109
 	VBROADCASTSS (DX), Y0
 	LEAQ         127(SP), DX
 	ANDQ         $-32, DX
@@ -2972,7 +3962,7 @@ slice84:
 	VMOVAPS      Y0, 32(DX)
 	XORQ         BX, BX
 
-slice85:
+slice109:
 	MOVQ    dst_base+0(FP), SI
 	MOVQ    dst_len+8(FP), DI
 	ANDQ    $0x07, DI
@@ -2982,9 +3972,9 @@ slice85:
 	MOVQ    dst_len+8(FP), R8
 	XORL    DI, DI
 	CMPQ    R8, $0x00000010
-	JLT     swept87
+	JLT     swept111
 
-sweep86:
+sweep110:
 	MOVQ       DI, R9
 	ANDQ       CX, R9
 	PREFETCHT0 4096(AX)(R9*4)
@@ -3002,13 +3992,13 @@ sweep86:
 	ADDQ       $0x00000010, DI
 	SUBQ       $0x00000010, R8
 	CMPQ       R8, $0x00000010
-	JGE        sweep86
+	JGE        sweep110
 
-swept87:
+swept111:
 	CMPQ R8, $0x00000008
-	JLT  swept89
+	JLT  swept113
 
-sweep88:
+sweep112:
 	MOVQ       DI, R9
 	ANDQ       CX, R9
 	PREFETCHT0 4096(AX)(R9*4)
@@ -3022,11 +4012,11 @@ sweep88:
 	ADDQ       $0x00000008, DI
 	SUBQ       $0x00000008, R8
 	CMPQ       R8, $0x00000008
-	JGE        sweep88
+	JGE        sweep112
 
-swept89:
+swept113:
 	TESTQ      R8, R8
-	JE         done90
+	JE         done114
 	MOVQ       DI, R8
 	ANDQ       CX, R8
 	PREFETCHT0 4096(AX)(R8*4)
@@ -3038,7 +4028,7 @@ swept89:
 	VSUBPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (SI)(DI*4)
 
-done90:
+done114:
 	VZEROUPPER
 	RET
 
@@ -3049,7 +4039,7 @@ TEXT ·mulAVX2(SB), $192-72
 	MOVQ         $-1, CX
 	MOVQ         a_len+32(FP), DX
 	CMPQ         DX, dst_len+8(FP)
-	JGE          slice91
+	JGE          slice115
 	VBROADCASTSS (AX), Y0
 	LEAQ         31(SP), AX
 	ANDQ         $-32, AX
@@ -3057,12 +4047,12 @@ TEXT ·mulAVX2(SB), $192-72
 	VMOVAPS      Y0, 32(AX)
 	XORQ         CX, CX
 
-slice91:
+slice115:
 	MOVQ         b_base+48(FP), DX
 	MOVQ         $-1, BX
 	MOVQ         b_len+56(FP), SI
 	CMPQ         SI, dst_len+8(FP)
-	JGE          slice92
+	JGE          slice116
 	VBROADCASTSS (DX), Y0
 	LEAQ         127(SP), DX
 	ANDQ         $-32, DX
@@ -3070,7 +4060,7 @@ slice91:
 	VMOVAPS      Y0, 32(DX)
 	XORQ         BX, BX
 
-slice92:
+slice116:
 	MOVQ    dst_base+0(FP), SI
 	MOVQ    dst_len+8(FP), DI
 	ANDQ    $0x07, DI
@@ -3080,9 +4070,9 @@ slice92:
 	MOVQ    dst_len+8(FP), R8
 	XORL    DI, DI
 	CMPQ    R8, $0x00000010
-	JLT     swept94
+	JLT     swept118
 
-sweep93:
+sweep117:
 	MOVQ       DI, R9
 	ANDQ       CX, R9
 	PREFETCHT0 4096(AX)(R9*4)
@@ -3100,13 +4090,13 @@ sweep93:
 	ADDQ       $0x00000010, DI
 	SUBQ       $0x00000010, R8
 	CMPQ       R8, $0x00000010
-	JGE        sweep93
+	JGE        sweep117
 
-swept94:
+swept118:
 	CMPQ R8, $0x00000008
-	JLT  swept96
+	JLT  swept120
 
-sweep95:
+sweep119:
 	MOVQ       DI, R9
 	ANDQ       CX, R9
 	PREFETCHT0 4096(AX)(R9*4)
@@ -3120,11 +4110,11 @@ sweep95:
 	ADDQ       $0x00000008, DI
 	SUBQ       $0x00000008, R8
 	CMPQ       R8, $0x00000008
-	JGE        sweep95
+	JGE        sweep119
 
-swept96:
+swept120:
 	TESTQ      R8, R8
-	JE         done97
+	JE         done121
 	MOVQ       DI, R8
 	ANDQ       CX, R8
 	PREFETCHT0 4096(AX)(R8*4)
@@ -3136,7 +4126,7 @@ swept96:
 	VMULPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (SI)(DI*4)
 
-done97:
+done121:
 	VZEROUPPER
 	RET
 
@@ -3147,7 +4137,7 @@ TEXT ·divAVX2(SB), $192-72
 	MOVQ         $-1, CX
 	MOVQ         a_len+32(FP), DX
 	CMPQ         DX, dst_len+8(FP)
-	JGE          slice98
+	JGE          slice122
 	VBROADCASTSS (AX), Y0
 	LEAQ         31(SP), AX
 	ANDQ         $-32, AX
@@ -3155,12 +4145,12 @@ TEXT ·divAVX2(SB), $192-72
 	VMOVAPS      Y0, 32(AX)
 	XORQ         CX, CX
 
-slice98:
+slice122:
 	MOVQ         b_base+48(FP), DX
 	MOVQ         $-1, BX
 	MOVQ         b_len+56(FP), SI
 	CMPQ         SI, dst_len+8(FP)
-	JGE          slice99
+	JGE          slice123
 	VBROADCASTSS (DX), Y0
 	LEAQ         127(SP), DX
 	ANDQ         $-32, DX
@@ -3168,7 +4158,7 @@ slice98:
 	VMOVAPS      Y0, 32(DX)
 	XORQ         BX, BX
 
-slice99:
+slice123:
 	MOVQ    dst_base+0(FP), SI
 	MOVQ    dst_len+8(FP), DI
 	ANDQ    $0x07, DI
@@ -3178,9 +4168,9 @@ slice99:
 	MOVQ    dst_len+8(FP), R8
 	XORL    DI, DI
 	CMPQ    R8, $0x00000010
-	JLT     swept101
+	JLT     swept125
 
-sweep100:
+sweep124:
 	MOVQ       DI, R9
 	ANDQ       CX, R9
 	PREFETCHT0 4096(AX)(R9*4)
@@ -3198,13 +4188,13 @@ sweep100:
 	ADDQ       $0x00000010, DI
 	SUBQ       $0x00000010, R8
 	CMPQ       R8, $0x00000010
-	JGE        sweep100
+	JGE        sweep124
 
-swept101:
+swept125:
 	CMPQ R8, $0x00000008
-	JLT  swept103
+	JLT  swept127
 
-sweep102:
+sweep126:
 	MOVQ       DI, R9
 	ANDQ       CX, R9
 	PREFETCHT0 4096(AX)(R9*4)
@@ -3218,11 +4208,11 @@ sweep102:
 	ADDQ       $0x00000008, DI
 	SUBQ       $0x00000008, R8
 	CMPQ       R8, $0x00000008
-	JGE        sweep102
+	JGE        sweep126
 
-swept103:
+swept127:
 	TESTQ      R8, R8
-	JE         done104
+	JE         done128
 	MOVQ       DI, R8
 	ANDQ       CX, R8
 	PREFETCHT0 4096(AX)(R8*4)
@@ -3234,7 +4224,7 @@ swept103:
 	VDIVPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (SI)(DI*4)
 
-done104:
+done128:
 	VZEROUPPER
 	RET
 
@@ -3245,26 +4235,26 @@ TEXT ·powAVX2(SB), $128-72
 	MOVQ         $-1, CX
 	MOVQ         a_len+32(FP), DX
 	CMPQ         DX, dst_len+8(FP)
-	JGE          slice105
+	JGE          slice129
 	VBROADCASTSS (AX), Y0
 	LEAQ         31(SP), AX
 	ANDQ         $-32, AX
 	VMOVAPS      Y0, (AX)
 	XORQ         CX, CX
 
-slice105:
+slice129:
 	MOVQ         b_base+48(FP), DX
 	MOVQ         $-1, BX
 	MOVQ         b_len+56(FP), SI
 	CMPQ         SI, dst_len+8(FP)
-	JGE          slice106
+	JGE          slice130
 	VBROADCASTSS (DX), Y0
 	LEAQ         95(SP), DX
 	ANDQ         $-32, DX
 	VMOVAPS      Y0, (DX)
 	XORQ         BX, BX
 
-slice106:
+slice130:
 	MOVQ    dst_base+0(FP), SI
 	MOVQ    dst_len+8(FP), DI
 	ANDQ    $0x07, DI
@@ -3274,9 +4264,9 @@ slice106:
 	MOVQ    dst_len+8(FP), R8
 	XORL    DI, DI
 	CMPQ    R8, $0x00000008
-	JLT     swept108
+	JLT     swept132
 
-sweep107:
+sweep131:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
 	PREFETCHT0   4096(AX)(R9*4)
@@ -3435,11 +4425,11 @@ sweep107:
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x00000008, R8
 	CMPQ         R8, $0x00000008
-	JGE          sweep107
+	JGE          sweep131
 
-swept108:
+swept132:
 	TESTQ        R8, R8
-	JE           done109
+	JE           done133
 	MOVQ         DI, R8
 	ANDQ         CX, R8
 	PREFETCHT0   4096(AX)(R8*4)
@@ -3596,7 +4586,7 @@ swept108:
 	VORPS        Y1, Y3, Y1
 	VMASKMOVPS   Y1, Y0, (SI)(DI*4)
 
-done109:
+done133:
 	VZEROUPPER
 	RET
 
@@ -3625,7 +4615,7 @@ TEXT ·minAVX2(SB), $192-72
 	MOVQ         $-1, CX
 	MOVQ         a_len+32(FP), DX
 	CMPQ         DX, dst_len+8(FP)
-	JGE          slice110
+	JGE          slice134
 	VBROADCASTSS (AX), Y0
 	LEAQ         31(SP), AX
 	ANDQ         $-32, AX
@@ -3633,12 +4623,12 @@ TEXT ·minAVX2(SB), $192-72
 	VMOVAPS      Y0, 32(AX)
 	XORQ         CX, CX
 
-slice110:
+slice134:
 	MOVQ         b_base+48(FP), DX
 	MOVQ         $-1, BX
 	MOVQ         b_len+56(FP), SI
 	CMPQ         SI, dst_len+8(FP)
-	JGE          slice111
+	JGE          slice135
 	VBROADCASTSS (DX), Y0
 	LEAQ         127(SP), DX
 	ANDQ         $-32, DX
@@ -3646,7 +4636,7 @@ slice110:
 	VMOVAPS      Y0, 32(DX)
 	XORQ         BX, BX
 
-slice111:
+slice135:
 	MOVQ    dst_base+0(FP), SI
 	MOVQ    dst_len+8(FP), DI
 	ANDQ    $0x07, DI
@@ -3656,9 +4646,9 @@ slice111:
 	MOVQ    dst_len+8(FP), R8
 	XORL    DI, DI
 	CMPQ    R8, $0x00000010
-	JLT     swept113
+	JLT     swept137
 
-sweep112:
+sweep136:
 	MOVQ       DI, R9
 	ANDQ       CX, R9
 	PREFETCHT0 4096(AX)(R9*4)
@@ -3680,13 +4670,13 @@ sweep112:
 	ADDQ       $0x00000010, DI
 	SUBQ       $0x00000010, R8
 	CMPQ       R8, $0x00000010
-	JGE        sweep112
+	JGE        sweep136
 
-swept113:
+swept137:
 	CMPQ R8, $0x00000008
-	JLT  swept115
+	JLT  swept139
 
-sweep114:
+sweep138:
 	MOVQ       DI, R9
 	ANDQ       CX, R9
 	PREFETCHT0 4096(AX)(R9*4)
@@ -3702,11 +4692,11 @@ sweep114:
 	ADDQ       $0x00000008, DI
 	SUBQ       $0x00000008, R8
 	CMPQ       R8, $0x00000008
-	JGE        sweep114
+	JGE        sweep138
 
-swept115:
+swept139:
 	TESTQ      R8, R8
-	JE         done116
+	JE         done140
 	MOVQ       DI, R8
 	ANDQ       CX, R8
 	PREFETCHT0 4096(AX)(R8*4)
@@ -3720,7 +4710,7 @@ swept115:
 	VORPS      Y1, Y3, Y1
 	VMASKMOVPS Y1, Y0, (SI)(DI*4)
 
-done116:
+done140:
 	VZEROUPPER
 	RET
 
@@ -3731,7 +4721,7 @@ TEXT ·maxAVX2(SB), $192-72
 	MOVQ         $-1, CX
 	MOVQ         a_len+32(FP), DX
 	CMPQ         DX, dst_len+8(FP)
-	JGE          slice117
+	JGE          slice141
 	VBROADCASTSS (AX), Y0
 	LEAQ         31(SP), AX
 	ANDQ         $-32, AX
@@ -3739,12 +4729,12 @@ TEXT ·maxAVX2(SB), $192-72
 	VMOVAPS      Y0, 32(AX)
 	XORQ         CX, CX
 
-slice117:
+slice141:
 	MOVQ         b_base+48(FP), DX
 	MOVQ         $-1, BX
 	MOVQ         b_len+56(FP), SI
 	CMPQ         SI, dst_len+8(FP)
-	JGE          slice118
+	JGE          slice142
 	VBROADCASTSS (DX), Y0
 	LEAQ         127(SP), DX
 	ANDQ         $-32, DX
@@ -3752,7 +4742,7 @@ slice117:
 	VMOVAPS      Y0, 32(DX)
 	XORQ         BX, BX
 
-slice118:
+slice142:
 	MOVQ    dst_base+0(FP), SI
 	MOVQ    dst_len+8(FP), DI
 	ANDQ    $0x07, DI
@@ -3762,9 +4752,9 @@ slice118:
 	MOVQ    dst_len+8(FP), R8
 	XORL    DI, DI
 	CMPQ    R8, $0x00000010
-	JLT     swept120
+	JLT     swept144
 
-sweep119:
+sweep143:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
 	PREFETCHT0   4096(AX)(R9*4)
@@ -3795,13 +4785,13 @@ sweep119:
 	ADDQ         $0x00000010, DI
 	SUBQ         $0x00000010, R8
 	CMPQ         R8, $0x00000010
-	JGE          sweep119
+	JGE          sweep143
 
-swept120:
+swept144:
 	CMPQ R8, $0x00000008
-	JLT  swept122
+	JLT  swept146
 
-sweep121:
+sweep145:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
 	PREFETCHT0   4096(AX)(R9*4)
@@ -3823,11 +4813,11 @@ sweep121:
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x00000008, R8
 	CMPQ         R8, $0x00000008
-	JGE          sweep121
+	JGE          sweep145
 
-swept122:
+swept146:
 	TESTQ        R8, R8
-	JE           done123
+	JE           done147
 	MOVQ         DI, R8
 	ANDQ         CX, R8
 	PREFETCHT0   4096(AX)(R8*4)
@@ -3847,7 +4837,7 @@ swept122:
 	VXORPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (SI)(DI*4)
 
-done123:
+done147:
 	VZEROUPPER
 	RET
 
@@ -3858,7 +4848,7 @@ TEXT ·lessAVX2(SB), $192-72
 	MOVQ         $-1, CX
 	MOVQ         a_len+32(FP), DX
 	CMPQ         DX, dst_len+8(FP)
-	JGE          slice124
+	JGE          slice148
 	VBROADCASTSS (AX), Y0
 	LEAQ         31(SP), AX
 	ANDQ         $-32, AX
@@ -3866,12 +4856,12 @@ TEXT ·lessAVX2(SB), $192-72
 	VMOVAPS      Y0, 32(AX)
 	XORQ         CX, CX
 
-slice124:
+slice148:
 	MOVQ         b_base+48(FP), DX
 	MOVQ         $-1, BX
 	MOVQ         b_len+56(FP), SI
 	CMPQ         SI, dst_len+8(FP)
-	JGE          slice125
+	JGE          slice149
 	VBROADCASTSS (DX), Y0
 	LEAQ         127(SP), DX
 	ANDQ         $-32, DX
@@ -3879,7 +4869,7 @@ slice124:
 	VMOVAPS      Y0, 32(DX)
 	XORQ         BX, BX
 
-slice125:
+slice149:
 	MOVQ    dst_base+0(FP), SI
 	MOVQ    dst_len+8(FP), DI
 	ANDQ    $0x07, DI
@@ -3889,9 +4879,9 @@ slice125:
 	MOVQ    dst_len+8(FP), R8
 	XORL    DI, DI
 	CMPQ    R8, $0x00000010
-	JLT     swept127
+	JLT     swept151
 
-sweep126:
+sweep150:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
 	PREFETCHT0   4096(AX)(R9*4)
@@ -3912,13 +4902,13 @@ sweep126:
 	ADDQ         $0x00000010, DI
 	SUBQ         $0x00000010, R8
 	CMPQ         R8, $0x00000010
-	JGE          sweep126
+	JGE          sweep150
 
-swept127:
+swept151:
 	CMPQ R8, $0x00000008
-	JLT  swept129
+	JLT  swept153
 
-sweep128:
+sweep152:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
 	PREFETCHT0   4096(AX)(R9*4)
@@ -3934,11 +4924,11 @@ sweep128:
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x00000008, R8
 	CMPQ         R8, $0x00000008
-	JGE          sweep128
+	JGE          sweep152
 
-swept129:
+swept153:
 	TESTQ        R8, R8
-	JE           done130
+	JE           done154
 	MOVQ         DI, R8
 	ANDQ         CX, R8
 	PREFETCHT0   4096(AX)(R8*4)
@@ -3952,7 +4942,7 @@ swept129:
 	VANDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (SI)(DI*4)
 
-done130:
+done154:
 	VZEROUPPER
 	RET
 
@@ -3963,7 +4953,7 @@ TEXT ·lessEqualAVX2(SB), $192-72
 	MOVQ         $-1, CX
 	MOVQ         a_len+32(FP), DX
 	CMPQ         DX, dst_len+8(FP)
-	JGE          slice131
+	JGE          slice155
 	VBROADCASTSS (AX), Y0
 	LEAQ         31(SP), AX
 	ANDQ         $-32, AX
@@ -3971,12 +4961,12 @@ TEXT ·lessEqualAVX2(SB), $192-72
 	VMOVAPS      Y0, 32(AX)
 	XORQ         CX, CX
 
-slice131:
+slice155:
 	MOVQ         b_base+48(FP), DX
 	MOVQ         $-1, BX
 	MOVQ         b_len+56(FP), SI
 	CMPQ         SI, dst_len+8(FP)
-	JGE          slice132
+	JGE          slice156
 	VBROADCASTSS (DX), Y0
 	LEAQ         127(SP), DX
 	ANDQ         $-32, DX
@@ -3984,7 +4974,7 @@ slice131:
 	VMOVAPS      Y0, 32(DX)
 	XORQ         BX, BX
 
-slice132:
+slice156:
 	MOVQ    dst_base+0(FP), SI
 	MOVQ    dst_len+8(FP), DI
 	ANDQ    $0x07, DI
@@ -3994,9 +4984,9 @@ slice132:
 	MOVQ    dst_len+8(FP), R8
 	XORL    DI, DI
 	CMPQ    R8, $0x00000010
-	JLT     swept134
+	JLT     swept158
 
-sweep133:
+sweep157:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
 	PREFETCHT0   4096(AX)(R9*4)
@@ -4017,13 +5007,13 @@ sweep133:
 	ADDQ         $0x00000010, DI
 	SUBQ         $0x00000010, R8
 	CMPQ         R8, $0x00000010
-	JGE          sweep133
+	JGE          sweep157
 
-swept134:
+swept158:
 	CMPQ R8, $0x00000008
-	JLT  swept136
+	JLT  swept160
 
-sweep135:
+sweep159:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
 	PREFETCHT0   4096(AX)(R9*4)
@@ -4039,11 +5029,11 @@ sweep135:
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x00000008, R8
 	CMPQ         R8, $0x00000008
-	JGE          sweep135
+	JGE          sweep159
 
-swept136:
+swept160:
 	TESTQ        R8, R8
-	JE           done137
+	JE           done161
 	MOVQ         DI, R8
 	ANDQ         CX, R8
 	PREFETCHT0   4096(AX)(R8*4)
@@ -4057,7 +5047,7 @@ swept136:
 	VANDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (SI)(DI*4)
 
-done137:
+done161:
 	VZEROUPPER
 	RET
 
@@ -4068,7 +5058,7 @@ TEXT ·equalAVX2(SB), $192-72
 	MOVQ         $-1, CX
 	MOVQ         a_len+32(FP), DX
 	CMPQ         DX, dst_len+8(FP)
-	JGE          slice138
+	JGE          slice162
 	VBROADCASTSS (AX), Y0
 	LEAQ         31(SP), AX
 	ANDQ         $-32, AX
@@ -4076,12 +5066,12 @@ TEXT ·equalAVX2(SB), $192-72
 	VMOVAPS      Y0, 32(AX)
 	XORQ         CX, CX
 
-slice138:
+slice162:
 	MOVQ         b_base+48(FP), DX
 	MOVQ         $-1, BX
 	MOVQ         b_len+56(FP), SI
 	CMPQ         SI, dst_len+8(FP)
-	JGE          slice139
+	JGE          slice163
 	VBROADCASTSS (DX), Y0
 	LEAQ         127(SP), DX
 	ANDQ         $-32, DX
@@ -4089,7 +5079,7 @@ slice138:
 	VMOVAPS      Y0, 32(DX)
 	XORQ         BX, BX
 
-slice139:
+slice163:
 	MOVQ    dst_base+0(FP), SI
 	MOVQ    dst_len+8(FP), DI
 	ANDQ    $0x07, DI
@@ -4099,9 +5089,9 @@ slice139:
 	MOVQ    dst_len+8(FP), R8
 	XORL    DI, DI
 	CMPQ    R8, $0x00000010
-	JLT     swept141
+	JLT     swept165
 
-sweep140:
+sweep164:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
 	PREFETCHT0   4096(AX)(R9*4)
@@ -4122,13 +5112,13 @@ sweep140:
 	ADDQ         $0x00000010, DI
 	SUBQ         $0x00000010, R8
 	CMPQ         R8, $0x00000010
-	JGE          sweep140
+	JGE          sweep164
 
-swept141:
+swept165:
 	CMPQ R8, $0x00000008
-	JLT  swept143
+	JLT  swept167
 
-sweep142:
+sweep166:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
 	PREFETCHT0   4096(AX)(R9*4)
@@ -4144,11 +5134,11 @@ sweep142:
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x00000008, R8
 	CMPQ         R8, $0x00000008
-	JGE          sweep142
+	JGE          sweep166
 
-swept143:
+swept167:
 	TESTQ        R8, R8
-	JE           done144
+	JE           done168
 	MOVQ         DI, R8
 	ANDQ         CX, R8
 	PREFETCHT0   4096(AX)(R8*4)
@@ -4162,7 +5152,7 @@ swept143:
 	VANDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (SI)(DI*4)
 
-done144:
+done168:
 	VZEROUPPER
 	RET
 
@@ -4173,7 +5163,7 @@ TEXT ·notEqualAVX2(SB), $192-72
 	MOVQ         $-1, CX
 	MOVQ         a_len+32(FP), DX
 	CMPQ         DX, dst_len+8(FP)
-	JGE          slice145
+	JGE          slice169
 	VBROADCASTSS (AX), Y0
 	LEAQ         31(SP), AX
 	ANDQ         $-32, AX
@@ -4181,12 +5171,12 @@ TEXT ·notEqualAVX2(SB), $192-72
 	VMOVAPS      Y0, 32(AX)
 	XORQ         CX, CX
 
-slice145:
+slice169:
 	MOVQ         b_base+48(FP), DX
 	MOVQ         $-1, BX
 	MOVQ         b_len+56(FP), SI
 	CMPQ         SI, dst_len+8(FP)
-	JGE          slice146
+	JGE          slice170
 	VBROADCASTSS (DX), Y0
 	LEAQ         127(SP), DX
 	ANDQ         $-32, DX
@@ -4194,7 +5184,7 @@ slice145:
 	VMOVAPS      Y0, 32(DX)
 	XORQ         BX, BX
 
-slice146:
+slice170:
 	MOVQ    dst_base+0(FP), SI
 	MOVQ    dst_len+8(FP), DI
 	ANDQ    $0x07, DI
@@ -4204,9 +5194,9 @@ slice146:
 	MOVQ    dst_len+8(FP), R8
 	XORL    DI, DI
 	CMPQ    R8, $0x00000010
-	JLT     swept148
+	JLT     swept172
 
-sweep147:
+sweep171:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
 	PREFETCHT0   4096(AX)(R9*4)
@@ -4227,13 +5217,13 @@ sweep147:
 	ADDQ         $0x00000010, DI
 	SUBQ         $0x00000010, R8
 	CMPQ         R8, $0x00000010
-	JGE          sweep147
+	JGE          sweep171
 
-swept148:
+swept172:
 	CMPQ R8, $0x00000008
-	JLT  swept150
+	JLT  swept174
 
-sweep149:
+sweep173:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
 	PREFETCHT0   4096(AX)(R9*4)
@@ -4249,11 +5239,11 @@ sweep149:
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x00000008, R8
 	CMPQ         R8, $0x00000008
-	JGE          sweep149
+	JGE          sweep173
 
-swept150:
+swept174:
 	TESTQ        R8, R8
-	JE           done151
+	JE           done175
 	MOVQ         DI, R8
 	ANDQ         CX, R8
 	PREFETCHT0   4096(AX)(R8*4)
@@ -4267,7 +5257,7 @@ swept150:
 	VANDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (SI)(DI*4)
 
-done151:
+done175:
 	VZEROUPPER
 	RET
 
@@ -4278,7 +5268,7 @@ TEXT ·reluGradAVX2(SB), $192-72
 	MOVQ         $-1, CX
 	MOVQ         a_len+32(FP), DX
 	CMPQ         DX, dst_len+8(FP)
-	JGE          slice152
+	JGE          slice176
 	VBROADCASTSS (AX), Y0
 	LEAQ         31(SP), AX
 	ANDQ         $-32, AX
@@ -4286,12 +5276,12 @@ TEXT ·reluGradAVX2(SB), $192-72
 	VMOVAPS      Y0, 32(AX)
 	XORQ         CX, CX
 
-slice152:
+slice176:
 	MOVQ         b_base+48(FP), DX
 	MOVQ         $-1, BX
 	MOVQ         b_len+56(FP), SI
 	CMPQ         SI, dst_len+8(FP)
-	JGE          slice153
+	JGE          slice177
 	VBROADCASTSS (DX), Y0
 	LEAQ         127(SP), DX
 	ANDQ         $-32, DX
@@ -4299,7 +5289,7 @@ slice152:
 	VMOVAPS      Y0, 32(DX)
 	XORQ         BX, BX
 
-slice153:
+slice177:
 	MOVQ    dst_base+0(FP), SI
 	MOVQ    dst_len+8(FP), DI
 	ANDQ    $0x07, DI
@@ -4309,9 +5299,9 @@ slice153:
 	MOVQ    dst_len+8(FP), R8
 	XORL    DI, DI
 	CMPQ    R8, $0x00000010
-	JLT     swept155
+	JLT     swept179
 
-sweep154:
+sweep178:
 	MOVQ       DI, R9
 	ANDQ       CX, R9
 	PREFETCHT0 4096(AX)(R9*4)
@@ -4332,13 +5322,13 @@ sweep154:
 	ADDQ       $0x00000010, DI
 	SUBQ       $0x00000010, R8
 	CMPQ       R8, $0x00000010
-	JGE        sweep154
+	JGE        sweep178
 
-swept155:
+swept179:
 	CMPQ R8, $0x00000008
-	JLT  swept157
+	JLT  swept181
 
-sweep156:
+sweep180:
 	MOVQ       DI, R9
 	ANDQ       CX, R9
 	PREFETCHT0 4096(AX)(R9*4)
@@ -4354,11 +5344,11 @@ sweep156:
 	ADDQ       $0x00000008, DI
 	SUBQ       $0x00000008, R8
 	CMPQ       R8, $0x00000008
-	JGE        sweep156
+	JGE        sweep180
 
-swept157:
+swept181:
 	TESTQ      R8, R8
-	JE         done158
+	JE         done182
 	MOVQ       DI, R8
 	ANDQ       CX, R8
 	PREFETCHT0 4096(AX)(R8*4)
@@ -4372,7 +5362,7 @@ swept157:
 	VANDPS     Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (SI)(DI*4)
 
-done158:
+done182:
 	VZEROUPPER
 	RET
 
@@ -4383,7 +5373,7 @@ TEXT ·whereAVX2(SB), $288-96
 	MOVQ         $-1, CX
 	MOVQ         a_len+32(FP), DX
 	CMPQ         DX, dst_len+8(FP)
-	JGE          slice159
+	JGE          slice183
 	VBROADCASTSS (AX), Y0
 	LEAQ         31(SP), AX
 	ANDQ         $-32, AX
@@ -4391,12 +5381,12 @@ TEXT ·whereAVX2(SB), $288-96
 	VMOVAPS      Y0, 32(AX)
 	XORQ         CX, CX
 
-slice159:
+slice183:
 	MOVQ         b_base+48(FP), DX
 	MOVQ         $-1, BX
 	MOVQ         b_len+56(FP), SI
 	CMPQ         SI, dst_len+8(FP)
-	JGE          slice160
+	JGE          slice184
 	VBROADCASTSS (DX), Y0
 	LEAQ         127(SP), DX
 	ANDQ         $-32, DX
@@ -4404,12 +5394,12 @@ slice159:
 	VMOVAPS      Y0, 32(DX)
 	XORQ         BX, BX
 
-slice160:
+slice184:
 	MOVQ         c_base+72(FP), SI
 	MOVQ         $-1, DI
 	MOVQ         c_len+80(FP), R8
 	CMPQ         R8, dst_len+8(FP)
-	JGE          slice161
+	JGE          slice185
 	VBROADCASTSS (SI), Y0
 	LEAQ         223(SP), SI
 	ANDQ         $-32, SI
@@ -4417,7 +5407,7 @@ slice160:
 	VMOVAPS      Y0, 32(SI)
 	XORQ         DI, DI
 
-slice161:
+slice185:
 	MOVQ    dst_base+0(FP), R8
 	MOVQ    dst_len+8(FP), R9
 	ANDQ    $0x07, R9
@@ -4427,9 +5417,9 @@ slice161:
 	MOVQ    dst_len+8(FP), R10
 	XORL    R9, R9
 	CMPQ    R10, $0x00000010
-	JLT     swept163
+	JLT     swept187
 
-sweep162:
+sweep186:
 	MOVQ       R9, R11
 	ANDQ       CX, R11
 	PREFETCHT0 4096(AX)(R11*4)
@@ -4455,13 +5445,13 @@ sweep162:
 	ADDQ       $0x00000010, R9
 	SUBQ       $0x00000010, R10
 	CMPQ       R10, $0x00000010
-	JGE        sweep162
+	JGE        sweep186
 
-swept163:
+swept187:
 	CMPQ R10, $0x00000008
-	JLT  swept165
+	JLT  swept189
 
-sweep164:
+sweep188:
 	MOVQ       R9, R11
 	ANDQ       CX, R11
 	PREFETCHT0 4096(AX)(R11*4)
@@ -4481,11 +5471,11 @@ sweep164:
 	ADDQ       $0x00000008, R9
 	SUBQ       $0x00000008, R10
 	CMPQ       R10, $0x00000008
-	JGE        sweep164
+	JGE        sweep188
 
-swept165:
+swept189:
 	TESTQ      R10, R10
-	JE         done166
+	JE         done190
 	MOVQ       R9, R10
 	ANDQ       CX, R10
 	PREFETCHT0 4096(AX)(R10*4)
@@ -4503,7 +5493,7 @@ swept165:
 	VBLENDVPS  Y1, Y2, Y3, Y1
 	VMASKMOVPS Y1, Y0, (R8)(R9*4)
 
-done166:
+done190:
 	VZEROUPPER
 	RET
 
@@ -6563,9 +7553,9 @@ done66:
 	VZEROUPPER
 	RET
 
-// func lgammaAVX512(dst []float32, a []float32)
+// func geluAVX512(dst []float32, a []float32)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
-TEXT ·lgammaAVX512(SB), $192-48
+TEXT ·geluAVX512(SB), $320-48
 	MOVQ         a_base+24(FP), AX
 	MOVQ         $-1, CX
 	MOVQ         a_len+32(FP), DX
@@ -6576,6 +7566,8 @@ TEXT ·lgammaAVX512(SB), $192-48
 	ANDQ         $-64, AX
 	VMOVAPS      Z0, (AX)
 	VMOVAPS      Z0, 64(AX)
+	VMOVAPS      Z0, 128(AX)
+	VMOVAPS      Z0, 192(AX)
 	XORQ         CX, CX
 
 slice67:
@@ -6587,10 +7579,1216 @@ slice67:
 	KMOVW SI, K1
 	MOVQ  dst_len+8(FP), SI
 	XORL  BX, BX
-	CMPQ  SI, $0x00000020
+	CMPQ  SI, $0x00000040
 	JLT   swept69
 
 sweep68:
+	MOVQ         BX, DI
+	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
+	PREFETCHT0   4160(AX)(DI*4)
+	PREFETCHT0   4224(AX)(DI*4)
+	PREFETCHT0   4288(AX)(DI*4)
+	VMOVUPS      (AX)(DI*4), Z0
+	VMOVUPS      64(AX)(DI*4), Z1
+	VMOVUPS      128(AX)(DI*4), Z2
+	VMOVUPS      192(AX)(DI*4), Z3
+	VBROADCASTSS x7fffffff<>+0(SB), Z4
+	VANDPS       Z4, Z0, Z5
+	VANDPS       Z4, Z1, Z6
+	VANDPS       Z4, Z2, Z7
+	VANDPS       Z4, Z3, Z4
+	VBROADCASTSS x40d00000<>+0(SB), Z8
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
+	VMINPS       Z4, Z8, Z4
+	VBROADCASTSS x40d00000<>+0(SB), Z8
+	VCMPPS       $0x11, Z8, Z5, K2
+	VCMPPS       $0x11, Z8, Z6, K3
+	VCMPPS       $0x11, Z8, Z7, K4
+	VCMPPS       $0x11, Z8, Z4, K5
+	VBROADCASTSS xbf000000<>+0(SB), Z8
+	VMULPS       Z8, Z5, Z9
+	VMULPS       Z8, Z6, Z10
+	VMULPS       Z8, Z7, Z11
+	VMULPS       Z8, Z4, Z8
+	VMULPS       Z9, Z5, Z9
+	VMULPS       Z10, Z6, Z10
+	VMULPS       Z11, Z7, Z11
+	VMULPS       Z8, Z4, Z8
+	VBROADCASTSS x3fb8aa3b<>+0(SB), Z12
+	VBROADCASTSS x4b40007f<>+0(SB), Z13
+	VMOVAPS      Z13, Z14
+	VMOVAPS      Z13, Z15
+	VMOVAPS      Z13, Z16
+	VFMADD231PS  Z9, Z12, Z14
+	VFMADD231PS  Z10, Z12, Z15
+	VFMADD231PS  Z11, Z12, Z16
+	VFMADD231PS  Z8, Z12, Z13
+	VBROADCASTSS xcb40007f<>+0(SB), Z12
+	VADDPS       Z12, Z14, Z17
+	VADDPS       Z12, Z15, Z18
+	VADDPS       Z12, Z16, Z19
+	VADDPS       Z12, Z13, Z12
+	VBROADCASTSS x3f317200<>+0(SB), Z20
+	VFNMADD231PS Z17, Z20, Z9
+	VFNMADD231PS Z18, Z20, Z10
+	VFNMADD231PS Z19, Z20, Z11
+	VFNMADD231PS Z12, Z20, Z8
+	VBROADCASTSS x35bfbe8e<>+0(SB), Z20
+	VFNMADD231PS Z17, Z20, Z9
+	VFNMADD231PS Z18, Z20, Z10
+	VFNMADD231PS Z19, Z20, Z11
+	VFNMADD231PS Z12, Z20, Z8
+	VBROADCASTSS x3ab6a48a<>+0(SB), Z12
+	VMOVAPS      Z12, Z17
+	VMOVAPS      Z12, Z18
+	VMOVAPS      Z12, Z19
+	VBROADCASTSS x3c090831<>+0(SB), Z20
+	VFMADD213PS  Z20, Z9, Z17
+	VFMADD213PS  Z20, Z10, Z18
+	VFMADD213PS  Z20, Z11, Z19
+	VFMADD213PS  Z20, Z8, Z12
+	VBROADCASTSS x3d2aaa72<>+0(SB), Z20
+	VFMADD213PS  Z20, Z9, Z17
+	VFMADD213PS  Z20, Z10, Z18
+	VFMADD213PS  Z20, Z11, Z19
+	VFMADD213PS  Z20, Z8, Z12
+	VBROADCASTSS x3e2aaa6c<>+0(SB), Z20
+	VFMADD213PS  Z20, Z9, Z17
+	VFMADD213PS  Z20, Z10, Z18
+	VFMADD213PS  Z20, Z11, Z19
+	VFMADD213PS  Z20, Z8, Z12
+	VBROADCASTSS x3f000000<>+0(SB), Z20
+	VFMADD213PS  Z20, Z9, Z17
+	VFMADD213PS  Z20, Z10, Z18
+	VFMADD213PS  Z20, Z11, Z19
+	VFMADD213PS  Z20, Z8, Z12
+	VBROADCASTSS x3f800000<>+0(SB), Z20
+	VFMADD213PS  Z20, Z9, Z17
+	VFMADD213PS  Z20, Z10, Z18
+	VFMADD213PS  Z20, Z11, Z19
+	VFMADD213PS  Z20, Z8, Z12
+	VBROADCASTSS x3f800000<>+0(SB), Z20
+	VFMADD213PS  Z20, Z9, Z17
+	VFMADD213PS  Z20, Z10, Z18
+	VFMADD213PS  Z20, Z11, Z19
+	VFMADD213PS  Z20, Z8, Z12
+	VPSLLD       $0x17, Z14, Z8
+	VPSLLD       $0x17, Z15, Z9
+	VPSLLD       $0x17, Z16, Z10
+	VPSLLD       $0x17, Z13, Z11
+	VMULPS       Z8, Z17, Z8
+	VMULPS       Z9, Z18, Z9
+	VMULPS       Z10, Z19, Z10
+	VMULPS       Z11, Z12, Z11
+	VMOVUPS.Z    Z8, K2, Z8
+	VMOVUPS.Z    Z9, K3, Z9
+	VMOVUPS.Z    Z10, K4, Z10
+	VMOVUPS.Z    Z11, K5, Z11
+	VBROADCASTSS x40800000<>+0(SB), Z12
+	VADDPS       Z12, Z5, Z13
+	VADDPS       Z12, Z6, Z14
+	VADDPS       Z12, Z7, Z15
+	VADDPS       Z12, Z4, Z12
+	VDIVPS       Z13, Z5, Z13
+	VDIVPS       Z14, Z6, Z14
+	VDIVPS       Z15, Z7, Z15
+	VDIVPS       Z12, Z4, Z12
+	VBROADCASTSS x3dc8baf8<>+0(SB), Z16
+	VMOVAPS      Z16, Z17
+	VMOVAPS      Z16, Z18
+	VMOVAPS      Z16, Z19
+	VBROADCASTSS xbea0b940<>+0(SB), Z20
+	VFMADD213PS  Z20, Z13, Z17
+	VFMADD213PS  Z20, Z14, Z18
+	VFMADD213PS  Z20, Z15, Z19
+	VFMADD213PS  Z20, Z12, Z16
+	VBROADCASTSS x3e1ca575<>+0(SB), Z20
+	VFMADD213PS  Z20, Z13, Z17
+	VFMADD213PS  Z20, Z14, Z18
+	VFMADD213PS  Z20, Z15, Z19
+	VFMADD213PS  Z20, Z12, Z16
+	VBROADCASTSS x3f5c0b02<>+0(SB), Z20
+	VFMADD213PS  Z20, Z13, Z17
+	VFMADD213PS  Z20, Z14, Z18
+	VFMADD213PS  Z20, Z15, Z19
+	VFMADD213PS  Z20, Z12, Z16
+	VBROADCASTSS xc006b46b<>+0(SB), Z20
+	VFMADD213PS  Z20, Z13, Z17
+	VFMADD213PS  Z20, Z14, Z18
+	VFMADD213PS  Z20, Z15, Z19
+	VFMADD213PS  Z20, Z12, Z16
+	VBROADCASTSS x4019dcd6<>+0(SB), Z20
+	VFMADD213PS  Z20, Z13, Z17
+	VFMADD213PS  Z20, Z14, Z18
+	VFMADD213PS  Z20, Z15, Z19
+	VFMADD213PS  Z20, Z12, Z16
+	VBROADCASTSS xbfcc420c<>+0(SB), Z20
+	VFMADD213PS  Z20, Z13, Z17
+	VFMADD213PS  Z20, Z14, Z18
+	VFMADD213PS  Z20, Z15, Z19
+	VFMADD213PS  Z20, Z12, Z16
+	VBROADCASTSS x3effffff<>+0(SB), Z20
+	VFMADD213PS  Z20, Z13, Z17
+	VFMADD213PS  Z20, Z14, Z18
+	VFMADD213PS  Z20, Z15, Z19
+	VFMADD213PS  Z20, Z12, Z16
+	VMULPS       Z17, Z5, Z5
+	VMULPS       Z18, Z6, Z6
+	VMULPS       Z19, Z7, Z7
+	VMULPS       Z16, Z4, Z4
+	VMULPS       Z8, Z5, Z5
+	VMULPS       Z9, Z6, Z6
+	VMULPS       Z10, Z7, Z7
+	VMULPS       Z11, Z4, Z4
+	VXORPS       Z8, Z8, Z8
+	VMAXPS       Z0, Z8, Z0
+	VMAXPS       Z1, Z8, Z1
+	VMAXPS       Z2, Z8, Z2
+	VMAXPS       Z3, Z8, Z3
+	VSUBPS       Z5, Z0, Z0
+	VSUBPS       Z6, Z1, Z1
+	VSUBPS       Z7, Z2, Z2
+	VSUBPS       Z4, Z3, Z3
+	VMOVUPS      Z0, (DX)(BX*4)
+	VMOVUPS      Z1, 64(DX)(BX*4)
+	VMOVUPS      Z2, 128(DX)(BX*4)
+	VMOVUPS      Z3, 192(DX)(BX*4)
+	ADDQ         $0x00000040, BX
+	SUBQ         $0x00000040, SI
+	CMPQ         SI, $0x00000040
+	JGE          sweep68
+
+swept69:
+	CMPQ SI, $0x00000010
+	JLT  swept71
+
+sweep70:
+	MOVQ         BX, DI
+	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
+	VMOVUPS      (AX)(DI*4), Z0
+	VBROADCASTSS x7fffffff<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z1
+	VBROADCASTSS x40d00000<>+0(SB), Z2
+	VMINPS       Z1, Z2, Z1
+	VBROADCASTSS x40d00000<>+0(SB), Z2
+	VCMPPS       $0x11, Z2, Z1, K2
+	VBROADCASTSS xbf000000<>+0(SB), Z2
+	VMULPS       Z2, Z1, Z2
+	VMULPS       Z2, Z1, Z2
+	VBROADCASTSS x3fb8aa3b<>+0(SB), Z3
+	VBROADCASTSS x4b40007f<>+0(SB), Z4
+	VFMADD231PS  Z2, Z3, Z4
+	VBROADCASTSS xcb40007f<>+0(SB), Z3
+	VADDPS       Z3, Z4, Z3
+	VBROADCASTSS x3f317200<>+0(SB), Z5
+	VFNMADD231PS Z3, Z5, Z2
+	VBROADCASTSS x35bfbe8e<>+0(SB), Z5
+	VFNMADD231PS Z3, Z5, Z2
+	VBROADCASTSS x3ab6a48a<>+0(SB), Z3
+	VBROADCASTSS x3c090831<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z3
+	VBROADCASTSS x3d2aaa72<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z3
+	VBROADCASTSS x3e2aaa6c<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z3
+	VBROADCASTSS x3f000000<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z3
+	VBROADCASTSS x3f800000<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z3
+	VBROADCASTSS x3f800000<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z3
+	VPSLLD       $0x17, Z4, Z2
+	VMULPS       Z2, Z3, Z2
+	VMOVUPS.Z    Z2, K2, Z2
+	VBROADCASTSS x40800000<>+0(SB), Z3
+	VADDPS       Z3, Z1, Z3
+	VDIVPS       Z3, Z1, Z3
+	VBROADCASTSS x3dc8baf8<>+0(SB), Z4
+	VBROADCASTSS xbea0b940<>+0(SB), Z5
+	VFMADD213PS  Z5, Z3, Z4
+	VBROADCASTSS x3e1ca575<>+0(SB), Z5
+	VFMADD213PS  Z5, Z3, Z4
+	VBROADCASTSS x3f5c0b02<>+0(SB), Z5
+	VFMADD213PS  Z5, Z3, Z4
+	VBROADCASTSS xc006b46b<>+0(SB), Z5
+	VFMADD213PS  Z5, Z3, Z4
+	VBROADCASTSS x4019dcd6<>+0(SB), Z5
+	VFMADD213PS  Z5, Z3, Z4
+	VBROADCASTSS xbfcc420c<>+0(SB), Z5
+	VFMADD213PS  Z5, Z3, Z4
+	VBROADCASTSS x3effffff<>+0(SB), Z5
+	VFMADD213PS  Z5, Z3, Z4
+	VMULPS       Z4, Z1, Z1
+	VMULPS       Z2, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VMAXPS       Z0, Z2, Z0
+	VSUBPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (DX)(BX*4)
+	ADDQ         $0x00000010, BX
+	SUBQ         $0x00000010, SI
+	CMPQ         SI, $0x00000010
+	JGE          sweep70
+
+swept71:
+	TESTQ        SI, SI
+	JE           done72
+	MOVQ         BX, SI
+	ANDQ         CX, SI
+	PREFETCHT0   4096(AX)(SI*4)
+	VMOVUPS.Z    (AX)(SI*4), K1, Z0
+	VBROADCASTSS x7fffffff<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z1
+	VBROADCASTSS x40d00000<>+0(SB), Z2
+	VMINPS       Z1, Z2, Z1
+	VBROADCASTSS x40d00000<>+0(SB), Z2
+	VCMPPS       $0x11, Z2, Z1, K2
+	VBROADCASTSS xbf000000<>+0(SB), Z2
+	VMULPS       Z2, Z1, Z2
+	VMULPS       Z2, Z1, Z2
+	VBROADCASTSS x3fb8aa3b<>+0(SB), Z3
+	VBROADCASTSS x4b40007f<>+0(SB), Z4
+	VFMADD231PS  Z2, Z3, Z4
+	VBROADCASTSS xcb40007f<>+0(SB), Z3
+	VADDPS       Z3, Z4, Z3
+	VBROADCASTSS x3f317200<>+0(SB), Z5
+	VFNMADD231PS Z3, Z5, Z2
+	VBROADCASTSS x35bfbe8e<>+0(SB), Z5
+	VFNMADD231PS Z3, Z5, Z2
+	VBROADCASTSS x3ab6a48a<>+0(SB), Z3
+	VBROADCASTSS x3c090831<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z3
+	VBROADCASTSS x3d2aaa72<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z3
+	VBROADCASTSS x3e2aaa6c<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z3
+	VBROADCASTSS x3f000000<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z3
+	VBROADCASTSS x3f800000<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z3
+	VBROADCASTSS x3f800000<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z3
+	VPSLLD       $0x17, Z4, Z2
+	VMULPS       Z2, Z3, Z2
+	VMOVUPS.Z    Z2, K2, Z2
+	VBROADCASTSS x40800000<>+0(SB), Z3
+	VADDPS       Z3, Z1, Z3
+	VDIVPS       Z3, Z1, Z3
+	VBROADCASTSS x3dc8baf8<>+0(SB), Z4
+	VBROADCASTSS xbea0b940<>+0(SB), Z5
+	VFMADD213PS  Z5, Z3, Z4
+	VBROADCASTSS x3e1ca575<>+0(SB), Z5
+	VFMADD213PS  Z5, Z3, Z4
+	VBROADCASTSS x3f5c0b02<>+0(SB), Z5
+	VFMADD213PS  Z5, Z3, Z4
+	VBROADCASTSS xc006b46b<>+0(SB), Z5
+	VFMADD213PS  Z5, Z3, Z4
+	VBROADCASTSS x4019dcd6<>+0(SB), Z5
+	VFMADD213PS  Z5, Z3, Z4
+	VBROADCASTSS xbfcc420c<>+0(SB), Z5
+	VFMADD213PS  Z5, Z3, Z4
+	VBROADCASTSS x3effffff<>+0(SB), Z5
+	VFMADD213PS  Z5, Z3, Z4
+	VMULPS       Z4, Z1, Z1
+	VMULPS       Z2, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VMAXPS       Z0, Z2, Z0
+	VSUBPS       Z1, Z0, Z0
+	VMOVUPS      Z0, K1, (DX)(BX*4)
+
+done72:
+	VZEROUPPER
+	RET
+
+// func geluSlopeAVX512(dst []float32, a []float32)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
+TEXT ·geluSlopeAVX512(SB), $320-48
+	MOVQ         a_base+24(FP), AX
+	MOVQ         $-1, CX
+	MOVQ         a_len+32(FP), DX
+	CMPQ         DX, dst_len+8(FP)
+	JGE          slice73
+	VBROADCASTSS (AX), Z0
+	LEAQ         63(SP), AX
+	ANDQ         $-64, AX
+	VMOVAPS      Z0, (AX)
+	VMOVAPS      Z0, 64(AX)
+	VMOVAPS      Z0, 128(AX)
+	VMOVAPS      Z0, 192(AX)
+	XORQ         CX, CX
+
+slice73:
+	MOVQ  dst_base+0(FP), DX
+	MOVQ  dst_len+8(FP), BX
+	ANDQ  $0x0f, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  dst_len+8(FP), SI
+	XORL  BX, BX
+	CMPQ  SI, $0x00000040
+	JLT   swept75
+
+sweep74:
+	MOVQ         BX, DI
+	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
+	PREFETCHT0   4160(AX)(DI*4)
+	PREFETCHT0   4224(AX)(DI*4)
+	PREFETCHT0   4288(AX)(DI*4)
+	VMOVUPS      (AX)(DI*4), Z0
+	VMOVUPS      64(AX)(DI*4), Z1
+	VMOVUPS      128(AX)(DI*4), Z2
+	VMOVUPS      192(AX)(DI*4), Z3
+	VBROADCASTSS x7fffffff<>+0(SB), Z4
+	VANDPS       Z4, Z0, Z5
+	VANDPS       Z4, Z1, Z6
+	VANDPS       Z4, Z2, Z7
+	VANDPS       Z4, Z3, Z4
+	VBROADCASTSS x40d00000<>+0(SB), Z8
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
+	VMINPS       Z4, Z8, Z4
+	VBROADCASTSS x40d00000<>+0(SB), Z8
+	VCMPPS       $0x11, Z8, Z5, K2
+	VCMPPS       $0x11, Z8, Z6, K3
+	VCMPPS       $0x11, Z8, Z7, K4
+	VCMPPS       $0x11, Z8, Z4, K5
+	VBROADCASTSS xbf000000<>+0(SB), Z8
+	VMULPS       Z8, Z5, Z9
+	VMULPS       Z8, Z6, Z10
+	VMULPS       Z8, Z7, Z11
+	VMULPS       Z8, Z4, Z8
+	VMULPS       Z9, Z5, Z9
+	VMULPS       Z10, Z6, Z10
+	VMULPS       Z11, Z7, Z11
+	VMULPS       Z8, Z4, Z8
+	VBROADCASTSS x3fb8aa3b<>+0(SB), Z12
+	VBROADCASTSS x4b40007f<>+0(SB), Z13
+	VMOVAPS      Z13, Z14
+	VMOVAPS      Z13, Z15
+	VMOVAPS      Z13, Z16
+	VFMADD231PS  Z9, Z12, Z14
+	VFMADD231PS  Z10, Z12, Z15
+	VFMADD231PS  Z11, Z12, Z16
+	VFMADD231PS  Z8, Z12, Z13
+	VBROADCASTSS xcb40007f<>+0(SB), Z12
+	VADDPS       Z12, Z14, Z17
+	VADDPS       Z12, Z15, Z18
+	VADDPS       Z12, Z16, Z19
+	VADDPS       Z12, Z13, Z12
+	VBROADCASTSS x3f317200<>+0(SB), Z20
+	VFNMADD231PS Z17, Z20, Z9
+	VFNMADD231PS Z18, Z20, Z10
+	VFNMADD231PS Z19, Z20, Z11
+	VFNMADD231PS Z12, Z20, Z8
+	VBROADCASTSS x35bfbe8e<>+0(SB), Z20
+	VFNMADD231PS Z17, Z20, Z9
+	VFNMADD231PS Z18, Z20, Z10
+	VFNMADD231PS Z19, Z20, Z11
+	VFNMADD231PS Z12, Z20, Z8
+	VBROADCASTSS x3ab6a48a<>+0(SB), Z12
+	VMOVAPS      Z12, Z17
+	VMOVAPS      Z12, Z18
+	VMOVAPS      Z12, Z19
+	VBROADCASTSS x3c090831<>+0(SB), Z20
+	VFMADD213PS  Z20, Z9, Z17
+	VFMADD213PS  Z20, Z10, Z18
+	VFMADD213PS  Z20, Z11, Z19
+	VFMADD213PS  Z20, Z8, Z12
+	VBROADCASTSS x3d2aaa72<>+0(SB), Z20
+	VFMADD213PS  Z20, Z9, Z17
+	VFMADD213PS  Z20, Z10, Z18
+	VFMADD213PS  Z20, Z11, Z19
+	VFMADD213PS  Z20, Z8, Z12
+	VBROADCASTSS x3e2aaa6c<>+0(SB), Z20
+	VFMADD213PS  Z20, Z9, Z17
+	VFMADD213PS  Z20, Z10, Z18
+	VFMADD213PS  Z20, Z11, Z19
+	VFMADD213PS  Z20, Z8, Z12
+	VBROADCASTSS x3f000000<>+0(SB), Z20
+	VFMADD213PS  Z20, Z9, Z17
+	VFMADD213PS  Z20, Z10, Z18
+	VFMADD213PS  Z20, Z11, Z19
+	VFMADD213PS  Z20, Z8, Z12
+	VBROADCASTSS x3f800000<>+0(SB), Z20
+	VFMADD213PS  Z20, Z9, Z17
+	VFMADD213PS  Z20, Z10, Z18
+	VFMADD213PS  Z20, Z11, Z19
+	VFMADD213PS  Z20, Z8, Z12
+	VBROADCASTSS x3f800000<>+0(SB), Z20
+	VFMADD213PS  Z20, Z9, Z17
+	VFMADD213PS  Z20, Z10, Z18
+	VFMADD213PS  Z20, Z11, Z19
+	VFMADD213PS  Z20, Z8, Z12
+	VPSLLD       $0x17, Z14, Z8
+	VPSLLD       $0x17, Z15, Z9
+	VPSLLD       $0x17, Z16, Z10
+	VPSLLD       $0x17, Z13, Z11
+	VMULPS       Z8, Z17, Z8
+	VMULPS       Z9, Z18, Z9
+	VMULPS       Z10, Z19, Z10
+	VMULPS       Z11, Z12, Z11
+	VMOVUPS.Z    Z8, K2, Z8
+	VMOVUPS.Z    Z9, K3, Z9
+	VMOVUPS.Z    Z10, K4, Z10
+	VMOVUPS.Z    Z11, K5, Z11
+	VBROADCASTSS x40800000<>+0(SB), Z12
+	VADDPS       Z12, Z5, Z13
+	VADDPS       Z12, Z6, Z14
+	VADDPS       Z12, Z7, Z15
+	VADDPS       Z12, Z4, Z12
+	VDIVPS       Z13, Z5, Z13
+	VDIVPS       Z14, Z6, Z14
+	VDIVPS       Z15, Z7, Z15
+	VDIVPS       Z12, Z4, Z12
+	VBROADCASTSS x3dc8baf8<>+0(SB), Z16
+	VMOVAPS      Z16, Z17
+	VMOVAPS      Z16, Z18
+	VMOVAPS      Z16, Z19
+	VBROADCASTSS xbea0b940<>+0(SB), Z20
+	VFMADD213PS  Z20, Z13, Z17
+	VFMADD213PS  Z20, Z14, Z18
+	VFMADD213PS  Z20, Z15, Z19
+	VFMADD213PS  Z20, Z12, Z16
+	VBROADCASTSS x3e1ca575<>+0(SB), Z20
+	VFMADD213PS  Z20, Z13, Z17
+	VFMADD213PS  Z20, Z14, Z18
+	VFMADD213PS  Z20, Z15, Z19
+	VFMADD213PS  Z20, Z12, Z16
+	VBROADCASTSS x3f5c0b02<>+0(SB), Z20
+	VFMADD213PS  Z20, Z13, Z17
+	VFMADD213PS  Z20, Z14, Z18
+	VFMADD213PS  Z20, Z15, Z19
+	VFMADD213PS  Z20, Z12, Z16
+	VBROADCASTSS xc006b46b<>+0(SB), Z20
+	VFMADD213PS  Z20, Z13, Z17
+	VFMADD213PS  Z20, Z14, Z18
+	VFMADD213PS  Z20, Z15, Z19
+	VFMADD213PS  Z20, Z12, Z16
+	VBROADCASTSS x4019dcd6<>+0(SB), Z20
+	VFMADD213PS  Z20, Z13, Z17
+	VFMADD213PS  Z20, Z14, Z18
+	VFMADD213PS  Z20, Z15, Z19
+	VFMADD213PS  Z20, Z12, Z16
+	VBROADCASTSS xbfcc420c<>+0(SB), Z20
+	VFMADD213PS  Z20, Z13, Z17
+	VFMADD213PS  Z20, Z14, Z18
+	VFMADD213PS  Z20, Z15, Z19
+	VFMADD213PS  Z20, Z12, Z16
+	VBROADCASTSS x3effffff<>+0(SB), Z20
+	VFMADD213PS  Z20, Z13, Z17
+	VFMADD213PS  Z20, Z14, Z18
+	VFMADD213PS  Z20, Z15, Z19
+	VFMADD213PS  Z20, Z12, Z16
+	VBROADCASTSS x3ecc422a<>+0(SB), Z12
+	VMOVAPS      Z17, Z13
+	VMOVAPS      Z18, Z14
+	VMOVAPS      Z19, Z15
+	VFNMADD231PS Z5, Z12, Z13
+	VFNMADD231PS Z6, Z12, Z14
+	VFNMADD231PS Z7, Z12, Z15
+	VFNMADD231PS Z4, Z12, Z16
+	VMULPS       Z13, Z8, Z4
+	VMULPS       Z14, Z9, Z5
+	VMULPS       Z15, Z10, Z6
+	VMULPS       Z16, Z11, Z7
+	VXORPS       Z8, Z8, Z8
+	VCMPPS       $0x11, Z8, Z0, K2
+	VCMPPS       $0x11, Z8, Z1, K3
+	VCMPPS       $0x11, Z8, Z2, K4
+	VCMPPS       $0x11, Z8, Z3, K5
+	VBROADCASTSS x3f800000<>+0(SB), Z0
+	VSUBPS       Z4, Z0, Z1
+	VSUBPS       Z5, Z0, Z2
+	VSUBPS       Z6, Z0, Z3
+	VSUBPS       Z7, Z0, Z0
+	VBLENDMPS    Z4, Z1, K2, Z1
+	VBLENDMPS    Z5, Z2, K3, Z2
+	VBLENDMPS    Z6, Z3, K4, Z3
+	VBLENDMPS    Z7, Z0, K5, Z0
+	VMOVUPS      Z1, (DX)(BX*4)
+	VMOVUPS      Z2, 64(DX)(BX*4)
+	VMOVUPS      Z3, 128(DX)(BX*4)
+	VMOVUPS      Z0, 192(DX)(BX*4)
+	ADDQ         $0x00000040, BX
+	SUBQ         $0x00000040, SI
+	CMPQ         SI, $0x00000040
+	JGE          sweep74
+
+swept75:
+	CMPQ SI, $0x00000010
+	JLT  swept77
+
+sweep76:
+	MOVQ         BX, DI
+	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
+	VMOVUPS      (AX)(DI*4), Z0
+	VBROADCASTSS x7fffffff<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z1
+	VBROADCASTSS x40d00000<>+0(SB), Z2
+	VMINPS       Z1, Z2, Z1
+	VBROADCASTSS x40d00000<>+0(SB), Z2
+	VCMPPS       $0x11, Z2, Z1, K2
+	VBROADCASTSS xbf000000<>+0(SB), Z2
+	VMULPS       Z2, Z1, Z2
+	VMULPS       Z2, Z1, Z2
+	VBROADCASTSS x3fb8aa3b<>+0(SB), Z3
+	VBROADCASTSS x4b40007f<>+0(SB), Z4
+	VFMADD231PS  Z2, Z3, Z4
+	VBROADCASTSS xcb40007f<>+0(SB), Z3
+	VADDPS       Z3, Z4, Z3
+	VBROADCASTSS x3f317200<>+0(SB), Z5
+	VFNMADD231PS Z3, Z5, Z2
+	VBROADCASTSS x35bfbe8e<>+0(SB), Z5
+	VFNMADD231PS Z3, Z5, Z2
+	VBROADCASTSS x3ab6a48a<>+0(SB), Z3
+	VBROADCASTSS x3c090831<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z3
+	VBROADCASTSS x3d2aaa72<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z3
+	VBROADCASTSS x3e2aaa6c<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z3
+	VBROADCASTSS x3f000000<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z3
+	VBROADCASTSS x3f800000<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z3
+	VBROADCASTSS x3f800000<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z3
+	VPSLLD       $0x17, Z4, Z2
+	VMULPS       Z2, Z3, Z2
+	VMOVUPS.Z    Z2, K2, Z2
+	VBROADCASTSS x40800000<>+0(SB), Z3
+	VADDPS       Z3, Z1, Z3
+	VDIVPS       Z3, Z1, Z3
+	VBROADCASTSS x3dc8baf8<>+0(SB), Z4
+	VBROADCASTSS xbea0b940<>+0(SB), Z5
+	VFMADD213PS  Z5, Z3, Z4
+	VBROADCASTSS x3e1ca575<>+0(SB), Z5
+	VFMADD213PS  Z5, Z3, Z4
+	VBROADCASTSS x3f5c0b02<>+0(SB), Z5
+	VFMADD213PS  Z5, Z3, Z4
+	VBROADCASTSS xc006b46b<>+0(SB), Z5
+	VFMADD213PS  Z5, Z3, Z4
+	VBROADCASTSS x4019dcd6<>+0(SB), Z5
+	VFMADD213PS  Z5, Z3, Z4
+	VBROADCASTSS xbfcc420c<>+0(SB), Z5
+	VFMADD213PS  Z5, Z3, Z4
+	VBROADCASTSS x3effffff<>+0(SB), Z5
+	VFMADD213PS  Z5, Z3, Z4
+	VBROADCASTSS x3ecc422a<>+0(SB), Z3
+	VFNMADD231PS Z1, Z3, Z4
+	VMULPS       Z4, Z2, Z1
+	VXORPS       Z2, Z2, Z2
+	VCMPPS       $0x11, Z2, Z0, K2
+	VBROADCASTSS x3f800000<>+0(SB), Z0
+	VSUBPS       Z1, Z0, Z0
+	VBLENDMPS    Z1, Z0, K2, Z0
+	VMOVUPS      Z0, (DX)(BX*4)
+	ADDQ         $0x00000010, BX
+	SUBQ         $0x00000010, SI
+	CMPQ         SI, $0x00000010
+	JGE          sweep76
+
+swept77:
+	TESTQ        SI, SI
+	JE           done78
+	MOVQ         BX, SI
+	ANDQ         CX, SI
+	PREFETCHT0   4096(AX)(SI*4)
+	VMOVUPS.Z    (AX)(SI*4), K1, Z0
+	VBROADCASTSS x7fffffff<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z1
+	VBROADCASTSS x40d00000<>+0(SB), Z2
+	VMINPS       Z1, Z2, Z1
+	VBROADCASTSS x40d00000<>+0(SB), Z2
+	VCMPPS       $0x11, Z2, Z1, K2
+	VBROADCASTSS xbf000000<>+0(SB), Z2
+	VMULPS       Z2, Z1, Z2
+	VMULPS       Z2, Z1, Z2
+	VBROADCASTSS x3fb8aa3b<>+0(SB), Z3
+	VBROADCASTSS x4b40007f<>+0(SB), Z4
+	VFMADD231PS  Z2, Z3, Z4
+	VBROADCASTSS xcb40007f<>+0(SB), Z3
+	VADDPS       Z3, Z4, Z3
+	VBROADCASTSS x3f317200<>+0(SB), Z5
+	VFNMADD231PS Z3, Z5, Z2
+	VBROADCASTSS x35bfbe8e<>+0(SB), Z5
+	VFNMADD231PS Z3, Z5, Z2
+	VBROADCASTSS x3ab6a48a<>+0(SB), Z3
+	VBROADCASTSS x3c090831<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z3
+	VBROADCASTSS x3d2aaa72<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z3
+	VBROADCASTSS x3e2aaa6c<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z3
+	VBROADCASTSS x3f000000<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z3
+	VBROADCASTSS x3f800000<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z3
+	VBROADCASTSS x3f800000<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z3
+	VPSLLD       $0x17, Z4, Z2
+	VMULPS       Z2, Z3, Z2
+	VMOVUPS.Z    Z2, K2, Z2
+	VBROADCASTSS x40800000<>+0(SB), Z3
+	VADDPS       Z3, Z1, Z3
+	VDIVPS       Z3, Z1, Z3
+	VBROADCASTSS x3dc8baf8<>+0(SB), Z4
+	VBROADCASTSS xbea0b940<>+0(SB), Z5
+	VFMADD213PS  Z5, Z3, Z4
+	VBROADCASTSS x3e1ca575<>+0(SB), Z5
+	VFMADD213PS  Z5, Z3, Z4
+	VBROADCASTSS x3f5c0b02<>+0(SB), Z5
+	VFMADD213PS  Z5, Z3, Z4
+	VBROADCASTSS xc006b46b<>+0(SB), Z5
+	VFMADD213PS  Z5, Z3, Z4
+	VBROADCASTSS x4019dcd6<>+0(SB), Z5
+	VFMADD213PS  Z5, Z3, Z4
+	VBROADCASTSS xbfcc420c<>+0(SB), Z5
+	VFMADD213PS  Z5, Z3, Z4
+	VBROADCASTSS x3effffff<>+0(SB), Z5
+	VFMADD213PS  Z5, Z3, Z4
+	VBROADCASTSS x3ecc422a<>+0(SB), Z3
+	VFNMADD231PS Z1, Z3, Z4
+	VMULPS       Z4, Z2, Z1
+	VXORPS       Z2, Z2, Z2
+	VCMPPS       $0x11, Z2, Z0, K2
+	VBROADCASTSS x3f800000<>+0(SB), Z0
+	VSUBPS       Z1, Z0, Z0
+	VBLENDMPS    Z1, Z0, K2, Z0
+	VMOVUPS      Z0, K1, (DX)(BX*4)
+
+done78:
+	VZEROUPPER
+	RET
+
+// func siluAVX512(dst []float32, a []float32)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
+TEXT ·siluAVX512(SB), $320-48
+	MOVQ         a_base+24(FP), AX
+	MOVQ         $-1, CX
+	MOVQ         a_len+32(FP), DX
+	CMPQ         DX, dst_len+8(FP)
+	JGE          slice79
+	VBROADCASTSS (AX), Z0
+	LEAQ         63(SP), AX
+	ANDQ         $-64, AX
+	VMOVAPS      Z0, (AX)
+	VMOVAPS      Z0, 64(AX)
+	VMOVAPS      Z0, 128(AX)
+	VMOVAPS      Z0, 192(AX)
+	XORQ         CX, CX
+
+slice79:
+	MOVQ  dst_base+0(FP), DX
+	MOVQ  dst_len+8(FP), BX
+	ANDQ  $0x0f, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  dst_len+8(FP), SI
+	XORL  BX, BX
+	CMPQ  SI, $0x00000040
+	JLT   swept81
+
+sweep80:
+	MOVQ         BX, DI
+	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
+	PREFETCHT0   4160(AX)(DI*4)
+	PREFETCHT0   4224(AX)(DI*4)
+	PREFETCHT0   4288(AX)(DI*4)
+	VMOVUPS      (AX)(DI*4), Z0
+	VMOVUPS      64(AX)(DI*4), Z1
+	VMOVUPS      128(AX)(DI*4), Z2
+	VMOVUPS      192(AX)(DI*4), Z3
+	VBROADCASTSS xc2200000<>+0(SB), Z4
+	VMAXPS       Z0, Z4, Z0
+	VMAXPS       Z1, Z4, Z1
+	VMAXPS       Z2, Z4, Z2
+	VMAXPS       Z3, Z4, Z3
+	VBROADCASTSS x42200000<>+0(SB), Z4
+	VMINPS       Z0, Z4, Z5
+	VMINPS       Z1, Z4, Z6
+	VMINPS       Z2, Z4, Z7
+	VMINPS       Z3, Z4, Z4
+	VBROADCASTSS x80000000<>+0(SB), Z8
+	VXORPS       Z8, Z5, Z5
+	VXORPS       Z8, Z6, Z6
+	VXORPS       Z8, Z7, Z7
+	VXORPS       Z8, Z4, Z4
+	VBROADCASTSS x3fb8aa3b<>+0(SB), Z8
+	VBROADCASTSS x4b40007f<>+0(SB), Z9
+	VMOVAPS      Z9, Z10
+	VMOVAPS      Z9, Z11
+	VMOVAPS      Z9, Z12
+	VFMADD231PS  Z5, Z8, Z10
+	VFMADD231PS  Z6, Z8, Z11
+	VFMADD231PS  Z7, Z8, Z12
+	VFMADD231PS  Z4, Z8, Z9
+	VBROADCASTSS xcb40007f<>+0(SB), Z8
+	VADDPS       Z8, Z10, Z13
+	VADDPS       Z8, Z11, Z14
+	VADDPS       Z8, Z12, Z15
+	VADDPS       Z8, Z9, Z8
+	VBROADCASTSS x3f317200<>+0(SB), Z16
+	VFNMADD231PS Z13, Z16, Z5
+	VFNMADD231PS Z14, Z16, Z6
+	VFNMADD231PS Z15, Z16, Z7
+	VFNMADD231PS Z8, Z16, Z4
+	VBROADCASTSS x35bfbe8e<>+0(SB), Z16
+	VFNMADD231PS Z13, Z16, Z5
+	VFNMADD231PS Z14, Z16, Z6
+	VFNMADD231PS Z15, Z16, Z7
+	VFNMADD231PS Z8, Z16, Z4
+	VBROADCASTSS x3ab6a48a<>+0(SB), Z8
+	VMOVAPS      Z8, Z13
+	VMOVAPS      Z8, Z14
+	VMOVAPS      Z8, Z15
+	VBROADCASTSS x3c090831<>+0(SB), Z16
+	VFMADD213PS  Z16, Z5, Z13
+	VFMADD213PS  Z16, Z6, Z14
+	VFMADD213PS  Z16, Z7, Z15
+	VFMADD213PS  Z16, Z4, Z8
+	VBROADCASTSS x3d2aaa72<>+0(SB), Z16
+	VFMADD213PS  Z16, Z5, Z13
+	VFMADD213PS  Z16, Z6, Z14
+	VFMADD213PS  Z16, Z7, Z15
+	VFMADD213PS  Z16, Z4, Z8
+	VBROADCASTSS x3e2aaa6c<>+0(SB), Z16
+	VFMADD213PS  Z16, Z5, Z13
+	VFMADD213PS  Z16, Z6, Z14
+	VFMADD213PS  Z16, Z7, Z15
+	VFMADD213PS  Z16, Z4, Z8
+	VBROADCASTSS x3f000000<>+0(SB), Z16
+	VFMADD213PS  Z16, Z5, Z13
+	VFMADD213PS  Z16, Z6, Z14
+	VFMADD213PS  Z16, Z7, Z15
+	VFMADD213PS  Z16, Z4, Z8
+	VBROADCASTSS x3f800000<>+0(SB), Z16
+	VFMADD213PS  Z16, Z5, Z13
+	VFMADD213PS  Z16, Z6, Z14
+	VFMADD213PS  Z16, Z7, Z15
+	VFMADD213PS  Z16, Z4, Z8
+	VBROADCASTSS x3f800000<>+0(SB), Z16
+	VFMADD213PS  Z16, Z5, Z13
+	VFMADD213PS  Z16, Z6, Z14
+	VFMADD213PS  Z16, Z7, Z15
+	VFMADD213PS  Z16, Z4, Z8
+	VPSLLD       $0x17, Z10, Z4
+	VPSLLD       $0x17, Z11, Z5
+	VPSLLD       $0x17, Z12, Z6
+	VPSLLD       $0x17, Z9, Z7
+	VMULPS       Z4, Z13, Z4
+	VMULPS       Z5, Z14, Z5
+	VMULPS       Z6, Z15, Z6
+	VMULPS       Z7, Z8, Z7
+	VBROADCASTSS x3f800000<>+0(SB), Z8
+	VADDPS       Z8, Z4, Z4
+	VADDPS       Z8, Z5, Z5
+	VADDPS       Z8, Z6, Z6
+	VADDPS       Z8, Z7, Z7
+	VDIVPS       Z4, Z0, Z0
+	VDIVPS       Z5, Z1, Z1
+	VDIVPS       Z6, Z2, Z2
+	VDIVPS       Z7, Z3, Z3
+	VMOVUPS      Z0, (DX)(BX*4)
+	VMOVUPS      Z1, 64(DX)(BX*4)
+	VMOVUPS      Z2, 128(DX)(BX*4)
+	VMOVUPS      Z3, 192(DX)(BX*4)
+	ADDQ         $0x00000040, BX
+	SUBQ         $0x00000040, SI
+	CMPQ         SI, $0x00000040
+	JGE          sweep80
+
+swept81:
+	CMPQ SI, $0x00000010
+	JLT  swept83
+
+sweep82:
+	MOVQ         BX, DI
+	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
+	VMOVUPS      (AX)(DI*4), Z0
+	VBROADCASTSS xc2200000<>+0(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS x42200000<>+0(SB), Z1
+	VMINPS       Z0, Z1, Z1
+	VBROADCASTSS x80000000<>+0(SB), Z2
+	VXORPS       Z2, Z1, Z1
+	VBROADCASTSS x3fb8aa3b<>+0(SB), Z2
+	VBROADCASTSS x4b40007f<>+0(SB), Z3
+	VFMADD231PS  Z1, Z2, Z3
+	VBROADCASTSS xcb40007f<>+0(SB), Z2
+	VADDPS       Z2, Z3, Z2
+	VBROADCASTSS x3f317200<>+0(SB), Z4
+	VFNMADD231PS Z2, Z4, Z1
+	VBROADCASTSS x35bfbe8e<>+0(SB), Z4
+	VFNMADD231PS Z2, Z4, Z1
+	VBROADCASTSS x3ab6a48a<>+0(SB), Z2
+	VBROADCASTSS x3c090831<>+0(SB), Z4
+	VFMADD213PS  Z4, Z1, Z2
+	VBROADCASTSS x3d2aaa72<>+0(SB), Z4
+	VFMADD213PS  Z4, Z1, Z2
+	VBROADCASTSS x3e2aaa6c<>+0(SB), Z4
+	VFMADD213PS  Z4, Z1, Z2
+	VBROADCASTSS x3f000000<>+0(SB), Z4
+	VFMADD213PS  Z4, Z1, Z2
+	VBROADCASTSS x3f800000<>+0(SB), Z4
+	VFMADD213PS  Z4, Z1, Z2
+	VBROADCASTSS x3f800000<>+0(SB), Z4
+	VFMADD213PS  Z4, Z1, Z2
+	VPSLLD       $0x17, Z3, Z1
+	VMULPS       Z1, Z2, Z1
+	VBROADCASTSS x3f800000<>+0(SB), Z2
+	VADDPS       Z2, Z1, Z1
+	VDIVPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (DX)(BX*4)
+	ADDQ         $0x00000010, BX
+	SUBQ         $0x00000010, SI
+	CMPQ         SI, $0x00000010
+	JGE          sweep82
+
+swept83:
+	TESTQ        SI, SI
+	JE           done84
+	MOVQ         BX, SI
+	ANDQ         CX, SI
+	PREFETCHT0   4096(AX)(SI*4)
+	VMOVUPS.Z    (AX)(SI*4), K1, Z0
+	VBROADCASTSS xc2200000<>+0(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS x42200000<>+0(SB), Z1
+	VMINPS       Z0, Z1, Z1
+	VBROADCASTSS x80000000<>+0(SB), Z2
+	VXORPS       Z2, Z1, Z1
+	VBROADCASTSS x3fb8aa3b<>+0(SB), Z2
+	VBROADCASTSS x4b40007f<>+0(SB), Z3
+	VFMADD231PS  Z1, Z2, Z3
+	VBROADCASTSS xcb40007f<>+0(SB), Z2
+	VADDPS       Z2, Z3, Z2
+	VBROADCASTSS x3f317200<>+0(SB), Z4
+	VFNMADD231PS Z2, Z4, Z1
+	VBROADCASTSS x35bfbe8e<>+0(SB), Z4
+	VFNMADD231PS Z2, Z4, Z1
+	VBROADCASTSS x3ab6a48a<>+0(SB), Z2
+	VBROADCASTSS x3c090831<>+0(SB), Z4
+	VFMADD213PS  Z4, Z1, Z2
+	VBROADCASTSS x3d2aaa72<>+0(SB), Z4
+	VFMADD213PS  Z4, Z1, Z2
+	VBROADCASTSS x3e2aaa6c<>+0(SB), Z4
+	VFMADD213PS  Z4, Z1, Z2
+	VBROADCASTSS x3f000000<>+0(SB), Z4
+	VFMADD213PS  Z4, Z1, Z2
+	VBROADCASTSS x3f800000<>+0(SB), Z4
+	VFMADD213PS  Z4, Z1, Z2
+	VBROADCASTSS x3f800000<>+0(SB), Z4
+	VFMADD213PS  Z4, Z1, Z2
+	VPSLLD       $0x17, Z3, Z1
+	VMULPS       Z1, Z2, Z1
+	VBROADCASTSS x3f800000<>+0(SB), Z2
+	VADDPS       Z2, Z1, Z1
+	VDIVPS       Z1, Z0, Z0
+	VMOVUPS      Z0, K1, (DX)(BX*4)
+
+done84:
+	VZEROUPPER
+	RET
+
+// func siluSlopeAVX512(dst []float32, a []float32)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
+TEXT ·siluSlopeAVX512(SB), $320-48
+	MOVQ         a_base+24(FP), AX
+	MOVQ         $-1, CX
+	MOVQ         a_len+32(FP), DX
+	CMPQ         DX, dst_len+8(FP)
+	JGE          slice85
+	VBROADCASTSS (AX), Z0
+	LEAQ         63(SP), AX
+	ANDQ         $-64, AX
+	VMOVAPS      Z0, (AX)
+	VMOVAPS      Z0, 64(AX)
+	VMOVAPS      Z0, 128(AX)
+	VMOVAPS      Z0, 192(AX)
+	XORQ         CX, CX
+
+slice85:
+	MOVQ  dst_base+0(FP), DX
+	MOVQ  dst_len+8(FP), BX
+	ANDQ  $0x0f, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  dst_len+8(FP), SI
+	XORL  BX, BX
+	CMPQ  SI, $0x00000040
+	JLT   swept87
+
+sweep86:
+	MOVQ         BX, DI
+	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
+	PREFETCHT0   4160(AX)(DI*4)
+	PREFETCHT0   4224(AX)(DI*4)
+	PREFETCHT0   4288(AX)(DI*4)
+	VMOVUPS      (AX)(DI*4), Z0
+	VMOVUPS      64(AX)(DI*4), Z1
+	VMOVUPS      128(AX)(DI*4), Z2
+	VMOVUPS      192(AX)(DI*4), Z3
+	VBROADCASTSS xc2200000<>+0(SB), Z4
+	VMAXPS       Z0, Z4, Z0
+	VMAXPS       Z1, Z4, Z1
+	VMAXPS       Z2, Z4, Z2
+	VMAXPS       Z3, Z4, Z3
+	VBROADCASTSS x42200000<>+0(SB), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
+	VBROADCASTSS x80000000<>+0(SB), Z4
+	VXORPS       Z4, Z0, Z5
+	VXORPS       Z4, Z1, Z6
+	VXORPS       Z4, Z2, Z7
+	VXORPS       Z4, Z3, Z4
+	VBROADCASTSS x3fb8aa3b<>+0(SB), Z8
+	VBROADCASTSS x4b40007f<>+0(SB), Z9
+	VMOVAPS      Z9, Z10
+	VMOVAPS      Z9, Z11
+	VMOVAPS      Z9, Z12
+	VFMADD231PS  Z5, Z8, Z10
+	VFMADD231PS  Z6, Z8, Z11
+	VFMADD231PS  Z7, Z8, Z12
+	VFMADD231PS  Z4, Z8, Z9
+	VBROADCASTSS xcb40007f<>+0(SB), Z8
+	VADDPS       Z8, Z10, Z13
+	VADDPS       Z8, Z11, Z14
+	VADDPS       Z8, Z12, Z15
+	VADDPS       Z8, Z9, Z8
+	VBROADCASTSS x3f317200<>+0(SB), Z16
+	VFNMADD231PS Z13, Z16, Z5
+	VFNMADD231PS Z14, Z16, Z6
+	VFNMADD231PS Z15, Z16, Z7
+	VFNMADD231PS Z8, Z16, Z4
+	VBROADCASTSS x35bfbe8e<>+0(SB), Z16
+	VFNMADD231PS Z13, Z16, Z5
+	VFNMADD231PS Z14, Z16, Z6
+	VFNMADD231PS Z15, Z16, Z7
+	VFNMADD231PS Z8, Z16, Z4
+	VBROADCASTSS x3ab6a48a<>+0(SB), Z8
+	VMOVAPS      Z8, Z13
+	VMOVAPS      Z8, Z14
+	VMOVAPS      Z8, Z15
+	VBROADCASTSS x3c090831<>+0(SB), Z16
+	VFMADD213PS  Z16, Z5, Z13
+	VFMADD213PS  Z16, Z6, Z14
+	VFMADD213PS  Z16, Z7, Z15
+	VFMADD213PS  Z16, Z4, Z8
+	VBROADCASTSS x3d2aaa72<>+0(SB), Z16
+	VFMADD213PS  Z16, Z5, Z13
+	VFMADD213PS  Z16, Z6, Z14
+	VFMADD213PS  Z16, Z7, Z15
+	VFMADD213PS  Z16, Z4, Z8
+	VBROADCASTSS x3e2aaa6c<>+0(SB), Z16
+	VFMADD213PS  Z16, Z5, Z13
+	VFMADD213PS  Z16, Z6, Z14
+	VFMADD213PS  Z16, Z7, Z15
+	VFMADD213PS  Z16, Z4, Z8
+	VBROADCASTSS x3f000000<>+0(SB), Z16
+	VFMADD213PS  Z16, Z5, Z13
+	VFMADD213PS  Z16, Z6, Z14
+	VFMADD213PS  Z16, Z7, Z15
+	VFMADD213PS  Z16, Z4, Z8
+	VBROADCASTSS x3f800000<>+0(SB), Z16
+	VFMADD213PS  Z16, Z5, Z13
+	VFMADD213PS  Z16, Z6, Z14
+	VFMADD213PS  Z16, Z7, Z15
+	VFMADD213PS  Z16, Z4, Z8
+	VBROADCASTSS x3f800000<>+0(SB), Z16
+	VFMADD213PS  Z16, Z5, Z13
+	VFMADD213PS  Z16, Z6, Z14
+	VFMADD213PS  Z16, Z7, Z15
+	VFMADD213PS  Z16, Z4, Z8
+	VPSLLD       $0x17, Z10, Z4
+	VPSLLD       $0x17, Z11, Z5
+	VPSLLD       $0x17, Z12, Z6
+	VPSLLD       $0x17, Z9, Z7
+	VMULPS       Z4, Z13, Z4
+	VMULPS       Z5, Z14, Z5
+	VMULPS       Z6, Z15, Z6
+	VMULPS       Z7, Z8, Z7
+	VMULPS       Z4, Z0, Z0
+	VMULPS       Z5, Z1, Z1
+	VMULPS       Z6, Z2, Z2
+	VMULPS       Z7, Z3, Z3
+	VBROADCASTSS x3f800000<>+0(SB), Z8
+	VBROADCASTSS x3f800000<>+0(SB), Z9
+	VADDPS       Z9, Z4, Z4
+	VADDPS       Z9, Z5, Z5
+	VADDPS       Z9, Z6, Z6
+	VADDPS       Z9, Z7, Z7
+	VDIVPS       Z4, Z8, Z4
+	VDIVPS       Z5, Z8, Z5
+	VDIVPS       Z6, Z8, Z6
+	VDIVPS       Z7, Z8, Z7
+	VMULPS       Z4, Z0, Z0
+	VMULPS       Z5, Z1, Z1
+	VMULPS       Z6, Z2, Z2
+	VMULPS       Z7, Z3, Z3
+	VMOVAPS      Z4, Z8
+	VMOVAPS      Z5, Z9
+	VMOVAPS      Z6, Z10
+	VMOVAPS      Z7, Z11
+	VFMADD231PS  Z0, Z4, Z8
+	VFMADD231PS  Z1, Z5, Z9
+	VFMADD231PS  Z2, Z6, Z10
+	VFMADD231PS  Z3, Z7, Z11
+	VMOVUPS      Z8, (DX)(BX*4)
+	VMOVUPS      Z9, 64(DX)(BX*4)
+	VMOVUPS      Z10, 128(DX)(BX*4)
+	VMOVUPS      Z11, 192(DX)(BX*4)
+	ADDQ         $0x00000040, BX
+	SUBQ         $0x00000040, SI
+	CMPQ         SI, $0x00000040
+	JGE          sweep86
+
+swept87:
+	CMPQ SI, $0x00000010
+	JLT  swept89
+
+sweep88:
+	MOVQ         BX, DI
+	ANDQ         CX, DI
+	PREFETCHT0   4096(AX)(DI*4)
+	VMOVUPS      (AX)(DI*4), Z0
+	VBROADCASTSS xc2200000<>+0(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS x42200000<>+0(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS x80000000<>+0(SB), Z1
+	VXORPS       Z1, Z0, Z1
+	VBROADCASTSS x3fb8aa3b<>+0(SB), Z2
+	VBROADCASTSS x4b40007f<>+0(SB), Z3
+	VFMADD231PS  Z1, Z2, Z3
+	VBROADCASTSS xcb40007f<>+0(SB), Z2
+	VADDPS       Z2, Z3, Z2
+	VBROADCASTSS x3f317200<>+0(SB), Z4
+	VFNMADD231PS Z2, Z4, Z1
+	VBROADCASTSS x35bfbe8e<>+0(SB), Z4
+	VFNMADD231PS Z2, Z4, Z1
+	VBROADCASTSS x3ab6a48a<>+0(SB), Z2
+	VBROADCASTSS x3c090831<>+0(SB), Z4
+	VFMADD213PS  Z4, Z1, Z2
+	VBROADCASTSS x3d2aaa72<>+0(SB), Z4
+	VFMADD213PS  Z4, Z1, Z2
+	VBROADCASTSS x3e2aaa6c<>+0(SB), Z4
+	VFMADD213PS  Z4, Z1, Z2
+	VBROADCASTSS x3f000000<>+0(SB), Z4
+	VFMADD213PS  Z4, Z1, Z2
+	VBROADCASTSS x3f800000<>+0(SB), Z4
+	VFMADD213PS  Z4, Z1, Z2
+	VBROADCASTSS x3f800000<>+0(SB), Z4
+	VFMADD213PS  Z4, Z1, Z2
+	VPSLLD       $0x17, Z3, Z1
+	VMULPS       Z1, Z2, Z1
+	VMULPS       Z1, Z0, Z0
+	VBROADCASTSS x3f800000<>+0(SB), Z2
+	VBROADCASTSS x3f800000<>+0(SB), Z3
+	VADDPS       Z3, Z1, Z1
+	VDIVPS       Z1, Z2, Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVAPS      Z1, Z2
+	VFMADD231PS  Z0, Z1, Z2
+	VMOVUPS      Z2, (DX)(BX*4)
+	ADDQ         $0x00000010, BX
+	SUBQ         $0x00000010, SI
+	CMPQ         SI, $0x00000010
+	JGE          sweep88
+
+swept89:
+	TESTQ        SI, SI
+	JE           done90
+	MOVQ         BX, SI
+	ANDQ         CX, SI
+	PREFETCHT0   4096(AX)(SI*4)
+	VMOVUPS.Z    (AX)(SI*4), K1, Z0
+	VBROADCASTSS xc2200000<>+0(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS x42200000<>+0(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS x80000000<>+0(SB), Z1
+	VXORPS       Z1, Z0, Z1
+	VBROADCASTSS x3fb8aa3b<>+0(SB), Z2
+	VBROADCASTSS x4b40007f<>+0(SB), Z3
+	VFMADD231PS  Z1, Z2, Z3
+	VBROADCASTSS xcb40007f<>+0(SB), Z2
+	VADDPS       Z2, Z3, Z2
+	VBROADCASTSS x3f317200<>+0(SB), Z4
+	VFNMADD231PS Z2, Z4, Z1
+	VBROADCASTSS x35bfbe8e<>+0(SB), Z4
+	VFNMADD231PS Z2, Z4, Z1
+	VBROADCASTSS x3ab6a48a<>+0(SB), Z2
+	VBROADCASTSS x3c090831<>+0(SB), Z4
+	VFMADD213PS  Z4, Z1, Z2
+	VBROADCASTSS x3d2aaa72<>+0(SB), Z4
+	VFMADD213PS  Z4, Z1, Z2
+	VBROADCASTSS x3e2aaa6c<>+0(SB), Z4
+	VFMADD213PS  Z4, Z1, Z2
+	VBROADCASTSS x3f000000<>+0(SB), Z4
+	VFMADD213PS  Z4, Z1, Z2
+	VBROADCASTSS x3f800000<>+0(SB), Z4
+	VFMADD213PS  Z4, Z1, Z2
+	VBROADCASTSS x3f800000<>+0(SB), Z4
+	VFMADD213PS  Z4, Z1, Z2
+	VPSLLD       $0x17, Z3, Z1
+	VMULPS       Z1, Z2, Z1
+	VMULPS       Z1, Z0, Z0
+	VBROADCASTSS x3f800000<>+0(SB), Z2
+	VBROADCASTSS x3f800000<>+0(SB), Z3
+	VADDPS       Z3, Z1, Z1
+	VDIVPS       Z1, Z2, Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVAPS      Z1, Z2
+	VFMADD231PS  Z0, Z1, Z2
+	VMOVUPS      Z2, K1, (DX)(BX*4)
+
+done90:
+	VZEROUPPER
+	RET
+
+// func lgammaAVX512(dst []float32, a []float32)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
+TEXT ·lgammaAVX512(SB), $192-48
+	MOVQ         a_base+24(FP), AX
+	MOVQ         $-1, CX
+	MOVQ         a_len+32(FP), DX
+	CMPQ         DX, dst_len+8(FP)
+	JGE          slice91
+	VBROADCASTSS (AX), Z0
+	LEAQ         63(SP), AX
+	ANDQ         $-64, AX
+	VMOVAPS      Z0, (AX)
+	VMOVAPS      Z0, 64(AX)
+	XORQ         CX, CX
+
+slice91:
+	MOVQ  dst_base+0(FP), DX
+	MOVQ  dst_len+8(FP), BX
+	ANDQ  $0x0f, BX
+	MOVQ  $-1, SI
+	BZHIQ BX, SI, SI
+	KMOVW SI, K1
+	MOVQ  dst_len+8(FP), SI
+	XORL  BX, BX
+	CMPQ  SI, $0x00000020
+	JLT   swept93
+
+sweep92:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
 	PREFETCHT0   4096(AX)(DI*4)
@@ -6830,13 +9028,13 @@ sweep68:
 	ADDQ         $0x00000020, BX
 	SUBQ         $0x00000020, SI
 	CMPQ         SI, $0x00000020
-	JGE          sweep68
+	JGE          sweep92
 
-swept69:
+swept93:
 	CMPQ SI, $0x00000010
-	JLT  swept71
+	JLT  swept95
 
-sweep70:
+sweep94:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
 	PREFETCHT0   4096(AX)(DI*4)
@@ -6984,11 +9182,11 @@ sweep70:
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000010, SI
 	CMPQ         SI, $0x00000010
-	JGE          sweep70
+	JGE          sweep94
 
-swept71:
+swept95:
 	TESTQ        SI, SI
-	JE           done72
+	JE           done96
 	MOVQ         BX, SI
 	ANDQ         CX, SI
 	PREFETCHT0   4096(AX)(SI*4)
@@ -7134,7 +9332,7 @@ swept71:
 	VBLENDMPS    Z1, Z0, K2, Z0
 	VMOVUPS      Z0, K1, (DX)(BX*4)
 
-done72:
+done96:
 	VZEROUPPER
 	RET
 
@@ -7145,7 +9343,7 @@ TEXT ·digammaAVX512(SB), $192-48
 	MOVQ         $-1, CX
 	MOVQ         a_len+32(FP), DX
 	CMPQ         DX, dst_len+8(FP)
-	JGE          slice73
+	JGE          slice97
 	VBROADCASTSS (AX), Z0
 	LEAQ         63(SP), AX
 	ANDQ         $-64, AX
@@ -7153,7 +9351,7 @@ TEXT ·digammaAVX512(SB), $192-48
 	VMOVAPS      Z0, 64(AX)
 	XORQ         CX, CX
 
-slice73:
+slice97:
 	MOVQ  dst_base+0(FP), DX
 	MOVQ  dst_len+8(FP), BX
 	ANDQ  $0x0f, BX
@@ -7163,9 +9361,9 @@ slice73:
 	MOVQ  dst_len+8(FP), SI
 	XORL  BX, BX
 	CMPQ  SI, $0x00000020
-	JLT   swept75
+	JLT   swept99
 
-sweep74:
+sweep98:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
 	PREFETCHT0   4096(AX)(DI*4)
@@ -7333,13 +9531,13 @@ sweep74:
 	ADDQ         $0x00000020, BX
 	SUBQ         $0x00000020, SI
 	CMPQ         SI, $0x00000020
-	JGE          sweep74
+	JGE          sweep98
 
-swept75:
+swept99:
 	CMPQ SI, $0x00000010
-	JLT  swept77
+	JLT  swept101
 
-sweep76:
+sweep100:
 	MOVQ         BX, DI
 	ANDQ         CX, DI
 	PREFETCHT0   4096(AX)(DI*4)
@@ -7443,11 +9641,11 @@ sweep76:
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000010, SI
 	CMPQ         SI, $0x00000010
-	JGE          sweep76
+	JGE          sweep100
 
-swept77:
+swept101:
 	TESTQ        SI, SI
-	JE           done78
+	JE           done102
 	MOVQ         BX, SI
 	ANDQ         CX, SI
 	PREFETCHT0   4096(AX)(SI*4)
@@ -7549,7 +9747,7 @@ swept77:
 	VSUBPS       Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (DX)(BX*4)
 
-done78:
+done102:
 	VZEROUPPER
 	RET
 
@@ -7560,7 +9758,7 @@ TEXT ·reluAVX512(SB), $320-48
 	MOVQ         $-1, CX
 	MOVQ         a_len+32(FP), DX
 	CMPQ         DX, dst_len+8(FP)
-	JGE          slice79
+	JGE          slice103
 	VBROADCASTSS (AX), Z0
 	LEAQ         63(SP), AX
 	ANDQ         $-64, AX
@@ -7570,7 +9768,7 @@ TEXT ·reluAVX512(SB), $320-48
 	VMOVAPS      Z0, 192(AX)
 	XORQ         CX, CX
 
-slice79:
+slice103:
 	MOVQ  dst_base+0(FP), DX
 	MOVQ  dst_len+8(FP), BX
 	ANDQ  $0x0f, BX
@@ -7580,9 +9778,9 @@ slice79:
 	MOVQ  dst_len+8(FP), SI
 	XORL  BX, BX
 	CMPQ  SI, $0x00000040
-	JLT   swept81
+	JLT   swept105
 
-sweep80:
+sweep104:
 	MOVQ       BX, DI
 	ANDQ       CX, DI
 	PREFETCHT0 4096(AX)(DI*4)
@@ -7609,13 +9807,13 @@ sweep80:
 	ADDQ       $0x00000040, BX
 	SUBQ       $0x00000040, SI
 	CMPQ       SI, $0x00000040
-	JGE        sweep80
+	JGE        sweep104
 
-swept81:
+swept105:
 	CMPQ SI, $0x00000010
-	JLT  swept83
+	JLT  swept107
 
-sweep82:
+sweep106:
 	MOVQ       BX, DI
 	ANDQ       CX, DI
 	PREFETCHT0 4096(AX)(DI*4)
@@ -7627,11 +9825,11 @@ sweep82:
 	ADDQ       $0x00000010, BX
 	SUBQ       $0x00000010, SI
 	CMPQ       SI, $0x00000010
-	JGE        sweep82
+	JGE        sweep106
 
-swept83:
+swept107:
 	TESTQ      SI, SI
-	JE         done84
+	JE         done108
 	MOVQ       BX, SI
 	ANDQ       CX, SI
 	PREFETCHT0 4096(AX)(SI*4)
@@ -7641,7 +9839,7 @@ swept83:
 	VMOVUPS.Z  Z0, K2, Z0
 	VMOVUPS    Z0, K1, (DX)(BX*4)
 
-done84:
+done108:
 	VZEROUPPER
 	RET
 
@@ -7652,7 +9850,7 @@ TEXT ·addAVX512(SB), $640-72
 	MOVQ         $-1, CX
 	MOVQ         a_len+32(FP), DX
 	CMPQ         DX, dst_len+8(FP)
-	JGE          slice85
+	JGE          slice109
 	VBROADCASTSS (AX), Z0
 	LEAQ         63(SP), AX
 	ANDQ         $-64, AX
@@ -7662,12 +9860,12 @@ TEXT ·addAVX512(SB), $640-72
 	VMOVAPS      Z0, 192(AX)
 	XORQ         CX, CX
 
-slice85:
+slice109:
 	MOVQ         b_base+48(FP), DX
 	MOVQ         $-1, BX
 	MOVQ         b_len+56(FP), SI
 	CMPQ         SI, dst_len+8(FP)
-	JGE          slice86
+	JGE          slice110
 	VBROADCASTSS (DX), Z0
 	LEAQ         383(SP), DX
 	ANDQ         $-64, DX
@@ -7677,7 +9875,7 @@ slice85:
 	VMOVAPS      Z0, 192(DX)
 	XORQ         BX, BX
 
-slice86:
+slice110:
 	MOVQ  dst_base+0(FP), SI
 	MOVQ  dst_len+8(FP), DI
 	ANDQ  $0x0f, DI
@@ -7687,9 +9885,9 @@ slice86:
 	MOVQ  dst_len+8(FP), R8
 	XORL  DI, DI
 	CMPQ  R8, $0x00000040
-	JLT   swept88
+	JLT   swept112
 
-sweep87:
+sweep111:
 	MOVQ       DI, R9
 	ANDQ       CX, R9
 	PREFETCHT0 4096(AX)(R9*4)
@@ -7721,13 +9919,13 @@ sweep87:
 	ADDQ       $0x00000040, DI
 	SUBQ       $0x00000040, R8
 	CMPQ       R8, $0x00000040
-	JGE        sweep87
+	JGE        sweep111
 
-swept88:
+swept112:
 	CMPQ R8, $0x00000010
-	JLT  swept90
+	JLT  swept114
 
-sweep89:
+sweep113:
 	MOVQ       DI, R9
 	ANDQ       CX, R9
 	PREFETCHT0 4096(AX)(R9*4)
@@ -7741,11 +9939,11 @@ sweep89:
 	ADDQ       $0x00000010, DI
 	SUBQ       $0x00000010, R8
 	CMPQ       R8, $0x00000010
-	JGE        sweep89
+	JGE        sweep113
 
-swept90:
+swept114:
 	TESTQ      R8, R8
-	JE         done91
+	JE         done115
 	MOVQ       DI, R8
 	ANDQ       CX, R8
 	PREFETCHT0 4096(AX)(R8*4)
@@ -7757,7 +9955,7 @@ swept90:
 	VADDPS     Z1, Z0, Z0
 	VMOVUPS    Z0, K1, (SI)(DI*4)
 
-done91:
+done115:
 	VZEROUPPER
 	RET
 
@@ -7768,7 +9966,7 @@ TEXT ·subAVX512(SB), $640-72
 	MOVQ         $-1, CX
 	MOVQ         a_len+32(FP), DX
 	CMPQ         DX, dst_len+8(FP)
-	JGE          slice92
+	JGE          slice116
 	VBROADCASTSS (AX), Z0
 	LEAQ         63(SP), AX
 	ANDQ         $-64, AX
@@ -7778,12 +9976,12 @@ TEXT ·subAVX512(SB), $640-72
 	VMOVAPS      Z0, 192(AX)
 	XORQ         CX, CX
 
-slice92:
+slice116:
 	MOVQ         b_base+48(FP), DX
 	MOVQ         $-1, BX
 	MOVQ         b_len+56(FP), SI
 	CMPQ         SI, dst_len+8(FP)
-	JGE          slice93
+	JGE          slice117
 	VBROADCASTSS (DX), Z0
 	LEAQ         383(SP), DX
 	ANDQ         $-64, DX
@@ -7793,7 +9991,7 @@ slice92:
 	VMOVAPS      Z0, 192(DX)
 	XORQ         BX, BX
 
-slice93:
+slice117:
 	MOVQ  dst_base+0(FP), SI
 	MOVQ  dst_len+8(FP), DI
 	ANDQ  $0x0f, DI
@@ -7803,9 +10001,9 @@ slice93:
 	MOVQ  dst_len+8(FP), R8
 	XORL  DI, DI
 	CMPQ  R8, $0x00000040
-	JLT   swept95
+	JLT   swept119
 
-sweep94:
+sweep118:
 	MOVQ       DI, R9
 	ANDQ       CX, R9
 	PREFETCHT0 4096(AX)(R9*4)
@@ -7837,13 +10035,13 @@ sweep94:
 	ADDQ       $0x00000040, DI
 	SUBQ       $0x00000040, R8
 	CMPQ       R8, $0x00000040
-	JGE        sweep94
+	JGE        sweep118
 
-swept95:
+swept119:
 	CMPQ R8, $0x00000010
-	JLT  swept97
+	JLT  swept121
 
-sweep96:
+sweep120:
 	MOVQ       DI, R9
 	ANDQ       CX, R9
 	PREFETCHT0 4096(AX)(R9*4)
@@ -7857,11 +10055,11 @@ sweep96:
 	ADDQ       $0x00000010, DI
 	SUBQ       $0x00000010, R8
 	CMPQ       R8, $0x00000010
-	JGE        sweep96
+	JGE        sweep120
 
-swept97:
+swept121:
 	TESTQ      R8, R8
-	JE         done98
+	JE         done122
 	MOVQ       DI, R8
 	ANDQ       CX, R8
 	PREFETCHT0 4096(AX)(R8*4)
@@ -7873,7 +10071,7 @@ swept97:
 	VSUBPS     Z1, Z0, Z0
 	VMOVUPS    Z0, K1, (SI)(DI*4)
 
-done98:
+done122:
 	VZEROUPPER
 	RET
 
@@ -7884,7 +10082,7 @@ TEXT ·mulAVX512(SB), $640-72
 	MOVQ         $-1, CX
 	MOVQ         a_len+32(FP), DX
 	CMPQ         DX, dst_len+8(FP)
-	JGE          slice99
+	JGE          slice123
 	VBROADCASTSS (AX), Z0
 	LEAQ         63(SP), AX
 	ANDQ         $-64, AX
@@ -7894,12 +10092,12 @@ TEXT ·mulAVX512(SB), $640-72
 	VMOVAPS      Z0, 192(AX)
 	XORQ         CX, CX
 
-slice99:
+slice123:
 	MOVQ         b_base+48(FP), DX
 	MOVQ         $-1, BX
 	MOVQ         b_len+56(FP), SI
 	CMPQ         SI, dst_len+8(FP)
-	JGE          slice100
+	JGE          slice124
 	VBROADCASTSS (DX), Z0
 	LEAQ         383(SP), DX
 	ANDQ         $-64, DX
@@ -7909,7 +10107,7 @@ slice99:
 	VMOVAPS      Z0, 192(DX)
 	XORQ         BX, BX
 
-slice100:
+slice124:
 	MOVQ  dst_base+0(FP), SI
 	MOVQ  dst_len+8(FP), DI
 	ANDQ  $0x0f, DI
@@ -7919,9 +10117,9 @@ slice100:
 	MOVQ  dst_len+8(FP), R8
 	XORL  DI, DI
 	CMPQ  R8, $0x00000040
-	JLT   swept102
+	JLT   swept126
 
-sweep101:
+sweep125:
 	MOVQ       DI, R9
 	ANDQ       CX, R9
 	PREFETCHT0 4096(AX)(R9*4)
@@ -7953,13 +10151,13 @@ sweep101:
 	ADDQ       $0x00000040, DI
 	SUBQ       $0x00000040, R8
 	CMPQ       R8, $0x00000040
-	JGE        sweep101
+	JGE        sweep125
 
-swept102:
+swept126:
 	CMPQ R8, $0x00000010
-	JLT  swept104
+	JLT  swept128
 
-sweep103:
+sweep127:
 	MOVQ       DI, R9
 	ANDQ       CX, R9
 	PREFETCHT0 4096(AX)(R9*4)
@@ -7973,11 +10171,11 @@ sweep103:
 	ADDQ       $0x00000010, DI
 	SUBQ       $0x00000010, R8
 	CMPQ       R8, $0x00000010
-	JGE        sweep103
+	JGE        sweep127
 
-swept104:
+swept128:
 	TESTQ      R8, R8
-	JE         done105
+	JE         done129
 	MOVQ       DI, R8
 	ANDQ       CX, R8
 	PREFETCHT0 4096(AX)(R8*4)
@@ -7989,7 +10187,7 @@ swept104:
 	VMULPS     Z1, Z0, Z0
 	VMOVUPS    Z0, K1, (SI)(DI*4)
 
-done105:
+done129:
 	VZEROUPPER
 	RET
 
@@ -8000,7 +10198,7 @@ TEXT ·divAVX512(SB), $640-72
 	MOVQ         $-1, CX
 	MOVQ         a_len+32(FP), DX
 	CMPQ         DX, dst_len+8(FP)
-	JGE          slice106
+	JGE          slice130
 	VBROADCASTSS (AX), Z0
 	LEAQ         63(SP), AX
 	ANDQ         $-64, AX
@@ -8010,12 +10208,12 @@ TEXT ·divAVX512(SB), $640-72
 	VMOVAPS      Z0, 192(AX)
 	XORQ         CX, CX
 
-slice106:
+slice130:
 	MOVQ         b_base+48(FP), DX
 	MOVQ         $-1, BX
 	MOVQ         b_len+56(FP), SI
 	CMPQ         SI, dst_len+8(FP)
-	JGE          slice107
+	JGE          slice131
 	VBROADCASTSS (DX), Z0
 	LEAQ         383(SP), DX
 	ANDQ         $-64, DX
@@ -8025,7 +10223,7 @@ slice106:
 	VMOVAPS      Z0, 192(DX)
 	XORQ         BX, BX
 
-slice107:
+slice131:
 	MOVQ  dst_base+0(FP), SI
 	MOVQ  dst_len+8(FP), DI
 	ANDQ  $0x0f, DI
@@ -8035,9 +10233,9 @@ slice107:
 	MOVQ  dst_len+8(FP), R8
 	XORL  DI, DI
 	CMPQ  R8, $0x00000040
-	JLT   swept109
+	JLT   swept133
 
-sweep108:
+sweep132:
 	MOVQ       DI, R9
 	ANDQ       CX, R9
 	PREFETCHT0 4096(AX)(R9*4)
@@ -8069,13 +10267,13 @@ sweep108:
 	ADDQ       $0x00000040, DI
 	SUBQ       $0x00000040, R8
 	CMPQ       R8, $0x00000040
-	JGE        sweep108
+	JGE        sweep132
 
-swept109:
+swept133:
 	CMPQ R8, $0x00000010
-	JLT  swept111
+	JLT  swept135
 
-sweep110:
+sweep134:
 	MOVQ       DI, R9
 	ANDQ       CX, R9
 	PREFETCHT0 4096(AX)(R9*4)
@@ -8089,11 +10287,11 @@ sweep110:
 	ADDQ       $0x00000010, DI
 	SUBQ       $0x00000010, R8
 	CMPQ       R8, $0x00000010
-	JGE        sweep110
+	JGE        sweep134
 
-swept111:
+swept135:
 	TESTQ      R8, R8
-	JE         done112
+	JE         done136
 	MOVQ       DI, R8
 	ANDQ       CX, R8
 	PREFETCHT0 4096(AX)(R8*4)
@@ -8105,7 +10303,7 @@ swept111:
 	VDIVPS     Z1, Z0, Z0
 	VMOVUPS    Z0, K1, (SI)(DI*4)
 
-done112:
+done136:
 	VZEROUPPER
 	RET
 
@@ -8116,7 +10314,7 @@ TEXT ·powAVX512(SB), $384-72
 	MOVQ         $-1, CX
 	MOVQ         a_len+32(FP), DX
 	CMPQ         DX, dst_len+8(FP)
-	JGE          slice113
+	JGE          slice137
 	VBROADCASTSS (AX), Z0
 	LEAQ         63(SP), AX
 	ANDQ         $-64, AX
@@ -8124,12 +10322,12 @@ TEXT ·powAVX512(SB), $384-72
 	VMOVAPS      Z0, 64(AX)
 	XORQ         CX, CX
 
-slice113:
+slice137:
 	MOVQ         b_base+48(FP), DX
 	MOVQ         $-1, BX
 	MOVQ         b_len+56(FP), SI
 	CMPQ         SI, dst_len+8(FP)
-	JGE          slice114
+	JGE          slice138
 	VBROADCASTSS (DX), Z0
 	LEAQ         255(SP), DX
 	ANDQ         $-64, DX
@@ -8137,7 +10335,7 @@ slice113:
 	VMOVAPS      Z0, 64(DX)
 	XORQ         BX, BX
 
-slice114:
+slice138:
 	MOVQ  dst_base+0(FP), SI
 	MOVQ  dst_len+8(FP), DI
 	ANDQ  $0x0f, DI
@@ -8147,9 +10345,9 @@ slice114:
 	MOVQ  dst_len+8(FP), R8
 	XORL  DI, DI
 	CMPQ  R8, $0x00000020
-	JLT   swept116
+	JLT   swept140
 
-sweep115:
+sweep139:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
 	PREFETCHT0   4096(AX)(R9*4)
@@ -8363,13 +10561,13 @@ sweep115:
 	ADDQ         $0x00000020, DI
 	SUBQ         $0x00000020, R8
 	CMPQ         R8, $0x00000020
-	JGE          sweep115
+	JGE          sweep139
 
-swept116:
+swept140:
 	CMPQ R8, $0x00000010
-	JLT  swept118
+	JLT  swept142
 
-sweep117:
+sweep141:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
 	PREFETCHT0   4096(AX)(R9*4)
@@ -8497,11 +10695,11 @@ sweep117:
 	ADDQ         $0x00000010, DI
 	SUBQ         $0x00000010, R8
 	CMPQ         R8, $0x00000010
-	JGE          sweep117
+	JGE          sweep141
 
-swept118:
+swept142:
 	TESTQ        R8, R8
-	JE           done119
+	JE           done143
 	MOVQ         DI, R8
 	ANDQ         CX, R8
 	PREFETCHT0   4096(AX)(R8*4)
@@ -8627,7 +10825,7 @@ swept118:
 	VORPS        Z0, Z2, Z0
 	VMOVUPS      Z0, K1, (SI)(DI*4)
 
-done119:
+done143:
 	VZEROUPPER
 	RET
 
@@ -8638,7 +10836,7 @@ TEXT ·minAVX512(SB), $640-72
 	MOVQ         $-1, CX
 	MOVQ         a_len+32(FP), DX
 	CMPQ         DX, dst_len+8(FP)
-	JGE          slice120
+	JGE          slice144
 	VBROADCASTSS (AX), Z0
 	LEAQ         63(SP), AX
 	ANDQ         $-64, AX
@@ -8648,12 +10846,12 @@ TEXT ·minAVX512(SB), $640-72
 	VMOVAPS      Z0, 192(AX)
 	XORQ         CX, CX
 
-slice120:
+slice144:
 	MOVQ         b_base+48(FP), DX
 	MOVQ         $-1, BX
 	MOVQ         b_len+56(FP), SI
 	CMPQ         SI, dst_len+8(FP)
-	JGE          slice121
+	JGE          slice145
 	VBROADCASTSS (DX), Z0
 	LEAQ         383(SP), DX
 	ANDQ         $-64, DX
@@ -8663,7 +10861,7 @@ slice120:
 	VMOVAPS      Z0, 192(DX)
 	XORQ         BX, BX
 
-slice121:
+slice145:
 	MOVQ  dst_base+0(FP), SI
 	MOVQ  dst_len+8(FP), DI
 	ANDQ  $0x0f, DI
@@ -8673,9 +10871,9 @@ slice121:
 	MOVQ  dst_len+8(FP), R8
 	XORL  DI, DI
 	CMPQ  R8, $0x00000040
-	JLT   swept123
+	JLT   swept147
 
-sweep122:
+sweep146:
 	MOVQ       DI, R9
 	ANDQ       CX, R9
 	PREFETCHT0 4096(AX)(R9*4)
@@ -8715,13 +10913,13 @@ sweep122:
 	ADDQ       $0x00000040, DI
 	SUBQ       $0x00000040, R8
 	CMPQ       R8, $0x00000040
-	JGE        sweep122
+	JGE        sweep146
 
-swept123:
+swept147:
 	CMPQ R8, $0x00000010
-	JLT  swept125
+	JLT  swept149
 
-sweep124:
+sweep148:
 	MOVQ       DI, R9
 	ANDQ       CX, R9
 	PREFETCHT0 4096(AX)(R9*4)
@@ -8737,11 +10935,11 @@ sweep124:
 	ADDQ       $0x00000010, DI
 	SUBQ       $0x00000010, R8
 	CMPQ       R8, $0x00000010
-	JGE        sweep124
+	JGE        sweep148
 
-swept125:
+swept149:
 	TESTQ      R8, R8
-	JE         done126
+	JE         done150
 	MOVQ       DI, R8
 	ANDQ       CX, R8
 	PREFETCHT0 4096(AX)(R8*4)
@@ -8755,7 +10953,7 @@ swept125:
 	VORPS      Z0, Z2, Z0
 	VMOVUPS    Z0, K1, (SI)(DI*4)
 
-done126:
+done150:
 	VZEROUPPER
 	RET
 
@@ -8766,7 +10964,7 @@ TEXT ·maxAVX512(SB), $640-72
 	MOVQ         $-1, CX
 	MOVQ         a_len+32(FP), DX
 	CMPQ         DX, dst_len+8(FP)
-	JGE          slice127
+	JGE          slice151
 	VBROADCASTSS (AX), Z0
 	LEAQ         63(SP), AX
 	ANDQ         $-64, AX
@@ -8776,12 +10974,12 @@ TEXT ·maxAVX512(SB), $640-72
 	VMOVAPS      Z0, 192(AX)
 	XORQ         CX, CX
 
-slice127:
+slice151:
 	MOVQ         b_base+48(FP), DX
 	MOVQ         $-1, BX
 	MOVQ         b_len+56(FP), SI
 	CMPQ         SI, dst_len+8(FP)
-	JGE          slice128
+	JGE          slice152
 	VBROADCASTSS (DX), Z0
 	LEAQ         383(SP), DX
 	ANDQ         $-64, DX
@@ -8791,7 +10989,7 @@ slice127:
 	VMOVAPS      Z0, 192(DX)
 	XORQ         BX, BX
 
-slice128:
+slice152:
 	MOVQ  dst_base+0(FP), SI
 	MOVQ  dst_len+8(FP), DI
 	ANDQ  $0x0f, DI
@@ -8801,9 +10999,9 @@ slice128:
 	MOVQ  dst_len+8(FP), R8
 	XORL  DI, DI
 	CMPQ  R8, $0x00000040
-	JLT   swept130
+	JLT   swept154
 
-sweep129:
+sweep153:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
 	PREFETCHT0   4096(AX)(R9*4)
@@ -8858,13 +11056,13 @@ sweep129:
 	ADDQ         $0x00000040, DI
 	SUBQ         $0x00000040, R8
 	CMPQ         R8, $0x00000040
-	JGE          sweep129
+	JGE          sweep153
 
-swept130:
+swept154:
 	CMPQ R8, $0x00000010
-	JLT  swept132
+	JLT  swept156
 
-sweep131:
+sweep155:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
 	PREFETCHT0   4096(AX)(R9*4)
@@ -8886,11 +11084,11 @@ sweep131:
 	ADDQ         $0x00000010, DI
 	SUBQ         $0x00000010, R8
 	CMPQ         R8, $0x00000010
-	JGE          sweep131
+	JGE          sweep155
 
-swept132:
+swept156:
 	TESTQ        R8, R8
-	JE           done133
+	JE           done157
 	MOVQ         DI, R8
 	ANDQ         CX, R8
 	PREFETCHT0   4096(AX)(R8*4)
@@ -8910,7 +11108,7 @@ swept132:
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (SI)(DI*4)
 
-done133:
+done157:
 	VZEROUPPER
 	RET
 
@@ -8921,7 +11119,7 @@ TEXT ·lessAVX512(SB), $640-72
 	MOVQ         $-1, CX
 	MOVQ         a_len+32(FP), DX
 	CMPQ         DX, dst_len+8(FP)
-	JGE          slice134
+	JGE          slice158
 	VBROADCASTSS (AX), Z0
 	LEAQ         63(SP), AX
 	ANDQ         $-64, AX
@@ -8931,12 +11129,12 @@ TEXT ·lessAVX512(SB), $640-72
 	VMOVAPS      Z0, 192(AX)
 	XORQ         CX, CX
 
-slice134:
+slice158:
 	MOVQ         b_base+48(FP), DX
 	MOVQ         $-1, BX
 	MOVQ         b_len+56(FP), SI
 	CMPQ         SI, dst_len+8(FP)
-	JGE          slice135
+	JGE          slice159
 	VBROADCASTSS (DX), Z0
 	LEAQ         383(SP), DX
 	ANDQ         $-64, DX
@@ -8946,7 +11144,7 @@ slice134:
 	VMOVAPS      Z0, 192(DX)
 	XORQ         BX, BX
 
-slice135:
+slice159:
 	MOVQ  dst_base+0(FP), SI
 	MOVQ  dst_len+8(FP), DI
 	ANDQ  $0x0f, DI
@@ -8956,9 +11154,9 @@ slice135:
 	MOVQ  dst_len+8(FP), R8
 	XORL  DI, DI
 	CMPQ  R8, $0x00000040
-	JLT   swept137
+	JLT   swept161
 
-sweep136:
+sweep160:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
 	PREFETCHT0   4096(AX)(R9*4)
@@ -8995,13 +11193,13 @@ sweep136:
 	ADDQ         $0x00000040, DI
 	SUBQ         $0x00000040, R8
 	CMPQ         R8, $0x00000040
-	JGE          sweep136
+	JGE          sweep160
 
-swept137:
+swept161:
 	CMPQ R8, $0x00000010
-	JLT  swept139
+	JLT  swept163
 
-sweep138:
+sweep162:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
 	PREFETCHT0   4096(AX)(R9*4)
@@ -9017,11 +11215,11 @@ sweep138:
 	ADDQ         $0x00000010, DI
 	SUBQ         $0x00000010, R8
 	CMPQ         R8, $0x00000010
-	JGE          sweep138
+	JGE          sweep162
 
-swept139:
+swept163:
 	TESTQ        R8, R8
-	JE           done140
+	JE           done164
 	MOVQ         DI, R8
 	ANDQ         CX, R8
 	PREFETCHT0   4096(AX)(R8*4)
@@ -9035,7 +11233,7 @@ swept139:
 	VMOVUPS.Z    Z0, K2, Z0
 	VMOVUPS      Z0, K1, (SI)(DI*4)
 
-done140:
+done164:
 	VZEROUPPER
 	RET
 
@@ -9046,7 +11244,7 @@ TEXT ·lessEqualAVX512(SB), $640-72
 	MOVQ         $-1, CX
 	MOVQ         a_len+32(FP), DX
 	CMPQ         DX, dst_len+8(FP)
-	JGE          slice141
+	JGE          slice165
 	VBROADCASTSS (AX), Z0
 	LEAQ         63(SP), AX
 	ANDQ         $-64, AX
@@ -9056,12 +11254,12 @@ TEXT ·lessEqualAVX512(SB), $640-72
 	VMOVAPS      Z0, 192(AX)
 	XORQ         CX, CX
 
-slice141:
+slice165:
 	MOVQ         b_base+48(FP), DX
 	MOVQ         $-1, BX
 	MOVQ         b_len+56(FP), SI
 	CMPQ         SI, dst_len+8(FP)
-	JGE          slice142
+	JGE          slice166
 	VBROADCASTSS (DX), Z0
 	LEAQ         383(SP), DX
 	ANDQ         $-64, DX
@@ -9071,7 +11269,7 @@ slice141:
 	VMOVAPS      Z0, 192(DX)
 	XORQ         BX, BX
 
-slice142:
+slice166:
 	MOVQ  dst_base+0(FP), SI
 	MOVQ  dst_len+8(FP), DI
 	ANDQ  $0x0f, DI
@@ -9081,9 +11279,9 @@ slice142:
 	MOVQ  dst_len+8(FP), R8
 	XORL  DI, DI
 	CMPQ  R8, $0x00000040
-	JLT   swept144
+	JLT   swept168
 
-sweep143:
+sweep167:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
 	PREFETCHT0   4096(AX)(R9*4)
@@ -9120,13 +11318,13 @@ sweep143:
 	ADDQ         $0x00000040, DI
 	SUBQ         $0x00000040, R8
 	CMPQ         R8, $0x00000040
-	JGE          sweep143
+	JGE          sweep167
 
-swept144:
+swept168:
 	CMPQ R8, $0x00000010
-	JLT  swept146
+	JLT  swept170
 
-sweep145:
+sweep169:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
 	PREFETCHT0   4096(AX)(R9*4)
@@ -9142,11 +11340,11 @@ sweep145:
 	ADDQ         $0x00000010, DI
 	SUBQ         $0x00000010, R8
 	CMPQ         R8, $0x00000010
-	JGE          sweep145
+	JGE          sweep169
 
-swept146:
+swept170:
 	TESTQ        R8, R8
-	JE           done147
+	JE           done171
 	MOVQ         DI, R8
 	ANDQ         CX, R8
 	PREFETCHT0   4096(AX)(R8*4)
@@ -9160,7 +11358,7 @@ swept146:
 	VMOVUPS.Z    Z0, K2, Z0
 	VMOVUPS      Z0, K1, (SI)(DI*4)
 
-done147:
+done171:
 	VZEROUPPER
 	RET
 
@@ -9171,7 +11369,7 @@ TEXT ·equalAVX512(SB), $640-72
 	MOVQ         $-1, CX
 	MOVQ         a_len+32(FP), DX
 	CMPQ         DX, dst_len+8(FP)
-	JGE          slice148
+	JGE          slice172
 	VBROADCASTSS (AX), Z0
 	LEAQ         63(SP), AX
 	ANDQ         $-64, AX
@@ -9181,12 +11379,12 @@ TEXT ·equalAVX512(SB), $640-72
 	VMOVAPS      Z0, 192(AX)
 	XORQ         CX, CX
 
-slice148:
+slice172:
 	MOVQ         b_base+48(FP), DX
 	MOVQ         $-1, BX
 	MOVQ         b_len+56(FP), SI
 	CMPQ         SI, dst_len+8(FP)
-	JGE          slice149
+	JGE          slice173
 	VBROADCASTSS (DX), Z0
 	LEAQ         383(SP), DX
 	ANDQ         $-64, DX
@@ -9196,7 +11394,7 @@ slice148:
 	VMOVAPS      Z0, 192(DX)
 	XORQ         BX, BX
 
-slice149:
+slice173:
 	MOVQ  dst_base+0(FP), SI
 	MOVQ  dst_len+8(FP), DI
 	ANDQ  $0x0f, DI
@@ -9206,9 +11404,9 @@ slice149:
 	MOVQ  dst_len+8(FP), R8
 	XORL  DI, DI
 	CMPQ  R8, $0x00000040
-	JLT   swept151
+	JLT   swept175
 
-sweep150:
+sweep174:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
 	PREFETCHT0   4096(AX)(R9*4)
@@ -9245,13 +11443,13 @@ sweep150:
 	ADDQ         $0x00000040, DI
 	SUBQ         $0x00000040, R8
 	CMPQ         R8, $0x00000040
-	JGE          sweep150
+	JGE          sweep174
 
-swept151:
+swept175:
 	CMPQ R8, $0x00000010
-	JLT  swept153
+	JLT  swept177
 
-sweep152:
+sweep176:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
 	PREFETCHT0   4096(AX)(R9*4)
@@ -9267,11 +11465,11 @@ sweep152:
 	ADDQ         $0x00000010, DI
 	SUBQ         $0x00000010, R8
 	CMPQ         R8, $0x00000010
-	JGE          sweep152
+	JGE          sweep176
 
-swept153:
+swept177:
 	TESTQ        R8, R8
-	JE           done154
+	JE           done178
 	MOVQ         DI, R8
 	ANDQ         CX, R8
 	PREFETCHT0   4096(AX)(R8*4)
@@ -9285,7 +11483,7 @@ swept153:
 	VMOVUPS.Z    Z0, K2, Z0
 	VMOVUPS      Z0, K1, (SI)(DI*4)
 
-done154:
+done178:
 	VZEROUPPER
 	RET
 
@@ -9296,7 +11494,7 @@ TEXT ·notEqualAVX512(SB), $640-72
 	MOVQ         $-1, CX
 	MOVQ         a_len+32(FP), DX
 	CMPQ         DX, dst_len+8(FP)
-	JGE          slice155
+	JGE          slice179
 	VBROADCASTSS (AX), Z0
 	LEAQ         63(SP), AX
 	ANDQ         $-64, AX
@@ -9306,12 +11504,12 @@ TEXT ·notEqualAVX512(SB), $640-72
 	VMOVAPS      Z0, 192(AX)
 	XORQ         CX, CX
 
-slice155:
+slice179:
 	MOVQ         b_base+48(FP), DX
 	MOVQ         $-1, BX
 	MOVQ         b_len+56(FP), SI
 	CMPQ         SI, dst_len+8(FP)
-	JGE          slice156
+	JGE          slice180
 	VBROADCASTSS (DX), Z0
 	LEAQ         383(SP), DX
 	ANDQ         $-64, DX
@@ -9321,7 +11519,7 @@ slice155:
 	VMOVAPS      Z0, 192(DX)
 	XORQ         BX, BX
 
-slice156:
+slice180:
 	MOVQ  dst_base+0(FP), SI
 	MOVQ  dst_len+8(FP), DI
 	ANDQ  $0x0f, DI
@@ -9331,9 +11529,9 @@ slice156:
 	MOVQ  dst_len+8(FP), R8
 	XORL  DI, DI
 	CMPQ  R8, $0x00000040
-	JLT   swept158
+	JLT   swept182
 
-sweep157:
+sweep181:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
 	PREFETCHT0   4096(AX)(R9*4)
@@ -9370,13 +11568,13 @@ sweep157:
 	ADDQ         $0x00000040, DI
 	SUBQ         $0x00000040, R8
 	CMPQ         R8, $0x00000040
-	JGE          sweep157
+	JGE          sweep181
 
-swept158:
+swept182:
 	CMPQ R8, $0x00000010
-	JLT  swept160
+	JLT  swept184
 
-sweep159:
+sweep183:
 	MOVQ         DI, R9
 	ANDQ         CX, R9
 	PREFETCHT0   4096(AX)(R9*4)
@@ -9392,11 +11590,11 @@ sweep159:
 	ADDQ         $0x00000010, DI
 	SUBQ         $0x00000010, R8
 	CMPQ         R8, $0x00000010
-	JGE          sweep159
+	JGE          sweep183
 
-swept160:
+swept184:
 	TESTQ        R8, R8
-	JE           done161
+	JE           done185
 	MOVQ         DI, R8
 	ANDQ         CX, R8
 	PREFETCHT0   4096(AX)(R8*4)
@@ -9410,7 +11608,7 @@ swept160:
 	VMOVUPS.Z    Z0, K2, Z0
 	VMOVUPS      Z0, K1, (SI)(DI*4)
 
-done161:
+done185:
 	VZEROUPPER
 	RET
 
@@ -9421,7 +11619,7 @@ TEXT ·reluGradAVX512(SB), $640-72
 	MOVQ         $-1, CX
 	MOVQ         a_len+32(FP), DX
 	CMPQ         DX, dst_len+8(FP)
-	JGE          slice162
+	JGE          slice186
 	VBROADCASTSS (AX), Z0
 	LEAQ         63(SP), AX
 	ANDQ         $-64, AX
@@ -9431,12 +11629,12 @@ TEXT ·reluGradAVX512(SB), $640-72
 	VMOVAPS      Z0, 192(AX)
 	XORQ         CX, CX
 
-slice162:
+slice186:
 	MOVQ         b_base+48(FP), DX
 	MOVQ         $-1, BX
 	MOVQ         b_len+56(FP), SI
 	CMPQ         SI, dst_len+8(FP)
-	JGE          slice163
+	JGE          slice187
 	VBROADCASTSS (DX), Z0
 	LEAQ         383(SP), DX
 	ANDQ         $-64, DX
@@ -9446,7 +11644,7 @@ slice162:
 	VMOVAPS      Z0, 192(DX)
 	XORQ         BX, BX
 
-slice163:
+slice187:
 	MOVQ  dst_base+0(FP), SI
 	MOVQ  dst_len+8(FP), DI
 	ANDQ  $0x0f, DI
@@ -9456,9 +11654,9 @@ slice163:
 	MOVQ  dst_len+8(FP), R8
 	XORL  DI, DI
 	CMPQ  R8, $0x00000040
-	JLT   swept165
+	JLT   swept189
 
-sweep164:
+sweep188:
 	MOVQ       DI, R9
 	ANDQ       CX, R9
 	PREFETCHT0 4096(AX)(R9*4)
@@ -9495,13 +11693,13 @@ sweep164:
 	ADDQ       $0x00000040, DI
 	SUBQ       $0x00000040, R8
 	CMPQ       R8, $0x00000040
-	JGE        sweep164
+	JGE        sweep188
 
-swept165:
+swept189:
 	CMPQ R8, $0x00000010
-	JLT  swept167
+	JLT  swept191
 
-sweep166:
+sweep190:
 	MOVQ       DI, R9
 	ANDQ       CX, R9
 	PREFETCHT0 4096(AX)(R9*4)
@@ -9517,11 +11715,11 @@ sweep166:
 	ADDQ       $0x00000010, DI
 	SUBQ       $0x00000010, R8
 	CMPQ       R8, $0x00000010
-	JGE        sweep166
+	JGE        sweep190
 
-swept167:
+swept191:
 	TESTQ      R8, R8
-	JE         done168
+	JE         done192
 	MOVQ       DI, R8
 	ANDQ       CX, R8
 	PREFETCHT0 4096(AX)(R8*4)
@@ -9535,7 +11733,7 @@ swept167:
 	VMOVUPS.Z  Z0, K2, Z0
 	VMOVUPS    Z0, K1, (SI)(DI*4)
 
-done168:
+done192:
 	VZEROUPPER
 	RET
 
@@ -9546,7 +11744,7 @@ TEXT ·whereAVX512(SB), $960-96
 	MOVQ         $-1, CX
 	MOVQ         a_len+32(FP), DX
 	CMPQ         DX, dst_len+8(FP)
-	JGE          slice169
+	JGE          slice193
 	VBROADCASTSS (AX), Z0
 	LEAQ         63(SP), AX
 	ANDQ         $-64, AX
@@ -9556,12 +11754,12 @@ TEXT ·whereAVX512(SB), $960-96
 	VMOVAPS      Z0, 192(AX)
 	XORQ         CX, CX
 
-slice169:
+slice193:
 	MOVQ         b_base+48(FP), DX
 	MOVQ         $-1, BX
 	MOVQ         b_len+56(FP), SI
 	CMPQ         SI, dst_len+8(FP)
-	JGE          slice170
+	JGE          slice194
 	VBROADCASTSS (DX), Z0
 	LEAQ         383(SP), DX
 	ANDQ         $-64, DX
@@ -9571,12 +11769,12 @@ slice169:
 	VMOVAPS      Z0, 192(DX)
 	XORQ         BX, BX
 
-slice170:
+slice194:
 	MOVQ         c_base+72(FP), SI
 	MOVQ         $-1, DI
 	MOVQ         c_len+80(FP), R8
 	CMPQ         R8, dst_len+8(FP)
-	JGE          slice171
+	JGE          slice195
 	VBROADCASTSS (SI), Z0
 	LEAQ         703(SP), SI
 	ANDQ         $-64, SI
@@ -9586,7 +11784,7 @@ slice170:
 	VMOVAPS      Z0, 192(SI)
 	XORQ         DI, DI
 
-slice171:
+slice195:
 	MOVQ  dst_base+0(FP), R8
 	MOVQ  dst_len+8(FP), R9
 	ANDQ  $0x0f, R9
@@ -9596,9 +11794,9 @@ slice171:
 	MOVQ  dst_len+8(FP), R10
 	XORL  R9, R9
 	CMPQ  R10, $0x00000040
-	JLT   swept173
+	JLT   swept197
 
-sweep172:
+sweep196:
 	MOVQ       R9, R11
 	ANDQ       CX, R11
 	PREFETCHT0 4096(AX)(R11*4)
@@ -9649,13 +11847,13 @@ sweep172:
 	ADDQ       $0x00000040, R9
 	SUBQ       $0x00000040, R10
 	CMPQ       R10, $0x00000040
-	JGE        sweep172
+	JGE        sweep196
 
-swept173:
+swept197:
 	CMPQ R10, $0x00000010
-	JLT  swept175
+	JLT  swept199
 
-sweep174:
+sweep198:
 	MOVQ       R9, R11
 	ANDQ       CX, R11
 	PREFETCHT0 4096(AX)(R11*4)
@@ -9676,11 +11874,11 @@ sweep174:
 	ADDQ       $0x00000010, R9
 	SUBQ       $0x00000010, R10
 	CMPQ       R10, $0x00000010
-	JGE        sweep174
+	JGE        sweep198
 
-swept175:
+swept199:
 	TESTQ      R10, R10
-	JE         done176
+	JE         done200
 	MOVQ       R9, R10
 	ANDQ       CX, R10
 	PREFETCHT0 4096(AX)(R10*4)
@@ -9699,6 +11897,6 @@ swept175:
 	VBLENDMPS  Z1, Z0, K2, Z0
 	VMOVUPS    Z0, K1, (R8)(R9*4)
 
-done176:
+done200:
 	VZEROUPPER
 	RET

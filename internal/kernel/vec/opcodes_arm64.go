@@ -36,6 +36,18 @@ func softplusNEON(dst, a []float32)
 func erfNEON(dst, a []float32)
 
 //go:noescape
+func geluNEON(dst, a []float32)
+
+//go:noescape
+func geluSlopeNEON(dst, a []float32)
+
+//go:noescape
+func siluNEON(dst, a []float32)
+
+//go:noescape
+func siluSlopeNEON(dst, a []float32)
+
+//go:noescape
 func lgammaNEON(dst, a []float32)
 
 //go:noescape

@@ -134,93 +134,121 @@ DATA constants<>+1024(SB)/8, $0xc028e4d8c028e4d8
 DATA constants<>+1032(SB)/8, $0xc028e4d8c028e4d8
 DATA constants<>+1040(SB)/8, $0xbfecbfe0bfecbfe0
 DATA constants<>+1048(SB)/8, $0xbfecbfe0bfecbfe0
-DATA constants<>+1056(SB)/8, $0xcb800000cb800000
-DATA constants<>+1064(SB)/8, $0xcb800000cb800000
-DATA constants<>+1072(SB)/8, $0xb98518c3b98518c3
-DATA constants<>+1080(SB)/8, $0xb98518c3b98518c3
-DATA constants<>+1088(SB)/8, $0x3a1583563a158356
-DATA constants<>+1096(SB)/8, $0x3a1583563a158356
-DATA constants<>+1104(SB)/8, $0xba9b6e1cba9b6e1c
-DATA constants<>+1112(SB)/8, $0xba9b6e1cba9b6e1c
-DATA constants<>+1120(SB)/8, $0x3b3caab33b3caab3
-DATA constants<>+1128(SB)/8, $0x3b3caab33b3caab3
-DATA constants<>+1136(SB)/8, $0xbbf207c0bbf207c0
-DATA constants<>+1144(SB)/8, $0xbbf207c0bbf207c0
-DATA constants<>+1152(SB)/8, $0x3ca89acf3ca89acf
-DATA constants<>+1160(SB)/8, $0x3ca89acf3ca89acf
-DATA constants<>+1168(SB)/8, $0xbd89effebd89effe
-DATA constants<>+1176(SB)/8, $0xbd89effebd89effe
-DATA constants<>+1184(SB)/8, $0x3ea51a663ea51a66
-DATA constants<>+1192(SB)/8, $0x3ea51a663ea51a66
-DATA constants<>+1200(SB)/8, $0x3ed877303ed87730
-DATA constants<>+1208(SB)/8, $0x3ed877303ed87730
-DATA constants<>+1216(SB)/8, $0x3fc000003fc00000
-DATA constants<>+1224(SB)/8, $0x3fc000003fc00000
-DATA constants<>+1232(SB)/8, $0x39dd557339dd5573
-DATA constants<>+1240(SB)/8, $0x39dd557339dd5573
-DATA constants<>+1248(SB)/8, $0x3957df493957df49
-DATA constants<>+1256(SB)/8, $0x3957df493957df49
-DATA constants<>+1264(SB)/8, $0xbb390807bb390807
-DATA constants<>+1272(SB)/8, $0xbb390807bb390807
-DATA constants<>+1280(SB)/8, $0x36935b8536935b85
-DATA constants<>+1288(SB)/8, $0x36935b8536935b85
-DATA constants<>+1296(SB)/8, $0x3daaaa963daaaa96
-DATA constants<>+1304(SB)/8, $0x3daaaa963daaaa96
-DATA constants<>+1312(SB)/8, $0x3ed67f1d3ed67f1d
-DATA constants<>+1320(SB)/8, $0x3ed67f1d3ed67f1d
-DATA constants<>+1328(SB)/8, $0x4020000040200000
-DATA constants<>+1336(SB)/8, $0x4020000040200000
-DATA constants<>+1344(SB)/8, $0xbb13ca20bb13ca20
-DATA constants<>+1352(SB)/8, $0xbb13ca20bb13ca20
-DATA constants<>+1360(SB)/8, $0x3cd60a8a3cd60a8a
-DATA constants<>+1368(SB)/8, $0x3cd60a8a3cd60a8a
-DATA constants<>+1376(SB)/8, $0xbe4353fcbe4353fc
-DATA constants<>+1384(SB)/8, $0xbe4353fcbe4353fc
-DATA constants<>+1392(SB)/8, $0x3f4fce593f4fce59
-DATA constants<>+1400(SB)/8, $0x3f4fce593f4fce59
-DATA constants<>+1408(SB)/8, $0xbfd28d33bfd28d33
-DATA constants<>+1416(SB)/8, $0xbfd28d33bfd28d33
-DATA constants<>+1424(SB)/8, $0xbb23e357bb23e357
-DATA constants<>+1432(SB)/8, $0xbb23e357bb23e357
-DATA constants<>+1440(SB)/8, $0x3c1308553c130855
-DATA constants<>+1448(SB)/8, $0x3c1308553c130855
-DATA constants<>+1456(SB)/8, $0xb8a49173b8a49173
-DATA constants<>+1464(SB)/8, $0xb8a49173b8a49173
-DATA constants<>+1472(SB)/8, $0xbdaaa859bdaaa859
-DATA constants<>+1480(SB)/8, $0xbdaaa859bdaaa859
-DATA constants<>+1488(SB)/8, $0xbf000002bf000002
-DATA constants<>+1496(SB)/8, $0xbf000002bf000002
-DATA constants<>+1504(SB)/8, $0x2fac558a2fac558a
-DATA constants<>+1512(SB)/8, $0x2fac558a2fac558a
-DATA constants<>+1520(SB)/8, $0x4040000040400000
-DATA constants<>+1528(SB)/8, $0x4040000040400000
-DATA constants<>+1536(SB)/8, $0x3e8000003e800000
-DATA constants<>+1544(SB)/8, $0x3e8000003e800000
-DATA constants<>+1552(SB)/8, $0x40e26fe240e26fe2
-DATA constants<>+1560(SB)/8, $0x40e26fe240e26fe2
-DATA constants<>+1568(SB)/8, $0x3f5a6f3d3f5a6f3d
-DATA constants<>+1576(SB)/8, $0x3f5a6f3d3f5a6f3d
-DATA constants<>+1584(SB)/8, $0x404072d9404072d9
-DATA constants<>+1592(SB)/8, $0x404072d9404072d9
-DATA constants<>+1600(SB)/8, $0x402938cb402938cb
-DATA constants<>+1608(SB)/8, $0x402938cb402938cb
-DATA constants<>+1616(SB)/8, $0x402d1caf402d1caf
-DATA constants<>+1624(SB)/8, $0x402d1caf402d1caf
-DATA constants<>+1632(SB)/8, $0x4035cad94035cad9
-DATA constants<>+1640(SB)/8, $0x4035cad94035cad9
-DATA constants<>+1648(SB)/8, $0x3e7330d83e7330d8
-DATA constants<>+1656(SB)/8, $0x3e7330d83e7330d8
-DATA constants<>+1664(SB)/8, $0x3e92164d3e92164d
-DATA constants<>+1672(SB)/8, $0x3e92164d3e92164d
-DATA constants<>+1680(SB)/8, $0x3ecccd363ecccd36
-DATA constants<>+1688(SB)/8, $0x3ecccd363ecccd36
-DATA constants<>+1696(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constants<>+1704(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constants<>+1712(SB)/8, $0x7f8000007f800000
-DATA constants<>+1720(SB)/8, $0x7f8000007f800000
-DATA constants<>+1728(SB)/8, $0x4300000043000000
-DATA constants<>+1736(SB)/8, $0x4300000043000000
-GLOBL constants<>(SB), RODATA|NOPTR, $1744
+DATA constants<>+1056(SB)/8, $0x40d0000040d00000
+DATA constants<>+1064(SB)/8, $0x40d0000040d00000
+DATA constants<>+1072(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+1080(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+1088(SB)/8, $0xcb40007fcb40007f
+DATA constants<>+1096(SB)/8, $0xcb40007fcb40007f
+DATA constants<>+1104(SB)/8, $0x3dc8baf83dc8baf8
+DATA constants<>+1112(SB)/8, $0x3dc8baf83dc8baf8
+DATA constants<>+1120(SB)/8, $0xbea0b940bea0b940
+DATA constants<>+1128(SB)/8, $0xbea0b940bea0b940
+DATA constants<>+1136(SB)/8, $0x3e1ca5753e1ca575
+DATA constants<>+1144(SB)/8, $0x3e1ca5753e1ca575
+DATA constants<>+1152(SB)/8, $0x3f5c0b023f5c0b02
+DATA constants<>+1160(SB)/8, $0x3f5c0b023f5c0b02
+DATA constants<>+1168(SB)/8, $0xc006b46bc006b46b
+DATA constants<>+1176(SB)/8, $0xc006b46bc006b46b
+DATA constants<>+1184(SB)/8, $0x4019dcd64019dcd6
+DATA constants<>+1192(SB)/8, $0x4019dcd64019dcd6
+DATA constants<>+1200(SB)/8, $0xbfcc420cbfcc420c
+DATA constants<>+1208(SB)/8, $0xbfcc420cbfcc420c
+DATA constants<>+1216(SB)/8, $0x3effffff3effffff
+DATA constants<>+1224(SB)/8, $0x3effffff3effffff
+DATA constants<>+1232(SB)/8, $0x3ecc422a3ecc422a
+DATA constants<>+1240(SB)/8, $0x3ecc422a3ecc422a
+DATA constants<>+1248(SB)/8, $0xc2200000c2200000
+DATA constants<>+1256(SB)/8, $0xc2200000c2200000
+DATA constants<>+1264(SB)/8, $0x4220000042200000
+DATA constants<>+1272(SB)/8, $0x4220000042200000
+DATA constants<>+1280(SB)/8, $0xcb800000cb800000
+DATA constants<>+1288(SB)/8, $0xcb800000cb800000
+DATA constants<>+1296(SB)/8, $0xb98518c3b98518c3
+DATA constants<>+1304(SB)/8, $0xb98518c3b98518c3
+DATA constants<>+1312(SB)/8, $0x3a1583563a158356
+DATA constants<>+1320(SB)/8, $0x3a1583563a158356
+DATA constants<>+1328(SB)/8, $0xba9b6e1cba9b6e1c
+DATA constants<>+1336(SB)/8, $0xba9b6e1cba9b6e1c
+DATA constants<>+1344(SB)/8, $0x3b3caab33b3caab3
+DATA constants<>+1352(SB)/8, $0x3b3caab33b3caab3
+DATA constants<>+1360(SB)/8, $0xbbf207c0bbf207c0
+DATA constants<>+1368(SB)/8, $0xbbf207c0bbf207c0
+DATA constants<>+1376(SB)/8, $0x3ca89acf3ca89acf
+DATA constants<>+1384(SB)/8, $0x3ca89acf3ca89acf
+DATA constants<>+1392(SB)/8, $0xbd89effebd89effe
+DATA constants<>+1400(SB)/8, $0xbd89effebd89effe
+DATA constants<>+1408(SB)/8, $0x3ea51a663ea51a66
+DATA constants<>+1416(SB)/8, $0x3ea51a663ea51a66
+DATA constants<>+1424(SB)/8, $0x3ed877303ed87730
+DATA constants<>+1432(SB)/8, $0x3ed877303ed87730
+DATA constants<>+1440(SB)/8, $0x3fc000003fc00000
+DATA constants<>+1448(SB)/8, $0x3fc000003fc00000
+DATA constants<>+1456(SB)/8, $0x39dd557339dd5573
+DATA constants<>+1464(SB)/8, $0x39dd557339dd5573
+DATA constants<>+1472(SB)/8, $0x3957df493957df49
+DATA constants<>+1480(SB)/8, $0x3957df493957df49
+DATA constants<>+1488(SB)/8, $0xbb390807bb390807
+DATA constants<>+1496(SB)/8, $0xbb390807bb390807
+DATA constants<>+1504(SB)/8, $0x36935b8536935b85
+DATA constants<>+1512(SB)/8, $0x36935b8536935b85
+DATA constants<>+1520(SB)/8, $0x3daaaa963daaaa96
+DATA constants<>+1528(SB)/8, $0x3daaaa963daaaa96
+DATA constants<>+1536(SB)/8, $0x3ed67f1d3ed67f1d
+DATA constants<>+1544(SB)/8, $0x3ed67f1d3ed67f1d
+DATA constants<>+1552(SB)/8, $0x4020000040200000
+DATA constants<>+1560(SB)/8, $0x4020000040200000
+DATA constants<>+1568(SB)/8, $0xbb13ca20bb13ca20
+DATA constants<>+1576(SB)/8, $0xbb13ca20bb13ca20
+DATA constants<>+1584(SB)/8, $0x3cd60a8a3cd60a8a
+DATA constants<>+1592(SB)/8, $0x3cd60a8a3cd60a8a
+DATA constants<>+1600(SB)/8, $0xbe4353fcbe4353fc
+DATA constants<>+1608(SB)/8, $0xbe4353fcbe4353fc
+DATA constants<>+1616(SB)/8, $0x3f4fce593f4fce59
+DATA constants<>+1624(SB)/8, $0x3f4fce593f4fce59
+DATA constants<>+1632(SB)/8, $0xbfd28d33bfd28d33
+DATA constants<>+1640(SB)/8, $0xbfd28d33bfd28d33
+DATA constants<>+1648(SB)/8, $0xbb23e357bb23e357
+DATA constants<>+1656(SB)/8, $0xbb23e357bb23e357
+DATA constants<>+1664(SB)/8, $0x3c1308553c130855
+DATA constants<>+1672(SB)/8, $0x3c1308553c130855
+DATA constants<>+1680(SB)/8, $0xb8a49173b8a49173
+DATA constants<>+1688(SB)/8, $0xb8a49173b8a49173
+DATA constants<>+1696(SB)/8, $0xbdaaa859bdaaa859
+DATA constants<>+1704(SB)/8, $0xbdaaa859bdaaa859
+DATA constants<>+1712(SB)/8, $0xbf000002bf000002
+DATA constants<>+1720(SB)/8, $0xbf000002bf000002
+DATA constants<>+1728(SB)/8, $0x2fac558a2fac558a
+DATA constants<>+1736(SB)/8, $0x2fac558a2fac558a
+DATA constants<>+1744(SB)/8, $0x4040000040400000
+DATA constants<>+1752(SB)/8, $0x4040000040400000
+DATA constants<>+1760(SB)/8, $0x3e8000003e800000
+DATA constants<>+1768(SB)/8, $0x3e8000003e800000
+DATA constants<>+1776(SB)/8, $0x40e26fe240e26fe2
+DATA constants<>+1784(SB)/8, $0x40e26fe240e26fe2
+DATA constants<>+1792(SB)/8, $0x3f5a6f3d3f5a6f3d
+DATA constants<>+1800(SB)/8, $0x3f5a6f3d3f5a6f3d
+DATA constants<>+1808(SB)/8, $0x404072d9404072d9
+DATA constants<>+1816(SB)/8, $0x404072d9404072d9
+DATA constants<>+1824(SB)/8, $0x402938cb402938cb
+DATA constants<>+1832(SB)/8, $0x402938cb402938cb
+DATA constants<>+1840(SB)/8, $0x402d1caf402d1caf
+DATA constants<>+1848(SB)/8, $0x402d1caf402d1caf
+DATA constants<>+1856(SB)/8, $0x4035cad94035cad9
+DATA constants<>+1864(SB)/8, $0x4035cad94035cad9
+DATA constants<>+1872(SB)/8, $0x3e7330d83e7330d8
+DATA constants<>+1880(SB)/8, $0x3e7330d83e7330d8
+DATA constants<>+1888(SB)/8, $0x3e92164d3e92164d
+DATA constants<>+1896(SB)/8, $0x3e92164d3e92164d
+DATA constants<>+1904(SB)/8, $0x3ecccd363ecccd36
+DATA constants<>+1912(SB)/8, $0x3ecccd363ecccd36
+DATA constants<>+1920(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constants<>+1928(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constants<>+1936(SB)/8, $0x7f8000007f800000
+DATA constants<>+1944(SB)/8, $0x7f8000007f800000
+DATA constants<>+1952(SB)/8, $0x4300000043000000
+DATA constants<>+1960(SB)/8, $0x4300000043000000
+GLOBL constants<>(SB), RODATA|NOPTR, $1968
 
 // func negNEON(dst, a []float32)
 TEXT ·negNEON(SB), $64-48
@@ -2651,6 +2679,1315 @@ sweep1:
 swept1:
 	RET
 
+// func geluNEON(dst, a []float32)
+TEXT ·geluNEON(SB), $64-48
+	MOVD $constants<>(SB), R14
+	MOVD dst_len+8(FP), R12
+	MOVD dst_base+0(FP), R0
+	MOVD a_base+24(FP), R1
+	MOVD $-1, R5
+	MOVD a_len+32(FP), R13
+	CMP R12, R13
+	BGE aReady
+	FMOVS (R1), F0
+	VDUP V0.S[0], V0.S4
+	MOVD $spread-64(SP), R1
+	FMOVQ F0, 0(R1)
+	FMOVQ F0, 16(R1)
+	FMOVQ F0, 32(R1)
+	FMOVQ F0, 48(R1)
+	MOVD ZR, R5
+
+aReady:
+	CMP $16, R12
+	BLT swept16
+
+sweep16:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 16(R14), F4
+	WORD $0x4e241c05 // and v5.16b, v0.16b, v4.16b
+	WORD $0x4e241c26 // and v6.16b, v1.16b, v4.16b
+	WORD $0x4e241c47 // and v7.16b, v2.16b, v4.16b
+	WORD $0x4e241c64 // and v4.16b, v3.16b, v4.16b
+	FMOVQ 1056(R14), F8
+	WORD $0x6ea8e4a9 // fcmgt v9.4s, v5.4s, v8.4s
+	WORD $0x6ea8e4ca // fcmgt v10.4s, v6.4s, v8.4s
+	WORD $0x6ea8e4eb // fcmgt v11.4s, v7.4s, v8.4s
+	WORD $0x6ea8e48c // fcmgt v12.4s, v4.4s, v8.4s
+	WORD $0x6e651d09 // bsl v9.16b, v8.16b, v5.16b
+	WORD $0x6e661d0a // bsl v10.16b, v8.16b, v6.16b
+	WORD $0x6e671d0b // bsl v11.16b, v8.16b, v7.16b
+	WORD $0x6e641d0c // bsl v12.16b, v8.16b, v4.16b
+	FMOVQ 1056(R14), F4
+	WORD $0x6ea9e485 // fcmgt v5.4s, v4.4s, v9.4s
+	WORD $0x6eaae486 // fcmgt v6.4s, v4.4s, v10.4s
+	WORD $0x6eabe487 // fcmgt v7.4s, v4.4s, v11.4s
+	WORD $0x6eace484 // fcmgt v4.4s, v4.4s, v12.4s
+	FMOVQ 512(R14), F8
+	WORD $0x6e28dd2d // fmul v13.4s, v9.4s, v8.4s
+	WORD $0x6e28dd4e // fmul v14.4s, v10.4s, v8.4s
+	WORD $0x6e28dd6f // fmul v15.4s, v11.4s, v8.4s
+	WORD $0x6e28dd88 // fmul v8.4s, v12.4s, v8.4s
+	WORD $0x6e2ddd2d // fmul v13.4s, v9.4s, v13.4s
+	WORD $0x6e2edd4e // fmul v14.4s, v10.4s, v14.4s
+	WORD $0x6e2fdd6f // fmul v15.4s, v11.4s, v15.4s
+	WORD $0x6e28dd88 // fmul v8.4s, v12.4s, v8.4s
+	FMOVQ 64(R14), F16
+	FMOVQ 1072(R14), F17
+	VMOV V17.B16, V18.B16
+	WORD $0x4e30cdb2 // fmla v18.4s, v13.4s, v16.4s
+	VMOV V17.B16, V19.B16
+	WORD $0x4e30cdd3 // fmla v19.4s, v14.4s, v16.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e30cdf4 // fmla v20.4s, v15.4s, v16.4s
+	WORD $0x4e30cd11 // fmla v17.4s, v8.4s, v16.4s
+	FMOVQ 1088(R14), F16
+	WORD $0x4e30d655 // fadd v21.4s, v18.4s, v16.4s
+	WORD $0x4e30d676 // fadd v22.4s, v19.4s, v16.4s
+	WORD $0x4e30d697 // fadd v23.4s, v20.4s, v16.4s
+	WORD $0x4e30d630 // fadd v16.4s, v17.4s, v16.4s
+	FMOVQ 80(R14), F24
+	WORD $0x4eb8cead // fmls v13.4s, v21.4s, v24.4s
+	WORD $0x4eb8cece // fmls v14.4s, v22.4s, v24.4s
+	WORD $0x4eb8ceef // fmls v15.4s, v23.4s, v24.4s
+	WORD $0x4eb8ce08 // fmls v8.4s, v16.4s, v24.4s
+	FMOVQ 96(R14), F24
+	WORD $0x4eb8cead // fmls v13.4s, v21.4s, v24.4s
+	WORD $0x4eb8cece // fmls v14.4s, v22.4s, v24.4s
+	WORD $0x4eb8ceef // fmls v15.4s, v23.4s, v24.4s
+	WORD $0x4eb8ce08 // fmls v8.4s, v16.4s, v24.4s
+	FMOVQ 112(R14), F16
+	FMOVQ 128(R14), F21
+	VMOV V21.B16, V22.B16
+	WORD $0x4e2dce16 // fmla v22.4s, v16.4s, v13.4s
+	VMOV V21.B16, V23.B16
+	WORD $0x4e2ece17 // fmla v23.4s, v16.4s, v14.4s
+	VMOV V21.B16, V24.B16
+	WORD $0x4e2fce18 // fmla v24.4s, v16.4s, v15.4s
+	WORD $0x4e28ce15 // fmla v21.4s, v16.4s, v8.4s
+	FMOVQ 144(R14), F16
+	VMOV V16.B16, V25.B16
+	WORD $0x4e2dced9 // fmla v25.4s, v22.4s, v13.4s
+	VMOV V16.B16, V22.B16
+	WORD $0x4e2ecef6 // fmla v22.4s, v23.4s, v14.4s
+	VMOV V16.B16, V23.B16
+	WORD $0x4e2fcf17 // fmla v23.4s, v24.4s, v15.4s
+	WORD $0x4e28ceb0 // fmla v16.4s, v21.4s, v8.4s
+	FMOVQ 160(R14), F21
+	VMOV V21.B16, V24.B16
+	WORD $0x4e2dcf38 // fmla v24.4s, v25.4s, v13.4s
+	VMOV V21.B16, V25.B16
+	WORD $0x4e2eced9 // fmla v25.4s, v22.4s, v14.4s
+	VMOV V21.B16, V22.B16
+	WORD $0x4e2fcef6 // fmla v22.4s, v23.4s, v15.4s
+	WORD $0x4e28ce15 // fmla v21.4s, v16.4s, v8.4s
+	FMOVQ 176(R14), F16
+	VMOV V16.B16, V23.B16
+	WORD $0x4e2dcf17 // fmla v23.4s, v24.4s, v13.4s
+	VMOV V16.B16, V24.B16
+	WORD $0x4e2ecf38 // fmla v24.4s, v25.4s, v14.4s
+	VMOV V16.B16, V25.B16
+	WORD $0x4e2fced9 // fmla v25.4s, v22.4s, v15.4s
+	WORD $0x4e28ceb0 // fmla v16.4s, v21.4s, v8.4s
+	FMOVQ 192(R14), F21
+	VMOV V21.B16, V22.B16
+	WORD $0x4e2dcef6 // fmla v22.4s, v23.4s, v13.4s
+	VMOV V21.B16, V23.B16
+	WORD $0x4e2ecf17 // fmla v23.4s, v24.4s, v14.4s
+	VMOV V21.B16, V24.B16
+	WORD $0x4e2fcf38 // fmla v24.4s, v25.4s, v15.4s
+	WORD $0x4e28ce15 // fmla v21.4s, v16.4s, v8.4s
+	FMOVQ 192(R14), F16
+	VMOV V16.B16, V25.B16
+	WORD $0x4e2dced9 // fmla v25.4s, v22.4s, v13.4s
+	VMOV V16.B16, V13.B16
+	WORD $0x4e2eceed // fmla v13.4s, v23.4s, v14.4s
+	VMOV V16.B16, V14.B16
+	WORD $0x4e2fcf0e // fmla v14.4s, v24.4s, v15.4s
+	WORD $0x4e28ceb0 // fmla v16.4s, v21.4s, v8.4s
+	WORD $0x4f375648 // shl v8.4s, v18.4s, #23
+	WORD $0x4f37566f // shl v15.4s, v19.4s, #23
+	WORD $0x4f375692 // shl v18.4s, v20.4s, #23
+	WORD $0x4f375631 // shl v17.4s, v17.4s, #23
+	WORD $0x6e28df28 // fmul v8.4s, v25.4s, v8.4s
+	WORD $0x6e2fddad // fmul v13.4s, v13.4s, v15.4s
+	WORD $0x6e32ddce // fmul v14.4s, v14.4s, v18.4s
+	WORD $0x6e31de0f // fmul v15.4s, v16.4s, v17.4s
+	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4e2e1ce7 // and v7.16b, v7.16b, v14.16b
+	WORD $0x4e2f1c84 // and v4.16b, v4.16b, v15.16b
+	FMOVQ 784(R14), F8
+	WORD $0x4e28d52d // fadd v13.4s, v9.4s, v8.4s
+	WORD $0x4e28d54e // fadd v14.4s, v10.4s, v8.4s
+	WORD $0x4e28d56f // fadd v15.4s, v11.4s, v8.4s
+	WORD $0x4e28d588 // fadd v8.4s, v12.4s, v8.4s
+	WORD $0x6e2dfd2d // fdiv v13.4s, v9.4s, v13.4s
+	WORD $0x6e2efd4e // fdiv v14.4s, v10.4s, v14.4s
+	WORD $0x6e2ffd6f // fdiv v15.4s, v11.4s, v15.4s
+	WORD $0x6e28fd88 // fdiv v8.4s, v12.4s, v8.4s
+	FMOVQ 1104(R14), F16
+	FMOVQ 1120(R14), F17
+	VMOV V17.B16, V18.B16
+	WORD $0x4e2dce12 // fmla v18.4s, v16.4s, v13.4s
+	VMOV V17.B16, V19.B16
+	WORD $0x4e2ece13 // fmla v19.4s, v16.4s, v14.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e2fce14 // fmla v20.4s, v16.4s, v15.4s
+	WORD $0x4e28ce11 // fmla v17.4s, v16.4s, v8.4s
+	FMOVQ 1136(R14), F16
+	VMOV V16.B16, V21.B16
+	WORD $0x4e2dce55 // fmla v21.4s, v18.4s, v13.4s
+	VMOV V16.B16, V18.B16
+	WORD $0x4e2ece72 // fmla v18.4s, v19.4s, v14.4s
+	VMOV V16.B16, V19.B16
+	WORD $0x4e2fce93 // fmla v19.4s, v20.4s, v15.4s
+	WORD $0x4e28ce30 // fmla v16.4s, v17.4s, v8.4s
+	FMOVQ 1152(R14), F17
+	VMOV V17.B16, V20.B16
+	WORD $0x4e2dceb4 // fmla v20.4s, v21.4s, v13.4s
+	VMOV V17.B16, V21.B16
+	WORD $0x4e2ece55 // fmla v21.4s, v18.4s, v14.4s
+	VMOV V17.B16, V18.B16
+	WORD $0x4e2fce72 // fmla v18.4s, v19.4s, v15.4s
+	WORD $0x4e28ce11 // fmla v17.4s, v16.4s, v8.4s
+	FMOVQ 1168(R14), F16
+	VMOV V16.B16, V19.B16
+	WORD $0x4e2dce93 // fmla v19.4s, v20.4s, v13.4s
+	VMOV V16.B16, V20.B16
+	WORD $0x4e2eceb4 // fmla v20.4s, v21.4s, v14.4s
+	VMOV V16.B16, V21.B16
+	WORD $0x4e2fce55 // fmla v21.4s, v18.4s, v15.4s
+	WORD $0x4e28ce30 // fmla v16.4s, v17.4s, v8.4s
+	FMOVQ 1184(R14), F17
+	VMOV V17.B16, V18.B16
+	WORD $0x4e2dce72 // fmla v18.4s, v19.4s, v13.4s
+	VMOV V17.B16, V19.B16
+	WORD $0x4e2ece93 // fmla v19.4s, v20.4s, v14.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e2fceb4 // fmla v20.4s, v21.4s, v15.4s
+	WORD $0x4e28ce11 // fmla v17.4s, v16.4s, v8.4s
+	FMOVQ 1200(R14), F16
+	VMOV V16.B16, V21.B16
+	WORD $0x4e2dce55 // fmla v21.4s, v18.4s, v13.4s
+	VMOV V16.B16, V18.B16
+	WORD $0x4e2ece72 // fmla v18.4s, v19.4s, v14.4s
+	VMOV V16.B16, V19.B16
+	WORD $0x4e2fce93 // fmla v19.4s, v20.4s, v15.4s
+	WORD $0x4e28ce30 // fmla v16.4s, v17.4s, v8.4s
+	FMOVQ 1216(R14), F17
+	VMOV V17.B16, V20.B16
+	WORD $0x4e2dceb4 // fmla v20.4s, v21.4s, v13.4s
+	VMOV V17.B16, V13.B16
+	WORD $0x4e2ece4d // fmla v13.4s, v18.4s, v14.4s
+	VMOV V17.B16, V14.B16
+	WORD $0x4e2fce6e // fmla v14.4s, v19.4s, v15.4s
+	WORD $0x4e28ce11 // fmla v17.4s, v16.4s, v8.4s
+	WORD $0x6e34dd28 // fmul v8.4s, v9.4s, v20.4s
+	WORD $0x6e2ddd49 // fmul v9.4s, v10.4s, v13.4s
+	WORD $0x6e2edd6a // fmul v10.4s, v11.4s, v14.4s
+	WORD $0x6e31dd8b // fmul v11.4s, v12.4s, v17.4s
+	WORD $0x6e25dd05 // fmul v5.4s, v8.4s, v5.4s
+	WORD $0x6e26dd26 // fmul v6.4s, v9.4s, v6.4s
+	WORD $0x6e27dd47 // fmul v7.4s, v10.4s, v7.4s
+	WORD $0x6e24dd64 // fmul v4.4s, v11.4s, v4.4s
+	FMOVQ 304(R14), F8
+	WORD $0x6ea0e509 // fcmgt v9.4s, v8.4s, v0.4s
+	WORD $0x6ea1e50a // fcmgt v10.4s, v8.4s, v1.4s
+	WORD $0x6ea2e50b // fcmgt v11.4s, v8.4s, v2.4s
+	WORD $0x6ea3e50c // fcmgt v12.4s, v8.4s, v3.4s
+	WORD $0x6e601d09 // bsl v9.16b, v8.16b, v0.16b
+	WORD $0x6e611d0a // bsl v10.16b, v8.16b, v1.16b
+	WORD $0x6e621d0b // bsl v11.16b, v8.16b, v2.16b
+	WORD $0x6e631d0c // bsl v12.16b, v8.16b, v3.16b
+	WORD $0x4ea5d520 // fsub v0.4s, v9.4s, v5.4s
+	WORD $0x4ea6d541 // fsub v1.4s, v10.4s, v6.4s
+	WORD $0x4ea7d562 // fsub v2.4s, v11.4s, v7.4s
+	WORD $0x4ea4d583 // fsub v3.4s, v12.4s, v4.4s
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	ADD $64, R0
+	AND $64, R5, R13
+	ADD R13, R1
+	SUB $16, R12
+	CMP $16, R12
+	BGE sweep16
+
+swept16:
+	CMP $4, R12
+	BLT swept4
+
+sweep4:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R14), F1
+	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
+	FMOVQ 1056(R14), F2
+	WORD $0x6ea2e423 // fcmgt v3.4s, v1.4s, v2.4s
+	WORD $0x6e611c43 // bsl v3.16b, v2.16b, v1.16b
+	FMOVQ 1056(R14), F1
+	WORD $0x6ea3e421 // fcmgt v1.4s, v1.4s, v3.4s
+	FMOVQ 512(R14), F2
+	WORD $0x6e22dc62 // fmul v2.4s, v3.4s, v2.4s
+	WORD $0x6e22dc62 // fmul v2.4s, v3.4s, v2.4s
+	FMOVQ 64(R14), F4
+	FMOVQ 1072(R14), F5
+	WORD $0x4e24cc45 // fmla v5.4s, v2.4s, v4.4s
+	FMOVQ 1088(R14), F4
+	WORD $0x4e24d4a4 // fadd v4.4s, v5.4s, v4.4s
+	FMOVQ 80(R14), F6
+	WORD $0x4ea6cc82 // fmls v2.4s, v4.4s, v6.4s
+	FMOVQ 96(R14), F6
+	WORD $0x4ea6cc82 // fmls v2.4s, v4.4s, v6.4s
+	FMOVQ 112(R14), F4
+	FMOVQ 128(R14), F6
+	WORD $0x4e22cc86 // fmla v6.4s, v4.4s, v2.4s
+	FMOVQ 144(R14), F4
+	WORD $0x4e22ccc4 // fmla v4.4s, v6.4s, v2.4s
+	FMOVQ 160(R14), F6
+	WORD $0x4e22cc86 // fmla v6.4s, v4.4s, v2.4s
+	FMOVQ 176(R14), F4
+	WORD $0x4e22ccc4 // fmla v4.4s, v6.4s, v2.4s
+	FMOVQ 192(R14), F6
+	WORD $0x4e22cc86 // fmla v6.4s, v4.4s, v2.4s
+	FMOVQ 192(R14), F4
+	WORD $0x4e22ccc4 // fmla v4.4s, v6.4s, v2.4s
+	WORD $0x4f3754a2 // shl v2.4s, v5.4s, #23
+	WORD $0x6e22dc82 // fmul v2.4s, v4.4s, v2.4s
+	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
+	FMOVQ 784(R14), F2
+	WORD $0x4e22d462 // fadd v2.4s, v3.4s, v2.4s
+	WORD $0x6e22fc62 // fdiv v2.4s, v3.4s, v2.4s
+	FMOVQ 1104(R14), F4
+	FMOVQ 1120(R14), F5
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	FMOVQ 1136(R14), F4
+	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
+	FMOVQ 1152(R14), F5
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	FMOVQ 1168(R14), F4
+	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
+	FMOVQ 1184(R14), F5
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	FMOVQ 1200(R14), F4
+	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
+	FMOVQ 1216(R14), F5
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	WORD $0x6e25dc62 // fmul v2.4s, v3.4s, v5.4s
+	WORD $0x6e21dc41 // fmul v1.4s, v2.4s, v1.4s
+	FMOVQ 304(R14), F2
+	WORD $0x6ea0e443 // fcmgt v3.4s, v2.4s, v0.4s
+	WORD $0x6e601c43 // bsl v3.16b, v2.16b, v0.16b
+	WORD $0x4ea1d460 // fsub v0.4s, v3.4s, v1.4s
+	FMOVQ F0, 0(R0)
+	ADD $16, R0
+	AND $16, R5, R13
+	ADD R13, R1
+	SUB $4, R12
+	CMP $4, R12
+	BGE sweep4
+
+swept4:
+	CMP $1, R12
+	BLT swept1
+
+sweep1:
+	FMOVS 0(R1), F0
+	FMOVQ 16(R14), F1
+	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
+	FMOVQ 1056(R14), F2
+	WORD $0x6ea2e423 // fcmgt v3.4s, v1.4s, v2.4s
+	WORD $0x6e611c43 // bsl v3.16b, v2.16b, v1.16b
+	FMOVQ 1056(R14), F1
+	WORD $0x6ea3e421 // fcmgt v1.4s, v1.4s, v3.4s
+	FMOVQ 512(R14), F2
+	WORD $0x6e22dc62 // fmul v2.4s, v3.4s, v2.4s
+	WORD $0x6e22dc62 // fmul v2.4s, v3.4s, v2.4s
+	FMOVQ 64(R14), F4
+	FMOVQ 1072(R14), F5
+	WORD $0x4e24cc45 // fmla v5.4s, v2.4s, v4.4s
+	FMOVQ 1088(R14), F4
+	WORD $0x4e24d4a4 // fadd v4.4s, v5.4s, v4.4s
+	FMOVQ 80(R14), F6
+	WORD $0x4ea6cc82 // fmls v2.4s, v4.4s, v6.4s
+	FMOVQ 96(R14), F6
+	WORD $0x4ea6cc82 // fmls v2.4s, v4.4s, v6.4s
+	FMOVQ 112(R14), F4
+	FMOVQ 128(R14), F6
+	WORD $0x4e22cc86 // fmla v6.4s, v4.4s, v2.4s
+	FMOVQ 144(R14), F4
+	WORD $0x4e22ccc4 // fmla v4.4s, v6.4s, v2.4s
+	FMOVQ 160(R14), F6
+	WORD $0x4e22cc86 // fmla v6.4s, v4.4s, v2.4s
+	FMOVQ 176(R14), F4
+	WORD $0x4e22ccc4 // fmla v4.4s, v6.4s, v2.4s
+	FMOVQ 192(R14), F6
+	WORD $0x4e22cc86 // fmla v6.4s, v4.4s, v2.4s
+	FMOVQ 192(R14), F4
+	WORD $0x4e22ccc4 // fmla v4.4s, v6.4s, v2.4s
+	WORD $0x4f3754a2 // shl v2.4s, v5.4s, #23
+	WORD $0x6e22dc82 // fmul v2.4s, v4.4s, v2.4s
+	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
+	FMOVQ 784(R14), F2
+	WORD $0x4e22d462 // fadd v2.4s, v3.4s, v2.4s
+	WORD $0x6e22fc62 // fdiv v2.4s, v3.4s, v2.4s
+	FMOVQ 1104(R14), F4
+	FMOVQ 1120(R14), F5
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	FMOVQ 1136(R14), F4
+	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
+	FMOVQ 1152(R14), F5
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	FMOVQ 1168(R14), F4
+	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
+	FMOVQ 1184(R14), F5
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	FMOVQ 1200(R14), F4
+	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
+	FMOVQ 1216(R14), F5
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	WORD $0x6e25dc62 // fmul v2.4s, v3.4s, v5.4s
+	WORD $0x6e21dc41 // fmul v1.4s, v2.4s, v1.4s
+	FMOVQ 304(R14), F2
+	WORD $0x6ea0e443 // fcmgt v3.4s, v2.4s, v0.4s
+	WORD $0x6e601c43 // bsl v3.16b, v2.16b, v0.16b
+	WORD $0x4ea1d460 // fsub v0.4s, v3.4s, v1.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0
+	AND $4, R5, R13
+	ADD R13, R1
+	SUB $1, R12
+	CMP $1, R12
+	BGE sweep1
+
+swept1:
+	RET
+
+// func geluSlopeNEON(dst, a []float32)
+TEXT ·geluSlopeNEON(SB), $64-48
+	MOVD $constants<>(SB), R14
+	MOVD dst_len+8(FP), R12
+	MOVD dst_base+0(FP), R0
+	MOVD a_base+24(FP), R1
+	MOVD $-1, R5
+	MOVD a_len+32(FP), R13
+	CMP R12, R13
+	BGE aReady
+	FMOVS (R1), F0
+	VDUP V0.S[0], V0.S4
+	MOVD $spread-64(SP), R1
+	FMOVQ F0, 0(R1)
+	FMOVQ F0, 16(R1)
+	FMOVQ F0, 32(R1)
+	FMOVQ F0, 48(R1)
+	MOVD ZR, R5
+
+aReady:
+	CMP $16, R12
+	BLT swept16
+
+sweep16:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 16(R14), F4
+	WORD $0x4e241c05 // and v5.16b, v0.16b, v4.16b
+	WORD $0x4e241c26 // and v6.16b, v1.16b, v4.16b
+	WORD $0x4e241c47 // and v7.16b, v2.16b, v4.16b
+	WORD $0x4e241c64 // and v4.16b, v3.16b, v4.16b
+	FMOVQ 1056(R14), F8
+	WORD $0x6ea8e4a9 // fcmgt v9.4s, v5.4s, v8.4s
+	WORD $0x6ea8e4ca // fcmgt v10.4s, v6.4s, v8.4s
+	WORD $0x6ea8e4eb // fcmgt v11.4s, v7.4s, v8.4s
+	WORD $0x6ea8e48c // fcmgt v12.4s, v4.4s, v8.4s
+	WORD $0x6e651d09 // bsl v9.16b, v8.16b, v5.16b
+	WORD $0x6e661d0a // bsl v10.16b, v8.16b, v6.16b
+	WORD $0x6e671d0b // bsl v11.16b, v8.16b, v7.16b
+	WORD $0x6e641d0c // bsl v12.16b, v8.16b, v4.16b
+	FMOVQ 1056(R14), F4
+	WORD $0x6ea9e485 // fcmgt v5.4s, v4.4s, v9.4s
+	WORD $0x6eaae486 // fcmgt v6.4s, v4.4s, v10.4s
+	WORD $0x6eabe487 // fcmgt v7.4s, v4.4s, v11.4s
+	WORD $0x6eace484 // fcmgt v4.4s, v4.4s, v12.4s
+	FMOVQ 512(R14), F8
+	WORD $0x6e28dd2d // fmul v13.4s, v9.4s, v8.4s
+	WORD $0x6e28dd4e // fmul v14.4s, v10.4s, v8.4s
+	WORD $0x6e28dd6f // fmul v15.4s, v11.4s, v8.4s
+	WORD $0x6e28dd88 // fmul v8.4s, v12.4s, v8.4s
+	WORD $0x6e2ddd2d // fmul v13.4s, v9.4s, v13.4s
+	WORD $0x6e2edd4e // fmul v14.4s, v10.4s, v14.4s
+	WORD $0x6e2fdd6f // fmul v15.4s, v11.4s, v15.4s
+	WORD $0x6e28dd88 // fmul v8.4s, v12.4s, v8.4s
+	FMOVQ 64(R14), F16
+	FMOVQ 1072(R14), F17
+	VMOV V17.B16, V18.B16
+	WORD $0x4e30cdb2 // fmla v18.4s, v13.4s, v16.4s
+	VMOV V17.B16, V19.B16
+	WORD $0x4e30cdd3 // fmla v19.4s, v14.4s, v16.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e30cdf4 // fmla v20.4s, v15.4s, v16.4s
+	WORD $0x4e30cd11 // fmla v17.4s, v8.4s, v16.4s
+	FMOVQ 1088(R14), F16
+	WORD $0x4e30d655 // fadd v21.4s, v18.4s, v16.4s
+	WORD $0x4e30d676 // fadd v22.4s, v19.4s, v16.4s
+	WORD $0x4e30d697 // fadd v23.4s, v20.4s, v16.4s
+	WORD $0x4e30d630 // fadd v16.4s, v17.4s, v16.4s
+	FMOVQ 80(R14), F24
+	WORD $0x4eb8cead // fmls v13.4s, v21.4s, v24.4s
+	WORD $0x4eb8cece // fmls v14.4s, v22.4s, v24.4s
+	WORD $0x4eb8ceef // fmls v15.4s, v23.4s, v24.4s
+	WORD $0x4eb8ce08 // fmls v8.4s, v16.4s, v24.4s
+	FMOVQ 96(R14), F24
+	WORD $0x4eb8cead // fmls v13.4s, v21.4s, v24.4s
+	WORD $0x4eb8cece // fmls v14.4s, v22.4s, v24.4s
+	WORD $0x4eb8ceef // fmls v15.4s, v23.4s, v24.4s
+	WORD $0x4eb8ce08 // fmls v8.4s, v16.4s, v24.4s
+	FMOVQ 112(R14), F16
+	FMOVQ 128(R14), F21
+	VMOV V21.B16, V22.B16
+	WORD $0x4e2dce16 // fmla v22.4s, v16.4s, v13.4s
+	VMOV V21.B16, V23.B16
+	WORD $0x4e2ece17 // fmla v23.4s, v16.4s, v14.4s
+	VMOV V21.B16, V24.B16
+	WORD $0x4e2fce18 // fmla v24.4s, v16.4s, v15.4s
+	WORD $0x4e28ce15 // fmla v21.4s, v16.4s, v8.4s
+	FMOVQ 144(R14), F16
+	VMOV V16.B16, V25.B16
+	WORD $0x4e2dced9 // fmla v25.4s, v22.4s, v13.4s
+	VMOV V16.B16, V22.B16
+	WORD $0x4e2ecef6 // fmla v22.4s, v23.4s, v14.4s
+	VMOV V16.B16, V23.B16
+	WORD $0x4e2fcf17 // fmla v23.4s, v24.4s, v15.4s
+	WORD $0x4e28ceb0 // fmla v16.4s, v21.4s, v8.4s
+	FMOVQ 160(R14), F21
+	VMOV V21.B16, V24.B16
+	WORD $0x4e2dcf38 // fmla v24.4s, v25.4s, v13.4s
+	VMOV V21.B16, V25.B16
+	WORD $0x4e2eced9 // fmla v25.4s, v22.4s, v14.4s
+	VMOV V21.B16, V22.B16
+	WORD $0x4e2fcef6 // fmla v22.4s, v23.4s, v15.4s
+	WORD $0x4e28ce15 // fmla v21.4s, v16.4s, v8.4s
+	FMOVQ 176(R14), F16
+	VMOV V16.B16, V23.B16
+	WORD $0x4e2dcf17 // fmla v23.4s, v24.4s, v13.4s
+	VMOV V16.B16, V24.B16
+	WORD $0x4e2ecf38 // fmla v24.4s, v25.4s, v14.4s
+	VMOV V16.B16, V25.B16
+	WORD $0x4e2fced9 // fmla v25.4s, v22.4s, v15.4s
+	WORD $0x4e28ceb0 // fmla v16.4s, v21.4s, v8.4s
+	FMOVQ 192(R14), F21
+	VMOV V21.B16, V22.B16
+	WORD $0x4e2dcef6 // fmla v22.4s, v23.4s, v13.4s
+	VMOV V21.B16, V23.B16
+	WORD $0x4e2ecf17 // fmla v23.4s, v24.4s, v14.4s
+	VMOV V21.B16, V24.B16
+	WORD $0x4e2fcf38 // fmla v24.4s, v25.4s, v15.4s
+	WORD $0x4e28ce15 // fmla v21.4s, v16.4s, v8.4s
+	FMOVQ 192(R14), F16
+	VMOV V16.B16, V25.B16
+	WORD $0x4e2dced9 // fmla v25.4s, v22.4s, v13.4s
+	VMOV V16.B16, V13.B16
+	WORD $0x4e2eceed // fmla v13.4s, v23.4s, v14.4s
+	VMOV V16.B16, V14.B16
+	WORD $0x4e2fcf0e // fmla v14.4s, v24.4s, v15.4s
+	WORD $0x4e28ceb0 // fmla v16.4s, v21.4s, v8.4s
+	WORD $0x4f375648 // shl v8.4s, v18.4s, #23
+	WORD $0x4f37566f // shl v15.4s, v19.4s, #23
+	WORD $0x4f375692 // shl v18.4s, v20.4s, #23
+	WORD $0x4f375631 // shl v17.4s, v17.4s, #23
+	WORD $0x6e28df28 // fmul v8.4s, v25.4s, v8.4s
+	WORD $0x6e2fddad // fmul v13.4s, v13.4s, v15.4s
+	WORD $0x6e32ddce // fmul v14.4s, v14.4s, v18.4s
+	WORD $0x6e31de0f // fmul v15.4s, v16.4s, v17.4s
+	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4e2e1ce7 // and v7.16b, v7.16b, v14.16b
+	WORD $0x4e2f1c84 // and v4.16b, v4.16b, v15.16b
+	FMOVQ 784(R14), F8
+	WORD $0x4e28d52d // fadd v13.4s, v9.4s, v8.4s
+	WORD $0x4e28d54e // fadd v14.4s, v10.4s, v8.4s
+	WORD $0x4e28d56f // fadd v15.4s, v11.4s, v8.4s
+	WORD $0x4e28d588 // fadd v8.4s, v12.4s, v8.4s
+	WORD $0x6e2dfd2d // fdiv v13.4s, v9.4s, v13.4s
+	WORD $0x6e2efd4e // fdiv v14.4s, v10.4s, v14.4s
+	WORD $0x6e2ffd6f // fdiv v15.4s, v11.4s, v15.4s
+	WORD $0x6e28fd88 // fdiv v8.4s, v12.4s, v8.4s
+	FMOVQ 1104(R14), F16
+	FMOVQ 1120(R14), F17
+	VMOV V17.B16, V18.B16
+	WORD $0x4e2dce12 // fmla v18.4s, v16.4s, v13.4s
+	VMOV V17.B16, V19.B16
+	WORD $0x4e2ece13 // fmla v19.4s, v16.4s, v14.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e2fce14 // fmla v20.4s, v16.4s, v15.4s
+	WORD $0x4e28ce11 // fmla v17.4s, v16.4s, v8.4s
+	FMOVQ 1136(R14), F16
+	VMOV V16.B16, V21.B16
+	WORD $0x4e2dce55 // fmla v21.4s, v18.4s, v13.4s
+	VMOV V16.B16, V18.B16
+	WORD $0x4e2ece72 // fmla v18.4s, v19.4s, v14.4s
+	VMOV V16.B16, V19.B16
+	WORD $0x4e2fce93 // fmla v19.4s, v20.4s, v15.4s
+	WORD $0x4e28ce30 // fmla v16.4s, v17.4s, v8.4s
+	FMOVQ 1152(R14), F17
+	VMOV V17.B16, V20.B16
+	WORD $0x4e2dceb4 // fmla v20.4s, v21.4s, v13.4s
+	VMOV V17.B16, V21.B16
+	WORD $0x4e2ece55 // fmla v21.4s, v18.4s, v14.4s
+	VMOV V17.B16, V18.B16
+	WORD $0x4e2fce72 // fmla v18.4s, v19.4s, v15.4s
+	WORD $0x4e28ce11 // fmla v17.4s, v16.4s, v8.4s
+	FMOVQ 1168(R14), F16
+	VMOV V16.B16, V19.B16
+	WORD $0x4e2dce93 // fmla v19.4s, v20.4s, v13.4s
+	VMOV V16.B16, V20.B16
+	WORD $0x4e2eceb4 // fmla v20.4s, v21.4s, v14.4s
+	VMOV V16.B16, V21.B16
+	WORD $0x4e2fce55 // fmla v21.4s, v18.4s, v15.4s
+	WORD $0x4e28ce30 // fmla v16.4s, v17.4s, v8.4s
+	FMOVQ 1184(R14), F17
+	VMOV V17.B16, V18.B16
+	WORD $0x4e2dce72 // fmla v18.4s, v19.4s, v13.4s
+	VMOV V17.B16, V19.B16
+	WORD $0x4e2ece93 // fmla v19.4s, v20.4s, v14.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e2fceb4 // fmla v20.4s, v21.4s, v15.4s
+	WORD $0x4e28ce11 // fmla v17.4s, v16.4s, v8.4s
+	FMOVQ 1200(R14), F16
+	VMOV V16.B16, V21.B16
+	WORD $0x4e2dce55 // fmla v21.4s, v18.4s, v13.4s
+	VMOV V16.B16, V18.B16
+	WORD $0x4e2ece72 // fmla v18.4s, v19.4s, v14.4s
+	VMOV V16.B16, V19.B16
+	WORD $0x4e2fce93 // fmla v19.4s, v20.4s, v15.4s
+	WORD $0x4e28ce30 // fmla v16.4s, v17.4s, v8.4s
+	FMOVQ 1216(R14), F17
+	VMOV V17.B16, V20.B16
+	WORD $0x4e2dceb4 // fmla v20.4s, v21.4s, v13.4s
+	VMOV V17.B16, V13.B16
+	WORD $0x4e2ece4d // fmla v13.4s, v18.4s, v14.4s
+	VMOV V17.B16, V14.B16
+	WORD $0x4e2fce6e // fmla v14.4s, v19.4s, v15.4s
+	WORD $0x4e28ce11 // fmla v17.4s, v16.4s, v8.4s
+	FMOVQ 1232(R14), F8
+	WORD $0x4ea8cd34 // fmls v20.4s, v9.4s, v8.4s
+	WORD $0x4ea8cd4d // fmls v13.4s, v10.4s, v8.4s
+	WORD $0x4ea8cd6e // fmls v14.4s, v11.4s, v8.4s
+	WORD $0x4ea8cd91 // fmls v17.4s, v12.4s, v8.4s
+	WORD $0x6e34dca5 // fmul v5.4s, v5.4s, v20.4s
+	WORD $0x6e2ddcc6 // fmul v6.4s, v6.4s, v13.4s
+	WORD $0x6e2edce7 // fmul v7.4s, v7.4s, v14.4s
+	WORD $0x6e31dc84 // fmul v4.4s, v4.4s, v17.4s
+	FMOVQ 304(R14), F8
+	WORD $0x6ea0e500 // fcmgt v0.4s, v8.4s, v0.4s
+	WORD $0x6ea1e501 // fcmgt v1.4s, v8.4s, v1.4s
+	WORD $0x6ea2e502 // fcmgt v2.4s, v8.4s, v2.4s
+	WORD $0x6ea3e503 // fcmgt v3.4s, v8.4s, v3.4s
+	FMOVQ 192(R14), F8
+	WORD $0x4ea5d509 // fsub v9.4s, v8.4s, v5.4s
+	WORD $0x4ea6d50a // fsub v10.4s, v8.4s, v6.4s
+	WORD $0x4ea7d50b // fsub v11.4s, v8.4s, v7.4s
+	WORD $0x4ea4d508 // fsub v8.4s, v8.4s, v4.4s
+	WORD $0x6e691ca0 // bsl v0.16b, v5.16b, v9.16b
+	WORD $0x6e6a1cc1 // bsl v1.16b, v6.16b, v10.16b
+	WORD $0x6e6b1ce2 // bsl v2.16b, v7.16b, v11.16b
+	WORD $0x6e681c83 // bsl v3.16b, v4.16b, v8.16b
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	ADD $64, R0
+	AND $64, R5, R13
+	ADD R13, R1
+	SUB $16, R12
+	CMP $16, R12
+	BGE sweep16
+
+swept16:
+	CMP $4, R12
+	BLT swept4
+
+sweep4:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R14), F1
+	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
+	FMOVQ 1056(R14), F2
+	WORD $0x6ea2e423 // fcmgt v3.4s, v1.4s, v2.4s
+	WORD $0x6e611c43 // bsl v3.16b, v2.16b, v1.16b
+	FMOVQ 1056(R14), F1
+	WORD $0x6ea3e421 // fcmgt v1.4s, v1.4s, v3.4s
+	FMOVQ 512(R14), F2
+	WORD $0x6e22dc62 // fmul v2.4s, v3.4s, v2.4s
+	WORD $0x6e22dc62 // fmul v2.4s, v3.4s, v2.4s
+	FMOVQ 64(R14), F4
+	FMOVQ 1072(R14), F5
+	WORD $0x4e24cc45 // fmla v5.4s, v2.4s, v4.4s
+	FMOVQ 1088(R14), F4
+	WORD $0x4e24d4a4 // fadd v4.4s, v5.4s, v4.4s
+	FMOVQ 80(R14), F6
+	WORD $0x4ea6cc82 // fmls v2.4s, v4.4s, v6.4s
+	FMOVQ 96(R14), F6
+	WORD $0x4ea6cc82 // fmls v2.4s, v4.4s, v6.4s
+	FMOVQ 112(R14), F4
+	FMOVQ 128(R14), F6
+	WORD $0x4e22cc86 // fmla v6.4s, v4.4s, v2.4s
+	FMOVQ 144(R14), F4
+	WORD $0x4e22ccc4 // fmla v4.4s, v6.4s, v2.4s
+	FMOVQ 160(R14), F6
+	WORD $0x4e22cc86 // fmla v6.4s, v4.4s, v2.4s
+	FMOVQ 176(R14), F4
+	WORD $0x4e22ccc4 // fmla v4.4s, v6.4s, v2.4s
+	FMOVQ 192(R14), F6
+	WORD $0x4e22cc86 // fmla v6.4s, v4.4s, v2.4s
+	FMOVQ 192(R14), F4
+	WORD $0x4e22ccc4 // fmla v4.4s, v6.4s, v2.4s
+	WORD $0x4f3754a2 // shl v2.4s, v5.4s, #23
+	WORD $0x6e22dc82 // fmul v2.4s, v4.4s, v2.4s
+	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
+	FMOVQ 784(R14), F2
+	WORD $0x4e22d462 // fadd v2.4s, v3.4s, v2.4s
+	WORD $0x6e22fc62 // fdiv v2.4s, v3.4s, v2.4s
+	FMOVQ 1104(R14), F4
+	FMOVQ 1120(R14), F5
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	FMOVQ 1136(R14), F4
+	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
+	FMOVQ 1152(R14), F5
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	FMOVQ 1168(R14), F4
+	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
+	FMOVQ 1184(R14), F5
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	FMOVQ 1200(R14), F4
+	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
+	FMOVQ 1216(R14), F5
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	FMOVQ 1232(R14), F2
+	WORD $0x4ea2cc65 // fmls v5.4s, v3.4s, v2.4s
+	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
+	FMOVQ 304(R14), F2
+	WORD $0x6ea0e440 // fcmgt v0.4s, v2.4s, v0.4s
+	FMOVQ 192(R14), F2
+	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
+	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
+	FMOVQ F0, 0(R0)
+	ADD $16, R0
+	AND $16, R5, R13
+	ADD R13, R1
+	SUB $4, R12
+	CMP $4, R12
+	BGE sweep4
+
+swept4:
+	CMP $1, R12
+	BLT swept1
+
+sweep1:
+	FMOVS 0(R1), F0
+	FMOVQ 16(R14), F1
+	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
+	FMOVQ 1056(R14), F2
+	WORD $0x6ea2e423 // fcmgt v3.4s, v1.4s, v2.4s
+	WORD $0x6e611c43 // bsl v3.16b, v2.16b, v1.16b
+	FMOVQ 1056(R14), F1
+	WORD $0x6ea3e421 // fcmgt v1.4s, v1.4s, v3.4s
+	FMOVQ 512(R14), F2
+	WORD $0x6e22dc62 // fmul v2.4s, v3.4s, v2.4s
+	WORD $0x6e22dc62 // fmul v2.4s, v3.4s, v2.4s
+	FMOVQ 64(R14), F4
+	FMOVQ 1072(R14), F5
+	WORD $0x4e24cc45 // fmla v5.4s, v2.4s, v4.4s
+	FMOVQ 1088(R14), F4
+	WORD $0x4e24d4a4 // fadd v4.4s, v5.4s, v4.4s
+	FMOVQ 80(R14), F6
+	WORD $0x4ea6cc82 // fmls v2.4s, v4.4s, v6.4s
+	FMOVQ 96(R14), F6
+	WORD $0x4ea6cc82 // fmls v2.4s, v4.4s, v6.4s
+	FMOVQ 112(R14), F4
+	FMOVQ 128(R14), F6
+	WORD $0x4e22cc86 // fmla v6.4s, v4.4s, v2.4s
+	FMOVQ 144(R14), F4
+	WORD $0x4e22ccc4 // fmla v4.4s, v6.4s, v2.4s
+	FMOVQ 160(R14), F6
+	WORD $0x4e22cc86 // fmla v6.4s, v4.4s, v2.4s
+	FMOVQ 176(R14), F4
+	WORD $0x4e22ccc4 // fmla v4.4s, v6.4s, v2.4s
+	FMOVQ 192(R14), F6
+	WORD $0x4e22cc86 // fmla v6.4s, v4.4s, v2.4s
+	FMOVQ 192(R14), F4
+	WORD $0x4e22ccc4 // fmla v4.4s, v6.4s, v2.4s
+	WORD $0x4f3754a2 // shl v2.4s, v5.4s, #23
+	WORD $0x6e22dc82 // fmul v2.4s, v4.4s, v2.4s
+	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
+	FMOVQ 784(R14), F2
+	WORD $0x4e22d462 // fadd v2.4s, v3.4s, v2.4s
+	WORD $0x6e22fc62 // fdiv v2.4s, v3.4s, v2.4s
+	FMOVQ 1104(R14), F4
+	FMOVQ 1120(R14), F5
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	FMOVQ 1136(R14), F4
+	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
+	FMOVQ 1152(R14), F5
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	FMOVQ 1168(R14), F4
+	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
+	FMOVQ 1184(R14), F5
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	FMOVQ 1200(R14), F4
+	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
+	FMOVQ 1216(R14), F5
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	FMOVQ 1232(R14), F2
+	WORD $0x4ea2cc65 // fmls v5.4s, v3.4s, v2.4s
+	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
+	FMOVQ 304(R14), F2
+	WORD $0x6ea0e440 // fcmgt v0.4s, v2.4s, v0.4s
+	FMOVQ 192(R14), F2
+	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
+	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
+	FMOVS F0, 0(R0)
+	ADD $4, R0
+	AND $4, R5, R13
+	ADD R13, R1
+	SUB $1, R12
+	CMP $1, R12
+	BGE sweep1
+
+swept1:
+	RET
+
+// func siluNEON(dst, a []float32)
+TEXT ·siluNEON(SB), $64-48
+	MOVD $constants<>(SB), R14
+	MOVD dst_len+8(FP), R12
+	MOVD dst_base+0(FP), R0
+	MOVD a_base+24(FP), R1
+	MOVD $-1, R5
+	MOVD a_len+32(FP), R13
+	CMP R12, R13
+	BGE aReady
+	FMOVS (R1), F0
+	VDUP V0.S[0], V0.S4
+	MOVD $spread-64(SP), R1
+	FMOVQ F0, 0(R1)
+	FMOVQ F0, 16(R1)
+	FMOVQ F0, 32(R1)
+	FMOVQ F0, 48(R1)
+	MOVD ZR, R5
+
+aReady:
+	CMP $16, R12
+	BLT swept16
+
+sweep16:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 1248(R14), F4
+	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
+	WORD $0x6ea1e486 // fcmgt v6.4s, v4.4s, v1.4s
+	WORD $0x6ea2e487 // fcmgt v7.4s, v4.4s, v2.4s
+	WORD $0x6ea3e488 // fcmgt v8.4s, v4.4s, v3.4s
+	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
+	WORD $0x6e611c86 // bsl v6.16b, v4.16b, v1.16b
+	WORD $0x6e621c87 // bsl v7.16b, v4.16b, v2.16b
+	WORD $0x6e631c88 // bsl v8.16b, v4.16b, v3.16b
+	FMOVQ 1264(R14), F0
+	WORD $0x6ea0e4a1 // fcmgt v1.4s, v5.4s, v0.4s
+	WORD $0x6ea0e4c2 // fcmgt v2.4s, v6.4s, v0.4s
+	WORD $0x6ea0e4e3 // fcmgt v3.4s, v7.4s, v0.4s
+	WORD $0x6ea0e504 // fcmgt v4.4s, v8.4s, v0.4s
+	WORD $0x6e651c01 // bsl v1.16b, v0.16b, v5.16b
+	WORD $0x6e661c02 // bsl v2.16b, v0.16b, v6.16b
+	WORD $0x6e671c03 // bsl v3.16b, v0.16b, v7.16b
+	WORD $0x6e681c04 // bsl v4.16b, v0.16b, v8.16b
+	FMOVQ 0(R14), F0
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	WORD $0x6e201c42 // eor v2.16b, v2.16b, v0.16b
+	WORD $0x6e201c63 // eor v3.16b, v3.16b, v0.16b
+	WORD $0x6e201c80 // eor v0.16b, v4.16b, v0.16b
+	FMOVQ 64(R14), F4
+	FMOVQ 1072(R14), F9
+	VMOV V9.B16, V10.B16
+	WORD $0x4e24cc2a // fmla v10.4s, v1.4s, v4.4s
+	VMOV V9.B16, V11.B16
+	WORD $0x4e24cc4b // fmla v11.4s, v2.4s, v4.4s
+	VMOV V9.B16, V12.B16
+	WORD $0x4e24cc6c // fmla v12.4s, v3.4s, v4.4s
+	WORD $0x4e24cc09 // fmla v9.4s, v0.4s, v4.4s
+	FMOVQ 1088(R14), F4
+	WORD $0x4e24d54d // fadd v13.4s, v10.4s, v4.4s
+	WORD $0x4e24d56e // fadd v14.4s, v11.4s, v4.4s
+	WORD $0x4e24d58f // fadd v15.4s, v12.4s, v4.4s
+	WORD $0x4e24d524 // fadd v4.4s, v9.4s, v4.4s
+	FMOVQ 80(R14), F16
+	WORD $0x4eb0cda1 // fmls v1.4s, v13.4s, v16.4s
+	WORD $0x4eb0cdc2 // fmls v2.4s, v14.4s, v16.4s
+	WORD $0x4eb0cde3 // fmls v3.4s, v15.4s, v16.4s
+	WORD $0x4eb0cc80 // fmls v0.4s, v4.4s, v16.4s
+	FMOVQ 96(R14), F16
+	WORD $0x4eb0cda1 // fmls v1.4s, v13.4s, v16.4s
+	WORD $0x4eb0cdc2 // fmls v2.4s, v14.4s, v16.4s
+	WORD $0x4eb0cde3 // fmls v3.4s, v15.4s, v16.4s
+	WORD $0x4eb0cc80 // fmls v0.4s, v4.4s, v16.4s
+	FMOVQ 112(R14), F4
+	FMOVQ 128(R14), F13
+	VMOV V13.B16, V14.B16
+	WORD $0x4e21cc8e // fmla v14.4s, v4.4s, v1.4s
+	VMOV V13.B16, V15.B16
+	WORD $0x4e22cc8f // fmla v15.4s, v4.4s, v2.4s
+	VMOV V13.B16, V16.B16
+	WORD $0x4e23cc90 // fmla v16.4s, v4.4s, v3.4s
+	WORD $0x4e20cc8d // fmla v13.4s, v4.4s, v0.4s
+	FMOVQ 144(R14), F4
+	VMOV V4.B16, V17.B16
+	WORD $0x4e21cdd1 // fmla v17.4s, v14.4s, v1.4s
+	VMOV V4.B16, V14.B16
+	WORD $0x4e22cdee // fmla v14.4s, v15.4s, v2.4s
+	VMOV V4.B16, V15.B16
+	WORD $0x4e23ce0f // fmla v15.4s, v16.4s, v3.4s
+	WORD $0x4e20cda4 // fmla v4.4s, v13.4s, v0.4s
+	FMOVQ 160(R14), F13
+	VMOV V13.B16, V16.B16
+	WORD $0x4e21ce30 // fmla v16.4s, v17.4s, v1.4s
+	VMOV V13.B16, V17.B16
+	WORD $0x4e22cdd1 // fmla v17.4s, v14.4s, v2.4s
+	VMOV V13.B16, V14.B16
+	WORD $0x4e23cdee // fmla v14.4s, v15.4s, v3.4s
+	WORD $0x4e20cc8d // fmla v13.4s, v4.4s, v0.4s
+	FMOVQ 176(R14), F4
+	VMOV V4.B16, V15.B16
+	WORD $0x4e21ce0f // fmla v15.4s, v16.4s, v1.4s
+	VMOV V4.B16, V16.B16
+	WORD $0x4e22ce30 // fmla v16.4s, v17.4s, v2.4s
+	VMOV V4.B16, V17.B16
+	WORD $0x4e23cdd1 // fmla v17.4s, v14.4s, v3.4s
+	WORD $0x4e20cda4 // fmla v4.4s, v13.4s, v0.4s
+	FMOVQ 192(R14), F13
+	VMOV V13.B16, V14.B16
+	WORD $0x4e21cdee // fmla v14.4s, v15.4s, v1.4s
+	VMOV V13.B16, V15.B16
+	WORD $0x4e22ce0f // fmla v15.4s, v16.4s, v2.4s
+	VMOV V13.B16, V16.B16
+	WORD $0x4e23ce30 // fmla v16.4s, v17.4s, v3.4s
+	WORD $0x4e20cc8d // fmla v13.4s, v4.4s, v0.4s
+	FMOVQ 192(R14), F4
+	VMOV V4.B16, V17.B16
+	WORD $0x4e21cdd1 // fmla v17.4s, v14.4s, v1.4s
+	VMOV V4.B16, V1.B16
+	WORD $0x4e22cde1 // fmla v1.4s, v15.4s, v2.4s
+	VMOV V4.B16, V2.B16
+	WORD $0x4e23ce02 // fmla v2.4s, v16.4s, v3.4s
+	WORD $0x4e20cda4 // fmla v4.4s, v13.4s, v0.4s
+	WORD $0x4f375540 // shl v0.4s, v10.4s, #23
+	WORD $0x4f375563 // shl v3.4s, v11.4s, #23
+	WORD $0x4f37558a // shl v10.4s, v12.4s, #23
+	WORD $0x4f375529 // shl v9.4s, v9.4s, #23
+	WORD $0x6e20de20 // fmul v0.4s, v17.4s, v0.4s
+	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
+	WORD $0x6e2adc42 // fmul v2.4s, v2.4s, v10.4s
+	WORD $0x6e29dc83 // fmul v3.4s, v4.4s, v9.4s
+	FMOVQ 192(R14), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x6e20fca0 // fdiv v0.4s, v5.4s, v0.4s
+	WORD $0x6e21fcc1 // fdiv v1.4s, v6.4s, v1.4s
+	WORD $0x6e22fce2 // fdiv v2.4s, v7.4s, v2.4s
+	WORD $0x6e23fd03 // fdiv v3.4s, v8.4s, v3.4s
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	ADD $64, R0
+	AND $64, R5, R13
+	ADD R13, R1
+	SUB $16, R12
+	CMP $16, R12
+	BGE sweep16
+
+swept16:
+	CMP $4, R12
+	BLT swept4
+
+sweep4:
+	FMOVQ 0(R1), F0
+	FMOVQ 1248(R14), F1
+	WORD $0x6ea0e422 // fcmgt v2.4s, v1.4s, v0.4s
+	WORD $0x6e601c22 // bsl v2.16b, v1.16b, v0.16b
+	FMOVQ 1264(R14), F0
+	WORD $0x6ea0e441 // fcmgt v1.4s, v2.4s, v0.4s
+	WORD $0x6e621c01 // bsl v1.16b, v0.16b, v2.16b
+	FMOVQ 0(R14), F0
+	WORD $0x6e201c20 // eor v0.16b, v1.16b, v0.16b
+	FMOVQ 64(R14), F1
+	FMOVQ 1072(R14), F3
+	WORD $0x4e21cc03 // fmla v3.4s, v0.4s, v1.4s
+	FMOVQ 1088(R14), F1
+	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
+	FMOVQ 80(R14), F4
+	WORD $0x4ea4cc20 // fmls v0.4s, v1.4s, v4.4s
+	FMOVQ 96(R14), F4
+	WORD $0x4ea4cc20 // fmls v0.4s, v1.4s, v4.4s
+	FMOVQ 112(R14), F1
+	FMOVQ 128(R14), F4
+	WORD $0x4e20cc24 // fmla v4.4s, v1.4s, v0.4s
+	FMOVQ 144(R14), F1
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	FMOVQ 160(R14), F4
+	WORD $0x4e20cc24 // fmla v4.4s, v1.4s, v0.4s
+	FMOVQ 176(R14), F1
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	FMOVQ 192(R14), F4
+	WORD $0x4e20cc24 // fmla v4.4s, v1.4s, v0.4s
+	FMOVQ 192(R14), F1
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4f375460 // shl v0.4s, v3.4s, #23
+	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
+	FMOVQ 192(R14), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x6e20fc40 // fdiv v0.4s, v2.4s, v0.4s
+	FMOVQ F0, 0(R0)
+	ADD $16, R0
+	AND $16, R5, R13
+	ADD R13, R1
+	SUB $4, R12
+	CMP $4, R12
+	BGE sweep4
+
+swept4:
+	CMP $1, R12
+	BLT swept1
+
+sweep1:
+	FMOVS 0(R1), F0
+	FMOVQ 1248(R14), F1
+	WORD $0x6ea0e422 // fcmgt v2.4s, v1.4s, v0.4s
+	WORD $0x6e601c22 // bsl v2.16b, v1.16b, v0.16b
+	FMOVQ 1264(R14), F0
+	WORD $0x6ea0e441 // fcmgt v1.4s, v2.4s, v0.4s
+	WORD $0x6e621c01 // bsl v1.16b, v0.16b, v2.16b
+	FMOVQ 0(R14), F0
+	WORD $0x6e201c20 // eor v0.16b, v1.16b, v0.16b
+	FMOVQ 64(R14), F1
+	FMOVQ 1072(R14), F3
+	WORD $0x4e21cc03 // fmla v3.4s, v0.4s, v1.4s
+	FMOVQ 1088(R14), F1
+	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
+	FMOVQ 80(R14), F4
+	WORD $0x4ea4cc20 // fmls v0.4s, v1.4s, v4.4s
+	FMOVQ 96(R14), F4
+	WORD $0x4ea4cc20 // fmls v0.4s, v1.4s, v4.4s
+	FMOVQ 112(R14), F1
+	FMOVQ 128(R14), F4
+	WORD $0x4e20cc24 // fmla v4.4s, v1.4s, v0.4s
+	FMOVQ 144(R14), F1
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	FMOVQ 160(R14), F4
+	WORD $0x4e20cc24 // fmla v4.4s, v1.4s, v0.4s
+	FMOVQ 176(R14), F1
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	FMOVQ 192(R14), F4
+	WORD $0x4e20cc24 // fmla v4.4s, v1.4s, v0.4s
+	FMOVQ 192(R14), F1
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	WORD $0x4f375460 // shl v0.4s, v3.4s, #23
+	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
+	FMOVQ 192(R14), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x6e20fc40 // fdiv v0.4s, v2.4s, v0.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0
+	AND $4, R5, R13
+	ADD R13, R1
+	SUB $1, R12
+	CMP $1, R12
+	BGE sweep1
+
+swept1:
+	RET
+
+// func siluSlopeNEON(dst, a []float32)
+TEXT ·siluSlopeNEON(SB), $64-48
+	MOVD $constants<>(SB), R14
+	MOVD dst_len+8(FP), R12
+	MOVD dst_base+0(FP), R0
+	MOVD a_base+24(FP), R1
+	MOVD $-1, R5
+	MOVD a_len+32(FP), R13
+	CMP R12, R13
+	BGE aReady
+	FMOVS (R1), F0
+	VDUP V0.S[0], V0.S4
+	MOVD $spread-64(SP), R1
+	FMOVQ F0, 0(R1)
+	FMOVQ F0, 16(R1)
+	FMOVQ F0, 32(R1)
+	FMOVQ F0, 48(R1)
+	MOVD ZR, R5
+
+aReady:
+	CMP $16, R12
+	BLT swept16
+
+sweep16:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 1248(R14), F4
+	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
+	WORD $0x6ea1e486 // fcmgt v6.4s, v4.4s, v1.4s
+	WORD $0x6ea2e487 // fcmgt v7.4s, v4.4s, v2.4s
+	WORD $0x6ea3e488 // fcmgt v8.4s, v4.4s, v3.4s
+	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
+	WORD $0x6e611c86 // bsl v6.16b, v4.16b, v1.16b
+	WORD $0x6e621c87 // bsl v7.16b, v4.16b, v2.16b
+	WORD $0x6e631c88 // bsl v8.16b, v4.16b, v3.16b
+	FMOVQ 1264(R14), F0
+	WORD $0x6ea0e4a1 // fcmgt v1.4s, v5.4s, v0.4s
+	WORD $0x6ea0e4c2 // fcmgt v2.4s, v6.4s, v0.4s
+	WORD $0x6ea0e4e3 // fcmgt v3.4s, v7.4s, v0.4s
+	WORD $0x6ea0e504 // fcmgt v4.4s, v8.4s, v0.4s
+	WORD $0x6e651c01 // bsl v1.16b, v0.16b, v5.16b
+	WORD $0x6e661c02 // bsl v2.16b, v0.16b, v6.16b
+	WORD $0x6e671c03 // bsl v3.16b, v0.16b, v7.16b
+	WORD $0x6e681c04 // bsl v4.16b, v0.16b, v8.16b
+	FMOVQ 0(R14), F0
+	WORD $0x6e201c25 // eor v5.16b, v1.16b, v0.16b
+	WORD $0x6e201c46 // eor v6.16b, v2.16b, v0.16b
+	WORD $0x6e201c67 // eor v7.16b, v3.16b, v0.16b
+	WORD $0x6e201c80 // eor v0.16b, v4.16b, v0.16b
+	FMOVQ 64(R14), F8
+	FMOVQ 1072(R14), F9
+	VMOV V9.B16, V10.B16
+	WORD $0x4e28ccaa // fmla v10.4s, v5.4s, v8.4s
+	VMOV V9.B16, V11.B16
+	WORD $0x4e28cccb // fmla v11.4s, v6.4s, v8.4s
+	VMOV V9.B16, V12.B16
+	WORD $0x4e28ccec // fmla v12.4s, v7.4s, v8.4s
+	WORD $0x4e28cc09 // fmla v9.4s, v0.4s, v8.4s
+	FMOVQ 1088(R14), F8
+	WORD $0x4e28d54d // fadd v13.4s, v10.4s, v8.4s
+	WORD $0x4e28d56e // fadd v14.4s, v11.4s, v8.4s
+	WORD $0x4e28d58f // fadd v15.4s, v12.4s, v8.4s
+	WORD $0x4e28d528 // fadd v8.4s, v9.4s, v8.4s
+	FMOVQ 80(R14), F16
+	WORD $0x4eb0cda5 // fmls v5.4s, v13.4s, v16.4s
+	WORD $0x4eb0cdc6 // fmls v6.4s, v14.4s, v16.4s
+	WORD $0x4eb0cde7 // fmls v7.4s, v15.4s, v16.4s
+	WORD $0x4eb0cd00 // fmls v0.4s, v8.4s, v16.4s
+	FMOVQ 96(R14), F16
+	WORD $0x4eb0cda5 // fmls v5.4s, v13.4s, v16.4s
+	WORD $0x4eb0cdc6 // fmls v6.4s, v14.4s, v16.4s
+	WORD $0x4eb0cde7 // fmls v7.4s, v15.4s, v16.4s
+	WORD $0x4eb0cd00 // fmls v0.4s, v8.4s, v16.4s
+	FMOVQ 112(R14), F8
+	FMOVQ 128(R14), F13
+	VMOV V13.B16, V14.B16
+	WORD $0x4e25cd0e // fmla v14.4s, v8.4s, v5.4s
+	VMOV V13.B16, V15.B16
+	WORD $0x4e26cd0f // fmla v15.4s, v8.4s, v6.4s
+	VMOV V13.B16, V16.B16
+	WORD $0x4e27cd10 // fmla v16.4s, v8.4s, v7.4s
+	WORD $0x4e20cd0d // fmla v13.4s, v8.4s, v0.4s
+	FMOVQ 144(R14), F8
+	VMOV V8.B16, V17.B16
+	WORD $0x4e25cdd1 // fmla v17.4s, v14.4s, v5.4s
+	VMOV V8.B16, V14.B16
+	WORD $0x4e26cdee // fmla v14.4s, v15.4s, v6.4s
+	VMOV V8.B16, V15.B16
+	WORD $0x4e27ce0f // fmla v15.4s, v16.4s, v7.4s
+	WORD $0x4e20cda8 // fmla v8.4s, v13.4s, v0.4s
+	FMOVQ 160(R14), F13
+	VMOV V13.B16, V16.B16
+	WORD $0x4e25ce30 // fmla v16.4s, v17.4s, v5.4s
+	VMOV V13.B16, V17.B16
+	WORD $0x4e26cdd1 // fmla v17.4s, v14.4s, v6.4s
+	VMOV V13.B16, V14.B16
+	WORD $0x4e27cdee // fmla v14.4s, v15.4s, v7.4s
+	WORD $0x4e20cd0d // fmla v13.4s, v8.4s, v0.4s
+	FMOVQ 176(R14), F8
+	VMOV V8.B16, V15.B16
+	WORD $0x4e25ce0f // fmla v15.4s, v16.4s, v5.4s
+	VMOV V8.B16, V16.B16
+	WORD $0x4e26ce30 // fmla v16.4s, v17.4s, v6.4s
+	VMOV V8.B16, V17.B16
+	WORD $0x4e27cdd1 // fmla v17.4s, v14.4s, v7.4s
+	WORD $0x4e20cda8 // fmla v8.4s, v13.4s, v0.4s
+	FMOVQ 192(R14), F13
+	VMOV V13.B16, V14.B16
+	WORD $0x4e25cdee // fmla v14.4s, v15.4s, v5.4s
+	VMOV V13.B16, V15.B16
+	WORD $0x4e26ce0f // fmla v15.4s, v16.4s, v6.4s
+	VMOV V13.B16, V16.B16
+	WORD $0x4e27ce30 // fmla v16.4s, v17.4s, v7.4s
+	WORD $0x4e20cd0d // fmla v13.4s, v8.4s, v0.4s
+	FMOVQ 192(R14), F8
+	VMOV V8.B16, V17.B16
+	WORD $0x4e25cdd1 // fmla v17.4s, v14.4s, v5.4s
+	VMOV V8.B16, V5.B16
+	WORD $0x4e26cde5 // fmla v5.4s, v15.4s, v6.4s
+	VMOV V8.B16, V6.B16
+	WORD $0x4e27ce06 // fmla v6.4s, v16.4s, v7.4s
+	WORD $0x4e20cda8 // fmla v8.4s, v13.4s, v0.4s
+	WORD $0x4f375540 // shl v0.4s, v10.4s, #23
+	WORD $0x4f375567 // shl v7.4s, v11.4s, #23
+	WORD $0x4f37558a // shl v10.4s, v12.4s, #23
+	WORD $0x4f375529 // shl v9.4s, v9.4s, #23
+	WORD $0x6e20de20 // fmul v0.4s, v17.4s, v0.4s
+	WORD $0x6e27dca5 // fmul v5.4s, v5.4s, v7.4s
+	WORD $0x6e2adcc6 // fmul v6.4s, v6.4s, v10.4s
+	WORD $0x6e29dd07 // fmul v7.4s, v8.4s, v9.4s
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x6e25dc42 // fmul v2.4s, v2.4s, v5.4s
+	WORD $0x6e26dc63 // fmul v3.4s, v3.4s, v6.4s
+	WORD $0x6e27dc84 // fmul v4.4s, v4.4s, v7.4s
+	FMOVQ 192(R14), F8
+	FMOVQ 192(R14), F9
+	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
+	WORD $0x4e29d4c6 // fadd v6.4s, v6.4s, v9.4s
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x6e20fd00 // fdiv v0.4s, v8.4s, v0.4s
+	WORD $0x6e25fd05 // fdiv v5.4s, v8.4s, v5.4s
+	WORD $0x6e26fd06 // fdiv v6.4s, v8.4s, v6.4s
+	WORD $0x6e27fd07 // fdiv v7.4s, v8.4s, v7.4s
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x6e25dc42 // fmul v2.4s, v2.4s, v5.4s
+	WORD $0x6e26dc63 // fmul v3.4s, v3.4s, v6.4s
+	WORD $0x6e27dc84 // fmul v4.4s, v4.4s, v7.4s
+	WORD $0x4e20cc20 // fmla v0.4s, v1.4s, v0.4s
+	WORD $0x4e25cc45 // fmla v5.4s, v2.4s, v5.4s
+	WORD $0x4e26cc66 // fmla v6.4s, v3.4s, v6.4s
+	WORD $0x4e27cc87 // fmla v7.4s, v4.4s, v7.4s
+	FMOVQ F0, 0(R0)
+	FMOVQ F5, 16(R0)
+	FMOVQ F6, 32(R0)
+	FMOVQ F7, 48(R0)
+	ADD $64, R0
+	AND $64, R5, R13
+	ADD R13, R1
+	SUB $16, R12
+	CMP $16, R12
+	BGE sweep16
+
+swept16:
+	CMP $4, R12
+	BLT swept4
+
+sweep4:
+	FMOVQ 0(R1), F0
+	FMOVQ 1248(R14), F1
+	WORD $0x6ea0e422 // fcmgt v2.4s, v1.4s, v0.4s
+	WORD $0x6e601c22 // bsl v2.16b, v1.16b, v0.16b
+	FMOVQ 1264(R14), F0
+	WORD $0x6ea0e441 // fcmgt v1.4s, v2.4s, v0.4s
+	WORD $0x6e621c01 // bsl v1.16b, v0.16b, v2.16b
+	FMOVQ 0(R14), F0
+	WORD $0x6e201c20 // eor v0.16b, v1.16b, v0.16b
+	FMOVQ 64(R14), F2
+	FMOVQ 1072(R14), F3
+	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	FMOVQ 1088(R14), F2
+	WORD $0x4e22d462 // fadd v2.4s, v3.4s, v2.4s
+	FMOVQ 80(R14), F4
+	WORD $0x4ea4cc40 // fmls v0.4s, v2.4s, v4.4s
+	FMOVQ 96(R14), F4
+	WORD $0x4ea4cc40 // fmls v0.4s, v2.4s, v4.4s
+	FMOVQ 112(R14), F2
+	FMOVQ 128(R14), F4
+	WORD $0x4e20cc44 // fmla v4.4s, v2.4s, v0.4s
+	FMOVQ 144(R14), F2
+	WORD $0x4e20cc82 // fmla v2.4s, v4.4s, v0.4s
+	FMOVQ 160(R14), F4
+	WORD $0x4e20cc44 // fmla v4.4s, v2.4s, v0.4s
+	FMOVQ 176(R14), F2
+	WORD $0x4e20cc82 // fmla v2.4s, v4.4s, v0.4s
+	FMOVQ 192(R14), F4
+	WORD $0x4e20cc44 // fmla v4.4s, v2.4s, v0.4s
+	FMOVQ 192(R14), F2
+	WORD $0x4e20cc82 // fmla v2.4s, v4.4s, v0.4s
+	WORD $0x4f375460 // shl v0.4s, v3.4s, #23
+	WORD $0x6e20dc40 // fmul v0.4s, v2.4s, v0.4s
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	FMOVQ 192(R14), F2
+	FMOVQ 192(R14), F3
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	WORD $0x6e20fc40 // fdiv v0.4s, v2.4s, v0.4s
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x4e20cc20 // fmla v0.4s, v1.4s, v0.4s
+	FMOVQ F0, 0(R0)
+	ADD $16, R0
+	AND $16, R5, R13
+	ADD R13, R1
+	SUB $4, R12
+	CMP $4, R12
+	BGE sweep4
+
+swept4:
+	CMP $1, R12
+	BLT swept1
+
+sweep1:
+	FMOVS 0(R1), F0
+	FMOVQ 1248(R14), F1
+	WORD $0x6ea0e422 // fcmgt v2.4s, v1.4s, v0.4s
+	WORD $0x6e601c22 // bsl v2.16b, v1.16b, v0.16b
+	FMOVQ 1264(R14), F0
+	WORD $0x6ea0e441 // fcmgt v1.4s, v2.4s, v0.4s
+	WORD $0x6e621c01 // bsl v1.16b, v0.16b, v2.16b
+	FMOVQ 0(R14), F0
+	WORD $0x6e201c20 // eor v0.16b, v1.16b, v0.16b
+	FMOVQ 64(R14), F2
+	FMOVQ 1072(R14), F3
+	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	FMOVQ 1088(R14), F2
+	WORD $0x4e22d462 // fadd v2.4s, v3.4s, v2.4s
+	FMOVQ 80(R14), F4
+	WORD $0x4ea4cc40 // fmls v0.4s, v2.4s, v4.4s
+	FMOVQ 96(R14), F4
+	WORD $0x4ea4cc40 // fmls v0.4s, v2.4s, v4.4s
+	FMOVQ 112(R14), F2
+	FMOVQ 128(R14), F4
+	WORD $0x4e20cc44 // fmla v4.4s, v2.4s, v0.4s
+	FMOVQ 144(R14), F2
+	WORD $0x4e20cc82 // fmla v2.4s, v4.4s, v0.4s
+	FMOVQ 160(R14), F4
+	WORD $0x4e20cc44 // fmla v4.4s, v2.4s, v0.4s
+	FMOVQ 176(R14), F2
+	WORD $0x4e20cc82 // fmla v2.4s, v4.4s, v0.4s
+	FMOVQ 192(R14), F4
+	WORD $0x4e20cc44 // fmla v4.4s, v2.4s, v0.4s
+	FMOVQ 192(R14), F2
+	WORD $0x4e20cc82 // fmla v2.4s, v4.4s, v0.4s
+	WORD $0x4f375460 // shl v0.4s, v3.4s, #23
+	WORD $0x6e20dc40 // fmul v0.4s, v2.4s, v0.4s
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	FMOVQ 192(R14), F2
+	FMOVQ 192(R14), F3
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	WORD $0x6e20fc40 // fdiv v0.4s, v2.4s, v0.4s
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x4e20cc20 // fmla v0.4s, v1.4s, v0.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0
+	AND $4, R5, R13
+	ADD R13, R1
+	SUB $1, R12
+	CMP $1, R12
+	BGE sweep1
+
+swept1:
+	RET
+
 // func lgammaNEON(dst, a []float32)
 TEXT ·lgammaNEON(SB), $32-48
 	MOVD $constants<>(SB), R14
@@ -2675,7 +4012,7 @@ aReady:
 sweep8:
 	FMOVQ 0(R1), F0
 	FMOVQ 16(R1), F1
-	FMOVQ 1056(R14), F2
+	FMOVQ 1280(R14), F2
 	WORD $0x6ea0e443 // fcmgt v3.4s, v2.4s, v0.4s
 	WORD $0x6ea1e444 // fcmgt v4.4s, v2.4s, v1.4s
 	WORD $0x6e601c43 // bsl v3.16b, v2.16b, v0.16b
@@ -2792,42 +4129,42 @@ sweep8:
 	WORD $0x4e2dcd88 // fmla v8.4s, v12.4s, v13.4s
 	WORD $0x4e2acce9 // fmla v9.4s, v7.4s, v10.4s
 	WORD $0x4e2accc8 // fmla v8.4s, v6.4s, v10.4s
-	FMOVQ 1072(R14), F6
-	FMOVQ 1088(R14), F7
+	FMOVQ 1296(R14), F6
+	FMOVQ 1312(R14), F7
 	VMOV V7.B16, V10.B16
 	WORD $0x4e22ccca // fmla v10.4s, v6.4s, v2.4s
 	WORD $0x4e25ccc7 // fmla v7.4s, v6.4s, v5.4s
-	FMOVQ 1104(R14), F6
+	FMOVQ 1328(R14), F6
 	VMOV V6.B16, V11.B16
 	WORD $0x4e22cd4b // fmla v11.4s, v10.4s, v2.4s
 	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
-	FMOVQ 1120(R14), F7
+	FMOVQ 1344(R14), F7
 	VMOV V7.B16, V10.B16
 	WORD $0x4e22cd6a // fmla v10.4s, v11.4s, v2.4s
 	WORD $0x4e25ccc7 // fmla v7.4s, v6.4s, v5.4s
-	FMOVQ 1136(R14), F6
+	FMOVQ 1360(R14), F6
 	VMOV V6.B16, V11.B16
 	WORD $0x4e22cd4b // fmla v11.4s, v10.4s, v2.4s
 	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
-	FMOVQ 1152(R14), F7
+	FMOVQ 1376(R14), F7
 	VMOV V7.B16, V10.B16
 	WORD $0x4e22cd6a // fmla v10.4s, v11.4s, v2.4s
 	WORD $0x4e25ccc7 // fmla v7.4s, v6.4s, v5.4s
-	FMOVQ 1168(R14), F6
+	FMOVQ 1392(R14), F6
 	VMOV V6.B16, V11.B16
 	WORD $0x4e22cd4b // fmla v11.4s, v10.4s, v2.4s
 	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
-	FMOVQ 1184(R14), F7
+	FMOVQ 1408(R14), F7
 	VMOV V7.B16, V10.B16
 	WORD $0x4e22cd6a // fmla v10.4s, v11.4s, v2.4s
 	WORD $0x4e25ccc7 // fmla v7.4s, v6.4s, v5.4s
-	FMOVQ 1200(R14), F6
+	FMOVQ 1424(R14), F6
 	VMOV V6.B16, V11.B16
 	WORD $0x4e22cd4b // fmla v11.4s, v10.4s, v2.4s
 	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
 	WORD $0x6e2bdc47 // fmul v7.4s, v2.4s, v11.4s
 	WORD $0x6e26dca6 // fmul v6.4s, v5.4s, v6.4s
-	FMOVQ 1216(R14), F10
+	FMOVQ 1440(R14), F10
 	WORD $0x6ea1e54b // fcmgt v11.4s, v10.4s, v1.4s
 	WORD $0x6ea0e54a // fcmgt v10.4s, v10.4s, v0.4s
 	WORD $0x4e291d6b // and v11.16b, v11.16b, v9.16b
@@ -2843,30 +4180,30 @@ sweep8:
 	FMOVQ 192(R14), F12
 	WORD $0x6e21fd8d // fdiv v13.4s, v12.4s, v1.4s
 	WORD $0x6e20fd8c // fdiv v12.4s, v12.4s, v0.4s
-	FMOVQ 1232(R14), F14
-	FMOVQ 1248(R14), F15
+	FMOVQ 1456(R14), F14
+	FMOVQ 1472(R14), F15
 	VMOV V15.B16, V16.B16
 	WORD $0x4e2dcdd0 // fmla v16.4s, v14.4s, v13.4s
 	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
-	FMOVQ 1264(R14), F14
+	FMOVQ 1488(R14), F14
 	VMOV V14.B16, V17.B16
 	WORD $0x4e2dce11 // fmla v17.4s, v16.4s, v13.4s
 	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
-	FMOVQ 1280(R14), F15
+	FMOVQ 1504(R14), F15
 	VMOV V15.B16, V16.B16
 	WORD $0x4e2dce30 // fmla v16.4s, v17.4s, v13.4s
 	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
-	FMOVQ 1296(R14), F14
+	FMOVQ 1520(R14), F14
 	VMOV V14.B16, V17.B16
 	WORD $0x4e2dce11 // fmla v17.4s, v16.4s, v13.4s
 	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
-	FMOVQ 1312(R14), F15
+	FMOVQ 1536(R14), F15
 	VMOV V15.B16, V16.B16
 	WORD $0x4e2dce30 // fmla v16.4s, v17.4s, v13.4s
 	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
 	WORD $0x4e29cd70 // fmla v16.4s, v11.4s, v9.4s
 	WORD $0x4e28cd4f // fmla v15.4s, v10.4s, v8.4s
-	FMOVQ 1328(R14), F8
+	FMOVQ 1552(R14), F8
 	WORD $0x6ea1e509 // fcmgt v9.4s, v8.4s, v1.4s
 	WORD $0x6ea0e508 // fcmgt v8.4s, v8.4s, v0.4s
 	WORD $0x6e701ce9 // bsl v9.16b, v7.16b, v16.16b
@@ -2875,20 +4212,20 @@ sweep8:
 	WORD $0x6e25dca7 // fmul v7.4s, v5.4s, v5.4s
 	WORD $0x6e26dc4a // fmul v10.4s, v2.4s, v6.4s
 	WORD $0x6e27dcab // fmul v11.4s, v5.4s, v7.4s
-	FMOVQ 1344(R14), F12
-	FMOVQ 1360(R14), F13
+	FMOVQ 1568(R14), F12
+	FMOVQ 1584(R14), F13
 	VMOV V13.B16, V14.B16
 	WORD $0x4e26cd8e // fmla v14.4s, v12.4s, v6.4s
 	WORD $0x4e27cd8d // fmla v13.4s, v12.4s, v7.4s
-	FMOVQ 1376(R14), F12
+	FMOVQ 1600(R14), F12
 	VMOV V12.B16, V15.B16
 	WORD $0x4e26cdcf // fmla v15.4s, v14.4s, v6.4s
 	WORD $0x4e27cdac // fmla v12.4s, v13.4s, v7.4s
-	FMOVQ 1392(R14), F13
+	FMOVQ 1616(R14), F13
 	VMOV V13.B16, V14.B16
 	WORD $0x4e26cdee // fmla v14.4s, v15.4s, v6.4s
 	WORD $0x4e27cd8d // fmla v13.4s, v12.4s, v7.4s
-	FMOVQ 1408(R14), F12
+	FMOVQ 1632(R14), F12
 	VMOV V12.B16, V15.B16
 	WORD $0x4e26cdcf // fmla v15.4s, v14.4s, v6.4s
 	WORD $0x4e27cdac // fmla v12.4s, v13.4s, v7.4s
@@ -3012,7 +4349,7 @@ swept8:
 
 sweep4:
 	FMOVQ 0(R1), F0
-	FMOVQ 1056(R14), F1
+	FMOVQ 1280(R14), F1
 	WORD $0x6ea0e422 // fcmgt v2.4s, v1.4s, v0.4s
 	WORD $0x6e601c22 // bsl v2.16b, v1.16b, v0.16b
 	FMOVQ 512(R14), F0
@@ -3079,25 +4416,25 @@ sweep4:
 	WORD $0x4e24cd07 // fmla v7.4s, v8.4s, v4.4s
 	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
 	WORD $0x4e25cc64 // fmla v4.4s, v3.4s, v5.4s
-	FMOVQ 1072(R14), F3
-	FMOVQ 1088(R14), F5
+	FMOVQ 1296(R14), F3
+	FMOVQ 1312(R14), F5
 	WORD $0x4e21cc65 // fmla v5.4s, v3.4s, v1.4s
-	FMOVQ 1104(R14), F3
+	FMOVQ 1328(R14), F3
 	WORD $0x4e21cca3 // fmla v3.4s, v5.4s, v1.4s
-	FMOVQ 1120(R14), F5
+	FMOVQ 1344(R14), F5
 	WORD $0x4e21cc65 // fmla v5.4s, v3.4s, v1.4s
-	FMOVQ 1136(R14), F3
+	FMOVQ 1360(R14), F3
 	WORD $0x4e21cca3 // fmla v3.4s, v5.4s, v1.4s
-	FMOVQ 1152(R14), F5
+	FMOVQ 1376(R14), F5
 	WORD $0x4e21cc65 // fmla v5.4s, v3.4s, v1.4s
-	FMOVQ 1168(R14), F3
+	FMOVQ 1392(R14), F3
 	WORD $0x4e21cca3 // fmla v3.4s, v5.4s, v1.4s
-	FMOVQ 1184(R14), F5
+	FMOVQ 1408(R14), F5
 	WORD $0x4e21cc65 // fmla v5.4s, v3.4s, v1.4s
-	FMOVQ 1200(R14), F3
+	FMOVQ 1424(R14), F3
 	WORD $0x4e21cca3 // fmla v3.4s, v5.4s, v1.4s
 	WORD $0x6e23dc23 // fmul v3.4s, v1.4s, v3.4s
-	FMOVQ 1216(R14), F5
+	FMOVQ 1440(R14), F5
 	WORD $0x6ea0e4a5 // fcmgt v5.4s, v5.4s, v0.4s
 	WORD $0x4e241ca5 // and v5.16b, v5.16b, v4.16b
 	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
@@ -3107,31 +4444,31 @@ sweep4:
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	FMOVQ 192(R14), F6
 	WORD $0x6e20fcc6 // fdiv v6.4s, v6.4s, v0.4s
-	FMOVQ 1232(R14), F7
-	FMOVQ 1248(R14), F8
+	FMOVQ 1456(R14), F7
+	FMOVQ 1472(R14), F8
 	WORD $0x4e26cce8 // fmla v8.4s, v7.4s, v6.4s
-	FMOVQ 1264(R14), F7
+	FMOVQ 1488(R14), F7
 	WORD $0x4e26cd07 // fmla v7.4s, v8.4s, v6.4s
-	FMOVQ 1280(R14), F8
+	FMOVQ 1504(R14), F8
 	WORD $0x4e26cce8 // fmla v8.4s, v7.4s, v6.4s
-	FMOVQ 1296(R14), F7
+	FMOVQ 1520(R14), F7
 	WORD $0x4e26cd07 // fmla v7.4s, v8.4s, v6.4s
-	FMOVQ 1312(R14), F8
+	FMOVQ 1536(R14), F8
 	WORD $0x4e26cce8 // fmla v8.4s, v7.4s, v6.4s
 	WORD $0x4e24cca8 // fmla v8.4s, v5.4s, v4.4s
-	FMOVQ 1328(R14), F4
+	FMOVQ 1552(R14), F4
 	WORD $0x6ea0e484 // fcmgt v4.4s, v4.4s, v0.4s
 	WORD $0x6e681c64 // bsl v4.16b, v3.16b, v8.16b
 	WORD $0x6e21dc23 // fmul v3.4s, v1.4s, v1.4s
 	WORD $0x6e23dc25 // fmul v5.4s, v1.4s, v3.4s
-	FMOVQ 1344(R14), F6
-	FMOVQ 1360(R14), F7
+	FMOVQ 1568(R14), F6
+	FMOVQ 1584(R14), F7
 	WORD $0x4e23ccc7 // fmla v7.4s, v6.4s, v3.4s
-	FMOVQ 1376(R14), F6
+	FMOVQ 1600(R14), F6
 	WORD $0x4e23cce6 // fmla v6.4s, v7.4s, v3.4s
-	FMOVQ 1392(R14), F7
+	FMOVQ 1616(R14), F7
 	WORD $0x4e23ccc7 // fmla v7.4s, v6.4s, v3.4s
-	FMOVQ 1408(R14), F6
+	FMOVQ 1632(R14), F6
 	WORD $0x4e23cce6 // fmla v6.4s, v7.4s, v3.4s
 	WORD $0x4e26cca1 // fmla v1.4s, v5.4s, v6.4s
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
@@ -3207,7 +4544,7 @@ swept4:
 
 sweep1:
 	FMOVS 0(R1), F0
-	FMOVQ 1056(R14), F1
+	FMOVQ 1280(R14), F1
 	WORD $0x6ea0e422 // fcmgt v2.4s, v1.4s, v0.4s
 	WORD $0x6e601c22 // bsl v2.16b, v1.16b, v0.16b
 	FMOVQ 512(R14), F0
@@ -3274,25 +4611,25 @@ sweep1:
 	WORD $0x4e24cd07 // fmla v7.4s, v8.4s, v4.4s
 	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
 	WORD $0x4e25cc64 // fmla v4.4s, v3.4s, v5.4s
-	FMOVQ 1072(R14), F3
-	FMOVQ 1088(R14), F5
+	FMOVQ 1296(R14), F3
+	FMOVQ 1312(R14), F5
 	WORD $0x4e21cc65 // fmla v5.4s, v3.4s, v1.4s
-	FMOVQ 1104(R14), F3
+	FMOVQ 1328(R14), F3
 	WORD $0x4e21cca3 // fmla v3.4s, v5.4s, v1.4s
-	FMOVQ 1120(R14), F5
+	FMOVQ 1344(R14), F5
 	WORD $0x4e21cc65 // fmla v5.4s, v3.4s, v1.4s
-	FMOVQ 1136(R14), F3
+	FMOVQ 1360(R14), F3
 	WORD $0x4e21cca3 // fmla v3.4s, v5.4s, v1.4s
-	FMOVQ 1152(R14), F5
+	FMOVQ 1376(R14), F5
 	WORD $0x4e21cc65 // fmla v5.4s, v3.4s, v1.4s
-	FMOVQ 1168(R14), F3
+	FMOVQ 1392(R14), F3
 	WORD $0x4e21cca3 // fmla v3.4s, v5.4s, v1.4s
-	FMOVQ 1184(R14), F5
+	FMOVQ 1408(R14), F5
 	WORD $0x4e21cc65 // fmla v5.4s, v3.4s, v1.4s
-	FMOVQ 1200(R14), F3
+	FMOVQ 1424(R14), F3
 	WORD $0x4e21cca3 // fmla v3.4s, v5.4s, v1.4s
 	WORD $0x6e23dc23 // fmul v3.4s, v1.4s, v3.4s
-	FMOVQ 1216(R14), F5
+	FMOVQ 1440(R14), F5
 	WORD $0x6ea0e4a5 // fcmgt v5.4s, v5.4s, v0.4s
 	WORD $0x4e241ca5 // and v5.16b, v5.16b, v4.16b
 	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
@@ -3302,31 +4639,31 @@ sweep1:
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	FMOVQ 192(R14), F6
 	WORD $0x6e20fcc6 // fdiv v6.4s, v6.4s, v0.4s
-	FMOVQ 1232(R14), F7
-	FMOVQ 1248(R14), F8
+	FMOVQ 1456(R14), F7
+	FMOVQ 1472(R14), F8
 	WORD $0x4e26cce8 // fmla v8.4s, v7.4s, v6.4s
-	FMOVQ 1264(R14), F7
+	FMOVQ 1488(R14), F7
 	WORD $0x4e26cd07 // fmla v7.4s, v8.4s, v6.4s
-	FMOVQ 1280(R14), F8
+	FMOVQ 1504(R14), F8
 	WORD $0x4e26cce8 // fmla v8.4s, v7.4s, v6.4s
-	FMOVQ 1296(R14), F7
+	FMOVQ 1520(R14), F7
 	WORD $0x4e26cd07 // fmla v7.4s, v8.4s, v6.4s
-	FMOVQ 1312(R14), F8
+	FMOVQ 1536(R14), F8
 	WORD $0x4e26cce8 // fmla v8.4s, v7.4s, v6.4s
 	WORD $0x4e24cca8 // fmla v8.4s, v5.4s, v4.4s
-	FMOVQ 1328(R14), F4
+	FMOVQ 1552(R14), F4
 	WORD $0x6ea0e484 // fcmgt v4.4s, v4.4s, v0.4s
 	WORD $0x6e681c64 // bsl v4.16b, v3.16b, v8.16b
 	WORD $0x6e21dc23 // fmul v3.4s, v1.4s, v1.4s
 	WORD $0x6e23dc25 // fmul v5.4s, v1.4s, v3.4s
-	FMOVQ 1344(R14), F6
-	FMOVQ 1360(R14), F7
+	FMOVQ 1568(R14), F6
+	FMOVQ 1584(R14), F7
 	WORD $0x4e23ccc7 // fmla v7.4s, v6.4s, v3.4s
-	FMOVQ 1376(R14), F6
+	FMOVQ 1600(R14), F6
 	WORD $0x4e23cce6 // fmla v6.4s, v7.4s, v3.4s
-	FMOVQ 1392(R14), F7
+	FMOVQ 1616(R14), F7
 	WORD $0x4e23ccc7 // fmla v7.4s, v6.4s, v3.4s
-	FMOVQ 1408(R14), F6
+	FMOVQ 1632(R14), F6
 	WORD $0x4e23cce6 // fmla v6.4s, v7.4s, v3.4s
 	WORD $0x4e26cca1 // fmla v1.4s, v5.4s, v6.4s
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
@@ -3525,30 +4862,30 @@ sweep8:
 	FMOVQ 192(R14), F8
 	WORD $0x6e25fd05 // fdiv v5.4s, v8.4s, v5.4s
 	WORD $0x6e24fd04 // fdiv v4.4s, v8.4s, v4.4s
-	FMOVQ 1424(R14), F8
-	FMOVQ 1440(R14), F9
+	FMOVQ 1648(R14), F8
+	FMOVQ 1664(R14), F9
 	VMOV V9.B16, V10.B16
 	WORD $0x4e25cd0a // fmla v10.4s, v8.4s, v5.4s
 	WORD $0x4e24cd09 // fmla v9.4s, v8.4s, v4.4s
-	FMOVQ 1456(R14), F8
+	FMOVQ 1680(R14), F8
 	VMOV V8.B16, V11.B16
 	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
 	WORD $0x4e24cd28 // fmla v8.4s, v9.4s, v4.4s
-	FMOVQ 1472(R14), F9
+	FMOVQ 1696(R14), F9
 	VMOV V9.B16, V10.B16
 	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
 	WORD $0x4e24cd09 // fmla v9.4s, v8.4s, v4.4s
-	FMOVQ 1488(R14), F8
+	FMOVQ 1712(R14), F8
 	VMOV V8.B16, V11.B16
 	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
 	WORD $0x4e24cd28 // fmla v8.4s, v9.4s, v4.4s
-	FMOVQ 1504(R14), F9
+	FMOVQ 1728(R14), F9
 	VMOV V9.B16, V10.B16
 	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
 	WORD $0x4e24cd09 // fmla v9.4s, v8.4s, v4.4s
 	WORD $0x4e2ad4e4 // fadd v4.4s, v7.4s, v10.4s
 	WORD $0x4e29d4c5 // fadd v5.4s, v6.4s, v9.4s
-	FMOVQ 1520(R14), F6
+	FMOVQ 1744(R14), F6
 	WORD $0x4e26d467 // fadd v7.4s, v3.4s, v6.4s
 	WORD $0x4e26d446 // fadd v6.4s, v2.4s, v6.4s
 	FMOVQ 192(R14), F8
@@ -3581,30 +4918,30 @@ sweep8:
 	WORD $0x4e218825 // frintn v5.4s, v1.4s
 	WORD $0x4ea4d404 // fsub v4.4s, v0.4s, v4.4s
 	WORD $0x4ea5d425 // fsub v5.4s, v1.4s, v5.4s
-	FMOVQ 1536(R14), F6
+	FMOVQ 1760(R14), F6
 	VMOV V6.B16, V7.B16
 	WORD $0x4ea4cc87 // fmls v7.4s, v4.4s, v4.4s
 	WORD $0x4ea5cca6 // fmls v6.4s, v5.4s, v5.4s
 	WORD $0x6e24dc88 // fmul v8.4s, v4.4s, v4.4s
 	WORD $0x6e25dca9 // fmul v9.4s, v5.4s, v5.4s
-	FMOVQ 1552(R14), F10
-	FMOVQ 1568(R14), F11
+	FMOVQ 1776(R14), F10
+	FMOVQ 1792(R14), F11
 	VMOV V11.B16, V12.B16
 	WORD $0x4e28cd4c // fmla v12.4s, v10.4s, v8.4s
 	WORD $0x4e29cd4b // fmla v11.4s, v10.4s, v9.4s
-	FMOVQ 1584(R14), F10
+	FMOVQ 1808(R14), F10
 	VMOV V10.B16, V13.B16
 	WORD $0x4e28cd8d // fmla v13.4s, v12.4s, v8.4s
 	WORD $0x4e29cd6a // fmla v10.4s, v11.4s, v9.4s
-	FMOVQ 1600(R14), F11
+	FMOVQ 1824(R14), F11
 	VMOV V11.B16, V12.B16
 	WORD $0x4e28cdac // fmla v12.4s, v13.4s, v8.4s
 	WORD $0x4e29cd4b // fmla v11.4s, v10.4s, v9.4s
-	FMOVQ 1616(R14), F10
+	FMOVQ 1840(R14), F10
 	VMOV V10.B16, V13.B16
 	WORD $0x4e28cd8d // fmla v13.4s, v12.4s, v8.4s
 	WORD $0x4e29cd6a // fmla v10.4s, v11.4s, v9.4s
-	FMOVQ 1632(R14), F11
+	FMOVQ 1856(R14), F11
 	VMOV V11.B16, V12.B16
 	WORD $0x4e28cdac // fmla v12.4s, v13.4s, v8.4s
 	WORD $0x4e29cd4b // fmla v11.4s, v10.4s, v9.4s
@@ -3703,19 +5040,19 @@ sweep4:
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 	FMOVQ 192(R14), F4
 	WORD $0x6e22fc82 // fdiv v2.4s, v4.4s, v2.4s
-	FMOVQ 1424(R14), F4
-	FMOVQ 1440(R14), F5
+	FMOVQ 1648(R14), F4
+	FMOVQ 1664(R14), F5
 	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
-	FMOVQ 1456(R14), F4
+	FMOVQ 1680(R14), F4
 	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
-	FMOVQ 1472(R14), F5
+	FMOVQ 1696(R14), F5
 	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
-	FMOVQ 1488(R14), F4
+	FMOVQ 1712(R14), F4
 	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
-	FMOVQ 1504(R14), F5
+	FMOVQ 1728(R14), F5
 	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
 	WORD $0x4e25d462 // fadd v2.4s, v3.4s, v5.4s
-	FMOVQ 1520(R14), F3
+	FMOVQ 1744(R14), F3
 	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
 	FMOVQ 192(R14), F4
 	WORD $0x6e23fc83 // fdiv v3.4s, v4.4s, v3.4s
@@ -3735,19 +5072,19 @@ sweep4:
 	WORD $0x4ea1d441 // fsub v1.4s, v2.4s, v1.4s
 	WORD $0x4e218802 // frintn v2.4s, v0.4s
 	WORD $0x4ea2d402 // fsub v2.4s, v0.4s, v2.4s
-	FMOVQ 1536(R14), F3
+	FMOVQ 1760(R14), F3
 	WORD $0x4ea2cc43 // fmls v3.4s, v2.4s, v2.4s
 	WORD $0x6e22dc44 // fmul v4.4s, v2.4s, v2.4s
-	FMOVQ 1552(R14), F5
-	FMOVQ 1568(R14), F6
+	FMOVQ 1776(R14), F5
+	FMOVQ 1792(R14), F6
 	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
-	FMOVQ 1584(R14), F5
+	FMOVQ 1808(R14), F5
 	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
-	FMOVQ 1600(R14), F6
+	FMOVQ 1824(R14), F6
 	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
-	FMOVQ 1616(R14), F5
+	FMOVQ 1840(R14), F5
 	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
-	FMOVQ 1632(R14), F6
+	FMOVQ 1856(R14), F6
 	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
 	FMOVQ 784(R14), F5
 	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
@@ -3834,19 +5171,19 @@ sweep1:
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 	FMOVQ 192(R14), F4
 	WORD $0x6e22fc82 // fdiv v2.4s, v4.4s, v2.4s
-	FMOVQ 1424(R14), F4
-	FMOVQ 1440(R14), F5
+	FMOVQ 1648(R14), F4
+	FMOVQ 1664(R14), F5
 	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
-	FMOVQ 1456(R14), F4
+	FMOVQ 1680(R14), F4
 	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
-	FMOVQ 1472(R14), F5
+	FMOVQ 1696(R14), F5
 	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
-	FMOVQ 1488(R14), F4
+	FMOVQ 1712(R14), F4
 	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
-	FMOVQ 1504(R14), F5
+	FMOVQ 1728(R14), F5
 	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
 	WORD $0x4e25d462 // fadd v2.4s, v3.4s, v5.4s
-	FMOVQ 1520(R14), F3
+	FMOVQ 1744(R14), F3
 	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
 	FMOVQ 192(R14), F4
 	WORD $0x6e23fc83 // fdiv v3.4s, v4.4s, v3.4s
@@ -3866,19 +5203,19 @@ sweep1:
 	WORD $0x4ea1d441 // fsub v1.4s, v2.4s, v1.4s
 	WORD $0x4e218802 // frintn v2.4s, v0.4s
 	WORD $0x4ea2d402 // fsub v2.4s, v0.4s, v2.4s
-	FMOVQ 1536(R14), F3
+	FMOVQ 1760(R14), F3
 	WORD $0x4ea2cc43 // fmls v3.4s, v2.4s, v2.4s
 	WORD $0x6e22dc44 // fmul v4.4s, v2.4s, v2.4s
-	FMOVQ 1552(R14), F5
-	FMOVQ 1568(R14), F6
+	FMOVQ 1776(R14), F5
+	FMOVQ 1792(R14), F6
 	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
-	FMOVQ 1584(R14), F5
+	FMOVQ 1808(R14), F5
 	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
-	FMOVQ 1600(R14), F6
+	FMOVQ 1824(R14), F6
 	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
-	FMOVQ 1616(R14), F5
+	FMOVQ 1840(R14), F5
 	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
-	FMOVQ 1632(R14), F6
+	FMOVQ 1856(R14), F6
 	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
 	FMOVQ 784(R14), F5
 	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
@@ -4521,16 +5858,16 @@ sweep8:
 	WORD $0x6e2adcc6 // fmul v6.4s, v6.4s, v10.4s
 	WORD $0x6e28dd8a // fmul v10.4s, v12.4s, v8.4s
 	WORD $0x6e29ddab // fmul v11.4s, v13.4s, v9.4s
-	FMOVQ 1648(R14), F14
-	FMOVQ 1664(R14), F15
+	FMOVQ 1872(R14), F14
+	FMOVQ 1888(R14), F15
 	VMOV V15.B16, V16.B16
 	WORD $0x4e28cdd0 // fmla v16.4s, v14.4s, v8.4s
 	WORD $0x4e29cdcf // fmla v15.4s, v14.4s, v9.4s
-	FMOVQ 1680(R14), F14
+	FMOVQ 1904(R14), F14
 	VMOV V14.B16, V17.B16
 	WORD $0x4e28ce11 // fmla v17.4s, v16.4s, v8.4s
 	WORD $0x4e29cdee // fmla v14.4s, v15.4s, v9.4s
-	FMOVQ 1696(R14), F15
+	FMOVQ 1920(R14), F15
 	VMOV V15.B16, V16.B16
 	WORD $0x4e28ce30 // fmla v16.4s, v17.4s, v8.4s
 	WORD $0x4e29cdcf // fmla v15.4s, v14.4s, v9.4s
@@ -4561,7 +5898,7 @@ sweep8:
 	FMOVQ 16(R14), F10
 	WORD $0x4e2a1cab // and v11.16b, v5.16b, v10.16b
 	WORD $0x4e2a1c8a // and v10.16b, v4.16b, v10.16b
-	FMOVQ 1712(R14), F12
+	FMOVQ 1936(R14), F12
 	WORD $0x6eabe58b // fcmgt v11.4s, v12.4s, v11.4s
 	WORD $0x6eaae58a // fcmgt v10.4s, v12.4s, v10.4s
 	WORD $0x6e651d0b // bsl v11.16b, v8.16b, v5.16b
@@ -4578,7 +5915,7 @@ sweep8:
 	FMOVQ 16(R14), F6
 	WORD $0x4e261c87 // and v7.16b, v4.16b, v6.16b
 	WORD $0x4e261ca6 // and v6.16b, v5.16b, v6.16b
-	FMOVQ 1728(R14), F10
+	FMOVQ 1952(R14), F10
 	WORD $0x6ea7e547 // fcmgt v7.4s, v10.4s, v7.4s
 	WORD $0x6ea6e546 // fcmgt v6.4s, v10.4s, v6.4s
 	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
@@ -4769,12 +6106,12 @@ sweep4:
 	FMOVQ 704(R14), F5
 	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
 	WORD $0x6e24dcc5 // fmul v5.4s, v6.4s, v4.4s
-	FMOVQ 1648(R14), F7
-	FMOVQ 1664(R14), F8
+	FMOVQ 1872(R14), F7
+	FMOVQ 1888(R14), F8
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVQ 1680(R14), F7
+	FMOVQ 1904(R14), F7
 	WORD $0x4e24cd07 // fmla v7.4s, v8.4s, v4.4s
-	FMOVQ 1696(R14), F8
+	FMOVQ 1920(R14), F8
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
 	FMOVQ 96(R14), F4
 	WORD $0x4e24cc43 // fmla v3.4s, v2.4s, v4.4s
@@ -4791,7 +6128,7 @@ sweep4:
 	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
 	FMOVQ 16(R14), F5
 	WORD $0x4e251c45 // and v5.16b, v2.16b, v5.16b
-	FMOVQ 1712(R14), F6
+	FMOVQ 1936(R14), F6
 	WORD $0x6ea5e4c5 // fcmgt v5.4s, v6.4s, v5.4s
 	WORD $0x6e621c85 // bsl v5.16b, v4.16b, v2.16b
 	WORD $0x6e25dc22 // fmul v2.4s, v1.4s, v5.4s
@@ -4801,7 +6138,7 @@ sweep4:
 	WORD $0x4e23cc24 // fmla v4.4s, v1.4s, v3.4s
 	FMOVQ 16(R14), F3
 	WORD $0x4e231c43 // and v3.16b, v2.16b, v3.16b
-	FMOVQ 1728(R14), F5
+	FMOVQ 1952(R14), F5
 	WORD $0x6ea3e4a3 // fcmgt v3.4s, v5.4s, v3.4s
 	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
 	FMOVQ 32(R14), F4
@@ -4937,12 +6274,12 @@ sweep1:
 	FMOVQ 704(R14), F5
 	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
 	WORD $0x6e24dcc5 // fmul v5.4s, v6.4s, v4.4s
-	FMOVQ 1648(R14), F7
-	FMOVQ 1664(R14), F8
+	FMOVQ 1872(R14), F7
+	FMOVQ 1888(R14), F8
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVQ 1680(R14), F7
+	FMOVQ 1904(R14), F7
 	WORD $0x4e24cd07 // fmla v7.4s, v8.4s, v4.4s
-	FMOVQ 1696(R14), F8
+	FMOVQ 1920(R14), F8
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
 	FMOVQ 96(R14), F4
 	WORD $0x4e24cc43 // fmla v3.4s, v2.4s, v4.4s
@@ -4959,7 +6296,7 @@ sweep1:
 	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
 	FMOVQ 16(R14), F5
 	WORD $0x4e251c45 // and v5.16b, v2.16b, v5.16b
-	FMOVQ 1712(R14), F6
+	FMOVQ 1936(R14), F6
 	WORD $0x6ea5e4c5 // fcmgt v5.4s, v6.4s, v5.4s
 	WORD $0x6e621c85 // bsl v5.16b, v4.16b, v2.16b
 	WORD $0x6e25dc22 // fmul v2.4s, v1.4s, v5.4s
@@ -4969,7 +6306,7 @@ sweep1:
 	WORD $0x4e23cc24 // fmla v4.4s, v1.4s, v3.4s
 	FMOVQ 16(R14), F3
 	WORD $0x4e231c43 // and v3.16b, v2.16b, v3.16b
-	FMOVQ 1728(R14), F5
+	FMOVQ 1952(R14), F5
 	WORD $0x6ea3e4a3 // fcmgt v3.4s, v5.4s, v3.4s
 	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
 	FMOVQ 32(R14), F4

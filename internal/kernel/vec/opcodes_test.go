@@ -67,6 +67,8 @@ func accuracy(code program.Opcode, a float32) (limit float64, floor float32) {
 	switch code {
 	case program.Digamma:
 		return 4, 2 + float32(math.Log1p(float64(abs(a))))
+	case program.GELU, program.GELUSlope, program.SiLU, program.SiLUSlope:
+		return 4, 0.5
 	case program.Lgamma:
 		return 6, zeroUnless(a < -0.5, 2+abs(a))
 	case program.Exp, program.Log, program.Cos, program.Tanh, program.Sigmoid, program.Softplus, program.Erf, program.Pow:

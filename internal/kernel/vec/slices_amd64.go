@@ -12,6 +12,9 @@ func scaleAddAVX2(dst []float32, src []float32, scale float32, offset float32)
 func mulAddAVX2(dst []float32, src []float32, scales []float32, offsets []float32)
 
 //go:noescape
+func addDeviationsAVX2(dst []float32, squares []float32, x []float32, origins []float32)
+
+//go:noescape
 func clipAVX2(dst []float32, src []float32, low float32, high float32)
 
 //go:noescape
@@ -28,6 +31,9 @@ func scaleAddAVX512(dst []float32, src []float32, scale float32, offset float32)
 
 //go:noescape
 func mulAddAVX512(dst []float32, src []float32, scales []float32, offsets []float32)
+
+//go:noescape
+func addDeviationsAVX512(dst []float32, squares []float32, x []float32, origins []float32)
 
 //go:noescape
 func clipAVX512(dst []float32, src []float32, low float32, high float32)

@@ -199,9 +199,9 @@ done15:
 	VZEROUPPER
 	RET
 
-// func clipAVX2(dst []float32, src []float32, low float32, high float32)
-// Requires: AVX
-TEXT ·clipAVX2(SB), NOSPLIT, $0-56
+// func addDeviationsAVX2(dst []float32, squares []float32, x []float32, origins []float32)
+// Requires: AVX, FMA3, MMX+
+TEXT ·addDeviationsAVX2(SB), NOSPLIT, $0-96
 	MOVQ    dst_base+0(FP), AX
 	MOVQ    dst_len+8(FP), CX
 	ANDQ    $0x07, CX
@@ -214,6 +214,98 @@ TEXT ·clipAVX2(SB), NOSPLIT, $0-56
 	JLT     swept17
 
 sweep16:
+	MOVQ        x_base+48(FP), BX
+	PREFETCHT0  4096(BX)(CX*4)
+	VMOVUPS     (BX)(CX*4), Y1
+	VMOVUPS     32(BX)(CX*4), Y2
+	MOVQ        origins_base+72(FP), BX
+	VMOVUPS     (BX)(CX*4), Y3
+	VMOVUPS     32(BX)(CX*4), Y4
+	VSUBPS      Y3, Y1, Y1
+	VSUBPS      Y4, Y2, Y2
+	MOVQ        squares_base+24(FP), BX
+	MOVQ        squares_base+24(FP), SI
+	VMOVUPS     (SI)(CX*4), Y3
+	VMOVUPS     32(SI)(CX*4), Y4
+	VFMADD231PS Y1, Y1, Y3
+	VFMADD231PS Y2, Y2, Y4
+	VMOVUPS     Y3, (BX)(CX*4)
+	VMOVUPS     Y4, 32(BX)(CX*4)
+	MOVQ        dst_base+0(FP), BX
+	VMOVUPS     (BX)(CX*4), Y3
+	VMOVUPS     32(BX)(CX*4), Y4
+	VADDPS      Y1, Y3, Y1
+	VADDPS      Y2, Y4, Y2
+	VMOVUPS     Y1, (AX)(CX*4)
+	VMOVUPS     Y2, 32(AX)(CX*4)
+	ADDQ        $0x00000010, CX
+	SUBQ        $0x00000010, DX
+	CMPQ        DX, $0x00000010
+	JGE         sweep16
+
+swept17:
+	CMPQ DX, $0x00000008
+	JLT  swept19
+
+sweep18:
+	MOVQ        x_base+48(FP), BX
+	PREFETCHT0  4096(BX)(CX*4)
+	VMOVUPS     (BX)(CX*4), Y1
+	MOVQ        origins_base+72(FP), BX
+	VMOVUPS     (BX)(CX*4), Y2
+	VSUBPS      Y2, Y1, Y1
+	MOVQ        squares_base+24(FP), BX
+	MOVQ        squares_base+24(FP), SI
+	VMOVUPS     (SI)(CX*4), Y2
+	VFMADD231PS Y1, Y1, Y2
+	VMOVUPS     Y2, (BX)(CX*4)
+	MOVQ        dst_base+0(FP), BX
+	VMOVUPS     (BX)(CX*4), Y2
+	VADDPS      Y1, Y2, Y1
+	VMOVUPS     Y1, (AX)(CX*4)
+	ADDQ        $0x00000008, CX
+	SUBQ        $0x00000008, DX
+	CMPQ        DX, $0x00000008
+	JGE         sweep18
+
+swept19:
+	TESTQ       DX, DX
+	JE          done20
+	MOVQ        x_base+48(FP), DX
+	PREFETCHT0  4096(DX)(CX*4)
+	VMASKMOVPS  (DX)(CX*4), Y0, Y1
+	MOVQ        origins_base+72(FP), DX
+	VMASKMOVPS  (DX)(CX*4), Y0, Y2
+	VSUBPS      Y2, Y1, Y1
+	MOVQ        squares_base+24(FP), DX
+	MOVQ        squares_base+24(FP), BX
+	VMASKMOVPS  (BX)(CX*4), Y0, Y2
+	VFMADD231PS Y1, Y1, Y2
+	VMASKMOVPS  Y2, Y0, (DX)(CX*4)
+	MOVQ        dst_base+0(FP), DX
+	VMASKMOVPS  (DX)(CX*4), Y0, Y2
+	VADDPS      Y1, Y2, Y1
+	VMASKMOVPS  Y1, Y0, (AX)(CX*4)
+
+done20:
+	VZEROUPPER
+	RET
+
+// func clipAVX2(dst []float32, src []float32, low float32, high float32)
+// Requires: AVX
+TEXT ·clipAVX2(SB), NOSPLIT, $0-56
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    dst_len+8(FP), CX
+	ANDQ    $0x07, CX
+	LEAQ    firstLanes<>+0(SB), DX
+	NEGQ    CX
+	VMOVUPS 32(DX)(CX*4), Y0
+	MOVQ    dst_len+8(FP), DX
+	XORL    CX, CX
+	CMPQ    DX, $0x00000010
+	JLT     swept22
+
+sweep21:
 	MOVQ         src_base+24(FP), BX
 	VMOVUPS      (BX)(CX*4), Y1
 	VMOVUPS      32(BX)(CX*4), Y2
@@ -228,13 +320,13 @@ sweep16:
 	ADDQ         $0x00000010, CX
 	SUBQ         $0x00000010, DX
 	CMPQ         DX, $0x00000010
-	JGE          sweep16
+	JGE          sweep21
 
-swept17:
+swept22:
 	CMPQ DX, $0x00000008
-	JLT  swept19
+	JLT  swept24
 
-sweep18:
+sweep23:
 	MOVQ         src_base+24(FP), BX
 	VMOVUPS      (BX)(CX*4), Y1
 	VBROADCASTSS low+48(FP), Y2
@@ -245,11 +337,11 @@ sweep18:
 	ADDQ         $0x00000008, CX
 	SUBQ         $0x00000008, DX
 	CMPQ         DX, $0x00000008
-	JGE          sweep18
+	JGE          sweep23
 
-swept19:
+swept24:
 	TESTQ        DX, DX
-	JE           done20
+	JE           done25
 	MOVQ         src_base+24(FP), DX
 	VMASKMOVPS   (DX)(CX*4), Y0, Y1
 	VBROADCASTSS low+48(FP), Y2
@@ -258,7 +350,7 @@ swept19:
 	VMINPS       Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (AX)(CX*4)
 
-done20:
+done25:
 	VZEROUPPER
 	RET
 
@@ -274,9 +366,9 @@ TEXT ·lerpAVX2(SB), NOSPLIT, $0-76
 	MOVQ    dst_len+8(FP), DX
 	XORL    CX, CX
 	CMPQ    DX, $0x00000010
-	JLT     swept22
+	JLT     swept27
 
-sweep21:
+sweep26:
 	MOVQ         a_base+24(FP), BX
 	VMOVUPS      (BX)(CX*4), Y1
 	VMOVUPS      32(BX)(CX*4), Y2
@@ -295,13 +387,13 @@ sweep21:
 	ADDQ         $0x00000010, CX
 	SUBQ         $0x00000010, DX
 	CMPQ         DX, $0x00000010
-	JGE          sweep21
+	JGE          sweep26
 
-swept22:
+swept27:
 	CMPQ DX, $0x00000008
-	JLT  swept24
+	JLT  swept29
 
-sweep23:
+sweep28:
 	MOVQ         a_base+24(FP), BX
 	VMOVUPS      (BX)(CX*4), Y1
 	MOVQ         b_base+48(FP), BX
@@ -314,11 +406,11 @@ sweep23:
 	ADDQ         $0x00000008, CX
 	SUBQ         $0x00000008, DX
 	CMPQ         DX, $0x00000008
-	JGE          sweep23
+	JGE          sweep28
 
-swept24:
+swept29:
 	TESTQ        DX, DX
-	JE           done25
+	JE           done30
 	MOVQ         a_base+24(FP), DX
 	VMASKMOVPS   (DX)(CX*4), Y0, Y1
 	MOVQ         b_base+48(FP), DX
@@ -329,7 +421,7 @@ swept24:
 	VADDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (AX)(CX*4)
 
-done25:
+done30:
 	VZEROUPPER
 	RET
 
@@ -341,9 +433,9 @@ TEXT ·scaleAddBytesAVX2(SB), NOSPLIT, $0-56
 	MOVQ dst_len+8(FP), BX
 	XORL DX, DX
 	CMPQ BX, $0x00000010
-	JLT  swept27
+	JLT  swept32
 
-sweep26:
+sweep31:
 	PREFETCHT0   4096(CX)(DX*1)
 	VPMOVZXBD    (CX)(DX*1), Y0
 	VPMOVZXBD    8(CX)(DX*1), Y1
@@ -360,13 +452,13 @@ sweep26:
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000010, BX
 	CMPQ         BX, $0x00000010
-	JGE          sweep26
+	JGE          sweep31
 
-swept27:
+swept32:
 	CMPQ BX, $0x00000008
-	JLT  swept29
+	JLT  swept34
 
-sweep28:
+sweep33:
 	PREFETCHT0   4096(CX)(DX*1)
 	VPMOVZXBD    (CX)(DX*1), Y0
 	VCVTDQ2PS    Y0, Y0
@@ -378,9 +470,9 @@ sweep28:
 	ADDQ         $0x00000008, DX
 	SUBQ         $0x00000008, BX
 	CMPQ         BX, $0x00000008
-	JGE          sweep28
+	JGE          sweep33
 
-swept29:
+swept34:
 	VZEROUPPER
 	RET
 
@@ -585,9 +677,9 @@ done15:
 	VZEROUPPER
 	RET
 
-// func clipAVX512(dst []float32, src []float32, low float32, high float32)
-// Requires: AVX, AVX512F, BMI2
-TEXT ·clipAVX512(SB), NOSPLIT, $0-56
+// func addDeviationsAVX512(dst []float32, squares []float32, x []float32, origins []float32)
+// Requires: AVX, AVX512F, BMI2, MMX+
+TEXT ·addDeviationsAVX512(SB), NOSPLIT, $0-96
 	MOVQ  dst_base+0(FP), AX
 	MOVQ  dst_len+8(FP), CX
 	ANDQ  $0x0f, CX
@@ -600,6 +692,119 @@ TEXT ·clipAVX512(SB), NOSPLIT, $0-56
 	JLT   swept17
 
 sweep16:
+	MOVQ        x_base+48(FP), BX
+	PREFETCHT0  4096(BX)(CX*4)
+	PREFETCHT0  4160(BX)(CX*4)
+	PREFETCHT0  4224(BX)(CX*4)
+	PREFETCHT0  4288(BX)(CX*4)
+	VMOVUPS     (BX)(CX*4), Z0
+	VMOVUPS     64(BX)(CX*4), Z1
+	VMOVUPS     128(BX)(CX*4), Z2
+	VMOVUPS     192(BX)(CX*4), Z3
+	MOVQ        origins_base+72(FP), BX
+	VMOVUPS     (BX)(CX*4), Z4
+	VMOVUPS     64(BX)(CX*4), Z5
+	VMOVUPS     128(BX)(CX*4), Z6
+	VMOVUPS     192(BX)(CX*4), Z7
+	VSUBPS      Z4, Z0, Z0
+	VSUBPS      Z5, Z1, Z1
+	VSUBPS      Z6, Z2, Z2
+	VSUBPS      Z7, Z3, Z3
+	MOVQ        squares_base+24(FP), BX
+	MOVQ        squares_base+24(FP), SI
+	VMOVUPS     (SI)(CX*4), Z4
+	VMOVUPS     64(SI)(CX*4), Z5
+	VMOVUPS     128(SI)(CX*4), Z6
+	VMOVUPS     192(SI)(CX*4), Z7
+	VFMADD231PS Z0, Z0, Z4
+	VFMADD231PS Z1, Z1, Z5
+	VFMADD231PS Z2, Z2, Z6
+	VFMADD231PS Z3, Z3, Z7
+	VMOVUPS     Z4, (BX)(CX*4)
+	VMOVUPS     Z5, 64(BX)(CX*4)
+	VMOVUPS     Z6, 128(BX)(CX*4)
+	VMOVUPS     Z7, 192(BX)(CX*4)
+	MOVQ        dst_base+0(FP), BX
+	VMOVUPS     (BX)(CX*4), Z4
+	VMOVUPS     64(BX)(CX*4), Z5
+	VMOVUPS     128(BX)(CX*4), Z6
+	VMOVUPS     192(BX)(CX*4), Z7
+	VADDPS      Z0, Z4, Z0
+	VADDPS      Z1, Z5, Z1
+	VADDPS      Z2, Z6, Z2
+	VADDPS      Z3, Z7, Z3
+	VMOVUPS     Z0, (AX)(CX*4)
+	VMOVUPS     Z1, 64(AX)(CX*4)
+	VMOVUPS     Z2, 128(AX)(CX*4)
+	VMOVUPS     Z3, 192(AX)(CX*4)
+	ADDQ        $0x00000040, CX
+	SUBQ        $0x00000040, DX
+	CMPQ        DX, $0x00000040
+	JGE         sweep16
+
+swept17:
+	CMPQ DX, $0x00000010
+	JLT  swept19
+
+sweep18:
+	MOVQ        x_base+48(FP), BX
+	PREFETCHT0  4096(BX)(CX*4)
+	VMOVUPS     (BX)(CX*4), Z0
+	MOVQ        origins_base+72(FP), BX
+	VMOVUPS     (BX)(CX*4), Z1
+	VSUBPS      Z1, Z0, Z0
+	MOVQ        squares_base+24(FP), BX
+	MOVQ        squares_base+24(FP), SI
+	VMOVUPS     (SI)(CX*4), Z1
+	VFMADD231PS Z0, Z0, Z1
+	VMOVUPS     Z1, (BX)(CX*4)
+	MOVQ        dst_base+0(FP), BX
+	VMOVUPS     (BX)(CX*4), Z1
+	VADDPS      Z0, Z1, Z0
+	VMOVUPS     Z0, (AX)(CX*4)
+	ADDQ        $0x00000010, CX
+	SUBQ        $0x00000010, DX
+	CMPQ        DX, $0x00000010
+	JGE         sweep18
+
+swept19:
+	TESTQ       DX, DX
+	JE          done20
+	MOVQ        x_base+48(FP), DX
+	PREFETCHT0  4096(DX)(CX*4)
+	VMOVUPS.Z   (DX)(CX*4), K1, Z0
+	MOVQ        origins_base+72(FP), DX
+	VMOVUPS.Z   (DX)(CX*4), K1, Z1
+	VSUBPS      Z1, Z0, Z0
+	MOVQ        squares_base+24(FP), DX
+	MOVQ        squares_base+24(FP), BX
+	VMOVUPS.Z   (BX)(CX*4), K1, Z1
+	VFMADD231PS Z0, Z0, Z1
+	VMOVUPS     Z1, K1, (DX)(CX*4)
+	MOVQ        dst_base+0(FP), DX
+	VMOVUPS.Z   (DX)(CX*4), K1, Z1
+	VADDPS      Z0, Z1, Z0
+	VMOVUPS     Z0, K1, (AX)(CX*4)
+
+done20:
+	VZEROUPPER
+	RET
+
+// func clipAVX512(dst []float32, src []float32, low float32, high float32)
+// Requires: AVX, AVX512F, BMI2
+TEXT ·clipAVX512(SB), NOSPLIT, $0-56
+	MOVQ  dst_base+0(FP), AX
+	MOVQ  dst_len+8(FP), CX
+	ANDQ  $0x0f, CX
+	MOVQ  $-1, DX
+	BZHIQ CX, DX, DX
+	KMOVW DX, K1
+	MOVQ  dst_len+8(FP), DX
+	XORL  CX, CX
+	CMPQ  DX, $0x00000040
+	JLT   swept22
+
+sweep21:
 	MOVQ         src_base+24(FP), BX
 	VMOVUPS      (BX)(CX*4), Z0
 	VMOVUPS      64(BX)(CX*4), Z1
@@ -622,13 +827,13 @@ sweep16:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x00000040, DX
 	CMPQ         DX, $0x00000040
-	JGE          sweep16
+	JGE          sweep21
 
-swept17:
+swept22:
 	CMPQ DX, $0x00000010
-	JLT  swept19
+	JLT  swept24
 
-sweep18:
+sweep23:
 	MOVQ         src_base+24(FP), BX
 	VMOVUPS      (BX)(CX*4), Z0
 	VBROADCASTSS low+48(FP), Z1
@@ -639,11 +844,11 @@ sweep18:
 	ADDQ         $0x00000010, CX
 	SUBQ         $0x00000010, DX
 	CMPQ         DX, $0x00000010
-	JGE          sweep18
+	JGE          sweep23
 
-swept19:
+swept24:
 	TESTQ        DX, DX
-	JE           done20
+	JE           done25
 	MOVQ         src_base+24(FP), DX
 	VMOVUPS.Z    (DX)(CX*4), K1, Z0
 	VBROADCASTSS low+48(FP), Z1
@@ -652,7 +857,7 @@ swept19:
 	VMINPS       Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (AX)(CX*4)
 
-done20:
+done25:
 	VZEROUPPER
 	RET
 
@@ -668,9 +873,9 @@ TEXT ·lerpAVX512(SB), NOSPLIT, $0-76
 	MOVQ  dst_len+8(FP), DX
 	XORL  CX, CX
 	CMPQ  DX, $0x00000040
-	JLT   swept22
+	JLT   swept27
 
-sweep21:
+sweep26:
 	MOVQ         a_base+24(FP), BX
 	VMOVUPS      (BX)(CX*4), Z0
 	VMOVUPS      64(BX)(CX*4), Z1
@@ -701,13 +906,13 @@ sweep21:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x00000040, DX
 	CMPQ         DX, $0x00000040
-	JGE          sweep21
+	JGE          sweep26
 
-swept22:
+swept27:
 	CMPQ DX, $0x00000010
-	JLT  swept24
+	JLT  swept29
 
-sweep23:
+sweep28:
 	MOVQ         a_base+24(FP), BX
 	VMOVUPS      (BX)(CX*4), Z0
 	MOVQ         b_base+48(FP), BX
@@ -720,11 +925,11 @@ sweep23:
 	ADDQ         $0x00000010, CX
 	SUBQ         $0x00000010, DX
 	CMPQ         DX, $0x00000010
-	JGE          sweep23
+	JGE          sweep28
 
-swept24:
+swept29:
 	TESTQ        DX, DX
-	JE           done25
+	JE           done30
 	MOVQ         a_base+24(FP), DX
 	VMOVUPS.Z    (DX)(CX*4), K1, Z0
 	MOVQ         b_base+48(FP), DX
@@ -735,7 +940,7 @@ swept24:
 	VADDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (AX)(CX*4)
 
-done25:
+done30:
 	VZEROUPPER
 	RET
 
@@ -747,9 +952,9 @@ TEXT ·scaleAddBytesAVX512(SB), NOSPLIT, $0-56
 	MOVQ dst_len+8(FP), BX
 	XORL DX, DX
 	CMPQ BX, $0x00000040
-	JLT  swept27
+	JLT  swept32
 
-sweep26:
+sweep31:
 	PREFETCHT0   4096(CX)(DX*1)
 	VPMOVZXBD    (CX)(DX*1), Z0
 	VPMOVZXBD    16(CX)(DX*1), Z1
@@ -776,13 +981,13 @@ sweep26:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x00000040, BX
 	CMPQ         BX, $0x00000040
-	JGE          sweep26
+	JGE          sweep31
 
-swept27:
+swept32:
 	CMPQ BX, $0x00000010
-	JLT  swept29
+	JLT  swept34
 
-sweep28:
+sweep33:
 	PREFETCHT0   4096(CX)(DX*1)
 	VPMOVZXBD    (CX)(DX*1), Z0
 	VCVTDQ2PS    Z0, Z0
@@ -794,8 +999,8 @@ sweep28:
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000010, BX
 	CMPQ         BX, $0x00000010
-	JGE          sweep28
+	JGE          sweep33
 
-swept29:
+swept34:
 	VZEROUPPER
 	RET

@@ -6,25 +6,27 @@ DATA constants<>+0(SB)/8, $0xc2800000c2800000
 DATA constants<>+8(SB)/8, $0xc2800000c2800000
 DATA constants<>+16(SB)/8, $0x3fb8aa3b3fb8aa3b
 DATA constants<>+24(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constants<>+32(SB)/8, $0x3f3172003f317200
-DATA constants<>+40(SB)/8, $0x3f3172003f317200
-DATA constants<>+48(SB)/8, $0x35bfbe8e35bfbe8e
-DATA constants<>+56(SB)/8, $0x35bfbe8e35bfbe8e
-DATA constants<>+64(SB)/8, $0x3ab6a48a3ab6a48a
-DATA constants<>+72(SB)/8, $0x3ab6a48a3ab6a48a
-DATA constants<>+80(SB)/8, $0x3c0908313c090831
-DATA constants<>+88(SB)/8, $0x3c0908313c090831
-DATA constants<>+96(SB)/8, $0x3d2aaa723d2aaa72
-DATA constants<>+104(SB)/8, $0x3d2aaa723d2aaa72
-DATA constants<>+112(SB)/8, $0x3e2aaa6c3e2aaa6c
-DATA constants<>+120(SB)/8, $0x3e2aaa6c3e2aaa6c
-DATA constants<>+128(SB)/8, $0x3f0000003f000000
-DATA constants<>+136(SB)/8, $0x3f0000003f000000
-DATA constants<>+144(SB)/8, $0x3f8000003f800000
-DATA constants<>+152(SB)/8, $0x3f8000003f800000
-DATA constants<>+160(SB)/8, $0x0000007f0000007f
-DATA constants<>+168(SB)/8, $0x0000007f0000007f
-GLOBL constants<>(SB), RODATA|NOPTR, $176
+DATA constants<>+32(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+40(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+48(SB)/8, $0xcb40007fcb40007f
+DATA constants<>+56(SB)/8, $0xcb40007fcb40007f
+DATA constants<>+64(SB)/8, $0x3f3172003f317200
+DATA constants<>+72(SB)/8, $0x3f3172003f317200
+DATA constants<>+80(SB)/8, $0x35bfbe8e35bfbe8e
+DATA constants<>+88(SB)/8, $0x35bfbe8e35bfbe8e
+DATA constants<>+96(SB)/8, $0x3ab6a48a3ab6a48a
+DATA constants<>+104(SB)/8, $0x3ab6a48a3ab6a48a
+DATA constants<>+112(SB)/8, $0x3c0908313c090831
+DATA constants<>+120(SB)/8, $0x3c0908313c090831
+DATA constants<>+128(SB)/8, $0x3d2aaa723d2aaa72
+DATA constants<>+136(SB)/8, $0x3d2aaa723d2aaa72
+DATA constants<>+144(SB)/8, $0x3e2aaa6c3e2aaa6c
+DATA constants<>+152(SB)/8, $0x3e2aaa6c3e2aaa6c
+DATA constants<>+160(SB)/8, $0x3f0000003f000000
+DATA constants<>+168(SB)/8, $0x3f0000003f000000
+DATA constants<>+176(SB)/8, $0x3f8000003f800000
+DATA constants<>+184(SB)/8, $0x3f8000003f800000
+GLOBL constants<>(SB), RODATA|NOPTR, $192
 
 // func expRowNEON(x []float32, shift float32)
 TEXT ·expRowNEON(SB), $0-28
@@ -46,134 +48,112 @@ sweep16:
 	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
 	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
 	FMOVQ 0(R14), F4
-	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
-	WORD $0x6ea1e486 // fcmgt v6.4s, v4.4s, v1.4s
-	WORD $0x6ea2e487 // fcmgt v7.4s, v4.4s, v2.4s
-	WORD $0x6ea3e488 // fcmgt v8.4s, v4.4s, v3.4s
-	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
-	WORD $0x6e611c86 // bsl v6.16b, v4.16b, v1.16b
-	WORD $0x6e621c87 // bsl v7.16b, v4.16b, v2.16b
-	WORD $0x6e631c88 // bsl v8.16b, v4.16b, v3.16b
-	FMOVQ 16(R14), F4
-	WORD $0x6e24dca9 // fmul v9.4s, v5.4s, v4.4s
-	WORD $0x6e24dcca // fmul v10.4s, v6.4s, v4.4s
-	WORD $0x6e24dceb // fmul v11.4s, v7.4s, v4.4s
-	WORD $0x6e24dd04 // fmul v4.4s, v8.4s, v4.4s
-	WORD $0x4e218929 // frintn v9.4s, v9.4s
-	WORD $0x4e21894a // frintn v10.4s, v10.4s
-	WORD $0x4e21896b // frintn v11.4s, v11.4s
-	WORD $0x4e218884 // frintn v4.4s, v4.4s
-	FMOVQ 32(R14), F12
-	WORD $0x4eaccd25 // fmls v5.4s, v9.4s, v12.4s
-	WORD $0x4eaccd46 // fmls v6.4s, v10.4s, v12.4s
-	WORD $0x4eaccd67 // fmls v7.4s, v11.4s, v12.4s
-	WORD $0x4eaccc88 // fmls v8.4s, v4.4s, v12.4s
-	FMOVQ 48(R14), F12
-	WORD $0x4eaccd25 // fmls v5.4s, v9.4s, v12.4s
-	WORD $0x4eaccd46 // fmls v6.4s, v10.4s, v12.4s
-	WORD $0x4eaccd67 // fmls v7.4s, v11.4s, v12.4s
-	WORD $0x4eaccc88 // fmls v8.4s, v4.4s, v12.4s
-	FMOVQ 0(R14), F12
-	WORD $0x6e20e580 // fcmge v0.4s, v12.4s, v0.4s
-	WORD $0x6e205800 // mvn v0.16b, v0.16b
-	WORD $0x6e21e581 // fcmge v1.4s, v12.4s, v1.4s
-	WORD $0x6e205821 // mvn v1.16b, v1.16b
-	WORD $0x6e22e582 // fcmge v2.4s, v12.4s, v2.4s
-	WORD $0x6e205842 // mvn v2.16b, v2.16b
-	WORD $0x6e23e583 // fcmge v3.4s, v12.4s, v3.4s
-	WORD $0x6e205863 // mvn v3.16b, v3.16b
-	WORD $0x6e25dcac // fmul v12.4s, v5.4s, v5.4s
-	WORD $0x6e26dccd // fmul v13.4s, v6.4s, v6.4s
-	WORD $0x6e27dcee // fmul v14.4s, v7.4s, v7.4s
-	WORD $0x6e28dd0f // fmul v15.4s, v8.4s, v8.4s
+	WORD $0x6e20e485 // fcmge v5.4s, v4.4s, v0.4s
+	WORD $0x6e2058a5 // mvn v5.16b, v5.16b
+	WORD $0x6e21e486 // fcmge v6.4s, v4.4s, v1.4s
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	WORD $0x6e22e487 // fcmge v7.4s, v4.4s, v2.4s
+	WORD $0x6e2058e7 // mvn v7.16b, v7.16b
+	WORD $0x6e23e484 // fcmge v4.4s, v4.4s, v3.4s
+	WORD $0x6e205884 // mvn v4.16b, v4.16b
+	FMOVQ 0(R14), F8
+	WORD $0x6ea0e509 // fcmgt v9.4s, v8.4s, v0.4s
+	WORD $0x6ea1e50a // fcmgt v10.4s, v8.4s, v1.4s
+	WORD $0x6ea2e50b // fcmgt v11.4s, v8.4s, v2.4s
+	WORD $0x6ea3e50c // fcmgt v12.4s, v8.4s, v3.4s
+	WORD $0x6e601d09 // bsl v9.16b, v8.16b, v0.16b
+	WORD $0x6e611d0a // bsl v10.16b, v8.16b, v1.16b
+	WORD $0x6e621d0b // bsl v11.16b, v8.16b, v2.16b
+	WORD $0x6e631d0c // bsl v12.16b, v8.16b, v3.16b
+	FMOVQ 16(R14), F0
+	FMOVQ 32(R14), F1
+	VMOV V1.B16, V2.B16
+	WORD $0x4e20cd22 // fmla v2.4s, v9.4s, v0.4s
+	VMOV V1.B16, V3.B16
+	WORD $0x4e20cd43 // fmla v3.4s, v10.4s, v0.4s
+	VMOV V1.B16, V8.B16
+	WORD $0x4e20cd68 // fmla v8.4s, v11.4s, v0.4s
+	WORD $0x4e20cd81 // fmla v1.4s, v12.4s, v0.4s
+	FMOVQ 48(R14), F0
+	WORD $0x4e20d44d // fadd v13.4s, v2.4s, v0.4s
+	WORD $0x4e20d46e // fadd v14.4s, v3.4s, v0.4s
+	WORD $0x4e20d50f // fadd v15.4s, v8.4s, v0.4s
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
 	FMOVQ 64(R14), F16
-	FMOVQ 80(R14), F17
-	VMOV V17.B16, V18.B16
-	WORD $0x4e25ce12 // fmla v18.4s, v16.4s, v5.4s
-	VMOV V17.B16, V19.B16
-	WORD $0x4e26ce13 // fmla v19.4s, v16.4s, v6.4s
-	VMOV V17.B16, V20.B16
-	WORD $0x4e27ce14 // fmla v20.4s, v16.4s, v7.4s
-	WORD $0x4e28ce11 // fmla v17.4s, v16.4s, v8.4s
-	FMOVQ 96(R14), F16
-	VMOV V16.B16, V21.B16
-	WORD $0x4e25ce55 // fmla v21.4s, v18.4s, v5.4s
-	VMOV V16.B16, V18.B16
-	WORD $0x4e26ce72 // fmla v18.4s, v19.4s, v6.4s
-	VMOV V16.B16, V19.B16
-	WORD $0x4e27ce93 // fmla v19.4s, v20.4s, v7.4s
-	WORD $0x4e28ce30 // fmla v16.4s, v17.4s, v8.4s
-	FMOVQ 112(R14), F17
-	VMOV V17.B16, V20.B16
-	WORD $0x4e25ceb4 // fmla v20.4s, v21.4s, v5.4s
-	VMOV V17.B16, V21.B16
-	WORD $0x4e26ce55 // fmla v21.4s, v18.4s, v6.4s
-	VMOV V17.B16, V18.B16
-	WORD $0x4e27ce72 // fmla v18.4s, v19.4s, v7.4s
-	WORD $0x4e28ce11 // fmla v17.4s, v16.4s, v8.4s
-	FMOVQ 128(R14), F16
-	VMOV V16.B16, V19.B16
-	WORD $0x4e25ce93 // fmla v19.4s, v20.4s, v5.4s
-	VMOV V16.B16, V20.B16
-	WORD $0x4e26ceb4 // fmla v20.4s, v21.4s, v6.4s
-	VMOV V16.B16, V21.B16
-	WORD $0x4e27ce55 // fmla v21.4s, v18.4s, v7.4s
-	WORD $0x4e28ce30 // fmla v16.4s, v17.4s, v8.4s
-	WORD $0x4e33cd85 // fmla v5.4s, v12.4s, v19.4s
-	WORD $0x4e34cda6 // fmla v6.4s, v13.4s, v20.4s
-	WORD $0x4e35cdc7 // fmla v7.4s, v14.4s, v21.4s
-	WORD $0x4e30cde8 // fmla v8.4s, v15.4s, v16.4s
-	FMOVQ 144(R14), F12
-	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
-	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
-	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
-	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
-	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
-	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
-	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
-	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
-	WORD $0x4f3f052c // sshr v12.4s, v9.4s, #1
-	WORD $0x4f3f054d // sshr v13.4s, v10.4s, #1
-	WORD $0x4f3f056e // sshr v14.4s, v11.4s, #1
-	WORD $0x4f3f048f // sshr v15.4s, v4.4s, #1
-	FMOVQ 160(R14), F16
-	WORD $0x4eb08591 // add v17.4s, v12.4s, v16.4s
-	WORD $0x4eb085b2 // add v18.4s, v13.4s, v16.4s
-	WORD $0x4eb085d3 // add v19.4s, v14.4s, v16.4s
-	WORD $0x4eb085f0 // add v16.4s, v15.4s, v16.4s
-	WORD $0x4f375631 // shl v17.4s, v17.4s, #23
-	WORD $0x4f375652 // shl v18.4s, v18.4s, #23
-	WORD $0x4f375673 // shl v19.4s, v19.4s, #23
-	WORD $0x4f375610 // shl v16.4s, v16.4s, #23
-	WORD $0x6e31dca5 // fmul v5.4s, v5.4s, v17.4s
-	WORD $0x6e32dcc6 // fmul v6.4s, v6.4s, v18.4s
-	WORD $0x6e33dce7 // fmul v7.4s, v7.4s, v19.4s
-	WORD $0x6e30dd08 // fmul v8.4s, v8.4s, v16.4s
-	WORD $0x6eac8529 // sub v9.4s, v9.4s, v12.4s
-	WORD $0x6ead854a // sub v10.4s, v10.4s, v13.4s
-	WORD $0x6eae856b // sub v11.4s, v11.4s, v14.4s
-	WORD $0x6eaf8484 // sub v4.4s, v4.4s, v15.4s
-	FMOVQ 160(R14), F12
-	WORD $0x4eac8529 // add v9.4s, v9.4s, v12.4s
-	WORD $0x4eac854a // add v10.4s, v10.4s, v12.4s
-	WORD $0x4eac856b // add v11.4s, v11.4s, v12.4s
-	WORD $0x4eac8484 // add v4.4s, v4.4s, v12.4s
-	WORD $0x4f375529 // shl v9.4s, v9.4s, #23
-	WORD $0x4f37554a // shl v10.4s, v10.4s, #23
-	WORD $0x4f37556b // shl v11.4s, v11.4s, #23
-	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
-	WORD $0x6e29dca5 // fmul v5.4s, v5.4s, v9.4s
-	WORD $0x6e2adcc6 // fmul v6.4s, v6.4s, v10.4s
-	WORD $0x6e2bdce7 // fmul v7.4s, v7.4s, v11.4s
-	WORD $0x6e24dd04 // fmul v4.4s, v8.4s, v4.4s
-	WORD $0x4e251c00 // and v0.16b, v0.16b, v5.16b
-	WORD $0x4e261c21 // and v1.16b, v1.16b, v6.16b
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
-	FMOVQ F0, 0(R0)
-	FMOVQ F1, 16(R0)
-	FMOVQ F2, 32(R0)
-	FMOVQ F3, 48(R0)
+	WORD $0x4eb0cda9 // fmls v9.4s, v13.4s, v16.4s
+	WORD $0x4eb0cdca // fmls v10.4s, v14.4s, v16.4s
+	WORD $0x4eb0cdeb // fmls v11.4s, v15.4s, v16.4s
+	WORD $0x4eb0cc0c // fmls v12.4s, v0.4s, v16.4s
+	FMOVQ 80(R14), F16
+	WORD $0x4eb0cda9 // fmls v9.4s, v13.4s, v16.4s
+	WORD $0x4eb0cdca // fmls v10.4s, v14.4s, v16.4s
+	WORD $0x4eb0cdeb // fmls v11.4s, v15.4s, v16.4s
+	WORD $0x4eb0cc0c // fmls v12.4s, v0.4s, v16.4s
+	FMOVQ 96(R14), F0
+	FMOVQ 112(R14), F13
+	VMOV V13.B16, V14.B16
+	WORD $0x4e29cc0e // fmla v14.4s, v0.4s, v9.4s
+	VMOV V13.B16, V15.B16
+	WORD $0x4e2acc0f // fmla v15.4s, v0.4s, v10.4s
+	VMOV V13.B16, V16.B16
+	WORD $0x4e2bcc10 // fmla v16.4s, v0.4s, v11.4s
+	WORD $0x4e2ccc0d // fmla v13.4s, v0.4s, v12.4s
+	FMOVQ 128(R14), F0
+	VMOV V0.B16, V17.B16
+	WORD $0x4e29cdd1 // fmla v17.4s, v14.4s, v9.4s
+	VMOV V0.B16, V14.B16
+	WORD $0x4e2acdee // fmla v14.4s, v15.4s, v10.4s
+	VMOV V0.B16, V15.B16
+	WORD $0x4e2bce0f // fmla v15.4s, v16.4s, v11.4s
+	WORD $0x4e2ccda0 // fmla v0.4s, v13.4s, v12.4s
+	FMOVQ 144(R14), F13
+	VMOV V13.B16, V16.B16
+	WORD $0x4e29ce30 // fmla v16.4s, v17.4s, v9.4s
+	VMOV V13.B16, V17.B16
+	WORD $0x4e2acdd1 // fmla v17.4s, v14.4s, v10.4s
+	VMOV V13.B16, V14.B16
+	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
+	WORD $0x4e2ccc0d // fmla v13.4s, v0.4s, v12.4s
+	FMOVQ 160(R14), F0
+	VMOV V0.B16, V15.B16
+	WORD $0x4e29ce0f // fmla v15.4s, v16.4s, v9.4s
+	VMOV V0.B16, V16.B16
+	WORD $0x4e2ace30 // fmla v16.4s, v17.4s, v10.4s
+	VMOV V0.B16, V17.B16
+	WORD $0x4e2bcdd1 // fmla v17.4s, v14.4s, v11.4s
+	WORD $0x4e2ccda0 // fmla v0.4s, v13.4s, v12.4s
+	FMOVQ 176(R14), F13
+	VMOV V13.B16, V14.B16
+	WORD $0x4e29cdee // fmla v14.4s, v15.4s, v9.4s
+	VMOV V13.B16, V15.B16
+	WORD $0x4e2ace0f // fmla v15.4s, v16.4s, v10.4s
+	VMOV V13.B16, V16.B16
+	WORD $0x4e2bce30 // fmla v16.4s, v17.4s, v11.4s
+	WORD $0x4e2ccc0d // fmla v13.4s, v0.4s, v12.4s
+	FMOVQ 176(R14), F0
+	VMOV V0.B16, V17.B16
+	WORD $0x4e29cdd1 // fmla v17.4s, v14.4s, v9.4s
+	VMOV V0.B16, V9.B16
+	WORD $0x4e2acde9 // fmla v9.4s, v15.4s, v10.4s
+	VMOV V0.B16, V10.B16
+	WORD $0x4e2bce0a // fmla v10.4s, v16.4s, v11.4s
+	WORD $0x4e2ccda0 // fmla v0.4s, v13.4s, v12.4s
+	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
+	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
+	WORD $0x4f375508 // shl v8.4s, v8.4s, #23
+	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
+	WORD $0x6e22de22 // fmul v2.4s, v17.4s, v2.4s
+	WORD $0x6e23dd23 // fmul v3.4s, v9.4s, v3.4s
+	WORD $0x6e28dd48 // fmul v8.4s, v10.4s, v8.4s
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	WORD $0x4e221ca1 // and v1.16b, v5.16b, v2.16b
+	WORD $0x4e231cc2 // and v2.16b, v6.16b, v3.16b
+	WORD $0x4e281ce3 // and v3.16b, v7.16b, v8.16b
+	WORD $0x4e201c80 // and v0.16b, v4.16b, v0.16b
+	FMOVQ F1, 0(R0)
+	FMOVQ F2, 16(R0)
+	FMOVQ F3, 32(R0)
+	FMOVQ F0, 48(R0)
 	ADD $64, R0
 	SUB $16, R12
 	CMP $16, R12
@@ -189,43 +169,36 @@ sweep4:
 	VDUP V1.S[0], V1.S4
 	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
 	FMOVQ 0(R14), F1
-	WORD $0x6ea0e422 // fcmgt v2.4s, v1.4s, v0.4s
-	WORD $0x6e601c22 // bsl v2.16b, v1.16b, v0.16b
-	FMOVQ 16(R14), F1
-	WORD $0x6e21dc41 // fmul v1.4s, v2.4s, v1.4s
-	WORD $0x4e218821 // frintn v1.4s, v1.4s
-	FMOVQ 32(R14), F3
-	WORD $0x4ea3cc22 // fmls v2.4s, v1.4s, v3.4s
-	FMOVQ 48(R14), F3
-	WORD $0x4ea3cc22 // fmls v2.4s, v1.4s, v3.4s
-	FMOVQ 0(R14), F3
-	WORD $0x6e20e460 // fcmge v0.4s, v3.4s, v0.4s
-	WORD $0x6e205800 // mvn v0.16b, v0.16b
-	WORD $0x6e22dc43 // fmul v3.4s, v2.4s, v2.4s
+	WORD $0x6e20e421 // fcmge v1.4s, v1.4s, v0.4s
+	WORD $0x6e205821 // mvn v1.16b, v1.16b
+	FMOVQ 0(R14), F2
+	WORD $0x6ea0e443 // fcmgt v3.4s, v2.4s, v0.4s
+	WORD $0x6e601c43 // bsl v3.16b, v2.16b, v0.16b
+	FMOVQ 16(R14), F0
+	FMOVQ 32(R14), F2
+	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
+	FMOVQ 48(R14), F0
+	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
 	FMOVQ 64(R14), F4
-	FMOVQ 80(R14), F5
-	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
-	FMOVQ 96(R14), F4
-	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
-	FMOVQ 112(R14), F5
-	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
-	FMOVQ 128(R14), F4
-	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
-	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
-	FMOVQ 144(R14), F3
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-	WORD $0x4e21a821 // fcvtns v1.4s, v1.4s
-	WORD $0x4f3f0423 // sshr v3.4s, v1.4s, #1
-	FMOVQ 160(R14), F4
-	WORD $0x4ea48464 // add v4.4s, v3.4s, v4.4s
-	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
-	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	WORD $0x6ea38421 // sub v1.4s, v1.4s, v3.4s
-	FMOVQ 160(R14), F3
-	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
-	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
-	WORD $0x6e21dc41 // fmul v1.4s, v2.4s, v1.4s
-	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	WORD $0x4ea4cc03 // fmls v3.4s, v0.4s, v4.4s
+	FMOVQ 80(R14), F4
+	WORD $0x4ea4cc03 // fmls v3.4s, v0.4s, v4.4s
+	FMOVQ 96(R14), F0
+	FMOVQ 112(R14), F4
+	WORD $0x4e23cc04 // fmla v4.4s, v0.4s, v3.4s
+	FMOVQ 128(R14), F0
+	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
+	FMOVQ 144(R14), F4
+	WORD $0x4e23cc04 // fmla v4.4s, v0.4s, v3.4s
+	FMOVQ 160(R14), F0
+	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
+	FMOVQ 176(R14), F4
+	WORD $0x4e23cc04 // fmla v4.4s, v0.4s, v3.4s
+	FMOVQ 176(R14), F0
+	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
+	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
+	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
+	WORD $0x4e201c20 // and v0.16b, v1.16b, v0.16b
 	FMOVQ F0, 0(R0)
 	ADD $16, R0
 	SUB $4, R12
@@ -242,43 +215,36 @@ sweep1:
 	VDUP V1.S[0], V1.S4
 	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
 	FMOVQ 0(R14), F1
-	WORD $0x6ea0e422 // fcmgt v2.4s, v1.4s, v0.4s
-	WORD $0x6e601c22 // bsl v2.16b, v1.16b, v0.16b
-	FMOVQ 16(R14), F1
-	WORD $0x6e21dc41 // fmul v1.4s, v2.4s, v1.4s
-	WORD $0x4e218821 // frintn v1.4s, v1.4s
-	FMOVQ 32(R14), F3
-	WORD $0x4ea3cc22 // fmls v2.4s, v1.4s, v3.4s
-	FMOVQ 48(R14), F3
-	WORD $0x4ea3cc22 // fmls v2.4s, v1.4s, v3.4s
-	FMOVQ 0(R14), F3
-	WORD $0x6e20e460 // fcmge v0.4s, v3.4s, v0.4s
-	WORD $0x6e205800 // mvn v0.16b, v0.16b
-	WORD $0x6e22dc43 // fmul v3.4s, v2.4s, v2.4s
+	WORD $0x6e20e421 // fcmge v1.4s, v1.4s, v0.4s
+	WORD $0x6e205821 // mvn v1.16b, v1.16b
+	FMOVQ 0(R14), F2
+	WORD $0x6ea0e443 // fcmgt v3.4s, v2.4s, v0.4s
+	WORD $0x6e601c43 // bsl v3.16b, v2.16b, v0.16b
+	FMOVQ 16(R14), F0
+	FMOVQ 32(R14), F2
+	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
+	FMOVQ 48(R14), F0
+	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
 	FMOVQ 64(R14), F4
-	FMOVQ 80(R14), F5
-	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
-	FMOVQ 96(R14), F4
-	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
-	FMOVQ 112(R14), F5
-	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
-	FMOVQ 128(R14), F4
-	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
-	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
-	FMOVQ 144(R14), F3
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-	WORD $0x4e21a821 // fcvtns v1.4s, v1.4s
-	WORD $0x4f3f0423 // sshr v3.4s, v1.4s, #1
-	FMOVQ 160(R14), F4
-	WORD $0x4ea48464 // add v4.4s, v3.4s, v4.4s
-	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
-	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	WORD $0x6ea38421 // sub v1.4s, v1.4s, v3.4s
-	FMOVQ 160(R14), F3
-	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
-	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
-	WORD $0x6e21dc41 // fmul v1.4s, v2.4s, v1.4s
-	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	WORD $0x4ea4cc03 // fmls v3.4s, v0.4s, v4.4s
+	FMOVQ 80(R14), F4
+	WORD $0x4ea4cc03 // fmls v3.4s, v0.4s, v4.4s
+	FMOVQ 96(R14), F0
+	FMOVQ 112(R14), F4
+	WORD $0x4e23cc04 // fmla v4.4s, v0.4s, v3.4s
+	FMOVQ 128(R14), F0
+	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
+	FMOVQ 144(R14), F4
+	WORD $0x4e23cc04 // fmla v4.4s, v0.4s, v3.4s
+	FMOVQ 160(R14), F0
+	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
+	FMOVQ 176(R14), F4
+	WORD $0x4e23cc04 // fmla v4.4s, v0.4s, v3.4s
+	FMOVQ 176(R14), F0
+	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
+	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
+	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
+	WORD $0x4e201c20 // and v0.16b, v1.16b, v0.16b
 	FMOVS F0, 0(R0)
 	ADD $4, R0
 	SUB $1, R12

@@ -18,7 +18,7 @@ type Kernels struct {
 	// may be dst, or else is one element that stands for all.
 	//
 	// Functions are within 4 ulp, and Lgamma within 6. But Digamma, and Lgamma below -½, are differences of larger
-	// terms: near their roots, only the absolute error is small.
+	// terms: near their roots, only the absolute error is small. The same holds for GELU, SiLU and their slopes below 1.
 	Unary  [program.Opcodes]func(dst, a []float32)
 	Binary [program.Opcodes]func(dst, a, b []float32)
 	Where  func(dst, a, b, c []float32)
@@ -31,6 +31,7 @@ type Kernels struct {
 	scaleAdd      func(dst, src []float32, scale, offset float32)
 	scaleAddBytes func(dst []float32, src []uint8, scale, offset float32) // whole groups only
 	mulAdd        func(dst, src, scales, offsets []float32)
+	addDeviations func(sums, squares, x, origins []float32)
 	clip          func(dst, src []float32, low, high float32)
 	lerp          func(dst, a, b []float32, t float32)
 
@@ -76,7 +77,7 @@ func makeLevels() *[isa.Levels]Kernels {
 func portable() Kernels {
 	return Kernels{
 		Unary: unaryGo, Binary: binaryGo, Where: whereGo, chain: chainGo,
-		fill: fillGo, scaleAdd: scaleAddGo[float32], scaleAddBytes: scaleAddGo[uint8], mulAdd: mulAddGo, clip: clipGo, lerp: lerpGo,
+		fill: fillGo, scaleAdd: scaleAddGo[float32], scaleAddBytes: scaleAddGo[uint8], mulAdd: mulAddGo, addDeviations: addDeviationsGo, clip: clipGo, lerp: lerpGo,
 		copyRows: copyRowsGo, fillRows: fillRowsGo, transpose: transposeGo, weightedSum: weightedSumGo,
 		foldRuns: foldRunsGo, foldColumns: foldColumnsGo, expRows: expRowsGo, scaleRows: scaleRowsGo,
 		maxPool: maxPoolGo, avgPool: avgPoolGo, maxPoolGrad: maxPoolGradGo, avgPoolGrad: avgPoolGradGo,

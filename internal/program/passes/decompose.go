@@ -14,13 +14,12 @@ func decompose(p *program.Program, o Options) {
 	var add func(instr program.Instr)
 	add = func(instr program.Instr) {
 		replaced.apply(instr.In)
-		composite, ok := instr.Op.(program.Composite)
-		if !ok || o.Target.Takes(inHalf(instr, o.Half)) {
+		b := program.Builder{Origin: instr.Origin}
+		results := decomposition(&b, instr, o)
+		if results == nil {
 			instrs = append(instrs, instr)
 			return
 		}
-		b := program.Builder{Origin: instr.Origin}
-		results := composite.Decompose(&b, instr.In)
 		for _, part := range b.Instrs {
 			add(part)
 		}
@@ -35,6 +34,21 @@ func decompose(p *program.Program, o Options) {
 	replaced.apply(p.Outputs)
 	p.Instrs = instrs
 	dropDead(p, o)
+}
+
+// decomposition adds the ops that replace an instruction to b, and gives their results, or nil if the target takes it as it is.
+func decomposition(b *program.Builder, instr program.Instr, o Options) []program.Value {
+	switch op := instr.Op.(type) {
+	case program.Composite:
+		if !o.Target.Takes(inHalf(instr, o.Half)) {
+			return op.Decompose(b, instr.In)
+		}
+	case program.Map: // Nothing is fused yet, so it has one opcode.
+		if code := op.Formula[len(op.Formula)-1].Code; code.IsActivation() && !o.Target.Activations {
+			return []program.Value{b.Activation(code, instr.In[0])}
+		}
+	}
+	return nil
 }
 
 // inHalf gives a product's operands the type that they will have in mixed precision, since a library may take no other.

@@ -42,6 +42,7 @@ var passes = []pass{
 	{name: "keep the argmax of pools", run: keepArgmax, optional: true},
 	{name: "fuse elementwise", run: fuseElementwise, optional: true},
 	{name: "merge reductions", run: mergeReductions, optional: true},
+	{name: "keep gradients sparse", run: keepGradientsSparse, optional: true},
 	{name: "save memory traffic", run: saveTraffic, optional: true},
 	{name: "store in half precision", run: storeInHalf},
 	{name: "suit the libraries", run: suitLibraries},

@@ -52,6 +52,68 @@ func TestPassesChangeNoResult(t *testing.T) {
 	})
 }
 
+func TestEachOptionalPassCanBeLeftOutAlone(t *testing.T) {
+	all := func(compile func(passes.Options) *program.Program, o passes.Options) (names []string) {
+		passes.Optimize(compile(passes.Options{Plain: true}), passes.Options{Plain: o.Plain, Without: o.Without, After: func(pass string, _ *program.Program) {
+			names = append(names, pass)
+		}})
+		return names
+	}
+	eachTangle(t, 9, 1, func(n *net, target program.Target, compile func(passes.Options) *program.Program) error {
+		want, needed := n.run(compile(passes.Options{Target: target})), all(compile, passes.Options{Plain: true})
+		for _, pass := range all(compile, passes.Options{}) {
+			o := passes.Options{Target: target, Without: pass}
+			if slices.Contains(all(compile, o), pass) != slices.Contains(needed, pass) || !slices.Equal(n.run(compile(o)), want) {
+				return fmt.Errorf("without %q it runs %q, and gives\n%v", pass, all(compile, o), compile(o))
+			}
+		}
+		return nil
+	})
+}
+
+func TestDecomposedActivationsMatchTheirOpcodes(t *testing.T) {
+	for _, code := range []program.Opcode{program.GELU, program.SiLU} {
+		n := newNet(0)
+		compile := n.train(t, n.variable(200).Times(12).Apply(code))
+		whole, parts := compile(passes.Options{Target: cpu}), compile(passes.Options{Target: gpu})
+		wantInListing(t, whole, map[string]int{code.String() + "(": 1, code.String() + "_slope(": 1})
+		wantInListing(t, parts, map[string]int{code.String(): 0})
+		if d := distance(n.run(parts), n.run(whole)); !(d < 1e-6) {
+			t.Errorf("the distance is %g, from\n%v", d, parts)
+		}
+	}
+}
+
+func TestALargeTableIsUpdatedFromTheRowsThatWereRead(t *testing.T) {
+	n := newNet(0)
+	table := n.variable(50, 4)
+	y := table.Gather(n.Iota(6).Times(0.7).Apply(program.Floor).Times(9).Cast(tensor.Int32)) // some rows twice
+	gradients, err := n.Gradients(y.Square().Total(), n.Scalar(1), []node{table})
+	if err != nil {
+		t.Fatal(err)
+	}
+	clipped := n.Scalar(1).Div(gradients[0].Square().Total())
+	n.Effect(program.Update{Rule: program.Momentum, Beta1: 0.9}, []node{gradients[0], n.Scalar(0.1), clipped, n.Scalar(0.01), n.Scalar(1)},
+		n.weights[0].value, n.declare(tensor.Float32, 50, 4))
+	sparse, dense := n.Lower("test", y), n.Lower("test", y)
+	passes.Optimize(sparse, passes.Options{Target: cpu})
+	passes.Optimize(dense, passes.Options{Target: cpu, Without: "keep gradients sparse"})
+	wantInListing(t, sparse, map[string]int{"= sparse_momentum(": 1, "= scatter(": 0})
+	wantInListing(t, dense, map[string]int{"= momentum(": 1, "= scatter(": 1})
+	if got, want := n.run(sparse), n.run(dense); !slices.Equal(got, want) {
+		t.Errorf("the results differ, from\n%v", sparse)
+	}
+}
+
+func TestABottleneckIsProductsWithTheirEpilogues(t *testing.T) {
+	n := newNet(0)
+	x := n.variable(2, 5, 5, 8)
+	normed := x.Conv(n.variable(1, 1, 8, 8), square(1, 1, 0), 1, []int{5, 5}).Sub(n.variable(8)).Mul(n.variable(8))
+	p := n.Lower("test", normed.Add(x).Apply(program.ReLU))
+	passes.Optimize(p, passes.Options{Target: cpu})
+	wantInListing(t, p, map[string]int{"= matmul+{relu(add(mul(sub($0, $1), $2), $3))}(": 1, "\n": 1})
+}
+
 func TestDecomposedAttentionMatchesItsDefinition(t *testing.T) {
 	for flags := range 8 {
 		n := newNet(uint64(flags))
