@@ -37,6 +37,7 @@ var outputs = []output{
 	{"vec", "training", emitTraining, emitTrainingNEON},
 	{"gemm", "product", emitProducts, nil},
 	{"gemm", "pack", emitPacking, nil},
+	{"bf16", "dot", emitBF16, nil},
 	{"conv", "transform", emitWinograd, emitWinogradNEON},
 	{"resample", "blocks", emitResample, nil},
 	{"resample", "filters", emitFilters, nil},
