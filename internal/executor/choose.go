@@ -36,7 +36,7 @@ func (m machine) choose(instr program.Instr) (kernel.Plan, error) {
 	case err != nil:
 		return kernel.Plan{}, err
 	case half != tensor.Invalid:
-		return m.chooseWidened(instr, half)
+		return m.chooseHalf(instr, half)
 	}
 	return m.chooseKernel(instr.Op, program.Types(instr.In), program.Types(instr.Out))
 }
