@@ -25,10 +25,12 @@ type runner func(size int) (trace, error)
 // measure takes one more measurement for r: the time that epochs after the first add to a run.
 // It makes the run longer until they fill half the span.
 func (m method) measure(w workload, run runner, r *result) error {
-	extra, most := minExtraEpochs, w.maxSize()-1
-	if n := len(r.seconds); n > 0 {
-		extra = min(max(extra, int(math.Round(m.span.Seconds()/r.seconds[n-1]))), most)
+	each, err := estimate(w, run, r)
+	if err != nil {
+		return err
 	}
+	most := w.maxSize() - 1
+	extra := min(max(minExtraEpochs, int(math.Round(m.span.Seconds()/each))), most)
 	for {
 		took, t, err := timeExtra(w, run, extra)
 		switch {
@@ -47,13 +49,24 @@ func (m method) measure(w workload, run runner, r *result) error {
 	}
 }
 
+// estimate is roughly the seconds of one more epoch or image. Before the first measurement it makes a short run to
+// find out. That run also fills the caches of compiled code and exported models, so that the memory of a C++ compiler
+// or of an exporter is in no peak.
+func estimate(w workload, run runner, r *result) (float64, error) {
+	if n := len(r.seconds); n > 0 {
+		return r.seconds[n-1], nil
+	}
+	took, _, err := timeExtra(w, run, 1)
+	return max(took, pollPeriod).Seconds(), err
+}
+
 // timeExtra is the time that extra epochs or images take, with the trace of the run that had them.
 func timeExtra(w workload, run runner, extra int) (time.Duration, trace, error) {
 	long, err := run(1 + extra)
 	switch {
 	case err != nil:
 		return 0, long, err
-	case w.predicts:
+	case w.predicts() && len(long.epochs) == 0: // pipe writes no line for an image
 		short, err := run(1)
 		return long.wall - short.wall, long, err
 	case len(long.epochs) != 1+extra:

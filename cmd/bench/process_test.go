@@ -81,11 +81,11 @@ func TestAContestReportsAndDropsAContenderThatFails(t *testing.T) {
 	}
 	var log strings.Builder
 	b := &bench{options: options{method: method{rounds: 2, span: time.Second}}, out: io.Discard, log: &log, dir: t.TempDir()}
-	results, err := b.measureInTurns(t.Context(), unet, entrant("2"), entrant("many"))
-	if err != nil || !results[0].failed || !results[1].failed || !slices.Equal(turns, []string{"2", "many"}) {
+	results, err := b.measureInTurns(t.Context(), unet, entrant("3"), entrant("many"))
+	if err != nil || !results[0].failed || !results[1].failed || !slices.Equal(turns, []string{"3", "many"}) {
 		t.Errorf("got %v and the error %v after the turns %v, want each to fail once", results, err, turns)
 	}
-	for _, want := range []string{"unet, 2: it reported 2 of 4 epochs", "unet, many: exit status 3\nthe fake cannot count to many"} {
+	for _, want := range []string{"unet, 3: it reported 3 of 2 epochs", "unet, many: exit status 3\nthe fake cannot count to many"} {
 		if !strings.Contains(log.String(), want) {
 			t.Errorf("the log is %q, and lacks %q", log.String(), want)
 		}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"golang.org/x/sys/cpu"
 )
 
 // race prints the speed and memory of pipe and its peers on each workload.
@@ -14,9 +16,10 @@ func (b *bench) race(ctx context.Context) error {
 		rates, peaks = append(rates, p.name), append(peaks, p.name+", MiB")
 	}
 	b.table("Samples a second, and peak resident memory. The first epoch's losses should be alike.",
-		slices.Concat([]string{"workload"}, rates, []string{"pipe / faster peer"}, peaks, []string{"pipe / leaner peer", "losses"})...)
+		slices.Concat([]string{"workload"}, rates, []string{"pipe / fastest peer"}, peaks, []string{"pipe / leanest peer", "losses"})...)
 
-	for _, w := range b.options.workloads {
+	raced, skipped := splitByProcessor(b.options.workloads, cpu.X86.HasAVX512BF16)
+	for _, w := range raced {
 		contenders := []contender{b.pipeContender(w, "pipe")}
 		for _, p := range b.peers {
 			if p.runs(w) {
@@ -27,11 +30,35 @@ func (b *bench) race(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		// PyTorch runs every workload and comes first, so any column without a result is at the end.
-		results = append(results, make([]result, len(rates)-len(results))...)
-		b.row(raceRow(w, results)...)
+		b.row(raceRow(w, inColumns(w, b.peers, results))...)
+	}
+	if len(skipped) > 0 {
+		fmt.Fprintf(b.out, "\nSkipped, as this processor has no avx512_bf16: %s.\n", join(skipped))
 	}
 	return nil
+}
+
+// splitByProcessor sets aside the bfloat16 workloads unless the processor has bfloat16 products.
+// Without them PyTorch emulates each one, and a ratio would say nothing.
+func splitByProcessor(all []workload, hasBFloat16 bool) (raced, skipped []workload) {
+	for _, w := range all {
+		if w.bfloat16 && !hasBFloat16 {
+			skipped = append(skipped, w)
+		} else {
+			raced = append(raced, w)
+		}
+	}
+	return raced, skipped
+}
+
+// inColumns adds an empty result for each peer that does not run the workload. The first result is pipe's.
+func inColumns(w workload, peers []peer, results []result) []result {
+	for i, p := range peers {
+		if !p.runs(w) {
+			results = slices.Insert(results, 1+i, result{})
+		}
+	}
+	return results
 }
 
 // raceRow lays out pipe's result, which is the first, beside those of the peers.

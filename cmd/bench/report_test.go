@@ -26,6 +26,24 @@ func TestARaceRowComparesWithTheBestPeer(t *testing.T) {
 	}
 }
 
+func TestAResultStandsInItsPeersColumn(t *testing.T) {
+	var got []int
+	for _, r := range inColumns(workload{images: 2}, peers, []result{{samples: 1}, {samples: 2}, {samples: 3}}) {
+		got = append(got, r.samples)
+	}
+	if want := []int{1, 2, 0, 3}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v, with a gap for TensorFlow", got, want)
+	}
+}
+
+func TestBFloat16IsRacedOnlyWhereTheProcessorHasIt(t *testing.T) {
+	for has, want := range map[bool]string{false: "gpt-bf16,resnet-bf16", true: ""} {
+		if raced, skipped := splitByProcessor(workloads, has); join(skipped) != want || len(raced)+len(skipped) != len(workloads) {
+			t.Errorf("with bfloat16 %v, it races %v and skips %v, want it to skip %q", has, raced, skipped, want)
+		}
+	}
+}
+
 func TestThreadCountsEndWithAll(t *testing.T) {
 	for all, want := range map[int][]int{1: {1}, 2: {1, 2}, 12: {1, 2, 4, 8, 12}} {
 		if got := threadCounts(all); !slices.Equal(got, want) {
@@ -48,6 +66,7 @@ func TestTheProcessorIsNamedWithItsGeneration(t *testing.T) {
 
 func TestAMissingPeerIsLeftOutWithANote(t *testing.T) {
 	t.Setenv(torch.variable, "")
+	t.Setenv(onnxRuntime.variable, "")
 	t.Setenv(tensorFlow.variable, t.TempDir())
 	b := &bench{options: options{sections: sections}, log: io.Discard}
 	if err := b.findPeers(t.Context()); err != nil {

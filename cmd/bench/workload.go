@@ -11,31 +11,48 @@ import (
 // A workload is specs/NAME.yaml, and the function of that name in the peers' scripts.
 // The size of a run is its number of epochs, or of images if it only predicts.
 type workload struct {
-	name      string
-	data      *dataset // nil if it reads no files
-	predicts  bool
-	torchOnly bool
+	name       string
+	data       *dataset // nil if it reads no files
+	images     int      // if it only predicts, the most images that it can read
+	bfloat16   bool     // it is raced only on a processor with bfloat16 products
+	tensorFlow bool     // TensorFlow's script has it too
 }
 
 func (w workload) String() string { return w.name }
 
-var unet = workload{name: "unet", data: isbi}
+var unet = workload{name: "unet", data: isbi, tensorFlow: true}
 
 var workloads = []workload{
-	{name: "feed"},
-	{name: "lgamma"},
-	{name: "augment", data: isbi},
-	{name: "jpeg", data: photos},
-	{name: "recipe", data: photos, torchOnly: true},
-	{name: "mlp", data: fashion},
-	{name: "cnn", data: fashion},
+	{name: "feed", tensorFlow: true},
+	{name: "lgamma", tensorFlow: true},
+	{name: "augment", data: isbi, tensorFlow: true},
+	{name: "jpeg", data: photos, tensorFlow: true},
+	{name: "recipe", data: photos},
+	{name: "mlp", data: fashion, tensorFlow: true},
+	{name: "cnn", data: fashion, tensorFlow: true},
 	unet,
-	{name: "unet-infer", data: isbi, predicts: true},
-	{name: "resnet18", torchOnly: true},
-	{name: "depthwise", torchOnly: true},
-	{name: "odd", torchOnly: true},
-	{name: "batch1", torchOnly: true},
+	{name: "unet-infer", data: isbi, images: stackPages, tensorFlow: true},
+	{name: "resnet-infer", images: 16000},
+	{name: "gpt"},
+	{name: "vit"},
+	{name: "unet3d"},
+	{name: "mbconv"},
+	{name: "gpt-bf16", bfloat16: true},
+	{name: "resnet-bf16", bfloat16: true},
+	{name: "resnet18"},
+	{name: "depthwise"},
+	{name: "odd"},
+	{name: "batch1"},
+	{name: "convnext"},
+	{name: "resnext"},
+	{name: "large-kernels"},
+	{name: "strided"},
+	{name: "long-context"},
+	{name: "embedding"},
+	{name: "lenet", data: fashion},
 }
+
+func (w workload) predicts() bool { return w.images > 0 }
 
 func (w workload) spec() string { return "specs/" + w.name + ".yaml" }
 
@@ -52,8 +69,8 @@ func (w workload) samples() (int, error) {
 
 // maxSize is the size of the longest run.
 func (w workload) maxSize() int {
-	if w.predicts {
-		return stackPages
+	if w.predicts() {
+		return w.images
 	}
 	return 1000
 }
@@ -70,7 +87,7 @@ func (b *bench) pipeRun(spec string, sets ...string) []string {
 // pipeContender is pipe as a contender, with some of the workload's spec overridden.
 func (b *bench) pipeContender(w workload, name string, sets ...string) contender {
 	key := "train.epochs"
-	if w.predicts {
+	if w.predicts() {
 		key = "vars.images"
 	}
 	return contender{name: name, env: b.dataVariables(), command: func(size, _ int) []string {
@@ -81,7 +98,8 @@ func (b *bench) pipeContender(w workload, name string, sets ...string) contender
 // peerContender is a peer's script as a contender.
 func (b *bench) peerContender(w workload, p peer) contender {
 	script := filepath.Join(b.dir, "peers", p.id+"_peer.py")
-	return contender{name: p.name, env: b.dataVariables(), command: func(size, samples int) []string {
+	env := append(b.dataVariables(), "PIPE_BENCH_SCRATCH="+b.dir)
+	return contender{name: p.name, env: env, command: func(size, samples int) []string {
 		return []string{p.python, "-B", script, w.name, "--samples", strconv.Itoa(samples), "--epochs", strconv.Itoa(size)}
 	}}
 }

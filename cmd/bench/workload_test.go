@@ -29,7 +29,7 @@ func TestEverySpecIsValidOnGeneratedData(t *testing.T) {
 				t.Fatal(err, warnings)
 			}
 			dataset := "train"
-			if w.predicts {
+			if w.predicts() {
 				dataset = "predict"
 			}
 			if batches, err := pipeline.Peek(t.Context(), w.spec(), pipeline.Options{}, dataset, 1); len(batches) != 1 {
@@ -52,13 +52,13 @@ func TestEverySpecIsAWorkloadThatItsPeersHave(t *testing.T) {
 	if specs, _ := fs.Glob(files, "specs/*"); len(specs) != len(workloads) {
 		t.Errorf("the specs are %v, and the workloads %v", specs, workloads)
 	}
-	for _, p := range []peer{torch, tensorFlow} {
+	for _, p := range peers {
 		script, err := files.ReadFile("peers/" + p.id + "_peer.py")
 		if err != nil {
 			t.Fatal(err)
 		}
 		_, list, _ := strings.Cut(strings.ReplaceAll(string(script), "_", "-"), "harness.main(")
-		offered := strings.FieldsFunc(list, func(r rune) bool { return strings.ContainsRune(", )\r\n", r) })
+		offered := strings.FieldsFunc(list, func(r rune) bool { return strings.ContainsRune(", *()\r\n", r) })
 		for _, w := range workloads {
 			if slices.Contains(offered, w.name) != p.runs(w) {
 				t.Errorf("%s offers %v, which is wrong about %s", p.name, offered, w)

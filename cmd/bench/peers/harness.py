@@ -49,7 +49,7 @@ def main(*makers: Callable[[int], Epoch]) -> None:
     parser = argparse.ArgumentParser(description="Runs the work of specs/NAME.yaml.")
     parser.add_argument("name", choices=workloads)
     parser.add_argument("--samples", type=int, required=True, help="the samples in an epoch")
-    parser.add_argument("--epochs", type=int, required=True, help="for unet-infer, the number of images")
+    parser.add_argument("--epochs", type=int, required=True, help="where a workload only predicts, the images")
     parser.add_argument("--out", type=Path, required=True, help="a folder for metrics.jsonl")
     args = parser.parse_args()
     epoch = workloads[args.name](args.samples)
