@@ -1,7 +1,6 @@
 package executor
 
 import (
-	"github.com/pipe/pipe/internal/reference"
 	"bytes"
 	"context"
 	"slices"
@@ -14,6 +13,7 @@ import (
 	"github.com/pipe/pipe/internal/kernel/team"
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/random"
+	"github.com/pipe/pipe/internal/reference"
 	"github.com/pipe/pipe/internal/tensor"
 )
 
@@ -250,4 +250,15 @@ func (d *draws) update() optest.Trial {
 	in := []tensor.Tensor{d.Signed(n), d.Uniform(0, 0.1), d.Uniform(0, 2), d.Uniform(0, 0.1), d.Whole(0, 4)}
 	state := []tensor.Tensor{d.Signed(n), d.Uniform(0, 1, n), d.Uniform(0.1, 1, n)}
 	return optest.Trial{Op: op, In: in, Out: state[:1+op.Rule.Slots()], Tolerance: summed}
+}
+
+func (d *draws) sparseUpdate() optest.Trial {
+	c := d.update()
+	rows := d.shape(2)
+	table := tensor.Shape{d.between(1, 1+40000/rows[1]), rows[1]}
+	gradient := optest.Of(program.Coalesce{Rows: table[0]}, nil, d.Signed(rows...), d.Whole(-1, float32(table[0]+1), rows[0]).As(tensor.Int32))
+	reference.Run(gradient.Op, gradient.In, gradient.Out)
+	c.Op, c.In = program.SparseUpdate{Dense: c.Op.(program.Update)}, slices.Concat(gradient.Out[:1], c.In[1:], gradient.Out[1:])
+	c.Out = []tensor.Tensor{d.Signed(table...), d.Uniform(0, 1, table...), d.Uniform(0.1, 1, table...)}[:len(c.Out)]
+	return c
 }

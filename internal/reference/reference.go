@@ -70,7 +70,7 @@ func Run(op program.Op, in, out []tensor.Tensor) {
 	case program.Update:
 		update(op, in, out)
 	case program.SparseUpdate:
-		gradient := tensor.Of(scatter(in[0], in[5], out[0].Shape)).As(tensor.Float32)
+		gradient := tensor.Of(scatter(in[0], in[5], out[0].Shape), out[0].Shape...)
 		update(op.Dense, append([]tensor.Tensor{gradient}, in[1:5]...), out)
 	case program.Composite:
 		decomposed(op, in, out)

@@ -802,7 +802,7 @@ row:
 	MOVQ        R12, 688(SP)
 
 link26:
-	CMPB   Link_Code+0(R11), $0x0f
+	CMPB   Link_Code+0(R11), $0x13
 	JNE    other28
 	VXORPS Y7, Y7, Y7
 	VMAXPS Y9, Y7, Y9
@@ -820,7 +820,7 @@ other28:
 	CMOVQNE    R13, R12
 	SHLQ       $0x02, R12
 	ADDQ       Link_Operand+0(R11), R12
-	CMPB       Link_Code+0(R11), $0x10
+	CMPB       Link_Code+0(R11), $0x14
 	JNE        other29
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -875,7 +875,7 @@ visited31:
 	JMP applied27
 
 other29:
-	CMPB       Link_Code+0(R11), $0x1b
+	CMPB       Link_Code+0(R11), $0x1f
 	JNE        other36
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -946,7 +946,7 @@ visited38:
 	JMP applied27
 
 other36:
-	CMPB       Link_Code+0(R11), $0x12
+	CMPB       Link_Code+0(R11), $0x16
 	JNE        other43
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -1001,7 +1001,7 @@ visited45:
 	JMP applied27
 
 other43:
-	CMPB       Link_Code+0(R11), $0x11
+	CMPB       Link_Code+0(R11), $0x15
 	JNE        other50
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -2095,7 +2095,7 @@ row:
 	MOVQ         R12, 816(SP)
 
 link95:
-	CMPB   Link_Code+0(R11), $0x0f
+	CMPB   Link_Code+0(R11), $0x13
 	JNE    other97
 	VXORPS Y7, Y7, Y7
 	VMAXPS Y5, Y7, Y5
@@ -2113,7 +2113,7 @@ other97:
 	CMOVQNE    R13, R12
 	SHLQ       $0x02, R12
 	ADDQ       Link_Operand+0(R11), R12
-	CMPB       Link_Code+0(R11), $0x10
+	CMPB       Link_Code+0(R11), $0x14
 	JNE        other98
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -2168,7 +2168,7 @@ visited100:
 	JMP applied96
 
 other98:
-	CMPB       Link_Code+0(R11), $0x1b
+	CMPB       Link_Code+0(R11), $0x1f
 	JNE        other105
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -2239,7 +2239,7 @@ visited107:
 	JMP applied96
 
 other105:
-	CMPB       Link_Code+0(R11), $0x12
+	CMPB       Link_Code+0(R11), $0x16
 	JNE        other112
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -2294,7 +2294,7 @@ visited114:
 	JMP applied96
 
 other112:
-	CMPB       Link_Code+0(R11), $0x11
+	CMPB       Link_Code+0(R11), $0x15
 	JNE        other119
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -3707,7 +3707,7 @@ row:
 	MOVQ         R12, 1168(SP)
 
 link168:
-	CMPB   Link_Code+0(R11), $0x0f
+	CMPB   Link_Code+0(R11), $0x13
 	JNE    other170
 	VXORPS Y6, Y6, Y6
 	VMAXPS Y9, Y6, Y9
@@ -3726,7 +3726,7 @@ other170:
 	CMOVQNE    R13, R12
 	SHLQ       $0x02, R12
 	ADDQ       Link_Operand+0(R11), R12
-	CMPB       Link_Code+0(R11), $0x10
+	CMPB       Link_Code+0(R11), $0x14
 	JNE        other171
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -3791,7 +3791,7 @@ visited173:
 	JMP applied169
 
 other171:
-	CMPB       Link_Code+0(R11), $0x1b
+	CMPB       Link_Code+0(R11), $0x1f
 	JNE        other179
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -3876,7 +3876,7 @@ visited181:
 	JMP applied169
 
 other179:
-	CMPB       Link_Code+0(R11), $0x12
+	CMPB       Link_Code+0(R11), $0x16
 	JNE        other187
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -3941,7 +3941,7 @@ visited189:
 	JMP applied169
 
 other187:
-	CMPB       Link_Code+0(R11), $0x11
+	CMPB       Link_Code+0(R11), $0x15
 	JNE        other195
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -5321,7 +5321,7 @@ row:
 	MOVQ         R12, 944(SP)
 
 link246:
-	CMPB   Link_Code+0(R11), $0x0f
+	CMPB   Link_Code+0(R11), $0x13
 	JNE    other248
 	VXORPS Y6, Y6, Y6
 	VMAXPS Y9, Y6, Y9
@@ -5339,7 +5339,7 @@ other248:
 	CMOVQNE    R13, R12
 	SHLQ       $0x02, R12
 	ADDQ       Link_Operand+0(R11), R12
-	CMPB       Link_Code+0(R11), $0x10
+	CMPB       Link_Code+0(R11), $0x14
 	JNE        other249
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -5394,7 +5394,7 @@ visited251:
 	JMP applied247
 
 other249:
-	CMPB       Link_Code+0(R11), $0x1b
+	CMPB       Link_Code+0(R11), $0x1f
 	JNE        other256
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -5465,7 +5465,7 @@ visited258:
 	JMP applied247
 
 other256:
-	CMPB       Link_Code+0(R11), $0x12
+	CMPB       Link_Code+0(R11), $0x16
 	JNE        other263
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -5520,7 +5520,7 @@ visited265:
 	JMP applied247
 
 other263:
-	CMPB       Link_Code+0(R11), $0x11
+	CMPB       Link_Code+0(R11), $0x15
 	JNE        other270
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -6943,7 +6943,7 @@ row:
 	MOVQ         R12, 1072(SP)
 
 link323:
-	CMPB   Link_Code+0(R11), $0x0f
+	CMPB   Link_Code+0(R11), $0x13
 	JNE    other325
 	VXORPS Y6, Y6, Y6
 	VMAXPS Y3, Y6, Y3
@@ -6961,7 +6961,7 @@ other325:
 	CMOVQNE    R13, R12
 	SHLQ       $0x02, R12
 	ADDQ       Link_Operand+0(R11), R12
-	CMPB       Link_Code+0(R11), $0x10
+	CMPB       Link_Code+0(R11), $0x14
 	JNE        other326
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -7016,7 +7016,7 @@ visited328:
 	JMP applied324
 
 other326:
-	CMPB       Link_Code+0(R11), $0x1b
+	CMPB       Link_Code+0(R11), $0x1f
 	JNE        other333
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -7087,7 +7087,7 @@ visited335:
 	JMP applied324
 
 other333:
-	CMPB       Link_Code+0(R11), $0x12
+	CMPB       Link_Code+0(R11), $0x16
 	JNE        other340
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -7142,7 +7142,7 @@ visited342:
 	JMP applied324
 
 other340:
-	CMPB       Link_Code+0(R11), $0x11
+	CMPB       Link_Code+0(R11), $0x15
 	JNE        other347
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -8129,7 +8129,7 @@ row:
 	MOVQ        R12, 208(SP)
 
 link392:
-	CMPB   Link_Code+0(R11), $0x0f
+	CMPB   Link_Code+0(R11), $0x13
 	JNE    other394
 	VXORPS Y7, Y7, Y7
 	VMAXPS Y9, Y7, Y9
@@ -8147,7 +8147,7 @@ other394:
 	CMOVQNE    R13, R12
 	SHLQ       $0x02, R12
 	ADDQ       Link_Operand+0(R11), R12
-	CMPB       Link_Code+0(R11), $0x10
+	CMPB       Link_Code+0(R11), $0x14
 	JNE        other395
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -8202,7 +8202,7 @@ visited397:
 	JMP applied393
 
 other395:
-	CMPB       Link_Code+0(R11), $0x1b
+	CMPB       Link_Code+0(R11), $0x1f
 	JNE        other402
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -8273,7 +8273,7 @@ visited404:
 	JMP applied393
 
 other402:
-	CMPB       Link_Code+0(R11), $0x12
+	CMPB       Link_Code+0(R11), $0x16
 	JNE        other409
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -8328,7 +8328,7 @@ visited411:
 	JMP applied393
 
 other409:
-	CMPB       Link_Code+0(R11), $0x11
+	CMPB       Link_Code+0(R11), $0x15
 	JNE        other416
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -9228,7 +9228,7 @@ row:
 	MOVQ         R12, 240(SP)
 
 link461:
-	CMPB   Link_Code+0(R11), $0x0f
+	CMPB   Link_Code+0(R11), $0x13
 	JNE    other463
 	VXORPS Y7, Y7, Y7
 	VMAXPS Y5, Y7, Y5
@@ -9246,7 +9246,7 @@ other463:
 	CMOVQNE    R13, R12
 	SHLQ       $0x02, R12
 	ADDQ       Link_Operand+0(R11), R12
-	CMPB       Link_Code+0(R11), $0x10
+	CMPB       Link_Code+0(R11), $0x14
 	JNE        other464
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -9301,7 +9301,7 @@ visited466:
 	JMP applied462
 
 other464:
-	CMPB       Link_Code+0(R11), $0x1b
+	CMPB       Link_Code+0(R11), $0x1f
 	JNE        other471
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -9372,7 +9372,7 @@ visited473:
 	JMP applied462
 
 other471:
-	CMPB       Link_Code+0(R11), $0x12
+	CMPB       Link_Code+0(R11), $0x16
 	JNE        other478
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -9427,7 +9427,7 @@ visited480:
 	JMP applied462
 
 other478:
-	CMPB       Link_Code+0(R11), $0x11
+	CMPB       Link_Code+0(R11), $0x15
 	JNE        other485
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -10467,7 +10467,7 @@ row:
 	MOVQ         R12, 272(SP)
 
 link534:
-	CMPB   Link_Code+0(R11), $0x0f
+	CMPB   Link_Code+0(R11), $0x13
 	JNE    other536
 	VXORPS Y6, Y6, Y6
 	VMAXPS Y9, Y6, Y9
@@ -10485,7 +10485,7 @@ other536:
 	CMOVQNE    R13, R12
 	SHLQ       $0x02, R12
 	ADDQ       Link_Operand+0(R11), R12
-	CMPB       Link_Code+0(R11), $0x10
+	CMPB       Link_Code+0(R11), $0x14
 	JNE        other537
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -10540,7 +10540,7 @@ visited539:
 	JMP applied535
 
 other537:
-	CMPB       Link_Code+0(R11), $0x1b
+	CMPB       Link_Code+0(R11), $0x1f
 	JNE        other544
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -10611,7 +10611,7 @@ visited546:
 	JMP applied535
 
 other544:
-	CMPB       Link_Code+0(R11), $0x12
+	CMPB       Link_Code+0(R11), $0x16
 	JNE        other551
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -10666,7 +10666,7 @@ visited553:
 	JMP applied535
 
 other551:
-	CMPB       Link_Code+0(R11), $0x11
+	CMPB       Link_Code+0(R11), $0x15
 	JNE        other558
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -11754,7 +11754,7 @@ row:
 	MOVQ         R12, 304(SP)
 
 link611:
-	CMPB   Link_Code+0(R11), $0x0f
+	CMPB   Link_Code+0(R11), $0x13
 	JNE    other613
 	VXORPS Y6, Y6, Y6
 	VMAXPS Y3, Y6, Y3
@@ -11772,7 +11772,7 @@ other613:
 	CMOVQNE    R13, R12
 	SHLQ       $0x02, R12
 	ADDQ       Link_Operand+0(R11), R12
-	CMPB       Link_Code+0(R11), $0x10
+	CMPB       Link_Code+0(R11), $0x14
 	JNE        other614
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -11827,7 +11827,7 @@ visited616:
 	JMP applied612
 
 other614:
-	CMPB       Link_Code+0(R11), $0x1b
+	CMPB       Link_Code+0(R11), $0x1f
 	JNE        other621
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -11898,7 +11898,7 @@ visited623:
 	JMP applied612
 
 other621:
-	CMPB       Link_Code+0(R11), $0x12
+	CMPB       Link_Code+0(R11), $0x16
 	JNE        other628
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -11953,7 +11953,7 @@ visited630:
 	JMP applied612
 
 other628:
-	CMPB       Link_Code+0(R11), $0x11
+	CMPB       Link_Code+0(R11), $0x15
 	JNE        other635
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -12994,7 +12994,7 @@ row:
 	MOVQ        R12, 1360(SP)
 
 link26:
-	CMPB   Link_Code+0(R11), $0x0f
+	CMPB   Link_Code+0(R11), $0x13
 	JNE    other28
 	VXORPS Z7, Z7, Z7
 	VMAXPS Z9, Z7, Z9
@@ -13012,7 +13012,7 @@ other28:
 	CMOVQNE    R13, R12
 	SHLQ       $0x02, R12
 	ADDQ       Link_Operand+0(R11), R12
-	CMPB       Link_Code+0(R11), $0x10
+	CMPB       Link_Code+0(R11), $0x14
 	JNE        other29
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -13067,7 +13067,7 @@ visited31:
 	JMP applied27
 
 other29:
-	CMPB       Link_Code+0(R11), $0x1b
+	CMPB       Link_Code+0(R11), $0x1f
 	JNE        other36
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -13138,7 +13138,7 @@ visited38:
 	JMP applied27
 
 other36:
-	CMPB       Link_Code+0(R11), $0x12
+	CMPB       Link_Code+0(R11), $0x16
 	JNE        other43
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -13193,7 +13193,7 @@ visited45:
 	JMP applied27
 
 other43:
-	CMPB       Link_Code+0(R11), $0x11
+	CMPB       Link_Code+0(R11), $0x15
 	JNE        other50
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -14256,7 +14256,7 @@ row:
 	MOVQ        R12, 1616(SP)
 
 link95:
-	CMPB   Link_Code+0(R11), $0x0f
+	CMPB   Link_Code+0(R11), $0x13
 	JNE    other97
 	VXORPS Z8, Z8, Z8
 	VMAXPS Z6, Z8, Z6
@@ -14274,7 +14274,7 @@ other97:
 	CMOVQNE    R13, R12
 	SHLQ       $0x02, R12
 	ADDQ       Link_Operand+0(R11), R12
-	CMPB       Link_Code+0(R11), $0x10
+	CMPB       Link_Code+0(R11), $0x14
 	JNE        other98
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -14329,7 +14329,7 @@ visited100:
 	JMP applied96
 
 other98:
-	CMPB       Link_Code+0(R11), $0x1b
+	CMPB       Link_Code+0(R11), $0x1f
 	JNE        other105
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -14400,7 +14400,7 @@ visited107:
 	JMP applied96
 
 other105:
-	CMPB       Link_Code+0(R11), $0x12
+	CMPB       Link_Code+0(R11), $0x16
 	JNE        other112
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -14455,7 +14455,7 @@ visited114:
 	JMP applied96
 
 other112:
-	CMPB       Link_Code+0(R11), $0x11
+	CMPB       Link_Code+0(R11), $0x15
 	JNE        other119
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -15721,7 +15721,7 @@ row:
 	MOVQ        R12, 2320(SP)
 
 link168:
-	CMPB   Link_Code+0(R11), $0x0f
+	CMPB   Link_Code+0(R11), $0x13
 	JNE    other170
 	VXORPS Z14, Z14, Z14
 	VMAXPS Z17, Z14, Z17
@@ -15740,7 +15740,7 @@ other170:
 	CMOVQNE    R13, R12
 	SHLQ       $0x02, R12
 	ADDQ       Link_Operand+0(R11), R12
-	CMPB       Link_Code+0(R11), $0x10
+	CMPB       Link_Code+0(R11), $0x14
 	JNE        other171
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -15805,7 +15805,7 @@ visited173:
 	JMP applied169
 
 other171:
-	CMPB       Link_Code+0(R11), $0x1b
+	CMPB       Link_Code+0(R11), $0x1f
 	JNE        other179
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -15890,7 +15890,7 @@ visited181:
 	JMP applied169
 
 other179:
-	CMPB       Link_Code+0(R11), $0x12
+	CMPB       Link_Code+0(R11), $0x16
 	JNE        other187
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -15955,7 +15955,7 @@ visited189:
 	JMP applied169
 
 other187:
-	CMPB       Link_Code+0(R11), $0x11
+	CMPB       Link_Code+0(R11), $0x15
 	JNE        other195
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -17253,7 +17253,7 @@ row:
 	MOVQ        R12, 1872(SP)
 
 link246:
-	CMPB   Link_Code+0(R11), $0x0f
+	CMPB   Link_Code+0(R11), $0x13
 	JNE    other248
 	VXORPS Z11, Z11, Z11
 	VMAXPS Z14, Z11, Z14
@@ -17271,7 +17271,7 @@ other248:
 	CMOVQNE    R13, R12
 	SHLQ       $0x02, R12
 	ADDQ       Link_Operand+0(R11), R12
-	CMPB       Link_Code+0(R11), $0x10
+	CMPB       Link_Code+0(R11), $0x14
 	JNE        other249
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -17326,7 +17326,7 @@ visited251:
 	JMP applied247
 
 other249:
-	CMPB       Link_Code+0(R11), $0x1b
+	CMPB       Link_Code+0(R11), $0x1f
 	JNE        other256
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -17397,7 +17397,7 @@ visited258:
 	JMP applied247
 
 other256:
-	CMPB       Link_Code+0(R11), $0x12
+	CMPB       Link_Code+0(R11), $0x16
 	JNE        other263
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -17452,7 +17452,7 @@ visited265:
 	JMP applied247
 
 other263:
-	CMPB       Link_Code+0(R11), $0x11
+	CMPB       Link_Code+0(R11), $0x15
 	JNE        other270
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -18782,7 +18782,7 @@ row:
 	MOVQ        R12, 2128(SP)
 
 link323:
-	CMPB   Link_Code+0(R11), $0x0f
+	CMPB   Link_Code+0(R11), $0x13
 	JNE    other325
 	VXORPS Z9, Z9, Z9
 	VMAXPS Z6, Z9, Z6
@@ -18800,7 +18800,7 @@ other325:
 	CMOVQNE    R13, R12
 	SHLQ       $0x02, R12
 	ADDQ       Link_Operand+0(R11), R12
-	CMPB       Link_Code+0(R11), $0x10
+	CMPB       Link_Code+0(R11), $0x14
 	JNE        other326
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -18855,7 +18855,7 @@ visited328:
 	JMP applied324
 
 other326:
-	CMPB       Link_Code+0(R11), $0x1b
+	CMPB       Link_Code+0(R11), $0x1f
 	JNE        other333
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -18926,7 +18926,7 @@ visited335:
 	JMP applied324
 
 other333:
-	CMPB       Link_Code+0(R11), $0x12
+	CMPB       Link_Code+0(R11), $0x16
 	JNE        other340
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -18981,7 +18981,7 @@ visited342:
 	JMP applied324
 
 other340:
-	CMPB       Link_Code+0(R11), $0x11
+	CMPB       Link_Code+0(R11), $0x15
 	JNE        other347
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -19933,7 +19933,7 @@ row:
 	MOVQ        R12, 400(SP)
 
 link392:
-	CMPB   Link_Code+0(R11), $0x0f
+	CMPB   Link_Code+0(R11), $0x13
 	JNE    other394
 	VXORPS Z7, Z7, Z7
 	VMAXPS Z9, Z7, Z9
@@ -19951,7 +19951,7 @@ other394:
 	CMOVQNE    R13, R12
 	SHLQ       $0x02, R12
 	ADDQ       Link_Operand+0(R11), R12
-	CMPB       Link_Code+0(R11), $0x10
+	CMPB       Link_Code+0(R11), $0x14
 	JNE        other395
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -20006,7 +20006,7 @@ visited397:
 	JMP applied393
 
 other395:
-	CMPB       Link_Code+0(R11), $0x1b
+	CMPB       Link_Code+0(R11), $0x1f
 	JNE        other402
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -20077,7 +20077,7 @@ visited404:
 	JMP applied393
 
 other402:
-	CMPB       Link_Code+0(R11), $0x12
+	CMPB       Link_Code+0(R11), $0x16
 	JNE        other409
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -20132,7 +20132,7 @@ visited411:
 	JMP applied393
 
 other409:
-	CMPB       Link_Code+0(R11), $0x11
+	CMPB       Link_Code+0(R11), $0x15
 	JNE        other416
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -21032,7 +21032,7 @@ row:
 	MOVQ        R12, 464(SP)
 
 link461:
-	CMPB   Link_Code+0(R11), $0x0f
+	CMPB   Link_Code+0(R11), $0x13
 	JNE    other463
 	VXORPS Z8, Z8, Z8
 	VMAXPS Z6, Z8, Z6
@@ -21050,7 +21050,7 @@ other463:
 	CMOVQNE    R13, R12
 	SHLQ       $0x02, R12
 	ADDQ       Link_Operand+0(R11), R12
-	CMPB       Link_Code+0(R11), $0x10
+	CMPB       Link_Code+0(R11), $0x14
 	JNE        other464
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -21105,7 +21105,7 @@ visited466:
 	JMP applied462
 
 other464:
-	CMPB       Link_Code+0(R11), $0x1b
+	CMPB       Link_Code+0(R11), $0x1f
 	JNE        other471
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -21176,7 +21176,7 @@ visited473:
 	JMP applied462
 
 other471:
-	CMPB       Link_Code+0(R11), $0x12
+	CMPB       Link_Code+0(R11), $0x16
 	JNE        other478
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -21231,7 +21231,7 @@ visited480:
 	JMP applied462
 
 other478:
-	CMPB       Link_Code+0(R11), $0x11
+	CMPB       Link_Code+0(R11), $0x15
 	JNE        other485
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -22259,7 +22259,7 @@ row:
 	MOVQ        R12, 528(SP)
 
 link534:
-	CMPB   Link_Code+0(R11), $0x0f
+	CMPB   Link_Code+0(R11), $0x13
 	JNE    other536
 	VXORPS Z11, Z11, Z11
 	VMAXPS Z14, Z11, Z14
@@ -22277,7 +22277,7 @@ other536:
 	CMOVQNE    R13, R12
 	SHLQ       $0x02, R12
 	ADDQ       Link_Operand+0(R11), R12
-	CMPB       Link_Code+0(R11), $0x10
+	CMPB       Link_Code+0(R11), $0x14
 	JNE        other537
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -22332,7 +22332,7 @@ visited539:
 	JMP applied535
 
 other537:
-	CMPB       Link_Code+0(R11), $0x1b
+	CMPB       Link_Code+0(R11), $0x1f
 	JNE        other544
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -22403,7 +22403,7 @@ visited546:
 	JMP applied535
 
 other544:
-	CMPB       Link_Code+0(R11), $0x12
+	CMPB       Link_Code+0(R11), $0x16
 	JNE        other551
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -22458,7 +22458,7 @@ visited553:
 	JMP applied535
 
 other551:
-	CMPB       Link_Code+0(R11), $0x11
+	CMPB       Link_Code+0(R11), $0x15
 	JNE        other558
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -23533,7 +23533,7 @@ row:
 	MOVQ        R12, 592(SP)
 
 link611:
-	CMPB   Link_Code+0(R11), $0x0f
+	CMPB   Link_Code+0(R11), $0x13
 	JNE    other613
 	VXORPS Z9, Z9, Z9
 	VMAXPS Z6, Z9, Z6
@@ -23551,7 +23551,7 @@ other613:
 	CMOVQNE    R13, R12
 	SHLQ       $0x02, R12
 	ADDQ       Link_Operand+0(R11), R12
-	CMPB       Link_Code+0(R11), $0x10
+	CMPB       Link_Code+0(R11), $0x14
 	JNE        other614
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -23606,7 +23606,7 @@ visited616:
 	JMP applied612
 
 other614:
-	CMPB       Link_Code+0(R11), $0x1b
+	CMPB       Link_Code+0(R11), $0x1f
 	JNE        other621
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -23677,7 +23677,7 @@ visited623:
 	JMP applied612
 
 other621:
-	CMPB       Link_Code+0(R11), $0x12
+	CMPB       Link_Code+0(R11), $0x16
 	JNE        other628
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13
@@ -23732,7 +23732,7 @@ visited630:
 	JMP applied612
 
 other628:
-	CMPB       Link_Code+0(R11), $0x11
+	CMPB       Link_Code+0(R11), $0x15
 	JNE        other635
 	MOVQ       R8, R13
 	ANDQ       Link_Full+0(R11), R13

@@ -433,7 +433,7 @@ afterAccumulate:
 	MOVQ R10, 80(SP)
 
 link21:
-	CMPB   Link_Code+0(R9), $0x0f
+	CMPB   Link_Code+0(R9), $0x13
 	JNE    other23
 	VXORPS Y12, Y12, Y12
 	VMAXPS Y0, Y12, Y0
@@ -459,7 +459,7 @@ other23:
 	CMOVQNE R11, R10
 	SHLQ    $0x02, R10
 	ADDQ    Link_Operand+0(R9), R10
-	CMPB    Link_Code+0(R9), $0x10
+	CMPB    Link_Code+0(R9), $0x14
 	JNE     other24
 	MOVQ    Product_Rows+Axis_C+0(AX), R11
 	SHLQ    $0x02, R11
@@ -496,7 +496,7 @@ visited25:
 	JMP applied22
 
 other24:
-	CMPB   Link_Code+0(R9), $0x1b
+	CMPB   Link_Code+0(R9), $0x1f
 	JNE    other26
 	MOVQ   Product_Rows+Axis_C+0(AX), R11
 	SHLQ   $0x02, R11
@@ -557,7 +557,7 @@ visited27:
 	JMP applied22
 
 other26:
-	CMPB   Link_Code+0(R9), $0x12
+	CMPB   Link_Code+0(R9), $0x16
 	JNE    other28
 	MOVQ   Product_Rows+Axis_C+0(AX), R11
 	SHLQ   $0x02, R11
@@ -594,7 +594,7 @@ visited29:
 	JMP applied22
 
 other28:
-	CMPB   Link_Code+0(R9), $0x11
+	CMPB   Link_Code+0(R9), $0x15
 	JNE    other30
 	MOVQ   Product_Rows+Axis_C+0(AX), R11
 	SHLQ   $0x02, R11
@@ -1460,7 +1460,7 @@ afterAccumulate:
 	MOVQ R10, 80(SP)
 
 link71:
-	CMPB   Link_Code+0(R9), $0x0f
+	CMPB   Link_Code+0(R9), $0x13
 	JNE    other73
 	VXORPS Y12, Y12, Y12
 	VMAXPS Y0, Y12, Y0
@@ -1486,7 +1486,7 @@ other73:
 	CMOVQNE R11, R10
 	SHLQ    $0x02, R10
 	ADDQ    Link_Operand+0(R9), R10
-	CMPB    Link_Code+0(R9), $0x10
+	CMPB    Link_Code+0(R9), $0x14
 	JNE     other74
 	MOVQ    Product_Rows+Axis_C+0(AX), R11
 	SHLQ    $0x02, R11
@@ -1541,7 +1541,7 @@ visited75:
 	JMP applied72
 
 other74:
-	CMPB   Link_Code+0(R9), $0x1b
+	CMPB   Link_Code+0(R9), $0x1f
 	JNE    other76
 	MOVQ   Product_Rows+Axis_C+0(AX), R11
 	SHLQ   $0x02, R11
@@ -1620,7 +1620,7 @@ visited77:
 	JMP applied72
 
 other76:
-	CMPB   Link_Code+0(R9), $0x12
+	CMPB   Link_Code+0(R9), $0x16
 	JNE    other78
 	MOVQ   Product_Rows+Axis_C+0(AX), R11
 	SHLQ   $0x02, R11
@@ -1675,7 +1675,7 @@ visited79:
 	JMP applied72
 
 other78:
-	CMPB   Link_Code+0(R9), $0x11
+	CMPB   Link_Code+0(R9), $0x15
 	JNE    other80
 	MOVQ   Product_Rows+Axis_C+0(AX), R11
 	SHLQ   $0x02, R11
@@ -2599,7 +2599,7 @@ afterAccumulate:
 	MOVQ R10, 88(SP)
 
 link121:
-	CMPB   Link_Code+0(R9), $0x0f
+	CMPB   Link_Code+0(R9), $0x13
 	JNE    other123
 	VXORPS Y13, Y13, Y13
 	VMAXPS Y1, Y13, Y1
@@ -2625,7 +2625,7 @@ other123:
 	CMOVQNE    R11, R10
 	SHLQ       $0x02, R10
 	ADDQ       Link_Operand+0(R9), R10
-	CMPB       Link_Code+0(R9), $0x10
+	CMPB       Link_Code+0(R9), $0x14
 	JNE        other124
 	MOVQ       Product_Rows+Axis_C+0(AX), R11
 	SHLQ       $0x02, R11
@@ -2692,7 +2692,7 @@ visited125:
 	JMP applied122
 
 other124:
-	CMPB       Link_Code+0(R9), $0x1b
+	CMPB       Link_Code+0(R9), $0x1f
 	JNE        other126
 	MOVQ       Product_Rows+Axis_C+0(AX), R11
 	SHLQ       $0x02, R11
@@ -2783,7 +2783,7 @@ visited127:
 	JMP applied122
 
 other126:
-	CMPB       Link_Code+0(R9), $0x12
+	CMPB       Link_Code+0(R9), $0x16
 	JNE        other128
 	MOVQ       Product_Rows+Axis_C+0(AX), R11
 	SHLQ       $0x02, R11
@@ -2850,7 +2850,7 @@ visited129:
 	JMP applied122
 
 other128:
-	CMPB       Link_Code+0(R9), $0x11
+	CMPB       Link_Code+0(R9), $0x15
 	JNE        other130
 	MOVQ       Product_Rows+Axis_C+0(AX), R11
 	SHLQ       $0x02, R11
@@ -3725,7 +3725,7 @@ afterAccumulate:
 	MOVQ R10, 80(SP)
 
 link201:
-	CMPB   Link_Code+0(R9), $0x0f
+	CMPB   Link_Code+0(R9), $0x13
 	JNE    other203
 	VXORPS Y12, Y12, Y12
 	VMAXPS Y0, Y12, Y0
@@ -3751,7 +3751,7 @@ other203:
 	CMOVQNE R11, R10
 	SHLQ    $0x02, R10
 	ADDQ    Link_Operand+0(R9), R10
-	CMPB    Link_Code+0(R9), $0x10
+	CMPB    Link_Code+0(R9), $0x14
 	JNE     other204
 	MOVQ    Product_Rows+Axis_C+0(AX), R11
 	SHLQ    $0x02, R11
@@ -3788,7 +3788,7 @@ visited205:
 	JMP applied202
 
 other204:
-	CMPB   Link_Code+0(R9), $0x1b
+	CMPB   Link_Code+0(R9), $0x1f
 	JNE    other206
 	MOVQ   Product_Rows+Axis_C+0(AX), R11
 	SHLQ   $0x02, R11
@@ -3849,7 +3849,7 @@ visited207:
 	JMP applied202
 
 other206:
-	CMPB   Link_Code+0(R9), $0x12
+	CMPB   Link_Code+0(R9), $0x16
 	JNE    other208
 	MOVQ   Product_Rows+Axis_C+0(AX), R11
 	SHLQ   $0x02, R11
@@ -3886,7 +3886,7 @@ visited209:
 	JMP applied202
 
 other208:
-	CMPB   Link_Code+0(R9), $0x11
+	CMPB   Link_Code+0(R9), $0x15
 	JNE    other210
 	MOVQ   Product_Rows+Axis_C+0(AX), R11
 	SHLQ   $0x02, R11
@@ -4565,7 +4565,7 @@ afterAccumulate:
 	MOVQ R10, 88(SP)
 
 link242:
-	CMPB   Link_Code+0(R9), $0x0f
+	CMPB   Link_Code+0(R9), $0x13
 	JNE    other244
 	VXORPS Y10, Y10, Y10
 	VMAXPS Y1, Y10, Y1
@@ -4588,7 +4588,7 @@ other244:
 	CMOVQNE    R11, R10
 	SHLQ       $0x02, R10
 	ADDQ       Link_Operand+0(R9), R10
-	CMPB       Link_Code+0(R9), $0x10
+	CMPB       Link_Code+0(R9), $0x14
 	JNE        other245
 	MOVQ       Product_Rows+Axis_C+0(AX), R11
 	SHLQ       $0x02, R11
@@ -4640,7 +4640,7 @@ visited246:
 	JMP applied243
 
 other245:
-	CMPB       Link_Code+0(R9), $0x1b
+	CMPB       Link_Code+0(R9), $0x1f
 	JNE        other247
 	MOVQ       Product_Rows+Axis_C+0(AX), R11
 	SHLQ       $0x02, R11
@@ -4710,7 +4710,7 @@ visited248:
 	JMP applied243
 
 other247:
-	CMPB       Link_Code+0(R9), $0x12
+	CMPB       Link_Code+0(R9), $0x16
 	JNE        other249
 	MOVQ       Product_Rows+Axis_C+0(AX), R11
 	SHLQ       $0x02, R11
@@ -4762,7 +4762,7 @@ visited250:
 	JMP applied243
 
 other249:
-	CMPB       Link_Code+0(R9), $0x11
+	CMPB       Link_Code+0(R9), $0x15
 	JNE        other251
 	MOVQ       Product_Rows+Axis_C+0(AX), R11
 	SHLQ       $0x02, R11
@@ -6008,7 +6008,7 @@ afterAccumulate:
 	MOVQ R10, 80(SP)
 
 link39:
-	CMPB   Link_Code+0(R9), $0x0f
+	CMPB   Link_Code+0(R9), $0x13
 	JNE    other41
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
@@ -6046,7 +6046,7 @@ other41:
 	CMOVQNE R11, R10
 	SHLQ    $0x02, R10
 	ADDQ    Link_Operand+0(R9), R10
-	CMPB    Link_Code+0(R9), $0x10
+	CMPB    Link_Code+0(R9), $0x14
 	JNE     other42
 	MOVQ    Product_Rows+Axis_C+0(AX), R11
 	SHLQ    $0x02, R11
@@ -6113,7 +6113,7 @@ visited43:
 	JMP applied40
 
 other42:
-	CMPB      Link_Code+0(R9), $0x1b
+	CMPB      Link_Code+0(R9), $0x1f
 	JNE       other44
 	MOVQ      Product_Rows+Axis_C+0(AX), R11
 	SHLQ      $0x02, R11
@@ -6228,7 +6228,7 @@ visited45:
 	JMP applied40
 
 other44:
-	CMPB   Link_Code+0(R9), $0x12
+	CMPB   Link_Code+0(R9), $0x16
 	JNE    other46
 	MOVQ   Product_Rows+Axis_C+0(AX), R11
 	SHLQ   $0x02, R11
@@ -6295,7 +6295,7 @@ visited47:
 	JMP applied40
 
 other46:
-	CMPB   Link_Code+0(R9), $0x11
+	CMPB   Link_Code+0(R9), $0x15
 	JNE    other48
 	MOVQ   Product_Rows+Axis_C+0(AX), R11
 	SHLQ   $0x02, R11
@@ -6969,7 +6969,7 @@ afterAccumulate:
 	MOVQ R10, 80(SP)
 
 link71:
-	CMPB   Link_Code+0(R9), $0x0f
+	CMPB   Link_Code+0(R9), $0x13
 	JNE    other73
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
@@ -7007,7 +7007,7 @@ other73:
 	CMOVQNE R11, R10
 	SHLQ    $0x02, R10
 	ADDQ    Link_Operand+0(R9), R10
-	CMPB    Link_Code+0(R9), $0x10
+	CMPB    Link_Code+0(R9), $0x14
 	JNE     other74
 	MOVQ    Product_Rows+Axis_C+0(AX), R11
 	SHLQ    $0x02, R11
@@ -7056,7 +7056,7 @@ visited75:
 	JMP applied72
 
 other74:
-	CMPB      Link_Code+0(R9), $0x1b
+	CMPB      Link_Code+0(R9), $0x1f
 	JNE       other76
 	MOVQ      Product_Rows+Axis_C+0(AX), R11
 	SHLQ      $0x02, R11
@@ -7153,7 +7153,7 @@ visited77:
 	JMP applied72
 
 other76:
-	CMPB   Link_Code+0(R9), $0x12
+	CMPB   Link_Code+0(R9), $0x16
 	JNE    other78
 	MOVQ   Product_Rows+Axis_C+0(AX), R11
 	SHLQ   $0x02, R11
@@ -7202,7 +7202,7 @@ visited79:
 	JMP applied72
 
 other78:
-	CMPB   Link_Code+0(R9), $0x11
+	CMPB   Link_Code+0(R9), $0x15
 	JNE    other80
 	MOVQ   Product_Rows+Axis_C+0(AX), R11
 	SHLQ   $0x02, R11
@@ -8036,7 +8036,7 @@ afterAccumulate:
 	MOVQ R10, 88(SP)
 
 link121:
-	CMPB   Link_Code+0(R9), $0x0f
+	CMPB   Link_Code+0(R9), $0x13
 	JNE    other123
 	VXORPS Z12, Z12, Z12
 	VMAXPS Z0, Z12, Z0
@@ -8062,7 +8062,7 @@ other123:
 	CMOVQNE   R11, R10
 	SHLQ      $0x02, R10
 	ADDQ      Link_Operand+0(R9), R10
-	CMPB      Link_Code+0(R9), $0x10
+	CMPB      Link_Code+0(R9), $0x14
 	JNE       other124
 	MOVQ      Product_Rows+Axis_C+0(AX), R11
 	SHLQ      $0x02, R11
@@ -8129,7 +8129,7 @@ visited125:
 	JMP applied122
 
 other124:
-	CMPB      Link_Code+0(R9), $0x1b
+	CMPB      Link_Code+0(R9), $0x1f
 	JNE       other126
 	MOVQ      Product_Rows+Axis_C+0(AX), R11
 	SHLQ      $0x02, R11
@@ -8220,7 +8220,7 @@ visited127:
 	JMP applied122
 
 other126:
-	CMPB      Link_Code+0(R9), $0x12
+	CMPB      Link_Code+0(R9), $0x16
 	JNE       other128
 	MOVQ      Product_Rows+Axis_C+0(AX), R11
 	SHLQ      $0x02, R11
@@ -8287,7 +8287,7 @@ visited129:
 	JMP applied122
 
 other128:
-	CMPB      Link_Code+0(R9), $0x11
+	CMPB      Link_Code+0(R9), $0x15
 	JNE       other130
 	MOVQ      Product_Rows+Axis_C+0(AX), R11
 	SHLQ      $0x02, R11
@@ -8839,7 +8839,7 @@ afterAccumulate:
 	MOVQ R10, 80(SP)
 
 link153:
-	CMPB   Link_Code+0(R9), $0x0f
+	CMPB   Link_Code+0(R9), $0x13
 	JNE    other155
 	VXORPS Z12, Z12, Z12
 	VMAXPS Z0, Z12, Z0
@@ -8865,7 +8865,7 @@ other155:
 	CMOVQNE R11, R10
 	SHLQ    $0x02, R10
 	ADDQ    Link_Operand+0(R9), R10
-	CMPB    Link_Code+0(R9), $0x10
+	CMPB    Link_Code+0(R9), $0x14
 	JNE     other156
 	MOVQ    Product_Rows+Axis_C+0(AX), R11
 	SHLQ    $0x02, R11
@@ -8902,7 +8902,7 @@ visited157:
 	JMP applied154
 
 other156:
-	CMPB      Link_Code+0(R9), $0x1b
+	CMPB      Link_Code+0(R9), $0x1f
 	JNE       other158
 	MOVQ      Product_Rows+Axis_C+0(AX), R11
 	SHLQ      $0x02, R11
@@ -8963,7 +8963,7 @@ visited159:
 	JMP applied154
 
 other158:
-	CMPB   Link_Code+0(R9), $0x12
+	CMPB   Link_Code+0(R9), $0x16
 	JNE    other160
 	MOVQ   Product_Rows+Axis_C+0(AX), R11
 	SHLQ   $0x02, R11
@@ -9000,7 +9000,7 @@ visited161:
 	JMP applied154
 
 other160:
-	CMPB   Link_Code+0(R9), $0x11
+	CMPB   Link_Code+0(R9), $0x15
 	JNE    other162
 	MOVQ   Product_Rows+Axis_C+0(AX), R11
 	SHLQ   $0x02, R11
@@ -9679,7 +9679,7 @@ afterAccumulate:
 	MOVQ R10, 88(SP)
 
 link194:
-	CMPB   Link_Code+0(R9), $0x0f
+	CMPB   Link_Code+0(R9), $0x13
 	JNE    other196
 	VXORPS Z9, Z9, Z9
 	VMAXPS Z0, Z9, Z0
@@ -9702,7 +9702,7 @@ other196:
 	CMOVQNE   R11, R10
 	SHLQ      $0x02, R10
 	ADDQ      Link_Operand+0(R9), R10
-	CMPB      Link_Code+0(R9), $0x10
+	CMPB      Link_Code+0(R9), $0x14
 	JNE       other197
 	MOVQ      Product_Rows+Axis_C+0(AX), R11
 	SHLQ      $0x02, R11
@@ -9754,7 +9754,7 @@ visited198:
 	JMP applied195
 
 other197:
-	CMPB      Link_Code+0(R9), $0x1b
+	CMPB      Link_Code+0(R9), $0x1f
 	JNE       other199
 	MOVQ      Product_Rows+Axis_C+0(AX), R11
 	SHLQ      $0x02, R11
@@ -9824,7 +9824,7 @@ visited200:
 	JMP applied195
 
 other199:
-	CMPB      Link_Code+0(R9), $0x12
+	CMPB      Link_Code+0(R9), $0x16
 	JNE       other201
 	MOVQ      Product_Rows+Axis_C+0(AX), R11
 	SHLQ      $0x02, R11
@@ -9876,7 +9876,7 @@ visited202:
 	JMP applied195
 
 other201:
-	CMPB      Link_Code+0(R9), $0x11
+	CMPB      Link_Code+0(R9), $0x15
 	JNE       other203
 	MOVQ      Product_Rows+Axis_C+0(AX), R11
 	SHLQ      $0x02, R11

@@ -13,6 +13,7 @@ import (
 func TestAssemblyIsCurrent(t *testing.T) {
 	for _, out := range outputs {
 		t.Run(out.pkg+"/"+out.name, func(t *testing.T) {
+			t.Parallel()
 			files, err := out.render()
 			if err != nil {
 				t.Fatal(err)
