@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/pipe/pipe/internal/device"
@@ -155,7 +156,7 @@ func (m opMaker) move() optest.Trial {
 }
 
 func (m opMaker) lookup() optest.Trial {
-	table, tokens := m.shape(2), oneOf(m, 1, 32, 75)
+	table, tokens := m.shape(2), oneOf(m, 1, 32, 75, 301)
 	indices := m.data.Whole(-1, float32(table[0]+1), tokens).As(tensor.Int32)
 	if m.IntN(2) == 0 {
 		return optest.Of(program.Gather{}, nil, m.values(tensor.Float32, table...), indices)
@@ -191,11 +192,14 @@ func TestGeneratedKernelsOnLargeTensors(t *testing.T) {
 	onOldAndNewCards(t, func(t *testing.T, d device.Device, card int) {
 		m := newOpMaker(card)
 		pixels, wide := m.values(tensor.Uint8, 90_001, 3), m.values(tensor.BFloat16, 130, 2056)
+		narrow, sum := m.values(tensor.BFloat16, 90_008, 3), []program.Part{{Fold: program.Sum, Formula: program.Identity()}}
 		for _, trial := range []optest.Trial{
 			stored(tensor.BFloat16, 0, optest.Of(program.Map{Formula: program.Apply(program.Mul)}, nil, pixels, m.values(tensor.Float32, 3))),
 			stored(tensor.BFloat16, 0, optest.Of(program.Map{Formula: program.Apply(program.Add)}, nil, wide, m.values(tensor.Float32, 2056))),
 			stored(tensor.BFloat16, 0, optest.Of(program.Slice{Start: []int{0, 0}}, tensor.Shape{9_001, 8}, m.values(tensor.BFloat16, 9_001, 3))),
 			stored(tensor.Float32, 4e-6, optest.Of(program.Moments{To: 1}, nil, m.data.Whole(0, 30, 600, 1032))),
+			optest.Of(program.Reduce{Shape: narrow.Shape, To: 1, Parts: sum}, nil, narrow),
+			optest.Of(program.Reduce{Shape: tensor.Shape{40_001, 2}, From: 1, To: 2, Parts: sum}, nil, m.values(tensor.Int32, 40_001, 1)),
 			optest.Of(program.Concat{Axis: 1}, nil, wide, m.values(tensor.BFloat16, 130, 8)),
 		} {
 			try(t, d, trial, 0)
@@ -261,5 +265,27 @@ func TestScatterDoesNotSearchForEachEntry(t *testing.T) {
 	}
 	if small, large := instructions(4096), instructions(65536); small == 0 || large > small+10*65536*width {
 		t.Errorf("4096 entries take %d instructions, and 65536 take %d", small, large)
+	}
+}
+
+// The budget tests run on zeros, and so cannot hold an embedding's gradient to their 11 instructions for each byte.
+func TestScatterKeepsTheBudgetOfInstructions(t *testing.T) {
+	const tokens, entries, mostPerByte = 2048, 4096, 11
+	r, m := ownKernels(t, ""), newOpMaker(0)
+	d := r.open(0)
+	for _, width := range []int{64, 128, 256, 768} {
+		r.Configure("")
+		indices := m.data.Whole(0, entries, tokens).As(tensor.Int32)
+		exe := try(t, d, optest.Of(program.Scatter{}, tensor.Shape{entries, width}, m.values(tensor.Float32, tokens, width), indices), 0)
+		var instructions int
+		for name := range exe.Sources() {
+			if strings.HasPrefix(name, "scatter") {
+				instructions += r.Count("instructions." + name)
+			}
+		}
+		perByte := float64(instructions) / float64(3*4*tokens*width)
+		if t.Logf("rows of %d: %.1f instructions a byte", width, perByte); instructions == 0 || perByte > mostPerByte {
+			t.Errorf("the budget is %d", mostPerByte)
+		}
 	}
 }

@@ -8,7 +8,7 @@ import (
 // layout sees a reduction's elements as [outer, steps, columns] vectors, and shares them among threads.
 type layout struct {
 	width                 int // elements in a vector
-	packed                int // positions of the folded axis in a vector: more than 1 only if inner is below width
+	packed                int // positions of the folded axis in a vector: more than 1 only if it holds all of inner
 	outer, steps, columns int
 	across, along         int // a block's threads for columns, and for steps; the rest are for outer positions
 	chunks, chunkSteps    int
@@ -20,8 +20,9 @@ const stepsAtOnce = 4
 // layOut leaves the steps in one chunk. It tries to do with one block if there are at most mostForOneBlock elements.
 func (r reduction) layOut(mostForOneBlock int) layout {
 	l := layout{width: widthFor(r.inner, r.width()), packed: 1, outer: r.outer, chunks: 1}
-	if l.width == r.inner {
-		l.packed = widthFor(r.folded, r.width()/r.inner)
+	// A few positions of a narrow inner axis fill whole accesses, as 8 pixels of 3 channels do.
+	if filling := r.width() / l.width; filling > 1 && filling*r.inner*len(r.fold.empty) <= mostStateLanes {
+		l.width, l.packed = r.inner, widthFor(r.folded, filling)
 	}
 	l.steps, l.columns = r.folded/l.packed, r.inner/l.width
 	l.width, l.chunkSteps = l.width*l.packed, l.steps

@@ -16,23 +16,25 @@ func (c Call) gather() Plan {
 }
 
 // scatter zeroes the table, and then adds each row to its entry. Atomics would add them in any order. Instead each entry
-// belongs to one of a bounded number of owners, whatever the table's size. An owner reads through all the indices, a
-// warp's width at a time, and adds the rows that are its own in order. It has a warp for each stretch of columns.
+// belongs to one of a bounded number of owners, whatever the table's size. An owner reads through all the indices,
+// and adds the rows that are its own in order. It has a warp for each stretch of columns.
 func (c Call) scatter() Plan {
-	const mostWarps, rowsAtOnce, warpsInBlock = 2048, 4, ptx.Threads / ptx.Warp
+	const fewestWarps, mostWarps, rowsAtOnce, warpsInBlock = 128, 2048, 4, ptx.Threads / ptx.Warp
 	entries, width, tokens := c.Out[0].Shape[0], c.Out[0].Shape[1], c.In[1].size()
 	lanes := widthFor(width, vectorWidth(c.Out...))
 	stretches := ceilDiv(width, lanes*ptx.Warp)
-	owners := powerOfTwo(min(entries, tokens, mostWarps/stretches))
+	warps := min(max(2*width, fewestWarps), mostWarps) // Narrow rows cannot pay for many readings of the indices.
+	owners := powerOfTwo(min(entries, tokens, warps/stretches))
 
 	add := c.task("scatter", ceilDiv(owners*stretches, warpsInBlock), func(f frame) {
 		b, rows, indices, table := f.b, f.in[0], f.in[1], f.out[0]
 		warp, thread := b.Block().Times(warpsInBlock).Add(b.Thread().Div(ptx.Warp)), b.Thread().Mod(ptx.Warp)
 		owner, column := warp.Div(stretches), warp.Mod(stretches).Times(ptx.Warp).Add(thread).Times(lanes).Spread(lanes, 1)
-		b.For(ptx.Range{From: b.Int(0), To: b.Int(tokens), Step: ptx.Warp}, func(first ptx.Int) {
+		owns := func(entry ptx.Int) ptx.Bool { return entry.And(b.Int(owners - 1)).Equal(owner) }
+		forWarpsThatHold(b, indices, tokens, owns, func(first ptx.Int) {
 			exists := first.Add(thread).Below(tokens)
 			entry := indices.LoadIntIf(exists, first.Add(thread))
-			owned := exists.And(entry.Within(entries)).And(entry.And(b.Int(owners - 1)).Equal(owner))
+			owned := exists.And(entry.Within(entries)).And(owns(entry))
 			b.ForBits(owned.Ballot(), rowsAtOnce, func(bits []ptx.Int) {
 				additions := make([]addition, len(bits))
 				for n, bit := range bits {
@@ -48,6 +50,18 @@ func (c Call) scatter() Plan {
 	add.traffic = c.In[1].Bytes() + 3*c.In[0].Bytes()
 	zero := Call{Out: c.Out}.mapFormula(program.Map{Formula: program.Constant(0)})
 	return planOf(append(zero.Tasks, add)...)
+}
+
+// forWarpsThatHold runs body with the start of each warp's width of indices that may hold a wanted one, in order.
+// Few do, so the warp first skims several such widths with one wide load.
+func forWarpsThatHold(b *ptx.Builder, indices ptx.Tensor, count int, wanted func(index ptx.Int) ptx.Bool, body func(first ptx.Int)) {
+	const lanes = ptx.VectorBytes / 4
+	b.For(ptx.Range{From: b.Int(0), To: b.Int(count), Step: lanes * ptx.Warp}, func(from ptx.Int) {
+		i := from.Add(b.Thread().Mod(ptx.Warp).Times(lanes)).Spread(lanes, 1)
+		none := wanted(indices.LoadIntIf(i.Within(count), i)).Any().Ballot().Equal(b.Int(0))
+		to := none.SelectInt(b.Int(0), from.Plus(lanes*ptx.Warp).AtMost(count))
+		b.For(ptx.Range{From: from, To: to, Step: ptx.Warp, Most: lanes}, body)
+	})
 }
 
 // addition is a row that is to be added to an entry of a table, at some of its elements, where mask holds.

@@ -58,9 +58,11 @@ type reduction struct {
 
 func (r reduction) size() int { return r.outer * r.folded * r.inner }
 
+// mostStateLanes keeps a thread's states in registers, and a block's in shared memory.
+const mostStateLanes = 32
+
 // width is the number of neighbouring elements that a thread would best take together.
 func (r reduction) width() int {
-	const mostStateLanes = 32 // so that they fit in registers, and a block's in shared memory
 	width := max(streaming(r.size(), r.in, r.kept).width, 4)
 	for width > 1 && width*len(r.fold.empty) > mostStateLanes {
 		width /= 2
@@ -111,7 +113,11 @@ func shortRowSweep(rows, length, width int) sweep {
 
 func (r reduction) shortRows() Task {
 	c := Call{In: r.in, Out: slices.Concat(r.kept, r.results)}
-	return c.elementwise(r.name, shortRowSweep(r.outer, r.folded, min(r.width(), 8)), func(f frame, row ptx.Int) {
+	s := shortRowSweep(r.outer, r.folded, min(r.width(), 8))
+	if !slices.ContainsFunc(slices.Concat(r.in, r.kept), func(x Operand) bool { return x.size() == r.size() }) {
+		s.width = vectorWidth(r.results...) // The rows are not in memory, as with labels that become one-hot.
+	}
+	return c.elementwise(r.name, s, func(f frame, row ptx.Int) {
 		states := r.states(f, row.Times(r.folded).Spread(r.folded, 1))
 		for n, result := range r.fold.results(r.fold.joinNeighbours(states, r.folded)) {
 			f.out[len(r.kept)+n].Store(row, result)

@@ -35,6 +35,15 @@ func (p Bool) And(q Bool) Bool { return p.combine(q, "and.pred", always, never) 
 // Or is true where either is.
 func (p Bool) Or(q Bool) Bool { return p.combine(q, "or.pred", never, always) }
 
+// Any has one lane, which holds if any lane of p does.
+func (p Bool) Any() Bool {
+	result := p.b.Bool(false)
+	for _, lane := range p.lanes {
+		result = result.Or(Bool{p.b, []string{lane}})
+	}
+	return result
+}
+
 func (p Bool) combine(q Bool, instruction, neutral, decisive string) Bool {
 	return Bool{p.b, zip(p.lanes, q.lanes, func(l, r string) string {
 		switch {

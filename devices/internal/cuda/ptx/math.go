@@ -10,7 +10,7 @@ import (
 )
 
 // The functions of this file are within a few units in the last place, and follow C at infinities, NaN and poles.
-// They use the CPU kernels' methods, since the card's own approximations lose all relative accuracy near a root.
+// Most use the CPU kernels' methods, since the card's own approximations lose all relative accuracy near a root.
 
 // polynomial takes the coefficient of the lowest power first.
 func (x Float) polynomial(coefficients []float64) Float {
@@ -60,22 +60,16 @@ const (
 // Exp is eˣ.
 func (x Float) Exp() Float { return x.expOfSum() }
 
-// expOfSum is the exponential of x plus any corrections that are too small to add to it. With x = n·ln2 + r, that
-// is 2ⁿ·exp(r), where 2ⁿ is applied in two halves so that it may overflow or be subnormal.
+// expOfSum is the exponential of x plus any corrections that are too small to add to it. With t = x/ln2 as it is
+// rounded, and x = t·ln2 + r, that is 2ᵗ·(1 + r). The card approximates 2ᵗ to 2 units in the last place.
 func (x Float) expOfSum(corrections ...Float) Float {
-	const rounder = 1.5 * (1 << mantissaBits) // a sum with it has its whole part in its low bits
-	x = x.Max(x.Const(-105)).Min(x.Const(90))
-	shifted := x.Const(rounder).addTimes(x, math.Log2E)
-	n := shifted.Plus(-rounder)
-	r := x.addTimes(n, -ln2High).addTimes(n, -ln2Low)
+	x = x.Max(x.Const(-105)).Min(x.Const(90)) // so that r is finite
+	t := x.Times(math.Log2E)
+	r := x.addTimes(t, -ln2High).addTimes(t, -ln2Low)
 	for _, c := range corrections {
 		r = r.Add(c)
 	}
-	rest := r.fitted(4, -0.35, 0.35, func(r float64) float64 { return (math.Expm1(r) - r) / (r * r) })
-	powerOf2 := func(n Int) Float { return n.Plus(exponentBias).Times(1 << mantissaBits).AsFloat() }
-	whole := shifted.Bits().Sub(x.Const(rounder).Bits())
-	half := whole.ShiftRight(1)
-	return r.Mul(r).MulAdd(rest, r).Plus(1).Mul(powerOf2(half)).Mul(powerOf2(whole.Sub(half)))
+	return t.apply("ex2.approx.f32").Mul(r.Plus(1))
 }
 
 // frexp gives x = m·2ᵉ with m from 0.75 to 1.5. Where x is not positive and finite, e + log(m) is log(x).
