@@ -28,7 +28,7 @@ class Attention {
   }
 
   void run() const {
-    if (sampling()) return;
+    if (sampling()) return run_first_term();
     Values values = constants_;
     const Writer write;
     for (const Operation& op : operations_) {
@@ -50,6 +50,17 @@ class Attention {
     long out = 0, axis = 0;
     int mode = 0;
   };
+
+  // Passes the sum of the operands' first elements on to the results' first.
+  void run_first_term() const {
+    double sum = 0;
+    for (const Operation& op : operations_) {
+      for (const long id : op.in) {
+        if (!tensors_.at(id).is_virtual && !constants_.contains(id)) sum += tensors_.at(id).get(0);
+      }
+      if (const Tensor& out = tensors_.at(op.out); !out.is_virtual) out.set(0, sum);
+    }
+  }
 
   long note(const Descriptor& d) {
     const Tensor tensor(d);
