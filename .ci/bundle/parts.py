@@ -38,17 +38,23 @@ def resnet_sizes(batch: int, size: int, classes: int, widths: list[int]) -> Vars
     return {"batch": batch, "size": size, "classes": classes, **{f"width{i + 1}": w for i, w in enumerate(widths)}}
 
 
+def gpt_sizes(batch: int, context: int, **model: int) -> Vars:
+    return {"batch": batch, "context": context, **model}
+
+
 FULL = [
     Workload("resnet", "bfloat16", 1.2, 512, 20, resnet_sizes(256, 224, 1000, [64, 128, 256, 512])),
     Workload(
         "unet", "bfloat16", 1.2, 16, 16, {"batch": 4, "size": 572, "mask": 388, "filters": [64, 128, 256, 512, 1024]}
     ),
     Workload("cnn", "tf32", 3, 12800, 20, {"batch": 128}),
+    Workload("gpt", "bfloat16", 1.2, 64, 4, gpt_sizes(16, 1024, vocabulary=50304, width=768, depth=12, heads=12)),
 ]
 SMALL = [
     Workload("resnet", "bfloat16", 1.2, 2, 1, resnet_sizes(2, 32, 4, [8, 8, 8, 8])),
     Workload("unet", "bfloat16", 1.2, 2, 1, {"batch": 2, "size": 36, "mask": 20, "filters": [8, 8]}),
     Workload("cnn", "tf32", 3, 2, 1, {"batch": 2}),
+    Workload("gpt", "bfloat16", 1.2, 2, 1, gpt_sizes(2, 128, vocabulary=32, width=16, depth=1, heads=2)),
 ]
 
 
@@ -136,9 +142,9 @@ class Schedule:
     def sanitized(self) -> list[Part]:
         """Only memcheck runs with the libraries: it would show a workspace or a tensor that is too small for them."""
         sanitizer = shutil.which("compute-sanitizer") or str(self.work / "compute-sanitizer")
-        resnet, unet, _ = SMALL
+        resnet, unet, _, gpt = SMALL
         parts = []
-        for w, precision in (resnet, "bfloat16"), (unet, "float16"), (unet, "float32"):
+        for w, precision in (resnet, "bfloat16"), (gpt, "bfloat16"), (unet, "float16"), (unet, "float32"):
             for tool, path in ("memcheck", "libraries"), ("memcheck", "own kernels"), ("racecheck", "own kernels"):
                 title = f"compute-sanitizer, {tool}, {w.net}, {precision}, {path}"
                 run = self.run(w, title, f"device.precision={precision}", "train.epochs=1")

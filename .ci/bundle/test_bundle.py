@@ -66,7 +66,7 @@ class BundleTest(unittest.TestCase):
         ):
             self.assertEqual(run.main(), 0)
         titles = [call.args[0].title for call in performed.call_args_list]
-        nets = ["resnet, bfloat16", "unet, bfloat16", "cnn, tf32"]
+        nets = ["resnet, bfloat16", "unet, bfloat16", "cnn, tf32", "gpt, bfloat16"]
         timings = {f"{net}, {name}" for net in nets for name in (PIPE, EAGER, COMPILED)}
         self.assertLessEqual(timings, set(titles[: titles.index("self-test")]))
 
@@ -75,7 +75,7 @@ class BundleTest(unittest.TestCase):
         self.assertLessEqual({"--set=device.precision=float16", "--set=device.precision=bfloat16"}, flags)
 
     def test_the_report_judges_the_goal_and_ranks_the_kernels(self) -> None:
-        resnet, unet, _ = self.schedule.workloads
+        resnet, unet, *_ = self.schedule.workloads
         speeds = {
             (resnet.title, PIPE): 130,
             (resnet.title, EAGER): 100,

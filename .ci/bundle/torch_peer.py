@@ -1,4 +1,4 @@
-"""Trains the net of resnet.yaml, unet.yaml or cnn.yaml in PyTorch, as a careful user would.
+"""Trains the net of resnet.yaml, unet.yaml, cnn.yaml or gpt.yaml in PyTorch, as a careful user would.
 
 The data stays on the card, which favours PyTorch: pipe uploads every batch.
 """
@@ -81,20 +81,58 @@ def resnet(widths: list[int], classes: int) -> nn.Module:
     return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(widths[-1], classes))
 
 
+class Block(nn.Module):
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.qkv = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width))
+        self.output = nn.Linear(width, width)
+        up, down = nn.Linear(width, 4 * width), nn.Linear(4 * width, width)
+        self.mlp = nn.Sequential(nn.LayerNorm(width), up, nn.GELU(), down)
+
+    def forward(self, x: Tensor) -> Tensor:
+        q, k, v = (part.transpose(1, 2) for part in self.qkv(x).unflatten(2, (3, self.heads, -1)).unbind(2))
+        attended = nn.functional.scaled_dot_product_attention(q, k, v, is_causal=True)
+        x = x + self.output(attended.transpose(1, 2).flatten(2))
+        return x + self.mlp(x)
+
+
+class GPT(nn.Module):
+    """Gives logits as [batch · context, vocabulary], which cross entropy reads without a copy."""
+
+    def __init__(self, vocabulary: int, context: int, width: int, depth: int, heads: int) -> None:
+        super().__init__()
+        self.tokens = nn.Parameter(0.02 * torch.randn(vocabulary, width))
+        self.positions = nn.Parameter(0.02 * torch.randn(context, width))
+        self.blocks = nn.Sequential(*(Block(width, heads) for _ in range(depth)), nn.LayerNorm(width))
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.blocks(nn.functional.embedding(x, self.tokens) + self.positions)
+        return nn.functional.linear(x.flatten(0, 1), self.tokens)
+
+
+def images(count: int, size: int, channels: int) -> Tensor:
+    """Their channels are last in memory."""
+    return torch.rand(count, size, size, channels).permute(0, 3, 1, 2)
+
+
 def workload(net: str, v: dict[str, Any]) -> tuple[nn.Module, Tensor, Tensor]:
-    """Gives the model, the images as [samples, height, width, channels], and the labels."""
+    """Gives the model, the inputs and the labels."""
     n = v["samples"]
     if net == "resnet":
         model = resnet([v[f"width{i}"] for i in range(1, 5)], v["classes"])
-        return model, torch.rand(n, v["size"], v["size"], 3), torch.randint(v["classes"], (n,))
+        return model, images(n, v["size"], 3), torch.randint(v["classes"], (n,))
     if net == "unet":
-        return UNet(v["filters"]), torch.rand(n, v["size"], v["size"], 1), torch.randint(2, (n, v["mask"], v["mask"]))
-    return cnn(), torch.rand(n, 28, 28, 1), torch.randint(10, (n,))
+        return UNet(v["filters"]), images(n, v["size"], 1), torch.randint(2, (n, v["mask"], v["mask"]))
+    if net == "gpt":
+        tokens, following = torch.randint(v["vocabulary"], (2, n, v["context"]))
+        return GPT(v["vocabulary"], v["context"], v["width"], v["depth"], v["heads"]), tokens, following
+    return cnn(), images(n, 28, 1), torch.randint(10, (n,))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("net", choices=["resnet", "unet", "cnn"])
+    parser.add_argument("net", choices=["resnet", "unet", "cnn", "gpt"])
     parser.add_argument("precision", choices=["tf32", "bfloat16"])
     parser.add_argument("variables", type=json.loads, help="the spec's vars, as JSON")
     parser.add_argument("metrics", type=Path, help="gains a line when each epoch has finished on the device")
@@ -105,17 +143,16 @@ def main() -> None:
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = True
 
-    model, images, labels = workload(options.net, v)
-    images, labels = images.to(device).permute(0, 3, 1, 2), labels.to(device)
-    batches = list(zip(images.split(v["batch"]), labels.split(v["batch"]), strict=True))
+    model, inputs, labels = workload(options.net, v)
+    batches = list(zip(inputs.to(device).split(v["batch"]), labels.to(device).split(v["batch"]), strict=True))
     model.to(device, memory_format=torch.channels_last)
-    rule = torch.optim.AdamW if options.net == "resnet" else torch.optim.Adam
+    rule = torch.optim.AdamW if options.net in ("resnet", "gpt") else torch.optim.Adam
     optimizer = rule(model.parameters(), lr=1e-4, fused=on_card)
     print(f"PyTorch {torch.__version__} on {device}, {sum(p.numel() for p in model.parameters())} parameters")
 
     def loss_of(x: Tensor, y: Tensor) -> Tensor:
         with torch.autocast(device.type, torch.bfloat16, enabled=options.precision == "bfloat16"):
-            return nn.functional.cross_entropy(model(x), y)
+            return nn.functional.cross_entropy(model(x), y.flatten() if options.net == "gpt" else y)
 
     # The small net is bound by launches, which that mode replays as a CUDA graph.
     mode = "reduce-overhead" if options.net == "cnn" else "default"
