@@ -3,6 +3,7 @@ package jpeg
 import (
 	"bytes"
 	"encoding/binary"
+	"slices"
 )
 
 // peek gives at least 57 bits from a position on, the first as the highest.
@@ -29,8 +30,15 @@ func (w *bitWriter) write(value uint64, n int) {
 
 // copy appends the bits of data between two positions.
 func (w *bitWriter) copy(data []byte, from, to int) {
-	for ; from < to; from += maxWrite {
-		n := min(to-from, maxWrite)
+	// Seven bytes at a time leave the number of pending bits as it is.
+	at, shift, have := len(w.data), from&7, w.have&7
+	out, in, pending := slices.Grow(w.data, (to-from)/8+8), data[from>>3:], w.pending
+	for out = out[:cap(out)]; to-from >= maxWrite; from, at, in = from+maxWrite, at+maxWrite/8, in[maxWrite/8:] {
+		pending = pending<<maxWrite | binary.BigEndian.Uint64(in)<<shift>>(64-maxWrite)
+		binary.BigEndian.PutUint64(out[at:], pending<<(64-maxWrite-have))
+	}
+	if w.data, w.pending = out[:at], pending; from < to {
+		n := to - from
 		w.write(peek(data, from)>>(64-n), n)
 	}
 }

@@ -28,12 +28,17 @@ func (c *Cropper) Decode(d Decoder, dst tensor.Tensor, data []byte, h Header, wi
 		return d.Decode(dst, data, h)
 	}
 	h.Shape = tensor.Shape{part.Dy(), part.Dx(), h.Shape[2]}
+	pitch := dst.Shape[1] * dst.Shape[2]
+	corner := dst.Data[part.Min.Y*pitch+part.Min.X*dst.Shape[2]:]
+	if d.turbo != nil && h.components <= 3 && d.turbo.Decode(corner, h.Shape, pitch, c.file) {
+		return nil
+	}
 	pixels := c.pixels.Make(h.Type)
 	if err := d.Decode(pixels, c.file, h); err != nil {
 		return err
 	}
 	for y := range part.Dy() {
-		copy(dst.Row(part.Min.Y + y).Data[part.Min.X*h.Shape[2]:], pixels.Row(y).Data)
+		copy(corner[y*pitch:], pixels.Row(y).Data)
 	}
 	return nil
 }
@@ -89,64 +94,79 @@ func (c *Cropper) copyMCUs(wanted image.Rectangle, grid image.Point) bool {
 	if len(c.ends) != (mcus+interval-1)/interval {
 		return false
 	}
-	var at image.Point
 	for i, end := range c.ends {
-		for n := range min(interval, mcus-i*interval) {
-			if !w.skipMCU(at.In(wanted), n == 0 || at.X == wanted.Min.X) || w.at > 8*end {
+		w.end = 8 * end
+		for first, last := i*interval, min((i+1)*interval, mcus); first < last; {
+			n, kept := nextRun(image.Pt(first%grid.X, first/grid.X), wanted, grid.X)
+			if n = min(n, last-first); kept && !w.copy(n) || !kept && !w.skip(n) {
 				return false
 			}
-			if at.X++; at.X == grid.X {
-				at = image.Pt(0, at.Y+1)
-			}
+			first += n
 		}
-		if !w.restart(end) {
+		if !w.restart() {
 			return false
 		}
 	}
 	return true
 }
 
-// mcuWalker steps through the coded bits one MCU at a time.
+// nextRun counts the MCUs from one on, within its row, that are all wanted or all not.
+func nextRun(at image.Point, wanted image.Rectangle, columns int) (n int, kept bool) {
+	switch {
+	case at.In(wanted):
+		return wanted.Max.X - at.X, true
+	case at.X < wanted.Min.X:
+		return wanted.Min.X - at.X, false
+	}
+	return columns - at.X, false
+}
+
+// mcuWalker steps through the coded bits.
 type mcuWalker struct {
-	coded  []byte
-	blocks []block
-	at     int // bits
-	dc     [maxComponents]int
+	coded   []byte
+	blocks  []block
+	at, end int // bits; the end is that of the restart interval
+	dc      [maxComponents]int
 
 	out   *bitWriter
 	outDC [maxComponents]int
 }
 
-// skipMCU steps over one MCU, and writes it out if it is kept. At a seam, the previous MCU of the output is not the
-// previous MCU of the input, so the DC differences are coded again.
-func (w *mcuWalker) skipMCU(kept, seam bool) bool {
-	start := w.at
-	for _, b := range w.blocks {
-		word := peek(w.coded, w.at)
-		dc := b.dc.decode(word)
-		w.dc[b.component] += dc.difference(word)
-		rest := w.at + int(dc.length+dc.value)
-		if w.at = b.ac.skipAC(w.coded, rest, word<<((dc.length+dc.value)&63)); w.at < 0 || dc.length == 0 {
+// skip steps over n MCUs.
+func (w *mcuWalker) skip(n int) bool {
+	for range n {
+		if w.at = skipBlocks(w.coded, w.at, w.blocks, &w.dc); w.at < 0 || w.at > w.end {
 			return false
 		}
-		if kept && seam {
-			if !b.dc.writeDC(w.out, w.dc[b.component]-w.outDC[b.component]) {
-				return false
-			}
-			w.out.copy(w.coded, rest, w.at)
-			w.outDC[b.component] = w.dc[b.component]
-		}
-	}
-	if kept && !seam {
-		w.out.copy(w.coded, start, w.at)
-		w.outDC = w.dc
 	}
 	return true
 }
 
-// restart moves to the byte at end, and reports whether only padding lay before it.
-func (w *mcuWalker) restart(end int) bool {
-	padding := 8*end - w.at
-	w.at, w.dc = 8*end, [maxComponents]int{}
+// copy steps over n MCUs, and writes them out. The previous MCU of the output is not the previous MCU of the input,
+// so the first one's DC differences are coded again.
+func (w *mcuWalker) copy(n int) bool {
+	for i, b := range w.blocks {
+		dc := b.dc.decode(peek(w.coded, w.at))
+		rest := w.at + int(dc.length+dc.value)
+		w.at = skipBlocks(w.coded, w.at, w.blocks[i:i+1], &w.dc)
+		if w.at < 0 || !b.dc.writeDC(w.out, w.dc[b.component]-w.outDC[b.component]) {
+			return false
+		}
+		w.out.copy(w.coded, rest, w.at)
+		w.outDC[b.component] = w.dc[b.component]
+	}
+	start := w.at
+	if start > w.end || !w.skip(n-1) {
+		return false
+	}
+	w.out.copy(w.coded, start, w.at)
+	w.outDC = w.dc
+	return true
+}
+
+// restart moves to the end of the interval, and reports whether only padding lay before it.
+func (w *mcuWalker) restart() bool {
+	padding := w.end - w.at
+	w.at, w.dc = w.end, [maxComponents]int{}
 	return padding < 8
 }

@@ -170,6 +170,20 @@ func (t *huffmanTable) writeDC(w *bitWriter, difference int) bool {
 	return true
 }
 
+// skipBlocks gives the position after some blocks, or -1. It adds their DC differences to their components' sums.
+func skipBlocks(data []byte, at int, blocks []block, sums *[maxComponents]int) int {
+	for _, b := range blocks {
+		word := peek(data, at)
+		dc := b.dc.decode(word)
+		sums[b.component] += dc.difference(word)
+		n := dc.length + dc.value
+		if at = b.ac.skipAC(data, at+int(n), word<<(n&63)); at < 0 || dc.length == 0 {
+			return -1
+		}
+	}
+	return at
+}
+
 // skipAC gives the position after the rest of a block, or -1. The word has the next maxCodeBits or more.
 // Nearly all of a crop's time is spent here.
 func (t *huffmanTable) skipAC(data []byte, at int, word uint64) int {

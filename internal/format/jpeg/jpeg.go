@@ -64,10 +64,10 @@ func (d Decoder) Decode(dst tensor.Tensor, data []byte, h Header) error {
 
 func (d Decoder) decodeTurbo(dst tensor.Tensor, data []byte, h Header) bool {
 	if h.components <= 3 {
-		return d.turbo.Decode(dst, data)
+		return d.turbo.Decode(dst.Data, dst.Shape, dst.Shape[1:].Size(), data)
 	}
 	inks := tensor.New(tensor.Uint8, h.Shape.With(2, 4)...)
-	if !d.turbo.Decode(inks, data) {
+	if !d.turbo.Decode(inks.Data, inks.Shape, inks.Shape[1:].Size(), data) {
 		return false
 	}
 	for i := range inks.Data { // In a JPEG, 255 is no ink.

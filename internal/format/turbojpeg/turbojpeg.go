@@ -32,17 +32,19 @@ func Load() (*Library, error) { return loadOnce() }
 
 var loadOnce = sync.OnceValues(load)
 
-// Decode writes the image in data to dst, which is uint8 [height, width, 1, 3 or 4]. It reports whether the library
-// gave neither an error nor a warning. Its warnings do not distinguish a stray byte from a lost half of the image.
-// The library never writes beyond dst's size, whatever the data says.
-func (l *Library) Decode(dst tensor.Tensor, data []byte) bool {
+// Decode writes the image in data, whose shape is [height, width, 1, 3 or 4], to rows that start pitch bytes apart in
+// dst. It reports whether the library gave neither an error nor a warning. Its warnings do not distinguish a stray byte
+// from a lost half of the image. The library never writes beyond that shape, whatever the data says.
+func (l *Library) Decode(dst []byte, shape tensor.Shape, pitch int, data []byte) bool {
+	_ = dst[(shape[0]-1)*pitch+shape[1]*shape[2]-1] // The library checks no bounds.
+
 	// A new handle costs only a microsecond. A reused one would apply the last image's tables to a file that has none.
 	handle := l.create()
 	if handle == 0 {
 		return false
 	}
 	defer l.destroy(handle)
-	height, width, channels := int32(dst.Shape[0]), int32(dst.Shape[1]), int32(dst.Shape[2])
-	return l.decompress(handle, &data[0], uint(len(data)), &dst.Data[0], width, width*channels, height, pixelFormats[channels],
+	height, width, channels := int32(shape[0]), int32(shape[1]), int32(shape[2])
+	return l.decompress(handle, &data[0], uint(len(data)), &dst[0], width, int32(pitch), height, pixelFormats[channels],
 		accurateDCT|stopOnWarning|limitScans) == 0
 }
