@@ -38,7 +38,7 @@ func (p problem) tilings(form int) (all []tiling) {
 }
 
 func (t *tiling) name() string {
-	return fmt.Sprintf("winograd F(%d,%d) %v", t.x.outputs, t.x.taps, t.problem.level)
+	return fmt.Sprintf("winograd F(%d×%d, %d×%d) %v", t.y.outputs, t.x.outputs, t.y.taps, t.x.taps, t.problem.level)
 }
 
 func (t *tiling) points() int { return t.y.side() * t.x.side() }
@@ -141,6 +141,24 @@ func (t *tiling) transformDst(d winograd.Direction, s matrixStack, dst []float32
 	tiles := grid.transform(dst[filters.From:], b, s, t.lists[worker])
 	tiles.epilogue = Epilogue(e.At(filters.From, filters.From))
 	tiles.run(t.problem.level, t.form, d, filters.Len)
+}
+
+// transformKernel reads or writes some channels and filters of a kernel that is not transposed. Each channel is a tile.
+func (t *tiling) transformKernel(d winograd.Direction, s matrixStack, kernel []float32, channels, filters gemm.Span, worker int) {
+	p := &t.problem
+	tapLen, tiles := p.src.c*p.dst.c, t.lists[worker][:channels.Len]
+	for i := range t.outer() * len(t.x.parts) {
+		first, y, x := t.tapsOf(i)
+		inside := rectangle(gemm.Span{Len: y.count}, gemm.Span{Len: x.count})
+		for j := range tiles {
+			tiles[j] = tile{(channels.From + j) * p.dst.c, inside, 2 * p.dst.c}
+		}
+		taps := transform{
+			grid: kernel[first*tapLen+filters.From:], perRow: y.step * tapLen, perCol: x.step * tapLen, tiles: tiles,
+			points: s.from(i*channels.Len, 0).data, perPoint: s.perPoint, perTile: s.perRow,
+		}
+		taps.run(p.level, t.form, d, filters.Len)
+	}
 }
 
 // tapsOf gives the taps of the i-th block of rows in a kernelStack: the first, counted over the window, and its neighbours.

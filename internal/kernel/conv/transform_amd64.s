@@ -25,33 +25,33 @@ nextTile:
 	MOVQ from+8(FP), BX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
+	MOVQ tile_offset+0(DX), SI
+	MOVQ transform_perCol+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_inside+0(DX), R8
+	ADDQ BX, SI
+	MOVQ CX, R9
 	MOVQ $0x00000005, R10
 
 row:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x1f
+	CMPB       R8, $0x1f
 	JNE        ragged1
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y6
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y7
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y8
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y9
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y10
 	JMP        visited2
@@ -63,40 +63,40 @@ ragged1:
 	VXORPS     Y9, Y9, Y9
 	VXORPS     Y10, Y10, Y10
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside3
 	VMOVUPS    (R11), Y6
 
 outside3:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside4
 	VMOVUPS    (R11), Y7
 
 outside4:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside5
 	VMOVUPS    (R11), Y8
 
 outside5:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside6
 	VMOVUPS    (R11), Y9
 
 outside6:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	TESTQ      $0x00000010, R8
 	JE         outside7
 	VMOVUPS    (R11), Y10
 
 outside7:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited2:
 	VMOVAPS      Y8, Y11
@@ -105,26 +105,26 @@ visited2:
 	VFNMADD231PS Y0, Y7, Y12
 	VMOVAPS      Y12, Y13
 	VFMADD231PS  Y1, Y11, Y13
-	VMOVUPS      Y13, (SI)
+	VMOVUPS      Y13, (R9)
 	VFNMADD231PS Y1, Y11, Y12
-	VMOVUPS      Y12, 32(SI)
+	VMOVUPS      Y12, 32(R9)
 	VMOVAPS      Y8, Y11
 	VFNMADD231PS Y2, Y6, Y11
 	VFNMADD231PS Y2, Y7, Y9
 	VMOVAPS      Y9, Y7
 	VFMADD231PS  Y3, Y11, Y7
-	VMOVUPS      Y7, 64(SI)
+	VMOVUPS      Y7, 64(R9)
 	VMOVAPS      Y9, Y7
 	VFNMADD231PS Y3, Y11, Y7
-	VMOVUPS      Y7, 96(SI)
+	VMOVUPS      Y7, 96(R9)
 	VMOVAPS      Y10, Y7
 	VFMADD231PS  Y4, Y6, Y7
 	VMOVAPS      Y7, Y6
 	VFNMADD231PS Y5, Y8, Y6
-	VMOVUPS      Y6, 128(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x000000a0, SI
+	VMOVUPS      Y6, 128(R9)
+	ADDQ         transform_perRow+0(AX), SI
+	SHRQ         $0x08, R8
+	ADDQ         $0x000000a0, R9
 	DECQ         R10
 	JNZ          row
 	MOVQ         CX, SI
@@ -132,7 +132,6 @@ visited2:
 	MOVQ         transform_perPoint+0(AX), R8
 	SHLQ         $0x02, R8
 	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
 	MOVQ         $0x00000005, R9
 
 column:
@@ -147,28 +146,28 @@ column:
 	VFNMADD231PS Y0, Y7, Y12
 	VMOVAPS      Y12, Y13
 	VFMADD231PS  Y1, Y11, Y13
-	ADDQ         R8, DI
 	VMOVUPS      Y13, (DI)
-	VFNMADD231PS Y1, Y11, Y12
 	ADDQ         R8, DI
+	VFNMADD231PS Y1, Y11, Y12
 	VMOVUPS      Y12, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Y8, Y11
 	VFNMADD231PS Y2, Y6, Y11
 	VFNMADD231PS Y2, Y7, Y9
 	VMOVAPS      Y9, Y7
 	VFMADD231PS  Y3, Y11, Y7
-	ADDQ         R8, DI
 	VMOVUPS      Y7, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Y9, Y7
 	VFNMADD231PS Y3, Y11, Y7
-	ADDQ         R8, DI
 	VMOVUPS      Y7, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Y10, Y7
 	VFMADD231PS  Y4, Y6, Y7
 	VMOVAPS      Y7, Y6
 	VFNMADD231PS Y5, Y8, Y6
-	ADDQ         R8, DI
 	VMOVUPS      Y6, (DI)
+	ADDQ         R8, DI
 	ADDQ         $0x20, SI
 	DECQ         R9
 	JNZ          column
@@ -229,33 +228,33 @@ nextTile:
 	MOVQ from+8(FP), BX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
+	MOVQ tile_offset+0(DX), SI
+	MOVQ transform_perCol+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_inside+0(DX), R8
+	ADDQ BX, SI
+	MOVQ CX, R9
 	MOVQ $0x00000005, R10
 
 row:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x1f
+	CMPB       R8, $0x1f
 	JNE        ragged8
 	PREFETCHT0 (R11)(R12*1)
 	VMASKMOVPS (R11), Y6, Y7
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMASKMOVPS (R11), Y6, Y8
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMASKMOVPS (R11), Y6, Y9
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMASKMOVPS (R11), Y6, Y10
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMASKMOVPS (R11), Y6, Y11
 	JMP        visited9
@@ -267,40 +266,40 @@ ragged8:
 	VXORPS     Y10, Y10, Y10
 	VXORPS     Y11, Y11, Y11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside10
 	VMASKMOVPS (R11), Y6, Y7
 
 outside10:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside11
 	VMASKMOVPS (R11), Y6, Y8
 
 outside11:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside12
 	VMASKMOVPS (R11), Y6, Y9
 
 outside12:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside13
 	VMASKMOVPS (R11), Y6, Y10
 
 outside13:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	TESTQ      $0x00000010, R8
 	JE         outside14
 	VMASKMOVPS (R11), Y6, Y11
 
 outside14:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited9:
 	VMOVAPS      Y9, Y12
@@ -309,26 +308,26 @@ visited9:
 	VFNMADD231PS Y0, Y8, Y13
 	VMOVAPS      Y13, Y14
 	VFMADD231PS  Y1, Y12, Y14
-	VMOVUPS      Y14, (SI)
+	VMOVUPS      Y14, (R9)
 	VFNMADD231PS Y1, Y12, Y13
-	VMOVUPS      Y13, 32(SI)
+	VMOVUPS      Y13, 32(R9)
 	VMOVAPS      Y9, Y12
 	VFNMADD231PS Y2, Y7, Y12
 	VFNMADD231PS Y2, Y8, Y10
 	VMOVAPS      Y10, Y8
 	VFMADD231PS  Y3, Y12, Y8
-	VMOVUPS      Y8, 64(SI)
+	VMOVUPS      Y8, 64(R9)
 	VMOVAPS      Y10, Y8
 	VFNMADD231PS Y3, Y12, Y8
-	VMOVUPS      Y8, 96(SI)
+	VMOVUPS      Y8, 96(R9)
 	VMOVAPS      Y11, Y8
 	VFMADD231PS  Y4, Y7, Y8
 	VMOVAPS      Y8, Y7
 	VFNMADD231PS Y5, Y9, Y7
-	VMOVUPS      Y7, 128(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x000000a0, SI
+	VMOVUPS      Y7, 128(R9)
+	ADDQ         transform_perRow+0(AX), SI
+	SHRQ         $0x08, R8
+	ADDQ         $0x000000a0, R9
 	DECQ         R10
 	JNZ          row
 	MOVQ         CX, SI
@@ -336,7 +335,6 @@ visited9:
 	MOVQ         transform_perPoint+0(AX), R8
 	SHLQ         $0x02, R8
 	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
 	MOVQ         $0x00000005, R9
 
 column:
@@ -351,28 +349,28 @@ column:
 	VFNMADD231PS Y0, Y8, Y13
 	VMOVAPS      Y13, Y14
 	VFMADD231PS  Y1, Y12, Y14
-	ADDQ         R8, DI
 	VMOVUPS      Y14, (DI)
-	VFNMADD231PS Y1, Y12, Y13
 	ADDQ         R8, DI
+	VFNMADD231PS Y1, Y12, Y13
 	VMOVUPS      Y13, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Y9, Y12
 	VFNMADD231PS Y2, Y7, Y12
 	VFNMADD231PS Y2, Y8, Y10
 	VMOVAPS      Y10, Y8
 	VFMADD231PS  Y3, Y12, Y8
-	ADDQ         R8, DI
 	VMOVUPS      Y8, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Y10, Y8
 	VFNMADD231PS Y3, Y12, Y8
-	ADDQ         R8, DI
 	VMOVUPS      Y8, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Y11, Y8
 	VFMADD231PS  Y4, Y7, Y8
 	VMOVAPS      Y8, Y7
 	VFNMADD231PS Y5, Y9, Y7
-	ADDQ         R8, DI
 	VMOVUPS      Y7, (DI)
+	ADDQ         R8, DI
 	ADDQ         $0x20, SI
 	DECQ         R9
 	JNZ          column
@@ -427,30 +425,30 @@ nextTile:
 	MOVQ from+8(FP), BX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
+	MOVQ tile_offset+0(DX), SI
+	MOVQ transform_perCol+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_inside+0(DX), R8
+	ADDQ BX, SI
+	MOVQ CX, R9
 	MOVQ $0x00000004, R10
 
 row:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged15
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y4
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y5
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y6
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y7
 	JMP        visited16
@@ -461,33 +459,33 @@ ragged15:
 	VXORPS     Y6, Y6, Y6
 	VXORPS     Y7, Y7, Y7
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside17
 	VMOVUPS    (R11), Y4
 
 outside17:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside18
 	VMOVUPS    (R11), Y5
 
 outside18:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside19
 	VMOVUPS    (R11), Y6
 
 outside19:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside20
 	VMOVUPS    (R11), Y7
 
 outside20:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited16:
 	VMOVAPS      Y4, Y8
@@ -496,20 +494,20 @@ visited16:
 	VFMADD231PS  Y0, Y7, Y9
 	VMOVAPS      Y8, Y10
 	VFMADD231PS  Y1, Y9, Y10
-	VMOVUPS      Y10, (SI)
+	VMOVUPS      Y10, (R9)
 	VFNMADD231PS Y1, Y9, Y8
-	VMOVUPS      Y8, 32(SI)
+	VMOVUPS      Y8, 32(R9)
 	VFMADD231PS  Y2, Y6, Y4
 	VFMADD231PS  Y2, Y7, Y5
 	VMOVAPS      Y4, Y6
 	VFMADD231PS  Y3, Y5, Y6
-	VMOVUPS      Y6, 64(SI)
+	VMOVUPS      Y6, 64(R9)
 	VFNMADD231PS Y3, Y5, Y4
-	VMOVUPS      Y4, 96(SI)
-	VMOVUPS      Y7, 128(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x000000a0, SI
+	VMOVUPS      Y4, 96(R9)
+	VMOVUPS      Y7, 128(R9)
+	ADDQ         transform_perRow+0(AX), SI
+	SHRQ         $0x08, R8
+	ADDQ         $0x000000a0, R9
 	DECQ         R10
 	JNZ          row
 	MOVQ         CX, SI
@@ -517,7 +515,6 @@ visited16:
 	MOVQ         transform_perPoint+0(AX), R8
 	SHLQ         $0x02, R8
 	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
 	MOVQ         $0x00000005, R9
 
 column:
@@ -531,22 +528,22 @@ column:
 	VFMADD231PS  Y0, Y7, Y9
 	VMOVAPS      Y8, Y10
 	VFMADD231PS  Y1, Y9, Y10
-	ADDQ         R8, DI
 	VMOVUPS      Y10, (DI)
-	VFNMADD231PS Y1, Y9, Y8
 	ADDQ         R8, DI
+	VFNMADD231PS Y1, Y9, Y8
 	VMOVUPS      Y8, (DI)
+	ADDQ         R8, DI
 	VFMADD231PS  Y2, Y6, Y4
 	VFMADD231PS  Y2, Y7, Y5
 	VMOVAPS      Y4, Y6
 	VFMADD231PS  Y3, Y5, Y6
-	ADDQ         R8, DI
 	VMOVUPS      Y6, (DI)
-	VFNMADD231PS Y3, Y5, Y4
 	ADDQ         R8, DI
+	VFNMADD231PS Y3, Y5, Y4
 	VMOVUPS      Y4, (DI)
 	ADDQ         R8, DI
 	VMOVUPS      Y7, (DI)
+	ADDQ         R8, DI
 	ADDQ         $0x20, SI
 	DECQ         R9
 	JNZ          column
@@ -585,24 +582,24 @@ nextTile:
 	MOVQ from+8(FP), BX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
+	MOVQ tile_offset+0(DX), SI
+	MOVQ transform_perCol+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_inside+0(DX), R8
+	ADDQ BX, SI
+	MOVQ CX, R9
 	MOVQ $0x00000002, R10
 
 row:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x03
+	CMPB       R8, $0x03
 	JNE        ragged21
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y6
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y7
 	JMP        visited22
@@ -611,40 +608,40 @@ ragged21:
 	VXORPS     Y6, Y6, Y6
 	VXORPS     Y7, Y7, Y7
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside23
 	VMOVUPS    (R11), Y6
 
 outside23:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside24
 	VMOVUPS    (R11), Y7
 
 outside24:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited22:
 	VMOVAPS      Y6, Y8
 	VFMADD231PS  Y0, Y7, Y8
 	VMULPS       Y1, Y8, Y8
-	VMOVUPS      Y8, (SI)
+	VMOVUPS      Y8, (R9)
 	VMOVAPS      Y6, Y8
 	VFNMADD231PS Y0, Y7, Y8
 	VMULPS       Y2, Y8, Y8
-	VMOVUPS      Y8, 32(SI)
+	VMOVUPS      Y8, 32(R9)
 	VMOVAPS      Y6, Y8
 	VFMADD231PS  Y3, Y7, Y8
 	VMULPS       Y4, Y8, Y8
-	VMOVUPS      Y8, 64(SI)
+	VMOVUPS      Y8, 64(R9)
 	VFNMADD231PS Y3, Y7, Y6
 	VMULPS       Y5, Y6, Y6
-	VMOVUPS      Y6, 96(SI)
-	VMOVUPS      Y7, 128(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x000000a0, SI
+	VMOVUPS      Y6, 96(R9)
+	VMOVUPS      Y7, 128(R9)
+	ADDQ         transform_perRow+0(AX), SI
+	SHRQ         $0x08, R8
+	ADDQ         $0x000000a0, R9
 	DECQ         R10
 	JNZ          row
 	MOVQ         CX, SI
@@ -652,7 +649,6 @@ visited22:
 	MOVQ         transform_perPoint+0(AX), R8
 	SHLQ         $0x02, R8
 	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
 	MOVQ         $0x00000005, R9
 
 column:
@@ -661,24 +657,24 @@ column:
 	VMOVAPS      Y6, Y8
 	VFMADD231PS  Y0, Y7, Y8
 	VMULPS       Y1, Y8, Y8
-	ADDQ         R8, DI
 	VMOVUPS      Y8, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Y6, Y8
 	VFNMADD231PS Y0, Y7, Y8
 	VMULPS       Y2, Y8, Y8
-	ADDQ         R8, DI
 	VMOVUPS      Y8, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Y6, Y8
 	VFMADD231PS  Y3, Y7, Y8
 	VMULPS       Y4, Y8, Y8
-	ADDQ         R8, DI
 	VMOVUPS      Y8, (DI)
+	ADDQ         R8, DI
 	VFNMADD231PS Y3, Y7, Y6
 	VMULPS       Y5, Y6, Y6
-	ADDQ         R8, DI
 	VMOVUPS      Y6, (DI)
 	ADDQ         R8, DI
 	VMOVUPS      Y7, (DI)
+	ADDQ         R8, DI
 	ADDQ         $0x20, SI
 	DECQ         R9
 	JNZ          column
@@ -734,11 +730,9 @@ vector:
 	MOVQ transform_perPoint+0(AX), R8
 	SHLQ $0x02, R8
 	LEAQ (DI)(BX*4), DI
-	SUBQ R8, DI
 	MOVQ $0x00000005, R9
 
 column:
-	ADDQ        R8, DI
 	VMOVUPS     (DI), Y6
 	ADDQ        R8, DI
 	VMOVUPS     (DI), Y7
@@ -748,6 +742,7 @@ column:
 	VMOVUPS     (DI), Y9
 	ADDQ        R8, DI
 	VMOVUPS     (DI), Y10
+	ADDQ        R8, DI
 	VADDPS      Y7, Y6, Y11
 	VSUBPS      Y7, Y6, Y6
 	VADDPS      Y9, Y8, Y7
@@ -768,20 +763,20 @@ column:
 	ADDQ        $0x20, SI
 	DECQ        R9
 	JNZ         column
-	MOVQ        CX, SI
-	MOVQ        tile_offset+0(DX), DI
-	MOVQ        transform_perCol+0(AX), R8
-	SHLQ        $0x02, R8
-	MOVQ        tile_inside+0(DX), R9
-	ADDQ        BX, DI
+	MOVQ        tile_offset+0(DX), SI
+	MOVQ        transform_perCol+0(AX), DI
+	SHLQ        $0x02, DI
+	MOVQ        tile_inside+0(DX), R8
+	ADDQ        BX, SI
+	MOVQ        CX, R9
 	MOVQ        $0x00000004, R10
 
 row:
-	VMOVUPS     (SI), Y6
-	VMOVUPS     32(SI), Y7
-	VMOVUPS     64(SI), Y8
-	VMOVUPS     96(SI), Y9
-	VMOVUPS     128(SI), Y10
+	VMOVUPS     (R9), Y6
+	VMOVUPS     32(R9), Y7
+	VMOVUPS     64(R9), Y8
+	VMOVUPS     96(R9), Y9
+	VMOVUPS     128(R9), Y10
 	VADDPS      Y7, Y6, Y11
 	VSUBPS      Y7, Y6, Y6
 	VADDPS      Y9, Y8, Y7
@@ -813,7 +808,7 @@ link26:
 
 other28:
 	MOVQ       BX, R12
-	MOVQ       DI, R13
+	MOVQ       SI, R13
 	ADDQ       transform_epilogue+Epilogue_Col+0(AX), R12
 	ADDQ       transform_epilogue+Epilogue_Offset+0(AX), R13
 	CMPQ       Link_Full+0(R11), $0x00
@@ -822,11 +817,11 @@ other28:
 	ADDQ       Link_Operand+0(R11), R12
 	CMPB       Link_Code+0(R11), $0x14
 	JNE        other29
-	MOVQ       R8, R13
+	MOVQ       DI, R13
 	ANDQ       Link_Full+0(R11), R13
 	MOVQ       tile_ahead+0(DX), R14
 	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged30
 	PREFETCHT0 (R12)(R14*1)
 	VADDPS     (R12), Y9, Y9
@@ -843,28 +838,28 @@ other28:
 
 ragged30:
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside32
 	VADDPS     (R12), Y9, Y9
 
 outside32:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside33
 	VADDPS     (R12), Y12, Y12
 
 outside33:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside34
 	VADDPS     (R12), Y11, Y11
 
 outside34:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside35
 	VADDPS     (R12), Y6, Y6
 
@@ -877,11 +872,11 @@ visited31:
 other29:
 	CMPB       Link_Code+0(R11), $0x1f
 	JNE        other36
-	MOVQ       R8, R13
+	MOVQ       DI, R13
 	ANDQ       Link_Full+0(R11), R13
 	MOVQ       tile_ahead+0(DX), R14
 	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged37
 	PREFETCHT0 (R12)(R14*1)
 	VXORPS     Y7, Y7, Y7
@@ -906,7 +901,7 @@ other29:
 
 ragged37:
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside39
 	VXORPS     Y7, Y7, Y7
 	VCMPPS     $0x11, (R12), Y7, Y7
@@ -915,7 +910,7 @@ ragged37:
 outside39:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside40
 	VXORPS     Y7, Y7, Y7
 	VCMPPS     $0x11, (R12), Y7, Y7
@@ -924,7 +919,7 @@ outside39:
 outside40:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside41
 	VXORPS     Y7, Y7, Y7
 	VCMPPS     $0x11, (R12), Y7, Y7
@@ -933,7 +928,7 @@ outside40:
 outside41:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside42
 	VXORPS     Y7, Y7, Y7
 	VCMPPS     $0x11, (R12), Y7, Y7
@@ -948,11 +943,11 @@ visited38:
 other36:
 	CMPB       Link_Code+0(R11), $0x16
 	JNE        other43
-	MOVQ       R8, R13
+	MOVQ       DI, R13
 	ANDQ       Link_Full+0(R11), R13
 	MOVQ       tile_ahead+0(DX), R14
 	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged44
 	PREFETCHT0 (R12)(R14*1)
 	VMULPS     (R12), Y9, Y9
@@ -969,28 +964,28 @@ other36:
 
 ragged44:
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside46
 	VMULPS     (R12), Y9, Y9
 
 outside46:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside47
 	VMULPS     (R12), Y12, Y12
 
 outside47:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside48
 	VMULPS     (R12), Y11, Y11
 
 outside48:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside49
 	VMULPS     (R12), Y6, Y6
 
@@ -1003,11 +998,11 @@ visited45:
 other43:
 	CMPB       Link_Code+0(R11), $0x15
 	JNE        other50
-	MOVQ       R8, R13
+	MOVQ       DI, R13
 	ANDQ       Link_Full+0(R11), R13
 	MOVQ       tile_ahead+0(DX), R14
 	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged51
 	PREFETCHT0 (R12)(R14*1)
 	VSUBPS     (R12), Y9, Y9
@@ -1024,28 +1019,28 @@ other43:
 
 ragged51:
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside53
 	VSUBPS     (R12), Y9, Y9
 
 outside53:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside54
 	VSUBPS     (R12), Y12, Y12
 
 outside54:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside55
 	VSUBPS     (R12), Y11, Y11
 
 outside55:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside56
 	VSUBPS     (R12), Y6, Y6
 
@@ -1063,58 +1058,58 @@ applied27:
 
 finished25:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged57
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    Y9, (R11)
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    Y12, (R11)
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    Y11, (R11)
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    Y6, (R11)
 	JMP        visited58
 
 ragged57:
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside59
 	VMOVUPS    Y9, (R11)
 
 outside59:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside60
 	VMOVUPS    Y12, (R11)
 
 outside60:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside61
 	VMOVUPS    Y11, (R11)
 
 outside61:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside62
 	VMOVUPS    Y6, (R11)
 
 outside62:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited58:
-	ADDQ transform_perRow+0(AX), DI
-	SHRQ $0x08, R9
-	ADDQ $0x000000a0, SI
+	ADDQ transform_perRow+0(AX), SI
+	SHRQ $0x08, R8
+	ADDQ $0x000000a0, R9
 	DECQ R10
 	JNZ  row
 	ADDQ $0x08, BX
@@ -1160,11 +1155,9 @@ vector:
 	MOVQ transform_perPoint+0(AX), R8
 	SHLQ $0x02, R8
 	LEAQ (DI)(BX*4), DI
-	SUBQ R8, DI
 	MOVQ $0x00000005, R9
 
 column:
-	ADDQ         R8, DI
 	VMOVUPS      (DI), Y3
 	ADDQ         R8, DI
 	VMOVUPS      (DI), Y4
@@ -1174,6 +1167,7 @@ column:
 	VMOVUPS      (DI), Y6
 	ADDQ         R8, DI
 	VMOVUPS      (DI), Y7
+	ADDQ         R8, DI
 	VSUBPS       Y4, Y3, Y8
 	VADDPS       Y4, Y3, Y3
 	VSUBPS       Y6, Y5, Y4
@@ -1189,20 +1183,20 @@ column:
 	ADDQ         $0x20, SI
 	DECQ         R9
 	JNZ          column
-	MOVQ         CX, SI
-	MOVQ         tile_offset+0(DX), DI
-	MOVQ         transform_perCol+0(AX), R8
-	SHLQ         $0x02, R8
-	MOVQ         tile_inside+0(DX), R9
-	ADDQ         BX, DI
+	MOVQ         tile_offset+0(DX), SI
+	MOVQ         transform_perCol+0(AX), DI
+	SHLQ         $0x02, DI
+	MOVQ         tile_inside+0(DX), R8
+	ADDQ         BX, SI
+	MOVQ         CX, R9
 	MOVQ         $0x00000002, R10
 
 row:
-	VMOVUPS      (SI), Y3
-	VMOVUPS      32(SI), Y4
-	VMOVUPS      64(SI), Y5
-	VMOVUPS      96(SI), Y6
-	VMOVUPS      128(SI), Y7
+	VMOVUPS      (R9), Y3
+	VMOVUPS      32(R9), Y4
+	VMOVUPS      64(R9), Y5
+	VMOVUPS      96(R9), Y6
+	VMOVUPS      128(R9), Y7
 	VSUBPS       Y4, Y3, Y8
 	VADDPS       Y4, Y3, Y3
 	VSUBPS       Y6, Y5, Y4
@@ -1214,38 +1208,38 @@ row:
 	VMOVAPS      Y4, Y3
 	VFMADD231PS  Y2, Y5, Y3
 	MOVQ         transform_grid+0(AX), R11
-	LEAQ         (R11)(DI*4), R11
+	LEAQ         (R11)(SI*4), R11
 	MOVQ         tile_ahead+0(DX), R12
 	SHLQ         $0x02, R12
-	CMPB         R9, $0x03
+	CMPB         R8, $0x03
 	JNE          ragged63
 	PREFETCHT0   (R11)(R12*1)
 	VMOVUPS      Y6, (R11)
-	ADDQ         R8, R11
+	ADDQ         DI, R11
 	PREFETCHT0   (R11)(R12*1)
 	VMOVUPS      Y3, (R11)
 	JMP          visited64
 
 ragged63:
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside65
 	VMOVUPS    Y6, (R11)
 
 outside65:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside66
 	VMOVUPS    Y3, (R11)
 
 outside66:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited64:
-	ADDQ transform_perRow+0(AX), DI
-	SHRQ $0x08, R9
-	ADDQ $0x000000a0, SI
+	ADDQ transform_perRow+0(AX), SI
+	SHRQ $0x08, R8
+	ADDQ $0x000000a0, R9
 	DECQ R10
 	JNZ  row
 	ADDQ $0x08, BX
@@ -1285,36 +1279,36 @@ nextTile:
 	MOVQ from+8(FP), BX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
+	MOVQ tile_offset+0(DX), SI
+	MOVQ transform_perCol+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_inside+0(DX), R8
+	ADDQ BX, SI
+	MOVQ CX, R9
 	MOVQ $0x00000006, R10
 
 row:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x3f
+	CMPB       R8, $0x3f
 	JNE        ragged67
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y5
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y6
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y7
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y8
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y9
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y10
 	JMP        visited68
@@ -1327,77 +1321,77 @@ ragged67:
 	VXORPS     Y9, Y9, Y9
 	VXORPS     Y10, Y10, Y10
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside69
 	VMOVUPS    (R11), Y5
 
 outside69:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside70
 	VMOVUPS    (R11), Y6
 
 outside70:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside71
 	VMOVUPS    (R11), Y7
 
 outside71:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside72
 	VMOVUPS    (R11), Y8
 
 outside72:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	TESTQ      $0x00000010, R8
 	JE         outside73
 	VMOVUPS    (R11), Y9
 
 outside73:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000020, R9
+	TESTQ      $0x00000020, R8
 	JE         outside74
 	VMOVUPS    (R11), Y10
 
 outside74:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited68:
 	VFNMADD231PS Y0, Y7, Y5
 	VADDPS       Y9, Y5, Y5
-	VMOVUPS      Y5, (SI)
+	VMOVUPS      Y5, (R9)
 	VMOVAPS      Y8, Y5
 	VFNMADD231PS Y1, Y6, Y5
 	VMOVAPS      Y9, Y11
 	VFNMADD231PS Y1, Y7, Y11
 	VMOVAPS      Y11, Y12
 	VFMADD231PS  Y2, Y5, Y12
-	VMOVUPS      Y12, 32(SI)
+	VMOVUPS      Y12, 32(R9)
 	VFNMADD231PS Y2, Y5, Y11
-	VMOVUPS      Y11, 64(SI)
+	VMOVUPS      Y11, 64(R9)
 	VMOVAPS      Y8, Y5
 	VFNMADD231PS Y3, Y6, Y5
 	VFNMADD231PS Y3, Y7, Y9
 	VMOVAPS      Y9, Y7
 	VFMADD231PS  Y4, Y5, Y7
-	VMOVUPS      Y7, 96(SI)
+	VMOVUPS      Y7, 96(R9)
 	VMOVAPS      Y9, Y7
 	VFNMADD231PS Y4, Y5, Y7
-	VMOVUPS      Y7, 128(SI)
+	VMOVUPS      Y7, 128(R9)
 	VMOVAPS      Y6, Y5
 	VFNMADD231PS Y0, Y8, Y5
 	VADDPS       Y10, Y5, Y5
-	VMOVUPS      Y5, 160(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x000000c0, SI
+	VMOVUPS      Y5, 160(R9)
+	ADDQ         transform_perRow+0(AX), SI
+	SHRQ         $0x08, R8
+	ADDQ         $0x000000c0, R9
 	DECQ         R10
 	JNZ          row
 	MOVQ         CX, SI
@@ -1405,7 +1399,6 @@ visited68:
 	MOVQ         transform_perPoint+0(AX), R8
 	SHLQ         $0x02, R8
 	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
 	MOVQ         $0x00000006, R9
 
 column:
@@ -1417,35 +1410,35 @@ column:
 	VMOVUPS      960(SI), Y10
 	VFNMADD231PS Y0, Y7, Y5
 	VADDPS       Y9, Y5, Y5
-	ADDQ         R8, DI
 	VMOVUPS      Y5, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Y8, Y5
 	VFNMADD231PS Y1, Y6, Y5
 	VMOVAPS      Y9, Y11
 	VFNMADD231PS Y1, Y7, Y11
 	VMOVAPS      Y11, Y12
 	VFMADD231PS  Y2, Y5, Y12
-	ADDQ         R8, DI
 	VMOVUPS      Y12, (DI)
-	VFNMADD231PS Y2, Y5, Y11
 	ADDQ         R8, DI
+	VFNMADD231PS Y2, Y5, Y11
 	VMOVUPS      Y11, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Y8, Y5
 	VFNMADD231PS Y3, Y6, Y5
 	VFNMADD231PS Y3, Y7, Y9
 	VMOVAPS      Y9, Y7
 	VFMADD231PS  Y4, Y5, Y7
-	ADDQ         R8, DI
 	VMOVUPS      Y7, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Y9, Y7
 	VFNMADD231PS Y4, Y5, Y7
-	ADDQ         R8, DI
 	VMOVUPS      Y7, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Y6, Y5
 	VFNMADD231PS Y0, Y8, Y5
 	VADDPS       Y10, Y5, Y5
-	ADDQ         R8, DI
 	VMOVUPS      Y5, (DI)
+	ADDQ         R8, DI
 	ADDQ         $0x20, SI
 	DECQ         R9
 	JNZ          column
@@ -1502,36 +1495,36 @@ nextTile:
 	MOVQ from+8(FP), BX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
+	MOVQ tile_offset+0(DX), SI
+	MOVQ transform_perCol+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_inside+0(DX), R8
+	ADDQ BX, SI
+	MOVQ CX, R9
 	MOVQ $0x00000006, R10
 
 row:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x3f
+	CMPB       R8, $0x3f
 	JNE        ragged75
 	PREFETCHT0 (R11)(R12*1)
 	VMASKMOVPS (R11), Y5, Y6
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMASKMOVPS (R11), Y5, Y7
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMASKMOVPS (R11), Y5, Y8
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMASKMOVPS (R11), Y5, Y9
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMASKMOVPS (R11), Y5, Y10
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMASKMOVPS (R11), Y5, Y11
 	JMP        visited76
@@ -1544,77 +1537,77 @@ ragged75:
 	VXORPS     Y10, Y10, Y10
 	VXORPS     Y11, Y11, Y11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside77
 	VMASKMOVPS (R11), Y5, Y6
 
 outside77:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside78
 	VMASKMOVPS (R11), Y5, Y7
 
 outside78:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside79
 	VMASKMOVPS (R11), Y5, Y8
 
 outside79:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside80
 	VMASKMOVPS (R11), Y5, Y9
 
 outside80:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	TESTQ      $0x00000010, R8
 	JE         outside81
 	VMASKMOVPS (R11), Y5, Y10
 
 outside81:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000020, R9
+	TESTQ      $0x00000020, R8
 	JE         outside82
 	VMASKMOVPS (R11), Y5, Y11
 
 outside82:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited76:
 	VFNMADD231PS Y0, Y8, Y6
 	VADDPS       Y10, Y6, Y6
-	VMOVUPS      Y6, (SI)
+	VMOVUPS      Y6, (R9)
 	VMOVAPS      Y9, Y6
 	VFNMADD231PS Y1, Y7, Y6
 	VMOVAPS      Y10, Y12
 	VFNMADD231PS Y1, Y8, Y12
 	VMOVAPS      Y12, Y13
 	VFMADD231PS  Y2, Y6, Y13
-	VMOVUPS      Y13, 32(SI)
+	VMOVUPS      Y13, 32(R9)
 	VFNMADD231PS Y2, Y6, Y12
-	VMOVUPS      Y12, 64(SI)
+	VMOVUPS      Y12, 64(R9)
 	VMOVAPS      Y9, Y6
 	VFNMADD231PS Y3, Y7, Y6
 	VFNMADD231PS Y3, Y8, Y10
 	VMOVAPS      Y10, Y8
 	VFMADD231PS  Y4, Y6, Y8
-	VMOVUPS      Y8, 96(SI)
+	VMOVUPS      Y8, 96(R9)
 	VMOVAPS      Y10, Y8
 	VFNMADD231PS Y4, Y6, Y8
-	VMOVUPS      Y8, 128(SI)
+	VMOVUPS      Y8, 128(R9)
 	VMOVAPS      Y7, Y6
 	VFNMADD231PS Y0, Y9, Y6
 	VADDPS       Y11, Y6, Y6
-	VMOVUPS      Y6, 160(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x000000c0, SI
+	VMOVUPS      Y6, 160(R9)
+	ADDQ         transform_perRow+0(AX), SI
+	SHRQ         $0x08, R8
+	ADDQ         $0x000000c0, R9
 	DECQ         R10
 	JNZ          row
 	MOVQ         CX, SI
@@ -1622,7 +1615,6 @@ visited76:
 	MOVQ         transform_perPoint+0(AX), R8
 	SHLQ         $0x02, R8
 	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
 	MOVQ         $0x00000006, R9
 
 column:
@@ -1634,35 +1626,35 @@ column:
 	VMOVUPS      960(SI), Y11
 	VFNMADD231PS Y0, Y8, Y6
 	VADDPS       Y10, Y6, Y6
-	ADDQ         R8, DI
 	VMOVUPS      Y6, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Y9, Y6
 	VFNMADD231PS Y1, Y7, Y6
 	VMOVAPS      Y10, Y12
 	VFNMADD231PS Y1, Y8, Y12
 	VMOVAPS      Y12, Y13
 	VFMADD231PS  Y2, Y6, Y13
-	ADDQ         R8, DI
 	VMOVUPS      Y13, (DI)
-	VFNMADD231PS Y2, Y6, Y12
 	ADDQ         R8, DI
+	VFNMADD231PS Y2, Y6, Y12
 	VMOVUPS      Y12, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Y9, Y6
 	VFNMADD231PS Y3, Y7, Y6
 	VFNMADD231PS Y3, Y8, Y10
 	VMOVAPS      Y10, Y8
 	VFMADD231PS  Y4, Y6, Y8
-	ADDQ         R8, DI
 	VMOVUPS      Y8, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Y10, Y8
 	VFNMADD231PS Y4, Y6, Y8
-	ADDQ         R8, DI
 	VMOVUPS      Y8, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Y7, Y6
 	VFNMADD231PS Y0, Y9, Y6
 	VADDPS       Y11, Y6, Y6
-	ADDQ         R8, DI
 	VMOVUPS      Y6, (DI)
+	ADDQ         R8, DI
 	ADDQ         $0x20, SI
 	DECQ         R9
 	JNZ          column
@@ -1699,30 +1691,30 @@ nextTile:
 	MOVQ from+8(FP), BX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
+	MOVQ tile_offset+0(DX), SI
+	MOVQ transform_perCol+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_inside+0(DX), R8
+	ADDQ BX, SI
+	MOVQ CX, R9
 	MOVQ $0x00000004, R10
 
 row:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged83
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y4
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y5
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y6
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y7
 	JMP        visited84
@@ -1733,56 +1725,56 @@ ragged83:
 	VXORPS     Y6, Y6, Y6
 	VXORPS     Y7, Y7, Y7
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside85
 	VMOVUPS    (R11), Y4
 
 outside85:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside86
 	VMOVUPS    (R11), Y5
 
 outside86:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside87
 	VMOVUPS    (R11), Y6
 
 outside87:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside88
 	VMOVUPS    (R11), Y7
 
 outside88:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited84:
-	VMOVUPS      Y4, (SI)
+	VMOVUPS      Y4, (R9)
 	VMOVAPS      Y4, Y8
 	VFMADD231PS  Y0, Y6, Y8
 	VMOVAPS      Y5, Y9
 	VFMADD231PS  Y0, Y7, Y9
 	VMOVAPS      Y8, Y10
 	VFMADD231PS  Y1, Y9, Y10
-	VMOVUPS      Y10, 32(SI)
+	VMOVUPS      Y10, 32(R9)
 	VFNMADD231PS Y1, Y9, Y8
-	VMOVUPS      Y8, 64(SI)
+	VMOVUPS      Y8, 64(R9)
 	VFMADD231PS  Y2, Y6, Y4
 	VFMADD231PS  Y2, Y7, Y5
 	VMOVAPS      Y4, Y6
 	VFMADD231PS  Y3, Y5, Y6
-	VMOVUPS      Y6, 96(SI)
+	VMOVUPS      Y6, 96(R9)
 	VFNMADD231PS Y3, Y5, Y4
-	VMOVUPS      Y4, 128(SI)
-	VMOVUPS      Y7, 160(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x000000c0, SI
+	VMOVUPS      Y4, 128(R9)
+	VMOVUPS      Y7, 160(R9)
+	ADDQ         transform_perRow+0(AX), SI
+	SHRQ         $0x08, R8
+	ADDQ         $0x000000c0, R9
 	DECQ         R10
 	JNZ          row
 	MOVQ         CX, SI
@@ -1790,7 +1782,6 @@ visited84:
 	MOVQ         transform_perPoint+0(AX), R8
 	SHLQ         $0x02, R8
 	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
 	MOVQ         $0x00000006, R9
 
 column:
@@ -1798,30 +1789,30 @@ column:
 	VMOVUPS      192(SI), Y5
 	VMOVUPS      384(SI), Y6
 	VMOVUPS      576(SI), Y7
-	ADDQ         R8, DI
 	VMOVUPS      Y4, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Y4, Y8
 	VFMADD231PS  Y0, Y6, Y8
 	VMOVAPS      Y5, Y9
 	VFMADD231PS  Y0, Y7, Y9
 	VMOVAPS      Y8, Y10
 	VFMADD231PS  Y1, Y9, Y10
-	ADDQ         R8, DI
 	VMOVUPS      Y10, (DI)
-	VFNMADD231PS Y1, Y9, Y8
 	ADDQ         R8, DI
+	VFNMADD231PS Y1, Y9, Y8
 	VMOVUPS      Y8, (DI)
+	ADDQ         R8, DI
 	VFMADD231PS  Y2, Y6, Y4
 	VFMADD231PS  Y2, Y7, Y5
 	VMOVAPS      Y4, Y6
 	VFMADD231PS  Y3, Y5, Y6
-	ADDQ         R8, DI
 	VMOVUPS      Y6, (DI)
-	VFNMADD231PS Y3, Y5, Y4
 	ADDQ         R8, DI
+	VFNMADD231PS Y3, Y5, Y4
 	VMOVUPS      Y4, (DI)
 	ADDQ         R8, DI
 	VMOVUPS      Y7, (DI)
+	ADDQ         R8, DI
 	ADDQ         $0x20, SI
 	DECQ         R9
 	JNZ          column
@@ -1860,27 +1851,27 @@ nextTile:
 	MOVQ from+8(FP), BX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
+	MOVQ tile_offset+0(DX), SI
+	MOVQ transform_perCol+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_inside+0(DX), R8
+	ADDQ BX, SI
+	MOVQ CX, R9
 	MOVQ $0x00000003, R10
 
 row:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x07
+	CMPB       R8, $0x07
 	JNE        ragged89
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y6
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y7
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y8
 	JMP        visited90
@@ -1890,50 +1881,50 @@ ragged89:
 	VXORPS     Y7, Y7, Y7
 	VXORPS     Y8, Y8, Y8
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside91
 	VMOVUPS    (R11), Y6
 
 outside91:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside92
 	VMOVUPS    (R11), Y7
 
 outside92:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside93
 	VMOVUPS    (R11), Y8
 
 outside93:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited90:
-	VMOVUPS      Y6, (SI)
+	VMOVUPS      Y6, (R9)
 	VMOVAPS      Y6, Y9
 	VFMADD231PS  Y0, Y8, Y9
 	VMOVAPS      Y9, Y10
 	VFMADD231PS  Y1, Y7, Y10
 	VMULPS       Y2, Y10, Y10
-	VMOVUPS      Y10, 32(SI)
+	VMOVUPS      Y10, 32(R9)
 	VFNMADD231PS Y1, Y7, Y9
 	VMULPS       Y2, Y9, Y9
-	VMOVUPS      Y9, 64(SI)
+	VMOVUPS      Y9, 64(R9)
 	VFMADD231PS  Y3, Y8, Y6
 	VMOVAPS      Y6, Y9
 	VFMADD231PS  Y4, Y7, Y9
 	VMULPS       Y5, Y9, Y9
-	VMOVUPS      Y9, 96(SI)
+	VMOVUPS      Y9, 96(R9)
 	VFNMADD231PS Y4, Y7, Y6
 	VMULPS       Y5, Y6, Y6
-	VMOVUPS      Y6, 128(SI)
-	VMOVUPS      Y8, 160(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x000000c0, SI
+	VMOVUPS      Y6, 128(R9)
+	VMOVUPS      Y8, 160(R9)
+	ADDQ         transform_perRow+0(AX), SI
+	SHRQ         $0x08, R8
+	ADDQ         $0x000000c0, R9
 	DECQ         R10
 	JNZ          row
 	MOVQ         CX, SI
@@ -1941,38 +1932,37 @@ visited90:
 	MOVQ         transform_perPoint+0(AX), R8
 	SHLQ         $0x02, R8
 	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
 	MOVQ         $0x00000006, R9
 
 column:
 	VMOVUPS      (SI), Y6
 	VMOVUPS      192(SI), Y7
 	VMOVUPS      384(SI), Y8
-	ADDQ         R8, DI
 	VMOVUPS      Y6, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Y6, Y9
 	VFMADD231PS  Y0, Y8, Y9
 	VMOVAPS      Y9, Y10
 	VFMADD231PS  Y1, Y7, Y10
 	VMULPS       Y2, Y10, Y10
-	ADDQ         R8, DI
 	VMOVUPS      Y10, (DI)
+	ADDQ         R8, DI
 	VFNMADD231PS Y1, Y7, Y9
 	VMULPS       Y2, Y9, Y9
-	ADDQ         R8, DI
 	VMOVUPS      Y9, (DI)
+	ADDQ         R8, DI
 	VFMADD231PS  Y3, Y8, Y6
 	VMOVAPS      Y6, Y9
 	VFMADD231PS  Y4, Y7, Y9
 	VMULPS       Y5, Y9, Y9
-	ADDQ         R8, DI
 	VMOVUPS      Y9, (DI)
+	ADDQ         R8, DI
 	VFNMADD231PS Y4, Y7, Y6
 	VMULPS       Y5, Y6, Y6
-	ADDQ         R8, DI
 	VMOVUPS      Y6, (DI)
 	ADDQ         R8, DI
 	VMOVUPS      Y8, (DI)
+	ADDQ         R8, DI
 	ADDQ         $0x20, SI
 	DECQ         R9
 	JNZ          column
@@ -2021,11 +2011,9 @@ vector:
 	MOVQ transform_perPoint+0(AX), R8
 	SHLQ $0x02, R8
 	LEAQ (DI)(BX*4), DI
-	SUBQ R8, DI
 	MOVQ $0x00000006, R9
 
 column:
-	ADDQ         R8, DI
 	VMOVUPS      (DI), Y5
 	ADDQ         R8, DI
 	VMOVUPS      (DI), Y6
@@ -2037,6 +2025,7 @@ column:
 	VMOVUPS      (DI), Y9
 	ADDQ         R8, DI
 	VMOVUPS      (DI), Y10
+	ADDQ         R8, DI
 	VADDPS       Y7, Y6, Y11
 	VSUBPS       Y7, Y6, Y6
 	VADDPS       Y9, Y8, Y7
@@ -2058,21 +2047,21 @@ column:
 	ADDQ         $0x20, SI
 	DECQ         R9
 	JNZ          column
-	MOVQ         CX, SI
-	MOVQ         tile_offset+0(DX), DI
-	MOVQ         transform_perCol+0(AX), R8
-	SHLQ         $0x02, R8
-	MOVQ         tile_inside+0(DX), R9
-	ADDQ         BX, DI
+	MOVQ         tile_offset+0(DX), SI
+	MOVQ         transform_perCol+0(AX), DI
+	SHLQ         $0x02, DI
+	MOVQ         tile_inside+0(DX), R8
+	ADDQ         BX, SI
+	MOVQ         CX, R9
 	MOVQ         $0x00000004, R10
 
 row:
-	VMOVUPS      (SI), Y5
-	VMOVUPS      32(SI), Y6
-	VMOVUPS      64(SI), Y7
-	VMOVUPS      96(SI), Y8
-	VMOVUPS      128(SI), Y9
-	VMOVUPS      160(SI), Y10
+	VMOVUPS      (R9), Y5
+	VMOVUPS      32(R9), Y6
+	VMOVUPS      64(R9), Y7
+	VMOVUPS      96(R9), Y8
+	VMOVUPS      128(R9), Y9
+	VMOVUPS      160(R9), Y10
 	VADDPS       Y7, Y6, Y11
 	VSUBPS       Y7, Y6, Y6
 	VADDPS       Y9, Y8, Y7
@@ -2106,7 +2095,7 @@ link95:
 
 other97:
 	MOVQ       BX, R12
-	MOVQ       DI, R13
+	MOVQ       SI, R13
 	ADDQ       transform_epilogue+Epilogue_Col+0(AX), R12
 	ADDQ       transform_epilogue+Epilogue_Offset+0(AX), R13
 	CMPQ       Link_Full+0(R11), $0x00
@@ -2115,11 +2104,11 @@ other97:
 	ADDQ       Link_Operand+0(R11), R12
 	CMPB       Link_Code+0(R11), $0x14
 	JNE        other98
-	MOVQ       R8, R13
+	MOVQ       DI, R13
 	ANDQ       Link_Full+0(R11), R13
 	MOVQ       tile_ahead+0(DX), R14
 	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged99
 	PREFETCHT0 (R12)(R14*1)
 	VADDPS     (R12), Y5, Y5
@@ -2136,28 +2125,28 @@ other97:
 
 ragged99:
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside101
 	VADDPS     (R12), Y5, Y5
 
 outside101:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside102
 	VADDPS     (R12), Y9, Y9
 
 outside102:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside103
 	VADDPS     (R12), Y11, Y11
 
 outside103:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside104
 	VADDPS     (R12), Y6, Y6
 
@@ -2170,11 +2159,11 @@ visited100:
 other98:
 	CMPB       Link_Code+0(R11), $0x1f
 	JNE        other105
-	MOVQ       R8, R13
+	MOVQ       DI, R13
 	ANDQ       Link_Full+0(R11), R13
 	MOVQ       tile_ahead+0(DX), R14
 	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged106
 	PREFETCHT0 (R12)(R14*1)
 	VXORPS     Y7, Y7, Y7
@@ -2199,7 +2188,7 @@ other98:
 
 ragged106:
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside108
 	VXORPS     Y7, Y7, Y7
 	VCMPPS     $0x11, (R12), Y7, Y7
@@ -2208,7 +2197,7 @@ ragged106:
 outside108:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside109
 	VXORPS     Y7, Y7, Y7
 	VCMPPS     $0x11, (R12), Y7, Y7
@@ -2217,7 +2206,7 @@ outside108:
 outside109:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside110
 	VXORPS     Y7, Y7, Y7
 	VCMPPS     $0x11, (R12), Y7, Y7
@@ -2226,7 +2215,7 @@ outside109:
 outside110:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside111
 	VXORPS     Y7, Y7, Y7
 	VCMPPS     $0x11, (R12), Y7, Y7
@@ -2241,11 +2230,11 @@ visited107:
 other105:
 	CMPB       Link_Code+0(R11), $0x16
 	JNE        other112
-	MOVQ       R8, R13
+	MOVQ       DI, R13
 	ANDQ       Link_Full+0(R11), R13
 	MOVQ       tile_ahead+0(DX), R14
 	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged113
 	PREFETCHT0 (R12)(R14*1)
 	VMULPS     (R12), Y5, Y5
@@ -2262,28 +2251,28 @@ other105:
 
 ragged113:
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside115
 	VMULPS     (R12), Y5, Y5
 
 outside115:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside116
 	VMULPS     (R12), Y9, Y9
 
 outside116:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside117
 	VMULPS     (R12), Y11, Y11
 
 outside117:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside118
 	VMULPS     (R12), Y6, Y6
 
@@ -2296,11 +2285,11 @@ visited114:
 other112:
 	CMPB       Link_Code+0(R11), $0x15
 	JNE        other119
-	MOVQ       R8, R13
+	MOVQ       DI, R13
 	ANDQ       Link_Full+0(R11), R13
 	MOVQ       tile_ahead+0(DX), R14
 	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged120
 	PREFETCHT0 (R12)(R14*1)
 	VSUBPS     (R12), Y5, Y5
@@ -2317,28 +2306,28 @@ other112:
 
 ragged120:
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside122
 	VSUBPS     (R12), Y5, Y5
 
 outside122:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside123
 	VSUBPS     (R12), Y9, Y9
 
 outside123:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside124
 	VSUBPS     (R12), Y11, Y11
 
 outside124:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside125
 	VSUBPS     (R12), Y6, Y6
 
@@ -2356,58 +2345,58 @@ applied96:
 
 finished94:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged126
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    Y5, (R11)
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    Y9, (R11)
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    Y11, (R11)
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    Y6, (R11)
 	JMP        visited127
 
 ragged126:
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside128
 	VMOVUPS    Y5, (R11)
 
 outside128:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside129
 	VMOVUPS    Y9, (R11)
 
 outside129:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside130
 	VMOVUPS    Y11, (R11)
 
 outside130:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside131
 	VMOVUPS    Y6, (R11)
 
 outside131:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited127:
-	ADDQ transform_perRow+0(AX), DI
-	SHRQ $0x08, R9
-	ADDQ $0x000000c0, SI
+	ADDQ transform_perRow+0(AX), SI
+	SHRQ $0x08, R8
+	ADDQ $0x000000c0, R9
 	DECQ R10
 	JNZ  row
 	ADDQ $0x08, BX
@@ -2455,11 +2444,9 @@ vector:
 	MOVQ transform_perPoint+0(AX), R8
 	SHLQ $0x02, R8
 	LEAQ (DI)(BX*4), DI
-	SUBQ R8, DI
 	MOVQ $0x00000006, R9
 
 column:
-	ADDQ         R8, DI
 	VMOVUPS      (DI), Y5
 	ADDQ         R8, DI
 	VMOVUPS      (DI), Y6
@@ -2471,6 +2458,7 @@ column:
 	VMOVUPS      (DI), Y9
 	ADDQ         R8, DI
 	VMOVUPS      (DI), Y10
+	ADDQ         R8, DI
 	VADDPS       Y7, Y6, Y11
 	VSUBPS       Y7, Y6, Y6
 	VADDPS       Y9, Y8, Y7
@@ -2488,21 +2476,21 @@ column:
 	ADDQ         $0x20, SI
 	DECQ         R9
 	JNZ          column
-	MOVQ         CX, SI
-	MOVQ         tile_offset+0(DX), DI
-	MOVQ         transform_perCol+0(AX), R8
-	SHLQ         $0x02, R8
-	MOVQ         tile_inside+0(DX), R9
-	ADDQ         BX, DI
+	MOVQ         tile_offset+0(DX), SI
+	MOVQ         transform_perCol+0(AX), DI
+	SHLQ         $0x02, DI
+	MOVQ         tile_inside+0(DX), R8
+	ADDQ         BX, SI
+	MOVQ         CX, R9
 	MOVQ         $0x00000003, R10
 
 row:
-	VMOVUPS      (SI), Y5
-	VMOVUPS      32(SI), Y6
-	VMOVUPS      64(SI), Y7
-	VMOVUPS      96(SI), Y8
-	VMOVUPS      128(SI), Y9
-	VMOVUPS      160(SI), Y10
+	VMOVUPS      (R9), Y5
+	VMOVUPS      32(R9), Y6
+	VMOVUPS      64(R9), Y7
+	VMOVUPS      96(R9), Y8
+	VMOVUPS      128(R9), Y9
+	VMOVUPS      160(R9), Y10
 	VADDPS       Y7, Y6, Y11
 	VSUBPS       Y7, Y6, Y6
 	VADDPS       Y9, Y8, Y7
@@ -2515,48 +2503,48 @@ row:
 	VFNMADD231PS Y4, Y11, Y8
 	VFMADD231PS  Y4, Y7, Y8
 	MOVQ         transform_grid+0(AX), R11
-	LEAQ         (R11)(DI*4), R11
+	LEAQ         (R11)(SI*4), R11
 	MOVQ         tile_ahead+0(DX), R12
 	SHLQ         $0x02, R12
-	CMPB         R9, $0x07
+	CMPB         R8, $0x07
 	JNE          ragged132
 	PREFETCHT0   (R11)(R12*1)
 	VMOVUPS      Y5, (R11)
-	ADDQ         R8, R11
+	ADDQ         DI, R11
 	PREFETCHT0   (R11)(R12*1)
 	VMOVUPS      Y6, (R11)
-	ADDQ         R8, R11
+	ADDQ         DI, R11
 	PREFETCHT0   (R11)(R12*1)
 	VMOVUPS      Y8, (R11)
 	JMP          visited133
 
 ragged132:
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside134
 	VMOVUPS    Y5, (R11)
 
 outside134:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside135
 	VMOVUPS    Y6, (R11)
 
 outside135:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside136
 	VMOVUPS    Y8, (R11)
 
 outside136:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited133:
-	ADDQ transform_perRow+0(AX), DI
-	SHRQ $0x08, R9
-	ADDQ $0x000000c0, SI
+	ADDQ transform_perRow+0(AX), SI
+	SHRQ $0x08, R8
+	ADDQ $0x000000c0, R9
 	DECQ R10
 	JNZ  row
 	ADDQ $0x08, BX
@@ -2604,39 +2592,39 @@ nextTile:
 	MOVQ from+8(FP), BX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
+	MOVQ tile_offset+0(DX), SI
+	MOVQ transform_perCol+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_inside+0(DX), R8
+	ADDQ BX, SI
+	MOVQ CX, R9
 	MOVQ $0x00000007, R10
 
 row:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x7f
+	CMPB       R8, $0x7f
 	JNE        ragged137
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y4
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y5
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y6
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y7
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y8
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y9
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y10
 	JMP        visited138
@@ -2650,54 +2638,54 @@ ragged137:
 	VXORPS     Y9, Y9, Y9
 	VXORPS     Y10, Y10, Y10
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside139
 	VMOVUPS    (R11), Y4
 
 outside139:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside140
 	VMOVUPS    (R11), Y5
 
 outside140:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside141
 	VMOVUPS    (R11), Y6
 
 outside141:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside142
 	VMOVUPS    (R11), Y7
 
 outside142:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	TESTQ      $0x00000010, R8
 	JE         outside143
 	VMOVUPS    (R11), Y8
 
 outside143:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000020, R9
+	TESTQ      $0x00000020, R8
 	JE         outside144
 	VMOVUPS    (R11), Y9
 
 outside144:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000040, R9
+	TESTQ      $0x00000040, R8
 	JE         outside145
 	VMOVUPS    (R11), Y10
 
 outside145:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited138:
 	VMOVAPS      Y8, Y11
@@ -2708,9 +2696,9 @@ visited138:
 	VFNMADD231PS Y1, Y7, Y12
 	VMOVAPS      Y12, Y13
 	VFMADD231PS  Y2, Y11, Y13
-	VMOVUPS      Y13, (SI)
+	VMOVUPS      Y13, (R9)
 	VFNMADD231PS Y2, Y11, Y12
-	VMOVUPS      Y12, 32(SI)
+	VMOVUPS      Y12, 32(R9)
 	VMOVAPS      Y8, Y11
 	VFMADD231PS  Y3, Y4, Y11
 	VBROADCASTSS float404a4000<>+0(SB), Y12
@@ -2722,10 +2710,10 @@ visited138:
 	VMOVAPS      Y12, Y13
 	VBROADCASTSS float3f600000<>+0(SB), Y14
 	VFMADD231PS  Y14, Y11, Y13
-	VMOVUPS      Y13, 64(SI)
+	VMOVUPS      Y13, 64(R9)
 	VBROADCASTSS float3f600000<>+0(SB), Y13
 	VFNMADD231PS Y13, Y11, Y12
-	VMOVUPS      Y12, 96(SI)
+	VMOVUPS      Y12, 96(R9)
 	VMOVAPS      Y8, Y11
 	VBROADCASTSS float3d992000<>+0(SB), Y12
 	VFMADD231PS  Y12, Y4, Y11
@@ -2739,10 +2727,10 @@ visited138:
 	VMOVAPS      Y5, Y7
 	VBROADCASTSS float3fe00000<>+0(SB), Y9
 	VFMADD231PS  Y9, Y11, Y7
-	VMOVUPS      Y7, 128(SI)
+	VMOVUPS      Y7, 128(R9)
 	VBROADCASTSS float3fe00000<>+0(SB), Y7
 	VFNMADD231PS Y7, Y11, Y5
-	VMOVUPS      Y5, 160(SI)
+	VMOVUPS      Y5, 160(R9)
 	VMOVAPS      Y10, Y5
 	VBROADCASTSS float3e6a7900<>+0(SB), Y7
 	VFNMADD231PS Y7, Y4, Y5
@@ -2751,10 +2739,10 @@ visited138:
 	VFMADD231PS  Y5, Y6, Y4
 	VBROADCASTSS float407b4000<>+0(SB), Y5
 	VFNMADD231PS Y5, Y8, Y4
-	VMOVUPS      Y4, 192(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x000000e0, SI
+	VMOVUPS      Y4, 192(R9)
+	ADDQ         transform_perRow+0(AX), SI
+	SHRQ         $0x08, R8
+	ADDQ         $0x000000e0, R9
 	DECQ         R10
 	JNZ          row
 	MOVQ         CX, SI
@@ -2762,7 +2750,6 @@ visited138:
 	MOVQ         transform_perPoint+0(AX), R8
 	SHLQ         $0x02, R8
 	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
 	MOVQ         $0x00000007, R9
 
 column:
@@ -2781,11 +2768,11 @@ column:
 	VFNMADD231PS Y1, Y7, Y12
 	VMOVAPS      Y12, Y13
 	VFMADD231PS  Y2, Y11, Y13
-	ADDQ         R8, DI
 	VMOVUPS      Y13, (DI)
-	VFNMADD231PS Y2, Y11, Y12
 	ADDQ         R8, DI
+	VFNMADD231PS Y2, Y11, Y12
 	VMOVUPS      Y12, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Y8, Y11
 	VFMADD231PS  Y3, Y4, Y11
 	VBROADCASTSS float404a4000<>+0(SB), Y12
@@ -2797,12 +2784,12 @@ column:
 	VMOVAPS      Y12, Y13
 	VBROADCASTSS float3f600000<>+0(SB), Y14
 	VFMADD231PS  Y14, Y11, Y13
-	ADDQ         R8, DI
 	VMOVUPS      Y13, (DI)
+	ADDQ         R8, DI
 	VBROADCASTSS float3f600000<>+0(SB), Y13
 	VFNMADD231PS Y13, Y11, Y12
-	ADDQ         R8, DI
 	VMOVUPS      Y12, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Y8, Y11
 	VBROADCASTSS float3d992000<>+0(SB), Y12
 	VFMADD231PS  Y12, Y4, Y11
@@ -2816,12 +2803,12 @@ column:
 	VMOVAPS      Y5, Y7
 	VBROADCASTSS float3fe00000<>+0(SB), Y9
 	VFMADD231PS  Y9, Y11, Y7
-	ADDQ         R8, DI
 	VMOVUPS      Y7, (DI)
+	ADDQ         R8, DI
 	VBROADCASTSS float3fe00000<>+0(SB), Y7
 	VFNMADD231PS Y7, Y11, Y5
-	ADDQ         R8, DI
 	VMOVUPS      Y5, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Y10, Y5
 	VBROADCASTSS float3e6a7900<>+0(SB), Y7
 	VFNMADD231PS Y7, Y4, Y5
@@ -2830,8 +2817,8 @@ column:
 	VFMADD231PS  Y5, Y6, Y4
 	VBROADCASTSS float407b4000<>+0(SB), Y5
 	VFNMADD231PS Y5, Y8, Y4
-	ADDQ         R8, DI
 	VMOVUPS      Y4, (DI)
+	ADDQ         R8, DI
 	ADDQ         $0x20, SI
 	DECQ         R9
 	JNZ          column
@@ -2908,39 +2895,39 @@ nextTile:
 	MOVQ from+8(FP), BX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
+	MOVQ tile_offset+0(DX), SI
+	MOVQ transform_perCol+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_inside+0(DX), R8
+	ADDQ BX, SI
+	MOVQ CX, R9
 	MOVQ $0x00000007, R10
 
 row:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x7f
+	CMPB       R8, $0x7f
 	JNE        ragged146
 	PREFETCHT0 (R11)(R12*1)
 	VMASKMOVPS (R11), Y4, Y5
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMASKMOVPS (R11), Y4, Y6
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMASKMOVPS (R11), Y4, Y7
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMASKMOVPS (R11), Y4, Y8
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMASKMOVPS (R11), Y4, Y9
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMASKMOVPS (R11), Y4, Y10
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMASKMOVPS (R11), Y4, Y11
 	JMP        visited147
@@ -2954,54 +2941,54 @@ ragged146:
 	VXORPS     Y10, Y10, Y10
 	VXORPS     Y11, Y11, Y11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside148
 	VMASKMOVPS (R11), Y4, Y5
 
 outside148:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside149
 	VMASKMOVPS (R11), Y4, Y6
 
 outside149:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside150
 	VMASKMOVPS (R11), Y4, Y7
 
 outside150:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside151
 	VMASKMOVPS (R11), Y4, Y8
 
 outside151:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	TESTQ      $0x00000010, R8
 	JE         outside152
 	VMASKMOVPS (R11), Y4, Y9
 
 outside152:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000020, R9
+	TESTQ      $0x00000020, R8
 	JE         outside153
 	VMASKMOVPS (R11), Y4, Y10
 
 outside153:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000040, R9
+	TESTQ      $0x00000040, R8
 	JE         outside154
 	VMASKMOVPS (R11), Y4, Y11
 
 outside154:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited147:
 	VMOVAPS      Y9, Y12
@@ -3012,9 +2999,9 @@ visited147:
 	VFNMADD231PS Y1, Y8, Y13
 	VMOVAPS      Y13, Y14
 	VFMADD231PS  Y2, Y12, Y14
-	VMOVUPS      Y14, (SI)
+	VMOVUPS      Y14, (R9)
 	VFNMADD231PS Y2, Y12, Y13
-	VMOVUPS      Y13, 32(SI)
+	VMOVUPS      Y13, 32(R9)
 	VMOVAPS      Y9, Y12
 	VFMADD231PS  Y3, Y5, Y12
 	VBROADCASTSS float404a4000<>+0(SB), Y13
@@ -3026,10 +3013,10 @@ visited147:
 	VMOVAPS      Y13, Y14
 	VBROADCASTSS float3f600000<>+0(SB), Y15
 	VFMADD231PS  Y15, Y12, Y14
-	VMOVUPS      Y14, 64(SI)
+	VMOVUPS      Y14, 64(R9)
 	VBROADCASTSS float3f600000<>+0(SB), Y14
 	VFNMADD231PS Y14, Y12, Y13
-	VMOVUPS      Y13, 96(SI)
+	VMOVUPS      Y13, 96(R9)
 	VMOVAPS      Y9, Y12
 	VBROADCASTSS float3d992000<>+0(SB), Y13
 	VFMADD231PS  Y13, Y5, Y12
@@ -3043,10 +3030,10 @@ visited147:
 	VMOVAPS      Y6, Y8
 	VBROADCASTSS float3fe00000<>+0(SB), Y10
 	VFMADD231PS  Y10, Y12, Y8
-	VMOVUPS      Y8, 128(SI)
+	VMOVUPS      Y8, 128(R9)
 	VBROADCASTSS float3fe00000<>+0(SB), Y8
 	VFNMADD231PS Y8, Y12, Y6
-	VMOVUPS      Y6, 160(SI)
+	VMOVUPS      Y6, 160(R9)
 	VMOVAPS      Y11, Y6
 	VBROADCASTSS float3e6a7900<>+0(SB), Y8
 	VFNMADD231PS Y8, Y5, Y6
@@ -3055,10 +3042,10 @@ visited147:
 	VFMADD231PS  Y6, Y7, Y5
 	VBROADCASTSS float407b4000<>+0(SB), Y6
 	VFNMADD231PS Y6, Y9, Y5
-	VMOVUPS      Y5, 192(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x000000e0, SI
+	VMOVUPS      Y5, 192(R9)
+	ADDQ         transform_perRow+0(AX), SI
+	SHRQ         $0x08, R8
+	ADDQ         $0x000000e0, R9
 	DECQ         R10
 	JNZ          row
 	MOVQ         CX, SI
@@ -3066,7 +3053,6 @@ visited147:
 	MOVQ         transform_perPoint+0(AX), R8
 	SHLQ         $0x02, R8
 	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
 	MOVQ         $0x00000007, R9
 
 column:
@@ -3085,11 +3071,11 @@ column:
 	VFNMADD231PS Y1, Y8, Y13
 	VMOVAPS      Y13, Y14
 	VFMADD231PS  Y2, Y12, Y14
-	ADDQ         R8, DI
 	VMOVUPS      Y14, (DI)
-	VFNMADD231PS Y2, Y12, Y13
 	ADDQ         R8, DI
+	VFNMADD231PS Y2, Y12, Y13
 	VMOVUPS      Y13, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Y9, Y12
 	VFMADD231PS  Y3, Y5, Y12
 	VBROADCASTSS float404a4000<>+0(SB), Y13
@@ -3101,12 +3087,12 @@ column:
 	VMOVAPS      Y13, Y14
 	VBROADCASTSS float3f600000<>+0(SB), Y15
 	VFMADD231PS  Y15, Y12, Y14
-	ADDQ         R8, DI
 	VMOVUPS      Y14, (DI)
+	ADDQ         R8, DI
 	VBROADCASTSS float3f600000<>+0(SB), Y14
 	VFNMADD231PS Y14, Y12, Y13
-	ADDQ         R8, DI
 	VMOVUPS      Y13, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Y9, Y12
 	VBROADCASTSS float3d992000<>+0(SB), Y13
 	VFMADD231PS  Y13, Y5, Y12
@@ -3120,12 +3106,12 @@ column:
 	VMOVAPS      Y6, Y8
 	VBROADCASTSS float3fe00000<>+0(SB), Y10
 	VFMADD231PS  Y10, Y12, Y8
-	ADDQ         R8, DI
 	VMOVUPS      Y8, (DI)
+	ADDQ         R8, DI
 	VBROADCASTSS float3fe00000<>+0(SB), Y8
 	VFNMADD231PS Y8, Y12, Y6
-	ADDQ         R8, DI
 	VMOVUPS      Y6, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Y11, Y6
 	VBROADCASTSS float3e6a7900<>+0(SB), Y8
 	VFNMADD231PS Y8, Y5, Y6
@@ -3134,8 +3120,8 @@ column:
 	VFMADD231PS  Y6, Y7, Y5
 	VBROADCASTSS float407b4000<>+0(SB), Y6
 	VFNMADD231PS Y6, Y9, Y5
-	ADDQ         R8, DI
 	VMOVUPS      Y5, (DI)
+	ADDQ         R8, DI
 	ADDQ         $0x20, SI
 	DECQ         R9
 	JNZ          column
@@ -3174,33 +3160,33 @@ nextTile:
 	MOVQ from+8(FP), BX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
+	MOVQ tile_offset+0(DX), SI
+	MOVQ transform_perCol+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_inside+0(DX), R8
+	ADDQ BX, SI
+	MOVQ CX, R9
 	MOVQ $0x00000005, R10
 
 row:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x1f
+	CMPB       R8, $0x1f
 	JNE        ragged155
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y6
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y7
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y8
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y9
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y10
 	JMP        visited156
@@ -3212,40 +3198,40 @@ ragged155:
 	VXORPS     Y9, Y9, Y9
 	VXORPS     Y10, Y10, Y10
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside157
 	VMOVUPS    (R11), Y6
 
 outside157:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside158
 	VMOVUPS    (R11), Y7
 
 outside158:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside159
 	VMOVUPS    (R11), Y8
 
 outside159:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside160
 	VMOVUPS    (R11), Y9
 
 outside160:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	TESTQ      $0x00000010, R8
 	JE         outside161
 	VMOVUPS    (R11), Y10
 
 outside161:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited156:
 	VMOVAPS      Y6, Y11
@@ -3255,9 +3241,9 @@ visited156:
 	VFMADD231PS  Y0, Y9, Y12
 	VMOVAPS      Y11, Y13
 	VFMADD231PS  Y2, Y12, Y13
-	VMOVUPS      Y13, (SI)
+	VMOVUPS      Y13, (R9)
 	VFNMADD231PS Y2, Y12, Y11
-	VMOVUPS      Y11, 32(SI)
+	VMOVUPS      Y11, 32(R9)
 	VMOVAPS      Y6, Y11
 	VFMADD231PS  Y3, Y8, Y11
 	VFMADD231PS  Y4, Y10, Y11
@@ -3265,9 +3251,9 @@ visited156:
 	VFMADD231PS  Y3, Y9, Y12
 	VMOVAPS      Y11, Y13
 	VFMADD231PS  Y5, Y12, Y13
-	VMOVUPS      Y13, 64(SI)
+	VMOVUPS      Y13, 64(R9)
 	VFNMADD231PS Y5, Y12, Y11
-	VMOVUPS      Y11, 96(SI)
+	VMOVUPS      Y11, 96(R9)
 	VBROADCASTSS float40440000<>+0(SB), Y11
 	VFMADD231PS  Y11, Y8, Y6
 	VBROADCASTSS float41161000<>+0(SB), Y8
@@ -3277,14 +3263,14 @@ visited156:
 	VMOVAPS      Y6, Y8
 	VBROADCASTSS float3fe00000<>+0(SB), Y9
 	VFMADD231PS  Y9, Y7, Y8
-	VMOVUPS      Y8, 128(SI)
+	VMOVUPS      Y8, 128(R9)
 	VBROADCASTSS float3fe00000<>+0(SB), Y8
 	VFNMADD231PS Y8, Y7, Y6
-	VMOVUPS      Y6, 160(SI)
-	VMOVUPS      Y10, 192(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x000000e0, SI
+	VMOVUPS      Y6, 160(R9)
+	VMOVUPS      Y10, 192(R9)
+	ADDQ         transform_perRow+0(AX), SI
+	SHRQ         $0x08, R8
+	ADDQ         $0x000000e0, R9
 	DECQ         R10
 	JNZ          row
 	MOVQ         CX, SI
@@ -3292,7 +3278,6 @@ visited156:
 	MOVQ         transform_perPoint+0(AX), R8
 	SHLQ         $0x02, R8
 	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
 	MOVQ         $0x00000007, R9
 
 column:
@@ -3308,11 +3293,11 @@ column:
 	VFMADD231PS  Y0, Y9, Y12
 	VMOVAPS      Y11, Y13
 	VFMADD231PS  Y2, Y12, Y13
-	ADDQ         R8, DI
 	VMOVUPS      Y13, (DI)
-	VFNMADD231PS Y2, Y12, Y11
 	ADDQ         R8, DI
+	VFNMADD231PS Y2, Y12, Y11
 	VMOVUPS      Y11, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Y6, Y11
 	VFMADD231PS  Y3, Y8, Y11
 	VFMADD231PS  Y4, Y10, Y11
@@ -3320,11 +3305,11 @@ column:
 	VFMADD231PS  Y3, Y9, Y12
 	VMOVAPS      Y11, Y13
 	VFMADD231PS  Y5, Y12, Y13
-	ADDQ         R8, DI
 	VMOVUPS      Y13, (DI)
-	VFNMADD231PS Y5, Y12, Y11
 	ADDQ         R8, DI
+	VFNMADD231PS Y5, Y12, Y11
 	VMOVUPS      Y11, (DI)
+	ADDQ         R8, DI
 	VBROADCASTSS float40440000<>+0(SB), Y11
 	VFMADD231PS  Y11, Y8, Y6
 	VBROADCASTSS float41161000<>+0(SB), Y8
@@ -3334,14 +3319,14 @@ column:
 	VMOVAPS      Y6, Y8
 	VBROADCASTSS float3fe00000<>+0(SB), Y9
 	VFMADD231PS  Y9, Y7, Y8
-	ADDQ         R8, DI
 	VMOVUPS      Y8, (DI)
+	ADDQ         R8, DI
 	VBROADCASTSS float3fe00000<>+0(SB), Y8
 	VFNMADD231PS Y8, Y7, Y6
-	ADDQ         R8, DI
 	VMOVUPS      Y6, (DI)
 	ADDQ         R8, DI
 	VMOVUPS      Y10, (DI)
+	ADDQ         R8, DI
 	ADDQ         $0x20, SI
 	DECQ         R9
 	JNZ          column
@@ -3400,27 +3385,27 @@ nextTile:
 	MOVQ from+8(FP), BX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
+	MOVQ tile_offset+0(DX), SI
+	MOVQ transform_perCol+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_inside+0(DX), R8
+	ADDQ BX, SI
+	MOVQ CX, R9
 	MOVQ $0x00000003, R10
 
 row:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x07
+	CMPB       R8, $0x07
 	JNE        ragged162
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y8
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y9
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y10
 	JMP        visited163
@@ -3430,26 +3415,26 @@ ragged162:
 	VXORPS     Y9, Y9, Y9
 	VXORPS     Y10, Y10, Y10
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside164
 	VMOVUPS    (R11), Y8
 
 outside164:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside165
 	VMOVUPS    (R11), Y9
 
 outside165:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside166
 	VMOVUPS    (R11), Y10
 
 outside166:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited163:
 	VMOVAPS      Y8, Y11
@@ -3457,19 +3442,19 @@ visited163:
 	VMOVAPS      Y11, Y12
 	VFMADD231PS  Y1, Y9, Y12
 	VMULPS       Y2, Y12, Y12
-	VMOVUPS      Y12, (SI)
+	VMOVUPS      Y12, (R9)
 	VFNMADD231PS Y1, Y9, Y11
 	VMULPS       Y3, Y11, Y11
-	VMOVUPS      Y11, 32(SI)
+	VMOVUPS      Y11, 32(R9)
 	VMOVAPS      Y8, Y11
 	VFMADD231PS  Y4, Y10, Y11
 	VMOVAPS      Y11, Y12
 	VFMADD231PS  Y5, Y9, Y12
 	VMULPS       Y6, Y12, Y12
-	VMOVUPS      Y12, 64(SI)
+	VMOVUPS      Y12, 64(R9)
 	VFNMADD231PS Y5, Y9, Y11
 	VMULPS       Y7, Y11, Y11
-	VMOVUPS      Y11, 96(SI)
+	VMOVUPS      Y11, 96(R9)
 	VBROADCASTSS float40440000<>+0(SB), Y11
 	VFMADD231PS  Y11, Y10, Y8
 	VMOVAPS      Y8, Y11
@@ -3477,16 +3462,16 @@ visited163:
 	VFMADD231PS  Y12, Y9, Y11
 	VBROADCASTSS float3d2bd9ec<>+0(SB), Y12
 	VMULPS       Y12, Y11, Y11
-	VMOVUPS      Y11, 128(SI)
+	VMOVUPS      Y11, 128(R9)
 	VBROADCASTSS float3fe00000<>+0(SB), Y11
 	VFNMADD231PS Y11, Y9, Y8
 	VBROADCASTSS floatbd2bd9ec<>+0(SB), Y9
 	VMULPS       Y9, Y8, Y8
-	VMOVUPS      Y8, 160(SI)
-	VMOVUPS      Y10, 192(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x000000e0, SI
+	VMOVUPS      Y8, 160(R9)
+	VMOVUPS      Y10, 192(R9)
+	ADDQ         transform_perRow+0(AX), SI
+	SHRQ         $0x08, R8
+	ADDQ         $0x000000e0, R9
 	DECQ         R10
 	JNZ          row
 	MOVQ         CX, SI
@@ -3494,7 +3479,6 @@ visited163:
 	MOVQ         transform_perPoint+0(AX), R8
 	SHLQ         $0x02, R8
 	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
 	MOVQ         $0x00000007, R9
 
 column:
@@ -3506,23 +3490,23 @@ column:
 	VMOVAPS      Y11, Y12
 	VFMADD231PS  Y1, Y9, Y12
 	VMULPS       Y2, Y12, Y12
-	ADDQ         R8, DI
 	VMOVUPS      Y12, (DI)
+	ADDQ         R8, DI
 	VFNMADD231PS Y1, Y9, Y11
 	VMULPS       Y3, Y11, Y11
-	ADDQ         R8, DI
 	VMOVUPS      Y11, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Y8, Y11
 	VFMADD231PS  Y4, Y10, Y11
 	VMOVAPS      Y11, Y12
 	VFMADD231PS  Y5, Y9, Y12
 	VMULPS       Y6, Y12, Y12
-	ADDQ         R8, DI
 	VMOVUPS      Y12, (DI)
+	ADDQ         R8, DI
 	VFNMADD231PS Y5, Y9, Y11
 	VMULPS       Y7, Y11, Y11
-	ADDQ         R8, DI
 	VMOVUPS      Y11, (DI)
+	ADDQ         R8, DI
 	VBROADCASTSS float40440000<>+0(SB), Y11
 	VFMADD231PS  Y11, Y10, Y8
 	VMOVAPS      Y8, Y11
@@ -3530,16 +3514,16 @@ column:
 	VFMADD231PS  Y12, Y9, Y11
 	VBROADCASTSS float3d2bd9ec<>+0(SB), Y12
 	VMULPS       Y12, Y11, Y11
-	ADDQ         R8, DI
 	VMOVUPS      Y11, (DI)
+	ADDQ         R8, DI
 	VBROADCASTSS float3fe00000<>+0(SB), Y11
 	VFNMADD231PS Y11, Y9, Y8
 	VBROADCASTSS floatbd2bd9ec<>+0(SB), Y9
 	VMULPS       Y9, Y8, Y8
-	ADDQ         R8, DI
 	VMOVUPS      Y8, (DI)
 	ADDQ         R8, DI
 	VMOVUPS      Y10, (DI)
+	ADDQ         R8, DI
 	ADDQ         $0x20, SI
 	DECQ         R9
 	JNZ          column
@@ -3599,11 +3583,9 @@ vector:
 	MOVQ transform_perPoint+0(AX), R8
 	SHLQ $0x02, R8
 	LEAQ (DI)(BX*4), DI
-	SUBQ R8, DI
 	MOVQ $0x00000007, R9
 
 column:
-	ADDQ         R8, DI
 	VMOVUPS      (DI), Y4
 	ADDQ         R8, DI
 	VMOVUPS      (DI), Y5
@@ -3617,6 +3599,7 @@ column:
 	VMOVUPS      (DI), Y9
 	ADDQ         R8, DI
 	VMOVUPS      (DI), Y10
+	ADDQ         R8, DI
 	VADDPS       Y5, Y4, Y11
 	VSUBPS       Y5, Y4, Y4
 	VADDPS       Y7, Y6, Y5
@@ -3654,22 +3637,22 @@ column:
 	ADDQ         $0x20, SI
 	DECQ         R9
 	JNZ          column
-	MOVQ         CX, SI
-	MOVQ         tile_offset+0(DX), DI
-	MOVQ         transform_perCol+0(AX), R8
-	SHLQ         $0x02, R8
-	MOVQ         tile_inside+0(DX), R9
-	ADDQ         BX, DI
+	MOVQ         tile_offset+0(DX), SI
+	MOVQ         transform_perCol+0(AX), DI
+	SHLQ         $0x02, DI
+	MOVQ         tile_inside+0(DX), R8
+	ADDQ         BX, SI
+	MOVQ         CX, R9
 	MOVQ         $0x00000005, R10
 
 row:
-	VMOVUPS      (SI), Y4
-	VMOVUPS      32(SI), Y5
-	VMOVUPS      64(SI), Y6
-	VMOVUPS      96(SI), Y7
-	VMOVUPS      128(SI), Y8
-	VMOVUPS      160(SI), Y9
-	VMOVUPS      192(SI), Y10
+	VMOVUPS      (R9), Y4
+	VMOVUPS      32(R9), Y5
+	VMOVUPS      64(R9), Y6
+	VMOVUPS      96(R9), Y7
+	VMOVUPS      128(R9), Y8
+	VMOVUPS      160(R9), Y9
+	VMOVUPS      192(R9), Y10
 	VADDPS       Y5, Y4, Y11
 	VSUBPS       Y5, Y4, Y4
 	VADDPS       Y7, Y6, Y5
@@ -3719,7 +3702,7 @@ link168:
 
 other170:
 	MOVQ       BX, R12
-	MOVQ       DI, R13
+	MOVQ       SI, R13
 	ADDQ       transform_epilogue+Epilogue_Col+0(AX), R12
 	ADDQ       transform_epilogue+Epilogue_Offset+0(AX), R13
 	CMPQ       Link_Full+0(R11), $0x00
@@ -3728,11 +3711,11 @@ other170:
 	ADDQ       Link_Operand+0(R11), R12
 	CMPB       Link_Code+0(R11), $0x14
 	JNE        other171
-	MOVQ       R8, R13
+	MOVQ       DI, R13
 	ANDQ       Link_Full+0(R11), R13
 	MOVQ       tile_ahead+0(DX), R14
 	SHLQ       $0x02, R14
-	CMPB       R9, $0x1f
+	CMPB       R8, $0x1f
 	JNE        ragged172
 	PREFETCHT0 (R12)(R14*1)
 	VADDPS     (R12), Y9, Y9
@@ -3752,35 +3735,35 @@ other170:
 
 ragged172:
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside174
 	VADDPS     (R12), Y9, Y9
 
 outside174:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside175
 	VADDPS     (R12), Y12, Y12
 
 outside175:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside176
 	VADDPS     (R12), Y13, Y13
 
 outside176:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside177
 	VADDPS     (R12), Y4, Y4
 
 outside177:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000010, R9
+	TESTQ      $0x00000010, R8
 	JE         outside178
 	VADDPS     (R12), Y5, Y5
 
@@ -3793,11 +3776,11 @@ visited173:
 other171:
 	CMPB       Link_Code+0(R11), $0x1f
 	JNE        other179
-	MOVQ       R8, R13
+	MOVQ       DI, R13
 	ANDQ       Link_Full+0(R11), R13
 	MOVQ       tile_ahead+0(DX), R14
 	SHLQ       $0x02, R14
-	CMPB       R9, $0x1f
+	CMPB       R8, $0x1f
 	JNE        ragged180
 	PREFETCHT0 (R12)(R14*1)
 	VXORPS     Y6, Y6, Y6
@@ -3827,7 +3810,7 @@ other171:
 
 ragged180:
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside182
 	VXORPS     Y6, Y6, Y6
 	VCMPPS     $0x11, (R12), Y6, Y6
@@ -3836,7 +3819,7 @@ ragged180:
 outside182:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside183
 	VXORPS     Y6, Y6, Y6
 	VCMPPS     $0x11, (R12), Y6, Y6
@@ -3845,7 +3828,7 @@ outside182:
 outside183:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside184
 	VXORPS     Y6, Y6, Y6
 	VCMPPS     $0x11, (R12), Y6, Y6
@@ -3854,7 +3837,7 @@ outside183:
 outside184:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside185
 	VXORPS     Y6, Y6, Y6
 	VCMPPS     $0x11, (R12), Y6, Y6
@@ -3863,7 +3846,7 @@ outside184:
 outside185:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000010, R9
+	TESTQ      $0x00000010, R8
 	JE         outside186
 	VXORPS     Y6, Y6, Y6
 	VCMPPS     $0x11, (R12), Y6, Y6
@@ -3878,11 +3861,11 @@ visited181:
 other179:
 	CMPB       Link_Code+0(R11), $0x16
 	JNE        other187
-	MOVQ       R8, R13
+	MOVQ       DI, R13
 	ANDQ       Link_Full+0(R11), R13
 	MOVQ       tile_ahead+0(DX), R14
 	SHLQ       $0x02, R14
-	CMPB       R9, $0x1f
+	CMPB       R8, $0x1f
 	JNE        ragged188
 	PREFETCHT0 (R12)(R14*1)
 	VMULPS     (R12), Y9, Y9
@@ -3902,35 +3885,35 @@ other179:
 
 ragged188:
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside190
 	VMULPS     (R12), Y9, Y9
 
 outside190:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside191
 	VMULPS     (R12), Y12, Y12
 
 outside191:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside192
 	VMULPS     (R12), Y13, Y13
 
 outside192:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside193
 	VMULPS     (R12), Y4, Y4
 
 outside193:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000010, R9
+	TESTQ      $0x00000010, R8
 	JE         outside194
 	VMULPS     (R12), Y5, Y5
 
@@ -3943,11 +3926,11 @@ visited189:
 other187:
 	CMPB       Link_Code+0(R11), $0x15
 	JNE        other195
-	MOVQ       R8, R13
+	MOVQ       DI, R13
 	ANDQ       Link_Full+0(R11), R13
 	MOVQ       tile_ahead+0(DX), R14
 	SHLQ       $0x02, R14
-	CMPB       R9, $0x1f
+	CMPB       R8, $0x1f
 	JNE        ragged196
 	PREFETCHT0 (R12)(R14*1)
 	VSUBPS     (R12), Y9, Y9
@@ -3967,35 +3950,35 @@ other187:
 
 ragged196:
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside198
 	VSUBPS     (R12), Y9, Y9
 
 outside198:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside199
 	VSUBPS     (R12), Y12, Y12
 
 outside199:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside200
 	VSUBPS     (R12), Y13, Y13
 
 outside200:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside201
 	VSUBPS     (R12), Y4, Y4
 
 outside201:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000010, R9
+	TESTQ      $0x00000010, R8
 	JE         outside202
 	VSUBPS     (R12), Y5, Y5
 
@@ -4013,68 +3996,68 @@ applied169:
 
 finished167:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x1f
+	CMPB       R8, $0x1f
 	JNE        ragged203
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    Y9, (R11)
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    Y12, (R11)
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    Y13, (R11)
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    Y4, (R11)
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    Y5, (R11)
 	JMP        visited204
 
 ragged203:
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside205
 	VMOVUPS    Y9, (R11)
 
 outside205:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside206
 	VMOVUPS    Y12, (R11)
 
 outside206:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside207
 	VMOVUPS    Y13, (R11)
 
 outside207:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside208
 	VMOVUPS    Y4, (R11)
 
 outside208:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	TESTQ      $0x00000010, R8
 	JE         outside209
 	VMOVUPS    Y5, (R11)
 
 outside209:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited204:
-	ADDQ transform_perRow+0(AX), DI
-	SHRQ $0x08, R9
-	ADDQ $0x000000e0, SI
+	ADDQ transform_perRow+0(AX), SI
+	SHRQ $0x08, R8
+	ADDQ $0x000000e0, R9
 	DECQ R10
 	JNZ  row
 	ADDQ $0x08, BX
@@ -4124,11 +4107,9 @@ vector:
 	MOVQ transform_perPoint+0(AX), R8
 	SHLQ $0x02, R8
 	LEAQ (DI)(BX*4), DI
-	SUBQ R8, DI
 	MOVQ $0x00000007, R9
 
 column:
-	ADDQ         R8, DI
 	VMOVUPS      (DI), Y4
 	ADDQ         R8, DI
 	VMOVUPS      (DI), Y5
@@ -4142,6 +4123,7 @@ column:
 	VMOVUPS      (DI), Y9
 	ADDQ         R8, DI
 	VMOVUPS      (DI), Y10
+	ADDQ         R8, DI
 	VSUBPS       Y5, Y4, Y11
 	VADDPS       Y5, Y4, Y4
 	VSUBPS       Y7, Y6, Y5
@@ -4169,22 +4151,22 @@ column:
 	ADDQ         $0x20, SI
 	DECQ         R9
 	JNZ          column
-	MOVQ         CX, SI
-	MOVQ         tile_offset+0(DX), DI
-	MOVQ         transform_perCol+0(AX), R8
-	SHLQ         $0x02, R8
-	MOVQ         tile_inside+0(DX), R9
-	ADDQ         BX, DI
+	MOVQ         tile_offset+0(DX), SI
+	MOVQ         transform_perCol+0(AX), DI
+	SHLQ         $0x02, DI
+	MOVQ         tile_inside+0(DX), R8
+	ADDQ         BX, SI
+	MOVQ         CX, R9
 	MOVQ         $0x00000003, R10
 
 row:
-	VMOVUPS      (SI), Y4
-	VMOVUPS      32(SI), Y5
-	VMOVUPS      64(SI), Y6
-	VMOVUPS      96(SI), Y7
-	VMOVUPS      128(SI), Y8
-	VMOVUPS      160(SI), Y9
-	VMOVUPS      192(SI), Y10
+	VMOVUPS      (R9), Y4
+	VMOVUPS      32(R9), Y5
+	VMOVUPS      64(R9), Y6
+	VMOVUPS      96(R9), Y7
+	VMOVUPS      128(R9), Y8
+	VMOVUPS      160(R9), Y9
+	VMOVUPS      192(R9), Y10
 	VSUBPS       Y5, Y4, Y11
 	VADDPS       Y5, Y4, Y4
 	VSUBPS       Y7, Y6, Y5
@@ -4208,48 +4190,48 @@ row:
 	VBROADCASTSS float3e0392d9<>+0(SB), Y6
 	VFMADD231PS  Y6, Y7, Y5
 	MOVQ         transform_grid+0(AX), R11
-	LEAQ         (R11)(DI*4), R11
+	LEAQ         (R11)(SI*4), R11
 	MOVQ         tile_ahead+0(DX), R12
 	SHLQ         $0x02, R12
-	CMPB         R9, $0x07
+	CMPB         R8, $0x07
 	JNE          ragged210
 	PREFETCHT0   (R11)(R12*1)
 	VMOVUPS      Y9, (R11)
-	ADDQ         R8, R11
+	ADDQ         DI, R11
 	PREFETCHT0   (R11)(R12*1)
 	VMOVUPS      Y4, (R11)
-	ADDQ         R8, R11
+	ADDQ         DI, R11
 	PREFETCHT0   (R11)(R12*1)
 	VMOVUPS      Y5, (R11)
 	JMP          visited211
 
 ragged210:
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside212
 	VMOVUPS    Y9, (R11)
 
 outside212:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside213
 	VMOVUPS    Y4, (R11)
 
 outside213:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside214
 	VMOVUPS    Y5, (R11)
 
 outside214:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited211:
-	ADDQ transform_perRow+0(AX), DI
-	SHRQ $0x08, R9
-	ADDQ $0x000000e0, SI
+	ADDQ transform_perRow+0(AX), SI
+	SHRQ $0x08, R8
+	ADDQ $0x000000e0, R9
 	DECQ R10
 	JNZ  row
 	ADDQ $0x08, BX
@@ -4303,39 +4285,39 @@ nextTile:
 	MOVQ from+8(FP), BX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
+	MOVQ tile_offset+0(DX), SI
+	MOVQ transform_perCol+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_inside+0(DX), R8
+	ADDQ BX, SI
+	MOVQ CX, R9
 	MOVQ $0x00000007, R10
 
 row:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x7f
+	CMPB       R8, $0x7f
 	JNE        ragged215
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y4
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y5
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y6
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y7
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y8
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y9
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y10
 	JMP        visited216
@@ -4349,54 +4331,54 @@ ragged215:
 	VXORPS     Y9, Y9, Y9
 	VXORPS     Y10, Y10, Y10
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside217
 	VMOVUPS    (R11), Y4
 
 outside217:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside218
 	VMOVUPS    (R11), Y5
 
 outside218:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside219
 	VMOVUPS    (R11), Y6
 
 outside219:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside220
 	VMOVUPS    (R11), Y7
 
 outside220:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	TESTQ      $0x00000010, R8
 	JE         outside221
 	VMOVUPS    (R11), Y8
 
 outside221:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000020, R9
+	TESTQ      $0x00000020, R8
 	JE         outside222
 	VMOVUPS    (R11), Y9
 
 outside222:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000040, R9
+	TESTQ      $0x00000040, R8
 	JE         outside223
 	VMOVUPS    (R11), Y10
 
 outside223:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited216:
 	VMOVAPS      Y8, Y11
@@ -4407,9 +4389,9 @@ visited216:
 	VFNMADD231PS Y1, Y7, Y12
 	VMOVAPS      Y12, Y13
 	VFMADD231PS  Y2, Y11, Y13
-	VMOVUPS      Y13, (SI)
+	VMOVUPS      Y13, (R9)
 	VFNMADD231PS Y2, Y11, Y12
-	VMOVUPS      Y12, 32(SI)
+	VMOVUPS      Y12, 32(R9)
 	VMOVAPS      Y8, Y11
 	VFMADD231PS  Y3, Y4, Y11
 	VBROADCASTSS float404a4000<>+0(SB), Y12
@@ -4421,10 +4403,10 @@ visited216:
 	VMOVAPS      Y12, Y13
 	VBROADCASTSS float3f600000<>+0(SB), Y14
 	VFMADD231PS  Y14, Y11, Y13
-	VMOVUPS      Y13, 64(SI)
+	VMOVUPS      Y13, 64(R9)
 	VBROADCASTSS float3f600000<>+0(SB), Y13
 	VFNMADD231PS Y13, Y11, Y12
-	VMOVUPS      Y12, 96(SI)
+	VMOVUPS      Y12, 96(R9)
 	VMOVAPS      Y8, Y11
 	VBROADCASTSS float3d992000<>+0(SB), Y12
 	VFMADD231PS  Y12, Y4, Y11
@@ -4438,10 +4420,10 @@ visited216:
 	VMOVAPS      Y5, Y7
 	VBROADCASTSS float3fe00000<>+0(SB), Y9
 	VFMADD231PS  Y9, Y11, Y7
-	VMOVUPS      Y7, 128(SI)
+	VMOVUPS      Y7, 128(R9)
 	VBROADCASTSS float3fe00000<>+0(SB), Y7
 	VFNMADD231PS Y7, Y11, Y5
-	VMOVUPS      Y5, 160(SI)
+	VMOVUPS      Y5, 160(R9)
 	VMOVAPS      Y10, Y5
 	VBROADCASTSS float3e6a7900<>+0(SB), Y7
 	VFNMADD231PS Y7, Y4, Y5
@@ -4450,10 +4432,10 @@ visited216:
 	VFMADD231PS  Y5, Y6, Y4
 	VBROADCASTSS float407b4000<>+0(SB), Y5
 	VFNMADD231PS Y5, Y8, Y4
-	VMOVUPS      Y4, 192(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x000000e0, SI
+	VMOVUPS      Y4, 192(R9)
+	ADDQ         transform_perRow+0(AX), SI
+	SHRQ         $0x08, R8
+	ADDQ         $0x000000e0, R9
 	DECQ         R10
 	JNZ          row
 	MOVQ         CX, SI
@@ -4461,7 +4443,6 @@ visited216:
 	MOVQ         transform_perPoint+0(AX), R8
 	SHLQ         $0x02, R8
 	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
 	MOVQ         $0x00000007, R9
 
 column:
@@ -4480,11 +4461,11 @@ column:
 	VFNMADD231PS Y1, Y7, Y12
 	VMOVAPS      Y12, Y13
 	VFMADD231PS  Y2, Y11, Y13
-	ADDQ         R8, DI
 	VMOVUPS      Y13, (DI)
-	VFNMADD231PS Y2, Y11, Y12
 	ADDQ         R8, DI
+	VFNMADD231PS Y2, Y11, Y12
 	VMOVUPS      Y12, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Y8, Y11
 	VFMADD231PS  Y3, Y4, Y11
 	VBROADCASTSS float404a4000<>+0(SB), Y12
@@ -4496,12 +4477,12 @@ column:
 	VMOVAPS      Y12, Y13
 	VBROADCASTSS float3f600000<>+0(SB), Y14
 	VFMADD231PS  Y14, Y11, Y13
-	ADDQ         R8, DI
 	VMOVUPS      Y13, (DI)
+	ADDQ         R8, DI
 	VBROADCASTSS float3f600000<>+0(SB), Y13
 	VFNMADD231PS Y13, Y11, Y12
-	ADDQ         R8, DI
 	VMOVUPS      Y12, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Y8, Y11
 	VBROADCASTSS float3d992000<>+0(SB), Y12
 	VFMADD231PS  Y12, Y4, Y11
@@ -4515,12 +4496,12 @@ column:
 	VMOVAPS      Y5, Y7
 	VBROADCASTSS float3fe00000<>+0(SB), Y9
 	VFMADD231PS  Y9, Y11, Y7
-	ADDQ         R8, DI
 	VMOVUPS      Y7, (DI)
+	ADDQ         R8, DI
 	VBROADCASTSS float3fe00000<>+0(SB), Y7
 	VFNMADD231PS Y7, Y11, Y5
-	ADDQ         R8, DI
 	VMOVUPS      Y5, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Y10, Y5
 	VBROADCASTSS float3e6a7900<>+0(SB), Y7
 	VFNMADD231PS Y7, Y4, Y5
@@ -4529,8 +4510,8 @@ column:
 	VFMADD231PS  Y5, Y6, Y4
 	VBROADCASTSS float407b4000<>+0(SB), Y5
 	VFNMADD231PS Y5, Y8, Y4
-	ADDQ         R8, DI
 	VMOVUPS      Y4, (DI)
+	ADDQ         R8, DI
 	ADDQ         $0x20, SI
 	DECQ         R9
 	JNZ          column
@@ -4571,39 +4552,39 @@ nextTile:
 	MOVQ from+8(FP), BX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
+	MOVQ tile_offset+0(DX), SI
+	MOVQ transform_perCol+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_inside+0(DX), R8
+	ADDQ BX, SI
+	MOVQ CX, R9
 	MOVQ $0x00000007, R10
 
 row:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x7f
+	CMPB       R8, $0x7f
 	JNE        ragged224
 	PREFETCHT0 (R11)(R12*1)
 	VMASKMOVPS (R11), Y4, Y5
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMASKMOVPS (R11), Y4, Y6
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMASKMOVPS (R11), Y4, Y7
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMASKMOVPS (R11), Y4, Y8
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMASKMOVPS (R11), Y4, Y9
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMASKMOVPS (R11), Y4, Y10
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMASKMOVPS (R11), Y4, Y11
 	JMP        visited225
@@ -4617,54 +4598,54 @@ ragged224:
 	VXORPS     Y10, Y10, Y10
 	VXORPS     Y11, Y11, Y11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside226
 	VMASKMOVPS (R11), Y4, Y5
 
 outside226:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside227
 	VMASKMOVPS (R11), Y4, Y6
 
 outside227:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside228
 	VMASKMOVPS (R11), Y4, Y7
 
 outside228:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside229
 	VMASKMOVPS (R11), Y4, Y8
 
 outside229:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	TESTQ      $0x00000010, R8
 	JE         outside230
 	VMASKMOVPS (R11), Y4, Y9
 
 outside230:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000020, R9
+	TESTQ      $0x00000020, R8
 	JE         outside231
 	VMASKMOVPS (R11), Y4, Y10
 
 outside231:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000040, R9
+	TESTQ      $0x00000040, R8
 	JE         outside232
 	VMASKMOVPS (R11), Y4, Y11
 
 outside232:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited225:
 	VMOVAPS      Y9, Y12
@@ -4675,9 +4656,9 @@ visited225:
 	VFNMADD231PS Y1, Y8, Y13
 	VMOVAPS      Y13, Y14
 	VFMADD231PS  Y2, Y12, Y14
-	VMOVUPS      Y14, (SI)
+	VMOVUPS      Y14, (R9)
 	VFNMADD231PS Y2, Y12, Y13
-	VMOVUPS      Y13, 32(SI)
+	VMOVUPS      Y13, 32(R9)
 	VMOVAPS      Y9, Y12
 	VFMADD231PS  Y3, Y5, Y12
 	VBROADCASTSS float404a4000<>+0(SB), Y13
@@ -4689,10 +4670,10 @@ visited225:
 	VMOVAPS      Y13, Y14
 	VBROADCASTSS float3f600000<>+0(SB), Y15
 	VFMADD231PS  Y15, Y12, Y14
-	VMOVUPS      Y14, 64(SI)
+	VMOVUPS      Y14, 64(R9)
 	VBROADCASTSS float3f600000<>+0(SB), Y14
 	VFNMADD231PS Y14, Y12, Y13
-	VMOVUPS      Y13, 96(SI)
+	VMOVUPS      Y13, 96(R9)
 	VMOVAPS      Y9, Y12
 	VBROADCASTSS float3d992000<>+0(SB), Y13
 	VFMADD231PS  Y13, Y5, Y12
@@ -4706,10 +4687,10 @@ visited225:
 	VMOVAPS      Y6, Y8
 	VBROADCASTSS float3fe00000<>+0(SB), Y10
 	VFMADD231PS  Y10, Y12, Y8
-	VMOVUPS      Y8, 128(SI)
+	VMOVUPS      Y8, 128(R9)
 	VBROADCASTSS float3fe00000<>+0(SB), Y8
 	VFNMADD231PS Y8, Y12, Y6
-	VMOVUPS      Y6, 160(SI)
+	VMOVUPS      Y6, 160(R9)
 	VMOVAPS      Y11, Y6
 	VBROADCASTSS float3e6a7900<>+0(SB), Y8
 	VFNMADD231PS Y8, Y5, Y6
@@ -4718,10 +4699,10 @@ visited225:
 	VFMADD231PS  Y6, Y7, Y5
 	VBROADCASTSS float407b4000<>+0(SB), Y6
 	VFNMADD231PS Y6, Y9, Y5
-	VMOVUPS      Y5, 192(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x000000e0, SI
+	VMOVUPS      Y5, 192(R9)
+	ADDQ         transform_perRow+0(AX), SI
+	SHRQ         $0x08, R8
+	ADDQ         $0x000000e0, R9
 	DECQ         R10
 	JNZ          row
 	MOVQ         CX, SI
@@ -4729,7 +4710,6 @@ visited225:
 	MOVQ         transform_perPoint+0(AX), R8
 	SHLQ         $0x02, R8
 	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
 	MOVQ         $0x00000007, R9
 
 column:
@@ -4748,11 +4728,11 @@ column:
 	VFNMADD231PS Y1, Y8, Y13
 	VMOVAPS      Y13, Y14
 	VFMADD231PS  Y2, Y12, Y14
-	ADDQ         R8, DI
 	VMOVUPS      Y14, (DI)
-	VFNMADD231PS Y2, Y12, Y13
 	ADDQ         R8, DI
+	VFNMADD231PS Y2, Y12, Y13
 	VMOVUPS      Y13, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Y9, Y12
 	VFMADD231PS  Y3, Y5, Y12
 	VBROADCASTSS float404a4000<>+0(SB), Y13
@@ -4764,12 +4744,12 @@ column:
 	VMOVAPS      Y13, Y14
 	VBROADCASTSS float3f600000<>+0(SB), Y15
 	VFMADD231PS  Y15, Y12, Y14
-	ADDQ         R8, DI
 	VMOVUPS      Y14, (DI)
+	ADDQ         R8, DI
 	VBROADCASTSS float3f600000<>+0(SB), Y14
 	VFNMADD231PS Y14, Y12, Y13
-	ADDQ         R8, DI
 	VMOVUPS      Y13, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Y9, Y12
 	VBROADCASTSS float3d992000<>+0(SB), Y13
 	VFMADD231PS  Y13, Y5, Y12
@@ -4783,12 +4763,12 @@ column:
 	VMOVAPS      Y6, Y8
 	VBROADCASTSS float3fe00000<>+0(SB), Y10
 	VFMADD231PS  Y10, Y12, Y8
-	ADDQ         R8, DI
 	VMOVUPS      Y8, (DI)
+	ADDQ         R8, DI
 	VBROADCASTSS float3fe00000<>+0(SB), Y8
 	VFNMADD231PS Y8, Y12, Y6
-	ADDQ         R8, DI
 	VMOVUPS      Y6, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Y11, Y6
 	VBROADCASTSS float3e6a7900<>+0(SB), Y8
 	VFNMADD231PS Y8, Y5, Y6
@@ -4797,8 +4777,8 @@ column:
 	VFMADD231PS  Y6, Y7, Y5
 	VBROADCASTSS float407b4000<>+0(SB), Y6
 	VFNMADD231PS Y6, Y9, Y5
-	ADDQ         R8, DI
 	VMOVUPS      Y5, (DI)
+	ADDQ         R8, DI
 	ADDQ         $0x20, SI
 	DECQ         R9
 	JNZ          column
@@ -4837,30 +4817,30 @@ nextTile:
 	MOVQ from+8(FP), BX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
+	MOVQ tile_offset+0(DX), SI
+	MOVQ transform_perCol+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_inside+0(DX), R8
+	ADDQ BX, SI
+	MOVQ CX, R9
 	MOVQ $0x00000004, R10
 
 row:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged233
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y6
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y7
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y8
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y9
 	JMP        visited234
@@ -4871,33 +4851,33 @@ ragged233:
 	VXORPS     Y8, Y8, Y8
 	VXORPS     Y9, Y9, Y9
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside235
 	VMOVUPS    (R11), Y6
 
 outside235:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside236
 	VMOVUPS    (R11), Y7
 
 outside236:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside237
 	VMOVUPS    (R11), Y8
 
 outside237:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside238
 	VMOVUPS    (R11), Y9
 
 outside238:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited234:
 	VMOVAPS      Y6, Y10
@@ -4906,29 +4886,29 @@ visited234:
 	VFMADD231PS  Y0, Y9, Y11
 	VMOVAPS      Y10, Y12
 	VFMADD231PS  Y1, Y11, Y12
-	VMOVUPS      Y12, (SI)
+	VMOVUPS      Y12, (R9)
 	VFNMADD231PS Y1, Y11, Y10
-	VMOVUPS      Y10, 32(SI)
+	VMOVUPS      Y10, 32(R9)
 	VMOVAPS      Y6, Y10
 	VFMADD231PS  Y2, Y8, Y10
 	VMOVAPS      Y7, Y11
 	VFMADD231PS  Y2, Y9, Y11
 	VMOVAPS      Y10, Y12
 	VFMADD231PS  Y3, Y11, Y12
-	VMOVUPS      Y12, 64(SI)
+	VMOVUPS      Y12, 64(R9)
 	VFNMADD231PS Y3, Y11, Y10
-	VMOVUPS      Y10, 96(SI)
+	VMOVUPS      Y10, 96(R9)
 	VFMADD231PS  Y4, Y8, Y6
 	VFMADD231PS  Y4, Y9, Y7
 	VMOVAPS      Y6, Y8
 	VFMADD231PS  Y5, Y7, Y8
-	VMOVUPS      Y8, 128(SI)
+	VMOVUPS      Y8, 128(R9)
 	VFNMADD231PS Y5, Y7, Y6
-	VMOVUPS      Y6, 160(SI)
-	VMOVUPS      Y9, 192(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x000000e0, SI
+	VMOVUPS      Y6, 160(R9)
+	VMOVUPS      Y9, 192(R9)
+	ADDQ         transform_perRow+0(AX), SI
+	SHRQ         $0x08, R8
+	ADDQ         $0x000000e0, R9
 	DECQ         R10
 	JNZ          row
 	MOVQ         CX, SI
@@ -4936,7 +4916,6 @@ visited234:
 	MOVQ         transform_perPoint+0(AX), R8
 	SHLQ         $0x02, R8
 	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
 	MOVQ         $0x00000007, R9
 
 column:
@@ -4950,33 +4929,33 @@ column:
 	VFMADD231PS  Y0, Y9, Y11
 	VMOVAPS      Y10, Y12
 	VFMADD231PS  Y1, Y11, Y12
-	ADDQ         R8, DI
 	VMOVUPS      Y12, (DI)
-	VFNMADD231PS Y1, Y11, Y10
 	ADDQ         R8, DI
+	VFNMADD231PS Y1, Y11, Y10
 	VMOVUPS      Y10, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Y6, Y10
 	VFMADD231PS  Y2, Y8, Y10
 	VMOVAPS      Y7, Y11
 	VFMADD231PS  Y2, Y9, Y11
 	VMOVAPS      Y10, Y12
 	VFMADD231PS  Y3, Y11, Y12
-	ADDQ         R8, DI
 	VMOVUPS      Y12, (DI)
-	VFNMADD231PS Y3, Y11, Y10
 	ADDQ         R8, DI
+	VFNMADD231PS Y3, Y11, Y10
 	VMOVUPS      Y10, (DI)
+	ADDQ         R8, DI
 	VFMADD231PS  Y4, Y8, Y6
 	VFMADD231PS  Y4, Y9, Y7
 	VMOVAPS      Y6, Y8
 	VFMADD231PS  Y5, Y7, Y8
-	ADDQ         R8, DI
 	VMOVUPS      Y8, (DI)
-	VFNMADD231PS Y5, Y7, Y6
 	ADDQ         R8, DI
+	VFNMADD231PS Y5, Y7, Y6
 	VMOVUPS      Y6, (DI)
 	ADDQ         R8, DI
 	VMOVUPS      Y9, (DI)
+	ADDQ         R8, DI
 	ADDQ         $0x20, SI
 	DECQ         R9
 	JNZ          column
@@ -5016,30 +4995,30 @@ nextTile:
 	MOVQ from+8(FP), BX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
+	MOVQ tile_offset+0(DX), SI
+	MOVQ transform_perCol+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_inside+0(DX), R8
+	ADDQ BX, SI
+	MOVQ CX, R9
 	MOVQ $0x00000004, R10
 
 row:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged239
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y7
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y8
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y9
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y10
 	JMP        visited240
@@ -5050,33 +5029,33 @@ ragged239:
 	VXORPS     Y9, Y9, Y9
 	VXORPS     Y10, Y10, Y10
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside241
 	VMOVUPS    (R11), Y7
 
 outside241:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside242
 	VMOVUPS    (R11), Y8
 
 outside242:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside243
 	VMOVUPS    (R11), Y9
 
 outside243:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside244
 	VMOVUPS    (R11), Y10
 
 outside244:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited240:
 	VMOVAPS      Y7, Y11
@@ -5086,10 +5065,10 @@ visited240:
 	VMOVAPS      Y11, Y13
 	VFMADD231PS  Y1, Y12, Y13
 	VMULPS       Y2, Y13, Y13
-	VMOVUPS      Y13, (SI)
+	VMOVUPS      Y13, (R9)
 	VFNMADD231PS Y1, Y12, Y11
 	VMULPS       Y3, Y11, Y11
-	VMOVUPS      Y11, 32(SI)
+	VMOVUPS      Y11, 32(R9)
 	VMOVAPS      Y7, Y11
 	VFMADD231PS  Y4, Y9, Y11
 	VMOVAPS      Y8, Y12
@@ -5097,11 +5076,11 @@ visited240:
 	VMOVAPS      Y11, Y13
 	VFMADD231PS  Y5, Y12, Y13
 	VMULPS       Y6, Y13, Y13
-	VMOVUPS      Y13, 64(SI)
+	VMOVUPS      Y13, 64(R9)
 	VFNMADD231PS Y5, Y12, Y11
 	VBROADCASTSS float3ebeb1d2<>+0(SB), Y12
 	VMULPS       Y12, Y11, Y11
-	VMOVUPS      Y11, 96(SI)
+	VMOVUPS      Y11, 96(R9)
 	VBROADCASTSS float40440000<>+0(SB), Y11
 	VFMADD231PS  Y11, Y9, Y7
 	VBROADCASTSS float40440000<>+0(SB), Y9
@@ -5111,16 +5090,16 @@ visited240:
 	VFMADD231PS  Y11, Y8, Y9
 	VBROADCASTSS float3d2bd9ec<>+0(SB), Y11
 	VMULPS       Y11, Y9, Y9
-	VMOVUPS      Y9, 128(SI)
+	VMOVUPS      Y9, 128(R9)
 	VBROADCASTSS float3fe00000<>+0(SB), Y9
 	VFNMADD231PS Y9, Y8, Y7
 	VBROADCASTSS floatbd2bd9ec<>+0(SB), Y8
 	VMULPS       Y8, Y7, Y7
-	VMOVUPS      Y7, 160(SI)
-	VMOVUPS      Y10, 192(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x000000e0, SI
+	VMOVUPS      Y7, 160(R9)
+	VMOVUPS      Y10, 192(R9)
+	ADDQ         transform_perRow+0(AX), SI
+	SHRQ         $0x08, R8
+	ADDQ         $0x000000e0, R9
 	DECQ         R10
 	JNZ          row
 	MOVQ         CX, SI
@@ -5128,7 +5107,6 @@ visited240:
 	MOVQ         transform_perPoint+0(AX), R8
 	SHLQ         $0x02, R8
 	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
 	MOVQ         $0x00000007, R9
 
 column:
@@ -5143,12 +5121,12 @@ column:
 	VMOVAPS      Y11, Y13
 	VFMADD231PS  Y1, Y12, Y13
 	VMULPS       Y2, Y13, Y13
-	ADDQ         R8, DI
 	VMOVUPS      Y13, (DI)
+	ADDQ         R8, DI
 	VFNMADD231PS Y1, Y12, Y11
 	VMULPS       Y3, Y11, Y11
-	ADDQ         R8, DI
 	VMOVUPS      Y11, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Y7, Y11
 	VFMADD231PS  Y4, Y9, Y11
 	VMOVAPS      Y8, Y12
@@ -5156,13 +5134,13 @@ column:
 	VMOVAPS      Y11, Y13
 	VFMADD231PS  Y5, Y12, Y13
 	VMULPS       Y6, Y13, Y13
-	ADDQ         R8, DI
 	VMOVUPS      Y13, (DI)
+	ADDQ         R8, DI
 	VFNMADD231PS Y5, Y12, Y11
 	VBROADCASTSS float3ebeb1d2<>+0(SB), Y12
 	VMULPS       Y12, Y11, Y11
-	ADDQ         R8, DI
 	VMOVUPS      Y11, (DI)
+	ADDQ         R8, DI
 	VBROADCASTSS float40440000<>+0(SB), Y11
 	VFMADD231PS  Y11, Y9, Y7
 	VBROADCASTSS float40440000<>+0(SB), Y9
@@ -5172,16 +5150,16 @@ column:
 	VFMADD231PS  Y11, Y8, Y9
 	VBROADCASTSS float3d2bd9ec<>+0(SB), Y11
 	VMULPS       Y11, Y9, Y9
-	ADDQ         R8, DI
 	VMOVUPS      Y9, (DI)
+	ADDQ         R8, DI
 	VBROADCASTSS float3fe00000<>+0(SB), Y9
 	VFNMADD231PS Y9, Y8, Y7
 	VBROADCASTSS floatbd2bd9ec<>+0(SB), Y8
 	VMULPS       Y8, Y7, Y7
-	ADDQ         R8, DI
 	VMOVUPS      Y7, (DI)
 	ADDQ         R8, DI
 	VMOVUPS      Y10, (DI)
+	ADDQ         R8, DI
 	ADDQ         $0x20, SI
 	DECQ         R9
 	JNZ          column
@@ -5223,11 +5201,9 @@ vector:
 	MOVQ transform_perPoint+0(AX), R8
 	SHLQ $0x02, R8
 	LEAQ (DI)(BX*4), DI
-	SUBQ R8, DI
 	MOVQ $0x00000007, R9
 
 column:
-	ADDQ         R8, DI
 	VMOVUPS      (DI), Y4
 	ADDQ         R8, DI
 	VMOVUPS      (DI), Y5
@@ -5241,6 +5217,7 @@ column:
 	VMOVUPS      (DI), Y9
 	ADDQ         R8, DI
 	VMOVUPS      (DI), Y10
+	ADDQ         R8, DI
 	VADDPS       Y5, Y4, Y11
 	VSUBPS       Y5, Y4, Y4
 	VADDPS       Y7, Y6, Y5
@@ -5273,22 +5250,22 @@ column:
 	ADDQ         $0x20, SI
 	DECQ         R9
 	JNZ          column
-	MOVQ         CX, SI
-	MOVQ         tile_offset+0(DX), DI
-	MOVQ         transform_perCol+0(AX), R8
-	SHLQ         $0x02, R8
-	MOVQ         tile_inside+0(DX), R9
-	ADDQ         BX, DI
+	MOVQ         tile_offset+0(DX), SI
+	MOVQ         transform_perCol+0(AX), DI
+	SHLQ         $0x02, DI
+	MOVQ         tile_inside+0(DX), R8
+	ADDQ         BX, SI
+	MOVQ         CX, R9
 	MOVQ         $0x00000004, R10
 
 row:
-	VMOVUPS      (SI), Y4
-	VMOVUPS      32(SI), Y5
-	VMOVUPS      64(SI), Y6
-	VMOVUPS      96(SI), Y7
-	VMOVUPS      128(SI), Y8
-	VMOVUPS      160(SI), Y9
-	VMOVUPS      192(SI), Y10
+	VMOVUPS      (R9), Y4
+	VMOVUPS      32(R9), Y5
+	VMOVUPS      64(R9), Y6
+	VMOVUPS      96(R9), Y7
+	VMOVUPS      128(R9), Y8
+	VMOVUPS      160(R9), Y9
+	VMOVUPS      192(R9), Y10
 	VADDPS       Y5, Y4, Y11
 	VSUBPS       Y5, Y4, Y4
 	VADDPS       Y7, Y6, Y5
@@ -5332,7 +5309,7 @@ link246:
 
 other248:
 	MOVQ       BX, R12
-	MOVQ       DI, R13
+	MOVQ       SI, R13
 	ADDQ       transform_epilogue+Epilogue_Col+0(AX), R12
 	ADDQ       transform_epilogue+Epilogue_Offset+0(AX), R13
 	CMPQ       Link_Full+0(R11), $0x00
@@ -5341,11 +5318,11 @@ other248:
 	ADDQ       Link_Operand+0(R11), R12
 	CMPB       Link_Code+0(R11), $0x14
 	JNE        other249
-	MOVQ       R8, R13
+	MOVQ       DI, R13
 	ANDQ       Link_Full+0(R11), R13
 	MOVQ       tile_ahead+0(DX), R14
 	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged250
 	PREFETCHT0 (R12)(R14*1)
 	VADDPS     (R12), Y9, Y9
@@ -5362,28 +5339,28 @@ other248:
 
 ragged250:
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside252
 	VADDPS     (R12), Y9, Y9
 
 outside252:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside253
 	VADDPS     (R12), Y12, Y12
 
 outside253:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside254
 	VADDPS     (R12), Y5, Y5
 
 outside254:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside255
 	VADDPS     (R12), Y4, Y4
 
@@ -5396,11 +5373,11 @@ visited251:
 other249:
 	CMPB       Link_Code+0(R11), $0x1f
 	JNE        other256
-	MOVQ       R8, R13
+	MOVQ       DI, R13
 	ANDQ       Link_Full+0(R11), R13
 	MOVQ       tile_ahead+0(DX), R14
 	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged257
 	PREFETCHT0 (R12)(R14*1)
 	VXORPS     Y6, Y6, Y6
@@ -5425,7 +5402,7 @@ other249:
 
 ragged257:
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside259
 	VXORPS     Y6, Y6, Y6
 	VCMPPS     $0x11, (R12), Y6, Y6
@@ -5434,7 +5411,7 @@ ragged257:
 outside259:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside260
 	VXORPS     Y6, Y6, Y6
 	VCMPPS     $0x11, (R12), Y6, Y6
@@ -5443,7 +5420,7 @@ outside259:
 outside260:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside261
 	VXORPS     Y6, Y6, Y6
 	VCMPPS     $0x11, (R12), Y6, Y6
@@ -5452,7 +5429,7 @@ outside260:
 outside261:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside262
 	VXORPS     Y6, Y6, Y6
 	VCMPPS     $0x11, (R12), Y6, Y6
@@ -5467,11 +5444,11 @@ visited258:
 other256:
 	CMPB       Link_Code+0(R11), $0x16
 	JNE        other263
-	MOVQ       R8, R13
+	MOVQ       DI, R13
 	ANDQ       Link_Full+0(R11), R13
 	MOVQ       tile_ahead+0(DX), R14
 	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged264
 	PREFETCHT0 (R12)(R14*1)
 	VMULPS     (R12), Y9, Y9
@@ -5488,28 +5465,28 @@ other256:
 
 ragged264:
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside266
 	VMULPS     (R12), Y9, Y9
 
 outside266:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside267
 	VMULPS     (R12), Y12, Y12
 
 outside267:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside268
 	VMULPS     (R12), Y5, Y5
 
 outside268:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside269
 	VMULPS     (R12), Y4, Y4
 
@@ -5522,11 +5499,11 @@ visited265:
 other263:
 	CMPB       Link_Code+0(R11), $0x15
 	JNE        other270
-	MOVQ       R8, R13
+	MOVQ       DI, R13
 	ANDQ       Link_Full+0(R11), R13
 	MOVQ       tile_ahead+0(DX), R14
 	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged271
 	PREFETCHT0 (R12)(R14*1)
 	VSUBPS     (R12), Y9, Y9
@@ -5543,28 +5520,28 @@ other263:
 
 ragged271:
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside273
 	VSUBPS     (R12), Y9, Y9
 
 outside273:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside274
 	VSUBPS     (R12), Y12, Y12
 
 outside274:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside275
 	VSUBPS     (R12), Y5, Y5
 
 outside275:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside276
 	VSUBPS     (R12), Y4, Y4
 
@@ -5582,58 +5559,58 @@ applied247:
 
 finished245:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged277
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    Y9, (R11)
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    Y12, (R11)
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    Y5, (R11)
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    Y4, (R11)
 	JMP        visited278
 
 ragged277:
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside279
 	VMOVUPS    Y9, (R11)
 
 outside279:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside280
 	VMOVUPS    Y12, (R11)
 
 outside280:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside281
 	VMOVUPS    Y5, (R11)
 
 outside281:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside282
 	VMOVUPS    Y4, (R11)
 
 outside282:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited278:
-	ADDQ transform_perRow+0(AX), DI
-	SHRQ $0x08, R9
-	ADDQ $0x000000e0, SI
+	ADDQ transform_perRow+0(AX), SI
+	SHRQ $0x08, R8
+	ADDQ $0x000000e0, R9
 	DECQ R10
 	JNZ  row
 	ADDQ $0x08, BX
@@ -5674,11 +5651,9 @@ vector:
 	MOVQ transform_perPoint+0(AX), R8
 	SHLQ $0x02, R8
 	LEAQ (DI)(BX*4), DI
-	SUBQ R8, DI
 	MOVQ $0x00000007, R9
 
 column:
-	ADDQ         R8, DI
 	VMOVUPS      (DI), Y4
 	ADDQ         R8, DI
 	VMOVUPS      (DI), Y5
@@ -5692,6 +5667,7 @@ column:
 	VMOVUPS      (DI), Y9
 	ADDQ         R8, DI
 	VMOVUPS      (DI), Y10
+	ADDQ         R8, DI
 	VSUBPS       Y5, Y4, Y11
 	VADDPS       Y5, Y4, Y4
 	VSUBPS       Y7, Y6, Y5
@@ -5728,22 +5704,22 @@ column:
 	ADDQ         $0x20, SI
 	DECQ         R9
 	JNZ          column
-	MOVQ         CX, SI
-	MOVQ         tile_offset+0(DX), DI
-	MOVQ         transform_perCol+0(AX), R8
-	SHLQ         $0x02, R8
-	MOVQ         tile_inside+0(DX), R9
-	ADDQ         BX, DI
+	MOVQ         tile_offset+0(DX), SI
+	MOVQ         transform_perCol+0(AX), DI
+	SHLQ         $0x02, DI
+	MOVQ         tile_inside+0(DX), R8
+	ADDQ         BX, SI
+	MOVQ         CX, R9
 	MOVQ         $0x00000004, R10
 
 row:
-	VMOVUPS      (SI), Y4
-	VMOVUPS      32(SI), Y5
-	VMOVUPS      64(SI), Y6
-	VMOVUPS      96(SI), Y7
-	VMOVUPS      128(SI), Y8
-	VMOVUPS      160(SI), Y9
-	VMOVUPS      192(SI), Y10
+	VMOVUPS      (R9), Y4
+	VMOVUPS      32(R9), Y5
+	VMOVUPS      64(R9), Y6
+	VMOVUPS      96(R9), Y7
+	VMOVUPS      128(R9), Y8
+	VMOVUPS      160(R9), Y9
+	VMOVUPS      192(R9), Y10
 	VSUBPS       Y5, Y4, Y11
 	VADDPS       Y5, Y4, Y4
 	VSUBPS       Y7, Y6, Y5
@@ -5774,58 +5750,58 @@ row:
 	VBROADCASTSS float3e6640fc<>+0(SB), Y6
 	VFMADD231PS  Y6, Y8, Y4
 	MOVQ         transform_grid+0(AX), R11
-	LEAQ         (R11)(DI*4), R11
+	LEAQ         (R11)(SI*4), R11
 	MOVQ         tile_ahead+0(DX), R12
 	SHLQ         $0x02, R12
-	CMPB         R9, $0x0f
+	CMPB         R8, $0x0f
 	JNE          ragged283
 	PREFETCHT0   (R11)(R12*1)
 	VMOVUPS      Y9, (R11)
-	ADDQ         R8, R11
+	ADDQ         DI, R11
 	PREFETCHT0   (R11)(R12*1)
 	VMOVUPS      Y12, (R11)
-	ADDQ         R8, R11
+	ADDQ         DI, R11
 	PREFETCHT0   (R11)(R12*1)
 	VMOVUPS      Y5, (R11)
-	ADDQ         R8, R11
+	ADDQ         DI, R11
 	PREFETCHT0   (R11)(R12*1)
 	VMOVUPS      Y4, (R11)
 	JMP          visited284
 
 ragged283:
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside285
 	VMOVUPS    Y9, (R11)
 
 outside285:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside286
 	VMOVUPS    Y12, (R11)
 
 outside286:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside287
 	VMOVUPS    Y5, (R11)
 
 outside287:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside288
 	VMOVUPS    Y4, (R11)
 
 outside288:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited284:
-	ADDQ transform_perRow+0(AX), DI
-	SHRQ $0x08, R9
-	ADDQ $0x000000e0, SI
+	ADDQ transform_perRow+0(AX), SI
+	SHRQ $0x08, R8
+	ADDQ $0x000000e0, R9
 	DECQ R10
 	JNZ  row
 	ADDQ $0x08, BX
@@ -5869,42 +5845,42 @@ nextTile:
 	MOVQ from+8(FP), BX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
+	MOVQ tile_offset+0(DX), SI
+	MOVQ transform_perCol+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_inside+0(DX), R8
+	ADDQ BX, SI
+	MOVQ CX, R9
 	MOVQ $0x00000008, R10
 
 row:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0xff
+	CMPB       R8, $0xff
 	JNE        ragged289
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y3
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y4
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y5
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y6
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y7
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y8
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y9
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y10
 	JMP        visited290
@@ -5919,67 +5895,67 @@ ragged289:
 	VXORPS     Y9, Y9, Y9
 	VXORPS     Y10, Y10, Y10
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside291
 	VMOVUPS    (R11), Y3
 
 outside291:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside292
 	VMOVUPS    (R11), Y4
 
 outside292:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside293
 	VMOVUPS    (R11), Y5
 
 outside293:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside294
 	VMOVUPS    (R11), Y6
 
 outside294:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	TESTQ      $0x00000010, R8
 	JE         outside295
 	VMOVUPS    (R11), Y7
 
 outside295:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000020, R9
+	TESTQ      $0x00000020, R8
 	JE         outside296
 	VMOVUPS    (R11), Y8
 
 outside296:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000040, R9
+	TESTQ      $0x00000040, R8
 	JE         outside297
 	VMOVUPS    (R11), Y9
 
 outside297:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000080, R9
+	TESTQ      $0x00000080, R8
 	JE         outside298
 	VMOVUPS    (R11), Y10
 
 outside298:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited290:
 	VSUBPS       Y3, Y9, Y3
 	VFMADD231PS  Y0, Y5, Y3
 	VFNMADD231PS Y0, Y7, Y3
-	VMOVUPS      Y3, (SI)
+	VMOVUPS      Y3, (R9)
 	VMOVAPS      Y8, Y3
 	VFMADD231PS  Y1, Y4, Y3
 	VFNMADD231PS Y2, Y6, Y3
@@ -5989,10 +5965,10 @@ visited290:
 	VMOVAPS      Y11, Y12
 	VBROADCASTSS float3f000000<>+0(SB), Y13
 	VFMADD231PS  Y13, Y3, Y12
-	VMOVUPS      Y12, 32(SI)
+	VMOVUPS      Y12, 32(R9)
 	VBROADCASTSS float3f000000<>+0(SB), Y12
 	VFNMADD231PS Y12, Y3, Y11
-	VMOVUPS      Y11, 64(SI)
+	VMOVUPS      Y11, 64(R9)
 	VMOVAPS      Y4, Y3
 	VBROADCASTSS float40880000<>+0(SB), Y11
 	VFNMADD231PS Y11, Y6, Y3
@@ -6002,9 +5978,9 @@ visited290:
 	VFNMADD231PS Y12, Y7, Y11
 	VADDPS       Y9, Y11, Y11
 	VADDPS       Y3, Y11, Y12
-	VMOVUPS      Y12, 96(SI)
+	VMOVUPS      Y12, 96(R9)
 	VSUBPS       Y3, Y11, Y3
-	VMOVUPS      Y3, 128(SI)
+	VMOVUPS      Y3, 128(R9)
 	VMOVAPS      Y8, Y3
 	VBROADCASTSS float3e800000<>+0(SB), Y11
 	VFMADD231PS  Y11, Y4, Y3
@@ -6018,17 +5994,17 @@ visited290:
 	VMOVAPS      Y5, Y7
 	VBROADCASTSS float40000000<>+0(SB), Y9
 	VFMADD231PS  Y9, Y3, Y7
-	VMOVUPS      Y7, 160(SI)
+	VMOVUPS      Y7, 160(R9)
 	VBROADCASTSS float40000000<>+0(SB), Y7
 	VFNMADD231PS Y7, Y3, Y5
-	VMOVUPS      Y5, 192(SI)
+	VMOVUPS      Y5, 192(R9)
 	VSUBPS       Y4, Y10, Y3
 	VFMADD231PS  Y0, Y6, Y3
 	VFNMADD231PS Y0, Y8, Y3
-	VMOVUPS      Y3, 224(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x00000100, SI
+	VMOVUPS      Y3, 224(R9)
+	ADDQ         transform_perRow+0(AX), SI
+	SHRQ         $0x08, R8
+	ADDQ         $0x00000100, R9
 	DECQ         R10
 	JNZ          row
 	MOVQ         CX, SI
@@ -6036,7 +6012,6 @@ visited290:
 	MOVQ         transform_perPoint+0(AX), R8
 	SHLQ         $0x02, R8
 	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
 	MOVQ         $0x00000008, R9
 
 column:
@@ -6051,8 +6026,8 @@ column:
 	VSUBPS       Y3, Y9, Y3
 	VFMADD231PS  Y0, Y5, Y3
 	VFNMADD231PS Y0, Y7, Y3
-	ADDQ         R8, DI
 	VMOVUPS      Y3, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Y8, Y3
 	VFMADD231PS  Y1, Y4, Y3
 	VFNMADD231PS Y2, Y6, Y3
@@ -6062,12 +6037,12 @@ column:
 	VMOVAPS      Y11, Y12
 	VBROADCASTSS float3f000000<>+0(SB), Y13
 	VFMADD231PS  Y13, Y3, Y12
-	ADDQ         R8, DI
 	VMOVUPS      Y12, (DI)
+	ADDQ         R8, DI
 	VBROADCASTSS float3f000000<>+0(SB), Y12
 	VFNMADD231PS Y12, Y3, Y11
-	ADDQ         R8, DI
 	VMOVUPS      Y11, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Y4, Y3
 	VBROADCASTSS float40880000<>+0(SB), Y11
 	VFNMADD231PS Y11, Y6, Y3
@@ -6077,11 +6052,11 @@ column:
 	VFNMADD231PS Y12, Y7, Y11
 	VADDPS       Y9, Y11, Y11
 	VADDPS       Y3, Y11, Y12
-	ADDQ         R8, DI
 	VMOVUPS      Y12, (DI)
-	VSUBPS       Y3, Y11, Y3
 	ADDQ         R8, DI
+	VSUBPS       Y3, Y11, Y3
 	VMOVUPS      Y3, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Y8, Y3
 	VBROADCASTSS float3e800000<>+0(SB), Y11
 	VFMADD231PS  Y11, Y4, Y3
@@ -6095,17 +6070,17 @@ column:
 	VMOVAPS      Y5, Y7
 	VBROADCASTSS float40000000<>+0(SB), Y9
 	VFMADD231PS  Y9, Y3, Y7
-	ADDQ         R8, DI
 	VMOVUPS      Y7, (DI)
+	ADDQ         R8, DI
 	VBROADCASTSS float40000000<>+0(SB), Y7
 	VFNMADD231PS Y7, Y3, Y5
-	ADDQ         R8, DI
 	VMOVUPS      Y5, (DI)
+	ADDQ         R8, DI
 	VSUBPS       Y4, Y10, Y3
 	VFMADD231PS  Y0, Y6, Y3
 	VFNMADD231PS Y0, Y8, Y3
-	ADDQ         R8, DI
 	VMOVUPS      Y3, (DI)
+	ADDQ         R8, DI
 	ADDQ         $0x20, SI
 	DECQ         R9
 	JNZ          column
@@ -6160,42 +6135,42 @@ nextTile:
 	MOVQ from+8(FP), BX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
+	MOVQ tile_offset+0(DX), SI
+	MOVQ transform_perCol+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_inside+0(DX), R8
+	ADDQ BX, SI
+	MOVQ CX, R9
 	MOVQ $0x00000008, R10
 
 row:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0xff
+	CMPB       R8, $0xff
 	JNE        ragged299
 	PREFETCHT0 (R11)(R12*1)
 	VMASKMOVPS (R11), Y3, Y4
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMASKMOVPS (R11), Y3, Y5
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMASKMOVPS (R11), Y3, Y6
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMASKMOVPS (R11), Y3, Y7
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMASKMOVPS (R11), Y3, Y8
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMASKMOVPS (R11), Y3, Y9
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMASKMOVPS (R11), Y3, Y10
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMASKMOVPS (R11), Y3, Y11
 	JMP        visited300
@@ -6210,67 +6185,67 @@ ragged299:
 	VXORPS     Y10, Y10, Y10
 	VXORPS     Y11, Y11, Y11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside301
 	VMASKMOVPS (R11), Y3, Y4
 
 outside301:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside302
 	VMASKMOVPS (R11), Y3, Y5
 
 outside302:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside303
 	VMASKMOVPS (R11), Y3, Y6
 
 outside303:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside304
 	VMASKMOVPS (R11), Y3, Y7
 
 outside304:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	TESTQ      $0x00000010, R8
 	JE         outside305
 	VMASKMOVPS (R11), Y3, Y8
 
 outside305:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000020, R9
+	TESTQ      $0x00000020, R8
 	JE         outside306
 	VMASKMOVPS (R11), Y3, Y9
 
 outside306:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000040, R9
+	TESTQ      $0x00000040, R8
 	JE         outside307
 	VMASKMOVPS (R11), Y3, Y10
 
 outside307:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000080, R9
+	TESTQ      $0x00000080, R8
 	JE         outside308
 	VMASKMOVPS (R11), Y3, Y11
 
 outside308:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited300:
 	VSUBPS       Y4, Y10, Y4
 	VFMADD231PS  Y0, Y6, Y4
 	VFNMADD231PS Y0, Y8, Y4
-	VMOVUPS      Y4, (SI)
+	VMOVUPS      Y4, (R9)
 	VMOVAPS      Y9, Y4
 	VFMADD231PS  Y1, Y5, Y4
 	VFNMADD231PS Y2, Y7, Y4
@@ -6280,10 +6255,10 @@ visited300:
 	VMOVAPS      Y12, Y13
 	VBROADCASTSS float3f000000<>+0(SB), Y14
 	VFMADD231PS  Y14, Y4, Y13
-	VMOVUPS      Y13, 32(SI)
+	VMOVUPS      Y13, 32(R9)
 	VBROADCASTSS float3f000000<>+0(SB), Y13
 	VFNMADD231PS Y13, Y4, Y12
-	VMOVUPS      Y12, 64(SI)
+	VMOVUPS      Y12, 64(R9)
 	VMOVAPS      Y5, Y4
 	VBROADCASTSS float40880000<>+0(SB), Y12
 	VFNMADD231PS Y12, Y7, Y4
@@ -6293,9 +6268,9 @@ visited300:
 	VFNMADD231PS Y13, Y8, Y12
 	VADDPS       Y10, Y12, Y12
 	VADDPS       Y4, Y12, Y13
-	VMOVUPS      Y13, 96(SI)
+	VMOVUPS      Y13, 96(R9)
 	VSUBPS       Y4, Y12, Y4
-	VMOVUPS      Y4, 128(SI)
+	VMOVUPS      Y4, 128(R9)
 	VMOVAPS      Y9, Y4
 	VBROADCASTSS float3e800000<>+0(SB), Y12
 	VFMADD231PS  Y12, Y5, Y4
@@ -6309,17 +6284,17 @@ visited300:
 	VMOVAPS      Y6, Y8
 	VBROADCASTSS float40000000<>+0(SB), Y10
 	VFMADD231PS  Y10, Y4, Y8
-	VMOVUPS      Y8, 160(SI)
+	VMOVUPS      Y8, 160(R9)
 	VBROADCASTSS float40000000<>+0(SB), Y8
 	VFNMADD231PS Y8, Y4, Y6
-	VMOVUPS      Y6, 192(SI)
+	VMOVUPS      Y6, 192(R9)
 	VSUBPS       Y5, Y11, Y4
 	VFMADD231PS  Y0, Y7, Y4
 	VFNMADD231PS Y0, Y9, Y4
-	VMOVUPS      Y4, 224(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x00000100, SI
+	VMOVUPS      Y4, 224(R9)
+	ADDQ         transform_perRow+0(AX), SI
+	SHRQ         $0x08, R8
+	ADDQ         $0x00000100, R9
 	DECQ         R10
 	JNZ          row
 	MOVQ         CX, SI
@@ -6327,7 +6302,6 @@ visited300:
 	MOVQ         transform_perPoint+0(AX), R8
 	SHLQ         $0x02, R8
 	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
 	MOVQ         $0x00000008, R9
 
 column:
@@ -6342,8 +6316,8 @@ column:
 	VSUBPS       Y4, Y10, Y4
 	VFMADD231PS  Y0, Y6, Y4
 	VFNMADD231PS Y0, Y8, Y4
-	ADDQ         R8, DI
 	VMOVUPS      Y4, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Y9, Y4
 	VFMADD231PS  Y1, Y5, Y4
 	VFNMADD231PS Y2, Y7, Y4
@@ -6353,12 +6327,12 @@ column:
 	VMOVAPS      Y12, Y13
 	VBROADCASTSS float3f000000<>+0(SB), Y14
 	VFMADD231PS  Y14, Y4, Y13
-	ADDQ         R8, DI
 	VMOVUPS      Y13, (DI)
+	ADDQ         R8, DI
 	VBROADCASTSS float3f000000<>+0(SB), Y13
 	VFNMADD231PS Y13, Y4, Y12
-	ADDQ         R8, DI
 	VMOVUPS      Y12, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Y5, Y4
 	VBROADCASTSS float40880000<>+0(SB), Y12
 	VFNMADD231PS Y12, Y7, Y4
@@ -6368,11 +6342,11 @@ column:
 	VFNMADD231PS Y13, Y8, Y12
 	VADDPS       Y10, Y12, Y12
 	VADDPS       Y4, Y12, Y13
-	ADDQ         R8, DI
 	VMOVUPS      Y13, (DI)
-	VSUBPS       Y4, Y12, Y4
 	ADDQ         R8, DI
+	VSUBPS       Y4, Y12, Y4
 	VMOVUPS      Y4, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Y9, Y4
 	VBROADCASTSS float3e800000<>+0(SB), Y12
 	VFMADD231PS  Y12, Y5, Y4
@@ -6386,17 +6360,17 @@ column:
 	VMOVAPS      Y6, Y8
 	VBROADCASTSS float40000000<>+0(SB), Y10
 	VFMADD231PS  Y10, Y4, Y8
-	ADDQ         R8, DI
 	VMOVUPS      Y8, (DI)
+	ADDQ         R8, DI
 	VBROADCASTSS float40000000<>+0(SB), Y8
 	VFNMADD231PS Y8, Y4, Y6
-	ADDQ         R8, DI
 	VMOVUPS      Y6, (DI)
+	ADDQ         R8, DI
 	VSUBPS       Y5, Y11, Y4
 	VFMADD231PS  Y0, Y7, Y4
 	VFNMADD231PS Y0, Y9, Y4
-	ADDQ         R8, DI
 	VMOVUPS      Y4, (DI)
+	ADDQ         R8, DI
 	ADDQ         $0x20, SI
 	DECQ         R9
 	JNZ          column
@@ -6433,30 +6407,30 @@ nextTile:
 	MOVQ from+8(FP), BX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
+	MOVQ tile_offset+0(DX), SI
+	MOVQ transform_perCol+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_inside+0(DX), R8
+	ADDQ BX, SI
+	MOVQ CX, R9
 	MOVQ $0x00000004, R10
 
 row:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged309
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y4
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y5
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y6
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y7
 	JMP        visited310
@@ -6467,62 +6441,62 @@ ragged309:
 	VXORPS     Y6, Y6, Y6
 	VXORPS     Y7, Y7, Y7
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside311
 	VMOVUPS    (R11), Y4
 
 outside311:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside312
 	VMOVUPS    (R11), Y5
 
 outside312:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside313
 	VMOVUPS    (R11), Y6
 
 outside313:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside314
 	VMOVUPS    (R11), Y7
 
 outside314:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited310:
-	VMOVUPS      Y4, (SI)
+	VMOVUPS      Y4, (R9)
 	VMOVAPS      Y4, Y8
 	VFMADD231PS  Y0, Y6, Y8
 	VMOVAPS      Y5, Y9
 	VFMADD231PS  Y0, Y7, Y9
 	VMOVAPS      Y8, Y10
 	VFMADD231PS  Y1, Y9, Y10
-	VMOVUPS      Y10, 32(SI)
+	VMOVUPS      Y10, 32(R9)
 	VFNMADD231PS Y1, Y9, Y8
-	VMOVUPS      Y8, 64(SI)
+	VMOVUPS      Y8, 64(R9)
 	VADDPS       Y6, Y4, Y8
 	VADDPS       Y7, Y5, Y9
 	VADDPS       Y9, Y8, Y10
-	VMOVUPS      Y10, 96(SI)
+	VMOVUPS      Y10, 96(R9)
 	VSUBPS       Y9, Y8, Y8
-	VMOVUPS      Y8, 128(SI)
+	VMOVUPS      Y8, 128(R9)
 	VFMADD231PS  Y2, Y6, Y4
 	VFMADD231PS  Y2, Y7, Y5
 	VMOVAPS      Y4, Y6
 	VFMADD231PS  Y3, Y5, Y6
-	VMOVUPS      Y6, 160(SI)
+	VMOVUPS      Y6, 160(R9)
 	VFNMADD231PS Y3, Y5, Y4
-	VMOVUPS      Y4, 192(SI)
-	VMOVUPS      Y7, 224(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x00000100, SI
+	VMOVUPS      Y4, 192(R9)
+	VMOVUPS      Y7, 224(R9)
+	ADDQ         transform_perRow+0(AX), SI
+	SHRQ         $0x08, R8
+	ADDQ         $0x00000100, R9
 	DECQ         R10
 	JNZ          row
 	MOVQ         CX, SI
@@ -6530,7 +6504,6 @@ visited310:
 	MOVQ         transform_perPoint+0(AX), R8
 	SHLQ         $0x02, R8
 	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
 	MOVQ         $0x00000008, R9
 
 column:
@@ -6538,38 +6511,38 @@ column:
 	VMOVUPS      256(SI), Y5
 	VMOVUPS      512(SI), Y6
 	VMOVUPS      768(SI), Y7
-	ADDQ         R8, DI
 	VMOVUPS      Y4, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Y4, Y8
 	VFMADD231PS  Y0, Y6, Y8
 	VMOVAPS      Y5, Y9
 	VFMADD231PS  Y0, Y7, Y9
 	VMOVAPS      Y8, Y10
 	VFMADD231PS  Y1, Y9, Y10
-	ADDQ         R8, DI
 	VMOVUPS      Y10, (DI)
-	VFNMADD231PS Y1, Y9, Y8
 	ADDQ         R8, DI
+	VFNMADD231PS Y1, Y9, Y8
 	VMOVUPS      Y8, (DI)
+	ADDQ         R8, DI
 	VADDPS       Y6, Y4, Y8
 	VADDPS       Y7, Y5, Y9
 	VADDPS       Y9, Y8, Y10
-	ADDQ         R8, DI
 	VMOVUPS      Y10, (DI)
-	VSUBPS       Y9, Y8, Y8
 	ADDQ         R8, DI
+	VSUBPS       Y9, Y8, Y8
 	VMOVUPS      Y8, (DI)
+	ADDQ         R8, DI
 	VFMADD231PS  Y2, Y6, Y4
 	VFMADD231PS  Y2, Y7, Y5
 	VMOVAPS      Y4, Y6
 	VFMADD231PS  Y3, Y5, Y6
-	ADDQ         R8, DI
 	VMOVUPS      Y6, (DI)
-	VFNMADD231PS Y3, Y5, Y4
 	ADDQ         R8, DI
+	VFNMADD231PS Y3, Y5, Y4
 	VMOVUPS      Y4, (DI)
 	ADDQ         R8, DI
 	VMOVUPS      Y7, (DI)
+	ADDQ         R8, DI
 	ADDQ         $0x20, SI
 	DECQ         R9
 	JNZ          column
@@ -6608,33 +6581,33 @@ nextTile:
 	MOVQ from+8(FP), BX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
+	MOVQ tile_offset+0(DX), SI
+	MOVQ transform_perCol+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_inside+0(DX), R8
+	ADDQ BX, SI
+	MOVQ CX, R9
 	MOVQ $0x00000005, R10
 
 row:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x1f
+	CMPB       R8, $0x1f
 	JNE        ragged315
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y6
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y7
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y8
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y9
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Y10
 	JMP        visited316
@@ -6646,44 +6619,44 @@ ragged315:
 	VXORPS     Y9, Y9, Y9
 	VXORPS     Y10, Y10, Y10
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside317
 	VMOVUPS    (R11), Y6
 
 outside317:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside318
 	VMOVUPS    (R11), Y7
 
 outside318:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside319
 	VMOVUPS    (R11), Y8
 
 outside319:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside320
 	VMOVUPS    (R11), Y9
 
 outside320:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	TESTQ      $0x00000010, R8
 	JE         outside321
 	VMOVUPS    (R11), Y10
 
 outside321:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited316:
 	VMULPS       Y0, Y6, Y11
-	VMOVUPS      Y11, (SI)
+	VMOVUPS      Y11, (R9)
 	VMOVAPS      Y6, Y11
 	VFMADD231PS  Y1, Y8, Y11
 	VFMADD231PS  Y2, Y10, Y11
@@ -6692,19 +6665,19 @@ visited316:
 	VMOVAPS      Y11, Y13
 	VFMADD231PS  Y3, Y12, Y13
 	VMULPS       Y4, Y13, Y13
-	VMOVUPS      Y13, 32(SI)
+	VMOVUPS      Y13, 32(R9)
 	VFNMADD231PS Y3, Y12, Y11
 	VMULPS       Y4, Y11, Y11
-	VMOVUPS      Y11, 64(SI)
+	VMOVUPS      Y11, 64(R9)
 	VADDPS       Y8, Y6, Y11
 	VADDPS       Y10, Y11, Y11
 	VADDPS       Y9, Y7, Y12
 	VADDPS       Y12, Y11, Y13
 	VMULPS       Y5, Y13, Y13
-	VMOVUPS      Y13, 96(SI)
+	VMOVUPS      Y13, 96(R9)
 	VSUBPS       Y12, Y11, Y11
 	VMULPS       Y5, Y11, Y11
-	VMOVUPS      Y11, 128(SI)
+	VMOVUPS      Y11, 128(R9)
 	VBROADCASTSS float40800000<>+0(SB), Y11
 	VFMADD231PS  Y11, Y8, Y6
 	VBROADCASTSS float41800000<>+0(SB), Y8
@@ -6716,16 +6689,16 @@ visited316:
 	VFMADD231PS  Y9, Y7, Y8
 	VBROADCASTSS float3c360b61<>+0(SB), Y9
 	VMULPS       Y9, Y8, Y8
-	VMOVUPS      Y8, 160(SI)
+	VMOVUPS      Y8, 160(R9)
 	VBROADCASTSS float40000000<>+0(SB), Y8
 	VFNMADD231PS Y8, Y7, Y6
 	VBROADCASTSS float3c360b61<>+0(SB), Y7
 	VMULPS       Y7, Y6, Y6
-	VMOVUPS      Y6, 192(SI)
-	VMOVUPS      Y10, 224(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x00000100, SI
+	VMOVUPS      Y6, 192(R9)
+	VMOVUPS      Y10, 224(R9)
+	ADDQ         transform_perRow+0(AX), SI
+	SHRQ         $0x08, R8
+	ADDQ         $0x00000100, R9
 	DECQ         R10
 	JNZ          row
 	MOVQ         CX, SI
@@ -6733,7 +6706,6 @@ visited316:
 	MOVQ         transform_perPoint+0(AX), R8
 	SHLQ         $0x02, R8
 	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
 	MOVQ         $0x00000008, R9
 
 column:
@@ -6743,8 +6715,8 @@ column:
 	VMOVUPS      768(SI), Y9
 	VMOVUPS      1024(SI), Y10
 	VMULPS       Y0, Y6, Y11
-	ADDQ         R8, DI
 	VMOVUPS      Y11, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Y6, Y11
 	VFMADD231PS  Y1, Y8, Y11
 	VFMADD231PS  Y2, Y10, Y11
@@ -6753,23 +6725,23 @@ column:
 	VMOVAPS      Y11, Y13
 	VFMADD231PS  Y3, Y12, Y13
 	VMULPS       Y4, Y13, Y13
-	ADDQ         R8, DI
 	VMOVUPS      Y13, (DI)
+	ADDQ         R8, DI
 	VFNMADD231PS Y3, Y12, Y11
 	VMULPS       Y4, Y11, Y11
-	ADDQ         R8, DI
 	VMOVUPS      Y11, (DI)
+	ADDQ         R8, DI
 	VADDPS       Y8, Y6, Y11
 	VADDPS       Y10, Y11, Y11
 	VADDPS       Y9, Y7, Y12
 	VADDPS       Y12, Y11, Y13
 	VMULPS       Y5, Y13, Y13
-	ADDQ         R8, DI
 	VMOVUPS      Y13, (DI)
+	ADDQ         R8, DI
 	VSUBPS       Y12, Y11, Y11
 	VMULPS       Y5, Y11, Y11
-	ADDQ         R8, DI
 	VMOVUPS      Y11, (DI)
+	ADDQ         R8, DI
 	VBROADCASTSS float40800000<>+0(SB), Y11
 	VFMADD231PS  Y11, Y8, Y6
 	VBROADCASTSS float41800000<>+0(SB), Y8
@@ -6781,16 +6753,16 @@ column:
 	VFMADD231PS  Y9, Y7, Y8
 	VBROADCASTSS float3c360b61<>+0(SB), Y9
 	VMULPS       Y9, Y8, Y8
-	ADDQ         R8, DI
 	VMOVUPS      Y8, (DI)
+	ADDQ         R8, DI
 	VBROADCASTSS float40000000<>+0(SB), Y8
 	VFNMADD231PS Y8, Y7, Y6
 	VBROADCASTSS float3c360b61<>+0(SB), Y7
 	VMULPS       Y7, Y6, Y6
-	ADDQ         R8, DI
 	VMOVUPS      Y6, (DI)
 	ADDQ         R8, DI
 	VMOVUPS      Y10, (DI)
+	ADDQ         R8, DI
 	ADDQ         $0x20, SI
 	DECQ         R9
 	JNZ          column
@@ -6849,11 +6821,9 @@ vector:
 	MOVQ transform_perPoint+0(AX), R8
 	SHLQ $0x02, R8
 	LEAQ (DI)(BX*4), DI
-	SUBQ R8, DI
 	MOVQ $0x00000008, R9
 
 column:
-	ADDQ         R8, DI
 	VMOVUPS      (DI), Y3
 	ADDQ         R8, DI
 	VMOVUPS      (DI), Y4
@@ -6869,6 +6839,7 @@ column:
 	VMOVUPS      (DI), Y9
 	ADDQ         R8, DI
 	VMOVUPS      (DI), Y10
+	ADDQ         R8, DI
 	VADDPS       Y5, Y4, Y11
 	VSUBPS       Y5, Y4, Y4
 	VADDPS       Y7, Y6, Y5
@@ -6898,23 +6869,23 @@ column:
 	ADDQ         $0x20, SI
 	DECQ         R9
 	JNZ          column
-	MOVQ         CX, SI
-	MOVQ         tile_offset+0(DX), DI
-	MOVQ         transform_perCol+0(AX), R8
-	SHLQ         $0x02, R8
-	MOVQ         tile_inside+0(DX), R9
-	ADDQ         BX, DI
+	MOVQ         tile_offset+0(DX), SI
+	MOVQ         transform_perCol+0(AX), DI
+	SHLQ         $0x02, DI
+	MOVQ         tile_inside+0(DX), R8
+	ADDQ         BX, SI
+	MOVQ         CX, R9
 	MOVQ         $0x00000004, R10
 
 row:
-	VMOVUPS      (SI), Y3
-	VMOVUPS      32(SI), Y4
-	VMOVUPS      64(SI), Y5
-	VMOVUPS      96(SI), Y6
-	VMOVUPS      128(SI), Y7
-	VMOVUPS      160(SI), Y8
-	VMOVUPS      192(SI), Y9
-	VMOVUPS      224(SI), Y10
+	VMOVUPS      (R9), Y3
+	VMOVUPS      32(R9), Y4
+	VMOVUPS      64(R9), Y5
+	VMOVUPS      96(R9), Y6
+	VMOVUPS      128(R9), Y7
+	VMOVUPS      160(R9), Y8
+	VMOVUPS      192(R9), Y9
+	VMOVUPS      224(R9), Y10
 	VADDPS       Y5, Y4, Y11
 	VSUBPS       Y5, Y4, Y4
 	VADDPS       Y7, Y6, Y5
@@ -6954,7 +6925,7 @@ link323:
 
 other325:
 	MOVQ       BX, R12
-	MOVQ       DI, R13
+	MOVQ       SI, R13
 	ADDQ       transform_epilogue+Epilogue_Col+0(AX), R12
 	ADDQ       transform_epilogue+Epilogue_Offset+0(AX), R13
 	CMPQ       Link_Full+0(R11), $0x00
@@ -6963,11 +6934,11 @@ other325:
 	ADDQ       Link_Operand+0(R11), R12
 	CMPB       Link_Code+0(R11), $0x14
 	JNE        other326
-	MOVQ       R8, R13
+	MOVQ       DI, R13
 	ANDQ       Link_Full+0(R11), R13
 	MOVQ       tile_ahead+0(DX), R14
 	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged327
 	PREFETCHT0 (R12)(R14*1)
 	VADDPS     (R12), Y3, Y3
@@ -6984,28 +6955,28 @@ other325:
 
 ragged327:
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside329
 	VADDPS     (R12), Y3, Y3
 
 outside329:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside330
 	VADDPS     (R12), Y9, Y9
 
 outside330:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside331
 	VADDPS     (R12), Y5, Y5
 
 outside331:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside332
 	VADDPS     (R12), Y4, Y4
 
@@ -7018,11 +6989,11 @@ visited328:
 other326:
 	CMPB       Link_Code+0(R11), $0x1f
 	JNE        other333
-	MOVQ       R8, R13
+	MOVQ       DI, R13
 	ANDQ       Link_Full+0(R11), R13
 	MOVQ       tile_ahead+0(DX), R14
 	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged334
 	PREFETCHT0 (R12)(R14*1)
 	VXORPS     Y6, Y6, Y6
@@ -7047,7 +7018,7 @@ other326:
 
 ragged334:
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside336
 	VXORPS     Y6, Y6, Y6
 	VCMPPS     $0x11, (R12), Y6, Y6
@@ -7056,7 +7027,7 @@ ragged334:
 outside336:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside337
 	VXORPS     Y6, Y6, Y6
 	VCMPPS     $0x11, (R12), Y6, Y6
@@ -7065,7 +7036,7 @@ outside336:
 outside337:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside338
 	VXORPS     Y6, Y6, Y6
 	VCMPPS     $0x11, (R12), Y6, Y6
@@ -7074,7 +7045,7 @@ outside337:
 outside338:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside339
 	VXORPS     Y6, Y6, Y6
 	VCMPPS     $0x11, (R12), Y6, Y6
@@ -7089,11 +7060,11 @@ visited335:
 other333:
 	CMPB       Link_Code+0(R11), $0x16
 	JNE        other340
-	MOVQ       R8, R13
+	MOVQ       DI, R13
 	ANDQ       Link_Full+0(R11), R13
 	MOVQ       tile_ahead+0(DX), R14
 	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged341
 	PREFETCHT0 (R12)(R14*1)
 	VMULPS     (R12), Y3, Y3
@@ -7110,28 +7081,28 @@ other333:
 
 ragged341:
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside343
 	VMULPS     (R12), Y3, Y3
 
 outside343:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside344
 	VMULPS     (R12), Y9, Y9
 
 outside344:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside345
 	VMULPS     (R12), Y5, Y5
 
 outside345:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside346
 	VMULPS     (R12), Y4, Y4
 
@@ -7144,11 +7115,11 @@ visited342:
 other340:
 	CMPB       Link_Code+0(R11), $0x15
 	JNE        other347
-	MOVQ       R8, R13
+	MOVQ       DI, R13
 	ANDQ       Link_Full+0(R11), R13
 	MOVQ       tile_ahead+0(DX), R14
 	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged348
 	PREFETCHT0 (R12)(R14*1)
 	VSUBPS     (R12), Y3, Y3
@@ -7165,28 +7136,28 @@ other340:
 
 ragged348:
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside350
 	VSUBPS     (R12), Y3, Y3
 
 outside350:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside351
 	VSUBPS     (R12), Y9, Y9
 
 outside351:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside352
 	VSUBPS     (R12), Y5, Y5
 
 outside352:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside353
 	VSUBPS     (R12), Y4, Y4
 
@@ -7204,58 +7175,58 @@ applied324:
 
 finished322:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged354
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    Y3, (R11)
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    Y9, (R11)
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    Y5, (R11)
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    Y4, (R11)
 	JMP        visited355
 
 ragged354:
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside356
 	VMOVUPS    Y3, (R11)
 
 outside356:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside357
 	VMOVUPS    Y9, (R11)
 
 outside357:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside358
 	VMOVUPS    Y5, (R11)
 
 outside358:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside359
 	VMOVUPS    Y4, (R11)
 
 outside359:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited355:
-	ADDQ transform_perRow+0(AX), DI
-	SHRQ $0x08, R9
-	ADDQ $0x00000100, SI
+	ADDQ transform_perRow+0(AX), SI
+	SHRQ $0x08, R8
+	ADDQ $0x00000100, R9
 	DECQ R10
 	JNZ  row
 	ADDQ $0x08, BX
@@ -7301,11 +7272,9 @@ vector:
 	MOVQ transform_perPoint+0(AX), R8
 	SHLQ $0x02, R8
 	LEAQ (DI)(BX*4), DI
-	SUBQ R8, DI
 	MOVQ $0x00000008, R9
 
 column:
-	ADDQ         R8, DI
 	VMOVUPS      (DI), Y3
 	ADDQ         R8, DI
 	VMOVUPS      (DI), Y4
@@ -7321,6 +7290,7 @@ column:
 	VMOVUPS      (DI), Y9
 	ADDQ         R8, DI
 	VMOVUPS      (DI), Y10
+	ADDQ         R8, DI
 	VADDPS       Y5, Y4, Y11
 	VSUBPS       Y5, Y4, Y4
 	VADDPS       Y7, Y6, Y5
@@ -7360,23 +7330,23 @@ column:
 	ADDQ         $0x20, SI
 	DECQ         R9
 	JNZ          column
-	MOVQ         CX, SI
-	MOVQ         tile_offset+0(DX), DI
-	MOVQ         transform_perCol+0(AX), R8
-	SHLQ         $0x02, R8
-	MOVQ         tile_inside+0(DX), R9
-	ADDQ         BX, DI
+	MOVQ         tile_offset+0(DX), SI
+	MOVQ         transform_perCol+0(AX), DI
+	SHLQ         $0x02, DI
+	MOVQ         tile_inside+0(DX), R8
+	ADDQ         BX, SI
+	MOVQ         CX, R9
 	MOVQ         $0x00000005, R10
 
 row:
-	VMOVUPS      (SI), Y3
-	VMOVUPS      32(SI), Y4
-	VMOVUPS      64(SI), Y5
-	VMOVUPS      96(SI), Y6
-	VMOVUPS      128(SI), Y7
-	VMOVUPS      160(SI), Y8
-	VMOVUPS      192(SI), Y9
-	VMOVUPS      224(SI), Y10
+	VMOVUPS      (R9), Y3
+	VMOVUPS      32(R9), Y4
+	VMOVUPS      64(R9), Y5
+	VMOVUPS      96(R9), Y6
+	VMOVUPS      128(R9), Y7
+	VMOVUPS      160(R9), Y8
+	VMOVUPS      192(R9), Y9
+	VMOVUPS      224(R9), Y10
 	VADDPS       Y5, Y4, Y11
 	VSUBPS       Y5, Y4, Y4
 	VADDPS       Y7, Y6, Y5
@@ -7410,68 +7380,68 @@ row:
 	VBROADCASTSS float3e360b61<>+0(SB), Y6
 	VFMADD231PS  Y6, Y7, Y5
 	MOVQ         transform_grid+0(AX), R11
-	LEAQ         (R11)(DI*4), R11
+	LEAQ         (R11)(SI*4), R11
 	MOVQ         tile_ahead+0(DX), R12
 	SHLQ         $0x02, R12
-	CMPB         R9, $0x1f
+	CMPB         R8, $0x1f
 	JNE          ragged360
 	PREFETCHT0   (R11)(R12*1)
 	VMOVUPS      Y3, (R11)
-	ADDQ         R8, R11
+	ADDQ         DI, R11
 	PREFETCHT0   (R11)(R12*1)
 	VMOVUPS      Y9, (R11)
-	ADDQ         R8, R11
+	ADDQ         DI, R11
 	PREFETCHT0   (R11)(R12*1)
 	VMOVUPS      Y12, (R11)
-	ADDQ         R8, R11
+	ADDQ         DI, R11
 	PREFETCHT0   (R11)(R12*1)
 	VMOVUPS      Y4, (R11)
-	ADDQ         R8, R11
+	ADDQ         DI, R11
 	PREFETCHT0   (R11)(R12*1)
 	VMOVUPS      Y5, (R11)
 	JMP          visited361
 
 ragged360:
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside362
 	VMOVUPS    Y3, (R11)
 
 outside362:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside363
 	VMOVUPS    Y9, (R11)
 
 outside363:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside364
 	VMOVUPS    Y12, (R11)
 
 outside364:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside365
 	VMOVUPS    Y4, (R11)
 
 outside365:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	TESTQ      $0x00000010, R8
 	JE         outside366
 	VMOVUPS    Y5, (R11)
 
 outside366:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited361:
-	ADDQ transform_perRow+0(AX), DI
-	SHRQ $0x08, R9
-	ADDQ $0x00000100, SI
+	ADDQ transform_perRow+0(AX), SI
+	SHRQ $0x08, R8
+	ADDQ $0x00000100, R9
 	DECQ R10
 	JNZ  row
 	ADDQ $0x08, BX
@@ -7517,45 +7487,45 @@ TEXT ·fromInput4x2RowAVX2(SB), $208-24
 	VBROADCASTSS float3fda0000<>+0(SB), Y5
 	LEAQ         31(SP), CX
 	ANDQ         $-32, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 192(SP)
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 200(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 192(SP)
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 200(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
-	MOVQ $0x00000001, R10
-
-row:
-	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
-	MOVQ       tile_ahead+0(DX), R12
-	SHLQ       $0x02, R12
-	CMPB       R9, $0x1f
+	MOVQ       tile_offset+0(CX), BX
+	MOVQ       transform_perCol+0(AX), SI
+	SHLQ       $0x02, SI
+	MOVQ       tile_inside+0(CX), DI
+	ADDQ       DX, BX
+	MOVQ       192(SP), R8
+	MOVQ       transform_perPoint+0(AX), R9
+	SHLQ       $0x02, R9
+	LEAQ       (R8)(DX*4), R8
+	MOVQ       transform_grid+0(AX), R10
+	LEAQ       (R10)(BX*4), R10
+	MOVQ       tile_ahead+0(CX), BX
+	SHLQ       $0x02, BX
+	CMPB       DI, $0x1f
 	JNE        ragged367
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y6
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y7
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y8
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y9
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y6
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y7
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y8
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y10
 	JMP        visited368
 
 ragged367:
@@ -7564,41 +7534,41 @@ ragged367:
 	VXORPS     Y8, Y8, Y8
 	VXORPS     Y9, Y9, Y9
 	VXORPS     Y10, Y10, Y10
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside369
-	VMOVUPS    (R11), Y6
+	VMOVUPS    (R10), Y6
 
 outside369:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside370
-	VMOVUPS    (R11), Y7
+	VMOVUPS    (R10), Y7
 
 outside370:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000004, DI
 	JE         outside371
-	VMOVUPS    (R11), Y8
+	VMOVUPS    (R10), Y8
 
 outside371:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000008, DI
 	JE         outside372
-	VMOVUPS    (R11), Y9
+	VMOVUPS    (R10), Y9
 
 outside372:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000010, DI
 	JE         outside373
-	VMOVUPS    (R11), Y10
+	VMOVUPS    (R10), Y10
 
 outside373:
-	ADDQ R8, R11
+	ADDQ SI, R10
 
 visited368:
 	VMOVAPS      Y8, Y11
@@ -7607,53 +7577,38 @@ visited368:
 	VFNMADD231PS Y0, Y7, Y12
 	VMOVAPS      Y12, Y13
 	VFMADD231PS  Y1, Y11, Y13
-	VMOVUPS      Y13, (SI)
+	VMOVUPS      Y13, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Y1, Y11, Y12
-	VMOVUPS      Y12, 32(SI)
+	VMOVUPS      Y12, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Y8, Y11
 	VFNMADD231PS Y2, Y6, Y11
 	VFNMADD231PS Y2, Y7, Y9
 	VMOVAPS      Y9, Y7
 	VFMADD231PS  Y3, Y11, Y7
-	VMOVUPS      Y7, 64(SI)
+	VMOVUPS      Y7, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Y9, Y7
 	VFNMADD231PS Y3, Y11, Y7
-	VMOVUPS      Y7, 96(SI)
+	VMOVUPS      Y7, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Y10, Y7
 	VFMADD231PS  Y4, Y6, Y7
 	VMOVAPS      Y7, Y6
 	VFNMADD231PS Y5, Y8, Y6
-	VMOVUPS      Y6, 128(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x000000a0, SI
-	DECQ         R10
-	JNZ          row
-	MOVQ         CX, SI
-	MOVQ         192(SP), DI
-	MOVQ         transform_perPoint+0(AX), R8
-	SHLQ         $0x02, R8
-	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
-	MOVQ         $0x00000005, R9
-
-column:
-	VMOVUPS (SI), Y6
-	ADDQ    R8, DI
-	VMOVUPS Y6, (DI)
-	ADDQ    $0x20, SI
-	DECQ    R9
-	JNZ     column
-	ADDQ    $0x08, BX
-	MOVQ    to+16(FP), SI
-	CMPQ    BX, SI
-	JLT     vector
-	MOVQ    transform_perTile+0(AX), BX
-	SHLQ    $0x02, BX
-	ADDQ    BX, 192(SP)
-	LEAQ    tile__size+0(DX), DX
-	DECQ    200(SP)
-	JNZ     nextTile
+	VMOVUPS      Y6, (R8)
+	ADDQ         R9, R8
+	ADDQ         $0x08, DX
+	MOVQ         to+16(FP), BX
+	CMPQ         DX, BX
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), DX
+	SHLQ         $0x02, DX
+	ADDQ         DX, 192(SP)
+	LEAQ         tile__size+0(CX), CX
+	DECQ         200(SP)
+	JNZ          nextTile
 	VZEROUPPER
 	RET
 
@@ -7669,49 +7624,49 @@ TEXT ·fromNarrowInput4x2RowAVX2(SB), $208-24
 	VBROADCASTSS float3fda0000<>+0(SB), Y5
 	LEAQ         31(SP), CX
 	ANDQ         $-32, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 192(SP)
-	MOVQ         to+16(FP), BX
-	LEAQ         firstLanes<>+0(SB), SI
-	NEGQ         BX
-	VMOVUPS      32(SI)(BX*4), Y6
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 200(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 192(SP)
+	MOVQ         to+16(FP), DX
+	LEAQ         firstLanes<>+0(SB), BX
+	NEGQ         DX
+	VMOVUPS      32(BX)(DX*4), Y6
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 200(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
-	MOVQ $0x00000001, R10
-
-row:
-	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
-	MOVQ       tile_ahead+0(DX), R12
-	SHLQ       $0x02, R12
-	CMPB       R9, $0x1f
+	MOVQ       tile_offset+0(CX), BX
+	MOVQ       transform_perCol+0(AX), SI
+	SHLQ       $0x02, SI
+	MOVQ       tile_inside+0(CX), DI
+	ADDQ       DX, BX
+	MOVQ       192(SP), R8
+	MOVQ       transform_perPoint+0(AX), R9
+	SHLQ       $0x02, R9
+	LEAQ       (R8)(DX*4), R8
+	MOVQ       transform_grid+0(AX), R10
+	LEAQ       (R10)(BX*4), R10
+	MOVQ       tile_ahead+0(CX), BX
+	SHLQ       $0x02, BX
+	CMPB       DI, $0x1f
 	JNE        ragged374
-	PREFETCHT0 (R11)(R12*1)
-	VMASKMOVPS (R11), Y6, Y7
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMASKMOVPS (R11), Y6, Y8
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMASKMOVPS (R11), Y6, Y9
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMASKMOVPS (R11), Y6, Y10
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMASKMOVPS (R11), Y6, Y11
+	PREFETCHT0 (R10)(BX*1)
+	VMASKMOVPS (R10), Y6, Y7
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMASKMOVPS (R10), Y6, Y8
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMASKMOVPS (R10), Y6, Y9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMASKMOVPS (R10), Y6, Y10
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMASKMOVPS (R10), Y6, Y11
 	JMP        visited375
 
 ragged374:
@@ -7720,41 +7675,41 @@ ragged374:
 	VXORPS     Y9, Y9, Y9
 	VXORPS     Y10, Y10, Y10
 	VXORPS     Y11, Y11, Y11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside376
-	VMASKMOVPS (R11), Y6, Y7
+	VMASKMOVPS (R10), Y6, Y7
 
 outside376:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside377
-	VMASKMOVPS (R11), Y6, Y8
+	VMASKMOVPS (R10), Y6, Y8
 
 outside377:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000004, DI
 	JE         outside378
-	VMASKMOVPS (R11), Y6, Y9
+	VMASKMOVPS (R10), Y6, Y9
 
 outside378:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000008, DI
 	JE         outside379
-	VMASKMOVPS (R11), Y6, Y10
+	VMASKMOVPS (R10), Y6, Y10
 
 outside379:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000010, DI
 	JE         outside380
-	VMASKMOVPS (R11), Y6, Y11
+	VMASKMOVPS (R10), Y6, Y11
 
 outside380:
-	ADDQ R8, R11
+	ADDQ SI, R10
 
 visited375:
 	VMOVAPS      Y9, Y12
@@ -7763,53 +7718,38 @@ visited375:
 	VFNMADD231PS Y0, Y8, Y13
 	VMOVAPS      Y13, Y14
 	VFMADD231PS  Y1, Y12, Y14
-	VMOVUPS      Y14, (SI)
+	VMOVUPS      Y14, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Y1, Y12, Y13
-	VMOVUPS      Y13, 32(SI)
+	VMOVUPS      Y13, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Y9, Y12
 	VFNMADD231PS Y2, Y7, Y12
 	VFNMADD231PS Y2, Y8, Y10
 	VMOVAPS      Y10, Y8
 	VFMADD231PS  Y3, Y12, Y8
-	VMOVUPS      Y8, 64(SI)
+	VMOVUPS      Y8, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Y10, Y8
 	VFNMADD231PS Y3, Y12, Y8
-	VMOVUPS      Y8, 96(SI)
+	VMOVUPS      Y8, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Y11, Y8
 	VFMADD231PS  Y4, Y7, Y8
 	VMOVAPS      Y8, Y7
 	VFNMADD231PS Y5, Y9, Y7
-	VMOVUPS      Y7, 128(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x000000a0, SI
-	DECQ         R10
-	JNZ          row
-	MOVQ         CX, SI
-	MOVQ         192(SP), DI
-	MOVQ         transform_perPoint+0(AX), R8
-	SHLQ         $0x02, R8
-	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
-	MOVQ         $0x00000005, R9
-
-column:
-	VMOVUPS (SI), Y7
-	ADDQ    R8, DI
-	VMOVUPS Y7, (DI)
-	ADDQ    $0x20, SI
-	DECQ    R9
-	JNZ     column
-	ADDQ    $0x08, BX
-	MOVQ    to+16(FP), SI
-	CMPQ    BX, SI
-	JLT     vector
-	MOVQ    transform_perTile+0(AX), BX
-	SHLQ    $0x02, BX
-	ADDQ    BX, 192(SP)
-	LEAQ    tile__size+0(DX), DX
-	DECQ    200(SP)
-	JNZ     nextTile
+	VMOVUPS      Y7, (R8)
+	ADDQ         R9, R8
+	ADDQ         $0x08, DX
+	MOVQ         to+16(FP), BX
+	CMPQ         DX, BX
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), DX
+	SHLQ         $0x02, DX
+	ADDQ         DX, 192(SP)
+	LEAQ         tile__size+0(CX), CX
+	DECQ         200(SP)
+	JNZ          nextTile
 	VZEROUPPER
 	RET
 
@@ -7823,42 +7763,42 @@ TEXT ·fromGrad4x2RowAVX2(SB), $208-24
 	VBROADCASTSS float3fa00000<>+0(SB), Y3
 	LEAQ         31(SP), CX
 	ANDQ         $-32, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 192(SP)
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 200(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 192(SP)
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 200(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
-	MOVQ $0x00000001, R10
-
-row:
-	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
-	MOVQ       tile_ahead+0(DX), R12
-	SHLQ       $0x02, R12
-	CMPB       R9, $0x0f
+	MOVQ       tile_offset+0(CX), BX
+	MOVQ       transform_perCol+0(AX), SI
+	SHLQ       $0x02, SI
+	MOVQ       tile_inside+0(CX), DI
+	ADDQ       DX, BX
+	MOVQ       192(SP), R8
+	MOVQ       transform_perPoint+0(AX), R9
+	SHLQ       $0x02, R9
+	LEAQ       (R8)(DX*4), R8
+	MOVQ       transform_grid+0(AX), R10
+	LEAQ       (R10)(BX*4), R10
+	MOVQ       tile_ahead+0(CX), BX
+	SHLQ       $0x02, BX
+	CMPB       DI, $0x0f
 	JNE        ragged381
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y4
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y5
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y6
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y7
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y4
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y5
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y6
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y7
 	JMP        visited382
 
 ragged381:
@@ -7866,34 +7806,34 @@ ragged381:
 	VXORPS     Y5, Y5, Y5
 	VXORPS     Y6, Y6, Y6
 	VXORPS     Y7, Y7, Y7
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside383
-	VMOVUPS    (R11), Y4
+	VMOVUPS    (R10), Y4
 
 outside383:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside384
-	VMOVUPS    (R11), Y5
+	VMOVUPS    (R10), Y5
 
 outside384:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000004, DI
 	JE         outside385
-	VMOVUPS    (R11), Y6
+	VMOVUPS    (R10), Y6
 
 outside385:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000008, DI
 	JE         outside386
-	VMOVUPS    (R11), Y7
+	VMOVUPS    (R10), Y7
 
 outside386:
-	ADDQ R8, R11
+	ADDQ SI, R10
 
 visited382:
 	VMOVAPS      Y4, Y8
@@ -7902,47 +7842,32 @@ visited382:
 	VFMADD231PS  Y0, Y7, Y9
 	VMOVAPS      Y8, Y10
 	VFMADD231PS  Y1, Y9, Y10
-	VMOVUPS      Y10, (SI)
+	VMOVUPS      Y10, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Y1, Y9, Y8
-	VMOVUPS      Y8, 32(SI)
+	VMOVUPS      Y8, (R8)
+	ADDQ         R9, R8
 	VFMADD231PS  Y2, Y6, Y4
 	VFMADD231PS  Y2, Y7, Y5
 	VMOVAPS      Y4, Y6
 	VFMADD231PS  Y3, Y5, Y6
-	VMOVUPS      Y6, 64(SI)
+	VMOVUPS      Y6, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Y3, Y5, Y4
-	VMOVUPS      Y4, 96(SI)
-	VMOVUPS      Y7, 128(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x000000a0, SI
-	DECQ         R10
-	JNZ          row
-	MOVQ         CX, SI
-	MOVQ         192(SP), DI
-	MOVQ         transform_perPoint+0(AX), R8
-	SHLQ         $0x02, R8
-	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
-	MOVQ         $0x00000005, R9
-
-column:
-	VMOVUPS (SI), Y4
-	ADDQ    R8, DI
-	VMOVUPS Y4, (DI)
-	ADDQ    $0x20, SI
-	DECQ    R9
-	JNZ     column
-	ADDQ    $0x08, BX
-	MOVQ    to+16(FP), SI
-	CMPQ    BX, SI
-	JLT     vector
-	MOVQ    transform_perTile+0(AX), BX
-	SHLQ    $0x02, BX
-	ADDQ    BX, 192(SP)
-	LEAQ    tile__size+0(DX), DX
-	DECQ    200(SP)
-	JNZ     nextTile
+	VMOVUPS      Y4, (R8)
+	ADDQ         R9, R8
+	VMOVUPS      Y7, (R8)
+	ADDQ         R9, R8
+	ADDQ         $0x08, DX
+	MOVQ         to+16(FP), BX
+	CMPQ         DX, BX
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), DX
+	SHLQ         $0x02, DX
+	ADDQ         DX, 192(SP)
+	LEAQ         tile__size+0(CX), CX
+	DECQ         200(SP)
+	JNZ          nextTile
 	VZEROUPPER
 	RET
 
@@ -7958,103 +7883,88 @@ TEXT ·fromKernel4x2RowAVX2(SB), $208-24
 	VBROADCASTSS floatbe900901<>+0(SB), Y5
 	LEAQ         31(SP), CX
 	ANDQ         $-32, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 192(SP)
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 200(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 192(SP)
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 200(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
-	MOVQ $0x00000001, R10
-
-row:
-	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
-	MOVQ       tile_ahead+0(DX), R12
-	SHLQ       $0x02, R12
-	CMPB       R9, $0x03
+	MOVQ       tile_offset+0(CX), BX
+	MOVQ       transform_perCol+0(AX), SI
+	SHLQ       $0x02, SI
+	MOVQ       tile_inside+0(CX), DI
+	ADDQ       DX, BX
+	MOVQ       192(SP), R8
+	MOVQ       transform_perPoint+0(AX), R9
+	SHLQ       $0x02, R9
+	LEAQ       (R8)(DX*4), R8
+	MOVQ       transform_grid+0(AX), R10
+	LEAQ       (R10)(BX*4), R10
+	MOVQ       tile_ahead+0(CX), BX
+	SHLQ       $0x02, BX
+	CMPB       DI, $0x03
 	JNE        ragged387
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y6
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y7
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y6
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y7
 	JMP        visited388
 
 ragged387:
 	VXORPS     Y6, Y6, Y6
 	VXORPS     Y7, Y7, Y7
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside389
-	VMOVUPS    (R11), Y6
+	VMOVUPS    (R10), Y6
 
 outside389:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside390
-	VMOVUPS    (R11), Y7
+	VMOVUPS    (R10), Y7
 
 outside390:
-	ADDQ R8, R11
+	ADDQ SI, R10
 
 visited388:
 	VMOVAPS      Y6, Y8
 	VFMADD231PS  Y0, Y7, Y8
 	VMULPS       Y1, Y8, Y8
-	VMOVUPS      Y8, (SI)
+	VMOVUPS      Y8, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Y6, Y8
 	VFNMADD231PS Y0, Y7, Y8
 	VMULPS       Y2, Y8, Y8
-	VMOVUPS      Y8, 32(SI)
+	VMOVUPS      Y8, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Y6, Y8
 	VFMADD231PS  Y3, Y7, Y8
 	VMULPS       Y4, Y8, Y8
-	VMOVUPS      Y8, 64(SI)
+	VMOVUPS      Y8, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Y3, Y7, Y6
 	VMULPS       Y5, Y6, Y6
-	VMOVUPS      Y6, 96(SI)
-	VMOVUPS      Y7, 128(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x000000a0, SI
-	DECQ         R10
-	JNZ          row
-	MOVQ         CX, SI
-	MOVQ         192(SP), DI
-	MOVQ         transform_perPoint+0(AX), R8
-	SHLQ         $0x02, R8
-	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
-	MOVQ         $0x00000005, R9
-
-column:
-	VMOVUPS (SI), Y6
-	ADDQ    R8, DI
-	VMOVUPS Y6, (DI)
-	ADDQ    $0x20, SI
-	DECQ    R9
-	JNZ     column
-	ADDQ    $0x08, BX
-	MOVQ    to+16(FP), SI
-	CMPQ    BX, SI
-	JLT     vector
-	MOVQ    transform_perTile+0(AX), BX
-	SHLQ    $0x02, BX
-	ADDQ    BX, 192(SP)
-	LEAQ    tile__size+0(DX), DX
-	DECQ    200(SP)
-	JNZ     nextTile
+	VMOVUPS      Y6, (R8)
+	ADDQ         R9, R8
+	VMOVUPS      Y7, (R8)
+	ADDQ         R9, R8
+	ADDQ         $0x08, DX
+	MOVQ         to+16(FP), BX
+	CMPQ         DX, BX
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), DX
+	SHLQ         $0x02, DX
+	ADDQ         DX, 192(SP)
+	LEAQ         tile__size+0(CX), CX
+	DECQ         200(SP)
+	JNZ          nextTile
 	VZEROUPPER
 	RET
 
@@ -8070,45 +7980,35 @@ TEXT ·toOutput4x2RowAVX2(SB), $216-24
 	VBROADCASTSS float3ffa0000<>+0(SB), Y5
 	LEAQ         31(SP), CX
 	ANDQ         $-32, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 192(SP)
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 200(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 192(SP)
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 200(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ 192(SP), DI
-	MOVQ transform_perPoint+0(AX), R8
-	SHLQ $0x02, R8
-	LEAQ (DI)(BX*4), DI
-	SUBQ R8, DI
-	MOVQ $0x00000005, R9
-
-column:
-	ADDQ    R8, DI
-	VMOVUPS (DI), Y6
-	VMOVUPS Y6, (SI)
-	ADDQ    $0x20, SI
-	DECQ    R9
-	JNZ     column
-	MOVQ    CX, SI
-	MOVQ    tile_offset+0(DX), DI
-	MOVQ    transform_perCol+0(AX), R8
-	SHLQ    $0x02, R8
-	MOVQ    tile_inside+0(DX), R9
-	ADDQ    BX, DI
-	MOVQ    $0x00000001, R10
-
-row:
-	VMOVUPS     (SI), Y6
-	VMOVUPS     32(SI), Y7
-	VMOVUPS     64(SI), Y8
-	VMOVUPS     96(SI), Y9
-	VMOVUPS     128(SI), Y10
+	MOVQ        tile_offset+0(CX), BX
+	MOVQ        transform_perCol+0(AX), SI
+	SHLQ        $0x02, SI
+	MOVQ        tile_inside+0(CX), DI
+	ADDQ        DX, BX
+	MOVQ        192(SP), R8
+	MOVQ        transform_perPoint+0(AX), R9
+	SHLQ        $0x02, R9
+	LEAQ        (R8)(DX*4), R8
+	VMOVUPS     (R8), Y6
+	ADDQ        R9, R8
+	VMOVUPS     (R8), Y7
+	ADDQ        R9, R8
+	VMOVUPS     (R8), Y8
+	ADDQ        R9, R8
+	VMOVUPS     (R8), Y9
+	ADDQ        R9, R8
+	VMOVUPS     (R8), Y10
+	ADDQ        R9, R8
 	VADDPS      Y7, Y6, Y11
 	VSUBPS      Y7, Y6, Y6
 	VADDPS      Y9, Y8, Y7
@@ -8124,12 +8024,12 @@ row:
 	VFMADD231PS Y5, Y8, Y6
 	CMPQ        transform_epilogue+Epilogue_Links+8(AX), $0x00
 	JE          finished391
-	MOVQ        transform_epilogue+Epilogue_Links+0(AX), R11
-	MOVQ        transform_epilogue+Epilogue_Links+8(AX), R12
-	MOVQ        R12, 208(SP)
+	MOVQ        transform_epilogue+Epilogue_Links+0(AX), R8
+	MOVQ        transform_epilogue+Epilogue_Links+8(AX), R9
+	MOVQ        R9, 208(SP)
 
 link392:
-	CMPB   Link_Code+0(R11), $0x13
+	CMPB   Link_Code+0(R8), $0x13
 	JNE    other394
 	VXORPS Y7, Y7, Y7
 	VMAXPS Y9, Y7, Y9
@@ -8139,319 +8039,314 @@ link392:
 	JMP    applied393
 
 other394:
-	MOVQ       BX, R12
-	MOVQ       DI, R13
-	ADDQ       transform_epilogue+Epilogue_Col+0(AX), R12
-	ADDQ       transform_epilogue+Epilogue_Offset+0(AX), R13
-	CMPQ       Link_Full+0(R11), $0x00
-	CMOVQNE    R13, R12
-	SHLQ       $0x02, R12
-	ADDQ       Link_Operand+0(R11), R12
-	CMPB       Link_Code+0(R11), $0x14
+	MOVQ       DX, R9
+	MOVQ       BX, R10
+	ADDQ       transform_epilogue+Epilogue_Col+0(AX), R9
+	ADDQ       transform_epilogue+Epilogue_Offset+0(AX), R10
+	CMPQ       Link_Full+0(R8), $0x00
+	CMOVQNE    R10, R9
+	SHLQ       $0x02, R9
+	ADDQ       Link_Operand+0(R8), R9
+	CMPB       Link_Code+0(R8), $0x14
 	JNE        other395
-	MOVQ       R8, R13
-	ANDQ       Link_Full+0(R11), R13
-	MOVQ       tile_ahead+0(DX), R14
-	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	MOVQ       SI, R10
+	ANDQ       Link_Full+0(R8), R10
+	MOVQ       tile_ahead+0(CX), R11
+	SHLQ       $0x02, R11
+	CMPB       DI, $0x0f
 	JNE        ragged396
-	PREFETCHT0 (R12)(R14*1)
-	VADDPS     (R12), Y9, Y9
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VADDPS     (R12), Y12, Y12
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VADDPS     (R12), Y11, Y11
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VADDPS     (R12), Y6, Y6
+	PREFETCHT0 (R9)(R11*1)
+	VADDPS     (R9), Y9, Y9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VADDPS     (R9), Y12, Y12
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VADDPS     (R9), Y11, Y11
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VADDPS     (R9), Y6, Y6
 	JMP        visited397
 
 ragged396:
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000001, DI
 	JE         outside398
-	VADDPS     (R12), Y9, Y9
+	VADDPS     (R9), Y9, Y9
 
 outside398:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000002, DI
 	JE         outside399
-	VADDPS     (R12), Y12, Y12
+	VADDPS     (R9), Y12, Y12
 
 outside399:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000004, DI
 	JE         outside400
-	VADDPS     (R12), Y11, Y11
+	VADDPS     (R9), Y11, Y11
 
 outside400:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000008, DI
 	JE         outside401
-	VADDPS     (R12), Y6, Y6
+	VADDPS     (R9), Y6, Y6
 
 outside401:
-	ADDQ R13, R12
+	ADDQ R10, R9
 
 visited397:
 	JMP applied393
 
 other395:
-	CMPB       Link_Code+0(R11), $0x1f
+	CMPB       Link_Code+0(R8), $0x1f
 	JNE        other402
-	MOVQ       R8, R13
-	ANDQ       Link_Full+0(R11), R13
-	MOVQ       tile_ahead+0(DX), R14
-	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	MOVQ       SI, R10
+	ANDQ       Link_Full+0(R8), R10
+	MOVQ       tile_ahead+0(CX), R11
+	SHLQ       $0x02, R11
+	CMPB       DI, $0x0f
 	JNE        ragged403
-	PREFETCHT0 (R12)(R14*1)
+	PREFETCHT0 (R9)(R11*1)
 	VXORPS     Y7, Y7, Y7
-	VCMPPS     $0x11, (R12), Y7, Y7
+	VCMPPS     $0x11, (R9), Y7, Y7
 	VANDPS     Y9, Y7, Y9
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
 	VXORPS     Y7, Y7, Y7
-	VCMPPS     $0x11, (R12), Y7, Y7
+	VCMPPS     $0x11, (R9), Y7, Y7
 	VANDPS     Y12, Y7, Y12
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
 	VXORPS     Y7, Y7, Y7
-	VCMPPS     $0x11, (R12), Y7, Y7
+	VCMPPS     $0x11, (R9), Y7, Y7
 	VANDPS     Y11, Y7, Y11
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
 	VXORPS     Y7, Y7, Y7
-	VCMPPS     $0x11, (R12), Y7, Y7
+	VCMPPS     $0x11, (R9), Y7, Y7
 	VANDPS     Y6, Y7, Y6
 	JMP        visited404
 
 ragged403:
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000001, DI
 	JE         outside405
 	VXORPS     Y7, Y7, Y7
-	VCMPPS     $0x11, (R12), Y7, Y7
+	VCMPPS     $0x11, (R9), Y7, Y7
 	VANDPS     Y9, Y7, Y9
 
 outside405:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000002, DI
 	JE         outside406
 	VXORPS     Y7, Y7, Y7
-	VCMPPS     $0x11, (R12), Y7, Y7
+	VCMPPS     $0x11, (R9), Y7, Y7
 	VANDPS     Y12, Y7, Y12
 
 outside406:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000004, DI
 	JE         outside407
 	VXORPS     Y7, Y7, Y7
-	VCMPPS     $0x11, (R12), Y7, Y7
+	VCMPPS     $0x11, (R9), Y7, Y7
 	VANDPS     Y11, Y7, Y11
 
 outside407:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000008, DI
 	JE         outside408
 	VXORPS     Y7, Y7, Y7
-	VCMPPS     $0x11, (R12), Y7, Y7
+	VCMPPS     $0x11, (R9), Y7, Y7
 	VANDPS     Y6, Y7, Y6
 
 outside408:
-	ADDQ R13, R12
+	ADDQ R10, R9
 
 visited404:
 	JMP applied393
 
 other402:
-	CMPB       Link_Code+0(R11), $0x16
+	CMPB       Link_Code+0(R8), $0x16
 	JNE        other409
-	MOVQ       R8, R13
-	ANDQ       Link_Full+0(R11), R13
-	MOVQ       tile_ahead+0(DX), R14
-	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	MOVQ       SI, R10
+	ANDQ       Link_Full+0(R8), R10
+	MOVQ       tile_ahead+0(CX), R11
+	SHLQ       $0x02, R11
+	CMPB       DI, $0x0f
 	JNE        ragged410
-	PREFETCHT0 (R12)(R14*1)
-	VMULPS     (R12), Y9, Y9
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VMULPS     (R12), Y12, Y12
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VMULPS     (R12), Y11, Y11
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VMULPS     (R12), Y6, Y6
+	PREFETCHT0 (R9)(R11*1)
+	VMULPS     (R9), Y9, Y9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VMULPS     (R9), Y12, Y12
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VMULPS     (R9), Y11, Y11
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VMULPS     (R9), Y6, Y6
 	JMP        visited411
 
 ragged410:
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000001, DI
 	JE         outside412
-	VMULPS     (R12), Y9, Y9
+	VMULPS     (R9), Y9, Y9
 
 outside412:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000002, DI
 	JE         outside413
-	VMULPS     (R12), Y12, Y12
+	VMULPS     (R9), Y12, Y12
 
 outside413:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000004, DI
 	JE         outside414
-	VMULPS     (R12), Y11, Y11
+	VMULPS     (R9), Y11, Y11
 
 outside414:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000008, DI
 	JE         outside415
-	VMULPS     (R12), Y6, Y6
+	VMULPS     (R9), Y6, Y6
 
 outside415:
-	ADDQ R13, R12
+	ADDQ R10, R9
 
 visited411:
 	JMP applied393
 
 other409:
-	CMPB       Link_Code+0(R11), $0x15
+	CMPB       Link_Code+0(R8), $0x15
 	JNE        other416
-	MOVQ       R8, R13
-	ANDQ       Link_Full+0(R11), R13
-	MOVQ       tile_ahead+0(DX), R14
-	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	MOVQ       SI, R10
+	ANDQ       Link_Full+0(R8), R10
+	MOVQ       tile_ahead+0(CX), R11
+	SHLQ       $0x02, R11
+	CMPB       DI, $0x0f
 	JNE        ragged417
-	PREFETCHT0 (R12)(R14*1)
-	VSUBPS     (R12), Y9, Y9
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VSUBPS     (R12), Y12, Y12
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VSUBPS     (R12), Y11, Y11
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VSUBPS     (R12), Y6, Y6
+	PREFETCHT0 (R9)(R11*1)
+	VSUBPS     (R9), Y9, Y9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VSUBPS     (R9), Y12, Y12
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VSUBPS     (R9), Y11, Y11
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VSUBPS     (R9), Y6, Y6
 	JMP        visited418
 
 ragged417:
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000001, DI
 	JE         outside419
-	VSUBPS     (R12), Y9, Y9
+	VSUBPS     (R9), Y9, Y9
 
 outside419:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000002, DI
 	JE         outside420
-	VSUBPS     (R12), Y12, Y12
+	VSUBPS     (R9), Y12, Y12
 
 outside420:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000004, DI
 	JE         outside421
-	VSUBPS     (R12), Y11, Y11
+	VSUBPS     (R9), Y11, Y11
 
 outside421:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000008, DI
 	JE         outside422
-	VSUBPS     (R12), Y6, Y6
+	VSUBPS     (R9), Y6, Y6
 
 outside422:
-	ADDQ R13, R12
+	ADDQ R10, R9
 
 visited418:
 	JMP applied393
 
 other416:
 applied393:
-	LEAQ Link__size+0(R11), R11
+	LEAQ Link__size+0(R8), R8
 	DECQ 208(SP)
 	JNZ  link392
 
 finished391:
-	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
-	MOVQ       tile_ahead+0(DX), R12
-	SHLQ       $0x02, R12
-	CMPB       R9, $0x0f
+	MOVQ       transform_grid+0(AX), R8
+	LEAQ       (R8)(BX*4), R8
+	MOVQ       tile_ahead+0(CX), BX
+	SHLQ       $0x02, BX
+	CMPB       DI, $0x0f
 	JNE        ragged423
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    Y9, (R11)
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    Y12, (R11)
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    Y11, (R11)
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    Y6, (R11)
+	PREFETCHT0 (R8)(BX*1)
+	VMOVUPS    Y9, (R8)
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	VMOVUPS    Y12, (R8)
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	VMOVUPS    Y11, (R8)
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	VMOVUPS    Y6, (R8)
 	JMP        visited424
 
 ragged423:
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside425
-	VMOVUPS    Y9, (R11)
+	VMOVUPS    Y9, (R8)
 
 outside425:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside426
-	VMOVUPS    Y12, (R11)
+	VMOVUPS    Y12, (R8)
 
 outside426:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000004, DI
 	JE         outside427
-	VMOVUPS    Y11, (R11)
+	VMOVUPS    Y11, (R8)
 
 outside427:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000008, DI
 	JE         outside428
-	VMOVUPS    Y6, (R11)
+	VMOVUPS    Y6, (R8)
 
 outside428:
-	ADDQ R8, R11
+	ADDQ SI, R8
 
 visited424:
-	ADDQ transform_perRow+0(AX), DI
-	SHRQ $0x08, R9
-	ADDQ $0x000000a0, SI
-	DECQ R10
-	JNZ  row
-	ADDQ $0x08, BX
-	MOVQ to+16(FP), SI
-	CMPQ BX, SI
+	ADDQ $0x08, DX
+	MOVQ to+16(FP), BX
+	CMPQ DX, BX
 	JLT  vector
-	MOVQ transform_perTile+0(AX), BX
-	SHLQ $0x02, BX
-	ADDQ BX, 192(SP)
-	LEAQ tile__size+0(DX), DX
+	MOVQ transform_perTile+0(AX), DX
+	SHLQ $0x02, DX
+	ADDQ DX, 192(SP)
+	LEAQ tile__size+0(CX), CX
 	DECQ 200(SP)
 	JNZ  nextTile
 	VZEROUPPER
@@ -8466,45 +8361,35 @@ TEXT ·toKernel4x2RowAVX2(SB), $208-24
 	VBROADCASTSS float3eb40b41<>+0(SB), Y2
 	LEAQ         31(SP), CX
 	ANDQ         $-32, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 192(SP)
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 200(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 192(SP)
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 200(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ 192(SP), DI
-	MOVQ transform_perPoint+0(AX), R8
-	SHLQ $0x02, R8
-	LEAQ (DI)(BX*4), DI
-	SUBQ R8, DI
-	MOVQ $0x00000005, R9
-
-column:
-	ADDQ    R8, DI
-	VMOVUPS (DI), Y3
-	VMOVUPS Y3, (SI)
-	ADDQ    $0x20, SI
-	DECQ    R9
-	JNZ     column
-	MOVQ    CX, SI
-	MOVQ    tile_offset+0(DX), DI
-	MOVQ    transform_perCol+0(AX), R8
-	SHLQ    $0x02, R8
-	MOVQ    tile_inside+0(DX), R9
-	ADDQ    BX, DI
-	MOVQ    $0x00000001, R10
-
-row:
-	VMOVUPS      (SI), Y3
-	VMOVUPS      32(SI), Y4
-	VMOVUPS      64(SI), Y5
-	VMOVUPS      96(SI), Y6
-	VMOVUPS      128(SI), Y7
+	MOVQ         tile_offset+0(CX), BX
+	MOVQ         transform_perCol+0(AX), SI
+	SHLQ         $0x02, SI
+	MOVQ         tile_inside+0(CX), DI
+	ADDQ         DX, BX
+	MOVQ         192(SP), R8
+	MOVQ         transform_perPoint+0(AX), R9
+	SHLQ         $0x02, R9
+	LEAQ         (R8)(DX*4), R8
+	VMOVUPS      (R8), Y3
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y4
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y5
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y6
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y7
+	ADDQ         R9, R8
 	VSUBPS       Y4, Y3, Y8
 	VADDPS       Y4, Y3, Y3
 	VSUBPS       Y6, Y5, Y4
@@ -8515,49 +8400,44 @@ row:
 	VFNMADD231PS Y2, Y3, Y4
 	VMOVAPS      Y4, Y3
 	VFMADD231PS  Y2, Y5, Y3
-	MOVQ         transform_grid+0(AX), R11
-	LEAQ         (R11)(DI*4), R11
-	MOVQ         tile_ahead+0(DX), R12
-	SHLQ         $0x02, R12
-	CMPB         R9, $0x03
+	MOVQ         transform_grid+0(AX), R8
+	LEAQ         (R8)(BX*4), R8
+	MOVQ         tile_ahead+0(CX), BX
+	SHLQ         $0x02, BX
+	CMPB         DI, $0x03
 	JNE          ragged429
-	PREFETCHT0   (R11)(R12*1)
-	VMOVUPS      Y6, (R11)
-	ADDQ         R8, R11
-	PREFETCHT0   (R11)(R12*1)
-	VMOVUPS      Y3, (R11)
+	PREFETCHT0   (R8)(BX*1)
+	VMOVUPS      Y6, (R8)
+	ADDQ         SI, R8
+	PREFETCHT0   (R8)(BX*1)
+	VMOVUPS      Y3, (R8)
 	JMP          visited430
 
 ragged429:
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside431
-	VMOVUPS    Y6, (R11)
+	VMOVUPS    Y6, (R8)
 
 outside431:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside432
-	VMOVUPS    Y3, (R11)
+	VMOVUPS    Y3, (R8)
 
 outside432:
-	ADDQ R8, R11
+	ADDQ SI, R8
 
 visited430:
-	ADDQ transform_perRow+0(AX), DI
-	SHRQ $0x08, R9
-	ADDQ $0x000000a0, SI
-	DECQ R10
-	JNZ  row
-	ADDQ $0x08, BX
-	MOVQ to+16(FP), SI
-	CMPQ BX, SI
+	ADDQ $0x08, DX
+	MOVQ to+16(FP), BX
+	CMPQ DX, BX
 	JLT  vector
-	MOVQ transform_perTile+0(AX), BX
-	SHLQ $0x02, BX
-	ADDQ BX, 192(SP)
-	LEAQ tile__size+0(DX), DX
+	MOVQ transform_perTile+0(AX), DX
+	SHLQ $0x02, DX
+	ADDQ DX, 192(SP)
+	LEAQ tile__size+0(CX), CX
 	DECQ 200(SP)
 	JNZ  nextTile
 	VZEROUPPER
@@ -8574,48 +8454,48 @@ TEXT ·fromInput4x3RowAVX2(SB), $240-24
 	VBROADCASTSS float3fb504f3<>+0(SB), Y4
 	LEAQ         31(SP), CX
 	ANDQ         $-32, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 224(SP)
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 232(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 224(SP)
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 232(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
-	MOVQ $0x00000001, R10
-
-row:
-	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
-	MOVQ       tile_ahead+0(DX), R12
-	SHLQ       $0x02, R12
-	CMPB       R9, $0x3f
+	MOVQ       tile_offset+0(CX), BX
+	MOVQ       transform_perCol+0(AX), SI
+	SHLQ       $0x02, SI
+	MOVQ       tile_inside+0(CX), DI
+	ADDQ       DX, BX
+	MOVQ       224(SP), R8
+	MOVQ       transform_perPoint+0(AX), R9
+	SHLQ       $0x02, R9
+	LEAQ       (R8)(DX*4), R8
+	MOVQ       transform_grid+0(AX), R10
+	LEAQ       (R10)(BX*4), R10
+	MOVQ       tile_ahead+0(CX), BX
+	SHLQ       $0x02, BX
+	CMPB       DI, $0x3f
 	JNE        ragged433
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y5
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y6
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y7
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y8
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y9
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y5
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y6
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y7
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y8
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y10
 	JMP        visited434
 
 ragged433:
@@ -8625,105 +8505,91 @@ ragged433:
 	VXORPS     Y8, Y8, Y8
 	VXORPS     Y9, Y9, Y9
 	VXORPS     Y10, Y10, Y10
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside435
-	VMOVUPS    (R11), Y5
+	VMOVUPS    (R10), Y5
 
 outside435:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside436
-	VMOVUPS    (R11), Y6
+	VMOVUPS    (R10), Y6
 
 outside436:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000004, DI
 	JE         outside437
-	VMOVUPS    (R11), Y7
+	VMOVUPS    (R10), Y7
 
 outside437:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000008, DI
 	JE         outside438
-	VMOVUPS    (R11), Y8
+	VMOVUPS    (R10), Y8
 
 outside438:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000010, DI
 	JE         outside439
-	VMOVUPS    (R11), Y9
+	VMOVUPS    (R10), Y9
 
 outside439:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000020, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000020, DI
 	JE         outside440
-	VMOVUPS    (R11), Y10
+	VMOVUPS    (R10), Y10
 
 outside440:
-	ADDQ R8, R11
+	ADDQ SI, R10
 
 visited434:
 	VFNMADD231PS Y0, Y7, Y5
 	VADDPS       Y9, Y5, Y5
-	VMOVUPS      Y5, (SI)
+	VMOVUPS      Y5, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Y8, Y5
 	VFNMADD231PS Y1, Y6, Y5
 	VMOVAPS      Y9, Y11
 	VFNMADD231PS Y1, Y7, Y11
 	VMOVAPS      Y11, Y12
 	VFMADD231PS  Y2, Y5, Y12
-	VMOVUPS      Y12, 32(SI)
+	VMOVUPS      Y12, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Y2, Y5, Y11
-	VMOVUPS      Y11, 64(SI)
+	VMOVUPS      Y11, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Y8, Y5
 	VFNMADD231PS Y3, Y6, Y5
 	VFNMADD231PS Y3, Y7, Y9
 	VMOVAPS      Y9, Y7
 	VFMADD231PS  Y4, Y5, Y7
-	VMOVUPS      Y7, 96(SI)
+	VMOVUPS      Y7, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Y9, Y7
 	VFNMADD231PS Y4, Y5, Y7
-	VMOVUPS      Y7, 128(SI)
+	VMOVUPS      Y7, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Y6, Y5
 	VFNMADD231PS Y0, Y8, Y5
 	VADDPS       Y10, Y5, Y5
-	VMOVUPS      Y5, 160(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x000000c0, SI
-	DECQ         R10
-	JNZ          row
-	MOVQ         CX, SI
-	MOVQ         224(SP), DI
-	MOVQ         transform_perPoint+0(AX), R8
-	SHLQ         $0x02, R8
-	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
-	MOVQ         $0x00000006, R9
-
-column:
-	VMOVUPS (SI), Y5
-	ADDQ    R8, DI
-	VMOVUPS Y5, (DI)
-	ADDQ    $0x20, SI
-	DECQ    R9
-	JNZ     column
-	ADDQ    $0x08, BX
-	MOVQ    to+16(FP), SI
-	CMPQ    BX, SI
-	JLT     vector
-	MOVQ    transform_perTile+0(AX), BX
-	SHLQ    $0x02, BX
-	ADDQ    BX, 224(SP)
-	LEAQ    tile__size+0(DX), DX
-	DECQ    232(SP)
-	JNZ     nextTile
+	VMOVUPS      Y5, (R8)
+	ADDQ         R9, R8
+	ADDQ         $0x08, DX
+	MOVQ         to+16(FP), BX
+	CMPQ         DX, BX
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), DX
+	SHLQ         $0x02, DX
+	ADDQ         DX, 224(SP)
+	LEAQ         tile__size+0(CX), CX
+	DECQ         232(SP)
+	JNZ          nextTile
 	VZEROUPPER
 	RET
 
@@ -8738,52 +8604,52 @@ TEXT ·fromNarrowInput4x3RowAVX2(SB), $240-24
 	VBROADCASTSS float3fb504f3<>+0(SB), Y4
 	LEAQ         31(SP), CX
 	ANDQ         $-32, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 224(SP)
-	MOVQ         to+16(FP), BX
-	LEAQ         firstLanes<>+0(SB), SI
-	NEGQ         BX
-	VMOVUPS      32(SI)(BX*4), Y5
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 232(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 224(SP)
+	MOVQ         to+16(FP), DX
+	LEAQ         firstLanes<>+0(SB), BX
+	NEGQ         DX
+	VMOVUPS      32(BX)(DX*4), Y5
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 232(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
-	MOVQ $0x00000001, R10
-
-row:
-	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
-	MOVQ       tile_ahead+0(DX), R12
-	SHLQ       $0x02, R12
-	CMPB       R9, $0x3f
+	MOVQ       tile_offset+0(CX), BX
+	MOVQ       transform_perCol+0(AX), SI
+	SHLQ       $0x02, SI
+	MOVQ       tile_inside+0(CX), DI
+	ADDQ       DX, BX
+	MOVQ       224(SP), R8
+	MOVQ       transform_perPoint+0(AX), R9
+	SHLQ       $0x02, R9
+	LEAQ       (R8)(DX*4), R8
+	MOVQ       transform_grid+0(AX), R10
+	LEAQ       (R10)(BX*4), R10
+	MOVQ       tile_ahead+0(CX), BX
+	SHLQ       $0x02, BX
+	CMPB       DI, $0x3f
 	JNE        ragged441
-	PREFETCHT0 (R11)(R12*1)
-	VMASKMOVPS (R11), Y5, Y6
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMASKMOVPS (R11), Y5, Y7
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMASKMOVPS (R11), Y5, Y8
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMASKMOVPS (R11), Y5, Y9
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMASKMOVPS (R11), Y5, Y10
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMASKMOVPS (R11), Y5, Y11
+	PREFETCHT0 (R10)(BX*1)
+	VMASKMOVPS (R10), Y5, Y6
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMASKMOVPS (R10), Y5, Y7
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMASKMOVPS (R10), Y5, Y8
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMASKMOVPS (R10), Y5, Y9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMASKMOVPS (R10), Y5, Y10
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMASKMOVPS (R10), Y5, Y11
 	JMP        visited442
 
 ragged441:
@@ -8793,105 +8659,91 @@ ragged441:
 	VXORPS     Y9, Y9, Y9
 	VXORPS     Y10, Y10, Y10
 	VXORPS     Y11, Y11, Y11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside443
-	VMASKMOVPS (R11), Y5, Y6
+	VMASKMOVPS (R10), Y5, Y6
 
 outside443:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside444
-	VMASKMOVPS (R11), Y5, Y7
+	VMASKMOVPS (R10), Y5, Y7
 
 outside444:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000004, DI
 	JE         outside445
-	VMASKMOVPS (R11), Y5, Y8
+	VMASKMOVPS (R10), Y5, Y8
 
 outside445:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000008, DI
 	JE         outside446
-	VMASKMOVPS (R11), Y5, Y9
+	VMASKMOVPS (R10), Y5, Y9
 
 outside446:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000010, DI
 	JE         outside447
-	VMASKMOVPS (R11), Y5, Y10
+	VMASKMOVPS (R10), Y5, Y10
 
 outside447:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000020, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000020, DI
 	JE         outside448
-	VMASKMOVPS (R11), Y5, Y11
+	VMASKMOVPS (R10), Y5, Y11
 
 outside448:
-	ADDQ R8, R11
+	ADDQ SI, R10
 
 visited442:
 	VFNMADD231PS Y0, Y8, Y6
 	VADDPS       Y10, Y6, Y6
-	VMOVUPS      Y6, (SI)
+	VMOVUPS      Y6, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Y9, Y6
 	VFNMADD231PS Y1, Y7, Y6
 	VMOVAPS      Y10, Y12
 	VFNMADD231PS Y1, Y8, Y12
 	VMOVAPS      Y12, Y13
 	VFMADD231PS  Y2, Y6, Y13
-	VMOVUPS      Y13, 32(SI)
+	VMOVUPS      Y13, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Y2, Y6, Y12
-	VMOVUPS      Y12, 64(SI)
+	VMOVUPS      Y12, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Y9, Y6
 	VFNMADD231PS Y3, Y7, Y6
 	VFNMADD231PS Y3, Y8, Y10
 	VMOVAPS      Y10, Y8
 	VFMADD231PS  Y4, Y6, Y8
-	VMOVUPS      Y8, 96(SI)
+	VMOVUPS      Y8, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Y10, Y8
 	VFNMADD231PS Y4, Y6, Y8
-	VMOVUPS      Y8, 128(SI)
+	VMOVUPS      Y8, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Y7, Y6
 	VFNMADD231PS Y0, Y9, Y6
 	VADDPS       Y11, Y6, Y6
-	VMOVUPS      Y6, 160(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x000000c0, SI
-	DECQ         R10
-	JNZ          row
-	MOVQ         CX, SI
-	MOVQ         224(SP), DI
-	MOVQ         transform_perPoint+0(AX), R8
-	SHLQ         $0x02, R8
-	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
-	MOVQ         $0x00000006, R9
-
-column:
-	VMOVUPS (SI), Y6
-	ADDQ    R8, DI
-	VMOVUPS Y6, (DI)
-	ADDQ    $0x20, SI
-	DECQ    R9
-	JNZ     column
-	ADDQ    $0x08, BX
-	MOVQ    to+16(FP), SI
-	CMPQ    BX, SI
-	JLT     vector
-	MOVQ    transform_perTile+0(AX), BX
-	SHLQ    $0x02, BX
-	ADDQ    BX, 224(SP)
-	LEAQ    tile__size+0(DX), DX
-	DECQ    232(SP)
-	JNZ     nextTile
+	VMOVUPS      Y6, (R8)
+	ADDQ         R9, R8
+	ADDQ         $0x08, DX
+	MOVQ         to+16(FP), BX
+	CMPQ         DX, BX
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), DX
+	SHLQ         $0x02, DX
+	ADDQ         DX, 224(SP)
+	LEAQ         tile__size+0(CX), CX
+	DECQ         232(SP)
+	JNZ          nextTile
 	VZEROUPPER
 	RET
 
@@ -8905,42 +8757,42 @@ TEXT ·fromGrad4x3RowAVX2(SB), $240-24
 	VBROADCASTSS float3fb504f3<>+0(SB), Y3
 	LEAQ         31(SP), CX
 	ANDQ         $-32, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 224(SP)
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 232(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 224(SP)
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 232(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
-	MOVQ $0x00000001, R10
-
-row:
-	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
-	MOVQ       tile_ahead+0(DX), R12
-	SHLQ       $0x02, R12
-	CMPB       R9, $0x0f
+	MOVQ       tile_offset+0(CX), BX
+	MOVQ       transform_perCol+0(AX), SI
+	SHLQ       $0x02, SI
+	MOVQ       tile_inside+0(CX), DI
+	ADDQ       DX, BX
+	MOVQ       224(SP), R8
+	MOVQ       transform_perPoint+0(AX), R9
+	SHLQ       $0x02, R9
+	LEAQ       (R8)(DX*4), R8
+	MOVQ       transform_grid+0(AX), R10
+	LEAQ       (R10)(BX*4), R10
+	MOVQ       tile_ahead+0(CX), BX
+	SHLQ       $0x02, BX
+	CMPB       DI, $0x0f
 	JNE        ragged449
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y4
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y5
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y6
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y7
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y4
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y5
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y6
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y7
 	JMP        visited450
 
 ragged449:
@@ -8948,84 +8800,70 @@ ragged449:
 	VXORPS     Y5, Y5, Y5
 	VXORPS     Y6, Y6, Y6
 	VXORPS     Y7, Y7, Y7
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside451
-	VMOVUPS    (R11), Y4
+	VMOVUPS    (R10), Y4
 
 outside451:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside452
-	VMOVUPS    (R11), Y5
+	VMOVUPS    (R10), Y5
 
 outside452:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000004, DI
 	JE         outside453
-	VMOVUPS    (R11), Y6
+	VMOVUPS    (R10), Y6
 
 outside453:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000008, DI
 	JE         outside454
-	VMOVUPS    (R11), Y7
+	VMOVUPS    (R10), Y7
 
 outside454:
-	ADDQ R8, R11
+	ADDQ SI, R10
 
 visited450:
-	VMOVUPS      Y4, (SI)
+	VMOVUPS      Y4, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Y4, Y8
 	VFMADD231PS  Y0, Y6, Y8
 	VMOVAPS      Y5, Y9
 	VFMADD231PS  Y0, Y7, Y9
 	VMOVAPS      Y8, Y10
 	VFMADD231PS  Y1, Y9, Y10
-	VMOVUPS      Y10, 32(SI)
+	VMOVUPS      Y10, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Y1, Y9, Y8
-	VMOVUPS      Y8, 64(SI)
+	VMOVUPS      Y8, (R8)
+	ADDQ         R9, R8
 	VFMADD231PS  Y2, Y6, Y4
 	VFMADD231PS  Y2, Y7, Y5
 	VMOVAPS      Y4, Y6
 	VFMADD231PS  Y3, Y5, Y6
-	VMOVUPS      Y6, 96(SI)
+	VMOVUPS      Y6, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Y3, Y5, Y4
-	VMOVUPS      Y4, 128(SI)
-	VMOVUPS      Y7, 160(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x000000c0, SI
-	DECQ         R10
-	JNZ          row
-	MOVQ         CX, SI
-	MOVQ         224(SP), DI
-	MOVQ         transform_perPoint+0(AX), R8
-	SHLQ         $0x02, R8
-	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
-	MOVQ         $0x00000006, R9
-
-column:
-	VMOVUPS (SI), Y4
-	ADDQ    R8, DI
-	VMOVUPS Y4, (DI)
-	ADDQ    $0x20, SI
-	DECQ    R9
-	JNZ     column
-	ADDQ    $0x08, BX
-	MOVQ    to+16(FP), SI
-	CMPQ    BX, SI
-	JLT     vector
-	MOVQ    transform_perTile+0(AX), BX
-	SHLQ    $0x02, BX
-	ADDQ    BX, 224(SP)
-	LEAQ    tile__size+0(DX), DX
-	DECQ    232(SP)
-	JNZ     nextTile
+	VMOVUPS      Y4, (R8)
+	ADDQ         R9, R8
+	VMOVUPS      Y7, (R8)
+	ADDQ         R9, R8
+	ADDQ         $0x08, DX
+	MOVQ         to+16(FP), BX
+	CMPQ         DX, BX
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), DX
+	SHLQ         $0x02, DX
+	ADDQ         DX, 224(SP)
+	LEAQ         tile__size+0(CX), CX
+	DECQ         232(SP)
+	JNZ          nextTile
 	VZEROUPPER
 	RET
 
@@ -9041,117 +8879,103 @@ TEXT ·fromKernel4x3RowAVX2(SB), $240-24
 	VBROADCASTSS float3e2aaaab<>+0(SB), Y5
 	LEAQ         31(SP), CX
 	ANDQ         $-32, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 224(SP)
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 232(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 224(SP)
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 232(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
-	MOVQ $0x00000001, R10
-
-row:
-	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
-	MOVQ       tile_ahead+0(DX), R12
-	SHLQ       $0x02, R12
-	CMPB       R9, $0x07
+	MOVQ       tile_offset+0(CX), BX
+	MOVQ       transform_perCol+0(AX), SI
+	SHLQ       $0x02, SI
+	MOVQ       tile_inside+0(CX), DI
+	ADDQ       DX, BX
+	MOVQ       224(SP), R8
+	MOVQ       transform_perPoint+0(AX), R9
+	SHLQ       $0x02, R9
+	LEAQ       (R8)(DX*4), R8
+	MOVQ       transform_grid+0(AX), R10
+	LEAQ       (R10)(BX*4), R10
+	MOVQ       tile_ahead+0(CX), BX
+	SHLQ       $0x02, BX
+	CMPB       DI, $0x07
 	JNE        ragged455
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y6
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y7
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y8
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y6
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y7
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y8
 	JMP        visited456
 
 ragged455:
 	VXORPS     Y6, Y6, Y6
 	VXORPS     Y7, Y7, Y7
 	VXORPS     Y8, Y8, Y8
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside457
-	VMOVUPS    (R11), Y6
+	VMOVUPS    (R10), Y6
 
 outside457:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside458
-	VMOVUPS    (R11), Y7
+	VMOVUPS    (R10), Y7
 
 outside458:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000004, DI
 	JE         outside459
-	VMOVUPS    (R11), Y8
+	VMOVUPS    (R10), Y8
 
 outside459:
-	ADDQ R8, R11
+	ADDQ SI, R10
 
 visited456:
-	VMOVUPS      Y6, (SI)
+	VMOVUPS      Y6, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Y6, Y9
 	VFMADD231PS  Y0, Y8, Y9
 	VMOVAPS      Y9, Y10
 	VFMADD231PS  Y1, Y7, Y10
 	VMULPS       Y2, Y10, Y10
-	VMOVUPS      Y10, 32(SI)
+	VMOVUPS      Y10, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Y1, Y7, Y9
 	VMULPS       Y2, Y9, Y9
-	VMOVUPS      Y9, 64(SI)
+	VMOVUPS      Y9, (R8)
+	ADDQ         R9, R8
 	VFMADD231PS  Y3, Y8, Y6
 	VMOVAPS      Y6, Y9
 	VFMADD231PS  Y4, Y7, Y9
 	VMULPS       Y5, Y9, Y9
-	VMOVUPS      Y9, 96(SI)
+	VMOVUPS      Y9, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Y4, Y7, Y6
 	VMULPS       Y5, Y6, Y6
-	VMOVUPS      Y6, 128(SI)
-	VMOVUPS      Y8, 160(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x000000c0, SI
-	DECQ         R10
-	JNZ          row
-	MOVQ         CX, SI
-	MOVQ         224(SP), DI
-	MOVQ         transform_perPoint+0(AX), R8
-	SHLQ         $0x02, R8
-	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
-	MOVQ         $0x00000006, R9
-
-column:
-	VMOVUPS (SI), Y6
-	ADDQ    R8, DI
-	VMOVUPS Y6, (DI)
-	ADDQ    $0x20, SI
-	DECQ    R9
-	JNZ     column
-	ADDQ    $0x08, BX
-	MOVQ    to+16(FP), SI
-	CMPQ    BX, SI
-	JLT     vector
-	MOVQ    transform_perTile+0(AX), BX
-	SHLQ    $0x02, BX
-	ADDQ    BX, 224(SP)
-	LEAQ    tile__size+0(DX), DX
-	DECQ    232(SP)
-	JNZ     nextTile
+	VMOVUPS      Y6, (R8)
+	ADDQ         R9, R8
+	VMOVUPS      Y8, (R8)
+	ADDQ         R9, R8
+	ADDQ         $0x08, DX
+	MOVQ         to+16(FP), BX
+	CMPQ         DX, BX
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), DX
+	SHLQ         $0x02, DX
+	ADDQ         DX, 224(SP)
+	LEAQ         tile__size+0(CX), CX
+	DECQ         232(SP)
+	JNZ          nextTile
 	VZEROUPPER
 	RET
 
@@ -9166,46 +8990,37 @@ TEXT ·toOutput4x3RowAVX2(SB), $248-24
 	VBROADCASTSS float3eb504f3<>+0(SB), Y4
 	LEAQ         31(SP), CX
 	ANDQ         $-32, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 224(SP)
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 232(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 224(SP)
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 232(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ 224(SP), DI
-	MOVQ transform_perPoint+0(AX), R8
-	SHLQ $0x02, R8
-	LEAQ (DI)(BX*4), DI
-	SUBQ R8, DI
-	MOVQ $0x00000006, R9
-
-column:
-	ADDQ    R8, DI
-	VMOVUPS (DI), Y5
-	VMOVUPS Y5, (SI)
-	ADDQ    $0x20, SI
-	DECQ    R9
-	JNZ     column
-	MOVQ    CX, SI
-	MOVQ    tile_offset+0(DX), DI
-	MOVQ    transform_perCol+0(AX), R8
-	SHLQ    $0x02, R8
-	MOVQ    tile_inside+0(DX), R9
-	ADDQ    BX, DI
-	MOVQ    $0x00000001, R10
-
-row:
-	VMOVUPS      (SI), Y5
-	VMOVUPS      32(SI), Y6
-	VMOVUPS      64(SI), Y7
-	VMOVUPS      96(SI), Y8
-	VMOVUPS      128(SI), Y9
-	VMOVUPS      160(SI), Y10
+	MOVQ         tile_offset+0(CX), BX
+	MOVQ         transform_perCol+0(AX), SI
+	SHLQ         $0x02, SI
+	MOVQ         tile_inside+0(CX), DI
+	ADDQ         DX, BX
+	MOVQ         224(SP), R8
+	MOVQ         transform_perPoint+0(AX), R9
+	SHLQ         $0x02, R9
+	LEAQ         (R8)(DX*4), R8
+	VMOVUPS      (R8), Y5
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y6
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y7
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y8
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y9
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y10
+	ADDQ         R9, R8
 	VADDPS       Y7, Y6, Y11
 	VSUBPS       Y7, Y6, Y6
 	VADDPS       Y9, Y8, Y7
@@ -9223,12 +9038,12 @@ row:
 	VFMADD231PS  Y7, Y8, Y6
 	CMPQ         transform_epilogue+Epilogue_Links+8(AX), $0x00
 	JE           finished460
-	MOVQ         transform_epilogue+Epilogue_Links+0(AX), R11
-	MOVQ         transform_epilogue+Epilogue_Links+8(AX), R12
-	MOVQ         R12, 240(SP)
+	MOVQ         transform_epilogue+Epilogue_Links+0(AX), R8
+	MOVQ         transform_epilogue+Epilogue_Links+8(AX), R9
+	MOVQ         R9, 240(SP)
 
 link461:
-	CMPB   Link_Code+0(R11), $0x13
+	CMPB   Link_Code+0(R8), $0x13
 	JNE    other463
 	VXORPS Y7, Y7, Y7
 	VMAXPS Y5, Y7, Y5
@@ -9238,319 +9053,314 @@ link461:
 	JMP    applied462
 
 other463:
-	MOVQ       BX, R12
-	MOVQ       DI, R13
-	ADDQ       transform_epilogue+Epilogue_Col+0(AX), R12
-	ADDQ       transform_epilogue+Epilogue_Offset+0(AX), R13
-	CMPQ       Link_Full+0(R11), $0x00
-	CMOVQNE    R13, R12
-	SHLQ       $0x02, R12
-	ADDQ       Link_Operand+0(R11), R12
-	CMPB       Link_Code+0(R11), $0x14
+	MOVQ       DX, R9
+	MOVQ       BX, R10
+	ADDQ       transform_epilogue+Epilogue_Col+0(AX), R9
+	ADDQ       transform_epilogue+Epilogue_Offset+0(AX), R10
+	CMPQ       Link_Full+0(R8), $0x00
+	CMOVQNE    R10, R9
+	SHLQ       $0x02, R9
+	ADDQ       Link_Operand+0(R8), R9
+	CMPB       Link_Code+0(R8), $0x14
 	JNE        other464
-	MOVQ       R8, R13
-	ANDQ       Link_Full+0(R11), R13
-	MOVQ       tile_ahead+0(DX), R14
-	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	MOVQ       SI, R10
+	ANDQ       Link_Full+0(R8), R10
+	MOVQ       tile_ahead+0(CX), R11
+	SHLQ       $0x02, R11
+	CMPB       DI, $0x0f
 	JNE        ragged465
-	PREFETCHT0 (R12)(R14*1)
-	VADDPS     (R12), Y5, Y5
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VADDPS     (R12), Y9, Y9
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VADDPS     (R12), Y11, Y11
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VADDPS     (R12), Y6, Y6
+	PREFETCHT0 (R9)(R11*1)
+	VADDPS     (R9), Y5, Y5
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VADDPS     (R9), Y9, Y9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VADDPS     (R9), Y11, Y11
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VADDPS     (R9), Y6, Y6
 	JMP        visited466
 
 ragged465:
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000001, DI
 	JE         outside467
-	VADDPS     (R12), Y5, Y5
+	VADDPS     (R9), Y5, Y5
 
 outside467:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000002, DI
 	JE         outside468
-	VADDPS     (R12), Y9, Y9
+	VADDPS     (R9), Y9, Y9
 
 outside468:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000004, DI
 	JE         outside469
-	VADDPS     (R12), Y11, Y11
+	VADDPS     (R9), Y11, Y11
 
 outside469:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000008, DI
 	JE         outside470
-	VADDPS     (R12), Y6, Y6
+	VADDPS     (R9), Y6, Y6
 
 outside470:
-	ADDQ R13, R12
+	ADDQ R10, R9
 
 visited466:
 	JMP applied462
 
 other464:
-	CMPB       Link_Code+0(R11), $0x1f
+	CMPB       Link_Code+0(R8), $0x1f
 	JNE        other471
-	MOVQ       R8, R13
-	ANDQ       Link_Full+0(R11), R13
-	MOVQ       tile_ahead+0(DX), R14
-	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	MOVQ       SI, R10
+	ANDQ       Link_Full+0(R8), R10
+	MOVQ       tile_ahead+0(CX), R11
+	SHLQ       $0x02, R11
+	CMPB       DI, $0x0f
 	JNE        ragged472
-	PREFETCHT0 (R12)(R14*1)
+	PREFETCHT0 (R9)(R11*1)
 	VXORPS     Y7, Y7, Y7
-	VCMPPS     $0x11, (R12), Y7, Y7
+	VCMPPS     $0x11, (R9), Y7, Y7
 	VANDPS     Y5, Y7, Y5
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
 	VXORPS     Y7, Y7, Y7
-	VCMPPS     $0x11, (R12), Y7, Y7
+	VCMPPS     $0x11, (R9), Y7, Y7
 	VANDPS     Y9, Y7, Y9
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
 	VXORPS     Y7, Y7, Y7
-	VCMPPS     $0x11, (R12), Y7, Y7
+	VCMPPS     $0x11, (R9), Y7, Y7
 	VANDPS     Y11, Y7, Y11
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
 	VXORPS     Y7, Y7, Y7
-	VCMPPS     $0x11, (R12), Y7, Y7
+	VCMPPS     $0x11, (R9), Y7, Y7
 	VANDPS     Y6, Y7, Y6
 	JMP        visited473
 
 ragged472:
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000001, DI
 	JE         outside474
 	VXORPS     Y7, Y7, Y7
-	VCMPPS     $0x11, (R12), Y7, Y7
+	VCMPPS     $0x11, (R9), Y7, Y7
 	VANDPS     Y5, Y7, Y5
 
 outside474:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000002, DI
 	JE         outside475
 	VXORPS     Y7, Y7, Y7
-	VCMPPS     $0x11, (R12), Y7, Y7
+	VCMPPS     $0x11, (R9), Y7, Y7
 	VANDPS     Y9, Y7, Y9
 
 outside475:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000004, DI
 	JE         outside476
 	VXORPS     Y7, Y7, Y7
-	VCMPPS     $0x11, (R12), Y7, Y7
+	VCMPPS     $0x11, (R9), Y7, Y7
 	VANDPS     Y11, Y7, Y11
 
 outside476:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000008, DI
 	JE         outside477
 	VXORPS     Y7, Y7, Y7
-	VCMPPS     $0x11, (R12), Y7, Y7
+	VCMPPS     $0x11, (R9), Y7, Y7
 	VANDPS     Y6, Y7, Y6
 
 outside477:
-	ADDQ R13, R12
+	ADDQ R10, R9
 
 visited473:
 	JMP applied462
 
 other471:
-	CMPB       Link_Code+0(R11), $0x16
+	CMPB       Link_Code+0(R8), $0x16
 	JNE        other478
-	MOVQ       R8, R13
-	ANDQ       Link_Full+0(R11), R13
-	MOVQ       tile_ahead+0(DX), R14
-	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	MOVQ       SI, R10
+	ANDQ       Link_Full+0(R8), R10
+	MOVQ       tile_ahead+0(CX), R11
+	SHLQ       $0x02, R11
+	CMPB       DI, $0x0f
 	JNE        ragged479
-	PREFETCHT0 (R12)(R14*1)
-	VMULPS     (R12), Y5, Y5
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VMULPS     (R12), Y9, Y9
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VMULPS     (R12), Y11, Y11
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VMULPS     (R12), Y6, Y6
+	PREFETCHT0 (R9)(R11*1)
+	VMULPS     (R9), Y5, Y5
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VMULPS     (R9), Y9, Y9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VMULPS     (R9), Y11, Y11
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VMULPS     (R9), Y6, Y6
 	JMP        visited480
 
 ragged479:
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000001, DI
 	JE         outside481
-	VMULPS     (R12), Y5, Y5
+	VMULPS     (R9), Y5, Y5
 
 outside481:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000002, DI
 	JE         outside482
-	VMULPS     (R12), Y9, Y9
+	VMULPS     (R9), Y9, Y9
 
 outside482:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000004, DI
 	JE         outside483
-	VMULPS     (R12), Y11, Y11
+	VMULPS     (R9), Y11, Y11
 
 outside483:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000008, DI
 	JE         outside484
-	VMULPS     (R12), Y6, Y6
+	VMULPS     (R9), Y6, Y6
 
 outside484:
-	ADDQ R13, R12
+	ADDQ R10, R9
 
 visited480:
 	JMP applied462
 
 other478:
-	CMPB       Link_Code+0(R11), $0x15
+	CMPB       Link_Code+0(R8), $0x15
 	JNE        other485
-	MOVQ       R8, R13
-	ANDQ       Link_Full+0(R11), R13
-	MOVQ       tile_ahead+0(DX), R14
-	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	MOVQ       SI, R10
+	ANDQ       Link_Full+0(R8), R10
+	MOVQ       tile_ahead+0(CX), R11
+	SHLQ       $0x02, R11
+	CMPB       DI, $0x0f
 	JNE        ragged486
-	PREFETCHT0 (R12)(R14*1)
-	VSUBPS     (R12), Y5, Y5
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VSUBPS     (R12), Y9, Y9
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VSUBPS     (R12), Y11, Y11
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VSUBPS     (R12), Y6, Y6
+	PREFETCHT0 (R9)(R11*1)
+	VSUBPS     (R9), Y5, Y5
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VSUBPS     (R9), Y9, Y9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VSUBPS     (R9), Y11, Y11
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VSUBPS     (R9), Y6, Y6
 	JMP        visited487
 
 ragged486:
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000001, DI
 	JE         outside488
-	VSUBPS     (R12), Y5, Y5
+	VSUBPS     (R9), Y5, Y5
 
 outside488:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000002, DI
 	JE         outside489
-	VSUBPS     (R12), Y9, Y9
+	VSUBPS     (R9), Y9, Y9
 
 outside489:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000004, DI
 	JE         outside490
-	VSUBPS     (R12), Y11, Y11
+	VSUBPS     (R9), Y11, Y11
 
 outside490:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000008, DI
 	JE         outside491
-	VSUBPS     (R12), Y6, Y6
+	VSUBPS     (R9), Y6, Y6
 
 outside491:
-	ADDQ R13, R12
+	ADDQ R10, R9
 
 visited487:
 	JMP applied462
 
 other485:
 applied462:
-	LEAQ Link__size+0(R11), R11
+	LEAQ Link__size+0(R8), R8
 	DECQ 240(SP)
 	JNZ  link461
 
 finished460:
-	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
-	MOVQ       tile_ahead+0(DX), R12
-	SHLQ       $0x02, R12
-	CMPB       R9, $0x0f
+	MOVQ       transform_grid+0(AX), R8
+	LEAQ       (R8)(BX*4), R8
+	MOVQ       tile_ahead+0(CX), BX
+	SHLQ       $0x02, BX
+	CMPB       DI, $0x0f
 	JNE        ragged492
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    Y5, (R11)
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    Y9, (R11)
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    Y11, (R11)
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    Y6, (R11)
+	PREFETCHT0 (R8)(BX*1)
+	VMOVUPS    Y5, (R8)
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	VMOVUPS    Y9, (R8)
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	VMOVUPS    Y11, (R8)
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	VMOVUPS    Y6, (R8)
 	JMP        visited493
 
 ragged492:
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside494
-	VMOVUPS    Y5, (R11)
+	VMOVUPS    Y5, (R8)
 
 outside494:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside495
-	VMOVUPS    Y9, (R11)
+	VMOVUPS    Y9, (R8)
 
 outside495:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000004, DI
 	JE         outside496
-	VMOVUPS    Y11, (R11)
+	VMOVUPS    Y11, (R8)
 
 outside496:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000008, DI
 	JE         outside497
-	VMOVUPS    Y6, (R11)
+	VMOVUPS    Y6, (R8)
 
 outside497:
-	ADDQ R8, R11
+	ADDQ SI, R8
 
 visited493:
-	ADDQ transform_perRow+0(AX), DI
-	SHRQ $0x08, R9
-	ADDQ $0x000000c0, SI
-	DECQ R10
-	JNZ  row
-	ADDQ $0x08, BX
-	MOVQ to+16(FP), SI
-	CMPQ BX, SI
+	ADDQ $0x08, DX
+	MOVQ to+16(FP), BX
+	CMPQ DX, BX
 	JLT  vector
-	MOVQ transform_perTile+0(AX), BX
-	SHLQ $0x02, BX
-	ADDQ BX, 224(SP)
-	LEAQ tile__size+0(DX), DX
+	MOVQ transform_perTile+0(AX), DX
+	SHLQ $0x02, DX
+	ADDQ DX, 224(SP)
+	LEAQ tile__size+0(CX), CX
 	DECQ 232(SP)
 	JNZ  nextTile
 	VZEROUPPER
@@ -9567,46 +9377,37 @@ TEXT ·toKernel4x3RowAVX2(SB), $240-24
 	VBROADCASTSS float3eaaaaab<>+0(SB), Y4
 	LEAQ         31(SP), CX
 	ANDQ         $-32, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 224(SP)
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 232(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 224(SP)
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 232(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ 224(SP), DI
-	MOVQ transform_perPoint+0(AX), R8
-	SHLQ $0x02, R8
-	LEAQ (DI)(BX*4), DI
-	SUBQ R8, DI
-	MOVQ $0x00000006, R9
-
-column:
-	ADDQ    R8, DI
-	VMOVUPS (DI), Y5
-	VMOVUPS Y5, (SI)
-	ADDQ    $0x20, SI
-	DECQ    R9
-	JNZ     column
-	MOVQ    CX, SI
-	MOVQ    tile_offset+0(DX), DI
-	MOVQ    transform_perCol+0(AX), R8
-	SHLQ    $0x02, R8
-	MOVQ    tile_inside+0(DX), R9
-	ADDQ    BX, DI
-	MOVQ    $0x00000001, R10
-
-row:
-	VMOVUPS      (SI), Y5
-	VMOVUPS      32(SI), Y6
-	VMOVUPS      64(SI), Y7
-	VMOVUPS      96(SI), Y8
-	VMOVUPS      128(SI), Y9
-	VMOVUPS      160(SI), Y10
+	MOVQ         tile_offset+0(CX), BX
+	MOVQ         transform_perCol+0(AX), SI
+	SHLQ         $0x02, SI
+	MOVQ         tile_inside+0(CX), DI
+	ADDQ         DX, BX
+	MOVQ         224(SP), R8
+	MOVQ         transform_perPoint+0(AX), R9
+	SHLQ         $0x02, R9
+	LEAQ         (R8)(DX*4), R8
+	VMOVUPS      (R8), Y5
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y6
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y7
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y8
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y9
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y10
+	ADDQ         R9, R8
 	VADDPS       Y7, Y6, Y11
 	VSUBPS       Y7, Y6, Y6
 	VADDPS       Y9, Y8, Y7
@@ -9618,59 +9419,54 @@ row:
 	VMOVAPS      Y10, Y8
 	VFNMADD231PS Y4, Y11, Y8
 	VFMADD231PS  Y4, Y7, Y8
-	MOVQ         transform_grid+0(AX), R11
-	LEAQ         (R11)(DI*4), R11
-	MOVQ         tile_ahead+0(DX), R12
-	SHLQ         $0x02, R12
-	CMPB         R9, $0x07
+	MOVQ         transform_grid+0(AX), R8
+	LEAQ         (R8)(BX*4), R8
+	MOVQ         tile_ahead+0(CX), BX
+	SHLQ         $0x02, BX
+	CMPB         DI, $0x07
 	JNE          ragged498
-	PREFETCHT0   (R11)(R12*1)
-	VMOVUPS      Y5, (R11)
-	ADDQ         R8, R11
-	PREFETCHT0   (R11)(R12*1)
-	VMOVUPS      Y6, (R11)
-	ADDQ         R8, R11
-	PREFETCHT0   (R11)(R12*1)
-	VMOVUPS      Y8, (R11)
+	PREFETCHT0   (R8)(BX*1)
+	VMOVUPS      Y5, (R8)
+	ADDQ         SI, R8
+	PREFETCHT0   (R8)(BX*1)
+	VMOVUPS      Y6, (R8)
+	ADDQ         SI, R8
+	PREFETCHT0   (R8)(BX*1)
+	VMOVUPS      Y8, (R8)
 	JMP          visited499
 
 ragged498:
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside500
-	VMOVUPS    Y5, (R11)
+	VMOVUPS    Y5, (R8)
 
 outside500:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside501
-	VMOVUPS    Y6, (R11)
+	VMOVUPS    Y6, (R8)
 
 outside501:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000004, DI
 	JE         outside502
-	VMOVUPS    Y8, (R11)
+	VMOVUPS    Y8, (R8)
 
 outside502:
-	ADDQ R8, R11
+	ADDQ SI, R8
 
 visited499:
-	ADDQ transform_perRow+0(AX), DI
-	SHRQ $0x08, R9
-	ADDQ $0x000000c0, SI
-	DECQ R10
-	JNZ  row
-	ADDQ $0x08, BX
-	MOVQ to+16(FP), SI
-	CMPQ BX, SI
+	ADDQ $0x08, DX
+	MOVQ to+16(FP), BX
+	CMPQ DX, BX
 	JLT  vector
-	MOVQ transform_perTile+0(AX), BX
-	SHLQ $0x02, BX
-	ADDQ BX, 224(SP)
-	LEAQ tile__size+0(DX), DX
+	MOVQ transform_perTile+0(AX), DX
+	SHLQ $0x02, DX
+	ADDQ DX, 224(SP)
+	LEAQ tile__size+0(CX), CX
 	DECQ 232(SP)
 	JNZ  nextTile
 	VZEROUPPER
@@ -9686,51 +9482,51 @@ TEXT ·fromInput4x4RowAVX2(SB), $272-24
 	VBROADCASTSS float3e992000<>+0(SB), Y3
 	LEAQ         31(SP), CX
 	ANDQ         $-32, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 256(SP)
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 264(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 256(SP)
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 264(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
-	MOVQ $0x00000001, R10
-
-row:
-	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
-	MOVQ       tile_ahead+0(DX), R12
-	SHLQ       $0x02, R12
-	CMPB       R9, $0x7f
+	MOVQ       tile_offset+0(CX), BX
+	MOVQ       transform_perCol+0(AX), SI
+	SHLQ       $0x02, SI
+	MOVQ       tile_inside+0(CX), DI
+	ADDQ       DX, BX
+	MOVQ       256(SP), R8
+	MOVQ       transform_perPoint+0(AX), R9
+	SHLQ       $0x02, R9
+	LEAQ       (R8)(DX*4), R8
+	MOVQ       transform_grid+0(AX), R10
+	LEAQ       (R10)(BX*4), R10
+	MOVQ       tile_ahead+0(CX), BX
+	SHLQ       $0x02, BX
+	CMPB       DI, $0x7f
 	JNE        ragged503
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y4
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y5
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y6
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y7
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y8
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y9
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y4
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y5
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y6
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y7
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y8
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y10
 	JMP        visited504
 
 ragged503:
@@ -9741,55 +9537,55 @@ ragged503:
 	VXORPS     Y8, Y8, Y8
 	VXORPS     Y9, Y9, Y9
 	VXORPS     Y10, Y10, Y10
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside505
-	VMOVUPS    (R11), Y4
+	VMOVUPS    (R10), Y4
 
 outside505:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside506
-	VMOVUPS    (R11), Y5
+	VMOVUPS    (R10), Y5
 
 outside506:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000004, DI
 	JE         outside507
-	VMOVUPS    (R11), Y6
+	VMOVUPS    (R10), Y6
 
 outside507:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000008, DI
 	JE         outside508
-	VMOVUPS    (R11), Y7
+	VMOVUPS    (R10), Y7
 
 outside508:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000010, DI
 	JE         outside509
-	VMOVUPS    (R11), Y8
+	VMOVUPS    (R10), Y8
 
 outside509:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000020, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000020, DI
 	JE         outside510
-	VMOVUPS    (R11), Y9
+	VMOVUPS    (R10), Y9
 
 outside510:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000040, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000040, DI
 	JE         outside511
-	VMOVUPS    (R11), Y10
+	VMOVUPS    (R10), Y10
 
 outside511:
-	ADDQ R8, R11
+	ADDQ SI, R10
 
 visited504:
 	VMOVAPS      Y8, Y11
@@ -9800,9 +9596,11 @@ visited504:
 	VFNMADD231PS Y1, Y7, Y12
 	VMOVAPS      Y12, Y13
 	VFMADD231PS  Y2, Y11, Y13
-	VMOVUPS      Y13, (SI)
+	VMOVUPS      Y13, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Y2, Y11, Y12
-	VMOVUPS      Y12, 32(SI)
+	VMOVUPS      Y12, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Y8, Y11
 	VFMADD231PS  Y3, Y4, Y11
 	VBROADCASTSS float404a4000<>+0(SB), Y12
@@ -9814,10 +9612,12 @@ visited504:
 	VMOVAPS      Y12, Y13
 	VBROADCASTSS float3f600000<>+0(SB), Y14
 	VFMADD231PS  Y14, Y11, Y13
-	VMOVUPS      Y13, 64(SI)
+	VMOVUPS      Y13, (R8)
+	ADDQ         R9, R8
 	VBROADCASTSS float3f600000<>+0(SB), Y13
 	VFNMADD231PS Y13, Y11, Y12
-	VMOVUPS      Y12, 96(SI)
+	VMOVUPS      Y12, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Y8, Y11
 	VBROADCASTSS float3d992000<>+0(SB), Y12
 	VFMADD231PS  Y12, Y4, Y11
@@ -9831,10 +9631,12 @@ visited504:
 	VMOVAPS      Y5, Y7
 	VBROADCASTSS float3fe00000<>+0(SB), Y9
 	VFMADD231PS  Y9, Y11, Y7
-	VMOVUPS      Y7, 128(SI)
+	VMOVUPS      Y7, (R8)
+	ADDQ         R9, R8
 	VBROADCASTSS float3fe00000<>+0(SB), Y7
 	VFNMADD231PS Y7, Y11, Y5
-	VMOVUPS      Y5, 160(SI)
+	VMOVUPS      Y5, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Y10, Y5
 	VBROADCASTSS float3e6a7900<>+0(SB), Y7
 	VFNMADD231PS Y7, Y4, Y5
@@ -9843,37 +9645,18 @@ visited504:
 	VFMADD231PS  Y5, Y6, Y4
 	VBROADCASTSS float407b4000<>+0(SB), Y5
 	VFNMADD231PS Y5, Y8, Y4
-	VMOVUPS      Y4, 192(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x000000e0, SI
-	DECQ         R10
-	JNZ          row
-	MOVQ         CX, SI
-	MOVQ         256(SP), DI
-	MOVQ         transform_perPoint+0(AX), R8
-	SHLQ         $0x02, R8
-	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
-	MOVQ         $0x00000007, R9
-
-column:
-	VMOVUPS (SI), Y4
-	ADDQ    R8, DI
-	VMOVUPS Y4, (DI)
-	ADDQ    $0x20, SI
-	DECQ    R9
-	JNZ     column
-	ADDQ    $0x08, BX
-	MOVQ    to+16(FP), SI
-	CMPQ    BX, SI
-	JLT     vector
-	MOVQ    transform_perTile+0(AX), BX
-	SHLQ    $0x02, BX
-	ADDQ    BX, 256(SP)
-	LEAQ    tile__size+0(DX), DX
-	DECQ    264(SP)
-	JNZ     nextTile
+	VMOVUPS      Y4, (R8)
+	ADDQ         R9, R8
+	ADDQ         $0x08, DX
+	MOVQ         to+16(FP), BX
+	CMPQ         DX, BX
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), DX
+	SHLQ         $0x02, DX
+	ADDQ         DX, 256(SP)
+	LEAQ         tile__size+0(CX), CX
+	DECQ         264(SP)
+	JNZ          nextTile
 	VZEROUPPER
 	RET
 
@@ -9887,55 +9670,55 @@ TEXT ·fromNarrowInput4x4RowAVX2(SB), $272-24
 	VBROADCASTSS float3e992000<>+0(SB), Y3
 	LEAQ         31(SP), CX
 	ANDQ         $-32, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 256(SP)
-	MOVQ         to+16(FP), BX
-	LEAQ         firstLanes<>+0(SB), SI
-	NEGQ         BX
-	VMOVUPS      32(SI)(BX*4), Y4
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 264(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 256(SP)
+	MOVQ         to+16(FP), DX
+	LEAQ         firstLanes<>+0(SB), BX
+	NEGQ         DX
+	VMOVUPS      32(BX)(DX*4), Y4
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 264(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
-	MOVQ $0x00000001, R10
-
-row:
-	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
-	MOVQ       tile_ahead+0(DX), R12
-	SHLQ       $0x02, R12
-	CMPB       R9, $0x7f
+	MOVQ       tile_offset+0(CX), BX
+	MOVQ       transform_perCol+0(AX), SI
+	SHLQ       $0x02, SI
+	MOVQ       tile_inside+0(CX), DI
+	ADDQ       DX, BX
+	MOVQ       256(SP), R8
+	MOVQ       transform_perPoint+0(AX), R9
+	SHLQ       $0x02, R9
+	LEAQ       (R8)(DX*4), R8
+	MOVQ       transform_grid+0(AX), R10
+	LEAQ       (R10)(BX*4), R10
+	MOVQ       tile_ahead+0(CX), BX
+	SHLQ       $0x02, BX
+	CMPB       DI, $0x7f
 	JNE        ragged512
-	PREFETCHT0 (R11)(R12*1)
-	VMASKMOVPS (R11), Y4, Y5
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMASKMOVPS (R11), Y4, Y6
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMASKMOVPS (R11), Y4, Y7
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMASKMOVPS (R11), Y4, Y8
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMASKMOVPS (R11), Y4, Y9
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMASKMOVPS (R11), Y4, Y10
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMASKMOVPS (R11), Y4, Y11
+	PREFETCHT0 (R10)(BX*1)
+	VMASKMOVPS (R10), Y4, Y5
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMASKMOVPS (R10), Y4, Y6
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMASKMOVPS (R10), Y4, Y7
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMASKMOVPS (R10), Y4, Y8
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMASKMOVPS (R10), Y4, Y9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMASKMOVPS (R10), Y4, Y10
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMASKMOVPS (R10), Y4, Y11
 	JMP        visited513
 
 ragged512:
@@ -9946,55 +9729,55 @@ ragged512:
 	VXORPS     Y9, Y9, Y9
 	VXORPS     Y10, Y10, Y10
 	VXORPS     Y11, Y11, Y11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside514
-	VMASKMOVPS (R11), Y4, Y5
+	VMASKMOVPS (R10), Y4, Y5
 
 outside514:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside515
-	VMASKMOVPS (R11), Y4, Y6
+	VMASKMOVPS (R10), Y4, Y6
 
 outside515:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000004, DI
 	JE         outside516
-	VMASKMOVPS (R11), Y4, Y7
+	VMASKMOVPS (R10), Y4, Y7
 
 outside516:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000008, DI
 	JE         outside517
-	VMASKMOVPS (R11), Y4, Y8
+	VMASKMOVPS (R10), Y4, Y8
 
 outside517:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000010, DI
 	JE         outside518
-	VMASKMOVPS (R11), Y4, Y9
+	VMASKMOVPS (R10), Y4, Y9
 
 outside518:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000020, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000020, DI
 	JE         outside519
-	VMASKMOVPS (R11), Y4, Y10
+	VMASKMOVPS (R10), Y4, Y10
 
 outside519:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000040, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000040, DI
 	JE         outside520
-	VMASKMOVPS (R11), Y4, Y11
+	VMASKMOVPS (R10), Y4, Y11
 
 outside520:
-	ADDQ R8, R11
+	ADDQ SI, R10
 
 visited513:
 	VMOVAPS      Y9, Y12
@@ -10005,9 +9788,11 @@ visited513:
 	VFNMADD231PS Y1, Y8, Y13
 	VMOVAPS      Y13, Y14
 	VFMADD231PS  Y2, Y12, Y14
-	VMOVUPS      Y14, (SI)
+	VMOVUPS      Y14, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Y2, Y12, Y13
-	VMOVUPS      Y13, 32(SI)
+	VMOVUPS      Y13, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Y9, Y12
 	VFMADD231PS  Y3, Y5, Y12
 	VBROADCASTSS float404a4000<>+0(SB), Y13
@@ -10019,10 +9804,12 @@ visited513:
 	VMOVAPS      Y13, Y14
 	VBROADCASTSS float3f600000<>+0(SB), Y15
 	VFMADD231PS  Y15, Y12, Y14
-	VMOVUPS      Y14, 64(SI)
+	VMOVUPS      Y14, (R8)
+	ADDQ         R9, R8
 	VBROADCASTSS float3f600000<>+0(SB), Y14
 	VFNMADD231PS Y14, Y12, Y13
-	VMOVUPS      Y13, 96(SI)
+	VMOVUPS      Y13, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Y9, Y12
 	VBROADCASTSS float3d992000<>+0(SB), Y13
 	VFMADD231PS  Y13, Y5, Y12
@@ -10036,10 +9823,12 @@ visited513:
 	VMOVAPS      Y6, Y8
 	VBROADCASTSS float3fe00000<>+0(SB), Y10
 	VFMADD231PS  Y10, Y12, Y8
-	VMOVUPS      Y8, 128(SI)
+	VMOVUPS      Y8, (R8)
+	ADDQ         R9, R8
 	VBROADCASTSS float3fe00000<>+0(SB), Y8
 	VFNMADD231PS Y8, Y12, Y6
-	VMOVUPS      Y6, 160(SI)
+	VMOVUPS      Y6, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Y11, Y6
 	VBROADCASTSS float3e6a7900<>+0(SB), Y8
 	VFNMADD231PS Y8, Y5, Y6
@@ -10048,37 +9837,18 @@ visited513:
 	VFMADD231PS  Y6, Y7, Y5
 	VBROADCASTSS float407b4000<>+0(SB), Y6
 	VFNMADD231PS Y6, Y9, Y5
-	VMOVUPS      Y5, 192(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x000000e0, SI
-	DECQ         R10
-	JNZ          row
-	MOVQ         CX, SI
-	MOVQ         256(SP), DI
-	MOVQ         transform_perPoint+0(AX), R8
-	SHLQ         $0x02, R8
-	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
-	MOVQ         $0x00000007, R9
-
-column:
-	VMOVUPS (SI), Y5
-	ADDQ    R8, DI
-	VMOVUPS Y5, (DI)
-	ADDQ    $0x20, SI
-	DECQ    R9
-	JNZ     column
-	ADDQ    $0x08, BX
-	MOVQ    to+16(FP), SI
-	CMPQ    BX, SI
-	JLT     vector
-	MOVQ    transform_perTile+0(AX), BX
-	SHLQ    $0x02, BX
-	ADDQ    BX, 256(SP)
-	LEAQ    tile__size+0(DX), DX
-	DECQ    264(SP)
-	JNZ     nextTile
+	VMOVUPS      Y5, (R8)
+	ADDQ         R9, R8
+	ADDQ         $0x08, DX
+	MOVQ         to+16(FP), BX
+	CMPQ         DX, BX
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), DX
+	SHLQ         $0x02, DX
+	ADDQ         DX, 256(SP)
+	LEAQ         tile__size+0(CX), CX
+	DECQ         264(SP)
+	JNZ          nextTile
 	VZEROUPPER
 	RET
 
@@ -10094,42 +9864,42 @@ TEXT ·fromGrad4x4RowAVX2(SB), $272-24
 	VBROADCASTSS float3fe00000<>+0(SB), Y5
 	LEAQ         31(SP), CX
 	ANDQ         $-32, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 256(SP)
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 264(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 256(SP)
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 264(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
-	MOVQ $0x00000001, R10
-
-row:
-	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
-	MOVQ       tile_ahead+0(DX), R12
-	SHLQ       $0x02, R12
-	CMPB       R9, $0x0f
+	MOVQ       tile_offset+0(CX), BX
+	MOVQ       transform_perCol+0(AX), SI
+	SHLQ       $0x02, SI
+	MOVQ       tile_inside+0(CX), DI
+	ADDQ       DX, BX
+	MOVQ       256(SP), R8
+	MOVQ       transform_perPoint+0(AX), R9
+	SHLQ       $0x02, R9
+	LEAQ       (R8)(DX*4), R8
+	MOVQ       transform_grid+0(AX), R10
+	LEAQ       (R10)(BX*4), R10
+	MOVQ       tile_ahead+0(CX), BX
+	SHLQ       $0x02, BX
+	CMPB       DI, $0x0f
 	JNE        ragged521
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y6
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y7
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y8
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y9
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y6
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y7
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y8
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y9
 	JMP        visited522
 
 ragged521:
@@ -10137,34 +9907,34 @@ ragged521:
 	VXORPS     Y7, Y7, Y7
 	VXORPS     Y8, Y8, Y8
 	VXORPS     Y9, Y9, Y9
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside523
-	VMOVUPS    (R11), Y6
+	VMOVUPS    (R10), Y6
 
 outside523:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside524
-	VMOVUPS    (R11), Y7
+	VMOVUPS    (R10), Y7
 
 outside524:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000004, DI
 	JE         outside525
-	VMOVUPS    (R11), Y8
+	VMOVUPS    (R10), Y8
 
 outside525:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000008, DI
 	JE         outside526
-	VMOVUPS    (R11), Y9
+	VMOVUPS    (R10), Y9
 
 outside526:
-	ADDQ R8, R11
+	ADDQ SI, R10
 
 visited522:
 	VMOVAPS      Y6, Y10
@@ -10173,56 +9943,43 @@ visited522:
 	VFMADD231PS  Y0, Y9, Y11
 	VMOVAPS      Y10, Y12
 	VFMADD231PS  Y1, Y11, Y12
-	VMOVUPS      Y12, (SI)
+	VMOVUPS      Y12, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Y1, Y11, Y10
-	VMOVUPS      Y10, 32(SI)
+	VMOVUPS      Y10, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Y6, Y10
 	VFMADD231PS  Y2, Y8, Y10
 	VMOVAPS      Y7, Y11
 	VFMADD231PS  Y2, Y9, Y11
 	VMOVAPS      Y10, Y12
 	VFMADD231PS  Y3, Y11, Y12
-	VMOVUPS      Y12, 64(SI)
+	VMOVUPS      Y12, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Y3, Y11, Y10
-	VMOVUPS      Y10, 96(SI)
+	VMOVUPS      Y10, (R8)
+	ADDQ         R9, R8
 	VFMADD231PS  Y4, Y8, Y6
 	VFMADD231PS  Y4, Y9, Y7
 	VMOVAPS      Y6, Y8
 	VFMADD231PS  Y5, Y7, Y8
-	VMOVUPS      Y8, 128(SI)
+	VMOVUPS      Y8, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Y5, Y7, Y6
-	VMOVUPS      Y6, 160(SI)
-	VMOVUPS      Y9, 192(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x000000e0, SI
-	DECQ         R10
-	JNZ          row
-	MOVQ         CX, SI
-	MOVQ         256(SP), DI
-	MOVQ         transform_perPoint+0(AX), R8
-	SHLQ         $0x02, R8
-	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
-	MOVQ         $0x00000007, R9
-
-column:
-	VMOVUPS (SI), Y6
-	ADDQ    R8, DI
-	VMOVUPS Y6, (DI)
-	ADDQ    $0x20, SI
-	DECQ    R9
-	JNZ     column
-	ADDQ    $0x08, BX
-	MOVQ    to+16(FP), SI
-	CMPQ    BX, SI
-	JLT     vector
-	MOVQ    transform_perTile+0(AX), BX
-	SHLQ    $0x02, BX
-	ADDQ    BX, 256(SP)
-	LEAQ    tile__size+0(DX), DX
-	DECQ    264(SP)
-	JNZ     nextTile
+	VMOVUPS      Y6, (R8)
+	ADDQ         R9, R8
+	VMOVUPS      Y9, (R8)
+	ADDQ         R9, R8
+	ADDQ         $0x08, DX
+	MOVQ         to+16(FP), BX
+	CMPQ         DX, BX
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), DX
+	SHLQ         $0x02, DX
+	ADDQ         DX, 256(SP)
+	LEAQ         tile__size+0(CX), CX
+	DECQ         264(SP)
+	JNZ          nextTile
 	VZEROUPPER
 	RET
 
@@ -10239,42 +9996,42 @@ TEXT ·fromKernel4x4RowAVX2(SB), $272-24
 	VBROADCASTSS floatbebeb1d2<>+0(SB), Y6
 	LEAQ         31(SP), CX
 	ANDQ         $-32, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 256(SP)
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 264(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 256(SP)
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 264(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
-	MOVQ $0x00000001, R10
-
-row:
-	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
-	MOVQ       tile_ahead+0(DX), R12
-	SHLQ       $0x02, R12
-	CMPB       R9, $0x0f
+	MOVQ       tile_offset+0(CX), BX
+	MOVQ       transform_perCol+0(AX), SI
+	SHLQ       $0x02, SI
+	MOVQ       tile_inside+0(CX), DI
+	ADDQ       DX, BX
+	MOVQ       256(SP), R8
+	MOVQ       transform_perPoint+0(AX), R9
+	SHLQ       $0x02, R9
+	LEAQ       (R8)(DX*4), R8
+	MOVQ       transform_grid+0(AX), R10
+	LEAQ       (R10)(BX*4), R10
+	MOVQ       tile_ahead+0(CX), BX
+	SHLQ       $0x02, BX
+	CMPB       DI, $0x0f
 	JNE        ragged527
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y7
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y8
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y9
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y7
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y8
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y10
 	JMP        visited528
 
 ragged527:
@@ -10282,34 +10039,34 @@ ragged527:
 	VXORPS     Y8, Y8, Y8
 	VXORPS     Y9, Y9, Y9
 	VXORPS     Y10, Y10, Y10
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside529
-	VMOVUPS    (R11), Y7
+	VMOVUPS    (R10), Y7
 
 outside529:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside530
-	VMOVUPS    (R11), Y8
+	VMOVUPS    (R10), Y8
 
 outside530:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000004, DI
 	JE         outside531
-	VMOVUPS    (R11), Y9
+	VMOVUPS    (R10), Y9
 
 outside531:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000008, DI
 	JE         outside532
-	VMOVUPS    (R11), Y10
+	VMOVUPS    (R10), Y10
 
 outside532:
-	ADDQ R8, R11
+	ADDQ SI, R10
 
 visited528:
 	VMOVAPS      Y7, Y11
@@ -10319,10 +10076,12 @@ visited528:
 	VMOVAPS      Y11, Y13
 	VFMADD231PS  Y1, Y12, Y13
 	VMULPS       Y2, Y13, Y13
-	VMOVUPS      Y13, (SI)
+	VMOVUPS      Y13, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Y1, Y12, Y11
 	VMULPS       Y3, Y11, Y11
-	VMOVUPS      Y11, 32(SI)
+	VMOVUPS      Y11, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Y7, Y11
 	VFMADD231PS  Y4, Y9, Y11
 	VMOVAPS      Y8, Y12
@@ -10330,11 +10089,13 @@ visited528:
 	VMOVAPS      Y11, Y13
 	VFMADD231PS  Y5, Y12, Y13
 	VMULPS       Y6, Y13, Y13
-	VMOVUPS      Y13, 64(SI)
+	VMOVUPS      Y13, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Y5, Y12, Y11
 	VBROADCASTSS float3ebeb1d2<>+0(SB), Y12
 	VMULPS       Y12, Y11, Y11
-	VMOVUPS      Y11, 96(SI)
+	VMOVUPS      Y11, (R8)
+	ADDQ         R9, R8
 	VBROADCASTSS float40440000<>+0(SB), Y11
 	VFMADD231PS  Y11, Y9, Y7
 	VBROADCASTSS float40440000<>+0(SB), Y9
@@ -10344,43 +10105,26 @@ visited528:
 	VFMADD231PS  Y11, Y8, Y9
 	VBROADCASTSS float3d2bd9ec<>+0(SB), Y11
 	VMULPS       Y11, Y9, Y9
-	VMOVUPS      Y9, 128(SI)
+	VMOVUPS      Y9, (R8)
+	ADDQ         R9, R8
 	VBROADCASTSS float3fe00000<>+0(SB), Y9
 	VFNMADD231PS Y9, Y8, Y7
 	VBROADCASTSS floatbd2bd9ec<>+0(SB), Y8
 	VMULPS       Y8, Y7, Y7
-	VMOVUPS      Y7, 160(SI)
-	VMOVUPS      Y10, 192(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x000000e0, SI
-	DECQ         R10
-	JNZ          row
-	MOVQ         CX, SI
-	MOVQ         256(SP), DI
-	MOVQ         transform_perPoint+0(AX), R8
-	SHLQ         $0x02, R8
-	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
-	MOVQ         $0x00000007, R9
-
-column:
-	VMOVUPS (SI), Y7
-	ADDQ    R8, DI
-	VMOVUPS Y7, (DI)
-	ADDQ    $0x20, SI
-	DECQ    R9
-	JNZ     column
-	ADDQ    $0x08, BX
-	MOVQ    to+16(FP), SI
-	CMPQ    BX, SI
-	JLT     vector
-	MOVQ    transform_perTile+0(AX), BX
-	SHLQ    $0x02, BX
-	ADDQ    BX, 256(SP)
-	LEAQ    tile__size+0(DX), DX
-	DECQ    264(SP)
-	JNZ     nextTile
+	VMOVUPS      Y7, (R8)
+	ADDQ         R9, R8
+	VMOVUPS      Y10, (R8)
+	ADDQ         R9, R8
+	ADDQ         $0x08, DX
+	MOVQ         to+16(FP), BX
+	CMPQ         DX, BX
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), DX
+	SHLQ         $0x02, DX
+	ADDQ         DX, 256(SP)
+	LEAQ         tile__size+0(CX), CX
+	DECQ         264(SP)
+	JNZ          nextTile
 	VZEROUPPER
 	RET
 
@@ -10394,47 +10138,39 @@ TEXT ·toOutput4x4RowAVX2(SB), $280-24
 	VBROADCASTSS float3dc80000<>+0(SB), Y3
 	LEAQ         31(SP), CX
 	ANDQ         $-32, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 256(SP)
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 264(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 256(SP)
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 264(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ 256(SP), DI
-	MOVQ transform_perPoint+0(AX), R8
-	SHLQ $0x02, R8
-	LEAQ (DI)(BX*4), DI
-	SUBQ R8, DI
-	MOVQ $0x00000007, R9
-
-column:
-	ADDQ    R8, DI
-	VMOVUPS (DI), Y4
-	VMOVUPS Y4, (SI)
-	ADDQ    $0x20, SI
-	DECQ    R9
-	JNZ     column
-	MOVQ    CX, SI
-	MOVQ    tile_offset+0(DX), DI
-	MOVQ    transform_perCol+0(AX), R8
-	SHLQ    $0x02, R8
-	MOVQ    tile_inside+0(DX), R9
-	ADDQ    BX, DI
-	MOVQ    $0x00000001, R10
-
-row:
-	VMOVUPS      (SI), Y4
-	VMOVUPS      32(SI), Y5
-	VMOVUPS      64(SI), Y6
-	VMOVUPS      96(SI), Y7
-	VMOVUPS      128(SI), Y8
-	VMOVUPS      160(SI), Y9
-	VMOVUPS      192(SI), Y10
+	MOVQ         tile_offset+0(CX), BX
+	MOVQ         transform_perCol+0(AX), SI
+	SHLQ         $0x02, SI
+	MOVQ         tile_inside+0(CX), DI
+	ADDQ         DX, BX
+	MOVQ         256(SP), R8
+	MOVQ         transform_perPoint+0(AX), R9
+	SHLQ         $0x02, R9
+	LEAQ         (R8)(DX*4), R8
+	VMOVUPS      (R8), Y4
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y5
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y6
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y7
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y8
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y9
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y10
+	ADDQ         R9, R8
 	VADDPS       Y5, Y4, Y11
 	VSUBPS       Y5, Y4, Y4
 	VADDPS       Y7, Y6, Y5
@@ -10462,12 +10198,12 @@ row:
 	VFMADD231PS  Y6, Y8, Y4
 	CMPQ         transform_epilogue+Epilogue_Links+8(AX), $0x00
 	JE           finished533
-	MOVQ         transform_epilogue+Epilogue_Links+0(AX), R11
-	MOVQ         transform_epilogue+Epilogue_Links+8(AX), R12
-	MOVQ         R12, 272(SP)
+	MOVQ         transform_epilogue+Epilogue_Links+0(AX), R8
+	MOVQ         transform_epilogue+Epilogue_Links+8(AX), R9
+	MOVQ         R9, 272(SP)
 
 link534:
-	CMPB   Link_Code+0(R11), $0x13
+	CMPB   Link_Code+0(R8), $0x13
 	JNE    other536
 	VXORPS Y6, Y6, Y6
 	VMAXPS Y9, Y6, Y9
@@ -10477,319 +10213,314 @@ link534:
 	JMP    applied535
 
 other536:
-	MOVQ       BX, R12
-	MOVQ       DI, R13
-	ADDQ       transform_epilogue+Epilogue_Col+0(AX), R12
-	ADDQ       transform_epilogue+Epilogue_Offset+0(AX), R13
-	CMPQ       Link_Full+0(R11), $0x00
-	CMOVQNE    R13, R12
-	SHLQ       $0x02, R12
-	ADDQ       Link_Operand+0(R11), R12
-	CMPB       Link_Code+0(R11), $0x14
+	MOVQ       DX, R9
+	MOVQ       BX, R10
+	ADDQ       transform_epilogue+Epilogue_Col+0(AX), R9
+	ADDQ       transform_epilogue+Epilogue_Offset+0(AX), R10
+	CMPQ       Link_Full+0(R8), $0x00
+	CMOVQNE    R10, R9
+	SHLQ       $0x02, R9
+	ADDQ       Link_Operand+0(R8), R9
+	CMPB       Link_Code+0(R8), $0x14
 	JNE        other537
-	MOVQ       R8, R13
-	ANDQ       Link_Full+0(R11), R13
-	MOVQ       tile_ahead+0(DX), R14
-	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	MOVQ       SI, R10
+	ANDQ       Link_Full+0(R8), R10
+	MOVQ       tile_ahead+0(CX), R11
+	SHLQ       $0x02, R11
+	CMPB       DI, $0x0f
 	JNE        ragged538
-	PREFETCHT0 (R12)(R14*1)
-	VADDPS     (R12), Y9, Y9
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VADDPS     (R12), Y12, Y12
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VADDPS     (R12), Y5, Y5
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VADDPS     (R12), Y4, Y4
+	PREFETCHT0 (R9)(R11*1)
+	VADDPS     (R9), Y9, Y9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VADDPS     (R9), Y12, Y12
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VADDPS     (R9), Y5, Y5
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VADDPS     (R9), Y4, Y4
 	JMP        visited539
 
 ragged538:
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000001, DI
 	JE         outside540
-	VADDPS     (R12), Y9, Y9
+	VADDPS     (R9), Y9, Y9
 
 outside540:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000002, DI
 	JE         outside541
-	VADDPS     (R12), Y12, Y12
+	VADDPS     (R9), Y12, Y12
 
 outside541:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000004, DI
 	JE         outside542
-	VADDPS     (R12), Y5, Y5
+	VADDPS     (R9), Y5, Y5
 
 outside542:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000008, DI
 	JE         outside543
-	VADDPS     (R12), Y4, Y4
+	VADDPS     (R9), Y4, Y4
 
 outside543:
-	ADDQ R13, R12
+	ADDQ R10, R9
 
 visited539:
 	JMP applied535
 
 other537:
-	CMPB       Link_Code+0(R11), $0x1f
+	CMPB       Link_Code+0(R8), $0x1f
 	JNE        other544
-	MOVQ       R8, R13
-	ANDQ       Link_Full+0(R11), R13
-	MOVQ       tile_ahead+0(DX), R14
-	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	MOVQ       SI, R10
+	ANDQ       Link_Full+0(R8), R10
+	MOVQ       tile_ahead+0(CX), R11
+	SHLQ       $0x02, R11
+	CMPB       DI, $0x0f
 	JNE        ragged545
-	PREFETCHT0 (R12)(R14*1)
+	PREFETCHT0 (R9)(R11*1)
 	VXORPS     Y6, Y6, Y6
-	VCMPPS     $0x11, (R12), Y6, Y6
+	VCMPPS     $0x11, (R9), Y6, Y6
 	VANDPS     Y9, Y6, Y9
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
 	VXORPS     Y6, Y6, Y6
-	VCMPPS     $0x11, (R12), Y6, Y6
+	VCMPPS     $0x11, (R9), Y6, Y6
 	VANDPS     Y12, Y6, Y12
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
 	VXORPS     Y6, Y6, Y6
-	VCMPPS     $0x11, (R12), Y6, Y6
+	VCMPPS     $0x11, (R9), Y6, Y6
 	VANDPS     Y5, Y6, Y5
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
 	VXORPS     Y6, Y6, Y6
-	VCMPPS     $0x11, (R12), Y6, Y6
+	VCMPPS     $0x11, (R9), Y6, Y6
 	VANDPS     Y4, Y6, Y4
 	JMP        visited546
 
 ragged545:
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000001, DI
 	JE         outside547
 	VXORPS     Y6, Y6, Y6
-	VCMPPS     $0x11, (R12), Y6, Y6
+	VCMPPS     $0x11, (R9), Y6, Y6
 	VANDPS     Y9, Y6, Y9
 
 outside547:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000002, DI
 	JE         outside548
 	VXORPS     Y6, Y6, Y6
-	VCMPPS     $0x11, (R12), Y6, Y6
+	VCMPPS     $0x11, (R9), Y6, Y6
 	VANDPS     Y12, Y6, Y12
 
 outside548:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000004, DI
 	JE         outside549
 	VXORPS     Y6, Y6, Y6
-	VCMPPS     $0x11, (R12), Y6, Y6
+	VCMPPS     $0x11, (R9), Y6, Y6
 	VANDPS     Y5, Y6, Y5
 
 outside549:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000008, DI
 	JE         outside550
 	VXORPS     Y6, Y6, Y6
-	VCMPPS     $0x11, (R12), Y6, Y6
+	VCMPPS     $0x11, (R9), Y6, Y6
 	VANDPS     Y4, Y6, Y4
 
 outside550:
-	ADDQ R13, R12
+	ADDQ R10, R9
 
 visited546:
 	JMP applied535
 
 other544:
-	CMPB       Link_Code+0(R11), $0x16
+	CMPB       Link_Code+0(R8), $0x16
 	JNE        other551
-	MOVQ       R8, R13
-	ANDQ       Link_Full+0(R11), R13
-	MOVQ       tile_ahead+0(DX), R14
-	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	MOVQ       SI, R10
+	ANDQ       Link_Full+0(R8), R10
+	MOVQ       tile_ahead+0(CX), R11
+	SHLQ       $0x02, R11
+	CMPB       DI, $0x0f
 	JNE        ragged552
-	PREFETCHT0 (R12)(R14*1)
-	VMULPS     (R12), Y9, Y9
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VMULPS     (R12), Y12, Y12
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VMULPS     (R12), Y5, Y5
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VMULPS     (R12), Y4, Y4
+	PREFETCHT0 (R9)(R11*1)
+	VMULPS     (R9), Y9, Y9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VMULPS     (R9), Y12, Y12
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VMULPS     (R9), Y5, Y5
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VMULPS     (R9), Y4, Y4
 	JMP        visited553
 
 ragged552:
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000001, DI
 	JE         outside554
-	VMULPS     (R12), Y9, Y9
+	VMULPS     (R9), Y9, Y9
 
 outside554:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000002, DI
 	JE         outside555
-	VMULPS     (R12), Y12, Y12
+	VMULPS     (R9), Y12, Y12
 
 outside555:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000004, DI
 	JE         outside556
-	VMULPS     (R12), Y5, Y5
+	VMULPS     (R9), Y5, Y5
 
 outside556:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000008, DI
 	JE         outside557
-	VMULPS     (R12), Y4, Y4
+	VMULPS     (R9), Y4, Y4
 
 outside557:
-	ADDQ R13, R12
+	ADDQ R10, R9
 
 visited553:
 	JMP applied535
 
 other551:
-	CMPB       Link_Code+0(R11), $0x15
+	CMPB       Link_Code+0(R8), $0x15
 	JNE        other558
-	MOVQ       R8, R13
-	ANDQ       Link_Full+0(R11), R13
-	MOVQ       tile_ahead+0(DX), R14
-	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	MOVQ       SI, R10
+	ANDQ       Link_Full+0(R8), R10
+	MOVQ       tile_ahead+0(CX), R11
+	SHLQ       $0x02, R11
+	CMPB       DI, $0x0f
 	JNE        ragged559
-	PREFETCHT0 (R12)(R14*1)
-	VSUBPS     (R12), Y9, Y9
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VSUBPS     (R12), Y12, Y12
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VSUBPS     (R12), Y5, Y5
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VSUBPS     (R12), Y4, Y4
+	PREFETCHT0 (R9)(R11*1)
+	VSUBPS     (R9), Y9, Y9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VSUBPS     (R9), Y12, Y12
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VSUBPS     (R9), Y5, Y5
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VSUBPS     (R9), Y4, Y4
 	JMP        visited560
 
 ragged559:
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000001, DI
 	JE         outside561
-	VSUBPS     (R12), Y9, Y9
+	VSUBPS     (R9), Y9, Y9
 
 outside561:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000002, DI
 	JE         outside562
-	VSUBPS     (R12), Y12, Y12
+	VSUBPS     (R9), Y12, Y12
 
 outside562:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000004, DI
 	JE         outside563
-	VSUBPS     (R12), Y5, Y5
+	VSUBPS     (R9), Y5, Y5
 
 outside563:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000008, DI
 	JE         outside564
-	VSUBPS     (R12), Y4, Y4
+	VSUBPS     (R9), Y4, Y4
 
 outside564:
-	ADDQ R13, R12
+	ADDQ R10, R9
 
 visited560:
 	JMP applied535
 
 other558:
 applied535:
-	LEAQ Link__size+0(R11), R11
+	LEAQ Link__size+0(R8), R8
 	DECQ 272(SP)
 	JNZ  link534
 
 finished533:
-	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
-	MOVQ       tile_ahead+0(DX), R12
-	SHLQ       $0x02, R12
-	CMPB       R9, $0x0f
+	MOVQ       transform_grid+0(AX), R8
+	LEAQ       (R8)(BX*4), R8
+	MOVQ       tile_ahead+0(CX), BX
+	SHLQ       $0x02, BX
+	CMPB       DI, $0x0f
 	JNE        ragged565
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    Y9, (R11)
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    Y12, (R11)
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    Y5, (R11)
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    Y4, (R11)
+	PREFETCHT0 (R8)(BX*1)
+	VMOVUPS    Y9, (R8)
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	VMOVUPS    Y12, (R8)
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	VMOVUPS    Y5, (R8)
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	VMOVUPS    Y4, (R8)
 	JMP        visited566
 
 ragged565:
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside567
-	VMOVUPS    Y9, (R11)
+	VMOVUPS    Y9, (R8)
 
 outside567:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside568
-	VMOVUPS    Y12, (R11)
+	VMOVUPS    Y12, (R8)
 
 outside568:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000004, DI
 	JE         outside569
-	VMOVUPS    Y5, (R11)
+	VMOVUPS    Y5, (R8)
 
 outside569:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000008, DI
 	JE         outside570
-	VMOVUPS    Y4, (R11)
+	VMOVUPS    Y4, (R8)
 
 outside570:
-	ADDQ R8, R11
+	ADDQ SI, R8
 
 visited566:
-	ADDQ transform_perRow+0(AX), DI
-	SHRQ $0x08, R9
-	ADDQ $0x000000e0, SI
-	DECQ R10
-	JNZ  row
-	ADDQ $0x08, BX
-	MOVQ to+16(FP), SI
-	CMPQ BX, SI
+	ADDQ $0x08, DX
+	MOVQ to+16(FP), BX
+	CMPQ DX, BX
 	JLT  vector
-	MOVQ transform_perTile+0(AX), BX
-	SHLQ $0x02, BX
-	ADDQ BX, 256(SP)
-	LEAQ tile__size+0(DX), DX
+	MOVQ transform_perTile+0(AX), DX
+	SHLQ $0x02, DX
+	ADDQ DX, 256(SP)
+	LEAQ tile__size+0(CX), CX
 	DECQ 264(SP)
 	JNZ  nextTile
 	VZEROUPPER
@@ -10805,47 +10536,39 @@ TEXT ·toKernel4x4RowAVX2(SB), $272-24
 	VBROADCASTSS float3e8143ec<>+0(SB), Y3
 	LEAQ         31(SP), CX
 	ANDQ         $-32, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 256(SP)
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 264(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 256(SP)
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 264(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ 256(SP), DI
-	MOVQ transform_perPoint+0(AX), R8
-	SHLQ $0x02, R8
-	LEAQ (DI)(BX*4), DI
-	SUBQ R8, DI
-	MOVQ $0x00000007, R9
-
-column:
-	ADDQ    R8, DI
-	VMOVUPS (DI), Y4
-	VMOVUPS Y4, (SI)
-	ADDQ    $0x20, SI
-	DECQ    R9
-	JNZ     column
-	MOVQ    CX, SI
-	MOVQ    tile_offset+0(DX), DI
-	MOVQ    transform_perCol+0(AX), R8
-	SHLQ    $0x02, R8
-	MOVQ    tile_inside+0(DX), R9
-	ADDQ    BX, DI
-	MOVQ    $0x00000001, R10
-
-row:
-	VMOVUPS      (SI), Y4
-	VMOVUPS      32(SI), Y5
-	VMOVUPS      64(SI), Y6
-	VMOVUPS      96(SI), Y7
-	VMOVUPS      128(SI), Y8
-	VMOVUPS      160(SI), Y9
-	VMOVUPS      192(SI), Y10
+	MOVQ         tile_offset+0(CX), BX
+	MOVQ         transform_perCol+0(AX), SI
+	SHLQ         $0x02, SI
+	MOVQ         tile_inside+0(CX), DI
+	ADDQ         DX, BX
+	MOVQ         256(SP), R8
+	MOVQ         transform_perPoint+0(AX), R9
+	SHLQ         $0x02, R9
+	LEAQ         (R8)(DX*4), R8
+	VMOVUPS      (R8), Y4
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y5
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y6
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y7
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y8
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y9
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y10
+	ADDQ         R9, R8
 	VSUBPS       Y5, Y4, Y11
 	VADDPS       Y5, Y4, Y4
 	VSUBPS       Y7, Y6, Y5
@@ -10875,69 +10598,64 @@ row:
 	VFNMADD231PS Y7, Y6, Y4
 	VBROADCASTSS float3e6640fc<>+0(SB), Y6
 	VFMADD231PS  Y6, Y8, Y4
-	MOVQ         transform_grid+0(AX), R11
-	LEAQ         (R11)(DI*4), R11
-	MOVQ         tile_ahead+0(DX), R12
-	SHLQ         $0x02, R12
-	CMPB         R9, $0x0f
+	MOVQ         transform_grid+0(AX), R8
+	LEAQ         (R8)(BX*4), R8
+	MOVQ         tile_ahead+0(CX), BX
+	SHLQ         $0x02, BX
+	CMPB         DI, $0x0f
 	JNE          ragged571
-	PREFETCHT0   (R11)(R12*1)
-	VMOVUPS      Y9, (R11)
-	ADDQ         R8, R11
-	PREFETCHT0   (R11)(R12*1)
-	VMOVUPS      Y12, (R11)
-	ADDQ         R8, R11
-	PREFETCHT0   (R11)(R12*1)
-	VMOVUPS      Y5, (R11)
-	ADDQ         R8, R11
-	PREFETCHT0   (R11)(R12*1)
-	VMOVUPS      Y4, (R11)
+	PREFETCHT0   (R8)(BX*1)
+	VMOVUPS      Y9, (R8)
+	ADDQ         SI, R8
+	PREFETCHT0   (R8)(BX*1)
+	VMOVUPS      Y12, (R8)
+	ADDQ         SI, R8
+	PREFETCHT0   (R8)(BX*1)
+	VMOVUPS      Y5, (R8)
+	ADDQ         SI, R8
+	PREFETCHT0   (R8)(BX*1)
+	VMOVUPS      Y4, (R8)
 	JMP          visited572
 
 ragged571:
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside573
-	VMOVUPS    Y9, (R11)
+	VMOVUPS    Y9, (R8)
 
 outside573:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside574
-	VMOVUPS    Y12, (R11)
+	VMOVUPS    Y12, (R8)
 
 outside574:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000004, DI
 	JE         outside575
-	VMOVUPS    Y5, (R11)
+	VMOVUPS    Y5, (R8)
 
 outside575:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000008, DI
 	JE         outside576
-	VMOVUPS    Y4, (R11)
+	VMOVUPS    Y4, (R8)
 
 outside576:
-	ADDQ R8, R11
+	ADDQ SI, R8
 
 visited572:
-	ADDQ transform_perRow+0(AX), DI
-	SHRQ $0x08, R9
-	ADDQ $0x000000e0, SI
-	DECQ R10
-	JNZ  row
-	ADDQ $0x08, BX
-	MOVQ to+16(FP), SI
-	CMPQ BX, SI
+	ADDQ $0x08, DX
+	MOVQ to+16(FP), BX
+	CMPQ DX, BX
 	JLT  vector
-	MOVQ transform_perTile+0(AX), BX
-	SHLQ $0x02, BX
-	ADDQ BX, 256(SP)
-	LEAQ tile__size+0(DX), DX
+	MOVQ transform_perTile+0(AX), DX
+	SHLQ $0x02, DX
+	ADDQ DX, 256(SP)
+	LEAQ tile__size+0(CX), CX
 	DECQ 264(SP)
 	JNZ  nextTile
 	VZEROUPPER
@@ -10952,54 +10670,54 @@ TEXT ·fromInput4x5RowAVX2(SB), $304-24
 	VBROADCASTSS float40a00000<>+0(SB), Y2
 	LEAQ         31(SP), CX
 	ANDQ         $-32, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 288(SP)
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 296(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 288(SP)
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 296(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
-	MOVQ $0x00000001, R10
-
-row:
-	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
-	MOVQ       tile_ahead+0(DX), R12
-	SHLQ       $0x02, R12
-	CMPB       R9, $0xff
+	MOVQ       tile_offset+0(CX), BX
+	MOVQ       transform_perCol+0(AX), SI
+	SHLQ       $0x02, SI
+	MOVQ       tile_inside+0(CX), DI
+	ADDQ       DX, BX
+	MOVQ       288(SP), R8
+	MOVQ       transform_perPoint+0(AX), R9
+	SHLQ       $0x02, R9
+	LEAQ       (R8)(DX*4), R8
+	MOVQ       transform_grid+0(AX), R10
+	LEAQ       (R10)(BX*4), R10
+	MOVQ       tile_ahead+0(CX), BX
+	SHLQ       $0x02, BX
+	CMPB       DI, $0xff
 	JNE        ragged577
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y3
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y4
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y5
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y6
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y7
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y8
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y9
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y3
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y4
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y5
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y6
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y7
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y8
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y10
 	JMP        visited578
 
 ragged577:
@@ -11011,68 +10729,69 @@ ragged577:
 	VXORPS     Y8, Y8, Y8
 	VXORPS     Y9, Y9, Y9
 	VXORPS     Y10, Y10, Y10
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside579
-	VMOVUPS    (R11), Y3
+	VMOVUPS    (R10), Y3
 
 outside579:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside580
-	VMOVUPS    (R11), Y4
+	VMOVUPS    (R10), Y4
 
 outside580:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000004, DI
 	JE         outside581
-	VMOVUPS    (R11), Y5
+	VMOVUPS    (R10), Y5
 
 outside581:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000008, DI
 	JE         outside582
-	VMOVUPS    (R11), Y6
+	VMOVUPS    (R10), Y6
 
 outside582:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000010, DI
 	JE         outside583
-	VMOVUPS    (R11), Y7
+	VMOVUPS    (R10), Y7
 
 outside583:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000020, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000020, DI
 	JE         outside584
-	VMOVUPS    (R11), Y8
+	VMOVUPS    (R10), Y8
 
 outside584:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000040, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000040, DI
 	JE         outside585
-	VMOVUPS    (R11), Y9
+	VMOVUPS    (R10), Y9
 
 outside585:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000080, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000080, DI
 	JE         outside586
-	VMOVUPS    (R11), Y10
+	VMOVUPS    (R10), Y10
 
 outside586:
-	ADDQ R8, R11
+	ADDQ SI, R10
 
 visited578:
 	VSUBPS       Y3, Y9, Y3
 	VFMADD231PS  Y0, Y5, Y3
 	VFNMADD231PS Y0, Y7, Y3
-	VMOVUPS      Y3, (SI)
+	VMOVUPS      Y3, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Y8, Y3
 	VFMADD231PS  Y1, Y4, Y3
 	VFNMADD231PS Y2, Y6, Y3
@@ -11082,10 +10801,12 @@ visited578:
 	VMOVAPS      Y11, Y12
 	VBROADCASTSS float3f000000<>+0(SB), Y13
 	VFMADD231PS  Y13, Y3, Y12
-	VMOVUPS      Y12, 32(SI)
+	VMOVUPS      Y12, (R8)
+	ADDQ         R9, R8
 	VBROADCASTSS float3f000000<>+0(SB), Y12
 	VFNMADD231PS Y12, Y3, Y11
-	VMOVUPS      Y11, 64(SI)
+	VMOVUPS      Y11, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Y4, Y3
 	VBROADCASTSS float40880000<>+0(SB), Y11
 	VFNMADD231PS Y11, Y6, Y3
@@ -11095,9 +10816,11 @@ visited578:
 	VFNMADD231PS Y12, Y7, Y11
 	VADDPS       Y9, Y11, Y11
 	VADDPS       Y3, Y11, Y12
-	VMOVUPS      Y12, 96(SI)
+	VMOVUPS      Y12, (R8)
+	ADDQ         R9, R8
 	VSUBPS       Y3, Y11, Y3
-	VMOVUPS      Y3, 128(SI)
+	VMOVUPS      Y3, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Y8, Y3
 	VBROADCASTSS float3e800000<>+0(SB), Y11
 	VFMADD231PS  Y11, Y4, Y3
@@ -11111,44 +10834,27 @@ visited578:
 	VMOVAPS      Y5, Y7
 	VBROADCASTSS float40000000<>+0(SB), Y9
 	VFMADD231PS  Y9, Y3, Y7
-	VMOVUPS      Y7, 160(SI)
+	VMOVUPS      Y7, (R8)
+	ADDQ         R9, R8
 	VBROADCASTSS float40000000<>+0(SB), Y7
 	VFNMADD231PS Y7, Y3, Y5
-	VMOVUPS      Y5, 192(SI)
+	VMOVUPS      Y5, (R8)
+	ADDQ         R9, R8
 	VSUBPS       Y4, Y10, Y3
 	VFMADD231PS  Y0, Y6, Y3
 	VFNMADD231PS Y0, Y8, Y3
-	VMOVUPS      Y3, 224(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x00000100, SI
-	DECQ         R10
-	JNZ          row
-	MOVQ         CX, SI
-	MOVQ         288(SP), DI
-	MOVQ         transform_perPoint+0(AX), R8
-	SHLQ         $0x02, R8
-	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
-	MOVQ         $0x00000008, R9
-
-column:
-	VMOVUPS (SI), Y3
-	ADDQ    R8, DI
-	VMOVUPS Y3, (DI)
-	ADDQ    $0x20, SI
-	DECQ    R9
-	JNZ     column
-	ADDQ    $0x08, BX
-	MOVQ    to+16(FP), SI
-	CMPQ    BX, SI
-	JLT     vector
-	MOVQ    transform_perTile+0(AX), BX
-	SHLQ    $0x02, BX
-	ADDQ    BX, 288(SP)
-	LEAQ    tile__size+0(DX), DX
-	DECQ    296(SP)
-	JNZ     nextTile
+	VMOVUPS      Y3, (R8)
+	ADDQ         R9, R8
+	ADDQ         $0x08, DX
+	MOVQ         to+16(FP), BX
+	CMPQ         DX, BX
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), DX
+	SHLQ         $0x02, DX
+	ADDQ         DX, 288(SP)
+	LEAQ         tile__size+0(CX), CX
+	DECQ         296(SP)
+	JNZ          nextTile
 	VZEROUPPER
 	RET
 
@@ -11161,58 +10867,58 @@ TEXT ·fromNarrowInput4x5RowAVX2(SB), $304-24
 	VBROADCASTSS float40a00000<>+0(SB), Y2
 	LEAQ         31(SP), CX
 	ANDQ         $-32, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 288(SP)
-	MOVQ         to+16(FP), BX
-	LEAQ         firstLanes<>+0(SB), SI
-	NEGQ         BX
-	VMOVUPS      32(SI)(BX*4), Y3
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 296(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 288(SP)
+	MOVQ         to+16(FP), DX
+	LEAQ         firstLanes<>+0(SB), BX
+	NEGQ         DX
+	VMOVUPS      32(BX)(DX*4), Y3
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 296(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
-	MOVQ $0x00000001, R10
-
-row:
-	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
-	MOVQ       tile_ahead+0(DX), R12
-	SHLQ       $0x02, R12
-	CMPB       R9, $0xff
+	MOVQ       tile_offset+0(CX), BX
+	MOVQ       transform_perCol+0(AX), SI
+	SHLQ       $0x02, SI
+	MOVQ       tile_inside+0(CX), DI
+	ADDQ       DX, BX
+	MOVQ       288(SP), R8
+	MOVQ       transform_perPoint+0(AX), R9
+	SHLQ       $0x02, R9
+	LEAQ       (R8)(DX*4), R8
+	MOVQ       transform_grid+0(AX), R10
+	LEAQ       (R10)(BX*4), R10
+	MOVQ       tile_ahead+0(CX), BX
+	SHLQ       $0x02, BX
+	CMPB       DI, $0xff
 	JNE        ragged587
-	PREFETCHT0 (R11)(R12*1)
-	VMASKMOVPS (R11), Y3, Y4
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMASKMOVPS (R11), Y3, Y5
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMASKMOVPS (R11), Y3, Y6
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMASKMOVPS (R11), Y3, Y7
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMASKMOVPS (R11), Y3, Y8
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMASKMOVPS (R11), Y3, Y9
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMASKMOVPS (R11), Y3, Y10
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMASKMOVPS (R11), Y3, Y11
+	PREFETCHT0 (R10)(BX*1)
+	VMASKMOVPS (R10), Y3, Y4
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMASKMOVPS (R10), Y3, Y5
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMASKMOVPS (R10), Y3, Y6
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMASKMOVPS (R10), Y3, Y7
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMASKMOVPS (R10), Y3, Y8
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMASKMOVPS (R10), Y3, Y9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMASKMOVPS (R10), Y3, Y10
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMASKMOVPS (R10), Y3, Y11
 	JMP        visited588
 
 ragged587:
@@ -11224,68 +10930,69 @@ ragged587:
 	VXORPS     Y9, Y9, Y9
 	VXORPS     Y10, Y10, Y10
 	VXORPS     Y11, Y11, Y11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside589
-	VMASKMOVPS (R11), Y3, Y4
+	VMASKMOVPS (R10), Y3, Y4
 
 outside589:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside590
-	VMASKMOVPS (R11), Y3, Y5
+	VMASKMOVPS (R10), Y3, Y5
 
 outside590:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000004, DI
 	JE         outside591
-	VMASKMOVPS (R11), Y3, Y6
+	VMASKMOVPS (R10), Y3, Y6
 
 outside591:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000008, DI
 	JE         outside592
-	VMASKMOVPS (R11), Y3, Y7
+	VMASKMOVPS (R10), Y3, Y7
 
 outside592:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000010, DI
 	JE         outside593
-	VMASKMOVPS (R11), Y3, Y8
+	VMASKMOVPS (R10), Y3, Y8
 
 outside593:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000020, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000020, DI
 	JE         outside594
-	VMASKMOVPS (R11), Y3, Y9
+	VMASKMOVPS (R10), Y3, Y9
 
 outside594:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000040, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000040, DI
 	JE         outside595
-	VMASKMOVPS (R11), Y3, Y10
+	VMASKMOVPS (R10), Y3, Y10
 
 outside595:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000080, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000080, DI
 	JE         outside596
-	VMASKMOVPS (R11), Y3, Y11
+	VMASKMOVPS (R10), Y3, Y11
 
 outside596:
-	ADDQ R8, R11
+	ADDQ SI, R10
 
 visited588:
 	VSUBPS       Y4, Y10, Y4
 	VFMADD231PS  Y0, Y6, Y4
 	VFNMADD231PS Y0, Y8, Y4
-	VMOVUPS      Y4, (SI)
+	VMOVUPS      Y4, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Y9, Y4
 	VFMADD231PS  Y1, Y5, Y4
 	VFNMADD231PS Y2, Y7, Y4
@@ -11295,10 +11002,12 @@ visited588:
 	VMOVAPS      Y12, Y13
 	VBROADCASTSS float3f000000<>+0(SB), Y14
 	VFMADD231PS  Y14, Y4, Y13
-	VMOVUPS      Y13, 32(SI)
+	VMOVUPS      Y13, (R8)
+	ADDQ         R9, R8
 	VBROADCASTSS float3f000000<>+0(SB), Y13
 	VFNMADD231PS Y13, Y4, Y12
-	VMOVUPS      Y12, 64(SI)
+	VMOVUPS      Y12, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Y5, Y4
 	VBROADCASTSS float40880000<>+0(SB), Y12
 	VFNMADD231PS Y12, Y7, Y4
@@ -11308,9 +11017,11 @@ visited588:
 	VFNMADD231PS Y13, Y8, Y12
 	VADDPS       Y10, Y12, Y12
 	VADDPS       Y4, Y12, Y13
-	VMOVUPS      Y13, 96(SI)
+	VMOVUPS      Y13, (R8)
+	ADDQ         R9, R8
 	VSUBPS       Y4, Y12, Y4
-	VMOVUPS      Y4, 128(SI)
+	VMOVUPS      Y4, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Y9, Y4
 	VBROADCASTSS float3e800000<>+0(SB), Y12
 	VFMADD231PS  Y12, Y5, Y4
@@ -11324,44 +11035,27 @@ visited588:
 	VMOVAPS      Y6, Y8
 	VBROADCASTSS float40000000<>+0(SB), Y10
 	VFMADD231PS  Y10, Y4, Y8
-	VMOVUPS      Y8, 160(SI)
+	VMOVUPS      Y8, (R8)
+	ADDQ         R9, R8
 	VBROADCASTSS float40000000<>+0(SB), Y8
 	VFNMADD231PS Y8, Y4, Y6
-	VMOVUPS      Y6, 192(SI)
+	VMOVUPS      Y6, (R8)
+	ADDQ         R9, R8
 	VSUBPS       Y5, Y11, Y4
 	VFMADD231PS  Y0, Y7, Y4
 	VFNMADD231PS Y0, Y9, Y4
-	VMOVUPS      Y4, 224(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x00000100, SI
-	DECQ         R10
-	JNZ          row
-	MOVQ         CX, SI
-	MOVQ         288(SP), DI
-	MOVQ         transform_perPoint+0(AX), R8
-	SHLQ         $0x02, R8
-	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
-	MOVQ         $0x00000008, R9
-
-column:
-	VMOVUPS (SI), Y4
-	ADDQ    R8, DI
-	VMOVUPS Y4, (DI)
-	ADDQ    $0x20, SI
-	DECQ    R9
-	JNZ     column
-	ADDQ    $0x08, BX
-	MOVQ    to+16(FP), SI
-	CMPQ    BX, SI
-	JLT     vector
-	MOVQ    transform_perTile+0(AX), BX
-	SHLQ    $0x02, BX
-	ADDQ    BX, 288(SP)
-	LEAQ    tile__size+0(DX), DX
-	DECQ    296(SP)
-	JNZ     nextTile
+	VMOVUPS      Y4, (R8)
+	ADDQ         R9, R8
+	ADDQ         $0x08, DX
+	MOVQ         to+16(FP), BX
+	CMPQ         DX, BX
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), DX
+	SHLQ         $0x02, DX
+	ADDQ         DX, 288(SP)
+	LEAQ         tile__size+0(CX), CX
+	DECQ         296(SP)
+	JNZ          nextTile
 	VZEROUPPER
 	RET
 
@@ -11375,42 +11069,42 @@ TEXT ·fromGrad4x5RowAVX2(SB), $304-24
 	VBROADCASTSS float40000000<>+0(SB), Y3
 	LEAQ         31(SP), CX
 	ANDQ         $-32, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 288(SP)
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 296(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 288(SP)
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 296(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
-	MOVQ $0x00000001, R10
-
-row:
-	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
-	MOVQ       tile_ahead+0(DX), R12
-	SHLQ       $0x02, R12
-	CMPB       R9, $0x0f
+	MOVQ       tile_offset+0(CX), BX
+	MOVQ       transform_perCol+0(AX), SI
+	SHLQ       $0x02, SI
+	MOVQ       tile_inside+0(CX), DI
+	ADDQ       DX, BX
+	MOVQ       288(SP), R8
+	MOVQ       transform_perPoint+0(AX), R9
+	SHLQ       $0x02, R9
+	LEAQ       (R8)(DX*4), R8
+	MOVQ       transform_grid+0(AX), R10
+	LEAQ       (R10)(BX*4), R10
+	MOVQ       tile_ahead+0(CX), BX
+	SHLQ       $0x02, BX
+	CMPB       DI, $0x0f
 	JNE        ragged597
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y4
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y5
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y6
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y7
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y4
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y5
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y6
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y7
 	JMP        visited598
 
 ragged597:
@@ -11418,90 +11112,78 @@ ragged597:
 	VXORPS     Y5, Y5, Y5
 	VXORPS     Y6, Y6, Y6
 	VXORPS     Y7, Y7, Y7
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside599
-	VMOVUPS    (R11), Y4
+	VMOVUPS    (R10), Y4
 
 outside599:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside600
-	VMOVUPS    (R11), Y5
+	VMOVUPS    (R10), Y5
 
 outside600:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000004, DI
 	JE         outside601
-	VMOVUPS    (R11), Y6
+	VMOVUPS    (R10), Y6
 
 outside601:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000008, DI
 	JE         outside602
-	VMOVUPS    (R11), Y7
+	VMOVUPS    (R10), Y7
 
 outside602:
-	ADDQ R8, R11
+	ADDQ SI, R10
 
 visited598:
-	VMOVUPS      Y4, (SI)
+	VMOVUPS      Y4, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Y4, Y8
 	VFMADD231PS  Y0, Y6, Y8
 	VMOVAPS      Y5, Y9
 	VFMADD231PS  Y0, Y7, Y9
 	VMOVAPS      Y8, Y10
 	VFMADD231PS  Y1, Y9, Y10
-	VMOVUPS      Y10, 32(SI)
+	VMOVUPS      Y10, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Y1, Y9, Y8
-	VMOVUPS      Y8, 64(SI)
+	VMOVUPS      Y8, (R8)
+	ADDQ         R9, R8
 	VADDPS       Y6, Y4, Y8
 	VADDPS       Y7, Y5, Y9
 	VADDPS       Y9, Y8, Y10
-	VMOVUPS      Y10, 96(SI)
+	VMOVUPS      Y10, (R8)
+	ADDQ         R9, R8
 	VSUBPS       Y9, Y8, Y8
-	VMOVUPS      Y8, 128(SI)
+	VMOVUPS      Y8, (R8)
+	ADDQ         R9, R8
 	VFMADD231PS  Y2, Y6, Y4
 	VFMADD231PS  Y2, Y7, Y5
 	VMOVAPS      Y4, Y6
 	VFMADD231PS  Y3, Y5, Y6
-	VMOVUPS      Y6, 160(SI)
+	VMOVUPS      Y6, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Y3, Y5, Y4
-	VMOVUPS      Y4, 192(SI)
-	VMOVUPS      Y7, 224(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x00000100, SI
-	DECQ         R10
-	JNZ          row
-	MOVQ         CX, SI
-	MOVQ         288(SP), DI
-	MOVQ         transform_perPoint+0(AX), R8
-	SHLQ         $0x02, R8
-	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
-	MOVQ         $0x00000008, R9
-
-column:
-	VMOVUPS (SI), Y4
-	ADDQ    R8, DI
-	VMOVUPS Y4, (DI)
-	ADDQ    $0x20, SI
-	DECQ    R9
-	JNZ     column
-	ADDQ    $0x08, BX
-	MOVQ    to+16(FP), SI
-	CMPQ    BX, SI
-	JLT     vector
-	MOVQ    transform_perTile+0(AX), BX
-	SHLQ    $0x02, BX
-	ADDQ    BX, 288(SP)
-	LEAQ    tile__size+0(DX), DX
-	DECQ    296(SP)
-	JNZ     nextTile
+	VMOVUPS      Y4, (R8)
+	ADDQ         R9, R8
+	VMOVUPS      Y7, (R8)
+	ADDQ         R9, R8
+	ADDQ         $0x08, DX
+	MOVQ         to+16(FP), BX
+	CMPQ         DX, BX
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), DX
+	SHLQ         $0x02, DX
+	ADDQ         DX, 288(SP)
+	LEAQ         tile__size+0(CX), CX
+	DECQ         296(SP)
+	JNZ          nextTile
 	VZEROUPPER
 	RET
 
@@ -11517,45 +11199,45 @@ TEXT ·fromKernel4x5RowAVX2(SB), $304-24
 	VBROADCASTSS floatbe638e39<>+0(SB), Y5
 	LEAQ         31(SP), CX
 	ANDQ         $-32, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 288(SP)
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 296(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 288(SP)
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 296(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
-	MOVQ $0x00000001, R10
-
-row:
-	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
-	MOVQ       tile_ahead+0(DX), R12
-	SHLQ       $0x02, R12
-	CMPB       R9, $0x1f
+	MOVQ       tile_offset+0(CX), BX
+	MOVQ       transform_perCol+0(AX), SI
+	SHLQ       $0x02, SI
+	MOVQ       tile_inside+0(CX), DI
+	ADDQ       DX, BX
+	MOVQ       288(SP), R8
+	MOVQ       transform_perPoint+0(AX), R9
+	SHLQ       $0x02, R9
+	LEAQ       (R8)(DX*4), R8
+	MOVQ       transform_grid+0(AX), R10
+	LEAQ       (R10)(BX*4), R10
+	MOVQ       tile_ahead+0(CX), BX
+	SHLQ       $0x02, BX
+	CMPB       DI, $0x1f
 	JNE        ragged603
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y6
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y7
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y8
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y9
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Y10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y6
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y7
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y8
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Y10
 	JMP        visited604
 
 ragged603:
@@ -11564,45 +11246,46 @@ ragged603:
 	VXORPS     Y8, Y8, Y8
 	VXORPS     Y9, Y9, Y9
 	VXORPS     Y10, Y10, Y10
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside605
-	VMOVUPS    (R11), Y6
+	VMOVUPS    (R10), Y6
 
 outside605:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside606
-	VMOVUPS    (R11), Y7
+	VMOVUPS    (R10), Y7
 
 outside606:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000004, DI
 	JE         outside607
-	VMOVUPS    (R11), Y8
+	VMOVUPS    (R10), Y8
 
 outside607:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000008, DI
 	JE         outside608
-	VMOVUPS    (R11), Y9
+	VMOVUPS    (R10), Y9
 
 outside608:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000010, DI
 	JE         outside609
-	VMOVUPS    (R11), Y10
+	VMOVUPS    (R10), Y10
 
 outside609:
-	ADDQ R8, R11
+	ADDQ SI, R10
 
 visited604:
 	VMULPS       Y0, Y6, Y11
-	VMOVUPS      Y11, (SI)
+	VMOVUPS      Y11, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Y6, Y11
 	VFMADD231PS  Y1, Y8, Y11
 	VFMADD231PS  Y2, Y10, Y11
@@ -11611,19 +11294,23 @@ visited604:
 	VMOVAPS      Y11, Y13
 	VFMADD231PS  Y3, Y12, Y13
 	VMULPS       Y4, Y13, Y13
-	VMOVUPS      Y13, 32(SI)
+	VMOVUPS      Y13, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Y3, Y12, Y11
 	VMULPS       Y4, Y11, Y11
-	VMOVUPS      Y11, 64(SI)
+	VMOVUPS      Y11, (R8)
+	ADDQ         R9, R8
 	VADDPS       Y8, Y6, Y11
 	VADDPS       Y10, Y11, Y11
 	VADDPS       Y9, Y7, Y12
 	VADDPS       Y12, Y11, Y13
 	VMULPS       Y5, Y13, Y13
-	VMOVUPS      Y13, 96(SI)
+	VMOVUPS      Y13, (R8)
+	ADDQ         R9, R8
 	VSUBPS       Y12, Y11, Y11
 	VMULPS       Y5, Y11, Y11
-	VMOVUPS      Y11, 128(SI)
+	VMOVUPS      Y11, (R8)
+	ADDQ         R9, R8
 	VBROADCASTSS float40800000<>+0(SB), Y11
 	VFMADD231PS  Y11, Y8, Y6
 	VBROADCASTSS float41800000<>+0(SB), Y8
@@ -11635,43 +11322,26 @@ visited604:
 	VFMADD231PS  Y9, Y7, Y8
 	VBROADCASTSS float3c360b61<>+0(SB), Y9
 	VMULPS       Y9, Y8, Y8
-	VMOVUPS      Y8, 160(SI)
+	VMOVUPS      Y8, (R8)
+	ADDQ         R9, R8
 	VBROADCASTSS float40000000<>+0(SB), Y8
 	VFNMADD231PS Y8, Y7, Y6
 	VBROADCASTSS float3c360b61<>+0(SB), Y7
 	VMULPS       Y7, Y6, Y6
-	VMOVUPS      Y6, 192(SI)
-	VMOVUPS      Y10, 224(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x00000100, SI
-	DECQ         R10
-	JNZ          row
-	MOVQ         CX, SI
-	MOVQ         288(SP), DI
-	MOVQ         transform_perPoint+0(AX), R8
-	SHLQ         $0x02, R8
-	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
-	MOVQ         $0x00000008, R9
-
-column:
-	VMOVUPS (SI), Y6
-	ADDQ    R8, DI
-	VMOVUPS Y6, (DI)
-	ADDQ    $0x20, SI
-	DECQ    R9
-	JNZ     column
-	ADDQ    $0x08, BX
-	MOVQ    to+16(FP), SI
-	CMPQ    BX, SI
-	JLT     vector
-	MOVQ    transform_perTile+0(AX), BX
-	SHLQ    $0x02, BX
-	ADDQ    BX, 288(SP)
-	LEAQ    tile__size+0(DX), DX
-	DECQ    296(SP)
-	JNZ     nextTile
+	VMOVUPS      Y6, (R8)
+	ADDQ         R9, R8
+	VMOVUPS      Y10, (R8)
+	ADDQ         R9, R8
+	ADDQ         $0x08, DX
+	MOVQ         to+16(FP), BX
+	CMPQ         DX, BX
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), DX
+	SHLQ         $0x02, DX
+	ADDQ         DX, 288(SP)
+	LEAQ         tile__size+0(CX), CX
+	DECQ         296(SP)
+	JNZ          nextTile
 	VZEROUPPER
 	RET
 
@@ -11684,48 +11354,41 @@ TEXT ·toOutput4x5RowAVX2(SB), $312-24
 	VBROADCASTSS float3e800000<>+0(SB), Y2
 	LEAQ         31(SP), CX
 	ANDQ         $-32, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 288(SP)
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 296(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 288(SP)
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 296(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ 288(SP), DI
-	MOVQ transform_perPoint+0(AX), R8
-	SHLQ $0x02, R8
-	LEAQ (DI)(BX*4), DI
-	SUBQ R8, DI
-	MOVQ $0x00000008, R9
-
-column:
-	ADDQ    R8, DI
-	VMOVUPS (DI), Y3
-	VMOVUPS Y3, (SI)
-	ADDQ    $0x20, SI
-	DECQ    R9
-	JNZ     column
-	MOVQ    CX, SI
-	MOVQ    tile_offset+0(DX), DI
-	MOVQ    transform_perCol+0(AX), R8
-	SHLQ    $0x02, R8
-	MOVQ    tile_inside+0(DX), R9
-	ADDQ    BX, DI
-	MOVQ    $0x00000001, R10
-
-row:
-	VMOVUPS      (SI), Y3
-	VMOVUPS      32(SI), Y4
-	VMOVUPS      64(SI), Y5
-	VMOVUPS      96(SI), Y6
-	VMOVUPS      128(SI), Y7
-	VMOVUPS      160(SI), Y8
-	VMOVUPS      192(SI), Y9
-	VMOVUPS      224(SI), Y10
+	MOVQ         tile_offset+0(CX), BX
+	MOVQ         transform_perCol+0(AX), SI
+	SHLQ         $0x02, SI
+	MOVQ         tile_inside+0(CX), DI
+	ADDQ         DX, BX
+	MOVQ         288(SP), R8
+	MOVQ         transform_perPoint+0(AX), R9
+	SHLQ         $0x02, R9
+	LEAQ         (R8)(DX*4), R8
+	VMOVUPS      (R8), Y3
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y4
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y5
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y6
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y7
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y8
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y9
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y10
+	ADDQ         R9, R8
 	VADDPS       Y5, Y4, Y11
 	VSUBPS       Y5, Y4, Y4
 	VADDPS       Y7, Y6, Y5
@@ -11749,12 +11412,12 @@ row:
 	VADDPS       Y10, Y4, Y4
 	CMPQ         transform_epilogue+Epilogue_Links+8(AX), $0x00
 	JE           finished610
-	MOVQ         transform_epilogue+Epilogue_Links+0(AX), R11
-	MOVQ         transform_epilogue+Epilogue_Links+8(AX), R12
-	MOVQ         R12, 304(SP)
+	MOVQ         transform_epilogue+Epilogue_Links+0(AX), R8
+	MOVQ         transform_epilogue+Epilogue_Links+8(AX), R9
+	MOVQ         R9, 304(SP)
 
 link611:
-	CMPB   Link_Code+0(R11), $0x13
+	CMPB   Link_Code+0(R8), $0x13
 	JNE    other613
 	VXORPS Y6, Y6, Y6
 	VMAXPS Y3, Y6, Y3
@@ -11764,319 +11427,314 @@ link611:
 	JMP    applied612
 
 other613:
-	MOVQ       BX, R12
-	MOVQ       DI, R13
-	ADDQ       transform_epilogue+Epilogue_Col+0(AX), R12
-	ADDQ       transform_epilogue+Epilogue_Offset+0(AX), R13
-	CMPQ       Link_Full+0(R11), $0x00
-	CMOVQNE    R13, R12
-	SHLQ       $0x02, R12
-	ADDQ       Link_Operand+0(R11), R12
-	CMPB       Link_Code+0(R11), $0x14
+	MOVQ       DX, R9
+	MOVQ       BX, R10
+	ADDQ       transform_epilogue+Epilogue_Col+0(AX), R9
+	ADDQ       transform_epilogue+Epilogue_Offset+0(AX), R10
+	CMPQ       Link_Full+0(R8), $0x00
+	CMOVQNE    R10, R9
+	SHLQ       $0x02, R9
+	ADDQ       Link_Operand+0(R8), R9
+	CMPB       Link_Code+0(R8), $0x14
 	JNE        other614
-	MOVQ       R8, R13
-	ANDQ       Link_Full+0(R11), R13
-	MOVQ       tile_ahead+0(DX), R14
-	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	MOVQ       SI, R10
+	ANDQ       Link_Full+0(R8), R10
+	MOVQ       tile_ahead+0(CX), R11
+	SHLQ       $0x02, R11
+	CMPB       DI, $0x0f
 	JNE        ragged615
-	PREFETCHT0 (R12)(R14*1)
-	VADDPS     (R12), Y3, Y3
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VADDPS     (R12), Y9, Y9
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VADDPS     (R12), Y5, Y5
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VADDPS     (R12), Y4, Y4
+	PREFETCHT0 (R9)(R11*1)
+	VADDPS     (R9), Y3, Y3
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VADDPS     (R9), Y9, Y9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VADDPS     (R9), Y5, Y5
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VADDPS     (R9), Y4, Y4
 	JMP        visited616
 
 ragged615:
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000001, DI
 	JE         outside617
-	VADDPS     (R12), Y3, Y3
+	VADDPS     (R9), Y3, Y3
 
 outside617:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000002, DI
 	JE         outside618
-	VADDPS     (R12), Y9, Y9
+	VADDPS     (R9), Y9, Y9
 
 outside618:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000004, DI
 	JE         outside619
-	VADDPS     (R12), Y5, Y5
+	VADDPS     (R9), Y5, Y5
 
 outside619:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000008, DI
 	JE         outside620
-	VADDPS     (R12), Y4, Y4
+	VADDPS     (R9), Y4, Y4
 
 outside620:
-	ADDQ R13, R12
+	ADDQ R10, R9
 
 visited616:
 	JMP applied612
 
 other614:
-	CMPB       Link_Code+0(R11), $0x1f
+	CMPB       Link_Code+0(R8), $0x1f
 	JNE        other621
-	MOVQ       R8, R13
-	ANDQ       Link_Full+0(R11), R13
-	MOVQ       tile_ahead+0(DX), R14
-	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	MOVQ       SI, R10
+	ANDQ       Link_Full+0(R8), R10
+	MOVQ       tile_ahead+0(CX), R11
+	SHLQ       $0x02, R11
+	CMPB       DI, $0x0f
 	JNE        ragged622
-	PREFETCHT0 (R12)(R14*1)
+	PREFETCHT0 (R9)(R11*1)
 	VXORPS     Y6, Y6, Y6
-	VCMPPS     $0x11, (R12), Y6, Y6
+	VCMPPS     $0x11, (R9), Y6, Y6
 	VANDPS     Y3, Y6, Y3
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
 	VXORPS     Y6, Y6, Y6
-	VCMPPS     $0x11, (R12), Y6, Y6
+	VCMPPS     $0x11, (R9), Y6, Y6
 	VANDPS     Y9, Y6, Y9
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
 	VXORPS     Y6, Y6, Y6
-	VCMPPS     $0x11, (R12), Y6, Y6
+	VCMPPS     $0x11, (R9), Y6, Y6
 	VANDPS     Y5, Y6, Y5
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
 	VXORPS     Y6, Y6, Y6
-	VCMPPS     $0x11, (R12), Y6, Y6
+	VCMPPS     $0x11, (R9), Y6, Y6
 	VANDPS     Y4, Y6, Y4
 	JMP        visited623
 
 ragged622:
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000001, DI
 	JE         outside624
 	VXORPS     Y6, Y6, Y6
-	VCMPPS     $0x11, (R12), Y6, Y6
+	VCMPPS     $0x11, (R9), Y6, Y6
 	VANDPS     Y3, Y6, Y3
 
 outside624:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000002, DI
 	JE         outside625
 	VXORPS     Y6, Y6, Y6
-	VCMPPS     $0x11, (R12), Y6, Y6
+	VCMPPS     $0x11, (R9), Y6, Y6
 	VANDPS     Y9, Y6, Y9
 
 outside625:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000004, DI
 	JE         outside626
 	VXORPS     Y6, Y6, Y6
-	VCMPPS     $0x11, (R12), Y6, Y6
+	VCMPPS     $0x11, (R9), Y6, Y6
 	VANDPS     Y5, Y6, Y5
 
 outside626:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000008, DI
 	JE         outside627
 	VXORPS     Y6, Y6, Y6
-	VCMPPS     $0x11, (R12), Y6, Y6
+	VCMPPS     $0x11, (R9), Y6, Y6
 	VANDPS     Y4, Y6, Y4
 
 outside627:
-	ADDQ R13, R12
+	ADDQ R10, R9
 
 visited623:
 	JMP applied612
 
 other621:
-	CMPB       Link_Code+0(R11), $0x16
+	CMPB       Link_Code+0(R8), $0x16
 	JNE        other628
-	MOVQ       R8, R13
-	ANDQ       Link_Full+0(R11), R13
-	MOVQ       tile_ahead+0(DX), R14
-	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	MOVQ       SI, R10
+	ANDQ       Link_Full+0(R8), R10
+	MOVQ       tile_ahead+0(CX), R11
+	SHLQ       $0x02, R11
+	CMPB       DI, $0x0f
 	JNE        ragged629
-	PREFETCHT0 (R12)(R14*1)
-	VMULPS     (R12), Y3, Y3
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VMULPS     (R12), Y9, Y9
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VMULPS     (R12), Y5, Y5
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VMULPS     (R12), Y4, Y4
+	PREFETCHT0 (R9)(R11*1)
+	VMULPS     (R9), Y3, Y3
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VMULPS     (R9), Y9, Y9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VMULPS     (R9), Y5, Y5
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VMULPS     (R9), Y4, Y4
 	JMP        visited630
 
 ragged629:
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000001, DI
 	JE         outside631
-	VMULPS     (R12), Y3, Y3
+	VMULPS     (R9), Y3, Y3
 
 outside631:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000002, DI
 	JE         outside632
-	VMULPS     (R12), Y9, Y9
+	VMULPS     (R9), Y9, Y9
 
 outside632:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000004, DI
 	JE         outside633
-	VMULPS     (R12), Y5, Y5
+	VMULPS     (R9), Y5, Y5
 
 outside633:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000008, DI
 	JE         outside634
-	VMULPS     (R12), Y4, Y4
+	VMULPS     (R9), Y4, Y4
 
 outside634:
-	ADDQ R13, R12
+	ADDQ R10, R9
 
 visited630:
 	JMP applied612
 
 other628:
-	CMPB       Link_Code+0(R11), $0x15
+	CMPB       Link_Code+0(R8), $0x15
 	JNE        other635
-	MOVQ       R8, R13
-	ANDQ       Link_Full+0(R11), R13
-	MOVQ       tile_ahead+0(DX), R14
-	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	MOVQ       SI, R10
+	ANDQ       Link_Full+0(R8), R10
+	MOVQ       tile_ahead+0(CX), R11
+	SHLQ       $0x02, R11
+	CMPB       DI, $0x0f
 	JNE        ragged636
-	PREFETCHT0 (R12)(R14*1)
-	VSUBPS     (R12), Y3, Y3
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VSUBPS     (R12), Y9, Y9
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VSUBPS     (R12), Y5, Y5
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VSUBPS     (R12), Y4, Y4
+	PREFETCHT0 (R9)(R11*1)
+	VSUBPS     (R9), Y3, Y3
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VSUBPS     (R9), Y9, Y9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VSUBPS     (R9), Y5, Y5
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VSUBPS     (R9), Y4, Y4
 	JMP        visited637
 
 ragged636:
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000001, DI
 	JE         outside638
-	VSUBPS     (R12), Y3, Y3
+	VSUBPS     (R9), Y3, Y3
 
 outside638:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000002, DI
 	JE         outside639
-	VSUBPS     (R12), Y9, Y9
+	VSUBPS     (R9), Y9, Y9
 
 outside639:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000004, DI
 	JE         outside640
-	VSUBPS     (R12), Y5, Y5
+	VSUBPS     (R9), Y5, Y5
 
 outside640:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000008, DI
 	JE         outside641
-	VSUBPS     (R12), Y4, Y4
+	VSUBPS     (R9), Y4, Y4
 
 outside641:
-	ADDQ R13, R12
+	ADDQ R10, R9
 
 visited637:
 	JMP applied612
 
 other635:
 applied612:
-	LEAQ Link__size+0(R11), R11
+	LEAQ Link__size+0(R8), R8
 	DECQ 304(SP)
 	JNZ  link611
 
 finished610:
-	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
-	MOVQ       tile_ahead+0(DX), R12
-	SHLQ       $0x02, R12
-	CMPB       R9, $0x0f
+	MOVQ       transform_grid+0(AX), R8
+	LEAQ       (R8)(BX*4), R8
+	MOVQ       tile_ahead+0(CX), BX
+	SHLQ       $0x02, BX
+	CMPB       DI, $0x0f
 	JNE        ragged642
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    Y3, (R11)
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    Y9, (R11)
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    Y5, (R11)
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    Y4, (R11)
+	PREFETCHT0 (R8)(BX*1)
+	VMOVUPS    Y3, (R8)
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	VMOVUPS    Y9, (R8)
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	VMOVUPS    Y5, (R8)
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	VMOVUPS    Y4, (R8)
 	JMP        visited643
 
 ragged642:
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside644
-	VMOVUPS    Y3, (R11)
+	VMOVUPS    Y3, (R8)
 
 outside644:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside645
-	VMOVUPS    Y9, (R11)
+	VMOVUPS    Y9, (R8)
 
 outside645:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000004, DI
 	JE         outside646
-	VMOVUPS    Y5, (R11)
+	VMOVUPS    Y5, (R8)
 
 outside646:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000008, DI
 	JE         outside647
-	VMOVUPS    Y4, (R11)
+	VMOVUPS    Y4, (R8)
 
 outside647:
-	ADDQ R8, R11
+	ADDQ SI, R8
 
 visited643:
-	ADDQ transform_perRow+0(AX), DI
-	SHRQ $0x08, R9
-	ADDQ $0x00000100, SI
-	DECQ R10
-	JNZ  row
-	ADDQ $0x08, BX
-	MOVQ to+16(FP), SI
-	CMPQ BX, SI
+	ADDQ $0x08, DX
+	MOVQ to+16(FP), BX
+	CMPQ DX, BX
 	JLT  vector
-	MOVQ transform_perTile+0(AX), BX
-	SHLQ $0x02, BX
-	ADDQ BX, 288(SP)
-	LEAQ tile__size+0(DX), DX
+	MOVQ transform_perTile+0(AX), DX
+	SHLQ $0x02, DX
+	ADDQ DX, 288(SP)
+	LEAQ tile__size+0(CX), CX
 	DECQ 296(SP)
 	JNZ  nextTile
 	VZEROUPPER
@@ -12091,48 +11749,41 @@ TEXT ·toKernel4x5RowAVX2(SB), $304-24
 	VBROADCASTSS float3c360b61<>+0(SB), Y2
 	LEAQ         31(SP), CX
 	ANDQ         $-32, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 288(SP)
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 296(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 288(SP)
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 296(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ 288(SP), DI
-	MOVQ transform_perPoint+0(AX), R8
-	SHLQ $0x02, R8
-	LEAQ (DI)(BX*4), DI
-	SUBQ R8, DI
-	MOVQ $0x00000008, R9
-
-column:
-	ADDQ    R8, DI
-	VMOVUPS (DI), Y3
-	VMOVUPS Y3, (SI)
-	ADDQ    $0x20, SI
-	DECQ    R9
-	JNZ     column
-	MOVQ    CX, SI
-	MOVQ    tile_offset+0(DX), DI
-	MOVQ    transform_perCol+0(AX), R8
-	SHLQ    $0x02, R8
-	MOVQ    tile_inside+0(DX), R9
-	ADDQ    BX, DI
-	MOVQ    $0x00000001, R10
-
-row:
-	VMOVUPS      (SI), Y3
-	VMOVUPS      32(SI), Y4
-	VMOVUPS      64(SI), Y5
-	VMOVUPS      96(SI), Y6
-	VMOVUPS      128(SI), Y7
-	VMOVUPS      160(SI), Y8
-	VMOVUPS      192(SI), Y9
-	VMOVUPS      224(SI), Y10
+	MOVQ         tile_offset+0(CX), BX
+	MOVQ         transform_perCol+0(AX), SI
+	SHLQ         $0x02, SI
+	MOVQ         tile_inside+0(CX), DI
+	ADDQ         DX, BX
+	MOVQ         288(SP), R8
+	MOVQ         transform_perPoint+0(AX), R9
+	SHLQ         $0x02, R9
+	LEAQ         (R8)(DX*4), R8
+	VMOVUPS      (R8), Y3
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y4
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y5
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y6
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y7
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y8
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y9
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y10
+	ADDQ         R9, R8
 	VADDPS       Y5, Y4, Y11
 	VSUBPS       Y5, Y4, Y4
 	VADDPS       Y7, Y6, Y5
@@ -12165,79 +11816,74 @@ row:
 	VMOVAPS      Y6, Y5
 	VBROADCASTSS float3e360b61<>+0(SB), Y6
 	VFMADD231PS  Y6, Y7, Y5
-	MOVQ         transform_grid+0(AX), R11
-	LEAQ         (R11)(DI*4), R11
-	MOVQ         tile_ahead+0(DX), R12
-	SHLQ         $0x02, R12
-	CMPB         R9, $0x1f
+	MOVQ         transform_grid+0(AX), R8
+	LEAQ         (R8)(BX*4), R8
+	MOVQ         tile_ahead+0(CX), BX
+	SHLQ         $0x02, BX
+	CMPB         DI, $0x1f
 	JNE          ragged648
-	PREFETCHT0   (R11)(R12*1)
-	VMOVUPS      Y3, (R11)
-	ADDQ         R8, R11
-	PREFETCHT0   (R11)(R12*1)
-	VMOVUPS      Y9, (R11)
-	ADDQ         R8, R11
-	PREFETCHT0   (R11)(R12*1)
-	VMOVUPS      Y12, (R11)
-	ADDQ         R8, R11
-	PREFETCHT0   (R11)(R12*1)
-	VMOVUPS      Y4, (R11)
-	ADDQ         R8, R11
-	PREFETCHT0   (R11)(R12*1)
-	VMOVUPS      Y5, (R11)
+	PREFETCHT0   (R8)(BX*1)
+	VMOVUPS      Y3, (R8)
+	ADDQ         SI, R8
+	PREFETCHT0   (R8)(BX*1)
+	VMOVUPS      Y9, (R8)
+	ADDQ         SI, R8
+	PREFETCHT0   (R8)(BX*1)
+	VMOVUPS      Y12, (R8)
+	ADDQ         SI, R8
+	PREFETCHT0   (R8)(BX*1)
+	VMOVUPS      Y4, (R8)
+	ADDQ         SI, R8
+	PREFETCHT0   (R8)(BX*1)
+	VMOVUPS      Y5, (R8)
 	JMP          visited649
 
 ragged648:
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside650
-	VMOVUPS    Y3, (R11)
+	VMOVUPS    Y3, (R8)
 
 outside650:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside651
-	VMOVUPS    Y9, (R11)
+	VMOVUPS    Y9, (R8)
 
 outside651:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000004, DI
 	JE         outside652
-	VMOVUPS    Y12, (R11)
+	VMOVUPS    Y12, (R8)
 
 outside652:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000008, DI
 	JE         outside653
-	VMOVUPS    Y4, (R11)
+	VMOVUPS    Y4, (R8)
 
 outside653:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000010, DI
 	JE         outside654
-	VMOVUPS    Y5, (R11)
+	VMOVUPS    Y5, (R8)
 
 outside654:
-	ADDQ R8, R11
+	ADDQ SI, R8
 
 visited649:
-	ADDQ transform_perRow+0(AX), DI
-	SHRQ $0x08, R9
-	ADDQ $0x00000100, SI
-	DECQ R10
-	JNZ  row
-	ADDQ $0x08, BX
-	MOVQ to+16(FP), SI
-	CMPQ BX, SI
+	ADDQ $0x08, DX
+	MOVQ to+16(FP), BX
+	CMPQ DX, BX
 	JLT  vector
-	MOVQ transform_perTile+0(AX), BX
-	SHLQ $0x02, BX
-	ADDQ BX, 288(SP)
-	LEAQ tile__size+0(DX), DX
+	MOVQ transform_perTile+0(AX), DX
+	SHLQ $0x02, DX
+	ADDQ DX, 288(SP)
+	LEAQ tile__size+0(CX), CX
 	DECQ 296(SP)
 	JNZ  nextTile
 	VZEROUPPER
@@ -12265,33 +11911,33 @@ nextTile:
 	MOVQ from+8(FP), BX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
+	MOVQ tile_offset+0(DX), SI
+	MOVQ transform_perCol+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_inside+0(DX), R8
+	ADDQ BX, SI
+	MOVQ CX, R9
 	MOVQ $0x00000005, R10
 
 row:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x1f
+	CMPB       R8, $0x1f
 	JNE        ragged1
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z6
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z7
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z8
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z9
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z10
 	JMP        visited2
@@ -12303,40 +11949,40 @@ ragged1:
 	VXORPS     Z9, Z9, Z9
 	VXORPS     Z10, Z10, Z10
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside3
 	VMOVUPS    (R11), Z6
 
 outside3:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside4
 	VMOVUPS    (R11), Z7
 
 outside4:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside5
 	VMOVUPS    (R11), Z8
 
 outside5:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside6
 	VMOVUPS    (R11), Z9
 
 outside6:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	TESTQ      $0x00000010, R8
 	JE         outside7
 	VMOVUPS    (R11), Z10
 
 outside7:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited2:
 	VMOVAPS      Z8, Z11
@@ -12345,26 +11991,26 @@ visited2:
 	VFNMADD231PS Z0, Z7, Z12
 	VMOVAPS      Z12, Z13
 	VFMADD231PS  Z1, Z11, Z13
-	VMOVUPS      Z13, (SI)
+	VMOVUPS      Z13, (R9)
 	VFNMADD231PS Z1, Z11, Z12
-	VMOVUPS      Z12, 64(SI)
+	VMOVUPS      Z12, 64(R9)
 	VMOVAPS      Z8, Z11
 	VFNMADD231PS Z2, Z6, Z11
 	VFNMADD231PS Z2, Z7, Z9
 	VMOVAPS      Z9, Z7
 	VFMADD231PS  Z3, Z11, Z7
-	VMOVUPS      Z7, 128(SI)
+	VMOVUPS      Z7, 128(R9)
 	VMOVAPS      Z9, Z7
 	VFNMADD231PS Z3, Z11, Z7
-	VMOVUPS      Z7, 192(SI)
+	VMOVUPS      Z7, 192(R9)
 	VMOVAPS      Z10, Z7
 	VFMADD231PS  Z4, Z6, Z7
 	VMOVAPS      Z7, Z6
 	VFNMADD231PS Z5, Z8, Z6
-	VMOVUPS      Z6, 256(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x00000140, SI
+	VMOVUPS      Z6, 256(R9)
+	ADDQ         transform_perRow+0(AX), SI
+	SHRQ         $0x08, R8
+	ADDQ         $0x00000140, R9
 	DECQ         R10
 	JNZ          row
 	MOVQ         CX, SI
@@ -12372,7 +12018,6 @@ visited2:
 	MOVQ         transform_perPoint+0(AX), R8
 	SHLQ         $0x02, R8
 	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
 	MOVQ         $0x00000005, R9
 
 column:
@@ -12387,28 +12032,28 @@ column:
 	VFNMADD231PS Z0, Z7, Z12
 	VMOVAPS      Z12, Z13
 	VFMADD231PS  Z1, Z11, Z13
-	ADDQ         R8, DI
 	VMOVUPS      Z13, (DI)
-	VFNMADD231PS Z1, Z11, Z12
 	ADDQ         R8, DI
+	VFNMADD231PS Z1, Z11, Z12
 	VMOVUPS      Z12, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Z8, Z11
 	VFNMADD231PS Z2, Z6, Z11
 	VFNMADD231PS Z2, Z7, Z9
 	VMOVAPS      Z9, Z7
 	VFMADD231PS  Z3, Z11, Z7
-	ADDQ         R8, DI
 	VMOVUPS      Z7, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Z9, Z7
 	VFNMADD231PS Z3, Z11, Z7
-	ADDQ         R8, DI
 	VMOVUPS      Z7, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Z10, Z7
 	VFMADD231PS  Z4, Z6, Z7
 	VMOVAPS      Z7, Z6
 	VFNMADD231PS Z5, Z8, Z6
-	ADDQ         R8, DI
 	VMOVUPS      Z6, (DI)
+	ADDQ         R8, DI
 	ADDQ         $0x40, SI
 	DECQ         R9
 	JNZ          column
@@ -12451,33 +12096,33 @@ nextTile:
 	MOVQ from+8(FP), BX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
+	MOVQ tile_offset+0(DX), SI
+	MOVQ transform_perCol+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_inside+0(DX), R8
+	ADDQ BX, SI
+	MOVQ CX, R9
 	MOVQ $0x00000005, R10
 
 row:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x1f
+	CMPB       R8, $0x1f
 	JNE        ragged8
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS.Z  (R11), K1, Z6
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS.Z  (R11), K1, Z7
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS.Z  (R11), K1, Z8
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS.Z  (R11), K1, Z9
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS.Z  (R11), K1, Z10
 	JMP        visited9
@@ -12489,40 +12134,40 @@ ragged8:
 	VXORPS     Z9, Z9, Z9
 	VXORPS     Z10, Z10, Z10
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside10
 	VMOVUPS.Z  (R11), K1, Z6
 
 outside10:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside11
 	VMOVUPS.Z  (R11), K1, Z7
 
 outside11:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside12
 	VMOVUPS.Z  (R11), K1, Z8
 
 outside12:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside13
 	VMOVUPS.Z  (R11), K1, Z9
 
 outside13:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	TESTQ      $0x00000010, R8
 	JE         outside14
 	VMOVUPS.Z  (R11), K1, Z10
 
 outside14:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited9:
 	VMOVAPS      Z8, Z11
@@ -12531,26 +12176,26 @@ visited9:
 	VFNMADD231PS Z0, Z7, Z12
 	VMOVAPS      Z12, Z13
 	VFMADD231PS  Z1, Z11, Z13
-	VMOVUPS      Z13, (SI)
+	VMOVUPS      Z13, (R9)
 	VFNMADD231PS Z1, Z11, Z12
-	VMOVUPS      Z12, 64(SI)
+	VMOVUPS      Z12, 64(R9)
 	VMOVAPS      Z8, Z11
 	VFNMADD231PS Z2, Z6, Z11
 	VFNMADD231PS Z2, Z7, Z9
 	VMOVAPS      Z9, Z7
 	VFMADD231PS  Z3, Z11, Z7
-	VMOVUPS      Z7, 128(SI)
+	VMOVUPS      Z7, 128(R9)
 	VMOVAPS      Z9, Z7
 	VFNMADD231PS Z3, Z11, Z7
-	VMOVUPS      Z7, 192(SI)
+	VMOVUPS      Z7, 192(R9)
 	VMOVAPS      Z10, Z7
 	VFMADD231PS  Z4, Z6, Z7
 	VMOVAPS      Z7, Z6
 	VFNMADD231PS Z5, Z8, Z6
-	VMOVUPS      Z6, 256(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x00000140, SI
+	VMOVUPS      Z6, 256(R9)
+	ADDQ         transform_perRow+0(AX), SI
+	SHRQ         $0x08, R8
+	ADDQ         $0x00000140, R9
 	DECQ         R10
 	JNZ          row
 	MOVQ         CX, SI
@@ -12558,7 +12203,6 @@ visited9:
 	MOVQ         transform_perPoint+0(AX), R8
 	SHLQ         $0x02, R8
 	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
 	MOVQ         $0x00000005, R9
 
 column:
@@ -12573,28 +12217,28 @@ column:
 	VFNMADD231PS Z0, Z7, Z12
 	VMOVAPS      Z12, Z13
 	VFMADD231PS  Z1, Z11, Z13
-	ADDQ         R8, DI
 	VMOVUPS      Z13, (DI)
-	VFNMADD231PS Z1, Z11, Z12
 	ADDQ         R8, DI
+	VFNMADD231PS Z1, Z11, Z12
 	VMOVUPS      Z12, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Z8, Z11
 	VFNMADD231PS Z2, Z6, Z11
 	VFNMADD231PS Z2, Z7, Z9
 	VMOVAPS      Z9, Z7
 	VFMADD231PS  Z3, Z11, Z7
-	ADDQ         R8, DI
 	VMOVUPS      Z7, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Z9, Z7
 	VFNMADD231PS Z3, Z11, Z7
-	ADDQ         R8, DI
 	VMOVUPS      Z7, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Z10, Z7
 	VFMADD231PS  Z4, Z6, Z7
 	VMOVAPS      Z7, Z6
 	VFNMADD231PS Z5, Z8, Z6
-	ADDQ         R8, DI
 	VMOVUPS      Z6, (DI)
+	ADDQ         R8, DI
 	ADDQ         $0x40, SI
 	DECQ         R9
 	JNZ          column
@@ -12631,30 +12275,30 @@ nextTile:
 	MOVQ from+8(FP), BX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
+	MOVQ tile_offset+0(DX), SI
+	MOVQ transform_perCol+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_inside+0(DX), R8
+	ADDQ BX, SI
+	MOVQ CX, R9
 	MOVQ $0x00000004, R10
 
 row:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged15
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z4
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z5
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z6
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z7
 	JMP        visited16
@@ -12665,33 +12309,33 @@ ragged15:
 	VXORPS     Z6, Z6, Z6
 	VXORPS     Z7, Z7, Z7
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside17
 	VMOVUPS    (R11), Z4
 
 outside17:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside18
 	VMOVUPS    (R11), Z5
 
 outside18:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside19
 	VMOVUPS    (R11), Z6
 
 outside19:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside20
 	VMOVUPS    (R11), Z7
 
 outside20:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited16:
 	VMOVAPS      Z4, Z8
@@ -12700,20 +12344,20 @@ visited16:
 	VFMADD231PS  Z0, Z7, Z9
 	VMOVAPS      Z8, Z10
 	VFMADD231PS  Z1, Z9, Z10
-	VMOVUPS      Z10, (SI)
+	VMOVUPS      Z10, (R9)
 	VFNMADD231PS Z1, Z9, Z8
-	VMOVUPS      Z8, 64(SI)
+	VMOVUPS      Z8, 64(R9)
 	VFMADD231PS  Z2, Z6, Z4
 	VFMADD231PS  Z2, Z7, Z5
 	VMOVAPS      Z4, Z6
 	VFMADD231PS  Z3, Z5, Z6
-	VMOVUPS      Z6, 128(SI)
+	VMOVUPS      Z6, 128(R9)
 	VFNMADD231PS Z3, Z5, Z4
-	VMOVUPS      Z4, 192(SI)
-	VMOVUPS      Z7, 256(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x00000140, SI
+	VMOVUPS      Z4, 192(R9)
+	VMOVUPS      Z7, 256(R9)
+	ADDQ         transform_perRow+0(AX), SI
+	SHRQ         $0x08, R8
+	ADDQ         $0x00000140, R9
 	DECQ         R10
 	JNZ          row
 	MOVQ         CX, SI
@@ -12721,7 +12365,6 @@ visited16:
 	MOVQ         transform_perPoint+0(AX), R8
 	SHLQ         $0x02, R8
 	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
 	MOVQ         $0x00000005, R9
 
 column:
@@ -12735,22 +12378,22 @@ column:
 	VFMADD231PS  Z0, Z7, Z9
 	VMOVAPS      Z8, Z10
 	VFMADD231PS  Z1, Z9, Z10
-	ADDQ         R8, DI
 	VMOVUPS      Z10, (DI)
-	VFNMADD231PS Z1, Z9, Z8
 	ADDQ         R8, DI
+	VFNMADD231PS Z1, Z9, Z8
 	VMOVUPS      Z8, (DI)
+	ADDQ         R8, DI
 	VFMADD231PS  Z2, Z6, Z4
 	VFMADD231PS  Z2, Z7, Z5
 	VMOVAPS      Z4, Z6
 	VFMADD231PS  Z3, Z5, Z6
-	ADDQ         R8, DI
 	VMOVUPS      Z6, (DI)
-	VFNMADD231PS Z3, Z5, Z4
 	ADDQ         R8, DI
+	VFNMADD231PS Z3, Z5, Z4
 	VMOVUPS      Z4, (DI)
 	ADDQ         R8, DI
 	VMOVUPS      Z7, (DI)
+	ADDQ         R8, DI
 	ADDQ         $0x40, SI
 	DECQ         R9
 	JNZ          column
@@ -12789,24 +12432,24 @@ nextTile:
 	MOVQ from+8(FP), BX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
+	MOVQ tile_offset+0(DX), SI
+	MOVQ transform_perCol+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_inside+0(DX), R8
+	ADDQ BX, SI
+	MOVQ CX, R9
 	MOVQ $0x00000002, R10
 
 row:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x03
+	CMPB       R8, $0x03
 	JNE        ragged21
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z6
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z7
 	JMP        visited22
@@ -12815,40 +12458,40 @@ ragged21:
 	VXORPS     Z6, Z6, Z6
 	VXORPS     Z7, Z7, Z7
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside23
 	VMOVUPS    (R11), Z6
 
 outside23:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside24
 	VMOVUPS    (R11), Z7
 
 outside24:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited22:
 	VMOVAPS      Z6, Z8
 	VFMADD231PS  Z0, Z7, Z8
 	VMULPS       Z1, Z8, Z8
-	VMOVUPS      Z8, (SI)
+	VMOVUPS      Z8, (R9)
 	VMOVAPS      Z6, Z8
 	VFNMADD231PS Z0, Z7, Z8
 	VMULPS       Z2, Z8, Z8
-	VMOVUPS      Z8, 64(SI)
+	VMOVUPS      Z8, 64(R9)
 	VMOVAPS      Z6, Z8
 	VFMADD231PS  Z3, Z7, Z8
 	VMULPS       Z4, Z8, Z8
-	VMOVUPS      Z8, 128(SI)
+	VMOVUPS      Z8, 128(R9)
 	VFNMADD231PS Z3, Z7, Z6
 	VMULPS       Z5, Z6, Z6
-	VMOVUPS      Z6, 192(SI)
-	VMOVUPS      Z7, 256(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x00000140, SI
+	VMOVUPS      Z6, 192(R9)
+	VMOVUPS      Z7, 256(R9)
+	ADDQ         transform_perRow+0(AX), SI
+	SHRQ         $0x08, R8
+	ADDQ         $0x00000140, R9
 	DECQ         R10
 	JNZ          row
 	MOVQ         CX, SI
@@ -12856,7 +12499,6 @@ visited22:
 	MOVQ         transform_perPoint+0(AX), R8
 	SHLQ         $0x02, R8
 	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
 	MOVQ         $0x00000005, R9
 
 column:
@@ -12865,24 +12507,24 @@ column:
 	VMOVAPS      Z6, Z8
 	VFMADD231PS  Z0, Z7, Z8
 	VMULPS       Z1, Z8, Z8
-	ADDQ         R8, DI
 	VMOVUPS      Z8, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Z6, Z8
 	VFNMADD231PS Z0, Z7, Z8
 	VMULPS       Z2, Z8, Z8
-	ADDQ         R8, DI
 	VMOVUPS      Z8, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Z6, Z8
 	VFMADD231PS  Z3, Z7, Z8
 	VMULPS       Z4, Z8, Z8
-	ADDQ         R8, DI
 	VMOVUPS      Z8, (DI)
+	ADDQ         R8, DI
 	VFNMADD231PS Z3, Z7, Z6
 	VMULPS       Z5, Z6, Z6
-	ADDQ         R8, DI
 	VMOVUPS      Z6, (DI)
 	ADDQ         R8, DI
 	VMOVUPS      Z7, (DI)
+	ADDQ         R8, DI
 	ADDQ         $0x40, SI
 	DECQ         R9
 	JNZ          column
@@ -12926,11 +12568,9 @@ vector:
 	MOVQ transform_perPoint+0(AX), R8
 	SHLQ $0x02, R8
 	LEAQ (DI)(BX*4), DI
-	SUBQ R8, DI
 	MOVQ $0x00000005, R9
 
 column:
-	ADDQ        R8, DI
 	VMOVUPS     (DI), Z6
 	ADDQ        R8, DI
 	VMOVUPS     (DI), Z7
@@ -12940,6 +12580,7 @@ column:
 	VMOVUPS     (DI), Z9
 	ADDQ        R8, DI
 	VMOVUPS     (DI), Z10
+	ADDQ        R8, DI
 	VADDPS      Z7, Z6, Z11
 	VSUBPS      Z7, Z6, Z6
 	VADDPS      Z9, Z8, Z7
@@ -12960,20 +12601,20 @@ column:
 	ADDQ        $0x40, SI
 	DECQ        R9
 	JNZ         column
-	MOVQ        CX, SI
-	MOVQ        tile_offset+0(DX), DI
-	MOVQ        transform_perCol+0(AX), R8
-	SHLQ        $0x02, R8
-	MOVQ        tile_inside+0(DX), R9
-	ADDQ        BX, DI
+	MOVQ        tile_offset+0(DX), SI
+	MOVQ        transform_perCol+0(AX), DI
+	SHLQ        $0x02, DI
+	MOVQ        tile_inside+0(DX), R8
+	ADDQ        BX, SI
+	MOVQ        CX, R9
 	MOVQ        $0x00000004, R10
 
 row:
-	VMOVUPS     (SI), Z6
-	VMOVUPS     64(SI), Z7
-	VMOVUPS     128(SI), Z8
-	VMOVUPS     192(SI), Z9
-	VMOVUPS     256(SI), Z10
+	VMOVUPS     (R9), Z6
+	VMOVUPS     64(R9), Z7
+	VMOVUPS     128(R9), Z8
+	VMOVUPS     192(R9), Z9
+	VMOVUPS     256(R9), Z10
 	VADDPS      Z7, Z6, Z11
 	VSUBPS      Z7, Z6, Z6
 	VADDPS      Z9, Z8, Z7
@@ -13005,7 +12646,7 @@ link26:
 
 other28:
 	MOVQ       BX, R12
-	MOVQ       DI, R13
+	MOVQ       SI, R13
 	ADDQ       transform_epilogue+Epilogue_Col+0(AX), R12
 	ADDQ       transform_epilogue+Epilogue_Offset+0(AX), R13
 	CMPQ       Link_Full+0(R11), $0x00
@@ -13014,11 +12655,11 @@ other28:
 	ADDQ       Link_Operand+0(R11), R12
 	CMPB       Link_Code+0(R11), $0x14
 	JNE        other29
-	MOVQ       R8, R13
+	MOVQ       DI, R13
 	ANDQ       Link_Full+0(R11), R13
 	MOVQ       tile_ahead+0(DX), R14
 	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged30
 	PREFETCHT0 (R12)(R14*1)
 	VADDPS     (R12), Z9, Z9
@@ -13035,28 +12676,28 @@ other28:
 
 ragged30:
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside32
 	VADDPS     (R12), Z9, Z9
 
 outside32:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside33
 	VADDPS     (R12), Z12, Z12
 
 outside33:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside34
 	VADDPS     (R12), Z11, Z11
 
 outside34:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside35
 	VADDPS     (R12), Z6, Z6
 
@@ -13069,11 +12710,11 @@ visited31:
 other29:
 	CMPB       Link_Code+0(R11), $0x1f
 	JNE        other36
-	MOVQ       R8, R13
+	MOVQ       DI, R13
 	ANDQ       Link_Full+0(R11), R13
 	MOVQ       tile_ahead+0(DX), R14
 	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged37
 	PREFETCHT0 (R12)(R14*1)
 	VXORPS     Z7, Z7, Z7
@@ -13098,7 +12739,7 @@ other29:
 
 ragged37:
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside39
 	VXORPS     Z7, Z7, Z7
 	VCMPPS     $0x11, (R12), Z7, K1
@@ -13107,7 +12748,7 @@ ragged37:
 outside39:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside40
 	VXORPS     Z7, Z7, Z7
 	VCMPPS     $0x11, (R12), Z7, K1
@@ -13116,7 +12757,7 @@ outside39:
 outside40:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside41
 	VXORPS     Z7, Z7, Z7
 	VCMPPS     $0x11, (R12), Z7, K1
@@ -13125,7 +12766,7 @@ outside40:
 outside41:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside42
 	VXORPS     Z7, Z7, Z7
 	VCMPPS     $0x11, (R12), Z7, K1
@@ -13140,11 +12781,11 @@ visited38:
 other36:
 	CMPB       Link_Code+0(R11), $0x16
 	JNE        other43
-	MOVQ       R8, R13
+	MOVQ       DI, R13
 	ANDQ       Link_Full+0(R11), R13
 	MOVQ       tile_ahead+0(DX), R14
 	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged44
 	PREFETCHT0 (R12)(R14*1)
 	VMULPS     (R12), Z9, Z9
@@ -13161,28 +12802,28 @@ other36:
 
 ragged44:
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside46
 	VMULPS     (R12), Z9, Z9
 
 outside46:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside47
 	VMULPS     (R12), Z12, Z12
 
 outside47:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside48
 	VMULPS     (R12), Z11, Z11
 
 outside48:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside49
 	VMULPS     (R12), Z6, Z6
 
@@ -13195,11 +12836,11 @@ visited45:
 other43:
 	CMPB       Link_Code+0(R11), $0x15
 	JNE        other50
-	MOVQ       R8, R13
+	MOVQ       DI, R13
 	ANDQ       Link_Full+0(R11), R13
 	MOVQ       tile_ahead+0(DX), R14
 	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged51
 	PREFETCHT0 (R12)(R14*1)
 	VSUBPS     (R12), Z9, Z9
@@ -13216,28 +12857,28 @@ other43:
 
 ragged51:
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside53
 	VSUBPS     (R12), Z9, Z9
 
 outside53:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside54
 	VSUBPS     (R12), Z12, Z12
 
 outside54:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside55
 	VSUBPS     (R12), Z11, Z11
 
 outside55:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside56
 	VSUBPS     (R12), Z6, Z6
 
@@ -13255,58 +12896,58 @@ applied27:
 
 finished25:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged57
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    Z9, (R11)
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    Z12, (R11)
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    Z11, (R11)
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    Z6, (R11)
 	JMP        visited58
 
 ragged57:
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside59
 	VMOVUPS    Z9, (R11)
 
 outside59:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside60
 	VMOVUPS    Z12, (R11)
 
 outside60:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside61
 	VMOVUPS    Z11, (R11)
 
 outside61:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside62
 	VMOVUPS    Z6, (R11)
 
 outside62:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited58:
-	ADDQ transform_perRow+0(AX), DI
-	SHRQ $0x08, R9
-	ADDQ $0x00000140, SI
+	ADDQ transform_perRow+0(AX), SI
+	SHRQ $0x08, R8
+	ADDQ $0x00000140, R9
 	DECQ R10
 	JNZ  row
 	ADDQ $0x10, BX
@@ -13346,11 +12987,9 @@ vector:
 	MOVQ transform_perPoint+0(AX), R8
 	SHLQ $0x02, R8
 	LEAQ (DI)(BX*4), DI
-	SUBQ R8, DI
 	MOVQ $0x00000005, R9
 
 column:
-	ADDQ         R8, DI
 	VMOVUPS      (DI), Z3
 	ADDQ         R8, DI
 	VMOVUPS      (DI), Z4
@@ -13360,6 +12999,7 @@ column:
 	VMOVUPS      (DI), Z6
 	ADDQ         R8, DI
 	VMOVUPS      (DI), Z7
+	ADDQ         R8, DI
 	VSUBPS       Z4, Z3, Z8
 	VADDPS       Z4, Z3, Z3
 	VSUBPS       Z6, Z5, Z4
@@ -13375,20 +13015,20 @@ column:
 	ADDQ         $0x40, SI
 	DECQ         R9
 	JNZ          column
-	MOVQ         CX, SI
-	MOVQ         tile_offset+0(DX), DI
-	MOVQ         transform_perCol+0(AX), R8
-	SHLQ         $0x02, R8
-	MOVQ         tile_inside+0(DX), R9
-	ADDQ         BX, DI
+	MOVQ         tile_offset+0(DX), SI
+	MOVQ         transform_perCol+0(AX), DI
+	SHLQ         $0x02, DI
+	MOVQ         tile_inside+0(DX), R8
+	ADDQ         BX, SI
+	MOVQ         CX, R9
 	MOVQ         $0x00000002, R10
 
 row:
-	VMOVUPS      (SI), Z3
-	VMOVUPS      64(SI), Z4
-	VMOVUPS      128(SI), Z5
-	VMOVUPS      192(SI), Z6
-	VMOVUPS      256(SI), Z7
+	VMOVUPS      (R9), Z3
+	VMOVUPS      64(R9), Z4
+	VMOVUPS      128(R9), Z5
+	VMOVUPS      192(R9), Z6
+	VMOVUPS      256(R9), Z7
 	VSUBPS       Z4, Z3, Z8
 	VADDPS       Z4, Z3, Z3
 	VSUBPS       Z6, Z5, Z4
@@ -13400,38 +13040,38 @@ row:
 	VMOVAPS      Z4, Z3
 	VFMADD231PS  Z2, Z5, Z3
 	MOVQ         transform_grid+0(AX), R11
-	LEAQ         (R11)(DI*4), R11
+	LEAQ         (R11)(SI*4), R11
 	MOVQ         tile_ahead+0(DX), R12
 	SHLQ         $0x02, R12
-	CMPB         R9, $0x03
+	CMPB         R8, $0x03
 	JNE          ragged63
 	PREFETCHT0   (R11)(R12*1)
 	VMOVUPS      Z6, (R11)
-	ADDQ         R8, R11
+	ADDQ         DI, R11
 	PREFETCHT0   (R11)(R12*1)
 	VMOVUPS      Z3, (R11)
 	JMP          visited64
 
 ragged63:
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside65
 	VMOVUPS    Z6, (R11)
 
 outside65:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside66
 	VMOVUPS    Z3, (R11)
 
 outside66:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited64:
-	ADDQ transform_perRow+0(AX), DI
-	SHRQ $0x08, R9
-	ADDQ $0x00000140, SI
+	ADDQ transform_perRow+0(AX), SI
+	SHRQ $0x08, R8
+	ADDQ $0x00000140, R9
 	DECQ R10
 	JNZ  row
 	ADDQ $0x10, BX
@@ -13468,36 +13108,36 @@ nextTile:
 	MOVQ from+8(FP), BX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
+	MOVQ tile_offset+0(DX), SI
+	MOVQ transform_perCol+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_inside+0(DX), R8
+	ADDQ BX, SI
+	MOVQ CX, R9
 	MOVQ $0x00000006, R10
 
 row:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x3f
+	CMPB       R8, $0x3f
 	JNE        ragged67
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z5
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z6
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z7
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z8
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z9
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z10
 	JMP        visited68
@@ -13510,77 +13150,77 @@ ragged67:
 	VXORPS     Z9, Z9, Z9
 	VXORPS     Z10, Z10, Z10
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside69
 	VMOVUPS    (R11), Z5
 
 outside69:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside70
 	VMOVUPS    (R11), Z6
 
 outside70:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside71
 	VMOVUPS    (R11), Z7
 
 outside71:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside72
 	VMOVUPS    (R11), Z8
 
 outside72:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	TESTQ      $0x00000010, R8
 	JE         outside73
 	VMOVUPS    (R11), Z9
 
 outside73:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000020, R9
+	TESTQ      $0x00000020, R8
 	JE         outside74
 	VMOVUPS    (R11), Z10
 
 outside74:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited68:
 	VFNMADD231PS Z0, Z7, Z5
 	VADDPS       Z9, Z5, Z5
-	VMOVUPS      Z5, (SI)
+	VMOVUPS      Z5, (R9)
 	VMOVAPS      Z8, Z5
 	VFNMADD231PS Z1, Z6, Z5
 	VMOVAPS      Z9, Z11
 	VFNMADD231PS Z1, Z7, Z11
 	VMOVAPS      Z11, Z12
 	VFMADD231PS  Z2, Z5, Z12
-	VMOVUPS      Z12, 64(SI)
+	VMOVUPS      Z12, 64(R9)
 	VFNMADD231PS Z2, Z5, Z11
-	VMOVUPS      Z11, 128(SI)
+	VMOVUPS      Z11, 128(R9)
 	VMOVAPS      Z8, Z5
 	VFNMADD231PS Z3, Z6, Z5
 	VFNMADD231PS Z3, Z7, Z9
 	VMOVAPS      Z9, Z7
 	VFMADD231PS  Z4, Z5, Z7
-	VMOVUPS      Z7, 192(SI)
+	VMOVUPS      Z7, 192(R9)
 	VMOVAPS      Z9, Z7
 	VFNMADD231PS Z4, Z5, Z7
-	VMOVUPS      Z7, 256(SI)
+	VMOVUPS      Z7, 256(R9)
 	VMOVAPS      Z6, Z5
 	VFNMADD231PS Z0, Z8, Z5
 	VADDPS       Z10, Z5, Z5
-	VMOVUPS      Z5, 320(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x00000180, SI
+	VMOVUPS      Z5, 320(R9)
+	ADDQ         transform_perRow+0(AX), SI
+	SHRQ         $0x08, R8
+	ADDQ         $0x00000180, R9
 	DECQ         R10
 	JNZ          row
 	MOVQ         CX, SI
@@ -13588,7 +13228,6 @@ visited68:
 	MOVQ         transform_perPoint+0(AX), R8
 	SHLQ         $0x02, R8
 	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
 	MOVQ         $0x00000006, R9
 
 column:
@@ -13600,35 +13239,35 @@ column:
 	VMOVUPS      1920(SI), Z10
 	VFNMADD231PS Z0, Z7, Z5
 	VADDPS       Z9, Z5, Z5
-	ADDQ         R8, DI
 	VMOVUPS      Z5, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Z8, Z5
 	VFNMADD231PS Z1, Z6, Z5
 	VMOVAPS      Z9, Z11
 	VFNMADD231PS Z1, Z7, Z11
 	VMOVAPS      Z11, Z12
 	VFMADD231PS  Z2, Z5, Z12
-	ADDQ         R8, DI
 	VMOVUPS      Z12, (DI)
-	VFNMADD231PS Z2, Z5, Z11
 	ADDQ         R8, DI
+	VFNMADD231PS Z2, Z5, Z11
 	VMOVUPS      Z11, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Z8, Z5
 	VFNMADD231PS Z3, Z6, Z5
 	VFNMADD231PS Z3, Z7, Z9
 	VMOVAPS      Z9, Z7
 	VFMADD231PS  Z4, Z5, Z7
-	ADDQ         R8, DI
 	VMOVUPS      Z7, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Z9, Z7
 	VFNMADD231PS Z4, Z5, Z7
-	ADDQ         R8, DI
 	VMOVUPS      Z7, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Z6, Z5
 	VFNMADD231PS Z0, Z8, Z5
 	VADDPS       Z10, Z5, Z5
-	ADDQ         R8, DI
 	VMOVUPS      Z5, (DI)
+	ADDQ         R8, DI
 	ADDQ         $0x40, SI
 	DECQ         R9
 	JNZ          column
@@ -13670,36 +13309,36 @@ nextTile:
 	MOVQ from+8(FP), BX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
+	MOVQ tile_offset+0(DX), SI
+	MOVQ transform_perCol+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_inside+0(DX), R8
+	ADDQ BX, SI
+	MOVQ CX, R9
 	MOVQ $0x00000006, R10
 
 row:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x3f
+	CMPB       R8, $0x3f
 	JNE        ragged75
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS.Z  (R11), K1, Z5
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS.Z  (R11), K1, Z6
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS.Z  (R11), K1, Z7
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS.Z  (R11), K1, Z8
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS.Z  (R11), K1, Z9
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS.Z  (R11), K1, Z10
 	JMP        visited76
@@ -13712,77 +13351,77 @@ ragged75:
 	VXORPS     Z9, Z9, Z9
 	VXORPS     Z10, Z10, Z10
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside77
 	VMOVUPS.Z  (R11), K1, Z5
 
 outside77:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside78
 	VMOVUPS.Z  (R11), K1, Z6
 
 outside78:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside79
 	VMOVUPS.Z  (R11), K1, Z7
 
 outside79:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside80
 	VMOVUPS.Z  (R11), K1, Z8
 
 outside80:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	TESTQ      $0x00000010, R8
 	JE         outside81
 	VMOVUPS.Z  (R11), K1, Z9
 
 outside81:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000020, R9
+	TESTQ      $0x00000020, R8
 	JE         outside82
 	VMOVUPS.Z  (R11), K1, Z10
 
 outside82:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited76:
 	VFNMADD231PS Z0, Z7, Z5
 	VADDPS       Z9, Z5, Z5
-	VMOVUPS      Z5, (SI)
+	VMOVUPS      Z5, (R9)
 	VMOVAPS      Z8, Z5
 	VFNMADD231PS Z1, Z6, Z5
 	VMOVAPS      Z9, Z11
 	VFNMADD231PS Z1, Z7, Z11
 	VMOVAPS      Z11, Z12
 	VFMADD231PS  Z2, Z5, Z12
-	VMOVUPS      Z12, 64(SI)
+	VMOVUPS      Z12, 64(R9)
 	VFNMADD231PS Z2, Z5, Z11
-	VMOVUPS      Z11, 128(SI)
+	VMOVUPS      Z11, 128(R9)
 	VMOVAPS      Z8, Z5
 	VFNMADD231PS Z3, Z6, Z5
 	VFNMADD231PS Z3, Z7, Z9
 	VMOVAPS      Z9, Z7
 	VFMADD231PS  Z4, Z5, Z7
-	VMOVUPS      Z7, 192(SI)
+	VMOVUPS      Z7, 192(R9)
 	VMOVAPS      Z9, Z7
 	VFNMADD231PS Z4, Z5, Z7
-	VMOVUPS      Z7, 256(SI)
+	VMOVUPS      Z7, 256(R9)
 	VMOVAPS      Z6, Z5
 	VFNMADD231PS Z0, Z8, Z5
 	VADDPS       Z10, Z5, Z5
-	VMOVUPS      Z5, 320(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x00000180, SI
+	VMOVUPS      Z5, 320(R9)
+	ADDQ         transform_perRow+0(AX), SI
+	SHRQ         $0x08, R8
+	ADDQ         $0x00000180, R9
 	DECQ         R10
 	JNZ          row
 	MOVQ         CX, SI
@@ -13790,7 +13429,6 @@ visited76:
 	MOVQ         transform_perPoint+0(AX), R8
 	SHLQ         $0x02, R8
 	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
 	MOVQ         $0x00000006, R9
 
 column:
@@ -13802,35 +13440,35 @@ column:
 	VMOVUPS      1920(SI), Z10
 	VFNMADD231PS Z0, Z7, Z5
 	VADDPS       Z9, Z5, Z5
-	ADDQ         R8, DI
 	VMOVUPS      Z5, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Z8, Z5
 	VFNMADD231PS Z1, Z6, Z5
 	VMOVAPS      Z9, Z11
 	VFNMADD231PS Z1, Z7, Z11
 	VMOVAPS      Z11, Z12
 	VFMADD231PS  Z2, Z5, Z12
-	ADDQ         R8, DI
 	VMOVUPS      Z12, (DI)
-	VFNMADD231PS Z2, Z5, Z11
 	ADDQ         R8, DI
+	VFNMADD231PS Z2, Z5, Z11
 	VMOVUPS      Z11, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Z8, Z5
 	VFNMADD231PS Z3, Z6, Z5
 	VFNMADD231PS Z3, Z7, Z9
 	VMOVAPS      Z9, Z7
 	VFMADD231PS  Z4, Z5, Z7
-	ADDQ         R8, DI
 	VMOVUPS      Z7, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Z9, Z7
 	VFNMADD231PS Z4, Z5, Z7
-	ADDQ         R8, DI
 	VMOVUPS      Z7, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Z6, Z5
 	VFNMADD231PS Z0, Z8, Z5
 	VADDPS       Z10, Z5, Z5
-	ADDQ         R8, DI
 	VMOVUPS      Z5, (DI)
+	ADDQ         R8, DI
 	ADDQ         $0x40, SI
 	DECQ         R9
 	JNZ          column
@@ -13867,30 +13505,30 @@ nextTile:
 	MOVQ from+8(FP), BX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
+	MOVQ tile_offset+0(DX), SI
+	MOVQ transform_perCol+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_inside+0(DX), R8
+	ADDQ BX, SI
+	MOVQ CX, R9
 	MOVQ $0x00000004, R10
 
 row:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged83
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z4
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z5
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z6
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z7
 	JMP        visited84
@@ -13901,56 +13539,56 @@ ragged83:
 	VXORPS     Z6, Z6, Z6
 	VXORPS     Z7, Z7, Z7
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside85
 	VMOVUPS    (R11), Z4
 
 outside85:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside86
 	VMOVUPS    (R11), Z5
 
 outside86:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside87
 	VMOVUPS    (R11), Z6
 
 outside87:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside88
 	VMOVUPS    (R11), Z7
 
 outside88:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited84:
-	VMOVUPS      Z4, (SI)
+	VMOVUPS      Z4, (R9)
 	VMOVAPS      Z4, Z8
 	VFMADD231PS  Z0, Z6, Z8
 	VMOVAPS      Z5, Z9
 	VFMADD231PS  Z0, Z7, Z9
 	VMOVAPS      Z8, Z10
 	VFMADD231PS  Z1, Z9, Z10
-	VMOVUPS      Z10, 64(SI)
+	VMOVUPS      Z10, 64(R9)
 	VFNMADD231PS Z1, Z9, Z8
-	VMOVUPS      Z8, 128(SI)
+	VMOVUPS      Z8, 128(R9)
 	VFMADD231PS  Z2, Z6, Z4
 	VFMADD231PS  Z2, Z7, Z5
 	VMOVAPS      Z4, Z6
 	VFMADD231PS  Z3, Z5, Z6
-	VMOVUPS      Z6, 192(SI)
+	VMOVUPS      Z6, 192(R9)
 	VFNMADD231PS Z3, Z5, Z4
-	VMOVUPS      Z4, 256(SI)
-	VMOVUPS      Z7, 320(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x00000180, SI
+	VMOVUPS      Z4, 256(R9)
+	VMOVUPS      Z7, 320(R9)
+	ADDQ         transform_perRow+0(AX), SI
+	SHRQ         $0x08, R8
+	ADDQ         $0x00000180, R9
 	DECQ         R10
 	JNZ          row
 	MOVQ         CX, SI
@@ -13958,7 +13596,6 @@ visited84:
 	MOVQ         transform_perPoint+0(AX), R8
 	SHLQ         $0x02, R8
 	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
 	MOVQ         $0x00000006, R9
 
 column:
@@ -13966,30 +13603,30 @@ column:
 	VMOVUPS      384(SI), Z5
 	VMOVUPS      768(SI), Z6
 	VMOVUPS      1152(SI), Z7
-	ADDQ         R8, DI
 	VMOVUPS      Z4, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Z4, Z8
 	VFMADD231PS  Z0, Z6, Z8
 	VMOVAPS      Z5, Z9
 	VFMADD231PS  Z0, Z7, Z9
 	VMOVAPS      Z8, Z10
 	VFMADD231PS  Z1, Z9, Z10
-	ADDQ         R8, DI
 	VMOVUPS      Z10, (DI)
-	VFNMADD231PS Z1, Z9, Z8
 	ADDQ         R8, DI
+	VFNMADD231PS Z1, Z9, Z8
 	VMOVUPS      Z8, (DI)
+	ADDQ         R8, DI
 	VFMADD231PS  Z2, Z6, Z4
 	VFMADD231PS  Z2, Z7, Z5
 	VMOVAPS      Z4, Z6
 	VFMADD231PS  Z3, Z5, Z6
-	ADDQ         R8, DI
 	VMOVUPS      Z6, (DI)
-	VFNMADD231PS Z3, Z5, Z4
 	ADDQ         R8, DI
+	VFNMADD231PS Z3, Z5, Z4
 	VMOVUPS      Z4, (DI)
 	ADDQ         R8, DI
 	VMOVUPS      Z7, (DI)
+	ADDQ         R8, DI
 	ADDQ         $0x40, SI
 	DECQ         R9
 	JNZ          column
@@ -14028,27 +13665,27 @@ nextTile:
 	MOVQ from+8(FP), BX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
+	MOVQ tile_offset+0(DX), SI
+	MOVQ transform_perCol+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_inside+0(DX), R8
+	ADDQ BX, SI
+	MOVQ CX, R9
 	MOVQ $0x00000003, R10
 
 row:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x07
+	CMPB       R8, $0x07
 	JNE        ragged89
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z6
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z7
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z8
 	JMP        visited90
@@ -14058,50 +13695,50 @@ ragged89:
 	VXORPS     Z7, Z7, Z7
 	VXORPS     Z8, Z8, Z8
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside91
 	VMOVUPS    (R11), Z6
 
 outside91:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside92
 	VMOVUPS    (R11), Z7
 
 outside92:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside93
 	VMOVUPS    (R11), Z8
 
 outside93:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited90:
-	VMOVUPS      Z6, (SI)
+	VMOVUPS      Z6, (R9)
 	VMOVAPS      Z6, Z9
 	VFMADD231PS  Z0, Z8, Z9
 	VMOVAPS      Z9, Z10
 	VFMADD231PS  Z1, Z7, Z10
 	VMULPS       Z2, Z10, Z10
-	VMOVUPS      Z10, 64(SI)
+	VMOVUPS      Z10, 64(R9)
 	VFNMADD231PS Z1, Z7, Z9
 	VMULPS       Z2, Z9, Z9
-	VMOVUPS      Z9, 128(SI)
+	VMOVUPS      Z9, 128(R9)
 	VFMADD231PS  Z3, Z8, Z6
 	VMOVAPS      Z6, Z9
 	VFMADD231PS  Z4, Z7, Z9
 	VMULPS       Z5, Z9, Z9
-	VMOVUPS      Z9, 192(SI)
+	VMOVUPS      Z9, 192(R9)
 	VFNMADD231PS Z4, Z7, Z6
 	VMULPS       Z5, Z6, Z6
-	VMOVUPS      Z6, 256(SI)
-	VMOVUPS      Z8, 320(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x00000180, SI
+	VMOVUPS      Z6, 256(R9)
+	VMOVUPS      Z8, 320(R9)
+	ADDQ         transform_perRow+0(AX), SI
+	SHRQ         $0x08, R8
+	ADDQ         $0x00000180, R9
 	DECQ         R10
 	JNZ          row
 	MOVQ         CX, SI
@@ -14109,38 +13746,37 @@ visited90:
 	MOVQ         transform_perPoint+0(AX), R8
 	SHLQ         $0x02, R8
 	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
 	MOVQ         $0x00000006, R9
 
 column:
 	VMOVUPS      (SI), Z6
 	VMOVUPS      384(SI), Z7
 	VMOVUPS      768(SI), Z8
-	ADDQ         R8, DI
 	VMOVUPS      Z6, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Z6, Z9
 	VFMADD231PS  Z0, Z8, Z9
 	VMOVAPS      Z9, Z10
 	VFMADD231PS  Z1, Z7, Z10
 	VMULPS       Z2, Z10, Z10
-	ADDQ         R8, DI
 	VMOVUPS      Z10, (DI)
+	ADDQ         R8, DI
 	VFNMADD231PS Z1, Z7, Z9
 	VMULPS       Z2, Z9, Z9
-	ADDQ         R8, DI
 	VMOVUPS      Z9, (DI)
+	ADDQ         R8, DI
 	VFMADD231PS  Z3, Z8, Z6
 	VMOVAPS      Z6, Z9
 	VFMADD231PS  Z4, Z7, Z9
 	VMULPS       Z5, Z9, Z9
-	ADDQ         R8, DI
 	VMOVUPS      Z9, (DI)
+	ADDQ         R8, DI
 	VFNMADD231PS Z4, Z7, Z6
 	VMULPS       Z5, Z6, Z6
-	ADDQ         R8, DI
 	VMOVUPS      Z6, (DI)
 	ADDQ         R8, DI
 	VMOVUPS      Z8, (DI)
+	ADDQ         R8, DI
 	ADDQ         $0x40, SI
 	DECQ         R9
 	JNZ          column
@@ -14184,11 +13820,9 @@ vector:
 	MOVQ transform_perPoint+0(AX), R8
 	SHLQ $0x02, R8
 	LEAQ (DI)(BX*4), DI
-	SUBQ R8, DI
 	MOVQ $0x00000006, R9
 
 column:
-	ADDQ        R8, DI
 	VMOVUPS     (DI), Z6
 	ADDQ        R8, DI
 	VMOVUPS     (DI), Z7
@@ -14200,6 +13834,7 @@ column:
 	VMOVUPS     (DI), Z10
 	ADDQ        R8, DI
 	VMOVUPS     (DI), Z11
+	ADDQ        R8, DI
 	VADDPS      Z8, Z7, Z12
 	VSUBPS      Z8, Z7, Z7
 	VADDPS      Z10, Z9, Z8
@@ -14220,21 +13855,21 @@ column:
 	ADDQ        $0x40, SI
 	DECQ        R9
 	JNZ         column
-	MOVQ        CX, SI
-	MOVQ        tile_offset+0(DX), DI
-	MOVQ        transform_perCol+0(AX), R8
-	SHLQ        $0x02, R8
-	MOVQ        tile_inside+0(DX), R9
-	ADDQ        BX, DI
+	MOVQ        tile_offset+0(DX), SI
+	MOVQ        transform_perCol+0(AX), DI
+	SHLQ        $0x02, DI
+	MOVQ        tile_inside+0(DX), R8
+	ADDQ        BX, SI
+	MOVQ        CX, R9
 	MOVQ        $0x00000004, R10
 
 row:
-	VMOVUPS     (SI), Z6
-	VMOVUPS     64(SI), Z7
-	VMOVUPS     128(SI), Z8
-	VMOVUPS     192(SI), Z9
-	VMOVUPS     256(SI), Z10
-	VMOVUPS     320(SI), Z11
+	VMOVUPS     (R9), Z6
+	VMOVUPS     64(R9), Z7
+	VMOVUPS     128(R9), Z8
+	VMOVUPS     192(R9), Z9
+	VMOVUPS     256(R9), Z10
+	VMOVUPS     320(R9), Z11
 	VADDPS      Z8, Z7, Z12
 	VSUBPS      Z8, Z7, Z7
 	VADDPS      Z10, Z9, Z8
@@ -14267,7 +13902,7 @@ link95:
 
 other97:
 	MOVQ       BX, R12
-	MOVQ       DI, R13
+	MOVQ       SI, R13
 	ADDQ       transform_epilogue+Epilogue_Col+0(AX), R12
 	ADDQ       transform_epilogue+Epilogue_Offset+0(AX), R13
 	CMPQ       Link_Full+0(R11), $0x00
@@ -14276,11 +13911,11 @@ other97:
 	ADDQ       Link_Operand+0(R11), R12
 	CMPB       Link_Code+0(R11), $0x14
 	JNE        other98
-	MOVQ       R8, R13
+	MOVQ       DI, R13
 	ANDQ       Link_Full+0(R11), R13
 	MOVQ       tile_ahead+0(DX), R14
 	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged99
 	PREFETCHT0 (R12)(R14*1)
 	VADDPS     (R12), Z6, Z6
@@ -14297,28 +13932,28 @@ other97:
 
 ragged99:
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside101
 	VADDPS     (R12), Z6, Z6
 
 outside101:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside102
 	VADDPS     (R12), Z10, Z10
 
 outside102:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside103
 	VADDPS     (R12), Z12, Z12
 
 outside103:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside104
 	VADDPS     (R12), Z7, Z7
 
@@ -14331,11 +13966,11 @@ visited100:
 other98:
 	CMPB       Link_Code+0(R11), $0x1f
 	JNE        other105
-	MOVQ       R8, R13
+	MOVQ       DI, R13
 	ANDQ       Link_Full+0(R11), R13
 	MOVQ       tile_ahead+0(DX), R14
 	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged106
 	PREFETCHT0 (R12)(R14*1)
 	VXORPS     Z8, Z8, Z8
@@ -14360,7 +13995,7 @@ other98:
 
 ragged106:
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside108
 	VXORPS     Z8, Z8, Z8
 	VCMPPS     $0x11, (R12), Z8, K1
@@ -14369,7 +14004,7 @@ ragged106:
 outside108:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside109
 	VXORPS     Z8, Z8, Z8
 	VCMPPS     $0x11, (R12), Z8, K1
@@ -14378,7 +14013,7 @@ outside108:
 outside109:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside110
 	VXORPS     Z8, Z8, Z8
 	VCMPPS     $0x11, (R12), Z8, K1
@@ -14387,7 +14022,7 @@ outside109:
 outside110:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside111
 	VXORPS     Z8, Z8, Z8
 	VCMPPS     $0x11, (R12), Z8, K1
@@ -14402,11 +14037,11 @@ visited107:
 other105:
 	CMPB       Link_Code+0(R11), $0x16
 	JNE        other112
-	MOVQ       R8, R13
+	MOVQ       DI, R13
 	ANDQ       Link_Full+0(R11), R13
 	MOVQ       tile_ahead+0(DX), R14
 	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged113
 	PREFETCHT0 (R12)(R14*1)
 	VMULPS     (R12), Z6, Z6
@@ -14423,28 +14058,28 @@ other105:
 
 ragged113:
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside115
 	VMULPS     (R12), Z6, Z6
 
 outside115:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside116
 	VMULPS     (R12), Z10, Z10
 
 outside116:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside117
 	VMULPS     (R12), Z12, Z12
 
 outside117:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside118
 	VMULPS     (R12), Z7, Z7
 
@@ -14457,11 +14092,11 @@ visited114:
 other112:
 	CMPB       Link_Code+0(R11), $0x15
 	JNE        other119
-	MOVQ       R8, R13
+	MOVQ       DI, R13
 	ANDQ       Link_Full+0(R11), R13
 	MOVQ       tile_ahead+0(DX), R14
 	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged120
 	PREFETCHT0 (R12)(R14*1)
 	VSUBPS     (R12), Z6, Z6
@@ -14478,28 +14113,28 @@ other112:
 
 ragged120:
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside122
 	VSUBPS     (R12), Z6, Z6
 
 outside122:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside123
 	VSUBPS     (R12), Z10, Z10
 
 outside123:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside124
 	VSUBPS     (R12), Z12, Z12
 
 outside124:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside125
 	VSUBPS     (R12), Z7, Z7
 
@@ -14517,58 +14152,58 @@ applied96:
 
 finished94:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged126
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    Z6, (R11)
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    Z10, (R11)
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    Z12, (R11)
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    Z7, (R11)
 	JMP        visited127
 
 ragged126:
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside128
 	VMOVUPS    Z6, (R11)
 
 outside128:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside129
 	VMOVUPS    Z10, (R11)
 
 outside129:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside130
 	VMOVUPS    Z12, (R11)
 
 outside130:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside131
 	VMOVUPS    Z7, (R11)
 
 outside131:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited127:
-	ADDQ transform_perRow+0(AX), DI
-	SHRQ $0x08, R9
-	ADDQ $0x00000180, SI
+	ADDQ transform_perRow+0(AX), SI
+	SHRQ $0x08, R8
+	ADDQ $0x00000180, R9
 	DECQ R10
 	JNZ  row
 	ADDQ $0x10, BX
@@ -14610,11 +14245,9 @@ vector:
 	MOVQ transform_perPoint+0(AX), R8
 	SHLQ $0x02, R8
 	LEAQ (DI)(BX*4), DI
-	SUBQ R8, DI
 	MOVQ $0x00000006, R9
 
 column:
-	ADDQ         R8, DI
 	VMOVUPS      (DI), Z5
 	ADDQ         R8, DI
 	VMOVUPS      (DI), Z6
@@ -14626,6 +14259,7 @@ column:
 	VMOVUPS      (DI), Z9
 	ADDQ         R8, DI
 	VMOVUPS      (DI), Z10
+	ADDQ         R8, DI
 	VADDPS       Z7, Z6, Z11
 	VSUBPS       Z7, Z6, Z6
 	VADDPS       Z9, Z8, Z7
@@ -14643,21 +14277,21 @@ column:
 	ADDQ         $0x40, SI
 	DECQ         R9
 	JNZ          column
-	MOVQ         CX, SI
-	MOVQ         tile_offset+0(DX), DI
-	MOVQ         transform_perCol+0(AX), R8
-	SHLQ         $0x02, R8
-	MOVQ         tile_inside+0(DX), R9
-	ADDQ         BX, DI
+	MOVQ         tile_offset+0(DX), SI
+	MOVQ         transform_perCol+0(AX), DI
+	SHLQ         $0x02, DI
+	MOVQ         tile_inside+0(DX), R8
+	ADDQ         BX, SI
+	MOVQ         CX, R9
 	MOVQ         $0x00000003, R10
 
 row:
-	VMOVUPS      (SI), Z5
-	VMOVUPS      64(SI), Z6
-	VMOVUPS      128(SI), Z7
-	VMOVUPS      192(SI), Z8
-	VMOVUPS      256(SI), Z9
-	VMOVUPS      320(SI), Z10
+	VMOVUPS      (R9), Z5
+	VMOVUPS      64(R9), Z6
+	VMOVUPS      128(R9), Z7
+	VMOVUPS      192(R9), Z8
+	VMOVUPS      256(R9), Z9
+	VMOVUPS      320(R9), Z10
 	VADDPS       Z7, Z6, Z11
 	VSUBPS       Z7, Z6, Z6
 	VADDPS       Z9, Z8, Z7
@@ -14670,48 +14304,48 @@ row:
 	VFNMADD231PS Z4, Z11, Z8
 	VFMADD231PS  Z4, Z7, Z8
 	MOVQ         transform_grid+0(AX), R11
-	LEAQ         (R11)(DI*4), R11
+	LEAQ         (R11)(SI*4), R11
 	MOVQ         tile_ahead+0(DX), R12
 	SHLQ         $0x02, R12
-	CMPB         R9, $0x07
+	CMPB         R8, $0x07
 	JNE          ragged132
 	PREFETCHT0   (R11)(R12*1)
 	VMOVUPS      Z5, (R11)
-	ADDQ         R8, R11
+	ADDQ         DI, R11
 	PREFETCHT0   (R11)(R12*1)
 	VMOVUPS      Z6, (R11)
-	ADDQ         R8, R11
+	ADDQ         DI, R11
 	PREFETCHT0   (R11)(R12*1)
 	VMOVUPS      Z8, (R11)
 	JMP          visited133
 
 ragged132:
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside134
 	VMOVUPS    Z5, (R11)
 
 outside134:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside135
 	VMOVUPS    Z6, (R11)
 
 outside135:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside136
 	VMOVUPS    Z8, (R11)
 
 outside136:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited133:
-	ADDQ transform_perRow+0(AX), DI
-	SHRQ $0x08, R9
-	ADDQ $0x00000180, SI
+	ADDQ transform_perRow+0(AX), SI
+	SHRQ $0x08, R8
+	ADDQ $0x00000180, R9
 	DECQ R10
 	JNZ  row
 	ADDQ $0x10, BX
@@ -14755,39 +14389,39 @@ nextTile:
 	MOVQ from+8(FP), BX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
+	MOVQ tile_offset+0(DX), SI
+	MOVQ transform_perCol+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_inside+0(DX), R8
+	ADDQ BX, SI
+	MOVQ CX, R9
 	MOVQ $0x00000007, R10
 
 row:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x7f
+	CMPB       R8, $0x7f
 	JNE        ragged137
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z12
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z13
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z14
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z15
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z16
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z17
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z18
 	JMP        visited138
@@ -14801,54 +14435,54 @@ ragged137:
 	VXORPS     Z17, Z17, Z17
 	VXORPS     Z18, Z18, Z18
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside139
 	VMOVUPS    (R11), Z12
 
 outside139:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside140
 	VMOVUPS    (R11), Z13
 
 outside140:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside141
 	VMOVUPS    (R11), Z14
 
 outside141:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside142
 	VMOVUPS    (R11), Z15
 
 outside142:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	TESTQ      $0x00000010, R8
 	JE         outside143
 	VMOVUPS    (R11), Z16
 
 outside143:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000020, R9
+	TESTQ      $0x00000020, R8
 	JE         outside144
 	VMOVUPS    (R11), Z17
 
 outside144:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000040, R9
+	TESTQ      $0x00000040, R8
 	JE         outside145
 	VMOVUPS    (R11), Z18
 
 outside145:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited138:
 	VMOVAPS      Z16, Z19
@@ -14859,9 +14493,9 @@ visited138:
 	VFNMADD231PS Z1, Z15, Z20
 	VMOVAPS      Z20, Z21
 	VFMADD231PS  Z2, Z19, Z21
-	VMOVUPS      Z21, (SI)
+	VMOVUPS      Z21, (R9)
 	VFNMADD231PS Z2, Z19, Z20
-	VMOVUPS      Z20, 64(SI)
+	VMOVUPS      Z20, 64(R9)
 	VMOVAPS      Z16, Z19
 	VFMADD231PS  Z3, Z12, Z19
 	VFNMADD231PS Z4, Z14, Z19
@@ -14870,9 +14504,9 @@ visited138:
 	VFNMADD231PS Z4, Z15, Z20
 	VMOVAPS      Z20, Z21
 	VFMADD231PS  Z5, Z19, Z21
-	VMOVUPS      Z21, 128(SI)
+	VMOVUPS      Z21, 128(R9)
 	VFNMADD231PS Z5, Z19, Z20
-	VMOVUPS      Z20, 192(SI)
+	VMOVUPS      Z20, 192(R9)
 	VMOVAPS      Z16, Z19
 	VFMADD231PS  Z6, Z12, Z19
 	VFNMADD231PS Z7, Z14, Z19
@@ -14881,18 +14515,18 @@ visited138:
 	VFNMADD231PS Z7, Z15, Z13
 	VMOVAPS      Z13, Z15
 	VFMADD231PS  Z8, Z19, Z15
-	VMOVUPS      Z15, 256(SI)
+	VMOVUPS      Z15, 256(R9)
 	VFNMADD231PS Z8, Z19, Z13
-	VMOVUPS      Z13, 320(SI)
+	VMOVUPS      Z13, 320(R9)
 	VMOVAPS      Z18, Z13
 	VFNMADD231PS Z9, Z12, Z13
 	VMOVAPS      Z13, Z12
 	VFMADD231PS  Z10, Z14, Z12
 	VFNMADD231PS Z11, Z16, Z12
-	VMOVUPS      Z12, 384(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x000001c0, SI
+	VMOVUPS      Z12, 384(R9)
+	ADDQ         transform_perRow+0(AX), SI
+	SHRQ         $0x08, R8
+	ADDQ         $0x000001c0, R9
 	DECQ         R10
 	JNZ          row
 	MOVQ         CX, SI
@@ -14900,7 +14534,6 @@ visited138:
 	MOVQ         transform_perPoint+0(AX), R8
 	SHLQ         $0x02, R8
 	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
 	MOVQ         $0x00000007, R9
 
 column:
@@ -14919,11 +14552,11 @@ column:
 	VFNMADD231PS Z1, Z15, Z20
 	VMOVAPS      Z20, Z21
 	VFMADD231PS  Z2, Z19, Z21
-	ADDQ         R8, DI
 	VMOVUPS      Z21, (DI)
-	VFNMADD231PS Z2, Z19, Z20
 	ADDQ         R8, DI
+	VFNMADD231PS Z2, Z19, Z20
 	VMOVUPS      Z20, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Z16, Z19
 	VFMADD231PS  Z3, Z12, Z19
 	VFNMADD231PS Z4, Z14, Z19
@@ -14932,11 +14565,11 @@ column:
 	VFNMADD231PS Z4, Z15, Z20
 	VMOVAPS      Z20, Z21
 	VFMADD231PS  Z5, Z19, Z21
-	ADDQ         R8, DI
 	VMOVUPS      Z21, (DI)
-	VFNMADD231PS Z5, Z19, Z20
 	ADDQ         R8, DI
+	VFNMADD231PS Z5, Z19, Z20
 	VMOVUPS      Z20, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Z16, Z19
 	VFMADD231PS  Z6, Z12, Z19
 	VFNMADD231PS Z7, Z14, Z19
@@ -14945,18 +14578,18 @@ column:
 	VFNMADD231PS Z7, Z15, Z13
 	VMOVAPS      Z13, Z15
 	VFMADD231PS  Z8, Z19, Z15
-	ADDQ         R8, DI
 	VMOVUPS      Z15, (DI)
-	VFNMADD231PS Z8, Z19, Z13
 	ADDQ         R8, DI
+	VFNMADD231PS Z8, Z19, Z13
 	VMOVUPS      Z13, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Z18, Z13
 	VFNMADD231PS Z9, Z12, Z13
 	VMOVAPS      Z13, Z12
 	VFMADD231PS  Z10, Z14, Z12
 	VFNMADD231PS Z11, Z16, Z12
-	ADDQ         R8, DI
 	VMOVUPS      Z12, (DI)
+	ADDQ         R8, DI
 	ADDQ         $0x40, SI
 	DECQ         R9
 	JNZ          column
@@ -15005,39 +14638,39 @@ nextTile:
 	MOVQ from+8(FP), BX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
+	MOVQ tile_offset+0(DX), SI
+	MOVQ transform_perCol+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_inside+0(DX), R8
+	ADDQ BX, SI
+	MOVQ CX, R9
 	MOVQ $0x00000007, R10
 
 row:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x7f
+	CMPB       R8, $0x7f
 	JNE        ragged146
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS.Z  (R11), K1, Z12
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS.Z  (R11), K1, Z13
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS.Z  (R11), K1, Z14
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS.Z  (R11), K1, Z15
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS.Z  (R11), K1, Z16
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS.Z  (R11), K1, Z17
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS.Z  (R11), K1, Z18
 	JMP        visited147
@@ -15051,54 +14684,54 @@ ragged146:
 	VXORPS     Z17, Z17, Z17
 	VXORPS     Z18, Z18, Z18
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside148
 	VMOVUPS.Z  (R11), K1, Z12
 
 outside148:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside149
 	VMOVUPS.Z  (R11), K1, Z13
 
 outside149:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside150
 	VMOVUPS.Z  (R11), K1, Z14
 
 outside150:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside151
 	VMOVUPS.Z  (R11), K1, Z15
 
 outside151:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	TESTQ      $0x00000010, R8
 	JE         outside152
 	VMOVUPS.Z  (R11), K1, Z16
 
 outside152:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000020, R9
+	TESTQ      $0x00000020, R8
 	JE         outside153
 	VMOVUPS.Z  (R11), K1, Z17
 
 outside153:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000040, R9
+	TESTQ      $0x00000040, R8
 	JE         outside154
 	VMOVUPS.Z  (R11), K1, Z18
 
 outside154:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited147:
 	VMOVAPS      Z16, Z19
@@ -15109,9 +14742,9 @@ visited147:
 	VFNMADD231PS Z1, Z15, Z20
 	VMOVAPS      Z20, Z21
 	VFMADD231PS  Z2, Z19, Z21
-	VMOVUPS      Z21, (SI)
+	VMOVUPS      Z21, (R9)
 	VFNMADD231PS Z2, Z19, Z20
-	VMOVUPS      Z20, 64(SI)
+	VMOVUPS      Z20, 64(R9)
 	VMOVAPS      Z16, Z19
 	VFMADD231PS  Z3, Z12, Z19
 	VFNMADD231PS Z4, Z14, Z19
@@ -15120,9 +14753,9 @@ visited147:
 	VFNMADD231PS Z4, Z15, Z20
 	VMOVAPS      Z20, Z21
 	VFMADD231PS  Z5, Z19, Z21
-	VMOVUPS      Z21, 128(SI)
+	VMOVUPS      Z21, 128(R9)
 	VFNMADD231PS Z5, Z19, Z20
-	VMOVUPS      Z20, 192(SI)
+	VMOVUPS      Z20, 192(R9)
 	VMOVAPS      Z16, Z19
 	VFMADD231PS  Z6, Z12, Z19
 	VFNMADD231PS Z7, Z14, Z19
@@ -15131,18 +14764,18 @@ visited147:
 	VFNMADD231PS Z7, Z15, Z13
 	VMOVAPS      Z13, Z15
 	VFMADD231PS  Z8, Z19, Z15
-	VMOVUPS      Z15, 256(SI)
+	VMOVUPS      Z15, 256(R9)
 	VFNMADD231PS Z8, Z19, Z13
-	VMOVUPS      Z13, 320(SI)
+	VMOVUPS      Z13, 320(R9)
 	VMOVAPS      Z18, Z13
 	VFNMADD231PS Z9, Z12, Z13
 	VMOVAPS      Z13, Z12
 	VFMADD231PS  Z10, Z14, Z12
 	VFNMADD231PS Z11, Z16, Z12
-	VMOVUPS      Z12, 384(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x000001c0, SI
+	VMOVUPS      Z12, 384(R9)
+	ADDQ         transform_perRow+0(AX), SI
+	SHRQ         $0x08, R8
+	ADDQ         $0x000001c0, R9
 	DECQ         R10
 	JNZ          row
 	MOVQ         CX, SI
@@ -15150,7 +14783,6 @@ visited147:
 	MOVQ         transform_perPoint+0(AX), R8
 	SHLQ         $0x02, R8
 	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
 	MOVQ         $0x00000007, R9
 
 column:
@@ -15169,11 +14801,11 @@ column:
 	VFNMADD231PS Z1, Z15, Z20
 	VMOVAPS      Z20, Z21
 	VFMADD231PS  Z2, Z19, Z21
-	ADDQ         R8, DI
 	VMOVUPS      Z21, (DI)
-	VFNMADD231PS Z2, Z19, Z20
 	ADDQ         R8, DI
+	VFNMADD231PS Z2, Z19, Z20
 	VMOVUPS      Z20, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Z16, Z19
 	VFMADD231PS  Z3, Z12, Z19
 	VFNMADD231PS Z4, Z14, Z19
@@ -15182,11 +14814,11 @@ column:
 	VFNMADD231PS Z4, Z15, Z20
 	VMOVAPS      Z20, Z21
 	VFMADD231PS  Z5, Z19, Z21
-	ADDQ         R8, DI
 	VMOVUPS      Z21, (DI)
-	VFNMADD231PS Z5, Z19, Z20
 	ADDQ         R8, DI
+	VFNMADD231PS Z5, Z19, Z20
 	VMOVUPS      Z20, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Z16, Z19
 	VFMADD231PS  Z6, Z12, Z19
 	VFNMADD231PS Z7, Z14, Z19
@@ -15195,18 +14827,18 @@ column:
 	VFNMADD231PS Z7, Z15, Z13
 	VMOVAPS      Z13, Z15
 	VFMADD231PS  Z8, Z19, Z15
-	ADDQ         R8, DI
 	VMOVUPS      Z15, (DI)
-	VFNMADD231PS Z8, Z19, Z13
 	ADDQ         R8, DI
+	VFNMADD231PS Z8, Z19, Z13
 	VMOVUPS      Z13, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Z18, Z13
 	VFNMADD231PS Z9, Z12, Z13
 	VMOVAPS      Z13, Z12
 	VFMADD231PS  Z10, Z14, Z12
 	VFNMADD231PS Z11, Z16, Z12
-	ADDQ         R8, DI
 	VMOVUPS      Z12, (DI)
+	ADDQ         R8, DI
 	ADDQ         $0x40, SI
 	DECQ         R9
 	JNZ          column
@@ -15248,33 +14880,33 @@ nextTile:
 	MOVQ from+8(FP), BX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
+	MOVQ tile_offset+0(DX), SI
+	MOVQ transform_perCol+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_inside+0(DX), R8
+	ADDQ BX, SI
+	MOVQ CX, R9
 	MOVQ $0x00000005, R10
 
 row:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x1f
+	CMPB       R8, $0x1f
 	JNE        ragged155
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z9
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z10
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z11
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z12
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z13
 	JMP        visited156
@@ -15286,40 +14918,40 @@ ragged155:
 	VXORPS     Z12, Z12, Z12
 	VXORPS     Z13, Z13, Z13
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside157
 	VMOVUPS    (R11), Z9
 
 outside157:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside158
 	VMOVUPS    (R11), Z10
 
 outside158:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside159
 	VMOVUPS    (R11), Z11
 
 outside159:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside160
 	VMOVUPS    (R11), Z12
 
 outside160:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	TESTQ      $0x00000010, R8
 	JE         outside161
 	VMOVUPS    (R11), Z13
 
 outside161:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited156:
 	VMOVAPS      Z9, Z14
@@ -15329,9 +14961,9 @@ visited156:
 	VFMADD231PS  Z0, Z12, Z15
 	VMOVAPS      Z14, Z16
 	VFMADD231PS  Z2, Z15, Z16
-	VMOVUPS      Z16, (SI)
+	VMOVUPS      Z16, (R9)
 	VFNMADD231PS Z2, Z15, Z14
-	VMOVUPS      Z14, 64(SI)
+	VMOVUPS      Z14, 64(R9)
 	VMOVAPS      Z9, Z14
 	VFMADD231PS  Z3, Z11, Z14
 	VFMADD231PS  Z4, Z13, Z14
@@ -15339,21 +14971,21 @@ visited156:
 	VFMADD231PS  Z3, Z12, Z15
 	VMOVAPS      Z14, Z16
 	VFMADD231PS  Z5, Z15, Z16
-	VMOVUPS      Z16, 128(SI)
+	VMOVUPS      Z16, 128(R9)
 	VFNMADD231PS Z5, Z15, Z14
-	VMOVUPS      Z14, 192(SI)
+	VMOVUPS      Z14, 192(R9)
 	VFMADD231PS  Z6, Z11, Z9
 	VFMADD231PS  Z7, Z13, Z9
 	VFMADD231PS  Z6, Z12, Z10
 	VMOVAPS      Z9, Z11
 	VFMADD231PS  Z8, Z10, Z11
-	VMOVUPS      Z11, 256(SI)
+	VMOVUPS      Z11, 256(R9)
 	VFNMADD231PS Z8, Z10, Z9
-	VMOVUPS      Z9, 320(SI)
-	VMOVUPS      Z13, 384(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x000001c0, SI
+	VMOVUPS      Z9, 320(R9)
+	VMOVUPS      Z13, 384(R9)
+	ADDQ         transform_perRow+0(AX), SI
+	SHRQ         $0x08, R8
+	ADDQ         $0x000001c0, R9
 	DECQ         R10
 	JNZ          row
 	MOVQ         CX, SI
@@ -15361,7 +14993,6 @@ visited156:
 	MOVQ         transform_perPoint+0(AX), R8
 	SHLQ         $0x02, R8
 	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
 	MOVQ         $0x00000007, R9
 
 column:
@@ -15377,11 +15008,11 @@ column:
 	VFMADD231PS  Z0, Z12, Z15
 	VMOVAPS      Z14, Z16
 	VFMADD231PS  Z2, Z15, Z16
-	ADDQ         R8, DI
 	VMOVUPS      Z16, (DI)
-	VFNMADD231PS Z2, Z15, Z14
 	ADDQ         R8, DI
+	VFNMADD231PS Z2, Z15, Z14
 	VMOVUPS      Z14, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Z9, Z14
 	VFMADD231PS  Z3, Z11, Z14
 	VFMADD231PS  Z4, Z13, Z14
@@ -15389,23 +15020,23 @@ column:
 	VFMADD231PS  Z3, Z12, Z15
 	VMOVAPS      Z14, Z16
 	VFMADD231PS  Z5, Z15, Z16
-	ADDQ         R8, DI
 	VMOVUPS      Z16, (DI)
-	VFNMADD231PS Z5, Z15, Z14
 	ADDQ         R8, DI
+	VFNMADD231PS Z5, Z15, Z14
 	VMOVUPS      Z14, (DI)
+	ADDQ         R8, DI
 	VFMADD231PS  Z6, Z11, Z9
 	VFMADD231PS  Z7, Z13, Z9
 	VFMADD231PS  Z6, Z12, Z10
 	VMOVAPS      Z9, Z11
 	VFMADD231PS  Z8, Z10, Z11
-	ADDQ         R8, DI
 	VMOVUPS      Z11, (DI)
-	VFNMADD231PS Z8, Z10, Z9
 	ADDQ         R8, DI
+	VFNMADD231PS Z8, Z10, Z9
 	VMOVUPS      Z9, (DI)
 	ADDQ         R8, DI
 	VMOVUPS      Z13, (DI)
+	ADDQ         R8, DI
 	ADDQ         $0x40, SI
 	DECQ         R9
 	JNZ          column
@@ -15450,27 +15081,27 @@ nextTile:
 	MOVQ from+8(FP), BX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
+	MOVQ tile_offset+0(DX), SI
+	MOVQ transform_perCol+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_inside+0(DX), R8
+	ADDQ BX, SI
+	MOVQ CX, R9
 	MOVQ $0x00000003, R10
 
 row:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x07
+	CMPB       R8, $0x07
 	JNE        ragged162
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z12
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z13
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z14
 	JMP        visited163
@@ -15480,26 +15111,26 @@ ragged162:
 	VXORPS     Z13, Z13, Z13
 	VXORPS     Z14, Z14, Z14
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside164
 	VMOVUPS    (R11), Z12
 
 outside164:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside165
 	VMOVUPS    (R11), Z13
 
 outside165:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside166
 	VMOVUPS    (R11), Z14
 
 outside166:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited163:
 	VMOVAPS      Z12, Z15
@@ -15507,31 +15138,31 @@ visited163:
 	VMOVAPS      Z15, Z16
 	VFMADD231PS  Z1, Z13, Z16
 	VMULPS       Z2, Z16, Z16
-	VMOVUPS      Z16, (SI)
+	VMOVUPS      Z16, (R9)
 	VFNMADD231PS Z1, Z13, Z15
 	VMULPS       Z3, Z15, Z15
-	VMOVUPS      Z15, 64(SI)
+	VMOVUPS      Z15, 64(R9)
 	VMOVAPS      Z12, Z15
 	VFMADD231PS  Z4, Z14, Z15
 	VMOVAPS      Z15, Z16
 	VFMADD231PS  Z5, Z13, Z16
 	VMULPS       Z6, Z16, Z16
-	VMOVUPS      Z16, 128(SI)
+	VMOVUPS      Z16, 128(R9)
 	VFNMADD231PS Z5, Z13, Z15
 	VMULPS       Z7, Z15, Z15
-	VMOVUPS      Z15, 192(SI)
+	VMOVUPS      Z15, 192(R9)
 	VFMADD231PS  Z8, Z14, Z12
 	VMOVAPS      Z12, Z15
 	VFMADD231PS  Z9, Z13, Z15
 	VMULPS       Z10, Z15, Z15
-	VMOVUPS      Z15, 256(SI)
+	VMOVUPS      Z15, 256(R9)
 	VFNMADD231PS Z9, Z13, Z12
 	VMULPS       Z11, Z12, Z12
-	VMOVUPS      Z12, 320(SI)
-	VMOVUPS      Z14, 384(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x000001c0, SI
+	VMOVUPS      Z12, 320(R9)
+	VMOVUPS      Z14, 384(R9)
+	ADDQ         transform_perRow+0(AX), SI
+	SHRQ         $0x08, R8
+	ADDQ         $0x000001c0, R9
 	DECQ         R10
 	JNZ          row
 	MOVQ         CX, SI
@@ -15539,7 +15170,6 @@ visited163:
 	MOVQ         transform_perPoint+0(AX), R8
 	SHLQ         $0x02, R8
 	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
 	MOVQ         $0x00000007, R9
 
 column:
@@ -15551,35 +15181,35 @@ column:
 	VMOVAPS      Z15, Z16
 	VFMADD231PS  Z1, Z13, Z16
 	VMULPS       Z2, Z16, Z16
-	ADDQ         R8, DI
 	VMOVUPS      Z16, (DI)
+	ADDQ         R8, DI
 	VFNMADD231PS Z1, Z13, Z15
 	VMULPS       Z3, Z15, Z15
-	ADDQ         R8, DI
 	VMOVUPS      Z15, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Z12, Z15
 	VFMADD231PS  Z4, Z14, Z15
 	VMOVAPS      Z15, Z16
 	VFMADD231PS  Z5, Z13, Z16
 	VMULPS       Z6, Z16, Z16
-	ADDQ         R8, DI
 	VMOVUPS      Z16, (DI)
+	ADDQ         R8, DI
 	VFNMADD231PS Z5, Z13, Z15
 	VMULPS       Z7, Z15, Z15
-	ADDQ         R8, DI
 	VMOVUPS      Z15, (DI)
+	ADDQ         R8, DI
 	VFMADD231PS  Z8, Z14, Z12
 	VMOVAPS      Z12, Z15
 	VFMADD231PS  Z9, Z13, Z15
 	VMULPS       Z10, Z15, Z15
-	ADDQ         R8, DI
 	VMOVUPS      Z15, (DI)
+	ADDQ         R8, DI
 	VFNMADD231PS Z9, Z13, Z12
 	VMULPS       Z11, Z12, Z12
-	ADDQ         R8, DI
 	VMOVUPS      Z12, (DI)
 	ADDQ         R8, DI
 	VMOVUPS      Z14, (DI)
+	ADDQ         R8, DI
 	ADDQ         $0x40, SI
 	DECQ         R9
 	JNZ          column
@@ -15629,11 +15259,9 @@ vector:
 	MOVQ transform_perPoint+0(AX), R8
 	SHLQ $0x02, R8
 	LEAQ (DI)(BX*4), DI
-	SUBQ R8, DI
 	MOVQ $0x00000007, R9
 
 column:
-	ADDQ        R8, DI
 	VMOVUPS     (DI), Z12
 	ADDQ        R8, DI
 	VMOVUPS     (DI), Z13
@@ -15647,6 +15275,7 @@ column:
 	VMOVUPS     (DI), Z17
 	ADDQ        R8, DI
 	VMOVUPS     (DI), Z18
+	ADDQ        R8, DI
 	VADDPS      Z13, Z12, Z19
 	VSUBPS      Z13, Z12, Z12
 	VADDPS      Z15, Z14, Z13
@@ -15676,22 +15305,22 @@ column:
 	ADDQ        $0x40, SI
 	DECQ        R9
 	JNZ         column
-	MOVQ        CX, SI
-	MOVQ        tile_offset+0(DX), DI
-	MOVQ        transform_perCol+0(AX), R8
-	SHLQ        $0x02, R8
-	MOVQ        tile_inside+0(DX), R9
-	ADDQ        BX, DI
+	MOVQ        tile_offset+0(DX), SI
+	MOVQ        transform_perCol+0(AX), DI
+	SHLQ        $0x02, DI
+	MOVQ        tile_inside+0(DX), R8
+	ADDQ        BX, SI
+	MOVQ        CX, R9
 	MOVQ        $0x00000005, R10
 
 row:
-	VMOVUPS     (SI), Z12
-	VMOVUPS     64(SI), Z13
-	VMOVUPS     128(SI), Z14
-	VMOVUPS     192(SI), Z15
-	VMOVUPS     256(SI), Z16
-	VMOVUPS     320(SI), Z17
-	VMOVUPS     384(SI), Z18
+	VMOVUPS     (R9), Z12
+	VMOVUPS     64(R9), Z13
+	VMOVUPS     128(R9), Z14
+	VMOVUPS     192(R9), Z15
+	VMOVUPS     256(R9), Z16
+	VMOVUPS     320(R9), Z17
+	VMOVUPS     384(R9), Z18
 	VADDPS      Z13, Z12, Z19
 	VSUBPS      Z13, Z12, Z12
 	VADDPS      Z15, Z14, Z13
@@ -15733,7 +15362,7 @@ link168:
 
 other170:
 	MOVQ       BX, R12
-	MOVQ       DI, R13
+	MOVQ       SI, R13
 	ADDQ       transform_epilogue+Epilogue_Col+0(AX), R12
 	ADDQ       transform_epilogue+Epilogue_Offset+0(AX), R13
 	CMPQ       Link_Full+0(R11), $0x00
@@ -15742,11 +15371,11 @@ other170:
 	ADDQ       Link_Operand+0(R11), R12
 	CMPB       Link_Code+0(R11), $0x14
 	JNE        other171
-	MOVQ       R8, R13
+	MOVQ       DI, R13
 	ANDQ       Link_Full+0(R11), R13
 	MOVQ       tile_ahead+0(DX), R14
 	SHLQ       $0x02, R14
-	CMPB       R9, $0x1f
+	CMPB       R8, $0x1f
 	JNE        ragged172
 	PREFETCHT0 (R12)(R14*1)
 	VADDPS     (R12), Z17, Z17
@@ -15766,35 +15395,35 @@ other170:
 
 ragged172:
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside174
 	VADDPS     (R12), Z17, Z17
 
 outside174:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside175
 	VADDPS     (R12), Z20, Z20
 
 outside175:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside176
 	VADDPS     (R12), Z21, Z21
 
 outside176:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside177
 	VADDPS     (R12), Z12, Z12
 
 outside177:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000010, R9
+	TESTQ      $0x00000010, R8
 	JE         outside178
 	VADDPS     (R12), Z13, Z13
 
@@ -15807,11 +15436,11 @@ visited173:
 other171:
 	CMPB       Link_Code+0(R11), $0x1f
 	JNE        other179
-	MOVQ       R8, R13
+	MOVQ       DI, R13
 	ANDQ       Link_Full+0(R11), R13
 	MOVQ       tile_ahead+0(DX), R14
 	SHLQ       $0x02, R14
-	CMPB       R9, $0x1f
+	CMPB       R8, $0x1f
 	JNE        ragged180
 	PREFETCHT0 (R12)(R14*1)
 	VXORPS     Z14, Z14, Z14
@@ -15841,7 +15470,7 @@ other171:
 
 ragged180:
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside182
 	VXORPS     Z14, Z14, Z14
 	VCMPPS     $0x11, (R12), Z14, K1
@@ -15850,7 +15479,7 @@ ragged180:
 outside182:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside183
 	VXORPS     Z14, Z14, Z14
 	VCMPPS     $0x11, (R12), Z14, K1
@@ -15859,7 +15488,7 @@ outside182:
 outside183:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside184
 	VXORPS     Z14, Z14, Z14
 	VCMPPS     $0x11, (R12), Z14, K1
@@ -15868,7 +15497,7 @@ outside183:
 outside184:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside185
 	VXORPS     Z14, Z14, Z14
 	VCMPPS     $0x11, (R12), Z14, K1
@@ -15877,7 +15506,7 @@ outside184:
 outside185:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000010, R9
+	TESTQ      $0x00000010, R8
 	JE         outside186
 	VXORPS     Z14, Z14, Z14
 	VCMPPS     $0x11, (R12), Z14, K1
@@ -15892,11 +15521,11 @@ visited181:
 other179:
 	CMPB       Link_Code+0(R11), $0x16
 	JNE        other187
-	MOVQ       R8, R13
+	MOVQ       DI, R13
 	ANDQ       Link_Full+0(R11), R13
 	MOVQ       tile_ahead+0(DX), R14
 	SHLQ       $0x02, R14
-	CMPB       R9, $0x1f
+	CMPB       R8, $0x1f
 	JNE        ragged188
 	PREFETCHT0 (R12)(R14*1)
 	VMULPS     (R12), Z17, Z17
@@ -15916,35 +15545,35 @@ other179:
 
 ragged188:
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside190
 	VMULPS     (R12), Z17, Z17
 
 outside190:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside191
 	VMULPS     (R12), Z20, Z20
 
 outside191:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside192
 	VMULPS     (R12), Z21, Z21
 
 outside192:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside193
 	VMULPS     (R12), Z12, Z12
 
 outside193:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000010, R9
+	TESTQ      $0x00000010, R8
 	JE         outside194
 	VMULPS     (R12), Z13, Z13
 
@@ -15957,11 +15586,11 @@ visited189:
 other187:
 	CMPB       Link_Code+0(R11), $0x15
 	JNE        other195
-	MOVQ       R8, R13
+	MOVQ       DI, R13
 	ANDQ       Link_Full+0(R11), R13
 	MOVQ       tile_ahead+0(DX), R14
 	SHLQ       $0x02, R14
-	CMPB       R9, $0x1f
+	CMPB       R8, $0x1f
 	JNE        ragged196
 	PREFETCHT0 (R12)(R14*1)
 	VSUBPS     (R12), Z17, Z17
@@ -15981,35 +15610,35 @@ other187:
 
 ragged196:
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside198
 	VSUBPS     (R12), Z17, Z17
 
 outside198:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside199
 	VSUBPS     (R12), Z20, Z20
 
 outside199:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside200
 	VSUBPS     (R12), Z21, Z21
 
 outside200:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside201
 	VSUBPS     (R12), Z12, Z12
 
 outside201:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000010, R9
+	TESTQ      $0x00000010, R8
 	JE         outside202
 	VSUBPS     (R12), Z13, Z13
 
@@ -16027,68 +15656,68 @@ applied169:
 
 finished167:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x1f
+	CMPB       R8, $0x1f
 	JNE        ragged203
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    Z17, (R11)
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    Z20, (R11)
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    Z21, (R11)
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    Z12, (R11)
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    Z13, (R11)
 	JMP        visited204
 
 ragged203:
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside205
 	VMOVUPS    Z17, (R11)
 
 outside205:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside206
 	VMOVUPS    Z20, (R11)
 
 outside206:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside207
 	VMOVUPS    Z21, (R11)
 
 outside207:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside208
 	VMOVUPS    Z12, (R11)
 
 outside208:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	TESTQ      $0x00000010, R8
 	JE         outside209
 	VMOVUPS    Z13, (R11)
 
 outside209:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited204:
-	ADDQ transform_perRow+0(AX), DI
-	SHRQ $0x08, R9
-	ADDQ $0x000001c0, SI
+	ADDQ transform_perRow+0(AX), SI
+	SHRQ $0x08, R8
+	ADDQ $0x000001c0, R9
 	DECQ R10
 	JNZ  row
 	ADDQ $0x10, BX
@@ -16134,11 +15763,9 @@ vector:
 	MOVQ transform_perPoint+0(AX), R8
 	SHLQ $0x02, R8
 	LEAQ (DI)(BX*4), DI
-	SUBQ R8, DI
 	MOVQ $0x00000007, R9
 
 column:
-	ADDQ         R8, DI
 	VMOVUPS      (DI), Z9
 	ADDQ         R8, DI
 	VMOVUPS      (DI), Z10
@@ -16152,6 +15779,7 @@ column:
 	VMOVUPS      (DI), Z14
 	ADDQ         R8, DI
 	VMOVUPS      (DI), Z15
+	ADDQ         R8, DI
 	VSUBPS       Z10, Z9, Z16
 	VADDPS       Z10, Z9, Z9
 	VSUBPS       Z12, Z11, Z10
@@ -16174,22 +15802,22 @@ column:
 	ADDQ         $0x40, SI
 	DECQ         R9
 	JNZ          column
-	MOVQ         CX, SI
-	MOVQ         tile_offset+0(DX), DI
-	MOVQ         transform_perCol+0(AX), R8
-	SHLQ         $0x02, R8
-	MOVQ         tile_inside+0(DX), R9
-	ADDQ         BX, DI
+	MOVQ         tile_offset+0(DX), SI
+	MOVQ         transform_perCol+0(AX), DI
+	SHLQ         $0x02, DI
+	MOVQ         tile_inside+0(DX), R8
+	ADDQ         BX, SI
+	MOVQ         CX, R9
 	MOVQ         $0x00000003, R10
 
 row:
-	VMOVUPS      (SI), Z9
-	VMOVUPS      64(SI), Z10
-	VMOVUPS      128(SI), Z11
-	VMOVUPS      192(SI), Z12
-	VMOVUPS      256(SI), Z13
-	VMOVUPS      320(SI), Z14
-	VMOVUPS      384(SI), Z15
+	VMOVUPS      (R9), Z9
+	VMOVUPS      64(R9), Z10
+	VMOVUPS      128(R9), Z11
+	VMOVUPS      192(R9), Z12
+	VMOVUPS      256(R9), Z13
+	VMOVUPS      320(R9), Z14
+	VMOVUPS      384(R9), Z15
 	VSUBPS       Z10, Z9, Z16
 	VADDPS       Z10, Z9, Z9
 	VSUBPS       Z12, Z11, Z10
@@ -16208,48 +15836,48 @@ row:
 	VMOVAPS      Z11, Z10
 	VFMADD231PS  Z8, Z12, Z10
 	MOVQ         transform_grid+0(AX), R11
-	LEAQ         (R11)(DI*4), R11
+	LEAQ         (R11)(SI*4), R11
 	MOVQ         tile_ahead+0(DX), R12
 	SHLQ         $0x02, R12
-	CMPB         R9, $0x07
+	CMPB         R8, $0x07
 	JNE          ragged210
 	PREFETCHT0   (R11)(R12*1)
 	VMOVUPS      Z14, (R11)
-	ADDQ         R8, R11
+	ADDQ         DI, R11
 	PREFETCHT0   (R11)(R12*1)
 	VMOVUPS      Z9, (R11)
-	ADDQ         R8, R11
+	ADDQ         DI, R11
 	PREFETCHT0   (R11)(R12*1)
 	VMOVUPS      Z10, (R11)
 	JMP          visited211
 
 ragged210:
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside212
 	VMOVUPS    Z14, (R11)
 
 outside212:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside213
 	VMOVUPS    Z9, (R11)
 
 outside213:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside214
 	VMOVUPS    Z10, (R11)
 
 outside214:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited211:
-	ADDQ transform_perRow+0(AX), DI
-	SHRQ $0x08, R9
-	ADDQ $0x000001c0, SI
+	ADDQ transform_perRow+0(AX), SI
+	SHRQ $0x08, R8
+	ADDQ $0x000001c0, R9
 	DECQ R10
 	JNZ  row
 	ADDQ $0x10, BX
@@ -16293,39 +15921,39 @@ nextTile:
 	MOVQ from+8(FP), BX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
+	MOVQ tile_offset+0(DX), SI
+	MOVQ transform_perCol+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_inside+0(DX), R8
+	ADDQ BX, SI
+	MOVQ CX, R9
 	MOVQ $0x00000007, R10
 
 row:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x7f
+	CMPB       R8, $0x7f
 	JNE        ragged215
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z12
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z13
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z14
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z15
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z16
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z17
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z18
 	JMP        visited216
@@ -16339,54 +15967,54 @@ ragged215:
 	VXORPS     Z17, Z17, Z17
 	VXORPS     Z18, Z18, Z18
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside217
 	VMOVUPS    (R11), Z12
 
 outside217:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside218
 	VMOVUPS    (R11), Z13
 
 outside218:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside219
 	VMOVUPS    (R11), Z14
 
 outside219:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside220
 	VMOVUPS    (R11), Z15
 
 outside220:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	TESTQ      $0x00000010, R8
 	JE         outside221
 	VMOVUPS    (R11), Z16
 
 outside221:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000020, R9
+	TESTQ      $0x00000020, R8
 	JE         outside222
 	VMOVUPS    (R11), Z17
 
 outside222:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000040, R9
+	TESTQ      $0x00000040, R8
 	JE         outside223
 	VMOVUPS    (R11), Z18
 
 outside223:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited216:
 	VMOVAPS      Z16, Z19
@@ -16397,9 +16025,9 @@ visited216:
 	VFNMADD231PS Z1, Z15, Z20
 	VMOVAPS      Z20, Z21
 	VFMADD231PS  Z2, Z19, Z21
-	VMOVUPS      Z21, (SI)
+	VMOVUPS      Z21, (R9)
 	VFNMADD231PS Z2, Z19, Z20
-	VMOVUPS      Z20, 64(SI)
+	VMOVUPS      Z20, 64(R9)
 	VMOVAPS      Z16, Z19
 	VFMADD231PS  Z3, Z12, Z19
 	VFNMADD231PS Z4, Z14, Z19
@@ -16408,9 +16036,9 @@ visited216:
 	VFNMADD231PS Z4, Z15, Z20
 	VMOVAPS      Z20, Z21
 	VFMADD231PS  Z5, Z19, Z21
-	VMOVUPS      Z21, 128(SI)
+	VMOVUPS      Z21, 128(R9)
 	VFNMADD231PS Z5, Z19, Z20
-	VMOVUPS      Z20, 192(SI)
+	VMOVUPS      Z20, 192(R9)
 	VMOVAPS      Z16, Z19
 	VFMADD231PS  Z6, Z12, Z19
 	VFNMADD231PS Z7, Z14, Z19
@@ -16419,18 +16047,18 @@ visited216:
 	VFNMADD231PS Z7, Z15, Z13
 	VMOVAPS      Z13, Z15
 	VFMADD231PS  Z8, Z19, Z15
-	VMOVUPS      Z15, 256(SI)
+	VMOVUPS      Z15, 256(R9)
 	VFNMADD231PS Z8, Z19, Z13
-	VMOVUPS      Z13, 320(SI)
+	VMOVUPS      Z13, 320(R9)
 	VMOVAPS      Z18, Z13
 	VFNMADD231PS Z9, Z12, Z13
 	VMOVAPS      Z13, Z12
 	VFMADD231PS  Z10, Z14, Z12
 	VFNMADD231PS Z11, Z16, Z12
-	VMOVUPS      Z12, 384(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x000001c0, SI
+	VMOVUPS      Z12, 384(R9)
+	ADDQ         transform_perRow+0(AX), SI
+	SHRQ         $0x08, R8
+	ADDQ         $0x000001c0, R9
 	DECQ         R10
 	JNZ          row
 	MOVQ         CX, SI
@@ -16438,7 +16066,6 @@ visited216:
 	MOVQ         transform_perPoint+0(AX), R8
 	SHLQ         $0x02, R8
 	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
 	MOVQ         $0x00000007, R9
 
 column:
@@ -16457,11 +16084,11 @@ column:
 	VFNMADD231PS Z1, Z15, Z20
 	VMOVAPS      Z20, Z21
 	VFMADD231PS  Z2, Z19, Z21
-	ADDQ         R8, DI
 	VMOVUPS      Z21, (DI)
-	VFNMADD231PS Z2, Z19, Z20
 	ADDQ         R8, DI
+	VFNMADD231PS Z2, Z19, Z20
 	VMOVUPS      Z20, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Z16, Z19
 	VFMADD231PS  Z3, Z12, Z19
 	VFNMADD231PS Z4, Z14, Z19
@@ -16470,11 +16097,11 @@ column:
 	VFNMADD231PS Z4, Z15, Z20
 	VMOVAPS      Z20, Z21
 	VFMADD231PS  Z5, Z19, Z21
-	ADDQ         R8, DI
 	VMOVUPS      Z21, (DI)
-	VFNMADD231PS Z5, Z19, Z20
 	ADDQ         R8, DI
+	VFNMADD231PS Z5, Z19, Z20
 	VMOVUPS      Z20, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Z16, Z19
 	VFMADD231PS  Z6, Z12, Z19
 	VFNMADD231PS Z7, Z14, Z19
@@ -16483,18 +16110,18 @@ column:
 	VFNMADD231PS Z7, Z15, Z13
 	VMOVAPS      Z13, Z15
 	VFMADD231PS  Z8, Z19, Z15
-	ADDQ         R8, DI
 	VMOVUPS      Z15, (DI)
-	VFNMADD231PS Z8, Z19, Z13
 	ADDQ         R8, DI
+	VFNMADD231PS Z8, Z19, Z13
 	VMOVUPS      Z13, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Z18, Z13
 	VFNMADD231PS Z9, Z12, Z13
 	VMOVAPS      Z13, Z12
 	VFMADD231PS  Z10, Z14, Z12
 	VFNMADD231PS Z11, Z16, Z12
-	ADDQ         R8, DI
 	VMOVUPS      Z12, (DI)
+	ADDQ         R8, DI
 	ADDQ         $0x40, SI
 	DECQ         R9
 	JNZ          column
@@ -16543,39 +16170,39 @@ nextTile:
 	MOVQ from+8(FP), BX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
+	MOVQ tile_offset+0(DX), SI
+	MOVQ transform_perCol+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_inside+0(DX), R8
+	ADDQ BX, SI
+	MOVQ CX, R9
 	MOVQ $0x00000007, R10
 
 row:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x7f
+	CMPB       R8, $0x7f
 	JNE        ragged224
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS.Z  (R11), K1, Z12
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS.Z  (R11), K1, Z13
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS.Z  (R11), K1, Z14
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS.Z  (R11), K1, Z15
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS.Z  (R11), K1, Z16
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS.Z  (R11), K1, Z17
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS.Z  (R11), K1, Z18
 	JMP        visited225
@@ -16589,54 +16216,54 @@ ragged224:
 	VXORPS     Z17, Z17, Z17
 	VXORPS     Z18, Z18, Z18
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside226
 	VMOVUPS.Z  (R11), K1, Z12
 
 outside226:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside227
 	VMOVUPS.Z  (R11), K1, Z13
 
 outside227:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside228
 	VMOVUPS.Z  (R11), K1, Z14
 
 outside228:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside229
 	VMOVUPS.Z  (R11), K1, Z15
 
 outside229:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	TESTQ      $0x00000010, R8
 	JE         outside230
 	VMOVUPS.Z  (R11), K1, Z16
 
 outside230:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000020, R9
+	TESTQ      $0x00000020, R8
 	JE         outside231
 	VMOVUPS.Z  (R11), K1, Z17
 
 outside231:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000040, R9
+	TESTQ      $0x00000040, R8
 	JE         outside232
 	VMOVUPS.Z  (R11), K1, Z18
 
 outside232:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited225:
 	VMOVAPS      Z16, Z19
@@ -16647,9 +16274,9 @@ visited225:
 	VFNMADD231PS Z1, Z15, Z20
 	VMOVAPS      Z20, Z21
 	VFMADD231PS  Z2, Z19, Z21
-	VMOVUPS      Z21, (SI)
+	VMOVUPS      Z21, (R9)
 	VFNMADD231PS Z2, Z19, Z20
-	VMOVUPS      Z20, 64(SI)
+	VMOVUPS      Z20, 64(R9)
 	VMOVAPS      Z16, Z19
 	VFMADD231PS  Z3, Z12, Z19
 	VFNMADD231PS Z4, Z14, Z19
@@ -16658,9 +16285,9 @@ visited225:
 	VFNMADD231PS Z4, Z15, Z20
 	VMOVAPS      Z20, Z21
 	VFMADD231PS  Z5, Z19, Z21
-	VMOVUPS      Z21, 128(SI)
+	VMOVUPS      Z21, 128(R9)
 	VFNMADD231PS Z5, Z19, Z20
-	VMOVUPS      Z20, 192(SI)
+	VMOVUPS      Z20, 192(R9)
 	VMOVAPS      Z16, Z19
 	VFMADD231PS  Z6, Z12, Z19
 	VFNMADD231PS Z7, Z14, Z19
@@ -16669,18 +16296,18 @@ visited225:
 	VFNMADD231PS Z7, Z15, Z13
 	VMOVAPS      Z13, Z15
 	VFMADD231PS  Z8, Z19, Z15
-	VMOVUPS      Z15, 256(SI)
+	VMOVUPS      Z15, 256(R9)
 	VFNMADD231PS Z8, Z19, Z13
-	VMOVUPS      Z13, 320(SI)
+	VMOVUPS      Z13, 320(R9)
 	VMOVAPS      Z18, Z13
 	VFNMADD231PS Z9, Z12, Z13
 	VMOVAPS      Z13, Z12
 	VFMADD231PS  Z10, Z14, Z12
 	VFNMADD231PS Z11, Z16, Z12
-	VMOVUPS      Z12, 384(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x000001c0, SI
+	VMOVUPS      Z12, 384(R9)
+	ADDQ         transform_perRow+0(AX), SI
+	SHRQ         $0x08, R8
+	ADDQ         $0x000001c0, R9
 	DECQ         R10
 	JNZ          row
 	MOVQ         CX, SI
@@ -16688,7 +16315,6 @@ visited225:
 	MOVQ         transform_perPoint+0(AX), R8
 	SHLQ         $0x02, R8
 	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
 	MOVQ         $0x00000007, R9
 
 column:
@@ -16707,11 +16333,11 @@ column:
 	VFNMADD231PS Z1, Z15, Z20
 	VMOVAPS      Z20, Z21
 	VFMADD231PS  Z2, Z19, Z21
-	ADDQ         R8, DI
 	VMOVUPS      Z21, (DI)
-	VFNMADD231PS Z2, Z19, Z20
 	ADDQ         R8, DI
+	VFNMADD231PS Z2, Z19, Z20
 	VMOVUPS      Z20, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Z16, Z19
 	VFMADD231PS  Z3, Z12, Z19
 	VFNMADD231PS Z4, Z14, Z19
@@ -16720,11 +16346,11 @@ column:
 	VFNMADD231PS Z4, Z15, Z20
 	VMOVAPS      Z20, Z21
 	VFMADD231PS  Z5, Z19, Z21
-	ADDQ         R8, DI
 	VMOVUPS      Z21, (DI)
-	VFNMADD231PS Z5, Z19, Z20
 	ADDQ         R8, DI
+	VFNMADD231PS Z5, Z19, Z20
 	VMOVUPS      Z20, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Z16, Z19
 	VFMADD231PS  Z6, Z12, Z19
 	VFNMADD231PS Z7, Z14, Z19
@@ -16733,18 +16359,18 @@ column:
 	VFNMADD231PS Z7, Z15, Z13
 	VMOVAPS      Z13, Z15
 	VFMADD231PS  Z8, Z19, Z15
-	ADDQ         R8, DI
 	VMOVUPS      Z15, (DI)
-	VFNMADD231PS Z8, Z19, Z13
 	ADDQ         R8, DI
+	VFNMADD231PS Z8, Z19, Z13
 	VMOVUPS      Z13, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Z18, Z13
 	VFNMADD231PS Z9, Z12, Z13
 	VMOVAPS      Z13, Z12
 	VFMADD231PS  Z10, Z14, Z12
 	VFNMADD231PS Z11, Z16, Z12
-	ADDQ         R8, DI
 	VMOVUPS      Z12, (DI)
+	ADDQ         R8, DI
 	ADDQ         $0x40, SI
 	DECQ         R9
 	JNZ          column
@@ -16783,30 +16409,30 @@ nextTile:
 	MOVQ from+8(FP), BX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
+	MOVQ tile_offset+0(DX), SI
+	MOVQ transform_perCol+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_inside+0(DX), R8
+	ADDQ BX, SI
+	MOVQ CX, R9
 	MOVQ $0x00000004, R10
 
 row:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged233
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z6
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z7
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z8
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z9
 	JMP        visited234
@@ -16817,33 +16443,33 @@ ragged233:
 	VXORPS     Z8, Z8, Z8
 	VXORPS     Z9, Z9, Z9
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside235
 	VMOVUPS    (R11), Z6
 
 outside235:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside236
 	VMOVUPS    (R11), Z7
 
 outside236:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside237
 	VMOVUPS    (R11), Z8
 
 outside237:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside238
 	VMOVUPS    (R11), Z9
 
 outside238:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited234:
 	VMOVAPS      Z6, Z10
@@ -16852,29 +16478,29 @@ visited234:
 	VFMADD231PS  Z0, Z9, Z11
 	VMOVAPS      Z10, Z12
 	VFMADD231PS  Z1, Z11, Z12
-	VMOVUPS      Z12, (SI)
+	VMOVUPS      Z12, (R9)
 	VFNMADD231PS Z1, Z11, Z10
-	VMOVUPS      Z10, 64(SI)
+	VMOVUPS      Z10, 64(R9)
 	VMOVAPS      Z6, Z10
 	VFMADD231PS  Z2, Z8, Z10
 	VMOVAPS      Z7, Z11
 	VFMADD231PS  Z2, Z9, Z11
 	VMOVAPS      Z10, Z12
 	VFMADD231PS  Z3, Z11, Z12
-	VMOVUPS      Z12, 128(SI)
+	VMOVUPS      Z12, 128(R9)
 	VFNMADD231PS Z3, Z11, Z10
-	VMOVUPS      Z10, 192(SI)
+	VMOVUPS      Z10, 192(R9)
 	VFMADD231PS  Z4, Z8, Z6
 	VFMADD231PS  Z4, Z9, Z7
 	VMOVAPS      Z6, Z8
 	VFMADD231PS  Z5, Z7, Z8
-	VMOVUPS      Z8, 256(SI)
+	VMOVUPS      Z8, 256(R9)
 	VFNMADD231PS Z5, Z7, Z6
-	VMOVUPS      Z6, 320(SI)
-	VMOVUPS      Z9, 384(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x000001c0, SI
+	VMOVUPS      Z6, 320(R9)
+	VMOVUPS      Z9, 384(R9)
+	ADDQ         transform_perRow+0(AX), SI
+	SHRQ         $0x08, R8
+	ADDQ         $0x000001c0, R9
 	DECQ         R10
 	JNZ          row
 	MOVQ         CX, SI
@@ -16882,7 +16508,6 @@ visited234:
 	MOVQ         transform_perPoint+0(AX), R8
 	SHLQ         $0x02, R8
 	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
 	MOVQ         $0x00000007, R9
 
 column:
@@ -16896,33 +16521,33 @@ column:
 	VFMADD231PS  Z0, Z9, Z11
 	VMOVAPS      Z10, Z12
 	VFMADD231PS  Z1, Z11, Z12
-	ADDQ         R8, DI
 	VMOVUPS      Z12, (DI)
-	VFNMADD231PS Z1, Z11, Z10
 	ADDQ         R8, DI
+	VFNMADD231PS Z1, Z11, Z10
 	VMOVUPS      Z10, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Z6, Z10
 	VFMADD231PS  Z2, Z8, Z10
 	VMOVAPS      Z7, Z11
 	VFMADD231PS  Z2, Z9, Z11
 	VMOVAPS      Z10, Z12
 	VFMADD231PS  Z3, Z11, Z12
-	ADDQ         R8, DI
 	VMOVUPS      Z12, (DI)
-	VFNMADD231PS Z3, Z11, Z10
 	ADDQ         R8, DI
+	VFNMADD231PS Z3, Z11, Z10
 	VMOVUPS      Z10, (DI)
+	ADDQ         R8, DI
 	VFMADD231PS  Z4, Z8, Z6
 	VFMADD231PS  Z4, Z9, Z7
 	VMOVAPS      Z6, Z8
 	VFMADD231PS  Z5, Z7, Z8
-	ADDQ         R8, DI
 	VMOVUPS      Z8, (DI)
-	VFNMADD231PS Z5, Z7, Z6
 	ADDQ         R8, DI
+	VFNMADD231PS Z5, Z7, Z6
 	VMOVUPS      Z6, (DI)
 	ADDQ         R8, DI
 	VMOVUPS      Z9, (DI)
+	ADDQ         R8, DI
 	ADDQ         $0x40, SI
 	DECQ         R9
 	JNZ          column
@@ -16967,30 +16592,30 @@ nextTile:
 	MOVQ from+8(FP), BX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
+	MOVQ tile_offset+0(DX), SI
+	MOVQ transform_perCol+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_inside+0(DX), R8
+	ADDQ BX, SI
+	MOVQ CX, R9
 	MOVQ $0x00000004, R10
 
 row:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged239
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z12
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z13
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z14
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z15
 	JMP        visited240
@@ -17001,33 +16626,33 @@ ragged239:
 	VXORPS     Z14, Z14, Z14
 	VXORPS     Z15, Z15, Z15
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside241
 	VMOVUPS    (R11), Z12
 
 outside241:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside242
 	VMOVUPS    (R11), Z13
 
 outside242:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside243
 	VMOVUPS    (R11), Z14
 
 outside243:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside244
 	VMOVUPS    (R11), Z15
 
 outside244:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited240:
 	VMOVAPS      Z12, Z16
@@ -17037,10 +16662,10 @@ visited240:
 	VMOVAPS      Z16, Z18
 	VFMADD231PS  Z1, Z17, Z18
 	VMULPS       Z2, Z18, Z18
-	VMOVUPS      Z18, (SI)
+	VMOVUPS      Z18, (R9)
 	VFNMADD231PS Z1, Z17, Z16
 	VMULPS       Z3, Z16, Z16
-	VMOVUPS      Z16, 64(SI)
+	VMOVUPS      Z16, 64(R9)
 	VMOVAPS      Z12, Z16
 	VFMADD231PS  Z4, Z14, Z16
 	VMOVAPS      Z13, Z17
@@ -17048,23 +16673,23 @@ visited240:
 	VMOVAPS      Z16, Z18
 	VFMADD231PS  Z5, Z17, Z18
 	VMULPS       Z6, Z18, Z18
-	VMOVUPS      Z18, 128(SI)
+	VMOVUPS      Z18, 128(R9)
 	VFNMADD231PS Z5, Z17, Z16
 	VMULPS       Z7, Z16, Z16
-	VMOVUPS      Z16, 192(SI)
+	VMOVUPS      Z16, 192(R9)
 	VFMADD231PS  Z8, Z14, Z12
 	VFMADD231PS  Z8, Z15, Z13
 	VMOVAPS      Z12, Z14
 	VFMADD231PS  Z9, Z13, Z14
 	VMULPS       Z10, Z14, Z14
-	VMOVUPS      Z14, 256(SI)
+	VMOVUPS      Z14, 256(R9)
 	VFNMADD231PS Z9, Z13, Z12
 	VMULPS       Z11, Z12, Z12
-	VMOVUPS      Z12, 320(SI)
-	VMOVUPS      Z15, 384(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x000001c0, SI
+	VMOVUPS      Z12, 320(R9)
+	VMOVUPS      Z15, 384(R9)
+	ADDQ         transform_perRow+0(AX), SI
+	SHRQ         $0x08, R8
+	ADDQ         $0x000001c0, R9
 	DECQ         R10
 	JNZ          row
 	MOVQ         CX, SI
@@ -17072,7 +16697,6 @@ visited240:
 	MOVQ         transform_perPoint+0(AX), R8
 	SHLQ         $0x02, R8
 	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
 	MOVQ         $0x00000007, R9
 
 column:
@@ -17087,12 +16711,12 @@ column:
 	VMOVAPS      Z16, Z18
 	VFMADD231PS  Z1, Z17, Z18
 	VMULPS       Z2, Z18, Z18
-	ADDQ         R8, DI
 	VMOVUPS      Z18, (DI)
+	ADDQ         R8, DI
 	VFNMADD231PS Z1, Z17, Z16
 	VMULPS       Z3, Z16, Z16
-	ADDQ         R8, DI
 	VMOVUPS      Z16, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Z12, Z16
 	VFMADD231PS  Z4, Z14, Z16
 	VMOVAPS      Z13, Z17
@@ -17100,25 +16724,25 @@ column:
 	VMOVAPS      Z16, Z18
 	VFMADD231PS  Z5, Z17, Z18
 	VMULPS       Z6, Z18, Z18
-	ADDQ         R8, DI
 	VMOVUPS      Z18, (DI)
+	ADDQ         R8, DI
 	VFNMADD231PS Z5, Z17, Z16
 	VMULPS       Z7, Z16, Z16
-	ADDQ         R8, DI
 	VMOVUPS      Z16, (DI)
+	ADDQ         R8, DI
 	VFMADD231PS  Z8, Z14, Z12
 	VFMADD231PS  Z8, Z15, Z13
 	VMOVAPS      Z12, Z14
 	VFMADD231PS  Z9, Z13, Z14
 	VMULPS       Z10, Z14, Z14
-	ADDQ         R8, DI
 	VMOVUPS      Z14, (DI)
+	ADDQ         R8, DI
 	VFNMADD231PS Z9, Z13, Z12
 	VMULPS       Z11, Z12, Z12
-	ADDQ         R8, DI
 	VMOVUPS      Z12, (DI)
 	ADDQ         R8, DI
 	VMOVUPS      Z15, (DI)
+	ADDQ         R8, DI
 	ADDQ         $0x40, SI
 	DECQ         R9
 	JNZ          column
@@ -17165,11 +16789,9 @@ vector:
 	MOVQ transform_perPoint+0(AX), R8
 	SHLQ $0x02, R8
 	LEAQ (DI)(BX*4), DI
-	SUBQ R8, DI
 	MOVQ $0x00000007, R9
 
 column:
-	ADDQ        R8, DI
 	VMOVUPS     (DI), Z9
 	ADDQ        R8, DI
 	VMOVUPS     (DI), Z10
@@ -17183,6 +16805,7 @@ column:
 	VMOVUPS     (DI), Z14
 	ADDQ        R8, DI
 	VMOVUPS     (DI), Z15
+	ADDQ        R8, DI
 	VADDPS      Z10, Z9, Z16
 	VSUBPS      Z10, Z9, Z9
 	VADDPS      Z12, Z11, Z10
@@ -17210,22 +16833,22 @@ column:
 	ADDQ        $0x40, SI
 	DECQ        R9
 	JNZ         column
-	MOVQ        CX, SI
-	MOVQ        tile_offset+0(DX), DI
-	MOVQ        transform_perCol+0(AX), R8
-	SHLQ        $0x02, R8
-	MOVQ        tile_inside+0(DX), R9
-	ADDQ        BX, DI
+	MOVQ        tile_offset+0(DX), SI
+	MOVQ        transform_perCol+0(AX), DI
+	SHLQ        $0x02, DI
+	MOVQ        tile_inside+0(DX), R8
+	ADDQ        BX, SI
+	MOVQ        CX, R9
 	MOVQ        $0x00000004, R10
 
 row:
-	VMOVUPS     (SI), Z9
-	VMOVUPS     64(SI), Z10
-	VMOVUPS     128(SI), Z11
-	VMOVUPS     192(SI), Z12
-	VMOVUPS     256(SI), Z13
-	VMOVUPS     320(SI), Z14
-	VMOVUPS     384(SI), Z15
+	VMOVUPS     (R9), Z9
+	VMOVUPS     64(R9), Z10
+	VMOVUPS     128(R9), Z11
+	VMOVUPS     192(R9), Z12
+	VMOVUPS     256(R9), Z13
+	VMOVUPS     320(R9), Z14
+	VMOVUPS     384(R9), Z15
 	VADDPS      Z10, Z9, Z16
 	VSUBPS      Z10, Z9, Z9
 	VADDPS      Z12, Z11, Z10
@@ -17264,7 +16887,7 @@ link246:
 
 other248:
 	MOVQ       BX, R12
-	MOVQ       DI, R13
+	MOVQ       SI, R13
 	ADDQ       transform_epilogue+Epilogue_Col+0(AX), R12
 	ADDQ       transform_epilogue+Epilogue_Offset+0(AX), R13
 	CMPQ       Link_Full+0(R11), $0x00
@@ -17273,11 +16896,11 @@ other248:
 	ADDQ       Link_Operand+0(R11), R12
 	CMPB       Link_Code+0(R11), $0x14
 	JNE        other249
-	MOVQ       R8, R13
+	MOVQ       DI, R13
 	ANDQ       Link_Full+0(R11), R13
 	MOVQ       tile_ahead+0(DX), R14
 	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged250
 	PREFETCHT0 (R12)(R14*1)
 	VADDPS     (R12), Z14, Z14
@@ -17294,28 +16917,28 @@ other248:
 
 ragged250:
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside252
 	VADDPS     (R12), Z14, Z14
 
 outside252:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside253
 	VADDPS     (R12), Z17, Z17
 
 outside253:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside254
 	VADDPS     (R12), Z10, Z10
 
 outside254:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside255
 	VADDPS     (R12), Z9, Z9
 
@@ -17328,11 +16951,11 @@ visited251:
 other249:
 	CMPB       Link_Code+0(R11), $0x1f
 	JNE        other256
-	MOVQ       R8, R13
+	MOVQ       DI, R13
 	ANDQ       Link_Full+0(R11), R13
 	MOVQ       tile_ahead+0(DX), R14
 	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged257
 	PREFETCHT0 (R12)(R14*1)
 	VXORPS     Z11, Z11, Z11
@@ -17357,7 +16980,7 @@ other249:
 
 ragged257:
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside259
 	VXORPS     Z11, Z11, Z11
 	VCMPPS     $0x11, (R12), Z11, K1
@@ -17366,7 +16989,7 @@ ragged257:
 outside259:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside260
 	VXORPS     Z11, Z11, Z11
 	VCMPPS     $0x11, (R12), Z11, K1
@@ -17375,7 +16998,7 @@ outside259:
 outside260:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside261
 	VXORPS     Z11, Z11, Z11
 	VCMPPS     $0x11, (R12), Z11, K1
@@ -17384,7 +17007,7 @@ outside260:
 outside261:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside262
 	VXORPS     Z11, Z11, Z11
 	VCMPPS     $0x11, (R12), Z11, K1
@@ -17399,11 +17022,11 @@ visited258:
 other256:
 	CMPB       Link_Code+0(R11), $0x16
 	JNE        other263
-	MOVQ       R8, R13
+	MOVQ       DI, R13
 	ANDQ       Link_Full+0(R11), R13
 	MOVQ       tile_ahead+0(DX), R14
 	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged264
 	PREFETCHT0 (R12)(R14*1)
 	VMULPS     (R12), Z14, Z14
@@ -17420,28 +17043,28 @@ other256:
 
 ragged264:
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside266
 	VMULPS     (R12), Z14, Z14
 
 outside266:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside267
 	VMULPS     (R12), Z17, Z17
 
 outside267:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside268
 	VMULPS     (R12), Z10, Z10
 
 outside268:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside269
 	VMULPS     (R12), Z9, Z9
 
@@ -17454,11 +17077,11 @@ visited265:
 other263:
 	CMPB       Link_Code+0(R11), $0x15
 	JNE        other270
-	MOVQ       R8, R13
+	MOVQ       DI, R13
 	ANDQ       Link_Full+0(R11), R13
 	MOVQ       tile_ahead+0(DX), R14
 	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged271
 	PREFETCHT0 (R12)(R14*1)
 	VSUBPS     (R12), Z14, Z14
@@ -17475,28 +17098,28 @@ other263:
 
 ragged271:
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside273
 	VSUBPS     (R12), Z14, Z14
 
 outside273:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside274
 	VSUBPS     (R12), Z17, Z17
 
 outside274:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside275
 	VSUBPS     (R12), Z10, Z10
 
 outside275:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside276
 	VSUBPS     (R12), Z9, Z9
 
@@ -17514,58 +17137,58 @@ applied247:
 
 finished245:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged277
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    Z14, (R11)
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    Z17, (R11)
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    Z10, (R11)
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    Z9, (R11)
 	JMP        visited278
 
 ragged277:
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside279
 	VMOVUPS    Z14, (R11)
 
 outside279:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside280
 	VMOVUPS    Z17, (R11)
 
 outside280:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside281
 	VMOVUPS    Z10, (R11)
 
 outside281:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside282
 	VMOVUPS    Z9, (R11)
 
 outside282:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited278:
-	ADDQ transform_perRow+0(AX), DI
-	SHRQ $0x08, R9
-	ADDQ $0x000001c0, SI
+	ADDQ transform_perRow+0(AX), SI
+	SHRQ $0x08, R8
+	ADDQ $0x000001c0, R9
 	DECQ R10
 	JNZ  row
 	ADDQ $0x10, BX
@@ -17614,11 +17237,9 @@ vector:
 	MOVQ transform_perPoint+0(AX), R8
 	SHLQ $0x02, R8
 	LEAQ (DI)(BX*4), DI
-	SUBQ R8, DI
 	MOVQ $0x00000007, R9
 
 column:
-	ADDQ         R8, DI
 	VMOVUPS      (DI), Z12
 	ADDQ         R8, DI
 	VMOVUPS      (DI), Z13
@@ -17632,6 +17253,7 @@ column:
 	VMOVUPS      (DI), Z17
 	ADDQ         R8, DI
 	VMOVUPS      (DI), Z18
+	ADDQ         R8, DI
 	VSUBPS       Z13, Z12, Z19
 	VADDPS       Z13, Z12, Z12
 	VSUBPS       Z15, Z14, Z13
@@ -17660,22 +17282,22 @@ column:
 	ADDQ         $0x40, SI
 	DECQ         R9
 	JNZ          column
-	MOVQ         CX, SI
-	MOVQ         tile_offset+0(DX), DI
-	MOVQ         transform_perCol+0(AX), R8
-	SHLQ         $0x02, R8
-	MOVQ         tile_inside+0(DX), R9
-	ADDQ         BX, DI
+	MOVQ         tile_offset+0(DX), SI
+	MOVQ         transform_perCol+0(AX), DI
+	SHLQ         $0x02, DI
+	MOVQ         tile_inside+0(DX), R8
+	ADDQ         BX, SI
+	MOVQ         CX, R9
 	MOVQ         $0x00000004, R10
 
 row:
-	VMOVUPS      (SI), Z12
-	VMOVUPS      64(SI), Z13
-	VMOVUPS      128(SI), Z14
-	VMOVUPS      192(SI), Z15
-	VMOVUPS      256(SI), Z16
-	VMOVUPS      320(SI), Z17
-	VMOVUPS      384(SI), Z18
+	VMOVUPS      (R9), Z12
+	VMOVUPS      64(R9), Z13
+	VMOVUPS      128(R9), Z14
+	VMOVUPS      192(R9), Z15
+	VMOVUPS      256(R9), Z16
+	VMOVUPS      320(R9), Z17
+	VMOVUPS      384(R9), Z18
 	VSUBPS       Z13, Z12, Z19
 	VADDPS       Z13, Z12, Z12
 	VSUBPS       Z15, Z14, Z13
@@ -17698,58 +17320,58 @@ row:
 	VFNMADD231PS Z10, Z14, Z12
 	VFMADD231PS  Z11, Z16, Z12
 	MOVQ         transform_grid+0(AX), R11
-	LEAQ         (R11)(DI*4), R11
+	LEAQ         (R11)(SI*4), R11
 	MOVQ         tile_ahead+0(DX), R12
 	SHLQ         $0x02, R12
-	CMPB         R9, $0x0f
+	CMPB         R8, $0x0f
 	JNE          ragged283
 	PREFETCHT0   (R11)(R12*1)
 	VMOVUPS      Z17, (R11)
-	ADDQ         R8, R11
+	ADDQ         DI, R11
 	PREFETCHT0   (R11)(R12*1)
 	VMOVUPS      Z20, (R11)
-	ADDQ         R8, R11
+	ADDQ         DI, R11
 	PREFETCHT0   (R11)(R12*1)
 	VMOVUPS      Z13, (R11)
-	ADDQ         R8, R11
+	ADDQ         DI, R11
 	PREFETCHT0   (R11)(R12*1)
 	VMOVUPS      Z12, (R11)
 	JMP          visited284
 
 ragged283:
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside285
 	VMOVUPS    Z17, (R11)
 
 outside285:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside286
 	VMOVUPS    Z20, (R11)
 
 outside286:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside287
 	VMOVUPS    Z13, (R11)
 
 outside287:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside288
 	VMOVUPS    Z12, (R11)
 
 outside288:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited284:
-	ADDQ transform_perRow+0(AX), DI
-	SHRQ $0x08, R9
-	ADDQ $0x000001c0, SI
+	ADDQ transform_perRow+0(AX), SI
+	SHRQ $0x08, R8
+	ADDQ $0x000001c0, R9
 	DECQ R10
 	JNZ  row
 	ADDQ $0x10, BX
@@ -17789,42 +17411,42 @@ nextTile:
 	MOVQ from+8(FP), BX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
+	MOVQ tile_offset+0(DX), SI
+	MOVQ transform_perCol+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_inside+0(DX), R8
+	ADDQ BX, SI
+	MOVQ CX, R9
 	MOVQ $0x00000008, R10
 
 row:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0xff
+	CMPB       R8, $0xff
 	JNE        ragged289
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z8
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z9
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z10
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z11
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z12
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z13
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z14
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z15
 	JMP        visited290
@@ -17839,67 +17461,67 @@ ragged289:
 	VXORPS     Z14, Z14, Z14
 	VXORPS     Z15, Z15, Z15
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside291
 	VMOVUPS    (R11), Z8
 
 outside291:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside292
 	VMOVUPS    (R11), Z9
 
 outside292:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside293
 	VMOVUPS    (R11), Z10
 
 outside293:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside294
 	VMOVUPS    (R11), Z11
 
 outside294:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	TESTQ      $0x00000010, R8
 	JE         outside295
 	VMOVUPS    (R11), Z12
 
 outside295:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000020, R9
+	TESTQ      $0x00000020, R8
 	JE         outside296
 	VMOVUPS    (R11), Z13
 
 outside296:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000040, R9
+	TESTQ      $0x00000040, R8
 	JE         outside297
 	VMOVUPS    (R11), Z14
 
 outside297:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000080, R9
+	TESTQ      $0x00000080, R8
 	JE         outside298
 	VMOVUPS    (R11), Z15
 
 outside298:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited290:
 	VSUBPS       Z8, Z14, Z8
 	VFMADD231PS  Z0, Z10, Z8
 	VFNMADD231PS Z0, Z12, Z8
-	VMOVUPS      Z8, (SI)
+	VMOVUPS      Z8, (R9)
 	VMOVAPS      Z13, Z8
 	VFMADD231PS  Z1, Z9, Z8
 	VFNMADD231PS Z2, Z11, Z8
@@ -17908,9 +17530,9 @@ visited290:
 	VFNMADD231PS Z2, Z12, Z16
 	VMOVAPS      Z16, Z17
 	VFMADD231PS  Z3, Z8, Z17
-	VMOVUPS      Z17, 64(SI)
+	VMOVUPS      Z17, 64(R9)
 	VFNMADD231PS Z3, Z8, Z16
-	VMOVUPS      Z16, 128(SI)
+	VMOVUPS      Z16, 128(R9)
 	VMOVAPS      Z9, Z8
 	VFNMADD231PS Z4, Z11, Z8
 	VADDPS       Z13, Z8, Z8
@@ -17918,9 +17540,9 @@ visited290:
 	VFNMADD231PS Z4, Z12, Z16
 	VADDPS       Z14, Z16, Z16
 	VADDPS       Z8, Z16, Z17
-	VMOVUPS      Z17, 192(SI)
+	VMOVUPS      Z17, 192(R9)
 	VSUBPS       Z8, Z16, Z8
-	VMOVUPS      Z8, 256(SI)
+	VMOVUPS      Z8, 256(R9)
 	VMOVAPS      Z13, Z8
 	VFMADD231PS  Z5, Z9, Z8
 	VFNMADD231PS Z6, Z11, Z8
@@ -17929,16 +17551,16 @@ visited290:
 	VFNMADD231PS Z6, Z12, Z10
 	VMOVAPS      Z10, Z12
 	VFMADD231PS  Z7, Z8, Z12
-	VMOVUPS      Z12, 320(SI)
+	VMOVUPS      Z12, 320(R9)
 	VFNMADD231PS Z7, Z8, Z10
-	VMOVUPS      Z10, 384(SI)
+	VMOVUPS      Z10, 384(R9)
 	VSUBPS       Z9, Z15, Z8
 	VFMADD231PS  Z0, Z11, Z8
 	VFNMADD231PS Z0, Z13, Z8
-	VMOVUPS      Z8, 448(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x00000200, SI
+	VMOVUPS      Z8, 448(R9)
+	ADDQ         transform_perRow+0(AX), SI
+	SHRQ         $0x08, R8
+	ADDQ         $0x00000200, R9
 	DECQ         R10
 	JNZ          row
 	MOVQ         CX, SI
@@ -17946,7 +17568,6 @@ visited290:
 	MOVQ         transform_perPoint+0(AX), R8
 	SHLQ         $0x02, R8
 	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
 	MOVQ         $0x00000008, R9
 
 column:
@@ -17961,8 +17582,8 @@ column:
 	VSUBPS       Z8, Z14, Z8
 	VFMADD231PS  Z0, Z10, Z8
 	VFNMADD231PS Z0, Z12, Z8
-	ADDQ         R8, DI
 	VMOVUPS      Z8, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Z13, Z8
 	VFMADD231PS  Z1, Z9, Z8
 	VFNMADD231PS Z2, Z11, Z8
@@ -17971,11 +17592,11 @@ column:
 	VFNMADD231PS Z2, Z12, Z16
 	VMOVAPS      Z16, Z17
 	VFMADD231PS  Z3, Z8, Z17
-	ADDQ         R8, DI
 	VMOVUPS      Z17, (DI)
-	VFNMADD231PS Z3, Z8, Z16
 	ADDQ         R8, DI
+	VFNMADD231PS Z3, Z8, Z16
 	VMOVUPS      Z16, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Z9, Z8
 	VFNMADD231PS Z4, Z11, Z8
 	VADDPS       Z13, Z8, Z8
@@ -17983,11 +17604,11 @@ column:
 	VFNMADD231PS Z4, Z12, Z16
 	VADDPS       Z14, Z16, Z16
 	VADDPS       Z8, Z16, Z17
-	ADDQ         R8, DI
 	VMOVUPS      Z17, (DI)
-	VSUBPS       Z8, Z16, Z8
 	ADDQ         R8, DI
+	VSUBPS       Z8, Z16, Z8
 	VMOVUPS      Z8, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Z13, Z8
 	VFMADD231PS  Z5, Z9, Z8
 	VFNMADD231PS Z6, Z11, Z8
@@ -17996,16 +17617,16 @@ column:
 	VFNMADD231PS Z6, Z12, Z10
 	VMOVAPS      Z10, Z12
 	VFMADD231PS  Z7, Z8, Z12
-	ADDQ         R8, DI
 	VMOVUPS      Z12, (DI)
-	VFNMADD231PS Z7, Z8, Z10
 	ADDQ         R8, DI
+	VFNMADD231PS Z7, Z8, Z10
 	VMOVUPS      Z10, (DI)
+	ADDQ         R8, DI
 	VSUBPS       Z9, Z15, Z8
 	VFMADD231PS  Z0, Z11, Z8
 	VFNMADD231PS Z0, Z13, Z8
-	ADDQ         R8, DI
 	VMOVUPS      Z8, (DI)
+	ADDQ         R8, DI
 	ADDQ         $0x40, SI
 	DECQ         R9
 	JNZ          column
@@ -18050,42 +17671,42 @@ nextTile:
 	MOVQ from+8(FP), BX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
+	MOVQ tile_offset+0(DX), SI
+	MOVQ transform_perCol+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_inside+0(DX), R8
+	ADDQ BX, SI
+	MOVQ CX, R9
 	MOVQ $0x00000008, R10
 
 row:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0xff
+	CMPB       R8, $0xff
 	JNE        ragged299
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS.Z  (R11), K1, Z8
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS.Z  (R11), K1, Z9
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS.Z  (R11), K1, Z10
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS.Z  (R11), K1, Z11
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS.Z  (R11), K1, Z12
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS.Z  (R11), K1, Z13
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS.Z  (R11), K1, Z14
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS.Z  (R11), K1, Z15
 	JMP        visited300
@@ -18100,67 +17721,67 @@ ragged299:
 	VXORPS     Z14, Z14, Z14
 	VXORPS     Z15, Z15, Z15
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside301
 	VMOVUPS.Z  (R11), K1, Z8
 
 outside301:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside302
 	VMOVUPS.Z  (R11), K1, Z9
 
 outside302:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside303
 	VMOVUPS.Z  (R11), K1, Z10
 
 outside303:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside304
 	VMOVUPS.Z  (R11), K1, Z11
 
 outside304:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	TESTQ      $0x00000010, R8
 	JE         outside305
 	VMOVUPS.Z  (R11), K1, Z12
 
 outside305:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000020, R9
+	TESTQ      $0x00000020, R8
 	JE         outside306
 	VMOVUPS.Z  (R11), K1, Z13
 
 outside306:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000040, R9
+	TESTQ      $0x00000040, R8
 	JE         outside307
 	VMOVUPS.Z  (R11), K1, Z14
 
 outside307:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000080, R9
+	TESTQ      $0x00000080, R8
 	JE         outside308
 	VMOVUPS.Z  (R11), K1, Z15
 
 outside308:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited300:
 	VSUBPS       Z8, Z14, Z8
 	VFMADD231PS  Z0, Z10, Z8
 	VFNMADD231PS Z0, Z12, Z8
-	VMOVUPS      Z8, (SI)
+	VMOVUPS      Z8, (R9)
 	VMOVAPS      Z13, Z8
 	VFMADD231PS  Z1, Z9, Z8
 	VFNMADD231PS Z2, Z11, Z8
@@ -18169,9 +17790,9 @@ visited300:
 	VFNMADD231PS Z2, Z12, Z16
 	VMOVAPS      Z16, Z17
 	VFMADD231PS  Z3, Z8, Z17
-	VMOVUPS      Z17, 64(SI)
+	VMOVUPS      Z17, 64(R9)
 	VFNMADD231PS Z3, Z8, Z16
-	VMOVUPS      Z16, 128(SI)
+	VMOVUPS      Z16, 128(R9)
 	VMOVAPS      Z9, Z8
 	VFNMADD231PS Z4, Z11, Z8
 	VADDPS       Z13, Z8, Z8
@@ -18179,9 +17800,9 @@ visited300:
 	VFNMADD231PS Z4, Z12, Z16
 	VADDPS       Z14, Z16, Z16
 	VADDPS       Z8, Z16, Z17
-	VMOVUPS      Z17, 192(SI)
+	VMOVUPS      Z17, 192(R9)
 	VSUBPS       Z8, Z16, Z8
-	VMOVUPS      Z8, 256(SI)
+	VMOVUPS      Z8, 256(R9)
 	VMOVAPS      Z13, Z8
 	VFMADD231PS  Z5, Z9, Z8
 	VFNMADD231PS Z6, Z11, Z8
@@ -18190,16 +17811,16 @@ visited300:
 	VFNMADD231PS Z6, Z12, Z10
 	VMOVAPS      Z10, Z12
 	VFMADD231PS  Z7, Z8, Z12
-	VMOVUPS      Z12, 320(SI)
+	VMOVUPS      Z12, 320(R9)
 	VFNMADD231PS Z7, Z8, Z10
-	VMOVUPS      Z10, 384(SI)
+	VMOVUPS      Z10, 384(R9)
 	VSUBPS       Z9, Z15, Z8
 	VFMADD231PS  Z0, Z11, Z8
 	VFNMADD231PS Z0, Z13, Z8
-	VMOVUPS      Z8, 448(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x00000200, SI
+	VMOVUPS      Z8, 448(R9)
+	ADDQ         transform_perRow+0(AX), SI
+	SHRQ         $0x08, R8
+	ADDQ         $0x00000200, R9
 	DECQ         R10
 	JNZ          row
 	MOVQ         CX, SI
@@ -18207,7 +17828,6 @@ visited300:
 	MOVQ         transform_perPoint+0(AX), R8
 	SHLQ         $0x02, R8
 	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
 	MOVQ         $0x00000008, R9
 
 column:
@@ -18222,8 +17842,8 @@ column:
 	VSUBPS       Z8, Z14, Z8
 	VFMADD231PS  Z0, Z10, Z8
 	VFNMADD231PS Z0, Z12, Z8
-	ADDQ         R8, DI
 	VMOVUPS      Z8, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Z13, Z8
 	VFMADD231PS  Z1, Z9, Z8
 	VFNMADD231PS Z2, Z11, Z8
@@ -18232,11 +17852,11 @@ column:
 	VFNMADD231PS Z2, Z12, Z16
 	VMOVAPS      Z16, Z17
 	VFMADD231PS  Z3, Z8, Z17
-	ADDQ         R8, DI
 	VMOVUPS      Z17, (DI)
-	VFNMADD231PS Z3, Z8, Z16
 	ADDQ         R8, DI
+	VFNMADD231PS Z3, Z8, Z16
 	VMOVUPS      Z16, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Z9, Z8
 	VFNMADD231PS Z4, Z11, Z8
 	VADDPS       Z13, Z8, Z8
@@ -18244,11 +17864,11 @@ column:
 	VFNMADD231PS Z4, Z12, Z16
 	VADDPS       Z14, Z16, Z16
 	VADDPS       Z8, Z16, Z17
-	ADDQ         R8, DI
 	VMOVUPS      Z17, (DI)
-	VSUBPS       Z8, Z16, Z8
 	ADDQ         R8, DI
+	VSUBPS       Z8, Z16, Z8
 	VMOVUPS      Z8, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Z13, Z8
 	VFMADD231PS  Z5, Z9, Z8
 	VFNMADD231PS Z6, Z11, Z8
@@ -18257,16 +17877,16 @@ column:
 	VFNMADD231PS Z6, Z12, Z10
 	VMOVAPS      Z10, Z12
 	VFMADD231PS  Z7, Z8, Z12
-	ADDQ         R8, DI
 	VMOVUPS      Z12, (DI)
-	VFNMADD231PS Z7, Z8, Z10
 	ADDQ         R8, DI
+	VFNMADD231PS Z7, Z8, Z10
 	VMOVUPS      Z10, (DI)
+	ADDQ         R8, DI
 	VSUBPS       Z9, Z15, Z8
 	VFMADD231PS  Z0, Z11, Z8
 	VFNMADD231PS Z0, Z13, Z8
-	ADDQ         R8, DI
 	VMOVUPS      Z8, (DI)
+	ADDQ         R8, DI
 	ADDQ         $0x40, SI
 	DECQ         R9
 	JNZ          column
@@ -18303,30 +17923,30 @@ nextTile:
 	MOVQ from+8(FP), BX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
+	MOVQ tile_offset+0(DX), SI
+	MOVQ transform_perCol+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_inside+0(DX), R8
+	ADDQ BX, SI
+	MOVQ CX, R9
 	MOVQ $0x00000004, R10
 
 row:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged309
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z4
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z5
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z6
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z7
 	JMP        visited310
@@ -18337,62 +17957,62 @@ ragged309:
 	VXORPS     Z6, Z6, Z6
 	VXORPS     Z7, Z7, Z7
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside311
 	VMOVUPS    (R11), Z4
 
 outside311:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside312
 	VMOVUPS    (R11), Z5
 
 outside312:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside313
 	VMOVUPS    (R11), Z6
 
 outside313:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside314
 	VMOVUPS    (R11), Z7
 
 outside314:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited310:
-	VMOVUPS      Z4, (SI)
+	VMOVUPS      Z4, (R9)
 	VMOVAPS      Z4, Z8
 	VFMADD231PS  Z0, Z6, Z8
 	VMOVAPS      Z5, Z9
 	VFMADD231PS  Z0, Z7, Z9
 	VMOVAPS      Z8, Z10
 	VFMADD231PS  Z1, Z9, Z10
-	VMOVUPS      Z10, 64(SI)
+	VMOVUPS      Z10, 64(R9)
 	VFNMADD231PS Z1, Z9, Z8
-	VMOVUPS      Z8, 128(SI)
+	VMOVUPS      Z8, 128(R9)
 	VADDPS       Z6, Z4, Z8
 	VADDPS       Z7, Z5, Z9
 	VADDPS       Z9, Z8, Z10
-	VMOVUPS      Z10, 192(SI)
+	VMOVUPS      Z10, 192(R9)
 	VSUBPS       Z9, Z8, Z8
-	VMOVUPS      Z8, 256(SI)
+	VMOVUPS      Z8, 256(R9)
 	VFMADD231PS  Z2, Z6, Z4
 	VFMADD231PS  Z2, Z7, Z5
 	VMOVAPS      Z4, Z6
 	VFMADD231PS  Z3, Z5, Z6
-	VMOVUPS      Z6, 320(SI)
+	VMOVUPS      Z6, 320(R9)
 	VFNMADD231PS Z3, Z5, Z4
-	VMOVUPS      Z4, 384(SI)
-	VMOVUPS      Z7, 448(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x00000200, SI
+	VMOVUPS      Z4, 384(R9)
+	VMOVUPS      Z7, 448(R9)
+	ADDQ         transform_perRow+0(AX), SI
+	SHRQ         $0x08, R8
+	ADDQ         $0x00000200, R9
 	DECQ         R10
 	JNZ          row
 	MOVQ         CX, SI
@@ -18400,7 +18020,6 @@ visited310:
 	MOVQ         transform_perPoint+0(AX), R8
 	SHLQ         $0x02, R8
 	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
 	MOVQ         $0x00000008, R9
 
 column:
@@ -18408,38 +18027,38 @@ column:
 	VMOVUPS      512(SI), Z5
 	VMOVUPS      1024(SI), Z6
 	VMOVUPS      1536(SI), Z7
-	ADDQ         R8, DI
 	VMOVUPS      Z4, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Z4, Z8
 	VFMADD231PS  Z0, Z6, Z8
 	VMOVAPS      Z5, Z9
 	VFMADD231PS  Z0, Z7, Z9
 	VMOVAPS      Z8, Z10
 	VFMADD231PS  Z1, Z9, Z10
-	ADDQ         R8, DI
 	VMOVUPS      Z10, (DI)
-	VFNMADD231PS Z1, Z9, Z8
 	ADDQ         R8, DI
+	VFNMADD231PS Z1, Z9, Z8
 	VMOVUPS      Z8, (DI)
+	ADDQ         R8, DI
 	VADDPS       Z6, Z4, Z8
 	VADDPS       Z7, Z5, Z9
 	VADDPS       Z9, Z8, Z10
-	ADDQ         R8, DI
 	VMOVUPS      Z10, (DI)
-	VSUBPS       Z9, Z8, Z8
 	ADDQ         R8, DI
+	VSUBPS       Z9, Z8, Z8
 	VMOVUPS      Z8, (DI)
+	ADDQ         R8, DI
 	VFMADD231PS  Z2, Z6, Z4
 	VFMADD231PS  Z2, Z7, Z5
 	VMOVAPS      Z4, Z6
 	VFMADD231PS  Z3, Z5, Z6
-	ADDQ         R8, DI
 	VMOVUPS      Z6, (DI)
-	VFNMADD231PS Z3, Z5, Z4
 	ADDQ         R8, DI
+	VFNMADD231PS Z3, Z5, Z4
 	VMOVUPS      Z4, (DI)
 	ADDQ         R8, DI
 	VMOVUPS      Z7, (DI)
+	ADDQ         R8, DI
 	ADDQ         $0x40, SI
 	DECQ         R9
 	JNZ          column
@@ -18482,33 +18101,33 @@ nextTile:
 	MOVQ from+8(FP), BX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
+	MOVQ tile_offset+0(DX), SI
+	MOVQ transform_perCol+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_inside+0(DX), R8
+	ADDQ BX, SI
+	MOVQ CX, R9
 	MOVQ $0x00000005, R10
 
 row:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x1f
+	CMPB       R8, $0x1f
 	JNE        ragged315
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z10
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z11
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z12
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z13
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    (R11), Z14
 	JMP        visited316
@@ -18520,44 +18139,44 @@ ragged315:
 	VXORPS     Z13, Z13, Z13
 	VXORPS     Z14, Z14, Z14
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside317
 	VMOVUPS    (R11), Z10
 
 outside317:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside318
 	VMOVUPS    (R11), Z11
 
 outside318:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside319
 	VMOVUPS    (R11), Z12
 
 outside319:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside320
 	VMOVUPS    (R11), Z13
 
 outside320:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	TESTQ      $0x00000010, R8
 	JE         outside321
 	VMOVUPS    (R11), Z14
 
 outside321:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited316:
 	VMULPS       Z0, Z10, Z15
-	VMOVUPS      Z15, (SI)
+	VMOVUPS      Z15, (R9)
 	VMOVAPS      Z10, Z15
 	VFMADD231PS  Z1, Z12, Z15
 	VFMADD231PS  Z2, Z14, Z15
@@ -18566,33 +18185,33 @@ visited316:
 	VMOVAPS      Z15, Z17
 	VFMADD231PS  Z3, Z16, Z17
 	VMULPS       Z4, Z17, Z17
-	VMOVUPS      Z17, 64(SI)
+	VMOVUPS      Z17, 64(R9)
 	VFNMADD231PS Z3, Z16, Z15
 	VMULPS       Z4, Z15, Z15
-	VMOVUPS      Z15, 128(SI)
+	VMOVUPS      Z15, 128(R9)
 	VADDPS       Z12, Z10, Z15
 	VADDPS       Z14, Z15, Z15
 	VADDPS       Z13, Z11, Z16
 	VADDPS       Z16, Z15, Z17
 	VMULPS       Z5, Z17, Z17
-	VMOVUPS      Z17, 192(SI)
+	VMOVUPS      Z17, 192(R9)
 	VSUBPS       Z16, Z15, Z15
 	VMULPS       Z5, Z15, Z15
-	VMOVUPS      Z15, 256(SI)
+	VMOVUPS      Z15, 256(R9)
 	VFMADD231PS  Z6, Z12, Z10
 	VFMADD231PS  Z7, Z14, Z10
 	VFMADD231PS  Z6, Z13, Z11
 	VMOVAPS      Z10, Z12
 	VFMADD231PS  Z8, Z11, Z12
 	VMULPS       Z9, Z12, Z12
-	VMOVUPS      Z12, 320(SI)
+	VMOVUPS      Z12, 320(R9)
 	VFNMADD231PS Z8, Z11, Z10
 	VMULPS       Z9, Z10, Z10
-	VMOVUPS      Z10, 384(SI)
-	VMOVUPS      Z14, 448(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x00000200, SI
+	VMOVUPS      Z10, 384(R9)
+	VMOVUPS      Z14, 448(R9)
+	ADDQ         transform_perRow+0(AX), SI
+	SHRQ         $0x08, R8
+	ADDQ         $0x00000200, R9
 	DECQ         R10
 	JNZ          row
 	MOVQ         CX, SI
@@ -18600,7 +18219,6 @@ visited316:
 	MOVQ         transform_perPoint+0(AX), R8
 	SHLQ         $0x02, R8
 	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
 	MOVQ         $0x00000008, R9
 
 column:
@@ -18610,8 +18228,8 @@ column:
 	VMOVUPS      1536(SI), Z13
 	VMOVUPS      2048(SI), Z14
 	VMULPS       Z0, Z10, Z15
-	ADDQ         R8, DI
 	VMOVUPS      Z15, (DI)
+	ADDQ         R8, DI
 	VMOVAPS      Z10, Z15
 	VFMADD231PS  Z1, Z12, Z15
 	VFMADD231PS  Z2, Z14, Z15
@@ -18620,37 +18238,37 @@ column:
 	VMOVAPS      Z15, Z17
 	VFMADD231PS  Z3, Z16, Z17
 	VMULPS       Z4, Z17, Z17
-	ADDQ         R8, DI
 	VMOVUPS      Z17, (DI)
+	ADDQ         R8, DI
 	VFNMADD231PS Z3, Z16, Z15
 	VMULPS       Z4, Z15, Z15
-	ADDQ         R8, DI
 	VMOVUPS      Z15, (DI)
+	ADDQ         R8, DI
 	VADDPS       Z12, Z10, Z15
 	VADDPS       Z14, Z15, Z15
 	VADDPS       Z13, Z11, Z16
 	VADDPS       Z16, Z15, Z17
 	VMULPS       Z5, Z17, Z17
-	ADDQ         R8, DI
 	VMOVUPS      Z17, (DI)
+	ADDQ         R8, DI
 	VSUBPS       Z16, Z15, Z15
 	VMULPS       Z5, Z15, Z15
-	ADDQ         R8, DI
 	VMOVUPS      Z15, (DI)
+	ADDQ         R8, DI
 	VFMADD231PS  Z6, Z12, Z10
 	VFMADD231PS  Z7, Z14, Z10
 	VFMADD231PS  Z6, Z13, Z11
 	VMOVAPS      Z10, Z12
 	VFMADD231PS  Z8, Z11, Z12
 	VMULPS       Z9, Z12, Z12
-	ADDQ         R8, DI
 	VMOVUPS      Z12, (DI)
+	ADDQ         R8, DI
 	VFNMADD231PS Z8, Z11, Z10
 	VMULPS       Z9, Z10, Z10
-	ADDQ         R8, DI
 	VMOVUPS      Z10, (DI)
 	ADDQ         R8, DI
 	VMOVUPS      Z14, (DI)
+	ADDQ         R8, DI
 	ADDQ         $0x40, SI
 	DECQ         R9
 	JNZ          column
@@ -18694,11 +18312,9 @@ vector:
 	MOVQ transform_perPoint+0(AX), R8
 	SHLQ $0x02, R8
 	LEAQ (DI)(BX*4), DI
-	SUBQ R8, DI
 	MOVQ $0x00000008, R9
 
 column:
-	ADDQ        R8, DI
 	VMOVUPS     (DI), Z6
 	ADDQ        R8, DI
 	VMOVUPS     (DI), Z7
@@ -18714,6 +18330,7 @@ column:
 	VMOVUPS     (DI), Z12
 	ADDQ        R8, DI
 	VMOVUPS     (DI), Z13
+	ADDQ        R8, DI
 	VADDPS      Z8, Z7, Z14
 	VSUBPS      Z8, Z7, Z7
 	VADDPS      Z10, Z9, Z8
@@ -18740,23 +18357,23 @@ column:
 	ADDQ        $0x40, SI
 	DECQ        R9
 	JNZ         column
-	MOVQ        CX, SI
-	MOVQ        tile_offset+0(DX), DI
-	MOVQ        transform_perCol+0(AX), R8
-	SHLQ        $0x02, R8
-	MOVQ        tile_inside+0(DX), R9
-	ADDQ        BX, DI
+	MOVQ        tile_offset+0(DX), SI
+	MOVQ        transform_perCol+0(AX), DI
+	SHLQ        $0x02, DI
+	MOVQ        tile_inside+0(DX), R8
+	ADDQ        BX, SI
+	MOVQ        CX, R9
 	MOVQ        $0x00000004, R10
 
 row:
-	VMOVUPS     (SI), Z6
-	VMOVUPS     64(SI), Z7
-	VMOVUPS     128(SI), Z8
-	VMOVUPS     192(SI), Z9
-	VMOVUPS     256(SI), Z10
-	VMOVUPS     320(SI), Z11
-	VMOVUPS     384(SI), Z12
-	VMOVUPS     448(SI), Z13
+	VMOVUPS     (R9), Z6
+	VMOVUPS     64(R9), Z7
+	VMOVUPS     128(R9), Z8
+	VMOVUPS     192(R9), Z9
+	VMOVUPS     256(R9), Z10
+	VMOVUPS     320(R9), Z11
+	VMOVUPS     384(R9), Z12
+	VMOVUPS     448(R9), Z13
 	VADDPS      Z8, Z7, Z14
 	VSUBPS      Z8, Z7, Z7
 	VADDPS      Z10, Z9, Z8
@@ -18793,7 +18410,7 @@ link323:
 
 other325:
 	MOVQ       BX, R12
-	MOVQ       DI, R13
+	MOVQ       SI, R13
 	ADDQ       transform_epilogue+Epilogue_Col+0(AX), R12
 	ADDQ       transform_epilogue+Epilogue_Offset+0(AX), R13
 	CMPQ       Link_Full+0(R11), $0x00
@@ -18802,11 +18419,11 @@ other325:
 	ADDQ       Link_Operand+0(R11), R12
 	CMPB       Link_Code+0(R11), $0x14
 	JNE        other326
-	MOVQ       R8, R13
+	MOVQ       DI, R13
 	ANDQ       Link_Full+0(R11), R13
 	MOVQ       tile_ahead+0(DX), R14
 	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged327
 	PREFETCHT0 (R12)(R14*1)
 	VADDPS     (R12), Z6, Z6
@@ -18823,28 +18440,28 @@ other325:
 
 ragged327:
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside329
 	VADDPS     (R12), Z6, Z6
 
 outside329:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside330
 	VADDPS     (R12), Z12, Z12
 
 outside330:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside331
 	VADDPS     (R12), Z8, Z8
 
 outside331:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside332
 	VADDPS     (R12), Z7, Z7
 
@@ -18857,11 +18474,11 @@ visited328:
 other326:
 	CMPB       Link_Code+0(R11), $0x1f
 	JNE        other333
-	MOVQ       R8, R13
+	MOVQ       DI, R13
 	ANDQ       Link_Full+0(R11), R13
 	MOVQ       tile_ahead+0(DX), R14
 	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged334
 	PREFETCHT0 (R12)(R14*1)
 	VXORPS     Z9, Z9, Z9
@@ -18886,7 +18503,7 @@ other326:
 
 ragged334:
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside336
 	VXORPS     Z9, Z9, Z9
 	VCMPPS     $0x11, (R12), Z9, K1
@@ -18895,7 +18512,7 @@ ragged334:
 outside336:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside337
 	VXORPS     Z9, Z9, Z9
 	VCMPPS     $0x11, (R12), Z9, K1
@@ -18904,7 +18521,7 @@ outside336:
 outside337:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside338
 	VXORPS     Z9, Z9, Z9
 	VCMPPS     $0x11, (R12), Z9, K1
@@ -18913,7 +18530,7 @@ outside337:
 outside338:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside339
 	VXORPS     Z9, Z9, Z9
 	VCMPPS     $0x11, (R12), Z9, K1
@@ -18928,11 +18545,11 @@ visited335:
 other333:
 	CMPB       Link_Code+0(R11), $0x16
 	JNE        other340
-	MOVQ       R8, R13
+	MOVQ       DI, R13
 	ANDQ       Link_Full+0(R11), R13
 	MOVQ       tile_ahead+0(DX), R14
 	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged341
 	PREFETCHT0 (R12)(R14*1)
 	VMULPS     (R12), Z6, Z6
@@ -18949,28 +18566,28 @@ other333:
 
 ragged341:
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside343
 	VMULPS     (R12), Z6, Z6
 
 outside343:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside344
 	VMULPS     (R12), Z12, Z12
 
 outside344:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside345
 	VMULPS     (R12), Z8, Z8
 
 outside345:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside346
 	VMULPS     (R12), Z7, Z7
 
@@ -18983,11 +18600,11 @@ visited342:
 other340:
 	CMPB       Link_Code+0(R11), $0x15
 	JNE        other347
-	MOVQ       R8, R13
+	MOVQ       DI, R13
 	ANDQ       Link_Full+0(R11), R13
 	MOVQ       tile_ahead+0(DX), R14
 	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged348
 	PREFETCHT0 (R12)(R14*1)
 	VSUBPS     (R12), Z6, Z6
@@ -19004,28 +18621,28 @@ other340:
 
 ragged348:
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside350
 	VSUBPS     (R12), Z6, Z6
 
 outside350:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside351
 	VSUBPS     (R12), Z12, Z12
 
 outside351:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside352
 	VSUBPS     (R12), Z8, Z8
 
 outside352:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside353
 	VSUBPS     (R12), Z7, Z7
 
@@ -19043,58 +18660,58 @@ applied324:
 
 finished322:
 	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
+	LEAQ       (R11)(SI*4), R11
 	MOVQ       tile_ahead+0(DX), R12
 	SHLQ       $0x02, R12
-	CMPB       R9, $0x0f
+	CMPB       R8, $0x0f
 	JNE        ragged354
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    Z6, (R11)
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    Z12, (R11)
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    Z8, (R11)
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
 	VMOVUPS    Z7, (R11)
 	JMP        visited355
 
 ragged354:
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside356
 	VMOVUPS    Z6, (R11)
 
 outside356:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside357
 	VMOVUPS    Z12, (R11)
 
 outside357:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside358
 	VMOVUPS    Z8, (R11)
 
 outside358:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside359
 	VMOVUPS    Z7, (R11)
 
 outside359:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited355:
-	ADDQ transform_perRow+0(AX), DI
-	SHRQ $0x08, R9
-	ADDQ $0x00000200, SI
+	ADDQ transform_perRow+0(AX), SI
+	SHRQ $0x08, R8
+	ADDQ $0x00000200, R9
 	DECQ R10
 	JNZ  row
 	ADDQ $0x10, BX
@@ -19139,11 +18756,9 @@ vector:
 	MOVQ transform_perPoint+0(AX), R8
 	SHLQ $0x02, R8
 	LEAQ (DI)(BX*4), DI
-	SUBQ R8, DI
 	MOVQ $0x00000008, R9
 
 column:
-	ADDQ         R8, DI
 	VMOVUPS      (DI), Z8
 	ADDQ         R8, DI
 	VMOVUPS      (DI), Z9
@@ -19159,6 +18774,7 @@ column:
 	VMOVUPS      (DI), Z14
 	ADDQ         R8, DI
 	VMOVUPS      (DI), Z15
+	ADDQ         R8, DI
 	VADDPS       Z10, Z9, Z16
 	VSUBPS       Z10, Z9, Z9
 	VADDPS       Z12, Z11, Z10
@@ -19190,23 +18806,23 @@ column:
 	ADDQ         $0x40, SI
 	DECQ         R9
 	JNZ          column
-	MOVQ         CX, SI
-	MOVQ         tile_offset+0(DX), DI
-	MOVQ         transform_perCol+0(AX), R8
-	SHLQ         $0x02, R8
-	MOVQ         tile_inside+0(DX), R9
-	ADDQ         BX, DI
+	MOVQ         tile_offset+0(DX), SI
+	MOVQ         transform_perCol+0(AX), DI
+	SHLQ         $0x02, DI
+	MOVQ         tile_inside+0(DX), R8
+	ADDQ         BX, SI
+	MOVQ         CX, R9
 	MOVQ         $0x00000005, R10
 
 row:
-	VMOVUPS      (SI), Z8
-	VMOVUPS      64(SI), Z9
-	VMOVUPS      128(SI), Z10
-	VMOVUPS      192(SI), Z11
-	VMOVUPS      256(SI), Z12
-	VMOVUPS      320(SI), Z13
-	VMOVUPS      384(SI), Z14
-	VMOVUPS      448(SI), Z15
+	VMOVUPS      (R9), Z8
+	VMOVUPS      64(R9), Z9
+	VMOVUPS      128(R9), Z10
+	VMOVUPS      192(R9), Z11
+	VMOVUPS      256(R9), Z12
+	VMOVUPS      320(R9), Z13
+	VMOVUPS      384(R9), Z14
+	VMOVUPS      448(R9), Z15
 	VADDPS       Z10, Z9, Z16
 	VSUBPS       Z10, Z9, Z9
 	VADDPS       Z12, Z11, Z10
@@ -19232,68 +18848,68 @@ row:
 	VMOVAPS      Z11, Z10
 	VFMADD231PS  Z5, Z12, Z10
 	MOVQ         transform_grid+0(AX), R11
-	LEAQ         (R11)(DI*4), R11
+	LEAQ         (R11)(SI*4), R11
 	MOVQ         tile_ahead+0(DX), R12
 	SHLQ         $0x02, R12
-	CMPB         R9, $0x1f
+	CMPB         R8, $0x1f
 	JNE          ragged360
 	PREFETCHT0   (R11)(R12*1)
 	VMOVUPS      Z8, (R11)
-	ADDQ         R8, R11
+	ADDQ         DI, R11
 	PREFETCHT0   (R11)(R12*1)
 	VMOVUPS      Z14, (R11)
-	ADDQ         R8, R11
+	ADDQ         DI, R11
 	PREFETCHT0   (R11)(R12*1)
 	VMOVUPS      Z17, (R11)
-	ADDQ         R8, R11
+	ADDQ         DI, R11
 	PREFETCHT0   (R11)(R12*1)
 	VMOVUPS      Z9, (R11)
-	ADDQ         R8, R11
+	ADDQ         DI, R11
 	PREFETCHT0   (R11)(R12*1)
 	VMOVUPS      Z10, (R11)
 	JMP          visited361
 
 ragged360:
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	TESTQ      $0x00000001, R8
 	JE         outside362
 	VMOVUPS    Z8, (R11)
 
 outside362:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	TESTQ      $0x00000002, R8
 	JE         outside363
 	VMOVUPS    Z14, (R11)
 
 outside363:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	TESTQ      $0x00000004, R8
 	JE         outside364
 	VMOVUPS    Z17, (R11)
 
 outside364:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	TESTQ      $0x00000008, R8
 	JE         outside365
 	VMOVUPS    Z9, (R11)
 
 outside365:
-	ADDQ       R8, R11
+	ADDQ       DI, R11
 	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	TESTQ      $0x00000010, R8
 	JE         outside366
 	VMOVUPS    Z10, (R11)
 
 outside366:
-	ADDQ R8, R11
+	ADDQ DI, R11
 
 visited361:
-	ADDQ transform_perRow+0(AX), DI
-	SHRQ $0x08, R9
-	ADDQ $0x00000200, SI
+	ADDQ transform_perRow+0(AX), SI
+	SHRQ $0x08, R8
+	ADDQ $0x00000200, R9
 	DECQ R10
 	JNZ  row
 	ADDQ $0x10, BX
@@ -19321,45 +18937,45 @@ TEXT ·fromInput4x2RowAVX512(SB), $400-24
 	VBROADCASTSS float3fda0000<>+0(SB), Z5
 	LEAQ         63(SP), CX
 	ANDQ         $-64, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 384(SP)
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 392(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 384(SP)
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 392(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
-	MOVQ $0x00000001, R10
-
-row:
-	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
-	MOVQ       tile_ahead+0(DX), R12
-	SHLQ       $0x02, R12
-	CMPB       R9, $0x1f
+	MOVQ       tile_offset+0(CX), BX
+	MOVQ       transform_perCol+0(AX), SI
+	SHLQ       $0x02, SI
+	MOVQ       tile_inside+0(CX), DI
+	ADDQ       DX, BX
+	MOVQ       384(SP), R8
+	MOVQ       transform_perPoint+0(AX), R9
+	SHLQ       $0x02, R9
+	LEAQ       (R8)(DX*4), R8
+	MOVQ       transform_grid+0(AX), R10
+	LEAQ       (R10)(BX*4), R10
+	MOVQ       tile_ahead+0(CX), BX
+	SHLQ       $0x02, BX
+	CMPB       DI, $0x1f
 	JNE        ragged367
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z6
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z7
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z8
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z9
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z6
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z7
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z8
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z10
 	JMP        visited368
 
 ragged367:
@@ -19368,41 +18984,41 @@ ragged367:
 	VXORPS     Z8, Z8, Z8
 	VXORPS     Z9, Z9, Z9
 	VXORPS     Z10, Z10, Z10
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside369
-	VMOVUPS    (R11), Z6
+	VMOVUPS    (R10), Z6
 
 outside369:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside370
-	VMOVUPS    (R11), Z7
+	VMOVUPS    (R10), Z7
 
 outside370:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000004, DI
 	JE         outside371
-	VMOVUPS    (R11), Z8
+	VMOVUPS    (R10), Z8
 
 outside371:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000008, DI
 	JE         outside372
-	VMOVUPS    (R11), Z9
+	VMOVUPS    (R10), Z9
 
 outside372:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000010, DI
 	JE         outside373
-	VMOVUPS    (R11), Z10
+	VMOVUPS    (R10), Z10
 
 outside373:
-	ADDQ R8, R11
+	ADDQ SI, R10
 
 visited368:
 	VMOVAPS      Z8, Z11
@@ -19411,53 +19027,38 @@ visited368:
 	VFNMADD231PS Z0, Z7, Z12
 	VMOVAPS      Z12, Z13
 	VFMADD231PS  Z1, Z11, Z13
-	VMOVUPS      Z13, (SI)
+	VMOVUPS      Z13, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Z1, Z11, Z12
-	VMOVUPS      Z12, 64(SI)
+	VMOVUPS      Z12, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Z8, Z11
 	VFNMADD231PS Z2, Z6, Z11
 	VFNMADD231PS Z2, Z7, Z9
 	VMOVAPS      Z9, Z7
 	VFMADD231PS  Z3, Z11, Z7
-	VMOVUPS      Z7, 128(SI)
+	VMOVUPS      Z7, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Z9, Z7
 	VFNMADD231PS Z3, Z11, Z7
-	VMOVUPS      Z7, 192(SI)
+	VMOVUPS      Z7, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Z10, Z7
 	VFMADD231PS  Z4, Z6, Z7
 	VMOVAPS      Z7, Z6
 	VFNMADD231PS Z5, Z8, Z6
-	VMOVUPS      Z6, 256(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x00000140, SI
-	DECQ         R10
-	JNZ          row
-	MOVQ         CX, SI
-	MOVQ         384(SP), DI
-	MOVQ         transform_perPoint+0(AX), R8
-	SHLQ         $0x02, R8
-	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
-	MOVQ         $0x00000005, R9
-
-column:
-	VMOVUPS (SI), Z6
-	ADDQ    R8, DI
-	VMOVUPS Z6, (DI)
-	ADDQ    $0x40, SI
-	DECQ    R9
-	JNZ     column
-	ADDQ    $0x10, BX
-	MOVQ    to+16(FP), SI
-	CMPQ    BX, SI
-	JLT     vector
-	MOVQ    transform_perTile+0(AX), BX
-	SHLQ    $0x02, BX
-	ADDQ    BX, 384(SP)
-	LEAQ    tile__size+0(DX), DX
-	DECQ    392(SP)
-	JNZ     nextTile
+	VMOVUPS      Z6, (R8)
+	ADDQ         R9, R8
+	ADDQ         $0x10, DX
+	MOVQ         to+16(FP), BX
+	CMPQ         DX, BX
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), DX
+	SHLQ         $0x02, DX
+	ADDQ         DX, 384(SP)
+	LEAQ         tile__size+0(CX), CX
+	DECQ         392(SP)
+	JNZ          nextTile
 	VZEROUPPER
 	RET
 
@@ -19473,49 +19074,49 @@ TEXT ·fromNarrowInput4x2RowAVX512(SB), $400-24
 	VBROADCASTSS float3fda0000<>+0(SB), Z5
 	LEAQ         63(SP), CX
 	ANDQ         $-64, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 384(SP)
-	MOVQ         to+16(FP), BX
-	MOVQ         $-1, SI
-	BZHIQ        BX, SI, SI
-	KMOVW        SI, K1
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 392(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 384(SP)
+	MOVQ         to+16(FP), DX
+	MOVQ         $-1, BX
+	BZHIQ        DX, BX, BX
+	KMOVW        BX, K1
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 392(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
-	MOVQ $0x00000001, R10
-
-row:
-	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
-	MOVQ       tile_ahead+0(DX), R12
-	SHLQ       $0x02, R12
-	CMPB       R9, $0x1f
+	MOVQ       tile_offset+0(CX), BX
+	MOVQ       transform_perCol+0(AX), SI
+	SHLQ       $0x02, SI
+	MOVQ       tile_inside+0(CX), DI
+	ADDQ       DX, BX
+	MOVQ       384(SP), R8
+	MOVQ       transform_perPoint+0(AX), R9
+	SHLQ       $0x02, R9
+	LEAQ       (R8)(DX*4), R8
+	MOVQ       transform_grid+0(AX), R10
+	LEAQ       (R10)(BX*4), R10
+	MOVQ       tile_ahead+0(CX), BX
+	SHLQ       $0x02, BX
+	CMPB       DI, $0x1f
 	JNE        ragged374
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS.Z  (R11), K1, Z6
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS.Z  (R11), K1, Z7
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS.Z  (R11), K1, Z8
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS.Z  (R11), K1, Z9
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS.Z  (R11), K1, Z10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS.Z  (R10), K1, Z6
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS.Z  (R10), K1, Z7
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS.Z  (R10), K1, Z8
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS.Z  (R10), K1, Z9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS.Z  (R10), K1, Z10
 	JMP        visited375
 
 ragged374:
@@ -19524,41 +19125,41 @@ ragged374:
 	VXORPS     Z8, Z8, Z8
 	VXORPS     Z9, Z9, Z9
 	VXORPS     Z10, Z10, Z10
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside376
-	VMOVUPS.Z  (R11), K1, Z6
+	VMOVUPS.Z  (R10), K1, Z6
 
 outside376:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside377
-	VMOVUPS.Z  (R11), K1, Z7
+	VMOVUPS.Z  (R10), K1, Z7
 
 outside377:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000004, DI
 	JE         outside378
-	VMOVUPS.Z  (R11), K1, Z8
+	VMOVUPS.Z  (R10), K1, Z8
 
 outside378:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000008, DI
 	JE         outside379
-	VMOVUPS.Z  (R11), K1, Z9
+	VMOVUPS.Z  (R10), K1, Z9
 
 outside379:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000010, DI
 	JE         outside380
-	VMOVUPS.Z  (R11), K1, Z10
+	VMOVUPS.Z  (R10), K1, Z10
 
 outside380:
-	ADDQ R8, R11
+	ADDQ SI, R10
 
 visited375:
 	VMOVAPS      Z8, Z11
@@ -19567,53 +19168,38 @@ visited375:
 	VFNMADD231PS Z0, Z7, Z12
 	VMOVAPS      Z12, Z13
 	VFMADD231PS  Z1, Z11, Z13
-	VMOVUPS      Z13, (SI)
+	VMOVUPS      Z13, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Z1, Z11, Z12
-	VMOVUPS      Z12, 64(SI)
+	VMOVUPS      Z12, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Z8, Z11
 	VFNMADD231PS Z2, Z6, Z11
 	VFNMADD231PS Z2, Z7, Z9
 	VMOVAPS      Z9, Z7
 	VFMADD231PS  Z3, Z11, Z7
-	VMOVUPS      Z7, 128(SI)
+	VMOVUPS      Z7, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Z9, Z7
 	VFNMADD231PS Z3, Z11, Z7
-	VMOVUPS      Z7, 192(SI)
+	VMOVUPS      Z7, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Z10, Z7
 	VFMADD231PS  Z4, Z6, Z7
 	VMOVAPS      Z7, Z6
 	VFNMADD231PS Z5, Z8, Z6
-	VMOVUPS      Z6, 256(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x00000140, SI
-	DECQ         R10
-	JNZ          row
-	MOVQ         CX, SI
-	MOVQ         384(SP), DI
-	MOVQ         transform_perPoint+0(AX), R8
-	SHLQ         $0x02, R8
-	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
-	MOVQ         $0x00000005, R9
-
-column:
-	VMOVUPS (SI), Z6
-	ADDQ    R8, DI
-	VMOVUPS Z6, (DI)
-	ADDQ    $0x40, SI
-	DECQ    R9
-	JNZ     column
-	ADDQ    $0x10, BX
-	MOVQ    to+16(FP), SI
-	CMPQ    BX, SI
-	JLT     vector
-	MOVQ    transform_perTile+0(AX), BX
-	SHLQ    $0x02, BX
-	ADDQ    BX, 384(SP)
-	LEAQ    tile__size+0(DX), DX
-	DECQ    392(SP)
-	JNZ     nextTile
+	VMOVUPS      Z6, (R8)
+	ADDQ         R9, R8
+	ADDQ         $0x10, DX
+	MOVQ         to+16(FP), BX
+	CMPQ         DX, BX
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), DX
+	SHLQ         $0x02, DX
+	ADDQ         DX, 384(SP)
+	LEAQ         tile__size+0(CX), CX
+	DECQ         392(SP)
+	JNZ          nextTile
 	VZEROUPPER
 	RET
 
@@ -19627,42 +19213,42 @@ TEXT ·fromGrad4x2RowAVX512(SB), $400-24
 	VBROADCASTSS float3fa00000<>+0(SB), Z3
 	LEAQ         63(SP), CX
 	ANDQ         $-64, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 384(SP)
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 392(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 384(SP)
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 392(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
-	MOVQ $0x00000001, R10
-
-row:
-	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
-	MOVQ       tile_ahead+0(DX), R12
-	SHLQ       $0x02, R12
-	CMPB       R9, $0x0f
+	MOVQ       tile_offset+0(CX), BX
+	MOVQ       transform_perCol+0(AX), SI
+	SHLQ       $0x02, SI
+	MOVQ       tile_inside+0(CX), DI
+	ADDQ       DX, BX
+	MOVQ       384(SP), R8
+	MOVQ       transform_perPoint+0(AX), R9
+	SHLQ       $0x02, R9
+	LEAQ       (R8)(DX*4), R8
+	MOVQ       transform_grid+0(AX), R10
+	LEAQ       (R10)(BX*4), R10
+	MOVQ       tile_ahead+0(CX), BX
+	SHLQ       $0x02, BX
+	CMPB       DI, $0x0f
 	JNE        ragged381
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z4
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z5
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z6
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z7
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z4
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z5
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z6
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z7
 	JMP        visited382
 
 ragged381:
@@ -19670,34 +19256,34 @@ ragged381:
 	VXORPS     Z5, Z5, Z5
 	VXORPS     Z6, Z6, Z6
 	VXORPS     Z7, Z7, Z7
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside383
-	VMOVUPS    (R11), Z4
+	VMOVUPS    (R10), Z4
 
 outside383:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside384
-	VMOVUPS    (R11), Z5
+	VMOVUPS    (R10), Z5
 
 outside384:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000004, DI
 	JE         outside385
-	VMOVUPS    (R11), Z6
+	VMOVUPS    (R10), Z6
 
 outside385:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000008, DI
 	JE         outside386
-	VMOVUPS    (R11), Z7
+	VMOVUPS    (R10), Z7
 
 outside386:
-	ADDQ R8, R11
+	ADDQ SI, R10
 
 visited382:
 	VMOVAPS      Z4, Z8
@@ -19706,47 +19292,32 @@ visited382:
 	VFMADD231PS  Z0, Z7, Z9
 	VMOVAPS      Z8, Z10
 	VFMADD231PS  Z1, Z9, Z10
-	VMOVUPS      Z10, (SI)
+	VMOVUPS      Z10, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Z1, Z9, Z8
-	VMOVUPS      Z8, 64(SI)
+	VMOVUPS      Z8, (R8)
+	ADDQ         R9, R8
 	VFMADD231PS  Z2, Z6, Z4
 	VFMADD231PS  Z2, Z7, Z5
 	VMOVAPS      Z4, Z6
 	VFMADD231PS  Z3, Z5, Z6
-	VMOVUPS      Z6, 128(SI)
+	VMOVUPS      Z6, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Z3, Z5, Z4
-	VMOVUPS      Z4, 192(SI)
-	VMOVUPS      Z7, 256(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x00000140, SI
-	DECQ         R10
-	JNZ          row
-	MOVQ         CX, SI
-	MOVQ         384(SP), DI
-	MOVQ         transform_perPoint+0(AX), R8
-	SHLQ         $0x02, R8
-	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
-	MOVQ         $0x00000005, R9
-
-column:
-	VMOVUPS (SI), Z4
-	ADDQ    R8, DI
-	VMOVUPS Z4, (DI)
-	ADDQ    $0x40, SI
-	DECQ    R9
-	JNZ     column
-	ADDQ    $0x10, BX
-	MOVQ    to+16(FP), SI
-	CMPQ    BX, SI
-	JLT     vector
-	MOVQ    transform_perTile+0(AX), BX
-	SHLQ    $0x02, BX
-	ADDQ    BX, 384(SP)
-	LEAQ    tile__size+0(DX), DX
-	DECQ    392(SP)
-	JNZ     nextTile
+	VMOVUPS      Z4, (R8)
+	ADDQ         R9, R8
+	VMOVUPS      Z7, (R8)
+	ADDQ         R9, R8
+	ADDQ         $0x10, DX
+	MOVQ         to+16(FP), BX
+	CMPQ         DX, BX
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), DX
+	SHLQ         $0x02, DX
+	ADDQ         DX, 384(SP)
+	LEAQ         tile__size+0(CX), CX
+	DECQ         392(SP)
+	JNZ          nextTile
 	VZEROUPPER
 	RET
 
@@ -19762,103 +19333,88 @@ TEXT ·fromKernel4x2RowAVX512(SB), $400-24
 	VBROADCASTSS floatbe900901<>+0(SB), Z5
 	LEAQ         63(SP), CX
 	ANDQ         $-64, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 384(SP)
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 392(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 384(SP)
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 392(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
-	MOVQ $0x00000001, R10
-
-row:
-	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
-	MOVQ       tile_ahead+0(DX), R12
-	SHLQ       $0x02, R12
-	CMPB       R9, $0x03
+	MOVQ       tile_offset+0(CX), BX
+	MOVQ       transform_perCol+0(AX), SI
+	SHLQ       $0x02, SI
+	MOVQ       tile_inside+0(CX), DI
+	ADDQ       DX, BX
+	MOVQ       384(SP), R8
+	MOVQ       transform_perPoint+0(AX), R9
+	SHLQ       $0x02, R9
+	LEAQ       (R8)(DX*4), R8
+	MOVQ       transform_grid+0(AX), R10
+	LEAQ       (R10)(BX*4), R10
+	MOVQ       tile_ahead+0(CX), BX
+	SHLQ       $0x02, BX
+	CMPB       DI, $0x03
 	JNE        ragged387
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z6
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z7
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z6
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z7
 	JMP        visited388
 
 ragged387:
 	VXORPS     Z6, Z6, Z6
 	VXORPS     Z7, Z7, Z7
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside389
-	VMOVUPS    (R11), Z6
+	VMOVUPS    (R10), Z6
 
 outside389:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside390
-	VMOVUPS    (R11), Z7
+	VMOVUPS    (R10), Z7
 
 outside390:
-	ADDQ R8, R11
+	ADDQ SI, R10
 
 visited388:
 	VMOVAPS      Z6, Z8
 	VFMADD231PS  Z0, Z7, Z8
 	VMULPS       Z1, Z8, Z8
-	VMOVUPS      Z8, (SI)
+	VMOVUPS      Z8, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Z6, Z8
 	VFNMADD231PS Z0, Z7, Z8
 	VMULPS       Z2, Z8, Z8
-	VMOVUPS      Z8, 64(SI)
+	VMOVUPS      Z8, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Z6, Z8
 	VFMADD231PS  Z3, Z7, Z8
 	VMULPS       Z4, Z8, Z8
-	VMOVUPS      Z8, 128(SI)
+	VMOVUPS      Z8, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Z3, Z7, Z6
 	VMULPS       Z5, Z6, Z6
-	VMOVUPS      Z6, 192(SI)
-	VMOVUPS      Z7, 256(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x00000140, SI
-	DECQ         R10
-	JNZ          row
-	MOVQ         CX, SI
-	MOVQ         384(SP), DI
-	MOVQ         transform_perPoint+0(AX), R8
-	SHLQ         $0x02, R8
-	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
-	MOVQ         $0x00000005, R9
-
-column:
-	VMOVUPS (SI), Z6
-	ADDQ    R8, DI
-	VMOVUPS Z6, (DI)
-	ADDQ    $0x40, SI
-	DECQ    R9
-	JNZ     column
-	ADDQ    $0x10, BX
-	MOVQ    to+16(FP), SI
-	CMPQ    BX, SI
-	JLT     vector
-	MOVQ    transform_perTile+0(AX), BX
-	SHLQ    $0x02, BX
-	ADDQ    BX, 384(SP)
-	LEAQ    tile__size+0(DX), DX
-	DECQ    392(SP)
-	JNZ     nextTile
+	VMOVUPS      Z6, (R8)
+	ADDQ         R9, R8
+	VMOVUPS      Z7, (R8)
+	ADDQ         R9, R8
+	ADDQ         $0x10, DX
+	MOVQ         to+16(FP), BX
+	CMPQ         DX, BX
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), DX
+	SHLQ         $0x02, DX
+	ADDQ         DX, 384(SP)
+	LEAQ         tile__size+0(CX), CX
+	DECQ         392(SP)
+	JNZ          nextTile
 	VZEROUPPER
 	RET
 
@@ -19874,45 +19430,35 @@ TEXT ·toOutput4x2RowAVX512(SB), $408-24
 	VBROADCASTSS float3ffa0000<>+0(SB), Z5
 	LEAQ         63(SP), CX
 	ANDQ         $-64, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 384(SP)
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 392(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 384(SP)
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 392(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ 384(SP), DI
-	MOVQ transform_perPoint+0(AX), R8
-	SHLQ $0x02, R8
-	LEAQ (DI)(BX*4), DI
-	SUBQ R8, DI
-	MOVQ $0x00000005, R9
-
-column:
-	ADDQ    R8, DI
-	VMOVUPS (DI), Z6
-	VMOVUPS Z6, (SI)
-	ADDQ    $0x40, SI
-	DECQ    R9
-	JNZ     column
-	MOVQ    CX, SI
-	MOVQ    tile_offset+0(DX), DI
-	MOVQ    transform_perCol+0(AX), R8
-	SHLQ    $0x02, R8
-	MOVQ    tile_inside+0(DX), R9
-	ADDQ    BX, DI
-	MOVQ    $0x00000001, R10
-
-row:
-	VMOVUPS     (SI), Z6
-	VMOVUPS     64(SI), Z7
-	VMOVUPS     128(SI), Z8
-	VMOVUPS     192(SI), Z9
-	VMOVUPS     256(SI), Z10
+	MOVQ        tile_offset+0(CX), BX
+	MOVQ        transform_perCol+0(AX), SI
+	SHLQ        $0x02, SI
+	MOVQ        tile_inside+0(CX), DI
+	ADDQ        DX, BX
+	MOVQ        384(SP), R8
+	MOVQ        transform_perPoint+0(AX), R9
+	SHLQ        $0x02, R9
+	LEAQ        (R8)(DX*4), R8
+	VMOVUPS     (R8), Z6
+	ADDQ        R9, R8
+	VMOVUPS     (R8), Z7
+	ADDQ        R9, R8
+	VMOVUPS     (R8), Z8
+	ADDQ        R9, R8
+	VMOVUPS     (R8), Z9
+	ADDQ        R9, R8
+	VMOVUPS     (R8), Z10
+	ADDQ        R9, R8
 	VADDPS      Z7, Z6, Z11
 	VSUBPS      Z7, Z6, Z6
 	VADDPS      Z9, Z8, Z7
@@ -19928,12 +19474,12 @@ row:
 	VFMADD231PS Z5, Z8, Z6
 	CMPQ        transform_epilogue+Epilogue_Links+8(AX), $0x00
 	JE          finished391
-	MOVQ        transform_epilogue+Epilogue_Links+0(AX), R11
-	MOVQ        transform_epilogue+Epilogue_Links+8(AX), R12
-	MOVQ        R12, 400(SP)
+	MOVQ        transform_epilogue+Epilogue_Links+0(AX), R8
+	MOVQ        transform_epilogue+Epilogue_Links+8(AX), R9
+	MOVQ        R9, 400(SP)
 
 link392:
-	CMPB   Link_Code+0(R11), $0x13
+	CMPB   Link_Code+0(R8), $0x13
 	JNE    other394
 	VXORPS Z7, Z7, Z7
 	VMAXPS Z9, Z7, Z9
@@ -19943,319 +19489,314 @@ link392:
 	JMP    applied393
 
 other394:
-	MOVQ       BX, R12
-	MOVQ       DI, R13
-	ADDQ       transform_epilogue+Epilogue_Col+0(AX), R12
-	ADDQ       transform_epilogue+Epilogue_Offset+0(AX), R13
-	CMPQ       Link_Full+0(R11), $0x00
-	CMOVQNE    R13, R12
-	SHLQ       $0x02, R12
-	ADDQ       Link_Operand+0(R11), R12
-	CMPB       Link_Code+0(R11), $0x14
+	MOVQ       DX, R9
+	MOVQ       BX, R10
+	ADDQ       transform_epilogue+Epilogue_Col+0(AX), R9
+	ADDQ       transform_epilogue+Epilogue_Offset+0(AX), R10
+	CMPQ       Link_Full+0(R8), $0x00
+	CMOVQNE    R10, R9
+	SHLQ       $0x02, R9
+	ADDQ       Link_Operand+0(R8), R9
+	CMPB       Link_Code+0(R8), $0x14
 	JNE        other395
-	MOVQ       R8, R13
-	ANDQ       Link_Full+0(R11), R13
-	MOVQ       tile_ahead+0(DX), R14
-	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	MOVQ       SI, R10
+	ANDQ       Link_Full+0(R8), R10
+	MOVQ       tile_ahead+0(CX), R11
+	SHLQ       $0x02, R11
+	CMPB       DI, $0x0f
 	JNE        ragged396
-	PREFETCHT0 (R12)(R14*1)
-	VADDPS     (R12), Z9, Z9
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VADDPS     (R12), Z12, Z12
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VADDPS     (R12), Z11, Z11
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VADDPS     (R12), Z6, Z6
+	PREFETCHT0 (R9)(R11*1)
+	VADDPS     (R9), Z9, Z9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VADDPS     (R9), Z12, Z12
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VADDPS     (R9), Z11, Z11
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VADDPS     (R9), Z6, Z6
 	JMP        visited397
 
 ragged396:
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000001, DI
 	JE         outside398
-	VADDPS     (R12), Z9, Z9
+	VADDPS     (R9), Z9, Z9
 
 outside398:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000002, DI
 	JE         outside399
-	VADDPS     (R12), Z12, Z12
+	VADDPS     (R9), Z12, Z12
 
 outside399:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000004, DI
 	JE         outside400
-	VADDPS     (R12), Z11, Z11
+	VADDPS     (R9), Z11, Z11
 
 outside400:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000008, DI
 	JE         outside401
-	VADDPS     (R12), Z6, Z6
+	VADDPS     (R9), Z6, Z6
 
 outside401:
-	ADDQ R13, R12
+	ADDQ R10, R9
 
 visited397:
 	JMP applied393
 
 other395:
-	CMPB       Link_Code+0(R11), $0x1f
+	CMPB       Link_Code+0(R8), $0x1f
 	JNE        other402
-	MOVQ       R8, R13
-	ANDQ       Link_Full+0(R11), R13
-	MOVQ       tile_ahead+0(DX), R14
-	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	MOVQ       SI, R10
+	ANDQ       Link_Full+0(R8), R10
+	MOVQ       tile_ahead+0(CX), R11
+	SHLQ       $0x02, R11
+	CMPB       DI, $0x0f
 	JNE        ragged403
-	PREFETCHT0 (R12)(R14*1)
+	PREFETCHT0 (R9)(R11*1)
 	VXORPS     Z7, Z7, Z7
-	VCMPPS     $0x11, (R12), Z7, K1
+	VCMPPS     $0x11, (R9), Z7, K1
 	VMOVUPS.Z  Z9, K1, Z9
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
 	VXORPS     Z7, Z7, Z7
-	VCMPPS     $0x11, (R12), Z7, K1
+	VCMPPS     $0x11, (R9), Z7, K1
 	VMOVUPS.Z  Z12, K1, Z12
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
 	VXORPS     Z7, Z7, Z7
-	VCMPPS     $0x11, (R12), Z7, K1
+	VCMPPS     $0x11, (R9), Z7, K1
 	VMOVUPS.Z  Z11, K1, Z11
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
 	VXORPS     Z7, Z7, Z7
-	VCMPPS     $0x11, (R12), Z7, K1
+	VCMPPS     $0x11, (R9), Z7, K1
 	VMOVUPS.Z  Z6, K1, Z6
 	JMP        visited404
 
 ragged403:
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000001, DI
 	JE         outside405
 	VXORPS     Z7, Z7, Z7
-	VCMPPS     $0x11, (R12), Z7, K1
+	VCMPPS     $0x11, (R9), Z7, K1
 	VMOVUPS.Z  Z9, K1, Z9
 
 outside405:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000002, DI
 	JE         outside406
 	VXORPS     Z7, Z7, Z7
-	VCMPPS     $0x11, (R12), Z7, K1
+	VCMPPS     $0x11, (R9), Z7, K1
 	VMOVUPS.Z  Z12, K1, Z12
 
 outside406:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000004, DI
 	JE         outside407
 	VXORPS     Z7, Z7, Z7
-	VCMPPS     $0x11, (R12), Z7, K1
+	VCMPPS     $0x11, (R9), Z7, K1
 	VMOVUPS.Z  Z11, K1, Z11
 
 outside407:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000008, DI
 	JE         outside408
 	VXORPS     Z7, Z7, Z7
-	VCMPPS     $0x11, (R12), Z7, K1
+	VCMPPS     $0x11, (R9), Z7, K1
 	VMOVUPS.Z  Z6, K1, Z6
 
 outside408:
-	ADDQ R13, R12
+	ADDQ R10, R9
 
 visited404:
 	JMP applied393
 
 other402:
-	CMPB       Link_Code+0(R11), $0x16
+	CMPB       Link_Code+0(R8), $0x16
 	JNE        other409
-	MOVQ       R8, R13
-	ANDQ       Link_Full+0(R11), R13
-	MOVQ       tile_ahead+0(DX), R14
-	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	MOVQ       SI, R10
+	ANDQ       Link_Full+0(R8), R10
+	MOVQ       tile_ahead+0(CX), R11
+	SHLQ       $0x02, R11
+	CMPB       DI, $0x0f
 	JNE        ragged410
-	PREFETCHT0 (R12)(R14*1)
-	VMULPS     (R12), Z9, Z9
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VMULPS     (R12), Z12, Z12
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VMULPS     (R12), Z11, Z11
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VMULPS     (R12), Z6, Z6
+	PREFETCHT0 (R9)(R11*1)
+	VMULPS     (R9), Z9, Z9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VMULPS     (R9), Z12, Z12
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VMULPS     (R9), Z11, Z11
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VMULPS     (R9), Z6, Z6
 	JMP        visited411
 
 ragged410:
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000001, DI
 	JE         outside412
-	VMULPS     (R12), Z9, Z9
+	VMULPS     (R9), Z9, Z9
 
 outside412:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000002, DI
 	JE         outside413
-	VMULPS     (R12), Z12, Z12
+	VMULPS     (R9), Z12, Z12
 
 outside413:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000004, DI
 	JE         outside414
-	VMULPS     (R12), Z11, Z11
+	VMULPS     (R9), Z11, Z11
 
 outside414:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000008, DI
 	JE         outside415
-	VMULPS     (R12), Z6, Z6
+	VMULPS     (R9), Z6, Z6
 
 outside415:
-	ADDQ R13, R12
+	ADDQ R10, R9
 
 visited411:
 	JMP applied393
 
 other409:
-	CMPB       Link_Code+0(R11), $0x15
+	CMPB       Link_Code+0(R8), $0x15
 	JNE        other416
-	MOVQ       R8, R13
-	ANDQ       Link_Full+0(R11), R13
-	MOVQ       tile_ahead+0(DX), R14
-	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	MOVQ       SI, R10
+	ANDQ       Link_Full+0(R8), R10
+	MOVQ       tile_ahead+0(CX), R11
+	SHLQ       $0x02, R11
+	CMPB       DI, $0x0f
 	JNE        ragged417
-	PREFETCHT0 (R12)(R14*1)
-	VSUBPS     (R12), Z9, Z9
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VSUBPS     (R12), Z12, Z12
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VSUBPS     (R12), Z11, Z11
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VSUBPS     (R12), Z6, Z6
+	PREFETCHT0 (R9)(R11*1)
+	VSUBPS     (R9), Z9, Z9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VSUBPS     (R9), Z12, Z12
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VSUBPS     (R9), Z11, Z11
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VSUBPS     (R9), Z6, Z6
 	JMP        visited418
 
 ragged417:
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000001, DI
 	JE         outside419
-	VSUBPS     (R12), Z9, Z9
+	VSUBPS     (R9), Z9, Z9
 
 outside419:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000002, DI
 	JE         outside420
-	VSUBPS     (R12), Z12, Z12
+	VSUBPS     (R9), Z12, Z12
 
 outside420:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000004, DI
 	JE         outside421
-	VSUBPS     (R12), Z11, Z11
+	VSUBPS     (R9), Z11, Z11
 
 outside421:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000008, DI
 	JE         outside422
-	VSUBPS     (R12), Z6, Z6
+	VSUBPS     (R9), Z6, Z6
 
 outside422:
-	ADDQ R13, R12
+	ADDQ R10, R9
 
 visited418:
 	JMP applied393
 
 other416:
 applied393:
-	LEAQ Link__size+0(R11), R11
+	LEAQ Link__size+0(R8), R8
 	DECQ 400(SP)
 	JNZ  link392
 
 finished391:
-	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
-	MOVQ       tile_ahead+0(DX), R12
-	SHLQ       $0x02, R12
-	CMPB       R9, $0x0f
+	MOVQ       transform_grid+0(AX), R8
+	LEAQ       (R8)(BX*4), R8
+	MOVQ       tile_ahead+0(CX), BX
+	SHLQ       $0x02, BX
+	CMPB       DI, $0x0f
 	JNE        ragged423
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    Z9, (R11)
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    Z12, (R11)
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    Z11, (R11)
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    Z6, (R11)
+	PREFETCHT0 (R8)(BX*1)
+	VMOVUPS    Z9, (R8)
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	VMOVUPS    Z12, (R8)
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	VMOVUPS    Z11, (R8)
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	VMOVUPS    Z6, (R8)
 	JMP        visited424
 
 ragged423:
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside425
-	VMOVUPS    Z9, (R11)
+	VMOVUPS    Z9, (R8)
 
 outside425:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside426
-	VMOVUPS    Z12, (R11)
+	VMOVUPS    Z12, (R8)
 
 outside426:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000004, DI
 	JE         outside427
-	VMOVUPS    Z11, (R11)
+	VMOVUPS    Z11, (R8)
 
 outside427:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000008, DI
 	JE         outside428
-	VMOVUPS    Z6, (R11)
+	VMOVUPS    Z6, (R8)
 
 outside428:
-	ADDQ R8, R11
+	ADDQ SI, R8
 
 visited424:
-	ADDQ transform_perRow+0(AX), DI
-	SHRQ $0x08, R9
-	ADDQ $0x00000140, SI
-	DECQ R10
-	JNZ  row
-	ADDQ $0x10, BX
-	MOVQ to+16(FP), SI
-	CMPQ BX, SI
+	ADDQ $0x10, DX
+	MOVQ to+16(FP), BX
+	CMPQ DX, BX
 	JLT  vector
-	MOVQ transform_perTile+0(AX), BX
-	SHLQ $0x02, BX
-	ADDQ BX, 384(SP)
-	LEAQ tile__size+0(DX), DX
+	MOVQ transform_perTile+0(AX), DX
+	SHLQ $0x02, DX
+	ADDQ DX, 384(SP)
+	LEAQ tile__size+0(CX), CX
 	DECQ 392(SP)
 	JNZ  nextTile
 	VZEROUPPER
@@ -20270,45 +19811,35 @@ TEXT ·toKernel4x2RowAVX512(SB), $400-24
 	VBROADCASTSS float3eb40b41<>+0(SB), Z2
 	LEAQ         63(SP), CX
 	ANDQ         $-64, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 384(SP)
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 392(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 384(SP)
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 392(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ 384(SP), DI
-	MOVQ transform_perPoint+0(AX), R8
-	SHLQ $0x02, R8
-	LEAQ (DI)(BX*4), DI
-	SUBQ R8, DI
-	MOVQ $0x00000005, R9
-
-column:
-	ADDQ    R8, DI
-	VMOVUPS (DI), Z3
-	VMOVUPS Z3, (SI)
-	ADDQ    $0x40, SI
-	DECQ    R9
-	JNZ     column
-	MOVQ    CX, SI
-	MOVQ    tile_offset+0(DX), DI
-	MOVQ    transform_perCol+0(AX), R8
-	SHLQ    $0x02, R8
-	MOVQ    tile_inside+0(DX), R9
-	ADDQ    BX, DI
-	MOVQ    $0x00000001, R10
-
-row:
-	VMOVUPS      (SI), Z3
-	VMOVUPS      64(SI), Z4
-	VMOVUPS      128(SI), Z5
-	VMOVUPS      192(SI), Z6
-	VMOVUPS      256(SI), Z7
+	MOVQ         tile_offset+0(CX), BX
+	MOVQ         transform_perCol+0(AX), SI
+	SHLQ         $0x02, SI
+	MOVQ         tile_inside+0(CX), DI
+	ADDQ         DX, BX
+	MOVQ         384(SP), R8
+	MOVQ         transform_perPoint+0(AX), R9
+	SHLQ         $0x02, R9
+	LEAQ         (R8)(DX*4), R8
+	VMOVUPS      (R8), Z3
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Z4
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Z5
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Z6
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Z7
+	ADDQ         R9, R8
 	VSUBPS       Z4, Z3, Z8
 	VADDPS       Z4, Z3, Z3
 	VSUBPS       Z6, Z5, Z4
@@ -20319,49 +19850,44 @@ row:
 	VFNMADD231PS Z2, Z3, Z4
 	VMOVAPS      Z4, Z3
 	VFMADD231PS  Z2, Z5, Z3
-	MOVQ         transform_grid+0(AX), R11
-	LEAQ         (R11)(DI*4), R11
-	MOVQ         tile_ahead+0(DX), R12
-	SHLQ         $0x02, R12
-	CMPB         R9, $0x03
+	MOVQ         transform_grid+0(AX), R8
+	LEAQ         (R8)(BX*4), R8
+	MOVQ         tile_ahead+0(CX), BX
+	SHLQ         $0x02, BX
+	CMPB         DI, $0x03
 	JNE          ragged429
-	PREFETCHT0   (R11)(R12*1)
-	VMOVUPS      Z6, (R11)
-	ADDQ         R8, R11
-	PREFETCHT0   (R11)(R12*1)
-	VMOVUPS      Z3, (R11)
+	PREFETCHT0   (R8)(BX*1)
+	VMOVUPS      Z6, (R8)
+	ADDQ         SI, R8
+	PREFETCHT0   (R8)(BX*1)
+	VMOVUPS      Z3, (R8)
 	JMP          visited430
 
 ragged429:
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside431
-	VMOVUPS    Z6, (R11)
+	VMOVUPS    Z6, (R8)
 
 outside431:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside432
-	VMOVUPS    Z3, (R11)
+	VMOVUPS    Z3, (R8)
 
 outside432:
-	ADDQ R8, R11
+	ADDQ SI, R8
 
 visited430:
-	ADDQ transform_perRow+0(AX), DI
-	SHRQ $0x08, R9
-	ADDQ $0x00000140, SI
-	DECQ R10
-	JNZ  row
-	ADDQ $0x10, BX
-	MOVQ to+16(FP), SI
-	CMPQ BX, SI
+	ADDQ $0x10, DX
+	MOVQ to+16(FP), BX
+	CMPQ DX, BX
 	JLT  vector
-	MOVQ transform_perTile+0(AX), BX
-	SHLQ $0x02, BX
-	ADDQ BX, 384(SP)
-	LEAQ tile__size+0(DX), DX
+	MOVQ transform_perTile+0(AX), DX
+	SHLQ $0x02, DX
+	ADDQ DX, 384(SP)
+	LEAQ tile__size+0(CX), CX
 	DECQ 392(SP)
 	JNZ  nextTile
 	VZEROUPPER
@@ -20378,48 +19904,48 @@ TEXT ·fromInput4x3RowAVX512(SB), $464-24
 	VBROADCASTSS float3fb504f3<>+0(SB), Z4
 	LEAQ         63(SP), CX
 	ANDQ         $-64, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 448(SP)
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 456(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 448(SP)
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 456(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
-	MOVQ $0x00000001, R10
-
-row:
-	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
-	MOVQ       tile_ahead+0(DX), R12
-	SHLQ       $0x02, R12
-	CMPB       R9, $0x3f
+	MOVQ       tile_offset+0(CX), BX
+	MOVQ       transform_perCol+0(AX), SI
+	SHLQ       $0x02, SI
+	MOVQ       tile_inside+0(CX), DI
+	ADDQ       DX, BX
+	MOVQ       448(SP), R8
+	MOVQ       transform_perPoint+0(AX), R9
+	SHLQ       $0x02, R9
+	LEAQ       (R8)(DX*4), R8
+	MOVQ       transform_grid+0(AX), R10
+	LEAQ       (R10)(BX*4), R10
+	MOVQ       tile_ahead+0(CX), BX
+	SHLQ       $0x02, BX
+	CMPB       DI, $0x3f
 	JNE        ragged433
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z5
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z6
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z7
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z8
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z9
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z5
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z6
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z7
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z8
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z10
 	JMP        visited434
 
 ragged433:
@@ -20429,105 +19955,91 @@ ragged433:
 	VXORPS     Z8, Z8, Z8
 	VXORPS     Z9, Z9, Z9
 	VXORPS     Z10, Z10, Z10
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside435
-	VMOVUPS    (R11), Z5
+	VMOVUPS    (R10), Z5
 
 outside435:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside436
-	VMOVUPS    (R11), Z6
+	VMOVUPS    (R10), Z6
 
 outside436:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000004, DI
 	JE         outside437
-	VMOVUPS    (R11), Z7
+	VMOVUPS    (R10), Z7
 
 outside437:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000008, DI
 	JE         outside438
-	VMOVUPS    (R11), Z8
+	VMOVUPS    (R10), Z8
 
 outside438:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000010, DI
 	JE         outside439
-	VMOVUPS    (R11), Z9
+	VMOVUPS    (R10), Z9
 
 outside439:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000020, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000020, DI
 	JE         outside440
-	VMOVUPS    (R11), Z10
+	VMOVUPS    (R10), Z10
 
 outside440:
-	ADDQ R8, R11
+	ADDQ SI, R10
 
 visited434:
 	VFNMADD231PS Z0, Z7, Z5
 	VADDPS       Z9, Z5, Z5
-	VMOVUPS      Z5, (SI)
+	VMOVUPS      Z5, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Z8, Z5
 	VFNMADD231PS Z1, Z6, Z5
 	VMOVAPS      Z9, Z11
 	VFNMADD231PS Z1, Z7, Z11
 	VMOVAPS      Z11, Z12
 	VFMADD231PS  Z2, Z5, Z12
-	VMOVUPS      Z12, 64(SI)
+	VMOVUPS      Z12, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Z2, Z5, Z11
-	VMOVUPS      Z11, 128(SI)
+	VMOVUPS      Z11, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Z8, Z5
 	VFNMADD231PS Z3, Z6, Z5
 	VFNMADD231PS Z3, Z7, Z9
 	VMOVAPS      Z9, Z7
 	VFMADD231PS  Z4, Z5, Z7
-	VMOVUPS      Z7, 192(SI)
+	VMOVUPS      Z7, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Z9, Z7
 	VFNMADD231PS Z4, Z5, Z7
-	VMOVUPS      Z7, 256(SI)
+	VMOVUPS      Z7, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Z6, Z5
 	VFNMADD231PS Z0, Z8, Z5
 	VADDPS       Z10, Z5, Z5
-	VMOVUPS      Z5, 320(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x00000180, SI
-	DECQ         R10
-	JNZ          row
-	MOVQ         CX, SI
-	MOVQ         448(SP), DI
-	MOVQ         transform_perPoint+0(AX), R8
-	SHLQ         $0x02, R8
-	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
-	MOVQ         $0x00000006, R9
-
-column:
-	VMOVUPS (SI), Z5
-	ADDQ    R8, DI
-	VMOVUPS Z5, (DI)
-	ADDQ    $0x40, SI
-	DECQ    R9
-	JNZ     column
-	ADDQ    $0x10, BX
-	MOVQ    to+16(FP), SI
-	CMPQ    BX, SI
-	JLT     vector
-	MOVQ    transform_perTile+0(AX), BX
-	SHLQ    $0x02, BX
-	ADDQ    BX, 448(SP)
-	LEAQ    tile__size+0(DX), DX
-	DECQ    456(SP)
-	JNZ     nextTile
+	VMOVUPS      Z5, (R8)
+	ADDQ         R9, R8
+	ADDQ         $0x10, DX
+	MOVQ         to+16(FP), BX
+	CMPQ         DX, BX
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), DX
+	SHLQ         $0x02, DX
+	ADDQ         DX, 448(SP)
+	LEAQ         tile__size+0(CX), CX
+	DECQ         456(SP)
+	JNZ          nextTile
 	VZEROUPPER
 	RET
 
@@ -20542,52 +20054,52 @@ TEXT ·fromNarrowInput4x3RowAVX512(SB), $464-24
 	VBROADCASTSS float3fb504f3<>+0(SB), Z4
 	LEAQ         63(SP), CX
 	ANDQ         $-64, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 448(SP)
-	MOVQ         to+16(FP), BX
-	MOVQ         $-1, SI
-	BZHIQ        BX, SI, SI
-	KMOVW        SI, K1
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 456(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 448(SP)
+	MOVQ         to+16(FP), DX
+	MOVQ         $-1, BX
+	BZHIQ        DX, BX, BX
+	KMOVW        BX, K1
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 456(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
-	MOVQ $0x00000001, R10
-
-row:
-	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
-	MOVQ       tile_ahead+0(DX), R12
-	SHLQ       $0x02, R12
-	CMPB       R9, $0x3f
+	MOVQ       tile_offset+0(CX), BX
+	MOVQ       transform_perCol+0(AX), SI
+	SHLQ       $0x02, SI
+	MOVQ       tile_inside+0(CX), DI
+	ADDQ       DX, BX
+	MOVQ       448(SP), R8
+	MOVQ       transform_perPoint+0(AX), R9
+	SHLQ       $0x02, R9
+	LEAQ       (R8)(DX*4), R8
+	MOVQ       transform_grid+0(AX), R10
+	LEAQ       (R10)(BX*4), R10
+	MOVQ       tile_ahead+0(CX), BX
+	SHLQ       $0x02, BX
+	CMPB       DI, $0x3f
 	JNE        ragged441
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS.Z  (R11), K1, Z5
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS.Z  (R11), K1, Z6
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS.Z  (R11), K1, Z7
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS.Z  (R11), K1, Z8
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS.Z  (R11), K1, Z9
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS.Z  (R11), K1, Z10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS.Z  (R10), K1, Z5
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS.Z  (R10), K1, Z6
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS.Z  (R10), K1, Z7
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS.Z  (R10), K1, Z8
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS.Z  (R10), K1, Z9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS.Z  (R10), K1, Z10
 	JMP        visited442
 
 ragged441:
@@ -20597,105 +20109,91 @@ ragged441:
 	VXORPS     Z8, Z8, Z8
 	VXORPS     Z9, Z9, Z9
 	VXORPS     Z10, Z10, Z10
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside443
-	VMOVUPS.Z  (R11), K1, Z5
+	VMOVUPS.Z  (R10), K1, Z5
 
 outside443:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside444
-	VMOVUPS.Z  (R11), K1, Z6
+	VMOVUPS.Z  (R10), K1, Z6
 
 outside444:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000004, DI
 	JE         outside445
-	VMOVUPS.Z  (R11), K1, Z7
+	VMOVUPS.Z  (R10), K1, Z7
 
 outside445:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000008, DI
 	JE         outside446
-	VMOVUPS.Z  (R11), K1, Z8
+	VMOVUPS.Z  (R10), K1, Z8
 
 outside446:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000010, DI
 	JE         outside447
-	VMOVUPS.Z  (R11), K1, Z9
+	VMOVUPS.Z  (R10), K1, Z9
 
 outside447:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000020, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000020, DI
 	JE         outside448
-	VMOVUPS.Z  (R11), K1, Z10
+	VMOVUPS.Z  (R10), K1, Z10
 
 outside448:
-	ADDQ R8, R11
+	ADDQ SI, R10
 
 visited442:
 	VFNMADD231PS Z0, Z7, Z5
 	VADDPS       Z9, Z5, Z5
-	VMOVUPS      Z5, (SI)
+	VMOVUPS      Z5, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Z8, Z5
 	VFNMADD231PS Z1, Z6, Z5
 	VMOVAPS      Z9, Z11
 	VFNMADD231PS Z1, Z7, Z11
 	VMOVAPS      Z11, Z12
 	VFMADD231PS  Z2, Z5, Z12
-	VMOVUPS      Z12, 64(SI)
+	VMOVUPS      Z12, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Z2, Z5, Z11
-	VMOVUPS      Z11, 128(SI)
+	VMOVUPS      Z11, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Z8, Z5
 	VFNMADD231PS Z3, Z6, Z5
 	VFNMADD231PS Z3, Z7, Z9
 	VMOVAPS      Z9, Z7
 	VFMADD231PS  Z4, Z5, Z7
-	VMOVUPS      Z7, 192(SI)
+	VMOVUPS      Z7, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Z9, Z7
 	VFNMADD231PS Z4, Z5, Z7
-	VMOVUPS      Z7, 256(SI)
+	VMOVUPS      Z7, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Z6, Z5
 	VFNMADD231PS Z0, Z8, Z5
 	VADDPS       Z10, Z5, Z5
-	VMOVUPS      Z5, 320(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x00000180, SI
-	DECQ         R10
-	JNZ          row
-	MOVQ         CX, SI
-	MOVQ         448(SP), DI
-	MOVQ         transform_perPoint+0(AX), R8
-	SHLQ         $0x02, R8
-	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
-	MOVQ         $0x00000006, R9
-
-column:
-	VMOVUPS (SI), Z5
-	ADDQ    R8, DI
-	VMOVUPS Z5, (DI)
-	ADDQ    $0x40, SI
-	DECQ    R9
-	JNZ     column
-	ADDQ    $0x10, BX
-	MOVQ    to+16(FP), SI
-	CMPQ    BX, SI
-	JLT     vector
-	MOVQ    transform_perTile+0(AX), BX
-	SHLQ    $0x02, BX
-	ADDQ    BX, 448(SP)
-	LEAQ    tile__size+0(DX), DX
-	DECQ    456(SP)
-	JNZ     nextTile
+	VMOVUPS      Z5, (R8)
+	ADDQ         R9, R8
+	ADDQ         $0x10, DX
+	MOVQ         to+16(FP), BX
+	CMPQ         DX, BX
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), DX
+	SHLQ         $0x02, DX
+	ADDQ         DX, 448(SP)
+	LEAQ         tile__size+0(CX), CX
+	DECQ         456(SP)
+	JNZ          nextTile
 	VZEROUPPER
 	RET
 
@@ -20709,42 +20207,42 @@ TEXT ·fromGrad4x3RowAVX512(SB), $464-24
 	VBROADCASTSS float3fb504f3<>+0(SB), Z3
 	LEAQ         63(SP), CX
 	ANDQ         $-64, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 448(SP)
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 456(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 448(SP)
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 456(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
-	MOVQ $0x00000001, R10
-
-row:
-	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
-	MOVQ       tile_ahead+0(DX), R12
-	SHLQ       $0x02, R12
-	CMPB       R9, $0x0f
+	MOVQ       tile_offset+0(CX), BX
+	MOVQ       transform_perCol+0(AX), SI
+	SHLQ       $0x02, SI
+	MOVQ       tile_inside+0(CX), DI
+	ADDQ       DX, BX
+	MOVQ       448(SP), R8
+	MOVQ       transform_perPoint+0(AX), R9
+	SHLQ       $0x02, R9
+	LEAQ       (R8)(DX*4), R8
+	MOVQ       transform_grid+0(AX), R10
+	LEAQ       (R10)(BX*4), R10
+	MOVQ       tile_ahead+0(CX), BX
+	SHLQ       $0x02, BX
+	CMPB       DI, $0x0f
 	JNE        ragged449
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z4
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z5
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z6
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z7
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z4
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z5
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z6
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z7
 	JMP        visited450
 
 ragged449:
@@ -20752,84 +20250,70 @@ ragged449:
 	VXORPS     Z5, Z5, Z5
 	VXORPS     Z6, Z6, Z6
 	VXORPS     Z7, Z7, Z7
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside451
-	VMOVUPS    (R11), Z4
+	VMOVUPS    (R10), Z4
 
 outside451:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside452
-	VMOVUPS    (R11), Z5
+	VMOVUPS    (R10), Z5
 
 outside452:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000004, DI
 	JE         outside453
-	VMOVUPS    (R11), Z6
+	VMOVUPS    (R10), Z6
 
 outside453:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000008, DI
 	JE         outside454
-	VMOVUPS    (R11), Z7
+	VMOVUPS    (R10), Z7
 
 outside454:
-	ADDQ R8, R11
+	ADDQ SI, R10
 
 visited450:
-	VMOVUPS      Z4, (SI)
+	VMOVUPS      Z4, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Z4, Z8
 	VFMADD231PS  Z0, Z6, Z8
 	VMOVAPS      Z5, Z9
 	VFMADD231PS  Z0, Z7, Z9
 	VMOVAPS      Z8, Z10
 	VFMADD231PS  Z1, Z9, Z10
-	VMOVUPS      Z10, 64(SI)
+	VMOVUPS      Z10, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Z1, Z9, Z8
-	VMOVUPS      Z8, 128(SI)
+	VMOVUPS      Z8, (R8)
+	ADDQ         R9, R8
 	VFMADD231PS  Z2, Z6, Z4
 	VFMADD231PS  Z2, Z7, Z5
 	VMOVAPS      Z4, Z6
 	VFMADD231PS  Z3, Z5, Z6
-	VMOVUPS      Z6, 192(SI)
+	VMOVUPS      Z6, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Z3, Z5, Z4
-	VMOVUPS      Z4, 256(SI)
-	VMOVUPS      Z7, 320(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x00000180, SI
-	DECQ         R10
-	JNZ          row
-	MOVQ         CX, SI
-	MOVQ         448(SP), DI
-	MOVQ         transform_perPoint+0(AX), R8
-	SHLQ         $0x02, R8
-	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
-	MOVQ         $0x00000006, R9
-
-column:
-	VMOVUPS (SI), Z4
-	ADDQ    R8, DI
-	VMOVUPS Z4, (DI)
-	ADDQ    $0x40, SI
-	DECQ    R9
-	JNZ     column
-	ADDQ    $0x10, BX
-	MOVQ    to+16(FP), SI
-	CMPQ    BX, SI
-	JLT     vector
-	MOVQ    transform_perTile+0(AX), BX
-	SHLQ    $0x02, BX
-	ADDQ    BX, 448(SP)
-	LEAQ    tile__size+0(DX), DX
-	DECQ    456(SP)
-	JNZ     nextTile
+	VMOVUPS      Z4, (R8)
+	ADDQ         R9, R8
+	VMOVUPS      Z7, (R8)
+	ADDQ         R9, R8
+	ADDQ         $0x10, DX
+	MOVQ         to+16(FP), BX
+	CMPQ         DX, BX
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), DX
+	SHLQ         $0x02, DX
+	ADDQ         DX, 448(SP)
+	LEAQ         tile__size+0(CX), CX
+	DECQ         456(SP)
+	JNZ          nextTile
 	VZEROUPPER
 	RET
 
@@ -20845,117 +20329,103 @@ TEXT ·fromKernel4x3RowAVX512(SB), $464-24
 	VBROADCASTSS float3e2aaaab<>+0(SB), Z5
 	LEAQ         63(SP), CX
 	ANDQ         $-64, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 448(SP)
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 456(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 448(SP)
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 456(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
-	MOVQ $0x00000001, R10
-
-row:
-	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
-	MOVQ       tile_ahead+0(DX), R12
-	SHLQ       $0x02, R12
-	CMPB       R9, $0x07
+	MOVQ       tile_offset+0(CX), BX
+	MOVQ       transform_perCol+0(AX), SI
+	SHLQ       $0x02, SI
+	MOVQ       tile_inside+0(CX), DI
+	ADDQ       DX, BX
+	MOVQ       448(SP), R8
+	MOVQ       transform_perPoint+0(AX), R9
+	SHLQ       $0x02, R9
+	LEAQ       (R8)(DX*4), R8
+	MOVQ       transform_grid+0(AX), R10
+	LEAQ       (R10)(BX*4), R10
+	MOVQ       tile_ahead+0(CX), BX
+	SHLQ       $0x02, BX
+	CMPB       DI, $0x07
 	JNE        ragged455
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z6
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z7
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z8
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z6
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z7
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z8
 	JMP        visited456
 
 ragged455:
 	VXORPS     Z6, Z6, Z6
 	VXORPS     Z7, Z7, Z7
 	VXORPS     Z8, Z8, Z8
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside457
-	VMOVUPS    (R11), Z6
+	VMOVUPS    (R10), Z6
 
 outside457:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside458
-	VMOVUPS    (R11), Z7
+	VMOVUPS    (R10), Z7
 
 outside458:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000004, DI
 	JE         outside459
-	VMOVUPS    (R11), Z8
+	VMOVUPS    (R10), Z8
 
 outside459:
-	ADDQ R8, R11
+	ADDQ SI, R10
 
 visited456:
-	VMOVUPS      Z6, (SI)
+	VMOVUPS      Z6, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Z6, Z9
 	VFMADD231PS  Z0, Z8, Z9
 	VMOVAPS      Z9, Z10
 	VFMADD231PS  Z1, Z7, Z10
 	VMULPS       Z2, Z10, Z10
-	VMOVUPS      Z10, 64(SI)
+	VMOVUPS      Z10, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Z1, Z7, Z9
 	VMULPS       Z2, Z9, Z9
-	VMOVUPS      Z9, 128(SI)
+	VMOVUPS      Z9, (R8)
+	ADDQ         R9, R8
 	VFMADD231PS  Z3, Z8, Z6
 	VMOVAPS      Z6, Z9
 	VFMADD231PS  Z4, Z7, Z9
 	VMULPS       Z5, Z9, Z9
-	VMOVUPS      Z9, 192(SI)
+	VMOVUPS      Z9, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Z4, Z7, Z6
 	VMULPS       Z5, Z6, Z6
-	VMOVUPS      Z6, 256(SI)
-	VMOVUPS      Z8, 320(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x00000180, SI
-	DECQ         R10
-	JNZ          row
-	MOVQ         CX, SI
-	MOVQ         448(SP), DI
-	MOVQ         transform_perPoint+0(AX), R8
-	SHLQ         $0x02, R8
-	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
-	MOVQ         $0x00000006, R9
-
-column:
-	VMOVUPS (SI), Z6
-	ADDQ    R8, DI
-	VMOVUPS Z6, (DI)
-	ADDQ    $0x40, SI
-	DECQ    R9
-	JNZ     column
-	ADDQ    $0x10, BX
-	MOVQ    to+16(FP), SI
-	CMPQ    BX, SI
-	JLT     vector
-	MOVQ    transform_perTile+0(AX), BX
-	SHLQ    $0x02, BX
-	ADDQ    BX, 448(SP)
-	LEAQ    tile__size+0(DX), DX
-	DECQ    456(SP)
-	JNZ     nextTile
+	VMOVUPS      Z6, (R8)
+	ADDQ         R9, R8
+	VMOVUPS      Z8, (R8)
+	ADDQ         R9, R8
+	ADDQ         $0x10, DX
+	MOVQ         to+16(FP), BX
+	CMPQ         DX, BX
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), DX
+	SHLQ         $0x02, DX
+	ADDQ         DX, 448(SP)
+	LEAQ         tile__size+0(CX), CX
+	DECQ         456(SP)
+	JNZ          nextTile
 	VZEROUPPER
 	RET
 
@@ -20971,46 +20441,37 @@ TEXT ·toOutput4x3RowAVX512(SB), $472-24
 	VBROADCASTSS float403504f3<>+0(SB), Z5
 	LEAQ         63(SP), CX
 	ANDQ         $-64, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 448(SP)
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 456(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 448(SP)
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 456(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ 448(SP), DI
-	MOVQ transform_perPoint+0(AX), R8
-	SHLQ $0x02, R8
-	LEAQ (DI)(BX*4), DI
-	SUBQ R8, DI
-	MOVQ $0x00000006, R9
-
-column:
-	ADDQ    R8, DI
-	VMOVUPS (DI), Z6
-	VMOVUPS Z6, (SI)
-	ADDQ    $0x40, SI
-	DECQ    R9
-	JNZ     column
-	MOVQ    CX, SI
-	MOVQ    tile_offset+0(DX), DI
-	MOVQ    transform_perCol+0(AX), R8
-	SHLQ    $0x02, R8
-	MOVQ    tile_inside+0(DX), R9
-	ADDQ    BX, DI
-	MOVQ    $0x00000001, R10
-
-row:
-	VMOVUPS     (SI), Z6
-	VMOVUPS     64(SI), Z7
-	VMOVUPS     128(SI), Z8
-	VMOVUPS     192(SI), Z9
-	VMOVUPS     256(SI), Z10
-	VMOVUPS     320(SI), Z11
+	MOVQ        tile_offset+0(CX), BX
+	MOVQ        transform_perCol+0(AX), SI
+	SHLQ        $0x02, SI
+	MOVQ        tile_inside+0(CX), DI
+	ADDQ        DX, BX
+	MOVQ        448(SP), R8
+	MOVQ        transform_perPoint+0(AX), R9
+	SHLQ        $0x02, R9
+	LEAQ        (R8)(DX*4), R8
+	VMOVUPS     (R8), Z6
+	ADDQ        R9, R8
+	VMOVUPS     (R8), Z7
+	ADDQ        R9, R8
+	VMOVUPS     (R8), Z8
+	ADDQ        R9, R8
+	VMOVUPS     (R8), Z9
+	ADDQ        R9, R8
+	VMOVUPS     (R8), Z10
+	ADDQ        R9, R8
+	VMOVUPS     (R8), Z11
+	ADDQ        R9, R8
 	VADDPS      Z8, Z7, Z12
 	VSUBPS      Z8, Z7, Z7
 	VADDPS      Z10, Z9, Z8
@@ -21027,12 +20488,12 @@ row:
 	VFMADD231PS Z5, Z9, Z7
 	CMPQ        transform_epilogue+Epilogue_Links+8(AX), $0x00
 	JE          finished460
-	MOVQ        transform_epilogue+Epilogue_Links+0(AX), R11
-	MOVQ        transform_epilogue+Epilogue_Links+8(AX), R12
-	MOVQ        R12, 464(SP)
+	MOVQ        transform_epilogue+Epilogue_Links+0(AX), R8
+	MOVQ        transform_epilogue+Epilogue_Links+8(AX), R9
+	MOVQ        R9, 464(SP)
 
 link461:
-	CMPB   Link_Code+0(R11), $0x13
+	CMPB   Link_Code+0(R8), $0x13
 	JNE    other463
 	VXORPS Z8, Z8, Z8
 	VMAXPS Z6, Z8, Z6
@@ -21042,319 +20503,314 @@ link461:
 	JMP    applied462
 
 other463:
-	MOVQ       BX, R12
-	MOVQ       DI, R13
-	ADDQ       transform_epilogue+Epilogue_Col+0(AX), R12
-	ADDQ       transform_epilogue+Epilogue_Offset+0(AX), R13
-	CMPQ       Link_Full+0(R11), $0x00
-	CMOVQNE    R13, R12
-	SHLQ       $0x02, R12
-	ADDQ       Link_Operand+0(R11), R12
-	CMPB       Link_Code+0(R11), $0x14
+	MOVQ       DX, R9
+	MOVQ       BX, R10
+	ADDQ       transform_epilogue+Epilogue_Col+0(AX), R9
+	ADDQ       transform_epilogue+Epilogue_Offset+0(AX), R10
+	CMPQ       Link_Full+0(R8), $0x00
+	CMOVQNE    R10, R9
+	SHLQ       $0x02, R9
+	ADDQ       Link_Operand+0(R8), R9
+	CMPB       Link_Code+0(R8), $0x14
 	JNE        other464
-	MOVQ       R8, R13
-	ANDQ       Link_Full+0(R11), R13
-	MOVQ       tile_ahead+0(DX), R14
-	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	MOVQ       SI, R10
+	ANDQ       Link_Full+0(R8), R10
+	MOVQ       tile_ahead+0(CX), R11
+	SHLQ       $0x02, R11
+	CMPB       DI, $0x0f
 	JNE        ragged465
-	PREFETCHT0 (R12)(R14*1)
-	VADDPS     (R12), Z6, Z6
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VADDPS     (R12), Z10, Z10
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VADDPS     (R12), Z12, Z12
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VADDPS     (R12), Z7, Z7
+	PREFETCHT0 (R9)(R11*1)
+	VADDPS     (R9), Z6, Z6
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VADDPS     (R9), Z10, Z10
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VADDPS     (R9), Z12, Z12
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VADDPS     (R9), Z7, Z7
 	JMP        visited466
 
 ragged465:
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000001, DI
 	JE         outside467
-	VADDPS     (R12), Z6, Z6
+	VADDPS     (R9), Z6, Z6
 
 outside467:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000002, DI
 	JE         outside468
-	VADDPS     (R12), Z10, Z10
+	VADDPS     (R9), Z10, Z10
 
 outside468:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000004, DI
 	JE         outside469
-	VADDPS     (R12), Z12, Z12
+	VADDPS     (R9), Z12, Z12
 
 outside469:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000008, DI
 	JE         outside470
-	VADDPS     (R12), Z7, Z7
+	VADDPS     (R9), Z7, Z7
 
 outside470:
-	ADDQ R13, R12
+	ADDQ R10, R9
 
 visited466:
 	JMP applied462
 
 other464:
-	CMPB       Link_Code+0(R11), $0x1f
+	CMPB       Link_Code+0(R8), $0x1f
 	JNE        other471
-	MOVQ       R8, R13
-	ANDQ       Link_Full+0(R11), R13
-	MOVQ       tile_ahead+0(DX), R14
-	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	MOVQ       SI, R10
+	ANDQ       Link_Full+0(R8), R10
+	MOVQ       tile_ahead+0(CX), R11
+	SHLQ       $0x02, R11
+	CMPB       DI, $0x0f
 	JNE        ragged472
-	PREFETCHT0 (R12)(R14*1)
+	PREFETCHT0 (R9)(R11*1)
 	VXORPS     Z8, Z8, Z8
-	VCMPPS     $0x11, (R12), Z8, K1
+	VCMPPS     $0x11, (R9), Z8, K1
 	VMOVUPS.Z  Z6, K1, Z6
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
 	VXORPS     Z8, Z8, Z8
-	VCMPPS     $0x11, (R12), Z8, K1
+	VCMPPS     $0x11, (R9), Z8, K1
 	VMOVUPS.Z  Z10, K1, Z10
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
 	VXORPS     Z8, Z8, Z8
-	VCMPPS     $0x11, (R12), Z8, K1
+	VCMPPS     $0x11, (R9), Z8, K1
 	VMOVUPS.Z  Z12, K1, Z12
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
 	VXORPS     Z8, Z8, Z8
-	VCMPPS     $0x11, (R12), Z8, K1
+	VCMPPS     $0x11, (R9), Z8, K1
 	VMOVUPS.Z  Z7, K1, Z7
 	JMP        visited473
 
 ragged472:
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000001, DI
 	JE         outside474
 	VXORPS     Z8, Z8, Z8
-	VCMPPS     $0x11, (R12), Z8, K1
+	VCMPPS     $0x11, (R9), Z8, K1
 	VMOVUPS.Z  Z6, K1, Z6
 
 outside474:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000002, DI
 	JE         outside475
 	VXORPS     Z8, Z8, Z8
-	VCMPPS     $0x11, (R12), Z8, K1
+	VCMPPS     $0x11, (R9), Z8, K1
 	VMOVUPS.Z  Z10, K1, Z10
 
 outside475:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000004, DI
 	JE         outside476
 	VXORPS     Z8, Z8, Z8
-	VCMPPS     $0x11, (R12), Z8, K1
+	VCMPPS     $0x11, (R9), Z8, K1
 	VMOVUPS.Z  Z12, K1, Z12
 
 outside476:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000008, DI
 	JE         outside477
 	VXORPS     Z8, Z8, Z8
-	VCMPPS     $0x11, (R12), Z8, K1
+	VCMPPS     $0x11, (R9), Z8, K1
 	VMOVUPS.Z  Z7, K1, Z7
 
 outside477:
-	ADDQ R13, R12
+	ADDQ R10, R9
 
 visited473:
 	JMP applied462
 
 other471:
-	CMPB       Link_Code+0(R11), $0x16
+	CMPB       Link_Code+0(R8), $0x16
 	JNE        other478
-	MOVQ       R8, R13
-	ANDQ       Link_Full+0(R11), R13
-	MOVQ       tile_ahead+0(DX), R14
-	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	MOVQ       SI, R10
+	ANDQ       Link_Full+0(R8), R10
+	MOVQ       tile_ahead+0(CX), R11
+	SHLQ       $0x02, R11
+	CMPB       DI, $0x0f
 	JNE        ragged479
-	PREFETCHT0 (R12)(R14*1)
-	VMULPS     (R12), Z6, Z6
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VMULPS     (R12), Z10, Z10
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VMULPS     (R12), Z12, Z12
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VMULPS     (R12), Z7, Z7
+	PREFETCHT0 (R9)(R11*1)
+	VMULPS     (R9), Z6, Z6
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VMULPS     (R9), Z10, Z10
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VMULPS     (R9), Z12, Z12
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VMULPS     (R9), Z7, Z7
 	JMP        visited480
 
 ragged479:
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000001, DI
 	JE         outside481
-	VMULPS     (R12), Z6, Z6
+	VMULPS     (R9), Z6, Z6
 
 outside481:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000002, DI
 	JE         outside482
-	VMULPS     (R12), Z10, Z10
+	VMULPS     (R9), Z10, Z10
 
 outside482:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000004, DI
 	JE         outside483
-	VMULPS     (R12), Z12, Z12
+	VMULPS     (R9), Z12, Z12
 
 outside483:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000008, DI
 	JE         outside484
-	VMULPS     (R12), Z7, Z7
+	VMULPS     (R9), Z7, Z7
 
 outside484:
-	ADDQ R13, R12
+	ADDQ R10, R9
 
 visited480:
 	JMP applied462
 
 other478:
-	CMPB       Link_Code+0(R11), $0x15
+	CMPB       Link_Code+0(R8), $0x15
 	JNE        other485
-	MOVQ       R8, R13
-	ANDQ       Link_Full+0(R11), R13
-	MOVQ       tile_ahead+0(DX), R14
-	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	MOVQ       SI, R10
+	ANDQ       Link_Full+0(R8), R10
+	MOVQ       tile_ahead+0(CX), R11
+	SHLQ       $0x02, R11
+	CMPB       DI, $0x0f
 	JNE        ragged486
-	PREFETCHT0 (R12)(R14*1)
-	VSUBPS     (R12), Z6, Z6
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VSUBPS     (R12), Z10, Z10
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VSUBPS     (R12), Z12, Z12
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VSUBPS     (R12), Z7, Z7
+	PREFETCHT0 (R9)(R11*1)
+	VSUBPS     (R9), Z6, Z6
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VSUBPS     (R9), Z10, Z10
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VSUBPS     (R9), Z12, Z12
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VSUBPS     (R9), Z7, Z7
 	JMP        visited487
 
 ragged486:
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000001, DI
 	JE         outside488
-	VSUBPS     (R12), Z6, Z6
+	VSUBPS     (R9), Z6, Z6
 
 outside488:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000002, DI
 	JE         outside489
-	VSUBPS     (R12), Z10, Z10
+	VSUBPS     (R9), Z10, Z10
 
 outside489:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000004, DI
 	JE         outside490
-	VSUBPS     (R12), Z12, Z12
+	VSUBPS     (R9), Z12, Z12
 
 outside490:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000008, DI
 	JE         outside491
-	VSUBPS     (R12), Z7, Z7
+	VSUBPS     (R9), Z7, Z7
 
 outside491:
-	ADDQ R13, R12
+	ADDQ R10, R9
 
 visited487:
 	JMP applied462
 
 other485:
 applied462:
-	LEAQ Link__size+0(R11), R11
+	LEAQ Link__size+0(R8), R8
 	DECQ 464(SP)
 	JNZ  link461
 
 finished460:
-	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
-	MOVQ       tile_ahead+0(DX), R12
-	SHLQ       $0x02, R12
-	CMPB       R9, $0x0f
+	MOVQ       transform_grid+0(AX), R8
+	LEAQ       (R8)(BX*4), R8
+	MOVQ       tile_ahead+0(CX), BX
+	SHLQ       $0x02, BX
+	CMPB       DI, $0x0f
 	JNE        ragged492
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    Z6, (R11)
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    Z10, (R11)
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    Z12, (R11)
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    Z7, (R11)
+	PREFETCHT0 (R8)(BX*1)
+	VMOVUPS    Z6, (R8)
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	VMOVUPS    Z10, (R8)
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	VMOVUPS    Z12, (R8)
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	VMOVUPS    Z7, (R8)
 	JMP        visited493
 
 ragged492:
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside494
-	VMOVUPS    Z6, (R11)
+	VMOVUPS    Z6, (R8)
 
 outside494:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside495
-	VMOVUPS    Z10, (R11)
+	VMOVUPS    Z10, (R8)
 
 outside495:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000004, DI
 	JE         outside496
-	VMOVUPS    Z12, (R11)
+	VMOVUPS    Z12, (R8)
 
 outside496:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000008, DI
 	JE         outside497
-	VMOVUPS    Z7, (R11)
+	VMOVUPS    Z7, (R8)
 
 outside497:
-	ADDQ R8, R11
+	ADDQ SI, R8
 
 visited493:
-	ADDQ transform_perRow+0(AX), DI
-	SHRQ $0x08, R9
-	ADDQ $0x00000180, SI
-	DECQ R10
-	JNZ  row
-	ADDQ $0x10, BX
-	MOVQ to+16(FP), SI
-	CMPQ BX, SI
+	ADDQ $0x10, DX
+	MOVQ to+16(FP), BX
+	CMPQ DX, BX
 	JLT  vector
-	MOVQ transform_perTile+0(AX), BX
-	SHLQ $0x02, BX
-	ADDQ BX, 448(SP)
-	LEAQ tile__size+0(DX), DX
+	MOVQ transform_perTile+0(AX), DX
+	SHLQ $0x02, DX
+	ADDQ DX, 448(SP)
+	LEAQ tile__size+0(CX), CX
 	DECQ 456(SP)
 	JNZ  nextTile
 	VZEROUPPER
@@ -21371,46 +20827,37 @@ TEXT ·toKernel4x3RowAVX512(SB), $464-24
 	VBROADCASTSS float3eaaaaab<>+0(SB), Z4
 	LEAQ         63(SP), CX
 	ANDQ         $-64, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 448(SP)
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 456(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 448(SP)
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 456(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ 448(SP), DI
-	MOVQ transform_perPoint+0(AX), R8
-	SHLQ $0x02, R8
-	LEAQ (DI)(BX*4), DI
-	SUBQ R8, DI
-	MOVQ $0x00000006, R9
-
-column:
-	ADDQ    R8, DI
-	VMOVUPS (DI), Z5
-	VMOVUPS Z5, (SI)
-	ADDQ    $0x40, SI
-	DECQ    R9
-	JNZ     column
-	MOVQ    CX, SI
-	MOVQ    tile_offset+0(DX), DI
-	MOVQ    transform_perCol+0(AX), R8
-	SHLQ    $0x02, R8
-	MOVQ    tile_inside+0(DX), R9
-	ADDQ    BX, DI
-	MOVQ    $0x00000001, R10
-
-row:
-	VMOVUPS      (SI), Z5
-	VMOVUPS      64(SI), Z6
-	VMOVUPS      128(SI), Z7
-	VMOVUPS      192(SI), Z8
-	VMOVUPS      256(SI), Z9
-	VMOVUPS      320(SI), Z10
+	MOVQ         tile_offset+0(CX), BX
+	MOVQ         transform_perCol+0(AX), SI
+	SHLQ         $0x02, SI
+	MOVQ         tile_inside+0(CX), DI
+	ADDQ         DX, BX
+	MOVQ         448(SP), R8
+	MOVQ         transform_perPoint+0(AX), R9
+	SHLQ         $0x02, R9
+	LEAQ         (R8)(DX*4), R8
+	VMOVUPS      (R8), Z5
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Z6
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Z7
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Z8
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Z9
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Z10
+	ADDQ         R9, R8
 	VADDPS       Z7, Z6, Z11
 	VSUBPS       Z7, Z6, Z6
 	VADDPS       Z9, Z8, Z7
@@ -21422,59 +20869,54 @@ row:
 	VMOVAPS      Z10, Z8
 	VFNMADD231PS Z4, Z11, Z8
 	VFMADD231PS  Z4, Z7, Z8
-	MOVQ         transform_grid+0(AX), R11
-	LEAQ         (R11)(DI*4), R11
-	MOVQ         tile_ahead+0(DX), R12
-	SHLQ         $0x02, R12
-	CMPB         R9, $0x07
+	MOVQ         transform_grid+0(AX), R8
+	LEAQ         (R8)(BX*4), R8
+	MOVQ         tile_ahead+0(CX), BX
+	SHLQ         $0x02, BX
+	CMPB         DI, $0x07
 	JNE          ragged498
-	PREFETCHT0   (R11)(R12*1)
-	VMOVUPS      Z5, (R11)
-	ADDQ         R8, R11
-	PREFETCHT0   (R11)(R12*1)
-	VMOVUPS      Z6, (R11)
-	ADDQ         R8, R11
-	PREFETCHT0   (R11)(R12*1)
-	VMOVUPS      Z8, (R11)
+	PREFETCHT0   (R8)(BX*1)
+	VMOVUPS      Z5, (R8)
+	ADDQ         SI, R8
+	PREFETCHT0   (R8)(BX*1)
+	VMOVUPS      Z6, (R8)
+	ADDQ         SI, R8
+	PREFETCHT0   (R8)(BX*1)
+	VMOVUPS      Z8, (R8)
 	JMP          visited499
 
 ragged498:
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside500
-	VMOVUPS    Z5, (R11)
+	VMOVUPS    Z5, (R8)
 
 outside500:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside501
-	VMOVUPS    Z6, (R11)
+	VMOVUPS    Z6, (R8)
 
 outside501:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000004, DI
 	JE         outside502
-	VMOVUPS    Z8, (R11)
+	VMOVUPS    Z8, (R8)
 
 outside502:
-	ADDQ R8, R11
+	ADDQ SI, R8
 
 visited499:
-	ADDQ transform_perRow+0(AX), DI
-	SHRQ $0x08, R9
-	ADDQ $0x00000180, SI
-	DECQ R10
-	JNZ  row
-	ADDQ $0x10, BX
-	MOVQ to+16(FP), SI
-	CMPQ BX, SI
+	ADDQ $0x10, DX
+	MOVQ to+16(FP), BX
+	CMPQ DX, BX
 	JLT  vector
-	MOVQ transform_perTile+0(AX), BX
-	SHLQ $0x02, BX
-	ADDQ BX, 448(SP)
-	LEAQ tile__size+0(DX), DX
+	MOVQ transform_perTile+0(AX), DX
+	SHLQ $0x02, DX
+	ADDQ DX, 448(SP)
+	LEAQ tile__size+0(CX), CX
 	DECQ 456(SP)
 	JNZ  nextTile
 	VZEROUPPER
@@ -21498,51 +20940,51 @@ TEXT ·fromInput4x4RowAVX512(SB), $528-24
 	VBROADCASTSS float407b4000<>+0(SB), Z11
 	LEAQ         63(SP), CX
 	ANDQ         $-64, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 512(SP)
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 520(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 512(SP)
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 520(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
-	MOVQ $0x00000001, R10
-
-row:
-	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
-	MOVQ       tile_ahead+0(DX), R12
-	SHLQ       $0x02, R12
-	CMPB       R9, $0x7f
+	MOVQ       tile_offset+0(CX), BX
+	MOVQ       transform_perCol+0(AX), SI
+	SHLQ       $0x02, SI
+	MOVQ       tile_inside+0(CX), DI
+	ADDQ       DX, BX
+	MOVQ       512(SP), R8
+	MOVQ       transform_perPoint+0(AX), R9
+	SHLQ       $0x02, R9
+	LEAQ       (R8)(DX*4), R8
+	MOVQ       transform_grid+0(AX), R10
+	LEAQ       (R10)(BX*4), R10
+	MOVQ       tile_ahead+0(CX), BX
+	SHLQ       $0x02, BX
+	CMPB       DI, $0x7f
 	JNE        ragged503
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z12
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z13
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z14
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z15
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z16
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z17
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z18
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z12
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z13
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z14
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z15
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z16
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z17
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z18
 	JMP        visited504
 
 ragged503:
@@ -21553,55 +20995,55 @@ ragged503:
 	VXORPS     Z16, Z16, Z16
 	VXORPS     Z17, Z17, Z17
 	VXORPS     Z18, Z18, Z18
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside505
-	VMOVUPS    (R11), Z12
+	VMOVUPS    (R10), Z12
 
 outside505:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside506
-	VMOVUPS    (R11), Z13
+	VMOVUPS    (R10), Z13
 
 outside506:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000004, DI
 	JE         outside507
-	VMOVUPS    (R11), Z14
+	VMOVUPS    (R10), Z14
 
 outside507:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000008, DI
 	JE         outside508
-	VMOVUPS    (R11), Z15
+	VMOVUPS    (R10), Z15
 
 outside508:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000010, DI
 	JE         outside509
-	VMOVUPS    (R11), Z16
+	VMOVUPS    (R10), Z16
 
 outside509:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000020, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000020, DI
 	JE         outside510
-	VMOVUPS    (R11), Z17
+	VMOVUPS    (R10), Z17
 
 outside510:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000040, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000040, DI
 	JE         outside511
-	VMOVUPS    (R11), Z18
+	VMOVUPS    (R10), Z18
 
 outside511:
-	ADDQ R8, R11
+	ADDQ SI, R10
 
 visited504:
 	VMOVAPS      Z16, Z19
@@ -21612,9 +21054,11 @@ visited504:
 	VFNMADD231PS Z1, Z15, Z20
 	VMOVAPS      Z20, Z21
 	VFMADD231PS  Z2, Z19, Z21
-	VMOVUPS      Z21, (SI)
+	VMOVUPS      Z21, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Z2, Z19, Z20
-	VMOVUPS      Z20, 64(SI)
+	VMOVUPS      Z20, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Z16, Z19
 	VFMADD231PS  Z3, Z12, Z19
 	VFNMADD231PS Z4, Z14, Z19
@@ -21623,9 +21067,11 @@ visited504:
 	VFNMADD231PS Z4, Z15, Z20
 	VMOVAPS      Z20, Z21
 	VFMADD231PS  Z5, Z19, Z21
-	VMOVUPS      Z21, 128(SI)
+	VMOVUPS      Z21, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Z5, Z19, Z20
-	VMOVUPS      Z20, 192(SI)
+	VMOVUPS      Z20, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Z16, Z19
 	VFMADD231PS  Z6, Z12, Z19
 	VFNMADD231PS Z7, Z14, Z19
@@ -21634,45 +21080,28 @@ visited504:
 	VFNMADD231PS Z7, Z15, Z13
 	VMOVAPS      Z13, Z15
 	VFMADD231PS  Z8, Z19, Z15
-	VMOVUPS      Z15, 256(SI)
+	VMOVUPS      Z15, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Z8, Z19, Z13
-	VMOVUPS      Z13, 320(SI)
+	VMOVUPS      Z13, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Z18, Z13
 	VFNMADD231PS Z9, Z12, Z13
 	VMOVAPS      Z13, Z12
 	VFMADD231PS  Z10, Z14, Z12
 	VFNMADD231PS Z11, Z16, Z12
-	VMOVUPS      Z12, 384(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x000001c0, SI
-	DECQ         R10
-	JNZ          row
-	MOVQ         CX, SI
-	MOVQ         512(SP), DI
-	MOVQ         transform_perPoint+0(AX), R8
-	SHLQ         $0x02, R8
-	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
-	MOVQ         $0x00000007, R9
-
-column:
-	VMOVUPS (SI), Z12
-	ADDQ    R8, DI
-	VMOVUPS Z12, (DI)
-	ADDQ    $0x40, SI
-	DECQ    R9
-	JNZ     column
-	ADDQ    $0x10, BX
-	MOVQ    to+16(FP), SI
-	CMPQ    BX, SI
-	JLT     vector
-	MOVQ    transform_perTile+0(AX), BX
-	SHLQ    $0x02, BX
-	ADDQ    BX, 512(SP)
-	LEAQ    tile__size+0(DX), DX
-	DECQ    520(SP)
-	JNZ     nextTile
+	VMOVUPS      Z12, (R8)
+	ADDQ         R9, R8
+	ADDQ         $0x10, DX
+	MOVQ         to+16(FP), BX
+	CMPQ         DX, BX
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), DX
+	SHLQ         $0x02, DX
+	ADDQ         DX, 512(SP)
+	LEAQ         tile__size+0(CX), CX
+	DECQ         520(SP)
+	JNZ          nextTile
 	VZEROUPPER
 	RET
 
@@ -21694,55 +21123,55 @@ TEXT ·fromNarrowInput4x4RowAVX512(SB), $528-24
 	VBROADCASTSS float407b4000<>+0(SB), Z11
 	LEAQ         63(SP), CX
 	ANDQ         $-64, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 512(SP)
-	MOVQ         to+16(FP), BX
-	MOVQ         $-1, SI
-	BZHIQ        BX, SI, SI
-	KMOVW        SI, K1
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 520(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 512(SP)
+	MOVQ         to+16(FP), DX
+	MOVQ         $-1, BX
+	BZHIQ        DX, BX, BX
+	KMOVW        BX, K1
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 520(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
-	MOVQ $0x00000001, R10
-
-row:
-	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
-	MOVQ       tile_ahead+0(DX), R12
-	SHLQ       $0x02, R12
-	CMPB       R9, $0x7f
+	MOVQ       tile_offset+0(CX), BX
+	MOVQ       transform_perCol+0(AX), SI
+	SHLQ       $0x02, SI
+	MOVQ       tile_inside+0(CX), DI
+	ADDQ       DX, BX
+	MOVQ       512(SP), R8
+	MOVQ       transform_perPoint+0(AX), R9
+	SHLQ       $0x02, R9
+	LEAQ       (R8)(DX*4), R8
+	MOVQ       transform_grid+0(AX), R10
+	LEAQ       (R10)(BX*4), R10
+	MOVQ       tile_ahead+0(CX), BX
+	SHLQ       $0x02, BX
+	CMPB       DI, $0x7f
 	JNE        ragged512
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS.Z  (R11), K1, Z12
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS.Z  (R11), K1, Z13
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS.Z  (R11), K1, Z14
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS.Z  (R11), K1, Z15
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS.Z  (R11), K1, Z16
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS.Z  (R11), K1, Z17
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS.Z  (R11), K1, Z18
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS.Z  (R10), K1, Z12
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS.Z  (R10), K1, Z13
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS.Z  (R10), K1, Z14
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS.Z  (R10), K1, Z15
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS.Z  (R10), K1, Z16
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS.Z  (R10), K1, Z17
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS.Z  (R10), K1, Z18
 	JMP        visited513
 
 ragged512:
@@ -21753,55 +21182,55 @@ ragged512:
 	VXORPS     Z16, Z16, Z16
 	VXORPS     Z17, Z17, Z17
 	VXORPS     Z18, Z18, Z18
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside514
-	VMOVUPS.Z  (R11), K1, Z12
+	VMOVUPS.Z  (R10), K1, Z12
 
 outside514:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside515
-	VMOVUPS.Z  (R11), K1, Z13
+	VMOVUPS.Z  (R10), K1, Z13
 
 outside515:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000004, DI
 	JE         outside516
-	VMOVUPS.Z  (R11), K1, Z14
+	VMOVUPS.Z  (R10), K1, Z14
 
 outside516:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000008, DI
 	JE         outside517
-	VMOVUPS.Z  (R11), K1, Z15
+	VMOVUPS.Z  (R10), K1, Z15
 
 outside517:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000010, DI
 	JE         outside518
-	VMOVUPS.Z  (R11), K1, Z16
+	VMOVUPS.Z  (R10), K1, Z16
 
 outside518:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000020, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000020, DI
 	JE         outside519
-	VMOVUPS.Z  (R11), K1, Z17
+	VMOVUPS.Z  (R10), K1, Z17
 
 outside519:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000040, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000040, DI
 	JE         outside520
-	VMOVUPS.Z  (R11), K1, Z18
+	VMOVUPS.Z  (R10), K1, Z18
 
 outside520:
-	ADDQ R8, R11
+	ADDQ SI, R10
 
 visited513:
 	VMOVAPS      Z16, Z19
@@ -21812,9 +21241,11 @@ visited513:
 	VFNMADD231PS Z1, Z15, Z20
 	VMOVAPS      Z20, Z21
 	VFMADD231PS  Z2, Z19, Z21
-	VMOVUPS      Z21, (SI)
+	VMOVUPS      Z21, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Z2, Z19, Z20
-	VMOVUPS      Z20, 64(SI)
+	VMOVUPS      Z20, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Z16, Z19
 	VFMADD231PS  Z3, Z12, Z19
 	VFNMADD231PS Z4, Z14, Z19
@@ -21823,9 +21254,11 @@ visited513:
 	VFNMADD231PS Z4, Z15, Z20
 	VMOVAPS      Z20, Z21
 	VFMADD231PS  Z5, Z19, Z21
-	VMOVUPS      Z21, 128(SI)
+	VMOVUPS      Z21, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Z5, Z19, Z20
-	VMOVUPS      Z20, 192(SI)
+	VMOVUPS      Z20, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Z16, Z19
 	VFMADD231PS  Z6, Z12, Z19
 	VFNMADD231PS Z7, Z14, Z19
@@ -21834,45 +21267,28 @@ visited513:
 	VFNMADD231PS Z7, Z15, Z13
 	VMOVAPS      Z13, Z15
 	VFMADD231PS  Z8, Z19, Z15
-	VMOVUPS      Z15, 256(SI)
+	VMOVUPS      Z15, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Z8, Z19, Z13
-	VMOVUPS      Z13, 320(SI)
+	VMOVUPS      Z13, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Z18, Z13
 	VFNMADD231PS Z9, Z12, Z13
 	VMOVAPS      Z13, Z12
 	VFMADD231PS  Z10, Z14, Z12
 	VFNMADD231PS Z11, Z16, Z12
-	VMOVUPS      Z12, 384(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x000001c0, SI
-	DECQ         R10
-	JNZ          row
-	MOVQ         CX, SI
-	MOVQ         512(SP), DI
-	MOVQ         transform_perPoint+0(AX), R8
-	SHLQ         $0x02, R8
-	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
-	MOVQ         $0x00000007, R9
-
-column:
-	VMOVUPS (SI), Z12
-	ADDQ    R8, DI
-	VMOVUPS Z12, (DI)
-	ADDQ    $0x40, SI
-	DECQ    R9
-	JNZ     column
-	ADDQ    $0x10, BX
-	MOVQ    to+16(FP), SI
-	CMPQ    BX, SI
-	JLT     vector
-	MOVQ    transform_perTile+0(AX), BX
-	SHLQ    $0x02, BX
-	ADDQ    BX, 512(SP)
-	LEAQ    tile__size+0(DX), DX
-	DECQ    520(SP)
-	JNZ     nextTile
+	VMOVUPS      Z12, (R8)
+	ADDQ         R9, R8
+	ADDQ         $0x10, DX
+	MOVQ         to+16(FP), BX
+	CMPQ         DX, BX
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), DX
+	SHLQ         $0x02, DX
+	ADDQ         DX, 512(SP)
+	LEAQ         tile__size+0(CX), CX
+	DECQ         520(SP)
+	JNZ          nextTile
 	VZEROUPPER
 	RET
 
@@ -21888,42 +21304,42 @@ TEXT ·fromGrad4x4RowAVX512(SB), $528-24
 	VBROADCASTSS float3fe00000<>+0(SB), Z5
 	LEAQ         63(SP), CX
 	ANDQ         $-64, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 512(SP)
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 520(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 512(SP)
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 520(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
-	MOVQ $0x00000001, R10
-
-row:
-	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
-	MOVQ       tile_ahead+0(DX), R12
-	SHLQ       $0x02, R12
-	CMPB       R9, $0x0f
+	MOVQ       tile_offset+0(CX), BX
+	MOVQ       transform_perCol+0(AX), SI
+	SHLQ       $0x02, SI
+	MOVQ       tile_inside+0(CX), DI
+	ADDQ       DX, BX
+	MOVQ       512(SP), R8
+	MOVQ       transform_perPoint+0(AX), R9
+	SHLQ       $0x02, R9
+	LEAQ       (R8)(DX*4), R8
+	MOVQ       transform_grid+0(AX), R10
+	LEAQ       (R10)(BX*4), R10
+	MOVQ       tile_ahead+0(CX), BX
+	SHLQ       $0x02, BX
+	CMPB       DI, $0x0f
 	JNE        ragged521
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z6
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z7
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z8
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z9
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z6
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z7
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z8
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z9
 	JMP        visited522
 
 ragged521:
@@ -21931,34 +21347,34 @@ ragged521:
 	VXORPS     Z7, Z7, Z7
 	VXORPS     Z8, Z8, Z8
 	VXORPS     Z9, Z9, Z9
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside523
-	VMOVUPS    (R11), Z6
+	VMOVUPS    (R10), Z6
 
 outside523:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside524
-	VMOVUPS    (R11), Z7
+	VMOVUPS    (R10), Z7
 
 outside524:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000004, DI
 	JE         outside525
-	VMOVUPS    (R11), Z8
+	VMOVUPS    (R10), Z8
 
 outside525:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000008, DI
 	JE         outside526
-	VMOVUPS    (R11), Z9
+	VMOVUPS    (R10), Z9
 
 outside526:
-	ADDQ R8, R11
+	ADDQ SI, R10
 
 visited522:
 	VMOVAPS      Z6, Z10
@@ -21967,56 +21383,43 @@ visited522:
 	VFMADD231PS  Z0, Z9, Z11
 	VMOVAPS      Z10, Z12
 	VFMADD231PS  Z1, Z11, Z12
-	VMOVUPS      Z12, (SI)
+	VMOVUPS      Z12, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Z1, Z11, Z10
-	VMOVUPS      Z10, 64(SI)
+	VMOVUPS      Z10, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Z6, Z10
 	VFMADD231PS  Z2, Z8, Z10
 	VMOVAPS      Z7, Z11
 	VFMADD231PS  Z2, Z9, Z11
 	VMOVAPS      Z10, Z12
 	VFMADD231PS  Z3, Z11, Z12
-	VMOVUPS      Z12, 128(SI)
+	VMOVUPS      Z12, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Z3, Z11, Z10
-	VMOVUPS      Z10, 192(SI)
+	VMOVUPS      Z10, (R8)
+	ADDQ         R9, R8
 	VFMADD231PS  Z4, Z8, Z6
 	VFMADD231PS  Z4, Z9, Z7
 	VMOVAPS      Z6, Z8
 	VFMADD231PS  Z5, Z7, Z8
-	VMOVUPS      Z8, 256(SI)
+	VMOVUPS      Z8, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Z5, Z7, Z6
-	VMOVUPS      Z6, 320(SI)
-	VMOVUPS      Z9, 384(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x000001c0, SI
-	DECQ         R10
-	JNZ          row
-	MOVQ         CX, SI
-	MOVQ         512(SP), DI
-	MOVQ         transform_perPoint+0(AX), R8
-	SHLQ         $0x02, R8
-	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
-	MOVQ         $0x00000007, R9
-
-column:
-	VMOVUPS (SI), Z6
-	ADDQ    R8, DI
-	VMOVUPS Z6, (DI)
-	ADDQ    $0x40, SI
-	DECQ    R9
-	JNZ     column
-	ADDQ    $0x10, BX
-	MOVQ    to+16(FP), SI
-	CMPQ    BX, SI
-	JLT     vector
-	MOVQ    transform_perTile+0(AX), BX
-	SHLQ    $0x02, BX
-	ADDQ    BX, 512(SP)
-	LEAQ    tile__size+0(DX), DX
-	DECQ    520(SP)
-	JNZ     nextTile
+	VMOVUPS      Z6, (R8)
+	ADDQ         R9, R8
+	VMOVUPS      Z9, (R8)
+	ADDQ         R9, R8
+	ADDQ         $0x10, DX
+	MOVQ         to+16(FP), BX
+	CMPQ         DX, BX
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), DX
+	SHLQ         $0x02, DX
+	ADDQ         DX, 512(SP)
+	LEAQ         tile__size+0(CX), CX
+	DECQ         520(SP)
+	JNZ          nextTile
 	VZEROUPPER
 	RET
 
@@ -22038,42 +21441,42 @@ TEXT ·fromKernel4x4RowAVX512(SB), $528-24
 	VBROADCASTSS floatbd2bd9ec<>+0(SB), Z11
 	LEAQ         63(SP), CX
 	ANDQ         $-64, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 512(SP)
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 520(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 512(SP)
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 520(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
-	MOVQ $0x00000001, R10
-
-row:
-	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
-	MOVQ       tile_ahead+0(DX), R12
-	SHLQ       $0x02, R12
-	CMPB       R9, $0x0f
+	MOVQ       tile_offset+0(CX), BX
+	MOVQ       transform_perCol+0(AX), SI
+	SHLQ       $0x02, SI
+	MOVQ       tile_inside+0(CX), DI
+	ADDQ       DX, BX
+	MOVQ       512(SP), R8
+	MOVQ       transform_perPoint+0(AX), R9
+	SHLQ       $0x02, R9
+	LEAQ       (R8)(DX*4), R8
+	MOVQ       transform_grid+0(AX), R10
+	LEAQ       (R10)(BX*4), R10
+	MOVQ       tile_ahead+0(CX), BX
+	SHLQ       $0x02, BX
+	CMPB       DI, $0x0f
 	JNE        ragged527
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z12
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z13
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z14
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z15
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z12
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z13
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z14
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z15
 	JMP        visited528
 
 ragged527:
@@ -22081,34 +21484,34 @@ ragged527:
 	VXORPS     Z13, Z13, Z13
 	VXORPS     Z14, Z14, Z14
 	VXORPS     Z15, Z15, Z15
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside529
-	VMOVUPS    (R11), Z12
+	VMOVUPS    (R10), Z12
 
 outside529:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside530
-	VMOVUPS    (R11), Z13
+	VMOVUPS    (R10), Z13
 
 outside530:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000004, DI
 	JE         outside531
-	VMOVUPS    (R11), Z14
+	VMOVUPS    (R10), Z14
 
 outside531:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000008, DI
 	JE         outside532
-	VMOVUPS    (R11), Z15
+	VMOVUPS    (R10), Z15
 
 outside532:
-	ADDQ R8, R11
+	ADDQ SI, R10
 
 visited528:
 	VMOVAPS      Z12, Z16
@@ -22118,10 +21521,12 @@ visited528:
 	VMOVAPS      Z16, Z18
 	VFMADD231PS  Z1, Z17, Z18
 	VMULPS       Z2, Z18, Z18
-	VMOVUPS      Z18, (SI)
+	VMOVUPS      Z18, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Z1, Z17, Z16
 	VMULPS       Z3, Z16, Z16
-	VMOVUPS      Z16, 64(SI)
+	VMOVUPS      Z16, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Z12, Z16
 	VFMADD231PS  Z4, Z14, Z16
 	VMOVAPS      Z13, Z17
@@ -22129,50 +21534,35 @@ visited528:
 	VMOVAPS      Z16, Z18
 	VFMADD231PS  Z5, Z17, Z18
 	VMULPS       Z6, Z18, Z18
-	VMOVUPS      Z18, 128(SI)
+	VMOVUPS      Z18, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Z5, Z17, Z16
 	VMULPS       Z7, Z16, Z16
-	VMOVUPS      Z16, 192(SI)
+	VMOVUPS      Z16, (R8)
+	ADDQ         R9, R8
 	VFMADD231PS  Z8, Z14, Z12
 	VFMADD231PS  Z8, Z15, Z13
 	VMOVAPS      Z12, Z14
 	VFMADD231PS  Z9, Z13, Z14
 	VMULPS       Z10, Z14, Z14
-	VMOVUPS      Z14, 256(SI)
+	VMOVUPS      Z14, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Z9, Z13, Z12
 	VMULPS       Z11, Z12, Z12
-	VMOVUPS      Z12, 320(SI)
-	VMOVUPS      Z15, 384(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x000001c0, SI
-	DECQ         R10
-	JNZ          row
-	MOVQ         CX, SI
-	MOVQ         512(SP), DI
-	MOVQ         transform_perPoint+0(AX), R8
-	SHLQ         $0x02, R8
-	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
-	MOVQ         $0x00000007, R9
-
-column:
-	VMOVUPS (SI), Z12
-	ADDQ    R8, DI
-	VMOVUPS Z12, (DI)
-	ADDQ    $0x40, SI
-	DECQ    R9
-	JNZ     column
-	ADDQ    $0x10, BX
-	MOVQ    to+16(FP), SI
-	CMPQ    BX, SI
-	JLT     vector
-	MOVQ    transform_perTile+0(AX), BX
-	SHLQ    $0x02, BX
-	ADDQ    BX, 512(SP)
-	LEAQ    tile__size+0(DX), DX
-	DECQ    520(SP)
-	JNZ     nextTile
+	VMOVUPS      Z12, (R8)
+	ADDQ         R9, R8
+	VMOVUPS      Z15, (R8)
+	ADDQ         R9, R8
+	ADDQ         $0x10, DX
+	MOVQ         to+16(FP), BX
+	CMPQ         DX, BX
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), DX
+	SHLQ         $0x02, DX
+	ADDQ         DX, 512(SP)
+	LEAQ         tile__size+0(CX), CX
+	DECQ         520(SP)
+	JNZ          nextTile
 	VZEROUPPER
 	RET
 
@@ -22191,47 +21581,39 @@ TEXT ·toOutput4x4RowAVX512(SB), $536-24
 	VBROADCASTSS float40ab8000<>+0(SB), Z8
 	LEAQ         63(SP), CX
 	ANDQ         $-64, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 512(SP)
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 520(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 512(SP)
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 520(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ 512(SP), DI
-	MOVQ transform_perPoint+0(AX), R8
-	SHLQ $0x02, R8
-	LEAQ (DI)(BX*4), DI
-	SUBQ R8, DI
-	MOVQ $0x00000007, R9
-
-column:
-	ADDQ    R8, DI
-	VMOVUPS (DI), Z9
-	VMOVUPS Z9, (SI)
-	ADDQ    $0x40, SI
-	DECQ    R9
-	JNZ     column
-	MOVQ    CX, SI
-	MOVQ    tile_offset+0(DX), DI
-	MOVQ    transform_perCol+0(AX), R8
-	SHLQ    $0x02, R8
-	MOVQ    tile_inside+0(DX), R9
-	ADDQ    BX, DI
-	MOVQ    $0x00000001, R10
-
-row:
-	VMOVUPS     (SI), Z9
-	VMOVUPS     64(SI), Z10
-	VMOVUPS     128(SI), Z11
-	VMOVUPS     192(SI), Z12
-	VMOVUPS     256(SI), Z13
-	VMOVUPS     320(SI), Z14
-	VMOVUPS     384(SI), Z15
+	MOVQ        tile_offset+0(CX), BX
+	MOVQ        transform_perCol+0(AX), SI
+	SHLQ        $0x02, SI
+	MOVQ        tile_inside+0(CX), DI
+	ADDQ        DX, BX
+	MOVQ        512(SP), R8
+	MOVQ        transform_perPoint+0(AX), R9
+	SHLQ        $0x02, R9
+	LEAQ        (R8)(DX*4), R8
+	VMOVUPS     (R8), Z9
+	ADDQ        R9, R8
+	VMOVUPS     (R8), Z10
+	ADDQ        R9, R8
+	VMOVUPS     (R8), Z11
+	ADDQ        R9, R8
+	VMOVUPS     (R8), Z12
+	ADDQ        R9, R8
+	VMOVUPS     (R8), Z13
+	ADDQ        R9, R8
+	VMOVUPS     (R8), Z14
+	ADDQ        R9, R8
+	VMOVUPS     (R8), Z15
+	ADDQ        R9, R8
 	VADDPS      Z10, Z9, Z16
 	VSUBPS      Z10, Z9, Z9
 	VADDPS      Z12, Z11, Z10
@@ -22254,12 +21636,12 @@ row:
 	VFMADD231PS Z8, Z13, Z9
 	CMPQ        transform_epilogue+Epilogue_Links+8(AX), $0x00
 	JE          finished533
-	MOVQ        transform_epilogue+Epilogue_Links+0(AX), R11
-	MOVQ        transform_epilogue+Epilogue_Links+8(AX), R12
-	MOVQ        R12, 528(SP)
+	MOVQ        transform_epilogue+Epilogue_Links+0(AX), R8
+	MOVQ        transform_epilogue+Epilogue_Links+8(AX), R9
+	MOVQ        R9, 528(SP)
 
 link534:
-	CMPB   Link_Code+0(R11), $0x13
+	CMPB   Link_Code+0(R8), $0x13
 	JNE    other536
 	VXORPS Z11, Z11, Z11
 	VMAXPS Z14, Z11, Z14
@@ -22269,319 +21651,314 @@ link534:
 	JMP    applied535
 
 other536:
-	MOVQ       BX, R12
-	MOVQ       DI, R13
-	ADDQ       transform_epilogue+Epilogue_Col+0(AX), R12
-	ADDQ       transform_epilogue+Epilogue_Offset+0(AX), R13
-	CMPQ       Link_Full+0(R11), $0x00
-	CMOVQNE    R13, R12
-	SHLQ       $0x02, R12
-	ADDQ       Link_Operand+0(R11), R12
-	CMPB       Link_Code+0(R11), $0x14
+	MOVQ       DX, R9
+	MOVQ       BX, R10
+	ADDQ       transform_epilogue+Epilogue_Col+0(AX), R9
+	ADDQ       transform_epilogue+Epilogue_Offset+0(AX), R10
+	CMPQ       Link_Full+0(R8), $0x00
+	CMOVQNE    R10, R9
+	SHLQ       $0x02, R9
+	ADDQ       Link_Operand+0(R8), R9
+	CMPB       Link_Code+0(R8), $0x14
 	JNE        other537
-	MOVQ       R8, R13
-	ANDQ       Link_Full+0(R11), R13
-	MOVQ       tile_ahead+0(DX), R14
-	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	MOVQ       SI, R10
+	ANDQ       Link_Full+0(R8), R10
+	MOVQ       tile_ahead+0(CX), R11
+	SHLQ       $0x02, R11
+	CMPB       DI, $0x0f
 	JNE        ragged538
-	PREFETCHT0 (R12)(R14*1)
-	VADDPS     (R12), Z14, Z14
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VADDPS     (R12), Z17, Z17
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VADDPS     (R12), Z10, Z10
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VADDPS     (R12), Z9, Z9
+	PREFETCHT0 (R9)(R11*1)
+	VADDPS     (R9), Z14, Z14
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VADDPS     (R9), Z17, Z17
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VADDPS     (R9), Z10, Z10
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VADDPS     (R9), Z9, Z9
 	JMP        visited539
 
 ragged538:
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000001, DI
 	JE         outside540
-	VADDPS     (R12), Z14, Z14
+	VADDPS     (R9), Z14, Z14
 
 outside540:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000002, DI
 	JE         outside541
-	VADDPS     (R12), Z17, Z17
+	VADDPS     (R9), Z17, Z17
 
 outside541:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000004, DI
 	JE         outside542
-	VADDPS     (R12), Z10, Z10
+	VADDPS     (R9), Z10, Z10
 
 outside542:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000008, DI
 	JE         outside543
-	VADDPS     (R12), Z9, Z9
+	VADDPS     (R9), Z9, Z9
 
 outside543:
-	ADDQ R13, R12
+	ADDQ R10, R9
 
 visited539:
 	JMP applied535
 
 other537:
-	CMPB       Link_Code+0(R11), $0x1f
+	CMPB       Link_Code+0(R8), $0x1f
 	JNE        other544
-	MOVQ       R8, R13
-	ANDQ       Link_Full+0(R11), R13
-	MOVQ       tile_ahead+0(DX), R14
-	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	MOVQ       SI, R10
+	ANDQ       Link_Full+0(R8), R10
+	MOVQ       tile_ahead+0(CX), R11
+	SHLQ       $0x02, R11
+	CMPB       DI, $0x0f
 	JNE        ragged545
-	PREFETCHT0 (R12)(R14*1)
+	PREFETCHT0 (R9)(R11*1)
 	VXORPS     Z11, Z11, Z11
-	VCMPPS     $0x11, (R12), Z11, K1
+	VCMPPS     $0x11, (R9), Z11, K1
 	VMOVUPS.Z  Z14, K1, Z14
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
 	VXORPS     Z11, Z11, Z11
-	VCMPPS     $0x11, (R12), Z11, K1
+	VCMPPS     $0x11, (R9), Z11, K1
 	VMOVUPS.Z  Z17, K1, Z17
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
 	VXORPS     Z11, Z11, Z11
-	VCMPPS     $0x11, (R12), Z11, K1
+	VCMPPS     $0x11, (R9), Z11, K1
 	VMOVUPS.Z  Z10, K1, Z10
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
 	VXORPS     Z11, Z11, Z11
-	VCMPPS     $0x11, (R12), Z11, K1
+	VCMPPS     $0x11, (R9), Z11, K1
 	VMOVUPS.Z  Z9, K1, Z9
 	JMP        visited546
 
 ragged545:
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000001, DI
 	JE         outside547
 	VXORPS     Z11, Z11, Z11
-	VCMPPS     $0x11, (R12), Z11, K1
+	VCMPPS     $0x11, (R9), Z11, K1
 	VMOVUPS.Z  Z14, K1, Z14
 
 outside547:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000002, DI
 	JE         outside548
 	VXORPS     Z11, Z11, Z11
-	VCMPPS     $0x11, (R12), Z11, K1
+	VCMPPS     $0x11, (R9), Z11, K1
 	VMOVUPS.Z  Z17, K1, Z17
 
 outside548:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000004, DI
 	JE         outside549
 	VXORPS     Z11, Z11, Z11
-	VCMPPS     $0x11, (R12), Z11, K1
+	VCMPPS     $0x11, (R9), Z11, K1
 	VMOVUPS.Z  Z10, K1, Z10
 
 outside549:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000008, DI
 	JE         outside550
 	VXORPS     Z11, Z11, Z11
-	VCMPPS     $0x11, (R12), Z11, K1
+	VCMPPS     $0x11, (R9), Z11, K1
 	VMOVUPS.Z  Z9, K1, Z9
 
 outside550:
-	ADDQ R13, R12
+	ADDQ R10, R9
 
 visited546:
 	JMP applied535
 
 other544:
-	CMPB       Link_Code+0(R11), $0x16
+	CMPB       Link_Code+0(R8), $0x16
 	JNE        other551
-	MOVQ       R8, R13
-	ANDQ       Link_Full+0(R11), R13
-	MOVQ       tile_ahead+0(DX), R14
-	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	MOVQ       SI, R10
+	ANDQ       Link_Full+0(R8), R10
+	MOVQ       tile_ahead+0(CX), R11
+	SHLQ       $0x02, R11
+	CMPB       DI, $0x0f
 	JNE        ragged552
-	PREFETCHT0 (R12)(R14*1)
-	VMULPS     (R12), Z14, Z14
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VMULPS     (R12), Z17, Z17
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VMULPS     (R12), Z10, Z10
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VMULPS     (R12), Z9, Z9
+	PREFETCHT0 (R9)(R11*1)
+	VMULPS     (R9), Z14, Z14
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VMULPS     (R9), Z17, Z17
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VMULPS     (R9), Z10, Z10
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VMULPS     (R9), Z9, Z9
 	JMP        visited553
 
 ragged552:
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000001, DI
 	JE         outside554
-	VMULPS     (R12), Z14, Z14
+	VMULPS     (R9), Z14, Z14
 
 outside554:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000002, DI
 	JE         outside555
-	VMULPS     (R12), Z17, Z17
+	VMULPS     (R9), Z17, Z17
 
 outside555:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000004, DI
 	JE         outside556
-	VMULPS     (R12), Z10, Z10
+	VMULPS     (R9), Z10, Z10
 
 outside556:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000008, DI
 	JE         outside557
-	VMULPS     (R12), Z9, Z9
+	VMULPS     (R9), Z9, Z9
 
 outside557:
-	ADDQ R13, R12
+	ADDQ R10, R9
 
 visited553:
 	JMP applied535
 
 other551:
-	CMPB       Link_Code+0(R11), $0x15
+	CMPB       Link_Code+0(R8), $0x15
 	JNE        other558
-	MOVQ       R8, R13
-	ANDQ       Link_Full+0(R11), R13
-	MOVQ       tile_ahead+0(DX), R14
-	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	MOVQ       SI, R10
+	ANDQ       Link_Full+0(R8), R10
+	MOVQ       tile_ahead+0(CX), R11
+	SHLQ       $0x02, R11
+	CMPB       DI, $0x0f
 	JNE        ragged559
-	PREFETCHT0 (R12)(R14*1)
-	VSUBPS     (R12), Z14, Z14
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VSUBPS     (R12), Z17, Z17
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VSUBPS     (R12), Z10, Z10
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VSUBPS     (R12), Z9, Z9
+	PREFETCHT0 (R9)(R11*1)
+	VSUBPS     (R9), Z14, Z14
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VSUBPS     (R9), Z17, Z17
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VSUBPS     (R9), Z10, Z10
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VSUBPS     (R9), Z9, Z9
 	JMP        visited560
 
 ragged559:
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000001, DI
 	JE         outside561
-	VSUBPS     (R12), Z14, Z14
+	VSUBPS     (R9), Z14, Z14
 
 outside561:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000002, DI
 	JE         outside562
-	VSUBPS     (R12), Z17, Z17
+	VSUBPS     (R9), Z17, Z17
 
 outside562:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000004, DI
 	JE         outside563
-	VSUBPS     (R12), Z10, Z10
+	VSUBPS     (R9), Z10, Z10
 
 outside563:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000008, DI
 	JE         outside564
-	VSUBPS     (R12), Z9, Z9
+	VSUBPS     (R9), Z9, Z9
 
 outside564:
-	ADDQ R13, R12
+	ADDQ R10, R9
 
 visited560:
 	JMP applied535
 
 other558:
 applied535:
-	LEAQ Link__size+0(R11), R11
+	LEAQ Link__size+0(R8), R8
 	DECQ 528(SP)
 	JNZ  link534
 
 finished533:
-	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
-	MOVQ       tile_ahead+0(DX), R12
-	SHLQ       $0x02, R12
-	CMPB       R9, $0x0f
+	MOVQ       transform_grid+0(AX), R8
+	LEAQ       (R8)(BX*4), R8
+	MOVQ       tile_ahead+0(CX), BX
+	SHLQ       $0x02, BX
+	CMPB       DI, $0x0f
 	JNE        ragged565
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    Z14, (R11)
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    Z17, (R11)
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    Z10, (R11)
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    Z9, (R11)
+	PREFETCHT0 (R8)(BX*1)
+	VMOVUPS    Z14, (R8)
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	VMOVUPS    Z17, (R8)
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	VMOVUPS    Z10, (R8)
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	VMOVUPS    Z9, (R8)
 	JMP        visited566
 
 ragged565:
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside567
-	VMOVUPS    Z14, (R11)
+	VMOVUPS    Z14, (R8)
 
 outside567:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside568
-	VMOVUPS    Z17, (R11)
+	VMOVUPS    Z17, (R8)
 
 outside568:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000004, DI
 	JE         outside569
-	VMOVUPS    Z10, (R11)
+	VMOVUPS    Z10, (R8)
 
 outside569:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000008, DI
 	JE         outside570
-	VMOVUPS    Z9, (R11)
+	VMOVUPS    Z9, (R8)
 
 outside570:
-	ADDQ R8, R11
+	ADDQ SI, R8
 
 visited566:
-	ADDQ transform_perRow+0(AX), DI
-	SHRQ $0x08, R9
-	ADDQ $0x000001c0, SI
-	DECQ R10
-	JNZ  row
-	ADDQ $0x10, BX
-	MOVQ to+16(FP), SI
-	CMPQ BX, SI
+	ADDQ $0x10, DX
+	MOVQ to+16(FP), BX
+	CMPQ DX, BX
 	JLT  vector
-	MOVQ transform_perTile+0(AX), BX
-	SHLQ $0x02, BX
-	ADDQ BX, 512(SP)
-	LEAQ tile__size+0(DX), DX
+	MOVQ transform_perTile+0(AX), DX
+	SHLQ $0x02, DX
+	ADDQ DX, 512(SP)
+	LEAQ tile__size+0(CX), CX
 	DECQ 520(SP)
 	JNZ  nextTile
 	VZEROUPPER
@@ -22605,47 +21982,39 @@ TEXT ·toKernel4x4RowAVX512(SB), $528-24
 	VBROADCASTSS float3e6640fc<>+0(SB), Z11
 	LEAQ         63(SP), CX
 	ANDQ         $-64, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 512(SP)
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 520(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 512(SP)
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 520(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ 512(SP), DI
-	MOVQ transform_perPoint+0(AX), R8
-	SHLQ $0x02, R8
-	LEAQ (DI)(BX*4), DI
-	SUBQ R8, DI
-	MOVQ $0x00000007, R9
-
-column:
-	ADDQ    R8, DI
-	VMOVUPS (DI), Z12
-	VMOVUPS Z12, (SI)
-	ADDQ    $0x40, SI
-	DECQ    R9
-	JNZ     column
-	MOVQ    CX, SI
-	MOVQ    tile_offset+0(DX), DI
-	MOVQ    transform_perCol+0(AX), R8
-	SHLQ    $0x02, R8
-	MOVQ    tile_inside+0(DX), R9
-	ADDQ    BX, DI
-	MOVQ    $0x00000001, R10
-
-row:
-	VMOVUPS      (SI), Z12
-	VMOVUPS      64(SI), Z13
-	VMOVUPS      128(SI), Z14
-	VMOVUPS      192(SI), Z15
-	VMOVUPS      256(SI), Z16
-	VMOVUPS      320(SI), Z17
-	VMOVUPS      384(SI), Z18
+	MOVQ         tile_offset+0(CX), BX
+	MOVQ         transform_perCol+0(AX), SI
+	SHLQ         $0x02, SI
+	MOVQ         tile_inside+0(CX), DI
+	ADDQ         DX, BX
+	MOVQ         512(SP), R8
+	MOVQ         transform_perPoint+0(AX), R9
+	SHLQ         $0x02, R9
+	LEAQ         (R8)(DX*4), R8
+	VMOVUPS      (R8), Z12
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Z13
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Z14
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Z15
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Z16
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Z17
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Z18
+	ADDQ         R9, R8
 	VSUBPS       Z13, Z12, Z19
 	VADDPS       Z13, Z12, Z12
 	VSUBPS       Z15, Z14, Z13
@@ -22667,69 +22036,64 @@ row:
 	VMOVAPS      Z15, Z12
 	VFNMADD231PS Z10, Z14, Z12
 	VFMADD231PS  Z11, Z16, Z12
-	MOVQ         transform_grid+0(AX), R11
-	LEAQ         (R11)(DI*4), R11
-	MOVQ         tile_ahead+0(DX), R12
-	SHLQ         $0x02, R12
-	CMPB         R9, $0x0f
+	MOVQ         transform_grid+0(AX), R8
+	LEAQ         (R8)(BX*4), R8
+	MOVQ         tile_ahead+0(CX), BX
+	SHLQ         $0x02, BX
+	CMPB         DI, $0x0f
 	JNE          ragged571
-	PREFETCHT0   (R11)(R12*1)
-	VMOVUPS      Z17, (R11)
-	ADDQ         R8, R11
-	PREFETCHT0   (R11)(R12*1)
-	VMOVUPS      Z20, (R11)
-	ADDQ         R8, R11
-	PREFETCHT0   (R11)(R12*1)
-	VMOVUPS      Z13, (R11)
-	ADDQ         R8, R11
-	PREFETCHT0   (R11)(R12*1)
-	VMOVUPS      Z12, (R11)
+	PREFETCHT0   (R8)(BX*1)
+	VMOVUPS      Z17, (R8)
+	ADDQ         SI, R8
+	PREFETCHT0   (R8)(BX*1)
+	VMOVUPS      Z20, (R8)
+	ADDQ         SI, R8
+	PREFETCHT0   (R8)(BX*1)
+	VMOVUPS      Z13, (R8)
+	ADDQ         SI, R8
+	PREFETCHT0   (R8)(BX*1)
+	VMOVUPS      Z12, (R8)
 	JMP          visited572
 
 ragged571:
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside573
-	VMOVUPS    Z17, (R11)
+	VMOVUPS    Z17, (R8)
 
 outside573:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside574
-	VMOVUPS    Z20, (R11)
+	VMOVUPS    Z20, (R8)
 
 outside574:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000004, DI
 	JE         outside575
-	VMOVUPS    Z13, (R11)
+	VMOVUPS    Z13, (R8)
 
 outside575:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000008, DI
 	JE         outside576
-	VMOVUPS    Z12, (R11)
+	VMOVUPS    Z12, (R8)
 
 outside576:
-	ADDQ R8, R11
+	ADDQ SI, R8
 
 visited572:
-	ADDQ transform_perRow+0(AX), DI
-	SHRQ $0x08, R9
-	ADDQ $0x000001c0, SI
-	DECQ R10
-	JNZ  row
-	ADDQ $0x10, BX
-	MOVQ to+16(FP), SI
-	CMPQ BX, SI
+	ADDQ $0x10, DX
+	MOVQ to+16(FP), BX
+	CMPQ DX, BX
 	JLT  vector
-	MOVQ transform_perTile+0(AX), BX
-	SHLQ $0x02, BX
-	ADDQ BX, 512(SP)
-	LEAQ tile__size+0(DX), DX
+	MOVQ transform_perTile+0(AX), DX
+	SHLQ $0x02, DX
+	ADDQ DX, 512(SP)
+	LEAQ tile__size+0(CX), CX
 	DECQ 520(SP)
 	JNZ  nextTile
 	VZEROUPPER
@@ -22749,54 +22113,54 @@ TEXT ·fromInput4x5RowAVX512(SB), $592-24
 	VBROADCASTSS float40000000<>+0(SB), Z7
 	LEAQ         63(SP), CX
 	ANDQ         $-64, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 576(SP)
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 584(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 576(SP)
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 584(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
-	MOVQ $0x00000001, R10
-
-row:
-	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
-	MOVQ       tile_ahead+0(DX), R12
-	SHLQ       $0x02, R12
-	CMPB       R9, $0xff
+	MOVQ       tile_offset+0(CX), BX
+	MOVQ       transform_perCol+0(AX), SI
+	SHLQ       $0x02, SI
+	MOVQ       tile_inside+0(CX), DI
+	ADDQ       DX, BX
+	MOVQ       576(SP), R8
+	MOVQ       transform_perPoint+0(AX), R9
+	SHLQ       $0x02, R9
+	LEAQ       (R8)(DX*4), R8
+	MOVQ       transform_grid+0(AX), R10
+	LEAQ       (R10)(BX*4), R10
+	MOVQ       tile_ahead+0(CX), BX
+	SHLQ       $0x02, BX
+	CMPB       DI, $0xff
 	JNE        ragged577
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z8
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z9
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z10
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z11
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z12
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z13
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z14
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z15
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z8
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z10
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z11
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z12
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z13
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z14
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z15
 	JMP        visited578
 
 ragged577:
@@ -22808,68 +22172,69 @@ ragged577:
 	VXORPS     Z13, Z13, Z13
 	VXORPS     Z14, Z14, Z14
 	VXORPS     Z15, Z15, Z15
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside579
-	VMOVUPS    (R11), Z8
+	VMOVUPS    (R10), Z8
 
 outside579:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside580
-	VMOVUPS    (R11), Z9
+	VMOVUPS    (R10), Z9
 
 outside580:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000004, DI
 	JE         outside581
-	VMOVUPS    (R11), Z10
+	VMOVUPS    (R10), Z10
 
 outside581:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000008, DI
 	JE         outside582
-	VMOVUPS    (R11), Z11
+	VMOVUPS    (R10), Z11
 
 outside582:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000010, DI
 	JE         outside583
-	VMOVUPS    (R11), Z12
+	VMOVUPS    (R10), Z12
 
 outside583:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000020, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000020, DI
 	JE         outside584
-	VMOVUPS    (R11), Z13
+	VMOVUPS    (R10), Z13
 
 outside584:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000040, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000040, DI
 	JE         outside585
-	VMOVUPS    (R11), Z14
+	VMOVUPS    (R10), Z14
 
 outside585:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000080, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000080, DI
 	JE         outside586
-	VMOVUPS    (R11), Z15
+	VMOVUPS    (R10), Z15
 
 outside586:
-	ADDQ R8, R11
+	ADDQ SI, R10
 
 visited578:
 	VSUBPS       Z8, Z14, Z8
 	VFMADD231PS  Z0, Z10, Z8
 	VFNMADD231PS Z0, Z12, Z8
-	VMOVUPS      Z8, (SI)
+	VMOVUPS      Z8, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Z13, Z8
 	VFMADD231PS  Z1, Z9, Z8
 	VFNMADD231PS Z2, Z11, Z8
@@ -22878,9 +22243,11 @@ visited578:
 	VFNMADD231PS Z2, Z12, Z16
 	VMOVAPS      Z16, Z17
 	VFMADD231PS  Z3, Z8, Z17
-	VMOVUPS      Z17, 64(SI)
+	VMOVUPS      Z17, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Z3, Z8, Z16
-	VMOVUPS      Z16, 128(SI)
+	VMOVUPS      Z16, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Z9, Z8
 	VFNMADD231PS Z4, Z11, Z8
 	VADDPS       Z13, Z8, Z8
@@ -22888,9 +22255,11 @@ visited578:
 	VFNMADD231PS Z4, Z12, Z16
 	VADDPS       Z14, Z16, Z16
 	VADDPS       Z8, Z16, Z17
-	VMOVUPS      Z17, 192(SI)
+	VMOVUPS      Z17, (R8)
+	ADDQ         R9, R8
 	VSUBPS       Z8, Z16, Z8
-	VMOVUPS      Z8, 256(SI)
+	VMOVUPS      Z8, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Z13, Z8
 	VFMADD231PS  Z5, Z9, Z8
 	VFNMADD231PS Z6, Z11, Z8
@@ -22899,43 +22268,26 @@ visited578:
 	VFNMADD231PS Z6, Z12, Z10
 	VMOVAPS      Z10, Z12
 	VFMADD231PS  Z7, Z8, Z12
-	VMOVUPS      Z12, 320(SI)
+	VMOVUPS      Z12, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Z7, Z8, Z10
-	VMOVUPS      Z10, 384(SI)
+	VMOVUPS      Z10, (R8)
+	ADDQ         R9, R8
 	VSUBPS       Z9, Z15, Z8
 	VFMADD231PS  Z0, Z11, Z8
 	VFNMADD231PS Z0, Z13, Z8
-	VMOVUPS      Z8, 448(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x00000200, SI
-	DECQ         R10
-	JNZ          row
-	MOVQ         CX, SI
-	MOVQ         576(SP), DI
-	MOVQ         transform_perPoint+0(AX), R8
-	SHLQ         $0x02, R8
-	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
-	MOVQ         $0x00000008, R9
-
-column:
-	VMOVUPS (SI), Z8
-	ADDQ    R8, DI
-	VMOVUPS Z8, (DI)
-	ADDQ    $0x40, SI
-	DECQ    R9
-	JNZ     column
-	ADDQ    $0x10, BX
-	MOVQ    to+16(FP), SI
-	CMPQ    BX, SI
-	JLT     vector
-	MOVQ    transform_perTile+0(AX), BX
-	SHLQ    $0x02, BX
-	ADDQ    BX, 576(SP)
-	LEAQ    tile__size+0(DX), DX
-	DECQ    584(SP)
-	JNZ     nextTile
+	VMOVUPS      Z8, (R8)
+	ADDQ         R9, R8
+	ADDQ         $0x10, DX
+	MOVQ         to+16(FP), BX
+	CMPQ         DX, BX
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), DX
+	SHLQ         $0x02, DX
+	ADDQ         DX, 576(SP)
+	LEAQ         tile__size+0(CX), CX
+	DECQ         584(SP)
+	JNZ          nextTile
 	VZEROUPPER
 	RET
 
@@ -22953,58 +22305,58 @@ TEXT ·fromNarrowInput4x5RowAVX512(SB), $592-24
 	VBROADCASTSS float40000000<>+0(SB), Z7
 	LEAQ         63(SP), CX
 	ANDQ         $-64, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 576(SP)
-	MOVQ         to+16(FP), BX
-	MOVQ         $-1, SI
-	BZHIQ        BX, SI, SI
-	KMOVW        SI, K1
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 584(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 576(SP)
+	MOVQ         to+16(FP), DX
+	MOVQ         $-1, BX
+	BZHIQ        DX, BX, BX
+	KMOVW        BX, K1
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 584(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
-	MOVQ $0x00000001, R10
-
-row:
-	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
-	MOVQ       tile_ahead+0(DX), R12
-	SHLQ       $0x02, R12
-	CMPB       R9, $0xff
+	MOVQ       tile_offset+0(CX), BX
+	MOVQ       transform_perCol+0(AX), SI
+	SHLQ       $0x02, SI
+	MOVQ       tile_inside+0(CX), DI
+	ADDQ       DX, BX
+	MOVQ       576(SP), R8
+	MOVQ       transform_perPoint+0(AX), R9
+	SHLQ       $0x02, R9
+	LEAQ       (R8)(DX*4), R8
+	MOVQ       transform_grid+0(AX), R10
+	LEAQ       (R10)(BX*4), R10
+	MOVQ       tile_ahead+0(CX), BX
+	SHLQ       $0x02, BX
+	CMPB       DI, $0xff
 	JNE        ragged587
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS.Z  (R11), K1, Z8
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS.Z  (R11), K1, Z9
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS.Z  (R11), K1, Z10
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS.Z  (R11), K1, Z11
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS.Z  (R11), K1, Z12
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS.Z  (R11), K1, Z13
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS.Z  (R11), K1, Z14
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS.Z  (R11), K1, Z15
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS.Z  (R10), K1, Z8
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS.Z  (R10), K1, Z9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS.Z  (R10), K1, Z10
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS.Z  (R10), K1, Z11
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS.Z  (R10), K1, Z12
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS.Z  (R10), K1, Z13
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS.Z  (R10), K1, Z14
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS.Z  (R10), K1, Z15
 	JMP        visited588
 
 ragged587:
@@ -23016,68 +22368,69 @@ ragged587:
 	VXORPS     Z13, Z13, Z13
 	VXORPS     Z14, Z14, Z14
 	VXORPS     Z15, Z15, Z15
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside589
-	VMOVUPS.Z  (R11), K1, Z8
+	VMOVUPS.Z  (R10), K1, Z8
 
 outside589:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside590
-	VMOVUPS.Z  (R11), K1, Z9
+	VMOVUPS.Z  (R10), K1, Z9
 
 outside590:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000004, DI
 	JE         outside591
-	VMOVUPS.Z  (R11), K1, Z10
+	VMOVUPS.Z  (R10), K1, Z10
 
 outside591:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000008, DI
 	JE         outside592
-	VMOVUPS.Z  (R11), K1, Z11
+	VMOVUPS.Z  (R10), K1, Z11
 
 outside592:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000010, DI
 	JE         outside593
-	VMOVUPS.Z  (R11), K1, Z12
+	VMOVUPS.Z  (R10), K1, Z12
 
 outside593:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000020, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000020, DI
 	JE         outside594
-	VMOVUPS.Z  (R11), K1, Z13
+	VMOVUPS.Z  (R10), K1, Z13
 
 outside594:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000040, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000040, DI
 	JE         outside595
-	VMOVUPS.Z  (R11), K1, Z14
+	VMOVUPS.Z  (R10), K1, Z14
 
 outside595:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000080, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000080, DI
 	JE         outside596
-	VMOVUPS.Z  (R11), K1, Z15
+	VMOVUPS.Z  (R10), K1, Z15
 
 outside596:
-	ADDQ R8, R11
+	ADDQ SI, R10
 
 visited588:
 	VSUBPS       Z8, Z14, Z8
 	VFMADD231PS  Z0, Z10, Z8
 	VFNMADD231PS Z0, Z12, Z8
-	VMOVUPS      Z8, (SI)
+	VMOVUPS      Z8, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Z13, Z8
 	VFMADD231PS  Z1, Z9, Z8
 	VFNMADD231PS Z2, Z11, Z8
@@ -23086,9 +22439,11 @@ visited588:
 	VFNMADD231PS Z2, Z12, Z16
 	VMOVAPS      Z16, Z17
 	VFMADD231PS  Z3, Z8, Z17
-	VMOVUPS      Z17, 64(SI)
+	VMOVUPS      Z17, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Z3, Z8, Z16
-	VMOVUPS      Z16, 128(SI)
+	VMOVUPS      Z16, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Z9, Z8
 	VFNMADD231PS Z4, Z11, Z8
 	VADDPS       Z13, Z8, Z8
@@ -23096,9 +22451,11 @@ visited588:
 	VFNMADD231PS Z4, Z12, Z16
 	VADDPS       Z14, Z16, Z16
 	VADDPS       Z8, Z16, Z17
-	VMOVUPS      Z17, 192(SI)
+	VMOVUPS      Z17, (R8)
+	ADDQ         R9, R8
 	VSUBPS       Z8, Z16, Z8
-	VMOVUPS      Z8, 256(SI)
+	VMOVUPS      Z8, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Z13, Z8
 	VFMADD231PS  Z5, Z9, Z8
 	VFNMADD231PS Z6, Z11, Z8
@@ -23107,43 +22464,26 @@ visited588:
 	VFNMADD231PS Z6, Z12, Z10
 	VMOVAPS      Z10, Z12
 	VFMADD231PS  Z7, Z8, Z12
-	VMOVUPS      Z12, 320(SI)
+	VMOVUPS      Z12, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Z7, Z8, Z10
-	VMOVUPS      Z10, 384(SI)
+	VMOVUPS      Z10, (R8)
+	ADDQ         R9, R8
 	VSUBPS       Z9, Z15, Z8
 	VFMADD231PS  Z0, Z11, Z8
 	VFNMADD231PS Z0, Z13, Z8
-	VMOVUPS      Z8, 448(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x00000200, SI
-	DECQ         R10
-	JNZ          row
-	MOVQ         CX, SI
-	MOVQ         576(SP), DI
-	MOVQ         transform_perPoint+0(AX), R8
-	SHLQ         $0x02, R8
-	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
-	MOVQ         $0x00000008, R9
-
-column:
-	VMOVUPS (SI), Z8
-	ADDQ    R8, DI
-	VMOVUPS Z8, (DI)
-	ADDQ    $0x40, SI
-	DECQ    R9
-	JNZ     column
-	ADDQ    $0x10, BX
-	MOVQ    to+16(FP), SI
-	CMPQ    BX, SI
-	JLT     vector
-	MOVQ    transform_perTile+0(AX), BX
-	SHLQ    $0x02, BX
-	ADDQ    BX, 576(SP)
-	LEAQ    tile__size+0(DX), DX
-	DECQ    584(SP)
-	JNZ     nextTile
+	VMOVUPS      Z8, (R8)
+	ADDQ         R9, R8
+	ADDQ         $0x10, DX
+	MOVQ         to+16(FP), BX
+	CMPQ         DX, BX
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), DX
+	SHLQ         $0x02, DX
+	ADDQ         DX, 576(SP)
+	LEAQ         tile__size+0(CX), CX
+	DECQ         584(SP)
+	JNZ          nextTile
 	VZEROUPPER
 	RET
 
@@ -23157,42 +22497,42 @@ TEXT ·fromGrad4x5RowAVX512(SB), $592-24
 	VBROADCASTSS float40000000<>+0(SB), Z3
 	LEAQ         63(SP), CX
 	ANDQ         $-64, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 576(SP)
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 584(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 576(SP)
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 584(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
-	MOVQ $0x00000001, R10
-
-row:
-	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
-	MOVQ       tile_ahead+0(DX), R12
-	SHLQ       $0x02, R12
-	CMPB       R9, $0x0f
+	MOVQ       tile_offset+0(CX), BX
+	MOVQ       transform_perCol+0(AX), SI
+	SHLQ       $0x02, SI
+	MOVQ       tile_inside+0(CX), DI
+	ADDQ       DX, BX
+	MOVQ       576(SP), R8
+	MOVQ       transform_perPoint+0(AX), R9
+	SHLQ       $0x02, R9
+	LEAQ       (R8)(DX*4), R8
+	MOVQ       transform_grid+0(AX), R10
+	LEAQ       (R10)(BX*4), R10
+	MOVQ       tile_ahead+0(CX), BX
+	SHLQ       $0x02, BX
+	CMPB       DI, $0x0f
 	JNE        ragged597
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z4
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z5
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z6
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z7
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z4
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z5
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z6
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z7
 	JMP        visited598
 
 ragged597:
@@ -23200,90 +22540,78 @@ ragged597:
 	VXORPS     Z5, Z5, Z5
 	VXORPS     Z6, Z6, Z6
 	VXORPS     Z7, Z7, Z7
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside599
-	VMOVUPS    (R11), Z4
+	VMOVUPS    (R10), Z4
 
 outside599:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside600
-	VMOVUPS    (R11), Z5
+	VMOVUPS    (R10), Z5
 
 outside600:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000004, DI
 	JE         outside601
-	VMOVUPS    (R11), Z6
+	VMOVUPS    (R10), Z6
 
 outside601:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000008, DI
 	JE         outside602
-	VMOVUPS    (R11), Z7
+	VMOVUPS    (R10), Z7
 
 outside602:
-	ADDQ R8, R11
+	ADDQ SI, R10
 
 visited598:
-	VMOVUPS      Z4, (SI)
+	VMOVUPS      Z4, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Z4, Z8
 	VFMADD231PS  Z0, Z6, Z8
 	VMOVAPS      Z5, Z9
 	VFMADD231PS  Z0, Z7, Z9
 	VMOVAPS      Z8, Z10
 	VFMADD231PS  Z1, Z9, Z10
-	VMOVUPS      Z10, 64(SI)
+	VMOVUPS      Z10, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Z1, Z9, Z8
-	VMOVUPS      Z8, 128(SI)
+	VMOVUPS      Z8, (R8)
+	ADDQ         R9, R8
 	VADDPS       Z6, Z4, Z8
 	VADDPS       Z7, Z5, Z9
 	VADDPS       Z9, Z8, Z10
-	VMOVUPS      Z10, 192(SI)
+	VMOVUPS      Z10, (R8)
+	ADDQ         R9, R8
 	VSUBPS       Z9, Z8, Z8
-	VMOVUPS      Z8, 256(SI)
+	VMOVUPS      Z8, (R8)
+	ADDQ         R9, R8
 	VFMADD231PS  Z2, Z6, Z4
 	VFMADD231PS  Z2, Z7, Z5
 	VMOVAPS      Z4, Z6
 	VFMADD231PS  Z3, Z5, Z6
-	VMOVUPS      Z6, 320(SI)
+	VMOVUPS      Z6, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Z3, Z5, Z4
-	VMOVUPS      Z4, 384(SI)
-	VMOVUPS      Z7, 448(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x00000200, SI
-	DECQ         R10
-	JNZ          row
-	MOVQ         CX, SI
-	MOVQ         576(SP), DI
-	MOVQ         transform_perPoint+0(AX), R8
-	SHLQ         $0x02, R8
-	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
-	MOVQ         $0x00000008, R9
-
-column:
-	VMOVUPS (SI), Z4
-	ADDQ    R8, DI
-	VMOVUPS Z4, (DI)
-	ADDQ    $0x40, SI
-	DECQ    R9
-	JNZ     column
-	ADDQ    $0x10, BX
-	MOVQ    to+16(FP), SI
-	CMPQ    BX, SI
-	JLT     vector
-	MOVQ    transform_perTile+0(AX), BX
-	SHLQ    $0x02, BX
-	ADDQ    BX, 576(SP)
-	LEAQ    tile__size+0(DX), DX
-	DECQ    584(SP)
-	JNZ     nextTile
+	VMOVUPS      Z4, (R8)
+	ADDQ         R9, R8
+	VMOVUPS      Z7, (R8)
+	ADDQ         R9, R8
+	ADDQ         $0x10, DX
+	MOVQ         to+16(FP), BX
+	CMPQ         DX, BX
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), DX
+	SHLQ         $0x02, DX
+	ADDQ         DX, 576(SP)
+	LEAQ         tile__size+0(CX), CX
+	DECQ         584(SP)
+	JNZ          nextTile
 	VZEROUPPER
 	RET
 
@@ -23303,45 +22631,45 @@ TEXT ·fromKernel4x5RowAVX512(SB), $592-24
 	VBROADCASTSS float3c360b61<>+0(SB), Z9
 	LEAQ         63(SP), CX
 	ANDQ         $-64, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 576(SP)
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 584(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 576(SP)
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 584(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ tile_offset+0(DX), DI
-	MOVQ transform_perCol+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_inside+0(DX), R9
-	ADDQ BX, DI
-	MOVQ $0x00000001, R10
-
-row:
-	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
-	MOVQ       tile_ahead+0(DX), R12
-	SHLQ       $0x02, R12
-	CMPB       R9, $0x1f
+	MOVQ       tile_offset+0(CX), BX
+	MOVQ       transform_perCol+0(AX), SI
+	SHLQ       $0x02, SI
+	MOVQ       tile_inside+0(CX), DI
+	ADDQ       DX, BX
+	MOVQ       576(SP), R8
+	MOVQ       transform_perPoint+0(AX), R9
+	SHLQ       $0x02, R9
+	LEAQ       (R8)(DX*4), R8
+	MOVQ       transform_grid+0(AX), R10
+	LEAQ       (R10)(BX*4), R10
+	MOVQ       tile_ahead+0(CX), BX
+	SHLQ       $0x02, BX
+	CMPB       DI, $0x1f
 	JNE        ragged603
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z10
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z11
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z12
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z13
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    (R11), Z14
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z10
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z11
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z12
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z13
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	VMOVUPS    (R10), Z14
 	JMP        visited604
 
 ragged603:
@@ -23350,45 +22678,46 @@ ragged603:
 	VXORPS     Z12, Z12, Z12
 	VXORPS     Z13, Z13, Z13
 	VXORPS     Z14, Z14, Z14
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside605
-	VMOVUPS    (R11), Z10
+	VMOVUPS    (R10), Z10
 
 outside605:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside606
-	VMOVUPS    (R11), Z11
+	VMOVUPS    (R10), Z11
 
 outside606:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000004, DI
 	JE         outside607
-	VMOVUPS    (R11), Z12
+	VMOVUPS    (R10), Z12
 
 outside607:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000008, DI
 	JE         outside608
-	VMOVUPS    (R11), Z13
+	VMOVUPS    (R10), Z13
 
 outside608:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)(BX*1)
+	TESTQ      $0x00000010, DI
 	JE         outside609
-	VMOVUPS    (R11), Z14
+	VMOVUPS    (R10), Z14
 
 outside609:
-	ADDQ R8, R11
+	ADDQ SI, R10
 
 visited604:
 	VMULPS       Z0, Z10, Z15
-	VMOVUPS      Z15, (SI)
+	VMOVUPS      Z15, (R8)
+	ADDQ         R9, R8
 	VMOVAPS      Z10, Z15
 	VFMADD231PS  Z1, Z12, Z15
 	VFMADD231PS  Z2, Z14, Z15
@@ -23397,60 +22726,47 @@ visited604:
 	VMOVAPS      Z15, Z17
 	VFMADD231PS  Z3, Z16, Z17
 	VMULPS       Z4, Z17, Z17
-	VMOVUPS      Z17, 64(SI)
+	VMOVUPS      Z17, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Z3, Z16, Z15
 	VMULPS       Z4, Z15, Z15
-	VMOVUPS      Z15, 128(SI)
+	VMOVUPS      Z15, (R8)
+	ADDQ         R9, R8
 	VADDPS       Z12, Z10, Z15
 	VADDPS       Z14, Z15, Z15
 	VADDPS       Z13, Z11, Z16
 	VADDPS       Z16, Z15, Z17
 	VMULPS       Z5, Z17, Z17
-	VMOVUPS      Z17, 192(SI)
+	VMOVUPS      Z17, (R8)
+	ADDQ         R9, R8
 	VSUBPS       Z16, Z15, Z15
 	VMULPS       Z5, Z15, Z15
-	VMOVUPS      Z15, 256(SI)
+	VMOVUPS      Z15, (R8)
+	ADDQ         R9, R8
 	VFMADD231PS  Z6, Z12, Z10
 	VFMADD231PS  Z7, Z14, Z10
 	VFMADD231PS  Z6, Z13, Z11
 	VMOVAPS      Z10, Z12
 	VFMADD231PS  Z8, Z11, Z12
 	VMULPS       Z9, Z12, Z12
-	VMOVUPS      Z12, 320(SI)
+	VMOVUPS      Z12, (R8)
+	ADDQ         R9, R8
 	VFNMADD231PS Z8, Z11, Z10
 	VMULPS       Z9, Z10, Z10
-	VMOVUPS      Z10, 384(SI)
-	VMOVUPS      Z14, 448(SI)
-	ADDQ         transform_perRow+0(AX), DI
-	SHRQ         $0x08, R9
-	ADDQ         $0x00000200, SI
-	DECQ         R10
-	JNZ          row
-	MOVQ         CX, SI
-	MOVQ         576(SP), DI
-	MOVQ         transform_perPoint+0(AX), R8
-	SHLQ         $0x02, R8
-	LEAQ         (DI)(BX*4), DI
-	SUBQ         R8, DI
-	MOVQ         $0x00000008, R9
-
-column:
-	VMOVUPS (SI), Z10
-	ADDQ    R8, DI
-	VMOVUPS Z10, (DI)
-	ADDQ    $0x40, SI
-	DECQ    R9
-	JNZ     column
-	ADDQ    $0x10, BX
-	MOVQ    to+16(FP), SI
-	CMPQ    BX, SI
-	JLT     vector
-	MOVQ    transform_perTile+0(AX), BX
-	SHLQ    $0x02, BX
-	ADDQ    BX, 576(SP)
-	LEAQ    tile__size+0(DX), DX
-	DECQ    584(SP)
-	JNZ     nextTile
+	VMOVUPS      Z10, (R8)
+	ADDQ         R9, R8
+	VMOVUPS      Z14, (R8)
+	ADDQ         R9, R8
+	ADDQ         $0x10, DX
+	MOVQ         to+16(FP), BX
+	CMPQ         DX, BX
+	JLT          vector
+	MOVQ         transform_perTile+0(AX), DX
+	SHLQ         $0x02, DX
+	ADDQ         DX, 576(SP)
+	LEAQ         tile__size+0(CX), CX
+	DECQ         584(SP)
+	JNZ          nextTile
 	VZEROUPPER
 	RET
 
@@ -23466,48 +22782,41 @@ TEXT ·toOutput4x5RowAVX512(SB), $600-24
 	VBROADCASTSS float41000000<>+0(SB), Z5
 	LEAQ         63(SP), CX
 	ANDQ         $-64, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 576(SP)
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 584(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 576(SP)
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 584(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ 576(SP), DI
-	MOVQ transform_perPoint+0(AX), R8
-	SHLQ $0x02, R8
-	LEAQ (DI)(BX*4), DI
-	SUBQ R8, DI
-	MOVQ $0x00000008, R9
-
-column:
-	ADDQ    R8, DI
-	VMOVUPS (DI), Z6
-	VMOVUPS Z6, (SI)
-	ADDQ    $0x40, SI
-	DECQ    R9
-	JNZ     column
-	MOVQ    CX, SI
-	MOVQ    tile_offset+0(DX), DI
-	MOVQ    transform_perCol+0(AX), R8
-	SHLQ    $0x02, R8
-	MOVQ    tile_inside+0(DX), R9
-	ADDQ    BX, DI
-	MOVQ    $0x00000001, R10
-
-row:
-	VMOVUPS     (SI), Z6
-	VMOVUPS     64(SI), Z7
-	VMOVUPS     128(SI), Z8
-	VMOVUPS     192(SI), Z9
-	VMOVUPS     256(SI), Z10
-	VMOVUPS     320(SI), Z11
-	VMOVUPS     384(SI), Z12
-	VMOVUPS     448(SI), Z13
+	MOVQ        tile_offset+0(CX), BX
+	MOVQ        transform_perCol+0(AX), SI
+	SHLQ        $0x02, SI
+	MOVQ        tile_inside+0(CX), DI
+	ADDQ        DX, BX
+	MOVQ        576(SP), R8
+	MOVQ        transform_perPoint+0(AX), R9
+	SHLQ        $0x02, R9
+	LEAQ        (R8)(DX*4), R8
+	VMOVUPS     (R8), Z6
+	ADDQ        R9, R8
+	VMOVUPS     (R8), Z7
+	ADDQ        R9, R8
+	VMOVUPS     (R8), Z8
+	ADDQ        R9, R8
+	VMOVUPS     (R8), Z9
+	ADDQ        R9, R8
+	VMOVUPS     (R8), Z10
+	ADDQ        R9, R8
+	VMOVUPS     (R8), Z11
+	ADDQ        R9, R8
+	VMOVUPS     (R8), Z12
+	ADDQ        R9, R8
+	VMOVUPS     (R8), Z13
+	ADDQ        R9, R8
 	VADDPS      Z8, Z7, Z14
 	VSUBPS      Z8, Z7, Z7
 	VADDPS      Z10, Z9, Z8
@@ -23528,12 +22837,12 @@ row:
 	VADDPS      Z13, Z7, Z7
 	CMPQ        transform_epilogue+Epilogue_Links+8(AX), $0x00
 	JE          finished610
-	MOVQ        transform_epilogue+Epilogue_Links+0(AX), R11
-	MOVQ        transform_epilogue+Epilogue_Links+8(AX), R12
-	MOVQ        R12, 592(SP)
+	MOVQ        transform_epilogue+Epilogue_Links+0(AX), R8
+	MOVQ        transform_epilogue+Epilogue_Links+8(AX), R9
+	MOVQ        R9, 592(SP)
 
 link611:
-	CMPB   Link_Code+0(R11), $0x13
+	CMPB   Link_Code+0(R8), $0x13
 	JNE    other613
 	VXORPS Z9, Z9, Z9
 	VMAXPS Z6, Z9, Z6
@@ -23543,319 +22852,314 @@ link611:
 	JMP    applied612
 
 other613:
-	MOVQ       BX, R12
-	MOVQ       DI, R13
-	ADDQ       transform_epilogue+Epilogue_Col+0(AX), R12
-	ADDQ       transform_epilogue+Epilogue_Offset+0(AX), R13
-	CMPQ       Link_Full+0(R11), $0x00
-	CMOVQNE    R13, R12
-	SHLQ       $0x02, R12
-	ADDQ       Link_Operand+0(R11), R12
-	CMPB       Link_Code+0(R11), $0x14
+	MOVQ       DX, R9
+	MOVQ       BX, R10
+	ADDQ       transform_epilogue+Epilogue_Col+0(AX), R9
+	ADDQ       transform_epilogue+Epilogue_Offset+0(AX), R10
+	CMPQ       Link_Full+0(R8), $0x00
+	CMOVQNE    R10, R9
+	SHLQ       $0x02, R9
+	ADDQ       Link_Operand+0(R8), R9
+	CMPB       Link_Code+0(R8), $0x14
 	JNE        other614
-	MOVQ       R8, R13
-	ANDQ       Link_Full+0(R11), R13
-	MOVQ       tile_ahead+0(DX), R14
-	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	MOVQ       SI, R10
+	ANDQ       Link_Full+0(R8), R10
+	MOVQ       tile_ahead+0(CX), R11
+	SHLQ       $0x02, R11
+	CMPB       DI, $0x0f
 	JNE        ragged615
-	PREFETCHT0 (R12)(R14*1)
-	VADDPS     (R12), Z6, Z6
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VADDPS     (R12), Z12, Z12
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VADDPS     (R12), Z8, Z8
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VADDPS     (R12), Z7, Z7
+	PREFETCHT0 (R9)(R11*1)
+	VADDPS     (R9), Z6, Z6
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VADDPS     (R9), Z12, Z12
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VADDPS     (R9), Z8, Z8
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VADDPS     (R9), Z7, Z7
 	JMP        visited616
 
 ragged615:
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000001, DI
 	JE         outside617
-	VADDPS     (R12), Z6, Z6
+	VADDPS     (R9), Z6, Z6
 
 outside617:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000002, DI
 	JE         outside618
-	VADDPS     (R12), Z12, Z12
+	VADDPS     (R9), Z12, Z12
 
 outside618:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000004, DI
 	JE         outside619
-	VADDPS     (R12), Z8, Z8
+	VADDPS     (R9), Z8, Z8
 
 outside619:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000008, DI
 	JE         outside620
-	VADDPS     (R12), Z7, Z7
+	VADDPS     (R9), Z7, Z7
 
 outside620:
-	ADDQ R13, R12
+	ADDQ R10, R9
 
 visited616:
 	JMP applied612
 
 other614:
-	CMPB       Link_Code+0(R11), $0x1f
+	CMPB       Link_Code+0(R8), $0x1f
 	JNE        other621
-	MOVQ       R8, R13
-	ANDQ       Link_Full+0(R11), R13
-	MOVQ       tile_ahead+0(DX), R14
-	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	MOVQ       SI, R10
+	ANDQ       Link_Full+0(R8), R10
+	MOVQ       tile_ahead+0(CX), R11
+	SHLQ       $0x02, R11
+	CMPB       DI, $0x0f
 	JNE        ragged622
-	PREFETCHT0 (R12)(R14*1)
+	PREFETCHT0 (R9)(R11*1)
 	VXORPS     Z9, Z9, Z9
-	VCMPPS     $0x11, (R12), Z9, K1
+	VCMPPS     $0x11, (R9), Z9, K1
 	VMOVUPS.Z  Z6, K1, Z6
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
 	VXORPS     Z9, Z9, Z9
-	VCMPPS     $0x11, (R12), Z9, K1
+	VCMPPS     $0x11, (R9), Z9, K1
 	VMOVUPS.Z  Z12, K1, Z12
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
 	VXORPS     Z9, Z9, Z9
-	VCMPPS     $0x11, (R12), Z9, K1
+	VCMPPS     $0x11, (R9), Z9, K1
 	VMOVUPS.Z  Z8, K1, Z8
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
 	VXORPS     Z9, Z9, Z9
-	VCMPPS     $0x11, (R12), Z9, K1
+	VCMPPS     $0x11, (R9), Z9, K1
 	VMOVUPS.Z  Z7, K1, Z7
 	JMP        visited623
 
 ragged622:
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000001, DI
 	JE         outside624
 	VXORPS     Z9, Z9, Z9
-	VCMPPS     $0x11, (R12), Z9, K1
+	VCMPPS     $0x11, (R9), Z9, K1
 	VMOVUPS.Z  Z6, K1, Z6
 
 outside624:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000002, DI
 	JE         outside625
 	VXORPS     Z9, Z9, Z9
-	VCMPPS     $0x11, (R12), Z9, K1
+	VCMPPS     $0x11, (R9), Z9, K1
 	VMOVUPS.Z  Z12, K1, Z12
 
 outside625:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000004, DI
 	JE         outside626
 	VXORPS     Z9, Z9, Z9
-	VCMPPS     $0x11, (R12), Z9, K1
+	VCMPPS     $0x11, (R9), Z9, K1
 	VMOVUPS.Z  Z8, K1, Z8
 
 outside626:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000008, DI
 	JE         outside627
 	VXORPS     Z9, Z9, Z9
-	VCMPPS     $0x11, (R12), Z9, K1
+	VCMPPS     $0x11, (R9), Z9, K1
 	VMOVUPS.Z  Z7, K1, Z7
 
 outside627:
-	ADDQ R13, R12
+	ADDQ R10, R9
 
 visited623:
 	JMP applied612
 
 other621:
-	CMPB       Link_Code+0(R11), $0x16
+	CMPB       Link_Code+0(R8), $0x16
 	JNE        other628
-	MOVQ       R8, R13
-	ANDQ       Link_Full+0(R11), R13
-	MOVQ       tile_ahead+0(DX), R14
-	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	MOVQ       SI, R10
+	ANDQ       Link_Full+0(R8), R10
+	MOVQ       tile_ahead+0(CX), R11
+	SHLQ       $0x02, R11
+	CMPB       DI, $0x0f
 	JNE        ragged629
-	PREFETCHT0 (R12)(R14*1)
-	VMULPS     (R12), Z6, Z6
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VMULPS     (R12), Z12, Z12
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VMULPS     (R12), Z8, Z8
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VMULPS     (R12), Z7, Z7
+	PREFETCHT0 (R9)(R11*1)
+	VMULPS     (R9), Z6, Z6
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VMULPS     (R9), Z12, Z12
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VMULPS     (R9), Z8, Z8
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VMULPS     (R9), Z7, Z7
 	JMP        visited630
 
 ragged629:
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000001, DI
 	JE         outside631
-	VMULPS     (R12), Z6, Z6
+	VMULPS     (R9), Z6, Z6
 
 outside631:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000002, DI
 	JE         outside632
-	VMULPS     (R12), Z12, Z12
+	VMULPS     (R9), Z12, Z12
 
 outside632:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000004, DI
 	JE         outside633
-	VMULPS     (R12), Z8, Z8
+	VMULPS     (R9), Z8, Z8
 
 outside633:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000008, DI
 	JE         outside634
-	VMULPS     (R12), Z7, Z7
+	VMULPS     (R9), Z7, Z7
 
 outside634:
-	ADDQ R13, R12
+	ADDQ R10, R9
 
 visited630:
 	JMP applied612
 
 other628:
-	CMPB       Link_Code+0(R11), $0x15
+	CMPB       Link_Code+0(R8), $0x15
 	JNE        other635
-	MOVQ       R8, R13
-	ANDQ       Link_Full+0(R11), R13
-	MOVQ       tile_ahead+0(DX), R14
-	SHLQ       $0x02, R14
-	CMPB       R9, $0x0f
+	MOVQ       SI, R10
+	ANDQ       Link_Full+0(R8), R10
+	MOVQ       tile_ahead+0(CX), R11
+	SHLQ       $0x02, R11
+	CMPB       DI, $0x0f
 	JNE        ragged636
-	PREFETCHT0 (R12)(R14*1)
-	VSUBPS     (R12), Z6, Z6
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VSUBPS     (R12), Z12, Z12
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VSUBPS     (R12), Z8, Z8
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	VSUBPS     (R12), Z7, Z7
+	PREFETCHT0 (R9)(R11*1)
+	VSUBPS     (R9), Z6, Z6
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VSUBPS     (R9), Z12, Z12
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VSUBPS     (R9), Z8, Z8
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	VSUBPS     (R9), Z7, Z7
 	JMP        visited637
 
 ragged636:
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000001, DI
 	JE         outside638
-	VSUBPS     (R12), Z6, Z6
+	VSUBPS     (R9), Z6, Z6
 
 outside638:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000002, DI
 	JE         outside639
-	VSUBPS     (R12), Z12, Z12
+	VSUBPS     (R9), Z12, Z12
 
 outside639:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000004, DI
 	JE         outside640
-	VSUBPS     (R12), Z8, Z8
+	VSUBPS     (R9), Z8, Z8
 
 outside640:
-	ADDQ       R13, R12
-	PREFETCHT0 (R12)(R14*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)(R11*1)
+	TESTQ      $0x00000008, DI
 	JE         outside641
-	VSUBPS     (R12), Z7, Z7
+	VSUBPS     (R9), Z7, Z7
 
 outside641:
-	ADDQ R13, R12
+	ADDQ R10, R9
 
 visited637:
 	JMP applied612
 
 other635:
 applied612:
-	LEAQ Link__size+0(R11), R11
+	LEAQ Link__size+0(R8), R8
 	DECQ 592(SP)
 	JNZ  link611
 
 finished610:
-	MOVQ       transform_grid+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
-	MOVQ       tile_ahead+0(DX), R12
-	SHLQ       $0x02, R12
-	CMPB       R9, $0x0f
+	MOVQ       transform_grid+0(AX), R8
+	LEAQ       (R8)(BX*4), R8
+	MOVQ       tile_ahead+0(CX), BX
+	SHLQ       $0x02, BX
+	CMPB       DI, $0x0f
 	JNE        ragged642
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    Z6, (R11)
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    Z12, (R11)
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    Z8, (R11)
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	VMOVUPS    Z7, (R11)
+	PREFETCHT0 (R8)(BX*1)
+	VMOVUPS    Z6, (R8)
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	VMOVUPS    Z12, (R8)
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	VMOVUPS    Z8, (R8)
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	VMOVUPS    Z7, (R8)
 	JMP        visited643
 
 ragged642:
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside644
-	VMOVUPS    Z6, (R11)
+	VMOVUPS    Z6, (R8)
 
 outside644:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside645
-	VMOVUPS    Z12, (R11)
+	VMOVUPS    Z12, (R8)
 
 outside645:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000004, DI
 	JE         outside646
-	VMOVUPS    Z8, (R11)
+	VMOVUPS    Z8, (R8)
 
 outside646:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000008, DI
 	JE         outside647
-	VMOVUPS    Z7, (R11)
+	VMOVUPS    Z7, (R8)
 
 outside647:
-	ADDQ R8, R11
+	ADDQ SI, R8
 
 visited643:
-	ADDQ transform_perRow+0(AX), DI
-	SHRQ $0x08, R9
-	ADDQ $0x00000200, SI
-	DECQ R10
-	JNZ  row
-	ADDQ $0x10, BX
-	MOVQ to+16(FP), SI
-	CMPQ BX, SI
+	ADDQ $0x10, DX
+	MOVQ to+16(FP), BX
+	CMPQ DX, BX
 	JLT  vector
-	MOVQ transform_perTile+0(AX), BX
-	SHLQ $0x02, BX
-	ADDQ BX, 576(SP)
-	LEAQ tile__size+0(DX), DX
+	MOVQ transform_perTile+0(AX), DX
+	SHLQ $0x02, DX
+	ADDQ DX, 576(SP)
+	LEAQ tile__size+0(CX), CX
 	DECQ 584(SP)
 	JNZ  nextTile
 	VZEROUPPER
@@ -23875,48 +23179,41 @@ TEXT ·toKernel4x5RowAVX512(SB), $592-24
 	VBROADCASTSS float3db60b61<>+0(SB), Z7
 	LEAQ         63(SP), CX
 	ANDQ         $-64, CX
-	MOVQ         transform_tiles+0(AX), DX
-	MOVQ         transform_points+0(AX), BX
-	MOVQ         BX, 576(SP)
-	MOVQ         transform_tiles+8(AX), BX
-	MOVQ         BX, 584(SP)
+	MOVQ         transform_tiles+0(AX), CX
+	MOVQ         transform_points+0(AX), DX
+	MOVQ         DX, 576(SP)
+	MOVQ         transform_tiles+8(AX), DX
+	MOVQ         DX, 584(SP)
 
 nextTile:
-	MOVQ from+8(FP), BX
+	MOVQ from+8(FP), DX
 
 vector:
-	MOVQ CX, SI
-	MOVQ 576(SP), DI
-	MOVQ transform_perPoint+0(AX), R8
-	SHLQ $0x02, R8
-	LEAQ (DI)(BX*4), DI
-	SUBQ R8, DI
-	MOVQ $0x00000008, R9
-
-column:
-	ADDQ    R8, DI
-	VMOVUPS (DI), Z8
-	VMOVUPS Z8, (SI)
-	ADDQ    $0x40, SI
-	DECQ    R9
-	JNZ     column
-	MOVQ    CX, SI
-	MOVQ    tile_offset+0(DX), DI
-	MOVQ    transform_perCol+0(AX), R8
-	SHLQ    $0x02, R8
-	MOVQ    tile_inside+0(DX), R9
-	ADDQ    BX, DI
-	MOVQ    $0x00000001, R10
-
-row:
-	VMOVUPS      (SI), Z8
-	VMOVUPS      64(SI), Z9
-	VMOVUPS      128(SI), Z10
-	VMOVUPS      192(SI), Z11
-	VMOVUPS      256(SI), Z12
-	VMOVUPS      320(SI), Z13
-	VMOVUPS      384(SI), Z14
-	VMOVUPS      448(SI), Z15
+	MOVQ         tile_offset+0(CX), BX
+	MOVQ         transform_perCol+0(AX), SI
+	SHLQ         $0x02, SI
+	MOVQ         tile_inside+0(CX), DI
+	ADDQ         DX, BX
+	MOVQ         576(SP), R8
+	MOVQ         transform_perPoint+0(AX), R9
+	SHLQ         $0x02, R9
+	LEAQ         (R8)(DX*4), R8
+	VMOVUPS      (R8), Z8
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Z9
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Z10
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Z11
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Z12
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Z13
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Z14
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Z15
+	ADDQ         R9, R8
 	VADDPS       Z10, Z9, Z16
 	VSUBPS       Z10, Z9, Z9
 	VADDPS       Z12, Z11, Z10
@@ -23941,79 +23238,74 @@ row:
 	VFNMADD231PS Z1, Z10, Z11
 	VMOVAPS      Z11, Z10
 	VFMADD231PS  Z5, Z12, Z10
-	MOVQ         transform_grid+0(AX), R11
-	LEAQ         (R11)(DI*4), R11
-	MOVQ         tile_ahead+0(DX), R12
-	SHLQ         $0x02, R12
-	CMPB         R9, $0x1f
+	MOVQ         transform_grid+0(AX), R8
+	LEAQ         (R8)(BX*4), R8
+	MOVQ         tile_ahead+0(CX), BX
+	SHLQ         $0x02, BX
+	CMPB         DI, $0x1f
 	JNE          ragged648
-	PREFETCHT0   (R11)(R12*1)
-	VMOVUPS      Z8, (R11)
-	ADDQ         R8, R11
-	PREFETCHT0   (R11)(R12*1)
-	VMOVUPS      Z14, (R11)
-	ADDQ         R8, R11
-	PREFETCHT0   (R11)(R12*1)
-	VMOVUPS      Z17, (R11)
-	ADDQ         R8, R11
-	PREFETCHT0   (R11)(R12*1)
-	VMOVUPS      Z9, (R11)
-	ADDQ         R8, R11
-	PREFETCHT0   (R11)(R12*1)
-	VMOVUPS      Z10, (R11)
+	PREFETCHT0   (R8)(BX*1)
+	VMOVUPS      Z8, (R8)
+	ADDQ         SI, R8
+	PREFETCHT0   (R8)(BX*1)
+	VMOVUPS      Z14, (R8)
+	ADDQ         SI, R8
+	PREFETCHT0   (R8)(BX*1)
+	VMOVUPS      Z17, (R8)
+	ADDQ         SI, R8
+	PREFETCHT0   (R8)(BX*1)
+	VMOVUPS      Z9, (R8)
+	ADDQ         SI, R8
+	PREFETCHT0   (R8)(BX*1)
+	VMOVUPS      Z10, (R8)
 	JMP          visited649
 
 ragged648:
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000001, R9
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000001, DI
 	JE         outside650
-	VMOVUPS    Z8, (R11)
+	VMOVUPS    Z8, (R8)
 
 outside650:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000002, R9
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000002, DI
 	JE         outside651
-	VMOVUPS    Z14, (R11)
+	VMOVUPS    Z14, (R8)
 
 outside651:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000004, R9
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000004, DI
 	JE         outside652
-	VMOVUPS    Z17, (R11)
+	VMOVUPS    Z17, (R8)
 
 outside652:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000008, R9
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000008, DI
 	JE         outside653
-	VMOVUPS    Z9, (R11)
+	VMOVUPS    Z9, (R8)
 
 outside653:
-	ADDQ       R8, R11
-	PREFETCHT0 (R11)(R12*1)
-	TESTQ      $0x00000010, R9
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)(BX*1)
+	TESTQ      $0x00000010, DI
 	JE         outside654
-	VMOVUPS    Z10, (R11)
+	VMOVUPS    Z10, (R8)
 
 outside654:
-	ADDQ R8, R11
+	ADDQ SI, R8
 
 visited649:
-	ADDQ transform_perRow+0(AX), DI
-	SHRQ $0x08, R9
-	ADDQ $0x00000200, SI
-	DECQ R10
-	JNZ  row
-	ADDQ $0x10, BX
-	MOVQ to+16(FP), SI
-	CMPQ BX, SI
+	ADDQ $0x10, DX
+	MOVQ to+16(FP), BX
+	CMPQ DX, BX
 	JLT  vector
-	MOVQ transform_perTile+0(AX), BX
-	SHLQ $0x02, BX
-	ADDQ BX, 576(SP)
-	LEAQ tile__size+0(DX), DX
+	MOVQ transform_perTile+0(AX), DX
+	SHLQ $0x02, DX
+	ADDQ DX, 576(SP)
+	LEAQ tile__size+0(CX), CX
 	DECQ 584(SP)
 	JNZ  nextTile
 	VZEROUPPER

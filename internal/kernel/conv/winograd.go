@@ -50,14 +50,14 @@ func (w *tiled) cut() {
 	group := maxGroup
 	if w.shared {
 		w.depth = t.splitChannels(blockChannels)
-		t.cut(min(max(gemm.CeilDiv(tiles, chunks), minBlockTiles), blockTiles*min(w.depth.Count, 2)), 0)
+		t.cut(min(max(gemm.CeilDiv(tiles, chunks), minBlockTiles), blockTiles*min(w.depth.Count, 2)), w.depth.Longest())
 	} else {
 		if t.y.side() > 1 {
 			w.panels = gemm.SplitBy(p.dst.c, unsharedWidth, gemm.Line)
 		}
 		group = max(2*maxGroup, maxGroup*unsharedBlockTiles/max(tiles, 32)) // whose outputs take about as much room
 		w.depth = t.splitChannels(unsharedBlockChannels)
-		t.cut(unsharedBlockTiles, 0)
+		t.cut(unsharedBlockTiles, w.depth.Longest())
 	}
 	// Each group transforms the input again, so there are only as many as keep the threads busy.
 	groups := gemm.CeilDiv(min(chunks, 2*p.workers.threads), t.blocks())
@@ -127,7 +127,7 @@ func (w *tiled) Do(chunk, worker int) {
 		t.readSrc(input, w.operands.A, tiles, w.depth.At(i), worker)
 		for panel := group.From; panel < group.End(); panel++ {
 			filters, output := w.panels.At(panel), w.output.in(space.outputs, panel%w.outputs())
-			weight, ahead := w.weightsAt(i, panel, space), gemm.NewLookahead(space.ahead)
+			weight, ahead := w.weightsAt(i, panel, worker), gemm.NewLookahead(space.ahead)
 			if !w.shared {
 				w.lookAhead(&ahead, i+(panel+1-group.From)/group.Len, group.From+(panel+1-group.From)%group.Len)
 				ahead.Spread(t.problem.level, t.points()*max(tiles.len(), 6), filters.Len)
@@ -175,23 +175,29 @@ func (w *tiled) lookAhead(l *gemm.Lookahead, depth, panel int) {
 }
 
 // weightsAt gives the points of the weights at one span of the channels and one panel.
-func (w *tiled) weightsAt(depth, panel int, space workspace) matrixStack {
+func (w *tiled) weightsAt(depth, panel, worker int) matrixStack {
 	if w.shared {
 		return w.weight.in(w.operands.Scratch, depth*w.panels.Count+panel)
 	}
-	weight := w.weight.in(space.weight, 0)
-	w.transformWeights(depth, panel, space.packed, weight)
+	weight := w.weight.in(w.workspace(worker).weight, 0)
+	w.transformWeights(depth, panel, weight, worker)
 	return weight
 }
 
-// transformWeights packs each part's taps as the stack's matrices are laid out, and then treats them as one wide tile.
-func (w *tiled) transformWeights(depth, panel int, packed []float32, to matrixStack) {
-	t, p, channels := &w.tiling, &w.tiling.problem, w.depth.At(depth)
+// transformWeights fills a stack with the weights at one span of the channels and one panel.
+func (w *tiled) transformWeights(depth, panel int, to matrixStack, worker int) {
+	t, p, channels, filters := &w.tiling, &w.tiling.problem, w.depth.At(depth), w.panels.At(panel)
+	if !p.transposed {
+		t.transformKernel(winograd.FromKernel, to, w.operands.B, channels, filters, worker)
+		return
+	}
+	// Each part's taps are packed as the stack's matrices are laid out, and then treated as one wide tile.
+	packed := w.workspace(worker).packed
 	for i := range t.outer() * len(t.x.parts) {
 		first, y, x := t.tapsOf(i)
 		for row := range y.count {
 			for col := range x.count {
-				weights := p.weights(w.operands.B, first+row*y.step+col*x.step, 0).Part(channels, w.panels.At(panel))
+				weights := p.weights(w.operands.B, first+row*y.step+col*x.step, 0).Part(channels, filters)
 				weights.Pack(p.level, packed[(row*x.count+col)*w.packedTapLen():], to.perRow)
 			}
 		}
@@ -211,6 +217,6 @@ type sharedWeights tiled
 
 func (s *sharedWeights) Do(chunk, worker int) {
 	w := (*tiled)(s)
-	depth, panel, space := chunk/w.panels.Count, chunk%w.panels.Count, w.workspace(worker)
-	w.transformWeights(depth, panel, space.packed, w.weightsAt(depth, panel, space))
+	depth, panel := chunk/w.panels.Count, chunk%w.panels.Count
+	w.transformWeights(depth, panel, w.weightsAt(depth, panel, worker), worker)
 }

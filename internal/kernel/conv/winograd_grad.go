@@ -71,22 +71,5 @@ func (w *tiledGrad) Do(chunk, worker int) {
 			}
 		}
 	}
-	w.writeKernel(w.parts.Sum(part), sum, channels, filters, worker)
-}
-
-// writeKernel transforms the sums back. Each channel is a tile.
-func (w *tiledGrad) writeKernel(grad []float32, sum matrixStack, channels, filters gemm.Span, worker int) {
-	t, p := &w.tiling, &w.tiling.problem
-	tapLen, tiles := p.src.c*p.dst.c, t.lists[worker][:channels.Len]
-	for i := range t.outer() * len(t.x.parts) {
-		first, y, x := t.tapsOf(i)
-		for j := range tiles {
-			tiles[j] = tile{(channels.From + j) * p.dst.c, rectangle(gemm.Span{Len: y.count}, gemm.Span{Len: x.count}), 2 * p.dst.c}
-		}
-		write := transform{
-			grid: grad[first*tapLen+filters.From:], perRow: y.step * tapLen, perCol: x.step * tapLen, tiles: tiles,
-			points: sum.from(i*channels.Len, 0).data, perPoint: sum.perPoint, perTile: sum.perRow,
-		}
-		write.run(p.level, t.form, winograd.ToKernel, filters.Len)
-	}
+	t.transformKernel(winograd.ToKernel, sum, w.parts.Sum(part), channels, filters, worker)
 }

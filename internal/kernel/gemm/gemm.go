@@ -32,7 +32,7 @@ const (
 
 // maxDepth is the most rows in a block of b. With AVX2, a panel then shares the first-level cache with the rows of a tile.
 func maxDepth(level isa.Level) int {
-	return [isa.Levels]int{isa.Portable: 192, isa.AVX2: 192, isa.AVX512: 384}[level]
+	return [isa.Levels]int{isa.Portable: 256, isa.AVX2: 256, isa.AVX512: 384}[level]
 }
 
 // Plan is a program.MatMul at fixed shapes.

@@ -179,13 +179,37 @@ func (k *productKernel) sumInnermost(count reg.Register, height int) {
 			rows = append(rows, operand.Mem{Base: a, Index: k.perRow, Scale: scale})
 		}
 	}
-	k.repeat(k.newLabel("term"), count, func() {
+	term := func() {
 		k.multiply(rows[:height], k.b)
 		for _, a := range pointers {
 			k.ADDQ(k.aStep, a)
 		}
 		k.ADDQ(k.bStep, k.b)
-	})
+	}
+	done := k.newLabel("terms")
+	if 3*height >= 2*k.shape.rows && !k.shape.masked && !k.shape.lanewise {
+		k.unrolled(count, done, term)
+	}
+	k.repeat(k.newLabel("term"), count, term)
+	k.Label(done)
+}
+
+// unrolled runs all but the last few terms, and jumps to done if none is left. The processor can predict the end of a loop
+// of a few dozen rounds, but not of hundreds.
+func (k *productKernel) unrolled(count reg.Register, done string, term func()) {
+	const terms = 4
+	round, rest := k.newLabel("round"), k.newLabel("rest")
+	k.SUBQ(operand.U8(terms), count)
+	k.JLT(operand.LabelRef(rest))
+	k.Label(round)
+	for range terms {
+		term()
+	}
+	k.SUBQ(operand.U8(terms), count)
+	k.JGE(operand.LabelRef(round))
+	k.Label(rest)
+	k.ADDQ(operand.U8(terms), count)
+	k.JE(operand.LabelRef(done))
 }
 
 // multiply adds one term to each sum of the first rows.

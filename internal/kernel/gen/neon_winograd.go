@@ -85,6 +85,15 @@ func transformNEON(b *neonBlock, t tileTransform) {
 	}
 }
 
+// transformColumn is transform, except in a form whose columns have a single place.
+func (g algebra) transformColumn(d winograd.Direction, in line, emit func(reg.Register)) {
+	if g.form.Square {
+		g.transform(d, in, emit)
+	} else {
+		emit(in[0])
+	}
+}
+
 // neonLinearOps is linearOps for NEON. It loads each constant once.
 type neonLinearOps struct {
 	block     *neonBlock

@@ -41,13 +41,7 @@ func (k *transformKernel) emit() {
 	k.repeat("nextTile", k.spill(k.field("tiles").Offset(8)), func() {
 		k.channel = k.param("from")
 		k.Label("vector")
-		if k.transform.toPoints() {
-			k.eachGridRow(k.readGrid)
-			k.eachPointColumn(k.writePoints)
-		} else {
-			k.eachPointColumn(k.readPoints)
-			k.eachGridRow(k.writeGrid)
-		}
+		k.transformVector()
 		k.ADDQ(operand.U8(k.lanes), k.channel)
 		k.CMPQ(k.channel, k.param("to"))
 		k.JLT(operand.LabelRef("vector"))
@@ -55,6 +49,27 @@ func (k *transformKernel) emit() {
 		k.LEAQ(k.tile.field("_size"), k.tile.pointer)
 	})
 	k.ret()
+}
+
+// transformVector transforms one vector of channels of a tile.
+func (k *transformKernel) transformVector() {
+	side := k.transform.form.Side()
+	switch square := k.transform.form.Square; {
+	case square && k.transform.toPoints():
+		k.eachGridRow(func(row gridRow) { k.readGrid(row, k.storeLine(row.half, 1)) })
+		k.eachPointColumn(func(half operand.Mem, points pointWalk) {
+			k.algebra.transform(k.transform.direction, k.loadLine(k.rows(), half, side), points.store)
+		})
+	case square:
+		k.eachPointColumn(func(half operand.Mem, points pointWalk) {
+			k.algebra.transform(k.transform.direction, points.load(side), k.storeLine(half, side))
+		})
+		k.eachGridRow(func(row gridRow) { k.writeGrid(row, k.loadLine(side, row.half, 1)) })
+	case k.transform.toPoints():
+		k.readGrid(k.firstRow(), k.walkPoints().store)
+	default:
+		k.writeGrid(k.firstRow(), k.walkPoints().load(side))
+	}
 }
 
 // rows is the height of a tile in the grid.
@@ -68,10 +83,15 @@ type gridRow struct {
 	half   operand.Mem
 }
 
-func (k *transformKernel) eachGridRow(body func(gridRow)) {
-	half := k.get(k.half)
-	row := gridRow{k.get(k.tile.field("offset")), k.bytesOf(k.field("perCol")), k.get(k.tile.field("inside")), operand.Mem{Base: half}}
+func (k *transformKernel) firstRow() gridRow {
+	row := gridRow{offset: k.get(k.tile.field("offset")), step: k.bytesOf(k.field("perCol")), inside: k.get(k.tile.field("inside"))}
 	k.ADDQ(k.channel, row.offset)
+	return row
+}
+
+func (k *transformKernel) eachGridRow(body func(gridRow)) {
+	row, half := k.firstRow(), k.get(k.half)
+	row.half = operand.Mem{Base: half}
 	k.repeat("row", k.get(operand.U32(k.rows())), func() {
 		body(row)
 		k.ADDQ(k.field("perRow"), row.offset)
@@ -113,7 +133,7 @@ func (k *transformKernel) inGrid(row gridRow) reg.Register {
 	return pointer
 }
 
-func (k *transformKernel) readGrid(row gridRow) {
+func (k *transformKernel) readGrid(row gridRow, emit func(reg.Register)) {
 	in := make(line, k.transform.width())
 	for col := range in {
 		in[col] = k.vector()
@@ -124,12 +144,12 @@ func (k *transformKernel) readGrid(row gridRow) {
 		}
 	}
 	k.eachInside(row, k.inGrid(row), row.step, zero, func(col int, place operand.Mem) { k.load(place, k.channels, in[col]) })
-	k.algebra.transform(k.transform.direction, in, k.storeLine(row.half, 1))
+	k.algebra.transform(k.transform.direction, in, emit)
 }
 
-func (k *transformKernel) writeGrid(row gridRow) {
+func (k *transformKernel) writeGrid(row gridRow, in line) {
 	var out line
-	k.algebra.transform(k.transform.direction, k.loadLine(k.transform.form.Side(), row.half, 1), func(v reg.Register) { out = append(out, v) })
+	k.algebra.transform(k.transform.direction, in, func(v reg.Register) { out = append(out, v) })
 	if k.transform.direction == winograd.ToOutput {
 		k.inner("epilogue", "Epilogue").applyEpilogue(out, row.offset, k.channel, func(x linkOperand, apply func(reg.Register, operand.Op)) {
 			step := k.get(row.step)
@@ -140,33 +160,40 @@ func (k *transformKernel) writeGrid(row gridRow) {
 	k.eachInside(row, k.inGrid(row), row.step, func() {}, func(col int, place operand.Mem) { k.VMOVUPS(out[col], place) })
 }
 
-// eachPointColumn gives body the column in half, and a function that steps to the next of its points.
-func (k *transformKernel) eachPointColumn(body func(half operand.Mem, nextPoint func() operand.Mem)) {
-	half, pointer, step := k.get(k.half), k.get(k.points), k.bytesOf(k.field("perPoint"))
-	k.LEAQ(element(pointer, k.channel), pointer)
-	k.SUBQ(step, pointer)
+// pointWalk visits a tile's points in their order in memory, which is column by column.
+type pointWalk struct {
+	*target
+	pointer, step reg.Register
+}
+
+func (k *transformKernel) walkPoints() pointWalk {
+	w := pointWalk{k.target, k.get(k.points), k.bytesOf(k.field("perPoint"))}
+	k.LEAQ(element(w.pointer, k.channel), w.pointer)
+	return w
+}
+
+func (w pointWalk) store(v reg.Register) {
+	w.VMOVUPS(v, operand.Mem{Base: w.pointer})
+	w.ADDQ(w.step, w.pointer)
+}
+
+func (w pointWalk) load(n int) line {
+	values := make(line, n)
+	for i := range values {
+		values[i] = w.vector()
+		w.VMOVUPS(operand.Mem{Base: w.pointer}, values[i])
+		w.ADDQ(w.step, w.pointer)
+	}
+	return values
+}
+
+// eachPointColumn gives body the column in half, and the walk that has reached it.
+func (k *transformKernel) eachPointColumn(body func(half operand.Mem, points pointWalk)) {
+	half, points := k.get(k.half), k.walkPoints()
 	k.repeat("column", k.get(operand.U32(k.transform.form.Side())), func() {
-		body(operand.Mem{Base: half}, func() operand.Mem {
-			k.ADDQ(step, pointer)
-			return operand.Mem{Base: pointer}
-		})
+		body(operand.Mem{Base: half}, points)
 		k.ADDQ(operand.U8(k.bytes()), half)
 	})
-}
-
-func (k *transformKernel) writePoints(half operand.Mem, nextPoint func() operand.Mem) {
-	in := k.loadLine(k.rows(), half, k.transform.form.Side())
-	k.algebra.transformColumn(k.transform.direction, in, func(v reg.Register) { k.VMOVUPS(v, nextPoint()) })
-}
-
-func (k *transformKernel) readPoints(half operand.Mem, nextPoint func() operand.Mem) {
-	side := k.transform.form.Side()
-	in := make(line, k.transform.form.Rows(side))
-	for i := range in {
-		in[i] = k.vector()
-		k.VMOVUPS(nextPoint(), in[i])
-	}
-	k.algebra.transformColumn(k.transform.direction, in, k.storeLine(half, side))
 }
 
 // loadLine reads n vectors that are step vectors apart.

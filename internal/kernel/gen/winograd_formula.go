@@ -39,15 +39,6 @@ func (g algebra) transform(d winograd.Direction, in line, emit func(reg.Register
 	}
 }
 
-// transformColumn is transform, except in a form whose columns have a single place.
-func (g algebra) transformColumn(d winograd.Direction, in line, emit func(reg.Register)) {
-	if g.form.Square {
-		g.transform(d, in, emit)
-	} else {
-		emit(in[0])
-	}
-}
-
 // zeros is 1 if 0 is one of the points, and else 0.
 func (g algebra) zeros() int { return 1 - g.form.Side()%2 }
 

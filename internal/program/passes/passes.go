@@ -35,8 +35,8 @@ type pass struct {
 var passes = []pass{
 	{name: "drop dead ops", run: dropDead},
 	{name: "decompose", run: decompose},
-	{name: "merge repeats", run: mergeRepeats, optional: true},
 	{name: "multiply pointwise convolutions", run: multiplyPointwise, optional: true},
+	{name: "merge repeats", run: mergeRepeats, optional: true},
 	{name: "fold transposes", run: foldTransposes, optional: true},
 	{name: "fuse epilogues", run: fuseEpilogues, optional: true},
 	{name: "keep the argmax of pools", run: keepArgmax, optional: true},

@@ -105,6 +105,16 @@ func TestALargeTableIsUpdatedFromTheRowsThatWereRead(t *testing.T) {
 	}
 }
 
+func TestAStridedShortcutIsAProductOfThePixelsThatItPicks(t *testing.T) {
+	n := newNet(0)
+	compile := n.train(t, n.variable(2, 5, 6, 3).Conv(n.variable(1, 1, 3, 4), square(1, 2, 0), 1, []int{3, 3}))
+	p := compile(passes.Options{Target: cpu})
+	wantInListing(t, p, map[string]int{"= matmul": 3, "= avg_pool(": 1, "= avg_pool_grad(": 1})
+	if !slices.Equal(n.run(p), n.run(compile(passes.Options{Plain: true}))) {
+		t.Errorf("the results differ, from\n%v", p)
+	}
+}
+
 func TestABottleneckIsProductsWithTheirEpilogues(t *testing.T) {
 	n := newNet(0)
 	x := n.variable(2, 5, 5, 8)

@@ -29,35 +29,6 @@ func foldTransposes(p *program.Program, o Options) {
 	dropDead(p, o)
 }
 
-// multiplyPointwise writes each 1×1 convolution as the matrix product that it is. A GPU's library chooses for itself.
-func multiplyPointwise(p *program.Program, o Options) {
-	if o.Target.MemoryBound {
-		return
-	}
-	for i, instr := range p.Instrs {
-		var c program.Convolution
-		var product program.MatMul
-		x, y := 0, 2 // among the operands
-		switch op := instr.Op.(type) {
-		case program.Conv:
-			c, product = op.Convolution, program.MatMul{Epilogue: op.Epilogue}
-		case program.ConvInputGrad:
-			c, product = op.Convolution, program.MatMul{Epilogue: op.Epilogue, TransposeB: true}
-		case program.ConvKernelGrad:
-			c, product, y = op.Convolution, program.MatMul{TransposeA: true}, 1
-		}
-		operands := slices.Concat(instr.In, instr.Out)
-		pointwise := program.Convolution{Window: program.NewWindow(nil, nil, nil, nil), Groups: 1}
-		if c != pointwise || len(product.Epilogue) > 0 || !operands[x].Shape.With(-1, 0).Equal(operands[y].Shape.With(-1, 0)) {
-			continue
-		}
-		for j, v := range operands {
-			operands[j] = v.Reshape(v.Len/v.Shape.Last(), v.Shape.Last())
-		}
-		p.Instrs[i].Op, p.Instrs[i].In, p.Instrs[i].Out = product, operands[:2:2], operands[2:]
-	}
-}
-
 // fuseEpilogues joins a Map, such as a bias, a residual connection, a ReLU or a ReLU's gradient, to the product that feeds it.
 func fuseEpilogues(p *program.Program, o Options) {
 	d := newDataflow(p)
