@@ -29,6 +29,7 @@ var sections = []section{
 	{"race", "Against the peers", (*bench).race},
 	{"kernels", "Kernels", (*bench).kernels},
 	{"scaling", "Threads", (*bench).scaling},
+	{"cores", "A model of many cores", (*bench).cores},
 	{"launch", "Launch", (*bench).launch},
 	{"mesh", "Meshes", (*bench).mesh},
 	{"remote", "Remote data", (*bench).remote},

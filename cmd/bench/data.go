@@ -79,7 +79,7 @@ func (b *bench) findData(context.Context) error {
 
 func (b *bench) reads(d *dataset) bool {
 	for _, w := range b.options.workloads {
-		if w.data == d && (b.hasSection("race") || b.hasSection("scaling")) {
+		if w.data == d && (b.hasSection("race") || b.hasSection("scaling") || b.hasSection("cores")) {
 			return true
 		}
 	}

@@ -67,6 +67,14 @@ func (w workload) samples() (int, error) {
 	return spec.Vars.Samples, err
 }
 
+// sizeKey is the key of the spec that sets the size of a run.
+func (w workload) sizeKey() string {
+	if w.predicts() {
+		return "vars.images"
+	}
+	return "train.epochs"
+}
+
 // maxSize is the size of the longest run.
 func (w workload) maxSize() int {
 	if w.predicts() {
@@ -86,12 +94,8 @@ func (b *bench) pipeRun(spec string, sets ...string) []string {
 
 // pipeContender is pipe as a contender, with some of the workload's spec overridden.
 func (b *bench) pipeContender(w workload, name string, sets ...string) contender {
-	key := "train.epochs"
-	if w.predicts() {
-		key = "vars.images"
-	}
 	return contender{name: name, env: b.dataVariables(), command: func(size, _ int) []string {
-		return append(b.pipeRun(filepath.Join(b.dir, w.spec()), sets...), "--set", fmt.Sprint(key, "=", size))
+		return append(b.pipeRun(filepath.Join(b.dir, w.spec()), sets...), "--set", fmt.Sprint(w.sizeKey(), "=", size))
 	}}
 }
 

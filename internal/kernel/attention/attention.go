@@ -63,7 +63,7 @@ func newProblem(m kernel.Machine, level isa.Level, op program.Attention, in, out
 	}
 	p.strips = gemm.SplitBy(s.Queries, stripRows/p.group, gemm.CeilDiv(rowUnit, p.group))
 	p.tiles = gemm.SplitBy(s.Keys, tileKeys, gemm.Line)
-	p.blocks = gemm.SplitBy(p.strips.Count, min(blockStrips, gemm.CeilDiv(p.keyHeads()*p.strips.Count, m.Threads)), 1)
+	p.blocks = gemm.SplitBy(p.strips.Count, min(blockStrips, gemm.CeilDiv(p.keyHeads()*p.strips.Count, 4*m.Threads-3)), 1) // Causal blocks differ in length.
 	return p
 }
 

@@ -68,6 +68,21 @@ func (t *tiling) splitChannels(terms int) gemm.Split {
 	return gemm.SplitBy(t.problem.src.c, max(gemm.WholeLines(terms/t.outer()/len(t.x.parts)), 2*gemm.Line), gemm.Line)
 }
 
+// busyChunks is the fewest that keep the threads busy. Cutting channels or filters for more would repeat transforms for nothing.
+func (t *tiling) busyChunks() int {
+	return min(gemm.Chunks(t.problem.workers.threads, t.cost()), t.problem.workers.threads)
+}
+
+// halve cuts channels or filters into up to twice as many spans, if each still fills a vector.
+func halve(s *gemm.Split) bool {
+	count := min(2*s.Count, s.Len/s.Unit)
+	if count <= s.Count {
+		return false
+	}
+	s.Count = count
+	return true
+}
+
 // tileBlock is a block of the tiles of one sample.
 type tileBlock struct {
 	sample             int

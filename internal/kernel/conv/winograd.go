@@ -59,6 +59,9 @@ func (w *tiled) cut() {
 		w.depth = t.splitChannels(unsharedBlockChannels)
 		t.cut(unsharedBlockTiles, w.depth.Longest())
 	}
+	for t.blocks()*w.panels.Count < t.busyChunks() && halve(&w.panels) {
+		group *= 2
+	}
 	// Each group transforms the input again, so there are only as many as keep the threads busy.
 	groups := gemm.CeilDiv(min(chunks, 2*p.workers.threads), t.blocks())
 	w.groups = gemm.SplitInto(w.panels.Count, max(groups, gemm.CeilDiv(w.panels.Count, group)), 1)

@@ -26,9 +26,21 @@ func newTiledGrad(t tiling) *tiledGrad {
 	w := &tiledGrad{panels: gemm.SplitBy(t.problem.dst.c, winogradWidth, gemm.Line), depth: t.splitChannels(blockChannels)}
 	t.cut(blockTiles, w.depth.Longest())
 	w.tiling, w.parts = t, t.problem.splitSum(t.blocks(), partBlocks, w.depth.Count*w.panels.Count)
+	for w.parts.Count*w.depth.Count*w.panels.Count < t.busyChunks() { // Neither cut changes the order of a sum.
+		if longer, shorter := orderByLongest(&w.depth, &w.panels); !halve(longer) && !halve(shorter) {
+			break
+		}
+	}
 	w.input, w.grad = t.inputStack(w.depth.Longest()), t.outputStack(w.panels.Longest())
 	w.sum = t.kernelStack(w.depth.Longest(), w.panels.Longest())
 	return w
+}
+
+func orderByLongest(a, b *gemm.Split) (longer, shorter *gemm.Split) {
+	if a.Longest() < b.Longest() {
+		return b, a
+	}
+	return a, b
 }
 
 func (w *tiledGrad) Name() string { return w.tiling.name() }

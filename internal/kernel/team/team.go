@@ -21,14 +21,15 @@ type Task interface {
 //
 // One goroutine uses a team at a time, except that a team of one holds no state and may be shared.
 type Team struct {
-	workers []workerState
-	exited  sync.WaitGroup
-	closed  atomic.Bool
-	task    Task          // read only by a worker that holds one of its chunks
-	round   atomic.Uint64 // counts the calls of Run and Close
-	_       cacheLine
-	pending atomic.Int64 // chunks that have not finished
-	_       cacheLine
+	workers   []workerState
+	rehearsal *rehearsal // or nil
+	exited    sync.WaitGroup
+	closed    atomic.Bool
+	task      Task          // read only by a worker that holds one of its chunks
+	round     atomic.Uint64 // counts the calls of Run and Close
+	_         cacheLine
+	pending   atomic.Int64 // chunks that have not finished
+	_         cacheLine
 }
 
 // cacheLine keeps apart words that different cores write.
@@ -47,6 +48,10 @@ func New(n int) *Team {
 		return t
 	}
 	t.workers = make([]workerState, n)
+	if Rehearse != nil {
+		t.rehearsal = &rehearsal{report: Rehearse}
+		return t
+	}
 	for i := range t.workers {
 		t.workers[i].waiter.wakeUp = make(chan struct{}, 1)
 	}
@@ -78,6 +83,10 @@ func (t *Team) Run(chunks int, task Task) {
 		for chunk := range chunks {
 			task.Do(chunk, 0)
 		}
+		return
+	}
+	if t.rehearsal != nil {
+		t.rehearsal.run(chunks, workers, task)
 		return
 	}
 	t.task = task

@@ -80,7 +80,7 @@ func (c Case) Check(t *testing.T, planner Planner, tolerance float64) {
 		if i := firstWrong(got, want, tolerance); i >= 0 {
 			t.Fatalf("%s, %#v on %v and %v: element %d is %v, want %v", plan.Name(), c.Op, c.A.Shape, c.B.Shape, i, got[i], want[i])
 		}
-		for _, threads := range []int{2, 5} {
+		for _, threads := range []int{2, 13} {
 			if again := c.result(t, planner(c, level, threads), threads); !slices.Equal(tensor.Bytes(again), tensor.Bytes(got)) {
 				t.Fatalf("%s, %#v on %v and %v: %d threads change the result", plan.Name(), c.Op, c.A.Shape, c.B.Shape, threads)
 			}
