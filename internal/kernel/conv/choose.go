@@ -28,6 +28,10 @@ func (p problem) cheapest() gemm.Kernel {
 	if factor := p.mergeFactor(); factor > 1 {
 		return newMergedGroups(p, factor)
 	}
+	return p.cheapestUnmerged()
+}
+
+func (p problem) cheapestUnmerged() gemm.Kernel {
 	tiledPart, best, least := p.within(gemm.Span{}, gemm.Span{}), []tiling(nil), p.directCost()
 	for form, f := range winograd.Forms {
 		if !p.suits(f) {
@@ -59,7 +63,7 @@ func (p problem) cheapest() gemm.Kernel {
 // suits reports whether a form of Winograd's can compute the problem.
 func (p *problem) suits(f winograd.Form) bool {
 	w, lanes := &p.window, gemm.Lanes(p.level)
-	if !hasTransforms(p.level) || p.groups > 1 || p.dst.c < lanes || p.src.c < lanes && p.level == isa.Portable {
+	if !hasTransforms(p.level) || p.filters() < lanes || p.channels() < lanes && p.level == isa.Portable {
 		return false
 	}
 	if p.planeTaps() > maxPlaneTaps || w.Stride[program.Depth] > 1 || w.Dilation[program.Depth] > 1 {
@@ -118,12 +122,16 @@ func (p problem) rest() []problem {
 }
 
 func (p *problem) directCost() int {
-	return p.work() + packCost*p.kernelLen() + sumCost*p.pixels()*p.dst.c
+	work := p.work()
+	if p.groups > 1 { // Short sums into single vectors run at about two thirds of the speed.
+		work += work / 2
+	}
+	return work + packCost*p.kernelLen() + sumCost*p.pixels()*p.dst.c
 }
 
 func (t *tiling) cost() int {
 	p := &t.problem
-	pairs := p.planeTaps() * p.src.c * p.dst.c
+	pairs := p.planeTaps() * p.channels() * p.dst.c
 	transforms := pointCost * (t.parts()*max(p.src.c, gemm.Lanes(p.level)) + p.dst.c)
 	perTile := t.y.multiplications()*t.x.multiplications()*pairs + t.points()*(transforms+sumCost*p.dst.c)
 	return t.count()*perTile + filterCost*t.points()*t.parts()*pairs

@@ -89,17 +89,17 @@ func planLean(c gemmtest.Case, level isa.Level, threads int) gemm.Kernel {
 	return newProblem(level, threads, c.Op, c.A.Shape, c.B.Shape, c.Out.Shape).leanPlan()
 }
 
-// checkWinograd checks each form that suits the case.
-func checkWinograd(t *testing.T, c gemmtest.Case, forms ...int) {
+// checkWinograd checks a form at the levels at which it suits the case, and reports whether there was one.
+func checkWinograd(t *testing.T, c gemmtest.Case, form int) (suits bool) {
 	t.Helper()
-	for _, form := range forms {
-		c.Check(t, func(c gemmtest.Case, level isa.Level, threads int) gemm.Kernel {
-			if p := newProblem(level, threads, c.Op, c.A.Shape, c.B.Shape, c.Out.Shape); p.suits(winograd.Forms[form]) {
-				return planTilings(p.tilings(form))
-			}
-			return nil
-		}, winogradTolerance)
-	}
+	c.Check(t, func(c gemmtest.Case, level isa.Level, threads int) gemm.Kernel {
+		if p := newProblem(level, threads, c.Op, c.A.Shape, c.B.Shape, c.Out.Shape); p.suits(winograd.Forms[form]) {
+			suits = true
+			return planTilings(p.tilings(form))
+		}
+		return nil
+	}, winogradTolerance)
+	return suits
 }
 
 // threeByThree are the positions in winograd.Forms of those for 3×3 kernels.
@@ -107,6 +107,7 @@ var threeByThree = []int{1, 2}
 
 func TestWinogradTakesAnyWindow(t *testing.T) {
 	r := rand.New(rand.NewPCG(11, 11))
+	checked := map[[2]int]int{}
 	for i := range 24 * len(winograd.Forms) {
 		form := i / 3 % len(winograd.Forms)
 		l := square(1+r.IntN(2), 1, []int{1, 3, 17, 40}[r.IntN(4)], 16+r.IntN(8), 1, 1, 0, 1)
@@ -128,8 +129,17 @@ func TestWinogradTakesAnyWindow(t *testing.T) {
 		if i%3 == 1 {
 			l.x.c, l.y.c = l.y.c, l.x.c
 		}
+		if l.x.c+l.y.c < 30 && r.IntN(2) == 0 {
+			l.Groups = 2 + r.IntN(3)
+			l.x.c, l.y.c = l.Groups*l.x.c, l.Groups*l.y.c
+		}
 		l.Epilogue = gemmtest.RandomEpilogue(r)
-		checkWinograd(t, l.pass(r, i%3), form)
+		if checkWinograd(t, l.pass(r, i%3), form) {
+			checked[[2]int{form, i % 3}]++
+		}
+	}
+	if hasTransforms(isa.Best()) && len(checked) < len(passNames)*len(winograd.Forms) {
+		t.Errorf("some form was not checked in some pass: %v", checked)
 	}
 }
 
@@ -167,6 +177,23 @@ func TestWinogradOnVolumesMatchesReference(t *testing.T) {
 			l.x.c, l.y.c = 70, 55
 		}
 		checkWinograd(t, l.pass(r, i%3), threeByThree[i/3%2])
+	}
+}
+
+func TestWinogradTakesGroups(t *testing.T) {
+	r := rand.New(rand.NewPCG(12, 12))
+	for i, widths := range [][2]int{{4, 4}, {8, 8}, {16, 16}, {16, 8}, {70, 40}} {
+		groups := 12 - 2*i
+		l := square(1+i%3*(4-i), 12, groups*widths[0], groups*widths[1], 3+i%2, 1+i%2, 1, groups)
+		l.y.h, l.y.w, l.Epilogue = 12, 12, gemmtest.RandomEpilogue(r)
+		l.x.h, l.x.w = 12*l.Stride[1], 12*l.Stride[2]
+		for pass := range passNames {
+			c := l.pass(r, pass)
+			c.Check(t, plan, winogradTolerance)
+			if name := plan(c, isa.AVX2, 1).Name(); i%2 == 0 && !strings.HasPrefix(name, "winograd") {
+				t.Errorf("%T in groups of %v takes the form %s", c.Op, widths, name)
+			}
+		}
 	}
 }
 

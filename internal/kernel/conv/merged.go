@@ -35,7 +35,7 @@ func newMergedGroups(p problem, factor int) *mergedGroups {
 		m.channels, m.filters = m.filters, m.channels
 	}
 	p.groups /= factor
-	m.Kernel = p.directPlan()
+	m.Kernel = p.cheapestUnmerged()
 	return m
 }
 

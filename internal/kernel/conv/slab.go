@@ -66,6 +66,16 @@ func (p *problem) paddingPays() bool {
 	return p.dst.w >= 2*taps
 }
 
+// halve cuts the channels or the filters into up to twice as many spans, if each still fills a vector.
+func (s slabs) halve(spans *gemm.Split) bool {
+	count := min(2*spans.Count, spans.Len/spans.Unit)
+	if count <= spans.Count || s.groups.Longest() > 1 {
+		return false
+	}
+	spans.Count = count
+	return true
+}
+
 // inSrc and inDst give a slab's part of each pixel.
 func (p *problem) inSrc(s slab) gemm.Span {
 	return gemm.Span{From: s.groups.From*p.channels() + s.channels.From, Len: s.groups.Len * s.channels.Len}

@@ -46,15 +46,13 @@ func (t *tiling) points() int { return t.y.side() * t.x.side() }
 // parts is the number of short kernels that the window is cut into.
 func (t *tiling) parts() int { return len(t.y.parts) * len(t.x.parts) }
 
-// outer is the length of the outermost sum, which is over either the taps along the depth or the parts along the height.
-func (t *tiling) outer() int { return t.problem.planeTaps() * len(t.y.parts) }
-
-// termsAt gives the lengths at a point of that sum, and of the one over the parts along the width.
+// termsAt gives the lengths of two sums at a point. The outer one is over either the taps along the depth or the parts along the
+// height, and the inner one over the parts along the width.
 func (t *tiling) termsAt(point int) (outer, inner int) {
 	return t.problem.planeTaps() * t.y.partsAt(point%t.y.side()), t.x.partsAt(point / t.y.side())
 }
 
-// outerStep is the distance in the input's points from one term of the outermost sum to the next.
+// outerStep is the distance in the input's points from one term of the outer sum to the next.
 func (t *tiling) outerStep(b tileBlock, input *matrixStack, channels int) int {
 	if t.problem.planeTaps() > 1 {
 		return b.perPlane() * input.perRow
@@ -62,25 +60,23 @@ func (t *tiling) outerStep(b tileBlock, input *matrixStack, channels int) int {
 	return len(t.x.parts) * channels
 }
 
-// splitChannels divides them so that a product has about so many terms. Each span has two cache lines or more, so that even
-// the last fills a vector.
-func (t *tiling) splitChannels(terms int) gemm.Split {
-	return gemm.SplitBy(t.problem.src.c, max(gemm.WholeLines(terms/t.outer()/len(t.x.parts)), 2*gemm.Line), gemm.Line)
+// kernelBlocks is the number of short kernels at all taps along the depth.
+func (t *tiling) kernelBlocks() int { return t.problem.planeTaps() * t.parts() }
+
+// slabs gives each product about so many terms, and at most so many filters. Each span of either has two cache lines or more,
+// so that even the last fills a vector. Narrow groups go together.
+func (t *tiling) slabs(terms, filters int) slabs {
+	p, channels := &t.problem, max(gemm.WholeLines(terms/t.kernelBlocks()), 2*gemm.Line)
+	return slabs{
+		groups:   gemm.SplitBy(p.groups, min(2*gemm.Line/p.channels(), filters/p.filters()), 1),
+		channels: gemm.SplitBy(p.channels(), channels, gemm.Line),
+		filters:  gemm.SplitBy(p.filters(), filters, gemm.Line),
+	}
 }
 
 // busyChunks is the fewest that keep the threads busy. Cutting channels or filters for more would repeat transforms for nothing.
 func (t *tiling) busyChunks() int {
 	return min(gemm.Chunks(t.problem.workers.threads, t.cost()), t.problem.workers.threads)
-}
-
-// halve cuts channels or filters into up to twice as many spans, if each still fills a vector.
-func halve(s *gemm.Split) bool {
-	count := min(2*s.Count, s.Len/s.Unit)
-	if count <= s.Count {
-		return false
-	}
-	s.Count = count
-	return true
 }
 
 // tileBlock is a block of the tiles of one sample.
@@ -120,19 +116,13 @@ func (t *tiling) block(i int) tileBlock {
 	return tileBlock{slab / t.planes.Count, t.planes.At(slab % t.planes.Count), t.rows.At(i / t.cols.Count % t.rows.Count), t.cols.At(i % t.cols.Count)}
 }
 
-// inputStack is [tiles, parts × channels].
-func (t *tiling) inputStack(channels int) matrixStack {
-	return newMatrixStack(t.points(), t.longest(t.problem.planeTaps()-1), (t.parts()-1)*channels+max(channels, gemm.Lanes(t.problem.level)))
-}
-
-// outputStack is [tiles, filters].
-func (t *tiling) outputStack(filters int) matrixStack {
-	return newMatrixStack(t.points(), t.longest(0), filters)
-}
-
-// kernelStack is [taps along the depth × parts × channels, filters].
-func (t *tiling) kernelStack(channels, filters int) matrixStack {
-	return newMatrixStack(t.points(), t.outer()*len(t.x.parts)*channels, filters)
+// stacks lays out the points of a slab at a block: those of src as [tiles, parts × groups × channels], those of dst as
+// [tiles, groups × filters], and those of the kernel as [taps along the depth × parts × channels, groups × filters].
+func (t *tiling) stacks(s slabs) (src, dst, kernel matrixStack) {
+	channels, filters := s.groups.Longest()*s.channels.Longest(), s.groups.Longest()*s.filters.Longest()
+	return newMatrixStack(t.points(), t.longest(t.problem.planeTaps()-1), (t.parts()-1)*channels+max(channels, gemm.Lanes(t.problem.level))),
+		newMatrixStack(t.points(), t.longest(0), filters),
+		newMatrixStack(t.points(), t.kernelBlocks()*s.channels.Longest(), filters)
 }
 
 // readSrc transforms some channels of what a block reads.
@@ -158,11 +148,11 @@ func (t *tiling) transformDst(d winograd.Direction, s matrixStack, dst []float32
 	tiles.run(t.problem.level, t.form, d, filters.Len)
 }
 
-// transformKernel reads or writes some channels and filters of a kernel that is not transposed. Each channel is a tile.
-func (t *tiling) transformKernel(d winograd.Direction, s matrixStack, kernel []float32, channels, filters gemm.Span, worker int) {
-	p := &t.problem
-	tapLen, tiles := p.src.c*p.dst.c, t.lists[worker][:channels.Len]
-	for i := range t.outer() * len(t.x.parts) {
+// transformKernel reads or writes a slab of a kernel that is not transposed. Each channel is a tile.
+func (t *tiling) transformKernel(d winograd.Direction, s matrixStack, kernel []float32, part slab, worker int) {
+	p, channels, filters := &t.problem, part.channels, t.problem.inDst(part)
+	tapLen, tiles := p.channels()*p.dst.c, t.lists[worker][:channels.Len]
+	for i := range t.kernelBlocks() {
 		first, y, x := t.tapsOf(i)
 		inside := rectangle(gemm.Span{Len: y.count}, gemm.Span{Len: x.count})
 		for j := range tiles {
@@ -176,7 +166,7 @@ func (t *tiling) transformKernel(d winograd.Direction, s matrixStack, kernel []f
 	}
 }
 
-// tapsOf gives the taps of the i-th block of rows in a kernelStack: the first, counted over the window, and its neighbours.
+// tapsOf gives the taps of the i-th block of rows in a kernel's stack: the first, counted over the window, and its neighbours.
 func (t *tiling) tapsOf(i int) (first int, y, x progression) {
 	size, plane := t.problem.window.Size, i/t.parts()
 	y, x = t.y.kernelTaps(i%t.parts()/len(t.x.parts)), t.x.kernelTaps(i%len(t.x.parts))

@@ -8,23 +8,24 @@ import (
 
 const (
 	winogradWidth = 64      // the most filters in a panel
-	maxGroup      = 4       // the most panels that share one transform of the input
+	maxBundle     = 4       // the most panels that share one transform of the input
 	maxSharedLen  = 5 << 19 // the most float32s of transformed weights to share: 10 MiB, which fits the last-level cache
 
 	// A block has enough tiles to repay reading the shared weights or transforming them again, and few enough that
 	// its points stay in cache.
 	minBlockTiles, blockTiles, unsharedBlockTiles = 16, 64, 128
-	// Unshared weights are written just before they are read, so a smaller block keeps them in the L2 cache.
+	// Unshared weights are written just before they are read, so fewer of them stay in the second-level cache.
 	blockChannels, unsharedBlockChannels, unsharedWidth = 128, 64, 32
 )
 
-// tiled computes dst in Winograd's form. Over all channels, each point is a matrix product. A chunk is a group of panels at a
-// block of tiles. A NaN or an infinity in src makes NaN of the whole tile, not only of the windows that hold it.
+// tiled computes dst in Winograd's form. Over the channels of a group, each point is a matrix product. A chunk is some groups, or
+// a bundle of panels of one group's filters, at a block of tiles.
+//
+// A NaN or an infinity in src makes NaN of the whole tile, not only of the windows that hold it.
 type tiled struct {
 	tiling   tiling
-	depth    gemm.Split // divides the channels
-	panels   gemm.Split // divides the filters
-	groups   gemm.Split // divides the panels
+	slabs    slabs
+	bundles  gemm.Split // divides the panels
 	shared   bool       // the weights are transformed first, for all chunks; otherwise each transforms its own
 	input    matrixStack
 	weight   matrixStack
@@ -35,36 +36,33 @@ type tiled struct {
 func newTiled(t tiling) *tiled {
 	w := &tiled{tiling: t}
 	w.cut()
-	w.input, w.output = w.tiling.inputStack(w.depth.Longest()), w.tiling.outputStack(w.panels.Longest())
-	w.weight = w.tiling.kernelStack(w.depth.Longest(), w.panels.Longest())
+	w.input, w.output, w.weight = w.tiling.stacks(w.slabs)
 	return w
 }
 
 // cut chooses the chunks. Only the division of the channels affects the order of a sum, and it does not depend on
 // the number of threads.
 func (w *tiled) cut() {
-	t, p := &w.tiling, &w.tiling.problem
-	tiles, chunks := t.count(), gemm.Chunks(p.workers.threads, t.cost())
-	w.panels = gemm.SplitBy(p.dst.c, winogradWidth, gemm.Line)
-	w.shared = t.points()*t.outer()*len(t.x.parts)*p.src.c*p.dst.c <= maxSharedLen && tiles > min(unsharedBlockTiles, 2*minBlockTiles*w.panels.Count)
-	group := maxGroup
+	t, p, s := &w.tiling, &w.tiling.problem, &w.slabs
+	tiles, chunks, bundle := t.count(), gemm.Chunks(p.workers.threads, t.cost()), maxBundle
+	*s = t.slabs(blockChannels, winogradWidth)
+	w.shared = t.points()*t.kernelBlocks()*p.channels()*p.dst.c <= maxSharedLen && tiles > min(unsharedBlockTiles, 2*minBlockTiles*s.filters.Count)
 	if w.shared {
-		w.depth = t.splitChannels(blockChannels)
-		t.cut(min(max(gemm.CeilDiv(tiles, chunks), minBlockTiles), blockTiles*min(w.depth.Count, 2)), w.depth.Longest())
+		t.cut(min(max(gemm.CeilDiv(tiles*s.groups.Count, chunks), minBlockTiles), blockTiles*min(s.channels.Count, 2)), s.channels.Longest())
 	} else {
-		if t.y.side() > 1 {
-			w.panels = gemm.SplitBy(p.dst.c, unsharedWidth, gemm.Line)
+		if *s = t.slabs(unsharedBlockChannels, winogradWidth); t.y.side() > 1 {
+			*s = t.slabs(unsharedBlockChannels, unsharedWidth)
 		}
-		group = max(2*maxGroup, maxGroup*unsharedBlockTiles/max(tiles, 32)) // whose outputs take about as much room
-		w.depth = t.splitChannels(unsharedBlockChannels)
-		t.cut(unsharedBlockTiles, w.depth.Longest())
+		bundle = max(2*maxBundle, maxBundle*unsharedBlockTiles/max(tiles, 32)) // whose outputs take about as much room
+		t.cut(unsharedBlockTiles, s.channels.Longest())
 	}
-	for t.blocks()*w.panels.Count < t.busyChunks() && halve(&w.panels) {
-		group *= 2
+	others := t.blocks() * s.groups.Count
+	for others*s.filters.Count < t.busyChunks() && s.halve(&s.filters) {
+		bundle *= 2
 	}
-	// Each group transforms the input again, so there are only as many as keep the threads busy.
-	groups := gemm.CeilDiv(min(chunks, 2*p.workers.threads), t.blocks())
-	w.groups = gemm.SplitInto(w.panels.Count, max(groups, gemm.CeilDiv(w.panels.Count, group)), 1)
+	// Each bundle transforms the input again, so there are only as many as keep the threads busy.
+	busy := gemm.CeilDiv(min(chunks, 2*p.workers.threads), others)
+	w.bundles = gemm.SplitInto(s.filters.Count, max(busy, gemm.CeilDiv(s.filters.Count, bundle)), 1)
 }
 
 func (w *tiled) Name() string { return w.tiling.name() }
@@ -75,151 +73,170 @@ func (w *tiled) ScratchLen() int {
 
 func (w *tiled) sharedLen() int {
 	if w.shared {
-		return w.depth.Count * w.panels.Count * w.weight.len()
+		return w.slabs.count() * w.weight.len()
 	}
 	return 0
 }
 
-// workspace is one worker's scratch.
-type workspace struct{ input, outputs, packed, weight, ahead []float32 }
+// The parts of a worker's scratch.
+const (
+	forInput = iota
+	forOutputs
+	forPacking
+	forWeights
+	forLookahead
+	workspaces
+)
 
-// workspaceLens gives the lengths of the fields of a workspace.
-func (w *tiled) workspaceLens() [5]int {
-	lens := [5]int{w.input.len(), w.outputs() * w.output.len(), w.tiling.y.taps * w.tiling.x.taps * w.packedTapLen(), w.weight.len(), gemm.LookaheadLen}
-	if w.shared {
-		lens[3] = 0
+func (w *tiled) workspaceLens() (lens [workspaces]int) {
+	lens[forInput], lens[forOutputs], lens[forLookahead] = w.input.len(), w.outputs()*w.output.len(), gemm.LookaheadLen
+	if w.tiling.problem.transposed {
+		lens[forPacking] = w.tiling.y.taps * w.tiling.x.taps * w.packedTapLen()
+	}
+	if !w.shared {
+		lens[forWeights] = w.weight.len()
 	}
 	return lens
 }
 
 // outputs is the number of panels whose sums are unfinished at once.
 func (w *tiled) outputs() int {
-	if w.depth.Count == 1 {
+	if w.slabs.channels.Count == 1 {
 		return 1
 	}
-	return w.groups.Longest()
+	return w.bundles.Longest()
 }
 
-func (w *tiled) workerLen() int {
-	lens := w.workspaceLens()
-	return lens[0] + lens[1] + lens[2] + lens[3] + lens[4]
+func (w *tiled) workerLen() (total int) {
+	for _, n := range w.workspaceLens() {
+		total += n
+	}
+	return total
+}
+
+// workspace is one worker's scratch.
+type workspace struct {
+	worker int
+	parts  [workspaces][]float32
 }
 
 func (w *tiled) workspace(worker int) workspace {
-	var pieces [5][]float32
-	rest := w.operands.Scratch[w.sharedLen()+worker*w.workerLen():]
+	space, rest := workspace{worker: worker}, w.operands.Scratch[w.sharedLen()+worker*w.workerLen():]
 	for i, n := range w.workspaceLens() {
-		pieces[i], rest = rest[:n], rest[n:]
+		space.parts[i], rest = rest[:n], rest[n:]
 	}
-	return workspace{pieces[0], pieces[1], pieces[2], pieces[3], pieces[4]}
+	return space
 }
 
 func (w *tiled) Run(t *team.Team, o gemm.Operands) {
-	w.operands = o
-	if w.shared {
-		w.tiling.problem.workers.run(t, w.depth.Count*w.panels.Count, (*sharedWeights)(w))
+	workers := &w.tiling.problem.workers
+	if w.operands = o; w.shared {
+		workers.run(t, w.slabs.count(), (*sharedWeights)(w))
 	}
-	w.tiling.problem.workers.run(t, w.tiling.blocks()*w.groups.Count, w)
+	workers.run(t, w.tiling.blocks()*w.slabs.groups.Count*w.bundles.Count, w)
 }
 
 func (w *tiled) Do(chunk, worker int) {
-	t, space := &w.tiling, w.workspace(worker)
-	tiles, group := t.block(chunk%t.blocks()), w.groups.At(chunk/t.blocks())
-	input := w.input.in(space.input, 0)
-	for i := range w.depth.Count {
-		t.readSrc(input, w.operands.A, tiles, w.depth.At(i), worker)
-		for panel := group.From; panel < group.End(); panel++ {
-			filters, output := w.panels.At(panel), w.output.in(space.outputs, panel%w.outputs())
-			weight, ahead := w.weightsAt(i, panel, worker), gemm.NewLookahead(space.ahead)
-			if !w.shared {
-				w.lookAhead(&ahead, i+(panel+1-group.From)/group.Len, group.From+(panel+1-group.From)%group.Len)
-				ahead.Spread(t.problem.level, t.points()*max(tiles.len(), 6), filters.Len)
+	t, p, s, space := &w.tiling, &w.tiling.problem, &w.slabs, w.workspace(worker)
+	groups, chunk := chunk%s.groups.Count, chunk/s.groups.Count
+	tiles, bundle := t.block(chunk%t.blocks()), w.bundles.At(chunk/t.blocks())
+	numberOf := func(step int) int {
+		return (groups*s.channels.Count+step/bundle.Len)*s.filters.Count + bundle.From + step%bundle.Len
+	}
+	input, steps := w.input.in(space.parts[forInput], 0), s.channels.Count*bundle.Len
+	for step := range steps { // each panel, for one span of the channels after another
+		this := s.at(numberOf(step))
+		if step%bundle.Len == 0 {
+			t.readSrc(input, w.operands.A, tiles, p.inSrc(this), worker)
+		}
+		weight, output := w.weightsOf(numberOf(step), &space), w.output.in(space.parts[forOutputs], step%bundle.Len%w.outputs())
+		ahead := gemm.NewLookahead(space.parts[forLookahead])
+		if !w.shared && step+1 < steps {
+			next := s.at(numberOf(step + 1))
+			for tap := range p.taps() {
+				ahead.Add(p.weights(w.operands.B, tap, next.groups.From).Part(next.channels, next.filters))
 			}
-			w.multiply(&output, &input, &weight, tiles, i, filters.Len, &ahead)
-			if i == w.depth.Count-1 {
-				t.transformDst(winograd.ToOutput, output, w.operands.Out, w.operands.Epilogue, tiles, filters, worker)
-			}
+			ahead.Spread(p.level, t.points()*max(tiles.len(), 6), this.filters.Len)
+		}
+		w.multiply(&output, &input, &weight, tiles, this, &ahead)
+		if this.channels.End() == p.channels() {
+			t.transformDst(winograd.ToOutput, output, w.operands.Out, w.operands.Epilogue, tiles, p.inDst(this), worker)
 		}
 	}
 }
 
-// multiply adds one span of the channels to the sums at every point.
-func (w *tiled) multiply(output, input, weight *matrixStack, tiles tileBlock, depth, filters int, ahead *gemm.Lookahead) {
-	t, channels := &w.tiling, w.depth.At(depth).Len
+// multiply adds a slab's terms to the sums at every point.
+func (w *tiled) multiply(output, input, weight *matrixStack, tiles tileBlock, s slab, ahead *gemm.Lookahead) {
+	t, channels := &w.tiling, s.channels.Len
 	product := gemm.Product{
-		Rows: gemm.Axis{Len: tiles.len(), A: input.perRow, C: output.perRow}, Cols: filters, Accumulate: depth > 0,
+		Rows: gemm.Axis{Len: tiles.len(), A: input.perRow, C: output.perRow}, Cols: s.filters.Len, Accumulate: s.channels.From > 0,
 		Sum: [3]gemm.Axis{
-			{A: t.outerStep(tiles, input, channels), B: len(t.x.parts) * channels * weight.perRow},
-			{Len: 1},
-			{A: 1, B: weight.perRow},
+			{A: t.outerStep(tiles, input, s.groups.Len*channels), B: len(t.x.parts) * channels * weight.perRow},
+			{A: s.groups.Len * channels, B: channels * weight.perRow},
+			{Len: channels, A: 1, B: weight.perRow},
 		},
 	}
 	if !w.shared {
 		product.Ahead = ahead
 	}
 	for point := range t.points() {
-		outer, inner := t.termsAt(point)
-		if inner == 0 {
-			outer = 0
+		switch outer, inner := t.termsAt(point); {
+		case inner == 0:
+			product.Sum[0].Len = 0
+		case s.groups.Len == 1: // The parts follow one another.
+			product.Sum[0].Len, product.Sum[1].Len, product.Sum[2].Len = outer, 1, inner*channels
+		default:
+			product.Sum[0].Len, product.Sum[1].Len = outer, inner
 		}
-		product.Sum[0].Len, product.Sum[2].Len = outer, inner*channels
-		product.A, product.B, product.C = input.at(point), weight.at(point), output.at(point)
-		product.Run(t.problem.level)
-	}
-}
-
-// lookAhead lists the weights at one span of the channels and one panel, if there is such a span.
-func (w *tiled) lookAhead(l *gemm.Lookahead, depth, panel int) {
-	if p := &w.tiling.problem; depth < w.depth.Count {
-		for tap := range p.taps() {
-			l.Add(p.weights(w.operands.B, tap, 0).Part(w.depth.At(depth), w.panels.At(panel)))
+		for group := range s.groups.Len {
+			col := group * s.filters.Len
+			product.A, product.B, product.C = input.at(point)[group*channels:], weight.at(point)[col:], output.at(point)[col:]
+			product.Run(t.problem.level)
 		}
 	}
 }
 
-// weightsAt gives the points of the weights at one span of the channels and one panel.
-func (w *tiled) weightsAt(depth, panel, worker int) matrixStack {
+// weightsOf gives the points of a slab's weights.
+func (w *tiled) weightsOf(number int, space *workspace) matrixStack {
 	if w.shared {
-		return w.weight.in(w.operands.Scratch, depth*w.panels.Count+panel)
+		return w.weight.in(w.operands.Scratch, number)
 	}
-	weight := w.weight.in(w.workspace(worker).weight, 0)
-	w.transformWeights(depth, panel, weight, worker)
+	weight := w.weight.in(space.parts[forWeights], 0)
+	w.transformWeights(weight, w.slabs.at(number), space)
 	return weight
 }
 
-// transformWeights fills a stack with the weights at one span of the channels and one panel.
-func (w *tiled) transformWeights(depth, panel int, to matrixStack, worker int) {
-	t, p, channels, filters := &w.tiling, &w.tiling.problem, w.depth.At(depth), w.panels.At(panel)
+func (w *tiled) transformWeights(to matrixStack, s slab, space *workspace) {
+	t, p, packed := &w.tiling, &w.tiling.problem, space.parts[forPacking]
 	if !p.transposed {
-		t.transformKernel(winograd.FromKernel, to, w.operands.B, channels, filters, worker)
+		t.transformKernel(winograd.FromKernel, to, w.operands.B, s, space.worker)
 		return
 	}
 	// Each part's taps are packed as the stack's matrices are laid out, and then treated as one wide tile.
-	packed := w.workspace(worker).packed
-	for i := range t.outer() * len(t.x.parts) {
+	for i := range t.kernelBlocks() {
 		first, y, x := t.tapsOf(i)
-		for row := range y.count {
-			for col := range x.count {
-				weights := p.weights(w.operands.B, first+row*y.step+col*x.step, 0).Part(channels, filters)
-				weights.Pack(p.level, packed[(row*x.count+col)*w.packedTapLen():], to.perRow)
+		for tap := range y.count * x.count {
+			for group := range s.groups.Len {
+				weights := p.weights(w.operands.B, first+tap/x.count*y.step+tap%x.count*x.step, s.groups.From+group)
+				weights.Part(s.channels, s.filters).Pack(p.level, packed[tap*w.packedTapLen()+group*s.filters.Len:], to.perRow)
 			}
 		}
 		read := transform{
 			grid: packed, perRow: x.count * w.packedTapLen(), perCol: w.packedTapLen(),
 			tiles:  []tile{{inside: rectangle(gemm.Span{Len: y.count}, gemm.Span{Len: x.count})}},
-			points: to.from(i*channels.Len, 0).data, perPoint: to.perPoint,
+			points: to.from(i*s.channels.Len, 0).data, perPoint: to.perPoint,
 		}
-		read.run(p.level, t.form, winograd.FromKernel, channels.Len*to.perRow)
+		read.run(p.level, t.form, winograd.FromKernel, s.channels.Len*to.perRow)
 	}
 }
 
-func (w *tiled) packedTapLen() int { return spread(w.depth.Longest() * w.weight.perRow) }
+func (w *tiled) packedTapLen() int { return spread(w.slabs.channels.Longest() * w.weight.perRow) }
 
 // sharedWeights is the task that transforms all the weights.
 type sharedWeights tiled
 
-func (s *sharedWeights) Do(chunk, worker int) {
+func (s *sharedWeights) Do(number, worker int) {
 	w := (*tiled)(s)
-	depth, panel := chunk/w.panels.Count, chunk%w.panels.Count
-	w.transformWeights(depth, panel, w.weightsAt(depth, panel, worker), worker)
+	space := w.workspace(worker)
+	w.transformWeights(w.weightsOf(number, &space), w.slabs.at(number), &space)
 }
