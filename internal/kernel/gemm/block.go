@@ -73,7 +73,7 @@ func (p *Plan) multiply(this, next *block, worker int) {
 // lookAhead lists what strip i should prefetch: the strip after it, and its share of the next block of b.
 func (p *Plan) lookAhead(l *Lookahead, this, next *block, strips Split, i int) {
 	l.Reset()
-	if b := next.b; &b.Data[0] != &this.b.Data[0] {
+	if b := next.b; &b.Data[0] != &this.b.Data[0] && p.a.Rows > rowUnit { // Fewer rows give it no time.
 		if b.Transposed {
 			b = b.Transpose()
 		}
@@ -86,7 +86,7 @@ func (p *Plan) lookAhead(l *Lookahead, this, next *block, strips Split, i int) {
 	}
 	l.Add(coming.a.Part(rows, Span{Len: coming.a.Cols}))
 	offset, part := coming.offset+rows.From*p.b.Cols, Matrix{Rows: rows.Len, Cols: coming.b.Cols, Stride: p.b.Cols}
-	if coming.b.Rows < longTile && !p.streams() {
+	if coming.b.Rows < longTile {
 		l.Add(part.In(coming.out[offset:]))
 	}
 	if coming.ends {

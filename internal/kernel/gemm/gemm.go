@@ -22,8 +22,6 @@ const (
 	// Packing a factor pays if the other has more than packingUses rows or columns. It also pays if the factor's rows are a
 	// multiple of aliasingStride apart, and so share a few sets of the cache.
 	packingUses, aliasingStride = 48, 128
-	// streamDepth is the number of rows of b that are read side by side when it streams from memory.
-	streamDepth = 16
 	// A sum has at most maxParts, of at least partDepth terms, and their results have at most maxPartials elements in all.
 	maxParts, partDepth, maxPartials = 64, 512, 1 << 19
 	// longTile is the depth from which a tile lasts as long as memory takes to answer.
@@ -68,23 +66,16 @@ func New(level isa.Level, threads int, op program.MatMul, a, b, out tensor.Shape
 	}
 	p.packsB = p.b.Transposed || p.b.Stride > PanelWidth(level) && p.a.Rows > rowUnit && (p.a.Rows > packingUses || p.b.Stride%aliasingStride == 0)
 	p.packsA = p.a.Transposed && p.a.Stride > 3*Line && p.b.Cols >= packingUses
-	p.cutSum(out.Size(), len(op.Epilogue) == 0)
+	p.cutSum(out.Size(), op.TransposeA && len(op.Epilogue) == 0)
 	p.cutResult(CeilDiv(Chunks(threads, max(p.a.Rows, rowUnit)*p.batches*p.b.Cols*p.a.Cols), p.batches*p.parts.Count))
 	return p
 }
 
-// streams reports whether b is wide, and read so few times that it is best read once, row after row, where it lies.
-func (p *Plan) streams() bool {
-	return !p.packsB && p.a.Rows <= rowUnit && p.b.Cols > PanelWidth(p.level)
-}
-
 // cutSum divides the depth. A long sum with a small result, as a weight's gradient is, is also cut into parts, so that each
-// chunk packs other values of both factors.
+// chunk packs other values of both factors. Any other sum has one order whatever the number of rows, so that a sample's result
+// does not depend on its batch.
 func (p *Plan) cutSum(elements int, mayPart bool) {
 	p.depth = SplitBy(p.a.Cols, maxDepth(p.level), Line)
-	if p.streams() {
-		p.depth = SplitBy(p.a.Cols, streamDepth, 1)
-	}
 	parts := 1
 	if mayPart {
 		parts = min(p.a.Cols/partDepth, maxPartials/elements, maxParts)
@@ -101,9 +92,8 @@ func (p *Plan) cutSum(elements int, mayPart bool) {
 func (p *Plan) cutResult(chunks int) {
 	width := PanelWidth(p.level)
 	p.rows, p.cols = SplitInto(p.a.Rows, 1, rowUnit), SplitBy(p.b.Cols, maxWidth, width)
-	if p.streams() {
-		p.cols = SplitInto(p.b.Cols, min(chunks, p.threads), width)
-		return
+	if p.b.Transposed && p.a.Rows <= rowUnit { // A panel is used only once, so it is best read from end to end.
+		p.cols = SplitBy(p.b.Cols, width, width)
 	}
 	if p.depth.Count == 1 && p.threads > 1 { // A worker keeps its packed block, so more blocks of rows cost nothing.
 		p.rows = SplitInto(p.a.Rows, min(CeilDiv(2*chunks, p.cols.Count), p.a.Rows/(2*stripRows)), rowUnit)

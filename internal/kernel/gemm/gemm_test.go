@@ -5,11 +5,13 @@ import (
 	"math"
 	"math/rand/v2"
 	"runtime"
+	"slices"
 	"testing"
 
 	"github.com/pipe/pipe/internal/kernel/gemm"
 	"github.com/pipe/pipe/internal/kernel/gemm/gemmtest"
 	"github.com/pipe/pipe/internal/kernel/isa"
+	"github.com/pipe/pipe/internal/kernel/team"
 	"github.com/pipe/pipe/internal/program"
 	"github.com/pipe/pipe/internal/tensor"
 )
@@ -66,10 +68,24 @@ func TestPackedBlocksMatchReference(t *testing.T) {
 	for _, p := range []product{
 		{m: 420, k: 240, n: 290, op: program.MatMul{TransposeA: true}},
 		{m: 50, k: 2100, n: 70, op: program.MatMul{TransposeA: true}}, // in parts
-		{aBatch: 2, bBatch: 2, m: 20, k: 1100, n: 30},
+		{aBatch: 2, bBatch: 2, m: 20, k: 1100, n: 30, op: program.MatMul{TransposeA: true}},
 		{aBatch: 3, m: 230, k: 30, n: 128}, // whose chunks find their block of b packed
 	} {
 		p.fill(r).Check(t, plan, tolerance)
+	}
+}
+
+func TestARowDoesNotDependOnTheOthers(t *testing.T) {
+	c := product{m: 100, k: 1100, n: 70}.fill(rand.New(rand.NewPCG(6, 6)))
+	firstRow := func(level isa.Level, rows int) []float32 {
+		p, out := gemm.New(level, 1, program.MatMul{}, c.A.Shape.With(0, rows), c.B.Shape, c.Out.Shape.With(0, rows)), make([]float32, rows*70)
+		p.Run(team.New(1), gemm.Operands{Out: out, A: c.A.Float32s(), B: c.B.Float32s(), Scratch: make([]float32, p.ScratchLen())})
+		return out[:70]
+	}
+	for _, level := range isa.Supported() {
+		if !slices.Equal(firstRow(level, 1), firstRow(level, 100)) {
+			t.Errorf("%v: the first row differs when it is alone", level)
+		}
 	}
 }
 
