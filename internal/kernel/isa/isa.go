@@ -8,7 +8,7 @@ type Level uint8
 
 // The levels.
 const (
-	Portable Level = iota // plain Go
+	Portable Level = iota // plain Go, and on arm64 NEON
 	AVX2                  // with FMA, BMI2 and F16C
 	AVX512                // F, DQ, BW and VL
 	Levels                // the number of levels

@@ -50,7 +50,7 @@ func fuseEpilogues(p *program.Program, o Options) {
 // suitsEpilogue reports whether a product can read the other large operands of a Map at no loss. It would round them to 16
 // bits, which only a mask can bear, and it could not compute an operand on the way, as the Map could.
 func (d *dataflow) suitsEpilogue(step program.Instr, product program.Value, o Options) bool {
-	if step.Op.(program.Map).Formula.Equal(program.Apply(program.ReLUGrad)) {
+	if masks(step.Op.(program.Map)) {
 		return true
 	}
 	return !slices.ContainsFunc(step.In, func(v program.Value) bool {
@@ -61,6 +61,8 @@ func (d *dataflow) suitsEpilogue(step program.Instr, product program.Value, o Op
 		return computed || o.Half != tensor.Invalid && v.Len > product.Shape.Last()
 	})
 }
+
+func masks(m program.Map) bool { return m.Formula.Equal(program.Apply(program.ReLUGrad)) }
 
 // withEpilogue gives the one instruction that does the work of a product and then of step, if there is one.
 func withEpilogue(product, step program.Instr) (fused program.Instr, ok bool) {
@@ -73,7 +75,7 @@ func withEpilogue(product, step program.Instr) (fused program.Instr, ok bool) {
 	fused.Out = []program.Value{{Buffer: step.Out[0].Buffer, Shape: result.Shape}}
 	if pool, ok := product.Op.(program.MaxPoolGrad); ok { // It can only mask by its own input.
 		fused.Op = program.MaxPoolGrad{Window: pool.Window, ReLUGrad: true}
-		return fused, next.Formula.Equal(program.Apply(program.ReLUGrad)) && step.In[1].Buffer == product.In[0].Buffer
+		return fused, masks(next) && step.In[1].Buffer == product.In[0].Buffer
 	}
 	epilogue, ok := program.EpilogueOf(product.Op)
 	if !ok {
@@ -91,7 +93,7 @@ func withEpilogue(product, step program.Instr) (fused program.Instr, ok bool) {
 			return sofar
 		}
 		operand, fits := reshaped(v, step.Out[0].Shape, result.Shape)
-		if width := result.Shape.Last(); v.Len == width && v.Shape.Last() == width {
+		if width := result.Shape.Last(); v.Len == width && v.Shape.Last() == width && !masks(next) {
 			operand.Shape = tensor.Shape{width} // as a bias is
 		}
 		ok = ok && fits && v.DType == result.DType
