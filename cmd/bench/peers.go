@@ -23,7 +23,7 @@ type peer struct {
 var (
 	torch = peer{
 		name: "PyTorch", id: "torch", variable: "TORCH_PYTHON", module: "torch",
-		conda: []string{"pytorch-cpu=2.13"},
+		conda: []string{"pytorch-cpu=2.13", "torchvision=0.28"},
 		runs:  func(workload) bool { return true },
 	}
 	tensorFlow = peer{

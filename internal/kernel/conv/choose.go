@@ -38,16 +38,8 @@ func (p problem) cheapestUnmerged() gemm.Kernel {
 			continue
 		}
 		for _, option := range p.tiledParts(f) {
-			tilings, cost := option.tilings(form), 0
-			for i := range tilings {
-				cost += tilings[i].cost()
-			}
-			for _, rest := range option.rest() {
-				cost += rest.directCost() * 3 / 2 // Its loops are short, and so less efficient.
-			}
-			if f.Side() > 6 { // It rounds worse, so it must win clearly.
-				cost += cost / 16
-			}
+			tilings := option.tilings(form)
+			cost := option.tiledCost(tilings)
 			if cost < least {
 				tiledPart, best, least = option, tilings, cost
 			}
@@ -127,6 +119,23 @@ func (p *problem) directCost() int {
 		work += work / 2
 	}
 	return work + packCost*p.kernelLen() + sumCost*p.pixels()*p.dst.c
+}
+
+// tiledCost is that of some tilings of the problem, and of the rest of dst in the direct form.
+func (p *problem) tiledCost(tilings []tiling) (cost int) {
+	for i := range tilings {
+		cost += tilings[i].cost()
+	}
+	if !p.kernelGrad && p.window.Stride != [3]int{1, 1, 1} { // The tiles lie scattered in src or in dst.
+		cost += cost / 4
+	}
+	for _, rest := range p.rest() {
+		cost += rest.directCost() * 3 / 2 // Its loops are short, and so less efficient.
+	}
+	if tilings[0].x.side() > 6 { // It rounds worse, so it must win clearly.
+		cost += cost / 16
+	}
+	return cost
 }
 
 func (t *tiling) cost() int {
