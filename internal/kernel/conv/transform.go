@@ -29,11 +29,11 @@ type transform struct {
 	epilogue          Epilogue
 }
 
-// Epilogue and Link declare gemm's fields in this package, so that its assembly can find them in go_asm.h.
-type (
-	Epilogue gemm.Epilogue
-	Link     gemm.Link
-)
+// Epilogue declares gemm's fields in this package, so that its assembly can find them in go_asm.h.
+type Epilogue gemm.Epilogue
+
+// Link is declared here for the same reason.
+type Link gemm.Link
 
 // run transforms some channels. Only an input may have too few to fill a vector, and only on x86.
 func (t *transform) run(level isa.Level, form int, d winograd.Direction, channels int) {
