@@ -35,9 +35,9 @@ func (h *head) carve(p *problem, a *arena) {
 	}
 }
 
-// transposed has room for the transpose of a tile. An odd number of lines in a row spreads it over the sets of the cache.
+// transposed has room for the transpose of a tile.
 func (p *problem) transposed(a *arena) gemm.Matrix {
-	stride := gemm.WholeLines(p.tiles.Longest()) | gemm.Line
+	stride := gemm.OddLines(p.tiles.Longest())
 	return gemm.Matrix{Data: a.take(p.HeadSize * stride), Stride: stride}
 }
 

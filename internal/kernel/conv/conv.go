@@ -1,8 +1,8 @@
 // Package conv runs convolutions on the CPU: the forward pass, and the gradients of the input and of the kernel.
 // It does the job that oneDNN does for PyTorch.
 //
-// Each pass has a direct form, which serves every shape, and Winograd's forms for kernels of several taps, with any stride or
-// dilation. A model of their costs chooses. All are made of gemm.Products. The order of each sum depends on the shapes alone.
+// Each pass has a direct form, which serves every shape, and Winograd's forms for kernels of several taps, with a stride or a
+// dilation too. A model of their costs chooses. All are made of gemm.Products. The order of each sum depends on the shapes alone.
 package conv
 
 import (

@@ -52,7 +52,7 @@ func (d *directGrad) copiesGrad() bool {
 
 // stride is the distance between the pixels of a copy of dy.
 func (d *directGrad) stride() int {
-	return spread(d.slabs.groups.Longest() * d.slabs.filters.Longest())
+	return gemm.OddLines(d.slabs.groups.Longest() * d.slabs.filters.Longest())
 }
 
 func (d *directGrad) Run(t *team.Team, o gemm.Operands) {

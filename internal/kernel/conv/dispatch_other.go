@@ -10,5 +10,5 @@ import (
 func hasTransforms(level isa.Level) bool { return level != isa.Portable }
 
 func (*transform) runVectors(level isa.Level, _ int, _ winograd.Direction, _, _ int) {
-	panic("conv: no Winograd transforms for " + level.String()) // suitsWinograd keeps plans from here
+	panic("conv: no Winograd transforms for " + level.String()) // problem.suits keeps plans from here
 }

@@ -42,10 +42,10 @@ func (n *narrow) workerLen() int { return gemm.LookaheadLen + n.source.len() }
 // stride is the distance between the rows of the packed weights.
 func (n *narrow) stride() int {
 	if n.problem.depthwise() {
-		return spread(n.problem.dst.c)
+		return gemm.OddLines(n.problem.dst.c)
 	}
 	if filters := n.problem.filters(); filters > gemm.Line {
-		return spread(filters)
+		return gemm.OddLines(filters)
 	}
 	return gemm.CeilDiv(n.problem.filters(), gemm.Lanes(n.problem.level)) * gemm.Lanes(n.problem.level)
 }

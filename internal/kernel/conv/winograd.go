@@ -230,7 +230,9 @@ func (w *tiled) transformWeights(to matrixStack, s slab, space *workspace) {
 	}
 }
 
-func (w *tiled) packedTapLen() int { return spread(w.slabs.channels.Longest() * w.weight.perRow) }
+func (w *tiled) packedTapLen() int {
+	return gemm.OddLines(w.slabs.channels.Longest() * w.weight.perRow)
+}
 
 // sharedWeights is the task that transforms all the weights.
 type sharedWeights tiled

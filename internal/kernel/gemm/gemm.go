@@ -147,7 +147,7 @@ func (p *Plan) stripLen() int {
 	return min(stripRows, p.a.Rows) * p.stripStride()
 }
 
-func (p *Plan) stripStride() int { return WholeLines(p.depth.Longest()) | Line }
+func (p *Plan) stripStride() int { return OddLines(p.depth.Longest()) }
 
 // Run computes the product.
 func (p *Plan) Run(t *team.Team, o Operands) {

@@ -38,6 +38,9 @@ const Line = 16
 // WholeLines rounds a number of float32s up to whole cache lines.
 func WholeLines(n int) int { return CeilDiv(n, Line) * Line }
 
+// OddLines rounds up to an odd number of cache lines. Rows that lie so far apart use every set of the cache.
+func OddLines(n int) int { return WholeLines(n) | Line }
+
 // minChunkWork is the number of multiplications that repays handing a chunk to another core: about 2 µs.
 const minChunkWork = 1 << 18
 

@@ -15,11 +15,7 @@ func emitRows(t *target) {
 }
 
 // inBytes loads a number of float32s as a number of bytes.
-func (t *target) inBytes(name string) reg.Register {
-	n := t.param(name)
-	t.SHLQ(operand.U8(2), n)
-	return n
-}
+func (t *target) inBytes(name string) reg.Register { return t.bytesOf(t.number(name)) }
 
 func (t *target) eachRow(name string, read func(c *vectorOps, src reg.Register) value) {
 	t.function(name, rowsSignature)
